@@ -1,0 +1,135 @@
+/* The commands, their options and their help. */
+#include "command.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define TAKES(option) (1UL << OPTION_##option)
+#define CHANGES (TAKES(NO_SYNC) | TAKES(LOCK_TIMEOUT) | TAKES(SINGLE_WRITER))
+
+static const struct {
+    const char *name;
+    const char *value;
+    const char *help;
+} options[OPTION_COUNT] = {
+    [OPTION_SHAPE] = {"shape", "N,N,...", "the length of each axis; empty for a single value"},
+    [OPTION_DTYPE] = {"dtype", "TYPE",
+                      "bool, int8..int64, uint8..uint64, float16..float64, complex64, complex128, string, bytes"},
+    [OPTION_CHUNKS] = {"chunks", "N,N,...", "a chunk's shape (default: chosen from the shape)"},
+    [OPTION_SHARDS] = {"shards", "N,N,...", "a shard's shape, in multiples of a chunk's"},
+    [OPTION_FILL] = {"fill", "VALUE", "what unwritten values read as, such as -1, NaN or 1,2 for a complex number"},
+    [OPTION_CODEC] = {"codec", "NAME",
+                      "blosc-lz4 (default), none, zstd, gzip, blosc-zstd, blosc-lz4hc, blosc-zlib, zlib, lz4"},
+    [OPTION_LEVEL] = {"level", "N", "the compression level"},
+    [OPTION_SHUFFLE] = {"shuffle", "KIND", "for Blosc: byte (default), none or bit"},
+    [OPTION_FORMAT] = {"format", "2|3", "the Zarr version (default: the enclosing group's, or 3)"},
+    [OPTION_DIMS] = {"dims", "A,B,...", "the names of the axes"},
+    [OPTION_OVERWRITE] = {"overwrite", NULL, "delete what is there first"},
+    [OPTION_IF_MISSING] = {"if-missing", NULL, "accept an existing array of that type and rank"},
+    [OPTION_REGION] = {"region", "R", "start:stop[:step] or an index for each axis, as in 0:10,:,5"},
+    [OPTION_AXIS] = {"axis", "N", "the axis to append along (default: 0)"},
+    [OPTION_RAW] = {"raw", NULL, "print raw values"},
+    [OPTION_NPY] = {"npy", NULL, "print a NumPy .npy file"},
+    [OPTION_JSON] = {"json", NULL, "print JSON"},
+    [OPTION_SET] = {"set", "KEY JSON", "set one attribute"},
+    [OPTION_DELETE] = {"delete", "KEY", "remove one attribute"},
+    [OPTION_ROWS] = {"rows", "N", "how many rows to start with (default: 10)"},
+    [OPTION_FOLLOW] = {"follow", NULL, "keep printing rows as they are committed"},
+    [OPTION_THREADS] = {"threads", "N", "threads to use (default: one for each core)"},
+    [OPTION_NO_SYNC] = {"no-sync", NULL, "do not wait for the disk; a power cut can then damage the array"},
+    [OPTION_LOCK_TIMEOUT] = {"lock-timeout", "MS", "give up on a lock after this long (default: never)"},
+    [OPTION_SINGLE_WRITER] = {"single-writer", NULL, "take no locks; nobody else may be changing the store"},
+};
+
+typedef struct command {
+    const char *name;
+    void (*run)(invocation *run);
+    unsigned long options;
+    const char *help;
+} command;
+
+static const command commands[] = {
+    {"create", run_create,
+     TAKES(SHAPE) | TAKES(DTYPE) | TAKES(CHUNKS) | TAKES(SHARDS) | TAKES(FILL) | TAKES(CODEC) | TAKES(LEVEL) |
+         TAKES(SHUFFLE) | TAKES(FORMAT) | TAKES(DIMS) | TAKES(OVERWRITE) | TAKES(IF_MISSING) | CHANGES,
+     "Makes an array. Needs --shape and --dtype."},
+    {"write", run_write, TAKES(REGION) | TAKES(THREADS) | CHANGES,
+     "Stores raw values from standard input, exactly as many as the region holds."},
+    {"append", run_append, TAKES(AXIS) | TAKES(THREADS) | CHANGES,
+     "Appends the raw rows on standard input, as one atomic batch."},
+    {"resize", run_resize, TAKES(SHAPE) | TAKES(THREADS) | CHANGES, "Grows or shrinks an array. Needs --shape."},
+    {"cat", run_cat, TAKES(REGION) | TAKES(RAW) | TAKES(NPY) | TAKES(THREADS), "Prints values, as text by default."},
+    {"tail", run_tail, TAKES(ROWS) | TAKES(FOLLOW) | TAKES(RAW) | TAKES(THREADS), "Prints the last rows."},
+    {"info", run_info, TAKES(JSON), "Describes an array, or prints a group's tree."},
+    {"attrs", run_attrs, TAKES(SET) | TAKES(DELETE) | CHANGES,
+     "Prints the attributes as one JSON object, or changes one."},
+};
+enum { COMMAND_COUNT = sizeof commands / sizeof commands[0], HELP = OPTION_COUNT, FIRST_OPTION_CODE = 256 };
+
+const char *option_name(option_id option) {
+    return options[option].name;
+}
+
+static void print_overview(void) {
+    puts("usage: zarr COMMAND PATH [OPTIONS]\n\nPATH is the directory of a Zarr v3 or v2 array or group.\n");
+    for (size_t i = 0; i < COMMAND_COUNT; i++) printf("  %-8s%s\n", commands[i].name, commands[i].help);
+    puts("\nRaw values are little-endian, in C order; a string or bytes item is a 32-bit length, then its bytes.\n"
+         "Exit status: 0 done, 1 refused or failed, 2 wrong usage.\n"
+         "See also: zarr COMMAND --help, zarr --version");
+}
+
+static void print_help(const command *chosen) {
+    printf("usage: zarr %s PATH [OPTIONS]\n\n%s\n\n", chosen->name, chosen->help);
+    for (size_t i = 0; i < OPTION_COUNT; i++) {
+        if ((chosen->options >> i & 1) == 0) continue;
+        printf("  --%s %-*s%s\n", options[i].name, 18 - (int)strlen(options[i].name),
+               options[i].value != NULL ? options[i].value : "", options[i].help);
+    }
+}
+
+/* Returns false if help was asked for. */
+static bool parse_arguments(invocation *run, const command *chosen, int argc, char **argv) {
+    struct option accepted[OPTION_COUNT + 2] = {{"help", no_argument, NULL, 'h'}};
+    for (int i = 0, count = 1; i < OPTION_COUNT; i++)
+        if ((chosen->options >> i & 1) != 0)
+            accepted[count++] = (struct option){options[i].name, options[i].value != NULL, NULL, FIRST_OPTION_CODE + i};
+    for (int code; (code = getopt_long(argc, argv, "-:h", accepted, NULL)) != -1;) {
+        const int id = code - FIRST_OPTION_CODE;
+        if (code == 'h') return false;
+        if (code == ':') fail_usage(run, "%s needs a value", argv[optind - 1]);
+        if (code == '?') fail_usage(run, "unknown option %s", argv[optind - 1]);
+        if (code == 1 && run->path != NULL) fail_usage(run, "unexpected argument \"%s\"", optarg);
+        if (code == 1) run->path = optarg;
+        else if (run->options[id] != NULL) fail_usage(run, "--%s is given twice", options[id].name);
+        else run->options[id] = optarg != NULL ? optarg : "";
+        if (id == OPTION_SET && optind == argc) fail_usage(run, "--set needs a key and a JSON value");
+        if (id == OPTION_SET) run->set_value = argv[optind++];
+    }
+    if (run->path == NULL && optind < argc) run->path = argv[optind++];
+    if (optind < argc) fail_usage(run, "unexpected argument \"%s\"", argv[optind]);
+    if (run->path == NULL || *run->path == '\0') fail_usage(run, "PATH is missing");
+    return true;
+}
+
+int main(int argc, char **argv) {
+    static invocation run;
+    const command *chosen = NULL;
+    if (argc < 2) fail_usage(&run, "the command is missing");
+    for (size_t i = 0; i < COMMAND_COUNT; i++)
+        if (strcmp(argv[1], commands[i].name) == 0) chosen = &commands[i];
+    if (chosen != NULL) {
+        run.command = chosen->name;
+        if (parse_arguments(&run, chosen, argc - 1, argv + 1)) chosen->run(&run);
+        else print_help(chosen);
+    } else if (strcmp(argv[1], "--version") == 0) {
+        puts("zarr " ZARR_VERSION);
+    } else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0) {
+        print_overview();
+    } else {
+        fail_usage(&run, "unknown command \"%s\"", argv[1]);
+    }
+    finish_output(&run);
+    close_all(&run);
+    return EXIT_SUCCESS;
+}

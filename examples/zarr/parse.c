@@ -1,0 +1,100 @@
+/* Reads the values of options. */
+#include "command.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+/* Reads a number and the spaces around it, if there is one. */
+static bool take_number(const invocation *run, option_id option, const char **at, int64_t *number) {
+    char *end;
+    errno = 0;
+    *at += strspn(*at, " ");
+    const intmax_t value = strtoimax(*at, &end, 10);
+    if (errno == ERANGE) fail_usage(run, "a number in --%s is too large", option_name(option));
+    if (end == *at) return false;
+    *number = value;
+    *at = end + strspn(end, " ");
+    return true;
+}
+
+int64_t parse_number(const invocation *run, option_id option, int64_t least, int64_t most, int64_t otherwise) {
+    const char *at = run->options[option];
+    int64_t number = otherwise;
+    if (at == NULL || (take_number(run, option, &at, &number) && *at == '\0' && number >= least && number <= most))
+        return number;
+    fail_usage(run, "--%s is \"%s\"; expected a number from %" PRId64 " to %" PRId64, option_name(option),
+               run->options[option], least, most);
+}
+
+uint32_t parse_lengths(const invocation *run, option_id option, uint64_t *lengths) {
+    const char *at = run->options[option];
+    uint32_t count = 0;
+    for (int64_t length; take_number(run, option, &at, &length); at += *at == ',') {
+        if (count == ZARR_MAX_RANK) fail(run, "--%s has more than %d axes", option_name(option), ZARR_MAX_RANK);
+        if (length < 0 || (*at != ',' && *at != '\0')) at = "?";
+        lengths[count++] = (uint64_t)length;
+    }
+    if (*at != '\0')
+        fail_usage(run, "--%s is \"%s\"; expected lengths with commas between", option_name(option),
+                   run->options[option]);
+    return count;
+}
+
+uint32_t parse_word(const invocation *run, option_id option, const char *const *words) {
+    if (run->options[option] == NULL) return 0;
+    for (uint32_t i = 0; words[i] != NULL; i++)
+        if (strcmp(words[i], run->options[option]) == 0) return i;
+    fail_usage(run, "unknown --%s \"%s\"", option_name(option), run->options[option]);
+}
+
+typedef struct slice {
+    int64_t start, stop, step;
+    bool is_index;
+} slice;
+
+static slice take_slice(const invocation *run, const char **at, int64_t length) {
+    slice taken = {0, length, 1, false};
+    const bool has_start = take_number(run, OPTION_REGION, at, &taken.start);
+    taken.is_index = **at != ':';
+    for (int64_t *part = &taken.stop; part != NULL && **at == ':'; part = part == &taken.stop ? &taken.step : NULL) {
+        ++*at;
+        take_number(run, OPTION_REGION, at, part);
+    }
+    if ((taken.is_index && !has_start) || taken.step < 1 || (**at != ',' && **at != '\0'))
+        fail_usage(run, "--region is \"%s\"; expected start:stop[:step] for each axis, with steps above 0",
+                   run->options[OPTION_REGION]);
+    *at += **at == ',';
+    return taken;
+}
+
+/* Negative positions count from the end. Unlike in NumPy, one beyond the array is refused and not clipped. */
+static void apply_slice(const invocation *run, slice taken, uint32_t axis, zarr_region *region) {
+    const int64_t length = (int64_t)run->info.shape[axis];
+    const int64_t start = taken.start < 0 ? taken.start + length : taken.start;
+    const int64_t stop = taken.is_index ? start + (start < length) : taken.stop < 0 ? taken.stop + length : taken.stop;
+    if (start < 0 || stop < 0 || start > length - taken.is_index || stop > length)
+        fail(run, "the region %s is out of bounds: axis %" PRIu32 " has length %" PRId64, run->options[OPTION_REGION],
+             axis, length);
+    region->start[axis] = (uint64_t)start;
+    region->count[axis] = stop > start ? (uint64_t)((stop - start - 1) / taken.step + 1) : 0;
+    region->step[axis] = taken.is_index ? 0 : (uint64_t)taken.step;
+}
+
+void parse_region(const invocation *run, zarr_region *region) {
+    const char *at = run->options[OPTION_REGION] != NULL ? run->options[OPTION_REGION] : "";
+    const uint32_t rank = run->info.rank;
+    for (uint32_t axis = 0; *at != '\0' || axis < rank; axis++) {
+        const int64_t length = axis < rank ? (int64_t)run->info.shape[axis] : 0;
+        const slice taken = *at != '\0' ? take_slice(run, &at, length) : (slice){0, length, 1, false};
+        if (axis < rank) apply_slice(run, taken, axis, region);
+        else if (run->array != NULL) fail(run, "the region has more axes than the array's %" PRIu32, rank);
+    }
+}
+
+uint64_t count_values(const zarr_region *region, uint32_t rank) {
+    uint64_t count = 1;
+    for (uint32_t axis = 0; axis < rank; axis++)
+        if (__builtin_mul_overflow(count, region->count[axis], &count)) count = UINT64_MAX;
+    return count;
+}

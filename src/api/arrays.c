@@ -1,0 +1,110 @@
+/* Opens arrays and says what they are. */
+#include "api.h"
+
+ZARRI_PRIVATE zarr_status zarri_array_open_document(zarri_call *call, const char *path, zarri_document *document,
+                                                    zarr_array **array) {
+    zarr_status status = zarri_array_from(call, path, document, array);
+    zarri_document_free(call, document);
+#ifndef ZARR_NO_V2
+    if (status == ZARR_OK && (*array)->meta.format == 2) status = zarri_complete_v2(call, &(*array)->meta, path);
+#endif
+    if (status == ZARR_OK) return ZARR_OK;
+    zarr_array_close(*array);
+    *array = NULL;
+    return status;
+}
+
+ZARR_API zarr_status zarr_array_open(zarr_array **array, zarr_store *store, const char *path,
+                                     const zarr_options *options, zarr_error *error) {
+    zarri_call call;
+    zarri_document document = ZARR_ZERO_INIT;
+    char *clean;
+    zarri_call_begin(&call, store, options, error);
+    if (array == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "the array");
+    *array = NULL;
+    zarr_status status = zarri_clean_path(&call, path, false, &clean);
+    if (status == ZARR_OK) status = zarri_document_open(&call, &document, clean, ZARR_NODE_ARRAY);
+    if (status == ZARR_OK) status = zarri_array_open_document(&call, clean, &document, array);
+    zarri_document_free(&call, &document);
+    zarri_release(call.allocator, clean);
+    return status;
+}
+
+ZARR_API void zarr_array_close(zarr_array *array) {
+    zarri_call call;
+    if (array == NULL) return;
+    zarri_call_begin(&call, array->store, NULL, NULL);
+    zarri_meta_free(&call, &array->meta);
+    zarri_release(call.allocator, array);
+}
+
+ZARR_API zarr_status zarr_refresh(zarr_array *array, const zarr_options *options, zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    zarr_status status = zarri_job_begin(&job, &call, array, options, error);
+    for (bool adopted = false; status == ZARR_OK && !adopted;) { /* Another thread may have brought a newer shape. */
+        zarri_document document;
+        zarri_enter(array->store);
+        const uint64_t changes = array->changes;
+        zarri_leave(array->store);
+        status = zarri_job_reload(&job, &document);
+        adopted = status == ZARR_OK && zarri_array_adopt(array, &job, document.text, &changes);
+        zarri_document_free(&call, &document);
+    }
+    zarri_job_end(&job);
+    return status;
+}
+
+ZARR_API void zarr_array_get_info(const zarr_array *array, zarr_array_info *info) {
+    const zarri_meta *meta = &array->meta;
+    memset(info, 0, sizeof *info);
+    info->path = array->path;
+    info->format = meta->format;
+    info->dtype = meta->dtype;
+    info->rank = meta->rank;
+    info->value_size = meta->variable ? 0 : meta->value_size;
+    info->fill = meta->fill.data;
+    info->fill_size = meta->fill.size;
+    info->has_fill = meta->has_fill;
+    zarri_enter(array->store);
+    for (uint32_t axis = 0; axis < meta->rank; axis++) {
+        info->shape[axis] = meta->shape[axis];
+        info->chunks[axis] = zarri_chunk_level(meta)->shape[axis];
+        info->shards[axis] = meta->top.inner != NULL ? meta->top.shape[axis] : 0;
+        info->dims[axis] = meta->dims[axis];
+    }
+    zarri_leave(array->store);
+}
+
+ZARR_API uint64_t zarr_array_length(const zarr_array *array, uint32_t axis) {
+    zarri_enter(array->store);
+    const uint64_t length = axis < array->meta.rank ? array->meta.shape[axis] : 0;
+    zarri_leave(array->store);
+    return length;
+}
+
+static void zarri_name_codecs(zarri_text *text, const zarri_meta *meta, const zarri_level *level) {
+    static const char compressors[][8] = {"blosclz", "lz4", "snappy", "zlib", "zstd"};
+    bool transposed = false;
+    for (uint32_t axis = 0; axis < meta->rank; axis++) transposed |= level->order[axis] != axis;
+    if (level->inner != NULL) {
+        zarri_text_print(text, "sharding_indexed(");
+        zarri_name_codecs(text, meta, level->inner);
+        zarri_text_print(text, ")");
+    } else {
+        const char *serialiser = meta->dtype == ZARR_STRING ? "vlen-utf8" : meta->variable ? "vlen-bytes" : "bytes";
+        zarri_text_print(text, "%s%s%s", transposed ? "transpose, " : "", serialiser, level->big_endian ? "(big)" : "");
+    }
+    for (size_t i = 0; i < level->chain.count; i++) {
+        const zarri_codec *codec = &level->chain.codecs[i];
+        zarri_text_print(text, ", %s", codec->custom != NULL ? codec->custom->name : codec->kind->name);
+        if (zarri_codec_is(codec, "blosc"))
+            zarri_text_print(text, "(%s%s)", compressors[codec->compressor], codec->high_compression ? "hc" : "");
+    }
+}
+
+ZARR_API size_t zarr_array_describe_codecs(const zarr_array *array, char *out, size_t capacity) {
+    zarri_text text = zarri_text_over(out, capacity);
+    zarri_name_codecs(&text, &array->meta, &array->meta.top);
+    return text.size;
+}

@@ -1,0 +1,67 @@
+/* JSON without a tree. A document is checked once; after that a value is a pointer to its first character, and NULL
+ * is a value that is absent. Changes splice the text, so everything else keeps its spelling. */
+#ifndef ZARRI_JSON_H
+#define ZARRI_JSON_H
+#include "base.h"
+
+enum { ZARRI_JSON_MAX_DEPTH = 512 };
+
+/* Checks `size` bytes, which a NUL follows, and finds their value. Stored text may hold what Python writes (bare NaN
+ * and Infinity) and fails as ZARR_ERR_METADATA. A caller's text must be strict and fails as ZARR_ERR_ARGUMENT. */
+ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, size_t size, bool stored,
+                                           const char **root);
+/* Checks a caller's strict JSON, whose first character must be `opener` unless that is 0. */
+ZARRI_PRIVATE zarr_status zarri_json_check_argument(zarri_call *call, const char *what, const char *text, char opener);
+/* The value of a checked document. */
+ZARRI_PRIVATE const char *zarri_json_root(const char *text);
+ZARRI_PRIVATE const char *zarri_json_skip_space(const char *at);
+ZARRI_PRIVATE const char *zarri_json_end(const char *value);
+/* A list's first element or an object's first name. */
+ZARRI_PRIVATE const char *zarri_json_first(const char *container);
+/* The next element; in an object, names and values alternate. */
+ZARRI_PRIVATE const char *zarri_json_next(const char *value);
+ZARRI_PRIVATE size_t zarri_json_count(const char *list);
+/* A member's value; of two with one name, the last. */
+ZARRI_PRIVATE const char *zarri_json_member(const char *object, const char *name);
+/* The same, with null taken as absent. */
+ZARRI_PRIVATE const char *zarri_json_get(const char *object, const char *name);
+ZARRI_PRIVATE bool zarri_json_is(const char *value, const char *string);
+/* The position of a string among `choices`, which each end with a NUL, or -1. */
+ZARRI_PRIVATE int zarri_json_choice(const char *value, const char *choices);
+ZARRI_PRIVATE void zarri_json_unescape(zarri_text *text, const char *string);
+/* Fails with "`what` is `value`; `expected`". */
+ZARRI_PRIVATE void zarri_json_report(zarri_call *call, zarr_status status, const char *what, const char *value,
+                                     const char *expected);
+#define ZARRI_JSON_FAIL(call, status, what, value, expected)                                                           \
+    (zarri_json_report(call, status, what, value, expected), (zarr_status)(status))
+
+ZARRI_INLINE bool zarri_json_opens(const char *value, char opener) {
+    return value != NULL && *value == opener;
+}
+
+/* The widths of an IEEE binary format's fields. */
+typedef struct zarri_float_format {
+    uint8_t exponent_bits;
+    uint8_t fraction_bits;
+} zarri_float_format;
+
+ZARRI_PRIVATE zarri_float_format zarri_float_format_of(size_t size);
+/* These take a number or a string that holds one. A whole number is exact however it is spelt: 7, 7.0, 0.7e1. */
+ZARRI_PRIVATE bool zarri_json_integer(const char *value, uint64_t *magnitude, bool *negative);
+ZARRI_PRIVATE bool zarri_json_unsigned(const char *value, uint64_t limit, uint64_t *result);
+/* Rounds to nearest, ties to even. Takes NaN and the infinities. */
+ZARRI_PRIVATE bool zarri_json_float(const char *value, zarri_float_format format, uint64_t *bits);
+
+#ifndef ZARR_NO_WRITE
+/* Writes the shortest decimal that reads back as the same double, or the string for NaN or an infinity. */
+ZARRI_PRIVATE void zarri_json_add_float(zarri_text *text, zarri_float_format format, uint64_t bits);
+ZARRI_PRIVATE void zarri_json_add_string(zarri_text *text, const char *string, size_t size);
+ZARRI_PRIVATE void zarri_json_add_value(zarri_text *text, const char *value);
+ZARRI_PRIVATE void zarri_json_add_lengths(zarri_text *text, const uint64_t *lengths, uint32_t count);
+/* Writes `object` (NULL: an empty one) with the member `name` set to `value`, or left out if that is NULL. */
+ZARRI_PRIVATE void zarri_json_add_edited(zarri_text *text, const char *object, const char *name, const char *value);
+/* Returns a whole document made of that object. */
+ZARRI_PRIVATE char *zarri_json_edit(zarri_call *call, const char *object, const char *name, const char *value);
+#endif
+
+#endif

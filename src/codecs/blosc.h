@@ -1,0 +1,61 @@
+/* A Blosc frame: a header, each block's offset, then the blocks. A block is shuffled, then cut into one stream or
+ * into one for each byte of a value. A stream is its size, then its bytes: as they were if the size is unchanged. */
+#ifndef ZARRI_BLOSC_H
+#define ZARRI_BLOSC_H
+#include "codecs.h"
+
+enum {
+    ZARRI_BLOSC_HEADER = 16,
+    ZARRI_BLOSC_VERSION = 2,
+    ZARRI_BLOSC_MAX_SIZE = INT32_MAX - ZARRI_BLOSC_HEADER,
+    ZARRI_BLOSC_BYTE_SHUFFLE = 0x01,
+    ZARRI_BLOSC_PLAIN_COPY = 0x02,
+    ZARRI_BLOSC_BIT_SHUFFLE = 0x04,
+    ZARRI_BLOSC_RESERVED = 0x08,
+    ZARRI_BLOSC_UNSPLIT = 0x10,
+    ZARRI_BLOSC_COMPRESSOR_SHIFT = 5
+};
+
+/* A frame's geometry, the block at hand, and scratch memory for it. */
+typedef struct zarri_frame {
+    size_t size; /* Decoded. */
+    size_t block_size;
+    size_t width;
+    unsigned flags;
+
+    size_t base;     /* Where the block starts in the chunk, */
+    size_t length;   /* its size, */
+    size_t shuffled; /* how many of its values are shuffled, */
+    size_t streams;  /* and into how many streams it is cut. */
+
+    size_t room; /* The block size that buffers are made for. With a limit it is that, so that they never regrow. */
+    uint8_t *block;
+    uint8_t **planes; /* Where each byte of the shuffled values lies: in `block`, or among the encoded bytes. */
+    /* A few values at a time pass through tiles, if their bits are shuffled or the selection is too fine. */
+    uint8_t **tile_planes;
+    uint8_t *bit_tile;
+    uint8_t *value_tile; /* NULL if values go straight between the planes and the user's buffer. */
+    size_t tile_values;
+} zarri_frame;
+
+ZARRI_PRIVATE bool zarri_blosc_can_split(size_t block_size, size_t width);
+/* The scratch memory of a frame, at most. */
+ZARRI_PRIVATE uint64_t zarri_frame_memory(size_t block_size, size_t width);
+/* Sets up scratch memory, once the geometry is known. */
+ZARRI_PRIVATE zarr_status zarri_frame_prepare(zarri_work *work, zarri_frame *frame, const zarri_walk *walk);
+ZARRI_PRIVATE void zarri_frame_seek(zarri_frame *frame, size_t block);
+/* Moves what `walk` selects of the block at hand from the user's side into the block, or the other way. */
+ZARRI_PRIVATE void zarri_frame_exchange(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
+                                        bool from_user);
+/* Fails if this build cannot decode the compressor. */
+ZARRI_PRIVATE zarr_status zarri_blosc_check_compressor(zarri_call *call, unsigned compressor);
+/* Blosc's levels, 1 to 9, are spread over zstd's. */
+ZARRI_INLINE int zarri_blosc_zstd_level(const zarri_codec *codec) {
+    return codec->level < 9 ? 2 * codec->level - 1 : 22;
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t size);
+#endif
+
+#endif

@@ -1,0 +1,30 @@
+/* The crc32c codec. */
+#include "codecs.h"
+
+ZARRI_PRIVATE zarr_status zarri_crc32c_check(zarri_call *call, zarri_bytes *bytes) {
+    if (bytes->size >= ZARRI_CRC_SIZE) {
+        bytes->size -= ZARRI_CRC_SIZE;
+        if (call->store->kernels.crc32c(bytes->data, bytes->size) == zarri_load32(bytes->data + bytes->size))
+            return ZARR_OK;
+    }
+    return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the crc32c checksum does not match");
+}
+
+ZARRI_PRIVATE zarr_status zarri_crc32c_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    (void)codec;
+    const zarr_status status = zarri_crc32c_check(&work->call, &transfer->in);
+    transfer->size = transfer->in.size;
+    return status;
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE zarr_status zarri_crc32c_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    const zarri_bytes in = transfer->in;
+    (void)codec;
+    transfer->size = in.size + ZARRI_CRC_SIZE;
+    if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
+    if (transfer->out != in.data) memcpy(transfer->out, in.data, in.size);
+    zarri_store32(transfer->out + in.size, work->call.store->kernels.crc32c(in.data, in.size));
+    return ZARR_OK;
+}
+#endif

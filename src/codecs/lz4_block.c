@@ -1,0 +1,131 @@
+/* The built-in coder for LZ4 blocks. A sequence is a token with two lengths, the literals, and a match's distance. */
+#include "lz77.h"
+#ifndef ZARR_USE_LZ4
+
+enum { ZARRI_LZ4_MIN_MATCH = 4, ZARRI_LZ4_LONG = 15 };
+
+ZARRI_PRIVATE size_t zarri_lz4_decompress(const zarri_transfer *transfer) {
+    const uint8_t *in = transfer->in.data, *const in_end = in + transfer->in.size;
+    uint8_t *const start = transfer->out, *out = start, *const out_end = start + transfer->capacity;
+    const uint8_t *const enough = start + ZARRI_MIN(transfer->wanted, transfer->capacity);
+    while (in < in_end) {
+        const size_t token = *in++;
+        size_t length = token >> 4;
+        if (ZARRI_FOR_SPEED && length < ZARRI_LZ4_LONG && in_end - in >= 18 && enough - out >= 64) {
+            memcpy(out, in, 16); /* Too much is quicker than just enough, and what follows overwrites it. */
+        } else {
+            const size_t room = (size_t)(out_end - out);
+            if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
+            if (length > room || length > (size_t)(in_end - in)) break;
+            memcpy(out, in, length);
+            if (in + length == in_end || (enough < out_end && out + length >= enough))
+                return (size_t)(out - start) + length;
+            if (in_end - (in + length) < 2) break;
+        }
+        in += length;
+        out += length;
+        const size_t distance = (size_t)in[0] | (size_t)in[1] << 8, room = (size_t)(out_end - out);
+        in += 2;
+        if (distance - 1 >= (size_t)(out - start)) break;
+        length = token & 15;
+        if (ZARRI_FOR_SPEED && length < ZARRI_LZ4_LONG && distance >= 8 && room >= 18) {
+            memcpy(out, out - distance, 8);
+            memcpy(out + 8, out + 8 - distance, 8);
+            memcpy(out + 16, out + 16 - distance, 2);
+        } else {
+            if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
+            if (length + ZARRI_LZ4_MIN_MATCH > room) break;
+            zarri_copy_match(out, distance, length + ZARRI_LZ4_MIN_MATCH, room);
+        }
+        out += length + ZARRI_LZ4_MIN_MATCH;
+    }
+    return SIZE_MAX;
+}
+
+#ifndef ZARR_NO_WRITE
+/* The format keeps matches away from a block's end. */
+enum { ZARRI_LZ4_LAST_LITERALS = 5, ZARRI_LZ4_LAST_MATCH = 12, ZARRI_LZ4_SKIP_SHIFT = 6 };
+
+static unsigned zarri_lz4_table_bits(size_t input_size) {
+    unsigned bits = 7;
+    while (bits < 13 && (size_t)4 << bits < input_size) bits++;
+    return bits;
+}
+
+ZARRI_PRIVATE size_t zarri_lz4_table_size(const zarri_codec *codec, size_t input_size) {
+    (void)codec;
+    return sizeof(uint16_t) << zarri_lz4_table_bits(input_size);
+}
+
+static uint8_t *zarri_lz4_put_length(uint8_t *out, size_t length) {
+    if (length < ZARRI_LZ4_LONG) return out;
+    for (length -= ZARRI_LZ4_LONG; length >= 255; length -= 255) *out++ = 255;
+    *out++ = (uint8_t)length;
+    return out;
+}
+
+/* `match` counts beyond the shortest match; the last sequence has a distance of 0. Returns NULL if it does not fit. */
+ZARRI_INLINE uint8_t *zarri_lz4_put_sequence(uint8_t *out, const uint8_t *end, zarri_bytes literals, size_t distance,
+                                             size_t match) {
+    if ((size_t)(end - out) < literals.size + (literals.size + match) / 255 + 5) return NULL;
+    *out++ = (uint8_t)(ZARRI_MIN(literals.size, 15) << 4 | ZARRI_MIN(match, 15));
+    out = zarri_lz4_put_length(out, literals.size);
+    if (ZARRI_FOR_SPEED && distance != 0 && literals.size <= 8 && end - out >= 8) memcpy(out, literals.data, 8);
+    else memcpy(out, literals.data, literals.size);
+    out += literals.size;
+    if (distance == 0) return out;
+    *out++ = (uint8_t)distance;
+    *out++ = (uint8_t)(distance >> 8);
+    return zarri_lz4_put_length(out, match);
+}
+
+ZARRI_INLINE size_t zarri_lz4_match_end(const uint8_t *in, size_t at, size_t distance, size_t limit) {
+    for (uint64_t here, before; ZARRI_FOR_SPEED && limit - at >= 8; at += 8) {
+        memcpy(&here, in + at, 8);
+        memcpy(&before, in + at - distance, 8);
+#if defined(__GNUC__) && !defined(__TINYC__)
+        if (here != before && !zarri_host_is_big_endian()) return at + (size_t)__builtin_ctzll(here ^ before) / 8;
+#endif
+        if (here != before) break;
+    }
+    while (at < limit && in[at] == in[at - distance]) at++;
+    return at;
+}
+
+ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    const uint8_t *in = transfer->in.data, *out_end = transfer->out + transfer->capacity;
+    const size_t size = transfer->in.size, table_size = zarri_lz4_table_size(codec, size);
+    const size_t first_step = (size_t)(codec->high_compression ? 1 : codec->level) << ZARRI_LZ4_SKIP_SHIFT;
+    const unsigned shift = 32 - zarri_lz4_table_bits(size);
+    ZARRI_TRY(zarri_buffer_reset(&work->call, &work->table, table_size));
+    /* Positions modulo 65536, which is as far as a match reaches. A stale one fails the comparison. */
+    uint16_t *table = (uint16_t *)memset(work->table.data, 0, table_size);
+    uint8_t *out = transfer->out;
+    size_t anchor = 0;
+    for (size_t at = 1, step = 0; at + ZARRI_LZ4_LAST_MATCH <= size;) {
+        const uint32_t word = zarri_load32(in + at);
+        uint16_t *slot = &table[word * 2654435761U >> shift];
+        const size_t distance = (uint16_t)(at - *slot);
+        *slot = (uint16_t)at;
+        if (distance == 0 || zarri_load32(in + at - distance) != word) {
+            at += step < 2 ? 1 : (first_step + step) >> ZARRI_LZ4_SKIP_SHIFT; /* Strides grow over noise. */
+            step++;
+            continue;
+        }
+        const size_t end = zarri_lz4_match_end(in, at + ZARRI_LZ4_MIN_MATCH, distance, size - ZARRI_LZ4_LAST_LITERALS);
+        while (at > anchor && at > distance && in[at - 1] == in[at - 1 - distance]) at--;
+        out = zarri_lz4_put_sequence(out, out_end, zarri_bytes_of(in + anchor, at - anchor), distance,
+                                     end - at - ZARRI_LZ4_MIN_MATCH);
+        if (out == NULL) return ZARR_ERR_BUFFER;
+        table[zarri_load32(in + end - 2) * 2654435761U >> shift] = (uint16_t)(end - 2);
+        at = anchor = end;
+        step = 0;
+    }
+    out = zarri_lz4_put_sequence(out, out_end, zarri_bytes_of(in + anchor, size - anchor), 0, 0);
+    if (out == NULL) return ZARR_ERR_BUFFER;
+    transfer->size = (size_t)(out - transfer->out);
+    return ZARR_OK;
+}
+#endif
+
+#endif

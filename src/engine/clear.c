@@ -1,0 +1,68 @@
+/* Clears the area that a resize gains or loses. What a crashed append or another library's shrink left beyond the
+ * shape would otherwise come back as data. */
+#include "engine.h"
+#ifndef ZARR_NO_WRITE
+
+/* Up to here it is cheaper to ask for each object than to list what is stored, however little that is. */
+enum { ZARRI_MAX_PROBES = 1024 };
+
+typedef struct zarri_clearing {
+    zarri_job *job;
+    const uint64_t *inner;
+    const uint64_t *outer;
+    uint64_t *cell; /* NULL: everywhere. */
+} zarri_clearing;
+
+/* The area is one slab for each axis: beyond `inner` on that axis, and anywhere on the others. Slabs overlap, so that
+ * an object in a corner is whole in at least one. */
+static void zarri_select_slab(const zarri_clearing *area, uint32_t along) {
+    const zarri_job *job = area->job;
+    for (uint32_t i = 0; i < job->rank; i++) {
+        const uint64_t length = job->meta->top.shape[i];
+        uint64_t start = i == along ? area->inner[i] : 0, end = area->outer[i];
+        if (area->cell != NULL) {
+            const uint64_t origin = zarri_multiply(area->cell[i], length);
+            start = ZARRI_MAX(start, origin);
+            end = ZARRI_MIN(end, zarri_add(origin, length));
+        }
+        const zarri_axis axis = {start, end > start ? end - start : 0, 1, area->outer[i], 0};
+        job->box.axes[i] = axis;
+    }
+}
+
+static zarr_status zarri_clear_slabs(const zarri_clearing *area) {
+    for (uint32_t along = 0; along < area->job->rank; along++) {
+        zarri_select_slab(area, along);
+        ZARRI_TRY(zarri_job_run(area->job, area->job->rehearsing ? zarri_read_object : zarri_write_object));
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_clear_listed(zarri_call *call, void *context, const char *key, const char *name,
+                                      bool is_prefix) {
+    const zarri_clearing *area = (const zarri_clearing *)context;
+    (void)call;
+    (void)key;
+    (void)is_prefix;
+    return zarri_parse_chunk_key(area->job->meta, name, area->cell) ? zarri_clear_slabs(area) : ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_clear_between(zarri_job *job, const uint64_t *inner, const uint64_t *outer) {
+    zarri_clearing area = {job, inner, outer, NULL};
+    uint64_t objects = 0;
+    job->clearing = true;
+    job->box.user = zarri_unconst(job->fill);
+    for (uint32_t along = 0; along < job->rank; along++) {
+        zarri_select_slab(&area, along);
+        objects = zarri_add(objects, zarri_box_cells(job, &job->box, &job->meta->top));
+    }
+    if (objects <= ZARRI_MAX_PROBES || job->call->store->driver.list == NULL) return zarri_clear_slabs(&area);
+    area.cell = (uint64_t *)zarri_allocate(job->call, job->rank * sizeof *area.cell);
+    if (area.cell == NULL) return ZARR_ERR_MEMORY;
+    const zarr_status status =
+        zarri_list(job->call, job->array->path, ZARR_LIST_DEEP | ZARR_LIST_TIDY, zarri_clear_listed, &area);
+    zarri_release(job->call->allocator, area.cell);
+    return status;
+}
+
+#endif

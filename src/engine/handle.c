@@ -1,0 +1,73 @@
+/* Makes an array's handle, and compares it with what is stored now. */
+#include "engine.h"
+
+static zarr_status zarri_array_fill_in(zarri_call *call, const char *path, const zarri_document *document,
+                                       zarr_array *array) {
+    const size_t path_size = strlen(path) + 1, key_size = strlen(document->key) + 1;
+    array->store = call->store;
+    array->meta.lasting = true;
+    array->text_size = document->size;
+    array->text_hash = zarri_hash(0, document->text, document->size);
+    char *names = (char *)zarri_meta_allocate(call, &array->meta, path_size + key_size);
+    if (names == NULL) return ZARR_ERR_MEMORY;
+    array->path = (const char *)memcpy(names, path, path_size);
+    array->key = (const char *)memcpy(names + path_size, document->key, key_size);
+    return zarri_meta_parse(call, &array->meta, document->format, document->root);
+}
+
+ZARRI_PRIVATE zarr_status zarri_array_from(zarri_call *call, const char *path, const zarri_document *document,
+                                           zarr_array **array) {
+    *array = (zarr_array *)zarri_allocate_zeroed(call, sizeof **array, true);
+    if (*array == NULL) return ZARR_ERR_MEMORY;
+    return zarri_array_fill_in(call, path, document, *array);
+}
+
+ZARRI_OWN_FRAME static zarr_status zarri_take_shape(zarri_job *job, zarri_document *document) {
+    zarri_call *call = job->call;
+    zarri_meta stored;
+    ZARRI_TRY(zarri_document_check(call, document));
+    memset(&stored, 0, sizeof stored);
+    zarr_status status = document->kind == ZARR_NODE_ARRAY
+                             ? zarri_meta_parse(call, &stored, document->format, document->root)
+                             : ZARR_ERR_STALE;
+    if (status == ZARR_ERR_STALE || status == ZARR_ERR_UNSUPPORTED ||
+        (status == ZARR_OK && stored.layout != job->meta->layout))
+        status = ZARRI_FAIL(call, ZARR_ERR_STALE, "the array was %s since it was opened", "replaced");
+    if (status == ZARR_OK) memcpy(job->shape, stored.shape, job->rank * sizeof *job->shape);
+    zarri_meta_free(call, &stored);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *document) {
+    const zarr_array *array = job->array;
+    memset(document, 0, sizeof *document);
+    document->format = array->meta.format;
+    document->kind = ZARR_NODE_ARRAY;
+    job->call->key = array->key;
+    ZARRI_TRY(zarri_load_text(job->call, &document->text, &document->size));
+    if (document->text == NULL)
+        return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened", "deleted");
+    const uint64_t hash = zarri_hash(0, document->text, document->size);
+    zarri_enter(array->store);
+    const bool unchanged = hash == array->text_hash;
+    if (unchanged) memcpy(job->shape, array->meta.shape, job->rank * sizeof *job->shape);
+    zarri_leave(array->store);
+    document->root = zarri_json_root(document->text);
+    return unchanged ? ZARR_OK : zarri_take_shape(job, document);
+}
+
+ZARRI_PRIVATE bool zarri_array_adopt(zarr_array *array, const zarri_job *job, const char *text,
+                                     const uint64_t *changes) {
+    const size_t size = strlen(text);
+    const uint64_t hash = zarri_hash(0, text, size);
+    zarri_enter(array->store);
+    const bool adopts = changes == NULL || *changes == array->changes || hash == array->text_hash;
+    if (adopts) {
+        memcpy(array->meta.shape, job->shape, job->rank * sizeof *job->shape);
+        array->changes += hash != array->text_hash;
+        array->text_hash = hash;
+        array->text_size = size;
+    }
+    zarri_leave(array->store);
+    return adopts;
+}

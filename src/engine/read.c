@@ -1,0 +1,62 @@
+/* Reads objects and chunks. */
+#include "engine.h"
+
+ZARRI_PRIVATE bool zarri_needs_swap(const zarri_job *job) {
+    return job->leaf->big_endian != zarri_host_is_big_endian() && zarri_swap_width(job->meta) > 1;
+}
+
+static zarr_status zarri_decode_into(zarri_worker *worker, const zarri_source *source, zarri_walk *walk) {
+    const zarri_job *job = worker->job;
+    if (source == NULL) {
+        zarri_walk_fill(walk, job->fill, job->meta->value_size);
+        return ZARR_OK;
+    }
+    ZARRI_TRY(zarri_chain_read(&worker->work, &job->leaf->chain, source, job->chunk_size, walk));
+    if (zarri_needs_swap(job)) zarri_walk_swap(walk, zarri_swap_width(job->meta));
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_load_chunk(zarri_worker *worker, const zarri_source *source, zarri_walk *whole) {
+    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, &worker->chunk, worker->job->chunk_size));
+    zarri_walk_begin(whole, worker->chunk.data, worker->job->chunk_size, NULL);
+    const zarr_status status = zarri_decode_into(worker, source, whole);
+    zarri_walk_rewind(whole);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_source *source, const zarri_box *box) {
+    zarri_walk walk;
+    if (worker->job->rehearsing) return zarri_load_chunk(worker, source, &walk);
+    zarri_box_walk(worker->job, box, source != NULL ? worker->job->leaf : NULL, worker->loops, &walk);
+    return zarri_decode_into(worker, source, &walk);
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
+                                         const zarri_source *source) {
+    const zarri_job *job = worker->job;
+    const zarri_box *box = &worker->tiers[depth].box;
+    if (job->rehearsing && (source == NULL || zarri_box_is_whole(job, box))) return ZARR_OK;
+    if (source == NULL) return zarri_read_chunk(worker, NULL, box);
+    return level->inner != NULL ? zarri_read_shard(worker, level, depth, source) : job->read_chunk(worker, source, box);
+}
+
+ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *reader, bool whole) {
+    const zarri_meta *meta = worker->job->meta;
+    const zarri_level *top = &meta->top;
+    if (whole || top->chain.count > 0) return zarri_reader_open(&worker->work.call, reader, UINT64_MAX, false);
+    return zarri_reader_open(&worker->work.call, reader, top->inner != NULL ? zarri_level_size(meta, top) : 0,
+                             top->inner != NULL && !top->index_first);
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_job *job = worker->job;
+    const bool whole = zarri_box_is_whole(job, &worker->tiers->box);
+    zarri_reader reader;
+    (void)context;
+    (void)index;
+    if (whole && job->rehearsing) return ZARR_OK;
+    ZARRI_TRY(zarri_open_object(worker, &reader, whole && job->meta->depth == 1));
+    const zarr_status status = zarri_read_box(worker, &job->meta->top, 0, reader.found ? &reader.source : NULL);
+    zarri_reader_close(&worker->work.call, &reader);
+    return status;
+}

@@ -1,0 +1,81 @@
+/* A shard's index. Chunks are numbered in C order of the array's axes, however the index itself is laid out. */
+#include "engine.h"
+
+ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, const zarri_level *level,
+                                           uint32_t depth, const zarri_source *source) {
+    zarri_call *call = &worker->work.call;
+    zarri_tier *tier = &worker->tiers[depth];
+    zarri_bytes bytes;
+    memset(shard, 0, sizeof *shard);
+    shard->level = level;
+    shard->box = &tier->box;
+    shard->depth = depth;
+    shard->index_size = (size_t)zarri_level_size(worker->job->meta, level);
+    shard->entries = (shard->index_size - (size_t)ZARRI_CRC_SIZE * level->index_checksums) / ZARRI_INDEX_ENTRY;
+    ZARRI_TRY(zarri_buffer_reset(call, &tier->index, shard->index_size));
+    shard->index = tier->index.data;
+    if (source == NULL) {
+        memset(shard->index, 0xff, shard->index_size);
+        return ZARR_OK;
+    }
+    shard->source = *source;
+    if (level->chain.count > 0) {
+        ZARRI_TRY(zarri_chain_decode(&worker->work, &level->chain, 0, source, &bytes));
+        zarri_keep_stage(&worker->work, bytes, &tier->decoded);
+        zarri_source_over(&shard->source, bytes);
+    }
+    if (shard->source.size < shard->index_size)
+        return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the shard has %llu bytes; its index alone needs %zu",
+                          ZARRI_ULL(shard->source.size), shard->index_size);
+    ZARRI_TRY(zarri_source_read(call, &shard->source, level->index_first ? 0 : shard->source.size - shard->index_size,
+                                shard->index_size, shard->index));
+    bytes = zarri_bytes_of(shard->index, shard->index_size);
+    for (unsigned i = 0; i < level->index_checksums; i++)
+        if (zarri_crc32c_check(call, &bytes) != ZARR_OK)
+            return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the shard index's crc32c checksum does not match");
+    return ZARR_OK;
+}
+
+static size_t zarri_shard_side(const zarri_level *level, uint32_t axis) {
+    return (size_t)(level->shape[axis] / level->inner->shape[axis]);
+}
+
+ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *shard, uint64_t n) {
+    zarri_tier *tier = &worker->tiers[shard->depth + 1];
+    size_t number = 0;
+    zarri_box_cell(worker->job, shard->box, shard->level->inner, n, tier);
+    for (uint32_t i = 0; i < worker->job->rank; i++)
+        number = number * zarri_shard_side(shard->level, i) + (size_t)tier->cell[i];
+    return number;
+}
+
+ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field) {
+    const zarri_level *level = shard->level;
+    uint32_t in_place = 0;
+    while (in_place <= job->rank && level->order[in_place] == in_place) in_place++;
+    if (in_place > job->rank) return shard->index + 8 * (2 * number + field);
+    size_t position = 0;
+    for (uint32_t i = 0; i <= job->rank; i++) {
+        const uint32_t axis = level->order[i];
+        size_t rest = number;
+        for (uint32_t later = axis + 1; later < job->rank; later++) rest /= zarri_shard_side(level, later);
+        const size_t side = axis < job->rank ? zarri_shard_side(level, axis) : 2;
+        position = position * side + (axis < job->rank ? rest % side : field);
+    }
+    return shard->index + 8 * position;
+}
+
+ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_shard *shard, size_t number,
+                                           zarri_source *part, const zarri_source **found) {
+    const uint64_t offset = zarri_load(zarri_shard_field(worker->job, shard, number, 0), 8, shard->level->big_endian);
+    const uint64_t size = zarri_load(zarri_shard_field(worker->job, shard, number, 1), 8, shard->level->big_endian);
+    const uint64_t first = shard->level->index_first ? shard->index_size : 0;
+    *found = NULL;
+    if ((offset & size) == UINT64_MAX) return ZARR_OK;
+    if (offset < first || zarri_add(offset - first, size) > shard->source.size - shard->index_size)
+        return ZARRI_FAIL(&worker->work.call, ZARR_ERR_CORRUPT, "the shard's index puts chunk %zu outside its data",
+                          number);
+    zarri_source_slice(part, &shard->source, offset, size);
+    *found = part;
+    return ZARR_OK;
+}

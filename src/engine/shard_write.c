@@ -1,0 +1,157 @@
+/* Streams a new shard: touched chunks are encoded, and the others are copied as they are. The old index becomes the
+ * new one, entry by entry. */
+#include "engine.h"
+#ifndef ZARR_NO_WRITE
+
+typedef struct zarri_new_shard {
+    zarri_shard old;
+    zarri_sink *sink;
+    size_t next; /* The first chunk that has no new entry yet. */
+    bool holds_chunks;
+} zarri_new_shard;
+
+/* Enters the next chunk in the index. A size of 0 means that it is absent. */
+static void zarri_enter_chunk(const zarri_job *job, zarri_new_shard *shard, uint64_t offset, uint64_t size) {
+    const bool big_endian = shard->old.level->big_endian;
+    zarri_store(zarri_shard_field(job, &shard->old, shard->next, 0), 8, big_endian, size > 0 ? offset : UINT64_MAX);
+    zarri_store(zarri_shard_field(job, &shard->old, shard->next, 1), 8, big_endian, size > 0 ? size : UINT64_MAX);
+    shard->holds_chunks |= size > 0;
+    shard->next++;
+}
+
+static zarr_status zarri_copy_bytes(zarri_worker *worker, const zarri_source *source, zarri_sink *sink) {
+    zarri_call *call = &worker->work.call;
+    for (uint64_t done = 0; done < source->size;) {
+        zarri_bytes piece;
+        ZARRI_TRY(zarri_source_view(call, source, done,
+                                    ZARRI_MIN(source->size - done, call->store->driver.request_bytes),
+                                    worker->work.stages, &piece));
+        ZARRI_TRY(zarri_sink_write(call, sink, piece));
+        done += piece.size;
+    }
+    return ZARR_OK;
+}
+
+/* Copies the chunks before the one numbered `end`, and neighbours among them as one. */
+ZARRI_OWN_FRAME static zarr_status zarri_copy_untouched(zarri_worker *worker, zarri_new_shard *shard, size_t end) {
+    zarri_source run = ZARR_ZERO_INIT, part;
+    while (shard->next < end) {
+        const zarri_source *found;
+        ZARRI_TRY(zarri_shard_find(worker, &shard->old, shard->next, &part, &found));
+        if (found == NULL) {
+            shard->next++;
+            continue;
+        }
+        if (part.size == 0) return zarri_wrong_size(&worker->work.call, 0, worker->job->chunk_size);
+        if (run.size == 0 || run.offset + run.size != part.offset) {
+            ZARRI_TRY(zarri_copy_bytes(worker, &run, shard->sink));
+            run = part;
+            run.size = 0;
+        }
+        zarri_enter_chunk(worker->job, shard, shard->sink->size + run.size, part.size);
+        run.size += part.size;
+    }
+    return zarri_copy_bytes(worker, &run, shard->sink);
+}
+
+/* Encodes the chunk that the worker's next tier is set to. */
+static zarr_status zarri_encode_touched(zarri_worker *worker, const zarri_shard *old, size_t number, zarri_sink *sink) {
+    zarri_source part;
+    const zarri_source *found = NULL;
+    bool stored;
+    if (!zarri_box_is_whole(worker->job, &worker->tiers[old->depth + 1].box))
+        ZARRI_TRY(zarri_shard_find(worker, old, number, &part, &found));
+    return zarri_write_box(worker, old->level->inner, old->depth + 1, found, sink, &stored);
+}
+
+typedef struct zarri_round {
+    const zarri_shard *old;
+    zarri_buffer *encoded;
+    uint64_t first;
+} zarri_round;
+
+static zarr_status zarri_encode_ahead(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_round *round = (const zarri_round *)context;
+    zarri_sink sink;
+    zarri_sink_over(&sink, &round->encoded[index]);
+    return zarri_encode_touched(worker, round->old, zarri_shard_seek(worker, round->old, round->first + index), &sink);
+}
+
+/* Places the n-th touched chunk, which is encoded now unless `encoded` holds it. */
+static zarr_status zarri_place_touched(zarri_worker *worker, zarri_new_shard *shard, uint64_t n,
+                                       const zarri_buffer *encoded) {
+    const size_t number = zarri_shard_seek(worker, &shard->old, n);
+    ZARRI_TRY(zarri_copy_untouched(worker, shard, number));
+    const uint64_t offset = shard->sink->size;
+    ZARRI_TRY(encoded != NULL
+                  ? zarri_sink_write(&worker->work.call, shard->sink, zarri_bytes_of(encoded->data, encoded->size))
+                  : zarri_encode_touched(worker, &shard->old, number, shard->sink));
+    zarri_enter_chunk(worker->job, shard, offset, shard->sink->size - offset);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_place_in_rounds(zarri_worker *worker, zarri_new_shard *shard, uint64_t touched) {
+    zarri_job *job = worker->job;
+    const size_t each = zarri_round_chunks(job->chunk_size);
+    const size_t slots = (size_t)ZARRI_MIN(touched, (uint64_t)each * job->worker_count);
+    zarri_round round = {
+        &shard->old, (zarri_buffer *)zarri_allocate_zeroed(&worker->work.call, slots * sizeof(zarri_buffer), false), 0};
+    if (round.encoded == NULL) return ZARR_ERR_MEMORY;
+    zarr_status status = ZARR_OK;
+    for (; status == ZARR_OK && round.first < touched; round.first += slots) {
+        const size_t count = (size_t)ZARRI_MIN(slots, touched - round.first);
+        status = zarri_job_spread(job, true, count, zarri_encode_ahead, &round);
+        for (size_t i = 0; status == ZARR_OK && i < count; i++)
+            status = zarri_place_touched(worker, shard, round.first + i, &round.encoded[i]);
+    }
+    for (size_t i = 0; i < slots; i++) zarri_buffer_free(&worker->work.call, &round.encoded[i]);
+    zarri_release(worker->work.call.allocator, round.encoded);
+    return status;
+}
+
+static zarr_status zarri_build_shard(zarri_worker *worker, zarri_new_shard *shard) {
+    zarri_call *call = &worker->work.call;
+    const zarri_shard *old = &shard->old;
+    const zarri_bytes index = zarri_bytes_of(old->index, old->index_size);
+    const uint64_t touched = zarri_box_cells(worker->job, old->box, old->level->inner);
+    if (old->level->index_first) ZARRI_TRY(zarri_sink_write(call, shard->sink, index));
+    if (ZARRI_FOR_SPEED && old->depth == 0 && worker->job->within_shards)
+        ZARRI_TRY(zarri_place_in_rounds(worker, shard, touched));
+    else
+        for (uint64_t n = 0; n < touched; n++) ZARRI_TRY(zarri_place_touched(worker, shard, n, NULL));
+    ZARRI_TRY(zarri_copy_untouched(worker, shard, old->entries));
+    if (!shard->holds_chunks) return ZARR_OK;
+    for (size_t size = old->entries * ZARRI_INDEX_ENTRY; size < index.size; size += ZARRI_CRC_SIZE)
+        zarri_store32(old->index + size, call->store->kernels.crc32c(old->index, size));
+    return old->level->index_first ? zarri_sink_patch_start(call, shard->sink, index)
+                                   : zarri_sink_write(call, shard->sink, index);
+}
+
+ZARRI_OWN_FRAME static zarr_status zarri_send_built(zarri_worker *worker, const zarri_level *level,
+                                                    const zarri_buffer *built, zarri_sink *sink) {
+    zarri_walk walk;
+    zarri_walk_begin(&walk, built->data, built->size, NULL);
+    return zarri_chain_write(&worker->work, &level->chain, &walk, sink);
+}
+
+ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
+                                            const zarri_source *old, zarri_sink *sink, bool *stored) {
+    zarri_buffer *built = &worker->tiers[depth].built;
+    zarri_new_shard shard;
+    zarri_sink in_memory;
+    ZARRI_TRY(zarri_shard_open(worker, &shard.old, level, depth, old));
+    zarri_sink_over(&in_memory, built);
+    const bool streams = zarri_level_streams(worker->work.call.store, level, depth);
+    shard.sink = streams ? sink : &in_memory;
+    shard.next = 0;
+    shard.holds_chunks = false;
+    ZARRI_TRY(zarri_build_shard(worker, &shard));
+    *stored = shard.holds_chunks;
+    return *stored && !streams ? zarri_send_built(worker, level, built, sink) : ZARR_OK;
+}
+
+ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth) {
+    return depth == 0 && level->chain.count == 0 && (!level->index_first || store->driver.patch != NULL);
+}
+
+#endif

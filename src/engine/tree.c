@@ -1,0 +1,90 @@
+/* Deletes nodes. An array loses its metadata first, so that nobody reads its missing chunks as fill. A group loses its
+ * metadata last, so that an interrupted deletion can be repeated. */
+#include "engine.h"
+#ifndef ZARR_NO_WRITE
+
+enum { ZARRI_DELETING = ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE, ZARRI_MAX_GROUP_DEPTH = 128 };
+
+ZARRI_PRIVATE zarr_status zarri_put_below(zarri_call *call, const char *path, const char *name, const char *text) {
+    call->key = path;
+    char *key = zarri_join(call, path, name);
+    if (key == NULL) return ZARR_ERR_MEMORY;
+    call->key = key;
+    const zarr_status status = text != NULL ? zarri_put_text(call, text) : zarri_remove(call);
+    call->key = path;
+    zarri_release(call->allocator, key);
+    return status;
+}
+
+/* v2's first: zarr.json hides it, and must not uncover it for a moment. */
+static zarr_status zarri_remove_metadata(zarri_call *call, const char *path) {
+    zarr_status status = zarri_put_below(call, path, ZARRI_V2_ARRAY_NAME, NULL);
+    if (status == ZARR_OK) status = zarri_put_below(call, path, ZARRI_V2_GROUP_NAME, NULL);
+    status = zarri_barrier(call, status);
+    if (status == ZARR_OK) status = zarri_put_below(call, path, ZARRI_V3_NAME, NULL);
+    return zarri_barrier(call, status);
+}
+
+/* With a description as its context, it spares what is no chunk. */
+static zarr_status zarri_remove_listed(zarri_call *call, void *context, const char *key, const char *name,
+                                       bool is_prefix) {
+    (void)key;
+    (void)is_prefix;
+    return context == NULL || zarri_parse_chunk_key((const zarri_meta *)context, name, NULL) ? zarri_remove(call)
+                                                                                             : ZARR_OK;
+}
+
+static zarr_status zarri_delete_child(zarri_call *call, void *context, const char *key, const char *name,
+                                      bool is_prefix) {
+    zarri_lock lock;
+    (void)name;
+    if (!is_prefix) return ZARR_OK;
+    ZARRI_TRY(zarri_lock_take(call, &lock, key, ZARR_LOCK_NODE_EXCLUSIVE));
+    const zarr_status status = zarri_delete_node(call, key, *(const unsigned *)context + 1);
+    zarri_lock_drop(call, &lock);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, unsigned depth) {
+    zarri_document document;
+    if (call->store->driver.list == NULL)
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this store cannot list its keys");
+    if (depth > ZARRI_MAX_GROUP_DEPTH)
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "keys nest deeper than %d levels", ZARRI_MAX_GROUP_DEPTH);
+    zarr_status status = zarri_document_find(call, &document, path);
+    /* A folder with no metadata, or with damaged metadata, may still hold arrays that are in use. */
+    const bool is_array =
+        status == ZARR_OK && zarri_document_check(call, &document) == ZARR_OK && document.kind == ZARR_NODE_ARRAY;
+    const bool is_node = document.text != NULL;
+    zarri_document_free(call, &document);
+    if (status != ZARR_OK) return status;
+    zarri_error_clear(call->error);
+    if (!is_array) status = zarri_list(call, path, ZARRI_DELETING, zarri_delete_child, &depth);
+    if (status == ZARR_OK && is_node) status = zarri_remove_metadata(call, path);
+    if (status == ZARR_OK) status = zarri_list(call, path, ZARRI_DELETING | ZARR_LIST_DEEP, zarri_remove_listed, NULL);
+    return zarri_barrier(call, status);
+}
+
+/* Looks only into folders that could hold chunks, since the path may be that of a folder full of other things. */
+static zarr_status zarri_sweep_listed(zarri_call *call, void *context, const char *key, const char *name,
+                                      bool is_prefix) {
+    zarri_meta inside = *(const zarri_meta *)context;
+    if (!is_prefix || !zarri_parse_chunk_key(&inside, name, NULL))
+        return is_prefix ? ZARR_OK : zarri_remove_listed(call, context, key, name, false);
+    zarri_document node;
+    const zarr_status status = zarri_document_find(call, &node, key);
+    const bool is_node = node.text != NULL;
+    zarri_document_free(call, &node);
+    call->key = key;
+    if (status != ZARR_OK) return status;
+    if (is_node) return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "this node lies where the new array's chunks would");
+    inside.prefixed_keys = false;
+    return zarri_list(call, key, ZARRI_DELETING | ZARR_LIST_DEEP, zarri_remove_listed, &inside);
+}
+
+ZARRI_PRIVATE zarr_status zarri_sweep_orphans(zarri_call *call, const char *path, const zarri_meta *meta) {
+    if (call->store->driver.list == NULL) return ZARR_OK;
+    return zarri_list(call, path, ZARRI_DELETING, zarri_sweep_listed, zarri_unconst(meta));
+}
+
+#endif

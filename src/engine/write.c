@@ -1,0 +1,62 @@
+/* Replaces objects and encodes chunks. */
+#include "engine.h"
+#ifndef ZARR_NO_WRITE
+
+ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
+                                            zarri_sink *sink) {
+    const zarri_job *job = worker->job;
+    const zarri_chain *chain = &job->leaf->chain;
+    zarri_walk walk, whole, *values = &walk;
+    zarri_box_walk(job, box, job->leaf, worker->loops, &walk);
+    if (walk.selected < job->chunk_size || zarri_needs_swap(job)) {
+        /* Decoding would take less of this stage than encoding, and growing it later would leave a hole. */
+        if (chain->count > 0)
+            ZARRI_TRY(zarri_buffer_reset(&worker->work.call, worker->work.stages, zarri_encoded_room(job->chunk_size)));
+        ZARRI_TRY(zarri_load_chunk(worker, old, &whole));
+        zarri_walk_from_user(&walk, worker->chunk.data, 0, job->chunk_size);
+        values = &whole;
+    }
+    if (job->meta->has_fill && zarri_walk_holds_only(values, job->fill, job->meta->value_size)) return ZARR_OK;
+    if (zarri_needs_swap(job)) zarri_walk_swap(values, zarri_swap_width(job->meta));
+    return zarri_chain_write(&worker->work, chain, values, sink);
+}
+
+ZARRI_PRIVATE zarr_status zarri_write_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
+                                          const zarri_source *old, zarri_sink *sink, bool *stored) {
+    const zarri_job *job = worker->job;
+    const zarri_box *box = &worker->tiers[depth].box;
+    const uint64_t before = sink->size;
+    if (zarri_box_is_whole(job, box)) old = NULL;
+    *stored = false;
+    if (job->clearing && old == NULL) return ZARR_OK;
+    if (level->inner != NULL) return zarri_write_shard(worker, level, depth, old, sink, stored);
+    const zarr_status status = job->write_chunk(worker, old, box, sink);
+    *stored = sink->size > before;
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_job *job = worker->job;
+    zarri_call *call = &worker->work.call;
+    const bool whole = zarri_box_is_whole(job, &worker->tiers->box);
+    zarri_reader old;
+    zarri_sink sink;
+    bool stored = true;
+    (void)context;
+    (void)index;
+    if (job->clearing) ZARRI_TRY(zarri_exists(call, &stored));
+    if (!stored) return ZARR_OK;
+    ZARRI_TRY(zarri_sink_open(call, &sink, job->meta->depth > 1 ? &worker->waiting : NULL));
+    old.found = false;
+    zarr_status status = whole ? ZARR_OK : zarri_open_object(worker, &old, true);
+    if (status == ZARR_OK)
+        status = zarri_write_box(worker, &job->meta->top, 0, old.found ? &old.source : NULL, &sink, &stored);
+    /* Not every file system can replace an open file, but a condition points into the open value. */
+    const bool conditional = !whole && (call->store->driver.promises & ZARR_STORE_CONDITIONS) != 0;
+    if (!conditional) zarri_reader_close(call, &old);
+    status = zarri_sink_close(call, &sink, status, stored, conditional ? &old : NULL);
+    if (conditional) zarri_reader_close(call, &old);
+    return status;
+}
+
+#endif

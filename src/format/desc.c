@@ -1,0 +1,80 @@
+/* Checks the description of a new array, and chooses its chunks. */
+#include "format.h"
+#ifndef ZARR_NO_WRITE
+
+/* An append rewrites the last chunk, so an axis that grows is given less than one that is there already. */
+#ifdef ZARR_NO_OS
+enum { ZARRI_CHUNK_BYTES = 1024, ZARRI_GROWING_CHUNK_BYTES = 1024 };
+#else
+enum { ZARRI_CHUNK_BYTES = 1 << 20, ZARRI_GROWING_CHUNK_BYTES = 1 << 16 };
+#endif
+
+ZARRI_PRIVATE bool zarri_any_length(const uint64_t *lengths, uint32_t rank) {
+    for (uint32_t axis = 0; axis < rank; axis++)
+        if (lengths[axis] != 0) return true;
+    return false;
+}
+
+static uint64_t zarri_chunk_bytes(const zarr_array_desc *desc, const uint64_t *chunks) {
+    const size_t typical_item = 32, size = zarr_dtype_size(desc->dtype);
+    uint64_t bytes = size > 0 ? size : typical_item;
+    for (uint32_t axis = 0; axis < desc->rank; axis++) bytes = zarri_multiply(bytes, chunks[axis]);
+    return bytes;
+}
+
+ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, uint64_t *chunks) {
+    const bool given = zarri_any_length(desc->chunks, desc->rank), sharded = zarri_any_length(desc->shards, desc->rank);
+    const uint64_t *start = given ? desc->chunks : sharded ? desc->shards : desc->shape;
+    for (uint32_t axis = 0; axis < desc->rank; axis++) chunks[axis] = ZARRI_MAX(start[axis], 1);
+    while (!given && zarri_chunk_bytes(desc, chunks) > ZARRI_CHUNK_BYTES) {
+        uint64_t *longest = NULL;
+        for (uint64_t *length = chunks; length < chunks + desc->rank; length++)
+            if ((!sharded || *length % 2 == 0) && (longest == NULL || *length > *longest)) longest = length;
+        if (longest == NULL) break;
+        *longest -= *longest / 2;
+    }
+    for (uint32_t axis = 0; zarri_chunk_bytes(desc, chunks) <= ZARRI_GROWING_CHUNK_BYTES / 2 && axis < 16 * desc->rank;
+         axis++)
+        if (start[axis % desc->rank] == 0) chunks[axis % desc->rank] *= 2;
+}
+
+static const char *zarri_check_axes(const zarr_array_desc *desc, uint32_t format) {
+    const bool chunked = zarri_any_length(desc->chunks, desc->rank),
+               sharded = zarri_any_length(desc->shards, desc->rank);
+    if (ZARRI_IS_V2(format) && (sharded || desc->checksum)) return "shards and checksums need format 3";
+    for (uint32_t axis = 0; axis < desc->rank; axis++) {
+        const char *name = desc->dims[axis];
+        if ((chunked && desc->chunks[axis] == 0) || (sharded && desc->shards[axis] == 0))
+            return "a chunk or shard length is 0";
+        if (name != NULL && !zarri_is_utf8(name, strlen(name))) return "a dimension name is not UTF-8";
+        if (ZARRI_IS_V2(format) && (name == NULL) != (desc->dims[0] == NULL))
+            return "format 2 needs all dimension names or none";
+    }
+    return NULL;
+}
+
+static const char *zarri_find_fault(const zarr_array_desc *desc, uint32_t format) {
+    const size_t size = zarr_dtype_size(desc->dtype);
+    if (zarri_dtype_of(desc->dtype) == NULL) return "dtype is not valid";
+    if (desc->rank > ZARR_MAX_RANK) return "rank exceeds 32";
+    if (desc->codec > ZARR_CODEC_LZ4 || desc->shuffle > ZARR_SHUFFLE_BITS) return "codec or shuffle is not valid";
+    if (desc->codec == ZARR_CODEC_ZSTD ? desc->level > 22 || desc->level < -131072 : desc->level > 9 || desc->level < 0)
+        return "level is out of the codec's range";
+    if (desc->block_size > 1 << 28) return "block_size exceeds 256 MiB";
+    if (desc->separator != 0 && desc->separator != '/' && desc->separator != '.') return "separator is not valid";
+    if (desc->fill != NULL && size > 0 && desc->fill_size != size) return "fill_size is not the size of a value";
+    if (desc->fill != NULL && desc->dtype == ZARR_STRING && !zarri_is_utf8(desc->fill, desc->fill_size))
+        return "fill is not UTF-8";
+    return zarri_check_axes(desc, format);
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_desc(zarri_call *call, const zarr_array_desc *desc, uint32_t format) {
+    const char *fault = zarri_find_fault(desc, format);
+    if (fault != NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", fault);
+    if (desc->attributes != NULL) ZARRI_TRY(zarri_json_check_argument(call, "attributes", desc->attributes, '{'));
+    if (desc->fill_json != NULL) ZARRI_TRY(zarri_json_check_argument(call, "fill_json", desc->fill_json, 0));
+    if (desc->codecs_json == NULL) return ZARR_OK;
+    return zarri_json_check_argument(call, "codecs_json", desc->codecs_json, format == 3 ? '[' : '{');
+}
+
+#endif

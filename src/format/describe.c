@@ -1,0 +1,217 @@
+/* Writes the metadata of a new array, in the spelling that the most readers take. */
+#include "format.h"
+#ifndef ZARR_NO_WRITE
+
+typedef struct zarri_description {
+    const zarr_array_desc *desc;
+    const zarri_dtype *type;
+    uint64_t *chunks;
+    zarri_meta meta; /* Only its format, data type and fill value. */
+} zarri_description;
+
+/* Starts a codec's object, up to its first setting. */
+static void zarri_open_codec(zarri_text *text, uint32_t format, const char *v3_prefix, const char *name) {
+    if (ZARRI_IS_V2(format)) zarri_text_print(text, "{\"id\": \"%s\", ", name);
+    else zarri_text_print(text, "{\"name\": \"%s%s\", \"configuration\": {", v3_prefix, name);
+}
+
+static void zarri_add_blosc_settings(zarri_text *text, const zarri_description *array, const char *compressor) {
+    static const char v3_shuffles[][11] = {"shuffle", "noshuffle", "bitshuffle"};
+    const zarr_array_desc *desc = array->desc;
+    zarri_text_print(text, "\"cname\": \"%s\", \"clevel\": %d, \"shuffle\": ", compressor,
+                     desc->level != 0 ? (int)desc->level : 5);
+    if (ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, "%c", "102"[desc->shuffle]);
+    else
+        zarri_text_print(text, "\"%s\", \"typesize\": %zu", v3_shuffles[desc->shuffle],
+                         array->meta.variable ? 1 : array->meta.value_size);
+    zarri_text_print(text, ", \"blocksize\": %u", (unsigned)desc->block_size);
+}
+
+static void zarri_add_compressor(zarri_text *text, const zarri_description *array) {
+    static const char names[][6] = {"lz4",   "",     "zstd", "gzip", "zstd",
+                                    "lz4hc", "zlib", "zlib", "lz4"}; /* By ZARR_CODEC_. */
+    const uint32_t codec = array->desc->codec, format = array->meta.format;
+    const int level = (int)array->desc->level;
+    const bool blosc =
+        codec == ZARR_CODEC_BLOSC_LZ4 || (codec >= ZARR_CODEC_BLOSC_ZSTD && codec <= ZARR_CODEC_BLOSC_ZLIB);
+    zarri_open_codec(text, format, codec >= ZARR_CODEC_ZLIB ? "numcodecs." : "", blosc ? "blosc" : names[codec]);
+    if (blosc) zarri_add_blosc_settings(text, array, names[codec]);
+    else if (codec == ZARR_CODEC_LZ4) zarri_text_print(text, "\"acceleration\": %d", level != 0 ? 10 - level : 1);
+    else zarri_text_print(text, "\"level\": %d", level != 0 ? level : codec == ZARR_CODEC_ZSTD ? 3 : 5);
+    if (codec == ZARR_CODEC_ZSTD && format == 3) zarri_text_print(text, ", \"checksum\": false");
+    zarri_text_print(text, format == 3 ? "}}" : "}");
+}
+
+static void zarri_add_bytes_codec(zarri_text *text, bool big_endian) {
+    zarri_open_codec(text, 3, "", "bytes");
+    zarri_text_print(text, "\"endian\": \"%s\"}}", big_endian ? "big" : "little");
+}
+
+static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *array) {
+    const zarr_array_desc *desc = array->desc;
+    if (desc->codecs_json != NULL) {
+        zarri_json_add_value(text, zarri_json_root(desc->codecs_json));
+        return;
+    }
+    zarri_text_add(text, "[", 1);
+    if (desc->order_f && desc->rank > 1) {
+        zarri_open_codec(text, 3, "", "transpose");
+        zarri_text_print(text, "\"order\": [");
+        for (uint32_t axis = desc->rank; axis-- > 0;)
+            zarri_text_print(text, "%u%s", (unsigned)axis, axis > 0 ? ", " : "]}}, ");
+    }
+    if (array->meta.variable)
+        zarri_text_print(text, "{\"name\": \"vlen-%s\", \"configuration\": {}}",
+                         desc->dtype == ZARR_STRING ? "utf8" : "bytes");
+    else zarri_add_bytes_codec(text, desc->big_endian);
+    if (desc->codec != ZARR_CODEC_NONE) {
+        zarri_text_add(text, ", ", 2);
+        zarri_add_compressor(text, array);
+    }
+    zarri_text_print(text, desc->checksum ? ", {\"name\": \"crc32c\"}]" : "]");
+}
+
+static void zarri_add_dims(zarri_text *text, const void *context) {
+    const zarr_array_desc *desc = (const zarr_array_desc *)context;
+    for (uint32_t axis = 0; axis < desc->rank; axis++) {
+        const char *name = desc->dims[axis];
+        zarri_text_print(text, axis > 0 ? ", " : "[");
+        if (name != NULL) zarri_json_add_string(text, name, strlen(name));
+        else zarri_text_print(text, "null");
+    }
+    zarri_text_print(text, desc->rank > 0 ? "]" : "[]");
+}
+
+static bool zarri_has_dims(const zarr_array_desc *desc) {
+    for (uint32_t axis = 0; axis < desc->rank; axis++)
+        if (desc->dims[axis] != NULL) return true;
+    return false;
+}
+
+static void zarri_build_v3(zarri_text *text, const void *context) {
+    const zarri_description *array = (const zarri_description *)context;
+    const zarr_array_desc *desc = array->desc;
+    const bool sharded = zarri_any_length(desc->shards, desc->rank);
+    zarri_text_print(text, "{\n  \"zarr_format\": 3,\n  \"node_type\": \"array\",\n  \"shape\": ");
+    zarri_json_add_lengths(text, desc->shape, desc->rank);
+    zarri_text_print(text, ",\n  \"data_type\": \"%s\",\n  \"chunk_grid\": ", array->type->name);
+    zarri_open_codec(text, 3, "", "regular");
+    zarri_text_print(text, "\"chunk_shape\": ");
+    zarri_json_add_lengths(text, sharded ? desc->shards : array->chunks, desc->rank);
+    zarri_text_print(text, "}},\n  \"chunk_key_encoding\": ");
+    zarri_open_codec(text, 3, "", desc->v2_keys ? "v2" : "default");
+    zarri_text_print(text, "\"separator\": \"%c\"}},\n  \"fill_value\": ",
+                     desc->separator != 0 ? desc->separator
+                     : desc->v2_keys      ? '.'
+                                          : '/');
+    zarri_add_fill(text, &array->meta);
+    zarri_text_print(text, ",\n  \"codecs\": %s", sharded ? "[" : "");
+    if (sharded) {
+        zarri_open_codec(text, 3, "", "sharding_indexed");
+        zarri_text_print(text, "\"chunk_shape\": ");
+        zarri_json_add_lengths(text, array->chunks, desc->rank);
+        zarri_text_print(text, ", \"index_location\": \"%s\",\n    \"index_codecs\": [",
+                         desc->index_first ? "start" : "end");
+        zarri_add_bytes_codec(text, false);
+        zarri_text_print(text, "%s,\n    \"codecs\": ", ", {\"name\": \"crc32c\"}]");
+    }
+    zarri_add_chunk_codecs(text, array);
+    zarri_text_print(text, "%s%s", sharded ? "}}]" : "", zarri_has_dims(desc) ? ",\n  \"dimension_names\": " : "");
+    if (zarri_has_dims(desc)) zarri_add_dims(text, desc);
+    zarri_text_print(text, ",\n  \"attributes\": ");
+    zarri_json_add_value(text, desc->attributes != NULL ? zarri_json_root(desc->attributes) : "{}");
+    zarri_text_print(text, "\n}\n");
+}
+
+static void zarri_build_v2(zarri_text *text, const void *context) {
+    const zarri_description *array = (const zarri_description *)context;
+    const zarr_array_desc *desc = array->desc;
+    const zarri_dtype *type = array->type;
+    zarri_text_print(text, "{\n  \"zarr_format\": 2,\n  \"shape\": ");
+    zarri_json_add_lengths(text, desc->shape, desc->rank);
+    zarri_text_print(text, ",\n  \"chunks\": ");
+    zarri_json_add_lengths(text, array->chunks, desc->rank);
+    if (array->meta.variable)
+        zarri_text_print(text, ",\n  \"dtype\": \"|O\",\n  \"filters\": [{\"id\": \"vlen-%s\"}]",
+                         desc->dtype == ZARR_STRING ? "utf8" : "bytes");
+    else
+        zarri_text_print(text, ",\n  \"dtype\": \"%c%c%d\",\n  \"filters\": null",
+                         type->size == 1    ? '|'
+                         : desc->big_endian ? '>'
+                                            : '<',
+                         type->kind, type->size);
+    zarri_text_print(text, ",\n  \"compressor\": ");
+    if (desc->codecs_json != NULL) zarri_json_add_value(text, zarri_json_root(desc->codecs_json));
+    else if (desc->codec != ZARR_CODEC_NONE) zarri_add_compressor(text, array);
+    else zarri_text_print(text, "null");
+    zarri_text_print(text, ",\n  \"fill_value\": ");
+    zarri_add_fill(text, &array->meta);
+    zarri_text_print(text, ",\n  \"order\": \"%c\",\n  \"dimension_separator\": \"%c\"\n}\n", desc->order_f ? 'F' : 'C',
+                     desc->separator != 0 ? desc->separator : '.');
+}
+
+/* xarray wants the list of names on an array of rank 0 too. */
+static zarr_status zarri_describe_v2_attributes(zarri_call *call, const zarr_array_desc *desc, char **attributes) {
+    const char *given = desc->attributes != NULL ? zarri_json_root(desc->attributes) : NULL;
+    if (desc->rank > 0 && !zarri_has_dims(desc)) {
+        if (given == NULL) return ZARR_OK;
+        *attributes = zarri_join(call, "", given);
+    } else {
+        char *dims = zarri_text_build(call, zarri_add_dims, desc);
+        if (dims != NULL) *attributes = zarri_json_edit(call, given, ZARRI_V2_DIMS, dims);
+        zarri_release(call->allocator, dims);
+    }
+    return *attributes != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
+}
+
+static zarr_status zarri_resolve(zarri_call *call, zarri_description *array) {
+    const zarr_array_desc *desc = array->desc;
+    zarri_meta_set_dtype(&array->meta, desc->dtype);
+    array->chunks = (uint64_t *)zarri_meta_allocate(call, &array->meta, desc->rank * sizeof *array->chunks);
+    if (array->chunks == NULL) return ZARR_ERR_MEMORY;
+    zarri_choose_chunks(desc, array->chunks);
+    if (desc->fill == NULL)
+        return zarri_parse_fill(call, &array->meta,
+                                desc->fill_json != NULL ? zarri_json_root(desc->fill_json) : "null");
+    array->meta.fill = zarri_bytes_of(desc->fill, desc->fill_size);
+    array->meta.has_fill = true;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
+                                         char **metadata, char **attributes) {
+    zarri_description array;
+    ZARRI_TRY(zarri_check_desc(call, desc, format));
+    memset(&array, 0, sizeof array);
+    array.desc = desc;
+    array.type = zarri_dtype_of(desc->dtype);
+    array.meta.format = format;
+    zarr_status status = zarri_resolve(call, &array);
+    if (status == ZARR_OK)
+        *metadata = zarri_text_build(call, ZARRI_IS_V2(format) ? zarri_build_v2 : zarri_build_v3, &array);
+    if (status == ZARR_OK && *metadata == NULL) status = ZARR_ERR_MEMORY;
+    if (status == ZARR_OK && ZARRI_IS_V2(format)) status = zarri_describe_v2_attributes(call, desc, attributes);
+    zarri_meta_free(call, &array.meta);
+    return status;
+}
+
+typedef struct zarri_reshaping {
+    const char *root;
+    const char *old_shape;
+    const uint64_t *shape;
+    uint32_t rank;
+} zarri_reshaping;
+
+static void zarri_build_reshaped(zarri_text *text, const void *context) {
+    const zarri_reshaping *change = (const zarri_reshaping *)context;
+    zarri_text_add(text, change->root, (size_t)(change->old_shape - change->root));
+    zarri_json_add_lengths(text, change->shape, change->rank);
+    zarri_text_print(text, "%s", zarri_json_end(change->old_shape));
+}
+
+ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank) {
+    const zarri_reshaping change = {root, zarri_json_get(root, "shape"), shape, rank};
+    return zarri_text_build(call, zarri_build_reshaped, &change);
+}
+
+#endif

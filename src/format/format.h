@@ -1,0 +1,143 @@
+/* Zarr's metadata, v3 and v2, and the one description of an array that both become. */
+#ifndef ZARRI_FORMAT_H
+#define ZARRI_FORMAT_H
+#include "../codecs/codecs.h"
+
+#define ZARRI_V3_NAME "zarr.json"
+#define ZARRI_V2_ARRAY_NAME ".zarray"
+#define ZARRI_V2_GROUP_NAME ".zgroup"
+#define ZARRI_V2_ATTRIBUTES_NAME ".zattrs"
+#define ZARRI_V2_DIMS "_ARRAY_DIMENSIONS"
+#define ZARRI_MAX_LENGTH ((uint64_t)INT64_MAX)
+
+#ifdef ZARR_NO_V2
+#define ZARRI_IS_V2(format) ((void)(format), false)
+#else
+#define ZARRI_IS_V2(format) ((format) == 2)
+#endif
+
+enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_INDEX_ENTRY = 16 };
+
+typedef struct zarri_dtype {
+    const char *name;
+    char kind;    /* NumPy's letter. */
+    uint8_t size; /* 0: variable. */
+} zarri_dtype;
+
+/* One way of storing a box of values: as a chunk, or as a shard of smaller boxes. Transposes are folded in, so shapes
+ * are always in the array's own order of axes. */
+typedef struct zarri_level {
+    uint64_t *shape;
+    uint8_t *order;    /* Axes as stored, outermost first. In a shard: the index's, where `rank` is offset or size. */
+    zarri_chain chain; /* Applied to the chunk's values, or to the whole shard. */
+    struct zarri_level *inner; /* NULL for a chunk. */
+    bool big_endian;           /* Of the values, or of the index. */
+    bool index_first;
+    uint8_t index_checksums;
+} zarri_level;
+
+typedef struct zarri_meta {
+    void *allocations; /* A list of everything that the fields below point to. */
+    size_t allocated;
+    bool lasting; /* For a handle. */
+    uint32_t format;
+    uint32_t rank;
+    uint32_t dtype;
+    uint64_t *shape;
+    const char **dims;
+    size_t value_size; /* In memory: a variable-length value is a zarri_bytes there. */
+    zarri_bytes fill;
+    bool has_fill;
+    bool variable;
+    bool prefixed_keys;
+    bool separator_declared;
+    char separator;
+    uint32_t chunkless_axes; /* A bit for each axis whose chunk length is 0, and which so cannot grow. */
+    uint32_t depth;          /* The number of levels. */
+    zarri_level top;
+    uint64_t layout; /* A hash of all that decoding depends on. */
+} zarri_meta;
+
+/* A node's metadata, as stored. */
+typedef struct zarri_document {
+    char *key;
+    char *text; /* NULL if there is no node. */
+    size_t size;
+    const char *root;
+    uint32_t format;
+    uint32_t kind;
+} zarri_document;
+
+ZARRI_PRIVATE const zarri_dtype *zarri_dtype_of(uint32_t dtype);
+ZARRI_PRIVATE void zarri_meta_set_dtype(zarri_meta *meta, uint32_t dtype);
+/* The size of the parts of a value whose bytes change places with the byte order. */
+ZARRI_PRIVATE size_t zarri_swap_width(const zarri_meta *meta);
+
+/* Fills `*meta`, which starts zeroed but for `lasting`. Free it also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, uint32_t format, const char *root);
+ZARRI_PRIVATE void zarri_meta_free(zarri_call *call, zarri_meta *meta);
+/* Zeroed memory that lives as long as `meta`. */
+ZARRI_PRIVATE void *zarri_meta_allocate(zarri_call *call, zarri_meta *meta, uint64_t size);
+/* Copies a JSON string's text. */
+ZARRI_PRIVATE zarr_status zarri_meta_copy_string(zarri_call *call, zarri_meta *meta, const char *string,
+                                                 zarri_bytes *copy);
+ZARRI_PRIVATE zarr_status zarri_parse_lengths(zarri_call *call, const char *what, const char *list, uint32_t rank,
+                                              uint64_t *lengths);
+ZARRI_PRIVATE zarr_status zarri_parse_chunk_shape(zarri_call *call, zarri_meta *meta, const char *what,
+                                                  const char *list);
+ZARRI_PRIVATE zarr_status zarri_parse_separator(zarri_call *call, zarri_meta *meta, const char *separator);
+ZARRI_PRIVATE zarr_status zarri_parse_dims(zarri_call *call, zarri_meta *meta, const char *list);
+ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value);
+/* Gives a level room for its shape and order, and the order of C. */
+ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, zarri_level *level);
+/* Adds a bytes-to-bytes codec to a level, which has no more than `most`. */
+ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
+                                                const char *name, const char *settings);
+ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta);
+/* The bytes of a decoded chunk, or of a shard's index. */
+ZARRI_PRIVATE uint64_t zarri_level_size(const zarri_meta *meta, const zarri_level *level);
+
+ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, const char *root);
+ZARRI_PRIVATE zarr_status zarri_parse_v3_codecs(zarri_call *call, zarri_meta *meta, const char *list);
+/* Refuses a member that is not among `known` and does not say that it may be ignored. */
+ZARRI_PRIVATE zarr_status zarri_check_v3_members(zarri_call *call, const char *root, const char *known);
+/* The name and the settings of an extension, which is an object or a bare name. */
+ZARRI_PRIVATE const char *zarri_extension(const char *extension, const char **settings);
+#ifndef ZARR_NO_V2
+ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, const char *root);
+/* Takes up what v2 keeps outside .zarray: the dimension names, and a separator that is not declared. */
+ZARRI_PRIVATE zarr_status zarri_complete_v2(zarri_call *call, zarri_meta *meta, const char *path);
+#endif
+
+/* Loads whichever metadata is at `path`, unchecked. Free it also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_document_find(zarri_call *call, zarri_document *document, const char *path);
+/* Checks its syntax and version, and finds its kind. Without a node: ZARR_ERR_NOT_FOUND. */
+ZARRI_PRIVATE zarr_status zarri_document_check(zarri_call *call, zarri_document *document);
+/* Both; and unless `kind` is 0, the node must be of that kind. */
+ZARRI_PRIVATE zarr_status zarri_document_open(zarri_call *call, zarri_document *document, const char *path,
+                                              uint32_t kind);
+ZARRI_PRIVATE void zarri_document_free(zarri_call *call, zarri_document *document);
+/* Loads v2's .zattrs as a document, whose root is NULL if there is none. */
+ZARRI_PRIVATE zarr_status zarri_document_open_attributes(zarri_call *call, zarri_document *document, const char *path);
+
+/* Gives `path` without needless slashes, in new memory. `creating` applies the rules for new names. */
+ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, bool creating, char **clean);
+ZARRI_PRIVATE size_t zarri_key_capacity(const zarri_meta *meta, const char *path);
+ZARRI_PRIVATE void zarri_chunk_key(zarri_text *key, const zarri_meta *meta, const char *path, const uint64_t *cell);
+/* Whether `name` is a chunk's key within its array, and if so of which cell. With a NULL `cell`: whether it could
+ * be, at any rank and with either separator. */
+ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *name, uint64_t *cell);
+
+#ifndef ZARR_NO_WRITE
+/* Writes the metadata for `desc`, and for v2 its attributes, into new memory. `*attributes` may stay NULL. */
+ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
+                                         char **metadata, char **attributes);
+ZARRI_PRIVATE zarr_status zarri_check_desc(zarri_call *call, const zarr_array_desc *desc, uint32_t format);
+ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, uint64_t *chunks);
+ZARRI_PRIVATE bool zarri_any_length(const uint64_t *lengths, uint32_t rank);
+ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta);
+/* Returns the document with another shape. */
+ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank);
+#endif
+
+#endif

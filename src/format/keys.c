@@ -1,0 +1,66 @@
+/* The paths of nodes and the keys of chunks. */
+#include "format.h"
+
+static bool zarri_is_reserved_name(const char *name, size_t size) {
+    const char *reserved =
+        ZARRI_V3_NAME "\0" ZARRI_V2_ARRAY_NAME "\0" ZARRI_V2_GROUP_NAME "\0" ZARRI_V2_ATTRIBUTES_NAME "\0.zmetadata\0";
+    for (; *reserved != '\0'; reserved += strlen(reserved) + 1)
+        if (zarri_after(name, reserved) == name + size) return true;
+    return zarri_after(name, "__") != NULL || (size >= 7 && zarri_after(name + size - 7, ".__lock") != NULL) ||
+           !zarri_is_utf8(name, size);
+}
+
+ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, bool creating, char **clean) {
+    *clean = NULL;
+    call->key = path = path != NULL ? path : "";
+    if (call->store == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the store");
+    const size_t capacity = strlen(path) + 1;
+    *clean = (char *)zarri_allocate(call, capacity);
+    if (*clean == NULL) return ZARR_ERR_MEMORY;
+    zarri_text text = zarri_text_over(*clean, capacity);
+    for (size_t size = 0; *path != '\0'; path += size + (path[size] == '/')) {
+        size_t dots = 0;
+        for (size = 0; path[size] != '\0' && path[size] != '/'; size++) dots += path[size] == '.';
+        if (size == 0) continue;
+        if ((dots == size && (creating || size <= 2)) || (creating && zarri_is_reserved_name(path, size)))
+            return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "a node cannot be named \"%.*s\"", (int)ZARRI_MIN(size, 64),
+                              path);
+        if (text.size > 0) zarri_text_add(&text, "/", 1);
+        zarri_text_add(&text, path, size);
+    }
+    call->key = *clean;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE size_t zarri_key_capacity(const zarri_meta *meta, const char *path) {
+    return strlen(path) + sizeof "/c" + meta->rank * sizeof "9223372036854775807";
+}
+
+ZARRI_PRIVATE void zarri_chunk_key(zarri_text *key, const zarri_meta *meta, const char *path, const uint64_t *cell) {
+    zarri_text_print(key, "%s%s%s", path, *path != '\0' ? "/" : "",
+                     meta->prefixed_keys ? "c"
+                     : meta->rank == 0   ? "0"
+                                         : "");
+    for (uint32_t axis = 0; axis < meta->rank; axis++) {
+        if (axis > 0 || meta->prefixed_keys) zarri_text_add(key, &meta->separator, 1);
+        zarri_text_print(key, "%llu", ZARRI_ULL(cell[axis]));
+    }
+}
+
+ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *name, uint64_t *cell) {
+    uint32_t axis = 0;
+    if (meta->prefixed_keys && *name++ != 'c') return false;
+    for (; *name != '\0'; axis++) {
+        if (axis > 0 || meta->prefixed_keys) {
+            if (cell != NULL ? *name != meta->separator : *name != '/' && *name != '.') return false;
+            name++;
+        }
+        const char *first = name;
+        uint64_t index = 0;
+        for (; *name >= '0' && *name <= '9'; name++)
+            index = zarri_add(zarri_multiply(index, 10), (uint64_t)(*name - '0'));
+        if (name == first || (*first == '0' && name > first + 1) || (cell != NULL && axis == meta->rank)) return false;
+        if (cell != NULL) cell[axis] = index;
+    }
+    return cell == NULL || axis == meta->rank;
+}

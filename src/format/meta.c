@@ -1,0 +1,164 @@
+/* The description of an array: its memory, and the parts that v3 and v2 spell alike. */
+#include "format.h"
+
+typedef union zarri_link {
+    void *next;
+    uint64_t aligned;
+} zarri_link;
+
+ZARRI_PRIVATE void *zarri_meta_allocate(zarri_call *call, zarri_meta *meta, uint64_t size) {
+    zarri_link *link = (zarri_link *)zarri_allocate_zeroed(call, zarri_add(size, sizeof *link), meta->lasting);
+    if (link == NULL) return NULL;
+    link->next = meta->allocations;
+    meta->allocations = link;
+    meta->allocated += (size_t)size + sizeof *link + ZARRI_ALLOCATION_OVERHEAD;
+    return link + 1;
+}
+
+ZARRI_PRIVATE void zarri_meta_free(zarri_call *call, zarri_meta *meta) {
+    while (meta->allocations != NULL) {
+        zarri_link *link = (zarri_link *)meta->allocations;
+        meta->allocations = link->next;
+        zarri_release(call->allocator, link);
+    }
+}
+
+ZARRI_PRIVATE zarr_status zarri_meta_copy_string(zarri_call *call, zarri_meta *meta, const char *string,
+                                                 zarri_bytes *copy) {
+    const size_t capacity = (size_t)(zarri_json_end(string) - string);
+    char *data = (char *)zarri_meta_allocate(call, meta, capacity);
+    if (data == NULL) return ZARR_ERR_MEMORY;
+    zarri_text text = zarri_text_over(data, capacity);
+    zarri_json_unescape(&text, string);
+    *copy = zarri_bytes_of(data, text.size);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_lengths(zarri_call *call, const char *what, const char *list, uint32_t rank,
+                                              uint64_t *lengths) {
+    const char *length = zarri_json_first(list);
+    uint32_t axis = 0;
+    for (; axis < rank && zarri_json_unsigned(length, ZARRI_MAX_LENGTH, &lengths[axis]); axis++)
+        length = zarri_json_next(length);
+    if (zarri_json_opens(list, '[') && axis == rank && length == NULL) return ZARR_OK;
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, what, list, "expected a number from 0 to 2^63-1 for each axis");
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_chunk_shape(zarri_call *call, zarri_meta *meta, const char *what,
+                                                  const char *list) {
+    ZARRI_TRY(zarri_parse_lengths(call, what, list, meta->rank, meta->top.shape));
+    for (uint32_t axis = 0; axis < meta->rank; axis++) {
+        if (meta->top.shape[axis] != 0) continue;
+        if (meta->shape[axis] != 0)
+            return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, what, list, "only an empty axis may have 0");
+        meta->chunkless_axes |= 1U << axis;
+        meta->top.shape[axis] = 1;
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_separator(zarri_call *call, zarri_meta *meta, const char *separator) {
+    const int choice = separator != NULL ? zarri_json_choice(separator, ".\0/\0") : meta->prefixed_keys;
+    if (choice < 0)
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "the separator", separator, "expected \"/\" or \".\"");
+    meta->separator = choice == 0 ? '.' : '/';
+    meta->separator_declared = separator != NULL;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_dims(zarri_call *call, zarri_meta *meta, const char *list) {
+    const char *name = zarri_json_first(list);
+    if (list == NULL || (*list == '[' && name == NULL)) return ZARR_OK;
+    uint32_t axis = 0;
+    for (; axis < meta->rank && name != NULL && (*name == '"' || *name == 'n'); axis++, name = zarri_json_next(name)) {
+        zarri_bytes copy = ZARR_ZERO_INIT;
+        if (*name == '"') ZARRI_TRY(zarri_meta_copy_string(call, meta, name, &copy));
+        meta->dims[axis] = (const char *)copy.data;
+    }
+    if (*list == '[' && axis == meta->rank && name == NULL) return ZARR_OK;
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "dimension_names", list, "expected a name or null for each axis");
+}
+
+ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, zarri_level *level) {
+    level->shape = (uint64_t *)zarri_meta_allocate(call, meta, meta->rank * (sizeof(uint64_t) + 1) + 1);
+    if (level->shape == NULL) return ZARR_ERR_MEMORY;
+    level->order = (uint8_t *)(level->shape + meta->rank);
+    for (uint32_t axis = 0; axis <= meta->rank; axis++) level->order[axis] = (uint8_t)axis;
+    meta->depth++;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
+                                                const char *name, const char *settings) {
+    zarri_chain *chain = &level->chain;
+    if (most > ZARRI_MAX_CODECS)
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARRI_MAX_CODECS, "codecs in a list");
+    if (chain->codecs == NULL)
+        chain->codecs = (zarri_codec *)zarri_meta_allocate(call, meta, most * sizeof(zarri_codec));
+    if (chain->codecs == NULL) return ZARR_ERR_MEMORY;
+    zarri_codec *codec = &chain->codecs[chain->count++];
+    const bool gets_values = chain->count == 1 && level->inner == NULL && !meta->variable;
+    ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, gets_values ? meta->value_size : 1));
+    if (codec->custom == NULL) return ZARR_OK;
+    const size_t size = (size_t)(zarri_json_end(codec->settings) - codec->settings);
+    char *copy = (char *)zarri_meta_allocate(call, meta, size + 1);
+    if (copy == NULL) return ZARR_ERR_MEMORY;
+    codec->settings = (const char *)memcpy(copy, codec->settings, size);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta) {
+    const zarri_level *level = &meta->top;
+    while (level->inner != NULL) level = level->inner;
+    return level;
+}
+
+ZARRI_PRIVATE uint64_t zarri_level_size(const zarri_meta *meta, const zarri_level *level) {
+    uint64_t size = level->inner != NULL ? (size_t)ZARRI_INDEX_ENTRY : meta->value_size;
+    for (uint32_t axis = 0; axis < meta->rank; axis++)
+        size = zarri_multiply(size, level->shape[axis] / (level->inner != NULL ? level->inner->shape[axis] : 1));
+    return zarri_add(size, (size_t)ZARRI_CRC_SIZE * level->index_checksums);
+}
+
+/* Hashes meaning and not spelling, because other libraries respell the metadata whenever they change it. */
+static void zarri_hash_layout(zarri_meta *meta) {
+    const uint8_t facts[] = {(uint8_t)meta->dtype, meta->has_fill, meta->prefixed_keys, (uint8_t)meta->separator};
+    uint64_t hash = zarri_hash(zarri_hash(0, facts, sizeof facts), meta->fill.data, meta->fill.size);
+    for (const zarri_level *level = &meta->top; level != NULL; level = level->inner) {
+        const uint8_t flags[] = {level->big_endian, level->index_first, level->index_checksums};
+        hash = zarri_hash(zarri_hash(hash, flags, sizeof flags), level->shape, meta->rank * (sizeof(uint64_t) + 1) + 1);
+        for (size_t i = 0; i < level->chain.count; i++) {
+            const zarri_codec *codec = &level->chain.codecs[i];
+            const char *name = codec->custom != NULL ? codec->custom->name : codec->kind->name;
+            hash = zarri_hash(hash, name, strlen(name));
+        }
+    }
+    meta->layout = hash;
+}
+
+ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, uint32_t format, const char *root) {
+    const char *shape = zarri_json_get(root, "shape");
+    const size_t rank = zarri_json_count(shape), limit = call->store->options.max_chunk_bytes;
+    if (rank > ZARR_MAX_RANK) return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARR_MAX_RANK, "axes");
+    meta->format = format;
+    meta->rank = (uint32_t)rank;
+    meta->shape = (uint64_t *)zarri_meta_allocate(call, meta, rank * (sizeof *meta->shape + sizeof *meta->dims));
+    if (meta->shape == NULL) return ZARR_ERR_MEMORY;
+    meta->dims = (const char **)(void *)(meta->shape + rank);
+    ZARRI_TRY(zarri_parse_lengths(call, "shape", shape, meta->rank, meta->shape));
+    ZARRI_TRY(zarri_level_init(call, meta, &meta->top));
+#ifndef ZARR_NO_V2
+    if (format == 2) ZARRI_TRY(zarri_parse_v2(call, meta, root));
+#endif
+    if (format == 3) ZARRI_TRY(zarri_parse_v3(call, meta, root));
+    ZARRI_TRY(zarri_parse_fill(call, meta, zarri_json_member(root, "fill_value")));
+    for (zarri_level *level = &meta->top; level != NULL; level = level->inner) {
+        if (level->inner == NULL && zarri_swap_width(meta) == 1) level->big_endian = false;
+        const uint64_t size = zarri_level_size(meta, level);
+        if (size <= limit) continue;
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "a %s of %llu bytes exceeds max_chunk_bytes, %zu",
+                          level->inner != NULL ? "shard index" : "chunk", ZARRI_ULL(size), limit);
+    }
+    zarri_hash_layout(meta);
+    return ZARR_OK;
+}

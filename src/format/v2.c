@@ -1,0 +1,97 @@
+/* Reads a v2 array, which from here on is a chain of codecs like any other. */
+#include "format.h"
+#ifndef ZARR_NO_V2
+
+/* Takes an object codec off the front of the filters, since it is what says which type the objects have. */
+static zarr_status zarri_parse_v2_dtype(zarri_call *call, zarri_meta *meta, const char *dtype, const char **filter) {
+    char spelt[16], known[16];
+    zarri_text text = zarri_text_over(spelt, sizeof spelt);
+    if (dtype == NULL) return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "dtype", dtype, "expected a name");
+    if (*dtype == '"') zarri_json_unescape(&text, dtype);
+    const char *code = spelt + (spelt[0] != '\0' && strchr("<>|=", spelt[0]) != NULL);
+    meta->top.big_endian = spelt[0] == '>';
+    if (strcmp(code, "O") == 0) {
+        const char *id = zarri_json_get(*filter, "id");
+        const int codec = zarri_json_choice(id, "vlen-utf8\0vlen-bytes\0");
+        if (codec < 0)
+            return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "the object codec", id,
+                                   "expected vlen-utf8 or vlen-bytes");
+        zarri_meta_set_dtype(meta, codec == 0 ? ZARR_STRING : ZARR_BYTES);
+        *filter = zarri_json_next(*filter);
+        return ZARR_OK;
+    }
+    for (uint32_t candidate = ZARR_BOOL; candidate <= ZARR_COMPLEX128; candidate++) {
+        text = zarri_text_over(known, sizeof known);
+        zarri_text_print(&text, "%c%d", zarri_dtype_of(candidate)->kind, zarri_dtype_of(candidate)->size);
+        if (strcmp(code, known) != 0) continue;
+        zarri_meta_set_dtype(meta, candidate);
+        return ZARR_OK;
+    }
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "dtype", dtype, "that is not supported");
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, const char *root) {
+    const char *filters = zarri_json_get(root, "filters"), *filter = zarri_json_first(filters);
+    const char *compressor = zarri_json_get(root, "compressor"), *order = zarri_json_get(root, "order");
+    const size_t most = zarri_json_count(filters) + 1;
+    if (filters != NULL && *filters != '[')
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "filters", filters, "expected a list");
+    ZARRI_TRY(zarri_parse_v2_dtype(call, meta, zarri_json_get(root, "dtype"), &filter));
+    ZARRI_TRY(zarri_parse_chunk_shape(call, meta, "chunks", zarri_json_get(root, "chunks")));
+    ZARRI_TRY(zarri_parse_separator(call, meta, zarri_json_get(root, "dimension_separator")));
+    if (zarri_json_choice(order, "C\0F\0") < 0)
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "order", order, "expected \"C\" or \"F\"");
+    for (uint32_t i = 0; i < meta->rank && zarri_json_is(order, "F"); i++)
+        meta->top.order[i] = (uint8_t)(meta->rank - 1 - i);
+    for (; filter != NULL; filter = zarri_json_next(filter))
+        ZARRI_TRY(zarri_level_add_codec(call, meta, &meta->top, most, zarri_json_get(filter, "id"), filter));
+    if (compressor == NULL) return ZARR_OK;
+    return zarri_level_add_codec(call, meta, &meta->top, most, zarri_json_get(compressor, "id"), compressor);
+}
+
+/* Stops at the first name that shows how the chunks lie. */
+static zarr_status zarri_sniff_separator(zarri_call *call, void *context, const char *key, const char *name,
+                                         bool is_prefix) {
+    zarri_meta *meta = (zarri_meta *)context;
+    (void)call;
+    (void)key;
+    if (!zarri_parse_chunk_key(meta, name, NULL) || is_prefix == (strchr(name, '.') != NULL)) return ZARR_OK;
+    meta->separator = is_prefix ? '/' : '.';
+    return ZARR_ERR_CANCELLED;
+}
+
+/* Older writers nested their chunks without saying so. A store that cannot list is asked for the first chunk. */
+static zarr_status zarri_find_separator(zarri_call *call, zarri_meta *meta, const char *path) {
+    if (call->store->driver.list != NULL) {
+        const zarr_status status = zarri_list(call, path, 0, zarri_sniff_separator, meta);
+        return status == ZARR_ERR_CANCELLED ? zarri_called_back(call, ZARR_OK, "list") : status;
+    }
+    char name[2 * ZARR_MAX_RANK];
+    for (size_t i = 0; i < sizeof name; i++) name[i] = i % 2 == 0 ? '0' : '/';
+    name[2 * meta->rank - 1] = '\0';
+    char *key = zarri_join(call, path, name);
+    bool nested = false;
+    call->key = key;
+    const zarr_status status = key != NULL ? zarri_exists(call, &nested) : ZARR_ERR_MEMORY;
+    if (nested) meta->separator = '/';
+    call->key = path;
+    zarri_release(call->allocator, key);
+    return status;
+}
+
+/* Values stay readable when the attributes are damaged, or name the dimensions wrongly. */
+ZARRI_PRIVATE zarr_status zarri_complete_v2(zarri_call *call, zarri_meta *meta, const char *path) {
+    zarri_document attributes;
+    zarr_status status = zarri_document_open_attributes(call, &attributes, path);
+    if (status == ZARR_OK) status = zarri_parse_dims(call, meta, zarri_json_get(attributes.root, ZARRI_V2_DIMS));
+    zarri_document_free(call, &attributes);
+    if (status == ZARR_ERR_METADATA) {
+        memset((void *)meta->dims, 0, meta->rank * sizeof *meta->dims);
+        zarri_error_clear(call->error);
+    } else if (status != ZARR_OK) {
+        return status;
+    }
+    return meta->separator_declared || meta->rank < 2 ? ZARR_OK : zarri_find_separator(call, meta, path);
+}
+
+#endif

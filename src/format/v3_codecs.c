@@ -1,0 +1,110 @@
+/* Turns v3's lists of codecs into levels. A list is transposes, then one codec that makes bytes, then the others. */
+#include "format.h"
+
+enum { ZARRI_BYTES, ZARRI_ENDIAN, ZARRI_SHARDING, ZARRI_VLEN_UTF8, ZARRI_VLEN_BYTES };
+#define ZARRI_SERIALISERS "bytes\0endian\0sharding_indexed\0vlen-utf8\0vlen-bytes\0"
+
+static zarr_status zarri_parse_transpose(zarri_call *call, const char *list, uint8_t *order, uint32_t rank) {
+    const int letter = zarri_json_choice(list, "C\0F\0");
+    const char *element = zarri_json_first(list);
+    uint8_t old[ZARR_MAX_RANK + 1];
+    uint32_t i = 0;
+    memcpy(old, order, rank);
+    for (; i < rank; i++, element = zarri_json_next(element)) {
+        uint64_t axis = letter == 0 ? i : rank - 1 - i;
+        if ((letter < 0 && !zarri_json_unsigned(element, rank - 1, &axis)) || old[axis] == UINT8_MAX) break;
+        order[i] = old[axis];
+        old[axis] = UINT8_MAX;
+    }
+    if (i == rank && element == NULL) return ZARR_OK;
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "a transpose's order", list, "expected each axis once");
+}
+
+/* Applies the transposes at the start of `list`, and finds the codec after them. */
+static zarr_status zarri_parse_transposes(zarri_call *call, const char *list, uint8_t *order, uint32_t rank,
+                                          const char **rest) {
+    const char *settings;
+    if (!zarri_json_opens(list, '['))
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "codecs", list, "expected a list");
+    for (*rest = zarri_json_first(list); zarri_json_is(zarri_extension(*rest, &settings), "transpose");
+         *rest = zarri_json_next(*rest))
+        ZARRI_TRY(zarri_parse_transpose(call, zarri_json_get(settings, "order"), order, rank));
+    return ZARR_OK;
+}
+
+/* Reads a setting that is the first of two words unless it says otherwise. */
+static zarr_status zarri_parse_either(zarri_call *call, const char *settings, const char *what, const char *words,
+                                      bool *second) {
+    const char *value = zarri_json_get(settings, what);
+    const int choice = value != NULL ? zarri_json_choice(value, words) : 0;
+    *second = choice == 1;
+    return choice >= 0 ? ZARR_OK : ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, what, value, "that is not valid");
+}
+
+static zarr_status zarri_parse_index(zarri_call *call, uint32_t rank, zarri_level *level, const char *shard_settings) {
+    const char *list = zarri_json_get(shard_settings, "index_codecs"), *codec, *settings;
+    ZARRI_TRY(zarri_parse_either(call, shard_settings, "index_location", "end\0start\0", &level->index_first));
+    ZARRI_TRY(zarri_parse_transposes(call, list, level->order, rank + 1, &codec));
+    if (zarri_json_choice(zarri_extension(codec, &settings), "bytes\0endian\0") >= 0) {
+        ZARRI_TRY(zarri_parse_either(call, settings, "endian", "little\0big\0", &level->big_endian));
+        for (codec = zarri_json_next(codec);
+             zarri_json_is(zarri_extension(codec, &settings), "crc32c") && level->index_checksums < ZARRI_MAX_CODECS;
+             codec = zarri_json_next(codec))
+            level->index_checksums++;
+        if (codec == NULL) return ZARR_OK;
+    }
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "index_codecs", list, "expected bytes, then crc32c or nothing");
+}
+
+static zarr_status zarri_parse_shard(zarri_call *call, zarri_meta *meta, zarri_level *level, const char *settings) {
+    if (meta->depth > ZARRI_MAX_SHARD_NESTING)
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARRI_MAX_SHARD_NESTING, "nested shards");
+    zarri_level *inner = level->inner = (zarri_level *)zarri_meta_allocate(call, meta, sizeof *inner);
+    if (inner == NULL) return ZARR_ERR_MEMORY;
+    ZARRI_TRY(zarri_level_init(call, meta, inner));
+    memcpy(inner->order, level->order, meta->rank);
+    const char *list = zarri_json_get(settings, "chunk_shape"), *length = zarri_json_first(list);
+    ZARRI_TRY(zarri_parse_lengths(call, "chunk_shape", list, meta->rank, inner->shape));
+    for (uint32_t i = 0; i < meta->rank; i++, length = zarri_json_next(length)) {
+        const uint8_t axis = level->order[i];
+        zarri_json_unsigned(length, ZARRI_MAX_LENGTH, &inner->shape[axis]);
+        if ((meta->chunkless_axes >> axis & 1) != 0) inner->shape[axis] = 1;
+        if (inner->shape[axis] == 0 || level->shape[axis] % inner->shape[axis] != 0)
+            return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "chunk_shape", list, "it must divide the shard's shape");
+    }
+    return zarri_parse_index(call, meta->rank, level, settings);
+}
+
+/* Fills one level. For a shard, `*list` becomes the inner list. */
+static zarr_status zarri_parse_level(zarri_call *call, zarri_meta *meta, zarri_level *level, const char **list) {
+    const char *codec, *settings;
+    ZARRI_TRY(zarri_parse_transposes(call, *list, level->order, meta->rank, &codec));
+    const char *name = zarri_extension(codec, &settings);
+    const int serialiser = zarri_json_choice(name, ZARRI_SERIALISERS);
+    if (serialiser == ZARRI_SHARDING) {
+        ZARRI_TRY(zarri_parse_shard(call, meta, level, settings));
+        *list = zarri_json_get(settings, "codecs");
+    } else if (serialiser < 0 || (serialiser >= ZARRI_VLEN_UTF8) != meta->variable) {
+        zarri_codec misplaced = ZARR_ZERO_INIT;
+        if (name != NULL && serialiser < 0) ZARRI_TRY(zarri_codec_parse(call, &misplaced, name, settings, 1));
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "the codec that makes bytes", name,
+                               meta->variable ? "expected vlen-utf8 or vlen-bytes" : "expected bytes");
+    } else {
+        ZARRI_TRY(zarri_parse_either(call, settings, "endian", "little\0big\0", &level->big_endian));
+    }
+    size_t most = 0;
+    for (const char *later = zarri_json_next(codec); later != NULL; later = zarri_json_next(later)) most++;
+    while ((codec = zarri_json_next(codec)) != NULL) {
+        name = zarri_extension(codec, &settings);
+        if (zarri_json_choice(name, ZARRI_SERIALISERS "transpose\0") >= 0)
+            return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "a codec", name, "it comes after the one that makes bytes");
+        ZARRI_TRY(zarri_level_add_codec(call, meta, level, most, name, settings));
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_v3_codecs(zarri_call *call, zarri_meta *meta, const char *list) {
+    for (zarri_level *level = &meta->top; level != NULL; level = level->inner)
+        ZARRI_TRY(zarri_parse_level(call, meta, level, &list));
+    return ZARR_OK;
+}

@@ -1,0 +1,111 @@
+/* The library's side of the store contract: every callback of a driver is called from this layer. */
+#ifndef ZARRI_IO_H
+#define ZARRI_IO_H
+#include "../kernels/kernels.h"
+
+/* The least that is moved in one request, however little the driver wants buffered. */
+enum { ZARRI_MIN_REQUEST = 256, ZARRI_MAX_CONFLICTS = 1000 };
+
+struct zarr_store {
+    zarr_allocator allocator;
+    zarr_driver driver;         /* With the locks that are in force: the options', its own or built-in ones. */
+    zarr_locks mutex;           /* Whichever locks have `enter` and `leave`. */
+    zarr_store_options options; /* With defaults filled in. */
+    zarri_kernels kernels;
+    uint32_t cores;
+    struct zarri_thread_locks *thread_locks;
+};
+
+/* Starts a public call: clears the error, and resolves the options that the batch carries. */
+ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const zarr_options *options,
+                                    zarr_error *error);
+/* Gives a message to a callback's failure that came without one. Returns `status`. */
+ZARRI_PRIVATE zarr_status zarri_called_back(zarri_call *call, zarr_status status, const char *action);
+
+/* The store's mutex, for the memory of its handles. */
+ZARRI_PRIVATE void zarri_enter(const zarr_store *store);
+ZARRI_PRIVATE void zarri_leave(const zarr_store *store);
+
+/* A stretch of bytes, in memory or in an open value. */
+typedef struct zarri_source {
+    const uint8_t *bytes; /* NULL: read `value`, from `offset` on. */
+    const zarr_value *value;
+    uint64_t offset;
+    uint64_t size;
+} zarri_source;
+
+/* The value of call->key, if it has one. */
+typedef struct zarri_reader {
+    zarr_value value;
+    zarri_source source;
+    bool found;
+} zarri_reader;
+
+/* An absent key is no failure here. */
+ZARRI_PRIVATE zarr_status zarri_reader_open(zarri_call *call, zarri_reader *reader, uint64_t first_bytes,
+                                            bool from_end);
+ZARRI_PRIVATE void zarri_reader_close(zarri_call *call, zarri_reader *reader);
+ZARRI_PRIVATE zarr_status zarri_exists(zarri_call *call, bool *exists);
+ZARRI_PRIVATE zarr_status zarri_check_metadata_size(zarri_call *call, uint64_t size);
+/* Reads all of call->key into new memory, with a NUL after it. `*text` is NULL if the key is absent. */
+ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, char **text, size_t *size);
+
+ZARRI_PRIVATE void zarri_source_over(zarri_source *source, zarri_bytes bytes);
+ZARRI_PRIVATE void zarri_source_slice(zarri_source *slice, const zarri_source *source, uint64_t offset, uint64_t size);
+ZARRI_PRIVATE zarr_status zarri_read_ranges(zarri_call *call, const zarr_value *value, const zarr_range *ranges,
+                                            size_t count);
+ZARRI_PRIVATE zarr_status zarri_source_read(zarri_call *call, const zarri_source *source, uint64_t offset, size_t size,
+                                            void *into);
+/* Points `*bytes` at a part of the source, which is read into `buffer` only if it is not in memory. */
+ZARRI_PRIVATE zarr_status zarri_source_view(zarri_call *call, const zarri_source *source, uint64_t offset,
+                                            uint64_t size, zarri_buffer *buffer, zarri_bytes *bytes);
+
+/* Receives a whole key, or a prefix without its final '/', and the part of it below the listed path. */
+typedef zarr_status (*zarri_visitor)(zarri_call *call, void *context, const char *key, const char *name,
+                                     bool is_prefix);
+/* With ZARR_LIST_DEEP it descends into each prefix by itself, and visits keys alone. */
+ZARRI_PRIVATE zarr_status zarri_list(zarri_call *call, const char *path, uint32_t flags, zarri_visitor visit,
+                                     void *context);
+
+typedef struct zarri_sink zarri_sink;
+
+#ifndef ZARR_NO_WRITE
+typedef struct zarri_lock {
+    void *held;
+    bool taken;
+} zarri_lock;
+
+/* Fails if the store may not be changed, or not safely. */
+ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call);
+ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode);
+ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock);
+
+/* The replacement of call->key, under its object lock. Without zarri_sink_open it collects bytes in `buffer`. */
+struct zarri_sink {
+    zarri_buffer *buffer; /* In a store's sink: small writes that wait for company. May be NULL there. */
+    uint64_t size;
+    void *writer;
+    zarri_lock lock;
+    bool to_store;
+    bool begun;
+};
+
+ZARRI_PRIVATE void zarri_sink_over(zarri_sink *sink, zarri_buffer *buffer);
+ZARRI_PRIVATE zarr_status zarri_sink_open(zarri_call *call, zarri_sink *sink, zarri_buffer *buffer);
+ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, zarri_bytes bytes);
+ZARRI_PRIVATE zarr_status zarri_sink_patch_start(zarri_call *call, zarri_sink *sink, zarri_bytes bytes);
+/* If `status` is ZARR_OK, commits what was written, or removes the key unless `keep`. Then unlocks.
+ * `basis` is the version that the new value was made from, or NULL. */
+ZARRI_PRIVATE zarr_status zarri_sink_close(zarri_call *call, zarri_sink *sink, zarr_status status, bool keep,
+                                           const zarri_reader *basis);
+/* Replaces call->key with `text`. */
+ZARRI_PRIVATE zarr_status zarri_put_text(zarri_call *call, const char *text);
+/* Removes call->key, without its lock. */
+ZARRI_PRIVATE zarr_status zarri_remove(zarri_call *call);
+/* Ends the batch, whatever `status` is. An earlier failure keeps its message. */
+ZARRI_PRIVATE zarr_status zarri_barrier(zarri_call *call, zarr_status status);
+/* For a failure after a change has become visible. */
+ZARRI_PRIVATE zarr_status zarri_outcome_unknown(zarri_call *call, zarr_status status);
+#endif
+
+#endif

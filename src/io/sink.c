@@ -1,0 +1,138 @@
+/* Locks, replaces and removes values. */
+#include "io.h"
+#ifndef ZARR_NO_WRITE
+
+ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call) {
+    const zarr_store *store = call->store;
+    if (store->options.read_only || store->driver.begin == NULL)
+        return ZARRI_FAIL(call, ZARR_ERR_PERMISSION, "the store is read-only");
+    if (store->driver.locks.acquire == NULL && !store->options.single_writer)
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "the store has no locks; give it some, or set single_writer");
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode) {
+    const zarr_locks *locks = &call->store->driver.locks;
+    call->key = name;
+    lock->taken = false;
+    ZARRI_TRY(zarri_check_writable(call));
+    if (call->store->options.single_writer) return ZARR_OK;
+    const zarr_status status =
+        locks->acquire(locks->context, name, mode, call->batch.lock_timeout_ms, &lock->held, call->error);
+    lock->taken = status == ZARR_OK;
+    return zarri_called_back(call, status, "lock");
+}
+
+ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock) {
+    const zarr_locks *locks = &call->store->driver.locks;
+    if (lock->taken) locks->release(locks->context, lock->held);
+    lock->taken = false;
+}
+
+static zarr_status zarri_sink_begin(zarri_call *call, zarri_sink *sink) {
+    const zarr_driver *driver = &call->store->driver;
+    if (sink->begun) return ZARR_OK;
+    const zarr_status status = driver->begin(driver->context, &call->batch, call->key, &sink->writer, call->error);
+    sink->begun = status == ZARR_OK;
+    return zarri_called_back(call, status, "begin a write");
+}
+
+ZARRI_PRIVATE void zarri_sink_over(zarri_sink *sink, zarri_buffer *buffer) {
+    memset(sink, 0, sizeof *sink);
+    sink->buffer = buffer;
+    if (buffer != NULL) buffer->size = 0;
+}
+
+ZARRI_PRIVATE zarr_status zarri_sink_open(zarri_call *call, zarri_sink *sink, zarri_buffer *buffer) {
+    zarri_sink_over(sink, buffer);
+    sink->to_store = true;
+    if ((call->store->driver.promises & ZARR_STORE_BEGIN_LOCKS) != 0) return zarri_sink_begin(call, sink);
+    return zarri_lock_take(call, &sink->lock, call->key, ZARR_LOCK_OBJECT);
+}
+
+static zarr_status zarri_sink_send(zarri_call *call, zarri_sink *sink, const uint8_t *data, size_t size) {
+    const zarr_driver *driver = &call->store->driver;
+    ZARRI_TRY(zarri_sink_begin(call, sink));
+    if (size == 0) return ZARR_OK;
+    return zarri_called_back(call, driver->write(driver->context, sink->writer, data, size, call->error), "write");
+}
+
+static zarr_status zarri_sink_flush(zarri_call *call, zarri_sink *sink) {
+    if (!ZARRI_FOR_SPEED || sink->buffer == NULL) return zarri_sink_begin(call, sink);
+    const size_t size = sink->buffer->size;
+    sink->buffer->size = 0;
+    return zarri_sink_send(call, sink, sink->buffer->data, size);
+}
+
+ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, zarri_bytes bytes) {
+    const zarr_driver *driver = &call->store->driver;
+    sink->size += bytes.size;
+    if (!sink->to_store) return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
+    const bool waits = ZARRI_FOR_SPEED && sink->buffer != NULL && bytes.size < driver->request_bytes / 4;
+    if (!waits || sink->buffer->size + bytes.size > driver->request_bytes) ZARRI_TRY(zarri_sink_flush(call, sink));
+    if (!waits) return zarri_sink_send(call, sink, bytes.data, bytes.size);
+    if (sink->buffer->size == 0) ZARRI_TRY(zarri_buffer_reset(call, sink->buffer, driver->request_bytes));
+    return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
+}
+
+ZARRI_PRIVATE zarr_status zarri_sink_patch_start(zarri_call *call, zarri_sink *sink, zarri_bytes bytes) {
+    const zarr_driver *driver = &call->store->driver;
+    if (!sink->to_store) {
+        memcpy(sink->buffer->data, bytes.data, bytes.size);
+        return ZARR_OK;
+    }
+    ZARRI_TRY(zarri_sink_flush(call, sink));
+    return zarri_called_back(call, driver->patch(driver->context, sink->writer, 0, bytes.data, bytes.size, call->error),
+                             "write");
+}
+
+static zarr_status zarri_remove_if(zarri_call *call, const zarr_condition *condition) {
+    const zarr_driver *driver = &call->store->driver;
+    return zarri_called_back(call, driver->remove(driver->context, &call->batch, call->key, condition, call->error),
+                             "remove");
+}
+
+ZARRI_PRIVATE zarr_status zarri_remove(zarri_call *call) {
+    return zarri_remove_if(call, NULL);
+}
+
+ZARRI_PRIVATE zarr_status zarri_sink_close(zarri_call *call, zarri_sink *sink, zarr_status status, bool keep,
+                                           const zarri_reader *basis) {
+    const zarr_driver *driver = &call->store->driver;
+    zarr_condition unchanged = ZARR_ZERO_INIT;
+    const zarr_condition *condition =
+        basis != NULL && (driver->promises & ZARR_STORE_CONDITIONS) != 0 ? &unchanged : NULL;
+    if (condition != NULL && basis->found) {
+        unchanged.version = basis->value.version;
+        unchanged.version_size = basis->value.version_size;
+    }
+    if (status == ZARR_OK) status = keep ? zarri_sink_flush(call, sink) : zarri_remove_if(call, condition);
+    if (status == ZARR_OK && keep)
+        status =
+            zarri_called_back(call, driver->commit(driver->context, sink->writer, condition, call->error), "commit");
+    else if (sink->begun) driver->abort(driver->context, sink->writer);
+    zarri_lock_drop(call, &sink->lock);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_put_text(zarri_call *call, const char *text) {
+    const size_t size = strlen(text);
+    zarri_sink sink;
+    ZARRI_TRY(zarri_check_metadata_size(call, size));
+    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    return zarri_sink_close(call, &sink, zarri_sink_write(call, &sink, zarri_bytes_of(text, size)), true, NULL);
+}
+
+ZARRI_PRIVATE zarr_status zarri_barrier(zarri_call *call, zarr_status status) {
+    const zarr_driver *driver = &call->store->driver;
+    if (driver->barrier == NULL) return status;
+    const zarr_status synced = driver->barrier(driver->context, &call->batch, status == ZARR_OK ? call->error : NULL);
+    call->batch.state = NULL;
+    return status != ZARR_OK ? status : zarri_called_back(call, synced, "sync");
+}
+
+ZARRI_PRIVATE zarr_status zarri_outcome_unknown(zarri_call *call, zarr_status status) {
+    return status == ZARR_OK ? ZARR_OK : zarri_restate(call, ZARR_ERR_OUTCOME_UNKNOWN);
+}
+
+#endif

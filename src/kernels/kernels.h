@@ -1,0 +1,64 @@
+/* The loops that touch every byte: shuffle, bit shuffle and CRC32C, once for each instruction set. */
+#ifndef ZARRI_KERNELS_H
+#define ZARRI_KERNELS_H
+#include "../base/base.h"
+
+#if !defined(ZARR_NO_SIMD) && (defined(__GNUC__) || defined(__clang__)) && !defined(__TINYC__)
+#if defined(__x86_64__) && defined(__SSE2__)
+#define ZARRI_X86
+#elif defined(__ARM_NEON) && !defined(__ARM_BIG_ENDIAN)
+#define ZARRI_NEON
+#endif
+#endif
+
+#ifdef __clang__
+#define ZARRI_UNROLL _Pragma("unroll")
+#else
+#define ZARRI_UNROLL _Pragma("GCC unroll 16")
+#endif
+/* Vector helpers take widths that must become constants. Without optimisation, inlining them only costs time. */
+#ifdef __OPTIMIZE__
+#define ZARRI_ALWAYS_INLINE static inline __attribute__((always_inline))
+#else
+#define ZARRI_ALWAYS_INLINE static inline
+#endif
+
+/* `count` runs of `size` bytes, each at one place in a chunk and at another in the user's buffer. */
+typedef struct zarri_rows {
+    uint8_t *user;
+    size_t user_pitch;
+    size_t offset;
+    size_t pitch;
+    size_t size;
+    size_t count;
+} zarri_rows;
+
+/* Byte b of the element at chunk offset o is planes[b][o / width]. The rows hold whole elements. */
+typedef void (*zarri_shuffle_kernel)(const zarri_rows *rows, uint8_t *const *planes, size_t width);
+/* Bit k of bytes[8 * j + e] is bit e of bits[k * stride + j], for each j below `count`. */
+typedef void (*zarri_bit_kernel)(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count);
+
+typedef struct zarri_kernels {
+    uint32_t id;
+    zarri_shuffle_kernel unshuffle; /* Planes to user. */
+    zarri_bit_kernel unpack_bits;   /* Bits to bytes. */
+    zarri_shuffle_kernel shuffle;
+    zarri_bit_kernel pack_bits;
+    uint32_t (*crc32c)(const uint8_t *data, size_t size);
+} zarri_kernels;
+
+/* Returns false if this build or this CPU lacks the set. */
+ZARRI_PRIVATE bool zarri_kernels_choose(zarri_kernels *kernels, uint32_t wanted);
+
+ZARRI_PRIVATE void zarri_unshuffle_scalar(const zarri_rows *rows, uint8_t *const *planes, size_t width);
+ZARRI_PRIVATE void zarri_shuffle_scalar(const zarri_rows *rows, uint8_t *const *planes, size_t width);
+ZARRI_PRIVATE void zarri_unpack_bits_scalar(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count);
+ZARRI_PRIVATE void zarri_pack_bits_scalar(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count);
+ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size);
+
+#if defined(ZARRI_X86) || defined(ZARRI_NEON)
+/* Replaces the scalar kernels with those of the set `wanted`, or of the best one, if the CPU has it. */
+ZARRI_PRIVATE void zarri_kernels_vectorise(zarri_kernels *kernels, uint32_t wanted);
+#endif
+
+#endif

@@ -1,0 +1,48 @@
+/* A walk visits the selected bytes of a decoded chunk in the order in which they are stored, and knows where each
+ * belongs in the user's buffer. A codec can so serve a selection window by window, and skip what lies between. */
+#ifndef ZARRI_WALK_H
+#define ZARRI_WALK_H
+#include "kernels.h"
+
+#define ZARRI_WALK_DONE SIZE_MAX
+
+typedef struct zarri_loop {
+    size_t count;
+    size_t at;
+    size_t pitch;
+    size_t user_pitch;
+} zarri_loop;
+
+typedef struct zarri_walk {
+    uint8_t *user;
+    zarri_loop *loops; /* Innermost first. */
+    size_t depth;
+    size_t run;      /* Bytes that are contiguous on both sides. */
+    size_t unit;     /* Runs start and end at multiples of this. */
+    size_t first;    /* The first selected byte, */
+    size_t end;      /* the one after the last, */
+    size_t selected; /* and how many there are. */
+    size_t offset;   /* The next byte, or ZARRI_WALK_DONE. */
+    size_t user_offset;
+    size_t into_run;
+} zarri_walk;
+
+/* Starts a walk over one value of `size` bytes. `loops` needs room for every axis to be added. */
+ZARRI_PRIVATE void zarri_walk_begin(zarri_walk *walk, const void *user, size_t size, zarri_loop *loops);
+/* Repeats the walk `count` times, from `skip` bytes further into the chunk. Axes are added innermost first. */
+ZARRI_PRIVATE void zarri_walk_add_axis(zarri_walk *walk, size_t skip, size_t count, size_t pitch, size_t user_pitch);
+ZARRI_PRIVATE void zarri_walk_rewind(zarri_walk *walk);
+/* Takes the next rows that lie below the chunk offset `limit`, if there are any. */
+ZARRI_PRIVATE bool zarri_walk_next(zarri_walk *walk, size_t limit, zarri_rows *rows);
+
+/* These move the walk through a window that holds the chunk's bytes from `base` to `base + size`. */
+ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, size_t base, size_t size);
+ZARRI_PRIVATE void zarri_walk_from_user(zarri_walk *walk, uint8_t *window, size_t base, size_t size);
+
+/* These cover all of the user's side, and leave the walk at its start. `value` has the size of one value. */
+ZARRI_PRIVATE void zarri_walk_fill(zarri_walk *walk, const uint8_t *value, size_t size);
+ZARRI_PRIVATE bool zarri_walk_holds_only(zarri_walk *walk, const uint8_t *value, size_t size);
+/* Reverses each group of `width` bytes. */
+ZARRI_PRIVATE void zarri_walk_swap(zarri_walk *walk, size_t width);
+
+#endif

@@ -1,0 +1,95 @@
+/* All that the library asks of an operating system. */
+#ifndef ZARRI_OS_H
+#define ZARRI_OS_H
+#include "../base/base.h"
+#ifndef ZARR_NO_OS
+
+#if !defined(_WIN32) && !defined(__unix__) && !defined(__APPLE__)
+#error "zarr.h knows POSIX and Windows; define ZARR_NO_OS for any other target"
+#endif
+
+/* A mutex and a condition. Each platform's fits this storage. */
+typedef union zarri_monitor {
+    uint8_t bytes[128];
+    uint64_t aligned;
+} zarri_monitor;
+
+typedef struct zarri_thread {
+    void (*run)(void *argument);
+    void *argument;
+    uint64_t handle[2];
+} zarri_thread;
+
+ZARRI_PRIVATE bool zarri_monitor_init(zarri_monitor *monitor);
+ZARRI_PRIVATE void zarri_monitor_destroy(zarri_monitor *monitor);
+ZARRI_PRIVATE void zarri_monitor_enter(zarri_monitor *monitor);
+ZARRI_PRIVATE void zarri_monitor_leave(zarri_monitor *monitor);
+/* Waits to be woken, at most until zarri_now_us reaches `deadline`. 0: no limit. */
+ZARRI_PRIVATE void zarri_monitor_wait(zarri_monitor *monitor, uint64_t deadline);
+ZARRI_PRIVATE void zarri_monitor_wake_all(zarri_monitor *monitor);
+ZARRI_PRIVATE bool zarri_thread_start(zarri_thread *thread);
+ZARRI_PRIVATE void zarri_thread_join(zarri_thread *thread);
+ZARRI_PRIVATE uint32_t zarri_core_count(void);
+ZARRI_PRIVATE uint64_t zarri_now_us(void);
+ZARRI_PRIVATE void zarri_sleep_us(uint32_t microseconds);
+
+/* The default zarr_parallel_for and allocator. */
+ZARRI_PRIVATE void zarri_run_on_threads(void *context, uint32_t workers, uint64_t count, zarr_task task,
+                                        void *argument);
+ZARRI_PRIVATE zarr_allocator zarri_heap(void);
+
+/* Files. Paths are absolute and UTF-8, with '/' between names. Functions return 0 or the system's error code. */
+enum { ZARRI_PATH_SIZE = 4096, ZARRI_NAME_SIZE = 1024 };
+enum { ZARRI_FS_BUSY = -1, ZARRI_FS_SHORT = -2, ZARRI_FS_NOT_A_FILE = -3, ZARRI_FS_BROKEN_LINK = -4 };
+/* Two locks on one file. The second is the one that tensorstore takes. */
+enum { ZARRI_SLOT_GATE, ZARRI_SLOT_HOLD };
+enum { ZARRI_UNLOCKED, ZARRI_SHARED, ZARRI_EXCLUSIVE };
+enum { ZARRI_ENTRY_END, ZARRI_ENTRY_FILE, ZARRI_ENTRY_FOLDER, ZARRI_ENTRY_UNKNOWN };
+
+typedef intptr_t zarri_file;
+
+typedef struct zarri_folder {
+    void *handle;
+    bool has_entry;
+    int kind; /* ZARRI_ENTRY_UNKNOWN stands for a link too. */
+    char name[ZARRI_NAME_SIZE];
+} zarri_folder;
+
+ZARRI_PRIVATE zarr_status zarri_fs_status(int code);
+ZARRI_PRIVATE void zarri_fs_describe(zarri_text *text, int code);
+/* Whether the system would take the key for something other than a name below the root. */
+ZARRI_PRIVATE bool zarri_fs_misreads(const char *key);
+/* `out` has ZARRI_PATH_SIZE bytes. */
+ZARRI_PRIVATE int zarri_fs_absolute(const char *path, char *out);
+ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size);
+ZARRI_PRIVATE void zarri_fs_close(zarri_file file);
+ZARRI_PRIVATE int zarri_fs_read(zarri_file file, uint64_t offset, void *into, size_t size);
+/* ZARRI_ENTRY_FILE or ZARRI_ENTRY_FOLDER. A link that is not followed is a file. */
+ZARRI_PRIVATE int zarri_fs_kind(const char *path, bool follow, int *kind);
+ZARRI_PRIVATE int zarri_folder_open(zarri_folder *folder, const char *path);
+ZARRI_PRIVATE int zarri_folder_next(zarri_folder *folder);
+ZARRI_PRIVATE void zarri_folder_close(zarri_folder *folder);
+
+#ifndef ZARR_NO_WRITE
+/* Opens for writing, creating the file if need be. */
+ZARRI_PRIVATE int zarri_fs_create(const char *path, zarri_file *file);
+ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *data, size_t size);
+ZARRI_PRIVATE int zarri_fs_empty(zarri_file file);
+/* The lock belongs to the open file, not to the process. Without `waits` it may be ZARRI_FS_BUSY. */
+ZARRI_PRIVATE int zarri_fs_lock(zarri_file file, int slot, int mode, bool waits);
+/* Whether `path` still names the open file, and that file's size. */
+ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at, uint64_t *size);
+/* Gives the file a modification time finer than the system's own. */
+ZARRI_PRIVATE void zarri_fs_stamp(zarri_file file);
+ZARRI_PRIVATE int zarri_fs_sync(zarri_file file);
+ZARRI_PRIVATE int zarri_fs_sync_folder(const char *path);
+/* Renames the open file at `from` onto `to`. */
+ZARRI_PRIVATE int zarri_fs_replace(zarri_file file, const char *from, const char *to);
+ZARRI_PRIVATE int zarri_fs_remove(const char *path);
+/* Succeeds if the folder is there already. */
+ZARRI_PRIVATE int zarri_fs_make_folder(const char *path);
+ZARRI_PRIVATE int zarri_fs_remove_folder(const char *path);
+#endif
+
+#endif
+#endif

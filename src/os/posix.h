@@ -1,0 +1,90 @@
+/* POSIX's declarations. A feature macro would come too late if the user has included a system header already, so where
+ * glibc hides a function in strict C, or would give it 32-bit offsets, it is declared here under a name of ours. */
+#ifndef ZARRI_POSIX_H
+#define ZARRI_POSIX_H
+#include "os.h"
+#if !defined(ZARR_NO_OS) && !defined(_WIN32)
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/select.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <sys/types.h>
+#include <unistd.h>
+
+#ifdef __GLIBC__
+#define ZARRI_OPEN_FLAGS (__O_CLOEXEC | __O_LARGEFILE)
+#define ZARRI_NO_FOLLOW __O_NOFOLLOW
+
+typedef struct zarri_time {
+    long seconds;
+    long nanoseconds;
+} zarri_time;
+
+typedef struct zarri_dirent {
+    uint64_t inode;
+    int64_t offset;
+    unsigned short size;
+    unsigned char d_type;
+    char d_name[256];
+} zarri_dirent;
+
+/* The kernel's struct statx, which is the same on every CPU. */
+typedef struct zarri_statx {
+    uint32_t before_mode[7];
+    uint16_t mode;
+    uint64_t inode;
+    uint64_t size;
+    uint64_t before_device[11];
+    uint64_t device;
+    uint64_t after_device[14];
+} zarri_statx;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+extern ssize_t zarri_pread(int, void *, size_t, int64_t) __asm__("pread64");
+extern ssize_t zarri_pwrite(int, const void *, size_t, int64_t) __asm__("pwrite64");
+extern int zarri_ftruncate(int, int64_t) __asm__("ftruncate64");
+extern int zarri_futimens(int, const zarri_time *) __asm__("futimens");
+extern ssize_t zarri_readlink(const char *, char *, size_t) __asm__("readlink");
+extern zarri_dirent *zarri_readdir(DIR *) __asm__("readdir64");
+#if UINTPTR_MAX == UINT32_MAX
+#define ZARRI_STATX /* Plain stat would fail on a large file or inode number. */
+extern int zarri_call_statx(int, const char *, int, unsigned, zarri_statx *) __asm__("statx");
+#endif
+#ifdef __cplusplus
+}
+#endif
+
+#else
+#define ZARRI_OPEN_FLAGS O_CLOEXEC
+#define ZARRI_NO_FOLLOW O_NOFOLLOW
+typedef struct timespec zarri_time;
+typedef struct dirent zarri_dirent;
+#define zarri_pread pread
+#define zarri_pwrite pwrite
+#define zarri_ftruncate ftruncate
+#define zarri_futimens futimens
+#define zarri_readlink readlink
+#define zarri_readdir readdir
+#endif
+
+/* The commands for locks that belong to an open file. */
+#if defined(__linux__)
+enum { ZARRI_TRY_FILE_LOCK = 37, ZARRI_AWAIT_FILE_LOCK = 38 };
+#elif defined(__APPLE__)
+enum { ZARRI_TRY_FILE_LOCK = 90, ZARRI_AWAIT_FILE_LOCK = 91 };
+#else
+#define ZARRI_FLOCK_ONLY
+#endif
+
+enum { ZARRI_DIRENT_FOLDER = 4, ZARRI_DIRENT_FILE = 8 };
+
+#endif
+#endif

@@ -1,0 +1,122 @@
+/* The store contract. Only someone who writes a store or locks of their own needs this section.
+ *
+ * A store maps keys (UTF-8, with '/' between segments) to immutable values. Callbacks may be called from several
+ * threads at once. They report a failure through zarr_error_set, or by their status alone. */
+#ifndef ZARRI_PUBLIC_DRIVERS_H
+#define ZARRI_PUBLIC_DRIVERS_H
+#include "errors.h"
+
+/* One version of a value, open for reading. The store fills it, and it stays valid until `close`. */
+typedef struct zarr_value {
+    void *handle; /* The store's own. */
+    uint64_t size;
+    const void *bytes;   /* Optional: the whole value, lent from RAM or ROM. `read` is then never called. */
+    const void *version; /* With ZARR_STORE_CONDITIONS: opaque bytes that tell this version from others. */
+    size_t version_size;
+} zarr_value;
+
+/* What will be read first. A remote store can fetch it with the request that opens the value. */
+typedef struct zarr_read_hint {
+    uint64_t size; /* 0: nothing. UINT64_MAX: the whole value. May exceed the value's size. */
+    bool from_end; /* A suffix rather than a prefix. */
+} zarr_read_hint;
+
+typedef struct zarr_range {
+    uint64_t offset;
+    size_t size;
+    void *into;
+} zarr_range;
+
+/* Makes a commit or a removal depend on what the key holds. If that is something else: ZARR_ERR_CONFLICT. */
+typedef struct zarr_condition {
+    const void *version; /* The version that must be there. NULL: the key must be absent. */
+    size_t version_size;
+} zarr_condition;
+
+/* The changes that one thread makes during one call, up to the next barrier. */
+typedef struct zarr_batch {
+    void *state;              /* The store's own; NULL at first. `barrier` must free it. */
+    uint32_t lock_timeout_ms; /* For a `begin` that waits. 0: no limit. */
+    bool durable;             /* False if the caller has switched syncing off. */
+} zarr_batch;
+
+enum {
+    ZARR_LOCK_NODE_SHARED = 1,    /* Named by a node's path ("" for the root). Taken by writes. */
+    ZARR_LOCK_NODE_EXCLUSIVE = 2, /* The same lock, for append, resize, attributes, create and delete. */
+    ZARR_LOCK_OBJECT = 3          /* Named by a key; exclusive. Taken under a node's lock, one for each thread. */
+};
+
+typedef struct zarr_locks {
+    void *context;
+    /* Waits up to `timeout_ms` (0: no limit), then returns ZARR_ERR_TIMEOUT. A lock must exclude other threads as
+     * well as other processes, and die with its holder. `*held` is handed to `release`, by the same thread.
+     * Treating shared as exclusive is allowed. Deleting a group holds its lock while it takes its children's. */
+    zarr_status (*acquire)(void *context, const char *name, uint32_t mode, uint32_t timeout_ms, void **held,
+                           zarr_error *error);
+    void (*release)(void *context, void *held);
+    /* Optional: a plain mutex for the handles' own memory. It is held briefly, never nested and never around I/O.
+     * Needed only with ZARR_NO_OS, when tasks share a handle. */
+    void (*enter)(void *context);
+    void (*leave)(void *context);
+} zarr_locks;
+
+enum {
+    ZARR_STORE_CONDITIONS = 1,  /* Values have versions; `commit` and `remove` honour conditions. */
+    ZARR_STORE_BEGIN_LOCKS = 2, /* `begin` takes the key's object lock, until `commit` or `abort`. */
+    ZARR_STORE_IN_PROCESS = 4   /* Only this store handle reaches the values, so built-in thread locks suffice. */
+};
+
+enum {
+    ZARR_LIST_DEEP = 1,     /* The caller wants every key below the prefix. The store may report them at once. */
+    ZARR_LIST_TIDY = 2,     /* The caller holds the node exclusively: temporaries that a crash left may be removed. */
+    ZARR_LIST_TO_DELETE = 4 /* Report a link as a key, so that what it points to is not deleted. */
+};
+
+/* Receives a name relative to the listed prefix. `is_prefix` marks a folder; its name has no final '/'.
+ * It may call the store. Any status but ZARR_OK ends the listing and becomes its result. */
+typedef zarr_status (*zarr_key_visitor)(void *context, const char *name, bool is_prefix);
+
+typedef struct zarr_driver {
+    void *context;
+    uint32_t promises;    /* ZARR_STORE_ flags. */
+    size_t request_bytes; /* The most that is worth moving in one request; each thread may buffer as much. */
+    size_t gap_bytes;     /* Reading this much in vain is cheaper than one more request. */
+    size_t memory_bytes;  /* What one open value and one writer take from the store's allocator, if anything. */
+
+    /* Returns ZARR_ERR_NOT_FOUND only if the key is known to be absent. `*value` starts zeroed. */
+    zarr_status (*open)(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
+                        zarr_error *error);
+    /* Fills every range, all from the version that was opened, or returns ZARR_ERR_CONFLICT if that is gone.
+     * Ranges lie within the value. Threads may read one value at once. */
+    zarr_status (*read)(void *context, const zarr_value *value, const zarr_range *ranges, size_t count,
+                        zarr_error *error);
+    void (*close)(void *context, zarr_value *value); /* Optional. */
+
+    /* Starts a new value for `key`; the old one stays readable. NULL in a read-only store. `key` and `batch` stay
+     * valid until the writer ends, which it does by exactly one call of `commit` or `abort`. */
+    zarr_status (*begin)(void *context, zarr_batch *batch, const char *key, void **writer, zarr_error *error);
+    zarr_status (*write)(void *context, void *writer, const void *data, size_t size, zarr_error *error);
+    /* Optional: overwrites bytes already written. Without it, a shard whose index comes first is built in memory. */
+    zarr_status (*patch)(void *context, void *writer, uint64_t offset, const void *data, size_t size,
+                         zarr_error *error);
+    /* Replaces the value atomically: readers, and whoever comes after a crash, find the old one or the new one.
+     * After a failure other than ZARR_ERR_OUTCOME_UNKNOWN the old one stays. `condition` may be NULL. */
+    zarr_status (*commit)(void *context, void *writer, const zarr_condition *condition, zarr_error *error);
+    void (*abort)(void *context, void *writer);
+    /* Succeeds if the key is already absent. May be called while a writer of that key is open. */
+    zarr_status (*remove)(void *context, zarr_batch *batch, const char *key, const zarr_condition *condition,
+                          zarr_error *error);
+    /* Makes the batch's commits and removals durable, if it asks for that. NULL if they are when they return. */
+    zarr_status (*barrier)(void *context, zarr_batch *batch, zarr_error *error);
+
+    /* Optional: visits, in any order, what is directly below `prefix`, which is "" or ends with '/'. Keys that
+     * change meanwhile may be missed or repeated. A prefix that holds nothing is empty, not an error. */
+    zarr_status (*list)(void *context, const char *prefix, uint32_t flags, zarr_key_visitor visit, void *visit_context,
+                        zarr_error *error);
+    /* Optional: called once, by zarr_store_close. */
+    zarr_status (*destroy)(void *context, zarr_error *error);
+
+    zarr_locks locks; /* The store's own, if it has any. */
+} zarr_driver;
+
+#endif

@@ -1,0 +1,30 @@
+#ifndef ZARRI_PUBLIC_GROUPS_H
+#define ZARRI_PUBLIC_GROUPS_H
+#include "arrays.h"
+
+enum { ZARR_NODE_ARRAY = 1, ZARR_NODE_GROUP = 2 };
+
+typedef struct zarr_group_desc {
+    const char *attributes; /* A JSON object. NULL: none. */
+    uint32_t if_exists;
+    uint32_t format; /* 2 or 3. 0: that of the enclosing group, or else 3. */
+} zarr_group_desc;
+
+#ifndef ZARR_NO_WRITE
+/* Creates a group, and the groups above it. Returns ZARR_ERR_EXISTS as zarr_array_create does. */
+ZARR_API zarr_status zarr_group_create(zarr_store *store, const char *path, const zarr_group_desc *desc,
+                                       zarr_error *error);
+
+/* Deletes an array, or a group with all that is below it. Where there is no node, it returns ZARR_ERR_NOT_FOUND and
+ * touches nothing. If it is interrupted, each array is whole or gone. The store must be able to list. */
+ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error);
+#endif
+
+/* Receives a child's name and its ZARR_NODE_ kind. It may call the library. Return false to stop early. */
+typedef bool (*zarr_child_visitor)(void *context, const char *name, uint32_t kind);
+
+/* Visits a group's children in the order of their names' bytes. What is not a Zarr node is skipped. */
+ZARR_API zarr_status zarr_list(zarr_store *store, const char *path, zarr_child_visitor visit, void *context,
+                               const zarr_options *options, zarr_error *error);
+
+#endif

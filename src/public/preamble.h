@@ -1,0 +1,80 @@
+/* zarr.h: reads and writes Zarr v3 and v2. One C99 header. MIT or Unlicense, at your choice.
+ *
+ * In one C or C++ file, define ZARR_IMPLEMENTATION before including this header.
+ *
+ *     zarr_error error;
+ *     zarr_store *store;
+ *     zarr_array *wind;
+ *     zarr_store_open_dir(&store, "station.zarr", NULL, &error);
+ *     zarr_array_create(&wind, store, "wind", &(zarr_array_desc){
+ *         .dtype = ZARR_FLOAT32, .rank = 2, .shape = {0, 3}, .if_exists = ZARR_OPEN_EXISTING}, &error);
+ *     zarr_append(wind, rows, sizeof rows, NULL, NULL, &error);
+ *     zarr_read(wind, &(zarr_region){.start = {100, 0}, .count = {10, 3}}, out, sizeof out, NULL, &error);
+ *     zarr_array_close(wind);
+ *     zarr_store_close(store, &error);
+ *
+ * BUILD SWITCHES, defined where ZARR_IMPLEMENTATION is
+ *     ZARR_USE_ZSTD   the zstd codec and Blosc-zstd; link libzstd
+ *     ZARR_USE_LZ4    liblz4 in place of the built-in LZ4 coder, and LZ4HC; link liblz4
+ *     ZARR_USE_ZLIB   the gzip and zlib codecs and Blosc-zlib; link zlib
+ *     ZARR_NO_OS      no files, threads or malloc; needs only mem* and str* functions
+ *     ZARR_NO_WRITE   leaves out every function that changes a store
+ *     ZARR_NO_V2      leaves out Zarr v2
+ *     ZARR_NO_SIMD    scalar kernels only
+ *     ZARR_STATIC     makes every function static, so that a program can hold several copies
+ *
+ * CONVENTIONS
+ *     A function that can fail returns a zarr_status and takes a zarr_error last, which may be NULL.
+ *     An options pointer may be NULL, and a zero field means the default. Structs grow at their end: start from
+ *     ZARR_ZERO_INIT or a designated initialiser. Text is UTF-8. Values are in host byte order.
+ *     Unless a comment says otherwise, a function keeps no pointer that it was given.
+ *
+ * MEMORY
+ *     All of it comes from the store's allocator. There is no global state. Close a store's handles before the store.
+ *
+ * THREADS AND FORK
+ *     Any number of threads may use a store, an array or a node at once; an appender is for one thread at a time.
+ *     No thread, lock or open file outlives the call that started it, so a process may fork with open handles and
+ *     use them on both sides, as long as no other thread is inside a call on that store.
+ */
+#ifndef ZARR_SINGLE_HEADER_PREAMBLE_INCLUDED
+#define ZARR_SINGLE_HEADER_PREAMBLE_INCLUDED
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define ZARR_VERSION_MAJOR 0
+#define ZARR_VERSION_MINOR 1
+#define ZARR_VERSION_PATCH 0
+#define ZARR_VERSION "0.1.0"
+
+#define ZARR_MAX_RANK 32
+
+#if defined(__GNUC__) || defined(__clang__)
+#define ZARRI_MAYBE_UNUSED __attribute__((unused))
+#else
+#define ZARRI_MAYBE_UNUSED
+#endif
+
+/* Stands before every public function. Define it to add a calling convention or dllexport. */
+#ifndef ZARR_API
+#if defined(ZARR_STATIC)
+#define ZARR_API static ZARRI_MAYBE_UNUSED
+#elif defined(__cplusplus)
+#define ZARR_API extern "C"
+#else
+#define ZARR_API extern
+#endif
+#endif
+
+/* Zeroes a struct without a warning, in C and in C++. */
+/* clang-format off */
+#ifdef __cplusplus
+#define ZARR_ZERO_INIT {}
+#else
+#define ZARR_ZERO_INIT {0}
+#endif
+/* clang-format on */
+
+#endif

@@ -1,0 +1,88 @@
+#ifndef ZARRI_PUBLIC_STORES_H
+#define ZARRI_PUBLIC_STORES_H
+#include "drivers.h"
+#include "extensions.h"
+
+typedef struct zarr_store zarr_store;
+
+#define ZARR_ALL_CORES UINT32_MAX
+#define ZARR_MAX_THREADS 256
+#define ZARR_DEFAULT_MAX_METADATA_BYTES ((size_t)1 << 28)
+#define ZARR_DEFAULT_MAX_CHUNK_BYTES ((size_t)0x7fffffe0)
+
+enum {
+    ZARR_KERNELS_BEST = 0,
+    ZARR_KERNELS_SCALAR = 1,
+    ZARR_KERNELS_SSE2 = 2,
+    ZARR_KERNELS_AVX2 = 3,
+    ZARR_KERNELS_NEON = 4
+};
+
+typedef struct zarr_store_options {
+    const zarr_allocator *allocator; /* Copied. NULL: malloc, which ZARR_NO_OS lacks. */
+    const zarr_locks *locks;         /* Copied. NULL: the store's own. All writers must use the same kind. */
+    const zarr_codec *codecs;        /* Extra codecs. They must outlive the store. */
+    size_t codec_count;
+    zarr_parallel_for parallel_for; /* NULL: threads that start and end with each call. */
+    void *parallel_context;
+    uint32_t threads;          /* For each call. 0: one. Or ZARR_ALL_CORES. */
+    uint32_t lock_timeout_ms;  /* For each lock. 0: no limit. */
+    uint32_t kernels;          /* A ZARR_KERNELS_ value. One that the CPU lacks is ZARR_ERR_UNSUPPORTED. */
+    size_t max_metadata_bytes; /* 0: ZARR_DEFAULT_MAX_METADATA_BYTES. */
+    size_t max_chunk_bytes;    /* For a decoded chunk and for a shard's index. 0: ZARR_DEFAULT_MAX_CHUNK_BYTES. */
+    size_t max_block_bytes;    /* Refuses Blosc blocks above this size, which bounds a read's memory. 0: no limit. */
+    bool read_only;            /* Every change is ZARR_ERR_PERMISSION. */
+    bool no_sync;              /* Changes survive a killed process, but a power cut can damage older data too. */
+    bool single_writer;        /* Takes no locks: you promise that only one thread anywhere changes the store. */
+    bool unchanging;           /* Reads skip the check that the array is still the one that was opened. */
+} zarr_store_options;
+
+/* Opens a store over your callbacks. `driver` is copied. If this fails, its `destroy` is not called.
+ * Changing the store needs locks (the driver's, the options', or ZARR_STORE_IN_PROCESS) or `single_writer`. */
+ZARR_API zarr_status zarr_store_open(zarr_store **store, const zarr_driver *driver, const zarr_store_options *options,
+                                     zarr_error *error);
+
+#ifndef ZARR_NO_OS
+/* Opens the directory at `path`, which the first change creates. A later change of working directory does not
+ * move the store. */
+ZARR_API zarr_status zarr_store_open_dir(zarr_store **store, const char *path, const zarr_store_options *options,
+                                         zarr_error *error);
+#endif
+
+/* Opens an empty store in memory. After a fork, each process has a copy of its own. */
+ZARR_API zarr_status zarr_store_open_memory(zarr_store **store, const zarr_store_options *options, zarr_error *error);
+
+/* Opens a memory store with a copy of what zarr_store_to_bytes gave. Damage is ZARR_ERR_CORRUPT. */
+ZARR_API zarr_status zarr_store_from_bytes(zarr_store **store, const void *bytes, size_t size,
+                                           const zarr_store_options *options, zarr_error *error);
+
+/* Packs a memory store, as it is at one moment, into `out`, and sets `*size`. If `capacity` is too small, sets
+ * `*size` to what is needed and returns ZARR_ERR_BUFFER. Any other kind of store is ZARR_ERR_TYPE. */
+ZARR_API zarr_status zarr_store_to_bytes(zarr_store *store, void *out, size_t capacity, size_t *size,
+                                         zarr_error *error);
+
+/* Frees the store, even if it reports its driver's failure. NULL is allowed. */
+ZARR_API zarr_status zarr_store_close(zarr_store *store, zarr_error *error);
+
+/* The store's callbacks, to reach raw keys or to wrap them in a driver of your own. Valid until the store closes. */
+ZARR_API const zarr_driver *zarr_store_driver(const zarr_store *store);
+
+/* The ZARR_KERNELS_ value in use. */
+ZARR_API uint32_t zarr_store_kernels(const zarr_store *store);
+
+/* Options of one call. A function ignores the fields that do not concern it. */
+typedef struct zarr_options {
+    /* Bytes between neighbours in the caller's buffer, for each axis. NULL: dense, in C order.
+     * A write may use 0 to repeat values along an axis. */
+    const uint64_t *strides;
+    uint32_t axis;            /* The axis along which to append. */
+    uint64_t rows;            /* How far to append. 0: as far as the buffer goes, which needs a dense buffer. */
+    uint32_t threads;         /* 0: the store's setting. */
+    uint32_t lock_timeout_ms; /* 0: the store's setting. */
+    bool no_sync;             /* As the store's setting, for this call. */
+    /* Counts stored objects. Called by one thread at a time. Return false to stop with ZARR_ERR_CANCELLED. */
+    bool (*progress)(void *context, uint64_t done, uint64_t total);
+    void *progress_context;
+} zarr_options;
+
+#endif

@@ -1,0 +1,61 @@
+#ifndef ZARRI_PUBLIC_VALUES_H
+#define ZARRI_PUBLIC_VALUES_H
+#include "arrays.h"
+
+/* Along each axis, `count` positions from `start`, `step` apart. A count of 0 is empty; a step of 0 means 1.
+ * A NULL region is the whole array, in the handle's shape. */
+typedef struct zarr_region {
+    uint64_t start[ZARR_MAX_RANK];
+    uint64_t count[ZARR_MAX_RANK];
+    uint64_t step[ZARR_MAX_RANK];
+} zarr_region;
+
+/* Variable-length values in C order: item i is the bytes of `data` from offsets[i] to offsets[i + 1]. */
+typedef struct zarr_items {
+    const void *data;
+    size_t data_size;
+    const uint64_t *offsets; /* count + 1 of them. */
+    size_t count;
+} zarr_items;
+
+/* Reads a region into `out`. Absent chunks read as the fill value. Takes no lock and needs no write permission.
+ * Returns ZARR_ERR_RANGE or ZARR_ERR_BUFFER before touching `out`, ZARR_ERR_CORRUPT for a damaged chunk, and
+ * ZARR_ERR_STALE if the array changed under the handle. After those two, `out` is unspecified. */
+ZARR_API zarr_status zarr_read(zarr_array *array, const zarr_region *region, void *out, size_t out_size,
+                               const zarr_options *options, zarr_error *error);
+
+/* zarr_read for ZARR_STRING and ZARR_BYTES. Free `*items` with zarr_items_free; after a failure it is empty. */
+ZARR_API zarr_status zarr_read_items(zarr_array *array, const zarr_region *region, zarr_items *items,
+                                     const zarr_options *options, zarr_error *error);
+ZARR_API void zarr_items_free(zarr_array *array, zarr_items *items);
+
+#ifndef ZARR_NO_WRITE
+/* Writes a region, which must lie within the shape that is stored now. Concurrent writes to other elements survive,
+ * in the same chunk too. When it returns ZARR_OK the values are durable.
+ * Bad arguments, and a damaged chunk that the write would have to keep a part of, change nothing. After a failure
+ * of the store or a cancellation, each chunk or shard is wholly old or wholly new. */
+ZARR_API zarr_status zarr_write(zarr_array *array, const zarr_region *region, const void *data, size_t size,
+                                const zarr_options *options, zarr_error *error);
+
+/* zarr_write for ZARR_STRING, whose items must be valid UTF-8, and ZARR_BYTES. */
+ZARR_API zarr_status zarr_write_items(zarr_array *array, const zarr_region *region, const zarr_items *items,
+                                      const zarr_options *options, zarr_error *error);
+
+/* Adds whole rows at the stored end of options->axis. They land once, whole and contiguous, whoever else appends.
+ * `position`, unless NULL, receives the index of the first. After any failure but ZARR_ERR_OUTCOME_UNKNOWN the array
+ * is as it was. Returns ZARR_ERR_BUFFER if `size` is no whole number of rows, and ZARR_ERR_STALE if another axis no
+ * longer has the handle's length. */
+ZARR_API zarr_status zarr_append(zarr_array *array, const void *data, size_t size, uint64_t *position,
+                                 const zarr_options *options, zarr_error *error);
+
+/* zarr_append for ZARR_STRING and ZARR_BYTES. */
+ZARR_API zarr_status zarr_append_items(zarr_array *array, const zarr_items *items, uint64_t *position,
+                                       const zarr_options *options, zarr_error *error);
+
+/* Gives the array a new shape; `rank` must be the array's. What is gained reads as the fill value, and what is cut
+ * off is deleted. After ZARR_ERR_OUTCOME_UNKNOWN the new shape may stand; after any other failure the old one does. */
+ZARR_API zarr_status zarr_resize(zarr_array *array, const uint64_t *shape, uint32_t rank, const zarr_options *options,
+                                 zarr_error *error);
+#endif
+
+#endif

@@ -1,0 +1,46 @@
+#!/bin/bash
+# Runs the suites in tests/suites, or those named, and adds up their counts. With NO_SKIPS=1 a skip is a failure.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+logs=${BUILD:-build}/logs
+mkdir -p "$logs"
+
+if [ "${1:-}" = --one ]; then
+    bash "tests/suites/$2.sh" >"$logs/$2.log" 2>&1 </dev/null
+    echo "$? $SECONDS" >"$logs/$2.status"
+    exit
+fi
+
+suites=("$@")
+if [ $# = 0 ]; then
+    for file in tests/suites/*.sh; do suites+=("$(basename "$file" .sh)"); done
+fi
+rm -f "$logs"/*.status
+printf '%s\n' "${suites[@]}" | xargs -n 1 -P "${JOBS:-2}" bash tests/run.sh --one
+
+# count SUITE WORD
+count() {
+    grep -oE "[0-9]+ $2" "$logs/$1.log" | awk '{ sum += $1 } END { print sum + 0 }'
+}
+
+passed=0 failed=0 skipped=()
+for suite in "${suites[@]}"; do
+    status=1 seconds=0
+    read -r status seconds <"$logs/$suite.status"
+    good=$(count "$suite" passed) bad=$(count "$suite" failed)
+    if [ "$status" = 77 ] || [ "$(count "$suite" skipped)" != 0 ]; then
+        printf '%-14s SKIPPED %s\n' "$suite" "$(tail -n 1 "$logs/$suite.log" | sed 's/^SKIP://')"
+        skipped+=("$suite")
+        [ "${NO_SKIPS:-0}" = 0 ] || bad=$((bad + 1))
+    elif [ "$status" != 0 ] || [ "$good" = 0 ] || [ "$bad" != 0 ]; then
+        [ "$bad" != 0 ] || bad=1
+        tail -n 60 "$logs/$suite.log" | sed 's/^/    | /'
+        printf '%-14s FAILED; the rest is in %s\n' "$suite" "$logs/$suite.log"
+    else
+        printf '%-14s ok %5d tests %4d s\n' "$suite" "$good" "$seconds"
+    fi
+    passed=$((passed + good)) failed=$((failed + bad))
+done
+[ ${#skipped[@]} = 0 ] || echo "SKIPPED SUITES: ${skipped[*]} (tools/setup.sh installs their tools)"
+echo "$passed passed, $failed failed"
+[ "$failed" = 0 ]

@@ -1,0 +1,10807 @@
+/* zarr.h: reads and writes Zarr v3 and v2. One C99 header. MIT or Unlicense, at your choice.
+ *
+ * In one C or C++ file, define ZARR_IMPLEMENTATION before including this header.
+ *
+ *     zarr_error error;
+ *     zarr_store *store;
+ *     zarr_array *wind;
+ *     zarr_store_open_dir(&store, "station.zarr", NULL, &error);
+ *     zarr_array_create(&wind, store, "wind", &(zarr_array_desc){
+ *         .dtype = ZARR_FLOAT32, .rank = 2, .shape = {0, 3}, .if_exists = ZARR_OPEN_EXISTING}, &error);
+ *     zarr_append(wind, rows, sizeof rows, NULL, NULL, &error);
+ *     zarr_read(wind, &(zarr_region){.start = {100, 0}, .count = {10, 3}}, out, sizeof out, NULL, &error);
+ *     zarr_array_close(wind);
+ *     zarr_store_close(store, &error);
+ *
+ * BUILD SWITCHES, defined where ZARR_IMPLEMENTATION is
+ *     ZARR_USE_ZSTD   the zstd codec and Blosc-zstd; link libzstd
+ *     ZARR_USE_LZ4    liblz4 in place of the built-in LZ4 coder, and LZ4HC; link liblz4
+ *     ZARR_USE_ZLIB   the gzip and zlib codecs and Blosc-zlib; link zlib
+ *     ZARR_NO_OS      no files, threads or malloc; needs only mem* and str* functions
+ *     ZARR_NO_WRITE   leaves out every function that changes a store
+ *     ZARR_NO_V2      leaves out Zarr v2
+ *     ZARR_NO_SIMD    scalar kernels only
+ *     ZARR_STATIC     makes every function static, so that a program can hold several copies
+ *
+ * CONVENTIONS
+ *     A function that can fail returns a zarr_status and takes a zarr_error last, which may be NULL.
+ *     An options pointer may be NULL, and a zero field means the default. Structs grow at their end: start from
+ *     ZARR_ZERO_INIT or a designated initialiser. Text is UTF-8. Values are in host byte order.
+ *     Unless a comment says otherwise, a function keeps no pointer that it was given.
+ *
+ * MEMORY
+ *     All of it comes from the store's allocator. There is no global state. Close a store's handles before the store.
+ *
+ * THREADS AND FORK
+ *     Any number of threads may use a store, an array or a node at once; an appender is for one thread at a time.
+ *     No thread, lock or open file outlives the call that started it, so a process may fork with open handles and
+ *     use them on both sides, as long as no other thread is inside a call on that store.
+ */
+#ifndef ZARR_SINGLE_HEADER_PREAMBLE_INCLUDED
+#define ZARR_SINGLE_HEADER_PREAMBLE_INCLUDED
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define ZARR_VERSION_MAJOR 0
+#define ZARR_VERSION_MINOR 1
+#define ZARR_VERSION_PATCH 0
+#define ZARR_VERSION "0.1.0"
+
+#define ZARR_MAX_RANK 32
+
+#if defined(__GNUC__) || defined(__clang__)
+#define ZARRI_MAYBE_UNUSED __attribute__((unused))
+#else
+#define ZARRI_MAYBE_UNUSED
+#endif
+
+/* Stands before every public function. Define it to add a calling convention or dllexport. */
+#ifndef ZARR_API
+#if defined(ZARR_STATIC)
+#define ZARR_API static ZARRI_MAYBE_UNUSED
+#elif defined(__cplusplus)
+#define ZARR_API extern "C"
+#else
+#define ZARR_API extern
+#endif
+#endif
+
+/* Zeroes a struct without a warning, in C and in C++. */
+/* clang-format off */
+#ifdef __cplusplus
+#define ZARR_ZERO_INIT {}
+#else
+#define ZARR_ZERO_INIT {0}
+#endif
+/* clang-format on */
+
+#endif
+
+#ifndef ZARR_SINGLE_HEADER_API_INCLUDED
+#define ZARR_SINGLE_HEADER_API_INCLUDED
+
+/* ---- src/public/errors.h ---- */
+#ifndef ZARRI_PUBLIC_ERRORS_H
+#define ZARRI_PUBLIC_ERRORS_H
+
+typedef int32_t zarr_status;
+enum {
+    ZARR_OK = 0,
+    ZARR_ERR_ARGUMENT = 1,         /* The call makes no sense as written. */
+    ZARR_ERR_RANGE = 2,            /* A region leaves the array. */
+    ZARR_ERR_BUFFER = 3,           /* The caller's buffer has the wrong size; see zarr_error.needed. */
+    ZARR_ERR_NOT_FOUND = 4,        /* No such node, key or attribute. Never stands for a failure to look. */
+    ZARR_ERR_EXISTS = 5,           /* Something else is at that path. */
+    ZARR_ERR_TYPE = 6,             /* The node, array or attribute is of another kind than the call needs. */
+    ZARR_ERR_METADATA = 7,         /* The metadata is not valid Zarr. */
+    ZARR_ERR_CORRUPT = 8,          /* A chunk or shard is damaged. */
+    ZARR_ERR_UNSUPPORTED = 9,      /* Valid, but beyond this library, this build or this store. */
+    ZARR_ERR_LIMIT = 10,           /* Past a stated limit. */
+    ZARR_ERR_MEMORY = 11,          /* The allocator returned NULL; see zarr_error.needed. */
+    ZARR_ERR_IO = 12,              /* The store failed. */
+    ZARR_ERR_NO_SPACE = 13,        /* The store is full. */
+    ZARR_ERR_PERMISSION = 14,      /* The store is read-only, or access was denied. */
+    ZARR_ERR_TIMEOUT = 15,         /* A lock was not free in time. */
+    ZARR_ERR_CONFLICT = 16,        /* A value kept changing under the call. */
+    ZARR_ERR_OUTCOME_UNKNOWN = 17, /* The change may or may not have landed: look before you repeat an append. */
+    ZARR_ERR_STALE = 18,           /* The array was deleted, replaced, or shrunk below the region. */
+    ZARR_ERR_CANCELLED = 19        /* A callback asked to stop. */
+};
+
+/* Filled by every call that takes one. Branch on the status, never on the text. */
+typedef struct zarr_error {
+    zarr_status status;
+    bool names_key;    /* Whether the message starts with a key. */
+    uint64_t needed;   /* With ZARR_ERR_BUFFER and ZARR_ERR_MEMORY: the bytes that were needed. */
+    char message[256]; /* One line, "key: cause". Empty after success. */
+} zarr_error;
+
+/* The name of a status, such as "ZARR_ERR_RANGE". The text is static. */
+ZARR_API const char *zarr_status_name(zarr_status status);
+
+/* For callbacks: writes "key: cause" into `error` and returns `status`. `error` may be NULL.
+ * With a NULL `key` the library adds the one that it is working on. */
+ZARR_API zarr_status zarr_error_set(zarr_error *error, zarr_status status, const char *key, const char *cause);
+
+#endif
+
+/* ---- src/public/memory.h ---- */
+#ifndef ZARRI_PUBLIC_MEMORY_H
+#define ZARRI_PUBLIC_MEMORY_H
+
+/* Called from every thread that uses the store, worker threads included. The compression libraries use it too. */
+typedef struct zarr_allocator {
+    void *context;
+    void *(*allocate)(void *context, size_t size); /* Aligned to 8 bytes, or NULL. `size` is never 0. */
+    void (*release)(void *context, void *memory);  /* `memory` is never NULL. */
+    /* Optional: used for handles, which outlive the call, so that they can be kept apart from working memory. */
+    void *(*allocate_lasting)(void *context, size_t size);
+} zarr_allocator;
+
+/* An allocator over `buffer`, which holds all of its state and must outlive its use. Handles are packed at one end
+ * and working memory at the other, and a call frees all that it took, so calls never fragment the buffer.
+ * It serves one thread at a time: give each thread a pool and a store handle of its own. */
+ZARR_API zarr_allocator zarr_pool(void *buffer, size_t size);
+
+typedef struct zarr_pool_usage {
+    size_t used;         /* Bytes taken now, bookkeeping included. */
+    size_t peak;         /* The smallest buffer that would have served every request so far. */
+    size_t largest_free; /* The largest request that would succeed now. */
+} zarr_pool_usage;
+
+/* `pool` must have come from zarr_pool. */
+ZARR_API zarr_pool_usage zarr_pool_get_usage(const zarr_allocator *pool);
+
+#endif
+
+/* ---- src/public/drivers.h ---- */
+/* The store contract. Only someone who writes a store or locks of their own needs this section.
+ *
+ * A store maps keys (UTF-8, with '/' between segments) to immutable values. Callbacks may be called from several
+ * threads at once. They report a failure through zarr_error_set, or by their status alone. */
+#ifndef ZARRI_PUBLIC_DRIVERS_H
+#define ZARRI_PUBLIC_DRIVERS_H
+
+/* One version of a value, open for reading. The store fills it, and it stays valid until `close`. */
+typedef struct zarr_value {
+    void *handle; /* The store's own. */
+    uint64_t size;
+    const void *bytes;   /* Optional: the whole value, lent from RAM or ROM. `read` is then never called. */
+    const void *version; /* With ZARR_STORE_CONDITIONS: opaque bytes that tell this version from others. */
+    size_t version_size;
+} zarr_value;
+
+/* What will be read first. A remote store can fetch it with the request that opens the value. */
+typedef struct zarr_read_hint {
+    uint64_t size; /* 0: nothing. UINT64_MAX: the whole value. May exceed the value's size. */
+    bool from_end; /* A suffix rather than a prefix. */
+} zarr_read_hint;
+
+typedef struct zarr_range {
+    uint64_t offset;
+    size_t size;
+    void *into;
+} zarr_range;
+
+/* Makes a commit or a removal depend on what the key holds. If that is something else: ZARR_ERR_CONFLICT. */
+typedef struct zarr_condition {
+    const void *version; /* The version that must be there. NULL: the key must be absent. */
+    size_t version_size;
+} zarr_condition;
+
+/* The changes that one thread makes during one call, up to the next barrier. */
+typedef struct zarr_batch {
+    void *state;              /* The store's own; NULL at first. `barrier` must free it. */
+    uint32_t lock_timeout_ms; /* For a `begin` that waits. 0: no limit. */
+    bool durable;             /* False if the caller has switched syncing off. */
+} zarr_batch;
+
+enum {
+    ZARR_LOCK_NODE_SHARED = 1,    /* Named by a node's path ("" for the root). Taken by writes. */
+    ZARR_LOCK_NODE_EXCLUSIVE = 2, /* The same lock, for append, resize, attributes, create and delete. */
+    ZARR_LOCK_OBJECT = 3          /* Named by a key; exclusive. Taken under a node's lock, one for each thread. */
+};
+
+typedef struct zarr_locks {
+    void *context;
+    /* Waits up to `timeout_ms` (0: no limit), then returns ZARR_ERR_TIMEOUT. A lock must exclude other threads as
+     * well as other processes, and die with its holder. `*held` is handed to `release`, by the same thread.
+     * Treating shared as exclusive is allowed. Deleting a group holds its lock while it takes its children's. */
+    zarr_status (*acquire)(void *context, const char *name, uint32_t mode, uint32_t timeout_ms, void **held,
+                           zarr_error *error);
+    void (*release)(void *context, void *held);
+    /* Optional: a plain mutex for the handles' own memory. It is held briefly, never nested and never around I/O.
+     * Needed only with ZARR_NO_OS, when tasks share a handle. */
+    void (*enter)(void *context);
+    void (*leave)(void *context);
+} zarr_locks;
+
+enum {
+    ZARR_STORE_CONDITIONS = 1,  /* Values have versions; `commit` and `remove` honour conditions. */
+    ZARR_STORE_BEGIN_LOCKS = 2, /* `begin` takes the key's object lock, until `commit` or `abort`. */
+    ZARR_STORE_IN_PROCESS = 4   /* Only this store handle reaches the values, so built-in thread locks suffice. */
+};
+
+enum {
+    ZARR_LIST_DEEP = 1,     /* The caller wants every key below the prefix. The store may report them at once. */
+    ZARR_LIST_TIDY = 2,     /* The caller holds the node exclusively: temporaries that a crash left may be removed. */
+    ZARR_LIST_TO_DELETE = 4 /* Report a link as a key, so that what it points to is not deleted. */
+};
+
+/* Receives a name relative to the listed prefix. `is_prefix` marks a folder; its name has no final '/'.
+ * It may call the store. Any status but ZARR_OK ends the listing and becomes its result. */
+typedef zarr_status (*zarr_key_visitor)(void *context, const char *name, bool is_prefix);
+
+typedef struct zarr_driver {
+    void *context;
+    uint32_t promises;    /* ZARR_STORE_ flags. */
+    size_t request_bytes; /* The most that is worth moving in one request; each thread may buffer as much. */
+    size_t gap_bytes;     /* Reading this much in vain is cheaper than one more request. */
+    size_t memory_bytes;  /* What one open value and one writer take from the store's allocator, if anything. */
+
+    /* Returns ZARR_ERR_NOT_FOUND only if the key is known to be absent. `*value` starts zeroed. */
+    zarr_status (*open)(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
+                        zarr_error *error);
+    /* Fills every range, all from the version that was opened, or returns ZARR_ERR_CONFLICT if that is gone.
+     * Ranges lie within the value. Threads may read one value at once. */
+    zarr_status (*read)(void *context, const zarr_value *value, const zarr_range *ranges, size_t count,
+                        zarr_error *error);
+    void (*close)(void *context, zarr_value *value); /* Optional. */
+
+    /* Starts a new value for `key`; the old one stays readable. NULL in a read-only store. `key` and `batch` stay
+     * valid until the writer ends, which it does by exactly one call of `commit` or `abort`. */
+    zarr_status (*begin)(void *context, zarr_batch *batch, const char *key, void **writer, zarr_error *error);
+    zarr_status (*write)(void *context, void *writer, const void *data, size_t size, zarr_error *error);
+    /* Optional: overwrites bytes already written. Without it, a shard whose index comes first is built in memory. */
+    zarr_status (*patch)(void *context, void *writer, uint64_t offset, const void *data, size_t size,
+                         zarr_error *error);
+    /* Replaces the value atomically: readers, and whoever comes after a crash, find the old one or the new one.
+     * After a failure other than ZARR_ERR_OUTCOME_UNKNOWN the old one stays. `condition` may be NULL. */
+    zarr_status (*commit)(void *context, void *writer, const zarr_condition *condition, zarr_error *error);
+    void (*abort)(void *context, void *writer);
+    /* Succeeds if the key is already absent. May be called while a writer of that key is open. */
+    zarr_status (*remove)(void *context, zarr_batch *batch, const char *key, const zarr_condition *condition,
+                          zarr_error *error);
+    /* Makes the batch's commits and removals durable, if it asks for that. NULL if they are when they return. */
+    zarr_status (*barrier)(void *context, zarr_batch *batch, zarr_error *error);
+
+    /* Optional: visits, in any order, what is directly below `prefix`, which is "" or ends with '/'. Keys that
+     * change meanwhile may be missed or repeated. A prefix that holds nothing is empty, not an error. */
+    zarr_status (*list)(void *context, const char *prefix, uint32_t flags, zarr_key_visitor visit, void *visit_context,
+                        zarr_error *error);
+    /* Optional: called once, by zarr_store_close. */
+    zarr_status (*destroy)(void *context, zarr_error *error);
+
+    zarr_locks locks; /* The store's own, if it has any. */
+} zarr_driver;
+
+#endif
+
+/* ---- src/public/extensions.h ---- */
+#ifndef ZARRI_PUBLIC_EXTENSIONS_H
+#define ZARRI_PUBLIC_EXTENSIONS_H
+
+/* One run of a codec over one chunk. */
+typedef struct zarr_codec_call {
+    const char *settings; /* The codec's configuration object, as JSON text. */
+    const zarr_allocator *allocator;
+    const void *input;
+    size_t input_size;
+    void *output;
+    size_t output_capacity;
+    size_t output_size; /* Set by the codec. */
+} zarr_codec_call;
+
+/* A bytes-to-bytes codec of your own. It may run on several threads at once. If the output does not fit, return
+ * ZARR_ERR_BUFFER, and the call is repeated with more room. The library adds the key to your messages. */
+typedef struct zarr_codec {
+    const char *name; /* The v3 name or v2 id; "numcodecs." before it matches too. Wins over a built-in codec. */
+    void *context;
+    zarr_status (*decode)(void *context, zarr_codec_call *call, zarr_error *error);
+    zarr_status (*encode)(void *context, zarr_codec_call *call, zarr_error *error); /* NULL: read-only. */
+} zarr_codec;
+
+typedef void (*zarr_task)(void *argument, uint64_t index, uint32_t worker);
+
+/* Runs `task` once for each index below `count`, and returns when all have finished. Tasks that overlap in time must
+ * get different values of `worker`, below `workers`. Calls are never nested. */
+typedef void (*zarr_parallel_for)(void *context, uint32_t workers, uint64_t count, zarr_task task, void *argument);
+
+#endif
+
+/* ---- src/public/stores.h ---- */
+#ifndef ZARRI_PUBLIC_STORES_H
+#define ZARRI_PUBLIC_STORES_H
+
+typedef struct zarr_store zarr_store;
+
+#define ZARR_ALL_CORES UINT32_MAX
+#define ZARR_MAX_THREADS 256
+#define ZARR_DEFAULT_MAX_METADATA_BYTES ((size_t)1 << 28)
+#define ZARR_DEFAULT_MAX_CHUNK_BYTES ((size_t)0x7fffffe0)
+
+enum {
+    ZARR_KERNELS_BEST = 0,
+    ZARR_KERNELS_SCALAR = 1,
+    ZARR_KERNELS_SSE2 = 2,
+    ZARR_KERNELS_AVX2 = 3,
+    ZARR_KERNELS_NEON = 4
+};
+
+typedef struct zarr_store_options {
+    const zarr_allocator *allocator; /* Copied. NULL: malloc, which ZARR_NO_OS lacks. */
+    const zarr_locks *locks;         /* Copied. NULL: the store's own. All writers must use the same kind. */
+    const zarr_codec *codecs;        /* Extra codecs. They must outlive the store. */
+    size_t codec_count;
+    zarr_parallel_for parallel_for; /* NULL: threads that start and end with each call. */
+    void *parallel_context;
+    uint32_t threads;          /* For each call. 0: one. Or ZARR_ALL_CORES. */
+    uint32_t lock_timeout_ms;  /* For each lock. 0: no limit. */
+    uint32_t kernels;          /* A ZARR_KERNELS_ value. One that the CPU lacks is ZARR_ERR_UNSUPPORTED. */
+    size_t max_metadata_bytes; /* 0: ZARR_DEFAULT_MAX_METADATA_BYTES. */
+    size_t max_chunk_bytes;    /* For a decoded chunk and for a shard's index. 0: ZARR_DEFAULT_MAX_CHUNK_BYTES. */
+    size_t max_block_bytes;    /* Refuses Blosc blocks above this size, which bounds a read's memory. 0: no limit. */
+    bool read_only;            /* Every change is ZARR_ERR_PERMISSION. */
+    bool no_sync;              /* Changes survive a killed process, but a power cut can damage older data too. */
+    bool single_writer;        /* Takes no locks: you promise that only one thread anywhere changes the store. */
+    bool unchanging;           /* Reads skip the check that the array is still the one that was opened. */
+} zarr_store_options;
+
+/* Opens a store over your callbacks. `driver` is copied. If this fails, its `destroy` is not called.
+ * Changing the store needs locks (the driver's, the options', or ZARR_STORE_IN_PROCESS) or `single_writer`. */
+ZARR_API zarr_status zarr_store_open(zarr_store **store, const zarr_driver *driver, const zarr_store_options *options,
+                                     zarr_error *error);
+
+#ifndef ZARR_NO_OS
+/* Opens the directory at `path`, which the first change creates. A later change of working directory does not
+ * move the store. */
+ZARR_API zarr_status zarr_store_open_dir(zarr_store **store, const char *path, const zarr_store_options *options,
+                                         zarr_error *error);
+#endif
+
+/* Opens an empty store in memory. After a fork, each process has a copy of its own. */
+ZARR_API zarr_status zarr_store_open_memory(zarr_store **store, const zarr_store_options *options, zarr_error *error);
+
+/* Opens a memory store with a copy of what zarr_store_to_bytes gave. Damage is ZARR_ERR_CORRUPT. */
+ZARR_API zarr_status zarr_store_from_bytes(zarr_store **store, const void *bytes, size_t size,
+                                           const zarr_store_options *options, zarr_error *error);
+
+/* Packs a memory store, as it is at one moment, into `out`, and sets `*size`. If `capacity` is too small, sets
+ * `*size` to what is needed and returns ZARR_ERR_BUFFER. Any other kind of store is ZARR_ERR_TYPE. */
+ZARR_API zarr_status zarr_store_to_bytes(zarr_store *store, void *out, size_t capacity, size_t *size,
+                                         zarr_error *error);
+
+/* Frees the store, even if it reports its driver's failure. NULL is allowed. */
+ZARR_API zarr_status zarr_store_close(zarr_store *store, zarr_error *error);
+
+/* The store's callbacks, to reach raw keys or to wrap them in a driver of your own. Valid until the store closes. */
+ZARR_API const zarr_driver *zarr_store_driver(const zarr_store *store);
+
+/* The ZARR_KERNELS_ value in use. */
+ZARR_API uint32_t zarr_store_kernels(const zarr_store *store);
+
+/* Options of one call. A function ignores the fields that do not concern it. */
+typedef struct zarr_options {
+    /* Bytes between neighbours in the caller's buffer, for each axis. NULL: dense, in C order.
+     * A write may use 0 to repeat values along an axis. */
+    const uint64_t *strides;
+    uint32_t axis;            /* The axis along which to append. */
+    uint64_t rows;            /* How far to append. 0: as far as the buffer goes, which needs a dense buffer. */
+    uint32_t threads;         /* 0: the store's setting. */
+    uint32_t lock_timeout_ms; /* 0: the store's setting. */
+    bool no_sync;             /* As the store's setting, for this call. */
+    /* Counts stored objects. Called by one thread at a time. Return false to stop with ZARR_ERR_CANCELLED. */
+    bool (*progress)(void *context, uint64_t done, uint64_t total);
+    void *progress_context;
+} zarr_options;
+
+#endif
+
+/* ---- src/public/arrays.h ---- */
+/* A path names a node from the store's root, with '/' between names. "" and NULL are the root. */
+#ifndef ZARRI_PUBLIC_ARRAYS_H
+#define ZARRI_PUBLIC_ARRAYS_H
+
+typedef struct zarr_array zarr_array;
+
+enum {
+    ZARR_BOOL = 1, /* One byte, 0 or 1. */
+    ZARR_INT8 = 2,
+    ZARR_INT16 = 3,
+    ZARR_INT32 = 4,
+    ZARR_INT64 = 5,
+    ZARR_UINT8 = 6,
+    ZARR_UINT16 = 7,
+    ZARR_UINT32 = 8,
+    ZARR_UINT64 = 9,
+    ZARR_FLOAT16 = 10, /* IEEE binary16, as its bits. */
+    ZARR_FLOAT32 = 11,
+    ZARR_FLOAT64 = 12,
+    ZARR_COMPLEX64 = 13, /* The real part, then the imaginary one. */
+    ZARR_COMPLEX128 = 14,
+    ZARR_STRING = 15, /* Variable-length UTF-8; see zarr_items. */
+    ZARR_BYTES = 16   /* Variable-length bytes; see zarr_items. */
+};
+
+/* A data type's v3 name, or NULL. The text is static. */
+ZARR_API const char *zarr_dtype_name(uint32_t dtype);
+/* The data type with that v3 name, or 0. */
+ZARR_API uint32_t zarr_dtype_from_name(const char *name);
+/* The bytes in one value; 0 for a variable-length or unknown type. */
+ZARR_API size_t zarr_dtype_size(uint32_t dtype);
+
+enum {
+    ZARR_CODEC_BLOSC_LZ4 = 0,
+    ZARR_CODEC_NONE = 1,
+    ZARR_CODEC_ZSTD = 2,        /* Needs ZARR_USE_ZSTD. */
+    ZARR_CODEC_GZIP = 3,        /* Needs ZARR_USE_ZLIB. */
+    ZARR_CODEC_BLOSC_ZSTD = 4,  /* Needs ZARR_USE_ZSTD. */
+    ZARR_CODEC_BLOSC_LZ4HC = 5, /* Without ZARR_USE_LZ4 it compresses as plain LZ4. */
+    ZARR_CODEC_BLOSC_ZLIB = 6,  /* Needs ZARR_USE_ZLIB. */
+    ZARR_CODEC_ZLIB = 7,        /* Needs ZARR_USE_ZLIB. In v3 it is numcodecs.zlib, which not every reader has. */
+    ZARR_CODEC_LZ4 = 8          /* In v3 it is numcodecs.lz4, which not every reader has. */
+};
+enum { ZARR_SHUFFLE_BYTES = 0, ZARR_SHUFFLE_NONE = 1, ZARR_SHUFFLE_BITS = 2 };
+enum {
+    ZARR_FAIL_IF_EXISTS = 0,
+    ZARR_OPEN_EXISTING = 1, /* Of processes that race, one creates the node and all get that one. */
+    ZARR_OVERWRITE = 2      /* Deletes the array or group at that path first, with all that is below it. */
+};
+
+typedef struct zarr_array_desc {
+    uint32_t dtype;
+    uint32_t rank;
+    uint64_t shape[ZARR_MAX_RANK];
+    uint64_t chunks[ZARR_MAX_RANK];  /* All 0: chosen from the shape; a length of 0 is taken to grow. */
+    uint64_t shards[ZARR_MAX_RANK];  /* All 0: none. Otherwise multiples of `chunks`. v3 only. */
+    const char *dims[ZARR_MAX_RANK]; /* Dimension names, which xarray needs. In v2, all or none. */
+    const void *fill;                /* One value. NULL: zero or empty, which v2 declares as no fill value. */
+    size_t fill_size;
+    const char *attributes; /* A JSON object. NULL: none. */
+    uint32_t if_exists;
+    uint32_t format;       /* 2 or 3. 0: that of the enclosing group, or else 3. */
+    uint32_t codec;        /* A ZARR_CODEC_ value. */
+    int32_t level;         /* The compression level. 0: the codec's default. */
+    uint32_t shuffle;      /* For Blosc: a ZARR_SHUFFLE_ value. */
+    uint32_t block_size;   /* For Blosc: the bytes in a block, the least that a read decodes. 0: automatic. */
+    char separator;        /* In chunk keys: '/' or '.'. 0: the usual one of the key encoding. */
+    bool v2_keys;          /* In v3: keys such as "0.1" rather than "c/0/1". */
+    bool checksum;         /* Ends each chunk with a CRC32C. v3 only. */
+    bool big_endian;       /* On disk. */
+    bool order_f;          /* On disk, the first axis varies fastest. */
+    bool index_first;      /* A shard's index comes before its chunks. */
+    const char *fill_json; /* In place of `fill`: the value as v3 metadata spells it, such as "\"NaN\"". */
+    /* In place of the fields from `codec` to `index_first` but for the keys: a JSON list of v3 codecs for each
+     * chunk, or a v2 compressor object. This is how extra codecs, transposes and nested shards are asked for. */
+    const char *codecs_json;
+    /* In place of everything but `if_exists`: a whole zarr.json or .zarray, stored as it is. */
+    const char *metadata_json;
+} zarr_array_desc;
+
+#ifndef ZARR_NO_WRITE
+/* Creates an array, and the groups above it. `array` may be NULL if no handle is wanted.
+ * Returns ZARR_ERR_EXISTS if a node is in the way; with ZARR_OPEN_EXISTING, only if that is not an array of this
+ * data type and rank. A description that is refused changes nothing. */
+ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, const char *path,
+                                       const zarr_array_desc *desc, zarr_error *error);
+#endif
+
+/* Opens a v3 or v2 array; if both are there, v3 wins. Returns ZARR_ERR_NOT_FOUND, ZARR_ERR_TYPE for a group,
+ * ZARR_ERR_METADATA or ZARR_ERR_UNSUPPORTED, and then sets `*array` to NULL. */
+ZARR_API zarr_status zarr_array_open(zarr_array **array, zarr_store *store, const char *path,
+                                     const zarr_options *options, zarr_error *error);
+
+/* Frees the handle. It holds nothing unwritten, so this cannot fail. NULL is allowed. */
+ZARR_API void zarr_array_close(zarr_array *array);
+
+/* Takes up the shape that is stored now. Otherwise a handle's shape moves only with its own appends and resizes.
+ * Returns ZARR_ERR_STALE if the array was deleted, or replaced by one of another layout: open it again. */
+ZARR_API zarr_status zarr_refresh(zarr_array *array, const zarr_options *options, zarr_error *error);
+
+/* Its pointers belong to the array. */
+typedef struct zarr_array_info {
+    const char *path;
+    uint32_t format;
+    uint32_t dtype;
+    uint32_t rank;
+    size_t value_size; /* 0 for a variable-length type. */
+    uint64_t shape[ZARR_MAX_RANK];
+    uint64_t chunks[ZARR_MAX_RANK];  /* The first chunk's shape; with shards, that of the chunks inside them. */
+    uint64_t shards[ZARR_MAX_RANK];  /* The first shard's shape; all 0 without shards. */
+    const char *dims[ZARR_MAX_RANK]; /* NULL where an axis has no name. */
+    const void *fill;                /* What an absent chunk reads as. */
+    size_t fill_size;
+    bool has_fill; /* False for v2's null, which reads as zeros. */
+} zarr_array_info;
+
+ZARR_API void zarr_array_get_info(const zarr_array *array, zarr_array_info *info);
+
+/* The handle's length along one axis; 0 if there is no such axis. */
+ZARR_API uint64_t zarr_array_length(const zarr_array *array, uint32_t axis);
+
+enum { ZARR_TO_READ = 1, ZARR_TO_WRITE = 2 };
+
+/* The most working memory that one call on this array takes from the allocator: zarr_read and zarr_refresh, or with
+ * ZARR_TO_WRITE also zarr_write and zarr_append. A zarr_pool whose largest_free is this much suffices, for metadata of
+ * the present size. Another library's Blosc blocks count as large as the store's max_block_bytes, or else as a whole
+ * chunk. Returns UINT64_MAX where the data decides: for variable-length values and extra codecs. */
+ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, const zarr_options *options);
+
+/* Writes the codecs' names in encoding order, such as "bytes, blosc(lz4)", as snprintf would: cut to `capacity`,
+ * and returning the full length. The text is for people; zarr_node_metadata has the exact settings. */
+ZARR_API size_t zarr_array_describe_codecs(const zarr_array *array, char *out, size_t capacity);
+
+#endif
+
+/* ---- src/public/values.h ---- */
+#ifndef ZARRI_PUBLIC_VALUES_H
+#define ZARRI_PUBLIC_VALUES_H
+
+/* Along each axis, `count` positions from `start`, `step` apart. A count of 0 is empty; a step of 0 means 1.
+ * A NULL region is the whole array, in the handle's shape. */
+typedef struct zarr_region {
+    uint64_t start[ZARR_MAX_RANK];
+    uint64_t count[ZARR_MAX_RANK];
+    uint64_t step[ZARR_MAX_RANK];
+} zarr_region;
+
+/* Variable-length values in C order: item i is the bytes of `data` from offsets[i] to offsets[i + 1]. */
+typedef struct zarr_items {
+    const void *data;
+    size_t data_size;
+    const uint64_t *offsets; /* count + 1 of them. */
+    size_t count;
+} zarr_items;
+
+/* Reads a region into `out`. Absent chunks read as the fill value. Takes no lock and needs no write permission.
+ * Returns ZARR_ERR_RANGE or ZARR_ERR_BUFFER before touching `out`, ZARR_ERR_CORRUPT for a damaged chunk, and
+ * ZARR_ERR_STALE if the array changed under the handle. After those two, `out` is unspecified. */
+ZARR_API zarr_status zarr_read(zarr_array *array, const zarr_region *region, void *out, size_t out_size,
+                               const zarr_options *options, zarr_error *error);
+
+/* zarr_read for ZARR_STRING and ZARR_BYTES. Free `*items` with zarr_items_free; after a failure it is empty. */
+ZARR_API zarr_status zarr_read_items(zarr_array *array, const zarr_region *region, zarr_items *items,
+                                     const zarr_options *options, zarr_error *error);
+ZARR_API void zarr_items_free(zarr_array *array, zarr_items *items);
+
+#ifndef ZARR_NO_WRITE
+/* Writes a region, which must lie within the shape that is stored now. Concurrent writes to other elements survive,
+ * in the same chunk too. When it returns ZARR_OK the values are durable.
+ * Bad arguments, and a damaged chunk that the write would have to keep a part of, change nothing. After a failure
+ * of the store or a cancellation, each chunk or shard is wholly old or wholly new. */
+ZARR_API zarr_status zarr_write(zarr_array *array, const zarr_region *region, const void *data, size_t size,
+                                const zarr_options *options, zarr_error *error);
+
+/* zarr_write for ZARR_STRING, whose items must be valid UTF-8, and ZARR_BYTES. */
+ZARR_API zarr_status zarr_write_items(zarr_array *array, const zarr_region *region, const zarr_items *items,
+                                      const zarr_options *options, zarr_error *error);
+
+/* Adds whole rows at the stored end of options->axis. They land once, whole and contiguous, whoever else appends.
+ * `position`, unless NULL, receives the index of the first. After any failure but ZARR_ERR_OUTCOME_UNKNOWN the array
+ * is as it was. Returns ZARR_ERR_BUFFER if `size` is no whole number of rows, and ZARR_ERR_STALE if another axis no
+ * longer has the handle's length. */
+ZARR_API zarr_status zarr_append(zarr_array *array, const void *data, size_t size, uint64_t *position,
+                                 const zarr_options *options, zarr_error *error);
+
+/* zarr_append for ZARR_STRING and ZARR_BYTES. */
+ZARR_API zarr_status zarr_append_items(zarr_array *array, const zarr_items *items, uint64_t *position,
+                                       const zarr_options *options, zarr_error *error);
+
+/* Gives the array a new shape; `rank` must be the array's. What is gained reads as the fill value, and what is cut
+ * off is deleted. After ZARR_ERR_OUTCOME_UNKNOWN the new shape may stand; after any other failure the old one does. */
+ZARR_API zarr_status zarr_resize(zarr_array *array, const uint64_t *shape, uint32_t rank, const zarr_options *options,
+                                 zarr_error *error);
+#endif
+
+#endif
+
+/* ---- src/public/appender.h ---- */
+#ifndef ZARRI_PUBLIC_APPENDER_H
+#define ZARRI_PUBLIC_APPENDER_H
+#ifndef ZARR_NO_WRITE
+
+/* Collects rows or frames, and appends them along the first axis a whole chunk or shard at a time.
+ * Rows that are still pending are not acknowledged: a crash loses them, and nothing else. */
+typedef struct zarr_appender zarr_appender;
+
+typedef struct zarr_appender_options {
+    /* The most rows that it holds, which sets its memory. 0: the length of a shard, or else of a chunk. */
+    uint64_t max_rows;
+    uint32_t threads; /* These three are as in zarr_options. */
+    uint32_t lock_timeout_ms;
+    bool no_sync;
+} zarr_appender_options;
+
+typedef struct zarr_appender_state {
+    uint64_t length;    /* The array's length when last seen. After a restart, this is where logging resumes. */
+    uint64_t committed; /* Rows that this appender has stored. */
+    uint64_t pending;   /* Rows that it holds. */
+} zarr_appender_state;
+
+/* `array` must have a fixed-size data type, and outlive the appender. */
+ZARR_API zarr_status zarr_appender_open(zarr_appender **appender, zarr_array *array,
+                                        const zarr_appender_options *options, zarr_error *error);
+
+/* Takes whole rows. After a failure the pending rows are kept for another try, and the state tells how many of these
+ * rows were taken. After ZARR_ERR_OUTCOME_UNKNOWN the rows in question count as committed, so none lands twice. */
+ZARR_API zarr_status zarr_appender_write(zarr_appender *appender, const void *rows, size_t size, zarr_error *error);
+
+/* Stores the pending rows. */
+ZARR_API zarr_status zarr_appender_flush(zarr_appender *appender, zarr_error *error);
+
+ZARR_API zarr_appender_state zarr_appender_get_state(const zarr_appender *appender);
+
+/* Flushes, then frees the appender even if that failed. NULL is allowed. */
+ZARR_API zarr_status zarr_appender_close(zarr_appender *appender, zarr_error *error);
+
+#endif
+#endif
+
+/* ---- src/public/groups.h ---- */
+#ifndef ZARRI_PUBLIC_GROUPS_H
+#define ZARRI_PUBLIC_GROUPS_H
+
+enum { ZARR_NODE_ARRAY = 1, ZARR_NODE_GROUP = 2 };
+
+typedef struct zarr_group_desc {
+    const char *attributes; /* A JSON object. NULL: none. */
+    uint32_t if_exists;
+    uint32_t format; /* 2 or 3. 0: that of the enclosing group, or else 3. */
+} zarr_group_desc;
+
+#ifndef ZARR_NO_WRITE
+/* Creates a group, and the groups above it. Returns ZARR_ERR_EXISTS as zarr_array_create does. */
+ZARR_API zarr_status zarr_group_create(zarr_store *store, const char *path, const zarr_group_desc *desc,
+                                       zarr_error *error);
+
+/* Deletes an array, or a group with all that is below it. Where there is no node, it returns ZARR_ERR_NOT_FOUND and
+ * touches nothing. If it is interrupted, each array is whole or gone. The store must be able to list. */
+ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error);
+#endif
+
+/* Receives a child's name and its ZARR_NODE_ kind. It may call the library. Return false to stop early. */
+typedef bool (*zarr_child_visitor)(void *context, const char *name, uint32_t kind);
+
+/* Visits a group's children in the order of their names' bytes. What is not a Zarr node is skipped. */
+ZARR_API zarr_status zarr_list(zarr_store *store, const char *path, zarr_child_visitor visit, void *context,
+                               const zarr_options *options, zarr_error *error);
+
+#endif
+
+/* ---- src/public/attributes.h ---- */
+#ifndef ZARRI_PUBLIC_ATTRIBUTES_H
+#define ZARRI_PUBLIC_ATTRIBUTES_H
+
+/* The metadata and attributes of an array or a group, as they were when it was opened. */
+typedef struct zarr_node zarr_node;
+
+/* Works on arrays whose codecs or data type this build cannot read, too. */
+ZARR_API zarr_status zarr_node_open(zarr_node **node, zarr_store *store, const char *path, const zarr_options *options,
+                                    zarr_error *error);
+ZARR_API void zarr_node_close(zarr_node *node); /* NULL is allowed. */
+
+ZARR_API uint32_t zarr_node_kind(const zarr_node *node);   /* A ZARR_NODE_ value. */
+ZARR_API uint32_t zarr_node_format(const zarr_node *node); /* 2 or 3. */
+/* The text of zarr.json, .zarray or .zgroup. It belongs to the node. */
+ZARR_API const char *zarr_node_metadata(const zarr_node *node);
+/* The attributes as one JSON object, "{}" if there are none. The text belongs to the node. */
+ZARR_API const char *zarr_node_attributes(const zarr_node *node);
+
+/* Getters return ZARR_ERR_NOT_FOUND, or ZARR_ERR_TYPE if the value is of another type or does not fit. */
+
+/* `*json` belongs to the node, and does not end with a NUL. */
+ZARR_API zarr_status zarr_attr_get_json(const zarr_node *node, const char *name, const char **json, size_t *size,
+                                        zarr_error *error);
+/* Copies the text and a NUL. `length` may be NULL; it is set also when the result is ZARR_ERR_BUFFER. */
+ZARR_API zarr_status zarr_attr_get_string(const zarr_node *node, const char *name, char *out, size_t capacity,
+                                          size_t *length, zarr_error *error);
+ZARR_API zarr_status zarr_attr_get_bool(const zarr_node *node, const char *name, bool *value, zarr_error *error);
+ZARR_API zarr_status zarr_attr_get_int(const zarr_node *node, const char *name, int64_t *value, zarr_error *error);
+ZARR_API zarr_status zarr_attr_get_uint(const zarr_node *node, const char *name, uint64_t *value, zarr_error *error);
+/* Takes NaN, Infinity and -Infinity too, bare or as strings. */
+ZARR_API zarr_status zarr_attr_get_double(const zarr_node *node, const char *name, double *value, zarr_error *error);
+/* Reads a list of numbers. `*count` is set also when the result is ZARR_ERR_BUFFER. */
+ZARR_API zarr_status zarr_attr_get_doubles(const zarr_node *node, const char *name, double *values, size_t capacity,
+                                           size_t *count, zarr_error *error);
+
+/* Receives an attribute's name and its value as JSON, both valid during the call. Return false to stop early. */
+typedef bool (*zarr_attr_visitor)(void *context, const char *name, const char *json, size_t size);
+ZARR_API zarr_status zarr_attr_each(const zarr_node *node, zarr_attr_visitor visit, void *context, zarr_error *error);
+
+#ifndef ZARR_NO_WRITE
+/* Setters change one attribute atomically. Concurrent changes to others survive, and the rest of the metadata keeps
+ * its spelling. Text that is not valid UTF-8, or not strict JSON where JSON is due, is ZARR_ERR_ARGUMENT. */
+ZARR_API zarr_status zarr_attr_set_json(zarr_store *store, const char *path, const char *name, const char *json,
+                                        const zarr_options *options, zarr_error *error);
+ZARR_API zarr_status zarr_attr_set_string(zarr_store *store, const char *path, const char *name, const char *value,
+                                          const zarr_options *options, zarr_error *error);
+ZARR_API zarr_status zarr_attr_set_bool(zarr_store *store, const char *path, const char *name, bool value,
+                                        const zarr_options *options, zarr_error *error);
+ZARR_API zarr_status zarr_attr_set_int(zarr_store *store, const char *path, const char *name, int64_t value,
+                                       const zarr_options *options, zarr_error *error);
+ZARR_API zarr_status zarr_attr_set_uint(zarr_store *store, const char *path, const char *name, uint64_t value,
+                                        const zarr_options *options, zarr_error *error);
+/* JSON has no NaN or infinity, so those are written as the strings "NaN", "Infinity" and "-Infinity". */
+ZARR_API zarr_status zarr_attr_set_double(zarr_store *store, const char *path, const char *name, double value,
+                                          const zarr_options *options, zarr_error *error);
+ZARR_API zarr_status zarr_attr_set_doubles(zarr_store *store, const char *path, const char *name, const double *values,
+                                           size_t count, const zarr_options *options, zarr_error *error);
+/* Returns ZARR_ERR_NOT_FOUND if there is no such attribute. */
+ZARR_API zarr_status zarr_attr_delete(zarr_store *store, const char *path, const char *name,
+                                      const zarr_options *options, zarr_error *error);
+/* Replaces all attributes with the JSON object `json`. In v2 the dimension names are among them. */
+ZARR_API zarr_status zarr_attr_replace_all(zarr_store *store, const char *path, const char *json,
+                                           const zarr_options *options, zarr_error *error);
+#endif
+
+#endif
+#endif
+
+#if defined(ZARR_IMPLEMENTATION) && !defined(ZARR_SINGLE_HEADER_IMPLEMENTED)
+#define ZARR_SINGLE_HEADER_IMPLEMENTED
+#define ZARRI_PRIVATE static ZARRI_MAYBE_UNUSED
+
+/* ---- src/base/error.c ---- */
+/* Statuses and their messages. */
+
+/* ---- src/base/base.h ---- */
+/* What every layer uses: the state of a call, errors, memory, text and checked arithmetic. */
+#ifndef ZARRI_BASE_H
+#define ZARRI_BASE_H
+
+#include <stdarg.h>
+#include <string.h>
+
+#ifndef ZARRI_PRIVATE
+#define ZARRI_PRIVATE extern
+#endif
+
+#if defined(__GNUC__) && !defined(__clang__) && defined(_WIN32)
+#define ZARRI_FORMAT(at) __attribute__((format(gnu_printf, at, (at) + 1)))
+#elif defined(__GNUC__) || defined(__clang__)
+#define ZARRI_FORMAT(at) __attribute__((format(printf, at, (at) + 1)))
+#else
+#define ZARRI_FORMAT(at)
+#endif
+
+/* ZARRI_OWN_FRAME keeps a function's locals off its caller's stack, where they would stay under deeper calls. */
+#if defined(__GNUC__) || defined(__clang__)
+#define ZARRI_OWN_FRAME __attribute__((noinline))
+#else
+#define ZARRI_OWN_FRAME
+#endif
+#define ZARRI_INLINE static inline ZARRI_MAYBE_UNUSED
+
+/* Builds for size leave out code that only buys speed. */
+#ifdef __OPTIMIZE_SIZE__
+#define ZARRI_FOR_SPEED 0
+#else
+#define ZARRI_FOR_SPEED 1
+#endif
+
+#define ZARRI_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define ZARRI_ULL(value) ((unsigned long long)(value))
+/* The plus makes an int of an enum, which C++ would warn of here. */
+#define ZARRI_MIN(a, b) ((a) < (b) ? +(a) : +(b))
+#define ZARRI_MAX(a, b) ((a) > (b) ? +(a) : +(b))
+
+/* Passes a failure up. For functions that hold nothing to release. */
+#define ZARRI_TRY(expression)                                                                                          \
+    do {                                                                                                               \
+        const zarr_status zarri_tried = (expression);                                                                  \
+        if (zarri_tried != ZARR_OK) return zarri_tried;                                                                \
+    } while (0)
+
+/* One thread's part of one public call. */
+typedef struct zarri_call {
+    const zarr_allocator *allocator;
+    zarr_error *error; /* May be NULL. */
+    const char *key;   /* What a failure is blamed on. May be NULL. */
+    zarr_store *store;
+    zarr_batch batch;
+} zarri_call;
+
+typedef struct zarri_bytes {
+    const uint8_t *data;
+    size_t size;
+} zarri_bytes;
+
+/* Text that counts what does not fit, so that building it twice, to measure and then to write, cannot fail. */
+typedef struct zarri_text {
+    char *data;
+    size_t capacity; /* The final NUL included. */
+    size_t size;
+} zarri_text;
+
+ZARRI_PRIVATE zarri_text zarri_text_over(char *data, size_t capacity);
+ZARRI_PRIVATE void zarri_text_add(zarri_text *text, const char *data, size_t size);
+/* Knows %s, %.*s, %c, %d, %u, %zu and %llu. */
+ZARRI_PRIVATE void zarri_text_print(zarri_text *text, const char *format, ...) ZARRI_FORMAT(2);
+ZARRI_PRIVATE void zarri_text_vprint(zarri_text *text, const char *format, va_list arguments);
+ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size);
+/* What follows `prefix` in `text`, or NULL if `text` starts otherwise. */
+ZARRI_PRIVATE const char *zarri_after(const char *text, const char *prefix);
+
+ZARRI_PRIVATE void zarri_error_clear(zarr_error *error);
+ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char *format, ...) ZARRI_FORMAT(3);
+/* Writes "key: cause" and yields `status`. A macro, so that compilers and analysers see which value that is. */
+#define ZARRI_FAIL(call, status, ...) (zarri_report(call, status, __VA_ARGS__), (zarr_status)(status))
+/* Gives a reported failure another status, and returns that. */
+ZARRI_PRIVATE zarr_status zarri_restate(zarri_call *call, zarr_status status);
+ZARRI_PRIVATE void zarri_note_needed(zarri_call *call, uint64_t bytes);
+
+/* The most that zarr_pool adds to a request. */
+enum { ZARRI_ALLOCATION_OVERHEAD = 16 };
+
+/* These return NULL after reporting ZARR_ERR_MEMORY. A size that does not fit size_t fails like any other. */
+ZARRI_PRIVATE void *zarri_allocate(zarri_call *call, uint64_t size);
+ZARRI_PRIVATE void *zarri_allocate_zeroed(zarri_call *call, uint64_t size, bool lasting);
+ZARRI_PRIVATE char *zarri_join(zarri_call *call, const char *path, const char *name);
+ZARRI_PRIVATE void zarri_release(const zarr_allocator *allocator, const void *memory);
+
+typedef void (*zarri_text_builder)(zarri_text *text, const void *context);
+/* Returns what `build` writes, in memory of just that size. */
+ZARRI_PRIVATE char *zarri_text_build(zarri_call *call, zarri_text_builder build, const void *context);
+
+typedef struct zarri_buffer {
+    uint8_t *data;
+    size_t size;
+    size_t capacity;
+} zarri_buffer;
+
+/* Empties the buffer and makes room for `capacity` bytes. */
+ZARRI_PRIVATE zarr_status zarri_buffer_reset(zarri_call *call, zarri_buffer *buffer, uint64_t capacity);
+ZARRI_PRIVATE zarr_status zarri_buffer_append(zarri_call *call, zarri_buffer *buffer, const void *data, size_t size);
+ZARRI_PRIVATE void zarri_buffer_free(zarri_call *call, zarri_buffer *buffer);
+
+/* These stick at UINT64_MAX, which no limit or allocation accepts. */
+ZARRI_PRIVATE uint64_t zarri_multiply(uint64_t a, uint64_t b);
+ZARRI_PRIVATE uint64_t zarri_add(uint64_t a, uint64_t b);
+/* Tells versions of a document apart; no defence against an adversary. */
+ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size);
+ZARRI_PRIVATE uint64_t zarri_load(const uint8_t *from, size_t size, bool big_endian);
+ZARRI_PRIVATE void zarri_store(uint8_t *to, size_t size, bool big_endian, uint64_t value);
+
+ZARRI_INLINE bool zarri_host_is_big_endian(void) {
+    const uint16_t one = 1;
+    return *(const uint8_t *)&one == 0;
+}
+
+ZARRI_INLINE uint32_t zarri_load32(const uint8_t *from) {
+    return (uint32_t)from[0] | (uint32_t)from[1] << 8 | (uint32_t)from[2] << 16 | (uint32_t)from[3] << 24;
+}
+
+ZARRI_INLINE void zarri_store32(uint8_t *to, size_t value) {
+    zarri_store(to, 4, false, value);
+}
+
+ZARRI_INLINE zarri_bytes zarri_bytes_of(const void *data, size_t size) {
+    const zarri_bytes bytes = {(const uint8_t *)data, size};
+    return bytes;
+}
+
+/* For structures that serve both directions, and only write through the pointer in one of them. */
+ZARRI_INLINE uint8_t *zarri_unconst(const void *pointer) {
+    uint8_t *result;
+    memcpy(&result, &pointer, sizeof result);
+    return result;
+}
+
+#endif
+
+enum { ZARRI_MAX_KEY_IN_MESSAGE = 100 };
+
+ZARR_API const char *zarr_status_name(zarr_status status) {
+    static const char names[][25] = {"ZARR_OK",
+                                     "ZARR_ERR_ARGUMENT",
+                                     "ZARR_ERR_RANGE",
+                                     "ZARR_ERR_BUFFER",
+                                     "ZARR_ERR_NOT_FOUND",
+                                     "ZARR_ERR_EXISTS",
+                                     "ZARR_ERR_TYPE",
+                                     "ZARR_ERR_METADATA",
+                                     "ZARR_ERR_CORRUPT",
+                                     "ZARR_ERR_UNSUPPORTED",
+                                     "ZARR_ERR_LIMIT",
+                                     "ZARR_ERR_MEMORY",
+                                     "ZARR_ERR_IO",
+                                     "ZARR_ERR_NO_SPACE",
+                                     "ZARR_ERR_PERMISSION",
+                                     "ZARR_ERR_TIMEOUT",
+                                     "ZARR_ERR_CONFLICT",
+                                     "ZARR_ERR_OUTCOME_UNKNOWN",
+                                     "ZARR_ERR_STALE",
+                                     "ZARR_ERR_CANCELLED"};
+    return status >= 0 && (size_t)status < ZARRI_COUNT(names) ? names[status] : "unknown status";
+}
+
+ZARRI_PRIVATE void zarri_error_clear(zarr_error *error) {
+    if (error == NULL) return;
+    error->status = ZARR_OK;
+    error->names_key = false;
+    error->needed = 0;
+    error->message[0] = '\0';
+}
+
+/* A long key loses its start, so that the cause still fits. */
+static void zarri_add_key(zarri_text *text, const char *key) {
+    const size_t size = strlen(key);
+    if (size > ZARRI_MAX_KEY_IN_MESSAGE) {
+        key += size - ZARRI_MAX_KEY_IN_MESSAGE;
+        while ((*key & 0xc0) == 0x80) key++;
+        zarri_text_add(text, "...", 3);
+    }
+    zarri_text_print(text, "%s: ", size > 0 ? key : "/");
+}
+
+ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char *format, ...) {
+    zarr_error *error = call->error;
+    if (error == NULL) return;
+    error->status = status;
+    error->names_key = call->key != NULL;
+    error->needed = 0;
+    zarri_text text = zarri_text_over(error->message, sizeof error->message);
+    if (call->key != NULL) zarri_add_key(&text, call->key);
+    va_list arguments;
+    va_start(arguments, format);
+    zarri_text_vprint(&text, format, arguments);
+    va_end(arguments);
+    char *end = error->message;
+    for (; *end != '\0'; end++)
+        if ((uint8_t)*end < ' ') *end = ' ';
+    if (text.size < text.capacity) return;
+    while (end > error->message && (uint8_t)end[-1] >= 0x80) *--end = '\0'; /* No half characters. */
+}
+
+ZARRI_PRIVATE zarr_status zarri_restate(zarri_call *call, zarr_status status) {
+    if (call->error != NULL) call->error->status = status;
+    return status;
+}
+
+ZARRI_PRIVATE void zarri_note_needed(zarri_call *call, uint64_t bytes) {
+    if (call->error != NULL) call->error->needed = bytes;
+}
+
+ZARR_API zarr_status zarr_error_set(zarr_error *error, zarr_status status, const char *key, const char *cause) {
+    zarri_call call = ZARR_ZERO_INIT;
+    call.error = error;
+    call.key = key;
+    return ZARRI_FAIL(&call, status, "%s", cause != NULL ? cause : "failed");
+}
+
+/* ---- src/base/integers.c ---- */
+/* Checked arithmetic, byte order and hashing. */
+
+ZARRI_PRIVATE uint64_t zarri_multiply(uint64_t a, uint64_t b) {
+    if ((a | b) >> 32 != 0 && b != 0 && a > UINT64_MAX / b) return UINT64_MAX;
+    return a * b;
+}
+
+ZARRI_PRIVATE uint64_t zarri_add(uint64_t a, uint64_t b) {
+    return a > UINT64_MAX - b ? UINT64_MAX : a + b;
+}
+
+ZARRI_PRIVATE uint64_t zarri_load(const uint8_t *from, size_t size, bool big_endian) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++) value = value << 8 | from[big_endian ? i : size - 1 - i];
+    return value;
+}
+
+ZARRI_PRIVATE void zarri_store(uint8_t *to, size_t size, bool big_endian, uint64_t value) {
+    for (size_t i = 0; i < size; i++, value >>= 8) to[big_endian ? size - 1 - i : i] = (uint8_t)value;
+}
+
+ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size) {
+    const uint8_t *bytes = (const uint8_t *)data;
+    hash += size;
+    for (size_t at = 0; at < size; at += 8) {
+        uint64_t word = 0;
+        if (ZARRI_FOR_SPEED && size - at >= 8) memcpy(&word, bytes + at, 8);
+        else word = zarri_load(bytes + at, ZARRI_MIN(size - at, 8), false);
+        hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+        hash = (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+        hash ^= hash >> 29;
+    }
+    return hash;
+}
+
+/* ---- src/base/json_check.c ---- */
+/* Checks JSON's grammar, without recursion. */
+
+/* ---- src/base/json.h ---- */
+/* JSON without a tree. A document is checked once; after that a value is a pointer to its first character, and NULL
+ * is a value that is absent. Changes splice the text, so everything else keeps its spelling. */
+#ifndef ZARRI_JSON_H
+#define ZARRI_JSON_H
+
+enum { ZARRI_JSON_MAX_DEPTH = 512 };
+
+/* Checks `size` bytes, which a NUL follows, and finds their value. Stored text may hold what Python writes (bare NaN
+ * and Infinity) and fails as ZARR_ERR_METADATA. A caller's text must be strict and fails as ZARR_ERR_ARGUMENT. */
+ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, size_t size, bool stored,
+                                           const char **root);
+/* Checks a caller's strict JSON, whose first character must be `opener` unless that is 0. */
+ZARRI_PRIVATE zarr_status zarri_json_check_argument(zarri_call *call, const char *what, const char *text, char opener);
+/* The value of a checked document. */
+ZARRI_PRIVATE const char *zarri_json_root(const char *text);
+ZARRI_PRIVATE const char *zarri_json_skip_space(const char *at);
+ZARRI_PRIVATE const char *zarri_json_end(const char *value);
+/* A list's first element or an object's first name. */
+ZARRI_PRIVATE const char *zarri_json_first(const char *container);
+/* The next element; in an object, names and values alternate. */
+ZARRI_PRIVATE const char *zarri_json_next(const char *value);
+ZARRI_PRIVATE size_t zarri_json_count(const char *list);
+/* A member's value; of two with one name, the last. */
+ZARRI_PRIVATE const char *zarri_json_member(const char *object, const char *name);
+/* The same, with null taken as absent. */
+ZARRI_PRIVATE const char *zarri_json_get(const char *object, const char *name);
+ZARRI_PRIVATE bool zarri_json_is(const char *value, const char *string);
+/* The position of a string among `choices`, which each end with a NUL, or -1. */
+ZARRI_PRIVATE int zarri_json_choice(const char *value, const char *choices);
+ZARRI_PRIVATE void zarri_json_unescape(zarri_text *text, const char *string);
+/* Fails with "`what` is `value`; `expected`". */
+ZARRI_PRIVATE void zarri_json_report(zarri_call *call, zarr_status status, const char *what, const char *value,
+                                     const char *expected);
+#define ZARRI_JSON_FAIL(call, status, what, value, expected)                                                           \
+    (zarri_json_report(call, status, what, value, expected), (zarr_status)(status))
+
+ZARRI_INLINE bool zarri_json_opens(const char *value, char opener) {
+    return value != NULL && *value == opener;
+}
+
+/* The widths of an IEEE binary format's fields. */
+typedef struct zarri_float_format {
+    uint8_t exponent_bits;
+    uint8_t fraction_bits;
+} zarri_float_format;
+
+ZARRI_PRIVATE zarri_float_format zarri_float_format_of(size_t size);
+/* These take a number or a string that holds one. A whole number is exact however it is spelt: 7, 7.0, 0.7e1. */
+ZARRI_PRIVATE bool zarri_json_integer(const char *value, uint64_t *magnitude, bool *negative);
+ZARRI_PRIVATE bool zarri_json_unsigned(const char *value, uint64_t limit, uint64_t *result);
+/* Rounds to nearest, ties to even. Takes NaN and the infinities. */
+ZARRI_PRIVATE bool zarri_json_float(const char *value, zarri_float_format format, uint64_t *bits);
+
+#ifndef ZARR_NO_WRITE
+/* Writes the shortest decimal that reads back as the same double, or the string for NaN or an infinity. */
+ZARRI_PRIVATE void zarri_json_add_float(zarri_text *text, zarri_float_format format, uint64_t bits);
+ZARRI_PRIVATE void zarri_json_add_string(zarri_text *text, const char *string, size_t size);
+ZARRI_PRIVATE void zarri_json_add_value(zarri_text *text, const char *value);
+ZARRI_PRIVATE void zarri_json_add_lengths(zarri_text *text, const uint64_t *lengths, uint32_t count);
+/* Writes `object` (NULL: an empty one) with the member `name` set to `value`, or left out if that is NULL. */
+ZARRI_PRIVATE void zarri_json_add_edited(zarri_text *text, const char *object, const char *name, const char *value);
+/* Returns a whole document made of that object. */
+ZARRI_PRIVATE char *zarri_json_edit(zarri_call *call, const char *object, const char *name, const char *value);
+#endif
+
+#endif
+
+static bool zarri_json_scan_digits(const char **at) {
+    const char *start = *at;
+    while (**at >= '0' && **at <= '9') ++*at;
+    return *at > start;
+}
+
+static bool zarri_json_scan_number(const char **at) {
+    if (**at == '-') ++*at;
+    if (**at == '0') ++*at;
+    else if (!zarri_json_scan_digits(at)) return false;
+    if (**at == '.') {
+        ++*at;
+        if (!zarri_json_scan_digits(at)) return false;
+    }
+    if ((**at | 0x20) != 'e') return true;
+    ++*at;
+    if (**at == '+' || **at == '-') ++*at;
+    return zarri_json_scan_digits(at);
+}
+
+static bool zarri_json_scan_string(const char **at) {
+    if (**at != '"') return false;
+    for (++*at; **at != '"'; ++*at) {
+        if ((uint8_t) * *at < ' ') return false;
+        if (**at != '\\') continue;
+        if (*++*at == '\0' || strchr("\"\\/bfnrtu", **at) == NULL) return false;
+        for (int digits = **at == 'u' ? 4 : 0; digits > 0; digits--)
+            if (*++*at == '\0' || strchr("0123456789abcdefABCDEF", **at) == NULL) return false;
+    }
+    ++*at;
+    return true;
+}
+
+static bool zarri_json_scan_scalar(const char **at, bool stored) {
+    if (**at == '"') return zarri_json_scan_string(at);
+    const char *word = stored ? "NaN\0Infinity\0-Infinity\0true\0false\0null\0" : "true\0false\0null\0";
+    for (; *word != '\0'; word += strlen(word) + 1) {
+        const char *rest = **at == *word ? zarri_after(*at, word) : NULL;
+        if (rest == NULL) continue;
+        *at = rest;
+        return true;
+    }
+    return zarri_json_scan_number(at);
+}
+
+static bool zarri_json_scan_name(const char **at) {
+    if (!zarri_json_scan_string(at)) return false;
+    *at = zarri_json_skip_space(*at);
+    if (**at != ':') return false;
+    *at = zarri_json_skip_space(*at + 1);
+    return true;
+}
+
+/* Moves past one value and the space after it, or stops at the fault. Sets `*depth` to the nesting there. */
+static bool zarri_json_scan(const char **at, bool stored, size_t *depth) {
+    uint8_t in_object[ZARRI_JSON_MAX_DEPTH / 8 + 1] = {0}; /* A bit for each depth. */
+    bool wants_value = true;
+    for (;;) {
+        *at = zarri_json_skip_space(*at);
+        const bool object = (in_object[*depth / 8] >> *depth % 8 & 1) != 0;
+        if (!wants_value) {
+            if (*depth == 0) return true;
+            if (**at == ',') wants_value = true;
+            else if (**at == (object ? '}' : ']')) --*depth;
+            else return false;
+            ++*at;
+        } else if (object && !zarri_json_scan_name(at)) {
+            return false;
+        } else if (**at == '{' || **at == '[') {
+            if (++*depth > ZARRI_JSON_MAX_DEPTH) return false;
+            const unsigned bit = 1U << *depth % 8;
+            in_object[*depth / 8] = (uint8_t)((in_object[*depth / 8] & ~bit) | (**at == '{' ? bit : 0));
+            const char closer = **at == '{' ? '}' : ']';
+            wants_value = *zarri_json_skip_space(++*at) != closer;
+        } else {
+            if (!zarri_json_scan_scalar(at, stored)) return false;
+            wants_value = false;
+        }
+    }
+}
+
+ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, size_t size, bool stored,
+                                           const char **root) {
+    const zarr_status failure = stored ? ZARR_ERR_METADATA : ZARR_ERR_ARGUMENT;
+    const char *at = *root = zarri_json_root(text);
+    size_t depth = 0;
+    if (zarri_json_scan(&at, stored, &depth) && at == text + size) return ZARR_OK;
+    if (depth > ZARRI_JSON_MAX_DEPTH)
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "JSON nests deeper than %d levels", ZARRI_JSON_MAX_DEPTH);
+    if (size >= 2 && ((uint8_t)text[0] >= 0xfe || (text[0] == '\0') != (text[1] == '\0')))
+        return ZARRI_FAIL(call, failure, "not JSON: it looks like UTF-16; save it as UTF-8");
+    size_t line = 1;
+    const char *line_start = text;
+    for (const char *letter = text; letter < at; letter++) {
+        if (*letter != '\n') continue;
+        line++;
+        line_start = letter + 1;
+    }
+    return ZARRI_FAIL(call, failure, "not valid JSON: unexpected %s at line %zu, column %zu",
+                      at == text + size ? "end" : "character", line, (size_t)(at - line_start) + 1);
+}
+
+ZARRI_PRIVATE zarr_status zarri_json_check_argument(zarri_call *call, const char *what, const char *text, char opener) {
+    const char *root = NULL;
+    if (text == NULL || !zarri_is_utf8(text, strlen(text)))
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s must be UTF-8 text", what);
+    ZARRI_TRY(zarri_json_check(call, text, strlen(text), false, &root));
+    if (opener == 0 || *root == opener) return ZARR_OK;
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_ARGUMENT, what, root,
+                           opener == '{' ? "expected an object" : "expected a list");
+}
+
+/* ---- src/base/json_number.c ---- */
+/* Exact conversion between JSON numbers and binary ones, with no floating-point arithmetic: a decimal number is
+ * halved or doubled, digit by digit, until its bits can be read off. */
+
+/* The tie between two neighbouring doubles has at most 768 significant digits. */
+enum { ZARRI_DECIMAL_DIGITS = 784, ZARRI_MAX_SHIFT = 27, ZARRI_MAX_DECIMAL_EXPONENT = 400 };
+
+/* A number as it is spelt: 0.DIGITS x 10^point. */
+typedef struct zarri_numeral {
+    const char *digits; /* From the first that is not zero; a '.' may be among them. */
+    size_t count;       /* Up to the last that is not zero. */
+    int point;
+    bool negative;
+} zarri_numeral;
+
+typedef struct zarri_decimal {
+    int count;
+    int point;
+    bool inexact; /* Digits that were not zero fell off the end. */
+    uint8_t digits[ZARRI_DECIMAL_DIGITS];
+} zarri_decimal;
+
+static bool zarri_is_digit(char letter) {
+    return letter >= '0' && letter <= '9';
+}
+
+static bool zarri_numeral_parse(const char *value, zarri_numeral *numeral) {
+    if (value == NULL) return false;
+    const bool quoted = *value == '"';
+    const char *at = value + quoted;
+    int64_t point = 0;
+    size_t seen = 0;
+    bool fraction = false;
+    memset(numeral, 0, sizeof *numeral);
+    numeral->negative = *at == '-';
+    at += numeral->negative;
+    if (!zarri_is_digit(*at)) return false;
+    for (; zarri_is_digit(*at) || (*at == '.' && !fraction); at++) {
+        if (*at == '.') {
+            fraction = true;
+        } else if (seen == 0 && *at == '0') {
+            point -= fraction;
+        } else {
+            if (seen++ == 0) numeral->digits = at;
+            if (*at != '0') numeral->count = seen;
+            point += !fraction;
+        }
+    }
+    if ((*at | 0x20) == 'e') {
+        const bool downwards = *++at == '-';
+        int64_t exponent = 0;
+        if (*at == '-' || *at == '+') at++;
+        if (!zarri_is_digit(*at)) return false;
+        for (; zarri_is_digit(*at); at++)
+            if (exponent < INT64_MAX / 100) exponent = exponent * 10 + (*at - '0');
+        point += downwards ? -exponent : exponent;
+    }
+    if (numeral->count > 0)
+        numeral->point = (int)ZARRI_MAX(ZARRI_MIN(point, ZARRI_MAX_DECIMAL_EXPONENT), -ZARRI_MAX_DECIMAL_EXPONENT);
+    return !quoted || *at == '"';
+}
+
+static uint8_t zarri_numeral_take(zarri_numeral *numeral) {
+    if (numeral->count == 0) return 0;
+    numeral->count--;
+    if (*numeral->digits == '.') numeral->digits++;
+    return (uint8_t)(*numeral->digits++ - '0');
+}
+
+ZARRI_PRIVATE bool zarri_json_integer(const char *value, uint64_t *magnitude, bool *negative) {
+    zarri_numeral numeral;
+    if (!zarri_numeral_parse(value, &numeral)) return false;
+    *magnitude = 0;
+    *negative = numeral.negative && numeral.count > 0;
+    for (int i = 0; i < numeral.point; i++) {
+        const uint8_t digit = zarri_numeral_take(&numeral);
+        if (*magnitude > UINT64_MAX / 10 || *magnitude * 10 > UINT64_MAX - digit) return false;
+        *magnitude = *magnitude * 10 + digit;
+    }
+    return numeral.count == 0;
+}
+
+ZARRI_PRIVATE bool zarri_json_unsigned(const char *value, uint64_t limit, uint64_t *result) {
+    bool negative = false;
+    return zarri_json_integer(value, result, &negative) && !negative && *result <= limit;
+}
+
+/* Multiplies by 2^bits. */
+static void zarri_decimal_double(zarri_decimal *number, int bits) {
+    uint32_t carry = 0;
+    for (int i = number->count - 1; i >= 0; i--) {
+        carry += (uint32_t)number->digits[i] << bits;
+        number->digits[i] = (uint8_t)(carry % 10);
+        carry /= 10;
+    }
+    for (; carry > 0; carry /= 10, number->point++) {
+        if (number->count == ZARRI_DECIMAL_DIGITS) number->inexact |= number->digits[--number->count] != 0;
+        memmove(number->digits + 1, number->digits, (size_t)number->count++);
+        number->digits[0] = (uint8_t)(carry % 10);
+    }
+}
+
+/* Divides by 2^bits. */
+static void zarri_decimal_halve(zarri_decimal *number, int bits) {
+    uint32_t rest = 0;
+    int written = 0;
+    for (int i = 0; (i < number->count || rest > 0) && written < ZARRI_DECIMAL_DIGITS; i++) {
+        rest = rest * 10 + (i < number->count ? number->digits[i] : 0U);
+        if (written == 0 && rest >> bits == 0) number->point--;
+        else number->digits[written++] = (uint8_t)(rest >> bits);
+        rest &= (1U << bits) - 1;
+    }
+    number->inexact |= rest > 0;
+    number->count = written;
+}
+
+static void zarri_decimal_shift(zarri_decimal *number, int bits) {
+    for (; bits > 0; bits -= ZARRI_MIN(bits, ZARRI_MAX_SHIFT))
+        zarri_decimal_double(number, ZARRI_MIN(bits, ZARRI_MAX_SHIFT));
+    for (; bits < 0; bits += ZARRI_MIN(-bits, ZARRI_MAX_SHIFT))
+        zarri_decimal_halve(number, ZARRI_MIN(-bits, ZARRI_MAX_SHIFT));
+    while (number->count > 0 && number->digits[number->count - 1] == 0) number->count--;
+}
+
+/* The first `places` digits as a whole number, rounded to nearest and ties to even. */
+static uint64_t zarri_decimal_round(const zarri_decimal *number, int places) {
+    uint64_t whole = 0;
+    for (int i = 0; i < places; i++) whole = whole * 10 + (i < number->count ? number->digits[i] : 0U);
+    if (places < 0 || places >= number->count) return whole;
+    const bool tie = number->digits[places] == 5 && places + 1 == number->count && !number->inexact;
+    return whole + (tie ? whole & 1 : number->digits[places] >= 5);
+}
+
+ZARRI_PRIVATE zarri_float_format zarri_float_format_of(size_t size) {
+    zarri_float_format format;
+    format.exponent_bits = size == 2 ? 5 : size == 4 ? 8 : 11;
+    format.fraction_bits = (uint8_t)(8 * size - 1 - format.exponent_bits);
+    return format;
+}
+
+static uint64_t zarri_float_infinity(zarri_float_format format) {
+    return (uint64_t)((1U << format.exponent_bits) - 1) << format.fraction_bits;
+}
+
+ZARRI_OWN_FRAME static uint64_t zarri_numeral_to_float(zarri_numeral *numeral, zarri_float_format format) {
+    const int bias = (1 << (format.exponent_bits - 1)) - 1;
+    zarri_decimal number;
+    if (numeral->count == 0) return 0;
+    number.point = numeral->point;
+    for (number.count = 0; numeral->count > 0 && number.count < ZARRI_DECIMAL_DIGITS; number.count++)
+        number.digits[number.count] = zarri_numeral_take(numeral);
+    number.inexact = numeral->count > 0;
+    int exponent = 0; /* Brings the number into [1, 2). */
+    while (number.point != 1 || number.digits[0] != 1) {
+        const int step = number.point == 1 || number.point == 0
+                             ? 1 - 2 * number.point
+                             : 3 * (number.point < 0 ? -number.point : 1 - number.point);
+        zarri_decimal_shift(&number, step);
+        exponent -= step;
+    }
+    if (exponent > bias) return zarri_float_infinity(format);
+    const int normal = ZARRI_MAX(exponent, 1 - bias);
+    zarri_decimal_shift(&number, format.fraction_bits + exponent - normal);
+    /* The leading bit, and a carry out of it, add themselves to the exponent. */
+    return ((uint64_t)(normal + bias - 1) << format.fraction_bits) + zarri_decimal_round(&number, number.point);
+}
+
+ZARRI_PRIVATE bool zarri_json_float(const char *value, zarri_float_format format, uint64_t *bits) {
+    zarri_numeral numeral;
+    if (value == NULL) return false;
+    const int word = zarri_json_choice(value, "NaN\0Infinity\0+Infinity\0-Infinity\0");
+    if (word >= 0 || *value == 'N' || *value == 'I' || zarri_after(value, "-I") != NULL) {
+        numeral.negative = word == 3 || *value == '-';
+        *bits = zarri_float_infinity(format);
+        if (word == 0 || *value == 'N') *bits |= *bits >> 1;
+    } else {
+        if (!zarri_numeral_parse(value, &numeral)) return false;
+        *bits = zarri_numeral_to_float(&numeral, format);
+    }
+    *bits |= (uint64_t)numeral.negative << (format.exponent_bits + format.fraction_bits);
+    return true;
+}
+
+#ifndef ZARR_NO_WRITE
+/* Gives the first 18 digits of significand x 2^exponent, rounded, and where the point stands. */
+ZARRI_OWN_FRAME static uint64_t zarri_leading_digits(uint64_t significand, int exponent, int *point) {
+    zarri_decimal number;
+    zarri_text text = zarri_text_over((char *)number.digits, sizeof number.digits);
+    zarri_text_print(&text, "%llu", ZARRI_ULL(significand));
+    number.count = number.point = (int)text.size;
+    number.inexact = false;
+    for (int i = 0; i < number.count; i++) number.digits[i] &= 15;
+    zarri_decimal_shift(&number, exponent);
+    *point = number.point;
+    return zarri_decimal_round(&number, 18);
+}
+
+/* Spells digits x 10^exponent as a person would, and so that Python takes it for a float. */
+static void zarri_add_decimal(zarri_text *text, uint64_t digits, int exponent) {
+    char spelt[24];
+    for (; digits % 10 == 0; digits /= 10) exponent++;
+    zarri_text inner = zarri_text_over(spelt, sizeof spelt);
+    zarri_text_print(&inner, "%llu", ZARRI_ULL(digits));
+    const int count = (int)inner.size, point = count + exponent;
+    if (point > 16 || point < -3)
+        zarri_text_print(text, "%c%s%se%d", spelt[0], count > 1 ? "." : "", spelt + 1, point - 1);
+    else if (point <= 0) zarri_text_print(text, "0.%.*s%s", -point, "000", spelt);
+    else if (point < count) zarri_text_print(text, "%.*s.%s", point, spelt, spelt + point);
+    else zarri_text_print(text, "%s%.*s.0", spelt, exponent, "000000000000000");
+}
+
+static uint64_t zarri_parse_double(const char *spelt) {
+    uint64_t bits = 0;
+    zarri_json_float(spelt, zarri_float_format_of(8), &bits);
+    return bits;
+}
+
+ZARRI_PRIVATE void zarri_json_add_float(zarri_text *text, zarri_float_format format, uint64_t bits) {
+    const uint64_t one = UINT64_C(1) << format.fraction_bits, infinity = zarri_float_infinity(format);
+    const uint64_t magnitude = bits & (infinity | (one - 1));
+    const char *sign = bits != magnitude ? "-" : "";
+    if (magnitude >= infinity || magnitude == 0) {
+        if (magnitude > infinity) zarri_text_print(text, "\"NaN\"");
+        else zarri_text_print(text, magnitude == 0 ? "%s0.0" : "\"%sInfinity\"", sign);
+        return;
+    }
+    const int biased = (int)(magnitude >> format.fraction_bits);
+    const int exponent = ZARRI_MAX(biased, 1) - ((1 << (format.exponent_bits - 1)) - 1) - format.fraction_bits;
+    int point = 0;
+    const uint64_t digits = zarri_leading_digits((magnitude & (one - 1)) | (biased > 0 ? one : 0), exponent, &point);
+    char spelt[32];
+    zarri_text attempt = zarri_text_over(spelt, sizeof spelt);
+    zarri_add_decimal(&attempt, digits, point - 18);
+    const uint64_t wanted = zarri_parse_double(spelt);
+    for (uint64_t unit = UINT64_C(100000000000000000); unit > 0; unit /= 10) {
+        attempt = zarri_text_over(spelt, sizeof spelt);
+        zarri_add_decimal(&attempt, (digits + unit / 2) / unit * unit, point - 18);
+        if (zarri_parse_double(spelt) == wanted) break;
+    }
+    zarri_text_print(text, "%s%s", sign, spelt);
+}
+#endif
+
+/* ---- src/base/json_read.c ---- */
+/* Moves through checked JSON, and reads its strings. */
+
+enum { ZARRI_MAX_VALUE_IN_MESSAGE = 60 };
+
+ZARRI_PRIVATE const char *zarri_json_skip_space(const char *at) {
+    while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t') at++;
+    return at;
+}
+
+ZARRI_PRIVATE const char *zarri_json_root(const char *text) {
+    const char *unmarked = zarri_after(text, "\xef\xbb\xbf");
+    return zarri_json_skip_space(unmarked != NULL ? unmarked : text);
+}
+
+ZARRI_PRIVATE const char *zarri_json_end(const char *value) {
+    if (*value != '"' && *value != '{' && *value != '[') {
+        while (*value > ' ' && *value != ',' && *value != ']' && *value != '}') value++;
+        return value;
+    }
+    size_t depth = 0;
+    do {
+        if (*value == '"') {
+            for (value++; *value != '"'; value++)
+                if (*value == '\\') value++;
+        } else if (*value == '{' || *value == '[') {
+            depth++;
+        } else if (*value == '}' || *value == ']') {
+            depth--;
+        }
+        value++;
+    } while (depth > 0);
+    return value;
+}
+
+ZARRI_PRIVATE const char *zarri_json_first(const char *container) {
+    if (!zarri_json_opens(container, '{') && !zarri_json_opens(container, '[')) return NULL;
+    const char *first = zarri_json_skip_space(container + 1);
+    return *first == '}' || *first == ']' ? NULL : first;
+}
+
+ZARRI_PRIVATE const char *zarri_json_next(const char *value) {
+    if (value == NULL) return NULL;
+    const char *after = zarri_json_skip_space(zarri_json_end(value));
+    return *after == ',' || *after == ':' ? zarri_json_skip_space(after + 1) : NULL;
+}
+
+ZARRI_PRIVATE size_t zarri_json_count(const char *list) {
+    size_t count = 0;
+    for (const char *element = zarri_json_first(list); element != NULL; element = zarri_json_next(element)) count++;
+    return count;
+}
+
+ZARRI_PRIVATE const char *zarri_json_member(const char *object, const char *name) {
+    const char *found = NULL;
+    if (!zarri_json_opens(object, '{')) return NULL;
+    for (const char *member = zarri_json_first(object); member != NULL;) {
+        const char *value = zarri_json_next(member);
+        if (zarri_json_is(member, name)) found = value;
+        member = zarri_json_next(value);
+    }
+    return found;
+}
+
+ZARRI_PRIVATE const char *zarri_json_get(const char *object, const char *name) {
+    const char *value = zarri_json_member(object, name);
+    return zarri_json_opens(value, 'n') ? NULL : value;
+}
+
+static uint32_t zarri_json_hex4(const char *at) {
+    uint32_t code = 0;
+    for (int i = 0; i < 4; i++) code = code << 4 | (uint32_t)(at[i] <= '9' ? at[i] - '0' : (at[i] | 0x20) - 'a' + 10);
+    return code;
+}
+
+/* Decodes the byte or the escape at `*at` into UTF-8, moves past it, and returns its size. */
+static size_t zarri_json_decode(const char **at, char out[4]) {
+    static const char escapes[] = "b\bf\fn\nr\rt\t\"\"\\\\//";
+    out[0] = *(*at)++;
+    if (out[0] != '\\') return 1;
+    const char escape = *(*at)++;
+    if (escape != 'u') {
+        out[0] = strchr(escapes, escape)[1];
+        return 1;
+    }
+    uint32_t code = zarri_json_hex4(*at);
+    *at += 4;
+    if (code >> 10 == 0x36 && zarri_after(*at, "\\u") != NULL && zarri_json_hex4(*at + 2) >> 10 == 0x37) {
+        code = 0x10000 + ((code & 0x3ff) << 10 | (zarri_json_hex4(*at + 2) & 0x3ff));
+        *at += 6;
+    }
+    const size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    for (size_t i = size - 1; i > 0; i--, code >>= 6) out[i] = (char)(0x80 | (code & 0x3f));
+    out[0] = (char)(size > 1 ? (0xf00U >> size | code) & 0xff : code);
+    return size;
+}
+
+ZARRI_PRIVATE bool zarri_json_is(const char *value, const char *string) {
+    if (!zarri_json_opens(value, '"')) return false;
+    for (value++; *value != '"';) {
+        char bytes[4];
+        const size_t size = zarri_json_decode(&value, bytes);
+        for (size_t i = 0; i < size; i++)
+            if (*string == '\0' || *string++ != bytes[i]) return false;
+    }
+    return *string == '\0';
+}
+
+ZARRI_PRIVATE int zarri_json_choice(const char *value, const char *choices) {
+    for (int position = 0; *choices != '\0'; position++, choices += strlen(choices) + 1)
+        if (zarri_json_is(value, choices)) return position;
+    return -1;
+}
+
+ZARRI_PRIVATE void zarri_json_unescape(zarri_text *text, const char *string) {
+    for (string++; *string != '"';) {
+        char bytes[4];
+        const size_t size = zarri_json_decode(&string, bytes);
+        zarri_text_add(text, bytes, size);
+    }
+}
+
+ZARRI_PRIVATE void zarri_json_report(zarri_call *call, zarr_status status, const char *what, const char *value,
+                                     const char *expected) {
+    char shown[ZARRI_MAX_VALUE_IN_MESSAGE + 4];
+    zarri_text text = zarri_text_over(shown, sizeof shown);
+    const char *end = value != NULL ? zarri_json_end(value) : NULL;
+    if (value == NULL) zarri_text_print(&text, "missing");
+    for (; value != end && text.size < ZARRI_MAX_VALUE_IN_MESSAGE; value++)
+        if ((uint8_t)*value > ' ' || (uint8_t)value[-1] > ' ') zarri_text_add(&text, value, 1);
+    while (value != end && (*value & 0xc0) == 0x80 && text.size < sizeof shown - 1) zarri_text_add(&text, value++, 1);
+    zarri_report(call, status, "%s is %s%s; %s", what, shown, value != end ? "..." : "", expected);
+}
+
+/* ---- src/base/json_write.c ---- */
+/* Writes JSON strings, and objects with one member changed. */
+#ifndef ZARR_NO_WRITE
+
+ZARRI_PRIVATE void zarri_json_add_string(zarri_text *text, const char *string, size_t size) {
+    zarri_text_add(text, "\"", 1);
+    for (size_t i = 0; i < size; i++) {
+        const uint8_t letter = (uint8_t)string[i];
+        if (letter < ' ') zarri_text_print(text, "\\u00%c%c", '0' + letter / 16, "0123456789abcdef"[letter % 16]);
+        else zarri_text_print(text, letter == '"' || letter == '\\' ? "\\%c" : "%c", letter);
+    }
+    zarri_text_add(text, "\"", 1);
+}
+
+ZARRI_PRIVATE void zarri_json_add_value(zarri_text *text, const char *value) {
+    zarri_text_add(text, value, (size_t)(zarri_json_end(value) - value));
+}
+
+ZARRI_PRIVATE void zarri_json_add_lengths(zarri_text *text, const uint64_t *lengths, uint32_t count) {
+    zarri_text_add(text, "[", 1);
+    for (uint32_t i = 0; i < count; i++) zarri_text_print(text, "%s%llu", i > 0 ? ", " : "", ZARRI_ULL(lengths[i]));
+    zarri_text_add(text, "]", 1);
+}
+
+static void zarri_json_add_space(zarri_text *text, const char *at) {
+    zarri_text_add(text, at, (size_t)(zarri_json_skip_space(at) - at));
+}
+
+ZARRI_PRIVATE void zarri_json_add_edited(zarri_text *text, const char *object, const char *name, const char *value) {
+    if (object == NULL) object = "{}";
+    const char *separator = "";
+    const char *after = object + 1; /* The space before the next member, or before the closing brace. */
+    zarri_text_add(text, "{", 1);
+    bool placed = value == NULL;
+    for (const char *member = zarri_json_first(object); member != NULL;) {
+        const char *old = zarri_json_next(member);
+        const bool matches = zarri_json_is(member, name);
+        if (!matches || !placed) {
+            zarri_text_print(text, "%s", separator);
+            zarri_json_add_space(text, *separator != '\0' ? after : object + 1);
+            zarri_text_add(text, member, (size_t)(old - member));
+            zarri_json_add_value(text, matches ? value : old);
+            separator = ",";
+            placed |= matches;
+        }
+        after = zarri_json_end(old);
+        member = *zarri_json_skip_space(after) == ',' ? zarri_json_skip_space(after) + 1 : NULL;
+        if (member == NULL) break;
+        after = member;
+        member = zarri_json_skip_space(member);
+    }
+    if (!placed) {
+        zarri_text_print(text, "%s%s", separator, *separator != '\0' && object[1] == '"' ? " " : "");
+        zarri_json_add_space(text, object + 1);
+        zarri_json_add_string(text, name, strlen(name));
+        zarri_text_add(text, ": ", 2);
+        zarri_json_add_value(text, value);
+    }
+    zarri_json_add_space(text, after);
+    zarri_text_add(text, "}", 1);
+}
+
+static void zarri_json_build_edited(zarri_text *text, const void *context) {
+    const char *const *parts = (const char *const *)context;
+    zarri_json_add_edited(text, parts[0], parts[1], parts[2]);
+    zarri_text_add(text, "\n", 1);
+}
+
+ZARRI_PRIVATE char *zarri_json_edit(zarri_call *call, const char *object, const char *name, const char *value) {
+    const char *parts[3] = {object, name, value};
+    return zarri_text_build(call, zarri_json_build_edited, parts);
+}
+
+#endif
+
+/* ---- src/base/memory.c ---- */
+/* Allocation through the user's allocator, and growing buffers. */
+
+static void *zarri_allocate_with(zarri_call *call, void *(*allocate)(void *, size_t), uint64_t size) {
+    void *memory = size <= SIZE_MAX / 2 ? allocate(call->allocator->context, size > 0 ? (size_t)size : 1) : NULL;
+    if (memory != NULL) return memory;
+    zarri_report(call, ZARR_ERR_MEMORY, "out of memory: %llu more bytes were needed", ZARRI_ULL(size));
+    zarri_note_needed(call, size);
+    return NULL;
+}
+
+ZARRI_PRIVATE void *zarri_allocate(zarri_call *call, uint64_t size) {
+    return zarri_allocate_with(call, call->allocator->allocate, size);
+}
+
+ZARRI_PRIVATE void *zarri_allocate_zeroed(zarri_call *call, uint64_t size, bool lasting) {
+    const zarr_allocator *allocator = call->allocator;
+    const bool apart = lasting && allocator->allocate_lasting != NULL;
+    void *memory = zarri_allocate_with(call, apart ? allocator->allocate_lasting : allocator->allocate, size);
+    if (memory != NULL) memset(memory, 0, (size_t)size);
+    return memory;
+}
+
+ZARRI_PRIVATE void zarri_release(const zarr_allocator *allocator, const void *memory) {
+    if (memory != NULL) allocator->release(allocator->context, zarri_unconst(memory));
+}
+
+ZARRI_PRIVATE void zarri_buffer_free(zarri_call *call, zarri_buffer *buffer) {
+    zarri_release(call->allocator, buffer->data);
+    memset(buffer, 0, sizeof *buffer);
+}
+
+ZARRI_PRIVATE zarr_status zarri_buffer_reset(zarri_call *call, zarri_buffer *buffer, uint64_t capacity) {
+    buffer->size = 0;
+    if (buffer->data != NULL && capacity <= buffer->capacity) return ZARR_OK;
+    zarri_buffer_free(call, buffer);
+    buffer->data = (uint8_t *)zarri_allocate(call, capacity);
+    if (buffer->data == NULL) return ZARR_ERR_MEMORY;
+    buffer->capacity = (size_t)capacity;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_buffer_append(zarri_call *call, zarri_buffer *buffer, const void *data, size_t size) {
+    if (size == 0) return ZARR_OK;
+    if (buffer->data == NULL || size > buffer->capacity - buffer->size) {
+        const uint64_t capacity = zarri_add(buffer->size, ZARRI_MAX(size, buffer->size));
+        uint8_t *larger = (uint8_t *)zarri_allocate(call, capacity);
+        if (larger == NULL) return ZARR_ERR_MEMORY;
+        if (buffer->data != NULL) memcpy(larger, buffer->data, buffer->size);
+        zarri_release(call->allocator, buffer->data);
+        buffer->data = larger;
+        buffer->capacity = (size_t)capacity;
+    }
+    memcpy(buffer->data + buffer->size, data, size);
+    buffer->size += size;
+    return ZARR_OK;
+}
+
+/* ---- src/base/pool.c ---- */
+/* The allocator over a fixed buffer. Blocks lie end to end, each behind its size, whose lowest bit marks it as taken.
+ * Working memory takes the first free block and handles take the end of the last one. */
+
+enum { ZARRI_POOL_UNIT = 8 };
+
+typedef struct zarri_pool {
+    size_t size;      /* Of the blocks, which follow this struct. */
+    size_t overhead;  /* This struct and the alignment around it. */
+    size_t low_peak;  /* How far working memory has reached. */
+    size_t high_peak; /* How far handles have reached, from the other end. */
+} zarri_pool;
+
+static size_t *zarri_pool_block(zarri_pool *pool, size_t offset) {
+    return (size_t *)(void *)((uint8_t *)(pool + 1) + offset);
+}
+
+/* The size word of the block at `offset`, once the free blocks after a free one have joined it. */
+static size_t zarri_pool_merge(zarri_pool *pool, size_t offset) {
+    size_t *block = zarri_pool_block(pool, offset);
+    while ((*block & 1) == 0 && offset + *block < pool->size && (*zarri_pool_block(pool, offset + *block) & 1) == 0)
+        *block += *zarri_pool_block(pool, offset + *block);
+    return *block;
+}
+
+static void *zarri_pool_take(zarri_pool *pool, size_t size, bool from_top) {
+    if (pool == NULL || size > pool->size) return NULL;
+    size = (size + 2 * (size_t)ZARRI_POOL_UNIT - 1) / ZARRI_POOL_UNIT * ZARRI_POOL_UNIT;
+    size_t found = SIZE_MAX;
+    for (size_t offset = 0; offset < pool->size && (from_top || found == SIZE_MAX);) {
+        const size_t word = zarri_pool_merge(pool, offset);
+        if ((word & 1) == 0 && word >= size) found = offset;
+        offset += word & ~(size_t)1;
+    }
+    if (found == SIZE_MAX) return NULL;
+    const size_t rest = *zarri_pool_block(pool, found) - size;
+    if (rest > 0) *zarri_pool_block(pool, from_top ? found : found + size) = rest;
+    if (from_top) {
+        found += rest;
+        pool->high_peak = ZARRI_MAX(pool->high_peak, pool->size - found);
+    } else {
+        pool->low_peak = ZARRI_MAX(pool->low_peak, found + size);
+    }
+    *zarri_pool_block(pool, found) = size | 1;
+    return zarri_pool_block(pool, found + ZARRI_POOL_UNIT);
+}
+
+static void *zarri_pool_allocate(void *context, size_t size) {
+    return zarri_pool_take((zarri_pool *)context, size, false);
+}
+
+static void *zarri_pool_allocate_lasting(void *context, size_t size) {
+    return zarri_pool_take((zarri_pool *)context, size, true);
+}
+
+static void zarri_pool_release(void *context, void *memory) {
+    (void)context;
+    *(size_t *)(void *)((uint8_t *)memory - ZARRI_POOL_UNIT) &= ~(size_t)1;
+}
+
+ZARR_API zarr_allocator zarr_pool(void *buffer, size_t size) {
+    zarr_allocator allocator = {NULL, zarri_pool_allocate, zarri_pool_release, zarri_pool_allocate_lasting};
+    const size_t padding = (size_t)(0 - (uintptr_t)buffer) % ZARRI_POOL_UNIT;
+    if (buffer == NULL || size < padding + sizeof(zarri_pool) + ZARRI_POOL_UNIT) return allocator;
+    zarri_pool *pool = (zarri_pool *)(void *)((uint8_t *)buffer + padding);
+    memset(pool, 0, sizeof *pool);
+    pool->overhead = padding + sizeof *pool;
+    pool->size = (size - pool->overhead) / ZARRI_POOL_UNIT * ZARRI_POOL_UNIT;
+    *zarri_pool_block(pool, 0) = pool->size;
+    allocator.context = pool;
+    return allocator;
+}
+
+ZARR_API zarr_pool_usage zarr_pool_get_usage(const zarr_allocator *allocator) {
+    zarr_pool_usage usage = ZARR_ZERO_INIT;
+    zarri_pool *pool = (zarri_pool *)allocator->context;
+    if (pool == NULL) return usage;
+    usage.used = pool->overhead;
+    usage.peak = pool->overhead + ZARRI_MIN(pool->low_peak + pool->high_peak, pool->size);
+    for (size_t offset = 0; offset < pool->size;) {
+        const size_t word = zarri_pool_merge(pool, offset);
+        if ((word & 1) != 0) usage.used += word - 1;
+        else usage.largest_free = ZARRI_MAX(usage.largest_free, word - ZARRI_POOL_UNIT);
+        offset += word & ~(size_t)1;
+    }
+    return usage;
+}
+
+/* ---- src/base/text.c ---- */
+/* Builds text without printf or a locale. */
+
+ZARRI_PRIVATE zarri_text zarri_text_over(char *data, size_t capacity) {
+    const zarri_text text = {data, capacity, 0};
+    if (capacity > 0) data[0] = '\0';
+    return text;
+}
+
+ZARRI_PRIVATE void zarri_text_add(zarri_text *text, const char *data, size_t size) {
+    if (text->size + 1 < text->capacity) {
+        const size_t fits = ZARRI_MIN(size, text->capacity - 1 - text->size);
+        memcpy(text->data + text->size, data, fits);
+        text->data[text->size + fits] = '\0';
+    }
+    text->size += size;
+}
+
+static void zarri_text_add_number(zarri_text *text, uint64_t value) {
+    char digits[20];
+    size_t first = sizeof digits;
+    do {
+        digits[--first] = (char)('0' + value % 10);
+        value /= 10;
+    } while (value != 0);
+    zarri_text_add(text, digits + first, sizeof digits - first);
+}
+
+ZARRI_PRIVATE void zarri_text_vprint(zarri_text *text, const char *format, va_list arguments) {
+    for (; *format != '\0'; format++) {
+        if (*format != '%') {
+            zarri_text_add(text, format, 1);
+        } else if (*++format == 's') {
+            const char *string = va_arg(arguments, const char *);
+            zarri_text_add(text, string, strlen(string));
+        } else if (*format == '.') {
+            const int size = va_arg(arguments, int);
+            zarri_text_add(text, va_arg(arguments, const char *), (size_t)size);
+            format += 2;
+        } else if (*format == 'c') {
+            const char letter = (char)va_arg(arguments, int);
+            zarri_text_add(text, &letter, 1);
+        } else if (*format == 'd') {
+            const int value = va_arg(arguments, int);
+            if (value < 0) zarri_text_add(text, "-", 1);
+            zarri_text_add_number(text, value < 0 ? 0U - (unsigned)value : (unsigned)value);
+        } else if (*format == 'u') {
+            zarri_text_add_number(text, va_arg(arguments, unsigned));
+        } else if (*format == 'z') {
+            zarri_text_add_number(text, va_arg(arguments, size_t));
+            format += 1;
+        } else {
+            zarri_text_add_number(text, va_arg(arguments, unsigned long long));
+            format += 2;
+        }
+    }
+}
+
+ZARRI_PRIVATE void zarri_text_print(zarri_text *text, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    zarri_text_vprint(text, format, arguments);
+    va_end(arguments);
+}
+
+ZARRI_PRIVATE char *zarri_text_build(zarri_call *call, zarri_text_builder build, const void *context) {
+    zarri_text text = ZARR_ZERO_INIT;
+    build(&text, context);
+    char *data = (char *)zarri_allocate(call, (uint64_t)text.size + 1);
+    if (data == NULL) return NULL;
+    text = zarri_text_over(data, text.size + 1);
+    build(&text, context);
+    return data;
+}
+
+ZARRI_PRIVATE char *zarri_join(zarri_call *call, const char *path, const char *name) {
+    const size_t capacity = strlen(path) + strlen(name) + 2;
+    char *data = (char *)zarri_allocate(call, capacity);
+    if (data == NULL) return NULL;
+    zarri_text text = zarri_text_over(data, capacity);
+    zarri_text_print(&text, "%s%s%s", path, *path != '\0' ? "/" : "", name);
+    return data;
+}
+
+ZARRI_PRIVATE const char *zarri_after(const char *text, const char *prefix) {
+    const size_t size = strlen(prefix);
+    return strncmp(text, prefix, size) == 0 ? text + size : NULL;
+}
+
+ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size) {
+    const uint8_t *bytes = (const uint8_t *)data;
+    for (size_t at = 0; at < size;) {
+        uint32_t code = bytes[at++];
+        if (code < 0x80) continue;
+        if (code < 0xc2 || code > 0xf4) return false;
+        const unsigned more = code < 0xe0 ? 1 : code < 0xf0 ? 2 : 3;
+        code &= 0x3fU >> more;
+        for (unsigned i = 0; i < more; i++) {
+            if (at == size || (bytes[at] & 0xc0) != 0x80) return false;
+            code = code << 6 | (bytes[at++] & 0x3fU);
+        }
+        const bool overlong = code < 1U << (5 * more + 1);
+        if (overlong || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff)) return false;
+    }
+    return true;
+}
+
+/* ---- src/kernels/neon.c ---- */
+/* NEON operations for the vector kernels, and Armv8's CRC32C instructions. */
+
+/* ---- src/kernels/kernels.h ---- */
+/* The loops that touch every byte: shuffle, bit shuffle and CRC32C, once for each instruction set. */
+#ifndef ZARRI_KERNELS_H
+#define ZARRI_KERNELS_H
+
+#if !defined(ZARR_NO_SIMD) && (defined(__GNUC__) || defined(__clang__)) && !defined(__TINYC__)
+#if defined(__x86_64__) && defined(__SSE2__)
+#define ZARRI_X86
+#elif defined(__ARM_NEON) && !defined(__ARM_BIG_ENDIAN)
+#define ZARRI_NEON
+#endif
+#endif
+
+#ifdef __clang__
+#define ZARRI_UNROLL _Pragma("unroll")
+#else
+#define ZARRI_UNROLL _Pragma("GCC unroll 16")
+#endif
+/* Vector helpers take widths that must become constants. Without optimisation, inlining them only costs time. */
+#ifdef __OPTIMIZE__
+#define ZARRI_ALWAYS_INLINE static inline __attribute__((always_inline))
+#else
+#define ZARRI_ALWAYS_INLINE static inline
+#endif
+
+/* `count` runs of `size` bytes, each at one place in a chunk and at another in the user's buffer. */
+typedef struct zarri_rows {
+    uint8_t *user;
+    size_t user_pitch;
+    size_t offset;
+    size_t pitch;
+    size_t size;
+    size_t count;
+} zarri_rows;
+
+/* Byte b of the element at chunk offset o is planes[b][o / width]. The rows hold whole elements. */
+typedef void (*zarri_shuffle_kernel)(const zarri_rows *rows, uint8_t *const *planes, size_t width);
+/* Bit k of bytes[8 * j + e] is bit e of bits[k * stride + j], for each j below `count`. */
+typedef void (*zarri_bit_kernel)(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count);
+
+typedef struct zarri_kernels {
+    uint32_t id;
+    zarri_shuffle_kernel unshuffle; /* Planes to user. */
+    zarri_bit_kernel unpack_bits;   /* Bits to bytes. */
+    zarri_shuffle_kernel shuffle;
+    zarri_bit_kernel pack_bits;
+    uint32_t (*crc32c)(const uint8_t *data, size_t size);
+} zarri_kernels;
+
+/* Returns false if this build or this CPU lacks the set. */
+ZARRI_PRIVATE bool zarri_kernels_choose(zarri_kernels *kernels, uint32_t wanted);
+
+ZARRI_PRIVATE void zarri_unshuffle_scalar(const zarri_rows *rows, uint8_t *const *planes, size_t width);
+ZARRI_PRIVATE void zarri_shuffle_scalar(const zarri_rows *rows, uint8_t *const *planes, size_t width);
+ZARRI_PRIVATE void zarri_unpack_bits_scalar(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count);
+ZARRI_PRIVATE void zarri_pack_bits_scalar(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count);
+ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size);
+
+#if defined(ZARRI_X86) || defined(ZARRI_NEON)
+/* Replaces the scalar kernels with those of the set `wanted`, or of the best one, if the CPU has it. */
+ZARRI_PRIVATE void zarri_kernels_vectorise(zarri_kernels *kernels, uint32_t wanted);
+#endif
+
+#endif
+#ifdef ZARRI_NEON
+#include <arm_neon.h>
+
+typedef uint8x16_t zarri_vector_neon;
+
+ZARRI_ALWAYS_INLINE uint8x16_t zarri_load_neon(const uint8_t *from) {
+    return vld1q_u8(from);
+}
+
+ZARRI_ALWAYS_INLINE void zarri_store_neon(uint8_t *to, uint8x16_t value) {
+    vst1q_u8(to, value);
+}
+
+ZARRI_ALWAYS_INLINE void zarri_load_two_neon(const uint8_t *from, size_t next_lane, uint8x16_t *a, uint8x16_t *b) {
+    (void)next_lane;
+    *a = vld1q_u8(from);
+    *b = vld1q_u8(from + 16);
+}
+
+ZARRI_ALWAYS_INLINE void zarri_store_two_neon(uint8_t *to, size_t next_lane, uint8x16_t a, uint8x16_t b) {
+    (void)next_lane;
+    vst1q_u8(to, a);
+    vst1q_u8(to + 16, b);
+}
+
+ZARRI_ALWAYS_INLINE void zarri_zip_neon(uint8x16_t a, uint8x16_t b, uint8x16_t *low, uint8x16_t *high) {
+    const uint8x16x2_t zipped = vzipq_u8(a, b);
+    *low = zipped.val[0];
+    *high = zipped.val[1];
+}
+
+ZARRI_ALWAYS_INLINE void zarri_unzip_neon(uint8x16_t a, uint8x16_t b, uint8x16_t *even, uint8x16_t *odd) {
+    const uint8x16x2_t unzipped = vuzpq_u8(a, b);
+    *even = unzipped.val[0];
+    *odd = unzipped.val[1];
+}
+
+/* Swaps the bits `mask << shift` of a with the bits `mask` of b. The shifts must be literal constants. */
+ZARRI_ALWAYS_INLINE void zarri_swap_bits_neon(uint8x16_t *a, uint8x16_t *b, int shift, uint8_t mask) {
+    const uint8x16_t old_a = *a, old_b = *b, low_bits = vdupq_n_u8(mask);
+    if (shift == 4) {
+        *a = vsliq_n_u8(old_a, old_b, 4);
+        *b = vsriq_n_u8(old_b, old_a, 4);
+    } else {
+        *a = vbslq_u8(low_bits, old_a, shift == 1 ? vshlq_n_u8(old_b, 1) : vshlq_n_u8(old_b, 2));
+        *b = vbslq_u8(low_bits, shift == 1 ? vshrq_n_u8(old_a, 1) : vshrq_n_u8(old_a, 2), old_b);
+    }
+}
+
+#define ZARRI_V(name) zarri_##name##_neon
+#define ZARRI_NARROWER(name) zarri_##name##_scalar
+#define ZARRI_TARGET
+#define ZARRI_UNZIP_WIDTH 16
+
+/* ---- src/kernels/vector.inc ---- */
+/* The vector kernels, included once for each instruction set. The includer defines:
+ *   ZARRI_V(name)        the name with the set's suffix; ZARRI_V(vector) is the register type
+ *   ZARRI_NARROWER(name) the same for the set that takes what is too short for this one
+ *   ZARRI_TARGET         function attributes
+ *   ZARRI_UNZIP_WIDTH    the widest element that is split faster by unzipping than by zipping
+ * and the operations load, store, load_two, store_two, zip, unzip and swap_bits. Zips work within 16-byte lanes. */
+
+/* A round of zips rotates each byte's index left by one bit, so log2(width) rounds turn planes into elements, and
+ * four rounds turn elements into planes. */
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(zip_round)(ZARRI_V(vector) * v, size_t width) {
+    ZARRI_V(vector) zipped[16];
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width / 2; i++) ZARRI_V(zip)(v[i], v[i + width / 2], &zipped[2 * i], &zipped[2 * i + 1]);
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width; i++) v[i] = zipped[i];
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(unzip_round)(ZARRI_V(vector) * v, size_t width) {
+    ZARRI_V(vector) unzipped[16];
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width / 2; i++)
+        ZARRI_V(unzip)(v[2 * i], v[2 * i + 1], &unzipped[i], &unzipped[i + width / 2]);
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width; i++) v[i] = unzipped[i];
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(join)(uint8_t *elements, ZARRI_V(vector) * v, size_t width) {
+    ZARRI_V(zip_round)(v, width);
+    if (width > 2) ZARRI_V(zip_round)(v, width);
+    if (width > 4) ZARRI_V(zip_round)(v, width);
+    if (width > 8) ZARRI_V(zip_round)(v, width);
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width; i += 2) ZARRI_V(store_two)(elements + 16 * i, 16 * width, v[i], v[i + 1]);
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(split)(const uint8_t *elements, ZARRI_V(vector) * v, size_t width) {
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width; i += 2) ZARRI_V(load_two)(elements + 16 * i, 16 * width, &v[i], &v[i + 1]);
+    ZARRI_UNROLL
+    for (size_t round = 0; round < 4; round++) {
+        if (width > ZARRI_UNZIP_WIDTH) ZARRI_V(zip_round)(v, width);
+        else if (width >> round > 1) ZARRI_V(unzip_round)(v, width);
+    }
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given, uint8_t *const *planes, size_t width,
+                                                         bool to_planes) {
+    const zarri_rows rows = *given; /* Byte stores could alias the originals, which would be loaded again each time. */
+    const size_t lanes = sizeof(ZARRI_V(vector)), last = rows.size / width - lanes;
+    uint8_t *plane[16];
+    ZARRI_UNROLL
+    for (size_t b = 0; b < width; b++) plane[b] = planes[b];
+    for (size_t row = 0; row < rows.count; row++) {
+        uint8_t *user = rows.user + row * rows.user_pitch;
+        const size_t first = (rows.offset + row * rows.pitch) / width;
+        for (size_t i = 0;; i = ZARRI_MIN(i + lanes, last)) { /* The last step overlaps the one before. */
+            ZARRI_V(vector) v[16];
+            if (to_planes) {
+                ZARRI_V(split)(user + i * width, v, width);
+                ZARRI_UNROLL
+                for (size_t b = 0; b < width; b++) ZARRI_V(store)(plane[b] + first + i, v[b]);
+            } else {
+                ZARRI_UNROLL
+                for (size_t b = 0; b < width; b++) v[b] = ZARRI_V(load)(plane[b] + first + i);
+                ZARRI_V(join)(user + i * width, v, width);
+            }
+            if (i == last) break;
+        }
+    }
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE bool ZARRI_V(move)(const zarri_rows *rows, uint8_t *const *planes, size_t width,
+                                                    bool to_planes) {
+    if (rows->size < sizeof(ZARRI_V(vector)) * width) return false;
+    switch (width) {
+    case 2: ZARRI_V(move_rows)(rows, planes, 2, to_planes); return true;
+    case 4: ZARRI_V(move_rows)(rows, planes, 4, to_planes); return true;
+    case 8: ZARRI_V(move_rows)(rows, planes, 8, to_planes); return true;
+    case 16: ZARRI_V(move_rows)(rows, planes, 16, to_planes); return true;
+    default: return false;
+    }
+}
+
+ZARRI_TARGET static void ZARRI_V(unshuffle)(const zarri_rows *rows, uint8_t *const *planes, size_t width) {
+    if (!ZARRI_V(move)(rows, planes, width, false)) ZARRI_NARROWER(unshuffle)(rows, planes, width);
+}
+
+ZARRI_TARGET static void ZARRI_V(shuffle)(const zarri_rows *rows, uint8_t *const *planes, size_t width) {
+    if (!ZARRI_V(move)(rows, planes, width, true)) ZARRI_NARROWER(shuffle)(rows, planes, width);
+}
+
+/* Transposes, in every byte position at once, the 8 x 8 bits that eight registers hold there. */
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(transpose_bits)(ZARRI_V(vector) * v) {
+    ZARRI_UNROLL
+    for (size_t k = 0; k < 4; k++) ZARRI_V(swap_bits)(&v[2 * k], &v[2 * k + 1], 1, 0x55);
+    ZARRI_UNROLL
+    for (size_t k = 0; k < 4; k++) ZARRI_V(swap_bits)(&v[k + (k & 2)], &v[k + (k & 2) + 2], 2, 0x33);
+    ZARRI_UNROLL
+    for (size_t k = 0; k < 4; k++) ZARRI_V(swap_bits)(&v[k], &v[k + 4], 4, 0x0f);
+}
+
+ZARRI_TARGET static void ZARRI_V(unpack_bits)(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count) {
+    size_t j = 0;
+    for (; count - j >= sizeof(ZARRI_V(vector)); j += sizeof(ZARRI_V(vector))) {
+        ZARRI_V(vector) v[8];
+        ZARRI_UNROLL
+        for (size_t k = 0; k < 8; k++) v[k] = ZARRI_V(load)(bits + k * stride + j);
+        ZARRI_V(transpose_bits)(v);
+        ZARRI_V(join)(bytes + 8 * j, v, 8);
+    }
+    if (j < count) ZARRI_NARROWER(unpack_bits)(bytes + 8 * j, bits + j, stride, count - j);
+}
+
+ZARRI_TARGET static void ZARRI_V(pack_bits)(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count) {
+    size_t j = 0;
+    for (; count - j >= sizeof(ZARRI_V(vector)); j += sizeof(ZARRI_V(vector))) {
+        ZARRI_V(vector) v[8];
+        ZARRI_V(split)(bytes + 8 * j, v, 8);
+        ZARRI_V(transpose_bits)(v);
+        ZARRI_UNROLL
+        for (size_t k = 0; k < 8; k++) ZARRI_V(store)(bits + k * stride + j, v[k]);
+    }
+    if (j < count) ZARRI_NARROWER(pack_bits)(bytes + 8 * j, bits + j, stride, count - j);
+}
+
+static void ZARRI_V(install)(zarri_kernels *kernels, uint32_t id) {
+    kernels->id = id;
+    kernels->unshuffle = ZARRI_V(unshuffle);
+    kernels->shuffle = ZARRI_V(shuffle);
+    kernels->unpack_bits = ZARRI_V(unpack_bits);
+    kernels->pack_bits = ZARRI_V(pack_bits);
+}
+
+#undef ZARRI_V
+#undef ZARRI_NARROWER
+#undef ZARRI_TARGET
+#undef ZARRI_UNZIP_WIDTH
+
+#if defined(__aarch64__) && (defined(__ARM_FEATURE_CRC32) || (defined(__linux__) && !defined(ZARR_NO_OS)))
+#define ZARRI_ARM_CRC
+#ifdef __ARM_FEATURE_CRC32
+#define ZARRI_CRC_TARGET
+#define ZARRI_CPU_HAS_CRC() true
+#else
+#include <sys/auxv.h>
+#ifdef __clang__
+#define ZARRI_CRC_TARGET __attribute__((target("crc")))
+#else
+#define ZARRI_CRC_TARGET __attribute__((target("+crc")))
+#endif
+#define ZARRI_CPU_HAS_CRC() ((getauxval(AT_HWCAP) & 1U << 7) != 0)
+#endif
+
+/* In assembly, because some compilers hide these intrinsics unless the whole file is built for them. */
+ZARRI_CRC_TARGET static uint32_t zarri_crc32c_arm(const uint8_t *data, size_t size) {
+    uint32_t crc = UINT32_MAX;
+    size_t at = 0;
+    for (uint64_t word; size - at >= 8; at += 8) {
+        memcpy(&word, data + at, 8);
+        __asm__("crc32cx %w0, %w0, %x1" : "+r"(crc) : "r"(word));
+    }
+    for (; at < size; at++) __asm__("crc32cb %w0, %w0, %w1" : "+r"(crc) : "r"((uint32_t)data[at]));
+    return ~crc;
+}
+#endif
+
+ZARRI_PRIVATE void zarri_kernels_vectorise(zarri_kernels *kernels, uint32_t wanted) {
+    (void)wanted;
+    zarri_install_neon(kernels, ZARR_KERNELS_NEON);
+#ifdef ZARRI_ARM_CRC
+    if (ZARRI_CPU_HAS_CRC()) kernels->crc32c = zarri_crc32c_arm;
+#endif
+}
+
+#endif
+
+/* ---- src/kernels/scalar.c ---- */
+/* The portable kernels. They define the result of the vector ones. */
+
+ZARRI_PRIVATE void zarri_unshuffle_scalar(const zarri_rows *rows, uint8_t *const *planes, size_t width) {
+    const size_t count = rows->size / width, first = rows->offset / width, pitch = rows->pitch / width;
+    for (size_t row = 0; row < rows->count; row++) {
+        for (size_t b = 0; b < width; b++) {
+            uint8_t *to = rows->user + row * rows->user_pitch + b;
+            const uint8_t *from = planes[b] + first + row * pitch;
+            for (size_t i = 0; i < count; i++) to[i * width] = from[i];
+        }
+    }
+}
+
+ZARRI_PRIVATE void zarri_shuffle_scalar(const zarri_rows *rows, uint8_t *const *planes, size_t width) {
+    const size_t count = rows->size / width, first = rows->offset / width, pitch = rows->pitch / width;
+    for (size_t row = 0; row < rows->count; row++) {
+        for (size_t b = 0; b < width; b++) {
+            const uint8_t *from = rows->user + row * rows->user_pitch + b;
+            uint8_t *to = planes[b] + first + row * pitch;
+            for (size_t i = 0; i < count; i++) to[i] = from[i * width];
+        }
+    }
+}
+
+/* Transposes a matrix of 8 x 8 bits, a byte to a row, by swapping ever larger squares across the diagonal. */
+static void zarri_transpose_bits(uint8_t *to, size_t to_stride, const uint8_t *from, size_t from_stride) {
+    uint64_t matrix = 0;
+    for (size_t k = 8; k-- > 0;) matrix = matrix << 8 | from[k * from_stride];
+    uint64_t moved = (matrix ^ matrix >> 7) & UINT64_C(0x00aa00aa00aa00aa);
+    matrix ^= moved ^ moved << 7;
+    moved = (matrix ^ matrix >> 14) & UINT64_C(0x0000cccc0000cccc);
+    matrix ^= moved ^ moved << 14;
+    moved = (matrix ^ matrix >> 28) & UINT64_C(0x00000000f0f0f0f0);
+    matrix ^= moved ^ moved << 28;
+    for (size_t k = 0; k < 8; k++, matrix >>= 8) to[k * to_stride] = (uint8_t)matrix;
+}
+
+ZARRI_PRIVATE void zarri_unpack_bits_scalar(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count) {
+    for (size_t j = 0; j < count; j++) zarri_transpose_bits(bytes + 8 * j, 1, bits + j, stride);
+}
+
+ZARRI_PRIVATE void zarri_pack_bits_scalar(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count) {
+    for (size_t j = 0; j < count; j++) zarri_transpose_bits(bits + j, stride, bytes + 8 * j, 1);
+}
+
+/* The usual table of 256 is linear in its index, so its low and high nibbles can be looked up apart. */
+ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size) {
+    static const uint32_t low[16] = {0x00000000, 0xf26b8303, 0xe13b70f7, 0x1350f3f4, 0xc79a971f, 0x35f1141c,
+                                     0x26a1e7e8, 0xd4ca64eb, 0x8ad958cf, 0x78b2dbcc, 0x6be22838, 0x9989ab3b,
+                                     0x4d43cfd0, 0xbf284cd3, 0xac78bf27, 0x5e133c24};
+    static const uint32_t high[16] = {0x00000000, 0x105ec76f, 0x20bd8ede, 0x30e349b1, 0x417b1dbc, 0x5125dad3,
+                                      0x61c69362, 0x7198540d, 0x82f63b78, 0x92a8fc17, 0xa24bb5a6, 0xb21572c9,
+                                      0xc38d26c4, 0xd3d3e1ab, 0xe330a81a, 0xf36e6f75};
+    uint32_t crc = UINT32_MAX;
+    for (size_t i = 0; i < size; i++) {
+        crc ^= data[i];
+        crc = crc >> 8 ^ low[crc & 15] ^ high[crc >> 4 & 15];
+    }
+    return ~crc;
+}
+
+ZARRI_PRIVATE bool zarri_kernels_choose(zarri_kernels *kernels, uint32_t wanted) {
+    kernels->id = ZARR_KERNELS_SCALAR;
+    kernels->unshuffle = zarri_unshuffle_scalar;
+    kernels->unpack_bits = zarri_unpack_bits_scalar;
+    kernels->crc32c = zarri_crc32c_scalar;
+#ifndef ZARR_NO_WRITE
+    kernels->shuffle = zarri_shuffle_scalar;
+    kernels->pack_bits = zarri_pack_bits_scalar;
+#endif
+#if defined(ZARRI_X86) || defined(ZARRI_NEON)
+    if (wanted != ZARR_KERNELS_SCALAR) zarri_kernels_vectorise(kernels, wanted);
+#endif
+    return wanted == ZARR_KERNELS_BEST || wanted == kernels->id;
+}
+
+/* ---- src/kernels/walk.c ---- */
+/* Strided copies between chunks and the user's buffer. */
+
+/* ---- src/kernels/walk.h ---- */
+/* A walk visits the selected bytes of a decoded chunk in the order in which they are stored, and knows where each
+ * belongs in the user's buffer. A codec can so serve a selection window by window, and skip what lies between. */
+#ifndef ZARRI_WALK_H
+#define ZARRI_WALK_H
+
+#define ZARRI_WALK_DONE SIZE_MAX
+
+typedef struct zarri_loop {
+    size_t count;
+    size_t at;
+    size_t pitch;
+    size_t user_pitch;
+} zarri_loop;
+
+typedef struct zarri_walk {
+    uint8_t *user;
+    zarri_loop *loops; /* Innermost first. */
+    size_t depth;
+    size_t run;      /* Bytes that are contiguous on both sides. */
+    size_t unit;     /* Runs start and end at multiples of this. */
+    size_t first;    /* The first selected byte, */
+    size_t end;      /* the one after the last, */
+    size_t selected; /* and how many there are. */
+    size_t offset;   /* The next byte, or ZARRI_WALK_DONE. */
+    size_t user_offset;
+    size_t into_run;
+} zarri_walk;
+
+/* Starts a walk over one value of `size` bytes. `loops` needs room for every axis to be added. */
+ZARRI_PRIVATE void zarri_walk_begin(zarri_walk *walk, const void *user, size_t size, zarri_loop *loops);
+/* Repeats the walk `count` times, from `skip` bytes further into the chunk. Axes are added innermost first. */
+ZARRI_PRIVATE void zarri_walk_add_axis(zarri_walk *walk, size_t skip, size_t count, size_t pitch, size_t user_pitch);
+ZARRI_PRIVATE void zarri_walk_rewind(zarri_walk *walk);
+/* Takes the next rows that lie below the chunk offset `limit`, if there are any. */
+ZARRI_PRIVATE bool zarri_walk_next(zarri_walk *walk, size_t limit, zarri_rows *rows);
+
+/* These move the walk through a window that holds the chunk's bytes from `base` to `base + size`. */
+ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, size_t base, size_t size);
+ZARRI_PRIVATE void zarri_walk_from_user(zarri_walk *walk, uint8_t *window, size_t base, size_t size);
+
+/* These cover all of the user's side, and leave the walk at its start. `value` has the size of one value. */
+ZARRI_PRIVATE void zarri_walk_fill(zarri_walk *walk, const uint8_t *value, size_t size);
+ZARRI_PRIVATE bool zarri_walk_holds_only(zarri_walk *walk, const uint8_t *value, size_t size);
+/* Reverses each group of `width` bytes. */
+ZARRI_PRIVATE void zarri_walk_swap(zarri_walk *walk, size_t width);
+
+#endif
+
+ZARRI_PRIVATE void zarri_walk_begin(zarri_walk *walk, const void *user, size_t size, zarri_loop *loops) {
+    memset(walk, 0, sizeof *walk);
+    walk->user = zarri_unconst(user);
+    walk->loops = loops;
+    walk->run = walk->unit = walk->end = walk->selected = size;
+    zarri_walk_rewind(walk);
+}
+
+ZARRI_PRIVATE void zarri_walk_add_axis(zarri_walk *walk, size_t skip, size_t count, size_t pitch, size_t user_pitch) {
+    walk->offset = walk->first += skip;
+    walk->end += skip + (count - 1) * pitch;
+    walk->selected *= count;
+    if (count == 1) return;
+    zarri_loop *inner = walk->depth > 0 ? &walk->loops[walk->depth - 1] : NULL;
+    if (inner == NULL && pitch == walk->run && user_pitch == walk->run) {
+        walk->run *= count;
+    } else if (inner != NULL && pitch == inner->count * inner->pitch &&
+               user_pitch == inner->count * inner->user_pitch) {
+        inner->count *= count;
+    } else {
+        const zarri_loop loop = {count, 0, pitch, user_pitch};
+        walk->loops[walk->depth++] = loop;
+    }
+}
+
+ZARRI_PRIVATE void zarri_walk_rewind(zarri_walk *walk) {
+    for (size_t i = 0; i < walk->depth; i++) walk->loops[i].at = 0;
+    walk->offset = walk->run > 0 ? walk->first : ZARRI_WALK_DONE;
+    walk->user_offset = walk->into_run = 0;
+}
+
+static void zarri_walk_pass_runs(zarri_walk *walk, size_t runs) {
+    for (size_t i = 0; i < walk->depth; i++, runs = 1) {
+        zarri_loop *loop = &walk->loops[i];
+        const bool wraps = loop->at + runs == loop->count;
+        const size_t moved = wraps ? 0 - loop->at : runs;
+        loop->at += moved;
+        walk->offset += moved * loop->pitch;
+        walk->user_offset += moved * loop->user_pitch;
+        if (!wraps) return;
+    }
+    walk->offset = ZARRI_WALK_DONE;
+}
+
+ZARRI_PRIVATE bool zarri_walk_next(zarri_walk *walk, size_t limit, zarri_rows *rows) {
+    if (walk->offset >= limit) return false;
+    rows->user = walk->user + walk->user_offset + walk->into_run;
+    rows->offset = walk->offset;
+    rows->size = ZARRI_MIN(walk->run - walk->into_run, limit - walk->offset);
+    rows->pitch = rows->user_pitch = 0;
+    rows->count = 1;
+    if (rows->size < walk->run) {
+        walk->into_run += rows->size;
+        walk->offset += rows->size;
+        if (walk->into_run < walk->run) return true;
+        walk->offset -= walk->run;
+        walk->into_run = 0;
+    } else if (walk->depth > 0) {
+        const zarri_loop *loop = walk->loops;
+        const size_t room = limit - walk->offset - walk->run;
+        rows->pitch = loop->pitch;
+        rows->user_pitch = loop->user_pitch;
+        rows->count = loop->count - loop->at;
+        if ((rows->count - 1) * loop->pitch > room) rows->count = room / loop->pitch + 1;
+    }
+    zarri_walk_pass_runs(walk, rows->count);
+    return true;
+}
+
+ZARRI_INLINE void zarri_copy_sized(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch, size_t size,
+                                   size_t count) {
+    for (size_t i = 0; i < count; i++) memcpy(to + i * to_pitch, from + i * from_pitch, size);
+}
+
+/* Constant sizes turn each memcpy into a move or two. */
+static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
+                            const zarri_rows *rows) {
+    switch (ZARRI_FOR_SPEED ? rows->size : 0) {
+    case 1: zarri_copy_sized(to, to_pitch, from, from_pitch, 1, rows->count); break;
+    case 2: zarri_copy_sized(to, to_pitch, from, from_pitch, 2, rows->count); break;
+    case 4: zarri_copy_sized(to, to_pitch, from, from_pitch, 4, rows->count); break;
+    case 8: zarri_copy_sized(to, to_pitch, from, from_pitch, 8, rows->count); break;
+    case 16: zarri_copy_sized(to, to_pitch, from, from_pitch, 16, rows->count); break;
+    default: zarri_copy_sized(to, to_pitch, from, from_pitch, rows->size, rows->count);
+    }
+}
+
+ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, size_t base, size_t size) {
+    for (zarri_rows rows; zarri_walk_next(walk, base + size, &rows);)
+        zarri_copy_rows(rows.user, rows.user_pitch, window + (rows.offset - base), rows.pitch, &rows);
+}
+
+ZARRI_PRIVATE void zarri_walk_from_user(zarri_walk *walk, uint8_t *window, size_t base, size_t size) {
+    for (zarri_rows rows; zarri_walk_next(walk, base + size, &rows);)
+        zarri_copy_rows(window + (rows.offset - base), rows.pitch, rows.user, rows.user_pitch, &rows);
+}
+
+ZARRI_PRIVATE void zarri_walk_fill(zarri_walk *walk, const uint8_t *value, size_t size) {
+    const bool one_byte = memcmp(value, value + 1, size - 1) == 0;
+    zarri_walk_rewind(walk);
+    for (zarri_rows rows; zarri_walk_next(walk, ZARRI_WALK_DONE, &rows);) {
+        if (one_byte) {
+            memset(rows.user, *value, rows.size);
+        } else {
+            memcpy(rows.user, value, size);
+            for (size_t done = size; done < rows.size; done *= 2)
+                memcpy(rows.user + done, rows.user, ZARRI_MIN(done, rows.size - done));
+        }
+        if (--rows.count > 0) zarri_copy_rows(rows.user + rows.user_pitch, rows.user_pitch, rows.user, 0, &rows);
+    }
+    zarri_walk_rewind(walk);
+}
+
+ZARRI_PRIVATE bool zarri_walk_holds_only(zarri_walk *walk, const uint8_t *value, size_t size) {
+    bool same = true;
+    zarri_walk_rewind(walk);
+    for (zarri_rows rows; same && zarri_walk_next(walk, ZARRI_WALK_DONE, &rows);) {
+        for (size_t i = 0; same && i < rows.count; i++) {
+            const uint8_t *row = rows.user + i * rows.user_pitch;
+            same = memcmp(row, value, size) == 0 && memcmp(row, row + size, rows.size - size) == 0;
+        }
+    }
+    zarri_walk_rewind(walk);
+    return same;
+}
+
+static void zarri_swap_bytes(uint8_t *data, size_t size, size_t width) {
+    for (uint8_t *value = data; value < data + size; value += width) {
+        for (size_t b = 0; b < width / 2; b++) {
+            const uint8_t kept = value[b];
+            value[b] = value[width - 1 - b];
+            value[width - 1 - b] = kept;
+        }
+    }
+}
+
+ZARRI_PRIVATE void zarri_walk_swap(zarri_walk *walk, size_t width) {
+    zarri_walk_rewind(walk);
+    for (zarri_rows rows; zarri_walk_next(walk, ZARRI_WALK_DONE, &rows);)
+        for (size_t i = 0; i < rows.count; i++) zarri_swap_bytes(rows.user + i * rows.user_pitch, rows.size, width);
+    zarri_walk_rewind(walk);
+}
+
+/* ---- src/kernels/x86.c ---- */
+/* SSE2 and AVX2 operations for the vector kernels, and the choice between them at run time. */
+#ifdef ZARRI_X86
+#include <immintrin.h>
+
+typedef __m128i zarri_vector_sse2;
+
+ZARRI_ALWAYS_INLINE __m128i zarri_load_sse2(const void *from) {
+    return _mm_loadu_si128((const __m128i *)from);
+}
+
+ZARRI_ALWAYS_INLINE void zarri_store_sse2(void *to, __m128i value) {
+    _mm_storeu_si128((__m128i *)to, value);
+}
+
+ZARRI_ALWAYS_INLINE void zarri_load_two_sse2(const uint8_t *from, size_t next_lane, __m128i *a, __m128i *b) {
+    (void)next_lane;
+    *a = zarri_load_sse2(from);
+    *b = zarri_load_sse2(from + 16);
+}
+
+ZARRI_ALWAYS_INLINE void zarri_store_two_sse2(uint8_t *to, size_t next_lane, __m128i a, __m128i b) {
+    (void)next_lane;
+    zarri_store_sse2(to, a);
+    zarri_store_sse2(to + 16, b);
+}
+
+ZARRI_ALWAYS_INLINE void zarri_zip_sse2(__m128i a, __m128i b, __m128i *low, __m128i *high) {
+    *low = _mm_unpacklo_epi8(a, b);
+    *high = _mm_unpackhi_epi8(a, b);
+}
+
+ZARRI_ALWAYS_INLINE void zarri_unzip_sse2(__m128i a, __m128i b, __m128i *even, __m128i *odd) {
+    const __m128i low_bytes = _mm_set1_epi16(0xff);
+    *even = _mm_packus_epi16(_mm_and_si128(a, low_bytes), _mm_and_si128(b, low_bytes));
+    *odd = _mm_packus_epi16(_mm_srli_epi16(a, 8), _mm_srli_epi16(b, 8));
+}
+
+/* Swaps the bits `mask << shift` of a with the bits `mask` of b. */
+ZARRI_ALWAYS_INLINE void zarri_swap_bits_sse2(__m128i *a, __m128i *b, int shift, uint8_t mask) {
+    const __m128i moved = _mm_and_si128(_mm_xor_si128(_mm_srli_epi16(*a, shift), *b), _mm_set1_epi8((char)mask));
+    *a = _mm_xor_si128(*a, _mm_slli_epi16(moved, shift));
+    *b = _mm_xor_si128(*b, moved);
+}
+
+#define ZARRI_V(name) zarri_##name##_sse2
+#define ZARRI_NARROWER(name) zarri_##name##_scalar
+#define ZARRI_TARGET
+#define ZARRI_UNZIP_WIDTH 2
+
+/* ---- src/kernels/vector.inc ---- */
+/* The vector kernels, included once for each instruction set. The includer defines:
+ *   ZARRI_V(name)        the name with the set's suffix; ZARRI_V(vector) is the register type
+ *   ZARRI_NARROWER(name) the same for the set that takes what is too short for this one
+ *   ZARRI_TARGET         function attributes
+ *   ZARRI_UNZIP_WIDTH    the widest element that is split faster by unzipping than by zipping
+ * and the operations load, store, load_two, store_two, zip, unzip and swap_bits. Zips work within 16-byte lanes. */
+
+/* A round of zips rotates each byte's index left by one bit, so log2(width) rounds turn planes into elements, and
+ * four rounds turn elements into planes. */
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(zip_round)(ZARRI_V(vector) * v, size_t width) {
+    ZARRI_V(vector) zipped[16];
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width / 2; i++) ZARRI_V(zip)(v[i], v[i + width / 2], &zipped[2 * i], &zipped[2 * i + 1]);
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width; i++) v[i] = zipped[i];
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(unzip_round)(ZARRI_V(vector) * v, size_t width) {
+    ZARRI_V(vector) unzipped[16];
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width / 2; i++)
+        ZARRI_V(unzip)(v[2 * i], v[2 * i + 1], &unzipped[i], &unzipped[i + width / 2]);
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width; i++) v[i] = unzipped[i];
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(join)(uint8_t *elements, ZARRI_V(vector) * v, size_t width) {
+    ZARRI_V(zip_round)(v, width);
+    if (width > 2) ZARRI_V(zip_round)(v, width);
+    if (width > 4) ZARRI_V(zip_round)(v, width);
+    if (width > 8) ZARRI_V(zip_round)(v, width);
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width; i += 2) ZARRI_V(store_two)(elements + 16 * i, 16 * width, v[i], v[i + 1]);
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(split)(const uint8_t *elements, ZARRI_V(vector) * v, size_t width) {
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width; i += 2) ZARRI_V(load_two)(elements + 16 * i, 16 * width, &v[i], &v[i + 1]);
+    ZARRI_UNROLL
+    for (size_t round = 0; round < 4; round++) {
+        if (width > ZARRI_UNZIP_WIDTH) ZARRI_V(zip_round)(v, width);
+        else if (width >> round > 1) ZARRI_V(unzip_round)(v, width);
+    }
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given, uint8_t *const *planes, size_t width,
+                                                         bool to_planes) {
+    const zarri_rows rows = *given; /* Byte stores could alias the originals, which would be loaded again each time. */
+    const size_t lanes = sizeof(ZARRI_V(vector)), last = rows.size / width - lanes;
+    uint8_t *plane[16];
+    ZARRI_UNROLL
+    for (size_t b = 0; b < width; b++) plane[b] = planes[b];
+    for (size_t row = 0; row < rows.count; row++) {
+        uint8_t *user = rows.user + row * rows.user_pitch;
+        const size_t first = (rows.offset + row * rows.pitch) / width;
+        for (size_t i = 0;; i = ZARRI_MIN(i + lanes, last)) { /* The last step overlaps the one before. */
+            ZARRI_V(vector) v[16];
+            if (to_planes) {
+                ZARRI_V(split)(user + i * width, v, width);
+                ZARRI_UNROLL
+                for (size_t b = 0; b < width; b++) ZARRI_V(store)(plane[b] + first + i, v[b]);
+            } else {
+                ZARRI_UNROLL
+                for (size_t b = 0; b < width; b++) v[b] = ZARRI_V(load)(plane[b] + first + i);
+                ZARRI_V(join)(user + i * width, v, width);
+            }
+            if (i == last) break;
+        }
+    }
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE bool ZARRI_V(move)(const zarri_rows *rows, uint8_t *const *planes, size_t width,
+                                                    bool to_planes) {
+    if (rows->size < sizeof(ZARRI_V(vector)) * width) return false;
+    switch (width) {
+    case 2: ZARRI_V(move_rows)(rows, planes, 2, to_planes); return true;
+    case 4: ZARRI_V(move_rows)(rows, planes, 4, to_planes); return true;
+    case 8: ZARRI_V(move_rows)(rows, planes, 8, to_planes); return true;
+    case 16: ZARRI_V(move_rows)(rows, planes, 16, to_planes); return true;
+    default: return false;
+    }
+}
+
+ZARRI_TARGET static void ZARRI_V(unshuffle)(const zarri_rows *rows, uint8_t *const *planes, size_t width) {
+    if (!ZARRI_V(move)(rows, planes, width, false)) ZARRI_NARROWER(unshuffle)(rows, planes, width);
+}
+
+ZARRI_TARGET static void ZARRI_V(shuffle)(const zarri_rows *rows, uint8_t *const *planes, size_t width) {
+    if (!ZARRI_V(move)(rows, planes, width, true)) ZARRI_NARROWER(shuffle)(rows, planes, width);
+}
+
+/* Transposes, in every byte position at once, the 8 x 8 bits that eight registers hold there. */
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(transpose_bits)(ZARRI_V(vector) * v) {
+    ZARRI_UNROLL
+    for (size_t k = 0; k < 4; k++) ZARRI_V(swap_bits)(&v[2 * k], &v[2 * k + 1], 1, 0x55);
+    ZARRI_UNROLL
+    for (size_t k = 0; k < 4; k++) ZARRI_V(swap_bits)(&v[k + (k & 2)], &v[k + (k & 2) + 2], 2, 0x33);
+    ZARRI_UNROLL
+    for (size_t k = 0; k < 4; k++) ZARRI_V(swap_bits)(&v[k], &v[k + 4], 4, 0x0f);
+}
+
+ZARRI_TARGET static void ZARRI_V(unpack_bits)(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count) {
+    size_t j = 0;
+    for (; count - j >= sizeof(ZARRI_V(vector)); j += sizeof(ZARRI_V(vector))) {
+        ZARRI_V(vector) v[8];
+        ZARRI_UNROLL
+        for (size_t k = 0; k < 8; k++) v[k] = ZARRI_V(load)(bits + k * stride + j);
+        ZARRI_V(transpose_bits)(v);
+        ZARRI_V(join)(bytes + 8 * j, v, 8);
+    }
+    if (j < count) ZARRI_NARROWER(unpack_bits)(bytes + 8 * j, bits + j, stride, count - j);
+}
+
+ZARRI_TARGET static void ZARRI_V(pack_bits)(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count) {
+    size_t j = 0;
+    for (; count - j >= sizeof(ZARRI_V(vector)); j += sizeof(ZARRI_V(vector))) {
+        ZARRI_V(vector) v[8];
+        ZARRI_V(split)(bytes + 8 * j, v, 8);
+        ZARRI_V(transpose_bits)(v);
+        ZARRI_UNROLL
+        for (size_t k = 0; k < 8; k++) ZARRI_V(store)(bits + k * stride + j, v[k]);
+    }
+    if (j < count) ZARRI_NARROWER(pack_bits)(bytes + 8 * j, bits + j, stride, count - j);
+}
+
+static void ZARRI_V(install)(zarri_kernels *kernels, uint32_t id) {
+    kernels->id = id;
+    kernels->unshuffle = ZARRI_V(unshuffle);
+    kernels->shuffle = ZARRI_V(shuffle);
+    kernels->unpack_bits = ZARRI_V(unpack_bits);
+    kernels->pack_bits = ZARRI_V(pack_bits);
+}
+
+#undef ZARRI_V
+#undef ZARRI_NARROWER
+#undef ZARRI_TARGET
+#undef ZARRI_UNZIP_WIDTH
+
+/* GCC for Windows does not align the stack for AVX, and unoptimised code keeps every vector there. */
+#if defined(__OPTIMIZE__) || !defined(_WIN32) || defined(__clang__)
+#define ZARRI_AVX2
+#define ZARRI_TARGET __attribute__((target("avx2")))
+typedef __m256i zarri_vector_avx2;
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE __m256i zarri_load_avx2(const void *from) {
+    return _mm256_loadu_si256((const __m256i *)from);
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void zarri_store_avx2(void *to, __m256i value) {
+    _mm256_storeu_si256((__m256i *)to, value);
+}
+
+/* A register is two of SSE2's side by side; the elements of the upper one lie `next_lane` bytes further on. */
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void zarri_load_two_avx2(const uint8_t *from, size_t next_lane, __m256i *a,
+                                                          __m256i *b) {
+    *a = _mm256_inserti128_si256(_mm256_castsi128_si256(zarri_load_sse2(from)), zarri_load_sse2(from + next_lane), 1);
+    *b = _mm256_inserti128_si256(_mm256_castsi128_si256(zarri_load_sse2(from + 16)),
+                                 zarri_load_sse2(from + next_lane + 16), 1);
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void zarri_store_two_avx2(uint8_t *to, size_t next_lane, __m256i a, __m256i b) {
+    zarri_store_avx2(to, _mm256_permute2x128_si256(a, b, 0x20));
+    zarri_store_avx2(to + next_lane, _mm256_permute2x128_si256(a, b, 0x31));
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void zarri_zip_avx2(__m256i a, __m256i b, __m256i *low, __m256i *high) {
+    *low = _mm256_unpacklo_epi8(a, b);
+    *high = _mm256_unpackhi_epi8(a, b);
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void zarri_unzip_avx2(__m256i a, __m256i b, __m256i *even, __m256i *odd) {
+    const __m256i evens_first =
+        _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15));
+    a = _mm256_shuffle_epi8(a, evens_first);
+    b = _mm256_shuffle_epi8(b, evens_first);
+    *even = _mm256_unpacklo_epi64(a, b);
+    *odd = _mm256_unpackhi_epi64(a, b);
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void zarri_swap_bits_avx2(__m256i *a, __m256i *b, int shift, uint8_t mask) {
+    const __m256i differing = _mm256_xor_si256(_mm256_srli_epi16(*a, shift), *b);
+    const __m256i moved = _mm256_and_si256(differing, _mm256_set1_epi8((char)mask));
+    *a = _mm256_xor_si256(*a, _mm256_slli_epi16(moved, shift));
+    *b = _mm256_xor_si256(*b, moved);
+}
+
+#define ZARRI_V(name) zarri_##name##_avx2
+#define ZARRI_NARROWER(name) zarri_##name##_sse2
+#define ZARRI_UNZIP_WIDTH 2
+
+/* ---- src/kernels/vector.inc ---- */
+/* The vector kernels, included once for each instruction set. The includer defines:
+ *   ZARRI_V(name)        the name with the set's suffix; ZARRI_V(vector) is the register type
+ *   ZARRI_NARROWER(name) the same for the set that takes what is too short for this one
+ *   ZARRI_TARGET         function attributes
+ *   ZARRI_UNZIP_WIDTH    the widest element that is split faster by unzipping than by zipping
+ * and the operations load, store, load_two, store_two, zip, unzip and swap_bits. Zips work within 16-byte lanes. */
+
+/* A round of zips rotates each byte's index left by one bit, so log2(width) rounds turn planes into elements, and
+ * four rounds turn elements into planes. */
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(zip_round)(ZARRI_V(vector) * v, size_t width) {
+    ZARRI_V(vector) zipped[16];
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width / 2; i++) ZARRI_V(zip)(v[i], v[i + width / 2], &zipped[2 * i], &zipped[2 * i + 1]);
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width; i++) v[i] = zipped[i];
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(unzip_round)(ZARRI_V(vector) * v, size_t width) {
+    ZARRI_V(vector) unzipped[16];
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width / 2; i++)
+        ZARRI_V(unzip)(v[2 * i], v[2 * i + 1], &unzipped[i], &unzipped[i + width / 2]);
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width; i++) v[i] = unzipped[i];
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(join)(uint8_t *elements, ZARRI_V(vector) * v, size_t width) {
+    ZARRI_V(zip_round)(v, width);
+    if (width > 2) ZARRI_V(zip_round)(v, width);
+    if (width > 4) ZARRI_V(zip_round)(v, width);
+    if (width > 8) ZARRI_V(zip_round)(v, width);
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width; i += 2) ZARRI_V(store_two)(elements + 16 * i, 16 * width, v[i], v[i + 1]);
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(split)(const uint8_t *elements, ZARRI_V(vector) * v, size_t width) {
+    ZARRI_UNROLL
+    for (size_t i = 0; i < width; i += 2) ZARRI_V(load_two)(elements + 16 * i, 16 * width, &v[i], &v[i + 1]);
+    ZARRI_UNROLL
+    for (size_t round = 0; round < 4; round++) {
+        if (width > ZARRI_UNZIP_WIDTH) ZARRI_V(zip_round)(v, width);
+        else if (width >> round > 1) ZARRI_V(unzip_round)(v, width);
+    }
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given, uint8_t *const *planes, size_t width,
+                                                         bool to_planes) {
+    const zarri_rows rows = *given; /* Byte stores could alias the originals, which would be loaded again each time. */
+    const size_t lanes = sizeof(ZARRI_V(vector)), last = rows.size / width - lanes;
+    uint8_t *plane[16];
+    ZARRI_UNROLL
+    for (size_t b = 0; b < width; b++) plane[b] = planes[b];
+    for (size_t row = 0; row < rows.count; row++) {
+        uint8_t *user = rows.user + row * rows.user_pitch;
+        const size_t first = (rows.offset + row * rows.pitch) / width;
+        for (size_t i = 0;; i = ZARRI_MIN(i + lanes, last)) { /* The last step overlaps the one before. */
+            ZARRI_V(vector) v[16];
+            if (to_planes) {
+                ZARRI_V(split)(user + i * width, v, width);
+                ZARRI_UNROLL
+                for (size_t b = 0; b < width; b++) ZARRI_V(store)(plane[b] + first + i, v[b]);
+            } else {
+                ZARRI_UNROLL
+                for (size_t b = 0; b < width; b++) v[b] = ZARRI_V(load)(plane[b] + first + i);
+                ZARRI_V(join)(user + i * width, v, width);
+            }
+            if (i == last) break;
+        }
+    }
+}
+
+ZARRI_TARGET ZARRI_ALWAYS_INLINE bool ZARRI_V(move)(const zarri_rows *rows, uint8_t *const *planes, size_t width,
+                                                    bool to_planes) {
+    if (rows->size < sizeof(ZARRI_V(vector)) * width) return false;
+    switch (width) {
+    case 2: ZARRI_V(move_rows)(rows, planes, 2, to_planes); return true;
+    case 4: ZARRI_V(move_rows)(rows, planes, 4, to_planes); return true;
+    case 8: ZARRI_V(move_rows)(rows, planes, 8, to_planes); return true;
+    case 16: ZARRI_V(move_rows)(rows, planes, 16, to_planes); return true;
+    default: return false;
+    }
+}
+
+ZARRI_TARGET static void ZARRI_V(unshuffle)(const zarri_rows *rows, uint8_t *const *planes, size_t width) {
+    if (!ZARRI_V(move)(rows, planes, width, false)) ZARRI_NARROWER(unshuffle)(rows, planes, width);
+}
+
+ZARRI_TARGET static void ZARRI_V(shuffle)(const zarri_rows *rows, uint8_t *const *planes, size_t width) {
+    if (!ZARRI_V(move)(rows, planes, width, true)) ZARRI_NARROWER(shuffle)(rows, planes, width);
+}
+
+/* Transposes, in every byte position at once, the 8 x 8 bits that eight registers hold there. */
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(transpose_bits)(ZARRI_V(vector) * v) {
+    ZARRI_UNROLL
+    for (size_t k = 0; k < 4; k++) ZARRI_V(swap_bits)(&v[2 * k], &v[2 * k + 1], 1, 0x55);
+    ZARRI_UNROLL
+    for (size_t k = 0; k < 4; k++) ZARRI_V(swap_bits)(&v[k + (k & 2)], &v[k + (k & 2) + 2], 2, 0x33);
+    ZARRI_UNROLL
+    for (size_t k = 0; k < 4; k++) ZARRI_V(swap_bits)(&v[k], &v[k + 4], 4, 0x0f);
+}
+
+ZARRI_TARGET static void ZARRI_V(unpack_bits)(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count) {
+    size_t j = 0;
+    for (; count - j >= sizeof(ZARRI_V(vector)); j += sizeof(ZARRI_V(vector))) {
+        ZARRI_V(vector) v[8];
+        ZARRI_UNROLL
+        for (size_t k = 0; k < 8; k++) v[k] = ZARRI_V(load)(bits + k * stride + j);
+        ZARRI_V(transpose_bits)(v);
+        ZARRI_V(join)(bytes + 8 * j, v, 8);
+    }
+    if (j < count) ZARRI_NARROWER(unpack_bits)(bytes + 8 * j, bits + j, stride, count - j);
+}
+
+ZARRI_TARGET static void ZARRI_V(pack_bits)(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count) {
+    size_t j = 0;
+    for (; count - j >= sizeof(ZARRI_V(vector)); j += sizeof(ZARRI_V(vector))) {
+        ZARRI_V(vector) v[8];
+        ZARRI_V(split)(bytes + 8 * j, v, 8);
+        ZARRI_V(transpose_bits)(v);
+        ZARRI_UNROLL
+        for (size_t k = 0; k < 8; k++) ZARRI_V(store)(bits + k * stride + j, v[k]);
+    }
+    if (j < count) ZARRI_NARROWER(pack_bits)(bytes + 8 * j, bits + j, stride, count - j);
+}
+
+static void ZARRI_V(install)(zarri_kernels *kernels, uint32_t id) {
+    kernels->id = id;
+    kernels->unshuffle = ZARRI_V(unshuffle);
+    kernels->shuffle = ZARRI_V(shuffle);
+    kernels->unpack_bits = ZARRI_V(unpack_bits);
+    kernels->pack_bits = ZARRI_V(pack_bits);
+}
+
+#undef ZARRI_V
+#undef ZARRI_NARROWER
+#undef ZARRI_TARGET
+#undef ZARRI_UNZIP_WIDTH
+#endif
+
+__attribute__((target("sse4.2"))) static uint32_t zarri_crc32c_sse42(const uint8_t *data, size_t size) {
+    uint64_t crc = UINT32_MAX;
+    size_t at = 0;
+    for (uint64_t word; size - at >= 8; at += 8) {
+        memcpy(&word, data + at, 8);
+        crc = _mm_crc32_u64(crc, word);
+    }
+    for (; at < size; at++) crc = _mm_crc32_u8((uint32_t)crc, data[at]);
+    return ~(uint32_t)crc;
+}
+
+typedef struct zarri_registers {
+    uint32_t a, b, c, d;
+} zarri_registers;
+
+static zarri_registers zarri_cpuid(uint32_t leaf) {
+    zarri_registers out;
+    __asm__("cpuid" : "=a"(out.a), "=b"(out.b), "=c"(out.c), "=d"(out.d) : "a"(leaf), "c"(0));
+    return out;
+}
+
+ZARRI_PRIVATE void zarri_kernels_vectorise(zarri_kernels *kernels, uint32_t wanted) {
+    const uint32_t features = zarri_cpuid(1).c, sse42 = 1U << 20;
+    zarri_install_sse2(kernels, ZARR_KERNELS_SSE2);
+    if ((features & sse42) != 0) kernels->crc32c = zarri_crc32c_sse42;
+#ifdef ZARRI_AVX2
+    const uint32_t avx_and_xgetbv = 3U << 27, wide_registers = 6, avx2 = 1U << 5;
+    if (wanted == ZARR_KERNELS_SSE2 || (features & avx_and_xgetbv) != avx_and_xgetbv) return;
+    zarri_registers saved_by_os;
+    __asm__ volatile("xgetbv" : "=a"(saved_by_os.a), "=d"(saved_by_os.d) : "c"(0));
+    if ((saved_by_os.a & wide_registers) == wide_registers && (zarri_cpuid(7).b & avx2) != 0)
+        zarri_install_avx2(kernels, ZARR_KERNELS_AVX2);
+#else
+    (void)wanted;
+#endif
+}
+
+#endif
+
+/* ---- src/os/defaults.c ---- */
+/* The allocator and the parallel-for that a store has unless it is given others. */
+
+/* ---- src/os/os.h ---- */
+/* All that the library asks of an operating system. */
+#ifndef ZARRI_OS_H
+#define ZARRI_OS_H
+#ifndef ZARR_NO_OS
+
+#if !defined(_WIN32) && !defined(__unix__) && !defined(__APPLE__)
+#error "zarr.h knows POSIX and Windows; define ZARR_NO_OS for any other target"
+#endif
+
+/* A mutex and a condition. Each platform's fits this storage. */
+typedef union zarri_monitor {
+    uint8_t bytes[128];
+    uint64_t aligned;
+} zarri_monitor;
+
+typedef struct zarri_thread {
+    void (*run)(void *argument);
+    void *argument;
+    uint64_t handle[2];
+} zarri_thread;
+
+ZARRI_PRIVATE bool zarri_monitor_init(zarri_monitor *monitor);
+ZARRI_PRIVATE void zarri_monitor_destroy(zarri_monitor *monitor);
+ZARRI_PRIVATE void zarri_monitor_enter(zarri_monitor *monitor);
+ZARRI_PRIVATE void zarri_monitor_leave(zarri_monitor *monitor);
+/* Waits to be woken, at most until zarri_now_us reaches `deadline`. 0: no limit. */
+ZARRI_PRIVATE void zarri_monitor_wait(zarri_monitor *monitor, uint64_t deadline);
+ZARRI_PRIVATE void zarri_monitor_wake_all(zarri_monitor *monitor);
+ZARRI_PRIVATE bool zarri_thread_start(zarri_thread *thread);
+ZARRI_PRIVATE void zarri_thread_join(zarri_thread *thread);
+ZARRI_PRIVATE uint32_t zarri_core_count(void);
+ZARRI_PRIVATE uint64_t zarri_now_us(void);
+ZARRI_PRIVATE void zarri_sleep_us(uint32_t microseconds);
+
+/* The default zarr_parallel_for and allocator. */
+ZARRI_PRIVATE void zarri_run_on_threads(void *context, uint32_t workers, uint64_t count, zarr_task task,
+                                        void *argument);
+ZARRI_PRIVATE zarr_allocator zarri_heap(void);
+
+/* Files. Paths are absolute and UTF-8, with '/' between names. Functions return 0 or the system's error code. */
+enum { ZARRI_PATH_SIZE = 4096, ZARRI_NAME_SIZE = 1024 };
+enum { ZARRI_FS_BUSY = -1, ZARRI_FS_SHORT = -2, ZARRI_FS_NOT_A_FILE = -3, ZARRI_FS_BROKEN_LINK = -4 };
+/* Two locks on one file. The second is the one that tensorstore takes. */
+enum { ZARRI_SLOT_GATE, ZARRI_SLOT_HOLD };
+enum { ZARRI_UNLOCKED, ZARRI_SHARED, ZARRI_EXCLUSIVE };
+enum { ZARRI_ENTRY_END, ZARRI_ENTRY_FILE, ZARRI_ENTRY_FOLDER, ZARRI_ENTRY_UNKNOWN };
+
+typedef intptr_t zarri_file;
+
+typedef struct zarri_folder {
+    void *handle;
+    bool has_entry;
+    int kind; /* ZARRI_ENTRY_UNKNOWN stands for a link too. */
+    char name[ZARRI_NAME_SIZE];
+} zarri_folder;
+
+ZARRI_PRIVATE zarr_status zarri_fs_status(int code);
+ZARRI_PRIVATE void zarri_fs_describe(zarri_text *text, int code);
+/* Whether the system would take the key for something other than a name below the root. */
+ZARRI_PRIVATE bool zarri_fs_misreads(const char *key);
+/* `out` has ZARRI_PATH_SIZE bytes. */
+ZARRI_PRIVATE int zarri_fs_absolute(const char *path, char *out);
+ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size);
+ZARRI_PRIVATE void zarri_fs_close(zarri_file file);
+ZARRI_PRIVATE int zarri_fs_read(zarri_file file, uint64_t offset, void *into, size_t size);
+/* ZARRI_ENTRY_FILE or ZARRI_ENTRY_FOLDER. A link that is not followed is a file. */
+ZARRI_PRIVATE int zarri_fs_kind(const char *path, bool follow, int *kind);
+ZARRI_PRIVATE int zarri_folder_open(zarri_folder *folder, const char *path);
+ZARRI_PRIVATE int zarri_folder_next(zarri_folder *folder);
+ZARRI_PRIVATE void zarri_folder_close(zarri_folder *folder);
+
+#ifndef ZARR_NO_WRITE
+/* Opens for writing, creating the file if need be. */
+ZARRI_PRIVATE int zarri_fs_create(const char *path, zarri_file *file);
+ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *data, size_t size);
+ZARRI_PRIVATE int zarri_fs_empty(zarri_file file);
+/* The lock belongs to the open file, not to the process. Without `waits` it may be ZARRI_FS_BUSY. */
+ZARRI_PRIVATE int zarri_fs_lock(zarri_file file, int slot, int mode, bool waits);
+/* Whether `path` still names the open file, and that file's size. */
+ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at, uint64_t *size);
+/* Gives the file a modification time finer than the system's own. */
+ZARRI_PRIVATE void zarri_fs_stamp(zarri_file file);
+ZARRI_PRIVATE int zarri_fs_sync(zarri_file file);
+ZARRI_PRIVATE int zarri_fs_sync_folder(const char *path);
+/* Renames the open file at `from` onto `to`. */
+ZARRI_PRIVATE int zarri_fs_replace(zarri_file file, const char *from, const char *to);
+ZARRI_PRIVATE int zarri_fs_remove(const char *path);
+/* Succeeds if the folder is there already. */
+ZARRI_PRIVATE int zarri_fs_make_folder(const char *path);
+ZARRI_PRIVATE int zarri_fs_remove_folder(const char *path);
+#endif
+
+#endif
+#endif
+#ifndef ZARR_NO_OS
+#include <stdlib.h>
+
+static void *zarri_heap_allocate(void *context, size_t size) {
+    (void)context;
+    return malloc(size);
+}
+
+static void zarri_heap_release(void *context, void *memory) {
+    (void)context;
+    free(memory);
+}
+
+ZARRI_PRIVATE zarr_allocator zarri_heap(void) {
+    const zarr_allocator heap = {NULL, zarri_heap_allocate, zarri_heap_release, NULL};
+    return heap;
+}
+
+typedef struct zarri_crew {
+    zarr_task task;
+    void *argument;
+    uint64_t count;
+    zarri_monitor monitor;
+    uint64_t next_task;
+    uint32_t next_worker;
+} zarri_crew;
+
+static void zarri_crew_work(void *argument) {
+    zarri_crew *crew = (zarri_crew *)argument;
+    zarri_monitor_enter(&crew->monitor);
+    const uint32_t worker = crew->next_worker++;
+    while (crew->next_task < crew->count) {
+        const uint64_t index = crew->next_task++;
+        zarri_monitor_leave(&crew->monitor);
+        crew->task(crew->argument, index, worker);
+        zarri_monitor_enter(&crew->monitor);
+    }
+    zarri_monitor_leave(&crew->monitor);
+}
+
+/* The caller is a worker too, so the work gets done even if no thread can be started. */
+ZARRI_PRIVATE void zarri_run_on_threads(void *context, uint32_t workers, uint64_t count, zarr_task task,
+                                        void *argument) {
+    zarri_crew crew = {task, argument, count, {{0}}, 0, 0};
+    zarri_thread threads[ZARR_MAX_THREADS - 1];
+    uint32_t started = 0;
+    (void)context;
+    if (!zarri_monitor_init(&crew.monitor)) {
+        for (uint64_t index = 0; index < count; index++) task(argument, index, 0);
+        return;
+    }
+    for (; started + 1 < workers; started++) {
+        threads[started].run = zarri_crew_work;
+        threads[started].argument = &crew;
+        if (!zarri_thread_start(&threads[started])) break;
+    }
+    zarri_crew_work(&crew);
+    while (started > 0) zarri_thread_join(&threads[--started]);
+    zarri_monitor_destroy(&crew.monitor);
+}
+
+#endif
+
+/* ---- src/os/posix_files.c ---- */
+/* Files on POSIX. */
+
+/* ---- src/os/posix.h ---- */
+/* POSIX's declarations. A feature macro would come too late if the user has included a system header already, so where
+ * glibc hides a function in strict C, or would give it 32-bit offsets, it is declared here under a name of ours. */
+#ifndef ZARRI_POSIX_H
+#define ZARRI_POSIX_H
+#if !defined(ZARR_NO_OS) && !defined(_WIN32)
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/select.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <sys/types.h>
+#include <unistd.h>
+
+#ifdef __GLIBC__
+#define ZARRI_OPEN_FLAGS (__O_CLOEXEC | __O_LARGEFILE)
+#define ZARRI_NO_FOLLOW __O_NOFOLLOW
+
+typedef struct zarri_time {
+    long seconds;
+    long nanoseconds;
+} zarri_time;
+
+typedef struct zarri_dirent {
+    uint64_t inode;
+    int64_t offset;
+    unsigned short size;
+    unsigned char d_type;
+    char d_name[256];
+} zarri_dirent;
+
+/* The kernel's struct statx, which is the same on every CPU. */
+typedef struct zarri_statx {
+    uint32_t before_mode[7];
+    uint16_t mode;
+    uint64_t inode;
+    uint64_t size;
+    uint64_t before_device[11];
+    uint64_t device;
+    uint64_t after_device[14];
+} zarri_statx;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+extern ssize_t zarri_pread(int, void *, size_t, int64_t) __asm__("pread64");
+extern ssize_t zarri_pwrite(int, const void *, size_t, int64_t) __asm__("pwrite64");
+extern int zarri_ftruncate(int, int64_t) __asm__("ftruncate64");
+extern int zarri_futimens(int, const zarri_time *) __asm__("futimens");
+extern ssize_t zarri_readlink(const char *, char *, size_t) __asm__("readlink");
+extern zarri_dirent *zarri_readdir(DIR *) __asm__("readdir64");
+#if UINTPTR_MAX == UINT32_MAX
+#define ZARRI_STATX /* Plain stat would fail on a large file or inode number. */
+extern int zarri_call_statx(int, const char *, int, unsigned, zarri_statx *) __asm__("statx");
+#endif
+#ifdef __cplusplus
+}
+#endif
+
+#else
+#define ZARRI_OPEN_FLAGS O_CLOEXEC
+#define ZARRI_NO_FOLLOW O_NOFOLLOW
+typedef struct timespec zarri_time;
+typedef struct dirent zarri_dirent;
+#define zarri_pread pread
+#define zarri_pwrite pwrite
+#define zarri_ftruncate ftruncate
+#define zarri_futimens futimens
+#define zarri_readlink readlink
+#define zarri_readdir readdir
+#endif
+
+/* The commands for locks that belong to an open file. */
+#if defined(__linux__)
+enum { ZARRI_TRY_FILE_LOCK = 37, ZARRI_AWAIT_FILE_LOCK = 38 };
+#elif defined(__APPLE__)
+enum { ZARRI_TRY_FILE_LOCK = 90, ZARRI_AWAIT_FILE_LOCK = 91 };
+#else
+#define ZARRI_FLOCK_ONLY
+#endif
+
+enum { ZARRI_DIRENT_FOLDER = 4, ZARRI_DIRENT_FILE = 8 };
+
+#endif
+#endif
+#if !defined(ZARR_NO_OS) && !defined(_WIN32)
+
+enum { ZARRI_MAX_TRANSFER = 1 << 30 };
+
+typedef struct zarri_identity {
+    uint64_t device;
+    uint64_t inode;
+    uint64_t size;
+    unsigned mode;
+} zarri_identity;
+
+ZARRI_PRIVATE zarr_status zarri_fs_status(int code) {
+    switch (code) {
+    case 0: return ZARR_OK;
+    case ENOENT:
+    case ENOTDIR: return ZARR_ERR_NOT_FOUND;
+    case ENOSPC:
+    case EDQUOT:
+    case EFBIG: return ZARR_ERR_NO_SPACE;
+    case EACCES:
+    case EPERM:
+    case EROFS: return ZARR_ERR_PERMISSION;
+    case ESTALE: return ZARR_ERR_CONFLICT; /* NFS's word for a file that was replaced while it was open. */
+    default: return ZARR_ERR_IO;
+    }
+}
+
+ZARRI_PRIVATE void zarri_fs_describe(zarri_text *text, int code) {
+    zarri_text_print(text, "%s", strerror(code));
+}
+
+ZARRI_PRIVATE bool zarri_fs_misreads(const char *key) {
+    (void)key;
+    return false;
+}
+
+ZARRI_PRIVATE int zarri_fs_absolute(const char *path, char *out) {
+    out[0] = '\0';
+    if (*path != '/' && getcwd(out, ZARRI_PATH_SIZE) == NULL) return errno;
+    zarri_text text = {out, ZARRI_PATH_SIZE, strlen(out)};
+    zarri_text_print(&text, "%s%s", text.size > 1 ? "/" : "", path);
+    return text.size < ZARRI_PATH_SIZE ? 0 : ENAMETOOLONG;
+}
+
+/* Of `path`, or without one of the open file. */
+static int zarri_identify(int file, const char *path, zarri_identity *identity) {
+#ifdef ZARRI_STATX
+    const int empty_path = 0x1000, type_inode_and_size = 0x301;
+    zarri_statx found;
+    if (zarri_call_statx(file, path != NULL ? path : "", empty_path, type_inode_and_size, &found) != 0) return errno;
+    const zarri_identity result = {found.device, found.inode, found.size, found.mode};
+#else
+    struct stat found;
+    if ((path != NULL ? stat(path, &found) : fstat(file, &found)) != 0) return errno;
+    const zarri_identity result = {(uint64_t)found.st_dev, (uint64_t)found.st_ino, (uint64_t)found.st_size,
+                                   found.st_mode};
+#endif
+    *identity = result;
+    return 0;
+}
+
+static int zarri_open_path(const char *path, int flags, zarri_file *file) {
+    do *file = open(path, flags | ZARRI_OPEN_FLAGS, 0666);
+    while (*file < 0 && errno == EINTR);
+    return *file < 0 ? errno : 0;
+}
+
+/* A link to nothing is data that is out of reach, not a chunk that was never written. A pipe must not hang us. */
+ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size) {
+    zarri_identity identity = ZARR_ZERO_INIT;
+    int code = zarri_open_path(path, O_RDONLY | O_NONBLOCK | ZARRI_NO_FOLLOW, file);
+    if (code == ELOOP || code == EMLINK) {
+        code = zarri_open_path(path, O_RDONLY | O_NONBLOCK, file);
+        if (code == ENOENT) return ZARRI_FS_BROKEN_LINK;
+    }
+    if (code != 0) return code;
+    code = zarri_identify((int)*file, NULL, &identity);
+    if (code == 0 && !S_ISREG(identity.mode)) code = ZARRI_FS_NOT_A_FILE;
+    if (code != 0) zarri_fs_close(*file);
+    *size = identity.size;
+    return code;
+}
+
+ZARRI_PRIVATE void zarri_fs_close(zarri_file file) {
+    close((int)file);
+}
+
+ZARRI_PRIVATE int zarri_fs_read(zarri_file file, uint64_t offset, void *into, size_t size) {
+    for (size_t done = 0; done < size;) {
+        const ssize_t got = zarri_pread((int)file, (uint8_t *)into + done, ZARRI_MIN(size - done, ZARRI_MAX_TRANSFER),
+                                        (int64_t)(offset + done));
+        if (got == 0) return ZARRI_FS_SHORT;
+        if (got > 0) done += (size_t)got;
+        else if (errno != EINTR) return errno;
+    }
+    return 0;
+}
+
+ZARRI_PRIVATE int zarri_fs_kind(const char *path, bool follow, int *kind) {
+    zarri_identity identity = ZARR_ZERO_INIT;
+    char target;
+    const int code = !follow && zarri_readlink(path, &target, 1) > 0 ? 0 : zarri_identify(-1, path, &identity);
+    *kind = S_ISDIR(identity.mode) ? ZARRI_ENTRY_FOLDER : ZARRI_ENTRY_FILE;
+    return code;
+}
+
+ZARRI_PRIVATE int zarri_folder_open(zarri_folder *folder, const char *path) {
+    folder->handle = opendir(path);
+    return folder->handle == NULL ? errno : 0;
+}
+
+ZARRI_PRIVATE int zarri_folder_next(zarri_folder *folder) {
+    errno = 0;
+    const zarri_dirent *entry = zarri_readdir((DIR *)folder->handle);
+    folder->kind = ZARRI_ENTRY_END;
+    if (entry == NULL) return errno;
+    zarri_text name = zarri_text_over(folder->name, sizeof folder->name);
+    zarri_text_print(&name, "%s", entry->d_name);
+    folder->kind = entry->d_type == ZARRI_DIRENT_FOLDER ? ZARRI_ENTRY_FOLDER
+                   : entry->d_type == ZARRI_DIRENT_FILE ? ZARRI_ENTRY_FILE
+                                                        : ZARRI_ENTRY_UNKNOWN;
+    return 0;
+}
+
+ZARRI_PRIVATE void zarri_folder_close(zarri_folder *folder) {
+    closedir((DIR *)folder->handle);
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE int zarri_fs_create(const char *path, zarri_file *file) {
+    return zarri_open_path(path, O_RDWR | O_CREAT | ZARRI_NO_FOLLOW, file);
+}
+
+ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *data, size_t size) {
+    for (size_t done = 0; done < size;) {
+        const ssize_t put = zarri_pwrite((int)file, (const uint8_t *)data + done,
+                                         ZARRI_MIN(size - done, ZARRI_MAX_TRANSFER), (int64_t)(offset + done));
+        if (put == 0) return ENOSPC;
+        if (put > 0) done += (size_t)put;
+        else if (errno != EINTR) return errno;
+    }
+    return 0;
+}
+
+ZARRI_PRIVATE int zarri_fs_empty(zarri_file file) {
+    return zarri_ftruncate((int)file, 0) != 0 ? errno : 0;
+}
+
+ZARRI_PRIVATE int zarri_fs_lock(zarri_file file, int slot, int mode, bool waits) {
+#ifdef ZARRI_FLOCK_ONLY
+    if (slot == ZARRI_SLOT_GATE) return 0; /* A file has one such lock. */
+    while (flock((int)file, (mode == ZARRI_SHARED      ? LOCK_SH
+                             : mode == ZARRI_EXCLUSIVE ? LOCK_EX
+                                                       : LOCK_UN) |
+                                (waits ? 0 : LOCK_NB)) != 0)
+        if (errno != EINTR) return errno == EWOULDBLOCK ? ZARRI_FS_BUSY : errno;
+#else
+    struct flock range;
+    memset(&range, 0, sizeof range);
+    range.l_type = (short)(mode == ZARRI_SHARED ? F_RDLCK : mode == ZARRI_EXCLUSIVE ? F_WRLCK : F_UNLCK);
+    range.l_start = slot;
+    range.l_len = 1;
+    while (fcntl((int)file, waits ? ZARRI_AWAIT_FILE_LOCK : ZARRI_TRY_FILE_LOCK, &range) != 0)
+        if (errno != EINTR) return errno == EAGAIN || errno == EACCES ? ZARRI_FS_BUSY : errno;
+#endif
+    return 0;
+}
+
+ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at, uint64_t *size) {
+    zarri_identity opened = ZARR_ZERO_INIT, named = ZARR_ZERO_INIT;
+    int code = zarri_identify((int)file, NULL, &opened);
+    if (code == 0) code = zarri_identify(-1, path, &named);
+    *is_at = code == 0 && opened.device == named.device && opened.inode == named.inode;
+    *size = opened.size;
+    return code == ENOENT || code == ESTALE ? 0 : code;
+}
+
+ZARRI_PRIVATE void zarri_fs_stamp(zarri_file file) {
+    const uint64_t now = zarri_now_us();
+    const zarri_time time = {(long)(now / 1000000), (long)(now % 1000000 * 1000)}, both[2] = {time, time};
+    zarri_futimens((int)file, both);
+}
+
+ZARRI_PRIVATE int zarri_fs_sync(zarri_file file) {
+#ifdef __APPLE__
+    /* There fsync stops at the drive's cache. Some file systems have nothing better. */
+    if (fcntl((int)file, F_FULLFSYNC) == 0) return 0;
+    if (errno != ENOTSUP && errno != EINVAL && errno != ENOTTY) return errno;
+#endif
+    while (fsync((int)file) != 0)
+        if (errno != EINTR) return errno;
+    return 0;
+}
+
+ZARRI_PRIVATE int zarri_fs_sync_folder(const char *path) {
+    zarri_file folder;
+    int code = zarri_open_path(path, O_RDONLY, &folder);
+    if (code != 0) return code;
+    code = zarri_fs_sync(folder);
+    zarri_fs_close(folder);
+    return code == EINVAL ? 0 : code; /* The file system has no such thing. */
+}
+
+ZARRI_PRIVATE int zarri_fs_replace(zarri_file file, const char *from, const char *to) {
+    (void)file;
+    return rename(from, to) != 0 ? errno : 0;
+}
+
+ZARRI_PRIVATE int zarri_fs_remove(const char *path) {
+    return unlink(path) != 0 ? errno : 0;
+}
+
+ZARRI_PRIVATE int zarri_fs_make_folder(const char *path) {
+    return mkdir(path, 0777) != 0 && errno != EEXIST ? errno : 0;
+}
+
+ZARRI_PRIVATE int zarri_fs_remove_folder(const char *path) {
+    return rmdir(path) != 0 ? errno : 0;
+}
+#endif
+
+#endif
+
+/* ---- src/os/posix_threads.c ---- */
+/* Threads and time on POSIX. */
+#if !defined(ZARR_NO_OS) && !defined(_WIN32)
+
+typedef struct zarri_posix_monitor {
+    pthread_mutex_t mutex;
+    pthread_cond_t condition;
+} zarri_posix_monitor;
+
+typedef char
+    zarri_posix_types_fit[sizeof(zarri_posix_monitor) <= sizeof(zarri_monitor) && sizeof(pthread_t) <= 16 ? 1 : -1];
+
+static zarri_posix_monitor *zarri_native(zarri_monitor *monitor) {
+    return (zarri_posix_monitor *)(void *)monitor;
+}
+
+ZARRI_PRIVATE bool zarri_monitor_init(zarri_monitor *monitor) {
+    if (pthread_mutex_init(&zarri_native(monitor)->mutex, NULL) != 0) return false;
+    if (pthread_cond_init(&zarri_native(monitor)->condition, NULL) == 0) return true;
+    pthread_mutex_destroy(&zarri_native(monitor)->mutex);
+    return false;
+}
+
+ZARRI_PRIVATE void zarri_monitor_destroy(zarri_monitor *monitor) {
+    pthread_cond_destroy(&zarri_native(monitor)->condition);
+    pthread_mutex_destroy(&zarri_native(monitor)->mutex);
+}
+
+ZARRI_PRIVATE void zarri_monitor_enter(zarri_monitor *monitor) {
+    pthread_mutex_lock(&zarri_native(monitor)->mutex);
+}
+
+ZARRI_PRIVATE void zarri_monitor_leave(zarri_monitor *monitor) {
+    pthread_mutex_unlock(&zarri_native(monitor)->mutex);
+}
+
+ZARRI_PRIVATE void zarri_monitor_wait(zarri_monitor *monitor, uint64_t deadline) {
+    struct timespec until = ZARR_ZERO_INIT;
+    until.tv_sec = (time_t)(deadline / 1000000);
+    until.tv_nsec = (long)(deadline % 1000000 * 1000);
+    if (deadline == 0) pthread_cond_wait(&zarri_native(monitor)->condition, &zarri_native(monitor)->mutex);
+    else pthread_cond_timedwait(&zarri_native(monitor)->condition, &zarri_native(monitor)->mutex, &until);
+}
+
+ZARRI_PRIVATE void zarri_monitor_wake_all(zarri_monitor *monitor) {
+    pthread_cond_broadcast(&zarri_native(monitor)->condition);
+}
+
+static void *zarri_thread_main(void *argument) {
+    const zarri_thread *thread = (const zarri_thread *)argument;
+    thread->run(thread->argument);
+    return NULL;
+}
+
+ZARRI_PRIVATE bool zarri_thread_start(zarri_thread *thread) {
+    pthread_t native;
+    if (pthread_create(&native, NULL, zarri_thread_main, thread) != 0) return false;
+    memcpy(thread->handle, &native, sizeof(pthread_t));
+    return true;
+}
+
+ZARRI_PRIVATE void zarri_thread_join(zarri_thread *thread) {
+    pthread_t native;
+    memcpy(&native, thread->handle, sizeof(pthread_t));
+    pthread_join(native, NULL);
+}
+
+ZARRI_PRIVATE uint32_t zarri_core_count(void) {
+    const long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    return cores > 0 ? (uint32_t)cores : 1;
+}
+
+ZARRI_PRIVATE uint64_t zarri_now_us(void) {
+    struct timeval now;
+    gettimeofday(&now, NULL);
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_usec;
+}
+
+ZARRI_PRIVATE void zarri_sleep_us(uint32_t microseconds) {
+    struct timeval pause = ZARR_ZERO_INIT;
+    pause.tv_usec = (int)ZARRI_MIN(microseconds, 999999);
+    select(0, NULL, NULL, NULL, &pause);
+}
+
+#endif
+
+/* ---- src/os/win32_files.c ---- */
+/* Files on Windows. Every file is opened with all three kinds of sharing, so that it can be replaced while it is read.
+ * Where that needs a rename that the system lacks, or another program is in the way, the call tries again. */
+
+/* ---- src/os/win32.h ---- */
+/* Windows' declarations. */
+#ifndef ZARRI_WIN32_H
+#define ZARRI_WIN32_H
+#if !defined(ZARR_NO_OS) && defined(_WIN32)
+
+#ifndef WIN32_LEAN_AND_MEAN
+#define WIN32_LEAN_AND_MEAN
+#endif
+#ifndef NOMINMAX
+#define NOMINMAX
+#endif
+#include <process.h>
+#include <windows.h>
+
+#endif
+#endif
+#if !defined(ZARR_NO_OS) && defined(_WIN32)
+
+enum {
+    ZARRI_MAX_TRANSFER = 1 << 30,
+    ZARRI_WIDE_SIZE = ZARRI_PATH_SIZE + 64,
+    ZARRI_SHARE_ALL = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
+    ZARRI_OPEN_PATIENCE_MS = 2000,
+    ZARRI_REPLACE_PATIENCE_MS = 60000,
+    ZARRI_RENAME_INFO_EX = 22,
+    ZARRI_RENAME_LIKE_POSIX = 3
+};
+
+/* FILE_RENAME_INFO, whose flags older headers lack. */
+typedef struct zarri_rename_info {
+    DWORD flags;
+    HANDLE root;
+    DWORD name_size;
+    WCHAR name[ZARRI_WIDE_SIZE];
+} zarri_rename_info;
+
+static int zarri_result(BOOL succeeded) {
+    return succeeded ? 0 : (int)GetLastError();
+}
+
+ZARRI_PRIVATE zarr_status zarri_fs_status(int code) {
+    switch (code) {
+    case 0: return ZARR_OK;
+    case ERROR_FILE_NOT_FOUND:
+    case ERROR_PATH_NOT_FOUND:
+    case ERROR_DIRECTORY: return ZARR_ERR_NOT_FOUND;
+    case ERROR_DISK_FULL:
+    case ERROR_HANDLE_DISK_FULL: return ZARR_ERR_NO_SPACE;
+    case ERROR_ACCESS_DENIED:
+    case ERROR_WRITE_PROTECT: return ZARR_ERR_PERMISSION;
+    default: return ZARR_ERR_IO;
+    }
+}
+
+static int zarri_narrow(const WCHAR *wide, char *out, int capacity) {
+    return zarri_result(WideCharToMultiByte(CP_UTF8, 0, wide, -1, out, capacity, NULL, NULL));
+}
+
+ZARRI_PRIVATE void zarri_fs_describe(zarri_text *text, int code) {
+    const DWORD flags = FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK;
+    WCHAR wide[200];
+    char words[600];
+    if (FormatMessageW(flags, NULL, (DWORD)code, 0, wide, ZARRI_COUNT(wide), NULL) != 0 &&
+        zarri_narrow(wide, words, sizeof words) == 0)
+        zarri_text_print(text, "%s", words);
+    zarri_text_print(text, "(error %d)", code);
+}
+
+ZARRI_PRIVATE bool zarri_fs_misreads(const char *key) {
+    return strchr(key, '\\') != NULL || strchr(key, ':') != NULL;
+}
+
+/* The prefix lifts the limit of 260 characters, and switches off names such as NUL. */
+static int zarri_widen(const char *path, const char *suffix, WCHAR *wide) {
+    char whole[ZARRI_WIDE_SIZE];
+    zarri_text text = zarri_text_over(whole, sizeof whole);
+    zarri_text_print(&text, "//?/%s%s%s", *path == '/' ? "UNC" : "", path + (*path == '/'), suffix);
+    if (whole[text.size - 1] == ':') zarri_text_add(&text, "/", 1);
+    for (char *letter = whole; *letter != '\0'; letter++)
+        if (*letter == '/') *letter = '\\';
+    return zarri_result(MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, whole, -1, wide, ZARRI_WIDE_SIZE));
+}
+
+ZARRI_PRIVATE int zarri_fs_absolute(const char *path, char *out) {
+    WCHAR given[ZARRI_PATH_SIZE], full[ZARRI_PATH_SIZE];
+    if (!MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, given, ZARRI_PATH_SIZE))
+        return (int)GetLastError();
+    const DWORD size = GetFullPathNameW(given, ZARRI_PATH_SIZE, full, NULL);
+    if (size == 0 || size >= ZARRI_PATH_SIZE) return size == 0 ? (int)GetLastError() : ERROR_FILENAME_EXCED_RANGE;
+    const int code = zarri_narrow(full, out, ZARRI_PATH_SIZE);
+    if (code != 0) return code;
+    for (char *letter = out; *letter != '\0'; letter++)
+        if (*letter == '\\') *letter = '/';
+    if (zarri_after(out, "//?/UNC/") != NULL) memmove(out + 2, out + 8, strlen(out + 8) + 1);
+    else if (zarri_after(out, "//?/") != NULL) memmove(out, out + 4, strlen(out + 4) + 1);
+    return 0;
+}
+
+/* Pauses and returns true if the failure is of the kind that another open handle causes. */
+static bool zarri_worth_retrying(int code, uint64_t *started, uint64_t patience_ms) {
+    if (code != ERROR_ACCESS_DENIED && code != ERROR_SHARING_VIOLATION && code != ERROR_DELETE_PENDING) return false;
+    const uint64_t now = GetTickCount64();
+    if (*started == 0) *started = now;
+    if (now - *started > patience_ms) return false;
+    Sleep(now - *started < 20 ? 0 : 1);
+    return true;
+}
+
+static int zarri_open_path(const char *path, DWORD access, DWORD creation, DWORD flags, zarri_file *file) {
+    WCHAR wide[ZARRI_WIDE_SIZE];
+    uint64_t started = 0;
+    int code = zarri_widen(path, "", wide);
+    if (code != 0) return code;
+    do {
+        HANDLE handle = CreateFileW(wide, access, ZARRI_SHARE_ALL, NULL, creation, flags, NULL);
+        code = zarri_result(handle != INVALID_HANDLE_VALUE);
+        *file = (zarri_file)handle;
+    } while (zarri_worth_retrying(code, &started, ZARRI_OPEN_PATIENCE_MS));
+    return code;
+}
+
+static uint64_t zarri_file_size(const BY_HANDLE_FILE_INFORMATION *info) {
+    return (uint64_t)info->nFileSizeHigh << 32 | info->nFileSizeLow;
+}
+
+ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size) {
+    BY_HANDLE_FILE_INFORMATION info;
+    int code = zarri_open_path(path, GENERIC_READ, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, file);
+    if (code != 0) return code;
+    code = zarri_result(GetFileInformationByHandle((HANDLE)*file, &info));
+    if (code == 0 && (info.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0) code = ZARRI_FS_NOT_A_FILE;
+    if (code == 0) *size = zarri_file_size(&info);
+    else zarri_fs_close(*file);
+    return code;
+}
+
+ZARRI_PRIVATE void zarri_fs_close(zarri_file file) {
+    CloseHandle((HANDLE)file);
+}
+
+static OVERLAPPED zarri_position(uint64_t offset) {
+    OVERLAPPED position;
+    memset(&position, 0, sizeof position);
+    position.Offset = (DWORD)offset;
+    position.OffsetHigh = (DWORD)(offset >> 32);
+    return position;
+}
+
+ZARRI_PRIVATE int zarri_fs_read(zarri_file file, uint64_t offset, void *into, size_t size) {
+    for (size_t done = 0; done < size;) {
+        OVERLAPPED position = zarri_position(offset + done);
+        DWORD got = 0;
+        if (!ReadFile((HANDLE)file, (uint8_t *)into + done, (DWORD)ZARRI_MIN(size - done, ZARRI_MAX_TRANSFER), &got,
+                      &position))
+            return (int)GetLastError();
+        if (got == 0) return ZARRI_FS_SHORT;
+        done += got;
+    }
+    return 0;
+}
+
+ZARRI_PRIVATE int zarri_fs_kind(const char *path, bool follow, int *kind) {
+    WCHAR wide[ZARRI_WIDE_SIZE];
+    const int code = zarri_widen(path, "", wide);
+    if (code != 0) return code;
+    const DWORD attributes = GetFileAttributesW(wide);
+    const bool folder =
+        (attributes & FILE_ATTRIBUTE_DIRECTORY) != 0 && (follow || (attributes & FILE_ATTRIBUTE_REPARSE_POINT) == 0);
+    *kind = folder ? ZARRI_ENTRY_FOLDER : ZARRI_ENTRY_FILE;
+    return zarri_result(attributes != INVALID_FILE_ATTRIBUTES);
+}
+
+static int zarri_folder_take(zarri_folder *folder, const WIN32_FIND_DATAW *entry) {
+    folder->kind = (entry->dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) == 0 ? ZARRI_ENTRY_FILE : ZARRI_ENTRY_FOLDER;
+    if ((entry->dwFileAttributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0) folder->kind = ZARRI_ENTRY_UNKNOWN;
+    return zarri_narrow(entry->cFileName, folder->name, sizeof folder->name);
+}
+
+ZARRI_PRIVATE int zarri_folder_open(zarri_folder *folder, const char *path) {
+    WCHAR pattern[ZARRI_WIDE_SIZE];
+    WIN32_FIND_DATAW entry;
+    const int code = zarri_widen(path, "/*", pattern);
+    if (code != 0) return code;
+    folder->handle = FindFirstFileW(pattern, &entry);
+    if (folder->handle == INVALID_HANDLE_VALUE) return (int)GetLastError();
+    folder->has_entry = zarri_folder_take(folder, &entry) == 0;
+    return 0;
+}
+
+ZARRI_PRIVATE int zarri_folder_next(zarri_folder *folder) {
+    WIN32_FIND_DATAW entry;
+    const bool had_entry = folder->has_entry;
+    folder->has_entry = false;
+    if (had_entry) return 0;
+    const int code = zarri_result(FindNextFileW(folder->handle, &entry));
+    folder->kind = ZARRI_ENTRY_END;
+    return code == 0 ? zarri_folder_take(folder, &entry) : code == ERROR_NO_MORE_FILES ? 0 : code;
+}
+
+ZARRI_PRIVATE void zarri_folder_close(zarri_folder *folder) {
+    FindClose(folder->handle);
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE int zarri_fs_create(const char *path, zarri_file *file) {
+    return zarri_open_path(path, GENERIC_READ | GENERIC_WRITE | DELETE, OPEN_ALWAYS, FILE_ATTRIBUTE_NORMAL, file);
+}
+
+ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *data, size_t size) {
+    for (size_t done = 0; done < size;) {
+        OVERLAPPED position = zarri_position(offset + done);
+        DWORD put = 0;
+        if (!WriteFile((HANDLE)file, (const uint8_t *)data + done, (DWORD)ZARRI_MIN(size - done, ZARRI_MAX_TRANSFER),
+                       &put, &position))
+            return (int)GetLastError();
+        if (put == 0) return ERROR_DISK_FULL;
+        done += put;
+    }
+    return 0;
+}
+
+ZARRI_PRIVATE int zarri_fs_empty(zarri_file file) {
+    return zarri_result(SetFilePointer((HANDLE)file, 0, NULL, FILE_BEGIN) == 0 && SetEndOfFile((HANDLE)file));
+}
+
+/* These locks bar reads, so they lie beyond any data. */
+ZARRI_PRIVATE int zarri_fs_lock(zarri_file file, int slot, int mode, bool waits) {
+    OVERLAPPED position = zarri_position(UINT64_MAX - 2 + (unsigned)slot);
+    const DWORD flags =
+        (mode == ZARRI_EXCLUSIVE ? LOCKFILE_EXCLUSIVE_LOCK : 0U) | (waits ? 0U : LOCKFILE_FAIL_IMMEDIATELY);
+    const int code = zarri_result(mode == ZARRI_UNLOCKED ? UnlockFileEx((HANDLE)file, 0, 1, 0, &position)
+                                                         : LockFileEx((HANDLE)file, flags, 0, 1, 0, &position));
+    return code == ERROR_LOCK_VIOLATION ? ZARRI_FS_BUSY : code;
+}
+
+ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at, uint64_t *size) {
+    BY_HANDLE_FILE_INFORMATION opened, named;
+    zarri_file other;
+    *is_at = false;
+    int code = zarri_open_path(path, 0, OPEN_EXISTING, 0, &other);
+    if (code != 0) return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? 0 : code;
+    if (GetFileInformationByHandle((HANDLE)file, &opened) && GetFileInformationByHandle((HANDLE)other, &named)) {
+        *is_at = opened.nFileIndexLow == named.nFileIndexLow && opened.nFileIndexHigh == named.nFileIndexHigh;
+        *size = zarri_file_size(&opened);
+    } else {
+        code = (int)GetLastError();
+    }
+    zarri_fs_close(other);
+    return code;
+}
+
+/* NTFS's file numbers do not recur, so versions differ without it. */
+ZARRI_PRIVATE void zarri_fs_stamp(zarri_file file) {
+    (void)file;
+}
+
+ZARRI_PRIVATE int zarri_fs_sync(zarri_file file) {
+    return zarri_result(FlushFileBuffers((HANDLE)file));
+}
+
+/* Not every file system lets a folder be flushed. */
+ZARRI_PRIVATE int zarri_fs_sync_folder(const char *path) {
+    WCHAR wide[ZARRI_WIDE_SIZE];
+    int code = zarri_widen(path, "", wide);
+    if (code != 0) return code;
+    HANDLE folder =
+        CreateFileW(wide, GENERIC_WRITE, ZARRI_SHARE_ALL, NULL, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, NULL);
+    code = zarri_result(folder != INVALID_HANDLE_VALUE && FlushFileBuffers(folder));
+    if (folder != INVALID_HANDLE_VALUE) CloseHandle(folder);
+    const bool refused = code == ERROR_ACCESS_DENIED || code == ERROR_SHARING_VIOLATION ||
+                         code == ERROR_INVALID_FUNCTION || code == ERROR_NOT_SUPPORTED;
+    return refused ? 0 : code;
+}
+
+static int zarri_rename(zarri_file file, const char *to, const char *suffix) {
+    zarri_rename_info info;
+    uint64_t started = 0;
+    int code = zarri_widen(to, suffix, info.name);
+    if (code != 0) return code;
+    info.root = NULL;
+    info.name_size = (DWORD)((size_t)lstrlenW(info.name) * sizeof(WCHAR));
+    do {
+        info.flags = ZARRI_RENAME_LIKE_POSIX;
+        code = zarri_result(SetFileInformationByHandle((HANDLE)file, (FILE_INFO_BY_HANDLE_CLASS)ZARRI_RENAME_INFO_EX,
+                                                       &info, sizeof info));
+        if (code != ERROR_INVALID_PARAMETER && code != ERROR_INVALID_FUNCTION && code != ERROR_NOT_SUPPORTED) continue;
+        info.flags = TRUE;
+        code = zarri_result(SetFileInformationByHandle((HANDLE)file, FileRenameInfo, &info, sizeof info));
+    } while (zarri_worth_retrying(code, &started, ZARRI_REPLACE_PATIENCE_MS));
+    return code;
+}
+
+ZARRI_PRIVATE int zarri_fs_replace(zarri_file file, const char *from, const char *to) {
+    (void)from;
+    return zarri_rename(file, to, "");
+}
+
+/* A deleted file keeps its name, unusable, until its last handle closes. So it first gets a name that nobody wants. */
+ZARRI_PRIVATE int zarri_fs_remove(const char *path) {
+    BY_HANDLE_FILE_INFORMATION info;
+    FILE_DISPOSITION_INFO disposition = {TRUE};
+    char suffix[48];
+    zarri_text text = zarri_text_over(suffix, sizeof suffix);
+    zarri_file file;
+    int code = zarri_open_path(path, DELETE | FILE_READ_ATTRIBUTES, OPEN_EXISTING,
+                               FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT, &file);
+    if (code != 0) return code;
+    code = zarri_result(GetFileInformationByHandle((HANDLE)file, &info));
+    if (code == 0) {
+        zarri_text_print(&text, ".%llu.__lock", ZARRI_ULL((uint64_t)info.nFileIndexHigh << 32 | info.nFileIndexLow));
+        code = zarri_rename(file, path, suffix);
+    }
+    if (code == 0) SetFileInformationByHandle((HANDLE)file, FileDispositionInfo, &disposition, sizeof disposition);
+    zarri_fs_close(file);
+    return code;
+}
+
+ZARRI_PRIVATE int zarri_fs_make_folder(const char *path) {
+    WCHAR wide[ZARRI_WIDE_SIZE];
+    uint64_t started = 0;
+    int code = zarri_widen(path, "", wide);
+    if (code != 0) return code;
+    do code = zarri_result(CreateDirectoryW(wide, NULL));
+    while (zarri_worth_retrying(code, &started, ZARRI_OPEN_PATIENCE_MS));
+    return code == ERROR_ALREADY_EXISTS ? 0 : code;
+}
+
+/* RemoveDirectory would take a junction away whatever it holds. */
+ZARRI_PRIVATE int zarri_fs_remove_folder(const char *path) {
+    WCHAR wide[ZARRI_WIDE_SIZE];
+    const int code = zarri_widen(path, "", wide);
+    if (code != 0) return code;
+    return (GetFileAttributesW(wide) & FILE_ATTRIBUTE_REPARSE_POINT) != 0 ? ERROR_DIR_NOT_EMPTY
+                                                                          : zarri_result(RemoveDirectoryW(wide));
+}
+#endif
+
+#endif
+
+/* ---- src/os/win32_threads.c ---- */
+/* Threads and time on Windows. */
+#if !defined(ZARR_NO_OS) && defined(_WIN32)
+
+typedef struct zarri_win32_monitor {
+    SRWLOCK mutex;
+    CONDITION_VARIABLE condition;
+} zarri_win32_monitor;
+
+static zarri_win32_monitor *zarri_native(zarri_monitor *monitor) {
+    return (zarri_win32_monitor *)(void *)monitor;
+}
+
+ZARRI_PRIVATE bool zarri_monitor_init(zarri_monitor *monitor) {
+    InitializeSRWLock(&zarri_native(monitor)->mutex);
+    InitializeConditionVariable(&zarri_native(monitor)->condition);
+    return true;
+}
+
+ZARRI_PRIVATE void zarri_monitor_destroy(zarri_monitor *monitor) {
+    (void)monitor;
+}
+
+ZARRI_PRIVATE void zarri_monitor_enter(zarri_monitor *monitor) {
+    AcquireSRWLockExclusive(&zarri_native(monitor)->mutex);
+}
+
+ZARRI_PRIVATE void zarri_monitor_leave(zarri_monitor *monitor) {
+    ReleaseSRWLockExclusive(&zarri_native(monitor)->mutex);
+}
+
+ZARRI_PRIVATE void zarri_monitor_wait(zarri_monitor *monitor, uint64_t deadline) {
+    const uint64_t now = zarri_now_us(), left = deadline > now ? (deadline - now) / 1000 : 0;
+    SleepConditionVariableSRW(&zarri_native(monitor)->condition, &zarri_native(monitor)->mutex,
+                              deadline == 0 ? INFINITE : (DWORD)ZARRI_MIN(left + 1, INT32_MAX), 0);
+}
+
+ZARRI_PRIVATE void zarri_monitor_wake_all(zarri_monitor *monitor) {
+    WakeAllConditionVariable(&zarri_native(monitor)->condition);
+}
+
+static unsigned __stdcall zarri_thread_main(void *argument) {
+    const zarri_thread *thread = (const zarri_thread *)argument;
+    thread->run(thread->argument);
+    return 0;
+}
+
+ZARRI_PRIVATE bool zarri_thread_start(zarri_thread *thread) {
+    thread->handle[0] = _beginthreadex(NULL, 0, zarri_thread_main, thread, 0, NULL);
+    return thread->handle[0] != 0;
+}
+
+ZARRI_PRIVATE void zarri_thread_join(zarri_thread *thread) {
+    WaitForSingleObject((HANDLE)(uintptr_t)thread->handle[0], INFINITE);
+    CloseHandle((HANDLE)(uintptr_t)thread->handle[0]);
+}
+
+ZARRI_PRIVATE uint32_t zarri_core_count(void) {
+    SYSTEM_INFO system;
+    GetSystemInfo(&system);
+    return system.dwNumberOfProcessors;
+}
+
+ZARRI_PRIVATE uint64_t zarri_now_us(void) {
+    return GetTickCount64() * 1000;
+}
+
+ZARRI_PRIVATE void zarri_sleep_us(uint32_t microseconds) {
+    Sleep((microseconds + 999) / 1000);
+}
+
+#endif
+
+/* ---- src/io/call.c ---- */
+/* The start of a call on a store, and the store's mutex. */
+
+/* ---- src/io/io.h ---- */
+/* The library's side of the store contract: every callback of a driver is called from this layer. */
+#ifndef ZARRI_IO_H
+#define ZARRI_IO_H
+
+/* The least that is moved in one request, however little the driver wants buffered. */
+enum { ZARRI_MIN_REQUEST = 256, ZARRI_MAX_CONFLICTS = 1000 };
+
+struct zarr_store {
+    zarr_allocator allocator;
+    zarr_driver driver;         /* With the locks that are in force: the options', its own or built-in ones. */
+    zarr_locks mutex;           /* Whichever locks have `enter` and `leave`. */
+    zarr_store_options options; /* With defaults filled in. */
+    zarri_kernels kernels;
+    uint32_t cores;
+    struct zarri_thread_locks *thread_locks;
+};
+
+/* Starts a public call: clears the error, and resolves the options that the batch carries. */
+ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const zarr_options *options,
+                                    zarr_error *error);
+/* Gives a message to a callback's failure that came without one. Returns `status`. */
+ZARRI_PRIVATE zarr_status zarri_called_back(zarri_call *call, zarr_status status, const char *action);
+
+/* The store's mutex, for the memory of its handles. */
+ZARRI_PRIVATE void zarri_enter(const zarr_store *store);
+ZARRI_PRIVATE void zarri_leave(const zarr_store *store);
+
+/* A stretch of bytes, in memory or in an open value. */
+typedef struct zarri_source {
+    const uint8_t *bytes; /* NULL: read `value`, from `offset` on. */
+    const zarr_value *value;
+    uint64_t offset;
+    uint64_t size;
+} zarri_source;
+
+/* The value of call->key, if it has one. */
+typedef struct zarri_reader {
+    zarr_value value;
+    zarri_source source;
+    bool found;
+} zarri_reader;
+
+/* An absent key is no failure here. */
+ZARRI_PRIVATE zarr_status zarri_reader_open(zarri_call *call, zarri_reader *reader, uint64_t first_bytes,
+                                            bool from_end);
+ZARRI_PRIVATE void zarri_reader_close(zarri_call *call, zarri_reader *reader);
+ZARRI_PRIVATE zarr_status zarri_exists(zarri_call *call, bool *exists);
+ZARRI_PRIVATE zarr_status zarri_check_metadata_size(zarri_call *call, uint64_t size);
+/* Reads all of call->key into new memory, with a NUL after it. `*text` is NULL if the key is absent. */
+ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, char **text, size_t *size);
+
+ZARRI_PRIVATE void zarri_source_over(zarri_source *source, zarri_bytes bytes);
+ZARRI_PRIVATE void zarri_source_slice(zarri_source *slice, const zarri_source *source, uint64_t offset, uint64_t size);
+ZARRI_PRIVATE zarr_status zarri_read_ranges(zarri_call *call, const zarr_value *value, const zarr_range *ranges,
+                                            size_t count);
+ZARRI_PRIVATE zarr_status zarri_source_read(zarri_call *call, const zarri_source *source, uint64_t offset, size_t size,
+                                            void *into);
+/* Points `*bytes` at a part of the source, which is read into `buffer` only if it is not in memory. */
+ZARRI_PRIVATE zarr_status zarri_source_view(zarri_call *call, const zarri_source *source, uint64_t offset,
+                                            uint64_t size, zarri_buffer *buffer, zarri_bytes *bytes);
+
+/* Receives a whole key, or a prefix without its final '/', and the part of it below the listed path. */
+typedef zarr_status (*zarri_visitor)(zarri_call *call, void *context, const char *key, const char *name,
+                                     bool is_prefix);
+/* With ZARR_LIST_DEEP it descends into each prefix by itself, and visits keys alone. */
+ZARRI_PRIVATE zarr_status zarri_list(zarri_call *call, const char *path, uint32_t flags, zarri_visitor visit,
+                                     void *context);
+
+typedef struct zarri_sink zarri_sink;
+
+#ifndef ZARR_NO_WRITE
+typedef struct zarri_lock {
+    void *held;
+    bool taken;
+} zarri_lock;
+
+/* Fails if the store may not be changed, or not safely. */
+ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call);
+ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode);
+ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock);
+
+/* The replacement of call->key, under its object lock. Without zarri_sink_open it collects bytes in `buffer`. */
+struct zarri_sink {
+    zarri_buffer *buffer; /* In a store's sink: small writes that wait for company. May be NULL there. */
+    uint64_t size;
+    void *writer;
+    zarri_lock lock;
+    bool to_store;
+    bool begun;
+};
+
+ZARRI_PRIVATE void zarri_sink_over(zarri_sink *sink, zarri_buffer *buffer);
+ZARRI_PRIVATE zarr_status zarri_sink_open(zarri_call *call, zarri_sink *sink, zarri_buffer *buffer);
+ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, zarri_bytes bytes);
+ZARRI_PRIVATE zarr_status zarri_sink_patch_start(zarri_call *call, zarri_sink *sink, zarri_bytes bytes);
+/* If `status` is ZARR_OK, commits what was written, or removes the key unless `keep`. Then unlocks.
+ * `basis` is the version that the new value was made from, or NULL. */
+ZARRI_PRIVATE zarr_status zarri_sink_close(zarri_call *call, zarri_sink *sink, zarr_status status, bool keep,
+                                           const zarri_reader *basis);
+/* Replaces call->key with `text`. */
+ZARRI_PRIVATE zarr_status zarri_put_text(zarri_call *call, const char *text);
+/* Removes call->key, without its lock. */
+ZARRI_PRIVATE zarr_status zarri_remove(zarri_call *call);
+/* Ends the batch, whatever `status` is. An earlier failure keeps its message. */
+ZARRI_PRIVATE zarr_status zarri_barrier(zarri_call *call, zarr_status status);
+/* For a failure after a change has become visible. */
+ZARRI_PRIVATE zarr_status zarri_outcome_unknown(zarri_call *call, zarr_status status);
+#endif
+
+#endif
+
+ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const zarr_options *options,
+                                    zarr_error *error) {
+    memset(call, 0, sizeof *call);
+    zarri_error_clear(error);
+    call->error = error;
+    if (store == NULL) return;
+    call->store = store;
+    call->allocator = &store->allocator;
+    call->batch.durable = !store->options.no_sync && (options == NULL || !options->no_sync);
+    const bool own_timeout = options != NULL && options->lock_timeout_ms != 0;
+    call->batch.lock_timeout_ms = own_timeout ? options->lock_timeout_ms : store->options.lock_timeout_ms;
+}
+
+ZARRI_OWN_FRAME static void zarri_complete_message(zarri_call *call, zarr_status status, const char *action) {
+    zarr_error *error = call->error;
+    if (error->status != status) {
+        zarri_report(call, status, "cannot %s (status %d)", action, (int)status);
+    } else if (!error->names_key) {
+        const zarr_error bare = *error;
+        zarri_report(call, status, "%s", bare.message);
+        error->needed = bare.needed;
+    }
+}
+
+ZARRI_PRIVATE zarr_status zarri_called_back(zarri_call *call, zarr_status status, const char *action) {
+    if (status == ZARR_OK) zarri_error_clear(call->error);
+    else if (call->error != NULL) zarri_complete_message(call, status, action);
+    return status;
+}
+
+ZARRI_PRIVATE void zarri_enter(const zarr_store *store) {
+    if (store->mutex.enter != NULL) store->mutex.enter(store->mutex.context);
+}
+
+ZARRI_PRIVATE void zarri_leave(const zarr_store *store) {
+    if (store->mutex.leave != NULL) store->mutex.leave(store->mutex.context);
+}
+
+/* ---- src/io/list.c ---- */
+/* Lists keys. */
+
+enum { ZARRI_MAX_LIST_DEPTH = 4 * ZARR_MAX_RANK };
+
+typedef struct zarri_listing {
+    zarri_call *call;
+    const char *path;
+    size_t listed_size; /* Of the prefix that the caller asked for. */
+    uint32_t flags;
+    unsigned depth;
+    zarri_visitor visit;
+    void *context;
+} zarri_listing;
+
+static zarr_status zarri_list_path(zarri_listing *listing);
+
+static zarr_status zarri_list_visit(void *context, const char *name, bool is_prefix) {
+    zarri_listing inner = *(zarri_listing *)context;
+    zarri_call *call = inner.call;
+    char *key = zarri_join(call, inner.path, name);
+    if (key == NULL) return ZARR_ERR_MEMORY;
+    const char *outer_key = call->key;
+    call->key = inner.path = key;
+    inner.depth++;
+    const bool descends = is_prefix && (inner.flags & ZARR_LIST_DEEP) != 0;
+    const zarr_status status =
+        descends ? zarri_list_path(&inner) : inner.visit(call, inner.context, key, key + inner.listed_size, is_prefix);
+    call->key = outer_key;
+    zarri_release(call->allocator, key);
+    return status;
+}
+
+static zarr_status zarri_list_path(zarri_listing *listing) {
+    zarri_call *call = listing->call;
+    const zarr_driver *driver = &call->store->driver;
+    if (listing->depth > ZARRI_MAX_LIST_DEPTH)
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "keys nest deeper than %d levels", ZARRI_MAX_LIST_DEPTH);
+    char *prefix = zarri_join(call, listing->path, "");
+    if (prefix == NULL) return ZARR_ERR_MEMORY;
+    const zarr_status status =
+        driver->list(driver->context, prefix, listing->flags, zarri_list_visit, listing, call->error);
+    zarri_release(call->allocator, prefix);
+    return zarri_called_back(call, status, "list");
+}
+
+ZARRI_PRIVATE zarr_status zarri_list(zarri_call *call, const char *path, uint32_t flags, zarri_visitor visit,
+                                     void *context) {
+    zarri_listing listing = {call, path, strlen(path) + (*path != '\0'), flags, 0, visit, context};
+    call->key = path;
+    if (call->store->driver.list == NULL)
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this store cannot list its keys");
+    return zarri_list_path(&listing);
+}
+
+/* ---- src/io/sink.c ---- */
+/* Locks, replaces and removes values. */
+#ifndef ZARR_NO_WRITE
+
+ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call) {
+    const zarr_store *store = call->store;
+    if (store->options.read_only || store->driver.begin == NULL)
+        return ZARRI_FAIL(call, ZARR_ERR_PERMISSION, "the store is read-only");
+    if (store->driver.locks.acquire == NULL && !store->options.single_writer)
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "the store has no locks; give it some, or set single_writer");
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode) {
+    const zarr_locks *locks = &call->store->driver.locks;
+    call->key = name;
+    lock->taken = false;
+    ZARRI_TRY(zarri_check_writable(call));
+    if (call->store->options.single_writer) return ZARR_OK;
+    const zarr_status status =
+        locks->acquire(locks->context, name, mode, call->batch.lock_timeout_ms, &lock->held, call->error);
+    lock->taken = status == ZARR_OK;
+    return zarri_called_back(call, status, "lock");
+}
+
+ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock) {
+    const zarr_locks *locks = &call->store->driver.locks;
+    if (lock->taken) locks->release(locks->context, lock->held);
+    lock->taken = false;
+}
+
+static zarr_status zarri_sink_begin(zarri_call *call, zarri_sink *sink) {
+    const zarr_driver *driver = &call->store->driver;
+    if (sink->begun) return ZARR_OK;
+    const zarr_status status = driver->begin(driver->context, &call->batch, call->key, &sink->writer, call->error);
+    sink->begun = status == ZARR_OK;
+    return zarri_called_back(call, status, "begin a write");
+}
+
+ZARRI_PRIVATE void zarri_sink_over(zarri_sink *sink, zarri_buffer *buffer) {
+    memset(sink, 0, sizeof *sink);
+    sink->buffer = buffer;
+    if (buffer != NULL) buffer->size = 0;
+}
+
+ZARRI_PRIVATE zarr_status zarri_sink_open(zarri_call *call, zarri_sink *sink, zarri_buffer *buffer) {
+    zarri_sink_over(sink, buffer);
+    sink->to_store = true;
+    if ((call->store->driver.promises & ZARR_STORE_BEGIN_LOCKS) != 0) return zarri_sink_begin(call, sink);
+    return zarri_lock_take(call, &sink->lock, call->key, ZARR_LOCK_OBJECT);
+}
+
+static zarr_status zarri_sink_send(zarri_call *call, zarri_sink *sink, const uint8_t *data, size_t size) {
+    const zarr_driver *driver = &call->store->driver;
+    ZARRI_TRY(zarri_sink_begin(call, sink));
+    if (size == 0) return ZARR_OK;
+    return zarri_called_back(call, driver->write(driver->context, sink->writer, data, size, call->error), "write");
+}
+
+static zarr_status zarri_sink_flush(zarri_call *call, zarri_sink *sink) {
+    if (!ZARRI_FOR_SPEED || sink->buffer == NULL) return zarri_sink_begin(call, sink);
+    const size_t size = sink->buffer->size;
+    sink->buffer->size = 0;
+    return zarri_sink_send(call, sink, sink->buffer->data, size);
+}
+
+ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, zarri_bytes bytes) {
+    const zarr_driver *driver = &call->store->driver;
+    sink->size += bytes.size;
+    if (!sink->to_store) return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
+    const bool waits = ZARRI_FOR_SPEED && sink->buffer != NULL && bytes.size < driver->request_bytes / 4;
+    if (!waits || sink->buffer->size + bytes.size > driver->request_bytes) ZARRI_TRY(zarri_sink_flush(call, sink));
+    if (!waits) return zarri_sink_send(call, sink, bytes.data, bytes.size);
+    if (sink->buffer->size == 0) ZARRI_TRY(zarri_buffer_reset(call, sink->buffer, driver->request_bytes));
+    return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
+}
+
+ZARRI_PRIVATE zarr_status zarri_sink_patch_start(zarri_call *call, zarri_sink *sink, zarri_bytes bytes) {
+    const zarr_driver *driver = &call->store->driver;
+    if (!sink->to_store) {
+        memcpy(sink->buffer->data, bytes.data, bytes.size);
+        return ZARR_OK;
+    }
+    ZARRI_TRY(zarri_sink_flush(call, sink));
+    return zarri_called_back(call, driver->patch(driver->context, sink->writer, 0, bytes.data, bytes.size, call->error),
+                             "write");
+}
+
+static zarr_status zarri_remove_if(zarri_call *call, const zarr_condition *condition) {
+    const zarr_driver *driver = &call->store->driver;
+    return zarri_called_back(call, driver->remove(driver->context, &call->batch, call->key, condition, call->error),
+                             "remove");
+}
+
+ZARRI_PRIVATE zarr_status zarri_remove(zarri_call *call) {
+    return zarri_remove_if(call, NULL);
+}
+
+ZARRI_PRIVATE zarr_status zarri_sink_close(zarri_call *call, zarri_sink *sink, zarr_status status, bool keep,
+                                           const zarri_reader *basis) {
+    const zarr_driver *driver = &call->store->driver;
+    zarr_condition unchanged = ZARR_ZERO_INIT;
+    const zarr_condition *condition =
+        basis != NULL && (driver->promises & ZARR_STORE_CONDITIONS) != 0 ? &unchanged : NULL;
+    if (condition != NULL && basis->found) {
+        unchanged.version = basis->value.version;
+        unchanged.version_size = basis->value.version_size;
+    }
+    if (status == ZARR_OK) status = keep ? zarri_sink_flush(call, sink) : zarri_remove_if(call, condition);
+    if (status == ZARR_OK && keep)
+        status =
+            zarri_called_back(call, driver->commit(driver->context, sink->writer, condition, call->error), "commit");
+    else if (sink->begun) driver->abort(driver->context, sink->writer);
+    zarri_lock_drop(call, &sink->lock);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_put_text(zarri_call *call, const char *text) {
+    const size_t size = strlen(text);
+    zarri_sink sink;
+    ZARRI_TRY(zarri_check_metadata_size(call, size));
+    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    return zarri_sink_close(call, &sink, zarri_sink_write(call, &sink, zarri_bytes_of(text, size)), true, NULL);
+}
+
+ZARRI_PRIVATE zarr_status zarri_barrier(zarri_call *call, zarr_status status) {
+    const zarr_driver *driver = &call->store->driver;
+    if (driver->barrier == NULL) return status;
+    const zarr_status synced = driver->barrier(driver->context, &call->batch, status == ZARR_OK ? call->error : NULL);
+    call->batch.state = NULL;
+    return status != ZARR_OK ? status : zarri_called_back(call, synced, "sync");
+}
+
+ZARRI_PRIVATE zarr_status zarri_outcome_unknown(zarri_call *call, zarr_status status) {
+    return status == ZARR_OK ? ZARR_OK : zarri_restate(call, ZARR_ERR_OUTCOME_UNKNOWN);
+}
+
+#endif
+
+/* ---- src/io/source.c ---- */
+/* Reads values. */
+
+ZARRI_PRIVATE zarr_status zarri_reader_open(zarri_call *call, zarri_reader *reader, uint64_t first_bytes,
+                                            bool from_end) {
+    const zarr_driver *driver = &call->store->driver;
+    const zarr_read_hint hint = {first_bytes, from_end};
+    memset(reader, 0, sizeof *reader);
+    const zarr_status status = driver->open(driver->context, call->key, &hint, &reader->value, call->error);
+    reader->found = status == ZARR_OK;
+    reader->source.bytes = (const uint8_t *)reader->value.bytes;
+    reader->source.value = &reader->value;
+    reader->source.size = reader->value.size;
+    return zarri_called_back(call, status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status, "open");
+}
+
+ZARRI_PRIVATE void zarri_reader_close(zarri_call *call, zarri_reader *reader) {
+    const zarr_driver *driver = &call->store->driver;
+    if (reader->found && driver->close != NULL) driver->close(driver->context, &reader->value);
+}
+
+ZARRI_PRIVATE zarr_status zarri_exists(zarri_call *call, bool *exists) {
+    zarri_reader reader;
+    const zarr_status status = zarri_reader_open(call, &reader, 0, false);
+    *exists = reader.found;
+    zarri_reader_close(call, &reader);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_metadata_size(zarri_call *call, uint64_t size) {
+    const size_t limit = call->store->options.max_metadata_bytes;
+    if (size <= limit) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "%llu bytes exceed max_metadata_bytes, %zu", ZARRI_ULL(size), limit);
+}
+
+static zarr_status zarri_read_text(zarri_call *call, const zarri_source *source, char **text, size_t *size) {
+    ZARRI_TRY(zarri_check_metadata_size(call, source->size));
+    *text = (char *)zarri_allocate(call, source->size + 1);
+    if (*text == NULL) return ZARR_ERR_MEMORY;
+    *size = (size_t)source->size;
+    (*text)[*size] = '\0';
+    const zarr_status status = zarri_source_read(call, source, 0, *size, *text);
+    if (status == ZARR_OK) return ZARR_OK;
+    zarri_release(call->allocator, *text);
+    *text = NULL;
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, char **text, size_t *size) {
+    zarr_status status = ZARR_ERR_CONFLICT;
+    *text = NULL;
+    for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++) {
+        zarri_reader reader;
+        status = zarri_reader_open(call, &reader, UINT64_MAX, false);
+        if (reader.found) status = zarri_read_text(call, &reader.source, text, size);
+        zarri_reader_close(call, &reader);
+    }
+    return status;
+}
+
+ZARRI_PRIVATE void zarri_source_over(zarri_source *source, zarri_bytes bytes) {
+    memset(source, 0, sizeof *source);
+    source->bytes = bytes.data;
+    source->size = bytes.size;
+}
+
+ZARRI_PRIVATE void zarri_source_slice(zarri_source *slice, const zarri_source *source, uint64_t offset, uint64_t size) {
+    *slice = *source;
+    if (slice->bytes != NULL) slice->bytes += (size_t)offset;
+    slice->offset += offset;
+    slice->size = size;
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_ranges(zarri_call *call, const zarr_value *value, const zarr_range *ranges,
+                                            size_t count) {
+    const zarr_driver *driver = &call->store->driver;
+    return zarri_called_back(call, driver->read(driver->context, value, ranges, count, call->error), "read");
+}
+
+ZARRI_PRIVATE zarr_status zarri_source_read(zarri_call *call, const zarri_source *source, uint64_t offset, size_t size,
+                                            void *into) {
+    const zarr_range range = {source->offset + offset, size, into};
+    if (size == 0) return ZARR_OK;
+    if (source->bytes == NULL) return zarri_read_ranges(call, source->value, &range, 1);
+    memcpy(into, source->bytes + (size_t)offset, size);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_source_view(zarri_call *call, const zarri_source *source, uint64_t offset,
+                                            uint64_t size, zarri_buffer *buffer, zarri_bytes *bytes) {
+    if (source->bytes != NULL) {
+        *bytes = zarri_bytes_of(source->bytes + (size_t)offset, (size_t)size);
+        return ZARR_OK;
+    }
+    ZARRI_TRY(zarri_buffer_reset(call, buffer, size));
+    *bytes = zarri_bytes_of(buffer->data, (size_t)size);
+    return zarri_source_read(call, source, offset, bytes->size, buffer->data);
+}
+
+/* ---- src/stores/dir.c ---- */
+/* Opens, reads and lists the directory store. */
+
+/* ---- src/stores/dir.h ---- */
+/* The directory store. A key is a file. It is replaced by locking KEY.__lock, filling that, and renaming it onto KEY,
+ * as tensorstore does. A node's lock is a file in its folder, which the last holder removes. */
+#ifndef ZARRI_DIR_H
+#define ZARRI_DIR_H
+
+/* ---- src/stores/stores.h ---- */
+/* What the built-in stores share. */
+#ifndef ZARRI_STORES_H
+#define ZARRI_STORES_H
+
+/* Starts a call that opens a store, with the allocator that the options ask for. */
+ZARRI_PRIVATE zarr_status zarri_begin_opening(zarri_call *call, zarr_allocator *allocator, zarr_store **store,
+                                              const zarr_store_options *options, zarr_error *error);
+/* A call for one of a driver's callbacks. */
+ZARRI_PRIVATE zarri_call zarri_driver_call(const zarr_allocator *allocator, const char *key, zarr_error *error);
+
+#ifndef ZARR_NO_OS
+/* Locks among the threads of one process. */
+ZARRI_PRIVATE zarr_status zarri_thread_locks_create(zarri_call *call, struct zarri_thread_locks **table,
+                                                    zarr_locks *locks);
+ZARRI_PRIVATE void zarri_thread_locks_destroy(struct zarri_thread_locks *table);
+#endif
+
+#endif
+#ifndef ZARR_NO_OS
+
+#define ZARRI_LOCK_SUFFIX ".__lock"
+#define ZARRI_NODE_LOCK ".node" ZARRI_LOCK_SUFFIX
+
+typedef struct zarri_dir {
+    zarr_allocator allocator;
+    const char *root; /* With no final '/'. */
+    size_t root_size;
+    size_t settled_size; /* Of the nearest folder above the root that was there at the start. */
+    bool locking;
+} zarri_dir;
+
+typedef struct zarri_path {
+    char text[ZARRI_PATH_SIZE];
+} zarri_path;
+
+ZARRI_PRIVATE zarr_status zarri_dir_path(zarri_call *call, const zarri_dir *dir, const char *suffix, zarri_path *path);
+/* Cuts the last name off. Returns the size that is left. */
+ZARRI_PRIVATE size_t zarri_path_up(zarri_path *path);
+/* Turns a system's error code into a failure, in which nothing counts as merely missing. */
+ZARRI_PRIVATE zarr_status zarri_dir_check(zarri_call *call, const char *action, int code);
+
+#ifndef ZARR_NO_WRITE
+typedef struct zarri_lock_file {
+    zarri_file file;
+    uint64_t size; /* What a crashed writer left in it. */
+    int mode;
+    zarri_path path;
+} zarri_lock_file;
+
+/* Opens the file at lock->path and takes it in lock->mode, past the gate if `gated`. */
+ZARRI_PRIVATE zarr_status zarri_lock_file_take(zarri_call *call, zarri_lock_file *lock, bool gated,
+                                               uint32_t timeout_ms);
+ZARRI_PRIVATE void zarri_lock_file_close(const zarri_lock_file *lock);
+/* Removes the lock file at `path` if nobody holds it. */
+ZARRI_PRIVATE void zarri_lock_file_reap(const char *path);
+/* Removes the folders above `path` that are empty, short of the root. It cuts `path` as it goes. */
+ZARRI_PRIVATE void zarri_dir_prune(const zarri_dir *dir, zarri_path *path);
+ZARRI_PRIVATE void zarri_dir_add_locks(zarr_driver *driver);
+ZARRI_PRIVATE void zarri_dir_add_writing(zarr_driver *driver);
+#endif
+
+#endif
+#endif
+#ifndef ZARR_NO_OS
+
+enum { ZARRI_DIR_REQUEST = 1 << 18, ZARRI_DIR_GAP = 1 << 13 };
+
+ZARRI_PRIVATE zarr_status zarri_dir_check(zarri_call *call, const char *action, int code) {
+    char cause[160];
+    zarri_text text = zarri_text_over(cause, sizeof cause);
+    if (code == 0) return ZARR_OK;
+    if (code == ZARRI_FS_SHORT) zarri_text_print(&text, "the file shrank while it was read");
+    else if (code == ZARRI_FS_NOT_A_FILE) zarri_text_print(&text, "it is not a plain file");
+    else if (code == ZARRI_FS_BROKEN_LINK) zarri_text_print(&text, "it is a link to nothing");
+    else zarri_fs_describe(&text, code);
+    const zarr_status status = zarri_fs_status(code);
+    return ZARRI_FAIL(call, status == ZARR_ERR_NOT_FOUND || status == ZARR_OK ? ZARR_ERR_IO : status, "cannot %s: %s",
+                      action, cause);
+}
+
+ZARRI_PRIVATE zarr_status zarri_dir_path(zarri_call *call, const zarri_dir *dir, const char *suffix, zarri_path *path) {
+    const char *key = call->key;
+    zarri_text text = zarri_text_over(path->text, sizeof path->text);
+    bool escapes = zarri_fs_misreads(key);
+    for (const char *at = key; !escapes && (at = strstr(at, "..")) != NULL; at++)
+        escapes = (at == key || at[-1] == '/') && (at[2] == '\0' || at[2] == '/');
+    if (escapes) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "this key would not name a file within the store");
+    zarri_text_print(&text, "%s/%s%s", dir->root, key, suffix + (*key == '\0' && *suffix == '/'));
+    return text.size < sizeof path->text
+               ? ZARR_OK
+               : ZARRI_FAIL(call, ZARR_ERR_LIMIT, "the path exceeds %d bytes", ZARRI_PATH_SIZE - 1);
+}
+
+ZARRI_PRIVATE size_t zarri_path_up(zarri_path *path) {
+    const char *slash = strrchr(path->text, '/');
+    const size_t size = slash != NULL ? (size_t)(slash - path->text) : 0;
+    path->text[size] = '\0';
+    return size;
+}
+
+static zarr_status zarri_dir_open(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
+                                  zarr_error *error) {
+    zarri_call call = zarri_driver_call(NULL, key, error);
+    zarri_path path;
+    zarri_file file = 0;
+    (void)hint;
+    ZARRI_TRY(zarri_dir_path(&call, (const zarri_dir *)context, "", &path));
+    const int code = zarri_fs_open(path.text, &file, &value->size);
+    memcpy(&value->handle, &file, sizeof file);
+    return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? ZARR_ERR_NOT_FOUND : zarri_dir_check(&call, "open", code);
+}
+
+static zarr_status zarri_dir_read(void *context, const zarr_value *value, const zarr_range *ranges, size_t count,
+                                  zarr_error *error) {
+    zarri_call call = zarri_driver_call(NULL, NULL, error);
+    (void)context;
+    for (size_t i = 0; i < count; i++)
+        ZARRI_TRY(zarri_dir_check(
+            &call, "read", zarri_fs_read((zarri_file)value->handle, ranges[i].offset, ranges[i].into, ranges[i].size)));
+    return ZARR_OK;
+}
+
+static void zarri_dir_close(void *context, zarr_value *value) {
+    (void)context;
+    zarri_fs_close((zarri_file)value->handle);
+}
+
+/* Settles the kind of the folder's entry. A file of ours, which is no key, becomes ZARRI_ENTRY_END. */
+ZARRI_OWN_FRAME static zarr_status zarri_dir_inspect(zarri_call *call, const zarri_dir *dir, zarri_folder *folder,
+                                                     uint32_t flags) {
+    const size_t size = strlen(folder->name), suffix_size = strlen(ZARRI_LOCK_SUFFIX);
+    const bool ours = size > suffix_size && strcmp(folder->name + size - suffix_size, ZARRI_LOCK_SUFFIX) == 0;
+    zarri_path path;
+    if (strcmp(folder->name, ".") == 0 || strcmp(folder->name, "..") == 0) folder->kind = ZARRI_ENTRY_END;
+    if (!ours && folder->kind != ZARRI_ENTRY_UNKNOWN) return ZARR_OK;
+    ZARRI_TRY(zarri_dir_path(call, dir, folder->name, &path));
+    if (!ours && zarri_fs_kind(path.text, (flags & ZARR_LIST_TO_DELETE) == 0, &folder->kind) != 0)
+        folder->kind = ZARRI_ENTRY_FILE;
+    if (ours) folder->kind = ZARRI_ENTRY_END;
+#ifndef ZARR_NO_WRITE
+    if (ours && dir->locking && (flags & ZARR_LIST_TIDY) != 0) zarri_lock_file_reap(path.text);
+    if (ours && !dir->locking && (flags & ZARR_LIST_TIDY) != 0) zarri_fs_remove(path.text);
+#endif
+    return ZARR_OK;
+}
+
+ZARRI_OWN_FRAME static zarr_status zarri_dir_open_folder(zarri_call *call, const zarri_dir *dir, zarri_folder *folder) {
+    zarri_path path;
+    ZARRI_TRY(zarri_dir_path(call, dir, "", &path));
+    if (strlen(path.text) > 1) zarri_path_up(&path);
+    const int code = zarri_folder_open(folder, path.text);
+    return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? ZARR_ERR_NOT_FOUND : zarri_dir_check(call, "list", code);
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_OWN_FRAME static void zarri_dir_prune_listed(zarri_call *call, const zarri_dir *dir) {
+    zarri_path path;
+    if (zarri_dir_path(call, dir, "", &path) == ZARR_OK) zarri_dir_prune(dir, &path);
+}
+#endif
+
+static zarr_status zarri_dir_list(void *context, const char *prefix, uint32_t flags, zarr_key_visitor visit,
+                                  void *visit_context, zarr_error *error) {
+    const zarri_dir *dir = (const zarri_dir *)context;
+    zarri_call call = zarri_driver_call(NULL, prefix, error);
+    zarri_folder folder;
+    zarr_status status = zarri_dir_open_folder(&call, dir, &folder);
+    if (status != ZARR_OK) return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
+    while (status == ZARR_OK) {
+        const int code = zarri_folder_next(&folder);
+        if (zarri_fs_status(code) != ZARR_ERR_NOT_FOUND) status = zarri_dir_check(&call, "list", code);
+        if (code != 0 || folder.kind == ZARRI_ENTRY_END) break;
+        status = zarri_dir_inspect(&call, dir, &folder, flags);
+        if (status == ZARR_OK && folder.kind != ZARRI_ENTRY_END)
+            status = visit(visit_context, folder.name, folder.kind == ZARRI_ENTRY_FOLDER);
+    }
+    zarri_folder_close(&folder);
+#ifndef ZARR_NO_WRITE
+    if (status == ZARR_OK && (flags & ZARR_LIST_TIDY) != 0) zarri_dir_prune_listed(&call, dir);
+#endif
+    return status;
+}
+
+static zarr_status zarri_dir_destroy(void *context, zarr_error *error) {
+    const zarr_allocator allocator = ((const zarri_dir *)context)->allocator;
+    (void)error;
+    zarri_release(&allocator, context);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_dir_make(zarri_call *call, const char *given, zarri_dir **made) {
+    zarri_path path;
+    int kind = ZARRI_ENTRY_FOLDER;
+    if (given == NULL || *given == '\0') return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "the directory's path is empty");
+    call->key = given;
+    ZARRI_TRY(zarri_dir_check(call, "resolve the path", zarri_fs_absolute(given, path.text)));
+    if (zarri_fs_kind(path.text, true, &kind) == 0 && kind != ZARRI_ENTRY_FOLDER)
+        return ZARRI_FAIL(call, ZARR_ERR_TYPE, "this is a file, not a directory");
+    size_t size = strlen(path.text);
+    while (size > 0 && path.text[size - 1] == '/') path.text[--size] = '\0';
+    zarri_dir *dir = *made = (zarri_dir *)zarri_allocate_zeroed(call, sizeof *dir + size + 1, true);
+    if (dir == NULL) return ZARR_ERR_MEMORY;
+    dir->allocator = *call->allocator;
+    dir->root = (const char *)memcpy(dir + 1, path.text, size);
+    dir->root_size = size;
+    do dir->settled_size = zarri_path_up(&path);
+    while (dir->settled_size > 0 && zarri_fs_kind(path.text, true, &kind) != 0);
+    return ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_store_open_dir(zarr_store **store, const char *path, const zarr_store_options *options,
+                                         zarr_error *error) {
+    zarri_call call;
+    zarr_allocator allocator;
+    zarri_dir *dir = NULL;
+    zarr_driver driver = ZARR_ZERO_INIT;
+    ZARRI_TRY(zarri_begin_opening(&call, &allocator, store, options, error));
+    ZARRI_TRY(zarri_dir_make(&call, path, &dir));
+    dir->locking = options == NULL || (options->locks == NULL && !options->single_writer);
+    driver.context = dir;
+    driver.request_bytes = ZARRI_DIR_REQUEST;
+    driver.gap_bytes = ZARRI_DIR_GAP;
+    driver.open = zarri_dir_open;
+    driver.read = zarri_dir_read;
+    driver.close = zarri_dir_close;
+    driver.list = zarri_dir_list;
+    driver.destroy = zarri_dir_destroy;
+#ifndef ZARR_NO_WRITE
+    zarri_dir_add_writing(&driver);
+    if (dir->locking) zarri_dir_add_locks(&driver);
+#endif
+    const zarr_status status = zarr_store_open(store, &driver, options, error);
+    if (status != ZARR_OK) zarri_dir_destroy(dir, NULL);
+    return status;
+}
+
+#endif
+
+/* ---- src/stores/dir_locks.c ---- */
+/* The directory store's lock files. Each acquisition opens its own, so a lock excludes threads as it does processes,
+ * and dies with its holder. A node's has a gate that all must pass, or shared holders would starve an exclusive one. */
+#if !defined(ZARR_NO_OS) && !defined(ZARR_NO_WRITE)
+
+enum { ZARRI_FOLDER_ATTEMPTS = 200, ZARRI_FIRST_PAUSE_US = 50, ZARRI_LONGEST_PAUSE_US = 2000 };
+
+static int zarri_make_folders(const zarri_path *file) {
+    zarri_path path = *file;
+    const size_t wanted = zarri_path_up(&path);
+    int code = zarri_fs_make_folder(path.text);
+    while (zarri_fs_status(code) == ZARR_ERR_NOT_FOUND && zarri_path_up(&path) > 0)
+        code = zarri_fs_make_folder(path.text);
+    for (size_t size = strlen(path.text); code == 0 && size < wanted; size = strlen(path.text)) {
+        path.text[size] = '/';
+        code = zarri_fs_make_folder(path.text);
+    }
+    return code;
+}
+
+/* Someone else may prune a new folder before the file is in it. */
+static int zarri_create_with_folders(const zarri_path *path, zarri_file *file) {
+    int code = zarri_fs_create(path->text, file);
+    for (int attempt = 0; zarri_fs_status(code) == ZARR_ERR_NOT_FOUND && attempt < ZARRI_FOLDER_ATTEMPTS; attempt++) {
+        code = zarri_make_folders(path);
+        if (code == 0) code = zarri_fs_create(path->text, file);
+    }
+    return code;
+}
+
+ZARRI_PRIVATE void zarri_dir_prune(const zarri_dir *dir, zarri_path *path) {
+    while (zarri_path_up(path) > dir->root_size && zarri_fs_remove_folder(path->text) == 0) continue;
+}
+
+/* The system's wait has no time-out, so with a deadline it polls. */
+static int zarri_lock_by(zarri_file file, int slot, int mode, uint64_t deadline) {
+    for (uint32_t pause = ZARRI_FIRST_PAUSE_US;; pause = ZARRI_MIN(2 * pause, ZARRI_LONGEST_PAUSE_US)) {
+        const int code = zarri_fs_lock(file, slot, mode, deadline == 0);
+        if (code != ZARRI_FS_BUSY || zarri_now_us() >= deadline) return code;
+        zarri_sleep_us(pause);
+    }
+}
+
+/* Closing would not do: a child that was forked meanwhile may share the open file. */
+ZARRI_PRIVATE void zarri_lock_file_close(const zarri_lock_file *lock) {
+    if (lock->mode != ZARRI_UNLOCKED) zarri_fs_lock(lock->file, ZARRI_SLOT_HOLD, ZARRI_UNLOCKED, false);
+    zarri_fs_close(lock->file);
+}
+
+ZARRI_PRIVATE zarr_status zarri_lock_file_take(zarri_call *call, zarri_lock_file *lock, bool gated,
+                                               uint32_t timeout_ms) {
+    const uint64_t deadline = timeout_ms != 0 ? zarri_now_us() + (uint64_t)timeout_ms * 1000 : 0;
+    for (;;) { /* The holder before us may have renamed or removed the file that we waited on. */
+        bool is_current = false;
+        ZARRI_TRY(zarri_dir_check(call, "write", zarri_create_with_folders(&lock->path, &lock->file)));
+        int code = gated ? zarri_lock_by(lock->file, ZARRI_SLOT_GATE, ZARRI_EXCLUSIVE, deadline) : 0;
+        if (code == 0 && lock->mode != ZARRI_UNLOCKED)
+            code = zarri_lock_by(lock->file, ZARRI_SLOT_HOLD, lock->mode, deadline);
+        if (gated) zarri_fs_lock(lock->file, ZARRI_SLOT_GATE, ZARRI_UNLOCKED, false);
+        const int checked = code == 0 ? zarri_fs_is_at(lock->file, lock->path.text, &is_current, &lock->size) : 0;
+        if (is_current) return ZARR_OK;
+        zarri_lock_file_close(lock);
+        if (code == ZARRI_FS_BUSY)
+            return ZARRI_FAIL(call, ZARR_ERR_TIMEOUT, "the lock was not free within %u ms", (unsigned)timeout_ms);
+        ZARRI_TRY(zarri_dir_check(call, "lock (a file system without locks needs single_writer)", code));
+        ZARRI_TRY(zarri_dir_check(call, "lock", checked));
+    }
+}
+
+/* Removes a lock file that nobody else holds or waits at the gate of. `holds` says that it is ours alone already. */
+static bool zarri_remove_if_idle(zarri_file file, const char *path, bool holds) {
+    uint64_t size;
+    if (!holds && zarri_fs_lock(file, ZARRI_SLOT_HOLD, ZARRI_EXCLUSIVE, false) != 0) return false;
+    if (zarri_fs_lock(file, ZARRI_SLOT_GATE, ZARRI_EXCLUSIVE, false) != 0) return false;
+    if (!holds) zarri_fs_is_at(file, path, &holds, &size);
+    const bool removed = holds && zarri_fs_remove(path) == 0;
+    zarri_fs_lock(file, ZARRI_SLOT_GATE, ZARRI_UNLOCKED, false);
+    return removed;
+}
+
+ZARRI_PRIVATE void zarri_lock_file_reap(const char *path) {
+    zarri_file file;
+    if (zarri_fs_create(path, &file) != 0) return;
+    zarri_remove_if_idle(file, path, false);
+    zarri_fs_lock(file, ZARRI_SLOT_HOLD, ZARRI_UNLOCKED, false);
+    zarri_fs_close(file);
+}
+
+static zarr_status zarri_dir_lock(void *context, const char *name, uint32_t mode, uint32_t timeout_ms, void **held,
+                                  zarr_error *error) {
+    const zarri_dir *dir = (const zarri_dir *)context;
+    zarri_call call = zarri_driver_call(&dir->allocator, name, error);
+    zarri_lock_file *lock = (zarri_lock_file *)zarri_allocate(&call, sizeof *lock);
+    if (lock == NULL) return ZARR_ERR_MEMORY;
+    lock->mode = mode == ZARR_LOCK_NODE_SHARED ? ZARRI_SHARED : ZARRI_EXCLUSIVE;
+    zarr_status status =
+        zarri_dir_path(&call, dir, mode == ZARR_LOCK_OBJECT ? ZARRI_LOCK_SUFFIX : "/" ZARRI_NODE_LOCK, &lock->path);
+    if (status == ZARR_OK) status = zarri_lock_file_take(&call, lock, mode != ZARR_LOCK_OBJECT, timeout_ms);
+    if (status == ZARR_OK) *held = lock;
+    else zarri_release(&dir->allocator, lock);
+    return status;
+}
+
+static void zarri_dir_unlock(void *context, void *held) {
+    const zarri_dir *dir = (const zarri_dir *)context;
+    zarri_lock_file *lock = (zarri_lock_file *)held;
+    if (lock->mode == ZARRI_SHARED) zarri_fs_lock(lock->file, ZARRI_SLOT_HOLD, ZARRI_UNLOCKED, false);
+    const bool removed = zarri_remove_if_idle(lock->file, lock->path.text, lock->mode == ZARRI_EXCLUSIVE);
+    zarri_lock_file_close(lock);
+    if (removed) zarri_dir_prune(dir, &lock->path);
+    zarri_release(&dir->allocator, lock);
+}
+
+ZARRI_PRIVATE void zarri_dir_add_locks(zarr_driver *driver) {
+    driver->promises |= ZARR_STORE_BEGIN_LOCKS;
+    driver->memory_bytes += sizeof(zarri_lock_file);
+    driver->locks.context = driver->context;
+    driver->locks.acquire = zarri_dir_lock;
+    driver->locks.release = zarri_dir_unlock;
+}
+
+#endif
+
+/* ---- src/stores/dir_write.c ---- */
+/* Changes the directory store. A durable replacement is: sync the file, rename it, and sync its folder, which waits
+ * for the barrier or for a change in another folder. */
+#if !defined(ZARR_NO_OS) && !defined(ZARR_NO_WRITE)
+
+typedef struct zarri_dir_batch {
+    zarri_path unsynced; /* The folder with changes that no sync covers yet. */
+    zarri_path anchored; /* A file whose folders are all known to be durable. */
+} zarri_dir_batch;
+
+typedef struct zarri_dir_writer {
+    zarri_lock_file temporary;
+    const char *key;
+    zarri_dir_batch *batch; /* NULL without syncing. */
+    uint64_t size;
+} zarri_dir_writer;
+
+/* A folder that was pruned has become a change in the one above it. Above the root we may have no rights. */
+static zarr_status zarri_dir_sync(zarri_call *call, const zarri_dir *dir, zarri_path folder) {
+    int code = zarri_fs_sync_folder(folder.text[0] != '\0' ? folder.text : "/");
+    while (zarri_fs_status(code) == ZARR_ERR_NOT_FOUND && zarri_path_up(&folder) > 0)
+        code = zarri_fs_sync_folder(folder.text);
+    const bool out_of_bounds = strlen(folder.text) < dir->root_size && zarri_fs_status(code) == ZARR_ERR_PERMISSION;
+    return out_of_bounds ? ZARR_OK : zarri_dir_check(call, "sync a directory", code);
+}
+
+static zarr_status zarri_dir_join_batch(zarri_call *call, zarr_batch *batch, zarri_dir_batch **state) {
+    if (batch->durable && batch->state == NULL) {
+        batch->state = zarri_allocate_zeroed(call, sizeof **state, false);
+        if (batch->state == NULL) return ZARR_ERR_MEMORY;
+    }
+    *state = (zarri_dir_batch *)batch->state;
+    return ZARR_OK;
+}
+
+/* Notes that `file` is about to change. */
+static zarr_status zarri_dir_will_change(zarri_call *call, const zarri_dir *dir, zarri_dir_batch *batch,
+                                         const zarri_path *file) {
+    zarri_path folder = *file;
+    if (zarri_path_up(&folder) == 0) memcpy(folder.text, "/", 2);
+    if (strcmp(folder.text, batch->unsynced.text) == 0) return ZARR_OK;
+    if (batch->unsynced.text[0] != '\0') ZARRI_TRY(zarri_dir_sync(call, dir, batch->unsynced));
+    batch->unsynced = folder;
+    return ZARR_OK;
+}
+
+/* Whoever made a folder may not have synced it yet. So the folders above a new file are synced before it appears, and
+ * a file that is there already vouches for them. */
+static zarr_status zarri_dir_anchor(zarri_call *call, const zarri_dir *dir, zarri_dir_batch *batch,
+                                    const zarri_path *file) {
+    zarri_path folder = *file;
+    int kind;
+    if (zarri_fs_kind(file->text, true, &kind) == 0) return ZARR_OK;
+    for (size_t size = zarri_path_up(&folder);
+         size > dir->settled_size && strncmp(file->text, batch->anchored.text, size + 1) != 0;) {
+        size = zarri_path_up(&folder);
+        ZARRI_TRY(zarri_dir_sync(call, dir, folder));
+    }
+    batch->anchored = *file;
+    return ZARR_OK;
+}
+
+static void zarri_dir_abort(void *context, void *handle) {
+    const zarri_dir *dir = (const zarri_dir *)context;
+    zarri_dir_writer *writer = (zarri_dir_writer *)handle;
+    zarri_fs_remove(writer->temporary.path.text);
+    zarri_lock_file_close(&writer->temporary);
+    zarri_dir_prune(dir, &writer->temporary.path);
+    zarri_release(&dir->allocator, writer);
+}
+
+static zarr_status zarri_dir_begin(void *context, zarr_batch *batch, const char *key, void **handle,
+                                   zarr_error *error) {
+    const zarri_dir *dir = (const zarri_dir *)context;
+    zarri_call call = zarri_driver_call(&dir->allocator, key, error);
+    zarri_dir_batch *state;
+    ZARRI_TRY(zarri_dir_join_batch(&call, batch, &state));
+    zarri_dir_writer *writer = (zarri_dir_writer *)zarri_allocate(&call, sizeof *writer);
+    if (writer == NULL) return ZARR_ERR_MEMORY;
+    writer->key = key;
+    writer->batch = state;
+    writer->size = 0;
+    writer->temporary.mode = dir->locking ? ZARRI_EXCLUSIVE : ZARRI_UNLOCKED;
+    zarr_status status = zarri_dir_path(&call, dir, ZARRI_LOCK_SUFFIX, &writer->temporary.path);
+    if (status == ZARR_OK) status = zarri_lock_file_take(&call, &writer->temporary, false, batch->lock_timeout_ms);
+    if (status != ZARR_OK) {
+        zarri_release(&dir->allocator, writer);
+        return status;
+    }
+    if (writer->temporary.size > 0) status = zarri_dir_check(&call, "write", zarri_fs_empty(writer->temporary.file));
+    if (status == ZARR_OK) *handle = writer;
+    else zarri_dir_abort(context, writer);
+    return status;
+}
+
+static zarr_status zarri_dir_patch(void *context, void *handle, uint64_t offset, const void *data, size_t size,
+                                   zarr_error *error) {
+    const zarri_dir_writer *writer = (const zarri_dir_writer *)handle;
+    zarri_call call = zarri_driver_call(NULL, writer->key, error);
+    (void)context;
+    return zarri_dir_check(&call, "write", zarri_fs_write(writer->temporary.file, offset, data, size));
+}
+
+static zarr_status zarri_dir_write(void *context, void *handle, const void *data, size_t size, zarr_error *error) {
+    zarri_dir_writer *writer = (zarri_dir_writer *)handle;
+    writer->size += size;
+    return zarri_dir_patch(context, handle, writer->size - size, data, size, error);
+}
+
+static zarr_status zarri_dir_put_in_place(zarri_call *call, const zarri_dir *dir, const zarri_dir_writer *writer) {
+    const zarri_file file = writer->temporary.file;
+    zarri_path path;
+    ZARRI_TRY(zarri_dir_path(call, dir, "", &path));
+    zarri_fs_stamp(file); /* tensorstore knows a version by its inode and time, and inodes recur at once. */
+    if (writer->batch != NULL) {
+        ZARRI_TRY(zarri_dir_check(call, "sync", zarri_fs_sync(file)));
+        ZARRI_TRY(zarri_dir_anchor(call, dir, writer->batch, &path));
+        ZARRI_TRY(zarri_dir_will_change(call, dir, writer->batch, &path));
+    }
+    return zarri_dir_check(call, "replace", zarri_fs_replace(file, writer->temporary.path.text, path.text));
+}
+
+static zarr_status zarri_dir_commit(void *context, void *handle, const zarr_condition *condition, zarr_error *error) {
+    const zarri_dir *dir = (const zarri_dir *)context;
+    const zarri_dir_writer *writer = (const zarri_dir_writer *)handle;
+    zarri_call call = zarri_driver_call(NULL, writer->key, error);
+    (void)condition;
+    const zarr_status status = zarri_dir_put_in_place(&call, dir, writer);
+    if (status != ZARR_OK) {
+        zarri_dir_abort(context, handle);
+        return status;
+    }
+    zarri_lock_file_close(&writer->temporary);
+    zarri_release(&dir->allocator, writer);
+    return ZARR_OK;
+}
+
+/* An absent key still needs the sync: whoever removed it may not have got that far. */
+static zarr_status zarri_dir_remove(void *context, zarr_batch *batch, const char *key, const zarr_condition *condition,
+                                    zarr_error *error) {
+    const zarri_dir *dir = (const zarri_dir *)context;
+    zarri_call call = zarri_driver_call(&dir->allocator, key, error);
+    zarri_dir_batch *state;
+    zarri_path path;
+    (void)condition;
+    ZARRI_TRY(zarri_dir_path(&call, dir, "", &path));
+    ZARRI_TRY(zarri_dir_join_batch(&call, batch, &state));
+    if (state != NULL) ZARRI_TRY(zarri_dir_will_change(&call, dir, state, &path));
+    const int code = zarri_fs_remove(path.text);
+    if (code == 0) zarri_dir_prune(dir, &path);
+    return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? ZARR_OK : zarri_dir_check(&call, "remove", code);
+}
+
+static zarr_status zarri_dir_barrier(void *context, zarr_batch *batch, zarr_error *error) {
+    const zarri_dir *dir = (const zarri_dir *)context;
+    const zarri_dir_batch *state = (const zarri_dir_batch *)batch->state;
+    zarri_call call = zarri_driver_call(NULL, NULL, error);
+    const zarr_status status =
+        state != NULL && state->unsynced.text[0] != '\0' ? zarri_dir_sync(&call, dir, state->unsynced) : ZARR_OK;
+    zarri_release(&dir->allocator, state);
+    batch->state = NULL;
+    return status;
+}
+
+ZARRI_PRIVATE void zarri_dir_add_writing(zarr_driver *driver) {
+    driver->memory_bytes += sizeof(zarri_dir_writer) + sizeof(zarri_dir_batch);
+    driver->begin = zarri_dir_begin;
+    driver->write = zarri_dir_write;
+    driver->patch = zarri_dir_patch;
+    driver->commit = zarri_dir_commit;
+    driver->abort = zarri_dir_abort;
+    driver->remove = zarri_dir_remove;
+    driver->barrier = zarri_dir_barrier;
+}
+
+#endif
+
+/* ---- src/stores/memory.c ---- */
+/* The memory store's callbacks. */
+
+/* ---- src/stores/memory.h ---- */
+/* The memory store: a search tree of immutable entries, under the store's mutex. */
+#ifndef ZARRI_MEMORY_STORE_H
+#define ZARRI_MEMORY_STORE_H
+
+/* Its key follows. */
+typedef struct zarri_entry {
+    struct zarri_entry *children[2];
+    uint64_t priority; /* A hash of the key. Higher ones lie nearer the root, which keeps the tree balanced. */
+    size_t users;      /* The tree, and each reader. */
+    zarri_buffer value;
+} zarri_entry;
+
+typedef struct zarri_memory {
+    zarr_store *store;
+    zarri_entry *root;
+} zarri_memory;
+
+ZARRI_INLINE const char *zarri_entry_key(const zarri_entry *entry) {
+    return (const char *)(entry + 1);
+}
+
+/* NULL for another kind of store. */
+ZARRI_PRIVATE zarri_memory *zarri_memory_of(const zarr_store *store);
+/* The first entry whose key, cut to `size` bytes, comes after `key`; or with `or_same`, does not come before it. */
+ZARRI_PRIVATE zarri_entry *zarri_memory_after(const zarri_memory *memory, const char *key, size_t size, bool or_same);
+ZARRI_PRIVATE zarr_status zarri_memory_put(zarri_call *call, zarri_memory *memory, zarri_bytes value);
+
+#endif
+
+enum { ZARRI_MEMORY_REQUEST = ZARRI_FOR_SPEED ? 1 << 18 : 0 };
+
+ZARRI_PRIVATE zarri_entry *zarri_memory_after(const zarri_memory *memory, const char *key, size_t size, bool or_same) {
+    zarri_entry *best = NULL;
+    for (zarri_entry *entry = memory->root; entry != NULL;) {
+        const int order = strncmp(zarri_entry_key(entry), key, size);
+        const bool qualifies = order > 0 || (or_same && order == 0);
+        if (qualifies) best = entry;
+        entry = entry->children[!qualifies];
+    }
+    return best;
+}
+
+/* Takes the entry with that key out of the tree, and returns it. */
+static zarri_entry *zarri_tree_remove(zarri_entry **link, const char *key) {
+    int order = 0;
+    while (*link != NULL && (order = strcmp(key, zarri_entry_key(*link))) != 0) link = &(*link)->children[order > 0];
+    zarri_entry *found = *link;
+    if (found == NULL) return NULL;
+    zarri_entry *sides[2] = {found->children[0], found->children[1]};
+    while (sides[0] != NULL && sides[1] != NULL) {
+        const bool right = sides[1]->priority > sides[0]->priority;
+        *link = sides[right];
+        link = &sides[right]->children[!right];
+        sides[right] = *link;
+    }
+    *link = sides[sides[0] == NULL];
+    return found;
+}
+
+static void zarri_tree_insert(zarri_entry **link, zarri_entry *entry) {
+    const char *key = zarri_entry_key(entry);
+    while (*link != NULL && (*link)->priority > entry->priority)
+        link = &(*link)->children[strcmp(key, zarri_entry_key(*link)) > 0];
+    zarri_entry *rest = *link, **ends[2] = {&entry->children[0], &entry->children[1]};
+    *link = entry;
+    while (rest != NULL) {
+        const bool right = strcmp(zarri_entry_key(rest), key) > 0;
+        *ends[right] = rest;
+        ends[right] = &rest->children[!right];
+        rest = *ends[right];
+    }
+    *ends[0] = *ends[1] = NULL;
+}
+
+static void zarri_entry_drop(void *context, void *handle) {
+    const zarr_store *store = ((zarri_memory *)context)->store;
+    zarri_entry *entry = (zarri_entry *)handle;
+    if (entry == NULL) return;
+    zarri_enter(store);
+    const bool last = --entry->users == 0;
+    zarri_leave(store);
+    if (!last) return;
+    zarri_release(&store->allocator, entry->value.data);
+    zarri_release(&store->allocator, entry);
+}
+
+/* zarri_memory_after, with the entry kept alive until it is dropped. */
+static zarri_entry *zarri_entry_hold(zarri_memory *memory, const char *key, size_t size, bool or_same) {
+    zarri_enter(memory->store);
+    zarri_entry *entry = zarri_memory_after(memory, key, size, or_same);
+    if (entry != NULL) entry->users++;
+    zarri_leave(memory->store);
+    return entry;
+}
+
+static void zarri_memory_replace(zarri_memory *memory, const char *key, zarri_entry *entry) {
+    zarri_enter(memory->store);
+    zarri_entry *old = zarri_tree_remove(&memory->root, key);
+    if (entry != NULL) zarri_tree_insert(&memory->root, entry);
+    zarri_leave(memory->store);
+    zarri_entry_drop(memory, old);
+}
+
+static zarr_status zarri_memory_open(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
+                                     zarr_error *error) {
+    zarri_entry *entry = zarri_entry_hold((zarri_memory *)context, key, strlen(key) + 1, true);
+    (void)hint;
+    (void)error;
+    if (entry == NULL || strcmp(zarri_entry_key(entry), key) != 0) {
+        zarri_entry_drop(context, entry);
+        return ZARR_ERR_NOT_FOUND;
+    }
+    value->handle = entry;
+    value->size = entry->value.size;
+    value->bytes = entry->value.size > 0 ? (const void *)entry->value.data : "";
+    return ZARR_OK;
+}
+
+/* The library takes the lent bytes; this is for drivers that wrap this one. */
+static zarr_status zarri_memory_read(void *context, const zarr_value *value, const zarr_range *ranges, size_t count,
+                                     zarr_error *error) {
+    const zarri_entry *entry = (const zarri_entry *)value->handle;
+    (void)context;
+    (void)error;
+    for (size_t i = 0; i < count; i++)
+        if (ranges[i].size > 0) memcpy(ranges[i].into, entry->value.data + (size_t)ranges[i].offset, ranges[i].size);
+    return ZARR_OK;
+}
+
+static void zarri_memory_close(void *context, zarr_value *value) {
+    zarri_entry_drop(context, value->handle);
+}
+
+static zarr_status zarri_memory_begin(void *context, zarr_batch *batch, const char *key, void **writer,
+                                      zarr_error *error) {
+    zarri_call call = zarri_driver_call(&((zarri_memory *)context)->store->allocator, key, error);
+    zarri_entry *entry = (zarri_entry *)zarri_allocate_zeroed(&call, sizeof *entry + strlen(key) + 1, false);
+    (void)batch;
+    if (entry == NULL) return ZARR_ERR_MEMORY;
+    memcpy(entry + 1, key, strlen(key) + 1);
+    entry->priority = zarri_hash(0, key, strlen(key));
+    entry->users = 1;
+    *writer = entry;
+    return ZARR_OK;
+}
+
+static zarr_status zarri_memory_write(void *context, void *writer, const void *data, size_t size, zarr_error *error) {
+    zarri_entry *entry = (zarri_entry *)writer;
+    zarri_call call = zarri_driver_call(&((zarri_memory *)context)->store->allocator, zarri_entry_key(entry), error);
+    return zarri_buffer_append(&call, &entry->value, data, size);
+}
+
+static zarr_status zarri_memory_patch(void *context, void *writer, uint64_t offset, const void *data, size_t size,
+                                      zarr_error *error) {
+    (void)context;
+    (void)error;
+    memcpy(((zarri_entry *)writer)->value.data + (size_t)offset, data, size);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_memory_commit(void *context, void *writer, const zarr_condition *condition,
+                                       zarr_error *error) {
+    (void)condition;
+    (void)error;
+    zarri_memory_replace((zarri_memory *)context, zarri_entry_key((zarri_entry *)writer), (zarri_entry *)writer);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_memory_remove(void *context, zarr_batch *batch, const char *key,
+                                       const zarr_condition *condition, zarr_error *error) {
+    (void)batch;
+    (void)condition;
+    (void)error;
+    zarri_memory_replace((zarri_memory *)context, key, NULL);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_memory_put(zarri_call *call, zarri_memory *memory, zarri_bytes value) {
+    void *writer;
+    ZARRI_TRY(zarri_memory_begin(memory, NULL, call->key, &writer, call->error));
+    const zarr_status status = zarri_memory_write(memory, writer, value.data, value.size, call->error);
+    if (status == ZARR_OK) return zarri_memory_commit(memory, writer, NULL, NULL);
+    zarri_entry_drop(memory, writer);
+    return status;
+}
+
+/* Looks each key up afresh from the one before, so the visitor is free to change the tree. */
+static zarr_status zarri_memory_list(void *context, const char *prefix, uint32_t flags, zarr_key_visitor visit,
+                                     void *visit_context, zarr_error *error) {
+    zarri_memory *memory = (zarri_memory *)context;
+    zarri_call call = zarri_driver_call(&memory->store->allocator, prefix, error);
+    zarri_entry *entry = zarri_entry_hold(memory, prefix, strlen(prefix), true);
+    zarr_status status = ZARR_OK;
+    (void)flags;
+    for (const char *name;
+         status == ZARR_OK && entry != NULL && (name = zarri_after(zarri_entry_key(entry), prefix)) != NULL;) {
+        const char *slash = strchr(name, '/');
+        const size_t size = slash != NULL ? (size_t)(slash - name) : strlen(name);
+        char *copy = (char *)zarri_allocate_zeroed(&call, size + 1, false);
+        status = copy != NULL ? visit(visit_context, (const char *)memcpy(copy, name, size), slash != NULL)
+                              : ZARR_ERR_MEMORY;
+        zarri_release(call.allocator, copy);
+        zarri_entry *next = zarri_entry_hold(memory, zarri_entry_key(entry), strlen(prefix) + size + 1, false);
+        zarri_entry_drop(memory, entry);
+        entry = next;
+    }
+    zarri_entry_drop(memory, entry);
+    return status;
+}
+
+static zarr_status zarri_memory_destroy(void *context, zarr_error *error) {
+    zarri_memory *memory = (zarri_memory *)context;
+    (void)error;
+    while (memory->root != NULL) zarri_memory_replace(memory, zarri_entry_key(memory->root), NULL);
+    zarri_release(&memory->store->allocator, memory);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarri_memory *zarri_memory_of(const zarr_store *store) {
+    return store != NULL && store->driver.open == zarri_memory_open ? (zarri_memory *)store->driver.context : NULL;
+}
+
+ZARR_API zarr_status zarr_store_open_memory(zarr_store **store, const zarr_store_options *options, zarr_error *error) {
+    zarri_call call;
+    zarr_allocator allocator;
+    ZARRI_TRY(zarri_begin_opening(&call, &allocator, store, options, error));
+    zarri_memory *memory = (zarri_memory *)zarri_allocate_zeroed(&call, sizeof *memory, true);
+    if (memory == NULL) return ZARR_ERR_MEMORY;
+    const zarr_driver driver = {memory,
+                                ZARR_STORE_IN_PROCESS,
+                                ZARRI_MEMORY_REQUEST,
+                                0,
+                                0,
+                                zarri_memory_open,
+                                zarri_memory_read,
+                                zarri_memory_close,
+                                zarri_memory_begin,
+                                zarri_memory_write,
+                                zarri_memory_patch,
+                                zarri_memory_commit,
+                                zarri_entry_drop,
+                                zarri_memory_remove,
+                                NULL,
+                                zarri_memory_list,
+                                zarri_memory_destroy,
+                                ZARR_ZERO_INIT};
+    const zarr_status status = zarr_store_open(store, &driver, options, error);
+    if (status == ZARR_OK) memory->store = *store;
+    else zarri_release(&allocator, memory);
+    return status;
+}
+
+/* ---- src/stores/memory_image.c ---- */
+/* A memory store as bytes: "zarr.h/1"; for each key in order, the key, a NUL, the value's size in 8 little-endian
+ * bytes, and the value; then a CRC32C of all that. */
+
+#define ZARRI_IMAGE_MAGIC "zarr.h/1"
+enum { ZARRI_IMAGE_MAGIC_SIZE = 8, ZARRI_IMAGE_CRC_SIZE = 4 };
+
+/* Writes all but the checksum, unless `out` is NULL. Returns the size. */
+static size_t zarri_image_write(const zarri_memory *memory, uint8_t *out) {
+    size_t size = ZARRI_IMAGE_MAGIC_SIZE;
+    for (size_t i = 0; out != NULL && i < size; i++) out[i] = (uint8_t)ZARRI_IMAGE_MAGIC[i];
+    for (const zarri_entry *entry = zarri_memory_after(memory, "", 0, true); entry != NULL;) {
+        const char *key = zarri_entry_key(entry);
+        const size_t key_size = strlen(key) + 1;
+        if (out != NULL) {
+            memcpy(out + size, key, key_size);
+            zarri_store(out + size + key_size, 8, false, entry->value.size);
+            if (entry->value.size > 0) memcpy(out + size + key_size + 8, entry->value.data, entry->value.size);
+        }
+        size += key_size + 8 + entry->value.size;
+        entry = zarri_memory_after(memory, key, key_size, false);
+    }
+    return size;
+}
+
+ZARR_API zarr_status zarr_store_to_bytes(zarr_store *store, void *out, size_t capacity, size_t *size,
+                                         zarr_error *error) {
+    const zarri_memory *memory = zarri_memory_of(store);
+    zarri_call call;
+    zarri_call_begin(&call, store, NULL, error);
+    if (memory == NULL) return ZARRI_FAIL(&call, ZARR_ERR_TYPE, "only a memory store can be turned into bytes");
+    if (size == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "size");
+    zarri_enter(store);
+    const size_t body = zarri_image_write(memory, NULL);
+    *size = body + ZARRI_IMAGE_CRC_SIZE;
+    const bool fits = out != NULL && *size <= capacity;
+    if (fits) zarri_image_write(memory, (uint8_t *)out);
+    zarri_leave(store);
+    if (fits) {
+        zarri_store32((uint8_t *)out + body, store->kernels.crc32c((const uint8_t *)out, body));
+        return ZARR_OK;
+    }
+    zarri_report(&call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the store needs %zu", capacity, *size);
+    zarri_note_needed(&call, *size);
+    return ZARR_ERR_BUFFER;
+}
+
+static zarr_status zarri_image_read(zarri_call *call, const uint8_t *image, size_t size) {
+    if (image == NULL || size < ZARRI_IMAGE_MAGIC_SIZE + ZARRI_IMAGE_CRC_SIZE ||
+        memcmp(image, ZARRI_IMAGE_MAGIC, ZARRI_IMAGE_MAGIC_SIZE) != 0)
+        return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "these bytes did not come from zarr_store_to_bytes");
+    size -= ZARRI_IMAGE_CRC_SIZE;
+    if (call->store->kernels.crc32c(image, size) != zarri_load32(image + size))
+        return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the store's bytes are damaged or cut short");
+    for (size_t at = ZARRI_IMAGE_MAGIC_SIZE; at < size;) {
+        const uint8_t *key = image + at, *key_end = (const uint8_t *)memchr(key, 0, size - at);
+        at = key_end != NULL ? (size_t)(key_end - image) + 1 + 8 : SIZE_MAX;
+        if (at > size || zarri_load(image + at - 8, 8, false) > size - at)
+            return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the store's bytes are damaged or cut short");
+        const zarri_bytes value = zarri_bytes_of(image + at, (size_t)zarri_load(image + at - 8, 8, false));
+        call->key = (const char *)key;
+        ZARRI_TRY(zarri_memory_put(call, zarri_memory_of(call->store), value));
+        at += value.size;
+    }
+    return ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_store_from_bytes(zarr_store **store, const void *bytes, size_t size,
+                                           const zarr_store_options *options, zarr_error *error) {
+    zarri_call call;
+    ZARRI_TRY(zarr_store_open_memory(store, options, error));
+    zarri_call_begin(&call, *store, NULL, error);
+    const zarr_status status = zarri_image_read(&call, (const uint8_t *)bytes, size);
+    if (status == ZARR_OK) return ZARR_OK;
+    zarr_store_close(*store, NULL);
+    *store = NULL;
+    return status;
+}
+
+/* ---- src/stores/store.c ---- */
+/* Opens and closes stores. */
+
+ZARRI_PRIVATE zarri_call zarri_driver_call(const zarr_allocator *allocator, const char *key, zarr_error *error) {
+    zarri_call call = ZARR_ZERO_INIT;
+    call.allocator = allocator;
+    call.key = key;
+    call.error = error;
+    return call;
+}
+
+ZARRI_PRIVATE zarr_status zarri_begin_opening(zarri_call *call, zarr_allocator *allocator, zarr_store **store,
+                                              const zarr_store_options *options, zarr_error *error) {
+    zarri_call_begin(call, NULL, NULL, error);
+    call->allocator = allocator;
+    if (store == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the store");
+    *store = NULL;
+#ifdef ZARR_NO_OS
+    memset(allocator, 0, sizeof *allocator);
+#else
+    *allocator = zarri_heap();
+#endif
+    if (options != NULL && options->allocator != NULL) *allocator = *options->allocator;
+    return allocator->allocate != NULL && allocator->release != NULL
+               ? ZARR_OK
+               : ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the allocator");
+}
+
+static bool zarri_has_callbacks(const zarr_store *store) {
+    const zarr_driver *driver = &store->driver;
+    const zarr_store_options *options = &store->options;
+    for (size_t i = 0; i < options->codec_count; i++)
+        if (options->codecs == NULL || options->codecs[i].name == NULL || options->codecs[i].decode == NULL)
+            return false;
+    if (driver->begin != NULL &&
+        (driver->write == NULL || driver->commit == NULL || driver->abort == NULL || driver->remove == NULL))
+        return false;
+    const bool guarded = store->mutex.enter != NULL ? store->mutex.leave != NULL : options->parallel_for == NULL;
+    return driver->open != NULL && guarded && (driver->locks.acquire == NULL || driver->locks.release != NULL);
+}
+
+static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
+    zarr_store_options *options = &store->options;
+    zarr_driver *driver = &store->driver;
+    if (options->locks != NULL) driver->locks = *options->locks;
+    store->mutex = driver->locks;
+    store->cores = 1;
+#ifndef ZARR_NO_OS
+    zarr_locks built_in;
+    ZARRI_TRY(zarri_thread_locks_create(call, &store->thread_locks, &built_in));
+    if (driver->locks.acquire == NULL && (driver->promises & ZARR_STORE_IN_PROCESS) != 0) driver->locks = built_in;
+    if (store->mutex.enter == NULL) store->mutex = built_in;
+    if (options->parallel_for == NULL) options->parallel_for = zarri_run_on_threads;
+    store->cores = zarri_core_count();
+#endif
+    if (options->max_metadata_bytes == 0) options->max_metadata_bytes = ZARR_DEFAULT_MAX_METADATA_BYTES;
+    if (options->max_chunk_bytes == 0) options->max_chunk_bytes = ZARR_DEFAULT_MAX_CHUNK_BYTES;
+    options->max_chunk_bytes = ZARRI_MIN(options->max_chunk_bytes, SIZE_MAX / 2);
+    driver->request_bytes = ZARRI_MAX(driver->request_bytes, ZARRI_MIN_REQUEST);
+    if (!zarri_has_callbacks(store)) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "a required callback");
+    if (zarri_kernels_choose(&store->kernels, options->kernels)) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this CPU or build lacks those kernels");
+}
+
+static void zarri_store_free(zarr_store *store) {
+    const zarr_allocator allocator = store->allocator;
+#ifndef ZARR_NO_OS
+    zarri_thread_locks_destroy(store->thread_locks);
+#endif
+    zarri_release(&allocator, store);
+}
+
+ZARR_API zarr_status zarr_store_open(zarr_store **store, const zarr_driver *driver, const zarr_store_options *options,
+                                     zarr_error *error) {
+    zarri_call call;
+    zarr_allocator allocator;
+    ZARRI_TRY(zarri_begin_opening(&call, &allocator, store, options, error));
+    zarr_store *opened = (zarr_store *)zarri_allocate_zeroed(&call, sizeof *opened, true);
+    if (opened == NULL) return ZARR_ERR_MEMORY;
+    opened->allocator = allocator;
+    call.allocator = &opened->allocator;
+    if (driver != NULL) opened->driver = *driver;
+    if (options != NULL) opened->options = *options;
+    const zarr_status status = zarri_store_set_up(&call, opened);
+    if (status == ZARR_OK) *store = opened;
+    else zarri_store_free(opened);
+    return status;
+}
+
+ZARR_API zarr_status zarr_store_close(zarr_store *store, zarr_error *error) {
+    zarri_call call;
+    zarri_call_begin(&call, store, NULL, error);
+    if (store == NULL) return ZARR_OK;
+    const zarr_status status =
+        store->driver.destroy != NULL ? store->driver.destroy(store->driver.context, error) : ZARR_OK;
+    zarri_store_free(store);
+    return zarri_called_back(&call, status, "close the store");
+}
+
+ZARR_API const zarr_driver *zarr_store_driver(const zarr_store *store) {
+    return &store->driver;
+}
+
+ZARR_API uint32_t zarr_store_kernels(const zarr_store *store) {
+    return store->kernels.id;
+}
+
+/* ---- src/stores/thread_locks.c ---- */
+/* Named locks among threads. Requests queue in the order of their arrival, and one is granted once nothing before it
+ * conflicts with it, so nobody starves. */
+#ifndef ZARR_NO_OS
+
+typedef struct zarri_request {
+    struct zarri_request *next;
+    uint32_t mode;
+} zarri_request; /* Its name follows. */
+
+typedef struct zarri_thread_locks {
+    zarri_monitor queue;
+    zarri_monitor handles;
+    const zarr_allocator *allocator;
+    zarri_request *first;
+} zarri_thread_locks;
+
+static bool zarri_must_wait(const zarri_thread_locks *table, const zarri_request *request) {
+    for (const zarri_request *earlier = table->first; earlier != request; earlier = earlier->next) {
+        if ((earlier->mode == ZARR_LOCK_OBJECT) != (request->mode == ZARR_LOCK_OBJECT)) continue;
+        if (earlier->mode == ZARR_LOCK_NODE_SHARED && request->mode == ZARR_LOCK_NODE_SHARED) continue;
+        if (strcmp((const char *)(earlier + 1), (const char *)(request + 1)) == 0) return true;
+    }
+    return false;
+}
+
+/* The link that points to `request`; for NULL, the end of the queue. */
+static zarri_request **zarri_link_to(zarri_thread_locks *table, const zarri_request *request) {
+    zarri_request **link = &table->first;
+    while (*link != request) link = &(*link)->next;
+    return link;
+}
+
+static void zarri_thread_unlock(void *context, void *held) {
+    zarri_thread_locks *table = (zarri_thread_locks *)context;
+    const zarri_request *request = (const zarri_request *)held;
+    zarri_monitor_enter(&table->queue);
+    *zarri_link_to(table, request) = request->next;
+    zarri_monitor_wake_all(&table->queue);
+    zarri_monitor_leave(&table->queue);
+    zarri_release(table->allocator, request);
+}
+
+static zarr_status zarri_thread_lock(void *context, const char *name, uint32_t mode, uint32_t timeout_ms, void **held,
+                                     zarr_error *error) {
+    zarri_thread_locks *table = (zarri_thread_locks *)context;
+    zarri_call call = zarri_driver_call(table->allocator, name, error);
+    const uint64_t deadline = timeout_ms != 0 ? zarri_now_us() + (uint64_t)timeout_ms * 1000 : 0;
+    zarri_request *request = (zarri_request *)zarri_allocate_zeroed(&call, sizeof *request + strlen(name) + 1, false);
+    if (request == NULL) return ZARR_ERR_MEMORY;
+    request->mode = mode;
+    memcpy(request + 1, name, strlen(name) + 1);
+    zarri_monitor_enter(&table->queue);
+    *zarri_link_to(table, NULL) = request;
+    while (zarri_must_wait(table, request) && (deadline == 0 || zarri_now_us() < deadline))
+        zarri_monitor_wait(&table->queue, deadline);
+    const bool granted = !zarri_must_wait(table, request);
+    zarri_monitor_leave(&table->queue);
+    *held = request;
+    if (granted) return ZARR_OK;
+    zarri_thread_unlock(table, request);
+    return ZARRI_FAIL(&call, ZARR_ERR_TIMEOUT, "the lock was not free within %u ms", (unsigned)timeout_ms);
+}
+
+static void zarri_thread_enter(void *context) {
+    zarri_monitor_enter(&((zarri_thread_locks *)context)->handles);
+}
+
+static void zarri_thread_leave(void *context) {
+    zarri_monitor_leave(&((zarri_thread_locks *)context)->handles);
+}
+
+ZARRI_PRIVATE zarr_status zarri_thread_locks_create(zarri_call *call, zarri_thread_locks **table, zarr_locks *locks) {
+    zarri_thread_locks *made = (zarri_thread_locks *)zarri_allocate_zeroed(call, sizeof *made, true);
+    if (made == NULL) return ZARR_ERR_MEMORY;
+    const zarr_locks callbacks = {made, zarri_thread_lock, zarri_thread_unlock, zarri_thread_enter, zarri_thread_leave};
+    made->allocator = call->allocator;
+    if (zarri_monitor_init(&made->queue)) {
+        if (zarri_monitor_init(&made->handles)) {
+            *table = made;
+            *locks = callbacks;
+            return ZARR_OK;
+        }
+        zarri_monitor_destroy(&made->queue);
+    }
+    zarri_release(call->allocator, made);
+    return ZARRI_FAIL(call, ZARR_ERR_MEMORY, "cannot make a mutex");
+}
+
+ZARRI_PRIVATE void zarri_thread_locks_destroy(zarri_thread_locks *table) {
+    if (table == NULL) return;
+    zarri_monitor_destroy(&table->handles);
+    zarri_monitor_destroy(&table->queue);
+    zarri_release(table->allocator, table);
+}
+
+#endif
+
+/* ---- src/codecs/blosc_block.c ---- */
+/* Shuffles and unshuffles Blosc's blocks, straight between their planes and the user's buffer where it can. */
+
+/* ---- src/codecs/blosc.h ---- */
+/* A Blosc frame: a header, each block's offset, then the blocks. A block is shuffled, then cut into one stream or
+ * into one for each byte of a value. A stream is its size, then its bytes: as they were if the size is unchanged. */
+#ifndef ZARRI_BLOSC_H
+#define ZARRI_BLOSC_H
+
+/* ---- src/codecs/codecs.h ---- */
+/* Bytes-to-bytes codecs, and chains of them. */
+#ifndef ZARRI_CODECS_H
+#define ZARRI_CODECS_H
+
+enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4 };
+
+/* The compressors inside Blosc, by their number in a frame's header. */
+enum { ZARRI_BLOSCLZ, ZARRI_BLOSC_LZ4, ZARRI_BLOSC_SNAPPY, ZARRI_BLOSC_ZLIB, ZARRI_BLOSC_ZSTD };
+
+typedef struct zarri_codec {
+    const struct zarri_codec_kind *kind;
+    const zarr_codec *custom;
+    const char *settings; /* For a custom codec. */
+    int32_t level;
+    uint32_t block_size;
+    uint8_t compressor;
+    uint8_t shuffle; /* A ZARR_SHUFFLE_ value. */
+    uint8_t type_size;
+    bool high_compression;
+    bool checksum;
+} zarri_codec;
+
+typedef struct zarri_chain {
+    zarri_codec *codecs; /* In encoding order. */
+    size_t count;
+} zarri_chain;
+
+/* One thread's scratch memory. It grows to what the first chunk needs, and then serves the others. */
+typedef struct zarri_work {
+    zarri_call call;
+    zarri_buffer stages[2]; /* Codecs read one and write the other. */
+    unsigned turn;
+    zarri_buffer block; /* Blosc's planes. */
+    zarri_buffer table; /* LZ4's. */
+    void *zstd_decoder;
+    void *zstd_encoder;
+    void *inflater;
+    void *deflater;
+} zarri_work;
+
+/* One run of a codec. If the output does not fit it returns ZARR_ERR_BUFFER, with no message, and sets `size` to what
+ * it needs if it knows that. */
+typedef struct zarri_transfer {
+    zarri_bytes in;
+    uint8_t *out;
+    size_t capacity;
+    size_t wanted; /* A decoder may stop once it has made this much. */
+    size_t size;
+} zarri_transfer;
+
+typedef zarr_status (*zarri_coder)(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+
+typedef struct zarri_codec_kind {
+    const char *name;
+    const char *missing; /* In a build without the codec: what would add it. */
+    /* `codec->type_size` starts as the size of a value. May be NULL. */
+    zarr_status (*parse)(zarri_call *call, zarri_codec *codec, const char *settings);
+    zarri_coder decode;
+    zarri_coder encode;
+    bool is_trailer; /* Only adds bytes at the end, so it can work in place. */
+} zarri_codec_kind;
+
+#define ZARRI_NEEDS_ZSTD "define ZARR_USE_ZSTD and link libzstd"
+#define ZARRI_NEEDS_ZLIB "define ZARR_USE_ZLIB and link zlib"
+
+/* Looks `name` up, among the store's extra codecs first, and reads the codec's settings. A custom codec keeps the
+ * pointer `settings`. */
+ZARRI_PRIVATE zarr_status zarri_codec_parse(zarri_call *call, zarri_codec *codec, const char *name,
+                                            const char *settings, size_t value_size);
+/* Reads an optional whole number, and brings it within bounds. */
+ZARRI_PRIVATE zarr_status zarri_codec_setting(zarri_call *call, const char *settings, const char *name, int32_t least,
+                                              int32_t most, int32_t *value);
+ZARRI_PRIVATE bool zarri_codec_is(const zarri_codec *codec, const char *name);
+ZARRI_PRIVATE void zarri_work_free(zarri_work *work);
+
+/* The room that encoding `size` bytes takes, with any built-in codec. */
+ZARRI_PRIVATE uint64_t zarri_encoded_room(uint64_t size);
+/* The most that a zarri_work takes, beside its stages, for a codec over `size` bytes. UINT64_MAX: unknown. */
+ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_codec *codec, size_t size, bool writing);
+/* The largest block that a frame of `size` bytes may have in this store. */
+ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *store, size_t size);
+/* Makes the next stage ready, which leaves the previous one intact. */
+ZARRI_PRIVATE zarr_status zarri_next_stage(zarri_work *work, uint64_t capacity, uint8_t **data);
+/* Moves the stage that holds `bytes`, if one does, into `keeper`, out of the reach of later chunks. */
+ZARRI_PRIVATE void zarri_keep_stage(zarri_work *work, zarri_bytes bytes, zarri_buffer *keeper);
+
+/* Decodes a value of unknown size, leaving the first `skip` codecs undone. `*out` lasts until the next chunk. */
+ZARRI_PRIVATE zarr_status zarri_chain_decode(zarri_work *work, const zarri_chain *chain, size_t skip,
+                                             const zarri_source *source, zarri_bytes *out);
+/* Decodes what `walk` selects of a chunk of `size` bytes into the user's side, fetching as little as it can. */
+ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *chain, const zarri_source *source,
+                                           size_t size, zarri_walk *walk);
+ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_call *call, uint64_t found, size_t expected);
+ZARRI_PRIVATE zarr_status zarri_uncompressed_read(zarri_work *work, const zarri_source *source, size_t size,
+                                                  zarri_walk *walk);
+/* Checks the CRC32C at the end of `*bytes`, and takes it off. */
+ZARRI_PRIVATE zarr_status zarri_crc32c_check(zarri_call *call, zarri_bytes *bytes);
+ZARRI_PRIVATE zarr_status zarri_crc32c_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+
+ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec, const char *settings);
+ZARRI_PRIVATE zarr_status zarri_blosc_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source *source, size_t size, zarri_walk *walk);
+/* These two return the bytes made, or SIZE_MAX if the input is damaged or the output does not fit. */
+ZARRI_PRIVATE size_t zarri_blosclz_decompress(const zarri_transfer *transfer);
+ZARRI_PRIVATE size_t zarri_lz4_decompress(const zarri_transfer *transfer);
+ZARRI_PRIVATE zarr_status zarri_lz4_parse(zarri_call *call, zarri_codec *codec, const char *settings);
+ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE zarr_status zarri_custom_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+
+#ifndef ZARR_NO_WRITE
+/* Encodes a whole chunk, which is the user's side of `walk`, into `sink`. */
+ZARRI_PRIVATE zarr_status zarri_chain_write(zarri_work *work, const zarri_chain *chain, zarri_walk *walk,
+                                            zarri_sink *sink);
+ZARRI_PRIVATE zarr_status zarri_crc32c_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE zarr_status zarri_blosc_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+/* Takes its input from `walk`, and not from the transfer. */
+ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec *codec, zarri_walk *walk,
+                                            zarri_transfer *transfer);
+/* A bare LZ4 block. `level` is the acceleration, or with `high_compression` LZ4HC's level. */
+ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE size_t zarri_lz4_table_size(const zarri_codec *codec, size_t input_size);
+ZARRI_PRIVATE zarr_status zarri_lz4_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE zarr_status zarri_custom_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+#endif
+
+#ifdef ZARR_USE_ZSTD
+ZARRI_PRIVATE zarr_status zarri_zstd_parse(zarri_call *call, zarri_codec *codec, const char *settings);
+ZARRI_PRIVATE zarr_status zarri_zstd_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE zarr_status zarri_zstd_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE uint64_t zarri_zstd_memory_needed(int level, uint64_t size, bool writing);
+ZARRI_PRIVATE void zarri_zstd_free(zarri_work *work);
+#endif
+
+#ifdef ZARR_USE_ZLIB
+ZARRI_PRIVATE zarr_status zarri_zlib_parse(zarri_call *call, zarri_codec *codec, const char *settings);
+ZARRI_PRIVATE zarr_status zarri_zlib_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE zarr_status zarri_zlib_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE void zarri_zlib_free(zarri_work *work);
+#endif
+
+#endif
+
+enum {
+    ZARRI_BLOSC_HEADER = 16,
+    ZARRI_BLOSC_VERSION = 2,
+    ZARRI_BLOSC_MAX_SIZE = INT32_MAX - ZARRI_BLOSC_HEADER,
+    ZARRI_BLOSC_BYTE_SHUFFLE = 0x01,
+    ZARRI_BLOSC_PLAIN_COPY = 0x02,
+    ZARRI_BLOSC_BIT_SHUFFLE = 0x04,
+    ZARRI_BLOSC_RESERVED = 0x08,
+    ZARRI_BLOSC_UNSPLIT = 0x10,
+    ZARRI_BLOSC_COMPRESSOR_SHIFT = 5
+};
+
+/* A frame's geometry, the block at hand, and scratch memory for it. */
+typedef struct zarri_frame {
+    size_t size; /* Decoded. */
+    size_t block_size;
+    size_t width;
+    unsigned flags;
+
+    size_t base;     /* Where the block starts in the chunk, */
+    size_t length;   /* its size, */
+    size_t shuffled; /* how many of its values are shuffled, */
+    size_t streams;  /* and into how many streams it is cut. */
+
+    size_t room; /* The block size that buffers are made for. With a limit it is that, so that they never regrow. */
+    uint8_t *block;
+    uint8_t **planes; /* Where each byte of the shuffled values lies: in `block`, or among the encoded bytes. */
+    /* A few values at a time pass through tiles, if their bits are shuffled or the selection is too fine. */
+    uint8_t **tile_planes;
+    uint8_t *bit_tile;
+    uint8_t *value_tile; /* NULL if values go straight between the planes and the user's buffer. */
+    size_t tile_values;
+} zarri_frame;
+
+ZARRI_PRIVATE bool zarri_blosc_can_split(size_t block_size, size_t width);
+/* The scratch memory of a frame, at most. */
+ZARRI_PRIVATE uint64_t zarri_frame_memory(size_t block_size, size_t width);
+/* Sets up scratch memory, once the geometry is known. */
+ZARRI_PRIVATE zarr_status zarri_frame_prepare(zarri_work *work, zarri_frame *frame, const zarri_walk *walk);
+ZARRI_PRIVATE void zarri_frame_seek(zarri_frame *frame, size_t block);
+/* Moves what `walk` selects of the block at hand from the user's side into the block, or the other way. */
+ZARRI_PRIVATE void zarri_frame_exchange(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
+                                        bool from_user);
+/* Fails if this build cannot decode the compressor. */
+ZARRI_PRIVATE zarr_status zarri_blosc_check_compressor(zarri_call *call, unsigned compressor);
+/* Blosc's levels, 1 to 9, are spread over zstd's. */
+ZARRI_INLINE int zarri_blosc_zstd_level(const zarri_codec *codec) {
+    return codec->level < 9 ? 2 * codec->level - 1 : 22;
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t size);
+#endif
+
+#endif
+
+enum { ZARRI_MAX_STREAMS = 16, ZARRI_MIN_STREAM = 128, ZARRI_TILE_BYTES = ZARRI_FOR_SPEED ? 8192 : 128 };
+
+ZARRI_PRIVATE bool zarri_blosc_can_split(size_t block_size, size_t width) {
+    return width <= ZARRI_MAX_STREAMS && block_size / width >= ZARRI_MIN_STREAM;
+}
+
+/* A multiple of 8, so that a tile starts at a whole byte of shuffled bits. */
+static size_t zarri_tile_values(size_t block_size, size_t width) {
+    return (ZARRI_MIN(block_size, ZARRI_TILE_BYTES) + 8 * width - 1) / (8 * width) * 8;
+}
+
+ZARRI_PRIVATE uint64_t zarri_frame_memory(size_t block_size, size_t width) {
+    return 2 * width * (sizeof(uint8_t *) + 8) + 2 * ZARRI_MIN(block_size, ZARRI_TILE_BYTES) + (uint64_t)block_size;
+}
+
+ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *store, size_t size) {
+    return store->options.max_block_bytes != 0 ? ZARRI_MIN(store->options.max_block_bytes, size) : size;
+}
+
+ZARRI_PRIVATE zarr_status zarri_frame_prepare(zarri_work *work, zarri_frame *frame, const zarri_walk *walk) {
+    const size_t width = frame->width;
+    const bool vectorised = ZARRI_FOR_SPEED && work->call.store->kernels.id != ZARR_KERNELS_SCALAR;
+    const bool too_fine = vectorised && walk->run < 16 * width && walk->selected > (walk->end - walk->first) / 8;
+    const bool straight =
+        walk->unit % width == 0 && (frame->block_size % width == 0 || frame->block_size == frame->size) && !too_fine;
+    const zarr_store *store = work->call.store;
+    frame->room =
+        store->options.max_block_bytes != 0 ? zarri_blosc_largest_block(store, frame->size) : frame->block_size;
+    ZARRI_TRY(zarri_buffer_reset(&work->call, &work->block, zarri_frame_memory(frame->room, width)));
+    frame->tile_values = zarri_tile_values(frame->block_size, width);
+    frame->planes = (uint8_t **)(void *)work->block.data;
+    frame->tile_planes = frame->planes + width;
+    frame->bit_tile = (uint8_t *)(frame->tile_planes + width);
+    frame->value_tile = straight ? NULL : frame->bit_tile + frame->tile_values * width;
+    frame->block = frame->bit_tile + 2 * frame->tile_values * width;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE void zarri_frame_seek(zarri_frame *frame, size_t block) {
+    frame->base = block * frame->block_size;
+    frame->length = ZARRI_MIN(frame->block_size, frame->size - frame->base);
+    const size_t values = frame->length / frame->width;
+    const bool bit_shuffled = (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) != 0 && values % 8 == 0;
+    frame->shuffled = bit_shuffled || ((frame->flags & ZARRI_BLOSC_BYTE_SHUFFLE) != 0 && frame->width > 1) ? values : 0;
+    const bool split = (frame->flags & ZARRI_BLOSC_UNSPLIT) == 0 && frame->length == frame->block_size &&
+                       zarri_blosc_can_split(frame->length, frame->width);
+    frame->streams = split ? frame->width : 1;
+    for (size_t b = 0; b < frame->width; b++) frame->planes[b] = frame->block + b * values;
+}
+
+static void zarri_exchange_plain(zarri_walk *walk, uint8_t *window, size_t base, size_t size, bool from_user) {
+#ifndef ZARR_NO_WRITE
+    if (from_user) zarri_walk_from_user(walk, window, base, size);
+#endif
+    if (!from_user) zarri_walk_to_user(walk, window, base, size);
+}
+
+/* Between the user's side and `tile_planes`, which hold the chunk's bytes from `base` to `base + size`. */
+static void zarri_exchange_values(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk, size_t base,
+                                  size_t size, bool from_user) {
+    const zarri_shuffle_kernel kernel = from_user ? kernels->shuffle : kernels->unshuffle;
+    zarri_rows rows = {frame->value_tile, 0, 0, 0, size, 1};
+    if (frame->width == 1) {
+        zarri_exchange_plain(walk, frame->tile_planes[0], base, size, from_user);
+    } else if (frame->value_tile != NULL) {
+        if (!from_user) kernel(&rows, frame->tile_planes, frame->width);
+        zarri_exchange_plain(walk, frame->value_tile, base, size, from_user);
+        if (from_user) kernel(&rows, frame->tile_planes, frame->width);
+    } else {
+        while (zarri_walk_next(walk, base + size, &rows)) {
+            rows.offset -= base;
+            kernel(&rows, frame->tile_planes, frame->width);
+        }
+    }
+}
+
+static void zarri_exchange_bits(zarri_bit_kernel kernel, const zarri_frame *frame, size_t first, size_t count) {
+    for (size_t b = 0; b < frame->width; b++)
+        kernel(frame->tile_planes[b], frame->planes[b] + first / 8, frame->shuffled / 8, count / 8);
+}
+
+ZARRI_PRIVATE void zarri_frame_exchange(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
+                                        bool from_user) {
+    const size_t width = frame->width;
+    const bool bits = (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) != 0;
+    while (walk->offset < frame->base + frame->shuffled * width) {
+        const size_t first = (walk->offset - frame->base) / width / 8 * 8, left = frame->shuffled - first;
+        const size_t count = bits || frame->value_tile != NULL ? ZARRI_MIN(left, frame->tile_values) : left;
+        for (size_t b = 0; b < width; b++)
+            frame->tile_planes[b] = bits ? frame->bit_tile + b * frame->tile_values : frame->planes[b] + first;
+        if (bits && !from_user) zarri_exchange_bits(kernels->unpack_bits, frame, first, count);
+        zarri_exchange_values(kernels, frame, walk, frame->base + first * width, count * width, from_user);
+        if (bits && from_user) zarri_exchange_bits(kernels->pack_bits, frame, first, count);
+    }
+    zarri_exchange_plain(walk, frame->block, frame->base, frame->length, from_user);
+}
+
+/* ---- src/codecs/blosc_read.c ---- */
+/* Decodes Blosc frames, fetching only the blocks that a selection touches. */
+
+/* The start of a frame: its header and the first blocks' offsets. */
+enum { ZARRI_BLOSC_HEAD = ZARRI_FOR_SPEED ? 1024 : 32 };
+
+static zarr_status zarri_blosc_damaged(zarri_call *call, const char *part) {
+    return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "damaged blosc data: bad %s", part);
+}
+
+static zarr_status zarri_blosc_check_header(zarri_call *call, const uint8_t *header, uint64_t stored,
+                                            zarri_frame *frame) {
+    if (stored < ZARRI_BLOSC_HEADER || zarri_load32(header + 12) != stored) return zarri_blosc_damaged(call, "length");
+    frame->flags = header[2];
+    frame->width = header[3];
+    frame->size = zarri_load32(header + 4);
+    frame->block_size = zarri_load32(header + 8);
+    if (header[0] == 0 || header[0] > ZARRI_BLOSC_VERSION || (frame->flags & ZARRI_BLOSC_RESERVED) != 0 ||
+        frame->width == 0)
+        return zarri_blosc_damaged(call, "header");
+    if ((frame->flags & ZARRI_BLOSC_BYTE_SHUFFLE) != 0 && frame->width > 1)
+        frame->flags &= ~(unsigned)ZARRI_BLOSC_BIT_SHUFFLE;
+    if (frame->size == 0 || (frame->flags & ZARRI_BLOSC_PLAIN_COPY) != 0)
+        return stored - ZARRI_BLOSC_HEADER == frame->size ? ZARR_OK : zarri_blosc_damaged(call, "length");
+    if (frame->block_size == 0 || frame->size > ZARRI_BLOSC_MAX_SIZE ||
+        (frame->size - 1) / frame->block_size >= (stored - ZARRI_BLOSC_HEADER) / 8)
+        return zarri_blosc_damaged(call, "header");
+    if (frame->block_size > frame->size) { /* Then the one block is a short last one. */
+        frame->block_size = frame->size;
+        frame->flags |= ZARRI_BLOSC_UNSPLIT;
+    }
+    const size_t limit = call->store->options.max_block_bytes;
+    if (limit != 0 && frame->block_size > limit)
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "blosc blocks of %zu bytes exceed max_block_bytes, %zu",
+                          frame->block_size, limit);
+    return zarri_blosc_check_compressor(call, frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT);
+}
+
+static zarr_status zarri_blosc_decompress(zarri_work *work, const zarri_frame *frame, zarri_transfer *stream) {
+    zarr_status status = ZARR_OK;
+    switch (frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT) {
+#ifdef ZARR_USE_ZSTD
+    case ZARRI_BLOSC_ZSTD: status = zarri_zstd_decode(work, NULL, stream); break;
+#endif
+#ifdef ZARR_USE_ZLIB
+    case ZARRI_BLOSC_ZLIB: status = zarri_zlib_decode(work, NULL, stream); break;
+#endif
+    case ZARRI_BLOSC_LZ4: stream->size = zarri_lz4_decompress(stream); break;
+    default: stream->size = zarri_blosclz_decompress(stream);
+    }
+    if (status != ZARR_OK && status != ZARR_ERR_BUFFER) return status;
+    const bool complete = status == ZARR_OK && stream->size >= stream->wanted && stream->size <= stream->capacity;
+    return complete ? ZARR_OK : zarri_blosc_damaged(&work->call, "block");
+}
+
+/* Decodes at least the first `wanted` bytes of the block at hand. */
+static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame *frame, zarri_bytes in, size_t wanted) {
+    const size_t length = frame->length / frame->streams;
+    const bool streams_are_planes = frame->streams == frame->width && frame->shuffled > 0;
+    if (length * frame->streams != frame->length) return zarri_blosc_damaged(&work->call, "header");
+    if (streams_are_planes && (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) == 0)
+        wanted = (wanted + frame->width - 1) / frame->width;
+    else if (frame->shuffled > 0 || frame->streams > 1) wanted = length;
+    for (size_t i = 0, at = 0; i < frame->streams; i++) {
+        if (in.size - at < 4 || zarri_load32(in.data + at) > in.size - at - 4)
+            return zarri_blosc_damaged(&work->call, "block");
+        zarri_transfer stream = {
+            {in.data + at + 4, zarri_load32(in.data + at)}, frame->block + i * length, length, wanted, 0};
+        at += 4 + stream.in.size;
+        if (stream.in.size != length) ZARRI_TRY(zarri_blosc_decompress(work, frame, &stream));
+        else if (streams_are_planes) frame->planes[i] = zarri_unconst(stream.in.data);
+        else memcpy(stream.out, stream.in.data, length);
+    }
+    return ZARR_OK;
+}
+
+/* Blocks may lie in any order, so the next one's offset bounds this one only if it is larger. */
+static zarr_status zarri_blosc_fetch_block(zarri_work *work, const zarri_frame *frame, const zarri_source *source,
+                                           const uint8_t *head, zarri_bytes *encoded) {
+    const size_t entry = ZARRI_BLOSC_HEADER + 4 * (frame->base / frame->block_size);
+    const bool last = frame->base + frame->length == frame->size;
+    uint8_t offsets[8];
+    if (entry + sizeof offsets <= ZARRI_BLOSC_HEAD) memcpy(offsets, head + entry, sizeof offsets);
+    else ZARRI_TRY(zarri_source_read(&work->call, source, entry, sizeof offsets, offsets));
+    const size_t start = zarri_load32(offsets), next = zarri_load32(offsets + 4);
+    if (start <= entry || start >= source->size) return zarri_blosc_damaged(&work->call, "block offset");
+    size_t size = (size_t)source->size - start;
+    if (!last && next > start) size = ZARRI_MIN(size, next - start);
+    if (source->bytes == NULL) {
+        const size_t most = (size_t)zarri_encoded_room(frame->room);
+        size = ZARRI_MIN(size, most);
+        ZARRI_TRY(zarri_buffer_reset(&work->call, &work->stages[0], most));
+    }
+    return zarri_source_view(&work->call, source, start, size, &work->stages[0], encoded);
+}
+
+static zarr_status zarri_blosc_read_blocks(zarri_work *work, zarri_frame *frame, const zarri_source *source,
+                                           const uint8_t *head, zarri_walk *walk) {
+    ZARRI_TRY(zarri_frame_prepare(work, frame, walk));
+    while (walk->offset != ZARRI_WALK_DONE) {
+        zarri_bytes encoded;
+        zarri_frame_seek(frame, walk->offset / frame->block_size);
+        ZARRI_TRY(zarri_blosc_fetch_block(work, frame, source, head, &encoded));
+        ZARRI_TRY(zarri_blosc_decode_block(work, frame, encoded, ZARRI_MIN(frame->length, walk->end - frame->base)));
+        zarri_frame_exchange(&work->call.store->kernels, frame, walk, false);
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source *source, size_t size,
+                                           zarri_walk *walk) {
+    zarri_call *call = &work->call;
+    const zarr_driver *driver = &call->store->driver;
+    zarri_source part;
+    uint8_t head[ZARRI_BLOSC_HEAD];
+    zarri_frame frame;
+    const size_t at_once = walk->end - walk->first > size / 2 ? driver->request_bytes : driver->gap_bytes;
+    if (ZARRI_FOR_SPEED && source->bytes == NULL && source->size <= at_once) {
+        zarri_bytes whole;
+        const size_t most = ZARRI_MAX(driver->request_bytes, driver->gap_bytes);
+        ZARRI_TRY(zarri_buffer_reset(call, work->stages, ZARRI_MIN(zarri_encoded_room(size), most)));
+        ZARRI_TRY(zarri_source_view(call, source, 0, source->size, &work->stages[0], &whole));
+        zarri_source_over(&part, whole);
+        source = &part;
+    }
+    ZARRI_TRY(zarri_source_read(call, source, 0, (size_t)ZARRI_MIN(source->size, sizeof head), head));
+    ZARRI_TRY(zarri_blosc_check_header(call, head, source->size, &frame));
+    if (frame.size != size) return zarri_wrong_size(call, frame.size, size);
+    if (size > 0 && (frame.flags & ZARRI_BLOSC_PLAIN_COPY) == 0)
+        return zarri_blosc_read_blocks(work, &frame, source, head, walk);
+    zarri_source_slice(&part, source, ZARRI_BLOSC_HEADER, size);
+    return zarri_uncompressed_read(work, &part, size, walk);
+}
+
+ZARRI_PRIVATE zarr_status zarri_blosc_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    zarri_source source;
+    zarri_walk walk;
+    (void)codec;
+    transfer->size = transfer->in.size >= ZARRI_BLOSC_HEADER ? zarri_load32(transfer->in.data + 4) : 0;
+    if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
+    zarri_source_over(&source, transfer->in);
+    zarri_walk_begin(&walk, transfer->out, transfer->size, NULL);
+    return zarri_blosc_read(work, &source, transfer->size, &walk);
+}
+
+/* ---- src/codecs/blosc_settings.c ---- */
+/* Blosc's settings. They steer encoding only: a frame's own header says how to decode it. */
+
+ZARRI_PRIVATE zarr_status zarri_blosc_check_compressor(zarri_call *call, unsigned compressor) {
+    const char *remedy = compressor == ZARRI_BLOSC_SNAPPY ? "Snappy is not supported" : "it is unknown";
+    if (compressor <= ZARRI_BLOSC_LZ4) return ZARR_OK;
+#ifdef ZARR_USE_ZLIB
+    if (compressor == ZARRI_BLOSC_ZLIB) return ZARR_OK;
+#endif
+#ifdef ZARR_USE_ZSTD
+    if (compressor == ZARRI_BLOSC_ZSTD) return ZARR_OK;
+#endif
+    if (compressor == ZARRI_BLOSC_ZLIB) remedy = ZARRI_NEEDS_ZLIB;
+    if (compressor == ZARRI_BLOSC_ZSTD) remedy = ZARRI_NEEDS_ZSTD;
+    return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this build lacks blosc's compressor %u; %s", compressor, remedy);
+}
+
+ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
+    const char *name = zarri_json_get(settings, "cname");
+    const int named =
+        name == NULL ? ZARRI_BLOSC_LZ4 : zarri_json_choice(name, "blosclz\0lz4\0snappy\0zlib\0zstd\0lz4hc\0");
+    if (named < 0) return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "cname", name, "that is not supported");
+    codec->high_compression = named > ZARRI_BLOSC_ZSTD;
+    codec->compressor = (uint8_t)(codec->high_compression ? ZARRI_BLOSC_LZ4 : named);
+#ifndef ZARR_NO_WRITE
+    /* In the order of v2's numbers; its -1 means bits for one-byte values and bytes otherwise. */
+    int32_t shuffle = zarri_json_choice(zarri_json_get(settings, "shuffle"), "noshuffle\0shuffle\0bitshuffle\0");
+    int32_t type_size = codec->type_size, block_size = 0;
+    if (shuffle < 0) ZARRI_TRY(zarri_codec_setting(call, settings, "shuffle", -1, 2, &shuffle));
+    codec->level = 5;
+    ZARRI_TRY(zarri_codec_setting(call, settings, "clevel", 0, 9, &codec->level));
+    ZARRI_TRY(zarri_codec_setting(call, settings, "typesize", 1, 256, &type_size));
+    ZARRI_TRY(zarri_codec_setting(call, settings, "blocksize", 0, 1 << 28, &block_size));
+    codec->type_size = (uint8_t)(type_size > UINT8_MAX ? 1 : type_size);
+    codec->block_size = (uint32_t)block_size;
+    if (shuffle < 0) shuffle = codec->type_size == 1 ? 2 : 1;
+    codec->shuffle = shuffle == 0 ? ZARR_SHUFFLE_NONE : shuffle == 1 ? ZARR_SHUFFLE_BYTES : ZARR_SHUFFLE_BITS;
+#endif
+    return zarri_blosc_check_compressor(call, codec->compressor);
+}
+
+/* ---- src/codecs/blosc_write.c ---- */
+/* Encodes Blosc frames. A frame names its own compressor, so arrays set to BloscLZ get LZ4 frames. */
+#ifndef ZARR_NO_WRITE
+
+#ifdef ZARR_NO_OS
+enum { ZARRI_STREAM_BYTES = 1024, ZARRI_BLOCK_BYTES = 4096 };
+#else
+enum { ZARRI_STREAM_BYTES = 65536, ZARRI_BLOCK_BYTES = 262144 };
+#endif
+enum { ZARRI_MIN_BLOCK = 128 };
+
+ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t size) {
+    const size_t width = codec->type_size;
+    const bool fast = codec->compressor <= ZARRI_BLOSC_LZ4 && !codec->high_compression;
+    size_t block_size = fast ? ZARRI_MIN(ZARRI_STREAM_BYTES * width, ZARRI_BLOCK_BYTES) : (size_t)ZARRI_BLOCK_BYTES;
+    if (codec->block_size != 0) block_size = ZARRI_MAX(codec->block_size, ZARRI_MIN_BLOCK);
+    block_size = ZARRI_MIN(block_size, size);
+    const size_t unit = codec->shuffle == ZARR_SHUFFLE_BITS && block_size >= 8 * width ? 8 * width : width;
+    return block_size >= unit ? block_size / unit * unit : ZARRI_MAX(block_size, 1);
+}
+
+static zarr_status zarri_blosc_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *stream) {
+    zarri_codec inner = *codec;
+    switch (codec->compressor) {
+#ifdef ZARR_USE_ZSTD
+    case ZARRI_BLOSC_ZSTD: inner.level = zarri_blosc_zstd_level(codec); return zarri_zstd_encode(work, &inner, stream);
+#endif
+#ifdef ZARR_USE_ZLIB
+    case ZARRI_BLOSC_ZLIB: return zarri_zlib_encode(work, &inner, stream);
+#endif
+    default:
+        if (!codec->high_compression) inner.level = 10 - codec->level;
+        return zarri_lz4_compress(work, &inner, stream);
+    }
+}
+
+/* Adds the block at hand to `out`, or returns ZARR_ERR_BUFFER once the frame is no smaller than a plain copy. */
+static zarr_status zarri_blosc_encode_block(zarri_work *work, const zarri_codec *codec, const zarri_frame *frame,
+                                            zarri_transfer *out) {
+    const size_t length = frame->length / frame->streams, limit = ZARRI_BLOSC_HEADER + frame->size;
+    for (size_t i = 0; i < frame->streams; i++) {
+        if (out->size + 4 >= limit) return ZARR_ERR_BUFFER;
+        const size_t room = limit - out->size - 4;
+        zarri_transfer stream = {
+            {frame->block + i * length, length}, out->out + out->size + 4, ZARRI_MIN(room, length - 1), SIZE_MAX, 0};
+        const zarr_status status = zarri_blosc_compress(work, codec, &stream);
+        if (status == ZARR_ERR_BUFFER && length <= room) memcpy(stream.out, stream.in.data, stream.size = length);
+        else if (status != ZARR_OK) return status;
+        zarri_store32(out->out + out->size, stream.size);
+        out->size += 4 + stream.size;
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_blosc_encode_blocks(zarri_work *work, const zarri_codec *codec, zarri_frame *frame,
+                                             zarri_walk *walk, zarri_transfer *out) {
+    if (codec->level == 0 || frame->size < ZARRI_MIN_BLOCK) return ZARR_ERR_BUFFER;
+    const size_t blocks = (frame->size - 1) / frame->block_size + 1;
+    ZARRI_TRY(zarri_frame_prepare(work, frame, walk));
+    out->size = ZARRI_BLOSC_HEADER + 4 * blocks;
+    for (size_t block = 0; block < blocks; block++) {
+        zarri_store32(out->out + ZARRI_BLOSC_HEADER + 4 * block, out->size);
+        zarri_frame_seek(frame, block);
+        zarri_frame_exchange(&work->call.store->kernels, frame, walk, true);
+        ZARRI_TRY(zarri_blosc_encode_block(work, codec, frame, out));
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec *codec, zarri_walk *walk,
+                                            zarri_transfer *transfer) {
+    zarri_frame frame;
+    frame.size = walk->end;
+    if (frame.size > ZARRI_BLOSC_MAX_SIZE)
+        return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk is too large for %s", "blosc");
+    frame.width = codec->type_size;
+    frame.block_size = zarri_blosc_block_size(codec, zarri_blosc_largest_block(work->call.store, frame.size));
+    frame.flags = (unsigned)ZARRI_MAX(codec->compressor, ZARRI_BLOSC_LZ4) << ZARRI_BLOSC_COMPRESSOR_SHIFT;
+    if (codec->shuffle != ZARR_SHUFFLE_NONE)
+        frame.flags |= codec->shuffle == ZARR_SHUFFLE_BITS ? ZARRI_BLOSC_BIT_SHUFFLE : ZARRI_BLOSC_BYTE_SHUFFLE;
+    if (codec->compressor == ZARRI_BLOSC_ZSTD || !zarri_blosc_can_split(frame.block_size, frame.width))
+        frame.flags |= ZARRI_BLOSC_UNSPLIT;
+    const zarr_status status = zarri_blosc_encode_blocks(work, codec, &frame, walk, transfer);
+    if (status == ZARR_ERR_BUFFER) {
+        frame.flags |= ZARRI_BLOSC_PLAIN_COPY;
+        transfer->size = ZARRI_BLOSC_HEADER + frame.size;
+        zarri_walk_rewind(walk);
+        zarri_walk_from_user(walk, transfer->out + ZARRI_BLOSC_HEADER, 0, frame.size);
+    } else if (status != ZARR_OK) {
+        return status;
+    }
+    const size_t compressor_version = 1;
+    zarri_store32(transfer->out, ZARRI_BLOSC_VERSION | compressor_version << 8 | frame.flags << 16 | frame.width << 24);
+    zarri_store32(transfer->out + 4, frame.size);
+    zarri_store32(transfer->out + 8, frame.block_size);
+    zarri_store32(transfer->out + 12, transfer->size);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_blosc_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    zarri_walk walk;
+    if (transfer->capacity < ZARRI_BLOSC_HEADER + transfer->in.size) return ZARR_ERR_BUFFER;
+    zarri_walk_begin(&walk, transfer->in.data, transfer->in.size, NULL);
+    return zarri_blosc_write(work, codec, &walk, transfer);
+}
+
+#endif
+
+/* ---- src/codecs/blosclz.c ---- */
+/* The BloscLZ decoder. A control byte holds a length in its top three bits and the top of a distance in the others;
+ * with a length of 0 it announces literals. */
+
+/* ---- src/codecs/lz77.h ---- */
+/* What the built-in LZ4 and BloscLZ decoders share. */
+#ifndef ZARRI_LZ77_H
+#define ZARRI_LZ77_H
+
+/* Copies `length` bytes from `distance` back, which may overlap what is written. `room` is the space at `out`. */
+ZARRI_INLINE void zarri_copy_match(uint8_t *out, size_t distance, size_t length, size_t room) {
+    size_t done = 0;
+    if (ZARRI_FOR_SPEED && room - length >= 32) {
+        if (distance == 1) {
+            uint8_t run[32];
+            memset(run, out[-1], sizeof run);
+            for (; done < length; done += 32) memcpy(out + done, run, 32);
+        } else if (distance >= 16) {
+            for (; done < length; done += 32) {
+                memcpy(out + done, out + done - distance, 16);
+                memcpy(out + done + 16, out + done + 16 - distance, 16);
+            }
+        } else {
+            /* After eight bytes, a whole number of periods lies at least a word back. */
+            static const uint8_t stride[16] = {0, 8, 8, 9, 8, 10, 12, 14, 8, 9, 10, 11, 12, 13, 14, 15};
+            if (distance < 8)
+                for (; done < 8; done++) out[done] = *(out + done - distance);
+            for (; done < length; done += 8) memcpy(out + done, out + done - stride[distance], 8);
+        }
+    }
+    for (; done < length; done++) out[done] = *(out + done - distance);
+}
+
+/* Adds a length's further bytes, each 255 but the last. Returns false if the input ends or the sum passes `limit`. */
+ZARRI_INLINE bool zarri_extend_length(const uint8_t **in, const uint8_t *end, size_t limit, size_t *length) {
+    for (uint8_t more = 255; more == 255;) {
+        if (*in == end || *length > limit) return false;
+        more = *(*in)++;
+        *length += more;
+    }
+    return true;
+}
+
+#endif
+
+enum { ZARRI_BLOSCLZ_FAR = 8191 };
+
+ZARRI_PRIVATE size_t zarri_blosclz_decompress(const zarri_transfer *transfer) {
+    const uint8_t *in = transfer->in.data, *end = in + transfer->in.size;
+    size_t made = 0;
+    while (in < end && (made < transfer->wanted || made == transfer->capacity)) {
+        const size_t control = *in++ & (made == 0 ? 31U : 255U), room = transfer->capacity - made;
+        size_t length = control >> 5;
+        if (length == 0) {
+            length = control + 1;
+            if (length > room || length > (size_t)(end - in)) return SIZE_MAX;
+            memcpy(transfer->out + made, in, length);
+            in += length;
+        } else {
+            if ((length == 7 && !zarri_extend_length(&in, end, room, &length)) || in == end) return SIZE_MAX;
+            size_t distance = (control & 31) << 8 | *in++;
+            if (distance == ZARRI_BLOSCLZ_FAR) {
+                if (end - in < 2) return SIZE_MAX;
+                distance += (size_t)in[0] << 8 | in[1];
+                in += 2;
+            }
+            length += 2;
+            if (length > room || distance >= made) return SIZE_MAX;
+            zarri_copy_match(transfer->out + made, distance + 1, length, room);
+        }
+        made += length;
+    }
+    return made;
+}
+
+/* ---- src/codecs/chain.c ---- */
+/* Runs a chain of codecs over one chunk. */
+
+ZARRI_PRIVATE uint64_t zarri_encoded_room(uint64_t size) {
+    return zarri_add(size, size / 128 + 96);
+}
+
+ZARRI_PRIVATE zarr_status zarri_next_stage(zarri_work *work, uint64_t capacity, uint8_t **data) {
+    zarri_buffer *stage = &work->stages[work->turn++ % 2];
+    const zarr_status status = zarri_buffer_reset(&work->call, stage, capacity);
+    *data = stage->data;
+    return status;
+}
+
+ZARRI_PRIVATE void zarri_keep_stage(zarri_work *work, zarri_bytes bytes, zarri_buffer *keeper) {
+    for (zarri_buffer *stage = work->stages; stage < work->stages + 2; stage++) {
+        if (stage->data != bytes.data) continue;
+        const zarri_buffer spare = *keeper;
+        *keeper = *stage;
+        *stage = spare;
+        return;
+    }
+}
+
+/* Runs `coder` from `*bytes` into the next stage, with ever more room until the output fits. */
+static zarr_status zarri_run_growing(zarri_work *work, const zarri_codec *codec, zarri_coder coder, uint64_t room,
+                                     uint64_t limit, zarri_bytes *bytes) {
+    for (;; work->turn--) {
+        zarri_transfer transfer = {*bytes, NULL, 0, SIZE_MAX, 0};
+        room = ZARRI_MIN(room, limit);
+        ZARRI_TRY(zarri_next_stage(work, room, &transfer.out));
+        transfer.capacity = (size_t)room;
+        const zarr_status status = coder(work, codec, &transfer);
+        if (status == ZARR_OK) *bytes = zarri_bytes_of(transfer.out, transfer.size);
+        if (status != ZARR_ERR_BUFFER) return status;
+        if (room == limit || transfer.size > limit)
+            return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk exceeds max_chunk_bytes, %llu", ZARRI_ULL(limit));
+        room = transfer.size > room ? transfer.size : 4 * room;
+    }
+}
+
+static zarr_status zarri_strip_trailer(zarri_work *work, const zarri_codec *codec, zarri_bytes *bytes) {
+    zarri_transfer transfer = {*bytes, NULL, 0, SIZE_MAX, 0};
+    ZARRI_TRY(codec->kind->decode(work, codec, &transfer));
+    bytes->size = transfer.size;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_chain_decode(zarri_work *work, const zarri_chain *chain, size_t skip,
+                                             const zarri_source *source, zarri_bytes *out) {
+    const size_t limit = work->call.store->options.max_chunk_bytes;
+    if (source->size > zarri_encoded_room(limit))
+        return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk exceeds max_chunk_bytes, %llu", ZARRI_ULL(limit));
+    work->turn = 1;
+    ZARRI_TRY(zarri_source_view(&work->call, source, 0, source->size, &work->stages[0], out));
+    for (size_t i = chain->count; i > skip; i--) {
+        const zarri_codec *codec = &chain->codecs[i - 1];
+        const uint64_t guess = ZARRI_MAX(work->stages[work->turn % 2].capacity, 2 * zarri_encoded_room(out->size));
+        ZARRI_TRY(codec->kind->is_trailer ? zarri_strip_trailer(work, codec, out)
+                                          : zarri_run_growing(work, codec, codec->kind->decode, guess, limit, out));
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_call *call, uint64_t found, size_t expected) {
+    return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the chunk holds %llu bytes of values; this array's chunks have %zu",
+                      ZARRI_ULL(found), expected);
+}
+
+/* For codecs that make the chunk from its first byte on. */
+static zarr_status zarri_decode_whole(zarri_work *work, const zarri_codec *codec, zarri_bytes in, size_t size,
+                                      zarri_walk *walk) {
+    zarri_transfer transfer = {in, walk->user, size, walk->end, 0};
+    const bool straight = walk->run == size;
+    if (!straight) ZARRI_TRY(zarri_next_stage(work, zarri_encoded_room(size), &transfer.out));
+    const zarr_status status = codec->kind->decode(work, codec, &transfer);
+    if (status == ZARR_ERR_BUFFER)
+        return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "the chunk decodes to more than this array's %zu bytes", size);
+    if (status != ZARR_OK) return status;
+    if (transfer.size != size) return zarri_wrong_size(&work->call, transfer.size, size);
+    if (!straight) zarri_walk_to_user(walk, transfer.out, 0, size);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *chain, const zarri_source *source,
+                                           size_t size, zarri_walk *walk) {
+    const zarri_codec *first = chain->count > 0 && !chain->codecs->kind->is_trailer ? chain->codecs : NULL;
+    const bool blosc = first != NULL && first->kind->decode == zarri_blosc_decode;
+    zarri_source decoded;
+    work->turn = 0;
+    if (chain->count > (blosc ? 1U : 0U)) {
+        zarri_bytes bytes;
+        if (source->bytes == NULL) ZARRI_TRY(zarri_buffer_reset(&work->call, work->stages, zarri_encoded_room(size)));
+        ZARRI_TRY(zarri_chain_decode(work, chain, first != NULL, source, &bytes));
+        if (first != NULL && !blosc) return zarri_decode_whole(work, first, bytes, size, walk);
+        zarri_source_over(&decoded, bytes);
+        source = &decoded;
+    }
+    return blosc ? zarri_blosc_read(work, source, size, walk) : zarri_uncompressed_read(work, source, size, walk);
+}
+
+#ifndef ZARR_NO_WRITE
+static zarr_status zarri_encode_step(zarri_work *work, const zarri_codec *codec, zarri_bytes *bytes) {
+    const zarri_buffer *last = &work->stages[(work->turn + 1) % 2];
+    if (codec->kind->is_trailer && bytes->data == last->data && last->capacity - bytes->size >= ZARRI_CRC_SIZE) {
+        zarri_transfer transfer = {*bytes, last->data, last->capacity, SIZE_MAX, 0};
+        ZARRI_TRY(codec->kind->encode(work, codec, &transfer));
+        bytes->size = transfer.size;
+        return ZARR_OK;
+    }
+    const uint64_t limit = zarri_encoded_room(work->call.store->options.max_chunk_bytes);
+    return zarri_run_growing(work, codec, codec->kind->encode, zarri_encoded_room(bytes->size), limit, bytes);
+}
+
+/* Sends a scattered chunk window by window, so that it needs no copy of its own. */
+static zarr_status zarri_uncompressed_write(zarri_work *work, zarri_walk *walk, zarri_sink *sink) {
+    const size_t most = ZARRI_MIN(walk->end, work->call.store->driver.request_bytes);
+    uint8_t *window;
+    ZARRI_TRY(zarri_next_stage(work, most, &window));
+    for (size_t base = 0; base < walk->end; base += most) {
+        const size_t size = ZARRI_MIN(most, walk->end - base);
+        zarri_walk_from_user(walk, window, base, size);
+        ZARRI_TRY(zarri_sink_write(&work->call, sink, zarri_bytes_of(window, size)));
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_chain_write(zarri_work *work, const zarri_chain *chain, zarri_walk *walk,
+                                            zarri_sink *sink) {
+    zarri_bytes bytes = zarri_bytes_of(walk->user, walk->end);
+    const bool blosc = chain->count > 0 && chain->codecs->kind->encode == zarri_blosc_encode;
+    const bool scattered = walk->run < walk->end;
+    work->turn = 0;
+    if (chain->count == 0 && scattered) return zarri_uncompressed_write(work, walk, sink);
+    if (blosc || scattered) {
+        zarri_transfer transfer = {bytes, NULL, (size_t)zarri_encoded_room(bytes.size), SIZE_MAX, bytes.size};
+        ZARRI_TRY(zarri_next_stage(work, transfer.capacity, &transfer.out));
+        if (blosc) ZARRI_TRY(zarri_blosc_write(work, chain->codecs, walk, &transfer));
+        else zarri_walk_from_user(walk, transfer.out, 0, bytes.size);
+        bytes = zarri_bytes_of(transfer.out, transfer.size);
+    }
+    for (size_t i = blosc; i < chain->count; i++) ZARRI_TRY(zarri_encode_step(work, &chain->codecs[i], &bytes));
+    return zarri_sink_write(&work->call, sink, bytes);
+}
+#endif
+
+/* ---- src/codecs/crc32c.c ---- */
+/* The crc32c codec. */
+
+ZARRI_PRIVATE zarr_status zarri_crc32c_check(zarri_call *call, zarri_bytes *bytes) {
+    if (bytes->size >= ZARRI_CRC_SIZE) {
+        bytes->size -= ZARRI_CRC_SIZE;
+        if (call->store->kernels.crc32c(bytes->data, bytes->size) == zarri_load32(bytes->data + bytes->size))
+            return ZARR_OK;
+    }
+    return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the crc32c checksum does not match");
+}
+
+ZARRI_PRIVATE zarr_status zarri_crc32c_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    (void)codec;
+    const zarr_status status = zarri_crc32c_check(&work->call, &transfer->in);
+    transfer->size = transfer->in.size;
+    return status;
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE zarr_status zarri_crc32c_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    const zarri_bytes in = transfer->in;
+    (void)codec;
+    transfer->size = in.size + ZARRI_CRC_SIZE;
+    if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
+    if (transfer->out != in.data) memcpy(transfer->out, in.data, in.size);
+    zarri_store32(transfer->out + in.size, work->call.store->kernels.crc32c(in.data, in.size));
+    return ZARR_OK;
+}
+#endif
+
+/* ---- src/codecs/custom.c ---- */
+/* Runs the user's codecs. */
+
+ZARRI_OWN_FRAME static zarr_status zarri_custom_run(zarri_work *work, const zarri_codec *codec,
+                                                    zarri_transfer *transfer, bool encoding) {
+    const zarr_codec *custom = codec->custom;
+    zarr_codec_call run = {codec->settings,
+                           work->call.allocator,
+                           transfer->in.data,
+                           transfer->in.size,
+                           transfer->out,
+                           transfer->capacity,
+                           0};
+    zarr_error cause;
+    zarr_error_set(&cause, ZARR_OK, NULL, "failed");
+    if (encoding && custom->encode == NULL)
+        return ZARRI_FAIL(&work->call, ZARR_ERR_UNSUPPORTED, "%s: %s", custom->name, "cannot encode");
+    const zarr_status status = (encoding ? custom->encode : custom->decode)(custom->context, &run, &cause);
+    transfer->size = run.output_size;
+    if (status == ZARR_ERR_BUFFER || (status == ZARR_OK && run.output_size > transfer->capacity))
+        return ZARR_ERR_BUFFER;
+    return status == ZARR_OK ? ZARR_OK : ZARRI_FAIL(&work->call, status, "%s: %s", custom->name, cause.message);
+}
+
+ZARRI_PRIVATE zarr_status zarri_custom_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    return zarri_custom_run(work, codec, transfer, false);
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE zarr_status zarri_custom_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    return zarri_custom_run(work, codec, transfer, true);
+}
+#endif
+
+/* ---- src/codecs/lz4.c ---- */
+/* The lz4 codec: the decoded size in four bytes, then one LZ4 block. With ZARR_USE_LZ4, blocks are liblz4's work. */
+
+enum { ZARRI_LZ4_HEADER = 4, ZARRI_LZ4_MAX_RATIO = 255, ZARRI_LZ4_MAX_INPUT = 0x7e000000 };
+
+#ifdef ZARR_USE_LZ4
+#include <lz4.h>
+
+ZARRI_PRIVATE size_t zarri_lz4_decompress(const zarri_transfer *transfer) {
+    const char *in = (const char *)transfer->in.data;
+    char *out = (char *)transfer->out;
+    if (transfer->in.size > INT32_MAX || transfer->capacity > INT32_MAX) return SIZE_MAX;
+    const int size = (int)transfer->in.size, capacity = (int)transfer->capacity;
+    const int made = transfer->wanted < transfer->capacity
+                         ? LZ4_decompress_safe_partial(in, out, size, (int)transfer->wanted, capacity)
+                         : LZ4_decompress_safe(in, out, size, capacity);
+    return made < 0 ? SIZE_MAX : (size_t)made;
+}
+
+#ifndef ZARR_NO_WRITE
+#include <lz4hc.h>
+
+ZARRI_PRIVATE size_t zarri_lz4_table_size(const zarri_codec *codec, size_t input_size) {
+    (void)input_size;
+    return (size_t)(codec->high_compression ? LZ4_sizeofStateHC() : LZ4_sizeofState());
+}
+
+ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    ZARRI_TRY(zarri_buffer_reset(&work->call, &work->table, zarri_lz4_table_size(codec, transfer->in.size)));
+    const int made = (codec->high_compression ? LZ4_compress_HC_extStateHC : LZ4_compress_fast_extState)(
+        work->table.data, (const char *)transfer->in.data, (char *)transfer->out, (int)transfer->in.size,
+        (int)ZARRI_MIN(transfer->capacity, INT32_MAX), codec->level);
+    transfer->size = (size_t)made;
+    return made > 0 ? ZARR_OK : ZARR_ERR_BUFFER;
+}
+#endif
+#endif
+
+ZARRI_PRIVATE zarr_status zarri_lz4_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
+    codec->level = 1;
+    return zarri_codec_setting(call, settings, "acceleration", 1, 65537, &codec->level);
+}
+
+ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    const zarri_bytes in = transfer->in;
+    (void)codec;
+    if (in.size > ZARRI_LZ4_HEADER && zarri_load32(in.data) / ZARRI_LZ4_MAX_RATIO <= in.size) {
+        transfer->size = zarri_load32(in.data);
+        if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
+        const size_t wanted = ZARRI_MIN(transfer->wanted, transfer->size);
+        const zarri_transfer block = {
+            {in.data + ZARRI_LZ4_HEADER, in.size - ZARRI_LZ4_HEADER}, transfer->out, transfer->size, wanted, 0};
+        const size_t made = zarri_lz4_decompress(&block);
+        if (made != SIZE_MAX && made >= wanted) return ZARR_OK;
+    }
+    return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "damaged lz4 data");
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE zarr_status zarri_lz4_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    zarri_transfer block = {transfer->in, transfer->out + ZARRI_LZ4_HEADER, transfer->capacity - ZARRI_LZ4_HEADER,
+                            SIZE_MAX, 0};
+    if (transfer->in.size > ZARRI_LZ4_MAX_INPUT)
+        return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk is too large for %s", "lz4");
+    ZARRI_TRY(zarri_lz4_compress(work, codec, &block));
+    zarri_store32(transfer->out, transfer->in.size);
+    transfer->size = ZARRI_LZ4_HEADER + block.size;
+    return ZARR_OK;
+}
+#endif
+
+/* ---- src/codecs/lz4_block.c ---- */
+/* The built-in coder for LZ4 blocks. A sequence is a token with two lengths, the literals, and a match's distance. */
+#ifndef ZARR_USE_LZ4
+
+enum { ZARRI_LZ4_MIN_MATCH = 4, ZARRI_LZ4_LONG = 15 };
+
+ZARRI_PRIVATE size_t zarri_lz4_decompress(const zarri_transfer *transfer) {
+    const uint8_t *in = transfer->in.data, *const in_end = in + transfer->in.size;
+    uint8_t *const start = transfer->out, *out = start, *const out_end = start + transfer->capacity;
+    const uint8_t *const enough = start + ZARRI_MIN(transfer->wanted, transfer->capacity);
+    while (in < in_end) {
+        const size_t token = *in++;
+        size_t length = token >> 4;
+        if (ZARRI_FOR_SPEED && length < ZARRI_LZ4_LONG && in_end - in >= 18 && enough - out >= 64) {
+            memcpy(out, in, 16); /* Too much is quicker than just enough, and what follows overwrites it. */
+        } else {
+            const size_t room = (size_t)(out_end - out);
+            if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
+            if (length > room || length > (size_t)(in_end - in)) break;
+            memcpy(out, in, length);
+            if (in + length == in_end || (enough < out_end && out + length >= enough))
+                return (size_t)(out - start) + length;
+            if (in_end - (in + length) < 2) break;
+        }
+        in += length;
+        out += length;
+        const size_t distance = (size_t)in[0] | (size_t)in[1] << 8, room = (size_t)(out_end - out);
+        in += 2;
+        if (distance - 1 >= (size_t)(out - start)) break;
+        length = token & 15;
+        if (ZARRI_FOR_SPEED && length < ZARRI_LZ4_LONG && distance >= 8 && room >= 18) {
+            memcpy(out, out - distance, 8);
+            memcpy(out + 8, out + 8 - distance, 8);
+            memcpy(out + 16, out + 16 - distance, 2);
+        } else {
+            if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
+            if (length + ZARRI_LZ4_MIN_MATCH > room) break;
+            zarri_copy_match(out, distance, length + ZARRI_LZ4_MIN_MATCH, room);
+        }
+        out += length + ZARRI_LZ4_MIN_MATCH;
+    }
+    return SIZE_MAX;
+}
+
+#ifndef ZARR_NO_WRITE
+/* The format keeps matches away from a block's end. */
+enum { ZARRI_LZ4_LAST_LITERALS = 5, ZARRI_LZ4_LAST_MATCH = 12, ZARRI_LZ4_SKIP_SHIFT = 6 };
+
+static unsigned zarri_lz4_table_bits(size_t input_size) {
+    unsigned bits = 7;
+    while (bits < 13 && (size_t)4 << bits < input_size) bits++;
+    return bits;
+}
+
+ZARRI_PRIVATE size_t zarri_lz4_table_size(const zarri_codec *codec, size_t input_size) {
+    (void)codec;
+    return sizeof(uint16_t) << zarri_lz4_table_bits(input_size);
+}
+
+static uint8_t *zarri_lz4_put_length(uint8_t *out, size_t length) {
+    if (length < ZARRI_LZ4_LONG) return out;
+    for (length -= ZARRI_LZ4_LONG; length >= 255; length -= 255) *out++ = 255;
+    *out++ = (uint8_t)length;
+    return out;
+}
+
+/* `match` counts beyond the shortest match; the last sequence has a distance of 0. Returns NULL if it does not fit. */
+ZARRI_INLINE uint8_t *zarri_lz4_put_sequence(uint8_t *out, const uint8_t *end, zarri_bytes literals, size_t distance,
+                                             size_t match) {
+    if ((size_t)(end - out) < literals.size + (literals.size + match) / 255 + 5) return NULL;
+    *out++ = (uint8_t)(ZARRI_MIN(literals.size, 15) << 4 | ZARRI_MIN(match, 15));
+    out = zarri_lz4_put_length(out, literals.size);
+    if (ZARRI_FOR_SPEED && distance != 0 && literals.size <= 8 && end - out >= 8) memcpy(out, literals.data, 8);
+    else memcpy(out, literals.data, literals.size);
+    out += literals.size;
+    if (distance == 0) return out;
+    *out++ = (uint8_t)distance;
+    *out++ = (uint8_t)(distance >> 8);
+    return zarri_lz4_put_length(out, match);
+}
+
+ZARRI_INLINE size_t zarri_lz4_match_end(const uint8_t *in, size_t at, size_t distance, size_t limit) {
+    for (uint64_t here, before; ZARRI_FOR_SPEED && limit - at >= 8; at += 8) {
+        memcpy(&here, in + at, 8);
+        memcpy(&before, in + at - distance, 8);
+#if defined(__GNUC__) && !defined(__TINYC__)
+        if (here != before && !zarri_host_is_big_endian()) return at + (size_t)__builtin_ctzll(here ^ before) / 8;
+#endif
+        if (here != before) break;
+    }
+    while (at < limit && in[at] == in[at - distance]) at++;
+    return at;
+}
+
+ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    const uint8_t *in = transfer->in.data, *out_end = transfer->out + transfer->capacity;
+    const size_t size = transfer->in.size, table_size = zarri_lz4_table_size(codec, size);
+    const size_t first_step = (size_t)(codec->high_compression ? 1 : codec->level) << ZARRI_LZ4_SKIP_SHIFT;
+    const unsigned shift = 32 - zarri_lz4_table_bits(size);
+    ZARRI_TRY(zarri_buffer_reset(&work->call, &work->table, table_size));
+    /* Positions modulo 65536, which is as far as a match reaches. A stale one fails the comparison. */
+    uint16_t *table = (uint16_t *)memset(work->table.data, 0, table_size);
+    uint8_t *out = transfer->out;
+    size_t anchor = 0;
+    for (size_t at = 1, step = 0; at + ZARRI_LZ4_LAST_MATCH <= size;) {
+        const uint32_t word = zarri_load32(in + at);
+        uint16_t *slot = &table[word * 2654435761U >> shift];
+        const size_t distance = (uint16_t)(at - *slot);
+        *slot = (uint16_t)at;
+        if (distance == 0 || zarri_load32(in + at - distance) != word) {
+            at += step < 2 ? 1 : (first_step + step) >> ZARRI_LZ4_SKIP_SHIFT; /* Strides grow over noise. */
+            step++;
+            continue;
+        }
+        const size_t end = zarri_lz4_match_end(in, at + ZARRI_LZ4_MIN_MATCH, distance, size - ZARRI_LZ4_LAST_LITERALS);
+        while (at > anchor && at > distance && in[at - 1] == in[at - 1 - distance]) at--;
+        out = zarri_lz4_put_sequence(out, out_end, zarri_bytes_of(in + anchor, at - anchor), distance,
+                                     end - at - ZARRI_LZ4_MIN_MATCH);
+        if (out == NULL) return ZARR_ERR_BUFFER;
+        table[zarri_load32(in + end - 2) * 2654435761U >> shift] = (uint16_t)(end - 2);
+        at = anchor = end;
+        step = 0;
+    }
+    out = zarri_lz4_put_sequence(out, out_end, zarri_bytes_of(in + anchor, size - anchor), 0, 0);
+    if (out == NULL) return ZARR_ERR_BUFFER;
+    transfer->size = (size_t)(out - transfer->out);
+    return ZARR_OK;
+}
+#endif
+
+#endif
+
+/* ---- src/codecs/memory.c ---- */
+/* How much memory each codec works in. */
+
+/* zlib documents 256 KiB to deflate and 32 KiB to inflate, and a few more for small objects. */
+enum { ZARRI_DEFLATE_MEMORY = 272 << 10, ZARRI_INFLATE_MEMORY = 44 << 10 };
+
+static uint64_t zarri_compressor_memory(const zarri_codec *codec, unsigned compressor, int level, size_t size,
+                                        bool writing) {
+    if (compressor == ZARRI_BLOSC_ZLIB) return ZARRI_INFLATE_MEMORY + (writing ? (uint64_t)ZARRI_DEFLATE_MEMORY : 0U);
+#ifdef ZARR_USE_ZSTD
+    if (compressor == ZARRI_BLOSC_ZSTD) return zarri_zstd_memory_needed(level, size, writing);
+#endif
+#ifndef ZARR_NO_WRITE
+    if (writing) return zarri_lz4_table_size(codec, size) + ZARRI_ALLOCATION_OVERHEAD;
+#endif
+    (void)codec;
+    (void)level;
+    (void)size;
+    return 0;
+}
+
+ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_codec *codec, size_t size,
+                                          bool writing) {
+    if (codec->custom != NULL) return UINT64_MAX;
+    if (codec->kind->is_trailer) return 0;
+    if (!zarri_codec_is(codec, "blosc")) {
+        const unsigned compressor = zarri_codec_is(codec, "zstd")  ? ZARRI_BLOSC_ZSTD
+                                    : zarri_codec_is(codec, "lz4") ? ZARRI_BLOSC_LZ4
+                                                                   : ZARRI_BLOSC_ZLIB;
+        return zarri_compressor_memory(codec, compressor, codec->level, size, writing);
+    }
+    const size_t block_size = zarri_blosc_largest_block(store, size);
+    return zarri_frame_memory(block_size, ZARRI_MAX(codec->type_size, 16)) + ZARRI_ALLOCATION_OVERHEAD +
+           zarri_compressor_memory(codec, codec->compressor, zarri_blosc_zstd_level(codec), block_size, writing);
+}
+
+/* ---- src/codecs/table.c ---- */
+/* The table of codecs. One that is left out of the build keeps its row, so that the error can name the switch. */
+
+#ifdef ZARR_NO_WRITE
+#define ZARRI_ENCODER(function) NULL
+#else
+#define ZARRI_ENCODER(function) function
+#endif
+
+static const zarri_codec_kind zarri_codec_kinds[] = {
+    {"blosc", NULL, zarri_blosc_parse, zarri_blosc_decode, ZARRI_ENCODER(zarri_blosc_encode), false},
+    {"crc32c", NULL, NULL, zarri_crc32c_decode, ZARRI_ENCODER(zarri_crc32c_encode), true},
+    {"lz4", NULL, zarri_lz4_parse, zarri_lz4_decode, ZARRI_ENCODER(zarri_lz4_encode), false},
+#ifdef ZARR_USE_ZSTD
+    {"zstd", NULL, zarri_zstd_parse, zarri_zstd_decode, ZARRI_ENCODER(zarri_zstd_encode), false},
+#else
+    {"zstd", ZARRI_NEEDS_ZSTD, NULL, NULL, NULL, false},
+#endif
+#ifdef ZARR_USE_ZLIB
+    {"gzip", NULL, zarri_zlib_parse, zarri_zlib_decode, ZARRI_ENCODER(zarri_zlib_encode), false},
+    {"zlib", NULL, zarri_zlib_parse, zarri_zlib_decode, ZARRI_ENCODER(zarri_zlib_encode), false},
+#else
+    {"gzip", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
+    {"zlib", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
+#endif
+};
+
+static const zarri_codec_kind zarri_custom_kind = {
+    "", NULL, NULL, zarri_custom_decode, ZARRI_ENCODER(zarri_custom_encode), false};
+
+static bool zarri_names_codec(const char *json_name, const char *name) {
+    char spelt[80];
+    zarri_text text = zarri_text_over(spelt, sizeof spelt);
+    zarri_text_print(&text, "numcodecs.%s", name);
+    return zarri_json_is(json_name, name) || zarri_json_is(json_name, spelt);
+}
+
+ZARRI_PRIVATE zarr_status zarri_codec_parse(zarri_call *call, zarri_codec *codec, const char *name,
+                                            const char *settings, size_t value_size) {
+    const zarr_store_options *options = &call->store->options;
+    codec->type_size = (uint8_t)(value_size <= UINT8_MAX ? value_size : 1);
+    for (size_t i = 0; i < options->codec_count; i++) {
+        if (!zarri_names_codec(name, options->codecs[i].name)) continue;
+        codec->kind = &zarri_custom_kind;
+        codec->custom = &options->codecs[i];
+        codec->settings = settings != NULL ? settings : "{}";
+        return ZARR_OK;
+    }
+    for (size_t i = 0; i < ZARRI_COUNT(zarri_codec_kinds); i++) {
+        const zarri_codec_kind *kind = codec->kind = &zarri_codec_kinds[i];
+        if (!zarri_names_codec(name, kind->name)) continue;
+        if (kind->missing != NULL) return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, kind->missing);
+        return kind->parse != NULL ? kind->parse(call, codec, settings) : ZARR_OK;
+    }
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, "that is not supported");
+}
+
+ZARRI_PRIVATE zarr_status zarri_codec_setting(zarri_call *call, const char *settings, const char *name, int32_t least,
+                                              int32_t most, int32_t *value) {
+    const char *json = zarri_json_get(settings, name);
+    uint64_t magnitude = 0;
+    bool negative = false;
+    if (json == NULL) return ZARR_OK;
+    if (!zarri_json_integer(json, &magnitude, &negative))
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, name, json, "expected a whole number");
+    const int32_t given = (int32_t)ZARRI_MIN(magnitude, INT32_MAX) * (negative ? -1 : 1);
+    *value = ZARRI_MAX(least, ZARRI_MIN(given, most));
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE bool zarri_codec_is(const zarri_codec *codec, const char *name) {
+    return codec != NULL && codec->kind != NULL && strcmp(codec->kind->name, name) == 0;
+}
+
+ZARRI_PRIVATE void zarri_work_free(zarri_work *work) {
+    zarri_buffer_free(&work->call, &work->stages[0]);
+    zarri_buffer_free(&work->call, &work->stages[1]);
+    zarri_buffer_free(&work->call, &work->block);
+    zarri_buffer_free(&work->call, &work->table);
+#ifdef ZARR_USE_ZSTD
+    zarri_zstd_free(work);
+#endif
+#ifdef ZARR_USE_ZLIB
+    zarri_zlib_free(work);
+#endif
+}
+
+/* ---- src/codecs/uncompressed.c ---- */
+/* Reads a selection from an uncompressed chunk, fetching only the ranges that hold it. */
+
+/* How far the next request should reach: over the rows of each loop whose gaps cost less than a request. */
+static size_t zarri_worth_fetching(const zarri_walk *walk, size_t gap_bytes) {
+    size_t reach = walk->run - walk->into_run, span = walk->run;
+    for (size_t i = 0; i < walk->depth && walk->loops[i].pitch - span <= gap_bytes; i++) {
+        const zarri_loop *loop = &walk->loops[i];
+        reach += (loop->count - 1 - loop->at) * loop->pitch;
+        span += (loop->count - 1) * loop->pitch;
+    }
+    return reach;
+}
+
+ZARRI_PRIVATE zarr_status zarri_uncompressed_read(zarri_work *work, const zarri_source *source, size_t size,
+                                                  zarri_walk *walk) {
+    zarri_call *call = &work->call;
+    const zarr_driver *driver = &call->store->driver;
+    if (source->size != size) return zarri_wrong_size(call, source->size, size);
+    if (source->bytes != NULL) zarri_walk_to_user(walk, source->bytes, 0, size);
+    while (walk->offset != ZARRI_WALK_DONE) {
+        const size_t base = walk->offset;
+        if (walk->depth == 0 || walk->run > driver->gap_bytes) {
+            zarri_rows row;
+            zarri_walk_next(walk, base + walk->run, &row);
+            ZARRI_TRY(zarri_source_read(call, source, base, row.size, row.user));
+        } else {
+            const size_t reach = zarri_worth_fetching(walk, driver->gap_bytes);
+            zarri_bytes window;
+            ZARRI_TRY(zarri_buffer_reset(call, work->stages, ZARRI_MIN(size, driver->request_bytes)));
+            ZARRI_TRY(zarri_source_view(call, source, base, ZARRI_MIN(reach, driver->request_bytes), &work->stages[0],
+                                        &window));
+            zarri_walk_to_user(walk, window.data, base, window.size);
+        }
+    }
+    return ZARR_OK;
+}
+
+/* ---- src/codecs/zlib.c ---- */
+/* The gzip and zlib codecs, on zlib. */
+#ifdef ZARR_USE_ZLIB
+#include <zlib.h>
+
+enum { ZARRI_ZLIB_WINDOW = 15, ZARRI_GZIP_WRAPPER = 16, ZARRI_EITHER_WRAPPER = 32, ZARRI_ZLIB_MEMORY_LEVEL = 8 };
+
+typedef struct zarri_zlib_stream {
+    z_stream stream;
+    int window; /* With the wrapper's flag. */
+    int level;
+} zarri_zlib_stream;
+
+static voidpf zarri_zlib_allocate(voidpf context, uInt count, uInt size) {
+    return zarri_allocate((zarri_call *)context, (uint64_t)count * size);
+}
+
+static void zarri_zlib_release(voidpf context, voidpf memory) {
+    zarri_release(((zarri_call *)context)->allocator, memory);
+}
+
+static void zarri_zlib_end(zarri_work *work, void **slot, int (*end)(z_streamp)) {
+    if (*slot != NULL) end(&((zarri_zlib_stream *)*slot)->stream);
+    zarri_release(work->call.allocator, *slot);
+    *slot = NULL;
+}
+
+ZARRI_PRIVATE void zarri_zlib_free(zarri_work *work) {
+    zarri_zlib_end(work, &work->inflater, inflateEnd);
+#ifndef ZARR_NO_WRITE
+    zarri_zlib_end(work, &work->deflater, deflateEnd);
+#endif
+}
+
+ZARRI_PRIVATE zarr_status zarri_zlib_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
+    codec->level = 1;
+    return zarri_codec_setting(call, settings, "level", Z_DEFAULT_COMPRESSION, Z_BEST_COMPRESSION, &codec->level);
+}
+
+/* Points the stream in `*slot` at the transfer. A new stream has no state yet. */
+static zarr_status zarri_zlib_aim(zarri_work *work, void **slot, const zarri_transfer *transfer) {
+    if ((uInt)transfer->in.size != transfer->in.size || (uInt)transfer->capacity != transfer->capacity)
+        return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "gzip and zlib chunks must be under 4 GiB");
+    if (*slot == NULL) *slot = zarri_allocate_zeroed(&work->call, sizeof(zarri_zlib_stream), false);
+    if (*slot == NULL) return ZARR_ERR_MEMORY;
+    z_stream *stream = &((zarri_zlib_stream *)*slot)->stream;
+    stream->zalloc = zarri_zlib_allocate;
+    stream->zfree = zarri_zlib_release;
+    stream->opaque = &work->call;
+    stream->next_in = zarri_unconst(transfer->in.data);
+    stream->avail_in = (uInt)transfer->in.size;
+    stream->next_out = transfer->out;
+    stream->avail_out = (uInt)transfer->capacity;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_zlib_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    ZARRI_TRY(zarri_zlib_aim(work, &work->inflater, transfer));
+    z_stream *stream = &((zarri_zlib_stream *)work->inflater)->stream;
+    int result =
+        stream->state == NULL ? inflateInit2(stream, ZARRI_ZLIB_WINDOW + ZARRI_EITHER_WRAPPER) : inflateReset(stream);
+    while (result == Z_OK) {
+        result = inflate(stream, Z_FINISH);
+        if (result == Z_STREAM_END && stream->avail_in > 0) result = inflateReset(stream); /* gzip's next member. */
+    }
+    if (result == Z_STREAM_END) transfer->size = transfer->capacity - stream->avail_out;
+    if (result == Z_STREAM_END) return ZARR_OK;
+    if (result == Z_MEM_ERROR) return ZARR_ERR_MEMORY;
+    if (result == Z_BUF_ERROR && stream->avail_out == 0 && stream->avail_in > 0) return ZARR_ERR_BUFFER;
+    return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "damaged %s data: %s",
+                      zarri_codec_is(codec, "gzip") ? "gzip" : "zlib",
+                      stream->msg != NULL ? stream->msg : "it ends early");
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE zarr_status zarri_zlib_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    const int window = ZARRI_ZLIB_WINDOW + (zarri_codec_is(codec, "gzip") ? ZARRI_GZIP_WRAPPER : 0);
+    zarri_zlib_stream *deflater = (zarri_zlib_stream *)work->deflater;
+    if (deflater != NULL && (deflater->window != window || deflater->level != codec->level))
+        zarri_zlib_end(work, &work->deflater, deflateEnd);
+    ZARRI_TRY(zarri_zlib_aim(work, &work->deflater, transfer));
+    deflater = (zarri_zlib_stream *)work->deflater;
+    deflater->window = window;
+    deflater->level = codec->level;
+    z_stream *stream = &deflater->stream;
+    const int ready = stream->state != NULL ? deflateReset(stream)
+                                            : deflateInit2(stream, codec->level, Z_DEFLATED, window,
+                                                           ZARRI_ZLIB_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
+    if (ready == Z_MEM_ERROR) return ZARR_ERR_MEMORY;
+    if (ready != Z_OK) return ZARRI_FAIL(&work->call, ZARR_ERR_UNSUPPORTED, "zlib does not start (code %d)", ready);
+    if (deflate(stream, Z_FINISH) != Z_STREAM_END) return ZARR_ERR_BUFFER;
+    transfer->size = transfer->capacity - stream->avail_out;
+    return ZARR_OK;
+}
+#endif
+
+#endif
+
+/* ---- src/codecs/zstd.c ---- */
+/* The zstd codec, on libzstd. */
+#ifdef ZARR_USE_ZSTD
+#ifndef ZSTD_STATIC_LINKING_ONLY
+#define ZSTD_STATIC_LINKING_ONLY /* For custom allocators. */
+#endif
+#include <zstd.h>
+#include <zstd_errors.h>
+
+static void *zarri_zstd_allocate(void *context, size_t size) {
+    return zarri_allocate((zarri_call *)context, size);
+}
+
+static void zarri_zstd_release(void *context, void *memory) {
+    zarri_release(((zarri_call *)context)->allocator, memory);
+}
+
+static ZSTD_customMem zarri_zstd_memory(zarri_work *work) {
+    const ZSTD_customMem memory = {zarri_zstd_allocate, zarri_zstd_release, &work->call};
+    return memory;
+}
+
+ZARRI_PRIVATE void zarri_zstd_free(zarri_work *work) {
+    ZSTD_freeDCtx((ZSTD_DCtx *)work->zstd_decoder);
+#ifndef ZARR_NO_WRITE
+    ZSTD_freeCCtx((ZSTD_CCtx *)work->zstd_encoder);
+#endif
+}
+
+ZARRI_PRIVATE uint64_t zarri_zstd_memory_needed(int level, uint64_t size, bool writing) {
+    const uint64_t to_encode = writing ? ZSTD_estimateCCtxSize_usingCParams(ZSTD_getCParams(level, size, 0)) : 0;
+    return to_encode + ZSTD_estimateDCtxSize() + 3 * ZARRI_ALLOCATION_OVERHEAD;
+}
+
+ZARRI_PRIVATE zarr_status zarri_zstd_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
+    codec->checksum = zarri_json_opens(zarri_json_get(settings, "checksum"), 't');
+    return zarri_codec_setting(call, settings, "level", -131072, 22, &codec->level);
+}
+
+static zarr_status zarri_zstd_result(zarri_work *work, size_t result, zarri_transfer *transfer) {
+    switch (ZSTD_getErrorCode(result)) {
+    case ZSTD_error_no_error: transfer->size = result; return ZARR_OK;
+    case ZSTD_error_dstSize_tooSmall: return ZARR_ERR_BUFFER;
+    case ZSTD_error_memory_allocation: return ZARR_ERR_MEMORY;
+    default: return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "damaged zstd data: %s", ZSTD_getErrorName(result));
+    }
+}
+
+/* Stopping early skips no check if the value is one whole frame of the right size, with no checksum. */
+static bool zarri_zstd_can_stop_early(const zarri_transfer *transfer) {
+    ZSTD_frameHeader header;
+    const zarri_bytes in = transfer->in;
+    return transfer->wanted < transfer->capacity && ZSTD_getFrameHeader(&header, in.data, in.size) == 0 &&
+           header.frameType == ZSTD_frame && header.checksumFlag == 0 &&
+           header.frameContentSize == transfer->capacity && ZSTD_findFrameCompressedSize(in.data, in.size) == in.size;
+}
+
+static size_t zarri_zstd_decode_start(ZSTD_DCtx *decoder, const zarri_transfer *transfer) {
+    size_t result = ZSTD_decompressBegin(decoder), taken = 0, made = 0;
+    while (!ZSTD_isError(result) && made < transfer->wanted) {
+        const size_t next = ZSTD_nextSrcSizeToDecompress(decoder);
+        if (next == 0 || next > transfer->in.size - taken) return made;
+        result = ZSTD_decompressContinue(decoder, transfer->out + made, transfer->capacity - made,
+                                         transfer->in.data + taken, next);
+        taken += next;
+        made += result;
+    }
+    return ZSTD_isError(result) ? result : transfer->capacity;
+}
+
+ZARRI_PRIVATE zarr_status zarri_zstd_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    const zarri_bytes in = transfer->in;
+    (void)codec;
+    if (in.size == 0) return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "damaged zstd data: %s", "it is empty");
+    if (work->zstd_decoder == NULL) work->zstd_decoder = ZSTD_createDCtx_advanced(zarri_zstd_memory(work));
+    ZSTD_DCtx *decoder = (ZSTD_DCtx *)work->zstd_decoder;
+    if (decoder == NULL) return ZARR_ERR_MEMORY;
+    if (zarri_zstd_can_stop_early(transfer))
+        return zarri_zstd_result(work, zarri_zstd_decode_start(decoder, transfer), transfer);
+    const unsigned long long declared = ZSTD_getFrameContentSize(in.data, in.size);
+    if (declared < ZSTD_CONTENTSIZE_ERROR && declared > transfer->capacity) {
+        transfer->size = (size_t)ZARRI_MIN(declared, SIZE_MAX);
+        return ZARR_ERR_BUFFER;
+    }
+    return zarri_zstd_result(work, ZSTD_decompressDCtx(decoder, transfer->out, transfer->capacity, in.data, in.size),
+                             transfer);
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE zarr_status zarri_zstd_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    if (work->zstd_encoder == NULL) work->zstd_encoder = ZSTD_createCCtx_advanced(zarri_zstd_memory(work));
+    ZSTD_CCtx *encoder = (ZSTD_CCtx *)work->zstd_encoder;
+    if (encoder == NULL) return ZARR_ERR_MEMORY;
+    ZSTD_CCtx_reset(encoder, ZSTD_reset_session_only);
+    ZSTD_CCtx_setParameter(encoder, ZSTD_c_compressionLevel, codec->level);
+    ZSTD_CCtx_setParameter(encoder, ZSTD_c_checksumFlag, codec->checksum);
+    return zarri_zstd_result(
+        work, ZSTD_compress2(encoder, transfer->out, transfer->capacity, transfer->in.data, transfer->in.size),
+        transfer);
+}
+#endif
+
+#endif
+
+/* ---- src/format/desc.c ---- */
+/* Checks the description of a new array, and chooses its chunks. */
+
+/* ---- src/format/format.h ---- */
+/* Zarr's metadata, v3 and v2, and the one description of an array that both become. */
+#ifndef ZARRI_FORMAT_H
+#define ZARRI_FORMAT_H
+
+#define ZARRI_V3_NAME "zarr.json"
+#define ZARRI_V2_ARRAY_NAME ".zarray"
+#define ZARRI_V2_GROUP_NAME ".zgroup"
+#define ZARRI_V2_ATTRIBUTES_NAME ".zattrs"
+#define ZARRI_V2_DIMS "_ARRAY_DIMENSIONS"
+#define ZARRI_MAX_LENGTH ((uint64_t)INT64_MAX)
+
+#ifdef ZARR_NO_V2
+#define ZARRI_IS_V2(format) ((void)(format), false)
+#else
+#define ZARRI_IS_V2(format) ((format) == 2)
+#endif
+
+enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_INDEX_ENTRY = 16 };
+
+typedef struct zarri_dtype {
+    const char *name;
+    char kind;    /* NumPy's letter. */
+    uint8_t size; /* 0: variable. */
+} zarri_dtype;
+
+/* One way of storing a box of values: as a chunk, or as a shard of smaller boxes. Transposes are folded in, so shapes
+ * are always in the array's own order of axes. */
+typedef struct zarri_level {
+    uint64_t *shape;
+    uint8_t *order;    /* Axes as stored, outermost first. In a shard: the index's, where `rank` is offset or size. */
+    zarri_chain chain; /* Applied to the chunk's values, or to the whole shard. */
+    struct zarri_level *inner; /* NULL for a chunk. */
+    bool big_endian;           /* Of the values, or of the index. */
+    bool index_first;
+    uint8_t index_checksums;
+} zarri_level;
+
+typedef struct zarri_meta {
+    void *allocations; /* A list of everything that the fields below point to. */
+    size_t allocated;
+    bool lasting; /* For a handle. */
+    uint32_t format;
+    uint32_t rank;
+    uint32_t dtype;
+    uint64_t *shape;
+    const char **dims;
+    size_t value_size; /* In memory: a variable-length value is a zarri_bytes there. */
+    zarri_bytes fill;
+    bool has_fill;
+    bool variable;
+    bool prefixed_keys;
+    bool separator_declared;
+    char separator;
+    uint32_t chunkless_axes; /* A bit for each axis whose chunk length is 0, and which so cannot grow. */
+    uint32_t depth;          /* The number of levels. */
+    zarri_level top;
+    uint64_t layout; /* A hash of all that decoding depends on. */
+} zarri_meta;
+
+/* A node's metadata, as stored. */
+typedef struct zarri_document {
+    char *key;
+    char *text; /* NULL if there is no node. */
+    size_t size;
+    const char *root;
+    uint32_t format;
+    uint32_t kind;
+} zarri_document;
+
+ZARRI_PRIVATE const zarri_dtype *zarri_dtype_of(uint32_t dtype);
+ZARRI_PRIVATE void zarri_meta_set_dtype(zarri_meta *meta, uint32_t dtype);
+/* The size of the parts of a value whose bytes change places with the byte order. */
+ZARRI_PRIVATE size_t zarri_swap_width(const zarri_meta *meta);
+
+/* Fills `*meta`, which starts zeroed but for `lasting`. Free it also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, uint32_t format, const char *root);
+ZARRI_PRIVATE void zarri_meta_free(zarri_call *call, zarri_meta *meta);
+/* Zeroed memory that lives as long as `meta`. */
+ZARRI_PRIVATE void *zarri_meta_allocate(zarri_call *call, zarri_meta *meta, uint64_t size);
+/* Copies a JSON string's text. */
+ZARRI_PRIVATE zarr_status zarri_meta_copy_string(zarri_call *call, zarri_meta *meta, const char *string,
+                                                 zarri_bytes *copy);
+ZARRI_PRIVATE zarr_status zarri_parse_lengths(zarri_call *call, const char *what, const char *list, uint32_t rank,
+                                              uint64_t *lengths);
+ZARRI_PRIVATE zarr_status zarri_parse_chunk_shape(zarri_call *call, zarri_meta *meta, const char *what,
+                                                  const char *list);
+ZARRI_PRIVATE zarr_status zarri_parse_separator(zarri_call *call, zarri_meta *meta, const char *separator);
+ZARRI_PRIVATE zarr_status zarri_parse_dims(zarri_call *call, zarri_meta *meta, const char *list);
+ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value);
+/* Gives a level room for its shape and order, and the order of C. */
+ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, zarri_level *level);
+/* Adds a bytes-to-bytes codec to a level, which has no more than `most`. */
+ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
+                                                const char *name, const char *settings);
+ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta);
+/* The bytes of a decoded chunk, or of a shard's index. */
+ZARRI_PRIVATE uint64_t zarri_level_size(const zarri_meta *meta, const zarri_level *level);
+
+ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, const char *root);
+ZARRI_PRIVATE zarr_status zarri_parse_v3_codecs(zarri_call *call, zarri_meta *meta, const char *list);
+/* Refuses a member that is not among `known` and does not say that it may be ignored. */
+ZARRI_PRIVATE zarr_status zarri_check_v3_members(zarri_call *call, const char *root, const char *known);
+/* The name and the settings of an extension, which is an object or a bare name. */
+ZARRI_PRIVATE const char *zarri_extension(const char *extension, const char **settings);
+#ifndef ZARR_NO_V2
+ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, const char *root);
+/* Takes up what v2 keeps outside .zarray: the dimension names, and a separator that is not declared. */
+ZARRI_PRIVATE zarr_status zarri_complete_v2(zarri_call *call, zarri_meta *meta, const char *path);
+#endif
+
+/* Loads whichever metadata is at `path`, unchecked. Free it also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_document_find(zarri_call *call, zarri_document *document, const char *path);
+/* Checks its syntax and version, and finds its kind. Without a node: ZARR_ERR_NOT_FOUND. */
+ZARRI_PRIVATE zarr_status zarri_document_check(zarri_call *call, zarri_document *document);
+/* Both; and unless `kind` is 0, the node must be of that kind. */
+ZARRI_PRIVATE zarr_status zarri_document_open(zarri_call *call, zarri_document *document, const char *path,
+                                              uint32_t kind);
+ZARRI_PRIVATE void zarri_document_free(zarri_call *call, zarri_document *document);
+/* Loads v2's .zattrs as a document, whose root is NULL if there is none. */
+ZARRI_PRIVATE zarr_status zarri_document_open_attributes(zarri_call *call, zarri_document *document, const char *path);
+
+/* Gives `path` without needless slashes, in new memory. `creating` applies the rules for new names. */
+ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, bool creating, char **clean);
+ZARRI_PRIVATE size_t zarri_key_capacity(const zarri_meta *meta, const char *path);
+ZARRI_PRIVATE void zarri_chunk_key(zarri_text *key, const zarri_meta *meta, const char *path, const uint64_t *cell);
+/* Whether `name` is a chunk's key within its array, and if so of which cell. With a NULL `cell`: whether it could
+ * be, at any rank and with either separator. */
+ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *name, uint64_t *cell);
+
+#ifndef ZARR_NO_WRITE
+/* Writes the metadata for `desc`, and for v2 its attributes, into new memory. `*attributes` may stay NULL. */
+ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
+                                         char **metadata, char **attributes);
+ZARRI_PRIVATE zarr_status zarri_check_desc(zarri_call *call, const zarr_array_desc *desc, uint32_t format);
+ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, uint64_t *chunks);
+ZARRI_PRIVATE bool zarri_any_length(const uint64_t *lengths, uint32_t rank);
+ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta);
+/* Returns the document with another shape. */
+ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank);
+#endif
+
+#endif
+#ifndef ZARR_NO_WRITE
+
+/* An append rewrites the last chunk, so an axis that grows is given less than one that is there already. */
+#ifdef ZARR_NO_OS
+enum { ZARRI_CHUNK_BYTES = 1024, ZARRI_GROWING_CHUNK_BYTES = 1024 };
+#else
+enum { ZARRI_CHUNK_BYTES = 1 << 20, ZARRI_GROWING_CHUNK_BYTES = 1 << 16 };
+#endif
+
+ZARRI_PRIVATE bool zarri_any_length(const uint64_t *lengths, uint32_t rank) {
+    for (uint32_t axis = 0; axis < rank; axis++)
+        if (lengths[axis] != 0) return true;
+    return false;
+}
+
+static uint64_t zarri_chunk_bytes(const zarr_array_desc *desc, const uint64_t *chunks) {
+    const size_t typical_item = 32, size = zarr_dtype_size(desc->dtype);
+    uint64_t bytes = size > 0 ? size : typical_item;
+    for (uint32_t axis = 0; axis < desc->rank; axis++) bytes = zarri_multiply(bytes, chunks[axis]);
+    return bytes;
+}
+
+ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, uint64_t *chunks) {
+    const bool given = zarri_any_length(desc->chunks, desc->rank), sharded = zarri_any_length(desc->shards, desc->rank);
+    const uint64_t *start = given ? desc->chunks : sharded ? desc->shards : desc->shape;
+    for (uint32_t axis = 0; axis < desc->rank; axis++) chunks[axis] = ZARRI_MAX(start[axis], 1);
+    while (!given && zarri_chunk_bytes(desc, chunks) > ZARRI_CHUNK_BYTES) {
+        uint64_t *longest = NULL;
+        for (uint64_t *length = chunks; length < chunks + desc->rank; length++)
+            if ((!sharded || *length % 2 == 0) && (longest == NULL || *length > *longest)) longest = length;
+        if (longest == NULL) break;
+        *longest -= *longest / 2;
+    }
+    for (uint32_t axis = 0; zarri_chunk_bytes(desc, chunks) <= ZARRI_GROWING_CHUNK_BYTES / 2 && axis < 16 * desc->rank;
+         axis++)
+        if (start[axis % desc->rank] == 0) chunks[axis % desc->rank] *= 2;
+}
+
+static const char *zarri_check_axes(const zarr_array_desc *desc, uint32_t format) {
+    const bool chunked = zarri_any_length(desc->chunks, desc->rank),
+               sharded = zarri_any_length(desc->shards, desc->rank);
+    if (ZARRI_IS_V2(format) && (sharded || desc->checksum)) return "shards and checksums need format 3";
+    for (uint32_t axis = 0; axis < desc->rank; axis++) {
+        const char *name = desc->dims[axis];
+        if ((chunked && desc->chunks[axis] == 0) || (sharded && desc->shards[axis] == 0))
+            return "a chunk or shard length is 0";
+        if (name != NULL && !zarri_is_utf8(name, strlen(name))) return "a dimension name is not UTF-8";
+        if (ZARRI_IS_V2(format) && (name == NULL) != (desc->dims[0] == NULL))
+            return "format 2 needs all dimension names or none";
+    }
+    return NULL;
+}
+
+static const char *zarri_find_fault(const zarr_array_desc *desc, uint32_t format) {
+    const size_t size = zarr_dtype_size(desc->dtype);
+    if (zarri_dtype_of(desc->dtype) == NULL) return "dtype is not valid";
+    if (desc->rank > ZARR_MAX_RANK) return "rank exceeds 32";
+    if (desc->codec > ZARR_CODEC_LZ4 || desc->shuffle > ZARR_SHUFFLE_BITS) return "codec or shuffle is not valid";
+    if (desc->codec == ZARR_CODEC_ZSTD ? desc->level > 22 || desc->level < -131072 : desc->level > 9 || desc->level < 0)
+        return "level is out of the codec's range";
+    if (desc->block_size > 1 << 28) return "block_size exceeds 256 MiB";
+    if (desc->separator != 0 && desc->separator != '/' && desc->separator != '.') return "separator is not valid";
+    if (desc->fill != NULL && size > 0 && desc->fill_size != size) return "fill_size is not the size of a value";
+    if (desc->fill != NULL && desc->dtype == ZARR_STRING && !zarri_is_utf8(desc->fill, desc->fill_size))
+        return "fill is not UTF-8";
+    return zarri_check_axes(desc, format);
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_desc(zarri_call *call, const zarr_array_desc *desc, uint32_t format) {
+    const char *fault = zarri_find_fault(desc, format);
+    if (fault != NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", fault);
+    if (desc->attributes != NULL) ZARRI_TRY(zarri_json_check_argument(call, "attributes", desc->attributes, '{'));
+    if (desc->fill_json != NULL) ZARRI_TRY(zarri_json_check_argument(call, "fill_json", desc->fill_json, 0));
+    if (desc->codecs_json == NULL) return ZARR_OK;
+    return zarri_json_check_argument(call, "codecs_json", desc->codecs_json, format == 3 ? '[' : '{');
+}
+
+#endif
+
+/* ---- src/format/describe.c ---- */
+/* Writes the metadata of a new array, in the spelling that the most readers take. */
+#ifndef ZARR_NO_WRITE
+
+typedef struct zarri_description {
+    const zarr_array_desc *desc;
+    const zarri_dtype *type;
+    uint64_t *chunks;
+    zarri_meta meta; /* Only its format, data type and fill value. */
+} zarri_description;
+
+/* Starts a codec's object, up to its first setting. */
+static void zarri_open_codec(zarri_text *text, uint32_t format, const char *v3_prefix, const char *name) {
+    if (ZARRI_IS_V2(format)) zarri_text_print(text, "{\"id\": \"%s\", ", name);
+    else zarri_text_print(text, "{\"name\": \"%s%s\", \"configuration\": {", v3_prefix, name);
+}
+
+static void zarri_add_blosc_settings(zarri_text *text, const zarri_description *array, const char *compressor) {
+    static const char v3_shuffles[][11] = {"shuffle", "noshuffle", "bitshuffle"};
+    const zarr_array_desc *desc = array->desc;
+    zarri_text_print(text, "\"cname\": \"%s\", \"clevel\": %d, \"shuffle\": ", compressor,
+                     desc->level != 0 ? (int)desc->level : 5);
+    if (ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, "%c", "102"[desc->shuffle]);
+    else
+        zarri_text_print(text, "\"%s\", \"typesize\": %zu", v3_shuffles[desc->shuffle],
+                         array->meta.variable ? 1 : array->meta.value_size);
+    zarri_text_print(text, ", \"blocksize\": %u", (unsigned)desc->block_size);
+}
+
+static void zarri_add_compressor(zarri_text *text, const zarri_description *array) {
+    static const char names[][6] = {"lz4",   "",     "zstd", "gzip", "zstd",
+                                    "lz4hc", "zlib", "zlib", "lz4"}; /* By ZARR_CODEC_. */
+    const uint32_t codec = array->desc->codec, format = array->meta.format;
+    const int level = (int)array->desc->level;
+    const bool blosc =
+        codec == ZARR_CODEC_BLOSC_LZ4 || (codec >= ZARR_CODEC_BLOSC_ZSTD && codec <= ZARR_CODEC_BLOSC_ZLIB);
+    zarri_open_codec(text, format, codec >= ZARR_CODEC_ZLIB ? "numcodecs." : "", blosc ? "blosc" : names[codec]);
+    if (blosc) zarri_add_blosc_settings(text, array, names[codec]);
+    else if (codec == ZARR_CODEC_LZ4) zarri_text_print(text, "\"acceleration\": %d", level != 0 ? 10 - level : 1);
+    else zarri_text_print(text, "\"level\": %d", level != 0 ? level : codec == ZARR_CODEC_ZSTD ? 3 : 5);
+    if (codec == ZARR_CODEC_ZSTD && format == 3) zarri_text_print(text, ", \"checksum\": false");
+    zarri_text_print(text, format == 3 ? "}}" : "}");
+}
+
+static void zarri_add_bytes_codec(zarri_text *text, bool big_endian) {
+    zarri_open_codec(text, 3, "", "bytes");
+    zarri_text_print(text, "\"endian\": \"%s\"}}", big_endian ? "big" : "little");
+}
+
+static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *array) {
+    const zarr_array_desc *desc = array->desc;
+    if (desc->codecs_json != NULL) {
+        zarri_json_add_value(text, zarri_json_root(desc->codecs_json));
+        return;
+    }
+    zarri_text_add(text, "[", 1);
+    if (desc->order_f && desc->rank > 1) {
+        zarri_open_codec(text, 3, "", "transpose");
+        zarri_text_print(text, "\"order\": [");
+        for (uint32_t axis = desc->rank; axis-- > 0;)
+            zarri_text_print(text, "%u%s", (unsigned)axis, axis > 0 ? ", " : "]}}, ");
+    }
+    if (array->meta.variable)
+        zarri_text_print(text, "{\"name\": \"vlen-%s\", \"configuration\": {}}",
+                         desc->dtype == ZARR_STRING ? "utf8" : "bytes");
+    else zarri_add_bytes_codec(text, desc->big_endian);
+    if (desc->codec != ZARR_CODEC_NONE) {
+        zarri_text_add(text, ", ", 2);
+        zarri_add_compressor(text, array);
+    }
+    zarri_text_print(text, desc->checksum ? ", {\"name\": \"crc32c\"}]" : "]");
+}
+
+static void zarri_add_dims(zarri_text *text, const void *context) {
+    const zarr_array_desc *desc = (const zarr_array_desc *)context;
+    for (uint32_t axis = 0; axis < desc->rank; axis++) {
+        const char *name = desc->dims[axis];
+        zarri_text_print(text, axis > 0 ? ", " : "[");
+        if (name != NULL) zarri_json_add_string(text, name, strlen(name));
+        else zarri_text_print(text, "null");
+    }
+    zarri_text_print(text, desc->rank > 0 ? "]" : "[]");
+}
+
+static bool zarri_has_dims(const zarr_array_desc *desc) {
+    for (uint32_t axis = 0; axis < desc->rank; axis++)
+        if (desc->dims[axis] != NULL) return true;
+    return false;
+}
+
+static void zarri_build_v3(zarri_text *text, const void *context) {
+    const zarri_description *array = (const zarri_description *)context;
+    const zarr_array_desc *desc = array->desc;
+    const bool sharded = zarri_any_length(desc->shards, desc->rank);
+    zarri_text_print(text, "{\n  \"zarr_format\": 3,\n  \"node_type\": \"array\",\n  \"shape\": ");
+    zarri_json_add_lengths(text, desc->shape, desc->rank);
+    zarri_text_print(text, ",\n  \"data_type\": \"%s\",\n  \"chunk_grid\": ", array->type->name);
+    zarri_open_codec(text, 3, "", "regular");
+    zarri_text_print(text, "\"chunk_shape\": ");
+    zarri_json_add_lengths(text, sharded ? desc->shards : array->chunks, desc->rank);
+    zarri_text_print(text, "}},\n  \"chunk_key_encoding\": ");
+    zarri_open_codec(text, 3, "", desc->v2_keys ? "v2" : "default");
+    zarri_text_print(text, "\"separator\": \"%c\"}},\n  \"fill_value\": ",
+                     desc->separator != 0 ? desc->separator
+                     : desc->v2_keys      ? '.'
+                                          : '/');
+    zarri_add_fill(text, &array->meta);
+    zarri_text_print(text, ",\n  \"codecs\": %s", sharded ? "[" : "");
+    if (sharded) {
+        zarri_open_codec(text, 3, "", "sharding_indexed");
+        zarri_text_print(text, "\"chunk_shape\": ");
+        zarri_json_add_lengths(text, array->chunks, desc->rank);
+        zarri_text_print(text, ", \"index_location\": \"%s\",\n    \"index_codecs\": [",
+                         desc->index_first ? "start" : "end");
+        zarri_add_bytes_codec(text, false);
+        zarri_text_print(text, "%s,\n    \"codecs\": ", ", {\"name\": \"crc32c\"}]");
+    }
+    zarri_add_chunk_codecs(text, array);
+    zarri_text_print(text, "%s%s", sharded ? "}}]" : "", zarri_has_dims(desc) ? ",\n  \"dimension_names\": " : "");
+    if (zarri_has_dims(desc)) zarri_add_dims(text, desc);
+    zarri_text_print(text, ",\n  \"attributes\": ");
+    zarri_json_add_value(text, desc->attributes != NULL ? zarri_json_root(desc->attributes) : "{}");
+    zarri_text_print(text, "\n}\n");
+}
+
+static void zarri_build_v2(zarri_text *text, const void *context) {
+    const zarri_description *array = (const zarri_description *)context;
+    const zarr_array_desc *desc = array->desc;
+    const zarri_dtype *type = array->type;
+    zarri_text_print(text, "{\n  \"zarr_format\": 2,\n  \"shape\": ");
+    zarri_json_add_lengths(text, desc->shape, desc->rank);
+    zarri_text_print(text, ",\n  \"chunks\": ");
+    zarri_json_add_lengths(text, array->chunks, desc->rank);
+    if (array->meta.variable)
+        zarri_text_print(text, ",\n  \"dtype\": \"|O\",\n  \"filters\": [{\"id\": \"vlen-%s\"}]",
+                         desc->dtype == ZARR_STRING ? "utf8" : "bytes");
+    else
+        zarri_text_print(text, ",\n  \"dtype\": \"%c%c%d\",\n  \"filters\": null",
+                         type->size == 1    ? '|'
+                         : desc->big_endian ? '>'
+                                            : '<',
+                         type->kind, type->size);
+    zarri_text_print(text, ",\n  \"compressor\": ");
+    if (desc->codecs_json != NULL) zarri_json_add_value(text, zarri_json_root(desc->codecs_json));
+    else if (desc->codec != ZARR_CODEC_NONE) zarri_add_compressor(text, array);
+    else zarri_text_print(text, "null");
+    zarri_text_print(text, ",\n  \"fill_value\": ");
+    zarri_add_fill(text, &array->meta);
+    zarri_text_print(text, ",\n  \"order\": \"%c\",\n  \"dimension_separator\": \"%c\"\n}\n", desc->order_f ? 'F' : 'C',
+                     desc->separator != 0 ? desc->separator : '.');
+}
+
+/* xarray wants the list of names on an array of rank 0 too. */
+static zarr_status zarri_describe_v2_attributes(zarri_call *call, const zarr_array_desc *desc, char **attributes) {
+    const char *given = desc->attributes != NULL ? zarri_json_root(desc->attributes) : NULL;
+    if (desc->rank > 0 && !zarri_has_dims(desc)) {
+        if (given == NULL) return ZARR_OK;
+        *attributes = zarri_join(call, "", given);
+    } else {
+        char *dims = zarri_text_build(call, zarri_add_dims, desc);
+        if (dims != NULL) *attributes = zarri_json_edit(call, given, ZARRI_V2_DIMS, dims);
+        zarri_release(call->allocator, dims);
+    }
+    return *attributes != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
+}
+
+static zarr_status zarri_resolve(zarri_call *call, zarri_description *array) {
+    const zarr_array_desc *desc = array->desc;
+    zarri_meta_set_dtype(&array->meta, desc->dtype);
+    array->chunks = (uint64_t *)zarri_meta_allocate(call, &array->meta, desc->rank * sizeof *array->chunks);
+    if (array->chunks == NULL) return ZARR_ERR_MEMORY;
+    zarri_choose_chunks(desc, array->chunks);
+    if (desc->fill == NULL)
+        return zarri_parse_fill(call, &array->meta,
+                                desc->fill_json != NULL ? zarri_json_root(desc->fill_json) : "null");
+    array->meta.fill = zarri_bytes_of(desc->fill, desc->fill_size);
+    array->meta.has_fill = true;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
+                                         char **metadata, char **attributes) {
+    zarri_description array;
+    ZARRI_TRY(zarri_check_desc(call, desc, format));
+    memset(&array, 0, sizeof array);
+    array.desc = desc;
+    array.type = zarri_dtype_of(desc->dtype);
+    array.meta.format = format;
+    zarr_status status = zarri_resolve(call, &array);
+    if (status == ZARR_OK)
+        *metadata = zarri_text_build(call, ZARRI_IS_V2(format) ? zarri_build_v2 : zarri_build_v3, &array);
+    if (status == ZARR_OK && *metadata == NULL) status = ZARR_ERR_MEMORY;
+    if (status == ZARR_OK && ZARRI_IS_V2(format)) status = zarri_describe_v2_attributes(call, desc, attributes);
+    zarri_meta_free(call, &array.meta);
+    return status;
+}
+
+typedef struct zarri_reshaping {
+    const char *root;
+    const char *old_shape;
+    const uint64_t *shape;
+    uint32_t rank;
+} zarri_reshaping;
+
+static void zarri_build_reshaped(zarri_text *text, const void *context) {
+    const zarri_reshaping *change = (const zarri_reshaping *)context;
+    zarri_text_add(text, change->root, (size_t)(change->old_shape - change->root));
+    zarri_json_add_lengths(text, change->shape, change->rank);
+    zarri_text_print(text, "%s", zarri_json_end(change->old_shape));
+}
+
+ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank) {
+    const zarri_reshaping change = {root, zarri_json_get(root, "shape"), shape, rank};
+    return zarri_text_build(call, zarri_build_reshaped, &change);
+}
+
+#endif
+
+/* ---- src/format/document.c ---- */
+/* Finds and loads a node's metadata. */
+
+static zarr_status zarri_document_load(zarri_call *call, zarri_document *document, const char *path, const char *name) {
+    zarri_release(call->allocator, document->key);
+    call->key = path;
+    document->key = zarri_join(call, path, name);
+    if (document->key == NULL) return ZARR_ERR_MEMORY;
+    call->key = document->key;
+    return zarri_load_text(call, &document->text, &document->size);
+}
+
+ZARRI_PRIVATE zarr_status zarri_document_find(zarri_call *call, zarri_document *document, const char *path) {
+    static const char names[][10] = {ZARRI_V3_NAME, ZARRI_V2_ARRAY_NAME, ZARRI_V2_GROUP_NAME};
+    memset(document, 0, sizeof *document);
+    for (uint32_t i = 0; i < ZARRI_COUNT(names); i++) {
+        ZARRI_TRY(zarri_document_load(call, document, path, names[i]));
+        document->format = i == 0 ? 3 : 2;
+        document->kind = i == 2 ? ZARR_NODE_GROUP : ZARR_NODE_ARRAY;
+        if (document->text != NULL) return ZARR_OK;
+    }
+    call->key = path;
+    return ZARR_OK;
+}
+
+static zarr_status zarri_document_check_syntax(zarri_call *call, zarri_document *document) {
+    ZARRI_TRY(zarri_json_check(call, document->text, document->size, true, &document->root));
+    if (*document->root == '{') return ZARR_OK;
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "the document", document->root, "expected an object");
+}
+
+ZARRI_PRIVATE zarr_status zarri_document_check(zarri_call *call, zarri_document *document) {
+    uint64_t format = 0;
+    if (document->text == NULL)
+        return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "no array or group here (no zarr.json, .zarray or .zgroup)");
+    if (document->format == 2 && !ZARRI_IS_V2(2))
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_NO_V2 left Zarr v2 out");
+    ZARRI_TRY(zarri_document_check_syntax(call, document));
+    const char *version = zarri_json_get(document->root, "zarr_format");
+    if (!zarri_json_unsigned(version, 3, &format) || format != document->format)
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "zarr_format", version,
+                               document->format == 3 ? "expected 3" : "expected 2");
+    if (format == 2) return ZARR_OK;
+    const char *type = zarri_json_get(document->root, "node_type");
+    const int kind = zarri_json_choice(type, "array\0group\0");
+    if (kind < 0) return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "node_type", type, "that is not valid");
+    document->kind = kind == 0 ? ZARR_NODE_ARRAY : ZARR_NODE_GROUP;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_document_open(zarri_call *call, zarri_document *document, const char *path,
+                                              uint32_t kind) {
+    ZARRI_TRY(zarri_document_find(call, document, path));
+    ZARRI_TRY(zarri_document_check(call, document));
+    if (kind != 0 && kind != document->kind)
+        return ZARRI_FAIL(call, ZARR_ERR_TYPE,
+                          kind == ZARR_NODE_ARRAY ? "this is a group, not an array" : "this is an array, not a group");
+    return document->kind == ZARR_NODE_GROUP && document->format == 3 ? zarri_check_v3_members(call, document->root, "")
+                                                                      : ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_document_open_attributes(zarri_call *call, zarri_document *document, const char *path) {
+    memset(document, 0, sizeof *document);
+    ZARRI_TRY(zarri_document_load(call, document, path, ZARRI_V2_ATTRIBUTES_NAME));
+    return document->text != NULL ? zarri_document_check_syntax(call, document) : ZARR_OK;
+}
+
+ZARRI_PRIVATE void zarri_document_free(zarri_call *call, zarri_document *document) {
+    if (call->key == document->key) call->key = NULL;
+    zarri_release(call->allocator, document->text);
+    zarri_release(call->allocator, document->key);
+    memset(document, 0, sizeof *document);
+}
+
+/* ---- src/format/dtype.c ---- */
+/* The data types. */
+
+/* In the order of their public numbers. */
+static const zarri_dtype zarri_dtypes[] = {
+    {"bool", 'b', 1},      {"int8", 'i', 1},        {"int16", 'i', 2},   {"int32", 'i', 4},
+    {"int64", 'i', 8},     {"uint8", 'u', 1},       {"uint16", 'u', 2},  {"uint32", 'u', 4},
+    {"uint64", 'u', 8},    {"float16", 'f', 2},     {"float32", 'f', 4}, {"float64", 'f', 8},
+    {"complex64", 'c', 8}, {"complex128", 'c', 16}, {"string", 'O', 0},  {"bytes", 'O', 0},
+};
+
+ZARRI_PRIVATE const zarri_dtype *zarri_dtype_of(uint32_t dtype) {
+    return dtype >= 1 && dtype <= ZARRI_COUNT(zarri_dtypes) ? &zarri_dtypes[dtype - 1] : NULL;
+}
+
+ZARR_API const char *zarr_dtype_name(uint32_t dtype) {
+    const zarri_dtype *type = zarri_dtype_of(dtype);
+    return type != NULL ? type->name : NULL;
+}
+
+ZARR_API size_t zarr_dtype_size(uint32_t dtype) {
+    const zarri_dtype *type = zarri_dtype_of(dtype);
+    return type != NULL ? type->size : 0;
+}
+
+ZARR_API uint32_t zarr_dtype_from_name(const char *name) {
+    for (uint32_t i = 0; name != NULL && i < ZARRI_COUNT(zarri_dtypes); i++)
+        if (strcmp(name, zarri_dtypes[i].name) == 0) return i + 1;
+    return name != NULL && strcmp(name, "variable_length_bytes") == 0 ? ZARR_BYTES : 0;
+}
+
+ZARRI_PRIVATE void zarri_meta_set_dtype(zarri_meta *meta, uint32_t dtype) {
+    meta->dtype = dtype;
+    meta->variable = zarr_dtype_size(dtype) == 0;
+    meta->value_size = meta->variable ? sizeof(zarri_bytes) : zarr_dtype_size(dtype);
+}
+
+ZARRI_PRIVATE size_t zarri_swap_width(const zarri_meta *meta) {
+    if (meta->variable) return 1;
+    return zarri_dtype_of(meta->dtype)->kind == 'c' ? meta->value_size / 2 : meta->value_size;
+}
+
+/* ---- src/format/fill.c ---- */
+/* Reads and writes fill values. */
+
+static int zarri_base64_digit(char letter) {
+    if (letter >= 'A' && letter <= 'Z') return letter - 'A';
+    if (letter >= 'a' && letter <= 'z') return letter - 'a' + 26;
+    if (letter >= '0' && letter <= '9') return letter - '0' + 52;
+    return letter == '+' ? 62 : letter == '/' ? 63 : -1;
+}
+
+/* Decodes in place, unless the text is not base64. */
+static bool zarri_decode_base64(zarri_bytes *text) {
+    uint8_t *data = zarri_unconst(text->data);
+    size_t digits = 0, size = 0;
+    while (digits < text->size && zarri_base64_digit((char)data[digits]) >= 0) digits++;
+    if (text->size % 4 != 0 || text->size - digits > 2 || memcmp(data + digits, "==", text->size - digits) != 0)
+        return false;
+    for (uint32_t i = 0, bits = 0; i < digits; i++) {
+        bits = bits << 6 | (uint32_t)zarri_base64_digit((char)data[i]);
+        if (i % 4 != 0) data[size++] = (uint8_t)(bits >> (6 - i % 4 * 2));
+    }
+    text->size = size;
+    return true;
+}
+
+static bool zarri_parse_hex(const char *value, size_t size, uint64_t *bits) {
+    static const char digits[] = "0123456789abcdef";
+    const char *at = zarri_after(value, "\"0x");
+    *bits = 0;
+    for (size_t i = 0; at != NULL && i < 2 * size; i++) {
+        const char *digit = strchr(digits, *at++ | 0x20);
+        if (digit == NULL) return false;
+        *bits = *bits << 4 | (uint64_t)(digit - digits);
+    }
+    return at != NULL && *at == '"';
+}
+
+static bool zarri_parse_number(const char *value, char kind, size_t size, uint8_t *out) {
+    uint64_t bits = zarri_json_opens(value, 't');
+    bool negative = false;
+    if (value == NULL) return false;
+    if (kind == 'f' || kind == 'c') {
+        if (!zarri_parse_hex(value, size, &bits) && !zarri_json_float(value, zarri_float_format_of(size), &bits))
+            return false;
+    } else if (kind != 'b' || (*value != 't' && *value != 'f')) {
+        const uint64_t most = kind == 'b' ? 1 : UINT64_MAX >> (64 - 8 * size + (kind == 'i'));
+        if (!zarri_json_integer(value, &bits, &negative) || bits - negative > most || (negative && kind != 'i'))
+            return false;
+    }
+    zarri_store(out, size, zarri_host_is_big_endian(), negative ? 0 - bits : bits);
+    return true;
+}
+
+/* A complex number is a list of two, and a byte string may be a list of bytes. */
+static bool zarri_parse_parts(const char *list, char kind, size_t size, zarri_bytes out) {
+    const char *part = zarri_json_first(list);
+    for (size_t at = 0; at < out.size; at += size, part = zarri_json_next(part))
+        if (!zarri_parse_number(part, kind, size, zarri_unconst(out.data) + at)) return false;
+    return part == NULL;
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value) {
+    const zarri_dtype *type = zarri_dtype_of(meta->dtype);
+    const bool v2 = ZARRI_IS_V2(meta->format), listed = zarri_json_opens(value, '[');
+    bool valid = value != NULL || v2;
+    meta->has_fill = value != NULL && *value != 'n';
+    if (meta->variable && zarri_json_opens(value, '"')) {
+        ZARRI_TRY(zarri_meta_copy_string(call, meta, value, &meta->fill));
+        if (meta->dtype == ZARR_BYTES) valid = zarri_decode_base64(&meta->fill) || v2;
+    } else {
+        meta->fill.size = meta->variable ? zarri_json_count(value) : type->size;
+        uint8_t *fill = (uint8_t *)zarri_meta_allocate(call, meta, meta->fill.size);
+        if ((meta->fill.data = fill) == NULL) return ZARR_ERR_MEMORY;
+        if (listed && meta->dtype == ZARR_BYTES) valid = zarri_parse_parts(value, 'u', 1, meta->fill);
+        else if (listed && type->kind == 'c') valid = zarri_parse_parts(value, 'c', type->size / 2U, meta->fill);
+        else if (meta->has_fill && meta->variable) valid = *value == '0';
+        else if (meta->has_fill) valid = zarri_parse_number(value, type->kind, zarri_swap_width(meta), fill);
+    }
+    char expected[48];
+    zarri_text text = zarri_text_over(expected, sizeof expected);
+    if (valid) return ZARR_OK;
+    zarri_text_print(&text, "expected a value of type %s", type->name);
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "fill_value", value, expected);
+}
+
+#ifndef ZARR_NO_WRITE
+static void zarri_add_base64(zarri_text *text, zarri_bytes bytes) {
+    zarri_text_add(text, "\"", 1);
+    for (size_t at = 0; at < bytes.size; at += 3) {
+        const size_t count = ZARRI_MIN(bytes.size - at, 3);
+        const uint32_t bits = (uint32_t)zarri_load(bytes.data + at, count, true) << 8 * (3 - count);
+        for (size_t i = 0; i < 4; i++) {
+            char letter = '+';
+            while (zarri_base64_digit(letter) != (int)(bits >> (18 - 6 * i) & 63)) letter++;
+            zarri_text_add(text, i <= count ? &letter : "=", 1);
+        }
+    }
+    zarri_text_add(text, "\"", 1);
+}
+
+static void zarri_add_number(zarri_text *text, const zarri_meta *meta, const uint8_t *value) {
+    const size_t size = zarri_swap_width(meta);
+    const char kind = zarri_dtype_of(meta->dtype)->kind;
+    const uint64_t bits = zarri_load(value, size, zarri_host_is_big_endian()), sign = UINT64_C(1) << (8 * size - 1);
+    if (kind == 'b') {
+        zarri_text_print(text, bits != 0 ? "true" : "false");
+    } else if (kind == 'i' || kind == 'u') {
+        const bool negative = kind == 'i' && bits >= sign;
+        zarri_text_print(text, "%s%llu", negative ? "-" : "", ZARRI_ULL(negative ? 2 * sign - bits : bits));
+    } else {
+        const zarri_float_format format = zarri_float_format_of(size);
+        const uint64_t one = UINT64_C(1) << format.fraction_bits, infinity = sign - one;
+        const bool unusual_nan = (bits & ~sign) > infinity && bits != infinity + one / 2;
+        if (!unusual_nan || ZARRI_IS_V2(meta->format)) {
+            zarri_json_add_float(text, format, bits);
+            return;
+        }
+        zarri_text_add(text, "\"0x", 3);
+        for (size_t digit = 2 * size; digit-- > 0;)
+            zarri_text_add(text, &"0123456789abcdef"[bits >> 4 * digit & 15], 1);
+        zarri_text_add(text, "\"", 1);
+    }
+}
+
+ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta) {
+    if (ZARRI_IS_V2(meta->format) && !meta->has_fill) {
+        zarri_text_print(text, "null");
+    } else if (meta->dtype == ZARR_STRING) {
+        zarri_json_add_string(text, (const char *)meta->fill.data, meta->fill.size);
+    } else if (meta->dtype == ZARR_BYTES) {
+        zarri_add_base64(text, meta->fill);
+    } else {
+        const bool complex_number = zarri_dtype_of(meta->dtype)->kind == 'c';
+        if (complex_number) zarri_text_add(text, "[", 1);
+        zarri_add_number(text, meta, meta->fill.data);
+        if (!complex_number) return;
+        zarri_text_add(text, ", ", 2);
+        zarri_add_number(text, meta, meta->fill.data + meta->fill.size / 2);
+        zarri_text_add(text, "]", 1);
+    }
+}
+#endif
+
+/* ---- src/format/keys.c ---- */
+/* The paths of nodes and the keys of chunks. */
+
+static bool zarri_is_reserved_name(const char *name, size_t size) {
+    const char *reserved =
+        ZARRI_V3_NAME "\0" ZARRI_V2_ARRAY_NAME "\0" ZARRI_V2_GROUP_NAME "\0" ZARRI_V2_ATTRIBUTES_NAME "\0.zmetadata\0";
+    for (; *reserved != '\0'; reserved += strlen(reserved) + 1)
+        if (zarri_after(name, reserved) == name + size) return true;
+    return zarri_after(name, "__") != NULL || (size >= 7 && zarri_after(name + size - 7, ".__lock") != NULL) ||
+           !zarri_is_utf8(name, size);
+}
+
+ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, bool creating, char **clean) {
+    *clean = NULL;
+    call->key = path = path != NULL ? path : "";
+    if (call->store == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the store");
+    const size_t capacity = strlen(path) + 1;
+    *clean = (char *)zarri_allocate(call, capacity);
+    if (*clean == NULL) return ZARR_ERR_MEMORY;
+    zarri_text text = zarri_text_over(*clean, capacity);
+    for (size_t size = 0; *path != '\0'; path += size + (path[size] == '/')) {
+        size_t dots = 0;
+        for (size = 0; path[size] != '\0' && path[size] != '/'; size++) dots += path[size] == '.';
+        if (size == 0) continue;
+        if ((dots == size && (creating || size <= 2)) || (creating && zarri_is_reserved_name(path, size)))
+            return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "a node cannot be named \"%.*s\"", (int)ZARRI_MIN(size, 64),
+                              path);
+        if (text.size > 0) zarri_text_add(&text, "/", 1);
+        zarri_text_add(&text, path, size);
+    }
+    call->key = *clean;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE size_t zarri_key_capacity(const zarri_meta *meta, const char *path) {
+    return strlen(path) + sizeof "/c" + meta->rank * sizeof "9223372036854775807";
+}
+
+ZARRI_PRIVATE void zarri_chunk_key(zarri_text *key, const zarri_meta *meta, const char *path, const uint64_t *cell) {
+    zarri_text_print(key, "%s%s%s", path, *path != '\0' ? "/" : "",
+                     meta->prefixed_keys ? "c"
+                     : meta->rank == 0   ? "0"
+                                         : "");
+    for (uint32_t axis = 0; axis < meta->rank; axis++) {
+        if (axis > 0 || meta->prefixed_keys) zarri_text_add(key, &meta->separator, 1);
+        zarri_text_print(key, "%llu", ZARRI_ULL(cell[axis]));
+    }
+}
+
+ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *name, uint64_t *cell) {
+    uint32_t axis = 0;
+    if (meta->prefixed_keys && *name++ != 'c') return false;
+    for (; *name != '\0'; axis++) {
+        if (axis > 0 || meta->prefixed_keys) {
+            if (cell != NULL ? *name != meta->separator : *name != '/' && *name != '.') return false;
+            name++;
+        }
+        const char *first = name;
+        uint64_t index = 0;
+        for (; *name >= '0' && *name <= '9'; name++)
+            index = zarri_add(zarri_multiply(index, 10), (uint64_t)(*name - '0'));
+        if (name == first || (*first == '0' && name > first + 1) || (cell != NULL && axis == meta->rank)) return false;
+        if (cell != NULL) cell[axis] = index;
+    }
+    return cell == NULL || axis == meta->rank;
+}
+
+/* ---- src/format/meta.c ---- */
+/* The description of an array: its memory, and the parts that v3 and v2 spell alike. */
+
+typedef union zarri_link {
+    void *next;
+    uint64_t aligned;
+} zarri_link;
+
+ZARRI_PRIVATE void *zarri_meta_allocate(zarri_call *call, zarri_meta *meta, uint64_t size) {
+    zarri_link *link = (zarri_link *)zarri_allocate_zeroed(call, zarri_add(size, sizeof *link), meta->lasting);
+    if (link == NULL) return NULL;
+    link->next = meta->allocations;
+    meta->allocations = link;
+    meta->allocated += (size_t)size + sizeof *link + ZARRI_ALLOCATION_OVERHEAD;
+    return link + 1;
+}
+
+ZARRI_PRIVATE void zarri_meta_free(zarri_call *call, zarri_meta *meta) {
+    while (meta->allocations != NULL) {
+        zarri_link *link = (zarri_link *)meta->allocations;
+        meta->allocations = link->next;
+        zarri_release(call->allocator, link);
+    }
+}
+
+ZARRI_PRIVATE zarr_status zarri_meta_copy_string(zarri_call *call, zarri_meta *meta, const char *string,
+                                                 zarri_bytes *copy) {
+    const size_t capacity = (size_t)(zarri_json_end(string) - string);
+    char *data = (char *)zarri_meta_allocate(call, meta, capacity);
+    if (data == NULL) return ZARR_ERR_MEMORY;
+    zarri_text text = zarri_text_over(data, capacity);
+    zarri_json_unescape(&text, string);
+    *copy = zarri_bytes_of(data, text.size);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_lengths(zarri_call *call, const char *what, const char *list, uint32_t rank,
+                                              uint64_t *lengths) {
+    const char *length = zarri_json_first(list);
+    uint32_t axis = 0;
+    for (; axis < rank && zarri_json_unsigned(length, ZARRI_MAX_LENGTH, &lengths[axis]); axis++)
+        length = zarri_json_next(length);
+    if (zarri_json_opens(list, '[') && axis == rank && length == NULL) return ZARR_OK;
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, what, list, "expected a number from 0 to 2^63-1 for each axis");
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_chunk_shape(zarri_call *call, zarri_meta *meta, const char *what,
+                                                  const char *list) {
+    ZARRI_TRY(zarri_parse_lengths(call, what, list, meta->rank, meta->top.shape));
+    for (uint32_t axis = 0; axis < meta->rank; axis++) {
+        if (meta->top.shape[axis] != 0) continue;
+        if (meta->shape[axis] != 0)
+            return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, what, list, "only an empty axis may have 0");
+        meta->chunkless_axes |= 1U << axis;
+        meta->top.shape[axis] = 1;
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_separator(zarri_call *call, zarri_meta *meta, const char *separator) {
+    const int choice = separator != NULL ? zarri_json_choice(separator, ".\0/\0") : meta->prefixed_keys;
+    if (choice < 0)
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "the separator", separator, "expected \"/\" or \".\"");
+    meta->separator = choice == 0 ? '.' : '/';
+    meta->separator_declared = separator != NULL;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_dims(zarri_call *call, zarri_meta *meta, const char *list) {
+    const char *name = zarri_json_first(list);
+    if (list == NULL || (*list == '[' && name == NULL)) return ZARR_OK;
+    uint32_t axis = 0;
+    for (; axis < meta->rank && name != NULL && (*name == '"' || *name == 'n'); axis++, name = zarri_json_next(name)) {
+        zarri_bytes copy = ZARR_ZERO_INIT;
+        if (*name == '"') ZARRI_TRY(zarri_meta_copy_string(call, meta, name, &copy));
+        meta->dims[axis] = (const char *)copy.data;
+    }
+    if (*list == '[' && axis == meta->rank && name == NULL) return ZARR_OK;
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "dimension_names", list, "expected a name or null for each axis");
+}
+
+ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, zarri_level *level) {
+    level->shape = (uint64_t *)zarri_meta_allocate(call, meta, meta->rank * (sizeof(uint64_t) + 1) + 1);
+    if (level->shape == NULL) return ZARR_ERR_MEMORY;
+    level->order = (uint8_t *)(level->shape + meta->rank);
+    for (uint32_t axis = 0; axis <= meta->rank; axis++) level->order[axis] = (uint8_t)axis;
+    meta->depth++;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
+                                                const char *name, const char *settings) {
+    zarri_chain *chain = &level->chain;
+    if (most > ZARRI_MAX_CODECS)
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARRI_MAX_CODECS, "codecs in a list");
+    if (chain->codecs == NULL)
+        chain->codecs = (zarri_codec *)zarri_meta_allocate(call, meta, most * sizeof(zarri_codec));
+    if (chain->codecs == NULL) return ZARR_ERR_MEMORY;
+    zarri_codec *codec = &chain->codecs[chain->count++];
+    const bool gets_values = chain->count == 1 && level->inner == NULL && !meta->variable;
+    ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, gets_values ? meta->value_size : 1));
+    if (codec->custom == NULL) return ZARR_OK;
+    const size_t size = (size_t)(zarri_json_end(codec->settings) - codec->settings);
+    char *copy = (char *)zarri_meta_allocate(call, meta, size + 1);
+    if (copy == NULL) return ZARR_ERR_MEMORY;
+    codec->settings = (const char *)memcpy(copy, codec->settings, size);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta) {
+    const zarri_level *level = &meta->top;
+    while (level->inner != NULL) level = level->inner;
+    return level;
+}
+
+ZARRI_PRIVATE uint64_t zarri_level_size(const zarri_meta *meta, const zarri_level *level) {
+    uint64_t size = level->inner != NULL ? (size_t)ZARRI_INDEX_ENTRY : meta->value_size;
+    for (uint32_t axis = 0; axis < meta->rank; axis++)
+        size = zarri_multiply(size, level->shape[axis] / (level->inner != NULL ? level->inner->shape[axis] : 1));
+    return zarri_add(size, (size_t)ZARRI_CRC_SIZE * level->index_checksums);
+}
+
+/* Hashes meaning and not spelling, because other libraries respell the metadata whenever they change it. */
+static void zarri_hash_layout(zarri_meta *meta) {
+    const uint8_t facts[] = {(uint8_t)meta->dtype, meta->has_fill, meta->prefixed_keys, (uint8_t)meta->separator};
+    uint64_t hash = zarri_hash(zarri_hash(0, facts, sizeof facts), meta->fill.data, meta->fill.size);
+    for (const zarri_level *level = &meta->top; level != NULL; level = level->inner) {
+        const uint8_t flags[] = {level->big_endian, level->index_first, level->index_checksums};
+        hash = zarri_hash(zarri_hash(hash, flags, sizeof flags), level->shape, meta->rank * (sizeof(uint64_t) + 1) + 1);
+        for (size_t i = 0; i < level->chain.count; i++) {
+            const zarri_codec *codec = &level->chain.codecs[i];
+            const char *name = codec->custom != NULL ? codec->custom->name : codec->kind->name;
+            hash = zarri_hash(hash, name, strlen(name));
+        }
+    }
+    meta->layout = hash;
+}
+
+ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, uint32_t format, const char *root) {
+    const char *shape = zarri_json_get(root, "shape");
+    const size_t rank = zarri_json_count(shape), limit = call->store->options.max_chunk_bytes;
+    if (rank > ZARR_MAX_RANK) return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARR_MAX_RANK, "axes");
+    meta->format = format;
+    meta->rank = (uint32_t)rank;
+    meta->shape = (uint64_t *)zarri_meta_allocate(call, meta, rank * (sizeof *meta->shape + sizeof *meta->dims));
+    if (meta->shape == NULL) return ZARR_ERR_MEMORY;
+    meta->dims = (const char **)(void *)(meta->shape + rank);
+    ZARRI_TRY(zarri_parse_lengths(call, "shape", shape, meta->rank, meta->shape));
+    ZARRI_TRY(zarri_level_init(call, meta, &meta->top));
+#ifndef ZARR_NO_V2
+    if (format == 2) ZARRI_TRY(zarri_parse_v2(call, meta, root));
+#endif
+    if (format == 3) ZARRI_TRY(zarri_parse_v3(call, meta, root));
+    ZARRI_TRY(zarri_parse_fill(call, meta, zarri_json_member(root, "fill_value")));
+    for (zarri_level *level = &meta->top; level != NULL; level = level->inner) {
+        if (level->inner == NULL && zarri_swap_width(meta) == 1) level->big_endian = false;
+        const uint64_t size = zarri_level_size(meta, level);
+        if (size <= limit) continue;
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "a %s of %llu bytes exceeds max_chunk_bytes, %zu",
+                          level->inner != NULL ? "shard index" : "chunk", ZARRI_ULL(size), limit);
+    }
+    zarri_hash_layout(meta);
+    return ZARR_OK;
+}
+
+/* ---- src/format/v2.c ---- */
+/* Reads a v2 array, which from here on is a chain of codecs like any other. */
+#ifndef ZARR_NO_V2
+
+/* Takes an object codec off the front of the filters, since it is what says which type the objects have. */
+static zarr_status zarri_parse_v2_dtype(zarri_call *call, zarri_meta *meta, const char *dtype, const char **filter) {
+    char spelt[16], known[16];
+    zarri_text text = zarri_text_over(spelt, sizeof spelt);
+    if (dtype == NULL) return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "dtype", dtype, "expected a name");
+    if (*dtype == '"') zarri_json_unescape(&text, dtype);
+    const char *code = spelt + (spelt[0] != '\0' && strchr("<>|=", spelt[0]) != NULL);
+    meta->top.big_endian = spelt[0] == '>';
+    if (strcmp(code, "O") == 0) {
+        const char *id = zarri_json_get(*filter, "id");
+        const int codec = zarri_json_choice(id, "vlen-utf8\0vlen-bytes\0");
+        if (codec < 0)
+            return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "the object codec", id,
+                                   "expected vlen-utf8 or vlen-bytes");
+        zarri_meta_set_dtype(meta, codec == 0 ? ZARR_STRING : ZARR_BYTES);
+        *filter = zarri_json_next(*filter);
+        return ZARR_OK;
+    }
+    for (uint32_t candidate = ZARR_BOOL; candidate <= ZARR_COMPLEX128; candidate++) {
+        text = zarri_text_over(known, sizeof known);
+        zarri_text_print(&text, "%c%d", zarri_dtype_of(candidate)->kind, zarri_dtype_of(candidate)->size);
+        if (strcmp(code, known) != 0) continue;
+        zarri_meta_set_dtype(meta, candidate);
+        return ZARR_OK;
+    }
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "dtype", dtype, "that is not supported");
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, const char *root) {
+    const char *filters = zarri_json_get(root, "filters"), *filter = zarri_json_first(filters);
+    const char *compressor = zarri_json_get(root, "compressor"), *order = zarri_json_get(root, "order");
+    const size_t most = zarri_json_count(filters) + 1;
+    if (filters != NULL && *filters != '[')
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "filters", filters, "expected a list");
+    ZARRI_TRY(zarri_parse_v2_dtype(call, meta, zarri_json_get(root, "dtype"), &filter));
+    ZARRI_TRY(zarri_parse_chunk_shape(call, meta, "chunks", zarri_json_get(root, "chunks")));
+    ZARRI_TRY(zarri_parse_separator(call, meta, zarri_json_get(root, "dimension_separator")));
+    if (zarri_json_choice(order, "C\0F\0") < 0)
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "order", order, "expected \"C\" or \"F\"");
+    for (uint32_t i = 0; i < meta->rank && zarri_json_is(order, "F"); i++)
+        meta->top.order[i] = (uint8_t)(meta->rank - 1 - i);
+    for (; filter != NULL; filter = zarri_json_next(filter))
+        ZARRI_TRY(zarri_level_add_codec(call, meta, &meta->top, most, zarri_json_get(filter, "id"), filter));
+    if (compressor == NULL) return ZARR_OK;
+    return zarri_level_add_codec(call, meta, &meta->top, most, zarri_json_get(compressor, "id"), compressor);
+}
+
+/* Stops at the first name that shows how the chunks lie. */
+static zarr_status zarri_sniff_separator(zarri_call *call, void *context, const char *key, const char *name,
+                                         bool is_prefix) {
+    zarri_meta *meta = (zarri_meta *)context;
+    (void)call;
+    (void)key;
+    if (!zarri_parse_chunk_key(meta, name, NULL) || is_prefix == (strchr(name, '.') != NULL)) return ZARR_OK;
+    meta->separator = is_prefix ? '/' : '.';
+    return ZARR_ERR_CANCELLED;
+}
+
+/* Older writers nested their chunks without saying so. A store that cannot list is asked for the first chunk. */
+static zarr_status zarri_find_separator(zarri_call *call, zarri_meta *meta, const char *path) {
+    if (call->store->driver.list != NULL) {
+        const zarr_status status = zarri_list(call, path, 0, zarri_sniff_separator, meta);
+        return status == ZARR_ERR_CANCELLED ? zarri_called_back(call, ZARR_OK, "list") : status;
+    }
+    char name[2 * ZARR_MAX_RANK];
+    for (size_t i = 0; i < sizeof name; i++) name[i] = i % 2 == 0 ? '0' : '/';
+    name[2 * meta->rank - 1] = '\0';
+    char *key = zarri_join(call, path, name);
+    bool nested = false;
+    call->key = key;
+    const zarr_status status = key != NULL ? zarri_exists(call, &nested) : ZARR_ERR_MEMORY;
+    if (nested) meta->separator = '/';
+    call->key = path;
+    zarri_release(call->allocator, key);
+    return status;
+}
+
+/* Values stay readable when the attributes are damaged, or name the dimensions wrongly. */
+ZARRI_PRIVATE zarr_status zarri_complete_v2(zarri_call *call, zarri_meta *meta, const char *path) {
+    zarri_document attributes;
+    zarr_status status = zarri_document_open_attributes(call, &attributes, path);
+    if (status == ZARR_OK) status = zarri_parse_dims(call, meta, zarri_json_get(attributes.root, ZARRI_V2_DIMS));
+    zarri_document_free(call, &attributes);
+    if (status == ZARR_ERR_METADATA) {
+        memset((void *)meta->dims, 0, meta->rank * sizeof *meta->dims);
+        zarri_error_clear(call->error);
+    } else if (status != ZARR_OK) {
+        return status;
+    }
+    return meta->separator_declared || meta->rank < 2 ? ZARR_OK : zarri_find_separator(call, meta, path);
+}
+
+#endif
+
+/* ---- src/format/v3.c ---- */
+/* Reads an array's zarr.json. */
+
+ZARRI_PRIVATE const char *zarri_extension(const char *extension, const char **settings) {
+    *settings = zarri_json_get(extension, "configuration");
+    return zarri_json_opens(extension, '{') ? zarri_json_get(extension, "name") : extension;
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_v3_members(zarri_call *call, const char *root, const char *known) {
+    for (const char *name = zarri_json_first(root); name != NULL; name = zarri_json_next(zarri_json_next(name))) {
+        const char *value = zarri_json_next(name);
+        if (zarri_json_choice(name, known) >= 0 ||
+            zarri_json_choice(name, "zarr_format\0node_type\0attributes\0consolidated_metadata\0") >= 0 ||
+            zarri_json_opens(zarri_json_get(value, "must_understand"), 'f'))
+            continue;
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a member", name, "that is not supported");
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_parse_data_type(zarri_call *call, zarri_meta *meta, const char *data_type) {
+    const char *settings, *name = zarri_extension(data_type, &settings);
+    char spelt[32];
+    zarri_text text = zarri_text_over(spelt, sizeof spelt);
+    if (!zarri_json_opens(name, '"'))
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "data_type", data_type, "expected a name");
+    zarri_json_unescape(&text, name);
+    const uint32_t dtype = text.size == strlen(spelt) ? zarr_dtype_from_name(spelt) : 0;
+    if (dtype == 0) return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "data_type", name, "that is not supported");
+    zarri_meta_set_dtype(meta, dtype);
+    return ZARR_OK;
+}
+
+/* Finds which of `choices` the extension in the member `what` is. */
+static zarr_status zarri_choose_extension(zarri_call *call, const char *root, const char *what, const char *choices,
+                                          int *choice, const char **settings) {
+    const char *name = zarri_extension(zarri_json_get(root, what), settings);
+    *choice = zarri_json_choice(name, choices);
+    if (*choice >= 0) return ZARR_OK;
+    if (!zarri_json_opens(name, '"')) return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, what, name, "expected a name");
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, what, name, "that is not supported");
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, const char *root) {
+    const char *settings, *transformers = zarri_json_get(root, "storage_transformers");
+    int choice;
+    ZARRI_TRY(zarri_check_v3_members(call, root,
+                                     "shape\0data_type\0chunk_grid\0chunk_key_encoding\0fill_value\0codecs\0dimension_"
+                                     "names\0storage_transformers\0"));
+    if (zarri_json_first(transformers) != NULL)
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "storage_transformers", transformers,
+                               "that is not supported");
+    ZARRI_TRY(zarri_parse_data_type(call, meta, zarri_json_get(root, "data_type")));
+    ZARRI_TRY(zarri_choose_extension(call, root, "chunk_grid", "regular\0", &choice, &settings));
+    ZARRI_TRY(zarri_parse_chunk_shape(call, meta, "chunk_shape", zarri_json_get(settings, "chunk_shape")));
+    ZARRI_TRY(zarri_choose_extension(call, root, "chunk_key_encoding", "default\0v2\0", &choice, &settings));
+    meta->prefixed_keys = choice == 0;
+    ZARRI_TRY(zarri_parse_separator(call, meta, zarri_json_get(settings, "separator")));
+    ZARRI_TRY(zarri_parse_dims(call, meta, zarri_json_get(root, "dimension_names")));
+    return zarri_parse_v3_codecs(call, meta, zarri_json_get(root, "codecs"));
+}
+
+/* ---- src/format/v3_codecs.c ---- */
+/* Turns v3's lists of codecs into levels. A list is transposes, then one codec that makes bytes, then the others. */
+
+enum { ZARRI_BYTES, ZARRI_ENDIAN, ZARRI_SHARDING, ZARRI_VLEN_UTF8, ZARRI_VLEN_BYTES };
+#define ZARRI_SERIALISERS "bytes\0endian\0sharding_indexed\0vlen-utf8\0vlen-bytes\0"
+
+static zarr_status zarri_parse_transpose(zarri_call *call, const char *list, uint8_t *order, uint32_t rank) {
+    const int letter = zarri_json_choice(list, "C\0F\0");
+    const char *element = zarri_json_first(list);
+    uint8_t old[ZARR_MAX_RANK + 1];
+    uint32_t i = 0;
+    memcpy(old, order, rank);
+    for (; i < rank; i++, element = zarri_json_next(element)) {
+        uint64_t axis = letter == 0 ? i : rank - 1 - i;
+        if ((letter < 0 && !zarri_json_unsigned(element, rank - 1, &axis)) || old[axis] == UINT8_MAX) break;
+        order[i] = old[axis];
+        old[axis] = UINT8_MAX;
+    }
+    if (i == rank && element == NULL) return ZARR_OK;
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "a transpose's order", list, "expected each axis once");
+}
+
+/* Applies the transposes at the start of `list`, and finds the codec after them. */
+static zarr_status zarri_parse_transposes(zarri_call *call, const char *list, uint8_t *order, uint32_t rank,
+                                          const char **rest) {
+    const char *settings;
+    if (!zarri_json_opens(list, '['))
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "codecs", list, "expected a list");
+    for (*rest = zarri_json_first(list); zarri_json_is(zarri_extension(*rest, &settings), "transpose");
+         *rest = zarri_json_next(*rest))
+        ZARRI_TRY(zarri_parse_transpose(call, zarri_json_get(settings, "order"), order, rank));
+    return ZARR_OK;
+}
+
+/* Reads a setting that is the first of two words unless it says otherwise. */
+static zarr_status zarri_parse_either(zarri_call *call, const char *settings, const char *what, const char *words,
+                                      bool *second) {
+    const char *value = zarri_json_get(settings, what);
+    const int choice = value != NULL ? zarri_json_choice(value, words) : 0;
+    *second = choice == 1;
+    return choice >= 0 ? ZARR_OK : ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, what, value, "that is not valid");
+}
+
+static zarr_status zarri_parse_index(zarri_call *call, uint32_t rank, zarri_level *level, const char *shard_settings) {
+    const char *list = zarri_json_get(shard_settings, "index_codecs"), *codec, *settings;
+    ZARRI_TRY(zarri_parse_either(call, shard_settings, "index_location", "end\0start\0", &level->index_first));
+    ZARRI_TRY(zarri_parse_transposes(call, list, level->order, rank + 1, &codec));
+    if (zarri_json_choice(zarri_extension(codec, &settings), "bytes\0endian\0") >= 0) {
+        ZARRI_TRY(zarri_parse_either(call, settings, "endian", "little\0big\0", &level->big_endian));
+        for (codec = zarri_json_next(codec);
+             zarri_json_is(zarri_extension(codec, &settings), "crc32c") && level->index_checksums < ZARRI_MAX_CODECS;
+             codec = zarri_json_next(codec))
+            level->index_checksums++;
+        if (codec == NULL) return ZARR_OK;
+    }
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "index_codecs", list, "expected bytes, then crc32c or nothing");
+}
+
+static zarr_status zarri_parse_shard(zarri_call *call, zarri_meta *meta, zarri_level *level, const char *settings) {
+    if (meta->depth > ZARRI_MAX_SHARD_NESTING)
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARRI_MAX_SHARD_NESTING, "nested shards");
+    zarri_level *inner = level->inner = (zarri_level *)zarri_meta_allocate(call, meta, sizeof *inner);
+    if (inner == NULL) return ZARR_ERR_MEMORY;
+    ZARRI_TRY(zarri_level_init(call, meta, inner));
+    memcpy(inner->order, level->order, meta->rank);
+    const char *list = zarri_json_get(settings, "chunk_shape"), *length = zarri_json_first(list);
+    ZARRI_TRY(zarri_parse_lengths(call, "chunk_shape", list, meta->rank, inner->shape));
+    for (uint32_t i = 0; i < meta->rank; i++, length = zarri_json_next(length)) {
+        const uint8_t axis = level->order[i];
+        zarri_json_unsigned(length, ZARRI_MAX_LENGTH, &inner->shape[axis]);
+        if ((meta->chunkless_axes >> axis & 1) != 0) inner->shape[axis] = 1;
+        if (inner->shape[axis] == 0 || level->shape[axis] % inner->shape[axis] != 0)
+            return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "chunk_shape", list, "it must divide the shard's shape");
+    }
+    return zarri_parse_index(call, meta->rank, level, settings);
+}
+
+/* Fills one level. For a shard, `*list` becomes the inner list. */
+static zarr_status zarri_parse_level(zarri_call *call, zarri_meta *meta, zarri_level *level, const char **list) {
+    const char *codec, *settings;
+    ZARRI_TRY(zarri_parse_transposes(call, *list, level->order, meta->rank, &codec));
+    const char *name = zarri_extension(codec, &settings);
+    const int serialiser = zarri_json_choice(name, ZARRI_SERIALISERS);
+    if (serialiser == ZARRI_SHARDING) {
+        ZARRI_TRY(zarri_parse_shard(call, meta, level, settings));
+        *list = zarri_json_get(settings, "codecs");
+    } else if (serialiser < 0 || (serialiser >= ZARRI_VLEN_UTF8) != meta->variable) {
+        zarri_codec misplaced = ZARR_ZERO_INIT;
+        if (name != NULL && serialiser < 0) ZARRI_TRY(zarri_codec_parse(call, &misplaced, name, settings, 1));
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "the codec that makes bytes", name,
+                               meta->variable ? "expected vlen-utf8 or vlen-bytes" : "expected bytes");
+    } else {
+        ZARRI_TRY(zarri_parse_either(call, settings, "endian", "little\0big\0", &level->big_endian));
+    }
+    size_t most = 0;
+    for (const char *later = zarri_json_next(codec); later != NULL; later = zarri_json_next(later)) most++;
+    while ((codec = zarri_json_next(codec)) != NULL) {
+        name = zarri_extension(codec, &settings);
+        if (zarri_json_choice(name, ZARRI_SERIALISERS "transpose\0") >= 0)
+            return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "a codec", name, "it comes after the one that makes bytes");
+        ZARRI_TRY(zarri_level_add_codec(call, meta, level, most, name, settings));
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_v3_codecs(zarri_call *call, zarri_meta *meta, const char *list) {
+    for (zarri_level *level = &meta->top; level != NULL; level = level->inner)
+        ZARRI_TRY(zarri_parse_level(call, meta, level, &list));
+    return ZARR_OK;
+}
+
+/* ---- src/engine/box.c ---- */
+/* The geometry of selections on a grid. */
+
+/* ---- src/engine/engine.h ---- */
+/* Turns a region into objects, shards and chunks, and moves their values. */
+#ifndef ZARRI_ENGINE_H
+#define ZARRI_ENGINE_H
+
+struct zarr_array {
+    zarr_store *store;
+    const char *path;
+    const char *key; /* Of the metadata. */
+    /* Nothing in it changes but `shape`, which with the fields below is under the store's mutex. */
+    zarri_meta meta;
+    uint64_t text_hash; /* Of the metadata that `shape` came from. */
+    uint64_t changes;
+    size_t text_size;
+};
+
+/* A selection along one axis of the array, a shard or a chunk, counted from that unit's start. */
+typedef struct zarri_axis {
+    uint64_t start;
+    uint64_t count;
+    uint64_t step;
+    uint64_t live; /* How much of the unit lies within the array. */
+    size_t stride; /* In the user's buffer. */
+} zarri_axis;
+
+typedef struct zarri_box {
+    zarri_axis *axes;
+    uint8_t *user;
+} zarri_box;
+
+/* A worker's state for one level. */
+typedef struct zarri_tier {
+    zarri_box box;
+    uint64_t *cell; /* The box's place in the grid of the level above. */
+    zarri_buffer index;
+    zarri_buffer decoded; /* A whole shard, if codecs apply to it; or a whole old chunk of items. */
+    zarri_buffer fetched; /* Several chunks of a shard, read at once. */
+    zarri_buffer built;   /* A new shard that cannot be streamed. */
+} zarri_tier;
+
+typedef struct zarri_worker {
+    zarri_work work;
+    struct zarri_job *job;
+    zarri_tier *tiers;
+    zarri_loop *loops;
+    char *key;
+    zarri_buffer chunk;   /* A whole decoded chunk, to change a part of. */
+    zarri_buffer waiting; /* The sink's. */
+    void *item_blocks;    /* Copies of the items that were read. */
+    zarr_status status;
+} zarri_worker;
+
+/* `source` is NULL if nothing is stored. */
+typedef zarr_status (*zarri_chunk_reader)(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
+/* Writes nothing to `sink` if the chunk need not be stored. */
+typedef zarr_status (*zarri_chunk_writer)(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
+                                          zarri_sink *sink);
+
+/* One pass over a region. */
+typedef struct zarri_job {
+    zarri_call *call;
+    const zarr_array *array;
+    const zarri_meta *meta;
+    const zarri_level *leaf;
+    const zarr_options *options; /* Never NULL. */
+    zarri_box box;
+    uint64_t *shape; /* The array's, as this call knows it. */
+    uint32_t rank;
+    size_t chunk_size;
+    const uint8_t *fill;
+    zarri_chunk_reader read_chunk;
+    zarri_chunk_writer write_chunk;
+    bool clearing;   /* Writes the fill value, so what is absent can stay so. */
+    bool rehearsing; /* Reads only what a write would have to keep. */
+
+    zarri_worker *workers;
+    uint32_t worker_count;
+    bool within_shards; /* The tasks are the chunks of one shard at a time, rather than objects. */
+    /* Under the store's mutex. */
+    bool failed;
+    bool reporting;
+    uint64_t done;
+} zarri_job;
+
+/* An open shard. */
+typedef struct zarri_shard {
+    const zarri_level *level;
+    const zarri_box *box;
+    uint32_t depth;
+    zarri_source source;
+    uint8_t *index;
+    size_t index_size;
+    size_t entries;
+} zarri_shard;
+
+/* box.c */
+ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *box, const zarri_level *level);
+/* Sets a tier to the part of `box` in the n-th of the cells that it touches, in C order. */
+ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, const zarri_level *level, uint64_t n,
+                                  zarri_tier *tier);
+/* Whether the box holds all of its unit that lies within the array. */
+ZARRI_PRIVATE bool zarri_box_is_whole(const zarri_job *job, const zarri_box *box);
+/* A walk over the box within a chunk. With no `level`, only the user's side of it means anything. */
+ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level,
+                                  zarri_loop *loops, zarri_walk *walk);
+
+/* job.c */
+typedef zarr_status (*zarri_step)(zarri_worker *worker, const void *context, uint64_t index);
+/* Starts a call on an array, with the handle's shape. End it also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, const zarr_array *array,
+                                          const zarr_options *options, zarr_error *error);
+ZARRI_PRIVATE void zarri_job_end(zarri_job *job);
+/* Sets the box to a region, or to all of job->shape. */
+ZARRI_PRIVATE void zarri_job_select(zarri_job *job, const zarr_region *region);
+/* Fails with `status` if the box leaves job->shape. */
+ZARRI_PRIVATE zarr_status zarri_job_check_bounds(zarri_job *job, zarr_status status);
+ZARRI_PRIVATE uint64_t zarri_job_values(const zarri_job *job);
+/* Ties the box to the user's buffer. */
+ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, size_t size, const uint64_t *strides,
+                                         bool reading);
+/* workers.c */
+ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr_options *options);
+/* How many of a shard's chunks each worker encodes before they are written in order. */
+ZARRI_INLINE size_t zarri_round_chunks(size_t chunk_size) {
+    return ZARRI_MIN(((size_t)1 << 21) / chunk_size + 1, 256);
+}
+ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array);
+/* Runs `step` for each object that the box touches. Their key and box are in the worker's key and first tier. */
+ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step);
+/* Runs `count` steps, on all workers if `parallel` and else on the first. The first failure stops them. */
+ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64_t count, zarri_step step,
+                                           const void *context);
+/* Frees the workers, and their memory with them. */
+ZARRI_PRIVATE void zarri_job_dismiss(zarri_job *job);
+
+/* read.c */
+ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index);
+ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *reader, bool whole);
+ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
+                                         const zarri_source *source);
+ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
+/* Decodes a whole chunk into worker->chunk, in the host's byte order. With no source, fills it. */
+ZARRI_PRIVATE zarr_status zarri_load_chunk(zarri_worker *worker, const zarri_source *source, zarri_walk *whole);
+ZARRI_PRIVATE bool zarri_needs_swap(const zarri_job *job);
+
+/* shard.c. With no source, the shard is empty. */
+ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, const zarri_level *level,
+                                           uint32_t depth, const zarri_source *source);
+/* Sets the worker's next tier to the n-th chunk that the box touches, and gives that chunk's number in the shard. */
+ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *shard, uint64_t n);
+/* Finds a chunk's bytes. `*found` is NULL, or `part`. */
+ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_shard *shard, size_t number,
+                                           zarri_source *part, const zarri_source **found);
+/* Where the index holds a chunk's offset (field 0) or size (field 1). */
+ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field);
+ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
+                                           const zarri_source *source);
+
+/* items.c */
+ZARRI_PRIVATE void zarri_job_use_items(zarri_job *job);
+ZARRI_PRIVATE void zarri_free_item_blocks(zarri_job *job);
+
+/* handle.c */
+/* Makes a handle from checked metadata. */
+ZARRI_PRIVATE zarr_status zarri_array_from(zarri_call *call, const char *path, const zarri_document *document,
+                                           zarr_array **array);
+/* Loads the metadata that is stored now, checks that it is still this array's, and gives its shape to the job. */
+ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *document);
+/* Gives the job's shape to the handle, unless that has changed since `*changes` was read. NULL: regardless. */
+ZARRI_PRIVATE bool zarri_array_adopt(zarr_array *array, const zarri_job *job, const char *text,
+                                     const uint64_t *changes);
+
+#ifndef ZARR_NO_WRITE
+/* write.c */
+ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *context, uint64_t index);
+/* Sets `*stored` to false if all is fill. Then a shard may have written to a store's sink, which must be dropped. */
+ZARRI_PRIVATE zarr_status zarri_write_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
+                                          const zarri_source *old, zarri_sink *sink, bool *stored);
+ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
+                                            zarri_sink *sink);
+ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
+                                            const zarri_source *old, zarri_sink *sink, bool *stored);
+/* Whether a new shard goes straight to the store, or must be built in memory. */
+ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth);
+/* Ends every worker's batch. */
+ZARRI_PRIVATE zarr_status zarri_job_barrier(zarri_job *job, zarr_status status);
+
+/* protocol.c. These take the array's lock. The job's box is bound. */
+ZARRI_PRIVATE zarr_status zarri_locked_write(zarri_job *job);
+ZARRI_PRIVATE zarr_status zarri_locked_append(zarri_job *job, zarr_array *array, uint64_t *position);
+ZARRI_PRIVATE zarr_status zarri_locked_resize(zarri_job *job, zarr_array *array, const uint64_t *shape);
+/* clear.c. Makes what lies within `outer` but not within `inner` read as the fill value. */
+ZARRI_PRIVATE zarr_status zarri_clear_between(zarri_job *job, const uint64_t *inner, const uint64_t *outer);
+
+/* tree.c. The caller holds the node's lock exclusively. */
+ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, unsigned depth);
+/* Removes chunks that an interrupted deletion left, and that a new array would take for its own. */
+ZARRI_PRIVATE zarr_status zarri_sweep_orphans(zarri_call *call, const char *path, const zarri_meta *meta);
+/* Replaces or, with no text, removes the key `name` below `path`. */
+ZARRI_PRIVATE zarr_status zarri_put_below(zarri_call *call, const char *path, const char *name, const char *text);
+#endif
+
+#endif
+
+/* With a step of a cell or more, each position has a cell of its own and some cells have none. */
+static uint64_t zarri_axis_cells(const zarri_axis *axis, uint64_t length) {
+    if (axis->step >= length || axis->count <= 1) return axis->count;
+    return (axis->start % length + (axis->count - 1) * axis->step) / length + 1;
+}
+
+ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *box, const zarri_level *level) {
+    uint64_t cells = 1;
+    for (uint32_t i = 0; i < job->rank; i++)
+        cells = zarri_multiply(cells, zarri_axis_cells(&box->axes[i], level->shape[i]));
+    return cells;
+}
+
+ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, const zarri_level *level, uint64_t n,
+                                  zarri_tier *tier) {
+    tier->box.user = box->user;
+    for (uint32_t i = job->rank; i-- > 0;) {
+        const zarri_axis *outer = &box->axes[i];
+        zarri_axis *inner = &tier->box.axes[i];
+        const uint64_t length = level->shape[i], cells = zarri_axis_cells(outer, length), step = outer->step;
+        uint64_t before = n % cells; /* Positions in earlier cells. */
+        n /= cells;
+        if (step < length && before > 0) before = (before * length - outer->start % length + step - 1) / step;
+        const uint64_t position = outer->start + before * step;
+        tier->cell[i] = position / length;
+        *inner = *outer;
+        inner->start = position % length;
+        inner->count = ZARRI_MIN(outer->count - before, (length - 1 - inner->start) / step + 1);
+        inner->live = ZARRI_MIN(outer->live - (position - inner->start), length);
+        tier->box.user += (size_t)before * outer->stride;
+    }
+}
+
+ZARRI_PRIVATE bool zarri_box_is_whole(const zarri_job *job, const zarri_box *box) {
+    for (uint32_t i = 0; i < job->rank; i++)
+        if (box->axes[i].count != box->axes[i].live) return false;
+    return true;
+}
+
+ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level,
+                                  zarri_loop *loops, zarri_walk *walk) {
+    size_t pitch = job->meta->value_size;
+    zarri_walk_begin(walk, box->user, pitch, loops);
+    for (uint32_t i = job->rank; i-- > 0;) {
+        const uint32_t which = level != NULL ? level->order[i] : i;
+        const zarri_axis *axis = &box->axes[which];
+        const size_t count = (size_t)axis->count;
+        if (level != NULL)
+            zarri_walk_add_axis(walk, (size_t)axis->start * pitch, count, (size_t)axis->step * pitch, axis->stride);
+        else if (axis->stride != 0) zarri_walk_add_axis(walk, 0, count, pitch, axis->stride);
+        pitch *= level != NULL ? (size_t)level->shape[which] : axis->stride != 0 ? count : 1;
+    }
+}
+
+/* ---- src/engine/clear.c ---- */
+/* Clears the area that a resize gains or loses. What a crashed append or another library's shrink left beyond the
+ * shape would otherwise come back as data. */
+#ifndef ZARR_NO_WRITE
+
+/* Up to here it is cheaper to ask for each object than to list what is stored, however little that is. */
+enum { ZARRI_MAX_PROBES = 1024 };
+
+typedef struct zarri_clearing {
+    zarri_job *job;
+    const uint64_t *inner;
+    const uint64_t *outer;
+    uint64_t *cell; /* NULL: everywhere. */
+} zarri_clearing;
+
+/* The area is one slab for each axis: beyond `inner` on that axis, and anywhere on the others. Slabs overlap, so that
+ * an object in a corner is whole in at least one. */
+static void zarri_select_slab(const zarri_clearing *area, uint32_t along) {
+    const zarri_job *job = area->job;
+    for (uint32_t i = 0; i < job->rank; i++) {
+        const uint64_t length = job->meta->top.shape[i];
+        uint64_t start = i == along ? area->inner[i] : 0, end = area->outer[i];
+        if (area->cell != NULL) {
+            const uint64_t origin = zarri_multiply(area->cell[i], length);
+            start = ZARRI_MAX(start, origin);
+            end = ZARRI_MIN(end, zarri_add(origin, length));
+        }
+        const zarri_axis axis = {start, end > start ? end - start : 0, 1, area->outer[i], 0};
+        job->box.axes[i] = axis;
+    }
+}
+
+static zarr_status zarri_clear_slabs(const zarri_clearing *area) {
+    for (uint32_t along = 0; along < area->job->rank; along++) {
+        zarri_select_slab(area, along);
+        ZARRI_TRY(zarri_job_run(area->job, area->job->rehearsing ? zarri_read_object : zarri_write_object));
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_clear_listed(zarri_call *call, void *context, const char *key, const char *name,
+                                      bool is_prefix) {
+    const zarri_clearing *area = (const zarri_clearing *)context;
+    (void)call;
+    (void)key;
+    (void)is_prefix;
+    return zarri_parse_chunk_key(area->job->meta, name, area->cell) ? zarri_clear_slabs(area) : ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_clear_between(zarri_job *job, const uint64_t *inner, const uint64_t *outer) {
+    zarri_clearing area = {job, inner, outer, NULL};
+    uint64_t objects = 0;
+    job->clearing = true;
+    job->box.user = zarri_unconst(job->fill);
+    for (uint32_t along = 0; along < job->rank; along++) {
+        zarri_select_slab(&area, along);
+        objects = zarri_add(objects, zarri_box_cells(job, &job->box, &job->meta->top));
+    }
+    if (objects <= ZARRI_MAX_PROBES || job->call->store->driver.list == NULL) return zarri_clear_slabs(&area);
+    area.cell = (uint64_t *)zarri_allocate(job->call, job->rank * sizeof *area.cell);
+    if (area.cell == NULL) return ZARR_ERR_MEMORY;
+    const zarr_status status =
+        zarri_list(job->call, job->array->path, ZARR_LIST_DEEP | ZARR_LIST_TIDY, zarri_clear_listed, &area);
+    zarri_release(job->call->allocator, area.cell);
+    return status;
+}
+
+#endif
+
+/* ---- src/engine/handle.c ---- */
+/* Makes an array's handle, and compares it with what is stored now. */
+
+static zarr_status zarri_array_fill_in(zarri_call *call, const char *path, const zarri_document *document,
+                                       zarr_array *array) {
+    const size_t path_size = strlen(path) + 1, key_size = strlen(document->key) + 1;
+    array->store = call->store;
+    array->meta.lasting = true;
+    array->text_size = document->size;
+    array->text_hash = zarri_hash(0, document->text, document->size);
+    char *names = (char *)zarri_meta_allocate(call, &array->meta, path_size + key_size);
+    if (names == NULL) return ZARR_ERR_MEMORY;
+    array->path = (const char *)memcpy(names, path, path_size);
+    array->key = (const char *)memcpy(names + path_size, document->key, key_size);
+    return zarri_meta_parse(call, &array->meta, document->format, document->root);
+}
+
+ZARRI_PRIVATE zarr_status zarri_array_from(zarri_call *call, const char *path, const zarri_document *document,
+                                           zarr_array **array) {
+    *array = (zarr_array *)zarri_allocate_zeroed(call, sizeof **array, true);
+    if (*array == NULL) return ZARR_ERR_MEMORY;
+    return zarri_array_fill_in(call, path, document, *array);
+}
+
+ZARRI_OWN_FRAME static zarr_status zarri_take_shape(zarri_job *job, zarri_document *document) {
+    zarri_call *call = job->call;
+    zarri_meta stored;
+    ZARRI_TRY(zarri_document_check(call, document));
+    memset(&stored, 0, sizeof stored);
+    zarr_status status = document->kind == ZARR_NODE_ARRAY
+                             ? zarri_meta_parse(call, &stored, document->format, document->root)
+                             : ZARR_ERR_STALE;
+    if (status == ZARR_ERR_STALE || status == ZARR_ERR_UNSUPPORTED ||
+        (status == ZARR_OK && stored.layout != job->meta->layout))
+        status = ZARRI_FAIL(call, ZARR_ERR_STALE, "the array was %s since it was opened", "replaced");
+    if (status == ZARR_OK) memcpy(job->shape, stored.shape, job->rank * sizeof *job->shape);
+    zarri_meta_free(call, &stored);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *document) {
+    const zarr_array *array = job->array;
+    memset(document, 0, sizeof *document);
+    document->format = array->meta.format;
+    document->kind = ZARR_NODE_ARRAY;
+    job->call->key = array->key;
+    ZARRI_TRY(zarri_load_text(job->call, &document->text, &document->size));
+    if (document->text == NULL)
+        return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened", "deleted");
+    const uint64_t hash = zarri_hash(0, document->text, document->size);
+    zarri_enter(array->store);
+    const bool unchanged = hash == array->text_hash;
+    if (unchanged) memcpy(job->shape, array->meta.shape, job->rank * sizeof *job->shape);
+    zarri_leave(array->store);
+    document->root = zarri_json_root(document->text);
+    return unchanged ? ZARR_OK : zarri_take_shape(job, document);
+}
+
+ZARRI_PRIVATE bool zarri_array_adopt(zarr_array *array, const zarri_job *job, const char *text,
+                                     const uint64_t *changes) {
+    const size_t size = strlen(text);
+    const uint64_t hash = zarri_hash(0, text, size);
+    zarri_enter(array->store);
+    const bool adopts = changes == NULL || *changes == array->changes || hash == array->text_hash;
+    if (adopts) {
+        memcpy(array->meta.shape, job->shape, job->rank * sizeof *job->shape);
+        array->changes += hash != array->text_hash;
+        array->text_hash = hash;
+        array->text_size = size;
+    }
+    zarri_leave(array->store);
+    return adopts;
+}
+
+/* ---- src/engine/items.c ---- */
+/* Chunks of variable-length items: a count, then each item's size and bytes, with 32-bit little-endian numbers.
+ * The rest of the engine sees an item as a zarri_bytes, a value of fixed size. */
+
+/* The bytes of the items that one chunk gave to a read follow this. */
+typedef struct zarri_item_block {
+    struct zarri_item_block *next;
+} zarri_item_block;
+
+/* Fills worker->chunk with items that point into the decoded bytes. */
+static zarr_status zarri_load_items(zarri_worker *worker, const zarri_source *source) {
+    const zarri_job *job = worker->job;
+    zarri_call *call = &worker->work.call;
+    const size_t count = job->chunk_size / sizeof(zarri_bytes);
+    zarri_bytes in;
+    zarri_walk whole;
+    if (source == NULL) return zarri_load_chunk(worker, NULL, &whole);
+    ZARRI_TRY(zarri_chain_decode(&worker->work, &job->leaf->chain, 0, source, &in));
+    zarri_keep_stage(&worker->work, in, &worker->tiers[job->meta->depth - 1].decoded);
+    if (in.size / 4 <= count || zarri_load32(in.data) != count)
+        return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the chunk does not hold this array's %zu items", count);
+    ZARRI_TRY(zarri_buffer_reset(call, &worker->chunk, job->chunk_size));
+    zarri_bytes *items = (zarri_bytes *)(void *)worker->chunk.data;
+    size_t at = 4;
+    for (size_t i = 0; i < count; i++) {
+        if (in.size - at < 4 || zarri_load32(in.data + at) > in.size - at - 4)
+            return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "item %zu runs past the end of the chunk", i);
+        items[i] = zarri_bytes_of(in.data + at + 4, zarri_load32(in.data + at));
+        at += 4 + items[i].size;
+    }
+    return at == in.size ? ZARR_OK
+                         : ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "%zu bytes follow the chunk's last item", in.size - at);
+}
+
+/* Counts the bytes of the selected items. With `to`, also moves them there. */
+static size_t zarri_gather_items(zarri_walk *walk, uint8_t *chunk, uint8_t *to) {
+    size_t total = 0;
+    for (zarri_rows rows; zarri_walk_next(walk, ZARRI_WALK_DONE, &rows);) {
+        for (size_t row = 0; row < rows.count; row++) {
+            zarri_bytes *items = (zarri_bytes *)(void *)(chunk + rows.offset + row * rows.pitch);
+            for (size_t i = 0; i < rows.size / sizeof *items; total += items[i++].size)
+                if (to != NULL) items[i].data = (const uint8_t *)memcpy(to + total, items[i].data, items[i].size);
+        }
+    }
+    zarri_walk_rewind(walk);
+    return total;
+}
+
+static zarr_status zarri_read_items(zarri_worker *worker, const zarri_source *source, const zarri_box *box) {
+    const zarri_job *job = worker->job;
+    zarri_walk walk;
+    ZARRI_TRY(zarri_load_items(worker, source));
+    if (job->rehearsing) return ZARR_OK;
+    zarri_box_walk(job, box, job->leaf, worker->loops, &walk);
+    const size_t size = zarri_gather_items(&walk, worker->chunk.data, NULL);
+    zarri_item_block *block = (zarri_item_block *)zarri_allocate(&worker->work.call, (uint64_t)size + sizeof *block);
+    if (block == NULL) return ZARR_ERR_MEMORY;
+    block->next = (zarri_item_block *)worker->item_blocks;
+    worker->item_blocks = block;
+    zarri_gather_items(&walk, worker->chunk.data, (uint8_t *)(block + 1));
+    zarri_walk_to_user(&walk, worker->chunk.data, 0, job->chunk_size);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE void zarri_free_item_blocks(zarri_job *job) {
+    for (uint32_t i = 0; i < job->worker_count; i++) {
+        for (zarri_item_block *block = (zarri_item_block *)job->workers[i].item_blocks, *next; block != NULL;
+             block = next) {
+            next = block->next;
+            zarri_release(job->call->allocator, block);
+        }
+    }
+}
+
+#ifndef ZARR_NO_WRITE
+static zarr_status zarri_write_items(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
+                                     zarri_sink *sink) {
+    const zarri_job *job = worker->job;
+    zarri_call *call = &worker->work.call;
+    const size_t count = job->chunk_size / sizeof(zarri_bytes),
+                 limit = ZARRI_MIN(call->store->options.max_chunk_bytes, UINT32_MAX);
+    const zarri_bytes fill = job->meta->fill;
+    zarri_buffer *built = &worker->tiers[job->meta->depth - 1].built;
+    zarri_walk walk;
+    ZARRI_TRY(zarri_load_items(worker, old));
+    zarri_box_walk(job, box, job->leaf, worker->loops, &walk);
+    zarri_walk_from_user(&walk, worker->chunk.data, 0, job->chunk_size);
+    const zarri_bytes *items = (const zarri_bytes *)(void *)worker->chunk.data;
+    uint64_t size = 4;
+    bool all_fill = job->meta->has_fill;
+    for (size_t i = 0; i < count; i++) {
+        size = zarri_add(size, 4 + (uint64_t)items[i].size);
+        all_fill = all_fill && items[i].size == fill.size && memcmp(items[i].data, fill.data, fill.size) == 0;
+    }
+    if (all_fill) return ZARR_OK;
+    if (size > limit)
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "the chunk exceeds max_chunk_bytes, %llu", ZARRI_ULL(limit));
+    ZARRI_TRY(zarri_buffer_reset(call, built, size));
+    zarri_store32(built->data, count);
+    for (size_t i = 0, at = 4; i < count; at += 4 + items[i++].size) {
+        zarri_store32(built->data + at, items[i].size);
+        memcpy(built->data + at + 4, items[i].data, items[i].size);
+    }
+    zarri_walk_begin(&walk, built->data, (size_t)size, NULL);
+    return zarri_chain_write(&worker->work, &job->leaf->chain, &walk, sink);
+}
+#endif
+
+ZARRI_PRIVATE void zarri_job_use_items(zarri_job *job) {
+    job->read_chunk = zarri_read_items;
+#ifndef ZARR_NO_WRITE
+    job->write_chunk = zarri_write_items;
+#endif
+}
+
+/* ---- src/engine/job.c ---- */
+/* A job's region and buffer. */
+
+ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, const zarr_array *array,
+                                          const zarr_options *options, zarr_error *error) {
+    static const zarr_options defaults = ZARR_ZERO_INIT;
+    zarri_call_begin(call, array != NULL ? array->store : NULL, options, error);
+    memset(job, 0, sizeof *job);
+    job->call = call;
+    if (array == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the array");
+    const zarri_meta *meta = job->meta = &array->meta;
+    call->key = array->key;
+    job->array = array;
+    job->options = options != NULL ? options : &defaults;
+    job->rank = meta->rank;
+    job->leaf = zarri_chunk_level(meta);
+    job->chunk_size = (size_t)zarri_level_size(meta, job->leaf);
+    job->fill = meta->variable ? (const uint8_t *)&meta->fill : meta->fill.data;
+    job->read_chunk = zarri_read_chunk;
+    job->shape = (uint64_t *)zarri_allocate_zeroed(call, meta->rank * (sizeof(uint64_t) + sizeof(zarri_axis)), false);
+    if (job->shape == NULL) return ZARR_ERR_MEMORY;
+    job->box.axes = (zarri_axis *)(void *)(job->shape + meta->rank);
+    zarri_enter(array->store);
+    memcpy(job->shape, meta->shape, meta->rank * sizeof *job->shape);
+    zarri_leave(array->store);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE void zarri_job_end(zarri_job *job) {
+    zarri_job_dismiss(job);
+    zarri_release(job->call->allocator, job->shape);
+}
+
+ZARRI_PRIVATE void zarri_job_select(zarri_job *job, const zarr_region *region) {
+    for (uint32_t i = 0; i < job->rank; i++) {
+        zarri_axis *axis = &job->box.axes[i];
+        axis->start = region != NULL ? region->start[i] : 0;
+        axis->count = region != NULL ? region->count[i] : job->shape[i];
+        axis->step = region != NULL && region->step[i] > 0 && axis->count > 1 ? region->step[i] : 1;
+    }
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_check_bounds(zarri_job *job, zarr_status status) {
+    for (uint32_t i = 0; i < job->rank; i++) {
+        zarri_axis *axis = &job->box.axes[i];
+        const uint64_t span = axis->count > 0 ? zarri_add(zarri_multiply(axis->count - 1, axis->step), 1) : 0;
+        const uint64_t end = zarri_add(axis->start, span);
+        axis->live = job->shape[i];
+        if (end <= axis->live) continue;
+        return ZARRI_FAIL(job->call, status,
+                          "the region is out of bounds: it reaches %llu on axis %u, whose length is %s%llu",
+                          ZARRI_ULL(end), (unsigned)i, status == ZARR_ERR_STALE ? "now " : "", ZARRI_ULL(axis->live));
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE uint64_t zarri_job_values(const zarri_job *job) {
+    uint64_t values = 1;
+    for (uint32_t i = 0; i < job->rank; i++) values = zarri_multiply(values, job->box.axes[i].count);
+    return values;
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, size_t size, const uint64_t *strides,
+                                         bool reading) {
+    uint64_t dense = job->meta->value_size, needed = dense;
+    job->box.user = zarri_unconst(buffer);
+    if (zarri_job_values(job) == 0) return ZARR_OK;
+    for (uint32_t i = job->rank; i-- > 0;) {
+        zarri_axis *axis = &job->box.axes[i];
+        const uint64_t stride = strides != NULL ? strides[i] : dense;
+        if (reading && axis->count > 1 && stride < job->meta->value_size)
+            return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the stride of axis %u makes values overlap", (unsigned)i);
+        axis->stride = (size_t)stride;
+        needed = zarri_add(needed, zarri_multiply(axis->count - 1, stride));
+        dense = zarri_multiply(dense, axis->count);
+    }
+    if (buffer != NULL && needed <= size) return ZARR_OK;
+    zarri_report(job->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the region needs %llu",
+                 buffer != NULL ? size : 0, ZARRI_ULL(needed));
+    zarri_note_needed(job->call, needed);
+    return ZARR_ERR_BUFFER;
+}
+
+/* ---- src/engine/protocol.c ---- */
+/* The order of locks, writes and barriers that keeps an array whole through races and crashes. */
+#ifndef ZARR_NO_WRITE
+
+typedef struct zarri_change {
+    zarri_lock lock;
+    zarri_document document;
+} zarri_change;
+
+/* A handle's shape may be old, and with it the belief that a write covers a whole edge chunk. */
+static zarr_status zarri_change_begin(zarri_job *job, zarri_change *change, uint32_t mode) {
+    memset(change, 0, sizeof *change);
+    if (job->write_chunk == NULL) job->write_chunk = zarri_write_chunk;
+    ZARRI_TRY(zarri_lock_take(job->call, &change->lock, job->array->path, mode));
+    return zarri_job_reload(job, &change->document);
+}
+
+static zarr_status zarri_change_end(zarri_job *job, zarri_change *change, zarr_status status) {
+    zarri_lock_drop(job->call, &change->lock);
+    zarri_document_free(job->call, &change->document);
+    return status;
+}
+
+/* Stores the job's shape. Once that is visible it cannot be taken back, so a failed sync leaves the outcome open. */
+static zarr_status zarri_publish(zarri_job *job, zarr_array *array, const zarri_change *change) {
+    zarri_call *call = job->call;
+    zarri_job_dismiss(job);
+    call->key = array->key;
+    char *text = zarri_with_shape(call, change->document.root, job->shape, job->rank);
+    if (text == NULL) return ZARR_ERR_MEMORY;
+    const zarr_status status = zarri_put_text(call, text);
+    if (status == ZARR_OK) zarri_array_adopt(array, job, text, NULL);
+    zarri_release(call->allocator, text);
+    const zarr_status synced = zarri_barrier(call, status);
+    return status != ZARR_OK ? status : zarri_outcome_unknown(call, synced);
+}
+
+static zarr_status zarri_check_length(zarri_job *job, uint32_t axis, uint64_t length) {
+    if (length > ZARRI_MAX_LENGTH)
+        return ZARRI_FAIL(job->call, ZARR_ERR_LIMIT, "axis %u cannot grow: %s", (unsigned)axis,
+                          "its length would pass 2^63-1");
+    if (length == 0 || (job->meta->chunkless_axes >> axis & 1) == 0) return ZARR_OK;
+    return ZARRI_FAIL(job->call, ZARR_ERR_METADATA, "axis %u cannot grow: %s", (unsigned)axis, "its chunk length is 0");
+}
+
+/* Finds a damaged chunk before the first object is replaced, so that a refusal changes nothing. */
+static zarr_status zarri_rehearse(zarri_job *job) {
+    if (zarri_box_cells(job, &job->box, &job->meta->top) <= 1 || zarri_box_is_whole(job, &job->box)) return ZARR_OK;
+    job->rehearsing = true;
+    const zarr_status status = zarri_job_run(job, zarri_read_object);
+    job->rehearsing = false;
+    zarri_job_dismiss(job);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_locked_write(zarri_job *job) {
+    zarri_change change;
+    const bool seemed_within = zarri_job_check_bounds(job, ZARR_ERR_RANGE) == ZARR_OK;
+    zarri_error_clear(job->call->error);
+    zarr_status status = zarri_change_begin(job, &change, ZARR_LOCK_NODE_SHARED);
+    zarri_document_free(job->call, &change.document);
+    if (status == ZARR_OK) status = zarri_job_check_bounds(job, seemed_within ? ZARR_ERR_STALE : ZARR_ERR_RANGE);
+    if (status == ZARR_OK) status = zarri_rehearse(job);
+    if (status == ZARR_OK) status = zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
+    return zarri_change_end(job, &change, status);
+}
+
+/* Moves the box to the stored end of the axis, and the job's shape past it. */
+static zarr_status zarri_place_rows(zarri_job *job, uint32_t along) {
+    zarri_axis *axes = job->box.axes;
+    for (uint32_t i = 0; i < job->rank; i++)
+        if (i != along && job->shape[i] != axes[i].count)
+            return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened",
+                              "resized across its rows");
+    axes[along].start = job->shape[along];
+    job->shape[along] = zarri_add(job->shape[along], axes[along].count);
+    ZARRI_TRY(zarri_check_length(job, along, job->shape[along]));
+    return zarri_job_check_bounds(job, ZARR_ERR_RANGE);
+}
+
+ZARRI_PRIVATE zarr_status zarri_locked_append(zarri_job *job, zarr_array *array, uint64_t *position) {
+    const zarri_axis *rows = &job->box.axes[job->options->axis];
+    zarri_change change;
+    zarr_status status = zarri_change_begin(job, &change, ZARR_LOCK_NODE_EXCLUSIVE);
+    if (status == ZARR_OK) status = zarri_place_rows(job, job->options->axis);
+    if (status == ZARR_OK && position != NULL) *position = rows->start;
+    if (status == ZARR_OK && rows->count > 0) {
+        status = zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
+        /* Whatever became of the chunks, no reader sees them without the shape. */
+        if (status == ZARR_ERR_OUTCOME_UNKNOWN) status = zarri_restate(job->call, ZARR_ERR_IO);
+        if (status == ZARR_OK) status = zarri_publish(job, array, &change);
+    }
+    return zarri_change_end(job, &change, status);
+}
+
+/* `old` and `both` have room for a shape each. `both` becomes the smallest shape that holds the old and the new. */
+static zarr_status zarri_resize(zarri_job *job, zarr_array *array, const zarri_change *change, const uint64_t *shape,
+                                uint64_t *old, uint64_t *both) {
+    const size_t size = job->rank * sizeof *shape;
+    memcpy(old, job->shape, size);
+    if (memcmp(old, shape, size) == 0) {
+        zarri_array_adopt(array, job, change->document.text, NULL);
+        return ZARR_OK;
+    }
+    for (uint32_t i = 0; i < job->rank; i++) {
+        ZARRI_TRY(zarri_check_length(job, i, shape[i]));
+        both[i] = ZARRI_MAX(old[i], shape[i]);
+    }
+    job->rehearsing = true;
+    ZARRI_TRY(zarri_clear_between(job, shape, both));
+    job->rehearsing = false;
+    ZARRI_TRY(zarri_job_barrier(job, zarri_clear_between(job, old, both)));
+    memcpy(job->shape, shape, size);
+    ZARRI_TRY(zarri_publish(job, array, change));
+    return zarri_outcome_unknown(job->call, zarri_job_barrier(job, zarri_clear_between(job, shape, both)));
+}
+
+ZARRI_PRIVATE zarr_status zarri_locked_resize(zarri_job *job, zarr_array *array, const uint64_t *shape) {
+    zarri_change change;
+    uint64_t *shapes = (uint64_t *)zarri_allocate(job->call, 2 * sizeof *shape * job->rank);
+    if (shapes == NULL) return ZARR_ERR_MEMORY;
+    zarr_status status = zarri_change_begin(job, &change, ZARR_LOCK_NODE_EXCLUSIVE);
+    if (status == ZARR_OK) status = zarri_resize(job, array, &change, shape, shapes, shapes + job->rank);
+    zarri_release(job->call->allocator, shapes);
+    return zarri_change_end(job, &change, status);
+}
+
+#endif
+
+/* ---- src/engine/read.c ---- */
+/* Reads objects and chunks. */
+
+ZARRI_PRIVATE bool zarri_needs_swap(const zarri_job *job) {
+    return job->leaf->big_endian != zarri_host_is_big_endian() && zarri_swap_width(job->meta) > 1;
+}
+
+static zarr_status zarri_decode_into(zarri_worker *worker, const zarri_source *source, zarri_walk *walk) {
+    const zarri_job *job = worker->job;
+    if (source == NULL) {
+        zarri_walk_fill(walk, job->fill, job->meta->value_size);
+        return ZARR_OK;
+    }
+    ZARRI_TRY(zarri_chain_read(&worker->work, &job->leaf->chain, source, job->chunk_size, walk));
+    if (zarri_needs_swap(job)) zarri_walk_swap(walk, zarri_swap_width(job->meta));
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_load_chunk(zarri_worker *worker, const zarri_source *source, zarri_walk *whole) {
+    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, &worker->chunk, worker->job->chunk_size));
+    zarri_walk_begin(whole, worker->chunk.data, worker->job->chunk_size, NULL);
+    const zarr_status status = zarri_decode_into(worker, source, whole);
+    zarri_walk_rewind(whole);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_source *source, const zarri_box *box) {
+    zarri_walk walk;
+    if (worker->job->rehearsing) return zarri_load_chunk(worker, source, &walk);
+    zarri_box_walk(worker->job, box, source != NULL ? worker->job->leaf : NULL, worker->loops, &walk);
+    return zarri_decode_into(worker, source, &walk);
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
+                                         const zarri_source *source) {
+    const zarri_job *job = worker->job;
+    const zarri_box *box = &worker->tiers[depth].box;
+    if (job->rehearsing && (source == NULL || zarri_box_is_whole(job, box))) return ZARR_OK;
+    if (source == NULL) return zarri_read_chunk(worker, NULL, box);
+    return level->inner != NULL ? zarri_read_shard(worker, level, depth, source) : job->read_chunk(worker, source, box);
+}
+
+ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *reader, bool whole) {
+    const zarri_meta *meta = worker->job->meta;
+    const zarri_level *top = &meta->top;
+    if (whole || top->chain.count > 0) return zarri_reader_open(&worker->work.call, reader, UINT64_MAX, false);
+    return zarri_reader_open(&worker->work.call, reader, top->inner != NULL ? zarri_level_size(meta, top) : 0,
+                             top->inner != NULL && !top->index_first);
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_job *job = worker->job;
+    const bool whole = zarri_box_is_whole(job, &worker->tiers->box);
+    zarri_reader reader;
+    (void)context;
+    (void)index;
+    if (whole && job->rehearsing) return ZARR_OK;
+    ZARRI_TRY(zarri_open_object(worker, &reader, whole && job->meta->depth == 1));
+    const zarr_status status = zarri_read_box(worker, &job->meta->top, 0, reader.found ? &reader.source : NULL);
+    zarri_reader_close(&worker->work.call, &reader);
+    return status;
+}
+
+/* ---- src/engine/shard_index.c ---- */
+/* A shard's index. Chunks are numbered in C order of the array's axes, however the index itself is laid out. */
+
+ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, const zarri_level *level,
+                                           uint32_t depth, const zarri_source *source) {
+    zarri_call *call = &worker->work.call;
+    zarri_tier *tier = &worker->tiers[depth];
+    zarri_bytes bytes;
+    memset(shard, 0, sizeof *shard);
+    shard->level = level;
+    shard->box = &tier->box;
+    shard->depth = depth;
+    shard->index_size = (size_t)zarri_level_size(worker->job->meta, level);
+    shard->entries = (shard->index_size - (size_t)ZARRI_CRC_SIZE * level->index_checksums) / ZARRI_INDEX_ENTRY;
+    ZARRI_TRY(zarri_buffer_reset(call, &tier->index, shard->index_size));
+    shard->index = tier->index.data;
+    if (source == NULL) {
+        memset(shard->index, 0xff, shard->index_size);
+        return ZARR_OK;
+    }
+    shard->source = *source;
+    if (level->chain.count > 0) {
+        ZARRI_TRY(zarri_chain_decode(&worker->work, &level->chain, 0, source, &bytes));
+        zarri_keep_stage(&worker->work, bytes, &tier->decoded);
+        zarri_source_over(&shard->source, bytes);
+    }
+    if (shard->source.size < shard->index_size)
+        return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the shard has %llu bytes; its index alone needs %zu",
+                          ZARRI_ULL(shard->source.size), shard->index_size);
+    ZARRI_TRY(zarri_source_read(call, &shard->source, level->index_first ? 0 : shard->source.size - shard->index_size,
+                                shard->index_size, shard->index));
+    bytes = zarri_bytes_of(shard->index, shard->index_size);
+    for (unsigned i = 0; i < level->index_checksums; i++)
+        if (zarri_crc32c_check(call, &bytes) != ZARR_OK)
+            return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the shard index's crc32c checksum does not match");
+    return ZARR_OK;
+}
+
+static size_t zarri_shard_side(const zarri_level *level, uint32_t axis) {
+    return (size_t)(level->shape[axis] / level->inner->shape[axis]);
+}
+
+ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *shard, uint64_t n) {
+    zarri_tier *tier = &worker->tiers[shard->depth + 1];
+    size_t number = 0;
+    zarri_box_cell(worker->job, shard->box, shard->level->inner, n, tier);
+    for (uint32_t i = 0; i < worker->job->rank; i++)
+        number = number * zarri_shard_side(shard->level, i) + (size_t)tier->cell[i];
+    return number;
+}
+
+ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field) {
+    const zarri_level *level = shard->level;
+    uint32_t in_place = 0;
+    while (in_place <= job->rank && level->order[in_place] == in_place) in_place++;
+    if (in_place > job->rank) return shard->index + 8 * (2 * number + field);
+    size_t position = 0;
+    for (uint32_t i = 0; i <= job->rank; i++) {
+        const uint32_t axis = level->order[i];
+        size_t rest = number;
+        for (uint32_t later = axis + 1; later < job->rank; later++) rest /= zarri_shard_side(level, later);
+        const size_t side = axis < job->rank ? zarri_shard_side(level, axis) : 2;
+        position = position * side + (axis < job->rank ? rest % side : field);
+    }
+    return shard->index + 8 * position;
+}
+
+ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_shard *shard, size_t number,
+                                           zarri_source *part, const zarri_source **found) {
+    const uint64_t offset = zarri_load(zarri_shard_field(worker->job, shard, number, 0), 8, shard->level->big_endian);
+    const uint64_t size = zarri_load(zarri_shard_field(worker->job, shard, number, 1), 8, shard->level->big_endian);
+    const uint64_t first = shard->level->index_first ? shard->index_size : 0;
+    *found = NULL;
+    if ((offset & size) == UINT64_MAX) return ZARR_OK;
+    if (offset < first || zarri_add(offset - first, size) > shard->source.size - shard->index_size)
+        return ZARRI_FAIL(&worker->work.call, ZARR_ERR_CORRUPT, "the shard's index puts chunk %zu outside its data",
+                          number);
+    zarri_source_slice(part, &shard->source, offset, size);
+    *found = part;
+    return ZARR_OK;
+}
+
+/* ---- src/engine/shard_read.c ---- */
+/* Reads the chunks of a shard, several to a request. */
+
+enum { ZARRI_MAX_RANGES = 32, ZARRI_SLICES_PER_WORKER = 8 };
+
+typedef struct zarri_fetch {
+    zarr_range ranges[ZARRI_MAX_RANGES];
+    size_t count;
+    size_t size;
+    uint64_t end; /* The first of the touched chunks that is not in this fetch. */
+} zarri_fetch;
+
+/* Plans a fetch of the chunks from the n-th on. It stops at one that is better read in parts. */
+static zarr_status zarri_plan_fetch(zarri_worker *worker, const zarri_shard *shard, uint64_t n, uint64_t end,
+                                    zarri_fetch *fetch) {
+    const zarr_driver *driver = &worker->work.call.store->driver;
+    fetch->count = fetch->size = 0;
+    for (fetch->end = n; fetch->end < end; fetch->end++) {
+        zarri_source part;
+        const zarri_source *found;
+        ZARRI_TRY(zarri_shard_find(worker, shard, zarri_shard_seek(worker, shard, fetch->end), &part, &found));
+        if (found == NULL) continue;
+        const bool whole = zarri_box_is_whole(worker->job, &worker->tiers[shard->depth + 1].box);
+        if (part.size == 0 || part.size > driver->request_bytes - fetch->size ||
+            (!whole && part.size > driver->gap_bytes))
+            break;
+        zarr_range *last = fetch->count > 0 ? &fetch->ranges[fetch->count - 1] : NULL;
+        if (last == NULL || last->offset + last->size != part.offset) {
+            if (fetch->count == ZARRI_MAX_RANGES) break;
+            last = &fetch->ranges[fetch->count++];
+            last->offset = part.offset;
+            last->size = 0;
+        }
+        last->size += (size_t)part.size;
+        fetch->size += (size_t)part.size;
+    }
+    return ZARR_OK;
+}
+
+/* Afterwards the tier's `fetched` holds the chunks from the n-th to the one before `*fetched_end`, end to end. */
+ZARRI_OWN_FRAME static zarr_status zarri_fetch_chunks(zarri_worker *worker, const zarri_shard *shard, uint64_t n,
+                                                      uint64_t end, uint64_t *fetched_end) {
+    zarri_buffer *buffer = &worker->tiers[shard->depth].fetched;
+    zarri_fetch fetch;
+    ZARRI_TRY(zarri_plan_fetch(worker, shard, n, end, &fetch));
+    *fetched_end = fetch.end;
+    if (fetch.count == 0) return ZARR_OK;
+    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, buffer, worker->work.call.store->driver.request_bytes));
+    for (size_t i = 0, at = 0; i < fetch.count; at += fetch.ranges[i++].size) fetch.ranges[i].into = buffer->data + at;
+    return zarri_read_ranges(&worker->work.call, shard->source.value, fetch.ranges, fetch.count);
+}
+
+static zarr_status zarri_read_chunks(zarri_worker *worker, const zarri_shard *shard, uint64_t n, uint64_t end) {
+    const bool fetches = ZARRI_FOR_SPEED && shard->source.bytes == NULL && !worker->job->rehearsing &&
+                         worker->work.call.store->driver.request_bytes > ZARRI_MIN_REQUEST;
+    zarri_buffer *fetched = &worker->tiers[shard->depth].fetched;
+    for (uint64_t fetched_end = n; n < end; n++) {
+        zarri_source part;
+        const zarri_source *found;
+        if (fetches && n >= fetched_end) ZARRI_TRY(zarri_fetch_chunks(worker, shard, n, end, &fetched_end));
+        ZARRI_TRY(zarri_shard_find(worker, shard, zarri_shard_seek(worker, shard, n), &part, &found));
+        if (found != NULL && n < fetched_end) {
+            part.bytes = fetched->data + fetched->size;
+            fetched->size += (size_t)part.size;
+        }
+        ZARRI_TRY(zarri_read_box(worker, shard->level->inner, shard->depth + 1, found));
+    }
+    return ZARR_OK;
+}
+
+typedef struct zarri_slices {
+    const zarri_shard *shard;
+    uint64_t chunks;
+    uint64_t each;
+} zarri_slices;
+
+static zarr_status zarri_read_slice(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_slices *slices = (const zarri_slices *)context;
+    return zarri_read_chunks(worker, slices->shard, index * slices->each,
+                             ZARRI_MIN((index + 1) * slices->each, slices->chunks));
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
+                                           const zarri_source *source) {
+    zarri_job *job = worker->job;
+    zarri_shard shard;
+    ZARRI_TRY(zarri_shard_open(worker, &shard, level, depth, source));
+    const uint64_t chunks = zarri_box_cells(job, shard.box, level->inner);
+    if (!ZARRI_FOR_SPEED || depth > 0 || !job->within_shards) return zarri_read_chunks(worker, &shard, 0, chunks);
+    const zarri_slices slices = {&shard, chunks,
+                                 (chunks - 1) / ((uint64_t)ZARRI_SLICES_PER_WORKER * job->worker_count) + 1};
+    return zarri_job_spread(job, true, (chunks - 1) / slices.each + 1, zarri_read_slice, &slices);
+}
+
+/* ---- src/engine/shard_write.c ---- */
+/* Streams a new shard: touched chunks are encoded, and the others are copied as they are. The old index becomes the
+ * new one, entry by entry. */
+#ifndef ZARR_NO_WRITE
+
+typedef struct zarri_new_shard {
+    zarri_shard old;
+    zarri_sink *sink;
+    size_t next; /* The first chunk that has no new entry yet. */
+    bool holds_chunks;
+} zarri_new_shard;
+
+/* Enters the next chunk in the index. A size of 0 means that it is absent. */
+static void zarri_enter_chunk(const zarri_job *job, zarri_new_shard *shard, uint64_t offset, uint64_t size) {
+    const bool big_endian = shard->old.level->big_endian;
+    zarri_store(zarri_shard_field(job, &shard->old, shard->next, 0), 8, big_endian, size > 0 ? offset : UINT64_MAX);
+    zarri_store(zarri_shard_field(job, &shard->old, shard->next, 1), 8, big_endian, size > 0 ? size : UINT64_MAX);
+    shard->holds_chunks |= size > 0;
+    shard->next++;
+}
+
+static zarr_status zarri_copy_bytes(zarri_worker *worker, const zarri_source *source, zarri_sink *sink) {
+    zarri_call *call = &worker->work.call;
+    for (uint64_t done = 0; done < source->size;) {
+        zarri_bytes piece;
+        ZARRI_TRY(zarri_source_view(call, source, done,
+                                    ZARRI_MIN(source->size - done, call->store->driver.request_bytes),
+                                    worker->work.stages, &piece));
+        ZARRI_TRY(zarri_sink_write(call, sink, piece));
+        done += piece.size;
+    }
+    return ZARR_OK;
+}
+
+/* Copies the chunks before the one numbered `end`, and neighbours among them as one. */
+ZARRI_OWN_FRAME static zarr_status zarri_copy_untouched(zarri_worker *worker, zarri_new_shard *shard, size_t end) {
+    zarri_source run = ZARR_ZERO_INIT, part;
+    while (shard->next < end) {
+        const zarri_source *found;
+        ZARRI_TRY(zarri_shard_find(worker, &shard->old, shard->next, &part, &found));
+        if (found == NULL) {
+            shard->next++;
+            continue;
+        }
+        if (part.size == 0) return zarri_wrong_size(&worker->work.call, 0, worker->job->chunk_size);
+        if (run.size == 0 || run.offset + run.size != part.offset) {
+            ZARRI_TRY(zarri_copy_bytes(worker, &run, shard->sink));
+            run = part;
+            run.size = 0;
+        }
+        zarri_enter_chunk(worker->job, shard, shard->sink->size + run.size, part.size);
+        run.size += part.size;
+    }
+    return zarri_copy_bytes(worker, &run, shard->sink);
+}
+
+/* Encodes the chunk that the worker's next tier is set to. */
+static zarr_status zarri_encode_touched(zarri_worker *worker, const zarri_shard *old, size_t number, zarri_sink *sink) {
+    zarri_source part;
+    const zarri_source *found = NULL;
+    bool stored;
+    if (!zarri_box_is_whole(worker->job, &worker->tiers[old->depth + 1].box))
+        ZARRI_TRY(zarri_shard_find(worker, old, number, &part, &found));
+    return zarri_write_box(worker, old->level->inner, old->depth + 1, found, sink, &stored);
+}
+
+typedef struct zarri_round {
+    const zarri_shard *old;
+    zarri_buffer *encoded;
+    uint64_t first;
+} zarri_round;
+
+static zarr_status zarri_encode_ahead(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_round *round = (const zarri_round *)context;
+    zarri_sink sink;
+    zarri_sink_over(&sink, &round->encoded[index]);
+    return zarri_encode_touched(worker, round->old, zarri_shard_seek(worker, round->old, round->first + index), &sink);
+}
+
+/* Places the n-th touched chunk, which is encoded now unless `encoded` holds it. */
+static zarr_status zarri_place_touched(zarri_worker *worker, zarri_new_shard *shard, uint64_t n,
+                                       const zarri_buffer *encoded) {
+    const size_t number = zarri_shard_seek(worker, &shard->old, n);
+    ZARRI_TRY(zarri_copy_untouched(worker, shard, number));
+    const uint64_t offset = shard->sink->size;
+    ZARRI_TRY(encoded != NULL
+                  ? zarri_sink_write(&worker->work.call, shard->sink, zarri_bytes_of(encoded->data, encoded->size))
+                  : zarri_encode_touched(worker, &shard->old, number, shard->sink));
+    zarri_enter_chunk(worker->job, shard, offset, shard->sink->size - offset);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_place_in_rounds(zarri_worker *worker, zarri_new_shard *shard, uint64_t touched) {
+    zarri_job *job = worker->job;
+    const size_t each = zarri_round_chunks(job->chunk_size);
+    const size_t slots = (size_t)ZARRI_MIN(touched, (uint64_t)each * job->worker_count);
+    zarri_round round = {
+        &shard->old, (zarri_buffer *)zarri_allocate_zeroed(&worker->work.call, slots * sizeof(zarri_buffer), false), 0};
+    if (round.encoded == NULL) return ZARR_ERR_MEMORY;
+    zarr_status status = ZARR_OK;
+    for (; status == ZARR_OK && round.first < touched; round.first += slots) {
+        const size_t count = (size_t)ZARRI_MIN(slots, touched - round.first);
+        status = zarri_job_spread(job, true, count, zarri_encode_ahead, &round);
+        for (size_t i = 0; status == ZARR_OK && i < count; i++)
+            status = zarri_place_touched(worker, shard, round.first + i, &round.encoded[i]);
+    }
+    for (size_t i = 0; i < slots; i++) zarri_buffer_free(&worker->work.call, &round.encoded[i]);
+    zarri_release(worker->work.call.allocator, round.encoded);
+    return status;
+}
+
+static zarr_status zarri_build_shard(zarri_worker *worker, zarri_new_shard *shard) {
+    zarri_call *call = &worker->work.call;
+    const zarri_shard *old = &shard->old;
+    const zarri_bytes index = zarri_bytes_of(old->index, old->index_size);
+    const uint64_t touched = zarri_box_cells(worker->job, old->box, old->level->inner);
+    if (old->level->index_first) ZARRI_TRY(zarri_sink_write(call, shard->sink, index));
+    if (ZARRI_FOR_SPEED && old->depth == 0 && worker->job->within_shards)
+        ZARRI_TRY(zarri_place_in_rounds(worker, shard, touched));
+    else
+        for (uint64_t n = 0; n < touched; n++) ZARRI_TRY(zarri_place_touched(worker, shard, n, NULL));
+    ZARRI_TRY(zarri_copy_untouched(worker, shard, old->entries));
+    if (!shard->holds_chunks) return ZARR_OK;
+    for (size_t size = old->entries * ZARRI_INDEX_ENTRY; size < index.size; size += ZARRI_CRC_SIZE)
+        zarri_store32(old->index + size, call->store->kernels.crc32c(old->index, size));
+    return old->level->index_first ? zarri_sink_patch_start(call, shard->sink, index)
+                                   : zarri_sink_write(call, shard->sink, index);
+}
+
+ZARRI_OWN_FRAME static zarr_status zarri_send_built(zarri_worker *worker, const zarri_level *level,
+                                                    const zarri_buffer *built, zarri_sink *sink) {
+    zarri_walk walk;
+    zarri_walk_begin(&walk, built->data, built->size, NULL);
+    return zarri_chain_write(&worker->work, &level->chain, &walk, sink);
+}
+
+ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
+                                            const zarri_source *old, zarri_sink *sink, bool *stored) {
+    zarri_buffer *built = &worker->tiers[depth].built;
+    zarri_new_shard shard;
+    zarri_sink in_memory;
+    ZARRI_TRY(zarri_shard_open(worker, &shard.old, level, depth, old));
+    zarri_sink_over(&in_memory, built);
+    const bool streams = zarri_level_streams(worker->work.call.store, level, depth);
+    shard.sink = streams ? sink : &in_memory;
+    shard.next = 0;
+    shard.holds_chunks = false;
+    ZARRI_TRY(zarri_build_shard(worker, &shard));
+    *stored = shard.holds_chunks;
+    return *stored && !streams ? zarri_send_built(worker, level, built, sink) : ZARR_OK;
+}
+
+ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth) {
+    return depth == 0 && level->chain.count == 0 && (!level->index_first || store->driver.patch != NULL);
+}
+
+#endif
+
+/* ---- src/engine/tree.c ---- */
+/* Deletes nodes. An array loses its metadata first, so that nobody reads its missing chunks as fill. A group loses its
+ * metadata last, so that an interrupted deletion can be repeated. */
+#ifndef ZARR_NO_WRITE
+
+enum { ZARRI_DELETING = ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE, ZARRI_MAX_GROUP_DEPTH = 128 };
+
+ZARRI_PRIVATE zarr_status zarri_put_below(zarri_call *call, const char *path, const char *name, const char *text) {
+    call->key = path;
+    char *key = zarri_join(call, path, name);
+    if (key == NULL) return ZARR_ERR_MEMORY;
+    call->key = key;
+    const zarr_status status = text != NULL ? zarri_put_text(call, text) : zarri_remove(call);
+    call->key = path;
+    zarri_release(call->allocator, key);
+    return status;
+}
+
+/* v2's first: zarr.json hides it, and must not uncover it for a moment. */
+static zarr_status zarri_remove_metadata(zarri_call *call, const char *path) {
+    zarr_status status = zarri_put_below(call, path, ZARRI_V2_ARRAY_NAME, NULL);
+    if (status == ZARR_OK) status = zarri_put_below(call, path, ZARRI_V2_GROUP_NAME, NULL);
+    status = zarri_barrier(call, status);
+    if (status == ZARR_OK) status = zarri_put_below(call, path, ZARRI_V3_NAME, NULL);
+    return zarri_barrier(call, status);
+}
+
+/* With a description as its context, it spares what is no chunk. */
+static zarr_status zarri_remove_listed(zarri_call *call, void *context, const char *key, const char *name,
+                                       bool is_prefix) {
+    (void)key;
+    (void)is_prefix;
+    return context == NULL || zarri_parse_chunk_key((const zarri_meta *)context, name, NULL) ? zarri_remove(call)
+                                                                                             : ZARR_OK;
+}
+
+static zarr_status zarri_delete_child(zarri_call *call, void *context, const char *key, const char *name,
+                                      bool is_prefix) {
+    zarri_lock lock;
+    (void)name;
+    if (!is_prefix) return ZARR_OK;
+    ZARRI_TRY(zarri_lock_take(call, &lock, key, ZARR_LOCK_NODE_EXCLUSIVE));
+    const zarr_status status = zarri_delete_node(call, key, *(const unsigned *)context + 1);
+    zarri_lock_drop(call, &lock);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, unsigned depth) {
+    zarri_document document;
+    if (call->store->driver.list == NULL)
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this store cannot list its keys");
+    if (depth > ZARRI_MAX_GROUP_DEPTH)
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "keys nest deeper than %d levels", ZARRI_MAX_GROUP_DEPTH);
+    zarr_status status = zarri_document_find(call, &document, path);
+    /* A folder with no metadata, or with damaged metadata, may still hold arrays that are in use. */
+    const bool is_array =
+        status == ZARR_OK && zarri_document_check(call, &document) == ZARR_OK && document.kind == ZARR_NODE_ARRAY;
+    const bool is_node = document.text != NULL;
+    zarri_document_free(call, &document);
+    if (status != ZARR_OK) return status;
+    zarri_error_clear(call->error);
+    if (!is_array) status = zarri_list(call, path, ZARRI_DELETING, zarri_delete_child, &depth);
+    if (status == ZARR_OK && is_node) status = zarri_remove_metadata(call, path);
+    if (status == ZARR_OK) status = zarri_list(call, path, ZARRI_DELETING | ZARR_LIST_DEEP, zarri_remove_listed, NULL);
+    return zarri_barrier(call, status);
+}
+
+/* Looks only into folders that could hold chunks, since the path may be that of a folder full of other things. */
+static zarr_status zarri_sweep_listed(zarri_call *call, void *context, const char *key, const char *name,
+                                      bool is_prefix) {
+    zarri_meta inside = *(const zarri_meta *)context;
+    if (!is_prefix || !zarri_parse_chunk_key(&inside, name, NULL))
+        return is_prefix ? ZARR_OK : zarri_remove_listed(call, context, key, name, false);
+    zarri_document node;
+    const zarr_status status = zarri_document_find(call, &node, key);
+    const bool is_node = node.text != NULL;
+    zarri_document_free(call, &node);
+    call->key = key;
+    if (status != ZARR_OK) return status;
+    if (is_node) return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "this node lies where the new array's chunks would");
+    inside.prefixed_keys = false;
+    return zarri_list(call, key, ZARRI_DELETING | ZARR_LIST_DEEP, zarri_remove_listed, &inside);
+}
+
+ZARRI_PRIVATE zarr_status zarri_sweep_orphans(zarri_call *call, const char *path, const zarri_meta *meta) {
+    if (call->store->driver.list == NULL) return ZARR_OK;
+    return zarri_list(call, path, ZARRI_DELETING, zarri_sweep_listed, zarri_unconst(meta));
+}
+
+#endif
+
+/* ---- src/engine/workers.c ---- */
+/* A job's workers, and the spreading of steps over them. */
+
+/* Below this much for each, another thread costs more than it saves. */
+enum { ZARRI_BYTES_PER_WORKER = 1 << 16 };
+
+typedef struct zarri_steps {
+    zarri_job *job;
+    zarri_step step;
+    const void *context;
+} zarri_steps;
+
+static size_t zarri_round_up8(size_t size) {
+    return (size + 7) / 8 * 8;
+}
+
+ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array) {
+    const zarri_meta *meta = &array->meta;
+    return meta->depth * (meta->rank * (sizeof(zarri_axis) + sizeof(uint64_t)) + sizeof(zarri_tier)) +
+           meta->rank * sizeof(zarri_loop) + zarri_key_capacity(meta, array->path);
+}
+
+/* `memory` has zarri_worker_memory's size. What holds 64-bit numbers comes first, for their alignment. */
+static void zarri_worker_init(zarri_worker *worker, zarri_job *job, uint8_t *memory) {
+    const size_t per_tier = job->rank * (sizeof(zarri_axis) + sizeof(uint64_t)), depth = job->meta->depth;
+    worker->job = job;
+    worker->work.call = *job->call;
+    worker->tiers = (zarri_tier *)(void *)(memory + depth * per_tier);
+    worker->loops = (zarri_loop *)(void *)(worker->tiers + depth);
+    worker->key = (char *)(worker->loops + job->rank);
+    for (size_t i = 0; i < depth; i++) {
+        worker->tiers[i].cell = (uint64_t *)(void *)(memory + i * per_tier);
+        worker->tiers[i].box.axes = (zarri_axis *)(void *)(worker->tiers[i].cell + job->rank);
+    }
+}
+
+ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr_options *options) {
+    uint32_t threads = options != NULL && options->threads != 0 ? options->threads : store->options.threads;
+    if (threads == ZARR_ALL_CORES) threads = store->cores;
+    return threads <= 1 || store->options.parallel_for == NULL ? 1 : ZARRI_MIN(threads, ZARR_MAX_THREADS);
+}
+
+static uint32_t zarri_workers_wanted(const zarri_job *job) {
+    const uint32_t threads = zarri_threads_allowed(job->call->store, job->options);
+    if (threads == 1) return 1;
+    const uint64_t chunks = zarri_box_cells(job, &job->box, job->leaf);
+    const uint64_t objects = zarri_box_cells(job, &job->box, &job->meta->top);
+    const uint64_t worth = zarri_multiply(chunks, job->chunk_size) / ZARRI_BYTES_PER_WORKER + objects / 4;
+    return (uint32_t)ZARRI_MAX(ZARRI_MIN(ZARRI_MIN(chunks, worth), threads), 1);
+}
+
+static zarr_status zarri_job_hire(zarri_job *job) {
+    const uint32_t count = zarri_workers_wanted(job);
+    const size_t head = zarri_round_up8(count * sizeof(zarri_worker));
+    const size_t own = zarri_round_up8(zarri_worker_memory(job->array)),
+                 each = own + (count > 1 ? sizeof(zarr_error) : 0);
+    uint8_t *memory = (uint8_t *)zarri_allocate_zeroed(job->call, head + (uint64_t)count * each, false);
+    if (memory == NULL) return ZARR_ERR_MEMORY;
+    job->workers = (zarri_worker *)(void *)memory;
+    job->worker_count = count;
+    for (uint32_t i = 0; i < count; i++) {
+        zarri_worker_init(&job->workers[i], job, memory + head + i * each);
+        if (i > 0) job->workers[i].work.call.error = (zarr_error *)(void *)(memory + head + i * each + own);
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE void zarri_job_dismiss(zarri_job *job) {
+    for (uint32_t i = 0; i < job->worker_count; i++) {
+        zarri_worker *worker = &job->workers[i];
+        zarri_work_free(&worker->work);
+        zarri_buffer_free(job->call, &worker->chunk);
+        zarri_buffer_free(job->call, &worker->waiting);
+        for (zarri_tier *tier = worker->tiers; tier < worker->tiers + job->meta->depth; tier++) {
+            zarri_buffer_free(job->call, &tier->index);
+            zarri_buffer_free(job->call, &tier->decoded);
+            zarri_buffer_free(job->call, &tier->fetched);
+            zarri_buffer_free(job->call, &tier->built);
+        }
+    }
+    zarri_release(job->call->allocator, job->workers);
+    job->workers = NULL;
+    job->worker_count = 0;
+}
+
+static void zarri_run_task(void *argument, uint64_t index, uint32_t number) {
+    const zarri_steps *steps = (const zarri_steps *)argument;
+    zarri_job *job = steps->job;
+    zarri_worker *worker = &job->workers[number];
+    zarri_enter(job->call->store);
+    const bool too_late = job->failed;
+    zarri_leave(job->call->store);
+    if (too_late || (worker->status = steps->step(worker, steps->context, index)) == ZARR_OK) return;
+    zarri_enter(job->call->store);
+    job->failed = true;
+    zarri_leave(job->call->store);
+}
+
+/* The first worker writes to the caller's error, and the others to their own. */
+static zarr_status zarri_first_failure(zarri_job *job) {
+    zarr_status status = ZARR_OK;
+    for (uint32_t i = 0; i < job->worker_count; i++) {
+        zarri_worker *worker = &job->workers[i];
+        if (status == ZARR_OK && worker->status != ZARR_OK && i > 0 && job->call->error != NULL)
+            *job->call->error = *worker->work.call.error;
+        if (status == ZARR_OK) status = worker->status;
+        worker->status = ZARR_OK;
+    }
+    job->failed = false;
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64_t count, zarri_step step,
+                                           const void *context) {
+    const zarr_store_options *store = &job->call->store->options;
+    zarri_steps steps = {job, step, context};
+    if (parallel && job->worker_count > 1 && count > 1) {
+        store->parallel_for(store->parallel_context, (uint32_t)ZARRI_MIN(job->worker_count, count), count,
+                            zarri_run_task, &steps);
+        return zarri_first_failure(job);
+    }
+    for (uint64_t index = 0; index < count; index++) ZARRI_TRY(step(job->workers, context, index));
+    return ZARR_OK;
+}
+
+typedef struct zarri_objects {
+    zarri_step step;
+    uint64_t count;
+} zarri_objects;
+
+/* Whichever worker finds the callback free reports; it runs outside the mutex, so that it may call the library. */
+static zarr_status zarri_report_progress(zarri_worker *worker, uint64_t finished, uint64_t total) {
+    zarri_job *job = worker->job;
+    if (job->options->progress == NULL || job->rehearsing || job->clearing) return ZARR_OK;
+    zarri_enter(job->call->store);
+    const uint64_t done = job->done += finished;
+    const bool reports = !job->reporting && (done < total || finished == 0);
+    job->reporting |= reports;
+    zarri_leave(job->call->store);
+    if (!reports) return ZARR_OK;
+    const bool go_on = job->options->progress(job->options->progress_context, done, total);
+    zarri_enter(job->call->store);
+    job->reporting = false;
+    zarri_leave(job->call->store);
+    return go_on ? ZARR_OK : ZARRI_FAIL(&worker->work.call, ZARR_ERR_CANCELLED, "cancelled");
+}
+
+static zarr_status zarri_run_object(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_objects *objects = (const zarri_objects *)context;
+    const zarri_job *job = worker->job;
+    zarri_text key = zarri_text_over(worker->key, zarri_key_capacity(job->meta, job->array->path));
+    zarri_box_cell(job, &job->box, &job->meta->top, index, worker->tiers);
+    zarri_chunk_key(&key, job->meta, job->array->path, worker->tiers->cell);
+    worker->work.call.key = worker->key;
+    for (uint32_t i = 1; job->within_shards && i < job->worker_count; i++) job->workers[i].work.call.key = worker->key;
+    zarr_status status = ZARR_ERR_CONFLICT;
+    for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++)
+        status = objects->step(worker, NULL, index);
+    return status != ZARR_OK ? status : zarri_report_progress(worker, 1, objects->count);
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step) {
+    const zarri_objects objects = {step, zarri_box_cells(job, &job->box, &job->meta->top)};
+    if (objects.count == 0) return ZARR_OK;
+    if (job->workers == NULL) ZARRI_TRY(zarri_job_hire(job));
+    job->within_shards = ZARRI_FOR_SPEED && job->meta->depth > 1 && job->worker_count > 1 &&
+                         objects.count < 4 * (uint64_t)job->worker_count && objects.count % job->worker_count != 0;
+    ZARRI_TRY(zarri_job_spread(job, !job->within_shards, objects.count, zarri_run_object, &objects));
+    return zarri_report_progress(job->workers, 0, objects.count);
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE zarr_status zarri_job_barrier(zarri_job *job, zarr_status status) {
+    for (uint32_t i = 0; i < job->worker_count; i++) {
+        zarri_call *call = &job->workers[i].work.call;
+        zarr_error *own = call->error;
+        call->error = job->call->error;
+        call->key = job->array->path;
+        status = zarri_barrier(call, status);
+        call->error = own;
+    }
+    return status;
+}
+#endif
+
+/* ---- src/engine/write.c ---- */
+/* Replaces objects and encodes chunks. */
+#ifndef ZARR_NO_WRITE
+
+ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
+                                            zarri_sink *sink) {
+    const zarri_job *job = worker->job;
+    const zarri_chain *chain = &job->leaf->chain;
+    zarri_walk walk, whole, *values = &walk;
+    zarri_box_walk(job, box, job->leaf, worker->loops, &walk);
+    if (walk.selected < job->chunk_size || zarri_needs_swap(job)) {
+        /* Decoding would take less of this stage than encoding, and growing it later would leave a hole. */
+        if (chain->count > 0)
+            ZARRI_TRY(zarri_buffer_reset(&worker->work.call, worker->work.stages, zarri_encoded_room(job->chunk_size)));
+        ZARRI_TRY(zarri_load_chunk(worker, old, &whole));
+        zarri_walk_from_user(&walk, worker->chunk.data, 0, job->chunk_size);
+        values = &whole;
+    }
+    if (job->meta->has_fill && zarri_walk_holds_only(values, job->fill, job->meta->value_size)) return ZARR_OK;
+    if (zarri_needs_swap(job)) zarri_walk_swap(values, zarri_swap_width(job->meta));
+    return zarri_chain_write(&worker->work, chain, values, sink);
+}
+
+ZARRI_PRIVATE zarr_status zarri_write_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
+                                          const zarri_source *old, zarri_sink *sink, bool *stored) {
+    const zarri_job *job = worker->job;
+    const zarri_box *box = &worker->tiers[depth].box;
+    const uint64_t before = sink->size;
+    if (zarri_box_is_whole(job, box)) old = NULL;
+    *stored = false;
+    if (job->clearing && old == NULL) return ZARR_OK;
+    if (level->inner != NULL) return zarri_write_shard(worker, level, depth, old, sink, stored);
+    const zarr_status status = job->write_chunk(worker, old, box, sink);
+    *stored = sink->size > before;
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_job *job = worker->job;
+    zarri_call *call = &worker->work.call;
+    const bool whole = zarri_box_is_whole(job, &worker->tiers->box);
+    zarri_reader old;
+    zarri_sink sink;
+    bool stored = true;
+    (void)context;
+    (void)index;
+    if (job->clearing) ZARRI_TRY(zarri_exists(call, &stored));
+    if (!stored) return ZARR_OK;
+    ZARRI_TRY(zarri_sink_open(call, &sink, job->meta->depth > 1 ? &worker->waiting : NULL));
+    old.found = false;
+    zarr_status status = whole ? ZARR_OK : zarri_open_object(worker, &old, true);
+    if (status == ZARR_OK)
+        status = zarri_write_box(worker, &job->meta->top, 0, old.found ? &old.source : NULL, &sink, &stored);
+    /* Not every file system can replace an open file, but a condition points into the open value. */
+    const bool conditional = !whole && (call->store->driver.promises & ZARR_STORE_CONDITIONS) != 0;
+    if (!conditional) zarri_reader_close(call, &old);
+    status = zarri_sink_close(call, &sink, status, stored, conditional ? &old : NULL);
+    if (conditional) zarri_reader_close(call, &old);
+    return status;
+}
+
+#endif
+
+/* ---- src/api/appender.c ---- */
+/* The streaming appender. It commits at the ends of chunks or shards, so that each is encoded once. */
+
+/* ---- src/api/api.h ---- */
+/* What the public functions share. */
+#ifndef ZARRI_API_H
+#define ZARRI_API_H
+
+/* Makes a handle from a checked document, and frees that. After a failure `*array` is NULL. */
+ZARRI_PRIVATE zarr_status zarri_array_open_document(zarri_call *call, const char *path, zarri_document *document,
+                                                    zarr_array **array);
+/* Fails unless the array's values are of variable length exactly if `variable`. */
+ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable);
+/* Reads the job's box, and then checks that the array is still the one that was opened. */
+ZARRI_PRIVATE zarr_status zarri_checked_read(zarri_job *job);
+#ifndef ZARR_NO_WRITE
+/* Fails unless there is metadata at `path`. Damaged metadata will do. */
+ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path);
+/* Sets the box to the rows that `size` units make up, where a value takes `value_size` of them. */
+ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, size_t size, size_t value_size);
+#endif
+
+/* Finds the attributes of a loaded node. For v2 that loads `extra`, which starts zeroed. `*object` may be NULL. */
+ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *path, const zarri_document *node,
+                                                zarri_document *extra, const char **object);
+
+#endif
+#ifndef ZARR_NO_WRITE
+
+struct zarr_appender {
+    zarr_array *array;
+    zarr_options options;
+    zarr_appender_state state;
+    uint64_t max_rows;
+    size_t row_size;
+    uint8_t *rows;
+};
+
+static zarr_status zarri_appender_make(zarri_job *job, zarr_array *array, const zarr_appender_options *options,
+                                       zarr_appender **made) {
+    ZARRI_TRY(zarri_expect_values(job, false));
+    ZARRI_TRY(zarri_select_rows(job, 0, 1));
+    job->box.axes->count = 1;
+    const uint64_t row_size = zarri_multiply(zarri_job_values(job), job->meta->value_size);
+    const uint64_t object_rows = job->meta->top.shape[0];
+    const uint64_t max_rows = options != NULL && options->max_rows != 0 ? options->max_rows : object_rows;
+    if (row_size == 0) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the array's rows are empty");
+    zarr_appender *appender = (zarr_appender *)zarri_allocate_zeroed(
+        job->call, zarri_add(zarri_multiply(max_rows, row_size), sizeof *appender), true);
+    if (appender == NULL) return ZARR_ERR_MEMORY;
+    appender->array = array;
+    appender->state.length = job->shape[0];
+    appender->max_rows = max_rows;
+    appender->row_size = (size_t)row_size;
+    appender->rows = (uint8_t *)(appender + 1);
+    if (options != NULL) {
+        appender->options.threads = options->threads;
+        appender->options.lock_timeout_ms = options->lock_timeout_ms;
+        appender->options.no_sync = options->no_sync;
+    }
+    *made = appender;
+    return ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_appender_open(zarr_appender **appender, zarr_array *array,
+                                        const zarr_appender_options *options, zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    if (appender == NULL) return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the appender is NULL");
+    *appender = NULL;
+    ZARRI_TRY(zarr_refresh(array, NULL, error));
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, NULL, error));
+    const zarr_status status = zarri_appender_make(&job, array, options, appender);
+    zarri_job_end(&job);
+    return status;
+}
+
+/* `rows` are the pending ones if there are any, and else the caller's. */
+static zarr_status zarri_appender_commit(zarr_appender *appender, const uint8_t *rows, uint64_t count,
+                                         zarr_error *error) {
+    zarr_options options = appender->options;
+    uint64_t position = 0;
+    options.rows = count;
+    const size_t size = (size_t)count * appender->row_size;
+    const zarr_status status = zarr_append(appender->array, rows, size, &position, &options, error);
+    if (status != ZARR_OK && status != ZARR_ERR_OUTCOME_UNKNOWN) return status;
+    appender->state.length = position + count;
+    appender->state.committed += count;
+    appender->state.pending = 0;
+    return status;
+}
+
+/* The most rows, up to `available`, that end where a chunk or shard does. */
+static uint64_t zarri_rows_to_boundary(const zarr_appender *appender, uint64_t available) {
+    const uint64_t past = (appender->state.length + available) % appender->array->meta.top.shape[0];
+    return available > past ? available - past : 0;
+}
+
+ZARR_API zarr_status zarr_appender_write(zarr_appender *appender, const void *rows, size_t size, zarr_error *error) {
+    zarr_appender_state *state = &appender->state;
+    const uint8_t *next = (const uint8_t *)rows;
+    zarri_error_clear(error);
+    if (size % appender->row_size != 0 || (rows == NULL && size > 0))
+        return zarr_error_set(error, ZARR_ERR_BUFFER, appender->array->key, "the size is no whole number of rows");
+    for (size_t left = size / appender->row_size; left > 0;) {
+        const uint64_t aligned = zarri_rows_to_boundary(appender, appender->max_rows);
+        const uint64_t goal = ZARRI_MAX(aligned > 0 ? aligned : appender->max_rows, state->pending);
+        size_t taken = state->pending == 0 && left >= goal ? (size_t)zarri_rows_to_boundary(appender, left) : 0;
+        if (taken > 0) { /* Whole chunks need no copy. */
+            ZARRI_TRY(zarri_appender_commit(appender, next, taken, error));
+        } else {
+            taken = (size_t)ZARRI_MIN(left, goal - state->pending);
+            memcpy(appender->rows + (size_t)state->pending * appender->row_size, next, taken * appender->row_size);
+            state->pending += taken;
+            if (state->pending == goal) ZARRI_TRY(zarr_appender_flush(appender, error));
+        }
+        next += taken * appender->row_size;
+        left -= taken;
+    }
+    return ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_appender_flush(zarr_appender *appender, zarr_error *error) {
+    zarri_error_clear(error);
+    return appender->state.pending > 0 ? zarri_appender_commit(appender, appender->rows, appender->state.pending, error)
+                                       : ZARR_OK;
+}
+
+ZARR_API zarr_appender_state zarr_appender_get_state(const zarr_appender *appender) {
+    return appender->state;
+}
+
+ZARR_API zarr_status zarr_appender_close(zarr_appender *appender, zarr_error *error) {
+    zarri_error_clear(error);
+    if (appender == NULL) return ZARR_OK;
+    const zarr_status status = zarr_appender_flush(appender, error);
+    zarri_release(&appender->array->store->allocator, appender);
+    return status;
+}
+
+#endif
+
+/* ---- src/api/arrays.c ---- */
+/* Opens arrays and says what they are. */
+
+ZARRI_PRIVATE zarr_status zarri_array_open_document(zarri_call *call, const char *path, zarri_document *document,
+                                                    zarr_array **array) {
+    zarr_status status = zarri_array_from(call, path, document, array);
+    zarri_document_free(call, document);
+#ifndef ZARR_NO_V2
+    if (status == ZARR_OK && (*array)->meta.format == 2) status = zarri_complete_v2(call, &(*array)->meta, path);
+#endif
+    if (status == ZARR_OK) return ZARR_OK;
+    zarr_array_close(*array);
+    *array = NULL;
+    return status;
+}
+
+ZARR_API zarr_status zarr_array_open(zarr_array **array, zarr_store *store, const char *path,
+                                     const zarr_options *options, zarr_error *error) {
+    zarri_call call;
+    zarri_document document = ZARR_ZERO_INIT;
+    char *clean;
+    zarri_call_begin(&call, store, options, error);
+    if (array == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "the array");
+    *array = NULL;
+    zarr_status status = zarri_clean_path(&call, path, false, &clean);
+    if (status == ZARR_OK) status = zarri_document_open(&call, &document, clean, ZARR_NODE_ARRAY);
+    if (status == ZARR_OK) status = zarri_array_open_document(&call, clean, &document, array);
+    zarri_document_free(&call, &document);
+    zarri_release(call.allocator, clean);
+    return status;
+}
+
+ZARR_API void zarr_array_close(zarr_array *array) {
+    zarri_call call;
+    if (array == NULL) return;
+    zarri_call_begin(&call, array->store, NULL, NULL);
+    zarri_meta_free(&call, &array->meta);
+    zarri_release(call.allocator, array);
+}
+
+ZARR_API zarr_status zarr_refresh(zarr_array *array, const zarr_options *options, zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    zarr_status status = zarri_job_begin(&job, &call, array, options, error);
+    for (bool adopted = false; status == ZARR_OK && !adopted;) { /* Another thread may have brought a newer shape. */
+        zarri_document document;
+        zarri_enter(array->store);
+        const uint64_t changes = array->changes;
+        zarri_leave(array->store);
+        status = zarri_job_reload(&job, &document);
+        adopted = status == ZARR_OK && zarri_array_adopt(array, &job, document.text, &changes);
+        zarri_document_free(&call, &document);
+    }
+    zarri_job_end(&job);
+    return status;
+}
+
+ZARR_API void zarr_array_get_info(const zarr_array *array, zarr_array_info *info) {
+    const zarri_meta *meta = &array->meta;
+    memset(info, 0, sizeof *info);
+    info->path = array->path;
+    info->format = meta->format;
+    info->dtype = meta->dtype;
+    info->rank = meta->rank;
+    info->value_size = meta->variable ? 0 : meta->value_size;
+    info->fill = meta->fill.data;
+    info->fill_size = meta->fill.size;
+    info->has_fill = meta->has_fill;
+    zarri_enter(array->store);
+    for (uint32_t axis = 0; axis < meta->rank; axis++) {
+        info->shape[axis] = meta->shape[axis];
+        info->chunks[axis] = zarri_chunk_level(meta)->shape[axis];
+        info->shards[axis] = meta->top.inner != NULL ? meta->top.shape[axis] : 0;
+        info->dims[axis] = meta->dims[axis];
+    }
+    zarri_leave(array->store);
+}
+
+ZARR_API uint64_t zarr_array_length(const zarr_array *array, uint32_t axis) {
+    zarri_enter(array->store);
+    const uint64_t length = axis < array->meta.rank ? array->meta.shape[axis] : 0;
+    zarri_leave(array->store);
+    return length;
+}
+
+static void zarri_name_codecs(zarri_text *text, const zarri_meta *meta, const zarri_level *level) {
+    static const char compressors[][8] = {"blosclz", "lz4", "snappy", "zlib", "zstd"};
+    bool transposed = false;
+    for (uint32_t axis = 0; axis < meta->rank; axis++) transposed |= level->order[axis] != axis;
+    if (level->inner != NULL) {
+        zarri_text_print(text, "sharding_indexed(");
+        zarri_name_codecs(text, meta, level->inner);
+        zarri_text_print(text, ")");
+    } else {
+        const char *serialiser = meta->dtype == ZARR_STRING ? "vlen-utf8" : meta->variable ? "vlen-bytes" : "bytes";
+        zarri_text_print(text, "%s%s%s", transposed ? "transpose, " : "", serialiser, level->big_endian ? "(big)" : "");
+    }
+    for (size_t i = 0; i < level->chain.count; i++) {
+        const zarri_codec *codec = &level->chain.codecs[i];
+        zarri_text_print(text, ", %s", codec->custom != NULL ? codec->custom->name : codec->kind->name);
+        if (zarri_codec_is(codec, "blosc"))
+            zarri_text_print(text, "(%s%s)", compressors[codec->compressor], codec->high_compression ? "hc" : "");
+    }
+}
+
+ZARR_API size_t zarr_array_describe_codecs(const zarr_array *array, char *out, size_t capacity) {
+    zarri_text text = zarri_text_over(out, capacity);
+    zarri_name_codecs(&text, &array->meta, &array->meta.top);
+    return text.size;
+}
+
+/* ---- src/api/attributes.c ---- */
+/* Changes attributes, under the node's lock. */
+#ifndef ZARR_NO_WRITE
+
+typedef struct zarri_edit {
+    zarri_call call;
+    char *path;
+    const char *name;  /* NULL: `value` replaces them all. */
+    const char *value; /* NULL: the attribute goes. */
+    zarri_document node;
+    zarri_document extra;
+    char *attributes;
+    char *metadata;
+} zarri_edit;
+
+static zarr_status zarri_edit_text(zarri_edit *edit, const char **text) {
+    zarri_call *call = &edit->call;
+    const char *old = NULL, *root;
+    ZARRI_TRY(zarri_document_open(call, &edit->node, edit->path, 0));
+    if (edit->name != NULL) ZARRI_TRY(zarri_find_attributes(call, edit->path, &edit->node, &edit->extra, &old));
+    if (edit->value == NULL && zarri_json_member(old, edit->name) == NULL)
+        return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "there is no attribute \"%s\"", edit->name);
+    *text = edit->attributes =
+        edit->name != NULL ? zarri_json_edit(call, old, edit->name, edit->value) : zarri_join(call, "", edit->value);
+    if (*text != NULL && !ZARRI_IS_V2(edit->node.format))
+        *text = edit->metadata = zarri_json_edit(call, edit->node.root, "attributes", *text);
+    if (*text == NULL) return ZARR_ERR_MEMORY;
+    return zarri_json_check(call, *text, strlen(*text), true, &root); /* The value now lies deeper than it did. */
+}
+
+static zarr_status zarri_edit_locked(zarri_edit *edit) {
+    zarri_call *call = &edit->call;
+    const char *text = NULL;
+    ZARRI_TRY(zarri_edit_text(edit, &text));
+    const zarr_status status = zarri_put_below(
+        call, edit->path, ZARRI_IS_V2(edit->node.format) ? ZARRI_V2_ATTRIBUTES_NAME : ZARRI_V3_NAME, text);
+    const zarr_status synced = zarri_barrier(call, status);
+    return status != ZARR_OK ? status : zarri_outcome_unknown(call, synced);
+}
+
+static zarr_status zarri_edit_begin(zarri_edit *edit, zarr_store *store, const char *path, const char *name,
+                                    const zarr_options *options, zarr_error *error) {
+    memset(edit, 0, sizeof *edit);
+    zarri_call_begin(&edit->call, store, options, error);
+    edit->name = name;
+    ZARRI_TRY(zarri_clean_path(&edit->call, path, false, &edit->path));
+    if (name != NULL && zarri_is_utf8(name, strlen(name))) return ZARR_OK;
+    return ZARRI_FAIL(&edit->call, ZARR_ERR_ARGUMENT, "%s must be UTF-8 text", "an attribute's name");
+}
+
+/* Applies the edit if `status` is ZARR_OK. Locking a path where no node is would make folders there. */
+static zarr_status zarri_edit_end(zarri_edit *edit, zarr_status status, const char *value) {
+    zarri_call *call = &edit->call;
+    zarri_lock lock = ZARR_ZERO_INIT;
+    if (status == ZARR_OK && value != NULL) edit->value = zarri_json_root(value);
+    if (status == ZARR_OK) status = zarri_expect_node(call, edit->path);
+    if (status == ZARR_OK) status = zarri_lock_take(call, &lock, edit->path, ZARR_LOCK_NODE_EXCLUSIVE);
+    if (status == ZARR_OK) status = zarri_edit_locked(edit);
+    zarri_lock_drop(call, &lock);
+    zarri_document_free(call, &edit->node);
+    zarri_document_free(call, &edit->extra);
+    zarri_release(call->allocator, edit->attributes);
+    zarri_release(call->allocator, edit->metadata);
+    zarri_release(call->allocator, edit->path);
+    return status;
+}
+
+static zarr_status zarri_edit_end_built(zarri_edit *edit, zarr_status status, zarri_text_builder build,
+                                        const void *context) {
+    char *value = status == ZARR_OK ? zarri_text_build(&edit->call, build, context) : NULL;
+    status = zarri_edit_end(edit, status == ZARR_OK && value == NULL ? ZARR_ERR_MEMORY : status, value);
+    zarri_release(edit->call.allocator, value);
+    return status;
+}
+
+ZARR_API zarr_status zarr_attr_set_json(zarr_store *store, const char *path, const char *name, const char *json,
+                                        const zarr_options *options, zarr_error *error) {
+    zarri_edit edit;
+    zarr_status status = zarri_edit_begin(&edit, store, path, name, options, error);
+    if (status == ZARR_OK) status = zarri_json_check_argument(&edit.call, "an attribute's value", json, 0);
+    return zarri_edit_end(&edit, status, json);
+}
+
+ZARR_API zarr_status zarr_attr_replace_all(zarr_store *store, const char *path, const char *json,
+                                           const zarr_options *options, zarr_error *error) {
+    zarri_edit edit;
+    zarr_status status = zarri_edit_begin(&edit, store, path, "", options, error);
+    if (status == ZARR_OK) status = zarri_json_check_argument(&edit.call, "attributes", json, '{');
+    edit.name = NULL;
+    return zarri_edit_end(&edit, status, json);
+}
+
+ZARR_API zarr_status zarr_attr_delete(zarr_store *store, const char *path, const char *name,
+                                      const zarr_options *options, zarr_error *error) {
+    zarri_edit edit;
+    return zarri_edit_end(&edit, zarri_edit_begin(&edit, store, path, name, options, error), NULL);
+}
+
+static void zarri_build_string(zarri_text *text, const void *string) {
+    zarri_json_add_string(text, (const char *)string, strlen((const char *)string));
+}
+
+ZARR_API zarr_status zarr_attr_set_string(zarr_store *store, const char *path, const char *name, const char *value,
+                                          const zarr_options *options, zarr_error *error) {
+    zarri_edit edit;
+    zarr_status status = zarri_edit_begin(&edit, store, path, name, options, error);
+    if (status == ZARR_OK && (value == NULL || !zarri_is_utf8(value, strlen(value))))
+        status = ZARRI_FAIL(&edit.call, ZARR_ERR_ARGUMENT, "%s must be UTF-8 text", "an attribute's value");
+    return zarri_edit_end_built(&edit, status, zarri_build_string, value);
+}
+
+ZARR_API zarr_status zarr_attr_set_bool(zarr_store *store, const char *path, const char *name, bool value,
+                                        const zarr_options *options, zarr_error *error) {
+    return zarr_attr_set_json(store, path, name, value ? "true" : "false", options, error);
+}
+
+ZARR_API zarr_status zarr_attr_set_int(zarr_store *store, const char *path, const char *name, int64_t value,
+                                       const zarr_options *options, zarr_error *error) {
+    char json[24];
+    zarri_text text = zarri_text_over(json, sizeof json);
+    zarri_text_print(&text, "%s%llu", value < 0 ? "-" : "", value < 0 ? 0 - ZARRI_ULL(value) : ZARRI_ULL(value));
+    return zarr_attr_set_json(store, path, name, json, options, error);
+}
+
+ZARR_API zarr_status zarr_attr_set_uint(zarr_store *store, const char *path, const char *name, uint64_t value,
+                                        const zarr_options *options, zarr_error *error) {
+    char json[24];
+    zarri_text text = zarri_text_over(json, sizeof json);
+    zarri_text_print(&text, "%llu", ZARRI_ULL(value));
+    return zarr_attr_set_json(store, path, name, json, options, error);
+}
+
+static void zarri_build_double(zarri_text *text, const void *value) {
+    uint64_t bits = 0;
+    memcpy(&bits, value, sizeof(double));
+    zarri_json_add_float(text, zarri_float_format_of(sizeof(double)), bits);
+}
+
+ZARR_API zarr_status zarr_attr_set_double(zarr_store *store, const char *path, const char *name, double value,
+                                          const zarr_options *options, zarr_error *error) {
+    zarri_edit edit;
+    return zarri_edit_end_built(&edit, zarri_edit_begin(&edit, store, path, name, options, error), zarri_build_double,
+                                &value);
+}
+
+static void zarri_build_doubles(zarri_text *text, const void *context) {
+    const zarri_bytes *values = (const zarri_bytes *)context;
+    zarri_text_add(text, "[", 1);
+    for (size_t at = 0; at < values->size; at += sizeof(double)) {
+        if (at > 0) zarri_text_add(text, ", ", 2);
+        zarri_build_double(text, values->data + at);
+    }
+    zarri_text_add(text, "]", 1);
+}
+
+ZARR_API zarr_status zarr_attr_set_doubles(zarr_store *store, const char *path, const char *name, const double *values,
+                                           size_t count, const zarr_options *options, zarr_error *error) {
+    const zarri_bytes list = zarri_bytes_of(values, count * sizeof *values);
+    zarri_edit edit;
+    zarr_status status = zarri_edit_begin(&edit, store, path, name, options, error);
+    if (status == ZARR_OK && values == NULL && count > 0)
+        status = ZARRI_FAIL(&edit.call, ZARR_ERR_ARGUMENT, "%s is NULL", "values");
+    return zarri_edit_end_built(&edit, status, zarri_build_doubles, &list);
+}
+
+#endif
+
+/* ---- src/api/children.c ---- */
+/* Lists a group's children. */
+
+/* Its path follows. */
+typedef struct zarri_child {
+    struct zarri_child *next;
+} zarri_child;
+
+static const char *zarri_child_path(const zarri_child *child) {
+    return (const char *)(child + 1);
+}
+
+static zarr_status zarri_collect_child(zarri_call *call, void *context, const char *key, const char *name,
+                                       bool is_prefix) {
+    zarri_child **first = (zarri_child **)context;
+    const size_t size = strlen(name);
+    if (!is_prefix || zarri_after(name, "._") != NULL || (size > 8 && strcmp(name + size - 8, ".partial") == 0))
+        return ZARR_OK;
+    zarri_child *child = (zarri_child *)zarri_allocate(call, sizeof *child + strlen(key) + 1);
+    if (child == NULL) return ZARR_ERR_MEMORY;
+    memcpy(child + 1, key, strlen(key) + 1);
+    child->next = *first;
+    *first = child;
+    return ZARR_OK;
+}
+
+static zarri_child *zarri_merge_children(zarri_child *a, zarri_child *b) {
+    zarri_child *merged = NULL, **end = &merged;
+    while (a != NULL && b != NULL) {
+        zarri_child **smaller = strcmp(zarri_child_path(a), zarri_child_path(b)) <= 0 ? &a : &b;
+        *end = *smaller;
+        end = &(*smaller)->next;
+        *smaller = *end;
+    }
+    *end = a != NULL ? a : b;
+    return merged;
+}
+
+/* A merge sort: runs[i] is empty or holds 2^i children. */
+static zarri_child *zarri_sort_children(zarri_child *rest) {
+    zarri_child *runs[8 * sizeof(size_t)] = {NULL}, *sorted = NULL;
+    while (rest != NULL) {
+        zarri_child *run = rest, **slot = runs;
+        rest = rest->next;
+        for (run->next = NULL; *slot != NULL; *slot++ = NULL) run = zarri_merge_children(*slot, run);
+        *slot = run;
+    }
+    for (size_t i = 0; i < ZARRI_COUNT(runs); i++) sorted = zarri_merge_children(runs[i], sorted);
+    return sorted;
+}
+
+static zarr_status zarri_visit_children(zarri_call *call, const zarri_child *child, zarr_child_visitor visit,
+                                        void *context) {
+    for (bool go_on = true; go_on && child != NULL; child = child->next) {
+        const char *path = zarri_child_path(child), *slash = strrchr(path, '/');
+        zarri_document document;
+        zarr_status status = zarri_document_find(call, &document, path);
+        if (status == ZARR_OK && document.text != NULL) status = zarri_document_check(call, &document);
+        const uint32_t kind = document.text != NULL ? document.kind : 0;
+        zarri_document_free(call, &document);
+        if (status != ZARR_OK) return status;
+        if (kind != 0) go_on = visit(context, slash != NULL ? slash + 1 : path, kind);
+    }
+    return ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_list(zarr_store *store, const char *path, zarr_child_visitor visit, void *context,
+                               const zarr_options *options, zarr_error *error) {
+    zarri_call call;
+    zarri_document group = ZARR_ZERO_INIT;
+    zarri_child *children = NULL;
+    char *clean;
+    zarri_call_begin(&call, store, options, error);
+    if (visit == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "visit");
+    zarr_status status = zarri_clean_path(&call, path, false, &clean);
+    if (status == ZARR_OK) status = zarri_document_open(&call, &group, clean, ZARR_NODE_GROUP);
+    zarri_document_free(&call, &group);
+    if (status == ZARR_OK) status = zarri_list(&call, clean, 0, zarri_collect_child, &children);
+    children = zarri_sort_children(children);
+    if (status == ZARR_OK) status = zarri_visit_children(&call, children, visit, context);
+    for (zarri_child *next; children != NULL; children = next) {
+        next = children->next;
+        zarri_release(call.allocator, children);
+    }
+    zarri_release(call.allocator, clean);
+    return status;
+}
+
+/* ---- src/api/create.c ---- */
+/* Creates and deletes arrays and groups. All that can be refused is checked before the store is touched. */
+#ifndef ZARR_NO_WRITE
+
+typedef struct zarri_new_node {
+    char *path;
+    uint32_t if_exists;
+    zarri_document document; /* The metadata to be. */
+    char *v2_attributes;
+    zarr_array *array; /* NULL for a group. */
+} zarri_new_node;
+
+static const char *zarri_metadata_name(uint32_t format, uint32_t kind) {
+    return !ZARRI_IS_V2(format) ? ZARRI_V3_NAME : kind == ZARR_NODE_ARRAY ? ZARRI_V2_ARRAY_NAME : ZARRI_V2_GROUP_NAME;
+}
+
+/* Gives the kind and format of the node at `path`, or 0 for both. */
+static zarr_status zarri_probe(zarri_call *call, const char *path, uint32_t *kind, uint32_t *format) {
+    zarri_document found;
+    zarr_status status = zarri_document_find(call, &found, path);
+    if (status == ZARR_OK && found.text != NULL) status = zarri_document_check(call, &found);
+    *kind = found.text != NULL ? found.kind : 0;
+    *format = found.text != NULL ? found.format : 0;
+    zarri_document_free(call, &found);
+    call->key = path;
+    return status;
+}
+
+typedef zarr_status (*zarri_ancestor_step)(zarri_call *call, const char *path, uint32_t *format);
+
+/* From the root down. `path` is cut short for each and then mended. */
+static zarr_status zarri_each_ancestor(zarri_call *call, char *path, zarri_ancestor_step step, uint32_t *format) {
+    for (char *end = *path != '\0' ? path : NULL; end != NULL; end = strchr(end + 1, '/')) {
+        const char kept = *end;
+        *end = '\0';
+        const zarr_status status = step(call, path, format);
+        *end = kept;
+        if (status != ZARR_OK) return status;
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_inspect_ancestor(zarri_call *call, const char *path, uint32_t *format) {
+    uint32_t kind, own_format;
+    ZARRI_TRY(zarri_probe(call, path, &kind, &own_format));
+    if (kind == ZARR_NODE_ARRAY) return ZARRI_FAIL(call, ZARR_ERR_TYPE, "this is an array, not a group");
+    if (kind != 0) *format = own_format;
+    return ZARR_OK;
+}
+
+static void zarri_build_group(zarri_text *text, const void *attributes) {
+    zarri_text_print(text, "{\n  \"zarr_format\": 3,\n  \"node_type\": \"group\",\n  \"attributes\": ");
+    zarri_json_add_value(text, (const char *)attributes);
+    zarri_text_print(text, "\n}\n");
+}
+
+static char *zarri_group_metadata(zarri_call *call, uint32_t format, const char *attributes) {
+    if (ZARRI_IS_V2(format)) return zarri_join(call, "", "{\n  \"zarr_format\": 2\n}\n");
+    return zarri_text_build(call, zarri_build_group, attributes != NULL ? zarri_json_root(attributes) : "{}");
+}
+
+static zarr_status zarri_ensure_group(zarri_call *call, const char *path, uint32_t *format) {
+    uint32_t found = 0;
+    zarri_lock lock;
+    ZARRI_TRY(zarri_inspect_ancestor(call, path, &found));
+    if (found != 0) return ZARR_OK;
+    ZARRI_TRY(zarri_lock_take(call, &lock, path, ZARR_LOCK_NODE_EXCLUSIVE));
+    zarr_status status = zarri_inspect_ancestor(call, path, &found);
+    if (status == ZARR_OK && found == 0) {
+        char *text = zarri_group_metadata(call, *format, NULL);
+        status = text != NULL ? zarri_put_below(call, path, zarri_metadata_name(*format, ZARR_NODE_GROUP), text)
+                              : ZARR_ERR_MEMORY;
+        status = zarri_barrier(call, status);
+        zarri_release(call->allocator, text);
+    }
+    zarri_lock_drop(call, &lock);
+    return status;
+}
+
+static zarr_status zarri_begin_node(zarri_call *call, zarri_new_node *node, const char *path, uint32_t format) {
+    uint32_t enclosing = 3;
+    ZARRI_TRY(zarri_clean_path(call, path, true, &node->path));
+    if (node->if_exists > ZARR_OVERWRITE || (format != 0 && format != 3 && !ZARRI_IS_V2(format)))
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", "format or if_exists is not valid");
+    ZARRI_TRY(zarri_each_ancestor(call, node->path, zarri_inspect_ancestor, &enclosing));
+    node->document.format = format != 0 ? format : enclosing;
+    call->key = node->path;
+    return ZARR_OK;
+}
+
+/* Parses the new metadata as if it had been stored. */
+static zarr_status zarri_check_node(zarri_call *call, zarri_new_node *node, uint32_t kind) {
+    zarri_document *document = &node->document;
+    if (document->text == NULL) return ZARR_ERR_MEMORY;
+    document->key = zarri_join(call, node->path, zarri_metadata_name(document->format, kind));
+    if (document->key == NULL) return ZARR_ERR_MEMORY;
+    call->key = document->key;
+    document->size = strlen(document->text);
+    document->kind = kind;
+    const size_t largest = ZARRI_MAX(document->size, node->v2_attributes != NULL ? strlen(node->v2_attributes) : 0);
+    ZARRI_TRY(zarri_check_metadata_size(call, largest));
+    ZARRI_TRY(zarri_document_check(call, document));
+    if (document->kind != kind) return ZARRI_FAIL(call, ZARR_ERR_TYPE, "this is a group, not an array");
+    return kind == ZARR_NODE_ARRAY ? zarri_array_from(call, node->path, document, &node->array) : ZARR_OK;
+}
+
+/* Takes the node that is there in place of the new one, if that is allowed. */
+static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node, zarri_document *existing) {
+    if (node->if_exists == ZARR_FAIL_IF_EXISTS)
+        return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "an array or group already exists here");
+    ZARRI_TRY(zarri_document_check(call, existing));
+    if (existing->kind != node->document.kind)
+        return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "%s already exists here",
+                          node->array != NULL ? "a group" : "an array");
+    if (node->array == NULL) return ZARR_OK;
+    const uint32_t dtype = node->array->meta.dtype, rank = node->array->meta.rank;
+    zarr_array_close(node->array);
+    ZARRI_TRY(zarri_array_open_document(call, node->path, existing, &node->array));
+    const zarri_meta *meta = &node->array->meta;
+    call->key = node->array->key;
+    if (meta->dtype == dtype && meta->rank == rank) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array is %s of rank %u, not %s of rank %u",
+                      zarr_dtype_name(meta->dtype), (unsigned)meta->rank, zarr_dtype_name(dtype), (unsigned)rank);
+}
+
+/* Sets `*vacant` if the way is clear for the new node. */
+static zarr_status zarri_settle_existing(zarri_call *call, zarri_new_node *node, bool *vacant) {
+    zarri_document existing;
+    zarr_status status = zarri_document_find(call, &existing, node->path);
+    const bool found = existing.text != NULL;
+    *vacant = !found || node->if_exists == ZARR_OVERWRITE;
+    if (status == ZARR_OK && !*vacant) status = zarri_accept_existing(call, node, &existing);
+    zarri_document_free(call, &existing);
+    call->key = node->path;
+    return status == ZARR_OK && found && *vacant ? zarri_delete_node(call, node->path, 0) : status;
+}
+
+static zarr_status zarri_publish_node(zarri_call *call, zarri_new_node *node) {
+    zarr_status status = node->array != NULL ? zarri_sweep_orphans(call, node->path, &node->array->meta) : ZARR_OK;
+    const bool v2 = ZARRI_IS_V2(node->document.format);
+    if (status == ZARR_OK && v2)
+        status = zarri_put_below(call, node->path, ZARRI_V2_ATTRIBUTES_NAME, node->v2_attributes);
+#ifndef ZARR_NO_V2
+    if (status == ZARR_OK && v2 && node->array != NULL)
+        status = zarri_complete_v2(call, &node->array->meta, node->path);
+#endif
+    call->key = node->document.key;
+    ZARRI_TRY(zarri_barrier(call, status));
+    status = zarri_put_text(call, node->document.text);
+    const zarr_status synced = zarri_barrier(call, status);
+    return status != ZARR_OK ? status : zarri_outcome_unknown(call, synced);
+}
+
+static zarr_status zarri_store_node(zarri_call *call, zarri_new_node *node) {
+    zarri_lock lock;
+    bool vacant = true;
+    if (node->if_exists != ZARR_OVERWRITE) ZARRI_TRY(zarri_settle_existing(call, node, &vacant));
+    if (!vacant) return ZARR_OK;
+    ZARRI_TRY(zarri_each_ancestor(call, node->path, zarri_ensure_group, &node->document.format));
+    ZARRI_TRY(zarri_lock_take(call, &lock, node->path, ZARR_LOCK_NODE_EXCLUSIVE));
+    zarr_status status = zarri_settle_existing(call, node, &vacant);
+    if (status == ZARR_OK && vacant) status = zarri_publish_node(call, node);
+    zarri_lock_drop(call, &lock);
+    return status;
+}
+
+static zarr_status zarri_end_node(zarri_call *call, zarri_new_node *node, zarr_status status, zarr_array **array) {
+    if (status == ZARR_OK && array != NULL) *array = node->array;
+    else zarr_array_close(node->array);
+    zarri_release(call->allocator, node->v2_attributes);
+    zarri_document_free(call, &node->document);
+    zarri_release(call->allocator, node->path);
+    return status;
+}
+
+static zarr_status zarri_take_metadata(zarri_call *call, zarri_new_node *node, const char *text) {
+    const char *root;
+    uint64_t format = 0;
+    ZARRI_TRY(zarri_json_check(call, text, strlen(text), true, &root));
+    node->document.format = zarri_json_unsigned(zarri_json_get(root, "zarr_format"), 3, &format) && format == 2 ? 2 : 3;
+    node->document.text = zarri_join(call, "", root);
+    return ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, const char *path,
+                                       const zarr_array_desc *desc, zarr_error *error) {
+    zarri_call call;
+    zarri_new_node node = ZARR_ZERO_INIT;
+    zarri_call_begin(&call, store, NULL, error);
+    if (array != NULL) *array = NULL;
+    if (desc == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "desc");
+    node.if_exists = desc->if_exists;
+    zarr_status status = zarri_begin_node(&call, &node, path, desc->format);
+    if (status == ZARR_OK && desc->metadata_json != NULL)
+        status = zarri_take_metadata(&call, &node, desc->metadata_json);
+    else if (status == ZARR_OK)
+        status = zarri_describe(&call, desc, node.document.format, &node.document.text, &node.v2_attributes);
+    if (status == ZARR_OK) status = zarri_check_node(&call, &node, ZARR_NODE_ARRAY);
+    if (status == ZARR_OK) status = zarri_store_node(&call, &node);
+    return zarri_end_node(&call, &node, status, array);
+}
+
+static zarr_status zarri_describe_group(zarri_call *call, zarri_new_node *node, const char *attributes) {
+    if (attributes != NULL) ZARRI_TRY(zarri_json_check_argument(call, "attributes", attributes, '{'));
+    if (attributes != NULL && ZARRI_IS_V2(node->document.format)) {
+        node->v2_attributes = zarri_join(call, "", zarri_json_root(attributes));
+        if (node->v2_attributes == NULL) return ZARR_ERR_MEMORY;
+    }
+    node->document.text = zarri_group_metadata(call, node->document.format, attributes);
+    return zarri_check_node(call, node, ZARR_NODE_GROUP);
+}
+
+ZARR_API zarr_status zarr_group_create(zarr_store *store, const char *path, const zarr_group_desc *desc,
+                                       zarr_error *error) {
+    static const zarr_group_desc defaults = ZARR_ZERO_INIT;
+    zarri_call call;
+    zarri_new_node node = ZARR_ZERO_INIT;
+    zarri_call_begin(&call, store, NULL, error);
+    if (desc == NULL) desc = &defaults;
+    node.if_exists = desc->if_exists;
+    zarr_status status = zarri_begin_node(&call, &node, path, desc->format);
+    if (status == ZARR_OK) status = zarri_describe_group(&call, &node, desc->attributes);
+    if (status == ZARR_OK) status = zarri_store_node(&call, &node);
+    return zarri_end_node(&call, &node, status, NULL);
+}
+
+ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path) {
+    zarri_document found;
+    zarr_status status = zarri_document_find(call, &found, path);
+    if (status == ZARR_OK && found.text == NULL) status = zarri_document_check(call, &found);
+    zarri_document_free(call, &found);
+    call->key = path;
+    return status;
+}
+
+ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error) {
+    zarri_call call;
+    zarri_lock lock = ZARR_ZERO_INIT;
+    char *clean;
+    zarri_call_begin(&call, store, options, error);
+    zarr_status status = zarri_clean_path(&call, path, false, &clean);
+    if (status == ZARR_OK) status = zarri_expect_node(&call, clean);
+    if (status == ZARR_OK) status = zarri_lock_take(&call, &lock, clean, ZARR_LOCK_NODE_EXCLUSIVE);
+    if (status == ZARR_OK) status = zarri_expect_node(&call, clean);
+    if (status == ZARR_OK) status = zarri_delete_node(&call, clean, 0);
+    zarri_lock_drop(&call, &lock);
+    zarri_release(call.allocator, clean);
+    return status;
+}
+
+#endif
+
+/* ---- src/api/items.c ---- */
+/* Reads, writes and appends values of variable length. The engine gets a list of where each item is. */
+
+/* Ties the job's box to a new list, which the caller frees. */
+static zarr_status zarri_bind_item_list(zarri_job *job, zarri_bytes **list) {
+    const uint64_t size = zarri_multiply(zarri_job_values(job), sizeof **list);
+    if (job->options->strides != NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "items cannot have strides");
+    *list = (zarri_bytes *)zarri_allocate(job->call, size);
+    if (*list == NULL) return ZARR_ERR_MEMORY;
+    zarri_job_use_items(job);
+    return zarri_job_bind(job, *list, (size_t)size, NULL, false);
+}
+
+/* The offsets and the bytes share one allocation. */
+static zarr_status zarri_pack_items(zarri_call *call, const zarri_bytes *list, size_t count, zarr_items *items) {
+    uint64_t size = 0;
+    for (size_t i = 0; i < count; i++) size = zarri_add(size, list[i].size);
+    uint64_t *offsets = (uint64_t *)zarri_allocate(call, zarri_add(size, ((uint64_t)count + 1) * sizeof *offsets));
+    if (offsets == NULL) return ZARR_ERR_MEMORY;
+    uint8_t *data = (uint8_t *)(offsets + count + 1);
+    offsets[0] = 0;
+    for (size_t i = 0; i < count; i++) {
+        memcpy(data + (size_t)offsets[i], list[i].data, list[i].size);
+        offsets[i + 1] = offsets[i] + list[i].size;
+    }
+    const zarr_items packed = {data, (size_t)size, offsets, count};
+    *items = packed;
+    return ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_read_items(zarr_array *array, const zarr_region *region, zarr_items *items,
+                                     const zarr_options *options, zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    zarri_bytes *list = NULL;
+    if (items != NULL) memset(items, 0, sizeof *items);
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, options, error));
+    zarri_job_select(&job, region);
+    zarr_status status =
+        items != NULL ? zarri_expect_values(&job, true) : ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "items");
+    if (status == ZARR_OK) status = zarri_job_check_bounds(&job, ZARR_ERR_RANGE);
+    if (status == ZARR_OK) status = zarri_bind_item_list(&job, &list);
+    if (status == ZARR_OK) status = zarri_checked_read(&job);
+    if (status == ZARR_OK) status = zarri_pack_items(&call, list, (size_t)zarri_job_values(&job), items);
+    zarri_free_item_blocks(&job);
+    zarri_release(call.allocator, list);
+    zarri_job_end(&job);
+    return status;
+}
+
+ZARR_API void zarr_items_free(zarr_array *array, zarr_items *items) {
+    if (array == NULL || items == NULL) return;
+    zarri_release(&array->store->allocator, items->offsets);
+    memset(items, 0, sizeof *items);
+}
+
+#ifndef ZARR_NO_WRITE
+static zarr_status zarri_expect_items(zarri_job *job, const zarr_items *items) {
+    if (items == NULL || (items->count > 0 && items->offsets == NULL) || (items->data_size > 0 && items->data == NULL))
+        return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s is NULL", "items, or a pointer in it,");
+    return zarri_expect_values(job, true);
+}
+
+static zarr_status zarri_unpack_items(zarri_job *job, const zarr_items *items, zarri_bytes **list) {
+    const uint8_t *data = items->data != NULL ? (const uint8_t *)items->data : (const uint8_t *)"";
+    if (items->count != zarri_job_values(job))
+        return ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "there are %zu items; the region has %llu", items->count,
+                          ZARRI_ULL(zarri_job_values(job)));
+    ZARRI_TRY(zarri_bind_item_list(job, list));
+    for (size_t i = 0; i < items->count; i++) {
+        const uint64_t start = items->offsets[i], end = items->offsets[i + 1];
+        if (start > end || end > items->data_size)
+            return ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "item %zu lies outside the data", i);
+        (*list)[i] = zarri_bytes_of(data + (size_t)start, (size_t)(end - start));
+        if (job->meta->dtype == ZARR_STRING && !zarri_is_utf8((*list)[i].data, (*list)[i].size))
+            return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "item %zu is not UTF-8", i);
+    }
+    return ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_write_items(zarr_array *array, const zarr_region *region, const zarr_items *items,
+                                      const zarr_options *options, zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    zarri_bytes *list = NULL;
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, options, error));
+    zarri_job_select(&job, region);
+    zarr_status status = zarri_expect_items(&job, items);
+    if (status == ZARR_OK) status = zarri_unpack_items(&job, items, &list);
+    if (status == ZARR_OK) status = zarri_locked_write(&job);
+    zarri_release(call.allocator, list);
+    zarri_job_end(&job);
+    return status;
+}
+
+ZARR_API zarr_status zarr_append_items(zarr_array *array, const zarr_items *items, uint64_t *position,
+                                       const zarr_options *options, zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    zarri_bytes *list = NULL;
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, options, error));
+    zarr_status status = zarri_expect_items(&job, items);
+    if (status == ZARR_OK) status = zarri_select_rows(&job, items->count, 1);
+    if (status == ZARR_OK) status = zarri_unpack_items(&job, items, &list);
+    if (status == ZARR_OK) status = zarri_locked_append(&job, array, position);
+    zarri_release(call.allocator, list);
+    zarri_job_end(&job);
+    return status;
+}
+#endif
+
+/* ---- src/api/memory.c ---- */
+/* The most working memory that a call takes: the sum of the buffers that the engine keeps until the call ends. */
+
+static uint64_t zarri_allocation(uint64_t size) {
+    return zarri_add(size, ZARRI_ALLOCATION_OVERHEAD);
+}
+
+/* What a level's unit can take when stored. */
+static uint64_t zarri_stored_size(const zarri_meta *meta, const zarri_level *level, bool with_codecs) {
+    uint64_t size = zarri_level_size(meta, level);
+    if (level->inner != NULL)
+        size = zarri_add(size, zarri_multiply(size / ZARRI_INDEX_ENTRY, zarri_stored_size(meta, level->inner, true)));
+    for (size_t i = 0; with_codecs && i < level->chain.count; i++) size = zarri_encoded_room(size);
+    return size;
+}
+
+/* A buffer that doubles as it fills leaves its earlier selves behind, as holes. */
+static uint64_t zarri_growing(uint64_t size) {
+    return zarri_multiply(zarri_add(size, 16 * ZARRI_ALLOCATION_OVERHEAD), 4);
+}
+
+static uint64_t zarri_stage_memory(const zarr_store *store, const zarri_meta *meta, const zarri_level *level,
+                                   bool writing) {
+    const zarri_chain *chain = &level->chain;
+    const uint64_t size = zarri_stored_size(meta, level, true);
+    const uint64_t request = store->driver.request_bytes;
+    size_t compressors = 0;
+    for (size_t i = 0; i < chain->count; i++) compressors += !chain->codecs[i].kind->is_trailer;
+    if (level->inner != NULL && chain->count == 0) return 0;
+    /* Sizes between codecs are guessed, and the guesses grow fourfold. */
+    if (level->inner != NULL || compressors > 1 || (compressors == 1 && chain->codecs->kind->is_trailer))
+        return zarri_multiply(zarri_growing(size), 4);
+    if (chain->count == 0) return zarri_allocation(ZARRI_MIN(size, request));
+    const bool blosc = zarri_codec_is(chain->codecs, "blosc");
+    if (blosc && chain->count == 1 && !writing) {
+        const uint64_t block =
+            zarri_encoded_room(zarri_blosc_largest_block(store, (size_t)zarri_level_size(meta, level)));
+        return zarri_allocation(ZARRI_MAX(block, ZARRI_MIN(size, ZARRI_MAX(request, store->driver.gap_bytes))));
+    }
+    return zarri_multiply(zarri_allocation(size), blosc ? 1 : 2);
+}
+
+static uint64_t zarri_level_memory(const zarr_store *store, const zarri_meta *meta, const zarri_level *level,
+                                   uint32_t depth, bool writing) {
+    const uint64_t size = zarri_level_size(meta, level), unencoded = zarri_stored_size(meta, level, false);
+    const uint64_t request = zarri_allocation(store->driver.request_bytes);
+    uint64_t total = zarri_add(zarri_stage_memory(store, meta, level, writing),
+                               level->inner != NULL || writing ? zarri_allocation(size) : 0);
+    for (size_t i = 0; i < level->chain.count; i++)
+        total = zarri_add(total, zarri_codec_memory(store, &level->chain.codecs[i],
+                                                    (size_t)ZARRI_MIN(unencoded, SIZE_MAX / 2), writing));
+    if (level->inner == NULL) return total;
+    total = zarri_add(total, (writing ? 2U : ZARRI_FOR_SPEED) * request);
+#ifndef ZARR_NO_WRITE
+    if (writing && !zarri_level_streams(store, level, depth)) total = zarri_add(total, zarri_growing(unencoded));
+#endif
+    return zarri_add(total, zarri_level_memory(store, meta, level->inner, depth + 1, writing));
+}
+
+ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, const zarr_options *options) {
+    const zarr_store *store = array->store;
+    const zarri_meta *meta = &array->meta;
+    const bool writing = purpose != ZARR_TO_READ;
+    const uint32_t threads = zarri_threads_allowed(store, options);
+    if (meta->variable) return UINT64_MAX;
+    zarri_enter(store);
+    const uint64_t text = zarri_allocation(array->text_size + meta->rank * sizeof ", 9223372036854775807");
+    zarri_leave(store);
+    uint64_t worker =
+        zarri_allocation(sizeof(zarri_worker) + zarri_worker_memory(array) + 16) + store->driver.memory_bytes;
+    worker = zarri_add(worker, zarri_level_memory(store, meta, &meta->top, 0, writing));
+    if (threads > 1) worker = zarri_add(worker, sizeof(zarr_error));
+    if (threads > 1 && writing && meta->top.inner != NULL) {
+        const size_t chunks = zarri_round_chunks((size_t)zarri_level_size(meta, zarri_chunk_level(meta)));
+        worker =
+            zarri_add(worker, zarri_multiply(zarri_growing(zarri_stored_size(meta, meta->top.inner, true)), chunks));
+    }
+    /* Workers are dismissed before the metadata is parsed or rewritten. */
+    const uint64_t metadata = text + store->driver.memory_bytes + meta->allocated;
+    const uint64_t job = zarri_allocation(meta->rank * (sizeof(uint64_t) + sizeof(zarri_axis))) +
+                         2 * zarri_allocation(zarri_key_capacity(meta, array->path) + 32);
+    return zarri_add(job + (writing ? text : 0), ZARRI_MAX(metadata, zarri_multiply(worker, threads)));
+}
+
+/* ---- src/api/node.c ---- */
+/* Snapshots of a node's metadata, and the getters for its attributes. */
+
+struct zarr_node {
+    zarr_store *store;
+    zarri_document document;
+    char *attributes;
+};
+
+ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *path, const zarri_document *node,
+                                                zarri_document *extra, const char **object) {
+    if (ZARRI_IS_V2(node->format)) ZARRI_TRY(zarri_document_open_attributes(call, extra, path));
+    *object = ZARRI_IS_V2(node->format) ? extra->root : zarri_json_get(node->root, "attributes");
+    return *object == NULL || **object == '{'
+               ? ZARR_OK
+               : ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "attributes", *object, "expected an object");
+}
+
+static zarr_status zarri_node_load(zarri_call *call, zarr_node *node, const char *path) {
+    zarri_document extra = ZARR_ZERO_INIT;
+    const char *object = NULL;
+    ZARRI_TRY(zarri_document_open(call, &node->document, path, 0));
+    zarr_status status = zarri_find_attributes(call, path, &node->document, &extra, &object);
+    if (status == ZARR_OK) {
+        if (object == NULL) object = "{}";
+        const size_t size = (size_t)(zarri_json_end(object) - object);
+        node->attributes = (char *)zarri_allocate_zeroed(call, size + 1, true);
+        if (node->attributes != NULL) memcpy(node->attributes, object, size);
+        else status = ZARR_ERR_MEMORY;
+    }
+    zarri_document_free(call, &extra);
+    return status;
+}
+
+ZARR_API zarr_status zarr_node_open(zarr_node **node, zarr_store *store, const char *path, const zarr_options *options,
+                                    zarr_error *error) {
+    zarri_call call;
+    char *clean;
+    zarri_call_begin(&call, store, options, error);
+    if (node == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "node");
+    zarr_status status = zarri_clean_path(&call, path, false, &clean);
+    *node = status == ZARR_OK ? (zarr_node *)zarri_allocate_zeroed(&call, sizeof **node, true) : NULL;
+    if (*node != NULL) (*node)->store = store;
+    if (status == ZARR_OK) status = *node != NULL ? zarri_node_load(&call, *node, clean) : ZARR_ERR_MEMORY;
+    zarri_release(call.allocator, clean);
+    if (status == ZARR_OK) return ZARR_OK;
+    zarr_node_close(*node);
+    *node = NULL;
+    return status;
+}
+
+ZARR_API void zarr_node_close(zarr_node *node) {
+    zarri_call call;
+    if (node == NULL) return;
+    zarri_call_begin(&call, node->store, NULL, NULL);
+    zarri_document_free(&call, &node->document);
+    zarri_release(call.allocator, node->attributes);
+    zarri_release(call.allocator, node);
+}
+
+ZARR_API uint32_t zarr_node_kind(const zarr_node *node) {
+    return node->document.kind;
+}
+
+ZARR_API uint32_t zarr_node_format(const zarr_node *node) {
+    return node->document.format;
+}
+
+ZARR_API const char *zarr_node_metadata(const zarr_node *node) {
+    return node->document.root;
+}
+
+ZARR_API const char *zarr_node_attributes(const zarr_node *node) {
+    return node->attributes;
+}
+
+typedef struct zarri_lookup {
+    zarri_call call;
+    const char *name;
+    const char *value;
+} zarri_lookup;
+
+static zarr_status zarri_look_up(zarri_lookup *lookup, const zarr_node *node, const char *name, const void *out,
+                                 zarr_error *error) {
+    zarri_call_begin(&lookup->call, NULL, NULL, error);
+    if (node == NULL || name == NULL || out == NULL)
+        return ZARRI_FAIL(&lookup->call, ZARR_ERR_ARGUMENT, "%s is NULL", "an argument");
+    lookup->call.key = node->document.key;
+    lookup->name = name;
+    lookup->value = zarri_json_member(node->attributes, name);
+    return lookup->value != NULL ? ZARR_OK
+                                 : ZARRI_FAIL(&lookup->call, ZARR_ERR_NOT_FOUND, "there is no attribute \"%s\"", name);
+}
+
+static zarr_status zarri_expect(zarri_lookup *lookup, bool matches, const char *expected) {
+    return matches ? ZARR_OK : ZARRI_JSON_FAIL(&lookup->call, ZARR_ERR_TYPE, lookup->name, lookup->value, expected);
+}
+
+static zarr_status zarri_expect_room(zarri_lookup *lookup, size_t needed, size_t available) {
+    if (needed <= available) return ZARR_OK;
+    zarri_report(&lookup->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; \"%s\" needs %zu", available, lookup->name,
+                 needed);
+    zarri_note_needed(&lookup->call, needed);
+    return ZARR_ERR_BUFFER;
+}
+
+ZARR_API zarr_status zarr_attr_get_json(const zarr_node *node, const char *name, const char **json, size_t *size,
+                                        zarr_error *error) {
+    zarri_lookup lookup;
+    ZARRI_TRY(zarri_look_up(&lookup, node, name, size != NULL ? json : NULL, error));
+    *json = lookup.value;
+    *size = (size_t)(zarri_json_end(lookup.value) - lookup.value);
+    return ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_attr_get_string(const zarr_node *node, const char *name, char *out, size_t capacity,
+                                          size_t *length, zarr_error *error) {
+    zarri_lookup lookup;
+    ZARRI_TRY(zarri_look_up(&lookup, node, name, capacity > 0 ? out : "", error));
+    ZARRI_TRY(zarri_expect(&lookup, *lookup.value == '"', "expected a string"));
+    zarri_text text = zarri_text_over(out, capacity);
+    zarri_json_unescape(&text, lookup.value);
+    if (length != NULL) *length = text.size;
+    return zarri_expect_room(&lookup, text.size + 1, capacity);
+}
+
+ZARR_API zarr_status zarr_attr_get_bool(const zarr_node *node, const char *name, bool *value, zarr_error *error) {
+    zarri_lookup lookup;
+    ZARRI_TRY(zarri_look_up(&lookup, node, name, value, error));
+    ZARRI_TRY(zarri_expect(&lookup, *lookup.value == 't' || *lookup.value == 'f', "expected true or false"));
+    *value = *lookup.value == 't';
+    return ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_attr_get_int(const zarr_node *node, const char *name, int64_t *value, zarr_error *error) {
+    zarri_lookup lookup;
+    uint64_t magnitude = 0;
+    bool negative = false;
+    ZARRI_TRY(zarri_look_up(&lookup, node, name, value, error));
+    const bool whole = *lookup.value != '"' && zarri_json_integer(lookup.value, &magnitude, &negative);
+    ZARRI_TRY(
+        zarri_expect(&lookup, whole && magnitude - negative <= INT64_MAX, "expected a whole number that fits int64"));
+    *value = negative ? -(int64_t)(magnitude - 1) - 1 : (int64_t)magnitude;
+    return ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_attr_get_uint(const zarr_node *node, const char *name, uint64_t *value, zarr_error *error) {
+    zarri_lookup lookup;
+    uint64_t number = 0;
+    ZARRI_TRY(zarri_look_up(&lookup, node, name, value, error));
+    const bool whole = *lookup.value != '"' && zarri_json_unsigned(lookup.value, UINT64_MAX, &number);
+    ZARRI_TRY(zarri_expect(&lookup, whole, "expected a whole number that fits uint64"));
+    *value = number;
+    return ZARR_OK;
+}
+
+static bool zarri_take_double(const char *json, double *value) {
+    uint64_t bits = 0;
+    if (*json == '"' && zarri_json_choice(json, "NaN\0Infinity\0-Infinity\0") < 0) return false;
+    if (!zarri_json_float(json, zarri_float_format_of(sizeof bits), &bits)) return false;
+    memcpy(value, &bits, sizeof *value);
+    return true;
+}
+
+ZARR_API zarr_status zarr_attr_get_double(const zarr_node *node, const char *name, double *value, zarr_error *error) {
+    zarri_lookup lookup;
+    ZARRI_TRY(zarri_look_up(&lookup, node, name, value, error));
+    return zarri_expect(&lookup, zarri_take_double(lookup.value, value), "expected a number");
+}
+
+ZARR_API zarr_status zarr_attr_get_doubles(const zarr_node *node, const char *name, double *values, size_t capacity,
+                                           size_t *count, zarr_error *error) {
+    zarri_lookup lookup;
+    ZARRI_TRY(zarri_look_up(&lookup, node, name, values != NULL || capacity == 0 ? count : NULL, error));
+    ZARRI_TRY(zarri_expect(&lookup, *lookup.value == '[', "expected a list of numbers"));
+    *count = zarri_json_count(lookup.value);
+    ZARRI_TRY(zarri_expect_room(&lookup, *count * sizeof *values, ZARRI_MIN(capacity, *count) * sizeof *values));
+    const char *element = zarri_json_first(lookup.value);
+    for (size_t i = 0; i < *count && i < capacity; i++, element = zarri_json_next(element))
+        ZARRI_TRY(zarri_expect(&lookup, zarri_take_double(element, &values[i]), "expected a list of numbers"));
+    return ZARR_OK;
+}
+
+static void zarri_build_name(zarri_text *text, const void *name) {
+    zarri_json_unescape(text, (const char *)name);
+}
+
+ZARR_API zarr_status zarr_attr_each(const zarr_node *node, zarr_attr_visitor visit, void *context, zarr_error *error) {
+    zarri_call call;
+    zarri_call_begin(&call, node != NULL ? node->store : NULL, NULL, error);
+    if (node == NULL || visit == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "an argument");
+    call.key = node->document.key;
+    for (const char *member = zarri_json_first(node->attributes); member != NULL;) {
+        const char *value = zarri_json_next(member);
+        char *name = zarri_text_build(&call, zarri_build_name, member);
+        if (name == NULL) return ZARR_ERR_MEMORY;
+        member = visit(context, name, value, (size_t)(zarri_json_end(value) - value)) ? zarri_json_next(value) : NULL;
+        zarri_release(call.allocator, name);
+    }
+    return ZARR_OK;
+}
+
+/* ---- src/api/values.c ---- */
+/* Reads, writes and appends values of a fixed size. */
+
+ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable) {
+    if (job->meta->variable == variable) return ZARR_OK;
+    return ZARRI_FAIL(job->call, ZARR_ERR_TYPE, "%s values need the functions with%s _items",
+                      zarr_dtype_name(job->meta->dtype), variable ? "out" : "");
+}
+
+/* The check comes last so that it covers the whole read. If it fails, it explains a damaged chunk too. */
+ZARRI_PRIVATE zarr_status zarri_checked_read(zarri_job *job) {
+    zarri_call *call = job->call;
+    zarr_error *error = call->error;
+    zarri_document document;
+    const zarr_status status = zarri_job_run(job, zarri_read_object);
+    if (!job->meta->variable) zarri_job_dismiss(job);
+    if (call->store->options.unchanging || (status != ZARR_OK && status != ZARR_ERR_CORRUPT)) return status;
+    if (status != ZARR_OK) call->error = NULL;
+    zarr_status current = zarri_job_reload(job, &document);
+    zarri_document_free(call, &document);
+    if (current == ZARR_OK) current = zarri_job_check_bounds(job, ZARR_ERR_STALE);
+    call->error = error;
+    if (status == ZARR_OK) return current;
+    return current == ZARR_ERR_STALE
+               ? ZARRI_FAIL(call, ZARR_ERR_STALE, "the array was %s since it was opened", "replaced")
+               : status;
+}
+
+ZARR_API zarr_status zarr_read(zarr_array *array, const zarr_region *region, void *out, size_t out_size,
+                               const zarr_options *options, zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    zarr_status status = zarri_job_begin(&job, &call, array, options, error);
+    if (status != ZARR_OK) return status;
+    zarri_job_select(&job, region);
+    status = zarri_expect_values(&job, false);
+    if (status == ZARR_OK) status = zarri_job_check_bounds(&job, ZARR_ERR_RANGE);
+    if (status == ZARR_OK) status = zarri_job_bind(&job, out, out_size, job.options->strides, true);
+    if (status == ZARR_OK) status = zarri_checked_read(&job);
+    zarri_job_end(&job);
+    return status;
+}
+
+#ifndef ZARR_NO_WRITE
+/* Other readers refuse a chunk in which a bool is neither 0 nor 1. */
+ZARRI_OWN_FRAME static zarr_status zarri_check_bools(zarri_job *job) {
+    zarri_walk walk;
+    unsigned seen = 0;
+    if (job->meta->dtype != ZARR_BOOL || zarri_job_values(job) == 0) return ZARR_OK;
+    zarri_loop *loops = (zarri_loop *)zarri_allocate(job->call, job->rank * sizeof *loops);
+    if (loops == NULL) return ZARR_ERR_MEMORY;
+    zarri_box_walk(job, &job->box, NULL, loops, &walk);
+    for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
+        for (size_t row = 0; row < rows.count; row++)
+            for (size_t i = 0; i < rows.size; i++) seen |= rows.user[row * rows.user_pitch + i];
+    zarri_release(job->call->allocator, loops);
+    return seen <= 1 ? ZARR_OK : ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "a bool must be 0 or 1");
+}
+
+ZARR_API zarr_status zarr_write(zarr_array *array, const zarr_region *region, const void *data, size_t size,
+                                const zarr_options *options, zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    zarr_status status = zarri_job_begin(&job, &call, array, options, error);
+    if (status != ZARR_OK) return status;
+    zarri_job_select(&job, region);
+    status = zarri_expect_values(&job, false);
+    if (status == ZARR_OK) status = zarri_job_bind(&job, data, size, job.options->strides, false);
+    /* A region that is too large for the array is usually too large for the buffer as well. */
+    if (status == ZARR_ERR_BUFFER && zarri_job_check_bounds(&job, ZARR_ERR_RANGE) != ZARR_OK) status = ZARR_ERR_RANGE;
+    if (status == ZARR_OK) status = zarri_check_bools(&job);
+    if (status == ZARR_OK) status = zarri_locked_write(&job);
+    zarri_job_end(&job);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, size_t size, size_t value_size) {
+    const zarr_options *options = job->options;
+    if (options->axis >= job->rank)
+        return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the array has no axis %u to append along",
+                          (unsigned)options->axis);
+    zarri_job_select(job, NULL);
+    zarri_axis *rows = &job->box.axes[options->axis];
+    rows->count = 1;
+    const uint64_t row_size = zarri_multiply(zarri_job_values(job), value_size);
+    rows->count = options->rows;
+    if (options->rows != 0 || size == 0) return ZARR_OK;
+    if (options->strides != NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "an append with strides needs rows");
+    if (row_size == 0 || size % row_size != 0)
+        return ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "%zu %s are no whole number of rows of %llu", size,
+                          job->meta->variable ? "items" : "bytes", ZARRI_ULL(row_size));
+    rows->count = size / row_size;
+    return ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_append(zarr_array *array, const void *data, size_t size, uint64_t *position,
+                                 const zarr_options *options, zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    zarr_status status = zarri_job_begin(&job, &call, array, options, error);
+    if (status != ZARR_OK) return status;
+    status = zarri_expect_values(&job, false);
+    if (status == ZARR_OK) status = zarri_select_rows(&job, size, job.meta->value_size);
+    if (status == ZARR_OK) status = zarri_job_bind(&job, data, size, job.options->strides, false);
+    if (status == ZARR_OK) status = zarri_check_bools(&job);
+    if (status == ZARR_OK) status = zarri_locked_append(&job, array, position);
+    zarri_job_end(&job);
+    return status;
+}
+
+ZARR_API zarr_status zarr_resize(zarr_array *array, const uint64_t *shape, uint32_t rank, const zarr_options *options,
+                                 zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, options, error));
+    zarr_status status = ZARR_OK;
+    if (job.meta->variable) zarri_job_use_items(&job);
+    if (rank != job.rank || (shape == NULL && rank > 0))
+        status = ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "the new shape has %u axes; the array has %u",
+                            shape != NULL ? (unsigned)rank : 0U, (unsigned)job.rank);
+    else if (rank > 0) status = zarri_locked_resize(&job, array, shape);
+    zarri_job_end(&job);
+    return status;
+}
+#endif
+#endif
