@@ -85,6 +85,11 @@ ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_lev
     zarri_job *job = worker->job;
     zarri_shard shard;
     ZARRI_TRY(zarri_shard_open(worker, &shard, level, depth, source));
+    for (size_t number = 0; job->rehearsing && number < shard.entries; number++) { /* A write copies them all. */
+        zarri_source part;
+        const zarri_source *found;
+        ZARRI_TRY(zarri_shard_find(worker, &shard, number, &part, &found));
+    }
     const uint64_t chunks = zarri_box_cells(job, shard.box, level->inner);
     if (!ZARRI_FOR_SPEED || depth > 0 || !job->within_shards) return zarri_read_chunks(worker, &shard, 0, chunks);
     const zarri_slices slices = {&shard, chunks,

@@ -1,0 +1,109 @@
+/* Blosc frames both ways against c-blosc, for every type size, shuffle and compressor, and awkward lengths. */
+#define ZARR_IMPLEMENTATION
+#define CHECK_IMPLEMENTATION
+#include "check.h"
+
+#include <blosc.h>
+
+enum { MAX_SIZE = 700000, FRAMES = 1500 };
+
+static const char *const compressors[] = {"blosclz", "lz4", "lz4hc", "zlib", "zstd"};
+static const char *const shuffles[] = {"noshuffle", "shuffle", "bitshuffle"};
+static uint8_t values[MAX_SIZE], frame[MAX_SIZE + BLOSC_MAX_OVERHEAD], out[MAX_SIZE];
+static uint64_t seed = 5;
+
+static struct {
+    const char *compressor;
+    int level, shuffle;
+    size_t size, type_size, block_size;
+    char codecs[256];
+    zarr_store *store;
+    zarr_array *array;
+} trial;
+
+static size_t below(size_t limit) {
+    return next_random(&seed) % limit;
+}
+
+/* Stretches of noise, of runs, and of copies from near and far. */
+static void make_values(void) {
+    const size_t noisiness = 1 + below(8);
+    for (size_t at = 0; at < trial.size;) {
+        const size_t distance = below(3) == 0 ? 1 + below(20) : 1 + below(70000),
+                     end = at + 1 + below(below(4) == 0 ? 2000 : 30);
+        const bool noise = below(noisiness) == 0;
+        for (; at < end && at < trial.size; at++)
+            values[at] = (uint8_t)(noise ? below(256) : at >= distance ? values[at - distance] : at % 3);
+    }
+    values[0] = 1;
+}
+
+static void begin_trial(void) {
+    trial.compressor = compressors[below(COUNT(compressors))];
+    trial.level = (int)below(below(10) == 0 ? 9 : 6);
+    trial.shuffle = (int)below(3);
+    trial.type_size = below(2) ? (size_t)1 << below(5) : 1 + below(below(4) == 0 ? 300 : 20);
+    trial.size = 1 + below(below(25) == 0 ? MAX_SIZE - 3000 : below(3) == 0 ? 300 : 30000);
+    if (below(2)) trial.size += 8 * trial.type_size - trial.size % (8 * trial.type_size);
+    trial.block_size = below(2) * below(9000);
+    snprintf(trial.codecs, sizeof trial.codecs,
+             "[\"bytes\", {\"name\": \"blosc\", \"configuration\": {\"cname\": \"%s\", \"clevel\": %d, \"shuffle\": "
+             "\"%s\", \"typesize\": %zu, \"blocksize\": %zu}}]",
+             trial.compressor, trial.level, shuffles[trial.shuffle], trial.type_size, trial.block_size);
+    const zarr_array_desc desc = {
+        .dtype = ZARR_UINT8, .rank = 1, .shape = {trial.size}, .chunks = {trial.size}, .codecs_json = trial.codecs};
+    REQUIRE(zarr_store_open_memory(&trial.store, NULL, &last_error));
+    REQUIRE(zarr_array_create(&trial.array, trial.store, "", &desc, &last_error));
+    make_values();
+}
+
+static void end_trial(void) {
+    zarr_array_close(trial.array);
+    zarr_store_close(trial.store, NULL);
+}
+
+static void test_c_blosc_reads_our_frames(void) {
+    for (int i = 0; i < FRAMES; i++) {
+        zarr_value stored = {0};
+        size_t size = 0;
+        begin_trial();
+        const zarr_driver *driver = zarr_store_driver(trial.store);
+        REQUIRE(zarr_write(trial.array, NULL, values, trial.size, NULL, &last_error));
+        REQUIRE(driver->open(driver->context, "c/0", &(zarr_read_hint){0}, &stored, &last_error));
+        CHECK_EQUAL(trial.codecs, blosc_cbuffer_validate(stored.bytes, (size_t)stored.size, &size), 0);
+        CHECK(trial.codecs, stored.size <= trial.size + BLOSC_MAX_OVERHEAD);
+        CHECK_EQUAL(trial.codecs, blosc_decompress_ctx(stored.bytes, out, trial.size, 1), trial.size);
+        CHECK(trial.codecs, memcmp(out, values, trial.size) == 0);
+        driver->close(driver->context, &stored);
+        end_trial();
+    }
+}
+
+/* On several threads, c-blosc stores blocks in the order in which they finish. */
+static void test_we_read_c_blosc_frames(void) {
+    for (int i = 0; i < FRAMES; i++) {
+        zarr_batch batch = {0};
+        void *writer;
+        begin_trial();
+        const zarr_driver *driver = zarr_store_driver(trial.store);
+        const int size = blosc_compress_ctx(trial.level, trial.shuffle, trial.type_size, trial.size, values, frame,
+                                            trial.size + BLOSC_MAX_OVERHEAD, trial.compressor, trial.block_size,
+                                            i % 10 == 0 ? 3 : 1);
+        REQUIRE(driver->begin(driver->context, &batch, "c/0", &writer, &last_error));
+        REQUIRE(driver->write(driver->context, writer, frame, (size_t)size, &last_error));
+        REQUIRE(driver->commit(driver->context, writer, NULL, &last_error));
+        CHECK_OK(trial.codecs, zarr_read(trial.array, NULL, out, trial.size, NULL, &last_error));
+        CHECK(trial.codecs, memcmp(out, values, trial.size) == 0);
+        const size_t start = below(trial.size), count = 1 + below(trial.size - start);
+        CHECK_OK(trial.codecs, zarr_read(trial.array, &(zarr_region){.start = {start}, .count = {count}}, out, count,
+                                         NULL, &last_error));
+        CHECK(trial.codecs, memcmp(out, values + start, count) == 0);
+        end_trial();
+    }
+}
+
+int main(void) {
+    RUN(test_c_blosc_reads_our_frames);
+    RUN(test_we_read_c_blosc_frames);
+    return finish_tests();
+}

@@ -1,0 +1,24 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def command():
+    """Runs the zarr command and returns its output; for a failure, checks its form and returns the message."""
+    program = Path(os.environ.get("ZARR_COMMAND") or Path(os.environ.get("BUILD", "build"), "zarr")).resolve()
+
+    def run(*arguments, stdin=b"", status=0, **options):
+        source = {"input": stdin} if isinstance(stdin, bytes) else {"stdin": stdin}
+        result = subprocess.run([program, *map(str, arguments)], capture_output=True, timeout=120, **source, **options)
+        assert result.returncode == status, result.stderr
+        if status == 0:
+            assert result.stderr == b""
+            return result.stdout
+        assert result.stdout == b""
+        assert result.stderr.count(b"\n") == 1, result.stderr
+        return result.stderr.decode()
+
+    return run

@@ -1,0 +1,7 @@
+#!/bin/bash
+# The unit tests on an emulated Cortex-A53, with NEON and the compression libraries.
+. tests/suite.sh
+need aarch64-linux-gnu-gcc qemu-aarch64
+need_codecs aarch64-linux-gnu-gcc
+build CROSS=aarch64-linux-gnu- BUILD="$BUILD/aarch64-linux-gnu" "$BUILD/aarch64-linux-gnu/unit/full"
+qemu-aarch64 -cpu cortex-a53 "$BUILD/aarch64-linux-gnu/unit/full" "$SCRATCH" neon

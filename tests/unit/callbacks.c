@@ -1,0 +1,146 @@
+/* What the user supplies: codecs, a parallel-for, progress and an allocator. */
+#include "unit.h"
+
+enum { LENGTH = 1 << 17, CHUNK = 1 << 13 };
+static uint32_t values[LENGTH], out[LENGTH];
+
+static zarr_array *filled_array(zarr_store *store, zarr_array_desc desc) {
+    zarr_array *array;
+    desc.dtype = ZARR_UINT32;
+    desc.rank = 1;
+    desc.shape[0] = LENGTH;
+    desc.chunks[0] = CHUNK;
+    for (uint32_t i = 0; i < LENGTH; i++) values[i] = i / 3 + 1;
+    REQUIRE(zarr_array_create(&array, store, "", &desc, &last_error));
+    REQUIRE(zarr_write(array, NULL, values, sizeof values, NULL, &last_error));
+    return array;
+}
+
+static void check_values(zarr_array *array) {
+    memset(out, 0, sizeof out);
+    CHECK_OK("read", zarr_read(array, NULL, out, sizeof out, NULL, &last_error));
+    CHECK("values", memcmp(out, values, sizeof out) == 0);
+}
+
+/* A codec that stores three copies, and so outgrows the room it is first given. */
+static zarr_status triple(void *context, zarr_codec_call *call, zarr_error *error) {
+    (void)error;
+    snprintf(context, 64, "%s", call->settings);
+    if (call->output_capacity < 3 * call->input_size) return ZARR_ERR_BUFFER;
+    for (size_t i = 0; i < 3; i++) memcpy((char *)call->output + i * call->input_size, call->input, call->input_size);
+    call->output_size = 3 * call->input_size;
+    return ZARR_OK;
+}
+
+static zarr_status untriple(void *context, zarr_codec_call *call, zarr_error *error) {
+    (void)context;
+    if (call->input_size % 3 != 0) return zarr_error_set(error, ZARR_ERR_CORRUPT, NULL, "not three copies");
+    call->output_size = call->input_size / 3;
+    if (call->output_size > call->output_capacity) return ZARR_ERR_BUFFER;
+    memcpy(call->output, call->input, call->output_size);
+    return ZARR_OK;
+}
+
+static void test_an_extra_codec_serves_both_formats(void) {
+    static const char *const settings[] = {"{'id': 'triple', 'x': 1}", "{'x': 1}"};
+    for (uint32_t format = 2; format <= 3; format++) {
+        char seen[64] = "", nothing;
+        const zarr_codec codec = {"triple", seen, untriple, triple};
+        zarr_store *store = open_memory((zarr_store_options){.codecs = &codec, .codec_count = 1});
+        const char *codecs = json(format == 2 ? "%s" : "['bytes', {'name': 'numcodecs.triple', 'configuration': %s}]",
+                                  settings[format - 2]);
+        zarr_array *array =
+            filled_array(store, (zarr_array_desc){.format = format, .v2_keys = true, .codecs_json = codecs});
+        CHECK_TEXT("settings", seen, json(settings[format - 2]));
+        CHECK_EQUAL("stored size", get_key(store, "0", &nothing, 0), 3 * 4 * CHUNK);
+        check_values(array);
+        put_text(store, "2", "four");
+        CHECK_FAILS("its error", zarr_read(array, NULL, out, sizeof out, NULL, &last_error), ZARR_ERR_CORRUPT,
+                    "2: triple: not three copies");
+        zarr_array_close(array);
+        close_store(store);
+    }
+}
+
+static void run_backwards(void *context, uint32_t workers, uint64_t count, zarr_task task, void *argument) {
+    *(uint64_t *)context += count;
+    while (count-- > 0) task(argument, count, (uint32_t)(count % workers));
+}
+
+static void do_nothing(void *context) {
+    (void)context;
+}
+
+static void test_stored_bytes_do_not_depend_on_the_workers(void) {
+    static uint8_t alone[sizeof values], together[sizeof values];
+    for (uint64_t shard = 0; shard <= LENGTH; shard += LENGTH) {
+        uint64_t tasks = 0;
+        const zarr_locks locks = {.enter = do_nothing, .leave = do_nothing};
+        zarr_store *one = open_memory((zarr_store_options){0});
+        zarr_store *many = open_memory((zarr_store_options){
+            .threads = 3, .parallel_for = run_backwards, .parallel_context = &tasks, .locks = &locks});
+        zarr_array_close(filled_array(one, (zarr_array_desc){.shards = {shard}}));
+        zarr_array *array = filled_array(many, (zarr_array_desc){.shards = {shard}});
+#ifndef __OPTIMIZE_SIZE__
+        CHECK_EQUAL("a task for each chunk, within one shard too", tasks, LENGTH / CHUNK);
+#endif
+        const long size = get_key(one, "c/0", alone, sizeof alone);
+        CHECK("same bytes", size > 0 && get_key(many, "c/0", together, sizeof together) == size &&
+                                memcmp(alone, together, (size_t)size) == 0);
+        check_values(array);
+        put_text(many, shard == 0 ? "c/13" : "c/0", "torn");
+        CHECK_FAILS("a worker's error", zarr_read(array, NULL, out, sizeof out, NULL, &last_error), ZARR_ERR_CORRUPT,
+                    shard == 0 ? "c/13: " : "c/0: ");
+        zarr_array_close(array);
+        close_store(many);
+        close_store(one);
+    }
+}
+
+static bool note_progress(void *context, uint64_t done, uint64_t total) {
+    uint64_t *seen = context;
+    CHECK("in order", done == seen[0] + 1 && total == LENGTH / CHUNK);
+    seen[0] = done;
+    return done != seen[1];
+}
+
+static void test_progress_counts_and_cancels(void) {
+    zarr_store *store = open_memory((zarr_store_options){0});
+    zarr_array *array = filled_array(store, (zarr_array_desc){0});
+    uint64_t seen[2] = {0, 0};
+    const zarr_options options = {.progress = note_progress, .progress_context = seen};
+    CHECK_OK("read", zarr_read(array, NULL, out, sizeof out, &options, &last_error));
+    CHECK_EQUAL("to the end", seen[0], LENGTH / CHUNK);
+    seen[0] = 0;
+    seen[1] = 3;
+    CHECK_FAILS("cancel", zarr_append(array, values, sizeof values, NULL, &options, &last_error), ZARR_ERR_CANCELLED,
+                "cancelled");
+    CHECK_EQUAL("stopped", seen[0], 3);
+    CHECK_OK("refresh", zarr_refresh(array, NULL, &last_error));
+    CHECK_EQUAL("the append is absent", zarr_array_length(array, 0), LENGTH);
+    REQUIRE(zarr_resize(array, (uint64_t[]){LENGTH + 1}, 1, NULL, &last_error));
+    CHECK_OK("read", zarr_read(array, &(zarr_region){.start = {LENGTH}, .count = {1}}, out, 4, NULL, &last_error));
+    CHECK_EQUAL("and a later grow shows fill", out[0], 0);
+    zarr_array_close(array);
+    close_store(store);
+}
+
+static void test_all_memory_comes_from_the_allocator_and_goes_back(void) {
+    static uint8_t memory[1 << 21];
+    const zarr_allocator pool = zarr_pool(memory + 1, sizeof memory - 1);
+    const zarr_pool_usage fresh = zarr_pool_get_usage(&pool);
+    zarr_store *store = open_memory((zarr_store_options){.allocator = &pool});
+    zarr_array *array = filled_array(store, (zarr_array_desc){.codec = ZARR_CODEC_NONE});
+    CHECK("the values are in the pool", zarr_pool_get_usage(&pool).used > sizeof values);
+    check_values(array);
+    zarr_array_close(array);
+    close_store(store);
+    CHECK_EQUAL("all is back", zarr_pool_get_usage(&pool).largest_free, fresh.largest_free);
+}
+
+void run_callback_tests(void) {
+    RUN(test_an_extra_codec_serves_both_formats);
+    RUN(test_stored_bytes_do_not_depend_on_the_workers);
+    RUN(test_progress_counts_and_cancels);
+    RUN(test_all_memory_comes_from_the_allocator_and_goes_back);
+}

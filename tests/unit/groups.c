@@ -1,0 +1,152 @@
+/* Creating, listing and deleting nodes, in memory and in a directory. */
+#include "unit.h"
+
+static zarr_store *(*open_store)(zarr_store_options options);
+static const zarr_array_desc small = {
+    .dtype = ZARR_UINT8, .rank = 1, .shape = {4}, .chunks = {2}, .codec = ZARR_CODEC_NONE};
+
+static bool add_name(void *context, const char *name, uint32_t kind) {
+    char *end = (char *)context + strlen(context);
+    snprintf(end, 64, "%s%s ", name, kind == ZARR_NODE_GROUP ? "/" : "");
+    return strcmp(name, "stop") != 0;
+}
+
+static const char *children(zarr_store *store, const char *path) {
+    static char names[1024];
+    names[0] = '\0';
+    REQUIRE(zarr_list(store, path, add_name, names, NULL, &last_error));
+    return names;
+}
+
+static zarr_status count_key(void *context, const char *name, bool is_prefix) {
+    (void)name;
+    (void)is_prefix;
+    ++*(int *)context;
+    return ZARR_OK;
+}
+
+static void fill_new_array(zarr_store *store, const char *path, const zarr_array_desc *desc) {
+    zarr_array *array;
+    REQUIRE(zarr_array_create(&array, store, path, desc, &last_error));
+    REQUIRE(zarr_write(array, NULL, "abcd", 4, NULL, &last_error));
+    zarr_array_close(array);
+}
+
+static void test_a_tree_is_made_listed_and_deleted(void) {
+    static const char *const paths[] = {"b/x/deep", "a b [1]+%", "b.c", "\xc3\xa9", "B2", "b/stop", "b/y"};
+    zarr_store *store = open_store((zarr_store_options){0});
+    int left = 0;
+    for (size_t i = 0; i < COUNT(paths); i++) fill_new_array(store, paths[i], &small);
+    put_text(store, ".DS_Store", "");
+    put_text(store, "notes/readme", "");
+    put_text(store, "old.partial/zarr.json", "");
+    CHECK_TEXT("sorted, nodes only", children(store, NULL), "B2 a b [1]+% b/ b.c \xc3\xa9 ");
+    CHECK_TEXT("stops when asked", children(store, "b"), "stop ");
+    CHECK_FAILS("an array", zarr_list(store, "b.c", add_name, NULL, NULL, &last_error), ZARR_ERR_TYPE, "not a group");
+    CHECK_FAILS("not a node", zarr_delete(store, "notes", NULL, &last_error), ZARR_ERR_NOT_FOUND, "notes: ");
+    CHECK_OK("delete", zarr_delete(store, "b", NULL, &last_error));
+    CHECK("the group is gone, and nothing else",
+          !has_key(store, "b/x/deep/c/0") && has_key(store, "b.c/c/0") && has_key(store, "notes/readme"));
+    CHECK_OK("delete the root", zarr_delete(store, "/", NULL, &last_error));
+    const zarr_driver *driver = zarr_store_driver(store);
+    REQUIRE(driver->list(driver->context, "", 0, count_key, &left, &last_error));
+    CHECK_EQUAL("keys and folders left", left, 0);
+    close_store(store);
+}
+
+static void test_bad_names_are_refused(void) {
+    static const char *const names[] = {"..",        "a/../b",    ".",        "...", "__x",
+                                        "zarr.json", "a/.zarray", "a.__lock", "\xff"};
+    zarr_store *store = open_store((zarr_store_options){0});
+    zarr_array *array;
+    for (size_t i = 0; i < COUNT(names); i++) {
+        CHECK_FAILS(names[i], zarr_array_create(NULL, store, names[i], &small, &last_error), ZARR_ERR_ARGUMENT,
+                    "cannot be named");
+        CHECK_FAILS(names[i], zarr_group_create(store, names[i], NULL, &last_error), ZARR_ERR_ARGUMENT,
+                    "cannot be named");
+    }
+    CHECK_FAILS("open", zarr_array_open(&array, store, "../a", NULL, &last_error), ZARR_ERR_ARGUMENT, "..");
+    CHECK("no parent was made", !has_key(store, "zarr.json"));
+    close_store(store);
+}
+
+static void test_what_exists_is_kept_opened_or_overwritten(void) {
+    zarr_store *store = open_store((zarr_store_options){0});
+    zarr_array_desc desc = small;
+    zarr_array *array;
+    char text[5] = "";
+    desc.format = 2;
+    fill_new_array(store, "a", &desc);
+    CHECK_FAILS("over v2", zarr_array_create(NULL, store, "a", &small, &last_error), ZARR_ERR_EXISTS, "a/.zarray: ");
+    CHECK_FAILS("inside an array", zarr_array_create(NULL, store, "a/b/c", &small, &last_error), ZARR_ERR_TYPE,
+                "a: this is an array");
+    CHECK_FAILS("a group",
+                zarr_group_create(store, "a", &(zarr_group_desc){.if_exists = ZARR_OPEN_EXISTING}, &last_error),
+                ZARR_ERR_EXISTS, "an array");
+    desc = (zarr_array_desc){.dtype = ZARR_UINT8, .rank = 1, .if_exists = ZARR_OPEN_EXISTING};
+    REQUIRE(zarr_array_create(&array, store, "a", &desc, &last_error));
+    CHECK_OK("read", zarr_read(array, NULL, text, 4, NULL, &last_error));
+    CHECK_TEXT("opened", text, "abcd");
+    zarr_array_close(array);
+    desc.dtype = ZARR_INT8;
+    CHECK_FAILS("another type", zarr_array_create(&array, store, "a", &desc, &last_error), ZARR_ERR_EXISTS, "is uint8");
+    desc.if_exists = ZARR_OVERWRITE;
+    desc.format = 3;
+    CHECK_OK("overwrite", zarr_array_create(NULL, store, "a", &desc, &last_error));
+    CHECK("nothing of the old one is left",
+          has_key(store, "a/zarr.json") && !has_key(store, "a/.zarray") && !has_key(store, "a/0"));
+    put_text(store, "a/zarr.json", "torn");
+    CHECK_OK("over damaged metadata", zarr_array_create(NULL, store, "a", &desc, &last_error));
+    put_text(store, "a/.zarray", "{}");
+    CHECK_OK("v3 wins", zarr_array_open(&array, store, "a", NULL, &last_error));
+    zarr_array_close(array);
+    close_store(store);
+}
+
+static void test_a_new_array_sweeps_orphans_and_only_those(void) {
+    zarr_store *store = open_store((zarr_store_options){0});
+    put_text(store, "a/c/0", "ab");
+    put_text(store, "a/c/1/5", "of another rank");
+    put_text(store, "a/c/notes", "");
+    put_text(store, "a/cat", "");
+    REQUIRE(zarr_array_create(NULL, store, "a", &small, &last_error));
+    CHECK("orphans", !has_key(store, "a/c/0") && !has_key(store, "a/c/1/5"));
+    CHECK("other files", has_key(store, "a/c/notes") && has_key(store, "a/cat"));
+    put_text(store, "b/c/zarr.json", "{}");
+    put_text(store, "b/c/0", "its chunk");
+    CHECK_FAILS("a node named c", zarr_array_create(NULL, store, "b", &small, &last_error), ZARR_ERR_EXISTS, "b/c: ");
+    CHECK("it is kept", has_key(store, "b/c/0"));
+    close_store(store);
+}
+
+static void test_chunks_are_chosen_from_the_shape(void) {
+    static const uint64_t shapes[][3] = {{0, 3, 1}, {0, 0, 0}, {0, 2048, 2048}, {100000, 100000, 7}, {5, 6, 7}};
+    zarr_store *store = open_store((zarr_store_options){0});
+    for (size_t i = 0; i < COUNT(shapes); i++) {
+        const zarr_array_desc desc = {.dtype = ZARR_FLOAT32,
+                                      .rank = 3,
+                                      .shape = {shapes[i][0], shapes[i][1], shapes[i][2]},
+                                      .if_exists = ZARR_OVERWRITE};
+        zarr_array *array;
+        zarr_array_info info;
+        REQUIRE(zarr_array_create(&array, store, "a", &desc, &last_error));
+        zarr_array_get_info(array, &info);
+        const uint64_t bytes = 4 * info.chunks[0] * info.chunks[1] * info.chunks[2];
+        CHECK("neither tiny nor huge", bytes > 500 && bytes <= 1 << 20);
+        for (int axis = 0; axis < 3; axis++)
+            CHECK("within the shape", shapes[i][axis] == 0 || info.chunks[axis] <= shapes[i][axis]);
+        zarr_array_close(array);
+    }
+    close_store(store);
+}
+
+void run_group_tests(void) {
+    for (int i = 0; i < 2; i++) {
+        open_store = i == 0 ? open_memory : open_scratch;
+        RUN(test_a_tree_is_made_listed_and_deleted);
+        RUN(test_bad_names_are_refused);
+        RUN(test_what_exists_is_kept_opened_or_overwritten);
+        RUN(test_a_new_array_sweeps_orphans_and_only_those);
+    }
+    RUN(test_chunks_are_chosen_from_the_shape);
+}

@@ -1,0 +1,125 @@
+/* Runs the unit tests: unit SCRATCH_DIRECTORY [KERNELS], where KERNELS is the set that must be in use by default. */
+#define CHECK_IMPLEMENTATION
+#include "unit.h"
+
+#include <stdarg.h>
+
+static const char *scratch_directory;
+static const char *expected_kernels;
+
+static void *heap_allocate(void *context, size_t size) {
+    (void)context;
+    return malloc(size);
+}
+
+static void heap_release(void *context, void *memory) {
+    (void)context;
+    free(memory);
+}
+
+const zarr_allocator *heap_allocator(void) {
+    static const zarr_allocator heap = {NULL, heap_allocate, heap_release, NULL};
+    return &heap;
+}
+
+zarr_store *open_memory(zarr_store_options options) {
+    zarr_store *store;
+    if (options.allocator == NULL) options.allocator = heap_allocator();
+#ifdef ZARR_NO_OS
+    options.single_writer = true;
+#endif
+    REQUIRE(zarr_store_open_memory(&store, &options, &last_error));
+    return store;
+}
+
+zarr_store *open_scratch(zarr_store_options options) {
+#ifdef ZARR_NO_OS
+    return open_memory(options);
+#else
+    static unsigned serial;
+    char path[1024];
+    zarr_store *store;
+    snprintf(path, sizeof path, "%s/unit/%u", scratch_directory, serial++);
+    options.no_sync = true;
+    REQUIRE(zarr_store_open_dir(&store, path, &options, &last_error));
+    zarr_delete(store, "", NULL, NULL);
+    return store;
+#endif
+}
+
+void close_store(zarr_store *store) {
+    REQUIRE(zarr_store_close(store, &last_error));
+}
+
+void put_key(zarr_store *store, const char *key, const void *data, size_t size) {
+    const zarr_driver *driver = zarr_store_driver(store);
+    zarr_batch batch = {0};
+    void *writer;
+    REQUIRE(driver->begin(driver->context, &batch, key, &writer, &last_error));
+    REQUIRE(driver->write(driver->context, writer, data, size, &last_error));
+    REQUIRE(driver->commit(driver->context, writer, NULL, &last_error));
+}
+
+void put_text(zarr_store *store, const char *key, const char *text) {
+    put_key(store, key, text, strlen(text));
+}
+
+long get_key(zarr_store *store, const char *key, void *out, size_t capacity) {
+    const zarr_driver *driver = zarr_store_driver(store);
+    zarr_value value = {0};
+    if (driver->open(driver->context, key, &(zarr_read_hint){0}, &value, NULL) != ZARR_OK) return -1;
+    if (value.size < capacity) {
+        REQUIRE(driver->read(driver->context, &value, &(zarr_range){0, (size_t)value.size, out}, 1, &last_error));
+        ((char *)out)[value.size] = '\0';
+    }
+    driver->close(driver->context, &value);
+    return (long)value.size;
+}
+
+bool has_key(zarr_store *store, const char *key) {
+    char nothing;
+    return get_key(store, key, &nothing, 0) >= 0;
+}
+
+const char *json(const char *format, ...) {
+    static char text[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    for (char *quote = text; (quote = strchr(quote, '\'')) != NULL;) *quote = '"';
+    return text;
+}
+
+uint64_t digest(zarr_store *store) {
+    static uint8_t image[1 << 16];
+    size_t size = 0;
+    uint64_t sum = 0;
+    REQUIRE(zarr_store_to_bytes(store, image, sizeof image, &size, &last_error));
+    for (size_t i = 0; i < size; i++) sum = sum * 1099511628211U + image[i];
+    return sum;
+}
+
+static void test_the_best_kernels_are_in_use(void) {
+    static const char *const names[] = {"", "scalar", "sse2", "avx2", "neon"};
+    zarr_store *store = open_memory((zarr_store_options){0});
+    CHECK_TEXT("kernels", names[zarr_store_kernels(store)], expected_kernels);
+    close_store(store);
+}
+
+int main(int argc, char **argv) {
+    scratch_directory = argc > 1 ? argv[1] : ".";
+    expected_kernels = argc > 2 ? argv[2] : NULL;
+    if (expected_kernels != NULL) RUN(test_the_best_kernels_are_in_use);
+    run_kernel_tests();
+    run_number_tests();
+    run_metadata_tests();
+    run_refusal_tests();
+    run_damage_tests();
+    run_attribute_tests();
+    run_group_tests();
+    run_item_tests();
+    run_callback_tests();
+    run_model_tests();
+    return finish_tests();
+}

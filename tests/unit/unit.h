@@ -1,0 +1,33 @@
+/* What the unit tests share. They need no peer, so they run on every target. */
+#ifndef ZARR_TESTS_UNIT_H
+#define ZARR_TESTS_UNIT_H
+#include "check.h"
+
+/* malloc, also under ZARR_NO_OS. */
+const zarr_allocator *heap_allocator(void);
+zarr_store *open_memory(zarr_store_options options);
+void close_store(zarr_store *store);
+/* An empty directory store where there is an OS, and else a memory store. */
+zarr_store *open_scratch(zarr_store_options options);
+void put_key(zarr_store *store, const char *key, const void *data, size_t size);
+void put_text(zarr_store *store, const char *key, const char *text);
+/* Copies a value, with a NUL after it, and returns its size; or -1 if it is absent. */
+long get_key(zarr_store *store, const char *key, void *out, size_t capacity);
+bool has_key(zarr_store *store, const char *key);
+/* Turns ' into ", which keeps JSON readable in C. The text lasts until the next call. */
+const char *json(const char *format, ...);
+/* Of all of a memory store's keys and values. */
+uint64_t digest(zarr_store *store);
+
+void run_kernel_tests(void);
+void run_number_tests(void);
+void run_metadata_tests(void);
+void run_model_tests(void);
+void run_refusal_tests(void);
+void run_damage_tests(void);
+void run_attribute_tests(void);
+void run_group_tests(void);
+void run_item_tests(void);
+void run_callback_tests(void);
+
+#endif
