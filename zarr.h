@@ -21,6 +21,9 @@
  *     ZARR_NO_WRITE   leaves out every function that changes a store
  *     ZARR_NO_V2      leaves out Zarr v2
  *     ZARR_NO_SIMD    scalar kernels only
+ *     ZARR_TINY       for the least flash. A message is the key and the status's name. Threads and progress are ignored;
+ *                     variable-length types, ZARR_OVERWRITE, extra codecs, lz4 outside Blosc, a second compressor
+ *                     and codecs over a whole shard are refused
  *     ZARR_STATIC     makes every function static, so that a program can hold several copies
  *
  * CONVENTIONS
@@ -781,6 +784,12 @@ ZARR_API zarr_status zarr_attr_replace_all(zarr_store *store, const char *path, 
 #define ZARRI_FOR_SPEED 1
 #endif
 
+#ifdef ZARR_TINY
+#define ZARRI_FULL 0
+#else
+#define ZARRI_FULL 1
+#endif
+
 #define ZARRI_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define ZARRI_ULL(value) ((unsigned long long)(value))
 /* The plus makes an int of an enum, which C++ would warn of here. */
@@ -827,7 +836,15 @@ ZARRI_PRIVATE const char *zarri_after(const char *text, const char *prefix);
 ZARRI_PRIVATE void zarri_error_clear(zarr_error *error);
 ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char *format, ...) ZARRI_FORMAT(3);
 /* Writes "key: cause" and yields `status`. A macro, so that compilers and analysers see which value that is. */
+#ifdef ZARR_TINY
+#define ZARRI_FAIL(call, status, ...) ((void)sizeof(zarri_report(call, status, __VA_ARGS__), 0), zarri_report_briefly(call, status), (zarr_status)(status))
+#else
 #define ZARRI_FAIL(call, status, ...) (zarri_report(call, status, __VA_ARGS__), (zarr_status)(status))
+#endif
+/* Writes "key: " and the status's name. */
+ZARRI_PRIVATE void zarri_report_briefly(zarri_call *call, zarr_status status);
+/* Puts the key before a message that lacks one. */
+ZARRI_PRIVATE void zarri_name_key(zarri_call *call);
 /* Gives a reported failure another status, and returns that. */
 ZARRI_PRIVATE zarr_status zarri_restate(zarri_call *call, zarr_status status);
 ZARRI_PRIVATE void zarri_note_needed(zarri_call *call, uint64_t bytes);
@@ -859,6 +876,8 @@ ZARRI_PRIVATE void zarri_buffer_free(zarri_call *call, zarri_buffer *buffer);
 /* These stick at UINT64_MAX, which no limit or allocation accepts. */
 ZARRI_PRIVATE uint64_t zarri_multiply(uint64_t a, uint64_t b);
 ZARRI_PRIVATE uint64_t zarri_add(uint64_t a, uint64_t b);
+ZARRI_PRIVATE uint64_t zarri_divide(uint64_t a, uint64_t b);
+ZARRI_PRIVATE uint64_t zarri_remainder(uint64_t a, uint64_t b);
 /* Tells versions of a document apart; no defence against an adversary. */
 ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size);
 ZARRI_PRIVATE uint64_t zarri_load(const uint8_t *from, size_t size, bool big_endian);
@@ -893,66 +912,71 @@ ZARRI_INLINE uint8_t *zarri_unconst(const void *pointer) {
 
 enum { ZARRI_MAX_KEY_IN_MESSAGE = 100 };
 
+/* In the order of their numbers. */
+#define ZARRI_STATUS_NAMES(prefix) \
+    "ZARR_OK\0" prefix "ARGUMENT\0" prefix "RANGE\0" prefix "BUFFER\0" prefix "NOT_FOUND\0" prefix "EXISTS\0" prefix "TYPE\0" \
+    prefix "METADATA\0" prefix "CORRUPT\0" prefix "UNSUPPORTED\0" prefix "LIMIT\0" prefix "MEMORY\0" prefix "IO\0" \
+    prefix "NO_SPACE\0" prefix "PERMISSION\0" prefix "TIMEOUT\0" prefix "CONFLICT\0" prefix "OUTCOME_UNKNOWN\0" \
+    prefix "STALE\0" prefix "CANCELLED\0"
+
+static const char *zarri_nth_name(const char *names, zarr_status status) {
+    for (; status != 0 && *names != '\0'; status -= status > 0) names += strlen(names) + 1;
+    return *names != '\0' ? names : "UNKNOWN";
+}
+
 ZARR_API const char *zarr_status_name(zarr_status status) {
-    static const char names[][25] = {"ZARR_OK",
-                                     "ZARR_ERR_ARGUMENT",
-                                     "ZARR_ERR_RANGE",
-                                     "ZARR_ERR_BUFFER",
-                                     "ZARR_ERR_NOT_FOUND",
-                                     "ZARR_ERR_EXISTS",
-                                     "ZARR_ERR_TYPE",
-                                     "ZARR_ERR_METADATA",
-                                     "ZARR_ERR_CORRUPT",
-                                     "ZARR_ERR_UNSUPPORTED",
-                                     "ZARR_ERR_LIMIT",
-                                     "ZARR_ERR_MEMORY",
-                                     "ZARR_ERR_IO",
-                                     "ZARR_ERR_NO_SPACE",
-                                     "ZARR_ERR_PERMISSION",
-                                     "ZARR_ERR_TIMEOUT",
-                                     "ZARR_ERR_CONFLICT",
-                                     "ZARR_ERR_OUTCOME_UNKNOWN",
-                                     "ZARR_ERR_STALE",
-                                     "ZARR_ERR_CANCELLED"};
-    return status >= 0 && (size_t)status < ZARRI_COUNT(names) ? names[status] : "unknown status";
+    static const char names[] = ZARRI_STATUS_NAMES("ZARR_ERR_");
+    return zarri_nth_name(names, status);
 }
 
 ZARRI_PRIVATE void zarri_error_clear(zarr_error *error) {
-    if (error == NULL) return;
-    error->status = ZARR_OK;
-    error->names_key = false;
-    error->needed = 0;
-    error->message[0] = '\0';
+    if (error != NULL) memset(error, 0, offsetof(zarr_error, message) + 1);
+}
+
+/* Keeps the message to one line, and does not end it within a character. */
+static void zarri_tidy_message(zarr_error *error) {
+    char *end = error->message;
+    for (; *end != '\0'; end++)
+        if ((uint8_t)*end < ' ') *end = ' ';
+    if (!ZARRI_FULL || end < error->message + sizeof error->message - 1) return;
+    while (end > error->message && (uint8_t)end[-1] >= 0x80) *--end = '\0';
 }
 
 /* A long key loses its start, so that the cause still fits. */
-static void zarri_add_key(zarri_text *text, const char *key) {
-    const size_t size = strlen(key);
-    if (size > ZARRI_MAX_KEY_IN_MESSAGE) {
-        key += size - ZARRI_MAX_KEY_IN_MESSAGE;
-        while ((*key & 0xc0) == 0x80) key++;
-        zarri_text_add(text, "...", 3);
-    }
-    zarri_text_print(text, "%s: ", size > 0 ? key : "/");
+ZARRI_PRIVATE void zarri_name_key(zarri_call *call) {
+    zarr_error *error = call->error;
+    if (error->names_key || call->key == NULL) return;
+    const char *key = *call->key != '\0' ? call->key : "/";
+    const bool cut = strlen(key) > ZARRI_MAX_KEY_IN_MESSAGE;
+    if (cut) key += strlen(key) - ZARRI_MAX_KEY_IN_MESSAGE;
+    while (cut && (*key & 0xc0) == 0x80) key++;
+    const size_t size = strlen(key) + (cut ? 5 : 2);
+    memmove(error->message + size, error->message, ZARRI_MIN(strlen(error->message) + 1, sizeof error->message - size));
+    error->message[sizeof error->message - 1] = '\0';
+    zarri_text text = zarri_text_over(error->message, size);
+    zarri_text_print(&text, "%s%s:", cut ? "..." : "", key);
+    error->message[size - 1] = ' ';
+    error->names_key = true;
+    zarri_tidy_message(error);
 }
 
 ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char *format, ...) {
     zarr_error *error = call->error;
     if (error == NULL) return;
+    zarri_error_clear(error);
     error->status = status;
-    error->names_key = call->key != NULL;
-    error->needed = 0;
     zarri_text text = zarri_text_over(error->message, sizeof error->message);
-    if (call->key != NULL) zarri_add_key(&text, call->key);
     va_list arguments;
     va_start(arguments, format);
     zarri_text_vprint(&text, format, arguments);
     va_end(arguments);
-    char *end = error->message;
-    for (; *end != '\0'; end++)
-        if ((uint8_t)*end < ' ') *end = ' ';
-    if (text.size < text.capacity) return;
-    while (end > error->message && (uint8_t)end[-1] >= 0x80) *--end = '\0'; /* No half characters. */
+    zarri_tidy_message(error);
+    zarri_name_key(call);
+}
+
+ZARRI_PRIVATE void zarri_report_briefly(zarri_call *call, zarr_status status) {
+    static const char names[] = ZARRI_STATUS_NAMES("");
+    zarri_report(call, status, "ZARR_ERR_%s", zarri_nth_name(names, status));
 }
 
 ZARRI_PRIVATE zarr_status zarri_restate(zarri_call *call, zarr_status status) {
@@ -968,15 +992,36 @@ ZARR_API zarr_status zarr_error_set(zarr_error *error, zarr_status status, const
     zarri_call call = ZARR_ZERO_INIT;
     call.error = error;
     call.key = key;
-    return ZARRI_FAIL(&call, status, "%s", cause != NULL ? cause : "failed");
+    zarri_report(&call, status, "%s", cause != NULL ? cause : "failed");
+    return status;
 }
 
 /* ---- src/base/integers.c ---- */
 /* Checked arithmetic, byte order and hashing. */
 
 ZARRI_PRIVATE uint64_t zarri_multiply(uint64_t a, uint64_t b) {
-    if ((a | b) >> 32 != 0 && b != 0 && a > UINT64_MAX / b) return UINT64_MAX;
+    if ((a | b) >> 32 != 0 && b != 0 && a > zarri_divide(UINT64_MAX, b)) return UINT64_MAX;
     return a * b;
+}
+
+/* For size, long division: the compiler's own routine for a 32-bit CPU is ten times as large. */
+ZARRI_PRIVATE uint64_t zarri_divide(uint64_t a, uint64_t b) {
+    if ((a | b) >> 32 == 0) return (uint32_t)a / (uint32_t)b;
+    if (ZARRI_FOR_SPEED) return a / b;
+    uint64_t rest = 0;
+    for (int bit = 0; bit < 64; bit++) {
+        const bool carries = rest >> 63 != 0;
+        rest = rest << 1 | a >> 63;
+        a <<= 1;
+        if (!carries && rest < b) continue;
+        rest -= b;
+        a |= 1;
+    }
+    return a;
+}
+
+ZARRI_PRIVATE uint64_t zarri_remainder(uint64_t a, uint64_t b) {
+    return a - zarri_divide(a, b) * b;
 }
 
 ZARRI_PRIVATE uint64_t zarri_add(uint64_t a, uint64_t b) {
@@ -1044,8 +1089,12 @@ ZARRI_PRIVATE void zarri_json_unescape(zarri_text *text, const char *string);
 /* Fails with "`what` is `value`; `expected`". */
 ZARRI_PRIVATE void zarri_json_report(zarri_call *call, zarr_status status, const char *what, const char *value,
                                      const char *expected);
-#define ZARRI_JSON_FAIL(call, status, what, value, expected)                                                           \
+#ifdef ZARR_TINY
+#define ZARRI_JSON_FAIL(call, status, what, value, expected) ZARRI_FAIL(call, status, "%s%c%s", what, *(value), expected)
+#else
+#define ZARRI_JSON_FAIL(call, status, what, value, expected) \
     (zarri_json_report(call, status, what, value, expected), (zarr_status)(status))
+#endif
 
 ZARRI_INLINE bool zarri_json_opens(const char *value, char opener) {
     return value != NULL && *value == opener;
@@ -1167,6 +1216,7 @@ ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, s
     if (zarri_json_scan(&at, stored, &depth) && at == text + size) return ZARR_OK;
     if (depth > ZARRI_JSON_MAX_DEPTH)
         return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "JSON nests deeper than %d levels", ZARRI_JSON_MAX_DEPTH);
+    if (!ZARRI_FULL) return ZARRI_FAIL(call, failure, "not valid JSON");
     if (size >= 2 && ((uint8_t)text[0] >= 0xfe || (text[0] == '\0') != (text[1] == '\0')))
         return ZARRI_FAIL(call, failure, "not JSON: it looks like UTF-16; save it as UTF-8");
     size_t line = 1;
@@ -1810,8 +1860,9 @@ static void zarri_text_add_number(zarri_text *text, uint64_t value) {
     char digits[20];
     size_t first = sizeof digits;
     do {
-        digits[--first] = (char)('0' + value % 10);
-        value /= 10;
+        const uint64_t higher = zarri_divide(value, 10);
+        digits[--first] = (char)('0' + (value - 10 * higher));
+        value = higher;
     } while (value != 0);
     zarri_text_add(text, digits + first, sizeof digits - first);
 }
@@ -2846,14 +2897,15 @@ static void ZARRI_V(install)(zarri_kernels *kernels, uint32_t id) {
 #undef ZARRI_UNZIP_WIDTH
 #endif
 
-__attribute__((target("sse4.2"))) static uint32_t zarri_crc32c_sse42(const uint8_t *data, size_t size) {
+/* In assembly, because compilers differ on which target these intrinsics need. */
+static uint32_t zarri_crc32c_sse42(const uint8_t *data, size_t size) {
     uint64_t crc = UINT32_MAX;
     size_t at = 0;
     for (uint64_t word; size - at >= 8; at += 8) {
         memcpy(&word, data + at, 8);
-        crc = _mm_crc32_u64(crc, word);
+        __asm__("crc32 {%1, %0|%0, %1}" : "+r"(crc) : "r"(word));
     }
-    for (; at < size; at++) crc = _mm_crc32_u8((uint32_t)crc, data[at]);
+    for (; at < size; at++) __asm__("crc32 {%1, %k0|%k0, %1}" : "+r"(crc) : "q"(data[at]));
     return ~(uint32_t)crc;
 }
 
@@ -3889,8 +3941,9 @@ struct zarr_store {
 /* Starts a public call: clears the error, and resolves the options that the batch carries. */
 ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const zarr_options *options,
                                     zarr_error *error);
-/* Gives a message to a callback's failure that came without one. Returns `status`. */
-ZARRI_PRIVATE zarr_status zarri_called_back(zarri_call *call, zarr_status status, const char *action);
+/* Completes the message of a callback's failure, and returns `status`. */
+#define zarri_called_back(call, status, action) zarri_blame(call, status, ZARRI_FULL ? (action) : NULL)
+ZARRI_PRIVATE zarr_status zarri_blame(zarri_call *call, zarr_status status, const char *action);
 
 /* The store's mutex, for the memory of its handles. */
 ZARRI_PRIVATE void zarri_enter(const zarr_store *store);
@@ -3993,20 +4046,10 @@ ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const z
     call->batch.lock_timeout_ms = own_timeout ? options->lock_timeout_ms : store->options.lock_timeout_ms;
 }
 
-ZARRI_OWN_FRAME static void zarri_complete_message(zarri_call *call, zarr_status status, const char *action) {
-    zarr_error *error = call->error;
-    if (error->status != status) {
-        zarri_report(call, status, "cannot %s (status %d)", action, (int)status);
-    } else if (!error->names_key) {
-        const zarr_error bare = *error;
-        zarri_report(call, status, "%s", bare.message);
-        error->needed = bare.needed;
-    }
-}
-
-ZARRI_PRIVATE zarr_status zarri_called_back(zarri_call *call, zarr_status status, const char *action) {
-    if (status == ZARR_OK) zarri_error_clear(call->error);
-    else if (call->error != NULL) zarri_complete_message(call, status, action);
+ZARRI_PRIVATE zarr_status zarri_blame(zarri_call *call, zarr_status status, const char *action) {
+    if (status == ZARR_OK || call->error == NULL) zarri_error_clear(call->error);
+    else if (call->error->status != status) return ZARRI_FAIL(call, status, "cannot %s: %s", action, zarr_status_name(status));
+    else zarri_name_key(call);
     return status;
 }
 
@@ -5415,6 +5458,12 @@ ZARRI_PRIVATE void zarri_thread_locks_destroy(zarri_thread_locks *table) {
 
 enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4 };
 
+#if !defined(ZARR_TINY) || defined(ZARR_USE_ZSTD) || defined(ZARR_USE_ZLIB)
+#define ZARRI_BEYOND_BLOSC 1
+#else
+#define ZARRI_BEYOND_BLOSC 0
+#endif
+
 /* The compressors inside Blosc, by their number in a frame's header. */
 enum { ZARRI_BLOSCLZ, ZARRI_BLOSC_LZ4, ZARRI_BLOSC_SNAPPY, ZARRI_BLOSC_ZLIB, ZARRI_BLOSC_ZSTD };
 
@@ -6107,7 +6156,7 @@ static zarr_status zarri_run_growing(zarri_work *work, const zarri_codec *codec,
         transfer.capacity = (size_t)room;
         const zarr_status status = coder(work, codec, &transfer);
         if (status == ZARR_OK) *bytes = zarri_bytes_of(transfer.out, transfer.size);
-        if (status != ZARR_ERR_BUFFER) return status;
+        if (!ZARRI_FULL || status != ZARR_ERR_BUFFER) return status;
         if (room == limit || transfer.size > limit)
             return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk exceeds max_chunk_bytes, %llu", ZARRI_ULL(limit));
         room = transfer.size > room ? transfer.size : 4 * room;
@@ -6124,14 +6173,14 @@ static zarr_status zarri_strip_trailer(zarri_work *work, const zarri_codec *code
 ZARRI_PRIVATE zarr_status zarri_chain_decode(zarri_work *work, const zarri_chain *chain, size_t skip,
                                              const zarri_source *source, zarri_bytes *out) {
     const size_t limit = work->call.store->options.max_chunk_bytes;
-    if (source->size > zarri_encoded_room(limit))
+    if (ZARRI_FULL && source->size > zarri_encoded_room(limit))
         return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk exceeds max_chunk_bytes, %llu", ZARRI_ULL(limit));
     work->turn = 1;
     ZARRI_TRY(zarri_source_view(&work->call, source, 0, source->size, &work->stages[0], out));
     for (size_t i = chain->count; i > skip; i--) {
         const zarri_codec *codec = &chain->codecs[i - 1];
         const uint64_t guess = ZARRI_MAX(work->stages[work->turn % 2].capacity, 2 * zarri_encoded_room(out->size));
-        ZARRI_TRY(codec->kind->is_trailer ? zarri_strip_trailer(work, codec, out)
+        ZARRI_TRY(!ZARRI_FULL || codec->kind->is_trailer ? zarri_strip_trailer(work, codec, out)
                                           : zarri_run_growing(work, codec, codec->kind->decode, guess, limit, out));
     }
     return ZARR_OK;
@@ -6160,14 +6209,14 @@ static zarr_status zarri_decode_whole(zarri_work *work, const zarri_codec *codec
 ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *chain, const zarri_source *source,
                                            size_t size, zarri_walk *walk) {
     const zarri_codec *first = chain->count > 0 && !chain->codecs->kind->is_trailer ? chain->codecs : NULL;
-    const bool blosc = first != NULL && first->kind->decode == zarri_blosc_decode;
+    const bool blosc = first != NULL && first->kind->parse == zarri_blosc_parse;
     zarri_source decoded;
     work->turn = 0;
     if (chain->count > (blosc ? 1U : 0U)) {
         zarri_bytes bytes;
         if (source->bytes == NULL) ZARRI_TRY(zarri_buffer_reset(&work->call, work->stages, zarri_encoded_room(size)));
         ZARRI_TRY(zarri_chain_decode(work, chain, first != NULL, source, &bytes));
-        if (first != NULL && !blosc) return zarri_decode_whole(work, first, bytes, size, walk);
+        if (ZARRI_BEYOND_BLOSC && first != NULL && !blosc) return zarri_decode_whole(work, first, bytes, size, walk);
         zarri_source_over(&decoded, bytes);
         source = &decoded;
     }
@@ -6203,7 +6252,7 @@ static zarr_status zarri_uncompressed_write(zarri_work *work, zarri_walk *walk, 
 ZARRI_PRIVATE zarr_status zarri_chain_write(zarri_work *work, const zarri_chain *chain, zarri_walk *walk,
                                             zarri_sink *sink) {
     zarri_bytes bytes = zarri_bytes_of(walk->user, walk->end);
-    const bool blosc = chain->count > 0 && chain->codecs->kind->encode == zarri_blosc_encode;
+    const bool blosc = chain->count > 0 && chain->codecs->kind->parse == zarri_blosc_parse;
     const bool scattered = walk->run < walk->end;
     work->turn = 0;
     if (chain->count == 0 && scattered) return zarri_uncompressed_write(work, walk, sink);
@@ -6533,18 +6582,22 @@ ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_c
 #endif
 
 static const zarri_codec_kind zarri_codec_kinds[] = {
-    {"blosc", NULL, zarri_blosc_parse, zarri_blosc_decode, ZARRI_ENCODER(zarri_blosc_encode), false},
     {"crc32c", NULL, NULL, zarri_crc32c_decode, ZARRI_ENCODER(zarri_crc32c_encode), true},
+#ifdef ZARR_TINY
+    {"blosc", NULL, zarri_blosc_parse, NULL, NULL, false}, /* First in its chain, it works on the walk itself. */
+#else
+    {"blosc", NULL, zarri_blosc_parse, zarri_blosc_decode, ZARRI_ENCODER(zarri_blosc_encode), false},
     {"lz4", NULL, zarri_lz4_parse, zarri_lz4_decode, ZARRI_ENCODER(zarri_lz4_encode), false},
+#endif
 #ifdef ZARR_USE_ZSTD
     {"zstd", NULL, zarri_zstd_parse, zarri_zstd_decode, ZARRI_ENCODER(zarri_zstd_encode), false},
-#else
+#elif !defined(ZARR_TINY)
     {"zstd", ZARRI_NEEDS_ZSTD, NULL, NULL, NULL, false},
 #endif
 #ifdef ZARR_USE_ZLIB
     {"gzip", NULL, zarri_zlib_parse, zarri_zlib_decode, ZARRI_ENCODER(zarri_zlib_encode), false},
     {"zlib", NULL, zarri_zlib_parse, zarri_zlib_decode, ZARRI_ENCODER(zarri_zlib_encode), false},
-#else
+#elif !defined(ZARR_TINY)
     {"gzip", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
     {"zlib", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
 #endif
@@ -6564,7 +6617,7 @@ ZARRI_PRIVATE zarr_status zarri_codec_parse(zarri_call *call, zarri_codec *codec
                                             const char *settings, size_t value_size) {
     const zarr_store_options *options = &call->store->options;
     codec->type_size = (uint8_t)(value_size <= UINT8_MAX ? value_size : 1);
-    for (size_t i = 0; i < options->codec_count; i++) {
+    for (size_t i = 0; ZARRI_FULL && i < options->codec_count; i++) {
         if (!zarri_names_codec(name, options->codecs[i].name)) continue;
         codec->kind = &zarri_custom_kind;
         codec->custom = &options->codecs[i];
@@ -6871,6 +6924,8 @@ ZARRI_PRIVATE zarr_status zarri_zstd_encode(zarri_work *work, const zarri_codec 
 #define ZARRI_IS_V2(format) ((format) == 2)
 #endif
 
+#define ZARRI_IS_VARIABLE(meta) (ZARRI_FULL && (meta)->variable)
+
 enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_INDEX_ENTRY = 16 };
 
 typedef struct zarri_dtype {
@@ -6883,6 +6938,8 @@ typedef struct zarri_dtype {
  * are always in the array's own order of axes. */
 typedef struct zarri_level {
     uint64_t *shape;
+    uint64_t *sides; /* How many inner units, or in a chunk values, lie along each axis. */
+    size_t size; /* The bytes of a decoded chunk, or of a shard's index. */
     uint8_t *order;    /* Axes as stored, outermost first. In a shard: the index's, where `rank` is offset or size. */
     zarri_chain chain; /* Applied to the chunk's values, or to the whole shard. */
     struct zarri_level *inner; /* NULL for a chunk. */
@@ -6949,8 +7006,10 @@ ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, z
 ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
                                                 const char *name, const char *settings);
 ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta);
-/* The bytes of a decoded chunk, or of a shard's index. */
-ZARRI_PRIVATE uint64_t zarri_level_size(const zarri_meta *meta, const zarri_level *level);
+ZARRI_INLINE uint64_t zarri_level_size(const zarri_meta *meta, const zarri_level *level) {
+    (void)meta;
+    return level->size;
+}
 
 ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, const char *root);
 ZARRI_PRIVATE zarr_status zarri_parse_v3_codecs(zarri_call *call, zarri_meta *meta, const char *list);
@@ -6979,9 +7038,10 @@ ZARRI_PRIVATE zarr_status zarri_document_open_attributes(zarri_call *call, zarri
 ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, bool creating, char **clean);
 ZARRI_PRIVATE size_t zarri_key_capacity(const zarri_meta *meta, const char *path);
 ZARRI_PRIVATE void zarri_chunk_key(zarri_text *key, const zarri_meta *meta, const char *path, const uint64_t *cell);
-/* Whether `name` is a chunk's key within its array, and if so of which cell. With a NULL `cell`: whether it could
- * be, at any rank and with either separator. */
+/* Whether `name` is a chunk's key within its array, and if so of which cell. */
 ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *name, uint64_t *cell);
+/* Whether it could be, at any rank and with either separator. */
+ZARRI_PRIVATE bool zarri_could_be_chunk_key(const char *name, bool prefixed);
 
 #ifndef ZARR_NO_WRITE
 /* Writes the metadata for `desc`, and for v2 its attributes, into new memory. `*attributes` may stay NULL. */
@@ -7100,7 +7160,7 @@ static void zarri_add_blosc_settings(zarri_text *text, const zarri_description *
     if (ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, "%c", "102"[desc->shuffle]);
     else
         zarri_text_print(text, "\"%s\", \"typesize\": %zu", v3_shuffles[desc->shuffle],
-                         array->meta.variable ? 1 : array->meta.value_size);
+                         ZARRI_IS_VARIABLE(&array->meta) ? 1 : array->meta.value_size);
     zarri_text_print(text, ", \"blocksize\": %u", (unsigned)desc->block_size);
 }
 
@@ -7137,7 +7197,7 @@ static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *ar
         for (uint32_t axis = desc->rank; axis-- > 0;)
             zarri_text_print(text, "%u%s", (unsigned)axis, axis > 0 ? ", " : "]}}, ");
     }
-    if (array->meta.variable)
+    if (ZARRI_IS_VARIABLE(&array->meta))
         zarri_text_print(text, "{\"name\": \"vlen-%s\", \"configuration\": {}}",
                          desc->dtype == ZARR_STRING ? "utf8" : "bytes");
     else zarri_add_bytes_codec(text, desc->big_endian);
@@ -7208,7 +7268,7 @@ static void zarri_build_v2(zarri_text *text, const void *context) {
     zarri_json_add_lengths(text, desc->shape, desc->rank);
     zarri_text_print(text, ",\n  \"chunks\": ");
     zarri_json_add_lengths(text, array->chunks, desc->rank);
-    if (array->meta.variable)
+    if (ZARRI_IS_VARIABLE(&array->meta))
         zarri_text_print(text, ",\n  \"dtype\": \"|O\",\n  \"filters\": [{\"id\": \"vlen-%s\"}]",
                          desc->dtype == ZARR_STRING ? "utf8" : "bytes");
     else
@@ -7375,7 +7435,10 @@ static const zarri_dtype zarri_dtypes[] = {
     {"bool", 'b', 1},      {"int8", 'i', 1},        {"int16", 'i', 2},   {"int32", 'i', 4},
     {"int64", 'i', 8},     {"uint8", 'u', 1},       {"uint16", 'u', 2},  {"uint32", 'u', 4},
     {"uint64", 'u', 8},    {"float16", 'f', 2},     {"float32", 'f', 4}, {"float64", 'f', 8},
-    {"complex64", 'c', 8}, {"complex128", 'c', 16}, {"string", 'O', 0},  {"bytes", 'O', 0},
+    {"complex64", 'c', 8}, {"complex128", 'c', 16},
+#ifndef ZARR_TINY
+    {"string", 'O', 0}, {"bytes", 'O', 0},
+#endif
 };
 
 ZARRI_PRIVATE const zarri_dtype *zarri_dtype_of(uint32_t dtype) {
@@ -7395,17 +7458,17 @@ ZARR_API size_t zarr_dtype_size(uint32_t dtype) {
 ZARR_API uint32_t zarr_dtype_from_name(const char *name) {
     for (uint32_t i = 0; name != NULL && i < ZARRI_COUNT(zarri_dtypes); i++)
         if (strcmp(name, zarri_dtypes[i].name) == 0) return i + 1;
-    return name != NULL && strcmp(name, "variable_length_bytes") == 0 ? ZARR_BYTES : 0;
+    return ZARRI_FULL && name != NULL && strcmp(name, "variable_length_bytes") == 0 ? ZARR_BYTES : 0;
 }
 
 ZARRI_PRIVATE void zarri_meta_set_dtype(zarri_meta *meta, uint32_t dtype) {
     meta->dtype = dtype;
     meta->variable = zarr_dtype_size(dtype) == 0;
-    meta->value_size = meta->variable ? sizeof(zarri_bytes) : zarr_dtype_size(dtype);
+    meta->value_size = ZARRI_IS_VARIABLE(meta) ? sizeof(zarri_bytes) : zarr_dtype_size(dtype);
 }
 
 ZARRI_PRIVATE size_t zarri_swap_width(const zarri_meta *meta) {
-    if (meta->variable) return 1;
+    if (ZARRI_IS_VARIABLE(meta)) return 1;
     return zarri_dtype_of(meta->dtype)->kind == 'c' ? meta->value_size / 2 : meta->value_size;
 }
 
@@ -7475,22 +7538,22 @@ ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, c
     const bool v2 = ZARRI_IS_V2(meta->format), listed = zarri_json_opens(value, '[');
     bool valid = value != NULL || v2;
     meta->has_fill = value != NULL && *value != 'n';
-    if (meta->variable && zarri_json_opens(value, '"')) {
+    if (ZARRI_IS_VARIABLE(meta) && zarri_json_opens(value, '"')) {
         ZARRI_TRY(zarri_meta_copy_string(call, meta, value, &meta->fill));
         if (meta->dtype == ZARR_BYTES) valid = zarri_decode_base64(&meta->fill) || v2;
     } else {
-        meta->fill.size = meta->variable ? zarri_json_count(value) : type->size;
+        meta->fill.size = ZARRI_IS_VARIABLE(meta) ? zarri_json_count(value) : type->size;
         uint8_t *fill = (uint8_t *)zarri_meta_allocate(call, meta, meta->fill.size);
         if ((meta->fill.data = fill) == NULL) return ZARR_ERR_MEMORY;
-        if (listed && meta->dtype == ZARR_BYTES) valid = zarri_parse_parts(value, 'u', 1, meta->fill);
+        if (listed && ZARRI_IS_VARIABLE(meta) && meta->dtype == ZARR_BYTES) valid = zarri_parse_parts(value, 'u', 1, meta->fill);
         else if (listed && type->kind == 'c') valid = zarri_parse_parts(value, 'c', type->size / 2U, meta->fill);
-        else if (meta->has_fill && meta->variable) valid = *value == '0';
+        else if (meta->has_fill && ZARRI_IS_VARIABLE(meta)) valid = *value == '0';
         else if (meta->has_fill) valid = zarri_parse_number(value, type->kind, zarri_swap_width(meta), fill);
     }
-    char expected[48];
-    zarri_text text = zarri_text_over(expected, sizeof expected);
     if (valid) return ZARR_OK;
-    zarri_text_print(&text, "expected a value of type %s", type->name);
+    char expected[48];
+    zarri_text text = {expected, sizeof expected, 0};
+    if (ZARRI_FULL) zarri_text_print(&text, "expected a value of type %s", type->name);
     return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "fill_value", value, expected);
 }
 
@@ -7522,8 +7585,12 @@ static void zarri_add_number(zarri_text *text, const zarri_meta *meta, const uin
         const zarri_float_format format = zarri_float_format_of(size);
         const uint64_t one = UINT64_C(1) << format.fraction_bits, infinity = sign - one;
         const bool unusual_nan = (bits & ~sign) > infinity && bits != infinity + one / 2;
-        if (!unusual_nan || ZARRI_IS_V2(meta->format)) {
+        if ((ZARRI_FULL && !unusual_nan) || ZARRI_IS_V2(meta->format)) {
             zarri_json_add_float(text, format, bits);
+            return;
+        }
+        if (!ZARRI_FULL && (bits == 0 || bits == infinity + one / 2)) { /* For less flash, all other values are spelt as their bits. */
+            zarri_text_print(text, bits == 0 ? "0.0" : "\"NaN\"");
             return;
         }
         zarri_text_add(text, "\"0x", 3);
@@ -7536,9 +7603,9 @@ static void zarri_add_number(zarri_text *text, const zarri_meta *meta, const uin
 ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta) {
     if (ZARRI_IS_V2(meta->format) && !meta->has_fill) {
         zarri_text_print(text, "null");
-    } else if (meta->dtype == ZARR_STRING) {
+    } else if (ZARRI_IS_VARIABLE(meta) && meta->dtype == ZARR_STRING) {
         zarri_json_add_string(text, (const char *)meta->fill.data, meta->fill.size);
-    } else if (meta->dtype == ZARR_BYTES) {
+    } else if (ZARRI_IS_VARIABLE(meta)) {
         zarri_add_base64(text, meta->fill);
     } else {
         const bool complex_number = zarri_dtype_of(meta->dtype)->kind == 'c';
@@ -7601,22 +7668,29 @@ ZARRI_PRIVATE void zarri_chunk_key(zarri_text *key, const zarri_meta *meta, cons
     }
 }
 
+/* Moves past a chunk's index, which has no leading zero. */
+static const char *zarri_skip_index(const char *at) {
+    if (*at < '0' || *at > '9') return NULL;
+    if (*at == '0') return at + 1;
+    while (*at >= '0' && *at <= '9') at++;
+    return at;
+}
+
+ZARRI_PRIVATE bool zarri_could_be_chunk_key(const char *name, bool prefixed) {
+    name = prefixed ? zarri_after(name, "c") : zarri_skip_index(name);
+    while (name != NULL && (*name == '/' || *name == '.')) name = zarri_skip_index(name + 1);
+    return name != NULL && *name == '\0';
+}
+
 ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *name, uint64_t *cell) {
-    uint32_t axis = 0;
     if (meta->prefixed_keys && *name++ != 'c') return false;
-    for (; *name != '\0'; axis++) {
-        if (axis > 0 || meta->prefixed_keys) {
-            if (cell != NULL ? *name != meta->separator : *name != '/' && *name != '.') return false;
-            name++;
-        }
-        const char *first = name;
-        uint64_t index = 0;
-        for (; *name >= '0' && *name <= '9'; name++)
-            index = zarri_add(zarri_multiply(index, 10), (uint64_t)(*name - '0'));
-        if (name == first || (*first == '0' && name > first + 1) || (cell != NULL && axis == meta->rank)) return false;
-        if (cell != NULL) cell[axis] = index;
+    for (uint32_t axis = 0; axis < meta->rank; axis++) {
+        if ((axis > 0 || meta->prefixed_keys) && *name++ != meta->separator) return false;
+        const char *end = zarri_skip_index(name);
+        if (end == NULL) return false;
+        for (cell[axis] = 0; name < end; name++) cell[axis] = zarri_add(zarri_multiply(cell[axis], 10), (uint64_t)(*name - '0'));
     }
-    return cell == NULL || axis == meta->rank;
+    return *name == '\0';
 }
 
 /* ---- src/format/meta.c ---- */
@@ -7701,7 +7775,7 @@ ZARRI_PRIVATE zarr_status zarri_parse_dims(zarri_call *call, zarri_meta *meta, c
 }
 
 ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, zarri_level *level) {
-    level->shape = (uint64_t *)zarri_meta_allocate(call, meta, meta->rank * (sizeof(uint64_t) + 1) + 1);
+    level->sides = level->shape = (uint64_t *)zarri_meta_allocate(call, meta, meta->rank * (sizeof(uint64_t) + 1) + 1);
     if (level->shape == NULL) return ZARR_ERR_MEMORY;
     level->order = (uint8_t *)(level->shape + meta->rank);
     for (uint32_t axis = 0; axis <= meta->rank; axis++) level->order[axis] = (uint8_t)axis;
@@ -7718,9 +7792,10 @@ ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *me
         chain->codecs = (zarri_codec *)zarri_meta_allocate(call, meta, most * sizeof(zarri_codec));
     if (chain->codecs == NULL) return ZARR_ERR_MEMORY;
     zarri_codec *codec = &chain->codecs[chain->count++];
-    const bool gets_values = chain->count == 1 && level->inner == NULL && !meta->variable;
+    const bool gets_values = chain->count == 1 && level->inner == NULL && !ZARRI_IS_VARIABLE(meta);
     ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, gets_values ? meta->value_size : 1));
-    if (codec->custom == NULL) return ZARR_OK;
+    if (!ZARRI_FULL && !gets_values && (!codec->kind->is_trailer || level->inner != NULL)) return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY takes one compressor, and checksums after it");
+    if (!ZARRI_FULL || codec->custom == NULL) return ZARR_OK;
     const size_t size = (size_t)(zarri_json_end(codec->settings) - codec->settings);
     char *copy = (char *)zarri_meta_allocate(call, meta, size + 1);
     if (copy == NULL) return ZARR_ERR_MEMORY;
@@ -7734,11 +7809,15 @@ ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta) {
     return level;
 }
 
-ZARRI_PRIVATE uint64_t zarri_level_size(const zarri_meta *meta, const zarri_level *level) {
+static zarr_status zarri_level_measure(zarri_call *call, const zarri_meta *meta, zarri_level *level) {
+    const size_t limit = call->store->options.max_chunk_bytes;
     uint64_t size = level->inner != NULL ? (size_t)ZARRI_INDEX_ENTRY : meta->value_size;
-    for (uint32_t axis = 0; axis < meta->rank; axis++)
-        size = zarri_multiply(size, level->shape[axis] / (level->inner != NULL ? level->inner->shape[axis] : 1));
-    return zarri_add(size, (size_t)ZARRI_CRC_SIZE * level->index_checksums);
+    for (uint32_t axis = 0; axis < meta->rank; axis++) size = zarri_multiply(size, level->sides[axis]);
+    level->size = (size_t)size + (size_t)ZARRI_CRC_SIZE * level->index_checksums;
+    if (level->inner == NULL && zarri_swap_width(meta) == 1) level->big_endian = false;
+    if (size <= limit) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "a %s of %llu bytes exceeds max_chunk_bytes, %zu",
+                      level->inner != NULL ? "shard index" : "chunk", ZARRI_ULL(size), limit);
 }
 
 /* Hashes meaning and not spelling, because other libraries respell the metadata whenever they change it. */
@@ -7750,7 +7829,7 @@ static void zarri_hash_layout(zarri_meta *meta) {
         hash = zarri_hash(zarri_hash(hash, flags, sizeof flags), level->shape, meta->rank * (sizeof(uint64_t) + 1) + 1);
         for (size_t i = 0; i < level->chain.count; i++) {
             const zarri_codec *codec = &level->chain.codecs[i];
-            const char *name = codec->custom != NULL ? codec->custom->name : codec->kind->name;
+            const char *name = ZARRI_FULL && codec->custom != NULL ? codec->custom->name : codec->kind->name;
             hash = zarri_hash(hash, name, strlen(name));
         }
     }
@@ -7759,7 +7838,7 @@ static void zarri_hash_layout(zarri_meta *meta) {
 
 ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, uint32_t format, const char *root) {
     const char *shape = zarri_json_get(root, "shape");
-    const size_t rank = zarri_json_count(shape), limit = call->store->options.max_chunk_bytes;
+    const size_t rank = zarri_json_count(shape);
     if (rank > ZARR_MAX_RANK) return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARR_MAX_RANK, "axes");
     meta->format = format;
     meta->rank = (uint32_t)rank;
@@ -7773,13 +7852,7 @@ ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, u
 #endif
     if (format == 3) ZARRI_TRY(zarri_parse_v3(call, meta, root));
     ZARRI_TRY(zarri_parse_fill(call, meta, zarri_json_member(root, "fill_value")));
-    for (zarri_level *level = &meta->top; level != NULL; level = level->inner) {
-        if (level->inner == NULL && zarri_swap_width(meta) == 1) level->big_endian = false;
-        const uint64_t size = zarri_level_size(meta, level);
-        if (size <= limit) continue;
-        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "a %s of %llu bytes exceeds max_chunk_bytes, %zu",
-                          level->inner != NULL ? "shard index" : "chunk", ZARRI_ULL(size), limit);
-    }
+    for (zarri_level *level = &meta->top; level != NULL; level = level->inner) ZARRI_TRY(zarri_level_measure(call, meta, level));
     zarri_hash_layout(meta);
     return ZARR_OK;
 }
@@ -7796,7 +7869,7 @@ static zarr_status zarri_parse_v2_dtype(zarri_call *call, zarri_meta *meta, cons
     if (*dtype == '"') zarri_json_unescape(&text, dtype);
     const char *code = spelt + (spelt[0] != '\0' && strchr("<>|=", spelt[0]) != NULL);
     meta->top.big_endian = spelt[0] == '>';
-    if (strcmp(code, "O") == 0) {
+    if (ZARRI_FULL && strcmp(code, "O") == 0) {
         const char *id = zarri_json_get(*filter, "id");
         const int codec = zarri_json_choice(id, "vlen-utf8\0vlen-bytes\0");
         if (codec < 0)
@@ -7841,7 +7914,7 @@ static zarr_status zarri_sniff_separator(zarri_call *call, void *context, const 
     zarri_meta *meta = (zarri_meta *)context;
     (void)call;
     (void)key;
-    if (!zarri_parse_chunk_key(meta, name, NULL) || is_prefix == (strchr(name, '.') != NULL)) return ZARR_OK;
+    if (!zarri_could_be_chunk_key(name, false) || is_prefix == (strchr(name, '.') != NULL)) return ZARR_OK;
     meta->separator = is_prefix ? '/' : '.';
     return ZARR_ERR_CANCELLED;
 }
@@ -8009,13 +8082,15 @@ static zarr_status zarri_parse_shard(zarri_call *call, zarri_meta *meta, zarri_l
     if (inner == NULL) return ZARR_ERR_MEMORY;
     ZARRI_TRY(zarri_level_init(call, meta, inner));
     memcpy(inner->order, level->order, meta->rank);
-    const char *list = zarri_json_get(settings, "chunk_shape"), *length = zarri_json_first(list);
-    ZARRI_TRY(zarri_parse_lengths(call, "chunk_shape", list, meta->rank, inner->shape));
-    for (uint32_t i = 0; i < meta->rank; i++, length = zarri_json_next(length)) {
-        const uint8_t axis = level->order[i];
-        zarri_json_unsigned(length, ZARRI_MAX_LENGTH, &inner->shape[axis]);
+    const char *list = zarri_json_get(settings, "chunk_shape");
+    uint64_t *sides = level->sides = (uint64_t *)zarri_meta_allocate(call, meta, meta->rank * sizeof *sides);
+    if (sides == NULL) return ZARR_ERR_MEMORY;
+    ZARRI_TRY(zarri_parse_lengths(call, "chunk_shape", list, meta->rank, sides));
+    for (uint32_t i = 0; i < meta->rank; i++) inner->shape[level->order[i]] = sides[i];
+    for (uint32_t axis = 0; axis < meta->rank; axis++) {
         if ((meta->chunkless_axes >> axis & 1) != 0) inner->shape[axis] = 1;
-        if (inner->shape[axis] == 0 || level->shape[axis] % inner->shape[axis] != 0)
+        sides[axis] = inner->shape[axis] != 0 ? zarri_divide(level->shape[axis], inner->shape[axis]) : 0;
+        if (sides[axis] * inner->shape[axis] != level->shape[axis])
             return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "chunk_shape", list, "it must divide the shard's shape");
     }
     return zarri_parse_index(call, meta->rank, level, settings);
@@ -8030,11 +8105,11 @@ static zarr_status zarri_parse_level(zarri_call *call, zarri_meta *meta, zarri_l
     if (serialiser == ZARRI_SHARDING) {
         ZARRI_TRY(zarri_parse_shard(call, meta, level, settings));
         *list = zarri_json_get(settings, "codecs");
-    } else if (serialiser < 0 || (serialiser >= ZARRI_VLEN_UTF8) != meta->variable) {
+    } else if (serialiser < 0 || (serialiser >= ZARRI_VLEN_UTF8) != ZARRI_IS_VARIABLE(meta)) {
         zarri_codec misplaced = ZARR_ZERO_INIT;
         if (name != NULL && serialiser < 0) ZARRI_TRY(zarri_codec_parse(call, &misplaced, name, settings, 1));
         return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "the codec that makes bytes", name,
-                               meta->variable ? "expected vlen-utf8 or vlen-bytes" : "expected bytes");
+                               ZARRI_IS_VARIABLE(meta) ? "expected vlen-utf8 or vlen-bytes" : "expected bytes");
     } else {
         ZARRI_TRY(zarri_parse_either(call, settings, "endian", "little\0big\0", &level->big_endian));
     }
@@ -8265,7 +8340,7 @@ ZARRI_PRIVATE zarr_status zarri_put_below(zarri_call *call, const char *path, co
 /* With a step of a cell or more, each position has a cell of its own and some cells have none. */
 static uint64_t zarri_axis_cells(const zarri_axis *axis, uint64_t length) {
     if (axis->step >= length || axis->count <= 1) return axis->count;
-    return (axis->start % length + (axis->count - 1) * axis->step) / length + 1;
+    return zarri_divide(zarri_remainder(axis->start, length) + (axis->count - 1) * axis->step, length) + 1;
 }
 
 ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *box, const zarri_level *level) {
@@ -8275,23 +8350,28 @@ ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *bo
     return cells;
 }
 
-ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, const zarri_level *level, uint64_t n,
-                                  zarri_tier *tier) {
+/* Narrows a selection to the k-th cell that it touches. Returns how many of its positions lie before that cell. */
+static uint64_t zarri_axis_narrow(zarri_axis *axis, uint64_t length, uint64_t k, uint64_t *cell) {
+    if (axis->step < length && k > 0) k = zarri_divide(k * length - zarri_remainder(axis->start, length) - 1, axis->step) + 1;
+    axis->count -= k;
+    axis->start += k * axis->step;
+    *cell = zarri_divide(axis->start, length);
+    const uint64_t origin = *cell * length;
+    axis->start -= origin;
+    axis->live = ZARRI_MIN(axis->live - origin, length);
+    const uint64_t fitting = zarri_divide(length - 1 - axis->start, axis->step) + 1;
+    axis->count = ZARRI_MIN(axis->count, fitting);
+    return k;
+}
+
+ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, const zarri_level *level, uint64_t n, zarri_tier *tier) {
     tier->box.user = box->user;
+    memcpy(tier->box.axes, box->axes, job->rank * sizeof *box->axes);
     for (uint32_t i = job->rank; i-- > 0;) {
-        const zarri_axis *outer = &box->axes[i];
-        zarri_axis *inner = &tier->box.axes[i];
-        const uint64_t length = level->shape[i], cells = zarri_axis_cells(outer, length), step = outer->step;
-        uint64_t before = n % cells; /* Positions in earlier cells. */
-        n /= cells;
-        if (step < length && before > 0) before = (before * length - outer->start % length + step - 1) / step;
-        const uint64_t position = outer->start + before * step;
-        tier->cell[i] = position / length;
-        *inner = *outer;
-        inner->start = position % length;
-        inner->count = ZARRI_MIN(outer->count - before, (length - 1 - inner->start) / step + 1);
-        inner->live = ZARRI_MIN(outer->live - (position - inner->start), length);
-        tier->box.user += (size_t)before * outer->stride;
+        zarri_axis *axis = &tier->box.axes[i];
+        const uint64_t cells = zarri_axis_cells(axis, level->shape[i]), rest = zarri_divide(n, cells);
+        tier->box.user += (size_t)zarri_axis_narrow(axis, level->shape[i], n - rest * cells, &tier->cell[i]) * axis->stride;
+        n = rest;
     }
 }
 
@@ -8590,8 +8670,8 @@ ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, cons
     job->options = options != NULL ? options : &defaults;
     job->rank = meta->rank;
     job->leaf = zarri_chunk_level(meta);
-    job->chunk_size = (size_t)zarri_level_size(meta, job->leaf);
-    job->fill = meta->variable ? (const uint8_t *)&meta->fill : meta->fill.data;
+    job->chunk_size = job->leaf->size;
+    job->fill = ZARRI_IS_VARIABLE(meta) ? (const uint8_t *)&meta->fill : meta->fill.data;
     job->read_chunk = zarri_read_chunk;
     job->shape = (uint64_t *)zarri_allocate_zeroed(call, meta->rank * (sizeof(uint64_t) + sizeof(zarri_axis)), false);
     if (job->shape == NULL) return ZARR_ERR_MEMORY;
@@ -8651,7 +8731,7 @@ ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, siz
         dense = zarri_multiply(dense, axis->count);
     }
     if (buffer != NULL && needed <= size) return ZARR_OK;
-    zarri_report(job->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the region needs %llu",
+    (void)ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the region needs %llu",
                  buffer != NULL ? size : 0, ZARRI_ULL(needed));
     zarri_note_needed(job->call, needed);
     return ZARR_ERR_BUFFER;
@@ -8829,10 +8909,9 @@ ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level
 }
 
 ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *reader, bool whole) {
-    const zarri_meta *meta = worker->job->meta;
-    const zarri_level *top = &meta->top;
+    const zarri_level *top = &worker->job->meta->top;
     if (whole || top->chain.count > 0) return zarri_reader_open(&worker->work.call, reader, UINT64_MAX, false);
-    return zarri_reader_open(&worker->work.call, reader, top->inner != NULL ? zarri_level_size(meta, top) : 0,
+    return zarri_reader_open(&worker->work.call, reader, top->inner != NULL ? top->size : 0,
                              top->inner != NULL && !top->index_first);
 }
 
@@ -8861,7 +8940,7 @@ ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *sh
     shard->level = level;
     shard->box = &tier->box;
     shard->depth = depth;
-    shard->index_size = (size_t)zarri_level_size(worker->job->meta, level);
+    shard->index_size = level->size;
     shard->entries = (shard->index_size - (size_t)ZARRI_CRC_SIZE * level->index_checksums) / ZARRI_INDEX_ENTRY;
     ZARRI_TRY(zarri_buffer_reset(call, &tier->index, shard->index_size));
     shard->index = tier->index.data;
@@ -8870,7 +8949,7 @@ ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *sh
         return ZARR_OK;
     }
     shard->source = *source;
-    if (level->chain.count > 0) {
+    if (ZARRI_FULL && level->chain.count > 0) {
         ZARRI_TRY(zarri_chain_decode(&worker->work, &level->chain, 0, source, &bytes));
         zarri_keep_stage(&worker->work, bytes, &tier->decoded);
         zarri_source_over(&shard->source, bytes);
@@ -8887,16 +8966,12 @@ ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *sh
     return ZARR_OK;
 }
 
-static size_t zarri_shard_side(const zarri_level *level, uint32_t axis) {
-    return (size_t)(level->shape[axis] / level->inner->shape[axis]);
-}
-
 ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *shard, uint64_t n) {
     zarri_tier *tier = &worker->tiers[shard->depth + 1];
     size_t number = 0;
     zarri_box_cell(worker->job, shard->box, shard->level->inner, n, tier);
     for (uint32_t i = 0; i < worker->job->rank; i++)
-        number = number * zarri_shard_side(shard->level, i) + (size_t)tier->cell[i];
+        number = number * (size_t)shard->level->sides[i] + (size_t)tier->cell[i];
     return number;
 }
 
@@ -8904,13 +8979,13 @@ ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard
     const zarri_level *level = shard->level;
     uint32_t in_place = 0;
     while (in_place <= job->rank && level->order[in_place] == in_place) in_place++;
-    if (in_place > job->rank) return shard->index + 8 * (2 * number + field);
+    if (ZARRI_FOR_SPEED && in_place > job->rank) return shard->index + 8 * (2 * number + field);
     size_t position = 0;
     for (uint32_t i = 0; i <= job->rank; i++) {
         const uint32_t axis = level->order[i];
         size_t rest = number;
-        for (uint32_t later = axis + 1; later < job->rank; later++) rest /= zarri_shard_side(level, later);
-        const size_t side = axis < job->rank ? zarri_shard_side(level, axis) : 2;
+        for (uint32_t later = axis + 1; later < job->rank; later++) rest /= (size_t)level->sides[later];
+        const size_t side = axis < job->rank ? (size_t)level->sides[axis] : 2;
         position = position * side + (axis < job->rank ? rest % side : field);
     }
     return shard->index + 8 * position;
@@ -9018,6 +9093,11 @@ ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_lev
     zarri_job *job = worker->job;
     zarri_shard shard;
     ZARRI_TRY(zarri_shard_open(worker, &shard, level, depth, source));
+    for (size_t number = 0; job->rehearsing && number < shard.entries; number++) { /* A write copies them all. */
+        zarri_source part;
+        const zarri_source *found;
+        ZARRI_TRY(zarri_shard_find(worker, &shard, number, &part, &found));
+    }
     const uint64_t chunks = zarri_box_cells(job, shard.box, level->inner);
     if (!ZARRI_FOR_SPEED || depth > 0 || !job->within_shards) return zarri_read_chunks(worker, &shard, 0, chunks);
     const zarri_slices slices = {&shard, chunks,
@@ -9210,12 +9290,12 @@ static zarr_status zarri_remove_metadata(zarri_call *call, const char *path) {
     return zarri_barrier(call, status);
 }
 
-/* With a description as its context, it spares what is no chunk. */
+/* With a context, it spares what is no chunk. */
 static zarr_status zarri_remove_listed(zarri_call *call, void *context, const char *key, const char *name,
                                        bool is_prefix) {
     (void)key;
-    (void)is_prefix;
-    return context == NULL || zarri_parse_chunk_key((const zarri_meta *)context, name, NULL) ? zarri_remove(call)
+    if (is_prefix) return ZARR_OK;
+    return context == NULL || zarri_could_be_chunk_key(name, false) ? zarri_remove(call)
                                                                                              : ZARR_OK;
 }
 
@@ -9246,16 +9326,16 @@ ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, 
     zarri_error_clear(call->error);
     if (!is_array) status = zarri_list(call, path, ZARRI_DELETING, zarri_delete_child, &depth);
     if (status == ZARR_OK && is_node) status = zarri_remove_metadata(call, path);
-    if (status == ZARR_OK) status = zarri_list(call, path, ZARRI_DELETING | ZARR_LIST_DEEP, zarri_remove_listed, NULL);
+    /* A child that was created meanwhile is not locked, so it stays whole. */
+    if (status == ZARR_OK) status = zarri_list(call, path, is_array ? ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING, zarri_remove_listed, NULL);
     return zarri_barrier(call, status);
 }
 
 /* Looks only into folders that could hold chunks, since the path may be that of a folder full of other things. */
 static zarr_status zarri_sweep_listed(zarri_call *call, void *context, const char *key, const char *name,
                                       bool is_prefix) {
-    zarri_meta inside = *(const zarri_meta *)context;
-    if (!is_prefix || !zarri_parse_chunk_key(&inside, name, NULL))
-        return is_prefix ? ZARR_OK : zarri_remove_listed(call, context, key, name, false);
+    if (!zarri_could_be_chunk_key(name, *(const bool *)context)) return ZARR_OK;
+    if (!is_prefix) return zarri_remove(call);
     zarri_document node;
     const zarr_status status = zarri_document_find(call, &node, key);
     const bool is_node = node.text != NULL;
@@ -9263,13 +9343,12 @@ static zarr_status zarri_sweep_listed(zarri_call *call, void *context, const cha
     call->key = key;
     if (status != ZARR_OK) return status;
     if (is_node) return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "this node lies where the new array's chunks would");
-    inside.prefixed_keys = false;
-    return zarri_list(call, key, ZARRI_DELETING | ZARR_LIST_DEEP, zarri_remove_listed, &inside);
+    return zarri_list(call, key, ZARRI_DELETING | ZARR_LIST_DEEP, zarri_remove_listed, context);
 }
 
 ZARRI_PRIVATE zarr_status zarri_sweep_orphans(zarri_call *call, const char *path, const zarri_meta *meta) {
     if (call->store->driver.list == NULL) return ZARR_OK;
-    return zarri_list(call, path, ZARRI_DELETING, zarri_sweep_listed, zarri_unconst(meta));
+    return zarri_list(call, path, ZARRI_DELETING, zarri_sweep_listed, zarri_unconst(&meta->prefixed_keys));
 }
 
 #endif
@@ -9313,7 +9392,7 @@ static void zarri_worker_init(zarri_worker *worker, zarri_job *job, uint8_t *mem
 ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr_options *options) {
     uint32_t threads = options != NULL && options->threads != 0 ? options->threads : store->options.threads;
     if (threads == ZARR_ALL_CORES) threads = store->cores;
-    return threads <= 1 || store->options.parallel_for == NULL ? 1 : ZARRI_MIN(threads, ZARR_MAX_THREADS);
+    return !ZARRI_FULL || threads <= 1 || store->options.parallel_for == NULL ? 1 : ZARRI_MIN(threads, ZARR_MAX_THREADS);
 }
 
 static uint32_t zarri_workers_wanted(const zarri_job *job) {
@@ -9326,7 +9405,7 @@ static uint32_t zarri_workers_wanted(const zarri_job *job) {
 }
 
 static zarr_status zarri_job_hire(zarri_job *job) {
-    const uint32_t count = zarri_workers_wanted(job);
+    const uint32_t count = ZARRI_FULL ? zarri_workers_wanted(job) : 1;
     const size_t head = zarri_round_up8(count * sizeof(zarri_worker));
     const size_t own = zarri_round_up8(zarri_worker_memory(job->array)),
                  each = own + (count > 1 ? sizeof(zarr_error) : 0);
@@ -9390,7 +9469,7 @@ ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64
                                            const void *context) {
     const zarr_store_options *store = &job->call->store->options;
     zarri_steps steps = {job, step, context};
-    if (parallel && job->worker_count > 1 && count > 1) {
+    if (ZARRI_FULL && parallel && job->worker_count > 1 && count > 1) {
         store->parallel_for(store->parallel_context, (uint32_t)ZARRI_MIN(job->worker_count, count), count,
                             zarri_run_task, &steps);
         return zarri_first_failure(job);
@@ -9407,7 +9486,7 @@ typedef struct zarri_objects {
 /* Whichever worker finds the callback free reports; it runs outside the mutex, so that it may call the library. */
 static zarr_status zarri_report_progress(zarri_worker *worker, uint64_t finished, uint64_t total) {
     zarri_job *job = worker->job;
-    if (job->options->progress == NULL || job->rehearsing || job->clearing) return ZARR_OK;
+    if (!ZARRI_FULL || job->options->progress == NULL || job->rehearsing || job->clearing) return ZARR_OK;
     zarri_enter(job->call->store);
     const uint64_t done = job->done += finished;
     const bool reports = !job->reporting && (done < total || finished == 0);
@@ -9428,7 +9507,7 @@ static zarr_status zarri_run_object(zarri_worker *worker, const void *context, u
     zarri_box_cell(job, &job->box, &job->meta->top, index, worker->tiers);
     zarri_chunk_key(&key, job->meta, job->array->path, worker->tiers->cell);
     worker->work.call.key = worker->key;
-    for (uint32_t i = 1; job->within_shards && i < job->worker_count; i++) job->workers[i].work.call.key = worker->key;
+    for (uint32_t i = 1; ZARRI_FOR_SPEED && job->within_shards && i < job->worker_count; i++) job->workers[i].work.call.key = worker->key;
     zarr_status status = ZARR_ERR_CONFLICT;
     for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++)
         status = objects->step(worker, NULL, index);
@@ -9616,7 +9695,7 @@ static zarr_status zarri_appender_commit(zarr_appender *appender, const uint8_t 
 
 /* The most rows, up to `available`, that end where a chunk or shard does. */
 static uint64_t zarri_rows_to_boundary(const zarr_appender *appender, uint64_t available) {
-    const uint64_t past = (appender->state.length + available) % appender->array->meta.top.shape[0];
+    const uint64_t past = zarri_remainder(appender->state.length + available, appender->array->meta.top.shape[0]);
     return available > past ? available - past : 0;
 }
 
@@ -9728,7 +9807,7 @@ ZARR_API void zarr_array_get_info(const zarr_array *array, zarr_array_info *info
     info->format = meta->format;
     info->dtype = meta->dtype;
     info->rank = meta->rank;
-    info->value_size = meta->variable ? 0 : meta->value_size;
+    info->value_size = ZARRI_IS_VARIABLE(meta) ? 0 : meta->value_size;
     info->fill = meta->fill.data;
     info->fill_size = meta->fill.size;
     info->has_fill = meta->has_fill;
@@ -9758,7 +9837,7 @@ static void zarri_name_codecs(zarri_text *text, const zarri_meta *meta, const za
         zarri_name_codecs(text, meta, level->inner);
         zarri_text_print(text, ")");
     } else {
-        const char *serialiser = meta->dtype == ZARR_STRING ? "vlen-utf8" : meta->variable ? "vlen-bytes" : "bytes";
+        const char *serialiser = meta->dtype == ZARR_STRING ? "vlen-utf8" : ZARRI_IS_VARIABLE(meta) ? "vlen-bytes" : "bytes";
         zarri_text_print(text, "%s%s%s", transposed ? "transpose, " : "", serialiser, level->big_endian ? "(big)" : "");
     }
     for (size_t i = 0; i < level->chain.count; i++) {
@@ -10114,6 +10193,7 @@ static zarr_status zarri_begin_node(zarri_call *call, zarri_new_node *node, cons
     ZARRI_TRY(zarri_clean_path(call, path, true, &node->path));
     if (node->if_exists > ZARR_OVERWRITE || (format != 0 && format != 3 && !ZARRI_IS_V2(format)))
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", "format or if_exists is not valid");
+    if (!ZARRI_FULL && node->if_exists == ZARR_OVERWRITE) return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "use zarr_delete");
     ZARRI_TRY(zarri_each_ancestor(call, node->path, zarri_inspect_ancestor, &enclosing));
     node->document.format = format != 0 ? format : enclosing;
     call->key = node->path;
@@ -10164,7 +10244,7 @@ static zarr_status zarri_settle_existing(zarri_call *call, zarri_new_node *node,
     if (status == ZARR_OK && !*vacant) status = zarri_accept_existing(call, node, &existing);
     zarri_document_free(call, &existing);
     call->key = node->path;
-    return status == ZARR_OK && found && *vacant ? zarri_delete_node(call, node->path, 0) : status;
+    return ZARRI_FULL && status == ZARR_OK && found && *vacant ? zarri_delete_node(call, node->path, 0) : status;
 }
 
 static zarr_status zarri_publish_node(zarri_call *call, zarri_new_node *node) {
@@ -10683,7 +10763,7 @@ ZARR_API zarr_status zarr_attr_each(const zarr_node *node, zarr_attr_visitor vis
 /* Reads, writes and appends values of a fixed size. */
 
 ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable) {
-    if (job->meta->variable == variable) return ZARR_OK;
+    if (ZARRI_IS_VARIABLE(job->meta) == variable) return ZARR_OK;
     return ZARRI_FAIL(job->call, ZARR_ERR_TYPE, "%s values need the functions with%s _items",
                       zarr_dtype_name(job->meta->dtype), variable ? "out" : "");
 }
@@ -10694,7 +10774,7 @@ ZARRI_PRIVATE zarr_status zarri_checked_read(zarri_job *job) {
     zarr_error *error = call->error;
     zarri_document document;
     const zarr_status status = zarri_job_run(job, zarri_read_object);
-    if (!job->meta->variable) zarri_job_dismiss(job);
+    if (!ZARRI_IS_VARIABLE(job->meta)) zarri_job_dismiss(job);
     if (call->store->options.unchanging || (status != ZARR_OK && status != ZARR_ERR_CORRUPT)) return status;
     if (status != ZARR_OK) call->error = NULL;
     zarr_status current = zarri_job_reload(job, &document);
@@ -10767,10 +10847,10 @@ ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, size_t size, size_t 
     rows->count = options->rows;
     if (options->rows != 0 || size == 0) return ZARR_OK;
     if (options->strides != NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "an append with strides needs rows");
-    if (row_size == 0 || size % row_size != 0)
+    if (row_size == 0 || row_size > size || size % (size_t)row_size != 0)
         return ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "%zu %s are no whole number of rows of %llu", size,
-                          job->meta->variable ? "items" : "bytes", ZARRI_ULL(row_size));
-    rows->count = size / row_size;
+                          ZARRI_IS_VARIABLE(job->meta) ? "items" : "bytes", ZARRI_ULL(row_size));
+    rows->count = size / (size_t)row_size;
     return ZARR_OK;
 }
 
@@ -10795,7 +10875,7 @@ ZARR_API zarr_status zarr_resize(zarr_array *array, const uint64_t *shape, uint3
     zarri_job job;
     ZARRI_TRY(zarri_job_begin(&job, &call, array, options, error));
     zarr_status status = ZARR_OK;
-    if (job.meta->variable) zarri_job_use_items(&job);
+    if (ZARRI_IS_VARIABLE(job.meta)) zarri_job_use_items(&job);
     if (rank != job.rank || (shape == NULL && rank > 0))
         status = ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "the new shape has %u axes; the array has %u",
                             shape != NULL ? (unsigned)rank : 0U, (unsigned)job.rank);

@@ -20,7 +20,7 @@ printf '%s\n' "${suites[@]}" | xargs -n 1 -P "${JOBS:-2}" bash tests/run.sh --on
 
 # count SUITE WORD
 count() {
-    grep -oE "[0-9]+ $2" "$logs/$1.log" | awk '{ sum += $1 } END { print sum + 0 }'
+    grep -aoE "[0-9]+ $2" "$logs/$1.log" | awk '{ sum += $1 } END { print sum + 0 }'
 }
 
 passed=0 failed=0 skipped=()

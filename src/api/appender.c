@@ -67,7 +67,7 @@ static zarr_status zarri_appender_commit(zarr_appender *appender, const uint8_t 
 
 /* The most rows, up to `available`, that end where a chunk or shard does. */
 static uint64_t zarri_rows_to_boundary(const zarr_appender *appender, uint64_t available) {
-    const uint64_t past = (appender->state.length + available) % appender->array->meta.top.shape[0];
+    const uint64_t past = zarri_remainder(appender->state.length + available, appender->array->meta.top.shape[0]);
     return available > past ? available - past : 0;
 }
 

@@ -62,7 +62,7 @@ ZARR_API void zarr_array_get_info(const zarr_array *array, zarr_array_info *info
     info->format = meta->format;
     info->dtype = meta->dtype;
     info->rank = meta->rank;
-    info->value_size = meta->variable ? 0 : meta->value_size;
+    info->value_size = ZARRI_IS_VARIABLE(meta) ? 0 : meta->value_size;
     info->fill = meta->fill.data;
     info->fill_size = meta->fill.size;
     info->has_fill = meta->has_fill;
@@ -92,7 +92,9 @@ static void zarri_name_codecs(zarri_text *text, const zarri_meta *meta, const za
         zarri_name_codecs(text, meta, level->inner);
         zarri_text_print(text, ")");
     } else {
-        const char *serialiser = meta->dtype == ZARR_STRING ? "vlen-utf8" : meta->variable ? "vlen-bytes" : "bytes";
+        const char *serialiser = meta->dtype == ZARR_STRING ? "vlen-utf8"
+                                 : ZARRI_IS_VARIABLE(meta)  ? "vlen-bytes"
+                                                            : "bytes";
         zarri_text_print(text, "%s%s%s", transposed ? "transpose, " : "", serialiser, level->big_endian ? "(big)" : "");
     }
     for (size_t i = 0; i < level->chain.count; i++) {

@@ -82,6 +82,8 @@ static zarr_status zarri_begin_node(zarri_call *call, zarri_new_node *node, cons
     ZARRI_TRY(zarri_clean_path(call, path, true, &node->path));
     if (node->if_exists > ZARR_OVERWRITE || (format != 0 && format != 3 && !ZARRI_IS_V2(format)))
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", "format or if_exists is not valid");
+    if (!ZARRI_FULL && node->if_exists == ZARR_OVERWRITE)
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "use zarr_delete");
     ZARRI_TRY(zarri_each_ancestor(call, node->path, zarri_inspect_ancestor, &enclosing));
     node->document.format = format != 0 ? format : enclosing;
     call->key = node->path;
@@ -132,7 +134,7 @@ static zarr_status zarri_settle_existing(zarri_call *call, zarri_new_node *node,
     if (status == ZARR_OK && !*vacant) status = zarri_accept_existing(call, node, &existing);
     zarri_document_free(call, &existing);
     call->key = node->path;
-    return status == ZARR_OK && found && *vacant ? zarri_delete_node(call, node->path, 0) : status;
+    return ZARRI_FULL && status == ZARR_OK && found && *vacant ? zarri_delete_node(call, node->path, 0) : status;
 }
 
 static zarr_status zarri_publish_node(zarri_call *call, zarri_new_node *node) {

@@ -2,7 +2,7 @@
 #include "api.h"
 
 ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable) {
-    if (job->meta->variable == variable) return ZARR_OK;
+    if (ZARRI_IS_VARIABLE(job->meta) == variable) return ZARR_OK;
     return ZARRI_FAIL(job->call, ZARR_ERR_TYPE, "%s values need the functions with%s _items",
                       zarr_dtype_name(job->meta->dtype), variable ? "out" : "");
 }
@@ -13,7 +13,7 @@ ZARRI_PRIVATE zarr_status zarri_checked_read(zarri_job *job) {
     zarr_error *error = call->error;
     zarri_document document;
     const zarr_status status = zarri_job_run(job, zarri_read_object);
-    if (!job->meta->variable) zarri_job_dismiss(job);
+    if (!ZARRI_IS_VARIABLE(job->meta)) zarri_job_dismiss(job);
     if (call->store->options.unchanging || (status != ZARR_OK && status != ZARR_ERR_CORRUPT)) return status;
     if (status != ZARR_OK) call->error = NULL;
     zarr_status current = zarri_job_reload(job, &document);
@@ -86,10 +86,10 @@ ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, size_t size, size_t 
     rows->count = options->rows;
     if (options->rows != 0 || size == 0) return ZARR_OK;
     if (options->strides != NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "an append with strides needs rows");
-    if (row_size == 0 || size % row_size != 0)
+    if (row_size == 0 || row_size > size || size % (size_t)row_size != 0)
         return ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "%zu %s are no whole number of rows of %llu", size,
-                          job->meta->variable ? "items" : "bytes", ZARRI_ULL(row_size));
-    rows->count = size / row_size;
+                          ZARRI_IS_VARIABLE(job->meta) ? "items" : "bytes", ZARRI_ULL(row_size));
+    rows->count = size / (size_t)row_size;
     return ZARR_OK;
 }
 
@@ -114,7 +114,7 @@ ZARR_API zarr_status zarr_resize(zarr_array *array, const uint64_t *shape, uint3
     zarri_job job;
     ZARRI_TRY(zarri_job_begin(&job, &call, array, options, error));
     zarr_status status = ZARR_OK;
-    if (job.meta->variable) zarri_job_use_items(&job);
+    if (ZARRI_IS_VARIABLE(job.meta)) zarri_job_use_items(&job);
     if (rank != job.rank || (shape == NULL && rank > 0))
         status = ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "the new shape has %u axes; the array has %u",
                             shape != NULL ? (unsigned)rank : 0U, (unsigned)job.rank);

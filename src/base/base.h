@@ -33,6 +33,12 @@
 #define ZARRI_FOR_SPEED 1
 #endif
 
+#ifdef ZARR_TINY
+#define ZARRI_FULL 0
+#else
+#define ZARRI_FULL 1
+#endif
+
 #define ZARRI_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define ZARRI_ULL(value) ((unsigned long long)(value))
 /* The plus makes an int of an enum, which C++ would warn of here. */
@@ -79,7 +85,17 @@ ZARRI_PRIVATE const char *zarri_after(const char *text, const char *prefix);
 ZARRI_PRIVATE void zarri_error_clear(zarr_error *error);
 ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char *format, ...) ZARRI_FORMAT(3);
 /* Writes "key: cause" and yields `status`. A macro, so that compilers and analysers see which value that is. */
+#ifdef ZARR_TINY
+#define ZARRI_FAIL(call, status, ...)                                                                                  \
+    ((void)sizeof(zarri_report(call, status, __VA_ARGS__), 0), zarri_report_briefly(call, status),                     \
+     (zarr_status)(status))
+#else
 #define ZARRI_FAIL(call, status, ...) (zarri_report(call, status, __VA_ARGS__), (zarr_status)(status))
+#endif
+/* Writes "key: " and the status's name. */
+ZARRI_PRIVATE void zarri_report_briefly(zarri_call *call, zarr_status status);
+/* Puts the key before a message that lacks one. */
+ZARRI_PRIVATE void zarri_name_key(zarri_call *call);
 /* Gives a reported failure another status, and returns that. */
 ZARRI_PRIVATE zarr_status zarri_restate(zarri_call *call, zarr_status status);
 ZARRI_PRIVATE void zarri_note_needed(zarri_call *call, uint64_t bytes);
@@ -111,6 +127,8 @@ ZARRI_PRIVATE void zarri_buffer_free(zarri_call *call, zarri_buffer *buffer);
 /* These stick at UINT64_MAX, which no limit or allocation accepts. */
 ZARRI_PRIVATE uint64_t zarri_multiply(uint64_t a, uint64_t b);
 ZARRI_PRIVATE uint64_t zarri_add(uint64_t a, uint64_t b);
+ZARRI_PRIVATE uint64_t zarri_divide(uint64_t a, uint64_t b);
+ZARRI_PRIVATE uint64_t zarri_remainder(uint64_t a, uint64_t b);
 /* Tells versions of a document apart; no defence against an adversary. */
 ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size);
 ZARRI_PRIVATE uint64_t zarri_load(const uint8_t *from, size_t size, bool big_endian);

@@ -3,66 +3,71 @@
 
 enum { ZARRI_MAX_KEY_IN_MESSAGE = 100 };
 
+/* In the order of their numbers. */
+#define ZARRI_STATUS_NAMES(prefix)                                                                                     \
+    "ZARR_OK\0" prefix "ARGUMENT\0" prefix "RANGE\0" prefix "BUFFER\0" prefix "NOT_FOUND\0" prefix "EXISTS\0" prefix   \
+    "TYPE\0" prefix "METADATA\0" prefix "CORRUPT\0" prefix "UNSUPPORTED\0" prefix "LIMIT\0" prefix "MEMORY\0" prefix   \
+    "IO\0" prefix "NO_SPACE\0" prefix "PERMISSION\0" prefix "TIMEOUT\0" prefix "CONFLICT\0" prefix                     \
+    "OUTCOME_UNKNOWN\0" prefix "STALE\0" prefix "CANCELLED\0"
+
+static const char *zarri_nth_name(const char *names, zarr_status status) {
+    for (; status != 0 && *names != '\0'; status -= status > 0) names += strlen(names) + 1;
+    return *names != '\0' ? names : "UNKNOWN";
+}
+
 ZARR_API const char *zarr_status_name(zarr_status status) {
-    static const char names[][25] = {"ZARR_OK",
-                                     "ZARR_ERR_ARGUMENT",
-                                     "ZARR_ERR_RANGE",
-                                     "ZARR_ERR_BUFFER",
-                                     "ZARR_ERR_NOT_FOUND",
-                                     "ZARR_ERR_EXISTS",
-                                     "ZARR_ERR_TYPE",
-                                     "ZARR_ERR_METADATA",
-                                     "ZARR_ERR_CORRUPT",
-                                     "ZARR_ERR_UNSUPPORTED",
-                                     "ZARR_ERR_LIMIT",
-                                     "ZARR_ERR_MEMORY",
-                                     "ZARR_ERR_IO",
-                                     "ZARR_ERR_NO_SPACE",
-                                     "ZARR_ERR_PERMISSION",
-                                     "ZARR_ERR_TIMEOUT",
-                                     "ZARR_ERR_CONFLICT",
-                                     "ZARR_ERR_OUTCOME_UNKNOWN",
-                                     "ZARR_ERR_STALE",
-                                     "ZARR_ERR_CANCELLED"};
-    return status >= 0 && (size_t)status < ZARRI_COUNT(names) ? names[status] : "unknown status";
+    static const char names[] = ZARRI_STATUS_NAMES("ZARR_ERR_");
+    return zarri_nth_name(names, status);
 }
 
 ZARRI_PRIVATE void zarri_error_clear(zarr_error *error) {
-    if (error == NULL) return;
-    error->status = ZARR_OK;
-    error->names_key = false;
-    error->needed = 0;
-    error->message[0] = '\0';
+    if (error != NULL) memset(error, 0, offsetof(zarr_error, message) + 1);
+}
+
+/* Keeps the message to one line, and does not end it within a character. */
+static void zarri_tidy_message(zarr_error *error) {
+    char *end = error->message;
+    for (; *end != '\0'; end++)
+        if ((uint8_t)*end < ' ') *end = ' ';
+    if (!ZARRI_FULL || end < error->message + sizeof error->message - 1) return;
+    while (end > error->message && (uint8_t)end[-1] >= 0x80) *--end = '\0';
 }
 
 /* A long key loses its start, so that the cause still fits. */
-static void zarri_add_key(zarri_text *text, const char *key) {
-    const size_t size = strlen(key);
-    if (size > ZARRI_MAX_KEY_IN_MESSAGE) {
-        key += size - ZARRI_MAX_KEY_IN_MESSAGE;
-        while ((*key & 0xc0) == 0x80) key++;
-        zarri_text_add(text, "...", 3);
-    }
-    zarri_text_print(text, "%s: ", size > 0 ? key : "/");
+ZARRI_PRIVATE void zarri_name_key(zarri_call *call) {
+    zarr_error *error = call->error;
+    if (error->names_key || call->key == NULL) return;
+    const char *key = *call->key != '\0' ? call->key : "/";
+    const bool cut = strlen(key) > ZARRI_MAX_KEY_IN_MESSAGE;
+    if (cut) key += strlen(key) - ZARRI_MAX_KEY_IN_MESSAGE;
+    while (cut && (*key & 0xc0) == 0x80) key++;
+    const size_t size = strlen(key) + (cut ? 5 : 2);
+    memmove(error->message + size, error->message, ZARRI_MIN(strlen(error->message) + 1, sizeof error->message - size));
+    error->message[sizeof error->message - 1] = '\0';
+    zarri_text text = zarri_text_over(error->message, size);
+    zarri_text_print(&text, "%s%s:", cut ? "..." : "", key);
+    error->message[size - 1] = ' ';
+    error->names_key = true;
+    zarri_tidy_message(error);
 }
 
 ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char *format, ...) {
     zarr_error *error = call->error;
     if (error == NULL) return;
+    zarri_error_clear(error);
     error->status = status;
-    error->names_key = call->key != NULL;
-    error->needed = 0;
     zarri_text text = zarri_text_over(error->message, sizeof error->message);
-    if (call->key != NULL) zarri_add_key(&text, call->key);
     va_list arguments;
     va_start(arguments, format);
     zarri_text_vprint(&text, format, arguments);
     va_end(arguments);
-    char *end = error->message;
-    for (; *end != '\0'; end++)
-        if ((uint8_t)*end < ' ') *end = ' ';
-    if (text.size < text.capacity) return;
-    while (end > error->message && (uint8_t)end[-1] >= 0x80) *--end = '\0'; /* No half characters. */
+    zarri_tidy_message(error);
+    zarri_name_key(call);
+}
+
+ZARRI_PRIVATE void zarri_report_briefly(zarri_call *call, zarr_status status) {
+    static const char names[] = ZARRI_STATUS_NAMES("");
+    zarri_report(call, status, "ZARR_ERR_%s", zarri_nth_name(names, status));
 }
 
 ZARRI_PRIVATE zarr_status zarri_restate(zarri_call *call, zarr_status status) {
@@ -78,5 +83,6 @@ ZARR_API zarr_status zarr_error_set(zarr_error *error, zarr_status status, const
     zarri_call call = ZARR_ZERO_INIT;
     call.error = error;
     call.key = key;
-    return ZARRI_FAIL(&call, status, "%s", cause != NULL ? cause : "failed");
+    zarri_report(&call, status, "%s", cause != NULL ? cause : "failed");
+    return status;
 }

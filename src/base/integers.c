@@ -2,8 +2,28 @@
 #include "base.h"
 
 ZARRI_PRIVATE uint64_t zarri_multiply(uint64_t a, uint64_t b) {
-    if ((a | b) >> 32 != 0 && b != 0 && a > UINT64_MAX / b) return UINT64_MAX;
+    if ((a | b) >> 32 != 0 && b != 0 && a > zarri_divide(UINT64_MAX, b)) return UINT64_MAX;
     return a * b;
+}
+
+/* For size, long division: the compiler's own routine for a 32-bit CPU is ten times as large. */
+ZARRI_PRIVATE uint64_t zarri_divide(uint64_t a, uint64_t b) {
+    if ((a | b) >> 32 == 0) return (uint32_t)a / (uint32_t)b;
+    if (ZARRI_FOR_SPEED) return a / b;
+    uint64_t rest = 0;
+    for (int bit = 0; bit < 64; bit++) {
+        const bool carries = rest >> 63 != 0;
+        rest = rest << 1 | a >> 63;
+        a <<= 1;
+        if (!carries && rest < b) continue;
+        rest -= b;
+        a |= 1;
+    }
+    return a;
+}
+
+ZARRI_PRIVATE uint64_t zarri_remainder(uint64_t a, uint64_t b) {
+    return a - zarri_divide(a, b) * b;
 }
 
 ZARRI_PRIVATE uint64_t zarri_add(uint64_t a, uint64_t b) {

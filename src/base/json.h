@@ -32,8 +32,13 @@ ZARRI_PRIVATE void zarri_json_unescape(zarri_text *text, const char *string);
 /* Fails with "`what` is `value`; `expected`". */
 ZARRI_PRIVATE void zarri_json_report(zarri_call *call, zarr_status status, const char *what, const char *value,
                                      const char *expected);
+#ifdef ZARR_TINY
+#define ZARRI_JSON_FAIL(call, status, what, value, expected)                                                           \
+    ZARRI_FAIL(call, status, "%s%c%s", what, *(value), expected)
+#else
 #define ZARRI_JSON_FAIL(call, status, what, value, expected)                                                           \
     (zarri_json_report(call, status, what, value, expected), (zarr_status)(status))
+#endif
 
 ZARRI_INLINE bool zarri_json_opens(const char *value, char opener) {
     return value != NULL && *value == opener;

@@ -90,6 +90,7 @@ ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, s
     if (zarri_json_scan(&at, stored, &depth) && at == text + size) return ZARR_OK;
     if (depth > ZARRI_JSON_MAX_DEPTH)
         return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "JSON nests deeper than %d levels", ZARRI_JSON_MAX_DEPTH);
+    if (!ZARRI_FULL) return ZARRI_FAIL(call, failure, "not valid JSON");
     if (size >= 2 && ((uint8_t)text[0] >= 0xfe || (text[0] == '\0') != (text[1] == '\0')))
         return ZARRI_FAIL(call, failure, "not JSON: it looks like UTF-16; save it as UTF-8");
     size_t line = 1;

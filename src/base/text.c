@@ -20,8 +20,9 @@ static void zarri_text_add_number(zarri_text *text, uint64_t value) {
     char digits[20];
     size_t first = sizeof digits;
     do {
-        digits[--first] = (char)('0' + value % 10);
-        value /= 10;
+        const uint64_t higher = zarri_divide(value, 10);
+        digits[--first] = (char)('0' + (value - 10 * higher));
+        value = higher;
     } while (value != 0);
     zarri_text_add(text, digits + first, sizeof digits - first);
 }

@@ -32,7 +32,7 @@ static zarr_status zarri_run_growing(zarri_work *work, const zarri_codec *codec,
         transfer.capacity = (size_t)room;
         const zarr_status status = coder(work, codec, &transfer);
         if (status == ZARR_OK) *bytes = zarri_bytes_of(transfer.out, transfer.size);
-        if (status != ZARR_ERR_BUFFER) return status;
+        if (!ZARRI_FULL || status != ZARR_ERR_BUFFER) return status;
         if (room == limit || transfer.size > limit)
             return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk exceeds max_chunk_bytes, %llu", ZARRI_ULL(limit));
         room = transfer.size > room ? transfer.size : 4 * room;
@@ -49,15 +49,16 @@ static zarr_status zarri_strip_trailer(zarri_work *work, const zarri_codec *code
 ZARRI_PRIVATE zarr_status zarri_chain_decode(zarri_work *work, const zarri_chain *chain, size_t skip,
                                              const zarri_source *source, zarri_bytes *out) {
     const size_t limit = work->call.store->options.max_chunk_bytes;
-    if (source->size > zarri_encoded_room(limit))
+    if (ZARRI_FULL && source->size > zarri_encoded_room(limit))
         return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk exceeds max_chunk_bytes, %llu", ZARRI_ULL(limit));
     work->turn = 1;
     ZARRI_TRY(zarri_source_view(&work->call, source, 0, source->size, &work->stages[0], out));
     for (size_t i = chain->count; i > skip; i--) {
         const zarri_codec *codec = &chain->codecs[i - 1];
         const uint64_t guess = ZARRI_MAX(work->stages[work->turn % 2].capacity, 2 * zarri_encoded_room(out->size));
-        ZARRI_TRY(codec->kind->is_trailer ? zarri_strip_trailer(work, codec, out)
-                                          : zarri_run_growing(work, codec, codec->kind->decode, guess, limit, out));
+        ZARRI_TRY(!ZARRI_FULL || codec->kind->is_trailer
+                      ? zarri_strip_trailer(work, codec, out)
+                      : zarri_run_growing(work, codec, codec->kind->decode, guess, limit, out));
     }
     return ZARR_OK;
 }
@@ -85,14 +86,14 @@ static zarr_status zarri_decode_whole(zarri_work *work, const zarri_codec *codec
 ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *chain, const zarri_source *source,
                                            size_t size, zarri_walk *walk) {
     const zarri_codec *first = chain->count > 0 && !chain->codecs->kind->is_trailer ? chain->codecs : NULL;
-    const bool blosc = first != NULL && first->kind->decode == zarri_blosc_decode;
+    const bool blosc = first != NULL && first->kind->parse == zarri_blosc_parse;
     zarri_source decoded;
     work->turn = 0;
     if (chain->count > (blosc ? 1U : 0U)) {
         zarri_bytes bytes;
         if (source->bytes == NULL) ZARRI_TRY(zarri_buffer_reset(&work->call, work->stages, zarri_encoded_room(size)));
         ZARRI_TRY(zarri_chain_decode(work, chain, first != NULL, source, &bytes));
-        if (first != NULL && !blosc) return zarri_decode_whole(work, first, bytes, size, walk);
+        if (ZARRI_BEYOND_BLOSC && first != NULL && !blosc) return zarri_decode_whole(work, first, bytes, size, walk);
         zarri_source_over(&decoded, bytes);
         source = &decoded;
     }
@@ -128,7 +129,7 @@ static zarr_status zarri_uncompressed_write(zarri_work *work, zarri_walk *walk, 
 ZARRI_PRIVATE zarr_status zarri_chain_write(zarri_work *work, const zarri_chain *chain, zarri_walk *walk,
                                             zarri_sink *sink) {
     zarri_bytes bytes = zarri_bytes_of(walk->user, walk->end);
-    const bool blosc = chain->count > 0 && chain->codecs->kind->encode == zarri_blosc_encode;
+    const bool blosc = chain->count > 0 && chain->codecs->kind->parse == zarri_blosc_parse;
     const bool scattered = walk->run < walk->end;
     work->turn = 0;
     if (chain->count == 0 && scattered) return zarri_uncompressed_write(work, walk, sink);

@@ -7,6 +7,12 @@
 
 enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4 };
 
+#if !defined(ZARR_TINY) || defined(ZARR_USE_ZSTD) || defined(ZARR_USE_ZLIB)
+#define ZARRI_BEYOND_BLOSC 1
+#else
+#define ZARRI_BEYOND_BLOSC 0
+#endif
+
 /* The compressors inside Blosc, by their number in a frame's header. */
 enum { ZARRI_BLOSCLZ, ZARRI_BLOSC_LZ4, ZARRI_BLOSC_SNAPPY, ZARRI_BLOSC_ZLIB, ZARRI_BLOSC_ZSTD };
 

@@ -8,18 +8,22 @@
 #endif
 
 static const zarri_codec_kind zarri_codec_kinds[] = {
-    {"blosc", NULL, zarri_blosc_parse, zarri_blosc_decode, ZARRI_ENCODER(zarri_blosc_encode), false},
     {"crc32c", NULL, NULL, zarri_crc32c_decode, ZARRI_ENCODER(zarri_crc32c_encode), true},
+#ifdef ZARR_TINY
+    {"blosc", NULL, zarri_blosc_parse, NULL, NULL, false}, /* First in its chain, it works on the walk itself. */
+#else
+    {"blosc", NULL, zarri_blosc_parse, zarri_blosc_decode, ZARRI_ENCODER(zarri_blosc_encode), false},
     {"lz4", NULL, zarri_lz4_parse, zarri_lz4_decode, ZARRI_ENCODER(zarri_lz4_encode), false},
+#endif
 #ifdef ZARR_USE_ZSTD
     {"zstd", NULL, zarri_zstd_parse, zarri_zstd_decode, ZARRI_ENCODER(zarri_zstd_encode), false},
-#else
+#elif !defined(ZARR_TINY)
     {"zstd", ZARRI_NEEDS_ZSTD, NULL, NULL, NULL, false},
 #endif
 #ifdef ZARR_USE_ZLIB
     {"gzip", NULL, zarri_zlib_parse, zarri_zlib_decode, ZARRI_ENCODER(zarri_zlib_encode), false},
     {"zlib", NULL, zarri_zlib_parse, zarri_zlib_decode, ZARRI_ENCODER(zarri_zlib_encode), false},
-#else
+#elif !defined(ZARR_TINY)
     {"gzip", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
     {"zlib", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
 #endif
@@ -39,7 +43,7 @@ ZARRI_PRIVATE zarr_status zarri_codec_parse(zarri_call *call, zarri_codec *codec
                                             const char *settings, size_t value_size) {
     const zarr_store_options *options = &call->store->options;
     codec->type_size = (uint8_t)(value_size <= UINT8_MAX ? value_size : 1);
-    for (size_t i = 0; i < options->codec_count; i++) {
+    for (size_t i = 0; ZARRI_FULL && i < options->codec_count; i++) {
         if (!zarri_names_codec(name, options->codecs[i].name)) continue;
         codec->kind = &zarri_custom_kind;
         codec->custom = &options->codecs[i];

@@ -4,7 +4,7 @@
 /* With a step of a cell or more, each position has a cell of its own and some cells have none. */
 static uint64_t zarri_axis_cells(const zarri_axis *axis, uint64_t length) {
     if (axis->step >= length || axis->count <= 1) return axis->count;
-    return (axis->start % length + (axis->count - 1) * axis->step) / length + 1;
+    return zarri_divide(zarri_remainder(axis->start, length) + (axis->count - 1) * axis->step, length) + 1;
 }
 
 ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *box, const zarri_level *level) {
@@ -14,23 +14,31 @@ ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *bo
     return cells;
 }
 
+/* Narrows a selection to the k-th cell that it touches. Returns how many of its positions lie before that cell. */
+static uint64_t zarri_axis_narrow(zarri_axis *axis, uint64_t length, uint64_t k, uint64_t *cell) {
+    if (axis->step < length && k > 0)
+        k = zarri_divide(k * length - zarri_remainder(axis->start, length) - 1, axis->step) + 1;
+    axis->count -= k;
+    axis->start += k * axis->step;
+    *cell = zarri_divide(axis->start, length);
+    const uint64_t origin = *cell * length;
+    axis->start -= origin;
+    axis->live = ZARRI_MIN(axis->live - origin, length);
+    const uint64_t fitting = zarri_divide(length - 1 - axis->start, axis->step) + 1;
+    axis->count = ZARRI_MIN(axis->count, fitting);
+    return k;
+}
+
 ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, const zarri_level *level, uint64_t n,
                                   zarri_tier *tier) {
     tier->box.user = box->user;
+    memcpy(tier->box.axes, box->axes, job->rank * sizeof *box->axes);
     for (uint32_t i = job->rank; i-- > 0;) {
-        const zarri_axis *outer = &box->axes[i];
-        zarri_axis *inner = &tier->box.axes[i];
-        const uint64_t length = level->shape[i], cells = zarri_axis_cells(outer, length), step = outer->step;
-        uint64_t before = n % cells; /* Positions in earlier cells. */
-        n /= cells;
-        if (step < length && before > 0) before = (before * length - outer->start % length + step - 1) / step;
-        const uint64_t position = outer->start + before * step;
-        tier->cell[i] = position / length;
-        *inner = *outer;
-        inner->start = position % length;
-        inner->count = ZARRI_MIN(outer->count - before, (length - 1 - inner->start) / step + 1);
-        inner->live = ZARRI_MIN(outer->live - (position - inner->start), length);
-        tier->box.user += (size_t)before * outer->stride;
+        zarri_axis *axis = &tier->box.axes[i];
+        const uint64_t cells = zarri_axis_cells(axis, level->shape[i]), rest = zarri_divide(n, cells);
+        tier->box.user +=
+            (size_t)zarri_axis_narrow(axis, level->shape[i], n - rest * cells, &tier->cell[i]) * axis->stride;
+        n = rest;
     }
 }
 

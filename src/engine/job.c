@@ -14,8 +14,8 @@ ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, cons
     job->options = options != NULL ? options : &defaults;
     job->rank = meta->rank;
     job->leaf = zarri_chunk_level(meta);
-    job->chunk_size = (size_t)zarri_level_size(meta, job->leaf);
-    job->fill = meta->variable ? (const uint8_t *)&meta->fill : meta->fill.data;
+    job->chunk_size = job->leaf->size;
+    job->fill = ZARRI_IS_VARIABLE(meta) ? (const uint8_t *)&meta->fill : meta->fill.data;
     job->read_chunk = zarri_read_chunk;
     job->shape = (uint64_t *)zarri_allocate_zeroed(call, meta->rank * (sizeof(uint64_t) + sizeof(zarri_axis)), false);
     if (job->shape == NULL) return ZARR_ERR_MEMORY;
@@ -75,8 +75,8 @@ ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, siz
         dense = zarri_multiply(dense, axis->count);
     }
     if (buffer != NULL && needed <= size) return ZARR_OK;
-    zarri_report(job->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the region needs %llu",
-                 buffer != NULL ? size : 0, ZARRI_ULL(needed));
+    (void)ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the region needs %llu",
+                     buffer != NULL ? size : 0, ZARRI_ULL(needed));
     zarri_note_needed(job->call, needed);
     return ZARR_ERR_BUFFER;
 }

@@ -41,10 +41,9 @@ ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level
 }
 
 ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *reader, bool whole) {
-    const zarri_meta *meta = worker->job->meta;
-    const zarri_level *top = &meta->top;
+    const zarri_level *top = &worker->job->meta->top;
     if (whole || top->chain.count > 0) return zarri_reader_open(&worker->work.call, reader, UINT64_MAX, false);
-    return zarri_reader_open(&worker->work.call, reader, top->inner != NULL ? zarri_level_size(meta, top) : 0,
+    return zarri_reader_open(&worker->work.call, reader, top->inner != NULL ? top->size : 0,
                              top->inner != NULL && !top->index_first);
 }
 

@@ -10,7 +10,7 @@ ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *sh
     shard->level = level;
     shard->box = &tier->box;
     shard->depth = depth;
-    shard->index_size = (size_t)zarri_level_size(worker->job->meta, level);
+    shard->index_size = level->size;
     shard->entries = (shard->index_size - (size_t)ZARRI_CRC_SIZE * level->index_checksums) / ZARRI_INDEX_ENTRY;
     ZARRI_TRY(zarri_buffer_reset(call, &tier->index, shard->index_size));
     shard->index = tier->index.data;
@@ -19,7 +19,7 @@ ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *sh
         return ZARR_OK;
     }
     shard->source = *source;
-    if (level->chain.count > 0) {
+    if (ZARRI_FULL && level->chain.count > 0) {
         ZARRI_TRY(zarri_chain_decode(&worker->work, &level->chain, 0, source, &bytes));
         zarri_keep_stage(&worker->work, bytes, &tier->decoded);
         zarri_source_over(&shard->source, bytes);
@@ -36,16 +36,12 @@ ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *sh
     return ZARR_OK;
 }
 
-static size_t zarri_shard_side(const zarri_level *level, uint32_t axis) {
-    return (size_t)(level->shape[axis] / level->inner->shape[axis]);
-}
-
 ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *shard, uint64_t n) {
     zarri_tier *tier = &worker->tiers[shard->depth + 1];
     size_t number = 0;
     zarri_box_cell(worker->job, shard->box, shard->level->inner, n, tier);
     for (uint32_t i = 0; i < worker->job->rank; i++)
-        number = number * zarri_shard_side(shard->level, i) + (size_t)tier->cell[i];
+        number = number * (size_t)shard->level->sides[i] + (size_t)tier->cell[i];
     return number;
 }
 
@@ -53,13 +49,13 @@ ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard
     const zarri_level *level = shard->level;
     uint32_t in_place = 0;
     while (in_place <= job->rank && level->order[in_place] == in_place) in_place++;
-    if (in_place > job->rank) return shard->index + 8 * (2 * number + field);
+    if (ZARRI_FOR_SPEED && in_place > job->rank) return shard->index + 8 * (2 * number + field);
     size_t position = 0;
     for (uint32_t i = 0; i <= job->rank; i++) {
         const uint32_t axis = level->order[i];
         size_t rest = number;
-        for (uint32_t later = axis + 1; later < job->rank; later++) rest /= zarri_shard_side(level, later);
-        const size_t side = axis < job->rank ? zarri_shard_side(level, axis) : 2;
+        for (uint32_t later = axis + 1; later < job->rank; later++) rest /= (size_t)level->sides[later];
+        const size_t side = axis < job->rank ? (size_t)level->sides[axis] : 2;
         position = position * side + (axis < job->rank ? rest % side : field);
     }
     return shard->index + 8 * position;

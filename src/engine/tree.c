@@ -25,13 +25,12 @@ static zarr_status zarri_remove_metadata(zarri_call *call, const char *path) {
     return zarri_barrier(call, status);
 }
 
-/* With a description as its context, it spares what is no chunk. */
+/* With a context, it spares what is no chunk. */
 static zarr_status zarri_remove_listed(zarri_call *call, void *context, const char *key, const char *name,
                                        bool is_prefix) {
     (void)key;
-    (void)is_prefix;
-    return context == NULL || zarri_parse_chunk_key((const zarri_meta *)context, name, NULL) ? zarri_remove(call)
-                                                                                             : ZARR_OK;
+    if (is_prefix) return ZARR_OK;
+    return context == NULL || zarri_could_be_chunk_key(name, false) ? zarri_remove(call) : ZARR_OK;
 }
 
 static zarr_status zarri_delete_child(zarri_call *call, void *context, const char *key, const char *name,
@@ -61,16 +60,18 @@ ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, 
     zarri_error_clear(call->error);
     if (!is_array) status = zarri_list(call, path, ZARRI_DELETING, zarri_delete_child, &depth);
     if (status == ZARR_OK && is_node) status = zarri_remove_metadata(call, path);
-    if (status == ZARR_OK) status = zarri_list(call, path, ZARRI_DELETING | ZARR_LIST_DEEP, zarri_remove_listed, NULL);
+    /* A child that was created meanwhile is not locked, so it stays whole. */
+    if (status == ZARR_OK)
+        status = zarri_list(call, path, is_array ? ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING,
+                            zarri_remove_listed, NULL);
     return zarri_barrier(call, status);
 }
 
 /* Looks only into folders that could hold chunks, since the path may be that of a folder full of other things. */
 static zarr_status zarri_sweep_listed(zarri_call *call, void *context, const char *key, const char *name,
                                       bool is_prefix) {
-    zarri_meta inside = *(const zarri_meta *)context;
-    if (!is_prefix || !zarri_parse_chunk_key(&inside, name, NULL))
-        return is_prefix ? ZARR_OK : zarri_remove_listed(call, context, key, name, false);
+    if (!zarri_could_be_chunk_key(name, *(const bool *)context)) return ZARR_OK;
+    if (!is_prefix) return zarri_remove(call);
     zarri_document node;
     const zarr_status status = zarri_document_find(call, &node, key);
     const bool is_node = node.text != NULL;
@@ -78,13 +79,12 @@ static zarr_status zarri_sweep_listed(zarri_call *call, void *context, const cha
     call->key = key;
     if (status != ZARR_OK) return status;
     if (is_node) return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "this node lies where the new array's chunks would");
-    inside.prefixed_keys = false;
-    return zarri_list(call, key, ZARRI_DELETING | ZARR_LIST_DEEP, zarri_remove_listed, &inside);
+    return zarri_list(call, key, ZARRI_DELETING | ZARR_LIST_DEEP, zarri_remove_listed, context);
 }
 
 ZARRI_PRIVATE zarr_status zarri_sweep_orphans(zarri_call *call, const char *path, const zarri_meta *meta) {
     if (call->store->driver.list == NULL) return ZARR_OK;
-    return zarri_list(call, path, ZARRI_DELETING, zarri_sweep_listed, zarri_unconst(meta));
+    return zarri_list(call, path, ZARRI_DELETING, zarri_sweep_listed, zarri_unconst(&meta->prefixed_keys));
 }
 
 #endif

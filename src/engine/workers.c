@@ -37,7 +37,8 @@ static void zarri_worker_init(zarri_worker *worker, zarri_job *job, uint8_t *mem
 ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr_options *options) {
     uint32_t threads = options != NULL && options->threads != 0 ? options->threads : store->options.threads;
     if (threads == ZARR_ALL_CORES) threads = store->cores;
-    return threads <= 1 || store->options.parallel_for == NULL ? 1 : ZARRI_MIN(threads, ZARR_MAX_THREADS);
+    return !ZARRI_FULL || threads <= 1 || store->options.parallel_for == NULL ? 1
+                                                                              : ZARRI_MIN(threads, ZARR_MAX_THREADS);
 }
 
 static uint32_t zarri_workers_wanted(const zarri_job *job) {
@@ -50,7 +51,7 @@ static uint32_t zarri_workers_wanted(const zarri_job *job) {
 }
 
 static zarr_status zarri_job_hire(zarri_job *job) {
-    const uint32_t count = zarri_workers_wanted(job);
+    const uint32_t count = ZARRI_FULL ? zarri_workers_wanted(job) : 1;
     const size_t head = zarri_round_up8(count * sizeof(zarri_worker));
     const size_t own = zarri_round_up8(zarri_worker_memory(job->array)),
                  each = own + (count > 1 ? sizeof(zarr_error) : 0);
@@ -114,7 +115,7 @@ ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64
                                            const void *context) {
     const zarr_store_options *store = &job->call->store->options;
     zarri_steps steps = {job, step, context};
-    if (parallel && job->worker_count > 1 && count > 1) {
+    if (ZARRI_FULL && parallel && job->worker_count > 1 && count > 1) {
         store->parallel_for(store->parallel_context, (uint32_t)ZARRI_MIN(job->worker_count, count), count,
                             zarri_run_task, &steps);
         return zarri_first_failure(job);
@@ -131,7 +132,7 @@ typedef struct zarri_objects {
 /* Whichever worker finds the callback free reports; it runs outside the mutex, so that it may call the library. */
 static zarr_status zarri_report_progress(zarri_worker *worker, uint64_t finished, uint64_t total) {
     zarri_job *job = worker->job;
-    if (job->options->progress == NULL || job->rehearsing || job->clearing) return ZARR_OK;
+    if (!ZARRI_FULL || job->options->progress == NULL || job->rehearsing || job->clearing) return ZARR_OK;
     zarri_enter(job->call->store);
     const uint64_t done = job->done += finished;
     const bool reports = !job->reporting && (done < total || finished == 0);
@@ -152,7 +153,8 @@ static zarr_status zarri_run_object(zarri_worker *worker, const void *context, u
     zarri_box_cell(job, &job->box, &job->meta->top, index, worker->tiers);
     zarri_chunk_key(&key, job->meta, job->array->path, worker->tiers->cell);
     worker->work.call.key = worker->key;
-    for (uint32_t i = 1; job->within_shards && i < job->worker_count; i++) job->workers[i].work.call.key = worker->key;
+    for (uint32_t i = 1; ZARRI_FOR_SPEED && job->within_shards && i < job->worker_count; i++)
+        job->workers[i].work.call.key = worker->key;
     zarr_status status = ZARR_ERR_CONFLICT;
     for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++)
         status = objects->step(worker, NULL, index);

@@ -23,7 +23,7 @@ static void zarri_add_blosc_settings(zarri_text *text, const zarri_description *
     if (ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, "%c", "102"[desc->shuffle]);
     else
         zarri_text_print(text, "\"%s\", \"typesize\": %zu", v3_shuffles[desc->shuffle],
-                         array->meta.variable ? 1 : array->meta.value_size);
+                         ZARRI_IS_VARIABLE(&array->meta) ? 1 : array->meta.value_size);
     zarri_text_print(text, ", \"blocksize\": %u", (unsigned)desc->block_size);
 }
 
@@ -60,7 +60,7 @@ static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *ar
         for (uint32_t axis = desc->rank; axis-- > 0;)
             zarri_text_print(text, "%u%s", (unsigned)axis, axis > 0 ? ", " : "]}}, ");
     }
-    if (array->meta.variable)
+    if (ZARRI_IS_VARIABLE(&array->meta))
         zarri_text_print(text, "{\"name\": \"vlen-%s\", \"configuration\": {}}",
                          desc->dtype == ZARR_STRING ? "utf8" : "bytes");
     else zarri_add_bytes_codec(text, desc->big_endian);
@@ -131,7 +131,7 @@ static void zarri_build_v2(zarri_text *text, const void *context) {
     zarri_json_add_lengths(text, desc->shape, desc->rank);
     zarri_text_print(text, ",\n  \"chunks\": ");
     zarri_json_add_lengths(text, array->chunks, desc->rank);
-    if (array->meta.variable)
+    if (ZARRI_IS_VARIABLE(&array->meta))
         zarri_text_print(text, ",\n  \"dtype\": \"|O\",\n  \"filters\": [{\"id\": \"vlen-%s\"}]",
                          desc->dtype == ZARR_STRING ? "utf8" : "bytes");
     else

@@ -64,22 +64,23 @@ ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, c
     const bool v2 = ZARRI_IS_V2(meta->format), listed = zarri_json_opens(value, '[');
     bool valid = value != NULL || v2;
     meta->has_fill = value != NULL && *value != 'n';
-    if (meta->variable && zarri_json_opens(value, '"')) {
+    if (ZARRI_IS_VARIABLE(meta) && zarri_json_opens(value, '"')) {
         ZARRI_TRY(zarri_meta_copy_string(call, meta, value, &meta->fill));
         if (meta->dtype == ZARR_BYTES) valid = zarri_decode_base64(&meta->fill) || v2;
     } else {
-        meta->fill.size = meta->variable ? zarri_json_count(value) : type->size;
+        meta->fill.size = ZARRI_IS_VARIABLE(meta) ? zarri_json_count(value) : type->size;
         uint8_t *fill = (uint8_t *)zarri_meta_allocate(call, meta, meta->fill.size);
         if ((meta->fill.data = fill) == NULL) return ZARR_ERR_MEMORY;
-        if (listed && meta->dtype == ZARR_BYTES) valid = zarri_parse_parts(value, 'u', 1, meta->fill);
+        if (listed && ZARRI_IS_VARIABLE(meta) && meta->dtype == ZARR_BYTES)
+            valid = zarri_parse_parts(value, 'u', 1, meta->fill);
         else if (listed && type->kind == 'c') valid = zarri_parse_parts(value, 'c', type->size / 2U, meta->fill);
-        else if (meta->has_fill && meta->variable) valid = *value == '0';
+        else if (meta->has_fill && ZARRI_IS_VARIABLE(meta)) valid = *value == '0';
         else if (meta->has_fill) valid = zarri_parse_number(value, type->kind, zarri_swap_width(meta), fill);
     }
-    char expected[48];
-    zarri_text text = zarri_text_over(expected, sizeof expected);
     if (valid) return ZARR_OK;
-    zarri_text_print(&text, "expected a value of type %s", type->name);
+    char expected[48];
+    zarri_text text = {expected, sizeof expected, 0};
+    if (ZARRI_FULL) zarri_text_print(&text, "expected a value of type %s", type->name);
     return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "fill_value", value, expected);
 }
 
@@ -111,8 +112,13 @@ static void zarri_add_number(zarri_text *text, const zarri_meta *meta, const uin
         const zarri_float_format format = zarri_float_format_of(size);
         const uint64_t one = UINT64_C(1) << format.fraction_bits, infinity = sign - one;
         const bool unusual_nan = (bits & ~sign) > infinity && bits != infinity + one / 2;
-        if (!unusual_nan || ZARRI_IS_V2(meta->format)) {
+        if ((ZARRI_FULL && !unusual_nan) || ZARRI_IS_V2(meta->format)) {
             zarri_json_add_float(text, format, bits);
+            return;
+        }
+        if (!ZARRI_FULL &&
+            (bits == 0 || bits == infinity + one / 2)) { /* For less flash, all other values are spelt as their bits. */
+            zarri_text_print(text, bits == 0 ? "0.0" : "\"NaN\"");
             return;
         }
         zarri_text_add(text, "\"0x", 3);
@@ -125,9 +131,9 @@ static void zarri_add_number(zarri_text *text, const zarri_meta *meta, const uin
 ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta) {
     if (ZARRI_IS_V2(meta->format) && !meta->has_fill) {
         zarri_text_print(text, "null");
-    } else if (meta->dtype == ZARR_STRING) {
+    } else if (ZARRI_IS_VARIABLE(meta) && meta->dtype == ZARR_STRING) {
         zarri_json_add_string(text, (const char *)meta->fill.data, meta->fill.size);
-    } else if (meta->dtype == ZARR_BYTES) {
+    } else if (ZARRI_IS_VARIABLE(meta)) {
         zarri_add_base64(text, meta->fill);
     } else {
         const bool complex_number = zarri_dtype_of(meta->dtype)->kind == 'c';

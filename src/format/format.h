@@ -16,6 +16,8 @@
 #define ZARRI_IS_V2(format) ((format) == 2)
 #endif
 
+#define ZARRI_IS_VARIABLE(meta) (ZARRI_FULL && (meta)->variable)
+
 enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_INDEX_ENTRY = 16 };
 
 typedef struct zarri_dtype {
@@ -28,6 +30,8 @@ typedef struct zarri_dtype {
  * are always in the array's own order of axes. */
 typedef struct zarri_level {
     uint64_t *shape;
+    uint64_t *sides;   /* How many inner units, or in a chunk values, lie along each axis. */
+    size_t size;       /* The bytes of a decoded chunk, or of a shard's index. */
     uint8_t *order;    /* Axes as stored, outermost first. In a shard: the index's, where `rank` is offset or size. */
     zarri_chain chain; /* Applied to the chunk's values, or to the whole shard. */
     struct zarri_level *inner; /* NULL for a chunk. */
@@ -94,8 +98,10 @@ ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, z
 ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
                                                 const char *name, const char *settings);
 ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta);
-/* The bytes of a decoded chunk, or of a shard's index. */
-ZARRI_PRIVATE uint64_t zarri_level_size(const zarri_meta *meta, const zarri_level *level);
+ZARRI_INLINE uint64_t zarri_level_size(const zarri_meta *meta, const zarri_level *level) {
+    (void)meta;
+    return level->size;
+}
 
 ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, const char *root);
 ZARRI_PRIVATE zarr_status zarri_parse_v3_codecs(zarri_call *call, zarri_meta *meta, const char *list);
@@ -124,9 +130,10 @@ ZARRI_PRIVATE zarr_status zarri_document_open_attributes(zarri_call *call, zarri
 ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, bool creating, char **clean);
 ZARRI_PRIVATE size_t zarri_key_capacity(const zarri_meta *meta, const char *path);
 ZARRI_PRIVATE void zarri_chunk_key(zarri_text *key, const zarri_meta *meta, const char *path, const uint64_t *cell);
-/* Whether `name` is a chunk's key within its array, and if so of which cell. With a NULL `cell`: whether it could
- * be, at any rank and with either separator. */
+/* Whether `name` is a chunk's key within its array, and if so of which cell. */
 ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *name, uint64_t *cell);
+/* Whether it could be, at any rank and with either separator. */
+ZARRI_PRIVATE bool zarri_could_be_chunk_key(const char *name, bool prefixed);
 
 #ifndef ZARR_NO_WRITE
 /* Writes the metadata for `desc`, and for v2 its attributes, into new memory. `*attributes` may stay NULL. */

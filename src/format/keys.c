@@ -47,20 +47,28 @@ ZARRI_PRIVATE void zarri_chunk_key(zarri_text *key, const zarri_meta *meta, cons
     }
 }
 
+/* Moves past a chunk's index, which has no leading zero. */
+static const char *zarri_skip_index(const char *at) {
+    if (*at < '0' || *at > '9') return NULL;
+    if (*at == '0') return at + 1;
+    while (*at >= '0' && *at <= '9') at++;
+    return at;
+}
+
+ZARRI_PRIVATE bool zarri_could_be_chunk_key(const char *name, bool prefixed) {
+    name = prefixed ? zarri_after(name, "c") : zarri_skip_index(name);
+    while (name != NULL && (*name == '/' || *name == '.')) name = zarri_skip_index(name + 1);
+    return name != NULL && *name == '\0';
+}
+
 ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *name, uint64_t *cell) {
-    uint32_t axis = 0;
     if (meta->prefixed_keys && *name++ != 'c') return false;
-    for (; *name != '\0'; axis++) {
-        if (axis > 0 || meta->prefixed_keys) {
-            if (cell != NULL ? *name != meta->separator : *name != '/' && *name != '.') return false;
-            name++;
-        }
-        const char *first = name;
-        uint64_t index = 0;
-        for (; *name >= '0' && *name <= '9'; name++)
-            index = zarri_add(zarri_multiply(index, 10), (uint64_t)(*name - '0'));
-        if (name == first || (*first == '0' && name > first + 1) || (cell != NULL && axis == meta->rank)) return false;
-        if (cell != NULL) cell[axis] = index;
+    for (uint32_t axis = 0; axis < meta->rank; axis++) {
+        if ((axis > 0 || meta->prefixed_keys) && *name++ != meta->separator) return false;
+        const char *end = zarri_skip_index(name);
+        if (end == NULL) return false;
+        for (cell[axis] = 0; name < end; name++)
+            cell[axis] = zarri_add(zarri_multiply(cell[axis], 10), (uint64_t)(*name - '0'));
     }
-    return cell == NULL || axis == meta->rank;
+    return *name == '\0';
 }

@@ -80,7 +80,7 @@ ZARRI_PRIVATE zarr_status zarri_parse_dims(zarri_call *call, zarri_meta *meta, c
 }
 
 ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, zarri_level *level) {
-    level->shape = (uint64_t *)zarri_meta_allocate(call, meta, meta->rank * (sizeof(uint64_t) + 1) + 1);
+    level->sides = level->shape = (uint64_t *)zarri_meta_allocate(call, meta, meta->rank * (sizeof(uint64_t) + 1) + 1);
     if (level->shape == NULL) return ZARR_ERR_MEMORY;
     level->order = (uint8_t *)(level->shape + meta->rank);
     for (uint32_t axis = 0; axis <= meta->rank; axis++) level->order[axis] = (uint8_t)axis;
@@ -97,9 +97,11 @@ ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *me
         chain->codecs = (zarri_codec *)zarri_meta_allocate(call, meta, most * sizeof(zarri_codec));
     if (chain->codecs == NULL) return ZARR_ERR_MEMORY;
     zarri_codec *codec = &chain->codecs[chain->count++];
-    const bool gets_values = chain->count == 1 && level->inner == NULL && !meta->variable;
+    const bool gets_values = chain->count == 1 && level->inner == NULL && !ZARRI_IS_VARIABLE(meta);
     ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, gets_values ? meta->value_size : 1));
-    if (codec->custom == NULL) return ZARR_OK;
+    if (!ZARRI_FULL && !gets_values && (!codec->kind->is_trailer || level->inner != NULL))
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY takes one compressor, and checksums after it");
+    if (!ZARRI_FULL || codec->custom == NULL) return ZARR_OK;
     const size_t size = (size_t)(zarri_json_end(codec->settings) - codec->settings);
     char *copy = (char *)zarri_meta_allocate(call, meta, size + 1);
     if (copy == NULL) return ZARR_ERR_MEMORY;
@@ -113,11 +115,15 @@ ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta) {
     return level;
 }
 
-ZARRI_PRIVATE uint64_t zarri_level_size(const zarri_meta *meta, const zarri_level *level) {
+static zarr_status zarri_level_measure(zarri_call *call, const zarri_meta *meta, zarri_level *level) {
+    const size_t limit = call->store->options.max_chunk_bytes;
     uint64_t size = level->inner != NULL ? (size_t)ZARRI_INDEX_ENTRY : meta->value_size;
-    for (uint32_t axis = 0; axis < meta->rank; axis++)
-        size = zarri_multiply(size, level->shape[axis] / (level->inner != NULL ? level->inner->shape[axis] : 1));
-    return zarri_add(size, (size_t)ZARRI_CRC_SIZE * level->index_checksums);
+    for (uint32_t axis = 0; axis < meta->rank; axis++) size = zarri_multiply(size, level->sides[axis]);
+    level->size = (size_t)size + (size_t)ZARRI_CRC_SIZE * level->index_checksums;
+    if (level->inner == NULL && zarri_swap_width(meta) == 1) level->big_endian = false;
+    if (size <= limit) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "a %s of %llu bytes exceeds max_chunk_bytes, %zu",
+                      level->inner != NULL ? "shard index" : "chunk", ZARRI_ULL(size), limit);
 }
 
 /* Hashes meaning and not spelling, because other libraries respell the metadata whenever they change it. */
@@ -129,7 +135,7 @@ static void zarri_hash_layout(zarri_meta *meta) {
         hash = zarri_hash(zarri_hash(hash, flags, sizeof flags), level->shape, meta->rank * (sizeof(uint64_t) + 1) + 1);
         for (size_t i = 0; i < level->chain.count; i++) {
             const zarri_codec *codec = &level->chain.codecs[i];
-            const char *name = codec->custom != NULL ? codec->custom->name : codec->kind->name;
+            const char *name = ZARRI_FULL && codec->custom != NULL ? codec->custom->name : codec->kind->name;
             hash = zarri_hash(hash, name, strlen(name));
         }
     }
@@ -138,7 +144,7 @@ static void zarri_hash_layout(zarri_meta *meta) {
 
 ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, uint32_t format, const char *root) {
     const char *shape = zarri_json_get(root, "shape");
-    const size_t rank = zarri_json_count(shape), limit = call->store->options.max_chunk_bytes;
+    const size_t rank = zarri_json_count(shape);
     if (rank > ZARR_MAX_RANK) return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARR_MAX_RANK, "axes");
     meta->format = format;
     meta->rank = (uint32_t)rank;
@@ -152,13 +158,8 @@ ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, u
 #endif
     if (format == 3) ZARRI_TRY(zarri_parse_v3(call, meta, root));
     ZARRI_TRY(zarri_parse_fill(call, meta, zarri_json_member(root, "fill_value")));
-    for (zarri_level *level = &meta->top; level != NULL; level = level->inner) {
-        if (level->inner == NULL && zarri_swap_width(meta) == 1) level->big_endian = false;
-        const uint64_t size = zarri_level_size(meta, level);
-        if (size <= limit) continue;
-        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "a %s of %llu bytes exceeds max_chunk_bytes, %zu",
-                          level->inner != NULL ? "shard index" : "chunk", ZARRI_ULL(size), limit);
-    }
+    for (zarri_level *level = &meta->top; level != NULL; level = level->inner)
+        ZARRI_TRY(zarri_level_measure(call, meta, level));
     zarri_hash_layout(meta);
     return ZARR_OK;
 }

@@ -10,7 +10,7 @@ static zarr_status zarri_parse_v2_dtype(zarri_call *call, zarri_meta *meta, cons
     if (*dtype == '"') zarri_json_unescape(&text, dtype);
     const char *code = spelt + (spelt[0] != '\0' && strchr("<>|=", spelt[0]) != NULL);
     meta->top.big_endian = spelt[0] == '>';
-    if (strcmp(code, "O") == 0) {
+    if (ZARRI_FULL && strcmp(code, "O") == 0) {
         const char *id = zarri_json_get(*filter, "id");
         const int codec = zarri_json_choice(id, "vlen-utf8\0vlen-bytes\0");
         if (codec < 0)
@@ -55,7 +55,7 @@ static zarr_status zarri_sniff_separator(zarri_call *call, void *context, const 
     zarri_meta *meta = (zarri_meta *)context;
     (void)call;
     (void)key;
-    if (!zarri_parse_chunk_key(meta, name, NULL) || is_prefix == (strchr(name, '.') != NULL)) return ZARR_OK;
+    if (!zarri_could_be_chunk_key(name, false) || is_prefix == (strchr(name, '.') != NULL)) return ZARR_OK;
     meta->separator = is_prefix ? '/' : '.';
     return ZARR_ERR_CANCELLED;
 }

@@ -63,13 +63,15 @@ static zarr_status zarri_parse_shard(zarri_call *call, zarri_meta *meta, zarri_l
     if (inner == NULL) return ZARR_ERR_MEMORY;
     ZARRI_TRY(zarri_level_init(call, meta, inner));
     memcpy(inner->order, level->order, meta->rank);
-    const char *list = zarri_json_get(settings, "chunk_shape"), *length = zarri_json_first(list);
-    ZARRI_TRY(zarri_parse_lengths(call, "chunk_shape", list, meta->rank, inner->shape));
-    for (uint32_t i = 0; i < meta->rank; i++, length = zarri_json_next(length)) {
-        const uint8_t axis = level->order[i];
-        zarri_json_unsigned(length, ZARRI_MAX_LENGTH, &inner->shape[axis]);
+    const char *list = zarri_json_get(settings, "chunk_shape");
+    uint64_t *sides = level->sides = (uint64_t *)zarri_meta_allocate(call, meta, meta->rank * sizeof *sides);
+    if (sides == NULL) return ZARR_ERR_MEMORY;
+    ZARRI_TRY(zarri_parse_lengths(call, "chunk_shape", list, meta->rank, sides));
+    for (uint32_t i = 0; i < meta->rank; i++) inner->shape[level->order[i]] = sides[i];
+    for (uint32_t axis = 0; axis < meta->rank; axis++) {
         if ((meta->chunkless_axes >> axis & 1) != 0) inner->shape[axis] = 1;
-        if (inner->shape[axis] == 0 || level->shape[axis] % inner->shape[axis] != 0)
+        sides[axis] = inner->shape[axis] != 0 ? zarri_divide(level->shape[axis], inner->shape[axis]) : 0;
+        if (sides[axis] * inner->shape[axis] != level->shape[axis])
             return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "chunk_shape", list, "it must divide the shard's shape");
     }
     return zarri_parse_index(call, meta->rank, level, settings);
@@ -84,11 +86,11 @@ static zarr_status zarri_parse_level(zarri_call *call, zarri_meta *meta, zarri_l
     if (serialiser == ZARRI_SHARDING) {
         ZARRI_TRY(zarri_parse_shard(call, meta, level, settings));
         *list = zarri_json_get(settings, "codecs");
-    } else if (serialiser < 0 || (serialiser >= ZARRI_VLEN_UTF8) != meta->variable) {
+    } else if (serialiser < 0 || (serialiser >= ZARRI_VLEN_UTF8) != ZARRI_IS_VARIABLE(meta)) {
         zarri_codec misplaced = ZARR_ZERO_INIT;
         if (name != NULL && serialiser < 0) ZARRI_TRY(zarri_codec_parse(call, &misplaced, name, settings, 1));
         return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "the codec that makes bytes", name,
-                               meta->variable ? "expected vlen-utf8 or vlen-bytes" : "expected bytes");
+                               ZARRI_IS_VARIABLE(meta) ? "expected vlen-utf8 or vlen-bytes" : "expected bytes");
     } else {
         ZARRI_TRY(zarri_parse_either(call, settings, "endian", "little\0big\0", &level->big_endian));
     }

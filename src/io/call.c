@@ -14,20 +14,11 @@ ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const z
     call->batch.lock_timeout_ms = own_timeout ? options->lock_timeout_ms : store->options.lock_timeout_ms;
 }
 
-ZARRI_OWN_FRAME static void zarri_complete_message(zarri_call *call, zarr_status status, const char *action) {
-    zarr_error *error = call->error;
-    if (error->status != status) {
-        zarri_report(call, status, "cannot %s (status %d)", action, (int)status);
-    } else if (!error->names_key) {
-        const zarr_error bare = *error;
-        zarri_report(call, status, "%s", bare.message);
-        error->needed = bare.needed;
-    }
-}
-
-ZARRI_PRIVATE zarr_status zarri_called_back(zarri_call *call, zarr_status status, const char *action) {
-    if (status == ZARR_OK) zarri_error_clear(call->error);
-    else if (call->error != NULL) zarri_complete_message(call, status, action);
+ZARRI_PRIVATE zarr_status zarri_blame(zarri_call *call, zarr_status status, const char *action) {
+    if (status == ZARR_OK || call->error == NULL) zarri_error_clear(call->error);
+    else if (call->error->status != status)
+        return ZARRI_FAIL(call, status, "cannot %s: %s", action, zarr_status_name(status));
+    else zarri_name_key(call);
     return status;
 }
 

@@ -19,8 +19,9 @@ struct zarr_store {
 /* Starts a public call: clears the error, and resolves the options that the batch carries. */
 ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const zarr_options *options,
                                     zarr_error *error);
-/* Gives a message to a callback's failure that came without one. Returns `status`. */
-ZARRI_PRIVATE zarr_status zarri_called_back(zarri_call *call, zarr_status status, const char *action);
+/* Completes the message of a callback's failure, and returns `status`. */
+#define zarri_called_back(call, status, action) zarri_blame(call, status, ZARRI_FULL ? (action) : NULL)
+ZARRI_PRIVATE zarr_status zarri_blame(zarri_call *call, zarr_status status, const char *action);
 
 /* The store's mutex, for the memory of its handles. */
 ZARRI_PRIVATE void zarri_enter(const zarr_store *store);

@@ -103,14 +103,15 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void zarri_swap_bits_avx2(__m256i *a, __m256i *
 #include "vector.inc"
 #endif
 
-__attribute__((target("sse4.2"))) static uint32_t zarri_crc32c_sse42(const uint8_t *data, size_t size) {
+/* In assembly, because compilers differ on which target these intrinsics need. */
+static uint32_t zarri_crc32c_sse42(const uint8_t *data, size_t size) {
     uint64_t crc = UINT32_MAX;
     size_t at = 0;
     for (uint64_t word; size - at >= 8; at += 8) {
         memcpy(&word, data + at, 8);
-        crc = _mm_crc32_u64(crc, word);
+        __asm__("crc32 {%1, %0|%0, %1}" : "+r"(crc) : "r"(word));
     }
-    for (; at < size; at++) crc = _mm_crc32_u8((uint32_t)crc, data[at]);
+    for (; at < size; at++) __asm__("crc32 {%1, %k0|%k0, %1}" : "+r"(crc) : "q"(data[at]));
     return ~(uint32_t)crc;
 }
 

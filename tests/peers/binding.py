@@ -66,7 +66,7 @@ def to_items(values: np.ndarray) -> c.Structure:
     parts = [to_bytes(item) for item in values.flat]
     data = b"".join(parts)
     offsets = (c.c_uint64 * (len(parts) + 1))(0, *np.cumsum([len(part) for part in parts], dtype=int))
-    return Items(c.cast(data, c.c_void_p), len(data), offsets, len(parts))
+    return Items(c.cast(c.create_string_buffer(data), c.c_void_p), len(data), offsets, len(parts))
 
 
 def to_region(slices: tuple[slice, ...]) -> c.Structure:

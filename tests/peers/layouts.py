@@ -23,6 +23,7 @@ class Layout:
     format: int
     fill: object
     suits_tensorstore: bool
+    suits_zarr_python: bool = True
 
 
 def random_values(rng: random.Random, dtype: str, shape: tuple[int, ...]) -> np.ndarray:
@@ -38,7 +39,7 @@ def random_values(rng: random.Random, dtype: str, shape: tuple[int, ...]) -> np.
 
 def random_layout(rng: random.Random) -> Layout:
     dtype = rng.choice([*NUMBERS, "string", "string", "bytes"])
-    rank = rng.choice([0, 1, 1, 2, 2, 2, 3, 3, 4])
+    rank = rng.choice([int(dtype == "bytes"), 1, 1, 2, 2, 2, 3, 3, 4])  # zarr-python cannot write 0-d bytes.
     longest = [1, 3000, 70, 18, 8][rank]
     shape = tuple(rng.randint(0 if rng.random() < 0.1 else 1, longest) for _ in range(rank))
     chunks = tuple(rng.randint(longest // 5 + 1, longest * 2 // 3) for _ in range(rank))
@@ -69,6 +70,11 @@ def codec(name: str, **configuration: object) -> dict:
     return {"name": name, "configuration": configuration}
 
 
+def is_own_inverse(transpose: dict) -> bool:
+    order = transpose["configuration"].get("order", [])
+    return [order[axis] for axis in order] == sorted(order)
+
+
 def random_compressors(rng: random.Random) -> list[dict]:
     blosc = codec(
         "blosc",
@@ -89,8 +95,8 @@ def random_compressors(rng: random.Random) -> list[dict]:
 
 
 def random_codecs(rng: random.Random, layout: Layout, unit: list[int], nesting: int) -> list[dict]:
-    """Codecs for a unit of that shape, in which each length can be halved `nesting` times."""
-    codecs = []
+    """Codecs for a unit of that shape, whose lengths can be halved `nesting` times."""
+    codecs, untransposed = [], unit
     for _ in range(rng.choice([0, 0, 0, 1, 1, 2]) if unit else 0):
         order = rng.sample(range(len(unit)), len(unit))
         codecs.append(codec("transpose", order=order))
@@ -110,7 +116,10 @@ def random_codecs(rng: random.Random, layout: Layout, unit: list[int], nesting: 
         index_location=rng.choice(["start", "end"]),
     )
     after = random_compressors(rng) if rng.random() < 0.3 else []
-    layout.suits_tensorstore &= not after
+    # tensorstore 0.1.65 has no codecs after a shard, and differs from zarr-python and the specification on a shard's
+    # transpose that is not its own inverse. zarr-python 3.4 checks the inner shape against the untransposed one.
+    layout.suits_tensorstore &= not after and len(codecs) < 2 and all(map(is_own_inverse, codecs + index[:1]))
+    layout.suits_zarr_python &= all(outer % length == 0 for outer, length in zip(untransposed, inner, strict=True))
     return [*codecs, shard, *after]
 
 
@@ -145,4 +154,9 @@ def create_by_zarr_python(rng: random.Random, path: Path, layout: Layout) -> Non
     unit = [(length // 2**nesting + 1) * 2**nesting for length in layout.chunks]
     zarr.create_array(path, dtype=dtype, chunks=tuple(unit), chunk_key_encoding=keys, **common)
     metadata = json.loads((path / "zarr.json").read_text())
-    (path / "zarr.json").write_text(json.dumps(metadata | {"codecs": random_codecs(rng, layout, unit, nesting)}))
+    while True:
+        layout.suits_tensorstore, layout.suits_zarr_python = layout.dtype in NUMBERS, True
+        metadata["codecs"] = random_codecs(rng, layout, unit, nesting)
+        if layout.suits_tensorstore or layout.suits_zarr_python:
+            (path / "zarr.json").write_text(json.dumps(metadata))
+            return

@@ -26,7 +26,7 @@ class ZarrPython:
         )
 
     def write(self, slices, values):
-        self.array[slices] = values
+        self.array[slices] = values[()]
 
     def append(self, values, axis):
         self.array.append(values, axis)
@@ -94,7 +94,7 @@ def test_all_agree_with_the_model(seed, tmp_path):
     rng = random.Random(seed)
     layout = random_layout(rng)
     (create_by_us if seed % 2 else create_by_zarr_python)(rng, tmp_path, layout)
-    libraries = [ours, ZarrPython, *([TensorStore] if layout.suits_tensorstore else [])]
+    libraries = [ours] + [ZarrPython] * layout.suits_zarr_python + [TensorStore] * layout.suits_tensorstore
     model = filled(layout, layout.shape)
     for turn in range(6):
         writer = ours if turn % 2 == seed // 2 % 2 else rng.choice(libraries[1:])

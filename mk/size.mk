@@ -1,0 +1,3 @@
+.PHONY: size
+size: zarr.h
+	@bash tests/firmware/size.sh
