@@ -21,9 +21,9 @@
  *     ZARR_NO_WRITE   leaves out every function that changes a store
  *     ZARR_NO_V2      leaves out Zarr v2
  *     ZARR_NO_SIMD    scalar kernels only
- *     ZARR_TINY       for the least flash. A message is the key and the status's name. Threads and progress are ignored;
- *                     variable-length types, ZARR_OVERWRITE, extra codecs, lz4 outside Blosc, a second compressor
- *                     and codecs over a whole shard are refused
+ *     ZARR_TINY       for the least flash. A message is the key and the status's name. It ignores threads, progress
+ *                     and the cache, and refuses variable-length types, ZARR_OVERWRITE, extra codecs, lz4 outside
+ *                     Blosc, a second compressor, and codecs over a whole shard
  *     ZARR_STATIC     makes every function static, so that a program can hold several copies
  *
  * CONVENTIONS
@@ -172,8 +172,10 @@ typedef struct zarr_value {
     void *handle; /* The store's own. */
     uint64_t size;
     const void *bytes;   /* Optional: the whole value, lent from RAM or ROM. `read` is then never called. */
-    const void *version; /* With ZARR_STORE_CONDITIONS: opaque bytes that tell this version from others. */
+    /* Opaque bytes that tell this version of the key from others. The cache and ZARR_STORE_CONDITIONS need them. */
+    const void *version;
     size_t version_size;
+    uint64_t room[2]; /* The store's own; `version` may point here. */
 } zarr_value;
 
 /* What will be read first. A remote store can fetch it with the request that opens the value. */
@@ -215,8 +217,8 @@ typedef struct zarr_locks {
     zarr_status (*acquire)(void *context, const char *name, uint32_t mode, uint32_t timeout_ms, void **held,
                            zarr_error *error);
     void (*release)(void *context, void *held);
-    /* Optional: a plain mutex for the handles' own memory. It is held briefly, never nested and never around I/O.
-     * Needed only with ZARR_NO_OS, when tasks share a handle. */
+    /* Optional: a plain mutex for the handles' own memory. The library holds it briefly, and calls no callback
+     * meanwhile, so a driver may use it too. Needed only with ZARR_NO_OS, when tasks share a handle. */
     void (*enter)(void *context);
     void (*leave)(void *context);
 } zarr_locks;
@@ -242,9 +244,9 @@ typedef struct zarr_driver {
     uint32_t promises;    /* ZARR_STORE_ flags. */
     size_t request_bytes; /* The most that is worth moving in one request; each thread may buffer as much. */
     size_t gap_bytes;     /* Reading this much in vain is cheaper than one more request. */
-    size_t memory_bytes;  /* What one open value and one writer take from the store's allocator, if anything. */
+    size_t memory_bytes;  /* What a value, a writer and a lock take from the allocator, beside three keys. */
 
-    /* Returns ZARR_ERR_NOT_FOUND only if the key is known to be absent. `*value` starts zeroed. */
+    /* Returns ZARR_ERR_NOT_FOUND only if the key is known to hold no value. `*value` starts zeroed. */
     zarr_status (*open)(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
                         zarr_error *error);
     /* Fills every range, all from the version that was opened, or returns ZARR_ERR_CONFLICT if that is gone.
@@ -350,6 +352,9 @@ typedef struct zarr_store_options {
     bool no_sync;              /* Changes survive a killed process, but a power cut can damage older data too. */
     bool single_writer;        /* Takes no locks: you promise that only one thread anywhere changes the store. */
     bool unchanging;           /* Reads skip the check that the array is still the one that was opened. */
+/* Keeps up to this many bytes of shard indexes and of chunks that were read in part. 0: no cache. Every read still
+     * opens its objects and compares their versions, so it is as fresh as without. Needs a store that gives versions. */
+    size_t cache_bytes;
 } zarr_store_options;
 
 /* Opens a store over your callbacks. `driver` is copied. If this fails, its `destroy` is not called.
@@ -837,7 +842,9 @@ ZARRI_PRIVATE void zarri_error_clear(zarr_error *error);
 ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char *format, ...) ZARRI_FORMAT(3);
 /* Writes "key: cause" and yields `status`. A macro, so that compilers and analysers see which value that is. */
 #ifdef ZARR_TINY
-#define ZARRI_FAIL(call, status, ...) ((void)sizeof(zarri_report(call, status, __VA_ARGS__), 0), zarri_report_briefly(call, status), (zarr_status)(status))
+#define ZARRI_FAIL(call, status, ...)                                                                                  \
+    ((void)sizeof(zarri_report(call, status, __VA_ARGS__), 0), zarri_report_briefly(call, status),                     \
+     (zarr_status)(status))
 #else
 #define ZARRI_FAIL(call, status, ...) (zarri_report(call, status, __VA_ARGS__), (zarr_status)(status))
 #endif
@@ -913,15 +920,16 @@ ZARRI_INLINE uint8_t *zarri_unconst(const void *pointer) {
 enum { ZARRI_MAX_KEY_IN_MESSAGE = 100 };
 
 /* In the order of their numbers. */
-#define ZARRI_STATUS_NAMES(prefix) \
-    "ZARR_OK\0" prefix "ARGUMENT\0" prefix "RANGE\0" prefix "BUFFER\0" prefix "NOT_FOUND\0" prefix "EXISTS\0" prefix "TYPE\0" \
-    prefix "METADATA\0" prefix "CORRUPT\0" prefix "UNSUPPORTED\0" prefix "LIMIT\0" prefix "MEMORY\0" prefix "IO\0" \
-    prefix "NO_SPACE\0" prefix "PERMISSION\0" prefix "TIMEOUT\0" prefix "CONFLICT\0" prefix "OUTCOME_UNKNOWN\0" \
-    prefix "STALE\0" prefix "CANCELLED\0"
+#define ZARRI_STATUS_NAMES(prefix)                                                                                     \
+    "ZARR_OK\0" prefix "ARGUMENT\0" prefix "RANGE\0" prefix "BUFFER\0" prefix "NOT_FOUND\0" prefix "EXISTS\0" prefix   \
+    "TYPE\0" prefix "METADATA\0" prefix "CORRUPT\0" prefix "UNSUPPORTED\0" prefix "LIMIT\0" prefix "MEMORY\0" prefix   \
+    "IO\0" prefix "NO_SPACE\0" prefix "PERMISSION\0" prefix "TIMEOUT\0" prefix "CONFLICT\0" prefix                     \
+    "OUTCOME_UNKNOWN\0" prefix "STALE\0" prefix "CANCELLED\0"
 
 static const char *zarri_nth_name(const char *names, zarr_status status) {
-    for (; status != 0 && *names != '\0'; status -= status > 0) names += strlen(names) + 1;
-    return *names != '\0' ? names : "UNKNOWN";
+    if (status < ZARR_OK || status > ZARR_ERR_CANCELLED) return "UNKNOWN";
+    for (; status > 0; status--) names += strlen(names) + 1;
+    return names;
 }
 
 ZARR_API const char *zarr_status_name(zarr_status status) {
@@ -1090,9 +1098,10 @@ ZARRI_PRIVATE void zarri_json_unescape(zarri_text *text, const char *string);
 ZARRI_PRIVATE void zarri_json_report(zarri_call *call, zarr_status status, const char *what, const char *value,
                                      const char *expected);
 #ifdef ZARR_TINY
-#define ZARRI_JSON_FAIL(call, status, what, value, expected) ZARRI_FAIL(call, status, "%s%c%s", what, *(value), expected)
+#define ZARRI_JSON_FAIL(call, status, what, value, expected)                                                           \
+    ZARRI_FAIL(call, status, "%s%c%s", what, *(value), expected)
 #else
-#define ZARRI_JSON_FAIL(call, status, what, value, expected) \
+#define ZARRI_JSON_FAIL(call, status, what, value, expected)                                                           \
     (zarri_json_report(call, status, what, value, expected), (zarr_status)(status))
 #endif
 
@@ -2386,10 +2395,10 @@ ZARRI_PRIVATE void zarri_walk_add_axis(zarri_walk *walk, size_t skip, size_t cou
     walk->end += skip + (count - 1) * pitch;
     walk->selected *= count;
     if (count == 1) return;
-    zarri_loop *inner = walk->depth > 0 ? &walk->loops[walk->depth - 1] : NULL;
-    if (inner == NULL && pitch == walk->run && user_pitch == walk->run) {
+    zarri_loop *inner = &walk->loops[walk->depth > 0 ? walk->depth - 1 : 0];
+    if (walk->depth == 0 && pitch == walk->run && user_pitch == walk->run) {
         walk->run *= count;
-    } else if (inner != NULL && pitch == inner->count * inner->pitch &&
+    } else if (walk->depth > 0 && pitch == inner->count * inner->pitch &&
                user_pitch == inner->count * inner->user_pitch) {
         inner->count *= count;
     } else {
@@ -3003,7 +3012,8 @@ ZARRI_PRIVATE void zarri_fs_describe(zarri_text *text, int code);
 ZARRI_PRIVATE bool zarri_fs_misreads(const char *key);
 /* `out` has ZARRI_PATH_SIZE bytes. */
 ZARRI_PRIVATE int zarri_fs_absolute(const char *path, char *out);
-ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size);
+/* `version` receives the file's number and its time of modification. */
+ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size, uint64_t version[2]);
 ZARRI_PRIVATE void zarri_fs_close(zarri_file file);
 ZARRI_PRIVATE int zarri_fs_read(zarri_file file, uint64_t offset, void *into, size_t size);
 /* ZARRI_ENTRY_FILE or ZARRI_ENTRY_FOLDER. A link that is not followed is a file. */
@@ -3143,7 +3153,10 @@ typedef struct zarri_statx {
     uint16_t mode;
     uint64_t inode;
     uint64_t size;
-    uint64_t before_device[11];
+    uint64_t before_modified[8];
+    uint64_t seconds;
+    uint32_t nanoseconds;
+    uint32_t before_device[3];
     uint64_t device;
     uint64_t after_device[14];
 } zarri_statx;
@@ -3178,6 +3191,14 @@ typedef struct dirent zarri_dirent;
 #define zarri_readdir readdir
 #endif
 
+#if defined(__APPLE__)
+#define ZARRI_NANOSECONDS(status) (status).st_mtimespec.tv_nsec
+#elif defined(__GLIBC__) && !defined(st_mtime)
+#define ZARRI_NANOSECONDS(status) (status).st_mtimensec
+#else
+#define ZARRI_NANOSECONDS(status) (status).st_mtim.tv_nsec
+#endif
+
 /* The commands for locks that belong to an open file. */
 #if defined(__linux__)
 enum { ZARRI_TRY_FILE_LOCK = 37, ZARRI_AWAIT_FILE_LOCK = 38 };
@@ -3199,6 +3220,7 @@ typedef struct zarri_identity {
     uint64_t device;
     uint64_t inode;
     uint64_t size;
+    uint64_t modified;
     unsigned mode;
 } zarri_identity;
 
@@ -3238,15 +3260,14 @@ ZARRI_PRIVATE int zarri_fs_absolute(const char *path, char *out) {
 /* Of `path`, or without one of the open file. */
 static int zarri_identify(int file, const char *path, zarri_identity *identity) {
 #ifdef ZARRI_STATX
-    const int empty_path = 0x1000, type_inode_and_size = 0x301;
+    const int empty_path = 0x1000, type_time_inode_and_size = 0x341;
     zarri_statx found;
-    if (zarri_call_statx(file, path != NULL ? path : "", empty_path, type_inode_and_size, &found) != 0) return errno;
-    const zarri_identity result = {found.device, found.inode, found.size, found.mode};
+    if (zarri_call_statx(file, path != NULL ? path : "", empty_path, type_time_inode_and_size, &found) != 0) return errno;
+    const zarri_identity result = {found.device, found.inode, found.size, found.seconds << 32 | found.nanoseconds, found.mode};
 #else
     struct stat found;
     if ((path != NULL ? stat(path, &found) : fstat(file, &found)) != 0) return errno;
-    const zarri_identity result = {(uint64_t)found.st_dev, (uint64_t)found.st_ino, (uint64_t)found.st_size,
-                                   found.st_mode};
+    const zarri_identity result = {(uint64_t)found.st_dev, (uint64_t)found.st_ino, (uint64_t)found.st_size, (uint64_t)found.st_mtime << 32 | (uint64_t)ZARRI_NANOSECONDS(found), found.st_mode};
 #endif
     *identity = result;
     return 0;
@@ -3259,7 +3280,7 @@ static int zarri_open_path(const char *path, int flags, zarri_file *file) {
 }
 
 /* A link to nothing is data that is out of reach, not a chunk that was never written. A pipe must not hang us. */
-ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size) {
+ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size, uint64_t version[2]) {
     zarri_identity identity = ZARR_ZERO_INIT;
     int code = zarri_open_path(path, O_RDONLY | O_NONBLOCK | ZARRI_NO_FOLLOW, file);
     if (code == ELOOP || code == EMLINK) {
@@ -3271,6 +3292,8 @@ ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *si
     if (code == 0 && !S_ISREG(identity.mode)) code = ZARRI_FS_NOT_A_FILE;
     if (code != 0) zarri_fs_close(*file);
     *size = identity.size;
+    version[0] = identity.inode;
+    version[1] = identity.modified;
     return code;
 }
 
@@ -3630,15 +3653,20 @@ static uint64_t zarri_file_size(const BY_HANDLE_FILE_INFORMATION *info) {
     return (uint64_t)info->nFileSizeHigh << 32 | info->nFileSizeLow;
 }
 
-ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size) {
+ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size, uint64_t version[2]) {
     BY_HANDLE_FILE_INFORMATION info;
     int code = zarri_open_path(path, GENERIC_READ, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, file);
     if (code != 0) return code;
     code = zarri_result(GetFileInformationByHandle((HANDLE)*file, &info));
     if (code == 0 && (info.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0) code = ZARRI_FS_NOT_A_FILE;
-    if (code == 0) *size = zarri_file_size(&info);
-    else zarri_fs_close(*file);
-    return code;
+    if (code != 0) {
+        zarri_fs_close(*file);
+        return code;
+    }
+    *size = zarri_file_size(&info);
+    version[0] = (uint64_t)info.nFileIndexHigh << 32 | info.nFileIndexLow;
+    version[1] = (uint64_t)info.ftLastWriteTime.dwHighDateTime << 32 | info.ftLastWriteTime.dwLowDateTime;
+    return 0;
 }
 
 ZARRI_PRIVATE void zarri_fs_close(zarri_file file) {
@@ -3917,8 +3945,9 @@ ZARRI_PRIVATE void zarri_sleep_us(uint32_t microseconds) {
 
 #endif
 
-/* ---- src/io/call.c ---- */
-/* The start of a call on a store, and the store's mutex. */
+/* ---- src/io/cache.c ---- */
+/* The store's cache: a hash table of immutable entries, which drops the least recently used. An entry's name holds
+ * the version of the value that it came from, so nothing ever has to be invalidated. */
 
 /* ---- src/io/io.h ---- */
 /* The library's side of the store contract: every callback of a driver is called from this layer. */
@@ -3935,6 +3964,7 @@ struct zarr_store {
     zarr_store_options options; /* With defaults filled in. */
     zarri_kernels kernels;
     uint32_t cores;
+    struct zarri_cache *cache; /* NULL without one. */
     struct zarri_thread_locks *thread_locks;
 };
 
@@ -3948,6 +3978,17 @@ ZARRI_PRIVATE zarr_status zarri_blame(zarri_call *call, zarr_status status, cons
 /* The store's mutex, for the memory of its handles. */
 ZARRI_PRIVATE void zarri_enter(const zarr_store *store);
 ZARRI_PRIVATE void zarri_leave(const zarr_store *store);
+
+typedef struct zarri_cached zarri_cached;
+
+ZARRI_PRIVATE zarr_status zarri_cache_create(zarri_call *call, zarr_store *store);
+ZARRI_PRIVATE void zarri_cache_destroy(zarr_store *store);
+/* These two return an entry that the caller must drop, or NULL. A new one needs zarri_cache_end first. */
+ZARRI_PRIVATE zarri_cached *zarri_cache_find(const zarr_store *store, zarri_bytes name);
+ZARRI_PRIVATE zarri_cached *zarri_cache_begin(const zarr_store *store, zarri_bytes name, size_t size);
+ZARRI_PRIVATE void zarri_cache_end(const zarr_store *store, zarri_cached *entry, bool filled);
+ZARRI_PRIVATE uint8_t *zarri_cached_data(zarri_cached *entry);
+ZARRI_PRIVATE void zarri_cached_drop(const zarr_store *store, zarri_cached *entry);
 
 /* A stretch of bytes, in memory or in an open value. */
 typedef struct zarri_source {
@@ -4033,6 +4074,150 @@ ZARRI_PRIVATE zarr_status zarri_outcome_unknown(zarri_call *call, zarr_status st
 
 #endif
 
+enum { ZARRI_BYTES_PER_BUCKET = 4096 };
+
+/* Its data follows, and then its name. */
+struct zarri_cached {
+    uint64_t hash;
+    zarri_cached *next_in_bucket;
+    zarri_cached *neighbours[2]; /* Older and newer. */
+    size_t users;                /* The table, and each reader. */
+    size_t size;
+    size_t name_size;
+};
+
+/* Its buckets follow. */
+typedef struct zarri_cache {
+    zarri_cached *ends[2]; /* The oldest and the newest. */
+    size_t free_bytes;
+    size_t bucket_count;
+} zarri_cache;
+
+static size_t zarri_cached_cost(const zarri_cached *entry) {
+    return sizeof *entry + entry->size + entry->name_size;
+}
+
+static zarri_cached **zarri_bucket(zarri_cache *cache, uint64_t hash) {
+    return (zarri_cached **)(void *)(cache + 1) + (size_t)hash % cache->bucket_count;
+}
+
+static void zarri_cache_unlink(zarri_cache *cache, const zarri_cached *entry) {
+    for (int side = 0; side < 2; side++) {
+        zarri_cached *neighbour = entry->neighbours[side];
+        *(neighbour != NULL ? &neighbour->neighbours[!side] : &cache->ends[side]) = entry->neighbours[!side];
+    }
+}
+
+static void zarri_cache_link_newest(zarri_cache *cache, zarri_cached *entry) {
+    entry->neighbours[0] = cache->ends[1];
+    entry->neighbours[1] = NULL;
+    *(cache->ends[1] != NULL ? &cache->ends[1]->neighbours[1] : &cache->ends[0]) = entry;
+    cache->ends[1] = entry;
+}
+
+ZARRI_PRIVATE uint8_t *zarri_cached_data(zarri_cached *entry) {
+    return (uint8_t *)(entry + 1);
+}
+
+ZARRI_PRIVATE void zarri_cached_drop(const zarr_store *store, zarri_cached *entry) {
+    zarri_enter(store);
+    const bool last = --entry->users == 0;
+    zarri_leave(store);
+    if (last) zarri_release(&store->allocator, entry);
+}
+
+/* Drops the oldest entries until `bytes` are free, and takes those. Fails if entries in the making hold them. */
+static bool zarri_cache_reserve(const zarr_store *store, size_t bytes) {
+    zarri_cache *cache = store->cache;
+    for (;;) {
+        zarri_enter(store);
+        const bool fits = cache->free_bytes >= bytes;
+        zarri_cached *oldest = fits ? NULL : cache->ends[0];
+        if (fits) cache->free_bytes -= bytes;
+        if (oldest != NULL) {
+            zarri_cached **link = zarri_bucket(cache, oldest->hash);
+            while (*link != oldest) link = &(*link)->next_in_bucket;
+            *link = oldest->next_in_bucket;
+            zarri_cache_unlink(cache, oldest);
+            cache->free_bytes += zarri_cached_cost(oldest);
+        }
+        zarri_leave(store);
+        if (oldest == NULL) return fits;
+        zarri_cached_drop(store, oldest);
+    }
+}
+
+static void zarri_cache_unreserve(const zarr_store *store, size_t bytes) {
+    zarri_enter(store);
+    store->cache->free_bytes += bytes;
+    zarri_leave(store);
+}
+
+ZARRI_PRIVATE zarri_cached *zarri_cache_find(const zarr_store *store, zarri_bytes name) {
+    const uint64_t hash = zarri_hash(0, name.data, name.size);
+    zarri_enter(store);
+    zarri_cached *entry = *zarri_bucket(store->cache, hash);
+    while (entry != NULL && (entry->hash != hash || entry->name_size != name.size ||
+                             memcmp(zarri_cached_data(entry) + entry->size, name.data, name.size) != 0))
+        entry = entry->next_in_bucket;
+    if (entry != NULL) {
+        entry->users++;
+        zarri_cache_unlink(store->cache, entry);
+        zarri_cache_link_newest(store->cache, entry);
+    }
+    zarri_leave(store);
+    return entry;
+}
+
+ZARRI_PRIVATE zarri_cached *zarri_cache_begin(const zarr_store *store, zarri_bytes name, size_t size) {
+    const zarri_cached head = {zarri_hash(0, name.data, name.size), NULL, {NULL, NULL}, 1, size, name.size};
+    const size_t cost = zarri_cached_cost(&head);
+    if (cost > store->options.cache_bytes || !zarri_cache_reserve(store, cost)) return NULL;
+    zarri_cached *entry = (zarri_cached *)store->allocator.allocate(store->allocator.context, cost);
+    if (entry == NULL) {
+        zarri_cache_unreserve(store, cost);
+        return NULL;
+    }
+    *entry = head;
+    memcpy(zarri_cached_data(entry) + size, name.data, name.size);
+    return entry;
+}
+
+ZARRI_PRIVATE void zarri_cache_end(const zarr_store *store, zarri_cached *entry, bool filled) {
+    if (!filled) {
+        zarri_cache_unreserve(store, zarri_cached_cost(entry));
+        return;
+    }
+    zarri_enter(store);
+    zarri_cached **bucket = zarri_bucket(store->cache, entry->hash);
+    entry->users++;
+    entry->next_in_bucket = *bucket;
+    *bucket = entry;
+    zarri_cache_link_newest(store->cache, entry);
+    zarri_leave(store);
+}
+
+ZARRI_PRIVATE zarr_status zarri_cache_create(zarri_call *call, zarr_store *store) {
+    const size_t buckets = ZARRI_MIN(store->options.cache_bytes / ZARRI_BYTES_PER_BUCKET + 1, (size_t)1 << 20);
+    store->cache = (zarri_cache *)zarri_allocate_zeroed(call, sizeof(zarri_cache) + buckets * sizeof(zarri_cached *), true);
+    if (store->cache == NULL) return ZARR_ERR_MEMORY;
+    store->cache->free_bytes = store->options.cache_bytes;
+    store->cache->bucket_count = buckets;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE void zarri_cache_destroy(zarr_store *store) {
+    if (store->cache == NULL) return;
+    for (zarri_cached *entry = store->cache->ends[0], *newer; entry != NULL; entry = newer) {
+        newer = entry->neighbours[1];
+        zarri_release(&store->allocator, entry);
+    }
+    zarri_release(&store->allocator, store->cache);
+}
+
+/* ---- src/io/call.c ---- */
+/* The start of a call on a store, and the store's mutex. */
+
 ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const zarr_options *options,
                                     zarr_error *error) {
     memset(call, 0, sizeof *call);
@@ -4048,7 +4233,8 @@ ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const z
 
 ZARRI_PRIVATE zarr_status zarri_blame(zarri_call *call, zarr_status status, const char *action) {
     if (status == ZARR_OK || call->error == NULL) zarri_error_clear(call->error);
-    else if (call->error->status != status) return ZARRI_FAIL(call, status, "cannot %s: %s", action, zarr_status_name(status));
+    else if (call->error->status != status)
+        return ZARRI_FAIL(call, status, "cannot %s: %s", action, zarr_status_name(status));
     else zarri_name_key(call);
     return status;
 }
@@ -4471,7 +4657,9 @@ static zarr_status zarri_dir_open(void *context, const char *key, const zarr_rea
     zarri_file file = 0;
     (void)hint;
     ZARRI_TRY(zarri_dir_path(&call, (const zarri_dir *)context, "", &path));
-    const int code = zarri_fs_open(path.text, &file, &value->size);
+    const int code = zarri_fs_open(path.text, &file, &value->size, value->room);
+    value->version = value->room;
+    value->version_size = sizeof value->room;
     memcpy(&value->handle, &file, sizeof file);
     return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? ZARR_ERR_NOT_FOUND : zarri_dir_check(&call, "open", code);
 }
@@ -4914,6 +5102,7 @@ ZARRI_PRIVATE void zarri_dir_add_writing(zarr_driver *driver) {
 typedef struct zarri_entry {
     struct zarri_entry *children[2];
     uint64_t priority; /* A hash of the key. Higher ones lie nearer the root, which keeps the tree balanced. */
+    uint64_t version;
     size_t users;      /* The tree, and each reader. */
     zarri_buffer value;
 } zarri_entry;
@@ -4921,6 +5110,7 @@ typedef struct zarri_entry {
 typedef struct zarri_memory {
     zarr_store *store;
     zarri_entry *root;
+    uint64_t commits;
 } zarri_memory;
 
 ZARRI_INLINE const char *zarri_entry_key(const zarri_entry *entry) {
@@ -5004,7 +5194,10 @@ static zarri_entry *zarri_entry_hold(zarri_memory *memory, const char *key, size
 static void zarri_memory_replace(zarri_memory *memory, const char *key, zarri_entry *entry) {
     zarri_enter(memory->store);
     zarri_entry *old = zarri_tree_remove(&memory->root, key);
-    if (entry != NULL) zarri_tree_insert(&memory->root, entry);
+    if (entry != NULL) {
+        entry->version = ++memory->commits;
+        zarri_tree_insert(&memory->root, entry);
+    }
     zarri_leave(memory->store);
     zarri_entry_drop(memory, old);
 }
@@ -5019,6 +5212,8 @@ static zarr_status zarri_memory_open(void *context, const char *key, const zarr_
         return ZARR_ERR_NOT_FOUND;
     }
     value->handle = entry;
+    value->version = &entry->version;
+    value->version_size = sizeof entry->version;
     value->size = entry->value.size;
     value->bytes = entry->value.size > 0 ? (const void *)entry->value.data : "";
     return ZARR_OK;
@@ -5297,12 +5492,14 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
     options->max_chunk_bytes = ZARRI_MIN(options->max_chunk_bytes, SIZE_MAX / 2);
     driver->request_bytes = ZARRI_MAX(driver->request_bytes, ZARRI_MIN_REQUEST);
     if (!zarri_has_callbacks(store)) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "a required callback");
+    if (ZARRI_FULL && options->cache_bytes > 0) ZARRI_TRY(zarri_cache_create(call, store));
     if (zarri_kernels_choose(&store->kernels, options->kernels)) return ZARR_OK;
     return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this CPU or build lacks those kernels");
 }
 
 static void zarri_store_free(zarr_store *store) {
     const zarr_allocator allocator = store->allocator;
+    if (ZARRI_FULL) zarri_cache_destroy(store);
 #ifndef ZARR_NO_OS
     zarri_thread_locks_destroy(store->thread_locks);
 #endif
@@ -6180,8 +6377,9 @@ ZARRI_PRIVATE zarr_status zarri_chain_decode(zarri_work *work, const zarri_chain
     for (size_t i = chain->count; i > skip; i--) {
         const zarri_codec *codec = &chain->codecs[i - 1];
         const uint64_t guess = ZARRI_MAX(work->stages[work->turn % 2].capacity, 2 * zarri_encoded_room(out->size));
-        ZARRI_TRY(!ZARRI_FULL || codec->kind->is_trailer ? zarri_strip_trailer(work, codec, out)
-                                          : zarri_run_growing(work, codec, codec->kind->decode, guess, limit, out));
+        ZARRI_TRY(!ZARRI_FULL || codec->kind->is_trailer
+                      ? zarri_strip_trailer(work, codec, out)
+                      : zarri_run_growing(work, codec, codec->kind->decode, guess, limit, out));
     }
     return ZARR_OK;
 }
@@ -6938,8 +7136,8 @@ typedef struct zarri_dtype {
  * are always in the array's own order of axes. */
 typedef struct zarri_level {
     uint64_t *shape;
-    uint64_t *sides; /* How many inner units, or in a chunk values, lie along each axis. */
-    size_t size; /* The bytes of a decoded chunk, or of a shard's index. */
+    uint64_t *sides;   /* How many inner units, or in a chunk values, lie along each axis. */
+    size_t size;       /* The bytes of a decoded chunk, or of a shard's index. */
     uint8_t *order;    /* Axes as stored, outermost first. In a shard: the index's, where `rank` is offset or size. */
     zarri_chain chain; /* Applied to the chunk's values, or to the whole shard. */
     struct zarri_level *inner; /* NULL for a chunk. */
@@ -6987,7 +7185,7 @@ ZARRI_PRIVATE size_t zarri_swap_width(const zarri_meta *meta);
 
 /* Fills `*meta`, which starts zeroed but for `lasting`. Free it also after a failure. */
 ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, uint32_t format, const char *root);
-ZARRI_PRIVATE void zarri_meta_free(zarri_call *call, zarri_meta *meta);
+ZARRI_PRIVATE void zarri_meta_free(const zarr_allocator *allocator, zarri_meta *meta);
 /* Zeroed memory that lives as long as `meta`. */
 ZARRI_PRIVATE void *zarri_meta_allocate(zarri_call *call, zarri_meta *meta, uint64_t size);
 /* Copies a JSON string's text. */
@@ -7328,7 +7526,7 @@ ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc
         *metadata = zarri_text_build(call, ZARRI_IS_V2(format) ? zarri_build_v2 : zarri_build_v3, &array);
     if (status == ZARR_OK && *metadata == NULL) status = ZARR_ERR_MEMORY;
     if (status == ZARR_OK && ZARRI_IS_V2(format)) status = zarri_describe_v2_attributes(call, desc, attributes);
-    zarri_meta_free(call, &array.meta);
+    zarri_meta_free(call->allocator, &array.meta);
     return status;
 }
 
@@ -7432,12 +7630,11 @@ ZARRI_PRIVATE void zarri_document_free(zarri_call *call, zarri_document *documen
 
 /* In the order of their public numbers. */
 static const zarri_dtype zarri_dtypes[] = {
-    {"bool", 'b', 1},      {"int8", 'i', 1},        {"int16", 'i', 2},   {"int32", 'i', 4},
-    {"int64", 'i', 8},     {"uint8", 'u', 1},       {"uint16", 'u', 2},  {"uint32", 'u', 4},
-    {"uint64", 'u', 8},    {"float16", 'f', 2},     {"float32", 'f', 4}, {"float64", 'f', 8},
-    {"complex64", 'c', 8}, {"complex128", 'c', 16},
+    {"bool", 'b', 1},    {"int8", 'i', 1},    {"int16", 'i', 2},     {"int32", 'i', 4},       {"int64", 'i', 8},
+    {"uint8", 'u', 1},   {"uint16", 'u', 2},  {"uint32", 'u', 4},    {"uint64", 'u', 8},      {"float16", 'f', 2},
+    {"float32", 'f', 4}, {"float64", 'f', 8}, {"complex64", 'c', 8}, {"complex128", 'c', 16},
 #ifndef ZARR_TINY
-    {"string", 'O', 0}, {"bytes", 'O', 0},
+    {"string", 'O', 0},  {"bytes", 'O', 0},
 #endif
 };
 
@@ -7545,7 +7742,8 @@ ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, c
         meta->fill.size = ZARRI_IS_VARIABLE(meta) ? zarri_json_count(value) : type->size;
         uint8_t *fill = (uint8_t *)zarri_meta_allocate(call, meta, meta->fill.size);
         if ((meta->fill.data = fill) == NULL) return ZARR_ERR_MEMORY;
-        if (listed && ZARRI_IS_VARIABLE(meta) && meta->dtype == ZARR_BYTES) valid = zarri_parse_parts(value, 'u', 1, meta->fill);
+        if (listed && ZARRI_IS_VARIABLE(meta) && meta->dtype == ZARR_BYTES)
+            valid = zarri_parse_parts(value, 'u', 1, meta->fill);
         else if (listed && type->kind == 'c') valid = zarri_parse_parts(value, 'c', type->size / 2U, meta->fill);
         else if (meta->has_fill && ZARRI_IS_VARIABLE(meta)) valid = *value == '0';
         else if (meta->has_fill) valid = zarri_parse_number(value, type->kind, zarri_swap_width(meta), fill);
@@ -7589,7 +7787,8 @@ static void zarri_add_number(zarri_text *text, const zarri_meta *meta, const uin
             zarri_json_add_float(text, format, bits);
             return;
         }
-        if (!ZARRI_FULL && (bits == 0 || bits == infinity + one / 2)) { /* For less flash, all other values are spelt as their bits. */
+        if (!ZARRI_FULL &&
+            (bits == 0 || bits == infinity + one / 2)) { /* For less flash, all other values are spelt as their bits. */
             zarri_text_print(text, bits == 0 ? "0.0" : "\"NaN\"");
             return;
         }
@@ -7688,7 +7887,8 @@ ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *nam
         if ((axis > 0 || meta->prefixed_keys) && *name++ != meta->separator) return false;
         const char *end = zarri_skip_index(name);
         if (end == NULL) return false;
-        for (cell[axis] = 0; name < end; name++) cell[axis] = zarri_add(zarri_multiply(cell[axis], 10), (uint64_t)(*name - '0'));
+        for (cell[axis] = 0; name < end; name++)
+            cell[axis] = zarri_add(zarri_multiply(cell[axis], 10), (uint64_t)(*name - '0'));
     }
     return *name == '\0';
 }
@@ -7710,11 +7910,11 @@ ZARRI_PRIVATE void *zarri_meta_allocate(zarri_call *call, zarri_meta *meta, uint
     return link + 1;
 }
 
-ZARRI_PRIVATE void zarri_meta_free(zarri_call *call, zarri_meta *meta) {
+ZARRI_PRIVATE void zarri_meta_free(const zarr_allocator *allocator, zarri_meta *meta) {
     while (meta->allocations != NULL) {
         zarri_link *link = (zarri_link *)meta->allocations;
         meta->allocations = link->next;
-        zarri_release(call->allocator, link);
+        zarri_release(allocator, link);
     }
 }
 
@@ -7794,7 +7994,8 @@ ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *me
     zarri_codec *codec = &chain->codecs[chain->count++];
     const bool gets_values = chain->count == 1 && level->inner == NULL && !ZARRI_IS_VARIABLE(meta);
     ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, gets_values ? meta->value_size : 1));
-    if (!ZARRI_FULL && !gets_values && (!codec->kind->is_trailer || level->inner != NULL)) return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY takes one compressor, and checksums after it");
+    if (!ZARRI_FULL && !gets_values && (!codec->kind->is_trailer || level->inner != NULL))
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY takes one compressor, and checksums after it");
     if (!ZARRI_FULL || codec->custom == NULL) return ZARR_OK;
     const size_t size = (size_t)(zarri_json_end(codec->settings) - codec->settings);
     char *copy = (char *)zarri_meta_allocate(call, meta, size + 1);
@@ -7852,7 +8053,8 @@ ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, u
 #endif
     if (format == 3) ZARRI_TRY(zarri_parse_v3(call, meta, root));
     ZARRI_TRY(zarri_parse_fill(call, meta, zarri_json_member(root, "fill_value")));
-    for (zarri_level *level = &meta->top; level != NULL; level = level->inner) ZARRI_TRY(zarri_level_measure(call, meta, level));
+    for (zarri_level *level = &meta->top; level != NULL; level = level->inner)
+        ZARRI_TRY(zarri_level_measure(call, meta, level));
     zarri_hash_layout(meta);
     return ZARR_OK;
 }
@@ -8180,7 +8382,8 @@ typedef struct zarri_worker {
     zarri_loop *loops;
     char *key;
     zarri_buffer chunk;   /* A whole decoded chunk, to change a part of. */
-    zarri_buffer waiting; /* The sink's. */
+    zarri_buffer waiting; /* A write's small pieces; in a read, a cache entry's name. */
+    const zarr_value *cacheable; /* The object being read, if the cache may serve it. */
     void *item_blocks;    /* Copies of the items that were read. */
     zarr_status status;
 } zarri_worker;
@@ -8291,6 +8494,13 @@ ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard
 ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
                                            const zarri_source *source);
 
+/* cached.c */
+typedef zarr_status (*zarri_loader)(zarri_worker *worker, const void *context, uint8_t *into);
+ZARRI_PRIVATE bool zarri_uses_cache(const zarri_worker *worker);
+/* Serves `walk` from the cached bytes of the unit at `depth`, which `load` makes the first time, unless they do not fit. */
+ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t depth, size_t size, zarri_loader load, const void *context,
+                                              zarri_walk *walk, bool *served);
+
 /* items.c */
 ZARRI_PRIVATE void zarri_job_use_items(zarri_job *job);
 ZARRI_PRIVATE void zarri_free_item_blocks(zarri_job *job);
@@ -8352,7 +8562,8 @@ ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *bo
 
 /* Narrows a selection to the k-th cell that it touches. Returns how many of its positions lie before that cell. */
 static uint64_t zarri_axis_narrow(zarri_axis *axis, uint64_t length, uint64_t k, uint64_t *cell) {
-    if (axis->step < length && k > 0) k = zarri_divide(k * length - zarri_remainder(axis->start, length) - 1, axis->step) + 1;
+    if (axis->step < length && k > 0)
+        k = zarri_divide(k * length - zarri_remainder(axis->start, length) - 1, axis->step) + 1;
     axis->count -= k;
     axis->start += k * axis->step;
     *cell = zarri_divide(axis->start, length);
@@ -8364,13 +8575,15 @@ static uint64_t zarri_axis_narrow(zarri_axis *axis, uint64_t length, uint64_t k,
     return k;
 }
 
-ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, const zarri_level *level, uint64_t n, zarri_tier *tier) {
+ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, const zarri_level *level, uint64_t n,
+                                  zarri_tier *tier) {
     tier->box.user = box->user;
     memcpy(tier->box.axes, box->axes, job->rank * sizeof *box->axes);
     for (uint32_t i = job->rank; i-- > 0;) {
         zarri_axis *axis = &tier->box.axes[i];
         const uint64_t cells = zarri_axis_cells(axis, level->shape[i]), rest = zarri_divide(n, cells);
-        tier->box.user += (size_t)zarri_axis_narrow(axis, level->shape[i], n - rest * cells, &tier->cell[i]) * axis->stride;
+        tier->box.user +=
+            (size_t)zarri_axis_narrow(axis, level->shape[i], n - rest * cells, &tier->cell[i]) * axis->stride;
         n = rest;
     }
 }
@@ -8394,6 +8607,52 @@ ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, co
         else if (axis->stride != 0) zarri_walk_add_axis(walk, 0, count, pitch, axis->stride);
         pitch *= level != NULL ? (size_t)level->shape[which] : axis->stride != 0 ? count : 1;
     }
+}
+
+/* ---- src/engine/cached.c ---- */
+/* Reads through the store's cache. An entry is named by the array's layout, the unit's place in its object, and that
+ * object's key and version. */
+
+/* While the workers share a shard, the first of them has it open. */
+static const zarr_value *zarri_open_value(const zarri_worker *worker) {
+    return (worker->job->within_shards ? worker->job->workers : worker)->cacheable;
+}
+
+ZARRI_PRIVATE bool zarri_uses_cache(const zarri_worker *worker) {
+    return ZARRI_FULL && zarri_open_value(worker) != NULL;
+}
+
+static zarr_status zarri_name_unit(zarri_worker *worker, uint32_t depth, zarri_bytes *name) {
+    zarri_call *call = &worker->work.call;
+    const zarri_meta *meta = worker->job->meta;
+    const zarr_value *value = zarri_open_value(worker);
+    const uint64_t head[] = {meta->layout, depth, value->size};
+    zarri_buffer *built = &worker->waiting;
+    built->size = 0;
+    ZARRI_TRY(zarri_buffer_append(call, built, head, sizeof head));
+    for (uint32_t i = 1; i <= depth; i++) ZARRI_TRY(zarri_buffer_append(call, built, worker->tiers[i].cell, meta->rank * sizeof(uint64_t)));
+    ZARRI_TRY(zarri_buffer_append(call, built, call->key, strlen(call->key) + 1));
+    ZARRI_TRY(zarri_buffer_append(call, built, value->version, value->version_size));
+    *name = zarri_bytes_of(built->data, built->size);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t depth, size_t size, zarri_loader load, const void *context,
+                                              zarri_walk *walk, bool *served) {
+    const zarr_store *store = worker->work.call.store;
+    zarr_status status = ZARR_OK;
+    zarri_bytes name;
+    ZARRI_TRY(zarri_name_unit(worker, depth, &name));
+    zarri_cached *entry = zarri_cache_find(store, name);
+    if (entry == NULL && (entry = zarri_cache_begin(store, name, size)) != NULL) {
+        status = load(worker, context, zarri_cached_data(entry));
+        zarri_cache_end(store, entry, status == ZARR_OK);
+    }
+    *served = entry != NULL;
+    if (entry == NULL) return ZARR_OK;
+    if (status == ZARR_OK) zarri_walk_to_user(walk, zarri_cached_data(entry), 0, size);
+    zarri_cached_drop(store, entry);
+    return status;
 }
 
 /* ---- src/engine/clear.c ---- */
@@ -8501,7 +8760,7 @@ ZARRI_OWN_FRAME static zarr_status zarri_take_shape(zarri_job *job, zarri_docume
         (status == ZARR_OK && stored.layout != job->meta->layout))
         status = ZARRI_FAIL(call, ZARR_ERR_STALE, "the array was %s since it was opened", "replaced");
     if (status == ZARR_OK) memcpy(job->shape, stored.shape, job->rank * sizeof *job->shape);
-    zarri_meta_free(call, &stored);
+    zarri_meta_free(call->allocator, &stored);
     return status;
 }
 
@@ -8663,7 +8922,7 @@ ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, cons
     zarri_call_begin(call, array != NULL ? array->store : NULL, options, error);
     memset(job, 0, sizeof *job);
     job->call = call;
-    if (array == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the array");
+    if (array == NULL || call->store == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the array");
     const zarri_meta *meta = job->meta = &array->meta;
     call->key = array->key;
     job->array = array;
@@ -8732,7 +8991,7 @@ ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, siz
     }
     if (buffer != NULL && needed <= size) return ZARR_OK;
     (void)ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the region needs %llu",
-                 buffer != NULL ? size : 0, ZARRI_ULL(needed));
+                     buffer != NULL ? size : 0, ZARRI_ULL(needed));
     zarri_note_needed(job->call, needed);
     return ZARR_ERR_BUFFER;
 }
@@ -8892,11 +9151,20 @@ ZARRI_PRIVATE zarr_status zarri_load_chunk(zarri_worker *worker, const zarri_sou
     return status;
 }
 
+static zarr_status zarri_decode_for_cache(zarri_worker *worker, const void *source, uint8_t *into) {
+    zarri_walk whole;
+    zarri_walk_begin(&whole, into, worker->job->chunk_size, NULL);
+    return zarri_decode_into(worker, (const zarri_source *)source, &whole);
+}
+
 ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_source *source, const zarri_box *box) {
     zarri_walk walk;
     if (worker->job->rehearsing) return zarri_load_chunk(worker, source, &walk);
     zarri_box_walk(worker->job, box, source != NULL ? worker->job->leaf : NULL, worker->loops, &walk);
-    return zarri_decode_into(worker, source, &walk);
+    bool served = false;
+    if (ZARRI_FULL && source != NULL && zarri_uses_cache(worker) && !zarri_box_is_whole(worker->job, box))
+        ZARRI_TRY(zarri_through_cache(worker, worker->job->meta->depth - 1, worker->job->chunk_size, zarri_decode_for_cache, source, &walk, &served));
+    return served ? ZARR_OK : zarri_decode_into(worker, source, &walk);
 }
 
 ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
@@ -8923,13 +9191,32 @@ ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *co
     (void)index;
     if (whole && job->rehearsing) return ZARR_OK;
     ZARRI_TRY(zarri_open_object(worker, &reader, whole && job->meta->depth == 1));
+    const bool cacheable = ZARRI_FULL && job->call->store->cache != NULL && reader.value.version_size > 0 && !job->rehearsing;
+    if (cacheable) worker->cacheable = &reader.value;
     const zarr_status status = zarri_read_box(worker, &job->meta->top, 0, reader.found ? &reader.source : NULL);
+    if (cacheable) worker->cacheable = NULL;
     zarri_reader_close(&worker->work.call, &reader);
     return status;
 }
 
 /* ---- src/engine/shard_index.c ---- */
 /* A shard's index. Chunks are numbered in C order of the array's axes, however the index itself is laid out. */
+
+static zarr_status zarri_load_index(zarri_worker *worker, const void *context, uint8_t *into) {
+    const zarri_shard *shard = (const zarri_shard *)context;
+    zarri_call *call = &worker->work.call;
+    zarri_bytes index = zarri_bytes_of(into, shard->index_size);
+    ZARRI_TRY(zarri_source_read(call, &shard->source, shard->level->index_first ? 0 : shard->source.size - index.size, index.size, into));
+    for (unsigned i = 0; i < shard->level->index_checksums; i++)
+        if (zarri_crc32c_check(call, &index) != ZARR_OK) return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the shard index's crc32c checksum does not match");
+    return ZARR_OK;
+}
+
+static zarr_status zarri_load_cached_index(zarri_worker *worker, const zarri_shard *shard, bool *served) {
+    zarri_walk whole;
+    zarri_walk_begin(&whole, shard->index, shard->index_size, NULL);
+    return zarri_through_cache(worker, shard->depth, shard->index_size, zarri_load_index, shard, &whole, served);
+}
 
 ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, const zarri_level *level,
                                            uint32_t depth, const zarri_source *source) {
@@ -8957,13 +9244,9 @@ ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *sh
     if (shard->source.size < shard->index_size)
         return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the shard has %llu bytes; its index alone needs %zu",
                           ZARRI_ULL(shard->source.size), shard->index_size);
-    ZARRI_TRY(zarri_source_read(call, &shard->source, level->index_first ? 0 : shard->source.size - shard->index_size,
-                                shard->index_size, shard->index));
-    bytes = zarri_bytes_of(shard->index, shard->index_size);
-    for (unsigned i = 0; i < level->index_checksums; i++)
-        if (zarri_crc32c_check(call, &bytes) != ZARR_OK)
-            return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the shard index's crc32c checksum does not match");
-    return ZARR_OK;
+    bool served = false;
+    if (ZARRI_FULL && zarri_uses_cache(worker)) ZARRI_TRY(zarri_load_cached_index(worker, shard, &served));
+    return served ? ZARR_OK : zarri_load_index(worker, shard, shard->index);
 }
 
 ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *shard, uint64_t n) {
@@ -9029,6 +9312,7 @@ static zarr_status zarri_plan_fetch(zarri_worker *worker, const zarri_shard *sha
         ZARRI_TRY(zarri_shard_find(worker, shard, zarri_shard_seek(worker, shard, fetch->end), &part, &found));
         if (found == NULL) continue;
         const bool whole = zarri_box_is_whole(worker->job, &worker->tiers[shard->depth + 1].box);
+        if (!whole && zarri_uses_cache(worker)) break;
         if (part.size == 0 || part.size > driver->request_bytes - fetch->size ||
             (!whole && part.size > driver->gap_bytes))
             break;
@@ -9295,8 +9579,7 @@ static zarr_status zarri_remove_listed(zarri_call *call, void *context, const ch
                                        bool is_prefix) {
     (void)key;
     if (is_prefix) return ZARR_OK;
-    return context == NULL || zarri_could_be_chunk_key(name, false) ? zarri_remove(call)
-                                                                                             : ZARR_OK;
+    return context == NULL || zarri_could_be_chunk_key(name, false) ? zarri_remove(call) : ZARR_OK;
 }
 
 static zarr_status zarri_delete_child(zarri_call *call, void *context, const char *key, const char *name,
@@ -9327,7 +9610,9 @@ ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, 
     if (!is_array) status = zarri_list(call, path, ZARRI_DELETING, zarri_delete_child, &depth);
     if (status == ZARR_OK && is_node) status = zarri_remove_metadata(call, path);
     /* A child that was created meanwhile is not locked, so it stays whole. */
-    if (status == ZARR_OK) status = zarri_list(call, path, is_array ? ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING, zarri_remove_listed, NULL);
+    if (status == ZARR_OK)
+        status = zarri_list(call, path, is_array ? ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING,
+                            zarri_remove_listed, NULL);
     return zarri_barrier(call, status);
 }
 
@@ -9392,7 +9677,8 @@ static void zarri_worker_init(zarri_worker *worker, zarri_job *job, uint8_t *mem
 ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr_options *options) {
     uint32_t threads = options != NULL && options->threads != 0 ? options->threads : store->options.threads;
     if (threads == ZARR_ALL_CORES) threads = store->cores;
-    return !ZARRI_FULL || threads <= 1 || store->options.parallel_for == NULL ? 1 : ZARRI_MIN(threads, ZARR_MAX_THREADS);
+    return !ZARRI_FULL || threads <= 1 || store->options.parallel_for == NULL ? 1
+                                                                              : ZARRI_MIN(threads, ZARR_MAX_THREADS);
 }
 
 static uint32_t zarri_workers_wanted(const zarri_job *job) {
@@ -9507,7 +9793,8 @@ static zarr_status zarri_run_object(zarri_worker *worker, const void *context, u
     zarri_box_cell(job, &job->box, &job->meta->top, index, worker->tiers);
     zarri_chunk_key(&key, job->meta, job->array->path, worker->tiers->cell);
     worker->work.call.key = worker->key;
-    for (uint32_t i = 1; ZARRI_FOR_SPEED && job->within_shards && i < job->worker_count; i++) job->workers[i].work.call.key = worker->key;
+    for (uint32_t i = 1; ZARRI_FOR_SPEED && job->within_shards && i < job->worker_count; i++)
+        job->workers[i].work.call.key = worker->key;
     zarr_status status = ZARR_ERR_CONFLICT;
     for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++)
         status = objects->step(worker, NULL, index);
@@ -9776,11 +10063,9 @@ ZARR_API zarr_status zarr_array_open(zarr_array **array, zarr_store *store, cons
 }
 
 ZARR_API void zarr_array_close(zarr_array *array) {
-    zarri_call call;
     if (array == NULL) return;
-    zarri_call_begin(&call, array->store, NULL, NULL);
-    zarri_meta_free(&call, &array->meta);
-    zarri_release(call.allocator, array);
+    zarri_meta_free(&array->store->allocator, &array->meta);
+    zarri_release(&array->store->allocator, array);
 }
 
 ZARR_API zarr_status zarr_refresh(zarr_array *array, const zarr_options *options, zarr_error *error) {
@@ -9837,7 +10122,9 @@ static void zarri_name_codecs(zarri_text *text, const zarri_meta *meta, const za
         zarri_name_codecs(text, meta, level->inner);
         zarri_text_print(text, ")");
     } else {
-        const char *serialiser = meta->dtype == ZARR_STRING ? "vlen-utf8" : ZARRI_IS_VARIABLE(meta) ? "vlen-bytes" : "bytes";
+        const char *serialiser = meta->dtype == ZARR_STRING ? "vlen-utf8"
+                                 : ZARRI_IS_VARIABLE(meta)  ? "vlen-bytes"
+                                                            : "bytes";
         zarri_text_print(text, "%s%s%s", transposed ? "transpose, " : "", serialiser, level->big_endian ? "(big)" : "");
     }
     for (size_t i = 0; i < level->chain.count; i++) {
@@ -10193,7 +10480,8 @@ static zarr_status zarri_begin_node(zarri_call *call, zarri_new_node *node, cons
     ZARRI_TRY(zarri_clean_path(call, path, true, &node->path));
     if (node->if_exists > ZARR_OVERWRITE || (format != 0 && format != 3 && !ZARRI_IS_V2(format)))
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", "format or if_exists is not valid");
-    if (!ZARRI_FULL && node->if_exists == ZARR_OVERWRITE) return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "use zarr_delete");
+    if (!ZARRI_FULL && node->if_exists == ZARR_OVERWRITE)
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "use zarr_delete");
     ZARRI_TRY(zarri_each_ancestor(call, node->path, zarri_inspect_ancestor, &enclosing));
     node->document.format = format != 0 ? format : enclosing;
     call->key = node->path;

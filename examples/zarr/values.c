@@ -12,7 +12,7 @@ static size_t part_size(uint32_t dtype) {
 
 void swap_if_big_endian(uint32_t dtype, void *values, size_t size) {
     const size_t width = part_size(dtype);
-    if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ || width < 2) return;
+    if (width < 2 || __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) return;
     for (uint8_t *part = values; size >= width; part += width, size -= width) {
         for (size_t i = 0; i < width / 2; i++) {
             const uint8_t kept = part[i];

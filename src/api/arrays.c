@@ -31,11 +31,9 @@ ZARR_API zarr_status zarr_array_open(zarr_array **array, zarr_store *store, cons
 }
 
 ZARR_API void zarr_array_close(zarr_array *array) {
-    zarri_call call;
     if (array == NULL) return;
-    zarri_call_begin(&call, array->store, NULL, NULL);
-    zarri_meta_free(&call, &array->meta);
-    zarri_release(call.allocator, array);
+    zarri_meta_free(&array->store->allocator, &array->meta);
+    zarri_release(&array->store->allocator, array);
 }
 
 ZARR_API zarr_status zarr_refresh(zarr_array *array, const zarr_options *options, zarr_error *error) {

@@ -11,8 +11,9 @@ enum { ZARRI_MAX_KEY_IN_MESSAGE = 100 };
     "OUTCOME_UNKNOWN\0" prefix "STALE\0" prefix "CANCELLED\0"
 
 static const char *zarri_nth_name(const char *names, zarr_status status) {
-    for (; status != 0 && *names != '\0'; status -= status > 0) names += strlen(names) + 1;
-    return *names != '\0' ? names : "UNKNOWN";
+    if (status < ZARR_OK || status > ZARR_ERR_CANCELLED) return "UNKNOWN";
+    for (; status > 0; status--) names += strlen(names) + 1;
+    return names;
 }
 
 ZARR_API const char *zarr_status_name(zarr_status status) {

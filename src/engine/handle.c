@@ -34,7 +34,7 @@ ZARRI_OWN_FRAME static zarr_status zarri_take_shape(zarri_job *job, zarri_docume
         (status == ZARR_OK && stored.layout != job->meta->layout))
         status = ZARRI_FAIL(call, ZARR_ERR_STALE, "the array was %s since it was opened", "replaced");
     if (status == ZARR_OK) memcpy(job->shape, stored.shape, job->rank * sizeof *job->shape);
-    zarri_meta_free(call, &stored);
+    zarri_meta_free(call->allocator, &stored);
     return status;
 }
 

@@ -7,7 +7,7 @@ ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, cons
     zarri_call_begin(call, array != NULL ? array->store : NULL, options, error);
     memset(job, 0, sizeof *job);
     job->call = call;
-    if (array == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the array");
+    if (array == NULL || call->store == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the array");
     const zarri_meta *meta = job->meta = &array->meta;
     call->key = array->key;
     job->array = array;

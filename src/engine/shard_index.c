@@ -1,6 +1,22 @@
 /* A shard's index. Chunks are numbered in C order of the array's axes, however the index itself is laid out. */
 #include "engine.h"
 
+static zarr_status zarri_load_index(zarri_worker *worker, const void *context, uint8_t *into) {
+    const zarri_shard *shard = (const zarri_shard *)context;
+    zarri_call *call = &worker->work.call;
+    zarri_bytes index = zarri_bytes_of(into, shard->index_size);
+    ZARRI_TRY(zarri_source_read(call, &shard->source, shard->level->index_first ? 0 : shard->source.size - index.size, index.size, into));
+    for (unsigned i = 0; i < shard->level->index_checksums; i++)
+        if (zarri_crc32c_check(call, &index) != ZARR_OK) return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the shard index's crc32c checksum does not match");
+    return ZARR_OK;
+}
+
+static zarr_status zarri_load_cached_index(zarri_worker *worker, const zarri_shard *shard, bool *served) {
+    zarri_walk whole;
+    zarri_walk_begin(&whole, shard->index, shard->index_size, NULL);
+    return zarri_through_cache(worker, shard->depth, shard->index_size, zarri_load_index, shard, &whole, served);
+}
+
 ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, const zarri_level *level,
                                            uint32_t depth, const zarri_source *source) {
     zarri_call *call = &worker->work.call;
@@ -27,13 +43,9 @@ ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *sh
     if (shard->source.size < shard->index_size)
         return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the shard has %llu bytes; its index alone needs %zu",
                           ZARRI_ULL(shard->source.size), shard->index_size);
-    ZARRI_TRY(zarri_source_read(call, &shard->source, level->index_first ? 0 : shard->source.size - shard->index_size,
-                                shard->index_size, shard->index));
-    bytes = zarri_bytes_of(shard->index, shard->index_size);
-    for (unsigned i = 0; i < level->index_checksums; i++)
-        if (zarri_crc32c_check(call, &bytes) != ZARR_OK)
-            return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the shard index's crc32c checksum does not match");
-    return ZARR_OK;
+    bool served = false;
+    if (ZARRI_FULL && zarri_uses_cache(worker)) ZARRI_TRY(zarri_load_cached_index(worker, shard, &served));
+    return served ? ZARR_OK : zarri_load_index(worker, shard, shard->index);
 }
 
 ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *shard, uint64_t n) {

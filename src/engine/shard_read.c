@@ -21,6 +21,7 @@ static zarr_status zarri_plan_fetch(zarri_worker *worker, const zarri_shard *sha
         ZARRI_TRY(zarri_shard_find(worker, shard, zarri_shard_seek(worker, shard, fetch->end), &part, &found));
         if (found == NULL) continue;
         const bool whole = zarri_box_is_whole(worker->job, &worker->tiers[shard->depth + 1].box);
+        if (!whole && zarri_uses_cache(worker)) break;
         if (part.size == 0 || part.size > driver->request_bytes - fetch->size ||
             (!whole && part.size > driver->gap_bytes))
             break;

@@ -79,7 +79,7 @@ ZARRI_PRIVATE size_t zarri_swap_width(const zarri_meta *meta);
 
 /* Fills `*meta`, which starts zeroed but for `lasting`. Free it also after a failure. */
 ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, uint32_t format, const char *root);
-ZARRI_PRIVATE void zarri_meta_free(zarri_call *call, zarri_meta *meta);
+ZARRI_PRIVATE void zarri_meta_free(const zarr_allocator *allocator, zarri_meta *meta);
 /* Zeroed memory that lives as long as `meta`. */
 ZARRI_PRIVATE void *zarri_meta_allocate(zarri_call *call, zarri_meta *meta, uint64_t size);
 /* Copies a JSON string's text. */

@@ -15,11 +15,11 @@ ZARRI_PRIVATE void *zarri_meta_allocate(zarri_call *call, zarri_meta *meta, uint
     return link + 1;
 }
 
-ZARRI_PRIVATE void zarri_meta_free(zarri_call *call, zarri_meta *meta) {
+ZARRI_PRIVATE void zarri_meta_free(const zarr_allocator *allocator, zarri_meta *meta) {
     while (meta->allocations != NULL) {
         zarri_link *link = (zarri_link *)meta->allocations;
         meta->allocations = link->next;
-        zarri_release(call->allocator, link);
+        zarri_release(allocator, link);
     }
 }
 

@@ -13,6 +13,7 @@ struct zarr_store {
     zarr_store_options options; /* With defaults filled in. */
     zarri_kernels kernels;
     uint32_t cores;
+    struct zarri_cache *cache; /* NULL without one. */
     struct zarri_thread_locks *thread_locks;
 };
 
@@ -26,6 +27,17 @@ ZARRI_PRIVATE zarr_status zarri_blame(zarri_call *call, zarr_status status, cons
 /* The store's mutex, for the memory of its handles. */
 ZARRI_PRIVATE void zarri_enter(const zarr_store *store);
 ZARRI_PRIVATE void zarri_leave(const zarr_store *store);
+
+typedef struct zarri_cached zarri_cached;
+
+ZARRI_PRIVATE zarr_status zarri_cache_create(zarri_call *call, zarr_store *store);
+ZARRI_PRIVATE void zarri_cache_destroy(zarr_store *store);
+/* These two return an entry that the caller must drop, or NULL. A new one needs zarri_cache_end first. */
+ZARRI_PRIVATE zarri_cached *zarri_cache_find(const zarr_store *store, zarri_bytes name);
+ZARRI_PRIVATE zarri_cached *zarri_cache_begin(const zarr_store *store, zarri_bytes name, size_t size);
+ZARRI_PRIVATE void zarri_cache_end(const zarr_store *store, zarri_cached *entry, bool filled);
+ZARRI_PRIVATE uint8_t *zarri_cached_data(zarri_cached *entry);
+ZARRI_PRIVATE void zarri_cached_drop(const zarr_store *store, zarri_cached *entry);
 
 /* A stretch of bytes, in memory or in an open value. */
 typedef struct zarri_source {

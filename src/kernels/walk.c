@@ -14,10 +14,10 @@ ZARRI_PRIVATE void zarri_walk_add_axis(zarri_walk *walk, size_t skip, size_t cou
     walk->end += skip + (count - 1) * pitch;
     walk->selected *= count;
     if (count == 1) return;
-    zarri_loop *inner = walk->depth > 0 ? &walk->loops[walk->depth - 1] : NULL;
-    if (inner == NULL && pitch == walk->run && user_pitch == walk->run) {
+    zarri_loop *inner = &walk->loops[walk->depth > 0 ? walk->depth - 1 : 0];
+    if (walk->depth == 0 && pitch == walk->run && user_pitch == walk->run) {
         walk->run *= count;
-    } else if (inner != NULL && pitch == inner->count * inner->pitch &&
+    } else if (walk->depth > 0 && pitch == inner->count * inner->pitch &&
                user_pitch == inner->count * inner->user_pitch) {
         inner->count *= count;
     } else {

@@ -61,7 +61,8 @@ ZARRI_PRIVATE void zarri_fs_describe(zarri_text *text, int code);
 ZARRI_PRIVATE bool zarri_fs_misreads(const char *key);
 /* `out` has ZARRI_PATH_SIZE bytes. */
 ZARRI_PRIVATE int zarri_fs_absolute(const char *path, char *out);
-ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size);
+/* `version` receives the file's number and its time of modification. */
+ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size, uint64_t version[2]);
 ZARRI_PRIVATE void zarri_fs_close(zarri_file file);
 ZARRI_PRIVATE int zarri_fs_read(zarri_file file, uint64_t offset, void *into, size_t size);
 /* ZARRI_ENTRY_FILE or ZARRI_ENTRY_FOLDER. A link that is not followed is a file. */

@@ -40,7 +40,10 @@ typedef struct zarri_statx {
     uint16_t mode;
     uint64_t inode;
     uint64_t size;
-    uint64_t before_device[11];
+    uint64_t before_modified[8];
+    uint64_t seconds;
+    uint32_t nanoseconds;
+    uint32_t before_device[3];
     uint64_t device;
     uint64_t after_device[14];
 } zarri_statx;
@@ -73,6 +76,14 @@ typedef struct dirent zarri_dirent;
 #define zarri_futimens futimens
 #define zarri_readlink readlink
 #define zarri_readdir readdir
+#endif
+
+#if defined(__APPLE__)
+#define ZARRI_NANOSECONDS(status) (status).st_mtimespec.tv_nsec
+#elif defined(__GLIBC__) && !defined(st_mtime)
+#define ZARRI_NANOSECONDS(status) (status).st_mtimensec
+#else
+#define ZARRI_NANOSECONDS(status) (status).st_mtim.tv_nsec
 #endif
 
 /* The commands for locks that belong to an open file. */

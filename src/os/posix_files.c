@@ -8,6 +8,7 @@ typedef struct zarri_identity {
     uint64_t device;
     uint64_t inode;
     uint64_t size;
+    uint64_t modified;
     unsigned mode;
 } zarri_identity;
 
@@ -47,15 +48,14 @@ ZARRI_PRIVATE int zarri_fs_absolute(const char *path, char *out) {
 /* Of `path`, or without one of the open file. */
 static int zarri_identify(int file, const char *path, zarri_identity *identity) {
 #ifdef ZARRI_STATX
-    const int empty_path = 0x1000, type_inode_and_size = 0x301;
+    const int empty_path = 0x1000, type_time_inode_and_size = 0x341;
     zarri_statx found;
-    if (zarri_call_statx(file, path != NULL ? path : "", empty_path, type_inode_and_size, &found) != 0) return errno;
-    const zarri_identity result = {found.device, found.inode, found.size, found.mode};
+    if (zarri_call_statx(file, path != NULL ? path : "", empty_path, type_time_inode_and_size, &found) != 0) return errno;
+    const zarri_identity result = {found.device, found.inode, found.size, found.seconds << 32 | found.nanoseconds, found.mode};
 #else
     struct stat found;
     if ((path != NULL ? stat(path, &found) : fstat(file, &found)) != 0) return errno;
-    const zarri_identity result = {(uint64_t)found.st_dev, (uint64_t)found.st_ino, (uint64_t)found.st_size,
-                                   found.st_mode};
+    const zarri_identity result = {(uint64_t)found.st_dev, (uint64_t)found.st_ino, (uint64_t)found.st_size, (uint64_t)found.st_mtime << 32 | (uint64_t)ZARRI_NANOSECONDS(found), found.st_mode};
 #endif
     *identity = result;
     return 0;
@@ -68,7 +68,7 @@ static int zarri_open_path(const char *path, int flags, zarri_file *file) {
 }
 
 /* A link to nothing is data that is out of reach, not a chunk that was never written. A pipe must not hang us. */
-ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size) {
+ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size, uint64_t version[2]) {
     zarri_identity identity = ZARR_ZERO_INIT;
     int code = zarri_open_path(path, O_RDONLY | O_NONBLOCK | ZARRI_NO_FOLLOW, file);
     if (code == ELOOP || code == EMLINK) {
@@ -80,6 +80,8 @@ ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *si
     if (code == 0 && !S_ISREG(identity.mode)) code = ZARRI_FS_NOT_A_FILE;
     if (code != 0) zarri_fs_close(*file);
     *size = identity.size;
+    version[0] = identity.inode;
+    version[1] = identity.modified;
     return code;
 }
 

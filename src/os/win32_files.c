@@ -110,15 +110,20 @@ static uint64_t zarri_file_size(const BY_HANDLE_FILE_INFORMATION *info) {
     return (uint64_t)info->nFileSizeHigh << 32 | info->nFileSizeLow;
 }
 
-ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size) {
+ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size, uint64_t version[2]) {
     BY_HANDLE_FILE_INFORMATION info;
     int code = zarri_open_path(path, GENERIC_READ, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, file);
     if (code != 0) return code;
     code = zarri_result(GetFileInformationByHandle((HANDLE)*file, &info));
     if (code == 0 && (info.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0) code = ZARRI_FS_NOT_A_FILE;
-    if (code == 0) *size = zarri_file_size(&info);
-    else zarri_fs_close(*file);
-    return code;
+    if (code != 0) {
+        zarri_fs_close(*file);
+        return code;
+    }
+    *size = zarri_file_size(&info);
+    version[0] = (uint64_t)info.nFileIndexHigh << 32 | info.nFileIndexLow;
+    version[1] = (uint64_t)info.ftLastWriteTime.dwHighDateTime << 32 | info.ftLastWriteTime.dwLowDateTime;
+    return 0;
 }
 
 ZARRI_PRIVATE void zarri_fs_close(zarri_file file) {

@@ -11,8 +11,10 @@ typedef struct zarr_value {
     void *handle; /* The store's own. */
     uint64_t size;
     const void *bytes;   /* Optional: the whole value, lent from RAM or ROM. `read` is then never called. */
-    const void *version; /* With ZARR_STORE_CONDITIONS: opaque bytes that tell this version from others. */
+    /* Opaque bytes that tell this version of the key from others. The cache and ZARR_STORE_CONDITIONS need them. */
+    const void *version;
     size_t version_size;
+    uint64_t room[2]; /* The store's own; `version` may point here. */
 } zarr_value;
 
 /* What will be read first. A remote store can fetch it with the request that opens the value. */
@@ -54,8 +56,8 @@ typedef struct zarr_locks {
     zarr_status (*acquire)(void *context, const char *name, uint32_t mode, uint32_t timeout_ms, void **held,
                            zarr_error *error);
     void (*release)(void *context, void *held);
-    /* Optional: a plain mutex for the handles' own memory. It is held briefly, never nested and never around I/O.
-     * Needed only with ZARR_NO_OS, when tasks share a handle. */
+    /* Optional: a plain mutex for the handles' own memory. The library holds it briefly, and calls no callback
+     * meanwhile, so a driver may use it too. Needed only with ZARR_NO_OS, when tasks share a handle. */
     void (*enter)(void *context);
     void (*leave)(void *context);
 } zarr_locks;
@@ -81,9 +83,9 @@ typedef struct zarr_driver {
     uint32_t promises;    /* ZARR_STORE_ flags. */
     size_t request_bytes; /* The most that is worth moving in one request; each thread may buffer as much. */
     size_t gap_bytes;     /* Reading this much in vain is cheaper than one more request. */
-    size_t memory_bytes;  /* What one open value and one writer take from the store's allocator, if anything. */
+    size_t memory_bytes;  /* What a value, a writer and a lock take from the allocator, beside three keys. */
 
-    /* Returns ZARR_ERR_NOT_FOUND only if the key is known to be absent. `*value` starts zeroed. */
+    /* Returns ZARR_ERR_NOT_FOUND only if the key is known to hold no value. `*value` starts zeroed. */
     zarr_status (*open)(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
                         zarr_error *error);
     /* Fills every range, all from the version that was opened, or returns ZARR_ERR_CONFLICT if that is gone.

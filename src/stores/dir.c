@@ -44,7 +44,9 @@ static zarr_status zarri_dir_open(void *context, const char *key, const zarr_rea
     zarri_file file = 0;
     (void)hint;
     ZARRI_TRY(zarri_dir_path(&call, (const zarri_dir *)context, "", &path));
-    const int code = zarri_fs_open(path.text, &file, &value->size);
+    const int code = zarri_fs_open(path.text, &file, &value->size, value->room);
+    value->version = value->room;
+    value->version_size = sizeof value->room;
     memcpy(&value->handle, &file, sizeof file);
     return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? ZARR_ERR_NOT_FOUND : zarri_dir_check(&call, "open", code);
 }

@@ -70,7 +70,10 @@ static zarri_entry *zarri_entry_hold(zarri_memory *memory, const char *key, size
 static void zarri_memory_replace(zarri_memory *memory, const char *key, zarri_entry *entry) {
     zarri_enter(memory->store);
     zarri_entry *old = zarri_tree_remove(&memory->root, key);
-    if (entry != NULL) zarri_tree_insert(&memory->root, entry);
+    if (entry != NULL) {
+        entry->version = ++memory->commits;
+        zarri_tree_insert(&memory->root, entry);
+    }
     zarri_leave(memory->store);
     zarri_entry_drop(memory, old);
 }
@@ -85,6 +88,8 @@ static zarr_status zarri_memory_open(void *context, const char *key, const zarr_
         return ZARR_ERR_NOT_FOUND;
     }
     value->handle = entry;
+    value->version = &entry->version;
+    value->version_size = sizeof entry->version;
     value->size = entry->value.size;
     value->bytes = entry->value.size > 0 ? (const void *)entry->value.data : "";
     return ZARR_OK;

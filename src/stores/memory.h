@@ -7,6 +7,7 @@
 typedef struct zarri_entry {
     struct zarri_entry *children[2];
     uint64_t priority; /* A hash of the key. Higher ones lie nearer the root, which keeps the tree balanced. */
+    uint64_t version;
     size_t users;      /* The tree, and each reader. */
     zarri_buffer value;
 } zarri_entry;
@@ -14,6 +15,7 @@ typedef struct zarri_entry {
 typedef struct zarri_memory {
     zarr_store *store;
     zarri_entry *root;
+    uint64_t commits;
 } zarri_memory;
 
 ZARRI_INLINE const char *zarri_entry_key(const zarri_entry *entry) {

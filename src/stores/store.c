@@ -58,12 +58,14 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
     options->max_chunk_bytes = ZARRI_MIN(options->max_chunk_bytes, SIZE_MAX / 2);
     driver->request_bytes = ZARRI_MAX(driver->request_bytes, ZARRI_MIN_REQUEST);
     if (!zarri_has_callbacks(store)) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "a required callback");
+    if (ZARRI_FULL && options->cache_bytes > 0) ZARRI_TRY(zarri_cache_create(call, store));
     if (zarri_kernels_choose(&store->kernels, options->kernels)) return ZARR_OK;
     return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this CPU or build lacks those kernels");
 }
 
 static void zarri_store_free(zarr_store *store) {
     const zarr_allocator allocator = store->allocator;
+    if (ZARRI_FULL) zarri_cache_destroy(store);
 #ifndef ZARR_NO_OS
     zarri_thread_locks_destroy(store->thread_locks);
 #endif

@@ -1,6 +1,6 @@
 """Prints the deepest stack below a function, from GCC's call graph: stack.py GRAPH.ci FUNCTION.
 
-The store's callbacks and the C library's mem* and str* functions are not counted. Recursion is counted to a stated depth.
+The store's callbacks and the C library's mem* and str* functions are not counted. Recursion counts to a stated depth.
 """
 
 import re

@@ -22,7 +22,7 @@ static struct {
 } trial;
 
 static size_t below(size_t limit) {
-    return next_random(&seed) % limit;
+    return (size_t)((uint64_t)next_random(&seed) * limit >> 32);
 }
 
 /* Stretches of noise, of runs, and of copies from near and far. */

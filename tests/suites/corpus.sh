@@ -3,7 +3,7 @@
 . tests/suite.sh
 export CORPUS=${CORPUS:-../shared/corpus}
 [ -f "$CORPUS/expected.tsv" ] || skip "there is no corpus at $CORPUS"
-need_codecs
+need_codecs "$CC"
 need_peers
 build BUILD="$BUILD/sanitized" CFLAGS="-O1 -fsanitize=address,undefined -fno-sanitize-recover=all" "$BUILD/sanitized/zarr"
 ZARR_COMMAND=$BUILD/sanitized/zarr run_pytest tests/peers/test_corpus.py

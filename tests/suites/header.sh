@@ -25,7 +25,7 @@ two_static_copies_link() {
 the_readme_program_runs() {
     awk '/^```/ && inside { exit } inside; /^```c$/ { inside = 1 }' README.md >"$SCRATCH/app.c"
     cp zarr.h "$SCRATCH"
-    (cd "$SCRATCH" && "$CC" app.c && ./a.out | grep -q '= 101202$')
+    (cd "$SCRATCH" && "$CC" app.c && ./a.out | grep -q '= 4 5 6$')
 }
 
 # reads_with SWITCH STORE OUTPUT

@@ -10,7 +10,7 @@ static uint8_t fill[MAX_SIZE], model[MAX_VALUES * MAX_SIZE], other[sizeof model]
 static char name[64];
 
 static uint32_t below(uint64_t limit) {
-    return (uint32_t)(next_random(&seed) % limit);
+    return (uint32_t)(next_random(&seed) * limit >> 32);
 }
 
 static size_t product(const uint64_t *lengths) {
@@ -37,9 +37,8 @@ static void choose_codecs(void) {
     };
     static const char *const odd[] = {
         "['bytes', 'crc32c', 'numcodecs.lz4', 'blosc']",
-        "['bytes', {'name': 'blosc', 'configuration': {'typesize': 3, 'shuffle': 'bitshuffle', 'blocksize': 500}}]",
-        "['bytes', {'name': 'blosc', 'configuration': {'typesize': 7, 'shuffle': 'shuffle', 'blocksize': 1000}}, "
-        "'crc32c']",
+        "['bytes', {'name': 'blosc', 'configuration': {'typesize': 3, 'shuffle': 2, 'blocksize': 500}}]",
+        "['bytes', {'name': 'blosc', 'configuration': {'typesize': 7, 'shuffle': 1, 'blocksize': 1000}}, 'crc32c']",
     };
     desc.codec = codecs[below(COUNT(codecs))];
     desc.level = (int32_t)below(4);
@@ -192,7 +191,7 @@ static void test_random_arrays_match_the_model(void) {
         zarr_array *array;
         seed = number;
         snprintf(name, sizeof name, "array %u", (unsigned)number);
-        const zarr_store_options options = {.kernels = number % 5 == 0 ? ZARR_KERNELS_SCALAR : ZARR_KERNELS_BEST};
+        const zarr_store_options options = {.kernels = number % 5 == 0 ? ZARR_KERNELS_SCALAR : ZARR_KERNELS_BEST, .cache_bytes = number % 4 == 0 ? 100000 : 0};
         zarr_store *inner = number % 3 == 0 ? open_memory(options) : open_scratch(options);
         zarr_store *store = number % 3 == 1 ? open_frugal(inner, heap_allocator()) : inner;
         choose_array();

@@ -29,5 +29,6 @@ void run_attribute_tests(void);
 void run_group_tests(void);
 void run_item_tests(void);
 void run_callback_tests(void);
+void run_cache_tests(void);
 
 #endif
