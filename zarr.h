@@ -21,9 +21,9 @@
  *     ZARR_NO_WRITE   leaves out every function that changes a store
  *     ZARR_NO_V2      leaves out Zarr v2
  *     ZARR_NO_SIMD    scalar kernels only
- *     ZARR_TINY       for the least flash. A message is the key and the status's name. It ignores threads, progress
- *                     and the cache, and refuses variable-length types, ZARR_OVERWRITE, extra codecs, lz4 outside
- *                     Blosc, a second compressor, and codecs over a whole shard
+ *     ZARR_TINY       for the least flash. A message is the key and the status's name. It ignores threads, progress,
+ *                     the cache and consolidated metadata. It refuses variable-length types, ZARR_OVERWRITE, extra
+ *                     codecs, lz4 outside Blosc, a second compressor, and codecs over a whole shard.
  *     ZARR_STATIC     makes every function static, so that a program can hold several copies
  *
  * CONVENTIONS
@@ -171,7 +171,7 @@ ZARR_API zarr_pool_usage zarr_pool_get_usage(const zarr_allocator *pool);
 typedef struct zarr_value {
     void *handle; /* The store's own. */
     uint64_t size;
-    const void *bytes;   /* Optional: the whole value, lent from RAM or ROM. `read` is then never called. */
+    const void *bytes; /* Optional: the whole value, lent from RAM or ROM. `read` is then never called. */
     /* Opaque bytes that tell this version of the key from others. The cache and ZARR_STORE_CONDITIONS need them. */
     const void *version;
     size_t version_size;
@@ -352,9 +352,12 @@ typedef struct zarr_store_options {
     bool no_sync;              /* Changes survive a killed process, but a power cut can damage older data too. */
     bool single_writer;        /* Takes no locks: you promise that only one thread anywhere changes the store. */
     bool unchanging;           /* Reads skip the check that the array is still the one that was opened. */
-/* Keeps up to this many bytes of shard indexes and of chunks that were read in part. 0: no cache. Every read still
-     * opens its objects and compares their versions, so it is as fresh as without. Needs a store that gives versions. */
+    /* Keeps up to this many bytes of shard indexes and of chunks that were read in part. 0: no cache. Every read still
+     * opens its objects and compares their versions, so it is as fresh as without. Needs a store that gives versions.
+     */
     size_t cache_bytes;
+    /* Changes leave consolidated metadata as it is, until zarr_consolidate publishes them all at once. */
+    bool defer_consolidated;
 } zarr_store_options;
 
 /* Opens a store over your callbacks. `driver` is copied. If this fails, its `destroy` is not called.
@@ -403,6 +406,7 @@ typedef struct zarr_options {
     /* Counts stored objects. Called by one thread at a time. Return false to stop with ZARR_ERR_CANCELLED. */
     bool (*progress)(void *context, uint64_t done, uint64_t total);
     void *progress_context;
+    bool defer_consolidated; /* As the store's setting, for this call. */
 } zarr_options;
 
 #endif
@@ -667,6 +671,12 @@ ZARR_API zarr_status zarr_group_create(zarr_store *store, const char *path, cons
 /* Deletes an array, or a group with all that is below it. Where there is no node, it returns ZARR_ERR_NOT_FOUND and
  * touches nothing. If it is interrupted, each array is whole or gone. The store must be able to list. */
 ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error);
+
+/* Gives a group consolidated metadata: a copy of all the metadata below it, which xarray reads in its place. Every
+ * later change refreshes the copies above it; if only that part fails, the change returns ZARR_ERR_OUTCOME_UNKNOWN. The
+ * store must be able to list. */
+ZARR_API zarr_status zarr_consolidate(zarr_store *store, const char *path, const zarr_options *options,
+                                      zarr_error *error);
 #endif
 
 /* Receives a child's name and its ZARR_NODE_ kind. It may call the library. Return false to stop early. */
@@ -3262,12 +3272,15 @@ static int zarri_identify(int file, const char *path, zarri_identity *identity) 
 #ifdef ZARRI_STATX
     const int empty_path = 0x1000, type_time_inode_and_size = 0x341;
     zarri_statx found;
-    if (zarri_call_statx(file, path != NULL ? path : "", empty_path, type_time_inode_and_size, &found) != 0) return errno;
-    const zarri_identity result = {found.device, found.inode, found.size, found.seconds << 32 | found.nanoseconds, found.mode};
+    if (zarri_call_statx(file, path != NULL ? path : "", empty_path, type_time_inode_and_size, &found) != 0)
+        return errno;
+    const zarri_identity result = {found.device, found.inode, found.size, found.seconds << 32 | found.nanoseconds,
+                                   found.mode};
 #else
     struct stat found;
     if ((path != NULL ? stat(path, &found) : fstat(file, &found)) != 0) return errno;
-    const zarri_identity result = {(uint64_t)found.st_dev, (uint64_t)found.st_ino, (uint64_t)found.st_size, (uint64_t)found.st_mtime << 32 | (uint64_t)ZARRI_NANOSECONDS(found), found.st_mode};
+    const zarri_identity result = {(uint64_t)found.st_dev, (uint64_t)found.st_ino, (uint64_t)found.st_size,
+                                   (uint64_t)found.st_mtime << 32 | (uint64_t)ZARRI_NANOSECONDS(found), found.st_mode};
 #endif
     *identity = result;
     return 0;
@@ -4199,7 +4212,8 @@ ZARRI_PRIVATE void zarri_cache_end(const zarr_store *store, zarri_cached *entry,
 
 ZARRI_PRIVATE zarr_status zarri_cache_create(zarri_call *call, zarr_store *store) {
     const size_t buckets = ZARRI_MIN(store->options.cache_bytes / ZARRI_BYTES_PER_BUCKET + 1, (size_t)1 << 20);
-    store->cache = (zarri_cache *)zarri_allocate_zeroed(call, sizeof(zarri_cache) + buckets * sizeof(zarri_cached *), true);
+    store->cache =
+        (zarri_cache *)zarri_allocate_zeroed(call, sizeof(zarri_cache) + buckets * sizeof(zarri_cached *), true);
     if (store->cache == NULL) return ZARR_ERR_MEMORY;
     store->cache->free_bytes = store->options.cache_bytes;
     store->cache->bucket_count = buckets;
@@ -5103,7 +5117,7 @@ typedef struct zarri_entry {
     struct zarri_entry *children[2];
     uint64_t priority; /* A hash of the key. Higher ones lie nearer the root, which keeps the tree balanced. */
     uint64_t version;
-    size_t users;      /* The tree, and each reader. */
+    size_t users; /* The tree, and each reader. */
     zarri_buffer value;
 } zarri_entry;
 
@@ -7124,7 +7138,7 @@ ZARRI_PRIVATE zarr_status zarri_zstd_encode(zarri_work *work, const zarri_codec 
 
 #define ZARRI_IS_VARIABLE(meta) (ZARRI_FULL && (meta)->variable)
 
-enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_INDEX_ENTRY = 16 };
+enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_MAX_GROUP_DEPTH = 128, ZARRI_INDEX_ENTRY = 16 };
 
 typedef struct zarri_dtype {
     const char *name;
@@ -7221,6 +7235,9 @@ ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, con
 ZARRI_PRIVATE zarr_status zarri_complete_v2(zarri_call *call, zarri_meta *meta, const char *path);
 #endif
 
+/* Loads the key `name` below `path` into a document that holds no text yet. */
+ZARRI_PRIVATE zarr_status zarri_document_load(zarri_call *call, zarri_document *document, const char *path,
+                                              const char *name);
 /* Loads whichever metadata is at `path`, unchecked. Free it also after a failure. */
 ZARRI_PRIVATE zarr_status zarri_document_find(zarri_call *call, zarri_document *document, const char *path);
 /* Checks its syntax and version, and finds its kind. Without a node: ZARR_ERR_NOT_FOUND. */
@@ -7554,7 +7571,8 @@ ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const u
 /* ---- src/format/document.c ---- */
 /* Finds and loads a node's metadata. */
 
-static zarr_status zarri_document_load(zarri_call *call, zarri_document *document, const char *path, const char *name) {
+ZARRI_PRIVATE zarr_status zarri_document_load(zarri_call *call, zarri_document *document, const char *path,
+                                              const char *name) {
     zarri_release(call->allocator, document->key);
     call->key = path;
     document->key = zarri_join(call, path, name);
@@ -8381,10 +8399,10 @@ typedef struct zarri_worker {
     zarri_tier *tiers;
     zarri_loop *loops;
     char *key;
-    zarri_buffer chunk;   /* A whole decoded chunk, to change a part of. */
-    zarri_buffer waiting; /* A write's small pieces; in a read, a cache entry's name. */
+    zarri_buffer chunk;          /* A whole decoded chunk, to change a part of. */
+    zarri_buffer waiting;        /* A write's small pieces; in a read, a cache entry's name. */
     const zarr_value *cacheable; /* The object being read, if the cache may serve it. */
-    void *item_blocks;    /* Copies of the items that were read. */
+    void *item_blocks;           /* Copies of the items that were read. */
     zarr_status status;
 } zarri_worker;
 
@@ -8497,9 +8515,10 @@ ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_lev
 /* cached.c */
 typedef zarr_status (*zarri_loader)(zarri_worker *worker, const void *context, uint8_t *into);
 ZARRI_PRIVATE bool zarri_uses_cache(const zarri_worker *worker);
-/* Serves `walk` from the cached bytes of the unit at `depth`, which `load` makes the first time, unless they do not fit. */
-ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t depth, size_t size, zarri_loader load, const void *context,
-                                              zarri_walk *walk, bool *served);
+/* Serves `walk` from the cached bytes of the unit at `depth`, which `load` makes the first time, unless they do not
+ * fit. */
+ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t depth, size_t size, zarri_loader load,
+                                              const void *context, zarri_walk *walk, bool *served);
 
 /* items.c */
 ZARRI_PRIVATE void zarri_job_use_items(zarri_job *job);
@@ -8630,15 +8649,16 @@ static zarr_status zarri_name_unit(zarri_worker *worker, uint32_t depth, zarri_b
     zarri_buffer *built = &worker->waiting;
     built->size = 0;
     ZARRI_TRY(zarri_buffer_append(call, built, head, sizeof head));
-    for (uint32_t i = 1; i <= depth; i++) ZARRI_TRY(zarri_buffer_append(call, built, worker->tiers[i].cell, meta->rank * sizeof(uint64_t)));
+    for (uint32_t i = 1; i <= depth; i++)
+        ZARRI_TRY(zarri_buffer_append(call, built, worker->tiers[i].cell, meta->rank * sizeof(uint64_t)));
     ZARRI_TRY(zarri_buffer_append(call, built, call->key, strlen(call->key) + 1));
     ZARRI_TRY(zarri_buffer_append(call, built, value->version, value->version_size));
     *name = zarri_bytes_of(built->data, built->size);
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t depth, size_t size, zarri_loader load, const void *context,
-                                              zarri_walk *walk, bool *served) {
+ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t depth, size_t size, zarri_loader load,
+                                              const void *context, zarri_walk *walk, bool *served) {
     const zarr_store *store = worker->work.call.store;
     zarr_status status = ZARR_OK;
     zarri_bytes name;
@@ -9163,7 +9183,8 @@ ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_sou
     zarri_box_walk(worker->job, box, source != NULL ? worker->job->leaf : NULL, worker->loops, &walk);
     bool served = false;
     if (ZARRI_FULL && source != NULL && zarri_uses_cache(worker) && !zarri_box_is_whole(worker->job, box))
-        ZARRI_TRY(zarri_through_cache(worker, worker->job->meta->depth - 1, worker->job->chunk_size, zarri_decode_for_cache, source, &walk, &served));
+        ZARRI_TRY(zarri_through_cache(worker, worker->job->meta->depth - 1, worker->job->chunk_size,
+                                      zarri_decode_for_cache, source, &walk, &served));
     return served ? ZARR_OK : zarri_decode_into(worker, source, &walk);
 }
 
@@ -9191,7 +9212,8 @@ ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *co
     (void)index;
     if (whole && job->rehearsing) return ZARR_OK;
     ZARRI_TRY(zarri_open_object(worker, &reader, whole && job->meta->depth == 1));
-    const bool cacheable = ZARRI_FULL && job->call->store->cache != NULL && reader.value.version_size > 0 && !job->rehearsing;
+    const bool cacheable =
+        ZARRI_FULL && job->call->store->cache != NULL && reader.value.version_size > 0 && !job->rehearsing;
     if (cacheable) worker->cacheable = &reader.value;
     const zarr_status status = zarri_read_box(worker, &job->meta->top, 0, reader.found ? &reader.source : NULL);
     if (cacheable) worker->cacheable = NULL;
@@ -9206,9 +9228,11 @@ static zarr_status zarri_load_index(zarri_worker *worker, const void *context, u
     const zarri_shard *shard = (const zarri_shard *)context;
     zarri_call *call = &worker->work.call;
     zarri_bytes index = zarri_bytes_of(into, shard->index_size);
-    ZARRI_TRY(zarri_source_read(call, &shard->source, shard->level->index_first ? 0 : shard->source.size - index.size, index.size, into));
+    ZARRI_TRY(zarri_source_read(call, &shard->source, shard->level->index_first ? 0 : shard->source.size - index.size,
+                                index.size, into));
     for (unsigned i = 0; i < shard->level->index_checksums; i++)
-        if (zarri_crc32c_check(call, &index) != ZARR_OK) return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the shard index's crc32c checksum does not match");
+        if (zarri_crc32c_check(call, &index) != ZARR_OK)
+            return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the shard index's crc32c checksum does not match");
     return ZARR_OK;
 }
 
@@ -9552,7 +9576,7 @@ ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_leve
  * metadata last, so that an interrupted deletion can be repeated. */
 #ifndef ZARR_NO_WRITE
 
-enum { ZARRI_DELETING = ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE, ZARRI_MAX_GROUP_DEPTH = 128 };
+enum { ZARRI_DELETING = ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE };
 
 ZARRI_PRIVATE zarr_status zarri_put_below(zarri_call *call, const char *path, const char *name, const char *text) {
     call->key = path;
@@ -9904,11 +9928,36 @@ ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable);
 /* Reads the job's box, and then checks that the array is still the one that was opened. */
 ZARRI_PRIVATE zarr_status zarri_checked_read(zarri_job *job);
 #ifndef ZARR_NO_WRITE
-/* Fails unless there is metadata at `path`. Damaged metadata will do. */
-ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path);
+/* Fails unless there is metadata at `path`, and gives its format. Damaged metadata will do. */
+ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path, uint32_t *format);
+
+enum { ZARRI_SHAPE_CHANGED, ZARRI_ATTRIBUTES_CHANGED, ZARRI_TREE_CHANGED };
+/* If `status` is ZARR_OK, brings a change of the node at `path` into the consolidated metadata above it. */
+ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,
+                                                     uint32_t format, uint32_t change, const zarr_options *options);
+
+ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status status) {
+    if (!ZARRI_FULL) return status;
+    zarri_job_dismiss(job);
+    return zarri_refresh_consolidated(job->call, status, job->array->path, job->meta->format, ZARRI_SHAPE_CHANGED,
+                                      job->options);
+}
 /* Sets the box to the rows that `size` units make up, where a value takes `value_size` of them. */
 ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, size_t size, size_t value_size);
 #endif
+
+/* A folder below a group, which may be a node. Its path follows. */
+typedef struct zarri_child {
+    struct zarri_child *next;
+} zarri_child;
+
+ZARRI_INLINE const char *zarri_child_path(const zarri_child *child) {
+    return (const char *)(child + 1);
+}
+
+/* In the order of their paths. `*children` starts as NULL; free it also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, zarri_child **children);
+ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children);
 
 /* Finds the attributes of a loaded node. For v2 that loads `extra`, which starts zeroed. `*object` may be NULL. */
 ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *path, const zarri_document *node,
@@ -10147,6 +10196,7 @@ ZARR_API size_t zarr_array_describe_codecs(const zarr_array *array, char *out, s
 
 typedef struct zarri_edit {
     zarri_call call;
+    const zarr_options *options;
     char *path;
     const char *name;  /* NULL: `value` replaces them all. */
     const char *value; /* NULL: the attribute goes. */
@@ -10185,6 +10235,7 @@ static zarr_status zarri_edit_begin(zarri_edit *edit, zarr_store *store, const c
                                     const zarr_options *options, zarr_error *error) {
     memset(edit, 0, sizeof *edit);
     zarri_call_begin(&edit->call, store, options, error);
+    edit->options = options;
     edit->name = name;
     ZARRI_TRY(zarri_clean_path(&edit->call, path, false, &edit->path));
     if (name != NULL && zarri_is_utf8(name, strlen(name))) return ZARR_OK;
@@ -10196,10 +10247,13 @@ static zarr_status zarri_edit_end(zarri_edit *edit, zarr_status status, const ch
     zarri_call *call = &edit->call;
     zarri_lock lock = ZARR_ZERO_INIT;
     if (status == ZARR_OK && value != NULL) edit->value = zarri_json_root(value);
-    if (status == ZARR_OK) status = zarri_expect_node(call, edit->path);
+    uint32_t format = 0;
+    if (status == ZARR_OK) status = zarri_expect_node(call, edit->path, &format);
     if (status == ZARR_OK) status = zarri_lock_take(call, &lock, edit->path, ZARR_LOCK_NODE_EXCLUSIVE);
     if (status == ZARR_OK) status = zarri_edit_locked(edit);
     zarri_lock_drop(call, &lock);
+    if (ZARRI_FULL)
+        status = zarri_refresh_consolidated(call, status, edit->path, format, ZARRI_ATTRIBUTES_CHANGED, edit->options);
     zarri_document_free(call, &edit->node);
     zarri_document_free(call, &edit->extra);
     zarri_release(call->allocator, edit->attributes);
@@ -10311,15 +10365,6 @@ ZARR_API zarr_status zarr_attr_set_doubles(zarr_store *store, const char *path, 
 /* ---- src/api/children.c ---- */
 /* Lists a group's children. */
 
-/* Its path follows. */
-typedef struct zarri_child {
-    struct zarri_child *next;
-} zarri_child;
-
-static const char *zarri_child_path(const zarri_child *child) {
-    return (const char *)(child + 1);
-}
-
 static zarr_status zarri_collect_child(zarri_call *call, void *context, const char *key, const char *name,
                                        bool is_prefix) {
     zarri_child **first = (zarri_child **)context;
@@ -10359,6 +10404,19 @@ static zarri_child *zarri_sort_children(zarri_child *rest) {
     return sorted;
 }
 
+ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, zarri_child **children) {
+    const zarr_status status = zarri_list(call, path, 0, zarri_collect_child, children);
+    *children = zarri_sort_children(*children);
+    return status;
+}
+
+ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children) {
+    for (zarri_child *next; children != NULL; children = next) {
+        next = children->next;
+        zarri_release(call->allocator, children);
+    }
+}
+
 static zarr_status zarri_visit_children(zarri_call *call, const zarri_child *child, zarr_child_visitor visit,
                                         void *context) {
     for (bool go_on = true; go_on && child != NULL; child = child->next) {
@@ -10385,19 +10443,211 @@ ZARR_API zarr_status zarr_list(zarr_store *store, const char *path, zarr_child_v
     zarr_status status = zarri_clean_path(&call, path, false, &clean);
     if (status == ZARR_OK) status = zarri_document_open(&call, &group, clean, ZARR_NODE_GROUP);
     zarri_document_free(&call, &group);
-    if (status == ZARR_OK) status = zarri_list(&call, clean, 0, zarri_collect_child, &children);
-    children = zarri_sort_children(children);
+    if (status == ZARR_OK) status = zarri_collect_children(&call, clean, &children);
     if (status == ZARR_OK) status = zarri_visit_children(&call, children, visit, context);
-    for (zarri_child *next; children != NULL; children = next) {
-        next = children->next;
-        zarri_release(call.allocator, children);
-    }
+    zarri_free_children(&call, children);
     zarri_release(call.allocator, clean);
     return status;
 }
 
+/* ---- src/api/consolidate.c ---- */
+/* Consolidated metadata: a group's copy of the metadata below it. It is never trusted here, but xarray prefers it, so
+ * every change refreshes it. That happens after the node's own lock is dropped, since locks are taken from the root
+ * down, and it copies what is stored by then, so the last of several refreshes is right whichever that is. */
+#ifndef ZARR_NO_WRITE
+
+#define ZARRI_V2_CONSOLIDATED_NAME ".zmetadata"
+#define ZARRI_CONSOLIDATED "consolidated_metadata"
+#define ZARRI_EMPTY_CONSOLIDATED "{\"kind\": \"inline\", \"must_understand\": false, \"metadata\": {}}"
+
+typedef struct zarri_copy {
+    zarri_call *call;
+    const char *group;
+    uint32_t format;
+    zarri_document holder; /* The group's zarr.json, or its .zmetadata. */
+    const char *old;       /* The object in it whose "metadata" holds the entries, or NULL. */
+    zarri_buffer entries;  /* The new entries' text, with a NUL after it once it is complete. */
+    bool in_place;         /* Entries replace those of their name, rather than follow each other. */
+} zarri_copy;
+
+static zarr_status zarri_copy_load(zarri_copy *copy) {
+    zarri_document *holder = &copy->holder;
+    const bool v2 = ZARRI_IS_V2(copy->format);
+    zarri_document_free(copy->call, holder);
+    copy->old = NULL;
+    ZARRI_TRY(zarri_document_load(copy->call, holder, copy->group, v2 ? ZARRI_V2_CONSOLIDATED_NAME : ZARRI_V3_NAME));
+    if (holder->text == NULL) return ZARR_OK;
+    holder->root = zarri_json_root(holder->text);
+    if (!v2 && strstr(holder->text, ZARRI_CONSOLIDATED) == NULL) return ZARR_OK;
+    ZARRI_TRY(zarri_json_check(copy->call, holder->text, holder->size, true, &holder->root));
+    const char *old = v2 ? holder->root : zarri_json_get(holder->root, ZARRI_CONSOLIDATED);
+    if (zarri_json_opens(zarri_json_get(old, "metadata"), '{')) copy->old = old;
+    return ZARR_OK;
+}
+
+static void zarri_build_entry(zarri_text *text, const void *context) {
+    const char *const *parts = (const char *const *)context;
+    zarri_text_print(text, "%s\n    ", parts[0]);
+    zarri_json_add_string(text, parts[1], strlen(parts[1]));
+    zarri_text_add(text, ": ", 2);
+    zarri_json_add_value(text, parts[2]);
+}
+
+/* Enters `value` for the key or path `absolute`. */
+static zarr_status zarri_copy_enter(zarri_copy *copy, const char *absolute, const char *value) {
+    zarri_buffer *entries = &copy->entries;
+    const char *name = absolute + strlen(copy->group) + (*copy->group != '\0');
+    const char *parts[] = {entries->size > 1 ? "," : "", name, value};
+    char *text = copy->in_place ? zarri_json_edit(copy->call, (const char *)entries->data, name, value)
+                                : zarri_text_build(copy->call, zarri_build_entry, parts);
+    if (text == NULL) return ZARR_ERR_MEMORY;
+    if (copy->in_place) entries->size = 0;
+    const zarr_status status = zarri_buffer_append(copy->call, entries, text, strlen(text) + copy->in_place);
+    zarri_release(copy->call->allocator, text);
+    return status;
+}
+
+static zarr_status zarri_copy_document(zarri_copy *copy, const char *path, const zarri_document *node) {
+    zarri_call *call = copy->call;
+    zarr_status status = ZARR_OK;
+    if (ZARRI_IS_V2(copy->format)) {
+        zarri_document attributes;
+        ZARRI_TRY(zarri_copy_enter(copy, node->key, node->root));
+        status = zarri_document_open_attributes(call, &attributes, path);
+        if (status == ZARR_OK && attributes.root != NULL)
+            status = zarri_copy_enter(copy, attributes.key, attributes.root);
+        zarri_document_free(call, &attributes);
+    } else if (node->kind == ZARR_NODE_ARRAY) {
+        status = zarri_copy_enter(copy, path, node->root);
+    } else if (strcmp(path, copy->group) != 0) { /* Its children have entries of their own. */
+        char *childless = zarri_json_edit(call, node->root, ZARRI_CONSOLIDATED, ZARRI_EMPTY_CONSOLIDATED);
+        status = childless != NULL ? zarri_copy_enter(copy, path, childless) : ZARR_ERR_MEMORY;
+        zarri_release(call->allocator, childless);
+    }
+    return status;
+}
+
+static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned depth) {
+    zarri_call *call = copy->call;
+    zarri_document node;
+    zarri_child *children = NULL;
+    if (depth > ZARRI_MAX_GROUP_DEPTH)
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "keys nest deeper than %d levels", ZARRI_MAX_GROUP_DEPTH);
+    zarr_status status = zarri_document_find(call, &node, path);
+    const bool belongs = node.text != NULL && node.format == copy->format;
+    if (status == ZARR_OK && belongs) status = zarri_document_check(call, &node);
+    if (status == ZARR_OK && belongs) status = zarri_copy_document(copy, path, &node);
+    const bool descends = belongs && node.kind == ZARR_NODE_GROUP && !copy->in_place;
+    zarri_document_free(call, &node);
+    if (status == ZARR_OK && descends) status = zarri_collect_children(call, path, &children);
+    for (const zarri_child *child = children; status == ZARR_OK && child != NULL; child = child->next)
+        status = zarri_copy_node(copy, zarri_child_path(child), depth + 1);
+    call->key = path;
+    zarri_free_children(call, children);
+    return status;
+}
+
+/* With `changed`, only that node's entries are made anew. */
+static zarr_status zarri_copy_make_entries(zarri_copy *copy, const char *changed) {
+    const char *old = zarri_json_get(copy->old, "metadata");
+    copy->in_place = changed != NULL;
+    if (changed != NULL) {
+        ZARRI_TRY(zarri_buffer_append(copy->call, &copy->entries, old, (size_t)(zarri_json_end(old) - old)));
+        ZARRI_TRY(zarri_buffer_append(copy->call, &copy->entries, "", 1));
+        return zarri_copy_node(copy, changed, 0);
+    }
+    ZARRI_TRY(zarri_buffer_append(copy->call, &copy->entries, "{", 1));
+    ZARRI_TRY(zarri_copy_node(copy, copy->group, 0));
+    return zarri_buffer_append(copy->call, &copy->entries, "\n  }", sizeof "\n  }");
+}
+
+static zarr_status zarri_copy_publish(zarri_copy *copy) {
+    zarri_call *call = copy->call;
+    const bool v2 = ZARRI_IS_V2(copy->format);
+    const char *empty = v2 ? "{\"zarr_consolidated_format\": 1}" : ZARRI_EMPTY_CONSOLIDATED, *root;
+    char *made =
+        zarri_json_edit(call, copy->old != NULL ? copy->old : empty, "metadata", (const char *)copy->entries.data);
+    char *group = made != NULL && !v2 ? zarri_json_edit(call, copy->holder.root, ZARRI_CONSOLIDATED, made) : NULL;
+    const char *text = v2 ? made : group;
+    call->key = copy->holder.key;
+    zarr_status status = text != NULL ? zarri_json_check(call, text, strlen(text), true, &root) : ZARR_ERR_MEMORY;
+    if (status == ZARR_OK) status = zarri_put_text(call, text);
+    zarri_release(call->allocator, group);
+    zarri_release(call->allocator, made);
+    return zarri_barrier(call, status);
+}
+
+/* Gives the format of the group at `path`. */
+static zarr_status zarri_expect_group(zarri_call *call, const char *path, uint32_t *format) {
+    zarri_document group;
+    const zarr_status status = zarri_document_open(call, &group, path, ZARR_NODE_GROUP);
+    *format = group.format;
+    zarri_document_free(call, &group);
+    return status;
+}
+
+/* A `format` of 0 makes the copy; otherwise one that is there in that format is refreshed. */
+static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32_t format, const char *changed) {
+    zarri_copy copy = {call, group, format, ZARR_ZERO_INIT, NULL, ZARR_ZERO_INIT, false};
+    zarri_lock lock = ZARR_ZERO_INIT;
+    bool is_new = false;
+    zarr_status status = format != 0 ? zarri_copy_load(&copy) : ZARR_OK;
+    if (status == ZARR_OK && (format == 0 || copy.old != NULL)) {
+        status = zarri_lock_take(call, &lock, group, ZARR_LOCK_NODE_EXCLUSIVE);
+        if (status == ZARR_OK && format == 0) status = zarri_expect_group(call, group, &copy.format);
+        if (status == ZARR_OK) status = zarri_copy_load(&copy);
+        if (status == ZARR_ERR_METADATA && format == 0 && ZARRI_IS_V2(copy.format))
+            status = zarri_called_back(call, ZARR_OK, "");
+    }
+    if (status == ZARR_OK && (format == 0 || copy.old != NULL)) {
+        status = zarri_copy_make_entries(&copy, changed);
+        if (status == ZARR_OK) status = zarri_copy_publish(&copy);
+        is_new = status == ZARR_OK && copy.old == NULL;
+    }
+    zarri_lock_drop(call, &lock);
+    zarri_buffer_free(call, &copy.entries);
+    zarri_document_free(call, &copy.holder);
+    /* A change during the walk found no copy to refresh. */
+    return is_new ? zarri_consolidate(call, group, copy.format, NULL) : status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,
+                                                     uint32_t format, uint32_t change, const zarr_options *options) {
+    if (status != ZARR_OK || call->store->options.defer_consolidated ||
+        (options != NULL && options->defer_consolidated))
+        return status;
+    const char *changed = change != ZARRI_TREE_CHANGED || call->store->driver.list == NULL ? path : NULL;
+    /* In v2, a group's own attributes are in its copy. */
+    if (change == ZARRI_ATTRIBUTES_CHANGED && ZARRI_IS_V2(format)) status = zarri_consolidate(call, path, format, path);
+    if (*path == '\0' || status != ZARR_OK) return zarri_outcome_unknown(call, status);
+    char *group = zarri_join(call, "", path);
+    if (group == NULL) return zarri_outcome_unknown(call, ZARR_ERR_MEMORY);
+    while (status == ZARR_OK && *group != '\0') {
+        char *slash = strrchr(group, '/');
+        *(slash != NULL ? slash : group) = '\0';
+        status = zarri_consolidate(call, group, format, changed);
+    }
+    zarri_release(call->allocator, group);
+    return zarri_outcome_unknown(call, status);
+}
+
+ZARR_API zarr_status zarr_consolidate(zarr_store *store, const char *path, const zarr_options *options,
+                                      zarr_error *error) {
+    zarri_call call;
+    uint32_t format;
+    char *clean;
+    zarri_call_begin(&call, store, options, error);
+    zarr_status status = zarri_clean_path(&call, path, false, &clean);
+    if (status == ZARR_OK) status = zarri_expect_group(&call, clean, &format);
+    if (status == ZARR_OK) status = zarri_consolidate(&call, clean, 0, NULL);
+    zarri_release(call.allocator, clean);
+    return status;
+}
+
+#endif
+
 /* ---- src/api/create.c ---- */
-/* Creates and deletes arrays and groups. All that can be refused is checked before the store is touched. */
+/* Creates arrays and groups. All that can be refused is checked before the store is touched. */
 #ifndef ZARR_NO_WRITE
 
 typedef struct zarri_new_node {
@@ -10561,7 +10811,8 @@ static zarr_status zarri_store_node(zarri_call *call, zarri_new_node *node) {
     zarr_status status = zarri_settle_existing(call, node, &vacant);
     if (status == ZARR_OK && vacant) status = zarri_publish_node(call, node);
     zarri_lock_drop(call, &lock);
-    return status;
+    if (!ZARRI_FULL || !vacant) return status;
+    return zarri_refresh_consolidated(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED, NULL);
 }
 
 static zarr_status zarri_end_node(zarri_call *call, zarri_new_node *node, zarr_status status, zarr_array **array) {
@@ -10624,10 +10875,17 @@ ZARR_API zarr_status zarr_group_create(zarr_store *store, const char *path, cons
     return zarri_end_node(&call, &node, status, NULL);
 }
 
-ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path) {
+#endif
+
+/* ---- src/api/delete.c ---- */
+/* Deletes arrays and groups. */
+#ifndef ZARR_NO_WRITE
+
+ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path, uint32_t *format) {
     zarri_document found;
     zarr_status status = zarri_document_find(call, &found, path);
     if (status == ZARR_OK && found.text == NULL) status = zarri_document_check(call, &found);
+    *format = found.format;
     zarri_document_free(call, &found);
     call->key = path;
     return status;
@@ -10636,14 +10894,16 @@ ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path) 
 ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error) {
     zarri_call call;
     zarri_lock lock = ZARR_ZERO_INIT;
+    uint32_t format = 0;
     char *clean;
     zarri_call_begin(&call, store, options, error);
     zarr_status status = zarri_clean_path(&call, path, false, &clean);
-    if (status == ZARR_OK) status = zarri_expect_node(&call, clean);
+    if (status == ZARR_OK) status = zarri_expect_node(&call, clean, &format);
     if (status == ZARR_OK) status = zarri_lock_take(&call, &lock, clean, ZARR_LOCK_NODE_EXCLUSIVE);
-    if (status == ZARR_OK) status = zarri_expect_node(&call, clean);
+    if (status == ZARR_OK) status = zarri_expect_node(&call, clean, &format);
     if (status == ZARR_OK) status = zarri_delete_node(&call, clean, 0);
     zarri_lock_drop(&call, &lock);
+    if (ZARRI_FULL) status = zarri_refresh_consolidated(&call, status, clean, format, ZARRI_TREE_CHANGED, options);
     zarri_release(call.allocator, clean);
     return status;
 }
@@ -10754,7 +11014,7 @@ ZARR_API zarr_status zarr_append_items(zarr_array *array, const zarr_items *item
     zarr_status status = zarri_expect_items(&job, items);
     if (status == ZARR_OK) status = zarri_select_rows(&job, items->count, 1);
     if (status == ZARR_OK) status = zarri_unpack_items(&job, items, &list);
-    if (status == ZARR_OK) status = zarri_locked_append(&job, array, position);
+    if (status == ZARR_OK) status = zarri_after_reshaping(&job, zarri_locked_append(&job, array, position));
     zarri_release(call.allocator, list);
     zarri_job_end(&job);
     return status;
@@ -11152,7 +11412,7 @@ ZARR_API zarr_status zarr_append(zarr_array *array, const void *data, size_t siz
     if (status == ZARR_OK) status = zarri_select_rows(&job, size, job.meta->value_size);
     if (status == ZARR_OK) status = zarri_job_bind(&job, data, size, job.options->strides, false);
     if (status == ZARR_OK) status = zarri_check_bools(&job);
-    if (status == ZARR_OK) status = zarri_locked_append(&job, array, position);
+    if (status == ZARR_OK) status = zarri_after_reshaping(&job, zarri_locked_append(&job, array, position));
     zarri_job_end(&job);
     return status;
 }
@@ -11167,7 +11427,7 @@ ZARR_API zarr_status zarr_resize(zarr_array *array, const uint64_t *shape, uint3
     if (rank != job.rank || (shape == NULL && rank > 0))
         status = ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "the new shape has %u axes; the array has %u",
                             shape != NULL ? (unsigned)rank : 0U, (unsigned)job.rank);
-    else if (rank > 0) status = zarri_locked_resize(&job, array, shape);
+    else if (rank > 0) status = zarri_after_reshaping(&job, zarri_locked_resize(&job, array, shape));
     zarri_job_end(&job);
     return status;
 }

@@ -10,6 +10,7 @@ enum { SLAB_BYTES = 1 << 23, MAX_SLAB_BYTES = 1 << 26, TYPICAL_ITEM_BYTES = 256,
 
 typedef struct printer {
     invocation *run;
+    zarr_status status;
     bool binary;
     uint64_t line_values;
     uint64_t printed;
@@ -52,7 +53,7 @@ static void print_as_text(printer *out, const void *value, size_t size) {
 static void print_items(printer *out, const zarr_region *slab) {
     invocation *run = out->run;
     zarr_items items;
-    check(run, zarr_read_items(run->array, slab, &items, NULL, &run->error));
+    out->status = zarr_read_items(run->array, slab, &items, NULL, &run->error);
     for (size_t i = 0; i < items.count; i++) {
         const char *item = (const char *)items.data + items.offsets[i];
         const size_t size = (size_t)(items.offsets[i + 1] - items.offsets[i]);
@@ -67,7 +68,8 @@ static void print_numbers(printer *out, const zarr_region *slab) {
     invocation *run = out->run;
     const size_t value_size = run->info.value_size, size = (size_t)count_values(slab, run->info.rank) * value_size;
     if (size > out->capacity) out->buffer = resize_or_fail(run, out->buffer, out->capacity = size, 1);
-    check(run, zarr_read(run->array, slab, out->buffer, size, NULL, &run->error));
+    out->status = zarr_read(run->array, slab, out->buffer, size, NULL, &run->error);
+    if (out->status != ZARR_OK) return;
     release_header(out);
     for (size_t at = 0; !out->binary && at < size; at += value_size) print_as_text(out, out->buffer + at, value_size);
     if (!out->binary) return;
@@ -89,7 +91,7 @@ static void print_slabs(printer *out, const zarr_region *region, uint32_t axis) 
     const uint64_t step = region->step[axis] > 0 ? region->step[axis] : 1, row = count_values(&slab, info->rank);
     const uint64_t usual = SLAB_BYTES / value_size / row, most = MAX_SLAB_BYTES / value_size / row,
                    chunk = info->chunks[axis];
-    for (uint64_t done = 0; done < region->count[axis]; done += slab.count[axis]) {
+    for (uint64_t done = 0; out->status == ZARR_OK && done < region->count[axis]; done += slab.count[axis]) {
         const uint64_t start = slab.start[axis] = region->start[axis] + done * step, left = region->count[axis] - done;
         uint64_t count = usual < 1 ? 1 : usual < left ? usual : left;
         count += (chunk - 1 - (start + (count - 1) * step) % chunk) / step;
@@ -99,15 +101,16 @@ static void print_slabs(printer *out, const zarr_region *region, uint32_t axis) 
     }
 }
 
-void print_region(invocation *run, const zarr_region *region) {
+zarr_status print_region(invocation *run, const zarr_region *region) {
     static printer out;
     const uint32_t rank = run->info.rank;
     out = (printer){.run = run, .binary = run->options[OPTION_RAW] != NULL || run->options[OPTION_NPY] != NULL};
     out.line_values = rank > 1 ? region->count[rank - 1] : 1;
     if (run->options[OPTION_NPY] != NULL) prepare_npy_header(&out, region);
     if (count_values(region, rank) > 0) print_slabs(&out, region, 0);
-    release_header(&out);
+    if (out.status == ZARR_OK) release_header(&out);
     free(out.buffer);
+    return out.status;
 }
 
 void run_cat(invocation *run) {
@@ -117,5 +120,5 @@ void run_cat(invocation *run) {
     parse_region(run, &region);
     open_array(run);
     parse_region(run, &region);
-    print_region(run, &region);
+    check(run, print_region(run, &region));
 }

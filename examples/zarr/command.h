@@ -78,10 +78,12 @@ void close_all(invocation *run);
 void swap_if_big_endian(uint32_t dtype, void *values, size_t size);
 void print_value(FILE *out, uint32_t dtype, const void *value, size_t size);
 void print_quoted(FILE *out, const char *text, size_t size, bool is_text);
-void print_region(invocation *run, const zarr_region *region);
+/* Stops at the first failure, and returns that. */
+zarr_status print_region(invocation *run, const zarr_region *region);
 
 void run_create(invocation *run);
 void run_resize(invocation *run);
+void run_consolidate(invocation *run);
 void run_write(invocation *run);
 void run_append(invocation *run);
 void run_cat(invocation *run);

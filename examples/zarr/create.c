@@ -1,4 +1,4 @@
-/* zarr create and zarr resize. */
+/* zarr create, zarr resize and zarr consolidate. */
 #include "command.h"
 
 #include <inttypes.h>
@@ -109,4 +109,9 @@ void run_resize(invocation *run) {
     const uint32_t rank = parse_lengths(run, OPTION_SHAPE, shape);
     open_array(run);
     check(run, zarr_resize(run->array, shape, rank, NULL, &run->error));
+}
+
+void run_consolidate(invocation *run) {
+    open_store(run);
+    check(run, zarr_consolidate(run->store, run->node, NULL, &run->error));
 }

@@ -64,6 +64,8 @@ static const command commands[] = {
     {"info", run_info, TAKES(JSON), "Describes an array, or prints a group's tree."},
     {"attrs", run_attrs, TAKES(SET) | TAKES(DELETE) | CHANGES,
      "Prints the attributes as one JSON object, or changes one."},
+    {"consolidate", run_consolidate, CHANGES,
+     "Writes a group's consolidated metadata, which later changes keep current."},
 };
 enum { COMMAND_COUNT = sizeof commands / sizeof commands[0], HELP = OPTION_COUNT, FIRST_OPTION_CODE = 256 };
 
@@ -73,7 +75,7 @@ const char *option_name(option_id option) {
 
 static void print_overview(void) {
     puts("usage: zarr COMMAND PATH [OPTIONS]\n\nPATH is the directory of a Zarr v3 or v2 array or group.\n");
-    for (size_t i = 0; i < COMMAND_COUNT; i++) printf("  %-8s%s\n", commands[i].name, commands[i].help);
+    for (size_t i = 0; i < COMMAND_COUNT; i++) printf("  %-13s%s\n", commands[i].name, commands[i].help);
     puts("\nRaw values are little-endian, in C order; a string or bytes item is a 32-bit length, then its bytes.\n"
          "Exit status: 0 done, 1 refused or failed, 2 wrong usage.\n"
          "See also: zarr COMMAND --help, zarr --version");

@@ -12,11 +12,36 @@ ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable);
 /* Reads the job's box, and then checks that the array is still the one that was opened. */
 ZARRI_PRIVATE zarr_status zarri_checked_read(zarri_job *job);
 #ifndef ZARR_NO_WRITE
-/* Fails unless there is metadata at `path`. Damaged metadata will do. */
-ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path);
+/* Fails unless there is metadata at `path`, and gives its format. Damaged metadata will do. */
+ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path, uint32_t *format);
+
+enum { ZARRI_SHAPE_CHANGED, ZARRI_ATTRIBUTES_CHANGED, ZARRI_TREE_CHANGED };
+/* If `status` is ZARR_OK, brings a change of the node at `path` into the consolidated metadata above it. */
+ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,
+                                                     uint32_t format, uint32_t change, const zarr_options *options);
+
+ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status status) {
+    if (!ZARRI_FULL) return status;
+    zarri_job_dismiss(job);
+    return zarri_refresh_consolidated(job->call, status, job->array->path, job->meta->format, ZARRI_SHAPE_CHANGED,
+                                      job->options);
+}
 /* Sets the box to the rows that `size` units make up, where a value takes `value_size` of them. */
 ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, size_t size, size_t value_size);
 #endif
+
+/* A folder below a group, which may be a node. Its path follows. */
+typedef struct zarri_child {
+    struct zarri_child *next;
+} zarri_child;
+
+ZARRI_INLINE const char *zarri_child_path(const zarri_child *child) {
+    return (const char *)(child + 1);
+}
+
+/* In the order of their paths. `*children` starts as NULL; free it also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, zarri_child **children);
+ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children);
 
 /* Finds the attributes of a loaded node. For v2 that loads `extra`, which starts zeroed. `*object` may be NULL. */
 ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *path, const zarri_document *node,

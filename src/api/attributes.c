@@ -4,6 +4,7 @@
 
 typedef struct zarri_edit {
     zarri_call call;
+    const zarr_options *options;
     char *path;
     const char *name;  /* NULL: `value` replaces them all. */
     const char *value; /* NULL: the attribute goes. */
@@ -42,6 +43,7 @@ static zarr_status zarri_edit_begin(zarri_edit *edit, zarr_store *store, const c
                                     const zarr_options *options, zarr_error *error) {
     memset(edit, 0, sizeof *edit);
     zarri_call_begin(&edit->call, store, options, error);
+    edit->options = options;
     edit->name = name;
     ZARRI_TRY(zarri_clean_path(&edit->call, path, false, &edit->path));
     if (name != NULL && zarri_is_utf8(name, strlen(name))) return ZARR_OK;
@@ -53,10 +55,13 @@ static zarr_status zarri_edit_end(zarri_edit *edit, zarr_status status, const ch
     zarri_call *call = &edit->call;
     zarri_lock lock = ZARR_ZERO_INIT;
     if (status == ZARR_OK && value != NULL) edit->value = zarri_json_root(value);
-    if (status == ZARR_OK) status = zarri_expect_node(call, edit->path);
+    uint32_t format = 0;
+    if (status == ZARR_OK) status = zarri_expect_node(call, edit->path, &format);
     if (status == ZARR_OK) status = zarri_lock_take(call, &lock, edit->path, ZARR_LOCK_NODE_EXCLUSIVE);
     if (status == ZARR_OK) status = zarri_edit_locked(edit);
     zarri_lock_drop(call, &lock);
+    if (ZARRI_FULL)
+        status = zarri_refresh_consolidated(call, status, edit->path, format, ZARRI_ATTRIBUTES_CHANGED, edit->options);
     zarri_document_free(call, &edit->node);
     zarri_document_free(call, &edit->extra);
     zarri_release(call->allocator, edit->attributes);

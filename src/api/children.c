@@ -1,15 +1,6 @@
 /* Lists a group's children. */
 #include "api.h"
 
-/* Its path follows. */
-typedef struct zarri_child {
-    struct zarri_child *next;
-} zarri_child;
-
-static const char *zarri_child_path(const zarri_child *child) {
-    return (const char *)(child + 1);
-}
-
 static zarr_status zarri_collect_child(zarri_call *call, void *context, const char *key, const char *name,
                                        bool is_prefix) {
     zarri_child **first = (zarri_child **)context;
@@ -49,6 +40,19 @@ static zarri_child *zarri_sort_children(zarri_child *rest) {
     return sorted;
 }
 
+ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, zarri_child **children) {
+    const zarr_status status = zarri_list(call, path, 0, zarri_collect_child, children);
+    *children = zarri_sort_children(*children);
+    return status;
+}
+
+ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children) {
+    for (zarri_child *next; children != NULL; children = next) {
+        next = children->next;
+        zarri_release(call->allocator, children);
+    }
+}
+
 static zarr_status zarri_visit_children(zarri_call *call, const zarri_child *child, zarr_child_visitor visit,
                                         void *context) {
     for (bool go_on = true; go_on && child != NULL; child = child->next) {
@@ -75,13 +79,9 @@ ZARR_API zarr_status zarr_list(zarr_store *store, const char *path, zarr_child_v
     zarr_status status = zarri_clean_path(&call, path, false, &clean);
     if (status == ZARR_OK) status = zarri_document_open(&call, &group, clean, ZARR_NODE_GROUP);
     zarri_document_free(&call, &group);
-    if (status == ZARR_OK) status = zarri_list(&call, clean, 0, zarri_collect_child, &children);
-    children = zarri_sort_children(children);
+    if (status == ZARR_OK) status = zarri_collect_children(&call, clean, &children);
     if (status == ZARR_OK) status = zarri_visit_children(&call, children, visit, context);
-    for (zarri_child *next; children != NULL; children = next) {
-        next = children->next;
-        zarri_release(call.allocator, children);
-    }
+    zarri_free_children(&call, children);
     zarri_release(call.allocator, clean);
     return status;
 }

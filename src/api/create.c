@@ -1,4 +1,4 @@
-/* Creates and deletes arrays and groups. All that can be refused is checked before the store is touched. */
+/* Creates arrays and groups. All that can be refused is checked before the store is touched. */
 #include "api.h"
 #ifndef ZARR_NO_WRITE
 
@@ -163,7 +163,8 @@ static zarr_status zarri_store_node(zarri_call *call, zarri_new_node *node) {
     zarr_status status = zarri_settle_existing(call, node, &vacant);
     if (status == ZARR_OK && vacant) status = zarri_publish_node(call, node);
     zarri_lock_drop(call, &lock);
-    return status;
+    if (!ZARRI_FULL || !vacant) return status;
+    return zarri_refresh_consolidated(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED, NULL);
 }
 
 static zarr_status zarri_end_node(zarri_call *call, zarri_new_node *node, zarr_status status, zarr_array **array) {
@@ -224,30 +225,6 @@ ZARR_API zarr_status zarr_group_create(zarr_store *store, const char *path, cons
     if (status == ZARR_OK) status = zarri_describe_group(&call, &node, desc->attributes);
     if (status == ZARR_OK) status = zarri_store_node(&call, &node);
     return zarri_end_node(&call, &node, status, NULL);
-}
-
-ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path) {
-    zarri_document found;
-    zarr_status status = zarri_document_find(call, &found, path);
-    if (status == ZARR_OK && found.text == NULL) status = zarri_document_check(call, &found);
-    zarri_document_free(call, &found);
-    call->key = path;
-    return status;
-}
-
-ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error) {
-    zarri_call call;
-    zarri_lock lock = ZARR_ZERO_INIT;
-    char *clean;
-    zarri_call_begin(&call, store, options, error);
-    zarr_status status = zarri_clean_path(&call, path, false, &clean);
-    if (status == ZARR_OK) status = zarri_expect_node(&call, clean);
-    if (status == ZARR_OK) status = zarri_lock_take(&call, &lock, clean, ZARR_LOCK_NODE_EXCLUSIVE);
-    if (status == ZARR_OK) status = zarri_expect_node(&call, clean);
-    if (status == ZARR_OK) status = zarri_delete_node(&call, clean, 0);
-    zarri_lock_drop(&call, &lock);
-    zarri_release(call.allocator, clean);
-    return status;
 }
 
 #endif

@@ -102,7 +102,7 @@ ZARR_API zarr_status zarr_append_items(zarr_array *array, const zarr_items *item
     zarr_status status = zarri_expect_items(&job, items);
     if (status == ZARR_OK) status = zarri_select_rows(&job, items->count, 1);
     if (status == ZARR_OK) status = zarri_unpack_items(&job, items, &list);
-    if (status == ZARR_OK) status = zarri_locked_append(&job, array, position);
+    if (status == ZARR_OK) status = zarri_after_reshaping(&job, zarri_locked_append(&job, array, position));
     zarri_release(call.allocator, list);
     zarri_job_end(&job);
     return status;

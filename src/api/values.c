@@ -103,7 +103,7 @@ ZARR_API zarr_status zarr_append(zarr_array *array, const void *data, size_t siz
     if (status == ZARR_OK) status = zarri_select_rows(&job, size, job.meta->value_size);
     if (status == ZARR_OK) status = zarri_job_bind(&job, data, size, job.options->strides, false);
     if (status == ZARR_OK) status = zarri_check_bools(&job);
-    if (status == ZARR_OK) status = zarri_locked_append(&job, array, position);
+    if (status == ZARR_OK) status = zarri_after_reshaping(&job, zarri_locked_append(&job, array, position));
     zarri_job_end(&job);
     return status;
 }
@@ -118,7 +118,7 @@ ZARR_API zarr_status zarr_resize(zarr_array *array, const uint64_t *shape, uint3
     if (rank != job.rank || (shape == NULL && rank > 0))
         status = ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "the new shape has %u axes; the array has %u",
                             shape != NULL ? (unsigned)rank : 0U, (unsigned)job.rank);
-    else if (rank > 0) status = zarri_locked_resize(&job, array, shape);
+    else if (rank > 0) status = zarri_after_reshaping(&job, zarri_locked_resize(&job, array, shape));
     zarri_job_end(&job);
     return status;
 }

@@ -19,15 +19,16 @@ static zarr_status zarri_name_unit(zarri_worker *worker, uint32_t depth, zarri_b
     zarri_buffer *built = &worker->waiting;
     built->size = 0;
     ZARRI_TRY(zarri_buffer_append(call, built, head, sizeof head));
-    for (uint32_t i = 1; i <= depth; i++) ZARRI_TRY(zarri_buffer_append(call, built, worker->tiers[i].cell, meta->rank * sizeof(uint64_t)));
+    for (uint32_t i = 1; i <= depth; i++)
+        ZARRI_TRY(zarri_buffer_append(call, built, worker->tiers[i].cell, meta->rank * sizeof(uint64_t)));
     ZARRI_TRY(zarri_buffer_append(call, built, call->key, strlen(call->key) + 1));
     ZARRI_TRY(zarri_buffer_append(call, built, value->version, value->version_size));
     *name = zarri_bytes_of(built->data, built->size);
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t depth, size_t size, zarri_loader load, const void *context,
-                                              zarri_walk *walk, bool *served) {
+ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t depth, size_t size, zarri_loader load,
+                                              const void *context, zarri_walk *walk, bool *served) {
     const zarr_store *store = worker->work.call.store;
     zarr_status status = ZARR_OK;
     zarri_bytes name;

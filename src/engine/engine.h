@@ -45,10 +45,10 @@ typedef struct zarri_worker {
     zarri_tier *tiers;
     zarri_loop *loops;
     char *key;
-    zarri_buffer chunk;   /* A whole decoded chunk, to change a part of. */
-    zarri_buffer waiting; /* A write's small pieces; in a read, a cache entry's name. */
+    zarri_buffer chunk;          /* A whole decoded chunk, to change a part of. */
+    zarri_buffer waiting;        /* A write's small pieces; in a read, a cache entry's name. */
     const zarr_value *cacheable; /* The object being read, if the cache may serve it. */
-    void *item_blocks;    /* Copies of the items that were read. */
+    void *item_blocks;           /* Copies of the items that were read. */
     zarr_status status;
 } zarri_worker;
 
@@ -161,9 +161,10 @@ ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_lev
 /* cached.c */
 typedef zarr_status (*zarri_loader)(zarri_worker *worker, const void *context, uint8_t *into);
 ZARRI_PRIVATE bool zarri_uses_cache(const zarri_worker *worker);
-/* Serves `walk` from the cached bytes of the unit at `depth`, which `load` makes the first time, unless they do not fit. */
-ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t depth, size_t size, zarri_loader load, const void *context,
-                                              zarri_walk *walk, bool *served);
+/* Serves `walk` from the cached bytes of the unit at `depth`, which `load` makes the first time, unless they do not
+ * fit. */
+ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t depth, size_t size, zarri_loader load,
+                                              const void *context, zarri_walk *walk, bool *served);
 
 /* items.c */
 ZARRI_PRIVATE void zarri_job_use_items(zarri_job *job);

@@ -36,7 +36,8 @@ ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_sou
     zarri_box_walk(worker->job, box, source != NULL ? worker->job->leaf : NULL, worker->loops, &walk);
     bool served = false;
     if (ZARRI_FULL && source != NULL && zarri_uses_cache(worker) && !zarri_box_is_whole(worker->job, box))
-        ZARRI_TRY(zarri_through_cache(worker, worker->job->meta->depth - 1, worker->job->chunk_size, zarri_decode_for_cache, source, &walk, &served));
+        ZARRI_TRY(zarri_through_cache(worker, worker->job->meta->depth - 1, worker->job->chunk_size,
+                                      zarri_decode_for_cache, source, &walk, &served));
     return served ? ZARR_OK : zarri_decode_into(worker, source, &walk);
 }
 
@@ -64,7 +65,8 @@ ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *co
     (void)index;
     if (whole && job->rehearsing) return ZARR_OK;
     ZARRI_TRY(zarri_open_object(worker, &reader, whole && job->meta->depth == 1));
-    const bool cacheable = ZARRI_FULL && job->call->store->cache != NULL && reader.value.version_size > 0 && !job->rehearsing;
+    const bool cacheable =
+        ZARRI_FULL && job->call->store->cache != NULL && reader.value.version_size > 0 && !job->rehearsing;
     if (cacheable) worker->cacheable = &reader.value;
     const zarr_status status = zarri_read_box(worker, &job->meta->top, 0, reader.found ? &reader.source : NULL);
     if (cacheable) worker->cacheable = NULL;

@@ -5,9 +5,11 @@ static zarr_status zarri_load_index(zarri_worker *worker, const void *context, u
     const zarri_shard *shard = (const zarri_shard *)context;
     zarri_call *call = &worker->work.call;
     zarri_bytes index = zarri_bytes_of(into, shard->index_size);
-    ZARRI_TRY(zarri_source_read(call, &shard->source, shard->level->index_first ? 0 : shard->source.size - index.size, index.size, into));
+    ZARRI_TRY(zarri_source_read(call, &shard->source, shard->level->index_first ? 0 : shard->source.size - index.size,
+                                index.size, into));
     for (unsigned i = 0; i < shard->level->index_checksums; i++)
-        if (zarri_crc32c_check(call, &index) != ZARR_OK) return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the shard index's crc32c checksum does not match");
+        if (zarri_crc32c_check(call, &index) != ZARR_OK)
+            return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the shard index's crc32c checksum does not match");
     return ZARR_OK;
 }
 

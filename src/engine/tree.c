@@ -3,7 +3,7 @@
 #include "engine.h"
 #ifndef ZARR_NO_WRITE
 
-enum { ZARRI_DELETING = ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE, ZARRI_MAX_GROUP_DEPTH = 128 };
+enum { ZARRI_DELETING = ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE };
 
 ZARRI_PRIVATE zarr_status zarri_put_below(zarri_call *call, const char *path, const char *name, const char *text) {
     call->key = path;

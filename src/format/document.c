@@ -1,7 +1,8 @@
 /* Finds and loads a node's metadata. */
 #include "format.h"
 
-static zarr_status zarri_document_load(zarri_call *call, zarri_document *document, const char *path, const char *name) {
+ZARRI_PRIVATE zarr_status zarri_document_load(zarri_call *call, zarri_document *document, const char *path,
+                                              const char *name) {
     zarri_release(call->allocator, document->key);
     call->key = path;
     document->key = zarri_join(call, path, name);

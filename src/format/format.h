@@ -18,7 +18,7 @@
 
 #define ZARRI_IS_VARIABLE(meta) (ZARRI_FULL && (meta)->variable)
 
-enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_INDEX_ENTRY = 16 };
+enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_MAX_GROUP_DEPTH = 128, ZARRI_INDEX_ENTRY = 16 };
 
 typedef struct zarri_dtype {
     const char *name;
@@ -115,6 +115,9 @@ ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, con
 ZARRI_PRIVATE zarr_status zarri_complete_v2(zarri_call *call, zarri_meta *meta, const char *path);
 #endif
 
+/* Loads the key `name` below `path` into a document that holds no text yet. */
+ZARRI_PRIVATE zarr_status zarri_document_load(zarri_call *call, zarri_document *document, const char *path,
+                                              const char *name);
 /* Loads whichever metadata is at `path`, unchecked. Free it also after a failure. */
 ZARRI_PRIVATE zarr_status zarri_document_find(zarri_call *call, zarri_document *document, const char *path);
 /* Checks its syntax and version, and finds its kind. Without a node: ZARR_ERR_NOT_FOUND. */

@@ -127,7 +127,8 @@ ZARRI_PRIVATE void zarri_cache_end(const zarr_store *store, zarri_cached *entry,
 
 ZARRI_PRIVATE zarr_status zarri_cache_create(zarri_call *call, zarr_store *store) {
     const size_t buckets = ZARRI_MIN(store->options.cache_bytes / ZARRI_BYTES_PER_BUCKET + 1, (size_t)1 << 20);
-    store->cache = (zarri_cache *)zarri_allocate_zeroed(call, sizeof(zarri_cache) + buckets * sizeof(zarri_cached *), true);
+    store->cache =
+        (zarri_cache *)zarri_allocate_zeroed(call, sizeof(zarri_cache) + buckets * sizeof(zarri_cached *), true);
     if (store->cache == NULL) return ZARR_ERR_MEMORY;
     store->cache->free_bytes = store->options.cache_bytes;
     store->cache->bucket_count = buckets;

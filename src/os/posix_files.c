@@ -50,12 +50,15 @@ static int zarri_identify(int file, const char *path, zarri_identity *identity) 
 #ifdef ZARRI_STATX
     const int empty_path = 0x1000, type_time_inode_and_size = 0x341;
     zarri_statx found;
-    if (zarri_call_statx(file, path != NULL ? path : "", empty_path, type_time_inode_and_size, &found) != 0) return errno;
-    const zarri_identity result = {found.device, found.inode, found.size, found.seconds << 32 | found.nanoseconds, found.mode};
+    if (zarri_call_statx(file, path != NULL ? path : "", empty_path, type_time_inode_and_size, &found) != 0)
+        return errno;
+    const zarri_identity result = {found.device, found.inode, found.size, found.seconds << 32 | found.nanoseconds,
+                                   found.mode};
 #else
     struct stat found;
     if ((path != NULL ? stat(path, &found) : fstat(file, &found)) != 0) return errno;
-    const zarri_identity result = {(uint64_t)found.st_dev, (uint64_t)found.st_ino, (uint64_t)found.st_size, (uint64_t)found.st_mtime << 32 | (uint64_t)ZARRI_NANOSECONDS(found), found.st_mode};
+    const zarri_identity result = {(uint64_t)found.st_dev, (uint64_t)found.st_ino, (uint64_t)found.st_size,
+                                   (uint64_t)found.st_mtime << 32 | (uint64_t)ZARRI_NANOSECONDS(found), found.st_mode};
 #endif
     *identity = result;
     return 0;

@@ -10,7 +10,7 @@
 typedef struct zarr_value {
     void *handle; /* The store's own. */
     uint64_t size;
-    const void *bytes;   /* Optional: the whole value, lent from RAM or ROM. `read` is then never called. */
+    const void *bytes; /* Optional: the whole value, lent from RAM or ROM. `read` is then never called. */
     /* Opaque bytes that tell this version of the key from others. The cache and ZARR_STORE_CONDITIONS need them. */
     const void *version;
     size_t version_size;

@@ -18,6 +18,12 @@ ZARR_API zarr_status zarr_group_create(zarr_store *store, const char *path, cons
 /* Deletes an array, or a group with all that is below it. Where there is no node, it returns ZARR_ERR_NOT_FOUND and
  * touches nothing. If it is interrupted, each array is whole or gone. The store must be able to list. */
 ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error);
+
+/* Gives a group consolidated metadata: a copy of all the metadata below it, which xarray reads in its place. Every
+ * later change refreshes the copies above it; if only that part fails, the change returns ZARR_ERR_OUTCOME_UNKNOWN. The
+ * store must be able to list. */
+ZARR_API zarr_status zarr_consolidate(zarr_store *store, const char *path, const zarr_options *options,
+                                      zarr_error *error);
 #endif
 
 /* Receives a child's name and its ZARR_NODE_ kind. It may call the library. Return false to stop early. */

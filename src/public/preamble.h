@@ -21,9 +21,9 @@
  *     ZARR_NO_WRITE   leaves out every function that changes a store
  *     ZARR_NO_V2      leaves out Zarr v2
  *     ZARR_NO_SIMD    scalar kernels only
- *     ZARR_TINY       for the least flash. A message is the key and the status's name. It ignores threads, progress
- *                     and the cache, and refuses variable-length types, ZARR_OVERWRITE, extra codecs, lz4 outside
- *                     Blosc, a second compressor, and codecs over a whole shard
+ *     ZARR_TINY       for the least flash. A message is the key and the status's name. It ignores threads, progress,
+ *                     the cache and consolidated metadata. It refuses variable-length types, ZARR_OVERWRITE, extra
+ *                     codecs, lz4 outside Blosc, a second compressor, and codecs over a whole shard.
  *     ZARR_STATIC     makes every function static, so that a program can hold several copies
  *
  * CONVENTIONS

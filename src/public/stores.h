@@ -35,9 +35,12 @@ typedef struct zarr_store_options {
     bool no_sync;              /* Changes survive a killed process, but a power cut can damage older data too. */
     bool single_writer;        /* Takes no locks: you promise that only one thread anywhere changes the store. */
     bool unchanging;           /* Reads skip the check that the array is still the one that was opened. */
-/* Keeps up to this many bytes of shard indexes and of chunks that were read in part. 0: no cache. Every read still
-     * opens its objects and compares their versions, so it is as fresh as without. Needs a store that gives versions. */
+    /* Keeps up to this many bytes of shard indexes and of chunks that were read in part. 0: no cache. Every read still
+     * opens its objects and compares their versions, so it is as fresh as without. Needs a store that gives versions.
+     */
     size_t cache_bytes;
+    /* Changes leave consolidated metadata as it is, until zarr_consolidate publishes them all at once. */
+    bool defer_consolidated;
 } zarr_store_options;
 
 /* Opens a store over your callbacks. `driver` is copied. If this fails, its `destroy` is not called.
@@ -86,6 +89,7 @@ typedef struct zarr_options {
     /* Counts stored objects. Called by one thread at a time. Return false to stop with ZARR_ERR_CANCELLED. */
     bool (*progress)(void *context, uint64_t done, uint64_t total);
     void *progress_context;
+    bool defer_consolidated; /* As the store's setting, for this call. */
 } zarr_options;
 
 #endif

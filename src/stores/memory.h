@@ -8,7 +8,7 @@ typedef struct zarri_entry {
     struct zarri_entry *children[2];
     uint64_t priority; /* A hash of the key. Higher ones lie nearer the root, which keeps the tree balanced. */
     uint64_t version;
-    size_t users;      /* The tree, and each reader. */
+    size_t users; /* The tree, and each reader. */
     zarri_buffer value;
 } zarri_entry;
 

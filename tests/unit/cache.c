@@ -23,8 +23,13 @@ static zarr_status count_and_copy(void *context, zarr_codec_call *call, zarr_err
 static const zarr_codec counting = {"counting", NULL, count_and_copy, copy};
 
 static zarr_array *filled_array(zarr_store *store, uint64_t shard) {
-    const zarr_array_desc desc = {.dtype = ZARR_INT32, .rank = 2, .shape = {SIDE, SIDE}, .chunks = {CHUNK, CHUNK}, .shards = {shard, shard},
-                                  .codecs_json = json("[{'name': 'bytes', 'configuration': {'endian': 'big'}}, 'counting']")};
+    const zarr_array_desc desc = {.dtype = ZARR_INT32,
+                                  .rank = 2,
+                                  .shape = {SIDE, SIDE},
+                                  .chunks = {CHUNK, CHUNK},
+                                  .shards = {shard, shard},
+                                  .codecs_json =
+                                      json("[{'name': 'bytes', 'configuration': {'endian': 'big'}}, 'counting']")};
     zarr_array *array;
     for (int i = 0; i < SIDE * SIDE; i++) values[i / SIDE][i % SIDE] = i;
     REQUIRE(zarr_array_create(&array, store, "", &desc, &last_error));
@@ -47,10 +52,13 @@ static void test_reading_row_by_row_decodes_each_chunk_once(void) {
         const char *name;
         size_t cache_bytes;
         int first, second;
-    } cases[] = {{"no cache", 0, CHUNKS * CHUNK, CHUNKS * CHUNK}, {"less than a chunk", 500, CHUNKS * CHUNK, CHUNKS * CHUNK},
-                 {"a row of chunks", 5 * ENTRY_BYTES, CHUNKS, CHUNKS}, {"everything", 20 * ENTRY_BYTES, CHUNKS, 0}};
+    } cases[] = {{"no cache", 0, CHUNKS * CHUNK, CHUNKS * CHUNK},
+                 {"less than a chunk", 500, CHUNKS * CHUNK, CHUNKS * CHUNK},
+                 {"a row of chunks", 5 * ENTRY_BYTES, CHUNKS, CHUNKS},
+                 {"everything", 20 * ENTRY_BYTES, CHUNKS, 0}};
     for (size_t i = 0; i < 4 * COUNT(cases); i++) {
-        const zarr_store_options options = {.codecs = &counting, .codec_count = 1, .cache_bytes = cases[i / 4].cache_bytes};
+        const zarr_store_options options = {
+            .codecs = &counting, .codec_count = 1, .cache_bytes = cases[i / 4].cache_bytes};
         zarr_store *store = (i % 2 == 0 ? open_memory : open_scratch)(options);
         zarr_array *array = filled_array(store, i % 4 < 2 ? 0 : 2 * CHUNK);
         CHECK_EQUAL(cases[i / 4].name, decodes_row_by_row(array), cases[i / 4].first);

@@ -191,7 +191,8 @@ static void test_random_arrays_match_the_model(void) {
         zarr_array *array;
         seed = number;
         snprintf(name, sizeof name, "array %u", (unsigned)number);
-        const zarr_store_options options = {.kernels = number % 5 == 0 ? ZARR_KERNELS_SCALAR : ZARR_KERNELS_BEST, .cache_bytes = number % 4 == 0 ? 100000 : 0};
+        const zarr_store_options options = {.kernels = number % 5 == 0 ? ZARR_KERNELS_SCALAR : ZARR_KERNELS_BEST,
+                                            .cache_bytes = number % 4 == 0 ? 100000 : 0};
         zarr_store *inner = number % 3 == 0 ? open_memory(options) : open_scratch(options);
         zarr_store *store = number % 3 == 1 ? open_frugal(inner, heap_allocator()) : inner;
         choose_array();

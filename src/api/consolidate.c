@@ -1,0 +1,195 @@
+/* Consolidated metadata: a group's copy of the metadata below it. It is never trusted here, but xarray prefers it, so
+ * every change refreshes it. That happens after the node's own lock is dropped, since locks are taken from the root
+ * down, and it copies what is stored by then, so the last of several refreshes is right whichever that is. */
+#include "api.h"
+#ifndef ZARR_NO_WRITE
+
+#define ZARRI_V2_CONSOLIDATED_NAME ".zmetadata"
+#define ZARRI_CONSOLIDATED "consolidated_metadata"
+#define ZARRI_EMPTY_CONSOLIDATED "{\"kind\": \"inline\", \"must_understand\": false, \"metadata\": {}}"
+
+typedef struct zarri_copy {
+    zarri_call *call;
+    const char *group;
+    uint32_t format;
+    zarri_document holder; /* The group's zarr.json, or its .zmetadata. */
+    const char *old;       /* The object in it whose "metadata" holds the entries, or NULL. */
+    zarri_buffer entries;  /* The new entries' text, with a NUL after it once it is complete. */
+    bool in_place;         /* Entries replace those of their name, rather than follow each other. */
+} zarri_copy;
+
+static zarr_status zarri_copy_load(zarri_copy *copy) {
+    zarri_document *holder = &copy->holder;
+    const bool v2 = ZARRI_IS_V2(copy->format);
+    zarri_document_free(copy->call, holder);
+    copy->old = NULL;
+    ZARRI_TRY(zarri_document_load(copy->call, holder, copy->group, v2 ? ZARRI_V2_CONSOLIDATED_NAME : ZARRI_V3_NAME));
+    if (holder->text == NULL) return ZARR_OK;
+    holder->root = zarri_json_root(holder->text);
+    if (!v2 && strstr(holder->text, ZARRI_CONSOLIDATED) == NULL) return ZARR_OK;
+    ZARRI_TRY(zarri_json_check(copy->call, holder->text, holder->size, true, &holder->root));
+    const char *old = v2 ? holder->root : zarri_json_get(holder->root, ZARRI_CONSOLIDATED);
+    if (zarri_json_opens(zarri_json_get(old, "metadata"), '{')) copy->old = old;
+    return ZARR_OK;
+}
+
+static void zarri_build_entry(zarri_text *text, const void *context) {
+    const char *const *parts = (const char *const *)context;
+    zarri_text_print(text, "%s\n    ", parts[0]);
+    zarri_json_add_string(text, parts[1], strlen(parts[1]));
+    zarri_text_add(text, ": ", 2);
+    zarri_json_add_value(text, parts[2]);
+}
+
+/* Enters `value` for the key or path `absolute`. */
+static zarr_status zarri_copy_enter(zarri_copy *copy, const char *absolute, const char *value) {
+    zarri_buffer *entries = &copy->entries;
+    const char *name = absolute + strlen(copy->group) + (*copy->group != '\0');
+    const char *parts[] = {entries->size > 1 ? "," : "", name, value};
+    char *text = copy->in_place ? zarri_json_edit(copy->call, (const char *)entries->data, name, value)
+                                : zarri_text_build(copy->call, zarri_build_entry, parts);
+    if (text == NULL) return ZARR_ERR_MEMORY;
+    if (copy->in_place) entries->size = 0;
+    const zarr_status status = zarri_buffer_append(copy->call, entries, text, strlen(text) + copy->in_place);
+    zarri_release(copy->call->allocator, text);
+    return status;
+}
+
+static zarr_status zarri_copy_document(zarri_copy *copy, const char *path, const zarri_document *node) {
+    zarri_call *call = copy->call;
+    zarr_status status = ZARR_OK;
+    if (ZARRI_IS_V2(copy->format)) {
+        zarri_document attributes;
+        ZARRI_TRY(zarri_copy_enter(copy, node->key, node->root));
+        status = zarri_document_open_attributes(call, &attributes, path);
+        if (status == ZARR_OK && attributes.root != NULL)
+            status = zarri_copy_enter(copy, attributes.key, attributes.root);
+        zarri_document_free(call, &attributes);
+    } else if (node->kind == ZARR_NODE_ARRAY) {
+        status = zarri_copy_enter(copy, path, node->root);
+    } else if (strcmp(path, copy->group) != 0) { /* Its children have entries of their own. */
+        char *childless = zarri_json_edit(call, node->root, ZARRI_CONSOLIDATED, ZARRI_EMPTY_CONSOLIDATED);
+        status = childless != NULL ? zarri_copy_enter(copy, path, childless) : ZARR_ERR_MEMORY;
+        zarri_release(call->allocator, childless);
+    }
+    return status;
+}
+
+static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned depth) {
+    zarri_call *call = copy->call;
+    zarri_document node;
+    zarri_child *children = NULL;
+    if (depth > ZARRI_MAX_GROUP_DEPTH)
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "keys nest deeper than %d levels", ZARRI_MAX_GROUP_DEPTH);
+    zarr_status status = zarri_document_find(call, &node, path);
+    const bool belongs = node.text != NULL && node.format == copy->format;
+    if (status == ZARR_OK && belongs) status = zarri_document_check(call, &node);
+    if (status == ZARR_OK && belongs) status = zarri_copy_document(copy, path, &node);
+    const bool descends = belongs && node.kind == ZARR_NODE_GROUP && !copy->in_place;
+    zarri_document_free(call, &node);
+    if (status == ZARR_OK && descends) status = zarri_collect_children(call, path, &children);
+    for (const zarri_child *child = children; status == ZARR_OK && child != NULL; child = child->next)
+        status = zarri_copy_node(copy, zarri_child_path(child), depth + 1);
+    call->key = path;
+    zarri_free_children(call, children);
+    return status;
+}
+
+/* With `changed`, only that node's entries are made anew. */
+static zarr_status zarri_copy_make_entries(zarri_copy *copy, const char *changed) {
+    const char *old = zarri_json_get(copy->old, "metadata");
+    copy->in_place = changed != NULL;
+    if (changed != NULL) {
+        ZARRI_TRY(zarri_buffer_append(copy->call, &copy->entries, old, (size_t)(zarri_json_end(old) - old)));
+        ZARRI_TRY(zarri_buffer_append(copy->call, &copy->entries, "", 1));
+        return zarri_copy_node(copy, changed, 0);
+    }
+    ZARRI_TRY(zarri_buffer_append(copy->call, &copy->entries, "{", 1));
+    ZARRI_TRY(zarri_copy_node(copy, copy->group, 0));
+    return zarri_buffer_append(copy->call, &copy->entries, "\n  }", sizeof "\n  }");
+}
+
+static zarr_status zarri_copy_publish(zarri_copy *copy) {
+    zarri_call *call = copy->call;
+    const bool v2 = ZARRI_IS_V2(copy->format);
+    const char *empty = v2 ? "{\"zarr_consolidated_format\": 1}" : ZARRI_EMPTY_CONSOLIDATED, *root;
+    char *made =
+        zarri_json_edit(call, copy->old != NULL ? copy->old : empty, "metadata", (const char *)copy->entries.data);
+    char *group = made != NULL && !v2 ? zarri_json_edit(call, copy->holder.root, ZARRI_CONSOLIDATED, made) : NULL;
+    const char *text = v2 ? made : group;
+    call->key = copy->holder.key;
+    zarr_status status = text != NULL ? zarri_json_check(call, text, strlen(text), true, &root) : ZARR_ERR_MEMORY;
+    if (status == ZARR_OK) status = zarri_put_text(call, text);
+    zarri_release(call->allocator, group);
+    zarri_release(call->allocator, made);
+    return zarri_barrier(call, status);
+}
+
+/* Gives the format of the group at `path`. */
+static zarr_status zarri_expect_group(zarri_call *call, const char *path, uint32_t *format) {
+    zarri_document group;
+    const zarr_status status = zarri_document_open(call, &group, path, ZARR_NODE_GROUP);
+    *format = group.format;
+    zarri_document_free(call, &group);
+    return status;
+}
+
+/* A `format` of 0 makes the copy; otherwise one that is there in that format is refreshed. */
+static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32_t format, const char *changed) {
+    zarri_copy copy = {call, group, format, ZARR_ZERO_INIT, NULL, ZARR_ZERO_INIT, false};
+    zarri_lock lock = ZARR_ZERO_INIT;
+    bool is_new = false;
+    zarr_status status = format != 0 ? zarri_copy_load(&copy) : ZARR_OK;
+    if (status == ZARR_OK && (format == 0 || copy.old != NULL)) {
+        status = zarri_lock_take(call, &lock, group, ZARR_LOCK_NODE_EXCLUSIVE);
+        if (status == ZARR_OK && format == 0) status = zarri_expect_group(call, group, &copy.format);
+        if (status == ZARR_OK) status = zarri_copy_load(&copy);
+        if (status == ZARR_ERR_METADATA && format == 0 && ZARRI_IS_V2(copy.format))
+            status = zarri_called_back(call, ZARR_OK, "");
+    }
+    if (status == ZARR_OK && (format == 0 || copy.old != NULL)) {
+        status = zarri_copy_make_entries(&copy, changed);
+        if (status == ZARR_OK) status = zarri_copy_publish(&copy);
+        is_new = status == ZARR_OK && copy.old == NULL;
+    }
+    zarri_lock_drop(call, &lock);
+    zarri_buffer_free(call, &copy.entries);
+    zarri_document_free(call, &copy.holder);
+    /* A change during the walk found no copy to refresh. */
+    return is_new ? zarri_consolidate(call, group, copy.format, NULL) : status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,
+                                                     uint32_t format, uint32_t change, const zarr_options *options) {
+    if (status != ZARR_OK || call->store->options.defer_consolidated ||
+        (options != NULL && options->defer_consolidated))
+        return status;
+    const char *changed = change != ZARRI_TREE_CHANGED || call->store->driver.list == NULL ? path : NULL;
+    /* In v2, a group's own attributes are in its copy. */
+    if (change == ZARRI_ATTRIBUTES_CHANGED && ZARRI_IS_V2(format)) status = zarri_consolidate(call, path, format, path);
+    if (*path == '\0' || status != ZARR_OK) return zarri_outcome_unknown(call, status);
+    char *group = zarri_join(call, "", path);
+    if (group == NULL) return zarri_outcome_unknown(call, ZARR_ERR_MEMORY);
+    while (status == ZARR_OK && *group != '\0') {
+        char *slash = strrchr(group, '/');
+        *(slash != NULL ? slash : group) = '\0';
+        status = zarri_consolidate(call, group, format, changed);
+    }
+    zarri_release(call->allocator, group);
+    return zarri_outcome_unknown(call, status);
+}
+
+ZARR_API zarr_status zarr_consolidate(zarr_store *store, const char *path, const zarr_options *options,
+                                      zarr_error *error) {
+    zarri_call call;
+    uint32_t format;
+    char *clean;
+    zarri_call_begin(&call, store, options, error);
+    zarr_status status = zarri_clean_path(&call, path, false, &clean);
+    if (status == ZARR_OK) status = zarri_expect_group(&call, clean, &format);
+    if (status == ZARR_OK) status = zarri_consolidate(&call, clean, 0, NULL);
+    zarri_release(call.allocator, clean);
+    return status;
+}
+
+#endif
