@@ -5797,7 +5797,9 @@ ZARRI_PRIVATE zarr_status zarri_custom_encode(zarri_work *work, const zarri_code
 #ifdef ZARR_USE_ZSTD
 ZARRI_PRIVATE zarr_status zarri_zstd_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 ZARRI_PRIVATE zarr_status zarri_zstd_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+#ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_zstd_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+#endif
 ZARRI_PRIVATE uint64_t zarri_zstd_memory_needed(int level, uint64_t size, bool writing);
 ZARRI_PRIVATE void zarri_zstd_free(zarri_work *work);
 #endif
@@ -5805,7 +5807,9 @@ ZARRI_PRIVATE void zarri_zstd_free(zarri_work *work);
 #ifdef ZARR_USE_ZLIB
 ZARRI_PRIVATE zarr_status zarri_zlib_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 ZARRI_PRIVATE zarr_status zarri_zlib_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+#ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_zlib_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+#endif
 ZARRI_PRIVATE void zarri_zlib_free(zarri_work *work);
 #endif
 
