@@ -1,0 +1,115 @@
+/* A disk that is really full, and a directory that is really read-only. */
+#include "fixture.h"
+#include "model.h"
+
+#include <ftw.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { NOBODY = 65534, OPEN_FOLDERS = 16 };
+
+static const layout *const shape = &layouts[SHARDED];
+
+static void check_refusals(const fixture *stores, const model *stored, zarr_status want, bool deletes_too) {
+    zarr_array *array;
+    model seen;
+    REQUIRE(zarr_array_open(&array, stores->direct, ARRAY_PATH, NULL, &last_error));
+    for (const operation *op = samples; op < samples + SAMPLES; op++) {
+        if (op->verb == OPEN_OR_CREATE) {
+            CHECK_OK(op->name, apply_to_store(stores->direct, array, shape, op, NULL, &last_error));
+        } else if (deletes_too || (op->verb < OPEN_OR_CREATE && op->value != FILL && op->verb != RESIZE)) {
+            CHECK_FAILS(op->name, apply_to_store(stores->direct, array, shape, op, NULL, &last_error), want, "array");
+        }
+        CHECK_OK(op->name, observe(stores->direct, &seen, &last_error));
+        CHECK(op->name, same_state(&seen, stored));
+        CHECK_EQUAL(op->name, count_lock_files(stores), 0);
+    }
+    zarr_array_close(array);
+}
+
+static void limit_file_size(rlim_t bytes) {
+    struct rlimit limit;
+    signal(SIGXFSZ, SIG_IGN);
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0) abort();
+    limit.rlim_cur = bytes < limit.rlim_max ? bytes : limit.rlim_max;
+    if (setrlimit(RLIMIT_FSIZE, &limit) != 0) abort();
+}
+
+/* Where a mount is not allowed, a limit on the size of files stands in for it. */
+static void test_a_full_disk_is_an_error_and_the_old_data_stays(void) {
+    static const char block[4096];
+    fixture stores;
+    char ballast[512];
+    fixture_open(&stores, IN_DIRECTORY, NULL);
+    const bool mounted = unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
+                         mount("tmpfs", stores.path, "tmpfs", 0, "size=256k") == 0;
+    printf("the disk is filled by %s\n", mounted ? "ballast on a small tmpfs" : "RLIMIT_FSIZE");
+    const model stored = prepare_array(stores.direct, shape);
+    snprintf(ballast, sizeof ballast, "%s/ballast", stores.path);
+    FILE *file = fopen(ballast, "wb");
+    if (file == NULL) abort();
+    while (mounted && fwrite(block, sizeof block, 1, file) == 1) continue;
+    fclose(file);
+    if (!mounted) limit_file_size(16);
+    check_refusals(&stores, &stored, ZARR_ERR_NO_SPACE, false);
+    limit_file_size(RLIM_INFINITY);
+    remove(ballast);
+    CHECK("with room again", grows_clean(stores.direct, shape, &stored, MAX_ROWS));
+    if (mounted) umount(stores.path);
+    fixture_close(&stores);
+}
+
+static mode_t folder_mode;
+
+static int set_mode(const char *path, const struct stat *status, int kind) {
+    (void)status;
+    return chmod(path, kind == FTW_D ? folder_mode : 0644);
+}
+
+static void set_folder_modes(const char *root, mode_t mode) {
+    folder_mode = mode;
+    CHECK_EQUAL(root, ftw(root, set_mode, OPEN_FOLDERS), 0);
+}
+
+/* Root may write anywhere, so it becomes nobody for a while. */
+static void set_privileged(bool privileged) {
+    if (getuid() == 0 && seteuid(privileged ? 0 : NOBODY) != 0) abort();
+}
+
+static void test_a_read_only_directory_can_be_read_but_not_changed(void) {
+    fixture stores;
+    fixture_open(&stores, IN_DIRECTORY, NULL);
+    const model stored = prepare_array(stores.direct, shape);
+    set_folder_modes(stores.path, 0555);
+    set_privileged(false);
+    check_refusals(&stores, &stored, ZARR_ERR_PERMISSION, true);
+    set_privileged(true);
+    set_folder_modes(stores.path, 0755);
+    fixture_close(&stores);
+}
+
+static void test_an_unreadable_chunk_is_not_taken_for_a_missing_one(void) {
+    fixture stores;
+    model seen;
+    char path[512];
+    fixture_open(&stores, IN_DIRECTORY, NULL);
+    prepare_array(stores.direct, shape);
+    set_folder_modes(stores.path, 0755);
+    snprintf(path, sizeof path, "%s/" ARRAY_PATH "/c/0/0", stores.path);
+    CHECK_EQUAL(path, chmod(path, 0), 0);
+    set_privileged(false);
+    CHECK_FAILS("read", observe(stores.direct, &seen, &last_error), ZARR_ERR_PERMISSION, "c/0/0");
+    set_privileged(true);
+    fixture_close(&stores);
+}
+
+int main(void) {
+    RUN(test_a_full_disk_is_an_error_and_the_old_data_stays);
+    RUN(test_a_read_only_directory_can_be_read_but_not_changed);
+    RUN(test_an_unreadable_chunk_is_not_taken_for_a_missing_one);
+    return finish_tests();
+}

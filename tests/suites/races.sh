@@ -1,0 +1,8 @@
+#!/bin/bash
+# Interleaved operations, locks, the streaming appender and memory images, under ASan.
+. tests/safety/scratch.sh
+need_codecs "$CC"
+for program in "$BUILD"/safety/address/{interleavings,locks,streaming,images}; do
+    build "$program"
+    "$program"
+done
