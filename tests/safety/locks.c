@@ -1,9 +1,9 @@
 /* What the built-in locks promise: time-outs, fairness, and one lock however an array is reached. */
 #include "fixture.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -131,11 +131,19 @@ static void test_an_array_has_one_lock_however_it_is_reached(void) {
     fixture_close(&stores);
 }
 
-static zarr_status fork_an_idler(void *context, store_call call, const char *key) {
-    pid_t *idler = context;
+typedef struct bystanders {
+    char lock_path[512];
+    int waiter; /* The lock's file, as someone who waits for it has it open. */
+    pid_t child;
+} bystanders;
+
+static zarr_status fork_an_idle_child(void *context, store_call call, const char *key) {
+    bystanders *self = context;
     (void)key;
-    if (call == CALL_COMMIT && *idler == 0 && (*idler = fork()) == 0)
-        for (;;) pause();
+    if (call != CALL_COMMIT || self->child != 0) return ZARR_OK;
+    self->waiter = open(self->lock_path, O_RDWR);
+    self->child = fork();
+    while (self->child == 0) pause();
     return ZARR_OK;
 }
 
@@ -143,14 +151,18 @@ static zarr_status fork_an_idler(void *context, store_call call, const char *key
 static void test_a_child_forked_during_a_change_keeps_no_lock(void) {
     fixture stores;
     zarr_array *array;
-    pid_t idler = 0;
+    bystanders others = {.waiter = -1};
+    struct flock whole_file = {.l_type = F_WRLCK};
     fixture_open(&stores, IN_DIRECTORY, NULL);
     REQUIRE(zarr_array_create(&array, stores.spied, "log", &log_desc, &last_error));
-    stores.spy = (spy){.inner = stores.spy.inner, .context = &idler, .before = fork_an_idler};
+    snprintf(others.lock_path, sizeof others.lock_path, "%s/log/.node.__lock", stores.path);
+    stores.spy.context = &others;
+    stores.spy.before = fork_an_idle_child;
     CHECK_OK("first append", append_one(array));
-    CHECK("forked", idler > 0);
+    CHECK("the waiter gets the lock", others.child > 0 && fcntl(others.waiter, F_OFD_SETLK, &whole_file) == 0);
+    close(others.waiter);
     CHECK_OK("second append", append_one(array));
-    if (idler > 0 && kill(idler, SIGKILL) == 0) waitpid(idler, NULL, 0);
+    if (others.child > 0 && kill(others.child, SIGKILL) == 0) waitpid(others.child, NULL, 0);
     zarr_array_close(array);
     fixture_close(&stores);
 }
@@ -203,25 +215,8 @@ static void test_a_node_cannot_take_the_name_of_a_lock_file(void) {
     fixture_close(&stores);
 }
 
-/* tensorstore knows a version by inode and time. Inodes recur, and the kernel's own clock ticks only every few ms. */
-static void test_each_version_of_a_file_has_a_time_of_its_own(void) {
-    fixture stores;
-    struct stat previous = {0}, latest;
-    char path[512];
-    fixture_open(&stores, IN_DIRECTORY, NULL);
-    snprintf(path, sizeof path, "%s/key", stores.path);
-    for (int version = 0; version < 200; version++) {
-        put_raw(stores.direct, "key", "x", 1);
-        if (stat(path, &latest) != 0) abort();
-        CHECK(path, latest.st_mtim.tv_nsec != previous.st_mtim.tv_nsec || latest.st_mtime != previous.st_mtime);
-        previous = latest;
-    }
-    fixture_close(&stores);
-}
-
 int main(void) {
     RUN(test_a_node_cannot_take_the_name_of_a_lock_file);
-    RUN(test_each_version_of_a_file_has_a_time_of_its_own);
     RUN(test_changes_time_out_and_reads_never_wait);
     RUN(test_shared_holders_cannot_starve_an_exclusive_one);
     RUN(test_an_array_has_one_lock_however_it_is_reached);

@@ -115,6 +115,15 @@ def test_new_ancestors_are_synced(tmp_path):
     assert violations(calls) == []
 
 
+def test_each_version_gets_a_time_of_its_own(tmp_path):
+    """tensorstore knows a version by inode and time. Inodes recur, and older kernels tick only every few ms."""
+    prepare(tmp_path / "a")
+    _, calls = trace(tmp_path, tmp_path / "a", ["write"])
+    stamped = [paths[0] for name, paths in calls if name == "utimens"]
+    assert stamped == [paths[0] for name, paths in calls if name == "rename"]
+    assert len(stamped) == 6
+
+
 def test_an_append_within_a_chunk_takes_four_syncs(tmp_path):
     zarr.create_array(tmp_path / "a", shape=(5, 4), chunks=(100, 4), dtype="i4")[:] = OLD
     _, calls = trace(tmp_path, tmp_path / "a", ["append"])
