@@ -53,7 +53,8 @@ static zarr_status journal_open_value(void *context, const char *key, const zarr
     change *found = find(self, key);
     pthread_mutex_unlock(&self->mutex);
     if (found == NULL || found->removes) return ZARR_ERR_NOT_FOUND;
-    *value = (zarr_value){found, found->size, NULL, &found->version, sizeof found->version};
+    *value = (zarr_value){
+        .handle = found, .size = found->size, .version = &found->version, .version_size = sizeof found->version};
     return ZARR_OK;
 }
 
