@@ -1,0 +1,48 @@
+# make bench [ONLY=read,boxes] [LAYOUTS=blosc,raw] [THREADS=2] [RACE_SECONDS=1] [TMPFS=dir] [DISK=dir]
+# make bench-docs writes the last run's table and chart into docs/.
+.PHONY: bench bench-docs
+
+BENCH := $(BUILD)/bench
+BENCH_SOURCES := tests/bench/ours.c tests/bench/kernels.c
+BENCH_INPUTS := $(BENCH_SOURCES) tests/bench/bench.h zarr.h
+BENCH_FLAGS = -std=c99 $(WARNINGS) $(CFLAGS) $(CPPFLAGS) -I. -D_GNU_SOURCE -pthread
+# The library is built twice: in liblz4/ with that library, and in builtin/ with its own LZ4 coder.
+BENCH_CODECS = -DZARR_USE_ZSTD $(if $(filter liblz4,$*),-DZARR_USE_LZ4)
+BENCH_ARM_CC := aarch64-linux-gnu-gcc
+
+bench_runs = $(if $(ONLY),$(findstring $1,$(ONLY)),yes)
+BENCH_PROGRAMS := $(BENCH)/liblz4/bench.so $(BENCH)/builtin/bench.so $(BENCH)/plain.so
+ifneq ($(wildcard /usr/lib/aarch64-linux-gnu/libblosc.a),)
+BENCH_PROGRAMS += $(if $(call bench_runs,arm),$(BENCH)/liblz4/arm_work $(BENCH)/builtin/arm_work $(BENCH)/count_plugin.so)
+BENCH_PROGRAMS += $(if $(call bench_runs,mca),$(BENCH)/neon_loops.s)
+endif
+
+bench: $(BENCH_PROGRAMS)
+	@$(PYTHON) tests/bench/run.py $(if $(ONLY),--only $(ONLY)) $(if $(LAYOUTS),--layouts $(LAYOUTS)) \
+	    $(if $(THREADS),--threads $(THREADS)) $(if $(RACE_SECONDS),--seconds $(RACE_SECONDS)) \
+	    $(if $(TMPFS),--tmpfs $(TMPFS)) $(if $(DISK),--disk $(DISK))
+
+bench-docs:
+	$(PYTHON) tests/bench/report.py $(BENCH)/results.json docs/speed.md docs/speed.svg
+
+$(BENCH)/%/bench.so: $(BENCH_INPUTS)
+	@mkdir -p $(@D)
+	@$(CC) $(BENCH_FLAGS) $(BENCH_CODECS) -shared -fPIC $(BENCH_SOURCES) -o $@ \
+	    -Wl,-Bsymbolic,--exclude-libs,ALL -l:libblosc.a -lzstd -llz4
+
+$(BENCH)/plain.so: tests/bench/plain.c tests/bench/bench.h zarr.h
+	@mkdir -p $(@D)
+	@$(CC) $(BENCH_FLAGS) -shared -fPIC $< -o $@ -lblosc -lzstd -llz4
+
+$(BENCH)/%/arm_work: tests/bench/arm_work.c $(BENCH_INPUTS)
+	@mkdir -p $(@D)
+	@$(BENCH_ARM_CC) $(BENCH_FLAGS) $(BENCH_CODECS) $< $(BENCH_SOURCES) -o $@ \
+	    -l:libblosc.a -lzstd -llz4 -lz -l:libsnappy.so.1
+
+$(BENCH)/count_plugin.so: tests/bench/count_plugin.c
+	@mkdir -p $(@D)
+	@$(CC) $(BENCH_FLAGS) -shared -fPIC $< -o $@
+
+$(BENCH)/neon_loops.s: tests/bench/neon_loops.c zarr.h
+	@mkdir -p $(@D)
+	@$(BENCH_ARM_CC) $(BENCH_FLAGS) -g0 -DZARR_STATIC -S $< -o $@
