@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import peers
 import zarr
 from zarr.codecs import BloscCodec, ZstdCodec
 
@@ -68,7 +69,8 @@ class Layout:
         """The field as zarr-python writes it, so that no reader meets blocks that were cut to suit it."""
         path = folder / self.name
         if not path.exists():
-            self.create(path)[:] = self.values
+            self.create(path)
+            peers.zarr_python_openers(path, threads=1)[0]()[:] = self.values
         return path
 
 
@@ -76,7 +78,6 @@ def chunk_bytes_stored(path: Path) -> int:
     return sum(file.stat().st_size for file in (path / "c").rglob("*") if file.is_file())
 
 
-FLOATS = {"dtype": "float32", "shape": (128, 512, 512)}
 LAYOUTS = {
     layout.name: layout
     for layout in (
@@ -84,10 +85,9 @@ LAYOUTS = {
         Layout("blosc-bits", "bitshuffle"),
         Layout("blosc-shards", "shuffle", (32, 32, 32), (128, 256, 256)),
         Layout("blosc-small", "shuffle", (16, 16, 32)),
-        Layout("blosc-float", "shuffle", **FLOATS),
+        Layout("blosc-float", "shuffle", dtype="float32", shape=(128, 512, 512)),
         Layout("raw", "raw"),
         Layout("zstd", "zstd"),
         Layout("zstd-shards", "zstd", (64, 64, 64), (256, 256, 256)),
-        Layout("zstd-float", "zstd", **FLOATS),
     )
 }

@@ -13,6 +13,7 @@ from layouts import Layout
 
 CORES = sorted(os.sched_getaffinity(0))
 FEWEST_ROUNDS, MOST_ROUNDS = 3, 15
+NEAR_THE_BEST = 1.2
 
 
 @dataclass(frozen=True)
@@ -101,26 +102,25 @@ def time_once(entry: Entry, verify: bool) -> float:
     return seconds
 
 
-def fastest_settings(entries: Iterable[Entry]) -> list[Entry]:
-    """The warm-up, which checks all values. Of entries that share a name, those near the best stay in the race."""
-    timed = [(time_once(entry, verify=True), entry) for entry in entries]
-    best = {entry.name: seconds for seconds, entry in sorted(timed, key=lambda pair: -pair[0])}
-    return [entry for seconds, entry in timed if seconds <= 1.5 * best[entry.name]]
+def first_round(entries: Iterable[Entry]) -> list[tuple[Entry, float]]:
+    """Checks all values. Of entries that share a name, only those near the best stay in the race."""
+    timed = [(entry, time_once(entry, verify=True)) for entry in entries]
+    best = {entry.name: seconds for entry, seconds in sorted(timed, key=lambda pair: -pair[1])}
+    return [(entry, seconds) for entry, seconds in timed if seconds <= NEAR_THE_BEST * best[entry.name]]
 
 
 def race(plan: Plan, amount: float, entries: Iterable[Entry]) -> dict[str, Figure]:
     """Runs the entries in turns. Gives each name's median of `amount` per second, at its best setting."""
-    racing = fastest_settings(entries)
-    rates: list[list[float]] = [[] for _ in racing]
+    entered = [(entry, [amount / seconds]) for entry, seconds in first_round(entries)]
     end = time.perf_counter() + plan.seconds
-    for round_number in range(MOST_ROUNDS):
-        if round_number >= FEWEST_ROUNDS and time.perf_counter() > end:
+    for done in range(1, MOST_ROUNDS):
+        if done >= FEWEST_ROUNDS and time.perf_counter() > end:
             break
-        for turn in range(len(racing)):
-            index = (round_number + turn) % len(racing)
-            rates[index].append(amount / time_once(racing[index], verify=False))
+        first = done % len(entered)
+        for entry, samples in entered[first:] + entered[:first]:
+            samples.append(amount / time_once(entry, verify=False))
     figures: dict[str, Figure] = {}
-    for entry, samples in zip(racing, rates, strict=True):
+    for entry, samples in entered:
         low, median, high = statistics.quantiles(samples, method="inclusive")
         if entry.name not in figures or median > figures[entry.name].value:
             figures[entry.name] = Figure(median, (high - low) / 2 / median)
