@@ -3,40 +3,66 @@
 #ifndef ZARR_USE_LZ4
 
 enum { ZARRI_LZ4_MIN_MATCH = 4, ZARRI_LZ4_LONG = 15 };
+/* What a sequence with short literals and one extra byte of match length can touch, of the input and the output. */
+enum { ZARRI_LZ4_IN_MARGIN = 1 + 16 + 3, ZARRI_LZ4_OUT_MARGIN = 16 + 19 + 255 + ZARRI_MATCH_SPILL };
+
+/* Decodes the sequences that start below `stop`, unless one is damaged, too long or near the input's end: such a one
+ * is left whole for the careful loop. It copies too much and picks by arithmetic, because wrong guesses at branches
+ * cost more than all the rest. It never uses up the input. The output needs its margin beyond `stop`. */
+ZARRI_INLINE void zarri_lz4_hurry(const uint8_t **next_in, const uint8_t *in_end, const uint8_t *start,
+                                  uint8_t **next_out, const uint8_t *stop) {
+    const uint8_t *sequence = *next_in;
+    uint8_t *out = *next_out;
+    while (out < stop && in_end - sequence >= ZARRI_LZ4_IN_MARGIN) {
+        const uint8_t *in = sequence + 1;
+        const size_t token = *sequence;
+        size_t literals = token >> 4;
+        if (literals < ZARRI_LZ4_LONG) {
+            memcpy(out, in, 16);
+        } else {
+            literals += *in++;
+            if (literals == ZARRI_LZ4_LONG + 255 || literals + 32 > (size_t)(in_end - in) ||
+                literals > (size_t)(stop - out))
+                break;
+            for (size_t done = 0; done < literals; done += 32) memcpy(out + done, in + done, 32);
+        }
+        in += literals;
+        const size_t distance = (size_t)in[0] | (size_t)in[1] << 8;
+        const size_t extended = ((token & 15) + 1) >> 4, more = in[2] & (0 - extended);
+        const size_t length = (token & 15) + ZARRI_LZ4_MIN_MATCH + more;
+        if (more == 255 || distance - 1 >= (size_t)(out - start) + literals) break;
+        zarri_spill_match(out + literals, distance, length);
+        out += literals + length;
+        sequence = in + 2 + extended;
+    }
+    *next_in = sequence;
+    *next_out = out;
+}
 
 ZARRI_PRIVATE size_t zarri_lz4_decompress(const zarri_transfer *transfer) {
     const uint8_t *in = transfer->in.data, *const in_end = in + transfer->in.size;
     uint8_t *const start = transfer->out, *out = start, *const out_end = start + transfer->capacity;
     const uint8_t *const enough = start + ZARRI_MIN(transfer->wanted, transfer->capacity);
     while (in < in_end) {
+        if (ZARRI_FOR_SPEED && enough - out > ZARRI_LZ4_OUT_MARGIN)
+            zarri_lz4_hurry(&in, in_end, start, &out, enough - ZARRI_LZ4_OUT_MARGIN);
         const size_t token = *in++;
-        size_t length = token >> 4;
-        if (ZARRI_FOR_SPEED && length < ZARRI_LZ4_LONG && in_end - in >= 18 && enough - out >= 64) {
-            memcpy(out, in, 16); /* Too much is quicker than just enough, and what follows overwrites it. */
-        } else {
-            const size_t room = (size_t)(out_end - out);
-            if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
-            if (length > room || length > (size_t)(in_end - in)) break;
-            memcpy(out, in, length);
-            if (in + length == in_end || (enough < out_end && out + length >= enough))
-                return (size_t)(out - start) + length;
-            if (in_end - (in + length) < 2) break;
-        }
+        size_t length = token >> 4, room = (size_t)(out_end - out);
+        if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
+        if (length > room || length > (size_t)(in_end - in)) break;
+        memcpy(out, in, length);
         in += length;
         out += length;
-        const size_t distance = (size_t)in[0] | (size_t)in[1] << 8, room = (size_t)(out_end - out);
+        if (in == in_end || (enough < out_end && out >= enough)) return (size_t)(out - start);
+        if (in_end - in < 2) break;
+        const size_t distance = (size_t)in[0] | (size_t)in[1] << 8;
         in += 2;
-        if (distance - 1 >= (size_t)(out - start)) break;
+        room -= length;
         length = token & 15;
-        if (ZARRI_FOR_SPEED && length < ZARRI_LZ4_LONG && distance >= 8 && room >= 18) {
-            memcpy(out, out - distance, 8);
-            memcpy(out + 8, out + 8 - distance, 8);
-            memcpy(out + 16, out + 16 - distance, 2);
-        } else {
-            if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
-            if (length + ZARRI_LZ4_MIN_MATCH > room) break;
-            zarri_copy_match(out, distance, length + ZARRI_LZ4_MIN_MATCH, room);
-        }
+        if (distance - 1 >= (size_t)(out - start)) break;
+        if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
+        if (length + ZARRI_LZ4_MIN_MATCH > room) break;
+        zarri_copy_match(out, distance, length + ZARRI_LZ4_MIN_MATCH, room);
         out += length + ZARRI_LZ4_MIN_MATCH;
     }
     return SIZE_MAX;
@@ -67,11 +93,20 @@ static uint8_t *zarri_lz4_put_length(uint8_t *out, size_t length) {
 /* `match` counts beyond the shortest match; the last sequence has a distance of 0. Returns NULL if it does not fit. */
 ZARRI_INLINE uint8_t *zarri_lz4_put_sequence(uint8_t *out, const uint8_t *end, zarri_bytes literals, size_t distance,
                                              size_t match) {
+    if (ZARRI_FOR_SPEED && distance != 0 && literals.size <= 8 && match < ZARRI_LZ4_LONG + 255 && end - out >= 12) {
+        /* The usual sequence, with no branch: a length byte that is not needed is overwritten by the next token. */
+        *out++ = (uint8_t)(literals.size << 4 | ZARRI_MIN(match, 15));
+        memcpy(out, literals.data, 8);
+        out += literals.size;
+        out[0] = (uint8_t)distance;
+        out[1] = (uint8_t)(distance >> 8);
+        out[2] = (uint8_t)(match - ZARRI_LZ4_LONG);
+        return out + 2 + (match >= ZARRI_LZ4_LONG);
+    }
     if ((size_t)(end - out) < literals.size + (literals.size + match) / 255 + 5) return NULL;
     *out++ = (uint8_t)(ZARRI_MIN(literals.size, 15) << 4 | ZARRI_MIN(match, 15));
     out = zarri_lz4_put_length(out, literals.size);
-    if (ZARRI_FOR_SPEED && distance != 0 && literals.size <= 8 && end - out >= 8) memcpy(out, literals.data, 8);
-    else memcpy(out, literals.data, literals.size);
+    memcpy(out, literals.data, literals.size);
     out += literals.size;
     if (distance == 0) return out;
     *out++ = (uint8_t)distance;
@@ -79,7 +114,26 @@ ZARRI_INLINE uint8_t *zarri_lz4_put_sequence(uint8_t *out, const uint8_t *end, z
     return zarri_lz4_put_length(out, match);
 }
 
+#ifdef ZARRI_X86
+#include <emmintrin.h>
+
+/* A bit for each of 16 bytes: whether it equals the one `distance` before it. */
+ZARRI_INLINE uint32_t zarri_lz4_same_bytes(const uint8_t *in, size_t distance) {
+    __m128i here, before;
+    memcpy(&here, in, sizeof here);
+    memcpy(&before, in - distance, sizeof before);
+    return (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(here, before));
+}
+#endif
+
 ZARRI_INLINE size_t zarri_lz4_match_end(const uint8_t *in, size_t at, size_t distance, size_t limit) {
+#ifdef ZARRI_X86
+    for (; ZARRI_FOR_SPEED && limit - at >= 32; at += 32) {
+        const uint32_t same = zarri_lz4_same_bytes(in + at, distance) | zarri_lz4_same_bytes(in + at + 16, distance)
+                                                                            << 16;
+        if (same != UINT32_MAX) return at + (size_t)__builtin_ctz(~same);
+    }
+#endif
     for (uint64_t here, before; ZARRI_FOR_SPEED && limit - at >= 8; at += 8) {
         memcpy(&here, in + at, 8);
         memcpy(&before, in + at - distance, 8);
