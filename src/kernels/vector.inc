@@ -43,6 +43,30 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(split)(const uint8_t *elements, ZA
     }
 }
 
+/* Moves as many elements as a register has bytes. */
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_step)(uint8_t *elements, uint8_t *const *planes, size_t at,
+                                                         size_t width, bool to_planes) {
+    ZARRI_V(vector) v[16];
+    if (to_planes) {
+        ZARRI_V(split)(elements, v, width);
+        ZARRI_UNROLL
+        for (size_t b = 0; b < width; b++) ZARRI_V(store)(planes[b] + at, v[b]);
+    } else {
+        ZARRI_UNROLL
+        for (size_t b = 0; b < width; b++) v[b] = ZARRI_V(load)(planes[b] + at);
+        ZARRI_V(join)(elements, v, width);
+    }
+}
+
+/* Short rows that lie apart defeat the CPU's own prefetching. The address may be beyond the buffer, which is harmless.
+ */
+ZARRI_ALWAYS_INLINE void ZARRI_V(prefetch_later_row)(const uint8_t *user, const zarri_rows *rows) {
+    const size_t line = 64, rows_ahead = 8;
+    if (!ZARRI_FOR_SPEED || rows->size < 2 * line || rows->size > 16 * line) return;
+    const uintptr_t row = (uintptr_t)user + rows_ahead * rows->user_pitch;
+    for (uintptr_t at = row / line * line; at < row + rows->size; at += line) __builtin_prefetch((const void *)at);
+}
+
 ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given, uint8_t *const *planes, size_t width,
                                                          bool to_planes) {
     const zarri_rows rows = *given; /* Byte stores could alias the originals, which would be loaded again each time. */
@@ -53,19 +77,15 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given
     for (size_t row = 0; row < rows.count; row++) {
         uint8_t *user = rows.user + row * rows.user_pitch;
         const size_t first = (rows.offset + row * rows.pitch) / width;
-        for (size_t i = 0;; i = ZARRI_MIN(i + lanes, last)) { /* The last step overlaps the one before. */
-            ZARRI_V(vector) v[16];
-            if (to_planes) {
-                ZARRI_V(split)(user + i * width, v, width);
-                ZARRI_UNROLL
-                for (size_t b = 0; b < width; b++) ZARRI_V(store)(plane[b] + first + i, v[b]);
-            } else {
-                ZARRI_UNROLL
-                for (size_t b = 0; b < width; b++) v[b] = ZARRI_V(load)(plane[b] + first + i);
-                ZARRI_V(join)(user + i * width, v, width);
-            }
-            if (i == last) break;
-        }
+        size_t i = 0;
+        ZARRI_V(prefetch_later_row)(user, &rows);
+        for (; ZARRI_FOR_SPEED && i < last; i += lanes)
+            ZARRI_V(move_step)(user + i * width, plane, first + i, width, to_planes);
+        do { /* The last step overlaps the one before. */
+            i = ZARRI_MIN(i, last);
+            ZARRI_V(move_step)(user + i * width, plane, first + i, width, to_planes);
+            i += lanes;
+        } while (i < last + lanes);
     }
 }
 
