@@ -28,6 +28,7 @@ def filling(name: str, prepare: Preparation, out: np.ndarray, expected: np.ndarr
 
 
 def touched_like(values: np.ndarray) -> np.ndarray:
+    """A buffer whose pages exist already, so that the first contestant does not pay for them."""
     return np.ones_like(values)
 
 

@@ -17,7 +17,7 @@ from native import OURS, OURS_BUILTIN, address, sizes
 
 BLOSC2 = Path(os.environ.get("DEPS", "")) / "blosc2/lib/libblosc2.so"
 BLOCK_BYTES, REPEATS = 1 << 17, 500
-STREAM_BYTES = 1 << 16
+STREAM_BYTES, STREAM_REPEATS = 1 << 16, 20
 
 
 def shuffled(block: np.ndarray, width: int, bits: bool) -> np.ndarray:
@@ -99,16 +99,16 @@ def race_lz4(plan: Plan, layout: Layout) -> Row:
     offsets = np.cumsum([0, *map(len, streams)], dtype=np.uint64)
 
     def decode(build: str, pitch: int) -> np.ndarray:
-        native.library(build).bench_lz4_decode(
-            address(packed), address(offsets), *sizes(len(streams)), address(out), *sizes(STREAM_BYTES, pitch)
-        )
+        arguments = address(packed), address(offsets), *sizes(len(streams)), address(out), *sizes(STREAM_BYTES, pitch)
+        for _ in range(STREAM_REPEATS):
+            native.library(build).bench_lz4_decode(*arguments)
         return out
 
     def entry(name: str, build: str) -> Entry:
         check = filling(name, lambda: partial(decode, build, 0), out, expected)
         return Entry(name, check.prepare, lambda _: check.verify(decode(build, STREAM_BYTES)))
 
-    figures = race(plan, out.size / 1e6, [entry(OURS_BUILTIN, OURS_BUILTIN), entry("liblz4", OURS)])
+    figures = race(plan, STREAM_REPEATS * out.size / 1e6, [entry(OURS_BUILTIN, OURS_BUILTIN), entry("liblz4", OURS)])
     ratio = Ratio("liblz4", over(figures, OURS_BUILTIN, "liblz4"), 0.8)
     return Row("LZ4 decoder", layout.name, 1, "MB/s", figures, [ratio])
 
