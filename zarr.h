@@ -2132,6 +2132,30 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(split)(const uint8_t *elements, ZA
     }
 }
 
+/* Moves as many elements as a register has bytes. */
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_step)(uint8_t *elements, uint8_t *const *planes, size_t at,
+                                                         size_t width, bool to_planes) {
+    ZARRI_V(vector) v[16];
+    if (to_planes) {
+        ZARRI_V(split)(elements, v, width);
+        ZARRI_UNROLL
+        for (size_t b = 0; b < width; b++) ZARRI_V(store)(planes[b] + at, v[b]);
+    } else {
+        ZARRI_UNROLL
+        for (size_t b = 0; b < width; b++) v[b] = ZARRI_V(load)(planes[b] + at);
+        ZARRI_V(join)(elements, v, width);
+    }
+}
+
+/* Short rows that lie apart defeat the CPU's own prefetching. The address may be beyond the buffer, which is harmless.
+ */
+ZARRI_ALWAYS_INLINE void ZARRI_V(prefetch_later_row)(const uint8_t *user, const zarri_rows *rows) {
+    const size_t line = 64, rows_ahead = 8;
+    if (!ZARRI_FOR_SPEED || rows->size < 2 * line || rows->size > 16 * line) return;
+    const uintptr_t row = (uintptr_t)user + rows_ahead * rows->user_pitch;
+    for (uintptr_t at = row / line * line; at < row + rows->size; at += line) __builtin_prefetch((const void *)at);
+}
+
 ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given, uint8_t *const *planes, size_t width,
                                                          bool to_planes) {
     const zarri_rows rows = *given; /* Byte stores could alias the originals, which would be loaded again each time. */
@@ -2142,19 +2166,15 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given
     for (size_t row = 0; row < rows.count; row++) {
         uint8_t *user = rows.user + row * rows.user_pitch;
         const size_t first = (rows.offset + row * rows.pitch) / width;
-        for (size_t i = 0;; i = ZARRI_MIN(i + lanes, last)) { /* The last step overlaps the one before. */
-            ZARRI_V(vector) v[16];
-            if (to_planes) {
-                ZARRI_V(split)(user + i * width, v, width);
-                ZARRI_UNROLL
-                for (size_t b = 0; b < width; b++) ZARRI_V(store)(plane[b] + first + i, v[b]);
-            } else {
-                ZARRI_UNROLL
-                for (size_t b = 0; b < width; b++) v[b] = ZARRI_V(load)(plane[b] + first + i);
-                ZARRI_V(join)(user + i * width, v, width);
-            }
-            if (i == last) break;
-        }
+        size_t i = 0;
+        ZARRI_V(prefetch_later_row)(user, &rows);
+        for (; ZARRI_FOR_SPEED && i < last; i += lanes)
+            ZARRI_V(move_step)(user + i * width, plane, first + i, width, to_planes);
+        do { /* The last step overlaps the one before. */
+            i = ZARRI_MIN(i, last);
+            ZARRI_V(move_step)(user + i * width, plane, first + i, width, to_planes);
+            i += lanes;
+        } while (i < last + lanes);
     }
 }
 
@@ -2631,6 +2651,30 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(split)(const uint8_t *elements, ZA
     }
 }
 
+/* Moves as many elements as a register has bytes. */
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_step)(uint8_t *elements, uint8_t *const *planes, size_t at,
+                                                         size_t width, bool to_planes) {
+    ZARRI_V(vector) v[16];
+    if (to_planes) {
+        ZARRI_V(split)(elements, v, width);
+        ZARRI_UNROLL
+        for (size_t b = 0; b < width; b++) ZARRI_V(store)(planes[b] + at, v[b]);
+    } else {
+        ZARRI_UNROLL
+        for (size_t b = 0; b < width; b++) v[b] = ZARRI_V(load)(planes[b] + at);
+        ZARRI_V(join)(elements, v, width);
+    }
+}
+
+/* Short rows that lie apart defeat the CPU's own prefetching. The address may be beyond the buffer, which is harmless.
+ */
+ZARRI_ALWAYS_INLINE void ZARRI_V(prefetch_later_row)(const uint8_t *user, const zarri_rows *rows) {
+    const size_t line = 64, rows_ahead = 8;
+    if (!ZARRI_FOR_SPEED || rows->size < 2 * line || rows->size > 16 * line) return;
+    const uintptr_t row = (uintptr_t)user + rows_ahead * rows->user_pitch;
+    for (uintptr_t at = row / line * line; at < row + rows->size; at += line) __builtin_prefetch((const void *)at);
+}
+
 ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given, uint8_t *const *planes, size_t width,
                                                          bool to_planes) {
     const zarri_rows rows = *given; /* Byte stores could alias the originals, which would be loaded again each time. */
@@ -2641,19 +2685,15 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given
     for (size_t row = 0; row < rows.count; row++) {
         uint8_t *user = rows.user + row * rows.user_pitch;
         const size_t first = (rows.offset + row * rows.pitch) / width;
-        for (size_t i = 0;; i = ZARRI_MIN(i + lanes, last)) { /* The last step overlaps the one before. */
-            ZARRI_V(vector) v[16];
-            if (to_planes) {
-                ZARRI_V(split)(user + i * width, v, width);
-                ZARRI_UNROLL
-                for (size_t b = 0; b < width; b++) ZARRI_V(store)(plane[b] + first + i, v[b]);
-            } else {
-                ZARRI_UNROLL
-                for (size_t b = 0; b < width; b++) v[b] = ZARRI_V(load)(plane[b] + first + i);
-                ZARRI_V(join)(user + i * width, v, width);
-            }
-            if (i == last) break;
-        }
+        size_t i = 0;
+        ZARRI_V(prefetch_later_row)(user, &rows);
+        for (; ZARRI_FOR_SPEED && i < last; i += lanes)
+            ZARRI_V(move_step)(user + i * width, plane, first + i, width, to_planes);
+        do { /* The last step overlaps the one before. */
+            i = ZARRI_MIN(i, last);
+            ZARRI_V(move_step)(user + i * width, plane, first + i, width, to_planes);
+            i += lanes;
+        } while (i < last + lanes);
     }
 }
 
@@ -2822,6 +2862,30 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(split)(const uint8_t *elements, ZA
     }
 }
 
+/* Moves as many elements as a register has bytes. */
+ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_step)(uint8_t *elements, uint8_t *const *planes, size_t at,
+                                                         size_t width, bool to_planes) {
+    ZARRI_V(vector) v[16];
+    if (to_planes) {
+        ZARRI_V(split)(elements, v, width);
+        ZARRI_UNROLL
+        for (size_t b = 0; b < width; b++) ZARRI_V(store)(planes[b] + at, v[b]);
+    } else {
+        ZARRI_UNROLL
+        for (size_t b = 0; b < width; b++) v[b] = ZARRI_V(load)(planes[b] + at);
+        ZARRI_V(join)(elements, v, width);
+    }
+}
+
+/* Short rows that lie apart defeat the CPU's own prefetching. The address may be beyond the buffer, which is harmless.
+ */
+ZARRI_ALWAYS_INLINE void ZARRI_V(prefetch_later_row)(const uint8_t *user, const zarri_rows *rows) {
+    const size_t line = 64, rows_ahead = 8;
+    if (!ZARRI_FOR_SPEED || rows->size < 2 * line || rows->size > 16 * line) return;
+    const uintptr_t row = (uintptr_t)user + rows_ahead * rows->user_pitch;
+    for (uintptr_t at = row / line * line; at < row + rows->size; at += line) __builtin_prefetch((const void *)at);
+}
+
 ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given, uint8_t *const *planes, size_t width,
                                                          bool to_planes) {
     const zarri_rows rows = *given; /* Byte stores could alias the originals, which would be loaded again each time. */
@@ -2832,19 +2896,15 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given
     for (size_t row = 0; row < rows.count; row++) {
         uint8_t *user = rows.user + row * rows.user_pitch;
         const size_t first = (rows.offset + row * rows.pitch) / width;
-        for (size_t i = 0;; i = ZARRI_MIN(i + lanes, last)) { /* The last step overlaps the one before. */
-            ZARRI_V(vector) v[16];
-            if (to_planes) {
-                ZARRI_V(split)(user + i * width, v, width);
-                ZARRI_UNROLL
-                for (size_t b = 0; b < width; b++) ZARRI_V(store)(plane[b] + first + i, v[b]);
-            } else {
-                ZARRI_UNROLL
-                for (size_t b = 0; b < width; b++) v[b] = ZARRI_V(load)(plane[b] + first + i);
-                ZARRI_V(join)(user + i * width, v, width);
-            }
-            if (i == last) break;
-        }
+        size_t i = 0;
+        ZARRI_V(prefetch_later_row)(user, &rows);
+        for (; ZARRI_FOR_SPEED && i < last; i += lanes)
+            ZARRI_V(move_step)(user + i * width, plane, first + i, width, to_planes);
+        do { /* The last step overlaps the one before. */
+            i = ZARRI_MIN(i, last);
+            ZARRI_V(move_step)(user + i * width, plane, first + i, width, to_planes);
+            i += lanes;
+        } while (i < last + lanes);
     }
 }
 
@@ -6271,26 +6331,62 @@ ZARRI_PRIVATE zarr_status zarri_blosc_encode(zarri_work *work, const zarri_codec
 #ifndef ZARRI_LZ77_H
 #define ZARRI_LZ77_H
 
+enum { ZARRI_MATCH_SPILL = 64 };
+
+/* Repeats the last `period` bytes, at most 8, from a register: loading what was just stored in pieces would stall. */
+ZARRI_INLINE void zarri_spill_pattern(uint8_t *out, size_t period, size_t length) {
+    static const uint64_t repeater[8] = {UINT64_C(0x0101010101010101), UINT64_C(0x0001000100010001),
+                                         UINT64_C(0x0001000001000001), UINT64_C(0x0000000100000001),
+                                         UINT64_C(0x0000010000000001), UINT64_C(0x0001000000000001),
+                                         UINT64_C(0x0100000000000001), UINT64_C(0x0000000000000001)};
+    static const uint8_t whole_periods[8] = {8, 8, 6, 8, 5, 6, 7, 8};
+    const size_t step = whole_periods[period - 1];
+    const uint8_t *const end = out + length;
+    uint64_t pattern;
+    memcpy(&pattern, out - period, 8);
+    pattern = (pattern & UINT64_MAX >> (64 - 8 * period)) * repeater[period - 1];
+    do {
+        for (size_t half = 0; half < 2; half++, out += 4 * step) {
+            memcpy(out, &pattern, 8);
+            memcpy(out + step, &pattern, 8);
+            memcpy(out + 2 * step, &pattern, 8);
+            memcpy(out + 3 * step, &pattern, 8);
+        }
+    } while (out < end);
+}
+
+ZARRI_INLINE void zarri_repeat_32(uint8_t *out, size_t distance) {
+    memcpy(out, out - distance, 16);
+    memcpy(out + 16, out + 16 - distance, 16);
+}
+
+/* zarri_copy_match for an `out` that has ZARRI_MATCH_SPILL bytes to spare, which it may overwrite. */
+ZARRI_INLINE void zarri_spill_match(uint8_t *out, size_t distance, size_t length) {
+    if (distance >= 16) {
+        zarri_repeat_32(out, distance);
+        for (size_t done = 32; done < length; done += 64) {
+            zarri_repeat_32(out + done, distance);
+            zarri_repeat_32(out + done + 32, distance);
+        }
+    } else if (distance > 8) {
+        for (size_t done = 0; done < length; done += 16) {
+            memcpy(out + done, out + done - distance, 8);
+            memcpy(out + done + 8, out + done + 8 - distance, 8);
+        }
+    } else if (!zarri_host_is_big_endian()) {
+        zarri_spill_pattern(out, distance, length);
+    } else {
+        for (size_t done = 0; done < length; done++) out[done] = *(out + done - distance);
+    }
+}
+
 /* Copies `length` bytes from `distance` back, which may overlap what is written. `room` is the space at `out`. */
 ZARRI_INLINE void zarri_copy_match(uint8_t *out, size_t distance, size_t length, size_t room) {
     size_t done = 0;
-    if (ZARRI_FOR_SPEED && room - length >= 32) {
-        if (distance == 1) {
-            uint8_t run[32];
-            memset(run, out[-1], sizeof run);
-            for (; done < length; done += 32) memcpy(out + done, run, 32);
-        } else if (distance >= 16) {
-            for (; done < length; done += 32) {
-                memcpy(out + done, out + done - distance, 16);
-                memcpy(out + done + 16, out + done + 16 - distance, 16);
-            }
-        } else {
-            /* After eight bytes, a whole number of periods lies at least a word back. */
-            static const uint8_t stride[16] = {0, 8, 8, 9, 8, 10, 12, 14, 8, 9, 10, 11, 12, 13, 14, 15};
-            if (distance < 8)
-                for (; done < 8; done++) out[done] = *(out + done - distance);
-            for (; done < length; done += 8) memcpy(out + done, out + done - stride[distance], 8);
-        }
+    if (ZARRI_FOR_SPEED && room > ZARRI_MATCH_SPILL) {
+        done = ZARRI_MIN(length, room - ZARRI_MATCH_SPILL);
+        if (distance == 1 && done > ZARRI_MATCH_SPILL) memset(out, out[-1], done);
+        else zarri_spill_match(out, distance, done);
     }
     for (; done < length; done++) out[done] = *(out + done - distance);
 }
@@ -6625,40 +6721,66 @@ ZARRI_PRIVATE zarr_status zarri_lz4_encode(zarri_work *work, const zarri_codec *
 #ifndef ZARR_USE_LZ4
 
 enum { ZARRI_LZ4_MIN_MATCH = 4, ZARRI_LZ4_LONG = 15 };
+/* What a sequence with short literals and one extra byte of match length can touch, of the input and the output. */
+enum { ZARRI_LZ4_IN_MARGIN = 1 + 16 + 3, ZARRI_LZ4_OUT_MARGIN = 16 + 19 + 255 + ZARRI_MATCH_SPILL };
+
+/* Decodes the sequences that start below `stop`, unless one is damaged, too long or near the input's end: such a one
+ * is left whole for the careful loop. It copies too much and picks by arithmetic, because wrong guesses at branches
+ * cost more than all the rest. It never uses up the input. The output needs its margin beyond `stop`. */
+ZARRI_INLINE void zarri_lz4_hurry(const uint8_t **next_in, const uint8_t *in_end, const uint8_t *start,
+                                  uint8_t **next_out, const uint8_t *stop) {
+    const uint8_t *sequence = *next_in;
+    uint8_t *out = *next_out;
+    while (out < stop && in_end - sequence >= ZARRI_LZ4_IN_MARGIN) {
+        const uint8_t *in = sequence + 1;
+        const size_t token = *sequence;
+        size_t literals = token >> 4;
+        if (literals < ZARRI_LZ4_LONG) {
+            memcpy(out, in, 16);
+        } else {
+            literals += *in++;
+            if (literals == ZARRI_LZ4_LONG + 255 || literals + 32 > (size_t)(in_end - in) ||
+                literals > (size_t)(stop - out))
+                break;
+            for (size_t done = 0; done < literals; done += 32) memcpy(out + done, in + done, 32);
+        }
+        in += literals;
+        const size_t distance = (size_t)in[0] | (size_t)in[1] << 8;
+        const size_t extended = ((token & 15) + 1) >> 4, more = in[2] & (0 - extended);
+        const size_t length = (token & 15) + ZARRI_LZ4_MIN_MATCH + more;
+        if (more == 255 || distance - 1 >= (size_t)(out - start) + literals) break;
+        zarri_spill_match(out + literals, distance, length);
+        out += literals + length;
+        sequence = in + 2 + extended;
+    }
+    *next_in = sequence;
+    *next_out = out;
+}
 
 ZARRI_PRIVATE size_t zarri_lz4_decompress(const zarri_transfer *transfer) {
     const uint8_t *in = transfer->in.data, *const in_end = in + transfer->in.size;
     uint8_t *const start = transfer->out, *out = start, *const out_end = start + transfer->capacity;
     const uint8_t *const enough = start + ZARRI_MIN(transfer->wanted, transfer->capacity);
     while (in < in_end) {
+        if (ZARRI_FOR_SPEED && enough - out > ZARRI_LZ4_OUT_MARGIN)
+            zarri_lz4_hurry(&in, in_end, start, &out, enough - ZARRI_LZ4_OUT_MARGIN);
         const size_t token = *in++;
-        size_t length = token >> 4;
-        if (ZARRI_FOR_SPEED && length < ZARRI_LZ4_LONG && in_end - in >= 18 && enough - out >= 64) {
-            memcpy(out, in, 16); /* Too much is quicker than just enough, and what follows overwrites it. */
-        } else {
-            const size_t room = (size_t)(out_end - out);
-            if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
-            if (length > room || length > (size_t)(in_end - in)) break;
-            memcpy(out, in, length);
-            if (in + length == in_end || (enough < out_end && out + length >= enough))
-                return (size_t)(out - start) + length;
-            if (in_end - (in + length) < 2) break;
-        }
+        size_t length = token >> 4, room = (size_t)(out_end - out);
+        if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
+        if (length > room || length > (size_t)(in_end - in)) break;
+        memcpy(out, in, length);
         in += length;
         out += length;
-        const size_t distance = (size_t)in[0] | (size_t)in[1] << 8, room = (size_t)(out_end - out);
+        if (in == in_end || (enough < out_end && out >= enough)) return (size_t)(out - start);
+        if (in_end - in < 2) break;
+        const size_t distance = (size_t)in[0] | (size_t)in[1] << 8;
         in += 2;
-        if (distance - 1 >= (size_t)(out - start)) break;
+        room -= length;
         length = token & 15;
-        if (ZARRI_FOR_SPEED && length < ZARRI_LZ4_LONG && distance >= 8 && room >= 18) {
-            memcpy(out, out - distance, 8);
-            memcpy(out + 8, out + 8 - distance, 8);
-            memcpy(out + 16, out + 16 - distance, 2);
-        } else {
-            if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
-            if (length + ZARRI_LZ4_MIN_MATCH > room) break;
-            zarri_copy_match(out, distance, length + ZARRI_LZ4_MIN_MATCH, room);
-        }
+        if (distance - 1 >= (size_t)(out - start)) break;
+        if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
+        if (length + ZARRI_LZ4_MIN_MATCH > room) break;
+        zarri_copy_match(out, distance, length + ZARRI_LZ4_MIN_MATCH, room);
         out += length + ZARRI_LZ4_MIN_MATCH;
     }
     return SIZE_MAX;
@@ -6689,11 +6811,20 @@ static uint8_t *zarri_lz4_put_length(uint8_t *out, size_t length) {
 /* `match` counts beyond the shortest match; the last sequence has a distance of 0. Returns NULL if it does not fit. */
 ZARRI_INLINE uint8_t *zarri_lz4_put_sequence(uint8_t *out, const uint8_t *end, zarri_bytes literals, size_t distance,
                                              size_t match) {
+    if (ZARRI_FOR_SPEED && distance != 0 && literals.size <= 8 && match < ZARRI_LZ4_LONG + 255 && end - out >= 12) {
+        /* The usual sequence, with no branch: a length byte that is not needed is overwritten by the next token. */
+        *out++ = (uint8_t)(literals.size << 4 | ZARRI_MIN(match, 15));
+        memcpy(out, literals.data, 8);
+        out += literals.size;
+        out[0] = (uint8_t)distance;
+        out[1] = (uint8_t)(distance >> 8);
+        out[2] = (uint8_t)(match - ZARRI_LZ4_LONG);
+        return out + 2 + (match >= ZARRI_LZ4_LONG);
+    }
     if ((size_t)(end - out) < literals.size + (literals.size + match) / 255 + 5) return NULL;
     *out++ = (uint8_t)(ZARRI_MIN(literals.size, 15) << 4 | ZARRI_MIN(match, 15));
     out = zarri_lz4_put_length(out, literals.size);
-    if (ZARRI_FOR_SPEED && distance != 0 && literals.size <= 8 && end - out >= 8) memcpy(out, literals.data, 8);
-    else memcpy(out, literals.data, literals.size);
+    memcpy(out, literals.data, literals.size);
     out += literals.size;
     if (distance == 0) return out;
     *out++ = (uint8_t)distance;
@@ -6701,7 +6832,26 @@ ZARRI_INLINE uint8_t *zarri_lz4_put_sequence(uint8_t *out, const uint8_t *end, z
     return zarri_lz4_put_length(out, match);
 }
 
+#ifdef ZARRI_X86
+#include <emmintrin.h>
+
+/* A bit for each of 16 bytes: whether it equals the one `distance` before it. */
+ZARRI_INLINE uint32_t zarri_lz4_same_bytes(const uint8_t *in, size_t distance) {
+    __m128i here, before;
+    memcpy(&here, in, sizeof here);
+    memcpy(&before, in - distance, sizeof before);
+    return (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(here, before));
+}
+#endif
+
 ZARRI_INLINE size_t zarri_lz4_match_end(const uint8_t *in, size_t at, size_t distance, size_t limit) {
+#ifdef ZARRI_X86
+    for (; ZARRI_FOR_SPEED && limit - at >= 32; at += 32) {
+        const uint32_t same = zarri_lz4_same_bytes(in + at, distance) | zarri_lz4_same_bytes(in + at + 16, distance)
+                                                                            << 16;
+        if (same != UINT32_MAX) return at + (size_t)__builtin_ctz(~same);
+    }
+#endif
     for (uint64_t here, before; ZARRI_FOR_SPEED && limit - at >= 8; at += 8) {
         memcpy(&here, in + at, 8);
         memcpy(&before, in + at - distance, 8);
