@@ -490,6 +490,7 @@ typedef struct zarr_array_desc {
     const char *codecs_json;
     /* In place of everything but `if_exists`: a whole zarr.json or .zarray, stored as it is. */
     const char *metadata_json;
+    const zarr_options *options; /* Of this call, or NULL. */
 } zarr_array_desc;
 
 #ifndef ZARR_NO_WRITE
@@ -621,9 +622,10 @@ typedef struct zarr_appender zarr_appender;
 typedef struct zarr_appender_options {
     /* The most rows that it holds, which sets its memory. 0: the length of a shard, or else of a chunk. */
     uint64_t max_rows;
-    uint32_t threads; /* These three are as in zarr_options. */
+    uint32_t threads; /* These four are as in zarr_options. */
     uint32_t lock_timeout_ms;
     bool no_sync;
+    bool defer_consolidated;
 } zarr_appender_options;
 
 typedef struct zarr_appender_state {
@@ -655,12 +657,17 @@ ZARR_API zarr_status zarr_appender_close(zarr_appender *appender, zarr_error *er
 #ifndef ZARRI_PUBLIC_GROUPS_H
 #define ZARRI_PUBLIC_GROUPS_H
 
-enum { ZARR_NODE_ARRAY = 1, ZARR_NODE_GROUP = 2 };
+enum {
+    ZARR_NODE_ARRAY = 1,
+    ZARR_NODE_GROUP = 2,
+    ZARR_NODE_DAMAGED = 3 /* Only in a listing: opening it says what is wrong with its metadata. */
+};
 
 typedef struct zarr_group_desc {
     const char *attributes; /* A JSON object. NULL: none. */
     uint32_t if_exists;
-    uint32_t format; /* 2 or 3. 0: that of the enclosing group, or else 3. */
+    uint32_t format;             /* 2 or 3. 0: that of the enclosing group, or else 3. */
+    const zarr_options *options; /* Of this call, or NULL. */
 } zarr_group_desc;
 
 #ifndef ZARR_NO_WRITE
@@ -5784,7 +5791,7 @@ typedef zarr_status (*zarri_coder)(zarri_work *work, const zarri_codec *codec, z
 typedef struct zarri_codec_kind {
     const char *name;
     const char *missing; /* In a build without the codec: what would add it. */
-    /* `codec->type_size` starts as the size of a value. May be NULL. */
+    /* `codec->type_size` starts as the size of a value. */
     zarr_status (*parse)(zarri_call *call, zarri_codec *codec, const char *settings);
     zarri_coder decode;
     zarri_coder encode;
@@ -5824,6 +5831,7 @@ ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *
 ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_call *call, uint64_t found, size_t expected);
 ZARRI_PRIVATE zarr_status zarri_uncompressed_read(zarri_work *work, const zarri_source *source, size_t size,
                                                   zarri_walk *walk);
+ZARRI_PRIVATE zarr_status zarri_crc32c_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 /* Checks the CRC32C at the end of `*bytes`, and takes it off. */
 ZARRI_PRIVATE zarr_status zarri_crc32c_check(zarri_call *call, zarri_bytes *bytes);
 ZARRI_PRIVATE zarr_status zarri_crc32c_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
@@ -6583,6 +6591,15 @@ ZARRI_PRIVATE zarr_status zarri_chain_write(zarri_work *work, const zarri_chain 
 /* ---- src/codecs/crc32c.c ---- */
 /* The crc32c codec. */
 
+/* numcodecs can put the checksum first. */
+ZARRI_PRIVATE zarr_status zarri_crc32c_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
+    const char *location = zarri_json_get(settings, "location");
+    (void)codec;
+    return location == NULL || zarri_json_is(location, "end")
+               ? ZARR_OK
+               : ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "crc32c's location", location, "that is not supported");
+}
+
 ZARRI_PRIVATE zarr_status zarri_crc32c_check(zarri_call *call, zarri_bytes *bytes) {
     if (bytes->size >= ZARRI_CRC_SIZE) {
         bytes->size -= ZARRI_CRC_SIZE;
@@ -6948,7 +6965,7 @@ ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_c
 #endif
 
 static const zarri_codec_kind zarri_codec_kinds[] = {
-    {"crc32c", NULL, NULL, zarri_crc32c_decode, ZARRI_ENCODER(zarri_crc32c_encode), true},
+    {"crc32c", NULL, zarri_crc32c_parse, zarri_crc32c_decode, ZARRI_ENCODER(zarri_crc32c_encode), true},
 #ifdef ZARR_TINY
     {"blosc", NULL, zarri_blosc_parse, NULL, NULL, false}, /* First in its chain, it works on the walk itself. */
 #else
@@ -6994,7 +7011,7 @@ ZARRI_PRIVATE zarr_status zarri_codec_parse(zarri_call *call, zarri_codec *codec
         const zarri_codec_kind *kind = codec->kind = &zarri_codec_kinds[i];
         if (!zarri_names_codec(name, kind->name)) continue;
         if (kind->missing != NULL) return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, kind->missing);
-        return kind->parse != NULL ? kind->parse(call, codec, settings) : ZARR_OK;
+        return kind->parse(call, codec, settings);
     }
     return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, "that is not supported");
 }
@@ -7409,8 +7426,9 @@ ZARRI_PRIVATE size_t zarri_key_capacity(const zarri_meta *meta, const char *path
 ZARRI_PRIVATE void zarri_chunk_key(zarri_text *key, const zarri_meta *meta, const char *path, const uint64_t *cell);
 /* Whether `name` is a chunk's key within its array, and if so of which cell. */
 ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *name, uint64_t *cell);
-/* Whether it could be, at any rank and with either separator. */
-ZARRI_PRIVATE bool zarri_could_be_chunk_key(const char *name, bool prefixed);
+/* Whether it has the form of one, with so many parts between separators; 0 is any number. */
+ZARRI_PRIVATE bool zarri_is_chunk_key(const char *name, bool prefixed, char separator, uint32_t parts);
+ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size);
 
 #ifndef ZARR_NO_WRITE
 /* Writes the metadata for `desc`, and for v2 its attributes, into new memory. `*attributes` may stay NULL. */
@@ -7993,13 +8011,17 @@ ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta) {
 /* ---- src/format/keys.c ---- */
 /* The paths of nodes and the keys of chunks. */
 
-static bool zarri_is_reserved_name(const char *name, size_t size) {
+ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size) {
     const char *reserved =
         ZARRI_V3_NAME "\0" ZARRI_V2_ARRAY_NAME "\0" ZARRI_V2_GROUP_NAME "\0" ZARRI_V2_ATTRIBUTES_NAME "\0.zmetadata\0";
     for (; *reserved != '\0'; reserved += strlen(reserved) + 1)
         if (zarri_after(name, reserved) == name + size) return true;
-    return zarri_after(name, "__") != NULL || (size >= 7 && zarri_after(name + size - 7, ".__lock") != NULL) ||
-           !zarri_is_utf8(name, size);
+    return false;
+}
+
+static bool zarri_is_reserved_name(const char *name, size_t size) {
+    return zarri_is_metadata_name(name, size) || zarri_after(name, "__") != NULL ||
+           (size >= 7 && zarri_after(name + size - 7, ".__lock") != NULL) || !zarri_is_utf8(name, size);
 }
 
 ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, bool creating, char **clean) {
@@ -8047,10 +8069,11 @@ static const char *zarri_skip_index(const char *at) {
     return at;
 }
 
-ZARRI_PRIVATE bool zarri_could_be_chunk_key(const char *name, bool prefixed) {
+ZARRI_PRIVATE bool zarri_is_chunk_key(const char *name, bool prefixed, char separator, uint32_t parts) {
+    uint32_t found = 1;
     name = prefixed ? zarri_after(name, "c") : zarri_skip_index(name);
-    while (name != NULL && (*name == '/' || *name == '.')) name = zarri_skip_index(name + 1);
-    return name != NULL && *name == '\0';
+    for (; name != NULL && *name == separator; found++) name = zarri_skip_index(name + 1);
+    return name != NULL && *name == '\0' && (parts == 0 || found == parts);
 }
 
 ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *name, uint64_t *cell) {
@@ -8282,21 +8305,24 @@ ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, con
     return zarri_level_add_codec(call, meta, &meta->top, most, zarri_json_get(compressor, "id"), compressor);
 }
 
-/* Stops at the first name that shows how the chunks lie. */
+/* Stops at the first key of a chunk with the description's separator. */
 static zarr_status zarri_sniff_separator(zarri_call *call, void *context, const char *key, const char *name,
                                          bool is_prefix) {
-    zarri_meta *meta = (zarri_meta *)context;
+    const zarri_meta *meta = (const zarri_meta *)context;
     (void)call;
     (void)key;
-    if (!zarri_could_be_chunk_key(name, false) || is_prefix == (strchr(name, '.') != NULL)) return ZARR_OK;
-    meta->separator = is_prefix ? '/' : '.';
-    return ZARR_ERR_CANCELLED;
+    return !is_prefix && zarri_is_chunk_key(name, false, meta->separator, meta->rank) ? ZARR_ERR_CANCELLED : ZARR_OK;
 }
 
 /* Older writers nested their chunks without saying so. A store that cannot list is asked for the first chunk. */
 static zarr_status zarri_find_separator(zarri_call *call, zarri_meta *meta, const char *path) {
     if (call->store->driver.list != NULL) {
-        const zarr_status status = zarri_list(call, path, 0, zarri_sniff_separator, meta);
+        zarr_status status = zarri_list(call, path, 0, zarri_sniff_separator, meta);
+        if (status == ZARR_OK) {
+            meta->separator = '/';
+            status = zarri_list(call, path, ZARR_LIST_DEEP, zarri_sniff_separator, meta);
+        }
+        if (status == ZARR_OK) meta->separator = '.';
         return status == ZARR_ERR_CANCELLED ? zarri_called_back(call, ZARR_OK, "list") : status;
     }
     char name[2 * ZARR_MAX_RANK];
@@ -8841,7 +8867,8 @@ typedef struct zarri_clearing {
     zarri_job *job;
     const uint64_t *inner;
     const uint64_t *outer;
-    uint64_t *cell; /* NULL: everywhere. */
+    uint64_t *cell;    /* NULL: everywhere. */
+    uint64_t patience; /* How many more keys are worth listing, before asking for each object is cheaper after all. */
 } zarri_clearing;
 
 /* The area is one slab for each axis: beyond `inner` on that axis, and anywhere on the others. Slabs overlap, so that
@@ -8871,29 +8898,32 @@ static zarr_status zarri_clear_slabs(const zarri_clearing *area) {
 
 static zarr_status zarri_clear_listed(zarri_call *call, void *context, const char *key, const char *name,
                                       bool is_prefix) {
-    const zarri_clearing *area = (const zarri_clearing *)context;
+    zarri_clearing *area = (zarri_clearing *)context;
     (void)call;
     (void)key;
     (void)is_prefix;
+    if (--area->patience == 0) return ZARR_ERR_CANCELLED;
     return zarri_parse_chunk_key(area->job->meta, name, area->cell) ? zarri_clear_slabs(area) : ZARR_OK;
 }
 
 ZARRI_PRIVATE zarr_status zarri_clear_between(zarri_job *job, const uint64_t *inner, const uint64_t *outer) {
-    zarri_clearing area = {job, inner, outer, NULL};
-    uint64_t objects = 0;
+    zarri_clearing area = {job, inner, outer, NULL, 0};
     job->clearing = true;
     job->box.user = zarri_unconst(job->fill);
     for (uint32_t along = 0; along < job->rank; along++) {
         zarri_select_slab(&area, along);
-        objects = zarri_add(objects, zarri_box_cells(job, &job->box, &job->meta->top));
+        area.patience = zarri_add(area.patience, zarri_box_cells(job, &job->box, &job->meta->top));
     }
-    if (objects <= ZARRI_MAX_PROBES || job->call->store->driver.list == NULL) return zarri_clear_slabs(&area);
+    if (area.patience <= ZARRI_MAX_PROBES || job->call->store->driver.list == NULL) return zarri_clear_slabs(&area);
     area.cell = (uint64_t *)zarri_allocate(job->call, job->rank * sizeof *area.cell);
     if (area.cell == NULL) return ZARR_ERR_MEMORY;
     const zarr_status status =
         zarri_list(job->call, job->array->path, ZARR_LIST_DEEP | ZARR_LIST_TIDY, zarri_clear_listed, &area);
     zarri_release(job->call->allocator, area.cell);
-    return status;
+    if (area.patience > 0) return status;
+    area.cell = NULL;
+    zarri_error_clear(job->call->error);
+    return zarri_clear_slabs(&area);
 }
 
 #endif
@@ -9459,8 +9489,8 @@ ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_sha
     const uint64_t first = shard->level->index_first ? shard->index_size : 0;
     *found = NULL;
     if ((offset & size) == UINT64_MAX) return ZARR_OK;
-    if (offset < first || zarri_add(offset - first, size) > shard->source.size - shard->index_size)
-        return ZARRI_FAIL(&worker->work.call, ZARR_ERR_CORRUPT, "the shard's index puts chunk %zu outside its data",
+    if (size == 0 || offset < first || zarri_add(offset - first, size) > shard->source.size - shard->index_size)
+        return ZARRI_FAIL(&worker->work.call, ZARR_ERR_CORRUPT, "the shard's index has no valid place for chunk %zu",
                           number);
     zarri_source_slice(part, &shard->source, offset, size);
     *found = part;
@@ -9491,9 +9521,7 @@ static zarr_status zarri_plan_fetch(zarri_worker *worker, const zarri_shard *sha
         if (found == NULL) continue;
         const bool whole = zarri_box_is_whole(worker->job, &worker->tiers[shard->depth + 1].box);
         if (!whole && zarri_uses_cache(worker)) break;
-        if (part.size == 0 || part.size > driver->request_bytes - fetch->size ||
-            (!whole && part.size > driver->gap_bytes))
-            break;
+        if (part.size > driver->request_bytes - fetch->size || (!whole && part.size > driver->gap_bytes)) break;
         zarr_range *last = fetch->count > 0 ? &fetch->ranges[fetch->count - 1] : NULL;
         if (last == NULL || last->offset + last->size != part.offset) {
             if (fetch->count == ZARRI_MAX_RANGES) break;
@@ -9611,7 +9639,6 @@ ZARRI_OWN_FRAME static zarr_status zarri_copy_untouched(zarri_worker *worker, za
             shard->next++;
             continue;
         }
-        if (part.size == 0) return zarri_wrong_size(&worker->work.call, 0, worker->job->chunk_size);
         if (run.size == 0 || run.offset + run.size != part.offset) {
             ZARRI_TRY(zarri_copy_bytes(worker, &run, shard->sink));
             run = part;
@@ -9752,12 +9779,12 @@ static zarr_status zarri_remove_metadata(zarri_call *call, const char *path) {
     return zarri_barrier(call, status);
 }
 
-/* With a context, it spares what is no chunk. */
 static zarr_status zarri_remove_listed(zarri_call *call, void *context, const char *key, const char *name,
                                        bool is_prefix) {
+    (void)context;
     (void)key;
-    if (is_prefix) return ZARR_OK;
-    return context == NULL || zarri_could_be_chunk_key(name, false) ? zarri_remove(call) : ZARR_OK;
+    (void)name;
+    return is_prefix ? ZARR_OK : zarri_remove(call);
 }
 
 static zarr_status zarri_delete_child(zarri_call *call, void *context, const char *key, const char *name,
@@ -9794,24 +9821,33 @@ ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, 
     return zarri_barrier(call, status);
 }
 
-/* Looks only into folders that could hold chunks, since the path may be that of a folder full of other things. */
-static zarr_status zarri_sweep_listed(zarri_call *call, void *context, const char *key, const char *name,
+static zarr_status zarri_refuse_nodes(zarri_call *call, void *context, const char *key, const char *name,
                                       bool is_prefix) {
-    if (!zarri_could_be_chunk_key(name, *(const bool *)context)) return ZARR_OK;
-    if (!is_prefix) return zarri_remove(call);
-    zarri_document node;
-    const zarr_status status = zarri_document_find(call, &node, key);
-    const bool is_node = node.text != NULL;
-    zarri_document_free(call, &node);
-    call->key = key;
-    if (status != ZARR_OK) return status;
-    if (is_node) return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "this node lies where the new array's chunks would");
-    return zarri_list(call, key, ZARRI_DELETING | ZARR_LIST_DEEP, zarri_remove_listed, context);
+    const char *slash = strrchr(name, '/');
+    (void)key;
+    (void)is_prefix;
+    *(bool *)context = true;
+    if (slash == NULL || !zarri_is_metadata_name(slash + 1, strlen(slash + 1))) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "this node would lie inside the new array");
+}
+
+/* Chunks of another rank would be in the way too. But without the "c", numbers could be someone's dates or versions. */
+static zarr_status zarri_remove_orphan(zarri_call *call, void *context, const char *key, const char *name,
+                                       bool is_prefix) {
+    const zarri_meta *meta = (const zarri_meta *)context;
+    (void)key;
+    (void)is_prefix;
+    return zarri_is_chunk_key(name, meta->prefixed_keys, meta->separator,
+                              meta->prefixed_keys ? 0 : ZARRI_MAX(meta->rank, 1))
+               ? zarri_remove(call)
+               : ZARR_OK;
 }
 
 ZARRI_PRIVATE zarr_status zarri_sweep_orphans(zarri_call *call, const char *path, const zarri_meta *meta) {
-    if (call->store->driver.list == NULL) return ZARR_OK;
-    return zarri_list(call, path, ZARRI_DELETING, zarri_sweep_listed, zarri_unconst(&meta->prefixed_keys));
+    const uint32_t flags = ZARR_LIST_DEEP | ZARR_LIST_TO_DELETE;
+    bool holds_keys = false;
+    if (call->store->driver.list != NULL) ZARRI_TRY(zarri_list(call, path, flags, zarri_refuse_nodes, &holds_keys));
+    return holds_keys ? zarri_list(call, path, flags, zarri_remove_orphan, zarri_unconst(meta)) : ZARR_OK;
 }
 
 #endif
@@ -10150,6 +10186,7 @@ static zarr_status zarri_appender_make(zarri_job *job, zarr_array *array, const 
         appender->options.threads = options->threads;
         appender->options.lock_timeout_ms = options->lock_timeout_ms;
         appender->options.no_sync = options->no_sync;
+        appender->options.defer_consolidated = options->defer_consolidated;
     }
     *made = appender;
     return ZARR_OK;
@@ -10172,7 +10209,11 @@ ZARR_API zarr_status zarr_appender_open(zarr_appender **appender, zarr_array *ar
 static zarr_status zarri_appender_commit(zarr_appender *appender, const uint8_t *rows, uint64_t count,
                                          zarr_error *error) {
     zarr_options options = appender->options;
-    uint64_t position = 0;
+    uint64_t position = 0, row_size = appender->array->meta.value_size;
+    for (uint32_t axis = 1; axis < appender->array->meta.rank; axis++)
+        row_size = zarri_multiply(row_size, zarr_array_length(appender->array, axis));
+    if (row_size != appender->row_size)
+        return zarr_error_set(error, ZARR_ERR_STALE, appender->array->key, "the array was resized across its rows");
     options.rows = count;
     const size_t size = (size_t)count * appender->row_size;
     const zarr_status status = zarr_append(appender->array, rows, size, &position, &options, error);
@@ -10195,6 +10236,8 @@ ZARR_API zarr_status zarr_appender_write(zarr_appender *appender, const void *ro
     zarri_error_clear(error);
     if (size % appender->row_size != 0 || (rows == NULL && size > 0))
         return zarr_error_set(error, ZARR_ERR_BUFFER, appender->array->key, "the size is no whole number of rows");
+    for (size_t i = 0; appender->array->meta.dtype == ZARR_BOOL && i < size; i++) /* Or it would block the good rows. */
+        if (next[i] > 1) return zarr_error_set(error, ZARR_ERR_ARGUMENT, appender->array->key, "a bool must be 0 or 1");
     for (size_t left = size / appender->row_size; left > 0;) {
         const uint64_t aligned = zarri_rows_to_boundary(appender, appender->max_rows);
         const uint64_t goal = ZARRI_MAX(aligned > 0 ? aligned : appender->max_rows, state->pending);
@@ -10576,11 +10619,13 @@ static zarr_status zarri_visit_children(zarri_call *call, const zarri_child *chi
     for (bool go_on = true; go_on && child != NULL; child = child->next) {
         const char *path = zarri_child_path(child), *slash = strrchr(path, '/');
         zarri_document document;
-        zarr_status status = zarri_document_find(call, &document, path);
-        if (status == ZARR_OK && document.text != NULL) status = zarri_document_check(call, &document);
-        const uint32_t kind = document.text != NULL ? document.kind : 0;
+        const zarr_status status = zarri_document_find(call, &document, path);
+        uint32_t kind = 0;
+        if (document.text != NULL)
+            kind = zarri_document_check(call, &document) == ZARR_OK ? document.kind : (uint32_t)ZARR_NODE_DAMAGED;
         zarri_document_free(call, &document);
         if (status != ZARR_OK) return status;
+        zarri_error_clear(call->error);
         if (kind != 0) go_on = visit(context, slash != NULL ? slash + 1 : path, kind);
     }
     return ZARR_OK;
@@ -10688,9 +10733,11 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
     if (depth > ZARRI_MAX_GROUP_DEPTH)
         return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "keys nest deeper than %d levels", ZARRI_MAX_GROUP_DEPTH);
     zarr_status status = zarri_document_find(call, &node, path);
-    const bool belongs = node.text != NULL && node.format == copy->format;
-    if (status == ZARR_OK && belongs) status = zarri_document_check(call, &node);
-    if (status == ZARR_OK && belongs) status = zarri_copy_document(copy, path, &node);
+    /* A damaged node is left out, or it would fail every change of its neighbours. */
+    const bool belongs =
+        status == ZARR_OK && node.format == copy->format && zarri_document_check(call, &node) == ZARR_OK;
+    if (status == ZARR_OK) zarri_error_clear(call->error);
+    if (belongs) status = zarri_copy_document(copy, path, &node);
     const bool descends = belongs && node.kind == ZARR_NODE_GROUP && !copy->in_place;
     zarri_document_free(call, &node);
     if (status == ZARR_OK && descends) status = zarri_collect_children(call, path, &children);
@@ -10701,14 +10748,44 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
     return status;
 }
 
-/* With `changed`, only that node's entries are made anew. */
+static zarr_status zarri_copy_has_entry(zarri_copy *copy, const char *path, bool *has_entry) {
+    static const char v2_names[][8] = {ZARRI_V2_ARRAY_NAME, ZARRI_V2_GROUP_NAME};
+    const char *entries = zarri_json_get(copy->old, "metadata"), *name = path + strlen(copy->group);
+    name += *name == '/';
+    *has_entry = zarri_json_get(entries, name) != NULL;
+    for (size_t i = 0; ZARRI_IS_V2(copy->format) && !*has_entry && i < ZARRI_COUNT(v2_names); i++) {
+        char *key = zarri_join(copy->call, name, v2_names[i]);
+        if (key == NULL) return ZARR_ERR_MEMORY;
+        *has_entry = zarri_json_get(entries, key) != NULL;
+        zarri_release(copy->call->allocator, key);
+    }
+    return ZARR_OK;
+}
+
+/* An entry is of no use to other readers unless the groups above it have theirs. */
+static zarr_status zarri_copy_with_parents(zarri_copy *copy, const char *path) {
+    char *parent = zarri_join(copy->call, "", path);
+    zarr_status status = parent != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
+    for (size_t at = strlen(copy->group) + 1; status == ZARR_OK && at < strlen(path); at++) {
+        if (path[at] != '/') continue;
+        parent[at] = '\0';
+        status = zarri_copy_node(copy, parent, 0);
+        parent[at] = '/';
+    }
+    zarri_release(copy->call->allocator, parent);
+    return status == ZARR_OK ? zarri_copy_node(copy, path, 0) : status;
+}
+
+/* With `changed`, if that is in the copy already or the store cannot list, only that node's entries are made anew. */
 static zarr_status zarri_copy_make_entries(zarri_copy *copy, const char *changed) {
     const char *old = zarri_json_get(copy->old, "metadata");
-    copy->in_place = changed != NULL;
-    if (changed != NULL) {
+    bool has_entry = false;
+    if (changed != NULL) ZARRI_TRY(zarri_copy_has_entry(copy, changed, &has_entry));
+    copy->in_place = changed != NULL && (has_entry || copy->call->store->driver.list == NULL);
+    if (copy->in_place) {
         ZARRI_TRY(zarri_buffer_append(copy->call, &copy->entries, old, (size_t)(zarri_json_end(old) - old)));
         ZARRI_TRY(zarri_buffer_append(copy->call, &copy->entries, "", 1));
-        return zarri_copy_node(copy, changed, 0);
+        return has_entry ? zarri_copy_node(copy, changed, 0) : zarri_copy_with_parents(copy, changed);
     }
     ZARRI_TRY(zarri_buffer_append(copy->call, &copy->entries, "{", 1));
     ZARRI_TRY(zarri_copy_node(copy, copy->group, 0));
@@ -10807,6 +10884,7 @@ ZARR_API zarr_status zarr_consolidate(zarr_store *store, const char *path, const
 typedef struct zarri_new_node {
     char *path;
     uint32_t if_exists;
+    const zarr_options *options;
     zarri_document document; /* The metadata to be. */
     char *v2_attributes;
     zarr_array *array; /* NULL for a group. */
@@ -10966,7 +11044,8 @@ static zarr_status zarri_store_node(zarri_call *call, zarri_new_node *node) {
     if (status == ZARR_OK && vacant) status = zarri_publish_node(call, node);
     zarri_lock_drop(call, &lock);
     if (!ZARRI_FULL || !vacant) return status;
-    return zarri_refresh_consolidated(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED, NULL);
+    return zarri_refresh_consolidated(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED,
+                                      node->options);
 }
 
 static zarr_status zarri_end_node(zarri_call *call, zarri_new_node *node, zarr_status status, zarr_array **array) {
@@ -10991,10 +11070,11 @@ ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, co
                                        const zarr_array_desc *desc, zarr_error *error) {
     zarri_call call;
     zarri_new_node node = ZARR_ZERO_INIT;
-    zarri_call_begin(&call, store, NULL, error);
+    zarri_call_begin(&call, store, desc != NULL ? desc->options : NULL, error);
     if (array != NULL) *array = NULL;
     if (desc == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "desc");
     node.if_exists = desc->if_exists;
+    node.options = desc->options;
     zarr_status status = zarri_begin_node(&call, &node, path, desc->format);
     if (status == ZARR_OK && desc->metadata_json != NULL)
         status = zarri_take_metadata(&call, &node, desc->metadata_json);
@@ -11020,9 +11100,10 @@ ZARR_API zarr_status zarr_group_create(zarr_store *store, const char *path, cons
     static const zarr_group_desc defaults = ZARR_ZERO_INIT;
     zarri_call call;
     zarri_new_node node = ZARR_ZERO_INIT;
-    zarri_call_begin(&call, store, NULL, error);
     if (desc == NULL) desc = &defaults;
+    zarri_call_begin(&call, store, desc->options, error);
     node.if_exists = desc->if_exists;
+    node.options = desc->options;
     zarr_status status = zarri_begin_node(&call, &node, path, desc->format);
     if (status == ZARR_OK) status = zarri_describe_group(&call, &node, desc->attributes);
     if (status == ZARR_OK) status = zarri_store_node(&call, &node);

@@ -78,19 +78,27 @@ static bool describe_child(void *context, const char *name, uint32_t kind) {
     return true;
 }
 
-/* Within a tree, an array that cannot be opened is shown with the reason. */
+/* Within a tree, a node that cannot be opened is shown with the reason. */
+static void describe_failure(const tree *at, const char *json_before, const char *json_after) {
+    const invocation *run = at->run;
+    if (at->depth == 0) check(run, run->error.status);
+    if (run->options[OPTION_JSON] == NULL) {
+        fprintf(at->out, "(%s)\n", run->error.message);
+        return;
+    }
+    fprintf(at->out, "%s\"error\": ", json_before);
+    print_quoted(at->out, run->error.message, strlen(run->error.message), true);
+    fputs(json_after, at->out);
+}
+
 static void describe_array(const tree *at, const zarr_node *node) {
     invocation *run = at->run;
     const bool json = run->options[OPTION_JSON] != NULL;
     zarr_array *array;
     zarr_array_info info;
     const zarr_status status = zarr_array_open(&array, run->store, at->path, NULL, &run->error);
-    if (at->depth == 0) check(run, status);
-    if (status != ZARR_OK && json) {
-        fputs(", \"error\": ", at->out);
-        print_quoted(at->out, run->error.message, strlen(run->error.message), true);
-    } else if (status != ZARR_OK) {
-        fprintf(at->out, "(%s)\n", run->error.message);
+    if (status != ZARR_OK) {
+        describe_failure(at, ", ", "");
     } else if (json) {
         describe_as_json(at->out, array);
     } else if (at->depth == 0) {
@@ -108,7 +116,10 @@ static void describe(tree *at) {
     invocation *run = at->run;
     const bool json = run->options[OPTION_JSON] != NULL;
     zarr_node *node;
-    check(run, zarr_node_open(&node, run->store, at->path, NULL, &run->error));
+    if (zarr_node_open(&node, run->store, at->path, NULL, &run->error) != ZARR_OK) {
+        describe_failure(at, "{", "}");
+        return;
+    }
     const bool is_array = zarr_node_kind(node) == ZARR_NODE_ARRAY;
     if (json)
         fprintf(at->out, "{\"kind\": \"%s\", \"format\": %" PRIu32, is_array ? "array" : "group",

@@ -32,6 +32,7 @@ static zarr_status zarri_appender_make(zarri_job *job, zarr_array *array, const 
         appender->options.threads = options->threads;
         appender->options.lock_timeout_ms = options->lock_timeout_ms;
         appender->options.no_sync = options->no_sync;
+        appender->options.defer_consolidated = options->defer_consolidated;
     }
     *made = appender;
     return ZARR_OK;
@@ -54,7 +55,11 @@ ZARR_API zarr_status zarr_appender_open(zarr_appender **appender, zarr_array *ar
 static zarr_status zarri_appender_commit(zarr_appender *appender, const uint8_t *rows, uint64_t count,
                                          zarr_error *error) {
     zarr_options options = appender->options;
-    uint64_t position = 0;
+    uint64_t position = 0, row_size = appender->array->meta.value_size;
+    for (uint32_t axis = 1; axis < appender->array->meta.rank; axis++)
+        row_size = zarri_multiply(row_size, zarr_array_length(appender->array, axis));
+    if (row_size != appender->row_size)
+        return zarr_error_set(error, ZARR_ERR_STALE, appender->array->key, "the array was resized across its rows");
     options.rows = count;
     const size_t size = (size_t)count * appender->row_size;
     const zarr_status status = zarr_append(appender->array, rows, size, &position, &options, error);
@@ -77,6 +82,8 @@ ZARR_API zarr_status zarr_appender_write(zarr_appender *appender, const void *ro
     zarri_error_clear(error);
     if (size % appender->row_size != 0 || (rows == NULL && size > 0))
         return zarr_error_set(error, ZARR_ERR_BUFFER, appender->array->key, "the size is no whole number of rows");
+    for (size_t i = 0; appender->array->meta.dtype == ZARR_BOOL && i < size; i++) /* Or it would block the good rows. */
+        if (next[i] > 1) return zarr_error_set(error, ZARR_ERR_ARGUMENT, appender->array->key, "a bool must be 0 or 1");
     for (size_t left = size / appender->row_size; left > 0;) {
         const uint64_t aligned = zarri_rows_to_boundary(appender, appender->max_rows);
         const uint64_t goal = ZARRI_MAX(aligned > 0 ? aligned : appender->max_rows, state->pending);

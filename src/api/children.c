@@ -58,11 +58,13 @@ static zarr_status zarri_visit_children(zarri_call *call, const zarri_child *chi
     for (bool go_on = true; go_on && child != NULL; child = child->next) {
         const char *path = zarri_child_path(child), *slash = strrchr(path, '/');
         zarri_document document;
-        zarr_status status = zarri_document_find(call, &document, path);
-        if (status == ZARR_OK && document.text != NULL) status = zarri_document_check(call, &document);
-        const uint32_t kind = document.text != NULL ? document.kind : 0;
+        const zarr_status status = zarri_document_find(call, &document, path);
+        uint32_t kind = 0;
+        if (document.text != NULL)
+            kind = zarri_document_check(call, &document) == ZARR_OK ? document.kind : (uint32_t)ZARR_NODE_DAMAGED;
         zarri_document_free(call, &document);
         if (status != ZARR_OK) return status;
+        zarri_error_clear(call->error);
         if (kind != 0) go_on = visit(context, slash != NULL ? slash + 1 : path, kind);
     }
     return ZARR_OK;

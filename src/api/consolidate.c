@@ -82,9 +82,11 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
     if (depth > ZARRI_MAX_GROUP_DEPTH)
         return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "keys nest deeper than %d levels", ZARRI_MAX_GROUP_DEPTH);
     zarr_status status = zarri_document_find(call, &node, path);
-    const bool belongs = node.text != NULL && node.format == copy->format;
-    if (status == ZARR_OK && belongs) status = zarri_document_check(call, &node);
-    if (status == ZARR_OK && belongs) status = zarri_copy_document(copy, path, &node);
+    /* A damaged node is left out, or it would fail every change of its neighbours. */
+    const bool belongs =
+        status == ZARR_OK && node.format == copy->format && zarri_document_check(call, &node) == ZARR_OK;
+    if (status == ZARR_OK) zarri_error_clear(call->error);
+    if (belongs) status = zarri_copy_document(copy, path, &node);
     const bool descends = belongs && node.kind == ZARR_NODE_GROUP && !copy->in_place;
     zarri_document_free(call, &node);
     if (status == ZARR_OK && descends) status = zarri_collect_children(call, path, &children);
@@ -95,14 +97,44 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
     return status;
 }
 
-/* With `changed`, only that node's entries are made anew. */
+static zarr_status zarri_copy_has_entry(zarri_copy *copy, const char *path, bool *has_entry) {
+    static const char v2_names[][8] = {ZARRI_V2_ARRAY_NAME, ZARRI_V2_GROUP_NAME};
+    const char *entries = zarri_json_get(copy->old, "metadata"), *name = path + strlen(copy->group);
+    name += *name == '/';
+    *has_entry = zarri_json_get(entries, name) != NULL;
+    for (size_t i = 0; ZARRI_IS_V2(copy->format) && !*has_entry && i < ZARRI_COUNT(v2_names); i++) {
+        char *key = zarri_join(copy->call, name, v2_names[i]);
+        if (key == NULL) return ZARR_ERR_MEMORY;
+        *has_entry = zarri_json_get(entries, key) != NULL;
+        zarri_release(copy->call->allocator, key);
+    }
+    return ZARR_OK;
+}
+
+/* An entry is of no use to other readers unless the groups above it have theirs. */
+static zarr_status zarri_copy_with_parents(zarri_copy *copy, const char *path) {
+    char *parent = zarri_join(copy->call, "", path);
+    zarr_status status = parent != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
+    for (size_t at = strlen(copy->group) + 1; status == ZARR_OK && at < strlen(path); at++) {
+        if (path[at] != '/') continue;
+        parent[at] = '\0';
+        status = zarri_copy_node(copy, parent, 0);
+        parent[at] = '/';
+    }
+    zarri_release(copy->call->allocator, parent);
+    return status == ZARR_OK ? zarri_copy_node(copy, path, 0) : status;
+}
+
+/* With `changed`, if that is in the copy already or the store cannot list, only that node's entries are made anew. */
 static zarr_status zarri_copy_make_entries(zarri_copy *copy, const char *changed) {
     const char *old = zarri_json_get(copy->old, "metadata");
-    copy->in_place = changed != NULL;
-    if (changed != NULL) {
+    bool has_entry = false;
+    if (changed != NULL) ZARRI_TRY(zarri_copy_has_entry(copy, changed, &has_entry));
+    copy->in_place = changed != NULL && (has_entry || copy->call->store->driver.list == NULL);
+    if (copy->in_place) {
         ZARRI_TRY(zarri_buffer_append(copy->call, &copy->entries, old, (size_t)(zarri_json_end(old) - old)));
         ZARRI_TRY(zarri_buffer_append(copy->call, &copy->entries, "", 1));
-        return zarri_copy_node(copy, changed, 0);
+        return has_entry ? zarri_copy_node(copy, changed, 0) : zarri_copy_with_parents(copy, changed);
     }
     ZARRI_TRY(zarri_buffer_append(copy->call, &copy->entries, "{", 1));
     ZARRI_TRY(zarri_copy_node(copy, copy->group, 0));

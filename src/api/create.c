@@ -5,6 +5,7 @@
 typedef struct zarri_new_node {
     char *path;
     uint32_t if_exists;
+    const zarr_options *options;
     zarri_document document; /* The metadata to be. */
     char *v2_attributes;
     zarr_array *array; /* NULL for a group. */
@@ -164,7 +165,8 @@ static zarr_status zarri_store_node(zarri_call *call, zarri_new_node *node) {
     if (status == ZARR_OK && vacant) status = zarri_publish_node(call, node);
     zarri_lock_drop(call, &lock);
     if (!ZARRI_FULL || !vacant) return status;
-    return zarri_refresh_consolidated(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED, NULL);
+    return zarri_refresh_consolidated(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED,
+                                      node->options);
 }
 
 static zarr_status zarri_end_node(zarri_call *call, zarri_new_node *node, zarr_status status, zarr_array **array) {
@@ -189,10 +191,11 @@ ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, co
                                        const zarr_array_desc *desc, zarr_error *error) {
     zarri_call call;
     zarri_new_node node = ZARR_ZERO_INIT;
-    zarri_call_begin(&call, store, NULL, error);
+    zarri_call_begin(&call, store, desc != NULL ? desc->options : NULL, error);
     if (array != NULL) *array = NULL;
     if (desc == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "desc");
     node.if_exists = desc->if_exists;
+    node.options = desc->options;
     zarr_status status = zarri_begin_node(&call, &node, path, desc->format);
     if (status == ZARR_OK && desc->metadata_json != NULL)
         status = zarri_take_metadata(&call, &node, desc->metadata_json);
@@ -218,9 +221,10 @@ ZARR_API zarr_status zarr_group_create(zarr_store *store, const char *path, cons
     static const zarr_group_desc defaults = ZARR_ZERO_INIT;
     zarri_call call;
     zarri_new_node node = ZARR_ZERO_INIT;
-    zarri_call_begin(&call, store, NULL, error);
     if (desc == NULL) desc = &defaults;
+    zarri_call_begin(&call, store, desc->options, error);
     node.if_exists = desc->if_exists;
+    node.options = desc->options;
     zarr_status status = zarri_begin_node(&call, &node, path, desc->format);
     if (status == ZARR_OK) status = zarri_describe_group(&call, &node, desc->attributes);
     if (status == ZARR_OK) status = zarri_store_node(&call, &node);

@@ -62,7 +62,7 @@ typedef zarr_status (*zarri_coder)(zarri_work *work, const zarri_codec *codec, z
 typedef struct zarri_codec_kind {
     const char *name;
     const char *missing; /* In a build without the codec: what would add it. */
-    /* `codec->type_size` starts as the size of a value. May be NULL. */
+    /* `codec->type_size` starts as the size of a value. */
     zarr_status (*parse)(zarri_call *call, zarri_codec *codec, const char *settings);
     zarri_coder decode;
     zarri_coder encode;
@@ -102,6 +102,7 @@ ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *
 ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_call *call, uint64_t found, size_t expected);
 ZARRI_PRIVATE zarr_status zarri_uncompressed_read(zarri_work *work, const zarri_source *source, size_t size,
                                                   zarri_walk *walk);
+ZARRI_PRIVATE zarr_status zarri_crc32c_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 /* Checks the CRC32C at the end of `*bytes`, and takes it off. */
 ZARRI_PRIVATE zarr_status zarri_crc32c_check(zarri_call *call, zarri_bytes *bytes);
 ZARRI_PRIVATE zarr_status zarri_crc32c_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);

@@ -1,6 +1,15 @@
 /* The crc32c codec. */
 #include "codecs.h"
 
+/* numcodecs can put the checksum first. */
+ZARRI_PRIVATE zarr_status zarri_crc32c_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
+    const char *location = zarri_json_get(settings, "location");
+    (void)codec;
+    return location == NULL || zarri_json_is(location, "end")
+               ? ZARR_OK
+               : ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "crc32c's location", location, "that is not supported");
+}
+
 ZARRI_PRIVATE zarr_status zarri_crc32c_check(zarri_call *call, zarri_bytes *bytes) {
     if (bytes->size >= ZARRI_CRC_SIZE) {
         bytes->size -= ZARRI_CRC_SIZE;

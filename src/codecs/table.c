@@ -8,7 +8,7 @@
 #endif
 
 static const zarri_codec_kind zarri_codec_kinds[] = {
-    {"crc32c", NULL, NULL, zarri_crc32c_decode, ZARRI_ENCODER(zarri_crc32c_encode), true},
+    {"crc32c", NULL, zarri_crc32c_parse, zarri_crc32c_decode, ZARRI_ENCODER(zarri_crc32c_encode), true},
 #ifdef ZARR_TINY
     {"blosc", NULL, zarri_blosc_parse, NULL, NULL, false}, /* First in its chain, it works on the walk itself. */
 #else
@@ -54,7 +54,7 @@ ZARRI_PRIVATE zarr_status zarri_codec_parse(zarri_call *call, zarri_codec *codec
         const zarri_codec_kind *kind = codec->kind = &zarri_codec_kinds[i];
         if (!zarri_names_codec(name, kind->name)) continue;
         if (kind->missing != NULL) return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, kind->missing);
-        return kind->parse != NULL ? kind->parse(call, codec, settings) : ZARR_OK;
+        return kind->parse(call, codec, settings);
     }
     return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, "that is not supported");
 }

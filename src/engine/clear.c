@@ -10,7 +10,8 @@ typedef struct zarri_clearing {
     zarri_job *job;
     const uint64_t *inner;
     const uint64_t *outer;
-    uint64_t *cell; /* NULL: everywhere. */
+    uint64_t *cell;    /* NULL: everywhere. */
+    uint64_t patience; /* How many more keys are worth listing, before asking for each object is cheaper after all. */
 } zarri_clearing;
 
 /* The area is one slab for each axis: beyond `inner` on that axis, and anywhere on the others. Slabs overlap, so that
@@ -40,29 +41,32 @@ static zarr_status zarri_clear_slabs(const zarri_clearing *area) {
 
 static zarr_status zarri_clear_listed(zarri_call *call, void *context, const char *key, const char *name,
                                       bool is_prefix) {
-    const zarri_clearing *area = (const zarri_clearing *)context;
+    zarri_clearing *area = (zarri_clearing *)context;
     (void)call;
     (void)key;
     (void)is_prefix;
+    if (--area->patience == 0) return ZARR_ERR_CANCELLED;
     return zarri_parse_chunk_key(area->job->meta, name, area->cell) ? zarri_clear_slabs(area) : ZARR_OK;
 }
 
 ZARRI_PRIVATE zarr_status zarri_clear_between(zarri_job *job, const uint64_t *inner, const uint64_t *outer) {
-    zarri_clearing area = {job, inner, outer, NULL};
-    uint64_t objects = 0;
+    zarri_clearing area = {job, inner, outer, NULL, 0};
     job->clearing = true;
     job->box.user = zarri_unconst(job->fill);
     for (uint32_t along = 0; along < job->rank; along++) {
         zarri_select_slab(&area, along);
-        objects = zarri_add(objects, zarri_box_cells(job, &job->box, &job->meta->top));
+        area.patience = zarri_add(area.patience, zarri_box_cells(job, &job->box, &job->meta->top));
     }
-    if (objects <= ZARRI_MAX_PROBES || job->call->store->driver.list == NULL) return zarri_clear_slabs(&area);
+    if (area.patience <= ZARRI_MAX_PROBES || job->call->store->driver.list == NULL) return zarri_clear_slabs(&area);
     area.cell = (uint64_t *)zarri_allocate(job->call, job->rank * sizeof *area.cell);
     if (area.cell == NULL) return ZARR_ERR_MEMORY;
     const zarr_status status =
         zarri_list(job->call, job->array->path, ZARR_LIST_DEEP | ZARR_LIST_TIDY, zarri_clear_listed, &area);
     zarri_release(job->call->allocator, area.cell);
-    return status;
+    if (area.patience > 0) return status;
+    area.cell = NULL;
+    zarri_error_clear(job->call->error);
+    return zarri_clear_slabs(&area);
 }
 
 #endif

@@ -82,8 +82,8 @@ ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_sha
     const uint64_t first = shard->level->index_first ? shard->index_size : 0;
     *found = NULL;
     if ((offset & size) == UINT64_MAX) return ZARR_OK;
-    if (offset < first || zarri_add(offset - first, size) > shard->source.size - shard->index_size)
-        return ZARRI_FAIL(&worker->work.call, ZARR_ERR_CORRUPT, "the shard's index puts chunk %zu outside its data",
+    if (size == 0 || offset < first || zarri_add(offset - first, size) > shard->source.size - shard->index_size)
+        return ZARRI_FAIL(&worker->work.call, ZARR_ERR_CORRUPT, "the shard's index has no valid place for chunk %zu",
                           number);
     zarri_source_slice(part, &shard->source, offset, size);
     *found = part;

@@ -22,9 +22,7 @@ static zarr_status zarri_plan_fetch(zarri_worker *worker, const zarri_shard *sha
         if (found == NULL) continue;
         const bool whole = zarri_box_is_whole(worker->job, &worker->tiers[shard->depth + 1].box);
         if (!whole && zarri_uses_cache(worker)) break;
-        if (part.size == 0 || part.size > driver->request_bytes - fetch->size ||
-            (!whole && part.size > driver->gap_bytes))
-            break;
+        if (part.size > driver->request_bytes - fetch->size || (!whole && part.size > driver->gap_bytes)) break;
         zarr_range *last = fetch->count > 0 ? &fetch->ranges[fetch->count - 1] : NULL;
         if (last == NULL || last->offset + last->size != part.offset) {
             if (fetch->count == ZARRI_MAX_RANGES) break;

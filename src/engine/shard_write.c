@@ -42,7 +42,6 @@ ZARRI_OWN_FRAME static zarr_status zarri_copy_untouched(zarri_worker *worker, za
             shard->next++;
             continue;
         }
-        if (part.size == 0) return zarri_wrong_size(&worker->work.call, 0, worker->job->chunk_size);
         if (run.size == 0 || run.offset + run.size != part.offset) {
             ZARRI_TRY(zarri_copy_bytes(worker, &run, shard->sink));
             run = part;

@@ -25,12 +25,12 @@ static zarr_status zarri_remove_metadata(zarri_call *call, const char *path) {
     return zarri_barrier(call, status);
 }
 
-/* With a context, it spares what is no chunk. */
 static zarr_status zarri_remove_listed(zarri_call *call, void *context, const char *key, const char *name,
                                        bool is_prefix) {
+    (void)context;
     (void)key;
-    if (is_prefix) return ZARR_OK;
-    return context == NULL || zarri_could_be_chunk_key(name, false) ? zarri_remove(call) : ZARR_OK;
+    (void)name;
+    return is_prefix ? ZARR_OK : zarri_remove(call);
 }
 
 static zarr_status zarri_delete_child(zarri_call *call, void *context, const char *key, const char *name,
@@ -67,24 +67,33 @@ ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, 
     return zarri_barrier(call, status);
 }
 
-/* Looks only into folders that could hold chunks, since the path may be that of a folder full of other things. */
-static zarr_status zarri_sweep_listed(zarri_call *call, void *context, const char *key, const char *name,
+static zarr_status zarri_refuse_nodes(zarri_call *call, void *context, const char *key, const char *name,
                                       bool is_prefix) {
-    if (!zarri_could_be_chunk_key(name, *(const bool *)context)) return ZARR_OK;
-    if (!is_prefix) return zarri_remove(call);
-    zarri_document node;
-    const zarr_status status = zarri_document_find(call, &node, key);
-    const bool is_node = node.text != NULL;
-    zarri_document_free(call, &node);
-    call->key = key;
-    if (status != ZARR_OK) return status;
-    if (is_node) return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "this node lies where the new array's chunks would");
-    return zarri_list(call, key, ZARRI_DELETING | ZARR_LIST_DEEP, zarri_remove_listed, context);
+    const char *slash = strrchr(name, '/');
+    (void)key;
+    (void)is_prefix;
+    *(bool *)context = true;
+    if (slash == NULL || !zarri_is_metadata_name(slash + 1, strlen(slash + 1))) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "this node would lie inside the new array");
+}
+
+/* Chunks of another rank would be in the way too. But without the "c", numbers could be someone's dates or versions. */
+static zarr_status zarri_remove_orphan(zarri_call *call, void *context, const char *key, const char *name,
+                                       bool is_prefix) {
+    const zarri_meta *meta = (const zarri_meta *)context;
+    (void)key;
+    (void)is_prefix;
+    return zarri_is_chunk_key(name, meta->prefixed_keys, meta->separator,
+                              meta->prefixed_keys ? 0 : ZARRI_MAX(meta->rank, 1))
+               ? zarri_remove(call)
+               : ZARR_OK;
 }
 
 ZARRI_PRIVATE zarr_status zarri_sweep_orphans(zarri_call *call, const char *path, const zarri_meta *meta) {
-    if (call->store->driver.list == NULL) return ZARR_OK;
-    return zarri_list(call, path, ZARRI_DELETING, zarri_sweep_listed, zarri_unconst(&meta->prefixed_keys));
+    const uint32_t flags = ZARR_LIST_DEEP | ZARR_LIST_TO_DELETE;
+    bool holds_keys = false;
+    if (call->store->driver.list != NULL) ZARRI_TRY(zarri_list(call, path, flags, zarri_refuse_nodes, &holds_keys));
+    return holds_keys ? zarri_list(call, path, flags, zarri_remove_orphan, zarri_unconst(meta)) : ZARR_OK;
 }
 
 #endif

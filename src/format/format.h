@@ -135,8 +135,9 @@ ZARRI_PRIVATE size_t zarri_key_capacity(const zarri_meta *meta, const char *path
 ZARRI_PRIVATE void zarri_chunk_key(zarri_text *key, const zarri_meta *meta, const char *path, const uint64_t *cell);
 /* Whether `name` is a chunk's key within its array, and if so of which cell. */
 ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *name, uint64_t *cell);
-/* Whether it could be, at any rank and with either separator. */
-ZARRI_PRIVATE bool zarri_could_be_chunk_key(const char *name, bool prefixed);
+/* Whether it has the form of one, with so many parts between separators; 0 is any number. */
+ZARRI_PRIVATE bool zarri_is_chunk_key(const char *name, bool prefixed, char separator, uint32_t parts);
+ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size);
 
 #ifndef ZARR_NO_WRITE
 /* Writes the metadata for `desc`, and for v2 its attributes, into new memory. `*attributes` may stay NULL. */

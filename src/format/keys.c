@@ -1,13 +1,17 @@
 /* The paths of nodes and the keys of chunks. */
 #include "format.h"
 
-static bool zarri_is_reserved_name(const char *name, size_t size) {
+ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size) {
     const char *reserved =
         ZARRI_V3_NAME "\0" ZARRI_V2_ARRAY_NAME "\0" ZARRI_V2_GROUP_NAME "\0" ZARRI_V2_ATTRIBUTES_NAME "\0.zmetadata\0";
     for (; *reserved != '\0'; reserved += strlen(reserved) + 1)
         if (zarri_after(name, reserved) == name + size) return true;
-    return zarri_after(name, "__") != NULL || (size >= 7 && zarri_after(name + size - 7, ".__lock") != NULL) ||
-           !zarri_is_utf8(name, size);
+    return false;
+}
+
+static bool zarri_is_reserved_name(const char *name, size_t size) {
+    return zarri_is_metadata_name(name, size) || zarri_after(name, "__") != NULL ||
+           (size >= 7 && zarri_after(name + size - 7, ".__lock") != NULL) || !zarri_is_utf8(name, size);
 }
 
 ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, bool creating, char **clean) {
@@ -55,10 +59,11 @@ static const char *zarri_skip_index(const char *at) {
     return at;
 }
 
-ZARRI_PRIVATE bool zarri_could_be_chunk_key(const char *name, bool prefixed) {
+ZARRI_PRIVATE bool zarri_is_chunk_key(const char *name, bool prefixed, char separator, uint32_t parts) {
+    uint32_t found = 1;
     name = prefixed ? zarri_after(name, "c") : zarri_skip_index(name);
-    while (name != NULL && (*name == '/' || *name == '.')) name = zarri_skip_index(name + 1);
-    return name != NULL && *name == '\0';
+    for (; name != NULL && *name == separator; found++) name = zarri_skip_index(name + 1);
+    return name != NULL && *name == '\0' && (parts == 0 || found == parts);
 }
 
 ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *name, uint64_t *cell) {

@@ -49,21 +49,24 @@ ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, con
     return zarri_level_add_codec(call, meta, &meta->top, most, zarri_json_get(compressor, "id"), compressor);
 }
 
-/* Stops at the first name that shows how the chunks lie. */
+/* Stops at the first key of a chunk with the description's separator. */
 static zarr_status zarri_sniff_separator(zarri_call *call, void *context, const char *key, const char *name,
                                          bool is_prefix) {
-    zarri_meta *meta = (zarri_meta *)context;
+    const zarri_meta *meta = (const zarri_meta *)context;
     (void)call;
     (void)key;
-    if (!zarri_could_be_chunk_key(name, false) || is_prefix == (strchr(name, '.') != NULL)) return ZARR_OK;
-    meta->separator = is_prefix ? '/' : '.';
-    return ZARR_ERR_CANCELLED;
+    return !is_prefix && zarri_is_chunk_key(name, false, meta->separator, meta->rank) ? ZARR_ERR_CANCELLED : ZARR_OK;
 }
 
 /* Older writers nested their chunks without saying so. A store that cannot list is asked for the first chunk. */
 static zarr_status zarri_find_separator(zarri_call *call, zarri_meta *meta, const char *path) {
     if (call->store->driver.list != NULL) {
-        const zarr_status status = zarri_list(call, path, 0, zarri_sniff_separator, meta);
+        zarr_status status = zarri_list(call, path, 0, zarri_sniff_separator, meta);
+        if (status == ZARR_OK) {
+            meta->separator = '/';
+            status = zarri_list(call, path, ZARR_LIST_DEEP, zarri_sniff_separator, meta);
+        }
+        if (status == ZARR_OK) meta->separator = '.';
         return status == ZARR_ERR_CANCELLED ? zarri_called_back(call, ZARR_OK, "list") : status;
     }
     char name[2 * ZARR_MAX_RANK];

@@ -10,9 +10,10 @@ typedef struct zarr_appender zarr_appender;
 typedef struct zarr_appender_options {
     /* The most rows that it holds, which sets its memory. 0: the length of a shard, or else of a chunk. */
     uint64_t max_rows;
-    uint32_t threads; /* These three are as in zarr_options. */
+    uint32_t threads; /* These four are as in zarr_options. */
     uint32_t lock_timeout_ms;
     bool no_sync;
+    bool defer_consolidated;
 } zarr_appender_options;
 
 typedef struct zarr_appender_state {

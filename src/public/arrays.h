@@ -77,6 +77,7 @@ typedef struct zarr_array_desc {
     const char *codecs_json;
     /* In place of everything but `if_exists`: a whole zarr.json or .zarray, stored as it is. */
     const char *metadata_json;
+    const zarr_options *options; /* Of this call, or NULL. */
 } zarr_array_desc;
 
 #ifndef ZARR_NO_WRITE

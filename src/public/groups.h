@@ -2,12 +2,17 @@
 #define ZARRI_PUBLIC_GROUPS_H
 #include "arrays.h"
 
-enum { ZARR_NODE_ARRAY = 1, ZARR_NODE_GROUP = 2 };
+enum {
+    ZARR_NODE_ARRAY = 1,
+    ZARR_NODE_GROUP = 2,
+    ZARR_NODE_DAMAGED = 3 /* Only in a listing: opening it says what is wrong with its metadata. */
+};
 
 typedef struct zarr_group_desc {
     const char *attributes; /* A JSON object. NULL: none. */
     uint32_t if_exists;
-    uint32_t format; /* 2 or 3. 0: that of the enclosing group, or else 3. */
+    uint32_t format;             /* 2 or 3. 0: that of the enclosing group, or else 3. */
+    const zarr_options *options; /* Of this call, or NULL. */
 } zarr_group_desc;
 
 #ifndef ZARR_NO_WRITE

@@ -17,14 +17,14 @@ POINTERS = {
     "zarri_run_object": ["zarri_read_object", "zarri_write_object"],
     "zarri_read_box": ["zarri_read_chunk"],
     "zarri_write_box": ["zarri_write_chunk"],
-    "zarri_codec_parse": ["zarri_blosc_parse"],
+    "zarri_codec_parse": ["zarri_blosc_parse", "zarri_crc32c_parse"],
     "zarri_chain_decode": ["zarri_crc32c_decode"],
     "zarri_chain_write": ["zarri_crc32c_encode"],
     "zarri_frame_exchange": ["zarri_unshuffle_scalar", "zarri_shuffle_scalar", "zarri_unpack_bits_scalar"],
     "zarri_text_build": ["zarri_build_v3", "zarri_build_group", "zarri_build_reshaped"],
     "zarri_each_ancestor": ["zarri_inspect_ancestor", "zarri_ensure_group"],
     "zarri_list_path": ["zarri_list_visit"],
-    "zarri_list_visit": ["zarri_sweep_listed", "zarri_remove_listed"],
+    "zarri_list_visit": ["zarri_refuse_nodes", "zarri_remove_orphan"],
     "zarri_allocate_with": ["zarri_pool_allocate"],
 }
 

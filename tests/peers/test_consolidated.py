@@ -52,3 +52,14 @@ def test_racing_appends_all_reach_the_copy(command, tmp_path, zarr_format):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda name: command("append", tmp_path / name, "--no-sync", stdin=b"x"), "abcd" * 15))
     assert {name: shape for name, (shape, _) in tree(tmp_path, True).items() if name} == dict.fromkeys("abcd", (15,))
+
+
+def test_a_node_that_the_copy_lacks_comes_with_its_groups(command, tmp_path, zarr_format):
+    group = zarr.open_group(tmp_path, zarr_format=zarr_format)
+    command("consolidate", tmp_path)
+    group.create_array("new/x", shape=(0,), chunks=(4,), dtype="u1")
+    (tmp_path / "torn").mkdir()
+    (tmp_path / "torn" / ("zarr.json" if zarr_format == 3 else ".zarray")).write_text("{")
+    command("append", tmp_path / "new/x", stdin=b"ab")
+    assert tree(tmp_path, True) == {"": (None, {}), "new": (None, {}), "new/x": ((2,), {})}
+    assert b"torn  (torn/" in command("info", tmp_path)

@@ -138,7 +138,45 @@ static void test_all_memory_comes_from_the_allocator_and_goes_back(void) {
     CHECK_EQUAL("all is back", zarr_pool_get_usage(&pool).largest_free, fresh.largest_free);
 }
 
+static const zarr_driver *wrapped;
+static zarr_key_visitor wrapped_visit;
+static int keys_listed;
+
+static zarr_status count_visit(void *context, const char *name, bool is_prefix) {
+    keys_listed++;
+    return wrapped_visit(context, name, is_prefix);
+}
+
+static zarr_status counting_list(void *context, const char *prefix, uint32_t flags, zarr_key_visitor visit,
+                                 void *visit_context, zarr_error *error) {
+    wrapped_visit = visit;
+    return wrapped->list(context, prefix, flags, count_visit, visit_context, error);
+}
+
+static void test_growing_a_large_array_does_not_list_all_of_it(void) {
+    enum { ROWS = 8, COLUMNS = 1100 };
+    zarr_store *inner = open_memory((zarr_store_options){0}), *store;
+    zarr_driver driver = *(wrapped = zarr_store_driver(inner));
+    zarr_array *array;
+    driver.list = counting_list;
+    driver.destroy = NULL;
+    REQUIRE(zarr_store_open(&store, &driver,
+                            &(zarr_store_options){.allocator = heap_allocator(), .single_writer = true}, &last_error));
+    const zarr_array_desc desc = {
+        .dtype = ZARR_UINT8, .rank = 2, .shape = {ROWS, COLUMNS}, .chunks = {1, 1}, .codec = ZARR_CODEC_NONE};
+    REQUIRE(zarr_array_create(&array, store, "", &desc, &last_error));
+    REQUIRE(zarr_write(array, NULL, "x", 1, &(zarr_options){.strides = (uint64_t[]){0, 0}}, &last_error));
+    put_text(inner, "c/8/7", "x");
+    CHECK_OK("grow", zarr_resize(array, (uint64_t[]){ROWS + 1, COLUMNS}, 2, NULL, &last_error));
+    CHECK("it costs what the new row does", keys_listed > 0 && keys_listed < 2 * COLUMNS);
+    CHECK("the leftover is cleared all the same", !has_key(inner, "c/8/7"));
+    zarr_array_close(array);
+    close_store(store);
+    close_store(inner);
+}
+
 void run_callback_tests(void) {
+    RUN(test_growing_a_large_array_does_not_list_all_of_it);
     RUN(test_an_extra_codec_serves_both_formats);
     RUN(test_stored_bytes_do_not_depend_on_the_workers);
     RUN(test_progress_counts_and_cancels);

@@ -7,7 +7,7 @@ static const zarr_array_desc small = {
 
 static bool add_name(void *context, const char *name, uint32_t kind) {
     char *end = (char *)context + strlen(context);
-    snprintf(end, 64, "%s%s ", name, kind == ZARR_NODE_GROUP ? "/" : "");
+    snprintf(end, 64, "%s%s ", name, kind == ZARR_NODE_GROUP ? "/" : kind == ZARR_NODE_DAMAGED ? "?" : "");
     return strcmp(name, "stop") != 0;
 }
 
@@ -38,9 +38,10 @@ static void test_a_tree_is_made_listed_and_deleted(void) {
     int left = 0;
     for (size_t i = 0; i < COUNT(paths); i++) fill_new_array(store, paths[i], &small);
     put_text(store, ".DS_Store", "");
+    put_text(store, "A/zarr.json", "{");
     put_text(store, "notes/readme", "");
     put_text(store, "old.partial/zarr.json", "");
-    CHECK_TEXT("sorted, nodes only", children(store, NULL), "B2 a b [1]+% b/ b.c \xc3\xa9 ");
+    CHECK_TEXT("sorted, nodes only", children(store, NULL), "A? B2 a b [1]+% b/ b.c \xc3\xa9 ");
     CHECK_TEXT("stops when asked", children(store, "b"), "stop ");
     CHECK_FAILS("an array", zarr_list(store, "b.c", add_name, NULL, NULL, &last_error), ZARR_ERR_TYPE, "not a group");
     CHECK_FAILS("not a node", zarr_delete(store, "notes", NULL, &last_error), ZARR_ERR_NOT_FOUND, "notes: ");
@@ -112,10 +113,18 @@ static void test_a_new_array_sweeps_orphans_and_only_those(void) {
     REQUIRE(zarr_array_create(NULL, store, "a", &small, &last_error));
     CHECK("orphans", !has_key(store, "a/c/0") && !has_key(store, "a/c/1/5"));
     CHECK("other files", has_key(store, "a/c/notes") && has_key(store, "a/cat"));
-    put_text(store, "b/c/zarr.json", "{}");
-    put_text(store, "b/c/0", "its chunk");
-    CHECK_FAILS("a node named c", zarr_array_create(NULL, store, "b", &small, &last_error), ZARR_ERR_EXISTS, "b/c: ");
-    CHECK("it is kept", has_key(store, "b/c/0"));
+    put_text(store, "b/c/0/.zarray", "{}");
+    put_text(store, "b/c/0/0", "its chunk");
+    CHECK_FAILS("a node below", zarr_array_create(NULL, store, "b", &small, &last_error), ZARR_ERR_EXISTS,
+                "b/c/0/.zarray: ");
+    CHECK("it is kept", has_key(store, "b/c/0/0"));
+    put_text(store, "v2/2024/12/25", "a diary");
+    put_text(store, "v2/1.2.3", "a release");
+    put_text(store, "v2/1", "an orphan");
+    REQUIRE(zarr_array_create(NULL, store, "v2", &(zarr_array_desc){.dtype = ZARR_UINT8, .rank = 1, .format = 2},
+                              &last_error));
+    CHECK("only its own keys",
+          has_key(store, "v2/2024/12/25") && has_key(store, "v2/1.2.3") && !has_key(store, "v2/1"));
     close_store(store);
 }
 

@@ -56,6 +56,7 @@ static void test_other_spellings_are_read(void) {
                  (cases[i].format == 3 ? v3_with : v2_with)(cases[i].changes));
         put_text(store, cases[i].format == 3 ? "zarr.json" : ".zarray", marked);
         put_text(store, cases[i].key, "abcd");
+        put_text(store, "7/notes", "no chunk");
         if (CHECK_OK(cases[i].changes, zarr_array_open(&array, store, "", NULL, &last_error))) {
             CHECK_OK(cases[i].changes, zarr_resize(array, (uint64_t[]){3, 2}, 2, NULL, &last_error));
             CHECK_OK(cases[i].changes, zarr_read(array, &(zarr_region){.count = {2, 2}}, values, 4, NULL, &last_error));
@@ -129,6 +130,7 @@ static void test_wrong_metadata_is_refused_by_name(void) {
         {2, BEYOND, "'dtype': '<i3'", "dtype is \"<i3\""},
         {2, BEYOND, "'dtype': '|O', 'filters': [{'id': 'pickle'}]", "pickle"},
         {2, BEYOND, "'filters': [{'id': 'categorize'}]", "categorize"},
+        {2, BEYOND, "'filters': [{'id': 'crc32c', 'location': 'start'}]", "location"},
         {2, WRONG, "'filters': {}", "filters is {}"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {

@@ -116,13 +116,21 @@ static void test_a_bool_is_zero_or_one(void) {
     CHECK_FAILS("append", zarr_append(flags, "\377", 1, NULL, NULL, &last_error), ZARR_ERR_ARGUMENT, "0 or 1");
     CHECK_OK("padding is no value",
              zarr_write(flags, NULL, "\1\2\1", 3, &(zarr_options){.strides = (uint64_t[]){2}}, &last_error));
+    zarr_appender *appender;
+    REQUIRE(zarr_appender_open(&appender, flags, &(zarr_appender_options){.max_rows = 1}, &last_error));
+    CHECK_FAILS("appender", zarr_appender_write(appender, "\1\2", 2, &last_error), ZARR_ERR_ARGUMENT, "0 or 1");
+    CHECK_OK("it goes on", zarr_appender_write(appender, "\1", 1, &last_error));
+    CHECK_OK("close", zarr_appender_close(appender, &last_error));
+    CHECK_EQUAL("only the good row", zarr_array_length(flags, 0), 3);
     zarr_array_close(flags);
     tear_down();
 }
 
 static void test_a_stale_handle_says_so(void) {
     zarr_array *other;
+    zarr_appender *appender;
     set_up();
+    REQUIRE(zarr_appender_open(&appender, array, NULL, &last_error));
     REQUIRE(zarr_array_open(&other, store, "/g//a/", NULL, &last_error));
     REQUIRE(zarr_resize(other, (uint64_t[]){3, 5}, 2, NULL, &last_error));
     zarr_array_close(other);
@@ -132,6 +140,8 @@ static void test_a_stale_handle_says_so(void) {
     CHECK_FAILS("append", zarr_append(array, values, 12, NULL, NULL, &last_error), ZARR_ERR_STALE, "resized");
     CHECK_OK("refresh", zarr_refresh(array, NULL, &last_error));
     CHECK_EQUAL("refreshed", zarr_array_length(array, 1), 5);
+    CHECK_OK("a pending row", zarr_appender_write(appender, values, 12, &last_error));
+    CHECK_FAILS("of the old width", zarr_appender_close(appender, &last_error), ZARR_ERR_STALE, "resized");
     const zarr_array_desc desc = {
         .dtype = ZARR_UINT16, .rank = 2, .shape = {4, 6}, .chunks = {2, 2}, .if_exists = ZARR_OVERWRITE};
     REQUIRE(zarr_array_create(NULL, store, "g/a", &desc, &last_error));
