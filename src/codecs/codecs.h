@@ -84,8 +84,14 @@ ZARRI_PRIVATE void zarri_work_free(zarri_work *work);
 
 /* The room that encoding `size` bytes takes, with any built-in codec. */
 ZARRI_PRIVATE uint64_t zarri_encoded_room(uint64_t size);
-/* The most that a zarri_work takes, beside its stages, for a codec over `size` bytes. UINT64_MAX: unknown. */
-ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_codec *codec, size_t size, bool writing);
+/* The most that a zarri_work takes, beside its stages, for a codec over `size` bytes, or unless `exact` over any
+ * number up to that. UINT64_MAX: unknown. */
+ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_codec *codec, size_t size, bool exact,
+                                          bool writing);
+/* Without a cap, buffers follow each frame's own block size, and a smaller one may leave its hole. */
+ZARRI_INLINE unsigned zarri_blosc_block_sizes(const zarr_store *store) {
+    return store->options.max_block_bytes != 0 ? 1 : 2;
+}
 /* The largest block that a frame of `size` bytes may have in this store. */
 ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *store, size_t size);
 /* Makes the next stage ready, which leaves the previous one intact. */
