@@ -1,0 +1,488 @@
+/* A zarr.h store on FatFs, for FAT12, FAT16 and FAT32 but not exFAT. In one file, define ZARR_FATFS_IMPLEMENTATION
+ * before including this header. On a POSIX system that cannot be the file with ZARR_IMPLEMENTATION: both have a DIR.
+ *
+ *     zarr_fatfs volume = {.root = "0:/log.zarr"};
+ *     zarr_store_open_fatfs(&store, &volume, &(zarr_store_options){.allocator = &pool, .single_writer = true}, &e);
+ *
+ * f_rename cannot replace a file, and removing the old one first would leave a moment in which a PC finds no chunk and
+ * reads fill values. So nothing is renamed. A new value's clusters are written through KEY.__new, whose own directory
+ * entry stays empty; then KEY's entry is pointed at them, in one sector write; then the old clusters are freed. This
+ * sets two fields of FIL, `obj.sclust` and `obj.objsize`, and is tested on FatFs R0.15.
+ *
+ * After a power cut between two calls of FatFs, each key has its old value or its new one, here and on a PC, with no
+ * repair. The clusters of the value in flight may stay allocated until a disk check frees them. An empty KEY.__new may
+ * be left; it is invisible, and goes when its key is next written or its array is deleted. FAT has no journal, so
+ * nothing is promised for a cut inside a call: docs/firmware.md says what was seen.
+ *
+ * FAT does not tell "a" from "A". Names beyond ASCII need FF_LFN_UNICODE 2. There is no static RAM. */
+#ifndef ZARR_FATFS_INCLUDED
+#define ZARR_FATFS_INCLUDED
+#include "ff.h"
+#include "zarr.h"
+
+/* A folder of a mounted volume. All stores on that folder must share one of these, which must outlive them.
+ * Start from zero, and name the fields that you set. */
+typedef struct zarr_fatfs {
+    const char *root; /* May start with a drive; the first change creates it. NULL: the current drive's root. */
+    /* NULL if only one task uses the stores. Otherwise these are the stores' own locks, and `enter` and `leave` are
+     * also held around each use of FatFs, so they must be a mutex and not a critical section. Other users of the
+     * volume must hold that mutex too. */
+    const zarr_locks *locks;
+    size_t request_bytes;           /* The size of the buffer that copies a shard. 0: 256. */
+    struct zarri_fat_entry *in_use; /* Private. */
+} zarr_fatfs;
+
+/* `options` must name an allocator: open files come from it. */
+ZARR_API zarr_status zarr_store_open_fatfs(zarr_store **store, zarr_fatfs *volume, const zarr_store_options *options,
+                                           zarr_error *error);
+
+#endif
+
+#if defined(ZARR_FATFS_IMPLEMENTATION) && !defined(ZARR_FATFS_IMPLEMENTED)
+#define ZARR_FATFS_IMPLEMENTED
+#include <string.h>
+
+#if !FF_USE_LFN || (FF_LFN_UNICODE != 0 && FF_LFN_UNICODE != 2) || FF_FS_MINIMIZE != 0
+#error "zarr_fatfs.h needs FF_USE_LFN, FF_LFN_UNICODE 0 or 2, and FF_FS_MINIMIZE 0"
+#endif
+
+#define ZARRI_FAT_SUFFIX ".__new"
+
+typedef struct zarri_fat_store {
+    zarr_fatfs *volume;
+    zarr_allocator allocator;
+    size_t root_size;
+} zarri_fat_store;
+
+/* An open file or folder. Whoever replaces or removes it closes it first, and marks it as gone. */
+typedef struct zarri_fat_entry {
+    struct zarri_fat_entry *next;
+    char *path;
+    bool is_folder;
+    bool gone;
+} zarri_fat_entry;
+
+typedef struct zarri_fat_file {
+    zarri_fat_entry entry;
+    FIL file;
+} zarri_fat_file;
+
+typedef struct zarri_fat_folder {
+    zarri_fat_entry entry;
+    DIR dir;
+    FILINFO info;
+} zarri_fat_folder;
+
+static void zarri_fat_enter(const zarri_fat_store *store) {
+    const zarr_locks *locks = store->volume->locks;
+    if (locks != NULL) locks->enter(locks->context);
+}
+
+static void zarri_fat_leave(const zarri_fat_store *store) {
+    const zarr_locks *locks = store->volume->locks;
+    if (locks != NULL) locks->leave(locks->context);
+}
+
+static bool zarri_fat_is_absent(FRESULT result) {
+    return result == FR_NO_FILE || result == FR_NO_PATH || result == FR_INVALID_NAME;
+}
+
+/* FatFs would take these for a drive or a separator, or spell them otherwise than a PC does. */
+static bool zarri_fat_can_name(const char *key) {
+    for (; *key != '\0'; key++)
+        if (*key == ':' || *key == '\\' || (unsigned char)*key < ' ' ||
+            (FF_LFN_UNICODE == 0 && (unsigned char)*key > '~') ||
+            ((*key == '.' || *key == ' ') && (key[1] == '/' || key[1] == '\0')))
+            return false;
+    return true;
+}
+
+static zarr_status zarri_fat_status(FRESULT result, zarr_error *error) {
+    switch (result) {
+    case FR_OK: return ZARR_OK;
+    case FR_DENIED: return zarr_error_set(error, ZARR_ERR_NO_SPACE, NULL, "the card or the folder is full");
+    case FR_WRITE_PROTECTED: return zarr_error_set(error, ZARR_ERR_PERMISSION, NULL, "write-protected");
+    case FR_INVALID_NAME: return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, NULL, "FAT cannot hold this name");
+    case FR_NO_PATH:
+    case FR_EXIST: return zarr_error_set(error, ZARR_ERR_EXISTS, NULL, "a file or folder is in the way");
+    case FR_NOT_READY:
+    case FR_NOT_ENABLED:
+    case FR_NO_FILESYSTEM: return zarr_error_set(error, ZARR_ERR_IO, NULL, "no FAT volume is mounted");
+    default: return zarr_error_set(error, ZARR_ERR_IO, NULL, "FatFs failed");
+    }
+}
+
+static zarr_status zarri_fat_no_memory(size_t size, zarr_error *error) {
+    zarr_error_set(error, ZARR_ERR_MEMORY, NULL, "out of memory for FatFs");
+    if (error != NULL) error->needed = size;
+    return ZARR_ERR_MEMORY;
+}
+
+/* Files come and go during a call, so they too are kept apart from its working memory, where they would leave holes. */
+static void *zarri_fat_allocate(const zarr_allocator *allocator, size_t size) {
+    return allocator->allocate_lasting != NULL ? allocator->allocate_lasting(allocator->context, size)
+                                               : allocator->allocate(allocator->context, size);
+}
+
+/* `size` zeroed bytes that start with an entry, then the key's path with `spare` bytes after it. */
+static void *zarri_fat_make(const zarri_fat_store *store, size_t size, const char *key, size_t spare,
+                            zarr_error *error) {
+    const size_t key_size = strlen(key) + 1, total = size + store->root_size + 1 + key_size + spare;
+    zarri_fat_entry *entry = (zarri_fat_entry *)zarri_fat_allocate(&store->allocator, total);
+    if (entry == NULL) {
+        zarri_fat_no_memory(total, error);
+        return NULL;
+    }
+    memset(entry, 0, total);
+    entry->path = (char *)entry + size;
+    if (store->root_size > 0) memcpy(entry->path, store->volume->root, store->root_size);
+    entry->path[store->root_size] = '/';
+    memcpy(entry->path + store->root_size + 1, key, key_size);
+    return entry;
+}
+
+static void zarri_fat_track(const zarri_fat_store *store, zarri_fat_entry *entry) {
+    entry->next = store->volume->in_use;
+    store->volume->in_use = entry;
+}
+
+/* Also leaves the mutex, so that the allocator never runs inside it. */
+static void zarri_fat_finish(const zarri_fat_store *store, zarri_fat_entry *entry) {
+    zarri_fat_entry **link = &store->volume->in_use;
+    while (*link != NULL && *link != entry) link = &(*link)->next;
+    if (*link != NULL) *link = entry->next;
+    zarri_fat_leave(store);
+    store->allocator.release(store->allocator.context, entry);
+}
+
+static void zarri_fat_shut(zarri_fat_entry *entry) {
+    if (entry->gone) return;
+    entry->gone = true;
+    if (entry->is_folder) f_closedir(&((zarri_fat_folder *)(void *)entry)->dir);
+    else f_close(&((zarri_fat_file *)(void *)entry)->file);
+}
+
+static zarr_status zarri_fat_open(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
+                                  zarr_error *error) {
+    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    (void)hint;
+    if (!zarri_fat_can_name(key)) return zarri_fat_status(FR_INVALID_NAME, error);
+    zarri_fat_file *file = (zarri_fat_file *)zarri_fat_make(store, sizeof *file, key, 0, error);
+    if (file == NULL) return ZARR_ERR_MEMORY;
+    zarri_fat_enter(store);
+    const FRESULT result = f_open(&file->file, file->entry.path, FA_READ);
+    if (result != FR_OK) {
+        zarri_fat_finish(store, &file->entry);
+        if (zarri_fat_is_absent(result)) return ZARR_ERR_NOT_FOUND;
+        return zarri_fat_status(result, error);
+    }
+    value->handle = file;
+    value->size = f_size(&file->file);
+    zarri_fat_track(store, &file->entry);
+    zarri_fat_leave(store);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_fat_read(void *context, const zarr_value *value, const zarr_range *ranges, size_t count,
+                                  zarr_error *error) {
+    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    zarri_fat_file *file = (zarri_fat_file *)value->handle;
+    FRESULT result = FR_OK;
+    zarri_fat_enter(store);
+    const bool gone = file->entry.gone;
+    for (size_t i = 0; !gone && result == FR_OK && i < count; i++) {
+        UINT got = 0;
+        result = f_lseek(&file->file, (FSIZE_t)ranges[i].offset);
+        if (result == FR_OK) result = f_read(&file->file, ranges[i].into, (UINT)ranges[i].size, &got);
+        if (result == FR_OK && got != ranges[i].size) result = FR_INT_ERR;
+    }
+    zarri_fat_leave(store);
+    if (gone) return zarr_error_set(error, ZARR_ERR_CONFLICT, NULL, "the value was replaced while it was read");
+    return zarri_fat_status(result, error);
+}
+
+static void zarri_fat_close(void *context, zarr_value *value) {
+    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    zarri_fat_enter(store);
+    zarri_fat_shut((zarri_fat_entry *)value->handle);
+    zarri_fat_finish(store, (zarri_fat_entry *)value->handle);
+}
+
+#if !FF_FS_READONLY
+/* A file's clusters, and the bytes in them. */
+typedef struct zarri_fat_chain {
+    DWORD first;
+    FSIZE_t size;
+} zarri_fat_chain;
+
+/* Gives an open file other clusters, which its directory entry takes up when it is closed. Returns those it had. */
+static zarri_fat_chain zarri_fat_exchange(FIL *file, zarri_fat_chain chain) {
+    const zarri_fat_chain had = {file->obj.sclust, file->obj.objsize};
+    file->obj.sclust = chain.first;
+    file->obj.objsize = chain.size;
+    return had;
+}
+
+static void zarri_fat_shut_all(const zarri_fat_store *store, const char *path, bool folders) {
+    for (zarri_fat_entry *entry = store->volume->in_use; entry != NULL; entry = entry->next)
+        if (entry->is_folder == folders && strcmp(entry->path, path) == 0) zarri_fat_shut(entry);
+}
+
+/* Removes `path`, then the folders that this empties. It cuts `path` short as it goes. */
+static FRESULT zarri_fat_unlink(const zarri_fat_store *store, char *path) {
+    zarri_fat_shut_all(store, path, false);
+    const FRESULT result = f_unlink(path);
+    for (FRESULT last = result; last == FR_OK; last = f_unlink(path)) {
+        zarri_fat_shut_all(store, path, true);
+        *strrchr(path, '/') = '\0';
+        if (strlen(path) <= store->root_size) break;
+    }
+    return result;
+}
+
+static FRESULT zarri_fat_make_folders(char *path) {
+    for (char *slash = strchr(path + 1, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
+        if (slash[-1] == ':') continue;
+        *slash = '\0';
+        const FRESULT result = f_mkdir(path);
+        *slash = '/';
+        if (result != FR_OK && result != FR_EXIST) return result;
+    }
+    return FR_OK;
+}
+
+/* Frees clusters that no entry owns, through the writer's closed temporary, and removes that. A failure costs only
+ * space. */
+static void zarri_fat_discard(const zarri_fat_store *store, zarri_fat_file *writer, zarri_fat_chain chain) {
+    if (chain.first != 0 && f_open(&writer->file, writer->entry.path, FA_WRITE) == FR_OK) {
+        zarri_fat_exchange(&writer->file, chain);
+        f_truncate(&writer->file);
+        f_close(&writer->file);
+    }
+    writer->entry.gone = true;
+    zarri_fat_unlink(store, writer->entry.path);
+    zarri_fat_finish(store, &writer->entry);
+}
+
+/* A writer holds two paths: its temporary's, and after that the key's. */
+static zarr_status zarri_fat_begin(void *context, zarr_batch *batch, const char *key, void **writer,
+                                   zarr_error *error) {
+    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    const size_t length = store->root_size + 1 + strlen(key);
+    (void)batch;
+    if (!zarri_fat_can_name(key)) return zarri_fat_status(FR_INVALID_NAME, error);
+    zarri_fat_file *file =
+        (zarri_fat_file *)zarri_fat_make(store, sizeof *file, key, sizeof ZARRI_FAT_SUFFIX + length, error);
+    if (file == NULL) return ZARR_ERR_MEMORY;
+    char *path = file->entry.path;
+    memcpy(path + length + sizeof ZARRI_FAT_SUFFIX, path, length);
+    memcpy(path + length, ZARRI_FAT_SUFFIX, sizeof ZARRI_FAT_SUFFIX);
+    zarri_fat_enter(store);
+    FRESULT result = f_open(&file->file, path, FA_WRITE | FA_CREATE_ALWAYS);
+    if (result == FR_NO_PATH && (result = zarri_fat_make_folders(path)) == FR_OK)
+        result = f_open(&file->file, path, FA_WRITE | FA_CREATE_ALWAYS);
+    if (result != FR_OK) {
+        zarri_fat_finish(store, &file->entry);
+        return zarri_fat_status(result, error);
+    }
+    if (file->file.obj.fs->fs_type == FS_EXFAT) {
+        const zarri_fat_chain none = {0, 0};
+        f_close(&file->file);
+        zarri_fat_discard(store, file, none);
+        return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, NULL, "exFAT cannot be written; format the card as FAT32");
+    }
+    zarri_fat_track(store, &file->entry);
+    zarri_fat_leave(store);
+    *writer = file;
+    return ZARR_OK;
+}
+
+static FRESULT zarri_fat_put(FIL *file, const void *data, size_t size) {
+    UINT written = 0;
+    const FRESULT result = f_write(file, data, (UINT)size, &written);
+    return result == FR_OK && written != size ? FR_DENIED : result;
+}
+
+static zarr_status zarri_fat_write(void *context, void *writer, const void *data, size_t size, zarr_error *error) {
+    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    zarri_fat_enter(store);
+    const FRESULT result = zarri_fat_put(&((zarri_fat_file *)writer)->file, data, size);
+    zarri_fat_leave(store);
+    return zarri_fat_status(result, error);
+}
+
+static zarr_status zarri_fat_patch(void *context, void *writer, uint64_t offset, const void *data, size_t size,
+                                   zarr_error *error) {
+    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    FIL *file = &((zarri_fat_file *)writer)->file;
+    zarri_fat_enter(store);
+    FRESULT result = f_lseek(file, (FSIZE_t)offset);
+    if (result == FR_OK) result = zarri_fat_put(file, data, size);
+    if (result == FR_OK) result = f_lseek(file, f_size(file));
+    zarri_fat_leave(store);
+    return zarri_fat_status(result, error);
+}
+
+static zarr_status zarri_fat_commit(void *context, void *writer, const zarr_condition *condition, zarr_error *error) {
+    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    const zarri_fat_chain none = {0, 0};
+    zarri_fat_file *file = (zarri_fat_file *)writer;
+    const char *target = file->entry.path + strlen(file->entry.path) + 1;
+    bool unknown = false;
+    (void)condition;
+    zarri_fat_enter(store);
+    zarri_fat_chain surplus = zarri_fat_exchange(&file->file, none);
+    FRESULT result = f_close(&file->file); /* Makes the data and the FAT durable. */
+    zarri_fat_shut_all(store, target, false);
+    if (result == FR_OK) result = f_open(&file->file, target, FA_WRITE);
+    if (result == FR_DENIED) result = FR_WRITE_PROTECTED;
+    /* A new entry waits in FatFs's window, so it reaches the card only with its clusters. */
+    if (result == FR_NO_FILE) result = f_open(&file->file, target, FA_WRITE | FA_CREATE_NEW);
+    if (result == FR_OK) {
+        surplus = zarri_fat_exchange(&file->file, surplus);
+        unknown = zarri_fat_put(&file->file, "", 0) != FR_OK; /* Marks the file as changed. */
+        unknown |= f_close(&file->file) != FR_OK;
+    }
+    zarri_fat_discard(store, file, unknown ? none : surplus);
+    return unknown ? zarr_error_set(error, ZARR_ERR_OUTCOME_UNKNOWN, NULL, "FatFs failed to write a directory entry")
+                   : zarri_fat_status(result, error);
+}
+
+static void zarri_fat_abort(void *context, void *writer) {
+    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    const zarri_fat_chain none = {0, 0};
+    zarri_fat_file *file = (zarri_fat_file *)writer;
+    zarri_fat_enter(store);
+    const zarri_fat_chain written = zarri_fat_exchange(&file->file, none);
+    f_close(&file->file);
+    zarri_fat_discard(store, file, written);
+}
+
+static zarr_status zarri_fat_remove(void *context, zarr_batch *batch, const char *key, const zarr_condition *condition,
+                                    zarr_error *error) {
+    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    (void)batch;
+    (void)condition;
+    if (!zarri_fat_can_name(key)) return zarri_fat_status(FR_INVALID_NAME, error);
+    zarri_fat_entry *entry = (zarri_fat_entry *)zarri_fat_make(store, sizeof *entry, key, 0, error);
+    if (entry == NULL) return ZARR_ERR_MEMORY;
+    zarri_fat_enter(store);
+    DIR dir;
+    FRESULT result = zarri_fat_unlink(store, entry->path);
+    if (result == FR_DENIED) /* A read-only file, or a folder, which is no key. */
+        result = f_opendir(&dir, entry->path) == FR_OK ? f_closedir(&dir) : FR_WRITE_PROTECTED;
+    zarri_fat_finish(store, entry);
+    return zarri_fat_status(zarri_fat_is_absent(result) ? FR_OK : result, error);
+}
+
+/* Removes the temporary that the listing is at, unless someone is writing it. */
+static void zarri_fat_tidy(const zarri_fat_store *store, zarri_fat_folder *folder) {
+    char *path = folder->entry.path, *end = path + strlen(path);
+    *end = '/';
+    memcpy(end + 1, folder->info.fname, strlen(folder->info.fname) + 1);
+    const zarri_fat_entry *user = store->volume->in_use;
+    while (user != NULL && (user == &folder->entry || strcmp(user->path, path) != 0)) user = user->next;
+    if (user == NULL) f_unlink(path);
+    *end = '\0';
+}
+#endif
+
+/* Moves to the next key or folder. Returns FR_NO_FILE at the end. */
+static FRESULT zarri_fat_next(const zarri_fat_store *store, zarri_fat_folder *folder, bool tidy) {
+    const char *name = folder->info.fname;
+    const size_t suffix = sizeof ZARRI_FAT_SUFFIX - 1;
+    while (!folder->entry.gone) {
+        const FRESULT result = f_readdir(&folder->dir, &folder->info);
+        if (result != FR_OK) return result;
+        const size_t length = strlen(name);
+        if (length == 0) break;
+        if ((folder->info.fattrib & AM_DIR) != 0 || length < suffix ||
+            strcmp(name + length - suffix, ZARRI_FAT_SUFFIX) != 0)
+            return FR_OK;
+#if !FF_FS_READONLY
+        if (tidy) zarri_fat_tidy(store, folder);
+#endif
+    }
+    (void)store;
+    (void)tidy;
+    return FR_NO_FILE;
+}
+
+static zarr_status zarri_fat_list(void *context, const char *prefix, uint32_t flags, zarr_key_visitor visit,
+                                  void *visit_context, zarr_error *error) {
+    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    const bool tidy = (flags & ZARR_LIST_TIDY) != 0;
+    if (!zarri_fat_can_name(prefix)) return zarri_fat_status(FR_INVALID_NAME, error);
+    zarri_fat_folder *folder = (zarri_fat_folder *)zarri_fat_make(store, sizeof *folder, prefix,
+                                                                  tidy ? sizeof folder->info.fname + 1 : 0, error);
+    if (folder == NULL) return ZARR_ERR_MEMORY;
+    char *path = folder->entry.path;
+    const size_t length = strlen(path);
+    if (length > 1 && path[length - 2] != ':') path[length - 1] = '\0'; /* A drive's root keeps its '/'. */
+    folder->entry.is_folder = true;
+    zarri_fat_enter(store);
+    zarr_status status = ZARR_OK;
+    FRESULT result = f_opendir(&folder->dir, path);
+    if (result == FR_OK) {
+        zarri_fat_track(store, &folder->entry);
+        while (status == ZARR_OK && (result = zarri_fat_next(store, folder, tidy)) == FR_OK) {
+            zarri_fat_leave(store);
+            status = visit(visit_context, folder->info.fname, (folder->info.fattrib & AM_DIR) != 0);
+            zarri_fat_enter(store);
+        }
+        zarri_fat_shut(&folder->entry);
+#if !FF_FS_READONLY
+        if (tidy && *prefix != '\0') zarri_fat_unlink(store, path);
+#endif
+    }
+    zarri_fat_finish(store, &folder->entry);
+    return status != ZARR_OK || zarri_fat_is_absent(result) ? status : zarri_fat_status(result, error);
+}
+
+static zarr_status zarri_fat_destroy(void *context, zarr_error *error) {
+    const zarr_allocator allocator = ((zarri_fat_store *)context)->allocator;
+    (void)error;
+    allocator.release(allocator.context, context);
+    return ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_store_open_fatfs(zarr_store **store, zarr_fatfs *volume, const zarr_store_options *options,
+                                           zarr_error *error) {
+    const zarr_allocator *allocator = options != NULL ? options->allocator : NULL;
+    if (store != NULL) *store = NULL;
+    if (volume == NULL || allocator == NULL)
+        return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "a volume and an allocator are needed");
+    if (volume->locks != NULL && (volume->locks->enter == NULL || volume->locks->leave == NULL))
+        return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the volume's locks need enter and leave");
+    zarri_fat_store *own = (zarri_fat_store *)zarri_fat_allocate(allocator, sizeof *own);
+    if (own == NULL) return zarri_fat_no_memory(sizeof *own, error);
+    own->volume = volume;
+    own->allocator = *allocator;
+    own->root_size = volume->root != NULL ? strlen(volume->root) : 0;
+    while (own->root_size > 0 && volume->root[own->root_size - 1] == '/') own->root_size--;
+
+    zarr_driver driver = ZARR_ZERO_INIT;
+    driver.context = own;
+    driver.request_bytes = volume->request_bytes;
+    driver.gap_bytes = FF_MIN_SS / 2;
+    driver.memory_bytes = 2 * sizeof(zarri_fat_file) + 3 * own->root_size + sizeof ZARRI_FAT_SUFFIX;
+    driver.open = zarri_fat_open;
+    driver.read = zarri_fat_read;
+    driver.close = zarri_fat_close;
+#if !FF_FS_READONLY
+    driver.begin = zarri_fat_begin;
+    driver.write = zarri_fat_write;
+    driver.patch = zarri_fat_patch;
+    driver.commit = zarri_fat_commit;
+    driver.abort = zarri_fat_abort;
+    driver.remove = zarri_fat_remove;
+#endif
+    driver.list = zarri_fat_list;
+    driver.destroy = zarri_fat_destroy;
+    if (volume->locks != NULL) driver.locks = *volume->locks;
+    const zarr_status status = zarr_store_open(store, &driver, options, error);
+    if (status != ZARR_OK) zarri_fat_destroy(own, NULL);
+    return status;
+}
+
+#endif
