@@ -22,7 +22,7 @@ export BUILD DEPS PYTHON WARNINGS
 
 .PHONY: all run clean
 .DELETE_ON_ERROR:
-all: $(BUILD)/examples/hello
+all: $(BUILD)/examples/hello $(if $(CROSS),$(BUILD)/zarr)
 
 zarr.h: $(wildcard src/*/*) src/header.in tools/amalgamate.awk
 	awk -f tools/amalgamate.awk src/header.in > $@.new && mv $@.new $@

@@ -1,0 +1,12 @@
+#!/bin/bash
+# Each CPU reads what the others wrote; and on aarch64, racing appends and the static command.
+. tests/suite.sh
+need {aarch64-linux-gnu,arm-linux-gnueabihf,powerpc-linux-gnu,riscv64-linux-gnu}-gcc qemu-{aarch64,arm,ppc,riscv64} clang wasm-ld node
+need_library clang stdio.h --target=wasm32-wasi --sysroot=/usr
+need_codecs
+need_codecs aarch64-linux-gnu-gcc
+need_peers
+aarch64=$BUILD/aarch64-linux-gnu
+build -j2 "$BUILD"/cross/{host,arm,powerpc,riscv64,wasi}/exchange
+build -j2 CROSS=aarch64-linux-gnu- BUILD="$aarch64" all "$aarch64"/cross/{host/exchange,append}
+run_pytest tests/cross
