@@ -50,8 +50,9 @@ install_littlefs_and_freertos() {
 
 # LITTLEFS_DIR, FATFS_DIR and FREERTOS_DIR name copies of your own, here and for make.
 firmware_downloads=$(mktemp -d "$DEPS/downloads.XXXXXX")
-[ -d "${FATFS_DIR:-$DEPS/fatfs}" ] || install_fatfs "$firmware_downloads"
-if [ ! -d "${LITTLEFS_DIR:-$DEPS/littlefs}" ] || [ ! -d "${FREERTOS_DIR:-$DEPS/freertos}" ]; then
+is_wanted() { [ -z "$1" ] && [ ! -d "$DEPS/$2" ]; }
+! is_wanted "${FATFS_DIR:-}" fatfs || install_fatfs "$firmware_downloads"
+if is_wanted "${LITTLEFS_DIR:-}" littlefs || is_wanted "${FREERTOS_DIR:-}" freertos; then
     install_littlefs_and_freertos "$firmware_downloads"
 fi
 rm -rf "$firmware_downloads"
