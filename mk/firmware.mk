@@ -1,7 +1,7 @@
-# make firmware  builds the examples for the micro:bit and runs them under QEMU
-# make wear      prints the bytes that littlefs and FatFs write for each byte logged
-# make soak      runs the memory, firmware and cross suites at length, with a million appends
-.PHONY: firmware wear soak
+# make firmware       builds the examples for the micro:bit and runs them under QEMU
+# make wear           prints the bytes that littlefs and FatFs write for each byte logged
+# make firmware-soak  runs the memory, firmware and cross suites at length, with a million appends
+.PHONY: firmware wear firmware-soak
 LITTLEFS_DIR ?= $(DEPS)/littlefs
 FATFS_DIR ?= $(DEPS)/fatfs
 FREERTOS_DIR ?= $(DEPS)/freertos
@@ -20,7 +20,7 @@ firmware: $(FW)/logger.elf $(FW)/calibration.elf
 wear: $(FW)/littlefs/wear $(FW)/fatfs/wear
 	@for program in $^; do echo $$program; $$program || exit; done
 
-soak:
+firmware-soak:
 	MEMORY_LAYOUTS=20000 MEMORY_APPENDS=1000000 POWER_CUT_APPENDS=28 MODEL_ARRAYS=300 \
 		$(MAKE) test SUITES="memory firmware cross"
 

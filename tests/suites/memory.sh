@@ -1,5 +1,5 @@
 #!/bin/bash
-# zarr_array_memory against real pools, built as for a board and with every codec. `make soak` runs it for longer.
+# zarr_array_memory against real pools, built as for a board and with every codec. `make firmware-soak` runs it for longer.
 . tests/suite.sh
 need_codecs "$CC"
 build -j2 "$BUILD"/firmware/memory_test-{tiny,small,full}
