@@ -539,7 +539,8 @@ enum { ZARR_TO_READ = 1, ZARR_TO_WRITE = 2 };
 /* The most working memory that one call on this array takes from the allocator: zarr_read and zarr_refresh, or with
  * ZARR_TO_WRITE also zarr_write and zarr_append. A zarr_pool whose largest_free is this much suffices, for metadata of
  * the present size. Another library's Blosc blocks count as large as the store's max_block_bytes, or else as a whole
- * chunk. Returns UINT64_MAX where the data decides: for variable-length values and extra codecs. */
+ * chunk. Returns UINT64_MAX where the data decides: for variable-length values and extra codecs. The cache comes on
+ * top, and so does the metadata of the groups above an append, unless defer_consolidated is set. */
 ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, const zarr_options *options);
 
 /* Writes the codecs' names in encoding order, such as "bytes, blosc(lz4)", as snprintf would: cut to `capacity`,
@@ -5813,8 +5814,14 @@ ZARRI_PRIVATE void zarri_work_free(zarri_work *work);
 
 /* The room that encoding `size` bytes takes, with any built-in codec. */
 ZARRI_PRIVATE uint64_t zarri_encoded_room(uint64_t size);
-/* The most that a zarri_work takes, beside its stages, for a codec over `size` bytes. UINT64_MAX: unknown. */
-ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_codec *codec, size_t size, bool writing);
+/* The most that a zarri_work takes, beside its stages, for a codec over `size` bytes, or unless `exact` over any
+ * number up to that. UINT64_MAX: unknown. */
+ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_codec *codec, size_t size, bool exact,
+                                          bool writing);
+/* Without a cap, buffers follow each frame's own block size, and a smaller one may leave its hole. */
+ZARRI_INLINE unsigned zarri_blosc_block_sizes(const zarr_store *store) {
+    return store->options.max_block_bytes != 0 ? 1 : 2;
+}
 /* The largest block that a frame of `size` bytes may have in this store. */
 ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *store, size_t size);
 /* Makes the next stage ready, which leaves the previous one intact. */
@@ -6925,34 +6932,62 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
 /* zlib documents 256 KiB to deflate and 32 KiB to inflate, and a few more for small objects. */
 enum { ZARRI_DEFLATE_MEMORY = 272 << 10, ZARRI_INFLATE_MEMORY = 44 << 10 };
 
+#ifdef ZARR_USE_ZSTD
+/* libzstd changes its settings at 16, 128 and 256 KiB, so a smaller input can take more than a larger one. */
+static uint64_t zarri_zstd_memory_up_to(int level, size_t size, bool writing) {
+    uint64_t most = zarri_zstd_memory_needed(level, size, writing);
+    for (size_t step = 16 << 10; step < size && step <= 256 << 10; step *= 2)
+        most = ZARRI_MAX(most, zarri_zstd_memory_needed(level, step, writing));
+    return most;
+}
+#endif
+
 static uint64_t zarri_compressor_memory(const zarri_codec *codec, unsigned compressor, int level, size_t size,
-                                        bool writing) {
+                                        bool exact, bool writing) {
     if (compressor == ZARRI_BLOSC_ZLIB) return ZARRI_INFLATE_MEMORY + (writing ? (uint64_t)ZARRI_DEFLATE_MEMORY : 0U);
 #ifdef ZARR_USE_ZSTD
-    if (compressor == ZARRI_BLOSC_ZSTD) return zarri_zstd_memory_needed(level, size, writing);
+    if (compressor == ZARRI_BLOSC_ZSTD && (exact || !writing)) return zarri_zstd_memory_needed(level, size, writing);
+    /* The encoder replaces its workspace when inputs differ. */
+    if (compressor == ZARRI_BLOSC_ZSTD) return 3 * zarri_zstd_memory_up_to(level, size, writing);
 #endif
 #ifndef ZARR_NO_WRITE
-    if (writing) return zarri_lz4_table_size(codec, size) + ZARRI_ALLOCATION_OVERHEAD;
+    if (writing) return (zarri_lz4_table_size(codec, size) + ZARRI_ALLOCATION_OVERHEAD) * (exact ? 1 : 2);
 #endif
     (void)codec;
     (void)level;
     (void)size;
+    (void)exact;
     return 0;
 }
 
-ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_codec *codec, size_t size,
+/* Encoding takes whole blocks, and then perhaps a shorter one. */
+static uint64_t zarri_blosc_compressor_memory(const zarri_codec *codec, size_t size, size_t largest_block, bool exact,
+                                              bool writing) {
+    const int level = zarri_blosc_zstd_level(codec);
+    size_t block_size = largest_block;
+#ifndef ZARR_NO_WRITE
+    if (exact) block_size = zarri_blosc_block_size(codec, largest_block);
+#endif
+    const uint64_t whole = zarri_compressor_memory(codec, codec->compressor, level, block_size, exact, writing);
+    if (!exact || size % block_size == 0) return whole;
+    const uint64_t last = zarri_compressor_memory(codec, codec->compressor, level, size % block_size, true, writing);
+    return last > whole ? whole + last : whole;
+}
+
+ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_codec *codec, size_t size, bool exact,
                                           bool writing) {
     if (codec->custom != NULL) return UINT64_MAX;
-    if (codec->kind->is_trailer) return 0;
+    if (codec->kind->is_trailer || size == 0) return 0;
     if (!zarri_codec_is(codec, "blosc")) {
         const unsigned compressor = zarri_codec_is(codec, "zstd")  ? ZARRI_BLOSC_ZSTD
                                     : zarri_codec_is(codec, "lz4") ? ZARRI_BLOSC_LZ4
                                                                    : ZARRI_BLOSC_ZLIB;
-        return zarri_compressor_memory(codec, compressor, codec->level, size, writing);
+        return zarri_compressor_memory(codec, compressor, codec->level, size, exact, writing);
     }
     const size_t block_size = zarri_blosc_largest_block(store, size);
-    return zarri_frame_memory(block_size, ZARRI_MAX(codec->type_size, 16)) + ZARRI_ALLOCATION_OVERHEAD +
-           zarri_compressor_memory(codec, codec->compressor, zarri_blosc_zstd_level(codec), block_size, writing);
+    const uint64_t frame = zarri_frame_memory(block_size, ZARRI_MAX(codec->type_size, 16)) + ZARRI_ALLOCATION_OVERHEAD;
+    return frame * zarri_blosc_block_sizes(store) +
+           zarri_blosc_compressor_memory(codec, size, block_size, exact, writing);
 }
 
 /* ---- src/codecs/table.c ---- */
@@ -7389,10 +7424,6 @@ ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, z
 ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
                                                 const char *name, const char *settings);
 ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta);
-ZARRI_INLINE uint64_t zarri_level_size(const zarri_meta *meta, const zarri_level *level) {
-    (void)meta;
-    return level->size;
-}
 
 ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, const char *root);
 ZARRI_PRIVATE zarr_status zarri_parse_v3_codecs(zarri_call *call, zarri_meta *meta, const char *list);
@@ -11257,17 +11288,18 @@ ZARR_API zarr_status zarr_append_items(zarr_array *array, const zarr_items *item
 #endif
 
 /* ---- src/api/memory.c ---- */
-/* The most working memory that a call takes: the sum of the buffers that the engine keeps until the call ends. */
+/* The most working memory that a call takes: the sum of the buffers that the engine keeps until the call ends.
+ * A buffer that is replaced by a larger one can leave a hole in a pool, so each size that it can have counts. */
 
 static uint64_t zarri_allocation(uint64_t size) {
     return zarri_add(size, ZARRI_ALLOCATION_OVERHEAD);
 }
 
 /* What a level's unit can take when stored. */
-static uint64_t zarri_stored_size(const zarri_meta *meta, const zarri_level *level, bool with_codecs) {
-    uint64_t size = zarri_level_size(meta, level);
+static uint64_t zarri_stored_size(const zarri_level *level, bool with_codecs) {
+    uint64_t size = level->size;
     if (level->inner != NULL)
-        size = zarri_add(size, zarri_multiply(size / ZARRI_INDEX_ENTRY, zarri_stored_size(meta, level->inner, true)));
+        size = zarri_add(size, zarri_multiply(size / ZARRI_INDEX_ENTRY, zarri_stored_size(level->inner, true)));
     for (size_t i = 0; with_codecs && i < level->chain.count; i++) size = zarri_encoded_room(size);
     return size;
 }
@@ -11277,42 +11309,60 @@ static uint64_t zarri_growing(uint64_t size) {
     return zarri_multiply(zarri_add(size, 16 * ZARRI_ALLOCATION_OVERHEAD), 4);
 }
 
-static uint64_t zarri_stage_memory(const zarr_store *store, const zarri_meta *meta, const zarri_level *level,
-                                   bool writing) {
+/* A lone Blosc codec's stage holds a block, a whole small chunk, or a window on a chunk that was left uncompressed. */
+static uint64_t zarri_blosc_stage_memory(const zarr_store *store, size_t chunk_size, bool writing) {
+    const zarr_driver *driver = &store->driver;
+    const uint64_t whole = zarri_encoded_room(chunk_size);
+    const uint64_t block = zarri_encoded_room(zarri_blosc_largest_block(store, chunk_size));
+    const uint64_t at_once = ZARRI_MIN(whole, ZARRI_MAX(driver->request_bytes, driver->gap_bytes));
+    uint64_t total = zarri_allocation(block) * zarri_blosc_block_sizes(store);
+    if (ZARRI_FOR_SPEED && at_once != block) total += zarri_allocation(at_once);
+    /* A write first reads what it must keep, in a pass of its own that takes whole chunks. */
+    if (writing) return ZARRI_MAX(total, zarri_allocation(whole));
+    return total + (driver->gap_bytes > 0 ? zarri_allocation(ZARRI_MIN(chunk_size, driver->request_bytes)) : 0);
+}
+
+static uint64_t zarri_stage_memory(const zarr_store *store, const zarri_level *level, bool writing) {
     const zarri_chain *chain = &level->chain;
-    const uint64_t size = zarri_stored_size(meta, level, true);
-    const uint64_t request = store->driver.request_bytes;
+    const uint64_t size = zarri_stored_size(level, true);
     size_t compressors = 0;
     for (size_t i = 0; i < chain->count; i++) compressors += !chain->codecs[i].kind->is_trailer;
-    if (level->inner != NULL && chain->count == 0) return 0;
+    if (chain->count == 0)
+        return level->inner != NULL ? 0 : zarri_allocation(ZARRI_MIN(size, store->driver.request_bytes));
     /* Sizes between codecs are guessed, and the guesses grow fourfold. */
     if (level->inner != NULL || compressors > 1 || (compressors == 1 && chain->codecs->kind->is_trailer))
         return zarri_multiply(zarri_growing(size), 4);
-    if (chain->count == 0) return zarri_allocation(ZARRI_MIN(size, request));
     const bool blosc = zarri_codec_is(chain->codecs, "blosc");
-    if (blosc && chain->count == 1 && !writing) {
-        const uint64_t block =
-            zarri_encoded_room(zarri_blosc_largest_block(store, (size_t)zarri_level_size(meta, level)));
-        return zarri_allocation(ZARRI_MAX(block, ZARRI_MIN(size, ZARRI_MAX(request, store->driver.gap_bytes))));
-    }
+    if (blosc && chain->count == 1) return zarri_blosc_stage_memory(store, level->size, writing);
     return zarri_multiply(zarri_allocation(size), blosc ? 1 : 2);
 }
 
-static uint64_t zarri_level_memory(const zarr_store *store, const zarri_meta *meta, const zarri_level *level,
-                                   uint32_t depth, bool writing) {
-    const uint64_t size = zarri_level_size(meta, level), unencoded = zarri_stored_size(meta, level, false);
-    const uint64_t request = zarri_allocation(store->driver.request_bytes);
-    uint64_t total = zarri_add(zarri_stage_memory(store, meta, level, writing),
+/* What a shard's bytes pass through, between the store and the codecs. */
+static uint64_t zarri_transit_memory(const zarr_store *store, uint64_t shard_size, bool writing) {
+    const uint64_t request = store->driver.request_bytes;
+    const uint64_t gathered =
+        ZARRI_FOR_SPEED && (writing || request > ZARRI_MIN_REQUEST) ? zarri_allocation(request) : 0;
+    /* The stage that copies untouched chunks grows with their runs. */
+    const uint64_t copied = zarri_multiply(zarri_allocation(ZARRI_MIN(request, shard_size)), 2 + ZARRI_FOR_SPEED);
+    return zarri_add(gathered, writing ? copied : 0);
+}
+
+static uint64_t zarri_level_memory(const zarr_store *store, const zarri_level *level, uint32_t depth, bool writing) {
+    const uint64_t size = level->size, unencoded = zarri_stored_size(level, false);
+    uint64_t total = zarri_add(zarri_stage_memory(store, level, writing),
                                level->inner != NULL || writing ? zarri_allocation(size) : 0);
-    for (size_t i = 0; i < level->chain.count; i++)
+    uint64_t input = unencoded;
+    for (size_t i = 0; i < level->chain.count; i++, input = zarri_encoded_room(input)) {
+        const bool exact = level->inner == NULL && i == 0;
         total = zarri_add(total, zarri_codec_memory(store, &level->chain.codecs[i],
-                                                    (size_t)ZARRI_MIN(unencoded, SIZE_MAX / 2), writing));
+                                                    (size_t)ZARRI_MIN(input, SIZE_MAX / 2), exact, writing));
+    }
     if (level->inner == NULL) return total;
-    total = zarri_add(total, (writing ? 2U : ZARRI_FOR_SPEED) * request);
+    total = zarri_add(total, zarri_transit_memory(store, unencoded, writing));
 #ifndef ZARR_NO_WRITE
     if (writing && !zarri_level_streams(store, level, depth)) total = zarri_add(total, zarri_growing(unencoded));
 #endif
-    return zarri_add(total, zarri_level_memory(store, meta, level->inner, depth + 1, writing));
+    return zarri_add(total, zarri_level_memory(store, level->inner, depth + 1, writing));
 }
 
 ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, const zarr_options *options) {
@@ -11324,19 +11374,20 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
     zarri_enter(store);
     const uint64_t text = zarri_allocation(array->text_size + meta->rank * sizeof ", 9223372036854775807");
     zarri_leave(store);
-    uint64_t worker =
-        zarri_allocation(sizeof(zarri_worker) + zarri_worker_memory(array) + 16) + store->driver.memory_bytes;
-    worker = zarri_add(worker, zarri_level_memory(store, meta, &meta->top, 0, writing));
+    /* Drivers and locks may copy keys: one for a value, two for a writer, and one for each lock and its hole. */
+    const uint64_t key = zarri_allocation(zarri_key_capacity(meta, array->path));
+    const bool locks = writing && !store->options.single_writer;
+    const uint64_t driver = store->driver.memory_bytes + (writing ? 3 : 1) * key + (locks ? 3 * (key + 32) : 0);
+    uint64_t worker = zarri_allocation(sizeof(zarri_worker) + zarri_worker_memory(array) + 16) + driver;
+    worker = zarri_add(worker, zarri_level_memory(store, &meta->top, 0, writing));
     if (threads > 1) worker = zarri_add(worker, sizeof(zarr_error));
     if (threads > 1 && writing && meta->top.inner != NULL) {
-        const size_t chunks = zarri_round_chunks((size_t)zarri_level_size(meta, zarri_chunk_level(meta)));
-        worker =
-            zarri_add(worker, zarri_multiply(zarri_growing(zarri_stored_size(meta, meta->top.inner, true)), chunks));
+        const size_t chunks = zarri_round_chunks(zarri_chunk_level(meta)->size);
+        worker = zarri_add(worker, zarri_multiply(zarri_growing(zarri_stored_size(meta->top.inner, true)), chunks));
     }
     /* Workers are dismissed before the metadata is parsed or rewritten. */
-    const uint64_t metadata = text + store->driver.memory_bytes + meta->allocated;
-    const uint64_t job = zarri_allocation(meta->rank * (sizeof(uint64_t) + sizeof(zarri_axis))) +
-                         2 * zarri_allocation(zarri_key_capacity(meta, array->path) + 32);
+    const uint64_t metadata = text + driver + meta->allocated;
+    const uint64_t job = zarri_allocation(meta->rank * (sizeof(uint64_t) + sizeof(zarri_axis)));
     return zarri_add(job + (writing ? text : 0), ZARRI_MAX(metadata, zarri_multiply(worker, threads)));
 }
 

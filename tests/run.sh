@@ -16,7 +16,7 @@ if [ $# = 0 ]; then
     for file in tests/suites/*.sh; do suites+=("$(basename "$file" .sh)"); done
 fi
 rm -f "$logs"/*.status
-printf '%s\n' "${suites[@]}" | xargs -n 1 -P "${JOBS:-2}" bash tests/run.sh --one
+printf '%s\n' "${suites[@]}" | xargs -n 1 -P "${JOBS:-3}" bash tests/run.sh --one
 
 # count SUITE WORD
 count() {

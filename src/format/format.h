@@ -98,10 +98,6 @@ ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, z
 ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
                                                 const char *name, const char *settings);
 ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta);
-ZARRI_INLINE uint64_t zarri_level_size(const zarri_meta *meta, const zarri_level *level) {
-    (void)meta;
-    return level->size;
-}
 
 ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, const char *root);
 ZARRI_PRIVATE zarr_status zarri_parse_v3_codecs(zarri_call *call, zarri_meta *meta, const char *list);
