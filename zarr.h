@@ -243,7 +243,7 @@ typedef struct zarr_driver {
     void *context;
     uint32_t promises;    /* ZARR_STORE_ flags. */
     size_t request_bytes; /* The most that is worth moving in one request; each thread may buffer as much. */
-    size_t gap_bytes;     /* Reading this much in vain is cheaper than one more request. */
+    size_t gap_bytes;     /* Moving this much in vain is cheaper than one more request. */
     size_t memory_bytes;  /* What a value, a writer and a lock take from the allocator, beside three keys. */
 
     /* Returns ZARR_ERR_NOT_FOUND only if the key is known to hold no value. `*value` starts zeroed. */
@@ -895,6 +895,11 @@ typedef struct zarri_buffer {
 
 /* Empties the buffer and makes room for `capacity` bytes. */
 ZARRI_PRIVATE zarr_status zarri_buffer_reset(zarri_call *call, zarri_buffer *buffer, uint64_t capacity);
+/* In a pool, gives the buffer the most that it will need at once, since growing it later would leave a hole. */
+ZARRI_INLINE zarr_status zarri_buffer_presize(zarri_call *call, zarri_buffer *buffer, uint64_t most) {
+    const bool heap = ZARRI_FOR_SPEED && call->allocator->allocate_lasting == NULL;
+    return heap ? ZARR_OK : zarri_buffer_reset(call, buffer, most);
+}
 ZARRI_PRIVATE zarr_status zarri_buffer_append(zarri_call *call, zarri_buffer *buffer, const void *data, size_t size);
 ZARRI_PRIVATE void zarri_buffer_free(zarri_call *call, zarri_buffer *buffer);
 
@@ -2001,6 +2006,12 @@ ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size) {
 #define ZARRI_ALWAYS_INLINE static inline
 #endif
 
+#if (defined(__GNUC__) || defined(__clang__)) && !defined(__TINYC__)
+#define ZARRI_PREFETCH(address) __builtin_prefetch(address)
+#else
+#define ZARRI_PREFETCH(address) ((void)(address))
+#endif
+
 /* `count` runs of `size` bytes, each at one place in a chunk and at another in the user's buffer. */
 typedef struct zarri_rows {
     uint8_t *user;
@@ -2010,6 +2021,14 @@ typedef struct zarri_rows {
     size_t size;
     size_t count;
 } zarri_rows;
+
+/* Short rows that lie apart defeat the CPU's own prefetching. An address beyond the buffer is harmless. */
+ZARRI_INLINE void zarri_prefetch_later_row(const uint8_t *user, const zarri_rows *rows) {
+    const size_t line = 64, rows_ahead = 8;
+    const uintptr_t row = (uintptr_t)user + rows_ahead * rows->user_pitch;
+    if (!ZARRI_FOR_SPEED || rows->size < 2 * line || rows->size > 16 * line) return;
+    for (uintptr_t at = row / line * line; at < row + rows->size; at += line) ZARRI_PREFETCH((const void *)at);
+}
 
 /* Byte b of the element at chunk offset o is planes[b][o / width]. The rows hold whole elements. */
 typedef void (*zarri_shuffle_kernel)(const zarri_rows *rows, uint8_t *const *planes, size_t width);
@@ -2155,15 +2174,6 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_step)(uint8_t *elements, uint
     }
 }
 
-/* Short rows that lie apart defeat the CPU's own prefetching. The address may be beyond the buffer, which is harmless.
- */
-ZARRI_ALWAYS_INLINE void ZARRI_V(prefetch_later_row)(const uint8_t *user, const zarri_rows *rows) {
-    const size_t line = 64, rows_ahead = 8;
-    if (!ZARRI_FOR_SPEED || rows->size < 2 * line || rows->size > 16 * line) return;
-    const uintptr_t row = (uintptr_t)user + rows_ahead * rows->user_pitch;
-    for (uintptr_t at = row / line * line; at < row + rows->size; at += line) __builtin_prefetch((const void *)at);
-}
-
 ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given, uint8_t *const *planes, size_t width,
                                                          bool to_planes) {
     const zarri_rows rows = *given; /* Byte stores could alias the originals, which would be loaded again each time. */
@@ -2175,7 +2185,7 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given
         uint8_t *user = rows.user + row * rows.user_pitch;
         const size_t first = (rows.offset + row * rows.pitch) / width;
         size_t i = 0;
-        ZARRI_V(prefetch_later_row)(user, &rows);
+        zarri_prefetch_later_row(user, &rows);
         for (; ZARRI_FOR_SPEED && i < last; i += lanes)
             ZARRI_V(move_step)(user + i * width, plane, first + i, width, to_planes);
         do { /* The last step overlaps the one before. */
@@ -2503,7 +2513,11 @@ static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, s
     case 4: zarri_copy_sized(to, to_pitch, from, from_pitch, 4, rows->count); break;
     case 8: zarri_copy_sized(to, to_pitch, from, from_pitch, 8, rows->count); break;
     case 16: zarri_copy_sized(to, to_pitch, from, from_pitch, 16, rows->count); break;
-    default: zarri_copy_sized(to, to_pitch, from, from_pitch, rows->size, rows->count);
+    default:
+        for (size_t i = 0; i < rows->count; i++) {
+            zarri_prefetch_later_row(rows->user + i * rows->user_pitch, rows);
+            memcpy(to + i * to_pitch, from + i * from_pitch, rows->size);
+        }
     }
 }
 
@@ -2674,15 +2688,6 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_step)(uint8_t *elements, uint
     }
 }
 
-/* Short rows that lie apart defeat the CPU's own prefetching. The address may be beyond the buffer, which is harmless.
- */
-ZARRI_ALWAYS_INLINE void ZARRI_V(prefetch_later_row)(const uint8_t *user, const zarri_rows *rows) {
-    const size_t line = 64, rows_ahead = 8;
-    if (!ZARRI_FOR_SPEED || rows->size < 2 * line || rows->size > 16 * line) return;
-    const uintptr_t row = (uintptr_t)user + rows_ahead * rows->user_pitch;
-    for (uintptr_t at = row / line * line; at < row + rows->size; at += line) __builtin_prefetch((const void *)at);
-}
-
 ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given, uint8_t *const *planes, size_t width,
                                                          bool to_planes) {
     const zarri_rows rows = *given; /* Byte stores could alias the originals, which would be loaded again each time. */
@@ -2694,7 +2699,7 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given
         uint8_t *user = rows.user + row * rows.user_pitch;
         const size_t first = (rows.offset + row * rows.pitch) / width;
         size_t i = 0;
-        ZARRI_V(prefetch_later_row)(user, &rows);
+        zarri_prefetch_later_row(user, &rows);
         for (; ZARRI_FOR_SPEED && i < last; i += lanes)
             ZARRI_V(move_step)(user + i * width, plane, first + i, width, to_planes);
         do { /* The last step overlaps the one before. */
@@ -2885,15 +2890,6 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_step)(uint8_t *elements, uint
     }
 }
 
-/* Short rows that lie apart defeat the CPU's own prefetching. The address may be beyond the buffer, which is harmless.
- */
-ZARRI_ALWAYS_INLINE void ZARRI_V(prefetch_later_row)(const uint8_t *user, const zarri_rows *rows) {
-    const size_t line = 64, rows_ahead = 8;
-    if (!ZARRI_FOR_SPEED || rows->size < 2 * line || rows->size > 16 * line) return;
-    const uintptr_t row = (uintptr_t)user + rows_ahead * rows->user_pitch;
-    for (uintptr_t at = row / line * line; at < row + rows->size; at += line) __builtin_prefetch((const void *)at);
-}
-
 ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given, uint8_t *const *planes, size_t width,
                                                          bool to_planes) {
     const zarri_rows rows = *given; /* Byte stores could alias the originals, which would be loaded again each time. */
@@ -2905,7 +2901,7 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given
         uint8_t *user = rows.user + row * rows.user_pitch;
         const size_t first = (rows.offset + row * rows.pitch) / width;
         size_t i = 0;
-        ZARRI_V(prefetch_later_row)(user, &rows);
+        zarri_prefetch_later_row(user, &rows);
         for (; ZARRI_FOR_SPEED && i < last; i += lanes)
             ZARRI_V(move_step)(user + i * width, plane, first + i, width, to_planes);
         do { /* The last step overlaps the one before. */
@@ -4454,10 +4450,11 @@ ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, z
     const zarr_driver *driver = &call->store->driver;
     sink->size += bytes.size;
     if (!sink->to_store) return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
-    const bool waits = ZARRI_FOR_SPEED && sink->buffer != NULL && bytes.size < driver->request_bytes / 4;
-    if (!waits || sink->buffer->size + bytes.size > driver->request_bytes) ZARRI_TRY(zarri_sink_flush(call, sink));
+    const size_t most = ZARRI_MIN(driver->request_bytes, 2 * driver->gap_bytes);
+    const bool waits = ZARRI_FOR_SPEED && sink->buffer != NULL && bytes.size < most / 4;
+    if (!waits || sink->buffer->size + bytes.size > most) ZARRI_TRY(zarri_sink_flush(call, sink));
     if (!waits) return zarri_sink_send(call, sink, bytes.data, bytes.size);
-    if (sink->buffer->size == 0) ZARRI_TRY(zarri_buffer_reset(call, sink->buffer, driver->request_bytes));
+    if (sink->buffer->size == 0) ZARRI_TRY(zarri_buffer_reset(call, sink->buffer, most));
     return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
 }
 
@@ -5381,9 +5378,9 @@ static zarr_status zarri_memory_list(void *context, const char *prefix, uint32_t
          status == ZARR_OK && entry != NULL && (name = zarri_after(zarri_entry_key(entry), prefix)) != NULL;) {
         const char *slash = strchr(name, '/');
         const size_t size = slash != NULL ? (size_t)(slash - name) : strlen(name);
-        char *copy = (char *)zarri_allocate_zeroed(&call, size + 1, false);
-        status = copy != NULL ? visit(visit_context, (const char *)memcpy(copy, name, size), slash != NULL)
-                              : ZARR_ERR_MEMORY;
+        char *copy = zarri_join(&call, "", name);
+        if (copy != NULL) copy[size] = '\0';
+        status = copy != NULL ? visit(visit_context, copy, slash != NULL) : ZARR_ERR_MEMORY;
         zarri_release(call.allocator, copy);
         zarri_entry *next = zarri_entry_hold(memory, zarri_entry_key(entry), strlen(prefix) + size + 1, false);
         zarri_entry_drop(memory, entry);
@@ -5770,6 +5767,7 @@ typedef struct zarri_work {
     zarri_buffer stages[2]; /* Codecs read one and write the other. */
     unsigned turn;
     zarri_buffer block; /* Blosc's planes. */
+    zarri_buffer tiles;
     zarri_buffer table; /* LZ4's. */
     void *zstd_decoder;
     void *zstd_encoder;
@@ -5974,13 +5972,16 @@ ZARRI_PRIVATE zarr_status zarri_frame_prepare(zarri_work *work, zarri_frame *fra
     const zarr_store *store = work->call.store;
     frame->room =
         store->options.max_block_bytes != 0 ? zarri_blosc_largest_block(store, frame->size) : frame->block_size;
-    ZARRI_TRY(zarri_buffer_reset(&work->call, &work->block, zarri_frame_memory(frame->room, width)));
-    frame->tile_values = zarri_tile_values(frame->block_size, width);
+    ZARRI_TRY(zarri_buffer_reset(&work->call, &work->block, 2 * width * sizeof(uint8_t *) + frame->room));
     frame->planes = (uint8_t **)(void *)work->block.data;
     frame->tile_planes = frame->planes + width;
-    frame->bit_tile = (uint8_t *)(frame->tile_planes + width);
-    frame->value_tile = straight ? NULL : frame->bit_tile + frame->tile_values * width;
-    frame->block = frame->bit_tile + 2 * frame->tile_values * width;
+    frame->block = (uint8_t *)(frame->tile_planes + width);
+    frame->tile_values = zarri_tile_values(frame->block_size, width);
+    frame->bit_tile = frame->value_tile = NULL;
+    if (straight && (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) == 0) return ZARR_OK;
+    ZARRI_TRY(zarri_buffer_reset(&work->call, &work->tiles, 2 * width * zarri_tile_values(frame->room, width)));
+    frame->bit_tile = work->tiles.data;
+    if (!straight) frame->value_tile = frame->bit_tile + frame->tile_values * width;
     return ZARR_OK;
 }
 
@@ -6134,7 +6135,7 @@ static zarr_status zarri_blosc_fetch_block(zarri_work *work, const zarri_frame *
     if (source->bytes == NULL) {
         const size_t most = (size_t)zarri_encoded_room(frame->room);
         size = ZARRI_MIN(size, most);
-        ZARRI_TRY(zarri_buffer_reset(&work->call, &work->stages[0], most));
+        ZARRI_TRY(zarri_buffer_presize(&work->call, &work->stages[0], most));
     }
     return zarri_source_view(&work->call, source, start, size, &work->stages[0], encoded);
 }
@@ -6163,7 +6164,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source 
     if (ZARRI_FOR_SPEED && source->bytes == NULL && source->size <= at_once) {
         zarri_bytes whole;
         const size_t most = ZARRI_MAX(driver->request_bytes, driver->gap_bytes);
-        ZARRI_TRY(zarri_buffer_reset(call, work->stages, ZARRI_MIN(zarri_encoded_room(size), most)));
+        ZARRI_TRY(zarri_buffer_presize(call, work->stages, ZARRI_MIN(zarri_encoded_room(size), most)));
         ZARRI_TRY(zarri_source_view(call, source, 0, source->size, &work->stages[0], &whole));
         zarri_source_over(&part, whole);
         source = &part;
@@ -6541,7 +6542,7 @@ ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *
     work->turn = 0;
     if (chain->count > (blosc ? 1U : 0U)) {
         zarri_bytes bytes;
-        if (source->bytes == NULL) ZARRI_TRY(zarri_buffer_reset(&work->call, work->stages, zarri_encoded_room(size)));
+        if (source->bytes == NULL) ZARRI_TRY(zarri_buffer_presize(&work->call, work->stages, zarri_encoded_room(size)));
         ZARRI_TRY(zarri_chain_decode(work, chain, first != NULL, source, &bytes));
         if (ZARRI_BEYOND_BLOSC && first != NULL && !blosc) return zarri_decode_whole(work, first, bytes, size, walk);
         zarri_source_over(&decoded, bytes);
@@ -6985,7 +6986,8 @@ ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_c
         return zarri_compressor_memory(codec, compressor, codec->level, size, exact, writing);
     }
     const size_t block_size = zarri_blosc_largest_block(store, size);
-    const uint64_t frame = zarri_frame_memory(block_size, ZARRI_MAX(codec->type_size, 16)) + ZARRI_ALLOCATION_OVERHEAD;
+    const uint64_t frame =
+        zarri_frame_memory(block_size, ZARRI_MAX(codec->type_size, 16)) + 2 * ZARRI_ALLOCATION_OVERHEAD;
     return frame * zarri_blosc_block_sizes(store) +
            zarri_blosc_compressor_memory(codec, size, block_size, exact, writing);
 }
@@ -7072,6 +7074,7 @@ ZARRI_PRIVATE void zarri_work_free(zarri_work *work) {
     zarri_buffer_free(&work->call, &work->stages[0]);
     zarri_buffer_free(&work->call, &work->stages[1]);
     zarri_buffer_free(&work->call, &work->block);
+    zarri_buffer_free(&work->call, &work->tiles);
     zarri_buffer_free(&work->call, &work->table);
 #ifdef ZARR_USE_ZSTD
     zarri_zstd_free(work);
@@ -9540,10 +9543,17 @@ typedef struct zarri_fetch {
     uint64_t end; /* The first of the touched chunks that is not in this fetch. */
 } zarri_fetch;
 
+/* As much as keeps a worker within two chunks' worth of memory, or as makes up for the cost of a request. */
+static size_t zarri_fetch_size(const zarri_job *job) {
+    const zarr_driver *driver = &job->call->store->driver;
+    return ZARRI_MIN(driver->request_bytes, ZARRI_MAX(job->chunk_size / 4, 2 * driver->gap_bytes));
+}
+
 /* Plans a fetch of the chunks from the n-th on. It stops at one that is better read in parts. */
 static zarr_status zarri_plan_fetch(zarri_worker *worker, const zarri_shard *shard, uint64_t n, uint64_t end,
                                     zarri_fetch *fetch) {
     const zarr_driver *driver = &worker->work.call.store->driver;
+    const size_t most = zarri_fetch_size(worker->job);
     fetch->count = fetch->size = 0;
     for (fetch->end = n; fetch->end < end; fetch->end++) {
         zarri_source part;
@@ -9552,7 +9562,7 @@ static zarr_status zarri_plan_fetch(zarri_worker *worker, const zarri_shard *sha
         if (found == NULL) continue;
         const bool whole = zarri_box_is_whole(worker->job, &worker->tiers[shard->depth + 1].box);
         if (!whole && zarri_uses_cache(worker)) break;
-        if (part.size > driver->request_bytes - fetch->size || (!whole && part.size > driver->gap_bytes)) break;
+        if (part.size > most / 2 || part.size > most - fetch->size || (!whole && part.size > driver->gap_bytes)) break;
         zarr_range *last = fetch->count > 0 ? &fetch->ranges[fetch->count - 1] : NULL;
         if (last == NULL || last->offset + last->size != part.offset) {
             if (fetch->count == ZARRI_MAX_RANGES) break;
@@ -9574,7 +9584,7 @@ ZARRI_OWN_FRAME static zarr_status zarri_fetch_chunks(zarri_worker *worker, cons
     ZARRI_TRY(zarri_plan_fetch(worker, shard, n, end, &fetch));
     *fetched_end = fetch.end;
     if (fetch.count == 0) return ZARR_OK;
-    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, buffer, worker->work.call.store->driver.request_bytes));
+    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, buffer, zarri_fetch_size(worker->job)));
     for (size_t i = 0, at = 0; i < fetch.count; at += fetch.ranges[i++].size) fetch.ranges[i].into = buffer->data + at;
     return zarri_read_ranges(&worker->work.call, shard->source.value, fetch.ranges, fetch.count);
 }
@@ -10081,7 +10091,7 @@ ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_so
     zarri_walk walk, whole, *values = &walk;
     zarri_box_walk(job, box, job->leaf, worker->loops, &walk);
     if (walk.selected < job->chunk_size || zarri_needs_swap(job)) {
-        /* Decoding would take less of this stage than encoding, and growing it later would leave a hole. */
+        /* Decoding takes less of this stage than encoding will. */
         if (chain->count > 0)
             ZARRI_TRY(zarri_buffer_reset(&worker->work.call, worker->work.stages, zarri_encoded_room(job->chunk_size)));
         ZARRI_TRY(zarri_load_chunk(worker, old, &whole));

@@ -121,6 +121,11 @@ typedef struct zarri_buffer {
 
 /* Empties the buffer and makes room for `capacity` bytes. */
 ZARRI_PRIVATE zarr_status zarri_buffer_reset(zarri_call *call, zarri_buffer *buffer, uint64_t capacity);
+/* In a pool, gives the buffer the most that it will need at once, since growing it later would leave a hole. */
+ZARRI_INLINE zarr_status zarri_buffer_presize(zarri_call *call, zarri_buffer *buffer, uint64_t most) {
+    const bool heap = ZARRI_FOR_SPEED && call->allocator->allocate_lasting == NULL;
+    return heap ? ZARR_OK : zarri_buffer_reset(call, buffer, most);
+}
 ZARRI_PRIVATE zarr_status zarri_buffer_append(zarri_call *call, zarri_buffer *buffer, const void *data, size_t size);
 ZARRI_PRIVATE void zarri_buffer_free(zarri_call *call, zarri_buffer *buffer);
 

@@ -29,13 +29,16 @@ ZARRI_PRIVATE zarr_status zarri_frame_prepare(zarri_work *work, zarri_frame *fra
     const zarr_store *store = work->call.store;
     frame->room =
         store->options.max_block_bytes != 0 ? zarri_blosc_largest_block(store, frame->size) : frame->block_size;
-    ZARRI_TRY(zarri_buffer_reset(&work->call, &work->block, zarri_frame_memory(frame->room, width)));
-    frame->tile_values = zarri_tile_values(frame->block_size, width);
+    ZARRI_TRY(zarri_buffer_reset(&work->call, &work->block, 2 * width * sizeof(uint8_t *) + frame->room));
     frame->planes = (uint8_t **)(void *)work->block.data;
     frame->tile_planes = frame->planes + width;
-    frame->bit_tile = (uint8_t *)(frame->tile_planes + width);
-    frame->value_tile = straight ? NULL : frame->bit_tile + frame->tile_values * width;
-    frame->block = frame->bit_tile + 2 * frame->tile_values * width;
+    frame->block = (uint8_t *)(frame->tile_planes + width);
+    frame->tile_values = zarri_tile_values(frame->block_size, width);
+    frame->bit_tile = frame->value_tile = NULL;
+    if (straight && (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) == 0) return ZARR_OK;
+    ZARRI_TRY(zarri_buffer_reset(&work->call, &work->tiles, 2 * width * zarri_tile_values(frame->room, width)));
+    frame->bit_tile = work->tiles.data;
+    if (!straight) frame->value_tile = frame->bit_tile + frame->tile_values * width;
     return ZARR_OK;
 }
 

@@ -89,7 +89,7 @@ static zarr_status zarri_blosc_fetch_block(zarri_work *work, const zarri_frame *
     if (source->bytes == NULL) {
         const size_t most = (size_t)zarri_encoded_room(frame->room);
         size = ZARRI_MIN(size, most);
-        ZARRI_TRY(zarri_buffer_reset(&work->call, &work->stages[0], most));
+        ZARRI_TRY(zarri_buffer_presize(&work->call, &work->stages[0], most));
     }
     return zarri_source_view(&work->call, source, start, size, &work->stages[0], encoded);
 }
@@ -118,7 +118,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source 
     if (ZARRI_FOR_SPEED && source->bytes == NULL && source->size <= at_once) {
         zarri_bytes whole;
         const size_t most = ZARRI_MAX(driver->request_bytes, driver->gap_bytes);
-        ZARRI_TRY(zarri_buffer_reset(call, work->stages, ZARRI_MIN(zarri_encoded_room(size), most)));
+        ZARRI_TRY(zarri_buffer_presize(call, work->stages, ZARRI_MIN(zarri_encoded_room(size), most)));
         ZARRI_TRY(zarri_source_view(call, source, 0, source->size, &work->stages[0], &whole));
         zarri_source_over(&part, whole);
         source = &part;

@@ -91,7 +91,7 @@ ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *
     work->turn = 0;
     if (chain->count > (blosc ? 1U : 0U)) {
         zarri_bytes bytes;
-        if (source->bytes == NULL) ZARRI_TRY(zarri_buffer_reset(&work->call, work->stages, zarri_encoded_room(size)));
+        if (source->bytes == NULL) ZARRI_TRY(zarri_buffer_presize(&work->call, work->stages, zarri_encoded_room(size)));
         ZARRI_TRY(zarri_chain_decode(work, chain, first != NULL, source, &bytes));
         if (ZARRI_BEYOND_BLOSC && first != NULL && !blosc) return zarri_decode_whole(work, first, bytes, size, walk);
         zarri_source_over(&decoded, bytes);

@@ -40,6 +40,7 @@ typedef struct zarri_work {
     zarri_buffer stages[2]; /* Codecs read one and write the other. */
     unsigned turn;
     zarri_buffer block; /* Blosc's planes. */
+    zarri_buffer tiles;
     zarri_buffer table; /* LZ4's. */
     void *zstd_decoder;
     void *zstd_encoder;

@@ -57,7 +57,8 @@ ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_c
         return zarri_compressor_memory(codec, compressor, codec->level, size, exact, writing);
     }
     const size_t block_size = zarri_blosc_largest_block(store, size);
-    const uint64_t frame = zarri_frame_memory(block_size, ZARRI_MAX(codec->type_size, 16)) + ZARRI_ALLOCATION_OVERHEAD;
+    const uint64_t frame =
+        zarri_frame_memory(block_size, ZARRI_MAX(codec->type_size, 16)) + 2 * ZARRI_ALLOCATION_OVERHEAD;
     return frame * zarri_blosc_block_sizes(store) +
            zarri_blosc_compressor_memory(codec, size, block_size, exact, writing);
 }

@@ -80,6 +80,7 @@ ZARRI_PRIVATE void zarri_work_free(zarri_work *work) {
     zarri_buffer_free(&work->call, &work->stages[0]);
     zarri_buffer_free(&work->call, &work->stages[1]);
     zarri_buffer_free(&work->call, &work->block);
+    zarri_buffer_free(&work->call, &work->tiles);
     zarri_buffer_free(&work->call, &work->table);
 #ifdef ZARR_USE_ZSTD
     zarri_zstd_free(work);

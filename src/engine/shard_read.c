@@ -10,10 +10,17 @@ typedef struct zarri_fetch {
     uint64_t end; /* The first of the touched chunks that is not in this fetch. */
 } zarri_fetch;
 
+/* As much as keeps a worker within two chunks' worth of memory, or as makes up for the cost of a request. */
+static size_t zarri_fetch_size(const zarri_job *job) {
+    const zarr_driver *driver = &job->call->store->driver;
+    return ZARRI_MIN(driver->request_bytes, ZARRI_MAX(job->chunk_size / 4, 2 * driver->gap_bytes));
+}
+
 /* Plans a fetch of the chunks from the n-th on. It stops at one that is better read in parts. */
 static zarr_status zarri_plan_fetch(zarri_worker *worker, const zarri_shard *shard, uint64_t n, uint64_t end,
                                     zarri_fetch *fetch) {
     const zarr_driver *driver = &worker->work.call.store->driver;
+    const size_t most = zarri_fetch_size(worker->job);
     fetch->count = fetch->size = 0;
     for (fetch->end = n; fetch->end < end; fetch->end++) {
         zarri_source part;
@@ -22,7 +29,7 @@ static zarr_status zarri_plan_fetch(zarri_worker *worker, const zarri_shard *sha
         if (found == NULL) continue;
         const bool whole = zarri_box_is_whole(worker->job, &worker->tiers[shard->depth + 1].box);
         if (!whole && zarri_uses_cache(worker)) break;
-        if (part.size > driver->request_bytes - fetch->size || (!whole && part.size > driver->gap_bytes)) break;
+        if (part.size > most / 2 || part.size > most - fetch->size || (!whole && part.size > driver->gap_bytes)) break;
         zarr_range *last = fetch->count > 0 ? &fetch->ranges[fetch->count - 1] : NULL;
         if (last == NULL || last->offset + last->size != part.offset) {
             if (fetch->count == ZARRI_MAX_RANGES) break;
@@ -44,7 +51,7 @@ ZARRI_OWN_FRAME static zarr_status zarri_fetch_chunks(zarri_worker *worker, cons
     ZARRI_TRY(zarri_plan_fetch(worker, shard, n, end, &fetch));
     *fetched_end = fetch.end;
     if (fetch.count == 0) return ZARR_OK;
-    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, buffer, worker->work.call.store->driver.request_bytes));
+    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, buffer, zarri_fetch_size(worker->job)));
     for (size_t i = 0, at = 0; i < fetch.count; at += fetch.ranges[i++].size) fetch.ranges[i].into = buffer->data + at;
     return zarri_read_ranges(&worker->work.call, shard->source.value, fetch.ranges, fetch.count);
 }

@@ -9,7 +9,7 @@ ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_so
     zarri_walk walk, whole, *values = &walk;
     zarri_box_walk(job, box, job->leaf, worker->loops, &walk);
     if (walk.selected < job->chunk_size || zarri_needs_swap(job)) {
-        /* Decoding would take less of this stage than encoding, and growing it later would leave a hole. */
+        /* Decoding takes less of this stage than encoding will. */
         if (chain->count > 0)
             ZARRI_TRY(zarri_buffer_reset(&worker->work.call, worker->work.stages, zarri_encoded_room(job->chunk_size)));
         ZARRI_TRY(zarri_load_chunk(worker, old, &whole));

@@ -68,10 +68,11 @@ ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, z
     const zarr_driver *driver = &call->store->driver;
     sink->size += bytes.size;
     if (!sink->to_store) return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
-    const bool waits = ZARRI_FOR_SPEED && sink->buffer != NULL && bytes.size < driver->request_bytes / 4;
-    if (!waits || sink->buffer->size + bytes.size > driver->request_bytes) ZARRI_TRY(zarri_sink_flush(call, sink));
+    const size_t most = ZARRI_MIN(driver->request_bytes, 2 * driver->gap_bytes);
+    const bool waits = ZARRI_FOR_SPEED && sink->buffer != NULL && bytes.size < most / 4;
+    if (!waits || sink->buffer->size + bytes.size > most) ZARRI_TRY(zarri_sink_flush(call, sink));
     if (!waits) return zarri_sink_send(call, sink, bytes.data, bytes.size);
-    if (sink->buffer->size == 0) ZARRI_TRY(zarri_buffer_reset(call, sink->buffer, driver->request_bytes));
+    if (sink->buffer->size == 0) ZARRI_TRY(zarri_buffer_reset(call, sink->buffer, most));
     return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
 }
 

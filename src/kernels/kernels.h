@@ -23,6 +23,12 @@
 #define ZARRI_ALWAYS_INLINE static inline
 #endif
 
+#if (defined(__GNUC__) || defined(__clang__)) && !defined(__TINYC__)
+#define ZARRI_PREFETCH(address) __builtin_prefetch(address)
+#else
+#define ZARRI_PREFETCH(address) ((void)(address))
+#endif
+
 /* `count` runs of `size` bytes, each at one place in a chunk and at another in the user's buffer. */
 typedef struct zarri_rows {
     uint8_t *user;
@@ -32,6 +38,14 @@ typedef struct zarri_rows {
     size_t size;
     size_t count;
 } zarri_rows;
+
+/* Short rows that lie apart defeat the CPU's own prefetching. An address beyond the buffer is harmless. */
+ZARRI_INLINE void zarri_prefetch_later_row(const uint8_t *user, const zarri_rows *rows) {
+    const size_t line = 64, rows_ahead = 8;
+    const uintptr_t row = (uintptr_t)user + rows_ahead * rows->user_pitch;
+    if (!ZARRI_FOR_SPEED || rows->size < 2 * line || rows->size > 16 * line) return;
+    for (uintptr_t at = row / line * line; at < row + rows->size; at += line) ZARRI_PREFETCH((const void *)at);
+}
 
 /* Byte b of the element at chunk offset o is planes[b][o / width]. The rows hold whole elements. */
 typedef void (*zarri_shuffle_kernel)(const zarri_rows *rows, uint8_t *const *planes, size_t width);

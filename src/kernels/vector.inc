@@ -58,15 +58,6 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_step)(uint8_t *elements, uint
     }
 }
 
-/* Short rows that lie apart defeat the CPU's own prefetching. The address may be beyond the buffer, which is harmless.
- */
-ZARRI_ALWAYS_INLINE void ZARRI_V(prefetch_later_row)(const uint8_t *user, const zarri_rows *rows) {
-    const size_t line = 64, rows_ahead = 8;
-    if (!ZARRI_FOR_SPEED || rows->size < 2 * line || rows->size > 16 * line) return;
-    const uintptr_t row = (uintptr_t)user + rows_ahead * rows->user_pitch;
-    for (uintptr_t at = row / line * line; at < row + rows->size; at += line) __builtin_prefetch((const void *)at);
-}
-
 ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given, uint8_t *const *planes, size_t width,
                                                          bool to_planes) {
     const zarri_rows rows = *given; /* Byte stores could alias the originals, which would be loaded again each time. */
@@ -78,7 +69,7 @@ ZARRI_TARGET ZARRI_ALWAYS_INLINE void ZARRI_V(move_rows)(const zarri_rows *given
         uint8_t *user = rows.user + row * rows.user_pitch;
         const size_t first = (rows.offset + row * rows.pitch) / width;
         size_t i = 0;
-        ZARRI_V(prefetch_later_row)(user, &rows);
+        zarri_prefetch_later_row(user, &rows);
         for (; ZARRI_FOR_SPEED && i < last; i += lanes)
             ZARRI_V(move_step)(user + i * width, plane, first + i, width, to_planes);
         do { /* The last step overlaps the one before. */

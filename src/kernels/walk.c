@@ -84,7 +84,11 @@ static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, s
     case 4: zarri_copy_sized(to, to_pitch, from, from_pitch, 4, rows->count); break;
     case 8: zarri_copy_sized(to, to_pitch, from, from_pitch, 8, rows->count); break;
     case 16: zarri_copy_sized(to, to_pitch, from, from_pitch, 16, rows->count); break;
-    default: zarri_copy_sized(to, to_pitch, from, from_pitch, rows->size, rows->count);
+    default:
+        for (size_t i = 0; i < rows->count; i++) {
+            zarri_prefetch_later_row(rows->user + i * rows->user_pitch, rows);
+            memcpy(to + i * to_pitch, from + i * from_pitch, rows->size);
+        }
     }
 }
 

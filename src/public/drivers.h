@@ -82,7 +82,7 @@ typedef struct zarr_driver {
     void *context;
     uint32_t promises;    /* ZARR_STORE_ flags. */
     size_t request_bytes; /* The most that is worth moving in one request; each thread may buffer as much. */
-    size_t gap_bytes;     /* Reading this much in vain is cheaper than one more request. */
+    size_t gap_bytes;     /* Moving this much in vain is cheaper than one more request. */
     size_t memory_bytes;  /* What a value, a writer and a lock take from the allocator, beside three keys. */
 
     /* Returns ZARR_ERR_NOT_FOUND only if the key is known to hold no value. `*value` starts zeroed. */

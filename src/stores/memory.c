@@ -175,9 +175,9 @@ static zarr_status zarri_memory_list(void *context, const char *prefix, uint32_t
          status == ZARR_OK && entry != NULL && (name = zarri_after(zarri_entry_key(entry), prefix)) != NULL;) {
         const char *slash = strchr(name, '/');
         const size_t size = slash != NULL ? (size_t)(slash - name) : strlen(name);
-        char *copy = (char *)zarri_allocate_zeroed(&call, size + 1, false);
-        status = copy != NULL ? visit(visit_context, (const char *)memcpy(copy, name, size), slash != NULL)
-                              : ZARR_ERR_MEMORY;
+        char *copy = zarri_join(&call, "", name);
+        if (copy != NULL) copy[size] = '\0';
+        status = copy != NULL ? visit(visit_context, copy, slash != NULL) : ZARR_ERR_MEMORY;
         zarri_release(call.allocator, copy);
         zarri_entry *next = zarri_entry_hold(memory, zarri_entry_key(entry), strlen(prefix) + size + 1, false);
         zarri_entry_drop(memory, entry);
