@@ -2410,6 +2410,20 @@ typedef struct zarri_walk {
     size_t into_run;
 } zarri_walk;
 
+/* A second walk that brings the user's bytes into the cache, a little at a time while a codec computes. Otherwise the
+ * memory idles during LZ4, and the CPU during the shuffle. */
+typedef struct zarri_lookahead {
+    zarri_walk walk;
+    zarri_loop loops[4];
+    size_t limit; /* The chunk offset at which it stops. */
+    size_t pace;  /* The codec calls zarri_lookahead_step after each so many bytes. */
+} zarri_lookahead;
+
+/* Covers the walk up to the offset `limit`, during one of `streams` streams. Returns NULL if that is of no use. */
+ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
+                                                     size_t streams);
+ZARRI_PRIVATE void zarri_lookahead_step(zarri_lookahead *ahead);
+
 /* Starts a walk over one value of `size` bytes. `loops` needs room for every axis to be added. */
 ZARRI_PRIVATE void zarri_walk_begin(zarri_walk *walk, const void *user, size_t size, zarri_loop *loops);
 /* Repeats the walk `count` times, from `skip` bytes further into the chunk. Axes are added innermost first. */
@@ -2497,6 +2511,32 @@ ZARRI_PRIVATE bool zarri_walk_next(zarri_walk *walk, size_t limit, zarri_rows *r
     }
     zarri_walk_pass_runs(walk, rows->count);
     return true;
+}
+
+enum { ZARRI_CACHE_LINE = 64, ZARRI_LOOKAHEAD_STEP = 1024 };
+
+ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
+                                                     size_t streams) {
+    if (!ZARRI_FOR_SPEED || walk->depth > ZARRI_COUNT(ahead->loops) || walk->run < ZARRI_CACHE_LINE) return NULL;
+    ahead->walk = *walk;
+    ahead->walk.loops = ahead->loops;
+    for (size_t i = 0; i < walk->depth; i++) ahead->loops[i] = walk->loops[i];
+    ahead->limit = limit;
+    ahead->pace = ZARRI_LOOKAHEAD_STEP / streams;
+    return ahead;
+}
+
+ZARRI_PRIVATE void zarri_lookahead_step(zarri_lookahead *ahead) {
+    zarri_rows rows;
+    if (ahead->walk.offset >= ahead->limit) return;
+    zarri_walk_next(&ahead->walk, ahead->walk.offset + ZARRI_LOOKAHEAD_STEP, &rows);
+#if defined(__GNUC__) && !defined(__TINYC__)
+    for (size_t row = 0; row < rows.count; row++) {
+        const uint8_t *user = rows.user + row * rows.user_pitch;
+        for (size_t at = 0; at < rows.size; at += ZARRI_CACHE_LINE) __builtin_prefetch(user + at, 0, 2);
+        __builtin_prefetch(user + rows.size - 1, 0, 2);
+    }
+#endif
 }
 
 ZARRI_INLINE void zarri_copy_sized(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch, size_t size,
@@ -5783,6 +5823,7 @@ typedef struct zarri_transfer {
     size_t capacity;
     size_t wanted; /* A decoder may stop once it has made this much. */
     size_t size;
+    zarri_lookahead *ahead; /* May be NULL. */
 } zarri_transfer;
 
 typedef zarr_status (*zarri_coder)(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
@@ -6100,7 +6141,9 @@ static zarr_status zarri_blosc_decompress(zarri_work *work, const zarri_frame *f
 }
 
 /* Decodes at least the first `wanted` bytes of the block at hand. */
-static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame *frame, zarri_bytes in, size_t wanted) {
+static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame *frame, zarri_bytes in, size_t wanted,
+                                            const zarri_walk *walk) {
+    zarri_lookahead room, *ahead = zarri_lookahead_begin(&room, walk, frame->base + frame->length, frame->streams);
     const size_t length = frame->length / frame->streams;
     const bool streams_are_planes = frame->streams == frame->width && frame->shuffled > 0;
     if (length * frame->streams != frame->length) return zarri_blosc_damaged(&work->call, "header");
@@ -6111,7 +6154,7 @@ static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame 
         if (in.size - at < 4 || zarri_load32(in.data + at) > in.size - at - 4)
             return zarri_blosc_damaged(&work->call, "block");
         zarri_transfer stream = {
-            {in.data + at + 4, zarri_load32(in.data + at)}, frame->block + i * length, length, wanted, 0};
+            {in.data + at + 4, zarri_load32(in.data + at)}, frame->block + i * length, length, wanted, 0, ahead};
         at += 4 + stream.in.size;
         if (stream.in.size != length) ZARRI_TRY(zarri_blosc_decompress(work, frame, &stream));
         else if (streams_are_planes) frame->planes[i] = zarri_unconst(stream.in.data);
@@ -6147,7 +6190,8 @@ static zarr_status zarri_blosc_read_blocks(zarri_work *work, zarri_frame *frame,
         zarri_bytes encoded;
         zarri_frame_seek(frame, walk->offset / frame->block_size);
         ZARRI_TRY(zarri_blosc_fetch_block(work, frame, source, head, &encoded));
-        ZARRI_TRY(zarri_blosc_decode_block(work, frame, encoded, ZARRI_MIN(frame->length, walk->end - frame->base)));
+        ZARRI_TRY(
+            zarri_blosc_decode_block(work, frame, encoded, ZARRI_MIN(frame->length, walk->end - frame->base), walk));
         zarri_frame_exchange(&work->call.store->kernels, frame, walk, false);
     }
     return ZARR_OK;
@@ -6237,14 +6281,17 @@ ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec
 #ifdef ZARR_NO_OS
 enum { ZARRI_STREAM_BYTES = 1024, ZARRI_BLOCK_BYTES = 4096 };
 #else
-enum { ZARRI_STREAM_BYTES = 65536, ZARRI_BLOCK_BYTES = 262144 };
+enum { ZARRI_STREAM_BYTES = 16384, ZARRI_BLOCK_BYTES = 262144 };
 #endif
 enum { ZARRI_MIN_BLOCK = 128 };
 
 ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t size) {
     const size_t width = codec->type_size;
     const bool fast = codec->compressor <= ZARRI_BLOSC_LZ4 && !codec->high_compression;
-    size_t block_size = fast ? ZARRI_MIN(ZARRI_STREAM_BYTES * width, ZARRI_BLOCK_BYTES) : (size_t)ZARRI_BLOCK_BYTES;
+    /* Short planes of bytes stay in the nearest cache. Anything else would lose too much without LZ4's whole reach. */
+    const bool short_planes = !ZARRI_FULL || (width > 1 && codec->shuffle == ZARR_SHUFFLE_BYTES);
+    const size_t stream = short_planes ? (size_t)ZARRI_STREAM_BYTES : 4 * (size_t)ZARRI_STREAM_BYTES;
+    size_t block_size = fast ? ZARRI_MIN(stream * width, ZARRI_BLOCK_BYTES) : (size_t)ZARRI_BLOCK_BYTES;
     if (codec->block_size != 0) block_size = ZARRI_MAX(codec->block_size, ZARRI_MIN_BLOCK);
     block_size = ZARRI_MIN(block_size, size);
     const size_t unit = codec->shuffle == ZARR_SHUFFLE_BITS && block_size >= 8 * width ? 8 * width : width;
@@ -6268,13 +6315,19 @@ static zarr_status zarri_blosc_compress(zarri_work *work, const zarri_codec *cod
 
 /* Adds the block at hand to `out`, or returns ZARR_ERR_BUFFER once the frame is no smaller than a plain copy. */
 static zarr_status zarri_blosc_encode_block(zarri_work *work, const zarri_codec *codec, const zarri_frame *frame,
-                                            zarri_transfer *out) {
+                                            const zarri_walk *walk, zarri_transfer *out) {
+    zarri_lookahead next_block;
+    zarri_lookahead *ahead = zarri_lookahead_begin(&next_block, walk, frame->base + 2 * frame->length, frame->streams);
     const size_t length = frame->length / frame->streams, limit = ZARRI_BLOSC_HEADER + frame->size;
     for (size_t i = 0; i < frame->streams; i++) {
         if (out->size + 4 >= limit) return ZARR_ERR_BUFFER;
         const size_t room = limit - out->size - 4;
-        zarri_transfer stream = {
-            {frame->block + i * length, length}, out->out + out->size + 4, ZARRI_MIN(room, length - 1), SIZE_MAX, 0};
+        zarri_transfer stream = {{frame->block + i * length, length},
+                                 out->out + out->size + 4,
+                                 ZARRI_MIN(room, length - 1),
+                                 SIZE_MAX,
+                                 0,
+                                 ahead};
         const zarr_status status = zarri_blosc_compress(work, codec, &stream);
         if (status == ZARR_ERR_BUFFER && length <= room) memcpy(stream.out, stream.in.data, stream.size = length);
         else if (status != ZARR_OK) return status;
@@ -6294,7 +6347,7 @@ static zarr_status zarri_blosc_encode_blocks(zarri_work *work, const zarri_codec
         zarri_store32(out->out + ZARRI_BLOSC_HEADER + 4 * block, out->size);
         zarri_frame_seek(frame, block);
         zarri_frame_exchange(&work->call.store->kernels, frame, walk, true);
-        ZARRI_TRY(zarri_blosc_encode_block(work, codec, frame, out));
+        ZARRI_TRY(zarri_blosc_encode_block(work, codec, frame, walk, out));
     }
     return ZARR_OK;
 }
@@ -6477,7 +6530,7 @@ ZARRI_PRIVATE void zarri_keep_stage(zarri_work *work, zarri_bytes bytes, zarri_b
 static zarr_status zarri_run_growing(zarri_work *work, const zarri_codec *codec, zarri_coder coder, uint64_t room,
                                      uint64_t limit, zarri_bytes *bytes) {
     for (;; work->turn--) {
-        zarri_transfer transfer = {*bytes, NULL, 0, SIZE_MAX, 0};
+        zarri_transfer transfer = {*bytes, NULL, 0, SIZE_MAX, 0, NULL};
         room = ZARRI_MIN(room, limit);
         ZARRI_TRY(zarri_next_stage(work, room, &transfer.out));
         transfer.capacity = (size_t)room;
@@ -6491,7 +6544,7 @@ static zarr_status zarri_run_growing(zarri_work *work, const zarri_codec *codec,
 }
 
 static zarr_status zarri_strip_trailer(zarri_work *work, const zarri_codec *codec, zarri_bytes *bytes) {
-    zarri_transfer transfer = {*bytes, NULL, 0, SIZE_MAX, 0};
+    zarri_transfer transfer = {*bytes, NULL, 0, SIZE_MAX, 0, NULL};
     ZARRI_TRY(codec->kind->decode(work, codec, &transfer));
     bytes->size = transfer.size;
     return ZARR_OK;
@@ -6522,7 +6575,7 @@ ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_call *call, uint64_t found, siz
 /* For codecs that make the chunk from its first byte on. */
 static zarr_status zarri_decode_whole(zarri_work *work, const zarri_codec *codec, zarri_bytes in, size_t size,
                                       zarri_walk *walk) {
-    zarri_transfer transfer = {in, walk->user, size, walk->end, 0};
+    zarri_transfer transfer = {in, walk->user, size, walk->end, 0, NULL};
     const bool straight = walk->run == size;
     if (!straight) ZARRI_TRY(zarri_next_stage(work, zarri_encoded_room(size), &transfer.out));
     const zarr_status status = codec->kind->decode(work, codec, &transfer);
@@ -6555,7 +6608,7 @@ ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *
 static zarr_status zarri_encode_step(zarri_work *work, const zarri_codec *codec, zarri_bytes *bytes) {
     const zarri_buffer *last = &work->stages[(work->turn + 1) % 2];
     if (codec->kind->is_trailer && bytes->data == last->data && last->capacity - bytes->size >= ZARRI_CRC_SIZE) {
-        zarri_transfer transfer = {*bytes, last->data, last->capacity, SIZE_MAX, 0};
+        zarri_transfer transfer = {*bytes, last->data, last->capacity, SIZE_MAX, 0, NULL};
         ZARRI_TRY(codec->kind->encode(work, codec, &transfer));
         bytes->size = transfer.size;
         return ZARR_OK;
@@ -6585,7 +6638,7 @@ ZARRI_PRIVATE zarr_status zarri_chain_write(zarri_work *work, const zarri_chain 
     work->turn = 0;
     if (chain->count == 0 && scattered) return zarri_uncompressed_write(work, walk, sink);
     if (blosc || scattered) {
-        zarri_transfer transfer = {bytes, NULL, (size_t)zarri_encoded_room(bytes.size), SIZE_MAX, bytes.size};
+        zarri_transfer transfer = {bytes, NULL, (size_t)zarri_encoded_room(bytes.size), SIZE_MAX, bytes.size, NULL};
         ZARRI_TRY(zarri_next_stage(work, transfer.capacity, &transfer.out));
         if (blosc) ZARRI_TRY(zarri_blosc_write(work, chain->codecs, walk, &transfer));
         else zarri_walk_from_user(walk, transfer.out, 0, bytes.size);
@@ -6721,7 +6774,7 @@ ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *
         if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
         const size_t wanted = ZARRI_MIN(transfer->wanted, transfer->size);
         const zarri_transfer block = {
-            {in.data + ZARRI_LZ4_HEADER, in.size - ZARRI_LZ4_HEADER}, transfer->out, transfer->size, wanted, 0};
+            {in.data + ZARRI_LZ4_HEADER, in.size - ZARRI_LZ4_HEADER}, transfer->out, transfer->size, wanted, 0, NULL};
         const size_t made = zarri_lz4_decompress(&block);
         if (made != SIZE_MAX && made >= wanted) return ZARR_OK;
     }
@@ -6730,8 +6783,8 @@ ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *
 
 #ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_lz4_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
-    zarri_transfer block = {transfer->in, transfer->out + ZARRI_LZ4_HEADER, transfer->capacity - ZARRI_LZ4_HEADER,
-                            SIZE_MAX, 0};
+    zarri_transfer block = {
+        transfer->in, transfer->out + ZARRI_LZ4_HEADER, transfer->capacity - ZARRI_LZ4_HEADER, SIZE_MAX, 0, NULL};
     if (transfer->in.size > ZARRI_LZ4_MAX_INPUT)
         return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk is too large for %s", "lz4");
     ZARRI_TRY(zarri_lz4_compress(work, codec, &block));
@@ -6787,8 +6840,13 @@ ZARRI_PRIVATE size_t zarri_lz4_decompress(const zarri_transfer *transfer) {
     uint8_t *const start = transfer->out, *out = start, *const out_end = start + transfer->capacity;
     const uint8_t *const enough = start + ZARRI_MIN(transfer->wanted, transfer->capacity);
     while (in < in_end) {
-        if (ZARRI_FOR_SPEED && enough - out > ZARRI_LZ4_OUT_MARGIN)
-            zarri_lz4_hurry(&in, in_end, start, &out, enough - ZARRI_LZ4_OUT_MARGIN);
+        while (ZARRI_FOR_SPEED && enough - out > ZARRI_LZ4_OUT_MARGIN) {
+            const size_t safe = (size_t)(enough - out) - ZARRI_LZ4_OUT_MARGIN;
+            const uint8_t *stop = out + (transfer->ahead != NULL ? ZARRI_MIN(safe, transfer->ahead->pace) : safe);
+            if (transfer->ahead != NULL) zarri_lookahead_step(transfer->ahead);
+            zarri_lz4_hurry(&in, in_end, start, &out, stop);
+            if (out < stop) break;
+        }
         const size_t token = *in++;
         size_t length = token >> 4, room = (size_t)(out_end - out);
         if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
@@ -6898,7 +6956,7 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
     /* Positions modulo 65536, which is as far as a match reaches. A stale one fails the comparison. */
     uint16_t *table = (uint16_t *)memset(work->table.data, 0, table_size);
     uint8_t *out = transfer->out;
-    size_t anchor = 0;
+    size_t anchor = 0, look_at = transfer->ahead != NULL ? 0 : SIZE_MAX;
     for (size_t at = 1, step = 0; at + ZARRI_LZ4_LAST_MATCH <= size;) {
         const uint32_t word = zarri_load32(in + at);
         uint16_t *slot = &table[word * 2654435761U >> shift];
@@ -6917,6 +6975,10 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
         table[zarri_load32(in + end - 2) * 2654435761U >> shift] = (uint16_t)(end - 2);
         at = anchor = end;
         step = 0;
+        if (ZARRI_FOR_SPEED && at >= look_at) {
+            zarri_lookahead_step(transfer->ahead);
+            look_at += transfer->ahead->pace;
+        }
     }
     out = zarri_lz4_put_sequence(out, out_end, zarri_bytes_of(in + anchor, size - anchor), 0, 0);
     if (out == NULL) return ZARR_ERR_BUFFER;

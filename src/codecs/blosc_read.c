@@ -54,7 +54,9 @@ static zarr_status zarri_blosc_decompress(zarri_work *work, const zarri_frame *f
 }
 
 /* Decodes at least the first `wanted` bytes of the block at hand. */
-static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame *frame, zarri_bytes in, size_t wanted) {
+static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame *frame, zarri_bytes in, size_t wanted,
+                                            const zarri_walk *walk) {
+    zarri_lookahead room, *ahead = zarri_lookahead_begin(&room, walk, frame->base + frame->length, frame->streams);
     const size_t length = frame->length / frame->streams;
     const bool streams_are_planes = frame->streams == frame->width && frame->shuffled > 0;
     if (length * frame->streams != frame->length) return zarri_blosc_damaged(&work->call, "header");
@@ -65,7 +67,7 @@ static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame 
         if (in.size - at < 4 || zarri_load32(in.data + at) > in.size - at - 4)
             return zarri_blosc_damaged(&work->call, "block");
         zarri_transfer stream = {
-            {in.data + at + 4, zarri_load32(in.data + at)}, frame->block + i * length, length, wanted, 0};
+            {in.data + at + 4, zarri_load32(in.data + at)}, frame->block + i * length, length, wanted, 0, ahead};
         at += 4 + stream.in.size;
         if (stream.in.size != length) ZARRI_TRY(zarri_blosc_decompress(work, frame, &stream));
         else if (streams_are_planes) frame->planes[i] = zarri_unconst(stream.in.data);
@@ -101,7 +103,8 @@ static zarr_status zarri_blosc_read_blocks(zarri_work *work, zarri_frame *frame,
         zarri_bytes encoded;
         zarri_frame_seek(frame, walk->offset / frame->block_size);
         ZARRI_TRY(zarri_blosc_fetch_block(work, frame, source, head, &encoded));
-        ZARRI_TRY(zarri_blosc_decode_block(work, frame, encoded, ZARRI_MIN(frame->length, walk->end - frame->base)));
+        ZARRI_TRY(
+            zarri_blosc_decode_block(work, frame, encoded, ZARRI_MIN(frame->length, walk->end - frame->base), walk));
         zarri_frame_exchange(&work->call.store->kernels, frame, walk, false);
     }
     return ZARR_OK;

@@ -5,14 +5,17 @@
 #ifdef ZARR_NO_OS
 enum { ZARRI_STREAM_BYTES = 1024, ZARRI_BLOCK_BYTES = 4096 };
 #else
-enum { ZARRI_STREAM_BYTES = 65536, ZARRI_BLOCK_BYTES = 262144 };
+enum { ZARRI_STREAM_BYTES = 16384, ZARRI_BLOCK_BYTES = 262144 };
 #endif
 enum { ZARRI_MIN_BLOCK = 128 };
 
 ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t size) {
     const size_t width = codec->type_size;
     const bool fast = codec->compressor <= ZARRI_BLOSC_LZ4 && !codec->high_compression;
-    size_t block_size = fast ? ZARRI_MIN(ZARRI_STREAM_BYTES * width, ZARRI_BLOCK_BYTES) : (size_t)ZARRI_BLOCK_BYTES;
+    /* Short planes of bytes stay in the nearest cache. Anything else would lose too much without LZ4's whole reach. */
+    const bool short_planes = !ZARRI_FULL || (width > 1 && codec->shuffle == ZARR_SHUFFLE_BYTES);
+    const size_t stream = short_planes ? (size_t)ZARRI_STREAM_BYTES : 4 * (size_t)ZARRI_STREAM_BYTES;
+    size_t block_size = fast ? ZARRI_MIN(stream * width, ZARRI_BLOCK_BYTES) : (size_t)ZARRI_BLOCK_BYTES;
     if (codec->block_size != 0) block_size = ZARRI_MAX(codec->block_size, ZARRI_MIN_BLOCK);
     block_size = ZARRI_MIN(block_size, size);
     const size_t unit = codec->shuffle == ZARR_SHUFFLE_BITS && block_size >= 8 * width ? 8 * width : width;
@@ -36,13 +39,19 @@ static zarr_status zarri_blosc_compress(zarri_work *work, const zarri_codec *cod
 
 /* Adds the block at hand to `out`, or returns ZARR_ERR_BUFFER once the frame is no smaller than a plain copy. */
 static zarr_status zarri_blosc_encode_block(zarri_work *work, const zarri_codec *codec, const zarri_frame *frame,
-                                            zarri_transfer *out) {
+                                            const zarri_walk *walk, zarri_transfer *out) {
+    zarri_lookahead next_block;
+    zarri_lookahead *ahead = zarri_lookahead_begin(&next_block, walk, frame->base + 2 * frame->length, frame->streams);
     const size_t length = frame->length / frame->streams, limit = ZARRI_BLOSC_HEADER + frame->size;
     for (size_t i = 0; i < frame->streams; i++) {
         if (out->size + 4 >= limit) return ZARR_ERR_BUFFER;
         const size_t room = limit - out->size - 4;
-        zarri_transfer stream = {
-            {frame->block + i * length, length}, out->out + out->size + 4, ZARRI_MIN(room, length - 1), SIZE_MAX, 0};
+        zarri_transfer stream = {{frame->block + i * length, length},
+                                 out->out + out->size + 4,
+                                 ZARRI_MIN(room, length - 1),
+                                 SIZE_MAX,
+                                 0,
+                                 ahead};
         const zarr_status status = zarri_blosc_compress(work, codec, &stream);
         if (status == ZARR_ERR_BUFFER && length <= room) memcpy(stream.out, stream.in.data, stream.size = length);
         else if (status != ZARR_OK) return status;
@@ -62,7 +71,7 @@ static zarr_status zarri_blosc_encode_blocks(zarri_work *work, const zarri_codec
         zarri_store32(out->out + ZARRI_BLOSC_HEADER + 4 * block, out->size);
         zarri_frame_seek(frame, block);
         zarri_frame_exchange(&work->call.store->kernels, frame, walk, true);
-        ZARRI_TRY(zarri_blosc_encode_block(work, codec, frame, out));
+        ZARRI_TRY(zarri_blosc_encode_block(work, codec, frame, walk, out));
     }
     return ZARR_OK;
 }

@@ -26,7 +26,7 @@ ZARRI_PRIVATE void zarri_keep_stage(zarri_work *work, zarri_bytes bytes, zarri_b
 static zarr_status zarri_run_growing(zarri_work *work, const zarri_codec *codec, zarri_coder coder, uint64_t room,
                                      uint64_t limit, zarri_bytes *bytes) {
     for (;; work->turn--) {
-        zarri_transfer transfer = {*bytes, NULL, 0, SIZE_MAX, 0};
+        zarri_transfer transfer = {*bytes, NULL, 0, SIZE_MAX, 0, NULL};
         room = ZARRI_MIN(room, limit);
         ZARRI_TRY(zarri_next_stage(work, room, &transfer.out));
         transfer.capacity = (size_t)room;
@@ -40,7 +40,7 @@ static zarr_status zarri_run_growing(zarri_work *work, const zarri_codec *codec,
 }
 
 static zarr_status zarri_strip_trailer(zarri_work *work, const zarri_codec *codec, zarri_bytes *bytes) {
-    zarri_transfer transfer = {*bytes, NULL, 0, SIZE_MAX, 0};
+    zarri_transfer transfer = {*bytes, NULL, 0, SIZE_MAX, 0, NULL};
     ZARRI_TRY(codec->kind->decode(work, codec, &transfer));
     bytes->size = transfer.size;
     return ZARR_OK;
@@ -71,7 +71,7 @@ ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_call *call, uint64_t found, siz
 /* For codecs that make the chunk from its first byte on. */
 static zarr_status zarri_decode_whole(zarri_work *work, const zarri_codec *codec, zarri_bytes in, size_t size,
                                       zarri_walk *walk) {
-    zarri_transfer transfer = {in, walk->user, size, walk->end, 0};
+    zarri_transfer transfer = {in, walk->user, size, walk->end, 0, NULL};
     const bool straight = walk->run == size;
     if (!straight) ZARRI_TRY(zarri_next_stage(work, zarri_encoded_room(size), &transfer.out));
     const zarr_status status = codec->kind->decode(work, codec, &transfer);
@@ -104,7 +104,7 @@ ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *
 static zarr_status zarri_encode_step(zarri_work *work, const zarri_codec *codec, zarri_bytes *bytes) {
     const zarri_buffer *last = &work->stages[(work->turn + 1) % 2];
     if (codec->kind->is_trailer && bytes->data == last->data && last->capacity - bytes->size >= ZARRI_CRC_SIZE) {
-        zarri_transfer transfer = {*bytes, last->data, last->capacity, SIZE_MAX, 0};
+        zarri_transfer transfer = {*bytes, last->data, last->capacity, SIZE_MAX, 0, NULL};
         ZARRI_TRY(codec->kind->encode(work, codec, &transfer));
         bytes->size = transfer.size;
         return ZARR_OK;
@@ -134,7 +134,7 @@ ZARRI_PRIVATE zarr_status zarri_chain_write(zarri_work *work, const zarri_chain 
     work->turn = 0;
     if (chain->count == 0 && scattered) return zarri_uncompressed_write(work, walk, sink);
     if (blosc || scattered) {
-        zarri_transfer transfer = {bytes, NULL, (size_t)zarri_encoded_room(bytes.size), SIZE_MAX, bytes.size};
+        zarri_transfer transfer = {bytes, NULL, (size_t)zarri_encoded_room(bytes.size), SIZE_MAX, bytes.size, NULL};
         ZARRI_TRY(zarri_next_stage(work, transfer.capacity, &transfer.out));
         if (blosc) ZARRI_TRY(zarri_blosc_write(work, chain->codecs, walk, &transfer));
         else zarri_walk_from_user(walk, transfer.out, 0, bytes.size);

@@ -56,6 +56,7 @@ typedef struct zarri_transfer {
     size_t capacity;
     size_t wanted; /* A decoder may stop once it has made this much. */
     size_t size;
+    zarri_lookahead *ahead; /* May be NULL. */
 } zarri_transfer;
 
 typedef zarr_status (*zarri_coder)(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);

@@ -49,7 +49,7 @@ ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *
         if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
         const size_t wanted = ZARRI_MIN(transfer->wanted, transfer->size);
         const zarri_transfer block = {
-            {in.data + ZARRI_LZ4_HEADER, in.size - ZARRI_LZ4_HEADER}, transfer->out, transfer->size, wanted, 0};
+            {in.data + ZARRI_LZ4_HEADER, in.size - ZARRI_LZ4_HEADER}, transfer->out, transfer->size, wanted, 0, NULL};
         const size_t made = zarri_lz4_decompress(&block);
         if (made != SIZE_MAX && made >= wanted) return ZARR_OK;
     }
@@ -58,8 +58,8 @@ ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *
 
 #ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_lz4_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
-    zarri_transfer block = {transfer->in, transfer->out + ZARRI_LZ4_HEADER, transfer->capacity - ZARRI_LZ4_HEADER,
-                            SIZE_MAX, 0};
+    zarri_transfer block = {
+        transfer->in, transfer->out + ZARRI_LZ4_HEADER, transfer->capacity - ZARRI_LZ4_HEADER, SIZE_MAX, 0, NULL};
     if (transfer->in.size > ZARRI_LZ4_MAX_INPUT)
         return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk is too large for %s", "lz4");
     ZARRI_TRY(zarri_lz4_compress(work, codec, &block));

@@ -44,8 +44,13 @@ ZARRI_PRIVATE size_t zarri_lz4_decompress(const zarri_transfer *transfer) {
     uint8_t *const start = transfer->out, *out = start, *const out_end = start + transfer->capacity;
     const uint8_t *const enough = start + ZARRI_MIN(transfer->wanted, transfer->capacity);
     while (in < in_end) {
-        if (ZARRI_FOR_SPEED && enough - out > ZARRI_LZ4_OUT_MARGIN)
-            zarri_lz4_hurry(&in, in_end, start, &out, enough - ZARRI_LZ4_OUT_MARGIN);
+        while (ZARRI_FOR_SPEED && enough - out > ZARRI_LZ4_OUT_MARGIN) {
+            const size_t safe = (size_t)(enough - out) - ZARRI_LZ4_OUT_MARGIN;
+            const uint8_t *stop = out + (transfer->ahead != NULL ? ZARRI_MIN(safe, transfer->ahead->pace) : safe);
+            if (transfer->ahead != NULL) zarri_lookahead_step(transfer->ahead);
+            zarri_lz4_hurry(&in, in_end, start, &out, stop);
+            if (out < stop) break;
+        }
         const size_t token = *in++;
         size_t length = token >> 4, room = (size_t)(out_end - out);
         if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
@@ -155,7 +160,7 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
     /* Positions modulo 65536, which is as far as a match reaches. A stale one fails the comparison. */
     uint16_t *table = (uint16_t *)memset(work->table.data, 0, table_size);
     uint8_t *out = transfer->out;
-    size_t anchor = 0;
+    size_t anchor = 0, look_at = transfer->ahead != NULL ? 0 : SIZE_MAX;
     for (size_t at = 1, step = 0; at + ZARRI_LZ4_LAST_MATCH <= size;) {
         const uint32_t word = zarri_load32(in + at);
         uint16_t *slot = &table[word * 2654435761U >> shift];
@@ -174,6 +179,10 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
         table[zarri_load32(in + end - 2) * 2654435761U >> shift] = (uint16_t)(end - 2);
         at = anchor = end;
         step = 0;
+        if (ZARRI_FOR_SPEED && at >= look_at) {
+            zarri_lookahead_step(transfer->ahead);
+            look_at += transfer->ahead->pace;
+        }
     }
     out = zarri_lz4_put_sequence(out, out_end, zarri_bytes_of(in + anchor, size - anchor), 0, 0);
     if (out == NULL) return ZARR_ERR_BUFFER;

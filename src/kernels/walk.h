@@ -27,6 +27,20 @@ typedef struct zarri_walk {
     size_t into_run;
 } zarri_walk;
 
+/* A second walk that brings the user's bytes into the cache, a little at a time while a codec computes. Otherwise the
+ * memory idles during LZ4, and the CPU during the shuffle. */
+typedef struct zarri_lookahead {
+    zarri_walk walk;
+    zarri_loop loops[4];
+    size_t limit; /* The chunk offset at which it stops. */
+    size_t pace;  /* The codec calls zarri_lookahead_step after each so many bytes. */
+} zarri_lookahead;
+
+/* Covers the walk up to the offset `limit`, during one of `streams` streams. Returns NULL if that is of no use. */
+ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
+                                                     size_t streams);
+ZARRI_PRIVATE void zarri_lookahead_step(zarri_lookahead *ahead);
+
 /* Starts a walk over one value of `size` bytes. `loops` needs room for every axis to be added. */
 ZARRI_PRIVATE void zarri_walk_begin(zarri_walk *walk, const void *user, size_t size, zarri_loop *loops);
 /* Repeats the walk `count` times, from `skip` bytes further into the chunk. Axes are added innermost first. */

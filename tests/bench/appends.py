@@ -10,7 +10,7 @@ import numpy as np
 import peers
 from layouts import Layout
 from measure import Entry, Plan, Ratio, Row, over, race, use_cores
-from native import OURS
+from native import FLOOR, OURS
 from peers import TENSORSTORE, Work
 
 LOG = Layout("log", "shuffle", (4096,), dtype="int32", shape=(0,))
@@ -39,7 +39,12 @@ def small_appends(plan: Plan, path: Path, sync: bool, threads: int) -> Row:
     def verify(_: object) -> bool:
         return peers.holds(path, batches.ravel())
 
-    figures = race(plan, len(batches), [Entry(OURS, ours, verify), Entry(TENSORSTORE, tensorstore, verify)])
+    def floor() -> Work:
+        LOG.create(path)
+        return partial(native.floor_append, path, batches)
+
+    entries = [Entry(OURS, ours, verify), Entry(TENSORSTORE, tensorstore, verify)]
+    figures = race(plan, len(batches), entries if sync else [*entries, Entry(FLOOR, floor)])
     ratio = Ratio(TENSORSTORE, over(figures, OURS, TENSORSTORE), 1 if sync else 10)
     return Row("append", "disk, with sync" if sync else "tmpfs, no sync", threads, "appends/s", figures, [ratio])
 

@@ -112,5 +112,9 @@ def plain_write(path: Path, layout: Layout, threads: int, values: np.ndarray) ->
     library(PLAIN).bench_plain_write(c.byref(describe(path, layout)), address(values), threads)
 
 
+def floor_append(path: Path, batches: np.ndarray) -> None:
+    library(PLAIN).bench_plain_replace(bytes(path), address(batches), *sizes(batches[0].nbytes, len(batches)))
+
+
 def version_of(function: str, loaded: c.CDLL) -> str:
     return c.cast(loaded[function], c.CFUNCTYPE(c.c_char_p))().decode()

@@ -207,3 +207,15 @@ void bench_plain_read(const bench_layout *layout, uint8_t *out, uint32_t threads
 void bench_plain_write(const bench_layout *layout, uint8_t *values, uint32_t threads) {
     run(layout, encode_chunk, values, threads);
 }
+
+/* The floor of an atomic append: replacing a chunk and the metadata, with no lock, no read and no codec. */
+void bench_plain_replace(const char *folder, const void *batch, size_t size, size_t count) {
+    char temporary[4096], path[4096];
+    snprintf(temporary, sizeof temporary, "%s/new", folder);
+    for (size_t i = 0; i < 2 * count; i++) {
+        snprintf(path, sizeof path, "%s/%zu", folder, i % 2);
+        const int file = open(temporary, O_WRONLY | O_CREAT, 0666);
+        bench_require(write(file, batch, size) == (ssize_t)size && close(file) == 0 && rename(temporary, path) == 0,
+                      "cannot replace a file");
+    }
+}
