@@ -6956,7 +6956,7 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
     /* Positions modulo 65536, which is as far as a match reaches. A stale one fails the comparison. */
     uint16_t *table = (uint16_t *)memset(work->table.data, 0, table_size);
     uint8_t *out = transfer->out;
-    size_t anchor = 0, look_at = transfer->ahead != NULL ? 0 : SIZE_MAX;
+    size_t anchor = 0, look_at = 0;
     for (size_t at = 1, step = 0; at + ZARRI_LZ4_LAST_MATCH <= size;) {
         const uint32_t word = zarri_load32(in + at);
         uint16_t *slot = &table[word * 2654435761U >> shift];
@@ -6975,7 +6975,7 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
         table[zarri_load32(in + end - 2) * 2654435761U >> shift] = (uint16_t)(end - 2);
         at = anchor = end;
         step = 0;
-        if (ZARRI_FOR_SPEED && at >= look_at) {
+        if (ZARRI_FOR_SPEED && transfer->ahead != NULL && at >= look_at) {
             zarri_lookahead_step(transfer->ahead);
             look_at += transfer->ahead->pace;
         }
