@@ -19,7 +19,7 @@ ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t siz
     if (codec->block_size != 0) block_size = ZARRI_MAX(codec->block_size, ZARRI_MIN_BLOCK);
     block_size = ZARRI_MIN(block_size, size);
     const size_t unit = codec->shuffle == ZARR_SHUFFLE_BITS && block_size >= 8 * width ? 8 * width : width;
-    return block_size >= unit ? block_size / unit * unit : ZARRI_MAX(block_size, 1);
+    return unit > 1 && block_size >= unit ? block_size / unit * unit : ZARRI_MAX(block_size, 1);
 }
 
 static zarr_status zarri_blosc_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *stream) {
