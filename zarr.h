@@ -8785,6 +8785,8 @@ ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_sha
                                            zarri_source *part, const zarri_source **found);
 /* Where the index holds a chunk's offset (field 0) or size (field 1). */
 ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field);
+/* The most that is read at once of a shard's chunks. */
+ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_size);
 ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
                                            const zarri_source *source);
 
@@ -9606,16 +9608,15 @@ typedef struct zarri_fetch {
 } zarri_fetch;
 
 /* As much as keeps a worker within two chunks' worth of memory, or as makes up for the cost of a request. */
-static size_t zarri_fetch_size(const zarri_job *job) {
-    const zarr_driver *driver = &job->call->store->driver;
-    return ZARRI_MIN(driver->request_bytes, ZARRI_MAX(job->chunk_size / 4, 2 * driver->gap_bytes));
+ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_size) {
+    return ZARRI_MIN(driver->request_bytes, ZARRI_MAX(chunk_size / 4, 2 * driver->gap_bytes));
 }
 
 /* Plans a fetch of the chunks from the n-th on. It stops at one that is better read in parts. */
 static zarr_status zarri_plan_fetch(zarri_worker *worker, const zarri_shard *shard, uint64_t n, uint64_t end,
                                     zarri_fetch *fetch) {
     const zarr_driver *driver = &worker->work.call.store->driver;
-    const size_t most = zarri_fetch_size(worker->job);
+    const size_t most = zarri_fetch_size(driver, worker->job->chunk_size);
     fetch->count = fetch->size = 0;
     for (fetch->end = n; fetch->end < end; fetch->end++) {
         zarri_source part;
@@ -9646,7 +9647,8 @@ ZARRI_OWN_FRAME static zarr_status zarri_fetch_chunks(zarri_worker *worker, cons
     ZARRI_TRY(zarri_plan_fetch(worker, shard, n, end, &fetch));
     *fetched_end = fetch.end;
     if (fetch.count == 0) return ZARR_OK;
-    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, buffer, zarri_fetch_size(worker->job)));
+    const size_t most = zarri_fetch_size(&worker->work.call.store->driver, worker->job->chunk_size);
+    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, buffer, most));
     for (size_t i = 0, at = 0; i < fetch.count; at += fetch.ranges[i++].size) fetch.ranges[i].into = buffer->data + at;
     return zarri_read_ranges(&worker->work.call, shard->source.value, fetch.ranges, fetch.count);
 }
@@ -11410,10 +11412,13 @@ static uint64_t zarri_stage_memory(const zarr_store *store, const zarri_level *l
 }
 
 /* What a shard's bytes pass through, between the store and the codecs. */
-static uint64_t zarri_transit_memory(const zarr_store *store, uint64_t shard_size, bool writing) {
+static uint64_t zarri_transit_memory(const zarr_store *store, const zarri_level *level, uint64_t shard_size,
+                                     bool writing) {
+    while (level->inner != NULL) level = level->inner;
     const uint64_t request = store->driver.request_bytes;
-    const uint64_t gathered =
-        ZARRI_FOR_SPEED && (writing || request > ZARRI_MIN_REQUEST) ? zarri_allocation(request) : 0;
+    const uint64_t gathered = ZARRI_FOR_SPEED && (writing || request > ZARRI_MIN_REQUEST)
+                                  ? zarri_allocation(zarri_fetch_size(&store->driver, level->size))
+                                  : 0;
     /* The stage that copies untouched chunks grows with their runs. */
     const uint64_t copied = zarri_multiply(zarri_allocation(ZARRI_MIN(request, shard_size)), 2 + ZARRI_FOR_SPEED);
     return zarri_add(gathered, writing ? copied : 0);
@@ -11430,7 +11435,7 @@ static uint64_t zarri_level_memory(const zarr_store *store, const zarri_level *l
                                                     (size_t)ZARRI_MIN(input, SIZE_MAX / 2), exact, writing));
     }
     if (level->inner == NULL) return total;
-    total = zarri_add(total, zarri_transit_memory(store, unencoded, writing));
+    total = zarri_add(total, zarri_transit_memory(store, level, unencoded, writing));
 #ifndef ZARR_NO_WRITE
     if (writing && !zarri_level_streams(store, level, depth)) total = zarri_add(total, zarri_growing(unencoded));
 #endif

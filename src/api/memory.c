@@ -49,10 +49,13 @@ static uint64_t zarri_stage_memory(const zarr_store *store, const zarri_level *l
 }
 
 /* What a shard's bytes pass through, between the store and the codecs. */
-static uint64_t zarri_transit_memory(const zarr_store *store, uint64_t shard_size, bool writing) {
+static uint64_t zarri_transit_memory(const zarr_store *store, const zarri_level *level, uint64_t shard_size,
+                                     bool writing) {
+    while (level->inner != NULL) level = level->inner;
     const uint64_t request = store->driver.request_bytes;
-    const uint64_t gathered =
-        ZARRI_FOR_SPEED && (writing || request > ZARRI_MIN_REQUEST) ? zarri_allocation(request) : 0;
+    const uint64_t gathered = ZARRI_FOR_SPEED && (writing || request > ZARRI_MIN_REQUEST)
+                                  ? zarri_allocation(zarri_fetch_size(&store->driver, level->size))
+                                  : 0;
     /* The stage that copies untouched chunks grows with their runs. */
     const uint64_t copied = zarri_multiply(zarri_allocation(ZARRI_MIN(request, shard_size)), 2 + ZARRI_FOR_SPEED);
     return zarri_add(gathered, writing ? copied : 0);
@@ -69,7 +72,7 @@ static uint64_t zarri_level_memory(const zarr_store *store, const zarri_level *l
                                                     (size_t)ZARRI_MIN(input, SIZE_MAX / 2), exact, writing));
     }
     if (level->inner == NULL) return total;
-    total = zarri_add(total, zarri_transit_memory(store, unencoded, writing));
+    total = zarri_add(total, zarri_transit_memory(store, level, unencoded, writing));
 #ifndef ZARR_NO_WRITE
     if (writing && !zarri_level_streams(store, level, depth)) total = zarri_add(total, zarri_growing(unencoded));
 #endif

@@ -155,6 +155,8 @@ ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_sha
                                            zarri_source *part, const zarri_source **found);
 /* Where the index holds a chunk's offset (field 0) or size (field 1). */
 ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field);
+/* The most that is read at once of a shard's chunks. */
+ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_size);
 ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
                                            const zarri_source *source);
 

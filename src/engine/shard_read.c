@@ -11,16 +11,15 @@ typedef struct zarri_fetch {
 } zarri_fetch;
 
 /* As much as keeps a worker within two chunks' worth of memory, or as makes up for the cost of a request. */
-static size_t zarri_fetch_size(const zarri_job *job) {
-    const zarr_driver *driver = &job->call->store->driver;
-    return ZARRI_MIN(driver->request_bytes, ZARRI_MAX(job->chunk_size / 4, 2 * driver->gap_bytes));
+ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_size) {
+    return ZARRI_MIN(driver->request_bytes, ZARRI_MAX(chunk_size / 4, 2 * driver->gap_bytes));
 }
 
 /* Plans a fetch of the chunks from the n-th on. It stops at one that is better read in parts. */
 static zarr_status zarri_plan_fetch(zarri_worker *worker, const zarri_shard *shard, uint64_t n, uint64_t end,
                                     zarri_fetch *fetch) {
     const zarr_driver *driver = &worker->work.call.store->driver;
-    const size_t most = zarri_fetch_size(worker->job);
+    const size_t most = zarri_fetch_size(driver, worker->job->chunk_size);
     fetch->count = fetch->size = 0;
     for (fetch->end = n; fetch->end < end; fetch->end++) {
         zarri_source part;
@@ -51,7 +50,8 @@ ZARRI_OWN_FRAME static zarr_status zarri_fetch_chunks(zarri_worker *worker, cons
     ZARRI_TRY(zarri_plan_fetch(worker, shard, n, end, &fetch));
     *fetched_end = fetch.end;
     if (fetch.count == 0) return ZARR_OK;
-    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, buffer, zarri_fetch_size(worker->job)));
+    const size_t most = zarri_fetch_size(&worker->work.call.store->driver, worker->job->chunk_size);
+    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, buffer, most));
     for (size_t i = 0, at = 0; i < fetch.count; at += fetch.ranges[i++].size) fetch.ranges[i].into = buffer->data + at;
     return zarri_read_ranges(&worker->work.call, shard->source.value, fetch.ranges, fetch.count);
 }
