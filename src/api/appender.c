@@ -11,12 +11,18 @@ struct zarr_appender {
     uint8_t *rows;
 };
 
+static uint64_t zarri_row_size(const zarr_array *array) {
+    uint64_t size = array->meta.value_size;
+    for (uint32_t axis = 1; axis < array->meta.rank; axis++)
+        size = zarri_multiply(size, zarr_array_length(array, axis));
+    return size;
+}
+
 static zarr_status zarri_appender_make(zarri_job *job, zarr_array *array, const zarr_appender_options *options,
                                        zarr_appender **made) {
     ZARRI_TRY(zarri_expect_values(job, false));
     ZARRI_TRY(zarri_select_rows(job, 0, 1));
-    job->box.axes->count = 1;
-    const uint64_t row_size = zarri_multiply(zarri_job_values(job), job->meta->value_size);
+    const uint64_t row_size = zarri_row_size(array);
     const uint64_t object_rows = job->meta->top.shape[0];
     const uint64_t max_rows = options != NULL && options->max_rows != 0 ? options->max_rows : object_rows;
     if (row_size == 0) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the array's rows are empty");
@@ -55,10 +61,8 @@ ZARR_API zarr_status zarr_appender_open(zarr_appender **appender, zarr_array *ar
 static zarr_status zarri_appender_commit(zarr_appender *appender, const uint8_t *rows, uint64_t count,
                                          zarr_error *error) {
     zarr_options options = appender->options;
-    uint64_t position = 0, row_size = appender->array->meta.value_size;
-    for (uint32_t axis = 1; axis < appender->array->meta.rank; axis++)
-        row_size = zarri_multiply(row_size, zarr_array_length(appender->array, axis));
-    if (row_size != appender->row_size)
+    uint64_t position = 0;
+    if (zarri_row_size(appender->array) != appender->row_size)
         return zarr_error_set(error, ZARR_ERR_STALE, appender->array->key, "the array was resized across its rows");
     options.rows = count;
     const size_t size = (size_t)count * appender->row_size;
