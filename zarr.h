@@ -110,7 +110,8 @@ enum {
     ZARR_ERR_CONFLICT = 16,        /* A value kept changing under the call. */
     ZARR_ERR_OUTCOME_UNKNOWN = 17, /* The change may or may not have landed: look before you repeat an append. */
     ZARR_ERR_STALE = 18,           /* The array was deleted, replaced, or shrunk below the region. */
-    ZARR_ERR_CANCELLED = 19        /* A callback asked to stop. */
+    ZARR_ERR_CANCELLED = 19,       /* A callback asked to stop. */
+    ZARR_ERR_OVERFLOW = 20         /* A number does not fit the type that it is converted to. */
 };
 
 /* Filled by every call that takes one. Branch on the status, never on the text. */
@@ -407,16 +408,18 @@ typedef struct zarr_options {
     bool (*progress)(void *context, uint64_t done, uint64_t total);
     void *progress_context;
     bool defer_consolidated; /* As the store's setting, for this call. */
+    bool fail_on_missing;    /* A read returns ZARR_ERR_NOT_FOUND for an absent chunk, in place of the fill value. */
+    /* The type of the values in the caller's buffer, which are converted as by zarr_convert. 0: the array's own. A
+     * write that overflows changes nothing. */
+    uint32_t as_dtype;
+    uint32_t overflow; /* A ZARR_OVERFLOW_ value. */
 } zarr_options;
 
 #endif
 
-/* ---- src/public/arrays.h ---- */
-/* A path names a node from the store's root, with '/' between names. "" and NULL are the root. */
-#ifndef ZARRI_PUBLIC_ARRAYS_H
-#define ZARRI_PUBLIC_ARRAYS_H
-
-typedef struct zarr_array zarr_array;
+/* ---- src/public/dtypes.h ---- */
+#ifndef ZARRI_PUBLIC_DTYPES_H
+#define ZARRI_PUBLIC_DTYPES_H
 
 enum {
     ZARR_BOOL = 1, /* One byte, 0 or 1. */
@@ -434,15 +437,78 @@ enum {
     ZARR_COMPLEX64 = 13, /* The real part, then the imaginary one. */
     ZARR_COMPLEX128 = 14,
     ZARR_STRING = 15, /* Variable-length UTF-8; see zarr_items. */
-    ZARR_BYTES = 16   /* Variable-length bytes; see zarr_items. */
+    ZARR_BYTES = 16,  /* Variable-length bytes; see zarr_items. */
+
+    /* These need more than their number: see zarr_array_desc. */
+    ZARR_FIXED_BYTES = 17, /* NumPy's S: padded with zeros, and not ended by one if it is full. */
+    ZARR_FIXED_UTF32 = 18, /* NumPy's U: a uint32_t for each character, padded likewise. */
+    ZARR_DATETIME64 = 19,  /* An int64_t count of time units since 1970. INT64_MIN is "not a time". */
+    ZARR_TIMEDELTA64 = 20, /* An int64_t count of time units, likewise. */
+    ZARR_RECORD = 21,      /* Fields without padding; see zarr_field. */
+    ZARR_RAW = 22,         /* Bytes with no meaning to Zarr. */
+
+    /* Small floats travel as their bits, and the types below 8 bits in the low bits of a byte.
+     * zarr_options.as_dtype and zarr_convert turn them into numbers that C has. */
+    ZARR_BFLOAT16 = 23,
+    ZARR_FLOAT8_E3M4 = 24,
+    ZARR_FLOAT8_E4M3 = 25,
+    ZARR_FLOAT8_E4M3FN = 26,
+    ZARR_FLOAT8_E4M3FNUZ = 27,
+    ZARR_FLOAT8_E4M3B11FNUZ = 28,
+    ZARR_FLOAT8_E5M2 = 29,
+    ZARR_FLOAT8_E5M2FNUZ = 30,
+    ZARR_FLOAT8_E8M0FNU = 31,
+    ZARR_FLOAT6_E2M3FN = 32,
+    ZARR_FLOAT6_E3M2FN = 33,
+    ZARR_FLOAT4_E2M1FN = 34,
+    ZARR_INT2 = 35,
+    ZARR_INT4 = 36,
+    ZARR_UINT2 = 37,
+    ZARR_UINT4 = 38
 };
 
-/* A data type's v3 name, or NULL. The text is static. */
+/* A data type's v3 name, or NULL. The text is static. ZARR_RAW gives "raw_bytes". */
 ZARR_API const char *zarr_dtype_name(uint32_t dtype);
 /* The data type with that v3 name, or 0. */
 ZARR_API uint32_t zarr_dtype_from_name(const char *name);
-/* The bytes in one value; 0 for a variable-length or unknown type. */
+/* The bytes in one value; 0 for an unknown type, and for one whose size varies or is the array's to say. */
 ZARR_API size_t zarr_dtype_size(uint32_t dtype);
+
+/* One field of a record. */
+typedef struct zarr_field {
+    const char *name;
+    uint32_t dtype;                  /* Any of a fixed size. */
+    size_t value_size;               /* As in zarr_array_desc. */
+    const char *time_unit;           /* As in zarr_array_desc. */
+    size_t count;                    /* The values in a field that is an array, which only v2 has. 0: one. */
+    size_t offset;                   /* In the record. The library sets it, and ignores yours. */
+    const struct zarr_field *fields; /* Of a record within the record. */
+    size_t field_count;
+} zarr_field;
+
+/* What becomes of a number that the other type cannot hold. */
+enum {
+    ZARR_OVERFLOW_FAIL = 0, /* ZARR_ERR_OVERFLOW. */
+    ZARR_OVERFLOW_CLAMP = 1 /* The nearest that it can hold. NaN becomes 0 in a type without it. */
+};
+
+#ifndef ZARR_TINY
+/* Converts the values in `in` between two of the bool, integer, float and complex types. Times count as int64. The
+ * result is the nearest value, and of two the even one. NaN and the infinities stay so where the type has them; a bool
+ * is whether the number is not 0. A complex number whose imaginary part is not 0 overflows a real type. Returns
+ * ZARR_ERR_TYPE, ZARR_ERR_BUFFER or ZARR_ERR_OVERFLOW. The buffers must not overlap. */
+ZARR_API zarr_status zarr_convert(uint32_t to_dtype, void *out, size_t out_size, uint32_t from_dtype, const void *in,
+                                  size_t in_size, uint32_t overflow, zarr_error *error);
+#endif
+
+#endif
+
+/* ---- src/public/arrays.h ---- */
+/* A path names a node from the store's root, with '/' between names. "" and NULL are the root. */
+#ifndef ZARRI_PUBLIC_ARRAYS_H
+#define ZARRI_PUBLIC_ARRAYS_H
+
+typedef struct zarr_array zarr_array;
 
 enum {
     ZARR_CODEC_BLOSC_LZ4 = 0,
@@ -491,6 +557,16 @@ typedef struct zarr_array_desc {
     /* In place of everything but `if_exists`: a whole zarr.json or .zarray, stored as it is. */
     const char *metadata_json;
     const zarr_options *options; /* Of this call, or NULL. */
+    size_t value_size;     /* In bytes: for ZARR_FIXED_BYTES, ZARR_FIXED_UTF32 (4 for each character) and ZARR_RAW. */
+    const char *time_unit; /* For the two times, as NumPy spells it: "s", "ns", "D", "10ms". */
+    const zarr_field *fields; /* For ZARR_RECORD. */
+    size_t field_count;
+    /* A JSON list of filters, which come before the other codecs: v3's array-to-array codecs, or v2's filters. */
+    const char *filters_json;
+    /* In place of `chunks`, or with shards of `shards`: a rectilinear grid, as the JSON list of its chunk_shapes. An
+     * axis is one length that repeats, or a list of lengths and [length, count] runs: "[[31, 28, [31, 2]], 100]". v3
+     * only. */
+    const char *grid_json;
 } zarr_array_desc;
 
 #ifndef ZARR_NO_WRITE
@@ -526,7 +602,11 @@ typedef struct zarr_array_info {
     const char *dims[ZARR_MAX_RANK]; /* NULL where an axis has no name. */
     const void *fill;                /* What an absent chunk reads as. */
     size_t fill_size;
-    bool has_fill; /* False for v2's null, which reads as zeros. */
+    bool has_fill;            /* False for v2's null, which reads as zeros. */
+    bool rectilinear;         /* The stored objects differ in shape; see zarr_array_object_at. */
+    const char *time_unit;    /* NULL unless the type is one of the two times. */
+    const zarr_field *fields; /* NULL unless the type is ZARR_RECORD. */
+    size_t field_count;
 } zarr_array_info;
 
 ZARR_API void zarr_array_get_info(const zarr_array *array, zarr_array_info *info);
@@ -560,6 +640,23 @@ typedef struct zarr_region {
     uint64_t count[ZARR_MAX_RANK];
     uint64_t step[ZARR_MAX_RANK];
 } zarr_region;
+
+#ifndef ZARR_TINY
+/* Sets `*region` to what the stored object that holds `position` covers: a shard, or without shards a chunk. It is not
+ * cut to the array's shape. Returns ZARR_ERR_RANGE beyond the end of a rectilinear grid. */
+ZARR_API zarr_status zarr_array_object_at(const zarr_array *array, const uint64_t *position, zarr_region *region,
+                                          zarr_error *error);
+
+/* Receives a key in the store, and the part of the array that lies there; both last for the call. It may call the
+ * library. Return false to stop early. */
+typedef bool (*zarr_chunk_visitor)(void *context, const char *key, const zarr_region *region);
+
+/* Visits the stored chunks that touch `region`, in no set order. The rest reads as the fill value. With shards it
+ * visits the chunks inside them, each with its shard's key, unless `whole_shards`. */
+ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *region, bool whole_shards,
+                                      zarr_chunk_visitor visit, void *context, const zarr_options *options,
+                                      zarr_error *error);
+#endif
 
 /* Variable-length values in C order: item i is the bytes of `data` from offsets[i] to offsets[i + 1]. */
 typedef struct zarr_items {
@@ -9503,6 +9600,36 @@ ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *co
     return status;
 }
 
+/* ---- src/engine/replace.c ---- */
+/* Replaces one stored object: a chunk, or a shard. */
+#ifndef ZARR_NO_WRITE
+
+ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_job *job = worker->job;
+    zarri_call *call = &worker->work.call;
+    const bool whole = zarri_box_is_whole(job, &worker->tiers->box);
+    zarri_reader old;
+    zarri_sink sink;
+    bool stored = true;
+    (void)context;
+    (void)index;
+    if (job->clearing) ZARRI_TRY(zarri_exists(call, &stored));
+    if (!stored) return ZARR_OK;
+    ZARRI_TRY(zarri_sink_open(call, &sink, job->meta->depth > 1 ? &worker->waiting : NULL));
+    old.found = false;
+    zarr_status status = whole ? ZARR_OK : zarri_open_object(worker, &old, true);
+    if (status == ZARR_OK)
+        status = zarri_write_box(worker, &job->meta->top, 0, old.found ? &old.source : NULL, &sink, &stored);
+    /* Not every file system can replace an open file, but a condition points into the open value. */
+    const bool conditional = !whole && (call->store->driver.promises & ZARR_STORE_CONDITIONS) != 0;
+    if (!conditional) zarri_reader_close(call, &old);
+    status = zarri_sink_close(call, &sink, status, stored, conditional ? &old : NULL);
+    if (conditional) zarri_reader_close(call, &old);
+    return status;
+}
+
+#endif
+
 /* ---- src/engine/shard_index.c ---- */
 /* A shard's index. Chunks are numbered in C order of the array's axes, however the index itself is laid out. */
 
@@ -10145,7 +10272,7 @@ ZARRI_PRIVATE zarr_status zarri_job_barrier(zarri_job *job, zarr_status status) 
 #endif
 
 /* ---- src/engine/write.c ---- */
-/* Replaces objects and encodes chunks. */
+/* Encodes chunks. */
 #ifndef ZARR_NO_WRITE
 
 ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
@@ -10178,30 +10305,6 @@ ZARRI_PRIVATE zarr_status zarri_write_box(zarri_worker *worker, const zarri_leve
     if (level->inner != NULL) return zarri_write_shard(worker, level, depth, old, sink, stored);
     const zarr_status status = job->write_chunk(worker, old, box, sink);
     *stored = sink->size > before;
-    return status;
-}
-
-ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *context, uint64_t index) {
-    const zarri_job *job = worker->job;
-    zarri_call *call = &worker->work.call;
-    const bool whole = zarri_box_is_whole(job, &worker->tiers->box);
-    zarri_reader old;
-    zarri_sink sink;
-    bool stored = true;
-    (void)context;
-    (void)index;
-    if (job->clearing) ZARRI_TRY(zarri_exists(call, &stored));
-    if (!stored) return ZARR_OK;
-    ZARRI_TRY(zarri_sink_open(call, &sink, job->meta->depth > 1 ? &worker->waiting : NULL));
-    old.found = false;
-    zarr_status status = whole ? ZARR_OK : zarri_open_object(worker, &old, true);
-    if (status == ZARR_OK)
-        status = zarri_write_box(worker, &job->meta->top, 0, old.found ? &old.source : NULL, &sink, &stored);
-    /* Not every file system can replace an open file, but a condition points into the open value. */
-    const bool conditional = !whole && (call->store->driver.promises & ZARR_STORE_CONDITIONS) != 0;
-    if (!conditional) zarri_reader_close(call, &old);
-    status = zarri_sink_close(call, &sink, status, stored, conditional ? &old : NULL);
-    if (conditional) zarri_reader_close(call, &old);
     return status;
 }
 

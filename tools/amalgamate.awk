@@ -1,5 +1,6 @@
 # Joins the sources into one header: awk -f tools/amalgamate.awk src/header.in
-# A local include is replaced by its file: the first time only, unless it is a template (.inc).
+# A local include is replaced by its file: the first time only, unless it is a template (.inc). A name with * stands
+# for its matches, in the order of their bytes.
 
 function resolve(from, name,    path) {
     path = from
@@ -9,18 +10,23 @@ function resolve(from, name,    path) {
     return path
 }
 
-function emit(path,    line, parts, included, status) {
+function include(path) {
+    if (path in seen && path !~ /\.inc$/) return
+    if (count++) print "\n/* ---- " path " ---- */"
+    seen[path] = 1
+    emit(path)
+}
+
+function emit(path,    line, parts, listing, included, status) {
     while ((status = (getline line < path)) > 0) {
         if (line !~ /^#include "/) {
             print line
             continue
         }
         split(line, parts, "\"")
-        included = resolve(path, parts[2])
-        if (included in seen && included !~ /\.inc$/) continue
-        if (count++) print "\n/* ---- " included " ---- */"
-        seen[included] = 1
-        emit(included)
+        listing = "LC_ALL=C ls " resolve(path, parts[2])
+        if (listing !~ /\*/) include(resolve(path, parts[2]))
+        else while ((listing | getline included) > 0) include(included)
     }
     if (status < 0) {
         print "cannot read " path > "/dev/stderr"

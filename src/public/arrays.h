@@ -1,35 +1,10 @@
 /* A path names a node from the store's root, with '/' between names. "" and NULL are the root. */
 #ifndef ZARRI_PUBLIC_ARRAYS_H
 #define ZARRI_PUBLIC_ARRAYS_H
+#include "dtypes.h"
 #include "stores.h"
 
 typedef struct zarr_array zarr_array;
-
-enum {
-    ZARR_BOOL = 1, /* One byte, 0 or 1. */
-    ZARR_INT8 = 2,
-    ZARR_INT16 = 3,
-    ZARR_INT32 = 4,
-    ZARR_INT64 = 5,
-    ZARR_UINT8 = 6,
-    ZARR_UINT16 = 7,
-    ZARR_UINT32 = 8,
-    ZARR_UINT64 = 9,
-    ZARR_FLOAT16 = 10, /* IEEE binary16, as its bits. */
-    ZARR_FLOAT32 = 11,
-    ZARR_FLOAT64 = 12,
-    ZARR_COMPLEX64 = 13, /* The real part, then the imaginary one. */
-    ZARR_COMPLEX128 = 14,
-    ZARR_STRING = 15, /* Variable-length UTF-8; see zarr_items. */
-    ZARR_BYTES = 16   /* Variable-length bytes; see zarr_items. */
-};
-
-/* A data type's v3 name, or NULL. The text is static. */
-ZARR_API const char *zarr_dtype_name(uint32_t dtype);
-/* The data type with that v3 name, or 0. */
-ZARR_API uint32_t zarr_dtype_from_name(const char *name);
-/* The bytes in one value; 0 for a variable-length or unknown type. */
-ZARR_API size_t zarr_dtype_size(uint32_t dtype);
 
 enum {
     ZARR_CODEC_BLOSC_LZ4 = 0,
@@ -78,6 +53,16 @@ typedef struct zarr_array_desc {
     /* In place of everything but `if_exists`: a whole zarr.json or .zarray, stored as it is. */
     const char *metadata_json;
     const zarr_options *options; /* Of this call, or NULL. */
+    size_t value_size;     /* In bytes: for ZARR_FIXED_BYTES, ZARR_FIXED_UTF32 (4 for each character) and ZARR_RAW. */
+    const char *time_unit; /* For the two times, as NumPy spells it: "s", "ns", "D", "10ms". */
+    const zarr_field *fields; /* For ZARR_RECORD. */
+    size_t field_count;
+    /* A JSON list of filters, which come before the other codecs: v3's array-to-array codecs, or v2's filters. */
+    const char *filters_json;
+    /* In place of `chunks`, or with shards of `shards`: a rectilinear grid, as the JSON list of its chunk_shapes. An
+     * axis is one length that repeats, or a list of lengths and [length, count] runs: "[[31, 28, [31, 2]], 100]". v3
+     * only. */
+    const char *grid_json;
 } zarr_array_desc;
 
 #ifndef ZARR_NO_WRITE
@@ -113,7 +98,11 @@ typedef struct zarr_array_info {
     const char *dims[ZARR_MAX_RANK]; /* NULL where an axis has no name. */
     const void *fill;                /* What an absent chunk reads as. */
     size_t fill_size;
-    bool has_fill; /* False for v2's null, which reads as zeros. */
+    bool has_fill;            /* False for v2's null, which reads as zeros. */
+    bool rectilinear;         /* The stored objects differ in shape; see zarr_array_object_at. */
+    const char *time_unit;    /* NULL unless the type is one of the two times. */
+    const zarr_field *fields; /* NULL unless the type is ZARR_RECORD. */
+    size_t field_count;
 } zarr_array_info;
 
 ZARR_API void zarr_array_get_info(const zarr_array *array, zarr_array_info *info);

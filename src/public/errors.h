@@ -23,7 +23,8 @@ enum {
     ZARR_ERR_CONFLICT = 16,        /* A value kept changing under the call. */
     ZARR_ERR_OUTCOME_UNKNOWN = 17, /* The change may or may not have landed: look before you repeat an append. */
     ZARR_ERR_STALE = 18,           /* The array was deleted, replaced, or shrunk below the region. */
-    ZARR_ERR_CANCELLED = 19        /* A callback asked to stop. */
+    ZARR_ERR_CANCELLED = 19,       /* A callback asked to stop. */
+    ZARR_ERR_OVERFLOW = 20         /* A number does not fit the type that it is converted to. */
 };
 
 /* Filled by every call that takes one. Branch on the status, never on the text. */

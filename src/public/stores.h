@@ -90,6 +90,11 @@ typedef struct zarr_options {
     bool (*progress)(void *context, uint64_t done, uint64_t total);
     void *progress_context;
     bool defer_consolidated; /* As the store's setting, for this call. */
+    bool fail_on_missing;    /* A read returns ZARR_ERR_NOT_FOUND for an absent chunk, in place of the fill value. */
+    /* The type of the values in the caller's buffer, which are converted as by zarr_convert. 0: the array's own. A
+     * write that overflows changes nothing. */
+    uint32_t as_dtype;
+    uint32_t overflow; /* A ZARR_OVERFLOW_ value. */
 } zarr_options;
 
 #endif

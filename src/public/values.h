@@ -10,6 +10,23 @@ typedef struct zarr_region {
     uint64_t step[ZARR_MAX_RANK];
 } zarr_region;
 
+#ifndef ZARR_TINY
+/* Sets `*region` to what the stored object that holds `position` covers: a shard, or without shards a chunk. It is not
+ * cut to the array's shape. Returns ZARR_ERR_RANGE beyond the end of a rectilinear grid. */
+ZARR_API zarr_status zarr_array_object_at(const zarr_array *array, const uint64_t *position, zarr_region *region,
+                                          zarr_error *error);
+
+/* Receives a key in the store, and the part of the array that lies there; both last for the call. It may call the
+ * library. Return false to stop early. */
+typedef bool (*zarr_chunk_visitor)(void *context, const char *key, const zarr_region *region);
+
+/* Visits the stored chunks that touch `region`, in no set order. The rest reads as the fill value. With shards it
+ * visits the chunks inside them, each with its shard's key, unless `whole_shards`. */
+ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *region, bool whole_shards,
+                                      zarr_chunk_visitor visit, void *context, const zarr_options *options,
+                                      zarr_error *error);
+#endif
+
 /* Variable-length values in C order: item i is the bytes of `data` from offsets[i] to offsets[i + 1]. */
 typedef struct zarr_items {
     const void *data;
