@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+# What the S3 and HTTP ports link, two real S3 servers, and MPI for the example.
+apt_install libcurl4-openssl-dev libexpat1-dev openssl mpich libmpich-dev
+conda_env s3-servers minio-server garage
