@@ -5,7 +5,7 @@
 enum {
     ZARR_NODE_ARRAY = 1,
     ZARR_NODE_GROUP = 2,
-    ZARR_NODE_DAMAGED = 3 /* Only in a listing: opening it says what is wrong with its metadata. */
+    ZARR_NODE_DAMAGED = 3 /* Only in a listing or a walk: opening it says what is wrong with its metadata. */
 };
 
 typedef struct zarr_group_desc {
@@ -34,8 +34,36 @@ ZARR_API zarr_status zarr_consolidate(zarr_store *store, const char *path, const
 /* Receives a child's name and its ZARR_NODE_ kind. It may call the library. Return false to stop early. */
 typedef bool (*zarr_child_visitor)(void *context, const char *name, uint32_t kind);
 
-/* Visits a group's children in the order of their names' bytes. What is not a Zarr node is skipped. */
+/* Visits a group's children in the order of their names' bytes. What is not a Zarr node is skipped. In a store that
+ * cannot list, such as a web server, it reads the nearest consolidated metadata at or above the group, anew in each
+ * call; without any it returns ZARR_ERR_UNSUPPORTED. */
 ZARR_API zarr_status zarr_list(zarr_store *store, const char *path, zarr_child_visitor visit, void *context,
                                const zarr_options *options, zarr_error *error);
+
+#ifndef ZARR_TINY
+/* A node that a walk has reached. Its pointers last for the visit. */
+typedef struct zarr_walk_entry {
+    const char *path; /* From the store's root. */
+    const char *name; /* The path's last part; "" for the root. */
+    uint32_t kind;    /* A ZARR_NODE_ value. */
+    uint32_t format;  /* 2 or 3. */
+    uint32_t depth;   /* 0 for the node where the walk began. */
+} zarr_walk_entry;
+
+enum {
+    ZARR_WALK_CONTINUE = 0,
+    ZARR_WALK_SKIP = 1, /* Goes on, but not below this node. */
+    ZARR_WALK_STOP = 2  /* The walk returns ZARR_OK. */
+};
+
+/* Returns a ZARR_WALK_ value. It may call the library. */
+typedef uint32_t (*zarr_walk_visitor)(void *context, const zarr_walk_entry *entry);
+
+/* Visits the array or group at `path` and every node below it: a group, then each child's tree in zarr_list's order.
+ * It finds children as zarr_list does, and reads consolidated metadata at most once. It takes no lock, so a node that
+ * comes or goes meanwhile may be missed. */
+ZARR_API zarr_status zarr_walk(zarr_store *store, const char *path, zarr_walk_visitor visit, void *context,
+                               const zarr_options *options, zarr_error *error);
+#endif
 
 #endif

@@ -9,6 +9,9 @@ typedef struct zarr_store zarr_store;
 #define ZARR_MAX_THREADS 256
 #define ZARR_DEFAULT_MAX_METADATA_BYTES ((size_t)1 << 28)
 #define ZARR_DEFAULT_MAX_CHUNK_BYTES ((size_t)0x7fffffe0)
+#define ZARR_DEFAULT_MAX_JSON_DEPTH 512
+#define ZARR_MAX_JSON_DEPTH 32768
+#define ZARR_DEFAULT_MAX_GROUP_DEPTH 128
 
 enum {
     ZARR_KERNELS_BEST = 0,
@@ -41,6 +44,14 @@ typedef struct zarr_store_options {
     size_t cache_bytes;
     /* Changes leave consolidated metadata as it is, until zarr_consolidate publishes them all at once. */
     bool defer_consolidated;
+    /* Opens, lists and walks nodes from the root's consolidated metadata, which the first such call reads and the store
+     * then keeps. It is used until this store handle changes anything but values; for a newer copy, open the store
+     * again. A node that it lacks is opened as usual. Reads, refreshes and changes still check the node's own. */
+    bool use_consolidated;
+    uint32_t max_json_depth; /* Up to ZARR_MAX_JSON_DEPTH. 0: ZARR_DEFAULT_MAX_JSON_DEPTH. */
+    /* The names in a new node's path, and the levels that a walk, a deletion or consolidating descends. The last two
+     * take stack for each level. 0: ZARR_DEFAULT_MAX_GROUP_DEPTH. */
+    uint32_t max_group_depth;
 } zarr_store_options;
 
 /* Opens a store over your callbacks. `driver` is copied. If this fails, its `destroy` is not called.
