@@ -22,7 +22,7 @@ export BUILD DEPS PYTHON WARNINGS
 
 .PHONY: all run clean
 .DELETE_ON_ERROR:
-all: $(BUILD)/examples/hello $(if $(CROSS),$(BUILD)/zarr)
+all: $(if $(CROSS),$(BUILD)/zarr,$(BUILD)/examples/hello)
 
 zarr.h: $(wildcard src/*/*) src/header.in tools/amalgamate.awk
 	awk -f tools/amalgamate.awk src/header.in > $@.new && mv $@.new $@
@@ -30,14 +30,23 @@ zarr.h: $(wildcard src/*/*) src/header.in tools/amalgamate.awk
 run: $(BUILD)/examples/hello
 	$< $(BUILD)/hello.zarr
 
-$(BUILD)/examples/%: examples/%.c zarr.h
+# The library is compiled once for each set of flags, and programs link it.
+SANITIZE := -O0 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+FLAGS.plain :=
+FLAGS.full := $(CODECS) -fPIC
+FLAGS.small := -Os -g0 -DZARR_NO_SIMD
+FLAGS.sanitized := $(CODECS) $(SANITIZE) -O1
+FLAGS.sanitized-builtin := $(filter-out -DZARR_USE_LZ4,$(FLAGS.sanitized))
+FLAGS.tsan := $(CODECS) -Og -fsanitize=thread
+$(patsubst %,$(BUILD)/%.o,plain full small sanitized sanitized-builtin tsan): $(BUILD)/%.o: zarr.h
 	@mkdir -p $(@D)
-	$(COMPILE) $< -o $@ $(LDFLAGS) -pthread
+	$(COMPILE) $(WERROR) $(FLAGS.$*) -DZARR_IMPLEMENTATION -x c -c $< -o $@
 
-# The library alone, and with all three compression libraries.
-$(BUILD)/plain.o $(BUILD)/full.o: zarr.h
+# With this, a source that defines ZARR_IMPLEMENTATION links one of those objects too.
+LINKED := -DZARR_SINGLE_HEADER_IMPLEMENTED
+$(BUILD)/examples/%: examples/%.c $(BUILD)/plain.o
 	@mkdir -p $(@D)
-	$(COMPILE) -DZARR_IMPLEMENTATION $(if $(findstring full,$(@F)),$(CODECS)) -x c -c $< -o $@
+	$(COMPILE) $(WERROR) $(LINKED) $^ -o $@ $(LDFLAGS) -lm -pthread
 
 clean:
 	rm -rf build

@@ -9,11 +9,10 @@ CROSS_COMPILE = $(CROSS_CC.$*) -std=c99 $(WARNINGS) -O1 -I. -Itests
 .PRECIOUS: $(BUILD)/cross/%/zarr.o
 $(BUILD)/cross/%/zarr.o: zarr.h
 	@mkdir -p $(@D)
-	$(CROSS_COMPILE) -DZARR_IMPLEMENTATION -x c -c $< -o $@
+	$(CROSS_COMPILE) $(WERROR) -DZARR_IMPLEMENTATION -x c -c $< -o $@
 
-$(BUILD)/cross/%/unit: $(wildcard tests/unit/*.[ch]) tests/check.h zarr.h
-	@mkdir -p $(@D)
-	$(CROSS_COMPILE) $(filter %.c,$^) -o $@ $(CROSS_LINK.$*) -lm
+$(BUILD)/cross/%/unit: $(wildcard tests/unit/*.[ch]) tests/check.h $(BUILD)/cross/%/zarr.o
+	$(CROSS_COMPILE) -Og $(filter %.c %.o,$^) -o $@ $(CROSS_LINK.$*) -lm
 
 $(BUILD)/cross/%/exchange: tests/cross/exchange.c $(BUILD)/cross/%/zarr.o tests/cross/stdio_store.h tests/check.h
 	$(CROSS_COMPILE) $(filter %.c %.o,$^) -o $@ $(CROSS_LINK.$*)

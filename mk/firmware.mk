@@ -71,7 +71,6 @@ $(FW)/tasks_test.elf: tests/firmware/freertos/tasks_test.c tests/firmware/little
 
 # On the host, with the core built as for a board.
 FW_HOST_CC = $(CC) -std=c99 -g -D_GNU_SOURCE $(LITTLEFS_QUIET) $(FW_FLAGS)
-FW_SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 $(FW)/core.o: zarr.h
 	@mkdir -p $(@D)
@@ -85,7 +84,7 @@ $(FW)/littlefs/library.o $(FW)/fatfs/library.o:
 
 ON_MEDIUM = tests/firmware/log.c tests/firmware/%.c $(FW)/%/library.o $(FW)/core.o $(FW_HEADERS)
 $(FW)/%/medium_test: tests/firmware/medium_test.c $(ON_MEDIUM)
-	$(FW_HOST_CC) $(WARNINGS) -O1 $(FW_SANITIZE) $(filter %.c %.o,$^) -o $@
+	$(FW_HOST_CC) $(WARNINGS) $(SANITIZE) $(filter %.c %.o,$^) -o $@
 $(FW)/%/power_cuts: tests/firmware/power_cuts.c $(ON_MEDIUM)
 	$(FW_HOST_CC) $(WARNINGS) -O1 $(filter %.c %.o,$^) -o $@
 $(FW)/%/wear: tests/firmware/wear.c $(ON_MEDIUM)
@@ -96,13 +95,13 @@ $(FW)/littlefs_extract: tests/firmware/littlefs_extract.c $(LITTLEFS_DIR)/lfs.c 
 	$(FW_HOST_CC) -O1 -DLFS_READONLY $^ -o $@
 
 $(FW)/conformance_test: tests/firmware/conformance_test.c $(FW)/calibration_rom.c $(BUILD)/full.o $(FW_HEADERS)
-	$(FW_HOST_CC) $(WARNINGS) -O1 $(FW_SANITIZE) $(filter %.c %.o,$^) -o $@ $(CODEC_LIBS) -pthread
+	$(FW_HOST_CC) $(WARNINGS) $(SANITIZE) $(filter %.c %.o,$^) -o $@ $(CODEC_LIBS) -pthread
 
 $(FW)/memory_test-small: tests/firmware/memory_test.c $(FW)/core.o $(FW_HEADERS)
-	$(FW_HOST_CC) $(WARNINGS) -O2 -DZARR_NO_OS $(filter %.c %.o,$^) -o $@
+	$(FW_HOST_CC) $(WARNINGS) -O1 -DZARR_NO_OS $(filter %.c %.o,$^) -o $@
 $(FW)/memory_test-tiny: tests/firmware/memory_test.c $(FW_HEADERS)
 	@mkdir -p $(@D)
 	$(FW_HOST_CC) $(WARNINGS) -Os -DZARR_NO_OS -DZARR_TINY -DZARR_IMPLEMENTATION $< -o $@
 $(FW)/memory_test-full: tests/firmware/memory_test.c $(BUILD)/full.o $(FW_HEADERS)
 	@mkdir -p $(@D)
-	$(FW_HOST_CC) $(WARNINGS) -O2 $(CODECS) $(filter %.c %.o,$^) -o $@ $(CODEC_LIBS) -pthread
+	$(FW_HOST_CC) $(WARNINGS) -O1 $(CODECS) $(filter %.c %.o,$^) -o $@ $(CODEC_LIBS) -pthread

@@ -27,6 +27,8 @@ bool check_text(const char *file, int line, const char *name, const char *got, c
 bool check_status(const char *file, int line, const char *name, zarr_status got, zarr_status want, const char *words);
 /* The next number of a seeded sequence. */
 uint32_t next_random(uint64_t *state);
+/* malloc, also under ZARR_NO_OS. */
+const zarr_allocator *heap_allocator(void);
 
 #ifdef CHECK_IMPLEMENTATION
 zarr_error last_error;
@@ -71,6 +73,21 @@ void run_test(const char *name, void (*test)(void)) {
 int finish_tests(void) {
     printf("%d passed, %d failed\n", tests_passed, tests_failed);
     return tests_failed == 0 && tests_passed > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static void *heap_allocate(void *context, size_t size) {
+    (void)context;
+    return malloc(size);
+}
+
+static void heap_release(void *context, void *memory) {
+    (void)context;
+    free(memory);
+}
+
+const zarr_allocator *heap_allocator(void) {
+    static const zarr_allocator heap = {NULL, heap_allocate, heap_release, NULL};
+    return &heap;
 }
 
 uint32_t next_random(uint64_t *state) {

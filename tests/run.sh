@@ -6,8 +6,9 @@ logs=${BUILD:-build}/logs
 mkdir -p "$logs"
 
 if [ "${1:-}" = --one ]; then
-    bash "tests/suites/$2.sh" >"$logs/$2.log" 2>&1 </dev/null
-    echo "$? $SECONDS" >"$logs/$2.status"
+    TIMEFORMAT='%0R %0U %0S'
+    times=$({ time bash "tests/suites/$2.sh" >"$logs/$2.log" 2>&1 </dev/null; } 2>&1)
+    echo "$? $times" >"$logs/$2.status"
     exit
 fi
 
@@ -16,7 +17,15 @@ if [ $# = 0 ]; then
     for file in tests/suites/*.sh; do suites+=("$(basename "$file" .sh)"); done
 fi
 rm -f "$logs"/*.status
-printf '%s\n' "${suites[@]}" | xargs -n 1 -P "${JOBS:-3}" bash tests/run.sh --one
+jobs=$(($(getconf _NPROCESSORS_ONLN) + 1))
+command -v flock >/dev/null || jobs=1
+
+# The longest start first, so that the cores stay busy to the end.
+longest=(sanitizers cross scenarios races fuzz compilers aarch64 peers crashes windows)
+{
+    printf '%s\n' "${longest[@]}" | grep -xF "$(printf '%s\n' "${suites[@]}")"
+    printf '%s\n' "${suites[@]}" | grep -vxF "$(printf '%s\n' "${longest[@]}")"
+} | xargs -n 1 -P "${JOBS:-$jobs}" bash tests/run.sh --one
 
 # count SUITE WORD
 count() {
@@ -25,8 +34,8 @@ count() {
 
 passed=0 failed=0 skipped=()
 for suite in "${suites[@]}"; do
-    status=1 seconds=0
-    read -r status seconds <"$logs/$suite.status"
+    status=1 seconds=0 user=0 system=0
+    read -r status seconds user system <"$logs/$suite.status"
     good=$(count "$suite" passed) bad=$(count "$suite" failed)
     if [ "$status" = 77 ] || [ "$(count "$suite" skipped)" != 0 ]; then
         printf '%-14s SKIPPED %s\n' "$suite" "$(tail -n 1 "$logs/$suite.log" | sed 's/^SKIP://')"
@@ -37,7 +46,7 @@ for suite in "${suites[@]}"; do
         tail -n 60 "$logs/$suite.log" | sed 's/^/    | /'
         printf '%-14s FAILED; the rest is in %s\n' "$suite" "$logs/$suite.log"
     else
-        printf '%-14s ok %5d tests %4d s\n' "$suite" "$good" "$seconds"
+        printf '%-14s ok %5d tests %4d s, %3d of CPU\n' "$suite" "$good" "$seconds" $((user + system))
     fi
     passed=$((passed + good)) failed=$((failed + bad))
 done

@@ -33,10 +33,19 @@ need_peers() {
         skip "$PYTHON lacks zarr, tensorstore, xarray or pytest"
 }
 
-# Suites run side by side, so they take turns at make.
+# Suites run side by side and share what they build. So each target on the way, after all that it is made from, is
+# brought up to date under a lock of its own.
+# build [VARIABLE=VALUE]... TARGET...
 build() {
-    mkdir -p "$BUILD"
-    if command -v flock >/dev/null; then flock "$BUILD/.make.lock" make -s "$@"; else make -s "$@"; fi
+    local argument target targets settings=(-s)
+    if ! command -v flock >/dev/null; then # Then tests/run.sh runs one suite at a time.
+        make -s "$@"
+        return
+    fi
+    for argument; do [[ $argument != *=* ]] || settings+=("$argument"); done
+    targets=$(LC_ALL=C make -nB --debug=b "$@" | sed -n 's/^ *Must remake target .\(.*\).\.$/\1/p')
+    mkdir -p "$BUILD/locks"
+    for target in ${targets:?}; do flock "$BUILD/locks/${target//\//_}" make "${settings[@]}" "$target" || return; done
 }
 
 # check NAME COMMAND...: one test, which passes if the command does.

@@ -6,12 +6,15 @@ cd "$(dirname "$0")/.."
 DEPS=${DEPS:-${ZARR_DEPS:-$HOME/.cache/zarr.h}}
 
 if [ $# != 1 ]; then
-    if [ $# = 0 ]; then find src ports examples tests -name '*.c'; else printf '%s\n' "$@"; fi |
+    if [ $# = 0 ]; then find src ports examples tests -name '*.c' -o -name '*.cpp'; else printf '%s\n' "$@"; fi |
         xargs -n 1 -P "${JOBS:-2}" bash tools/tidy.sh
     exit
 fi
 
 flags=(-std=c99 -I. -Itests -Iports)
+[[ $1 != *.cpp ]] || flags+=(-std=c++11)
+# The library is checked in src/, and not once more in each program that holds it.
+grep -q zarri_ "$1" || flags+=(-DZARR_SINGLE_HEADER_IMPLEMENTED)
 for list in "$1.flags" "$(dirname "$1")/tidy.flags"; do
     [ -f "$list" ] || continue
     read -r -d '' -a extra < <(sed "s|DEPS|$DEPS|g" "$list") || true

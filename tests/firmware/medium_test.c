@@ -7,22 +7,12 @@
 
 static sensor_log the_log;
 
-static void *heap_allocate(void *context, size_t size) {
-    (void)context;
-    return malloc(size);
-}
-
-static void heap_release(void *context, void *memory) {
-    (void)context;
-    free(memory);
-}
-
 /* AddressSanitizer sees overruns and leaks on the heap, but not in a pool. */
 static zarr_store *open_on_heap(const char *root) {
-    const zarr_allocator heap = {NULL, heap_allocate, heap_release, NULL};
     zarr_store *store = NULL;
     medium_mount(root, NULL);
-    REQUIRE(medium_open(&store, &(zarr_store_options){.allocator = &heap, .single_writer = true}, &last_error));
+    REQUIRE(
+        medium_open(&store, &(zarr_store_options){.allocator = heap_allocator(), .single_writer = true}, &last_error));
     return store;
 }
 

@@ -35,16 +35,6 @@ static size_t take_peak(void) {
 /* The values live in a memory store on the heap, behind a driver that can pose as other kinds of store. */
 static zarr_store *backing;
 
-static void *heap_allocate(void *context, size_t size) {
-    (void)context;
-    return malloc(size);
-}
-
-static void heap_release(void *context, void *memory) {
-    (void)context;
-    free(memory);
-}
-
 static zarr_status open_without_lending(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
                                         zarr_error *error) {
     const zarr_status status = zarr_store_driver(backing)->open(context, key, hint, value, error);
@@ -69,11 +59,10 @@ typedef struct store_kind {
 } store_kind;
 
 static zarr_store *open_store(store_kind kind) {
-    const zarr_allocator heap = {NULL, heap_allocate, heap_release, NULL};
     const zarr_locks mutex = {NULL, NULL, NULL, do_nothing, do_nothing};
     zarr_store *store = NULL;
     zarr_store_close(backing, NULL);
-    REQUIRE(zarr_store_open_memory(&backing, &(zarr_store_options){.allocator = &heap}, &last_error));
+    REQUIRE(zarr_store_open_memory(&backing, &(zarr_store_options){.allocator = heap_allocator()}, &last_error));
     zarr_driver driver = *zarr_store_driver(backing);
     zarr_allocator noting = pool = zarr_pool(buffer, kind.pool_bytes != 0 ? kind.pool_bytes : POOL_BYTES);
     noting.allocate = noting_allocate;
@@ -181,7 +170,6 @@ static void *squeeze(size_t query) {
 
 /* Rewrites the first rows as a writer with smaller Blosc blocks would. */
 static void mix_block_sizes(const zarr_array_desc *desc, size_t size) {
-    const zarr_allocator heap = {NULL, heap_allocate, heap_release, NULL};
     zarr_driver driver = *zarr_store_driver(backing);
     zarr_region first_rows = ZARR_ZERO_INIT;
     zarr_store *store = NULL;
@@ -192,7 +180,7 @@ static void mix_block_sizes(const zarr_array_desc *desc, size_t size) {
     first_rows.count[0] = desc->shape[0] / desc->chunks[0] / 2 * desc->chunks[0];
     driver.destroy = NULL;
     const zarr_store_options options = {
-        .allocator = &heap, .single_writer = true, .max_block_bytes = 128 + below(chunk_size)};
+        .allocator = heap_allocator(), .single_writer = true, .max_block_bytes = 128 + below(chunk_size)};
     REQUIRE(zarr_store_open(&store, &driver, &options, &last_error));
     REQUIRE(zarr_array_open(&array, store, "group/array", NULL, &last_error));
     REQUIRE(zarr_write(array, &first_rows, values, size, NULL, &last_error));

@@ -1,5 +1,6 @@
 #!/bin/bash
 # Prints the flash, static RAM and stack of a linked Cortex-M4 program, and fails if one is over its budget.
+# --budgeted leaves out the builds that have none.
 set -euo pipefail
 out=${BUILD:-build}/size
 mkdir -p "$out"
@@ -27,7 +28,9 @@ printf '%-14s %6s / %-6s %3s %6s / %-5s %s\n' build flash budget RAM stack budge
 measure tiny 32768 2048 -DZARR_TINY -DZARR_NO_V2
 measure tiny-read-only 20480 2048 -DZARR_TINY -DZARR_NO_V2 -DZARR_NO_WRITE
 measure tiny-static 32768 - -DZARR_TINY -DZARR_NO_V2 -DZARR_STATIC
-measure v3 - - -DZARR_NO_V2
-measure v3-read-only - - -DZARR_NO_V2 -DZARR_NO_WRITE
+if [ "${1:-}" != --budgeted ]; then
+    measure v3 - - -DZARR_NO_V2
+    measure v3-read-only - - -DZARR_NO_V2 -DZARR_NO_WRITE
+fi
 echo "$passed passed, $failed failed"
 [ "$failed" = 0 ]

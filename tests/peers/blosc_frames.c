@@ -1,5 +1,4 @@
 /* Blosc frames both ways against c-blosc, for every type size, shuffle and compressor, and awkward lengths. */
-#define ZARR_IMPLEMENTATION
 #define CHECK_IMPLEMENTATION
 #include "check.h"
 

@@ -2,6 +2,7 @@
 # Blosc frames both ways against c-blosc.
 . tests/suite.sh
 need_library "$CC" blosc.h -lblosc -lzstd -llz4 -lz -fsanitize=address,undefined
-build "$BUILD/blosc-frames" "$BUILD/blosc-frames-liblz4"
-"$BUILD/blosc-frames"
-"$BUILD/blosc-frames-liblz4"
+for program in "$BUILD"/blosc-frames/{sanitized-builtin,sanitized}; do
+    build "$program"
+    "$program"
+done

@@ -1,7 +1,7 @@
 #!/bin/bash
 # No warning from any compiler, with any build switch.
 . tests/suite.sh
-need gcc g++ clang clang++ tcc musl-gcc aarch64-linux-gnu-gcc
+need gcc g++ clang clang++ tcc musl-gcc {x86_64,aarch64}-linux-gnu-gcc
 need_codecs gcc
 read -r -a strict <<<"${WARNINGS:?run this through make test} -Werror -I."
 codecs=(-DZARR_USE_ZSTD -DZARR_USE_LZ4 -DZARR_USE_ZLIB)
@@ -18,19 +18,26 @@ runs() {
     "$@" examples/hello.c -o "$SCRATCH/hello" -lpthread && "$SCRATCH/hello" "$SCRATCH/hello.zarr" | grep -q 101202
 }
 
+# GCC finds unused functions only while it generates code; Clang finds them here.
 for switches in "${codecs[@]}" -DZARR_{NO_OS,NO_WRITE,NO_V2,NO_SIMD,TINY,STATIC} "${codecs[*]} -DZARR_NO_WRITE" \
     "-DZARR_NO_OS -DZARR_NO_WRITE -DZARR_NO_V2 -DZARR_NO_SIMD -DZARR_TINY -DZARR_STATIC"; do
-    for compiler in "${compilers[@]}"; do check "$compiler $switches" compiles "$compiler $switches"; done
+    for compiler in "${compilers[@]}"; do check "$compiler $switches" compiles "$compiler $switches" -fsyntax-only; done
     # shellcheck disable=SC2086
     check "tcc $switches" tcc -std=c99 -Wall -Werror -I. $switches -c tests/compile/includer.c -o "$SCRATCH/out.o"
 done
-for compiler in "${compilers[@]}" "aarch64-linux-gnu-gcc -std=c99"; do
-    check "$compiler -O2" compiles "$compiler" -O2 "${codecs[@]}"
+for compiler in "gcc -std=gnu11 -D_GNU_SOURCE" "g++ -std=c++20 -x c++" "clang++ -std=c++20 -x c++" \
+    "clang --target=aarch64-linux-gnu -std=c99"; do
+    check "$compiler" compiles "$compiler" -O2 -fsyntax-only "${codecs[@]}"
 done
-check "gcc -O3" compiles "gcc -std=gnu11 -D_GNU_SOURCE" -O3
-check "gcc -Os" compiles "gcc -std=c99" -Os
-check "clang for aarch64" compiles "clang --target=aarch64-linux-gnu -std=c99" -O1
+
+# Some warnings come from the optimiser. The other suites build the library with GCC at -Og, -O1, -O2 and -Os, and in CI
+# with -Werror. Clang's optimiser warns only of a loop that it was told to unroll and cannot.
+check "g++ -O3" compiles "g++ -std=c++11 -x c++" -O3 "${codecs[@]}"
+for target in {x86_64,aarch64}-linux-gnu; do
+    check "clang -O2 for $target" clang --target="$target" -std=c99 "${strict[@]}" -O2 -c -x c - -o "$SCRATCH/out.o" \
+        < <(printf '#include "%s"\n' src/kernels/*.c)
+done
 check "each source alone" gcc -std=c99 "${strict[@]}" "${codecs[@]}" -fsyntax-only src/*/*.c
-check "the command" gcc -std=c99 "${strict[@]}" -D_GNU_SOURCE -fsyntax-only examples/zarr/*.c
+check "the command" gcc -std=c99 "${strict[@]}" -D_GNU_SOURCE -Iports -fsyntax-only examples/zarr/*.c
 check "tcc's program runs" runs tcc -std=c99 -Wall -Werror -I.
 check "musl's program runs" runs musl-gcc -std=c99 -static "${strict[@]}"

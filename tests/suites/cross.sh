@@ -3,7 +3,7 @@
 . tests/suite.sh
 need arm-linux-gnueabihf-gcc powerpc-linux-gnu-gcc riscv64-linux-gnu-gcc qemu-arm qemu-ppc qemu-riscv64 clang wasm-ld node
 need_library clang stdio.h --target=wasm32-wasi --sysroot=/usr
-build -j2 "$BUILD"/cross/{arm,powerpc,riscv64,wasi}/unit
+build "$BUILD"/cross/{arm,powerpc,riscv64,wasi}/unit
 export MODEL_ARRAYS=${MODEL_ARRAYS:-24}
 qemu-arm "$BUILD/cross/arm/unit" "$SCRATCH/arm" neon
 qemu-ppc "$BUILD/cross/powerpc/unit" "$SCRATCH/powerpc" scalar

@@ -9,8 +9,15 @@ int main(void) {
     return zarr_store_open_memory(&store, NULL, NULL) ? 0 : (int)zarr_store_kernels(store);
 }
 END
-x86_64-linux-gnu-gcc -O1 -static -I. -DZARR_IMPLEMENTATION "$SCRATCH/kernels.c" -o "$SCRATCH/kernels"
-x86_64-linux-gnu-gcc -O1 -static -I. examples/hello.c -o "$SCRATCH/hello"
+if [ "$(uname -sm)" = "Linux x86_64" ]; then
+    library=$BUILD/plain.o
+    build "$library"
+else
+    library=$BUILD/x86_64-linux-gnu/plain.o
+    build CROSS=x86_64-linux-gnu- BUILD="${library%/*}" "$library"
+fi
+x86_64-linux-gnu-gcc -static -I. "$SCRATCH/kernels.c" "$library" -o "$SCRATCH/kernels"
+x86_64-linux-gnu-gcc -static -I. -DZARR_SINGLE_HEADER_IMPLEMENTED examples/hello.c "$library" -o "$SCRATCH/hello"
 
 works_on() {
     local chosen=0

@@ -7,6 +7,6 @@ need_codecs
 need_codecs aarch64-linux-gnu-gcc
 need_peers
 aarch64=$BUILD/aarch64-linux-gnu
-build -j2 "$BUILD"/cross/{host,arm,powerpc,riscv64,wasi}/exchange
-build -j2 CROSS=aarch64-linux-gnu- BUILD="$aarch64" all "$aarch64"/cross/{host/exchange,append}
+build "$BUILD"/cross/{host,arm,powerpc,riscv64,wasi}/exchange
+build CROSS=aarch64-linux-gnu- BUILD="$aarch64" all "$aarch64"/cross/{host/exchange,append}
 run_pytest tests/cross

@@ -4,5 +4,5 @@
 . tests/firmware/needs.sh
 PATH=$PATH:/usr/sbin
 need mcopy fsck.fat
-build -j2 "$BUILD"/firmware/{littlefs/power_cuts,fatfs/power_cuts,littlefs_extract,logger-probed.elf,calibration-probed.elf}
+build "$BUILD"/firmware/{littlefs/power_cuts,fatfs/power_cuts,littlefs_extract,logger-probed.elf,calibration-probed.elf}
 run_pytest -s tests/firmware

@@ -30,7 +30,8 @@ the_readme_program_runs() {
 
 # reads_with SWITCH STORE OUTPUT
 reads_with() {
-    "$CC" -I. "$1" tests/compile/reader.c -o "$SCRATCH/reader" -pthread && "$SCRATCH/reader" "$SCRATCH/$2" | grep -q "$3"
+    [ -x "$SCRATCH/reader$1" ] || "$CC" -I. "$1" -DZARR_NO_SIMD tests/compile/reader.c -o "$SCRATCH/reader$1" -pthread
+    "$SCRATCH/reader$1" "$SCRATCH/$2" | grep -q "$3"
 }
 
 "$BUILD/examples/hello" "$SCRATCH/v3"

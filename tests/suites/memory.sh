@@ -2,7 +2,7 @@
 # zarr_array_memory against real pools, built as for a board and with every codec. `make firmware-soak` runs it for longer.
 . tests/suite.sh
 need_codecs "$CC"
-build -j2 "$BUILD"/firmware/memory_test-{tiny,small,full}
+build "$BUILD"/firmware/memory_test-{tiny,small,full}
 "$BUILD/firmware/memory_test-tiny" "$SCRATCH" "${MEMORY_LAYOUTS:-1000}" "${MEMORY_APPENDS:-100000}"
 "$BUILD/firmware/memory_test-small" "$SCRATCH" "${MEMORY_LAYOUTS:-1000}" 1000
 "$BUILD/firmware/memory_test-full" "$SCRATCH" "${MEMORY_LAYOUTS:-1000}" 1000

@@ -5,7 +5,7 @@
 need_source "${FREERTOS_DIR:=$DEPS/freertos}/tasks.c"
 need_codecs "$CC"
 programs=$BUILD/firmware
-build -j2 "$programs"/{littlefs/medium_test,fatfs/medium_test,conformance_test,tasks_test.elf}
+build "$programs"/{littlefs/medium_test,fatfs/medium_test,conformance_test,tasks_test.elf}
 "$programs/littlefs/medium_test"
 "$programs/fatfs/medium_test"
 "$programs/conformance_test" "$SCRATCH/store"

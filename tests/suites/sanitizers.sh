@@ -1,8 +1,9 @@
 #!/bin/bash
-# The unit tests under ASan and UBSan, with the built-in codecs and with the libraries.
+# The unit tests under ASan and UBSan, with the built-in LZ4 and with liblz4.
 . tests/suite.sh
 need_codecs "$CC"
 need_library "$CC" stdio.h -fsanitize=address,undefined
-build "$BUILD/unit/sanitized" "$BUILD/unit/sanitized-full"
-"$BUILD/unit/sanitized" "$SCRATCH"
-"$BUILD/unit/sanitized-full" "$SCRATCH"
+for program in "$BUILD"/unit/{sanitized-builtin,sanitized}; do
+    build "$program"
+    "$program" "$SCRATCH"
+done

@@ -2,4 +2,4 @@
 # The budgets for flash, RAM and stack on a Cortex-M4.
 . tests/suite.sh
 need arm-none-eabi-gcc python3
-bash tests/firmware/size.sh
+bash tests/firmware/size.sh --budgeted

@@ -1,6 +1,7 @@
-/* Each set of kernels against a plain model. They are private, so this is the file that holds the implementation. */
-#define ZARR_IMPLEMENTATION
+/* Each set of kernels against a plain model. They are private, so it takes them out of a store. */
 #include "unit.h"
+
+#include "src/io/io.h"
 
 enum { MOST_VALUES = 100, ROWS = 2, ALIGNMENTS = 32, SLACK = 64 };
 
@@ -77,7 +78,13 @@ void run_kernel_tests(void) {
     uint64_t seed = 1;
     for (size_t i = 0; i < sizeof noise; i++) noise[i] = (uint8_t)next_random(&seed);
     for (uint32_t id = ZARR_KERNELS_SCALAR; id <= ZARR_KERNELS_NEON; id++) {
-        if (!zarri_kernels_choose(&kernels, id)) continue;
+        zarr_store *store;
+        const zarr_store_options options = {.allocator = heap_allocator(), .kernels = id};
+        const zarr_status status = zarr_store_open_memory(&store, &options, &last_error);
+        if (status == ZARR_ERR_UNSUPPORTED && id != ZARR_KERNELS_SCALAR) continue;
+        REQUIRE(status);
+        kernels = store->kernels;
+        close_store(store);
         RUN(test_shuffles_match_the_model);
         RUN(test_bit_shuffles_match_the_model);
         RUN(test_crc32c_matches_its_definition);

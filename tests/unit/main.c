@@ -7,21 +7,6 @@
 static const char *scratch_directory;
 static const char *expected_kernels;
 
-static void *heap_allocate(void *context, size_t size) {
-    (void)context;
-    return malloc(size);
-}
-
-static void heap_release(void *context, void *memory) {
-    (void)context;
-    free(memory);
-}
-
-const zarr_allocator *heap_allocator(void) {
-    static const zarr_allocator heap = {NULL, heap_allocate, heap_release, NULL};
-    return &heap;
-}
-
 zarr_store *open_memory(zarr_store_options options) {
     zarr_store *store;
     if (options.allocator == NULL) options.allocator = heap_allocator();

@@ -3,8 +3,6 @@
 #define ZARR_TESTS_UNIT_H
 #include "check.h"
 
-/* malloc, also under ZARR_NO_OS. */
-const zarr_allocator *heap_allocator(void);
 zarr_store *open_memory(zarr_store_options options);
 void close_store(zarr_store *store);
 /* An empty directory store where there is an OS, and else a memory store. */
