@@ -2,6 +2,7 @@
 #ifndef ZARRI_API_H
 #define ZARRI_API_H
 #include "../engine/engine.h"
+#include "../format/consolidated.h"
 #include "../public/appender.h"
 
 /* Makes a handle from a checked document, and frees that. After a failure `*array` is NULL. */

@@ -23,6 +23,7 @@ ZARR_API zarr_status zarr_array_open(zarr_array **array, zarr_store *store, cons
     if (array == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "the array");
     *array = NULL;
     zarr_status status = zarri_clean_path(&call, path, false, &clean);
+    if (ZARRI_FULL && status == ZARR_OK) status = zarri_catalog_consult(&call, clean);
     if (status == ZARR_OK) status = zarri_document_open(&call, &document, clean, ZARR_NODE_ARRAY);
     if (status == ZARR_OK) status = zarri_array_open_document(&call, clean, &document, array);
     zarri_document_free(&call, &document);

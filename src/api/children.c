@@ -1,4 +1,4 @@
-/* Lists a group's children. */
+/* Finds the folders below a group, which may be its children. */
 #include "api.h"
 
 static zarr_status zarri_collect_child(zarri_call *call, void *context, const char *key, const char *name,
@@ -40,8 +40,15 @@ static zarri_child *zarri_sort_children(zarri_child *rest) {
     return sorted;
 }
 
+static zarr_status zarri_list_folders(zarri_call *call, const char *path, zarri_child **children) {
+#ifndef ZARR_TINY
+    if (call->catalog != NULL) return zarri_catalog_list(call, path, zarri_collect_child, children);
+#endif
+    return zarri_list(call, path, 0, zarri_collect_child, children);
+}
+
 ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, zarri_child **children) {
-    const zarr_status status = zarri_list(call, path, 0, zarri_collect_child, children);
+    const zarr_status status = zarri_list_folders(call, path, children);
     *children = zarri_sort_children(*children);
     return status;
 }
@@ -51,39 +58,4 @@ ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children) 
         next = children->next;
         zarri_release(call->allocator, children);
     }
-}
-
-static zarr_status zarri_visit_children(zarri_call *call, const zarri_child *child, zarr_child_visitor visit,
-                                        void *context) {
-    for (bool go_on = true; go_on && child != NULL; child = child->next) {
-        const char *path = zarri_child_path(child), *slash = strrchr(path, '/');
-        zarri_document document;
-        const zarr_status status = zarri_document_find(call, &document, path);
-        uint32_t kind = 0;
-        if (document.text != NULL)
-            kind = zarri_document_check(call, &document) == ZARR_OK ? document.kind : (uint32_t)ZARR_NODE_DAMAGED;
-        zarri_document_free(call, &document);
-        if (status != ZARR_OK) return status;
-        zarri_error_clear(call->error);
-        if (kind != 0) go_on = visit(context, slash != NULL ? slash + 1 : path, kind);
-    }
-    return ZARR_OK;
-}
-
-ZARR_API zarr_status zarr_list(zarr_store *store, const char *path, zarr_child_visitor visit, void *context,
-                               const zarr_options *options, zarr_error *error) {
-    zarri_call call;
-    zarri_document group = ZARR_ZERO_INIT;
-    zarri_child *children = NULL;
-    char *clean;
-    zarri_call_begin(&call, store, options, error);
-    if (visit == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "visit");
-    zarr_status status = zarri_clean_path(&call, path, false, &clean);
-    if (status == ZARR_OK) status = zarri_document_open(&call, &group, clean, ZARR_NODE_GROUP);
-    zarri_document_free(&call, &group);
-    if (status == ZARR_OK) status = zarri_collect_children(&call, clean, &children);
-    if (status == ZARR_OK) status = zarri_visit_children(&call, children, visit, context);
-    zarri_free_children(&call, children);
-    zarri_release(call.allocator, clean);
-    return status;
 }

@@ -1,11 +1,9 @@
-/* Consolidated metadata: a group's copy of the metadata below it. It is never trusted here, but xarray prefers it, so
+/* Consolidated metadata: a group's copy of the metadata below it. No change trusts it, but xarray prefers it, so
  * every change refreshes it. That happens after the node's own lock is dropped, since locks are taken from the root
  * down, and it copies what is stored by then, so the last of several refreshes is right whichever that is. */
 #include "api.h"
 #ifndef ZARR_NO_WRITE
 
-#define ZARRI_V2_CONSOLIDATED_NAME ".zmetadata"
-#define ZARRI_CONSOLIDATED "consolidated_metadata"
 #define ZARRI_EMPTY_CONSOLIDATED "{\"kind\": \"inline\", \"must_understand\": false, \"metadata\": {}}"
 
 typedef struct zarri_copy {
@@ -79,8 +77,8 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
     zarri_call *call = copy->call;
     zarri_document node;
     zarri_child *children = NULL;
-    if (depth > ZARRI_MAX_GROUP_DEPTH)
-        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "keys nest deeper than %d levels", ZARRI_MAX_GROUP_DEPTH);
+    call->key = path;
+    ZARRI_TRY(zarri_check_group_depth(call, depth));
     zarr_status status = zarri_document_find(call, &node, path);
     /* A damaged node is left out, or it would fail every change of its neighbours. */
     const bool belongs =
@@ -193,6 +191,7 @@ static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32
 
 ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,
                                                      uint32_t format, uint32_t change, const zarr_options *options) {
+    zarri_catalog_retire(call->store);
     if (status != ZARR_OK || call->store->options.defer_consolidated ||
         (options != NULL && options->defer_consolidated))
         return status;
@@ -220,6 +219,7 @@ ZARR_API zarr_status zarr_consolidate(zarr_store *store, const char *path, const
     zarr_status status = zarri_clean_path(&call, path, false, &clean);
     if (status == ZARR_OK) status = zarri_expect_group(&call, clean, &format);
     if (status == ZARR_OK) status = zarri_consolidate(&call, clean, 0, NULL);
+    zarri_catalog_retire(store);
     zarri_release(call.allocator, clean);
     return status;
 }

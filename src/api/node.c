@@ -5,7 +5,10 @@ struct zarr_node {
     zarr_store *store;
     zarri_document document;
     char *attributes;
+    zarri_json_index index; /* Of large attributes, so that getting each in turn is not quadratic. */
 };
+
+enum { ZARRI_LARGE_ATTRIBUTES = 2048 };
 
 ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *path, const zarri_document *node,
                                                 zarri_document *extra, const char **object) {
@@ -19,6 +22,7 @@ ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *pa
 static zarr_status zarri_node_load(zarri_call *call, zarr_node *node, const char *path) {
     zarri_document extra = ZARR_ZERO_INIT;
     const char *object = NULL;
+    ZARRI_TRY(zarri_catalog_consult(call, path));
     ZARRI_TRY(zarri_document_open(call, &node->document, path, 0));
     zarr_status status = zarri_find_attributes(call, path, &node->document, &extra, &object);
     if (status == ZARR_OK) {
@@ -27,6 +31,8 @@ static zarr_status zarri_node_load(zarri_call *call, zarr_node *node, const char
         node->attributes = (char *)zarri_allocate_zeroed(call, size + 1, true);
         if (node->attributes != NULL) memcpy(node->attributes, object, size);
         else status = ZARR_ERR_MEMORY;
+        if (ZARRI_FULL && status == ZARR_OK && size > ZARRI_LARGE_ATTRIBUTES)
+            status = zarri_json_index_build(call, &node->index, node->attributes, true);
     }
     zarri_document_free(call, &extra);
     return status;
@@ -54,6 +60,7 @@ ZARR_API void zarr_node_close(zarr_node *node) {
     if (node == NULL) return;
     zarri_call_begin(&call, node->store, NULL, NULL);
     zarri_document_free(&call, &node->document);
+    if (ZARRI_FULL) zarri_release(call.allocator, node->index.entries);
     zarri_release(call.allocator, node->attributes);
     zarri_release(call.allocator, node);
 }
@@ -87,7 +94,8 @@ static zarr_status zarri_look_up(zarri_lookup *lookup, const zarr_node *node, co
         return ZARRI_FAIL(&lookup->call, ZARR_ERR_ARGUMENT, "%s is NULL", "an argument");
     lookup->call.key = node->document.key;
     lookup->name = name;
-    lookup->value = zarri_json_member(node->attributes, name);
+    lookup->value = ZARRI_FULL && node->index.count > 0 ? zarri_json_index_find(&node->index, name)
+                                                        : zarri_json_member(node->attributes, name);
     return lookup->value != NULL ? ZARR_OK
                                  : ZARRI_FAIL(&lookup->call, ZARR_ERR_NOT_FOUND, "there is no attribute \"%s\"", name);
 }

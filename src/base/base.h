@@ -59,6 +59,10 @@ typedef struct zarri_call {
     const char *key;   /* What a failure is blamed on. May be NULL. */
     zarr_store *store;
     zarr_batch batch;
+#ifndef ZARR_TINY
+    const struct zarri_catalog *catalog; /* Consolidated metadata that stands in for the nodes' own, or NULL. */
+    uint32_t max_json_depth;             /* 0: the default. */
+#endif
 } zarri_call;
 
 typedef struct zarri_bytes {

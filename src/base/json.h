@@ -4,8 +4,6 @@
 #define ZARRI_JSON_H
 #include "base.h"
 
-enum { ZARRI_JSON_MAX_DEPTH = 512 };
-
 /* Checks `size` bytes, which a NUL follows, and finds their value. Stored text may hold what Python writes (bare NaN
  * and Infinity) and fails as ZARR_ERR_METADATA. A caller's text must be strict and fails as ZARR_ERR_ARGUMENT. */
 ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, size_t size, bool stored,
@@ -43,6 +41,24 @@ ZARRI_PRIVATE void zarri_json_report(zarri_call *call, zarr_status status, const
 ZARRI_INLINE bool zarri_json_opens(const char *value, char opener) {
     return value != NULL && *value == opener;
 }
+
+typedef struct zarri_json_entry {
+    const char *name; /* Unescaped. */
+    const char *value;
+} zarri_json_entry;
+
+/* An object's members in the order of their names' bytes, for objects too large to search from the start each time.
+ * Of two with one name, the object's last comes first. A name that holds a NUL is left out. */
+typedef struct zarri_json_index {
+    zarri_json_entry *entries; /* One allocation, with the names. The values stay in the document. */
+    size_t count;
+} zarri_json_index;
+
+ZARRI_PRIVATE zarr_status zarri_json_index_build(zarri_call *call, zarri_json_index *index, const char *object,
+                                                 bool lasting);
+/* Counts the entries that come before all names that start with these `size` bytes, and if `past` those names too. */
+ZARRI_PRIVATE size_t zarri_json_index_seek(const zarri_json_index *index, const char *start, size_t size, bool past);
+ZARRI_PRIVATE const char *zarri_json_index_find(const zarri_json_index *index, const char *name);
 
 /* The widths of an IEEE binary format's fields. */
 typedef struct zarri_float_format {

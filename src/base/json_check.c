@@ -54,9 +54,15 @@ static bool zarri_json_scan_name(const char **at) {
     return true;
 }
 
-/* Moves past one value and the space after it, or stops at the fault. Sets `*depth` to the nesting there. */
-static bool zarri_json_scan(const char **at, bool stored, size_t *depth) {
-    uint8_t in_object[ZARRI_JSON_MAX_DEPTH / 8 + 1] = {0}; /* A bit for each depth. */
+/* Moves past one value and the space after it, or stops at the fault. Sets `*depth` to the nesting there.
+ * `more_room` is NULL, or zeroed bits for a `limit` above the default. */
+static bool zarri_json_scan(const char **at, bool stored, size_t *depth, size_t limit, uint8_t *more_room) {
+#ifdef ZARR_TINY
+    uint8_t in_object[ZARR_DEFAULT_MAX_JSON_DEPTH / 8 + 1] = {0}; /* A bit for each depth. */
+    (void)more_room;
+#else
+    uint8_t room[ZARR_DEFAULT_MAX_JSON_DEPTH / 8 + 1] = {0}, *in_object = more_room != NULL ? more_room : room;
+#endif
     bool wants_value = true;
     for (;;) {
         *at = zarri_json_skip_space(*at);
@@ -70,7 +76,7 @@ static bool zarri_json_scan(const char **at, bool stored, size_t *depth) {
         } else if (object && !zarri_json_scan_name(at)) {
             return false;
         } else if (**at == '{' || **at == '[') {
-            if (++*depth > ZARRI_JSON_MAX_DEPTH) return false;
+            if (++*depth > limit) return false;
             const unsigned bit = 1U << *depth % 8;
             in_object[*depth / 8] = (uint8_t)((in_object[*depth / 8] & ~bit) | (**at == '{' ? bit : 0));
             const char closer = **at == '{' ? '}' : ']';
@@ -82,17 +88,32 @@ static bool zarri_json_scan(const char **at, bool stored, size_t *depth) {
     }
 }
 
-ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, size_t size, bool stored,
-                                           const char **root) {
-    const zarr_status failure = stored ? ZARR_ERR_METADATA : ZARR_ERR_ARGUMENT;
-    const char *at = *root = zarri_json_root(text);
-    size_t depth = 0;
-    if (zarri_json_scan(&at, stored, &depth) && at == text + size) return ZARR_OK;
-    if (depth > ZARRI_JSON_MAX_DEPTH)
-        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "JSON nests deeper than %d levels", ZARRI_JSON_MAX_DEPTH);
-    if (!ZARRI_FULL) return ZARRI_FAIL(call, failure, "not valid JSON");
-    if (size >= 2 && ((uint8_t)text[0] >= 0xfe || (text[0] == '\0') != (text[1] == '\0')))
-        return ZARRI_FAIL(call, failure, "not JSON: it looks like UTF-16; save it as UTF-8");
+#ifdef ZARR_TINY
+#define zarri_json_depth_limit(call) ((size_t)ZARR_DEFAULT_MAX_JSON_DEPTH)
+#define zarri_json_scan_deep(at, stored, depth, limit) false
+#else
+static size_t zarri_json_depth_limit(const zarri_call *call) {
+    return call->max_json_depth != 0 ? call->max_json_depth : ZARR_DEFAULT_MAX_JSON_DEPTH;
+}
+
+ZARRI_OWN_FRAME static bool zarri_json_scan_deep(const char **at, bool stored, size_t *depth, size_t limit) {
+    uint8_t room[ZARR_MAX_JSON_DEPTH / 8 + 1] = {0};
+    return zarri_json_scan(at, stored, depth, limit, room);
+}
+#endif
+
+/* The first character that is not UTF-8, in a text that has one. */
+static const char *zarri_find_bad_character(const char *at, const char *end) {
+    for (size_t size = 1; size <= 4 && size <= (size_t)(end - at); size++) {
+        if (!zarri_is_utf8(at, size)) continue;
+        at += size;
+        size = 0;
+    }
+    return at;
+}
+
+static zarr_status zarri_json_fail_at(zarri_call *call, zarr_status failure, const char *text, const char *at,
+                                      const char *cause) {
     size_t line = 1;
     const char *line_start = text;
     for (const char *letter = text; letter < at; letter++) {
@@ -100,8 +121,27 @@ ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, s
         line++;
         line_start = letter + 1;
     }
-    return ZARRI_FAIL(call, failure, "not valid JSON: unexpected %s at line %zu, column %zu",
-                      at == text + size ? "end" : "character", line, (size_t)(at - line_start) + 1);
+    return ZARRI_FAIL(call, failure, "not valid JSON: %s at line %zu, column %zu", cause, line,
+                      (size_t)(at - line_start) + 1);
+}
+
+ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, size_t size, bool stored,
+                                           const char **root) {
+    const zarr_status failure = stored ? ZARR_ERR_METADATA : ZARR_ERR_ARGUMENT;
+    const char *at = *root = zarri_json_root(text);
+    const size_t limit = zarri_json_depth_limit(call);
+    size_t depth = 0;
+    const bool scanned = limit > ZARR_DEFAULT_MAX_JSON_DEPTH ? zarri_json_scan_deep(&at, stored, &depth, limit)
+                                                             : zarri_json_scan(&at, stored, &depth, limit, NULL);
+    if (scanned && at == text + size) {
+        if (!ZARRI_FULL || zarri_is_utf8(text, size)) return ZARR_OK;
+        return zarri_json_fail_at(call, failure, text, zarri_find_bad_character(text, at), "text that is not UTF-8");
+    }
+    if (depth > limit) return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "JSON nests deeper than max_json_depth, %zu", limit);
+    if (!ZARRI_FULL) return ZARRI_FAIL(call, failure, "not valid JSON");
+    if (size >= 2 && ((uint8_t)text[0] >= 0xfe || (text[0] == '\0') != (text[1] == '\0')))
+        return ZARRI_FAIL(call, failure, "not JSON: it looks like UTF-16; save it as UTF-8");
+    return zarri_json_fail_at(call, failure, text, at, at == text + size ? "unexpected end" : "unexpected character");
 }
 
 ZARRI_PRIVATE zarr_status zarri_json_check_argument(zarri_call *call, const char *what, const char *text, char opener) {

@@ -48,8 +48,7 @@ ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, 
     zarri_document document;
     if (call->store->driver.list == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this store cannot list its keys");
-    if (depth > ZARRI_MAX_GROUP_DEPTH)
-        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "keys nest deeper than %d levels", ZARRI_MAX_GROUP_DEPTH);
+    ZARRI_TRY(zarri_check_group_depth(call, depth));
     zarr_status status = zarri_document_find(call, &document, path);
     /* A folder with no metadata, or with damaged metadata, may still hold arrays that are in use. */
     const bool is_array =

@@ -1,5 +1,5 @@
 /* Finds and loads a node's metadata. */
-#include "format.h"
+#include "consolidated.h"
 
 ZARRI_PRIVATE zarr_status zarri_document_load(zarri_call *call, zarri_document *document, const char *path,
                                               const char *name) {
@@ -8,6 +8,9 @@ ZARRI_PRIVATE zarr_status zarri_document_load(zarri_call *call, zarri_document *
     document->key = zarri_join(call, path, name);
     if (document->key == NULL) return ZARR_ERR_MEMORY;
     call->key = document->key;
+#ifndef ZARR_TINY
+    if (call->catalog != NULL) return zarri_catalog_copy_out(call, document, path, name);
+#endif
     return zarri_load_text(call, &document->text, &document->size);
 }
 

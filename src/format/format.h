@@ -18,7 +18,7 @@
 
 #define ZARRI_IS_VARIABLE(meta) (ZARRI_FULL && (meta)->variable)
 
-enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_MAX_GROUP_DEPTH = 128, ZARRI_INDEX_ENTRY = 16 };
+enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_INDEX_ENTRY = 16 };
 
 typedef struct zarri_dtype {
     const char *name;
@@ -127,6 +127,9 @@ ZARRI_PRIVATE zarr_status zarri_document_open_attributes(zarri_call *call, zarri
 
 /* Gives `path` without needless slashes, in new memory. `creating` applies the rules for new names. */
 ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, bool creating, char **clean);
+/* Counts the names in a clean path. */
+ZARRI_PRIVATE size_t zarri_path_depth(const char *path);
+ZARRI_PRIVATE zarr_status zarri_check_group_depth(zarri_call *call, size_t depth);
 ZARRI_PRIVATE size_t zarri_key_capacity(const zarri_meta *meta, const char *path);
 ZARRI_PRIVATE void zarri_chunk_key(zarri_text *key, const zarri_meta *meta, const char *path, const uint64_t *cell);
 /* Whether `name` is a chunk's key within its array, and if so of which cell. */

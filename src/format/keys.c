@@ -14,6 +14,19 @@ static bool zarri_is_reserved_name(const char *name, size_t size) {
            (size >= 7 && zarri_after(name + size - 7, ".__lock") != NULL) || !zarri_is_utf8(name, size);
 }
 
+ZARRI_PRIVATE size_t zarri_path_depth(const char *path) {
+    size_t depth = *path != '\0';
+    for (; *path != '\0'; path++) depth += *path == '/';
+    return depth;
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_group_depth(zarri_call *call, size_t depth) {
+    const uint32_t asked = ZARRI_FULL ? call->store->options.max_group_depth : 0;
+    const size_t limit = asked != 0 ? asked : ZARR_DEFAULT_MAX_GROUP_DEPTH;
+    if (depth <= limit) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "groups nest deeper than max_group_depth, %zu", limit);
+}
+
 ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, bool creating, char **clean) {
     *clean = NULL;
     call->key = path = path != NULL ? path : "";
@@ -33,7 +46,7 @@ ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, b
         zarri_text_add(&text, path, size);
     }
     call->key = *clean;
-    return ZARR_OK;
+    return ZARRI_FULL && creating ? zarri_check_group_depth(call, zarri_path_depth(*clean)) : ZARR_OK;
 }
 
 ZARRI_PRIVATE size_t zarri_key_capacity(const zarri_meta *meta, const char *path) {

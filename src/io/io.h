@@ -15,6 +15,10 @@ struct zarr_store {
     uint32_t cores;
     struct zarri_cache *cache; /* NULL without one. */
     struct zarri_thread_locks *thread_locks;
+#ifndef ZARR_TINY
+    struct zarri_catalog *catalog; /* With use_consolidated: the root's copy. These two are under the mutex. */
+    bool catalog_ended;            /* There is none, or this handle has changed the store. */
+#endif
 };
 
 /* Starts a public call: clears the error, and resolves the options that the batch carries. */

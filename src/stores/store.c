@@ -1,4 +1,5 @@
 /* Opens and closes stores. */
+#include "../io/catalog.h"
 #include "stores.h"
 
 ZARRI_PRIVATE zarri_call zarri_driver_call(const zarr_allocator *allocator, const char *key, zarr_error *error) {
@@ -56,6 +57,8 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
     if (options->max_metadata_bytes == 0) options->max_metadata_bytes = ZARR_DEFAULT_MAX_METADATA_BYTES;
     if (options->max_chunk_bytes == 0) options->max_chunk_bytes = ZARR_DEFAULT_MAX_CHUNK_BYTES;
     options->max_chunk_bytes = ZARRI_MIN(options->max_chunk_bytes, SIZE_MAX / 2);
+    if (ZARRI_FULL && options->max_json_depth > ZARR_MAX_JSON_DEPTH)
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "max_json_depth can be at most %d", ZARR_MAX_JSON_DEPTH);
     driver->request_bytes = ZARRI_MAX(driver->request_bytes, ZARRI_MIN_REQUEST);
     if (!zarri_has_callbacks(store)) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "a required callback");
     if (ZARRI_FULL && options->cache_bytes > 0) ZARRI_TRY(zarri_cache_create(call, store));
@@ -66,6 +69,9 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
 static void zarri_store_free(zarr_store *store) {
     const zarr_allocator allocator = store->allocator;
     if (ZARRI_FULL) zarri_cache_destroy(store);
+#ifndef ZARR_TINY
+    zarri_catalog_free(&allocator, store->catalog);
+#endif
 #ifndef ZARR_NO_OS
     zarri_thread_locks_destroy(store->thread_locks);
 #endif

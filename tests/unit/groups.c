@@ -40,6 +40,7 @@ static void test_a_tree_is_made_listed_and_deleted(void) {
     put_text(store, ".DS_Store", "");
     put_text(store, "A/zarr.json", "{");
     put_text(store, "notes/readme", "");
+    put_text(store, "._b/zarr.json", "");
     put_text(store, "old.partial/zarr.json", "");
     CHECK_TEXT("sorted, nodes only", children(store, NULL), "A? B2 a b [1]+% b/ b.c \xc3\xa9 ");
     CHECK_TEXT("stops when asked", children(store, "b"), "stop ");
@@ -52,6 +53,33 @@ static void test_a_tree_is_made_listed_and_deleted(void) {
     const zarr_driver *driver = zarr_store_driver(store);
     REQUIRE(driver->list(driver->context, "", 0, count_key, &left, &last_error));
     CHECK_EQUAL("keys and folders left", left, 0);
+    close_store(store);
+}
+
+static uint32_t check_entry(void *context, const zarr_walk_entry *entry) {
+    static const char *const names[] = {"b", "x", "deep"};
+    CHECK_EQUAL(entry->path, entry->depth, (*(uint32_t *)context)++);
+    CHECK_TEXT(entry->path, entry->name, names[entry->depth % 3]);
+    CHECK_EQUAL(entry->path, entry->format, 3);
+    return ZARR_WALK_CONTINUE;
+}
+
+static void test_a_walk_visits_each_group_before_its_children(void) {
+    static const char *const paths[] = {"b.c", "b/x/deep", "a", "skip/x", "t/stop/x", "t/u", "z"};
+    zarr_store *store = open_store((zarr_store_options){0});
+    uint32_t visits = 0;
+    for (size_t i = 0; i < COUNT(paths); i++) fill_new_array(store, paths[i], &small);
+    put_text(store, "A/zarr.json", "{");
+    put_text(store, "B/zarr.json", json("{'zarr_format': 3, 'node_type': 'group', 'surprise': 1}"));
+    put_text(store, "notes/hidden/.zgroup", json("{'zarr_format': 2}"));
+    CHECK_TEXT("all", walked(store, NULL), "/ A? B? a b/ b/x/ b/x/deep b.c skip/ t/ t/stop/ ");
+    CHECK_TEXT("an array", walked(store, "/b.c/"), "b.c ");
+    CHECK_TEXT("skipped at the start", walked(store, "skip"), "skip/ ");
+    CHECK_OK("entries", zarr_walk(store, "b", check_entry, &visits, NULL, &last_error));
+    CHECK_EQUAL("visits", visits, 3);
+    CHECK_FAILS("no node", zarr_walk(store, "notes", check_entry, NULL, NULL, &last_error), ZARR_ERR_NOT_FOUND,
+                "notes");
+    CHECK_FAILS("no visitor", zarr_walk(store, "", NULL, NULL, NULL, &last_error), ZARR_ERR_ARGUMENT, "visit");
     close_store(store);
 }
 
@@ -153,6 +181,7 @@ void run_group_tests(void) {
     for (int i = 0; i < 2; i++) {
         open_store = i == 0 ? open_memory : open_scratch;
         RUN(test_a_tree_is_made_listed_and_deleted);
+        RUN(test_a_walk_visits_each_group_before_its_children);
         RUN(test_bad_names_are_refused);
         RUN(test_what_exists_is_kept_opened_or_overwritten);
         RUN(test_a_new_array_sweeps_orphans_and_only_those);

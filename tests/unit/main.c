@@ -32,6 +32,52 @@ zarr_store *open_scratch(zarr_store_options options) {
 #endif
 }
 
+int view_requests;
+static const zarr_driver *viewed;
+
+static zarr_status view_open(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
+                             zarr_error *error) {
+    view_requests++;
+    return viewed->open(context, key, hint, value, error);
+}
+
+static zarr_status view_list(void *context, const char *prefix, uint32_t flags, zarr_key_visitor visit,
+                             void *visit_context, zarr_error *error) {
+    view_requests++;
+    return viewed->list(context, prefix, flags, visit, visit_context, error);
+}
+
+zarr_store *open_view(zarr_store *store, bool can_list, zarr_store_options options) {
+    zarr_driver driver = *(viewed = zarr_store_driver(store));
+    driver.open = view_open;
+    driver.list = can_list ? view_list : NULL;
+    driver.destroy = NULL;
+    if (options.allocator == NULL) options.allocator = heap_allocator();
+    options.single_writer = true;
+    view_requests = 0;
+    REQUIRE(zarr_store_open(&store, &driver, &options, &last_error));
+    return store;
+}
+
+static char walked_paths[1024];
+
+static uint32_t note_path(void *context, const zarr_walk_entry *entry) {
+    const size_t size = strlen(walked_paths);
+    (void)context;
+    snprintf(walked_paths + size, sizeof walked_paths - size, "%s%s ", entry->path,
+             entry->kind == ZARR_NODE_GROUP     ? "/"
+             : entry->kind == ZARR_NODE_DAMAGED ? "?"
+                                                : "");
+    return strcmp(entry->name, "skip") == 0   ? ZARR_WALK_SKIP
+           : strcmp(entry->name, "stop") == 0 ? ZARR_WALK_STOP
+                                              : ZARR_WALK_CONTINUE;
+}
+
+const char *walked(zarr_store *store, const char *path) {
+    walked_paths[0] = '\0';
+    return zarr_walk(store, path, note_path, NULL, NULL, &last_error) == ZARR_OK ? walked_paths : last_error.message;
+}
+
 void close_store(zarr_store *store) {
     REQUIRE(zarr_store_close(store, &last_error));
 }
@@ -103,6 +149,8 @@ int main(int argc, char **argv) {
     run_damage_tests();
     run_attribute_tests();
     run_group_tests();
+    run_consolidated_tests();
+    run_limit_tests();
     run_item_tests();
     run_callback_tests();
     run_cache_tests();

@@ -157,7 +157,7 @@ static void test_unreadable_documents_name_their_cause(void) {
                  {"\xff\xfe{\0}\0", 6, ZARR_ERR_METADATA, "UTF-16"},
                  {"{}\0", 3, ZARR_ERR_METADATA, "not valid JSON"},
                  {"[]", 2, ZARR_ERR_METADATA, "expected an object"},
-                 {deep, sizeof deep - 1, ZARR_ERR_LIMIT, "deeper than 512"},
+                 {deep, sizeof deep - 1, ZARR_ERR_LIMIT, "deeper than max_json_depth, 512"},
                  {deep, sizeof deep, ZARR_ERR_LIMIT, "max_metadata_bytes"}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         put_key(store, "a/zarr.json", cases[i].text, cases[i].size);

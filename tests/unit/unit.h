@@ -7,6 +7,11 @@ zarr_store *open_memory(zarr_store_options options);
 void close_store(zarr_store *store);
 /* An empty directory store where there is an OS, and else a memory store. */
 zarr_store *open_scratch(zarr_store_options options);
+/* Another handle on a store's keys, which counts what is asked of it. One is open at a time. */
+zarr_store *open_view(zarr_store *store, bool can_list, zarr_store_options options);
+extern int view_requests;
+/* The nodes that a walk visits, such as "/ a/ a/x b? ". It skips below any "skip", and stops at any "stop". */
+const char *walked(zarr_store *store, const char *path);
 void put_key(zarr_store *store, const char *key, const void *data, size_t size);
 void put_text(zarr_store *store, const char *key, const char *text);
 /* Copies a value, with a NUL after it, and returns its size; or -1 if it is absent. */
@@ -25,6 +30,8 @@ void run_refusal_tests(void);
 void run_damage_tests(void);
 void run_attribute_tests(void);
 void run_group_tests(void);
+void run_consolidated_tests(void);
+void run_limit_tests(void);
 void run_item_tests(void);
 void run_callback_tests(void);
 void run_cache_tests(void);

@@ -1,0 +1,172 @@
+/* Loads consolidated metadata, and serves documents and listings from it. */
+#include "consolidated.h"
+#ifndef ZARR_TINY
+
+/* Finds the object of entries in a checked zarr.json or .zmetadata. `*entries` is NULL if a zarr.json has none. */
+static zarr_status zarri_catalog_find_entries(zarri_call *call, const zarri_document *holder, const char **entries) {
+    const bool v2 = ZARRI_IS_V2(holder->format);
+    const char *copy = v2 ? holder->root : zarri_json_get(holder->root, ZARRI_CONSOLIDATED);
+    const char *what = v2 ? "zarr_consolidated_format" : "kind", *version = zarri_json_get(copy, what);
+    uint64_t number = 0;
+    *entries = NULL;
+    if (!v2 && (zarri_json_first(copy) == NULL || (version != NULL && !zarri_json_is(version, "inline"))))
+        return ZARR_OK;
+    if (v2 && (!zarri_json_unsigned(version, 1, &number) || number != 1))
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, what, version, "expected 1");
+    *entries = zarri_json_get(copy, "metadata");
+    if (zarri_json_opens(*entries, '{')) return ZARR_OK;
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "the consolidated metadata", *entries, "expected an object");
+}
+
+/* Takes the holder's text, if it has entries. */
+static zarr_status zarri_catalog_make(zarri_call *call, const char *group, zarri_document *holder,
+                                      zarri_catalog **catalog) {
+    const char *entries;
+    ZARRI_TRY(zarri_catalog_find_entries(call, holder, &entries));
+    if (entries == NULL) return ZARR_OK;
+    *catalog = (zarri_catalog *)zarri_allocate_zeroed(call, sizeof **catalog, true);
+    if (*catalog == NULL) return ZARR_ERR_MEMORY;
+    (*catalog)->text = holder->text;
+    (*catalog)->format = holder->format;
+    (*catalog)->prefix_size = strlen(group) + (*group != '\0');
+    holder->text = NULL;
+    return zarri_json_index_build(call, &(*catalog)->index, entries, true);
+}
+
+/* `*catalog` starts as NULL, and stays so if the group has no copy. Free it also after a failure. */
+static zarr_status zarri_catalog_load(zarri_call *call, const char *group, uint32_t format, zarri_catalog **catalog) {
+    zarri_document holder = ZARR_ZERO_INIT;
+    zarr_status status = format != 2 ? zarri_document_load(call, &holder, group, ZARRI_V3_NAME) : ZARR_OK;
+    holder.format = holder.text != NULL || format == 3 ? 3 : 2;
+    if (status == ZARR_OK && ZARRI_IS_V2(holder.format))
+        status = zarri_document_load(call, &holder, group, ZARRI_V2_CONSOLIDATED_NAME);
+    if (status == ZARR_OK && holder.text != NULL) {
+        status = zarri_json_check(call, holder.text, holder.size, true, &holder.root);
+        if (status == ZARR_OK) status = zarri_catalog_make(call, group, &holder, catalog);
+    }
+    zarri_document_free(call, &holder);
+    return status;
+}
+
+/* The part of a path or key that lies below the catalog's group. */
+static const char *zarri_catalog_relative(const zarri_catalog *catalog, const char *path) {
+    return path + ZARRI_MIN(catalog->prefix_size, strlen(path));
+}
+
+static const char *zarri_catalog_find(const zarri_catalog *catalog, const char *path, const char *name,
+                                      const char *key) {
+    if (catalog->format == 2) return zarri_json_index_find(&catalog->index, zarri_catalog_relative(catalog, key));
+    if (strcmp(name, ZARRI_V3_NAME) != 0) return NULL;
+    path = zarri_catalog_relative(catalog, path);
+    return *path == '\0' ? zarri_json_root(catalog->text) : zarri_json_index_find(&catalog->index, path);
+}
+
+/* Sets call->catalog if `catalog`, which may be NULL, has the node at `path`. */
+static zarr_status zarri_catalog_use(zarri_call *call, const zarri_catalog *catalog, const char *path) {
+    static const char names[][10] = {ZARRI_V3_NAME, ZARRI_V2_ARRAY_NAME, ZARRI_V2_GROUP_NAME};
+    call->key = path;
+    for (size_t i = 0; catalog != NULL && call->catalog == NULL && i < ZARRI_COUNT(names); i++) {
+        char *key = zarri_join(call, path, names[i]);
+        if (key == NULL) return ZARR_ERR_MEMORY;
+        if (zarri_catalog_find(catalog, path, names[i], key) != NULL) call->catalog = catalog;
+        zarri_release(call->allocator, key);
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_catalog_consult(zarri_call *call, const char *path) {
+    zarr_store *store = call->store;
+    zarri_catalog *loaded = NULL;
+    if (!store->options.use_consolidated) return ZARR_OK;
+    zarri_enter(store);
+    const bool loads = store->catalog == NULL && !store->catalog_ended;
+    zarri_leave(store);
+    const zarr_status status = loads ? zarri_catalog_load(call, "", 0, &loaded) : ZARR_OK;
+    zarri_enter(store);
+    if (loads && status == ZARR_OK && store->catalog == NULL) { /* Of threads that race, the first one's is kept. */
+        store->catalog = loaded;
+        store->catalog_ended |= loaded == NULL;
+        loaded = NULL;
+    }
+    const zarri_catalog *kept = store->catalog_ended ? NULL : store->catalog;
+    zarri_leave(store);
+    zarri_catalog_free(call->allocator, loaded);
+    return status == ZARR_OK ? zarri_catalog_use(call, kept, path) : status;
+}
+
+/* Other threads may still be reading it, so it stays in memory until the store closes. */
+ZARRI_PRIVATE void zarri_catalog_retire(zarr_store *store) {
+    if (store == NULL || !store->options.use_consolidated) return;
+    zarri_enter(store);
+    store->catalog_ended = true;
+    zarri_leave(store);
+}
+
+ZARRI_PRIVATE zarr_status zarri_catalog_search(zarri_call *call, const char *path, zarri_document *group,
+                                               zarri_catalog **catalog) {
+    char *above = zarri_join(call, "", path);
+    if (above == NULL) return ZARR_ERR_MEMORY;
+    zarr_status status = group->format == 3 ? zarri_catalog_make(call, path, group, catalog)
+                                            : zarri_catalog_load(call, path, group->format, catalog);
+    while (status == ZARR_OK) {
+        status = zarri_catalog_use(call, *catalog, path);
+        if (status != ZARR_OK || call->catalog != NULL || *above == '\0') break;
+        zarri_catalog_free(call->allocator, *catalog);
+        *catalog = NULL;
+        char *slash = strrchr(above, '/');
+        *(slash != NULL ? slash : above) = '\0';
+        status = zarri_catalog_load(call, above, group->format, catalog);
+    }
+    call->key = path;
+    zarri_release(call->allocator, above);
+    if (status != ZARR_OK || call->catalog != NULL) return status;
+    return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED,
+                      "this store cannot list its keys, and no consolidated metadata has this group");
+}
+
+ZARRI_PRIVATE zarr_status zarri_catalog_copy_out(zarri_call *call, zarri_document *document, const char *path,
+                                                 const char *name) {
+    const char *value = zarri_catalog_find(call->catalog, path, name, document->key);
+    if (value == NULL) return ZARR_OK;
+    document->size = (size_t)(zarri_json_end(value) - value);
+    document->text = (char *)zarri_allocate(call, document->size + 1);
+    if (document->text == NULL) return ZARR_ERR_MEMORY;
+    memcpy(document->text, value, document->size);
+    document->text[document->size] = '\0';
+    return ZARR_OK;
+}
+
+/* Visits the child whose name is the first `size` bytes of `name`, unless no folder could be called that. */
+static zarr_status zarri_catalog_visit(zarri_call *call, const char *path, const char *name, size_t size,
+                                       zarri_visitor visit, void *context) {
+    if (size <= 2 && strncmp(name, "..", size) == 0) return ZARR_OK;
+    char *key = zarri_join(call, path, name);
+    if (key == NULL) return ZARR_ERR_MEMORY;
+    char *own_name = key + strlen(key) - strlen(name);
+    own_name[size] = '\0';
+    const zarr_status status = visit(call, context, key, own_name, true);
+    zarri_release(call->allocator, key);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_catalog_list(zarri_call *call, const char *path, zarri_visitor visit, void *context) {
+    const zarri_catalog *catalog = call->catalog;
+    const zarri_json_index *index = &catalog->index;
+    call->key = path;
+    char *prefix = zarri_join(call, zarri_catalog_relative(catalog, path), "");
+    if (prefix == NULL) return ZARR_ERR_MEMORY;
+    const size_t prefix_size = strlen(prefix), end = zarri_json_index_seek(index, prefix, prefix_size, true);
+    zarr_status status = ZARR_OK;
+    for (size_t at = zarri_json_index_seek(index, prefix, prefix_size, false); status == ZARR_OK && at < end;) {
+        const char *whole = index->entries[at].name, *name = whole + prefix_size, *slash = strchr(name, '/');
+        const size_t size = slash != NULL ? (size_t)(slash - name) : strlen(name);
+        if ((slash != NULL) == (catalog->format == 2))
+            status = zarri_catalog_visit(call, path, name, size, visit, context);
+        /* Past all that is below this name or, with its NUL in place of a slash, past its repetitions. */
+        at = zarri_json_index_seek(index, whole, prefix_size + size + 1, true);
+    }
+    zarri_release(call->allocator, prefix);
+    return status;
+}
+
+#endif

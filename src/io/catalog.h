@@ -1,0 +1,21 @@
+/* A group's consolidated metadata in memory, which a store may keep. It never changes, so threads share it freely. */
+#ifndef ZARRI_CATALOG_H
+#define ZARRI_CATALOG_H
+#include "../base/json.h"
+
+typedef struct zarri_catalog {
+    char *text; /* The group's zarr.json, or its .zmetadata. */
+    /* Named from the group down: in v3 by the nodes' paths, in v2 by the keys of their documents. */
+    zarri_json_index index;
+    size_t prefix_size; /* Of the group's path with its slash, which those names lack. */
+    uint32_t format;
+} zarri_catalog;
+
+ZARRI_INLINE void zarri_catalog_free(const zarr_allocator *allocator, zarri_catalog *catalog) {
+    if (catalog == NULL) return;
+    zarri_release(allocator, catalog->index.entries);
+    zarri_release(allocator, catalog->text);
+    zarri_release(allocator, catalog);
+}
+
+#endif
