@@ -969,6 +969,10 @@ typedef struct zarri_call {
     const char *key;   /* What a failure is blamed on. May be NULL. */
     zarr_store *store;
     zarr_batch batch;
+#ifndef ZARR_TINY
+    const struct zarri_catalog *catalog; /* Consolidated metadata that stands in for the nodes' own, or NULL. */
+    uint32_t max_json_depth;             /* 0: the default. */
+#endif
 } zarri_call;
 
 typedef struct zarri_bytes {
@@ -1234,8 +1238,6 @@ ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size) 
 #ifndef ZARRI_JSON_H
 #define ZARRI_JSON_H
 
-enum { ZARRI_JSON_MAX_DEPTH = 512 };
-
 /* Checks `size` bytes, which a NUL follows, and finds their value. Stored text may hold what Python writes (bare NaN
  * and Infinity) and fails as ZARR_ERR_METADATA. A caller's text must be strict and fails as ZARR_ERR_ARGUMENT. */
 ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, size_t size, bool stored,
@@ -1273,6 +1275,24 @@ ZARRI_PRIVATE void zarri_json_report(zarri_call *call, zarr_status status, const
 ZARRI_INLINE bool zarri_json_opens(const char *value, char opener) {
     return value != NULL && *value == opener;
 }
+
+typedef struct zarri_json_entry {
+    const char *name; /* Unescaped. */
+    const char *value;
+} zarri_json_entry;
+
+/* An object's members in the order of their names' bytes, for objects too large to search from the start each time.
+ * Of two with one name, the object's last comes first. A name that holds a NUL is left out. */
+typedef struct zarri_json_index {
+    zarri_json_entry *entries; /* One allocation, with the names. The values stay in the document. */
+    size_t count;
+} zarri_json_index;
+
+ZARRI_PRIVATE zarr_status zarri_json_index_build(zarri_call *call, zarri_json_index *index, const char *object,
+                                                 bool lasting);
+/* Counts the entries that come before all names that start with these `size` bytes, and if `past` those names too. */
+ZARRI_PRIVATE size_t zarri_json_index_seek(const zarri_json_index *index, const char *start, size_t size, bool past);
+ZARRI_PRIVATE const char *zarri_json_index_find(const zarri_json_index *index, const char *name);
 
 /* The widths of an IEEE binary format's fields. */
 typedef struct zarri_float_format {
@@ -1354,9 +1374,15 @@ static bool zarri_json_scan_name(const char **at) {
     return true;
 }
 
-/* Moves past one value and the space after it, or stops at the fault. Sets `*depth` to the nesting there. */
-static bool zarri_json_scan(const char **at, bool stored, size_t *depth) {
-    uint8_t in_object[ZARRI_JSON_MAX_DEPTH / 8 + 1] = {0}; /* A bit for each depth. */
+/* Moves past one value and the space after it, or stops at the fault. Sets `*depth` to the nesting there.
+ * `more_room` is NULL, or zeroed bits for a `limit` above the default. */
+static bool zarri_json_scan(const char **at, bool stored, size_t *depth, size_t limit, uint8_t *more_room) {
+#ifdef ZARR_TINY
+    uint8_t in_object[ZARR_DEFAULT_MAX_JSON_DEPTH / 8 + 1] = {0}; /* A bit for each depth. */
+    (void)more_room;
+#else
+    uint8_t room[ZARR_DEFAULT_MAX_JSON_DEPTH / 8 + 1] = {0}, *in_object = more_room != NULL ? more_room : room;
+#endif
     bool wants_value = true;
     for (;;) {
         *at = zarri_json_skip_space(*at);
@@ -1370,7 +1396,7 @@ static bool zarri_json_scan(const char **at, bool stored, size_t *depth) {
         } else if (object && !zarri_json_scan_name(at)) {
             return false;
         } else if (**at == '{' || **at == '[') {
-            if (++*depth > ZARRI_JSON_MAX_DEPTH) return false;
+            if (++*depth > limit) return false;
             const unsigned bit = 1U << *depth % 8;
             in_object[*depth / 8] = (uint8_t)((in_object[*depth / 8] & ~bit) | (**at == '{' ? bit : 0));
             const char closer = **at == '{' ? '}' : ']';
@@ -1382,17 +1408,32 @@ static bool zarri_json_scan(const char **at, bool stored, size_t *depth) {
     }
 }
 
-ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, size_t size, bool stored,
-                                           const char **root) {
-    const zarr_status failure = stored ? ZARR_ERR_METADATA : ZARR_ERR_ARGUMENT;
-    const char *at = *root = zarri_json_root(text);
-    size_t depth = 0;
-    if (zarri_json_scan(&at, stored, &depth) && at == text + size) return ZARR_OK;
-    if (depth > ZARRI_JSON_MAX_DEPTH)
-        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "JSON nests deeper than %d levels", ZARRI_JSON_MAX_DEPTH);
-    if (!ZARRI_FULL) return ZARRI_FAIL(call, failure, "not valid JSON");
-    if (size >= 2 && ((uint8_t)text[0] >= 0xfe || (text[0] == '\0') != (text[1] == '\0')))
-        return ZARRI_FAIL(call, failure, "not JSON: it looks like UTF-16; save it as UTF-8");
+#ifdef ZARR_TINY
+#define zarri_json_depth_limit(call) ((size_t)ZARR_DEFAULT_MAX_JSON_DEPTH)
+#define zarri_json_scan_deep(at, stored, depth, limit) false
+#else
+static size_t zarri_json_depth_limit(const zarri_call *call) {
+    return call->max_json_depth != 0 ? call->max_json_depth : ZARR_DEFAULT_MAX_JSON_DEPTH;
+}
+
+ZARRI_OWN_FRAME static bool zarri_json_scan_deep(const char **at, bool stored, size_t *depth, size_t limit) {
+    uint8_t room[ZARR_MAX_JSON_DEPTH / 8 + 1] = {0};
+    return zarri_json_scan(at, stored, depth, limit, room);
+}
+#endif
+
+/* The first character that is not UTF-8, in a text that has one. */
+static const char *zarri_find_bad_character(const char *at, const char *end) {
+    for (size_t size = 1; size <= 4 && size <= (size_t)(end - at); size++) {
+        if (!zarri_is_utf8(at, size)) continue;
+        at += size;
+        size = 0;
+    }
+    return at;
+}
+
+static zarr_status zarri_json_fail_at(zarri_call *call, zarr_status failure, const char *text, const char *at,
+                                      const char *cause) {
     size_t line = 1;
     const char *line_start = text;
     for (const char *letter = text; letter < at; letter++) {
@@ -1400,8 +1441,27 @@ ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, s
         line++;
         line_start = letter + 1;
     }
-    return ZARRI_FAIL(call, failure, "not valid JSON: unexpected %s at line %zu, column %zu",
-                      at == text + size ? "end" : "character", line, (size_t)(at - line_start) + 1);
+    return ZARRI_FAIL(call, failure, "not valid JSON: %s at line %zu, column %zu", cause, line,
+                      (size_t)(at - line_start) + 1);
+}
+
+ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, size_t size, bool stored,
+                                           const char **root) {
+    const zarr_status failure = stored ? ZARR_ERR_METADATA : ZARR_ERR_ARGUMENT;
+    const char *at = *root = zarri_json_root(text);
+    const size_t limit = zarri_json_depth_limit(call);
+    size_t depth = 0;
+    const bool scanned = limit > ZARR_DEFAULT_MAX_JSON_DEPTH ? zarri_json_scan_deep(&at, stored, &depth, limit)
+                                                             : zarri_json_scan(&at, stored, &depth, limit, NULL);
+    if (scanned && at == text + size) {
+        if (!ZARRI_FULL || zarri_is_utf8(text, size)) return ZARR_OK;
+        return zarri_json_fail_at(call, failure, text, zarri_find_bad_character(text, at), "text that is not UTF-8");
+    }
+    if (depth > limit) return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "JSON nests deeper than max_json_depth, %zu", limit);
+    if (!ZARRI_FULL) return ZARRI_FAIL(call, failure, "not valid JSON");
+    if (size >= 2 && ((uint8_t)text[0] >= 0xfe || (text[0] == '\0') != (text[1] == '\0')))
+        return ZARRI_FAIL(call, failure, "not JSON: it looks like UTF-16; save it as UTF-8");
+    return zarri_json_fail_at(call, failure, text, at, at == text + size ? "unexpected end" : "unexpected character");
 }
 
 ZARRI_PRIVATE zarr_status zarri_json_check_argument(zarri_call *call, const char *what, const char *text, char opener) {
@@ -1412,6 +1472,75 @@ ZARRI_PRIVATE zarr_status zarri_json_check_argument(zarri_call *call, const char
     if (opener == 0 || *root == opener) return ZARR_OK;
     return ZARRI_JSON_FAIL(call, ZARR_ERR_ARGUMENT, what, root,
                            opener == '{' ? "expected an object" : "expected a list");
+}
+
+/* ---- src/base/json_index.c ---- */
+/* Finds the members of a large object by their names. */
+
+static bool zarri_json_entry_precedes(const zarri_json_entry *a, const zarri_json_entry *b) {
+    const int order = strcmp(a->name, b->name);
+    return order != 0 ? order < 0 : a->value > b->value;
+}
+
+static void zarri_json_sift_down(zarri_json_entry *heap, size_t count, size_t at) {
+    const zarri_json_entry sinking = heap[at];
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        if (child + 1 < count && zarri_json_entry_precedes(&heap[child], &heap[child + 1])) child++;
+        if (!zarri_json_entry_precedes(&sinking, &heap[child])) break;
+        heap[at] = heap[child];
+    }
+    heap[at] = sinking;
+}
+
+/* A heap sort: no input makes it slow, and unlike qsort it is there without an OS and never allocates. */
+static void zarri_json_sort_entries(zarri_json_entry *entries, size_t count) {
+    for (size_t at = count / 2; at > 0; at--) zarri_json_sift_down(entries, count, at - 1);
+    while (count > 1) {
+        const zarri_json_entry largest = entries[0];
+        entries[0] = entries[--count];
+        entries[count] = largest;
+        zarri_json_sift_down(entries, count, 0);
+    }
+}
+
+ZARRI_PRIVATE zarr_status zarri_json_index_build(zarri_call *call, zarri_json_index *index, const char *object,
+                                                 bool lasting) {
+    size_t count = 0, names_size = 0; /* A name is no longer unescaped, and its quotes make room for a NUL. */
+    for (const char *name = zarri_json_first(object); name != NULL; name = zarri_json_next(zarri_json_next(name))) {
+        names_size += (size_t)(zarri_json_end(name) - name);
+        count++;
+    }
+    index->count = 0;
+    index->entries =
+        (zarri_json_entry *)zarri_allocate_zeroed(call, (uint64_t)count * sizeof *index->entries + names_size, lasting);
+    if (index->entries == NULL) return ZARR_ERR_MEMORY;
+    char *names = (char *)(index->entries + count);
+    for (const char *name = zarri_json_first(object); name != NULL;) {
+        const zarri_json_entry entry = {names, zarri_json_next(name)};
+        zarri_text text = zarri_text_over(names, (size_t)(zarri_json_end(name) - name));
+        zarri_json_unescape(&text, name);
+        if (strlen(names) == text.size) index->entries[index->count++] = entry;
+        names += text.size + 1;
+        name = zarri_json_next(entry.value);
+    }
+    zarri_json_sort_entries(index->entries, index->count);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE size_t zarri_json_index_seek(const zarri_json_index *index, const char *start, size_t size, bool past) {
+    size_t low = 0, high = index->count;
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+        const int order = strncmp(index->entries[middle].name, start, size);
+        if (order < 0 || (order == 0 && past)) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+ZARRI_PRIVATE const char *zarri_json_index_find(const zarri_json_index *index, const char *name) {
+    const size_t at = zarri_json_index_seek(index, name, strlen(name), false);
+    return at < index->count && strcmp(index->entries[at].name, name) == 0 ? index->entries[at].value : NULL;
 }
 
 /* ---- src/base/json_number.c ---- */
@@ -4225,6 +4354,10 @@ struct zarr_store {
     uint32_t cores;
     struct zarri_cache *cache; /* NULL without one. */
     struct zarri_thread_locks *thread_locks;
+#ifndef ZARR_TINY
+    struct zarri_catalog *catalog; /* With use_consolidated: the root's copy. These two are under the mutex. */
+    bool catalog_ended;            /* There is none, or this handle has changed the store. */
+#endif
 };
 
 /* Starts a public call: clears the error, and resolves the options that the batch carries. */
@@ -4489,6 +4622,9 @@ ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const z
     call->batch.durable = !store->options.no_sync && (options == NULL || !options->no_sync);
     const bool own_timeout = options != NULL && options->lock_timeout_ms != 0;
     call->batch.lock_timeout_ms = own_timeout ? options->lock_timeout_ms : store->options.lock_timeout_ms;
+#ifndef ZARR_TINY
+    call->max_json_depth = store->options.max_json_depth;
+#endif
 }
 
 ZARRI_PRIVATE zarr_status zarri_blame(zarri_call *call, zarr_status status, const char *action) {
@@ -5696,6 +5832,28 @@ ZARR_API zarr_status zarr_store_from_bytes(zarr_store **store, const void *bytes
 /* ---- src/stores/store.c ---- */
 /* Opens and closes stores. */
 
+/* ---- src/io/catalog.h ---- */
+/* A group's consolidated metadata in memory, which a store may keep. It never changes, so threads share it freely. */
+#ifndef ZARRI_CATALOG_H
+#define ZARRI_CATALOG_H
+
+typedef struct zarri_catalog {
+    char *text; /* The group's zarr.json, or its .zmetadata. */
+    /* Named from the group down: in v3 by the nodes' paths, in v2 by the keys of their documents. */
+    zarri_json_index index;
+    size_t prefix_size; /* Of the group's path with its slash, which those names lack. */
+    uint32_t format;
+} zarri_catalog;
+
+ZARRI_INLINE void zarri_catalog_free(const zarr_allocator *allocator, zarri_catalog *catalog) {
+    if (catalog == NULL) return;
+    zarri_release(allocator, catalog->index.entries);
+    zarri_release(allocator, catalog->text);
+    zarri_release(allocator, catalog);
+}
+
+#endif
+
 ZARRI_PRIVATE zarri_call zarri_driver_call(const zarr_allocator *allocator, const char *key, zarr_error *error) {
     zarri_call call = ZARR_ZERO_INIT;
     call.allocator = allocator;
@@ -5751,6 +5909,8 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
     if (options->max_metadata_bytes == 0) options->max_metadata_bytes = ZARR_DEFAULT_MAX_METADATA_BYTES;
     if (options->max_chunk_bytes == 0) options->max_chunk_bytes = ZARR_DEFAULT_MAX_CHUNK_BYTES;
     options->max_chunk_bytes = ZARRI_MIN(options->max_chunk_bytes, SIZE_MAX / 2);
+    if (ZARRI_FULL && options->max_json_depth > ZARR_MAX_JSON_DEPTH)
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "max_json_depth can be at most %d", ZARR_MAX_JSON_DEPTH);
     driver->request_bytes = ZARRI_MAX(driver->request_bytes, ZARRI_MIN_REQUEST);
     if (!zarri_has_callbacks(store)) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "a required callback");
     if (ZARRI_FULL && options->cache_bytes > 0) ZARRI_TRY(zarri_cache_create(call, store));
@@ -5761,6 +5921,9 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
 static void zarri_store_free(zarr_store *store) {
     const zarr_allocator allocator = store->allocator;
     if (ZARRI_FULL) zarri_cache_destroy(store);
+#ifndef ZARR_TINY
+    zarri_catalog_free(&allocator, store->catalog);
+#endif
 #ifndef ZARR_NO_OS
     zarri_thread_locks_destroy(store->thread_locks);
 #endif
@@ -7528,8 +7691,14 @@ ZARRI_PRIVATE zarr_status zarri_zstd_encode(zarri_work *work, const zarri_codec 
 
 #endif
 
-/* ---- src/format/desc.c ---- */
-/* Checks the description of a new array, and chooses its chunks. */
+/* ---- src/format/consolidated.c ---- */
+/* Loads consolidated metadata, and serves documents and listings from it. */
+
+/* ---- src/format/consolidated.h ---- */
+/* Reading from consolidated metadata. While call->catalog is set, documents and children come from it and not from the
+ * store. Only the calls that open, list and walk ever set it. */
+#ifndef ZARRI_CONSOLIDATED_H
+#define ZARRI_CONSOLIDATED_H
 
 /* ---- src/format/format.h ---- */
 /* Zarr's metadata, v3 and v2, and the one description of an array that both become. */
@@ -7551,7 +7720,7 @@ ZARRI_PRIVATE zarr_status zarri_zstd_encode(zarri_work *work, const zarri_codec 
 
 #define ZARRI_IS_VARIABLE(meta) (ZARRI_FULL && (meta)->variable)
 
-enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_MAX_GROUP_DEPTH = 128, ZARRI_INDEX_ENTRY = 16 };
+enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_INDEX_ENTRY = 16 };
 
 typedef struct zarri_dtype {
     const char *name;
@@ -7660,6 +7829,9 @@ ZARRI_PRIVATE zarr_status zarri_document_open_attributes(zarri_call *call, zarri
 
 /* Gives `path` without needless slashes, in new memory. `creating` applies the rules for new names. */
 ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, bool creating, char **clean);
+/* Counts the names in a clean path. */
+ZARRI_PRIVATE size_t zarri_path_depth(const char *path);
+ZARRI_PRIVATE zarr_status zarri_check_group_depth(zarri_call *call, size_t depth);
 ZARRI_PRIVATE size_t zarri_key_capacity(const zarri_meta *meta, const char *path);
 ZARRI_PRIVATE void zarri_chunk_key(zarri_text *key, const zarri_meta *meta, const char *path, const uint64_t *cell);
 /* Whether `name` is a chunk's key within its array, and if so of which cell. */
@@ -7681,6 +7853,204 @@ ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const u
 #endif
 
 #endif
+
+#define ZARRI_V2_CONSOLIDATED_NAME ".zmetadata"
+/* Not a literal, which would share a section with others that firmware links. */
+static const char ZARRI_CONSOLIDATED[] ZARRI_MAYBE_UNUSED = "consolidated_metadata";
+
+#ifdef ZARR_TINY
+#define zarri_catalog_consult(call, path) ZARR_OK
+#define zarri_catalog_retire(store) ((void)0)
+#else
+/* With use_consolidated, sets call->catalog to the store's if that has the node at `path`. */
+ZARRI_PRIVATE zarr_status zarri_catalog_consult(zarri_call *call, const char *path);
+/* Ends the use of the store's catalog, which a change has outdated. `store` may be NULL. */
+ZARRI_PRIVATE void zarri_catalog_retire(zarr_store *store);
+/* Sets call->catalog and `*catalog`, which the caller frees, to the nearest one that has the group at `path`. It may
+ * take the text of `group`, that group's document. */
+ZARRI_PRIVATE zarr_status zarri_catalog_search(zarri_call *call, const char *path, zarri_document *group,
+                                               zarri_catalog **catalog);
+/* Gives a document, whose key is set, the catalog's text for `name` below `path`, if there is any. */
+ZARRI_PRIVATE zarr_status zarri_catalog_copy_out(zarri_call *call, zarri_document *document, const char *path,
+                                                 const char *name);
+/* Visits the folders directly below `path`, as zarri_list would. */
+ZARRI_PRIVATE zarr_status zarri_catalog_list(zarri_call *call, const char *path, zarri_visitor visit, void *context);
+#endif
+
+#endif
+#ifndef ZARR_TINY
+
+/* Finds the object of entries in a checked zarr.json or .zmetadata. `*entries` is NULL if a zarr.json has none. */
+static zarr_status zarri_catalog_find_entries(zarri_call *call, const zarri_document *holder, const char **entries) {
+    const bool v2 = ZARRI_IS_V2(holder->format);
+    const char *copy = v2 ? holder->root : zarri_json_get(holder->root, ZARRI_CONSOLIDATED);
+    const char *what = v2 ? "zarr_consolidated_format" : "kind", *version = zarri_json_get(copy, what);
+    uint64_t number = 0;
+    *entries = NULL;
+    if (!v2 && (zarri_json_first(copy) == NULL || (version != NULL && !zarri_json_is(version, "inline"))))
+        return ZARR_OK;
+    if (v2 && (!zarri_json_unsigned(version, 1, &number) || number != 1))
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, what, version, "expected 1");
+    *entries = zarri_json_get(copy, "metadata");
+    if (zarri_json_opens(*entries, '{')) return ZARR_OK;
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "the consolidated metadata", *entries, "expected an object");
+}
+
+/* Takes the holder's text, if it has entries. */
+static zarr_status zarri_catalog_make(zarri_call *call, const char *group, zarri_document *holder,
+                                      zarri_catalog **catalog) {
+    const char *entries;
+    ZARRI_TRY(zarri_catalog_find_entries(call, holder, &entries));
+    if (entries == NULL) return ZARR_OK;
+    *catalog = (zarri_catalog *)zarri_allocate_zeroed(call, sizeof **catalog, true);
+    if (*catalog == NULL) return ZARR_ERR_MEMORY;
+    (*catalog)->text = holder->text;
+    (*catalog)->format = holder->format;
+    (*catalog)->prefix_size = strlen(group) + (*group != '\0');
+    holder->text = NULL;
+    return zarri_json_index_build(call, &(*catalog)->index, entries, true);
+}
+
+/* `*catalog` starts as NULL, and stays so if the group has no copy. Free it also after a failure. */
+static zarr_status zarri_catalog_load(zarri_call *call, const char *group, uint32_t format, zarri_catalog **catalog) {
+    zarri_document holder = ZARR_ZERO_INIT;
+    zarr_status status = format != 2 ? zarri_document_load(call, &holder, group, ZARRI_V3_NAME) : ZARR_OK;
+    holder.format = holder.text != NULL || format == 3 ? 3 : 2;
+    if (status == ZARR_OK && ZARRI_IS_V2(holder.format))
+        status = zarri_document_load(call, &holder, group, ZARRI_V2_CONSOLIDATED_NAME);
+    if (status == ZARR_OK && holder.text != NULL) {
+        status = zarri_json_check(call, holder.text, holder.size, true, &holder.root);
+        if (status == ZARR_OK) status = zarri_catalog_make(call, group, &holder, catalog);
+    }
+    zarri_document_free(call, &holder);
+    return status;
+}
+
+/* The part of a path or key that lies below the catalog's group. */
+static const char *zarri_catalog_relative(const zarri_catalog *catalog, const char *path) {
+    return path + ZARRI_MIN(catalog->prefix_size, strlen(path));
+}
+
+static const char *zarri_catalog_find(const zarri_catalog *catalog, const char *path, const char *name,
+                                      const char *key) {
+    if (catalog->format == 2) return zarri_json_index_find(&catalog->index, zarri_catalog_relative(catalog, key));
+    if (strcmp(name, ZARRI_V3_NAME) != 0) return NULL;
+    path = zarri_catalog_relative(catalog, path);
+    return *path == '\0' ? zarri_json_root(catalog->text) : zarri_json_index_find(&catalog->index, path);
+}
+
+/* Sets call->catalog if `catalog`, which may be NULL, has the node at `path`. */
+static zarr_status zarri_catalog_use(zarri_call *call, const zarri_catalog *catalog, const char *path) {
+    static const char names[][10] = {ZARRI_V3_NAME, ZARRI_V2_ARRAY_NAME, ZARRI_V2_GROUP_NAME};
+    call->key = path;
+    for (size_t i = 0; catalog != NULL && call->catalog == NULL && i < ZARRI_COUNT(names); i++) {
+        char *key = zarri_join(call, path, names[i]);
+        if (key == NULL) return ZARR_ERR_MEMORY;
+        if (zarri_catalog_find(catalog, path, names[i], key) != NULL) call->catalog = catalog;
+        zarri_release(call->allocator, key);
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_catalog_consult(zarri_call *call, const char *path) {
+    zarr_store *store = call->store;
+    zarri_catalog *loaded = NULL;
+    if (!store->options.use_consolidated) return ZARR_OK;
+    zarri_enter(store);
+    const bool loads = store->catalog == NULL && !store->catalog_ended;
+    zarri_leave(store);
+    const zarr_status status = loads ? zarri_catalog_load(call, "", 0, &loaded) : ZARR_OK;
+    zarri_enter(store);
+    if (loads && status == ZARR_OK && store->catalog == NULL) { /* Of threads that race, the first one's is kept. */
+        store->catalog = loaded;
+        store->catalog_ended |= loaded == NULL;
+        loaded = NULL;
+    }
+    const zarri_catalog *kept = store->catalog_ended ? NULL : store->catalog;
+    zarri_leave(store);
+    zarri_catalog_free(call->allocator, loaded);
+    return status == ZARR_OK ? zarri_catalog_use(call, kept, path) : status;
+}
+
+/* Other threads may still be reading it, so it stays in memory until the store closes. */
+ZARRI_PRIVATE void zarri_catalog_retire(zarr_store *store) {
+    if (store == NULL || !store->options.use_consolidated) return;
+    zarri_enter(store);
+    store->catalog_ended = true;
+    zarri_leave(store);
+}
+
+ZARRI_PRIVATE zarr_status zarri_catalog_search(zarri_call *call, const char *path, zarri_document *group,
+                                               zarri_catalog **catalog) {
+    char *above = zarri_join(call, "", path);
+    if (above == NULL) return ZARR_ERR_MEMORY;
+    zarr_status status = group->format == 3 ? zarri_catalog_make(call, path, group, catalog)
+                                            : zarri_catalog_load(call, path, group->format, catalog);
+    while (status == ZARR_OK) {
+        status = zarri_catalog_use(call, *catalog, path);
+        if (status != ZARR_OK || call->catalog != NULL || *above == '\0') break;
+        zarri_catalog_free(call->allocator, *catalog);
+        *catalog = NULL;
+        char *slash = strrchr(above, '/');
+        *(slash != NULL ? slash : above) = '\0';
+        status = zarri_catalog_load(call, above, group->format, catalog);
+    }
+    call->key = path;
+    zarri_release(call->allocator, above);
+    if (status != ZARR_OK || call->catalog != NULL) return status;
+    return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED,
+                      "this store cannot list its keys, and no consolidated metadata has this group");
+}
+
+ZARRI_PRIVATE zarr_status zarri_catalog_copy_out(zarri_call *call, zarri_document *document, const char *path,
+                                                 const char *name) {
+    const char *value = zarri_catalog_find(call->catalog, path, name, document->key);
+    if (value == NULL) return ZARR_OK;
+    document->size = (size_t)(zarri_json_end(value) - value);
+    document->text = (char *)zarri_allocate(call, document->size + 1);
+    if (document->text == NULL) return ZARR_ERR_MEMORY;
+    memcpy(document->text, value, document->size);
+    document->text[document->size] = '\0';
+    return ZARR_OK;
+}
+
+/* Visits the child whose name is the first `size` bytes of `name`, unless no folder could be called that. */
+static zarr_status zarri_catalog_visit(zarri_call *call, const char *path, const char *name, size_t size,
+                                       zarri_visitor visit, void *context) {
+    if (size <= 2 && strncmp(name, "..", size) == 0) return ZARR_OK;
+    char *key = zarri_join(call, path, name);
+    if (key == NULL) return ZARR_ERR_MEMORY;
+    char *own_name = key + strlen(key) - strlen(name);
+    own_name[size] = '\0';
+    const zarr_status status = visit(call, context, key, own_name, true);
+    zarri_release(call->allocator, key);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_catalog_list(zarri_call *call, const char *path, zarri_visitor visit, void *context) {
+    const zarri_catalog *catalog = call->catalog;
+    const zarri_json_index *index = &catalog->index;
+    call->key = path;
+    char *prefix = zarri_join(call, zarri_catalog_relative(catalog, path), "");
+    if (prefix == NULL) return ZARR_ERR_MEMORY;
+    const size_t prefix_size = strlen(prefix), end = zarri_json_index_seek(index, prefix, prefix_size, true);
+    zarr_status status = ZARR_OK;
+    for (size_t at = zarri_json_index_seek(index, prefix, prefix_size, false); status == ZARR_OK && at < end;) {
+        const char *whole = index->entries[at].name, *name = whole + prefix_size, *slash = strchr(name, '/');
+        const size_t size = slash != NULL ? (size_t)(slash - name) : strlen(name);
+        if ((slash != NULL) == (catalog->format == 2))
+            status = zarri_catalog_visit(call, path, name, size, visit, context);
+        /* Past all that is below this name or, with its NUL in place of a slash, past its repetitions. */
+        at = zarri_json_index_seek(index, whole, prefix_size + size + 1, true);
+    }
+    zarri_release(call->allocator, prefix);
+    return status;
+}
+
+#endif
+
+/* ---- src/format/desc.c ---- */
+/* Checks the description of a new array, and chooses its chunks. */
 #ifndef ZARR_NO_WRITE
 
 /* An append rewrites the last chunk, so an axis that grows is given less than one that is there already. */
@@ -7988,6 +8358,9 @@ ZARRI_PRIVATE zarr_status zarri_document_load(zarri_call *call, zarri_document *
     document->key = zarri_join(call, path, name);
     if (document->key == NULL) return ZARR_ERR_MEMORY;
     call->key = document->key;
+#ifndef ZARR_TINY
+    if (call->catalog != NULL) return zarri_catalog_copy_out(call, document, path, name);
+#endif
     return zarri_load_text(call, &document->text, &document->size);
 }
 
@@ -8262,6 +8635,19 @@ static bool zarri_is_reserved_name(const char *name, size_t size) {
            (size >= 7 && zarri_after(name + size - 7, ".__lock") != NULL) || !zarri_is_utf8(name, size);
 }
 
+ZARRI_PRIVATE size_t zarri_path_depth(const char *path) {
+    size_t depth = *path != '\0';
+    for (; *path != '\0'; path++) depth += *path == '/';
+    return depth;
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_group_depth(zarri_call *call, size_t depth) {
+    const uint32_t asked = ZARRI_FULL ? call->store->options.max_group_depth : 0;
+    const size_t limit = asked != 0 ? asked : ZARR_DEFAULT_MAX_GROUP_DEPTH;
+    if (depth <= limit) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "groups nest deeper than max_group_depth, %zu", limit);
+}
+
 ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, bool creating, char **clean) {
     *clean = NULL;
     call->key = path = path != NULL ? path : "";
@@ -8281,7 +8667,7 @@ ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, b
         zarri_text_add(&text, path, size);
     }
     call->key = *clean;
-    return ZARR_OK;
+    return ZARRI_FULL && creating ? zarri_check_group_depth(call, zarri_path_depth(*clean)) : ZARR_OK;
 }
 
 ZARRI_PRIVATE size_t zarri_key_capacity(const zarri_meta *meta, const char *path) {
@@ -10079,8 +10465,7 @@ ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, 
     zarri_document document;
     if (call->store->driver.list == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this store cannot list its keys");
-    if (depth > ZARRI_MAX_GROUP_DEPTH)
-        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "keys nest deeper than %d levels", ZARRI_MAX_GROUP_DEPTH);
+    ZARRI_TRY(zarri_check_group_depth(call, depth));
     zarr_status status = zarri_document_find(call, &document, path);
     /* A folder with no metadata, or with damaged metadata, may still hold arrays that are in use. */
     const bool is_array =
@@ -10558,6 +10943,7 @@ ZARR_API zarr_status zarr_array_open(zarr_array **array, zarr_store *store, cons
     if (array == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "the array");
     *array = NULL;
     zarr_status status = zarri_clean_path(&call, path, false, &clean);
+    if (ZARRI_FULL && status == ZARR_OK) status = zarri_catalog_consult(&call, clean);
     if (status == ZARR_OK) status = zarri_document_open(&call, &document, clean, ZARR_NODE_ARRAY);
     if (status == ZARR_OK) status = zarri_array_open_document(&call, clean, &document, array);
     zarri_document_free(&call, &document);
@@ -10817,7 +11203,7 @@ ZARR_API zarr_status zarr_attr_set_doubles(zarr_store *store, const char *path, 
 #endif
 
 /* ---- src/api/children.c ---- */
-/* Lists a group's children. */
+/* Finds the folders below a group, which may be its children. */
 
 static zarr_status zarri_collect_child(zarri_call *call, void *context, const char *key, const char *name,
                                        bool is_prefix) {
@@ -10858,8 +11244,15 @@ static zarri_child *zarri_sort_children(zarri_child *rest) {
     return sorted;
 }
 
+static zarr_status zarri_list_folders(zarri_call *call, const char *path, zarri_child **children) {
+#ifndef ZARR_TINY
+    if (call->catalog != NULL) return zarri_catalog_list(call, path, zarri_collect_child, children);
+#endif
+    return zarri_list(call, path, 0, zarri_collect_child, children);
+}
+
 ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, zarri_child **children) {
-    const zarr_status status = zarri_list(call, path, 0, zarri_collect_child, children);
+    const zarr_status status = zarri_list_folders(call, path, children);
     *children = zarri_sort_children(*children);
     return status;
 }
@@ -10871,49 +11264,12 @@ ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children) 
     }
 }
 
-static zarr_status zarri_visit_children(zarri_call *call, const zarri_child *child, zarr_child_visitor visit,
-                                        void *context) {
-    for (bool go_on = true; go_on && child != NULL; child = child->next) {
-        const char *path = zarri_child_path(child), *slash = strrchr(path, '/');
-        zarri_document document;
-        const zarr_status status = zarri_document_find(call, &document, path);
-        uint32_t kind = 0;
-        if (document.text != NULL)
-            kind = zarri_document_check(call, &document) == ZARR_OK ? document.kind : (uint32_t)ZARR_NODE_DAMAGED;
-        zarri_document_free(call, &document);
-        if (status != ZARR_OK) return status;
-        zarri_error_clear(call->error);
-        if (kind != 0) go_on = visit(context, slash != NULL ? slash + 1 : path, kind);
-    }
-    return ZARR_OK;
-}
-
-ZARR_API zarr_status zarr_list(zarr_store *store, const char *path, zarr_child_visitor visit, void *context,
-                               const zarr_options *options, zarr_error *error) {
-    zarri_call call;
-    zarri_document group = ZARR_ZERO_INIT;
-    zarri_child *children = NULL;
-    char *clean;
-    zarri_call_begin(&call, store, options, error);
-    if (visit == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "visit");
-    zarr_status status = zarri_clean_path(&call, path, false, &clean);
-    if (status == ZARR_OK) status = zarri_document_open(&call, &group, clean, ZARR_NODE_GROUP);
-    zarri_document_free(&call, &group);
-    if (status == ZARR_OK) status = zarri_collect_children(&call, clean, &children);
-    if (status == ZARR_OK) status = zarri_visit_children(&call, children, visit, context);
-    zarri_free_children(&call, children);
-    zarri_release(call.allocator, clean);
-    return status;
-}
-
 /* ---- src/api/consolidate.c ---- */
-/* Consolidated metadata: a group's copy of the metadata below it. It is never trusted here, but xarray prefers it, so
+/* Consolidated metadata: a group's copy of the metadata below it. No change trusts it, but xarray prefers it, so
  * every change refreshes it. That happens after the node's own lock is dropped, since locks are taken from the root
  * down, and it copies what is stored by then, so the last of several refreshes is right whichever that is. */
 #ifndef ZARR_NO_WRITE
 
-#define ZARRI_V2_CONSOLIDATED_NAME ".zmetadata"
-#define ZARRI_CONSOLIDATED "consolidated_metadata"
 #define ZARRI_EMPTY_CONSOLIDATED "{\"kind\": \"inline\", \"must_understand\": false, \"metadata\": {}}"
 
 typedef struct zarri_copy {
@@ -10987,8 +11343,8 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
     zarri_call *call = copy->call;
     zarri_document node;
     zarri_child *children = NULL;
-    if (depth > ZARRI_MAX_GROUP_DEPTH)
-        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "keys nest deeper than %d levels", ZARRI_MAX_GROUP_DEPTH);
+    call->key = path;
+    ZARRI_TRY(zarri_check_group_depth(call, depth));
     zarr_status status = zarri_document_find(call, &node, path);
     /* A damaged node is left out, or it would fail every change of its neighbours. */
     const bool belongs =
@@ -11101,6 +11457,7 @@ static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32
 
 ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,
                                                      uint32_t format, uint32_t change, const zarr_options *options) {
+    zarri_catalog_retire(call->store);
     if (status != ZARR_OK || call->store->options.defer_consolidated ||
         (options != NULL && options->defer_consolidated))
         return status;
@@ -11128,6 +11485,7 @@ ZARR_API zarr_status zarr_consolidate(zarr_store *store, const char *path, const
     zarr_status status = zarri_clean_path(&call, path, false, &clean);
     if (status == ZARR_OK) status = zarri_expect_group(&call, clean, &format);
     if (status == ZARR_OK) status = zarri_consolidate(&call, clean, 0, NULL);
+    zarri_catalog_retire(store);
     zarri_release(call.allocator, clean);
     return status;
 }
@@ -11627,7 +11985,10 @@ struct zarr_node {
     zarr_store *store;
     zarri_document document;
     char *attributes;
+    zarri_json_index index; /* Of large attributes, so that getting each in turn is not quadratic. */
 };
+
+enum { ZARRI_LARGE_ATTRIBUTES = 2048 };
 
 ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *path, const zarri_document *node,
                                                 zarri_document *extra, const char **object) {
@@ -11641,6 +12002,7 @@ ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *pa
 static zarr_status zarri_node_load(zarri_call *call, zarr_node *node, const char *path) {
     zarri_document extra = ZARR_ZERO_INIT;
     const char *object = NULL;
+    ZARRI_TRY(zarri_catalog_consult(call, path));
     ZARRI_TRY(zarri_document_open(call, &node->document, path, 0));
     zarr_status status = zarri_find_attributes(call, path, &node->document, &extra, &object);
     if (status == ZARR_OK) {
@@ -11649,6 +12011,8 @@ static zarr_status zarri_node_load(zarri_call *call, zarr_node *node, const char
         node->attributes = (char *)zarri_allocate_zeroed(call, size + 1, true);
         if (node->attributes != NULL) memcpy(node->attributes, object, size);
         else status = ZARR_ERR_MEMORY;
+        if (ZARRI_FULL && status == ZARR_OK && size > ZARRI_LARGE_ATTRIBUTES)
+            status = zarri_json_index_build(call, &node->index, node->attributes, true);
     }
     zarri_document_free(call, &extra);
     return status;
@@ -11676,6 +12040,7 @@ ZARR_API void zarr_node_close(zarr_node *node) {
     if (node == NULL) return;
     zarri_call_begin(&call, node->store, NULL, NULL);
     zarri_document_free(&call, &node->document);
+    if (ZARRI_FULL) zarri_release(call.allocator, node->index.entries);
     zarri_release(call.allocator, node->attributes);
     zarri_release(call.allocator, node);
 }
@@ -11709,7 +12074,8 @@ static zarr_status zarri_look_up(zarri_lookup *lookup, const zarr_node *node, co
         return ZARRI_FAIL(&lookup->call, ZARR_ERR_ARGUMENT, "%s is NULL", "an argument");
     lookup->call.key = node->document.key;
     lookup->name = name;
-    lookup->value = zarri_json_member(node->attributes, name);
+    lookup->value = ZARRI_FULL && node->index.count > 0 ? zarri_json_index_find(&node->index, name)
+                                                        : zarri_json_member(node->attributes, name);
     return lookup->value != NULL ? ZARR_OK
                                  : ZARRI_FAIL(&lookup->call, ZARR_ERR_NOT_FOUND, "there is no attribute \"%s\"", name);
 }
@@ -11945,6 +12311,118 @@ ZARR_API zarr_status zarr_resize(zarr_array *array, const uint64_t *shape, uint3
     else if (rank > 0) status = zarri_after_reshaping(&job, zarri_locked_resize(&job, array, shape));
     zarri_job_end(&job);
     return status;
+}
+#endif
+
+/* ---- src/api/walk.c ---- */
+/* Lists a group's children, and walks trees. */
+
+/* Gives the kind and format of what is at `path`. The kind is 0 if that is no node. */
+static zarr_status zarri_classify(zarri_call *call, const char *path, uint32_t *kind, uint32_t *format) {
+    zarri_document document;
+    const zarr_status status = zarri_document_find(call, &document, path);
+    *kind = 0;
+    *format = document.format;
+    if (document.text != NULL) {
+        const bool sound = zarri_document_check(call, &document) == ZARR_OK &&
+                           (document.kind != ZARR_NODE_GROUP || document.format != 3 ||
+                            zarri_check_v3_members(call, document.root, "") == ZARR_OK);
+        *kind = sound ? document.kind : (uint32_t)ZARR_NODE_DAMAGED;
+        zarri_error_clear(call->error);
+    }
+    zarri_document_free(call, &document);
+    return status;
+}
+
+static const char *zarri_last_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash != NULL ? slash + 1 : path;
+}
+
+typedef struct zarri_tour {
+    zarri_call call;
+    char *path;
+    zarri_document start;
+    zarri_catalog *catalog; /* One that was read for this call alone. */
+    zarri_child *pending;
+} zarri_tour;
+
+/* Opens the node where it starts, which must be of `kind` unless that is 0. End it also after a failure. */
+static zarr_status zarri_tour_begin(zarri_tour *tour, const char *path, uint32_t kind) {
+    ZARRI_TRY(zarri_clean_path(&tour->call, path, false, &tour->path));
+    ZARRI_TRY(zarri_catalog_consult(&tour->call, tour->path));
+    return zarri_document_open(&tour->call, &tour->start, tour->path, kind);
+}
+
+/* Makes the children of the group where it starts pending. */
+static zarr_status zarri_tour_enter(zarri_tour *tour) {
+    zarri_call *call = &tour->call;
+#ifndef ZARR_TINY
+    if (call->catalog == NULL && call->store->driver.list == NULL)
+        ZARRI_TRY(zarri_catalog_search(call, tour->path, &tour->start, &tour->catalog));
+#endif
+    zarri_document_free(call, &tour->start);
+    return zarri_collect_children(call, tour->path, &tour->pending);
+}
+
+static zarr_status zarri_tour_end(zarri_tour *tour, zarr_status status) {
+    zarri_free_children(&tour->call, tour->pending);
+    zarri_document_free(&tour->call, &tour->start);
+    if (ZARRI_FULL) zarri_catalog_free(tour->call.allocator, tour->catalog);
+    zarri_release(tour->call.allocator, tour->path);
+    return status;
+}
+
+ZARR_API zarr_status zarr_list(zarr_store *store, const char *path, zarr_child_visitor visit, void *context,
+                               const zarr_options *options, zarr_error *error) {
+    zarri_tour tour = ZARR_ZERO_INIT;
+    zarri_call_begin(&tour.call, store, options, error);
+    if (visit == NULL) return ZARRI_FAIL(&tour.call, ZARR_ERR_ARGUMENT, "%s is NULL", "visit");
+    zarr_status status = zarri_tour_begin(&tour, path, ZARR_NODE_GROUP);
+    if (status == ZARR_OK) status = zarri_tour_enter(&tour);
+    for (const zarri_child *child = tour.pending; status == ZARR_OK && child != NULL; child = child->next) {
+        uint32_t kind, format;
+        status = zarri_classify(&tour.call, zarri_child_path(child), &kind, &format);
+        if (kind != 0 && !visit(context, zarri_last_name(zarri_child_path(child)), kind)) break;
+    }
+    return zarri_tour_end(&tour, status);
+}
+
+#ifndef ZARR_TINY
+/* Visits the first pending child. Its own children take its place, so the walk needs no recursion. */
+static zarr_status zarri_tour_step(zarri_tour *tour, zarr_walk_visitor visit, void *context, uint32_t *answer) {
+    zarri_call *call = &tour->call;
+    zarri_child *child = tour->pending, *below = NULL, **end = &below;
+    const char *path = zarri_child_path(child);
+    const size_t depth = zarri_path_depth(path) - zarri_path_depth(tour->path);
+    zarr_walk_entry entry = {path, zarri_last_name(path), 0, 0, (uint32_t)depth};
+    ZARRI_TRY(zarri_classify(call, path, &entry.kind, &entry.format));
+    call->key = path;
+    if (entry.kind != 0) ZARRI_TRY(zarri_check_group_depth(call, depth));
+    *answer = entry.kind != 0 ? visit(context, &entry) : (uint32_t)ZARR_WALK_SKIP;
+    const bool descends = entry.kind == ZARR_NODE_GROUP && *answer == ZARR_WALK_CONTINUE;
+    const zarr_status status = descends ? zarri_collect_children(call, path, &below) : ZARR_OK;
+    while (*end != NULL) end = &(*end)->next;
+    *end = child->next;
+    tour->pending = below;
+    call->key = NULL;
+    zarri_release(call->allocator, child);
+    return status;
+}
+
+ZARR_API zarr_status zarr_walk(zarr_store *store, const char *path, zarr_walk_visitor visit, void *context,
+                               const zarr_options *options, zarr_error *error) {
+    zarri_tour tour = ZARR_ZERO_INIT;
+    zarri_call_begin(&tour.call, store, options, error);
+    if (visit == NULL) return ZARRI_FAIL(&tour.call, ZARR_ERR_ARGUMENT, "%s is NULL", "visit");
+    zarr_status status = zarri_tour_begin(&tour, path, 0);
+    if (status != ZARR_OK) return zarri_tour_end(&tour, status);
+    const zarr_walk_entry start = {tour.path, zarri_last_name(tour.path), tour.start.kind, tour.start.format, 0};
+    uint32_t answer = visit(context, &start);
+    if (start.kind == ZARR_NODE_GROUP && answer == ZARR_WALK_CONTINUE) status = zarri_tour_enter(&tour);
+    while (status == ZARR_OK && answer != ZARR_WALK_STOP && tour.pending != NULL)
+        status = zarri_tour_step(&tour, visit, context, &answer);
+    return zarri_tour_end(&tour, status);
 }
 #endif
 #endif
