@@ -35,7 +35,7 @@ SANITIZE := -O0 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS.plain :=
 FLAGS.full := $(CODECS) -fPIC
 FLAGS.small := -Os -g0 -DZARR_NO_SIMD
-FLAGS.sanitized := $(CODECS) $(SANITIZE) -O1
+FLAGS.sanitized := $(CODECS) $(SANITIZE) -Og
 FLAGS.sanitized-builtin := $(filter-out -DZARR_USE_LZ4,$(FLAGS.sanitized))
 FLAGS.tsan := $(CODECS) -Og -fsanitize=thread
 $(patsubst %,$(BUILD)/%.o,plain full small sanitized sanitized-builtin tsan): $(BUILD)/%.o: zarr.h

@@ -1,6 +1,6 @@
 #!/bin/bash
 # The unit tests on an emulated Cortex-A53, with NEON and the compression libraries.
-. tests/suite.sh
+. tests/safety/scratch.sh
 need aarch64-linux-gnu-gcc qemu-aarch64
 need_codecs aarch64-linux-gnu-gcc
 build CROSS=aarch64-linux-gnu- BUILD="$BUILD/aarch64-linux-gnu" "$BUILD/aarch64-linux-gnu/unit/full"

@@ -1,6 +1,6 @@
 #!/bin/bash
 # The unit tests on 32-bit Arm with NEON, big-endian PowerPC, RISC-V and WASI.
-. tests/suite.sh
+. tests/safety/scratch.sh
 need arm-linux-gnueabihf-gcc powerpc-linux-gnu-gcc riscv64-linux-gnu-gcc qemu-arm qemu-ppc qemu-riscv64 clang wasm-ld node
 need_library clang stdio.h --target=wasm32-wasi --sysroot=/usr
 build "$BUILD"/cross/{arm,powerpc,riscv64,wasi}/unit

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Power cuts on littlefs and FatFs, and the examples on an emulated micro:bit, all judged by xarray.
-. tests/suite.sh
+. tests/safety/scratch.sh
 . tests/firmware/needs.sh
 PATH=$PATH:/usr/sbin
 need mcopy fsck.fat

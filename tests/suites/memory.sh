@@ -1,6 +1,6 @@
 #!/bin/bash
 # zarr_array_memory against real pools, built as for a board and with every codec. `make firmware-soak` runs it for longer.
-. tests/suite.sh
+. tests/safety/scratch.sh
 need_codecs "$CC"
 build "$BUILD"/firmware/memory_test-{tiny,small,full}
 "$BUILD/firmware/memory_test-tiny" "$SCRATCH" "${MEMORY_LAYOUTS:-1000}" "${MEMORY_APPENDS:-100000}"
