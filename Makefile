@@ -1,6 +1,7 @@
-# make run    writes an array and reads it back     make build/zarr  the command
-# make test   every suite whose tools are present   make bench       speed beside the peers
-# make lint   formatters and analysers              make zarr.h      joins src/ into the header
+# make run      writes an array and reads it back     make build/zarr  the command
+# make test     every suite whose tools are present   make bench       speed beside the peers
+# make install  see mk/install.mk                     make lint        formatters and analysers
+# make dist     the release's archive                 make zarr.h      joins src/ into the header
 # tools/setup.sh installs what the suites need. PYTHON= names the interpreter that has the peers.
 
 # CROSS=aarch64-linux-gnu- builds static programs for that target, in a folder of their own.
@@ -22,7 +23,7 @@ export BUILD DEPS PYTHON WARNINGS
 
 .PHONY: all run clean
 .DELETE_ON_ERROR:
-all: $(if $(CROSS),$(BUILD)/zarr,$(BUILD)/examples/hello)
+all: $(if $(CROSS),$(BUILD)/zarr,$(BUILD)/examples/hello lib)
 
 zarr.h: $(wildcard src/*/*) src/header.in tools/amalgamate.awk
 	awk -f tools/amalgamate.awk src/header.in > $@.new && mv $@.new $@

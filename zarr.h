@@ -13,7 +13,8 @@
  *     zarr_array_close(wind);
  *     zarr_store_close(store, &error);
  *
- * BUILD SWITCHES, defined where ZARR_IMPLEMENTATION is
+ * BUILD SWITCHES, defined where ZARR_IMPLEMENTATION is. None changes a struct; other files need them only to hide the
+ * functions that are left out.
  *     ZARR_USE_ZSTD   the zstd codec and Blosc-zstd; link libzstd
  *     ZARR_USE_LZ4    liblz4 in place of the built-in LZ4 coder, and LZ4HC; link liblz4
  *     ZARR_USE_ZLIB   the gzip and zlib codecs and Blosc-zlib; link zlib
@@ -39,6 +40,11 @@
  *     Any number of threads may use a store, an array or a node at once; an appender is for one thread at a time.
  *     No thread, lock or open file outlives the call that started it, so a process may fork with open handles and
  *     use them on both sides, as long as no other thread is inside a call on that store.
+ *
+ * VERSIONS
+ *     A program that builds with one 1.x release builds with the later ones, and they open what it stored. Structs
+ *     grow between minor releases, so compile all of a program with one header; the shared library's name holds the
+ *     minor version. Names that start with zarri_ or ZARRI_ are private.
  */
 #ifndef ZARR_SINGLE_HEADER_PREAMBLE_INCLUDED
 #define ZARR_SINGLE_HEADER_PREAMBLE_INCLUDED
@@ -47,11 +53,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define ZARR_VERSION_MAJOR 0
-#define ZARR_VERSION_MINOR 1
+#define ZARR_VERSION_MAJOR 1
+#define ZARR_VERSION_MINOR 0
 #define ZARR_VERSION_PATCH 0
-#define ZARR_VERSION "0.1.0"
+#define ZARR_VERSION "1.0.0"
+/* For #if: version 1.2.3 is 10203. */
+#define ZARR_VERSION_NUMBER (ZARR_VERSION_MAJOR * 10000 + ZARR_VERSION_MINOR * 100 + ZARR_VERSION_PATCH)
 
+/* The most axes that an array may have. One with more is ZARR_ERR_LIMIT. */
 #define ZARR_MAX_RANK 32
 
 #if defined(__GNUC__) || defined(__clang__)
@@ -79,6 +88,9 @@
 #define ZARR_ZERO_INIT {0}
 #endif
 /* clang-format on */
+
+/* The ZARR_VERSION that the library was built from. The text is static. */
+ZARR_API const char *zarr_version(void);
 
 #endif
 
@@ -12313,6 +12325,13 @@ ZARR_API zarr_status zarr_resize(zarr_array *array, const uint64_t *shape, uint3
     return status;
 }
 #endif
+
+/* ---- src/api/version.c ---- */
+/* The version, for programs that load the library at run time. */
+
+ZARR_API const char *zarr_version(void) {
+    return ZARR_VERSION;
+}
 
 /* ---- src/api/walk.c ---- */
 /* Lists a group's children, and walks trees. */

@@ -1,6 +1,7 @@
 # The tests that run on other CPUs, in $(BUILD)/cross/MACHINE. "host" is whatever CC builds for.
+POWERPC_CLANG := clang --target=powerpc-linux-gnu -fuse-ld=lld -Qunused-arguments
 CROSS_CC.arm := arm-linux-gnueabihf-gcc -mfpu=neon -static -pthread
-CROSS_CC.powerpc := powerpc-linux-gnu-gcc -static -pthread
+CROSS_CC.powerpc = $(or $(shell command -v powerpc-linux-gnu-gcc),$(POWERPC_CLANG)) -static -pthread
 CROSS_CC.riscv64 := riscv64-linux-gnu-gcc -static -pthread
 CROSS_CC.wasi := clang --target=wasm32-wasi --sysroot=/usr -DZARR_NO_OS
 CROSS_LINK.wasi := -Wl,-z,stack-size=8388608

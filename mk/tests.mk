@@ -1,4 +1,5 @@
-.PHONY: test lint format
+# make lint-deep gives the analyser as many steps in each function as it takes by default, which is thrice as slow.
+.PHONY: test lint lint-c lint-format lint-python lint-shell lint-workflow lint-deep format compile-time
 
 # SUITES="unit corpus" runs only those.
 test: zarr.h
@@ -6,14 +7,26 @@ test: zarr.h
 
 C_FILES = $(shell find src ports examples tests -name '*.[ch]' -o -name '*.inc' -o -name '*.cpp')
 RUFF = $(PYTHON) -m ruff
+ACTIONLINT ?= $(firstword $(wildcard $(DEPS)/actionlint/bin/actionlint) actionlint)
 
-lint: zarr.h
-	@clang-format --dry-run --Werror $(C_FILES)
+lint: lint-format lint-python lint-shell lint-workflow lint-c
+lint-format:
+	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)
+lint-python:
 	$(RUFF) check --no-cache --quiet .
 	$(RUFF) format --no-cache --quiet --check .
-	@shellcheck -x .ci/run $(shell find tools tests ports examples -name '*.sh')
+lint-shell:
+	@echo shellcheck && shellcheck -x .ci/run $(shell find tools tests ports examples -name '*.sh')
+lint-workflow:
+	$(ACTIONLINT) .github/workflows/*.yml
+lint-c: zarr.h
 	bash tools/tidy.sh
+lint-deep: zarr.h
+	TIDY_STEPS=225000 bash tools/tidy.sh
 
 format:
 	@clang-format -i $(C_FILES)
 	$(RUFF) format --no-cache --quiet .
+
+compile-time: zarr.h
+	@CC="$(CC)" bash tools/compile-time.sh

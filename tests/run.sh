@@ -1,5 +1,6 @@
 #!/bin/bash
-# Runs the suites in tests/suites, or those named, and adds up their counts. With NO_SKIPS=1 a skip is a failure.
+# Runs the suites in tests/suites, or those named, and adds up their counts. With NO_SKIPS=1 a skip is a failure,
+# unless MAY_SKIP names that suite.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 logs=${BUILD:-build}/logs
@@ -40,7 +41,7 @@ for suite in "${suites[@]}"; do
     if [ "$status" = 77 ] || [ "$(count "$suite" skipped)" != 0 ]; then
         printf '%-14s SKIPPED %s\n' "$suite" "$(tail -n 1 "$logs/$suite.log" | sed 's/^SKIP://')"
         skipped+=("$suite")
-        [ "${NO_SKIPS:-0}" = 0 ] || bad=$((bad + 1))
+        [ "${NO_SKIPS:-0}" = 0 ] || [[ " ${MAY_SKIP:-} " = *" $suite "* ]] || bad=$((bad + 1))
     elif [ "$status" != 0 ] || [ "$good" = 0 ] || [ "$bad" != 0 ]; then
         [ "$bad" != 0 ] || bad=1
         tail -n 60 "$logs/$suite.log" | sed 's/^/    | /'

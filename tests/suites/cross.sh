@@ -1,7 +1,8 @@
 #!/bin/bash
 # The unit tests on 32-bit Arm with NEON, big-endian PowerPC, RISC-V and WASI.
 . tests/safety/scratch.sh
-need arm-linux-gnueabihf-gcc powerpc-linux-gnu-gcc riscv64-linux-gnu-gcc qemu-arm qemu-ppc qemu-riscv64 clang wasm-ld node
+need arm-linux-gnueabihf-gcc riscv64-linux-gnu-gcc qemu-arm qemu-ppc qemu-riscv64 clang wasm-ld node
+need_library clang stdio.h --target=powerpc-linux-gnu -fuse-ld=lld -static
 need_library clang stdio.h --target=wasm32-wasi --sysroot=/usr
 build "$BUILD"/cross/{arm,powerpc,riscv64,wasi}/unit
 export MODEL_ARRAYS=${MODEL_ARRAYS:-24}

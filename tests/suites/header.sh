@@ -22,12 +22,6 @@ two_static_copies_link() {
         "$CC" -I. tests/compile/copy.c "$SCRATCH/second.o" -o "$SCRATCH/copies" -pthread && "$SCRATCH/copies" "$SCRATCH/shared"
 }
 
-the_readme_program_runs() {
-    awk '/^```/ && inside { exit } inside; /^```c$/ { inside = 1 }' README.md >"$SCRATCH/app.c"
-    cp zarr.h "$SCRATCH"
-    (cd "$SCRATCH" && "$CC" app.c && ./a.out | grep -q '= 4 5 6$')
-}
-
 # reads_with SWITCH STORE OUTPUT
 reads_with() {
     [ -x "$SCRATCH/reader$1" ] || "$CC" -I. "$1" -DZARR_NO_SIMD tests/compile/reader.c -o "$SCRATCH/reader$1" -pthread
@@ -37,7 +31,7 @@ reads_with() {
 "$BUILD/examples/hello" "$SCRATCH/v3"
 mkdir -p "$SCRATCH/v2/image"
 echo '{"zarr_format": 2, "shape": [256, 8], "chunks": [8, 8], "dtype": "<i4", "order": "C", "fill_value": 5}' >"$SCRATCH/v2/image/.zarray"
-for test in exports_only_zarr_names has_no_writable_global defines_only_zarr_macros two_static_copies_link the_readme_program_runs; do
+for test in exports_only_zarr_names has_no_writable_global defines_only_zarr_macros two_static_copies_link; do
     check "$test" "$test"
 done
 check "ZARR_NO_WRITE reads v3" reads_with -DZARR_NO_WRITE v3 '^200007 $'

@@ -2,6 +2,7 @@
 # The scenarios that need no fork, built with MinGW and run under Wine.
 . tests/safety/scratch.sh
 need x86_64-w64-mingw32-gcc wine wineserver
+[ "$(uname -m)" = x86_64 ] || skip "Wine runs these programs only on x86-64"
 need_peers
 build "$BUILD/safety/worker.exe"
 export WINEPREFIX=$DEPS/wine-scenarios WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe='

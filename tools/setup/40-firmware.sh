@@ -1,8 +1,13 @@
 # shellcheck shell=bash
 # Cross compilers and emulators, and the libraries that the firmware ports are tested on.
 apt_install gcc-arm-none-eabi picolibc-arm-none-eabi qemu-system-arm mtools dosfstools xz-utils \
-    gcc-arm-linux-gnueabihf libc6-dev-armhf-cross gcc-powerpc-linux-gnu libc6-dev-powerpc-cross \
+    gcc-arm-linux-gnueabihf libc6-dev-armhf-cross libc6-dev-powerpc-cross \
     gcc-riscv64-linux-gnu libc6-dev-riscv64-cross wasi-libc libclang-rt-14-dev-wasm32 lld
+if [ "$(dpkg --print-architecture)" = amd64 ]; then
+    apt_install gcc-powerpc-linux-gnu
+else # Debian has no such GCC there, so Clang builds for PowerPC.
+    apt_install libgcc-12-dev-powerpc-cross gcc-x86-64-linux-gnu libc6-dev-amd64-cross
+fi
 command -v node >/dev/null || apt_install nodejs
 
 # Debian has littlefs, FatFs and FreeRTOS only inside two packages of its release 13. They are fetched with an apt

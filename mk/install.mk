@@ -1,0 +1,96 @@
+# make lib              libzarr.a and the shared library, in build/lib
+# make install          those, the headers, and the files for pkg-config and CMake. It takes PREFIX and DESTDIR.
+# make install-command  the zarr command
+# make uninstall        removes what both installed
+# make dist             build/zarr-VERSION.tar.gz
+# WITH="zstd lz4 zlib" names the compression libraries to build on. By default they are those that link.
+.PHONY: lib install install-command uninstall dist ALWAYS
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+INCLUDEDIR ?= $(PREFIX)/include
+LIBDIR ?= $(PREFIX)/lib
+
+VERSION := $(shell sed -n 's/^.define ZARR_VERSION "\(.*\)"/\1/p' src/public/preamble.h)
+# Structs grow between minor versions, so the binary interface is named by both numbers.
+ABI := $(basename $(VERSION))
+PUBLIC_HEADERS := zarr.h $(wildcard ports/*.h)
+
+SWITCH.zstd := -DZARR_USE_ZSTD
+SWITCH.lz4 := -DZARR_USE_LZ4
+SWITCH.zlib := -DZARR_USE_ZLIB
+link_flag = -l$(subst zlib,z,$1)
+links = $(shell echo 'int main(void) { return 0; }' | \
+    $(CC) $(CPPFLAGS) -include $1.h -x c - -o /dev/null $(LDFLAGS) $(call link_flag,$1) 2>/dev/null && echo $1)
+# Asks the compiler only if it is needed, and then once.
+WITH ?= $(eval WITH := $(strip $(foreach name,zstd lz4 zlib,$(call links,$(name)))))$(WITH)
+WITH_SWITCHES = $(foreach name,$(WITH),$(or $(SWITCH.$(name)),$(error WITH takes zstd, lz4 and zlib; not $(name))))
+WITH_LIBS = $(foreach name,$(WITH),$(call link_flag,$(name))) -pthread
+
+ifneq ($(findstring -apple-,$(shell $(CC) -dumpmachine 2>/dev/null)),)
+SHARED := libzarr.dylib
+SONAME := libzarr.$(ABI).dylib
+SHARED_FILE := libzarr.$(VERSION).dylib
+SHARED_FLAGS := -dynamiclib -install_name @rpath/$(SONAME)
+else
+SHARED := libzarr.so
+SONAME := $(SHARED).$(ABI)
+SHARED_FILE := $(SHARED).$(VERSION)
+SHARED_FLAGS := -shared -Wl,-soname,$(SONAME),-z,defs
+endif
+# link_names FOLDER
+link_names = ln -sf $(SHARED_FILE) "$1/$(SONAME)" && ln -sf $(SONAME) "$1/$(SHARED)"
+
+lib: $(BUILD)/lib/libzarr.a $(BUILD)/lib/$(SHARED_FILE)
+
+# It changes only when WITH does.
+$(BUILD)/lib/switches: ALWAYS
+	@mkdir -p $(@D)
+	@echo "libzarr is built with: $(or $(WITH),no compression library)"
+	@echo "$(WITH_SWITCHES)" | cmp -s - $@ || echo "$(WITH_SWITCHES)" > $@
+
+$(BUILD)/lib/zarr.o: zarr.h $(BUILD)/lib/switches
+	$(COMPILE) $(WITH_SWITCHES) -fPIC -DZARR_IMPLEMENTATION -x c -c $< -o $@
+
+$(BUILD)/lib/libzarr.a: $(BUILD)/lib/zarr.o
+	$(if $(CROSS),$(CROSS)ar,$(AR)) rcs $@ $<
+
+$(BUILD)/lib/$(SHARED_FILE): $(BUILD)/lib/zarr.o
+	$(CC) $(CFLAGS) $(SHARED_FLAGS) $< -o $@ $(filter-out -static,$(LDFLAGS)) $(WITH_LIBS)
+	$(call link_names,$(@D))
+
+# Outside /usr the loader may not look, so programs are told where the library is. RPATH= leaves that out.
+RPATH ?= $(if $(filter /usr,$(PREFIX)),,-Wl,-rpath,$${libdir})
+# A backslash protects a space from pkg-config and from CMake alike.
+escaped = $(shell printf '%s\n' "$1" | sed 's/ /\\ /g; s/[\\&|]/\\&/g')
+# fill TEMPLATE FOLDER
+fill = sed -e 's|@VERSION@|$(VERSION)|; s|@SWITCHES@|$(WITH_SWITCHES)|; s|@LIBS@|$(WITH_LIBS)|; s|@RPATH@|$(RPATH)|' \
+    -e 's|@PREFIX@|$(call escaped,$(PREFIX))|; s|@INCLUDEDIR@|$(call escaped,$(INCLUDEDIR))|' \
+    -e 's|@LIBDIR@|$(call escaped,$(LIBDIR))|; s|@SHARED_FILE@|$(SHARED_FILE)|; s|@SONAME@|$(SONAME)|' \
+    packaging/$1.in > "$(DESTDIR)$(LIBDIR)/$2/$1" && chmod 644 "$(DESTDIR)$(LIBDIR)/$2/$1"
+
+install: lib
+	install -d "$(DESTDIR)$(INCLUDEDIR)" "$(DESTDIR)$(LIBDIR)/pkgconfig" "$(DESTDIR)$(LIBDIR)/cmake/zarr"
+	install -m 644 $(PUBLIC_HEADERS) "$(DESTDIR)$(INCLUDEDIR)"
+	install -m 644 $(BUILD)/lib/libzarr.a "$(DESTDIR)$(LIBDIR)"
+	install -m 755 $(BUILD)/lib/$(SHARED_FILE) "$(DESTDIR)$(LIBDIR)"
+	$(call link_names,$(DESTDIR)$(LIBDIR))
+	@$(call fill,zarr.pc,pkgconfig)
+	@$(call fill,zarr-config.cmake,cmake/zarr)
+	@$(call fill,zarr-config-version.cmake,cmake/zarr)
+
+install-command: $(BUILD)/zarr
+	install -d "$(DESTDIR)$(BINDIR)"
+	install -m 755 $< "$(DESTDIR)$(BINDIR)"
+
+uninstall:
+	rm -f "$(DESTDIR)$(BINDIR)/zarr" $(foreach file,$(notdir $(PUBLIC_HEADERS)),"$(DESTDIR)$(INCLUDEDIR)/$(file)") \
+	    $(foreach file,libzarr.a $(SHARED) $(SONAME) $(SHARED_FILE) pkgconfig/zarr.pc cmake/zarr/zarr-config.cmake \
+	    cmake/zarr/zarr-config-version.cmake,"$(DESTDIR)$(LIBDIR)/$(file)")
+
+DIST_FILES := zarr.h README.md LICENSE Makefile CMakeLists.txt ruff.toml .ci .clang-format .clang-tidy .github \
+    docs examples mk packaging ports src tests tools
+dist: zarr.h
+	rm -rf $(BUILD)/dist && mkdir -p $(BUILD)/dist/zarr-$(VERSION)
+	cp -pR $(DIST_FILES) $(BUILD)/dist/zarr-$(VERSION)
+	tar -czf $(BUILD)/zarr-$(VERSION).tar.gz --exclude __pycache__ -C $(BUILD)/dist zarr-$(VERSION)
+	rm -rf $(BUILD)/dist

@@ -1,0 +1,97 @@
+#!/bin/bash
+# Every way in, outside the checkout and from the release's archive, with the README's program and commands.
+. tests/suite.sh
+. tests/docs/blocks.sh
+need cc c++ cmake git pkg-config python3 nm readelf
+need_codecs cc
+start_outside_the_checkout
+version=${release##*/zarr-} prefix=$SCRATCH/home/.local
+soname=libzarr.so.${version%.*}
+find_package=$'find_package(zarr 1.0 REQUIRED)\ntarget_link_libraries(app PRIVATE zarr::zarr)'
+
+# These also leave the install that the others use. The corpus is not beside this copy, so its suite must be skipped.
+the_readme_commands_work() {
+    cp app.c "$release"
+    (cd "$release" && as_a_user SUITES="corpus header" bash -e -c "$(blocks sh)") >readme.log &&
+        [ "$(grep -c 'wind.1. = 4 5 6' readme.log)" = 2 ] && grep -q 101202 readme.log &&
+        grep -q '^SKIPPED SUITES: corpus ' readme.log
+}
+
+the_header_alone_builds_as_cxx() {
+    mkdir alone && cp app.c alone/app.cpp && cp "$release/zarr.h" alone &&
+        c++ -std=c++11 -Wall -Wextra -Wpedantic -Werror alone/app.cpp -o cxx && shows_the_row ./cxx
+}
+
+# links_by PKG_CONFIG_FOLDER COMPILER ARGUMENT...
+links_by() {
+    local flags
+    flags=$(PKG_CONFIG_PATH=$1 pkg-config --cflags --libs zarr) && eval '"${@:2}" -o linked' "$flags"
+}
+
+pkg_config_links_the_shared_library() {
+    links_by "$prefix/lib/pkgconfig" c++ -x c++ linked.c && shows_the_row ./linked &&
+        [[ $(readelf -d linked) = *"[$soname]"* ]]
+}
+
+pkg_config_links_the_static_library() {
+    links_by "$prefix/lib/pkgconfig" cc -static linked.c && shows_the_row ./linked
+}
+
+the_versions_agree() {
+    printf '%s\n' '#include <stdio.h>' '#include <zarr.h>' 'int main(void) { printf("%s %d.%d.%d %d", zarr_version(),' \
+        'ZARR_VERSION_MAJOR, ZARR_VERSION_MINOR, ZARR_VERSION_PATCH, ZARR_VERSION_NUMBER); }' >version.c
+    links_by "$prefix/lib/pkgconfig" cc version.c &&
+        [ "$(./linked)" = "$version $version $(awk -F . '{ print $1 * 10000 + $2 * 100 + $3 }' <<<"$version")" ] &&
+        PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --exact-version "$version" zarr
+}
+
+# exports_the_header LIBRARY: its functions, no more and no fewer.
+exports_the_header() {
+    [[ $(readelf -d "$1") = *"soname: [$soname]"* ]] &&
+        diff <(nm -D --defined-only "$1" | awk '{ print $3 }' | sort) \
+            <(sed -n 's/^ZARR_API [^(]*\(zarr_[a-z0-9_]*\)(.*/\1/p' "$release/zarr.h" | sort -u)
+}
+
+ctypes_writes_and_reads() {
+    [ "$(python3 "$release/examples/from_ctypes.py" "$prefix/lib/$soname" ctypes.zarr)" = \
+        "zarr.h $version: grid[1] = [4.0, 5.0, 6.0]" ]
+}
+
+a_staged_install_is_whole_and_uninstalls() {
+    local stage="$SCRATCH/a stage" port
+    local settings=(-s -C "$release" DESTDIR="$stage" PREFIX="/opt/r&d tools")
+    as_a_user make "${settings[@]}" install || return
+    for port in "$release"/ports/*.h; do cmp "$port" "$stage/opt/r&d tools/include/${port##*/}" || return; done
+    grep -qx 'prefix=/opt/r&d\\ tools' "$stage/opt/r&d tools/lib/pkgconfig/zarr.pc" && ! grep -rqF "$stage" "$stage" &&
+        cmake_builds staged linked.c "$find_package" -DCMAKE_PREFIX_PATH="$stage/opt/r&d tools" &&
+        shows_the_row staged/build/app && as_a_user make "${settings[@]}" uninstall && [ -z "$(find "$stage" ! -type d)" ]
+}
+
+cmake_refuses_another_major_version() {
+    ! cmake_builds staged linked.c 'find_package(zarr 2 REQUIRED)' -Uzarr_DIR -DCMAKE_PREFIX_PATH="$prefix" 2>refusal &&
+        grep -q "version: $version" refusal
+}
+
+cmake_fetches_from_a_git_url() {
+    git -C "$release" init -q -b main && git -C "$release" add -- . ':!build' &&
+        as_a_user git -C "$release" -c user.name=test -c user.email=test@localhost commit -q -m release &&
+        cmake_builds fetched app.c "$(blocks cmake | sed "s|<this repository>|file://$release|")" &&
+        shows_the_row fetched/build/app && [[ $(readelf -d fetched/build/app) = *libzstd* ]]
+}
+
+cmake_installs_a_shared_library() {
+    local by_cmake=$SCRATCH/by-cmake
+    as_a_user cmake -S "$release" -B own -DCMAKE_BUILD_TYPE=Debug -DBUILD_SHARED_LIBS=ON -DZARR_USE_ZLIB=ON \
+        -DCMAKE_INSTALL_PREFIX="$by_cmake" -DCMAKE_INSTALL_LIBDIR=lib &&
+        as_a_user cmake --build own --target install && exports_the_header "$by_cmake/lib/libzarr.so" &&
+        diff -r "$prefix/include" "$by_cmake/include" &&
+        cmake_builds found linked.c "$find_package" -DCMAKE_PREFIX_PATH="$by_cmake" && shows_the_row found/build/app &&
+        links_by "$by_cmake/lib/pkgconfig" cc linked.c && LD_LIBRARY_PATH=$by_cmake/lib shows_the_row ./linked
+}
+
+for test in the_readme_commands_work the_header_alone_builds_as_cxx pkg_config_links_the_{shared,static}_library \
+    the_versions_agree ctypes_writes_and_reads a_staged_install_is_whole_and_uninstalls \
+    cmake_{refuses_another_major_version,fetches_from_a_git_url,installs_a_shared_library}; do
+    check "$test" "$test"
+done
+check "the shared library exports the header" exports_the_header "$prefix/lib/libzarr.so"
