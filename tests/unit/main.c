@@ -145,6 +145,8 @@ int main(int argc, char **argv) {
     run_kernel_tests();
     run_number_tests();
     run_metadata_tests();
+    run_saved_tests();
+    run_chunk_tests();
     run_refusal_tests();
     run_damage_tests();
     run_attribute_tests();

@@ -38,6 +38,7 @@ static void test_other_spellings_are_read(void) {
         {3, "'codecs': [{'name': 'transpose', 'configuration': {'order': 'F'}}, 'bytes']", "c/0/0", "acbd"},
         {3, "'codecs': [{'name': 'transpose', 'configuration': {'order': 'C'}}, 'bytes']", "c/0/0", "abcd"},
         {3, "'dimension_names': null, 'storage_transformers': [], 'attributes': null", "c/0/0", "abcd"},
+        {3, "'consolidated_metadata': null, 'codecs': [{'name': 'bytes'}]", "c/0/0", "abcd"},
         {3, "'dimension_names': [], 'extra': {'must_understand': false}", "c/0/0", "abcd"},
         {3, "'attributes': {'a': NaN, 'b': [-Infinity]}, 'sh\\u0061pe': [2.0, 2]", "c/0/0", "abcd"},
         {3, "'chunk_key_encoding': {'name': 'v2'}", "0.0", "abcd"},
@@ -270,17 +271,73 @@ static void test_only_chunks_of_the_declared_fill_are_dropped(void) {
 }
 
 static void test_rewrites_keep_what_is_not_ours(void) {
-    const char *theirs = "'x': {'must_understand': false, 'n': 1.50E+2}, 'attributes': {'shape': [9], 'nan': NaN}";
+    static const char *const theirs[] = {
+        "'_nczarr_array': {'n': 1.50E+2}, 'dtype': '<u8', 'fill_value': 18446744073709551615",
+        "'x': {'must_understand': false, 'n': 1.50E+2}, 'data_type': 'int64', 'fill_value': 9007199254740993, "
+        "'attributes': {'shape': [9], 'nan': NaN, 'k': 1}"};
+    for (int format = 2; format <= 3; format++) {
+        const char *key = format == 3 ? "zarr.json" : ".zarray";
+        zarr_store *store;
+        zarr_array *array;
+        char before[1024], after[1024];
+        REQUIRE(open_with(&store, &array, format, theirs[format - 2]));
+        get_key(store, key, before, sizeof before);
+        REQUIRE(zarr_append(array, (int64_t[]){1, 2}, 16, NULL, NULL, &last_error));
+        get_key(store, key, after, sizeof after);
+        strstr(before, "[2, 2]")[1] = '3';
+        CHECK_TEXT("only the shape differs", after, before);
+        REQUIRE(zarr_attr_set_int(store, "", "k", 1, NULL, &last_error));
+        get_key(store, key, after, sizeof after);
+        CHECK("nor does an attribute change the rest", strncmp(after, before, strlen(before)) == 0);
+        zarr_array_close(array);
+        close_store(store);
+    }
+}
+
+static void test_v2_fill_values(void) {
+    static const struct {
+        zarr_array_desc desc;
+        const char *spelt;
+    } written[] = {{{.dtype = ZARR_INT32}, "null"},
+                   {{.dtype = ZARR_INT32, .fill_json = "0"}, "0"},
+                   {{.dtype = ZARR_FLOAT32, .fill_json = "\"NaN\""}, "'NaN'"},
+                   {{.dtype = ZARR_FLOAT32, .fill_json = "\"0x7fc00001\""}, "'NaN'"}};
     zarr_store *store;
     zarr_array *array;
-    char before[1024], after[1024];
-    REQUIRE(open_with(&store, &array, 3, theirs));
-    get_key(store, "zarr.json", before, sizeof before);
-    REQUIRE(zarr_append(array, "ab", 2, NULL, NULL, &last_error));
-    get_key(store, "zarr.json", after, sizeof after);
-    strstr(before, "[2, 2]")[1] = '3';
-    CHECK_TEXT("only the shape differs", after, before);
+    zarr_items items;
+    char text[512] = "????";
+    REQUIRE(open_with(&store, &array, 2, "'fill_value': null"));
+    CHECK_OK("read", zarr_read(array, NULL, text, 4, NULL, &last_error));
+    CHECK_EQUAL("null reads as zeros", load(text, 4), 0);
     zarr_array_close(array);
+    close_store(store);
+    REQUIRE(open_with(&store, &array, 2, "'dtype': '|O', 'filters': [{'id': 'vlen-utf8'}], 'fill_value': 0"));
+    CHECK_OK("read", zarr_read_items(array, NULL, &items, NULL, &last_error));
+    CHECK("0 is the empty string", items.count == 4 && items.data_size == 0);
+    zarr_items_free(array, &items);
+    zarr_array_close(array);
+    for (size_t i = 0; i < COUNT(written); i++) {
+        zarr_array_desc desc = written[i].desc;
+        desc.format = 2;
+        desc.if_exists = ZARR_OVERWRITE;
+        REQUIRE(zarr_array_create(NULL, store, "", &desc, &last_error));
+        get_key(store, ".zarray", text, sizeof text);
+        CHECK(text, strstr(text, json("'fill_value': %s,", written[i].spelt)) != NULL);
+    }
+    close_store(store);
+}
+
+static void test_undeclared_nested_keys_are_found_without_a_listing(void) {
+    zarr_store *store = open_memory((zarr_store_options){0}), *view = open_view(store, false, (zarr_store_options){0});
+    zarr_array *array;
+    char values[5] = "";
+    put_text(store, ".zarray", v2_with("'fill_value': 1"));
+    put_text(store, "0/0", "abcd");
+    REQUIRE(zarr_array_open(&array, view, "", NULL, &last_error));
+    CHECK_OK("read", zarr_read(array, NULL, values, 4, NULL, &last_error));
+    CHECK_TEXT("values", values, "abcd");
+    zarr_array_close(array);
+    close_store(view);
     close_store(store);
 }
 
@@ -302,5 +359,7 @@ void run_metadata_tests(void) {
     RUN(test_keys_follow_the_specification);
     RUN(test_only_chunks_of_the_declared_fill_are_dropped);
     RUN(test_rewrites_keep_what_is_not_ours);
+    RUN(test_v2_fill_values);
+    RUN(test_undeclared_nested_keys_are_found_without_a_listing);
     RUN(test_an_empty_axis_may_have_no_chunk_length);
 }

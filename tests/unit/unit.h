@@ -25,6 +25,8 @@ uint64_t digest(zarr_store *store);
 void run_kernel_tests(void);
 void run_number_tests(void);
 void run_metadata_tests(void);
+void run_saved_tests(void);
+void run_chunk_tests(void);
 void run_model_tests(void);
 void run_refusal_tests(void);
 void run_damage_tests(void);

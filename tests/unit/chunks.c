@@ -1,0 +1,107 @@
+/* Chunks as other writers store them, spelt out byte by byte from the formats' descriptions. */
+#include "unit.h"
+
+static zarr_store *store;
+static zarr_array *array;
+
+/* `members` complete a v2 array of one axis. */
+static void set_up(const char *members) {
+    store = open_memory((zarr_store_options){0});
+    put_text(store, ".zarray", json("{'zarr_format': 2, 'order': 'C', 'dtype': '|u1', 'fill_value': 45, %s}", members));
+    REQUIRE(zarr_array_open(&array, store, "", NULL, &last_error));
+}
+
+static void tear_down(void) {
+    zarr_array_close(array);
+    close_store(store);
+}
+
+static const char *letters(void) {
+    static char text[300];
+    memset(text, 0, sizeof text);
+    return zarr_read(array, NULL, text, sizeof text - 1, NULL, &last_error) == ZARR_OK ? text : last_error.message;
+}
+
+static void test_an_edge_chunk_is_whole_and_its_overhang_never_shows(void) {
+    char stored[8];
+    set_up("'shape': [2], 'chunks': [5]");
+    put_text(store, "0", "ab???");
+    CHECK_TEXT("read", letters(), "ab");
+    REQUIRE(zarr_append(array, "c", 1, NULL, NULL, &last_error));
+    CHECK_EQUAL("stored whole", get_key(store, "0", stored, sizeof stored), 5);
+    put_text(store, "0", "abc??");
+    REQUIRE(zarr_resize(array, (uint64_t[]){6}, 1, NULL, &last_error));
+    CHECK_TEXT("grown", letters(), "abc---");
+    tear_down();
+}
+
+/* The settings are quoted, stray and at odds with every frame. A stream as long as its block is not compressed. */
+#define BLOSC "'compressor': {'id': 'blosc', 'cname': 'blosclz', 'clevel': '5', 'shuffle': -1, 'stray': true}"
+
+static void test_a_blosc_frame_is_read_by_its_own_header(void) {
+    static const struct {
+        const char *name;
+        uint8_t flags;
+        const char *block;
+    } cases[] = {{"no shuffle", 0x30, "abcde"},
+                 {"the byte after the last value stays", 0x31, "acbde"},
+                 {"two values are too few for a bit shuffle", 0x34, "abcde"}};
+    set_up("'shape': [5], 'chunks': [5], " BLOSC);
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        uint8_t frame[29] = {2, 1, cases[i].flags, 2, [4] = 5, [8] = 5, [12] = sizeof frame, [16] = 20, [20] = 5};
+        memcpy(frame + 24, cases[i].block, 5);
+        put_key(store, "0", frame, sizeof frame);
+        CHECK_TEXT(cases[i].name, letters(), "abcde");
+    }
+    tear_down();
+}
+
+static void test_a_short_last_blosc_block_is_not_split(void) {
+    /* 260 bytes in blocks of 256: two streams of 128 at offset 24, and one of 4 at offset 288. */
+    uint8_t frame[296] = {
+        2,         1, 0x21,       2,           [4] = 4,   1,           [9] = 1, [12] = 40, 1,  [16] = 24,
+        [20] = 32, 1, [24] = 128, [156] = 128, [288] = 4, [292] = 'w', 'y',     'x',       'z'};
+    char want[261] = {[256] = 'w', 'x', 'y', 'z'};
+    memset(frame + 28, 'a', 128);
+    memset(frame + 160, 'b', 128);
+    for (size_t i = 0; i < 256; i++) want[i] = "ab"[i % 2];
+    set_up("'shape': [260], 'chunks': [260], " BLOSC);
+    put_key(store, "0", frame, sizeof frame);
+    CHECK_TEXT("values", letters(), want);
+    tear_down();
+}
+
+#ifdef ZARR_USE_ZSTD
+static void test_zstd_frames_may_be_several_and_lack_their_size(void) {
+    static const uint8_t frames[] = {0x28, 0xb5, 0x2f, 0xfd, 0, 0, 2 << 3 | 1, 0, 0,   'a', 'b', /* A raw block. */
+                                     0x50, 0x2a, 0x4d, 0x18, 1, 0, 0,          0, '?',           /* To be skipped. */
+                                     0x28, 0xb5, 0x2f, 0xfd, 0, 0, 3 << 3 | 3, 0, 0,   'c'};     /* A run. */
+    set_up("'shape': [5], 'chunks': [5], 'compressor': {'id': 'zstd', 'level': '1', 'checksum': false}");
+    put_key(store, "0", frames, sizeof frames);
+    CHECK_TEXT("values", letters(), "abccc");
+    tear_down();
+}
+
+static void test_our_zstd_frames_have_their_size(void) {
+    const zarr_array_desc desc = {.dtype = ZARR_UINT8, .rank = 1, .shape = {5}, .format = 2, .codec = ZARR_CODEC_ZSTD};
+    char text[512];
+    store = open_memory((zarr_store_options){0});
+    REQUIRE(zarr_array_create(&array, store, "", &desc, &last_error));
+    REQUIRE(zarr_write(array, NULL, "abcde", 5, NULL, &last_error));
+    get_key(store, "0", text, sizeof text);
+    CHECK("one segment, then its size", (text[4] & 0xe3) == 0x20 && text[5] == 5);
+    get_key(store, ".zarray", text, sizeof text);
+    CHECK("older numcodecs knows no checksum", strstr(text, "zstd") != NULL && strstr(text, "checksum") == NULL);
+    tear_down();
+}
+#endif
+
+void run_chunk_tests(void) {
+    RUN(test_an_edge_chunk_is_whole_and_its_overhang_never_shows);
+    RUN(test_a_blosc_frame_is_read_by_its_own_header);
+    RUN(test_a_short_last_blosc_block_is_not_split);
+#ifdef ZARR_USE_ZSTD
+    RUN(test_zstd_frames_may_be_several_and_lack_their_size);
+    RUN(test_our_zstd_frames_have_their_size);
+#endif
+}
