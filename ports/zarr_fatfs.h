@@ -1,8 +1,9 @@
 /* A zarr.h store on FatFs, for FAT12, FAT16 and FAT32 but not exFAT. In one file, define ZARR_FATFS_IMPLEMENTATION
  * before including this header. On a POSIX system that cannot be the file with ZARR_IMPLEMENTATION: both have a DIR.
+ * It needs zarr_volume.h beside it.
  *
  *     zarr_fatfs volume = {.root = "0:/log.zarr"};
- *     zarr_store_open_fatfs(&store, &volume, &(zarr_store_options){.allocator = &pool, .single_writer = true}, &e);
+ *     zarr_store_open_fatfs(&store, &volume, &(zarr_store_options){.allocator = &pool}, &error);
  *
  * f_rename cannot replace a file, and removing the old one first would leave a moment in which a PC finds no chunk and
  * reads fill values. So nothing is renamed. A new value's clusters are written through KEY.__new, whose own directory
@@ -24,15 +25,16 @@
  * Start from zero, and name the fields that you set. */
 typedef struct zarr_fatfs {
     const char *root; /* May start with a drive; the first change creates it. NULL: the current drive's root. */
-    /* NULL if only one task uses the stores. Otherwise these are the stores' own locks, and `enter` and `leave` are
-     * also held around each use of FatFs, so they must be a mutex and not a critical section. Other users of the
-     * volume must hold that mutex too. */
+    /* NULL if only one task uses the stores, which implies `single_writer`. Otherwise these are the stores' own locks,
+     * and `enter` and `leave` are also held around each use of FatFs, so they must be a mutex and not a critical
+     * section. Other users of the volume must hold that mutex too. */
     const zarr_locks *locks;
-    size_t request_bytes;           /* The size of the buffer that copies a shard. 0: 256. */
-    struct zarri_fat_entry *in_use; /* Private. */
+    size_t request_bytes;              /* The size of the buffer that copies a shard. 0: 256. */
+    struct zarri_volume_entry *in_use; /* Private. */
 } zarr_fatfs;
 
-/* `options` must name an allocator: open files come from it. */
+/* Opens a store that zarr_store_close frees. `options` must name an allocator: open files come from it. Touches no
+ * card. Returns ZARR_ERR_ARGUMENT or ZARR_ERR_MEMORY, and then sets `*store` to NULL. */
 ZARR_API zarr_status zarr_store_open_fatfs(zarr_store **store, zarr_fatfs *volume, const zarr_store_options *options,
                                            zarr_error *error);
 
@@ -40,48 +42,22 @@ ZARR_API zarr_status zarr_store_open_fatfs(zarr_store **store, zarr_fatfs *volum
 
 #if defined(ZARR_FATFS_IMPLEMENTATION) && !defined(ZARR_FATFS_IMPLEMENTED)
 #define ZARR_FATFS_IMPLEMENTED
-#include <string.h>
+#include "zarr_volume.h"
 
 #if !FF_USE_LFN || (FF_LFN_UNICODE != 0 && FF_LFN_UNICODE != 2) || FF_FS_MINIMIZE != 0
 #error "zarr_fatfs.h needs FF_USE_LFN, FF_LFN_UNICODE 0 or 2, and FF_FS_MINIMIZE 0"
 #endif
 
-#define ZARRI_FAT_SUFFIX ".__new"
-
-typedef struct zarri_fat_store {
-    zarr_fatfs *volume;
-    zarr_allocator allocator;
-    size_t root_size;
-} zarri_fat_store;
-
-/* An open file or folder. Whoever replaces or removes it closes it first, and marks it as gone. */
-typedef struct zarri_fat_entry {
-    struct zarri_fat_entry *next;
-    char *path;
-    bool is_folder;
-    bool gone;
-} zarri_fat_entry;
-
 typedef struct zarri_fat_file {
-    zarri_fat_entry entry;
+    zarri_volume_entry entry;
     FIL file;
 } zarri_fat_file;
 
 typedef struct zarri_fat_folder {
-    zarri_fat_entry entry;
+    zarri_volume_entry entry;
     DIR dir;
     FILINFO info;
 } zarri_fat_folder;
-
-static void zarri_fat_enter(const zarri_fat_store *store) {
-    const zarr_locks *locks = store->volume->locks;
-    if (locks != NULL) locks->enter(locks->context);
-}
-
-static void zarri_fat_leave(const zarri_fat_store *store) {
-    const zarr_locks *locks = store->volume->locks;
-    if (locks != NULL) locks->leave(locks->context);
-}
 
 static bool zarri_fat_is_absent(FRESULT result) {
     return result == FR_NO_FILE || result == FR_NO_PATH || result == FR_INVALID_NAME;
@@ -112,50 +88,8 @@ static zarr_status zarri_fat_status(FRESULT result, zarr_error *error) {
     }
 }
 
-static zarr_status zarri_fat_no_memory(size_t size, zarr_error *error) {
-    zarr_error_set(error, ZARR_ERR_MEMORY, NULL, "out of memory for FatFs");
-    if (error != NULL) error->needed = size;
-    return ZARR_ERR_MEMORY;
-}
-
-/* Files come and go during a call, so they too are kept apart from its working memory, where they would leave holes. */
-static void *zarri_fat_allocate(const zarr_allocator *allocator, size_t size) {
-    return allocator->allocate_lasting != NULL ? allocator->allocate_lasting(allocator->context, size)
-                                               : allocator->allocate(allocator->context, size);
-}
-
-/* `size` zeroed bytes that start with an entry, then the key's path with `spare` bytes after it. */
-static void *zarri_fat_make(const zarri_fat_store *store, size_t size, const char *key, size_t spare,
-                            zarr_error *error) {
-    const size_t key_size = strlen(key) + 1, total = size + store->root_size + 1 + key_size + spare;
-    zarri_fat_entry *entry = (zarri_fat_entry *)zarri_fat_allocate(&store->allocator, total);
-    if (entry == NULL) {
-        zarri_fat_no_memory(total, error);
-        return NULL;
-    }
-    memset(entry, 0, total);
-    entry->path = (char *)entry + size;
-    if (store->root_size > 0) memcpy(entry->path, store->volume->root, store->root_size);
-    entry->path[store->root_size] = '/';
-    memcpy(entry->path + store->root_size + 1, key, key_size);
-    return entry;
-}
-
-static void zarri_fat_track(const zarri_fat_store *store, zarri_fat_entry *entry) {
-    entry->next = store->volume->in_use;
-    store->volume->in_use = entry;
-}
-
-/* Also leaves the mutex, so that the allocator never runs inside it. */
-static void zarri_fat_finish(const zarri_fat_store *store, zarri_fat_entry *entry) {
-    zarri_fat_entry **link = &store->volume->in_use;
-    while (*link != NULL && *link != entry) link = &(*link)->next;
-    if (*link != NULL) *link = entry->next;
-    zarri_fat_leave(store);
-    store->allocator.release(store->allocator.context, entry);
-}
-
-static void zarri_fat_shut(zarri_fat_entry *entry) {
+/* Whoever replaces or removes an open file or folder closes it first. */
+static void zarri_fat_shut(zarri_volume_entry *entry) {
     if (entry->gone) return;
     entry->gone = true;
     if (entry->is_folder) f_closedir(&((zarri_fat_folder *)(void *)entry)->dir);
@@ -164,31 +98,31 @@ static void zarri_fat_shut(zarri_fat_entry *entry) {
 
 static zarr_status zarri_fat_open(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
                                   zarr_error *error) {
-    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    const zarri_volume *store = (const zarri_volume *)context;
     (void)hint;
     if (!zarri_fat_can_name(key)) return zarri_fat_status(FR_INVALID_NAME, error);
-    zarri_fat_file *file = (zarri_fat_file *)zarri_fat_make(store, sizeof *file, key, 0, error);
+    zarri_fat_file *file = (zarri_fat_file *)zarri_volume_make(store, sizeof *file, key, 0, error);
     if (file == NULL) return ZARR_ERR_MEMORY;
-    zarri_fat_enter(store);
+    zarri_volume_enter(store);
     const FRESULT result = f_open(&file->file, file->entry.path, FA_READ);
     if (result != FR_OK) {
-        zarri_fat_finish(store, &file->entry);
+        zarri_volume_finish(store, &file->entry);
         if (zarri_fat_is_absent(result)) return ZARR_ERR_NOT_FOUND;
         return zarri_fat_status(result, error);
     }
     value->handle = file;
     value->size = f_size(&file->file);
-    zarri_fat_track(store, &file->entry);
-    zarri_fat_leave(store);
+    zarri_volume_track(store, &file->entry);
+    zarri_volume_leave(store);
     return ZARR_OK;
 }
 
 static zarr_status zarri_fat_read(void *context, const zarr_value *value, const zarr_range *ranges, size_t count,
                                   zarr_error *error) {
-    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    const zarri_volume *store = (const zarri_volume *)context;
     zarri_fat_file *file = (zarri_fat_file *)value->handle;
     FRESULT result = FR_OK;
-    zarri_fat_enter(store);
+    zarri_volume_enter(store);
     const bool gone = file->entry.gone;
     for (size_t i = 0; !gone && result == FR_OK && i < count; i++) {
         UINT got = 0;
@@ -196,16 +130,16 @@ static zarr_status zarri_fat_read(void *context, const zarr_value *value, const 
         if (result == FR_OK) result = f_read(&file->file, ranges[i].into, (UINT)ranges[i].size, &got);
         if (result == FR_OK && got != ranges[i].size) result = FR_INT_ERR;
     }
-    zarri_fat_leave(store);
+    zarri_volume_leave(store);
     if (gone) return zarr_error_set(error, ZARR_ERR_CONFLICT, NULL, "the value was replaced while it was read");
     return zarri_fat_status(result, error);
 }
 
 static void zarri_fat_close(void *context, zarr_value *value) {
-    const zarri_fat_store *store = (const zarri_fat_store *)context;
-    zarri_fat_enter(store);
-    zarri_fat_shut((zarri_fat_entry *)value->handle);
-    zarri_fat_finish(store, (zarri_fat_entry *)value->handle);
+    const zarri_volume *store = (const zarri_volume *)context;
+    zarri_volume_enter(store);
+    zarri_fat_shut((zarri_volume_entry *)value->handle);
+    zarri_volume_finish(store, (zarri_volume_entry *)value->handle);
 }
 
 #if !FF_FS_READONLY
@@ -223,13 +157,13 @@ static zarri_fat_chain zarri_fat_exchange(FIL *file, zarri_fat_chain chain) {
     return had;
 }
 
-static void zarri_fat_shut_all(const zarri_fat_store *store, const char *path, bool folders) {
-    for (zarri_fat_entry *entry = store->volume->in_use; entry != NULL; entry = entry->next)
+static void zarri_fat_shut_all(const zarri_volume *store, const char *path, bool folders) {
+    for (zarri_volume_entry *entry = *store->in_use; entry != NULL; entry = entry->next)
         if (entry->is_folder == folders && strcmp(entry->path, path) == 0) zarri_fat_shut(entry);
 }
 
 /* Removes `path`, then the folders that this empties. It cuts `path` short as it goes. */
-static FRESULT zarri_fat_unlink(const zarri_fat_store *store, char *path) {
+static FRESULT zarri_fat_unlink(const zarri_volume *store, char *path) {
     zarri_fat_shut_all(store, path, false);
     const FRESULT result = f_unlink(path);
     for (FRESULT last = result; last == FR_OK; last = f_unlink(path)) {
@@ -253,7 +187,7 @@ static FRESULT zarri_fat_make_folders(char *path) {
 
 /* Frees clusters that no entry owns, through the writer's closed temporary, and removes that. A failure costs only
  * space. */
-static void zarri_fat_discard(const zarri_fat_store *store, zarri_fat_file *writer, zarri_fat_chain chain) {
+static void zarri_fat_discard(const zarri_volume *store, zarri_fat_file *writer, zarri_fat_chain chain) {
     if (chain.first != 0 && f_open(&writer->file, writer->entry.path, FA_WRITE) == FR_OK) {
         zarri_fat_exchange(&writer->file, chain);
         f_truncate(&writer->file);
@@ -261,28 +195,23 @@ static void zarri_fat_discard(const zarri_fat_store *store, zarri_fat_file *writ
     }
     writer->entry.gone = true;
     zarri_fat_unlink(store, writer->entry.path);
-    zarri_fat_finish(store, &writer->entry);
+    zarri_volume_finish(store, &writer->entry);
 }
 
-/* A writer holds two paths: its temporary's, and after that the key's. */
 static zarr_status zarri_fat_begin(void *context, zarr_batch *batch, const char *key, void **writer,
                                    zarr_error *error) {
-    const zarri_fat_store *store = (const zarri_fat_store *)context;
-    const size_t length = store->root_size + 1 + strlen(key);
+    const zarri_volume *store = (const zarri_volume *)context;
     (void)batch;
     if (!zarri_fat_can_name(key)) return zarri_fat_status(FR_INVALID_NAME, error);
-    zarri_fat_file *file =
-        (zarri_fat_file *)zarri_fat_make(store, sizeof *file, key, sizeof ZARRI_FAT_SUFFIX + length, error);
+    zarri_fat_file *file = (zarri_fat_file *)zarri_volume_make_writer(store, sizeof *file, key, error);
     if (file == NULL) return ZARR_ERR_MEMORY;
     char *path = file->entry.path;
-    memcpy(path + length + sizeof ZARRI_FAT_SUFFIX, path, length);
-    memcpy(path + length, ZARRI_FAT_SUFFIX, sizeof ZARRI_FAT_SUFFIX);
-    zarri_fat_enter(store);
+    zarri_volume_enter(store);
     FRESULT result = f_open(&file->file, path, FA_WRITE | FA_CREATE_ALWAYS);
     if (result == FR_NO_PATH && (result = zarri_fat_make_folders(path)) == FR_OK)
         result = f_open(&file->file, path, FA_WRITE | FA_CREATE_ALWAYS);
     if (result != FR_OK) {
-        zarri_fat_finish(store, &file->entry);
+        zarri_volume_finish(store, &file->entry);
         return zarri_fat_status(result, error);
     }
     if (file->file.obj.fs->fs_type == FS_EXFAT) {
@@ -291,8 +220,8 @@ static zarr_status zarri_fat_begin(void *context, zarr_batch *batch, const char 
         zarri_fat_discard(store, file, none);
         return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, NULL, "exFAT cannot be written; format the card as FAT32");
     }
-    zarri_fat_track(store, &file->entry);
-    zarri_fat_leave(store);
+    zarri_volume_track(store, &file->entry);
+    zarri_volume_leave(store);
     *writer = file;
     return ZARR_OK;
 }
@@ -304,33 +233,33 @@ static FRESULT zarri_fat_put(FIL *file, const void *data, size_t size) {
 }
 
 static zarr_status zarri_fat_write(void *context, void *writer, const void *data, size_t size, zarr_error *error) {
-    const zarri_fat_store *store = (const zarri_fat_store *)context;
-    zarri_fat_enter(store);
+    const zarri_volume *store = (const zarri_volume *)context;
+    zarri_volume_enter(store);
     const FRESULT result = zarri_fat_put(&((zarri_fat_file *)writer)->file, data, size);
-    zarri_fat_leave(store);
+    zarri_volume_leave(store);
     return zarri_fat_status(result, error);
 }
 
 static zarr_status zarri_fat_patch(void *context, void *writer, uint64_t offset, const void *data, size_t size,
                                    zarr_error *error) {
-    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    const zarri_volume *store = (const zarri_volume *)context;
     FIL *file = &((zarri_fat_file *)writer)->file;
-    zarri_fat_enter(store);
+    zarri_volume_enter(store);
     FRESULT result = f_lseek(file, (FSIZE_t)offset);
     if (result == FR_OK) result = zarri_fat_put(file, data, size);
     if (result == FR_OK) result = f_lseek(file, f_size(file));
-    zarri_fat_leave(store);
+    zarri_volume_leave(store);
     return zarri_fat_status(result, error);
 }
 
 static zarr_status zarri_fat_commit(void *context, void *writer, const zarr_condition *condition, zarr_error *error) {
-    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    const zarri_volume *store = (const zarri_volume *)context;
     const zarri_fat_chain none = {0, 0};
     zarri_fat_file *file = (zarri_fat_file *)writer;
-    const char *target = file->entry.path + strlen(file->entry.path) + 1;
+    const char *target = zarri_volume_target(&file->entry);
     bool unknown = false;
     (void)condition;
-    zarri_fat_enter(store);
+    zarri_volume_enter(store);
     zarri_fat_chain surplus = zarri_fat_exchange(&file->file, none);
     FRESULT result = f_close(&file->file); /* Makes the data and the FAT durable. */
     zarri_fat_shut_all(store, target, false);
@@ -349,10 +278,10 @@ static zarr_status zarri_fat_commit(void *context, void *writer, const zarr_cond
 }
 
 static void zarri_fat_abort(void *context, void *writer) {
-    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    const zarri_volume *store = (const zarri_volume *)context;
     const zarri_fat_chain none = {0, 0};
     zarri_fat_file *file = (zarri_fat_file *)writer;
-    zarri_fat_enter(store);
+    zarri_volume_enter(store);
     const zarri_fat_chain written = zarri_fat_exchange(&file->file, none);
     f_close(&file->file);
     zarri_fat_discard(store, file, written);
@@ -360,47 +289,37 @@ static void zarri_fat_abort(void *context, void *writer) {
 
 static zarr_status zarri_fat_remove(void *context, zarr_batch *batch, const char *key, const zarr_condition *condition,
                                     zarr_error *error) {
-    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    const zarri_volume *store = (const zarri_volume *)context;
     (void)batch;
     (void)condition;
     if (!zarri_fat_can_name(key)) return zarri_fat_status(FR_INVALID_NAME, error);
-    zarri_fat_entry *entry = (zarri_fat_entry *)zarri_fat_make(store, sizeof *entry, key, 0, error);
+    zarri_volume_entry *entry = (zarri_volume_entry *)zarri_volume_make(store, sizeof *entry, key, 0, error);
     if (entry == NULL) return ZARR_ERR_MEMORY;
-    zarri_fat_enter(store);
+    zarri_volume_enter(store);
     DIR dir;
     FRESULT result = zarri_fat_unlink(store, entry->path);
     if (result == FR_DENIED) /* A read-only file, or a folder, which is no key. */
         result = f_opendir(&dir, entry->path) == FR_OK ? f_closedir(&dir) : FR_WRITE_PROTECTED;
-    zarri_fat_finish(store, entry);
+    zarri_volume_finish(store, entry);
     return zarri_fat_status(zarri_fat_is_absent(result) ? FR_OK : result, error);
 }
 
-/* Removes the temporary that the listing is at, unless someone is writing it. */
-static void zarri_fat_tidy(const zarri_fat_store *store, zarri_fat_folder *folder) {
-    char *path = folder->entry.path, *end = path + strlen(path);
-    *end = '/';
-    memcpy(end + 1, folder->info.fname, strlen(folder->info.fname) + 1);
-    const zarri_fat_entry *user = store->volume->in_use;
-    while (user != NULL && (user == &folder->entry || strcmp(user->path, path) != 0)) user = user->next;
-    if (user == NULL) f_unlink(path);
-    *end = '\0';
+static void zarri_fat_remove_file(const zarri_volume *store, const char *path) {
+    (void)store;
+    f_unlink(path);
 }
 #endif
 
 /* Moves to the next key or folder. Returns FR_NO_FILE at the end. */
-static FRESULT zarri_fat_next(const zarri_fat_store *store, zarri_fat_folder *folder, bool tidy) {
+static FRESULT zarri_fat_next(const zarri_volume *store, zarri_fat_folder *folder, bool tidy) {
     const char *name = folder->info.fname;
-    const size_t suffix = sizeof ZARRI_FAT_SUFFIX - 1;
     while (!folder->entry.gone) {
         const FRESULT result = f_readdir(&folder->dir, &folder->info);
         if (result != FR_OK) return result;
-        const size_t length = strlen(name);
-        if (length == 0) break;
-        if ((folder->info.fattrib & AM_DIR) != 0 || length < suffix ||
-            strcmp(name + length - suffix, ZARRI_FAT_SUFFIX) != 0)
-            return FR_OK;
+        if (*name == '\0') break;
+        if ((folder->info.fattrib & AM_DIR) != 0 || !zarri_volume_is_temporary(name)) return FR_OK;
 #if !FF_FS_READONLY
-        if (tidy) zarri_fat_tidy(store, folder);
+        if (tidy) zarri_volume_tidy(store, &folder->entry, name, zarri_fat_remove_file);
 #endif
     }
     (void)store;
@@ -410,62 +329,46 @@ static FRESULT zarri_fat_next(const zarri_fat_store *store, zarri_fat_folder *fo
 
 static zarr_status zarri_fat_list(void *context, const char *prefix, uint32_t flags, zarr_key_visitor visit,
                                   void *visit_context, zarr_error *error) {
-    const zarri_fat_store *store = (const zarri_fat_store *)context;
+    const zarri_volume *store = (const zarri_volume *)context;
     const bool tidy = (flags & ZARR_LIST_TIDY) != 0;
     if (!zarri_fat_can_name(prefix)) return zarri_fat_status(FR_INVALID_NAME, error);
-    zarri_fat_folder *folder = (zarri_fat_folder *)zarri_fat_make(store, sizeof *folder, prefix,
-                                                                  tidy ? sizeof folder->info.fname + 1 : 0, error);
+    zarri_fat_folder *folder = (zarri_fat_folder *)zarri_volume_make(store, sizeof *folder, prefix,
+                                                                     tidy ? sizeof folder->info.fname + 1 : 0, error);
     if (folder == NULL) return ZARR_ERR_MEMORY;
     char *path = folder->entry.path;
     const size_t length = strlen(path);
     if (length > 1 && path[length - 2] != ':') path[length - 1] = '\0'; /* A drive's root keeps its '/'. */
     folder->entry.is_folder = true;
-    zarri_fat_enter(store);
+    zarri_volume_enter(store);
     zarr_status status = ZARR_OK;
     FRESULT result = f_opendir(&folder->dir, path);
     if (result == FR_OK) {
-        zarri_fat_track(store, &folder->entry);
+        zarri_volume_track(store, &folder->entry);
         while (status == ZARR_OK && (result = zarri_fat_next(store, folder, tidy)) == FR_OK) {
-            zarri_fat_leave(store);
+            zarri_volume_leave(store);
             status = visit(visit_context, folder->info.fname, (folder->info.fattrib & AM_DIR) != 0);
-            zarri_fat_enter(store);
+            zarri_volume_enter(store);
         }
         zarri_fat_shut(&folder->entry);
 #if !FF_FS_READONLY
         if (tidy && *prefix != '\0') zarri_fat_unlink(store, path);
 #endif
     }
-    zarri_fat_finish(store, &folder->entry);
+    zarri_volume_finish(store, &folder->entry);
     return status != ZARR_OK || zarri_fat_is_absent(result) ? status : zarri_fat_status(result, error);
-}
-
-static zarr_status zarri_fat_destroy(void *context, zarr_error *error) {
-    const zarr_allocator allocator = ((zarri_fat_store *)context)->allocator;
-    (void)error;
-    allocator.release(allocator.context, context);
-    return ZARR_OK;
 }
 
 ZARR_API zarr_status zarr_store_open_fatfs(zarr_store **store, zarr_fatfs *volume, const zarr_store_options *options,
                                            zarr_error *error) {
-    const zarr_allocator *allocator = options != NULL ? options->allocator : NULL;
-    if (store != NULL) *store = NULL;
-    if (volume == NULL || allocator == NULL)
-        return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "a volume and an allocator are needed");
-    if (volume->locks != NULL && (volume->locks->enter == NULL || volume->locks->leave == NULL))
-        return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the volume's locks need enter and leave");
-    zarri_fat_store *own = (zarri_fat_store *)zarri_fat_allocate(allocator, sizeof *own);
-    if (own == NULL) return zarri_fat_no_memory(sizeof *own, error);
-    own->volume = volume;
-    own->allocator = *allocator;
-    own->root_size = volume->root != NULL ? strlen(volume->root) : 0;
-    while (own->root_size > 0 && volume->root[own->root_size - 1] == '/') own->root_size--;
-
+    zarri_volume own = ZARR_ZERO_INIT;
     zarr_driver driver = ZARR_ZERO_INIT;
-    driver.context = own;
+    if (store != NULL) *store = NULL;
+    if (volume == NULL) return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the volume is NULL");
+    own.root = volume->root;
+    own.locks = volume->locks;
+    own.in_use = &volume->in_use;
     driver.request_bytes = volume->request_bytes;
     driver.gap_bytes = FF_MIN_SS / 2;
-    driver.memory_bytes = 2 * sizeof(zarri_fat_file) + 3 * own->root_size + sizeof ZARRI_FAT_SUFFIX;
     driver.open = zarri_fat_open;
     driver.read = zarri_fat_read;
     driver.close = zarri_fat_close;
@@ -478,11 +381,7 @@ ZARR_API zarr_status zarr_store_open_fatfs(zarr_store **store, zarr_fatfs *volum
     driver.remove = zarri_fat_remove;
 #endif
     driver.list = zarri_fat_list;
-    driver.destroy = zarri_fat_destroy;
-    if (volume->locks != NULL) driver.locks = *volume->locks;
-    const zarr_status status = zarr_store_open(store, &driver, options, error);
-    if (status != ZARR_OK) zarri_fat_destroy(own, NULL);
-    return status;
+    return zarri_volume_open(store, &own, &driver, sizeof(zarri_fat_file), options, error);
 }
 
 #endif

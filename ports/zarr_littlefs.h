@@ -1,7 +1,8 @@
 /* A zarr.h store on littlefs 2. In one file, define ZARR_LITTLEFS_IMPLEMENTATION before including this header.
+ * It needs zarr_volume.h beside it.
  *
  *     zarr_littlefs volume = {.lfs = &lfs, .root = "log.zarr"};
- *     zarr_store_open_littlefs(&store, &volume, &(zarr_store_options){.allocator = &pool, .single_writer = true}, &e);
+ *     zarr_store_open_littlefs(&store, &volume, &(zarr_store_options){.allocator = &pool}, &error);
  *
  * A value is written as KEY.__new and renamed, which littlefs does atomically and durably. So after a power cut each
  * key has its old value or its new one, and nothing needs repair. A leftover temporary is invisible, and goes when its
@@ -16,14 +17,16 @@
 typedef struct zarr_littlefs {
     lfs_t *lfs;
     const char *root; /* With no final '/'; the first change creates it. NULL: the file system's root. */
-    /* NULL if only one task uses the stores. Otherwise these are the stores' own locks, and `enter` and `leave` are
-     * also held around each use of littlefs, so they must be a mutex and not a critical section. */
+    /* NULL if only one task uses the stores, which implies `single_writer`. Otherwise these are the stores' own locks,
+     * and `enter` and `leave` are also held around each use of littlefs, so they must be a mutex and not a critical
+     * section. */
     const zarr_locks *locks;
-    size_t request_bytes;           /* The size of the buffer that copies a shard. 0: 256. */
-    struct zarri_lfs_entry *in_use; /* Private. */
+    size_t request_bytes;              /* The size of the buffer that copies a shard. 0: 256. */
+    struct zarri_volume_entry *in_use; /* Private. */
 } zarr_littlefs;
 
-/* `options` must name an allocator: open files and their caches come from it. */
+/* Opens a store that zarr_store_close frees. `options` must name an allocator: open files and their caches come from
+ * it. Touches no flash. Returns ZARR_ERR_ARGUMENT or ZARR_ERR_MEMORY, and then sets `*store` to NULL. */
 ZARR_API zarr_status zarr_store_open_littlefs(zarr_store **store, zarr_littlefs *volume,
                                               const zarr_store_options *options, zarr_error *error);
 
@@ -31,44 +34,27 @@ ZARR_API zarr_status zarr_store_open_littlefs(zarr_store **store, zarr_littlefs 
 
 #if defined(ZARR_LITTLEFS_IMPLEMENTATION) && !defined(ZARR_LITTLEFS_IMPLEMENTED)
 #define ZARR_LITTLEFS_IMPLEMENTED
-#include <string.h>
-
-#define ZARRI_LFS_SUFFIX ".__new"
-
-typedef struct zarri_lfs_store {
-    zarr_littlefs *volume;
-    zarr_allocator allocator;
-    size_t root_size;
-} zarri_lfs_store;
-
-/* An open file or folder. littlefs reuses the blocks of a removed one even while it is open, hence `gone`. */
-typedef struct zarri_lfs_entry {
-    struct zarri_lfs_entry *next;
-    char *path;
-    bool gone;
-} zarri_lfs_entry;
+#include "zarr_volume.h"
 
 typedef struct zarri_lfs_file {
-    zarri_lfs_entry entry;
+    zarri_volume_entry entry;
     lfs_file_t file;
     struct lfs_file_config config;
 } zarri_lfs_file; /* Its cache follows. */
 
 typedef struct zarri_lfs_folder {
-    zarri_lfs_entry entry;
+    zarri_volume_entry entry;
     lfs_dir_t dir;
     struct lfs_info info;
 } zarri_lfs_folder;
 
-static lfs_t *zarri_lfs_enter(const zarri_lfs_store *store) {
-    const zarr_locks *locks = store->volume->locks;
-    if (locks != NULL) locks->enter(locks->context);
-    return store->volume->lfs;
+static lfs_t *zarri_lfs_of(const zarri_volume *store) {
+    return (lfs_t *)store->file_system;
 }
 
-static void zarri_lfs_leave(const zarri_lfs_store *store) {
-    const zarr_locks *locks = store->volume->locks;
-    if (locks != NULL) locks->leave(locks->context);
+static lfs_t *zarri_lfs_enter(const zarri_volume *store) {
+    zarri_volume_enter(store);
+    return zarri_lfs_of(store);
 }
 
 static bool zarri_lfs_is_absent(int result) {
@@ -88,51 +74,8 @@ static zarr_status zarri_lfs_status(int result, zarr_error *error) {
     }
 }
 
-static zarr_status zarri_lfs_no_memory(size_t size, zarr_error *error) {
-    zarr_error_set(error, ZARR_ERR_MEMORY, NULL, "out of memory for littlefs");
-    if (error != NULL) error->needed = size;
-    return ZARR_ERR_MEMORY;
-}
-
-/* Files come and go during a call, so they too are kept apart from its working memory, where they would leave holes. */
-static void *zarri_lfs_allocate(const zarr_allocator *allocator, size_t size) {
-    return allocator->allocate_lasting != NULL ? allocator->allocate_lasting(allocator->context, size)
-                                               : allocator->allocate(allocator->context, size);
-}
-
-/* `size` zeroed bytes that start with an entry, then the key's path with `spare` bytes after it. */
-static void *zarri_lfs_make(const zarri_lfs_store *store, size_t size, const char *key, size_t spare,
-                            zarr_error *error) {
-    const size_t key_size = strlen(key) + 1, total = size + store->root_size + 1 + key_size + spare;
-    zarri_lfs_entry *entry = (zarri_lfs_entry *)zarri_lfs_allocate(&store->allocator, total);
-    if (entry == NULL) {
-        zarri_lfs_no_memory(total, error);
-        return NULL;
-    }
-    memset(entry, 0, total);
-    entry->path = (char *)entry + size;
-    if (store->root_size > 0) memcpy(entry->path, store->volume->root, store->root_size);
-    entry->path[store->root_size] = '/';
-    memcpy(entry->path + store->root_size + 1, key, key_size);
-    return entry;
-}
-
-static void zarri_lfs_track(const zarri_lfs_store *store, zarri_lfs_entry *entry) {
-    entry->next = store->volume->in_use;
-    store->volume->in_use = entry;
-}
-
-/* Also leaves the mutex, so that the allocator never runs inside it. */
-static void zarri_lfs_finish(const zarri_lfs_store *store, zarri_lfs_entry *entry) {
-    zarri_lfs_entry **link = &store->volume->in_use;
-    while (*link != NULL && *link != entry) link = &(*link)->next;
-    if (*link != NULL) *link = entry->next;
-    zarri_lfs_leave(store);
-    store->allocator.release(store->allocator.context, entry);
-}
-
-static size_t zarri_lfs_file_size(const zarri_lfs_store *store) {
-    return sizeof(zarri_lfs_file) + store->volume->lfs->cfg->cache_size;
+static size_t zarri_lfs_file_size(const zarri_volume *store) {
+    return sizeof(zarri_lfs_file) + zarri_lfs_of(store)->cfg->cache_size;
 }
 
 static int zarri_lfs_open_file(lfs_t *lfs, zarri_lfs_file *file, int flags) {
@@ -142,27 +85,27 @@ static int zarri_lfs_open_file(lfs_t *lfs, zarri_lfs_file *file, int flags) {
 
 static zarr_status zarri_lfs_open(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
                                   zarr_error *error) {
-    const zarri_lfs_store *store = (const zarri_lfs_store *)context;
-    zarri_lfs_file *file = (zarri_lfs_file *)zarri_lfs_make(store, zarri_lfs_file_size(store), key, 0, error);
+    const zarri_volume *store = (const zarri_volume *)context;
+    zarri_lfs_file *file = (zarri_lfs_file *)zarri_volume_make(store, zarri_lfs_file_size(store), key, 0, error);
     (void)hint;
     if (file == NULL) return ZARR_ERR_MEMORY;
     lfs_t *lfs = zarri_lfs_enter(store);
     const int result = zarri_lfs_open_file(lfs, file, LFS_O_RDONLY);
     if (result < 0) {
-        zarri_lfs_finish(store, &file->entry);
+        zarri_volume_finish(store, &file->entry);
         if (zarri_lfs_is_absent(result)) return ZARR_ERR_NOT_FOUND;
         return zarri_lfs_status(result, error);
     }
     value->handle = file;
     value->size = (uint64_t)lfs_file_size(lfs, &file->file);
-    zarri_lfs_track(store, &file->entry);
-    zarri_lfs_leave(store);
+    zarri_volume_track(store, &file->entry);
+    zarri_volume_leave(store);
     return ZARR_OK;
 }
 
 static zarr_status zarri_lfs_read(void *context, const zarr_value *value, const zarr_range *ranges, size_t count,
                                   zarr_error *error) {
-    const zarri_lfs_store *store = (const zarri_lfs_store *)context;
+    const zarri_volume *store = (const zarri_volume *)context;
     zarri_lfs_file *file = (zarri_lfs_file *)value->handle;
     lfs_t *lfs = zarri_lfs_enter(store);
     const bool gone = file->entry.gone;
@@ -172,32 +115,32 @@ static zarr_status zarri_lfs_read(void *context, const zarr_value *value, const 
         if (result >= 0) result = (int)lfs_file_read(lfs, &file->file, ranges[i].into, (lfs_size_t)ranges[i].size);
         if (result >= 0 && (size_t)result != ranges[i].size) result = LFS_ERR_CORRUPT;
     }
-    zarri_lfs_leave(store);
+    zarri_volume_leave(store);
     if (gone) return zarr_error_set(error, ZARR_ERR_CONFLICT, NULL, "the value was replaced while it was read");
     return zarri_lfs_status(result, error);
 }
 
 static void zarri_lfs_close(void *context, zarr_value *value) {
-    const zarri_lfs_store *store = (const zarri_lfs_store *)context;
+    const zarri_volume *store = (const zarri_volume *)context;
     zarri_lfs_file *file = (zarri_lfs_file *)value->handle;
     lfs_file_close(zarri_lfs_enter(store), &file->file);
-    zarri_lfs_finish(store, &file->entry);
+    zarri_volume_finish(store, &file->entry);
 }
 
 #ifndef LFS_READONLY
-static void zarri_lfs_mark_gone(const zarri_lfs_store *store, const char *path) {
-    for (zarri_lfs_entry *entry = store->volume->in_use; entry != NULL; entry = entry->next)
+static void zarri_lfs_mark_gone(const zarri_volume *store, const char *path) {
+    for (zarri_volume_entry *entry = *store->in_use; entry != NULL; entry = entry->next)
         if (strcmp(entry->path, path) == 0) entry->gone = true;
 }
 
 /* Removes `path`, then the folders that this empties: each holds two blocks. It cuts `path` short as it goes. */
-static int zarri_lfs_unlink(const zarri_lfs_store *store, char *path) {
-    const int result = lfs_remove(store->volume->lfs, path);
+static int zarri_lfs_unlink(const zarri_volume *store, char *path) {
+    const int result = lfs_remove(zarri_lfs_of(store), path);
     if (zarri_lfs_is_absent(result) || result == LFS_ERR_NOTEMPTY) return 0;
     do {
         zarri_lfs_mark_gone(store, path);
         *strrchr(path, '/') = '\0';
-    } while (result == 0 && strlen(path) > store->root_size && lfs_remove(store->volume->lfs, path) == 0);
+    } while (result == 0 && strlen(path) > store->root_size && lfs_remove(zarri_lfs_of(store), path) == 0);
     return result;
 }
 
@@ -211,58 +154,53 @@ static int zarri_lfs_make_folders(lfs_t *lfs, char *path) {
     return 0;
 }
 
-/* A writer holds two paths: its temporary's, and after that the key's. */
 static zarr_status zarri_lfs_begin(void *context, zarr_batch *batch, const char *key, void **writer,
                                    zarr_error *error) {
-    const zarri_lfs_store *store = (const zarri_lfs_store *)context;
-    const size_t length = store->root_size + 1 + strlen(key);
+    const zarri_volume *store = (const zarri_volume *)context;
     const int flags = LFS_O_WRONLY | LFS_O_CREAT | LFS_O_TRUNC;
-    zarri_lfs_file *file = (zarri_lfs_file *)zarri_lfs_make(store, zarri_lfs_file_size(store), key,
-                                                            sizeof ZARRI_LFS_SUFFIX + length, error);
+    zarri_lfs_file *file = (zarri_lfs_file *)zarri_volume_make_writer(store, zarri_lfs_file_size(store), key, error);
     (void)batch;
     if (file == NULL) return ZARR_ERR_MEMORY;
     char *path = file->entry.path;
-    memcpy(path + length + sizeof ZARRI_LFS_SUFFIX, path, length);
-    memcpy(path + length, ZARRI_LFS_SUFFIX, sizeof ZARRI_LFS_SUFFIX);
     lfs_t *lfs = zarri_lfs_enter(store);
     int result = zarri_lfs_open_file(lfs, file, flags);
     if (result == LFS_ERR_NOENT && (result = zarri_lfs_make_folders(lfs, path)) == 0)
         result = zarri_lfs_open_file(lfs, file, flags);
     if (result < 0) {
-        zarri_lfs_finish(store, &file->entry);
+        zarri_volume_finish(store, &file->entry);
         return zarri_lfs_status(result, error);
     }
-    zarri_lfs_track(store, &file->entry);
-    zarri_lfs_leave(store);
+    zarri_volume_track(store, &file->entry);
+    zarri_volume_leave(store);
     *writer = file;
     return ZARR_OK;
 }
 
 static zarr_status zarri_lfs_write(void *context, void *writer, const void *data, size_t size, zarr_error *error) {
-    const zarri_lfs_store *store = (const zarri_lfs_store *)context;
+    const zarri_volume *store = (const zarri_volume *)context;
     if (size > LFS_FILE_MAX) return zarri_lfs_status(LFS_ERR_FBIG, error);
     lfs_t *lfs = zarri_lfs_enter(store);
     const int result = (int)lfs_file_write(lfs, &((zarri_lfs_file *)writer)->file, data, (lfs_size_t)size);
-    zarri_lfs_leave(store);
+    zarri_volume_leave(store);
     return zarri_lfs_status(result, error);
 }
 
 static zarr_status zarri_lfs_patch(void *context, void *writer, uint64_t offset, const void *data, size_t size,
                                    zarr_error *error) {
-    const zarri_lfs_store *store = (const zarri_lfs_store *)context;
+    const zarri_volume *store = (const zarri_volume *)context;
     lfs_file_t *file = &((zarri_lfs_file *)writer)->file;
     lfs_t *lfs = zarri_lfs_enter(store);
     int result = (int)lfs_file_seek(lfs, file, (lfs_soff_t)offset, LFS_SEEK_SET);
     if (result >= 0) result = (int)lfs_file_write(lfs, file, data, (lfs_size_t)size);
     if (result >= 0) result = (int)lfs_file_seek(lfs, file, 0, LFS_SEEK_END);
-    zarri_lfs_leave(store);
+    zarri_volume_leave(store);
     return zarri_lfs_status(result, error);
 }
 
 static zarr_status zarri_lfs_commit(void *context, void *writer, const zarr_condition *condition, zarr_error *error) {
-    const zarri_lfs_store *store = (const zarri_lfs_store *)context;
+    const zarri_volume *store = (const zarri_volume *)context;
     zarri_lfs_file *file = (zarri_lfs_file *)writer;
-    const char *target = file->entry.path + strlen(file->entry.path) + 1;
+    const char *target = zarri_volume_target(&file->entry);
     lfs_t *lfs = zarri_lfs_enter(store);
     int result = lfs_file_close(lfs, &file->file);
     bool unknown = false;
@@ -276,57 +214,46 @@ static zarr_status zarri_lfs_commit(void *context, void *writer, const zarr_cond
     if (result == LFS_ERR_NOSPC && unknown && zarri_lfs_open_file(lfs, file, LFS_O_RDONLY) == 0)
         unknown = lfs_file_close(lfs, &file->file) != 0;
     if (result < 0) zarri_lfs_unlink(store, file->entry.path);
-    zarri_lfs_finish(store, &file->entry);
+    zarri_volume_finish(store, &file->entry);
     return unknown ? zarr_error_set(error, ZARR_ERR_OUTCOME_UNKNOWN, NULL, "littlefs failed while renaming")
                    : zarri_lfs_status(result, error);
 }
 
 static void zarri_lfs_abort(void *context, void *writer) {
-    const zarri_lfs_store *store = (const zarri_lfs_store *)context;
+    const zarri_volume *store = (const zarri_volume *)context;
     zarri_lfs_file *file = (zarri_lfs_file *)writer;
     lfs_file_close(zarri_lfs_enter(store), &file->file);
     zarri_lfs_unlink(store, file->entry.path);
-    zarri_lfs_finish(store, &file->entry);
+    zarri_volume_finish(store, &file->entry);
 }
 
 static zarr_status zarri_lfs_remove(void *context, zarr_batch *batch, const char *key, const zarr_condition *condition,
                                     zarr_error *error) {
-    const zarri_lfs_store *store = (const zarri_lfs_store *)context;
-    zarri_lfs_entry *entry = (zarri_lfs_entry *)zarri_lfs_make(store, sizeof *entry, key, 0, error);
+    const zarri_volume *store = (const zarri_volume *)context;
+    zarri_volume_entry *entry = (zarri_volume_entry *)zarri_volume_make(store, sizeof *entry, key, 0, error);
     (void)batch;
     (void)condition;
     if (entry == NULL) return ZARR_ERR_MEMORY;
     zarri_lfs_enter(store);
     const int result = zarri_lfs_unlink(store, entry->path);
-    zarri_lfs_finish(store, entry);
+    zarri_volume_finish(store, entry);
     return zarri_lfs_status(result, error);
 }
 
-/* Removes the temporary that the listing is at, unless someone is writing it. */
-static void zarri_lfs_tidy(const zarri_lfs_store *store, zarri_lfs_folder *folder) {
-    char *path = folder->entry.path, *end = path + strlen(path);
-    *end = '/';
-    memcpy(end + 1, folder->info.name, strlen(folder->info.name) + 1);
-    const zarri_lfs_entry *user = store->volume->in_use;
-    while (user != NULL && (user == &folder->entry || strcmp(user->path, path) != 0)) user = user->next;
-    if (user == NULL) lfs_remove(store->volume->lfs, path);
-    *end = '\0';
+static void zarri_lfs_remove_file(const zarri_volume *store, const char *path) {
+    lfs_remove(zarri_lfs_of(store), path);
 }
 #endif
 
 /* Moves to the next key or folder. Returns 0 at the end. */
-static int zarri_lfs_next(const zarri_lfs_store *store, zarri_lfs_folder *folder, bool tidy) {
+static int zarri_lfs_next(const zarri_volume *store, zarri_lfs_folder *folder, bool tidy) {
     const char *name = folder->info.name;
-    const size_t suffix = sizeof ZARRI_LFS_SUFFIX - 1;
     int result = 0;
-    while (!folder->entry.gone && (result = lfs_dir_read(store->volume->lfs, &folder->dir, &folder->info)) > 0) {
-        const size_t length = strlen(name);
+    while (!folder->entry.gone && (result = lfs_dir_read(zarri_lfs_of(store), &folder->dir, &folder->info)) > 0) {
         if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0) continue;
-        if (folder->info.type == LFS_TYPE_DIR || length < suffix ||
-            strcmp(name + length - suffix, ZARRI_LFS_SUFFIX) != 0)
-            break;
+        if (folder->info.type == LFS_TYPE_DIR || !zarri_volume_is_temporary(name)) break;
 #ifndef LFS_READONLY
-        if (tidy) zarri_lfs_tidy(store, folder);
+        if (tidy) zarri_volume_tidy(store, &folder->entry, name, zarri_lfs_remove_file);
 #endif
     }
     (void)tidy;
@@ -335,10 +262,10 @@ static int zarri_lfs_next(const zarri_lfs_store *store, zarri_lfs_folder *folder
 
 static zarr_status zarri_lfs_list(void *context, const char *prefix, uint32_t flags, zarr_key_visitor visit,
                                   void *visit_context, zarr_error *error) {
-    const zarri_lfs_store *store = (const zarri_lfs_store *)context;
+    const zarri_volume *store = (const zarri_volume *)context;
     const bool tidy = (flags & ZARR_LIST_TIDY) != 0;
-    zarri_lfs_folder *folder =
-        (zarri_lfs_folder *)zarri_lfs_make(store, sizeof *folder, prefix, tidy ? sizeof folder->info.name : 0, error);
+    zarri_lfs_folder *folder = (zarri_lfs_folder *)zarri_volume_make(store, sizeof *folder, prefix,
+                                                                     tidy ? sizeof folder->info.name : 0, error);
     if (folder == NULL) return ZARR_ERR_MEMORY;
     char *path = folder->entry.path;
     path[strlen(path) - 1] = '\0';
@@ -346,9 +273,9 @@ static zarr_status zarri_lfs_list(void *context, const char *prefix, uint32_t fl
     zarr_status status = ZARR_OK;
     int result = lfs_dir_open(lfs, &folder->dir, *path != '\0' ? path : "/");
     if (result == 0) {
-        zarri_lfs_track(store, &folder->entry);
+        zarri_volume_track(store, &folder->entry);
         while (status == ZARR_OK && (result = zarri_lfs_next(store, folder, tidy)) > 0) {
-            zarri_lfs_leave(store);
+            zarri_volume_leave(store);
             status = visit(visit_context, folder->info.name, folder->info.type == LFS_TYPE_DIR);
             zarri_lfs_enter(store);
         }
@@ -357,37 +284,23 @@ static zarr_status zarri_lfs_list(void *context, const char *prefix, uint32_t fl
         if (tidy && *prefix != '\0' && !folder->entry.gone) zarri_lfs_unlink(store, path);
 #endif
     }
-    zarri_lfs_finish(store, &folder->entry);
+    zarri_volume_finish(store, &folder->entry);
     return status != ZARR_OK || zarri_lfs_is_absent(result) ? status : zarri_lfs_status(result, error);
-}
-
-static zarr_status zarri_lfs_destroy(void *context, zarr_error *error) {
-    const zarr_allocator allocator = ((zarri_lfs_store *)context)->allocator;
-    (void)error;
-    allocator.release(allocator.context, context);
-    return ZARR_OK;
 }
 
 ZARR_API zarr_status zarr_store_open_littlefs(zarr_store **store, zarr_littlefs *volume,
                                               const zarr_store_options *options, zarr_error *error) {
-    const zarr_allocator *allocator = options != NULL ? options->allocator : NULL;
-    if (store != NULL) *store = NULL;
-    if (volume == NULL || volume->lfs == NULL || volume->lfs->cfg == NULL || allocator == NULL)
-        return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "a mounted littlefs and an allocator are needed");
-    if (volume->locks != NULL && (volume->locks->enter == NULL || volume->locks->leave == NULL))
-        return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the volume's locks need enter and leave");
-    zarri_lfs_store *own = (zarri_lfs_store *)zarri_lfs_allocate(allocator, sizeof *own);
-    if (own == NULL) return zarri_lfs_no_memory(sizeof *own, error);
-    own->volume = volume;
-    own->allocator = *allocator;
-    own->root_size = volume->root != NULL ? strlen(volume->root) : 0;
-    while (own->root_size > 0 && volume->root[own->root_size - 1] == '/') own->root_size--;
-
+    zarri_volume own = ZARR_ZERO_INIT;
     zarr_driver driver = ZARR_ZERO_INIT;
-    driver.context = own;
+    if (store != NULL) *store = NULL;
+    if (volume == NULL || volume->lfs == NULL || volume->lfs->cfg == NULL)
+        return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "a mounted littlefs is needed");
+    own.file_system = volume->lfs;
+    own.root = volume->root;
+    own.locks = volume->locks;
+    own.in_use = &volume->in_use;
     driver.request_bytes = volume->request_bytes;
     driver.gap_bytes = volume->lfs->cfg->cache_size;
-    driver.memory_bytes = 2 * zarri_lfs_file_size(own) + 3 * own->root_size + sizeof ZARRI_LFS_SUFFIX;
     driver.open = zarri_lfs_open;
     driver.read = zarri_lfs_read;
     driver.close = zarri_lfs_close;
@@ -400,11 +313,7 @@ ZARR_API zarr_status zarr_store_open_littlefs(zarr_store **store, zarr_littlefs 
     driver.remove = zarri_lfs_remove;
 #endif
     driver.list = zarri_lfs_list;
-    driver.destroy = zarri_lfs_destroy;
-    if (volume->locks != NULL) driver.locks = *volume->locks;
-    const zarr_status status = zarr_store_open(store, &driver, options, error);
-    if (status != ZARR_OK) zarri_lfs_destroy(own, NULL);
-    return status;
+    return zarri_volume_open(store, &own, &driver, zarri_lfs_file_size(&own), options, error);
 }
 
 #endif

@@ -50,7 +50,7 @@ int main(void) {
         (lfs_format(&lfs, &board_flash) != 0 || lfs_mount(&lfs, &board_flash) != 0))
         return 1;
     const zarr_allocator pool = zarr_pool(memory, sizeof memory);
-    const zarr_store_options options = {.allocator = &pool, .max_block_bytes = 1024, .single_writer = true};
+    const zarr_store_options options = {.allocator = &pool, .max_block_bytes = 1024};
     zarr_littlefs volume = {.lfs = &lfs, .root = "log.zarr"};
     zarr_store *store = NULL;
     zarr_array *array = NULL;
