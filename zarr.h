@@ -858,7 +858,8 @@ ZARR_API void zarr_node_close(zarr_node *node); /* NULL is allowed. */
 
 ZARR_API uint32_t zarr_node_kind(const zarr_node *node);   /* A ZARR_NODE_ value. */
 ZARR_API uint32_t zarr_node_format(const zarr_node *node); /* 2 or 3. */
-/* The text of zarr.json, .zarray or .zgroup. It belongs to the node. */
+/* The text of zarr.json, .zarray or .zgroup. It belongs to the node. With use_consolidated it is the copy's text, in
+ * which no group has consolidated entries of its own. */
 ZARR_API const char *zarr_node_metadata(const zarr_node *node);
 /* The attributes as one JSON object, "{}" if there are none. The text belongs to the node. */
 ZARR_API const char *zarr_node_attributes(const zarr_node *node);
@@ -1813,6 +1814,15 @@ ZARRI_PRIVATE const char *zarri_json_root(const char *text) {
     return zarri_json_skip_space(unmarked != NULL ? unmarked : text);
 }
 
+/* Most of the time of reading metadata goes into passing over strings, and strchr is the quickest way. */
+static const char *zarri_json_closing_quote(const char *quote) {
+    for (;;) {
+        const char *escapes = quote = strchr(quote + 1, '"');
+        while (escapes[-1] == '\\') escapes--;
+        if ((quote - escapes) % 2 == 0) return quote;
+    }
+}
+
 ZARRI_PRIVATE const char *zarri_json_end(const char *value) {
     if (*value != '"' && *value != '{' && *value != '[') {
         while (*value > ' ' && *value != ',' && *value != ']' && *value != '}') value++;
@@ -1820,7 +1830,9 @@ ZARRI_PRIVATE const char *zarri_json_end(const char *value) {
     }
     size_t depth = 0;
     do {
-        if (*value == '"') {
+        if (ZARRI_FOR_SPEED && *value == '"') {
+            value = zarri_json_closing_quote(value);
+        } else if (*value == '"') {
             for (value++; *value != '"'; value++)
                 if (*value == '\\') value++;
         } else if (*value == '{' || *value == '[') {
@@ -5850,7 +5862,8 @@ ZARR_API zarr_status zarr_store_from_bytes(zarr_store **store, const void *bytes
 #define ZARRI_CATALOG_H
 
 typedef struct zarri_catalog {
-    char *text; /* The group's zarr.json, or its .zmetadata. */
+    char *text;          /* The group's zarr.json, or its .zmetadata. */
+    zarri_bytes entries; /* The object in it that holds them. */
     /* Named from the group down: in v3 by the nodes' paths, in v2 by the keys of their documents. */
     zarri_json_index index;
     size_t prefix_size; /* Of the group's path with its slash, which those names lack. */
@@ -7917,6 +7930,7 @@ static zarr_status zarri_catalog_make(zarri_call *call, const char *group, zarri
     *catalog = (zarri_catalog *)zarri_allocate_zeroed(call, sizeof **catalog, true);
     if (*catalog == NULL) return ZARR_ERR_MEMORY;
     (*catalog)->text = holder->text;
+    (*catalog)->entries = zarri_bytes_of(entries, (size_t)(zarri_json_end(entries) - entries));
     (*catalog)->format = holder->format;
     (*catalog)->prefix_size = strlen(group) + (*group != '\0');
     holder->text = NULL;
@@ -7948,7 +7962,7 @@ static const char *zarri_catalog_find(const zarri_catalog *catalog, const char *
     if (catalog->format == 2) return zarri_json_index_find(&catalog->index, zarri_catalog_relative(catalog, key));
     if (strcmp(name, ZARRI_V3_NAME) != 0) return NULL;
     path = zarri_catalog_relative(catalog, path);
-    return *path == '\0' ? zarri_json_root(catalog->text) : zarri_json_index_find(&catalog->index, path);
+    return *path == '\0' ? catalog->text : zarri_json_index_find(&catalog->index, path);
 }
 
 /* Sets call->catalog if `catalog`, which may be NULL, has the node at `path`. */
@@ -8014,15 +8028,26 @@ ZARRI_PRIVATE zarr_status zarri_catalog_search(zarri_call *call, const char *pat
                       "this store cannot list its keys, and no consolidated metadata has this group");
 }
 
+static void zarri_build_copied_entry(zarri_text *text, const void *value) {
+    zarri_text_add(text, (const char *)value, (size_t)(zarri_json_end((const char *)value) - (const char *)value));
+}
+
+/* A v3 group's own document, with no entries like those of the groups below it, so that opening it stays cheap. */
+static void zarri_build_emptied_holder(zarri_text *text, const void *context) {
+    const zarri_catalog *catalog = (const zarri_catalog *)context;
+    const char *entries = (const char *)catalog->entries.data;
+    zarri_text_add(text, catalog->text, (size_t)(entries - catalog->text));
+    zarri_text_print(text, "{}%s", entries + catalog->entries.size);
+}
+
 ZARRI_PRIVATE zarr_status zarri_catalog_copy_out(zarri_call *call, zarri_document *document, const char *path,
                                                  const char *name) {
     const char *value = zarri_catalog_find(call->catalog, path, name, document->key);
     if (value == NULL) return ZARR_OK;
-    document->size = (size_t)(zarri_json_end(value) - value);
-    document->text = (char *)zarri_allocate(call, document->size + 1);
+    document->text = value == call->catalog->text ? zarri_text_build(call, zarri_build_emptied_holder, call->catalog)
+                                                  : zarri_text_build(call, zarri_build_copied_entry, value);
     if (document->text == NULL) return ZARR_ERR_MEMORY;
-    memcpy(document->text, value, document->size);
-    document->text[document->size] = '\0';
+    document->size = strlen(document->text);
     return ZARR_OK;
 }
 

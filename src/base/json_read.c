@@ -13,6 +13,15 @@ ZARRI_PRIVATE const char *zarri_json_root(const char *text) {
     return zarri_json_skip_space(unmarked != NULL ? unmarked : text);
 }
 
+/* Most of the time of reading metadata goes into passing over strings, and strchr is the quickest way. */
+static const char *zarri_json_closing_quote(const char *quote) {
+    for (;;) {
+        const char *escapes = quote = strchr(quote + 1, '"');
+        while (escapes[-1] == '\\') escapes--;
+        if ((quote - escapes) % 2 == 0) return quote;
+    }
+}
+
 ZARRI_PRIVATE const char *zarri_json_end(const char *value) {
     if (*value != '"' && *value != '{' && *value != '[') {
         while (*value > ' ' && *value != ',' && *value != ']' && *value != '}') value++;
@@ -20,7 +29,9 @@ ZARRI_PRIVATE const char *zarri_json_end(const char *value) {
     }
     size_t depth = 0;
     do {
-        if (*value == '"') {
+        if (ZARRI_FOR_SPEED && *value == '"') {
+            value = zarri_json_closing_quote(value);
+        } else if (*value == '"') {
             for (value++; *value != '"'; value++)
                 if (*value == '\\') value++;
         } else if (*value == '{' || *value == '[') {

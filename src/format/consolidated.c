@@ -27,6 +27,7 @@ static zarr_status zarri_catalog_make(zarri_call *call, const char *group, zarri
     *catalog = (zarri_catalog *)zarri_allocate_zeroed(call, sizeof **catalog, true);
     if (*catalog == NULL) return ZARR_ERR_MEMORY;
     (*catalog)->text = holder->text;
+    (*catalog)->entries = zarri_bytes_of(entries, (size_t)(zarri_json_end(entries) - entries));
     (*catalog)->format = holder->format;
     (*catalog)->prefix_size = strlen(group) + (*group != '\0');
     holder->text = NULL;
@@ -58,7 +59,7 @@ static const char *zarri_catalog_find(const zarri_catalog *catalog, const char *
     if (catalog->format == 2) return zarri_json_index_find(&catalog->index, zarri_catalog_relative(catalog, key));
     if (strcmp(name, ZARRI_V3_NAME) != 0) return NULL;
     path = zarri_catalog_relative(catalog, path);
-    return *path == '\0' ? zarri_json_root(catalog->text) : zarri_json_index_find(&catalog->index, path);
+    return *path == '\0' ? catalog->text : zarri_json_index_find(&catalog->index, path);
 }
 
 /* Sets call->catalog if `catalog`, which may be NULL, has the node at `path`. */
@@ -124,15 +125,26 @@ ZARRI_PRIVATE zarr_status zarri_catalog_search(zarri_call *call, const char *pat
                       "this store cannot list its keys, and no consolidated metadata has this group");
 }
 
+static void zarri_build_copied_entry(zarri_text *text, const void *value) {
+    zarri_text_add(text, (const char *)value, (size_t)(zarri_json_end((const char *)value) - (const char *)value));
+}
+
+/* A v3 group's own document, with no entries like those of the groups below it, so that opening it stays cheap. */
+static void zarri_build_emptied_holder(zarri_text *text, const void *context) {
+    const zarri_catalog *catalog = (const zarri_catalog *)context;
+    const char *entries = (const char *)catalog->entries.data;
+    zarri_text_add(text, catalog->text, (size_t)(entries - catalog->text));
+    zarri_text_print(text, "{}%s", entries + catalog->entries.size);
+}
+
 ZARRI_PRIVATE zarr_status zarri_catalog_copy_out(zarri_call *call, zarri_document *document, const char *path,
                                                  const char *name) {
     const char *value = zarri_catalog_find(call->catalog, path, name, document->key);
     if (value == NULL) return ZARR_OK;
-    document->size = (size_t)(zarri_json_end(value) - value);
-    document->text = (char *)zarri_allocate(call, document->size + 1);
+    document->text = value == call->catalog->text ? zarri_text_build(call, zarri_build_emptied_holder, call->catalog)
+                                                  : zarri_text_build(call, zarri_build_copied_entry, value);
     if (document->text == NULL) return ZARR_ERR_MEMORY;
-    memcpy(document->text, value, document->size);
-    document->text[document->size] = '\0';
+    document->size = strlen(document->text);
     return ZARR_OK;
 }
 

@@ -4,7 +4,8 @@
 #include "../base/json.h"
 
 typedef struct zarri_catalog {
-    char *text; /* The group's zarr.json, or its .zmetadata. */
+    char *text;          /* The group's zarr.json, or its .zmetadata. */
+    zarri_bytes entries; /* The object in it that holds them. */
     /* Named from the group down: in v3 by the nodes' paths, in v2 by the keys of their documents. */
     zarri_json_index index;
     size_t prefix_size; /* Of the group's path with its slash, which those names lack. */

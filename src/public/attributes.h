@@ -12,7 +12,8 @@ ZARR_API void zarr_node_close(zarr_node *node); /* NULL is allowed. */
 
 ZARR_API uint32_t zarr_node_kind(const zarr_node *node);   /* A ZARR_NODE_ value. */
 ZARR_API uint32_t zarr_node_format(const zarr_node *node); /* 2 or 3. */
-/* The text of zarr.json, .zarray or .zgroup. It belongs to the node. */
+/* The text of zarr.json, .zarray or .zgroup. It belongs to the node. With use_consolidated it is the copy's text, in
+ * which no group has consolidated entries of its own. */
 ZARR_API const char *zarr_node_metadata(const zarr_node *node);
 /* The attributes as one JSON object, "{}" if there are none. The text belongs to the node. */
 ZARR_API const char *zarr_node_attributes(const zarr_node *node);
