@@ -6,6 +6,7 @@
 
 enum {
     ZARRI_BLOSC_HEADER = 16,
+    ZARRI_MAX_STREAMS = 16,
     ZARRI_BLOSC_VERSION = 2,
     ZARRI_BLOSC_MAX_SIZE = INT32_MAX - ZARRI_BLOSC_HEADER,
     ZARRI_BLOSC_BYTE_SHUFFLE = 0x01,
@@ -47,6 +48,9 @@ ZARRI_PRIVATE void zarri_frame_seek(zarri_frame *frame, size_t block);
 /* Moves what `walk` selects of the block at hand from the user's side into the block, or the other way. */
 ZARRI_PRIVATE void zarri_frame_exchange(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
                                         bool from_user);
+/* The same between the user's side and `tile_planes`, which hold the chunk's bytes from `base` to `base + size`. */
+ZARRI_PRIVATE void zarri_exchange_values(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
+                                         size_t base, size_t size, bool from_user);
 /* Fails if this build cannot decode the compressor. */
 ZARRI_PRIVATE zarr_status zarri_blosc_check_compressor(zarri_call *call, unsigned compressor);
 /* Blosc's levels, 1 to 9, are spread over zstd's. */

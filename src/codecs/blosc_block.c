@@ -1,7 +1,7 @@
 /* Shuffles and unshuffles Blosc's blocks, straight between their planes and the user's buffer where it can. */
 #include "blosc.h"
 
-enum { ZARRI_MAX_STREAMS = 16, ZARRI_MIN_STREAM = 128, ZARRI_TILE_BYTES = ZARRI_FOR_SPEED ? 8192 : 128 };
+enum { ZARRI_MIN_STREAM = 128, ZARRI_TILE_BYTES = ZARRI_FOR_SPEED ? 8192 : 128 };
 
 ZARRI_PRIVATE bool zarri_blosc_can_split(size_t block_size, size_t width) {
     return width <= ZARRI_MAX_STREAMS && block_size / width >= ZARRI_MIN_STREAM;
@@ -24,8 +24,9 @@ ZARRI_PRIVATE zarr_status zarri_frame_prepare(zarri_work *work, zarri_frame *fra
     const size_t width = frame->width;
     const bool vectorised = ZARRI_FOR_SPEED && work->call.store->kernels.id != ZARR_KERNELS_SCALAR;
     const bool too_fine = vectorised && walk->run < 16 * width && walk->selected > (walk->end - walk->first) / 8;
-    const bool straight =
-        walk->unit % width == 0 && (frame->block_size % width == 0 || frame->block_size == frame->size) && !too_fine;
+    const bool straight = walk->unit % width == 0 &&
+                          (frame->block_size % width == 0 || frame->block_size == frame->size) && !too_fine &&
+                          !(ZARRI_FOR_SPEED && walk->streaming);
     const zarr_store *store = work->call.store;
     frame->room =
         store->options.max_block_bytes != 0 ? zarri_blosc_largest_block(store, frame->size) : frame->block_size;
@@ -61,9 +62,8 @@ static void zarri_exchange_plain(zarri_walk *walk, uint8_t *window, size_t base,
     if (!from_user) zarri_walk_to_user(walk, window, base, size);
 }
 
-/* Between the user's side and `tile_planes`, which hold the chunk's bytes from `base` to `base + size`. */
-static void zarri_exchange_values(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk, size_t base,
-                                  size_t size, bool from_user) {
+ZARRI_PRIVATE void zarri_exchange_values(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
+                                         size_t base, size_t size, bool from_user) {
     const zarri_shuffle_kernel kernel = from_user ? kernels->shuffle : kernels->unshuffle;
     zarri_rows rows = {frame->value_tile, 0, 0, 0, size, 1};
     if (frame->width == 1) {

@@ -2,7 +2,7 @@
 #include "blosc.h"
 
 /* The start of a frame: its header and the first blocks' offsets. */
-enum { ZARRI_BLOSC_HEAD = ZARRI_FOR_SPEED ? 1024 : 32 };
+enum { ZARRI_BLOSC_HEAD = ZARRI_FOR_SPEED ? 1024 : 32, ZARRI_ABREAST_BYTES = 4096 };
 
 static zarr_status zarri_blosc_damaged(zarri_call *call, const char *part) {
     return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "damaged blosc data: bad %s", part);
@@ -36,42 +36,93 @@ static zarr_status zarri_blosc_check_header(zarri_call *call, const uint8_t *hea
     return zarri_blosc_check_compressor(call, frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT);
 }
 
+#if defined(ZARR_USE_ZSTD) || defined(ZARR_USE_ZLIB)
+static zarr_status zarri_blosc_through_library(zarri_work *work, zarri_coder decode, zarri_transfer *stream) {
+    const zarr_status status = decode(work, NULL, stream);
+    if (status != ZARR_OK && status != ZARR_ERR_BUFFER) return status;
+    return status == ZARR_OK && stream->size >= stream->wanted ? ZARR_OK : zarri_blosc_damaged(&work->call, "block");
+}
+#endif
+
 static zarr_status zarri_blosc_decompress(zarri_work *work, const zarri_frame *frame, zarri_transfer *stream) {
-    zarr_status status = ZARR_OK;
+    bool sound;
     switch (frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT) {
 #ifdef ZARR_USE_ZSTD
-    case ZARRI_BLOSC_ZSTD: status = zarri_zstd_decode(work, NULL, stream); break;
+    case ZARRI_BLOSC_ZSTD: return zarri_blosc_through_library(work, zarri_zstd_decode, stream);
 #endif
 #ifdef ZARR_USE_ZLIB
-    case ZARRI_BLOSC_ZLIB: status = zarri_zlib_decode(work, NULL, stream); break;
+    case ZARRI_BLOSC_ZLIB: return zarri_blosc_through_library(work, zarri_zlib_decode, stream);
 #endif
-    case ZARRI_BLOSC_LZ4: stream->size = zarri_lz4_decompress(stream); break;
-    default: stream->size = zarri_blosclz_decompress(stream);
+#ifndef ZARR_TINY
+    case ZARRI_BLOSC_SNAPPY: sound = zarri_snappy_decompress(stream); break;
+#endif
+    case ZARRI_BLOSC_LZ4: sound = zarri_lz4_decompress(work, stream); break;
+    default: sound = zarri_blosclz_decompress(stream);
     }
-    if (status != ZARR_OK && status != ZARR_ERR_BUFFER) return status;
-    const bool complete = status == ZARR_OK && stream->size >= stream->wanted && stream->size <= stream->capacity;
-    return complete ? ZARR_OK : zarri_blosc_damaged(&work->call, "block");
+    return sound ? ZARR_OK : zarri_blosc_damaged(&work->call, "block");
 }
 
-/* Decodes at least the first `wanted` bytes of the block at hand. */
-static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame *frame, zarri_bytes in, size_t wanted,
+/* Takes the i-th stream of the block at hand off the start of `*in`. */
+ZARRI_INLINE bool zarri_blosc_next_stream(const zarri_frame *frame, size_t i, zarri_bytes *in, zarri_transfer *stream) {
+    if (in->size < 4 || zarri_load32(in->data) > in->size - 4) return false;
+    stream->in = zarri_bytes_of(in->data + 4, zarri_load32(in->data));
+    stream->capacity = frame->length / frame->streams;
+    stream->out = frame->block + i * stream->capacity;
+    stream->size = 0;
+    *in = zarri_bytes_of(stream->in.data + stream->in.size, in->size - 4 - stream->in.size);
+    return true;
+}
+
+/* Decodes as much of the block at hand as `walk` needs. */
+static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame *frame, zarri_bytes in,
                                             const zarri_walk *walk) {
-    zarri_lookahead room, *ahead = zarri_lookahead_begin(&room, walk, frame->base + frame->length, frame->streams);
+    zarri_lookahead ahead;
+    zarri_transfer stream;
     const size_t length = frame->length / frame->streams;
     const bool streams_are_planes = frame->streams == frame->width && frame->shuffled > 0;
     if (length * frame->streams != frame->length) return zarri_blosc_damaged(&work->call, "header");
+    stream.ahead =
+        ZARRI_FOR_SPEED ? zarri_lookahead_begin(&ahead, walk, frame->base + frame->length, frame->streams) : NULL;
+    stream.wanted = ZARRI_MIN(frame->length, walk->end - frame->base);
     if (streams_are_planes && (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) == 0)
-        wanted = (wanted + frame->width - 1) / frame->width;
-    else if (frame->shuffled > 0 || frame->streams > 1) wanted = length;
-    for (size_t i = 0, at = 0; i < frame->streams; i++) {
-        if (in.size - at < 4 || zarri_load32(in.data + at) > in.size - at - 4)
-            return zarri_blosc_damaged(&work->call, "block");
-        zarri_transfer stream = {
-            {in.data + at + 4, zarri_load32(in.data + at)}, frame->block + i * length, length, wanted, 0, ahead};
-        at += 4 + stream.in.size;
+        stream.wanted = (stream.wanted + frame->width - 1) / frame->width;
+    else if (frame->shuffled > 0 || frame->streams > 1) stream.wanted = length;
+    for (size_t i = 0; i < frame->streams; i++) {
+        if (!zarri_blosc_next_stream(frame, i, &in, &stream)) return zarri_blosc_damaged(&work->call, "block");
         if (stream.in.size != length) ZARRI_TRY(zarri_blosc_decompress(work, frame, &stream));
         else if (streams_are_planes) frame->planes[i] = zarri_unconst(stream.in.data);
         else memcpy(stream.out, stream.in.data, length);
+    }
+    return ZARR_OK;
+}
+
+static bool zarri_blosc_can_go_abreast(const zarri_frame *frame) {
+    return ZARRI_FOR_SPEED && frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT == ZARRI_BLOSC_LZ4 && frame->streams > 1 &&
+           (frame->flags & ZARRI_BLOSC_BYTE_SHUFFLE) != 0 && frame->length % frame->width == 0;
+}
+
+/* Decodes all planes a little at a time, and unshuffles each piece while it is in the nearest cache. The wait for the
+ * user's memory then passes during LZ4. liblz4 cannot stop and go on, so this is always the built-in decoder. */
+ZARRI_OWN_FRAME static zarr_status zarri_blosc_read_abreast(zarri_work *work, const zarri_frame *frame, zarri_bytes in,
+                                                            zarri_walk *walk, zarri_lookahead *ahead) {
+    zarri_transfer streams[ZARRI_MAX_STREAMS];
+    const size_t width = frame->width, values = frame->length / width, step = ZARRI_ABREAST_BYTES / width;
+    size_t count = 0;
+    for (size_t i = 0; i < width; i++) {
+        if (!zarri_blosc_next_stream(frame, i, &in, &streams[count])) return zarri_blosc_damaged(&work->call, "block");
+        if (streams[count].in.size == values) frame->planes[i] = zarri_unconst(streams[count].in.data);
+        else count++;
+    }
+    for (size_t done = 0; walk->offset < frame->base + frame->length;) {
+        if (walk->offset != frame->base + done * width) done = (walk->offset - frame->base) / width;
+        const size_t first = done;
+        done = ZARRI_MIN(done + step, values);
+        if (ahead != NULL) zarri_lookahead_reach(ahead, frame->base + done * width);
+        for (size_t i = 0; i < count; i++)
+            if (!zarri_lz4_resume(work, &streams[i], done)) return zarri_blosc_damaged(&work->call, "block");
+        for (size_t b = 0; b < width; b++) frame->tile_planes[b] = frame->planes[b] + first;
+        zarri_exchange_values(&work->call.store->kernels, frame, walk, frame->base + first * width,
+                              (done - first) * width, false);
     }
     return ZARR_OK;
 }
@@ -98,13 +149,17 @@ static zarr_status zarri_blosc_fetch_block(zarri_work *work, const zarri_frame *
 
 static zarr_status zarri_blosc_read_blocks(zarri_work *work, zarri_frame *frame, const zarri_source *source,
                                            const uint8_t *head, zarri_walk *walk) {
+    zarri_lookahead room, *ahead = ZARRI_FOR_SPEED ? zarri_lookahead_begin(&room, walk, walk->end, 1) : NULL;
     ZARRI_TRY(zarri_frame_prepare(work, frame, walk));
     while (walk->offset != ZARRI_WALK_DONE) {
         zarri_bytes encoded;
         zarri_frame_seek(frame, walk->offset / frame->block_size);
         ZARRI_TRY(zarri_blosc_fetch_block(work, frame, source, head, &encoded));
-        ZARRI_TRY(
-            zarri_blosc_decode_block(work, frame, encoded, ZARRI_MIN(frame->length, walk->end - frame->base), walk));
+        if (zarri_blosc_can_go_abreast(frame)) {
+            ZARRI_TRY(zarri_blosc_read_abreast(work, frame, encoded, walk, ahead));
+            continue;
+        }
+        ZARRI_TRY(zarri_blosc_decode_block(work, frame, encoded, walk));
         zarri_frame_exchange(&work->call.store->kernels, frame, walk, false);
     }
     return ZARR_OK;

@@ -2,8 +2,8 @@
 #include "blosc.h"
 
 ZARRI_PRIVATE zarr_status zarri_blosc_check_compressor(zarri_call *call, unsigned compressor) {
-    const char *remedy = compressor == ZARRI_BLOSC_SNAPPY ? "Snappy is not supported" : "it is unknown";
-    if (compressor <= ZARRI_BLOSC_LZ4) return ZARR_OK;
+    const char *remedy = "it is unknown";
+    if (compressor <= (ZARRI_FULL ? ZARRI_BLOSC_SNAPPY : ZARRI_BLOSC_LZ4)) return ZARR_OK;
 #ifdef ZARR_USE_ZLIB
     if (compressor == ZARRI_BLOSC_ZLIB) return ZARR_OK;
 #endif
@@ -21,7 +21,8 @@ ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec
         name == NULL ? ZARRI_BLOSC_LZ4 : zarri_json_choice(name, "blosclz\0lz4\0snappy\0zlib\0zstd\0lz4hc\0");
     if (named < 0) return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "cname", name, "that is not supported");
     codec->high_compression = named > ZARRI_BLOSC_ZSTD;
-    codec->compressor = (uint8_t)(codec->high_compression ? ZARRI_BLOSC_LZ4 : named);
+    codec->compressor =
+        (uint8_t)(codec->high_compression || (ZARRI_FULL && named == ZARRI_BLOSC_SNAPPY) ? ZARRI_BLOSC_LZ4 : named);
 #ifndef ZARR_NO_WRITE
     /* In the order of v2's numbers; its -1 means bits for one-byte values and bytes otherwise. */
     int32_t shuffle = zarri_json_choice(zarri_json_get(settings, "shuffle"), "noshuffle\0shuffle\0bitshuffle\0");

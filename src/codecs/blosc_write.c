@@ -1,4 +1,4 @@
-/* Encodes Blosc frames. A frame names its own compressor, so arrays set to BloscLZ get LZ4 frames. */
+/* Encodes Blosc frames. A frame names its own compressor, so arrays set to BloscLZ or Snappy get LZ4 frames. */
 #include "blosc.h"
 #ifndef ZARR_NO_WRITE
 
@@ -41,7 +41,9 @@ static zarr_status zarri_blosc_compress(zarri_work *work, const zarri_codec *cod
 static zarr_status zarri_blosc_encode_block(zarri_work *work, const zarri_codec *codec, const zarri_frame *frame,
                                             const zarri_walk *walk, zarri_transfer *out) {
     zarri_lookahead next_block;
-    zarri_lookahead *ahead = zarri_lookahead_begin(&next_block, walk, frame->base + 2 * frame->length, frame->streams);
+    zarri_lookahead *ahead =
+        ZARRI_FOR_SPEED ? zarri_lookahead_begin(&next_block, walk, frame->base + 2 * frame->length, frame->streams)
+                        : NULL;
     const size_t length = frame->length / frame->streams, limit = ZARRI_BLOSC_HEADER + frame->size;
     for (size_t i = 0; i < frame->streams; i++) {
         if (out->size + 4 >= limit) return ZARR_ERR_BUFFER;

@@ -140,6 +140,10 @@ ZARRI_PRIVATE zarr_status zarri_chain_write(zarri_work *work, const zarri_chain 
         else zarri_walk_from_user(walk, transfer.out, 0, bytes.size);
         bytes = zarri_bytes_of(transfer.out, transfer.size);
     }
+#ifdef ZARR_USE_ZSTD
+    if (chain->count == 1 && chain->codecs->kind->parse == zarri_zstd_parse && bytes.size >= ZARRI_LARGE_FOR_ZSTD)
+        return zarri_zstd_write(work, chain->codecs, bytes, sink);
+#endif
     for (size_t i = blosc; i < chain->count; i++) ZARRI_TRY(zarri_encode_step(work, &chain->codecs[i], &bytes));
     return zarri_sink_write(&work->call, sink, bytes);
 }

@@ -5,7 +5,7 @@
 #include "../io/io.h"
 #include "../kernels/walk.h"
 
-enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4 };
+enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_FOR_ZSTD = 3 << 17 };
 
 #if !defined(ZARR_TINY) || defined(ZARR_USE_ZSTD) || defined(ZARR_USE_ZLIB)
 #define ZARRI_BEYOND_BLOSC 1
@@ -118,9 +118,12 @@ ZARRI_PRIVATE zarr_status zarri_crc32c_decode(zarri_work *work, const zarri_code
 ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 ZARRI_PRIVATE zarr_status zarri_blosc_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source *source, size_t size, zarri_walk *walk);
-/* These two return the bytes made, or SIZE_MAX if the input is damaged or the output does not fit. */
-ZARRI_PRIVATE size_t zarri_blosclz_decompress(const zarri_transfer *transfer);
-ZARRI_PRIVATE size_t zarri_lz4_decompress(const zarri_transfer *transfer);
+/* These make at least the `wanted` bytes of a bare block, or return false: it is damaged, short or too long. */
+ZARRI_PRIVATE bool zarri_blosclz_decompress(const zarri_transfer *stream);
+ZARRI_PRIVATE bool zarri_snappy_decompress(const zarri_transfer *stream);
+ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream);
+/* The built-in decoder, which goes on from where it stopped: `in` is what is left, and `size` what is made. */
+ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stream, size_t wanted);
 ZARRI_PRIVATE zarr_status zarri_lz4_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 ZARRI_PRIVATE zarr_status zarri_custom_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
@@ -146,6 +149,9 @@ ZARRI_PRIVATE zarr_status zarri_zstd_parse(zarri_call *call, zarri_codec *codec,
 ZARRI_PRIVATE zarr_status zarri_zstd_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 #ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_zstd_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+/* Sends a large input's frame block by block, so that it needs no room of its own. */
+ZARRI_PRIVATE zarr_status zarri_zstd_write(zarri_work *work, const zarri_codec *codec, zarri_bytes bytes,
+                                           zarri_sink *sink);
 #endif
 ZARRI_PRIVATE uint64_t zarri_zstd_memory_needed(int level, uint64_t size, bool writing);
 ZARRI_PRIVATE void zarri_zstd_free(zarri_work *work);

@@ -6,15 +6,15 @@ enum { ZARRI_LZ4_HEADER = 4, ZARRI_LZ4_MAX_RATIO = 255, ZARRI_LZ4_MAX_INPUT = 0x
 #ifdef ZARR_USE_LZ4
 #include <lz4.h>
 
-ZARRI_PRIVATE size_t zarri_lz4_decompress(const zarri_transfer *transfer) {
-    const char *in = (const char *)transfer->in.data;
-    char *out = (char *)transfer->out;
-    if (transfer->in.size > INT32_MAX || transfer->capacity > INT32_MAX) return SIZE_MAX;
-    const int size = (int)transfer->in.size, capacity = (int)transfer->capacity;
-    const int made = transfer->wanted < transfer->capacity
-                         ? LZ4_decompress_safe_partial(in, out, size, (int)transfer->wanted, capacity)
-                         : LZ4_decompress_safe(in, out, size, capacity);
-    return made < 0 ? SIZE_MAX : (size_t)made;
+ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream) {
+    const char *in = (const char *)stream->in.data;
+    char *out = (char *)stream->out;
+    (void)work;
+    if (stream->in.size > INT32_MAX || stream->capacity > INT32_MAX) return false;
+    const int size = (int)stream->in.size, capacity = (int)stream->capacity;
+    return (stream->wanted < stream->capacity
+                ? LZ4_decompress_safe_partial(in, out, size, (int)stream->wanted, capacity)
+                : LZ4_decompress_safe(in, out, size, capacity)) >= (int)stream->wanted;
 }
 
 #ifndef ZARR_NO_WRITE
@@ -48,10 +48,9 @@ ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *
         transfer->size = zarri_load32(in.data);
         if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
         const size_t wanted = ZARRI_MIN(transfer->wanted, transfer->size);
-        const zarri_transfer block = {
+        zarri_transfer block = {
             {in.data + ZARRI_LZ4_HEADER, in.size - ZARRI_LZ4_HEADER}, transfer->out, transfer->size, wanted, 0, NULL};
-        const size_t made = zarri_lz4_decompress(&block);
-        if (made != SIZE_MAX && made >= wanted) return ZARR_OK;
+        if (zarri_lz4_decompress(work, &block)) return ZARR_OK;
     }
     return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "damaged lz4 data");
 }

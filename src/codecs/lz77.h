@@ -1,9 +1,9 @@
-/* What the built-in LZ4 and BloscLZ decoders share. */
+/* What the built-in LZ4, BloscLZ and Snappy coders share. */
 #ifndef ZARRI_LZ77_H
 #define ZARRI_LZ77_H
 #include "codecs.h"
 
-enum { ZARRI_MATCH_SPILL = 64 };
+enum { ZARRI_MATCH_SPILL = 64, ZARRI_LZ4_MIN_MATCH = 4, ZARRI_LZ4_LONG = 15 };
 
 /* Repeats the last `period` bytes, at most 8, from a register: loading what was just stored in pieces would stall. */
 ZARRI_INLINE void zarri_spill_pattern(uint8_t *out, size_t period, size_t length) {

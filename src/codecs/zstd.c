@@ -28,7 +28,9 @@ ZARRI_PRIVATE void zarri_zstd_free(zarri_work *work) {
 }
 
 ZARRI_PRIVATE uint64_t zarri_zstd_memory_needed(int level, uint64_t size, bool writing) {
-    const uint64_t to_encode = writing ? ZSTD_estimateCCtxSize_usingCParams(ZSTD_getCParams(level, size, 0)) : 0;
+    const size_t streamed = size >= ZARRI_LARGE_FOR_ZSTD ? ZSTD_CStreamOutSize() + 64 : 0;
+    const uint64_t to_encode =
+        writing ? ZSTD_estimateCCtxSize_usingCParams(ZSTD_getCParams(level, size, 0)) + streamed : 0;
     return to_encode + ZSTD_estimateDCtxSize() + 3 * ZARRI_ALLOCATION_OVERHEAD;
 }
 
@@ -87,16 +89,45 @@ ZARRI_PRIVATE zarr_status zarri_zstd_decode(zarri_work *work, const zarri_codec 
 }
 
 #ifndef ZARR_NO_WRITE
-ZARRI_PRIVATE zarr_status zarri_zstd_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+/* A new context compresses a large input faster than one whose tables hold an earlier input's positions. */
+static ZSTD_CCtx *zarri_zstd_encoder(zarri_work *work, const zarri_codec *codec, size_t size) {
+    if (size >= ZARRI_LARGE_FOR_ZSTD) {
+        ZSTD_freeCCtx((ZSTD_CCtx *)work->zstd_encoder);
+        work->zstd_encoder = NULL;
+    }
     if (work->zstd_encoder == NULL) work->zstd_encoder = ZSTD_createCCtx_advanced(zarri_zstd_memory(work));
     ZSTD_CCtx *encoder = (ZSTD_CCtx *)work->zstd_encoder;
-    if (encoder == NULL) return ZARR_ERR_MEMORY;
+    if (encoder == NULL) return NULL;
     ZSTD_CCtx_reset(encoder, ZSTD_reset_session_only);
     ZSTD_CCtx_setParameter(encoder, ZSTD_c_compressionLevel, codec->level);
     ZSTD_CCtx_setParameter(encoder, ZSTD_c_checksumFlag, codec->checksum);
+    return encoder;
+}
+
+ZARRI_PRIVATE zarr_status zarri_zstd_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    ZSTD_CCtx *encoder = zarri_zstd_encoder(work, codec, transfer->in.size);
+    if (encoder == NULL) return ZARR_ERR_MEMORY;
     return zarri_zstd_result(
         work, ZSTD_compress2(encoder, transfer->out, transfer->capacity, transfer->in.data, transfer->in.size),
         transfer);
+}
+
+ZARRI_PRIVATE zarr_status zarri_zstd_write(zarri_work *work, const zarri_codec *codec, zarri_bytes bytes,
+                                           zarri_sink *sink) {
+    ZSTD_inBuffer in = {bytes.data, bytes.size, 0};
+    zarri_transfer left = ZARR_ZERO_INIT;
+    const size_t room = ZSTD_CStreamOutSize();
+    uint8_t *window;
+    ZARRI_TRY(zarri_next_stage(work, room, &window));
+    ZSTD_CCtx *encoder = zarri_zstd_encoder(work, codec, bytes.size);
+    if (encoder == NULL) return ZARR_ERR_MEMORY;
+    ZSTD_CCtx_setParameter(encoder, ZSTD_c_stableInBuffer, 1);
+    do {
+        ZSTD_outBuffer out = {window, room, 0};
+        ZARRI_TRY(zarri_zstd_result(work, ZSTD_compressStream2(encoder, &out, &in, ZSTD_e_end), &left));
+        ZARRI_TRY(zarri_sink_write(&work->call, sink, zarri_bytes_of(window, out.pos)));
+    } while (left.size > 0);
+    return ZARR_OK;
 }
 #endif
 

@@ -72,8 +72,9 @@ typedef struct zarri_job {
     const uint8_t *fill;
     zarri_chunk_reader read_chunk;
     zarri_chunk_writer write_chunk;
-    bool clearing;   /* Writes the fill value, so what is absent can stay so. */
-    bool rehearsing; /* Reads only what a write would have to keep. */
+    bool clearing;        /* Writes the fill value, so what is absent can stay so. */
+    bool rehearsing;      /* Reads only what a write would have to keep. */
+    bool outgrows_caches; /* The start of the user's buffer would be out of the caches by the end anyway. */
 
     zarri_worker *workers;
     uint32_t worker_count;

@@ -1,6 +1,8 @@
 /* A job's region and buffer. */
 #include "engine.h"
 
+enum { ZARRI_CACHES_HOLD = 1 << 25 };
+
 ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, const zarr_array *array,
                                           const zarr_options *options, zarr_error *error) {
     static const zarr_options defaults = ZARR_ZERO_INIT;
@@ -74,6 +76,7 @@ ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, siz
         needed = zarri_add(needed, zarri_multiply(axis->count - 1, stride));
         dense = zarri_multiply(dense, axis->count);
     }
+    if (ZARRI_FOR_SPEED) job->outgrows_caches = dense >= ZARRI_CACHES_HOLD;
     if (buffer != NULL && needed <= size) return ZARR_OK;
     (void)ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the region needs %llu",
                      buffer != NULL ? size : 0, ZARRI_ULL(needed));

@@ -38,7 +38,12 @@ ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_sou
     if (ZARRI_FULL && source != NULL && zarri_uses_cache(worker) && !zarri_box_is_whole(worker->job, box))
         ZARRI_TRY(zarri_through_cache(worker, worker->job->meta->depth - 1, worker->job->chunk_size,
                                       zarri_decode_for_cache, source, &walk, &served));
-    return served ? ZARR_OK : zarri_decode_into(worker, source, &walk);
+    if (served) return ZARR_OK;
+    if (ZARRI_FOR_SPEED && worker->job->outgrows_caches && !zarri_needs_swap(worker->job))
+        zarri_walk_begin_streaming(&walk);
+    const zarr_status status = zarri_decode_into(worker, source, &walk);
+    if (ZARRI_FOR_SPEED) zarri_walk_end_streaming(&walk);
+    return status;
 }
 
 ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,

@@ -6,6 +6,10 @@
 #if !defined(ZARR_NO_SIMD) && (defined(__GNUC__) || defined(__clang__)) && !defined(__TINYC__)
 #if defined(__x86_64__) && defined(__SSE2__)
 #define ZARRI_X86
+/* Unoptimised, AVX2 would take a third of the compile time, and crash on the unaligned stack of GCC for Windows. */
+#ifdef __OPTIMIZE__
+#define ZARRI_AVX2
+#endif
 #elif defined(__ARM_NEON) && !defined(__ARM_BIG_ENDIAN)
 #define ZARRI_NEON
 #endif
@@ -17,7 +21,7 @@
 #define ZARRI_UNROLL _Pragma("GCC unroll 16")
 #endif
 /* Vector helpers take widths that must become constants. Without optimisation, inlining them only costs time. */
-#ifdef __OPTIMIZE__
+#if defined(__OPTIMIZE__) && !defined(__TINYC__)
 #define ZARRI_ALWAYS_INLINE static inline __attribute__((always_inline))
 #else
 #define ZARRI_ALWAYS_INLINE static inline
@@ -25,9 +29,19 @@
 
 #if (defined(__GNUC__) || defined(__clang__)) && !defined(__TINYC__)
 #define ZARRI_PREFETCH(address) __builtin_prefetch(address)
+#define ZARRI_LIKELY(condition) __builtin_expect(condition, 1)
 #else
 #define ZARRI_PREFETCH(address) ((void)(address))
+#define ZARRI_LIKELY(condition) (condition)
 #endif
+
+enum { ZARRI_CACHE_LINE = 64, ZARRI_ROWS_AHEAD = 8 };
+
+/* An address beyond the buffer is harmless. */
+ZARRI_INLINE void zarri_prefetch(uintptr_t start, size_t size) {
+    for (uintptr_t at = start / ZARRI_CACHE_LINE * ZARRI_CACHE_LINE; at < start + size; at += ZARRI_CACHE_LINE)
+        ZARRI_PREFETCH((const void *)at);
+}
 
 /* `count` runs of `size` bytes, each at one place in a chunk and at another in the user's buffer. */
 typedef struct zarri_rows {
@@ -39,12 +53,12 @@ typedef struct zarri_rows {
     size_t count;
 } zarri_rows;
 
-/* Short rows that lie apart defeat the CPU's own prefetching. An address beyond the buffer is harmless. */
+/* Short rows that lie apart defeat the CPU's own prefetching. */
 ZARRI_INLINE void zarri_prefetch_later_row(const uint8_t *user, const zarri_rows *rows) {
-    const size_t line = 64, rows_ahead = 8;
-    const uintptr_t row = (uintptr_t)user + rows_ahead * rows->user_pitch;
-    if (!ZARRI_FOR_SPEED || rows->size < 2 * line || rows->size > 16 * line) return;
-    for (uintptr_t at = row / line * line; at < row + rows->size; at += line) ZARRI_PREFETCH((const void *)at);
+
+    if (ZARRI_FOR_SPEED && rows->count > ZARRI_ROWS_AHEAD && rows->size >= 2 * ZARRI_CACHE_LINE &&
+        rows->size <= 16 * ZARRI_CACHE_LINE)
+        zarri_prefetch((uintptr_t)user + ZARRI_ROWS_AHEAD * rows->user_pitch, rows->size);
 }
 
 /* Byte b of the element at chunk offset o is planes[b][o / width]. The rows hold whole elements. */
@@ -69,6 +83,19 @@ ZARRI_PRIVATE void zarri_shuffle_scalar(const zarri_rows *rows, uint8_t *const *
 ZARRI_PRIVATE void zarri_unpack_bits_scalar(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count);
 ZARRI_PRIVATE void zarri_pack_bits_scalar(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count);
 ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size);
+
+#ifdef ZARRI_AVX2
+#include <immintrin.h>
+#define ZARRI_WITH_AVX2 __attribute__((target("avx2")))
+
+ZARRI_WITH_AVX2 ZARRI_ALWAYS_INLINE __m256i zarri_load_avx2(const void *from) {
+    return _mm256_loadu_si256((const __m256i *)from);
+}
+
+ZARRI_WITH_AVX2 ZARRI_ALWAYS_INLINE void zarri_store_avx2(void *to, __m256i value) {
+    _mm256_storeu_si256((__m256i *)to, value);
+}
+#endif
 
 #if defined(ZARRI_X86) || defined(ZARRI_NEON)
 /* Replaces the scalar kernels with those of the set `wanted`, or of the best one, if the CPU has it. */

@@ -70,32 +70,6 @@ ZARRI_PRIVATE bool zarri_walk_next(zarri_walk *walk, size_t limit, zarri_rows *r
     return true;
 }
 
-enum { ZARRI_CACHE_LINE = 64, ZARRI_LOOKAHEAD_STEP = 1024 };
-
-ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
-                                                     size_t streams) {
-    if (!ZARRI_FOR_SPEED || walk->depth > ZARRI_COUNT(ahead->loops) || walk->run < ZARRI_CACHE_LINE) return NULL;
-    ahead->walk = *walk;
-    ahead->walk.loops = ahead->loops;
-    for (size_t i = 0; i < walk->depth; i++) ahead->loops[i] = walk->loops[i];
-    ahead->limit = limit;
-    ahead->pace = ZARRI_LOOKAHEAD_STEP / streams;
-    return ahead;
-}
-
-ZARRI_PRIVATE void zarri_lookahead_step(zarri_lookahead *ahead) {
-    zarri_rows rows;
-    if (ahead->walk.offset >= ahead->limit) return;
-    zarri_walk_next(&ahead->walk, ahead->walk.offset + ZARRI_LOOKAHEAD_STEP, &rows);
-#if defined(__GNUC__) && !defined(__TINYC__)
-    for (size_t row = 0; row < rows.count; row++) {
-        const uint8_t *user = rows.user + row * rows.user_pitch;
-        for (size_t at = 0; at < rows.size; at += ZARRI_CACHE_LINE) __builtin_prefetch(user + at, 0, 2);
-        __builtin_prefetch(user + rows.size - 1, 0, 2);
-    }
-#endif
-}
-
 ZARRI_INLINE void zarri_copy_sized(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch, size_t size,
                                    size_t count) {
     for (size_t i = 0; i < count; i++) memcpy(to + i * to_pitch, from + i * from_pitch, size);
@@ -119,8 +93,15 @@ static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, s
 }
 
 ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, size_t base, size_t size) {
-    for (zarri_rows rows; zarri_walk_next(walk, base + size, &rows);)
+    for (zarri_rows rows; zarri_walk_next(walk, base + size, &rows);) {
+#ifdef ZARRI_X86
+        if (walk->streaming) {
+            zarri_stream_rows(&rows, window + (rows.offset - base));
+            continue;
+        }
+#endif
         zarri_copy_rows(rows.user, rows.user_pitch, window + (rows.offset - base), rows.pitch, &rows);
+    }
 }
 
 ZARRI_PRIVATE void zarri_walk_from_user(zarri_walk *walk, uint8_t *window, size_t base, size_t size) {

@@ -25,6 +25,7 @@ typedef struct zarri_walk {
     size_t offset;   /* The next byte, or ZARRI_WALK_DONE. */
     size_t user_offset;
     size_t into_run;
+    bool streaming; /* Whole cache lines go to the user past the caches. */
 } zarri_walk;
 
 /* A second walk that brings the user's bytes into the cache, a little at a time while a codec computes. Otherwise the
@@ -32,14 +33,16 @@ typedef struct zarri_walk {
 typedef struct zarri_lookahead {
     zarri_walk walk;
     zarri_loop loops[4];
-    size_t limit; /* The chunk offset at which it stops. */
-    size_t pace;  /* The codec calls zarri_lookahead_step after each so many bytes. */
+    size_t limit; /* The chunk offset at which its steps stop. */
+    size_t step;
+    size_t pace; /* The codec calls zarri_lookahead_step after each so many bytes. */
 } zarri_lookahead;
 
-/* Covers the walk up to the offset `limit`, during one of `streams` streams. Returns NULL if that is of no use. */
+/* Covers the walk up to the offset `limit`, during `streams` streams. Returns NULL if that is of no use. */
 ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
                                                      size_t streams);
 ZARRI_PRIVATE void zarri_lookahead_step(zarri_lookahead *ahead);
+ZARRI_PRIVATE void zarri_lookahead_reach(zarri_lookahead *ahead, size_t offset);
 
 /* Starts a walk over one value of `size` bytes. `loops` needs room for every axis to be added. */
 ZARRI_PRIVATE void zarri_walk_begin(zarri_walk *walk, const void *user, size_t size, zarri_loop *loops);
@@ -52,6 +55,17 @@ ZARRI_PRIVATE bool zarri_walk_next(zarri_walk *walk, size_t limit, zarri_rows *r
 /* These move the walk through a window that holds the chunk's bytes from `base` to `base + size`. */
 ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, size_t base, size_t size);
 ZARRI_PRIVATE void zarri_walk_from_user(zarri_walk *walk, uint8_t *window, size_t base, size_t size);
+
+#ifdef ZARRI_X86
+/* Lets a walk stream if its runs are long enough. That saves fetching lines only to overwrite them, but the user
+ * must fetch them afterwards. End it before another thread looks at the values. */
+ZARRI_PRIVATE void zarri_walk_begin_streaming(zarri_walk *walk);
+ZARRI_PRIVATE void zarri_walk_end_streaming(const zarri_walk *walk);
+ZARRI_PRIVATE void zarri_stream_rows(const zarri_rows *rows, const uint8_t *window);
+#else
+#define zarri_walk_begin_streaming(walk) ((void)(walk))
+#define zarri_walk_end_streaming(walk) ((void)(walk))
+#endif
 
 /* These cover all of the user's side, and leave the walk at its start. `value` has the size of one value. */
 ZARRI_PRIVATE void zarri_walk_fill(zarri_walk *walk, const uint8_t *value, size_t size);

@@ -1,7 +1,7 @@
 /* SSE2 and AVX2 operations for the vector kernels, and the choice between them at run time. */
 #include "kernels.h"
 #ifdef ZARRI_X86
-#include <immintrin.h>
+#include <emmintrin.h>
 
 typedef __m128i zarri_vector_sse2;
 
@@ -49,19 +49,9 @@ ZARRI_ALWAYS_INLINE void zarri_swap_bits_sse2(__m128i *a, __m128i *b, int shift,
 #define ZARRI_UNZIP_WIDTH 2
 #include "vector.inc"
 
-/* GCC for Windows does not align the stack for AVX, and unoptimised code keeps every vector there. */
-#if defined(__OPTIMIZE__) || !defined(_WIN32) || defined(__clang__)
-#define ZARRI_AVX2
-#define ZARRI_TARGET __attribute__((target("avx2")))
+#ifdef ZARRI_AVX2
+#define ZARRI_TARGET ZARRI_WITH_AVX2
 typedef __m256i zarri_vector_avx2;
-
-ZARRI_TARGET ZARRI_ALWAYS_INLINE __m256i zarri_load_avx2(const void *from) {
-    return _mm256_loadu_si256((const __m256i *)from);
-}
-
-ZARRI_TARGET ZARRI_ALWAYS_INLINE void zarri_store_avx2(void *to, __m256i value) {
-    _mm256_storeu_si256((__m256i *)to, value);
-}
 
 /* A register is two of SSE2's side by side; the elements of the upper one lie `next_lane` bytes further on. */
 ZARRI_TARGET ZARRI_ALWAYS_INLINE void zarri_load_two_avx2(const uint8_t *from, size_t next_lane, __m256i *a,

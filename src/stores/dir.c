@@ -30,10 +30,10 @@ ZARRI_PRIVATE zarr_status zarri_dir_path(zarri_call *call, const zarri_dir *dir,
                : ZARRI_FAIL(call, ZARR_ERR_LIMIT, "the path exceeds %d bytes", ZARRI_PATH_SIZE - 1);
 }
 
-ZARRI_PRIVATE size_t zarri_path_up(zarri_path *path) {
-    const char *slash = strrchr(path->text, '/');
-    const size_t size = slash != NULL ? (size_t)(slash - path->text) : 0;
-    path->text[size] = '\0';
+ZARRI_PRIVATE size_t zarri_path_up(char *path) {
+    const char *slash = strrchr(path, '/');
+    const size_t size = slash != NULL ? (size_t)(slash - path) : 0;
+    path[size] = '\0';
     return size;
 }
 
@@ -88,7 +88,7 @@ ZARRI_OWN_FRAME static zarr_status zarri_dir_inspect(zarri_call *call, const zar
 ZARRI_OWN_FRAME static zarr_status zarri_dir_open_folder(zarri_call *call, const zarri_dir *dir, zarri_folder *folder) {
     zarri_path path;
     ZARRI_TRY(zarri_dir_path(call, dir, "", &path));
-    if (strlen(path.text) > 1) zarri_path_up(&path);
+    if (strlen(path.text) > 1) zarri_path_up(path.text);
     const int code = zarri_folder_open(folder, path.text);
     return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? ZARR_ERR_NOT_FOUND : zarri_dir_check(call, "list", code);
 }
@@ -96,7 +96,7 @@ ZARRI_OWN_FRAME static zarr_status zarri_dir_open_folder(zarri_call *call, const
 #ifndef ZARR_NO_WRITE
 ZARRI_OWN_FRAME static void zarri_dir_prune_listed(zarri_call *call, const zarri_dir *dir) {
     zarri_path path;
-    if (zarri_dir_path(call, dir, "", &path) == ZARR_OK) zarri_dir_prune(dir, &path);
+    if (zarri_dir_path(call, dir, "", &path) == ZARR_OK) zarri_dir_prune(dir, path.text);
 }
 #endif
 
@@ -134,6 +134,9 @@ static zarr_status zarri_dir_make(zarri_call *call, const char *given, zarri_dir
     int kind = ZARRI_ENTRY_FOLDER;
     if (given == NULL || *given == '\0') return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "the directory's path is empty");
     call->key = given;
+    if (strspn(given, "abcdefghijklmnopqrstuvwxyz0123456789") > 1 &&
+        strncmp(given + strcspn(given, ":/"), "://", 3) == 0)
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "this is a URL, not a directory; see zarr_s3.h and zarr_http.h");
     ZARRI_TRY(zarri_dir_check(call, "resolve the path", zarri_fs_absolute(given, path.text)));
     if (zarri_fs_kind(path.text, true, &kind) == 0 && kind != ZARRI_ENTRY_FOLDER)
         return ZARRI_FAIL(call, ZARR_ERR_TYPE, "this is a file, not a directory");
@@ -144,7 +147,7 @@ static zarr_status zarri_dir_make(zarri_call *call, const char *given, zarri_dir
     dir->allocator = *call->allocator;
     dir->root = (const char *)memcpy(dir + 1, path.text, size);
     dir->root_size = size;
-    do dir->settled_size = zarri_path_up(&path);
+    do dir->settled_size = zarri_path_up(path.text);
     while (dir->settled_size > 0 && zarri_fs_kind(path.text, true, &kind) != 0);
     return ZARR_OK;
 }

@@ -22,7 +22,7 @@ typedef struct zarri_path {
 
 ZARRI_PRIVATE zarr_status zarri_dir_path(zarri_call *call, const zarri_dir *dir, const char *suffix, zarri_path *path);
 /* Cuts the last name off. Returns the size that is left. */
-ZARRI_PRIVATE size_t zarri_path_up(zarri_path *path);
+ZARRI_PRIVATE size_t zarri_path_up(char *path);
 /* Turns a system's error code into a failure, in which nothing counts as merely missing. */
 ZARRI_PRIVATE zarr_status zarri_dir_check(zarri_call *call, const char *action, int code);
 
@@ -31,9 +31,12 @@ typedef struct zarri_lock_file {
     zarri_file file;
     uint64_t size; /* What a crashed writer left in it. */
     int mode;
-    zarri_path path;
+    char *path;
 } zarri_lock_file;
 
+/* Allocates `size` bytes that start with the lock file of call->key and `suffix`. Its path follows them. */
+ZARRI_PRIVATE zarr_status zarri_lock_file_make(zarri_call *call, const zarri_dir *dir, const char *suffix, size_t size,
+                                               zarri_lock_file **lock);
 /* Opens the file at lock->path and takes it in lock->mode, past the gate if `gated`. */
 ZARRI_PRIVATE zarr_status zarri_lock_file_take(zarri_call *call, zarri_lock_file *lock, bool gated,
                                                uint32_t timeout_ms);
@@ -41,7 +44,7 @@ ZARRI_PRIVATE void zarri_lock_file_close(const zarri_lock_file *lock);
 /* Removes the lock file at `path` if nobody holds it. */
 ZARRI_PRIVATE void zarri_lock_file_reap(const char *path);
 /* Removes the folders above `path` that are empty, short of the root. It cuts `path` as it goes. */
-ZARRI_PRIVATE void zarri_dir_prune(const zarri_dir *dir, zarri_path *path);
+ZARRI_PRIVATE void zarri_dir_prune(const zarri_dir *dir, char *path);
 ZARRI_PRIVATE void zarri_dir_add_locks(zarr_driver *driver);
 ZARRI_PRIVATE void zarri_dir_add_writing(zarr_driver *driver);
 #endif

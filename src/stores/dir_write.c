@@ -18,7 +18,7 @@ typedef struct zarri_dir_writer {
 /* A folder that was pruned has become a change in the one above it. Above the root we may have no rights. */
 static zarr_status zarri_dir_sync(zarri_call *call, const zarri_dir *dir, zarri_path folder) {
     int code = zarri_fs_sync_folder(folder.text[0] != '\0' ? folder.text : "/");
-    while (zarri_fs_status(code) == ZARR_ERR_NOT_FOUND && zarri_path_up(&folder) > 0)
+    while (zarri_fs_status(code) == ZARR_ERR_NOT_FOUND && zarri_path_up(folder.text) > 0)
         code = zarri_fs_sync_folder(folder.text);
     const bool out_of_bounds = strlen(folder.text) < dir->root_size && zarri_fs_status(code) == ZARR_ERR_PERMISSION;
     return out_of_bounds ? ZARR_OK : zarri_dir_check(call, "sync a directory", code);
@@ -37,7 +37,7 @@ static zarr_status zarri_dir_join_batch(zarri_call *call, zarr_batch *batch, zar
 static zarr_status zarri_dir_will_change(zarri_call *call, const zarri_dir *dir, zarri_dir_batch *batch,
                                          const zarri_path *file) {
     zarri_path folder = *file;
-    if (zarri_path_up(&folder) == 0) memcpy(folder.text, "/", 2);
+    if (zarri_path_up(folder.text) == 0) memcpy(folder.text, "/", 2);
     if (strcmp(folder.text, batch->unsynced.text) == 0) return ZARR_OK;
     if (batch->unsynced.text[0] != '\0') ZARRI_TRY(zarri_dir_sync(call, dir, batch->unsynced));
     batch->unsynced = folder;
@@ -51,9 +51,9 @@ static zarr_status zarri_dir_anchor(zarri_call *call, const zarri_dir *dir, zarr
     zarri_path folder = *file;
     int kind;
     if (zarri_fs_kind(file->text, true, &kind) == 0) return ZARR_OK;
-    for (size_t size = zarri_path_up(&folder);
+    for (size_t size = zarri_path_up(folder.text);
          size > dir->settled_size && strncmp(file->text, batch->anchored.text, size + 1) != 0;) {
-        size = zarri_path_up(&folder);
+        size = zarri_path_up(folder.text);
         ZARRI_TRY(zarri_dir_sync(call, dir, folder));
     }
     batch->anchored = *file;
@@ -63,9 +63,9 @@ static zarr_status zarri_dir_anchor(zarri_call *call, const zarri_dir *dir, zarr
 static void zarri_dir_abort(void *context, void *handle) {
     const zarri_dir *dir = (const zarri_dir *)context;
     zarri_dir_writer *writer = (zarri_dir_writer *)handle;
-    zarri_fs_remove(writer->temporary.path.text);
+    zarri_fs_remove(writer->temporary.path);
     zarri_lock_file_close(&writer->temporary);
-    zarri_dir_prune(dir, &writer->temporary.path);
+    zarri_dir_prune(dir, writer->temporary.path);
     zarri_release(&dir->allocator, writer);
 }
 
@@ -75,14 +75,14 @@ static zarr_status zarri_dir_begin(void *context, zarr_batch *batch, const char 
     zarri_call call = zarri_driver_call(&dir->allocator, key, error);
     zarri_dir_batch *state;
     ZARRI_TRY(zarri_dir_join_batch(&call, batch, &state));
-    zarri_dir_writer *writer = (zarri_dir_writer *)zarri_allocate(&call, sizeof *writer);
-    if (writer == NULL) return ZARR_ERR_MEMORY;
+    zarri_lock_file *temporary;
+    ZARRI_TRY(zarri_lock_file_make(&call, dir, ZARRI_LOCK_SUFFIX, sizeof(zarri_dir_writer), &temporary));
+    zarri_dir_writer *writer = (zarri_dir_writer *)(void *)temporary;
     writer->key = key;
     writer->batch = state;
     writer->size = 0;
     writer->temporary.mode = dir->locking ? ZARRI_EXCLUSIVE : ZARRI_UNLOCKED;
-    zarr_status status = zarri_dir_path(&call, dir, ZARRI_LOCK_SUFFIX, &writer->temporary.path);
-    if (status == ZARR_OK) status = zarri_lock_file_take(&call, &writer->temporary, false, batch->lock_timeout_ms);
+    zarr_status status = zarri_lock_file_take(&call, temporary, false, batch->lock_timeout_ms);
     if (status != ZARR_OK) {
         zarri_release(&dir->allocator, writer);
         return status;
@@ -117,7 +117,7 @@ static zarr_status zarri_dir_put_in_place(zarri_call *call, const zarri_dir *dir
         ZARRI_TRY(zarri_dir_anchor(call, dir, writer->batch, &path));
         ZARRI_TRY(zarri_dir_will_change(call, dir, writer->batch, &path));
     }
-    return zarri_dir_check(call, "replace", zarri_fs_replace(file, writer->temporary.path.text, path.text));
+    return zarri_dir_check(call, "replace", zarri_fs_replace(file, writer->temporary.path, path.text));
 }
 
 static zarr_status zarri_dir_commit(void *context, void *handle, const zarr_condition *condition, zarr_error *error) {
@@ -147,7 +147,7 @@ static zarr_status zarri_dir_remove(void *context, zarr_batch *batch, const char
     ZARRI_TRY(zarri_dir_join_batch(&call, batch, &state));
     if (state != NULL) ZARRI_TRY(zarri_dir_will_change(&call, dir, state, &path));
     const int code = zarri_fs_remove(path.text);
-    if (code == 0) zarri_dir_prune(dir, &path);
+    if (code == 0) zarri_dir_prune(dir, path.text);
     return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? ZARR_OK : zarri_dir_check(&call, "remove", code);
 }
 
@@ -163,7 +163,7 @@ static zarr_status zarri_dir_barrier(void *context, zarr_batch *batch, zarr_erro
 }
 
 ZARRI_PRIVATE void zarri_dir_add_writing(zarr_driver *driver) {
-    driver->memory_bytes += sizeof(zarri_dir_writer) + sizeof(zarri_dir_batch);
+    driver->memory_bytes += sizeof(zarri_dir_writer) + sizeof(zarri_path) + sizeof(zarri_dir_batch);
     driver->begin = zarri_dir_begin;
     driver->write = zarri_dir_write;
     driver->patch = zarri_dir_patch;

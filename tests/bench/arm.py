@@ -9,11 +9,11 @@ from dataclasses import replace
 import native
 from layouts import Layout
 from measure import Figure, Plan, Ratio, Row
-from native import BUILD, OURS, OURS_BUILTIN
+from native import BUILD, OURS, OURS_LIBLZ4
 
 from kernels import SHUFFLES
 
-PROGRAMS = {OURS: BUILD / "liblz4/arm_work", OURS_BUILTIN: BUILD / "builtin/arm_work"}
+PROGRAMS = {OURS: BUILD / "builtin/arm_work", OURS_LIBLZ4: BUILD / "liblz4/arm_work"}
 MCA, MODELS, ITERATIONS = "llvm-mca-19", ("cortex-a53", "neoverse-n1"), 200
 UNIT = "instructions/KiB, a count"
 

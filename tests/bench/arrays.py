@@ -76,7 +76,7 @@ def write(plan: Plan, layout: Layout, threads: int) -> Iterator[Row]:
     if PLAIN in figures:
         ratios.append(Ratio(PLAIN, over(figures, OURS, PLAIN)))
     fewest = min(stored_bytes[peer] for peer in PEERS)
-    for build, label in zip(native.builds_for(layout), ("peer's bytes", "with built-in LZ4"), strict=False):
+    for build, label in zip(native.builds_for(layout), ("peer's bytes", "with liblz4"), strict=False):
         ratios.append(Ratio(label, stored_bytes[build] / fewest, at_most=1.03 if layout.is_blosc else None))
     yield Row("write", layout.name, threads, "MB/s", figures, ratios)
 

@@ -55,11 +55,14 @@ void bench_shuffle_blosc2(const bench_block *block, size_t repeats, blosc2_kerne
 /* Each stream lands `pitch` bytes after the one before: 0 keeps the output in the cache, as a read does. */
 void bench_lz4_decode(const uint8_t *in, const uint64_t *offsets, size_t count, uint8_t *out, size_t size,
                       size_t pitch) {
+    zarri_work work = ZARR_ZERO_INIT;
+    bench_require(zarr_store_open_memory(&work.call.store, NULL, NULL) == ZARR_OK, "no store");
     for (size_t i = 0; i < count; i++) {
-        const zarri_transfer stream = {.in = {in + offsets[i], offsets[i + 1] - offsets[i]},
-                                       .out = out + i * pitch,
-                                       .capacity = size,
-                                       .wanted = size};
-        bench_require(zarri_lz4_decompress(&stream) == size, "an LZ4 stream decodes to the wrong size");
+        zarri_transfer stream = {.in = {in + offsets[i], offsets[i + 1] - offsets[i]},
+                                 .out = out + i * pitch,
+                                 .capacity = size,
+                                 .wanted = size};
+        bench_require(zarri_lz4_decompress(&work, &stream), "an LZ4 stream decodes to the wrong size");
     }
+    zarr_store_close(work.call.store, NULL);
 }

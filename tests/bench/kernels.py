@@ -13,7 +13,7 @@ import numpy as np
 from arrays import filling
 from layouts import Layout, field
 from measure import Entry, Plan, Ratio, Row, over, race, use_cores
-from native import OURS, OURS_BUILTIN, address, sizes
+from native import OURS, OURS_LIBLZ4, address, sizes
 
 BLOSC2 = Path(os.environ.get("DEPS", "")) / "blosc2/lib/libblosc2.so"
 BLOCK_BYTES, REPEATS = 1 << 17, 500
@@ -108,8 +108,8 @@ def race_lz4(plan: Plan, layout: Layout) -> Row:
         check = filling(name, lambda: partial(decode, build, 0), out, expected)
         return Entry(name, check.prepare, lambda _: check.verify(decode(build, STREAM_BYTES)))
 
-    figures = race(plan, STREAM_REPEATS * out.size / 1e6, [entry(OURS_BUILTIN, OURS_BUILTIN), entry("liblz4", OURS)])
-    ratio = Ratio("liblz4", over(figures, OURS_BUILTIN, "liblz4"), 0.8)
+    figures = race(plan, STREAM_REPEATS * out.size / 1e6, [entry(OURS, OURS), entry("liblz4", OURS_LIBLZ4)])
+    ratio = Ratio("liblz4", over(figures, OURS, "liblz4"), 0.8)
     return Row("LZ4 decoder", layout.name, 1, "MB/s", figures, [ratio])
 
 

@@ -11,7 +11,7 @@ from layouts import Layout
 
 BUILD = Path(os.environ.get("BUILD", "build")).resolve() / "bench"
 OURS = "zarr.h"
-OURS_BUILTIN = "zarr.h, built-in LZ4"
+OURS_LIBLZ4 = "zarr.h with liblz4"
 PLAIN = "plain C"
 FLOOR = "floor"
 
@@ -36,7 +36,7 @@ class BenchBlock(c.Structure):
 
 @cache
 def library(build: str = OURS) -> c.CDLL:
-    loaded = c.CDLL(BUILD / {OURS: "liblz4/bench.so", OURS_BUILTIN: "builtin/bench.so", PLAIN: "plain.so"}[build])
+    loaded = c.CDLL(BUILD / {OURS: "builtin/bench.so", OURS_LIBLZ4: "liblz4/bench.so", PLAIN: "plain.so"}[build])
     if build != PLAIN:
         loaded.bench_open.restype = c.c_void_p
         loaded.bench_working_memory.restype = c.c_size_t
@@ -53,7 +53,7 @@ def sizes(*numbers: int) -> list[c.c_size_t]:
 
 
 def builds_for(layout: Layout) -> list[str]:
-    return [OURS, OURS_BUILTIN] if layout.is_blosc else [OURS]
+    return [OURS, OURS_LIBLZ4] if layout.is_blosc else [OURS]
 
 
 class Array:

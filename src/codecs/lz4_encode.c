@@ -1,79 +1,7 @@
-/* The built-in coder for LZ4 blocks. A sequence is a token with two lengths, the literals, and a match's distance. */
+/* The built-in encoder for LZ4 blocks. */
 #include "lz77.h"
-#ifndef ZARR_USE_LZ4
+#if !defined(ZARR_USE_LZ4) && !defined(ZARR_NO_WRITE)
 
-enum { ZARRI_LZ4_MIN_MATCH = 4, ZARRI_LZ4_LONG = 15 };
-/* What a sequence with short literals and one extra byte of match length can touch, of the input and the output. */
-enum { ZARRI_LZ4_IN_MARGIN = 1 + 16 + 3, ZARRI_LZ4_OUT_MARGIN = 16 + 19 + 255 + ZARRI_MATCH_SPILL };
-
-/* Decodes the sequences that start below `stop`, unless one is damaged, too long or near the input's end: such a one
- * is left whole for the careful loop. It copies too much and picks by arithmetic, because wrong guesses at branches
- * cost more than all the rest. It never uses up the input. The output needs its margin beyond `stop`. */
-ZARRI_INLINE void zarri_lz4_hurry(const uint8_t **next_in, const uint8_t *in_end, const uint8_t *start,
-                                  uint8_t **next_out, const uint8_t *stop) {
-    const uint8_t *sequence = *next_in;
-    uint8_t *out = *next_out;
-    while (out < stop && in_end - sequence >= ZARRI_LZ4_IN_MARGIN) {
-        const uint8_t *in = sequence + 1;
-        const size_t token = *sequence;
-        size_t literals = token >> 4;
-        if (literals < ZARRI_LZ4_LONG) {
-            memcpy(out, in, 16);
-        } else {
-            literals += *in++;
-            if (literals == ZARRI_LZ4_LONG + 255 || literals + 32 > (size_t)(in_end - in) ||
-                literals > (size_t)(stop - out))
-                break;
-            for (size_t done = 0; done < literals; done += 32) memcpy(out + done, in + done, 32);
-        }
-        in += literals;
-        const size_t distance = (size_t)in[0] | (size_t)in[1] << 8;
-        const size_t extended = ((token & 15) + 1) >> 4, more = in[2] & (0 - extended);
-        const size_t length = (token & 15) + ZARRI_LZ4_MIN_MATCH + more;
-        if (more == 255 || distance - 1 >= (size_t)(out - start) + literals) break;
-        zarri_spill_match(out + literals, distance, length);
-        out += literals + length;
-        sequence = in + 2 + extended;
-    }
-    *next_in = sequence;
-    *next_out = out;
-}
-
-ZARRI_PRIVATE size_t zarri_lz4_decompress(const zarri_transfer *transfer) {
-    const uint8_t *in = transfer->in.data, *const in_end = in + transfer->in.size;
-    uint8_t *const start = transfer->out, *out = start, *const out_end = start + transfer->capacity;
-    const uint8_t *const enough = start + ZARRI_MIN(transfer->wanted, transfer->capacity);
-    while (in < in_end) {
-        while (ZARRI_FOR_SPEED && enough - out > ZARRI_LZ4_OUT_MARGIN) {
-            const size_t safe = (size_t)(enough - out) - ZARRI_LZ4_OUT_MARGIN;
-            const uint8_t *stop = out + (transfer->ahead != NULL ? ZARRI_MIN(safe, transfer->ahead->pace) : safe);
-            if (transfer->ahead != NULL) zarri_lookahead_step(transfer->ahead);
-            zarri_lz4_hurry(&in, in_end, start, &out, stop);
-            if (out < stop) break;
-        }
-        const size_t token = *in++;
-        size_t length = token >> 4, room = (size_t)(out_end - out);
-        if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
-        if (length > room || length > (size_t)(in_end - in)) break;
-        memcpy(out, in, length);
-        in += length;
-        out += length;
-        if (in == in_end || (enough < out_end && out >= enough)) return (size_t)(out - start);
-        if (in_end - in < 2) break;
-        const size_t distance = (size_t)in[0] | (size_t)in[1] << 8;
-        in += 2;
-        room -= length;
-        length = token & 15;
-        if (distance - 1 >= (size_t)(out - start)) break;
-        if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
-        if (length + ZARRI_LZ4_MIN_MATCH > room) break;
-        zarri_copy_match(out, distance, length + ZARRI_LZ4_MIN_MATCH, room);
-        out += length + ZARRI_LZ4_MIN_MATCH;
-    }
-    return SIZE_MAX;
-}
-
-#ifndef ZARR_NO_WRITE
 /* The format keeps matches away from a block's end. */
 enum { ZARRI_LZ4_LAST_LITERALS = 5, ZARRI_LZ4_LAST_MATCH = 12, ZARRI_LZ4_SKIP_SHIFT = 6 };
 
@@ -151,6 +79,13 @@ ZARRI_INLINE size_t zarri_lz4_match_end(const uint8_t *in, size_t at, size_t dis
     return at;
 }
 
+/* A fifth byte passes over the shortest matches, which save little and cost as much time as any. */
+ZARRI_INLINE uint16_t *zarri_lz4_slot(uint16_t *table, const uint8_t *in, unsigned shift) {
+    if (!ZARRI_FOR_SPEED) return &table[zarri_load32(in) * 2654435761U >> shift];
+    const uint64_t five_bytes = (uint64_t)in[4] << 32 | zarri_load32(in);
+    return &table[five_bytes * (UINT64_C(0x79b185ebcb) << 24) >> 32 >> shift];
+}
+
 ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     const uint8_t *in = transfer->in.data, *out_end = transfer->out + transfer->capacity;
     const size_t size = transfer->in.size, table_size = zarri_lz4_table_size(codec, size);
@@ -160,10 +95,11 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
     /* Positions modulo 65536, which is as far as a match reaches. A stale one fails the comparison. */
     uint16_t *table = (uint16_t *)memset(work->table.data, 0, table_size);
     uint8_t *out = transfer->out;
+    zarri_lookahead *const ahead = transfer->ahead;
     size_t anchor = 0, look_at = 0;
     for (size_t at = 1, step = 0; at + ZARRI_LZ4_LAST_MATCH <= size;) {
         const uint32_t word = zarri_load32(in + at);
-        uint16_t *slot = &table[word * 2654435761U >> shift];
+        uint16_t *slot = zarri_lz4_slot(table, in + at, shift);
         const size_t distance = (uint16_t)(at - *slot);
         *slot = (uint16_t)at;
         if (distance == 0 || zarri_load32(in + at - distance) != word) {
@@ -176,19 +112,17 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
         out = zarri_lz4_put_sequence(out, out_end, zarri_bytes_of(in + anchor, at - anchor), distance,
                                      end - at - ZARRI_LZ4_MIN_MATCH);
         if (out == NULL) return ZARR_ERR_BUFFER;
-        table[zarri_load32(in + end - 2) * 2654435761U >> shift] = (uint16_t)(end - 2);
+        *zarri_lz4_slot(table, in + end - 2, shift) = (uint16_t)(end - 2);
         at = anchor = end;
         step = 0;
-        if (ZARRI_FOR_SPEED && transfer->ahead != NULL && at >= look_at) {
-            zarri_lookahead_step(transfer->ahead);
-            look_at += transfer->ahead->pace;
-        }
+        if (!ZARRI_FOR_SPEED || ahead == NULL || at < look_at) continue;
+        zarri_lookahead_step(ahead);
+        look_at += ahead->pace;
     }
     out = zarri_lz4_put_sequence(out, out_end, zarri_bytes_of(in + anchor, size - anchor), 0, 0);
     if (out == NULL) return ZARR_ERR_BUFFER;
     transfer->size = (size_t)(out - transfer->out);
     return ZARR_OK;
 }
-#endif
 
 #endif
