@@ -127,6 +127,12 @@ ZARRI_OWN_FRAME static zarr_status zarri_blosc_read_abreast(zarri_work *work, co
     return ZARR_OK;
 }
 
+/* In quarters of `most`, or the stage would be made anew for every block that is a little larger than the last. */
+static zarr_status zarri_blosc_make_room(zarri_work *work, size_t size, size_t most) {
+    const size_t quarter = most / 4 + 1, rounded = ZARRI_MIN((size / quarter + 1) * quarter, most);
+    return zarri_buffer_reset(&work->call, work->stages, ZARRI_MAX(rounded, size));
+}
+
 /* Blocks may lie in any order, so the next one's offset bounds this one only if it is larger. */
 static zarr_status zarri_blosc_fetch_block(zarri_work *work, const zarri_frame *frame, const zarri_source *source,
                                            const uint8_t *head, zarri_bytes *encoded) {
@@ -143,6 +149,7 @@ static zarr_status zarri_blosc_fetch_block(zarri_work *work, const zarri_frame *
         const size_t most = (size_t)zarri_encoded_room(frame->room);
         size = ZARRI_MIN(size, most);
         ZARRI_TRY(zarri_buffer_presize(&work->call, &work->stages[0], most));
+        if (ZARRI_FOR_SPEED) ZARRI_TRY(zarri_blosc_make_room(work, size, most));
     }
     return zarri_source_view(&work->call, source, start, size, &work->stages[0], encoded);
 }
@@ -177,6 +184,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source 
         zarri_bytes whole;
         const size_t most = ZARRI_MAX(driver->request_bytes, driver->gap_bytes);
         ZARRI_TRY(zarri_buffer_presize(call, work->stages, ZARRI_MIN(zarri_encoded_room(size), most)));
+        ZARRI_TRY(zarri_blosc_make_room(work, (size_t)source->size, ZARRI_MIN(size, most)));
         ZARRI_TRY(zarri_source_view(call, source, 0, source->size, &work->stages[0], &whole));
         zarri_source_over(&part, whole);
         source = &part;

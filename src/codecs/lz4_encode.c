@@ -79,11 +79,11 @@ ZARRI_INLINE size_t zarri_lz4_match_end(const uint8_t *in, size_t at, size_t dis
     return at;
 }
 
-/* A fifth byte passes over the shortest matches, which save little and cost as much time as any. */
-ZARRI_INLINE uint16_t *zarri_lz4_slot(uint16_t *table, const uint8_t *in, unsigned shift) {
-    if (!ZARRI_FOR_SPEED) return &table[zarri_load32(in) * 2654435761U >> shift];
-    const uint64_t five_bytes = (uint64_t)in[4] << 32 | zarri_load32(in);
-    return &table[five_bytes * (UINT64_C(0x79b185ebcb) << 24) >> 32 >> shift];
+/* Shuffled bits abound in the shortest matches, which save little and cost as much time as any. There `longer` takes
+ * two more bytes into the hash. */
+ZARRI_INLINE uint16_t *zarri_lz4_slot(uint16_t *table, const uint8_t *in, unsigned shift, bool longer) {
+    const uint32_t prime = 2654435761U, hash = zarri_load32(in) * prime;
+    return &table[(ZARRI_FOR_SPEED && longer ? hash ^ zarri_load32(in + 2) * 2246822519U : hash) >> shift];
 }
 
 ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
@@ -95,11 +95,12 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
     /* Positions modulo 65536, which is as far as a match reaches. A stale one fails the comparison. */
     uint16_t *table = (uint16_t *)memset(work->table.data, 0, table_size);
     uint8_t *out = transfer->out;
+    const bool bits = codec->shuffle == ZARR_SHUFFLE_BITS;
     zarri_lookahead *const ahead = transfer->ahead;
     size_t anchor = 0, look_at = 0;
     for (size_t at = 1, step = 0; at + ZARRI_LZ4_LAST_MATCH <= size;) {
         const uint32_t word = zarri_load32(in + at);
-        uint16_t *slot = zarri_lz4_slot(table, in + at, shift);
+        uint16_t *slot = zarri_lz4_slot(table, in + at, shift, bits);
         const size_t distance = (uint16_t)(at - *slot);
         *slot = (uint16_t)at;
         if (distance == 0 || zarri_load32(in + at - distance) != word) {

@@ -34,11 +34,14 @@ static void zarri_add_compressor(zarri_text *text, const zarri_description *arra
     const int level = (int)array->desc->level;
     const bool blosc =
         codec == ZARR_CODEC_BLOSC_LZ4 || (codec >= ZARR_CODEC_BLOSC_ZSTD && codec <= ZARR_CODEC_BLOSC_ZLIB);
-    zarri_open_codec(text, format, codec >= ZARR_CODEC_ZLIB ? "numcodecs." : "", blosc ? "blosc" : names[codec]);
+    zarri_open_codec(text, format, ZARRI_BEYOND_BLOSC && codec >= ZARR_CODEC_ZLIB ? "numcodecs." : "",
+                     blosc ? "blosc" : names[codec]);
     if (blosc) zarri_add_blosc_settings(text, array, names[codec]);
-    else if (codec == ZARR_CODEC_LZ4) zarri_text_print(text, "\"acceleration\": %d", level != 0 ? 10 - level : 1);
-    else zarri_text_print(text, "\"level\": %d", level != 0 ? level : codec == ZARR_CODEC_ZSTD ? 3 : 5);
-    if (codec == ZARR_CODEC_ZSTD && format == 3) zarri_text_print(text, ", \"checksum\": false");
+    else if (ZARRI_FULL && codec == ZARR_CODEC_LZ4)
+        zarri_text_print(text, "\"acceleration\": %d", level != 0 ? 10 - level : 1);
+    else if (ZARRI_BEYOND_BLOSC)
+        zarri_text_print(text, "\"level\": %d", level != 0 ? level : codec == ZARR_CODEC_ZSTD ? 3 : 5);
+    if (ZARRI_BEYOND_BLOSC && codec == ZARR_CODEC_ZSTD && format == 3) zarri_text_print(text, ", \"checksum\": false");
     zarri_text_print(text, format == 3 ? "}}" : "}");
 }
 
