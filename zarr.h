@@ -2273,8 +2273,14 @@ ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size) {
     return true;
 }
 
-/* ---- src/kernels/neon.c ---- */
-/* NEON operations for the vector kernels, and Armv8's CRC32C instructions. */
+/* ---- src/kernels/caches.c ---- */
+/* Keeps the CPU from waiting for the user's buffer: by fetching its lines early, or by not fetching them at all. */
+
+/* ---- src/kernels/walk.h ---- */
+/* A walk visits the selected bytes of a decoded chunk in the order in which they are stored, and knows where each
+ * belongs in the user's buffer. A codec can so serve a selection window by window, and skip what lies between. */
+#ifndef ZARRI_WALK_H
+#define ZARRI_WALK_H
 
 /* ---- src/kernels/kernels.h ---- */
 /* The loops that touch every byte: shuffle, bit shuffle and CRC32C, once for each instruction set. */
@@ -2284,6 +2290,10 @@ ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size) {
 #if !defined(ZARR_NO_SIMD) && (defined(__GNUC__) || defined(__clang__)) && !defined(__TINYC__)
 #if defined(__x86_64__) && defined(__SSE2__)
 #define ZARRI_X86
+/* Unoptimised, AVX2 would take a third of the compile time, and crash on the unaligned stack of GCC for Windows. */
+#ifdef __OPTIMIZE__
+#define ZARRI_AVX2
+#endif
 #elif defined(__ARM_NEON) && !defined(__ARM_BIG_ENDIAN)
 #define ZARRI_NEON
 #endif
@@ -2295,7 +2305,7 @@ ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size) {
 #define ZARRI_UNROLL _Pragma("GCC unroll 16")
 #endif
 /* Vector helpers take widths that must become constants. Without optimisation, inlining them only costs time. */
-#ifdef __OPTIMIZE__
+#if defined(__OPTIMIZE__) && !defined(__TINYC__)
 #define ZARRI_ALWAYS_INLINE static inline __attribute__((always_inline))
 #else
 #define ZARRI_ALWAYS_INLINE static inline
@@ -2303,9 +2313,19 @@ ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size) {
 
 #if (defined(__GNUC__) || defined(__clang__)) && !defined(__TINYC__)
 #define ZARRI_PREFETCH(address) __builtin_prefetch(address)
+#define ZARRI_LIKELY(condition) __builtin_expect(condition, 1)
 #else
 #define ZARRI_PREFETCH(address) ((void)(address))
+#define ZARRI_LIKELY(condition) (condition)
 #endif
+
+enum { ZARRI_CACHE_LINE = 64, ZARRI_ROWS_AHEAD = 8 };
+
+/* An address beyond the buffer is harmless. */
+ZARRI_INLINE void zarri_prefetch(uintptr_t start, size_t size) {
+    for (uintptr_t at = start / ZARRI_CACHE_LINE * ZARRI_CACHE_LINE; at < start + size; at += ZARRI_CACHE_LINE)
+        ZARRI_PREFETCH((const void *)at);
+}
 
 /* `count` runs of `size` bytes, each at one place in a chunk and at another in the user's buffer. */
 typedef struct zarri_rows {
@@ -2317,12 +2337,12 @@ typedef struct zarri_rows {
     size_t count;
 } zarri_rows;
 
-/* Short rows that lie apart defeat the CPU's own prefetching. An address beyond the buffer is harmless. */
+/* Short rows that lie apart defeat the CPU's own prefetching. */
 ZARRI_INLINE void zarri_prefetch_later_row(const uint8_t *user, const zarri_rows *rows) {
-    const size_t line = 64, rows_ahead = 8;
-    const uintptr_t row = (uintptr_t)user + rows_ahead * rows->user_pitch;
-    if (!ZARRI_FOR_SPEED || rows->size < 2 * line || rows->size > 16 * line) return;
-    for (uintptr_t at = row / line * line; at < row + rows->size; at += line) ZARRI_PREFETCH((const void *)at);
+
+    if (ZARRI_FOR_SPEED && rows->count > ZARRI_ROWS_AHEAD && rows->size >= 2 * ZARRI_CACHE_LINE &&
+        rows->size <= 16 * ZARRI_CACHE_LINE)
+        zarri_prefetch((uintptr_t)user + ZARRI_ROWS_AHEAD * rows->user_pitch, rows->size);
 }
 
 /* Byte b of the element at chunk offset o is planes[b][o / width]. The rows hold whole elements. */
@@ -2348,12 +2368,175 @@ ZARRI_PRIVATE void zarri_unpack_bits_scalar(uint8_t *bytes, uint8_t *bits, size_
 ZARRI_PRIVATE void zarri_pack_bits_scalar(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count);
 ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size);
 
+#ifdef ZARRI_AVX2
+#include <immintrin.h>
+#define ZARRI_WITH_AVX2 __attribute__((target("avx2")))
+
+ZARRI_WITH_AVX2 ZARRI_ALWAYS_INLINE __m256i zarri_load_avx2(const void *from) {
+    return _mm256_loadu_si256((const __m256i *)from);
+}
+
+ZARRI_WITH_AVX2 ZARRI_ALWAYS_INLINE void zarri_store_avx2(void *to, __m256i value) {
+    _mm256_storeu_si256((__m256i *)to, value);
+}
+#endif
+
 #if defined(ZARRI_X86) || defined(ZARRI_NEON)
 /* Replaces the scalar kernels with those of the set `wanted`, or of the best one, if the CPU has it. */
 ZARRI_PRIVATE void zarri_kernels_vectorise(zarri_kernels *kernels, uint32_t wanted);
 #endif
 
 #endif
+
+#define ZARRI_WALK_DONE SIZE_MAX
+
+typedef struct zarri_loop {
+    size_t count;
+    size_t at;
+    size_t pitch;
+    size_t user_pitch;
+} zarri_loop;
+
+typedef struct zarri_walk {
+    uint8_t *user;
+    zarri_loop *loops; /* Innermost first. */
+    size_t depth;
+    size_t run;      /* Bytes that are contiguous on both sides. */
+    size_t unit;     /* Runs start and end at multiples of this. */
+    size_t first;    /* The first selected byte, */
+    size_t end;      /* the one after the last, */
+    size_t selected; /* and how many there are. */
+    size_t offset;   /* The next byte, or ZARRI_WALK_DONE. */
+    size_t user_offset;
+    size_t into_run;
+    bool streaming; /* Whole cache lines go to the user past the caches. */
+} zarri_walk;
+
+/* A second walk that brings the user's bytes into the cache, a little at a time while a codec computes. Otherwise the
+ * memory idles during LZ4, and the CPU during the shuffle. */
+typedef struct zarri_lookahead {
+    zarri_walk walk;
+    zarri_loop loops[4];
+    size_t limit; /* The chunk offset at which its steps stop. */
+    size_t step;
+    size_t pace; /* The codec calls zarri_lookahead_step after each so many bytes. */
+} zarri_lookahead;
+
+/* Covers the walk up to the offset `limit`, during `streams` streams. Returns NULL if that is of no use. */
+ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
+                                                     size_t streams);
+ZARRI_PRIVATE void zarri_lookahead_step(zarri_lookahead *ahead);
+ZARRI_PRIVATE void zarri_lookahead_reach(zarri_lookahead *ahead, size_t offset);
+
+/* Starts a walk over one value of `size` bytes. `loops` needs room for every axis to be added. */
+ZARRI_PRIVATE void zarri_walk_begin(zarri_walk *walk, const void *user, size_t size, zarri_loop *loops);
+/* Repeats the walk `count` times, from `skip` bytes further into the chunk. Axes are added innermost first. */
+ZARRI_PRIVATE void zarri_walk_add_axis(zarri_walk *walk, size_t skip, size_t count, size_t pitch, size_t user_pitch);
+ZARRI_PRIVATE void zarri_walk_rewind(zarri_walk *walk);
+/* Takes the next rows that lie below the chunk offset `limit`, if there are any. */
+ZARRI_PRIVATE bool zarri_walk_next(zarri_walk *walk, size_t limit, zarri_rows *rows);
+
+/* These move the walk through a window that holds the chunk's bytes from `base` to `base + size`. */
+ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, size_t base, size_t size);
+ZARRI_PRIVATE void zarri_walk_from_user(zarri_walk *walk, uint8_t *window, size_t base, size_t size);
+
+#ifdef ZARRI_X86
+/* Lets a walk stream if its runs are long enough. That saves fetching lines only to overwrite them, but the user
+ * must fetch them afterwards. End it before another thread looks at the values. */
+ZARRI_PRIVATE void zarri_walk_begin_streaming(zarri_walk *walk);
+ZARRI_PRIVATE void zarri_walk_end_streaming(const zarri_walk *walk);
+ZARRI_PRIVATE void zarri_stream_rows(const zarri_rows *rows, const uint8_t *window);
+#else
+#define zarri_walk_begin_streaming(walk) ((void)(walk))
+#define zarri_walk_end_streaming(walk) ((void)(walk))
+#endif
+
+/* These cover all of the user's side, and leave the walk at its start. `value` has the size of one value. */
+ZARRI_PRIVATE void zarri_walk_fill(zarri_walk *walk, const uint8_t *value, size_t size);
+ZARRI_PRIVATE bool zarri_walk_holds_only(zarri_walk *walk, const uint8_t *value, size_t size);
+/* Reverses each group of `width` bytes. */
+ZARRI_PRIVATE void zarri_walk_swap(zarri_walk *walk, size_t width);
+
+#endif
+
+enum { ZARRI_LOOKAHEAD_STEP = 1024, ZARRI_MIN_STREAMED_RUN = 4 * ZARRI_CACHE_LINE };
+
+/* The lines that a row shares with its neighbours, and which so cannot be streamed. */
+ZARRI_INLINE void zarri_prefetch_ends(uintptr_t row, size_t size) {
+    if (row % ZARRI_CACHE_LINE != 0) ZARRI_PREFETCH((const void *)row);
+    if ((row + size) % ZARRI_CACHE_LINE != 0) ZARRI_PREFETCH((const void *)(row + size));
+}
+
+ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
+                                                     size_t streams) {
+    if (walk->depth > ZARRI_COUNT(ahead->loops) || walk->run < ZARRI_CACHE_LINE) return NULL;
+    ahead->walk = *walk;
+    ahead->walk.loops = ahead->loops;
+    for (size_t i = 0; i < walk->depth; i++) ahead->loops[i] = walk->loops[i];
+    ahead->limit = limit;
+    ahead->step = (size_t)ZARRI_LOOKAHEAD_STEP * (walk->streaming ? 4 : 1);
+    ahead->pace = ahead->step / streams;
+    return ahead;
+}
+
+ZARRI_PRIVATE void zarri_lookahead_reach(zarri_lookahead *ahead, size_t offset) {
+    for (zarri_rows rows; zarri_walk_next(&ahead->walk, offset, &rows);) {
+        for (size_t i = 0; i < rows.count; i++) {
+            const uintptr_t row = (uintptr_t)rows.user + i * rows.user_pitch;
+            if (ahead->walk.streaming) zarri_prefetch_ends(row, rows.size);
+            else zarri_prefetch(row, rows.size);
+        }
+    }
+}
+
+ZARRI_PRIVATE void zarri_lookahead_step(zarri_lookahead *ahead) {
+    if (ahead->walk.offset < ahead->limit) zarri_lookahead_reach(ahead, ahead->walk.offset + ahead->step);
+}
+
+#ifdef ZARRI_X86
+#include <emmintrin.h>
+
+ZARRI_INLINE void zarri_copy_within_line(uint8_t *to, const uint8_t *from, size_t size) {
+    if (size < 16) {
+        if (size > 0) memcpy(to, from, size);
+        return;
+    }
+    memcpy(to, from, 16);
+    if (size > 32) memcpy(to + 16, from + 16, 16);
+    if (size > 48) memcpy(to + 32, from + 32, 16);
+    if (size > 16) memcpy(to + size - 16, from + size - 16, 16);
+}
+
+ZARRI_PRIVATE void zarri_stream_rows(const zarri_rows *rows, const uint8_t *window) {
+    const size_t size = rows->size, count = rows->count, pitch = rows->pitch, user_pitch = rows->user_pitch;
+    uint8_t *const user = rows->user;
+    for (size_t i = 0; i < count; i++) {
+        uint8_t *to = user + i * user_pitch;
+        const uint8_t *from = window + i * pitch;
+        size_t at = ZARRI_MIN((0 - (uintptr_t)to) % ZARRI_CACHE_LINE, size);
+        if (count > ZARRI_ROWS_AHEAD) zarri_prefetch_ends((uintptr_t)to + ZARRI_ROWS_AHEAD * user_pitch, size);
+        zarri_copy_within_line(to, from, at);
+        for (; size - at >= ZARRI_CACHE_LINE; at += ZARRI_CACHE_LINE) {
+            ZARRI_UNROLL
+            for (size_t part = 0; part < ZARRI_CACHE_LINE; part += 16)
+                _mm_stream_si128((__m128i *)(void *)(to + at + part),
+                                 _mm_loadu_si128((const __m128i *)(const void *)(from + at + part)));
+        }
+        zarri_copy_within_line(to + at, from + at, size - at);
+    }
+}
+
+ZARRI_PRIVATE void zarri_walk_begin_streaming(zarri_walk *walk) {
+    walk->streaming = walk->run >= ZARRI_MIN_STREAMED_RUN;
+}
+
+ZARRI_PRIVATE void zarri_walk_end_streaming(const zarri_walk *walk) {
+    if (walk->streaming) _mm_sfence();
+}
+#endif
+
+/* ---- src/kernels/neon.c ---- */
+/* NEON operations for the vector kernels, and Armv8's CRC32C instructions. */
 #ifdef ZARRI_NEON
 #include <arm_neon.h>
 
@@ -2676,69 +2859,6 @@ ZARRI_PRIVATE bool zarri_kernels_choose(zarri_kernels *kernels, uint32_t wanted)
 /* ---- src/kernels/walk.c ---- */
 /* Strided copies between chunks and the user's buffer. */
 
-/* ---- src/kernels/walk.h ---- */
-/* A walk visits the selected bytes of a decoded chunk in the order in which they are stored, and knows where each
- * belongs in the user's buffer. A codec can so serve a selection window by window, and skip what lies between. */
-#ifndef ZARRI_WALK_H
-#define ZARRI_WALK_H
-
-#define ZARRI_WALK_DONE SIZE_MAX
-
-typedef struct zarri_loop {
-    size_t count;
-    size_t at;
-    size_t pitch;
-    size_t user_pitch;
-} zarri_loop;
-
-typedef struct zarri_walk {
-    uint8_t *user;
-    zarri_loop *loops; /* Innermost first. */
-    size_t depth;
-    size_t run;      /* Bytes that are contiguous on both sides. */
-    size_t unit;     /* Runs start and end at multiples of this. */
-    size_t first;    /* The first selected byte, */
-    size_t end;      /* the one after the last, */
-    size_t selected; /* and how many there are. */
-    size_t offset;   /* The next byte, or ZARRI_WALK_DONE. */
-    size_t user_offset;
-    size_t into_run;
-} zarri_walk;
-
-/* A second walk that brings the user's bytes into the cache, a little at a time while a codec computes. Otherwise the
- * memory idles during LZ4, and the CPU during the shuffle. */
-typedef struct zarri_lookahead {
-    zarri_walk walk;
-    zarri_loop loops[4];
-    size_t limit; /* The chunk offset at which it stops. */
-    size_t pace;  /* The codec calls zarri_lookahead_step after each so many bytes. */
-} zarri_lookahead;
-
-/* Covers the walk up to the offset `limit`, during one of `streams` streams. Returns NULL if that is of no use. */
-ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
-                                                     size_t streams);
-ZARRI_PRIVATE void zarri_lookahead_step(zarri_lookahead *ahead);
-
-/* Starts a walk over one value of `size` bytes. `loops` needs room for every axis to be added. */
-ZARRI_PRIVATE void zarri_walk_begin(zarri_walk *walk, const void *user, size_t size, zarri_loop *loops);
-/* Repeats the walk `count` times, from `skip` bytes further into the chunk. Axes are added innermost first. */
-ZARRI_PRIVATE void zarri_walk_add_axis(zarri_walk *walk, size_t skip, size_t count, size_t pitch, size_t user_pitch);
-ZARRI_PRIVATE void zarri_walk_rewind(zarri_walk *walk);
-/* Takes the next rows that lie below the chunk offset `limit`, if there are any. */
-ZARRI_PRIVATE bool zarri_walk_next(zarri_walk *walk, size_t limit, zarri_rows *rows);
-
-/* These move the walk through a window that holds the chunk's bytes from `base` to `base + size`. */
-ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, size_t base, size_t size);
-ZARRI_PRIVATE void zarri_walk_from_user(zarri_walk *walk, uint8_t *window, size_t base, size_t size);
-
-/* These cover all of the user's side, and leave the walk at its start. `value` has the size of one value. */
-ZARRI_PRIVATE void zarri_walk_fill(zarri_walk *walk, const uint8_t *value, size_t size);
-ZARRI_PRIVATE bool zarri_walk_holds_only(zarri_walk *walk, const uint8_t *value, size_t size);
-/* Reverses each group of `width` bytes. */
-ZARRI_PRIVATE void zarri_walk_swap(zarri_walk *walk, size_t width);
-
-#endif
-
 ZARRI_PRIVATE void zarri_walk_begin(zarri_walk *walk, const void *user, size_t size, zarri_loop *loops) {
     memset(walk, 0, sizeof *walk);
     walk->user = zarri_unconst(user);
@@ -2808,32 +2928,6 @@ ZARRI_PRIVATE bool zarri_walk_next(zarri_walk *walk, size_t limit, zarri_rows *r
     return true;
 }
 
-enum { ZARRI_CACHE_LINE = 64, ZARRI_LOOKAHEAD_STEP = 1024 };
-
-ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
-                                                     size_t streams) {
-    if (!ZARRI_FOR_SPEED || walk->depth > ZARRI_COUNT(ahead->loops) || walk->run < ZARRI_CACHE_LINE) return NULL;
-    ahead->walk = *walk;
-    ahead->walk.loops = ahead->loops;
-    for (size_t i = 0; i < walk->depth; i++) ahead->loops[i] = walk->loops[i];
-    ahead->limit = limit;
-    ahead->pace = ZARRI_LOOKAHEAD_STEP / streams;
-    return ahead;
-}
-
-ZARRI_PRIVATE void zarri_lookahead_step(zarri_lookahead *ahead) {
-    zarri_rows rows;
-    if (ahead->walk.offset >= ahead->limit) return;
-    zarri_walk_next(&ahead->walk, ahead->walk.offset + ZARRI_LOOKAHEAD_STEP, &rows);
-#if defined(__GNUC__) && !defined(__TINYC__)
-    for (size_t row = 0; row < rows.count; row++) {
-        const uint8_t *user = rows.user + row * rows.user_pitch;
-        for (size_t at = 0; at < rows.size; at += ZARRI_CACHE_LINE) __builtin_prefetch(user + at, 0, 2);
-        __builtin_prefetch(user + rows.size - 1, 0, 2);
-    }
-#endif
-}
-
 ZARRI_INLINE void zarri_copy_sized(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch, size_t size,
                                    size_t count) {
     for (size_t i = 0; i < count; i++) memcpy(to + i * to_pitch, from + i * from_pitch, size);
@@ -2857,8 +2951,15 @@ static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, s
 }
 
 ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, size_t base, size_t size) {
-    for (zarri_rows rows; zarri_walk_next(walk, base + size, &rows);)
+    for (zarri_rows rows; zarri_walk_next(walk, base + size, &rows);) {
+#ifdef ZARRI_X86
+        if (walk->streaming) {
+            zarri_stream_rows(&rows, window + (rows.offset - base));
+            continue;
+        }
+#endif
         zarri_copy_rows(rows.user, rows.user_pitch, window + (rows.offset - base), rows.pitch, &rows);
+    }
 }
 
 ZARRI_PRIVATE void zarri_walk_from_user(zarri_walk *walk, uint8_t *window, size_t base, size_t size) {
@@ -2915,7 +3016,7 @@ ZARRI_PRIVATE void zarri_walk_swap(zarri_walk *walk, size_t width) {
 /* ---- src/kernels/x86.c ---- */
 /* SSE2 and AVX2 operations for the vector kernels, and the choice between them at run time. */
 #ifdef ZARRI_X86
-#include <immintrin.h>
+#include <emmintrin.h>
 
 typedef __m128i zarri_vector_sse2;
 
@@ -3112,19 +3213,9 @@ static void ZARRI_V(install)(zarri_kernels *kernels, uint32_t id) {
 #undef ZARRI_TARGET
 #undef ZARRI_UNZIP_WIDTH
 
-/* GCC for Windows does not align the stack for AVX, and unoptimised code keeps every vector there. */
-#if defined(__OPTIMIZE__) || !defined(_WIN32) || defined(__clang__)
-#define ZARRI_AVX2
-#define ZARRI_TARGET __attribute__((target("avx2")))
+#ifdef ZARRI_AVX2
+#define ZARRI_TARGET ZARRI_WITH_AVX2
 typedef __m256i zarri_vector_avx2;
-
-ZARRI_TARGET ZARRI_ALWAYS_INLINE __m256i zarri_load_avx2(const void *from) {
-    return _mm256_loadu_si256((const __m256i *)from);
-}
-
-ZARRI_TARGET ZARRI_ALWAYS_INLINE void zarri_store_avx2(void *to, __m256i value) {
-    _mm256_storeu_si256((__m256i *)to, value);
-}
 
 /* A register is two of SSE2's side by side; the elements of the upper one lie `next_lane` bytes further on. */
 ZARRI_TARGET ZARRI_ALWAYS_INLINE void zarri_load_two_avx2(const uint8_t *from, size_t next_lane, __m256i *a,
@@ -5008,7 +5099,7 @@ typedef struct zarri_path {
 
 ZARRI_PRIVATE zarr_status zarri_dir_path(zarri_call *call, const zarri_dir *dir, const char *suffix, zarri_path *path);
 /* Cuts the last name off. Returns the size that is left. */
-ZARRI_PRIVATE size_t zarri_path_up(zarri_path *path);
+ZARRI_PRIVATE size_t zarri_path_up(char *path);
 /* Turns a system's error code into a failure, in which nothing counts as merely missing. */
 ZARRI_PRIVATE zarr_status zarri_dir_check(zarri_call *call, const char *action, int code);
 
@@ -5017,9 +5108,12 @@ typedef struct zarri_lock_file {
     zarri_file file;
     uint64_t size; /* What a crashed writer left in it. */
     int mode;
-    zarri_path path;
+    char *path;
 } zarri_lock_file;
 
+/* Allocates `size` bytes that start with the lock file of call->key and `suffix`. Its path follows them. */
+ZARRI_PRIVATE zarr_status zarri_lock_file_make(zarri_call *call, const zarri_dir *dir, const char *suffix, size_t size,
+                                               zarri_lock_file **lock);
 /* Opens the file at lock->path and takes it in lock->mode, past the gate if `gated`. */
 ZARRI_PRIVATE zarr_status zarri_lock_file_take(zarri_call *call, zarri_lock_file *lock, bool gated,
                                                uint32_t timeout_ms);
@@ -5027,7 +5121,7 @@ ZARRI_PRIVATE void zarri_lock_file_close(const zarri_lock_file *lock);
 /* Removes the lock file at `path` if nobody holds it. */
 ZARRI_PRIVATE void zarri_lock_file_reap(const char *path);
 /* Removes the folders above `path` that are empty, short of the root. It cuts `path` as it goes. */
-ZARRI_PRIVATE void zarri_dir_prune(const zarri_dir *dir, zarri_path *path);
+ZARRI_PRIVATE void zarri_dir_prune(const zarri_dir *dir, char *path);
 ZARRI_PRIVATE void zarri_dir_add_locks(zarr_driver *driver);
 ZARRI_PRIVATE void zarri_dir_add_writing(zarr_driver *driver);
 #endif
@@ -5064,10 +5158,10 @@ ZARRI_PRIVATE zarr_status zarri_dir_path(zarri_call *call, const zarri_dir *dir,
                : ZARRI_FAIL(call, ZARR_ERR_LIMIT, "the path exceeds %d bytes", ZARRI_PATH_SIZE - 1);
 }
 
-ZARRI_PRIVATE size_t zarri_path_up(zarri_path *path) {
-    const char *slash = strrchr(path->text, '/');
-    const size_t size = slash != NULL ? (size_t)(slash - path->text) : 0;
-    path->text[size] = '\0';
+ZARRI_PRIVATE size_t zarri_path_up(char *path) {
+    const char *slash = strrchr(path, '/');
+    const size_t size = slash != NULL ? (size_t)(slash - path) : 0;
+    path[size] = '\0';
     return size;
 }
 
@@ -5122,7 +5216,7 @@ ZARRI_OWN_FRAME static zarr_status zarri_dir_inspect(zarri_call *call, const zar
 ZARRI_OWN_FRAME static zarr_status zarri_dir_open_folder(zarri_call *call, const zarri_dir *dir, zarri_folder *folder) {
     zarri_path path;
     ZARRI_TRY(zarri_dir_path(call, dir, "", &path));
-    if (strlen(path.text) > 1) zarri_path_up(&path);
+    if (strlen(path.text) > 1) zarri_path_up(path.text);
     const int code = zarri_folder_open(folder, path.text);
     return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? ZARR_ERR_NOT_FOUND : zarri_dir_check(call, "list", code);
 }
@@ -5130,7 +5224,7 @@ ZARRI_OWN_FRAME static zarr_status zarri_dir_open_folder(zarri_call *call, const
 #ifndef ZARR_NO_WRITE
 ZARRI_OWN_FRAME static void zarri_dir_prune_listed(zarri_call *call, const zarri_dir *dir) {
     zarri_path path;
-    if (zarri_dir_path(call, dir, "", &path) == ZARR_OK) zarri_dir_prune(dir, &path);
+    if (zarri_dir_path(call, dir, "", &path) == ZARR_OK) zarri_dir_prune(dir, path.text);
 }
 #endif
 
@@ -5168,6 +5262,9 @@ static zarr_status zarri_dir_make(zarri_call *call, const char *given, zarri_dir
     int kind = ZARRI_ENTRY_FOLDER;
     if (given == NULL || *given == '\0') return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "the directory's path is empty");
     call->key = given;
+    if (strspn(given, "abcdefghijklmnopqrstuvwxyz0123456789") > 1 &&
+        strncmp(given + strcspn(given, ":/"), "://", 3) == 0)
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "this is a URL, not a directory; see zarr_s3.h and zarr_http.h");
     ZARRI_TRY(zarri_dir_check(call, "resolve the path", zarri_fs_absolute(given, path.text)));
     if (zarri_fs_kind(path.text, true, &kind) == 0 && kind != ZARRI_ENTRY_FOLDER)
         return ZARRI_FAIL(call, ZARR_ERR_TYPE, "this is a file, not a directory");
@@ -5178,7 +5275,7 @@ static zarr_status zarri_dir_make(zarri_call *call, const char *given, zarri_dir
     dir->allocator = *call->allocator;
     dir->root = (const char *)memcpy(dir + 1, path.text, size);
     dir->root_size = size;
-    do dir->settled_size = zarri_path_up(&path);
+    do dir->settled_size = zarri_path_up(path.text);
     while (dir->settled_size > 0 && zarri_fs_kind(path.text, true, &kind) != 0);
     return ZARR_OK;
 }
@@ -5218,11 +5315,12 @@ ZARR_API zarr_status zarr_store_open_dir(zarr_store **store, const char *path, c
 
 enum { ZARRI_FOLDER_ATTEMPTS = 200, ZARRI_FIRST_PAUSE_US = 50, ZARRI_LONGEST_PAUSE_US = 2000 };
 
-static int zarri_make_folders(const zarri_path *file) {
-    zarri_path path = *file;
-    const size_t wanted = zarri_path_up(&path);
+static int zarri_make_folders(const char *file) {
+    zarri_path path;
+    memcpy(path.text, file, strlen(file) + 1);
+    const size_t wanted = zarri_path_up(path.text);
     int code = zarri_fs_make_folder(path.text);
-    while (zarri_fs_status(code) == ZARR_ERR_NOT_FOUND && zarri_path_up(&path) > 0)
+    while (zarri_fs_status(code) == ZARR_ERR_NOT_FOUND && zarri_path_up(path.text) > 0)
         code = zarri_fs_make_folder(path.text);
     for (size_t size = strlen(path.text); code == 0 && size < wanted; size = strlen(path.text)) {
         path.text[size] = '/';
@@ -5232,17 +5330,17 @@ static int zarri_make_folders(const zarri_path *file) {
 }
 
 /* Someone else may prune a new folder before the file is in it. */
-static int zarri_create_with_folders(const zarri_path *path, zarri_file *file) {
-    int code = zarri_fs_create(path->text, file);
+static int zarri_create_with_folders(const char *path, zarri_file *file) {
+    int code = zarri_fs_create(path, file);
     for (int attempt = 0; zarri_fs_status(code) == ZARR_ERR_NOT_FOUND && attempt < ZARRI_FOLDER_ATTEMPTS; attempt++) {
         code = zarri_make_folders(path);
-        if (code == 0) code = zarri_fs_create(path->text, file);
+        if (code == 0) code = zarri_fs_create(path, file);
     }
     return code;
 }
 
-ZARRI_PRIVATE void zarri_dir_prune(const zarri_dir *dir, zarri_path *path) {
-    while (zarri_path_up(path) > dir->root_size && zarri_fs_remove_folder(path->text) == 0) continue;
+ZARRI_PRIVATE void zarri_dir_prune(const zarri_dir *dir, char *path) {
+    while (zarri_path_up(path) > dir->root_size && zarri_fs_remove_folder(path) == 0) continue;
 }
 
 /* The system's wait has no time-out, so with a deadline it polls. */
@@ -5260,17 +5358,28 @@ ZARRI_PRIVATE void zarri_lock_file_close(const zarri_lock_file *lock) {
     zarri_fs_close(lock->file);
 }
 
+ZARRI_PRIVATE zarr_status zarri_lock_file_make(zarri_call *call, const zarri_dir *dir, const char *suffix, size_t size,
+                                               zarri_lock_file **lock) {
+    zarri_path path;
+    ZARRI_TRY(zarri_dir_path(call, dir, suffix, &path));
+    const size_t path_size = strlen(path.text) + 1;
+    *lock = (zarri_lock_file *)zarri_allocate(call, size + path_size);
+    if (*lock == NULL) return ZARR_ERR_MEMORY;
+    (*lock)->path = (char *)memcpy((char *)*lock + size, path.text, path_size);
+    return ZARR_OK;
+}
+
 ZARRI_PRIVATE zarr_status zarri_lock_file_take(zarri_call *call, zarri_lock_file *lock, bool gated,
                                                uint32_t timeout_ms) {
     const uint64_t deadline = timeout_ms != 0 ? zarri_now_us() + (uint64_t)timeout_ms * 1000 : 0;
     for (;;) { /* The holder before us may have renamed or removed the file that we waited on. */
         bool is_current = false;
-        ZARRI_TRY(zarri_dir_check(call, "write", zarri_create_with_folders(&lock->path, &lock->file)));
+        ZARRI_TRY(zarri_dir_check(call, "write", zarri_create_with_folders(lock->path, &lock->file)));
         int code = gated ? zarri_lock_by(lock->file, ZARRI_SLOT_GATE, ZARRI_EXCLUSIVE, deadline) : 0;
         if (code == 0 && lock->mode != ZARRI_UNLOCKED)
             code = zarri_lock_by(lock->file, ZARRI_SLOT_HOLD, lock->mode, deadline);
         if (gated) zarri_fs_lock(lock->file, ZARRI_SLOT_GATE, ZARRI_UNLOCKED, false);
-        const int checked = code == 0 ? zarri_fs_is_at(lock->file, lock->path.text, &is_current, &lock->size) : 0;
+        const int checked = code == 0 ? zarri_fs_is_at(lock->file, lock->path, &is_current, &lock->size) : 0;
         if (is_current) return ZARR_OK;
         zarri_lock_file_close(lock);
         if (code == ZARRI_FS_BUSY)
@@ -5303,12 +5412,11 @@ static zarr_status zarri_dir_lock(void *context, const char *name, uint32_t mode
                                   zarr_error *error) {
     const zarri_dir *dir = (const zarri_dir *)context;
     zarri_call call = zarri_driver_call(&dir->allocator, name, error);
-    zarri_lock_file *lock = (zarri_lock_file *)zarri_allocate(&call, sizeof *lock);
-    if (lock == NULL) return ZARR_ERR_MEMORY;
+    zarri_lock_file *lock;
+    ZARRI_TRY(zarri_lock_file_make(&call, dir, mode == ZARR_LOCK_OBJECT ? ZARRI_LOCK_SUFFIX : "/" ZARRI_NODE_LOCK,
+                                   sizeof *lock, &lock));
     lock->mode = mode == ZARR_LOCK_NODE_SHARED ? ZARRI_SHARED : ZARRI_EXCLUSIVE;
-    zarr_status status =
-        zarri_dir_path(&call, dir, mode == ZARR_LOCK_OBJECT ? ZARRI_LOCK_SUFFIX : "/" ZARRI_NODE_LOCK, &lock->path);
-    if (status == ZARR_OK) status = zarri_lock_file_take(&call, lock, mode != ZARR_LOCK_OBJECT, timeout_ms);
+    const zarr_status status = zarri_lock_file_take(&call, lock, mode != ZARR_LOCK_OBJECT, timeout_ms);
     if (status == ZARR_OK) *held = lock;
     else zarri_release(&dir->allocator, lock);
     return status;
@@ -5318,15 +5426,15 @@ static void zarri_dir_unlock(void *context, void *held) {
     const zarri_dir *dir = (const zarri_dir *)context;
     zarri_lock_file *lock = (zarri_lock_file *)held;
     if (lock->mode == ZARRI_SHARED) zarri_fs_lock(lock->file, ZARRI_SLOT_HOLD, ZARRI_UNLOCKED, false);
-    const bool removed = zarri_remove_if_idle(lock->file, lock->path.text, lock->mode == ZARRI_EXCLUSIVE);
+    const bool removed = zarri_remove_if_idle(lock->file, lock->path, lock->mode == ZARRI_EXCLUSIVE);
     zarri_lock_file_close(lock);
-    if (removed) zarri_dir_prune(dir, &lock->path);
+    if (removed) zarri_dir_prune(dir, lock->path);
     zarri_release(&dir->allocator, lock);
 }
 
 ZARRI_PRIVATE void zarri_dir_add_locks(zarr_driver *driver) {
     driver->promises |= ZARR_STORE_BEGIN_LOCKS;
-    driver->memory_bytes += sizeof(zarri_lock_file);
+    driver->memory_bytes += sizeof(zarri_lock_file) + sizeof(zarri_path);
     driver->locks.context = driver->context;
     driver->locks.acquire = zarri_dir_lock;
     driver->locks.release = zarri_dir_unlock;
@@ -5354,7 +5462,7 @@ typedef struct zarri_dir_writer {
 /* A folder that was pruned has become a change in the one above it. Above the root we may have no rights. */
 static zarr_status zarri_dir_sync(zarri_call *call, const zarri_dir *dir, zarri_path folder) {
     int code = zarri_fs_sync_folder(folder.text[0] != '\0' ? folder.text : "/");
-    while (zarri_fs_status(code) == ZARR_ERR_NOT_FOUND && zarri_path_up(&folder) > 0)
+    while (zarri_fs_status(code) == ZARR_ERR_NOT_FOUND && zarri_path_up(folder.text) > 0)
         code = zarri_fs_sync_folder(folder.text);
     const bool out_of_bounds = strlen(folder.text) < dir->root_size && zarri_fs_status(code) == ZARR_ERR_PERMISSION;
     return out_of_bounds ? ZARR_OK : zarri_dir_check(call, "sync a directory", code);
@@ -5373,7 +5481,7 @@ static zarr_status zarri_dir_join_batch(zarri_call *call, zarr_batch *batch, zar
 static zarr_status zarri_dir_will_change(zarri_call *call, const zarri_dir *dir, zarri_dir_batch *batch,
                                          const zarri_path *file) {
     zarri_path folder = *file;
-    if (zarri_path_up(&folder) == 0) memcpy(folder.text, "/", 2);
+    if (zarri_path_up(folder.text) == 0) memcpy(folder.text, "/", 2);
     if (strcmp(folder.text, batch->unsynced.text) == 0) return ZARR_OK;
     if (batch->unsynced.text[0] != '\0') ZARRI_TRY(zarri_dir_sync(call, dir, batch->unsynced));
     batch->unsynced = folder;
@@ -5387,9 +5495,9 @@ static zarr_status zarri_dir_anchor(zarri_call *call, const zarri_dir *dir, zarr
     zarri_path folder = *file;
     int kind;
     if (zarri_fs_kind(file->text, true, &kind) == 0) return ZARR_OK;
-    for (size_t size = zarri_path_up(&folder);
+    for (size_t size = zarri_path_up(folder.text);
          size > dir->settled_size && strncmp(file->text, batch->anchored.text, size + 1) != 0;) {
-        size = zarri_path_up(&folder);
+        size = zarri_path_up(folder.text);
         ZARRI_TRY(zarri_dir_sync(call, dir, folder));
     }
     batch->anchored = *file;
@@ -5399,9 +5507,9 @@ static zarr_status zarri_dir_anchor(zarri_call *call, const zarri_dir *dir, zarr
 static void zarri_dir_abort(void *context, void *handle) {
     const zarri_dir *dir = (const zarri_dir *)context;
     zarri_dir_writer *writer = (zarri_dir_writer *)handle;
-    zarri_fs_remove(writer->temporary.path.text);
+    zarri_fs_remove(writer->temporary.path);
     zarri_lock_file_close(&writer->temporary);
-    zarri_dir_prune(dir, &writer->temporary.path);
+    zarri_dir_prune(dir, writer->temporary.path);
     zarri_release(&dir->allocator, writer);
 }
 
@@ -5411,14 +5519,14 @@ static zarr_status zarri_dir_begin(void *context, zarr_batch *batch, const char 
     zarri_call call = zarri_driver_call(&dir->allocator, key, error);
     zarri_dir_batch *state;
     ZARRI_TRY(zarri_dir_join_batch(&call, batch, &state));
-    zarri_dir_writer *writer = (zarri_dir_writer *)zarri_allocate(&call, sizeof *writer);
-    if (writer == NULL) return ZARR_ERR_MEMORY;
+    zarri_lock_file *temporary;
+    ZARRI_TRY(zarri_lock_file_make(&call, dir, ZARRI_LOCK_SUFFIX, sizeof(zarri_dir_writer), &temporary));
+    zarri_dir_writer *writer = (zarri_dir_writer *)(void *)temporary;
     writer->key = key;
     writer->batch = state;
     writer->size = 0;
     writer->temporary.mode = dir->locking ? ZARRI_EXCLUSIVE : ZARRI_UNLOCKED;
-    zarr_status status = zarri_dir_path(&call, dir, ZARRI_LOCK_SUFFIX, &writer->temporary.path);
-    if (status == ZARR_OK) status = zarri_lock_file_take(&call, &writer->temporary, false, batch->lock_timeout_ms);
+    zarr_status status = zarri_lock_file_take(&call, temporary, false, batch->lock_timeout_ms);
     if (status != ZARR_OK) {
         zarri_release(&dir->allocator, writer);
         return status;
@@ -5453,7 +5561,7 @@ static zarr_status zarri_dir_put_in_place(zarri_call *call, const zarri_dir *dir
         ZARRI_TRY(zarri_dir_anchor(call, dir, writer->batch, &path));
         ZARRI_TRY(zarri_dir_will_change(call, dir, writer->batch, &path));
     }
-    return zarri_dir_check(call, "replace", zarri_fs_replace(file, writer->temporary.path.text, path.text));
+    return zarri_dir_check(call, "replace", zarri_fs_replace(file, writer->temporary.path, path.text));
 }
 
 static zarr_status zarri_dir_commit(void *context, void *handle, const zarr_condition *condition, zarr_error *error) {
@@ -5483,7 +5591,7 @@ static zarr_status zarri_dir_remove(void *context, zarr_batch *batch, const char
     ZARRI_TRY(zarri_dir_join_batch(&call, batch, &state));
     if (state != NULL) ZARRI_TRY(zarri_dir_will_change(&call, dir, state, &path));
     const int code = zarri_fs_remove(path.text);
-    if (code == 0) zarri_dir_prune(dir, &path);
+    if (code == 0) zarri_dir_prune(dir, path.text);
     return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? ZARR_OK : zarri_dir_check(&call, "remove", code);
 }
 
@@ -5499,7 +5607,7 @@ static zarr_status zarri_dir_barrier(void *context, zarr_batch *batch, zarr_erro
 }
 
 ZARRI_PRIVATE void zarri_dir_add_writing(zarr_driver *driver) {
-    driver->memory_bytes += sizeof(zarri_dir_writer) + sizeof(zarri_dir_batch);
+    driver->memory_bytes += sizeof(zarri_dir_writer) + sizeof(zarri_path) + sizeof(zarri_dir_batch);
     driver->begin = zarri_dir_begin;
     driver->write = zarri_dir_write;
     driver->patch = zarri_dir_patch;
@@ -6102,7 +6210,7 @@ ZARRI_PRIVATE void zarri_thread_locks_destroy(zarri_thread_locks *table) {
 #ifndef ZARRI_CODECS_H
 #define ZARRI_CODECS_H
 
-enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4 };
+enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_FOR_ZSTD = 3 << 17 };
 
 #if !defined(ZARR_TINY) || defined(ZARR_USE_ZSTD) || defined(ZARR_USE_ZLIB)
 #define ZARRI_BEYOND_BLOSC 1
@@ -6215,9 +6323,14 @@ ZARRI_PRIVATE zarr_status zarri_crc32c_decode(zarri_work *work, const zarri_code
 ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 ZARRI_PRIVATE zarr_status zarri_blosc_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source *source, size_t size, zarri_walk *walk);
-/* These two return the bytes made, or SIZE_MAX if the input is damaged or the output does not fit. */
-ZARRI_PRIVATE size_t zarri_blosclz_decompress(const zarri_transfer *transfer);
-ZARRI_PRIVATE size_t zarri_lz4_decompress(const zarri_transfer *transfer);
+/* These make at least the `wanted` bytes of a bare block, or return false: it is damaged, short or too long. */
+ZARRI_PRIVATE bool zarri_blosclz_decompress(const zarri_transfer *stream);
+#ifndef ZARR_TINY
+ZARRI_PRIVATE bool zarri_snappy_decompress(const zarri_transfer *stream);
+#endif
+ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream);
+/* The built-in decoder, which goes on from where it stopped: `in` is what is left, and `size` what is made. */
+ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stream, size_t wanted);
 ZARRI_PRIVATE zarr_status zarri_lz4_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 ZARRI_PRIVATE zarr_status zarri_custom_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
@@ -6243,6 +6356,9 @@ ZARRI_PRIVATE zarr_status zarri_zstd_parse(zarri_call *call, zarri_codec *codec,
 ZARRI_PRIVATE zarr_status zarri_zstd_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 #ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_zstd_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+/* Sends a large input's frame block by block, so that it needs no room of its own. */
+ZARRI_PRIVATE zarr_status zarri_zstd_write(zarri_work *work, const zarri_codec *codec, zarri_bytes bytes,
+                                           zarri_sink *sink);
 #endif
 ZARRI_PRIVATE uint64_t zarri_zstd_memory_needed(int level, uint64_t size, bool writing);
 ZARRI_PRIVATE void zarri_zstd_free(zarri_work *work);
@@ -6261,6 +6377,7 @@ ZARRI_PRIVATE void zarri_zlib_free(zarri_work *work);
 
 enum {
     ZARRI_BLOSC_HEADER = 16,
+    ZARRI_MAX_STREAMS = 16,
     ZARRI_BLOSC_VERSION = 2,
     ZARRI_BLOSC_MAX_SIZE = INT32_MAX - ZARRI_BLOSC_HEADER,
     ZARRI_BLOSC_BYTE_SHUFFLE = 0x01,
@@ -6302,6 +6419,9 @@ ZARRI_PRIVATE void zarri_frame_seek(zarri_frame *frame, size_t block);
 /* Moves what `walk` selects of the block at hand from the user's side into the block, or the other way. */
 ZARRI_PRIVATE void zarri_frame_exchange(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
                                         bool from_user);
+/* The same between the user's side and `tile_planes`, which hold the chunk's bytes from `base` to `base + size`. */
+ZARRI_PRIVATE void zarri_exchange_values(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
+                                         size_t base, size_t size, bool from_user);
 /* Fails if this build cannot decode the compressor. */
 ZARRI_PRIVATE zarr_status zarri_blosc_check_compressor(zarri_call *call, unsigned compressor);
 /* Blosc's levels, 1 to 9, are spread over zstd's. */
@@ -6315,7 +6435,7 @@ ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t siz
 
 #endif
 
-enum { ZARRI_MAX_STREAMS = 16, ZARRI_MIN_STREAM = 128, ZARRI_TILE_BYTES = ZARRI_FOR_SPEED ? 8192 : 128 };
+enum { ZARRI_MIN_STREAM = 128, ZARRI_TILE_BYTES = ZARRI_FOR_SPEED ? 8192 : 128 };
 
 ZARRI_PRIVATE bool zarri_blosc_can_split(size_t block_size, size_t width) {
     return width <= ZARRI_MAX_STREAMS && block_size / width >= ZARRI_MIN_STREAM;
@@ -6338,8 +6458,9 @@ ZARRI_PRIVATE zarr_status zarri_frame_prepare(zarri_work *work, zarri_frame *fra
     const size_t width = frame->width;
     const bool vectorised = ZARRI_FOR_SPEED && work->call.store->kernels.id != ZARR_KERNELS_SCALAR;
     const bool too_fine = vectorised && walk->run < 16 * width && walk->selected > (walk->end - walk->first) / 8;
-    const bool straight =
-        walk->unit % width == 0 && (frame->block_size % width == 0 || frame->block_size == frame->size) && !too_fine;
+    const bool straight = walk->unit % width == 0 &&
+                          (frame->block_size % width == 0 || frame->block_size == frame->size) && !too_fine &&
+                          !(ZARRI_FOR_SPEED && walk->streaming);
     const zarr_store *store = work->call.store;
     frame->room =
         store->options.max_block_bytes != 0 ? zarri_blosc_largest_block(store, frame->size) : frame->block_size;
@@ -6375,9 +6496,8 @@ static void zarri_exchange_plain(zarri_walk *walk, uint8_t *window, size_t base,
     if (!from_user) zarri_walk_to_user(walk, window, base, size);
 }
 
-/* Between the user's side and `tile_planes`, which hold the chunk's bytes from `base` to `base + size`. */
-static void zarri_exchange_values(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk, size_t base,
-                                  size_t size, bool from_user) {
+ZARRI_PRIVATE void zarri_exchange_values(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
+                                         size_t base, size_t size, bool from_user) {
     const zarri_shuffle_kernel kernel = from_user ? kernels->shuffle : kernels->unshuffle;
     zarri_rows rows = {frame->value_tile, 0, 0, 0, size, 1};
     if (frame->width == 1) {
@@ -6419,7 +6539,7 @@ ZARRI_PRIVATE void zarri_frame_exchange(const zarri_kernels *kernels, const zarr
 /* Decodes Blosc frames, fetching only the blocks that a selection touches. */
 
 /* The start of a frame: its header and the first blocks' offsets. */
-enum { ZARRI_BLOSC_HEAD = ZARRI_FOR_SPEED ? 1024 : 32 };
+enum { ZARRI_BLOSC_HEAD = ZARRI_FOR_SPEED ? 1024 : 32, ZARRI_ABREAST_BYTES = 4096 };
 
 static zarr_status zarri_blosc_damaged(zarri_call *call, const char *part) {
     return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "damaged blosc data: bad %s", part);
@@ -6453,44 +6573,101 @@ static zarr_status zarri_blosc_check_header(zarri_call *call, const uint8_t *hea
     return zarri_blosc_check_compressor(call, frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT);
 }
 
+#if defined(ZARR_USE_ZSTD) || defined(ZARR_USE_ZLIB)
+static zarr_status zarri_blosc_through_library(zarri_work *work, zarri_coder decode, zarri_transfer *stream) {
+    const zarr_status status = decode(work, NULL, stream);
+    if (status != ZARR_OK && status != ZARR_ERR_BUFFER) return status;
+    return status == ZARR_OK && stream->size >= stream->wanted ? ZARR_OK : zarri_blosc_damaged(&work->call, "block");
+}
+#endif
+
 static zarr_status zarri_blosc_decompress(zarri_work *work, const zarri_frame *frame, zarri_transfer *stream) {
-    zarr_status status = ZARR_OK;
+    bool sound;
     switch (frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT) {
 #ifdef ZARR_USE_ZSTD
-    case ZARRI_BLOSC_ZSTD: status = zarri_zstd_decode(work, NULL, stream); break;
+    case ZARRI_BLOSC_ZSTD: return zarri_blosc_through_library(work, zarri_zstd_decode, stream);
 #endif
 #ifdef ZARR_USE_ZLIB
-    case ZARRI_BLOSC_ZLIB: status = zarri_zlib_decode(work, NULL, stream); break;
+    case ZARRI_BLOSC_ZLIB: return zarri_blosc_through_library(work, zarri_zlib_decode, stream);
 #endif
-    case ZARRI_BLOSC_LZ4: stream->size = zarri_lz4_decompress(stream); break;
-    default: stream->size = zarri_blosclz_decompress(stream);
+#ifndef ZARR_TINY
+    case ZARRI_BLOSC_SNAPPY: sound = zarri_snappy_decompress(stream); break;
+#endif
+    case ZARRI_BLOSC_LZ4: sound = zarri_lz4_decompress(work, stream); break;
+    default: sound = zarri_blosclz_decompress(stream);
     }
-    if (status != ZARR_OK && status != ZARR_ERR_BUFFER) return status;
-    const bool complete = status == ZARR_OK && stream->size >= stream->wanted && stream->size <= stream->capacity;
-    return complete ? ZARR_OK : zarri_blosc_damaged(&work->call, "block");
+    return sound ? ZARR_OK : zarri_blosc_damaged(&work->call, "block");
 }
 
-/* Decodes at least the first `wanted` bytes of the block at hand. */
-static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame *frame, zarri_bytes in, size_t wanted,
+/* Takes the i-th stream of the block at hand off the start of `*in`. */
+ZARRI_INLINE bool zarri_blosc_next_stream(const zarri_frame *frame, size_t i, zarri_bytes *in, zarri_transfer *stream) {
+    if (in->size < 4 || zarri_load32(in->data) > in->size - 4) return false;
+    stream->in = zarri_bytes_of(in->data + 4, zarri_load32(in->data));
+    stream->capacity = frame->length / frame->streams;
+    stream->out = frame->block + i * stream->capacity;
+    stream->size = 0;
+    *in = zarri_bytes_of(stream->in.data + stream->in.size, in->size - 4 - stream->in.size);
+    return true;
+}
+
+/* Decodes as much of the block at hand as `walk` needs. */
+static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame *frame, zarri_bytes in,
                                             const zarri_walk *walk) {
-    zarri_lookahead room, *ahead = zarri_lookahead_begin(&room, walk, frame->base + frame->length, frame->streams);
+    zarri_lookahead ahead;
+    zarri_transfer stream;
     const size_t length = frame->length / frame->streams;
     const bool streams_are_planes = frame->streams == frame->width && frame->shuffled > 0;
     if (length * frame->streams != frame->length) return zarri_blosc_damaged(&work->call, "header");
+    stream.ahead =
+        ZARRI_FOR_SPEED ? zarri_lookahead_begin(&ahead, walk, frame->base + frame->length, frame->streams) : NULL;
+    stream.wanted = ZARRI_MIN(frame->length, walk->end - frame->base);
     if (streams_are_planes && (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) == 0)
-        wanted = (wanted + frame->width - 1) / frame->width;
-    else if (frame->shuffled > 0 || frame->streams > 1) wanted = length;
-    for (size_t i = 0, at = 0; i < frame->streams; i++) {
-        if (in.size - at < 4 || zarri_load32(in.data + at) > in.size - at - 4)
-            return zarri_blosc_damaged(&work->call, "block");
-        zarri_transfer stream = {
-            {in.data + at + 4, zarri_load32(in.data + at)}, frame->block + i * length, length, wanted, 0, ahead};
-        at += 4 + stream.in.size;
+        stream.wanted = (stream.wanted + frame->width - 1) / frame->width;
+    else if (frame->shuffled > 0 || frame->streams > 1) stream.wanted = length;
+    for (size_t i = 0; i < frame->streams; i++) {
+        if (!zarri_blosc_next_stream(frame, i, &in, &stream)) return zarri_blosc_damaged(&work->call, "block");
         if (stream.in.size != length) ZARRI_TRY(zarri_blosc_decompress(work, frame, &stream));
         else if (streams_are_planes) frame->planes[i] = zarri_unconst(stream.in.data);
         else memcpy(stream.out, stream.in.data, length);
     }
     return ZARR_OK;
+}
+
+static bool zarri_blosc_can_go_abreast(const zarri_frame *frame) {
+    return ZARRI_FOR_SPEED && frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT == ZARRI_BLOSC_LZ4 && frame->streams > 1 &&
+           (frame->flags & ZARRI_BLOSC_BYTE_SHUFFLE) != 0 && frame->length % frame->width == 0;
+}
+
+/* Decodes all planes a little at a time, and unshuffles each piece while it is in the nearest cache. The wait for the
+ * user's memory then passes during LZ4. liblz4 cannot stop and go on, so this is always the built-in decoder. */
+ZARRI_OWN_FRAME static zarr_status zarri_blosc_read_abreast(zarri_work *work, const zarri_frame *frame, zarri_bytes in,
+                                                            zarri_walk *walk, zarri_lookahead *ahead) {
+    zarri_transfer streams[ZARRI_MAX_STREAMS];
+    const size_t width = frame->width, values = frame->length / width, step = ZARRI_ABREAST_BYTES / width;
+    size_t count = 0;
+    for (size_t i = 0; i < width; i++) {
+        if (!zarri_blosc_next_stream(frame, i, &in, &streams[count])) return zarri_blosc_damaged(&work->call, "block");
+        if (streams[count].in.size == values) frame->planes[i] = zarri_unconst(streams[count].in.data);
+        else count++;
+    }
+    for (size_t done = 0; walk->offset < frame->base + frame->length;) {
+        if (walk->offset != frame->base + done * width) done = (walk->offset - frame->base) / width;
+        const size_t first = done;
+        done = ZARRI_MIN(done + step, values);
+        if (ahead != NULL) zarri_lookahead_reach(ahead, frame->base + done * width);
+        for (size_t i = 0; i < count; i++)
+            if (!zarri_lz4_resume(work, &streams[i], done)) return zarri_blosc_damaged(&work->call, "block");
+        for (size_t b = 0; b < width; b++) frame->tile_planes[b] = frame->planes[b] + first;
+        zarri_exchange_values(&work->call.store->kernels, frame, walk, frame->base + first * width,
+                              (done - first) * width, false);
+    }
+    return ZARR_OK;
+}
+
+/* In quarters of `most`, or the stage would be made anew for every block that is a little larger than the last. */
+static zarr_status zarri_blosc_make_room(zarri_work *work, size_t size, size_t most) {
+    const size_t quarter = most / 4 + 1, rounded = ZARRI_MIN((size / quarter + 1) * quarter, most);
+    return zarri_buffer_reset(&work->call, work->stages, ZARRI_MAX(rounded, size));
 }
 
 /* Blocks may lie in any order, so the next one's offset bounds this one only if it is larger. */
@@ -6509,19 +6686,24 @@ static zarr_status zarri_blosc_fetch_block(zarri_work *work, const zarri_frame *
         const size_t most = (size_t)zarri_encoded_room(frame->room);
         size = ZARRI_MIN(size, most);
         ZARRI_TRY(zarri_buffer_presize(&work->call, &work->stages[0], most));
+        if (ZARRI_FOR_SPEED) ZARRI_TRY(zarri_blosc_make_room(work, size, most));
     }
     return zarri_source_view(&work->call, source, start, size, &work->stages[0], encoded);
 }
 
 static zarr_status zarri_blosc_read_blocks(zarri_work *work, zarri_frame *frame, const zarri_source *source,
                                            const uint8_t *head, zarri_walk *walk) {
+    zarri_lookahead room, *ahead = ZARRI_FOR_SPEED ? zarri_lookahead_begin(&room, walk, walk->end, 1) : NULL;
     ZARRI_TRY(zarri_frame_prepare(work, frame, walk));
     while (walk->offset != ZARRI_WALK_DONE) {
         zarri_bytes encoded;
         zarri_frame_seek(frame, walk->offset / frame->block_size);
         ZARRI_TRY(zarri_blosc_fetch_block(work, frame, source, head, &encoded));
-        ZARRI_TRY(
-            zarri_blosc_decode_block(work, frame, encoded, ZARRI_MIN(frame->length, walk->end - frame->base), walk));
+        if (zarri_blosc_can_go_abreast(frame)) {
+            ZARRI_TRY(zarri_blosc_read_abreast(work, frame, encoded, walk, ahead));
+            continue;
+        }
+        ZARRI_TRY(zarri_blosc_decode_block(work, frame, encoded, walk));
         zarri_frame_exchange(&work->call.store->kernels, frame, walk, false);
     }
     return ZARR_OK;
@@ -6539,6 +6721,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source 
         zarri_bytes whole;
         const size_t most = ZARRI_MAX(driver->request_bytes, driver->gap_bytes);
         ZARRI_TRY(zarri_buffer_presize(call, work->stages, ZARRI_MIN(zarri_encoded_room(size), most)));
+        ZARRI_TRY(zarri_blosc_make_room(work, (size_t)source->size, ZARRI_MIN(size, most)));
         ZARRI_TRY(zarri_source_view(call, source, 0, source->size, &work->stages[0], &whole));
         zarri_source_over(&part, whole);
         source = &part;
@@ -6567,8 +6750,8 @@ ZARRI_PRIVATE zarr_status zarri_blosc_decode(zarri_work *work, const zarri_codec
 /* Blosc's settings. They steer encoding only: a frame's own header says how to decode it. */
 
 ZARRI_PRIVATE zarr_status zarri_blosc_check_compressor(zarri_call *call, unsigned compressor) {
-    const char *remedy = compressor == ZARRI_BLOSC_SNAPPY ? "Snappy is not supported" : "it is unknown";
-    if (compressor <= ZARRI_BLOSC_LZ4) return ZARR_OK;
+    const char *remedy = "it is unknown";
+    if (compressor <= (ZARRI_FULL ? ZARRI_BLOSC_SNAPPY : ZARRI_BLOSC_LZ4)) return ZARR_OK;
 #ifdef ZARR_USE_ZLIB
     if (compressor == ZARRI_BLOSC_ZLIB) return ZARR_OK;
 #endif
@@ -6586,7 +6769,8 @@ ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec
         name == NULL ? ZARRI_BLOSC_LZ4 : zarri_json_choice(name, "blosclz\0lz4\0snappy\0zlib\0zstd\0lz4hc\0");
     if (named < 0) return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "cname", name, "that is not supported");
     codec->high_compression = named > ZARRI_BLOSC_ZSTD;
-    codec->compressor = (uint8_t)(codec->high_compression ? ZARRI_BLOSC_LZ4 : named);
+    codec->compressor =
+        (uint8_t)(codec->high_compression || (ZARRI_FULL && named == ZARRI_BLOSC_SNAPPY) ? ZARRI_BLOSC_LZ4 : named);
 #ifndef ZARR_NO_WRITE
     /* In the order of v2's numbers; its -1 means bits for one-byte values and bytes otherwise. */
     int32_t shuffle = zarri_json_choice(zarri_json_get(settings, "shuffle"), "noshuffle\0shuffle\0bitshuffle\0");
@@ -6605,7 +6789,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec
 }
 
 /* ---- src/codecs/blosc_write.c ---- */
-/* Encodes Blosc frames. A frame names its own compressor, so arrays set to BloscLZ get LZ4 frames. */
+/* Encodes Blosc frames. A frame names its own compressor, so arrays set to BloscLZ or Snappy get LZ4 frames. */
 #ifndef ZARR_NO_WRITE
 
 #ifdef ZARR_NO_OS
@@ -6647,7 +6831,9 @@ static zarr_status zarri_blosc_compress(zarri_work *work, const zarri_codec *cod
 static zarr_status zarri_blosc_encode_block(zarri_work *work, const zarri_codec *codec, const zarri_frame *frame,
                                             const zarri_walk *walk, zarri_transfer *out) {
     zarri_lookahead next_block;
-    zarri_lookahead *ahead = zarri_lookahead_begin(&next_block, walk, frame->base + 2 * frame->length, frame->streams);
+    zarri_lookahead *ahead =
+        ZARRI_FOR_SPEED ? zarri_lookahead_begin(&next_block, walk, frame->base + 2 * frame->length, frame->streams)
+                        : NULL;
     const size_t length = frame->length / frame->streams, limit = ZARRI_BLOSC_HEADER + frame->size;
     for (size_t i = 0; i < frame->streams; i++) {
         if (out->size + 4 >= limit) return ZARR_ERR_BUFFER;
@@ -6726,11 +6912,11 @@ ZARRI_PRIVATE zarr_status zarri_blosc_encode(zarri_work *work, const zarri_codec
  * with a length of 0 it announces literals. */
 
 /* ---- src/codecs/lz77.h ---- */
-/* What the built-in LZ4 and BloscLZ decoders share. */
+/* What the built-in LZ4, BloscLZ and Snappy coders share. */
 #ifndef ZARRI_LZ77_H
 #define ZARRI_LZ77_H
 
-enum { ZARRI_MATCH_SPILL = 64 };
+enum { ZARRI_MATCH_SPILL = 64, ZARRI_LZ4_MIN_MATCH = 4, ZARRI_LZ4_LONG = 15 };
 
 /* Repeats the last `period` bytes, at most 8, from a register: loading what was just stored in pieces would stall. */
 ZARRI_INLINE void zarri_spill_pattern(uint8_t *out, size_t period, size_t length) {
@@ -6804,32 +6990,32 @@ ZARRI_INLINE bool zarri_extend_length(const uint8_t **in, const uint8_t *end, si
 
 enum { ZARRI_BLOSCLZ_FAR = 8191 };
 
-ZARRI_PRIVATE size_t zarri_blosclz_decompress(const zarri_transfer *transfer) {
-    const uint8_t *in = transfer->in.data, *end = in + transfer->in.size;
+ZARRI_PRIVATE bool zarri_blosclz_decompress(const zarri_transfer *stream) {
+    const uint8_t *in = stream->in.data, *end = in + stream->in.size;
     size_t made = 0;
-    while (in < end && (made < transfer->wanted || made == transfer->capacity)) {
-        const size_t control = *in++ & (made == 0 ? 31U : 255U), room = transfer->capacity - made;
+    while (in < end && (made < stream->wanted || made == stream->capacity)) {
+        const size_t control = *in++ & (made == 0 ? 31U : 255U), room = stream->capacity - made;
         size_t length = control >> 5;
         if (length == 0) {
             length = control + 1;
-            if (length > room || length > (size_t)(end - in)) return SIZE_MAX;
-            memcpy(transfer->out + made, in, length);
+            if (length > room || length > (size_t)(end - in)) return false;
+            memcpy(stream->out + made, in, length);
             in += length;
         } else {
-            if ((length == 7 && !zarri_extend_length(&in, end, room, &length)) || in == end) return SIZE_MAX;
+            if ((length == 7 && !zarri_extend_length(&in, end, room, &length)) || in == end) return false;
             size_t distance = (control & 31) << 8 | *in++;
             if (distance == ZARRI_BLOSCLZ_FAR) {
-                if (end - in < 2) return SIZE_MAX;
+                if (end - in < 2) return false;
                 distance += (size_t)in[0] << 8 | in[1];
                 in += 2;
             }
             length += 2;
-            if (length > room || distance >= made) return SIZE_MAX;
-            zarri_copy_match(transfer->out + made, distance + 1, length, room);
+            if (length > room || distance >= made) return false;
+            zarri_copy_match(stream->out + made, distance + 1, length, room);
         }
         made += length;
     }
-    return made;
+    return made >= stream->wanted;
 }
 
 /* ---- src/codecs/chain.c ---- */
@@ -6974,6 +7160,10 @@ ZARRI_PRIVATE zarr_status zarri_chain_write(zarri_work *work, const zarri_chain 
         else zarri_walk_from_user(walk, transfer.out, 0, bytes.size);
         bytes = zarri_bytes_of(transfer.out, transfer.size);
     }
+#ifdef ZARR_USE_ZSTD
+    if (chain->count == 1 && chain->codecs->kind->parse == zarri_zstd_parse && bytes.size >= ZARRI_LARGE_FOR_ZSTD)
+        return zarri_zstd_write(work, chain->codecs, bytes, sink);
+#endif
     for (size_t i = blosc; i < chain->count; i++) ZARRI_TRY(zarri_encode_step(work, &chain->codecs[i], &bytes));
     return zarri_sink_write(&work->call, sink, bytes);
 }
@@ -7061,15 +7251,15 @@ enum { ZARRI_LZ4_HEADER = 4, ZARRI_LZ4_MAX_RATIO = 255, ZARRI_LZ4_MAX_INPUT = 0x
 #ifdef ZARR_USE_LZ4
 #include <lz4.h>
 
-ZARRI_PRIVATE size_t zarri_lz4_decompress(const zarri_transfer *transfer) {
-    const char *in = (const char *)transfer->in.data;
-    char *out = (char *)transfer->out;
-    if (transfer->in.size > INT32_MAX || transfer->capacity > INT32_MAX) return SIZE_MAX;
-    const int size = (int)transfer->in.size, capacity = (int)transfer->capacity;
-    const int made = transfer->wanted < transfer->capacity
-                         ? LZ4_decompress_safe_partial(in, out, size, (int)transfer->wanted, capacity)
-                         : LZ4_decompress_safe(in, out, size, capacity);
-    return made < 0 ? SIZE_MAX : (size_t)made;
+ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream) {
+    const char *in = (const char *)stream->in.data;
+    char *out = (char *)stream->out;
+    (void)work;
+    if (stream->in.size > INT32_MAX || stream->capacity > INT32_MAX) return false;
+    const int size = (int)stream->in.size, capacity = (int)stream->capacity;
+    return (stream->wanted < stream->capacity
+                ? LZ4_decompress_safe_partial(in, out, size, (int)stream->wanted, capacity)
+                : LZ4_decompress_safe(in, out, size, capacity)) >= (int)stream->wanted;
 }
 
 #ifndef ZARR_NO_WRITE
@@ -7103,10 +7293,9 @@ ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *
         transfer->size = zarri_load32(in.data);
         if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
         const size_t wanted = ZARRI_MIN(transfer->wanted, transfer->size);
-        const zarri_transfer block = {
+        zarri_transfer block = {
             {in.data + ZARRI_LZ4_HEADER, in.size - ZARRI_LZ4_HEADER}, transfer->out, transfer->size, wanted, 0, NULL};
-        const size_t made = zarri_lz4_decompress(&block);
-        if (made != SIZE_MAX && made >= wanted) return ZARR_OK;
+        if (zarri_lz4_decompress(work, &block)) return ZARR_OK;
     }
     return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "damaged lz4 data");
 }
@@ -7124,31 +7313,31 @@ ZARRI_PRIVATE zarr_status zarri_lz4_encode(zarri_work *work, const zarri_codec *
 }
 #endif
 
-/* ---- src/codecs/lz4_block.c ---- */
-/* The built-in coder for LZ4 blocks. A sequence is a token with two lengths, the literals, and a match's distance. */
-#ifndef ZARR_USE_LZ4
+/* ---- src/codecs/lz4_decode.c ---- */
+/* The built-in decoder for LZ4 blocks. A sequence is a token with two lengths, the literals, and a match's distance. */
 
-enum { ZARRI_LZ4_MIN_MATCH = 4, ZARRI_LZ4_LONG = 15 };
 /* What a sequence with short literals and one extra byte of match length can touch, of the input and the output. */
 enum { ZARRI_LZ4_IN_MARGIN = 1 + 16 + 3, ZARRI_LZ4_OUT_MARGIN = 16 + 19 + 255 + ZARRI_MATCH_SPILL };
 
+typedef void (*zarri_match_spiller)(uint8_t *out, size_t distance, size_t length);
+
 /* Decodes the sequences that start below `stop`, unless one is damaged, too long or near the input's end: such a one
  * is left whole for the careful loop. It copies too much and picks by arithmetic, because wrong guesses at branches
- * cost more than all the rest. It never uses up the input. The output needs its margin beyond `stop`. */
-ZARRI_INLINE void zarri_lz4_hurry(const uint8_t **next_in, const uint8_t *in_end, const uint8_t *start,
-                                  uint8_t **next_out, const uint8_t *stop) {
-    const uint8_t *sequence = *next_in;
-    uint8_t *out = *next_out;
+ * cost more than all the rest. It never uses up the input. The output needs its margin beyond `safe`. */
+ZARRI_ALWAYS_INLINE void zarri_lz4_hurry_with(zarri_match_spiller spill, zarri_transfer *stream, const uint8_t *stop,
+                                              const uint8_t *safe) {
+    const uint8_t *sequence = stream->in.data, *const in_end = sequence + stream->in.size;
+    uint8_t *const start = stream->out, *out = start + stream->size;
     while (out < stop && in_end - sequence >= ZARRI_LZ4_IN_MARGIN) {
         const uint8_t *in = sequence + 1;
         const size_t token = *sequence;
         size_t literals = token >> 4;
-        if (literals < ZARRI_LZ4_LONG) {
+        if (ZARRI_LIKELY(literals < ZARRI_LZ4_LONG)) {
             memcpy(out, in, 16);
         } else {
             literals += *in++;
             if (literals == ZARRI_LZ4_LONG + 255 || literals + 32 > (size_t)(in_end - in) ||
-                literals > (size_t)(stop - out))
+                literals > (size_t)(safe - out))
                 break;
             for (size_t done = 0; done < literals; done += 32) memcpy(out + done, in + done, 32);
         }
@@ -7156,50 +7345,114 @@ ZARRI_INLINE void zarri_lz4_hurry(const uint8_t **next_in, const uint8_t *in_end
         const size_t distance = (size_t)in[0] | (size_t)in[1] << 8;
         const size_t extended = ((token & 15) + 1) >> 4, more = in[2] & (0 - extended);
         const size_t length = (token & 15) + ZARRI_LZ4_MIN_MATCH + more;
-        if (more == 255 || distance - 1 >= (size_t)(out - start) + literals) break;
-        zarri_spill_match(out + literals, distance, length);
+        if (!ZARRI_LIKELY(more < 255 && distance - 1 < (size_t)(out - start) + literals)) break;
+        spill(out + literals, distance, length);
         out += literals + length;
         sequence = in + 2 + extended;
     }
-    *next_in = sequence;
-    *next_out = out;
+    stream->in = zarri_bytes_of(sequence, (size_t)(in_end - sequence));
+    stream->size = (size_t)(out - start);
 }
 
-ZARRI_PRIVATE size_t zarri_lz4_decompress(const zarri_transfer *transfer) {
-    const uint8_t *in = transfer->in.data, *const in_end = in + transfer->in.size;
-    uint8_t *const start = transfer->out, *out = start, *const out_end = start + transfer->capacity;
-    const uint8_t *const enough = start + ZARRI_MIN(transfer->wanted, transfer->capacity);
-    while (in < in_end) {
-        while (ZARRI_FOR_SPEED && enough - out > ZARRI_LZ4_OUT_MARGIN) {
-            const size_t safe = (size_t)(enough - out) - ZARRI_LZ4_OUT_MARGIN;
-            const uint8_t *stop = out + (transfer->ahead != NULL ? ZARRI_MIN(safe, transfer->ahead->pace) : safe);
-            if (transfer->ahead != NULL) zarri_lookahead_step(transfer->ahead);
-            zarri_lz4_hurry(&in, in_end, start, &out, stop);
-            if (out < stop) break;
+#ifdef ZARRI_AVX2
+
+#define ZARRI_CYCLE4(n, at) (at) % (n), ((at) + 1) % (n), ((at) + 2) % (n), ((at) + 3) % (n)
+#define ZARRI_CYCLE16(n, at)                                                                                           \
+    ZARRI_CYCLE4(n, at), ZARRI_CYCLE4(n, (at) + 4), ZARRI_CYCLE4(n, (at) + 8), ZARRI_CYCLE4(n, (at) + 12)
+#define ZARRI_CYCLE(n)                                                                                                 \
+    { ZARRI_CYCLE16(n, 0), ZARRI_CYCLE16(n, 16), ZARRI_CYCLE16(n, 32), ZARRI_CYCLE16(n, 48) }
+
+/* zarri_spill_match in half as many stores. */
+ZARRI_WITH_AVX2 static inline void zarri_spill_match_avx2(uint8_t *out, size_t distance, size_t length) {
+    static const uint8_t cycles[15][64] = {ZARRI_CYCLE(1),  ZARRI_CYCLE(2),  ZARRI_CYCLE(3),  ZARRI_CYCLE(4),
+                                           ZARRI_CYCLE(5),  ZARRI_CYCLE(6),  ZARRI_CYCLE(7),  ZARRI_CYCLE(8),
+                                           ZARRI_CYCLE(9),  ZARRI_CYCLE(10), ZARRI_CYCLE(11), ZARRI_CYCLE(12),
+                                           ZARRI_CYCLE(13), ZARRI_CYCLE(14), ZARRI_CYCLE(15)};
+    const uint8_t *from = out - distance;
+    if (distance >= 32) {
+        zarri_store_avx2(out, zarri_load_avx2(from));
+        for (size_t done = 32; done < length; done += 64) {
+            zarri_store_avx2(out + done, zarri_load_avx2(from + done));
+            zarri_store_avx2(out + done + 32, zarri_load_avx2(from + done + 32));
         }
+    } else if (distance < 16) {
+        const uint8_t *cycle = cycles[distance - 1];
+        const __m256i period = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)(const void *)from));
+        const __m256i first = _mm256_shuffle_epi8(period, zarri_load_avx2(cycle));
+        const __m256i second = _mm256_shuffle_epi8(period, zarri_load_avx2(cycle + 32));
+        size_t done = 0;
+        do {
+            zarri_store_avx2(out + done, first);
+            zarri_store_avx2(out + done + 32, second);
+        } while ((done += 63 - (size_t)cycle[63]) < length);
+    } else {
+        for (size_t done = 0; done < length; done += 32) zarri_repeat_32(out + done, distance);
+    }
+}
+
+ZARRI_WITH_AVX2 static void zarri_lz4_hurry_avx2(zarri_transfer *stream, const uint8_t *stop, const uint8_t *safe) {
+    zarri_lz4_hurry_with(zarri_spill_match_avx2, stream, stop, safe);
+}
+#endif
+
+static void zarri_lz4_hurry(const zarri_work *work, zarri_transfer *stream, size_t wanted) {
+    if (stream->capacity - stream->size <= ZARRI_LZ4_OUT_MARGIN) return;
+    const size_t safe = stream->capacity - ZARRI_LZ4_OUT_MARGIN;
+    const uint8_t *stop = stream->out + ZARRI_MIN(wanted, safe);
+#ifdef ZARRI_AVX2
+    if (work->call.store->kernels.id == ZARR_KERNELS_AVX2) {
+        zarri_lz4_hurry_avx2(stream, stop, stream->out + safe);
+        return;
+    }
+#endif
+    (void)work;
+    zarri_lz4_hurry_with(zarri_spill_match, stream, stop, stream->out + safe);
+}
+
+ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stream, size_t wanted) {
+    while (stream->in.size > 0) {
+        if (ZARRI_FOR_SPEED) zarri_lz4_hurry(work, stream, wanted);
+        if (stream->size >= wanted && wanted < stream->capacity) return true;
+        const uint8_t *in = stream->in.data, *const in_end = in + stream->in.size;
         const size_t token = *in++;
-        size_t length = token >> 4, room = (size_t)(out_end - out);
-        if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
-        if (length > room || length > (size_t)(in_end - in)) break;
-        memcpy(out, in, length);
+        size_t length = token >> 4, room = stream->capacity - stream->size;
+        if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) return false;
+        if (length > room || length > (size_t)(in_end - in)) return false;
+        memcpy(stream->out + stream->size, in, length);
         in += length;
-        out += length;
-        if (in == in_end || (enough < out_end && out >= enough)) return (size_t)(out - start);
-        if (in_end - in < 2) break;
+        stream->size += length;
+        stream->in.size = 0;
+        if (in == in_end) break;
+        if (in_end - in < 3) return false;
         const size_t distance = (size_t)in[0] | (size_t)in[1] << 8;
         in += 2;
         room -= length;
         length = token & 15;
-        if (distance - 1 >= (size_t)(out - start)) break;
-        if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) break;
-        if (length + ZARRI_LZ4_MIN_MATCH > room) break;
-        zarri_copy_match(out, distance, length + ZARRI_LZ4_MIN_MATCH, room);
-        out += length + ZARRI_LZ4_MIN_MATCH;
+        if (length == ZARRI_LZ4_LONG && !zarri_extend_length(&in, in_end, room, &length)) return false;
+        length += ZARRI_LZ4_MIN_MATCH;
+        if (distance - 1 >= stream->size || length > room || in == in_end) return false;
+        zarri_copy_match(stream->out + stream->size, distance, length, room);
+        stream->size += length;
+        stream->in = zarri_bytes_of(in, (size_t)(in_end - in));
     }
-    return SIZE_MAX;
+    return stream->size >= wanted;
 }
 
-#ifndef ZARR_NO_WRITE
+#ifndef ZARR_USE_LZ4
+ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream) {
+    zarri_lookahead *ahead = ZARRI_FOR_SPEED ? stream->ahead : NULL;
+    while (ahead != NULL && stream->size + ahead->pace < stream->wanted) {
+        zarri_lookahead_step(ahead);
+        if (!zarri_lz4_resume(work, stream, stream->size + ahead->pace)) return false;
+    }
+    return zarri_lz4_resume(work, stream, stream->wanted);
+}
+#endif
+
+/* ---- src/codecs/lz4_encode.c ---- */
+/* The built-in encoder for LZ4 blocks. */
+#if !defined(ZARR_USE_LZ4) && !defined(ZARR_NO_WRITE)
+
 /* The format keeps matches away from a block's end. */
 enum { ZARRI_LZ4_LAST_LITERALS = 5, ZARRI_LZ4_LAST_MATCH = 12, ZARRI_LZ4_SKIP_SHIFT = 6 };
 
@@ -7277,6 +7530,13 @@ ZARRI_INLINE size_t zarri_lz4_match_end(const uint8_t *in, size_t at, size_t dis
     return at;
 }
 
+/* Shuffled bits abound in the shortest matches, which save little and cost as much time as any. There `longer` takes
+ * two more bytes into the hash. */
+ZARRI_INLINE uint16_t *zarri_lz4_slot(uint16_t *table, const uint8_t *in, unsigned shift, bool longer) {
+    const uint32_t hash = zarri_load32(in) * 2654435761U;
+    return &table[(ZARRI_FOR_SPEED && longer ? hash ^ (uint32_t)(in[4] | in[5] << 8) * 2246822519U : hash) >> shift];
+}
+
 ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     const uint8_t *in = transfer->in.data, *out_end = transfer->out + transfer->capacity;
     const size_t size = transfer->in.size, table_size = zarri_lz4_table_size(codec, size);
@@ -7286,10 +7546,12 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
     /* Positions modulo 65536, which is as far as a match reaches. A stale one fails the comparison. */
     uint16_t *table = (uint16_t *)memset(work->table.data, 0, table_size);
     uint8_t *out = transfer->out;
+    const bool bits = codec->shuffle == ZARR_SHUFFLE_BITS;
+    zarri_lookahead *const ahead = transfer->ahead;
     size_t anchor = 0, look_at = 0;
     for (size_t at = 1, step = 0; at + ZARRI_LZ4_LAST_MATCH <= size;) {
         const uint32_t word = zarri_load32(in + at);
-        uint16_t *slot = &table[word * 2654435761U >> shift];
+        uint16_t *slot = zarri_lz4_slot(table, in + at, shift, bits);
         const size_t distance = (uint16_t)(at - *slot);
         *slot = (uint16_t)at;
         if (distance == 0 || zarri_load32(in + at - distance) != word) {
@@ -7302,20 +7564,18 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
         out = zarri_lz4_put_sequence(out, out_end, zarri_bytes_of(in + anchor, at - anchor), distance,
                                      end - at - ZARRI_LZ4_MIN_MATCH);
         if (out == NULL) return ZARR_ERR_BUFFER;
-        table[zarri_load32(in + end - 2) * 2654435761U >> shift] = (uint16_t)(end - 2);
+        *zarri_lz4_slot(table, in + end - 2, shift, bits) = (uint16_t)(end - 2);
         at = anchor = end;
         step = 0;
-        if (ZARRI_FOR_SPEED && transfer->ahead != NULL && at >= look_at) {
-            zarri_lookahead_step(transfer->ahead);
-            look_at += transfer->ahead->pace;
-        }
+        if (!ZARRI_FOR_SPEED || ahead == NULL || at < look_at) continue;
+        zarri_lookahead_step(ahead);
+        look_at += ahead->pace;
     }
     out = zarri_lz4_put_sequence(out, out_end, zarri_bytes_of(in + anchor, size - anchor), 0, 0);
     if (out == NULL) return ZARR_ERR_BUFFER;
     transfer->size = (size_t)(out - transfer->out);
     return ZARR_OK;
 }
-#endif
 
 #endif
 
@@ -7383,6 +7643,55 @@ ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_c
     return frame * zarri_blosc_block_sizes(store) +
            zarri_blosc_compressor_memory(codec, size, block_size, exact, writing);
 }
+
+/* ---- src/codecs/snappy.c ---- */
+/* The Snappy decoder. A block is its decoded size, then elements whose first byte's low bits tell their kind. */
+#ifndef ZARR_TINY
+
+enum { ZARRI_SNAPPY_LITERALS, ZARRI_SNAPPY_NEAR, ZARRI_SNAPPY_FAR, ZARRI_SNAPPY_FARTHEST, ZARRI_SNAPPY_LONG = 60 };
+
+/* Seven bits to a byte, the lowest first. */
+static bool zarri_snappy_declares(const uint8_t **in, const uint8_t *end, size_t size) {
+    uint64_t declared = 0;
+    for (unsigned shift = 0; *in < end && shift < 32; shift += 7) {
+        declared |= (uint64_t)(**in & 0x7f) << shift;
+        if (*(*in)++ < 0x80) return declared == size;
+    }
+    return false;
+}
+
+static size_t zarri_snappy_operand_size(size_t tag) {
+    if (tag % 4 != ZARRI_SNAPPY_LITERALS) return tag % 4 == ZARRI_SNAPPY_FARTHEST ? 4 : tag % 4;
+    return tag / 4 < ZARRI_SNAPPY_LONG ? 0 : tag / 4 - ZARRI_SNAPPY_LONG + 1;
+}
+
+ZARRI_PRIVATE bool zarri_snappy_decompress(const zarri_transfer *stream) {
+    const uint8_t *in = stream->in.data, *end = in + stream->in.size;
+    size_t made = 0;
+    if (!zarri_snappy_declares(&in, end, stream->capacity)) return false;
+    while (in < end && (made < stream->wanted || made == stream->capacity)) {
+        const size_t tag = *in++, operand_size = zarri_snappy_operand_size(tag), room = stream->capacity - made;
+        if (operand_size > (size_t)(end - in)) return false;
+        const uint64_t operand = zarri_load(in, operand_size, false);
+        in += operand_size;
+        uint64_t length = tag / 4 + 1;
+        if (tag % 4 == ZARRI_SNAPPY_LITERALS) {
+            if (operand_size > 0) length = operand + 1;
+            if (length > room || length > (size_t)(end - in)) return false;
+            memcpy(stream->out + made, in, (size_t)length);
+            in += length;
+        } else {
+            const uint64_t distance = tag % 4 == ZARRI_SNAPPY_NEAR ? tag >> 5 << 8 | operand : operand;
+            if (tag % 4 == ZARRI_SNAPPY_NEAR) length = tag / 4 % 8 + 4;
+            if (length > room || distance - 1 >= made) return false;
+            zarri_copy_match(stream->out + made, (size_t)distance, (size_t)length, room);
+        }
+        made += (size_t)length;
+    }
+    return made >= stream->wanted;
+}
+
+#endif
 
 /* ---- src/codecs/table.c ---- */
 /* The table of codecs. One that is left out of the build keeps its row, so that the error can name the switch. */
@@ -7642,7 +7951,9 @@ ZARRI_PRIVATE void zarri_zstd_free(zarri_work *work) {
 }
 
 ZARRI_PRIVATE uint64_t zarri_zstd_memory_needed(int level, uint64_t size, bool writing) {
-    const uint64_t to_encode = writing ? ZSTD_estimateCCtxSize_usingCParams(ZSTD_getCParams(level, size, 0)) : 0;
+    const size_t streamed = size >= ZARRI_LARGE_FOR_ZSTD ? ZSTD_CStreamOutSize() + 64 : 0;
+    const uint64_t to_encode =
+        writing ? ZSTD_estimateCCtxSize_usingCParams(ZSTD_getCParams(level, size, 0)) + streamed : 0;
     return to_encode + ZSTD_estimateDCtxSize() + 3 * ZARRI_ALLOCATION_OVERHEAD;
 }
 
@@ -7701,16 +8012,45 @@ ZARRI_PRIVATE zarr_status zarri_zstd_decode(zarri_work *work, const zarri_codec 
 }
 
 #ifndef ZARR_NO_WRITE
-ZARRI_PRIVATE zarr_status zarri_zstd_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+/* A new context compresses a large input faster than one whose tables hold an earlier input's positions. */
+static ZSTD_CCtx *zarri_zstd_encoder(zarri_work *work, const zarri_codec *codec, size_t size) {
+    if (size >= ZARRI_LARGE_FOR_ZSTD) {
+        ZSTD_freeCCtx((ZSTD_CCtx *)work->zstd_encoder);
+        work->zstd_encoder = NULL;
+    }
     if (work->zstd_encoder == NULL) work->zstd_encoder = ZSTD_createCCtx_advanced(zarri_zstd_memory(work));
     ZSTD_CCtx *encoder = (ZSTD_CCtx *)work->zstd_encoder;
-    if (encoder == NULL) return ZARR_ERR_MEMORY;
+    if (encoder == NULL) return NULL;
     ZSTD_CCtx_reset(encoder, ZSTD_reset_session_only);
     ZSTD_CCtx_setParameter(encoder, ZSTD_c_compressionLevel, codec->level);
     ZSTD_CCtx_setParameter(encoder, ZSTD_c_checksumFlag, codec->checksum);
+    return encoder;
+}
+
+ZARRI_PRIVATE zarr_status zarri_zstd_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    ZSTD_CCtx *encoder = zarri_zstd_encoder(work, codec, transfer->in.size);
+    if (encoder == NULL) return ZARR_ERR_MEMORY;
     return zarri_zstd_result(
         work, ZSTD_compress2(encoder, transfer->out, transfer->capacity, transfer->in.data, transfer->in.size),
         transfer);
+}
+
+ZARRI_PRIVATE zarr_status zarri_zstd_write(zarri_work *work, const zarri_codec *codec, zarri_bytes bytes,
+                                           zarri_sink *sink) {
+    ZSTD_inBuffer in = {bytes.data, bytes.size, 0};
+    zarri_transfer left = ZARR_ZERO_INIT;
+    const size_t room = ZSTD_CStreamOutSize();
+    uint8_t *window;
+    ZARRI_TRY(zarri_next_stage(work, room, &window));
+    ZSTD_CCtx *encoder = zarri_zstd_encoder(work, codec, bytes.size);
+    if (encoder == NULL) return ZARR_ERR_MEMORY;
+    ZSTD_CCtx_setParameter(encoder, ZSTD_c_stableInBuffer, 1);
+    do {
+        ZSTD_outBuffer out = {window, room, 0};
+        ZARRI_TRY(zarri_zstd_result(work, ZSTD_compressStream2(encoder, &out, &in, ZSTD_e_end), &left));
+        ZARRI_TRY(zarri_sink_write(&work->call, sink, zarri_bytes_of(window, out.pos)));
+    } while (left.size > 0);
+    return ZARR_OK;
 }
 #endif
 
@@ -8203,11 +8543,14 @@ static void zarri_add_compressor(zarri_text *text, const zarri_description *arra
     const int level = (int)array->desc->level;
     const bool blosc =
         codec == ZARR_CODEC_BLOSC_LZ4 || (codec >= ZARR_CODEC_BLOSC_ZSTD && codec <= ZARR_CODEC_BLOSC_ZLIB);
-    zarri_open_codec(text, format, codec >= ZARR_CODEC_ZLIB ? "numcodecs." : "", blosc ? "blosc" : names[codec]);
+    zarri_open_codec(text, format, ZARRI_BEYOND_BLOSC && codec >= ZARR_CODEC_ZLIB ? "numcodecs." : "",
+                     blosc ? "blosc" : names[codec]);
     if (blosc) zarri_add_blosc_settings(text, array, names[codec]);
-    else if (codec == ZARR_CODEC_LZ4) zarri_text_print(text, "\"acceleration\": %d", level != 0 ? 10 - level : 1);
-    else zarri_text_print(text, "\"level\": %d", level != 0 ? level : codec == ZARR_CODEC_ZSTD ? 3 : 5);
-    if (codec == ZARR_CODEC_ZSTD && format == 3) zarri_text_print(text, ", \"checksum\": false");
+    else if (ZARRI_FULL && codec == ZARR_CODEC_LZ4)
+        zarri_text_print(text, "\"acceleration\": %d", level != 0 ? 10 - level : 1);
+    else if (ZARRI_BEYOND_BLOSC)
+        zarri_text_print(text, "\"level\": %d", level != 0 ? level : codec == ZARR_CODEC_ZSTD ? 3 : 5);
+    if (ZARRI_BEYOND_BLOSC && codec == ZARR_CODEC_ZSTD && format == 3) zarri_text_print(text, ", \"checksum\": false");
     zarri_text_print(text, format == 3 ? "}}" : "}");
 }
 
@@ -9267,8 +9610,9 @@ typedef struct zarri_job {
     const uint8_t *fill;
     zarri_chunk_reader read_chunk;
     zarri_chunk_writer write_chunk;
-    bool clearing;   /* Writes the fill value, so what is absent can stay so. */
-    bool rehearsing; /* Reads only what a write would have to keep. */
+    bool clearing;        /* Writes the fill value, so what is absent can stay so. */
+    bool rehearsing;      /* Reads only what a write would have to keep. */
+    bool outgrows_caches; /* The start of the user's buffer would be out of the caches by the end anyway. */
 
     zarri_worker *workers;
     uint32_t worker_count;
@@ -9783,6 +10127,8 @@ ZARRI_PRIVATE void zarri_job_use_items(zarri_job *job) {
 /* ---- src/engine/job.c ---- */
 /* A job's region and buffer. */
 
+enum { ZARRI_CACHES_HOLD = 1 << 25 };
+
 ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, const zarr_array *array,
                                           const zarr_options *options, zarr_error *error) {
     static const zarr_options defaults = ZARR_ZERO_INIT;
@@ -9856,6 +10202,7 @@ ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, siz
         needed = zarri_add(needed, zarri_multiply(axis->count - 1, stride));
         dense = zarri_multiply(dense, axis->count);
     }
+    if (ZARRI_FOR_SPEED) job->outgrows_caches = dense >= ZARRI_CACHES_HOLD;
     if (buffer != NULL && needed <= size) return ZARR_OK;
     (void)ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the region needs %llu",
                      buffer != NULL ? size : 0, ZARRI_ULL(needed));
@@ -10032,7 +10379,12 @@ ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_sou
     if (ZARRI_FULL && source != NULL && zarri_uses_cache(worker) && !zarri_box_is_whole(worker->job, box))
         ZARRI_TRY(zarri_through_cache(worker, worker->job->meta->depth - 1, worker->job->chunk_size,
                                       zarri_decode_for_cache, source, &walk, &served));
-    return served ? ZARR_OK : zarri_decode_into(worker, source, &walk);
+    if (served) return ZARR_OK;
+    if (ZARRI_FOR_SPEED && worker->job->outgrows_caches && !zarri_needs_swap(worker->job))
+        zarri_walk_begin_streaming(&walk);
+    const zarr_status status = zarri_decode_into(worker, source, &walk);
+    if (ZARRI_FOR_SPEED) zarri_walk_end_streaming(&walk);
+    return status;
 }
 
 ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,

@@ -120,7 +120,9 @@ ZARRI_PRIVATE zarr_status zarri_blosc_decode(zarri_work *work, const zarri_codec
 ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source *source, size_t size, zarri_walk *walk);
 /* These make at least the `wanted` bytes of a bare block, or return false: it is damaged, short or too long. */
 ZARRI_PRIVATE bool zarri_blosclz_decompress(const zarri_transfer *stream);
+#ifndef ZARR_TINY
 ZARRI_PRIVATE bool zarri_snappy_decompress(const zarri_transfer *stream);
+#endif
 ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream);
 /* The built-in decoder, which goes on from where it stopped: `in` is what is left, and `size` what is made. */
 ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stream, size_t wanted);

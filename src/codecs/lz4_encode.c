@@ -82,8 +82,8 @@ ZARRI_INLINE size_t zarri_lz4_match_end(const uint8_t *in, size_t at, size_t dis
 /* Shuffled bits abound in the shortest matches, which save little and cost as much time as any. There `longer` takes
  * two more bytes into the hash. */
 ZARRI_INLINE uint16_t *zarri_lz4_slot(uint16_t *table, const uint8_t *in, unsigned shift, bool longer) {
-    const uint32_t prime = 2654435761U, hash = zarri_load32(in) * prime;
-    return &table[(ZARRI_FOR_SPEED && longer ? hash ^ zarri_load32(in + 2) * 2246822519U : hash) >> shift];
+    const uint32_t hash = zarri_load32(in) * 2654435761U;
+    return &table[(ZARRI_FOR_SPEED && longer ? hash ^ (uint32_t)(in[4] | in[5] << 8) * 2246822519U : hash) >> shift];
 }
 
 ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
@@ -113,7 +113,7 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
         out = zarri_lz4_put_sequence(out, out_end, zarri_bytes_of(in + anchor, at - anchor), distance,
                                      end - at - ZARRI_LZ4_MIN_MATCH);
         if (out == NULL) return ZARR_ERR_BUFFER;
-        *zarri_lz4_slot(table, in + end - 2, shift) = (uint16_t)(end - 2);
+        *zarri_lz4_slot(table, in + end - 2, shift, bits) = (uint16_t)(end - 2);
         at = anchor = end;
         step = 0;
         if (!ZARRI_FOR_SPEED || ahead == NULL || at < look_at) continue;

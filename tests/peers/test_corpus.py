@@ -43,8 +43,4 @@ def test_blosc_frame_decodes(command, row, tmp_path):
     metadata = dict(zarr_format=2, shape=size, chunks=size, dtype="|u1", order="C", compressor={"id": "blosc"})
     (tmp_path / ".zarray").write_text(json.dumps(metadata))
     shutil.copyfile(frame, tmp_path / "0")
-    is_plain_copy = frame.read_bytes()[2] & 2
-    if row["codec"] == "snappy" and not is_plain_copy:
-        assert "Snappy" in command("cat", "--raw", tmp_path, status=1)
-    else:
-        assert hashlib.sha256(command("cat", "--raw", tmp_path)).hexdigest() == row["sha256"]
+    assert hashlib.sha256(command("cat", "--raw", tmp_path)).hexdigest() == row["sha256"]
