@@ -4,8 +4,9 @@
  *     if (zarr_conformance_run(store, NULL, &error) != ZARR_OK) puts(error.message);
  *
  * It needs no heap, no stdio and no static RAM, so it runs on the target. It writes a few KiB in one folder and removes
- * them. A read-only store is checked against what it lists. To check locks alone, give them to a memory store.
- * It cannot cut the power or kill a lock's holder: those promises need tests of your own. Later versions add checks. */
+ * them. A read-only store is checked against what it lists, and `keys`. To check locks alone, give them to a memory
+ * store. It cannot cut the power or kill a lock's holder: those promises need tests of your own. Later versions add
+ * checks. */
 #ifndef ZARR_CONFORMANCE_INCLUDED
 #define ZARR_CONFORMANCE_INCLUDED
 #include "zarr.h"
@@ -19,6 +20,7 @@ typedef struct zarr_conformance_options {
     void (*report)(void *context, const char *check, uint32_t outcome, const char *detail);
     /* Runs `task` on another thread, and returns when it has finished. NULL: locks are not checked for exclusion. */
     void (*on_another_thread)(void *context, void (*task)(void *argument), void *argument);
+    const char *const *keys; /* Optional, up to a NULL: keys of a read-only store, to read with every hint. */
 } zarr_conformance_options;
 
 /* Runs every check that applies. If one fails, returns ZARR_ERR_IO, with the first failure as "check: cause". */
@@ -64,6 +66,10 @@ typedef struct zarri_cf_writer {
 static bool zarri_cf_expect(zarri_cf *t, bool holds, const char *otherwise) {
     if (!holds && t->failure == NULL) t->failure = otherwise;
     return holds;
+}
+
+static bool zarri_cf_promises(const zarri_cf *t, uint32_t promise) {
+    return (t->driver->promises & promise) != 0;
 }
 
 static const char *zarri_cf_join(const zarri_cf *t, char *key, const char *name) {
@@ -243,6 +249,38 @@ static void zarri_cf_one_version(zarri_cf *t) {
     }
 }
 
+/* Opens `key` as if `earlier` had been remembered, and asks whether that is still right. */
+static zarr_status zarri_cf_presume(zarri_cf *t, const char *key, const zarr_value *earlier) {
+    const zarr_read_hint hint = {0, false};
+    zarr_value value = ZARR_ZERO_INIT;
+    value.size = earlier->size;
+    value.version = earlier->version;
+    value.version_size = earlier->version_size;
+    zarr_status status = t->driver->open(t->driver->context, key, &hint, &value, &t->error);
+    if (status != ZARR_OK) return status;
+    const bool same = value.version_size == earlier->version_size &&
+                      (value.version_size == 0 || memcmp(value.version, earlier->version, value.version_size) == 0);
+    if (!same) status = ZARR_ERR_CONFLICT;
+    else if (value.bytes == NULL) status = t->driver->read(t->driver->context, &value, NULL, 0, &t->error);
+    zarri_cf_close(t, &value);
+    return status;
+}
+
+static void zarri_cf_presuming(zarri_cf *t) {
+    zarr_value value;
+    if (!zarri_cf_promises(t, ZARR_STORE_REMOTE)) {
+        t->skipped = "the store is not remote";
+        return;
+    }
+    zarri_cf_put(t, "a", 1, 100);
+    if (!zarri_cf_expect(t, zarri_cf_open(t, "a", &value) == ZARR_OK, "open failed")) return;
+    zarri_cf_expect(t, zarri_cf_presume(t, t->key, &value) == ZARR_OK, "the current version is not confirmed");
+    zarri_cf_put(t, "a", 2, 100);
+    zarri_cf_expect(t, value.version_size == 0 || zarri_cf_presume(t, t->key, &value) == ZARR_ERR_CONFLICT,
+                    "a version that is gone is confirmed");
+    zarri_cf_close(t, &value);
+}
+
 static void zarri_cf_removing(zarri_cf *t) {
     zarri_cf_writer writer;
     zarri_cf_expect(t, zarri_cf_remove(t, "dd/z", NULL) == ZARR_OK, "removing an absent key fails");
@@ -276,7 +314,7 @@ static void zarri_cf_patching(zarri_cf *t) {
 static void zarri_cf_conditions(zarri_cf *t) {
     const zarr_condition absent = {NULL, 0};
     zarr_value value;
-    if ((t->driver->promises & ZARR_STORE_CONDITIONS) == 0) {
+    if (!zarri_cf_promises(t, ZARR_STORE_CONDITIONS)) {
         t->skipped = "the store promises no conditions";
         return;
     }
@@ -287,9 +325,14 @@ static void zarri_cf_conditions(zarri_cf *t) {
     zarri_cf_expect(t, value.version != NULL, "a value has no version");
     zarri_cf_expect(t, zarri_cf_put_if(t, "a", 3, 10, &same) == ZARR_OK, "the current version is refused");
     zarri_cf_expect(t, zarri_cf_put_if(t, "a", 4, 10, &same) == ZARR_ERR_CONFLICT, "commit takes an old version");
-    zarri_cf_expect(t, zarri_cf_remove(t, "a", &same) == ZARR_ERR_CONFLICT, "remove takes an old version");
-    zarri_cf_close(t, &value);
+    const zarr_status removed = zarri_cf_remove(t, "a", &same);
+    const bool refuses = removed == ZARR_ERR_UNSUPPORTED && zarri_cf_promises(t, ZARR_STORE_LEASES);
+    zarri_cf_expect(t, removed == ZARR_ERR_CONFLICT || refuses, "remove takes an old version");
     zarri_cf_expect(t, zarri_cf_holds(t, "a", 3, 10), "a refused change lands");
+    zarri_cf_remove(t, "a", NULL);
+    zarri_cf_expect(t, refuses || zarri_cf_put_if(t, "a", 5, 10, &same) == ZARR_ERR_CONFLICT,
+                    "commit takes a removed key for a version");
+    zarri_cf_close(t, &value);
 }
 
 typedef struct zarri_cf_listing {
@@ -383,9 +426,42 @@ static zarr_status zarri_cf_walk(void *context, const char *name, bool is_prefix
     return status;
 }
 
+/* Reads the first and last bytes of a value with one hint. */
+static bool zarri_cf_sample(zarri_cf *t, const char *key, const zarr_read_hint *hint, uint64_t *size, uint8_t *ends) {
+    zarr_value value = ZARR_ZERO_INIT;
+    if (t->driver->open(t->driver->context, key, hint, &value, &t->error) != ZARR_OK) return false;
+    const size_t each = value.size < ZARRI_CF_PIECE ? (size_t)value.size : +ZARRI_CF_PIECE;
+    const zarr_range ranges[] = {{value.size - each, each, ends + each}, {0, each, ends}};
+    bool read = true;
+    *size = value.size;
+    for (size_t i = 0; value.bytes != NULL && i < 2; i++)
+        memcpy(ranges[i].into, (const uint8_t *)value.bytes + (size_t)ranges[i].offset, each);
+    if (value.bytes == NULL && each > 0)
+        read = t->driver->read(t->driver->context, &value, ranges, 2, &t->error) == ZARR_OK;
+    if (zarri_cf_promises(t, ZARR_STORE_REMOTE))
+        zarri_cf_expect(t, zarri_cf_presume(t, key, &value) == ZARR_OK, "the current version is not confirmed");
+    zarri_cf_close(t, &value);
+    return read;
+}
+
+static void zarri_cf_known_keys(zarri_cf *t) {
+    static const zarr_read_hint hints[] = {{UINT64_MAX, false}, {0, false}, {16, false}, {16, true}, {9999, true}};
+    for (const char *const *key = t->options.keys; key != NULL && *key != NULL; key++) {
+        uint8_t ends[2][2 * ZARRI_CF_PIECE] = {{0}};
+        uint64_t sizes[2] = {0, 0};
+        for (size_t i = 0; i < sizeof hints / sizeof hints[0]; i++) {
+            zarri_cf_expect(t, zarri_cf_sample(t, *key, &hints[i], &sizes[i > 0], ends[i > 0]),
+                            "a known key cannot be read");
+            zarri_cf_expect(t, i == 0 || (sizes[0] == sizes[1] && memcmp(ends[0], ends[1], sizeof ends[0]) == 0),
+                            "a hint changes what is read");
+        }
+    }
+}
+
 static void zarri_cf_read_only(zarri_cf *t) {
     zarri_cf_listing listing = {t, 0, 0, ZARR_ERR_CANCELLED, false};
     zarri_cf_expect(t, zarri_cf_is_absent(t, "a"), "an absent key is not ZARR_ERR_NOT_FOUND");
+    zarri_cf_known_keys(t);
     if (t->driver->list == NULL) return;
     zarri_cf_expect(t, zarri_cf_list(&listing, "") == ZARR_OK, "an absent prefix is not empty");
     const zarr_status status = t->driver->list(t->driver->context, "", 0, zarri_cf_note, &listing, &t->error);
@@ -410,7 +486,7 @@ static void zarri_cf_try(void *argument) {
     const zarr_locks *locks = &driver->locks;
     void *held = NULL;
     if (attempt->mode == ZARR_LOCK_OBJECT && (driver->promises & ZARR_STORE_BEGIN_LOCKS) != 0) {
-        zarr_batch batch = {NULL, ZARRI_CF_WAIT_MS, false};
+        zarr_batch batch = {NULL, ZARRI_CF_WAIT_MS, false, NULL};
         attempt->status = driver->begin(driver->context, &batch, attempt->name, &held, NULL);
         if (attempt->status == ZARR_OK) driver->abort(driver->context, held);
         if (driver->barrier != NULL) driver->barrier(driver->context, &batch, NULL);
@@ -458,7 +534,8 @@ static void zarri_cf_node_locks(zarri_cf *t) {
                                         {ZARR_LOCK_NODE_EXCLUSIVE, ZARR_LOCK_NODE_SHARED},
                                         {ZARR_LOCK_NODE_SHARED, ZARR_LOCK_NODE_EXCLUSIVE}};
     const char *node = t->options.folder;
-    for (size_t i = 0; zarri_cf_can_contend(t) && i < sizeof pairs / sizeof pairs[0]; i++) {
+    const size_t count = zarri_cf_promises(t, ZARR_STORE_LEASES) ? 1 : sizeof pairs / sizeof pairs[0];
+    for (size_t i = 0; zarri_cf_can_contend(t) && i < count; i++) {
         void *held = NULL;
         if (!zarri_cf_lock(t, node, pairs[i][0], &held)) return;
         zarri_cf_expect(t, zarri_cf_try_elsewhere(t, node, pairs[i][1]) == ZARR_ERR_TIMEOUT,
@@ -469,10 +546,11 @@ static void zarri_cf_node_locks(zarri_cf *t) {
 }
 
 static void zarri_cf_object_locks(zarri_cf *t) {
-    const bool by_begin = (t->driver->promises & ZARR_STORE_BEGIN_LOCKS) != 0;
+    const bool by_begin = zarri_cf_promises(t, ZARR_STORE_BEGIN_LOCKS);
     const char *key = zarri_cf_join(t, t->key, "a");
     zarri_cf_writer writer;
     void *held = NULL;
+    if (zarri_cf_promises(t, ZARR_STORE_LEASES)) t->skipped = "conditions stand in for them";
     if (!zarri_cf_can_contend(t)) return;
     if (by_begin) zarri_cf_begin(t, &writer, "a", 1, 0);
     else if (!zarri_cf_lock(t, key, ZARR_LOCK_OBJECT, &held)) return;
@@ -529,6 +607,7 @@ ZARR_API zarr_status zarr_conformance_run(zarr_store *store, const zarr_conforma
         zarri_cf_check(&t, "atomic commit", zarri_cf_atomic_commit, true);
         zarri_cf_check(&t, "abort", zarri_cf_aborting, true);
         zarri_cf_check(&t, "one version", zarri_cf_one_version, true);
+        zarri_cf_check(&t, "presumed version", zarri_cf_presuming, true);
         zarri_cf_check(&t, "remove", zarri_cf_removing, true);
         zarri_cf_check(&t, "patch", zarri_cf_patching, true);
         zarri_cf_check(&t, "conditions", zarri_cf_conditions, true);

@@ -1,5 +1,5 @@
 /* A zarr.h store on S3 and servers like it. In one file, define ZARR_S3_IMPLEMENTATION before including this header,
- * which brings zarr_http.h's store with it; link libcurl (7.86 or later) and Expat.
+ * which brings zarr_http.h's store with it; link libcurl (7.86 or later) and Expat, with -pthread.
  *
  *     zarr_store_open_s3(&store, "s3://bucket/station.zarr", NULL, NULL, &error);
  *
@@ -29,11 +29,928 @@ typedef struct zarr_s3_options {
     bool anonymous;            /* Signs nothing, whatever keys there are. */
     uint32_t addressing;       /* A ZARR_S3_ value. */
     size_t part_bytes;         /* Larger values are uploaded in parts of this size, at least 5 MiB. 0: 16 MiB. */
+    uint32_t lease_ms;         /* How long a writer that has died holds others up. At least 100. 0: 20 seconds. */
     zarr_http_options http;    /* `ca_file`: AWS_CA_BUNDLE. */
 } zarr_s3_options;
 
 /* Opens the store at "s3://bucket/prefix". The prefix is plain text, with no escapes. Makes no connection yet. */
 ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, const zarr_s3_options *s3,
                                         const zarr_store_options *options, zarr_error *error);
+
+#endif
+
+#if defined(ZARR_S3_IMPLEMENTATION) && !defined(ZARR_S3_IMPLEMENTED)
+#define ZARR_S3_IMPLEMENTED
+#include <expat.h>
+
+enum {
+    ZARRI_S3_MIN_PART = 5 << 20,
+    ZARRI_S3_MAX_PART = 1 << 30,
+    ZARRI_S3_MAX_PARTS = 10000,
+    ZARRI_S3_MIN_LEASE_MS = 100,
+    ZARRI_S3_LONGEST_POLL_MS = 400,
+    ZARRI_S3_MAX_CROWDING = 5,
+    ZARRI_S3_PROBE_LIFE_S = 24 * 60 * 60
+};
+#define ZARRI_S3_TEMPORARY ".__lock"
+#define ZARRI_S3_PROBE ".probe."
+#define ZARRI_S3_NO_SUCH_TAG "\"00000000000000000000000000000000\""
+
+/* What a server may do or not, and has to be asked. */
+enum { ZARRI_S3_CONDITIONAL_PUT, ZARRI_S3_CONDITIONAL_PARTS, ZARRI_S3_SAFE_REMOVAL, ZARRI_S3_TRAITS };
+
+typedef struct zarri_s3_lease {
+    zarr_lease lease;
+    struct zarri_s3_lease *next;
+    zarri_http_text url;
+    char text[96];
+    unsigned renewals;
+    /* Under the client's mutex. */
+    uint64_t since; /* When the request began that last gave it a full term. */
+    bool renewing;
+    bool lapsed; /* For a while, someone else could have taken it. */
+    bool lost;
+} zarri_s3_lease;
+
+typedef struct zarri_s3 {
+    zarri_http http;
+    zarri_http_text prefix; /* "" or ends with '/'. */
+    size_t bucket_url_size; /* How much of the base leads to the bucket. */
+    size_t part_bytes;
+    uint32_t lease_ms;
+    /* Under the client's mutex. */
+    zarri_s3_lease *leases;
+    unsigned crowding; /* Rises with each conflict, and falls with each success. */
+    bool probing, asked[ZARRI_S3_TRAITS], has[ZARRI_S3_TRAITS];
+} zarri_s3;
+
+static const char *zarri_s3_after(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
+}
+
+static zarr_status zarri_s3_random(uint64_t *number, zarr_error *error) {
+    FILE *source = fopen("/dev/urandom", "rb");
+    const bool got =
+        source != NULL && setvbuf(source, NULL, _IONBF, 0) == 0 && fread(number, sizeof *number, 1, source) == 1;
+    if (source != NULL) fclose(source);
+    return got ? +ZARR_OK : zarr_error_set(error, ZARR_ERR_IO, NULL, "cannot read /dev/urandom");
+}
+
+/* ---- XML ---- */
+
+/* Receives each element's path, such as "/Error/Code", and the text before its end. */
+typedef void (*zarri_s3_element_visitor)(void *context, const char *path, const char *text);
+
+typedef struct zarri_s3_xml {
+    zarri_http_text path, text;
+    zarri_s3_element_visitor visit;
+    void *context;
+} zarri_s3_xml;
+
+static void XMLCALL zarri_s3_on_start(void *context, const XML_Char *name, const XML_Char **attributes) {
+    zarri_s3_xml *xml = (zarri_s3_xml *)context;
+    (void)attributes;
+    zarri_http_add(&xml->path, "/");
+    zarri_http_add(&xml->path, name);
+    xml->text.size = 0;
+}
+
+static void XMLCALL zarri_s3_on_text(void *context, const XML_Char *text, int size) {
+    zarri_http_add_bytes(&((zarri_s3_xml *)context)->text, text, (size_t)size);
+}
+
+static void XMLCALL zarri_s3_on_end(void *context, const XML_Char *name) {
+    zarri_s3_xml *xml = (zarri_s3_xml *)context;
+    if (xml->path.failed || xml->text.failed) return;
+    xml->visit(xml->context, xml->path.data, zarri_http_string(&xml->text));
+    xml->path.size -= strlen(name) + 1;
+    xml->path.data[xml->path.size] = '\0';
+    xml->text.size = 0;
+}
+
+/* Returns whether the body was one whole document. */
+static bool zarri_s3_parse(const zarri_http_text *body, zarri_s3_element_visitor visit, void *context) {
+    zarri_s3_xml xml = {zarri_http_new_text(body->allocator), zarri_http_new_text(body->allocator), visit, context};
+    const size_t space = strspn(zarri_http_string(body), " \r\n"); /* What keeps a slow answer's connection alive. */
+    XML_Parser parser = XML_ParserCreate(NULL);
+    if (parser == NULL) return false;
+    XML_SetUserData(parser, &xml);
+    XML_SetElementHandler(parser, zarri_s3_on_start, zarri_s3_on_end);
+    XML_SetCharacterDataHandler(parser, zarri_s3_on_text);
+    const bool whole =
+        XML_Parse(parser, zarri_http_string(body) + space, (int)(body->size - space), 1) == XML_STATUS_OK &&
+        !xml.path.failed && !xml.text.failed;
+    XML_ParserFree(parser);
+    zarri_http_free_text(&xml.path);
+    zarri_http_free_text(&xml.text);
+    return whole;
+}
+
+static void zarri_s3_note_reason(void *context, const char *path, const char *text) {
+    zarri_http_answer *answer = (zarri_http_answer *)context;
+    if (strcmp(path, "/Error/Code") == 0 && zarri_http_is_word(text))
+        zarri_http_copy(answer->reason, sizeof answer->reason, text);
+    if (strcmp(path, "/Error/Region") == 0) zarri_http_copy(answer->region, sizeof answer->region, text);
+}
+
+/* A POST can fail after its 200 has been sent. */
+static void zarri_s3_find_reason(zarri_http_request *request) {
+    zarri_http_answer *answer = &request->answer;
+    const bool posts = strcmp(request->method, "POST") == 0, fine = answer->code / 100 == 2;
+    if (fine && !posts) return;
+    const bool whole = zarri_s3_parse(&request->body, zarri_s3_note_reason, answer);
+    if (fine && !whole) answer->result = CURLE_PARTIAL_FILE;
+    if (fine && strcmp(answer->reason, "PreconditionFailed") == 0) answer->code = 412;
+    else if (fine) answer->passing = !whole || *answer->reason != '\0';
+    else if (strcmp(answer->reason, "RequestTimeout") == 0) answer->passing = true;
+}
+
+/* ---- Changes ---- */
+
+static zarri_http_request zarri_s3_new_put(zarri_s3 *s3, const char *url, const char *bytes, size_t size) {
+    zarri_http_request request = zarri_http_new_request(&s3->http, "PUT", url);
+    request.upload = bytes;
+    request.upload_size = size;
+    return request;
+}
+
+/* A `tag` of "" asks that the key be absent. */
+static void zarri_s3_require(zarri_http_request *request, const char *tag) {
+    snprintf(request->condition, sizeof request->condition, *tag != '\0' ? "If-Match: %s" : "If-None-Match: *%s", tag);
+}
+
+static void zarri_s3_require_version(zarri_http_request *request, const zarr_condition *condition) {
+    char tag[ZARRI_HTTP_TAG] = "";
+    if (condition == NULL) return;
+    if (condition->version != NULL && condition->version_size < sizeof tag)
+        memcpy(tag, condition->version, condition->version_size);
+    const bool valid = condition->version == NULL || (*tag != '\0' && zarri_http_is_one_line(tag));
+    zarri_s3_require(request, valid ? tag : ZARRI_S3_NO_SUCH_TAG);
+}
+
+/* For a request whose answer has no body worth keeping. Returns whether it succeeded. */
+static bool zarri_s3_send(zarri_http_request *request) {
+    zarri_http_perform(request, 1);
+    zarri_http_free_text(&request->body);
+    return zarri_http_succeeded(request);
+}
+
+static bool zarri_s3_conflicted(const zarri_http_request *request) {
+    const long code = zarri_http_code(request);
+    return *request->condition != '\0' &&
+           (code == 409 || code == 412 || (code == 404 && strcmp(request->answer.reason, "NoSuchKey") == 0));
+}
+
+/* ---- Leases ---- */
+
+static uint64_t zarri_s3_age(zarri_s3 *s3, const zarri_s3_lease *lease) {
+    pthread_mutex_lock(&s3->http.mutex);
+    const uint64_t age = lease->lost ? UINT64_MAX : zarri_http_now_ms() - lease->since;
+    pthread_mutex_unlock(&s3->http.mutex);
+    return age;
+}
+
+/* A change goes out only in the first half of a term, so that it has the second to land in. */
+static bool zarri_s3_is_fresh(const zarri_http_request *request) {
+    zarri_s3 *s3 = (zarri_s3 *)request->http;
+    return zarri_s3_age(s3, (const zarri_s3_lease *)request->context) < s3->lease_ms / 2;
+}
+
+/* No condition guards a plain removal, so it also needs a lease that nobody else can have had in between. */
+static bool zarri_s3_is_unbroken(const zarri_http_request *request) {
+    pthread_mutex_lock(&request->http->mutex);
+    const bool lapsed = ((const zarri_s3_lease *)request->context)->lapsed;
+    pthread_mutex_unlock(&request->http->mutex);
+    return !lapsed && zarri_s3_is_fresh(request);
+}
+
+static bool zarri_s3_may_recover(const zarri_http_request *request) {
+    const zarri_s3_lease *lease = (const zarri_s3_lease *)request->context;
+    pthread_mutex_lock(&request->http->mutex);
+    const bool may = !lease->lost && (!lease->lapsed || request->may_send != zarri_s3_is_unbroken);
+    pthread_mutex_unlock(&request->http->mutex);
+    return may;
+}
+
+/* The token comes first. The count gives each renewal an ETag of its own. */
+static zarri_http_request zarri_s3_new_claim(zarri_s3 *s3, zarri_s3_lease *lease, const char *tag) {
+    snprintf(lease->text, sizeof lease->text, "holder %016llx\nterm_ms %u\nrenewals %u\n",
+             (unsigned long long)lease->lease.token, (unsigned)s3->lease_ms, lease->renewals++);
+    zarri_http_request request = zarri_s3_new_put(s3, lease->url.data, lease->text, strlen(lease->text));
+    zarri_s3_require(&request, tag);
+    return request;
+}
+
+/* What a lease's key holds. */
+typedef struct zarri_s3_holder {
+    zarri_http_request request;
+    bool found, is_us;
+    uint64_t term_ms;
+} zarri_s3_holder;
+
+/* Returns false if that could not be found out. */
+static bool zarri_s3_find_holder(zarri_s3 *s3, const zarri_s3_lease *lease, bool untended, zarri_s3_holder *holder) {
+    zarri_http_request *request = &holder->request;
+    *request = zarri_http_new_request(&s3->http, "GET", lease->url.data);
+    request->untended = untended;
+    zarri_http_perform(request, 1);
+    const char *text = zarri_http_string(&request->body);
+    holder->found = zarri_http_succeeded(request);
+    holder->is_us = holder->found && strncmp(text, lease->text, strcspn(lease->text, "\n")) == 0;
+    if (zarri_http_scan(strchr(text, '\n'), "\nterm_ms ", &holder->term_ms) == NULL) holder->term_ms = s3->lease_ms;
+    zarri_http_free_text(&request->body);
+    return holder->found || zarri_http_is_absent(request);
+}
+
+/* The caller has set `renewing`. It looks first, since If-Match alone does not notice a missing key everywhere. */
+static void zarri_s3_renew(zarri_s3 *s3, zarri_s3_lease *lease) {
+    const uint64_t began = zarri_http_now_ms();
+    zarri_s3_holder holder;
+    bool renewed = false;
+    const bool known = zarri_s3_find_holder(s3, lease, true, &holder);
+    if (holder.is_us) {
+        zarri_http_request claim = zarri_s3_new_claim(s3, lease, holder.request.answer.tag);
+        claim.untended = true;
+        renewed = zarri_s3_send(&claim);
+    }
+    pthread_mutex_lock(&s3->http.mutex);
+    lease->lapsed = lease->lapsed || zarri_http_now_ms() - lease->since >= s3->lease_ms;
+    lease->lost = known ? !holder.is_us : lease->lapsed;
+    if (renewed) lease->since = began;
+    lease->renewing = false;
+    pthread_mutex_unlock(&s3->http.mutex);
+}
+
+/* Any thread that waits for the server renews a lease that is a quarter through its term. */
+static void zarri_s3_tend(zarri_http *http) {
+    zarri_s3 *s3 = (zarri_s3 *)http;
+    pthread_mutex_lock(&http->mutex);
+    zarri_s3_lease *due = s3->leases;
+    while (due != NULL && (due->renewing || due->lost || zarri_http_now_ms() - due->since < s3->lease_ms / 4))
+        due = due->next;
+    if (due != NULL) due->renewing = true;
+    pthread_mutex_unlock(&http->mutex);
+    if (due != NULL) zarri_s3_renew(s3, due);
+}
+
+/* Sends a change under `lease`, which may be NULL. One that was withheld gets a moment for a renewal. */
+static zarr_status zarri_s3_change(zarri_s3 *s3, zarri_http_request *request, zarr_lease *lease, zarr_error *error) {
+    const bool guarded = *request->condition != '\0' || strcmp(request->method, "DELETE") != 0;
+    const uint64_t began = zarri_http_now_ms();
+    request->context = lease;
+    if (lease != NULL) request->may_send = guarded ? zarri_s3_is_fresh : zarri_s3_is_unbroken;
+    while (!zarri_s3_send(request) && request->answer.withheld && request->attempts < s3->http.attempts &&
+           zarri_s3_may_recover(request))
+        zarri_http_pause(&s3->http, (uint64_t)s3->lease_ms / 16, true);
+    const bool conflicted = zarri_s3_conflicted(request);
+    if (*request->condition != '\0') {
+        pthread_mutex_lock(&s3->http.mutex);
+        if (conflicted ? s3->crowding < ZARRI_S3_MAX_CROWDING : s3->crowding > 0)
+            s3->crowding += conflicted ? 1U : UINT_MAX;
+        const unsigned crowding = s3->crowding;
+        pthread_mutex_unlock(&s3->http.mutex);
+        /* Those who lost a race wait for a few requests' time, or they would all meet again. */
+        const uint64_t most = (zarri_http_now_ms() - began + 1) << crowding;
+        if (conflicted && !request->in_doubt)
+            zarri_http_pause(&s3->http, zarri_http_jitter(most < 2000 ? most : 2000), true);
+    }
+    if (zarri_http_succeeded(request)) return ZARR_OK;
+    zarr_status status = ZARR_ERR_CONFLICT;
+    if (request->answer.withheld) status = zarr_error_set(error, ZARR_ERR_TIMEOUT, NULL, "the lease ran out");
+    else if (conflicted)
+        zarr_error_set(error, status, NULL,
+                       request->in_doubt ? "an answer was lost, and the value has changed since"
+                                         : "the value keeps changing");
+    else status = zarri_http_fail(request, error);
+    if (!request->in_doubt) return status;
+    if (error != NULL) error->status = ZARR_ERR_OUTCOME_UNKNOWN;
+    return ZARR_ERR_OUTCOME_UNKNOWN;
+}
+
+/* The same lease as it was seen at one time. */
+typedef struct zarri_s3_sighting {
+    char tag[ZARRI_HTTP_TAG];
+    uint64_t at;
+} zarri_s3_sighting;
+
+/* A lease has run out when it has not changed for a term: by this clock, or by the server's, which tells seconds. */
+static bool zarri_s3_ran_out(const zarri_s3_holder *holder, uint64_t asked_at, zarri_s3_sighting *first) {
+    const zarri_http_answer *answer = &holder->request.answer;
+    if (strcmp(first->tag, answer->tag) != 0) {
+        memcpy(first->tag, answer->tag, sizeof first->tag);
+        first->at = zarri_http_now_ms();
+    }
+    return asked_at >= first->at + holder->term_ms || answer->age_s > holder->term_ms / 1000 + 2;
+}
+
+/* Polls with the claim itself: after a look, a busy holder would always be back first. */
+static zarr_status zarri_s3_claim(zarri_s3 *s3, zarri_s3_lease *lease, uint32_t timeout_ms, zarr_error *error) {
+    const uint64_t began = zarri_http_now_ms();
+    zarri_s3_sighting first = {"", 0};
+    zarri_s3_holder holder;
+    bool breaks = false, in_doubt = false;
+    for (uint64_t look_at = 0, poll_ms = 8, tried_at = began;; tried_at = zarri_http_now_ms()) {
+        zarri_http_request claim = zarri_s3_new_claim(s3, lease, breaks ? first.tag : "");
+        const bool claimed = zarri_s3_send(&claim);
+        if (claimed || !in_doubt) lease->since = tried_at; /* A claim in doubt may have landed at any time since. */
+        if (claimed) return ZARR_OK;
+        if (!zarri_s3_conflicted(&claim)) return zarri_http_fail(&claim, error);
+        const uint64_t now = zarri_http_now_ms();
+        const bool late = timeout_ms != 0 && now - began >= timeout_ms, broke = breaks;
+        in_doubt = in_doubt || claim.in_doubt;
+        breaks = false;
+        if (now >= look_at || claim.in_doubt || late) {
+            if (!zarri_s3_find_holder(s3, lease, false, &holder)) return zarri_http_fail(&holder.request, error);
+            if (holder.is_us) return ZARR_OK;
+            breaks = holder.found && zarri_s3_ran_out(&holder, now, &first) && !broke;
+            look_at = now + s3->lease_ms / 8;
+        }
+        if (breaks) continue;
+        if (late) return zarr_error_set(error, ZARR_ERR_TIMEOUT, NULL, "the lease was not free in time");
+        zarri_http_pause(&s3->http, poll_ms / 4 + zarri_http_jitter(poll_ms), true);
+        if (poll_ms < ZARRI_S3_LONGEST_POLL_MS) poll_ms += poll_ms / 2;
+    }
+}
+
+static void zarri_s3_free_lease(zarri_s3 *s3, zarri_s3_lease *lease) {
+    zarri_http_free_text(&lease->url);
+    zarri_http_release(&s3->http, lease);
+}
+
+/* A removal is never repeated blindly, since by then the key may be the next holder's. If all fails, the term ends it.
+ */
+static void zarri_s3_release(void *context, void *held) {
+    zarri_s3 *s3 = (zarri_s3 *)context;
+    zarri_s3_lease *lease = (zarri_s3_lease *)held;
+    for (bool renewing = lease != NULL; renewing;) {
+        pthread_mutex_lock(&s3->http.mutex);
+        zarri_s3_lease **link = &s3->leases;
+        while (*link != lease) link = &(*link)->next;
+        renewing = lease->renewing;
+        if (!renewing) *link = lease->next;
+        pthread_mutex_unlock(&s3->http.mutex);
+        if (renewing) poll(NULL, 0, 1);
+    }
+    if (lease == NULL) return;
+    for (uint32_t attempt = 0; attempt < s3->http.attempts; attempt++) {
+        zarri_http_request removal = zarri_http_new_request(&s3->http, "DELETE", lease->url.data);
+        removal.once = true;
+        removal.may_send = zarri_s3_is_fresh;
+        removal.context = lease;
+        const uint64_t since = lease->since;
+        if (attempt > 0 || !zarri_s3_is_fresh(&removal)) {
+            zarri_s3_renew(s3, lease);
+            if (lease->lost || lease->since == since) break;
+        }
+        if (zarri_s3_send(&removal) || zarri_http_code(&removal) == 403) break;
+    }
+    zarri_s3_free_lease(s3, lease);
+}
+
+/* ---- Uploads ---- */
+
+typedef struct zarri_s3_writer {
+    zarr_batch *batch;
+    const char *key;
+    zarri_http_text url;
+    zarri_http_text bytes;    /* Not yet sent. */
+    zarri_http_text upload;   /* The escaped ID of a multipart upload, once there is one. */
+    zarri_http_text manifest; /* Of its parts. */
+    unsigned parts;
+} zarri_s3_writer;
+
+static zarr_status zarri_s3_begin(void *context, zarr_batch *batch, const char *key, void **handle, zarr_error *error) {
+    zarri_http *http = (zarri_http *)context;
+    zarri_s3_writer *writer = (zarri_s3_writer *)zarri_http_allocate(http, sizeof *writer);
+    if (writer == NULL) return zarri_http_no_memory(error);
+    writer->batch = batch;
+    writer->key = key;
+    writer->url = zarri_http_url(http, key);
+    writer->bytes = writer->upload = writer->manifest = zarri_http_new_text(&http->allocator);
+    *handle = writer;
+    if (!writer->url.failed) return ZARR_OK;
+    zarri_http_free_text(&writer->url);
+    zarri_http_release(http, writer);
+    return zarri_http_no_memory(error);
+}
+
+/* Signing needs a query's names in order, each with its '='. */
+static zarri_http_text zarri_s3_upload_url(const zarri_s3_writer *writer, const char *query) {
+    zarri_http_text url = zarri_http_new_text(writer->url.allocator);
+    zarri_http_add(&url, writer->url.data);
+    zarri_http_add(&url, query);
+    zarri_http_add(&url, zarri_http_string(&writer->upload));
+    return url;
+}
+
+static void zarri_s3_abort(void *context, void *handle) {
+    zarri_s3_writer *writer = (zarri_s3_writer *)handle;
+    if (writer->upload.size > 0) {
+        zarri_http_text url = zarri_s3_upload_url(writer, "?uploadId=");
+        zarri_http_request request = zarri_http_new_request((zarri_http *)context, "DELETE", url.data);
+        if (!url.failed) zarri_s3_send(&request);
+        zarri_http_free_text(&url);
+    }
+    zarri_http_free_text(&writer->url);
+    zarri_http_free_text(&writer->bytes);
+    zarri_http_free_text(&writer->upload);
+    zarri_http_free_text(&writer->manifest);
+    zarri_http_release((zarri_http *)context, writer);
+}
+
+static void zarri_s3_note_upload(void *context, const char *path, const char *text) {
+    if (strcmp(path, "/InitiateMultipartUploadResult/UploadId") == 0)
+        zarri_http_add_escaped((zarri_http_text *)context, text, "");
+}
+
+static zarr_status zarri_s3_start_upload(zarri_s3 *s3, zarri_s3_writer *writer, zarr_error *error) {
+    zarri_http_text url = zarri_s3_upload_url(writer, "?uploads=");
+    zarri_http_request request = zarri_http_new_request(&s3->http, "POST", url.data);
+    if (!url.failed) zarri_http_perform(&request, 1);
+    const bool started = zarri_http_succeeded(&request) &&
+                         zarri_s3_parse(&request.body, zarri_s3_note_upload, &writer->upload) &&
+                         writer->upload.size > 0;
+    const zarr_status status = url.failed || writer->upload.failed ? zarri_http_no_memory(error)
+                               : started                           ? +ZARR_OK
+                                                                   : zarri_http_fail(&request, error);
+    zarri_http_add(&writer->manifest, "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">");
+    zarri_http_free_text(&request.body);
+    zarri_http_free_text(&url);
+    return status;
+}
+
+static zarr_status zarri_s3_send_part(zarri_s3 *s3, zarri_s3_writer *writer, zarr_error *error) {
+    char line[ZARRI_HTTP_TAG + 80];
+    if (writer->parts == ZARRI_S3_MAX_PARTS)
+        return zarr_error_set(error, ZARR_ERR_LIMIT, NULL, "the value needs over 10000 parts; raise part_bytes");
+    zarr_status status = writer->parts == 0 ? zarri_s3_start_upload(s3, writer, error) : +ZARR_OK;
+    if (status != ZARR_OK) return status;
+    snprintf(line, sizeof line, "?partNumber=%u&uploadId=", ++writer->parts);
+    zarri_http_text url = zarri_s3_upload_url(writer, line);
+    zarri_http_request request = zarri_s3_new_put(s3, url.data, writer->bytes.data, writer->bytes.size);
+    if (url.failed) status = zarri_http_no_memory(error);
+    else if (!zarri_s3_send(&request)) status = zarri_http_fail(&request, error);
+    else if (!request.answer.is_etag || strpbrk(request.answer.tag, "<&") != NULL)
+        status = zarr_error_set(error, ZARR_ERR_IO, NULL, "the server gave a part no valid ETag");
+    snprintf(line, sizeof line, "<Part><PartNumber>%u</PartNumber><ETag>%s</ETag></Part>", writer->parts,
+             request.answer.tag);
+    zarri_http_add(&writer->manifest, line);
+    zarri_http_free_text(&url);
+    writer->bytes.size = 0;
+    return status;
+}
+
+static zarr_status zarri_s3_write(void *context, void *handle, const void *data, size_t size, zarr_error *error) {
+    zarri_s3 *s3 = (zarri_s3 *)context;
+    zarri_s3_writer *writer = (zarri_s3_writer *)handle;
+    for (size_t done = 0, piece; done < size; done += piece) {
+        const zarr_status status =
+            writer->bytes.size == s3->part_bytes ? zarri_s3_send_part(s3, writer, error) : +ZARR_OK;
+        if (status != ZARR_OK) return status;
+        piece = s3->part_bytes - writer->bytes.size < size - done ? s3->part_bytes - writer->bytes.size : size - done;
+        zarri_http_add_bytes(&writer->bytes, (const char *)data + done, piece);
+        if (writer->bytes.failed) return zarri_http_no_memory(error);
+    }
+    return ZARR_OK;
+}
+
+/* Sends the last part, and joins them all. */
+static zarr_status zarri_s3_complete(zarri_s3 *s3, zarri_s3_writer *writer, const zarr_condition *condition,
+                                     zarr_error *error) {
+    zarr_status status = zarri_s3_send_part(s3, writer, error);
+    if (status != ZARR_OK) return status;
+    zarri_http_add(&writer->manifest, "</CompleteMultipartUpload>");
+    zarri_http_text url = zarri_s3_upload_url(writer, "?uploadId=");
+    zarri_http_request request = zarri_s3_new_put(s3, url.data, writer->manifest.data, writer->manifest.size);
+    request.method = "POST";
+    zarri_s3_require_version(&request, condition);
+    status = url.failed || writer->manifest.failed ? zarri_http_no_memory(error)
+                                                   : zarri_s3_change(s3, &request, writer->batch->lease, error);
+    if (status == ZARR_OK) writer->upload.size = 0;
+    zarri_http_free_text(&url);
+    return status;
+}
+
+/* ---- Finding out what the server honours ---- */
+
+/* Sends a request that must fail for its condition. Clears `*honoured` if it does not. */
+static zarr_status zarri_s3_expect_conflict(zarri_http_request request, const char *tag, bool *honoured,
+                                            zarr_error *error) {
+    if (!*honoured) return ZARR_OK;
+    zarri_s3_require(&request, tag);
+    const bool ignored = zarri_s3_send(&request) || zarri_http_code(&request) == 501;
+    *honoured = !ignored;
+    return ignored || zarri_s3_conflicted(&request) ? +ZARR_OK : zarri_http_fail(&request, error);
+}
+
+static zarr_status zarri_s3_try_puts(zarri_http_request put, const char *tag, bool *honoured, zarr_error *error) {
+    zarr_status status = zarri_s3_expect_conflict(put, "", honoured, error);
+    if (status == ZARR_OK) status = zarri_s3_expect_conflict(put, ZARRI_S3_NO_SUCH_TAG, honoured, error);
+    if (status != ZARR_OK || !*honoured) return status;
+    zarri_s3_require(&put, tag);
+    if (zarri_s3_send(&put)) return ZARR_OK;
+    *honoured = put.in_doubt;
+    return zarri_s3_conflicted(&put) ? +ZARR_OK : zarri_http_fail(&put, error);
+}
+
+static zarr_status zarri_s3_try_parts(zarri_s3 *s3, const char *key, bool *honoured, zarr_error *error) {
+    const zarr_condition wrong[] = {{NULL, 0}, {ZARRI_S3_NO_SUCH_TAG, sizeof ZARRI_S3_NO_SUCH_TAG - 1}};
+    zarr_batch batch = ZARR_ZERO_INIT;
+    zarr_status status = ZARR_OK;
+    for (size_t i = 0; status == ZARR_OK && *honoured && i < sizeof wrong / sizeof *wrong; i++) {
+        void *writer = NULL;
+        status = zarri_s3_begin(s3, &batch, key, &writer, error);
+        if (status != ZARR_OK) break;
+        status = zarri_s3_write(s3, writer, "?", 1, error);
+        if (status == ZARR_OK) status = zarri_s3_complete(s3, (zarri_s3_writer *)writer, &wrong[i], error);
+        zarri_s3_abort(s3, writer);
+        *honoured = status != ZARR_OK;
+        if (status == ZARR_ERR_CONFLICT) status = ZARR_OK;
+    }
+    return status;
+}
+
+/* A removal is safe if it honours its condition, and nobody who read the value can then put it back. */
+static zarr_status zarri_s3_try_removals(zarri_http_request put, const char *tag, bool *honoured, zarr_error *error) {
+    zarri_http_request removal = zarri_http_new_request(put.http, "DELETE", put.url);
+    const zarr_status status = zarri_s3_expect_conflict(removal, ZARRI_S3_NO_SUCH_TAG, honoured, error);
+    if (status != ZARR_OK || !*honoured) return status;
+    return zarri_s3_send(&removal) ? zarri_s3_expect_conflict(put, tag, honoured, error)
+                                   : zarri_http_fail(&removal, error);
+}
+
+/* Tries a trait on a key of its own, in the first `folder_size` bytes of `folder`. */
+static zarr_status zarri_s3_probe(zarri_s3 *s3, int trait, const char *folder, size_t folder_size, bool *has,
+                                  zarr_error *error) {
+    char name[80];
+    uint64_t number = 0;
+    zarr_status status = zarri_s3_random(&number, error);
+    if (status != ZARR_OK) return status;
+    snprintf(name, sizeof name, "%s" ZARRI_S3_PROBE "%llu.%016llx" ZARRI_S3_TEMPORARY, folder_size > 0 ? "/" : "",
+             (unsigned long long)time(NULL), (unsigned long long)number);
+    zarri_http_text key = zarri_http_new_text(&s3->http.allocator);
+    zarri_http_add_bytes(&key, folder, folder_size);
+    zarri_http_add(&key, name);
+    zarri_http_text url = zarri_http_url(&s3->http, zarri_http_string(&key));
+    const zarri_http_request put = zarri_s3_new_put(s3, url.data, "probe\n", 6);
+    zarri_http_request made = put, removal = zarri_http_new_request(&s3->http, "DELETE", url.data);
+    *has = true;
+    if (key.failed || url.failed) status = zarri_http_no_memory(error);
+    else if (!zarri_s3_send(&made)) status = zarri_http_fail(&made, error);
+    else if (trait == ZARRI_S3_CONDITIONAL_PUT) status = zarri_s3_try_puts(put, made.answer.tag, has, error);
+    else if (trait == ZARRI_S3_CONDITIONAL_PARTS) status = zarri_s3_try_parts(s3, key.data, has, error);
+    else status = zarri_s3_try_removals(put, made.answer.tag, has, error);
+    if (zarri_http_succeeded(&made) && !zarri_s3_send(&removal) && status == ZARR_OK)
+        status = zarri_http_fail(&removal, error);
+    zarri_http_free_text(&url);
+    zarri_http_free_text(&key);
+    if (status == ZARR_ERR_OUTCOME_UNKNOWN && error != NULL) error->status = ZARR_ERR_IO;
+    return status == ZARR_ERR_OUTCOME_UNKNOWN ? +ZARR_ERR_IO : status;
+}
+
+/* Fails with ZARR_ERR_UNSUPPORTED unless the server has the trait. One thread asks, once. */
+static zarr_status zarri_s3_need(zarri_s3 *s3, int trait, const char *folder, size_t folder_size, zarr_error *error) {
+    static const char *const lacks[] = {
+        "the server does not honour conditional writes, so writers could lose each other's changes; if there is only "
+        "one, set single_writer",
+        "the server ignores conditions on multipart uploads; raise part_bytes above this value's size, or set "
+        "single_writer",
+        "the server cannot remove a value on a condition"};
+    zarr_status status = ZARR_OK;
+    bool asked = false, has = false;
+    while (status == ZARR_OK && !asked) {
+        pthread_mutex_lock(&s3->http.mutex);
+        asked = s3->asked[trait];
+        has = s3->has[trait];
+        const bool probes = !asked && !s3->probing;
+        s3->probing = s3->probing || probes;
+        pthread_mutex_unlock(&s3->http.mutex);
+        if (!asked && !probes) zarri_http_pause(&s3->http, 5, true);
+        if (!probes) continue;
+        status = zarri_s3_probe(s3, trait, folder, folder_size, &has, error);
+        pthread_mutex_lock(&s3->http.mutex);
+        s3->asked[trait] = status == ZARR_OK;
+        s3->has[trait] = has;
+        s3->probing = false;
+        pthread_mutex_unlock(&s3->http.mutex);
+    }
+    return status != ZARR_OK || has ? status : zarr_error_set(error, ZARR_ERR_UNSUPPORTED, NULL, lacks[trait]);
+}
+
+static zarr_status zarri_s3_need_beside(zarri_s3 *s3, int trait, const char *key, zarr_error *error) {
+    const char *slash = strrchr(key, '/');
+    return zarri_s3_need(s3, trait, key, slash != NULL ? (size_t)(slash - key) : 0, error);
+}
+
+/* ---- The driver ---- */
+
+static zarr_status zarri_s3_acquire(void *context, const char *name, uint32_t mode, uint32_t timeout_ms, void **held,
+                                    zarr_error *error) {
+    zarri_s3 *s3 = (zarri_s3 *)context;
+    *held = NULL;
+    if (mode == ZARR_LOCK_OBJECT) return ZARR_OK;
+    zarr_status status = zarri_s3_need(s3, ZARRI_S3_CONDITIONAL_PUT, name, strlen(name), error);
+    if (status != ZARR_OK || mode == ZARR_LOCK_NODE_SHARED) return status;
+    zarri_s3_lease *lease = (zarri_s3_lease *)zarri_http_allocate(&s3->http, sizeof *lease);
+    if (lease == NULL) return zarri_http_no_memory(error);
+    lease->url = zarri_http_url(&s3->http, name);
+    zarri_http_add(&lease->url, *name != '\0' ? "/.node" ZARRI_S3_TEMPORARY : ".node" ZARRI_S3_TEMPORARY);
+    status = lease->url.failed ? zarri_http_no_memory(error) : zarri_s3_random(&lease->lease.token, error);
+    if (status == ZARR_OK) status = zarri_s3_claim(s3, lease, timeout_ms, error);
+    if (status != ZARR_OK) {
+        zarri_s3_free_lease(s3, lease);
+        return status;
+    }
+    pthread_mutex_lock(&s3->http.mutex);
+    lease->next = s3->leases;
+    *held = s3->leases = lease;
+    pthread_mutex_unlock(&s3->http.mutex);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_s3_commit(void *context, void *handle, const zarr_condition *condition, zarr_error *error) {
+    zarri_s3 *s3 = (zarri_s3 *)context;
+    zarri_s3_writer *writer = (zarri_s3_writer *)handle;
+    zarri_http_request request = zarri_s3_new_put(s3, writer->url.data, writer->bytes.data, writer->bytes.size);
+    const int trait = writer->parts > 0 ? ZARRI_S3_CONDITIONAL_PARTS : ZARRI_S3_CONDITIONAL_PUT;
+    zarr_status status = condition != NULL ? zarri_s3_need_beside(s3, trait, writer->key, error) : +ZARR_OK;
+    zarri_s3_require_version(&request, condition);
+    if (status == ZARR_OK)
+        status = writer->parts > 0 ? zarri_s3_complete(s3, writer, condition, error)
+                                   : zarri_s3_change(s3, &request, writer->batch->lease, error);
+    zarri_s3_abort(s3, writer);
+    return status;
+}
+
+static zarr_status zarri_s3_remove(void *context, zarr_batch *batch, const char *key, const zarr_condition *condition,
+                                   zarr_error *error) {
+    zarri_s3 *s3 = (zarri_s3 *)context;
+    zarr_status status = condition != NULL ? zarri_s3_need_beside(s3, ZARRI_S3_SAFE_REMOVAL, key, error) : +ZARR_OK;
+    if (status != ZARR_OK) return status;
+    if (condition != NULL && condition->version == NULL)
+        return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, NULL, "a removal cannot depend on absence");
+    zarri_http_text url = zarri_http_url(&s3->http, key);
+    zarri_http_request request = zarri_http_new_request(&s3->http, "DELETE", url.data);
+    zarri_s3_require_version(&request, condition);
+    status = url.failed ? zarri_http_no_memory(error) : zarri_s3_change(s3, &request, batch->lease, error);
+    zarri_http_free_text(&url);
+    const bool absent = zarri_http_code(&request) == 404 && zarri_http_is_absent(&request);
+    return condition == NULL && absent ? +ZARR_OK : status;
+}
+
+/* One page of a listing. */
+typedef struct zarri_s3_page {
+    zarri_http_text entries; /* For each, 'k' for a key or 'p' for a prefix, its text and a NUL. */
+    zarri_http_text token;
+    bool is_listing, truncated, escaped;
+} zarri_s3_page;
+
+static void zarri_s3_note_entry(void *context, const char *path, const char *text) {
+    zarri_s3_page *page = (zarri_s3_page *)context;
+    const char *name = zarri_s3_after(path, "/ListBucketResult");
+    if (name == NULL) return;
+    const bool is_key = strcmp(name, "/Contents/Key") == 0;
+    if (is_key || strcmp(name, "/CommonPrefixes/Prefix") == 0) {
+        zarri_http_add(&page->entries, is_key ? "k" : "p");
+        zarri_http_add_bytes(&page->entries, text, strlen(text) + 1);
+    }
+    if (*name == '\0') page->is_listing = true;
+    if (strcmp(name, "/IsTruncated") == 0) page->truncated = strcmp(text, "true") == 0;
+    if (strcmp(name, "/EncodingType") == 0) page->escaped = strcmp(text, "url") == 0;
+    if (strcmp(name, "/NextContinuationToken") == 0) zarri_http_add(&page->token, text);
+}
+
+typedef struct zarri_s3_listing {
+    zarri_s3 *s3;
+    const char *below;
+    zarri_http_text prefix; /* In the bucket. */
+    uint32_t flags;
+    zarr_key_visitor visit;
+    void *context;
+} zarri_s3_listing;
+
+static zarr_status zarri_s3_fetch_page(const zarri_s3_listing *listing, const char *token, zarri_s3_page *page,
+                                       zarr_error *error) {
+    zarri_http *http = &listing->s3->http;
+    zarri_http_text url = zarri_http_new_text(&http->allocator);
+    zarr_status status = ZARR_OK;
+    zarri_http_add_bytes(&url, http->base.data, listing->s3->bucket_url_size);
+    zarri_http_add(&url, *token != '\0' ? "?continuation-token=" : "?");
+    zarri_http_add_escaped(&url, token, "");
+    zarri_http_add(&url, *token != '\0' ? "&" : "");
+    zarri_http_add(&url, (listing->flags & ZARR_LIST_DEEP) == 0 ? "delimiter=%2F&" : "");
+    zarri_http_add(&url, "encoding-type=url&list-type=2&prefix=");
+    zarri_http_add_escaped(&url, zarri_http_string(&listing->prefix), "");
+    zarri_http_request request = zarri_http_new_request(http, "GET", url.data);
+    if (!url.failed) zarri_http_perform(&request, 1);
+    const bool whole = zarri_http_succeeded(&request) && zarri_s3_parse(&request.body, zarri_s3_note_entry, page);
+    const char *next = zarri_http_string(&page->token);
+    if (url.failed || page->entries.failed || page->token.failed) status = zarri_http_no_memory(error);
+    else if (!zarri_http_succeeded(&request)) status = zarri_http_fail(&request, error);
+    else if (!whole || !page->is_listing || (page->truncated && (*next == '\0' || strcmp(next, token) == 0)))
+        status = zarr_error_set(error, ZARR_ERR_IO, NULL, "the server's answer is no valid listing");
+    zarri_http_free_text(&request.body);
+    zarri_http_free_text(&url);
+    return status;
+}
+
+/* Removes a probe that a killed process left long ago. */
+static zarr_status zarri_s3_tidy(const zarri_s3_listing *listing, const char *name, zarr_error *error) {
+    const char *slash = strrchr(name, '/');
+    uint64_t made = 0;
+    if (zarri_http_scan(slash != NULL ? slash + 1 : name, ZARRI_S3_PROBE, &made) == NULL ||
+        made + ZARRI_S3_PROBE_LIFE_S > (uint64_t)time(NULL))
+        return ZARR_OK;
+    zarr_batch batch = ZARR_ZERO_INIT;
+    zarri_http_text key = zarri_http_new_text(listing->prefix.allocator);
+    zarri_http_add(&key, listing->below);
+    zarri_http_add(&key, name);
+    const zarr_status status =
+        key.failed ? zarri_http_no_memory(error) : zarri_s3_remove(listing->s3, &batch, key.data, NULL, error);
+    zarri_http_free_text(&key);
+    return status;
+}
+
+/* A key that ends with '/' only marks a folder, but goes with a deletion. */
+static zarr_status zarri_s3_visit(const zarri_s3_listing *listing, char *key, bool is_prefix, zarr_error *error) {
+    const size_t suffix = sizeof ZARRI_S3_TEMPORARY - 1;
+    if (zarri_s3_after(key, zarri_http_string(&listing->prefix)) == NULL)
+        return zarr_error_set(error, ZARR_ERR_IO, NULL, "the server lists a key outside the prefix");
+    char *name = key + listing->prefix.size;
+    size_t size = strlen(name);
+    if (is_prefix && size > 0) name[--size] = '\0';
+    if (size == 0 || name[size - 1] == '/') {
+        if (is_prefix || (listing->flags & ZARR_LIST_TO_DELETE) == 0) return ZARR_OK;
+    } else if (size >= suffix && strcmp(name + size - suffix, ZARRI_S3_TEMPORARY) == 0) {
+        return (listing->flags & ZARR_LIST_TIDY) != 0 ? zarri_s3_tidy(listing, name, error) : +ZARR_OK;
+    }
+    return listing->visit(listing->context, name, is_prefix);
+}
+
+static zarr_status zarri_s3_visit_page(const zarri_s3_listing *listing, zarri_s3_page *page, zarr_error *error) {
+    zarr_status status = ZARR_OK;
+    for (size_t at = 0; status == ZARR_OK && at < page->entries.size;) {
+        char *entry = page->entries.data + at;
+        at += strlen(entry) + 1;
+        for (char *plus = entry; page->escaped && (plus = strchr(plus, '+')) != NULL;) *plus = ' ';
+        char *plain = page->escaped ? curl_easy_unescape(NULL, entry, 0, NULL) : entry;
+        status = plain != NULL ? zarri_s3_visit(listing, plain + 1, *plain == 'p', error) : zarri_http_no_memory(error);
+        if (page->escaped) curl_free(plain);
+    }
+    return status;
+}
+
+static zarr_status zarri_s3_list(void *context, const char *below, uint32_t flags, zarr_key_visitor visit,
+                                 void *visit_context, zarr_error *error) {
+    zarri_s3 *s3 = (zarri_s3 *)context;
+    const zarri_http_text empty = zarri_http_new_text(&s3->http.allocator);
+    zarri_s3_listing listing = {s3, below, empty, flags, visit, visit_context};
+    zarri_http_text token = empty;
+    zarri_http_add(&listing.prefix, zarri_http_string(&s3->prefix));
+    zarri_http_add(&listing.prefix, below);
+    zarr_status status = listing.prefix.failed ? zarri_http_no_memory(error) : +ZARR_OK;
+    for (bool more = true; status == ZARR_OK && more;) {
+        zarri_s3_page page = {empty, empty, false, false, false};
+        status = zarri_s3_fetch_page(&listing, zarri_http_string(&token), &page, error);
+        if (status == ZARR_OK) status = zarri_s3_visit_page(&listing, &page, error);
+        zarri_http_free_text(&page.entries);
+        zarri_http_free_text(&token);
+        token = page.token;
+        more = page.truncated;
+    }
+    zarri_http_free_text(&token);
+    zarri_http_free_text(&listing.prefix);
+    return status;
+}
+
+static zarr_status zarri_s3_destroy(void *context, zarr_error *error) {
+    zarri_http_free_text(&((zarri_s3 *)context)->prefix);
+    return zarri_http_destroy(context, error);
+}
+
+/* ---- Settings ---- */
+
+/* The first of these that is not empty, or NULL. */
+static const char *zarri_s3_setting(const char *given, const char *variable, const char *other_variable) {
+    if (given == NULL) given = getenv(variable);
+    if ((given == NULL || *given == '\0') && other_variable != NULL) given = getenv(other_variable);
+    return given != NULL && *given != '\0' ? given : NULL;
+}
+
+static zarr_status zarri_s3_refuse(zarr_error *error, const char *cause) {
+    return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, cause);
+}
+
+static zarr_status zarri_s3_take_keys(zarri_http *http, const zarr_s3_options *options, const char *region,
+                                      zarr_error *error) {
+    const bool given = options->access_key != NULL || options->secret_key != NULL;
+    const char *access = given ? options->access_key : zarri_s3_setting(NULL, "AWS_ACCESS_KEY_ID", NULL);
+    const char *secret = given ? options->secret_key : zarri_s3_setting(NULL, "AWS_SECRET_ACCESS_KEY", NULL);
+    const char *token =
+        given ? options->session_token : zarri_s3_setting(options->session_token, "AWS_SESSION_TOKEN", NULL);
+    if (options->anonymous || (access == NULL && secret == NULL)) return ZARR_OK;
+    if (access == NULL || secret == NULL || *access == '\0' || *secret == '\0')
+        return zarri_s3_refuse(error, "an access key and a secret key are needed together");
+    if (!zarri_http_is_one_line(access) || !zarri_http_is_one_line(secret) ||
+        (token != NULL && !zarri_http_is_one_line(token)))
+        return zarri_s3_refuse(error, "a key or the session token holds a line break or another control character");
+    zarri_http_add(&http->user, access);
+    zarri_http_add(&http->password, secret);
+    zarri_http_add(&http->signing, "aws:amz:");
+    zarri_http_add(&http->signing, region);
+    zarri_http_add(&http->signing, ":s3");
+    zarri_http_text line = zarri_http_new_text(&http->allocator);
+    zarri_http_add(&line, "x-amz-security-token: ");
+    zarri_http_add(&line, token != NULL ? token : "");
+    const bool added = !line.failed &&
+                       zarri_http_add_header(&http->headers, "x-amz-content-sha256: UNSIGNED-PAYLOAD") &&
+                       (token == NULL || *token == '\0' || zarri_http_add_header(&http->headers, line.data));
+    zarri_http_free_text(&line);
+    return added ? +ZARR_OK : zarri_http_no_memory(error);
+}
+
+/* Takes "bucket/prefix". Empty names between slashes are dropped. */
+static zarr_status zarri_s3_take_place(zarri_s3 *s3, const char *place, const zarr_s3_options *options,
+                                       const char *region, zarr_error *error) {
+    zarri_http *http = &s3->http;
+    const char *endpoint = zarri_s3_setting(options->endpoint, "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL");
+    const int length = (int)strcspn(place, "/");
+    char bucket[256], subdomain[sizeof bucket + 1], amazon[96];
+    if (snprintf(bucket, sizeof bucket, "%.*s", length, place) >= (int)sizeof bucket || !zarri_http_is_word(bucket) ||
+        *bucket == '.')
+        return zarri_s3_refuse(error, "the URL names no valid bucket");
+    /* Amazon's certificates cover one label, so a name with dots stays in the path. */
+    const bool fits = endpoint == NULL && bucket[strspn(bucket, "abcdefghijklmnopqrstuvwxyz0123456789-")] == '\0';
+    const bool in_host = options->addressing == ZARR_S3_AUTOMATIC ? fits : options->addressing == ZARR_S3_VIRTUAL_HOST;
+    snprintf(subdomain, sizeof subdomain, "%s.", bucket);
+    snprintf(amazon, sizeof amazon, "https://s3.%.48s.amazonaws.com%s", region,
+             zarri_s3_after(region, "cn-") != NULL ? ".cn" : "");
+    const zarr_status status =
+        zarri_http_take_url(http, endpoint != NULL ? endpoint : amazon, in_host ? subdomain : "", error);
+    if (status != ZARR_OK) return status;
+    if (http->query.size > 0) return zarri_s3_refuse(error, "an endpoint has no query");
+    zarri_http_add(&http->base, in_host ? "" : bucket);
+    s3->bucket_url_size = http->base.size;
+    zarri_http_add(&http->base, in_host ? "" : "/");
+    for (const char *name = place + length; *name != '\0';) {
+        const size_t size = strcspn(++name, "/");
+        if (size > 0 && size <= 2 && strspn(name, ".") >= size)
+            return zarri_s3_refuse(error, "a prefix cannot hold \".\" or \"..\"");
+        zarri_http_add_bytes(&s3->prefix, name, size);
+        zarri_http_add(&s3->prefix, size > 0 ? "/" : "");
+        name += size;
+    }
+    zarri_http_add_escaped(&http->base, zarri_http_string(&s3->prefix), "/");
+    return s3->prefix.failed ? zarri_http_no_memory(error) : +ZARR_OK;
+}
+
+static zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *place, const zarr_s3_options *options,
+                                         zarr_error *error) {
+    const char *region = zarri_s3_setting(options->region, "AWS_REGION", "AWS_DEFAULT_REGION");
+    zarr_http_options http = options->http;
+    if (region == NULL) region = "us-east-1";
+    http.ca_file = zarri_s3_setting(http.ca_file, "AWS_CA_BUNDLE", NULL);
+    s3->part_bytes = options->part_bytes != 0 ? options->part_bytes : (size_t)16 << 20;
+    s3->lease_ms = options->lease_ms != 0 ? options->lease_ms : 20000;
+    if (!zarri_http_is_word(region) || strlen(region) > 48)
+        return zarri_s3_refuse(error, "a region has up to 48 letters, digits and dashes, and no line break");
+    if (s3->part_bytes < ZARRI_S3_MIN_PART || s3->part_bytes > ZARRI_S3_MAX_PART)
+        return zarri_s3_refuse(error, "part_bytes must be from 5 MiB to 1 GiB");
+    if (s3->lease_ms < ZARRI_S3_MIN_LEASE_MS) return zarri_s3_refuse(error, "lease_ms must be at least 100");
+    if (options->addressing > ZARR_S3_VIRTUAL_HOST) return zarri_s3_refuse(error, "addressing is not valid");
+    zarr_status status = zarri_http_take_options(&s3->http, &http, error);
+    if (status == ZARR_OK) status = zarri_s3_take_keys(&s3->http, options, region, error);
+    return status == ZARR_OK ? zarri_s3_take_place(s3, place, options, region, error) : status;
+}
+
+ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, const zarr_s3_options *s3,
+                                        const zarr_store_options *options, zarr_error *error) {
+    static const zarr_s3_options defaults = ZARR_ZERO_INIT;
+    const char *place = url != NULL ? zarri_s3_after(url, "s3://") : NULL;
+    zarr_driver driver = ZARR_ZERO_INIT;
+    zarri_http *http;
+    if (store != NULL) *store = NULL;
+    if (place == NULL) return zarri_s3_refuse(error, "the URL must be s3://bucket or s3://bucket/prefix");
+    zarr_status status = zarri_http_create(&http, sizeof(zarri_s3), options, error);
+    if (status != ZARR_OK) return status;
+    ((zarri_s3 *)http)->prefix = zarri_http_new_text(&http->allocator);
+    http->find_reason = zarri_s3_find_reason;
+    http->tend = zarri_s3_tend;
+    driver.begin = zarri_s3_begin;
+    driver.write = zarri_s3_write;
+    driver.commit = zarri_s3_commit;
+    driver.abort = zarri_s3_abort;
+    driver.remove = zarri_s3_remove;
+    driver.list = zarri_s3_list;
+    driver.destroy = zarri_s3_destroy;
+    if (options == NULL || (!options->single_writer && options->locks == NULL)) {
+        driver.promises = ZARR_STORE_CONDITIONS | ZARR_STORE_LEASES;
+        driver.locks.context = http;
+        driver.locks.acquire = zarri_s3_acquire;
+        driver.locks.release = zarri_s3_release;
+    }
+    status = zarri_s3_take_options((zarri_s3 *)http, place, s3 != NULL ? s3 : &defaults, error);
+    return zarri_http_open_store(store, http, &driver, status, options, error);
+}
 
 #endif

@@ -39,6 +39,19 @@ static zarr_status zarri_edit_locked(zarri_edit *edit) {
     return status != ZARR_OK ? status : zarri_outcome_unknown(call, synced);
 }
 
+static zarr_status zarri_edit_once(zarri_edit *edit, zarri_lock *lock) {
+    zarri_call *call = &edit->call;
+    zarr_status status = zarri_lock_take(call, lock, edit->path, ZARR_LOCK_NODE_EXCLUSIVE);
+    if (status == ZARR_OK) status = zarri_edit_locked(edit);
+    zarri_lock_drop(call, lock);
+    zarri_document_free(call, &edit->node);
+    zarri_document_free(call, &edit->extra);
+    zarri_release(call->allocator, edit->attributes);
+    zarri_release(call->allocator, edit->metadata);
+    if (ZARRI_FULL) edit->attributes = edit->metadata = NULL;
+    return status;
+}
+
 static zarr_status zarri_edit_begin(zarri_edit *edit, zarr_store *store, const char *path, const char *name,
                                     const zarr_options *options, zarr_error *error) {
     memset(edit, 0, sizeof *edit);
@@ -53,19 +66,17 @@ static zarr_status zarri_edit_begin(zarri_edit *edit, zarr_store *store, const c
 /* Applies the edit if `status` is ZARR_OK. Locking a path where no node is would make folders there. */
 static zarr_status zarri_edit_end(zarri_edit *edit, zarr_status status, const char *value) {
     zarri_call *call = &edit->call;
-    zarri_lock lock = ZARR_ZERO_INIT;
+    zarri_lock lock;
+    unsigned attempts = 0;
     if (status == ZARR_OK && value != NULL) edit->value = zarri_json_root(value);
     uint32_t format = 0;
     if (status == ZARR_OK) status = zarri_expect_node(call, edit->path, &format);
-    if (status == ZARR_OK) status = zarri_lock_take(call, &lock, edit->path, ZARR_LOCK_NODE_EXCLUSIVE);
-    if (status == ZARR_OK) status = zarri_edit_locked(edit);
-    zarri_lock_drop(call, &lock);
+    if (status == ZARR_OK) {
+        do status = zarri_edit_once(edit, &lock);
+        while (ZARRI_FULL && zarri_starts_over(call, &lock, status, &attempts));
+    }
     if (ZARRI_FULL)
         status = zarri_refresh_consolidated(call, status, edit->path, format, ZARRI_ATTRIBUTES_CHANGED, edit->options);
-    zarri_document_free(call, &edit->node);
-    zarri_document_free(call, &edit->extra);
-    zarri_release(call->allocator, edit->attributes);
-    zarri_release(call->allocator, edit->metadata);
     zarri_release(call->allocator, edit->path);
     return status;
 }

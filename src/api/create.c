@@ -60,21 +60,29 @@ static char *zarri_group_metadata(zarri_call *call, uint32_t format, const char 
     return zarri_text_build(call, zarri_build_group, attributes != NULL ? zarri_json_root(attributes) : "{}");
 }
 
-static zarr_status zarri_ensure_group(zarri_call *call, const char *path, uint32_t *format) {
+static zarr_status zarri_make_group(zarri_call *call, const char *path, uint32_t format, zarri_lock *lock) {
     uint32_t found = 0;
-    zarri_lock lock;
-    ZARRI_TRY(zarri_inspect_ancestor(call, path, &found));
-    if (found != 0) return ZARR_OK;
-    ZARRI_TRY(zarri_lock_take(call, &lock, path, ZARR_LOCK_NODE_EXCLUSIVE));
+    ZARRI_TRY(zarri_lock_take(call, lock, path, ZARR_LOCK_NODE_EXCLUSIVE));
     zarr_status status = zarri_inspect_ancestor(call, path, &found);
     if (status == ZARR_OK && found == 0) {
-        char *text = zarri_group_metadata(call, *format, NULL);
-        status = text != NULL ? zarri_put_below(call, path, zarri_metadata_name(*format, ZARR_NODE_GROUP), text)
+        char *text = zarri_group_metadata(call, format, NULL);
+        status = text != NULL ? zarri_put_below(call, path, zarri_metadata_name(format, ZARR_NODE_GROUP), text)
                               : ZARR_ERR_MEMORY;
         status = zarri_barrier(call, status);
         zarri_release(call->allocator, text);
     }
-    zarri_lock_drop(call, &lock);
+    zarri_lock_drop(call, lock);
+    return status;
+}
+
+static zarr_status zarri_ensure_group(zarri_call *call, const char *path, uint32_t *format) {
+    uint32_t found = 0;
+    zarri_lock lock;
+    unsigned attempts = 0;
+    zarr_status status = zarri_inspect_ancestor(call, path, &found);
+    if (status != ZARR_OK || found != 0) return status;
+    do status = zarri_make_group(call, path, *format, &lock);
+    while (ZARRI_FULL && zarri_starts_over(call, &lock, status, &attempts));
     return status;
 }
 
@@ -160,10 +168,14 @@ static zarr_status zarri_store_node(zarri_call *call, zarri_new_node *node) {
     if (node->if_exists != ZARR_OVERWRITE) ZARRI_TRY(zarri_settle_existing(call, node, &vacant));
     if (!vacant) return ZARR_OK;
     ZARRI_TRY(zarri_each_ancestor(call, node->path, zarri_ensure_group, &node->document.format));
-    ZARRI_TRY(zarri_lock_take(call, &lock, node->path, ZARR_LOCK_NODE_EXCLUSIVE));
-    zarr_status status = zarri_settle_existing(call, node, &vacant);
-    if (status == ZARR_OK && vacant) status = zarri_publish_node(call, node);
-    zarri_lock_drop(call, &lock);
+    zarr_status status;
+    unsigned attempts = 0;
+    do {
+        ZARRI_TRY(zarri_lock_take(call, &lock, node->path, ZARR_LOCK_NODE_EXCLUSIVE));
+        status = zarri_settle_existing(call, node, &vacant);
+        if (status == ZARR_OK && vacant) status = zarri_publish_node(call, node);
+        zarri_lock_drop(call, &lock);
+    } while (ZARRI_FULL && node->if_exists != ZARR_OVERWRITE && zarri_starts_over(call, &lock, status, &attempts));
     if (!ZARRI_FULL || !vacant) return status;
     return zarri_refresh_consolidated(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED,
                                       node->options);

@@ -180,7 +180,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source 
     uint8_t head[ZARRI_BLOSC_HEAD];
     zarri_frame frame;
     const size_t at_once = walk->end - walk->first > size / 2 ? driver->request_bytes : driver->gap_bytes;
-    if (ZARRI_FOR_SPEED && source->bytes == NULL && source->size <= at_once) {
+    if (ZARRI_FOR_SPEED && source->bytes == NULL && (source->size <= at_once || zarri_is_remote(call->store))) {
         zarri_bytes whole;
         const size_t most = ZARRI_MAX(driver->request_bytes, driver->gap_bytes);
         ZARRI_TRY(zarri_buffer_presize(call, work->stages, ZARRI_MIN(zarri_encoded_room(size), most)));

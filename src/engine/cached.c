@@ -1,6 +1,6 @@
 /* Reads through the store's cache. An entry is named by the array's layout, the unit's place in its object, and that
  * object's key and version. */
-#include "engine.h"
+#include "remote.h"
 
 /* While the workers share a shard, the first of them has it open. */
 static const zarr_value *zarri_open_value(const zarri_worker *worker) {
@@ -42,5 +42,77 @@ ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t dep
     if (entry == NULL) return ZARR_OK;
     if (status == ZARR_OK) zarri_walk_to_user(walk, zarri_cached_data(entry), 0, size);
     zarri_cached_drop(store, entry);
+    return status;
+}
+
+/* A remote object's size and version, as they were last seen. The entry's name is its key alone; no unit's name is, for
+ * those hold a NUL. */
+typedef struct zarri_last_seen {
+    uint64_t size;
+    size_t version_size; /* 0: it was absent, or its version does not fit. */
+    uint8_t version[112];
+} zarri_last_seen;
+
+static void zarri_recall(const zarri_call *call, zarri_last_seen *seen) {
+    zarri_cached *entry = zarri_cache_find(call->store, zarri_bytes_of(call->key, strlen(call->key)));
+    if (entry == NULL) return;
+    memcpy(seen, zarri_cached_data(entry), sizeof *seen);
+    zarri_cached_drop(call->store, entry);
+}
+
+/* A newer entry hides the older ones of its name. */
+static void zarri_remember(const zarri_call *call, const zarri_reader *reader, const zarri_last_seen *before) {
+    zarri_last_seen seen;
+    memset(&seen, 0, sizeof seen);
+    if (reader->found && reader->value.version_size > 0 && reader->value.version_size <= sizeof seen.version) {
+        seen.size = reader->value.size;
+        seen.version_size = reader->value.version_size;
+        memcpy(seen.version, reader->value.version, seen.version_size);
+    }
+    if (seen.version_size == 0 && before->version_size == 0) return;
+    zarri_cached *entry = zarri_cache_begin(call->store, zarri_bytes_of(call->key, strlen(call->key)), sizeof seen);
+    if (entry == NULL) return;
+    memcpy(zarri_cached_data(entry), &seen, sizeof seen);
+    zarri_cache_end(call->store, entry, true);
+    zarri_cached_drop(call->store, entry);
+}
+
+static zarr_status zarri_read_opened(zarri_worker *worker, const zarri_reader *reader) {
+    if (worker->work.call.store->cache != NULL && reader->found && reader->value.version_size > 0)
+        worker->cacheable = &reader->value;
+    const zarr_status status =
+        zarri_read_box(worker, &worker->job->meta->top, 0, reader->found ? &reader->source : NULL);
+    worker->cacheable = NULL;
+    return status;
+}
+
+/* Any range that is read shows whether the object is still what was last seen. If the cache held all, one asks. */
+static zarr_status zarri_read_presumed(zarri_worker *worker, const zarri_last_seen *seen) {
+    zarri_call *call = &worker->work.call;
+    zarri_reader reader;
+    ZARRI_TRY(zarri_reader_presume(call, &reader, seen->size, zarri_bytes_of(seen->version, seen->version_size)));
+    zarr_status status = zarri_read_opened(worker, &reader);
+    if (status == ZARR_OK && reader.found && reader.value.bytes == NULL)
+        status = zarri_read_ranges(call, &reader.value, NULL, 0);
+    zarri_reader_close(call, &reader);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_remote(zarri_worker *worker, bool whole) {
+    zarri_call *call = &worker->work.call;
+    const bool remembers = call->store->cache != NULL && !whole;
+    zarri_last_seen seen = ZARR_ZERO_INIT;
+    zarri_reader reader;
+    if (remembers) zarri_recall(call, &seen);
+    if (seen.version_size > 0) {
+        const zarr_status status = zarri_read_presumed(worker, &seen);
+        /* A damaged or missing chunk, too, may belong to a version that is gone. */
+        if (status != ZARR_ERR_CONFLICT && status != ZARR_ERR_CORRUPT && status != ZARR_ERR_NOT_FOUND) return status;
+    }
+    const bool small = worker->job->meta->depth == 1 && worker->job->chunk_size <= call->store->driver.gap_bytes;
+    ZARRI_TRY(zarri_open_object(worker, &reader, whole || small));
+    if (remembers) zarri_remember(call, &reader, &seen);
+    const zarr_status status = zarri_read_opened(worker, &reader);
+    zarri_reader_close(call, &reader);
     return status;
 }

@@ -1,5 +1,5 @@
 /* The order of locks, writes and barriers that keeps an array whole through races and crashes. */
-#include "engine.h"
+#include "remote.h"
 #ifndef ZARR_NO_WRITE
 
 typedef struct zarri_change {
@@ -21,6 +21,14 @@ static zarr_status zarri_change_end(zarri_job *job, zarri_change *change, zarr_s
     return status;
 }
 
+/* Whether a change of shape lost its lease before it published anything, and is now set to start over. */
+static bool zarri_reshapes_again(zarri_job *job, const zarri_change *change, zarr_status status, unsigned *attempts) {
+    if (!ZARRI_FULL || !zarri_starts_over(job->call, &change->lock, status, attempts)) return false;
+    zarri_job_dismiss(job); /* The workers know the old lease. */
+    job->done = 0;
+    return true;
+}
+
 /* Stores the job's shape. Once that is visible it cannot be taken back, so a failed sync leaves the outcome open. */
 static zarr_status zarri_publish(zarri_job *job, zarr_array *array, const zarri_change *change) {
     zarri_call *call = job->call;
@@ -28,7 +36,7 @@ static zarr_status zarri_publish(zarri_job *job, zarr_array *array, const zarri_
     call->key = array->key;
     char *text = zarri_with_shape(call, change->document.root, job->shape, job->rank);
     if (text == NULL) return ZARR_ERR_MEMORY;
-    const zarr_status status = zarri_put_text(call, text);
+    const zarr_status status = zarri_holds_lease(call) ? zarri_put_fenced(call, &text) : zarri_put_text(call, text);
     if (status == ZARR_OK) zarri_array_adopt(array, job, text, NULL);
     zarri_release(call->allocator, text);
     const zarr_status synced = zarri_barrier(call, status);
@@ -61,7 +69,9 @@ ZARRI_PRIVATE zarr_status zarri_locked_write(zarri_job *job) {
     zarri_document_free(job->call, &change.document);
     if (status == ZARR_OK) status = zarri_job_check_bounds(job, seemed_within ? ZARR_ERR_STALE : ZARR_ERR_RANGE);
     if (status == ZARR_OK) status = zarri_rehearse(job);
-    if (status == ZARR_OK) status = zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
+    if (status == ZARR_OK)
+        status = zarri_has_leases(job->call->store) ? zarri_write_unlocked(job)
+                                                    : zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
     return zarri_change_end(job, &change, status);
 }
 
@@ -78,19 +88,28 @@ static zarr_status zarri_place_rows(zarri_job *job, uint32_t along) {
     return zarri_job_check_bounds(job, ZARR_ERR_RANGE);
 }
 
-ZARRI_PRIVATE zarr_status zarri_locked_append(zarri_job *job, zarr_array *array, uint64_t *position) {
+static zarr_status zarri_append(zarri_job *job, zarr_array *array, zarri_change *change, uint64_t *position) {
     const zarri_axis *rows = &job->box.axes[job->options->axis];
-    zarri_change change;
-    zarr_status status = zarri_change_begin(job, &change, ZARR_LOCK_NODE_EXCLUSIVE);
+    zarr_status status = zarri_change_begin(job, change, ZARR_LOCK_NODE_EXCLUSIVE);
     if (status == ZARR_OK) status = zarri_place_rows(job, job->options->axis);
     if (status == ZARR_OK && position != NULL) *position = rows->start;
     if (status == ZARR_OK && rows->count > 0) {
-        status = zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
+        if (zarri_holds_lease(job->call)) status = zarri_raise_fence(job, change->document.root);
+        if (status == ZARR_OK) status = zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
         /* Whatever became of the chunks, no reader sees them without the shape. */
         if (status == ZARR_ERR_OUTCOME_UNKNOWN) status = zarri_restate(job->call, ZARR_ERR_IO);
-        if (status == ZARR_OK) status = zarri_publish(job, array, &change);
+        if (status == ZARR_OK) status = zarri_publish(job, array, change);
     }
-    return zarri_change_end(job, &change, status);
+    return zarri_change_end(job, change, status);
+}
+
+ZARRI_PRIVATE zarr_status zarri_locked_append(zarri_job *job, zarr_array *array, uint64_t *position) {
+    zarri_change change;
+    zarr_status status;
+    unsigned attempts = 0;
+    do status = zarri_append(job, array, &change, position);
+    while (zarri_reshapes_again(job, &change, status, &attempts));
+    return status;
 }
 
 /* `old` and `both` have room for a shape each. `both` becomes the smallest shape that holds the old and the new. */
@@ -109,7 +128,10 @@ static zarr_status zarri_resize(zarri_job *job, zarr_array *array, const zarri_c
     job->rehearsing = true;
     ZARRI_TRY(zarri_clear_between(job, shape, both));
     job->rehearsing = false;
-    ZARRI_TRY(zarri_job_barrier(job, zarri_clear_between(job, old, both)));
+    if (zarri_holds_lease(job->call)) ZARRI_TRY(zarri_raise_fence(job, change->document.root));
+    const zarr_status cleared = zarri_job_barrier(job, zarri_clear_between(job, old, both));
+    if (ZARRI_FULL && cleared == ZARR_ERR_OUTCOME_UNKNOWN) return zarri_restate(job->call, ZARR_ERR_IO);
+    if (cleared != ZARR_OK) return cleared;
     memcpy(job->shape, shape, size);
     ZARRI_TRY(zarri_publish(job, array, change));
     return zarri_outcome_unknown(job->call, zarri_job_barrier(job, zarri_clear_between(job, shape, both)));
@@ -119,10 +141,14 @@ ZARRI_PRIVATE zarr_status zarri_locked_resize(zarri_job *job, zarr_array *array,
     zarri_change change;
     uint64_t *shapes = (uint64_t *)zarri_allocate(job->call, 2 * sizeof *shape * job->rank);
     if (shapes == NULL) return ZARR_ERR_MEMORY;
-    zarr_status status = zarri_change_begin(job, &change, ZARR_LOCK_NODE_EXCLUSIVE);
-    if (status == ZARR_OK) status = zarri_resize(job, array, &change, shape, shapes, shapes + job->rank);
+    zarr_status status;
+    unsigned attempts = 0;
+    do {
+        status = zarri_change_begin(job, &change, ZARR_LOCK_NODE_EXCLUSIVE);
+        if (status == ZARR_OK) status = zarri_resize(job, array, &change, shape, shapes, shapes + job->rank);
+    } while (zarri_reshapes_again(job, &change, zarri_change_end(job, &change, status), &attempts));
     zarri_release(job->call->allocator, shapes);
-    return zarri_change_end(job, &change, status);
+    return status;
 }
 
 #endif

@@ -1,5 +1,5 @@
 /* Reads objects and chunks. */
-#include "engine.h"
+#include "remote.h"
 
 ZARRI_PRIVATE bool zarri_needs_swap(const zarri_job *job) {
     return job->leaf->big_endian != zarri_host_is_big_endian() && zarri_swap_width(job->meta) > 1;
@@ -69,6 +69,7 @@ ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *co
     (void)context;
     (void)index;
     if (whole && job->rehearsing) return ZARR_OK;
+    if (zarri_is_remote(job->call->store) && !job->rehearsing) return zarri_read_remote(worker, whole);
     ZARRI_TRY(zarri_open_object(worker, &reader, whole && job->meta->depth == 1));
     const bool cacheable =
         ZARRI_FULL && job->call->store->cache != NULL && reader.value.version_size > 0 && !job->rehearsing;

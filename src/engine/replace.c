@@ -1,5 +1,5 @@
 /* Replaces one stored object: a chunk, or a shard. */
-#include "engine.h"
+#include "remote.h"
 #ifndef ZARR_NO_WRITE
 
 ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *context, uint64_t index) {
@@ -10,7 +10,7 @@ ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *c
     zarri_sink sink;
     bool stored = true;
     (void)context;
-    (void)index;
+    if (zarri_has_leases(call->store)) return zarri_replace_unlocked(worker, index);
     if (job->clearing) ZARRI_TRY(zarri_exists(call, &stored));
     if (!stored) return ZARR_OK;
     ZARRI_TRY(zarri_sink_open(call, &sink, job->meta->depth > 1 ? &worker->waiting : NULL));
@@ -19,7 +19,7 @@ ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *c
     if (status == ZARR_OK)
         status = zarri_write_box(worker, &job->meta->top, 0, old.found ? &old.source : NULL, &sink, &stored);
     /* Not every file system can replace an open file, but a condition points into the open value. */
-    const bool conditional = !whole && (call->store->driver.promises & ZARR_STORE_CONDITIONS) != 0;
+    const bool conditional = ZARRI_FULL && !whole && (call->store->driver.promises & ZARR_STORE_CONDITIONS) != 0;
     if (!conditional) zarri_reader_close(call, &old);
     status = zarri_sink_close(call, &sink, status, stored, conditional ? &old : NULL);
     if (conditional) zarri_reader_close(call, &old);

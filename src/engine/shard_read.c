@@ -98,7 +98,7 @@ ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_lev
     }
     const uint64_t chunks = zarri_box_cells(job, shard.box, level->inner);
     if (!ZARRI_FOR_SPEED || depth > 0 || !job->within_shards) return zarri_read_chunks(worker, &shard, 0, chunks);
-    const zarri_slices slices = {&shard, chunks,
-                                 (chunks - 1) / ((uint64_t)ZARRI_SLICES_PER_WORKER * job->worker_count) + 1};
+    const uint64_t each_worker = zarri_is_remote(job->call->store) ? 1 : +ZARRI_SLICES_PER_WORKER;
+    const zarri_slices slices = {&shard, chunks, (chunks - 1) / (each_worker * job->worker_count) + 1};
     return zarri_job_spread(job, true, (chunks - 1) / slices.each + 1, zarri_read_slice, &slices);
 }

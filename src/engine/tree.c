@@ -1,6 +1,6 @@
 /* Deletes nodes. An array loses its metadata first, so that nobody reads its missing chunks as fill. A group loses its
  * metadata last, so that an interrupted deletion can be repeated. */
-#include "engine.h"
+#include "remote.h"
 #ifndef ZARR_NO_WRITE
 
 enum { ZARRI_DELETING = ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE };
@@ -11,6 +11,7 @@ ZARRI_PRIVATE zarr_status zarri_put_below(zarri_call *call, const char *path, co
     if (key == NULL) return ZARR_ERR_MEMORY;
     call->key = key;
     const zarr_status status = text != NULL ? zarri_put_text(call, text) : zarri_remove(call);
+    if (zarri_holds_lease(call) && text == NULL) zarri_lease_note_removal(call);
     call->key = path;
     zarri_release(call->allocator, key);
     return status;
@@ -60,9 +61,10 @@ ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, 
     if (!is_array) status = zarri_list(call, path, ZARRI_DELETING, zarri_delete_child, &depth);
     if (status == ZARR_OK && is_node) status = zarri_remove_metadata(call, path);
     /* A child that was created meanwhile is not locked, so it stays whole. */
+    const uint32_t flags = is_array ? +ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING;
     if (status == ZARR_OK)
-        status = zarri_list(call, path, is_array ? ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING,
-                            zarri_remove_listed, NULL);
+        status = zarri_is_remote(call->store) ? zarri_remove_side_by_side(call, path, flags, NULL, NULL)
+                                              : zarri_list(call, path, flags, zarri_remove_listed, NULL);
     return zarri_barrier(call, status);
 }
 
@@ -77,21 +79,25 @@ static zarr_status zarri_refuse_nodes(zarri_call *call, void *context, const cha
 }
 
 /* Chunks of another rank would be in the way too. But without the "c", numbers could be someone's dates or versions. */
+static bool zarri_is_orphan(const void *context, const char *name) {
+    const zarri_meta *meta = (const zarri_meta *)context;
+    return zarri_is_chunk_key(name, meta->prefixed_keys, meta->separator,
+                              meta->prefixed_keys ? 0 : ZARRI_MAX(meta->rank, 1));
+}
+
 static zarr_status zarri_remove_orphan(zarri_call *call, void *context, const char *key, const char *name,
                                        bool is_prefix) {
-    const zarri_meta *meta = (const zarri_meta *)context;
     (void)key;
     (void)is_prefix;
-    return zarri_is_chunk_key(name, meta->prefixed_keys, meta->separator,
-                              meta->prefixed_keys ? 0 : ZARRI_MAX(meta->rank, 1))
-               ? zarri_remove(call)
-               : ZARR_OK;
+    return zarri_is_orphan(context, name) ? zarri_remove(call) : ZARR_OK;
 }
 
 ZARRI_PRIVATE zarr_status zarri_sweep_orphans(zarri_call *call, const char *path, const zarri_meta *meta) {
     const uint32_t flags = ZARR_LIST_DEEP | ZARR_LIST_TO_DELETE;
     bool holds_keys = false;
     if (call->store->driver.list != NULL) ZARRI_TRY(zarri_list(call, path, flags, zarri_refuse_nodes, &holds_keys));
+    if (zarri_is_remote(call->store) && holds_keys)
+        return zarri_remove_side_by_side(call, path, flags, zarri_is_orphan, meta);
     return holds_keys ? zarri_list(call, path, flags, zarri_remove_orphan, zarri_unconst(meta)) : ZARR_OK;
 }
 

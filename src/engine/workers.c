@@ -47,7 +47,9 @@ static uint32_t zarri_workers_wanted(const zarri_job *job) {
     const uint64_t chunks = zarri_box_cells(job, &job->box, job->leaf);
     const uint64_t objects = zarri_box_cells(job, &job->box, &job->meta->top);
     const uint64_t worth = zarri_multiply(chunks, job->chunk_size) / ZARRI_BYTES_PER_WORKER + objects / 4;
-    return (uint32_t)ZARRI_MAX(ZARRI_MIN(ZARRI_MIN(chunks, worth), threads), 1);
+    uint64_t wanted = ZARRI_MIN(chunks, worth);
+    if (zarri_is_remote(job->call->store)) wanted = objects > 1 ? objects : ZARRI_MIN(wanted, job->call->store->cores);
+    return (uint32_t)ZARRI_MAX(ZARRI_MIN(wanted, threads), 1);
 }
 
 static zarr_status zarri_job_hire(zarri_job *job) {
@@ -167,6 +169,7 @@ ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step) {
     if (job->workers == NULL) ZARRI_TRY(zarri_job_hire(job));
     job->within_shards = ZARRI_FOR_SPEED && job->meta->depth > 1 && job->worker_count > 1 &&
                          objects.count < 4 * (uint64_t)job->worker_count && objects.count % job->worker_count != 0;
+    if (zarri_is_remote(job->call->store) && objects.count > 1) job->within_shards = false;
     ZARRI_TRY(zarri_job_spread(job, !job->within_shards, objects.count, zarri_run_object, &objects));
     return zarri_report_progress(job->workers, 0, objects.count);
 }

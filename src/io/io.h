@@ -21,6 +21,8 @@ struct zarr_store {
 #endif
 };
 
+#define zarri_is_remote(store) (ZARRI_FULL && ((store)->driver.promises & ZARR_STORE_REMOTE) != 0)
+
 /* Starts a public call: clears the error, and resolves the options that the batch carries. */
 ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const zarr_options *options,
                                     zarr_error *error);
@@ -61,6 +63,9 @@ typedef struct zarri_reader {
 /* An absent key is no failure here. */
 ZARRI_PRIVATE zarr_status zarri_reader_open(zarri_call *call, zarri_reader *reader, uint64_t first_bytes,
                                             bool from_end);
+/* Opens a remote value as it was last seen, perhaps without asking whether it still is. */
+ZARRI_PRIVATE zarr_status zarri_reader_presume(zarri_call *call, zarri_reader *reader, uint64_t size,
+                                               zarri_bytes version);
 ZARRI_PRIVATE void zarri_reader_close(zarri_call *call, zarri_reader *reader);
 ZARRI_PRIVATE zarr_status zarri_exists(zarri_call *call, bool *exists);
 ZARRI_PRIVATE zarr_status zarri_check_metadata_size(zarri_call *call, uint64_t size);
@@ -90,12 +95,30 @@ typedef struct zarri_sink zarri_sink;
 typedef struct zarri_lock {
     void *held;
     bool taken;
+    bool leased; /* Stays set after the lock is dropped. */
 } zarri_lock;
 
 /* Fails if the store may not be changed, or not safely. */
 ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call);
 ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode);
 ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock);
+
+/* lease.c */
+#define zarri_has_leases(store)                                                                                        \
+    (ZARRI_FULL && ((store)->driver.promises & ZARR_STORE_LEASES) != 0 && !(store)->options.single_writer &&           \
+     (store)->options.locks == NULL)
+#define zarri_holds_lease(call) (ZARRI_FULL && (call)->batch.lease != NULL)
+/* Puts the call's changes under a lock that was just taken, or else drops it. `name` must outlive the lock. */
+ZARRI_PRIVATE zarr_status zarri_lease_begin(zarri_call *call, zarri_lock *lock, const char *name);
+ZARRI_PRIVATE void zarri_lease_end(zarri_call *call);
+/* Notes the version of call->key, which zarri_lease_put will make its condition. */
+ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const zarri_reader *reader);
+ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call);
+ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, zarri_bytes text);
+/* Reports ZARR_ERR_TIMEOUT: someone else has changed the node, and this call has published nothing. */
+ZARRI_PRIVATE zarr_status zarri_lease_lost(zarri_call *call);
+/* Whether a change that ended with `status` lost its lease, and should start over. `*attempts` starts at 0. */
+ZARRI_PRIVATE bool zarri_starts_over(zarri_call *call, const zarri_lock *lock, zarr_status status, unsigned *attempts);
 
 /* The replacement of call->key, under its object lock. Without zarri_sink_open it collects bytes in `buffer`. */
 struct zarri_sink {

@@ -6,7 +6,8 @@ ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call) {
     const zarr_store *store = call->store;
     if (store->options.read_only || store->driver.begin == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_PERMISSION, "the store is read-only");
-    if (store->driver.locks.acquire == NULL && !store->options.single_writer)
+    const bool usable = ZARRI_FULL || (store->driver.promises & ZARR_STORE_LEASES) == 0;
+    if ((store->driver.locks.acquire == NULL || !usable) && !store->options.single_writer)
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "the store has no locks; give it some, or set single_writer");
     return ZARR_OK;
 }
@@ -14,17 +15,21 @@ ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call) {
 ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode) {
     const zarr_locks *locks = &call->store->driver.locks;
     call->key = name;
+    if (ZARRI_FULL) lock->leased = false;
     lock->taken = false;
     ZARRI_TRY(zarri_check_writable(call));
     if (call->store->options.single_writer) return ZARR_OK;
     const zarr_status status =
         locks->acquire(locks->context, name, mode, call->batch.lock_timeout_ms, &lock->held, call->error);
     lock->taken = status == ZARR_OK;
+    if (zarri_has_leases(call->store) && lock->taken && mode == ZARR_LOCK_NODE_EXCLUSIVE)
+        return zarri_lease_begin(call, lock, name);
     return zarri_called_back(call, status, "lock");
 }
 
 ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock) {
     const zarr_locks *locks = &call->store->driver.locks;
+    if (ZARRI_FULL && lock->taken && lock->leased) zarri_lease_end(call);
     if (lock->taken) locks->release(locks->context, lock->held);
     lock->taken = false;
 }
@@ -102,7 +107,7 @@ ZARRI_PRIVATE zarr_status zarri_sink_close(zarri_call *call, zarri_sink *sink, z
     const zarr_driver *driver = &call->store->driver;
     zarr_condition unchanged = ZARR_ZERO_INIT;
     const zarr_condition *condition =
-        basis != NULL && (driver->promises & ZARR_STORE_CONDITIONS) != 0 ? &unchanged : NULL;
+        ZARRI_FULL && basis != NULL && (driver->promises & ZARR_STORE_CONDITIONS) != 0 ? &unchanged : NULL;
     if (condition != NULL && basis->found) {
         unchanged.version = basis->value.version;
         unchanged.version_size = basis->value.version_size;
@@ -120,6 +125,7 @@ ZARRI_PRIVATE zarr_status zarri_put_text(zarri_call *call, const char *text) {
     const size_t size = strlen(text);
     zarri_sink sink;
     ZARRI_TRY(zarri_check_metadata_size(call, size));
+    if (zarri_holds_lease(call)) return zarri_lease_put(call, zarri_bytes_of(text, size));
     ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
     return zarri_sink_close(call, &sink, zarri_sink_write(call, &sink, zarri_bytes_of(text, size)), true, NULL);
 }

@@ -35,11 +35,20 @@ typedef struct zarr_condition {
     size_t version_size;
 } zarr_condition;
 
+/* With ZARR_STORE_LEASES, the `*held` of an exclusive lock points to one of these. */
+typedef struct zarr_lease {
+    uint64_t token; /* Random, and new for each acquisition. */
+    void *library;  /* The library's own. */
+} zarr_lease;
+
 /* The changes that one thread makes during one call, up to the next barrier. */
 typedef struct zarr_batch {
     void *state;              /* The store's own; NULL at first. `barrier` must free it. */
     uint32_t lock_timeout_ms; /* For a `begin` that waits. 0: no limit. */
     bool durable;             /* False if the caller has switched syncing off. */
+    /* What the changes are made under, or NULL. Unless half of its time is left, `commit` and `remove` send nothing;
+     * if it cannot be renewed, they return ZARR_ERR_TIMEOUT. */
+    zarr_lease *lease;
 } zarr_batch;
 
 enum {
@@ -63,9 +72,16 @@ typedef struct zarr_locks {
 } zarr_locks;
 
 enum {
-    ZARR_STORE_CONDITIONS = 1,  /* Values have versions; `commit` and `remove` honour conditions. */
+    ZARR_STORE_CONDITIONS = 1, /* Values have versions; `commit` and `remove` honour conditions. ZARR_TINY sets none. */
     ZARR_STORE_BEGIN_LOCKS = 2, /* `begin` takes the key's object lock, until `commit` or `abort`. */
-    ZARR_STORE_IN_PROCESS = 4   /* Only this store handle reaches the values, so built-in thread locks suffice. */
+    ZARR_STORE_IN_PROCESS = 4,  /* Only this store handle reaches the values, so built-in thread locks suffice. */
+    /* The store's exclusive node locks are leases, which a stalled holder can lose, and its other locks exclude nobody.
+     * The library makes up for that with conditions, so it needs ZARR_STORE_CONDITIONS too. ZARR_TINY lacks it. */
+    ZARR_STORE_LEASES = 8,
+    /* Requests mostly wait, so each object gets a thread, and as few requests as can be. With the cache, `open` may
+     * find `size` and `version` set from an earlier time. It may then take them on trust and ask nothing, since `read`
+     * will tell. A `read` of no ranges asks, unless an answer has shown that version to be current. */
+    ZARR_STORE_REMOTE = 16
 };
 
 enum {
@@ -85,7 +101,8 @@ typedef struct zarr_driver {
     size_t gap_bytes;     /* Moving this much in vain is cheaper than one more request. */
     size_t memory_bytes;  /* What a value, a writer and a lock take from the allocator, beside three keys. */
 
-    /* Returns ZARR_ERR_NOT_FOUND only if the key is known to hold no value. `*value` starts zeroed. */
+    /* Returns ZARR_ERR_NOT_FOUND only if the key is known to hold no value. `*value` starts zeroed, but see
+     * ZARR_STORE_REMOTE. */
     zarr_status (*open)(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
                         zarr_error *error);
     /* Fills every range, all from the version that was opened, or returns ZARR_ERR_CONFLICT if that is gone.
@@ -105,7 +122,8 @@ typedef struct zarr_driver {
      * After a failure other than ZARR_ERR_OUTCOME_UNKNOWN the old one stays. `condition` may be NULL. */
     zarr_status (*commit)(void *context, void *writer, const zarr_condition *condition, zarr_error *error);
     void (*abort)(void *context, void *writer);
-    /* Succeeds if the key is already absent. May be called while a writer of that key is open. */
+    /* Succeeds if the key is already absent. May be called while a writer of that key is open. A store with leases may
+     * refuse any condition with ZARR_ERR_UNSUPPORTED, and must if `commit` takes a removed key for any version. */
     zarr_status (*remove)(void *context, zarr_batch *batch, const char *key, const zarr_condition *condition,
                           zarr_error *error);
     /* Makes the batch's commits and removals durable, if it asks for that. NULL if they are when they return. */

@@ -1,0 +1,70 @@
+/* Removes the keys of a remote store side by side, since each takes a round trip. */
+#include "remote.h"
+#ifndef ZARR_NO_WRITE
+
+enum { ZARRI_REMOVALS_AT_ONCE = 512 };
+
+typedef struct zarri_removal {
+    zarri_call *call;
+    zarri_key_filter picks;
+    const void *context;
+    char **keys;
+    size_t count;
+    zarr_error first; /* The first failure. Under the store's mutex. */
+} zarri_removal;
+
+static void zarri_remove_one(void *argument, uint64_t index, uint32_t worker) {
+    zarri_removal *removal = (zarri_removal *)argument;
+    zarri_call call = *removal->call;
+    zarr_error error = ZARR_ZERO_INIT;
+    (void)worker;
+    call.error = &error;
+    call.key = removal->keys[index];
+    call.batch.state = NULL;
+    zarri_enter(call.store);
+    const bool too_late = removal->first.status != ZARR_OK;
+    zarri_leave(call.store);
+    if (too_late || zarri_barrier(&call, zarri_remove(&call)) == ZARR_OK) return;
+    zarri_enter(call.store);
+    if (removal->first.status == ZARR_OK) removal->first = error;
+    zarri_leave(call.store);
+}
+
+/* Removes the collected keys if `status` is ZARR_OK, and frees them. */
+static zarr_status zarri_remove_collected(zarri_removal *removal, zarr_status status) {
+    zarri_call *call = removal->call;
+    const zarr_store_options *options = &call->store->options;
+    const uint32_t threads = (uint32_t)ZARRI_MIN(zarri_threads_allowed(call->store, NULL), removal->count);
+    if (status == ZARR_OK && threads > 1)
+        options->parallel_for(options->parallel_context, threads, removal->count, zarri_remove_one, removal);
+    for (size_t i = 0; i < removal->count; i++) {
+        if (status == ZARR_OK && threads == 1) zarri_remove_one(removal, i, 0);
+        zarri_release(call->allocator, removal->keys[i]);
+    }
+    removal->count = 0;
+    if (status != ZARR_OK || removal->first.status == ZARR_OK) return status;
+    if (call->error != NULL) *call->error = removal->first;
+    return removal->first.status;
+}
+
+static zarr_status zarri_collect_key(zarri_call *call, void *context, const char *key, const char *name,
+                                     bool is_prefix) {
+    zarri_removal *removal = (zarri_removal *)context;
+    if (is_prefix || (removal->picks != NULL && !removal->picks(removal->context, name))) return ZARR_OK;
+    removal->keys[removal->count] = zarri_join(call, "", key);
+    if (removal->keys[removal->count] == NULL) return ZARR_ERR_MEMORY;
+    return ++removal->count == ZARRI_REMOVALS_AT_ONCE ? zarri_remove_collected(removal, ZARR_OK) : ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_remove_side_by_side(zarri_call *call, const char *path, uint32_t flags,
+                                                    zarri_key_filter picks, const void *context) {
+    char **keys = (char **)zarri_allocate(call, ZARRI_REMOVALS_AT_ONCE * sizeof *keys);
+    zarri_removal removal = {call, picks, context, keys, 0, ZARR_ZERO_INIT};
+    if (keys == NULL) return ZARR_ERR_MEMORY;
+    const zarr_status status =
+        zarri_remove_collected(&removal, zarri_list(call, path, flags, zarri_collect_key, &removal));
+    zarri_release(call->allocator, keys);
+    return status;
+}
+
+#endif

@@ -1,0 +1,111 @@
+/* Replaces objects on a store with leases, where nothing locks an object and a plain write locks nothing at all.
+ * For each object: read it, check the metadata again, and commit onto the version that was read. */
+#include "remote.h"
+#ifndef ZARR_NO_WRITE
+
+enum { ZARRI_OBJECTS_PER_CHECK = 64, ZARRI_MAX_LOST_ANSWERS = 4 };
+
+/* Checks that the array is still the job's. With `bounds`, also that the job's box lies within it. */
+static zarr_status zarri_check_again(const zarri_job *job, zarr_error *error, bool bounds) {
+    zarri_call call;
+    zarri_job now;
+    zarri_document document;
+    ZARRI_TRY(zarri_job_begin(&now, &call, job->array, NULL, error));
+    zarr_status status = zarri_job_reload(&now, &document);
+    zarri_document_free(&call, &document);
+    memcpy(now.box.axes, job->box.axes, job->rank * sizeof *job->box.axes);
+    if (status == ZARR_OK && bounds) status = zarri_job_check_bounds(&now, ZARR_ERR_STALE);
+    zarri_job_end(&now);
+    return status;
+}
+
+static zarr_status zarri_check_before_commit(zarri_worker *worker) {
+    zarri_call look = worker->work.call;
+    const zarr_lease *lease = look.batch.lease;
+    look.batch.lease = NULL; /* Its notes are for one thread. */
+    return lease != NULL ? zarri_check_fence(&look, worker->job->array->key, lease)
+                         : zarri_check_again(worker->job, look.error, true);
+}
+
+/* Stores an object that reads as nothing but fill: one fill value written to an absent object, and kept. */
+static zarr_status zarri_store_fill(zarri_worker *worker, const zarri_reader *old) {
+    static const zarr_options defaults = ZARR_ZERO_INIT;
+    zarri_call *call = &worker->work.call;
+    zarri_job *shared = worker->job;
+    zarri_box *box = &worker->tiers->box;
+    zarri_sink sink;
+    bool stored;
+    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    zarri_enter(call->store);
+    zarri_job job = *shared;
+    zarri_meta meta = *shared->meta;
+    zarri_leave(call->store);
+    meta.has_fill = false;
+    job.meta = &meta;
+    job.options = &defaults;
+    job.clearing = job.within_shards = false;
+    box->user = zarri_unconst(job.fill);
+    for (uint32_t i = 0; i < job.rank; i++) {
+        const zarri_axis first = {0, 1, 1, 1, 0};
+        box->axes[i] = first;
+    }
+    worker->job = &job;
+    const zarr_status status = zarri_write_box(worker, &shared->meta->top, 0, NULL, &sink, &stored);
+    worker->job = shared;
+    return zarri_sink_close(call, &sink, status, true, old);
+}
+
+/* Where a removal cannot be made safely, an object of fill values takes the old one's place. */
+static zarr_status zarri_make_absent(zarri_worker *worker, uint64_t index, const zarri_reader *old) {
+    const zarri_job *job = worker->job;
+    zarri_call *call = &worker->work.call;
+    zarri_sink sink;
+    if (!old->found) return ZARR_OK;
+    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    zarr_status status = zarri_sink_close(call, &sink, ZARR_OK, false, old);
+    if (status != ZARR_ERR_UNSUPPORTED) return status;
+    status = zarri_store_fill(worker, old);
+    zarri_box_cell(job, &job->box, &job->meta->top, index, worker->tiers); /* For another attempt. */
+    return status;
+}
+
+static zarr_status zarri_replace_once(zarri_worker *worker, uint64_t index, zarri_reader *old) {
+    const zarri_job *job = worker->job;
+    zarri_call *call = &worker->work.call;
+    const bool whole = zarri_box_is_whole(job, &worker->tiers->box);
+    /* What a plain write covers wholly depends on nothing. An occasional check stops it if the array has gone. */
+    const bool blind = whole && call->batch.lease == NULL;
+    zarri_sink sink;
+    bool stored = true;
+    if (!blind) ZARRI_TRY(zarri_reader_open(call, old, whole ? 0 : UINT64_MAX, false));
+    if (job->clearing && !old->found) return ZARR_OK;
+    if (!blind || (index > 0 && index % ZARRI_OBJECTS_PER_CHECK == 0)) ZARRI_TRY(zarri_check_before_commit(worker));
+    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    zarr_status status = zarri_write_box(worker, &job->meta->top, 0, old->found ? &old->source : NULL, &sink, &stored);
+    if (status != ZARR_OK || stored) return zarri_sink_close(call, &sink, status, true, blind ? NULL : old);
+    zarri_sink_close(call, &sink, ZARR_ERR_CANCELLED, true, NULL);
+    if (blind) ZARRI_TRY(zarri_reader_open(call, old, 0, false));
+    return zarri_make_absent(worker, index, old);
+}
+
+/* Writing the same values again does no harm, so a lost answer needs no finding out. */
+ZARRI_PRIVATE zarr_status zarri_replace_unlocked(zarri_worker *worker, uint64_t index) {
+    zarr_status status = ZARR_ERR_OUTCOME_UNKNOWN;
+    for (int attempt = 0; status == ZARR_ERR_OUTCOME_UNKNOWN && attempt < ZARRI_MAX_LOST_ANSWERS; attempt++) {
+        zarri_reader old;
+        old.found = false;
+        status = zarri_replace_once(worker, index, &old);
+        zarri_reader_close(&worker->work.call, &old);
+    }
+    return status;
+}
+
+/* An append may be filling the rest of an edge object, so none counts as whole. Nothing kept the array from being
+ * replaced meanwhile, so the last check says if it was. */
+ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job) {
+    for (uint32_t i = 0; i < job->rank; i++) job->box.axes[i].live = UINT64_MAX;
+    ZARRI_TRY(zarri_job_barrier(job, zarri_job_run(job, zarri_write_object)));
+    return zarri_check_again(job, job->call->error, false);
+}
+
+#endif
