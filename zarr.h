@@ -209,11 +209,20 @@ typedef struct zarr_condition {
     size_t version_size;
 } zarr_condition;
 
+/* With ZARR_STORE_LEASES, the `*held` of an exclusive lock points to one of these. */
+typedef struct zarr_lease {
+    uint64_t token; /* Random, and new for each acquisition. */
+    void *library;  /* The library's own. */
+} zarr_lease;
+
 /* The changes that one thread makes during one call, up to the next barrier. */
 typedef struct zarr_batch {
     void *state;              /* The store's own; NULL at first. `barrier` must free it. */
     uint32_t lock_timeout_ms; /* For a `begin` that waits. 0: no limit. */
     bool durable;             /* False if the caller has switched syncing off. */
+    /* What the changes are made under, or NULL. Unless half of its time is left, `commit` and `remove` send nothing;
+     * if it cannot be renewed, they return ZARR_ERR_TIMEOUT. */
+    zarr_lease *lease;
 } zarr_batch;
 
 enum {
@@ -237,9 +246,16 @@ typedef struct zarr_locks {
 } zarr_locks;
 
 enum {
-    ZARR_STORE_CONDITIONS = 1,  /* Values have versions; `commit` and `remove` honour conditions. */
+    ZARR_STORE_CONDITIONS = 1, /* Values have versions; `commit` and `remove` honour conditions. ZARR_TINY sets none. */
     ZARR_STORE_BEGIN_LOCKS = 2, /* `begin` takes the key's object lock, until `commit` or `abort`. */
-    ZARR_STORE_IN_PROCESS = 4   /* Only this store handle reaches the values, so built-in thread locks suffice. */
+    ZARR_STORE_IN_PROCESS = 4,  /* Only this store handle reaches the values, so built-in thread locks suffice. */
+    /* The store's exclusive node locks are leases, which a stalled holder can lose, and its other locks exclude nobody.
+     * The library makes up for that with conditions, so it needs ZARR_STORE_CONDITIONS too. ZARR_TINY lacks it. */
+    ZARR_STORE_LEASES = 8,
+    /* Requests mostly wait, so each object gets a thread, and as few requests as can be. With the cache, `open` may
+     * find `size` and `version` set from an earlier time. It may then take them on trust and ask nothing, since `read`
+     * will tell. A `read` of no ranges asks, unless an answer has shown that version to be current. */
+    ZARR_STORE_REMOTE = 16
 };
 
 enum {
@@ -259,7 +275,8 @@ typedef struct zarr_driver {
     size_t gap_bytes;     /* Moving this much in vain is cheaper than one more request. */
     size_t memory_bytes;  /* What a value, a writer and a lock take from the allocator, beside three keys. */
 
-    /* Returns ZARR_ERR_NOT_FOUND only if the key is known to hold no value. `*value` starts zeroed. */
+    /* Returns ZARR_ERR_NOT_FOUND only if the key is known to hold no value. `*value` starts zeroed, but see
+     * ZARR_STORE_REMOTE. */
     zarr_status (*open)(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
                         zarr_error *error);
     /* Fills every range, all from the version that was opened, or returns ZARR_ERR_CONFLICT if that is gone.
@@ -279,7 +296,8 @@ typedef struct zarr_driver {
      * After a failure other than ZARR_ERR_OUTCOME_UNKNOWN the old one stays. `condition` may be NULL. */
     zarr_status (*commit)(void *context, void *writer, const zarr_condition *condition, zarr_error *error);
     void (*abort)(void *context, void *writer);
-    /* Succeeds if the key is already absent. May be called while a writer of that key is open. */
+    /* Succeeds if the key is already absent. May be called while a writer of that key is open. A store with leases may
+     * refuse any condition with ZARR_ERR_UNSUPPORTED, and must if `commit` takes a removed key for any version. */
     zarr_status (*remove)(void *context, zarr_batch *batch, const char *key, const zarr_condition *condition,
                           zarr_error *error);
     /* Makes the batch's commits and removals durable, if it asks for that. NULL if they are when they return. */
@@ -4475,6 +4493,8 @@ struct zarr_store {
 #endif
 };
 
+#define zarri_is_remote(store) (ZARRI_FULL && ((store)->driver.promises & ZARR_STORE_REMOTE) != 0)
+
 /* Starts a public call: clears the error, and resolves the options that the batch carries. */
 ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const zarr_options *options,
                                     zarr_error *error);
@@ -4515,6 +4535,9 @@ typedef struct zarri_reader {
 /* An absent key is no failure here. */
 ZARRI_PRIVATE zarr_status zarri_reader_open(zarri_call *call, zarri_reader *reader, uint64_t first_bytes,
                                             bool from_end);
+/* Opens a remote value as it was last seen, perhaps without asking whether it still is. */
+ZARRI_PRIVATE zarr_status zarri_reader_presume(zarri_call *call, zarri_reader *reader, uint64_t size,
+                                               zarri_bytes version);
 ZARRI_PRIVATE void zarri_reader_close(zarri_call *call, zarri_reader *reader);
 ZARRI_PRIVATE zarr_status zarri_exists(zarri_call *call, bool *exists);
 ZARRI_PRIVATE zarr_status zarri_check_metadata_size(zarri_call *call, uint64_t size);
@@ -4544,12 +4567,30 @@ typedef struct zarri_sink zarri_sink;
 typedef struct zarri_lock {
     void *held;
     bool taken;
+    bool leased; /* Stays set after the lock is dropped. */
 } zarri_lock;
 
 /* Fails if the store may not be changed, or not safely. */
 ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call);
 ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode);
 ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock);
+
+/* lease.c */
+#define zarri_has_leases(store)                                                                                        \
+    (ZARRI_FULL && ((store)->driver.promises & ZARR_STORE_LEASES) != 0 && !(store)->options.single_writer &&           \
+     (store)->options.locks == NULL)
+#define zarri_holds_lease(call) (ZARRI_FULL && (call)->batch.lease != NULL)
+/* Puts the call's changes under a lock that was just taken, or else drops it. `name` must outlive the lock. */
+ZARRI_PRIVATE zarr_status zarri_lease_begin(zarri_call *call, zarri_lock *lock, const char *name);
+ZARRI_PRIVATE void zarri_lease_end(zarri_call *call);
+/* Notes the version of call->key, which zarri_lease_put will make its condition. */
+ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const zarri_reader *reader);
+ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call);
+ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, zarri_bytes text);
+/* Reports ZARR_ERR_TIMEOUT: someone else has changed the node, and this call has published nothing. */
+ZARRI_PRIVATE zarr_status zarri_lease_lost(zarri_call *call);
+/* Whether a change that ended with `status` lost its lease, and should start over. `*attempts` starts at 0. */
+ZARRI_PRIVATE bool zarri_starts_over(zarri_call *call, const zarri_lock *lock, zarr_status status, unsigned *attempts);
 
 /* The replacement of call->key, under its object lock. Without zarri_sink_open it collects bytes in `buffer`. */
 struct zarri_sink {
@@ -4758,6 +4799,141 @@ ZARRI_PRIVATE void zarri_leave(const zarr_store *store) {
     if (store->mutex.leave != NULL) store->mutex.leave(store->mutex.context);
 }
 
+/* ---- src/io/lease.c ---- */
+/* Changes metadata under a lease. Since a lease can be lost at any moment, each key of the node is replaced only on the
+ * condition that it still is what the holder first read. */
+#ifndef ZARR_NO_WRITE
+
+enum { ZARRI_MAX_LOST_LEASES = 8 };
+
+/* The key follows, and then the version. */
+typedef struct zarri_seen {
+    struct zarri_seen *next;
+    size_t version_size;
+    bool found;
+} zarri_seen;
+
+typedef struct zarri_tenure {
+    const char *path;
+    zarr_lease *outer; /* The lease that was in force before. */
+    zarri_seen *seen;
+} zarri_tenure;
+
+static zarri_tenure *zarri_tenure_of(const zarri_call *call) {
+    return (zarri_tenure *)call->batch.lease->library;
+}
+
+ZARRI_PRIVATE zarr_status zarri_lease_begin(zarri_call *call, zarri_lock *lock, const char *name) {
+    zarr_lease *lease = (zarr_lease *)lock->held;
+    zarri_tenure *tenure = (zarri_tenure *)zarri_allocate_zeroed(call, sizeof *tenure, false);
+    if (tenure == NULL) {
+        zarri_lock_drop(call, lock);
+        return ZARR_ERR_MEMORY;
+    }
+    tenure->path = name;
+    tenure->outer = call->batch.lease;
+    lease->library = tenure;
+    call->batch.lease = lease;
+    lock->leased = true;
+    return zarri_called_back(call, ZARR_OK, "");
+}
+
+static void zarri_forget(zarri_call *call, zarri_seen **link) {
+    const zarri_seen *seen = *link;
+    *link = seen->next;
+    zarri_release(call->allocator, seen);
+}
+
+ZARRI_PRIVATE void zarri_lease_end(zarri_call *call) {
+    zarri_tenure *tenure = zarri_tenure_of(call);
+    while (tenure->seen != NULL) zarri_forget(call, &tenure->seen);
+    call->batch.lease = tenure->outer;
+    zarri_release(call->allocator, tenure);
+}
+
+/* The link to the note of call->key, or else the end of the list. */
+static zarri_seen **zarri_find_seen(const zarri_call *call) {
+    zarri_seen **link = &zarri_tenure_of(call)->seen;
+    while (*link != NULL && strcmp((const char *)(*link + 1), call->key) != 0) link = &(*link)->next;
+    return link;
+}
+
+static zarr_status zarri_add_seen(zarri_call *call, zarri_seen **link, const zarri_reader *reader) {
+    const size_t key_size = strlen(call->key) + 1, version_size = reader->found ? reader->value.version_size : 0;
+    zarri_seen *seen = (zarri_seen *)zarri_allocate_zeroed(call, sizeof *seen + key_size + version_size, false);
+    if (seen == NULL) return ZARR_ERR_MEMORY;
+    seen->found = reader->found;
+    seen->version_size = version_size;
+    memcpy(seen + 1, call->key, key_size);
+    if (version_size > 0) memcpy((char *)(seen + 1) + key_size, reader->value.version, version_size);
+    *link = seen;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const zarri_reader *reader) {
+    const char *name = zarri_after(call->key, zarri_tenure_of(call)->path);
+    if (name == NULL || strchr(name + (*name == '/'), '/') != NULL) return ZARR_OK; /* Not the node's own. */
+    zarri_seen **link = zarri_find_seen(call);
+    return *link == NULL ? zarri_add_seen(call, link, reader) : ZARR_OK;
+}
+
+ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call) {
+    zarri_seen *seen = *zarri_find_seen(call);
+    if (seen != NULL) seen->found = false;
+}
+
+ZARRI_PRIVATE zarr_status zarri_lease_lost(zarri_call *call) {
+    return ZARRI_FAIL(call, ZARR_ERR_TIMEOUT,
+                      "another writer changed this while its lease was held; the lease is lost");
+}
+
+/* Finds out whether a commit whose answer was lost has landed. If that cannot be shown, it stays unknown. */
+static zarr_status zarri_find_outcome(zarri_call *call, zarri_bytes text) {
+    zarri_call look = *call;
+    char *stored;
+    size_t size = 0;
+    look.error = NULL;
+    look.batch.lease = NULL;
+    const bool landed = zarri_load_text(&look, &stored, &size) == ZARR_OK && stored != NULL && size == text.size &&
+                        memcmp(stored, text.data, size) == 0;
+    zarri_release(call->allocator, stored);
+    return landed ? zarri_called_back(call, ZARR_OK, "") : +ZARR_ERR_OUTCOME_UNKNOWN;
+}
+
+static zarr_status zarri_put_as_seen(zarri_call *call, const zarri_seen *seen, zarri_bytes text) {
+    zarri_reader basis;
+    zarri_sink sink;
+    memset(&basis, 0, sizeof basis);
+    basis.found = seen->found;
+    basis.value.version = (const char *)(seen + 1) + strlen(call->key) + 1;
+    basis.value.version_size = seen->version_size;
+    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    return zarri_sink_close(call, &sink, zarri_sink_write(call, &sink, text), true, &basis);
+}
+
+ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, zarri_bytes text) {
+    zarri_seen **link = zarri_find_seen(call);
+    if (*link == NULL) {
+        zarri_reader reader;
+        zarr_status status = zarri_reader_open(call, &reader, 0, false);
+        if (status == ZARR_OK) status = zarri_add_seen(call, link, &reader);
+        zarri_reader_close(call, &reader);
+        if (status != ZARR_OK) return status;
+    }
+    const zarr_status status = zarri_put_as_seen(call, *link, text);
+    zarri_forget(call, link);
+    if (status == ZARR_ERR_CONFLICT) return zarri_lease_lost(call);
+    return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_find_outcome(call, text) : status;
+}
+
+ZARRI_PRIVATE bool zarri_starts_over(zarri_call *call, const zarri_lock *lock, zarr_status status, unsigned *attempts) {
+    if (status != ZARR_ERR_TIMEOUT || !lock->leased || ++*attempts == ZARRI_MAX_LOST_LEASES) return false;
+    zarri_error_clear(call->error);
+    return true;
+}
+
+#endif
+
 /* ---- src/io/list.c ---- */
 /* Lists keys. */
 
@@ -4821,7 +4997,8 @@ ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call) {
     const zarr_store *store = call->store;
     if (store->options.read_only || store->driver.begin == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_PERMISSION, "the store is read-only");
-    if (store->driver.locks.acquire == NULL && !store->options.single_writer)
+    const bool usable = ZARRI_FULL || (store->driver.promises & ZARR_STORE_LEASES) == 0;
+    if ((store->driver.locks.acquire == NULL || !usable) && !store->options.single_writer)
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "the store has no locks; give it some, or set single_writer");
     return ZARR_OK;
 }
@@ -4829,17 +5006,21 @@ ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call) {
 ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode) {
     const zarr_locks *locks = &call->store->driver.locks;
     call->key = name;
+    if (ZARRI_FULL) lock->leased = false;
     lock->taken = false;
     ZARRI_TRY(zarri_check_writable(call));
     if (call->store->options.single_writer) return ZARR_OK;
     const zarr_status status =
         locks->acquire(locks->context, name, mode, call->batch.lock_timeout_ms, &lock->held, call->error);
     lock->taken = status == ZARR_OK;
+    if (zarri_has_leases(call->store) && lock->taken && mode == ZARR_LOCK_NODE_EXCLUSIVE)
+        return zarri_lease_begin(call, lock, name);
     return zarri_called_back(call, status, "lock");
 }
 
 ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock) {
     const zarr_locks *locks = &call->store->driver.locks;
+    if (ZARRI_FULL && lock->taken && lock->leased) zarri_lease_end(call);
     if (lock->taken) locks->release(locks->context, lock->held);
     lock->taken = false;
 }
@@ -4917,7 +5098,7 @@ ZARRI_PRIVATE zarr_status zarri_sink_close(zarri_call *call, zarri_sink *sink, z
     const zarr_driver *driver = &call->store->driver;
     zarr_condition unchanged = ZARR_ZERO_INIT;
     const zarr_condition *condition =
-        basis != NULL && (driver->promises & ZARR_STORE_CONDITIONS) != 0 ? &unchanged : NULL;
+        ZARRI_FULL && basis != NULL && (driver->promises & ZARR_STORE_CONDITIONS) != 0 ? &unchanged : NULL;
     if (condition != NULL && basis->found) {
         unchanged.version = basis->value.version;
         unchanged.version_size = basis->value.version_size;
@@ -4935,6 +5116,7 @@ ZARRI_PRIVATE zarr_status zarri_put_text(zarri_call *call, const char *text) {
     const size_t size = strlen(text);
     zarri_sink sink;
     ZARRI_TRY(zarri_check_metadata_size(call, size));
+    if (zarri_holds_lease(call)) return zarri_lease_put(call, zarri_bytes_of(text, size));
     ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
     return zarri_sink_close(call, &sink, zarri_sink_write(call, &sink, zarri_bytes_of(text, size)), true, NULL);
 }
@@ -4956,17 +5138,30 @@ ZARRI_PRIVATE zarr_status zarri_outcome_unknown(zarri_call *call, zarr_status st
 /* ---- src/io/source.c ---- */
 /* Reads values. */
 
-ZARRI_PRIVATE zarr_status zarri_reader_open(zarri_call *call, zarri_reader *reader, uint64_t first_bytes,
-                                            bool from_end) {
+static zarr_status zarri_reader_start(zarri_call *call, zarri_reader *reader, uint64_t first_bytes, bool from_end) {
     const zarr_driver *driver = &call->store->driver;
     const zarr_read_hint hint = {first_bytes, from_end};
-    memset(reader, 0, sizeof *reader);
     const zarr_status status = driver->open(driver->context, call->key, &hint, &reader->value, call->error);
     reader->found = status == ZARR_OK;
     reader->source.bytes = (const uint8_t *)reader->value.bytes;
     reader->source.value = &reader->value;
     reader->source.size = reader->value.size;
     return zarri_called_back(call, status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status, "open");
+}
+
+ZARRI_PRIVATE zarr_status zarri_reader_open(zarri_call *call, zarri_reader *reader, uint64_t first_bytes,
+                                            bool from_end) {
+    memset(reader, 0, sizeof *reader);
+    return zarri_reader_start(call, reader, first_bytes, from_end);
+}
+
+ZARRI_PRIVATE zarr_status zarri_reader_presume(zarri_call *call, zarri_reader *reader, uint64_t size,
+                                               zarri_bytes version) {
+    memset(reader, 0, sizeof *reader);
+    reader->value.size = size;
+    reader->value.version = version.data;
+    reader->value.version_size = version.size;
+    return zarri_reader_start(call, reader, 0, false);
 }
 
 ZARRI_PRIVATE void zarri_reader_close(zarri_call *call, zarri_reader *reader) {
@@ -5001,6 +5196,16 @@ static zarr_status zarri_read_text(zarri_call *call, const zarri_source *source,
     return status;
 }
 
+#ifndef ZARR_NO_WRITE
+static zarr_status zarri_note_text(zarri_call *call, const zarri_reader *reader, char **text) {
+    const zarr_status status = zarri_lease_note(call, reader);
+    if (status == ZARR_OK) return ZARR_OK;
+    zarri_release(call->allocator, *text);
+    *text = NULL;
+    return status;
+}
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, char **text, size_t *size) {
     zarr_status status = ZARR_ERR_CONFLICT;
     *text = NULL;
@@ -5008,6 +5213,9 @@ ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, char **text, size_t 
         zarri_reader reader;
         status = zarri_reader_open(call, &reader, UINT64_MAX, false);
         if (reader.found) status = zarri_read_text(call, &reader.source, text, size);
+#ifndef ZARR_NO_WRITE
+        if (zarri_holds_lease(call) && status == ZARR_OK) status = zarri_note_text(call, &reader, text);
+#endif
         zarri_reader_close(call, &reader);
     }
     return status;
@@ -6717,7 +6925,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source 
     uint8_t head[ZARRI_BLOSC_HEAD];
     zarri_frame frame;
     const size_t at_once = walk->end - walk->first > size / 2 ? driver->request_bytes : driver->gap_bytes;
-    if (ZARRI_FOR_SPEED && source->bytes == NULL && source->size <= at_once) {
+    if (ZARRI_FOR_SPEED && source->bytes == NULL && (source->size <= at_once || zarri_is_remote(call->store))) {
         zarri_bytes whole;
         const size_t most = ZARRI_MAX(driver->request_bytes, driver->gap_bytes);
         ZARRI_TRY(zarri_buffer_presize(call, work->stages, ZARRI_MIN(zarri_encoded_room(size), most)));
@@ -9819,6 +10027,35 @@ ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, co
 /* Reads through the store's cache. An entry is named by the array's layout, the unit's place in its object, and that
  * object's key and version. */
 
+/* ---- src/engine/remote.h ---- */
+/* What the engine does differently on remote stores, and on those whose only locks are leases. */
+#ifndef ZARRI_REMOTE_H
+#define ZARRI_REMOTE_H
+
+/* cached.c. Reads the worker's object in as few requests as can be. */
+ZARRI_PRIVATE zarr_status zarri_read_remote(zarri_worker *worker, bool whole);
+
+#ifndef ZARR_NO_WRITE
+/* fence.c. The call holds the array's lease. */
+/* Marks the metadata as this holder's, so that no earlier holder can publish any more. */
+ZARRI_PRIVATE zarr_status zarri_raise_fence(zarri_job *job, const char *root);
+/* Fails with ZARR_ERR_TIMEOUT unless `key` still has the mark of `lease`. */
+ZARRI_PRIVATE zarr_status zarri_check_fence(zarri_call *call, const char *key, const zarr_lease *lease);
+/* Replaces call->key if the fence stands. `*text` is replaced by what was stored. */
+ZARRI_PRIVATE zarr_status zarri_put_fenced(zarri_call *call, char **text);
+
+/* unlocked.c */
+ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job);
+ZARRI_PRIVATE zarr_status zarri_replace_unlocked(zarri_worker *worker, uint64_t index);
+
+/* removal.c. Removes the listed keys that `picks` accepts, many at a time. It gets their names below `path`. */
+typedef bool (*zarri_key_filter)(const void *context, const char *name);
+ZARRI_PRIVATE zarr_status zarri_remove_side_by_side(zarri_call *call, const char *path, uint32_t flags,
+                                                    zarri_key_filter picks, const void *context);
+#endif
+
+#endif
+
 /* While the workers share a shard, the first of them has it open. */
 static const zarr_value *zarri_open_value(const zarri_worker *worker) {
     return (worker->job->within_shards ? worker->job->workers : worker)->cacheable;
@@ -9859,6 +10096,78 @@ ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t dep
     if (entry == NULL) return ZARR_OK;
     if (status == ZARR_OK) zarri_walk_to_user(walk, zarri_cached_data(entry), 0, size);
     zarri_cached_drop(store, entry);
+    return status;
+}
+
+/* A remote object's size and version, as they were last seen. The entry's name is its key alone; no unit's name is, for
+ * those hold a NUL. */
+typedef struct zarri_last_seen {
+    uint64_t size;
+    size_t version_size; /* 0: it was absent, or its version does not fit. */
+    uint8_t version[112];
+} zarri_last_seen;
+
+static void zarri_recall(const zarri_call *call, zarri_last_seen *seen) {
+    zarri_cached *entry = zarri_cache_find(call->store, zarri_bytes_of(call->key, strlen(call->key)));
+    if (entry == NULL) return;
+    memcpy(seen, zarri_cached_data(entry), sizeof *seen);
+    zarri_cached_drop(call->store, entry);
+}
+
+/* A newer entry hides the older ones of its name. */
+static void zarri_remember(const zarri_call *call, const zarri_reader *reader, const zarri_last_seen *before) {
+    zarri_last_seen seen;
+    memset(&seen, 0, sizeof seen);
+    if (reader->found && reader->value.version_size > 0 && reader->value.version_size <= sizeof seen.version) {
+        seen.size = reader->value.size;
+        seen.version_size = reader->value.version_size;
+        memcpy(seen.version, reader->value.version, seen.version_size);
+    }
+    if (seen.version_size == 0 && before->version_size == 0) return;
+    zarri_cached *entry = zarri_cache_begin(call->store, zarri_bytes_of(call->key, strlen(call->key)), sizeof seen);
+    if (entry == NULL) return;
+    memcpy(zarri_cached_data(entry), &seen, sizeof seen);
+    zarri_cache_end(call->store, entry, true);
+    zarri_cached_drop(call->store, entry);
+}
+
+static zarr_status zarri_read_opened(zarri_worker *worker, const zarri_reader *reader) {
+    if (worker->work.call.store->cache != NULL && reader->found && reader->value.version_size > 0)
+        worker->cacheable = &reader->value;
+    const zarr_status status =
+        zarri_read_box(worker, &worker->job->meta->top, 0, reader->found ? &reader->source : NULL);
+    worker->cacheable = NULL;
+    return status;
+}
+
+/* Any range that is read shows whether the object is still what was last seen. If the cache held all, one asks. */
+static zarr_status zarri_read_presumed(zarri_worker *worker, const zarri_last_seen *seen) {
+    zarri_call *call = &worker->work.call;
+    zarri_reader reader;
+    ZARRI_TRY(zarri_reader_presume(call, &reader, seen->size, zarri_bytes_of(seen->version, seen->version_size)));
+    zarr_status status = zarri_read_opened(worker, &reader);
+    if (status == ZARR_OK && reader.found && reader.value.bytes == NULL)
+        status = zarri_read_ranges(call, &reader.value, NULL, 0);
+    zarri_reader_close(call, &reader);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_remote(zarri_worker *worker, bool whole) {
+    zarri_call *call = &worker->work.call;
+    const bool remembers = call->store->cache != NULL && !whole;
+    zarri_last_seen seen = ZARR_ZERO_INIT;
+    zarri_reader reader;
+    if (remembers) zarri_recall(call, &seen);
+    if (seen.version_size > 0) {
+        const zarr_status status = zarri_read_presumed(worker, &seen);
+        /* A damaged or missing chunk, too, may belong to a version that is gone. */
+        if (status != ZARR_ERR_CONFLICT && status != ZARR_ERR_CORRUPT && status != ZARR_ERR_NOT_FOUND) return status;
+    }
+    const bool small = worker->job->meta->depth == 1 && worker->job->chunk_size <= call->store->driver.gap_bytes;
+    ZARRI_TRY(zarri_open_object(worker, &reader, whole || small));
+    if (remembers) zarri_remember(call, &reader, &seen);
+    const zarr_status status = zarri_read_opened(worker, &reader);
+    zarri_reader_close(call, &reader);
     return status;
 }
 
@@ -9931,6 +10240,70 @@ ZARRI_PRIVATE zarr_status zarri_clear_between(zarri_job *job, const uint64_t *in
     area.cell = NULL;
     zarri_error_clear(job->call->error);
     return zarri_clear_slabs(&area);
+}
+
+#endif
+
+/* ---- src/engine/fence.c ---- */
+/* Fences off a lease's earlier holders. Versions may follow content, so a holder changes the metadata's bytes before it
+ * touches an object: it ends them with a line of white space that spells its token. The mark stays when the shape is
+ * published, so that a holder who lost the answer can tell its own text from another's with the same shape. */
+#ifndef ZARR_NO_WRITE
+
+enum { ZARRI_MARK_BITS = 64 };
+
+typedef struct zarri_marking {
+    const char *root;
+    uint64_t token;
+} zarri_marking;
+
+static void zarri_add_mark(zarri_text *text, uint64_t token) {
+    for (int bit = 0; bit < ZARRI_MARK_BITS; bit++) zarri_text_add(text, (token >> bit & 1) != 0 ? "\t" : " ", 1);
+    zarri_text_add(text, "\n", 1);
+}
+
+static void zarri_build_marked(zarri_text *text, const void *context) {
+    const zarri_marking *marking = (const zarri_marking *)context;
+    zarri_json_add_value(text, marking->root);
+    zarri_text_add(text, "\n", 1);
+    zarri_add_mark(text, marking->token);
+}
+
+static char *zarri_marked(zarri_call *call, const char *root) {
+    const zarri_marking marking = {root, call->batch.lease->token};
+    return zarri_text_build(call, zarri_build_marked, &marking);
+}
+
+ZARRI_PRIVATE zarr_status zarri_raise_fence(zarri_job *job, const char *root) {
+    zarri_call *call = job->call;
+    call->key = job->array->key;
+    char *text = zarri_marked(call, root);
+    if (text == NULL) return ZARR_ERR_MEMORY;
+    const zarr_status status = zarri_barrier(call, zarri_put_text(call, text));
+    zarri_release(call->allocator, text);
+    return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_restate(call, ZARR_ERR_IO) : status; /* Nobody could tell. */
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_fence(zarri_call *call, const char *key, const zarr_lease *lease) {
+    char spelled[ZARRI_MARK_BITS + 2], *stored;
+    zarri_text mark = zarri_text_over(spelled, sizeof spelled);
+    size_t size = 0;
+    zarri_add_mark(&mark, lease->token);
+    call->key = key;
+    ZARRI_TRY(zarri_load_text(call, &stored, &size));
+    const bool stands =
+        stored != NULL && size > mark.size && memcmp(stored + size - mark.size, spelled, mark.size) == 0;
+    zarri_release(call->allocator, stored);
+    return stands ? ZARR_OK : zarri_lease_lost(call);
+}
+
+ZARRI_PRIVATE zarr_status zarri_put_fenced(zarri_call *call, char **text) {
+    char *marked = zarri_marked(call, *text);
+    if (marked == NULL) return ZARR_ERR_MEMORY;
+    zarri_release(call->allocator, *text);
+    *text = marked;
+    ZARRI_TRY(zarri_check_fence(call, call->key, call->batch.lease));
+    return zarri_put_text(call, marked);
 }
 
 #endif
@@ -10233,6 +10606,14 @@ static zarr_status zarri_change_end(zarri_job *job, zarri_change *change, zarr_s
     return status;
 }
 
+/* Whether a change of shape lost its lease before it published anything, and is now set to start over. */
+static bool zarri_reshapes_again(zarri_job *job, const zarri_change *change, zarr_status status, unsigned *attempts) {
+    if (!ZARRI_FULL || !zarri_starts_over(job->call, &change->lock, status, attempts)) return false;
+    zarri_job_dismiss(job); /* The workers know the old lease. */
+    job->done = 0;
+    return true;
+}
+
 /* Stores the job's shape. Once that is visible it cannot be taken back, so a failed sync leaves the outcome open. */
 static zarr_status zarri_publish(zarri_job *job, zarr_array *array, const zarri_change *change) {
     zarri_call *call = job->call;
@@ -10240,7 +10621,7 @@ static zarr_status zarri_publish(zarri_job *job, zarr_array *array, const zarri_
     call->key = array->key;
     char *text = zarri_with_shape(call, change->document.root, job->shape, job->rank);
     if (text == NULL) return ZARR_ERR_MEMORY;
-    const zarr_status status = zarri_put_text(call, text);
+    const zarr_status status = zarri_holds_lease(call) ? zarri_put_fenced(call, &text) : zarri_put_text(call, text);
     if (status == ZARR_OK) zarri_array_adopt(array, job, text, NULL);
     zarri_release(call->allocator, text);
     const zarr_status synced = zarri_barrier(call, status);
@@ -10273,7 +10654,9 @@ ZARRI_PRIVATE zarr_status zarri_locked_write(zarri_job *job) {
     zarri_document_free(job->call, &change.document);
     if (status == ZARR_OK) status = zarri_job_check_bounds(job, seemed_within ? ZARR_ERR_STALE : ZARR_ERR_RANGE);
     if (status == ZARR_OK) status = zarri_rehearse(job);
-    if (status == ZARR_OK) status = zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
+    if (status == ZARR_OK)
+        status = zarri_has_leases(job->call->store) ? zarri_write_unlocked(job)
+                                                    : zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
     return zarri_change_end(job, &change, status);
 }
 
@@ -10290,19 +10673,28 @@ static zarr_status zarri_place_rows(zarri_job *job, uint32_t along) {
     return zarri_job_check_bounds(job, ZARR_ERR_RANGE);
 }
 
-ZARRI_PRIVATE zarr_status zarri_locked_append(zarri_job *job, zarr_array *array, uint64_t *position) {
+static zarr_status zarri_append(zarri_job *job, zarr_array *array, zarri_change *change, uint64_t *position) {
     const zarri_axis *rows = &job->box.axes[job->options->axis];
-    zarri_change change;
-    zarr_status status = zarri_change_begin(job, &change, ZARR_LOCK_NODE_EXCLUSIVE);
+    zarr_status status = zarri_change_begin(job, change, ZARR_LOCK_NODE_EXCLUSIVE);
     if (status == ZARR_OK) status = zarri_place_rows(job, job->options->axis);
     if (status == ZARR_OK && position != NULL) *position = rows->start;
     if (status == ZARR_OK && rows->count > 0) {
-        status = zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
+        if (zarri_holds_lease(job->call)) status = zarri_raise_fence(job, change->document.root);
+        if (status == ZARR_OK) status = zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
         /* Whatever became of the chunks, no reader sees them without the shape. */
         if (status == ZARR_ERR_OUTCOME_UNKNOWN) status = zarri_restate(job->call, ZARR_ERR_IO);
-        if (status == ZARR_OK) status = zarri_publish(job, array, &change);
+        if (status == ZARR_OK) status = zarri_publish(job, array, change);
     }
-    return zarri_change_end(job, &change, status);
+    return zarri_change_end(job, change, status);
+}
+
+ZARRI_PRIVATE zarr_status zarri_locked_append(zarri_job *job, zarr_array *array, uint64_t *position) {
+    zarri_change change;
+    zarr_status status;
+    unsigned attempts = 0;
+    do status = zarri_append(job, array, &change, position);
+    while (zarri_reshapes_again(job, &change, status, &attempts));
+    return status;
 }
 
 /* `old` and `both` have room for a shape each. `both` becomes the smallest shape that holds the old and the new. */
@@ -10321,7 +10713,10 @@ static zarr_status zarri_resize(zarri_job *job, zarr_array *array, const zarri_c
     job->rehearsing = true;
     ZARRI_TRY(zarri_clear_between(job, shape, both));
     job->rehearsing = false;
-    ZARRI_TRY(zarri_job_barrier(job, zarri_clear_between(job, old, both)));
+    if (zarri_holds_lease(job->call)) ZARRI_TRY(zarri_raise_fence(job, change->document.root));
+    const zarr_status cleared = zarri_job_barrier(job, zarri_clear_between(job, old, both));
+    if (ZARRI_FULL && cleared == ZARR_ERR_OUTCOME_UNKNOWN) return zarri_restate(job->call, ZARR_ERR_IO);
+    if (cleared != ZARR_OK) return cleared;
     memcpy(job->shape, shape, size);
     ZARRI_TRY(zarri_publish(job, array, change));
     return zarri_outcome_unknown(job->call, zarri_job_barrier(job, zarri_clear_between(job, shape, both)));
@@ -10331,10 +10726,14 @@ ZARRI_PRIVATE zarr_status zarri_locked_resize(zarri_job *job, zarr_array *array,
     zarri_change change;
     uint64_t *shapes = (uint64_t *)zarri_allocate(job->call, 2 * sizeof *shape * job->rank);
     if (shapes == NULL) return ZARR_ERR_MEMORY;
-    zarr_status status = zarri_change_begin(job, &change, ZARR_LOCK_NODE_EXCLUSIVE);
-    if (status == ZARR_OK) status = zarri_resize(job, array, &change, shape, shapes, shapes + job->rank);
+    zarr_status status;
+    unsigned attempts = 0;
+    do {
+        status = zarri_change_begin(job, &change, ZARR_LOCK_NODE_EXCLUSIVE);
+        if (status == ZARR_OK) status = zarri_resize(job, array, &change, shape, shapes, shapes + job->rank);
+    } while (zarri_reshapes_again(job, &change, zarri_change_end(job, &change, status), &attempts));
     zarri_release(job->call->allocator, shapes);
-    return zarri_change_end(job, &change, status);
+    return status;
 }
 
 #endif
@@ -10410,6 +10809,7 @@ ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *co
     (void)context;
     (void)index;
     if (whole && job->rehearsing) return ZARR_OK;
+    if (zarri_is_remote(job->call->store) && !job->rehearsing) return zarri_read_remote(worker, whole);
     ZARRI_TRY(zarri_open_object(worker, &reader, whole && job->meta->depth == 1));
     const bool cacheable =
         ZARRI_FULL && job->call->store->cache != NULL && reader.value.version_size > 0 && !job->rehearsing;
@@ -10419,6 +10819,77 @@ ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *co
     zarri_reader_close(&worker->work.call, &reader);
     return status;
 }
+
+/* ---- src/engine/removal.c ---- */
+/* Removes the keys of a remote store side by side, since each takes a round trip. */
+#ifndef ZARR_NO_WRITE
+
+enum { ZARRI_REMOVALS_AT_ONCE = 512 };
+
+typedef struct zarri_removal {
+    zarri_call *call;
+    zarri_key_filter picks;
+    const void *context;
+    char **keys;
+    size_t count;
+    zarr_error first; /* The first failure. Under the store's mutex. */
+} zarri_removal;
+
+static void zarri_remove_one(void *argument, uint64_t index, uint32_t worker) {
+    zarri_removal *removal = (zarri_removal *)argument;
+    zarri_call call = *removal->call;
+    zarr_error error = ZARR_ZERO_INIT;
+    (void)worker;
+    call.error = &error;
+    call.key = removal->keys[index];
+    call.batch.state = NULL;
+    zarri_enter(call.store);
+    const bool too_late = removal->first.status != ZARR_OK;
+    zarri_leave(call.store);
+    if (too_late || zarri_barrier(&call, zarri_remove(&call)) == ZARR_OK) return;
+    zarri_enter(call.store);
+    if (removal->first.status == ZARR_OK) removal->first = error;
+    zarri_leave(call.store);
+}
+
+/* Removes the collected keys if `status` is ZARR_OK, and frees them. */
+static zarr_status zarri_remove_collected(zarri_removal *removal, zarr_status status) {
+    zarri_call *call = removal->call;
+    const zarr_store_options *options = &call->store->options;
+    const uint32_t threads = (uint32_t)ZARRI_MIN(zarri_threads_allowed(call->store, NULL), removal->count);
+    if (status == ZARR_OK && threads > 1)
+        options->parallel_for(options->parallel_context, threads, removal->count, zarri_remove_one, removal);
+    for (size_t i = 0; i < removal->count; i++) {
+        if (status == ZARR_OK && threads == 1) zarri_remove_one(removal, i, 0);
+        zarri_release(call->allocator, removal->keys[i]);
+    }
+    removal->count = 0;
+    if (status != ZARR_OK || removal->first.status == ZARR_OK) return status;
+    if (call->error != NULL) *call->error = removal->first;
+    return removal->first.status;
+}
+
+static zarr_status zarri_collect_key(zarri_call *call, void *context, const char *key, const char *name,
+                                     bool is_prefix) {
+    zarri_removal *removal = (zarri_removal *)context;
+    if (is_prefix || (removal->picks != NULL && !removal->picks(removal->context, name))) return ZARR_OK;
+    removal->keys[removal->count] = zarri_join(call, "", key);
+    if (removal->keys[removal->count] == NULL) return ZARR_ERR_MEMORY;
+    return ++removal->count == ZARRI_REMOVALS_AT_ONCE ? zarri_remove_collected(removal, ZARR_OK) : ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_remove_side_by_side(zarri_call *call, const char *path, uint32_t flags,
+                                                    zarri_key_filter picks, const void *context) {
+    char **keys = (char **)zarri_allocate(call, ZARRI_REMOVALS_AT_ONCE * sizeof *keys);
+    zarri_removal removal = {call, picks, context, keys, 0, ZARR_ZERO_INIT};
+    if (keys == NULL) return ZARR_ERR_MEMORY;
+    const zarr_status status =
+        zarri_remove_collected(&removal, zarri_list(call, path, flags, zarri_collect_key, &removal));
+    zarri_release(call->allocator, keys);
+    return status;
+}
+
+#endif
 
 /* ---- src/engine/replace.c ---- */
 /* Replaces one stored object: a chunk, or a shard. */
@@ -10432,7 +10903,7 @@ ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *c
     zarri_sink sink;
     bool stored = true;
     (void)context;
-    (void)index;
+    if (zarri_has_leases(call->store)) return zarri_replace_unlocked(worker, index);
     if (job->clearing) ZARRI_TRY(zarri_exists(call, &stored));
     if (!stored) return ZARR_OK;
     ZARRI_TRY(zarri_sink_open(call, &sink, job->meta->depth > 1 ? &worker->waiting : NULL));
@@ -10441,7 +10912,7 @@ ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *c
     if (status == ZARR_OK)
         status = zarri_write_box(worker, &job->meta->top, 0, old.found ? &old.source : NULL, &sink, &stored);
     /* Not every file system can replace an open file, but a condition points into the open value. */
-    const bool conditional = !whole && (call->store->driver.promises & ZARR_STORE_CONDITIONS) != 0;
+    const bool conditional = ZARRI_FULL && !whole && (call->store->driver.promises & ZARR_STORE_CONDITIONS) != 0;
     if (!conditional) zarri_reader_close(call, &old);
     status = zarri_sink_close(call, &sink, status, stored, conditional ? &old : NULL);
     if (conditional) zarri_reader_close(call, &old);
@@ -10642,8 +11113,8 @@ ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_lev
     }
     const uint64_t chunks = zarri_box_cells(job, shard.box, level->inner);
     if (!ZARRI_FOR_SPEED || depth > 0 || !job->within_shards) return zarri_read_chunks(worker, &shard, 0, chunks);
-    const zarri_slices slices = {&shard, chunks,
-                                 (chunks - 1) / ((uint64_t)ZARRI_SLICES_PER_WORKER * job->worker_count) + 1};
+    const uint64_t each_worker = zarri_is_remote(job->call->store) ? 1 : +ZARRI_SLICES_PER_WORKER;
+    const zarri_slices slices = {&shard, chunks, (chunks - 1) / (each_worker * job->worker_count) + 1};
     return zarri_job_spread(job, true, (chunks - 1) / slices.each + 1, zarri_read_slice, &slices);
 }
 
@@ -10817,6 +11288,7 @@ ZARRI_PRIVATE zarr_status zarri_put_below(zarri_call *call, const char *path, co
     if (key == NULL) return ZARR_ERR_MEMORY;
     call->key = key;
     const zarr_status status = text != NULL ? zarri_put_text(call, text) : zarri_remove(call);
+    if (zarri_holds_lease(call) && text == NULL) zarri_lease_note_removal(call);
     call->key = path;
     zarri_release(call->allocator, key);
     return status;
@@ -10866,9 +11338,10 @@ ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, 
     if (!is_array) status = zarri_list(call, path, ZARRI_DELETING, zarri_delete_child, &depth);
     if (status == ZARR_OK && is_node) status = zarri_remove_metadata(call, path);
     /* A child that was created meanwhile is not locked, so it stays whole. */
+    const uint32_t flags = is_array ? +ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING;
     if (status == ZARR_OK)
-        status = zarri_list(call, path, is_array ? ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING,
-                            zarri_remove_listed, NULL);
+        status = zarri_is_remote(call->store) ? zarri_remove_side_by_side(call, path, flags, NULL, NULL)
+                                              : zarri_list(call, path, flags, zarri_remove_listed, NULL);
     return zarri_barrier(call, status);
 }
 
@@ -10883,22 +11356,138 @@ static zarr_status zarri_refuse_nodes(zarri_call *call, void *context, const cha
 }
 
 /* Chunks of another rank would be in the way too. But without the "c", numbers could be someone's dates or versions. */
+static bool zarri_is_orphan(const void *context, const char *name) {
+    const zarri_meta *meta = (const zarri_meta *)context;
+    return zarri_is_chunk_key(name, meta->prefixed_keys, meta->separator,
+                              meta->prefixed_keys ? 0 : ZARRI_MAX(meta->rank, 1));
+}
+
 static zarr_status zarri_remove_orphan(zarri_call *call, void *context, const char *key, const char *name,
                                        bool is_prefix) {
-    const zarri_meta *meta = (const zarri_meta *)context;
     (void)key;
     (void)is_prefix;
-    return zarri_is_chunk_key(name, meta->prefixed_keys, meta->separator,
-                              meta->prefixed_keys ? 0 : ZARRI_MAX(meta->rank, 1))
-               ? zarri_remove(call)
-               : ZARR_OK;
+    return zarri_is_orphan(context, name) ? zarri_remove(call) : ZARR_OK;
 }
 
 ZARRI_PRIVATE zarr_status zarri_sweep_orphans(zarri_call *call, const char *path, const zarri_meta *meta) {
     const uint32_t flags = ZARR_LIST_DEEP | ZARR_LIST_TO_DELETE;
     bool holds_keys = false;
     if (call->store->driver.list != NULL) ZARRI_TRY(zarri_list(call, path, flags, zarri_refuse_nodes, &holds_keys));
+    if (zarri_is_remote(call->store) && holds_keys)
+        return zarri_remove_side_by_side(call, path, flags, zarri_is_orphan, meta);
     return holds_keys ? zarri_list(call, path, flags, zarri_remove_orphan, zarri_unconst(meta)) : ZARR_OK;
+}
+
+#endif
+
+/* ---- src/engine/unlocked.c ---- */
+/* Replaces objects on a store with leases, where nothing locks an object and a plain write locks nothing at all.
+ * For each object: read it, check the metadata again, and commit onto the version that was read. */
+#ifndef ZARR_NO_WRITE
+
+enum { ZARRI_OBJECTS_PER_CHECK = 64, ZARRI_MAX_LOST_ANSWERS = 4 };
+
+/* Checks that the array is still the job's. With `bounds`, also that the job's box lies within it. */
+static zarr_status zarri_check_again(const zarri_job *job, zarr_error *error, bool bounds) {
+    zarri_call call;
+    zarri_job now;
+    zarri_document document;
+    ZARRI_TRY(zarri_job_begin(&now, &call, job->array, NULL, error));
+    zarr_status status = zarri_job_reload(&now, &document);
+    zarri_document_free(&call, &document);
+    memcpy(now.box.axes, job->box.axes, job->rank * sizeof *job->box.axes);
+    if (status == ZARR_OK && bounds) status = zarri_job_check_bounds(&now, ZARR_ERR_STALE);
+    zarri_job_end(&now);
+    return status;
+}
+
+static zarr_status zarri_check_before_commit(zarri_worker *worker) {
+    zarri_call look = worker->work.call;
+    const zarr_lease *lease = look.batch.lease;
+    look.batch.lease = NULL; /* Its notes are for one thread. */
+    return lease != NULL ? zarri_check_fence(&look, worker->job->array->key, lease)
+                         : zarri_check_again(worker->job, look.error, true);
+}
+
+/* Stores an object that reads as nothing but fill: one fill value written to an absent object, and kept. */
+static zarr_status zarri_store_fill(zarri_worker *worker, const zarri_reader *old) {
+    static const zarr_options defaults = ZARR_ZERO_INIT;
+    zarri_call *call = &worker->work.call;
+    zarri_job *shared = worker->job;
+    zarri_box *box = &worker->tiers->box;
+    zarri_sink sink;
+    bool stored;
+    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    zarri_enter(call->store);
+    zarri_job job = *shared;
+    zarri_meta meta = *shared->meta;
+    zarri_leave(call->store);
+    meta.has_fill = false;
+    job.meta = &meta;
+    job.options = &defaults;
+    job.clearing = job.within_shards = false;
+    box->user = zarri_unconst(job.fill);
+    for (uint32_t i = 0; i < job.rank; i++) {
+        const zarri_axis first = {0, 1, 1, 1, 0};
+        box->axes[i] = first;
+    }
+    worker->job = &job;
+    const zarr_status status = zarri_write_box(worker, &shared->meta->top, 0, NULL, &sink, &stored);
+    worker->job = shared;
+    return zarri_sink_close(call, &sink, status, true, old);
+}
+
+/* Where a removal cannot be made safely, an object of fill values takes the old one's place. */
+static zarr_status zarri_make_absent(zarri_worker *worker, uint64_t index, const zarri_reader *old) {
+    const zarri_job *job = worker->job;
+    zarri_call *call = &worker->work.call;
+    zarri_sink sink;
+    if (!old->found) return ZARR_OK;
+    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    zarr_status status = zarri_sink_close(call, &sink, ZARR_OK, false, old);
+    if (status != ZARR_ERR_UNSUPPORTED) return status;
+    status = zarri_store_fill(worker, old);
+    zarri_box_cell(job, &job->box, &job->meta->top, index, worker->tiers); /* For another attempt. */
+    return status;
+}
+
+static zarr_status zarri_replace_once(zarri_worker *worker, uint64_t index, zarri_reader *old) {
+    const zarri_job *job = worker->job;
+    zarri_call *call = &worker->work.call;
+    const bool whole = zarri_box_is_whole(job, &worker->tiers->box);
+    /* What a plain write covers wholly depends on nothing. An occasional check stops it if the array has gone. */
+    const bool blind = whole && call->batch.lease == NULL;
+    zarri_sink sink;
+    bool stored = true;
+    if (!blind) ZARRI_TRY(zarri_reader_open(call, old, whole ? 0 : UINT64_MAX, false));
+    if (job->clearing && !old->found) return ZARR_OK;
+    if (!blind || (index > 0 && index % ZARRI_OBJECTS_PER_CHECK == 0)) ZARRI_TRY(zarri_check_before_commit(worker));
+    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    zarr_status status = zarri_write_box(worker, &job->meta->top, 0, old->found ? &old->source : NULL, &sink, &stored);
+    if (status != ZARR_OK || stored) return zarri_sink_close(call, &sink, status, true, blind ? NULL : old);
+    zarri_sink_close(call, &sink, ZARR_ERR_CANCELLED, true, NULL);
+    if (blind) ZARRI_TRY(zarri_reader_open(call, old, 0, false));
+    return zarri_make_absent(worker, index, old);
+}
+
+/* Writing the same values again does no harm, so a lost answer needs no finding out. */
+ZARRI_PRIVATE zarr_status zarri_replace_unlocked(zarri_worker *worker, uint64_t index) {
+    zarr_status status = ZARR_ERR_OUTCOME_UNKNOWN;
+    for (int attempt = 0; status == ZARR_ERR_OUTCOME_UNKNOWN && attempt < ZARRI_MAX_LOST_ANSWERS; attempt++) {
+        zarri_reader old;
+        old.found = false;
+        status = zarri_replace_once(worker, index, &old);
+        zarri_reader_close(&worker->work.call, &old);
+    }
+    return status;
+}
+
+/* An append may be filling the rest of an edge object, so none counts as whole. Nothing kept the array from being
+ * replaced meanwhile, so the last check says if it was. */
+ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job) {
+    for (uint32_t i = 0; i < job->rank; i++) job->box.axes[i].live = UINT64_MAX;
+    ZARRI_TRY(zarri_job_barrier(job, zarri_job_run(job, zarri_write_object)));
+    return zarri_check_again(job, job->call->error, false);
 }
 
 #endif
@@ -10952,7 +11541,9 @@ static uint32_t zarri_workers_wanted(const zarri_job *job) {
     const uint64_t chunks = zarri_box_cells(job, &job->box, job->leaf);
     const uint64_t objects = zarri_box_cells(job, &job->box, &job->meta->top);
     const uint64_t worth = zarri_multiply(chunks, job->chunk_size) / ZARRI_BYTES_PER_WORKER + objects / 4;
-    return (uint32_t)ZARRI_MAX(ZARRI_MIN(ZARRI_MIN(chunks, worth), threads), 1);
+    uint64_t wanted = ZARRI_MIN(chunks, worth);
+    if (zarri_is_remote(job->call->store)) wanted = objects > 1 ? objects : ZARRI_MIN(wanted, job->call->store->cores);
+    return (uint32_t)ZARRI_MAX(ZARRI_MIN(wanted, threads), 1);
 }
 
 static zarr_status zarri_job_hire(zarri_job *job) {
@@ -11072,6 +11663,7 @@ ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step) {
     if (job->workers == NULL) ZARRI_TRY(zarri_job_hire(job));
     job->within_shards = ZARRI_FOR_SPEED && job->meta->depth > 1 && job->worker_count > 1 &&
                          objects.count < 4 * (uint64_t)job->worker_count && objects.count % job->worker_count != 0;
+    if (zarri_is_remote(job->call->store) && objects.count > 1) job->within_shards = false;
     ZARRI_TRY(zarri_job_spread(job, !job->within_shards, objects.count, zarri_run_object, &objects));
     return zarri_report_progress(job->workers, 0, objects.count);
 }
@@ -11460,6 +12052,19 @@ static zarr_status zarri_edit_locked(zarri_edit *edit) {
     return status != ZARR_OK ? status : zarri_outcome_unknown(call, synced);
 }
 
+static zarr_status zarri_edit_once(zarri_edit *edit, zarri_lock *lock) {
+    zarri_call *call = &edit->call;
+    zarr_status status = zarri_lock_take(call, lock, edit->path, ZARR_LOCK_NODE_EXCLUSIVE);
+    if (status == ZARR_OK) status = zarri_edit_locked(edit);
+    zarri_lock_drop(call, lock);
+    zarri_document_free(call, &edit->node);
+    zarri_document_free(call, &edit->extra);
+    zarri_release(call->allocator, edit->attributes);
+    zarri_release(call->allocator, edit->metadata);
+    if (ZARRI_FULL) edit->attributes = edit->metadata = NULL;
+    return status;
+}
+
 static zarr_status zarri_edit_begin(zarri_edit *edit, zarr_store *store, const char *path, const char *name,
                                     const zarr_options *options, zarr_error *error) {
     memset(edit, 0, sizeof *edit);
@@ -11474,19 +12079,17 @@ static zarr_status zarri_edit_begin(zarri_edit *edit, zarr_store *store, const c
 /* Applies the edit if `status` is ZARR_OK. Locking a path where no node is would make folders there. */
 static zarr_status zarri_edit_end(zarri_edit *edit, zarr_status status, const char *value) {
     zarri_call *call = &edit->call;
-    zarri_lock lock = ZARR_ZERO_INIT;
+    zarri_lock lock;
+    unsigned attempts = 0;
     if (status == ZARR_OK && value != NULL) edit->value = zarri_json_root(value);
     uint32_t format = 0;
     if (status == ZARR_OK) status = zarri_expect_node(call, edit->path, &format);
-    if (status == ZARR_OK) status = zarri_lock_take(call, &lock, edit->path, ZARR_LOCK_NODE_EXCLUSIVE);
-    if (status == ZARR_OK) status = zarri_edit_locked(edit);
-    zarri_lock_drop(call, &lock);
+    if (status == ZARR_OK) {
+        do status = zarri_edit_once(edit, &lock);
+        while (ZARRI_FULL && zarri_starts_over(call, &lock, status, &attempts));
+    }
     if (ZARRI_FULL)
         status = zarri_refresh_consolidated(call, status, edit->path, format, ZARRI_ATTRIBUTES_CHANGED, edit->options);
-    zarri_document_free(call, &edit->node);
-    zarri_document_free(call, &edit->extra);
-    zarri_release(call->allocator, edit->attributes);
-    zarri_release(call->allocator, edit->metadata);
     zarri_release(call->allocator, edit->path);
     return status;
 }
@@ -11679,7 +12282,8 @@ static zarr_status zarri_copy_load(zarri_copy *copy) {
     ZARRI_TRY(zarri_document_load(copy->call, holder, copy->group, v2 ? ZARRI_V2_CONSOLIDATED_NAME : ZARRI_V3_NAME));
     if (holder->text == NULL) return ZARR_OK;
     holder->root = zarri_json_root(holder->text);
-    if (!v2 && strstr(holder->text, ZARRI_CONSOLIDATED) == NULL) return ZARR_OK;
+    if (!v2 && strstr(holder->text, ZARRI_CONSOLIDATED) == NULL && strstr(holder->text, "\\u00") == NULL)
+        return ZARR_OK; /* Its name is not there, not even with an escape. */
     ZARRI_TRY(zarri_json_check(copy->call, holder->text, holder->size, true, &holder->root));
     const char *old = v2 ? holder->root : zarri_json_get(holder->root, ZARRI_CONSOLIDATED);
     if (zarri_json_opens(zarri_json_get(old, "metadata"), '{')) copy->old = old;
@@ -11820,7 +12424,8 @@ static zarr_status zarri_expect_group(zarri_call *call, const char *path, uint32
 }
 
 /* A `format` of 0 makes the copy; otherwise one that is there in that format is refreshed. */
-static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32_t format, const char *changed) {
+static zarr_status zarri_consolidate_from(zarri_call *call, const char *group, uint32_t format, const char *changed,
+                                          unsigned attempts) {
     zarri_copy copy = {call, group, format, ZARR_ZERO_INIT, NULL, ZARR_ZERO_INIT, false};
     zarri_lock lock = ZARR_ZERO_INIT;
     bool is_new = false;
@@ -11840,8 +12445,14 @@ static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32
     zarri_lock_drop(call, &lock);
     zarri_buffer_free(call, &copy.entries);
     zarri_document_free(call, &copy.holder);
+    if (zarri_starts_over(call, &lock, status, &attempts))
+        return zarri_consolidate_from(call, group, format, changed, attempts);
     /* A change during the walk found no copy to refresh. */
-    return is_new ? zarri_consolidate(call, group, copy.format, NULL) : status;
+    return is_new ? zarri_consolidate_from(call, group, copy.format, NULL, 0) : status;
+}
+
+static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32_t format, const char *changed) {
+    return zarri_consolidate_from(call, group, format, changed, 0);
 }
 
 ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,
@@ -11943,21 +12554,29 @@ static char *zarri_group_metadata(zarri_call *call, uint32_t format, const char 
     return zarri_text_build(call, zarri_build_group, attributes != NULL ? zarri_json_root(attributes) : "{}");
 }
 
-static zarr_status zarri_ensure_group(zarri_call *call, const char *path, uint32_t *format) {
+static zarr_status zarri_make_group(zarri_call *call, const char *path, uint32_t format, zarri_lock *lock) {
     uint32_t found = 0;
-    zarri_lock lock;
-    ZARRI_TRY(zarri_inspect_ancestor(call, path, &found));
-    if (found != 0) return ZARR_OK;
-    ZARRI_TRY(zarri_lock_take(call, &lock, path, ZARR_LOCK_NODE_EXCLUSIVE));
+    ZARRI_TRY(zarri_lock_take(call, lock, path, ZARR_LOCK_NODE_EXCLUSIVE));
     zarr_status status = zarri_inspect_ancestor(call, path, &found);
     if (status == ZARR_OK && found == 0) {
-        char *text = zarri_group_metadata(call, *format, NULL);
-        status = text != NULL ? zarri_put_below(call, path, zarri_metadata_name(*format, ZARR_NODE_GROUP), text)
+        char *text = zarri_group_metadata(call, format, NULL);
+        status = text != NULL ? zarri_put_below(call, path, zarri_metadata_name(format, ZARR_NODE_GROUP), text)
                               : ZARR_ERR_MEMORY;
         status = zarri_barrier(call, status);
         zarri_release(call->allocator, text);
     }
-    zarri_lock_drop(call, &lock);
+    zarri_lock_drop(call, lock);
+    return status;
+}
+
+static zarr_status zarri_ensure_group(zarri_call *call, const char *path, uint32_t *format) {
+    uint32_t found = 0;
+    zarri_lock lock;
+    unsigned attempts = 0;
+    zarr_status status = zarri_inspect_ancestor(call, path, &found);
+    if (status != ZARR_OK || found != 0) return status;
+    do status = zarri_make_group(call, path, *format, &lock);
+    while (ZARRI_FULL && zarri_starts_over(call, &lock, status, &attempts));
     return status;
 }
 
@@ -12043,10 +12662,14 @@ static zarr_status zarri_store_node(zarri_call *call, zarri_new_node *node) {
     if (node->if_exists != ZARR_OVERWRITE) ZARRI_TRY(zarri_settle_existing(call, node, &vacant));
     if (!vacant) return ZARR_OK;
     ZARRI_TRY(zarri_each_ancestor(call, node->path, zarri_ensure_group, &node->document.format));
-    ZARRI_TRY(zarri_lock_take(call, &lock, node->path, ZARR_LOCK_NODE_EXCLUSIVE));
-    zarr_status status = zarri_settle_existing(call, node, &vacant);
-    if (status == ZARR_OK && vacant) status = zarri_publish_node(call, node);
-    zarri_lock_drop(call, &lock);
+    zarr_status status;
+    unsigned attempts = 0;
+    do {
+        ZARRI_TRY(zarri_lock_take(call, &lock, node->path, ZARR_LOCK_NODE_EXCLUSIVE));
+        status = zarri_settle_existing(call, node, &vacant);
+        if (status == ZARR_OK && vacant) status = zarri_publish_node(call, node);
+        zarri_lock_drop(call, &lock);
+    } while (ZARRI_FULL && node->if_exists != ZARR_OVERWRITE && zarri_starts_over(call, &lock, status, &attempts));
     if (!ZARRI_FULL || !vacant) return status;
     return zarri_refresh_consolidated(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED,
                                       node->options);

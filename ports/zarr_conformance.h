@@ -268,10 +268,6 @@ static zarr_status zarri_cf_presume(zarri_cf *t, const char *key, const zarr_val
 
 static void zarri_cf_presuming(zarri_cf *t) {
     zarr_value value;
-    if (!zarri_cf_promises(t, ZARR_STORE_REMOTE)) {
-        t->skipped = "the store is not remote";
-        return;
-    }
     zarri_cf_put(t, "a", 1, 100);
     if (!zarri_cf_expect(t, zarri_cf_open(t, "a", &value) == ZARR_OK, "open failed")) return;
     zarri_cf_expect(t, zarri_cf_presume(t, t->key, &value) == ZARR_OK, "the current version is not confirmed");
@@ -607,7 +603,7 @@ ZARR_API zarr_status zarr_conformance_run(zarr_store *store, const zarr_conforma
         zarri_cf_check(&t, "atomic commit", zarri_cf_atomic_commit, true);
         zarri_cf_check(&t, "abort", zarri_cf_aborting, true);
         zarri_cf_check(&t, "one version", zarri_cf_one_version, true);
-        zarri_cf_check(&t, "presumed version", zarri_cf_presuming, true);
+        if (zarri_cf_promises(&t, ZARR_STORE_REMOTE)) zarri_cf_check(&t, "presumed version", zarri_cf_presuming, true);
         zarri_cf_check(&t, "remove", zarri_cf_removing, true);
         zarri_cf_check(&t, "patch", zarri_cf_patching, true);
         zarri_cf_check(&t, "conditions", zarri_cf_conditions, true);

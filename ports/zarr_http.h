@@ -353,9 +353,10 @@ static void zarri_http_survey(zarri_http_request *request) {
     const time_t changed = curl_getdate(zarri_http_header(request, "Last-Modified"), NULL);
     const time_t now = curl_getdate(zarri_http_header(request, "Date"), NULL);
     if (changed > 0 && now > changed) answer->age_s = (uint64_t)(now - changed);
-    if (!zarri_http_locate(request) || (request->value != NULL && answer->first > request->ranges->offset)) {
-        answer->result = CURLE_RANGE_ERROR;
-    } else if (request->value != NULL) {
+    const bool located = zarri_http_locate(request);
+    if (!located) answer->end = answer->total = ZARRI_HTTP_UNKNOWN;
+    if (request->value != NULL) {
+        if (!located || answer->first > request->ranges->offset) answer->result = CURLE_RANGE_ERROR;
         answer->changed = strcmp(answer->tag, request->value->tag) != 0 ||
                           (answer->total != ZARRI_HTTP_UNKNOWN && answer->total != request->value->size);
     } else if (answer->end != ZARRI_HTTP_UNKNOWN) {
@@ -448,38 +449,39 @@ static bool zarri_http_add_header(struct curl_slist **headers, const char *line)
 static CURL *zarri_http_new_lane(const zarri_http *http) {
     CURL *easy = curl_easy_init();
     const bool secure = strncmp(http->base.data, "https:", 6) == 0, signs = http->signing.size > 0;
-    const bool failed = easy == NULL || curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
-                        curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L) ||
-                        curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L) ||
-                        curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, 1L << 17) ||
-                        curl_easy_setopt(easy, CURLOPT_USERAGENT, "zarr.h/" ZARR_VERSION) ||
-                        curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, secure ? "https" : "http,https") ||
-                        curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)(http->find_reason == NULL)) ||
-                        curl_easy_setopt(easy, CURLOPT_MAXREDIRS, 10L) ||
-                        curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, zarri_http_on_body) ||
-                        curl_easy_setopt(easy, CURLOPT_READFUNCTION, zarri_http_on_upload) ||
-                        curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, zarri_http_on_rewind) ||
-                        curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, zarri_http_on_send) ||
-                        curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, zarri_http_on_socket) ||
-                        (http->ca_file.size > 0 && curl_easy_setopt(easy, CURLOPT_CAINFO, http->ca_file.data)) ||
-                        (signs && (curl_easy_setopt(easy, CURLOPT_AWS_SIGV4, http->signing.data) ||
-                                   curl_easy_setopt(easy, CURLOPT_USERNAME, http->user.data) ||
-                                   curl_easy_setopt(easy, CURLOPT_PASSWORD, http->password.data)));
+    const bool failed =
+        easy == NULL || curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
+        curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L) || curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L) ||
+        curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, 1L << 17) ||
+        curl_easy_setopt(easy, CURLOPT_USERAGENT, "zarr.h/" ZARR_VERSION) ||
+        curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, secure ? "https" : "http,https") ||
+        curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)(http->find_reason == NULL)) ||
+        curl_easy_setopt(easy, CURLOPT_MAXREDIRS, 10L) || curl_easy_setopt(easy, CURLOPT_EXPECT_100_TIMEOUT_MS, 1L) ||
+        curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, zarri_http_on_body) ||
+        curl_easy_setopt(easy, CURLOPT_READFUNCTION, zarri_http_on_upload) ||
+        curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, zarri_http_on_rewind) ||
+        curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, zarri_http_on_send) ||
+        curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, zarri_http_on_socket) ||
+        (http->ca_file.size > 0 && curl_easy_setopt(easy, CURLOPT_CAINFO, http->ca_file.data)) ||
+        (signs && (curl_easy_setopt(easy, CURLOPT_AWS_SIGV4, http->signing.data) ||
+                   curl_easy_setopt(easy, CURLOPT_USERNAME, http->user.data) ||
+                   curl_easy_setopt(easy, CURLOPT_PASSWORD, http->password.data)));
     if (failed) curl_easy_cleanup(easy);
     return failed ? NULL : easy;
 }
 
 static bool zarri_http_configure(zarri_http_request *request) {
     CURL *easy = request->easy;
-    const bool gets = strcmp(request->method, "GET") == 0;
+    const bool gets = strcmp(request->method, "GET") == 0, uploads = *request->method == 'P';
     bool listed = *request->condition == '\0' || zarri_http_add_header(&request->headers, request->condition);
     for (const struct curl_slist *line = request->http->headers; listed && line != NULL; line = line->next)
         listed = zarri_http_add_header(&request->headers, line->data);
-    /* Waiting for "100 Continue" would cost each upload a round trip. */
-    if (!listed || (*request->method == 'P' && !zarri_http_add_header(&request->headers, "Expect:"))) return false;
-    return !(curl_easy_setopt(easy, CURLOPT_URL, request->url) ||
-             curl_easy_setopt(easy, CURLOPT_UPLOAD, (long)(*request->method == 'P')) ||
-             curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)request->upload_size) ||
+    if (!listed || (uploads && !zarri_http_add_header(&request->headers, "Content-Type: application/octet-stream")))
+        return false;
+    /* Uploads go as libcurl's POST, under their own name. Its PUT would always wait for "100 Continue", and the header
+     * that switches that off spoils its signature. */
+    return !(curl_easy_setopt(easy, CURLOPT_URL, request->url) || curl_easy_setopt(easy, CURLOPT_POST, (long)uploads) ||
+             curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->upload_size) ||
              curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, gets ? NULL : request->method) ||
              curl_easy_setopt(easy, CURLOPT_RANGE, *request->range != '\0' ? request->range : NULL) ||
              curl_easy_setopt(easy, CURLOPT_HTTPHEADER, request->headers) ||
@@ -520,7 +522,7 @@ static bool zarri_http_fell_short(const zarri_http_request *request) {
     const zarri_http_answer *answer = &request->answer;
     if (answer->code / 100 != 2 || answer->changed || answer->enough) return false;
     if (request->value != NULL) return answer->position < zarri_http_ranges_end(request);
-    return answer->code == 206 && answer->position != answer->end;
+    return answer->code == 206 && answer->end != ZARRI_HTTP_UNKNOWN && answer->position != answer->end;
 }
 
 static void zarri_http_finish(zarri_http_session *session, zarri_http_request *request, CURLcode result) {
@@ -649,7 +651,7 @@ static void zarri_http_close(void *context, zarr_value *value) {
     zarri_http_release((const zarri_http *)context, opened);
 }
 
-/* An empty value has no ranges. Some servers have no suffixes, and some do not tell the size. */
+/* An empty value has no ranges. Some servers have no suffixes, and some do not tell a valid size. */
 static bool zarri_http_range_failed(const zarri_http_request *request) {
     const long code = zarri_http_code(request);
     return code == 416 || ((code == 400 || code == 501) && request->http->find_reason == NULL) ||

@@ -129,21 +129,23 @@ static void XMLCALL zarri_s3_on_end(void *context, const XML_Char *name) {
 }
 
 /* Returns whether the body was one whole document. */
-static bool zarri_s3_parse(const zarri_http_text *body, zarri_s3_element_visitor visit, void *context) {
+static bool zarri_s3_parse(zarri_http_request *request, zarri_s3_element_visitor visit, void *context) {
+    const zarri_http_text *body = &request->body;
     zarri_s3_xml xml = {zarri_http_new_text(body->allocator), zarri_http_new_text(body->allocator), visit, context};
     const size_t space = strspn(zarri_http_string(body), " \r\n"); /* What keeps a slow answer's connection alive. */
     XML_Parser parser = XML_ParserCreate(NULL);
+    if (parser == NULL) request->answer.result = CURLE_OUT_OF_MEMORY;
     if (parser == NULL) return false;
     XML_SetUserData(parser, &xml);
     XML_SetElementHandler(parser, zarri_s3_on_start, zarri_s3_on_end);
     XML_SetCharacterDataHandler(parser, zarri_s3_on_text);
     const bool whole =
-        XML_Parse(parser, zarri_http_string(body) + space, (int)(body->size - space), 1) == XML_STATUS_OK &&
-        !xml.path.failed && !xml.text.failed;
+        XML_Parse(parser, zarri_http_string(body) + space, (int)(body->size - space), 1) == XML_STATUS_OK;
+    if (xml.path.failed || xml.text.failed) request->answer.result = CURLE_OUT_OF_MEMORY;
     XML_ParserFree(parser);
     zarri_http_free_text(&xml.path);
     zarri_http_free_text(&xml.text);
-    return whole;
+    return whole && request->answer.result == CURLE_OK;
 }
 
 static void zarri_s3_note_reason(void *context, const char *path, const char *text) {
@@ -158,7 +160,8 @@ static void zarri_s3_find_reason(zarri_http_request *request) {
     zarri_http_answer *answer = &request->answer;
     const bool posts = strcmp(request->method, "POST") == 0, fine = answer->code / 100 == 2;
     if (fine && !posts) return;
-    const bool whole = zarri_s3_parse(&request->body, zarri_s3_note_reason, answer);
+    const bool whole = zarri_s3_parse(request, zarri_s3_note_reason, answer);
+    if (answer->result != CURLE_OK) return;
     if (fine && !whole) answer->result = CURLE_PARTIAL_FILE;
     if (fine && strcmp(answer->reason, "PreconditionFailed") == 0) answer->code = 412;
     else if (fine) answer->passing = !whole || *answer->reason != '\0';
@@ -468,8 +471,7 @@ static zarr_status zarri_s3_start_upload(zarri_s3 *s3, zarri_s3_writer *writer, 
     zarri_http_request request = zarri_http_new_request(&s3->http, "POST", url.data);
     if (!url.failed) zarri_http_perform(&request, 1);
     const bool started = zarri_http_succeeded(&request) &&
-                         zarri_s3_parse(&request.body, zarri_s3_note_upload, &writer->upload) &&
-                         writer->upload.size > 0;
+                         zarri_s3_parse(&request, zarri_s3_note_upload, &writer->upload) && writer->upload.size > 0;
     const zarr_status status = url.failed || writer->upload.failed ? zarri_http_no_memory(error)
                                : started                           ? +ZARR_OK
                                                                    : zarri_http_fail(&request, error);
@@ -743,7 +745,7 @@ static zarr_status zarri_s3_fetch_page(const zarri_s3_listing *listing, const ch
     zarri_http_add_escaped(&url, zarri_http_string(&listing->prefix), "");
     zarri_http_request request = zarri_http_new_request(http, "GET", url.data);
     if (!url.failed) zarri_http_perform(&request, 1);
-    const bool whole = zarri_http_succeeded(&request) && zarri_s3_parse(&request.body, zarri_s3_note_entry, page);
+    const bool whole = zarri_http_succeeded(&request) && zarri_s3_parse(&request, zarri_s3_note_entry, page);
     const char *next = zarri_http_string(&page->token);
     if (url.failed || page->entries.failed || page->token.failed) status = zarri_http_no_memory(error);
     else if (!zarri_http_succeeded(&request)) status = zarri_http_fail(&request, error);

@@ -24,7 +24,8 @@ static zarr_status zarri_copy_load(zarri_copy *copy) {
     ZARRI_TRY(zarri_document_load(copy->call, holder, copy->group, v2 ? ZARRI_V2_CONSOLIDATED_NAME : ZARRI_V3_NAME));
     if (holder->text == NULL) return ZARR_OK;
     holder->root = zarri_json_root(holder->text);
-    if (!v2 && strstr(holder->text, ZARRI_CONSOLIDATED) == NULL) return ZARR_OK;
+    if (!v2 && strstr(holder->text, ZARRI_CONSOLIDATED) == NULL && strstr(holder->text, "\\u00") == NULL)
+        return ZARR_OK; /* Its name is not there, not even with an escape. */
     ZARRI_TRY(zarri_json_check(copy->call, holder->text, holder->size, true, &holder->root));
     const char *old = v2 ? holder->root : zarri_json_get(holder->root, ZARRI_CONSOLIDATED);
     if (zarri_json_opens(zarri_json_get(old, "metadata"), '{')) copy->old = old;
@@ -165,7 +166,8 @@ static zarr_status zarri_expect_group(zarri_call *call, const char *path, uint32
 }
 
 /* A `format` of 0 makes the copy; otherwise one that is there in that format is refreshed. */
-static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32_t format, const char *changed) {
+static zarr_status zarri_consolidate_from(zarri_call *call, const char *group, uint32_t format, const char *changed,
+                                          unsigned attempts) {
     zarri_copy copy = {call, group, format, ZARR_ZERO_INIT, NULL, ZARR_ZERO_INIT, false};
     zarri_lock lock = ZARR_ZERO_INIT;
     bool is_new = false;
@@ -185,8 +187,14 @@ static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32
     zarri_lock_drop(call, &lock);
     zarri_buffer_free(call, &copy.entries);
     zarri_document_free(call, &copy.holder);
+    if (zarri_starts_over(call, &lock, status, &attempts))
+        return zarri_consolidate_from(call, group, format, changed, attempts);
     /* A change during the walk found no copy to refresh. */
-    return is_new ? zarri_consolidate(call, group, copy.format, NULL) : status;
+    return is_new ? zarri_consolidate_from(call, group, copy.format, NULL, 0) : status;
+}
+
+static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32_t format, const char *changed) {
+    return zarri_consolidate_from(call, group, format, changed, 0);
 }
 
 ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,

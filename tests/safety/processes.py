@@ -15,9 +15,11 @@ PATIENCE = 300
 
 
 class Process:
-    def __init__(self, command: Sequence[str | Path]) -> None:
+    def __init__(self, command: Sequence[str | Path], environment: dict[str, str] | None = None) -> None:
         pipe = subprocess.PIPE
-        self.child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, process_group=0)
+        self.child = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, process_group=0, env=environment
+        )
 
     def read_line(self) -> str:
         if not select.select([self.child.stdout], [], [], PATIENCE)[0]:

@@ -1,4 +1,7 @@
 #include "worker.h"
+#ifdef ON_S3
+#include "zarr_s3.h"
+#endif
 
 #ifdef _WIN32
 #include <fcntl.h>
@@ -77,7 +80,11 @@ zarr_store *open_store(zarr_store_options options) {
     zarr_store *store;
     options.no_sync = setting("no_sync") != 0;
     options.single_writer = setting("unlocked") != 0;
+#ifdef ON_S3
+    must(zarr_store_open_s3(&store, directory, NULL, &options, &error));
+#else
     must(zarr_store_open_dir(&store, directory, &options, &error));
+#endif
     if (text_setting("hold") != NULL || text_setting("hold_read") != NULL)
         must(spy_open(&store, &watcher, store, &options, &error));
     return store;

@@ -1,4 +1,5 @@
 /* One process of a scenario, for POSIX and Windows: worker ROLE DIRECTORY [NAME=VALUE]...
+ * Built with ON_S3, it takes an s3:// URL for the directory.
  *
  *     index=N     which worker this is
  *     no_sync=1

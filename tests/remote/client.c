@@ -1,0 +1,259 @@
+/* Makes the calls that it reads from standard input, on one store of int32 arrays.
+ *
+ * A request is a line, VERB and then NAME=VALUE fields with tabs between, followed by `size` bytes. Lists have commas.
+ * The answer is a line of the status, a number, a size and the message, followed by that many bytes. */
+#include "zarr_conformance.h"
+#include "zarr_s3.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MAX_FIELDS = 32 };
+
+static char *fields[MAX_FIELDS];
+static zarr_store *store;
+static zarr_array *array;
+static zarr_error error;
+static void *given;
+static uint64_t result;
+static FILE *payload;
+static long allocations, failing_allocation;
+
+static const char *text(const char *name) {
+    const size_t size = strlen(name);
+    for (char **field = fields + 1; *field != NULL; field++)
+        if (strncmp(*field, name, size) == 0 && (*field)[size] == '=') return *field + size + 1;
+    return NULL;
+}
+
+static uint32_t list(const char *name, uint64_t *numbers) {
+    uint32_t count = 0;
+    char *end;
+    for (const char *at = text(name); at != NULL && *at != '\0'; at = end + (*end == ','))
+        numbers[count++] = strtoull(at, &end, 10);
+    return count;
+}
+
+static uint32_t number(const char *name) {
+    uint64_t numbers[ZARR_MAX_RANK] = {0};
+    list(name, numbers);
+    return (uint32_t)numbers[0];
+}
+
+static void *allocate_or_fail(void *context, size_t size) {
+    (void)context;
+    return ++allocations == failing_allocation ? NULL : malloc(size);
+}
+
+static void release(void *context, void *memory) {
+    (void)context;
+    free(memory);
+}
+
+static zarr_status close_store(void) {
+    zarr_array_close(array);
+    const zarr_status status = zarr_store_close(store, &error);
+    array = NULL;
+    store = NULL;
+    return status;
+}
+
+static zarr_status open_store(void) {
+    static const zarr_allocator failing = {.allocate = allocate_or_fail, .release = release};
+    const char *const headers[] = {text("header"), NULL}, *url = text("url");
+    const zarr_store_options options = {.allocator = text("failing_allocation") != NULL ? &failing : NULL,
+                                        .threads = number("threads"),
+                                        .lock_timeout_ms = number("lock_timeout_ms"),
+                                        .single_writer = number("single_writer"),
+                                        .unchanging = number("unchanging"),
+                                        .cache_bytes = number("cache_bytes")};
+    const zarr_s3_options s3 = {.endpoint = text("endpoint"),
+                                .region = text("region"),
+                                .access_key = text("access_key"),
+                                .secret_key = text("secret_key"),
+                                .session_token = text("session_token"),
+                                .anonymous = number("anonymous"),
+                                .addressing = number("addressing"),
+                                .part_bytes = number("part_bytes"),
+                                .lease_ms = number("lease_ms"),
+                                .http = {.ca_file = text("ca_file"),
+                                         .headers = headers,
+                                         .timeout_ms = number("timeout_ms"),
+                                         .attempts = number("attempts"),
+                                         .forbidden_is_absent = number("forbidden_is_absent")}};
+    close_store();
+    allocations = 0;
+    failing_allocation = number("failing_allocation");
+    return *url == 's' ? zarr_store_open_s3(&store, url, &s3, &options, &error)
+                       : zarr_store_open_http(&store, url, &s3.http, &options, &error);
+}
+
+static zarr_status create(void) {
+    static const int32_t fill = -1;
+    zarr_array_desc desc = {.dtype = ZARR_INT32,
+                            .fill = &fill,
+                            .fill_size = sizeof fill,
+                            .if_exists = number("if_exists"),
+                            .format = number("format"),
+                            .codec = number("codec"),
+                            .index_first = number("index_first")};
+    desc.rank = list("shape", desc.shape);
+    list("chunks", desc.chunks);
+    list("shards", desc.shards);
+    zarr_array_close(array);
+    return zarr_array_create(&array, store, text("path"), &desc, &error);
+}
+
+static zarr_status open_array(void) {
+    zarr_array_close(array);
+    const zarr_status status = zarr_array_open(&array, store, text("path"), NULL, &error);
+    if (status == ZARR_OK) result = zarr_array_length(array, 0);
+    return status;
+}
+
+/* Returns the region's size in bytes. */
+static size_t take_region(zarr_region *region) {
+    size_t size = sizeof(int32_t);
+    list("start", region->start);
+    list("step", region->step);
+    for (uint32_t axis = list("count", region->count); axis-- > 0;) size *= (size_t)region->count[axis];
+    return size;
+}
+
+static zarr_status read_values(void) {
+    zarr_region region = {0};
+    const size_t size = take_region(&region);
+    void *values = malloc(size + 1);
+    const zarr_status status = zarr_read(array, &region, values, size, NULL, &error);
+    if (status == ZARR_OK) fwrite(values, 1, size, payload);
+    free(values);
+    return status;
+}
+
+static zarr_status write_values(void) {
+    zarr_region region = {0};
+    take_region(&region);
+    return zarr_write(array, &region, given, number("size"), NULL, &error);
+}
+
+static zarr_status append(void) {
+    return zarr_append(array, given, number("size"), &result, NULL, &error);
+}
+
+static zarr_status resize(void) {
+    uint64_t shape[ZARR_MAX_RANK];
+    const uint32_t rank = list("shape", shape);
+    return zarr_resize(array, shape, rank, NULL, &error);
+}
+
+static zarr_status set_attribute(void) {
+    return zarr_attr_set_json(store, text("path"), text("name"), text("json"), NULL, &error);
+}
+
+static zarr_status create_group(void) {
+    return zarr_group_create(store, text("path"), &(zarr_group_desc){.format = number("format")}, &error);
+}
+
+static zarr_status delete_node(void) {
+    return zarr_delete(store, text("path"), NULL, &error);
+}
+
+static zarr_status consolidate(void) {
+    return zarr_consolidate(store, text("path"), NULL, &error);
+}
+
+static bool print_child(void *context, const char *name, uint32_t kind) {
+    (void)context, (void)kind;
+    return fprintf(payload, "%s\n", name) > 0;
+}
+
+static zarr_status list_children(void) {
+    return zarr_list(store, text("path"), print_child, NULL, NULL, &error);
+}
+
+static zarr_status count_allocations(void) {
+    result = (uint64_t)allocations;
+    return ZARR_OK;
+}
+
+/* Reads the region in a child, and waits for it. The answer's number is the child's exit status. */
+static zarr_status read_in_child(void) {
+    int outcome = -1;
+    const pid_t child = fork();
+    if (child == 0) _exit(read_values() != ZARR_OK || close_store() != ZARR_OK);
+    waitpid(child, &outcome, 0);
+    result = (uint64_t)outcome;
+    return ZARR_OK;
+}
+
+typedef struct errand {
+    void (*task)(void *argument);
+    void *argument;
+} errand;
+
+static void *run_errand(void *context) {
+    const errand *self = context;
+    self->task(self->argument);
+    return NULL;
+}
+
+static void on_another_thread(void *context, void (*task)(void *argument), void *argument) {
+    errand self = {task, argument};
+    pthread_t thread;
+    (void)context;
+    if (pthread_create(&thread, NULL, run_errand, &self) != 0 || pthread_join(thread, NULL) != 0) abort();
+}
+
+static void note_skipped(void *context, const char *check, uint32_t outcome, const char *detail) {
+    (void)context, (void)detail;
+    if (outcome == ZARR_CONFORMANCE_SKIPPED) fprintf(payload, "%s\n", check);
+}
+
+static zarr_status conform(void) {
+    const char *const keys[] = {text("key"), NULL};
+    const zarr_conformance_options options = {
+        .report = note_skipped, .on_another_thread = on_another_thread, .keys = keys};
+    return zarr_conformance_run(store, &options, &error);
+}
+
+static zarr_status call(const char *verb) {
+    static const struct {
+        const char *name;
+        zarr_status (*run)(void);
+    } verbs[] = {{"open_store", open_store}, {"create", create},           {"open", open_array},
+                 {"read", read_values},      {"write", write_values},      {"append", append},
+                 {"resize", resize},         {"attribute", set_attribute}, {"group", create_group},
+                 {"delete", delete_node},    {"consolidate", consolidate}, {"list", list_children},
+                 {"conform", conform},       {"fork", read_in_child},      {"allocations", count_allocations}};
+    for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
+        if (strcmp(verb, verbs[i].name) == 0) return verbs[i].run();
+    abort();
+}
+
+int main(void) {
+    static char line[1 << 14];
+    while (fgets(line, sizeof line, stdin) != NULL) {
+        char *bytes = NULL;
+        size_t size = 0;
+        memset(fields, 0, sizeof fields);
+        for (size_t i = 0; i + 1 < MAX_FIELDS && (fields[i] = strtok(i == 0 ? line : NULL, "\t\n")) != NULL;) i++;
+        given = malloc((size_t)number("size") + 1);
+        payload = open_memstream(&bytes, &size);
+        if (fields[0] == NULL || given == NULL || payload == NULL) abort();
+        if (fread(given, 1, number("size"), stdin) != number("size")) abort();
+        result = 0;
+        const zarr_status status = call(fields[0]);
+        fclose(payload);
+        printf("%s\t%" PRIu64 "\t%zu\t%s\n", zarr_status_name(status), result, size, status ? error.message : "");
+        fwrite(bytes, 1, size, stdout);
+        fflush(stdout);
+        free(bytes);
+        free(given);
+    }
+    return close_store();
+}
