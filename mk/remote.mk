@@ -35,3 +35,7 @@ $(REMOTE)/delay: tests/remote/delay.c
 
 bench-remote: $(REMOTE)/bench.so $(REMOTE)/delay
 	@$(PYTHON) -B tests/remote/bench.py
+
+ifeq ($(ONLY),)
+bench: bench-remote
+endif

@@ -23,6 +23,12 @@ void fixture_open(fixture *self, store_kind kind, const zarr_store_options *opti
     REQUIRE(spy_open(&self->spied, &self->spy, self->direct, options, &last_error));
 }
 
+void fixture_open_leased(fixture *self, unsigned manners, const zarr_store_options *options) {
+    memset(self, 0, sizeof *self);
+    REQUIRE(journal_open_leased(&self->direct, manners, options, &last_error));
+    REQUIRE(spy_open(&self->spied, &self->spy, self->direct, options, &last_error));
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
     (void)status, (void)kind, (void)place;
     return remove(path);

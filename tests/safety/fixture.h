@@ -15,6 +15,8 @@ typedef struct fixture {
 } fixture;
 
 void fixture_open(fixture *self, store_kind kind, const zarr_store_options *options);
+/* With the journal's manners. */
+void fixture_open_leased(fixture *self, unsigned manners, const zarr_store_options *options);
 void fixture_close(fixture *self);
 /* Lock files and temporaries. */
 int count_lock_files(const fixture *self);

@@ -6,19 +6,22 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { KEY_SIZE = 64, MAX_VALUE = 2048, MAX_HOLDS = 64, PAUSE_US = 250 };
+enum { KEY_SIZE = 64, MAX_VALUE = 3072, MAX_HOLDS = 64, PAUSE_US = 250 };
 
 typedef struct change {
     struct change *older;
     char key[KEY_SIZE];
     uint64_t version;
     const zarr_batch *unsynced; /* The batch whose barrier it waits for; NULL once it is durable. */
+    const zarr_lease *lease;
     bool removes, superseded;
     size_t size;
     char bytes[MAX_VALUE];
 } change;
 
 typedef struct hold {
+    zarr_lease lease;
+    bool lost;
     char name[KEY_SIZE];
     uint32_t mode; /* 0: free. */
 } hold;
@@ -26,6 +29,7 @@ typedef struct hold {
 typedef struct journal {
     pthread_mutex_t mutex;
     bool conditions;
+    unsigned manners;
     change *newest;
     uint64_t changes;
     hold holds[MAX_HOLDS];
@@ -78,6 +82,7 @@ static change *new_change(const zarr_batch *batch, const char *key) {
     change *made = allocate(sizeof *made);
     snprintf(made->key, sizeof made->key, "%s", key);
     made->unsynced = batch->durable ? batch : &never_synced;
+    made->lease = batch->lease;
     return made;
 }
 
@@ -96,9 +101,15 @@ static zarr_status journal_write(void *context, void *writer, const void *data, 
     return ZARR_OK;
 }
 
-static bool satisfies(const change *current, const zarr_condition *condition) {
-    if (condition == NULL) return true;
-    if (current == NULL || current->removes) return condition->version == NULL;
+static uint64_t digest(const change *made) {
+    uint64_t hash = made->size;
+    for (size_t i = 0; i < made->size; i++) hash = (hash ^ (uint8_t)made->bytes[i]) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
+static bool satisfies(const journal *self, const change *current, const zarr_condition *condition) {
+    if (condition == NULL || (self->manners & NO_CONDITIONS) != 0) return true;
+    if (current == NULL || current->removes) return condition->version == NULL || (self->manners & LAX_REMOVALS) != 0;
     return condition->version != NULL && memcmp(condition->version, &current->version, sizeof current->version) == 0;
 }
 
@@ -108,16 +119,18 @@ static zarr_status journal_commit(void *context, void *writer, const zarr_condit
     (void)error;
     pthread_mutex_lock(&self->mutex);
     change *current = find(self, made->key);
-    const bool accepted = satisfies(current, condition);
+    const bool withheld = made->lease != NULL && ((const hold *)made->lease)->lost &&
+                          (condition == NULL || (self->manners & LATE_CHANGES) == 0);
+    const bool accepted = !withheld && satisfies(self, current, condition);
     if (accepted) {
         if (current != NULL) current->superseded = true;
-        made->version = ++self->changes;
+        made->version = self->manners != 0 ? digest(made) : ++self->changes;
         made->older = self->newest;
         self->newest = made;
     }
     pthread_mutex_unlock(&self->mutex);
     if (!accepted) free(made);
-    return accepted ? ZARR_OK : ZARR_ERR_CONFLICT;
+    return accepted ? ZARR_OK : withheld ? ZARR_ERR_TIMEOUT : ZARR_ERR_CONFLICT;
 }
 
 static void journal_abort(void *context, void *writer) {
@@ -127,6 +140,7 @@ static void journal_abort(void *context, void *writer) {
 
 static zarr_status journal_remove(void *context, zarr_batch *batch, const char *key, const zarr_condition *condition,
                                   zarr_error *error) {
+    if (condition != NULL && (((journal *)context)->manners & LAX_REMOVALS) != 0) return ZARR_ERR_UNSUPPORTED;
     change *made = new_change(batch, key);
     made->removes = true;
     return journal_commit(context, made, condition, error);
@@ -193,11 +207,16 @@ static hold *try_lock(journal *self, const char *name, uint32_t mode) {
     hold *vacant = NULL;
     for (hold *each = self->holds; each < self->holds + MAX_HOLDS; each++) {
         if (each->mode == 0) vacant = each;
-        else if (strcmp(each->name, name) == 0 && (mode != ZARR_LOCK_NODE_SHARED || each->mode != mode)) return NULL;
+        if (each->mode == 0 || each->lost || strcmp(each->name, name) != 0) continue;
+        if (self->manners != 0 && (mode != ZARR_LOCK_NODE_EXCLUSIVE || each->mode != mode)) continue;
+        if ((self->manners & SHORT_LEASES) != 0) each->lost = true;
+        else if (mode != ZARR_LOCK_NODE_SHARED || each->mode != mode) return NULL;
     }
     if (vacant == NULL) abort();
     snprintf(vacant->name, KEY_SIZE, "%s", name);
     vacant->mode = mode;
+    vacant->lost = false;
+    vacant->lease.token = self->manners != 0 ? ++self->changes : 0;
     return vacant;
 }
 
@@ -222,12 +241,15 @@ static void journal_release(void *context, void *held) {
     pthread_mutex_unlock(&self->mutex);
 }
 
-zarr_status journal_open(zarr_store **store, bool conditions, const zarr_store_options *options, zarr_error *error) {
+static zarr_status open_with(zarr_store **store, bool conditions, unsigned manners, const zarr_store_options *options,
+                             zarr_error *error) {
+    const uint32_t leases = manners != 0 ? ZARR_STORE_LEASES | ZARR_STORE_REMOTE : 0;
     journal *self = allocate(sizeof *self);
     pthread_mutex_init(&self->mutex, NULL);
     self->conditions = conditions;
+    self->manners = manners;
     const zarr_driver driver = {.context = self,
-                                .promises = conditions ? ZARR_STORE_CONDITIONS : 0,
+                                .promises = conditions ? ZARR_STORE_CONDITIONS | leases : 0,
                                 .open = journal_open_value,
                                 .read = journal_read,
                                 .begin = journal_begin,
@@ -242,6 +264,15 @@ zarr_status journal_open(zarr_store **store, bool conditions, const zarr_store_o
     const zarr_status status = zarr_store_open(store, &driver, options, error);
     if (status != ZARR_OK) journal_destroy(self, NULL);
     return status;
+}
+
+zarr_status journal_open(zarr_store **store, bool conditions, const zarr_store_options *options, zarr_error *error) {
+    return open_with(store, conditions, 0, options, error);
+}
+
+zarr_status journal_open_leased(zarr_store **store, unsigned manners, const zarr_store_options *options,
+                                zarr_error *error) {
+    return open_with(store, true, manners, options, error);
 }
 
 unsigned journal_unsynced(const zarr_store *store) {

@@ -43,6 +43,7 @@ model absent_array(void) {
 
 bool apply_to_model(model *state, const operation *op) {
     const uint64_t length = state->length;
+    if (op->verb == CONSOLIDATE) return true;
     if (op->verb == OVERWRITE || (op->verb == OPEN_OR_CREATE && !state->exists)) {
         *state = absent_array();
         state->exists = true;
@@ -92,6 +93,7 @@ zarr_status apply_to_store(zarr_store *store, zarr_array *array, const layout *s
     case RESIZE: return zarr_resize(array, new_shape, 2, NULL, error);
     case SET_ATTRIBUTE: return zarr_attr_set_int(store, ARRAY_PATH, name, op->value, NULL, error);
     case DELETE_ARRAY: return zarr_delete(store, ARRAY_PATH, NULL, error);
+    case CONSOLIDATE: return zarr_consolidate(store, "", NULL, error);
     default: return create(store, shape, op, error);
     }
 }
@@ -132,6 +134,23 @@ zarr_status observe(zarr_store *store, model *seen, zarr_error *error) {
     zarr_node_close(node);
     zarr_array_close(array);
     return status;
+}
+
+static zarr_status hide_the_array(void *context, store_call call, const char *key) {
+    (void)context;
+    return call == CALL_OPEN && strchr(key, '/') != NULL ? ZARR_ERR_NOT_FOUND : ZARR_OK;
+}
+
+bool copy_tells(zarr_store *store, const model *state) {
+    spy blind = {.before = hide_the_array};
+    zarr_store *copy;
+    model told;
+    REQUIRE(spy_open(&copy, &blind, store, &(zarr_store_options){.use_consolidated = true, .unchanging = true},
+                     &last_error));
+    const bool readable = observe(copy, &told, NULL) == ZARR_OK;
+    REQUIRE(zarr_store_close(copy, &last_error));
+    memcpy(told.values, state->values, sizeof told.values);
+    return readable && same_state(&told, state);
 }
 
 bool same_state(const model *one, const model *other) {

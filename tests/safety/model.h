@@ -22,7 +22,7 @@ typedef struct layout {
 enum { CHUNKED, SHARDED, INDEX_FIRST, VERSION_2, LAYOUTS };
 extern const layout layouts[LAYOUTS];
 
-typedef enum verb { APPEND, WRITE, RESIZE, SET_ATTRIBUTE, OPEN_OR_CREATE, OVERWRITE, DELETE_ARRAY } verb;
+typedef enum verb { APPEND, WRITE, RESIZE, SET_ATTRIBUTE, OPEN_OR_CREATE, OVERWRITE, DELETE_ARRAY, CONSOLIDATE } verb;
 
 typedef struct operation {
     const char *name;
@@ -47,6 +47,8 @@ model prepare_array(zarr_store *store, const layout *shape);
 
 /* Reads what is stored, through new handles. */
 zarr_status observe(zarr_store *store, model *seen, zarr_error *error);
+/* Whether the root's consolidated metadata tells the array's existence, length and attributes as in `state`. */
+bool copy_tells(zarr_store *store, const model *state);
 bool same_state(const model *one, const model *other);
 /* Whether the guarantees allow `seen` while `op` is under way, or after it was cut short. */
 bool allowed_midway(const model *seen, const model *before, const layout *shape, const operation *op);

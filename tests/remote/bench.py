@@ -1,0 +1,173 @@
+"""Speed on MinIO with 20 ms added to each request, beside tensorstore and zarr-python. Prints a Markdown table.
+
+Contenders take turns, and each figure is the median of its rounds. A peer runs with its default concurrency and with
+64 requests at once, and the faster counts. Every result is compared with the values.
+"""
+
+import ctypes
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import servers
+import tensorstore
+import zarr
+from client import BUILD
+from servers import PRIVATE, Server
+
+DELAY_MS, ROUNDS, CONCURRENCY, CACHE = 20, 5, 64, 1 << 26
+SIDE, CHUNK, SHARD = 4096, 256, 1024
+
+Box = tuple[int, int, int, int]
+Move = Callable[[Box, np.ndarray | None], np.ndarray | None]
+"""Writes the values to the box or, given None, reads it."""
+
+
+@dataclass
+class Task:
+    name: str
+    sharded: bool
+    boxes: Callable[[int], list[Box]]
+    """For each round."""
+    writes: bool = False
+    cached: bool = False
+    unchanging: bool = False
+
+
+def everything(_: int) -> list[Box]:
+    return [(0, 0, SIDE, SIDE)]
+
+
+def band(turn: int) -> list[Box]:
+    return [(turn * CHUNK, 0, CHUNK, SIDE)]
+
+
+def single_chunks(turn: int) -> list[Box]:
+    """One in each of four shards, and never the same again."""
+    return [(turn // 4 * CHUNK, left + turn % 4 * CHUNK, CHUNK, CHUNK) for left in range(0, SIDE, SHARD)]
+
+
+TASKS = [
+    Task("read all, chunks", False, everything),
+    Task("read all, shards", True, everything),
+    Task("write all, chunks", False, everything, writes=True),
+    Task("write all, shards", True, everything, writes=True),
+    Task("read a row of inner chunks", True, band),
+    Task("read a row of inner chunks, `unchanging`", True, band, unchanging=True),
+    Task("read one inner chunk", True, single_chunks),
+    Task("read one inner chunk, `unchanging`", True, single_chunks, unchanging=True),
+    Task("read one inner chunk, cache", True, single_chunks, cached=True),
+    Task("read one inner chunk, cache, `unchanging`", True, single_chunks, cached=True, unchanging=True),
+    Task("write one chunk", False, single_chunks, writes=True),
+    Task("write one inner chunk", True, single_chunks, writes=True),
+]
+
+
+def where(box: Box) -> tuple[slice, slice]:
+    return np.s_[box[0] : box[0] + box[2], box[1] : box[1] + box[3]]
+
+
+def ours(path: str, task: Task) -> Move:
+    library = ctypes.CDLL(str(BUILD / "remote/bench.so"))
+    library.bench_open.restype = ctypes.c_void_p
+    url, cache = f"s3://{PRIVATE}/{path}".encode(), ctypes.c_size_t(CACHE * task.cached)
+    array = ctypes.c_void_p(library.bench_open(url, cache, task.unchanging))
+
+    def move(box: Box, given: np.ndarray | None) -> np.ndarray:
+        values = np.empty(box[2:], np.float32) if given is None else given
+        pointer, size = ctypes.c_void_p(values.ctypes.data), ctypes.c_size_t(values.nbytes)
+        library.bench_move(array, (ctypes.c_uint64 * 4)(*box), pointer, size, given is not None)
+        return values
+
+    return move
+
+
+def with_tensorstore(server: Server, path: str, task: Task, concurrency: int | None) -> Move:
+    store = {"driver": "s3", "bucket": PRIVATE, "path": path, "endpoint": server.endpoint, "aws_region": "us-east-1"}
+    context = {"cache_pool": {"total_bytes_limit": CACHE * task.cached}}
+    context |= {"s3_request_concurrency": {"limit": concurrency}} if concurrency else {}
+    array = tensorstore.open({"driver": "zarr3", "kvstore": store, "context": context}).result()
+    return lambda box, given: (array[where(box)].read() if given is None else array[where(box)].write(given)).result()
+
+
+def with_zarr_python(server: Server, path: str, concurrency: int | None) -> Move:
+    options = server.storage_options() | (
+        {"config_kwargs": {"max_pool_connections": concurrency}} if concurrency else {}
+    )
+    array = zarr.open_array(f"s3://{PRIVATE}/{path}", mode="r+", storage_options=options)
+
+    def move(box: Box, given: np.ndarray | None) -> np.ndarray | None:
+        with zarr.config.set({"async.concurrency": concurrency} if concurrency else {}):
+            return array[where(box)] if given is None else array.__setitem__(where(box), given)
+
+    return move
+
+
+def race(task: Task, contenders: list[Move], values: np.ndarray, witness: Move) -> list[float]:
+    """Gives each contender's milliseconds for one box. The first round opens the connections, and does not count."""
+    times: list[list[float]] = [[] for _ in contenders]
+    for turn in range(ROUNDS + 1):
+        boxes = task.boxes(turn)
+        for move, own in zip(contenders, times, strict=True):
+            for box in boxes if task.writes else []:
+                values[where(box)] += 1
+            given = [np.ascontiguousarray(values[where(box)]) if task.writes else None for box in boxes]
+            began = time.perf_counter()
+            results = [move(box, part) for box, part in zip(boxes, given, strict=True)]
+            own.append((time.perf_counter() - began) * 1000 / len(boxes))
+            for box, result in zip(boxes, results, strict=True):
+                assert np.array_equal(witness(box, None) if task.writes else result, values[where(box)]), task.name
+    return [statistics.median(own[1:]) for own in times]
+
+
+def run(direct: Server, delayed: Server) -> None:
+    axis = np.linspace(0, 20, SIDE, dtype=np.float32)
+    noise = np.random.default_rng(0).integers(0, 16, (SIDE, SIDE))
+    field = (np.round(np.sin(axis)[:, None] * np.cos(axis) * 1000) + noise).astype(np.float32)
+    values = {sharded: field.copy() for sharded in (False, True)}
+    for sharded in values:
+        zarr.create_array(
+            f"s3://{PRIVATE}/{sharded}",
+            data=field,
+            chunks=(CHUNK, CHUNK),
+            shards=(SHARD, SHARD) if sharded else None,
+            compressors=zarr.codecs.BloscCodec(cname="lz4", shuffle="shuffle"),
+            storage_options=direct.storage_options(),
+        )
+    print("| Task | zarr.h, ms | tensorstore, ms | zarr-python, ms | Speed against tensorstore | Against zarr-python |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: |")
+    for task in TASKS:
+        path = f"{task.sharded}/"
+        contenders = [ours(path, task)]
+        contenders += [with_tensorstore(delayed, path, task, concurrency) for concurrency in (None, CONCURRENCY)]
+        contenders += [with_zarr_python(delayed, path, concurrency) for concurrency in (None, CONCURRENCY)]
+        own, *peers = race(task, contenders, values[task.sharded], with_tensorstore(direct, path, task, None))
+        first, second = min(peers[:2]), min(peers[2:])
+        print(
+            f"| {task.name} | {own:.0f} | {first:.0f} | {second:.0f} | {first / own:.2f} | {second / own:.2f} |",
+            flush=True,
+        )
+
+
+def main() -> None:
+    if not (servers.PROGRAMS / "minio").exists():
+        sys.exit("bench-remote needs MinIO: run tools/setup.sh")
+    servers.isolate()
+    in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    with tempfile.TemporaryDirectory(dir=in_memory) as folder, servers.minio(Path(folder)) as direct:
+        delayed = Server(servers.free_port())
+        relay = [BUILD / "remote/delay", str(delayed.port), str(direct.port), str(DELAY_MS)]
+        with servers.running(relay, Path(folder) / "delay.log") as process:
+            servers.await_success(delayed.client().list_buckets, process)
+            os.environ["AWS_ENDPOINT_URL"] = delayed.endpoint
+            run(direct, delayed)
+
+
+if __name__ == "__main__":
+    main()
