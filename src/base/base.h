@@ -143,6 +143,9 @@ ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size);
 ZARRI_PRIVATE uint64_t zarri_load(const uint8_t *from, size_t size, bool big_endian);
 ZARRI_PRIVATE void zarri_store(uint8_t *to, size_t size, bool big_endian, uint64_t value);
 
+/* Reverses each group of `width` bytes. */
+ZARRI_PRIVATE void zarri_swap_bytes(uint8_t *data, size_t size, size_t width);
+
 ZARRI_INLINE bool zarri_host_is_big_endian(void) {
     const uint16_t one = 1;
     return *(const uint8_t *)&one == 0;

@@ -1,5 +1,5 @@
 /* Runs a chain of codecs over one chunk. */
-#include "codecs.h"
+#include "filters.h"
 
 ZARRI_PRIVATE uint64_t zarri_encoded_room(uint64_t size) {
     return zarri_add(size, size / 128 + 96);
@@ -89,6 +89,9 @@ ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *
     const bool blosc = first != NULL && first->kind->parse == zarri_blosc_parse;
     zarri_source decoded;
     work->turn = 0;
+#ifndef ZARR_TINY
+    if (first != NULL && first->filter != NULL) work->values = size / first->filter->plain_size;
+#endif
     if (chain->count > (blosc ? 1U : 0U)) {
         zarri_bytes bytes;
         if (source->bytes == NULL) ZARRI_TRY(zarri_buffer_presize(&work->call, work->stages, zarri_encoded_room(size)));

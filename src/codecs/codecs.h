@@ -1,9 +1,10 @@
 /* Bytes-to-bytes codecs, and chains of them. */
 #ifndef ZARRI_CODECS_H
 #define ZARRI_CODECS_H
-#include "../base/json.h"
+
 #include "../io/io.h"
 #include "../kernels/walk.h"
+#include "../types/types.h"
 
 enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_FOR_ZSTD = 3 << 17 };
 
@@ -27,6 +28,10 @@ typedef struct zarri_codec {
     uint8_t type_size;
     bool high_compression;
     bool checksum;
+#ifndef ZARR_TINY
+    bool checksum_first;
+    const struct zarri_filter *filter; /* For a codec that works on values. */
+#endif
 } zarri_codec;
 
 typedef struct zarri_chain {
@@ -46,6 +51,9 @@ typedef struct zarri_work {
     void *zstd_encoder;
     void *inflater;
     void *deflater;
+#ifndef ZARR_TINY
+    size_t values; /* In the chunk that is being decoded, if it starts with a filter. */
+#endif
 } zarri_work;
 
 /* One run of a codec. If the output does not fit it returns ZARR_ERR_BUFFER, with no message, and sets `size` to what
@@ -64,7 +72,7 @@ typedef zarr_status (*zarri_coder)(zarri_work *work, const zarri_codec *codec, z
 typedef struct zarri_codec_kind {
     const char *name;
     const char *missing; /* In a build without the codec: what would add it. */
-    /* `codec->type_size` starts as the size of a value. */
+    /* `codec->type_size` starts as the size of a value. NULL for a filter, whose settings depend on its neighbours. */
     zarr_status (*parse)(zarri_call *call, zarri_codec *codec, const char *settings);
     zarri_coder decode;
     zarri_coder encode;

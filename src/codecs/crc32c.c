@@ -1,7 +1,7 @@
 /* The crc32c codec. */
 #include "codecs.h"
 
-/* numcodecs can put the checksum first. */
+/* One that numcodecs has put first is a codec of another kind. */
 ZARRI_PRIVATE zarr_status zarri_crc32c_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
     const char *location = zarri_json_get(settings, "location");
     (void)codec;

@@ -49,11 +49,13 @@ static uint64_t zarri_blosc_compressor_memory(const zarri_codec *codec, size_t s
 ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_codec *codec, size_t size, bool exact,
                                           bool writing) {
     if (codec->custom != NULL) return UINT64_MAX;
-    if (codec->kind->is_trailer || size == 0) return 0;
+    if (size == 0) return 0;
     if (!zarri_codec_is(codec, "blosc")) {
-        const unsigned compressor = zarri_codec_is(codec, "zstd")  ? ZARRI_BLOSC_ZSTD
+        const bool deflates = zarri_codec_is(codec, "gzip") || zarri_codec_is(codec, "zlib");
+        if (!deflates && !zarri_codec_is(codec, "zstd") && !zarri_codec_is(codec, "lz4")) return 0;
+        const unsigned compressor = deflates                       ? ZARRI_BLOSC_ZLIB
                                     : zarri_codec_is(codec, "lz4") ? ZARRI_BLOSC_LZ4
-                                                                   : ZARRI_BLOSC_ZLIB;
+                                                                   : ZARRI_BLOSC_ZSTD;
         return zarri_compressor_memory(codec, compressor, codec->level, size, exact, writing);
     }
     const size_t block_size = zarri_blosc_largest_block(store, size);

@@ -1,11 +1,16 @@
 /* The table of codecs. One that is left out of the build keeps its row, so that the error can name the switch. */
-#include "codecs.h"
+#include "filters.h"
 
 #ifdef ZARR_NO_WRITE
 #define ZARRI_ENCODER(function) NULL
 #else
 #define ZARRI_ENCODER(function) function
 #endif
+
+#define ZARRI_FILTER(name)                                                                                             \
+    { name, NULL, NULL, zarri_filter_decode, ZARRI_ENCODER(zarri_filter_encode), false }
+#define ZARRI_CHECKSUM(name)                                                                                           \
+    { name, NULL, zarri_checksum_parse, zarri_checksum_decode, ZARRI_ENCODER(zarri_checksum_encode), false }
 
 static const zarri_codec_kind zarri_codec_kinds[] = {
     {"crc32c", NULL, zarri_crc32c_parse, zarri_crc32c_decode, ZARRI_ENCODER(zarri_crc32c_encode), true},
@@ -26,8 +31,37 @@ static const zarri_codec_kind zarri_codec_kinds[] = {
 #elif !defined(ZARR_TINY)
     {"gzip", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
     {"zlib", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
+    {"crc32", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
+    {"adler32", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
+#endif
+#ifndef ZARR_TINY
+#ifdef ZARR_USE_ZLIB
+    ZARRI_CHECKSUM("crc32"),
+    ZARRI_CHECKSUM("adler32"),
+#endif
+    ZARRI_CHECKSUM("fletcher32"),
+    {"shuffle", NULL, zarri_shuffle_parse, zarri_shuffle_decode, ZARRI_ENCODER(zarri_shuffle_encode), false},
 #endif
 };
+
+#ifndef ZARR_TINY
+static const zarri_codec_kind zarri_leading_crc32c = ZARRI_CHECKSUM("crc32c");
+
+ZARRI_PRIVATE const zarri_codec_kind *zarri_filter_kind(unsigned id) {
+    static const zarri_codec_kind kinds[] = {
+        ZARRI_FILTER("astype"),
+        ZARRI_FILTER("bitround"),
+        ZARRI_FILTER("quantize"),
+        ZARRI_FILTER("fixedscaleoffset"),
+        ZARRI_FILTER("scale_offset"),
+        ZARRI_FILTER("cast_value"),
+        ZARRI_FILTER("delta"),
+        {"packbits", NULL, NULL, zarri_packbits_decode, ZARRI_ENCODER(zarri_packbits_encode), false},
+        ZARRI_FILTER("bytes"),
+    };
+    return &kinds[id];
+}
+#endif
 
 static const zarri_codec_kind zarri_custom_kind = {
     "", NULL, NULL, zarri_custom_decode, ZARRI_ENCODER(zarri_custom_encode), false};
@@ -54,6 +88,10 @@ ZARRI_PRIVATE zarr_status zarri_codec_parse(zarri_call *call, zarri_codec *codec
         const zarri_codec_kind *kind = codec->kind = &zarri_codec_kinds[i];
         if (!zarri_names_codec(name, kind->name)) continue;
         if (kind->missing != NULL) return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, kind->missing);
+#ifndef ZARR_TINY
+        if (kind->is_trailer && zarri_json_is(zarri_json_get(settings, "location"), "start"))
+            kind = codec->kind = &zarri_leading_crc32c;
+#endif
         return kind->parse(call, codec, settings);
     }
     return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, "that is not supported");

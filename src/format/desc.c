@@ -15,26 +15,26 @@ ZARRI_PRIVATE bool zarri_any_length(const uint64_t *lengths, uint32_t rank) {
     return false;
 }
 
-static uint64_t zarri_chunk_bytes(const zarr_array_desc *desc, const uint64_t *chunks) {
-    const size_t typical_item = 32, size = zarr_dtype_size(desc->dtype);
-    uint64_t bytes = size > 0 ? size : typical_item;
+static uint64_t zarri_chunk_bytes(const zarr_array_desc *desc, const zarri_meta *meta, const uint64_t *chunks) {
+    const size_t typical_item = 32;
+    uint64_t bytes = ZARRI_IS_VARIABLE(meta) ? typical_item : meta->value_size;
     for (uint32_t axis = 0; axis < desc->rank; axis++) bytes = zarri_multiply(bytes, chunks[axis]);
     return bytes;
 }
 
-ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, uint64_t *chunks) {
+ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, const zarri_meta *meta, uint64_t *chunks) {
     const bool given = zarri_any_length(desc->chunks, desc->rank), sharded = zarri_any_length(desc->shards, desc->rank);
     const uint64_t *start = given ? desc->chunks : sharded ? desc->shards : desc->shape;
     for (uint32_t axis = 0; axis < desc->rank; axis++) chunks[axis] = ZARRI_MAX(start[axis], 1);
-    while (!given && zarri_chunk_bytes(desc, chunks) > ZARRI_CHUNK_BYTES) {
+    while (!given && zarri_chunk_bytes(desc, meta, chunks) > ZARRI_CHUNK_BYTES) {
         uint64_t *longest = NULL;
         for (uint64_t *length = chunks; length < chunks + desc->rank; length++)
             if ((!sharded || *length % 2 == 0) && (longest == NULL || *length > *longest)) longest = length;
-        if (longest == NULL) break;
+        if (longest == NULL || (ZARRI_FULL && *longest == 1)) break;
         *longest -= *longest / 2;
     }
-    for (uint32_t axis = 0; zarri_chunk_bytes(desc, chunks) <= ZARRI_GROWING_CHUNK_BYTES / 2 && axis < 16 * desc->rank;
-         axis++)
+    for (uint32_t axis = 0;
+         zarri_chunk_bytes(desc, meta, chunks) <= ZARRI_GROWING_CHUNK_BYTES / 2 && axis < 16 * desc->rank; axis++)
         if (start[axis % desc->rank] == 0) chunks[axis % desc->rank] *= 2;
 }
 
@@ -54,16 +54,27 @@ static const char *zarri_check_axes(const zarr_array_desc *desc, uint32_t format
 }
 
 static const char *zarri_find_fault(const zarr_array_desc *desc, uint32_t format) {
-    const size_t size = zarr_dtype_size(desc->dtype);
-    if (zarri_dtype_of(desc->dtype) == NULL) return "dtype is not valid";
+#ifdef ZARR_TINY
+    if (zarri_dtype_of(desc->dtype) == NULL || desc->filters_json != NULL || desc->grid_json != NULL) return "";
+    if (desc->fill != NULL && desc->fill_size != zarr_dtype_size(desc->dtype)) return "";
+#else
+    const zarr_field type = zarri_type_of_desc(desc);
+    const char *fault = zarri_find_type_fault(&type, format, 0);
+    if (fault != NULL) return fault;
+    if (format == 2 && desc->dtype == ZARR_BFLOAT16 && desc->big_endian) return "a big-endian bfloat16 needs format 3";
+    if (desc->grid_json != NULL && (format == 2 || zarri_any_length(desc->shards, ZARR_MAX_RANK)))
+        return "grid_json needs format 3, and takes the place of shards";
+    if (desc->filters_json != NULL && desc->codecs_json != NULL && format == 3)
+        return "codecs_json must hold the filters itself";
+#endif
     if (desc->rank > ZARR_MAX_RANK) return "rank exceeds 32";
     if (desc->codec > ZARR_CODEC_LZ4 || desc->shuffle > ZARR_SHUFFLE_BITS) return "codec or shuffle is not valid";
     if (desc->codec == ZARR_CODEC_ZSTD ? desc->level > 22 || desc->level < -131072 : desc->level > 9 || desc->level < 0)
         return "level is out of the codec's range";
     if (desc->block_size > 1 << 28) return "block_size exceeds 256 MiB";
     if (desc->separator != 0 && desc->separator != '/' && desc->separator != '.') return "separator is not valid";
-    if (desc->fill != NULL && size > 0 && desc->fill_size != size) return "fill_size is not the size of a value";
-    if (desc->fill != NULL && desc->dtype == ZARR_STRING && !zarri_is_utf8(desc->fill, desc->fill_size))
+
+    if (ZARRI_FULL && desc->fill != NULL && desc->dtype == ZARR_STRING && !zarri_is_utf8(desc->fill, desc->fill_size))
         return "fill is not UTF-8";
     return zarri_check_axes(desc, format);
 }
@@ -73,6 +84,10 @@ ZARRI_PRIVATE zarr_status zarri_check_desc(zarri_call *call, const zarr_array_de
     if (fault != NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", fault);
     if (desc->attributes != NULL) ZARRI_TRY(zarri_json_check_argument(call, "attributes", desc->attributes, '{'));
     if (desc->fill_json != NULL) ZARRI_TRY(zarri_json_check_argument(call, "fill_json", desc->fill_json, 0));
+    if (ZARRI_FULL && desc->filters_json != NULL)
+        ZARRI_TRY(zarri_json_check_argument(call, "filters_json", desc->filters_json, '['));
+    if (ZARRI_FULL && desc->grid_json != NULL)
+        ZARRI_TRY(zarri_json_check_argument(call, "grid_json", desc->grid_json, '['));
     if (desc->codecs_json == NULL) return ZARR_OK;
     return zarri_json_check_argument(call, "codecs_json", desc->codecs_json, format == 3 ? '[' : '{');
 }

@@ -4,7 +4,6 @@
 
 typedef struct zarri_description {
     const zarr_array_desc *desc;
-    const zarri_dtype *type;
     uint64_t *chunks;
     zarri_meta meta; /* Only its format, data type and fill value. */
 } zarri_description;
@@ -15,15 +14,51 @@ static void zarri_open_codec(zarri_text *text, uint32_t format, const char *v3_p
     else zarri_text_print(text, "{\"name\": \"%s%s\", \"configuration\": {", v3_prefix, name);
 }
 
+static size_t zarri_blosc_type_size(const zarri_description *array) {
+#ifndef ZARR_TINY
+    const zarri_chain *filters = &array->meta.top.chain;
+    if (filters->count > 0) return filters->codecs[filters->count - 1].filter->stored_size;
+    if (array->meta.variable || array->meta.value_size > UINT8_MAX) return 1;
+#endif
+    return array->meta.value_size;
+}
+
+static void zarri_add_dtype(zarri_text *text, const void *context) {
+    const zarri_description *array = (const zarri_description *)context;
+    const zarr_array_desc *desc = array->desc;
+#ifdef ZARR_TINY
+    const zarri_dtype *type = zarri_dtype_of(desc->dtype);
+    if (!ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, "\"%s\"", type->name);
+    else
+        zarri_text_print(text, "\"%c%c%d\"",
+                         type->size == 1    ? '|'
+                         : desc->big_endian ? '>'
+                                            : '<',
+                         type->kind, type->size);
+#else
+    const zarr_field type = zarri_type_of_desc(desc);
+    if (array->meta.format == 2 && array->meta.variable) zarri_text_print(text, "\"|O\"");
+    else zarri_add_type(text, &type, array->meta.format, desc->big_endian);
+#endif
+}
+
+/* Writes the elements of a caller's list, which may be NULL, with `before` ahead of each and `after` behind it. */
+static void zarri_add_elements(zarri_text *text, const char *list, const char *before, const char *after) {
+    for (const char *element = list != NULL ? zarri_json_first(zarri_json_root(list)) : NULL; element != NULL;
+         element = zarri_json_next(element)) {
+        zarri_text_print(text, "%s", before);
+        zarri_json_add_value(text, element);
+        zarri_text_print(text, "%s", after);
+    }
+}
+
 static void zarri_add_blosc_settings(zarri_text *text, const zarri_description *array, const char *compressor) {
     static const char v3_shuffles[][11] = {"shuffle", "noshuffle", "bitshuffle"};
     const zarr_array_desc *desc = array->desc;
     zarri_text_print(text, "\"cname\": \"%s\", \"clevel\": %d, \"shuffle\": ", compressor,
                      desc->level != 0 ? (int)desc->level : 5);
     if (ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, "%c", "102"[desc->shuffle]);
-    else
-        zarri_text_print(text, "\"%s\", \"typesize\": %zu", v3_shuffles[desc->shuffle],
-                         ZARRI_IS_VARIABLE(&array->meta) ? 1 : array->meta.value_size);
+    else zarri_text_print(text, "\"%s\", \"typesize\": %zu", v3_shuffles[desc->shuffle], zarri_blosc_type_size(array));
     zarri_text_print(text, ", \"blocksize\": %u", (unsigned)desc->block_size);
 }
 
@@ -63,6 +98,7 @@ static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *ar
         for (uint32_t axis = desc->rank; axis-- > 0;)
             zarri_text_print(text, "%u%s", (unsigned)axis, axis > 0 ? ", " : "]}}, ");
     }
+    if (ZARRI_FULL) zarri_add_elements(text, desc->filters_json, "", ", ");
     if (ZARRI_IS_VARIABLE(&array->meta))
         zarri_text_print(text, "{\"name\": \"vlen-%s\", \"configuration\": {}}",
                          desc->dtype == ZARR_STRING ? "utf8" : "bytes");
@@ -94,13 +130,17 @@ static bool zarri_has_dims(const zarr_array_desc *desc) {
 static void zarri_build_v3(zarri_text *text, const void *context) {
     const zarri_description *array = (const zarri_description *)context;
     const zarr_array_desc *desc = array->desc;
-    const bool sharded = zarri_any_length(desc->shards, desc->rank);
+    const bool rectilinear = ZARRI_FULL && desc->grid_json != NULL;
+    const bool sharded = zarri_any_length(rectilinear ? desc->chunks : desc->shards, desc->rank);
     zarri_text_print(text, "{\n  \"zarr_format\": 3,\n  \"node_type\": \"array\",\n  \"shape\": ");
     zarri_json_add_lengths(text, desc->shape, desc->rank);
-    zarri_text_print(text, ",\n  \"data_type\": \"%s\",\n  \"chunk_grid\": ", array->type->name);
-    zarri_open_codec(text, 3, "", "regular");
-    zarri_text_print(text, "\"chunk_shape\": ");
-    zarri_json_add_lengths(text, sharded ? desc->shards : array->chunks, desc->rank);
+    zarri_text_print(text, ",\n  \"data_type\": ");
+    zarri_add_dtype(text, array);
+    zarri_text_print(text, ",\n  \"chunk_grid\": ");
+    zarri_open_codec(text, 3, "", rectilinear ? "rectilinear" : "regular");
+    zarri_text_print(text, rectilinear ? "\"kind\": \"inline\", \"chunk_shapes\": " : "\"chunk_shape\": ");
+    if (rectilinear) zarri_json_add_value(text, zarri_json_root(desc->grid_json));
+    else zarri_json_add_lengths(text, sharded ? desc->shards : array->chunks, desc->rank);
     zarri_text_print(text, "}},\n  \"chunk_key_encoding\": ");
     zarri_open_codec(text, 3, "", desc->v2_keys ? "v2" : "default");
     zarri_text_print(text, "\"separator\": \"%c\"}},\n  \"fill_value\": ",
@@ -129,20 +169,22 @@ static void zarri_build_v3(zarri_text *text, const void *context) {
 static void zarri_build_v2(zarri_text *text, const void *context) {
     const zarri_description *array = (const zarri_description *)context;
     const zarr_array_desc *desc = array->desc;
-    const zarri_dtype *type = array->type;
+
     zarri_text_print(text, "{\n  \"zarr_format\": 2,\n  \"shape\": ");
     zarri_json_add_lengths(text, desc->shape, desc->rank);
     zarri_text_print(text, ",\n  \"chunks\": ");
     zarri_json_add_lengths(text, array->chunks, desc->rank);
-    if (ZARRI_IS_VARIABLE(&array->meta))
-        zarri_text_print(text, ",\n  \"dtype\": \"|O\",\n  \"filters\": [{\"id\": \"vlen-%s\"}]",
-                         desc->dtype == ZARR_STRING ? "utf8" : "bytes");
-    else
-        zarri_text_print(text, ",\n  \"dtype\": \"%c%c%d\",\n  \"filters\": null",
-                         type->size == 1    ? '|'
-                         : desc->big_endian ? '>'
-                                            : '<',
-                         type->kind, type->size);
+    zarri_text_print(text, ",\n  \"dtype\": ");
+    zarri_add_dtype(text, array);
+    zarri_text_print(text, ",\n  \"filters\": ");
+    if (ZARRI_IS_VARIABLE(&array->meta)) {
+        zarri_text_print(text, "[{\"id\": \"vlen-%s\"}", desc->dtype == ZARR_STRING ? "utf8" : "bytes");
+        zarri_add_elements(text, desc->filters_json, ", ", "");
+        zarri_text_print(text, "]");
+    } else {
+        const char *filters = desc->filters_json != NULL ? zarri_json_root(desc->filters_json) : NULL;
+        zarri_json_add_value(text, zarri_json_first(filters) != NULL ? filters : "null");
+    }
     zarri_text_print(text, ",\n  \"compressor\": ");
     if (desc->codecs_json != NULL) zarri_json_add_value(text, zarri_json_root(desc->codecs_json));
     else if (desc->codec != ZARR_CODEC_NONE) zarri_add_compressor(text, array);
@@ -167,18 +209,59 @@ static zarr_status zarri_describe_v2_attributes(zarri_call *call, const zarr_arr
     return *attributes != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
 }
 
+#ifndef ZARR_TINY
+/* Reads back the type as it will be written, which lays a record out. v3's filters decide Blosc's type size. */
+static zarr_status zarri_resolve_type(zarri_call *call, zarri_description *array) {
+    const zarr_array_desc *desc = array->desc;
+    zarri_meta *meta = &array->meta;
+    if (zarri_dtype_of(desc->dtype)->kind == 'O') return ZARR_OK;
+    meta->variable = false;
+    char *text = zarri_text_build(call, zarri_add_dtype, array);
+    const zarr_status status = text != NULL ? zarri_parse_dtype(call, meta, text) : ZARR_ERR_MEMORY;
+    zarri_release(call->allocator, text);
+    if (status != ZARR_OK || meta->format == 2 || desc->filters_json == NULL) return status;
+    for (const char *filter = zarri_json_first(zarri_json_root(desc->filters_json)); filter != NULL;
+         filter = zarri_json_next(filter)) {
+        const char *settings, *name = zarri_extension(filter, &settings);
+        if (zarri_filter_named(name) >= 0) ZARRI_TRY(zarri_level_add_filter(call, meta, &meta->top, name, settings));
+    }
+    return ZARR_OK;
+}
+
+/* v2 spells a record's fill value as the bytes on disk. */
+static zarr_status zarri_resolve_fill(zarri_call *call, zarri_meta *meta) {
+    if (meta->variable) return ZARR_OK;
+    const char *fault = meta->fill.size != meta->value_size ? "fill_size is not the size of a value"
+                                                            : zarri_find_invalid(&meta->type, meta->fill.data, 1, 0);
+    if (fault != NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", fault);
+    if (meta->dtype != ZARR_RECORD || meta->format == 3) return ZARR_OK;
+    uint8_t *stored = (uint8_t *)zarri_meta_allocate(call, meta, meta->fill.size);
+    if (stored == NULL) return ZARR_ERR_MEMORY;
+    meta->fill.data = (const uint8_t *)memcpy(stored, meta->fill.data, meta->fill.size);
+    zarri_settle(&meta->type, false, stored, 1, 0, true);
+    return ZARR_OK;
+}
+#endif
+
 static zarr_status zarri_resolve(zarri_call *call, zarri_description *array) {
     const zarr_array_desc *desc = array->desc;
-    zarri_meta_set_dtype(&array->meta, desc->dtype);
-    array->chunks = (uint64_t *)zarri_meta_allocate(call, &array->meta, desc->rank * sizeof *array->chunks);
+    zarri_meta *meta = &array->meta;
+    zarri_meta_set_dtype(meta, desc->dtype);
+#ifndef ZARR_TINY
+    ZARRI_TRY(zarri_resolve_type(call, array));
+#endif
+    array->chunks = (uint64_t *)zarri_meta_allocate(call, meta, desc->rank * sizeof *array->chunks);
     if (array->chunks == NULL) return ZARR_ERR_MEMORY;
-    zarri_choose_chunks(desc, array->chunks);
+    zarri_choose_chunks(desc, meta, array->chunks);
+    meta->fill = zarri_bytes_of(desc->fill, desc->fill_size);
+    meta->has_fill = true;
     if (desc->fill == NULL)
-        return zarri_parse_fill(call, &array->meta,
-                                desc->fill_json != NULL ? zarri_json_root(desc->fill_json) : "null");
-    array->meta.fill = zarri_bytes_of(desc->fill, desc->fill_size);
-    array->meta.has_fill = true;
+        ZARRI_TRY(zarri_parse_fill(call, meta, desc->fill_json != NULL ? zarri_json_root(desc->fill_json) : "null"));
+#ifdef ZARR_TINY
     return ZARR_OK;
+#else
+    return zarri_resolve_fill(call, meta);
+#endif
 }
 
 ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
@@ -187,7 +270,7 @@ ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc
     ZARRI_TRY(zarri_check_desc(call, desc, format));
     memset(&array, 0, sizeof array);
     array.desc = desc;
-    array.type = zarri_dtype_of(desc->dtype);
+
     array.meta.format = format;
     zarr_status status = zarri_resolve(call, &array);
     if (status == ZARR_OK)
@@ -214,7 +297,11 @@ static void zarri_build_reshaped(zarri_text *text, const void *context) {
 
 ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank) {
     const zarri_reshaping change = {root, zarri_json_get(root, "shape"), shape, rank};
-    return zarri_text_build(call, zarri_build_reshaped, &change);
+    char *document = zarri_text_build(call, zarri_build_reshaped, &change);
+#ifndef ZARR_TINY
+    if (document != NULL) return zarri_with_grid_over(call, document, shape);
+#endif
+    return document;
 }
 
 #endif

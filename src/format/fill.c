@@ -1,7 +1,24 @@
-/* Reads and writes fill values. */
+/* Reads fill values. */
 #include "format.h"
 
-static int zarri_base64_digit(char letter) {
+#ifdef ZARR_TINY
+ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value) {
+    const char kind = zarri_dtype_of(meta->dtype)->kind;
+    const bool listed = kind == 'c' && zarri_json_opens(value, '[');
+    const char *part = listed ? zarri_json_first(value) : value;
+    uint8_t *fill = (uint8_t *)zarri_meta_allocate(call, meta, meta->fill.size = meta->value_size);
+    if ((meta->fill.data = fill) == NULL) return ZARR_ERR_MEMORY;
+    meta->has_fill = value != NULL && *value != 'n';
+    bool valid = value != NULL || ZARRI_IS_V2(meta->format);
+    if (meta->has_fill) valid = zarri_parse_core_scalar(part, kind, zarri_swap_width(meta), fill);
+    if (valid && listed)
+        valid = zarri_json_count(value) == 2 &&
+                zarri_parse_core_scalar(zarri_json_next(part), kind, meta->value_size / 2, fill + meta->value_size / 2);
+    return valid ? ZARR_OK : ZARRI_FAIL(call, ZARR_ERR_METADATA, "fill_value is not valid");
+}
+#else
+
+ZARRI_PRIVATE int zarri_base64_digit(char letter) {
     if (letter >= 'A' && letter <= 'Z') return letter - 'A';
     if (letter >= 'a' && letter <= 'z') return letter - 'a' + 26;
     if (letter >= '0' && letter <= '9') return letter - '0' + 52;
@@ -23,126 +40,113 @@ static bool zarri_decode_base64(zarri_bytes *text) {
     return true;
 }
 
-static bool zarri_parse_hex(const char *value, size_t size, uint64_t *bits) {
-    static const char digits[] = "0123456789abcdef";
-    const char *at = zarri_after(value, "\"0x");
-    *bits = 0;
-    for (size_t i = 0; at != NULL && i < 2 * size; i++) {
-        const char *digit = strchr(digits, *at++ | 0x20);
-        if (digit == NULL) return false;
-        *bits = *bits << 4 | (uint64_t)(digit - digits);
-    }
-    return at != NULL && *at == '"';
+/* A byte string may be a list of bytes. */
+static bool zarri_parse_byte_list(const char *list, uint8_t *out, size_t size) {
+    const char *byte = zarri_json_first(list);
+    for (size_t at = 0; at < size; at++, byte = zarri_json_next(byte))
+        if (!zarri_parse_core_scalar(byte, 'u', 1, out + at)) return false;
+    return byte == NULL;
 }
 
-static bool zarri_parse_number(const char *value, char kind, size_t size, uint8_t *out) {
-    uint64_t bits = zarri_json_opens(value, 't');
-    bool negative = false;
-    if (value == NULL) return false;
-    if (kind == 'f' || kind == 'c') {
-        if (!zarri_parse_hex(value, size, &bits) && !zarri_json_float(value, zarri_float_format_of(size), &bits))
-            return false;
-    } else if (kind != 'b' || (*value != 't' && *value != 'f')) {
-        const uint64_t most = kind == 'b' ? 1 : UINT64_MAX >> (64 - 8 * size + (kind == 'i'));
-        if (!zarri_json_integer(value, &bits, &negative) || bits - negative > most || (negative && kind != 'i'))
-            return false;
+static bool zarri_to_utf32(zarri_bytes text, uint8_t *out, size_t size) {
+    size_t made = 0;
+    for (size_t at = 0; at < text.size; made += 4) {
+        const unsigned lead = text.data[at++], more = lead < 0xc0 ? 0 : lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
+        uint32_t code = more > 0 ? lead & 0x3fU >> more : lead;
+        if (made == size || more > text.size - at) return false;
+        for (unsigned i = 0; i < more; i++) code = code << 6 | (text.data[at++] & 0x3fU);
+        zarri_store(out + made, 4, zarri_host_is_big_endian(), code);
     }
-    zarri_store(out, size, zarri_host_is_big_endian(), negative ? 0 - bits : bits);
     return true;
 }
 
-/* A complex number is a list of two, and a byte string may be a list of bytes. */
-static bool zarri_parse_parts(const char *list, char kind, size_t size, zarri_bytes out) {
-    const char *part = zarri_json_first(list);
-    for (size_t at = 0; at < out.size; at += size, part = zarri_json_next(part))
-        if (!zarri_parse_number(part, kind, size, zarri_unconst(out.data) + at)) return false;
-    return part == NULL;
+typedef struct zarri_filling {
+    zarri_call *call;
+    const zarri_meta *meta;
+    bool valid;
+} zarri_filling;
+
+/* In v3 the order of all fields is the chunk's, which the first filter has taken over if it matters. */
+static bool zarri_record_is_big_endian(const zarri_meta *meta) {
+    const zarri_level *chunk = zarri_chunk_level(meta);
+    const zarri_filter *first = chunk->chain.count > 0 ? chunk->chain.codecs->filter : NULL;
+    if (first != NULL && first->id == ZARRI_SETTLE) return first->stored.big_endian;
+    return meta->format == 3 && chunk->big_endian;
+}
+
+/* Bytes are base64, but netCDF writes a character as itself. */
+static zarr_status zarri_parse_text(zarri_filling *filling, const zarr_field *type, const char *value, uint8_t *out) {
+    const size_t capacity = (size_t)(zarri_json_end(value) - value);
+    char *copy = (char *)zarri_allocate(filling->call, capacity);
+    if (copy == NULL) return ZARR_ERR_MEMORY;
+    zarri_text text = zarri_text_over(copy, capacity);
+    zarri_json_unescape(&text, value);
+    zarri_bytes bytes = zarri_bytes_of(copy, text.size);
+    if (type->dtype == ZARR_FIXED_UTF32) {
+        filling->valid = zarri_to_utf32(bytes, out, type->value_size);
+    } else {
+        const bool padded = type->dtype == ZARR_FIXED_BYTES, decoded = zarri_decode_base64(&bytes);
+        filling->valid = (decoded || (padded && ZARRI_IS_V2(filling->meta->format))) &&
+                         (padded || bytes.size == 0 ? bytes.size <= type->value_size : bytes.size == type->value_size);
+        if (filling->valid) memcpy(out, bytes.data, bytes.size);
+        if (type->dtype == ZARR_RECORD) zarri_settle(type, zarri_record_is_big_endian(filling->meta), out, 1, 0, false);
+    }
+    zarri_release(filling->call->allocator, copy);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_parse_fixed(zarri_filling *filling, const zarr_field *type, const char *value, uint8_t *out);
+
+static zarr_status zarri_parse_record(zarri_filling *filling, const zarr_field *type, const char *object,
+                                      uint8_t *out) {
+    zarri_json_index members = ZARR_ZERO_INIT;
+    zarr_status status = zarri_json_index_build(filling->call, &members, object, false);
+    for (size_t i = 0; status == ZARR_OK && filling->valid && i < type->field_count; i++) {
+        const zarr_field *field = &type->fields[i];
+        status = zarri_parse_fixed(filling, field, zarri_json_index_find(&members, field->name), out + field->offset);
+        filling->valid = filling->valid && field->count <= 1;
+    }
+    zarri_release(filling->call->allocator, members.entries);
+    return status;
+}
+
+/* `out` starts as zeros, which v2 writers spell as 0 for any type. */
+static zarr_status zarri_parse_fixed(zarri_filling *filling, const zarr_field *type, const char *value, uint8_t *out) {
+    uint64_t zero;
+    if (zarri_is_number(type->dtype)) filling->valid = zarri_parse_scalar(value, type->dtype, out);
+    else if (zarri_json_opens(value, '"')) return zarri_parse_text(filling, type, value, out);
+    else if (zarri_json_opens(value, '{') && type->dtype == ZARR_RECORD)
+        return zarri_parse_record(filling, type, value, out);
+    else if (zarri_json_opens(value, '[') && type->dtype == ZARR_RAW)
+        filling->valid = zarri_parse_byte_list(value, out, type->value_size);
+    else filling->valid = zarri_json_unsigned(value, 0, &zero);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_parse_any_fill(zarri_filling *filling, zarri_meta *meta, const char *value) {
+    if (meta->variable && zarri_json_opens(value, '"')) {
+        ZARRI_TRY(zarri_meta_copy_string(filling->call, meta, value, &meta->fill));
+        if (meta->dtype == ZARR_BYTES) filling->valid = zarri_decode_base64(&meta->fill) || ZARRI_IS_V2(meta->format);
+        return ZARR_OK;
+    }
+    const bool listed = meta->dtype == ZARR_BYTES && zarri_json_opens(value, '[');
+    meta->fill.size = listed ? zarri_json_count(value) : meta->type.value_size;
+    uint8_t *fill = (uint8_t *)zarri_meta_allocate(filling->call, meta, meta->fill.size);
+    if ((meta->fill.data = fill) == NULL) return ZARR_ERR_MEMORY;
+    if (listed) filling->valid = zarri_parse_byte_list(value, fill, meta->fill.size);
+    else if (meta->has_fill) return zarri_parse_fixed(filling, &meta->type, value, fill);
+    return ZARR_OK;
 }
 
 ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value) {
-    const zarri_dtype *type = zarri_dtype_of(meta->dtype);
-    const bool v2 = ZARRI_IS_V2(meta->format), listed = zarri_json_opens(value, '[');
-    bool valid = value != NULL || v2;
-    meta->has_fill = value != NULL && *value != 'n';
-    if (ZARRI_IS_VARIABLE(meta) && zarri_json_opens(value, '"')) {
-        ZARRI_TRY(zarri_meta_copy_string(call, meta, value, &meta->fill));
-        if (meta->dtype == ZARR_BYTES) valid = zarri_decode_base64(&meta->fill) || v2;
-    } else {
-        meta->fill.size = ZARRI_IS_VARIABLE(meta) ? zarri_json_count(value) : type->size;
-        uint8_t *fill = (uint8_t *)zarri_meta_allocate(call, meta, meta->fill.size);
-        if ((meta->fill.data = fill) == NULL) return ZARR_ERR_MEMORY;
-        if (listed && ZARRI_IS_VARIABLE(meta) && meta->dtype == ZARR_BYTES)
-            valid = zarri_parse_parts(value, 'u', 1, meta->fill);
-        else if (listed && type->kind == 'c') valid = zarri_parse_parts(value, 'c', type->size / 2U, meta->fill);
-        else if (meta->has_fill && ZARRI_IS_VARIABLE(meta)) valid = *value == '0';
-        else if (meta->has_fill) valid = zarri_parse_number(value, type->kind, zarri_swap_width(meta), fill);
-    }
-    if (valid) return ZARR_OK;
+    zarri_filling filling = {call, meta, value != NULL || ZARRI_IS_V2(meta->format)};
     char expected[48];
-    zarri_text text = {expected, sizeof expected, 0};
-    if (ZARRI_FULL) zarri_text_print(&text, "expected a value of type %s", type->name);
+    meta->has_fill = value != NULL && *value != 'n';
+    ZARRI_TRY(zarri_parse_any_fill(&filling, meta, value));
+    if (filling.valid) return ZARR_OK;
+    zarri_text text = zarri_text_over(expected, sizeof expected);
+    zarri_text_print(&text, "expected a value of type %s", zarr_dtype_name(meta->dtype));
     return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "fill_value", value, expected);
 }
 
-#ifndef ZARR_NO_WRITE
-static void zarri_add_base64(zarri_text *text, zarri_bytes bytes) {
-    zarri_text_add(text, "\"", 1);
-    for (size_t at = 0; at < bytes.size; at += 3) {
-        const size_t count = ZARRI_MIN(bytes.size - at, 3);
-        const uint32_t bits = (uint32_t)zarri_load(bytes.data + at, count, true) << 8 * (3 - count);
-        for (size_t i = 0; i < 4; i++) {
-            char letter = '+';
-            while (zarri_base64_digit(letter) != (int)(bits >> (18 - 6 * i) & 63)) letter++;
-            zarri_text_add(text, i <= count ? &letter : "=", 1);
-        }
-    }
-    zarri_text_add(text, "\"", 1);
-}
-
-static void zarri_add_number(zarri_text *text, const zarri_meta *meta, const uint8_t *value) {
-    const size_t size = zarri_swap_width(meta);
-    const char kind = zarri_dtype_of(meta->dtype)->kind;
-    const uint64_t bits = zarri_load(value, size, zarri_host_is_big_endian()), sign = UINT64_C(1) << (8 * size - 1);
-    if (kind == 'b') {
-        zarri_text_print(text, bits != 0 ? "true" : "false");
-    } else if (kind == 'i' || kind == 'u') {
-        const bool negative = kind == 'i' && bits >= sign;
-        zarri_text_print(text, "%s%llu", negative ? "-" : "", ZARRI_ULL(negative ? 2 * sign - bits : bits));
-    } else {
-        const zarri_float_format format = zarri_float_format_of(size);
-        const uint64_t one = UINT64_C(1) << format.fraction_bits, infinity = sign - one;
-        const bool unusual_nan = (bits & ~sign) > infinity && bits != infinity + one / 2;
-        if ((ZARRI_FULL && !unusual_nan) || ZARRI_IS_V2(meta->format)) {
-            zarri_json_add_float(text, format, bits);
-            return;
-        }
-        if (!ZARRI_FULL &&
-            (bits == 0 || bits == infinity + one / 2)) { /* For less flash, all other values are spelt as their bits. */
-            zarri_text_print(text, bits == 0 ? "0.0" : "\"NaN\"");
-            return;
-        }
-        zarri_text_add(text, "\"0x", 3);
-        for (size_t digit = 2 * size; digit-- > 0;)
-            zarri_text_add(text, &"0123456789abcdef"[bits >> 4 * digit & 15], 1);
-        zarri_text_add(text, "\"", 1);
-    }
-}
-
-ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta) {
-    if (ZARRI_IS_V2(meta->format) && !meta->has_fill) {
-        zarri_text_print(text, "null");
-    } else if (ZARRI_IS_VARIABLE(meta) && meta->dtype == ZARR_STRING) {
-        zarri_json_add_string(text, (const char *)meta->fill.data, meta->fill.size);
-    } else if (ZARRI_IS_VARIABLE(meta)) {
-        zarri_add_base64(text, meta->fill);
-    } else {
-        const bool complex_number = zarri_dtype_of(meta->dtype)->kind == 'c';
-        if (complex_number) zarri_text_add(text, "[", 1);
-        zarri_add_number(text, meta, meta->fill.data);
-        if (!complex_number) return;
-        zarri_text_add(text, ", ", 2);
-        zarri_add_number(text, meta, meta->fill.data + meta->fill.size / 2);
-        zarri_text_add(text, "]", 1);
-    }
-}
 #endif

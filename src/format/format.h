@@ -1,7 +1,7 @@
 /* Zarr's metadata, v3 and v2, and the one description of an array that both become. */
 #ifndef ZARRI_FORMAT_H
 #define ZARRI_FORMAT_H
-#include "../codecs/codecs.h"
+#include "../codecs/filters.h"
 
 #define ZARRI_V3_NAME "zarr.json"
 #define ZARRI_V2_ARRAY_NAME ".zarray"
@@ -18,13 +18,20 @@
 
 #define ZARRI_IS_VARIABLE(meta) (ZARRI_FULL && (meta)->variable)
 
-enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_INDEX_ENTRY = 16 };
+enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_MAX_RECORD_NESTING = 16, ZARRI_MAX_SCALAR_MAP = 256, ZARRI_INDEX_ENTRY = 16 };
 
-typedef struct zarri_dtype {
-    const char *name;
-    char kind;    /* NumPy's letter. */
-    uint8_t size; /* 0: variable. */
-} zarri_dtype;
+/* Cells of one length along an axis of a rectilinear grid. */
+typedef struct zarri_run {
+    uint64_t origin;
+    uint64_t first_cell;
+    uint64_t length;
+} zarri_run;
+
+/* The last run goes on for ever, so an array that we grow keeps its geometry. */
+typedef struct zarri_edges {
+    zarri_run *runs;
+    size_t count;
+} zarri_edges;
 
 /* One way of storing a box of values: as a chunk, or as a shard of smaller boxes. Transposes are folded in, so shapes
  * are always in the array's own order of axes. */
@@ -38,7 +45,16 @@ typedef struct zarri_level {
     bool big_endian;           /* Of the values, or of the index. */
     bool index_first;
     uint8_t index_checksums;
+#ifndef ZARR_TINY
+    zarri_edges *grid; /* For each axis, if the units differ in shape. The fields above are then the largest's. */
+#endif
 } zarri_level;
+
+#ifdef ZARR_TINY
+#define ZARRI_GRID(level) ((const zarri_edges *)NULL)
+#else
+#define ZARRI_GRID(level) ((level)->grid)
+#endif
 
 typedef struct zarri_meta {
     void *allocations; /* A list of everything that the fields below point to. */
@@ -60,6 +76,9 @@ typedef struct zarri_meta {
     uint32_t depth;          /* The number of levels. */
     zarri_level top;
     uint64_t layout; /* A hash of all that decoding depends on. */
+#ifndef ZARR_TINY
+    zarr_field type; /* All of the data type. */
+#endif
 } zarri_meta;
 
 /* A node's metadata, as stored. */
@@ -72,8 +91,10 @@ typedef struct zarri_document {
     uint32_t kind;
 } zarri_document;
 
-ZARRI_PRIVATE const zarri_dtype *zarri_dtype_of(uint32_t dtype);
+/* For a type that needs no more than its number. */
 ZARRI_PRIVATE void zarri_meta_set_dtype(zarri_meta *meta, uint32_t dtype);
+/* Reads the data type as meta->format spells it. */
+ZARRI_PRIVATE zarr_status zarri_parse_dtype(zarri_call *call, zarri_meta *meta, const char *dtype);
 /* The size of the parts of a value whose bytes change places with the byte order. */
 ZARRI_PRIVATE size_t zarri_swap_width(const zarri_meta *meta);
 
@@ -94,10 +115,41 @@ ZARRI_PRIVATE zarr_status zarri_parse_dims(zarri_call *call, zarri_meta *meta, c
 ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value);
 /* Gives a level room for its shape and order, and the order of C. */
 ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, zarri_level *level);
-/* Adds a bytes-to-bytes codec to a level, which has no more than `most`. */
+/* Adds an empty codec to a level, which has no more than `most`. */
+ZARRI_PRIVATE zarr_status zarri_level_grow(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
+                                           zarri_codec **codec);
+/* The same with a bytes-to-bytes codec. */
 ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
                                                 const char *name, const char *settings);
 ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta);
+
+#ifndef ZARR_TINY
+/* Reads a type as NumPy or, if `v3`, as v3 spells it. */
+ZARRI_PRIVATE zarr_status zarri_parse_type(zarri_call *call, zarri_meta *meta, const char *json, bool v3,
+                                           zarr_field *type);
+/* Reads a time's unit, such as "10ms", that ends at `end`. `*unit` is one of NumPy's, or "generic". */
+ZARRI_PRIVATE bool zarri_parse_time_unit(const char *text, const char *end, uint32_t *scale, const char **unit);
+ZARRI_PRIVATE int zarri_base64_digit(char letter);
+
+/* The ZARRI_ number of the filter that `name` names, or -1. */
+ZARRI_PRIVATE int zarri_filter_named(const char *name);
+/* Adds a filter to a level. v3's own packbits is one too. */
+ZARRI_PRIVATE zarr_status zarri_level_add_filter(zarri_call *call, zarri_meta *meta, zarri_level *level,
+                                                 const char *name, const char *settings);
+/* Once a chunk's byte order is known, hands that to its last filter, or adds the one that records need. */
+ZARRI_PRIVATE zarr_status zarri_level_settle(zarri_call *call, zarri_meta *meta, zarri_level *level);
+/* cast_value must give the fill value back. */
+ZARRI_PRIVATE zarr_status zarri_check_filtered_fill(zarri_call *call, const zarri_meta *meta);
+/* Puts a value into the byte order that the chunk's first filter takes. */
+ZARRI_PRIVATE void zarri_value_for_filters(const zarri_meta *meta, uint8_t *out, const uint8_t *value);
+
+ZARRI_PRIVATE zarr_status zarri_parse_grid(zarri_call *call, zarri_meta *meta, const char *settings);
+/* Whether `length` divides every cell along the axis. */
+ZARRI_PRIVATE bool zarri_edges_divide(const zarri_edges *edges, uint64_t length);
+/* Where the cell numbered `cell` starts along an axis, and how long it is. */
+ZARRI_PRIVATE uint64_t zarri_cell_origin(const zarri_level *level, uint32_t axis, uint64_t cell, uint64_t *length);
+ZARRI_PRIVATE uint64_t zarri_cell_at(const zarri_level *level, uint32_t axis, uint64_t position);
+#endif
 
 ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, const char *root);
 ZARRI_PRIVATE zarr_status zarri_parse_v3_codecs(zarri_call *call, zarri_meta *meta, const char *list);
@@ -143,9 +195,17 @@ ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size);
 ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
                                          char **metadata, char **attributes);
 ZARRI_PRIVATE zarr_status zarri_check_desc(zarri_call *call, const zarr_array_desc *desc, uint32_t format);
-ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, uint64_t *chunks);
+ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, const zarri_meta *meta, uint64_t *chunks);
 ZARRI_PRIVATE bool zarri_any_length(const uint64_t *lengths, uint32_t rank);
 ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta);
+#ifndef ZARR_TINY
+ZARRI_PRIVATE zarr_field zarri_type_of_desc(const zarr_array_desc *desc);
+/* What is wrong with a caller's type, or NULL. */
+ZARRI_PRIVATE const char *zarri_find_type_fault(const zarr_field *type, uint32_t format, unsigned depth);
+ZARRI_PRIVATE void zarri_add_type(zarri_text *text, const zarr_field *type, uint32_t format, bool big_endian);
+/* Takes a document, and returns it with a rectilinear grid that covers `shape`. */
+ZARRI_PRIVATE char *zarri_with_grid_over(zarri_call *call, char *document, const uint64_t *shape);
+#endif
 /* Returns the document with another shape. */
 ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank);
 #endif

@@ -88,17 +88,28 @@ ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, z
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
-                                                const char *name, const char *settings) {
+ZARRI_PRIVATE zarr_status zarri_level_grow(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
+                                           zarri_codec **codec) {
     zarri_chain *chain = &level->chain;
-    if (most > ZARRI_MAX_CODECS)
+    if (most > ZARRI_MAX_CODECS || (ZARRI_FULL && chain->count == ZARRI_MAX_CODECS))
         return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARRI_MAX_CODECS, "codecs in a list");
     if (chain->codecs == NULL)
         chain->codecs = (zarri_codec *)zarri_meta_allocate(call, meta, most * sizeof(zarri_codec));
     if (chain->codecs == NULL) return ZARR_ERR_MEMORY;
-    zarri_codec *codec = &chain->codecs[chain->count++];
-    const bool gets_values = chain->count == 1 && level->inner == NULL && !ZARRI_IS_VARIABLE(meta);
-    ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, gets_values ? meta->value_size : 1));
+    *codec = &chain->codecs[chain->count++];
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
+                                                const char *name, const char *settings) {
+    zarri_codec *codec;
+    ZARRI_TRY(zarri_level_grow(call, meta, level, most, &codec));
+    const bool gets_values = level->chain.count == 1 && level->inner == NULL && !ZARRI_IS_VARIABLE(meta);
+    size_t value_size = gets_values ? meta->value_size : 1;
+#ifndef ZARR_TINY
+    if (level->chain.count > 1 && codec[-1].filter != NULL) value_size = codec[-1].filter->stored_size;
+#endif
+    ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, value_size));
     if (!ZARRI_FULL && !gets_values && (!codec->kind->is_trailer || level->inner != NULL))
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY takes one compressor, and checksums after it");
     if (!ZARRI_FULL || codec->custom == NULL) return ZARR_OK;
@@ -126,6 +137,23 @@ static zarr_status zarri_level_measure(zarri_call *call, const zarri_meta *meta,
                       level->inner != NULL ? "shard index" : "chunk", ZARRI_ULL(size), limit);
 }
 
+#ifndef ZARR_TINY
+static uint64_t zarri_hash_extensions(uint64_t hash, const zarri_meta *meta) {
+    const zarri_chain *chain = &zarri_chunk_level(meta)->chain;
+    for (const zarri_codec *codec = chain->codecs; codec != NULL && codec < chain->codecs + chain->count; codec++) {
+        const zarri_filter *filter = codec->filter;
+        const int32_t facts[] = {codec->checksum_first, zarri_codec_is(codec, "shuffle") ? codec->level : 0};
+        hash = zarri_hash(hash, facts, sizeof facts);
+        if (filter != NULL) hash = zarri_hash(hash, filter, offsetof(zarri_filter, maps));
+        for (size_t i = 0; filter != NULL && i < 2; i++)
+            hash = zarri_hash(hash, filter->maps[i].pairs, filter->maps[i].count * sizeof *filter->maps[i].pairs);
+    }
+    for (uint32_t axis = 0; meta->top.grid != NULL && axis < meta->rank; axis++)
+        hash = zarri_hash(hash, meta->top.grid[axis].runs, meta->top.grid[axis].count * sizeof(zarri_run));
+    return zarri_hash_type(hash, &meta->type);
+}
+#endif
+
 /* Hashes meaning and not spelling, because other libraries respell the metadata whenever they change it. */
 static void zarri_hash_layout(zarri_meta *meta) {
     const uint8_t facts[] = {(uint8_t)meta->dtype, meta->has_fill, meta->prefixed_keys, (uint8_t)meta->separator};
@@ -139,6 +167,9 @@ static void zarri_hash_layout(zarri_meta *meta) {
             hash = zarri_hash(hash, name, strlen(name));
         }
     }
+#ifndef ZARR_TINY
+    hash = zarri_hash_extensions(hash, meta);
+#endif
     meta->layout = hash;
 }
 
@@ -161,5 +192,9 @@ ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, u
     for (zarri_level *level = &meta->top; level != NULL; level = level->inner)
         ZARRI_TRY(zarri_level_measure(call, meta, level));
     zarri_hash_layout(meta);
+#ifdef ZARR_TINY
     return ZARR_OK;
+#else
+    return zarri_check_filtered_fill(call, meta);
+#endif
 }

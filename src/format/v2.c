@@ -2,32 +2,27 @@
 #include "format.h"
 #ifndef ZARR_NO_V2
 
-/* Takes an object codec off the front of the filters, since it is what says which type the objects have. */
+/* Takes an object codec off the front of the filters, since it is what says which type the objects have. Some writers
+ * declare those as strings of length 0. */
 static zarr_status zarri_parse_v2_dtype(zarri_call *call, zarri_meta *meta, const char *dtype, const char **filter) {
-    char spelt[16], known[16];
-    zarri_text text = zarri_text_over(spelt, sizeof spelt);
-    if (dtype == NULL) return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "dtype", dtype, "expected a name");
-    if (*dtype == '"') zarri_json_unescape(&text, dtype);
-    const char *code = spelt + (spelt[0] != '\0' && strchr("<>|=", spelt[0]) != NULL);
-    meta->top.big_endian = spelt[0] == '>';
-    if (ZARRI_FULL && strcmp(code, "O") == 0) {
-        const char *id = zarri_json_get(*filter, "id");
-        const int codec = zarri_json_choice(id, "vlen-utf8\0vlen-bytes\0");
-        if (codec < 0)
-            return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "the object codec", id,
-                                   "expected vlen-utf8 or vlen-bytes");
-        zarri_meta_set_dtype(meta, codec == 0 ? ZARR_STRING : ZARR_BYTES);
-        *filter = zarri_json_next(*filter);
-        return ZARR_OK;
-    }
-    for (uint32_t candidate = ZARR_BOOL; candidate <= ZARR_COMPLEX128; candidate++) {
-        text = zarri_text_over(known, sizeof known);
-        zarri_text_print(&text, "%c%d", zarri_dtype_of(candidate)->kind, zarri_dtype_of(candidate)->size);
-        if (strcmp(code, known) != 0) continue;
-        zarri_meta_set_dtype(meta, candidate);
-        return ZARR_OK;
-    }
-    return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "dtype", dtype, "that is not supported");
+    if (!ZARRI_FULL || zarri_json_choice(dtype, "|O\0O\0<O\0>O\0|S0\0<U0\0") < 0)
+        return zarri_parse_dtype(call, meta, dtype);
+    const char *id = zarri_json_get(*filter, "id");
+    const int codec = zarri_json_choice(id, "vlen-utf8\0vlen-bytes\0");
+    if (codec < 0)
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "the object codec", id, "expected vlen-utf8 or vlen-bytes");
+    zarri_meta_set_dtype(meta, codec == 0 ? ZARR_STRING : ZARR_BYTES);
+    *filter = zarri_json_next(*filter);
+    return ZARR_OK;
+}
+
+/* Any codec may be a filter or the compressor. */
+static zarr_status zarri_add_v2_codec(zarri_call *call, zarri_meta *meta, size_t most, const char *codec) {
+    const char *id = zarri_json_get(codec, "id");
+#ifndef ZARR_TINY
+    if (zarri_filter_named(id) >= 0) return zarri_level_add_filter(call, meta, &meta->top, id, codec);
+#endif
+    return zarri_level_add_codec(call, meta, &meta->top, most, id, codec);
 }
 
 ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, const char *root) {
@@ -43,10 +38,11 @@ ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, con
         return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "order", order, "expected \"C\" or \"F\"");
     for (uint32_t i = 0; i < meta->rank && zarri_json_is(order, "F"); i++)
         meta->top.order[i] = (uint8_t)(meta->rank - 1 - i);
-    for (; filter != NULL; filter = zarri_json_next(filter))
-        ZARRI_TRY(zarri_level_add_codec(call, meta, &meta->top, most, zarri_json_get(filter, "id"), filter));
-    if (compressor == NULL) return ZARR_OK;
-    return zarri_level_add_codec(call, meta, &meta->top, most, zarri_json_get(compressor, "id"), compressor);
+#ifndef ZARR_TINY
+    ZARRI_TRY(zarri_level_settle(call, meta, &meta->top));
+#endif
+    for (; filter != NULL; filter = zarri_json_next(filter)) ZARRI_TRY(zarri_add_v2_codec(call, meta, most, filter));
+    return compressor != NULL ? zarri_add_v2_codec(call, meta, most, compressor) : ZARR_OK;
 }
 
 /* Stops at the first key of a chunk with the description's separator. */

@@ -18,19 +18,6 @@ ZARRI_PRIVATE zarr_status zarri_check_v3_members(zarri_call *call, const char *r
     return ZARR_OK;
 }
 
-static zarr_status zarri_parse_data_type(zarri_call *call, zarri_meta *meta, const char *data_type) {
-    const char *settings, *name = zarri_extension(data_type, &settings);
-    char spelt[32];
-    zarri_text text = zarri_text_over(spelt, sizeof spelt);
-    if (!zarri_json_opens(name, '"'))
-        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "data_type", data_type, "expected a name");
-    zarri_json_unescape(&text, name);
-    const uint32_t dtype = text.size == strlen(spelt) ? zarr_dtype_from_name(spelt) : 0;
-    if (dtype == 0) return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "data_type", name, "that is not supported");
-    zarri_meta_set_dtype(meta, dtype);
-    return ZARR_OK;
-}
-
 /* Finds which of `choices` the extension in the member `what` is. */
 static zarr_status zarri_choose_extension(zarri_call *call, const char *root, const char *what, const char *choices,
                                           int *choice, const char **settings) {
@@ -50,9 +37,14 @@ ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, con
     if (zarri_json_first(transformers) != NULL)
         return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "storage_transformers", transformers,
                                "that is not supported");
-    ZARRI_TRY(zarri_parse_data_type(call, meta, zarri_json_get(root, "data_type")));
-    ZARRI_TRY(zarri_choose_extension(call, root, "chunk_grid", "regular\0", &choice, &settings));
-    ZARRI_TRY(zarri_parse_chunk_shape(call, meta, "chunk_shape", zarri_json_get(settings, "chunk_shape")));
+    ZARRI_TRY(zarri_parse_dtype(call, meta, zarri_json_get(root, "data_type")));
+    ZARRI_TRY(zarri_choose_extension(call, root, "chunk_grid", ZARRI_FULL ? "regular\0rectilinear\0" : "regular\0",
+                                     &choice, &settings));
+#ifndef ZARR_TINY
+    if (choice == 1) ZARRI_TRY(zarri_parse_grid(call, meta, settings));
+#endif
+    if (ZARRI_GRID(&meta->top) == NULL)
+        ZARRI_TRY(zarri_parse_chunk_shape(call, meta, "chunk_shape", zarri_json_get(settings, "chunk_shape")));
     ZARRI_TRY(zarri_choose_extension(call, root, "chunk_key_encoding", "default\0v2\0", &choice, &settings));
     meta->prefixed_keys = choice == 0;
     ZARRI_TRY(zarri_parse_separator(call, meta, zarri_json_get(settings, "separator")));

@@ -1,4 +1,5 @@
-/* Turns v3's lists of codecs into levels. A list is transposes, then one codec that makes bytes, then the others. */
+/* Turns v3's lists of codecs into levels. A list is transposes and filters, then one codec that makes bytes, then the
+ * others. */
 #include "format.h"
 
 enum { ZARRI_BYTES, ZARRI_ENDIAN, ZARRI_SHARDING, ZARRI_VLEN_UTF8, ZARRI_VLEN_BYTES };
@@ -71,21 +72,59 @@ static zarr_status zarri_parse_shard(zarri_call *call, zarri_meta *meta, zarri_l
     for (uint32_t axis = 0; axis < meta->rank; axis++) {
         if ((meta->chunkless_axes >> axis & 1) != 0) inner->shape[axis] = 1;
         sides[axis] = inner->shape[axis] != 0 ? zarri_divide(level->shape[axis], inner->shape[axis]) : 0;
-        if (sides[axis] * inner->shape[axis] != level->shape[axis])
+        bool divides = sides[axis] * inner->shape[axis] == level->shape[axis];
+#ifndef ZARR_TINY
+        divides = divides && (level->grid == NULL || zarri_edges_divide(&level->grid[axis], inner->shape[axis]));
+#endif
+        if (!divides)
             return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "chunk_shape", list, "it must divide the shard's shape");
     }
     return zarri_parse_index(call, meta->rank, level, settings);
 }
 
+#ifndef ZARR_TINY
+/* Transposes and shards are folded in ahead of all filters, which changes nothing for those that treat each value by
+ * itself. */
+static zarr_status zarri_check_reordering(zarri_call *call, const zarri_level *level, const char *name) {
+    for (size_t i = 0; i < level->chain.count; i++)
+        if (level->chain.codecs[i].filter->id >= ZARRI_DELTA)
+            return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec after delta or packbits", name,
+                                   "that is not supported");
+    return ZARR_OK;
+}
+
+/* Takes the filters from `*codec` on, and the transposes among them. */
+static zarr_status zarri_parse_filters(zarri_call *call, zarri_meta *meta, zarri_level *level, const char **codec) {
+    for (const char *settings;; *codec = zarri_json_next(*codec)) {
+        const char *name = zarri_extension(*codec, &settings);
+        const bool transposes = zarri_json_is(name, "transpose");
+        if (transposes || zarri_json_is(name, "sharding_indexed")) ZARRI_TRY(zarri_check_reordering(call, level, name));
+        if (transposes)
+            ZARRI_TRY(zarri_parse_transpose(call, zarri_json_get(settings, "order"), level->order, meta->rank));
+        else if (zarri_filter_named(name) < 0 || zarri_json_is(name, "packbits")) return ZARR_OK;
+        else ZARRI_TRY(zarri_level_add_filter(call, meta, level, name, settings));
+    }
+}
+#endif
+
 /* Fills one level. For a shard, `*list` becomes the inner list. */
 static zarr_status zarri_parse_level(zarri_call *call, zarri_meta *meta, zarri_level *level, const char **list) {
     const char *codec, *settings;
     ZARRI_TRY(zarri_parse_transposes(call, *list, level->order, meta->rank, &codec));
+#ifndef ZARR_TINY
+    ZARRI_TRY(zarri_parse_filters(call, meta, level, &codec));
+#endif
     const char *name = zarri_extension(codec, &settings);
     const int serialiser = zarri_json_choice(name, ZARRI_SERIALISERS);
     if (serialiser == ZARRI_SHARDING) {
         ZARRI_TRY(zarri_parse_shard(call, meta, level, settings));
         *list = zarri_json_get(settings, "codecs");
+#ifndef ZARR_TINY
+        level->inner->chain = level->chain;
+        memset(&level->chain, 0, sizeof level->chain);
+    } else if (zarri_json_is(name, "packbits")) {
+        ZARRI_TRY(zarri_level_add_filter(call, meta, level, name, settings));
+#endif
     } else if (serialiser < 0 || (serialiser >= ZARRI_VLEN_UTF8) != ZARRI_IS_VARIABLE(meta)) {
         zarri_codec misplaced = ZARR_ZERO_INIT;
         if (name != NULL && serialiser < 0) ZARRI_TRY(zarri_codec_parse(call, &misplaced, name, settings, 1));
@@ -93,12 +132,19 @@ static zarr_status zarri_parse_level(zarri_call *call, zarri_meta *meta, zarri_l
                                ZARRI_IS_VARIABLE(meta) ? "expected vlen-utf8 or vlen-bytes" : "expected bytes");
     } else {
         ZARRI_TRY(zarri_parse_either(call, settings, "endian", "little\0big\0", &level->big_endian));
+#ifndef ZARR_TINY
+        ZARRI_TRY(zarri_level_settle(call, meta, level));
+#endif
     }
     size_t most = 0;
     for (const char *later = zarri_json_next(codec); later != NULL; later = zarri_json_next(later)) most++;
     while ((codec = zarri_json_next(codec)) != NULL) {
         name = zarri_extension(codec, &settings);
-        if (zarri_json_choice(name, ZARRI_SERIALISERS "transpose\0") >= 0)
+        bool misplaced = zarri_json_choice(name, ZARRI_SERIALISERS "transpose\0") >= 0;
+#ifndef ZARR_TINY
+        misplaced = misplaced || zarri_filter_named(name) >= 0;
+#endif
+        if (misplaced)
             return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "a codec", name, "it comes after the one that makes bytes");
         ZARRI_TRY(zarri_level_add_codec(call, meta, level, most, name, settings));
     }

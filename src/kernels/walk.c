@@ -138,16 +138,6 @@ ZARRI_PRIVATE bool zarri_walk_holds_only(zarri_walk *walk, const uint8_t *value,
     return same;
 }
 
-static void zarri_swap_bytes(uint8_t *data, size_t size, size_t width) {
-    for (uint8_t *value = data; value < data + size; value += width) {
-        for (size_t b = 0; b < width / 2; b++) {
-            const uint8_t kept = value[b];
-            value[b] = value[width - 1 - b];
-            value[width - 1 - b] = kept;
-        }
-    }
-}
-
 ZARRI_PRIVATE void zarri_walk_swap(zarri_walk *walk, size_t width) {
     zarri_walk_rewind(walk);
     for (zarri_rows rows; zarri_walk_next(walk, ZARRI_WALK_DONE, &rows);)

@@ -59,9 +59,9 @@ typedef struct zarr_array_desc {
     size_t field_count;
     /* A JSON list of filters, which come before the other codecs: v3's array-to-array codecs, or v2's filters. */
     const char *filters_json;
-    /* In place of `chunks`, or with shards of `shards`: a rectilinear grid, as the JSON list of its chunk_shapes. An
-     * axis is one length that repeats, or a list of lengths and [length, count] runs: "[[31, 28, [31, 2]], 100]". v3
-     * only. */
+    /* A rectilinear grid, as the JSON list of its chunk_shapes: "[[31, 28, [31, 2]], 100]". An axis is a list of
+     * lengths and [length, count] runs, or one length. The last length repeats as the array grows. Its cells are chunks
+     * or, if `chunks` is set, shards of those. v3 only. */
     const char *grid_json;
 } zarr_array_desc;
 

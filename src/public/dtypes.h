@@ -28,8 +28,8 @@ enum {
     ZARR_RECORD = 21,      /* Fields without padding; see zarr_field. */
     ZARR_RAW = 22,         /* Bytes with no meaning to Zarr. */
 
-    /* Small floats travel as their bits, and the types below 8 bits in the low bits of a byte.
-     * zarr_options.as_dtype and zarr_convert turn them into numbers that C has. */
+    /* Small floats travel as their bits, the lowest of a byte if they are fewer than 8; as_dtype and zarr_convert turn
+       them into numbers that C has. A small integer travels as an int8_t or a uint8_t. */
     ZARR_BFLOAT16 = 23,
     ZARR_FLOAT8_E3M4 = 24,
     ZARR_FLOAT8_E4M3 = 25,
@@ -63,6 +63,7 @@ typedef struct zarr_field {
     const char *time_unit;           /* As in zarr_array_desc. */
     size_t count;                    /* The values in a field that is an array, which only v2 has. 0: one. */
     size_t offset;                   /* In the record. The library sets it, and ignores yours. */
+    bool big_endian;                 /* On disk. Only v2 has an order for each field. */
     const struct zarr_field *fields; /* Of a record within the record. */
     size_t field_count;
 } zarr_field;

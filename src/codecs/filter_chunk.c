@@ -1,0 +1,96 @@
+/* Runs a filter over a chunk's values. */
+#include "filters.h"
+#ifndef ZARR_TINY
+
+/* Integers wrap, as NumPy's do, so a difference fits if it comes back the same. */
+static bool zarri_store_difference(const zarri_filter *filter, uint8_t *out, const uint8_t *in, const uint8_t *before) {
+    const zarri_rules as_numpy = {(uint8_t)(zarri_is_integer(filter->stored.dtype) ? ZARRI_TO_ZERO : ZARRI_TO_EVEN),
+                                  ZARRI_WRAP};
+    if (!zarri_is_integer(filter->plain.dtype)) {
+        const double difference =
+            zarri_get_real(filter->plain, in) - (before != NULL ? zarri_get_real(filter->plain, before) : 0);
+        return zarri_put_real(filter->stored, out, zarri_round_real(filter->plain, difference), as_numpy) == ZARRI_FITS;
+    }
+    const uint64_t difference =
+        zarri_get_bits(filter->plain, in) - (before != NULL ? zarri_get_bits(filter->plain, before) : 0);
+    zarri_put_bits(filter->stored, out, difference);
+    return ((zarri_get_bits(filter->stored, out) ^ difference) &
+            zarri_low_bits(zarri_dtype_of(filter->plain.dtype)->bits)) == 0;
+}
+
+static void zarri_add_up(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count) {
+    const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
+    const bool whole = zarri_is_integer(filter->plain.dtype);
+    /* NumPy adds in the wider of the two types. */
+    const bool in_stored = !zarri_is_integer(filter->stored.dtype) && filter->stored_size > filter->plain_size;
+    uint64_t whole_sum = 0;
+    double sum = 0;
+    for (size_t i = 0; i < count; i++, out += filter->plain_size, in += filter->stored_size) {
+        if (whole) {
+            zarri_put_bits(filter->plain, out, whole_sum += zarri_get_bits(filter->stored, in));
+        } else {
+            const double difference = zarri_get_real(filter->stored, in);
+            sum = zarri_round_real(in_stored ? filter->stored : filter->plain, i > 0 ? sum + difference : difference);
+            zarri_put_real(filter->plain, out, sum, nearest);
+        }
+    }
+}
+
+/* The two of v3 define a value that does not fit as an error. numcodecs' store what NumPy would; the caller's values
+ * were checked before, so that is only ever a fill value. */
+static bool zarri_filter_is_strict(const zarri_filter *filter) {
+    return filter->id == ZARRI_SCALE_OFFSET || filter->id == ZARRI_CAST_VALUE || filter->id == ZARRI_DELTA;
+}
+
+/* Returns the number of the first value that failed, or `count`. */
+static size_t zarri_filter_values(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
+                                  bool encoding) {
+    const size_t in_size = encoding ? filter->plain_size : filter->stored_size;
+    const size_t out_size = encoding ? filter->stored_size : filter->plain_size;
+    const bool only_rounds = (filter->id == ZARRI_BITROUND || filter->id == ZARRI_QUANTIZE) &&
+                             memcmp(&filter->plain, &filter->stored, sizeof filter->plain) == 0;
+    if (filter->id == ZARRI_SETTLE || (only_rounds && !encoding)) {
+        memcpy(out, in, count * in_size);
+        if (filter->id == ZARRI_SETTLE)
+            zarri_settle(&filter->type, filter->stored.big_endian, out, count, in_size, encoding);
+    } else if (filter->id == ZARRI_DELTA && !encoding) {
+        zarri_add_up(filter, out, in, count);
+    } else {
+        for (size_t i = 0; i < count; i++, out += out_size, in += in_size) {
+            const bool fits = filter->id == ZARRI_DELTA
+                                  ? zarri_store_difference(filter, out, in, i > 0 ? in - in_size : NULL)
+                                  : zarri_filter_value(filter, out, in, encoding);
+            if (!fits && zarri_filter_is_strict(filter)) return i;
+        }
+    }
+    return count;
+}
+
+static zarr_status zarri_filter_run(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer,
+                                    bool encoding) {
+    const zarri_filter *filter = codec->filter;
+    const size_t in_size = encoding ? filter->plain_size : filter->stored_size, count = transfer->in.size / in_size;
+    const uint64_t size = zarri_multiply(count, encoding ? filter->stored_size : filter->plain_size);
+    if (transfer->in.size % in_size != 0)
+        return ZARRI_FAIL(&work->call, encoding ? ZARR_ERR_METADATA : ZARR_ERR_CORRUPT,
+                          "the %s filter takes values of %zu bytes, and got %zu bytes", codec->kind->name, in_size,
+                          transfer->in.size);
+    transfer->size = (size_t)ZARRI_MIN(size, SIZE_MAX);
+    if (size > transfer->capacity) return ZARR_ERR_BUFFER;
+    const size_t done = zarri_filter_values(filter, transfer->out, transfer->in.data, count, encoding);
+    if (done == count) return ZARR_OK;
+    return ZARRI_FAIL(&work->call, encoding ? ZARR_ERR_OVERFLOW : ZARR_ERR_CORRUPT,
+                      "value %zu of the chunk does not fit the %s filter", done, codec->kind->name);
+}
+
+ZARRI_PRIVATE zarr_status zarri_filter_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    return zarri_filter_run(work, codec, transfer, false);
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE zarr_status zarri_filter_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    return zarri_filter_run(work, codec, transfer, true);
+}
+#endif
+
+#endif

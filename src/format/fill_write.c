@@ -1,0 +1,83 @@
+/* Writes fill values. */
+#include "format.h"
+#ifndef ZARR_NO_WRITE
+
+#ifdef ZARR_TINY
+ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta) {
+    const char kind = zarri_dtype_of(meta->dtype)->kind;
+    const size_t size = zarri_swap_width(meta);
+    if (ZARRI_IS_V2(meta->format) && !meta->has_fill) {
+        zarri_text_print(text, "null");
+        return;
+    }
+    for (size_t at = 0; at < meta->value_size; at += size) {
+        if (kind == 'c') zarri_text_print(text, at == 0 ? "[" : ", ");
+        zarri_add_core_scalar(text, kind, size, meta->fill.data + at, ZARRI_IS_V2(meta->format));
+    }
+    if (kind == 'c') zarri_text_print(text, "]");
+}
+#else
+
+static void zarri_add_base64(zarri_text *text, zarri_bytes bytes) {
+    zarri_text_add(text, "\"", 1);
+    for (size_t at = 0; at < bytes.size; at += 3) {
+        const size_t count = ZARRI_MIN(bytes.size - at, 3);
+        const uint32_t bits = (uint32_t)zarri_load(bytes.data + at, count, true) << 8 * (3 - count);
+        for (size_t i = 0; i < 4; i++) {
+            char letter = '+';
+            while (zarri_base64_digit(letter) != (int)(bits >> (18 - 6 * i) & 63)) letter++;
+            zarri_text_add(text, i <= count ? &letter : "=", 1);
+        }
+    }
+    zarri_text_add(text, "\"", 1);
+}
+
+static void zarri_add_utf32(zarri_text *text, zarri_bytes bytes) {
+    zarri_text_add(text, "\"", 1);
+    for (size_t at = 0; at < bytes.size; at += 4) {
+        const uint32_t code = (uint32_t)zarri_load(bytes.data + at, 4, zarri_host_is_big_endian());
+        const uint32_t units[] = {code > 0xffff ? 0xd7c0 + (code >> 10) : code, 0xdc00 | (code & 0x3ff)};
+        const bool plain = code >= ' ' && code <= '~' && code != '"' && code != '\\';
+        if (plain) zarri_text_print(text, "%c", (char)code);
+        for (size_t i = 0; !plain && i < (code > 0xffff ? 2U : 1U); i++) {
+            zarri_text_add(text, "\\u", 2);
+            for (unsigned digit = 4; digit-- > 0;)
+                zarri_text_add(text, &"0123456789abcdef"[units[i] >> 4 * digit & 15], 1);
+        }
+    }
+    zarri_text_add(text, "\"", 1);
+}
+
+static zarri_bytes zarri_without_padding(zarri_bytes bytes, size_t width) {
+    while (bytes.size > 0 && zarri_load(bytes.data + bytes.size - width, width, false) == 0) bytes.size -= width;
+    return bytes;
+}
+
+static void zarri_add_fixed(zarri_text *text, const zarr_field *type, const uint8_t *value, bool v2) {
+    const zarri_bytes bytes = {value, type->value_size};
+    if (zarri_is_number(type->dtype)) {
+        zarri_add_scalar(text, type->dtype, value, v2);
+    } else if (type->dtype == ZARR_FIXED_UTF32) {
+        zarri_add_utf32(text, zarri_without_padding(bytes, 4));
+    } else if (type->dtype != ZARR_RECORD || v2) {
+        zarri_add_base64(text, type->dtype == ZARR_FIXED_BYTES ? zarri_without_padding(bytes, 1) : bytes);
+    } else {
+        for (const zarr_field *field = type->fields; field < type->fields + type->field_count; field++) {
+            zarri_text_print(text, field == type->fields ? "{" : ", ");
+            zarri_json_add_string(text, field->name, strlen(field->name));
+            zarri_text_print(text, ": ");
+            zarri_add_fixed(text, field, value + field->offset, v2);
+        }
+        zarri_text_print(text, "}");
+    }
+}
+
+ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta) {
+    if (ZARRI_IS_V2(meta->format) && !meta->has_fill) zarri_text_print(text, "null");
+    else if (meta->dtype == ZARR_STRING) zarri_json_add_string(text, (const char *)meta->fill.data, meta->fill.size);
+    else if (meta->variable) zarri_add_base64(text, meta->fill);
+    else zarri_add_fixed(text, &meta->type, meta->fill.data, ZARRI_IS_V2(meta->format));
+}
+
+#endif
+#endif
