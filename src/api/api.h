@@ -10,8 +10,12 @@ ZARRI_PRIVATE zarr_status zarri_array_open_document(zarri_call *call, const char
                                                     zarr_array **array);
 /* Fails unless the array's values are of variable length exactly if `variable`. */
 ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable);
-/* Reads the job's box, and then checks that the array is still the one that was opened. */
-ZARRI_PRIVATE zarr_status zarri_checked_read(zarri_job *job);
+/* After a read that ended with `status`, checks that the array is still the one that was opened. */
+ZARRI_PRIVATE zarr_status zarri_check_current(zarri_job *job, zarr_status status);
+
+ZARRI_INLINE zarr_status zarri_checked_read(zarri_job *job) {
+    return zarri_check_current(job, zarri_job_run(job, zarri_read_object));
+}
 #ifndef ZARR_NO_WRITE
 /* Fails unless there is metadata at `path`, and gives its format. Damaged metadata will do. */
 ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path, uint32_t *format);
@@ -27,6 +31,8 @@ ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status statu
     return zarri_refresh_consolidated(job->call, status, job->array->path, job->meta->format, ZARRI_SHAPE_CHANGED,
                                       job->options);
 }
+/* Refuses the values in the job's box if one of them could not be stored, before any is. */
+ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job);
 /* Sets the box to the rows that `size` units make up, where a value takes `value_size` of them. */
 ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, size_t size, size_t value_size);
 #endif

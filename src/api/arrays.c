@@ -65,11 +65,17 @@ ZARR_API void zarr_array_get_info(const zarr_array *array, zarr_array_info *info
     info->fill = meta->fill.data;
     info->fill_size = meta->fill.size;
     info->has_fill = meta->has_fill;
+#ifndef ZARR_TINY
+    info->rectilinear = meta->top.grid != NULL;
+    info->time_unit = meta->type.time_unit;
+    info->fields = meta->type.fields;
+    info->field_count = meta->type.field_count;
+#endif
     zarri_enter(array->store);
     for (uint32_t axis = 0; axis < meta->rank; axis++) {
         info->shape[axis] = meta->shape[axis];
-        info->chunks[axis] = zarri_chunk_level(meta)->shape[axis];
-        info->shards[axis] = meta->top.inner != NULL ? meta->top.shape[axis] : 0;
+        zarri_cell_origin(zarri_chunk_level(meta), axis, 0, &info->chunks[axis]);
+        if (meta->top.inner != NULL) zarri_cell_origin(&meta->top, axis, 0, &info->shards[axis]);
         info->dims[axis] = meta->dims[axis];
     }
     zarri_leave(array->store);
@@ -82,21 +88,34 @@ ZARR_API uint64_t zarr_array_length(const zarr_array *array, uint32_t axis) {
     return length;
 }
 
+/* Names a chunk's filters and the codec that makes its bytes. Returns how many of its chain's codecs that covers. */
+static size_t zarri_name_values(zarri_text *text, const zarri_meta *meta, const zarri_level *level) {
+    bool transposed = false, big_endian = level->big_endian;
+    size_t named = 0;
+    for (uint32_t axis = 0; axis < meta->rank; axis++) transposed |= level->order[axis] != axis;
+    if (transposed) zarri_text_print(text, "transpose, ");
+#ifndef ZARR_TINY
+    for (; !meta->variable && named < level->chain.count && level->chain.codecs[named].filter != NULL; named++) {
+        const zarri_codec *codec = &level->chain.codecs[named];
+        big_endian = codec->filter->stored.big_endian;
+        if (codec->filter->id != ZARRI_SETTLE) zarri_text_print(text, "%s, ", codec->kind->name);
+    }
+#endif
+    const char *serialiser = meta->dtype == ZARR_STRING ? "vlen-utf8"
+                             : ZARRI_IS_VARIABLE(meta)  ? "vlen-bytes"
+                                                        : "bytes";
+    zarri_text_print(text, "%s%s", serialiser, big_endian ? "(big)" : "");
+    return named;
+}
+
 static void zarri_name_codecs(zarri_text *text, const zarri_meta *meta, const zarri_level *level) {
     static const char compressors[][8] = {"blosclz", "lz4", "snappy", "zlib", "zstd"};
-    bool transposed = false;
-    for (uint32_t axis = 0; axis < meta->rank; axis++) transposed |= level->order[axis] != axis;
     if (level->inner != NULL) {
         zarri_text_print(text, "sharding_indexed(");
         zarri_name_codecs(text, meta, level->inner);
         zarri_text_print(text, ")");
-    } else {
-        const char *serialiser = meta->dtype == ZARR_STRING ? "vlen-utf8"
-                                 : ZARRI_IS_VARIABLE(meta)  ? "vlen-bytes"
-                                                            : "bytes";
-        zarri_text_print(text, "%s%s%s", transposed ? "transpose, " : "", serialiser, level->big_endian ? "(big)" : "");
     }
-    for (size_t i = 0; i < level->chain.count; i++) {
+    for (size_t i = level->inner != NULL ? 0 : zarri_name_values(text, meta, level); i < level->chain.count; i++) {
         const zarri_codec *codec = &level->chain.codecs[i];
         zarri_text_print(text, ", %s", codec->custom != NULL ? codec->custom->name : codec->kind->name);
         if (zarri_codec_is(codec, "blosc"))

@@ -6,12 +6,22 @@ static uint64_t zarri_allocation(uint64_t size) {
     return zarri_add(size, ZARRI_ALLOCATION_OVERHEAD);
 }
 
+static uint64_t zarri_room_after(const zarri_codec *codec, uint64_t size) {
+#ifndef ZARR_TINY
+    if (codec->filter != NULL && codec->filter->stored_size > codec->filter->plain_size)
+        size = zarri_multiply(size, codec->filter->stored_size / codec->filter->plain_size);
+#endif
+    (void)codec;
+    return zarri_encoded_room(size);
+}
+
 /* What a level's unit can take when stored. */
 static uint64_t zarri_stored_size(const zarri_level *level, bool with_codecs) {
     uint64_t size = level->size;
     if (level->inner != NULL)
         size = zarri_add(size, zarri_multiply(size / ZARRI_INDEX_ENTRY, zarri_stored_size(level->inner, true)));
-    for (size_t i = 0; with_codecs && i < level->chain.count; i++) size = zarri_encoded_room(size);
+    for (size_t i = 0; with_codecs && i < level->chain.count; i++)
+        size = zarri_room_after(&level->chain.codecs[i], size);
     return size;
 }
 
@@ -41,7 +51,8 @@ static uint64_t zarri_stage_memory(const zarr_store *store, const zarri_level *l
     if (chain->count == 0)
         return level->inner != NULL ? 0 : zarri_allocation(ZARRI_MIN(size, store->driver.request_bytes));
     /* Sizes between codecs are guessed, and the guesses grow fourfold. */
-    if (level->inner != NULL || compressors > 1 || (compressors == 1 && chain->codecs->kind->is_trailer))
+    if (level->inner != NULL || compressors > 1 || (compressors == 1 && chain->codecs->kind->is_trailer) ||
+        size > 2 * zarri_encoded_room(level->size))
         return zarri_multiply(zarri_growing(size), 4);
     const bool blosc = zarri_codec_is(chain->codecs, "blosc");
     if (blosc && chain->count == 1) return zarri_blosc_stage_memory(store, level->size, writing);
@@ -66,7 +77,7 @@ static uint64_t zarri_level_memory(const zarr_store *store, const zarri_level *l
     uint64_t total = zarri_add(zarri_stage_memory(store, level, writing),
                                level->inner != NULL || writing ? zarri_allocation(size) : 0);
     uint64_t input = unencoded;
-    for (size_t i = 0; i < level->chain.count; i++, input = zarri_encoded_room(input)) {
+    for (size_t i = 0; i < level->chain.count; input = zarri_room_after(&level->chain.codecs[i++], input)) {
         const bool exact = level->inner == NULL && i == 0;
         total = zarri_add(total, zarri_codec_memory(store, &level->chain.codecs[i],
                                                     (size_t)ZARRI_MIN(input, SIZE_MAX / 2), exact, writing));
@@ -84,7 +95,7 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
     const zarri_meta *meta = &array->meta;
     const bool writing = purpose != ZARR_TO_READ;
     const uint32_t threads = zarri_threads_allowed(store, options);
-    if (meta->variable) return UINT64_MAX;
+    if (meta->variable || ZARRI_GRID(&meta->top) != NULL) return UINT64_MAX;
     zarri_enter(store);
     const uint64_t text = zarri_allocation(array->text_size + meta->rank * sizeof ", 9223372036854775807");
     zarri_leave(store);
@@ -94,6 +105,8 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
     const uint64_t driver = store->driver.memory_bytes + (writing ? 3 : 1) * key + (locks ? 3 * (key + 32) : 0);
     uint64_t worker = zarri_allocation(sizeof(zarri_worker) + zarri_worker_memory(array) + 16) + driver;
     worker = zarri_add(worker, zarri_level_memory(store, &meta->top, 0, writing));
+    if (options != NULL && options->as_dtype != 0)
+        worker = zarri_add(worker, zarri_allocation(zarri_chunk_level(meta)->size));
     if (threads > 1) worker = zarri_add(worker, sizeof(zarr_error));
     if (threads > 1 && writing && meta->top.inner != NULL) {
         const size_t chunks = zarri_round_chunks(zarri_chunk_level(meta)->size);

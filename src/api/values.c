@@ -2,17 +2,26 @@
 #include "api.h"
 
 ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable) {
-    if (ZARRI_IS_VARIABLE(job->meta) == variable) return ZARR_OK;
-    return ZARRI_FAIL(job->call, ZARR_ERR_TYPE, "%s values need the functions with%s _items",
-                      zarr_dtype_name(job->meta->dtype), variable ? "out" : "");
+    if (ZARRI_IS_VARIABLE(job->meta) != variable)
+        return ZARRI_FAIL(job->call, ZARR_ERR_TYPE, "%s values need the functions with%s _items",
+                          zarr_dtype_name(job->meta->dtype), variable ? "out" : "");
+#ifdef ZARR_TINY
+    const zarr_options *options = job->options;
+    if (options->fail_on_missing || options->store_fill ||
+        (options->as_dtype != 0 && options->as_dtype != job->meta->dtype))
+        return ZARRI_FAIL(job->call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY lacks an option");
+    return ZARR_OK;
+#else
+    return zarri_job_convert(job);
+#endif
 }
 
 /* The check comes last so that it covers the whole read. If it fails, it explains a damaged chunk too. */
-ZARRI_PRIVATE zarr_status zarri_checked_read(zarri_job *job) {
+ZARRI_PRIVATE zarr_status zarri_check_current(zarri_job *job, zarr_status status) {
     zarri_call *call = job->call;
     zarr_error *error = call->error;
     zarri_document document;
-    const zarr_status status = zarri_job_run(job, zarri_read_object);
+
     if (!ZARRI_IS_VARIABLE(job->meta)) zarri_job_dismiss(job);
     if (call->store->options.unchanging || (status != ZARR_OK && status != ZARR_ERR_CORRUPT)) return status;
     if (status != ZARR_OK) call->error = NULL;
@@ -42,21 +51,6 @@ ZARR_API zarr_status zarr_read(zarr_array *array, const zarr_region *region, voi
 }
 
 #ifndef ZARR_NO_WRITE
-/* Other readers refuse a chunk in which a bool is neither 0 nor 1. */
-ZARRI_OWN_FRAME static zarr_status zarri_check_bools(zarri_job *job) {
-    zarri_walk walk;
-    unsigned seen = 0;
-    if (job->meta->dtype != ZARR_BOOL || zarri_job_values(job) == 0) return ZARR_OK;
-    zarri_loop *loops = (zarri_loop *)zarri_allocate(job->call, job->rank * sizeof *loops);
-    if (loops == NULL) return ZARR_ERR_MEMORY;
-    zarri_box_walk(job, &job->box, NULL, loops, &walk);
-    for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
-        for (size_t row = 0; row < rows.count; row++)
-            for (size_t i = 0; i < rows.size; i++) seen |= rows.user[row * rows.user_pitch + i];
-    zarri_release(job->call->allocator, loops);
-    return seen <= 1 ? ZARR_OK : ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "a bool must be 0 or 1");
-}
-
 ZARR_API zarr_status zarr_write(zarr_array *array, const zarr_region *region, const void *data, size_t size,
                                 const zarr_options *options, zarr_error *error) {
     zarri_call call;
@@ -68,7 +62,7 @@ ZARR_API zarr_status zarr_write(zarr_array *array, const zarr_region *region, co
     if (status == ZARR_OK) status = zarri_job_bind(&job, data, size, job.options->strides, false);
     /* A region that is too large for the array is usually too large for the buffer as well. */
     if (status == ZARR_ERR_BUFFER && zarri_job_check_bounds(&job, ZARR_ERR_RANGE) != ZARR_OK) status = ZARR_ERR_RANGE;
-    if (status == ZARR_OK) status = zarri_check_bools(&job);
+    if (status == ZARR_OK) status = zarri_check_values(&job);
     if (status == ZARR_OK) status = zarri_locked_write(&job);
     zarri_job_end(&job);
     return status;
@@ -100,9 +94,9 @@ ZARR_API zarr_status zarr_append(zarr_array *array, const void *data, size_t siz
     zarr_status status = zarri_job_begin(&job, &call, array, options, error);
     if (status != ZARR_OK) return status;
     status = zarri_expect_values(&job, false);
-    if (status == ZARR_OK) status = zarri_select_rows(&job, size, job.meta->value_size);
+    if (status == ZARR_OK) status = zarri_select_rows(&job, size, zarri_user_size(&job));
     if (status == ZARR_OK) status = zarri_job_bind(&job, data, size, job.options->strides, false);
-    if (status == ZARR_OK) status = zarri_check_bools(&job);
+    if (status == ZARR_OK) status = zarri_check_values(&job);
     if (status == ZARR_OK) status = zarri_after_reshaping(&job, zarri_locked_append(&job, array, position));
     zarri_job_end(&job);
     return status;

@@ -86,6 +86,15 @@ ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size);
 /* What follows `prefix` in `text`, or NULL if `text` starts otherwise. */
 ZARRI_PRIVATE const char *zarri_after(const char *text, const char *prefix);
 
+#ifndef ZARR_TINY
+/* Decodes in place, unless the text is not base64. */
+ZARRI_PRIVATE bool zarri_decode_base64(zarri_bytes *text);
+#ifndef ZARR_NO_WRITE
+/* As a JSON string. */
+ZARRI_PRIVATE void zarri_add_base64(zarri_text *text, zarri_bytes bytes);
+#endif
+#endif
+
 ZARRI_PRIVATE void zarri_error_clear(zarr_error *error);
 ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char *format, ...) ZARRI_FORMAT(3);
 /* Writes "key: cause" and yields `status`. A macro, so that compilers and analysers see which value that is. */

@@ -21,8 +21,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec
         name == NULL ? ZARRI_BLOSC_LZ4 : zarri_json_choice(name, "blosclz\0lz4\0snappy\0zlib\0zstd\0lz4hc\0");
     if (named < 0) return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "cname", name, "that is not supported");
     codec->high_compression = named > ZARRI_BLOSC_ZSTD;
-    codec->compressor =
-        (uint8_t)(codec->high_compression || (ZARRI_FULL && named == ZARRI_BLOSC_SNAPPY) ? ZARRI_BLOSC_LZ4 : named);
+    codec->compressor = (uint8_t)(codec->high_compression ? ZARRI_BLOSC_LZ4 : named);
 #ifndef ZARR_NO_WRITE
     /* In the order of v2's numbers; its -1 means bits for one-byte values and bytes otherwise. */
     int32_t shuffle = zarri_json_choice(zarri_json_get(settings, "shuffle"), "noshuffle\0shuffle\0bitshuffle\0");

@@ -11,7 +11,7 @@ enum { ZARRI_MIN_BLOCK = 128 };
 
 ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t size) {
     const size_t width = codec->type_size;
-    const bool fast = codec->compressor <= ZARRI_BLOSC_LZ4 && !codec->high_compression;
+    const bool fast = codec->compressor < ZARRI_BLOSC_ZLIB && !codec->high_compression;
     /* Short planes of bytes stay in the nearest cache. Anything else would lose too much without LZ4's whole reach. */
     const bool short_planes = !ZARRI_FULL || (width > 1 && codec->shuffle == ZARR_SHUFFLE_BYTES);
     const size_t stream = short_planes ? (size_t)ZARRI_STREAM_BYTES : 4 * (size_t)ZARRI_STREAM_BYTES;
@@ -86,7 +86,8 @@ ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec 
         return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk is too large for %s", "blosc");
     frame.width = codec->type_size;
     frame.block_size = zarri_blosc_block_size(codec, zarri_blosc_largest_block(work->call.store, frame.size));
-    frame.flags = (unsigned)ZARRI_MAX(codec->compressor, ZARRI_BLOSC_LZ4) << ZARRI_BLOSC_COMPRESSOR_SHIFT;
+    frame.flags = (unsigned)(codec->compressor < ZARRI_BLOSC_ZLIB ? +ZARRI_BLOSC_LZ4 : codec->compressor)
+                  << ZARRI_BLOSC_COMPRESSOR_SHIFT;
     if (codec->shuffle != ZARR_SHUFFLE_NONE)
         frame.flags |= codec->shuffle == ZARR_SHUFFLE_BITS ? ZARRI_BLOSC_BIT_SHUFFLE : ZARRI_BLOSC_BYTE_SHUFFLE;
     if (codec->compressor == ZARRI_BLOSC_ZSTD || !zarri_blosc_can_split(frame.block_size, frame.width))

@@ -48,6 +48,7 @@ static size_t zarri_filter_values(const zarri_filter *filter, uint8_t *out, cons
     const size_t in_size = encoding ? filter->plain_size : filter->stored_size;
     const size_t out_size = encoding ? filter->stored_size : filter->plain_size;
     const bool only_rounds = (filter->id == ZARRI_BITROUND || filter->id == ZARRI_QUANTIZE) &&
+                             zarri_dtype_of(filter->plain.dtype)->bits >= 8 &&
                              memcmp(&filter->plain, &filter->stored, sizeof filter->plain) == 0;
     if (filter->id == ZARRI_SETTLE || (only_rounds && !encoding)) {
         memcpy(out, in, count * in_size);

@@ -7,15 +7,26 @@ static uint64_t zarri_axis_cells(const zarri_axis *axis, uint64_t length) {
     return zarri_divide(zarri_remainder(axis->start, length) + (axis->count - 1) * axis->step, length) + 1;
 }
 
+static uint64_t zarri_cells_along(const zarri_axis *axis, const zarri_level *level, uint32_t which) {
+#ifndef ZARR_TINY
+    if (level->grid != NULL) return zarri_irregular_cells(axis, level, which);
+#endif
+    return zarri_axis_cells(axis, level->shape[which]);
+}
+
 ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *box, const zarri_level *level) {
     uint64_t cells = 1;
-    for (uint32_t i = 0; i < job->rank; i++)
-        cells = zarri_multiply(cells, zarri_axis_cells(&box->axes[i], level->shape[i]));
+    for (uint32_t i = 0; i < job->rank; i++) cells = zarri_multiply(cells, zarri_cells_along(&box->axes[i], level, i));
     return cells;
 }
 
 /* Narrows a selection to the k-th cell that it touches. Returns how many of its positions lie before that cell. */
-static uint64_t zarri_axis_narrow(zarri_axis *axis, uint64_t length, uint64_t k, uint64_t *cell) {
+static uint64_t zarri_axis_narrow(zarri_axis *axis, const zarri_level *level, uint32_t which, uint64_t k,
+                                  uint64_t *cell) {
+#ifndef ZARR_TINY
+    if (level->grid != NULL) return zarri_irregular_narrow(axis, level, which, k, cell);
+#endif
+    const uint64_t length = level->shape[which];
     if (axis->step < length && k > 0)
         k = zarri_divide(k * length - zarri_remainder(axis->start, length) - 1, axis->step) + 1;
     axis->count -= k;
@@ -35,9 +46,8 @@ ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, co
     memcpy(tier->box.axes, box->axes, job->rank * sizeof *box->axes);
     for (uint32_t i = job->rank; i-- > 0;) {
         zarri_axis *axis = &tier->box.axes[i];
-        const uint64_t cells = zarri_axis_cells(axis, level->shape[i]), rest = zarri_divide(n, cells);
-        tier->box.user +=
-            (size_t)zarri_axis_narrow(axis, level->shape[i], n - rest * cells, &tier->cell[i]) * axis->stride;
+        const uint64_t cells = zarri_cells_along(axis, level, i), rest = zarri_divide(n, cells);
+        tier->box.user += (size_t)zarri_axis_narrow(axis, level, i, n - rest * cells, &tier->cell[i]) * axis->stride;
         n = rest;
     }
 }
@@ -48,9 +58,8 @@ ZARRI_PRIVATE bool zarri_box_is_whole(const zarri_job *job, const zarri_box *box
     return true;
 }
 
-ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level,
-                                  zarri_loop *loops, zarri_walk *walk) {
-    size_t pitch = job->meta->value_size;
+ZARRI_INLINE void zarri_walk_values(const zarri_job *job, const zarri_box *box, const zarri_level *level, size_t pitch,
+                                    zarri_loop *loops, zarri_walk *walk) {
     zarri_walk_begin(walk, box->user, pitch, loops);
     for (uint32_t i = job->rank; i-- > 0;) {
         const uint32_t which = level != NULL ? level->order[i] : i;
@@ -62,3 +71,14 @@ ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, co
         pitch *= level != NULL ? (size_t)level->shape[which] : axis->stride != 0 ? count : 1;
     }
 }
+
+ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level,
+                                  zarri_loop *loops, zarri_walk *walk) {
+    zarri_walk_values(job, box, level, job->meta->value_size, loops, walk);
+}
+
+#ifndef ZARR_TINY
+ZARRI_PRIVATE void zarri_user_walk(const zarri_job *job, const zarri_box *box, zarri_loop *loops, zarri_walk *walk) {
+    zarri_walk_values(job, box, NULL, zarri_user_size(job), loops, walk);
+}
+#endif

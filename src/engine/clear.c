@@ -3,9 +3,6 @@
 #include "engine.h"
 #ifndef ZARR_NO_WRITE
 
-/* Up to here it is cheaper to ask for each object than to list what is stored, however little that is. */
-enum { ZARRI_MAX_PROBES = 1024 };
-
 typedef struct zarri_clearing {
     zarri_job *job;
     const uint64_t *inner;
@@ -19,10 +16,11 @@ typedef struct zarri_clearing {
 static void zarri_select_slab(const zarri_clearing *area, uint32_t along) {
     const zarri_job *job = area->job;
     for (uint32_t i = 0; i < job->rank; i++) {
-        const uint64_t length = job->meta->top.shape[i];
+
         uint64_t start = i == along ? area->inner[i] : 0, end = area->outer[i];
         if (area->cell != NULL) {
-            const uint64_t origin = zarri_multiply(area->cell[i], length);
+            uint64_t length;
+            const uint64_t origin = zarri_cell_origin(&job->meta->top, i, area->cell[i], &length);
             start = ZARRI_MAX(start, origin);
             end = ZARRI_MIN(end, zarri_add(origin, length));
         }

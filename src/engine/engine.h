@@ -4,6 +4,9 @@
 #include "../format/format.h"
 #include "../public/values.h"
 
+/* Up to here it is cheaper to ask for each object than to list what is stored, however little that is. */
+enum { ZARRI_MAX_PROBES = 1024 };
+
 struct zarr_array {
     zarr_store *store;
     const char *path;
@@ -45,7 +48,10 @@ typedef struct zarri_worker {
     zarri_tier *tiers;
     zarri_loop *loops;
     char *key;
-    zarri_buffer chunk;          /* A whole decoded chunk, to change a part of. */
+    zarri_buffer chunk; /* A whole decoded chunk, to change a part of. */
+#ifndef ZARR_TINY
+    zarri_buffer converted; /* A chunk's selected values in the array's type, if the user's is another. */
+#endif
     zarri_buffer waiting;        /* A write's small pieces; in a read, a cache entry's name. */
     const zarr_value *cacheable; /* The object being read, if the cache may serve it. */
     void *item_blocks;           /* Copies of the items that were read. */
@@ -72,6 +78,9 @@ typedef struct zarri_job {
     const uint8_t *fill;
     zarri_chunk_reader read_chunk;
     zarri_chunk_writer write_chunk;
+#ifndef ZARR_TINY
+    uint32_t as_dtype; /* The type in the user's buffer, if it is not the array's. */
+#endif
     bool clearing;        /* Writes the fill value, so what is absent can stay so. */
     bool rehearsing;      /* Reads only what a write would have to keep. */
     bool outgrows_caches; /* The start of the user's buffer would be out of the caches by the end anyway. */
@@ -106,6 +115,14 @@ ZARRI_PRIVATE bool zarri_box_is_whole(const zarri_job *job, const zarri_box *box
 /* A walk over the box within a chunk. With no `level`, only the user's side of it means anything. */
 ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level,
                                   zarri_loop *loops, zarri_walk *walk);
+
+/* The size of a value in the user's buffer. */
+ZARRI_INLINE size_t zarri_user_size(const zarri_job *job) {
+#ifndef ZARR_TINY
+    if (job->as_dtype != 0) return zarr_dtype_size(job->as_dtype);
+#endif
+    return job->meta->value_size;
+}
 
 /* job.c */
 typedef zarr_status (*zarri_step)(zarri_worker *worker, const void *context, uint64_t index);
@@ -169,6 +186,23 @@ ZARRI_PRIVATE bool zarri_uses_cache(const zarri_worker *worker);
 ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t depth, size_t size, zarri_loader load,
                                               const void *context, zarri_walk *walk, bool *served);
 
+#ifndef ZARR_TINY
+/* converted.c. Takes up the option as_dtype. */
+ZARRI_PRIVATE zarr_status zarri_job_convert(zarri_job *job);
+/* Walks the user's side of a box, whatever type that has. */
+ZARRI_PRIVATE void zarri_user_walk(const zarri_job *job, const zarri_box *box, zarri_loop *loops, zarri_walk *walk);
+ZARRI_PRIVATE zarr_status zarri_fill_converted(zarri_worker *worker, const zarri_box *box);
+
+/* rectilinear.c. Runs a step on the object that the worker's first tier is set to, as if all had its shape. */
+ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, zarri_step step, uint64_t index);
+/* As on a regular grid, but where steps leap over cells, some of the parts that these count and give are empty. */
+ZARRI_PRIVATE uint64_t zarri_irregular_cells(const zarri_axis *axis, const zarri_level *level, uint32_t which);
+ZARRI_PRIVATE uint64_t zarri_irregular_narrow(zarri_axis *axis, const zarri_level *level, uint32_t which, uint64_t k,
+                                              uint64_t *cell);
+/* Cuts a selection to the positions from `origin` to `origin + length`. Returns how many of them lay before. */
+ZARRI_PRIVATE uint64_t zarri_axis_cut(zarri_axis *axis, uint64_t origin, uint64_t length);
+#endif
+
 /* items.c */
 ZARRI_PRIVATE void zarri_job_use_items(zarri_job *job);
 ZARRI_PRIVATE void zarri_free_item_blocks(zarri_job *job);
@@ -185,6 +219,9 @@ ZARRI_PRIVATE bool zarri_array_adopt(zarr_array *array, const zarri_job *job, co
 
 #ifndef ZARR_NO_WRITE
 /* write.c */
+ZARRI_INLINE bool zarri_drops_fill(const zarri_job *job) {
+    return job->meta->has_fill && !(ZARRI_FULL && job->options->store_fill && !job->clearing);
+}
 ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *context, uint64_t index);
 /* Sets `*stored` to false if all is fill. Then a shard may have written to a store's sink, which must be dropped. */
 ZARRI_PRIVATE zarr_status zarri_write_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,

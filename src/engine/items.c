@@ -87,7 +87,7 @@ static zarr_status zarri_write_items(zarri_worker *worker, const zarri_source *o
     zarri_walk_from_user(&walk, worker->chunk.data, 0, job->chunk_size);
     const zarri_bytes *items = (const zarri_bytes *)(void *)worker->chunk.data;
     uint64_t size = 4;
-    bool all_fill = job->meta->has_fill;
+    bool all_fill = zarri_drops_fill(job);
     for (size_t i = 0; i < count; i++) {
         size = zarri_add(size, 4 + (uint64_t)items[i].size);
         all_fill = all_fill && items[i].size == fill.size && memcmp(items[i].data, fill.data, fill.size) == 0;

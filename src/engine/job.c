@@ -38,6 +38,10 @@ ZARRI_PRIVATE void zarri_job_select(zarri_job *job, const zarr_region *region) {
         zarri_axis *axis = &job->box.axes[i];
         axis->start = region != NULL ? region->start[i] : 0;
         axis->count = region != NULL ? region->count[i] : job->shape[i];
+        if (ZARRI_FULL && region != NULL && axis->count == ZARR_TO_END)
+            axis->count = axis->start < job->shape[i]
+                              ? zarri_divide(job->shape[i] - axis->start - 1, ZARRI_MAX(region->step[i], 1)) + 1
+                              : 0;
         axis->step = region != NULL && region->step[i] > 0 && axis->count > 1 ? region->step[i] : 1;
     }
 }
@@ -64,19 +68,19 @@ ZARRI_PRIVATE uint64_t zarri_job_values(const zarri_job *job) {
 
 ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, size_t size, const uint64_t *strides,
                                          bool reading) {
-    uint64_t dense = job->meta->value_size, needed = dense;
+    uint64_t dense = zarri_user_size(job), needed = dense;
     job->box.user = zarri_unconst(buffer);
     if (zarri_job_values(job) == 0) return ZARR_OK;
     for (uint32_t i = job->rank; i-- > 0;) {
         zarri_axis *axis = &job->box.axes[i];
         const uint64_t stride = strides != NULL ? strides[i] : dense;
-        if (reading && axis->count > 1 && stride < job->meta->value_size)
+        if (reading && axis->count > 1 && stride < zarri_user_size(job))
             return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the stride of axis %u makes values overlap", (unsigned)i);
         axis->stride = (size_t)stride;
         needed = zarri_add(needed, zarri_multiply(axis->count - 1, stride));
         dense = zarri_multiply(dense, axis->count);
     }
-    if (ZARRI_FOR_SPEED) job->outgrows_caches = dense >= ZARRI_CACHES_HOLD;
+    if (ZARRI_FOR_SPEED) job->outgrows_caches = dense >= ZARRI_CACHES_HOLD && job->read_chunk == zarri_read_chunk;
     if (buffer != NULL && needed <= size) return ZARR_OK;
     (void)ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the region needs %llu",
                      buffer != NULL ? size : 0, ZARRI_ULL(needed));

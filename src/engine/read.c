@@ -51,6 +51,12 @@ ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level
     const zarri_job *job = worker->job;
     const zarri_box *box = &worker->tiers[depth].box;
     if (job->rehearsing && (source == NULL || zarri_box_is_whole(job, box))) return ZARR_OK;
+#ifndef ZARR_TINY
+    if (source == NULL && job->options->fail_on_missing)
+        return ZARRI_FAIL(&worker->work.call, ZARR_ERR_NOT_FOUND,
+                          depth == 0 ? "nothing is stored here" : "a chunk of this shard is not stored");
+    if (source == NULL && job->as_dtype != 0) return zarri_fill_converted(worker, box);
+#endif
     if (source == NULL) return zarri_read_chunk(worker, NULL, box);
     return level->inner != NULL ? zarri_read_shard(worker, level, depth, source) : job->read_chunk(worker, source, box);
 }

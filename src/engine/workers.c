@@ -73,6 +73,9 @@ ZARRI_PRIVATE void zarri_job_dismiss(zarri_job *job) {
         zarri_worker *worker = &job->workers[i];
         zarri_work_free(&worker->work);
         zarri_buffer_free(job->call, &worker->chunk);
+#ifndef ZARR_TINY
+        zarri_buffer_free(job->call, &worker->converted);
+#endif
         zarri_buffer_free(job->call, &worker->waiting);
         for (zarri_tier *tier = worker->tiers; tier < worker->tiers + job->meta->depth; tier++) {
             zarri_buffer_free(job->call, &tier->index);
@@ -148,6 +151,13 @@ static zarr_status zarri_report_progress(zarri_worker *worker, uint64_t finished
     return go_on ? ZARR_OK : ZARRI_FAIL(&worker->work.call, ZARR_ERR_CANCELLED, "cancelled");
 }
 
+ZARRI_INLINE zarr_status zarri_step_object(zarri_worker *worker, zarri_step step, uint64_t index) {
+#ifndef ZARR_TINY
+    if (worker->job->meta->top.grid != NULL) return zarri_step_irregular(worker, step, index);
+#endif
+    return step(worker, NULL, index);
+}
+
 static zarr_status zarri_run_object(zarri_worker *worker, const void *context, uint64_t index) {
     const zarri_objects *objects = (const zarri_objects *)context;
     const zarri_job *job = worker->job;
@@ -159,7 +169,7 @@ static zarr_status zarri_run_object(zarri_worker *worker, const void *context, u
         job->workers[i].work.call.key = worker->key;
     zarr_status status = ZARR_ERR_CONFLICT;
     for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++)
-        status = objects->step(worker, NULL, index);
+        status = zarri_step_object(worker, objects->step, index);
     return status != ZARR_OK ? status : zarri_report_progress(worker, 1, objects->count);
 }
 
@@ -167,8 +177,9 @@ ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step) {
     const zarri_objects objects = {step, zarri_box_cells(job, &job->box, &job->meta->top)};
     if (objects.count == 0) return ZARR_OK;
     if (job->workers == NULL) ZARRI_TRY(zarri_job_hire(job));
-    job->within_shards = ZARRI_FOR_SPEED && job->meta->depth > 1 && job->worker_count > 1 &&
-                         objects.count < 4 * (uint64_t)job->worker_count && objects.count % job->worker_count != 0;
+    job->within_shards = ZARRI_FOR_SPEED && ZARRI_GRID(&job->meta->top) == NULL && job->meta->depth > 1 &&
+                         job->worker_count > 1 && objects.count < 4 * (uint64_t)job->worker_count &&
+                         objects.count % job->worker_count != 0;
     if (zarri_is_remote(job->call->store) && objects.count > 1) job->within_shards = false;
     ZARRI_TRY(zarri_job_spread(job, !job->within_shards, objects.count, zarri_run_object, &objects));
     return zarri_report_progress(job->workers, 0, objects.count);

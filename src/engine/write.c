@@ -16,7 +16,7 @@ ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_so
         zarri_walk_from_user(&walk, worker->chunk.data, 0, job->chunk_size);
         values = &whole;
     }
-    if (job->meta->has_fill && zarri_walk_holds_only(values, job->fill, job->meta->value_size)) return ZARR_OK;
+    if (zarri_drops_fill(job) && zarri_walk_holds_only(values, job->fill, job->meta->value_size)) return ZARR_OK;
     if (zarri_needs_swap(job)) zarri_walk_swap(values, zarri_swap_width(job->meta));
     return zarri_chain_write(&worker->work, chain, values, sink);
 }

@@ -109,6 +109,23 @@ static zarr_status zarri_keep_time_unit(const zarri_typing *typing, uint64_t sca
 
 static zarr_status zarri_read_type(zarri_typing typing, const char *json, zarr_field *type);
 
+static zarr_status zarri_read_field_shape(const zarri_typing *typing, const char *json, zarr_field *field) {
+    const bool listed = *json == '[';
+    const size_t rank = listed ? zarri_json_count(json) : 1;
+    if (rank > ZARR_MAX_RANK) return ZARRI_FAIL(typing->call, ZARR_ERR_LIMIT, "more than %d %s", ZARR_MAX_RANK, "axes");
+    uint64_t count = rank > 0,
+             *shape = (uint64_t *)zarri_meta_allocate(typing->call, typing->meta, rank * sizeof *shape);
+    if ((field->shape = shape) == NULL) return ZARR_ERR_MEMORY;
+    for (const char *axis = listed ? zarri_json_first(json) : json; field->rank < rank; axis = zarri_json_next(axis)) {
+        uint64_t *length = &shape[field->rank++];
+        if (!zarri_json_unsigned(axis, INT32_MAX, length) || *length == 0)
+            return zarri_bad_type(typing, json, "expected a field's shape, with no length of 0");
+        count = zarri_multiply(count, *length);
+    }
+    field->count = (size_t)ZARRI_MIN(count, UINT32_MAX);
+    return ZARR_OK;
+}
+
 /* A field is an object, or a list of its name, its type and in v2 perhaps a shape. NumPy may give a title with a name.
  */
 static zarr_status zarri_read_field(const zarri_typing *typing, const char *json, zarr_field *field) {
@@ -123,15 +140,7 @@ static zarr_status zarri_read_field(const zarri_typing *typing, const char *json
     field->name = (const char *)copy.data;
     ZARRI_TRY(zarri_read_type(*typing, type, field));
     if (field->value_size == 0) return zarri_bad_type(typing, json, "a field must have a fixed size");
-    uint64_t count = 1, length = 0;
-    const char *axis = zarri_json_opens(shape, '[') ? zarri_json_first(shape) : shape;
-    for (; axis != NULL; axis = axis != shape ? zarri_json_next(axis) : NULL) {
-        if (!zarri_json_unsigned(axis, INT32_MAX, &length) || length == 0)
-            return zarri_bad_type(typing, json, "expected a shape with no length of 0");
-        count = zarri_multiply(count, length);
-        field->count = (size_t)ZARRI_MIN(count, UINT32_MAX);
-    }
-    return ZARR_OK;
+    return shape != NULL ? zarri_read_field_shape(typing, shape, field) : ZARR_OK;
 }
 
 /* By a hash table, since a record may have many fields. Padding has no name. */

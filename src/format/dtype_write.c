@@ -21,6 +21,11 @@ static const char *zarri_find_record_fault(const zarr_field *type, uint32_t form
         if (field->name == NULL || !zarri_is_utf8(field->name, strlen(field->name)))
             return "a field needs a name in UTF-8";
         if (zarri_dtype_of(field->dtype)->kind == 'O') return "a field must have a fixed size";
+        uint64_t count = field->rank > 0 ? 1 : field->count;
+        if (field->rank > 0 && (field->shape == NULL || field->rank > ZARR_MAX_RANK))
+            return "a field's shape is not valid";
+        for (uint32_t axis = 0; axis < field->rank; axis++) count = zarri_multiply(count, field->shape[axis]);
+        if (count != field->count) return "a field's count is not that of its shape";
         if (format == 3 && (field->count > 1 || *field->name == '\0'))
             return "a field that is an array, or has an empty name, needs format 2";
     }
@@ -50,7 +55,11 @@ static void zarri_add_fields(zarri_text *text, const zarr_field *type, uint32_t 
         zarri_json_add_string(text, field->name, strlen(field->name));
         zarri_text_print(text, format == 3 ? ", \"data_type\": " : ", ");
         zarri_add_type(text, field, format, big_endian || field->big_endian);
-        if (format == 2 && field->count > 0) zarri_text_print(text, ", [%zu]", field->count);
+        if (format == 2 && field->count > 0) {
+            const uint64_t flat = field->count;
+            zarri_text_print(text, ", ");
+            zarri_json_add_lengths(text, field->rank > 0 ? field->shape : &flat, ZARRI_MAX(field->rank, 1));
+        }
         zarri_text_print(text, format == 3 ? "}" : "]");
     }
     zarri_text_print(text, "]");

@@ -18,28 +18,6 @@ ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, c
 }
 #else
 
-ZARRI_PRIVATE int zarri_base64_digit(char letter) {
-    if (letter >= 'A' && letter <= 'Z') return letter - 'A';
-    if (letter >= 'a' && letter <= 'z') return letter - 'a' + 26;
-    if (letter >= '0' && letter <= '9') return letter - '0' + 52;
-    return letter == '+' ? 62 : letter == '/' ? 63 : -1;
-}
-
-/* Decodes in place, unless the text is not base64. */
-static bool zarri_decode_base64(zarri_bytes *text) {
-    uint8_t *data = zarri_unconst(text->data);
-    size_t digits = 0, size = 0;
-    while (digits < text->size && zarri_base64_digit((char)data[digits]) >= 0) digits++;
-    if (text->size % 4 != 0 || text->size - digits > 2 || memcmp(data + digits, "==", text->size - digits) != 0)
-        return false;
-    for (uint32_t i = 0, bits = 0; i < digits; i++) {
-        bits = bits << 6 | (uint32_t)zarri_base64_digit((char)data[i]);
-        if (i % 4 != 0) data[size++] = (uint8_t)(bits >> (6 - i % 4 * 2));
-    }
-    text->size = size;
-    return true;
-}
-
 /* A byte string may be a list of bytes. */
 static bool zarri_parse_byte_list(const char *list, uint8_t *out, size_t size) {
     const char *byte = zarri_json_first(list);

@@ -18,20 +18,6 @@ ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta) {
 }
 #else
 
-static void zarri_add_base64(zarri_text *text, zarri_bytes bytes) {
-    zarri_text_add(text, "\"", 1);
-    for (size_t at = 0; at < bytes.size; at += 3) {
-        const size_t count = ZARRI_MIN(bytes.size - at, 3);
-        const uint32_t bits = (uint32_t)zarri_load(bytes.data + at, count, true) << 8 * (3 - count);
-        for (size_t i = 0; i < 4; i++) {
-            char letter = '+';
-            while (zarri_base64_digit(letter) != (int)(bits >> (18 - 6 * i) & 63)) letter++;
-            zarri_text_add(text, i <= count ? &letter : "=", 1);
-        }
-    }
-    zarri_text_add(text, "\"", 1);
-}
-
 static void zarri_add_utf32(zarri_text *text, zarri_bytes bytes) {
     zarri_text_add(text, "\"", 1);
     for (size_t at = 0; at < bytes.size; at += 4) {

@@ -129,7 +129,6 @@ ZARRI_PRIVATE zarr_status zarri_parse_type(zarri_call *call, zarri_meta *meta, c
                                            zarr_field *type);
 /* Reads a time's unit, such as "10ms", that ends at `end`. `*unit` is one of NumPy's, or "generic". */
 ZARRI_PRIVATE bool zarri_parse_time_unit(const char *text, const char *end, uint32_t *scale, const char **unit);
-ZARRI_PRIVATE int zarri_base64_digit(char letter);
 
 /* The ZARRI_ number of the filter that `name` names, or -1. */
 ZARRI_PRIVATE int zarri_filter_named(const char *name);
@@ -149,6 +148,10 @@ ZARRI_PRIVATE bool zarri_edges_divide(const zarri_edges *edges, uint64_t length)
 /* Where the cell numbered `cell` starts along an axis, and how long it is. */
 ZARRI_PRIVATE uint64_t zarri_cell_origin(const zarri_level *level, uint32_t axis, uint64_t cell, uint64_t *length);
 ZARRI_PRIVATE uint64_t zarri_cell_at(const zarri_level *level, uint32_t axis, uint64_t position);
+#else
+ZARRI_INLINE uint64_t zarri_cell_origin(const zarri_level *level, uint32_t axis, uint64_t cell, uint64_t *length) {
+    return zarri_multiply(cell, *length = level->shape[axis]);
+}
 #endif
 
 ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, const char *root);

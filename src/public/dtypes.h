@@ -58,10 +58,12 @@ ZARR_API size_t zarr_dtype_size(uint32_t dtype);
 /* One field of a record. */
 typedef struct zarr_field {
     const char *name;
-    uint32_t dtype;                  /* Any of a fixed size. */
-    size_t value_size;               /* As in zarr_array_desc. */
-    const char *time_unit;           /* As in zarr_array_desc. */
-    size_t count;                    /* The values in a field that is an array, which only v2 has. 0: one. */
+    uint32_t dtype;        /* Any of a fixed size. */
+    size_t value_size;     /* As in zarr_array_desc. */
+    const char *time_unit; /* As in zarr_array_desc. */
+    size_t count;          /* The values in a field that is an array, which only v2 has. 0: it is none. */
+    uint32_t rank;         /* Optional: the shape that those values have. */
+    const uint64_t *shape;
     size_t offset;                   /* In the record. The library sets it, and ignores yours. */
     bool big_endian;                 /* On disk. Only v2 has an order for each field. */
     const struct zarr_field *fields; /* Of a record within the record. */

@@ -16,7 +16,8 @@ typedef struct zarr_codec_call {
 /* A bytes-to-bytes codec of your own. It may run on several threads at once. If the output does not fit, return
  * ZARR_ERR_BUFFER, and the call is repeated with more room. The library adds the key to your messages. */
 typedef struct zarr_codec {
-    const char *name; /* The v3 name or v2 id; "numcodecs." before it matches too. Wins over a built-in codec. */
+    const char *
+        name; /* The v3 name or v2 id; "numcodecs." before it matches too. Wins over a built-in bytes-to-bytes codec. */
     void *context;
     zarr_status (*decode)(void *context, zarr_codec_call *call, zarr_error *error);
     zarr_status (*encode)(void *context, zarr_codec_call *call, zarr_error *error); /* NULL: read-only. */

@@ -102,6 +102,7 @@ typedef struct zarr_options {
     void *progress_context;
     bool defer_consolidated; /* As the store's setting, for this call. */
     bool fail_on_missing;    /* A read returns ZARR_ERR_NOT_FOUND for an absent chunk, in place of the fill value. */
+    bool store_fill; /* A write stores even the chunks that hold only the fill value, so that they are not absent. */
     /* The type of the values in the caller's buffer, which are converted as by zarr_convert. 0: the array's own. A
      * write that overflows changes nothing. */
     uint32_t as_dtype;

@@ -2,6 +2,9 @@
 #define ZARRI_PUBLIC_VALUES_H
 #include "arrays.h"
 
+/* As a count: up to the end of the axis, in the handle's shape. Not with ZARR_TINY. */
+#define ZARR_TO_END UINT64_MAX
+
 /* Along each axis, `count` positions from `start`, `step` apart. A count of 0 is empty; a step of 0 means 1.
  * A NULL region is the whole array, in the handle's shape. */
 typedef struct zarr_region {
@@ -11,8 +14,11 @@ typedef struct zarr_region {
 } zarr_region;
 
 #ifndef ZARR_TINY
-/* Sets `*region` to what the stored object that holds `position` covers: a shard, or without shards a chunk. It is not
- * cut to the array's shape. Returns ZARR_ERR_RANGE beyond the end of a rectilinear grid. */
+/* How many values a region holds, whether or not it lies within the array. At most UINT64_MAX. */
+ZARR_API uint64_t zarr_region_values(const zarr_array *array, const zarr_region *region);
+
+/* Sets `*region` to what the stored object that holds `position` covers: a shard, or without shards a chunk. Neither
+ * need lie within the array's shape. Fails only for a NULL argument. */
 ZARR_API zarr_status zarr_array_object_at(const zarr_array *array, const uint64_t *position, zarr_region *region,
                                           zarr_error *error);
 
@@ -21,7 +27,8 @@ ZARR_API zarr_status zarr_array_object_at(const zarr_array *array, const uint64_
 typedef bool (*zarr_chunk_visitor)(void *context, const char *key, const zarr_region *region);
 
 /* Visits the stored chunks that touch `region`, in no set order. The rest reads as the fill value. With shards it
- * visits the chunks inside them, each with its shard's key, unless `whole_shards`. */
+ * visits the chunks inside them, each with its shard's key, unless `whole_shards`. It lists the store where that is
+ * possible and cheaper than asking for each key. Fails as zarr_read does. */
 ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *region, bool whole_shards,
                                       zarr_chunk_visitor visit, void *context, const zarr_options *options,
                                       zarr_error *error);
@@ -35,9 +42,10 @@ typedef struct zarr_items {
     size_t count;
 } zarr_items;
 
-/* Reads a region into `out`. Absent chunks read as the fill value. Takes no lock and needs no write permission.
- * Returns ZARR_ERR_RANGE or ZARR_ERR_BUFFER before touching `out`, ZARR_ERR_CORRUPT for a damaged chunk, and
- * ZARR_ERR_STALE if the array changed under the handle. After those two, `out` is unspecified. */
+/* Reads a region into `out`, which may be larger than it needs to be. Absent chunks read as the fill value. Takes no
+ * lock and needs no write permission. Returns ZARR_ERR_RANGE or ZARR_ERR_BUFFER before touching `out`, ZARR_ERR_CORRUPT
+ * for a damaged chunk, and ZARR_ERR_STALE if the array changed under the handle. After those two, `out` is unspecified.
+ */
 ZARR_API zarr_status zarr_read(zarr_array *array, const zarr_region *region, void *out, size_t out_size,
                                const zarr_options *options, zarr_error *error);
 

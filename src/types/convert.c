@@ -141,7 +141,8 @@ ZARRI_PRIVATE zarr_status zarri_check_conversion(zarri_call *call, uint32_t to, 
     if (zarri_dtype_of(to) == NULL || zarri_dtype_of(from) == NULL || overflow > ZARR_OVERFLOW_CLAMP)
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "a data type or the rule for overflow is not valid");
     if (zarri_is_number(to) && zarri_is_number(from)) return ZARR_OK;
-    return ZARRI_FAIL(call, ZARR_ERR_TYPE, "%s cannot be converted to %s", zarr_dtype_name(from), zarr_dtype_name(to));
+    return ZARRI_FAIL(call, ZARR_ERR_TYPE, "there is no conversion between %s and %s", zarr_dtype_name(from),
+                      zarr_dtype_name(to));
 }
 
 ZARR_API zarr_status zarr_convert(uint32_t to_dtype, void *out, size_t out_size, uint32_t from_dtype, const void *in,

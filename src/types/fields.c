@@ -45,6 +45,12 @@ ZARRI_PRIVATE void zarri_settle(const zarr_field *type, bool big_endian, uint8_t
     }
 }
 
+ZARRI_PRIVATE bool zarri_takes_all_bits(const zarr_field *type) {
+    for (size_t i = 0; i < type->field_count; i++)
+        if (!zarri_takes_all_bits(&type->fields[i])) return false;
+    return type->dtype != ZARR_BOOL && type->dtype != ZARR_FIXED_UTF32 && !zarri_is_narrow(type->dtype);
+}
+
 static const char *zarri_find_invalid_in(uint32_t dtype, const uint8_t *data, size_t size) {
     for (size_t at = 0; dtype == ZARR_BOOL && at < size; at++)
         if (data[at] > 1) return "a bool must be 0 or 1";
@@ -60,7 +66,7 @@ ZARRI_PRIVATE const char *zarri_find_invalid(const zarr_field *type, const uint8
                                              size_t pitch) {
     const char *fault = NULL;
     if (type->field_count == 0) {
-        if (type->dtype != ZARR_BOOL && type->dtype != ZARR_FIXED_UTF32 && !zarri_is_narrow(type->dtype)) return NULL;
+        if (zarri_takes_all_bits(type)) return NULL;
         if (pitch == type->value_size) return zarri_find_invalid_in(type->dtype, values, count * pitch);
         for (size_t n = 0; n < count && fault == NULL; n++)
             fault = zarri_find_invalid_in(type->dtype, values + n * pitch, type->value_size);

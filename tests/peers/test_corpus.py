@@ -20,9 +20,7 @@ def rows(table, wanted):
 
 
 def is_readable(row):
-    return row["tier"] == "core" or (
-        row["tier"] == "wide" and row["codecs"].startswith("vlen") and ".zip" not in row["path"]
-    )
+    return row["tier"] != "refuse" and ".zip" not in row["path"]
 
 
 @pytest.mark.parametrize("row", rows("expected.tsv", is_readable))

@@ -107,3 +107,20 @@ def test_all_agree_with_the_model(seed, tmp_path):
             np.testing.assert_array_equal(
                 array.read(slices), model[*slices, ...], f"{writer.__name__} wrote, {reader.__name__} read"
             )
+
+
+@pytest.mark.parametrize("codec", ["lz4", "lz4 bits", "zstd", None])
+def test_a_read_that_outgrows_the_caches_is_right_at_every_alignment(tmp_path, codec):
+    """Such a read stores whole cache lines in another way than their ends; and large zstd chunks are streamed."""
+    values = (np.arange(4100 * 4100, dtype="u4") // 7).astype("u2").reshape(4100, 4100)
+    shuffle = "bitshuffle" if codec == "lz4 bits" else "shuffle"
+    compressor = {None: None, "zstd": zarr.codecs.ZstdCodec(level=1)}.get(
+        codec, zarr.codecs.BloscCodec(cname="lz4", shuffle=shuffle)
+    )
+    theirs = zarr.create_array(tmp_path, shape=values.shape, chunks=(1500, 150), dtype="u2", compressors=compressor)
+    array = Array(tmp_path, "uint16", 2)
+    array.write(None, values)
+    assert np.array_equal(theirs[:], values)
+    padded = np.full((4100, 4101), 7, "u2")
+    assert np.array_equal(array.read(into=padded[:, :-1]), values)
+    assert (padded[:, -1] == 7).all()
