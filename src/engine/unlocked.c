@@ -33,6 +33,8 @@ static zarr_status zarri_store_fill(zarri_worker *worker, const zarri_reader *ol
     zarri_call *call = &worker->work.call;
     zarri_job *shared = worker->job;
     zarri_box *box = &worker->tiers->box;
+    const zarri_box kept = *box; /* For another attempt. */
+    zarri_axis first[ZARR_MAX_RANK];
     zarri_sink sink;
     bool stored;
     ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
@@ -44,29 +46,27 @@ static zarr_status zarri_store_fill(zarri_worker *worker, const zarri_reader *ol
     job.meta = &meta;
     job.options = &defaults;
     job.clearing = job.within_shards = false;
+    box->axes = first;
     box->user = zarri_unconst(job.fill);
     for (uint32_t i = 0; i < job.rank; i++) {
-        const zarri_axis first = {0, 1, 1, 1, 0};
-        box->axes[i] = first;
+        const zarri_axis one = {0, 1, 1, 1, 0};
+        first[i] = one;
     }
     worker->job = &job;
     const zarr_status status = zarri_write_box(worker, &shared->meta->top, 0, NULL, &sink, &stored);
     worker->job = shared;
+    *box = kept;
     return zarri_sink_close(call, &sink, status, true, old);
 }
 
 /* Where a removal cannot be made safely, an object of fill values takes the old one's place. */
-static zarr_status zarri_make_absent(zarri_worker *worker, uint64_t index, const zarri_reader *old) {
-    const zarri_job *job = worker->job;
+static zarr_status zarri_make_absent(zarri_worker *worker, const zarri_reader *old) {
     zarri_call *call = &worker->work.call;
     zarri_sink sink;
     if (!old->found) return ZARR_OK;
     ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
-    zarr_status status = zarri_sink_close(call, &sink, ZARR_OK, false, old);
-    if (status != ZARR_ERR_UNSUPPORTED) return status;
-    status = zarri_store_fill(worker, old);
-    zarri_box_cell(job, &job->box, &job->meta->top, index, worker->tiers); /* For another attempt. */
-    return status;
+    const zarr_status status = zarri_sink_close(call, &sink, ZARR_OK, false, old);
+    return status != ZARR_ERR_UNSUPPORTED ? status : zarri_store_fill(worker, old);
 }
 
 static zarr_status zarri_replace_once(zarri_worker *worker, uint64_t index, zarri_reader *old) {
@@ -85,7 +85,7 @@ static zarr_status zarri_replace_once(zarri_worker *worker, uint64_t index, zarr
     if (status != ZARR_OK || stored) return zarri_sink_close(call, &sink, status, true, blind ? NULL : old);
     zarri_sink_close(call, &sink, ZARR_ERR_CANCELLED, true, NULL);
     if (blind) ZARRI_TRY(zarri_reader_open(call, old, 0, false));
-    return zarri_make_absent(worker, index, old);
+    return zarri_make_absent(worker, old);
 }
 
 /* Writing the same values again does no harm, so a lost answer needs no finding out. */

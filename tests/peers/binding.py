@@ -79,7 +79,8 @@ def numpy_type(dtype: str | np.dtype) -> np.dtype:
     """As values lie in memory."""
     if isinstance(dtype, str) and dtype in ("string", "bytes"):
         return np.dtype(object)
-    return np.dtype(dtype) if np.dtype(dtype).isnative else np.dtype(dtype).newbyteorder("=")
+    dtype = np.dtype(dtype)
+    return dtype.newbyteorder("=") if dtype.names or not dtype.isnative else dtype
 
 
 def type_number(dtype: str | np.dtype) -> int:

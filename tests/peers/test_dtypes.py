@@ -12,9 +12,10 @@ from binding import Array, Lengths, numpy_type
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 
 NESTED = [("id", "<u2"), ('é "x"', "<U2"), ("at", [("t", "<M8[ms]"), ("z", "<c8")]), ("ok", "?"), ("tag", "S3")]
-BOTH_FORMATS = ["S1", "S300", "<U3", ">U3", "V5", "<M8[10s]", ">M8[D]", "<m8[us]", "<m8", NESTED]
-ONLY_V2 = [[("a", ">i2"), ("b", "<f8"), ("c", [("d", ">U2"), ("e", ">c16")])]]
-CASES = [(dtype, 3) for dtype in BOTH_FORMATS] + [(dtype, 2) for dtype in BOTH_FORMATS + ONLY_V2]
+BOTH_FORMATS = ["S1", "S300", "<U3", ">U3", "V5", "<M8[10s]", ">M8[D]", "<m8[us]", "<m8"]
+ONLY_V2 = [[*NESTED[:2], *NESTED[3:]], [("a", ">i2"), ("b", "<f8"), ("c", [("d", ">U2"), ("e", ">c16")])]]
+# In v2, zarr-python cannot compress a record that holds a time.
+CASES = [(dtype, 3) for dtype in [*BOTH_FORMATS, NESTED]] + [(dtype, 2) for dtype in BOTH_FORMATS + ONLY_V2]
 SHAPE, CHUNKS, PART = (5, 7), (2, 3), (slice(1, 4, 1), slice(2, 7, 2))
 
 

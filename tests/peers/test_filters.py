@@ -27,7 +27,6 @@ CHAINS = [
     ("<f2", [("fixedscaleoffset", dict(dtype="<f2", astype="<i2", scale=3.3, offset=0.1))]),
     ("<i4", [("fixedscaleoffset", dict(dtype="<i4", astype="|u1", scale=0.3, offset=0))]),
     *(("<f8", [("quantize", dict(dtype="<f8", digits=digits))]) for digits in (-1, 0, 1, 3, 9)),
-    ("<f4", [("quantize", dict(dtype="<f4", astype="<f2", digits=2))]),
     *((dtype, [("bitround", dict(keepbits=bits))]) for dtype in ("<f2", "<f4", "<f8") for bits in (0, 3, 10)),
     ("<f8", [("astype", dict(decode_dtype="<f8", encode_dtype="<f4"))]),
     ("<f4", [("astype", dict(decode_dtype="<f4", encode_dtype="<i2"))]),
@@ -39,6 +38,7 @@ CHAINS = [
     *(("<u2", [(name, dict(location=place))]) for name in ON_BYTES[1:4] for place in ("start", "end")),
 ]
 ONLY_V2 = [
+    ("<f4", [("quantize", dict(dtype="<f4", astype="<f2", digits=2))]),
     (">i2", [("delta", dict(dtype=">i2", astype=">i4"))]),
     (">f8", [("fixedscaleoffset", dict(dtype=">f8", astype=">u2", scale=10, offset=0))]),
     ("<f4", [("delta", dict(dtype="<i4")), ("shuffle", {})]),
@@ -64,7 +64,9 @@ CASES = [(dtype, 2, [{"id": name, **settings} for name, settings in chain]) for 
 CASES += [(dtype, 3, v3_codecs(chain)) for dtype, chain in CHAINS]
 CASES += [(t, 3, [named("scale_offset", scale=s, offset=o), named("bytes", endian="big")]) for t, s, o in SCALINGS]
 CASES += [("<i4", 3, [named("transpose", order=[1, 0]), *v3_codecs(CHAINS[0][1])])]
-CASES += [("<f4", 3, [*v3_codecs(CHAINS[5][1])[:1], named("transpose", order=[1, 0]), named("bytes", endian="little")])]
+CASES += [
+    ("<f4", 3, [named("scale_offset", scale=3), named("transpose", order=[1, 0]), named("bytes", endian="little")])
+]
 
 
 def create(path, dtype, codecs, shape, chunks=None, version=3, **more):
