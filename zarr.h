@@ -333,7 +333,8 @@ typedef struct zarr_codec_call {
 /* A bytes-to-bytes codec of your own. It may run on several threads at once. If the output does not fit, return
  * ZARR_ERR_BUFFER, and the call is repeated with more room. The library adds the key to your messages. */
 typedef struct zarr_codec {
-    const char *name; /* The v3 name or v2 id; "numcodecs." before it matches too. Wins over a built-in codec. */
+    const char *
+        name; /* The v3 name or v2 id; "numcodecs." before it matches too. Wins over a built-in bytes-to-bytes codec. */
     void *context;
     zarr_status (*decode)(void *context, zarr_codec_call *call, zarr_error *error);
     zarr_status (*encode)(void *context, zarr_codec_call *call, zarr_error *error); /* NULL: read-only. */
@@ -450,6 +451,7 @@ typedef struct zarr_options {
     void *progress_context;
     bool defer_consolidated; /* As the store's setting, for this call. */
     bool fail_on_missing;    /* A read returns ZARR_ERR_NOT_FOUND for an absent chunk, in place of the fill value. */
+    bool store_fill; /* A write stores even the chunks that hold only the fill value, so that they are not absent. */
     /* The type of the values in the caller's buffer, which are converted as by zarr_convert. 0: the array's own. A
      * write that overflows changes nothing. */
     uint32_t as_dtype;
@@ -488,8 +490,8 @@ enum {
     ZARR_RECORD = 21,      /* Fields without padding; see zarr_field. */
     ZARR_RAW = 22,         /* Bytes with no meaning to Zarr. */
 
-    /* Small floats travel as their bits, and the types below 8 bits in the low bits of a byte.
-     * zarr_options.as_dtype and zarr_convert turn them into numbers that C has. */
+    /* Small floats travel as their bits, the lowest of a byte if they are fewer than 8; as_dtype and zarr_convert turn
+       them into numbers that C has. A small integer travels as an int8_t or a uint8_t. */
     ZARR_BFLOAT16 = 23,
     ZARR_FLOAT8_E3M4 = 24,
     ZARR_FLOAT8_E4M3 = 25,
@@ -518,11 +520,14 @@ ZARR_API size_t zarr_dtype_size(uint32_t dtype);
 /* One field of a record. */
 typedef struct zarr_field {
     const char *name;
-    uint32_t dtype;                  /* Any of a fixed size. */
-    size_t value_size;               /* As in zarr_array_desc. */
-    const char *time_unit;           /* As in zarr_array_desc. */
-    size_t count;                    /* The values in a field that is an array, which only v2 has. 0: one. */
+    uint32_t dtype;        /* Any of a fixed size. */
+    size_t value_size;     /* As in zarr_array_desc. */
+    const char *time_unit; /* As in zarr_array_desc. */
+    size_t count;          /* The values in a field that is an array, which only v2 has. 0: it is none. */
+    uint32_t rank;         /* Optional: the shape that those values have. */
+    const uint64_t *shape;
     size_t offset;                   /* In the record. The library sets it, and ignores yours. */
+    bool big_endian;                 /* On disk. Only v2 has an order for each field. */
     const struct zarr_field *fields; /* Of a record within the record. */
     size_t field_count;
 } zarr_field;
@@ -604,9 +609,9 @@ typedef struct zarr_array_desc {
     size_t field_count;
     /* A JSON list of filters, which come before the other codecs: v3's array-to-array codecs, or v2's filters. */
     const char *filters_json;
-    /* In place of `chunks`, or with shards of `shards`: a rectilinear grid, as the JSON list of its chunk_shapes. An
-     * axis is one length that repeats, or a list of lengths and [length, count] runs: "[[31, 28, [31, 2]], 100]". v3
-     * only. */
+    /* A rectilinear grid, as the JSON list of its chunk_shapes: "[[31, 28, [31, 2]], 100]". An axis is a list of
+     * lengths and [length, count] runs, or one length. The last length repeats as the array grows. Its cells are chunks
+     * or, if `chunks` is set, shards of those. v3 only. */
     const char *grid_json;
 } zarr_array_desc;
 
@@ -660,8 +665,8 @@ enum { ZARR_TO_READ = 1, ZARR_TO_WRITE = 2 };
 /* The most working memory that one call on this array takes from the allocator: zarr_read and zarr_refresh, or with
  * ZARR_TO_WRITE also zarr_write and zarr_append. A zarr_pool whose largest_free is this much suffices, for metadata of
  * the present size. Another library's Blosc blocks count as large as the store's max_block_bytes, or else as a whole
- * chunk. Returns UINT64_MAX where the data decides: for variable-length values and extra codecs. The cache comes on
- * top, and so does the metadata of the groups above an append, unless defer_consolidated is set. */
+ * chunk. Returns UINT64_MAX where the data decides: for variable-length values, rectilinear grids and extra codecs. The
+ * cache comes on top, and so does the metadata of the groups above an append, unless defer_consolidated is set. */
 ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, const zarr_options *options);
 
 /* Writes the codecs' names in encoding order, such as "bytes, blosc(lz4)", as snprintf would: cut to `capacity`,
@@ -674,6 +679,9 @@ ZARR_API size_t zarr_array_describe_codecs(const zarr_array *array, char *out, s
 #ifndef ZARRI_PUBLIC_VALUES_H
 #define ZARRI_PUBLIC_VALUES_H
 
+/* As a count: up to the end of the axis, in the handle's shape. Not with ZARR_TINY. */
+#define ZARR_TO_END (UINT64_C(1) << 63)
+
 /* Along each axis, `count` positions from `start`, `step` apart. A count of 0 is empty; a step of 0 means 1.
  * A NULL region is the whole array, in the handle's shape. */
 typedef struct zarr_region {
@@ -683,8 +691,11 @@ typedef struct zarr_region {
 } zarr_region;
 
 #ifndef ZARR_TINY
-/* Sets `*region` to what the stored object that holds `position` covers: a shard, or without shards a chunk. It is not
- * cut to the array's shape. Returns ZARR_ERR_RANGE beyond the end of a rectilinear grid. */
+/* How many values a region holds, whether or not it lies within the array. At most UINT64_MAX. */
+ZARR_API uint64_t zarr_region_values(const zarr_array *array, const zarr_region *region);
+
+/* Sets `*region` to what the stored object that holds `position` covers: a shard, or without shards a chunk. Neither
+ * need lie within the array's shape. Fails only for a NULL argument. */
 ZARR_API zarr_status zarr_array_object_at(const zarr_array *array, const uint64_t *position, zarr_region *region,
                                           zarr_error *error);
 
@@ -693,7 +704,8 @@ ZARR_API zarr_status zarr_array_object_at(const zarr_array *array, const uint64_
 typedef bool (*zarr_chunk_visitor)(void *context, const char *key, const zarr_region *region);
 
 /* Visits the stored chunks that touch `region`, in no set order. The rest reads as the fill value. With shards it
- * visits the chunks inside them, each with its shard's key, unless `whole_shards`. */
+ * visits the chunks inside them, each with its shard's key, unless `whole_shards`. It lists the store where that is
+ * possible and cheaper than asking for each key. Fails as zarr_read does. */
 ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *region, bool whole_shards,
                                       zarr_chunk_visitor visit, void *context, const zarr_options *options,
                                       zarr_error *error);
@@ -707,9 +719,10 @@ typedef struct zarr_items {
     size_t count;
 } zarr_items;
 
-/* Reads a region into `out`. Absent chunks read as the fill value. Takes no lock and needs no write permission.
- * Returns ZARR_ERR_RANGE or ZARR_ERR_BUFFER before touching `out`, ZARR_ERR_CORRUPT for a damaged chunk, and
- * ZARR_ERR_STALE if the array changed under the handle. After those two, `out` is unspecified. */
+/* Reads a region into `out`, which may be larger than it needs to be. Absent chunks read as the fill value. Takes no
+ * lock and needs no write permission. Returns ZARR_ERR_RANGE or ZARR_ERR_BUFFER before touching `out`, ZARR_ERR_CORRUPT
+ * for a damaged chunk, and ZARR_ERR_STALE if the array changed under the handle. After those two, `out` is unspecified.
+ */
 ZARR_API zarr_status zarr_read(zarr_array *array, const zarr_region *region, void *out, size_t out_size,
                                const zarr_options *options, zarr_error *error);
 
@@ -936,8 +949,8 @@ ZARR_API zarr_status zarr_attr_replace_all(zarr_store *store, const char *path, 
 #define ZARR_SINGLE_HEADER_IMPLEMENTED
 #define ZARRI_PRIVATE static ZARRI_MAYBE_UNUSED
 
-/* ---- src/base/error.c ---- */
-/* Statuses and their messages. */
+/* ---- src/base/base64.c ---- */
+/* Base64, in which metadata holds bytes. */
 
 /* ---- src/base/base.h ---- */
 /* What every layer uses: the state of a call, errors, memory, text and checked arithmetic. */
@@ -1027,6 +1040,15 @@ ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size);
 /* What follows `prefix` in `text`, or NULL if `text` starts otherwise. */
 ZARRI_PRIVATE const char *zarri_after(const char *text, const char *prefix);
 
+#ifndef ZARR_TINY
+/* Decodes in place, unless the text is not base64. */
+ZARRI_PRIVATE bool zarri_decode_base64(zarri_bytes *text);
+#ifndef ZARR_NO_WRITE
+/* As a JSON string. */
+ZARRI_PRIVATE void zarri_add_base64(zarri_text *text, zarri_bytes bytes);
+#endif
+#endif
+
 ZARRI_PRIVATE void zarri_error_clear(zarr_error *error);
 ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char *format, ...) ZARRI_FORMAT(3);
 /* Writes "key: cause" and yields `status`. A macro, so that compilers and analysers see which value that is. */
@@ -1084,6 +1106,9 @@ ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size);
 ZARRI_PRIVATE uint64_t zarri_load(const uint8_t *from, size_t size, bool big_endian);
 ZARRI_PRIVATE void zarri_store(uint8_t *to, size_t size, bool big_endian, uint64_t value);
 
+/* Reverses each group of `width` bytes. */
+ZARRI_PRIVATE void zarri_swap_bytes(uint8_t *data, size_t size, size_t width);
+
 ZARRI_INLINE bool zarri_host_is_big_endian(void) {
     const uint16_t one = 1;
     return *(const uint8_t *)&one == 0;
@@ -1110,6 +1135,49 @@ ZARRI_INLINE uint8_t *zarri_unconst(const void *pointer) {
 }
 
 #endif
+#ifndef ZARR_TINY
+
+static int zarri_base64_digit(char letter) {
+    if (letter >= 'A' && letter <= 'Z') return letter - 'A';
+    if (letter >= 'a' && letter <= 'z') return letter - 'a' + 26;
+    if (letter >= '0' && letter <= '9') return letter - '0' + 52;
+    return letter == '+' ? 62 : letter == '/' ? 63 : -1;
+}
+
+ZARRI_PRIVATE bool zarri_decode_base64(zarri_bytes *text) {
+    uint8_t *data = zarri_unconst(text->data);
+    size_t digits = 0, size = 0;
+    while (digits < text->size && zarri_base64_digit((char)data[digits]) >= 0) digits++;
+    if (text->size % 4 != 0 || text->size - digits > 2 || memcmp(data + digits, "==", text->size - digits) != 0)
+        return false;
+    for (uint32_t i = 0, bits = 0; i < digits; i++) {
+        bits = bits << 6 | (uint32_t)zarri_base64_digit((char)data[i]);
+        if (i % 4 != 0) data[size++] = (uint8_t)(bits >> (6 - i % 4 * 2));
+    }
+    text->size = size;
+    return true;
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE void zarri_add_base64(zarri_text *text, zarri_bytes bytes) {
+    zarri_text_add(text, "\"", 1);
+    for (size_t at = 0; at < bytes.size; at += 3) {
+        const size_t count = ZARRI_MIN(bytes.size - at, 3);
+        const uint32_t bits = (uint32_t)zarri_load(bytes.data + at, count, true) << 8 * (3 - count);
+        for (size_t i = 0; i < 4; i++) {
+            char letter = '+';
+            while (zarri_base64_digit(letter) != (int)(bits >> (18 - 6 * i) & 63)) letter++;
+            zarri_text_add(text, i <= count ? &letter : "=", 1);
+        }
+    }
+    zarri_text_add(text, "\"", 1);
+}
+#endif
+
+#endif
+
+/* ---- src/base/error.c ---- */
+/* Statuses and their messages. */
 
 enum { ZARRI_MAX_KEY_IN_MESSAGE = 100 };
 
@@ -1258,6 +1326,16 @@ ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size) 
         hash ^= hash >> 29;
     }
     return hash;
+}
+
+ZARRI_PRIVATE void zarri_swap_bytes(uint8_t *data, size_t size, size_t width) {
+    for (uint8_t *value = data; value < data + size; value += width) {
+        for (size_t b = 0; b < width / 2; b++) {
+            const uint8_t kept = value[b];
+            value[b] = value[width - 1 - b];
+            value[width - 1 - b] = kept;
+        }
+    }
 }
 
 /* ---- src/base/json_check.c ---- */
@@ -2291,6 +2369,768 @@ ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size) {
     return true;
 }
 
+/* ---- src/types/convert.c ---- */
+/* Converts between types of number: through a double where that is exact and C has both types, or else exactly. */
+
+/* ---- src/types/types.h ---- */
+/* Data types, and exact conversion between those that are numbers. */
+#ifndef ZARRI_TYPES_H
+#define ZARRI_TYPES_H
+
+/* Which values beyond the finite ones a float has. */
+enum {
+    ZARRI_IEEE,
+    ZARRI_NAN_ON_TOP,      /* No infinity; all ones is NaN. */
+    ZARRI_NAN_FOR_MINUS_0, /* No infinity. */
+    ZARRI_ONLY_FINITE,
+    ZARRI_POWERS_OF_2 /* No sign, zero or infinity; all ones is NaN. */
+};
+
+typedef struct zarri_dtype {
+    const char *name;
+    char kind;    /* NumPy's letter, but R for a record. */
+    uint8_t size; /* 0: variable, or the array's to say. */
+#ifndef ZARR_TINY
+    uint8_t bits; /* Of a number, or of a complex number's part. 0: no number. */
+    uint8_t fraction_bits;
+    uint8_t specials;
+    int16_t bias;
+#endif
+} zarri_dtype;
+
+ZARRI_PRIVATE const zarri_dtype *zarri_dtype_of(uint32_t dtype);
+
+/* Reads a fill value of a core type, or a part of a complex one, into `out` in the host's byte order. */
+ZARRI_PRIVATE bool zarri_parse_core_scalar(const char *value, char kind, size_t size, uint8_t *out);
+#ifndef ZARR_NO_WRITE
+/* v2 has no spelling for a NaN's payload. */
+ZARRI_PRIVATE void zarri_add_core_scalar(zarri_text *text, char kind, size_t size, const uint8_t *value, bool v2);
+#endif
+
+#ifndef ZARR_TINY
+enum { ZARRI_MAX_NUMBER_SIZE = 16 };
+
+/* A type of number, as it lies in memory. */
+typedef struct zarri_numeric {
+    uint8_t dtype;
+    bool big_endian;
+} zarri_numeric;
+
+enum { ZARRI_FINITE, ZARRI_INFINITE, ZARRI_NAN };
+
+/* Holds any real number of any type exactly. */
+typedef struct zarri_number {
+    uint64_t significand;
+    int32_t exponent;
+    uint8_t sort;
+    bool negative;
+} zarri_number;
+
+/* In the order of cast_value's words. */
+enum { ZARRI_TO_EVEN, ZARRI_TO_ZERO, ZARRI_UP, ZARRI_DOWN, ZARRI_AWAY };
+/* What is stored for a number beyond a type's range. */
+enum {
+    ZARRI_SATURATE, /* The nearest finite value. */
+    ZARRI_SPILL,    /* The same, but an infinity where the type has one. */
+    ZARRI_WRAP      /* As ZARRI_SPILL for a float; an integer's low bits. */
+};
+enum { ZARRI_FITS, ZARRI_OUT_OF_RANGE, ZARRI_NO_SUCH_VALUE /* NaN or an infinity, in a type without. */ };
+
+typedef struct zarri_rules {
+    uint8_t rounding;
+    uint8_t beyond;
+} zarri_rules;
+
+ZARRI_INLINE zarri_numeric zarri_in_memory(uint32_t dtype) {
+    const zarri_numeric type = {(uint8_t)dtype, zarri_host_is_big_endian()};
+    return type;
+}
+
+ZARRI_INLINE bool zarri_is_number(uint32_t dtype) {
+    return zarri_dtype_of(dtype) != NULL && zarri_dtype_of(dtype)->bits > 0;
+}
+
+ZARRI_INLINE bool zarri_is_integer(uint32_t dtype) {
+    return strchr("iuMm", zarri_dtype_of(dtype)->kind) != NULL;
+}
+
+ZARRI_INLINE bool zarri_is_signed(const zarri_dtype *type) {
+    return type->kind == 'i' || type->kind == 'M' || type->kind == 'm';
+}
+
+/* The type of a complex number's parts; any other type is its own. */
+ZARRI_INLINE zarri_numeric zarri_part_of(zarri_numeric type) {
+    if (type.dtype == ZARR_COMPLEX64) type.dtype = ZARR_FLOAT32;
+    if (type.dtype == ZARR_COMPLEX128) type.dtype = ZARR_FLOAT64;
+    return type;
+}
+
+ZARRI_INLINE uint64_t zarri_low_bits(unsigned count) {
+    return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
+}
+
+ZARRI_PRIVATE unsigned zarri_bit_length(uint64_t value);
+/* A real type's bits. A signed integer's are extended to all 64, or to the whole byte that holds them. */
+ZARRI_PRIVATE uint64_t zarri_get_bits(zarri_numeric type, const uint8_t *from);
+ZARRI_PRIVATE void zarri_put_bits(zarri_numeric type, uint8_t *to, uint64_t bits);
+ZARRI_PRIVATE zarri_number zarri_get_number(zarri_numeric type, const uint8_t *from);
+/* Always stores something, and returns ZARRI_FITS or why not. */
+ZARRI_PRIVATE int zarri_put_number(zarri_numeric type, uint8_t *to, zarri_number number, zarri_rules rules);
+/* Of two numbers of one type. All NaNs are the same, and so are the two zeros. */
+ZARRI_PRIVATE bool zarri_same_number(zarri_number a, zarri_number b);
+/* Divides by 2^shift. */
+ZARRI_PRIVATE uint64_t zarri_round_off(uint64_t magnitude, uint64_t shift, bool negative, unsigned rounding);
+
+/* The same through a double, which is quick for the types that C has, and rounds only the largest integers. */
+ZARRI_PRIVATE double zarri_get_real(zarri_numeric type, const uint8_t *from);
+ZARRI_PRIVATE int zarri_put_real(zarri_numeric type, uint8_t *to, double real, zarri_rules rules);
+/* By its bits, so that no compiler option can take the answer for granted. */
+ZARRI_PRIVATE bool zarri_is_finite(double real);
+ZARRI_PRIVATE double zarri_nearest_whole(double real);
+
+/* One value, which may be complex. */
+ZARRI_PRIVATE int zarri_convert_value(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in,
+                                      zarri_rules rules);
+/* As zarr_convert, for types that zarri_check_conversion has passed. */
+ZARRI_PRIVATE zarr_status zarri_convert(zarri_call *call, uint32_t to, uint8_t *out, uint32_t from, const uint8_t *in,
+                                        size_t count, uint32_t overflow);
+ZARRI_PRIVATE zarr_status zarri_check_conversion(zarri_call *call, uint32_t to, uint32_t from, uint32_t overflow);
+/* Fails with ZARR_ERR_OVERFLOW: "`value` does not fit `what`". */
+ZARRI_PRIVATE zarr_status zarri_does_not_fit(zarri_call *call, uint32_t dtype, const uint8_t *value, const char *what);
+
+/* A fill value of any type of number or time, in the host's byte order. */
+ZARRI_PRIVATE bool zarri_parse_scalar(const char *value, uint32_t dtype, uint8_t *out);
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE void zarri_add_scalar(zarri_text *text, uint32_t dtype, const uint8_t *value, bool v2);
+#endif
+
+/* The size of the parts of a value whose bytes change places with the byte order. 1 for a record. */
+ZARRI_PRIVATE size_t zarri_swap_width_of(uint32_t dtype);
+ZARRI_INLINE size_t zarri_field_size(const zarr_field *field) {
+    return field->value_size * ZARRI_MAX(field->count, 1);
+}
+/* Whether the values of a record or of a type below 8 bits differ between disk and memory. */
+ZARRI_PRIVATE bool zarri_needs_settling(const zarr_field *type, bool big_endian);
+/* Brings `count` such values, `pitch` apart, from one form into the other. */
+ZARRI_PRIVATE void zarri_settle(const zarr_field *type, bool big_endian, uint8_t *values, size_t count, size_t pitch,
+                                bool to_disk);
+/* Whether any bytes make a valid value. */
+ZARRI_PRIVATE bool zarri_takes_all_bits(const zarr_field *type);
+/* What other readers would refuse or misread in such values from a caller, or NULL. */
+ZARRI_PRIVATE const char *zarri_find_invalid(const zarr_field *type, const uint8_t *values, size_t count, size_t pitch);
+ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type);
+#endif
+
+#endif
+#ifndef ZARR_TINY
+
+/* Whether a number's magnitude is below 2^exponent, which NaN's is not. */
+ZARRI_INLINE bool zarri_is_below(double real, unsigned exponent) {
+    uint64_t bits;
+    memcpy(&bits, &real, sizeof bits);
+    return (bits >> 52 & 0x7ff) < 1023 + exponent;
+}
+
+ZARRI_PRIVATE bool zarri_is_finite(double real) {
+    return zarri_is_below(real, 1024);
+}
+
+/* For a number below 2^52. */
+ZARRI_INLINE int64_t zarri_round_small(double real) {
+    const int64_t whole = (int64_t)real, odd = whole % 2 != 0;
+    const double rest = real - (double)whole;
+    return whole + ((rest > 0.5) | ((rest >= 0.5) & odd)) - ((rest < -0.5) | ((rest <= -0.5) & odd));
+}
+
+ZARRI_PRIVATE double zarri_nearest_whole(double real) {
+    if (!zarri_is_below(real, 52)) return real;
+    const int64_t whole = zarri_round_small(real);
+    return whole != 0 ? (double)whole : real * 0; /* Zero keeps its sign. */
+}
+
+typedef union zarri_c_value {
+    int8_t int8;
+    int16_t int16;
+    int32_t int32;
+    int64_t int64;
+    uint16_t uint16;
+    uint32_t uint32;
+    float float32;
+} zarri_c_value;
+
+ZARRI_INLINE bool zarri_get_quickly(zarri_numeric type, const uint8_t *from, double *real) {
+    zarri_c_value value;
+    if (type.big_endian != zarri_host_is_big_endian()) return false;
+    switch (type.dtype) {
+    case ZARR_UINT8: *real = *from; return true;
+    case ZARR_INT8: *real = ((zarri_c_value *)memcpy(&value, from, 1))->int8; return true;
+    case ZARR_INT16: *real = ((zarri_c_value *)memcpy(&value, from, 2))->int16; return true;
+    case ZARR_UINT16: *real = ((zarri_c_value *)memcpy(&value, from, 2))->uint16; return true;
+    case ZARR_INT32: *real = ((zarri_c_value *)memcpy(&value, from, 4))->int32; return true;
+    case ZARR_UINT32: *real = ((zarri_c_value *)memcpy(&value, from, 4))->uint32; return true;
+    case ZARR_FLOAT32: *real = (double)((zarri_c_value *)memcpy(&value, from, 4))->float32; return true;
+    case ZARR_FLOAT64: memcpy(real, from, 8); return true;
+    case ZARR_INT64:
+        *real = (double)((zarri_c_value *)memcpy(&value, from, 8))->int64;
+        return zarri_is_below(*real, 52);
+    default: return false;
+    }
+}
+
+ZARRI_INLINE bool zarri_put_whole(uint8_t *to, size_t size, int64_t whole, int64_t least, int64_t most) {
+    memcpy(to, (const uint8_t *)&whole + (zarri_host_is_big_endian() ? sizeof whole - size : 0), size);
+    return whole >= least && whole <= most;
+}
+
+/* Only what is sure to fit. */
+ZARRI_INLINE bool zarri_put_quickly(zarri_numeric type, uint8_t *to, double real, unsigned rounding) {
+    if (type.big_endian != zarri_host_is_big_endian()) return false;
+    if (type.dtype == ZARR_FLOAT64) {
+        memcpy(to, &real, sizeof real);
+        return true;
+    }
+    if (rounding != ZARRI_TO_EVEN || !zarri_is_below(real, 52)) return false;
+    if (type.dtype == ZARR_FLOAT32) {
+        const float narrow = (float)real;
+        memcpy(to, &narrow, sizeof narrow);
+        return true;
+    }
+    const int64_t whole = zarri_round_small(real);
+    switch (type.dtype) {
+    case ZARR_INT8: return zarri_put_whole(to, 1, whole, INT8_MIN, INT8_MAX);
+    case ZARR_UINT8: return zarri_put_whole(to, 1, whole, 0, UINT8_MAX);
+    case ZARR_INT16: return zarri_put_whole(to, 2, whole, INT16_MIN, INT16_MAX);
+    case ZARR_UINT16: return zarri_put_whole(to, 2, whole, 0, UINT16_MAX);
+    case ZARR_INT32: return zarri_put_whole(to, 4, whole, INT32_MIN, INT32_MAX);
+    case ZARR_UINT32: return zarri_put_whole(to, 4, whole, 0, UINT32_MAX);
+    case ZARR_INT64: return zarri_put_whole(to, 8, whole, INT64_MIN, INT64_MAX);
+    default: return false;
+    }
+}
+
+ZARRI_PRIVATE double zarri_get_real(zarri_numeric type, const uint8_t *from) {
+    const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
+    double real = 0;
+    if (!zarri_get_quickly(type, from, &real))
+        zarri_put_number(zarri_in_memory(ZARR_FLOAT64), (uint8_t *)&real, zarri_get_number(type, from), nearest);
+    return real;
+}
+
+ZARRI_PRIVATE int zarri_put_real(zarri_numeric type, uint8_t *to, double real, zarri_rules rules) {
+    if (zarri_put_quickly(type, to, real, rules.rounding)) return ZARRI_FITS;
+    return zarri_put_number(type, to, zarri_get_number(zarri_in_memory(ZARR_FLOAT64), (const uint8_t *)&real), rules);
+}
+
+ZARRI_PRIVATE int zarri_convert_value(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in,
+                                      zarri_rules rules) {
+    const zarri_numeric to_part = zarri_part_of(to), from_part = zarri_part_of(from);
+    const int fit = zarri_put_number(to_part, out, zarri_get_number(from_part, in), rules);
+    zarri_number imaginary = ZARR_ZERO_INIT;
+    if (from.dtype != from_part.dtype) imaginary = zarri_get_number(from_part, in + zarr_dtype_size(from_part.dtype));
+    int second_fit = imaginary.sort == ZARRI_FINITE && imaginary.significand == 0 ? ZARRI_FITS : ZARRI_OUT_OF_RANGE;
+    if (to.dtype != to_part.dtype)
+        second_fit = zarri_put_number(to_part, out + zarr_dtype_size(to_part.dtype), imaginary, rules);
+    return ZARRI_MAX(fit, second_fit);
+}
+
+ZARRI_PRIVATE zarr_status zarri_does_not_fit(zarri_call *call, uint32_t dtype, const uint8_t *value, const char *what) {
+    char shown[64];
+    zarri_text text = zarri_text_over(shown, sizeof shown);
+#ifdef ZARR_NO_WRITE
+    (void)value;
+    zarri_text_print(&text, "of type %s", zarr_dtype_name(dtype));
+#else
+    zarri_add_scalar(&text, dtype, value, true);
+#endif
+    return ZARRI_FAIL(call, ZARR_ERR_OVERFLOW, "the value %s does not fit %s", shown, what);
+}
+
+ZARRI_PRIVATE zarr_status zarri_convert(zarri_call *call, uint32_t to, uint8_t *out, uint32_t from, const uint8_t *in,
+                                        size_t count, uint32_t overflow) {
+    const zarri_numeric to_type = zarri_in_memory(to), from_type = zarri_in_memory(from);
+    const size_t to_size = zarr_dtype_size(to), from_size = zarr_dtype_size(from);
+    const zarri_rules rules = {ZARRI_TO_EVEN, ZARRI_SATURATE};
+    for (; count > 0; count--, out += to_size, in += from_size) {
+        double real;
+        if (zarri_get_quickly(from_type, in, &real) && zarri_put_quickly(to_type, out, real, ZARRI_TO_EVEN)) continue;
+        if (zarri_convert_value(to_type, out, from_type, in, rules) != ZARRI_FITS && overflow == ZARR_OVERFLOW_FAIL)
+            return zarri_does_not_fit(call, from, in, zarr_dtype_name(to));
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_conversion(zarri_call *call, uint32_t to, uint32_t from, uint32_t overflow) {
+    if (zarri_dtype_of(to) == NULL || zarri_dtype_of(from) == NULL || overflow > ZARR_OVERFLOW_CLAMP)
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "a data type or the rule for overflow is not valid");
+    if (zarri_is_number(to) && zarri_is_number(from)) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_TYPE, "there is no conversion between %s and %s", zarr_dtype_name(from),
+                      zarr_dtype_name(to));
+}
+
+ZARR_API zarr_status zarr_convert(uint32_t to_dtype, void *out, size_t out_size, uint32_t from_dtype, const void *in,
+                                  size_t in_size, uint32_t overflow, zarr_error *error) {
+    zarri_call call = ZARR_ZERO_INIT;
+    call.error = error;
+    zarri_error_clear(error);
+    ZARRI_TRY(zarri_check_conversion(&call, to_dtype, from_dtype, overflow));
+    const size_t from_size = zarri_dtype_of(from_dtype)->size, count = in_size / from_size;
+    const uint64_t needed = zarri_multiply(count, zarr_dtype_size(to_dtype));
+    if (in_size > 0 && (in == NULL || out == NULL))
+        return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "a buffer");
+    if (in_size % from_size != 0)
+        return ZARRI_FAIL(&call, ZARR_ERR_BUFFER, "%zu bytes are no whole number of values of %zu", in_size, from_size);
+    if (needed <= out_size)
+        return zarri_convert(&call, to_dtype, (uint8_t *)out, from_dtype, (const uint8_t *)in, count, overflow);
+    (void)ZARRI_FAIL(&call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the values need %llu", out_size,
+                     ZARRI_ULL(needed));
+    zarri_note_needed(&call, needed);
+    return ZARR_ERR_BUFFER;
+}
+
+#endif
+
+/* ---- src/types/fields.c ---- */
+/* Goes through the parts of values: a record's fields, a string's characters. */
+#ifndef ZARR_TINY
+
+ZARRI_PRIVATE size_t zarri_swap_width_of(uint32_t dtype) {
+    return dtype == ZARR_FIXED_UTF32 ? 4 : ZARRI_MAX(zarri_dtype_of(dtype)->bits / 8U, 1);
+}
+
+static bool zarri_is_narrow(uint32_t dtype) {
+    return zarri_is_number(dtype) && zarri_dtype_of(dtype)->bits < 8;
+}
+
+static bool zarri_field_swaps(const zarr_field *field, bool big_endian) {
+    return zarri_swap_width_of(field->dtype) > 1 && (big_endian || field->big_endian) != zarri_host_is_big_endian();
+}
+
+ZARRI_PRIVATE bool zarri_needs_settling(const zarr_field *type, bool big_endian) {
+    for (size_t i = 0; i < type->field_count; i++)
+        if (zarri_field_swaps(&type->fields[i], big_endian) || zarri_needs_settling(&type->fields[i], big_endian))
+            return true;
+    return zarri_is_narrow(type->dtype);
+}
+
+static void zarri_settle_one(const zarr_field *type, bool big_endian, uint8_t *value, bool to_disk) {
+    const zarri_numeric native = zarri_in_memory(type->dtype);
+    if (type->field_count > 0) {
+        zarri_settle(type, big_endian, value, ZARRI_MAX(type->count, 1), type->value_size, to_disk);
+    } else if (!zarri_is_narrow(type->dtype)) {
+        zarri_swap_bytes(value, zarri_field_size(type), zarri_swap_width_of(type->dtype));
+    } else {
+        const uint64_t kept = to_disk ? zarri_low_bits(zarri_dtype_of(type->dtype)->bits) : UINT8_MAX;
+        for (size_t i = 0; i < zarri_field_size(type); i++)
+            value[i] = (uint8_t)(zarri_get_bits(native, value + i) & kept);
+    }
+}
+
+ZARRI_PRIVATE void zarri_settle(const zarr_field *type, bool big_endian, uint8_t *values, size_t count, size_t pitch,
+                                bool to_disk) {
+    const bool record = type->field_count > 0;
+    for (size_t i = 0; i < ZARRI_MAX(type->field_count, 1); i++) {
+        const zarr_field *field = record ? &type->fields[i] : type;
+        if (!zarri_field_swaps(field, big_endian) && !zarri_needs_settling(field, big_endian)) continue;
+        for (size_t n = 0; n < count; n++)
+            zarri_settle_one(field, big_endian, values + n * pitch + field->offset, to_disk);
+    }
+}
+
+ZARRI_PRIVATE bool zarri_takes_all_bits(const zarr_field *type) {
+    for (size_t i = 0; i < type->field_count; i++)
+        if (!zarri_takes_all_bits(&type->fields[i])) return false;
+    return type->dtype != ZARR_BOOL && type->dtype != ZARR_FIXED_UTF32 && !zarri_is_narrow(type->dtype);
+}
+
+static const char *zarri_find_invalid_in(uint32_t dtype, const uint8_t *data, size_t size) {
+    for (size_t at = 0; dtype == ZARR_BOOL && at < size; at++)
+        if (data[at] > 1) return "a bool must be 0 or 1";
+    for (size_t at = 0; dtype == ZARR_FIXED_UTF32 && at < size; at += 4)
+        if (zarri_load(data + at, 4, zarri_host_is_big_endian()) > 0x10ffff) return "a character lies beyond Unicode";
+    for (size_t at = 0; dtype >= ZARR_FLOAT6_E2M3FN && at < size; at++)
+        if ((uint8_t)zarri_get_bits(zarri_in_memory(dtype), data + at) != data[at])
+            return "a value has more bits than its type";
+    return NULL;
+}
+
+ZARRI_PRIVATE const char *zarri_find_invalid(const zarr_field *type, const uint8_t *values, size_t count,
+                                             size_t pitch) {
+    const char *fault = NULL;
+    if (type->field_count == 0) {
+        if (zarri_takes_all_bits(type)) return NULL;
+        if (pitch == type->value_size) return zarri_find_invalid_in(type->dtype, values, count * pitch);
+        for (size_t n = 0; n < count && fault == NULL; n++)
+            fault = zarri_find_invalid_in(type->dtype, values + n * pitch, type->value_size);
+    }
+    for (const zarr_field *field = type->fields;
+         fault == NULL && field != NULL && field < type->fields + type->field_count; field++)
+        for (size_t at = 0; fault == NULL && at < zarri_field_size(field); at += field->value_size)
+            fault = zarri_find_invalid(field, values + field->offset + at, count, pitch);
+    return fault;
+}
+
+ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type) {
+    const uint64_t facts[] = {type->dtype, type->value_size, type->count, type->field_count, type->big_endian};
+    hash = zarri_hash(hash, facts, sizeof facts);
+    if (type->name != NULL) hash = zarri_hash(hash, type->name, strlen(type->name) + 1);
+    if (type->time_unit != NULL) hash = zarri_hash(hash, type->time_unit, strlen(type->time_unit) + 1);
+    for (size_t i = 0; i < type->field_count; i++) hash = zarri_hash_type(hash, &type->fields[i]);
+    return hash;
+}
+
+#endif
+
+/* ---- src/types/numbers.c ---- */
+/* Takes numbers of every type apart, and puts them together again, in whole-number arithmetic. */
+#ifndef ZARR_TINY
+
+ZARRI_PRIVATE unsigned zarri_bit_length(uint64_t value) {
+    unsigned length = 0;
+    for (unsigned step = 32; step > 0; step /= 2) {
+        if (value >> step == 0) continue;
+        value >>= step;
+        length += step;
+    }
+    return length + (unsigned)value;
+}
+
+static uint64_t zarri_extend(const zarri_dtype *type, uint64_t bits) {
+    const uint64_t sign = zarri_is_signed(type) ? UINT64_C(1) << (type->bits - 1) : 0;
+    return ((bits & zarri_low_bits(type->bits)) ^ sign) - sign;
+}
+
+ZARRI_PRIVATE uint64_t zarri_get_bits(zarri_numeric type, const uint8_t *from) {
+    const zarri_dtype *row = zarri_dtype_of(type.dtype);
+    return zarri_extend(row, zarri_load(from, row->size, type.big_endian));
+}
+
+ZARRI_PRIVATE void zarri_put_bits(zarri_numeric type, uint8_t *to, uint64_t bits) {
+    const zarri_dtype *row = zarri_dtype_of(type.dtype);
+    zarri_store(to, row->size, type.big_endian, zarri_extend(row, bits));
+}
+
+/* 0 for a float without a sign. */
+static uint64_t zarri_sign_bit(const zarri_dtype *type) {
+    return type->specials == ZARRI_POWERS_OF_2 ? 0 : UINT64_C(1) << (type->bits - 1);
+}
+
+static uint64_t zarri_largest_finite(const zarri_dtype *type) {
+    const uint64_t ones = zarri_low_bits(type->bits) - zarri_sign_bit(type);
+    if (type->specials == ZARRI_IEEE) return ones - (UINT64_C(1) << type->fraction_bits);
+    return type->specials == ZARRI_NAN_ON_TOP || type->specials == ZARRI_POWERS_OF_2 ? ones - 1 : ones;
+}
+
+static zarri_number zarri_split_float(const zarri_dtype *type, uint64_t bits) {
+    const uint64_t magnitude = bits & ~zarri_sign_bit(type), largest = zarri_largest_finite(type);
+    const uint64_t one = UINT64_C(1) << type->fraction_bits;
+    const int32_t biased = (int32_t)(magnitude >> type->fraction_bits);
+    const bool normal = biased > 0 || type->specials == ZARRI_POWERS_OF_2;
+    zarri_number number = {(magnitude & (one - 1)) | (normal ? one : 0),
+                           (normal ? biased : 1) - type->bias - type->fraction_bits, ZARRI_FINITE, bits != magnitude};
+    if (magnitude > largest)
+        number.sort = type->specials == ZARRI_IEEE && magnitude == largest + 1 ? ZARRI_INFINITE : ZARRI_NAN;
+    if (type->specials == ZARRI_NAN_FOR_MINUS_0 && bits == zarri_sign_bit(type)) {
+        number.sort = ZARRI_NAN;
+        number.negative = false;
+    }
+    return number;
+}
+
+ZARRI_PRIVATE zarri_number zarri_get_number(zarri_numeric type, const uint8_t *from) {
+    const zarri_dtype *row = zarri_dtype_of(type.dtype);
+    const uint64_t bits = zarri_get_bits(type, from);
+    if (row->kind == 'f') return zarri_split_float(row, bits);
+    const bool negative = zarri_is_signed(row) && bits >> 63 != 0;
+    const zarri_number number = {row->kind == 'b' ? bits != 0 : negative ? 0 - bits : bits, 0, ZARRI_FINITE, negative};
+    return number;
+}
+
+ZARRI_PRIVATE bool zarri_same_number(zarri_number a, zarri_number b) {
+    if (a.sort != b.sort || a.sort == ZARRI_NAN) return a.sort == b.sort;
+    return a.significand == b.significand &&
+           (a.significand == 0 || (a.exponent == b.exponent && a.negative == b.negative));
+}
+
+ZARRI_PRIVATE uint64_t zarri_round_off(uint64_t magnitude, uint64_t shift, bool negative, unsigned rounding) {
+    if (shift == 0) return magnitude;
+    const uint64_t whole = shift < 64 ? magnitude >> shift : 0;
+    const bool half = shift <= 64 && (magnitude >> (shift - 1) & 1) != 0;
+    const bool more = (magnitude & zarri_low_bits((unsigned)ZARRI_MIN(shift - 1, 64))) != 0;
+    switch (rounding) {
+    case ZARRI_TO_EVEN: return whole + (half && (more || whole % 2 == 1));
+    case ZARRI_AWAY: return whole + half;
+    case ZARRI_TO_ZERO: return whole;
+    default: return whole + ((half || more) && negative == (rounding == ZARRI_DOWN));
+    }
+}
+
+static int zarri_join_integer(const zarri_dtype *type, zarri_number number, zarri_rules rules, uint64_t *bits) {
+    const uint64_t most = zarri_is_signed(type) ? zarri_low_bits(type->bits - 1U) + number.negative
+                          : number.negative     ? 0
+                                                : zarri_low_bits(type->bits);
+    uint64_t magnitude = number.sort == ZARRI_NAN ? 0 : most;
+    int fit = ZARRI_NO_SUCH_VALUE;
+    if (number.sort == ZARRI_FINITE) {
+        if (number.exponent < 0)
+            magnitude =
+                zarri_round_off(number.significand, (uint64_t)-number.exponent, number.negative, rules.rounding);
+        else magnitude = number.exponent < 64 ? number.significand << number.exponent : 0;
+        const bool huge =
+            number.significand != 0 && (int32_t)zarri_bit_length(number.significand) + number.exponent > 64;
+        fit = huge || magnitude > most ? ZARRI_OUT_OF_RANGE : ZARRI_FITS;
+        if (fit != ZARRI_FITS && rules.beyond != ZARRI_WRAP) magnitude = most;
+    }
+    *bits = number.negative ? 0 - magnitude : magnitude;
+    return fit;
+}
+
+/* As if the exponent had no upper bound. */
+static uint64_t zarri_float_magnitude(const zarri_dtype *type, zarri_number number, unsigned rounding) {
+    if (number.significand == 0) return 0;
+    const bool powers = type->specials == ZARRI_POWERS_OF_2;
+    const int32_t leading = (int32_t)zarri_bit_length(number.significand) - 1 + number.exponent;
+    const int32_t exponent = ZARRI_MAX(leading, (powers ? 0 : 1) - type->bias);
+    const int32_t shift = exponent - type->fraction_bits - number.exponent;
+    const uint64_t significand = shift > 0
+                                     ? zarri_round_off(number.significand, (uint64_t)shift, number.negative, rounding)
+                                     : number.significand << -shift;
+    /* The leading bit, and a carry out of it, add themselves to the exponent. */
+    return ((uint64_t)(exponent + type->bias - 1) << type->fraction_bits) +
+           (powers ? ZARRI_MAX(significand, 1) : significand);
+}
+
+static int zarri_join_float(const zarri_dtype *type, zarri_number number, zarri_rules rules, uint64_t *bits) {
+    const uint64_t largest = zarri_largest_finite(type), sign = number.negative ? zarri_sign_bit(type) : 0;
+    const bool ieee = type->specials == ZARRI_IEEE;
+    *bits = 0;
+    if (number.sort == ZARRI_NAN) {
+        if (type->specials == ZARRI_ONLY_FINITE) return ZARRI_NO_SUCH_VALUE;
+        *bits = sign | (largest + 1) | (ieee ? UINT64_C(1) << (type->fraction_bits - 1) : 0);
+        return ZARRI_FITS;
+    }
+    const int beyond = number.sort == ZARRI_FINITE ? ZARRI_OUT_OF_RANGE : ZARRI_NO_SUCH_VALUE;
+    if (type->specials == ZARRI_POWERS_OF_2 && (number.negative || number.significand == 0)) return beyond;
+    const uint64_t magnitude =
+        number.sort == ZARRI_FINITE ? zarri_float_magnitude(type, number, rules.rounding) : UINT64_MAX;
+    if (magnitude <= largest) {
+        *bits = magnitude == 0 && type->specials == ZARRI_NAN_FOR_MINUS_0 ? 0 : sign | magnitude;
+        return ZARRI_FITS;
+    }
+    *bits = sign | (largest + (ieee && (number.sort == ZARRI_INFINITE || rules.beyond != ZARRI_SATURATE)));
+    return ieee && number.sort == ZARRI_INFINITE ? +ZARRI_FITS : beyond;
+}
+
+ZARRI_PRIVATE int zarri_put_number(zarri_numeric type, uint8_t *to, zarri_number number, zarri_rules rules) {
+    const zarri_dtype *row = zarri_dtype_of(type.dtype);
+    uint64_t bits = number.sort != ZARRI_FINITE || number.significand != 0;
+    int fit = ZARRI_FITS;
+    if (row->kind != 'b') fit = (row->kind == 'f' ? zarri_join_float : zarri_join_integer)(row, number, rules, &bits);
+    zarri_put_bits(type, to, bits);
+    return fit;
+}
+
+#endif
+
+/* ---- src/types/scalars.c ---- */
+/* Single numbers, as fill values spell them in JSON. */
+
+static bool zarri_parse_hex(const char *value, size_t size, uint64_t *bits) {
+    static const char digits[] = "0123456789abcdef";
+    const char *at = zarri_after(value, "\"0x");
+    *bits = 0;
+    for (size_t i = 0; at != NULL && i < 2 * size; i++) {
+        const char *digit = strchr(digits, *at++ | 0x20);
+        if (digit == NULL) return false;
+        *bits = *bits << 4 | (uint64_t)(digit - digits);
+    }
+    return at != NULL && *at == '"';
+}
+
+ZARRI_PRIVATE bool zarri_parse_core_scalar(const char *value, char kind, size_t size, uint8_t *out) {
+    uint64_t bits = zarri_json_opens(value, 't');
+    bool negative = false;
+    if (value == NULL) return false;
+    if (kind == 'f' || kind == 'c') {
+        if (!zarri_parse_hex(value, size, &bits) && !zarri_json_float(value, zarri_float_format_of(size), &bits))
+            return false;
+    } else if (kind != 'b' || (*value != 't' && *value != 'f')) {
+        const uint64_t most = kind == 'b' ? 1 : UINT64_MAX >> (64 - 8 * size + (kind == 'i'));
+        if (!zarri_json_integer(value, &bits, &negative) || bits - negative > most || (negative && kind != 'i'))
+            return false;
+    }
+    zarri_store(out, size, zarri_host_is_big_endian(), negative ? 0 - bits : bits);
+    return true;
+}
+
+#ifndef ZARR_TINY
+static bool zarri_parse_small_float(const char *value, zarri_numeric type, uint8_t *out) {
+    const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
+    uint64_t bits;
+    double real;
+    if (value != NULL && zarri_parse_hex(value, zarr_dtype_size(type.dtype), &bits)) {
+        zarri_put_bits(type, out, bits);
+        return true;
+    }
+    if (!zarri_parse_core_scalar(value, 'f', sizeof real, (uint8_t *)&real)) return false;
+    /* Writers give 0 as every type's default, even where there is none. */
+    return zarri_put_real(type, out, real, nearest) != ZARRI_NO_SUCH_VALUE;
+}
+
+ZARRI_PRIVATE bool zarri_parse_scalar(const char *value, uint32_t dtype, uint8_t *out) {
+    const zarri_dtype *type = zarri_dtype_of(dtype);
+    const zarri_numeric native = zarri_in_memory(dtype);
+    if (type->kind == 'c') {
+        const size_t size = type->size / 2U;
+        const char *real = zarri_json_opens(value, '[') ? zarri_json_first(value) : value;
+        if (real != value && zarri_json_count(value) != 2) return false;
+        return zarri_parse_core_scalar(real, 'f', size, out) &&
+               zarri_parse_core_scalar(real != value ? zarri_json_next(real) : "0", 'f', size, out + size);
+    }
+    if (dtype <= ZARR_FLOAT64) return zarri_parse_core_scalar(value, type->kind, type->size, out);
+    if (type->kind == 'f') return zarri_parse_small_float(value, native, out);
+    if (type->size == 8 && zarri_json_is(value, "NaT")) value = "-9223372036854775808";
+    return zarri_parse_core_scalar(value, zarri_is_signed(type) ? 'i' : 'u', type->size, out) &&
+           (uint8_t)zarri_get_bits(native, out) == out[type->size == 8 && native.big_endian ? 7 : 0];
+}
+#endif
+
+#ifndef ZARR_NO_WRITE
+static void zarri_add_hex(zarri_text *text, size_t size, uint64_t bits) {
+    zarri_text_add(text, "\"0x", 3);
+    for (size_t digit = 2 * size; digit-- > 0;) zarri_text_add(text, &"0123456789abcdef"[bits >> 4 * digit & 15], 1);
+    zarri_text_add(text, "\"", 1);
+}
+
+ZARRI_PRIVATE void zarri_add_core_scalar(zarri_text *text, char kind, size_t size, const uint8_t *value, bool v2) {
+    const uint64_t bits = zarri_load(value, size, zarri_host_is_big_endian()), sign = UINT64_C(1) << (8 * size - 1);
+    if (kind == 'b') {
+        zarri_text_print(text, bits != 0 ? "true" : "false");
+    } else if (kind == 'i' || kind == 'u') {
+        const bool negative = kind == 'i' && bits >= sign;
+        zarri_text_print(text, "%s%llu", negative ? "-" : "", ZARRI_ULL(negative ? 2 * sign - bits : bits));
+    } else {
+        const zarri_float_format format = zarri_float_format_of(size);
+        const uint64_t one = UINT64_C(1) << format.fraction_bits, infinity = sign - one;
+        const bool usual_nan = bits == infinity + one / 2;
+        /* For less flash, ZARR_TINY spells all but two values as their bits. */
+        if (v2 || (ZARRI_FULL && ((bits & ~sign) <= infinity || usual_nan))) zarri_json_add_float(text, format, bits);
+        else if (!ZARRI_FULL && (bits == 0 || usual_nan)) zarri_text_print(text, bits == 0 ? "0.0" : "\"NaN\"");
+        else zarri_add_hex(text, size, bits);
+    }
+}
+
+#ifndef ZARR_TINY
+ZARRI_PRIVATE void zarri_add_scalar(zarri_text *text, uint32_t dtype, const uint8_t *value, bool v2) {
+    const zarri_dtype *type = zarri_dtype_of(dtype);
+    if (type->kind == 'c') {
+        for (size_t part = 0; part < 2; part++) {
+            zarri_text_print(text, part == 0 ? "[" : ", ");
+            zarri_add_core_scalar(text, 'f', type->size / 2U, value + part * type->size / 2, v2);
+        }
+        zarri_text_add(text, "]", 1);
+    } else if (type->kind != 'f' || dtype <= ZARR_FLOAT64) {
+        zarri_add_core_scalar(text, (char)(zarri_is_signed(type) ? 'i' : type->kind), type->size, value, v2);
+    } else {
+        const double real = zarri_get_real(zarri_in_memory(dtype), value);
+        uint8_t usual_nan[2];
+        const bool is_nan = zarri_get_number(zarri_in_memory(dtype), value).sort == ZARRI_NAN;
+        if (is_nan && !v2 && zarri_parse_scalar("NaN", dtype, usual_nan) && memcmp(value, usual_nan, type->size) != 0)
+            zarri_add_hex(text, type->size, zarri_get_bits(zarri_in_memory(dtype), value));
+        else zarri_add_core_scalar(text, 'f', sizeof real, (const uint8_t *)&real, true);
+    }
+}
+#endif
+#endif
+
+/* ---- src/types/table.c ---- */
+/* The table of data types. */
+
+#ifdef ZARR_TINY
+#define ZARRI_TYPE(name, kind, size, bits, fraction_bits, specials, bias)                                              \
+    { name, kind, size }
+#else
+#define ZARRI_TYPE(...)                                                                                                \
+    { __VA_ARGS__ }
+#endif
+#define ZARRI_WHOLE(name, kind, size, bits) ZARRI_TYPE(name, kind, size, bits, 0, 0, 0)
+
+/* In the order of their public numbers. */
+static const zarri_dtype zarri_dtypes[] = {
+    ZARRI_WHOLE("bool", 'b', 1, 8),
+    ZARRI_WHOLE("int8", 'i', 1, 8),
+    ZARRI_WHOLE("int16", 'i', 2, 16),
+    ZARRI_WHOLE("int32", 'i', 4, 32),
+    ZARRI_WHOLE("int64", 'i', 8, 64),
+    ZARRI_WHOLE("uint8", 'u', 1, 8),
+    ZARRI_WHOLE("uint16", 'u', 2, 16),
+    ZARRI_WHOLE("uint32", 'u', 4, 32),
+    ZARRI_WHOLE("uint64", 'u', 8, 64),
+    ZARRI_TYPE("float16", 'f', 2, 16, 10, ZARRI_IEEE, 15),
+    ZARRI_TYPE("float32", 'f', 4, 32, 23, ZARRI_IEEE, 127),
+    ZARRI_TYPE("float64", 'f', 8, 64, 52, ZARRI_IEEE, 1023),
+    ZARRI_TYPE("complex64", 'c', 8, 32, 23, ZARRI_IEEE, 127),
+    ZARRI_TYPE("complex128", 'c', 16, 64, 52, ZARRI_IEEE, 1023),
+#ifndef ZARR_TINY
+    ZARRI_WHOLE("string", 'O', 0, 0),
+    ZARRI_WHOLE("bytes", 'O', 0, 0),
+    ZARRI_WHOLE("null_terminated_bytes", 'S', 0, 0),
+    ZARRI_WHOLE("fixed_length_utf32", 'U', 0, 0),
+    ZARRI_WHOLE("numpy.datetime64", 'M', 8, 64),
+    ZARRI_WHOLE("numpy.timedelta64", 'm', 8, 64),
+    ZARRI_WHOLE("struct", 'R', 0, 0),
+    ZARRI_WHOLE("raw_bytes", 'V', 0, 0),
+    ZARRI_TYPE("bfloat16", 'f', 2, 16, 7, ZARRI_IEEE, 127),
+    ZARRI_TYPE("float8_e3m4", 'f', 1, 8, 4, ZARRI_IEEE, 3),
+    ZARRI_TYPE("float8_e4m3", 'f', 1, 8, 3, ZARRI_IEEE, 7),
+    ZARRI_TYPE("float8_e4m3fn", 'f', 1, 8, 3, ZARRI_NAN_ON_TOP, 7),
+    ZARRI_TYPE("float8_e4m3fnuz", 'f', 1, 8, 3, ZARRI_NAN_FOR_MINUS_0, 8),
+    ZARRI_TYPE("float8_e4m3b11fnuz", 'f', 1, 8, 3, ZARRI_NAN_FOR_MINUS_0, 11),
+    ZARRI_TYPE("float8_e5m2", 'f', 1, 8, 2, ZARRI_IEEE, 15),
+    ZARRI_TYPE("float8_e5m2fnuz", 'f', 1, 8, 2, ZARRI_NAN_FOR_MINUS_0, 16),
+    ZARRI_TYPE("float8_e8m0fnu", 'f', 1, 8, 0, ZARRI_POWERS_OF_2, 127),
+    ZARRI_TYPE("float6_e2m3fn", 'f', 1, 6, 3, ZARRI_ONLY_FINITE, 1),
+    ZARRI_TYPE("float6_e3m2fn", 'f', 1, 6, 2, ZARRI_ONLY_FINITE, 3),
+    ZARRI_TYPE("float4_e2m1fn", 'f', 1, 4, 1, ZARRI_ONLY_FINITE, 1),
+    ZARRI_WHOLE("int2", 'i', 1, 2),
+    ZARRI_WHOLE("int4", 'i', 1, 4),
+    ZARRI_WHOLE("uint2", 'u', 1, 2),
+    ZARRI_WHOLE("uint4", 'u', 1, 4),
+#endif
+};
+
+ZARRI_PRIVATE const zarri_dtype *zarri_dtype_of(uint32_t dtype) {
+    return dtype >= 1 && dtype <= ZARRI_COUNT(zarri_dtypes) ? &zarri_dtypes[dtype - 1] : NULL;
+}
+
+ZARR_API const char *zarr_dtype_name(uint32_t dtype) {
+    const zarri_dtype *type = zarri_dtype_of(dtype);
+    return type != NULL ? type->name : NULL;
+}
+
+ZARR_API size_t zarr_dtype_size(uint32_t dtype) {
+    const zarri_dtype *type = zarri_dtype_of(dtype);
+    return type != NULL ? type->size : 0;
+}
+
+ZARR_API uint32_t zarr_dtype_from_name(const char *name) {
+    if (name == NULL) return 0;
+    for (uint32_t i = 0; i < ZARRI_COUNT(zarri_dtypes); i++)
+        if (strcmp(name, zarri_dtypes[i].name) == 0) return i + 1;
+#ifndef ZARR_TINY
+    static const struct {
+        char name[23];
+        uint8_t dtype;
+    } aliases[] = {{"variable_length_bytes", ZARR_BYTES},
+                   {"variable_length_utf8", ZARR_STRING},
+                   {"structured", ZARR_RECORD},
+                   {"complex_float32", ZARR_COMPLEX64},
+                   {"complex_float64", ZARR_COMPLEX128}};
+    for (size_t i = 0; i < ZARRI_COUNT(aliases); i++)
+        if (strcmp(name, aliases[i].name) == 0) return aliases[i].dtype;
+#endif
+    return 0;
+}
+
 /* ---- src/kernels/caches.c ---- */
 /* Keeps the CPU from waiting for the user's buffer: by fetching its lines early, or by not fetching them at all. */
 
@@ -3012,16 +3852,6 @@ ZARRI_PRIVATE bool zarri_walk_holds_only(zarri_walk *walk, const uint8_t *value,
     }
     zarri_walk_rewind(walk);
     return same;
-}
-
-static void zarri_swap_bytes(uint8_t *data, size_t size, size_t width) {
-    for (uint8_t *value = data; value < data + size; value += width) {
-        for (size_t b = 0; b < width / 2; b++) {
-            const uint8_t kept = value[b];
-            value[b] = value[width - 1 - b];
-            value[width - 1 - b] = kept;
-        }
-    }
 }
 
 ZARRI_PRIVATE void zarri_walk_swap(zarri_walk *walk, size_t width) {
@@ -6418,6 +7248,7 @@ ZARRI_PRIVATE void zarri_thread_locks_destroy(zarri_thread_locks *table) {
 #ifndef ZARRI_CODECS_H
 #define ZARRI_CODECS_H
 
+
 enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_FOR_ZSTD = 3 << 17 };
 
 #if !defined(ZARR_TINY) || defined(ZARR_USE_ZSTD) || defined(ZARR_USE_ZLIB)
@@ -6440,6 +7271,10 @@ typedef struct zarri_codec {
     uint8_t type_size;
     bool high_compression;
     bool checksum;
+#ifndef ZARR_TINY
+    bool checksum_first;
+    const struct zarri_filter *filter; /* For a codec that works on values. */
+#endif
 } zarri_codec;
 
 typedef struct zarri_chain {
@@ -6459,6 +7294,9 @@ typedef struct zarri_work {
     void *zstd_encoder;
     void *inflater;
     void *deflater;
+#ifndef ZARR_TINY
+    size_t values; /* In the chunk that is being decoded, if it starts with a filter. */
+#endif
 } zarri_work;
 
 /* One run of a codec. If the output does not fit it returns ZARR_ERR_BUFFER, with no message, and sets `size` to what
@@ -6477,7 +7315,7 @@ typedef zarr_status (*zarri_coder)(zarri_work *work, const zarri_codec *codec, z
 typedef struct zarri_codec_kind {
     const char *name;
     const char *missing; /* In a build without the codec: what would add it. */
-    /* `codec->type_size` starts as the size of a value. */
+    /* `codec->type_size` starts as the size of a value. NULL for a filter, whose settings depend on its neighbours. */
     zarr_status (*parse)(zarri_call *call, zarri_codec *codec, const char *settings);
     zarri_coder decode;
     zarri_coder encode;
@@ -6977,8 +7815,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec
         name == NULL ? ZARRI_BLOSC_LZ4 : zarri_json_choice(name, "blosclz\0lz4\0snappy\0zlib\0zstd\0lz4hc\0");
     if (named < 0) return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "cname", name, "that is not supported");
     codec->high_compression = named > ZARRI_BLOSC_ZSTD;
-    codec->compressor =
-        (uint8_t)(codec->high_compression || (ZARRI_FULL && named == ZARRI_BLOSC_SNAPPY) ? ZARRI_BLOSC_LZ4 : named);
+    codec->compressor = (uint8_t)(codec->high_compression ? ZARRI_BLOSC_LZ4 : named);
 #ifndef ZARR_NO_WRITE
     /* In the order of v2's numbers; its -1 means bits for one-byte values and bytes otherwise. */
     int32_t shuffle = zarri_json_choice(zarri_json_get(settings, "shuffle"), "noshuffle\0shuffle\0bitshuffle\0");
@@ -7009,7 +7846,7 @@ enum { ZARRI_MIN_BLOCK = 128 };
 
 ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t size) {
     const size_t width = codec->type_size;
-    const bool fast = codec->compressor <= ZARRI_BLOSC_LZ4 && !codec->high_compression;
+    const bool fast = codec->compressor < ZARRI_BLOSC_ZLIB && !codec->high_compression;
     /* Short planes of bytes stay in the nearest cache. Anything else would lose too much without LZ4's whole reach. */
     const bool short_planes = !ZARRI_FULL || (width > 1 && codec->shuffle == ZARR_SHUFFLE_BYTES);
     const size_t stream = short_planes ? (size_t)ZARRI_STREAM_BYTES : 4 * (size_t)ZARRI_STREAM_BYTES;
@@ -7084,7 +7921,8 @@ ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec 
         return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk is too large for %s", "blosc");
     frame.width = codec->type_size;
     frame.block_size = zarri_blosc_block_size(codec, zarri_blosc_largest_block(work->call.store, frame.size));
-    frame.flags = (unsigned)ZARRI_MAX(codec->compressor, ZARRI_BLOSC_LZ4) << ZARRI_BLOSC_COMPRESSOR_SHIFT;
+    frame.flags = (unsigned)(codec->compressor < ZARRI_BLOSC_ZLIB ? +ZARRI_BLOSC_LZ4 : codec->compressor)
+                  << ZARRI_BLOSC_COMPRESSOR_SHIFT;
     if (codec->shuffle != ZARR_SHUFFLE_NONE)
         frame.flags |= codec->shuffle == ZARR_SHUFFLE_BITS ? ZARRI_BLOSC_BIT_SHUFFLE : ZARRI_BLOSC_BYTE_SHUFFLE;
     if (codec->compressor == ZARRI_BLOSC_ZSTD || !zarri_blosc_can_split(frame.block_size, frame.width))
@@ -7229,6 +8067,84 @@ ZARRI_PRIVATE bool zarri_blosclz_decompress(const zarri_transfer *stream) {
 /* ---- src/codecs/chain.c ---- */
 /* Runs a chain of codecs over one chunk. */
 
+/* ---- src/codecs/filters.h ---- */
+/* Codecs that work on values, and the small ones on bytes that numcodecs calls filters too. */
+#ifndef ZARRI_FILTERS_H
+#define ZARRI_FILTERS_H
+#ifndef ZARR_TINY
+
+/* In the order of ZARRI_FILTER_NAMES. Those before delta treat each value by itself. */
+enum {
+    ZARRI_ASTYPE,
+    ZARRI_BITROUND,
+    ZARRI_QUANTIZE,
+    ZARRI_FIXED_SCALE,
+    ZARRI_SCALE_OFFSET,
+    ZARRI_CAST_VALUE,
+    ZARRI_DELTA,
+    ZARRI_PACKBITS,
+    ZARRI_SETTLE /* Ours: see zarri_settle. */
+};
+#define ZARRI_FILTER_NAMES(prefix)                                                                                     \
+    prefix "astype\0" prefix "bitround\0" prefix "quantize\0" prefix "fixedscaleoffset\0" prefix                       \
+           "scale_offset\0" prefix "cast_value\0" prefix "delta\0" prefix "packbits\0"
+
+/* In the order of packbits' words. */
+enum { ZARRI_NO_PADDING_BYTE, ZARRI_PADDING_BYTE_FIRST, ZARRI_PADDING_BYTE_LAST };
+
+/* Numbers in the host's byte order, with their replacements. */
+typedef struct zarri_scalar_map {
+    uint8_t (*pairs)[2][8];
+    size_t count;
+} zarri_scalar_map;
+
+/* All that comes before `maps` is hashed as it lies. */
+typedef struct zarri_filter {
+    uint8_t id;
+    zarri_numeric plain;
+    zarri_numeric stored;
+    zarri_rules rules;
+    bool checks_range; /* cast_value without out_of_range. */
+    uint8_t first_bit;
+    uint8_t bits; /* Those that bitround or packbits keeps. */
+    uint8_t padding;
+    bool highest_bit_first; /* numcodecs' packbits. */
+    size_t plain_size;
+    size_t stored_size;
+    double scale;
+    double offset;
+    uint64_t whole_scale; /* These two are scale_offset's, for integers: their bits. */
+    uint64_t whole_offset;
+    zarri_scalar_map maps[2]; /* To encode, and to decode. */
+    zarr_field type;          /* For ZARRI_SETTLE, whose byte order is stored.big_endian. */
+} zarri_filter;
+
+/* Encodes or decodes one value with a filter that treats each by itself. It always stores something, and returns
+ * whether that stands for the value. */
+ZARRI_PRIVATE bool zarri_filter_value(const zarri_filter *filter, uint8_t *out, const uint8_t *in, bool encoding);
+/* Rounds to what a float type holds, as NumPy does after each operation. Integers take part in those as doubles. */
+ZARRI_PRIVATE double zarri_round_real(zarri_numeric type, double real);
+ZARRI_PRIVATE zarr_status zarri_filter_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE zarr_status zarri_packbits_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE zarr_status zarri_shuffle_parse(zarri_call *call, zarri_codec *codec, const char *settings);
+ZARRI_PRIVATE zarr_status zarri_shuffle_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE zarr_status zarri_checksum_parse(zarri_call *call, zarri_codec *codec, const char *settings);
+ZARRI_PRIVATE zarr_status zarri_checksum_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+
+ZARRI_PRIVATE const zarri_codec_kind *zarri_filter_kind(unsigned id);
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE zarr_status zarri_filter_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE zarr_status zarri_packbits_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+/* Whether packbits' bits include the value's highest. */
+ZARRI_PRIVATE bool zarri_packbits_holds(const zarri_filter *filter, const uint8_t *value);
+ZARRI_PRIVATE zarr_status zarri_shuffle_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE zarr_status zarri_checksum_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+#endif
+
+#endif
+#endif
+
 ZARRI_PRIVATE uint64_t zarri_encoded_room(uint64_t size) {
     return zarri_add(size, size / 128 + 96);
 }
@@ -7317,6 +8233,9 @@ ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *
     const bool blosc = first != NULL && first->kind->parse == zarri_blosc_parse;
     zarri_source decoded;
     work->turn = 0;
+#ifndef ZARR_TINY
+    if (first != NULL && first->filter != NULL) work->values = size / first->filter->plain_size;
+#endif
     if (chain->count > (blosc ? 1U : 0U)) {
         zarri_bytes bytes;
         if (source->bytes == NULL) ZARRI_TRY(zarri_buffer_presize(&work->call, work->stages, zarri_encoded_room(size)));
@@ -7377,10 +8296,71 @@ ZARRI_PRIVATE zarr_status zarri_chain_write(zarri_work *work, const zarri_chain 
 }
 #endif
 
+/* ---- src/codecs/checksums.c ---- */
+/* numcodecs' checksums: four little-endian bytes before or after the data. */
+#ifndef ZARR_TINY
+#ifdef ZARR_USE_ZLIB
+#include <zlib.h>
+#endif
+
+/* HDF5's: over big-endian words, and with 65535 in place of 0 for any sum that is not 0 itself. */
+static uint32_t zarri_fletcher32(zarri_bytes bytes) {
+    uint32_t sum = 0, sum_of_sums = 0;
+    for (size_t at = 0; at < bytes.size; at += 2) {
+        sum += (uint32_t)bytes.data[at] << 8 | (at + 1 < bytes.size ? bytes.data[at + 1] : 0U);
+        sum = (sum & 0xffff) + (sum >> 16);
+        sum_of_sums += sum;
+        sum_of_sums = (sum_of_sums & 0xffff) + (sum_of_sums >> 16);
+    }
+    return sum_of_sums << 16 | sum;
+}
+
+static uint32_t zarri_checksum(const zarri_work *work, const zarri_codec *codec, zarri_bytes bytes) {
+#ifdef ZARR_USE_ZLIB
+    if (zarri_codec_is(codec, "crc32")) return (uint32_t)crc32_z(0, bytes.data, bytes.size);
+    if (zarri_codec_is(codec, "adler32")) return (uint32_t)adler32_z(1, bytes.data, bytes.size);
+#endif
+    return zarri_codec_is(codec, "crc32c") ? work->call.store->kernels.crc32c(bytes.data, bytes.size)
+                                           : zarri_fletcher32(bytes);
+}
+
+ZARRI_PRIVATE zarr_status zarri_checksum_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
+    const char *location = zarri_json_get(settings, "location");
+    codec->checksum_first = location != NULL ? zarri_json_is(location, "start") : !zarri_codec_is(codec, "fletcher32");
+    if (location == NULL || codec->checksum_first || zarri_json_is(location, "end")) return ZARR_OK;
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "a checksum's location", location, "expected \"start\" or \"end\"");
+}
+
+ZARRI_PRIVATE zarr_status zarri_checksum_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    const zarri_bytes in = transfer->in;
+    if (in.size >= ZARRI_CRC_SIZE) {
+        const zarri_bytes data = {in.data + (codec->checksum_first ? ZARRI_CRC_SIZE : 0), in.size - ZARRI_CRC_SIZE};
+        transfer->size = data.size;
+        if (data.size > transfer->capacity) return ZARR_ERR_BUFFER;
+        memcpy(transfer->out, data.data, data.size);
+        if (zarri_checksum(work, codec, data) == zarri_load32(in.data + (codec->checksum_first ? 0 : data.size)))
+            return ZARR_OK;
+    }
+    return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "the %s checksum does not match", codec->kind->name);
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE zarr_status zarri_checksum_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    const zarri_bytes in = transfer->in;
+    transfer->size = in.size + ZARRI_CRC_SIZE;
+    if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
+    memcpy(transfer->out + (codec->checksum_first ? ZARRI_CRC_SIZE : 0), in.data, in.size);
+    zarri_store32(transfer->out + (codec->checksum_first ? 0 : in.size), zarri_checksum(work, codec, in));
+    return ZARR_OK;
+}
+#endif
+
+#endif
+
 /* ---- src/codecs/crc32c.c ---- */
 /* The crc32c codec. */
 
-/* numcodecs can put the checksum first. */
+/* One that numcodecs has put first is a codec of another kind. */
 ZARRI_PRIVATE zarr_status zarri_crc32c_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
     const char *location = zarri_json_get(settings, "location");
     (void)codec;
@@ -7449,6 +8429,228 @@ ZARRI_PRIVATE zarr_status zarri_custom_decode(zarri_work *work, const zarri_code
 ZARRI_PRIVATE zarr_status zarri_custom_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     return zarri_custom_run(work, codec, transfer, true);
 }
+#endif
+
+/* ---- src/codecs/filter_chunk.c ---- */
+/* Runs a filter over a chunk's values. */
+#ifndef ZARR_TINY
+
+/* Integers wrap, as NumPy's do, so a difference fits if it comes back the same. */
+static bool zarri_store_difference(const zarri_filter *filter, uint8_t *out, const uint8_t *in, const uint8_t *before) {
+    const zarri_rules as_numpy = {(uint8_t)(zarri_is_integer(filter->stored.dtype) ? ZARRI_TO_ZERO : ZARRI_TO_EVEN),
+                                  ZARRI_WRAP};
+    if (!zarri_is_integer(filter->plain.dtype)) {
+        const double difference =
+            zarri_get_real(filter->plain, in) - (before != NULL ? zarri_get_real(filter->plain, before) : 0);
+        return zarri_put_real(filter->stored, out, zarri_round_real(filter->plain, difference), as_numpy) == ZARRI_FITS;
+    }
+    const uint64_t difference =
+        zarri_get_bits(filter->plain, in) - (before != NULL ? zarri_get_bits(filter->plain, before) : 0);
+    zarri_put_bits(filter->stored, out, difference);
+    return ((zarri_get_bits(filter->stored, out) ^ difference) &
+            zarri_low_bits(zarri_dtype_of(filter->plain.dtype)->bits)) == 0;
+}
+
+static void zarri_add_up(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count) {
+    const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
+    const bool whole = zarri_is_integer(filter->plain.dtype);
+    /* NumPy adds in the wider of the two types. */
+    const bool in_stored = !zarri_is_integer(filter->stored.dtype) && filter->stored_size > filter->plain_size;
+    uint64_t whole_sum = 0;
+    double sum = 0;
+    for (size_t i = 0; i < count; i++, out += filter->plain_size, in += filter->stored_size) {
+        if (whole) {
+            zarri_put_bits(filter->plain, out, whole_sum += zarri_get_bits(filter->stored, in));
+        } else {
+            const double difference = zarri_get_real(filter->stored, in);
+            sum = zarri_round_real(in_stored ? filter->stored : filter->plain, i > 0 ? sum + difference : difference);
+            zarri_put_real(filter->plain, out, sum, nearest);
+        }
+    }
+}
+
+/* The two of v3 define a value that does not fit as an error. numcodecs' store what NumPy would; the caller's values
+ * were checked before, so that is only ever a fill value. */
+static bool zarri_filter_is_strict(const zarri_filter *filter) {
+    return filter->id == ZARRI_SCALE_OFFSET || filter->id == ZARRI_CAST_VALUE || filter->id == ZARRI_DELTA;
+}
+
+/* Returns the number of the first value that failed, or `count`. */
+static size_t zarri_filter_values(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
+                                  bool encoding) {
+    const size_t in_size = encoding ? filter->plain_size : filter->stored_size;
+    const size_t out_size = encoding ? filter->stored_size : filter->plain_size;
+    const bool only_rounds = (filter->id == ZARRI_BITROUND || filter->id == ZARRI_QUANTIZE) &&
+                             zarri_dtype_of(filter->plain.dtype)->bits >= 8 &&
+                             memcmp(&filter->plain, &filter->stored, sizeof filter->plain) == 0;
+    if (filter->id == ZARRI_SETTLE || (only_rounds && !encoding)) {
+        memcpy(out, in, count * in_size);
+        if (filter->id == ZARRI_SETTLE)
+            zarri_settle(&filter->type, filter->stored.big_endian, out, count, in_size, encoding);
+    } else if (filter->id == ZARRI_DELTA && !encoding) {
+        zarri_add_up(filter, out, in, count);
+    } else {
+        for (size_t i = 0; i < count; i++, out += out_size, in += in_size) {
+            const bool fits = filter->id == ZARRI_DELTA
+                                  ? zarri_store_difference(filter, out, in, i > 0 ? in - in_size : NULL)
+                                  : zarri_filter_value(filter, out, in, encoding);
+            if (!fits && zarri_filter_is_strict(filter)) return i;
+        }
+    }
+    return count;
+}
+
+static zarr_status zarri_filter_run(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer,
+                                    bool encoding) {
+    const zarri_filter *filter = codec->filter;
+    const size_t in_size = encoding ? filter->plain_size : filter->stored_size, count = transfer->in.size / in_size;
+    const uint64_t size = zarri_multiply(count, encoding ? filter->stored_size : filter->plain_size);
+    if (transfer->in.size % in_size != 0)
+        return ZARRI_FAIL(&work->call, encoding ? ZARR_ERR_METADATA : ZARR_ERR_CORRUPT,
+                          "the %s filter takes values of %zu bytes, and got %zu bytes", codec->kind->name, in_size,
+                          transfer->in.size);
+    transfer->size = (size_t)ZARRI_MIN(size, SIZE_MAX);
+    if (size > transfer->capacity) return ZARR_ERR_BUFFER;
+    const size_t done = zarri_filter_values(filter, transfer->out, transfer->in.data, count, encoding);
+    if (done == count) return ZARR_OK;
+    return ZARRI_FAIL(&work->call, encoding ? ZARR_ERR_OVERFLOW : ZARR_ERR_CORRUPT,
+                      "value %zu of the chunk does not fit the %s filter", done, codec->kind->name);
+}
+
+ZARRI_PRIVATE zarr_status zarri_filter_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    return zarri_filter_run(work, codec, transfer, false);
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE zarr_status zarri_filter_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    return zarri_filter_run(work, codec, transfer, true);
+}
+#endif
+
+#endif
+
+/* ---- src/codecs/filter_value.c ---- */
+/* The filters that treat each value by itself. numcodecs' round as NumPy does, so that both store the same bits. */
+#ifndef ZARR_TINY
+
+ZARRI_PRIVATE double zarri_round_real(zarri_numeric type, double real) {
+    const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
+    const zarri_dtype *row = zarri_dtype_of(type.dtype);
+    uint8_t rounded[8];
+    if (row->kind != 'f' || type.dtype == ZARR_FLOAT64) return real;
+    type = zarri_in_memory(type.dtype);
+    const bool fits = zarri_put_real(type, rounded, real, nearest) == ZARRI_FITS;
+    return fits || row->specials == ZARRI_IEEE ? zarri_get_real(type, rounded) : real;
+}
+
+/* A float keeps its fraction's first bits, and an integer those from its highest. None is rounded out of range. */
+static void zarri_round_bits(const zarri_filter *filter, zarri_numeric type, uint8_t *out, const uint8_t *in) {
+    const zarri_dtype *row = zarri_dtype_of(type.dtype);
+    const zarri_numeric stored = zarri_part_of(filter->stored);
+    const zarri_number number = zarri_get_number(type, in);
+    const uint64_t bits = zarri_get_bits(type, in), magnitude = row->kind == 'f' ? bits : number.significand;
+    const unsigned length = row->kind == 'f' ? row->fraction_bits : zarri_bit_length(magnitude);
+    const unsigned dropped = number.sort == ZARRI_FINITE && length > filter->bits ? length - filter->bits : 0;
+    const unsigned roundings[] = {ZARRI_TO_EVEN, ZARRI_TO_ZERO};
+    for (size_t i = 0; i < ZARRI_COUNT(roundings); i++) {
+        const uint64_t rounded = zarri_round_off(magnitude, dropped, false, roundings[i]) << dropped;
+        zarri_put_bits(stored, out, row->kind != 'f' && number.negative ? 0 - rounded : rounded);
+        const zarri_number result = zarri_get_number(stored, out);
+        if (result.sort == number.sort && result.negative == number.negative &&
+            (row->kind == 'f' || result.significand != 0))
+            return;
+    }
+}
+
+static bool zarri_fixed_scale(const zarri_filter *filter, uint8_t *out, const uint8_t *in, bool encoding) {
+    const zarri_numeric from = encoding ? filter->plain : filter->stored,
+                        to = encoding ? filter->stored : filter->plain;
+    const zarri_rules as_numpy = {(uint8_t)(!encoding && zarri_is_integer(to.dtype) ? ZARRI_TO_ZERO : ZARRI_TO_EVEN),
+                                  ZARRI_WRAP};
+    const double scale = zarri_round_real(from, filter->scale), offset = zarri_round_real(from, filter->offset);
+    const double given = zarri_get_real(from, in);
+    const double result =
+        encoding ? zarri_nearest_whole(zarri_round_real(from, zarri_round_real(from, given - offset) * scale))
+                 : zarri_round_real(from, zarri_round_real(from, given / scale) + offset);
+    return zarri_put_real(to, out, result, as_numpy) == ZARRI_FITS && zarri_is_finite(result) == zarri_is_finite(given);
+}
+
+/* Whole numbers only. Returns false if the sum needs more than 64 bits. */
+static bool zarri_add_to(zarri_number *sum, uint64_t magnitude, bool negative) {
+    if (sum->negative == negative) return (sum->significand += magnitude) >= magnitude;
+    if (magnitude > sum->significand) sum->negative = negative;
+    sum->significand = magnitude > sum->significand ? magnitude - sum->significand : sum->significand - magnitude;
+    return true;
+}
+
+static bool zarri_scale_whole(const zarri_filter *filter, zarri_number *number, bool encoding) {
+    const bool is_signed = zarri_is_signed(zarri_dtype_of(filter->plain.dtype));
+    const bool flips = is_signed && filter->whole_scale >> 63 != 0,
+               lowers = is_signed && filter->whole_offset >> 63 != 0;
+    const uint64_t scale = flips ? 0 - filter->whole_scale : filter->whole_scale;
+    const uint64_t offset = lowers ? 0 - filter->whole_offset : filter->whole_offset;
+    const bool exact =
+        encoding ? zarri_add_to(number, offset, !lowers) && number->significand <= zarri_divide(UINT64_MAX, scale)
+                 : zarri_remainder(number->significand, scale) == 0;
+    number->significand = encoding ? number->significand * scale : zarri_divide(number->significand, scale);
+    number->negative = number->negative != flips;
+    return exact && (encoding || zarri_add_to(number, offset, lowers));
+}
+
+static bool zarri_scale_offset(const zarri_filter *filter, uint8_t *out, const uint8_t *in, bool encoding) {
+    const zarri_numeric from = encoding ? filter->plain : filter->stored,
+                        to = encoding ? filter->stored : filter->plain;
+    const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
+    if (zarri_is_integer(from.dtype)) {
+        zarri_number number = zarri_get_number(from, in);
+        const bool exact = zarri_scale_whole(filter, &number, encoding);
+        return zarri_put_number(to, out, number, nearest) == ZARRI_FITS && exact;
+    }
+    const double given = zarri_get_real(from, in);
+    const double result = encoding ? zarri_round_real(from, given - filter->offset) * filter->scale
+                                   : zarri_round_real(from, given / filter->scale) + filter->offset;
+    return zarri_put_real(to, out, result, nearest) == ZARRI_FITS && zarri_is_finite(result) == zarri_is_finite(given);
+}
+
+static bool zarri_cast_value(const zarri_filter *filter, uint8_t *out, const uint8_t *in, bool encoding) {
+    const zarri_numeric from = encoding ? filter->plain : filter->stored,
+                        to = encoding ? filter->stored : filter->plain;
+    const zarri_scalar_map *map = &filter->maps[encoding ? 0 : 1];
+    const zarri_number number = zarri_get_number(from, in);
+    for (size_t i = 0; i < map->count; i++) {
+        if (!zarri_same_number(number, zarri_get_number(zarri_in_memory(from.dtype), map->pairs[i][0]))) continue;
+        zarri_put_bits(to, out, zarri_get_bits(zarri_in_memory(to.dtype), map->pairs[i][1]));
+        return true;
+    }
+    const int fit = zarri_put_number(to, out, number, filter->rules);
+    return fit == ZARRI_FITS || (fit == ZARRI_OUT_OF_RANGE && !filter->checks_range);
+}
+
+static bool zarri_quantize(const zarri_filter *filter, uint8_t *out, const uint8_t *in) {
+    const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
+    const double given = zarri_get_real(filter->plain, in), scaled = given * filter->scale;
+    const double result = zarri_is_finite(scaled) ? zarri_nearest_whole(scaled) / filter->scale : given;
+    return zarri_put_real(filter->stored, out, result, nearest) == ZARRI_FITS;
+}
+
+static bool zarri_as_type(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in) {
+    const zarri_rules as_numpy = {(uint8_t)(zarri_is_integer(to.dtype) ? ZARRI_TO_ZERO : ZARRI_TO_EVEN), ZARRI_WRAP};
+    return zarri_convert_value(to, out, from, in, as_numpy) == ZARRI_FITS;
+}
+
+ZARRI_PRIVATE bool zarri_filter_value(const zarri_filter *filter, uint8_t *out, const uint8_t *in, bool encoding) {
+    const zarri_numeric part = zarri_part_of(filter->plain);
+    if (filter->id == ZARRI_FIXED_SCALE) return zarri_fixed_scale(filter, out, in, encoding);
+    if (filter->id == ZARRI_SCALE_OFFSET) return zarri_scale_offset(filter, out, in, encoding);
+    if (filter->id == ZARRI_CAST_VALUE) return zarri_cast_value(filter, out, in, encoding);
+    if (!encoding) return zarri_as_type(filter->plain, out, filter->stored, in);
+    if (filter->id == ZARRI_QUANTIZE) return zarri_quantize(filter, out, in);
+    if (filter->id == ZARRI_ASTYPE) return zarri_as_type(filter->stored, out, filter->plain, in);
+    for (size_t at = 0; at < filter->plain_size; at += zarr_dtype_size(part.dtype))
+        zarri_round_bits(filter, part, out + at, in + at);
+    return true;
+}
+
 #endif
 
 /* ---- src/codecs/lz4.c ---- */
@@ -7838,11 +9040,13 @@ static uint64_t zarri_blosc_compressor_memory(const zarri_codec *codec, size_t s
 ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_codec *codec, size_t size, bool exact,
                                           bool writing) {
     if (codec->custom != NULL) return UINT64_MAX;
-    if (codec->kind->is_trailer || size == 0) return 0;
+    if (size == 0) return 0;
     if (!zarri_codec_is(codec, "blosc")) {
-        const unsigned compressor = zarri_codec_is(codec, "zstd")  ? ZARRI_BLOSC_ZSTD
+        const bool deflates = zarri_codec_is(codec, "gzip") || zarri_codec_is(codec, "zlib");
+        if (!deflates && !zarri_codec_is(codec, "zstd") && !zarri_codec_is(codec, "lz4")) return 0;
+        const unsigned compressor = deflates                       ? ZARRI_BLOSC_ZLIB
                                     : zarri_codec_is(codec, "lz4") ? ZARRI_BLOSC_LZ4
-                                                                   : ZARRI_BLOSC_ZLIB;
+                                                                   : ZARRI_BLOSC_ZSTD;
         return zarri_compressor_memory(codec, compressor, codec->level, size, exact, writing);
     }
     const size_t block_size = zarri_blosc_largest_block(store, size);
@@ -7851,6 +9055,124 @@ ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_c
     return frame * zarri_blosc_block_sizes(store) +
            zarri_blosc_compressor_memory(codec, size, block_size, exact, writing);
 }
+
+/* ---- src/codecs/packbits.c ---- */
+/* Two codecs named packbits. v3's packs some bits of any number, the lowest first; numcodecs' packs bools, the highest
+ * first. A byte may count the bits of padding. */
+#ifndef ZARR_TINY
+
+static size_t zarri_packed_part_size(const zarri_filter *filter) {
+    return zarri_dtype_of(zarri_part_of(filter->plain).dtype)->size;
+}
+
+static unsigned zarri_place_in_byte(const zarri_filter *filter, uint64_t position) {
+    return (unsigned)(filter->highest_bit_first ? 7 - position % 8 : position % 8);
+}
+
+/* From the bits that are kept, a signed integer's with their sign. */
+static uint64_t zarri_unpacked(const zarri_filter *filter, uint64_t bits) {
+    const uint64_t sign = zarri_is_signed(zarri_dtype_of(filter->plain.dtype)) ? UINT64_C(1) << (filter->bits - 1) : 0;
+    return (((bits & zarri_low_bits(filter->bits)) ^ sign) - sign) << filter->first_bit;
+}
+
+ZARRI_PRIVATE zarr_status zarri_packbits_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    const zarri_filter *filter = codec->filter;
+    const zarri_bytes in = transfer->in;
+    const size_t part_size = zarri_packed_part_size(filter), counted = filter->padding != ZARRI_NO_PADDING_BYTE;
+    const uint8_t *packed = in.data + (filter->padding == ZARRI_PADDING_BYTE_FIRST && in.size > 0);
+    uint64_t parts = (uint64_t)work->values * (filter->plain_size / part_size);
+    const unsigned padding = counted == 0 || in.size == 0 ? 0 : in.data[packed == in.data ? in.size - 1 : 0];
+    if (filter->highest_bit_first && in.size > 1) parts = 8 * (uint64_t)(in.size - 1) - padding % 8;
+    const uint64_t bits = parts * filter->bits;
+    if (in.size != (bits + 7) / 8 + counted || (counted != 0 && padding != (0 - bits) % 8))
+        return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "damaged packbits data: bad length");
+    transfer->size = (size_t)ZARRI_MIN(parts * part_size, SIZE_MAX);
+    if (parts * part_size > transfer->capacity) return ZARR_ERR_BUFFER;
+    uint64_t position = 0;
+    for (size_t at = 0; at < transfer->size; at += part_size) {
+        uint64_t value = 0;
+        for (unsigned bit = 0; bit < filter->bits; bit++, position++)
+            value |= (uint64_t)(packed[position / 8] >> zarri_place_in_byte(filter, position) & 1) << bit;
+        zarri_put_bits(zarri_part_of(filter->plain), transfer->out + at, zarri_unpacked(filter, value));
+    }
+    return ZARR_OK;
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE bool zarri_packbits_holds(const zarri_filter *filter, const uint8_t *value) {
+    for (size_t at = 0; at < filter->plain_size; at += zarri_packed_part_size(filter)) {
+        const uint64_t bits = zarri_get_bits(zarri_part_of(filter->plain), value + at);
+        if ((zarri_unpacked(filter, bits >> filter->first_bit) ^ bits) >> filter->first_bit != 0) return false;
+    }
+    return true;
+}
+
+ZARRI_PRIVATE zarr_status zarri_packbits_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    const zarri_filter *filter = codec->filter;
+    const size_t part_size = zarri_packed_part_size(filter), parts = transfer->in.size / part_size;
+    uint8_t *packed = transfer->out + (filter->padding == ZARRI_PADDING_BYTE_FIRST);
+    (void)work;
+    transfer->size = (size_t)(((uint64_t)parts * filter->bits + 7) / 8) + (filter->padding != ZARRI_NO_PADDING_BYTE);
+    if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
+    memset(transfer->out, 0, transfer->size);
+    uint64_t position = 0;
+    for (size_t i = 0; i < parts; i++) {
+        const uint64_t value =
+            zarri_get_bits(zarri_part_of(filter->plain), transfer->in.data + i * part_size) >> filter->first_bit;
+        for (unsigned bit = 0; bit < filter->bits; bit++, position++)
+            packed[position / 8] |= (uint8_t)((value >> bit & 1) << zarri_place_in_byte(filter, position));
+    }
+    if (filter->padding != ZARRI_NO_PADDING_BYTE)
+        transfer->out[packed == transfer->out ? transfer->size - 1 : 0] = (uint8_t)((0 - position) % 8);
+    return ZARR_OK;
+}
+#endif
+
+#endif
+
+/* ---- src/codecs/shuffle.c ---- */
+/* numcodecs' shuffle, which is HDF5's: the first byte of every element, then the second, and so on. */
+#ifndef ZARR_TINY
+
+/* `level` holds the size of an element. */
+ZARRI_PRIVATE zarr_status zarri_shuffle_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
+    const bool v2 = zarri_json_get(settings, "id") != NULL;
+    codec->level = v2 ? 4 : codec->type_size;
+    return zarri_codec_setting(call, settings, "elementsize", 1, INT32_MAX, &codec->level);
+}
+
+/* Bytes after the last whole element stay as they are. */
+static zarr_status zarri_shuffle_run(const zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer,
+                                     bool encoding) {
+    const zarri_kernels *kernels = &work->call.store->kernels;
+    const size_t width = (size_t)codec->level, count = transfer->in.size / width;
+    uint8_t *planes[16], *const in = zarri_unconst(transfer->in.data), *const out = transfer->out;
+    transfer->size = transfer->in.size;
+    if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
+    memcpy(out + count * width, in + count * width, transfer->size % width);
+    if (width <= ZARRI_COUNT(planes)) {
+        const zarri_rows rows = {encoding ? in : out, 0, 0, 0, count * width, 1};
+        for (size_t b = 0; b < width; b++) planes[b] = (encoding ? out : in) + b * count;
+        (encoding ? kernels->shuffle : kernels->unshuffle)(&rows, planes, width);
+        return ZARR_OK;
+    }
+    for (size_t i = 0; i < count; i++)
+        for (size_t b = 0; b < width; b++)
+            out[encoding ? b * count + i : i * width + b] = in[encoding ? i * width + b : b * count + i];
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_shuffle_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    return zarri_shuffle_run(work, codec, transfer, false);
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE zarr_status zarri_shuffle_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    return zarri_shuffle_run(work, codec, transfer, true);
+}
+#endif
+
+#endif
 
 /* ---- src/codecs/snappy.c ---- */
 /* The Snappy decoder. A block is its decoded size, then elements whose first byte's low bits tell their kind. */
@@ -7910,6 +9232,11 @@ ZARRI_PRIVATE bool zarri_snappy_decompress(const zarri_transfer *stream) {
 #define ZARRI_ENCODER(function) function
 #endif
 
+#define ZARRI_FILTER(name)                                                                                             \
+    { name, NULL, NULL, zarri_filter_decode, ZARRI_ENCODER(zarri_filter_encode), false }
+#define ZARRI_CHECKSUM(name)                                                                                           \
+    { name, NULL, zarri_checksum_parse, zarri_checksum_decode, ZARRI_ENCODER(zarri_checksum_encode), false }
+
 static const zarri_codec_kind zarri_codec_kinds[] = {
     {"crc32c", NULL, zarri_crc32c_parse, zarri_crc32c_decode, ZARRI_ENCODER(zarri_crc32c_encode), true},
 #ifdef ZARR_TINY
@@ -7929,8 +9256,37 @@ static const zarri_codec_kind zarri_codec_kinds[] = {
 #elif !defined(ZARR_TINY)
     {"gzip", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
     {"zlib", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
+    {"crc32", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
+    {"adler32", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
+#endif
+#ifndef ZARR_TINY
+#ifdef ZARR_USE_ZLIB
+    ZARRI_CHECKSUM("crc32"),
+    ZARRI_CHECKSUM("adler32"),
+#endif
+    ZARRI_CHECKSUM("fletcher32"),
+    {"shuffle", NULL, zarri_shuffle_parse, zarri_shuffle_decode, ZARRI_ENCODER(zarri_shuffle_encode), false},
 #endif
 };
+
+#ifndef ZARR_TINY
+static const zarri_codec_kind zarri_leading_crc32c = ZARRI_CHECKSUM("crc32c");
+
+ZARRI_PRIVATE const zarri_codec_kind *zarri_filter_kind(unsigned id) {
+    static const zarri_codec_kind kinds[] = {
+        ZARRI_FILTER("astype"),
+        ZARRI_FILTER("bitround"),
+        ZARRI_FILTER("quantize"),
+        ZARRI_FILTER("fixedscaleoffset"),
+        ZARRI_FILTER("scale_offset"),
+        ZARRI_FILTER("cast_value"),
+        ZARRI_FILTER("delta"),
+        {"packbits", NULL, NULL, zarri_packbits_decode, ZARRI_ENCODER(zarri_packbits_encode), false},
+        ZARRI_FILTER("bytes"),
+    };
+    return &kinds[id];
+}
+#endif
 
 static const zarri_codec_kind zarri_custom_kind = {
     "", NULL, NULL, zarri_custom_decode, ZARRI_ENCODER(zarri_custom_encode), false};
@@ -7957,6 +9313,10 @@ ZARRI_PRIVATE zarr_status zarri_codec_parse(zarri_call *call, zarri_codec *codec
         const zarri_codec_kind *kind = codec->kind = &zarri_codec_kinds[i];
         if (!zarri_names_codec(name, kind->name)) continue;
         if (kind->missing != NULL) return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, kind->missing);
+#ifndef ZARR_TINY
+        if (kind->is_trailer && zarri_json_is(zarri_json_get(settings, "location"), "start"))
+            kind = codec->kind = &zarri_leading_crc32c;
+#endif
         return kind->parse(call, codec, settings);
     }
     return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, "that is not supported");
@@ -8293,13 +9653,20 @@ ZARRI_PRIVATE zarr_status zarri_zstd_write(zarri_work *work, const zarri_codec *
 
 #define ZARRI_IS_VARIABLE(meta) (ZARRI_FULL && (meta)->variable)
 
-enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_INDEX_ENTRY = 16 };
+enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_MAX_RECORD_NESTING = 16, ZARRI_MAX_SCALAR_MAP = 256, ZARRI_INDEX_ENTRY = 16 };
 
-typedef struct zarri_dtype {
-    const char *name;
-    char kind;    /* NumPy's letter. */
-    uint8_t size; /* 0: variable. */
-} zarri_dtype;
+/* Cells of one length along an axis of a rectilinear grid. */
+typedef struct zarri_run {
+    uint64_t origin;
+    uint64_t first_cell;
+    uint64_t length;
+} zarri_run;
+
+/* The last run goes on for ever, so an array that we grow keeps its geometry. */
+typedef struct zarri_edges {
+    zarri_run *runs;
+    size_t count;
+} zarri_edges;
 
 /* One way of storing a box of values: as a chunk, or as a shard of smaller boxes. Transposes are folded in, so shapes
  * are always in the array's own order of axes. */
@@ -8313,7 +9680,16 @@ typedef struct zarri_level {
     bool big_endian;           /* Of the values, or of the index. */
     bool index_first;
     uint8_t index_checksums;
+#ifndef ZARR_TINY
+    zarri_edges *grid; /* For each axis, if the units differ in shape. The fields above are then the largest's. */
+#endif
 } zarri_level;
+
+#ifdef ZARR_TINY
+#define ZARRI_GRID(level) ((const zarri_edges *)NULL)
+#else
+#define ZARRI_GRID(level) ((level)->grid)
+#endif
 
 typedef struct zarri_meta {
     void *allocations; /* A list of everything that the fields below point to. */
@@ -8335,6 +9711,9 @@ typedef struct zarri_meta {
     uint32_t depth;          /* The number of levels. */
     zarri_level top;
     uint64_t layout; /* A hash of all that decoding depends on. */
+#ifndef ZARR_TINY
+    zarr_field type; /* All of the data type. */
+#endif
 } zarri_meta;
 
 /* A node's metadata, as stored. */
@@ -8347,8 +9726,10 @@ typedef struct zarri_document {
     uint32_t kind;
 } zarri_document;
 
-ZARRI_PRIVATE const zarri_dtype *zarri_dtype_of(uint32_t dtype);
+/* For a type that needs no more than its number. */
 ZARRI_PRIVATE void zarri_meta_set_dtype(zarri_meta *meta, uint32_t dtype);
+/* Reads the data type as meta->format spells it. */
+ZARRI_PRIVATE zarr_status zarri_parse_dtype(zarri_call *call, zarri_meta *meta, const char *dtype);
 /* The size of the parts of a value whose bytes change places with the byte order. */
 ZARRI_PRIVATE size_t zarri_swap_width(const zarri_meta *meta);
 
@@ -8369,10 +9750,44 @@ ZARRI_PRIVATE zarr_status zarri_parse_dims(zarri_call *call, zarri_meta *meta, c
 ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value);
 /* Gives a level room for its shape and order, and the order of C. */
 ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, zarri_level *level);
-/* Adds a bytes-to-bytes codec to a level, which has no more than `most`. */
+/* Adds an empty codec to a level, which has no more than `most`. */
+ZARRI_PRIVATE zarr_status zarri_level_grow(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
+                                           zarri_codec **codec);
+/* The same with a bytes-to-bytes codec. */
 ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
                                                 const char *name, const char *settings);
 ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta);
+
+#ifndef ZARR_TINY
+/* Reads a type as NumPy or, if `v3`, as v3 spells it. */
+ZARRI_PRIVATE zarr_status zarri_parse_type(zarri_call *call, zarri_meta *meta, const char *json, bool v3,
+                                           zarr_field *type);
+/* Reads a time's unit, such as "10ms", that ends at `end`. `*unit` is one of NumPy's, or "generic". */
+ZARRI_PRIVATE bool zarri_parse_time_unit(const char *text, const char *end, uint32_t *scale, const char **unit);
+
+/* The ZARRI_ number of the filter that `name` names, or -1. */
+ZARRI_PRIVATE int zarri_filter_named(const char *name);
+/* Adds a filter to a level. v3's own packbits is one too. */
+ZARRI_PRIVATE zarr_status zarri_level_add_filter(zarri_call *call, zarri_meta *meta, zarri_level *level,
+                                                 const char *name, const char *settings);
+/* Once a chunk's byte order is known, hands that to its last filter, or adds the one that records need. */
+ZARRI_PRIVATE zarr_status zarri_level_settle(zarri_call *call, zarri_meta *meta, zarri_level *level);
+/* cast_value must give the fill value back. */
+ZARRI_PRIVATE zarr_status zarri_check_filtered_fill(zarri_call *call, const zarri_meta *meta);
+/* Puts a value into the byte order that the chunk's first filter takes. */
+ZARRI_PRIVATE void zarri_value_for_filters(const zarri_meta *meta, uint8_t *out, const uint8_t *value);
+
+ZARRI_PRIVATE zarr_status zarri_parse_grid(zarri_call *call, zarri_meta *meta, const char *settings);
+/* Whether `length` divides every cell along the axis. */
+ZARRI_PRIVATE bool zarri_edges_divide(const zarri_edges *edges, uint64_t length);
+/* Where the cell numbered `cell` starts along an axis, and how long it is. */
+ZARRI_PRIVATE uint64_t zarri_cell_origin(const zarri_level *level, uint32_t axis, uint64_t cell, uint64_t *length);
+ZARRI_PRIVATE uint64_t zarri_cell_at(const zarri_level *level, uint32_t axis, uint64_t position);
+#else
+ZARRI_INLINE uint64_t zarri_cell_origin(const zarri_level *level, uint32_t axis, uint64_t cell, uint64_t *length) {
+    return zarri_multiply(cell, *length = level->shape[axis]);
+}
+#endif
 
 ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, const char *root);
 ZARRI_PRIVATE zarr_status zarri_parse_v3_codecs(zarri_call *call, zarri_meta *meta, const char *list);
@@ -8418,9 +9833,17 @@ ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size);
 ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
                                          char **metadata, char **attributes);
 ZARRI_PRIVATE zarr_status zarri_check_desc(zarri_call *call, const zarr_array_desc *desc, uint32_t format);
-ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, uint64_t *chunks);
+ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, const zarri_meta *meta, uint64_t *chunks);
 ZARRI_PRIVATE bool zarri_any_length(const uint64_t *lengths, uint32_t rank);
 ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta);
+#ifndef ZARR_TINY
+ZARRI_PRIVATE zarr_field zarri_type_of_desc(const zarr_array_desc *desc);
+/* What is wrong with a caller's type, or NULL. */
+ZARRI_PRIVATE const char *zarri_find_type_fault(const zarr_field *type, uint32_t format, unsigned depth);
+ZARRI_PRIVATE void zarri_add_type(zarri_text *text, const zarr_field *type, uint32_t format, bool big_endian);
+/* Takes a document, and returns it with a rectilinear grid that covers `shape`. */
+ZARRI_PRIVATE char *zarri_with_grid_over(zarri_call *call, char *document, const uint64_t *shape);
+#endif
 /* Returns the document with another shape. */
 ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank);
 #endif
@@ -8651,26 +10074,26 @@ ZARRI_PRIVATE bool zarri_any_length(const uint64_t *lengths, uint32_t rank) {
     return false;
 }
 
-static uint64_t zarri_chunk_bytes(const zarr_array_desc *desc, const uint64_t *chunks) {
-    const size_t typical_item = 32, size = zarr_dtype_size(desc->dtype);
-    uint64_t bytes = size > 0 ? size : typical_item;
+static uint64_t zarri_chunk_bytes(const zarr_array_desc *desc, const zarri_meta *meta, const uint64_t *chunks) {
+    const size_t typical_item = 32;
+    uint64_t bytes = ZARRI_IS_VARIABLE(meta) ? typical_item : meta->value_size;
     for (uint32_t axis = 0; axis < desc->rank; axis++) bytes = zarri_multiply(bytes, chunks[axis]);
     return bytes;
 }
 
-ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, uint64_t *chunks) {
+ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, const zarri_meta *meta, uint64_t *chunks) {
     const bool given = zarri_any_length(desc->chunks, desc->rank), sharded = zarri_any_length(desc->shards, desc->rank);
     const uint64_t *start = given ? desc->chunks : sharded ? desc->shards : desc->shape;
     for (uint32_t axis = 0; axis < desc->rank; axis++) chunks[axis] = ZARRI_MAX(start[axis], 1);
-    while (!given && zarri_chunk_bytes(desc, chunks) > ZARRI_CHUNK_BYTES) {
+    while (!given && zarri_chunk_bytes(desc, meta, chunks) > ZARRI_CHUNK_BYTES) {
         uint64_t *longest = NULL;
         for (uint64_t *length = chunks; length < chunks + desc->rank; length++)
             if ((!sharded || *length % 2 == 0) && (longest == NULL || *length > *longest)) longest = length;
-        if (longest == NULL) break;
+        if (longest == NULL || (ZARRI_FULL && *longest == 1)) break;
         *longest -= *longest / 2;
     }
-    for (uint32_t axis = 0; zarri_chunk_bytes(desc, chunks) <= ZARRI_GROWING_CHUNK_BYTES / 2 && axis < 16 * desc->rank;
-         axis++)
+    for (uint32_t axis = 0;
+         zarri_chunk_bytes(desc, meta, chunks) <= ZARRI_GROWING_CHUNK_BYTES / 2 && axis < 16 * desc->rank; axis++)
         if (start[axis % desc->rank] == 0) chunks[axis % desc->rank] *= 2;
 }
 
@@ -8690,16 +10113,27 @@ static const char *zarri_check_axes(const zarr_array_desc *desc, uint32_t format
 }
 
 static const char *zarri_find_fault(const zarr_array_desc *desc, uint32_t format) {
-    const size_t size = zarr_dtype_size(desc->dtype);
-    if (zarri_dtype_of(desc->dtype) == NULL) return "dtype is not valid";
+#ifdef ZARR_TINY
+    if (zarri_dtype_of(desc->dtype) == NULL || desc->filters_json != NULL || desc->grid_json != NULL) return "";
+    if (desc->fill != NULL && desc->fill_size != zarr_dtype_size(desc->dtype)) return "";
+#else
+    const zarr_field type = zarri_type_of_desc(desc);
+    const char *fault = zarri_find_type_fault(&type, format, 0);
+    if (fault != NULL) return fault;
+    if (format == 2 && desc->dtype == ZARR_BFLOAT16 && desc->big_endian) return "a big-endian bfloat16 needs format 3";
+    if (desc->grid_json != NULL && (format == 2 || zarri_any_length(desc->shards, ZARR_MAX_RANK)))
+        return "grid_json needs format 3, and takes the place of shards";
+    if (desc->filters_json != NULL && desc->codecs_json != NULL && format == 3)
+        return "codecs_json must hold the filters itself";
+#endif
     if (desc->rank > ZARR_MAX_RANK) return "rank exceeds 32";
     if (desc->codec > ZARR_CODEC_LZ4 || desc->shuffle > ZARR_SHUFFLE_BITS) return "codec or shuffle is not valid";
     if (desc->codec == ZARR_CODEC_ZSTD ? desc->level > 22 || desc->level < -131072 : desc->level > 9 || desc->level < 0)
         return "level is out of the codec's range";
     if (desc->block_size > 1 << 28) return "block_size exceeds 256 MiB";
     if (desc->separator != 0 && desc->separator != '/' && desc->separator != '.') return "separator is not valid";
-    if (desc->fill != NULL && size > 0 && desc->fill_size != size) return "fill_size is not the size of a value";
-    if (desc->fill != NULL && desc->dtype == ZARR_STRING && !zarri_is_utf8(desc->fill, desc->fill_size))
+
+    if (ZARRI_FULL && desc->fill != NULL && desc->dtype == ZARR_STRING && !zarri_is_utf8(desc->fill, desc->fill_size))
         return "fill is not UTF-8";
     return zarri_check_axes(desc, format);
 }
@@ -8709,6 +10143,10 @@ ZARRI_PRIVATE zarr_status zarri_check_desc(zarri_call *call, const zarr_array_de
     if (fault != NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", fault);
     if (desc->attributes != NULL) ZARRI_TRY(zarri_json_check_argument(call, "attributes", desc->attributes, '{'));
     if (desc->fill_json != NULL) ZARRI_TRY(zarri_json_check_argument(call, "fill_json", desc->fill_json, 0));
+    if (ZARRI_FULL && desc->filters_json != NULL)
+        ZARRI_TRY(zarri_json_check_argument(call, "filters_json", desc->filters_json, '['));
+    if (ZARRI_FULL && desc->grid_json != NULL)
+        ZARRI_TRY(zarri_json_check_argument(call, "grid_json", desc->grid_json, '['));
     if (desc->codecs_json == NULL) return ZARR_OK;
     return zarri_json_check_argument(call, "codecs_json", desc->codecs_json, format == 3 ? '[' : '{');
 }
@@ -8721,7 +10159,6 @@ ZARRI_PRIVATE zarr_status zarri_check_desc(zarri_call *call, const zarr_array_de
 
 typedef struct zarri_description {
     const zarr_array_desc *desc;
-    const zarri_dtype *type;
     uint64_t *chunks;
     zarri_meta meta; /* Only its format, data type and fill value. */
 } zarri_description;
@@ -8732,15 +10169,51 @@ static void zarri_open_codec(zarri_text *text, uint32_t format, const char *v3_p
     else zarri_text_print(text, "{\"name\": \"%s%s\", \"configuration\": {", v3_prefix, name);
 }
 
+static size_t zarri_blosc_type_size(const zarri_description *array) {
+#ifndef ZARR_TINY
+    const zarri_chain *filters = &array->meta.top.chain;
+    if (filters->count > 0) return filters->codecs[filters->count - 1].filter->stored_size;
+    if (array->meta.variable || array->meta.value_size > UINT8_MAX) return 1;
+#endif
+    return array->meta.value_size;
+}
+
+static void zarri_add_dtype(zarri_text *text, const void *context) {
+    const zarri_description *array = (const zarri_description *)context;
+    const zarr_array_desc *desc = array->desc;
+#ifdef ZARR_TINY
+    const zarri_dtype *type = zarri_dtype_of(desc->dtype);
+    if (!ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, "\"%s\"", type->name);
+    else
+        zarri_text_print(text, "\"%c%c%d\"",
+                         type->size == 1    ? '|'
+                         : desc->big_endian ? '>'
+                                            : '<',
+                         type->kind, type->size);
+#else
+    const zarr_field type = zarri_type_of_desc(desc);
+    if (array->meta.format == 2 && array->meta.variable) zarri_text_print(text, "\"|O\"");
+    else zarri_add_type(text, &type, array->meta.format, desc->big_endian);
+#endif
+}
+
+/* Writes the elements of a caller's list, which may be NULL, with `before` ahead of each and `after` behind it. */
+static void zarri_add_elements(zarri_text *text, const char *list, const char *before, const char *after) {
+    for (const char *element = list != NULL ? zarri_json_first(zarri_json_root(list)) : NULL; element != NULL;
+         element = zarri_json_next(element)) {
+        zarri_text_print(text, "%s", before);
+        zarri_json_add_value(text, element);
+        zarri_text_print(text, "%s", after);
+    }
+}
+
 static void zarri_add_blosc_settings(zarri_text *text, const zarri_description *array, const char *compressor) {
     static const char v3_shuffles[][11] = {"shuffle", "noshuffle", "bitshuffle"};
     const zarr_array_desc *desc = array->desc;
     zarri_text_print(text, "\"cname\": \"%s\", \"clevel\": %d, \"shuffle\": ", compressor,
                      desc->level != 0 ? (int)desc->level : 5);
     if (ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, "%c", "102"[desc->shuffle]);
-    else
-        zarri_text_print(text, "\"%s\", \"typesize\": %zu", v3_shuffles[desc->shuffle],
-                         ZARRI_IS_VARIABLE(&array->meta) ? 1 : array->meta.value_size);
+    else zarri_text_print(text, "\"%s\", \"typesize\": %zu", v3_shuffles[desc->shuffle], zarri_blosc_type_size(array));
     zarri_text_print(text, ", \"blocksize\": %u", (unsigned)desc->block_size);
 }
 
@@ -8780,6 +10253,7 @@ static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *ar
         for (uint32_t axis = desc->rank; axis-- > 0;)
             zarri_text_print(text, "%u%s", (unsigned)axis, axis > 0 ? ", " : "]}}, ");
     }
+    if (ZARRI_FULL) zarri_add_elements(text, desc->filters_json, "", ", ");
     if (ZARRI_IS_VARIABLE(&array->meta))
         zarri_text_print(text, "{\"name\": \"vlen-%s\", \"configuration\": {}}",
                          desc->dtype == ZARR_STRING ? "utf8" : "bytes");
@@ -8811,13 +10285,17 @@ static bool zarri_has_dims(const zarr_array_desc *desc) {
 static void zarri_build_v3(zarri_text *text, const void *context) {
     const zarri_description *array = (const zarri_description *)context;
     const zarr_array_desc *desc = array->desc;
-    const bool sharded = zarri_any_length(desc->shards, desc->rank);
+    const bool rectilinear = ZARRI_FULL && desc->grid_json != NULL;
+    const bool sharded = zarri_any_length(rectilinear ? desc->chunks : desc->shards, desc->rank);
     zarri_text_print(text, "{\n  \"zarr_format\": 3,\n  \"node_type\": \"array\",\n  \"shape\": ");
     zarri_json_add_lengths(text, desc->shape, desc->rank);
-    zarri_text_print(text, ",\n  \"data_type\": \"%s\",\n  \"chunk_grid\": ", array->type->name);
-    zarri_open_codec(text, 3, "", "regular");
-    zarri_text_print(text, "\"chunk_shape\": ");
-    zarri_json_add_lengths(text, sharded ? desc->shards : array->chunks, desc->rank);
+    zarri_text_print(text, ",\n  \"data_type\": ");
+    zarri_add_dtype(text, array);
+    zarri_text_print(text, ",\n  \"chunk_grid\": ");
+    zarri_open_codec(text, 3, "", rectilinear ? "rectilinear" : "regular");
+    zarri_text_print(text, rectilinear ? "\"kind\": \"inline\", \"chunk_shapes\": " : "\"chunk_shape\": ");
+    if (rectilinear) zarri_json_add_value(text, zarri_json_root(desc->grid_json));
+    else zarri_json_add_lengths(text, sharded ? desc->shards : array->chunks, desc->rank);
     zarri_text_print(text, "}},\n  \"chunk_key_encoding\": ");
     zarri_open_codec(text, 3, "", desc->v2_keys ? "v2" : "default");
     zarri_text_print(text, "\"separator\": \"%c\"}},\n  \"fill_value\": ",
@@ -8846,20 +10324,22 @@ static void zarri_build_v3(zarri_text *text, const void *context) {
 static void zarri_build_v2(zarri_text *text, const void *context) {
     const zarri_description *array = (const zarri_description *)context;
     const zarr_array_desc *desc = array->desc;
-    const zarri_dtype *type = array->type;
+
     zarri_text_print(text, "{\n  \"zarr_format\": 2,\n  \"shape\": ");
     zarri_json_add_lengths(text, desc->shape, desc->rank);
     zarri_text_print(text, ",\n  \"chunks\": ");
     zarri_json_add_lengths(text, array->chunks, desc->rank);
-    if (ZARRI_IS_VARIABLE(&array->meta))
-        zarri_text_print(text, ",\n  \"dtype\": \"|O\",\n  \"filters\": [{\"id\": \"vlen-%s\"}]",
-                         desc->dtype == ZARR_STRING ? "utf8" : "bytes");
-    else
-        zarri_text_print(text, ",\n  \"dtype\": \"%c%c%d\",\n  \"filters\": null",
-                         type->size == 1    ? '|'
-                         : desc->big_endian ? '>'
-                                            : '<',
-                         type->kind, type->size);
+    zarri_text_print(text, ",\n  \"dtype\": ");
+    zarri_add_dtype(text, array);
+    zarri_text_print(text, ",\n  \"filters\": ");
+    if (ZARRI_IS_VARIABLE(&array->meta)) {
+        zarri_text_print(text, "[{\"id\": \"vlen-%s\"}", desc->dtype == ZARR_STRING ? "utf8" : "bytes");
+        zarri_add_elements(text, desc->filters_json, ", ", "");
+        zarri_text_print(text, "]");
+    } else {
+        const char *filters = desc->filters_json != NULL ? zarri_json_root(desc->filters_json) : NULL;
+        zarri_json_add_value(text, zarri_json_first(filters) != NULL ? filters : "null");
+    }
     zarri_text_print(text, ",\n  \"compressor\": ");
     if (desc->codecs_json != NULL) zarri_json_add_value(text, zarri_json_root(desc->codecs_json));
     else if (desc->codec != ZARR_CODEC_NONE) zarri_add_compressor(text, array);
@@ -8884,18 +10364,59 @@ static zarr_status zarri_describe_v2_attributes(zarri_call *call, const zarr_arr
     return *attributes != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
 }
 
+#ifndef ZARR_TINY
+/* Reads back the type as it will be written, which lays a record out. v3's filters decide Blosc's type size. */
+static zarr_status zarri_resolve_type(zarri_call *call, zarri_description *array) {
+    const zarr_array_desc *desc = array->desc;
+    zarri_meta *meta = &array->meta;
+    if (zarri_dtype_of(desc->dtype)->kind == 'O') return ZARR_OK;
+    meta->variable = false;
+    char *text = zarri_text_build(call, zarri_add_dtype, array);
+    const zarr_status status = text != NULL ? zarri_parse_dtype(call, meta, text) : ZARR_ERR_MEMORY;
+    zarri_release(call->allocator, text);
+    if (status != ZARR_OK || meta->format == 2 || desc->filters_json == NULL) return status;
+    for (const char *filter = zarri_json_first(zarri_json_root(desc->filters_json)); filter != NULL;
+         filter = zarri_json_next(filter)) {
+        const char *settings, *name = zarri_extension(filter, &settings);
+        if (zarri_filter_named(name) >= 0) ZARRI_TRY(zarri_level_add_filter(call, meta, &meta->top, name, settings));
+    }
+    return ZARR_OK;
+}
+
+/* v2 spells a record's fill value as the bytes on disk. */
+static zarr_status zarri_resolve_fill(zarri_call *call, zarri_meta *meta) {
+    if (meta->variable) return ZARR_OK;
+    const char *fault = meta->fill.size != meta->value_size ? "fill_size is not the size of a value"
+                                                            : zarri_find_invalid(&meta->type, meta->fill.data, 1, 0);
+    if (fault != NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", fault);
+    if (meta->dtype != ZARR_RECORD || meta->format == 3) return ZARR_OK;
+    uint8_t *stored = (uint8_t *)zarri_meta_allocate(call, meta, meta->fill.size);
+    if (stored == NULL) return ZARR_ERR_MEMORY;
+    meta->fill.data = (const uint8_t *)memcpy(stored, meta->fill.data, meta->fill.size);
+    zarri_settle(&meta->type, false, stored, 1, 0, true);
+    return ZARR_OK;
+}
+#endif
+
 static zarr_status zarri_resolve(zarri_call *call, zarri_description *array) {
     const zarr_array_desc *desc = array->desc;
-    zarri_meta_set_dtype(&array->meta, desc->dtype);
-    array->chunks = (uint64_t *)zarri_meta_allocate(call, &array->meta, desc->rank * sizeof *array->chunks);
+    zarri_meta *meta = &array->meta;
+    zarri_meta_set_dtype(meta, desc->dtype);
+#ifndef ZARR_TINY
+    ZARRI_TRY(zarri_resolve_type(call, array));
+#endif
+    array->chunks = (uint64_t *)zarri_meta_allocate(call, meta, desc->rank * sizeof *array->chunks);
     if (array->chunks == NULL) return ZARR_ERR_MEMORY;
-    zarri_choose_chunks(desc, array->chunks);
+    zarri_choose_chunks(desc, meta, array->chunks);
+    meta->fill = zarri_bytes_of(desc->fill, desc->fill_size);
+    meta->has_fill = true;
     if (desc->fill == NULL)
-        return zarri_parse_fill(call, &array->meta,
-                                desc->fill_json != NULL ? zarri_json_root(desc->fill_json) : "null");
-    array->meta.fill = zarri_bytes_of(desc->fill, desc->fill_size);
-    array->meta.has_fill = true;
+        ZARRI_TRY(zarri_parse_fill(call, meta, desc->fill_json != NULL ? zarri_json_root(desc->fill_json) : "null"));
+#ifdef ZARR_TINY
     return ZARR_OK;
+#else
+    return zarri_resolve_fill(call, meta);
+#endif
 }
 
 ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
@@ -8904,7 +10425,7 @@ ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc
     ZARRI_TRY(zarri_check_desc(call, desc, format));
     memset(&array, 0, sizeof array);
     array.desc = desc;
-    array.type = zarri_dtype_of(desc->dtype);
+
     array.meta.format = format;
     zarr_status status = zarri_resolve(call, &array);
     if (status == ZARR_OK)
@@ -8931,7 +10452,11 @@ static void zarri_build_reshaped(zarri_text *text, const void *context) {
 
 ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank) {
     const zarri_reshaping change = {root, zarri_json_get(root, "shape"), shape, rank};
-    return zarri_text_build(call, zarri_build_reshaped, &change);
+    char *document = zarri_text_build(call, zarri_build_reshaped, &change);
+#ifndef ZARR_TINY
+    if (document != NULL) return zarri_with_grid_over(call, document, shape);
+#endif
+    return document;
 }
 
 #endif
@@ -9015,196 +10540,968 @@ ZARRI_PRIVATE void zarri_document_free(zarri_call *call, zarri_document *documen
 }
 
 /* ---- src/format/dtype.c ---- */
-/* The data types. */
+/* Reads a data type, as v3 or NumPy spells it. */
 
-/* In the order of their public numbers. */
-static const zarri_dtype zarri_dtypes[] = {
-    {"bool", 'b', 1},    {"int8", 'i', 1},    {"int16", 'i', 2},     {"int32", 'i', 4},       {"int64", 'i', 8},
-    {"uint8", 'u', 1},   {"uint16", 'u', 2},  {"uint32", 'u', 4},    {"uint64", 'u', 8},      {"float16", 'f', 2},
-    {"float32", 'f', 4}, {"float64", 'f', 8}, {"complex64", 'c', 8}, {"complex128", 'c', 16},
-#ifndef ZARR_TINY
-    {"string", 'O', 0},  {"bytes", 'O', 0},
-#endif
-};
-
-ZARRI_PRIVATE const zarri_dtype *zarri_dtype_of(uint32_t dtype) {
-    return dtype >= 1 && dtype <= ZARRI_COUNT(zarri_dtypes) ? &zarri_dtypes[dtype - 1] : NULL;
-}
-
-ZARR_API const char *zarr_dtype_name(uint32_t dtype) {
-    const zarri_dtype *type = zarri_dtype_of(dtype);
-    return type != NULL ? type->name : NULL;
-}
-
-ZARR_API size_t zarr_dtype_size(uint32_t dtype) {
-    const zarri_dtype *type = zarri_dtype_of(dtype);
-    return type != NULL ? type->size : 0;
-}
-
-ZARR_API uint32_t zarr_dtype_from_name(const char *name) {
-    for (uint32_t i = 0; name != NULL && i < ZARRI_COUNT(zarri_dtypes); i++)
-        if (strcmp(name, zarri_dtypes[i].name) == 0) return i + 1;
-    return ZARRI_FULL && name != NULL && strcmp(name, "variable_length_bytes") == 0 ? ZARR_BYTES : 0;
-}
+enum { ZARRI_MAX_TYPE_NAME = 40 };
 
 ZARRI_PRIVATE void zarri_meta_set_dtype(zarri_meta *meta, uint32_t dtype) {
     meta->dtype = dtype;
     meta->variable = zarr_dtype_size(dtype) == 0;
     meta->value_size = ZARRI_IS_VARIABLE(meta) ? sizeof(zarri_bytes) : zarr_dtype_size(dtype);
+#ifndef ZARR_TINY
+    meta->type.dtype = dtype;
+#endif
 }
 
 ZARRI_PRIVATE size_t zarri_swap_width(const zarri_meta *meta) {
-    if (ZARRI_IS_VARIABLE(meta)) return 1;
+#ifdef ZARR_TINY
     return zarri_dtype_of(meta->dtype)->kind == 'c' ? meta->value_size / 2 : meta->value_size;
+#else
+    return zarri_swap_width_of(meta->dtype);
+#endif
 }
+
+/* What is no string, or too long to be a type's name, comes out empty. */
+static void zarri_spell_type(const char *json, char spelt[ZARRI_MAX_TYPE_NAME]) {
+    zarri_text text = zarri_text_over(spelt, ZARRI_MAX_TYPE_NAME);
+    if (zarri_json_opens(json, '"')) zarri_json_unescape(&text, json);
+    if (text.size != strlen(spelt)) *spelt = '\0';
+}
+
+/* NumPy's letter and size, for the types of v3's core. */
+static uint32_t zarri_core_type_of(const char *code) {
+    char known[8];
+    for (uint32_t candidate = ZARR_BOOL; candidate <= ZARR_COMPLEX128; candidate++) {
+        zarri_text text = zarri_text_over(known, sizeof known);
+        zarri_text_print(&text, "%c%d", zarri_dtype_of(candidate)->kind, zarri_dtype_of(candidate)->size);
+        if (strcmp(code, known) == 0) return candidate;
+    }
+    return 0;
+}
+
+static const char *zarri_after_byte_order(const char *spelt) {
+    return spelt + (spelt[0] != '\0' && strchr("<>|=", spelt[0]) != NULL);
+}
+
+#ifdef ZARR_TINY
+ZARRI_PRIVATE zarr_status zarri_parse_dtype(zarri_call *call, zarri_meta *meta, const char *dtype) {
+    const bool v2 = ZARRI_IS_V2(meta->format);
+    const char *settings;
+    char spelt[ZARRI_MAX_TYPE_NAME];
+    zarri_spell_type(zarri_extension(dtype, &settings), spelt);
+    if (v2) meta->top.big_endian = spelt[0] == '>';
+    zarri_meta_set_dtype(meta, v2 ? zarri_core_type_of(zarri_after_byte_order(spelt)) : zarr_dtype_from_name(spelt));
+    if (dtype == NULL) return ZARRI_FAIL(call, ZARR_ERR_METADATA, "the data type is missing");
+    return meta->dtype != 0 ? ZARR_OK : ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "the data type is not supported");
+}
+#else
+
+/* Moves past the digits at `*at`, if there are any and they make a number from 1 to 2^31-1. */
+static bool zarri_take_count(const char **at, uint32_t *count) {
+    const char *end = *at;
+    uint64_t value = 0;
+    for (; *end >= '0' && *end <= '9' && value <= INT32_MAX; end++) value = value * 10 + (uint64_t)(*end - '0');
+    if (value == 0 || value > INT32_MAX) return false;
+    *count = (uint32_t)value;
+    *at = end;
+    return true;
+}
+
+ZARRI_PRIVATE bool zarri_parse_time_unit(const char *text, const char *end, uint32_t *scale, const char **unit) {
+    *scale = 1;
+    zarri_take_count(&text, scale);
+    if (zarri_after(text, "\xce\xbcs") == end) {
+        *unit = "us";
+        return true;
+    }
+    for (*unit = "generic\0Y\0M\0W\0D\0h\0m\0s\0ms\0us\0ns\0ps\0fs\0as\0"; **unit != '\0'; *unit += strlen(*unit) + 1)
+        if (zarri_after(text, *unit) == end) return true;
+    return false;
+}
+
+typedef struct zarri_typing {
+    zarri_call *call;
+    zarri_meta *meta;
+    bool v3;
+    unsigned depth;
+} zarri_typing;
+
+static zarr_status zarri_bad_type(const zarri_typing *typing, const char *json, const char *expected) {
+    return ZARRI_JSON_FAIL(typing->call, ZARR_ERR_METADATA, typing->v3 ? "data_type" : "dtype", json, expected);
+}
+
+static zarr_status zarri_unknown_type(const zarri_typing *typing, const char *json) {
+    if (json == NULL || *json != '"') return zarri_bad_type(typing, json, "expected a name");
+    return ZARRI_JSON_FAIL(typing->call, ZARR_ERR_UNSUPPORTED, typing->v3 ? "data_type" : "dtype", json,
+                           "that is not supported");
+}
+
+static zarr_status zarri_keep_time_unit(const zarri_typing *typing, uint64_t scale, const char *unit,
+                                        zarr_field *type) {
+    const size_t capacity = sizeof "2147483647generic";
+    char *kept = (char *)zarri_meta_allocate(typing->call, typing->meta, capacity);
+    if (kept == NULL) return ZARR_ERR_MEMORY;
+    zarri_text text = zarri_text_over(kept, capacity);
+    if (scale > 1) zarri_text_print(&text, "%llu", ZARRI_ULL(scale));
+    zarri_text_print(&text, "%s", unit);
+    type->time_unit = kept;
+    return ZARR_OK;
+}
+
+static zarr_status zarri_read_type(zarri_typing typing, const char *json, zarr_field *type);
+
+static zarr_status zarri_read_field_shape(const zarri_typing *typing, const char *json, zarr_field *field) {
+    const bool listed = *json == '[';
+    const size_t rank = listed ? zarri_json_count(json) : 1;
+    if (rank > ZARR_MAX_RANK) return ZARRI_FAIL(typing->call, ZARR_ERR_LIMIT, "more than %d %s", ZARR_MAX_RANK, "axes");
+    uint64_t count = rank > 0,
+             *shape = (uint64_t *)zarri_meta_allocate(typing->call, typing->meta, rank * sizeof *shape);
+    if ((field->shape = shape) == NULL) return ZARR_ERR_MEMORY;
+    for (const char *axis = listed ? zarri_json_first(json) : json; field->rank < rank; axis = zarri_json_next(axis)) {
+        uint64_t *length = &shape[field->rank++];
+        if (!zarri_json_unsigned(axis, INT32_MAX, length) || *length == 0)
+            return zarri_bad_type(typing, json, "expected a field's shape, with no length of 0");
+        count = zarri_multiply(count, *length);
+    }
+    field->count = (size_t)ZARRI_MIN(count, UINT32_MAX);
+    return ZARR_OK;
+}
+
+/* A field is an object, or a list of its name, its type and in v2 perhaps a shape. NumPy may give a title with a name.
+ */
+static zarr_status zarri_read_field(const zarri_typing *typing, const char *json, zarr_field *field) {
+    const bool listed = zarri_json_opens(json, '[');
+    const char *name = listed ? zarri_json_first(json) : zarri_json_get(json, "name");
+    const char *type = listed && name != NULL ? zarri_json_next(name) : zarri_json_get(json, "data_type");
+    const char *shape = listed && type != NULL ? zarri_json_next(type) : NULL;
+    zarri_bytes copy;
+    if (zarri_json_opens(name, '[') && zarri_json_count(name) == 2) name = zarri_json_next(zarri_json_first(name));
+    if (!zarri_json_opens(name, '"')) return zarri_bad_type(typing, json, "expected a field's name and type");
+    ZARRI_TRY(zarri_meta_copy_string(typing->call, typing->meta, name, &copy));
+    field->name = (const char *)copy.data;
+    ZARRI_TRY(zarri_read_type(*typing, type, field));
+    if (field->value_size == 0) return zarri_bad_type(typing, json, "a field must have a fixed size");
+    return shape != NULL ? zarri_read_field_shape(typing, shape, field) : ZARR_OK;
+}
+
+/* By a hash table, since a record may have many fields. Padding has no name. */
+static zarr_status zarri_check_field_names(const zarri_typing *typing, const zarr_field *fields, size_t count) {
+    const char **seen = (const char **)zarri_allocate_zeroed(typing->call, 2 * (uint64_t)count * sizeof *seen, false);
+    const char *repeated = NULL;
+    if (seen == NULL) return ZARR_ERR_MEMORY;
+    for (size_t i = 0; i < count && repeated == NULL; i++) {
+        const char *name = fields[i].name;
+        size_t slot = (size_t)(zarri_hash(0, name, strlen(name)) >> 32) % (2 * count);
+        while (seen[slot] != NULL && strcmp(seen[slot], name) != 0) slot = (slot + 1) % (2 * count);
+        if (*name != '\0') repeated = seen[slot];
+        seen[slot] = name;
+    }
+    zarri_release(typing->call->allocator, (const void *)seen);
+    return repeated == NULL ? ZARR_OK
+                            : ZARRI_FAIL(typing->call, ZARR_ERR_METADATA, "two fields are named \"%s\"", repeated);
+}
+
+static zarr_status zarri_read_record(zarri_typing typing, const char *list, zarr_field *type) {
+    const size_t count = zarri_json_opens(list, '[') ? zarri_json_count(list) : 0;
+    if (count == 0) return zarri_bad_type(&typing, list, "expected a list of fields");
+    if (++typing.depth > ZARRI_MAX_RECORD_NESTING)
+        return ZARRI_FAIL(typing.call, ZARR_ERR_LIMIT, "more than %d %s", ZARRI_MAX_RECORD_NESTING, "nested records");
+    zarr_field *fields = (zarr_field *)zarri_meta_allocate(typing.call, typing.meta, (uint64_t)count * sizeof *fields);
+    if (fields == NULL) return ZARR_ERR_MEMORY;
+    type->dtype = ZARR_RECORD;
+    type->fields = fields;
+    for (const char *json = zarri_json_first(list); json != NULL; json = zarri_json_next(json)) {
+        zarr_field *field = &fields[type->field_count++];
+        ZARRI_TRY(zarri_read_field(&typing, json, field));
+        field->offset = type->value_size;
+        if (field->offset + (uint64_t)field->value_size * ZARRI_MAX(field->count, 1) > INT32_MAX)
+            return ZARRI_FAIL(typing.call, ZARR_ERR_LIMIT, "a record exceeds 2 GiB");
+        type->value_size += zarri_field_size(field);
+    }
+    return zarri_check_field_names(&typing, fields, count);
+}
+
+static zarr_status zarri_read_v3_type(const zarri_typing *typing, const char *json, zarr_field *type) {
+    const char *settings, *name = zarri_extension(json, &settings), *unit;
+    char spelt[ZARRI_MAX_TYPE_NAME];
+    uint64_t number = 1;
+    uint32_t count = 0;
+    zarri_spell_type(name, spelt);
+    const char *bits = zarri_after(spelt, "r");
+    const bool raw = bits != NULL && zarri_take_count(&bits, &count) && *bits == '\0' && count % 8 == 0;
+    type->dtype = raw ? +ZARR_RAW : zarr_dtype_from_name(spelt);
+    if (type->dtype == 0) return zarri_unknown_type(typing, name);
+    type->value_size = raw ? count / 8 : zarr_dtype_size(type->dtype);
+    if (type->dtype == ZARR_RECORD) return zarri_read_record(*typing, zarri_json_get(settings, "fields"), type);
+    if (type->dtype == ZARR_DATETIME64 || type->dtype == ZARR_TIMEDELTA64) {
+        const char *scale = zarri_json_get(settings, "scale_factor");
+        zarri_spell_type(zarri_json_get(settings, "unit"), spelt);
+        if (!zarri_parse_time_unit(spelt, spelt + strlen(spelt), &count, &unit) || count != 1 ||
+            (scale != NULL && !zarri_json_unsigned(scale, INT32_MAX, &number)))
+            return zarri_bad_type(typing, settings, "expected a unit and a scale_factor");
+        return zarri_keep_time_unit(typing, number, unit, type);
+    }
+    if (type->value_size > 0 || zarri_dtype_of(type->dtype)->kind == 'O') return ZARR_OK;
+    if (!zarri_json_unsigned(zarri_json_get(settings, "length_bytes"), INT32_MAX, &number) || number == 0 ||
+        number % zarri_swap_width_of(type->dtype) != 0)
+        return zarri_bad_type(typing, json, "expected length_bytes, for at least one whole character");
+    type->value_size = (size_t)number;
+    return ZARR_OK;
+}
+
+/* Besides "<i4", it takes v3's names: numcodecs' settings have NumPy's, and tensorstore's v2 those that NumPy lacks. */
+static zarr_status zarri_read_numpy_type(const zarri_typing *typing, const char *json, zarr_field *type) {
+    char spelt[ZARRI_MAX_TYPE_NAME];
+    uint32_t count = 1;
+    zarri_spell_type(json, spelt);
+    const char *code = zarri_after_byte_order(spelt), *rest = code + (*code != '\0'), *unit = "generic";
+    type->dtype = zarri_core_type_of(code) != 0 ? zarri_core_type_of(code) : zarr_dtype_from_name(code);
+    type->value_size = zarr_dtype_size(type->dtype);
+    if ((*code == 'M' || *code == 'm') && *rest == '8') {
+        const char *end = rest + strlen(rest) - 1;
+        if (end != rest && (rest[1] != '[' || *end != ']' || !zarri_parse_time_unit(rest + 2, end, &count, &unit)))
+            return zarri_unknown_type(typing, json);
+        type->dtype = *code == 'M' ? ZARR_DATETIME64 : ZARR_TIMEDELTA64;
+        type->value_size = 8;
+    } else if ((*code == 'S' || *code == 'U' || *code == 'V') && zarri_take_count(&rest, &count) && *rest == '\0' &&
+               count <= INT32_MAX / 4) {
+        type->dtype = *code == 'S' ? ZARR_FIXED_BYTES : *code == 'U' ? ZARR_FIXED_UTF32 : ZARR_RAW;
+        type->value_size = count * zarri_swap_width_of(type->dtype);
+    }
+    if (type->value_size == 0) return zarri_unknown_type(typing, json);
+    type->big_endian = *spelt == '>' && zarri_swap_width_of(type->dtype) > 1;
+    const bool is_time = type->dtype == ZARR_DATETIME64 || type->dtype == ZARR_TIMEDELTA64;
+    return is_time ? zarri_keep_time_unit(typing, count, unit, type) : ZARR_OK;
+}
+
+static zarr_status zarri_read_type(zarri_typing typing, const char *json, zarr_field *type) {
+    if (typing.v3) return zarri_read_v3_type(&typing, json, type);
+    return zarri_json_opens(json, '[') ? zarri_read_record(typing, json, type)
+                                       : zarri_read_numpy_type(&typing, json, type);
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_type(zarri_call *call, zarri_meta *meta, const char *json, bool v3,
+                                           zarr_field *type) {
+    const zarri_typing typing = {call, meta, v3, 0};
+    memset(type, 0, sizeof *type);
+    return zarri_read_type(typing, json, type);
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_dtype(zarri_call *call, zarri_meta *meta, const char *dtype) {
+    ZARRI_TRY(zarri_parse_type(call, meta, dtype, meta->format == 3, &meta->type));
+    meta->dtype = meta->type.dtype;
+    meta->variable = meta->type.value_size == 0;
+    meta->value_size = meta->variable ? sizeof(zarri_bytes) : meta->type.value_size;
+    meta->top.big_endian = meta->type.big_endian;
+    if (meta->value_size <= call->store->options.max_chunk_bytes) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "a %s of %llu bytes exceeds max_chunk_bytes, %zu", "value",
+                      ZARRI_ULL(meta->value_size), call->store->options.max_chunk_bytes);
+}
+
+#endif
+
+/* ---- src/format/dtype_write.c ---- */
+/* Checks a caller's data type, and spells it as v3 or NumPy does. */
+#if !defined(ZARR_TINY) && !defined(ZARR_NO_WRITE)
+
+ZARRI_PRIVATE zarr_field zarri_type_of_desc(const zarr_array_desc *desc) {
+    zarr_field type = ZARR_ZERO_INIT;
+    type.dtype = desc->dtype;
+    type.value_size = desc->value_size;
+    type.time_unit = desc->time_unit;
+    type.fields = desc->fields;
+    type.field_count = desc->field_count;
+    return type;
+}
+
+static const char *zarri_find_record_fault(const zarr_field *type, uint32_t format, unsigned depth) {
+    if (type->fields == NULL || type->field_count == 0) return "a record needs fields";
+    if (depth == ZARRI_MAX_RECORD_NESTING) return "records are nested too deeply";
+    for (const zarr_field *field = type->fields; field < type->fields + type->field_count; field++) {
+        const char *fault = zarri_find_type_fault(field, format, depth + 1);
+        if (fault != NULL) return fault;
+        if (field->name == NULL || !zarri_is_utf8(field->name, strlen(field->name)))
+            return "a field needs a name in UTF-8";
+        if (zarri_dtype_of(field->dtype)->kind == 'O') return "a field must have a fixed size";
+        uint64_t count = field->rank > 0 ? 1 : field->count;
+        if (field->rank > 0 && (field->shape == NULL || field->rank > ZARR_MAX_RANK))
+            return "a field's shape is not valid";
+        for (uint32_t axis = 0; axis < field->rank; axis++) count = zarri_multiply(count, field->shape[axis]);
+        if (count != field->count) return "a field's count is not that of its shape";
+        if (format == 3 && (field->count > 1 || *field->name == '\0'))
+            return "a field that is an array, or has an empty name, needs format 2";
+    }
+    return NULL;
+}
+
+ZARRI_PRIVATE const char *zarri_find_type_fault(const zarr_field *type, uint32_t format, unsigned depth) {
+    const zarri_dtype *row = zarri_dtype_of(type->dtype);
+    const char *unit = type->time_unit;
+    uint32_t scale;
+    if (row == NULL) return "dtype is not valid";
+    if (row->kind == 'R') return zarri_find_record_fault(type, format, depth);
+    if ((row->kind == 'M' || row->kind == 'm') &&
+        (unit == NULL || !zarri_parse_time_unit(unit, unit + strlen(unit), &scale, &unit)))
+        return "a time needs a time_unit, such as \"s\" or \"10ms\"";
+    if (row->size > 0 || row->kind == 'O') return NULL;
+    const bool whole = type->value_size > 0 && type->value_size % zarri_swap_width_of(type->dtype) == 0;
+    return whole && type->value_size <= INT32_MAX / 4
+               ? NULL
+               : "value_size must be that of one or more whole characters, below 512 MiB";
+}
+
+static void zarri_add_fields(zarri_text *text, const zarr_field *type, uint32_t format, bool big_endian) {
+    for (size_t i = 0; i < type->field_count; i++) {
+        const zarr_field *field = &type->fields[i];
+        zarri_text_print(text, "%s%s", i > 0 ? ", " : "[", format == 3 ? "{\"name\": " : "[");
+        zarri_json_add_string(text, field->name, strlen(field->name));
+        zarri_text_print(text, format == 3 ? ", \"data_type\": " : ", ");
+        zarri_add_type(text, field, format, big_endian || field->big_endian);
+        if (format == 2 && field->count > 0) {
+            const uint64_t flat = field->count;
+            zarri_text_print(text, ", ");
+            zarri_json_add_lengths(text, field->rank > 0 ? field->shape : &flat, ZARRI_MAX(field->rank, 1));
+        }
+        zarri_text_print(text, format == 3 ? "}" : "]");
+    }
+    zarri_text_print(text, "]");
+}
+
+static void zarri_add_numpy_type(zarri_text *text, const zarr_field *type, bool big_endian) {
+    const zarri_dtype *row = zarri_dtype_of(type->dtype);
+    const size_t width = zarri_swap_width_of(type->dtype);
+    uint32_t scale = 1;
+    const char *unit = "generic";
+    zarri_text_print(text, "\"%c%c%zu",
+                     width == 1   ? '|'
+                     : big_endian ? '>'
+                                  : '<',
+                     row->kind, row->size > 0 ? row->size : type->value_size / width);
+    if (row->kind == 'M' || row->kind == 'm')
+        zarri_parse_time_unit(type->time_unit, strchr(type->time_unit, '\0'), &scale, &unit);
+    if (scale > 1) zarri_text_print(text, "[%u%s]", (unsigned)scale, unit);
+    else if (*unit != 'g') zarri_text_print(text, "[%s]", unit);
+    zarri_text_print(text, "\"");
+}
+
+ZARRI_PRIVATE void zarri_add_type(zarri_text *text, const zarr_field *type, uint32_t format, bool big_endian) {
+    const zarri_dtype *row = zarri_dtype_of(type->dtype);
+    const bool configured = type->dtype >= ZARR_FIXED_BYTES && type->dtype <= ZARR_RAW;
+    if (type->dtype > ZARR_RAW || (format == 3 && !configured)) {
+        zarri_text_print(text, "\"%s\"", row->name);
+        return;
+    }
+    if (format == 3)
+        zarri_text_print(text, "{\"name\": \"%s\", \"configuration\": {%s", row->name,
+                         row->kind == 'R' ? "\"fields\": " : "");
+    if (row->kind == 'R') {
+        zarri_add_fields(text, type, format, big_endian);
+    } else if (format == 2) {
+        zarri_add_numpy_type(text, type, big_endian);
+    } else if (row->size == 0) {
+        zarri_text_print(text, "\"length_bytes\": %zu", type->value_size);
+    } else {
+        uint32_t scale;
+        const char *unit;
+        zarri_parse_time_unit(type->time_unit, strchr(type->time_unit, '\0'), &scale, &unit);
+        zarri_text_print(text, "\"unit\": \"%s\", \"scale_factor\": %u", unit, (unsigned)scale);
+    }
+    if (format == 3) zarri_text_print(text, "}}");
+}
+
+#endif
 
 /* ---- src/format/fill.c ---- */
-/* Reads and writes fill values. */
+/* Reads fill values. */
 
-static int zarri_base64_digit(char letter) {
-    if (letter >= 'A' && letter <= 'Z') return letter - 'A';
-    if (letter >= 'a' && letter <= 'z') return letter - 'a' + 26;
-    if (letter >= '0' && letter <= '9') return letter - '0' + 52;
-    return letter == '+' ? 62 : letter == '/' ? 63 : -1;
+#ifdef ZARR_TINY
+ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value) {
+    const char kind = zarri_dtype_of(meta->dtype)->kind;
+    const bool listed = kind == 'c' && zarri_json_opens(value, '[');
+    const char *part = listed ? zarri_json_first(value) : value;
+    uint8_t *fill = (uint8_t *)zarri_meta_allocate(call, meta, meta->fill.size = meta->value_size);
+    if ((meta->fill.data = fill) == NULL) return ZARR_ERR_MEMORY;
+    meta->has_fill = value != NULL && *value != 'n';
+    bool valid = value != NULL || ZARRI_IS_V2(meta->format);
+    if (meta->has_fill) valid = zarri_parse_core_scalar(part, kind, zarri_swap_width(meta), fill);
+    if (valid && listed)
+        valid = zarri_json_count(value) == 2 &&
+                zarri_parse_core_scalar(zarri_json_next(part), kind, meta->value_size / 2, fill + meta->value_size / 2);
+    return valid ? ZARR_OK : ZARRI_FAIL(call, ZARR_ERR_METADATA, "fill_value is not valid");
+}
+#else
+
+/* A byte string may be a list of bytes. */
+static bool zarri_parse_byte_list(const char *list, uint8_t *out, size_t size) {
+    const char *byte = zarri_json_first(list);
+    for (size_t at = 0; at < size; at++, byte = zarri_json_next(byte))
+        if (!zarri_parse_core_scalar(byte, 'u', 1, out + at)) return false;
+    return byte == NULL;
 }
 
-/* Decodes in place, unless the text is not base64. */
-static bool zarri_decode_base64(zarri_bytes *text) {
-    uint8_t *data = zarri_unconst(text->data);
-    size_t digits = 0, size = 0;
-    while (digits < text->size && zarri_base64_digit((char)data[digits]) >= 0) digits++;
-    if (text->size % 4 != 0 || text->size - digits > 2 || memcmp(data + digits, "==", text->size - digits) != 0)
-        return false;
-    for (uint32_t i = 0, bits = 0; i < digits; i++) {
-        bits = bits << 6 | (uint32_t)zarri_base64_digit((char)data[i]);
-        if (i % 4 != 0) data[size++] = (uint8_t)(bits >> (6 - i % 4 * 2));
+static bool zarri_to_utf32(zarri_bytes text, uint8_t *out, size_t size) {
+    size_t made = 0;
+    for (size_t at = 0; at < text.size; made += 4) {
+        const unsigned lead = text.data[at++], more = lead < 0xc0 ? 0 : lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
+        uint32_t code = more > 0 ? lead & 0x3fU >> more : lead;
+        if (made == size || more > text.size - at) return false;
+        for (unsigned i = 0; i < more; i++) code = code << 6 | (text.data[at++] & 0x3fU);
+        zarri_store(out + made, 4, zarri_host_is_big_endian(), code);
     }
-    text->size = size;
     return true;
 }
 
-static bool zarri_parse_hex(const char *value, size_t size, uint64_t *bits) {
-    static const char digits[] = "0123456789abcdef";
-    const char *at = zarri_after(value, "\"0x");
-    *bits = 0;
-    for (size_t i = 0; at != NULL && i < 2 * size; i++) {
-        const char *digit = strchr(digits, *at++ | 0x20);
-        if (digit == NULL) return false;
-        *bits = *bits << 4 | (uint64_t)(digit - digits);
-    }
-    return at != NULL && *at == '"';
+typedef struct zarri_filling {
+    zarri_call *call;
+    const zarri_meta *meta;
+    bool valid;
+} zarri_filling;
+
+/* In v3 the order of all fields is the chunk's, which the first filter has taken over if it matters. */
+static bool zarri_record_is_big_endian(const zarri_meta *meta) {
+    const zarri_level *chunk = zarri_chunk_level(meta);
+    const zarri_filter *first = chunk->chain.count > 0 ? chunk->chain.codecs->filter : NULL;
+    if (first != NULL && first->id == ZARRI_SETTLE) return first->stored.big_endian;
+    return meta->format == 3 && chunk->big_endian;
 }
 
-static bool zarri_parse_number(const char *value, char kind, size_t size, uint8_t *out) {
-    uint64_t bits = zarri_json_opens(value, 't');
-    bool negative = false;
-    if (value == NULL) return false;
-    if (kind == 'f' || kind == 'c') {
-        if (!zarri_parse_hex(value, size, &bits) && !zarri_json_float(value, zarri_float_format_of(size), &bits))
-            return false;
-    } else if (kind != 'b' || (*value != 't' && *value != 'f')) {
-        const uint64_t most = kind == 'b' ? 1 : UINT64_MAX >> (64 - 8 * size + (kind == 'i'));
-        if (!zarri_json_integer(value, &bits, &negative) || bits - negative > most || (negative && kind != 'i'))
-            return false;
+/* Bytes are base64, but netCDF writes a character as itself. */
+static zarr_status zarri_parse_text(zarri_filling *filling, const zarr_field *type, const char *value, uint8_t *out) {
+    const size_t capacity = (size_t)(zarri_json_end(value) - value);
+    char *copy = (char *)zarri_allocate(filling->call, capacity);
+    if (copy == NULL) return ZARR_ERR_MEMORY;
+    zarri_text text = zarri_text_over(copy, capacity);
+    zarri_json_unescape(&text, value);
+    zarri_bytes bytes = zarri_bytes_of(copy, text.size);
+    if (type->dtype == ZARR_FIXED_UTF32) {
+        filling->valid = zarri_to_utf32(bytes, out, type->value_size);
+    } else {
+        const bool padded = type->dtype == ZARR_FIXED_BYTES, decoded = zarri_decode_base64(&bytes);
+        filling->valid = (decoded || (padded && ZARRI_IS_V2(filling->meta->format))) &&
+                         (padded || bytes.size == 0 ? bytes.size <= type->value_size : bytes.size == type->value_size);
+        if (filling->valid) memcpy(out, bytes.data, bytes.size);
+        if (type->dtype == ZARR_RECORD) zarri_settle(type, zarri_record_is_big_endian(filling->meta), out, 1, 0, false);
     }
-    zarri_store(out, size, zarri_host_is_big_endian(), negative ? 0 - bits : bits);
-    return true;
+    zarri_release(filling->call->allocator, copy);
+    return ZARR_OK;
 }
 
-/* A complex number is a list of two, and a byte string may be a list of bytes. */
-static bool zarri_parse_parts(const char *list, char kind, size_t size, zarri_bytes out) {
-    const char *part = zarri_json_first(list);
-    for (size_t at = 0; at < out.size; at += size, part = zarri_json_next(part))
-        if (!zarri_parse_number(part, kind, size, zarri_unconst(out.data) + at)) return false;
-    return part == NULL;
+static zarr_status zarri_parse_fixed(zarri_filling *filling, const zarr_field *type, const char *value, uint8_t *out);
+
+static zarr_status zarri_parse_record(zarri_filling *filling, const zarr_field *type, const char *object,
+                                      uint8_t *out) {
+    zarri_json_index members = ZARR_ZERO_INIT;
+    zarr_status status = zarri_json_index_build(filling->call, &members, object, false);
+    for (size_t i = 0; status == ZARR_OK && filling->valid && i < type->field_count; i++) {
+        const zarr_field *field = &type->fields[i];
+        status = zarri_parse_fixed(filling, field, zarri_json_index_find(&members, field->name), out + field->offset);
+        filling->valid = filling->valid && field->count <= 1;
+    }
+    zarri_release(filling->call->allocator, members.entries);
+    return status;
+}
+
+/* `out` starts as zeros, which v2 writers spell as 0 for any type. */
+static zarr_status zarri_parse_fixed(zarri_filling *filling, const zarr_field *type, const char *value, uint8_t *out) {
+    uint64_t zero;
+    if (zarri_is_number(type->dtype)) filling->valid = zarri_parse_scalar(value, type->dtype, out);
+    else if (zarri_json_opens(value, '"')) return zarri_parse_text(filling, type, value, out);
+    else if (zarri_json_opens(value, '{') && type->dtype == ZARR_RECORD)
+        return zarri_parse_record(filling, type, value, out);
+    else if (zarri_json_opens(value, '[') && type->dtype == ZARR_RAW)
+        filling->valid = zarri_parse_byte_list(value, out, type->value_size);
+    else filling->valid = zarri_json_unsigned(value, 0, &zero);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_parse_any_fill(zarri_filling *filling, zarri_meta *meta, const char *value) {
+    if (meta->variable && zarri_json_opens(value, '"')) {
+        ZARRI_TRY(zarri_meta_copy_string(filling->call, meta, value, &meta->fill));
+        if (meta->dtype == ZARR_BYTES) filling->valid = zarri_decode_base64(&meta->fill) || ZARRI_IS_V2(meta->format);
+        return ZARR_OK;
+    }
+    const bool listed = meta->dtype == ZARR_BYTES && zarri_json_opens(value, '[');
+    meta->fill.size = listed ? zarri_json_count(value) : meta->type.value_size;
+    uint8_t *fill = (uint8_t *)zarri_meta_allocate(filling->call, meta, meta->fill.size);
+    if ((meta->fill.data = fill) == NULL) return ZARR_ERR_MEMORY;
+    if (listed) filling->valid = zarri_parse_byte_list(value, fill, meta->fill.size);
+    else if (meta->has_fill) return zarri_parse_fixed(filling, &meta->type, value, fill);
+    return ZARR_OK;
 }
 
 ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value) {
-    const zarri_dtype *type = zarri_dtype_of(meta->dtype);
-    const bool v2 = ZARRI_IS_V2(meta->format), listed = zarri_json_opens(value, '[');
-    bool valid = value != NULL || v2;
-    meta->has_fill = value != NULL && *value != 'n';
-    if (ZARRI_IS_VARIABLE(meta) && zarri_json_opens(value, '"')) {
-        ZARRI_TRY(zarri_meta_copy_string(call, meta, value, &meta->fill));
-        if (meta->dtype == ZARR_BYTES) valid = zarri_decode_base64(&meta->fill) || v2;
-    } else {
-        meta->fill.size = ZARRI_IS_VARIABLE(meta) ? zarri_json_count(value) : type->size;
-        uint8_t *fill = (uint8_t *)zarri_meta_allocate(call, meta, meta->fill.size);
-        if ((meta->fill.data = fill) == NULL) return ZARR_ERR_MEMORY;
-        if (listed && ZARRI_IS_VARIABLE(meta) && meta->dtype == ZARR_BYTES)
-            valid = zarri_parse_parts(value, 'u', 1, meta->fill);
-        else if (listed && type->kind == 'c') valid = zarri_parse_parts(value, 'c', type->size / 2U, meta->fill);
-        else if (meta->has_fill && ZARRI_IS_VARIABLE(meta)) valid = *value == '0';
-        else if (meta->has_fill) valid = zarri_parse_number(value, type->kind, zarri_swap_width(meta), fill);
-    }
-    if (valid) return ZARR_OK;
+    zarri_filling filling = {call, meta, value != NULL || ZARRI_IS_V2(meta->format)};
     char expected[48];
-    zarri_text text = {expected, sizeof expected, 0};
-    if (ZARRI_FULL) zarri_text_print(&text, "expected a value of type %s", type->name);
+    meta->has_fill = value != NULL && *value != 'n';
+    ZARRI_TRY(zarri_parse_any_fill(&filling, meta, value));
+    if (filling.valid) return ZARR_OK;
+    zarri_text text = zarri_text_over(expected, sizeof expected);
+    zarri_text_print(&text, "expected a value of type %s", zarr_dtype_name(meta->dtype));
     return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "fill_value", value, expected);
 }
 
+#endif
+
+/* ---- src/format/fill_write.c ---- */
+/* Writes fill values. */
 #ifndef ZARR_NO_WRITE
-static void zarri_add_base64(zarri_text *text, zarri_bytes bytes) {
+
+#ifdef ZARR_TINY
+ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta) {
+    const char kind = zarri_dtype_of(meta->dtype)->kind;
+    const size_t size = zarri_swap_width(meta);
+    if (ZARRI_IS_V2(meta->format) && !meta->has_fill) {
+        zarri_text_print(text, "null");
+        return;
+    }
+    for (size_t at = 0; at < meta->value_size; at += size) {
+        if (kind == 'c') zarri_text_print(text, at == 0 ? "[" : ", ");
+        zarri_add_core_scalar(text, kind, size, meta->fill.data + at, ZARRI_IS_V2(meta->format));
+    }
+    if (kind == 'c') zarri_text_print(text, "]");
+}
+#else
+
+static void zarri_add_utf32(zarri_text *text, zarri_bytes bytes) {
     zarri_text_add(text, "\"", 1);
-    for (size_t at = 0; at < bytes.size; at += 3) {
-        const size_t count = ZARRI_MIN(bytes.size - at, 3);
-        const uint32_t bits = (uint32_t)zarri_load(bytes.data + at, count, true) << 8 * (3 - count);
-        for (size_t i = 0; i < 4; i++) {
-            char letter = '+';
-            while (zarri_base64_digit(letter) != (int)(bits >> (18 - 6 * i) & 63)) letter++;
-            zarri_text_add(text, i <= count ? &letter : "=", 1);
+    for (size_t at = 0; at < bytes.size; at += 4) {
+        const uint32_t code = (uint32_t)zarri_load(bytes.data + at, 4, zarri_host_is_big_endian());
+        const uint32_t units[] = {code > 0xffff ? 0xd7c0 + (code >> 10) : code, 0xdc00 | (code & 0x3ff)};
+        const bool plain = code >= ' ' && code <= '~' && code != '"' && code != '\\';
+        if (plain) zarri_text_print(text, "%c", (char)code);
+        for (size_t i = 0; !plain && i < (code > 0xffff ? 2U : 1U); i++) {
+            zarri_text_add(text, "\\u", 2);
+            for (unsigned digit = 4; digit-- > 0;)
+                zarri_text_add(text, &"0123456789abcdef"[units[i] >> 4 * digit & 15], 1);
         }
     }
     zarri_text_add(text, "\"", 1);
 }
 
-static void zarri_add_number(zarri_text *text, const zarri_meta *meta, const uint8_t *value) {
-    const size_t size = zarri_swap_width(meta);
-    const char kind = zarri_dtype_of(meta->dtype)->kind;
-    const uint64_t bits = zarri_load(value, size, zarri_host_is_big_endian()), sign = UINT64_C(1) << (8 * size - 1);
-    if (kind == 'b') {
-        zarri_text_print(text, bits != 0 ? "true" : "false");
-    } else if (kind == 'i' || kind == 'u') {
-        const bool negative = kind == 'i' && bits >= sign;
-        zarri_text_print(text, "%s%llu", negative ? "-" : "", ZARRI_ULL(negative ? 2 * sign - bits : bits));
+static zarri_bytes zarri_without_padding(zarri_bytes bytes, size_t width) {
+    while (bytes.size > 0 && zarri_load(bytes.data + bytes.size - width, width, false) == 0) bytes.size -= width;
+    return bytes;
+}
+
+static void zarri_add_fixed(zarri_text *text, const zarr_field *type, const uint8_t *value, bool v2) {
+    const zarri_bytes bytes = {value, type->value_size};
+    if (zarri_is_number(type->dtype)) {
+        zarri_add_scalar(text, type->dtype, value, v2);
+    } else if (type->dtype == ZARR_FIXED_UTF32) {
+        zarri_add_utf32(text, zarri_without_padding(bytes, 4));
+    } else if (type->dtype != ZARR_RECORD || v2) {
+        zarri_add_base64(text, type->dtype == ZARR_FIXED_BYTES ? zarri_without_padding(bytes, 1) : bytes);
     } else {
-        const zarri_float_format format = zarri_float_format_of(size);
-        const uint64_t one = UINT64_C(1) << format.fraction_bits, infinity = sign - one;
-        const bool unusual_nan = (bits & ~sign) > infinity && bits != infinity + one / 2;
-        if ((ZARRI_FULL && !unusual_nan) || ZARRI_IS_V2(meta->format)) {
-            zarri_json_add_float(text, format, bits);
-            return;
+        for (const zarr_field *field = type->fields; field < type->fields + type->field_count; field++) {
+            zarri_text_print(text, field == type->fields ? "{" : ", ");
+            zarri_json_add_string(text, field->name, strlen(field->name));
+            zarri_text_print(text, ": ");
+            zarri_add_fixed(text, field, value + field->offset, v2);
         }
-        if (!ZARRI_FULL &&
-            (bits == 0 || bits == infinity + one / 2)) { /* For less flash, all other values are spelt as their bits. */
-            zarri_text_print(text, bits == 0 ? "0.0" : "\"NaN\"");
-            return;
-        }
-        zarri_text_add(text, "\"0x", 3);
-        for (size_t digit = 2 * size; digit-- > 0;)
-            zarri_text_add(text, &"0123456789abcdef"[bits >> 4 * digit & 15], 1);
-        zarri_text_add(text, "\"", 1);
+        zarri_text_print(text, "}");
     }
 }
 
 ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta) {
-    if (ZARRI_IS_V2(meta->format) && !meta->has_fill) {
-        zarri_text_print(text, "null");
-    } else if (ZARRI_IS_VARIABLE(meta) && meta->dtype == ZARR_STRING) {
-        zarri_json_add_string(text, (const char *)meta->fill.data, meta->fill.size);
-    } else if (ZARRI_IS_VARIABLE(meta)) {
-        zarri_add_base64(text, meta->fill);
-    } else {
-        const bool complex_number = zarri_dtype_of(meta->dtype)->kind == 'c';
-        if (complex_number) zarri_text_add(text, "[", 1);
-        zarri_add_number(text, meta, meta->fill.data);
-        if (!complex_number) return;
-        zarri_text_add(text, ", ", 2);
-        zarri_add_number(text, meta, meta->fill.data + meta->fill.size / 2);
-        zarri_text_add(text, "]", 1);
+    if (ZARRI_IS_V2(meta->format) && !meta->has_fill) zarri_text_print(text, "null");
+    else if (meta->dtype == ZARR_STRING) zarri_json_add_string(text, (const char *)meta->fill.data, meta->fill.size);
+    else if (meta->variable) zarri_add_base64(text, meta->fill);
+    else zarri_add_fixed(text, &meta->type, meta->fill.data, ZARRI_IS_V2(meta->format));
+}
+
+#endif
+#endif
+
+/* ---- src/format/filters.c ---- */
+/* Reads the settings of filters. Each takes the type that the one before it makes. */
+#ifndef ZARR_TINY
+
+typedef struct zarri_new_filter {
+    zarri_call *call;
+    zarri_meta *meta;
+    const char *name;
+    const char *settings;
+    zarri_filter *filter;
+} zarri_new_filter;
+
+ZARRI_PRIVATE int zarri_filter_named(const char *name) {
+    const int bare = zarri_json_choice(name, ZARRI_FILTER_NAMES(""));
+    return bare >= 0 ? bare : zarri_json_choice(name, ZARRI_FILTER_NAMES("numcodecs."));
+}
+
+static zarr_status zarri_bad_setting(const zarri_new_filter *made, const char *what, const char *expected) {
+    return ZARRI_JSON_FAIL(made->call, ZARR_ERR_METADATA, what, zarri_json_get(made->settings, what), expected);
+}
+
+/* `kinds` has NumPy's letters. */
+static zarr_status zarri_expect_kinds(const zarri_new_filter *made, const char *kinds) {
+    const uint32_t both[] = {made->filter->plain.dtype, made->filter->stored.dtype};
+    for (size_t i = 0; i < 2; i++)
+        if (strchr(kinds, zarri_dtype_of(both[i])->kind) == NULL)
+            return ZARRI_FAIL(made->call, ZARR_ERR_UNSUPPORTED, "the %s filter does not take %s",
+                              zarri_filter_kind(made->filter->id)->name, zarr_dtype_name(both[i]));
+    return ZARR_OK;
+}
+
+/* numcodecs names both types, and views the bytes as the first whatever they were. An absent one changes nothing. */
+static zarr_status zarri_read_types(const zarri_new_filter *made, const char *plain_name, const char *stored_name) {
+    const char *given[] = {zarri_json_get(made->settings, plain_name), zarri_json_get(made->settings, stored_name)};
+    zarri_numeric *types[] = {&made->filter->plain, &made->filter->stored};
+    const char *units[] = {NULL, NULL};
+    for (size_t i = 0; i < 2; i++) {
+        zarr_field type;
+        *types[i] = *types[0];
+        if (given[i] == NULL) continue;
+        ZARRI_TRY(zarri_parse_type(made->call, made->meta, given[i], made->filter->id == ZARRI_CAST_VALUE, &type));
+        types[i]->dtype = (uint8_t)type.dtype;
+        types[i]->big_endian = type.big_endian;
+        units[i] = type.time_unit;
+    }
+    if (units[0] == NULL || units[1] == NULL || strcmp(units[0], units[1]) == 0) return ZARR_OK;
+    return ZARRI_JSON_FAIL(made->call, ZARR_ERR_UNSUPPORTED, stored_name, given[1],
+                           "a change of unit is not supported");
+}
+
+/* An optional word; the first of `words` is the default. */
+static zarr_status zarri_read_word(const zarri_new_filter *made, const char *what, const char *words, uint8_t *choice) {
+    const char *word = zarri_json_get(made->settings, what);
+    const int found = word != NULL ? zarri_json_choice(word, words) : 0;
+    *choice = (uint8_t)found;
+    return found >= 0 ? ZARR_OK : zarri_bad_setting(made, what, "that is not valid");
+}
+
+static zarr_status zarri_read_finite(const zarri_new_filter *made, const char *what, const char *absent, uint32_t dtype,
+                                     double *real, uint64_t *bits) {
+    const char *given = zarri_json_get(made->settings, what);
+    uint8_t value[8];
+    if (!zarri_parse_scalar(given != NULL ? given : absent, dtype, value) ||
+        !zarri_is_finite(*real = zarri_get_real(zarri_in_memory(dtype), value)))
+        return zarri_bad_setting(made, what, "expected a finite number of the values' type");
+    *bits = zarri_get_bits(zarri_in_memory(dtype), value);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_read_scaling(const zarri_new_filter *made, bool optional, uint32_t dtype) {
+    zarri_filter *filter = made->filter;
+    ZARRI_TRY(zarri_read_finite(made, "offset", optional ? "0" : NULL, dtype, &filter->offset, &filter->whole_offset));
+    ZARRI_TRY(zarri_read_finite(made, "scale", optional ? "1" : NULL, dtype, &filter->scale, &filter->whole_scale));
+    return filter->scale > 0 || filter->scale < 0 ? ZARR_OK : zarri_bad_setting(made, "scale", "it must not be 0");
+}
+
+/* The scale is the least power of two that tells so many decimal digits apart. */
+static zarr_status zarri_read_digits(const zarri_new_filter *made) {
+    int32_t digits = 0;
+    double decimal = 1, binary = 1;
+    if (zarri_json_get(made->settings, "digits") == NULL)
+        return zarri_bad_setting(made, "digits", "expected a whole number");
+    ZARRI_TRY(zarri_codec_setting(made->call, made->settings, "digits", -300, 300, &digits));
+    for (int32_t i = 0; i < ZARRI_MAX(digits, -digits); i++) decimal *= 10;
+    while (binary * (digits < 0 ? 2 : 1) < decimal) binary *= 2;
+    made->filter->scale = digits < 0 ? 1 / binary : binary;
+    return ZARR_OK;
+}
+
+static zarr_status zarri_read_keepbits(const zarri_new_filter *made) {
+    uint64_t bits;
+    if (!zarri_json_unsigned(zarri_json_get(made->settings, "keepbits"), UINT64_MAX, &bits) ||
+        (bits == 0 && zarri_is_integer(made->filter->plain.dtype)))
+        return zarri_bad_setting(made, "keepbits", "expected a number of bits");
+    made->filter->bits = (uint8_t)ZARRI_MIN(bits, 64);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_read_scalar_map(const zarri_new_filter *made, bool decoding) {
+    const char *list = zarri_json_get(zarri_json_get(made->settings, "scalar_map"), decoding ? "decode" : "encode");
+    const uint32_t types[] = {made->filter->plain.dtype, made->filter->stored.dtype};
+    const size_t count = zarri_json_count(list);
+    zarri_scalar_map *map = &made->filter->maps[decoding];
+    if (count > ZARRI_MAX_SCALAR_MAP)
+        return ZARRI_FAIL(made->call, ZARR_ERR_LIMIT, "more than %d %s", ZARRI_MAX_SCALAR_MAP, "pairs in a scalar_map");
+    map->pairs = (uint8_t(*)[2][8])zarri_meta_allocate(made->call, made->meta, count * sizeof *map->pairs);
+    if (map->pairs == NULL) return ZARR_ERR_MEMORY;
+    for (const char *pair = zarri_json_first(list); map->count < count; pair = zarri_json_next(pair), map->count++) {
+        const char *from = zarri_json_first(pair);
+        if (*pair != '[' || zarri_json_count(pair) != 2 ||
+            !zarri_parse_scalar(from, types[decoding], map->pairs[map->count][0]) ||
+            !zarri_parse_scalar(zarri_json_next(from), types[!decoding], map->pairs[map->count][1]))
+            return ZARRI_JSON_FAIL(made->call, ZARR_ERR_METADATA, "a pair in scalar_map", pair,
+                                   "expected a value of each type");
+    }
+    return ZARR_OK;
+}
+
+/* The two filters of v3 reserve all other settings. */
+static zarr_status zarri_refuse_others(const zarri_new_filter *made, const char *known) {
+    const char *name = zarri_json_opens(made->settings, '{') ? zarri_json_first(made->settings) : NULL;
+    for (; name != NULL; name = zarri_json_next(zarri_json_next(name)))
+        if (zarri_json_choice(name, known) < 0)
+            return ZARRI_JSON_FAIL(made->call, ZARR_ERR_UNSUPPORTED, "a filter's setting", name,
+                                   "that is not supported");
+    return ZARR_OK;
+}
+
+static zarr_status zarri_read_cast_value(const zarri_new_filter *made) {
+    zarri_filter *filter = made->filter;
+    uint8_t wraps;
+    ZARRI_TRY(zarri_refuse_others(made, "id\0data_type\0rounding\0out_of_range\0scalar_map\0"));
+    if (zarri_json_get(made->settings, "data_type") == NULL)
+        return zarri_bad_setting(made, "data_type", "expected a name");
+    ZARRI_TRY(zarri_read_types(made, "", "data_type"));
+    ZARRI_TRY(zarri_expect_kinds(made, "iuf"));
+    ZARRI_TRY(zarri_read_word(made, "rounding",
+                              "nearest-even\0towards-zero\0towards-positive\0towards-negative\0nearest-away\0",
+                              &filter->rules.rounding));
+    ZARRI_TRY(zarri_read_word(made, "out_of_range", "clamp\0wrap\0", &wraps));
+    if (wraps != 0 && !zarri_is_integer(filter->stored.dtype))
+        return zarri_bad_setting(made, "out_of_range", "that needs an integer type");
+    filter->rules.beyond = wraps != 0 ? ZARRI_WRAP : ZARRI_SPILL;
+    filter->checks_range = zarri_json_get(made->settings, "out_of_range") == NULL;
+    ZARRI_TRY(zarri_read_scalar_map(made, false));
+    return zarri_read_scalar_map(made, true);
+}
+
+static zarr_status zarri_read_packbits(const zarri_new_filter *made) {
+    zarri_filter *filter = made->filter;
+    filter->highest_bit_first = made->meta->format == 2 || !zarri_json_is(made->name, "packbits");
+    filter->stored.dtype = ZARR_UINT8;
+    if (filter->highest_bit_first) {
+        filter->padding = ZARRI_PADDING_BYTE_FIRST;
+        filter->bits = 1;
+        return zarr_dtype_size(filter->plain.dtype) == 1 ? ZARR_OK : zarri_expect_kinds(made, "b");
+    }
+    ZARRI_TRY(zarri_expect_kinds(made, "biufcMm"));
+    const int32_t all = filter->plain.dtype == ZARR_BOOL ? 1 : zarri_dtype_of(filter->plain.dtype)->bits;
+    int32_t first = 0, last = all - 1;
+    ZARRI_TRY(zarri_codec_setting(made->call, made->settings, "first_bit", -1, all, &first));
+    ZARRI_TRY(zarri_codec_setting(made->call, made->settings, "last_bit", -1, all, &last));
+    if (first < 0 || last < first || last >= all)
+        return ZARRI_JSON_FAIL(made->call, ZARR_ERR_METADATA, "packbits' configuration", made->settings,
+                               "expected bits that the type has");
+    filter->first_bit = (uint8_t)first;
+    filter->bits = (uint8_t)(last - first + 1);
+    return zarri_read_word(made, "padding_encoding", "none\0first_byte\0last_byte\0", &filter->padding);
+}
+
+static zarr_status zarri_read_filter(const zarri_new_filter *made) {
+    switch (made->filter->id) {
+    case ZARRI_ASTYPE:
+        ZARRI_TRY(zarri_read_types(made, "decode_dtype", "encode_dtype"));
+        return zarri_expect_kinds(made, "biufcMm");
+    case ZARRI_BITROUND: ZARRI_TRY(zarri_expect_kinds(made, "iufcMm")); return zarri_read_keepbits(made);
+    case ZARRI_QUANTIZE:
+        ZARRI_TRY(zarri_read_types(made, "dtype", "astype"));
+        ZARRI_TRY(zarri_expect_kinds(made, "f"));
+        return zarri_read_digits(made);
+    case ZARRI_FIXED_SCALE:
+        ZARRI_TRY(zarri_read_types(made, "dtype", "astype"));
+        ZARRI_TRY(zarri_expect_kinds(made, "iuf"));
+        return zarri_read_scaling(made, false, ZARR_FLOAT64);
+    case ZARRI_SCALE_OFFSET:
+        ZARRI_TRY(zarri_refuse_others(made, "id\0offset\0scale\0"));
+        ZARRI_TRY(zarri_expect_kinds(made, "iuf"));
+        return zarri_read_scaling(made, true, made->filter->plain.dtype);
+    case ZARRI_CAST_VALUE: return zarri_read_cast_value(made);
+    case ZARRI_DELTA:
+        ZARRI_TRY(zarri_read_types(made, "dtype", "astype"));
+        return zarri_expect_kinds(made, zarri_is_integer(made->filter->plain.dtype) ? "iuMm" : "iuf");
+    default: return zarri_read_packbits(made);
     }
 }
+
+/* Adds a filter that so far changes nothing. */
+static zarr_status zarri_begin_filter(zarri_call *call, zarri_meta *meta, zarri_level *level, int id,
+                                      zarri_filter **filter) {
+    const zarri_filter *before = level->chain.count > 0 ? level->chain.codecs[level->chain.count - 1].filter : NULL;
+    zarri_numeric type = {(uint8_t)(level->chain.count == 0 && !meta->variable ? meta->dtype : +ZARR_UINT8),
+                          level->big_endian};
+    zarri_codec *codec;
+    ZARRI_TRY(zarri_level_grow(call, meta, level, ZARRI_MAX_CODECS, &codec));
+    if ((*filter = (zarri_filter *)zarri_meta_allocate(call, meta, sizeof **filter)) == NULL) return ZARR_ERR_MEMORY;
+    codec->kind = zarri_filter_kind((unsigned)id);
+    codec->filter = *filter;
+    (*filter)->id = (uint8_t)id;
+    (*filter)->plain = (*filter)->stored = before != NULL ? before->stored : type;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_level_add_filter(zarri_call *call, zarri_meta *meta, zarri_level *level,
+                                                 const char *name, const char *settings) {
+    zarri_new_filter made = {call, meta, name, settings, NULL};
+    if (meta->variable && meta->format == 3)
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, "it needs values of a fixed size");
+    ZARRI_TRY(zarri_begin_filter(call, meta, level, zarri_filter_named(name), &made.filter));
+    ZARRI_TRY(zarri_read_filter(&made));
+    made.filter->plain_size = zarr_dtype_size(made.filter->plain.dtype);
+    made.filter->stored_size = zarr_dtype_size(made.filter->stored.dtype);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_level_settle(zarri_call *call, zarri_meta *meta, zarri_level *level) {
+    zarri_filter *filter;
+    if (level->chain.count > 0) {
+        filter = (zarri_filter *)(void *)zarri_unconst(level->chain.codecs[level->chain.count - 1].filter);
+        filter->stored.big_endian = level->big_endian && filter->stored_size > 1;
+        level->big_endian = false;
+    } else if (zarri_needs_settling(&meta->type, level->big_endian)) {
+        ZARRI_TRY(zarri_begin_filter(call, meta, level, ZARRI_SETTLE, &filter));
+        filter->plain_size = filter->stored_size = meta->value_size;
+        filter->type = meta->type;
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE void zarri_value_for_filters(const zarri_meta *meta, uint8_t *out, const uint8_t *value) {
+    memcpy(out, value, meta->value_size);
+    if (zarri_chunk_level(meta)->big_endian != zarri_host_is_big_endian())
+        zarri_swap_bytes(out, meta->value_size, zarri_swap_width(meta));
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_filtered_fill(zarri_call *call, const zarri_meta *meta) {
+    const zarri_chain *chain = &zarri_chunk_level(meta)->chain;
+    uint8_t value[ZARRI_MAX_NUMBER_SIZE], stored[ZARRI_MAX_NUMBER_SIZE], back[ZARRI_MAX_NUMBER_SIZE];
+    if (!zarri_is_number(meta->dtype)) return ZARR_OK;
+    zarri_value_for_filters(meta, value, meta->fill.data);
+    for (size_t i = 0, size = meta->value_size; i < chain->count; i++) {
+        const zarri_filter *filter = chain->codecs[i].filter;
+        if (filter == NULL || filter->id >= ZARRI_DELTA || filter->plain_size != size) break;
+        const bool fits = zarri_filter_value(filter, stored, value, true);
+        if (filter->id == ZARRI_CAST_VALUE &&
+            !(fits && zarri_filter_value(filter, back, stored, false) &&
+              zarri_same_number(zarri_get_number(filter->plain, value), zarri_get_number(filter->plain, back))))
+            return ZARRI_FAIL(call, ZARR_ERR_METADATA,
+                              "fill_value does not come back from the cast_value filter as it went in");
+        memcpy(value, stored, size = filter->stored_size);
+    }
+    return ZARR_OK;
+}
+
+#endif
+
+/* ---- src/format/grid.c ---- */
+/* Rectilinear grids: along each axis, runs of cells of one length. */
+#ifndef ZARR_TINY
+
+/* An entry is a length, or a list of a length and how often it repeats. */
+static bool zarri_parse_run(const char *entry, uint64_t *length, uint64_t *count) {
+    const bool repeats = zarri_json_opens(entry, '[');
+    const char *first = repeats ? zarri_json_first(entry) : entry;
+    *count = 1;
+    if (repeats &&
+        (zarri_json_count(entry) != 2 || !zarri_json_unsigned(zarri_json_next(first), ZARRI_MAX_LENGTH, count)))
+        return false;
+    return zarri_json_unsigned(first, ZARRI_MAX_LENGTH, length) && *length > 0 && *count > 0;
+}
+
+static zarr_status zarri_parse_edges(zarri_call *call, zarri_meta *meta, uint32_t axis, const char *given) {
+    zarri_edges *edges = &meta->top.grid[axis];
+    const bool listed = zarri_json_opens(given, '[');
+    zarri_run run = ZARR_ZERO_INIT;
+    edges->runs = (zarri_run *)zarri_meta_allocate(call, meta, ((uint64_t)zarri_json_count(given) + 1) * sizeof run);
+    if (edges->runs == NULL) return ZARR_ERR_MEMORY;
+    for (const char *entry = listed ? zarri_json_first(given) : given; entry != NULL;
+         entry = listed ? zarri_json_next(entry) : NULL) {
+        uint64_t count;
+        if (!zarri_parse_run(entry, &run.length, &count))
+            return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "an entry of chunk_shapes", entry,
+                                   "expected a length or [length, count], from 1 up");
+        const bool begins = edges->count == 0 || edges->runs[edges->count - 1].length != run.length;
+        if (begins && run.origin <= ZARRI_MAX_LENGTH) edges->runs[edges->count++] = run;
+        meta->top.shape[axis] = ZARRI_MAX(meta->top.shape[axis], run.length);
+        run.origin = zarri_add(run.origin, zarri_multiply(run.length, count));
+        run.first_cell += count;
+    }
+    if (listed && run.origin < meta->shape[axis])
+        return ZARRI_FAIL(call, ZARR_ERR_METADATA, "chunk_shapes reach %llu on axis %u, whose length is %llu",
+                          ZARRI_ULL(run.origin), (unsigned)axis, ZARRI_ULL(meta->shape[axis]));
+    if (edges->count > 0) return ZARR_OK;
+    meta->chunkless_axes |= 1U << axis;
+    edges->runs[edges->count++].length = meta->top.shape[axis] = 1;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_grid(zarri_call *call, zarri_meta *meta, const char *settings) {
+    const char *kind = zarri_json_get(settings, "kind"), *list = zarri_json_get(settings, "chunk_shapes");
+    if (kind != NULL && !zarri_json_is(kind, "inline"))
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "the grid's kind", kind, "that is not supported");
+    if (!zarri_json_opens(list, '[') || zarri_json_count(list) != meta->rank)
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "chunk_shapes", list, "expected an entry for each axis");
+    meta->top.grid = (zarri_edges *)zarri_meta_allocate(call, meta, meta->rank * sizeof(zarri_edges));
+    if (meta->top.grid == NULL) return ZARR_ERR_MEMORY;
+    const char *given = zarri_json_first(list);
+    for (uint32_t axis = 0; axis < meta->rank; axis++, given = zarri_json_next(given))
+        ZARRI_TRY(zarri_parse_edges(call, meta, axis, given));
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE bool zarri_edges_divide(const zarri_edges *edges, uint64_t length) {
+    for (size_t i = 0; i < edges->count; i++)
+        if (zarri_remainder(edges->runs[i].length, length) != 0) return false;
+    return true;
+}
+
+/* The run that holds a cell, or else a position. */
+static zarri_run zarri_find_run(const zarri_level *level, uint32_t axis, uint64_t wanted, bool is_cell) {
+    const zarri_run regular = {0, 0, level->shape[axis]};
+    if (level->grid == NULL) return regular;
+    const zarri_run *run = level->grid[axis].runs;
+    for (size_t count = level->grid[axis].count; count > 1; count -= count / 2)
+        if ((is_cell ? run[count / 2].first_cell : run[count / 2].origin) <= wanted) run += count / 2;
+    return *run;
+}
+
+ZARRI_PRIVATE uint64_t zarri_cell_origin(const zarri_level *level, uint32_t axis, uint64_t cell, uint64_t *length) {
+    const zarri_run run = zarri_find_run(level, axis, cell, true);
+    *length = run.length;
+    return zarri_add(run.origin, zarri_multiply(cell - run.first_cell, run.length));
+}
+
+ZARRI_PRIVATE uint64_t zarri_cell_at(const zarri_level *level, uint32_t axis, uint64_t position) {
+    const zarri_run run = zarri_find_run(level, axis, position, false);
+    return run.first_cell + zarri_divide(position - run.origin, run.length);
+}
+
+#ifndef ZARR_NO_WRITE
+typedef struct zarri_growing_grid {
+    const char *document;
+    const char *list;
+    const uint64_t *shape;
+} zarri_growing_grid;
+
+/* The last entry of each axis that falls short repeats more often. All else keeps its spelling. */
+static void zarri_build_grown_grid(zarri_text *text, const void *context) {
+    const zarri_growing_grid *grid = (const zarri_growing_grid *)context;
+    const char *copied = grid->document;
+    const uint64_t *wanted = grid->shape;
+    for (const char *axis = zarri_json_first(grid->list); axis != NULL; axis = zarri_json_next(axis), wanted++) {
+        const char *last = NULL;
+        uint64_t reach = 0, length = 1, count = 0;
+        for (const char *entry = zarri_json_first(axis); entry != NULL; entry = zarri_json_next(entry)) {
+            zarri_parse_run(last = entry, &length, &count);
+            reach = zarri_add(reach, zarri_multiply(length, count));
+        }
+        if (last == NULL || reach >= *wanted) continue;
+        zarri_text_add(text, copied, (size_t)(last - copied));
+        zarri_text_print(text, "[%llu, %llu]", ZARRI_ULL(length),
+                         ZARRI_ULL(count + zarri_divide(*wanted - reach - 1, length) + 1));
+        copied = zarri_json_end(last);
+    }
+    zarri_text_print(text, "%s", copied);
+}
+
+ZARRI_PRIVATE char *zarri_with_grid_over(zarri_call *call, char *document, const uint64_t *shape) {
+    const char *settings;
+    uint64_t format = 0;
+    zarri_json_unsigned(zarri_json_get(document, "zarr_format"), 3, &format);
+    if (format != 3 ||
+        !zarri_json_is(zarri_extension(zarri_json_get(document, "chunk_grid"), &settings), "rectilinear"))
+        return document;
+    const zarri_growing_grid grid = {document, zarri_json_get(settings, "chunk_shapes"), shape};
+    char *grown = zarri_text_build(call, zarri_build_grown_grid, &grid);
+    zarri_release(call->allocator, document);
+    return grown;
+}
+#endif
+
 #endif
 
 /* ---- src/format/keys.c ---- */
@@ -9390,17 +11687,28 @@ ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, z
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
-                                                const char *name, const char *settings) {
+ZARRI_PRIVATE zarr_status zarri_level_grow(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
+                                           zarri_codec **codec) {
     zarri_chain *chain = &level->chain;
-    if (most > ZARRI_MAX_CODECS)
+    if (most > ZARRI_MAX_CODECS || (ZARRI_FULL && chain->count == ZARRI_MAX_CODECS))
         return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARRI_MAX_CODECS, "codecs in a list");
     if (chain->codecs == NULL)
         chain->codecs = (zarri_codec *)zarri_meta_allocate(call, meta, most * sizeof(zarri_codec));
     if (chain->codecs == NULL) return ZARR_ERR_MEMORY;
-    zarri_codec *codec = &chain->codecs[chain->count++];
-    const bool gets_values = chain->count == 1 && level->inner == NULL && !ZARRI_IS_VARIABLE(meta);
-    ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, gets_values ? meta->value_size : 1));
+    *codec = &chain->codecs[chain->count++];
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
+                                                const char *name, const char *settings) {
+    zarri_codec *codec;
+    ZARRI_TRY(zarri_level_grow(call, meta, level, most, &codec));
+    const bool gets_values = level->chain.count == 1 && level->inner == NULL && !ZARRI_IS_VARIABLE(meta);
+    size_t value_size = gets_values ? meta->value_size : 1;
+#ifndef ZARR_TINY
+    if (level->chain.count > 1 && codec[-1].filter != NULL) value_size = codec[-1].filter->stored_size;
+#endif
+    ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, value_size));
     if (!ZARRI_FULL && !gets_values && (!codec->kind->is_trailer || level->inner != NULL))
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY takes one compressor, and checksums after it");
     if (!ZARRI_FULL || codec->custom == NULL) return ZARR_OK;
@@ -9428,6 +11736,23 @@ static zarr_status zarri_level_measure(zarri_call *call, const zarri_meta *meta,
                       level->inner != NULL ? "shard index" : "chunk", ZARRI_ULL(size), limit);
 }
 
+#ifndef ZARR_TINY
+static uint64_t zarri_hash_extensions(uint64_t hash, const zarri_meta *meta) {
+    const zarri_chain *chain = &zarri_chunk_level(meta)->chain;
+    for (const zarri_codec *codec = chain->codecs; codec != NULL && codec < chain->codecs + chain->count; codec++) {
+        const zarri_filter *filter = codec->filter;
+        const int32_t facts[] = {codec->checksum_first, zarri_codec_is(codec, "shuffle") ? codec->level : 0};
+        hash = zarri_hash(hash, facts, sizeof facts);
+        if (filter != NULL) hash = zarri_hash(hash, filter, offsetof(zarri_filter, maps));
+        for (size_t i = 0; filter != NULL && i < 2; i++)
+            hash = zarri_hash(hash, filter->maps[i].pairs, filter->maps[i].count * sizeof *filter->maps[i].pairs);
+    }
+    for (uint32_t axis = 0; meta->top.grid != NULL && axis < meta->rank; axis++)
+        hash = zarri_hash(hash, meta->top.grid[axis].runs, meta->top.grid[axis].count * sizeof(zarri_run));
+    return zarri_hash_type(hash, &meta->type);
+}
+#endif
+
 /* Hashes meaning and not spelling, because other libraries respell the metadata whenever they change it. */
 static void zarri_hash_layout(zarri_meta *meta) {
     const uint8_t facts[] = {(uint8_t)meta->dtype, meta->has_fill, meta->prefixed_keys, (uint8_t)meta->separator};
@@ -9441,6 +11766,9 @@ static void zarri_hash_layout(zarri_meta *meta) {
             hash = zarri_hash(hash, name, strlen(name));
         }
     }
+#ifndef ZARR_TINY
+    hash = zarri_hash_extensions(hash, meta);
+#endif
     meta->layout = hash;
 }
 
@@ -9463,39 +11791,38 @@ ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, u
     for (zarri_level *level = &meta->top; level != NULL; level = level->inner)
         ZARRI_TRY(zarri_level_measure(call, meta, level));
     zarri_hash_layout(meta);
+#ifdef ZARR_TINY
     return ZARR_OK;
+#else
+    return zarri_check_filtered_fill(call, meta);
+#endif
 }
 
 /* ---- src/format/v2.c ---- */
 /* Reads a v2 array, which from here on is a chain of codecs like any other. */
 #ifndef ZARR_NO_V2
 
-/* Takes an object codec off the front of the filters, since it is what says which type the objects have. */
+/* Takes an object codec off the front of the filters, since it is what says which type the objects have. Some writers
+ * declare those as strings of length 0. */
 static zarr_status zarri_parse_v2_dtype(zarri_call *call, zarri_meta *meta, const char *dtype, const char **filter) {
-    char spelt[16], known[16];
-    zarri_text text = zarri_text_over(spelt, sizeof spelt);
-    if (dtype == NULL) return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "dtype", dtype, "expected a name");
-    if (*dtype == '"') zarri_json_unescape(&text, dtype);
-    const char *code = spelt + (spelt[0] != '\0' && strchr("<>|=", spelt[0]) != NULL);
-    meta->top.big_endian = spelt[0] == '>';
-    if (ZARRI_FULL && strcmp(code, "O") == 0) {
-        const char *id = zarri_json_get(*filter, "id");
-        const int codec = zarri_json_choice(id, "vlen-utf8\0vlen-bytes\0");
-        if (codec < 0)
-            return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "the object codec", id,
-                                   "expected vlen-utf8 or vlen-bytes");
-        zarri_meta_set_dtype(meta, codec == 0 ? ZARR_STRING : ZARR_BYTES);
-        *filter = zarri_json_next(*filter);
-        return ZARR_OK;
-    }
-    for (uint32_t candidate = ZARR_BOOL; candidate <= ZARR_COMPLEX128; candidate++) {
-        text = zarri_text_over(known, sizeof known);
-        zarri_text_print(&text, "%c%d", zarri_dtype_of(candidate)->kind, zarri_dtype_of(candidate)->size);
-        if (strcmp(code, known) != 0) continue;
-        zarri_meta_set_dtype(meta, candidate);
-        return ZARR_OK;
-    }
-    return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "dtype", dtype, "that is not supported");
+    if (!ZARRI_FULL || zarri_json_choice(dtype, "|O\0O\0<O\0>O\0|S0\0<U0\0") < 0)
+        return zarri_parse_dtype(call, meta, dtype);
+    const char *id = zarri_json_get(*filter, "id");
+    const int codec = zarri_json_choice(id, "vlen-utf8\0vlen-bytes\0");
+    if (codec < 0)
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "the object codec", id, "expected vlen-utf8 or vlen-bytes");
+    zarri_meta_set_dtype(meta, codec == 0 ? ZARR_STRING : ZARR_BYTES);
+    *filter = zarri_json_next(*filter);
+    return ZARR_OK;
+}
+
+/* Any codec may be a filter or the compressor. */
+static zarr_status zarri_add_v2_codec(zarri_call *call, zarri_meta *meta, size_t most, const char *codec) {
+    const char *id = zarri_json_get(codec, "id");
+#ifndef ZARR_TINY
+    if (zarri_filter_named(id) >= 0) return zarri_level_add_filter(call, meta, &meta->top, id, codec);
+#endif
+    return zarri_level_add_codec(call, meta, &meta->top, most, id, codec);
 }
 
 ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, const char *root) {
@@ -9511,10 +11838,11 @@ ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, con
         return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "order", order, "expected \"C\" or \"F\"");
     for (uint32_t i = 0; i < meta->rank && zarri_json_is(order, "F"); i++)
         meta->top.order[i] = (uint8_t)(meta->rank - 1 - i);
-    for (; filter != NULL; filter = zarri_json_next(filter))
-        ZARRI_TRY(zarri_level_add_codec(call, meta, &meta->top, most, zarri_json_get(filter, "id"), filter));
-    if (compressor == NULL) return ZARR_OK;
-    return zarri_level_add_codec(call, meta, &meta->top, most, zarri_json_get(compressor, "id"), compressor);
+#ifndef ZARR_TINY
+    ZARRI_TRY(zarri_level_settle(call, meta, &meta->top));
+#endif
+    for (; filter != NULL; filter = zarri_json_next(filter)) ZARRI_TRY(zarri_add_v2_codec(call, meta, most, filter));
+    return compressor != NULL ? zarri_add_v2_codec(call, meta, most, compressor) : ZARR_OK;
 }
 
 /* Stops at the first key of a chunk with the description's separator. */
@@ -9587,19 +11915,6 @@ ZARRI_PRIVATE zarr_status zarri_check_v3_members(zarri_call *call, const char *r
     return ZARR_OK;
 }
 
-static zarr_status zarri_parse_data_type(zarri_call *call, zarri_meta *meta, const char *data_type) {
-    const char *settings, *name = zarri_extension(data_type, &settings);
-    char spelt[32];
-    zarri_text text = zarri_text_over(spelt, sizeof spelt);
-    if (!zarri_json_opens(name, '"'))
-        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "data_type", data_type, "expected a name");
-    zarri_json_unescape(&text, name);
-    const uint32_t dtype = text.size == strlen(spelt) ? zarr_dtype_from_name(spelt) : 0;
-    if (dtype == 0) return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "data_type", name, "that is not supported");
-    zarri_meta_set_dtype(meta, dtype);
-    return ZARR_OK;
-}
-
 /* Finds which of `choices` the extension in the member `what` is. */
 static zarr_status zarri_choose_extension(zarri_call *call, const char *root, const char *what, const char *choices,
                                           int *choice, const char **settings) {
@@ -9619,9 +11934,14 @@ ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, con
     if (zarri_json_first(transformers) != NULL)
         return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "storage_transformers", transformers,
                                "that is not supported");
-    ZARRI_TRY(zarri_parse_data_type(call, meta, zarri_json_get(root, "data_type")));
-    ZARRI_TRY(zarri_choose_extension(call, root, "chunk_grid", "regular\0", &choice, &settings));
-    ZARRI_TRY(zarri_parse_chunk_shape(call, meta, "chunk_shape", zarri_json_get(settings, "chunk_shape")));
+    ZARRI_TRY(zarri_parse_dtype(call, meta, zarri_json_get(root, "data_type")));
+    ZARRI_TRY(zarri_choose_extension(call, root, "chunk_grid", ZARRI_FULL ? "regular\0rectilinear\0" : "regular\0",
+                                     &choice, &settings));
+#ifndef ZARR_TINY
+    if (choice == 1) ZARRI_TRY(zarri_parse_grid(call, meta, settings));
+#endif
+    if (ZARRI_GRID(&meta->top) == NULL)
+        ZARRI_TRY(zarri_parse_chunk_shape(call, meta, "chunk_shape", zarri_json_get(settings, "chunk_shape")));
     ZARRI_TRY(zarri_choose_extension(call, root, "chunk_key_encoding", "default\0v2\0", &choice, &settings));
     meta->prefixed_keys = choice == 0;
     ZARRI_TRY(zarri_parse_separator(call, meta, zarri_json_get(settings, "separator")));
@@ -9630,7 +11950,8 @@ ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, con
 }
 
 /* ---- src/format/v3_codecs.c ---- */
-/* Turns v3's lists of codecs into levels. A list is transposes, then one codec that makes bytes, then the others. */
+/* Turns v3's lists of codecs into levels. A list is transposes and filters, then one codec that makes bytes, then the
+ * others. */
 
 enum { ZARRI_BYTES, ZARRI_ENDIAN, ZARRI_SHARDING, ZARRI_VLEN_UTF8, ZARRI_VLEN_BYTES };
 #define ZARRI_SERIALISERS "bytes\0endian\0sharding_indexed\0vlen-utf8\0vlen-bytes\0"
@@ -9702,21 +12023,59 @@ static zarr_status zarri_parse_shard(zarri_call *call, zarri_meta *meta, zarri_l
     for (uint32_t axis = 0; axis < meta->rank; axis++) {
         if ((meta->chunkless_axes >> axis & 1) != 0) inner->shape[axis] = 1;
         sides[axis] = inner->shape[axis] != 0 ? zarri_divide(level->shape[axis], inner->shape[axis]) : 0;
-        if (sides[axis] * inner->shape[axis] != level->shape[axis])
+        bool divides = sides[axis] * inner->shape[axis] == level->shape[axis];
+#ifndef ZARR_TINY
+        divides = divides && (level->grid == NULL || zarri_edges_divide(&level->grid[axis], inner->shape[axis]));
+#endif
+        if (!divides)
             return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "chunk_shape", list, "it must divide the shard's shape");
     }
     return zarri_parse_index(call, meta->rank, level, settings);
 }
 
+#ifndef ZARR_TINY
+/* Transposes and shards are folded in ahead of all filters, which changes nothing for those that treat each value by
+ * itself. */
+static zarr_status zarri_check_reordering(zarri_call *call, const zarri_level *level, const char *name) {
+    for (size_t i = 0; i < level->chain.count; i++)
+        if (level->chain.codecs[i].filter->id >= ZARRI_DELTA)
+            return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec after delta or packbits", name,
+                                   "that is not supported");
+    return ZARR_OK;
+}
+
+/* Takes the filters from `*codec` on, and the transposes among them. */
+static zarr_status zarri_parse_filters(zarri_call *call, zarri_meta *meta, zarri_level *level, const char **codec) {
+    for (const char *settings;; *codec = zarri_json_next(*codec)) {
+        const char *name = zarri_extension(*codec, &settings);
+        const bool transposes = zarri_json_is(name, "transpose");
+        if (transposes || zarri_json_is(name, "sharding_indexed")) ZARRI_TRY(zarri_check_reordering(call, level, name));
+        if (transposes)
+            ZARRI_TRY(zarri_parse_transpose(call, zarri_json_get(settings, "order"), level->order, meta->rank));
+        else if (zarri_filter_named(name) < 0 || zarri_json_is(name, "packbits")) return ZARR_OK;
+        else ZARRI_TRY(zarri_level_add_filter(call, meta, level, name, settings));
+    }
+}
+#endif
+
 /* Fills one level. For a shard, `*list` becomes the inner list. */
 static zarr_status zarri_parse_level(zarri_call *call, zarri_meta *meta, zarri_level *level, const char **list) {
     const char *codec, *settings;
     ZARRI_TRY(zarri_parse_transposes(call, *list, level->order, meta->rank, &codec));
+#ifndef ZARR_TINY
+    ZARRI_TRY(zarri_parse_filters(call, meta, level, &codec));
+#endif
     const char *name = zarri_extension(codec, &settings);
     const int serialiser = zarri_json_choice(name, ZARRI_SERIALISERS);
     if (serialiser == ZARRI_SHARDING) {
         ZARRI_TRY(zarri_parse_shard(call, meta, level, settings));
         *list = zarri_json_get(settings, "codecs");
+#ifndef ZARR_TINY
+        level->inner->chain = level->chain;
+        memset(&level->chain, 0, sizeof level->chain);
+    } else if (zarri_json_is(name, "packbits")) {
+        ZARRI_TRY(zarri_level_add_filter(call, meta, level, name, settings));
+#endif
     } else if (serialiser < 0 || (serialiser >= ZARRI_VLEN_UTF8) != ZARRI_IS_VARIABLE(meta)) {
         zarri_codec misplaced = ZARR_ZERO_INIT;
         if (name != NULL && serialiser < 0) ZARRI_TRY(zarri_codec_parse(call, &misplaced, name, settings, 1));
@@ -9724,12 +12083,19 @@ static zarr_status zarri_parse_level(zarri_call *call, zarri_meta *meta, zarri_l
                                ZARRI_IS_VARIABLE(meta) ? "expected vlen-utf8 or vlen-bytes" : "expected bytes");
     } else {
         ZARRI_TRY(zarri_parse_either(call, settings, "endian", "little\0big\0", &level->big_endian));
+#ifndef ZARR_TINY
+        ZARRI_TRY(zarri_level_settle(call, meta, level));
+#endif
     }
     size_t most = 0;
     for (const char *later = zarri_json_next(codec); later != NULL; later = zarri_json_next(later)) most++;
     while ((codec = zarri_json_next(codec)) != NULL) {
         name = zarri_extension(codec, &settings);
-        if (zarri_json_choice(name, ZARRI_SERIALISERS "transpose\0") >= 0)
+        bool misplaced = zarri_json_choice(name, ZARRI_SERIALISERS "transpose\0") >= 0;
+#ifndef ZARR_TINY
+        misplaced = misplaced || zarri_filter_named(name) >= 0;
+#endif
+        if (misplaced)
             return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "a codec", name, "it comes after the one that makes bytes");
         ZARRI_TRY(zarri_level_add_codec(call, meta, level, most, name, settings));
     }
@@ -9749,6 +12115,9 @@ ZARRI_PRIVATE zarr_status zarri_parse_v3_codecs(zarri_call *call, zarri_meta *me
 /* Turns a region into objects, shards and chunks, and moves their values. */
 #ifndef ZARRI_ENGINE_H
 #define ZARRI_ENGINE_H
+
+/* Up to here it is cheaper to ask for each object than to list what is stored, however little that is. */
+enum { ZARRI_MAX_PROBES = 1024 };
 
 struct zarr_array {
     zarr_store *store;
@@ -9791,7 +12160,10 @@ typedef struct zarri_worker {
     zarri_tier *tiers;
     zarri_loop *loops;
     char *key;
-    zarri_buffer chunk;          /* A whole decoded chunk, to change a part of. */
+    zarri_buffer chunk; /* A whole decoded chunk, to change a part of. */
+#ifndef ZARR_TINY
+    zarri_buffer converted; /* A chunk's selected values in the array's type, if the user's is another. */
+#endif
     zarri_buffer waiting;        /* A write's small pieces; in a read, a cache entry's name. */
     const zarr_value *cacheable; /* The object being read, if the cache may serve it. */
     void *item_blocks;           /* Copies of the items that were read. */
@@ -9818,6 +12190,9 @@ typedef struct zarri_job {
     const uint8_t *fill;
     zarri_chunk_reader read_chunk;
     zarri_chunk_writer write_chunk;
+#ifndef ZARR_TINY
+    uint32_t as_dtype; /* The type in the user's buffer, if it is not the array's. */
+#endif
     bool clearing;        /* Writes the fill value, so what is absent can stay so. */
     bool rehearsing;      /* Reads only what a write would have to keep. */
     bool outgrows_caches; /* The start of the user's buffer would be out of the caches by the end anyway. */
@@ -9852,6 +12227,14 @@ ZARRI_PRIVATE bool zarri_box_is_whole(const zarri_job *job, const zarri_box *box
 /* A walk over the box within a chunk. With no `level`, only the user's side of it means anything. */
 ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level,
                                   zarri_loop *loops, zarri_walk *walk);
+
+/* The size of a value in the user's buffer. */
+ZARRI_INLINE size_t zarri_user_size(const zarri_job *job) {
+#ifndef ZARR_TINY
+    if (job->as_dtype != 0) return zarr_dtype_size(job->as_dtype);
+#endif
+    return job->meta->value_size;
+}
 
 /* job.c */
 typedef zarr_status (*zarri_step)(zarri_worker *worker, const void *context, uint64_t index);
@@ -9915,6 +12298,23 @@ ZARRI_PRIVATE bool zarri_uses_cache(const zarri_worker *worker);
 ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t depth, size_t size, zarri_loader load,
                                               const void *context, zarri_walk *walk, bool *served);
 
+#ifndef ZARR_TINY
+/* converted.c. Takes up the option as_dtype. */
+ZARRI_PRIVATE zarr_status zarri_job_convert(zarri_job *job);
+/* Walks the user's side of a box, whatever type that has. */
+ZARRI_PRIVATE void zarri_user_walk(const zarri_job *job, const zarri_box *box, zarri_loop *loops, zarri_walk *walk);
+ZARRI_PRIVATE zarr_status zarri_fill_converted(zarri_worker *worker, const zarri_box *box);
+
+/* rectilinear.c. Runs a step on the object that the worker's first tier is set to, as if all had its shape. */
+ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, zarri_step step, uint64_t index);
+/* As on a regular grid, but where steps leap over cells, some of the parts that these count and give are empty. */
+ZARRI_PRIVATE uint64_t zarri_irregular_cells(const zarri_axis *axis, const zarri_level *level, uint32_t which);
+ZARRI_PRIVATE uint64_t zarri_irregular_narrow(zarri_axis *axis, const zarri_level *level, uint32_t which, uint64_t k,
+                                              uint64_t *cell);
+/* Cuts a selection to the positions from `origin` to `origin + length`. Returns how many of them lay before. */
+ZARRI_PRIVATE uint64_t zarri_axis_cut(zarri_axis *axis, uint64_t origin, uint64_t length);
+#endif
+
 /* items.c */
 ZARRI_PRIVATE void zarri_job_use_items(zarri_job *job);
 ZARRI_PRIVATE void zarri_free_item_blocks(zarri_job *job);
@@ -9931,6 +12331,9 @@ ZARRI_PRIVATE bool zarri_array_adopt(zarr_array *array, const zarri_job *job, co
 
 #ifndef ZARR_NO_WRITE
 /* write.c */
+ZARRI_INLINE bool zarri_drops_fill(const zarri_job *job) {
+    return job->meta->has_fill && !(ZARRI_FULL && job->options->store_fill && !job->clearing);
+}
 ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *context, uint64_t index);
 /* Sets `*stored` to false if all is fill. Then a shard may have written to a store's sink, which must be dropped. */
 ZARRI_PRIVATE zarr_status zarri_write_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
@@ -9967,15 +12370,26 @@ static uint64_t zarri_axis_cells(const zarri_axis *axis, uint64_t length) {
     return zarri_divide(zarri_remainder(axis->start, length) + (axis->count - 1) * axis->step, length) + 1;
 }
 
+static uint64_t zarri_cells_along(const zarri_axis *axis, const zarri_level *level, uint32_t which) {
+#ifndef ZARR_TINY
+    if (level->grid != NULL) return zarri_irregular_cells(axis, level, which);
+#endif
+    return zarri_axis_cells(axis, level->shape[which]);
+}
+
 ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *box, const zarri_level *level) {
     uint64_t cells = 1;
-    for (uint32_t i = 0; i < job->rank; i++)
-        cells = zarri_multiply(cells, zarri_axis_cells(&box->axes[i], level->shape[i]));
+    for (uint32_t i = 0; i < job->rank; i++) cells = zarri_multiply(cells, zarri_cells_along(&box->axes[i], level, i));
     return cells;
 }
 
 /* Narrows a selection to the k-th cell that it touches. Returns how many of its positions lie before that cell. */
-static uint64_t zarri_axis_narrow(zarri_axis *axis, uint64_t length, uint64_t k, uint64_t *cell) {
+static uint64_t zarri_axis_narrow(zarri_axis *axis, const zarri_level *level, uint32_t which, uint64_t k,
+                                  uint64_t *cell) {
+#ifndef ZARR_TINY
+    if (level->grid != NULL) return zarri_irregular_narrow(axis, level, which, k, cell);
+#endif
+    const uint64_t length = level->shape[which];
     if (axis->step < length && k > 0)
         k = zarri_divide(k * length - zarri_remainder(axis->start, length) - 1, axis->step) + 1;
     axis->count -= k;
@@ -9995,9 +12409,8 @@ ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, co
     memcpy(tier->box.axes, box->axes, job->rank * sizeof *box->axes);
     for (uint32_t i = job->rank; i-- > 0;) {
         zarri_axis *axis = &tier->box.axes[i];
-        const uint64_t cells = zarri_axis_cells(axis, level->shape[i]), rest = zarri_divide(n, cells);
-        tier->box.user +=
-            (size_t)zarri_axis_narrow(axis, level->shape[i], n - rest * cells, &tier->cell[i]) * axis->stride;
+        const uint64_t cells = zarri_cells_along(axis, level, i), rest = zarri_divide(n, cells);
+        tier->box.user += (size_t)zarri_axis_narrow(axis, level, i, n - rest * cells, &tier->cell[i]) * axis->stride;
         n = rest;
     }
 }
@@ -10008,9 +12421,8 @@ ZARRI_PRIVATE bool zarri_box_is_whole(const zarri_job *job, const zarri_box *box
     return true;
 }
 
-ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level,
-                                  zarri_loop *loops, zarri_walk *walk) {
-    size_t pitch = job->meta->value_size;
+ZARRI_INLINE void zarri_walk_values(const zarri_job *job, const zarri_box *box, const zarri_level *level, size_t pitch,
+                                    zarri_loop *loops, zarri_walk *walk) {
     zarri_walk_begin(walk, box->user, pitch, loops);
     for (uint32_t i = job->rank; i-- > 0;) {
         const uint32_t which = level != NULL ? level->order[i] : i;
@@ -10022,6 +12434,17 @@ ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, co
         pitch *= level != NULL ? (size_t)level->shape[which] : axis->stride != 0 ? count : 1;
     }
 }
+
+ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level,
+                                  zarri_loop *loops, zarri_walk *walk) {
+    zarri_walk_values(job, box, level, job->meta->value_size, loops, walk);
+}
+
+#ifndef ZARR_TINY
+ZARRI_PRIVATE void zarri_user_walk(const zarri_job *job, const zarri_box *box, zarri_loop *loops, zarri_walk *walk) {
+    zarri_walk_values(job, box, NULL, zarri_user_size(job), loops, walk);
+}
+#endif
 
 /* ---- src/engine/cached.c ---- */
 /* Reads through the store's cache. An entry is named by the array's layout, the unit's place in its object, and that
@@ -10176,9 +12599,6 @@ ZARRI_PRIVATE zarr_status zarri_read_remote(zarri_worker *worker, bool whole) {
  * shape would otherwise come back as data. */
 #ifndef ZARR_NO_WRITE
 
-/* Up to here it is cheaper to ask for each object than to list what is stored, however little that is. */
-enum { ZARRI_MAX_PROBES = 1024 };
-
 typedef struct zarri_clearing {
     zarri_job *job;
     const uint64_t *inner;
@@ -10192,10 +12612,11 @@ typedef struct zarri_clearing {
 static void zarri_select_slab(const zarri_clearing *area, uint32_t along) {
     const zarri_job *job = area->job;
     for (uint32_t i = 0; i < job->rank; i++) {
-        const uint64_t length = job->meta->top.shape[i];
+
         uint64_t start = i == along ? area->inner[i] : 0, end = area->outer[i];
         if (area->cell != NULL) {
-            const uint64_t origin = zarri_multiply(area->cell[i], length);
+            uint64_t length;
+            const uint64_t origin = zarri_cell_origin(&job->meta->top, i, area->cell[i], &length);
             start = ZARRI_MAX(start, origin);
             end = ZARRI_MIN(end, zarri_add(origin, length));
         }
@@ -10240,6 +12661,89 @@ ZARRI_PRIVATE zarr_status zarri_clear_between(zarri_job *job, const uint64_t *in
     area.cell = NULL;
     zarri_error_clear(job->call->error);
     return zarri_clear_slabs(&area);
+}
+
+#endif
+
+/* ---- src/engine/converted.c ---- */
+/* Reads into and writes from another type of number, a chunk's selection at a time. */
+#ifndef ZARR_TINY
+
+/* Gives the box's selection a dense place of the array's type. An axis along which a write repeats values stays so. */
+static zarr_status zarri_box_in_own_type(zarri_worker *worker, const zarri_box *box, zarri_box *own) {
+    size_t size = worker->job->meta->value_size;
+    for (uint32_t i = worker->job->rank; i-- > 0;) {
+        own->axes[i] = box->axes[i];
+        if (box->axes[i].stride == 0) continue;
+        own->axes[i].stride = size;
+        size *= (size_t)box->axes[i].count;
+    }
+    ZARRI_TRY(zarri_buffer_presize(&worker->work.call, &worker->converted, worker->job->chunk_size));
+    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, &worker->converted, size));
+    own->user = worker->converted.data;
+    return ZARR_OK;
+}
+
+static zarr_status zarri_convert_box(zarri_worker *worker, const zarri_box *box, bool to_user) {
+    const zarri_job *job = worker->job;
+    const uint32_t own_type = job->meta->dtype, overflow = job->options->overflow;
+    uint8_t *own = worker->converted.data;
+    zarri_walk walk;
+    zarri_user_walk(job, box, worker->loops, &walk);
+    for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);) {
+        const size_t count = rows.size / zarri_user_size(job);
+        for (size_t i = 0; i < rows.count; i++, own += count * job->meta->value_size) {
+            uint8_t *user = rows.user + i * rows.user_pitch;
+            ZARRI_TRY(to_user ? zarri_convert(&worker->work.call, job->as_dtype, user, own_type, own, count, overflow)
+                              : zarri_convert(&worker->work.call, own_type, own, job->as_dtype, user, count, overflow));
+        }
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_fill_converted(zarri_worker *worker, const zarri_box *box) {
+    const zarri_job *job = worker->job;
+    uint8_t fill[ZARRI_MAX_NUMBER_SIZE];
+    zarri_walk walk;
+    ZARRI_TRY(
+        zarri_convert(&worker->work.call, job->as_dtype, fill, job->meta->dtype, job->fill, 1, job->options->overflow));
+    zarri_user_walk(job, box, worker->loops, &walk);
+    zarri_walk_fill(&walk, fill, zarri_user_size(job));
+    return ZARR_OK;
+}
+
+static zarr_status zarri_read_converted(zarri_worker *worker, const zarri_source *source, const zarri_box *box) {
+    zarri_axis axes[ZARR_MAX_RANK];
+    zarri_box own = {axes, NULL};
+    if (worker->job->rehearsing) return zarri_read_chunk(worker, source, box);
+    ZARRI_TRY(zarri_box_in_own_type(worker, box, &own));
+    ZARRI_TRY(zarri_read_chunk(worker, source, &own));
+    return zarri_convert_box(worker, box, true);
+}
+
+#ifndef ZARR_NO_WRITE
+static zarr_status zarri_write_converted(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
+                                         zarri_sink *sink) {
+    zarri_axis axes[ZARR_MAX_RANK];
+    zarri_box own = {axes, NULL};
+    if (box->user == worker->job->fill)
+        return zarri_write_chunk(worker, old, box, sink); /* That has the array's type. */
+    ZARRI_TRY(zarri_box_in_own_type(worker, box, &own));
+    ZARRI_TRY(zarri_convert_box(worker, box, false));
+    return zarri_write_chunk(worker, old, &own, sink);
+}
+#endif
+
+ZARRI_PRIVATE zarr_status zarri_job_convert(zarri_job *job) {
+    const zarr_options *options = job->options;
+    if (options->as_dtype == 0 || options->as_dtype == job->meta->dtype) return ZARR_OK;
+    ZARRI_TRY(zarri_check_conversion(job->call, options->as_dtype, job->meta->dtype, options->overflow));
+    job->as_dtype = options->as_dtype;
+    job->read_chunk = zarri_read_converted;
+#ifndef ZARR_NO_WRITE
+    job->write_chunk = zarri_write_converted;
+#endif
+    return ZARR_OK;
 }
 
 #endif
@@ -10471,7 +12975,7 @@ static zarr_status zarri_write_items(zarri_worker *worker, const zarri_source *o
     zarri_walk_from_user(&walk, worker->chunk.data, 0, job->chunk_size);
     const zarri_bytes *items = (const zarri_bytes *)(void *)worker->chunk.data;
     uint64_t size = 4;
-    bool all_fill = job->meta->has_fill;
+    bool all_fill = zarri_drops_fill(job);
     for (size_t i = 0; i < count; i++) {
         size = zarri_add(size, 4 + (uint64_t)items[i].size);
         all_fill = all_fill && items[i].size == fill.size && memcmp(items[i].data, fill.data, fill.size) == 0;
@@ -10537,6 +13041,10 @@ ZARRI_PRIVATE void zarri_job_select(zarri_job *job, const zarr_region *region) {
         zarri_axis *axis = &job->box.axes[i];
         axis->start = region != NULL ? region->start[i] : 0;
         axis->count = region != NULL ? region->count[i] : job->shape[i];
+        if (ZARRI_FULL && region != NULL && axis->count == ZARR_TO_END)
+            axis->count = axis->start < job->shape[i]
+                              ? zarri_divide(job->shape[i] - axis->start - 1, ZARRI_MAX(region->step[i], 1)) + 1
+                              : 0;
         axis->step = region != NULL && region->step[i] > 0 && axis->count > 1 ? region->step[i] : 1;
     }
 }
@@ -10563,19 +13071,19 @@ ZARRI_PRIVATE uint64_t zarri_job_values(const zarri_job *job) {
 
 ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, size_t size, const uint64_t *strides,
                                          bool reading) {
-    uint64_t dense = job->meta->value_size, needed = dense;
+    uint64_t dense = zarri_user_size(job), needed = dense;
     job->box.user = zarri_unconst(buffer);
     if (zarri_job_values(job) == 0) return ZARR_OK;
     for (uint32_t i = job->rank; i-- > 0;) {
         zarri_axis *axis = &job->box.axes[i];
         const uint64_t stride = strides != NULL ? strides[i] : dense;
-        if (reading && axis->count > 1 && stride < job->meta->value_size)
+        if (reading && axis->count > 1 && stride < zarri_user_size(job))
             return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the stride of axis %u makes values overlap", (unsigned)i);
         axis->stride = (size_t)stride;
         needed = zarri_add(needed, zarri_multiply(axis->count - 1, stride));
         dense = zarri_multiply(dense, axis->count);
     }
-    if (ZARRI_FOR_SPEED) job->outgrows_caches = dense >= ZARRI_CACHES_HOLD;
+    if (ZARRI_FOR_SPEED) job->outgrows_caches = dense >= ZARRI_CACHES_HOLD && job->read_chunk == zarri_read_chunk;
     if (buffer != NULL && needed <= size) return ZARR_OK;
     (void)ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the region needs %llu",
                      buffer != NULL ? size : 0, ZARRI_ULL(needed));
@@ -10791,6 +13299,12 @@ ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level
     const zarri_job *job = worker->job;
     const zarri_box *box = &worker->tiers[depth].box;
     if (job->rehearsing && (source == NULL || zarri_box_is_whole(job, box))) return ZARR_OK;
+#ifndef ZARR_TINY
+    if (source == NULL && job->options->fail_on_missing)
+        return ZARRI_FAIL(&worker->work.call, ZARR_ERR_NOT_FOUND,
+                          depth == 0 ? "nothing is stored here" : "a chunk of this shard is not stored");
+    if (source == NULL && job->as_dtype != 0) return zarri_fill_converted(worker, box);
+#endif
     if (source == NULL) return zarri_read_chunk(worker, NULL, box);
     return level->inner != NULL ? zarri_read_shard(worker, level, depth, source) : job->read_chunk(worker, source, box);
 }
@@ -10819,6 +13333,71 @@ ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *co
     zarri_reader_close(&worker->work.call, &reader);
     return status;
 }
+
+/* ---- src/engine/rectilinear.c ---- */
+/* Selections on a rectilinear grid, whose objects each have a shape of their own. */
+#ifndef ZARR_TINY
+
+ZARRI_PRIVATE uint64_t zarri_axis_cut(zarri_axis *axis, uint64_t origin, uint64_t length) {
+    const uint64_t end = zarri_add(origin, length);
+    const uint64_t before = origin > axis->start ? zarri_divide(origin - axis->start - 1, axis->step) + 1 : 0;
+    const uint64_t below_end = end > axis->start ? zarri_divide(end - axis->start - 1, axis->step) + 1 : 0;
+    if (before >= ZARRI_MIN(below_end, axis->count)) return axis->count = 0;
+    axis->count = ZARRI_MIN(below_end, axis->count) - before;
+    axis->start += before * axis->step;
+    return before;
+}
+
+/* A part for each cell from the first to the last or, if they are fewer, for each position. */
+ZARRI_PRIVATE uint64_t zarri_irregular_cells(const zarri_axis *axis, const zarri_level *level, uint32_t which) {
+    if (axis->count <= 1) return axis->count;
+    const uint64_t last = zarri_cell_at(level, which, axis->start + (axis->count - 1) * axis->step);
+    return ZARRI_MIN(last - zarri_cell_at(level, which, axis->start) + 1, axis->count);
+}
+
+ZARRI_PRIVATE uint64_t zarri_irregular_narrow(zarri_axis *axis, const zarri_level *level, uint32_t which, uint64_t k,
+                                              uint64_t *cell) {
+    const bool by_position = zarri_irregular_cells(axis, level, which) == axis->count;
+    uint64_t length;
+    *cell = by_position ? zarri_cell_at(level, which, axis->start + k * axis->step)
+                        : zarri_cell_at(level, which, axis->start) + k;
+    const uint64_t origin = zarri_cell_origin(level, which, *cell, &length),
+                   before = zarri_axis_cut(axis, origin, length);
+    if (by_position && before != k) axis->count = 0; /* The cell's first position stands for it. */
+    axis->start -= origin;
+    axis->live = ZARRI_MIN(axis->live - origin, length);
+    return before;
+}
+
+ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, zarri_step step, uint64_t index) {
+    zarri_job *const shared = worker->job;
+    uint64_t shape[ZARR_MAX_RANK], sides[ZARR_MAX_RANK];
+    zarri_enter(shared->call->store);
+    zarri_job job = *shared;
+    zarri_meta meta = *shared->meta;
+    zarri_leave(shared->call->store);
+    zarri_level *top = &meta.top;
+    top->size = top->inner != NULL ? (size_t)ZARRI_INDEX_ENTRY : meta.value_size;
+    for (uint32_t i = 0; i < job.rank; i++) {
+        if (worker->tiers->box.axes[i].count == 0) return ZARR_OK;
+        zarri_cell_origin(&shared->meta->top, i, worker->tiers->cell[i], &shape[i]);
+        sides[i] = top->inner != NULL ? zarri_divide(shape[i], top->inner->shape[i]) : shape[i];
+        top->size *= (size_t)sides[i];
+    }
+    top->size += (size_t)ZARRI_CRC_SIZE * top->index_checksums;
+    top->shape = shape;
+    top->sides = sides;
+    top->grid = NULL;
+    job.meta = &meta;
+    job.leaf = zarri_chunk_level(&meta);
+    job.chunk_size = job.leaf->size;
+    worker->job = &job;
+    const zarr_status status = step(worker, NULL, index);
+    worker->job = shared;
+    return status;
+}
+
+#endif
 
 /* ---- src/engine/removal.c ---- */
 /* Removes the keys of a remote store side by side, since each takes a round trip. */
@@ -11415,6 +13994,8 @@ static zarr_status zarri_store_fill(zarri_worker *worker, const zarri_reader *ol
     zarri_call *call = &worker->work.call;
     zarri_job *shared = worker->job;
     zarri_box *box = &worker->tiers->box;
+    const zarri_box kept = *box; /* For another attempt. */
+    zarri_axis first[ZARR_MAX_RANK];
     zarri_sink sink;
     bool stored;
     ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
@@ -11426,29 +14007,27 @@ static zarr_status zarri_store_fill(zarri_worker *worker, const zarri_reader *ol
     job.meta = &meta;
     job.options = &defaults;
     job.clearing = job.within_shards = false;
+    box->axes = first;
     box->user = zarri_unconst(job.fill);
     for (uint32_t i = 0; i < job.rank; i++) {
-        const zarri_axis first = {0, 1, 1, 1, 0};
-        box->axes[i] = first;
+        const zarri_axis one = {0, 1, 1, 1, 0};
+        first[i] = one;
     }
     worker->job = &job;
     const zarr_status status = zarri_write_box(worker, &shared->meta->top, 0, NULL, &sink, &stored);
     worker->job = shared;
+    *box = kept;
     return zarri_sink_close(call, &sink, status, true, old);
 }
 
 /* Where a removal cannot be made safely, an object of fill values takes the old one's place. */
-static zarr_status zarri_make_absent(zarri_worker *worker, uint64_t index, const zarri_reader *old) {
-    const zarri_job *job = worker->job;
+static zarr_status zarri_make_absent(zarri_worker *worker, const zarri_reader *old) {
     zarri_call *call = &worker->work.call;
     zarri_sink sink;
     if (!old->found) return ZARR_OK;
     ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
-    zarr_status status = zarri_sink_close(call, &sink, ZARR_OK, false, old);
-    if (status != ZARR_ERR_UNSUPPORTED) return status;
-    status = zarri_store_fill(worker, old);
-    zarri_box_cell(job, &job->box, &job->meta->top, index, worker->tiers); /* For another attempt. */
-    return status;
+    const zarr_status status = zarri_sink_close(call, &sink, ZARR_OK, false, old);
+    return status != ZARR_ERR_UNSUPPORTED ? status : zarri_store_fill(worker, old);
 }
 
 static zarr_status zarri_replace_once(zarri_worker *worker, uint64_t index, zarri_reader *old) {
@@ -11467,7 +14046,7 @@ static zarr_status zarri_replace_once(zarri_worker *worker, uint64_t index, zarr
     if (status != ZARR_OK || stored) return zarri_sink_close(call, &sink, status, true, blind ? NULL : old);
     zarri_sink_close(call, &sink, ZARR_ERR_CANCELLED, true, NULL);
     if (blind) ZARRI_TRY(zarri_reader_open(call, old, 0, false));
-    return zarri_make_absent(worker, index, old);
+    return zarri_make_absent(worker, old);
 }
 
 /* Writing the same values again does no harm, so a lost answer needs no finding out. */
@@ -11567,6 +14146,9 @@ ZARRI_PRIVATE void zarri_job_dismiss(zarri_job *job) {
         zarri_worker *worker = &job->workers[i];
         zarri_work_free(&worker->work);
         zarri_buffer_free(job->call, &worker->chunk);
+#ifndef ZARR_TINY
+        zarri_buffer_free(job->call, &worker->converted);
+#endif
         zarri_buffer_free(job->call, &worker->waiting);
         for (zarri_tier *tier = worker->tiers; tier < worker->tiers + job->meta->depth; tier++) {
             zarri_buffer_free(job->call, &tier->index);
@@ -11642,6 +14224,13 @@ static zarr_status zarri_report_progress(zarri_worker *worker, uint64_t finished
     return go_on ? ZARR_OK : ZARRI_FAIL(&worker->work.call, ZARR_ERR_CANCELLED, "cancelled");
 }
 
+ZARRI_INLINE zarr_status zarri_step_object(zarri_worker *worker, zarri_step step, uint64_t index) {
+#ifndef ZARR_TINY
+    if (worker->job->meta->top.grid != NULL) return zarri_step_irregular(worker, step, index);
+#endif
+    return step(worker, NULL, index);
+}
+
 static zarr_status zarri_run_object(zarri_worker *worker, const void *context, uint64_t index) {
     const zarri_objects *objects = (const zarri_objects *)context;
     const zarri_job *job = worker->job;
@@ -11653,7 +14242,7 @@ static zarr_status zarri_run_object(zarri_worker *worker, const void *context, u
         job->workers[i].work.call.key = worker->key;
     zarr_status status = ZARR_ERR_CONFLICT;
     for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++)
-        status = objects->step(worker, NULL, index);
+        status = zarri_step_object(worker, objects->step, index);
     return status != ZARR_OK ? status : zarri_report_progress(worker, 1, objects->count);
 }
 
@@ -11661,8 +14250,9 @@ ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step) {
     const zarri_objects objects = {step, zarri_box_cells(job, &job->box, &job->meta->top)};
     if (objects.count == 0) return ZARR_OK;
     if (job->workers == NULL) ZARRI_TRY(zarri_job_hire(job));
-    job->within_shards = ZARRI_FOR_SPEED && job->meta->depth > 1 && job->worker_count > 1 &&
-                         objects.count < 4 * (uint64_t)job->worker_count && objects.count % job->worker_count != 0;
+    job->within_shards = ZARRI_FOR_SPEED && ZARRI_GRID(&job->meta->top) == NULL && job->meta->depth > 1 &&
+                         job->worker_count > 1 && objects.count < 4 * (uint64_t)job->worker_count &&
+                         objects.count % job->worker_count != 0;
     if (zarri_is_remote(job->call->store) && objects.count > 1) job->within_shards = false;
     ZARRI_TRY(zarri_job_spread(job, !job->within_shards, objects.count, zarri_run_object, &objects));
     return zarri_report_progress(job->workers, 0, objects.count);
@@ -11700,7 +14290,7 @@ ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_so
         zarri_walk_from_user(&walk, worker->chunk.data, 0, job->chunk_size);
         values = &whole;
     }
-    if (job->meta->has_fill && zarri_walk_holds_only(values, job->fill, job->meta->value_size)) return ZARR_OK;
+    if (zarri_drops_fill(job) && zarri_walk_holds_only(values, job->fill, job->meta->value_size)) return ZARR_OK;
     if (zarri_needs_swap(job)) zarri_walk_swap(values, zarri_swap_width(job->meta));
     return zarri_chain_write(&worker->work, chain, values, sink);
 }
@@ -11734,8 +14324,12 @@ ZARRI_PRIVATE zarr_status zarri_array_open_document(zarri_call *call, const char
                                                     zarr_array **array);
 /* Fails unless the array's values are of variable length exactly if `variable`. */
 ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable);
-/* Reads the job's box, and then checks that the array is still the one that was opened. */
-ZARRI_PRIVATE zarr_status zarri_checked_read(zarri_job *job);
+/* After a read that ended with `status`, checks that the array is still the one that was opened. */
+ZARRI_PRIVATE zarr_status zarri_check_current(zarri_job *job, zarr_status status);
+
+ZARRI_INLINE zarr_status zarri_checked_read(zarri_job *job) {
+    return zarri_check_current(job, zarri_job_run(job, zarri_read_object));
+}
 #ifndef ZARR_NO_WRITE
 /* Fails unless there is metadata at `path`, and gives its format. Damaged metadata will do. */
 ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path, uint32_t *format);
@@ -11751,6 +14345,8 @@ ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status statu
     return zarri_refresh_consolidated(job->call, status, job->array->path, job->meta->format, ZARRI_SHAPE_CHANGED,
                                       job->options);
 }
+/* Refuses the values in the job's box if one of them could not be stored, before any is. */
+ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job);
 /* Sets the box to the rows that `size` units make up, where a value takes `value_size` of them. */
 ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, size_t size, size_t value_size);
 #endif
@@ -11966,11 +14562,17 @@ ZARR_API void zarr_array_get_info(const zarr_array *array, zarr_array_info *info
     info->fill = meta->fill.data;
     info->fill_size = meta->fill.size;
     info->has_fill = meta->has_fill;
+#ifndef ZARR_TINY
+    info->rectilinear = meta->top.grid != NULL;
+    info->time_unit = meta->type.time_unit;
+    info->fields = meta->type.fields;
+    info->field_count = meta->type.field_count;
+#endif
     zarri_enter(array->store);
     for (uint32_t axis = 0; axis < meta->rank; axis++) {
         info->shape[axis] = meta->shape[axis];
-        info->chunks[axis] = zarri_chunk_level(meta)->shape[axis];
-        info->shards[axis] = meta->top.inner != NULL ? meta->top.shape[axis] : 0;
+        zarri_cell_origin(zarri_chunk_level(meta), axis, 0, &info->chunks[axis]);
+        if (meta->top.inner != NULL) zarri_cell_origin(&meta->top, axis, 0, &info->shards[axis]);
         info->dims[axis] = meta->dims[axis];
     }
     zarri_leave(array->store);
@@ -11983,21 +14585,34 @@ ZARR_API uint64_t zarr_array_length(const zarr_array *array, uint32_t axis) {
     return length;
 }
 
+/* Names a chunk's filters and the codec that makes its bytes. Returns how many of its chain's codecs that covers. */
+static size_t zarri_name_values(zarri_text *text, const zarri_meta *meta, const zarri_level *level) {
+    bool transposed = false, big_endian = level->big_endian;
+    size_t named = 0;
+    for (uint32_t axis = 0; axis < meta->rank; axis++) transposed |= level->order[axis] != axis;
+    if (transposed) zarri_text_print(text, "transpose, ");
+#ifndef ZARR_TINY
+    for (; !meta->variable && named < level->chain.count && level->chain.codecs[named].filter != NULL; named++) {
+        const zarri_codec *codec = &level->chain.codecs[named];
+        big_endian = codec->filter->stored.big_endian;
+        if (codec->filter->id != ZARRI_SETTLE) zarri_text_print(text, "%s, ", codec->kind->name);
+    }
+#endif
+    const char *serialiser = meta->dtype == ZARR_STRING ? "vlen-utf8"
+                             : ZARRI_IS_VARIABLE(meta)  ? "vlen-bytes"
+                                                        : "bytes";
+    zarri_text_print(text, "%s%s", serialiser, big_endian ? "(big)" : "");
+    return named;
+}
+
 static void zarri_name_codecs(zarri_text *text, const zarri_meta *meta, const zarri_level *level) {
     static const char compressors[][8] = {"blosclz", "lz4", "snappy", "zlib", "zstd"};
-    bool transposed = false;
-    for (uint32_t axis = 0; axis < meta->rank; axis++) transposed |= level->order[axis] != axis;
     if (level->inner != NULL) {
         zarri_text_print(text, "sharding_indexed(");
         zarri_name_codecs(text, meta, level->inner);
         zarri_text_print(text, ")");
-    } else {
-        const char *serialiser = meta->dtype == ZARR_STRING ? "vlen-utf8"
-                                 : ZARRI_IS_VARIABLE(meta)  ? "vlen-bytes"
-                                                            : "bytes";
-        zarri_text_print(text, "%s%s%s", transposed ? "transpose, " : "", serialiser, level->big_endian ? "(big)" : "");
     }
-    for (size_t i = 0; i < level->chain.count; i++) {
+    for (size_t i = level->inner != NULL ? 0 : zarri_name_values(text, meta, level); i < level->chain.count; i++) {
         const zarri_codec *codec = &level->chain.codecs[i];
         zarri_text_print(text, ", %s", codec->custom != NULL ? codec->custom->name : codec->kind->name);
         if (zarri_codec_is(codec, "blosc"))
@@ -12194,6 +14809,88 @@ ZARR_API zarr_status zarr_attr_set_doubles(zarr_store *store, const char *path, 
 
 #endif
 
+/* ---- src/api/check_values.c ---- */
+/* Checks a caller's values before the first of them is stored. */
+#ifndef ZARR_NO_WRITE
+
+#ifdef ZARR_TINY
+/* Other readers refuse a chunk in which a bool is neither 0 nor 1. */
+ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
+    zarri_walk walk;
+    unsigned seen = 0;
+    if (job->meta->dtype != ZARR_BOOL || zarri_job_values(job) == 0) return ZARR_OK;
+    zarri_loop *loops = (zarri_loop *)zarri_allocate(job->call, job->rank * sizeof *loops);
+    if (loops == NULL) return ZARR_ERR_MEMORY;
+    zarri_box_walk(job, &job->box, NULL, loops, &walk);
+    for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
+        for (size_t row = 0; row < rows.count; row++)
+            for (size_t i = 0; i < rows.size; i++) seen |= rows.user[row * rows.user_pitch + i];
+    zarri_release(job->call->allocator, loops);
+    return seen <= 1 ? ZARR_OK : ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "a bool must be 0 or 1");
+}
+#else
+
+/* Follows a value through the filters that treat each by itself. */
+static zarr_status zarri_check_filtered(const zarri_job *job, const uint8_t *given) {
+    const zarri_chain *chain = &job->leaf->chain;
+    uint8_t value[ZARRI_MAX_NUMBER_SIZE], stored[ZARRI_MAX_NUMBER_SIZE];
+    zarri_value_for_filters(job->meta, value, given);
+    for (size_t i = 0, size = job->meta->value_size; i < chain->count; i++) {
+        const zarri_filter *filter = chain->codecs[i].filter;
+        if (filter == NULL || filter->plain_size != size || filter->id == ZARRI_DELTA || filter->id == ZARRI_SETTLE)
+            break;
+        const bool packs = filter->id == ZARRI_PACKBITS;
+        if (packs ? !zarri_packbits_holds(filter, value) : !zarri_filter_value(filter, stored, value, true)) {
+            char what[32];
+            zarri_text text = zarri_text_over(what, sizeof what);
+            zarri_text_print(&text, "the %s filter", chain->codecs[i].kind->name);
+            return zarri_does_not_fit(job->call, job->meta->dtype, given, what);
+        }
+        if (packs) break;
+        memcpy(value, stored, size = filter->stored_size);
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_check_run(const zarri_job *job, const uint8_t *values, size_t count, bool filtered) {
+    const zarri_meta *meta = job->meta;
+    uint8_t converted[32 * ZARRI_MAX_NUMBER_SIZE];
+    const char *fault = job->as_dtype == 0 ? zarri_find_invalid(&meta->type, values, count, meta->value_size) : NULL;
+    if (fault != NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s", fault);
+    if (job->as_dtype == 0 && !filtered) return ZARR_OK;
+    for (size_t done = 0, some; done < count; done += some) {
+        const uint8_t *own = values + done * zarri_user_size(job);
+        some = ZARRI_MIN(count - done, sizeof converted / meta->value_size);
+        if (job->as_dtype != 0) {
+            ZARRI_TRY(
+                zarri_convert(job->call, meta->dtype, converted, job->as_dtype, own, some, job->options->overflow));
+            own = converted;
+        }
+        for (size_t i = 0; filtered && i < some; i++) ZARRI_TRY(zarri_check_filtered(job, own + i * meta->value_size));
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
+    const zarri_meta *meta = job->meta;
+    const bool filtered =
+        zarri_is_number(meta->dtype) && job->leaf->chain.count > 0 && job->leaf->chain.codecs->filter != NULL;
+    const bool always_fits =
+        job->as_dtype != 0 ? job->options->overflow == ZARR_OVERFLOW_CLAMP : zarri_takes_all_bits(&meta->type);
+    zarri_loop loops[ZARR_MAX_RANK];
+    zarri_walk walk;
+    if ((always_fits && !filtered) || zarri_job_values(job) == 0) return ZARR_OK;
+    zarri_user_walk(job, &job->box, loops, &walk);
+    for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
+        for (size_t i = 0; i < rows.count; i++)
+            ZARRI_TRY(
+                zarri_check_run(job, rows.user + i * rows.user_pitch, rows.size / zarri_user_size(job), filtered));
+    return ZARR_OK;
+}
+
+#endif
+#endif
+
 /* ---- src/api/children.c ---- */
 /* Finds the folders below a group, which may be its children. */
 
@@ -12255,6 +14952,153 @@ ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children) 
         zarri_release(call->allocator, children);
     }
 }
+
+/* ---- src/api/chunks.c ---- */
+/* Says where an array's chunks lie, and which of them are stored. */
+#ifndef ZARR_TINY
+
+ZARR_API uint64_t zarr_region_values(const zarr_array *array, const zarr_region *region) {
+    zarri_axis axes[ZARR_MAX_RANK];
+    zarri_job job = ZARR_ZERO_INIT;
+    job.rank = array->meta.rank;
+    job.shape = array->meta.shape;
+    job.box.axes = axes;
+    zarri_enter(array->store);
+    zarri_job_select(&job, region);
+    zarri_leave(array->store);
+    return zarri_job_values(&job);
+}
+
+ZARR_API zarr_status zarr_array_object_at(const zarr_array *array, const uint64_t *position, zarr_region *region,
+                                          zarr_error *error) {
+    zarri_call call;
+    zarri_call_begin(&call, array != NULL ? array->store : NULL, NULL, error);
+    if (array == NULL || region == NULL || (position == NULL && array->meta.rank > 0))
+        return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "the array, the position or the region");
+    const zarri_level *top = &array->meta.top;
+    zarr_region found = ZARR_ZERO_INIT;
+    for (uint32_t i = 0; i < array->meta.rank; i++) {
+        found.start[i] = zarri_cell_origin(top, i, zarri_cell_at(top, i, position[i]), &found.count[i]);
+        found.step[i] = 1;
+    }
+    *region = found;
+    return ZARR_OK;
+}
+
+/* The options come first, so that a step can find the rest from its job. */
+typedef struct zarri_chunk_listing {
+    zarr_options options;
+    zarri_job *job;
+    const zarr_region *selected;
+    zarr_chunk_visitor visit;
+    void *context;
+    uint32_t depth;    /* Of the units to visit. */
+    bool known_stored; /* The object at hand has been listed. */
+    bool stopped;
+} zarri_chunk_listing;
+
+static zarri_chunk_listing *zarri_listing_of(const zarri_worker *worker) {
+    return (zarri_chunk_listing *)(void *)zarri_unconst(worker->job->options);
+}
+
+static zarr_status zarri_visit_unit(zarri_worker *worker, uint32_t depth) {
+    zarri_chunk_listing *listing = zarri_listing_of(worker);
+    zarr_region region = ZARR_ZERO_INIT;
+    for (uint32_t i = 0; i < worker->job->rank; i++) {
+        const zarri_level *level = &worker->job->array->meta.top;
+        for (uint32_t tier = 0; tier <= depth; tier++, level = level->inner)
+            region.start[i] += zarri_cell_origin(level, i, worker->tiers[tier].cell[i], &region.count[i]);
+        region.count[i] = worker->tiers[depth].box.axes[i].live;
+        region.step[i] = 1;
+    }
+    listing->stopped = !listing->visit(listing->context, worker->key, &region);
+    return listing->stopped ? ZARR_ERR_CANCELLED : ZARR_OK;
+}
+
+static zarr_status zarri_visit_within(zarri_worker *worker, const zarri_level *level, uint32_t depth,
+                                      const zarri_source *source) {
+    zarri_shard shard;
+    if (depth == zarri_listing_of(worker)->depth) return zarri_visit_unit(worker, depth);
+    ZARRI_TRY(zarri_shard_open(worker, &shard, level, depth, source));
+    for (uint64_t n = 0, touched = zarri_box_cells(worker->job, shard.box, level->inner); n < touched; n++) {
+        zarri_source part;
+        const zarri_source *found;
+        ZARRI_TRY(zarri_shard_find(worker, &shard, zarri_shard_seek(worker, &shard, n), &part, &found));
+        if (found != NULL) ZARRI_TRY(zarri_visit_within(worker, level->inner, depth + 1, found));
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_visit_object(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_chunk_listing *listing = zarri_listing_of(worker);
+    zarri_reader reader;
+    (void)context;
+    (void)index;
+    if (listing->depth == 0) {
+        bool stored = true;
+        if (!listing->known_stored) ZARRI_TRY(zarri_exists(&worker->work.call, &stored));
+        return stored ? zarri_visit_unit(worker, 0) : ZARR_OK;
+    }
+    ZARRI_TRY(zarri_open_object(worker, &reader, false));
+    const zarr_status status =
+        reader.found ? zarri_visit_within(worker, &worker->job->meta->top, 0, &reader.source) : ZARR_OK;
+    zarri_reader_close(&worker->work.call, &reader);
+    return status;
+}
+
+static zarr_status zarri_visit_listed(zarri_call *call, void *context, const char *key, const char *name,
+                                      bool is_prefix) {
+    const zarri_chunk_listing *listing = (const zarri_chunk_listing *)context;
+    zarri_job *job = listing->job;
+    uint64_t cell[ZARR_MAX_RANK], length;
+    (void)call;
+    (void)key;
+    (void)is_prefix;
+    if (!zarri_parse_chunk_key(job->meta, name, cell)) return ZARR_OK;
+    zarri_job_select(job, listing->selected);
+    for (uint32_t i = 0; i < job->rank; i++) {
+        const uint64_t origin = zarri_cell_origin(&job->meta->top, i, cell[i], &length);
+        zarri_axis_cut(&job->box.axes[i], origin, length);
+    }
+    return zarri_job_run(job, zarri_visit_object);
+}
+
+static zarr_status zarri_visit_stored(zarri_chunk_listing *listing) {
+    zarri_job *job = listing->job;
+    const uint64_t objects = zarri_box_cells(job, &job->box, &job->meta->top);
+    const bool everything = objects > 1 && zarri_box_is_whole(job, &job->box);
+    listing->known_stored = job->call->store->driver.list != NULL && (everything || objects > ZARRI_MAX_PROBES);
+    if (!listing->known_stored) return zarri_job_run(job, zarri_visit_object);
+    const zarr_status status = zarri_list(job->call, job->array->path, ZARR_LIST_DEEP, zarri_visit_listed, listing);
+    zarri_job_select(job, listing->selected);
+    return status;
+}
+
+ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *region, bool whole_shards,
+                                      zarr_chunk_visitor visit, void *context, const zarr_options *options,
+                                      zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    zarri_chunk_listing listing = ZARR_ZERO_INIT;
+    (void)options;
+    listing.options.threads = 1;
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, &listing.options, error));
+    listing.job = &job;
+    listing.selected = region;
+    listing.visit = visit;
+    listing.context = context;
+    listing.depth = whole_shards ? 0 : job.meta->depth - 1;
+    job.box.user = zarri_unconst(job.fill);
+    zarri_job_select(&job, region);
+    zarr_status status = visit != NULL ? zarri_job_check_bounds(&job, ZARR_ERR_RANGE)
+                                       : ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "the visitor");
+    if (status == ZARR_OK) status = zarri_check_current(&job, zarri_visit_stored(&listing));
+    if (listing.stopped) zarri_error_clear(error);
+    zarri_job_end(&job);
+    return listing.stopped ? ZARR_OK : status;
+}
+
+#endif
 
 /* ---- src/api/consolidate.c ---- */
 /* Consolidated metadata: a group's copy of the metadata below it. No change trusts it, but xarray prefers it, so
@@ -12891,12 +15735,22 @@ static uint64_t zarri_allocation(uint64_t size) {
     return zarri_add(size, ZARRI_ALLOCATION_OVERHEAD);
 }
 
+static uint64_t zarri_room_after(const zarri_codec *codec, uint64_t size) {
+#ifndef ZARR_TINY
+    if (codec->filter != NULL && codec->filter->stored_size > codec->filter->plain_size)
+        size = zarri_multiply(size, codec->filter->stored_size / codec->filter->plain_size);
+#endif
+    (void)codec;
+    return zarri_encoded_room(size);
+}
+
 /* What a level's unit can take when stored. */
 static uint64_t zarri_stored_size(const zarri_level *level, bool with_codecs) {
     uint64_t size = level->size;
     if (level->inner != NULL)
         size = zarri_add(size, zarri_multiply(size / ZARRI_INDEX_ENTRY, zarri_stored_size(level->inner, true)));
-    for (size_t i = 0; with_codecs && i < level->chain.count; i++) size = zarri_encoded_room(size);
+    for (size_t i = 0; with_codecs && i < level->chain.count; i++)
+        size = zarri_room_after(&level->chain.codecs[i], size);
     return size;
 }
 
@@ -12926,7 +15780,8 @@ static uint64_t zarri_stage_memory(const zarr_store *store, const zarri_level *l
     if (chain->count == 0)
         return level->inner != NULL ? 0 : zarri_allocation(ZARRI_MIN(size, store->driver.request_bytes));
     /* Sizes between codecs are guessed, and the guesses grow fourfold. */
-    if (level->inner != NULL || compressors > 1 || (compressors == 1 && chain->codecs->kind->is_trailer))
+    if (level->inner != NULL || compressors > 1 || (compressors == 1 && chain->codecs->kind->is_trailer) ||
+        size > 2 * zarri_encoded_room(level->size))
         return zarri_multiply(zarri_growing(size), 4);
     const bool blosc = zarri_codec_is(chain->codecs, "blosc");
     if (blosc && chain->count == 1) return zarri_blosc_stage_memory(store, level->size, writing);
@@ -12951,7 +15806,7 @@ static uint64_t zarri_level_memory(const zarr_store *store, const zarri_level *l
     uint64_t total = zarri_add(zarri_stage_memory(store, level, writing),
                                level->inner != NULL || writing ? zarri_allocation(size) : 0);
     uint64_t input = unencoded;
-    for (size_t i = 0; i < level->chain.count; i++, input = zarri_encoded_room(input)) {
+    for (size_t i = 0; i < level->chain.count; input = zarri_room_after(&level->chain.codecs[i++], input)) {
         const bool exact = level->inner == NULL && i == 0;
         total = zarri_add(total, zarri_codec_memory(store, &level->chain.codecs[i],
                                                     (size_t)ZARRI_MIN(input, SIZE_MAX / 2), exact, writing));
@@ -12969,7 +15824,7 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
     const zarri_meta *meta = &array->meta;
     const bool writing = purpose != ZARR_TO_READ;
     const uint32_t threads = zarri_threads_allowed(store, options);
-    if (meta->variable) return UINT64_MAX;
+    if (meta->variable || ZARRI_GRID(&meta->top) != NULL) return UINT64_MAX;
     zarri_enter(store);
     const uint64_t text = zarri_allocation(array->text_size + meta->rank * sizeof ", 9223372036854775807");
     zarri_leave(store);
@@ -12979,6 +15834,8 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
     const uint64_t driver = store->driver.memory_bytes + (writing ? 3 : 1) * key + (locks ? 3 * (key + 32) : 0);
     uint64_t worker = zarri_allocation(sizeof(zarri_worker) + zarri_worker_memory(array) + 16) + driver;
     worker = zarri_add(worker, zarri_level_memory(store, &meta->top, 0, writing));
+    if (options != NULL && options->as_dtype != 0)
+        worker = zarri_add(worker, zarri_allocation(zarri_chunk_level(meta)->size));
     if (threads > 1) worker = zarri_add(worker, sizeof(zarr_error));
     if (threads > 1 && writing && meta->top.inner != NULL) {
         const size_t chunks = zarri_round_chunks(zarri_chunk_level(meta)->size);
@@ -13204,17 +16061,26 @@ ZARR_API zarr_status zarr_attr_each(const zarr_node *node, zarr_attr_visitor vis
 /* Reads, writes and appends values of a fixed size. */
 
 ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable) {
-    if (ZARRI_IS_VARIABLE(job->meta) == variable) return ZARR_OK;
-    return ZARRI_FAIL(job->call, ZARR_ERR_TYPE, "%s values need the functions with%s _items",
-                      zarr_dtype_name(job->meta->dtype), variable ? "out" : "");
+    if (ZARRI_IS_VARIABLE(job->meta) != variable)
+        return ZARRI_FAIL(job->call, ZARR_ERR_TYPE, "%s values need the functions with%s _items",
+                          zarr_dtype_name(job->meta->dtype), variable ? "out" : "");
+#ifdef ZARR_TINY
+    const zarr_options *options = job->options;
+    if (options->fail_on_missing || options->store_fill ||
+        (options->as_dtype != 0 && options->as_dtype != job->meta->dtype))
+        return ZARRI_FAIL(job->call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY lacks an option");
+    return ZARR_OK;
+#else
+    return zarri_job_convert(job);
+#endif
 }
 
 /* The check comes last so that it covers the whole read. If it fails, it explains a damaged chunk too. */
-ZARRI_PRIVATE zarr_status zarri_checked_read(zarri_job *job) {
+ZARRI_PRIVATE zarr_status zarri_check_current(zarri_job *job, zarr_status status) {
     zarri_call *call = job->call;
     zarr_error *error = call->error;
     zarri_document document;
-    const zarr_status status = zarri_job_run(job, zarri_read_object);
+
     if (!ZARRI_IS_VARIABLE(job->meta)) zarri_job_dismiss(job);
     if (call->store->options.unchanging || (status != ZARR_OK && status != ZARR_ERR_CORRUPT)) return status;
     if (status != ZARR_OK) call->error = NULL;
@@ -13244,21 +16110,6 @@ ZARR_API zarr_status zarr_read(zarr_array *array, const zarr_region *region, voi
 }
 
 #ifndef ZARR_NO_WRITE
-/* Other readers refuse a chunk in which a bool is neither 0 nor 1. */
-ZARRI_OWN_FRAME static zarr_status zarri_check_bools(zarri_job *job) {
-    zarri_walk walk;
-    unsigned seen = 0;
-    if (job->meta->dtype != ZARR_BOOL || zarri_job_values(job) == 0) return ZARR_OK;
-    zarri_loop *loops = (zarri_loop *)zarri_allocate(job->call, job->rank * sizeof *loops);
-    if (loops == NULL) return ZARR_ERR_MEMORY;
-    zarri_box_walk(job, &job->box, NULL, loops, &walk);
-    for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
-        for (size_t row = 0; row < rows.count; row++)
-            for (size_t i = 0; i < rows.size; i++) seen |= rows.user[row * rows.user_pitch + i];
-    zarri_release(job->call->allocator, loops);
-    return seen <= 1 ? ZARR_OK : ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "a bool must be 0 or 1");
-}
-
 ZARR_API zarr_status zarr_write(zarr_array *array, const zarr_region *region, const void *data, size_t size,
                                 const zarr_options *options, zarr_error *error) {
     zarri_call call;
@@ -13270,7 +16121,7 @@ ZARR_API zarr_status zarr_write(zarr_array *array, const zarr_region *region, co
     if (status == ZARR_OK) status = zarri_job_bind(&job, data, size, job.options->strides, false);
     /* A region that is too large for the array is usually too large for the buffer as well. */
     if (status == ZARR_ERR_BUFFER && zarri_job_check_bounds(&job, ZARR_ERR_RANGE) != ZARR_OK) status = ZARR_ERR_RANGE;
-    if (status == ZARR_OK) status = zarri_check_bools(&job);
+    if (status == ZARR_OK) status = zarri_check_values(&job);
     if (status == ZARR_OK) status = zarri_locked_write(&job);
     zarri_job_end(&job);
     return status;
@@ -13302,9 +16153,9 @@ ZARR_API zarr_status zarr_append(zarr_array *array, const void *data, size_t siz
     zarr_status status = zarri_job_begin(&job, &call, array, options, error);
     if (status != ZARR_OK) return status;
     status = zarri_expect_values(&job, false);
-    if (status == ZARR_OK) status = zarri_select_rows(&job, size, job.meta->value_size);
+    if (status == ZARR_OK) status = zarri_select_rows(&job, size, zarri_user_size(&job));
     if (status == ZARR_OK) status = zarri_job_bind(&job, data, size, job.options->strides, false);
-    if (status == ZARR_OK) status = zarri_check_bools(&job);
+    if (status == ZARR_OK) status = zarri_check_values(&job);
     if (status == ZARR_OK) status = zarri_after_reshaping(&job, zarri_locked_append(&job, array, position));
     zarri_job_end(&job);
     return status;

@@ -3,7 +3,7 @@
 #include "arrays.h"
 
 /* As a count: up to the end of the axis, in the handle's shape. Not with ZARR_TINY. */
-#define ZARR_TO_END UINT64_MAX
+#define ZARR_TO_END (UINT64_C(1) << 63)
 
 /* Along each axis, `count` positions from `start`, `step` apart. A count of 0 is empty; a step of 0 means 1.
  * A NULL region is the whole array, in the handle's shape. */

@@ -11,7 +11,7 @@ passed=0 failed=0
 measure() {
     local flash ram stack=- verdict=""
     arm-none-eabi-gcc "${flags[@]}" "${@:4}" -DZARR_IMPLEMENTATION -fcallgraph-info=su -c tests/firmware/size.c -o "$out/$1.o"
-    arm-none-eabi-gcc "${flags[@]}" -nostartfiles -Wl,--gc-sections,-e,size_probe "$out/$1.o" -o "$out/$1.elf"
+    arm-none-eabi-gcc "${flags[@]}" -nostartfiles -Wl,--gc-sections,-e,size_probe,--defsym=__flash_size=1M "$out/$1.o" -o "$out/$1.elf"
     arm-none-eabi-nm "$out/$1.elf" >"$out/$1.symbols"
     flash=$(arm-none-eabi-size "$out/$1.elf" | awk 'NR == 2 { print $1 + $2 }')
     ram=$(arm-none-eabi-size "$out/$1.o" | awk 'NR == 2 { print $2 + $3 }')

@@ -131,7 +131,7 @@ static void test_wrong_metadata_is_refused_by_name(void) {
         {2, BEYOND, "'dtype': '<i3'", "dtype is \"<i3\""},
         {2, BEYOND, "'dtype': '|O', 'filters': [{'id': 'pickle'}]", "pickle"},
         {2, BEYOND, "'filters': [{'id': 'categorize'}]", "categorize"},
-        {2, BEYOND, "'filters': [{'id': 'crc32c', 'location': 'start'}]", "location"},
+        {2, BEYOND, "'filters': [{'id': 'crc32c', 'location': 'middle'}]", "location"},
         {2, WRONG, "'filters': {}", "filters is {}"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
