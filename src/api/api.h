@@ -40,6 +40,9 @@ ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, size_t size, size_t 
 /* A folder below a group, which may be a node. Its path follows. */
 typedef struct zarri_child {
     struct zarri_child *next;
+    bool is_known; /* Then these two say what it is; a kind of 0 is no node. */
+    uint8_t kind;
+    uint8_t format;
 } zarri_child;
 
 ZARRI_INLINE const char *zarri_child_path(const zarri_child *child) {

@@ -83,6 +83,40 @@ static void test_a_walk_visits_each_group_before_its_children(void) {
     close_store(store);
 }
 
+static void run_backwards(void *most, uint32_t workers, uint64_t count, zarr_task task, void *argument) {
+    if (count > *(uint64_t *)most) *(uint64_t *)most = count;
+    while (count-- > 0) task(argument, count, (uint32_t)(count % workers));
+}
+
+static void do_nothing(void *context) {
+    (void)context;
+}
+
+static void test_a_remote_store_is_asked_for_children_side_by_side(void) {
+    static char padded[600];
+    uint64_t most = 0;
+    const zarr_locks locks = {.enter = do_nothing, .leave = do_nothing};
+    const zarr_store_options options = {.allocator = heap_allocator(),
+                                        .locks = &locks,
+                                        .threads = 8,
+                                        .parallel_for = run_backwards,
+                                        .parallel_context = &most,
+                                        .max_metadata_bytes = sizeof padded - 1};
+    zarr_store *inner = open_memory((zarr_store_options){0}), *store;
+    zarr_driver driver = *zarr_store_driver(inner);
+    driver.promises = ZARR_STORE_REMOTE;
+    driver.destroy = NULL;
+    REQUIRE(zarr_store_open(&store, &driver, &options, &last_error));
+    for (const char *name = "abcde"; *name != '\0'; name++) fill_new_array(inner, json("%c/x", *name), &small);
+    put_text(inner, "b/notes/readme", "");
+    CHECK_TEXT("walk", walked(store, ""), "/ a/ a/x b/ b/x c/ c/x d/ d/x e/ e/x ");
+    CHECK_EQUAL("tasks at once", most, 5);
+    put_key(inner, "d/zarr.json", padded, sizeof padded);
+    CHECK("a failure keeps its message", strstr(walked(store, ""), "d/zarr.json: 600 bytes exceed") != NULL);
+    close_store(store);
+    close_store(inner);
+}
+
 static void test_bad_names_are_refused(void) {
     static const char *const names[] = {"..",        "a/../b",    ".",        "...", "__x",
                                         "zarr.json", "a/.zarray", "a.__lock", "\xff"};
@@ -186,5 +220,6 @@ void run_group_tests(void) {
         RUN(test_what_exists_is_kept_opened_or_overwritten);
         RUN(test_a_new_array_sweeps_orphans_and_only_those);
     }
+    RUN(test_a_remote_store_is_asked_for_children_side_by_side);
     RUN(test_chunks_are_chosen_from_the_shape);
 }
