@@ -14354,6 +14354,9 @@ ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, size_t size, size_t 
 /* A folder below a group, which may be a node. Its path follows. */
 typedef struct zarri_child {
     struct zarri_child *next;
+    bool is_known; /* Then these two say what it is; a kind of 0 is no node. */
+    uint8_t kind;
+    uint8_t format;
 } zarri_child;
 
 ZARRI_INLINE const char *zarri_child_path(const zarri_child *child) {
@@ -14900,7 +14903,7 @@ static zarr_status zarri_collect_child(zarri_call *call, void *context, const ch
     const size_t size = strlen(name);
     if (!is_prefix || zarri_after(name, "._") != NULL || (size > 8 && strcmp(name + size - 8, ".partial") == 0))
         return ZARR_OK;
-    zarri_child *child = (zarri_child *)zarri_allocate(call, sizeof *child + strlen(key) + 1);
+    zarri_child *child = (zarri_child *)zarri_allocate_zeroed(call, sizeof *child + strlen(key) + 1, false);
     if (child == NULL) return ZARR_ERR_MEMORY;
     memcpy(child + 1, key, strlen(key) + 1);
     child->next = *first;
@@ -16187,22 +16190,52 @@ ZARR_API const char *zarr_version(void) {
 /* ---- src/api/walk.c ---- */
 /* Lists a group's children, and walks trees. */
 
-/* Gives the kind and format of what is at `path`. The kind is 0 if that is no node. */
-static zarr_status zarri_classify(zarri_call *call, const char *path, uint32_t *kind, uint32_t *format) {
+static zarr_status zarri_classify(zarri_call *call, zarri_child *child) {
     zarri_document document;
-    const zarr_status status = zarri_document_find(call, &document, path);
-    *kind = 0;
-    *format = document.format;
+    const zarr_status status = zarri_document_find(call, &document, zarri_child_path(child));
+    child->is_known = status == ZARR_OK;
+    child->format = (uint8_t)document.format;
     if (document.text != NULL) {
         const bool sound = zarri_document_check(call, &document) == ZARR_OK &&
                            (document.kind != ZARR_NODE_GROUP || document.format != 3 ||
                             zarri_check_v3_members(call, document.root, "") == ZARR_OK);
-        *kind = sound ? document.kind : (uint32_t)ZARR_NODE_DAMAGED;
+        child->kind = (uint8_t)(sound ? document.kind : (uint32_t)ZARR_NODE_DAMAGED);
         zarri_error_clear(call->error);
     }
     zarri_document_free(call, &document);
     return status;
 }
+
+#ifndef ZARR_TINY
+enum { ZARRI_CHILDREN_AT_ONCE = 64 };
+
+typedef struct zarri_siblings {
+    const zarri_call *call;
+    zarri_child *children[ZARRI_CHILDREN_AT_ONCE];
+} zarri_siblings;
+
+static void zarri_classify_quietly(void *argument, uint64_t index, uint32_t worker) {
+    const zarri_siblings *siblings = (const zarri_siblings *)argument;
+    zarri_call call = *siblings->call;
+    (void)worker;
+    call.error = NULL;
+    zarri_classify(&call, siblings->children[index]);
+}
+
+/* On a remote store each child takes a round trip, so those next in line are asked for together. One that fails stays
+ * unknown, and fails again with a message when its turn comes. */
+ZARRI_OWN_FRAME static void zarri_classify_ahead(const zarri_call *call, const zarr_options *options,
+                                                 zarri_child *child) {
+    const zarr_store_options *settings = &call->store->options;
+    zarri_siblings siblings = {call, {NULL}};
+    uint32_t count = 0;
+    for (; child != NULL && !child->is_known && count < ZARRI_CHILDREN_AT_ONCE; child = child->next)
+        siblings.children[count++] = child;
+    const uint32_t threads = ZARRI_MIN(zarri_threads_allowed(call->store, options), count);
+    if (threads > 1)
+        settings->parallel_for(settings->parallel_context, threads, count, zarri_classify_quietly, &siblings);
+}
+#endif
 
 static const char *zarri_last_name(const char *path) {
     const char *slash = strrchr(path, '/');
@@ -16211,6 +16244,7 @@ static const char *zarri_last_name(const char *path) {
 
 typedef struct zarri_tour {
     zarri_call call;
+    const zarr_options *options;
     char *path;
     zarri_document start;
     zarri_catalog *catalog; /* One that was read for this call alone. */
@@ -16235,6 +16269,15 @@ static zarr_status zarri_tour_enter(zarri_tour *tour) {
     return zarri_collect_children(call, tour->path, &tour->pending);
 }
 
+/* Finds out what a pending child is. */
+static zarr_status zarri_tour_meet(zarri_tour *tour, zarri_child *child) {
+#ifndef ZARR_TINY
+    if (zarri_is_remote(tour->call.store) && tour->call.catalog == NULL)
+        zarri_classify_ahead(&tour->call, tour->options, child);
+#endif
+    return child->is_known ? ZARR_OK : zarri_classify(&tour->call, child);
+}
+
 static zarr_status zarri_tour_end(zarri_tour *tour, zarr_status status) {
     zarri_free_children(&tour->call, tour->pending);
     zarri_document_free(&tour->call, &tour->start);
@@ -16247,13 +16290,13 @@ ZARR_API zarr_status zarr_list(zarr_store *store, const char *path, zarr_child_v
                                const zarr_options *options, zarr_error *error) {
     zarri_tour tour = ZARR_ZERO_INIT;
     zarri_call_begin(&tour.call, store, options, error);
+    tour.options = options;
     if (visit == NULL) return ZARRI_FAIL(&tour.call, ZARR_ERR_ARGUMENT, "%s is NULL", "visit");
     zarr_status status = zarri_tour_begin(&tour, path, ZARR_NODE_GROUP);
     if (status == ZARR_OK) status = zarri_tour_enter(&tour);
-    for (const zarri_child *child = tour.pending; status == ZARR_OK && child != NULL; child = child->next) {
-        uint32_t kind, format;
-        status = zarri_classify(&tour.call, zarri_child_path(child), &kind, &format);
-        if (kind != 0 && !visit(context, zarri_last_name(zarri_child_path(child)), kind)) break;
+    for (zarri_child *child = tour.pending; status == ZARR_OK && child != NULL; child = child->next) {
+        status = zarri_tour_meet(&tour, child);
+        if (child->kind != 0 && !visit(context, zarri_last_name(zarri_child_path(child)), child->kind)) break;
     }
     return zarri_tour_end(&tour, status);
 }
@@ -16265,8 +16308,8 @@ static zarr_status zarri_tour_step(zarri_tour *tour, zarr_walk_visitor visit, vo
     zarri_child *child = tour->pending, *below = NULL, **end = &below;
     const char *path = zarri_child_path(child);
     const size_t depth = zarri_path_depth(path) - zarri_path_depth(tour->path);
-    zarr_walk_entry entry = {path, zarri_last_name(path), 0, 0, (uint32_t)depth};
-    ZARRI_TRY(zarri_classify(call, path, &entry.kind, &entry.format));
+    ZARRI_TRY(zarri_tour_meet(tour, child));
+    const zarr_walk_entry entry = {path, zarri_last_name(path), child->kind, child->format, (uint32_t)depth};
     call->key = path;
     if (entry.kind != 0) ZARRI_TRY(zarri_check_group_depth(call, depth));
     *answer = entry.kind != 0 ? visit(context, &entry) : (uint32_t)ZARR_WALK_SKIP;
@@ -16284,6 +16327,7 @@ ZARR_API zarr_status zarr_walk(zarr_store *store, const char *path, zarr_walk_vi
                                const zarr_options *options, zarr_error *error) {
     zarri_tour tour = ZARR_ZERO_INIT;
     zarri_call_begin(&tour.call, store, options, error);
+    tour.options = options;
     if (visit == NULL) return ZARRI_FAIL(&tour.call, ZARR_ERR_ARGUMENT, "%s is NULL", "visit");
     zarr_status status = zarri_tour_begin(&tour, path, 0);
     if (status != ZARR_OK) return zarri_tour_end(&tour, status);

@@ -6,6 +6,7 @@
 
 static const char *scratch_directory;
 static const char *expected_kernels;
+char scratch_path[1024];
 
 zarr_store *open_memory(zarr_store_options options) {
     zarr_store *store;
@@ -22,11 +23,10 @@ zarr_store *open_scratch(zarr_store_options options) {
     return open_memory(options);
 #else
     static unsigned serial;
-    char path[1024];
     zarr_store *store;
-    snprintf(path, sizeof path, "%s/unit/%u", scratch_directory, serial++);
+    snprintf(scratch_path, sizeof scratch_path, "%s/unit/%u", scratch_directory, serial++);
     options.no_sync = true;
-    REQUIRE(zarr_store_open_dir(&store, path, &options, &last_error));
+    REQUIRE(zarr_store_open_dir(&store, scratch_path, &options, &last_error));
     zarr_delete(store, "", NULL, NULL);
     return store;
 #endif
@@ -148,6 +148,8 @@ int main(int argc, char **argv) {
     run_saved_tests();
     run_chunk_tests();
     run_refusal_tests();
+    run_argument_tests();
+    run_directory_tests();
     run_damage_tests();
     run_attribute_tests();
     run_group_tests();

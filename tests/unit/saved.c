@@ -16,8 +16,7 @@ static void save_again(zarr_store *store, const char *key, unsigned way) {
         if ((way & WIDE_BIG) != 0) *out++ = '\0';
         if (*in == DEGREES[0] && (way & (LATIN_1 | WIDE | WIDE_BIG | ESCAPES)) != 0) in++;
         if (*in == '\n' && (way & CRLF) != 0) *out++ = '\r';
-        if ((way & ESCAPES) != 0 && (*in == 'z' || *in == 'h' || *in == DEGREES[1]))
-            out += sprintf(out, "\\u%04X", (uint8_t)*in);
+        if ((way & ESCAPES) != 0 && (*in == '_' || *in == DEGREES[1])) out += sprintf(out, "\\u%04X", (uint8_t)*in);
         else *out++ = (char)(*in == ' ' && (way & TABS) != 0 ? '\t' : *in);
         if ((way & WIDE) != 0) *out++ = '\0';
     }

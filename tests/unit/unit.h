@@ -7,6 +7,7 @@ zarr_store *open_memory(zarr_store_options options);
 void close_store(zarr_store *store);
 /* An empty directory store where there is an OS, and else a memory store. */
 zarr_store *open_scratch(zarr_store_options options);
+extern char scratch_path[1024]; /* Of the last such directory. */
 /* Another handle on a store's keys, which counts what is asked of it. One is open at a time. */
 zarr_store *open_view(zarr_store *store, bool can_list, zarr_store_options options);
 extern int view_requests;
@@ -29,6 +30,8 @@ void run_saved_tests(void);
 void run_chunk_tests(void);
 void run_model_tests(void);
 void run_refusal_tests(void);
+void run_argument_tests(void);
+void run_directory_tests(void);
 void run_damage_tests(void);
 void run_attribute_tests(void);
 void run_group_tests(void);

@@ -1,0 +1,100 @@
+/* What a directory can hold that is no key, and keys that would lead out of it. */
+#define _POSIX_C_SOURCE 200809L
+#include "unit.h"
+
+#if !defined(ZARR_NO_OS) && !defined(_WIN32)
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const zarr_array_desc small = {.dtype = ZARR_UINT8, .rank = 1, .shape = {3}, .chunks = {1}};
+
+/* The text lasts until the next call. */
+static const char *file_of(const char *key) {
+    static char path[1100];
+    snprintf(path, sizeof path, "%s/%s", scratch_path, key);
+    return path;
+}
+
+static void test_no_key_leaves_the_root(void) {
+    static const char *const outside[] = {"..", "../x", "a/../../x", "a/.."}, *const inside[] = {"..a", "a..",
+                                                                                                 "b/a..b"};
+    static char long_name[5000];
+    zarr_store *store = open_scratch((zarr_store_options){0});
+    const zarr_driver *driver = zarr_store_driver(store);
+    zarr_batch batch = {0};
+    zarr_array *array;
+    void *writer;
+    for (size_t i = 0; i < COUNT(outside); i++) {
+        CHECK_FAILS(outside[i],
+                    driver->open(driver->context, outside[i], &(zarr_read_hint){0}, &(zarr_value){0}, &last_error),
+                    ZARR_ERR_ARGUMENT, "within the store");
+        CHECK_FAILS(outside[i], driver->begin(driver->context, &batch, outside[i], &writer, &last_error),
+                    ZARR_ERR_ARGUMENT, "within the store");
+    }
+    CHECK_FAILS("list", driver->list(driver->context, "../", 0, NULL, NULL, &last_error), ZARR_ERR_ARGUMENT, "within");
+    for (size_t i = 0; i < COUNT(inside); i++)
+        CHECK_OK(inside[i], zarr_array_create(NULL, store, inside[i], &small, &last_error));
+    CHECK_TEXT("dots within a name", walked(store, ""), "/ ..a a.. b/ b/a..b ");
+    memset(long_name, 'x', sizeof long_name - 1);
+    CHECK_FAILS("long", zarr_array_open(&array, store, long_name, NULL, &last_error), ZARR_ERR_LIMIT, "path exceeds");
+    close_store(store);
+}
+
+static void test_what_is_no_file_is_never_fill(void) {
+    zarr_store *store = open_scratch((zarr_store_options){0});
+    zarr_array *array;
+    uint8_t value;
+    REQUIRE(zarr_array_create(&array, store, "", &small, &last_error));
+    CHECK("made", mkdir(file_of("c"), 0777) == 0 && mkdir(file_of("c/0"), 0777) == 0 &&
+                      symlink("nowhere", file_of("c/1")) == 0 && symlink("2", file_of("c/2")) == 0);
+    for (uint64_t i = 0; i < 3; i++)
+        CHECK_FAILS("read", zarr_read(array, &(zarr_region){.start = {i}, .count = {1}}, &value, 1, NULL, &last_error),
+                    ZARR_ERR_IO,
+                    i == 0   ? "c/0: cannot open: it is not a plain file"
+                    : i == 1 ? "link to nothing"
+                             : "c/2");
+    zarr_array_close(array);
+    close_store(store);
+}
+
+static void test_a_linked_node_is_walked_but_not_deleted_through(void) {
+    zarr_store *store = open_scratch((zarr_store_options){.max_group_depth = 5});
+    REQUIRE(zarr_array_create(NULL, store, "a", &small, &last_error));
+    REQUIRE(zarr_group_create(store, "g", NULL, &last_error));
+    CHECK("made", symlink("../a", file_of("g/link")) == 0 && symlink("nowhere", file_of("g/broken")) == 0);
+    CHECK_TEXT("walk", walked(store, ""), "/ a g/ g/link ");
+    CHECK("made", symlink(".", file_of("g/loop")) == 0);
+    CHECK("a loop ends at the limit", strstr(walked(store, ""), "max_group_depth, 5") != NULL);
+    CHECK_OK("delete", zarr_delete(store, "g", NULL, &last_error));
+    CHECK_TEXT("what it pointed to stays", walked(store, ""), "/ a ");
+    close_store(store);
+}
+
+static void test_the_root_is_a_directory(void) {
+    zarr_store *store = open_scratch((zarr_store_options){0}), *other;
+    REQUIRE(zarr_array_create(NULL, store, "a", &small, &last_error));
+    CHECK_FAILS("NULL", zarr_store_open_dir(&other, NULL, NULL, &last_error), ZARR_ERR_ARGUMENT, "empty");
+    CHECK_FAILS("empty", zarr_store_open_dir(&other, "", NULL, &last_error), ZARR_ERR_ARGUMENT, "empty");
+    CHECK_FAILS("a file", zarr_store_open_dir(&other, file_of("zarr.json"), NULL, &last_error), ZARR_ERR_TYPE,
+                "a file, not a directory");
+    CHECK_FAILS("kernels", zarr_store_open_dir(&other, file_of(""), &(zarr_store_options){.kernels = 99}, &last_error),
+                ZARR_ERR_UNSUPPORTED, "kernels");
+    REQUIRE(zarr_store_open_dir(&other, file_of("/"), &(zarr_store_options){.single_writer = true}, &last_error));
+    CHECK_TEXT("final slashes", walked(other, ""), "/ a ");
+    CHECK("a temporary that a crash left", link(file_of("zarr.json"), json("%s/a/c.__lock", scratch_path)) == 0);
+    CHECK_OK("delete", zarr_delete(other, "a", NULL, &last_error));
+    CHECK("it goes too", access(file_of("a"), F_OK) != 0);
+    close_store(other);
+    close_store(store);
+}
+
+void run_directory_tests(void) {
+    RUN(test_no_key_leaves_the_root);
+    RUN(test_what_is_no_file_is_never_fill);
+    RUN(test_a_linked_node_is_walked_but_not_deleted_through);
+    RUN(test_the_root_is_a_directory);
+}
+#else
+void run_directory_tests(void) {
+}
+#endif
