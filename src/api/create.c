@@ -125,10 +125,18 @@ static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node,
                           node->array != NULL ? "a group" : "an array");
     if (node->array == NULL) return ZARR_OK;
     const uint32_t dtype = node->array->meta.dtype, rank = node->array->meta.rank;
+#ifndef ZARR_TINY
+    const uint64_t details = zarri_hash_type(0, &node->array->meta.type, false);
+#endif
     zarr_array_close(node->array);
     ZARRI_TRY(zarri_array_open_document(call, node->path, existing, &node->array));
     const zarri_meta *meta = &node->array->meta;
     call->key = node->array->key;
+#ifndef ZARR_TINY
+    if (meta->dtype == dtype && zarri_hash_type(0, &meta->type, false) != details)
+        return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array's %s has another size, unit or field",
+                          zarr_dtype_name(dtype));
+#endif
     if (meta->dtype == dtype && meta->rank == rank) return ZARR_OK;
     return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array is %s of rank %u, not %s of rank %u",
                       zarr_dtype_name(meta->dtype), (unsigned)meta->rank, zarr_dtype_name(dtype), (unsigned)rank);

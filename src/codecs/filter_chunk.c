@@ -7,9 +7,11 @@ static bool zarri_store_difference(const zarri_filter *filter, uint8_t *out, con
     const zarri_rules as_numpy = {(uint8_t)(zarri_is_integer(filter->stored.dtype) ? ZARRI_TO_ZERO : ZARRI_TO_EVEN),
                                   ZARRI_WRAP};
     if (!zarri_is_integer(filter->plain.dtype)) {
-        const double difference =
-            zarri_get_real(filter->plain, in) - (before != NULL ? zarri_get_real(filter->plain, before) : 0);
-        return zarri_put_real(filter->stored, out, zarri_round_real(filter->plain, difference), as_numpy) == ZARRI_FITS;
+        const double value = zarri_get_real(filter->plain, in),
+                     last = before != NULL ? zarri_get_real(filter->plain, before) : 0;
+        const double difference = zarri_round_real(filter->plain, value - last);
+        const bool comes_back = zarri_is_finite(difference) || !zarri_is_finite(value); /* No sum leaves NaN again. */
+        return zarri_put_real(filter->stored, out, difference, as_numpy) == ZARRI_FITS && comes_back;
     }
     const uint64_t difference =
         zarri_get_bits(filter->plain, in) - (before != NULL ? zarri_get_bits(filter->plain, before) : 0);

@@ -150,7 +150,7 @@ static uint64_t zarri_hash_extensions(uint64_t hash, const zarri_meta *meta) {
     }
     for (uint32_t axis = 0; meta->top.grid != NULL && axis < meta->rank; axis++)
         hash = zarri_hash(hash, meta->top.grid[axis].runs, meta->top.grid[axis].count * sizeof(zarri_run));
-    return zarri_hash_type(hash, &meta->type);
+    return zarri_hash_type(hash, &meta->type, true);
 }
 #endif
 

@@ -105,6 +105,7 @@ typedef struct zarr_array_info {
     size_t field_count;
 } zarr_array_info;
 
+/* Describes the array, in the handle's shape. Cannot fail. */
 ZARR_API void zarr_array_get_info(const zarr_array *array, zarr_array_info *info);
 
 /* The handle's length along one axis; 0 if there is no such axis. */

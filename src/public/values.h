@@ -52,13 +52,14 @@ ZARR_API zarr_status zarr_read(zarr_array *array, const zarr_region *region, voi
 /* zarr_read for ZARR_STRING and ZARR_BYTES. Free `*items` with zarr_items_free; after a failure it is empty. */
 ZARR_API zarr_status zarr_read_items(zarr_array *array, const zarr_region *region, zarr_items *items,
                                      const zarr_options *options, zarr_error *error);
+/* Frees what zarr_read_items gave for that array, and empties `*items`. */
 ZARR_API void zarr_items_free(zarr_array *array, zarr_items *items);
 
 #ifndef ZARR_NO_WRITE
-/* Writes a region, which must lie within the shape that is stored now. Concurrent writes to other elements survive,
- * in the same chunk too. When it returns ZARR_OK the values are durable.
- * Bad arguments, and a damaged chunk that the write would have to keep a part of, change nothing. After a failure
- * of the store or a cancellation, each chunk or shard is wholly old or wholly new. */
+/* Writes a region, which must lie within the shape that is stored now: else ZARR_ERR_RANGE or, if the array has shrunk
+ * or been replaced, ZARR_ERR_STALE. Concurrent writes to other elements survive, in the same chunk too. When it returns
+ * ZARR_OK the values are durable. Bad arguments, and a damaged chunk that the write would have to keep a part of,
+ * change nothing. After a failure of the store or a cancellation, each chunk or shard is wholly old or wholly new. */
 ZARR_API zarr_status zarr_write(zarr_array *array, const zarr_region *region, const void *data, size_t size,
                                 const zarr_options *options, zarr_error *error);
 
@@ -78,7 +79,8 @@ ZARR_API zarr_status zarr_append_items(zarr_array *array, const zarr_items *item
                                        const zarr_options *options, zarr_error *error);
 
 /* Gives the array a new shape; `rank` must be the array's. What is gained reads as the fill value, and what is cut
- * off is deleted. After ZARR_ERR_OUTCOME_UNKNOWN the new shape may stand; after any other failure the old one does. */
+ * off is deleted. After ZARR_ERR_OUTCOME_UNKNOWN the new shape may stand; after any other failure the old one does.
+ * Returns ZARR_ERR_STALE if the array was deleted or replaced. */
 ZARR_API zarr_status zarr_resize(zarr_array *array, const uint64_t *shape, uint32_t rank, const zarr_options *options,
                                  zarr_error *error);
 #endif

@@ -78,12 +78,13 @@ ZARRI_PRIVATE const char *zarri_find_invalid(const zarr_field *type, const uint8
     return fault;
 }
 
-ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type) {
-    const uint64_t facts[] = {type->dtype, type->value_size, type->count, type->field_count, type->big_endian};
+ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type, bool with_byte_order) {
+    const uint64_t facts[] = {type->dtype, type->value_size, type->count, type->field_count,
+                              with_byte_order && type->big_endian};
     hash = zarri_hash(hash, facts, sizeof facts);
     if (type->name != NULL) hash = zarri_hash(hash, type->name, strlen(type->name) + 1);
     if (type->time_unit != NULL) hash = zarri_hash(hash, type->time_unit, strlen(type->time_unit) + 1);
-    for (size_t i = 0; i < type->field_count; i++) hash = zarri_hash_type(hash, &type->fields[i]);
+    for (size_t i = 0; i < type->field_count; i++) hash = zarri_hash_type(hash, &type->fields[i], with_byte_order);
     return hash;
 }
 

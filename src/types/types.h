@@ -144,7 +144,7 @@ ZARRI_PRIVATE void zarri_settle(const zarr_field *type, bool big_endian, uint8_t
 ZARRI_PRIVATE bool zarri_takes_all_bits(const zarr_field *type);
 /* What other readers would refuse or misread in such values from a caller, or NULL. */
 ZARRI_PRIVATE const char *zarri_find_invalid(const zarr_field *type, const uint8_t *values, size_t count, size_t pitch);
-ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type);
+ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type, bool with_byte_order);
 #endif
 
 #endif

@@ -127,3 +127,14 @@ def test_a_value_with_too_many_bits_is_refused(tmp_path, name, bad):
     with pytest.raises(RuntimeError, match="more bits than its type"):
         array.write(None, np.array([1, bad], "u1"))
     assert array.stored() == []
+
+
+@pytest.mark.parametrize(
+    "first, other", [("<U3", "<U4"), ("<M8[s]", "<M8[ms]"), ([("a", "<i2")], [("b", "<i2")])], ids=str
+)
+def test_open_or_create_wants_the_whole_type(tmp_path, first, other):
+    desc = dict(shape=Lengths(1), format=2, if_exists=1)
+    Array(tmp_path, np.dtype(first), 1, desc)
+    Array(tmp_path, np.dtype(first).newbyteorder(">"), 1, desc)
+    with pytest.raises(RuntimeError, match="another size, unit or field"):
+        Array(tmp_path, np.dtype(other), 1, desc)

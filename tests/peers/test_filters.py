@@ -143,10 +143,11 @@ def test_a_value_that_a_filter_would_lose_changes_nothing(tmp_path, dtype, codec
     assert array.stored() == []
 
 
-def test_a_difference_that_does_not_fit_is_refused(tmp_path):
-    array = create(tmp_path, "int32", [{"id": "delta", "dtype": "<i4", "astype": "|i1"}], (3,), version=2)
+@pytest.mark.parametrize("dtype, astype, values", [("<i4", "|i1", [1, 2, 200]), ("<f4", "<f4", [1, math.nan, 2])])
+def test_a_difference_that_would_not_come_back_is_refused(tmp_path, dtype, astype, values):
+    array = create(tmp_path, np.dtype(dtype), [{"id": "delta", "dtype": dtype, "astype": astype}], (3,), version=2)
     with pytest.raises(RuntimeError, match=r"^0: value 2 of the chunk does not fit the delta filter"):
-        array.write(None, np.array([1, 2, 200], "i4"))
+        array.write(None, np.array(values, dtype))
 
 
 @pytest.mark.parametrize("rounding", exact.ROUNDINGS)
