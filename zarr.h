@@ -655,6 +655,7 @@ typedef struct zarr_array_info {
     size_t field_count;
 } zarr_array_info;
 
+/* Describes the array, in the handle's shape. Cannot fail. */
 ZARR_API void zarr_array_get_info(const zarr_array *array, zarr_array_info *info);
 
 /* The handle's length along one axis; 0 if there is no such axis. */
@@ -729,13 +730,14 @@ ZARR_API zarr_status zarr_read(zarr_array *array, const zarr_region *region, voi
 /* zarr_read for ZARR_STRING and ZARR_BYTES. Free `*items` with zarr_items_free; after a failure it is empty. */
 ZARR_API zarr_status zarr_read_items(zarr_array *array, const zarr_region *region, zarr_items *items,
                                      const zarr_options *options, zarr_error *error);
+/* Frees what zarr_read_items gave for that array, and empties `*items`. */
 ZARR_API void zarr_items_free(zarr_array *array, zarr_items *items);
 
 #ifndef ZARR_NO_WRITE
-/* Writes a region, which must lie within the shape that is stored now. Concurrent writes to other elements survive,
- * in the same chunk too. When it returns ZARR_OK the values are durable.
- * Bad arguments, and a damaged chunk that the write would have to keep a part of, change nothing. After a failure
- * of the store or a cancellation, each chunk or shard is wholly old or wholly new. */
+/* Writes a region, which must lie within the shape that is stored now: else ZARR_ERR_RANGE or, if the array has shrunk
+ * or been replaced, ZARR_ERR_STALE. Concurrent writes to other elements survive, in the same chunk too. When it returns
+ * ZARR_OK the values are durable. Bad arguments, and a damaged chunk that the write would have to keep a part of,
+ * change nothing. After a failure of the store or a cancellation, each chunk or shard is wholly old or wholly new. */
 ZARR_API zarr_status zarr_write(zarr_array *array, const zarr_region *region, const void *data, size_t size,
                                 const zarr_options *options, zarr_error *error);
 
@@ -755,7 +757,8 @@ ZARR_API zarr_status zarr_append_items(zarr_array *array, const zarr_items *item
                                        const zarr_options *options, zarr_error *error);
 
 /* Gives the array a new shape; `rank` must be the array's. What is gained reads as the fill value, and what is cut
- * off is deleted. After ZARR_ERR_OUTCOME_UNKNOWN the new shape may stand; after any other failure the old one does. */
+ * off is deleted. After ZARR_ERR_OUTCOME_UNKNOWN the new shape may stand; after any other failure the old one does.
+ * Returns ZARR_ERR_STALE if the array was deleted or replaced. */
 ZARR_API zarr_status zarr_resize(zarr_array *array, const uint64_t *shape, uint32_t rank, const zarr_options *options,
                                  zarr_error *error);
 #endif
@@ -2518,7 +2521,7 @@ ZARRI_PRIVATE void zarri_settle(const zarr_field *type, bool big_endian, uint8_t
 ZARRI_PRIVATE bool zarri_takes_all_bits(const zarr_field *type);
 /* What other readers would refuse or misread in such values from a caller, or NULL. */
 ZARRI_PRIVATE const char *zarri_find_invalid(const zarr_field *type, const uint8_t *values, size_t count, size_t pitch);
-ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type);
+ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type, bool with_byte_order);
 #endif
 
 #endif
@@ -2769,12 +2772,13 @@ ZARRI_PRIVATE const char *zarri_find_invalid(const zarr_field *type, const uint8
     return fault;
 }
 
-ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type) {
-    const uint64_t facts[] = {type->dtype, type->value_size, type->count, type->field_count, type->big_endian};
+ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type, bool with_byte_order) {
+    const uint64_t facts[] = {type->dtype, type->value_size, type->count, type->field_count,
+                              with_byte_order && type->big_endian};
     hash = zarri_hash(hash, facts, sizeof facts);
     if (type->name != NULL) hash = zarri_hash(hash, type->name, strlen(type->name) + 1);
     if (type->time_unit != NULL) hash = zarri_hash(hash, type->time_unit, strlen(type->time_unit) + 1);
-    for (size_t i = 0; i < type->field_count; i++) hash = zarri_hash_type(hash, &type->fields[i]);
+    for (size_t i = 0; i < type->field_count; i++) hash = zarri_hash_type(hash, &type->fields[i], with_byte_order);
     return hash;
 }
 
@@ -8440,9 +8444,11 @@ static bool zarri_store_difference(const zarri_filter *filter, uint8_t *out, con
     const zarri_rules as_numpy = {(uint8_t)(zarri_is_integer(filter->stored.dtype) ? ZARRI_TO_ZERO : ZARRI_TO_EVEN),
                                   ZARRI_WRAP};
     if (!zarri_is_integer(filter->plain.dtype)) {
-        const double difference =
-            zarri_get_real(filter->plain, in) - (before != NULL ? zarri_get_real(filter->plain, before) : 0);
-        return zarri_put_real(filter->stored, out, zarri_round_real(filter->plain, difference), as_numpy) == ZARRI_FITS;
+        const double value = zarri_get_real(filter->plain, in),
+                     last = before != NULL ? zarri_get_real(filter->plain, before) : 0;
+        const double difference = zarri_round_real(filter->plain, value - last);
+        const bool comes_back = zarri_is_finite(difference) || !zarri_is_finite(value); /* No sum leaves NaN again. */
+        return zarri_put_real(filter->stored, out, difference, as_numpy) == ZARRI_FITS && comes_back;
     }
     const uint64_t difference =
         zarri_get_bits(filter->plain, in) - (before != NULL ? zarri_get_bits(filter->plain, before) : 0);
@@ -9071,7 +9077,8 @@ static unsigned zarri_place_in_byte(const zarri_filter *filter, uint64_t positio
 
 /* From the bits that are kept, a signed integer's with their sign. */
 static uint64_t zarri_unpacked(const zarri_filter *filter, uint64_t bits) {
-    const uint64_t sign = zarri_is_signed(zarri_dtype_of(filter->plain.dtype)) ? UINT64_C(1) << (filter->bits - 1) : 0;
+    const uint64_t sign =
+        zarri_is_signed(zarri_dtype_of(filter->plain.dtype)) ? zarri_low_bits(filter->bits) / 2 + 1 : 0;
     return (((bits & zarri_low_bits(filter->bits)) ^ sign) - sign) << filter->first_bit;
 }
 
@@ -11749,7 +11756,7 @@ static uint64_t zarri_hash_extensions(uint64_t hash, const zarri_meta *meta) {
     }
     for (uint32_t axis = 0; meta->top.grid != NULL && axis < meta->rank; axis++)
         hash = zarri_hash(hash, meta->top.grid[axis].runs, meta->top.grid[axis].count * sizeof(zarri_run));
-    return zarri_hash_type(hash, &meta->type);
+    return zarri_hash_type(hash, &meta->type, true);
 }
 #endif
 
@@ -15466,10 +15473,18 @@ static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node,
                           node->array != NULL ? "a group" : "an array");
     if (node->array == NULL) return ZARR_OK;
     const uint32_t dtype = node->array->meta.dtype, rank = node->array->meta.rank;
+#ifndef ZARR_TINY
+    const uint64_t details = zarri_hash_type(0, &node->array->meta.type, false);
+#endif
     zarr_array_close(node->array);
     ZARRI_TRY(zarri_array_open_document(call, node->path, existing, &node->array));
     const zarri_meta *meta = &node->array->meta;
     call->key = node->array->key;
+#ifndef ZARR_TINY
+    if (meta->dtype == dtype && zarri_hash_type(0, &meta->type, false) != details)
+        return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array's %s has another size, unit or field",
+                          zarr_dtype_name(dtype));
+#endif
     if (meta->dtype == dtype && meta->rank == rank) return ZARR_OK;
     return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array is %s of rank %u, not %s of rank %u",
                       zarr_dtype_name(meta->dtype), (unsigned)meta->rank, zarr_dtype_name(dtype), (unsigned)rank);

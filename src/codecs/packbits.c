@@ -13,7 +13,8 @@ static unsigned zarri_place_in_byte(const zarri_filter *filter, uint64_t positio
 
 /* From the bits that are kept, a signed integer's with their sign. */
 static uint64_t zarri_unpacked(const zarri_filter *filter, uint64_t bits) {
-    const uint64_t sign = zarri_is_signed(zarri_dtype_of(filter->plain.dtype)) ? UINT64_C(1) << (filter->bits - 1) : 0;
+    const uint64_t sign =
+        zarri_is_signed(zarri_dtype_of(filter->plain.dtype)) ? zarri_low_bits(filter->bits) / 2 + 1 : 0;
     return (((bits & zarri_low_bits(filter->bits)) ^ sign) - sign) << filter->first_bit;
 }
 

@@ -14,24 +14,24 @@ FLOATS = ["float16", "float32", "float64", *SMALL_FLOATS]
 ROUNDINGS = ["nearest-even", "towards-zero", "towards-positive", "towards-negative", "nearest-away"]
 
 
-def dtype_of(name):
+def dtype_of(name: str) -> np.dtype:
     return np.dtype(getattr(ml_dtypes, name, name))
 
 
-def to_memory(numbers, name):
+def to_memory(numbers: list[float], name: str) -> np.ndarray:
     """A small integer travels as a whole byte."""
     if name in SMALL_INTEGERS:
         return np.array(numbers, "i1").view(dtype_of(name))
     return np.array(numbers, "f8" if name in FLOATS else name).astype(dtype_of(name))
 
 
-def from_memory(values):
+def from_memory(values: np.ndarray) -> list[float]:
     name = values.dtype.name
     return (values.view("i1") if name in SMALL_INTEGERS else values.astype("f8") if name in FLOATS else values).tolist()
 
 
 @cache
-def samples(name):
+def samples(name: str) -> list[float]:
     """Every value of a type of one byte; of a wider one, its ends, powers of two, ties, and some at random."""
     rng, dtype = np.random.default_rng(1), dtype_of(name)
     if name in INTEGERS:
@@ -80,19 +80,19 @@ def samples(name):
         return np.array(chosen).astype(dtype).astype("f8").tolist()
 
 
-def round_whole(number, rounding):
+def round_whole(number: Fraction, rounding: str) -> int:
     if rounding == "nearest-away":
         return int(math.copysign(1, number)) * math.floor(abs(number) + Fraction(1, 2))
     return dict(zip(ROUNDINGS, (round, math.trunc, math.ceil, math.floor), strict=False))[rounding](number)
 
 
 @cache
-def has(name, special):
+def has(name: str, special: str) -> bool:
     with np.errstate(all="ignore"):
         return repr(float(np.array(float(special)).astype(dtype_of(name)))) == special
 
 
-def cast(number, name, rounding="nearest-even"):
+def cast(number: float, name: str, rounding: str = "nearest-even") -> tuple[float, bool]:
     """The rounded number and whether the type holds it."""
     if name in INTEGERS:
         info = ml_dtypes.iinfo(dtype_of(name))
@@ -113,12 +113,12 @@ def cast(number, name, rounding="nearest-even"):
     return math.copysign(rounded if fits else math.inf, number), fits
 
 
-def clamp(number, name):
+def clamp(number: float, name: str) -> float:
     info = (ml_dtypes.iinfo if name in INTEGERS else ml_dtypes.finfo)(dtype_of(name))
     kind = int if name in INTEGERS else float
     return kind(info.max) if number > 0 else kind(info.min) if number <= 0 else 0
 
 
-def alike(numbers, name):
+def alike(numbers: list[float], name: str) -> list[str | float]:
     """Makes NaN equal to itself, and tells the zeros apart where the type does."""
     return [repr(n + 0.0 if name.endswith("uz") else n) if name in FLOATS else n for n in numbers]
