@@ -1,5 +1,5 @@
 # Programs for the suite on S3 and HTTP.
-# make bench-remote  speed on S3 beside the peers, with 20 ms added to each request; make bench runs it too
+# make bench-remote [TASKS=REGEX]  speed on S3 beside the peers, with 20 ms added to each request; part of make bench
 .PHONY: bench-remote
 
 REMOTE := $(BUILD)/remote
@@ -34,7 +34,7 @@ $(REMOTE)/delay: tests/remote/delay.c
 	@$(REMOTE_COMPILE) $(CFLAGS) $< -o $@ -pthread
 
 bench-remote: $(REMOTE)/bench.so $(REMOTE)/delay
-	@$(PYTHON) -B tests/remote/bench.py
+	@$(PYTHON) -B tests/remote/bench.py '$(TASKS)'
 
 ifeq ($(ONLY),)
 bench: bench-remote

@@ -451,8 +451,8 @@ static CURL *zarri_http_new_lane(const zarri_http *http) {
     const bool secure = strncmp(http->base.data, "https:", 6) == 0, signs = http->signing.size > 0;
     const bool failed =
         easy == NULL || curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
-        curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L) || curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L) ||
-        curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, 1L << 17) ||
+        curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L) || curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, 1L << 17) ||
+        curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, 1L << 18) ||
         curl_easy_setopt(easy, CURLOPT_USERAGENT, "zarr.h/" ZARR_VERSION) ||
         curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, secure ? "https" : "http,https") ||
         curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)(http->find_reason == NULL)) ||
@@ -508,9 +508,10 @@ static void zarri_http_start(zarri_http_session *session, size_t lane, zarri_htt
 }
 
 static bool zarri_http_may_pass(const zarri_http_answer *answer) {
-    static const CURLcode lasting[] = {CURLE_PEER_FAILED_VERIFICATION, CURLE_SSL_CACERT_BADFILE, CURLE_URL_MALFORMAT,
-                                       CURLE_UNSUPPORTED_PROTOCOL,     CURLE_TOO_MANY_REDIRECTS, CURLE_OUT_OF_MEMORY,
-                                       CURLE_FILESIZE_EXCEEDED,        CURLE_ABORTED_BY_CALLBACK};
+    static const CURLcode lasting[] = {
+        CURLE_PEER_FAILED_VERIFICATION, CURLE_SSL_CACERT_BADFILE,  CURLE_URL_MALFORMAT,
+        CURLE_UNSUPPORTED_PROTOCOL,     CURLE_TOO_MANY_REDIRECTS,  CURLE_OUT_OF_MEMORY,
+        CURLE_FILESIZE_EXCEEDED,        CURLE_ABORTED_BY_CALLBACK, CURLE_BAD_FUNCTION_ARGUMENT};
     const long code = answer->code;
     for (size_t i = 0; i < sizeof lasting / sizeof *lasting; i++)
         if (answer->result == lasting[i]) return false;
@@ -636,6 +637,20 @@ static bool zarri_http_is_absent(const zarri_http_request *request) {
     return (forbidden || code == 404) && strcmp(request->answer.reason, forbidden ? "AccessDenied" : "NoSuchKey") == 0;
 }
 
+/* In a URL, a name of one or two dots would lead to another key. */
+static bool zarri_http_has_dots(const char *key) {
+    for (size_t size = 0; *key != '\0'; key += size + (key[size] == '/')) {
+        size = strcspn(key, "/");
+        if (size > 0 && size <= 2 && strspn(key, ".") >= size) return true;
+    }
+    return false;
+}
+
+static zarr_status zarri_http_refuse_dots(zarr_error *error) {
+    zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "a key cannot hold the name \".\" or \"..\"");
+    return ZARR_ERR_ARGUMENT;
+}
+
 static zarri_http_text zarri_http_url(const zarri_http *http, const char *key) {
     zarri_http_text url = zarri_http_new_text(&http->allocator);
     zarri_http_add(&url, http->base.data);
@@ -696,6 +711,7 @@ static zarr_status zarri_http_look(zarri_http *http, const zarr_read_hint *hint,
 static zarr_status zarri_http_open(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
                                    zarr_error *error) {
     zarri_http *http = (zarri_http *)context;
+    if (zarri_http_has_dots(key)) return zarri_http_refuse_dots(error);
     zarri_http_value *opened = (zarri_http_value *)zarri_http_allocate(http, sizeof *opened);
     if (opened == NULL) return zarri_http_no_memory(error);
     value->handle = opened;

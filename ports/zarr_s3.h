@@ -424,6 +424,7 @@ typedef struct zarri_s3_writer {
 
 static zarr_status zarri_s3_begin(void *context, zarr_batch *batch, const char *key, void **handle, zarr_error *error) {
     zarri_http *http = (zarri_http *)context;
+    if (zarri_http_has_dots(key)) return zarri_http_refuse_dots(error);
     zarri_s3_writer *writer = (zarri_s3_writer *)zarri_http_allocate(http, sizeof *writer);
     if (writer == NULL) return zarri_http_no_memory(error);
     writer->batch = batch;
@@ -687,6 +688,7 @@ static zarr_status zarri_s3_commit(void *context, void *handle, const zarr_condi
 static zarr_status zarri_s3_remove(void *context, zarr_batch *batch, const char *key, const zarr_condition *condition,
                                    zarr_error *error) {
     zarri_s3 *s3 = (zarri_s3 *)context;
+    if (zarri_http_has_dots(key)) return zarri_http_refuse_dots(error);
     zarr_status status = condition != NULL ? zarri_s3_need_beside(s3, ZARRI_S3_SAFE_REMOVAL, key, error) : +ZARR_OK;
     if (status != ZARR_OK) return status;
     if (condition != NULL && condition->version == NULL)
@@ -780,6 +782,7 @@ static zarr_status zarri_s3_visit(const zarri_s3_listing *listing, char *key, bo
         return zarr_error_set(error, ZARR_ERR_IO, NULL, "the server lists a key outside the prefix");
     char *name = key + listing->prefix.size;
     size_t size = strlen(name);
+    if (zarri_http_has_dots(name)) return ZARR_OK;
     if (is_prefix && size > 0) name[--size] = '\0';
     if (size == 0 || name[size - 1] == '/') {
         if (is_prefix || (listing->flags & ZARR_LIST_TO_DELETE) == 0) return ZARR_OK;
@@ -881,6 +884,7 @@ static zarr_status zarri_s3_take_place(zarri_s3 *s3, const char *place, const za
     if (snprintf(bucket, sizeof bucket, "%.*s", length, place) >= (int)sizeof bucket || !zarri_http_is_word(bucket) ||
         *bucket == '.')
         return zarri_s3_refuse(error, "the URL names no valid bucket");
+    if (zarri_http_has_dots(place)) return zarri_http_refuse_dots(error);
     /* Amazon's certificates cover one label, so a name with dots stays in the path. */
     const bool fits = endpoint == NULL && bucket[strspn(bucket, "abcdefghijklmnopqrstuvwxyz0123456789-")] == '\0';
     const bool in_host = options->addressing == ZARR_S3_AUTOMATIC ? fits : options->addressing == ZARR_S3_VIRTUAL_HOST;
@@ -896,8 +900,6 @@ static zarr_status zarri_s3_take_place(zarri_s3 *s3, const char *place, const za
     zarri_http_add(&http->base, in_host ? "" : "/");
     for (const char *name = place + length; *name != '\0';) {
         const size_t size = strcspn(++name, "/");
-        if (size > 0 && size <= 2 && strspn(name, ".") >= size)
-            return zarri_s3_refuse(error, "a prefix cannot hold \".\" or \"..\"");
         zarri_http_add_bytes(&s3->prefix, name, size);
         zarri_http_add(&s3->prefix, size > 0 ? "/" : "");
         name += size;

@@ -1,11 +1,14 @@
 """Speed on MinIO with 20 ms added to each request, beside tensorstore and zarr-python. Prints a Markdown table.
 
 Contenders take turns, and each figure is the median of its rounds. A peer runs with its default concurrency and with
-64 requests at once, and the faster counts. Every result is compared with the values.
+64 requests at once, and the faster counts. Every read, and one write of each, is compared with the values.
+An argument picks tasks by a regular expression.
 """
 
 import ctypes
+import itertools
 import os
+import re
 import statistics
 import sys
 import tempfile
@@ -21,7 +24,9 @@ import zarr
 from client import BUILD
 from servers import PRIVATE, Server
 
-DELAY_MS, ROUNDS, CONCURRENCY, CACHE = 20, 5, 64, 1 << 26
+DELAY_MS, ROUNDS, CONCURRENCY, CACHE = 20, 9, 64, 1 << 26
+SLOW_MS = 1000
+"""A contender that takes longer has only three rounds."""
 SIDE, CHUNK, SHARD = 4096, 256, 1024
 
 Box = tuple[int, int, int, int]
@@ -109,24 +114,33 @@ def with_zarr_python(server: Server, path: str, concurrency: int | None) -> Move
     return move
 
 
-def race(task: Task, contenders: list[Move], values: np.ndarray, witness: Move) -> list[float]:
-    """Gives each contender's milliseconds for one box. The first round opens the connections, and does not count."""
-    times: list[list[float]] = [[] for _ in contenders]
-    for turn in range(ROUNDS + 1):
+def race(task: Task, teams: list[list[Move]], values: np.ndarray, witness: Move) -> list[float]:
+    """Gives each team's milliseconds for one box. One round opens the connections, and the next picks the member."""
+
+    def measure(move: Move, turn: int, checked: bool = True) -> float:
         boxes = task.boxes(turn)
-        for move, own in zip(contenders, times, strict=True):
-            for box in boxes if task.writes else []:
-                values[where(box)] += 1
-            given = [np.ascontiguousarray(values[where(box)]) if task.writes else None for box in boxes]
-            began = time.perf_counter()
-            results = [move(box, part) for box, part in zip(boxes, given, strict=True)]
-            own.append((time.perf_counter() - began) * 1000 / len(boxes))
-            for box, result in zip(boxes, results, strict=True):
-                assert np.array_equal(witness(box, None) if task.writes else result, values[where(box)]), task.name
-    return [statistics.median(own[1:]) for own in times]
+        for box in boxes if task.writes and checked else []:
+            values[where(box)] += 1
+        given = [np.ascontiguousarray(values[where(box)]) if task.writes else None for box in boxes]
+        began = time.perf_counter()
+        results = [move(box, part) for box, part in zip(boxes, given, strict=True)]
+        taken = time.perf_counter() - began
+        for box, result in zip(boxes, results, strict=True) if checked else []:
+            assert np.array_equal(witness(box, None) if task.writes else result, values[where(box)]), task.name
+        return taken * 1000 / len(boxes)
+
+    for move in itertools.chain(*teams):
+        measure(move, 0, checked=False)
+    picked = [min(team, key=lambda move: measure(move, 1)) for team in teams]
+    times: list[list[float]] = [[] for _ in teams]
+    for turn in range(2, 2 + ROUNDS):
+        for move, own in zip(picked, times, strict=True):
+            if len(own) < 3 or own[0] < SLOW_MS:
+                own.append(measure(move, turn, checked=not task.writes))
+    return [statistics.median(own) for own in times]
 
 
-def run(direct: Server, delayed: Server) -> None:
+def run(direct: Server, delayed: Server, wanted: str) -> None:
     axis = np.linspace(0, 20, SIDE, dtype=np.float32)
     noise = np.random.default_rng(0).integers(0, 16, (SIDE, SIDE))
     field = (np.round(np.sin(axis)[:, None] * np.cos(axis) * 1000) + noise).astype(np.float32)
@@ -142,13 +156,14 @@ def run(direct: Server, delayed: Server) -> None:
         )
     print("| Task | zarr.h, ms | tensorstore, ms | zarr-python, ms | Speed against tensorstore | Against zarr-python |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
-    for task in TASKS:
+    for task in [task for task in TASKS if re.search(wanted, task.name)]:
         path = f"{task.sharded}/"
-        contenders = [ours(path, task)]
-        contenders += [with_tensorstore(delayed, path, task, concurrency) for concurrency in (None, CONCURRENCY)]
-        contenders += [with_zarr_python(delayed, path, concurrency) for concurrency in (None, CONCURRENCY)]
-        own, *peers = race(task, contenders, values[task.sharded], with_tensorstore(direct, path, task, None))
-        first, second = min(peers[:2]), min(peers[2:])
+        teams = [
+            [ours(path, task)],
+            [with_tensorstore(delayed, path, task, concurrency) for concurrency in (None, CONCURRENCY)],
+            [with_zarr_python(delayed, path, concurrency) for concurrency in (None, CONCURRENCY)],
+        ]
+        own, first, second = race(task, teams, values[task.sharded], with_tensorstore(direct, path, task, None))
         print(
             f"| {task.name} | {own:.0f} | {first:.0f} | {second:.0f} | {first / own:.2f} | {second / own:.2f} |",
             flush=True,
@@ -166,7 +181,7 @@ def main() -> None:
         with servers.running(relay, Path(folder) / "delay.log") as process:
             servers.await_success(delayed.client().list_buckets, process)
             os.environ["AWS_ENDPOINT_URL"] = delayed.endpoint
-            run(direct, delayed)
+            run(direct, delayed, sys.argv[1] if len(sys.argv) > 1 else "")
 
 
 if __name__ == "__main__":

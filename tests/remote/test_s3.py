@@ -4,13 +4,14 @@ import contextlib
 import json
 import ssl
 import subprocess
+import sys
 
 import numpy as np
 import pytest
 import servers
 import zarr
 from client import FILL, OVERWRITE, UNCOMPRESSED, ZSTD, Failure
-from proxy import Hold, Proxy, Trap, answer, faithful, ignoring, strict
+from proxy import Hold, Message, Proxy, Trap, answer, faithful, ignoring, strict
 from servers import ACCESS_KEY, PRIVATE, PUBLIC, SECRET_KEY
 
 MIB = 1 << 20
@@ -87,7 +88,8 @@ def test_objects_of_fill_go_only_where_removal_is_safe(connect, proxy, place, la
     assert (place.peer()[:] == FILL).all()
 
 
-def test_reads_what_zarr_python_wrote_under_odd_names(connect, minio, place):
+@pytest.mark.parametrize("libraries", ["", f"{sys.prefix}/lib"], ids=["the system's libcurl", "the peers' libcurl"])
+def test_reads_what_zarr_python_wrote_under_odd_names(connect, minio, place, libraries):
     names = ["a b", "a+b", "50%", "x=1&y", "[é]", "<q>?#", "a%20b"]
     for name in names:
         place.put({f"{name}/c/0/0": VALUES.astype("<i4").tobytes()})
@@ -95,7 +97,7 @@ def test_reads_what_zarr_python_wrote_under_odd_names(connect, minio, place):
     for name in names:
         zarr.create_array(store, name=name, shape=VALUES.shape, chunks=VALUES.shape, dtype="i4", compressors=None)
     place.put({key: value.to_bytes() for key, value in stored.items()} | {"folder/": b""})
-    client = connect(minio)
+    client = connect(minio, {"LD_LIBRARY_PATH": libraries})
     assert client.lines("list", path="") == sorted(names, key=str.encode)
     for name in names:
         client.call("open", path=name)
@@ -340,6 +342,16 @@ def test_tls_is_verified(connect, minio, proxy, place, tmp_path):
         with pytest.raises(Failure, match="IO: .*protocol"):
             web.call("open", path="")
         assert proxy.connections == 0
+
+
+def test_a_listed_key_cannot_lead_out_of_the_store(connect, proxy, place):
+    client = connect(proxy)
+    client.call("create", path="a", shape=(4,))
+    entry = f"<Contents><Key>{place.prefix}/a/../zarr.json</Key></Contents>"
+    listing = Message("HTTP/1.1 200 OK", {}, f"<ListBucketResult>{entry}</ListBucketResult>".encode())
+    proxy.rule = Trap("list-type", lambda *_: listing)
+    client.call("delete", path="a")
+    assert proxy.rule.sprung and place.keys() == {"zarr.json"}
 
 
 def test_old_probes_go_with_a_deletion(connect, minio, place):
