@@ -7842,18 +7842,18 @@ ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec
 #ifndef ZARR_NO_WRITE
 
 #ifdef ZARR_NO_OS
-enum { ZARRI_STREAM_BYTES = 1024, ZARRI_BLOCK_BYTES = 4096 };
+enum { ZARRI_PLANE_BYTES = 1024, ZARRI_STREAM_BYTES = 4096, ZARRI_BLOCK_BYTES = 4096 };
 #else
-enum { ZARRI_STREAM_BYTES = 16384, ZARRI_BLOCK_BYTES = 262144 };
+enum { ZARRI_PLANE_BYTES = 32768, ZARRI_STREAM_BYTES = 65536, ZARRI_BLOCK_BYTES = 262144 };
 #endif
 enum { ZARRI_MIN_BLOCK = 128 };
 
 ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t size) {
     const size_t width = codec->type_size;
     const bool fast = codec->compressor < ZARRI_BLOSC_ZLIB && !codec->high_compression;
-    /* Short planes of bytes stay in the nearest cache. Anything else would lose too much without LZ4's whole reach. */
+    /* Short planes of bytes stay in the near caches. Anything else would lose too much without LZ4's whole reach. */
     const bool short_planes = !ZARRI_FULL || (width > 1 && codec->shuffle == ZARR_SHUFFLE_BYTES);
-    const size_t stream = short_planes ? (size_t)ZARRI_STREAM_BYTES : 4 * (size_t)ZARRI_STREAM_BYTES;
+    const size_t stream = short_planes ? (size_t)ZARRI_PLANE_BYTES : (size_t)ZARRI_STREAM_BYTES;
     size_t block_size = fast ? ZARRI_MIN(stream * width, ZARRI_BLOCK_BYTES) : (size_t)ZARRI_BLOCK_BYTES;
     if (codec->block_size != 0) block_size = ZARRI_MAX(codec->block_size, ZARRI_MIN_BLOCK);
     block_size = ZARRI_MIN(block_size, size);
@@ -8871,6 +8871,7 @@ ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *
 
 /* The format keeps matches away from a block's end. */
 enum { ZARRI_LZ4_LAST_LITERALS = 5, ZARRI_LZ4_LAST_MATCH = 12, ZARRI_LZ4_SKIP_SHIFT = 6 };
+enum { ZARRI_LZ4_LOOK_EVERY = 512, ZARRI_LZ4_PATIENCE = 64 };
 
 static unsigned zarri_lz4_table_bits(size_t input_size) {
     unsigned bits = 7;
@@ -8946,33 +8947,41 @@ ZARRI_INLINE size_t zarri_lz4_match_end(const uint8_t *in, size_t at, size_t dis
     return at;
 }
 
-/* Shuffled bits abound in the shortest matches, which save little and cost as much time as any. There `longer` takes
- * two more bytes into the hash. */
-ZARRI_INLINE uint16_t *zarri_lz4_slot(uint16_t *table, const uint8_t *in, unsigned shift, bool longer) {
-    const uint32_t hash = zarri_load32(in) * 2654435761U;
-    return &table[(ZARRI_FOR_SPEED && longer ? hash ^ (uint32_t)(in[4] | in[5] << 8) * 2246822519U : hash) >> shift];
+/* An odd number, shifted so that the hash takes in only the first `bytes` bytes. */
+ZARRI_INLINE uint64_t zarri_lz4_multiplier(unsigned bytes) {
+    return UINT64_C(0x9e3779b185ebca87) << (64 - 8 * bytes);
 }
 
+ZARRI_INLINE uint32_t zarri_lz4_hash(const uint8_t *in, uint64_t multiplier) {
+    if (!ZARRI_FOR_SPEED) return zarri_load32(in) * 2654435761U;
+    return (uint32_t)(((uint64_t)zarri_load32(in + 4) << 32 | zarri_load32(in)) * multiplier >> 32);
+}
+
+/* A short match costs as much time as a long one. Shuffled values mostly have long ones to find instead, so their
+ * search passes over the short ones, until the output shows that it needs them. */
 ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     const uint8_t *in = transfer->in.data, *out_end = transfer->out + transfer->capacity;
     const size_t size = transfer->in.size, table_size = zarri_lz4_table_size(codec, size);
     const size_t first_step = (size_t)(codec->high_compression ? 1 : codec->level) << ZARRI_LZ4_SKIP_SHIFT;
     const unsigned shift = 32 - zarri_lz4_table_bits(size);
+    const bool hurries = codec->level > 1 && !codec->high_compression && codec->shuffle != ZARR_SHUFFLE_NONE;
+    const bool bits = hurries && codec->shuffle == ZARR_SHUFFLE_BITS;
+    const uint64_t thorough = zarri_lz4_multiplier(bits ? 6 : 5);
+    uint64_t multiplier = hurries && !bits ? zarri_lz4_multiplier(8) : thorough;
     ZARRI_TRY(zarri_buffer_reset(&work->call, &work->table, table_size));
     /* Positions modulo 65536, which is as far as a match reaches. A stale one fails the comparison. */
     uint16_t *table = (uint16_t *)memset(work->table.data, 0, table_size);
     uint8_t *out = transfer->out;
-    const bool bits = codec->shuffle == ZARR_SHUFFLE_BITS;
     zarri_lookahead *const ahead = transfer->ahead;
-    size_t anchor = 0, look_at = 0;
+    size_t anchor = 0, look_at = ZARRI_LZ4_LOOK_EVERY;
     for (size_t at = 1, step = 0; at + ZARRI_LZ4_LAST_MATCH <= size;) {
-        const uint32_t word = zarri_load32(in + at);
-        uint16_t *slot = zarri_lz4_slot(table, in + at, shift, bits);
+        uint16_t *slot = &table[zarri_lz4_hash(in + at, multiplier) >> shift];
         const size_t distance = (uint16_t)(at - *slot);
         *slot = (uint16_t)at;
-        if (distance == 0 || zarri_load32(in + at - distance) != word) {
+        if (distance == 0 || zarri_load32(in + at - distance) != zarri_load32(in + at)) {
             at += step < 2 ? 1 : (first_step + step) >> ZARRI_LZ4_SKIP_SHIFT; /* Strides grow over noise. */
             step++;
+            if (ZARRI_FOR_SPEED && step == ZARRI_LZ4_PATIENCE) multiplier = thorough;
             continue;
         }
         const size_t end = zarri_lz4_match_end(in, at + ZARRI_LZ4_MIN_MATCH, distance, size - ZARRI_LZ4_LAST_LITERALS);
@@ -8980,12 +8989,14 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
         out = zarri_lz4_put_sequence(out, out_end, zarri_bytes_of(in + anchor, at - anchor), distance,
                                      end - at - ZARRI_LZ4_MIN_MATCH);
         if (out == NULL) return ZARR_ERR_BUFFER;
-        *zarri_lz4_slot(table, in + end - 2, shift, bits) = (uint16_t)(end - 2);
+        if (!ZARRI_FOR_SPEED || (multiplier == thorough && end + ZARRI_LZ4_LAST_MATCH <= size))
+            table[zarri_lz4_hash(in + end - 2, multiplier) >> shift] = (uint16_t)(end - 2);
         at = anchor = end;
         step = 0;
-        if (!ZARRI_FOR_SPEED || ahead == NULL || at < look_at) continue;
-        zarri_lookahead_step(ahead);
-        look_at += ahead->pace;
+        if (!ZARRI_FOR_SPEED || at < look_at) continue;
+        if ((size_t)(out - transfer->out) > at / 3 + 64) multiplier = thorough;
+        if (ahead != NULL) zarri_lookahead_step(ahead);
+        look_at += ahead != NULL ? ahead->pace : (size_t)ZARRI_LZ4_LOOK_EVERY;
     }
     out = zarri_lz4_put_sequence(out, out_end, zarri_bytes_of(in + anchor, size - anchor), 0, 0);
     if (out == NULL) return ZARR_ERR_BUFFER;

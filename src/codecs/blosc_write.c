@@ -3,18 +3,18 @@
 #ifndef ZARR_NO_WRITE
 
 #ifdef ZARR_NO_OS
-enum { ZARRI_STREAM_BYTES = 1024, ZARRI_BLOCK_BYTES = 4096 };
+enum { ZARRI_PLANE_BYTES = 1024, ZARRI_STREAM_BYTES = 4096, ZARRI_BLOCK_BYTES = 4096 };
 #else
-enum { ZARRI_STREAM_BYTES = 16384, ZARRI_BLOCK_BYTES = 262144 };
+enum { ZARRI_PLANE_BYTES = 32768, ZARRI_STREAM_BYTES = 65536, ZARRI_BLOCK_BYTES = 262144 };
 #endif
 enum { ZARRI_MIN_BLOCK = 128 };
 
 ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t size) {
     const size_t width = codec->type_size;
     const bool fast = codec->compressor < ZARRI_BLOSC_ZLIB && !codec->high_compression;
-    /* Short planes of bytes stay in the nearest cache. Anything else would lose too much without LZ4's whole reach. */
+    /* Short planes of bytes stay in the near caches. Anything else would lose too much without LZ4's whole reach. */
     const bool short_planes = !ZARRI_FULL || (width > 1 && codec->shuffle == ZARR_SHUFFLE_BYTES);
-    const size_t stream = short_planes ? (size_t)ZARRI_STREAM_BYTES : 4 * (size_t)ZARRI_STREAM_BYTES;
+    const size_t stream = short_planes ? (size_t)ZARRI_PLANE_BYTES : (size_t)ZARRI_STREAM_BYTES;
     size_t block_size = fast ? ZARRI_MIN(stream * width, ZARRI_BLOCK_BYTES) : (size_t)ZARRI_BLOCK_BYTES;
     if (codec->block_size != 0) block_size = ZARRI_MAX(codec->block_size, ZARRI_MIN_BLOCK);
     block_size = ZARRI_MIN(block_size, size);

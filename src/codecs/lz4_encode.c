@@ -99,7 +99,7 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
     const unsigned shift = 32 - zarri_lz4_table_bits(size);
     const bool hurries = codec->level > 1 && !codec->high_compression && codec->shuffle != ZARR_SHUFFLE_NONE;
     const bool bits = hurries && codec->shuffle == ZARR_SHUFFLE_BITS;
-    const uint64_t thorough = zarri_lz4_multiplier(bits ? 6 : 4);
+    const uint64_t thorough = zarri_lz4_multiplier(bits ? 6 : 5);
     uint64_t multiplier = hurries && !bits ? zarri_lz4_multiplier(8) : thorough;
     ZARRI_TRY(zarri_buffer_reset(&work->call, &work->table, table_size));
     /* Positions modulo 65536, which is as far as a match reaches. A stale one fails the comparison. */
