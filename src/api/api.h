@@ -53,6 +53,9 @@ ZARRI_INLINE const char *zarri_child_path(const zarri_child *child) {
 ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, zarri_child **children);
 ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children);
 
+/* Whether xarray expects this attribute as the base64 of a little-endian double. */
+ZARRI_PRIVATE bool zarri_is_coded_fill(const zarri_document *node, const char *name);
+
 /* Finds the attributes of a loaded node. For v2 that loads `extra`, which starts zeroed. `*object` may be NULL. */
 ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *path, const zarri_document *node,
                                                 zarri_document *extra, const char **object);

@@ -6,13 +6,31 @@ typedef struct zarri_edit {
     zarri_call call;
     const zarr_options *options;
     char *path;
-    const char *name;  /* NULL: `value` replaces them all. */
-    const char *value; /* NULL: the attribute goes. */
+    const char *name;     /* NULL: `value` replaces them all. */
+    const char *value;    /* NULL: the attribute goes. */
+    const double *number; /* What `value` spells, if that came as a double. */
     zarri_document node;
     zarri_document extra;
     char *attributes;
     char *metadata;
 } zarri_edit;
+
+/* Returns the attributes with the edit made. */
+static char *zarri_edit_member(zarri_edit *edit, const char *old) {
+#ifndef ZARR_TINY
+    if (edit->number != NULL && zarri_is_coded_fill(&edit->node, edit->name)) {
+        char coded[sizeof "\"AAAAAAAAAAA=\""];
+        zarri_text text = zarri_text_over(coded, sizeof coded);
+        uint8_t bytes[8];
+        uint64_t bits = 0;
+        memcpy(&bits, edit->number, sizeof *edit->number);
+        zarri_store(bytes, sizeof bytes, false, bits);
+        zarri_add_base64(&text, zarri_bytes_of(bytes, sizeof bytes));
+        return zarri_json_edit(&edit->call, old, edit->name, coded);
+    }
+#endif
+    return zarri_json_edit(&edit->call, old, edit->name, edit->value);
+}
 
 static zarr_status zarri_edit_text(zarri_edit *edit, const char **text) {
     zarri_call *call = &edit->call;
@@ -21,8 +39,7 @@ static zarr_status zarri_edit_text(zarri_edit *edit, const char **text) {
     if (edit->name != NULL) ZARRI_TRY(zarri_find_attributes(call, edit->path, &edit->node, &edit->extra, &old));
     if (edit->value == NULL && zarri_json_member(old, edit->name) == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "there is no attribute \"%s\"", edit->name);
-    *text = edit->attributes =
-        edit->name != NULL ? zarri_json_edit(call, old, edit->name, edit->value) : zarri_join(call, "", edit->value);
+    *text = edit->attributes = edit->name != NULL ? zarri_edit_member(edit, old) : zarri_join(call, "", edit->value);
     if (*text != NULL && !ZARRI_IS_V2(edit->node.format))
         *text = edit->metadata = zarri_json_edit(call, edit->node.root, "attributes", *text);
     if (*text == NULL) return ZARR_ERR_MEMORY;
@@ -155,8 +172,9 @@ static void zarri_build_double(zarri_text *text, const void *value) {
 ZARR_API zarr_status zarr_attr_set_double(zarr_store *store, const char *path, const char *name, double value,
                                           const zarr_options *options, zarr_error *error) {
     zarri_edit edit;
-    return zarri_edit_end_built(&edit, zarri_edit_begin(&edit, store, path, name, options, error), zarri_build_double,
-                                &value);
+    const zarr_status status = zarri_edit_begin(&edit, store, path, name, options, error);
+    edit.number = &value;
+    return zarri_edit_end_built(&edit, status, zarri_build_double, &value);
 }
 
 static void zarri_build_doubles(zarri_text *text, const void *context) {

@@ -19,6 +19,11 @@ ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *pa
                : ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "attributes", *object, "expected an object");
 }
 
+ZARRI_PRIVATE bool zarri_is_coded_fill(const zarri_document *node, const char *name) {
+    return node->format == 3 && strcmp(name, "_FillValue") == 0 &&
+           zarri_json_choice(zarri_json_get(node->root, "data_type"), "float16\0float32\0float64\0") >= 0;
+}
+
 static zarr_status zarri_node_load(zarri_call *call, zarr_node *node, const char *path) {
     zarri_document extra = ZARR_ZERO_INIT;
     const char *object = NULL;
@@ -170,9 +175,25 @@ static bool zarri_take_double(const char *json, double *value) {
     return true;
 }
 
+#ifndef ZARR_TINY
+static bool zarri_take_coded_double(const char *json, double *value) {
+    char digits[sizeof "AAAAAAAAAAA="];
+    zarri_text text = zarri_text_over(digits, sizeof digits);
+    if (*json == '"') zarri_json_unescape(&text, json);
+    zarri_bytes bytes = zarri_bytes_of(digits, text.size);
+    if (text.size != sizeof digits - 1 || !zarri_decode_base64(&bytes) || bytes.size != sizeof *value) return false;
+    const uint64_t bits = zarri_load(bytes.data, bytes.size, false);
+    memcpy(value, &bits, sizeof *value);
+    return true;
+}
+#endif
+
 ZARR_API zarr_status zarr_attr_get_double(const zarr_node *node, const char *name, double *value, zarr_error *error) {
     zarri_lookup lookup;
     ZARRI_TRY(zarri_look_up(&lookup, node, name, value, error));
+#ifndef ZARR_TINY
+    if (zarri_is_coded_fill(&node->document, name) && zarri_take_coded_double(lookup.value, value)) return ZARR_OK;
+#endif
     return zarri_expect(&lookup, zarri_take_double(lookup.value, value), "expected a number");
 }
 

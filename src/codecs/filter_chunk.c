@@ -38,10 +38,11 @@ static void zarri_add_up(const zarri_filter *filter, uint8_t *out, const uint8_t
     }
 }
 
-/* The two of v3 define a value that does not fit as an error. numcodecs' store what NumPy would; the caller's values
- * were checked before, so that is only ever a fill value. */
-static bool zarri_filter_is_strict(const zarri_filter *filter) {
-    return filter->id == ZARRI_SCALE_OFFSET || filter->id == ZARRI_CAST_VALUE || filter->id == ZARRI_DELTA;
+/* The two of v3 define a value that does not fit as an error. numcodecs' store what NumPy would, if the caller's
+ * values were checked before, since that is then only ever a fill value. */
+static bool zarri_filter_is_strict(const zarri_filter *filter, bool encoding) {
+    return filter->id == ZARRI_SCALE_OFFSET || filter->id == ZARRI_CAST_VALUE || filter->id == ZARRI_DELTA ||
+           (encoding && filter->is_unforeseen);
 }
 
 /* Returns the number of the first value that failed, or `count`. */
@@ -63,7 +64,7 @@ static size_t zarri_filter_values(const zarri_filter *filter, uint8_t *out, cons
             const bool fits = filter->id == ZARRI_DELTA
                                   ? zarri_store_difference(filter, out, in, i > 0 ? in - in_size : NULL)
                                   : zarri_filter_value(filter, out, in, encoding);
-            if (!fits && zarri_filter_is_strict(filter)) return i;
+            if (!fits && zarri_filter_is_strict(filter, encoding)) return i;
         }
     }
     return count;

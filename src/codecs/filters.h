@@ -40,6 +40,7 @@ typedef struct zarri_filter {
     uint8_t bits; /* Those that bitround or packbits keeps. */
     uint8_t padding;
     bool highest_bit_first; /* numcodecs' packbits. */
+    bool is_unforeseen;     /* It does not get the caller's values one by one, so they cannot be checked ahead. */
     size_t plain_size;
     size_t stored_size;
     double scale;

@@ -11,10 +11,10 @@ static unsigned zarri_place_in_byte(const zarri_filter *filter, uint64_t positio
     return (unsigned)(filter->highest_bit_first ? 7 - position % 8 : position % 8);
 }
 
-/* From the bits that are kept, a signed integer's with their sign. */
+/* From the bits that are kept, a signed integer's with their sign. numcodecs' are bools, whatever the type. */
 static uint64_t zarri_unpacked(const zarri_filter *filter, uint64_t bits) {
-    const uint64_t sign =
-        zarri_is_signed(zarri_dtype_of(filter->plain.dtype)) ? zarri_low_bits(filter->bits) / 2 + 1 : 0;
+    const bool is_signed = !filter->highest_bit_first && zarri_is_signed(zarri_dtype_of(filter->plain.dtype));
+    const uint64_t sign = is_signed ? zarri_low_bits(filter->bits) / 2 + 1 : 0;
     return (((bits & zarri_low_bits(filter->bits)) ^ sign) - sign) << filter->first_bit;
 }
 
@@ -54,7 +54,10 @@ ZARRI_PRIVATE zarr_status zarri_packbits_encode(zarri_work *work, const zarri_co
     const zarri_filter *filter = codec->filter;
     const size_t part_size = zarri_packed_part_size(filter), parts = transfer->in.size / part_size;
     uint8_t *packed = transfer->out + (filter->padding == ZARRI_PADDING_BYTE_FIRST);
-    (void)work;
+    for (size_t at = 0; filter->is_unforeseen && at < transfer->in.size; at += filter->plain_size)
+        if (!zarri_packbits_holds(filter, transfer->in.data + at))
+            return ZARRI_FAIL(&work->call, ZARR_ERR_OVERFLOW, "value %zu of the chunk does not fit the %s filter",
+                              at / filter->plain_size, codec->kind->name);
     transfer->size = (size_t)(((uint64_t)parts * filter->bits + 7) / 8) + (filter->padding != ZARRI_NO_PADDING_BYTE);
     if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
     memset(transfer->out, 0, transfer->size);

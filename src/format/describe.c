@@ -42,16 +42,6 @@ static void zarri_add_dtype(zarri_text *text, const void *context) {
 #endif
 }
 
-/* Writes the elements of a caller's list, which may be NULL, with `before` ahead of each and `after` behind it. */
-static void zarri_add_elements(zarri_text *text, const char *list, const char *before, const char *after) {
-    for (const char *element = list != NULL ? zarri_json_first(zarri_json_root(list)) : NULL; element != NULL;
-         element = zarri_json_next(element)) {
-        zarri_text_print(text, "%s", before);
-        zarri_json_add_value(text, element);
-        zarri_text_print(text, "%s", after);
-    }
-}
-
 static void zarri_add_blosc_settings(zarri_text *text, const zarri_description *array, const char *compressor) {
     static const char v3_shuffles[][11] = {"shuffle", "noshuffle", "bitshuffle"};
     const zarr_array_desc *desc = array->desc;
@@ -88,7 +78,13 @@ static void zarri_add_bytes_codec(zarri_text *text, bool big_endian) {
 static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *array) {
     const zarr_array_desc *desc = array->desc;
     if (desc->codecs_json != NULL) {
+#ifdef ZARR_TINY
         zarri_json_add_value(text, zarri_json_root(desc->codecs_json));
+#else
+        zarri_text_add(text, "[", 1);
+        zarri_add_v3_codecs(text, desc->codecs_json, "");
+        zarri_text_add(text, "]", 1);
+#endif
         return;
     }
     zarri_text_add(text, "[", 1);
@@ -98,7 +94,9 @@ static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *ar
         for (uint32_t axis = desc->rank; axis-- > 0;)
             zarri_text_print(text, "%u%s", (unsigned)axis, axis > 0 ? ", " : "]}}, ");
     }
-    if (ZARRI_FULL) zarri_add_elements(text, desc->filters_json, "", ", ");
+#ifndef ZARR_TINY
+    zarri_add_v3_codecs(text, desc->filters_json, ", ");
+#endif
     if (ZARRI_IS_VARIABLE(&array->meta))
         zarri_text_print(text, "{\"name\": \"vlen-%s\", \"configuration\": {}}",
                          desc->dtype == ZARR_STRING ? "utf8" : "bytes");
@@ -169,6 +167,7 @@ static void zarri_build_v3(zarri_text *text, const void *context) {
 static void zarri_build_v2(zarri_text *text, const void *context) {
     const zarri_description *array = (const zarri_description *)context;
     const zarr_array_desc *desc = array->desc;
+    const char *filters = desc->filters_json != NULL ? zarri_json_root(desc->filters_json) : NULL;
 
     zarri_text_print(text, "{\n  \"zarr_format\": 2,\n  \"shape\": ");
     zarri_json_add_lengths(text, desc->shape, desc->rank);
@@ -179,10 +178,12 @@ static void zarri_build_v2(zarri_text *text, const void *context) {
     zarri_text_print(text, ",\n  \"filters\": ");
     if (ZARRI_IS_VARIABLE(&array->meta)) {
         zarri_text_print(text, "[{\"id\": \"vlen-%s\"}", desc->dtype == ZARR_STRING ? "utf8" : "bytes");
-        zarri_add_elements(text, desc->filters_json, ", ", "");
+        for (const char *filter = zarri_json_first(filters); filter != NULL; filter = zarri_json_next(filter)) {
+            zarri_text_add(text, ", ", 2);
+            zarri_json_add_value(text, filter);
+        }
         zarri_text_print(text, "]");
     } else {
-        const char *filters = desc->filters_json != NULL ? zarri_json_root(desc->filters_json) : NULL;
         zarri_json_add_value(text, zarri_json_first(filters) != NULL ? filters : "null");
     }
     zarri_text_print(text, ",\n  \"compressor\": ");

@@ -219,6 +219,12 @@ ZARRI_PRIVATE zarr_status zarri_level_add_filter(zarri_call *call, zarri_meta *m
     ZARRI_TRY(zarri_read_filter(&made));
     made.filter->plain_size = zarr_dtype_size(made.filter->plain.dtype);
     made.filter->stored_size = zarr_dtype_size(made.filter->stored.dtype);
+    const bool first = level->chain.count == 1;
+    const zarri_filter *before = first ? NULL : level->chain.codecs[level->chain.count - 2].filter;
+    const bool follows_values = first ? zarri_is_number(meta->dtype) && meta->value_size == made.filter->plain_size
+                                      : before != NULL && before->id < ZARRI_DELTA && !before->is_unforeseen &&
+                                            before->stored_size == made.filter->plain_size;
+    made.filter->is_unforeseen = !follows_values;
     return ZARR_OK;
 }
 

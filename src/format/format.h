@@ -197,6 +197,10 @@ ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size);
 /* Writes the metadata for `desc`, and for v2 its attributes, into new memory. `*attributes` may stay NULL. */
 ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
                                          char **metadata, char **attributes);
+#ifndef ZARR_TINY
+/* Writes the elements of a caller's checked list, which may be NULL. */
+ZARRI_PRIVATE void zarri_add_v3_codecs(zarri_text *text, const char *list, const char *after_last);
+#endif
 ZARRI_PRIVATE zarr_status zarri_check_desc(zarri_call *call, const zarr_array_desc *desc, uint32_t format);
 ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, const zarri_meta *meta, uint64_t *chunks);
 ZARRI_PRIVATE bool zarri_any_length(const uint64_t *lengths, uint32_t rank);

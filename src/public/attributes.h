@@ -5,7 +5,7 @@
 /* The metadata and attributes of an array or a group, as they were when it was opened. */
 typedef struct zarr_node zarr_node;
 
-/* Works on arrays whose codecs or data type this build cannot read, too. */
+/* Reads the node at `path`. Works on arrays whose codecs or data type this build cannot read, too. */
 ZARR_API zarr_status zarr_node_open(zarr_node **node, zarr_store *store, const char *path, const zarr_options *options,
                                     zarr_error *error);
 ZARR_API void zarr_node_close(zarr_node *node); /* NULL is allowed. */
@@ -29,7 +29,7 @@ ZARR_API zarr_status zarr_attr_get_string(const zarr_node *node, const char *nam
 ZARR_API zarr_status zarr_attr_get_bool(const zarr_node *node, const char *name, bool *value, zarr_error *error);
 ZARR_API zarr_status zarr_attr_get_int(const zarr_node *node, const char *name, int64_t *value, zarr_error *error);
 ZARR_API zarr_status zarr_attr_get_uint(const zarr_node *node, const char *name, uint64_t *value, zarr_error *error);
-/* Takes NaN, Infinity and -Infinity too, bare or as strings. */
+/* Takes NaN, Infinity and -Infinity too, bare or as strings; and _FillValue as zarr_attr_set_double writes it. */
 ZARR_API zarr_status zarr_attr_get_double(const zarr_node *node, const char *name, double *value, zarr_error *error);
 /* Reads a list of numbers. `*count` is set also when the result is ZARR_ERR_BUFFER. */
 ZARR_API zarr_status zarr_attr_get_doubles(const zarr_node *node, const char *name, double *values, size_t capacity,
@@ -37,6 +37,7 @@ ZARR_API zarr_status zarr_attr_get_doubles(const zarr_node *node, const char *na
 
 /* Receives an attribute's name and its value as JSON, both valid during the call. Return false to stop early. */
 typedef bool (*zarr_attr_visitor)(void *context, const char *name, const char *json, size_t size);
+/* Visits the attributes in the order in which they are stored. */
 ZARR_API zarr_status zarr_attr_each(const zarr_node *node, zarr_attr_visitor visit, void *context, zarr_error *error);
 
 #ifndef ZARR_NO_WRITE
@@ -52,7 +53,8 @@ ZARR_API zarr_status zarr_attr_set_int(zarr_store *store, const char *path, cons
                                        const zarr_options *options, zarr_error *error);
 ZARR_API zarr_status zarr_attr_set_uint(zarr_store *store, const char *path, const char *name, uint64_t value,
                                         const zarr_options *options, zarr_error *error);
-/* JSON has no NaN or infinity, so those are written as the strings "NaN", "Infinity" and "-Infinity". */
+/* JSON has no NaN or infinity, so those are written as the strings "NaN", "Infinity" and "-Infinity". The
+ * _FillValue of a v3 float array is written as xarray needs it, in base64; ZARR_TINY leaves that out. */
 ZARR_API zarr_status zarr_attr_set_double(zarr_store *store, const char *path, const char *name, double value,
                                           const zarr_options *options, zarr_error *error);
 ZARR_API zarr_status zarr_attr_set_doubles(zarr_store *store, const char *path, const char *name, const double *values,

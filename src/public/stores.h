@@ -5,14 +5,15 @@
 
 typedef struct zarr_store zarr_store;
 
-#define ZARR_ALL_CORES UINT32_MAX
-#define ZARR_MAX_THREADS 256
+#define ZARR_ALL_CORES UINT32_MAX /* As a number of threads: one for each core. */
+#define ZARR_MAX_THREADS 256      /* A call uses no more, whatever is asked for. */
 #define ZARR_DEFAULT_MAX_METADATA_BYTES ((size_t)1 << 28)
 #define ZARR_DEFAULT_MAX_CHUNK_BYTES ((size_t)0x7fffffe0)
 #define ZARR_DEFAULT_MAX_JSON_DEPTH 512
 #define ZARR_MAX_JSON_DEPTH 32768
 #define ZARR_DEFAULT_MAX_GROUP_DEPTH 128
 
+/* The instructions that shuffles and checksums use. All give the same bytes. */
 enum {
     ZARR_KERNELS_BEST = 0,
     ZARR_KERNELS_SCALAR = 1,

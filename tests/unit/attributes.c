@@ -144,6 +144,34 @@ static void test_dimension_names_come_back(void) {
     tear_down();
 }
 
+/* The base64 is Python's, of struct.pack("<d", -9999). */
+static void test_a_v3_float_array_has_its_fill_attribute_in_base64(void) {
+    static const struct {
+        uint32_t dtype;
+        const char *name, *in_v3;
+    } cases[] = {{ZARR_FLOAT32, "_FillValue", "\"AAAAAICHw8A=\""},
+                 {ZARR_FLOAT32, "missing_value", "-9999.0"},
+                 {ZARR_INT16, "_FillValue", "-9999.0"}};
+    static const char *const others[] = {"-1", "\"-Infinity\"", "\"AAAAAICHw8A\"", "\"AAAAAICHw8AA\"",
+                                         "\"AAAAAICHw8!=\""};
+    double value = 0;
+    set_up(NULL);
+    for (size_t i = COUNT(cases); i-- > 0;) {
+        const zarr_array_desc desc = {.dtype = cases[i].dtype, .format = format, .if_exists = ZARR_OVERWRITE};
+        REQUIRE(zarr_array_create(NULL, store, "g", &desc, &last_error));
+        REQUIRE(zarr_attr_set_double(store, "g", cases[i].name, -9999, NULL, &last_error));
+        CHECK(cases[i].name, strstr(reload(), format == 3 ? cases[i].in_v3 : "-9999.0") != NULL);
+        CHECK(cases[i].name, zarr_attr_get_double(node, cases[i].name, &value, NULL) == ZARR_OK && value == -9999);
+    }
+    for (size_t i = 0; i < COUNT(others); i++) {
+        REQUIRE(zarr_attr_set_json(store, "g", "_FillValue", others[i], NULL, &last_error));
+        CHECK("JSON is stored as it is", strstr(reload(), others[i]) != NULL);
+        CHECK_FAILS(others[i], zarr_attr_get_double(node, "_FillValue", &value, &last_error),
+                    i < 2 ? ZARR_OK : ZARR_ERR_TYPE, "expected a number");
+    }
+    tear_down();
+}
+
 void run_attribute_tests(void) {
     for (format = 2; format <= 3; format++) {
         RUN(test_typed_values_come_back);
@@ -151,5 +179,6 @@ void run_attribute_tests(void) {
         RUN(test_an_edit_touches_one_member);
         RUN(test_bad_edits_change_nothing);
         RUN(test_dimension_names_come_back);
+        RUN(test_a_v3_float_array_has_its_fill_attribute_in_base64);
     }
 }

@@ -203,30 +203,13 @@ static void test_other_writers_copies(void) {
     }
 }
 
-static int allocations_left, allocations_held;
-
-static void *allocate_some(void *context, size_t size) {
-    (void)context;
-    if (allocations_left-- == 0) return NULL;
-    allocations_held++;
-    return malloc(size);
-}
-
-static void release_counted(void *context, void *memory) {
-    (void)context;
-    allocations_held--;
-    free(memory);
-}
-
 static void test_a_walk_survives_each_failed_allocation(void) {
-    const zarr_allocator scarce = {NULL, allocate_some, release_counted, NULL};
     set_up("");
     for (int mode = 0; mode < 3; mode++) {
         bool failed = true;
         for (int n = 0; failed; n++) {
-            allocations_left = -1;
-            zarr_store *view =
-                open_view(store, mode > 0, (zarr_store_options){.allocator = &scarce, .use_consolidated = mode == 2});
+            zarr_store *view = open_view(
+                store, mode > 0, (zarr_store_options){.allocator = scarce_allocator(), .use_consolidated = mode == 2});
             allocations_left = n;
             walked(view, "g");
             failed = allocations_left < 0;

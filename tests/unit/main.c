@@ -8,6 +8,26 @@ static const char *scratch_directory;
 static const char *expected_kernels;
 char scratch_path[1024];
 
+int allocations_left = -1, allocations_held;
+
+static void *allocate_some(void *context, size_t size) {
+    (void)context;
+    if (allocations_left-- == 0) return NULL;
+    allocations_held++;
+    return malloc(size);
+}
+
+static void release_counted(void *context, void *memory) {
+    (void)context;
+    allocations_held--;
+    free(memory);
+}
+
+const zarr_allocator *scarce_allocator(void) {
+    static const zarr_allocator scarce = {NULL, allocate_some, release_counted, NULL};
+    return &scarce;
+}
+
 zarr_store *open_memory(zarr_store_options options) {
     zarr_store *store;
     if (options.allocator == NULL) options.allocator = heap_allocator();
@@ -107,6 +127,16 @@ long get_key(zarr_store *store, const char *key, void *out, size_t capacity) {
     return (long)value.size;
 }
 
+const char *hex_of_key(zarr_store *store, const char *key) {
+    static char text[129];
+    uint8_t bytes[sizeof text / 2 + 1];
+    const long size = get_key(store, key, bytes, sizeof bytes);
+    if (size < 0 || (size_t)size >= sizeof bytes) return size < 0 ? "absent" : "too long";
+    text[0] = '\0';
+    for (long i = 0; i < size; i++) snprintf(text + 2 * i, 3, "%02x", bytes[i]);
+    return text;
+}
+
 bool has_key(zarr_store *store, const char *key) {
     char nothing;
     return get_key(store, key, &nothing, 0) >= 0;
@@ -147,6 +177,11 @@ int main(int argc, char **argv) {
     run_metadata_tests();
     run_saved_tests();
     run_chunk_tests();
+    run_type_tests();
+    run_conversion_tests();
+    run_filter_tests();
+    run_grid_tests();
+    run_scarcity_tests();
     run_refusal_tests();
     run_argument_tests();
     run_directory_tests();

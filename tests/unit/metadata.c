@@ -294,6 +294,27 @@ static void test_rewrites_keep_what_is_not_ours(void) {
     }
 }
 
+static void test_a_codec_is_never_written_bare(void) {
+    static const struct {
+        const char *given, *written;
+    } cases[] = {
+        {"['bytes', {'name': 'crc32c'}]", "[" BYTES ", {'name': 'crc32c', 'configuration': {}}]"},
+        {"[{'name': 'sharding_indexed', 'configuration': {'index_codecs': [{'name': 'bytes'}], 'chunk_shape': [],\n"
+         "'codecs': ['bytes',  'numcodecs.lz4']}}]",
+         "[{'name': 'sharding_indexed', 'configuration': {'index_codecs': [" BYTES "], 'chunk_shape': [],\n"
+         "'codecs': [" BYTES ",  {'name': 'numcodecs.lz4', 'configuration': {}}]}}]"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        zarr_store *store = open_memory((zarr_store_options){0});
+        const zarr_array_desc desc = {.dtype = ZARR_INT16, .codecs_json = json(cases[i].given)};
+        char text[1024];
+        REQUIRE(zarr_array_create(NULL, store, "", &desc, &last_error));
+        get_key(store, "zarr.json", text, sizeof text);
+        CHECK(text, strstr(text, json(cases[i].written)) != NULL);
+        close_store(store);
+    }
+}
+
 static void test_v2_fill_values(void) {
     static const struct {
         zarr_array_desc desc;
@@ -359,6 +380,7 @@ void run_metadata_tests(void) {
     RUN(test_keys_follow_the_specification);
     RUN(test_only_chunks_of_the_declared_fill_are_dropped);
     RUN(test_rewrites_keep_what_is_not_ours);
+    RUN(test_a_codec_is_never_written_bare);
     RUN(test_v2_fill_values);
     RUN(test_undeclared_nested_keys_are_found_without_a_listing);
     RUN(test_an_empty_axis_may_have_no_chunk_length);

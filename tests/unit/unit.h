@@ -3,6 +3,9 @@
 #define ZARR_TESTS_UNIT_H
 #include "check.h"
 
+/* Fails once, when `allocations_left` has counted down to 0. */
+const zarr_allocator *scarce_allocator(void);
+extern int allocations_left, allocations_held;
 zarr_store *open_memory(zarr_store_options options);
 void close_store(zarr_store *store);
 /* An empty directory store where there is an OS, and else a memory store. */
@@ -17,6 +20,8 @@ void put_key(zarr_store *store, const char *key, const void *data, size_t size);
 void put_text(zarr_store *store, const char *key, const char *text);
 /* Copies a value, with a NUL after it, and returns its size; or -1 if it is absent. */
 long get_key(zarr_store *store, const char *key, void *out, size_t capacity);
+/* A short value in hexadecimal, or "absent". The text lasts until the next call. */
+const char *hex_of_key(zarr_store *store, const char *key);
 bool has_key(zarr_store *store, const char *key);
 /* Turns ' into ", which keeps JSON readable in C. The text lasts until the next call. */
 const char *json(const char *format, ...);
@@ -28,6 +33,11 @@ void run_number_tests(void);
 void run_metadata_tests(void);
 void run_saved_tests(void);
 void run_chunk_tests(void);
+void run_type_tests(void);
+void run_conversion_tests(void);
+void run_filter_tests(void);
+void run_grid_tests(void);
+void run_scarcity_tests(void);
 void run_model_tests(void);
 void run_refusal_tests(void);
 void run_argument_tests(void);
