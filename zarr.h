@@ -354,14 +354,15 @@ typedef void (*zarr_parallel_for)(void *context, uint32_t workers, uint64_t coun
 
 typedef struct zarr_store zarr_store;
 
-#define ZARR_ALL_CORES UINT32_MAX
-#define ZARR_MAX_THREADS 256
+#define ZARR_ALL_CORES UINT32_MAX /* As a number of threads: one for each core. */
+#define ZARR_MAX_THREADS 256      /* A call uses no more, whatever is asked for. */
 #define ZARR_DEFAULT_MAX_METADATA_BYTES ((size_t)1 << 28)
 #define ZARR_DEFAULT_MAX_CHUNK_BYTES ((size_t)0x7fffffe0)
 #define ZARR_DEFAULT_MAX_JSON_DEPTH 512
 #define ZARR_MAX_JSON_DEPTH 32768
 #define ZARR_DEFAULT_MAX_GROUP_DEPTH 128
 
+/* The instructions that shuffles and checksums use. All give the same bytes. */
 enum {
     ZARR_KERNELS_BEST = 0,
     ZARR_KERNELS_SCALAR = 1,
@@ -885,7 +886,7 @@ ZARR_API zarr_status zarr_walk(zarr_store *store, const char *path, zarr_walk_vi
 /* The metadata and attributes of an array or a group, as they were when it was opened. */
 typedef struct zarr_node zarr_node;
 
-/* Works on arrays whose codecs or data type this build cannot read, too. */
+/* Reads the node at `path`. Works on arrays whose codecs or data type this build cannot read, too. */
 ZARR_API zarr_status zarr_node_open(zarr_node **node, zarr_store *store, const char *path, const zarr_options *options,
                                     zarr_error *error);
 ZARR_API void zarr_node_close(zarr_node *node); /* NULL is allowed. */
@@ -909,7 +910,7 @@ ZARR_API zarr_status zarr_attr_get_string(const zarr_node *node, const char *nam
 ZARR_API zarr_status zarr_attr_get_bool(const zarr_node *node, const char *name, bool *value, zarr_error *error);
 ZARR_API zarr_status zarr_attr_get_int(const zarr_node *node, const char *name, int64_t *value, zarr_error *error);
 ZARR_API zarr_status zarr_attr_get_uint(const zarr_node *node, const char *name, uint64_t *value, zarr_error *error);
-/* Takes NaN, Infinity and -Infinity too, bare or as strings. */
+/* Takes NaN, Infinity and -Infinity too, bare or as strings; and _FillValue as zarr_attr_set_double writes it. */
 ZARR_API zarr_status zarr_attr_get_double(const zarr_node *node, const char *name, double *value, zarr_error *error);
 /* Reads a list of numbers. `*count` is set also when the result is ZARR_ERR_BUFFER. */
 ZARR_API zarr_status zarr_attr_get_doubles(const zarr_node *node, const char *name, double *values, size_t capacity,
@@ -917,6 +918,7 @@ ZARR_API zarr_status zarr_attr_get_doubles(const zarr_node *node, const char *na
 
 /* Receives an attribute's name and its value as JSON, both valid during the call. Return false to stop early. */
 typedef bool (*zarr_attr_visitor)(void *context, const char *name, const char *json, size_t size);
+/* Visits the attributes in the order in which they are stored. */
 ZARR_API zarr_status zarr_attr_each(const zarr_node *node, zarr_attr_visitor visit, void *context, zarr_error *error);
 
 #ifndef ZARR_NO_WRITE
@@ -932,7 +934,8 @@ ZARR_API zarr_status zarr_attr_set_int(zarr_store *store, const char *path, cons
                                        const zarr_options *options, zarr_error *error);
 ZARR_API zarr_status zarr_attr_set_uint(zarr_store *store, const char *path, const char *name, uint64_t value,
                                         const zarr_options *options, zarr_error *error);
-/* JSON has no NaN or infinity, so those are written as the strings "NaN", "Infinity" and "-Infinity". */
+/* JSON has no NaN or infinity, so those are written as the strings "NaN", "Infinity" and "-Infinity". The
+ * _FillValue of a v3 float array is written as xarray needs it, in base64; ZARR_TINY leaves that out. */
 ZARR_API zarr_status zarr_attr_set_double(zarr_store *store, const char *path, const char *name, double value,
                                           const zarr_options *options, zarr_error *error);
 ZARR_API zarr_status zarr_attr_set_doubles(zarr_store *store, const char *path, const char *name, const double *values,
@@ -8113,6 +8116,7 @@ typedef struct zarri_filter {
     uint8_t bits; /* Those that bitround or packbits keeps. */
     uint8_t padding;
     bool highest_bit_first; /* numcodecs' packbits. */
+    bool is_unforeseen;     /* It does not get the caller's values one by one, so they cannot be checked ahead. */
     size_t plain_size;
     size_t stored_size;
     double scale;
@@ -8475,10 +8479,11 @@ static void zarri_add_up(const zarri_filter *filter, uint8_t *out, const uint8_t
     }
 }
 
-/* The two of v3 define a value that does not fit as an error. numcodecs' store what NumPy would; the caller's values
- * were checked before, so that is only ever a fill value. */
-static bool zarri_filter_is_strict(const zarri_filter *filter) {
-    return filter->id == ZARRI_SCALE_OFFSET || filter->id == ZARRI_CAST_VALUE || filter->id == ZARRI_DELTA;
+/* The two of v3 define a value that does not fit as an error. numcodecs' store what NumPy would, if the caller's
+ * values were checked before, since that is then only ever a fill value. */
+static bool zarri_filter_is_strict(const zarri_filter *filter, bool encoding) {
+    return filter->id == ZARRI_SCALE_OFFSET || filter->id == ZARRI_CAST_VALUE || filter->id == ZARRI_DELTA ||
+           (encoding && filter->is_unforeseen);
 }
 
 /* Returns the number of the first value that failed, or `count`. */
@@ -8500,7 +8505,7 @@ static size_t zarri_filter_values(const zarri_filter *filter, uint8_t *out, cons
             const bool fits = filter->id == ZARRI_DELTA
                                   ? zarri_store_difference(filter, out, in, i > 0 ? in - in_size : NULL)
                                   : zarri_filter_value(filter, out, in, encoding);
-            if (!fits && zarri_filter_is_strict(filter)) return i;
+            if (!fits && zarri_filter_is_strict(filter, encoding)) return i;
         }
     }
     return count;
@@ -9086,10 +9091,10 @@ static unsigned zarri_place_in_byte(const zarri_filter *filter, uint64_t positio
     return (unsigned)(filter->highest_bit_first ? 7 - position % 8 : position % 8);
 }
 
-/* From the bits that are kept, a signed integer's with their sign. */
+/* From the bits that are kept, a signed integer's with their sign. numcodecs' are bools, whatever the type. */
 static uint64_t zarri_unpacked(const zarri_filter *filter, uint64_t bits) {
-    const uint64_t sign =
-        zarri_is_signed(zarri_dtype_of(filter->plain.dtype)) ? zarri_low_bits(filter->bits) / 2 + 1 : 0;
+    const bool is_signed = !filter->highest_bit_first && zarri_is_signed(zarri_dtype_of(filter->plain.dtype));
+    const uint64_t sign = is_signed ? zarri_low_bits(filter->bits) / 2 + 1 : 0;
     return (((bits & zarri_low_bits(filter->bits)) ^ sign) - sign) << filter->first_bit;
 }
 
@@ -9129,7 +9134,10 @@ ZARRI_PRIVATE zarr_status zarri_packbits_encode(zarri_work *work, const zarri_co
     const zarri_filter *filter = codec->filter;
     const size_t part_size = zarri_packed_part_size(filter), parts = transfer->in.size / part_size;
     uint8_t *packed = transfer->out + (filter->padding == ZARRI_PADDING_BYTE_FIRST);
-    (void)work;
+    for (size_t at = 0; filter->is_unforeseen && at < transfer->in.size; at += filter->plain_size)
+        if (!zarri_packbits_holds(filter, transfer->in.data + at))
+            return ZARRI_FAIL(&work->call, ZARR_ERR_OVERFLOW, "value %zu of the chunk does not fit the %s filter",
+                              at / filter->plain_size, codec->kind->name);
     transfer->size = (size_t)(((uint64_t)parts * filter->bits + 7) / 8) + (filter->padding != ZARRI_NO_PADDING_BYTE);
     if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
     memset(transfer->out, 0, transfer->size);
@@ -9642,14 +9650,9 @@ ZARRI_PRIVATE zarr_status zarri_zstd_write(zarri_work *work, const zarri_codec *
 
 #endif
 
-/* ---- src/format/consolidated.c ---- */
-/* Loads consolidated metadata, and serves documents and listings from it. */
-
-/* ---- src/format/consolidated.h ---- */
-/* Reading from consolidated metadata. While call->catalog is set, documents and children come from it and not from the
- * store. Only the calls that open, list and walk ever set it. */
-#ifndef ZARRI_CONSOLIDATED_H
-#define ZARRI_CONSOLIDATED_H
+/* ---- src/format/codec_list.c ---- */
+/* Writes a caller's v3 codecs. The specification lets one be a bare name or lack its configuration, but other readers
+ * refuse that, so such a one is spelt in full. The rest keeps its spelling. */
 
 /* ---- src/format/format.h ---- */
 /* Zarr's metadata, v3 and v2, and the one description of an array that both become. */
@@ -9850,6 +9853,10 @@ ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size);
 /* Writes the metadata for `desc`, and for v2 its attributes, into new memory. `*attributes` may stay NULL. */
 ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
                                          char **metadata, char **attributes);
+#ifndef ZARR_TINY
+/* Writes the elements of a caller's checked list, which may be NULL. */
+ZARRI_PRIVATE void zarri_add_v3_codecs(zarri_text *text, const char *list, const char *after_last);
+#endif
 ZARRI_PRIVATE zarr_status zarri_check_desc(zarri_call *call, const zarr_array_desc *desc, uint32_t format);
 ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, const zarri_meta *meta, uint64_t *chunks);
 ZARRI_PRIVATE bool zarri_any_length(const uint64_t *lengths, uint32_t rank);
@@ -9867,6 +9874,65 @@ ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const u
 #endif
 
 #endif
+#if !defined(ZARR_TINY) && !defined(ZARR_NO_WRITE)
+
+static const char *zarri_default_settings(const char *name) {
+    switch (zarri_json_choice(name, "bytes\0blosc\0zstd\0gzip\0")) {
+    case 0: return "{\"endian\": \"little\"}";
+    case 1: return "{\"cname\": \"lz4\", \"clevel\": 5, \"shuffle\": \"noshuffle\", \"blocksize\": 0}";
+    case 2: return "{\"level\": 3, \"checksum\": false}";
+    case 3: return "{\"level\": 5}";
+    default: return "{}";
+    }
+}
+
+static void zarri_add_in_full(zarri_text *text, const char *codec, const char *name) {
+    if (codec != name) {
+        zarri_json_add_edited(text, codec, "configuration", zarri_default_settings(name));
+        return;
+    }
+    zarri_text_print(text, "{\"name\": ");
+    zarri_json_add_value(text, name);
+    zarri_text_print(text, ", \"configuration\": %s}", zarri_default_settings(name));
+}
+
+/* Writes the text from `*copied` up to the last part of `codec` that needs spelling out. */
+static void zarri_spell_out(zarri_text *text, const char **copied, const char *codec, unsigned depth) {
+    const char *settings, *name = zarri_extension(codec, &settings);
+    if (settings == NULL && zarri_json_opens(name, '"')) {
+        zarri_text_add(text, *copied, (size_t)(codec - *copied));
+        zarri_add_in_full(text, codec, name);
+        *copied = zarri_json_end(codec);
+    }
+    if (!zarri_json_is(name, "sharding_indexed") || depth > ZARRI_MAX_SHARD_NESTING) return;
+    for (const char *member = zarri_json_first(settings); member != NULL; member = zarri_json_next(member)) {
+        const char *list = zarri_json_choice(member, "codecs\0index_codecs\0") >= 0 ? zarri_json_next(member) : NULL;
+        for (const char *inner = zarri_json_opens(list, '[') ? zarri_json_first(list) : NULL; inner != NULL;
+             inner = zarri_json_next(inner))
+            zarri_spell_out(text, copied, inner, depth + 1);
+    }
+}
+
+ZARRI_PRIVATE void zarri_add_v3_codecs(zarri_text *text, const char *list, const char *after_last) {
+    for (const char *codec = list != NULL ? zarri_json_first(zarri_json_root(list)) : NULL; codec != NULL;) {
+        const char *copied = codec;
+        zarri_spell_out(text, &copied, codec, 0);
+        zarri_text_add(text, copied, (size_t)(zarri_json_end(codec) - copied));
+        codec = zarri_json_next(codec);
+        zarri_text_print(text, "%s", codec != NULL ? ", " : after_last);
+    }
+}
+
+#endif
+
+/* ---- src/format/consolidated.c ---- */
+/* Loads consolidated metadata, and serves documents and listings from it. */
+
+/* ---- src/format/consolidated.h ---- */
+/* Reading from consolidated metadata. While call->catalog is set, documents and children come from it and not from the
+ * store. Only the calls that open, list and walk ever set it. */
+#ifndef ZARRI_CONSOLIDATED_H
+#define ZARRI_CONSOLIDATED_H
 
 #define ZARRI_V2_CONSOLIDATED_NAME ".zmetadata"
 /* Not a literal, which would share a section with others that firmware links. */
@@ -10215,16 +10281,6 @@ static void zarri_add_dtype(zarri_text *text, const void *context) {
 #endif
 }
 
-/* Writes the elements of a caller's list, which may be NULL, with `before` ahead of each and `after` behind it. */
-static void zarri_add_elements(zarri_text *text, const char *list, const char *before, const char *after) {
-    for (const char *element = list != NULL ? zarri_json_first(zarri_json_root(list)) : NULL; element != NULL;
-         element = zarri_json_next(element)) {
-        zarri_text_print(text, "%s", before);
-        zarri_json_add_value(text, element);
-        zarri_text_print(text, "%s", after);
-    }
-}
-
 static void zarri_add_blosc_settings(zarri_text *text, const zarri_description *array, const char *compressor) {
     static const char v3_shuffles[][11] = {"shuffle", "noshuffle", "bitshuffle"};
     const zarr_array_desc *desc = array->desc;
@@ -10261,7 +10317,13 @@ static void zarri_add_bytes_codec(zarri_text *text, bool big_endian) {
 static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *array) {
     const zarr_array_desc *desc = array->desc;
     if (desc->codecs_json != NULL) {
+#ifdef ZARR_TINY
         zarri_json_add_value(text, zarri_json_root(desc->codecs_json));
+#else
+        zarri_text_add(text, "[", 1);
+        zarri_add_v3_codecs(text, desc->codecs_json, "");
+        zarri_text_add(text, "]", 1);
+#endif
         return;
     }
     zarri_text_add(text, "[", 1);
@@ -10271,7 +10333,9 @@ static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *ar
         for (uint32_t axis = desc->rank; axis-- > 0;)
             zarri_text_print(text, "%u%s", (unsigned)axis, axis > 0 ? ", " : "]}}, ");
     }
-    if (ZARRI_FULL) zarri_add_elements(text, desc->filters_json, "", ", ");
+#ifndef ZARR_TINY
+    zarri_add_v3_codecs(text, desc->filters_json, ", ");
+#endif
     if (ZARRI_IS_VARIABLE(&array->meta))
         zarri_text_print(text, "{\"name\": \"vlen-%s\", \"configuration\": {}}",
                          desc->dtype == ZARR_STRING ? "utf8" : "bytes");
@@ -10342,6 +10406,7 @@ static void zarri_build_v3(zarri_text *text, const void *context) {
 static void zarri_build_v2(zarri_text *text, const void *context) {
     const zarri_description *array = (const zarri_description *)context;
     const zarr_array_desc *desc = array->desc;
+    const char *filters = desc->filters_json != NULL ? zarri_json_root(desc->filters_json) : NULL;
 
     zarri_text_print(text, "{\n  \"zarr_format\": 2,\n  \"shape\": ");
     zarri_json_add_lengths(text, desc->shape, desc->rank);
@@ -10352,10 +10417,12 @@ static void zarri_build_v2(zarri_text *text, const void *context) {
     zarri_text_print(text, ",\n  \"filters\": ");
     if (ZARRI_IS_VARIABLE(&array->meta)) {
         zarri_text_print(text, "[{\"id\": \"vlen-%s\"}", desc->dtype == ZARR_STRING ? "utf8" : "bytes");
-        zarri_add_elements(text, desc->filters_json, ", ", "");
+        for (const char *filter = zarri_json_first(filters); filter != NULL; filter = zarri_json_next(filter)) {
+            zarri_text_add(text, ", ", 2);
+            zarri_json_add_value(text, filter);
+        }
         zarri_text_print(text, "]");
     } else {
-        const char *filters = desc->filters_json != NULL ? zarri_json_root(desc->filters_json) : NULL;
         zarri_json_add_value(text, zarri_json_first(filters) != NULL ? filters : "null");
     }
     zarri_text_print(text, ",\n  \"compressor\": ");
@@ -11351,6 +11418,12 @@ ZARRI_PRIVATE zarr_status zarri_level_add_filter(zarri_call *call, zarri_meta *m
     ZARRI_TRY(zarri_read_filter(&made));
     made.filter->plain_size = zarr_dtype_size(made.filter->plain.dtype);
     made.filter->stored_size = zarr_dtype_size(made.filter->stored.dtype);
+    const bool first = level->chain.count == 1;
+    const zarri_filter *before = first ? NULL : level->chain.codecs[level->chain.count - 2].filter;
+    const bool follows_values = first ? zarri_is_number(meta->dtype) && meta->value_size == made.filter->plain_size
+                                      : before != NULL && before->id < ZARRI_DELTA && !before->is_unforeseen &&
+                                            before->stored_size == made.filter->plain_size;
+    made.filter->is_unforeseen = !follows_values;
     return ZARR_OK;
 }
 
@@ -14385,6 +14458,9 @@ ZARRI_INLINE const char *zarri_child_path(const zarri_child *child) {
 ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, zarri_child **children);
 ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children);
 
+/* Whether xarray expects this attribute as the base64 of a little-endian double. */
+ZARRI_PRIVATE bool zarri_is_coded_fill(const zarri_document *node, const char *name);
+
 /* Finds the attributes of a loaded node. For v2 that loads `extra`, which starts zeroed. `*object` may be NULL. */
 ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *path, const zarri_document *node,
                                                 zarri_document *extra, const char **object);
@@ -14655,13 +14731,31 @@ typedef struct zarri_edit {
     zarri_call call;
     const zarr_options *options;
     char *path;
-    const char *name;  /* NULL: `value` replaces them all. */
-    const char *value; /* NULL: the attribute goes. */
+    const char *name;     /* NULL: `value` replaces them all. */
+    const char *value;    /* NULL: the attribute goes. */
+    const double *number; /* What `value` spells, if that came as a double. */
     zarri_document node;
     zarri_document extra;
     char *attributes;
     char *metadata;
 } zarri_edit;
+
+/* Returns the attributes with the edit made. */
+static char *zarri_edit_member(zarri_edit *edit, const char *old) {
+#ifndef ZARR_TINY
+    if (edit->number != NULL && zarri_is_coded_fill(&edit->node, edit->name)) {
+        char coded[sizeof "\"AAAAAAAAAAA=\""];
+        zarri_text text = zarri_text_over(coded, sizeof coded);
+        uint8_t bytes[8];
+        uint64_t bits = 0;
+        memcpy(&bits, edit->number, sizeof *edit->number);
+        zarri_store(bytes, sizeof bytes, false, bits);
+        zarri_add_base64(&text, zarri_bytes_of(bytes, sizeof bytes));
+        return zarri_json_edit(&edit->call, old, edit->name, coded);
+    }
+#endif
+    return zarri_json_edit(&edit->call, old, edit->name, edit->value);
+}
 
 static zarr_status zarri_edit_text(zarri_edit *edit, const char **text) {
     zarri_call *call = &edit->call;
@@ -14670,8 +14764,7 @@ static zarr_status zarri_edit_text(zarri_edit *edit, const char **text) {
     if (edit->name != NULL) ZARRI_TRY(zarri_find_attributes(call, edit->path, &edit->node, &edit->extra, &old));
     if (edit->value == NULL && zarri_json_member(old, edit->name) == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "there is no attribute \"%s\"", edit->name);
-    *text = edit->attributes =
-        edit->name != NULL ? zarri_json_edit(call, old, edit->name, edit->value) : zarri_join(call, "", edit->value);
+    *text = edit->attributes = edit->name != NULL ? zarri_edit_member(edit, old) : zarri_join(call, "", edit->value);
     if (*text != NULL && !ZARRI_IS_V2(edit->node.format))
         *text = edit->metadata = zarri_json_edit(call, edit->node.root, "attributes", *text);
     if (*text == NULL) return ZARR_ERR_MEMORY;
@@ -14804,8 +14897,9 @@ static void zarri_build_double(zarri_text *text, const void *value) {
 ZARR_API zarr_status zarr_attr_set_double(zarr_store *store, const char *path, const char *name, double value,
                                           const zarr_options *options, zarr_error *error) {
     zarri_edit edit;
-    return zarri_edit_end_built(&edit, zarri_edit_begin(&edit, store, path, name, options, error), zarri_build_double,
-                                &value);
+    const zarr_status status = zarri_edit_begin(&edit, store, path, name, options, error);
+    edit.number = &value;
+    return zarri_edit_end_built(&edit, status, zarri_build_double, &value);
 }
 
 static void zarri_build_doubles(zarri_text *text, const void *context) {
@@ -15897,6 +15991,11 @@ ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *pa
                : ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "attributes", *object, "expected an object");
 }
 
+ZARRI_PRIVATE bool zarri_is_coded_fill(const zarri_document *node, const char *name) {
+    return node->format == 3 && strcmp(name, "_FillValue") == 0 &&
+           zarri_json_choice(zarri_json_get(node->root, "data_type"), "float16\0float32\0float64\0") >= 0;
+}
+
 static zarr_status zarri_node_load(zarri_call *call, zarr_node *node, const char *path) {
     zarri_document extra = ZARR_ZERO_INIT;
     const char *object = NULL;
@@ -16048,9 +16147,25 @@ static bool zarri_take_double(const char *json, double *value) {
     return true;
 }
 
+#ifndef ZARR_TINY
+static bool zarri_take_coded_double(const char *json, double *value) {
+    char digits[sizeof "AAAAAAAAAAA="];
+    zarri_text text = zarri_text_over(digits, sizeof digits);
+    if (*json == '"') zarri_json_unescape(&text, json);
+    zarri_bytes bytes = zarri_bytes_of(digits, text.size);
+    if (text.size != sizeof digits - 1 || !zarri_decode_base64(&bytes) || bytes.size != sizeof *value) return false;
+    const uint64_t bits = zarri_load(bytes.data, bytes.size, false);
+    memcpy(value, &bits, sizeof *value);
+    return true;
+}
+#endif
+
 ZARR_API zarr_status zarr_attr_get_double(const zarr_node *node, const char *name, double *value, zarr_error *error) {
     zarri_lookup lookup;
     ZARRI_TRY(zarri_look_up(&lookup, node, name, value, error));
+#ifndef ZARR_TINY
+    if (zarri_is_coded_fill(&node->document, name) && zarri_take_coded_double(lookup.value, value)) return ZARR_OK;
+#endif
     return zarri_expect(&lookup, zarri_take_double(lookup.value, value), "expected a number");
 }
 

@@ -41,6 +41,11 @@ static void check_values(zarr_array *array, const zarr_array_info *info, const z
     free(first);
 }
 
+static bool count_chunk(void *left, const char *key, const zarr_region *region) {
+    EXPECT(key != NULL && region != NULL);
+    return --*(int *)left > 0;
+}
+
 static void check_array(zarr_store *store, zarr_array *array, const uint8_t *chunk, size_t size) {
     zarr_array_info info;
     zarr_region region = {0};
@@ -54,6 +59,7 @@ static void check_array(zarr_store *store, zarr_array *array, const uint8_t *chu
         room /= region.count[axis];
     }
     put_first_chunk(store, &info, chunk, size);
+    succeeded(zarr_list_chunks(array, &region, false, count_chunk, &(int){8}, NULL, &last_error));
     if (info.value_size > 0) {
         check_values(array, &info, &region);
     } else if (succeeded(zarr_read_items(array, &region, &items, NULL, &last_error))) {
@@ -143,7 +149,17 @@ static void add_tree(uint32_t format, uint8_t choices) {
 }
 
 void make_seeds(void) {
+    static const zarr_field fields[] = {{.name = "t", .dtype = ZARR_DATETIME64, .time_unit = "10ms"},
+                                        {.name = "s", .dtype = ZARR_FIXED_BYTES, .value_size = 3}};
     static const zarr_array_desc both_formats[] = {
+        {.dtype = ZARR_RECORD,
+         .fields = fields,
+         .field_count = 2,
+         .big_endian = true,
+         .fill = "a fill value",
+         .fill_size = 11},
+        {.dtype = ZARR_RAW, .value_size = 2, .codec = ZARR_CODEC_NONE},
+        {.dtype = ZARR_FLOAT8_E4M3FN, .fill_json = "\"NaN\"", .codec = ZARR_CODEC_NONE},
         {.dtype = ZARR_INT16, .codec = ZARR_CODEC_NONE, .big_endian = true, .order_f = true},
         {.dtype = ZARR_FLOAT32, .fill_json = "1.5e-3", .dims = {"y", "x"}, .shuffle = ZARR_SHUFFLE_BITS},
         {.dtype = ZARR_COMPLEX64, .fill_json = "[\"NaN\", 1]", .codec = ZARR_CODEC_LZ4},
@@ -151,7 +167,18 @@ void make_seeds(void) {
         {.dtype = ZARR_STRING, .fill_json = "\"none\"", .codec = ZARR_CODEC_GZIP},
         {.dtype = ZARR_BYTES, .fill = "ab", .fill_size = 2, .codec = ZARR_CODEC_BLOSC_ZSTD},
     };
-    static const zarr_array_desc v3_only[] = {
+    static const zarr_array_desc one_format[] = {
+        {.dtype = ZARR_UINT8, .grid_json = "[[1, [2, 2], 3], 4]", .codec = ZARR_CODEC_NONE},
+        {.dtype = ZARR_UINT8, .grid_json = "[[2, 6], [[4, 2]]]", .chunks = {2, 2}, .codec = ZARR_CODEC_NONE},
+        {.dtype = ZARR_UINT8,
+         .codecs_json =
+             "[{\"name\": \"scale_offset\", \"configuration\": {\"scale\": 2}}, {\"name\": \"cast_value\", "
+             "\"configuration\": {\"data_type\": \"int16\", \"scalar_map\": {\"encode\": [[2, 4]]}}}, \"packbits\"]"},
+        {.dtype = ZARR_INT16,
+         .format = 2,
+         .filters_json =
+             "[{\"id\": \"fixedscaleoffset\", \"dtype\": \"<i2\", \"astype\": \"<i4\", \"scale\": 2, \"offset\": 1}, "
+             "{\"id\": \"delta\"}, {\"id\": \"shuffle\", \"elementsize\": 4}, {\"id\": \"crc32\"}]"},
         {.dtype = ZARR_UINT8, .shards = {8, 4}, .codec = ZARR_CODEC_NONE, .checksum = true},
         {.dtype = ZARR_FLOAT16, .shards = {4, 8}, .index_first = true, .order_f = true},
         {.dtype = ZARR_STRING, .shards = {8, 8}, .codec = ZARR_CODEC_NONE},
@@ -160,7 +187,7 @@ void make_seeds(void) {
                         "[\"bytes\"], \"index_codecs\": [{\"name\": \"transpose\", \"configuration\": {\"order\": [2, "
                         "0, 1]}}, \"bytes\"]}}, \"numcodecs.lz4\"]"},
     };
-    for (size_t i = 0; i < COUNT(v3_only); i++) add_array(v3_only[i]);
+    for (size_t i = 0; i < COUNT(one_format); i++) add_array(one_format[i]);
     for (uint32_t format = 2; format <= 3; format++) {
         for (size_t i = 0; i < COUNT(both_formats); i++) {
             zarr_array_desc desc = both_formats[i];
