@@ -1,0 +1,1 @@
+$(BUILD)/examples/bz2_codec: LDFLAGS += -lbz2
