@@ -21,7 +21,8 @@ typedef struct zarr_http_options {
     bool forbidden_is_absent;   /* Takes 403 for "no such key", as a bucket that may not be listed means it. */
 } zarr_http_options;
 
-/* Opens the store below `url`. A query in it goes with every request. Makes no connection yet. */
+/* Opens the store below `url`. A query in it goes with every request. Makes no connection yet, so it fails only
+ * with ZARR_ERR_ARGUMENT or ZARR_ERR_MEMORY. Close it with zarr_store_close. */
 ZARR_API zarr_status zarr_store_open_http(zarr_store **store, const char *url, const zarr_http_options *http,
                                           const zarr_store_options *options, zarr_error *error);
 
@@ -278,10 +279,10 @@ struct zarri_http_request {
     uint32_t attempts;
     bool in_doubt; /* An attempt went out whole, and no answer says what became of it. */
 
-    CURL *easy; /* The rest is for the attempt under way. */
+    bool sent, running; /* The rest is for the attempt under way. */
+    CURL *easy;
     struct curl_slist *headers;
     size_t uploaded;
-    bool sent, running;
     uint64_t moved_at;
 };
 

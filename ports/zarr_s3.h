@@ -33,7 +33,8 @@ typedef struct zarr_s3_options {
     zarr_http_options http;    /* `ca_file`: AWS_CA_BUNDLE. */
 } zarr_s3_options;
 
-/* Opens the store at "s3://bucket/prefix". The prefix is plain text, with no escapes. Makes no connection yet. */
+/* Opens the store at "s3://bucket/prefix". The prefix is plain text, with no escapes. Makes no connection yet,
+ * so it fails only with ZARR_ERR_ARGUMENT or ZARR_ERR_MEMORY. Close it with zarr_store_close. */
 ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, const zarr_s3_options *s3,
                                         const zarr_store_options *options, zarr_error *error);
 

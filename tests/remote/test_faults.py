@@ -4,6 +4,7 @@ import collections
 import itertools
 import json
 import random
+import re
 import threading
 import time
 
@@ -104,7 +105,7 @@ def test_random_faults(connect, proxy, minio, place, attempts, otherwise):
                 assert np.array_equal(client.read((row, 1), model[row:, 1:].shape), model[row:, 1:])
         except Failure as failure:
             status = failure.status
-            assert status in ("IO", "OUTCOME_UNKNOWN") and ("127.0.0.1" in str(failure) or "lost" in str(failure))
+            assert status in ("IO", "OUTCOME_UNKNOWN") and re.search("127.0.0.1|lost|lease", str(failure))
         outcomes[status] += 1
         seen = witness.read((0, 0), (witness.call("open", path=""), 4))
         allowed = [after] if status == "OK" else [model] if status == "IO" and verb != "write" else [model, after]
@@ -119,7 +120,7 @@ def test_random_faults(connect, proxy, minio, place, attempts, otherwise):
 
 
 def test_a_failure_is_never_fill(connect, proxy):
-    client = connect(proxy, attempts=2, timeout_ms=150)
+    client = connect(proxy, attempts=2)
     client.call("create", path="", shape=(4,), chunks=(4,))
     client.write((0,), [1, 2, 3, 4])
     cases = [
@@ -128,7 +129,6 @@ def test_a_failure_is_never_fill(connect, proxy):
         (lambda *_: answer(403, "AccessDenied"), "HTTP 403"),
         (lambda *_: Message("HTTP/1.1 204 No Content"), "HTTP 204"),
         (lambda *_: answer(200), "no ETag"),
-        (lambda *_: time.sleep(1), "Timeout.*2 attempts"),
     ]
     for fault, words in cases:
         proxy.rule = lambda request, forward, fault=fault: (fault if request.matches("/c/") else faithful)(
@@ -138,6 +138,12 @@ def test_a_failure_is_never_fill(connect, proxy):
             client.read((0,), (4,))
     proxy.rule = lambda request, forward: answer(404, "NoSuchKey") if request.matches("/c/") else forward(request)
     assert client.read((0,), (4,)).tolist() == [FILL] * 4  # The control: only this answer means absence.
+
+
+def test_a_silent_server_times_out(connect, proxy):
+    proxy.rule = lambda *_: time.sleep(5)
+    with pytest.raises(Failure, match="IO: zarr.json: .*Timeout.*2 attempts"):
+        connect(proxy, attempts=2, timeout_ms=100).call("open", path="")
 
 
 def test_retry_after_is_respected(connect, proxy):

@@ -206,6 +206,21 @@ def test_an_inner_chunk_costs_two_requests_and_one_with_the_index_cached(connect
         assert [cost(row, 20), cost(3)] == [3, 1]
 
 
+def test_the_requests_of_each_change(connect, proxy):
+    client = connect(proxy)
+    client.call("create", path="", shape=(8,), chunks=(4,))
+    changes = [
+        (3, "write", {"values": range(4), "count": (4,)}),
+        (5, "write", {"values": range(2), "count": (2,)}),
+        (9, "append", {"values": range(2)}),
+        (5, "attribute", {"path": "", "name": "a", "json": 1}),
+    ]
+    for requests, verb, fields in changes:
+        proxy.requests.clear()
+        client.call(verb, **fields)
+        assert proxy.count() == requests, verb
+
+
 def test_scattered_ranges_run_side_by_side(connect, proxy, minio):
     writer, reader, values = connect(minio), connect(proxy, threads=1), noise(8, 70000)
     writer.call("create", path="", shape=values.shape, chunks=(1, 70000), shards=values.shape)

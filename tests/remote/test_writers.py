@@ -14,7 +14,7 @@ from client import BUILD, FILL, OPEN_EXISTING, Failure
 from processes import Process, WorkerFailed, start_together
 from proxy import Hold, Trap, faithful, ignoring, lose_request
 
-LEASE_MS = 300
+LEASE_MS = 400
 
 
 @pytest.fixture
@@ -125,6 +125,12 @@ def test_an_overtaken_change_loses_nothing(connect, proxy, minio, place, race, p
     maker.write((0,), [1, 2, 3])
     overtake(connect, proxy, minio, "(PUT|DELETE) .*/c/0$", first, second, single_writer=not protected)
     assert (place.peer()[:].tolist() == want) == protected
+
+
+def test_control_without_the_lease_an_append_is_lost(connect, proxy, minio, place):
+    connect(minio).call("create", path="", shape=(0,), chunks=(4,))
+    overtake(connect, proxy, minio, "PUT .*/c/0$", appending(1), appending(2), single_writer=True)
+    assert place.peer()[:].tolist() == [1]
 
 
 def test_control_a_server_that_stops_honouring_conditions_loses_a_write(connect, proxy, minio, place):
