@@ -1,4 +1,16 @@
-# The zarr command.
+# The zarr command. It takes URLs if libcurl and Expat are there, and makes pictures if libpng is: WITH_CURL= or
+# WITH_PNG= leaves one out. Each is looked for once, and only when the command is built.
+links = $(shell printf '\043include <%s>\n' stdio.h $1 | { cat; echo 'int main(void) { return !$2; }'; } | \
+    $(CC) $(CPPFLAGS) -x c - -o $(BUILD)/probe.$$$$ $(LDFLAGS) $3 2>/dev/null && echo 1; rm -f $(BUILD)/probe.$$$$)
+WITH_CURL = $(eval WITH_CURL := $(call links,curl/curl.h expat.h,curl_ws_meta(0),-lcurl -lexpat))$(WITH_CURL)
+WITH_PNG = $(eval WITH_PNG := $(call links,png.h,png_access_version_number(),-lpng -lz -lm))$(WITH_PNG)
+
 COMMAND_SOURCES := $(wildcard examples/zarr/*.c)
-$(BUILD)/zarr: $(COMMAND_SOURCES) examples/zarr/command.h $(BUILD)/full.o
-	$(COMPILE) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(COMMAND_SOURCES) $(BUILD)/full.o -o $@ $(LDFLAGS) $(CODEC_LIBS) -lm -pthread
+COMMAND_HEADERS := $(wildcard examples/zarr/*.h) ports/zarr_zip.h ports/zarr_http.h ports/zarr_s3.h
+COMMAND_FLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iports $(if $(WITH_CURL),-DWITH_CURL) $(if $(WITH_PNG),-DWITH_PNG)
+COMMAND_LIBS = $(if $(WITH_CURL),-lcurl -lexpat) $(if $(WITH_PNG),-lpng) $(CODEC_LIBS) -lm -pthread
+
+$(BUILD)/zarr: $(BUILD)/full.o
+$(BUILD)/zarr-sanitized: $(BUILD)/sanitized.o
+$(BUILD)/zarr $(BUILD)/zarr-sanitized: $(COMMAND_SOURCES) $(COMMAND_HEADERS)
+	$(COMPILE) $(if $(findstring sanitized,$(@F)),$(SANITIZE)) $(COMMAND_FLAGS) $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(COMMAND_LIBS)

@@ -24,6 +24,8 @@ typedef enum option_id {
     OPTION_AXIS,
     OPTION_RAW,
     OPTION_NPY,
+    OPTION_PNG,
+    OPTION_RANGE,
     OPTION_JSON,
     OPTION_SET,
     OPTION_DELETE,
@@ -33,53 +35,209 @@ typedef enum option_id {
     OPTION_NO_SYNC,
     OPTION_LOCK_TIMEOUT,
     OPTION_SINGLE_WRITER,
+    OPTION_ANONYMOUS,
+    OPTION_FORBIDDEN_IS_ABSENT,
+    OPTION_QUIET,
     OPTION_COUNT
 } option_id;
 
-/* One run of the command. */
+/* One run of the command, on one path. A copy has one for each side. */
 typedef struct invocation {
     const char *command;
     const char *path;
+    const char *second_path;
     const char *options[OPTION_COUNT]; /* NULL if absent, and "" for a flag. */
     const char *set_value;
-    char *root; /* The store's directory, */
-    char *node; /* and the path within it. */
+    bool changes; /* Whether the store is opened to be changed. */
+
+    const char *place; /* The path in a form that is the same however it was spelt. */
+    const char *file;  /* The local zip archive, if the store is one. */
+    const char *node;  /* The path within the store. */
+    bool is_remote;
     zarr_store *store;
+    zarr_store *outer; /* That a remote zip archive lies in. */
+
     zarr_array *array;
     zarr_array_info info;
     zarr_error error;
 } invocation;
 
-/* These print one line and end the process. */
-#define FAILS(at) __attribute__((noreturn, format(printf, at, (at) + 1)))
-void fail(const invocation *run, const char *format, ...) FAILS(2);
-void fail_usage(const invocation *run, const char *format, ...) FAILS(2);
+/* failure.c. The first two print one line and end the process. */
+#define FORMATS(at) __attribute__((format(printf, at, (at) + 1)))
+__attribute__((noreturn)) void fail(const invocation *run, const char *format, ...) FORMATS(2);
+__attribute__((noreturn)) void fail_usage(const invocation *run, const char *format, ...) FORMATS(2);
 /* Fails with the library's message. */
 void check(const invocation *run, zarr_status status);
-void *resize_or_fail(const invocation *run, void *memory, size_t count, size_t size);
 void finish_output(const invocation *run);
+void print_on_one_line(FILE *out, const char *text);
 
+/* memory.c. What allocate_zeroed, format_text and finish_text return lasts until the process ends. */
+void *resize_or_fail(const invocation *run, void *memory, size_t count, size_t size);
+/* Makes room for one more element in a list that has only ever grown through this. */
+void *grow_list(const invocation *run, void *list, size_t count, size_t size);
+void *allocate_zeroed(const invocation *run, size_t count, size_t size);
+char *format_text(const invocation *run, const char *format, ...) FORMATS(2);
+typedef struct text_builder {
+    FILE *out;
+    char *text;
+    size_t size;
+} text_builder;
+FILE *start_text(const invocation *run, text_builder *builder);
+char *finish_text(const invocation *run, text_builder *builder);
+
+/* main.c and parse.c */
 const char *option_name(option_id option);
+void refuse_together(const invocation *run, option_id one, option_id other);
 int64_t parse_number(const invocation *run, option_id option, int64_t least, int64_t most, int64_t otherwise);
 /* Returns how many there are. */
 uint32_t parse_lengths(const invocation *run, option_id option, uint64_t *lengths);
-/* Returns the position of the option's value among `words`, which a NULL ends; 0 without the option. */
-uint32_t parse_word(const invocation *run, option_id option, const char *const *words);
+/* Returns the position of the option's value among `words`, which a NULL ends. */
+uint32_t parse_word(const invocation *run, option_id option, const char *const *words, uint32_t otherwise);
 /* Reads --region against the array's shape; a step of 0 marks an index. Before the array is open, it only checks
  * the syntax. */
 void parse_region(const invocation *run, zarr_region *region);
+/* UINT64_MAX if there are more. */
 uint64_t count_values(const zarr_region *region, uint32_t rank);
+/* Each overrides what `desc` has with the options that were given. */
+void parse_codec(const invocation *run, zarr_array_desc *desc);
+void parse_axes(const invocation *run, zarr_array_desc *desc);
 
+/* location.c and remote.c */
+bool ends_with(const char *text, size_t size, const char *suffix);
+/* The size of `path` up to the end of its first segment that is named like a zip archive, or 0. */
+size_t find_zip_name(const char *path);
+const char *join_path(const invocation *run, const char *path, const char *name);
 void open_store(invocation *run);
+/* Returns the path that is left within the store, or within the archive. */
+const char *open_remote(invocation *run, const zarr_store_options *options);
+/* Reopens an HTTP store at a group above, if only that one's consolidated metadata can list the node's children. */
+void reach_listing(invocation *run, const zarr_store_options *options);
+void open_tree(invocation *run);
 void open_array(invocation *run);
+/* Makes the array at `path` the one in hand. */
+zarr_status take_array(invocation *run, const char *path);
 void close_all(invocation *run);
+/* Drops the changes to a zip archive that is being written. */
+void abandon_archive(void);
 
+/* tree.c. The node and all below it: a group, then its children's trees. */
+typedef struct tree {
+    zarr_walk_entry *nodes;
+    size_t count;
+} tree;
+tree collect_tree(invocation *run);
+
+/* keys.c. Raw values, through a store's driver. */
+zarr_status has_key(zarr_store *store, const char *key, bool *found, zarr_error *error);
+/* Opens a value with a hint of its first `size` bytes, and closes it again. Adds its version to `*sum`, unless NULL. */
+zarr_status touch_key(zarr_store *store, const char *key, uint64_t size, uint64_t *sum, zarr_error *error);
+/* Returns ZARR_ERR_NOT_FOUND without a message. The text is cut to `capacity`. */
+zarr_status get_text(zarr_store *store, const char *key, char *text, size_t capacity, zarr_error *error);
+/* A NULL text removes the key. Durable on return, unless --no-sync. */
+void put_text(invocation *run, zarr_store *store, const char *key, const char *text);
+zarr_batch start_batch(const invocation *run);
+zarr_status end_batch(zarr_store *store, zarr_batch *batch, zarr_status status, zarr_error *error);
+/* An absent value is left out. */
+zarr_status copy_value(zarr_store *from, const char *from_key, zarr_store *to, const char *to_key, zarr_batch *batch,
+                       zarr_error *error);
+/* Visits every key below a node. Return false to stop early. */
+typedef bool (*key_visitor)(void *context, const char *key);
+void each_key(invocation *run, zarr_store *store, const char *path, uint32_t flags, key_visitor visit, void *context);
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
+
+/* threads.c. Runs `task` once for each of up to `wanted` threads, which share the work among themselves. */
+unsigned count_threads(const invocation *run, unsigned least);
+void run_on_threads(size_t wanted, void *(*task)(void *context), void *context);
+
+/* progress.c. A bar on standard error, if that is a terminal. One thread at a time may report. */
+void start_progress(const invocation *run, bool at_once);
+bool report_progress(void *unused, uint64_t done, uint64_t total);
+void end_progress(bool keep);
+
+/* dtypes.c. A data type is described as a record's field would be. */
+zarr_field type_of(const zarr_array_info *info);
+void set_type(zarr_array_desc *desc, const zarr_field *type);
+/* Of one value, whatever the count; 0 if that varies. */
+size_t size_of_type(const zarr_field *type);
+size_t count_of_type(const zarr_field *type);
+bool is_number(uint32_t dtype);
+/* The type that C and NumPy have for a small float or integer; any other is its own. */
+uint32_t widened(uint32_t dtype);
+/* Reads a v3 name or a NumPy type string without its byte order, but not a record. */
+bool parse_plain_type(const invocation *run, const char *text, zarr_field *type);
+zarr_field parse_dtype(const invocation *run);
+/* As --dtype takes it. */
+const char *name_type(const invocation *run, const zarr_field *type);
+/* NumPy's letter and size, such as "f4" and "M8[s]". */
+void print_numpy_type(FILE *out, const zarr_field *type);
+/* The bytes that a change of byte order reverses at a time. */
+size_t swap_width(const zarr_field *type);
 /* Between the host's byte order and little-endian. */
-void swap_if_big_endian(uint32_t dtype, void *values, size_t size);
-void print_value(FILE *out, uint32_t dtype, const void *value, size_t size);
+void swap_if_big_endian(const zarr_field *type, void *values, size_t size);
+
+/* values.c and unicode.c */
+void print_value(FILE *out, const zarr_field *type, const void *value, size_t size);
 void print_quoted(FILE *out, const char *text, size_t size, bool is_text);
-/* Stops at the first failure, and returns that. */
+/* Returns false, and prints nothing, for a number that is no character. */
+bool print_character(FILE *out, uint32_t character);
+/* Returns how many characters there are, or SIZE_MAX if they are not UTF-8 or do not fit. */
+size_t decode_utf8(const char *text, size_t size, uint32_t *characters, size_t capacity);
+
+/* slabs.c. Reads a region in C order, piece by piece. Stops at the first failure, and returns that. */
+typedef struct slab {
+    size_t count;
+    uint8_t *values; /* Of a fixed size; the visitor may change them. */
+    zarr_items items;
+} slab;
+typedef void (*slab_visitor)(void *context, const slab *values);
+typedef struct slab_options {
+    uint32_t as_dtype;
+    unsigned pass, passes; /* For the progress bar. */
+} slab_options;
+zarr_status each_slab(invocation *run, const zarr_region *region, slab_options options, slab_visitor visit,
+                      void *context);
+/* What a value is taken to need in memory. */
+size_t planned_size(size_t value_size);
+/* Moves `box` to the next part of `whole` that starts at a multiple of `lengths` from its start. */
+bool next_box(const zarr_region *whole, const uint64_t *lengths, uint32_t rank, zarr_region *box, bool first);
+/* Multiplies `lengths` up, from the last axis or from the first, while they hold at most `most` values. */
+void grow_box(uint64_t *lengths, const uint64_t *limits, uint32_t rank, uint64_t most, bool first_axis_first);
+
+/* cat.c, npy_write.c and png.c */
 zarr_status print_region(invocation *run, const zarr_region *region);
+void print_npy(invocation *run, const zarr_region *region);
+void print_png(invocation *run, const zarr_region *region);
+
+/* npy_read.c */
+typedef struct npy_header {
+    zarr_field type;
+    uint32_t rank;
+    uint64_t shape[ZARR_MAX_RANK];
+    bool order_f;
+    uint64_t data_offset;
+    size_t stored_size; /* Of a value in the file, with any padding. */
+    uint32_t *sources;  /* For each byte of a value in memory, its place in the file's. NULL: the same place. */
+} npy_header;
+/* Checks that the data that follows is whole. */
+npy_header parse_npy(const invocation *run, const uint8_t *bytes, size_t size, uint64_t file_size);
+/* Turns the file's values into the host's, in place. */
+void unpack_npy(const invocation *run, const npy_header *header, uint8_t *values, size_t count);
+/* Of dense values in the file's order. */
+void npy_strides(const npy_header *header, const uint64_t *lengths, uint64_t *strides);
+enum { MAX_NPY_HEADER = 1 << 22 };
+
+/* input.c */
+typedef struct input {
+    uint8_t *data;
+    size_t size;
+    size_t mapped_offset; /* SIZE_MAX if `data` is from the heap. */
+} input;
+/* Takes in all of standard input, but stops soon after `limit` bytes. */
+input read_input(const invocation *run, uint64_t limit);
+void free_input(const input *in);
+/* Returns a temporary file with `size` bytes of `buffer`, which it then uses, and the rest of `from`. */
+FILE *spool(const invocation *run, FILE *from, uint8_t *buffer, size_t size, uint64_t limit);
+enum { SPOOL_BYTES = 1 << 25 };
 
 void run_create(invocation *run);
 void run_resize(invocation *run);
@@ -90,5 +248,7 @@ void run_cat(invocation *run);
 void run_tail(invocation *run);
 void run_info(invocation *run);
 void run_attrs(invocation *run);
+void run_copy(invocation *run);
+void run_check(invocation *run);
 
 #endif

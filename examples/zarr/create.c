@@ -1,37 +1,20 @@
 /* zarr create, zarr resize and zarr consolidate. */
 #include "command.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-static void parse_grid(const invocation *run, option_id option, uint32_t rank, uint64_t *lengths) {
-    if (run->options[option] == NULL) return;
-    const uint32_t count = parse_lengths(run, option, lengths);
-    if (count != rank) fail(run, "--%s has %" PRIu32 " axes; --shape has %" PRIu32, option_name(option), count, rank);
-    for (uint32_t axis = 0; axis < rank; axis++)
-        if (lengths[axis] == 0) fail(run, "--%s has a length of 0", option_name(option));
-}
-
-/* Returns the memory that the names lie in. */
-static char *parse_dims(const invocation *run, zarr_array_desc *desc) {
-    const char *given = run->options[OPTION_DIMS];
-    if (given == NULL || (*given == '\0' && desc->rank == 0)) return NULL;
-    char *names = memcpy(resize_or_fail(run, NULL, strlen(given) + 1, 1), given, strlen(given) + 1), *rest = names;
-    uint32_t count = 0;
-    for (const char *name; (name = strsep(&rest, ",")) != NULL; count++)
-        if (count < desc->rank) desc->dims[count] = *name != '\0' ? name : NULL;
-    if (count != desc->rank) fail(run, "--dims has %" PRIu32 " names; --shape has %" PRIu32 " axes", count, desc->rank);
-    return names;
-}
-
 /* Spells one number as JSON. Quotes let the library take hexadecimal bits, and name whatever else it is given. */
 static void spell_number(FILE *json, const char *text, size_t size) {
-    static const char *const words[][2] = {
-        {"nan", "\"NaN\""},        {"inf", "\"Infinity\""},        {"infinity", "\"Infinity\""},
-        {"-inf", "\"-Infinity\""}, {"-infinity", "\"-Infinity\""}, {"true", "true"},
-        {"false", "false"}};
+    static const char *const words[][2] = {{"nan", "\"NaN\""},
+                                           {"inf", "\"Infinity\""},
+                                           {"infinity", "\"Infinity\""},
+                                           {"-inf", "\"-Infinity\""},
+                                           {"-infinity", "\"-Infinity\""},
+                                           {"true", "true"},
+                                           {"false", "false"},
+                                           {"nat", "\"NaT\""}};
     while (size > 0 && strchr(" +[\"", *text) != NULL) text++, size--;
     while (size > 0 && strchr(" ]\"", text[size - 1]) != NULL) size--;
     for (size_t i = 0; i < sizeof words / sizeof words[0]; i++) {
@@ -45,20 +28,10 @@ static void spell_number(FILE *json, const char *text, size_t size) {
     else print_quoted(json, text, size, true);
 }
 
-/* Returns the memory that the value lies in. */
-static char *parse_fill(const invocation *run, zarr_array_desc *desc) {
-    const char *text = run->options[OPTION_FILL];
-    char *spelt = NULL;
-    size_t size = 0;
-    if (text == NULL) return NULL;
-    if (zarr_dtype_size(desc->dtype) == 0) {
-        desc->fill = text;
-        desc->fill_size = strlen(text);
-        return NULL;
-    }
-    FILE *json = open_memstream(&spelt, &size);
+static const char *spell_fill(const invocation *run, const char *text) {
+    text_builder builder;
+    FILE *json = start_text(run, &builder);
     const char *comma = strchr(text, ',');
-    if (json == NULL) fail(run, "out of memory");
     if (comma != NULL) {
         fputc('[', json);
         spell_number(json, text, (size_t)(comma - text));
@@ -67,51 +40,70 @@ static char *parse_fill(const invocation *run, zarr_array_desc *desc) {
     }
     spell_number(json, text, strlen(text));
     if (comma != NULL) fputc(']', json);
-    if (fclose(json) != 0) fail(run, "out of memory");
-    desc->fill_json = spelt;
-    return spelt;
+    return finish_text(run, &builder);
+}
+
+/* Takes two hexadecimal digits for each byte, as cat prints them. */
+static bool parse_raw_fill(const char *text, uint8_t *value, size_t size) {
+    if (strncasecmp(text, "0x", 2) != 0 || strlen(text) != 2 + 2 * size) return false;
+    for (size_t i = 0; i < size; i++)
+        value[i] = (uint8_t)strtoul((char[]){text[2 + 2 * i], text[3 + 2 * i], 0}, NULL, 16);
+    return strspn(text + 2, "0123456789abcdefABCDEF") == 2 * size;
+}
+
+static void parse_fill(const invocation *run, zarr_array_desc *desc) {
+    const char *text = run->options[OPTION_FILL];
+    const size_t size = desc->value_size;
+    if (text == NULL) return;
+    if (desc->dtype == ZARR_STRING || desc->dtype == ZARR_BYTES) {
+        desc->fill = text;
+        desc->fill_size = strlen(text);
+    } else if (desc->dtype == ZARR_FIXED_BYTES || desc->dtype == ZARR_FIXED_UTF32 || desc->dtype == ZARR_RAW) {
+        void *value = allocate_zeroed(run, size + 1, 1);
+        const bool fits = desc->dtype == ZARR_RAW ? parse_raw_fill(text, value, size)
+                          : desc->dtype == ZARR_FIXED_UTF32
+                              ? decode_utf8(text, strlen(text), value, size / 4) != SIZE_MAX
+                              : strlen(text) <= size && memcpy(value, text, strlen(text) + 1) != NULL;
+        if (!fits)
+            fail(run, "--fill \"%s\" is not a value of %s%s", text, run->options[OPTION_DTYPE],
+                 desc->dtype == ZARR_RAW ? ", which is 0x and two digits for each byte" : "");
+        desc->fill = value;
+        desc->fill_size = size;
+    } else {
+        desc->fill_json = desc->dtype == ZARR_RECORD ? text : spell_fill(run, text);
+    }
 }
 
 void run_create(invocation *run) {
-    /* In the order of the library's numbers. */
-    static const char *const codecs[] = {"blosc-lz4",   "none",       "zstd", "gzip", "blosc-zstd",
-                                         "blosc-lz4hc", "blosc-zlib", "zlib", "lz4",  NULL};
-    static const char *const shuffles[] = {"byte", "none", "bit", NULL};
-    const bool overwrite = run->options[OPTION_OVERWRITE] != NULL, if_missing = run->options[OPTION_IF_MISSING] != NULL;
     if (run->options[OPTION_SHAPE] == NULL || run->options[OPTION_DTYPE] == NULL)
         fail_usage(run, "--shape and --dtype are needed");
-    if (overwrite && if_missing) fail_usage(run, "--overwrite and --if-missing exclude each other");
-    zarr_array_desc desc = {
-        .dtype = zarr_dtype_from_name(run->options[OPTION_DTYPE]),
-        .if_exists = overwrite    ? ZARR_OVERWRITE
-                     : if_missing ? ZARR_OPEN_EXISTING
-                                  : ZARR_FAIL_IF_EXISTS,
-        .format = (uint32_t)parse_number(run, OPTION_FORMAT, 2, 3, 0),
-        .codec = parse_word(run, OPTION_CODEC, codecs),
-        .level = (int32_t)parse_number(run, OPTION_LEVEL, -131072, 22, 0),
-        .shuffle = parse_word(run, OPTION_SHUFFLE, shuffles),
-    };
-    if (desc.dtype == 0) fail_usage(run, "unknown --dtype \"%s\"", run->options[OPTION_DTYPE]);
+    refuse_together(run, OPTION_OVERWRITE, OPTION_IF_MISSING);
+    const zarr_field type = parse_dtype(run);
+    zarr_array_desc desc = {.if_exists = run->options[OPTION_OVERWRITE] != NULL    ? ZARR_OVERWRITE
+                                         : run->options[OPTION_IF_MISSING] != NULL ? ZARR_OPEN_EXISTING
+                                                                                   : ZARR_FAIL_IF_EXISTS};
+    set_type(&desc, &type);
+    parse_codec(run, &desc);
     desc.rank = parse_lengths(run, OPTION_SHAPE, desc.shape);
-    parse_grid(run, OPTION_CHUNKS, desc.rank, desc.chunks);
-    parse_grid(run, OPTION_SHARDS, desc.rank, desc.shards);
-    char *names = parse_dims(run, &desc), *fill = parse_fill(run, &desc);
+    parse_axes(run, &desc);
+    parse_fill(run, &desc);
+    run->changes = true;
     open_store(run);
-    const zarr_status status = zarr_array_create(NULL, run->store, run->node, &desc, &run->error);
-    free(names);
-    free(fill);
-    check(run, status);
+    check(run, zarr_array_create(NULL, run->store, run->node, &desc, &run->error));
 }
 
 void run_resize(invocation *run) {
     uint64_t shape[ZARR_MAX_RANK];
     if (run->options[OPTION_SHAPE] == NULL) fail_usage(run, "--shape is needed");
     const uint32_t rank = parse_lengths(run, OPTION_SHAPE, shape);
+    run->changes = true;
     open_array(run);
-    check(run, zarr_resize(run->array, shape, rank, NULL, &run->error));
+    start_progress(run, false);
+    check(run, zarr_resize(run->array, shape, rank, &(zarr_options){.progress = report_progress}, &run->error));
 }
 
 void run_consolidate(invocation *run) {
+    run->changes = true;
     open_store(run);
     check(run, zarr_consolidate(run->store, run->node, NULL, &run->error));
 }

@@ -5,20 +5,39 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-static void print_on_one_line(const char *text) {
-    for (; *text != '\0'; text++) fputc((unsigned char)*text < ' ' ? ' ' : *text, stderr);
+void print_on_one_line(FILE *out, const char *text) {
+    for (; *text != '\0'; text++) fputc((unsigned char)*text < ' ' ? ' ' : *text, out);
+}
+
+/* A URL's password and query may be secrets. */
+static void print_subject(const char *subject) {
+    const char *host = strstr(subject, "://");
+    char shown[1024];
+    if (host == NULL || strncasecmp(subject, "http", 4) != 0) {
+        print_on_one_line(stderr, subject);
+        return;
+    }
+    host += strlen("://");
+    const char *rest = host;
+    for (const char *at = host; strchr("/?", *at) == NULL; at++)
+        if (*at == '@') rest = at + 1;
+    snprintf(shown, sizeof shown, "%.*s%.*s", (int)(host - subject), subject, (int)strcspn(rest, "?"), rest);
+    print_on_one_line(stderr, shown);
 }
 
 __attribute__((format(printf, 2, 0))) static void report(const char *subject, const char *format, va_list arguments) {
-    char cause[1024];
+    char cause[4096];
     vsnprintf(cause, sizeof cause, format, arguments);
+    end_progress(false);
+    abandon_archive();
     fputs("zarr: ", stderr);
     if (subject != NULL) {
-        print_on_one_line(subject);
+        print_subject(subject);
         fputs(": ", stderr);
     }
-    print_on_one_line(cause);
+    print_on_one_line(stderr, cause);
 }
 
 void fail(const invocation *run, const char *format, ...) {
@@ -44,13 +63,9 @@ void check(const invocation *run, zarr_status status) {
     const char *message = run->error.message, *root_key = "/: ";
     if (status == ZARR_OK) return;
     if (strncmp(message, root_key, strlen(root_key)) == 0) message += strlen(root_key);
-    fail(run, "%s%s", message, status == ZARR_ERR_OUTCOME_UNKNOWN ? "; the change may have been made" : "");
-}
-
-void *resize_or_fail(const invocation *run, void *memory, size_t count, size_t size) {
-    void *resized = reallocarray(memory, count > 0 ? count : 1, size);
-    if (resized == NULL) fail(run, "out of memory");
-    return resized;
+    const char *hint = status == ZARR_ERR_OUTCOME_UNKNOWN ? "; the change may have been made" : "";
+    if (status == ZARR_ERR_UNSUPPORTED && strstr(message, "single_writer") != NULL) hint = " (--single-writer)";
+    fail(run, "%s%s", *message != '\0' ? message : zarr_status_name(status), hint);
 }
 
 void finish_output(const invocation *run) {

@@ -2,19 +2,7 @@
 #include "command.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-
-/* Links can make a tree endless. */
-enum { MAX_TREE_DEPTH = 128 };
-
-typedef struct tree {
-    invocation *run;
-    FILE *out;
-    const char *path;
-    int depth;
-    bool any_child;
-} tree;
 
 static void print_lengths(FILE *out, const char *label, const uint64_t *lengths, uint32_t rank) {
     fprintf(out, "%s[", label);
@@ -32,127 +20,115 @@ static void print_dims(FILE *out, const char *label, const zarr_array_info *info
     fputc(']', out);
 }
 
-static void describe_as_text(FILE *out, const zarr_array *array, const zarr_node *node) {
-    zarr_array_info info;
+static void describe_as_text(const invocation *run, FILE *out, const zarr_node *node) {
+    const zarr_array_info *info = &run->info;
+    const zarr_field type = type_of(info);
     char codecs[512];
-    zarr_array_get_info(array, &info);
-    zarr_array_describe_codecs(array, codecs, sizeof codecs);
-    fprintf(out, "format      %" PRIu32 "\ndtype       %s", info.format, zarr_dtype_name(info.dtype));
-    print_lengths(out, "\nshape       ", info.shape, info.rank);
-    print_lengths(out, "\nchunks      ", info.chunks, info.rank);
-    if (info.shards[0] != 0) print_lengths(out, "\nshards      ", info.shards, info.rank);
-    print_dims(out, "\ndims        ", &info);
+    zarr_array_describe_codecs(run->array, codecs, sizeof codecs);
+    fprintf(out, "format      %" PRIu32 "\ndtype       %s", info->format, name_type(run, &type));
+    print_lengths(out, "\nshape       ", info->shape, info->rank);
+    print_lengths(out, "\nchunks      ", info->chunks, info->rank);
+    if (info->shards[0] != 0) print_lengths(out, "\nshards      ", info->shards, info->rank);
+    if (info->rectilinear) fputs(" at first; the grid is rectilinear", out);
+    print_dims(out, "\ndims        ", info);
     fprintf(out, "\ncodecs      %s\nfill        ", codecs);
-    if (info.has_fill) print_value(out, info.dtype, info.fill, info.fill_size);
-    fprintf(out, "%s\nattributes  %s\n", info.has_fill ? "" : "none", zarr_node_attributes(node));
+    if (info->has_fill) print_value(out, &type, info->fill, info->fill_size);
+    fprintf(out, "%s\nattributes  %s\n", info->has_fill ? "" : "none", zarr_node_attributes(node));
 }
 
-static void describe_as_json(FILE *out, const zarr_array *array) {
-    zarr_array_info info;
-    zarr_array_get_info(array, &info);
-    fprintf(out, ", \"dtype\": \"%s\"", zarr_dtype_name(info.dtype));
-    print_lengths(out, ", \"shape\": ", info.shape, info.rank);
-    print_lengths(out, ", \"chunks\": ", info.chunks, info.rank);
-    if (info.shards[0] != 0) print_lengths(out, ", \"shards\": ", info.shards, info.rank);
+static void print_member(FILE *out, const char *label, const char *text) {
+    fputs(label, out);
+    print_quoted(out, text, strlen(text), true);
+}
+
+static void describe_as_json(const invocation *run, FILE *out) {
+    const zarr_array_info *info = &run->info;
+    const zarr_field type = type_of(info);
+    print_member(out, ", \"dtype\": ", name_type(run, &type));
+    print_lengths(out, ", \"shape\": ", info->shape, info->rank);
+    print_lengths(out, ", \"chunks\": ", info->chunks, info->rank);
+    if (info->shards[0] != 0) print_lengths(out, ", \"shards\": ", info->shards, info->rank);
     else fputs(", \"shards\": null", out);
-    print_dims(out, ", \"dims\": ", &info);
+    print_dims(out, ", \"dims\": ", info);
 }
 
-static void describe(tree *at);
-
-static bool describe_child(void *context, const char *name, uint32_t kind) {
-    tree *parent = context;
-    char *path;
-    if (parent->depth == MAX_TREE_DEPTH) fail(parent->run, "groups nest deeper than %d levels", MAX_TREE_DEPTH);
-    if (asprintf(&path, "%s/%s", parent->path, name) < 0) fail(parent->run, "out of memory");
-    if (parent->run->options[OPTION_JSON] != NULL) {
-        fputs(parent->any_child ? ", " : "", parent->out);
-        print_quoted(parent->out, name, strlen(name), true);
-        fputs(": ", parent->out);
-    } else {
-        fprintf(parent->out, "%*s%s%s", 2 * parent->depth + 2, "", name, kind == ZARR_NODE_GROUP ? "/\n" : "  ");
-    }
-    parent->any_child = true;
-    describe(&(tree){parent->run, parent->out, path, parent->depth + 1, false});
-    free(path);
-    return true;
-}
-
-/* Within a tree, a node that cannot be opened is shown with the reason. */
-static void describe_failure(const tree *at, const char *json_before, const char *json_after) {
-    const invocation *run = at->run;
-    if (at->depth == 0) check(run, run->error.status);
-    if (run->options[OPTION_JSON] == NULL) {
-        fprintf(at->out, "(%s)\n", run->error.message);
-        return;
-    }
-    fprintf(at->out, "%s\"error\": ", json_before);
-    print_quoted(at->out, run->error.message, strlen(run->error.message), true);
-    fputs(json_after, at->out);
-}
-
-static void describe_array(const tree *at, const zarr_node *node) {
-    invocation *run = at->run;
-    const bool json = run->options[OPTION_JSON] != NULL;
-    zarr_array *array;
-    zarr_array_info info;
-    const zarr_status status = zarr_array_open(&array, run->store, at->path, NULL, &run->error);
-    if (status != ZARR_OK) {
-        describe_failure(at, ", ", "");
-    } else if (json) {
-        describe_as_json(at->out, array);
-    } else if (at->depth == 0) {
-        describe_as_text(at->out, array, node);
-    } else {
-        zarr_array_get_info(array, &info);
-        fputs(zarr_dtype_name(info.dtype), at->out);
-        print_lengths(at->out, " ", info.shape, info.rank);
-        fputc('\n', at->out);
-    }
-    zarr_array_close(array);
-}
-
-static void describe(tree *at) {
-    invocation *run = at->run;
-    const bool json = run->options[OPTION_JSON] != NULL;
+/* A group's object is left open, for its children. Within a tree, a node that cannot be opened shows the reason. */
+static void print_node_as_json(invocation *run, FILE *out, const zarr_walk_entry *entry) {
+    const bool is_group = entry->kind == ZARR_NODE_GROUP;
     zarr_node *node;
-    if (zarr_node_open(&node, run->store, at->path, NULL, &run->error) != ZARR_OK) {
-        describe_failure(at, "{", "}");
-        return;
-    }
-    const bool is_array = zarr_node_kind(node) == ZARR_NODE_ARRAY;
-    if (json)
-        fprintf(at->out, "{\"kind\": \"%s\", \"format\": %" PRIu32, is_array ? "array" : "group",
-                zarr_node_format(node));
-    else if (!is_array && at->depth == 0)
-        fprintf(at->out, "%s (a group, format %" PRIu32 ")\n", run->path, zarr_node_format(node));
-    if (is_array) describe_array(at, node);
-    if (json)
-        fprintf(at->out, ", \"attributes\": %s, %s", zarr_node_attributes(node),
-                is_array ? "\"metadata\": " : "\"children\": {");
-    if (json && is_array) fputs(zarr_node_metadata(node), at->out);
+    zarr_status status = zarr_node_open(&node, run->store, entry->path, NULL, &run->error);
+    if (status == ZARR_OK && !is_group) status = take_array(run, entry->path);
+    if (entry->depth == 0) check(run, status);
+    fprintf(out, "{\"kind\": \"%s\", \"format\": %" PRIu32,
+            is_group       ? "group"
+            : node != NULL ? "array"
+                           : "damaged",
+            entry->format);
+    if (status != ZARR_OK) print_member(out, ", \"error\": ", run->error.message);
+    else if (!is_group) describe_as_json(run, out);
+    if (node != NULL) fprintf(out, ", \"attributes\": %s", zarr_node_attributes(node));
+    if (node != NULL && !is_group) fprintf(out, ", \"metadata\": %s", zarr_node_metadata(node));
+    fputs(is_group ? ", \"children\": {" : "}", out);
     zarr_node_close(node);
-    if (!is_array) check(run, zarr_list(run->store, at->path, describe_child, at, NULL, &run->error));
-    if (json) fprintf(at->out, "%s}%s", is_array ? "" : "}", at->depth == 0 ? "\n" : "");
+}
+
+static void print_tree_as_json(invocation *run, FILE *out, const tree *all) {
+    for (size_t i = 0; i < all->count; i++) {
+        const zarr_walk_entry *entry = &all->nodes[i];
+        if (i > 0) {
+            print_member(out, entry[-1].depth < entry->depth ? "" : ", ", entry->name);
+            fputs(": ", out);
+        }
+        print_node_as_json(run, out, entry);
+        const uint32_t next_depth = i + 1 < all->count ? entry[1].depth : 0;
+        for (uint32_t open = entry->depth + (entry->kind == ZARR_NODE_GROUP); open > next_depth; open--)
+            fputs("}}", out);
+    }
+    fputc('\n', out);
+}
+
+static void print_tree_line(invocation *run, FILE *out, const zarr_walk_entry *entry) {
+    fprintf(out, "%*s", 2 * (int)entry->depth, "");
+    print_on_one_line(out, entry->name);
+    if (entry->kind == ZARR_NODE_GROUP) {
+        fputc('/', out);
+    } else if (take_array(run, entry->path) != ZARR_OK) {
+        fprintf(out, "  (%s)", run->error.message);
+    } else {
+        const zarr_field type = type_of(&run->info);
+        fprintf(out, "  %s", name_type(run, &type));
+        print_lengths(out, " ", run->info.shape, run->info.rank);
+        if (run->info.dims[0] != NULL) print_dims(out, " ", &run->info);
+    }
+    fputc('\n', out);
 }
 
 /* The text is collected first, so that a refusal prints none of it. */
 void run_info(invocation *run) {
-    static char *text;
-    size_t size = 0;
-    open_store(run);
-    tree root = {run, open_memstream(&text, &size), run->node, 0, false};
-    if (root.out == NULL) fail(run, "out of memory");
-    describe(&root);
-    if (fclose(root.out) != 0) fail(run, "out of memory");
-    fwrite(text, 1, size, stdout);
-    free(text);
+    text_builder builder;
+    zarr_node *node;
+    open_tree(run);
+    const tree all = collect_tree(run);
+    FILE *out = start_text(run, &builder);
+    if (run->options[OPTION_JSON] != NULL) {
+        print_tree_as_json(run, out, &all);
+    } else if (all.nodes->kind == ZARR_NODE_GROUP) {
+        fprintf(out, "%s (a group, format %" PRIu32 ")\n", run->path, all.nodes->format);
+        for (size_t i = 1; i < all.count; i++) print_tree_line(run, out, &all.nodes[i]);
+    } else {
+        check(run, take_array(run, run->node));
+        check(run, zarr_node_open(&node, run->store, run->node, NULL, &run->error));
+        describe_as_text(run, out, node);
+        zarr_node_close(node);
+    }
+    fputs(finish_text(run, &builder), stdout);
 }
 
 void run_attrs(invocation *run) {
     const char *set = run->options[OPTION_SET], *removed = run->options[OPTION_DELETE];
     zarr_node *node;
-    if (set != NULL && removed != NULL) fail_usage(run, "--set and --delete exclude each other");
+    refuse_together(run, OPTION_SET, OPTION_DELETE);
+    run->changes = set != NULL || removed != NULL;
     open_store(run);
     if (set != NULL) {
         check(run, zarr_attr_set_json(run->store, run->node, set, run->set_value, NULL, &run->error));

@@ -1,61 +1,150 @@
-/* Splits PATH into a store, which is the outermost node around it, and a path within that. */
+/* Splits a path into a store, which is the outermost node around it or a zip archive, and a path within that. */
 #include "command.h"
+#include "zarr_zip.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-/* Resolves links and dots in the part of the path that exists. */
-static char *make_absolute(const invocation *run) {
-    char existing[PATH_MAX], resolved[PATH_MAX], *absolute;
-    size_t size = strlen(run->path);
-    if (size >= sizeof existing) fail(run, "%s", strerror(ENAMETOOLONG));
-    memcpy(existing, run->path, size + 1);
+static zarr_store *archive_being_written;
+
+bool ends_with(const char *text, size_t size, const char *suffix) {
+    return size > strlen(suffix) && strncasecmp(text + size - strlen(suffix), suffix, strlen(suffix)) == 0;
+}
+
+size_t find_zip_name(const char *path) {
+    for (size_t end = 0; path[end] != '\0';) {
+        end += 1 + strcspn(path + end + 1, "/");
+        if (ends_with(path, end, ".zip") || ends_with(path, end, ".ozx")) return end;
+    }
+    return 0;
+}
+
+const char *join_path(const invocation *run, const char *path, const char *name) {
+    return format_text(run, "%s%s%s", path, *path != '\0' && *name != '\0' ? "/" : "", name);
+}
+
+/* Drops empty segments and ".", as the library does the former. */
+static const char *tidy_path(const invocation *run, const char *path) {
+    const char *tidy = "";
+    char *rest = format_text(run, "%s", path);
+    for (const char *name; (name = strsep(&rest, "/")) != NULL;)
+        if (strcmp(name, ".") != 0) tidy = join_path(run, tidy, name);
+    return tidy;
+}
+
+/* Resolves links and dots in the part of the path that exists, and gives that part's size. */
+static char *make_absolute(const invocation *run, size_t *existing_size) {
+    char *existing = format_text(run, "%s", run->path), resolved[PATH_MAX];
+    size_t size = strlen(existing);
     while (realpath(size > 0 ? existing : *run->path == '/' ? "/" : ".", resolved) == NULL) {
-        if (errno != ENOENT || size == 0) fail(run, "%s", strerror(errno));
+        if ((errno != ENOENT && errno != ENOTDIR) || size == 0) fail(run, "%s", strerror(errno));
         const char *slash = strrchr(existing, '/');
         size = slash != NULL ? (size_t)(slash - existing) : 0;
         existing[size] = '\0';
     }
-    const char *rest = run->path + size + strspn(run->path + size, "/");
-    if (asprintf(&absolute, "%s%s%s", resolved, *rest != '\0' ? "/" : "", rest) < 0) fail(run, "out of memory");
-    return absolute;
+    const char *rest = tidy_path(run, run->path + size);
+    *existing_size = strlen(resolved);
+    return format_text(run, "%s%s%s", resolved, *rest != '\0' && *existing_size > 1 ? "/" : "", rest);
 }
 
-static bool is_node(const char *path, int size) {
+/* A file on the way is taken for an archive whatever its name, and a folder never is. */
+static size_t find_archive(const invocation *run, const char *path, size_t existing_size) {
+    struct stat status;
+    const char *existing = format_text(run, "%.*s", (int)existing_size, path);
+    const size_t named = find_zip_name(path + existing_size);
+    if (stat(existing, &status) != 0 || !S_ISREG(status.st_mode)) return named > 0 ? existing_size + named : 0;
+    if (ends_with(existing, existing_size, ".npy")) fail(run, "only copy takes a .npy file for a path");
+    if (status.st_size == 0 && find_zip_name(strrchr(existing, '/')) == 0) fail(run, "this is a file, not a directory");
+    return existing_size;
+}
+
+static bool is_node(const invocation *run, const char *path, int size) {
     static const char *const names[] = {"zarr.json", ".zgroup", ".zarray"};
-    char file[2 * PATH_MAX];
     for (size_t i = 0; i < sizeof names / sizeof names[0]; i++)
-        if (snprintf(file, sizeof file, "%.*s/%s", size, path, names[i]) > 0 && access(file, F_OK) == 0) return true;
+        if (access(format_text(run, "%.*s/%s", size, path, names[i]), F_OK) == 0) return true;
     return false;
 }
 
-void open_store(invocation *run) {
-    const zarr_store_options options = {
-        .threads = (uint32_t)parse_number(run, OPTION_THREADS, 1, ZARR_MAX_THREADS, ZARR_ALL_CORES),
+static const char *open_local(invocation *run, const zarr_store_options *options) {
+    size_t existing_size;
+    const char *path = run->place = make_absolute(run, &existing_size);
+    size_t size = find_archive(run, path, existing_size);
+    if (size > 0) {
+        const bool replaces = path[size] == '\0' && run->options[OPTION_OVERWRITE] != NULL && find_zip_name(path) > 0;
+        const zarr_zip_options zip = {.mode = !run->changes ? ZARR_ZIP_READ
+                                              : replaces    ? ZARR_ZIP_REPLACE
+                                                            : ZARR_ZIP_UPDATE};
+        run->file = format_text(run, "%.*s", (int)size, path);
+        check(run, zarr_store_open_zip(&run->store, run->file, &zip, options, &run->error));
+        if (run->changes) archive_being_written = run->store;
+        return path + size;
+    }
+    do size += 1 + strcspn(path + size + 1, "/");
+    while (path[size] != '\0' && !is_node(run, path, (int)size));
+    check(run, zarr_store_open_dir(&run->store, format_text(run, "%.*s", (int)size, path), options, &run->error));
+    return path + size;
+}
+
+/* The folder that encloses an archive's store may be named in the path, or left out. */
+static const char *skip_zip_root(const invocation *run, const char *node) {
+    const char *root = zarr_zip_root(run->store);
+    const size_t size = root != NULL ? strlen(root) : 0;
+    if (size == 0 || strncmp(node, root, size - 1) != 0 || strchr("/", node[size - 1]) == NULL) return node;
+    return node + size - (node[size - 1] == '\0');
+}
+
+static zarr_store_options store_options(const invocation *run) {
+    const bool is_url = strstr(run->path, "://") != NULL; /* A remote store has a default of its own. */
+    return (zarr_store_options){
+        .threads = (uint32_t)parse_number(run, OPTION_THREADS, 1, ZARR_MAX_THREADS, is_url ? 0 : ZARR_ALL_CORES),
         .lock_timeout_ms = (uint32_t)parse_number(run, OPTION_LOCK_TIMEOUT, 1, INT32_MAX, 0),
         .no_sync = run->options[OPTION_NO_SYNC] != NULL,
         .single_writer = run->options[OPTION_SINGLE_WRITER] != NULL,
+        .use_consolidated = strcmp(run->command, "info") == 0 && strncasecmp(run->path, "http", 4) == 0 && is_url,
     };
-    if (strstr(run->path, "://") != NULL) fail(run, "this build opens directories only, not URLs");
-    run->root = make_absolute(run);
-    char *end = strchr(run->root + 1, '/');
-    while (end != NULL && !is_node(run->root, (int)(end - run->root))) end = strchr(end + 1, '/');
-    run->node = end != NULL ? end + 1 : run->root + strlen(run->root);
-    if (end != NULL) *end = '\0';
-    check(run, zarr_store_open_dir(&run->store, run->root, &options, &run->error));
+}
+
+void open_store(invocation *run) {
+    const zarr_store_options options = store_options(run);
+    run->is_remote = strstr(run->path, "://") != NULL;
+    const char *rest = run->is_remote ? open_remote(run, &options) : open_local(run, &options);
+    run->node = skip_zip_root(run, tidy_path(run, rest));
+}
+
+void open_tree(invocation *run) {
+    const zarr_store_options options = store_options(run);
+    open_store(run);
+    if (zarr_store_driver(run->store)->list == NULL) reach_listing(run, &options);
+}
+
+zarr_status take_array(invocation *run, const char *path) {
+    zarr_array_close(run->array);
+    const zarr_status status = zarr_array_open(&run->array, run->store, path, NULL, &run->error);
+    if (status == ZARR_OK) zarr_array_get_info(run->array, &run->info);
+    return status;
 }
 
 void open_array(invocation *run) {
     open_store(run);
-    check(run, zarr_array_open(&run->array, run->store, run->node, NULL, &run->error));
-    zarr_array_get_info(run->array, &run->info);
+    check(run, take_array(run, run->node));
 }
 
 void close_all(invocation *run) {
+    zarr_store *store = run->store, *outer = run->outer;
     zarr_array_close(run->array);
-    check(run, zarr_store_close(run->store, &run->error));
-    free(run->root);
+    run->array = NULL;
+    run->store = run->outer = NULL;
+    if (store == archive_being_written) archive_being_written = NULL;
+    check(run, zarr_store_close(store, &run->error));
+    check(run, zarr_store_close(outer, &run->error));
+}
+
+void abandon_archive(void) {
+    zarr_zip_discard(archive_being_written);
+    zarr_store_close(archive_being_written, NULL);
 }

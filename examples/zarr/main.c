@@ -5,8 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define TAKES(option) (1UL << OPTION_##option)
+#define TAKES(option) (UINT64_C(1) << OPTION_##option)
 #define CHANGES (TAKES(NO_SYNC) | TAKES(LOCK_TIMEOUT) | TAKES(SINGLE_WRITER))
+#define LAYOUT                                                                                                         \
+    (TAKES(CHUNKS) | TAKES(SHARDS) | TAKES(CODEC) | TAKES(LEVEL) | TAKES(SHUFFLE) | TAKES(FORMAT) | TAKES(DIMS))
+#define WORKS (TAKES(THREADS) | TAKES(QUIET))
+#define ALWAYS (TAKES(ANONYMOUS) | TAKES(FORBIDDEN_IS_ABSENT))
 
 static const struct {
     const char *name;
@@ -15,22 +19,25 @@ static const struct {
 } options[OPTION_COUNT] = {
     [OPTION_SHAPE] = {"shape", "N,N,...", "the length of each axis; empty for a single value"},
     [OPTION_DTYPE] = {"dtype", "TYPE",
-                      "bool, int8..int64, uint8..uint64, float16..float64, complex64, complex128, string, bytes"},
+                      "a v3 name (float32, string), a NumPy type (U8, datetime64[s]) or fields (x:f4,id:S8)"},
     [OPTION_CHUNKS] = {"chunks", "N,N,...", "a chunk's shape (default: chosen from the shape)"},
-    [OPTION_SHARDS] = {"shards", "N,N,...", "a shard's shape, in multiples of a chunk's"},
-    [OPTION_FILL] = {"fill", "VALUE", "what unwritten values read as, such as -1, NaN or 1,2 for a complex number"},
+    [OPTION_SHARDS] = {"shards", "N,N,...", "a shard's shape, in multiples of a chunk's; or none"},
+    [OPTION_FILL] = {"fill", "VALUE",
+                     "what unwritten values read as, such as -1, NaN, NaT or 1,2 for a complex number"},
     [OPTION_CODEC] = {"codec", "NAME",
                       "blosc-lz4 (default), none, zstd, gzip, blosc-zstd, blosc-lz4hc, blosc-zlib, zlib, lz4"},
     [OPTION_LEVEL] = {"level", "N", "the compression level"},
     [OPTION_SHUFFLE] = {"shuffle", "KIND", "for Blosc: byte (default), none or bit"},
-    [OPTION_FORMAT] = {"format", "2|3", "the Zarr version (default: the enclosing group's, or 3)"},
+    [OPTION_FORMAT] = {"format", "2|3", "the Zarr version (default: the enclosing group's, if there is one)"},
     [OPTION_DIMS] = {"dims", "A,B,...", "the names of the axes"},
     [OPTION_OVERWRITE] = {"overwrite", NULL, "delete what is there first"},
     [OPTION_IF_MISSING] = {"if-missing", NULL, "accept an existing array of that type and rank"},
     [OPTION_REGION] = {"region", "R", "start:stop[:step] or an index for each axis, as in 0:10,:,5"},
     [OPTION_AXIS] = {"axis", "N", "the axis to append along (default: 0)"},
     [OPTION_RAW] = {"raw", NULL, "print raw values"},
-    [OPTION_NPY] = {"npy", NULL, "print a NumPy .npy file"},
+    [OPTION_NPY] = {"npy", NULL, "the values are a NumPy .npy file"},
+    [OPTION_PNG] = {"png", NULL, "print a picture of a 2-D region, or of one with a last axis of 3 or 4 colours"},
+    [OPTION_RANGE] = {"range", "LOW,HIGH", "the values that are black and white (default: the least and the greatest)"},
     [OPTION_JSON] = {"json", NULL, "print JSON"},
     [OPTION_SET] = {"set", "KEY JSON", "set one attribute"},
     [OPTION_DELETE] = {"delete", "KEY", "remove one attribute"},
@@ -40,30 +47,37 @@ static const struct {
     [OPTION_NO_SYNC] = {"no-sync", NULL, "do not wait for the disk; a power cut can then damage the array"},
     [OPTION_LOCK_TIMEOUT] = {"lock-timeout", "MS", "give up on a lock after this long (default: never)"},
     [OPTION_SINGLE_WRITER] = {"single-writer", NULL, "take no locks; nobody else may be changing the store"},
+    [OPTION_ANONYMOUS] = {"anonymous", NULL, "send no keys to S3"},
+    [OPTION_FORBIDDEN_IS_ABSENT] = {"forbidden-is-absent", NULL,
+                                    "take a server's 403 to mean that there is no such key"},
+    [OPTION_QUIET] = {"quiet", NULL, "show no progress bar"},
 };
 
 typedef struct command {
     const char *name;
     void (*run)(invocation *run);
-    unsigned long options;
+    uint64_t options;
     const char *help;
 } command;
 
 static const command commands[] = {
     {"create", run_create,
-     TAKES(SHAPE) | TAKES(DTYPE) | TAKES(CHUNKS) | TAKES(SHARDS) | TAKES(FILL) | TAKES(CODEC) | TAKES(LEVEL) |
-         TAKES(SHUFFLE) | TAKES(FORMAT) | TAKES(DIMS) | TAKES(OVERWRITE) | TAKES(IF_MISSING) | CHANGES,
+     TAKES(SHAPE) | TAKES(DTYPE) | TAKES(FILL) | LAYOUT | TAKES(OVERWRITE) | TAKES(IF_MISSING) | CHANGES,
      "Makes an array. Needs --shape and --dtype."},
-    {"write", run_write, TAKES(REGION) | TAKES(THREADS) | CHANGES,
+    {"write", run_write, TAKES(REGION) | TAKES(NPY) | WORKS | CHANGES,
      "Stores raw values from standard input, exactly as many as the region holds."},
-    {"append", run_append, TAKES(AXIS) | TAKES(THREADS) | CHANGES,
+    {"append", run_append, TAKES(AXIS) | TAKES(NPY) | WORKS | CHANGES,
      "Appends the raw rows on standard input, as one atomic batch."},
-    {"resize", run_resize, TAKES(SHAPE) | TAKES(THREADS) | CHANGES, "Grows or shrinks an array. Needs --shape."},
-    {"cat", run_cat, TAKES(REGION) | TAKES(RAW) | TAKES(NPY) | TAKES(THREADS), "Prints values, as text by default."},
+    {"resize", run_resize, TAKES(SHAPE) | WORKS | CHANGES, "Grows or shrinks an array. Needs --shape."},
+    {"cat", run_cat, TAKES(REGION) | TAKES(RAW) | TAKES(NPY) | TAKES(PNG) | TAKES(RANGE) | WORKS,
+     "Prints values, as text by default."},
     {"tail", run_tail, TAKES(ROWS) | TAKES(FOLLOW) | TAKES(RAW) | TAKES(THREADS), "Prints the last rows."},
     {"info", run_info, TAKES(JSON), "Describes an array, or prints a group's tree."},
     {"attrs", run_attrs, TAKES(SET) | TAKES(DELETE) | CHANGES,
      "Prints the attributes as one JSON object, or changes one."},
+    {"copy", run_copy, LAYOUT | TAKES(OVERWRITE) | WORKS | CHANGES,
+     "Copies an array, a tree or a .npy file, and resumes if run again. The layout stays, unless given."},
+    {"check", run_check, WORKS, "Decodes every chunk of an array or a tree, and names each damaged one."},
     {"consolidate", run_consolidate, CHANGES,
      "Writes a group's consolidated metadata, which later changes keep current."},
 };
@@ -73,8 +87,14 @@ const char *option_name(option_id option) {
     return options[option].name;
 }
 
+static bool takes(const command *chosen, size_t option) {
+    return ((chosen->options | ALWAYS) >> option & 1) != 0;
+}
+
 static void print_overview(void) {
-    puts("usage: zarr COMMAND PATH [OPTIONS]\n\nPATH is the directory of a Zarr v3 or v2 array or group.\n");
+    puts("usage: zarr COMMAND PATH [OPTIONS]\n       zarr copy FROM TO [OPTIONS]\n\n"
+         "A path is a Zarr v3 or v2 array or group: a directory, FILE.zip/inner/path, http(s)://... or "
+         "s3://BUCKET/...\n");
     for (size_t i = 0; i < COMMAND_COUNT; i++) printf("  %-13s%s\n", commands[i].name, commands[i].help);
     puts("\nRaw values are little-endian, in C order; a string or bytes item is a 32-bit length, then its bytes.\n"
          "Exit status: 0 done, 1 refused or failed, 2 wrong usage.\n"
@@ -82,34 +102,41 @@ static void print_overview(void) {
 }
 
 static void print_help(const command *chosen) {
-    printf("usage: zarr %s PATH [OPTIONS]\n\n%s\n\n", chosen->name, chosen->help);
+    printf("usage: zarr %s %s [OPTIONS]\n\n%s\n\n", chosen->name, chosen->run == run_copy ? "FROM TO" : "PATH",
+           chosen->help);
     for (size_t i = 0; i < OPTION_COUNT; i++) {
-        if ((chosen->options >> i & 1) == 0) continue;
-        printf("  --%s %-*s%s\n", options[i].name, 18 - (int)strlen(options[i].name),
+        if (!takes(chosen, i)) continue;
+        printf("  --%s %-*s%s\n", options[i].name, 21 - (int)strlen(options[i].name),
                options[i].value != NULL ? options[i].value : "", options[i].help);
     }
+}
+
+static void take_path(invocation *run, const command *chosen, const char *path) {
+    if (run->path == NULL) run->path = path;
+    else if (run->second_path == NULL && chosen->run == run_copy) run->second_path = path;
+    else fail_usage(run, "unexpected argument \"%s\"", path);
 }
 
 /* Returns false if help was asked for. */
 static bool parse_arguments(invocation *run, const command *chosen, int argc, char **argv) {
     struct option accepted[OPTION_COUNT + 2] = {{"help", no_argument, NULL, 'h'}};
     for (int i = 0, count = 1; i < OPTION_COUNT; i++)
-        if ((chosen->options >> i & 1) != 0)
+        if (takes(chosen, (size_t)i))
             accepted[count++] = (struct option){options[i].name, options[i].value != NULL, NULL, FIRST_OPTION_CODE + i};
     for (int code; (code = getopt_long(argc, argv, "-:h", accepted, NULL)) != -1;) {
         const int id = code - FIRST_OPTION_CODE;
         if (code == 'h') return false;
         if (code == ':') fail_usage(run, "%s needs a value", argv[optind - 1]);
         if (code == '?') fail_usage(run, "unknown option %s", argv[optind - 1]);
-        if (code == 1 && run->path != NULL) fail_usage(run, "unexpected argument \"%s\"", optarg);
-        if (code == 1) run->path = optarg;
+        if (code == 1) take_path(run, chosen, optarg);
         else if (run->options[id] != NULL) fail_usage(run, "--%s is given twice", options[id].name);
         else run->options[id] = optarg != NULL ? optarg : "";
         if (id == OPTION_SET && optind == argc) fail_usage(run, "--set needs a key and a JSON value");
         if (id == OPTION_SET) run->set_value = argv[optind++];
     }
-    if (run->path == NULL && optind < argc) run->path = argv[optind++];
-    if (optind < argc) fail_usage(run, "unexpected argument \"%s\"", argv[optind]);
+    while (optind < argc) take_path(run, chosen, argv[optind++]);
+    if (chosen->run == run_copy && (run->second_path == NULL || *run->second_path == '\0'))
+        fail_usage(run, "FROM and TO are needed");
     if (run->path == NULL || *run->path == '\0') fail_usage(run, "PATH is missing");
     return true;
 }
@@ -133,5 +160,6 @@ int main(int argc, char **argv) {
     }
     finish_output(&run);
     close_all(&run);
+    end_progress(true);
     return EXIT_SUCCESS;
 }

@@ -18,6 +18,11 @@ static bool take_number(const invocation *run, option_id option, const char **at
     return true;
 }
 
+void refuse_together(const invocation *run, option_id one, option_id other) {
+    if (run->options[one] != NULL && run->options[other] != NULL)
+        fail_usage(run, "--%s and --%s exclude each other", option_name(one), option_name(other));
+}
+
 int64_t parse_number(const invocation *run, option_id option, int64_t least, int64_t most, int64_t otherwise) {
     const char *at = run->options[option];
     int64_t number = otherwise;
@@ -41,8 +46,8 @@ uint32_t parse_lengths(const invocation *run, option_id option, uint64_t *length
     return count;
 }
 
-uint32_t parse_word(const invocation *run, option_id option, const char *const *words) {
-    if (run->options[option] == NULL) return 0;
+uint32_t parse_word(const invocation *run, option_id option, const char *const *words, uint32_t otherwise) {
+    if (run->options[option] == NULL) return otherwise;
     for (uint32_t i = 0; words[i] != NULL; i++)
         if (strcmp(words[i], run->options[option]) == 0) return i;
     fail_usage(run, "unknown --%s \"%s\"", option_name(option), run->options[option]);
@@ -97,4 +102,40 @@ uint64_t count_values(const zarr_region *region, uint32_t rank) {
     for (uint32_t axis = 0; axis < rank; axis++)
         if (__builtin_mul_overflow(count, region->count[axis], &count)) count = UINT64_MAX;
     return count;
+}
+
+void parse_codec(const invocation *run, zarr_array_desc *desc) {
+    /* In the order of the library's numbers. */
+    static const char *const codecs[] = {"blosc-lz4",   "none",       "zstd", "gzip", "blosc-zstd",
+                                         "blosc-lz4hc", "blosc-zlib", "zlib", "lz4",  NULL};
+    static const char *const shuffles[] = {"byte", "none", "bit", NULL};
+    const uint32_t codec = parse_word(run, OPTION_CODEC, codecs, desc->codec);
+    if (codec != desc->codec) desc->level = 0, desc->shuffle = ZARR_SHUFFLE_BYTES;
+    desc->codec = codec;
+    desc->level = (int32_t)parse_number(run, OPTION_LEVEL, -131072, 22, desc->level);
+    desc->shuffle = parse_word(run, OPTION_SHUFFLE, shuffles, desc->shuffle);
+    desc->format = (uint32_t)parse_number(run, OPTION_FORMAT, 2, 3, desc->format);
+}
+
+static void parse_grid(const invocation *run, option_id option, uint32_t rank, uint64_t *lengths) {
+    if (run->options[option] == NULL) return;
+    memset(lengths, 0, ZARR_MAX_RANK * sizeof *lengths);
+    if (option == OPTION_SHARDS && strcmp(run->options[option], "none") == 0) return;
+    const uint32_t count = parse_lengths(run, option, lengths);
+    if (count != rank) fail(run, "--%s has %" PRIu32 " axes; the shape has %" PRIu32, option_name(option), count, rank);
+    for (uint32_t axis = 0; axis < rank; axis++)
+        if (lengths[axis] == 0) fail(run, "--%s has a length of 0", option_name(option));
+}
+
+void parse_axes(const invocation *run, zarr_array_desc *desc) {
+    const char *given = run->options[OPTION_DIMS];
+    parse_grid(run, OPTION_CHUNKS, desc->rank, desc->chunks);
+    parse_grid(run, OPTION_SHARDS, desc->rank, desc->shards);
+    if (given == NULL || (*given == '\0' && desc->rank == 0)) return;
+    char *rest = format_text(run, "%s", given);
+    uint32_t count = 0;
+    for (const char *name; (name = strsep(&rest, ",")) != NULL; count++)
+        if (count < desc->rank) desc->dims[count] = *name != '\0' ? name : NULL;
+    if (count != desc->rank)
+        fail(run, "--dims has %" PRIu32 " names; the shape has %" PRIu32 " axes", count, desc->rank);
 }

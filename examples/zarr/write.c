@@ -1,117 +1,114 @@
 /* zarr write and zarr append. All of the input is at hand before anything changes, so a wrong size is a refusal. */
 #include "command.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-/* More than this from a pipe goes to a temporary file. */
-enum { MAX_INPUT_IN_MEMORY = 1 << 25, LENGTH_SIZE = 4 };
-
-typedef struct input {
-    uint8_t *data;
-    size_t size;
-    size_t mapped_offset; /* SIZE_MAX if `data` is from the heap. */
-    uint64_t *offsets;
-} input;
-
-static input map_file(const invocation *run, int file, uint64_t offset, uint64_t end) {
-    if (end > SIZE_MAX / 2) fail(run, "the input is too large for this machine");
-    uint8_t *data = mmap(NULL, (size_t)end, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file, 0);
-    if (data == MAP_FAILED) fail(run, "cannot map the input: %s", strerror(errno));
-    return (input){data + offset, (size_t)(end - offset), (size_t)offset, NULL};
-}
-
-/* Stops soon after `limit` bytes. */
-static input spool(const invocation *run, uint8_t *buffer, uint64_t limit) {
-    FILE *file = tmpfile();
-    uint64_t total = 0;
-    for (size_t size = MAX_INPUT_IN_MEMORY; size > 0 && total <= limit;
-         size = fread(buffer, 1, MAX_INPUT_IN_MEMORY, stdin)) {
-        if (file == NULL || fwrite(buffer, 1, size, file) != size || fflush(file) != 0)
-            fail(run, "cannot keep the input in a temporary file: %s", strerror(errno));
-        total += size;
-    }
-    free(buffer);
-    const input mapped = map_file(run, fileno(file), 0, total);
-    fclose(file);
-    return mapped;
-}
-
-static input read_input(const invocation *run, uint64_t limit) {
-    struct stat status;
-    const off_t offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
-    if (fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode) && offset >= 0 && status.st_size > offset)
-        return map_file(run, STDIN_FILENO, (uint64_t)offset, (uint64_t)status.st_size);
-    input in = {resize_or_fail(run, NULL, MAX_INPUT_IN_MEMORY, 1), 0, SIZE_MAX, NULL};
-    in.size = fread(in.data, 1, MAX_INPUT_IN_MEMORY, stdin);
-    if (in.size == MAX_INPUT_IN_MEMORY && in.size <= limit) in = spool(run, in.data, limit);
-    if (ferror(stdin)) fail(run, "cannot read standard input: %s", strerror(errno));
-    return in;
-}
-
-static void free_input(const input *in) {
-    if (in->mapped_offset == SIZE_MAX) free(in->data);
-    else munmap(in->data - in->mapped_offset, in->mapped_offset + in->size);
-    free(in->offsets);
-}
+enum { LENGTH_SIZE = 4 };
 
 /* Squeezes the lengths out from between the items. */
-static zarr_items split_items(const invocation *run, input *in) {
+static zarr_items split_items(const invocation *run, const input *in) {
+    uint64_t *offsets = allocate_zeroed(run, in->size / LENGTH_SIZE + 1, sizeof *offsets);
     size_t count = 0, size = 0;
-    in->offsets = resize_or_fail(run, NULL, in->size / LENGTH_SIZE + 1, sizeof *in->offsets);
-    in->offsets[0] = 0;
     for (size_t at = 0; at < in->size;) {
         uint32_t length = 0;
         if (in->size - at >= LENGTH_SIZE) memcpy(&length, in->data + at, LENGTH_SIZE);
-        swap_if_big_endian(ZARR_UINT32, &length, LENGTH_SIZE);
+        swap_if_big_endian(&(zarr_field){.dtype = ZARR_UINT32}, &length, LENGTH_SIZE);
         if ((uint64_t)length + LENGTH_SIZE > in->size - at) fail(run, "the input ends within item %zu", count);
         memmove(in->data + size, in->data + at + LENGTH_SIZE, length);
         at += LENGTH_SIZE + (size_t)length;
-        in->offsets[++count] = size += length;
+        offsets[++count] = size += length;
     }
-    return (zarr_items){in->data, size, in->offsets, count};
+    return (zarr_items){in->data, size, offsets, count};
+}
+
+static const char *name_shape(const invocation *run, const uint64_t *lengths, uint32_t rank) {
+    const char *text = "";
+    for (uint32_t axis = 0; axis < rank; axis++)
+        text = format_text(run, "%s%s%" PRIu64, text, axis > 0 ? ", " : "", lengths[axis]);
+    return text;
+}
+
+/* Gives each of the region's axes the stride of the file's. Axes of length 1 may be missing on either side. */
+static void match_axes(const invocation *run, const npy_header *file, const zarr_region *region, uint64_t *strides) {
+    uint64_t in_file[ZARR_MAX_RANK];
+    uint32_t next = 0, axis = 0;
+    npy_strides(file, file->shape, in_file);
+    for (;; axis++, next++) {
+        while (next < file->rank && file->shape[next] == 1) next++;
+        while (axis < run->info.rank && region->count[axis] == 1) strides[axis++] = size_of_type(&file->type);
+        if (next == file->rank || axis == run->info.rank || file->shape[next] != region->count[axis]) break;
+        strides[axis] = in_file[next];
+    }
+    if (next != file->rank || axis != run->info.rank)
+        fail(run, "the input has the shape (%s), where (%s) is needed", name_shape(run, file->shape, file->rank),
+             name_shape(run, region->count, run->info.rank));
+}
+
+/* Returns the values in a .npy file, and sets the options that describe them. `region` has a free length along
+ * options->axis if it `appends`. */
+static input take_npy(const invocation *run, const input *in, zarr_region *region, bool appends,
+                      zarr_options *options) {
+    const npy_header file = parse_npy(run, in->data, in->size, in->size);
+    const zarr_field type = type_of(&run->info);
+    const size_t count = (size_t)(in->size - file.data_offset) / file.stored_size;
+    uint64_t *strides = allocate_zeroed(run, ZARR_MAX_RANK, sizeof *strides);
+    if (strcmp(name_type(run, &file.type), name_type(run, &type)) != 0) {
+        if (!is_number(file.type.dtype) || !is_number(type.dtype))
+            fail(run, "the input is %s; the array is %s", name_type(run, &file.type), name_type(run, &type));
+        options->as_dtype = file.type.dtype;
+    }
+    if (appends)
+        options->rows = region->count[options->axis] = file.rank == run->info.rank ? file.shape[options->axis] : 1;
+    match_axes(run, &file, region, strides);
+    if (file.order_f && count > 0) options->strides = strides;
+    unpack_npy(run, &file, in->data + file.data_offset, count);
+    return (input){in->data + file.data_offset, count * size_of_type(&file.type), 0};
+}
+
+static void store_input(invocation *run, zarr_region *region, bool appends, zarr_options *options) {
+    static input in;
+    const zarr_field type = type_of(&run->info);
+    const bool is_npy = run->options[OPTION_NPY] != NULL, is_counted = !appends && !is_npy && run->info.value_size > 0;
+    uint64_t expected = UINT64_MAX;
+    if (is_counted && __builtin_mul_overflow(count_values(region, run->info.rank), run->info.value_size, &expected))
+        fail(run, "the region is too large");
+    in = read_input(run, expected);
+    if (is_counted && in.size > expected)
+        fail(run, "the input has more than the %" PRIu64 " bytes that the region holds", expected);
+    if (is_counted && in.size < expected)
+        fail(run, "the input has %zu bytes; the region holds %" PRIu64, in.size, expected);
+    if (!is_npy && appends && in.size > 8 && memcmp(in.data, "\x93NUMPY", 6) == 0 && in.data[7] == 0)
+        fail(run, "the input is a .npy file; use --npy");
+    const input values = is_npy ? take_npy(run, &in, region, appends, options) : in;
+    options->progress = report_progress;
+    start_progress(run, false);
+    if (run->info.value_size == 0) {
+        const zarr_items items = split_items(run, &in);
+        check(run, appends ? zarr_append_items(run->array, &items, NULL, options, &run->error)
+                           : zarr_write_items(run->array, region, &items, options, &run->error));
+    } else {
+        if (!is_npy) swap_if_big_endian(&type, values.data, values.size);
+        check(run, appends ? zarr_append(run->array, values.data, values.size, NULL, options, &run->error)
+                           : zarr_write(run->array, region, values.data, values.size, options, &run->error));
+    }
+    free_input(&in);
 }
 
 void run_write(invocation *run) {
-    static input in;
     zarr_region region = {0};
-    uint64_t expected = UINT64_MAX;
     parse_region(run, &region);
+    run->changes = true;
     open_array(run);
     parse_region(run, &region);
-    const size_t value_size = run->info.value_size;
-    if (value_size > 0 && __builtin_mul_overflow(count_values(&region, run->info.rank), value_size, &expected))
-        fail(run, "the region is too large");
-    in = read_input(run, expected);
-    if (value_size == 0) {
-        const zarr_items items = split_items(run, &in);
-        check(run, zarr_write_items(run->array, &region, &items, NULL, &run->error));
-    } else {
-        if (in.size > expected)
-            fail(run, "the input has more than the %" PRIu64 " bytes that the region holds", expected);
-        if (in.size < expected) fail(run, "the input has %zu bytes; the region holds %" PRIu64, in.size, expected);
-        swap_if_big_endian(run->info.dtype, in.data, in.size);
-        check(run, zarr_write(run->array, &region, in.data, in.size, NULL, &run->error));
-    }
-    free_input(&in);
+    store_input(run, &region, false, &(zarr_options){0});
 }
 
 void run_append(invocation *run) {
-    static input in;
-    const zarr_options options = {.axis = (uint32_t)parse_number(run, OPTION_AXIS, 0, ZARR_MAX_RANK - 1, 0)};
+    zarr_options options = {.axis = (uint32_t)parse_number(run, OPTION_AXIS, 0, ZARR_MAX_RANK - 1, 0)};
+    zarr_region region = {0};
+    run->changes = true;
     open_array(run);
-    in = read_input(run, UINT64_MAX);
-    if (run->info.value_size == 0) {
-        const zarr_items items = split_items(run, &in);
-        check(run, zarr_append_items(run->array, &items, NULL, &options, &run->error));
-    } else {
-        swap_if_big_endian(run->info.dtype, in.data, in.size);
-        check(run, zarr_append(run->array, in.data, in.size, NULL, &options, &run->error));
-    }
-    free_input(&in);
+    parse_region(run, &region);
+    store_input(run, &region, true, &options);
 }

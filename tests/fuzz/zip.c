@@ -70,16 +70,13 @@ static zarr_status open_zip(zarr_store **store, zarr_store *outer, uint32_t mode
 
 static void update(zarr_store *outer, const char *root, uint64_t sum) {
     zarr_store *store;
-    size_t size;
     if (!succeeded(open_zip(&store, outer, ZARR_ZIP_UPDATE, root))) return;
     put(store, added, "new", 3);
     EXPECT(survey_store(store) == sum);
     const bool updated = succeeded(zarr_store_close(store, &last_error));
     EXPECT_OK(open_zip(&store, outer, ZARR_ZIP_READ, root));
     EXPECT(survey_store(store) == sum);
-    uint8_t *value = updated ? get(store, added, &size) : NULL;
-    EXPECT(!updated || (value != NULL && strcmp((char *)value, "new") == 0));
-    free(value);
+    EXPECT(!updated || sum_of_value(zarr_store_driver(store), added) == crc32(0, (const Bytef *)"new", 3));
     zarr_store_close(store, NULL);
 }
 

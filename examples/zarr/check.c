@@ -1,0 +1,148 @@
+/* zarr check. Each stored object is read whole, some at a time. */
+#include "command.h"
+#include "zarr_zip.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ROUND = 256, BOX_BYTES = 1 << 24, NAMED_BYTES = 3000 };
+
+typedef struct object {
+    char *key;
+    zarr_region region;
+    zarr_error error;
+} object;
+
+typedef struct checker {
+    invocation *run;
+    bool decodes; /* Otherwise it only opens an archive's entries, which checks their headers and CRCs. */
+    object objects[ROUND];
+    size_t count, next;
+    uint64_t checked, total, damaged;
+    void *reported; /* The keys, as a search tree. */
+    const char *summary;
+} checker;
+
+static zarr_status decode_box(const invocation *run, const zarr_region *box, void *buffer, zarr_error *error) {
+    const zarr_options alone = {.threads = 1};
+    zarr_items items;
+    if (run->info.value_size > 0)
+        return zarr_read(run->array, box, buffer, (size_t)count_values(box, run->info.rank) * run->info.value_size,
+                         &alone, error);
+    const zarr_status status = zarr_read_items(run->array, box, &items, &alone, error);
+    zarr_items_free(run->array, &items);
+    return status;
+}
+
+static void decode_object(const invocation *run, object *one) {
+    const zarr_array_info *info = &run->info;
+    const uint64_t *cell = info->shards[0] != 0 ? info->chunks : one->region.count;
+    uint64_t lengths[ZARR_MAX_RANK];
+    zarr_region box;
+    memcpy(lengths, cell, sizeof lengths);
+    grow_box(lengths, one->region.count, info->rank, BOX_BYTES / planned_size(info->value_size), false);
+    bool more = next_box(&one->region, lengths, info->rank, &box, true);
+    void *buffer = calloc((size_t)count_values(&box, info->rank) + 1, info->value_size + (info->value_size == 0));
+    if (buffer == NULL) zarr_error_set(&one->error, ZARR_ERR_MEMORY, one->key, "out of memory");
+    while (buffer != NULL && more && decode_box(run, &box, buffer, &one->error) == ZARR_OK)
+        more = next_box(&one->region, lengths, info->rank, &box, false);
+    free(buffer);
+}
+
+static void *check_objects(void *context) {
+    checker *all = context;
+    for (size_t i; (i = __atomic_fetch_add(&all->next, 1, __ATOMIC_RELAXED)) < all->count;) {
+        object *one = &all->objects[i];
+        if (all->decodes) decode_object(all->run, one);
+        else if (touch_key(all->run->store, one->key, UINT64_MAX, NULL, &one->error) == ZARR_OK)
+            one->error.status = ZARR_OK;
+    }
+    return NULL;
+}
+
+static int compare_keys(const void *a, const void *b) {
+    return strcmp(a, b);
+}
+
+/* The last line has the first fault in full, and as many of the other keys as fit. */
+static void report(checker *all, const char *key, const char *message) {
+    if (tfind(key, &all->reported, compare_keys) != NULL) return;
+    if (tsearch(format_text(all->run, "%s", key), &all->reported, compare_keys) == NULL)
+        fail(all->run, "out of memory");
+    end_progress(false);
+    puts(message);
+    if (all->damaged++ == 0) all->summary = format_text(all->run, "%s", message);
+    else if (strlen(all->summary) < NAMED_BYTES)
+        all->summary = format_text(all->run, "%s%s%s", all->summary, all->damaged == 2 ? "; also " : ", ", key);
+}
+
+static void finish_round(checker *all) {
+    const size_t threads = count_threads(all->run, all->run->is_remote ? 16 : 1);
+    all->next = 0;
+    run_on_threads(all->count < threads ? all->count : threads, check_objects, all);
+    for (size_t i = 0; i < all->count; i++) {
+        object *one = &all->objects[i];
+        if (one->error.status == ZARR_ERR_STALE || one->error.status == ZARR_ERR_MEMORY)
+            fail(all->run, "%s", one->error.message);
+        if (one->error.status != ZARR_OK) report(all, one->key, one->error.message);
+        free(one->key);
+    }
+    all->checked += all->decodes ? all->count : 0;
+    all->count = 0;
+    if (all->decodes) report_progress(NULL, all->checked, all->total);
+}
+
+/* Rounds are short where objects are few, so that the bar moves. */
+static bool add_object(void *context, const char *key, const zarr_region *region) {
+    checker *all = context;
+    object *one = &all->objects[all->count++];
+    *one = (object){.key = strdup(key), .region = *region};
+    if (one->key == NULL) fail(all->run, "out of memory");
+    if (all->count == ROUND || (all->count > all->total / 50 && all->count >= count_threads(all->run, 16)))
+        finish_round(all);
+    return true;
+}
+
+static bool add_entry(void *context, const char *key) {
+    return add_object(context, key, &(zarr_region){0});
+}
+
+static bool count_object(void *context, const char *key, const zarr_region *region) {
+    (void)key;
+    (void)region;
+    ((checker *)context)->total++;
+    return true;
+}
+
+static void each_array(checker *all, const tree *nodes, zarr_chunk_visitor visit) {
+    invocation *run = all->run;
+    for (size_t i = 0; i < nodes->count; i++) {
+        const char *path = nodes->nodes[i].path;
+        if (nodes->nodes[i].kind == ZARR_NODE_GROUP) continue;
+        zarr_status status = take_array(run, path);
+        if (i == 0) check(run, status);
+        if (status == ZARR_OK) status = zarr_list_chunks(run->array, NULL, true, visit, all, NULL, &run->error);
+        if (status != ZARR_OK) report(all, path, run->error.message);
+        if (all->count > 0) finish_round(all);
+    }
+}
+
+void run_check(invocation *run) {
+    static checker all;
+    all.run = run;
+    open_tree(run);
+    const tree nodes = collect_tree(run);
+    start_progress(run, false);
+    each_array(&all, &nodes, count_object);
+    if (zarr_zip_root(run->store) != NULL) each_key(run, run->store, run->node, 0, add_entry, &all);
+    finish_round(&all);
+    all.decodes = true;
+    each_array(&all, &nodes, add_object);
+    finish_output(run);
+    if (all.damaged > 0) fail(run, "%" PRIu64 " cannot be read: %s", all.damaged, all.summary);
+    end_progress(true);
+    printf("no damage in %" PRIu64 " stored chunk%s or shard%s\n", all.checked, all.checked != 1 ? "s" : "",
+           all.checked != 1 ? "s" : "");
+}

@@ -1,0 +1,57 @@
+/* What the parts of zarr copy share.
+ *
+ * The whole copy is first laid out in a draft: a memory store with the metadata that the target will have, at the same
+ * paths. So whatever can be refused is refused before anything changes. Chunks that must be encoded anew pass through
+ * the draft too, a box at a time. A node's metadata reaches the target last, so no reader finds a part of an array. */
+#ifndef ZARR_COMMAND_COPY_H
+#define ZARR_COMMAND_COPY_H
+#include "command.h"
+
+typedef struct planned_node {
+    const char *from, *to; /* Its paths. */
+    uint32_t kind, format;
+    bool moves_chunks;    /* The layout stays, so chunks are not decoded. */
+    bool skips_absent;    /* Both sides read an absent chunk alike. */
+    bool is_consolidated; /* A group that is to have consolidated metadata. */
+    double bytes;         /* Its share of the progress bar. */
+    uint64_t objects;
+} planned_node;
+
+typedef struct copier {
+    invocation *from, *to;
+    FILE *npy; /* The source, if it is a .npy file. */
+    npy_header header;
+    zarr_store *draft;
+    planned_node *nodes; /* A group comes before its children. */
+    size_t count;
+    uint64_t fingerprint; /* Of the source and the draft. An unfinished copy is resumed only if that is the same. */
+    bool resumes;
+    size_t resumed_node; /* Boxes before this place are done. */
+    uint64_t resumed_box;
+    double bytes_done, bytes;
+} copier;
+
+/* copy.c */
+void note_checkpoint(const copier *copy, const planned_node *node, uint64_t boxes);
+void show_copied(const copier *copy, const planned_node *node, uint64_t done, uint64_t total);
+
+/* copy_plan.c */
+void plan_copy(copier *copy, uint32_t enclosing_format);
+bool has_consolidated(invocation *run, const char *path, const zarr_node *node);
+
+/* copy_layout.c */
+/* Sets the compressor and the checksum. Returns false if there is more to the codecs than `desc` can say. */
+bool read_codecs(const zarr_node *node, zarr_array_desc *desc);
+/* The value of a member in checked JSON, or NULL; `object` may be NULL. */
+const char *json_member(const char *object, const char *name);
+
+/* copy_attributes.c. Returns the attributes as `desc` needs them, and may change its fill value. */
+const char *translate_attributes(invocation *from, const zarr_node *node, zarr_array_desc *desc);
+
+/* copy_chunks.c and copy_values.c work on the source's array in hand. */
+void move_chunks(copier *copy, const planned_node *node);
+/* Takes a box's chunks out of the draft, to the target. */
+void move_drafted(copier *copy, const planned_node *node, zarr_array *drafted, const zarr_region *box);
+void copy_values(copier *copy, const planned_node *node);
+
+#endif

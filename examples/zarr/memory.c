@@ -1,0 +1,50 @@
+/* Memory, and text in it. Running out ends the command. */
+#include "command.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+void *resize_or_fail(const invocation *run, void *memory, size_t count, size_t size) {
+    size_t bytes;
+    void *resized = __builtin_mul_overflow(count, size, &bytes) ? NULL : realloc(memory, bytes > 0 ? bytes : 1);
+    if (resized == NULL) fail(run, "out of memory");
+    return resized;
+}
+
+/* It doubles whenever its length is a power of two. */
+void *grow_list(const invocation *run, void *list, size_t count, size_t size) {
+    return (count & (count - 1)) == 0 ? resize_or_fail(run, list, count > 0 ? 2 * count : 1, size) : list;
+}
+
+/* Keeps the memory within reach, so that a leak checker finds only real leaks. */
+static void *keep(const invocation *run, void *memory) {
+    static void **kept;
+    static size_t count;
+    if (memory == NULL) fail(run, "out of memory");
+    kept = grow_list(run, kept, count, sizeof *kept);
+    return kept[count++] = memory;
+}
+
+void *allocate_zeroed(const invocation *run, size_t count, size_t size) {
+    return keep(run, calloc(count > 0 ? count : 1, size));
+}
+
+char *format_text(const invocation *run, const char *format, ...) {
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    const int size = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return keep(run, size >= 0 ? text : NULL);
+}
+
+FILE *start_text(const invocation *run, text_builder *builder) {
+    builder->out = open_memstream(&builder->text, &builder->size);
+    if (builder->out == NULL) fail(run, "out of memory");
+    return builder->out;
+}
+
+char *finish_text(const invocation *run, text_builder *builder) {
+    const bool failed = ferror(builder->out);
+    return keep(run, fclose(builder->out) == 0 && !failed ? builder->text : NULL);
+}

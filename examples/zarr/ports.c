@@ -1,0 +1,8 @@
+/* The ports that this build has. */
+#define ZARR_ZIP_IMPLEMENTATION
+#include "zarr_zip.h"
+
+#ifdef WITH_CURL
+#define ZARR_S3_IMPLEMENTATION
+#include "zarr_s3.h"
+#endif

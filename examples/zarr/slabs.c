@@ -1,0 +1,105 @@
+/* Cuts regions into pieces that fit in memory. */
+#include "command.h"
+
+#include <stdlib.h>
+
+/* A slab grows past the first size only to end where chunks do, so that each is decoded once. */
+enum { SLAB_BYTES = 1 << 23, MAX_SLAB_BYTES = 1 << 26, TYPICAL_ITEM_BYTES = 256 };
+
+typedef struct reader {
+    invocation *run;
+    slab_options options;
+    slab_visitor visit;
+    void *context;
+    size_t value_size;
+    zarr_status status;
+    uint64_t done, total;
+    uint8_t *buffer;
+    size_t capacity;
+} reader;
+
+size_t planned_size(size_t value_size) {
+    return value_size > 0 ? value_size : TYPICAL_ITEM_BYTES;
+}
+
+static void read_slab(reader *in, const zarr_region *region) {
+    invocation *run = in->run;
+    slab got = {.count = (size_t)count_values(region, run->info.rank)};
+    const size_t size = got.count * in->value_size;
+    if (size > in->capacity) in->buffer = resize_or_fail(run, in->buffer, in->capacity = size, 1);
+    got.values = in->buffer;
+    in->status = in->value_size > 0 ? zarr_read(run->array, region, got.values, size,
+                                                &(zarr_options){.as_dtype = in->options.as_dtype}, &run->error)
+                                    : zarr_read_items(run->array, region, &got.items, NULL, &run->error);
+    if (in->status != ZARR_OK) return;
+    in->visit(in->context, &got);
+    if (in->value_size == 0) zarr_items_free(run->array, &got.items);
+    finish_output(run);
+    in->done += got.count;
+    report_progress(NULL, in->total * in->options.pass + in->done,
+                    in->total * (in->options.passes + !in->options.passes));
+}
+
+/* Reads `region`, whose axes before `axis` have a count of 1. */
+static void read_slabs(reader *in, const zarr_region *region, uint32_t axis) {
+    const zarr_array_info *info = &in->run->info;
+    const size_t value_size = planned_size(in->value_size);
+    if (count_values(region, info->rank) <= SLAB_BYTES / value_size || axis == info->rank) {
+        read_slab(in, region);
+        return;
+    }
+    zarr_region part = *region;
+    part.count[axis] = 1;
+    const uint64_t step = region->step[axis] > 0 ? region->step[axis] : 1, row = count_values(&part, info->rank);
+    const uint64_t usual = SLAB_BYTES / value_size / row, most = MAX_SLAB_BYTES / value_size / row,
+                   chunk = info->chunks[axis];
+    for (uint64_t done = 0; in->status == ZARR_OK && done < region->count[axis]; done += part.count[axis]) {
+        const uint64_t start = part.start[axis] = region->start[axis] + done * step, left = region->count[axis] - done;
+        uint64_t count = usual < 1 ? 1 : usual < left ? usual : left;
+        count += (chunk - 1 - (start + (count - 1) * step) % chunk) / step;
+        if (count > most) count = most > 0 ? most : 1;
+        part.count[axis] = count < left ? count : left;
+        read_slabs(in, &part, most > 0 ? info->rank : axis + 1);
+    }
+}
+
+zarr_status each_slab(invocation *run, const zarr_region *region, slab_options options, slab_visitor visit,
+                      void *context) {
+    static reader in;
+    if (options.as_dtype == run->info.dtype) options.as_dtype = 0;
+    in = (reader){.run = run, .options = options, .visit = visit, .context = context};
+    in.value_size = options.as_dtype != 0 ? zarr_dtype_size(options.as_dtype) : run->info.value_size;
+    in.total = count_values(region, run->info.rank);
+    if (in.total > 0) read_slabs(&in, region, 0);
+    free(in.buffer);
+    return in.status;
+}
+
+bool next_box(const zarr_region *whole, const uint64_t *lengths, uint32_t rank, zarr_region *box, bool first) {
+    uint32_t moved = rank;
+    if (first) *box = *whole;
+    while (!first && moved > 0 &&
+           whole->start[moved - 1] + whole->count[moved - 1] - box->start[moved - 1] <= lengths[moved - 1]) {
+        moved--;
+        box->start[moved] = whole->start[moved];
+    }
+    if (first ? count_values(whole, rank) == 0 : moved == 0) return false;
+    if (!first) box->start[moved - 1] += lengths[moved - 1];
+    for (uint32_t axis = 0; axis < rank; axis++) {
+        const uint64_t left = whole->start[axis] + whole->count[axis] - box->start[axis];
+        box->count[axis] = left < lengths[axis] ? left : lengths[axis];
+    }
+    return true;
+}
+
+void grow_box(uint64_t *lengths, const uint64_t *limits, uint32_t rank, uint64_t most, bool first_axis_first) {
+    for (uint32_t axis = 0; axis < rank; axis++) most /= lengths[axis] > 0 ? lengths[axis] : 1;
+    for (uint32_t i = 0; i < rank && most > 1; i++) {
+        const uint32_t axis = first_axis_first ? i : rank - 1 - i;
+        const uint64_t needed =
+            limits[axis] > lengths[axis] && lengths[axis] > 0 ? (limits[axis] - 1) / lengths[axis] + 1 : 1;
+        const uint64_t factor = needed < most ? needed : most;
+        lengths[axis] *= factor;
+        most /= factor;
+    }
+}
