@@ -71,11 +71,12 @@ void check(const invocation *run, zarr_status status);
 void finish_output(const invocation *run);
 void print_on_one_line(FILE *out, const char *text);
 
-/* memory.c. What allocate_zeroed, format_text and finish_text return lasts until the process ends. */
+/* memory.c. What all but the first two return lasts until the process ends. */
 void *resize_or_fail(const invocation *run, void *memory, size_t count, size_t size);
 /* Makes room for one more element in a list that has only ever grown through this. */
 void *grow_list(const invocation *run, void *list, size_t count, size_t size);
 void *allocate_zeroed(const invocation *run, size_t count, size_t size);
+void *keep_copy(const invocation *run, const void *memory, size_t size);
 char *format_text(const invocation *run, const char *format, ...) FORMATS(2);
 typedef struct text_builder {
     FILE *out;

@@ -68,6 +68,16 @@ static void reconcile(const invocation *run, zarr_array_desc *desc) {
     if (desc->codec == ZARR_CODEC_LZ4) desc->codec = ZARR_CODEC_BLOSC_LZ4;
 }
 
+/* v3 has no byte order for each field. */
+static const zarr_field *little_endian(const invocation *run, const zarr_field *fields, size_t count) {
+    zarr_field *changed = count > 0 ? keep_copy(run, fields, count * sizeof *fields) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        changed[i].big_endian = false;
+        changed[i].fields = little_endian(run, fields[i].fields, fields[i].field_count);
+    }
+    return changed;
+}
+
 static void draft_array(const copier *copy, planned_node *node, const zarr_node *source) {
     invocation *from = copy->from;
     const zarr_array_info *info = &from->info;
@@ -95,6 +105,7 @@ static void draft_array(const copier *copy, planned_node *node, const zarr_node 
     /* Without a fill value, what other readers make of an absent chunk is their own affair. */
     node->skips_absent = desc.fill == before.fill && (desc.fill != NULL || desc.format == 3 || before.format == 2);
     desc.attributes = stand_in;
+    desc.fields = little_endian(from, desc.fields, desc.field_count);
     check(copy->to, zarr_array_create(NULL, copy->draft, node->to, &desc, &copy->to->error));
     put_attributes(copy, node, attributes);
 }

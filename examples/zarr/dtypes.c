@@ -1,6 +1,7 @@
 /* The names, sizes and byte order of data types. */
 #include "command.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -72,8 +73,11 @@ static size_t parse_count(const char *text) {
 
 bool parse_plain_type(const invocation *run, const char *text, zarr_field *type) {
     char *name = format_text(run, "%s", text), *detail = strchr(name, '[');
-    if (detail != NULL && name[strlen(name) - 1] != ']') return false;
-    if (detail != NULL) name[strlen(name) - 1] = *detail++ = '\0';
+    if (detail != NULL) {
+        char *last = name + strlen(name) - 1;
+        if (*last != ']') return false;
+        *last = *detail++ = '\0';
+    }
     type->dtype = zarr_dtype_from_name(name);
     if (type->dtype == 0) type->dtype = zarr_dtype_from_name(format_text(run, "numpy.%s", name));
     for (size_t i = 0; type->dtype == 0 && i < CODE_COUNT; i++) {
@@ -102,7 +106,19 @@ static char *take_word(const invocation *run, const char **at, const char *ends)
     return word;
 }
 
-/* fields: NAME:[COUNT*]TYPE with commas between, where a TYPE may be fields in parentheses. */
+static void take_field_shape(const invocation *run, const char **at, zarr_field *field) {
+    zarr_region inner = {0};
+    for (; (*at)[strspn(*at, " 0123456789")] == '*'; ++*at) {
+        if (field->rank == ZARR_MAX_RANK) refuse_dtype(run);
+        inner.count[field->rank++] = parse_count(take_word(run, at, "*"));
+    }
+    const uint64_t count = count_values(&inner, field->rank);
+    if (count == 0 || count > INT32_MAX) refuse_dtype(run);
+    field->count = field->rank > 0 ? (size_t)count : 0;
+    field->shape = keep_copy(run, inner.count, field->rank * sizeof *inner.count);
+}
+
+/* fields: NAME:[LENGTH*]...TYPE with commas between, where a TYPE may be fields in parentheses. */
 static void take_type(const invocation *run, const char **at, zarr_field *type, unsigned depth) {
     *at += strspn(*at, " ");
     const bool enclosed = **at == '(';
@@ -122,10 +138,7 @@ static void take_type(const invocation *run, const char **at, zarr_field *type, 
         *at += type->field_count++ > 0;
         field->name = take_word(run, at, ":,()");
         if (*(*at)++ != ':') refuse_dtype(run);
-        if ((*at)[strspn(*at, " 0123456789")] == '*') {
-            if ((field->count = parse_count(take_word(run, at, "*"))) == 0) refuse_dtype(run);
-            ++*at;
-        }
+        take_field_shape(run, at, field);
         take_type(run, at, field, depth + 1);
     }
     if (enclosed && *(*at)++ != ')') refuse_dtype(run);
@@ -153,7 +166,8 @@ static void print_type(FILE *out, const zarr_field *type) {
         fputc(i == 0 ? '(' : ',', out);
         print_on_one_line(out, type->fields[i].name);
         fputc(':', out);
-        if (type->fields[i].count > 1) fprintf(out, "%zu*", type->fields[i].count);
+        for (uint32_t axis = 0; axis < type->fields[i].rank; axis++)
+            fprintf(out, "%" PRIu64 "*", type->fields[i].shape[axis]);
         print_type(out, &type->fields[i]);
     }
     if (type->dtype == ZARR_RECORD) fputc(')', out);

@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 
 void *resize_or_fail(const invocation *run, void *memory, size_t count, size_t size) {
     size_t bytes;
@@ -27,6 +28,10 @@ static void *keep(const invocation *run, void *memory) {
 
 void *allocate_zeroed(const invocation *run, size_t count, size_t size) {
     return keep(run, calloc(count > 0 ? count : 1, size));
+}
+
+void *keep_copy(const invocation *run, const void *memory, size_t size) {
+    return memcpy(allocate_zeroed(run, size, 1), memory, size);
 }
 
 char *format_text(const invocation *run, const char *format, ...) {

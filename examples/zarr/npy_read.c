@@ -118,14 +118,16 @@ static void take_field(parser *in, zarr_field *field, unsigned depth) {
     if (*field->name == '\0') take_plain_type(in, field, true);
     else take_type(in, field, depth + 1);
     if (!has_more(in, ")", false)) return;
-    const uint64_t count = count_values(&inner, take_shape(in, inner.count));
+    field->rank = take_shape(in, inner.count);
+    field->shape = keep_copy(in->run, inner.count, field->rank * sizeof *inner.count);
+    const uint64_t count = count_values(&inner, field->rank);
     const size_t size = in->size - first, stored = in->header.stored_size - first_stored;
     if (has_more(in, ")", false)) refuse(in);
     if (count == 0 || count > MAX_VALUE_BYTES) fail(in->run, "the field \"%s\" is empty or too large", field->name);
     make_room(in, size * (count - 1), stored * (count - 1));
     for (size_t i = first + size; i < in->size; i++)
         in->header.sources[i] = in->header.sources[i - size] + (uint32_t)stored;
-    field->count = (size_t)count;
+    field->count = field->rank > 0 ? (size_t)count : 0;
 }
 
 static void take_type(parser *in, zarr_field *type, unsigned depth) {
@@ -144,8 +146,7 @@ static void take_type(parser *in, zarr_field *type, unsigned depth) {
     }
     if (fields == NULL) fail(in->run, "the .npy file has a record with no fields");
     type->dtype = ZARR_RECORD;
-    type->fields =
-        memcpy(allocate_zeroed(in->run, type->field_count, sizeof *fields), fields, type->field_count * sizeof *fields);
+    type->fields = keep_copy(in->run, fields, type->field_count * sizeof *fields);
     free(fields);
 }
 
@@ -178,14 +179,13 @@ npy_header parse_npy(const invocation *run, const uint8_t *bytes, size_t size, u
     if (length > MAX_NPY_HEADER - start) fail(run, "the .npy header exceeds %d bytes", MAX_NPY_HEADER);
     if (length > size - start) fail(run, "the .npy file ends within its header");
     in.is_utf8 = bytes[6] == 3;
-    in.at = memcpy(allocate_zeroed(run, (size_t)length + 1, 1), bytes + start, (size_t)length);
+    in.at = format_text(run, "%.*s", (int)length, (const char *)bytes + start);
     in.header.data_offset = start + length;
     take_header(&in);
     uint32_t *sources = in.header.sources;
     bool moves = in.size != in.header.stored_size;
     for (size_t i = 0; i < in.size; i++) moves = moves || sources[i] != i;
-    in.header.sources =
-        moves ? memcpy(allocate_zeroed(run, in.size, sizeof *sources), sources, in.size * sizeof *sources) : NULL;
+    in.header.sources = moves ? keep_copy(run, sources, in.size * sizeof *sources) : NULL;
     free(sources);
     memcpy(all.count, in.header.shape, sizeof all.count);
     if (__builtin_mul_overflow(count_values(&all, in.header.rank), in.header.stored_size, &data_size))

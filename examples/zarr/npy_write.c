@@ -20,7 +20,9 @@ static void print_descr(FILE *out, const zarr_field *type) {
         print_quoted(out, field->name, strlen(field->name), true);
         fputs(", ", out);
         print_descr(out, field);
-        if (field->count > 1) fprintf(out, ", (%zu,)", field->count);
+        for (uint32_t axis = 0; axis < field->rank; axis++)
+            fprintf(out, "%s%" PRIu64 ",%s", axis == 0 ? ", (" : "", field->shape[axis],
+                    axis + 1 == field->rank ? ")" : "");
     }
     if (type->dtype == ZARR_RECORD) {
         fputs(")]", out);

@@ -121,10 +121,10 @@ static void print_record(FILE *out, const zarr_field *type, const uint8_t *bytes
     for (size_t i = 0; i < type->field_count; i++) {
         const zarr_field *field = &type->fields[i];
         const size_t size = size_of_type(field), count = count_of_type(field);
-        fprintf(out, "%c%s", i == 0 ? '(' : ',', count > 1 ? "[" : "");
+        fprintf(out, "%c%s", i == 0 ? '(' : ',', field->count > 0 ? "[" : "");
         for (size_t k = 0; k < count; k++, bytes += size) {
             print_value(out, field, bytes, size);
-            if (count > 1) fputc(k + 1 < count ? ',' : ']', out);
+            if (field->count > 0) fputc(k + 1 < count ? ',' : ']', out);
         }
     }
     fputc(')', out);

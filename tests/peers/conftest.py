@@ -4,21 +4,22 @@ from pathlib import Path
 
 import pytest
 
+PROGRAM = Path(os.environ.get("ZARR_COMMAND") or Path(os.environ.get("BUILD", "build"), "zarr")).resolve()
+
 
 @pytest.fixture
 def command():
     """Runs the zarr command and returns its output; for a failure, checks its form and returns the message."""
-    program = Path(os.environ.get("ZARR_COMMAND") or Path(os.environ.get("BUILD", "build"), "zarr")).resolve()
 
-    def run(*arguments, stdin=b"", status=0, **options):
+    def run(*arguments, stdin=b"", status=0, prints=False, **options):
         source = {"input": stdin} if isinstance(stdin, bytes) else {"stdin": stdin}
-        result = subprocess.run([program, *map(str, arguments)], capture_output=True, timeout=120, **source, **options)
+        result = subprocess.run([PROGRAM, *map(str, arguments)], capture_output=True, timeout=120, **source, **options)
         assert result.returncode == status, result.stderr
         if status == 0:
             assert result.stderr == b""
             return result.stdout
-        assert result.stdout == b""
+        assert (result.stdout != b"") == prints
         assert result.stderr.count(b"\n") == 1, result.stderr
-        return result.stderr.decode()
+        return (result.stdout + result.stderr).decode()
 
     return run

@@ -1,0 +1,42 @@
+"""The static aarch64 build of the command, which has no libcurl, under qemu."""
+
+import io
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import zarr
+from PIL import Image
+
+ARM = Path(os.environ.get("BUILD", "build"), "aarch64-linux-gnu/zarr")
+
+
+def on_arm(*arguments, status=0):
+    result = subprocess.run(["qemu-aarch64", "-cpu", "cortex-a53", ARM, *arguments], capture_output=True, timeout=120)
+    assert result.returncode == status, result.stderr
+    return result.stderr.decode() if status else result.stdout
+
+
+def test_it_needs_no_loader():
+    assert b"ld-linux-aarch64" not in ARM.read_bytes()[:4096]
+
+
+def test_it_copies_checks_and_draws(tmp_path):
+    values = (np.arange(60 * 50) % 251).astype("u1").reshape(60, 50)
+    np.save(tmp_path / "in.npy", values)
+    on_arm("copy", tmp_path / "in.npy", tmp_path / "a.zip", "--chunks", "10,25", "--shards", "30,50", "--codec", "zstd")
+    with zarr.storage.ZipStore(tmp_path / "a.zip", mode="r") as store:
+        assert np.array_equal(zarr.open_array(store, mode="r")[:], values)
+    assert on_arm("check", tmp_path / "a.zip").startswith(b"no damage in 2 ")
+    assert np.array_equal(Image.open(io.BytesIO(on_arm("cat", tmp_path / "a.zip", "--png"))), values)
+
+
+def test_it_has_unicode_without_the_c_librarys_modules(tmp_path):
+    np.save(tmp_path / "in.npy", np.array([("é🌍",)], [("é", "U2")]))
+    on_arm("copy", tmp_path / "in.npy", tmp_path / "a")
+    assert on_arm("cat", tmp_path / "a").decode() == '("é🌍")\n'
+
+
+def test_it_says_what_a_url_needs():
+    assert "libcurl" in on_arm("info", "http://127.0.0.1:1/a", status=1)

@@ -1,0 +1,16 @@
+#!/bin/bash
+# The zarr command's copies, types, .npy files and pictures, the zip store, and the command's static aarch64 build.
+. tests/safety/scratch.sh
+need zip unzip aarch64-linux-gnu-gcc qemu-aarch64
+need_codecs "$CC"
+need_library "$CC" png.h -lpng
+need_library aarch64-linux-gnu-gcc png.h -static -lpng -lzstd -llz4 -lz -lm
+need_peers
+"$PYTHON" -c 'import ml_dtypes, PIL' 2>/dev/null || skip "$PYTHON lacks ml_dtypes or Pillow"
+arm=(CROSS=aarch64-linux-gnu- BUILD="$BUILD/aarch64-linux-gnu")
+build "$BUILD/zarr" "$BUILD/zip/store"
+build "${arm[@]}" "$BUILD/aarch64-linux-gnu/full.o"
+build "${arm[@]}" CFLAGS=-O0 WITH_CURL= "$BUILD/aarch64-linux-gnu/zarr"
+mkdir "$SCRATCH/zip"
+"$BUILD/zip/store" "$SCRATCH/zip"
+run_pytest tests/peers/test_zip.py tests/peers/test_command_{copy,types,builds}.py
