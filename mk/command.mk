@@ -1,10 +1,10 @@
 # The zarr command. It takes URLs if libcurl and Expat are there, and makes pictures if libpng is: WITH_CURL= or
 # WITH_PNG= leaves one out. Each is looked for once, and only when the command is built.
-links = $(shell printf '\043include <%s>\n' stdio.h $1 | { cat; echo 'int main(void) { return !$2; }'; } | \
+command_links = $(shell { printf '\043include <%s>\n' $1; echo 'int main(void) { return !$2; }'; } | \
     $(CC) $(CPPFLAGS) -x c - -o /dev/null $(LDFLAGS) $3 2>/dev/null && echo 1)
 # That function came with libcurl 7.86, the oldest that the ports take.
-WITH_CURL = $(eval WITH_CURL := $(call links,curl/curl.h expat.h,curl_ws_meta(0),-lcurl -lexpat))$(WITH_CURL)
-WITH_PNG = $(eval WITH_PNG := $(call links,png.h,png_access_version_number(),-lpng -lz -lm))$(WITH_PNG)
+WITH_CURL = $(eval WITH_CURL := $(call command_links,curl/curl.h expat.h,curl_ws_meta(0),-lcurl -lexpat))$(WITH_CURL)
+WITH_PNG = $(eval WITH_PNG := $(call command_links,png.h,png_access_version_number(),-lpng -lz -lm))$(WITH_PNG)
 
 COMMAND_SOURCES := $(wildcard examples/zarr/*.c)
 COMMAND_HEADERS := $(wildcard examples/zarr/*.h) ports/zarr_zip.h ports/zarr_http.h ports/zarr_s3.h

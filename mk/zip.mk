@@ -7,3 +7,9 @@ $(BUILD)/zip/store: tests/zip/store.c tests/check.h ports/zarr_conformance.h $(B
 	$(COMPILE) $(SANITIZE) -D_GNU_SOURCE -Iports -Itests $(filter %.c %.o,$^) -o $@ $(CODEC_LIBS) -lm -pthread
 
 $(BUILD)/fuzz/zip: ports/zarr_zip.h
+
+# Too large for make test.
+.PHONY: zip-large
+zip-large: $(BUILD)/zarr
+	$(PYTHON) -m pytest -q -p no:cacheprovider --basetemp $(BUILD)/zip/large tests/peers/large_zip.py
+	rm -rf $(BUILD)/zip/large
