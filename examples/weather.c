@@ -83,7 +83,8 @@ static bool add_day(dataset *weather) {
         hours[hour] = (int32_t)shape[0] + hour;
         for (int y = 0; y < ROWS; y++) {
             for (int x = 0; x < COLUMNS; x++) {
-                temperature[hour][y][x] = y == 0 ? NAN : (float)(240 + y * (ROWS - y) / 2 + (hours[hour] + x) % 7);
+                const int kelvin = 240 + y * (ROWS - y) / 2 + (hours[hour] + x) % 7;
+                temperature[hour][y][x] = y == 0 ? NAN : (float)kelvin;
                 rain[hour][y][x] = (int16_t)(y == 0 ? NO_READING : hours[hour] * x % 11);
             }
         }

@@ -93,11 +93,12 @@ void fuzz(const uint8_t *data, size_t size) {
 }
 
 void make_seeds(void) {
-    for (uint8_t layout = 0; layout < MEND_CHECKSUM; layout++) {
+    for (unsigned layout = 0; layout < MEND_CHECKSUM; layout++) {
         zarr_store *store = open_store(0, (zarr_store_options){0});
         zarr_array *array = create(store, layout);
         EXPECT_OK(zarr_write(array, &(zarr_region){.count = {17}}, "seventeen letters", 17, NULL, &last_error));
-        add_stored_seed((uint8_t[]){layout | MEND_CHECKSUM, 3 * layout, layout, 1}, HEAD, store, "c/0");
+        add_stored_seed((uint8_t[]){(uint8_t)(layout | MEND_CHECKSUM), (uint8_t)(3 * layout), 5, 1}, HEAD, store,
+                        "c/0");
         zarr_array_close(array);
         zarr_store_close(store, NULL);
     }

@@ -71,7 +71,7 @@ void fuzz(const uint8_t *data, size_t size) {
 void make_seeds(void) {
     static const char text[] = "north\xc3\xa9\xf0\x9f\x8c\x8dsouth-south-west";
     static const uint64_t offsets[] = {0, 5, 5, 7, 11, 27, 27, 27, 27};
-    for (uint8_t i = 0; i < COUNT(offsets) - 1; i++) {
+    for (uint8_t i = 0; i < 8; i++) {
         const uint8_t choices[HEAD] = {i % 4, i, i / 2, i};
         zarr_store *store = open_store(0, (zarr_store_options){0});
         zarr_array *array = create(store, choices);

@@ -155,6 +155,28 @@ static void test_no_change_trusts_the_copy(void) {
     tear_down(view);
 }
 
+static void test_a_store_that_cannot_list_keeps_its_copy_current(void) {
+    const zarr_array_desc desc = {.dtype = ZARR_UINT8, .rank = 1};
+    set_up("");
+    zarr_store *view = open_view(store, false, (zarr_store_options){0});
+    CHECK_OK("create", zarr_array_create(NULL, view, "g/i/j/z", &desc, &last_error));
+    CHECK_OK("deferred", zarr_group_create(view, "g/later",
+                                           &(zarr_group_desc){.options = &(zarr_options){.defer_consolidated = true}},
+                                           &last_error));
+    CHECK_TEXT("with the groups above it", walked(view, "g"), "g/ g/h/ g/h/y g/i/ g/i/j/ g/i/j/z g/x ");
+    tear_down(view);
+}
+
+static void test_consolidating_mends_a_torn_zmetadata(void) {
+    format = 2;
+    set_up(NULL);
+    put_text(store, ".zmetadata", "{\"metad");
+    CHECK_OK("consolidate", zarr_consolidate(store, "", NULL, &last_error));
+    zarr_store *view = open_view(store, false, (zarr_store_options){0});
+    CHECK_TEXT("walk", walked(view, ""), TREE);
+    tear_down(view);
+}
+
 static void test_without_a_copy_the_option_changes_nothing(void) {
     set_up(NULL);
     zarr_store *view = open_view(store, true, (zarr_store_options){.use_consolidated = true});
@@ -229,8 +251,10 @@ void run_consolidated_tests(void) {
         RUN(test_the_option_opens_every_node_from_one_document);
         RUN(test_the_kept_copy_is_as_old_as_its_first_use);
         RUN(test_no_change_trusts_the_copy);
+        RUN(test_a_store_that_cannot_list_keeps_its_copy_current);
         RUN(test_without_a_copy_the_option_changes_nothing);
         RUN(test_a_walk_survives_each_failed_allocation);
     }
+    RUN(test_consolidating_mends_a_torn_zmetadata);
     RUN(test_other_writers_copies);
 }

@@ -74,6 +74,50 @@ static void test_the_size_of_metadata(void) {
     close_store(store);
 }
 
+static void test_the_fixed_limits_on_codecs(void) {
+    static const struct {
+        const char *before, *middle, *after, *words;
+        int most;
+    } cases[] = {
+        {"{'name': 'sharding_indexed', 'configuration': {'chunk_shape': [], 'index_codecs': ['bytes'], 'codecs': [",
+         "'bytes'", "]}}", "more than 8 nested shards", 8},
+        {"", "'bytes'", ", 'crc32c'", "more than 16 codecs", 16},
+        {"'scale_offset', ", "'bytes'", "", "more than 16 codecs", 16}};
+    for (size_t i = 0; i < 2 * COUNT(cases); i++) {
+        const int count = cases[i / 2].most + (int)(i % 2);
+        zarr_store *store = open_memory((zarr_store_options){0});
+        char text[2048], *at = text;
+        for (int n = 0; n <= 2 * count; n++)
+            at += sprintf(at, "%s",
+                          n < count    ? cases[i / 2].before
+                          : n == count ? cases[i / 2].middle
+                                       : cases[i / 2].after);
+        const zarr_array_desc desc = {.dtype = ZARR_UINT8, .codecs_json = json("[%s]", text)};
+        CHECK_FAILS(text, zarr_array_create(NULL, store, "", &desc, &last_error), i % 2 == 0 ? ZARR_OK : ZARR_ERR_LIMIT,
+                    cases[i / 2].words);
+        close_store(store);
+    }
+}
+
+static void test_the_size_of_a_blosc_block(void) {
+    static uint8_t values[4096] = {1};
+    const zarr_array_desc desc = {.dtype = ZARR_UINT8, .rank = 1, .shape = {sizeof values}, .block_size = 1024};
+    zarr_store *store = open_memory((zarr_store_options){0});
+    zarr_array *array;
+    REQUIRE(zarr_array_create(&array, store, "", &desc, &last_error));
+    REQUIRE(zarr_write(array, NULL, values, sizeof values, NULL, &last_error));
+    zarr_array_close(array);
+    for (size_t limit = 1023; limit <= 1024; limit++) {
+        zarr_store *view = open_view(store, true, (zarr_store_options){.max_block_bytes = limit});
+        REQUIRE(zarr_array_open(&array, view, "", NULL, &last_error));
+        CHECK_FAILS("read", zarr_read(array, NULL, values, sizeof values, NULL, &last_error),
+                    limit == 1024 ? ZARR_OK : ZARR_ERR_LIMIT, "c/0: blosc blocks of 1024 bytes exceed max_block_bytes");
+        zarr_array_close(array);
+        close_store(view);
+    }
+    close_store(store);
+}
+
 static void test_each_of_many_attributes_is_found(void) {
     enum { MANY = 500 };
     static const char *const absent[] = {"", "07", "500", "b"};
@@ -100,5 +144,7 @@ void run_limit_tests(void) {
     RUN(test_the_depth_of_json);
     RUN(test_the_depth_of_groups);
     RUN(test_the_size_of_metadata);
+    RUN(test_the_fixed_limits_on_codecs);
+    RUN(test_the_size_of_a_blosc_block);
     RUN(test_each_of_many_attributes_is_found);
 }

@@ -129,7 +129,7 @@ long get_key(zarr_store *store, const char *key, void *out, size_t capacity) {
 
 const char *hex_of_key(zarr_store *store, const char *key) {
     static char text[129];
-    uint8_t bytes[sizeof text / 2 + 1];
+    uint8_t bytes[sizeof text / 2 + 1] = {0};
     const long size = get_key(store, key, bytes, sizeof bytes);
     if (size < 0 || (size_t)size >= sizeof bytes) return size < 0 ? "absent" : "too long";
     text[0] = '\0';

@@ -118,7 +118,8 @@ static void check_text_comes_back(zarr_store *store, const char *text) {
     zarr_array *array;
     zarr_array_info info;
     zarr_node *node;
-    CHECK_OK(text, zarr_list(store, "", match_name, strcpy(back, text), NULL, &last_error));
+    snprintf(back, sizeof back, "%s", text);
+    CHECK_OK(text, zarr_list(store, "", match_name, back, NULL, &last_error));
     REQUIRE(zarr_array_open(&array, store, text, NULL, &last_error));
     REQUIRE(zarr_node_open(&node, store, text, NULL, &last_error));
     zarr_array_get_info(array, &info);
