@@ -649,7 +649,7 @@ typedef struct zarr_array_info {
     const char *dims[ZARR_MAX_RANK]; /* NULL where an axis has no name. */
     const void *fill;                /* What an absent chunk reads as. */
     size_t fill_size;
-    bool has_fill;            /* False for v2's null, which reads as zeros. */
+    bool has_fill;            /* False for v2's null, or a number for strings. Those read as zeros. */
     bool rectilinear;         /* The stored objects differ in shape; see zarr_array_object_at. */
     const char *time_unit;    /* NULL unless the type is one of the two times. */
     const zarr_field *fields; /* NULL unless the type is ZARR_RECORD. */
@@ -723,8 +723,8 @@ typedef struct zarr_items {
 
 /* Reads a region into `out`, which may be larger than it needs to be. Absent chunks read as the fill value. Takes no
  * lock and needs no write permission. Returns ZARR_ERR_RANGE or ZARR_ERR_BUFFER before touching `out`, ZARR_ERR_CORRUPT
- * for a damaged chunk, and ZARR_ERR_STALE if the array changed under the handle. After those two, `out` is unspecified.
- */
+ * for a damaged chunk, ZARR_ERR_STALE if the array changed under the handle, ZARR_ERR_NOT_FOUND with fail_on_missing,
+ * and ZARR_ERR_OVERFLOW with as_dtype. After those four, `out` is unspecified. */
 ZARR_API zarr_status zarr_read(zarr_array *array, const zarr_region *region, void *out, size_t out_size,
                                const zarr_options *options, zarr_error *error);
 
@@ -738,7 +738,9 @@ ZARR_API void zarr_items_free(zarr_array *array, zarr_items *items);
 /* Writes a region, which must lie within the shape that is stored now: else ZARR_ERR_RANGE or, if the array has shrunk
  * or been replaced, ZARR_ERR_STALE. Concurrent writes to other elements survive, in the same chunk too. When it returns
  * ZARR_OK the values are durable. Bad arguments, and a damaged chunk that the write would have to keep a part of,
- * change nothing. After a failure of the store or a cancellation, each chunk or shard is wholly old or wholly new. */
+ * change nothing. Nor does ZARR_ERR_OVERFLOW, for a value that as_dtype or a filter would lose, unless it arises in or
+ * after delta or a filter that views the values as another type. After that, a failure of the store or a cancellation,
+ * each chunk or shard is wholly old or wholly new. */
 ZARR_API zarr_status zarr_write(zarr_array *array, const zarr_region *region, const void *data, size_t size,
                                 const zarr_options *options, zarr_error *error);
 
@@ -3204,7 +3206,6 @@ typedef struct zarri_rows {
 
 /* Short rows that lie apart defeat the CPU's own prefetching. */
 ZARRI_INLINE void zarri_prefetch_later_row(const uint8_t *user, const zarri_rows *rows) {
-
     if (ZARRI_FOR_SPEED && rows->count > ZARRI_ROWS_AHEAD && rows->size >= 2 * ZARRI_CACHE_LINE &&
         rows->size <= 16 * ZARRI_CACHE_LINE)
         zarri_prefetch((uintptr_t)user + ZARRI_ROWS_AHEAD * rows->user_pitch, rows->size);
@@ -7824,9 +7825,11 @@ ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec
     codec->high_compression = named > ZARRI_BLOSC_ZSTD;
     codec->compressor = (uint8_t)(codec->high_compression ? ZARRI_BLOSC_LZ4 : named);
 #ifndef ZARR_NO_WRITE
-    /* In the order of v2's numbers; its -1 means bits for one-byte values and bytes otherwise. */
-    int32_t shuffle = zarri_json_choice(zarri_json_get(settings, "shuffle"), "noshuffle\0shuffle\0bitshuffle\0");
+    /* v3's words and GDAL's, in the order of v2's numbers. Its -1 means bits for one-byte values and else bytes. */
+    const char *word = zarri_json_get(settings, "shuffle");
+    int32_t shuffle = zarri_json_choice(word, "noshuffle\0shuffle\0bitshuffle\0");
     int32_t type_size = codec->type_size, block_size = 0;
+    if (ZARRI_FULL && shuffle < 0) shuffle = zarri_json_choice(word, "NONE\0BYTE\0BIT\0");
     if (shuffle < 0) ZARRI_TRY(zarri_codec_setting(call, settings, "shuffle", -1, 2, &shuffle));
     codec->level = 5;
     ZARRI_TRY(zarri_codec_setting(call, settings, "clevel", 0, 9, &codec->level));
@@ -8451,7 +8454,9 @@ static bool zarri_store_difference(const zarri_filter *filter, uint8_t *out, con
         const double value = zarri_get_real(filter->plain, in),
                      last = before != NULL ? zarri_get_real(filter->plain, before) : 0;
         const double difference = zarri_round_real(filter->plain, value - last);
-        const bool comes_back = zarri_is_finite(difference) || !zarri_is_finite(value); /* No sum leaves NaN again. */
+        /* No sum leaves an infinity again, but for NaN. */
+        const bool comes_back = zarri_is_finite(difference) || (zarri_is_finite(last) && !zarri_is_finite(value)) ||
+                                zarri_get_number(filter->plain, in).sort == ZARRI_NAN;
         return zarri_put_real(filter->stored, out, difference, as_numpy) == ZARRI_FITS && comes_back;
     }
     const uint64_t difference =
@@ -9160,11 +9165,11 @@ ZARRI_PRIVATE zarr_status zarri_packbits_encode(zarri_work *work, const zarri_co
 /* numcodecs' shuffle, which is HDF5's: the first byte of every element, then the second, and so on. */
 #ifndef ZARR_TINY
 
-/* `level` holds the size of an element. */
+/* `level` holds the size of an element. What 0 means is for the format to say. */
 ZARRI_PRIVATE zarr_status zarri_shuffle_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
     const bool v2 = zarri_json_get(settings, "id") != NULL;
     codec->level = v2 ? 4 : codec->type_size;
-    return zarri_codec_setting(call, settings, "elementsize", 1, INT32_MAX, &codec->level);
+    return zarri_codec_setting(call, settings, "elementsize", 0, INT32_MAX, &codec->level);
 }
 
 /* Bytes after the last whole element stay as they are. */
@@ -9799,6 +9804,8 @@ ZARRI_PRIVATE zarr_status zarri_check_filtered_fill(zarri_call *call, const zarr
 ZARRI_PRIVATE void zarri_value_for_filters(const zarri_meta *meta, uint8_t *out, const uint8_t *value);
 
 ZARRI_PRIVATE zarr_status zarri_parse_grid(zarri_call *call, zarri_meta *meta, const char *settings);
+/* An entry of chunk_shapes is a length, or a list of a length and how often it repeats. */
+ZARRI_PRIVATE bool zarri_parse_run(const char *entry, uint64_t *length, uint64_t *count);
 /* Whether `length` divides every cell along the axis. */
 ZARRI_PRIVATE bool zarri_edges_divide(const zarri_edges *edges, uint64_t length);
 /* Where the cell numbered `cell` starts along an axis, and how long it is. */
@@ -9866,8 +9873,6 @@ ZARRI_PRIVATE zarr_field zarri_type_of_desc(const zarr_array_desc *desc);
 /* What is wrong with a caller's type, or NULL. */
 ZARRI_PRIVATE const char *zarri_find_type_fault(const zarr_field *type, uint32_t format, unsigned depth);
 ZARRI_PRIVATE void zarri_add_type(zarri_text *text, const zarr_field *type, uint32_t format, bool big_endian);
-/* Takes a document, and returns it with a rectilinear grid that covers `shape`. */
-ZARRI_PRIVATE char *zarri_with_grid_over(zarri_call *call, char *document, const uint64_t *shape);
 #endif
 /* Returns the document with another shape. */
 ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank);
@@ -10521,29 +10526,6 @@ ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc
     return status;
 }
 
-typedef struct zarri_reshaping {
-    const char *root;
-    const char *old_shape;
-    const uint64_t *shape;
-    uint32_t rank;
-} zarri_reshaping;
-
-static void zarri_build_reshaped(zarri_text *text, const void *context) {
-    const zarri_reshaping *change = (const zarri_reshaping *)context;
-    zarri_text_add(text, change->root, (size_t)(change->old_shape - change->root));
-    zarri_json_add_lengths(text, change->shape, change->rank);
-    zarri_text_print(text, "%s", zarri_json_end(change->old_shape));
-}
-
-ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank) {
-    const zarri_reshaping change = {root, zarri_json_get(root, "shape"), shape, rank};
-    char *document = zarri_text_build(call, zarri_build_reshaped, &change);
-#ifndef ZARR_TINY
-    if (document != NULL) return zarri_with_grid_over(call, document, shape);
-#endif
-    return document;
-}
-
 #endif
 
 /* ---- src/format/document.c ---- */
@@ -10634,6 +10616,7 @@ ZARRI_PRIVATE void zarri_meta_set_dtype(zarri_meta *meta, uint32_t dtype) {
     meta->variable = zarr_dtype_size(dtype) == 0;
     meta->value_size = ZARRI_IS_VARIABLE(meta) ? sizeof(zarri_bytes) : zarr_dtype_size(dtype);
 #ifndef ZARR_TINY
+    memset(&meta->type, 0, sizeof meta->type);
     meta->type.dtype = dtype;
 #endif
 }
@@ -11114,10 +11097,18 @@ static zarr_status zarri_parse_any_fill(zarri_filling *filling, zarri_meta *meta
     return ZARR_OK;
 }
 
+/* v2 writers give strings a number, which some readers spell out. As with null, no chunk may then be left out. */
+static bool zarri_declares_fill(const zarri_meta *meta, const char *value) {
+    if (value == NULL || *value == 'n') return false;
+    if (!ZARRI_IS_V2(meta->format)) return true;
+    if (meta->variable) return strchr("\"[{", *value) != NULL;
+    return *value != '0' || (meta->dtype != ZARR_FIXED_BYTES && meta->dtype != ZARR_FIXED_UTF32);
+}
+
 ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value) {
     zarri_filling filling = {call, meta, value != NULL || ZARRI_IS_V2(meta->format)};
     char expected[48];
-    meta->has_fill = value != NULL && *value != 'n';
+    meta->has_fill = zarri_declares_fill(meta, value);
     ZARRI_TRY(zarri_parse_any_fill(&filling, meta, value));
     if (filling.valid) return ZARR_OK;
     zarri_text text = zarri_text_over(expected, sizeof expected);
@@ -11452,16 +11443,16 @@ ZARRI_PRIVATE zarr_status zarri_check_filtered_fill(zarri_call *call, const zarr
     uint8_t value[ZARRI_MAX_NUMBER_SIZE], stored[ZARRI_MAX_NUMBER_SIZE], back[ZARRI_MAX_NUMBER_SIZE];
     if (!zarri_is_number(meta->dtype)) return ZARR_OK;
     zarri_value_for_filters(meta, value, meta->fill.data);
-    for (size_t i = 0, size = meta->value_size; i < chain->count; i++) {
+    for (size_t i = 0; i < chain->count; i++) {
         const zarri_filter *filter = chain->codecs[i].filter;
-        if (filter == NULL || filter->id >= ZARRI_DELTA || filter->plain_size != size) break;
+        if (filter == NULL || filter->id >= ZARRI_DELTA || filter->is_unforeseen) break;
         const bool fits = zarri_filter_value(filter, stored, value, true);
         if (filter->id == ZARRI_CAST_VALUE &&
             !(fits && zarri_filter_value(filter, back, stored, false) &&
               zarri_same_number(zarri_get_number(filter->plain, value), zarri_get_number(filter->plain, back))))
             return ZARRI_FAIL(call, ZARR_ERR_METADATA,
                               "fill_value does not come back from the cast_value filter as it went in");
-        memcpy(value, stored, size = filter->stored_size);
+        memcpy(value, stored, filter->stored_size);
     }
     return ZARR_OK;
 }
@@ -11472,8 +11463,7 @@ ZARRI_PRIVATE zarr_status zarri_check_filtered_fill(zarri_call *call, const zarr
 /* Rectilinear grids: along each axis, runs of cells of one length. */
 #ifndef ZARR_TINY
 
-/* An entry is a length, or a list of a length and how often it repeats. */
-static bool zarri_parse_run(const char *entry, uint64_t *length, uint64_t *count) {
+ZARRI_PRIVATE bool zarri_parse_run(const char *entry, uint64_t *length, uint64_t *count) {
     const bool repeats = zarri_json_opens(entry, '[');
     const char *first = repeats ? zarri_json_first(entry) : entry;
     *count = 1;
@@ -11550,48 +11540,6 @@ ZARRI_PRIVATE uint64_t zarri_cell_at(const zarri_level *level, uint32_t axis, ui
     const zarri_run run = zarri_find_run(level, axis, position, false);
     return run.first_cell + zarri_divide(position - run.origin, run.length);
 }
-
-#ifndef ZARR_NO_WRITE
-typedef struct zarri_growing_grid {
-    const char *document;
-    const char *list;
-    const uint64_t *shape;
-} zarri_growing_grid;
-
-/* The last entry of each axis that falls short repeats more often. All else keeps its spelling. */
-static void zarri_build_grown_grid(zarri_text *text, const void *context) {
-    const zarri_growing_grid *grid = (const zarri_growing_grid *)context;
-    const char *copied = grid->document;
-    const uint64_t *wanted = grid->shape;
-    for (const char *axis = zarri_json_first(grid->list); axis != NULL; axis = zarri_json_next(axis), wanted++) {
-        const char *last = NULL;
-        uint64_t reach = 0, length = 1, count = 0;
-        for (const char *entry = zarri_json_first(axis); entry != NULL; entry = zarri_json_next(entry)) {
-            zarri_parse_run(last = entry, &length, &count);
-            reach = zarri_add(reach, zarri_multiply(length, count));
-        }
-        if (last == NULL || reach >= *wanted) continue;
-        zarri_text_add(text, copied, (size_t)(last - copied));
-        zarri_text_print(text, "[%llu, %llu]", ZARRI_ULL(length),
-                         ZARRI_ULL(count + zarri_divide(*wanted - reach - 1, length) + 1));
-        copied = zarri_json_end(last);
-    }
-    zarri_text_print(text, "%s", copied);
-}
-
-ZARRI_PRIVATE char *zarri_with_grid_over(zarri_call *call, char *document, const uint64_t *shape) {
-    const char *settings;
-    uint64_t format = 0;
-    zarri_json_unsigned(zarri_json_get(document, "zarr_format"), 3, &format);
-    if (format != 3 ||
-        !zarri_json_is(zarri_extension(zarri_json_get(document, "chunk_grid"), &settings), "rectilinear"))
-        return document;
-    const zarri_growing_grid grid = {document, zarri_json_get(settings, "chunk_shapes"), shape};
-    char *grown = zarri_text_build(call, zarri_build_grown_grid, &grid);
-    zarri_release(call->allocator, document);
-    return grown;
-}
-#endif
 
 #endif
 
@@ -11800,6 +11748,9 @@ ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *me
     if (level->chain.count > 1 && codec[-1].filter != NULL) value_size = codec[-1].filter->stored_size;
 #endif
     ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, value_size));
+    /* netCDF, which writes v2, shuffles whole values and gives their size as 0. To numcodecs that is no shuffle. */
+    if (ZARRI_FULL && codec->level == 0 && zarri_codec_is(codec, "shuffle"))
+        codec->level = ZARRI_IS_V2(meta->format) && !meta->variable ? (int32_t)meta->value_size : 1;
     if (!ZARRI_FULL && !gets_values && (!codec->kind->is_trailer || level->inner != NULL))
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY takes one compressor, and checksums after it");
     if (!ZARRI_FULL || codec->custom == NULL) return ZARR_OK;
@@ -11889,17 +11840,93 @@ ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, u
 #endif
 }
 
+/* ---- src/format/reshape.c ---- */
+/* Gives stored metadata another shape. */
+#ifndef ZARR_NO_WRITE
+
+#ifndef ZARR_TINY
+typedef struct zarri_growing_grid {
+    const char *document;
+    const char *list;
+    const uint64_t *shape;
+} zarri_growing_grid;
+
+/* The last entry of each axis that falls short repeats more often. All else keeps its spelling. */
+static void zarri_build_grown_grid(zarri_text *text, const void *context) {
+    const zarri_growing_grid *grid = (const zarri_growing_grid *)context;
+    const char *copied = grid->document;
+    const uint64_t *wanted = grid->shape;
+    for (const char *axis = zarri_json_first(grid->list); axis != NULL; axis = zarri_json_next(axis), wanted++) {
+        const char *last = NULL;
+        uint64_t reach = 0, length = 1, count = 0;
+        for (const char *entry = zarri_json_first(axis); entry != NULL; entry = zarri_json_next(entry)) {
+            zarri_parse_run(last = entry, &length, &count);
+            reach = zarri_add(reach, zarri_multiply(length, count));
+        }
+        if (last == NULL || reach >= *wanted) continue;
+        zarri_text_add(text, copied, (size_t)(last - copied));
+        zarri_text_print(text, "[%llu, %llu]", ZARRI_ULL(length),
+                         ZARRI_ULL(count + zarri_divide(*wanted - reach - 1, length) + 1));
+        copied = zarri_json_end(last);
+    }
+    zarri_text_print(text, "%s", copied);
+}
+
+/* Takes a document, and returns it with a rectilinear grid that covers `shape`. */
+static char *zarri_with_grid_over(zarri_call *call, char *document, const uint64_t *shape) {
+    const char *settings;
+    uint64_t format = 0;
+    zarri_json_unsigned(zarri_json_get(document, "zarr_format"), 3, &format);
+    if (format != 3 ||
+        !zarri_json_is(zarri_extension(zarri_json_get(document, "chunk_grid"), &settings), "rectilinear"))
+        return document;
+    const zarri_growing_grid grid = {document, zarri_json_get(settings, "chunk_shapes"), shape};
+    char *grown = zarri_text_build(call, zarri_build_grown_grid, &grid);
+    zarri_release(call->allocator, document);
+    return grown;
+}
+#endif
+
+typedef struct zarri_reshaping {
+    const char *root;
+    const char *old_shape;
+    const uint64_t *shape;
+    uint32_t rank;
+} zarri_reshaping;
+
+static void zarri_build_reshaped(zarri_text *text, const void *context) {
+    const zarri_reshaping *change = (const zarri_reshaping *)context;
+    zarri_text_add(text, change->root, (size_t)(change->old_shape - change->root));
+    zarri_json_add_lengths(text, change->shape, change->rank);
+    zarri_text_print(text, "%s", zarri_json_end(change->old_shape));
+}
+
+ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank) {
+    const zarri_reshaping change = {root, zarri_json_get(root, "shape"), shape, rank};
+    char *document = zarri_text_build(call, zarri_build_reshaped, &change);
+#ifndef ZARR_TINY
+    if (document != NULL) return zarri_with_grid_over(call, document, shape);
+#endif
+    return document;
+}
+
+#endif
+
 /* ---- src/format/v2.c ---- */
 /* Reads a v2 array, which from here on is a chain of codecs like any other. */
 #ifndef ZARR_NO_V2
 
 /* Takes an object codec off the front of the filters, since it is what says which type the objects have. Some writers
- * declare those as strings of length 0. */
+ * declare those as fixed strings: of length 0 or, in zarr-python 3.0, of any. */
 static zarr_status zarri_parse_v2_dtype(zarri_call *call, zarri_meta *meta, const char *dtype, const char **filter) {
-    if (!ZARRI_FULL || zarri_json_choice(dtype, "|O\0O\0<O\0>O\0|S0\0<U0\0") < 0)
-        return zarri_parse_dtype(call, meta, dtype);
+    if (!ZARRI_FULL) return zarri_parse_dtype(call, meta, dtype);
     const char *id = zarri_json_get(*filter, "id");
     const int codec = zarri_json_choice(id, "vlen-utf8\0vlen-bytes\0");
+    if (zarri_json_choice(dtype, "|O\0O\0<O\0>O\0|S0\0<U0\0") < 0) {
+        ZARRI_TRY(zarri_parse_dtype(call, meta, dtype));
+        if (codec < 0 || (meta->dtype != ZARR_FIXED_BYTES && meta->dtype != ZARR_FIXED_UTF32)) return ZARR_OK;
+        meta->top.big_endian = false;
+    }
     if (codec < 0)
         return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "the object codec", id, "expected vlen-utf8 or vlen-bytes");
     zarri_meta_set_dtype(meta, codec == 0 ? ZARR_STRING : ZARR_BYTES);
@@ -12318,6 +12345,10 @@ ZARRI_PRIVATE bool zarri_box_is_whole(const zarri_job *job, const zarri_box *box
 /* A walk over the box within a chunk. With no `level`, only the user's side of it means anything. */
 ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level,
                                   zarri_loop *loops, zarri_walk *walk);
+#ifndef ZARR_TINY
+/* Walks the user's side of a box, whatever type that has. */
+ZARRI_PRIVATE void zarri_user_walk(const zarri_job *job, const zarri_box *box, zarri_loop *loops, zarri_walk *walk);
+#endif
 
 /* The size of a value in the user's buffer. */
 ZARRI_INLINE size_t zarri_user_size(const zarri_job *job) {
@@ -12341,6 +12372,7 @@ ZARRI_PRIVATE uint64_t zarri_job_values(const zarri_job *job);
 /* Ties the box to the user's buffer. */
 ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, size_t size, const uint64_t *strides,
                                          bool reading);
+
 /* workers.c */
 ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr_options *options);
 /* How many of a shard's chunks each worker encodes before they are written in order. */
@@ -12366,7 +12398,7 @@ ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_sou
 ZARRI_PRIVATE zarr_status zarri_load_chunk(zarri_worker *worker, const zarri_source *source, zarri_walk *whole);
 ZARRI_PRIVATE bool zarri_needs_swap(const zarri_job *job);
 
-/* shard.c. With no source, the shard is empty. */
+/* shard_index.c. With no source, the shard is empty. */
 ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, const zarri_level *level,
                                            uint32_t depth, const zarri_source *source);
 /* Sets the worker's next tier to the n-th chunk that the box touches, and gives that chunk's number in the shard. */
@@ -12376,7 +12408,8 @@ ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_sha
                                            zarri_source *part, const zarri_source **found);
 /* Where the index holds a chunk's offset (field 0) or size (field 1). */
 ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field);
-/* The most that is read at once of a shard's chunks. */
+
+/* shard_read.c. The most that is read at once of a shard's chunks. */
 ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_size);
 ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
                                            const zarri_source *source);
@@ -12392,8 +12425,6 @@ ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t dep
 #ifndef ZARR_TINY
 /* converted.c. Takes up the option as_dtype. */
 ZARRI_PRIVATE zarr_status zarri_job_convert(zarri_job *job);
-/* Walks the user's side of a box, whatever type that has. */
-ZARRI_PRIVATE void zarri_user_walk(const zarri_job *job, const zarri_box *box, zarri_loop *loops, zarri_walk *walk);
 ZARRI_PRIVATE zarr_status zarri_fill_converted(zarri_worker *worker, const zarri_box *box);
 
 /* rectilinear.c. Runs a step on the object that the worker's first tier is set to, as if all had its shape. */
@@ -12421,21 +12452,26 @@ ZARRI_PRIVATE bool zarri_array_adopt(zarr_array *array, const zarri_job *job, co
                                      const uint64_t *changes);
 
 #ifndef ZARR_NO_WRITE
+/* replace.c */
+ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *context, uint64_t index);
+
 /* write.c */
 ZARRI_INLINE bool zarri_drops_fill(const zarri_job *job) {
     return job->meta->has_fill && !(ZARRI_FULL && job->options->store_fill && !job->clearing);
 }
-ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *context, uint64_t index);
 /* Sets `*stored` to false if all is fill. Then a shard may have written to a store's sink, which must be dropped. */
 ZARRI_PRIVATE zarr_status zarri_write_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
                                           const zarri_source *old, zarri_sink *sink, bool *stored);
 ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
                                             zarri_sink *sink);
+
+/* shard_write.c */
 ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
                                             const zarri_source *old, zarri_sink *sink, bool *stored);
 /* Whether a new shard goes straight to the store, or must be built in memory. */
 ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth);
-/* Ends every worker's batch. */
+
+/* workers.c. Ends every worker's batch. */
 ZARRI_PRIVATE zarr_status zarri_job_barrier(zarri_job *job, zarr_status status);
 
 /* protocol.c. These take the array's lock. The job's box is bound. */
@@ -12703,7 +12739,6 @@ typedef struct zarri_clearing {
 static void zarri_select_slab(const zarri_clearing *area, uint32_t along) {
     const zarri_job *job = area->job;
     for (uint32_t i = 0; i < job->rank; i++) {
-
         uint64_t start = i == along ? area->inner[i] : 0, end = area->outer[i];
         if (area->cell != NULL) {
             uint64_t length;
@@ -14950,10 +14985,9 @@ static zarr_status zarri_check_filtered(const zarri_job *job, const uint8_t *giv
     const zarri_chain *chain = &job->leaf->chain;
     uint8_t value[ZARRI_MAX_NUMBER_SIZE], stored[ZARRI_MAX_NUMBER_SIZE];
     zarri_value_for_filters(job->meta, value, given);
-    for (size_t i = 0, size = job->meta->value_size; i < chain->count; i++) {
+    for (size_t i = 0; i < chain->count; i++) {
         const zarri_filter *filter = chain->codecs[i].filter;
-        if (filter == NULL || filter->plain_size != size || filter->id == ZARRI_DELTA || filter->id == ZARRI_SETTLE)
-            break;
+        if (filter == NULL || filter->is_unforeseen || filter->id == ZARRI_DELTA || filter->id == ZARRI_SETTLE) break;
         const bool packs = filter->id == ZARRI_PACKBITS;
         if (packs ? !zarri_packbits_holds(filter, value) : !zarri_filter_value(filter, stored, value, true)) {
             char what[32];
@@ -14962,7 +14996,7 @@ static zarr_status zarri_check_filtered(const zarri_job *job, const uint8_t *giv
             return zarri_does_not_fit(job->call, job->meta->dtype, given, what);
         }
         if (packs) break;
-        memcpy(value, stored, size = filter->stored_size);
+        memcpy(value, stored, filter->stored_size);
     }
     return ZARR_OK;
 }
@@ -15858,13 +15892,17 @@ static uint64_t zarri_allocation(uint64_t size) {
     return zarri_add(size, ZARRI_ALLOCATION_OVERHEAD);
 }
 
-static uint64_t zarri_room_after(const zarri_codec *codec, uint64_t size) {
+/* How many times larger a filter makes the values, and at least 1. */
+static size_t zarri_widening(const zarri_codec *codec) {
 #ifndef ZARR_TINY
-    if (codec->filter != NULL && codec->filter->stored_size > codec->filter->plain_size)
-        size = zarri_multiply(size, codec->filter->stored_size / codec->filter->plain_size);
+    if (codec->filter != NULL) return ZARRI_MAX(codec->filter->stored_size / codec->filter->plain_size, 1);
 #endif
     (void)codec;
-    return zarri_encoded_room(size);
+    return 1;
+}
+
+static uint64_t zarri_room_after(const zarri_codec *codec, uint64_t size) {
+    return zarri_encoded_room(ZARRI_FULL ? zarri_multiply(size, zarri_widening(codec)) : size);
 }
 
 /* What a level's unit can take when stored. */
@@ -15904,7 +15942,7 @@ static uint64_t zarri_stage_memory(const zarr_store *store, const zarri_level *l
         return level->inner != NULL ? 0 : zarri_allocation(ZARRI_MIN(size, store->driver.request_bytes));
     /* Sizes between codecs are guessed, and the guesses grow fourfold. */
     if (level->inner != NULL || compressors > 1 || (compressors == 1 && chain->codecs->kind->is_trailer) ||
-        size > 2 * zarri_encoded_room(level->size))
+        zarri_widening(chain->codecs) > 1 || size > 2 * zarri_encoded_room(level->size))
         return zarri_multiply(zarri_growing(size), 4);
     const bool blosc = zarri_codec_is(chain->codecs, "blosc");
     if (blosc && chain->count == 1) return zarri_blosc_stage_memory(store, level->size, writing);
@@ -15965,7 +16003,9 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
         worker = zarri_add(worker, zarri_multiply(zarri_growing(zarri_stored_size(meta->top.inner, true)), chunks));
     }
     /* Workers are dismissed before the metadata is parsed or rewritten. */
-    const uint64_t metadata = text + driver + meta->allocated;
+    uint64_t metadata = text + driver + meta->allocated;
+    /* Parsing a record indexes its fields, and parsing a fill value of bytes copies its text. */
+    if (ZARRI_FULL && zarr_dtype_size(meta->dtype) == 0) metadata += text + meta->allocated;
     const uint64_t job = zarri_allocation(meta->rank * (sizeof(uint64_t) + sizeof(zarri_axis)));
     return zarri_add(job + (writing ? text : 0), ZARRI_MAX(metadata, zarri_multiply(worker, threads)));
 }
@@ -16219,14 +16259,15 @@ ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable) {
 #endif
 }
 
-/* The check comes last so that it covers the whole read. If it fails, it explains a damaged chunk too. */
+/* The check comes last so that it covers the whole read. If it fails, it explains a damaged or missing chunk too. */
 ZARRI_PRIVATE zarr_status zarri_check_current(zarri_job *job, zarr_status status) {
     zarri_call *call = job->call;
     zarr_error *error = call->error;
+    const bool blames_chunk =
+        status == ZARR_ERR_CORRUPT || (ZARRI_FULL && (status == ZARR_ERR_NOT_FOUND || status == ZARR_ERR_OVERFLOW));
     zarri_document document;
-
     if (!ZARRI_IS_VARIABLE(job->meta)) zarri_job_dismiss(job);
-    if (call->store->options.unchanging || (status != ZARR_OK && status != ZARR_ERR_CORRUPT)) return status;
+    if (call->store->options.unchanging || (status != ZARR_OK && !blames_chunk)) return status;
     if (status != ZARR_OK) call->error = NULL;
     zarr_status current = zarri_job_reload(job, &document);
     zarri_document_free(call, &document);

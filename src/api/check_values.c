@@ -24,10 +24,9 @@ static zarr_status zarri_check_filtered(const zarri_job *job, const uint8_t *giv
     const zarri_chain *chain = &job->leaf->chain;
     uint8_t value[ZARRI_MAX_NUMBER_SIZE], stored[ZARRI_MAX_NUMBER_SIZE];
     zarri_value_for_filters(job->meta, value, given);
-    for (size_t i = 0, size = job->meta->value_size; i < chain->count; i++) {
+    for (size_t i = 0; i < chain->count; i++) {
         const zarri_filter *filter = chain->codecs[i].filter;
-        if (filter == NULL || filter->plain_size != size || filter->id == ZARRI_DELTA || filter->id == ZARRI_SETTLE)
-            break;
+        if (filter == NULL || filter->is_unforeseen || filter->id == ZARRI_DELTA || filter->id == ZARRI_SETTLE) break;
         const bool packs = filter->id == ZARRI_PACKBITS;
         if (packs ? !zarri_packbits_holds(filter, value) : !zarri_filter_value(filter, stored, value, true)) {
             char what[32];
@@ -36,7 +35,7 @@ static zarr_status zarri_check_filtered(const zarri_job *job, const uint8_t *giv
             return zarri_does_not_fit(job->call, job->meta->dtype, given, what);
         }
         if (packs) break;
-        memcpy(value, stored, size = filter->stored_size);
+        memcpy(value, stored, filter->stored_size);
     }
     return ZARR_OK;
 }

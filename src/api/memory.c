@@ -6,13 +6,17 @@ static uint64_t zarri_allocation(uint64_t size) {
     return zarri_add(size, ZARRI_ALLOCATION_OVERHEAD);
 }
 
-static uint64_t zarri_room_after(const zarri_codec *codec, uint64_t size) {
+/* How many times larger a filter makes the values, and at least 1. */
+static size_t zarri_widening(const zarri_codec *codec) {
 #ifndef ZARR_TINY
-    if (codec->filter != NULL && codec->filter->stored_size > codec->filter->plain_size)
-        size = zarri_multiply(size, codec->filter->stored_size / codec->filter->plain_size);
+    if (codec->filter != NULL) return ZARRI_MAX(codec->filter->stored_size / codec->filter->plain_size, 1);
 #endif
     (void)codec;
-    return zarri_encoded_room(size);
+    return 1;
+}
+
+static uint64_t zarri_room_after(const zarri_codec *codec, uint64_t size) {
+    return zarri_encoded_room(ZARRI_FULL ? zarri_multiply(size, zarri_widening(codec)) : size);
 }
 
 /* What a level's unit can take when stored. */
@@ -52,7 +56,7 @@ static uint64_t zarri_stage_memory(const zarr_store *store, const zarri_level *l
         return level->inner != NULL ? 0 : zarri_allocation(ZARRI_MIN(size, store->driver.request_bytes));
     /* Sizes between codecs are guessed, and the guesses grow fourfold. */
     if (level->inner != NULL || compressors > 1 || (compressors == 1 && chain->codecs->kind->is_trailer) ||
-        size > 2 * zarri_encoded_room(level->size))
+        zarri_widening(chain->codecs) > 1 || size > 2 * zarri_encoded_room(level->size))
         return zarri_multiply(zarri_growing(size), 4);
     const bool blosc = zarri_codec_is(chain->codecs, "blosc");
     if (blosc && chain->count == 1) return zarri_blosc_stage_memory(store, level->size, writing);
@@ -113,7 +117,9 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
         worker = zarri_add(worker, zarri_multiply(zarri_growing(zarri_stored_size(meta->top.inner, true)), chunks));
     }
     /* Workers are dismissed before the metadata is parsed or rewritten. */
-    const uint64_t metadata = text + driver + meta->allocated;
+    uint64_t metadata = text + driver + meta->allocated;
+    /* Parsing a record indexes its fields, and parsing a fill value of bytes copies its text. */
+    if (ZARRI_FULL && zarr_dtype_size(meta->dtype) == 0) metadata += text + meta->allocated;
     const uint64_t job = zarri_allocation(meta->rank * (sizeof(uint64_t) + sizeof(zarri_axis)));
     return zarri_add(job + (writing ? text : 0), ZARRI_MAX(metadata, zarri_multiply(worker, threads)));
 }

@@ -16,14 +16,15 @@ ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable) {
 #endif
 }
 
-/* The check comes last so that it covers the whole read. If it fails, it explains a damaged chunk too. */
+/* The check comes last so that it covers the whole read. If it fails, it explains a damaged or missing chunk too. */
 ZARRI_PRIVATE zarr_status zarri_check_current(zarri_job *job, zarr_status status) {
     zarri_call *call = job->call;
     zarr_error *error = call->error;
+    const bool blames_chunk =
+        status == ZARR_ERR_CORRUPT || (ZARRI_FULL && (status == ZARR_ERR_NOT_FOUND || status == ZARR_ERR_OVERFLOW));
     zarri_document document;
-
     if (!ZARRI_IS_VARIABLE(job->meta)) zarri_job_dismiss(job);
-    if (call->store->options.unchanging || (status != ZARR_OK && status != ZARR_ERR_CORRUPT)) return status;
+    if (call->store->options.unchanging || (status != ZARR_OK && !blames_chunk)) return status;
     if (status != ZARR_OK) call->error = NULL;
     zarr_status current = zarri_job_reload(job, &document);
     zarri_document_free(call, &document);

@@ -23,9 +23,11 @@ ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec
     codec->high_compression = named > ZARRI_BLOSC_ZSTD;
     codec->compressor = (uint8_t)(codec->high_compression ? ZARRI_BLOSC_LZ4 : named);
 #ifndef ZARR_NO_WRITE
-    /* In the order of v2's numbers; its -1 means bits for one-byte values and bytes otherwise. */
-    int32_t shuffle = zarri_json_choice(zarri_json_get(settings, "shuffle"), "noshuffle\0shuffle\0bitshuffle\0");
+    /* v3's words and GDAL's, in the order of v2's numbers. Its -1 means bits for one-byte values and else bytes. */
+    const char *word = zarri_json_get(settings, "shuffle");
+    int32_t shuffle = zarri_json_choice(word, "noshuffle\0shuffle\0bitshuffle\0");
     int32_t type_size = codec->type_size, block_size = 0;
+    if (ZARRI_FULL && shuffle < 0) shuffle = zarri_json_choice(word, "NONE\0BYTE\0BIT\0");
     if (shuffle < 0) ZARRI_TRY(zarri_codec_setting(call, settings, "shuffle", -1, 2, &shuffle));
     codec->level = 5;
     ZARRI_TRY(zarri_codec_setting(call, settings, "clevel", 0, 9, &codec->level));

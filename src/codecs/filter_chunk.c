@@ -10,7 +10,9 @@ static bool zarri_store_difference(const zarri_filter *filter, uint8_t *out, con
         const double value = zarri_get_real(filter->plain, in),
                      last = before != NULL ? zarri_get_real(filter->plain, before) : 0;
         const double difference = zarri_round_real(filter->plain, value - last);
-        const bool comes_back = zarri_is_finite(difference) || !zarri_is_finite(value); /* No sum leaves NaN again. */
+        /* No sum leaves an infinity again, but for NaN. */
+        const bool comes_back = zarri_is_finite(difference) || (zarri_is_finite(last) && !zarri_is_finite(value)) ||
+                                zarri_get_number(filter->plain, in).sort == ZARRI_NAN;
         return zarri_put_real(filter->stored, out, difference, as_numpy) == ZARRI_FITS && comes_back;
     }
     const uint64_t difference =

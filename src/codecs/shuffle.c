@@ -2,11 +2,11 @@
 #include "filters.h"
 #ifndef ZARR_TINY
 
-/* `level` holds the size of an element. */
+/* `level` holds the size of an element. What 0 means is for the format to say. */
 ZARRI_PRIVATE zarr_status zarri_shuffle_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
     const bool v2 = zarri_json_get(settings, "id") != NULL;
     codec->level = v2 ? 4 : codec->type_size;
-    return zarri_codec_setting(call, settings, "elementsize", 1, INT32_MAX, &codec->level);
+    return zarri_codec_setting(call, settings, "elementsize", 0, INT32_MAX, &codec->level);
 }
 
 /* Bytes after the last whole element stay as they are. */

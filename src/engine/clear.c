@@ -16,7 +16,6 @@ typedef struct zarri_clearing {
 static void zarri_select_slab(const zarri_clearing *area, uint32_t along) {
     const zarri_job *job = area->job;
     for (uint32_t i = 0; i < job->rank; i++) {
-
         uint64_t start = i == along ? area->inner[i] : 0, end = area->outer[i];
         if (area->cell != NULL) {
             uint64_t length;

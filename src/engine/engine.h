@@ -115,6 +115,10 @@ ZARRI_PRIVATE bool zarri_box_is_whole(const zarri_job *job, const zarri_box *box
 /* A walk over the box within a chunk. With no `level`, only the user's side of it means anything. */
 ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level,
                                   zarri_loop *loops, zarri_walk *walk);
+#ifndef ZARR_TINY
+/* Walks the user's side of a box, whatever type that has. */
+ZARRI_PRIVATE void zarri_user_walk(const zarri_job *job, const zarri_box *box, zarri_loop *loops, zarri_walk *walk);
+#endif
 
 /* The size of a value in the user's buffer. */
 ZARRI_INLINE size_t zarri_user_size(const zarri_job *job) {
@@ -138,6 +142,7 @@ ZARRI_PRIVATE uint64_t zarri_job_values(const zarri_job *job);
 /* Ties the box to the user's buffer. */
 ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, size_t size, const uint64_t *strides,
                                          bool reading);
+
 /* workers.c */
 ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr_options *options);
 /* How many of a shard's chunks each worker encodes before they are written in order. */
@@ -163,7 +168,7 @@ ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_sou
 ZARRI_PRIVATE zarr_status zarri_load_chunk(zarri_worker *worker, const zarri_source *source, zarri_walk *whole);
 ZARRI_PRIVATE bool zarri_needs_swap(const zarri_job *job);
 
-/* shard.c. With no source, the shard is empty. */
+/* shard_index.c. With no source, the shard is empty. */
 ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, const zarri_level *level,
                                            uint32_t depth, const zarri_source *source);
 /* Sets the worker's next tier to the n-th chunk that the box touches, and gives that chunk's number in the shard. */
@@ -173,7 +178,8 @@ ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_sha
                                            zarri_source *part, const zarri_source **found);
 /* Where the index holds a chunk's offset (field 0) or size (field 1). */
 ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field);
-/* The most that is read at once of a shard's chunks. */
+
+/* shard_read.c. The most that is read at once of a shard's chunks. */
 ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_size);
 ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
                                            const zarri_source *source);
@@ -189,8 +195,6 @@ ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t dep
 #ifndef ZARR_TINY
 /* converted.c. Takes up the option as_dtype. */
 ZARRI_PRIVATE zarr_status zarri_job_convert(zarri_job *job);
-/* Walks the user's side of a box, whatever type that has. */
-ZARRI_PRIVATE void zarri_user_walk(const zarri_job *job, const zarri_box *box, zarri_loop *loops, zarri_walk *walk);
 ZARRI_PRIVATE zarr_status zarri_fill_converted(zarri_worker *worker, const zarri_box *box);
 
 /* rectilinear.c. Runs a step on the object that the worker's first tier is set to, as if all had its shape. */
@@ -218,21 +222,26 @@ ZARRI_PRIVATE bool zarri_array_adopt(zarr_array *array, const zarri_job *job, co
                                      const uint64_t *changes);
 
 #ifndef ZARR_NO_WRITE
+/* replace.c */
+ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *context, uint64_t index);
+
 /* write.c */
 ZARRI_INLINE bool zarri_drops_fill(const zarri_job *job) {
     return job->meta->has_fill && !(ZARRI_FULL && job->options->store_fill && !job->clearing);
 }
-ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *context, uint64_t index);
 /* Sets `*stored` to false if all is fill. Then a shard may have written to a store's sink, which must be dropped. */
 ZARRI_PRIVATE zarr_status zarri_write_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
                                           const zarri_source *old, zarri_sink *sink, bool *stored);
 ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
                                             zarri_sink *sink);
+
+/* shard_write.c */
 ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
                                             const zarri_source *old, zarri_sink *sink, bool *stored);
 /* Whether a new shard goes straight to the store, or must be built in memory. */
 ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth);
-/* Ends every worker's batch. */
+
+/* workers.c. Ends every worker's batch. */
 ZARRI_PRIVATE zarr_status zarri_job_barrier(zarri_job *job, zarr_status status);
 
 /* protocol.c. These take the array's lock. The job's box is bound. */

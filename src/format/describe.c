@@ -282,27 +282,4 @@ ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc
     return status;
 }
 
-typedef struct zarri_reshaping {
-    const char *root;
-    const char *old_shape;
-    const uint64_t *shape;
-    uint32_t rank;
-} zarri_reshaping;
-
-static void zarri_build_reshaped(zarri_text *text, const void *context) {
-    const zarri_reshaping *change = (const zarri_reshaping *)context;
-    zarri_text_add(text, change->root, (size_t)(change->old_shape - change->root));
-    zarri_json_add_lengths(text, change->shape, change->rank);
-    zarri_text_print(text, "%s", zarri_json_end(change->old_shape));
-}
-
-ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank) {
-    const zarri_reshaping change = {root, zarri_json_get(root, "shape"), shape, rank};
-    char *document = zarri_text_build(call, zarri_build_reshaped, &change);
-#ifndef ZARR_TINY
-    if (document != NULL) return zarri_with_grid_over(call, document, shape);
-#endif
-    return document;
-}
-
 #endif

@@ -8,6 +8,7 @@ ZARRI_PRIVATE void zarri_meta_set_dtype(zarri_meta *meta, uint32_t dtype) {
     meta->variable = zarr_dtype_size(dtype) == 0;
     meta->value_size = ZARRI_IS_VARIABLE(meta) ? sizeof(zarri_bytes) : zarr_dtype_size(dtype);
 #ifndef ZARR_TINY
+    memset(&meta->type, 0, sizeof meta->type);
     meta->type.dtype = dtype;
 #endif
 }

@@ -116,10 +116,18 @@ static zarr_status zarri_parse_any_fill(zarri_filling *filling, zarri_meta *meta
     return ZARR_OK;
 }
 
+/* v2 writers give strings a number, which some readers spell out. As with null, no chunk may then be left out. */
+static bool zarri_declares_fill(const zarri_meta *meta, const char *value) {
+    if (value == NULL || *value == 'n') return false;
+    if (!ZARRI_IS_V2(meta->format)) return true;
+    if (meta->variable) return strchr("\"[{", *value) != NULL;
+    return *value != '0' || (meta->dtype != ZARR_FIXED_BYTES && meta->dtype != ZARR_FIXED_UTF32);
+}
+
 ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value) {
     zarri_filling filling = {call, meta, value != NULL || ZARRI_IS_V2(meta->format)};
     char expected[48];
-    meta->has_fill = value != NULL && *value != 'n';
+    meta->has_fill = zarri_declares_fill(meta, value);
     ZARRI_TRY(zarri_parse_any_fill(&filling, meta, value));
     if (filling.valid) return ZARR_OK;
     zarri_text text = zarri_text_over(expected, sizeof expected);

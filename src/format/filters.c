@@ -253,16 +253,16 @@ ZARRI_PRIVATE zarr_status zarri_check_filtered_fill(zarri_call *call, const zarr
     uint8_t value[ZARRI_MAX_NUMBER_SIZE], stored[ZARRI_MAX_NUMBER_SIZE], back[ZARRI_MAX_NUMBER_SIZE];
     if (!zarri_is_number(meta->dtype)) return ZARR_OK;
     zarri_value_for_filters(meta, value, meta->fill.data);
-    for (size_t i = 0, size = meta->value_size; i < chain->count; i++) {
+    for (size_t i = 0; i < chain->count; i++) {
         const zarri_filter *filter = chain->codecs[i].filter;
-        if (filter == NULL || filter->id >= ZARRI_DELTA || filter->plain_size != size) break;
+        if (filter == NULL || filter->id >= ZARRI_DELTA || filter->is_unforeseen) break;
         const bool fits = zarri_filter_value(filter, stored, value, true);
         if (filter->id == ZARRI_CAST_VALUE &&
             !(fits && zarri_filter_value(filter, back, stored, false) &&
               zarri_same_number(zarri_get_number(filter->plain, value), zarri_get_number(filter->plain, back))))
             return ZARRI_FAIL(call, ZARR_ERR_METADATA,
                               "fill_value does not come back from the cast_value filter as it went in");
-        memcpy(value, stored, size = filter->stored_size);
+        memcpy(value, stored, filter->stored_size);
     }
     return ZARR_OK;
 }

@@ -143,6 +143,8 @@ ZARRI_PRIVATE zarr_status zarri_check_filtered_fill(zarri_call *call, const zarr
 ZARRI_PRIVATE void zarri_value_for_filters(const zarri_meta *meta, uint8_t *out, const uint8_t *value);
 
 ZARRI_PRIVATE zarr_status zarri_parse_grid(zarri_call *call, zarri_meta *meta, const char *settings);
+/* An entry of chunk_shapes is a length, or a list of a length and how often it repeats. */
+ZARRI_PRIVATE bool zarri_parse_run(const char *entry, uint64_t *length, uint64_t *count);
 /* Whether `length` divides every cell along the axis. */
 ZARRI_PRIVATE bool zarri_edges_divide(const zarri_edges *edges, uint64_t length);
 /* Where the cell numbered `cell` starts along an axis, and how long it is. */
@@ -210,8 +212,6 @@ ZARRI_PRIVATE zarr_field zarri_type_of_desc(const zarr_array_desc *desc);
 /* What is wrong with a caller's type, or NULL. */
 ZARRI_PRIVATE const char *zarri_find_type_fault(const zarr_field *type, uint32_t format, unsigned depth);
 ZARRI_PRIVATE void zarri_add_type(zarri_text *text, const zarr_field *type, uint32_t format, bool big_endian);
-/* Takes a document, and returns it with a rectilinear grid that covers `shape`. */
-ZARRI_PRIVATE char *zarri_with_grid_over(zarri_call *call, char *document, const uint64_t *shape);
 #endif
 /* Returns the document with another shape. */
 ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank);

@@ -2,8 +2,7 @@
 #include "format.h"
 #ifndef ZARR_TINY
 
-/* An entry is a length, or a list of a length and how often it repeats. */
-static bool zarri_parse_run(const char *entry, uint64_t *length, uint64_t *count) {
+ZARRI_PRIVATE bool zarri_parse_run(const char *entry, uint64_t *length, uint64_t *count) {
     const bool repeats = zarri_json_opens(entry, '[');
     const char *first = repeats ? zarri_json_first(entry) : entry;
     *count = 1;
@@ -80,47 +79,5 @@ ZARRI_PRIVATE uint64_t zarri_cell_at(const zarri_level *level, uint32_t axis, ui
     const zarri_run run = zarri_find_run(level, axis, position, false);
     return run.first_cell + zarri_divide(position - run.origin, run.length);
 }
-
-#ifndef ZARR_NO_WRITE
-typedef struct zarri_growing_grid {
-    const char *document;
-    const char *list;
-    const uint64_t *shape;
-} zarri_growing_grid;
-
-/* The last entry of each axis that falls short repeats more often. All else keeps its spelling. */
-static void zarri_build_grown_grid(zarri_text *text, const void *context) {
-    const zarri_growing_grid *grid = (const zarri_growing_grid *)context;
-    const char *copied = grid->document;
-    const uint64_t *wanted = grid->shape;
-    for (const char *axis = zarri_json_first(grid->list); axis != NULL; axis = zarri_json_next(axis), wanted++) {
-        const char *last = NULL;
-        uint64_t reach = 0, length = 1, count = 0;
-        for (const char *entry = zarri_json_first(axis); entry != NULL; entry = zarri_json_next(entry)) {
-            zarri_parse_run(last = entry, &length, &count);
-            reach = zarri_add(reach, zarri_multiply(length, count));
-        }
-        if (last == NULL || reach >= *wanted) continue;
-        zarri_text_add(text, copied, (size_t)(last - copied));
-        zarri_text_print(text, "[%llu, %llu]", ZARRI_ULL(length),
-                         ZARRI_ULL(count + zarri_divide(*wanted - reach - 1, length) + 1));
-        copied = zarri_json_end(last);
-    }
-    zarri_text_print(text, "%s", copied);
-}
-
-ZARRI_PRIVATE char *zarri_with_grid_over(zarri_call *call, char *document, const uint64_t *shape) {
-    const char *settings;
-    uint64_t format = 0;
-    zarri_json_unsigned(zarri_json_get(document, "zarr_format"), 3, &format);
-    if (format != 3 ||
-        !zarri_json_is(zarri_extension(zarri_json_get(document, "chunk_grid"), &settings), "rectilinear"))
-        return document;
-    const zarri_growing_grid grid = {document, zarri_json_get(settings, "chunk_shapes"), shape};
-    char *grown = zarri_text_build(call, zarri_build_grown_grid, &grid);
-    zarri_release(call->allocator, document);
-    return grown;
-}
-#endif
 
 #endif

@@ -110,6 +110,9 @@ ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *me
     if (level->chain.count > 1 && codec[-1].filter != NULL) value_size = codec[-1].filter->stored_size;
 #endif
     ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, value_size));
+    /* netCDF, which writes v2, shuffles whole values and gives their size as 0. To numcodecs that is no shuffle. */
+    if (ZARRI_FULL && codec->level == 0 && zarri_codec_is(codec, "shuffle"))
+        codec->level = ZARRI_IS_V2(meta->format) && !meta->variable ? (int32_t)meta->value_size : 1;
     if (!ZARRI_FULL && !gets_values && (!codec->kind->is_trailer || level->inner != NULL))
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY takes one compressor, and checksums after it");
     if (!ZARRI_FULL || codec->custom == NULL) return ZARR_OK;

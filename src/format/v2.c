@@ -3,12 +3,16 @@
 #ifndef ZARR_NO_V2
 
 /* Takes an object codec off the front of the filters, since it is what says which type the objects have. Some writers
- * declare those as strings of length 0. */
+ * declare those as fixed strings: of length 0 or, in zarr-python 3.0, of any. */
 static zarr_status zarri_parse_v2_dtype(zarri_call *call, zarri_meta *meta, const char *dtype, const char **filter) {
-    if (!ZARRI_FULL || zarri_json_choice(dtype, "|O\0O\0<O\0>O\0|S0\0<U0\0") < 0)
-        return zarri_parse_dtype(call, meta, dtype);
+    if (!ZARRI_FULL) return zarri_parse_dtype(call, meta, dtype);
     const char *id = zarri_json_get(*filter, "id");
     const int codec = zarri_json_choice(id, "vlen-utf8\0vlen-bytes\0");
+    if (zarri_json_choice(dtype, "|O\0O\0<O\0>O\0|S0\0<U0\0") < 0) {
+        ZARRI_TRY(zarri_parse_dtype(call, meta, dtype));
+        if (codec < 0 || (meta->dtype != ZARR_FIXED_BYTES && meta->dtype != ZARR_FIXED_UTF32)) return ZARR_OK;
+        meta->top.big_endian = false;
+    }
     if (codec < 0)
         return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "the object codec", id, "expected vlen-utf8 or vlen-bytes");
     zarri_meta_set_dtype(meta, codec == 0 ? ZARR_STRING : ZARR_BYTES);

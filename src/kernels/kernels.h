@@ -55,7 +55,6 @@ typedef struct zarri_rows {
 
 /* Short rows that lie apart defeat the CPU's own prefetching. */
 ZARRI_INLINE void zarri_prefetch_later_row(const uint8_t *user, const zarri_rows *rows) {
-
     if (ZARRI_FOR_SPEED && rows->count > ZARRI_ROWS_AHEAD && rows->size >= 2 * ZARRI_CACHE_LINE &&
         rows->size <= 16 * ZARRI_CACHE_LINE)
         zarri_prefetch((uintptr_t)user + ZARRI_ROWS_AHEAD * rows->user_pitch, rows->size);

@@ -98,7 +98,7 @@ typedef struct zarr_array_info {
     const char *dims[ZARR_MAX_RANK]; /* NULL where an axis has no name. */
     const void *fill;                /* What an absent chunk reads as. */
     size_t fill_size;
-    bool has_fill;            /* False for v2's null, which reads as zeros. */
+    bool has_fill;            /* False for v2's null, or a number for strings. Those read as zeros. */
     bool rectilinear;         /* The stored objects differ in shape; see zarr_array_object_at. */
     const char *time_unit;    /* NULL unless the type is one of the two times. */
     const zarr_field *fields; /* NULL unless the type is ZARR_RECORD. */

@@ -44,8 +44,8 @@ typedef struct zarr_items {
 
 /* Reads a region into `out`, which may be larger than it needs to be. Absent chunks read as the fill value. Takes no
  * lock and needs no write permission. Returns ZARR_ERR_RANGE or ZARR_ERR_BUFFER before touching `out`, ZARR_ERR_CORRUPT
- * for a damaged chunk, and ZARR_ERR_STALE if the array changed under the handle. After those two, `out` is unspecified.
- */
+ * for a damaged chunk, ZARR_ERR_STALE if the array changed under the handle, ZARR_ERR_NOT_FOUND with fail_on_missing,
+ * and ZARR_ERR_OVERFLOW with as_dtype. After those four, `out` is unspecified. */
 ZARR_API zarr_status zarr_read(zarr_array *array, const zarr_region *region, void *out, size_t out_size,
                                const zarr_options *options, zarr_error *error);
 
@@ -59,7 +59,9 @@ ZARR_API void zarr_items_free(zarr_array *array, zarr_items *items);
 /* Writes a region, which must lie within the shape that is stored now: else ZARR_ERR_RANGE or, if the array has shrunk
  * or been replaced, ZARR_ERR_STALE. Concurrent writes to other elements survive, in the same chunk too. When it returns
  * ZARR_OK the values are durable. Bad arguments, and a damaged chunk that the write would have to keep a part of,
- * change nothing. After a failure of the store or a cancellation, each chunk or shard is wholly old or wholly new. */
+ * change nothing. Nor does ZARR_ERR_OVERFLOW, for a value that as_dtype or a filter would lose, unless it arises in or
+ * after delta or a filter that views the values as another type. After that, a failure of the store or a cancellation,
+ * each chunk or shard is wholly old or wholly new. */
 ZARR_API zarr_status zarr_write(zarr_array *array, const zarr_region *region, const void *data, size_t size,
                                 const zarr_options *options, zarr_error *error);
 

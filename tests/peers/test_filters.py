@@ -143,7 +143,12 @@ def test_a_value_that_a_filter_would_lose_changes_nothing(tmp_path, dtype, codec
     assert array.stored() == []
 
 
-@pytest.mark.parametrize("dtype, astype, values", [("<i4", "|i1", [1, 2, 200]), ("<f4", "<f4", [1, math.nan, 2])])
+AFTER_NO_NUMBER = [(math.nan, 2), (math.nan, math.inf), (math.inf, math.inf), (math.inf, -math.inf)]
+
+
+@pytest.mark.parametrize(
+    "dtype, astype, values", [("<i4", "|i1", [1, 2, 200]), *(("<f4", "<f4", [1, *pair]) for pair in AFTER_NO_NUMBER)]
+)
 def test_a_difference_that_would_not_come_back_is_refused(tmp_path, dtype, astype, values):
     array = create(tmp_path, np.dtype(dtype), [{"id": "delta", "dtype": dtype, "astype": astype}], (3,), version=2)
     with pytest.raises(RuntimeError, match=r"^0: value 2 of the chunk does not fit the delta filter"):

@@ -107,3 +107,6 @@ def test_a_missing_chunk_can_be_an_error(tmp_path, layout, key):
         array.read(fail_on_missing=True)
     array.write(None, np.array([1, 2, 0, 0], "i4"), store_fill=True)
     assert array.read(fail_on_missing=True).tolist() == [1, 2, 0, 0]
+    zarr.create_array(tmp_path, shape=(4,), dtype="f8", overwrite=True)
+    with pytest.raises(RuntimeError, match="replaced since it was opened"):
+        array.read(fail_on_missing=True)

@@ -5,4 +5,4 @@ need_codecs "$CC"
 need_peers
 "$PYTHON" -c 'import ml_dtypes' 2>/dev/null || skip "$PYTHON lacks ml_dtypes"
 build "$BUILD/libzarr.so"
-run_pytest tests/peers/test_{dtypes,conversion,filters,grids}.py
+run_pytest tests/peers/test_{dtypes,conversion,filters,grids,dialects,memory}.py
