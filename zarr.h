@@ -12309,7 +12309,8 @@ typedef struct zarri_job {
     zarri_chunk_reader read_chunk;
     zarri_chunk_writer write_chunk;
 #ifndef ZARR_TINY
-    uint32_t as_dtype; /* The type in the user's buffer, if it is not the array's. */
+    uint32_t as_dtype;     /* The type in the user's buffer, if it is not the array's. */
+    uint32_t *first_check; /* In a write without a lock: how far its check of the metadata is. Under the mutex. */
 #endif
     bool clearing;        /* Writes the fill value, so what is absent can stay so. */
     bool rehearsing;      /* Reads only what a write would have to keep. */
@@ -12594,9 +12595,14 @@ ZARRI_PRIVATE zarr_status zarri_check_fence(zarri_call *call, const char *key, c
 /* Replaces call->key if the fence stands. `*text` is replaced by what was stored. */
 ZARRI_PRIVATE zarr_status zarri_put_fenced(zarri_call *call, char **text);
 
-/* unlocked.c */
-ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job);
+/* protocol.c */
+ZARRI_PRIVATE zarr_status zarri_rehearse(zarri_job *job);
+
+#ifndef ZARR_TINY
+/* unlocked.c. `seemed_within`: the box lies within the handle's shape. */
+ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job, bool seemed_within);
 ZARRI_PRIVATE zarr_status zarri_replace_unlocked(zarri_worker *worker, uint64_t index);
+#endif
 
 /* removal.c. Removes the listed keys that `picks` accepts, many at a time. It gets their names below `path`. */
 typedef bool (*zarri_key_filter)(const void *context, const char *name);
@@ -13271,7 +13277,7 @@ static zarr_status zarri_check_length(zarri_job *job, uint32_t axis, uint64_t le
 }
 
 /* Finds a damaged chunk before the first object is replaced, so that a refusal changes nothing. */
-static zarr_status zarri_rehearse(zarri_job *job) {
+ZARRI_PRIVATE zarr_status zarri_rehearse(zarri_job *job) {
     if (zarri_box_cells(job, &job->box, &job->meta->top) <= 1 || zarri_box_is_whole(job, &job->box)) return ZARR_OK;
     job->rehearsing = true;
     const zarr_status status = zarri_job_run(job, zarri_read_object);
@@ -13284,13 +13290,14 @@ ZARRI_PRIVATE zarr_status zarri_locked_write(zarri_job *job) {
     zarri_change change;
     const bool seemed_within = zarri_job_check_bounds(job, ZARR_ERR_RANGE) == ZARR_OK;
     zarri_error_clear(job->call->error);
+#ifndef ZARR_TINY
+    if (zarri_has_leases(job->call->store)) return zarri_write_unlocked(job, seemed_within);
+#endif
     zarr_status status = zarri_change_begin(job, &change, ZARR_LOCK_NODE_SHARED);
     zarri_document_free(job->call, &change.document);
     if (status == ZARR_OK) status = zarri_job_check_bounds(job, seemed_within ? ZARR_ERR_STALE : ZARR_ERR_RANGE);
     if (status == ZARR_OK) status = zarri_rehearse(job);
-    if (status == ZARR_OK)
-        status = zarri_has_leases(job->call->store) ? zarri_write_unlocked(job)
-                                                    : zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
+    if (status == ZARR_OK) status = zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
     return zarri_change_end(job, &change, status);
 }
 
@@ -13608,7 +13615,10 @@ ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *c
     zarri_sink sink;
     bool stored = true;
     (void)context;
+    (void)index;
+#ifndef ZARR_TINY
     if (zarri_has_leases(call->store)) return zarri_replace_unlocked(worker, index);
+#endif
     if (job->clearing) ZARRI_TRY(zarri_exists(call, &stored));
     if (!stored) return ZARR_OK;
     ZARRI_TRY(zarri_sink_open(call, &sink, job->meta->depth > 1 ? &worker->waiting : NULL));
@@ -14088,9 +14098,10 @@ ZARRI_PRIVATE zarr_status zarri_sweep_orphans(zarri_call *call, const char *path
 /* ---- src/engine/unlocked.c ---- */
 /* Replaces objects on a store with leases, where nothing locks an object and a plain write locks nothing at all.
  * For each object: read it, check the metadata again, and commit onto the version that was read. */
-#ifndef ZARR_NO_WRITE
+#if !defined(ZARR_NO_WRITE) && !defined(ZARR_TINY)
 
-enum { ZARRI_OBJECTS_PER_CHECK = 64, ZARRI_MAX_LOST_ANSWERS = 4 };
+enum { ZARRI_OBJECTS_PER_CHECK = 64, ZARRI_MAX_LOST_ANSWERS = 4, ZARRI_CHECK_POLL_US = 2000 };
+enum { ZARRI_UNCHECKED, ZARRI_CHECKING, ZARRI_CHECKED };
 
 /* Checks that the array is still the job's. With `bounds`, also that the job's box lies within it. */
 static zarr_status zarri_check_again(const zarri_job *job, zarr_error *error, bool bounds) {
@@ -14112,6 +14123,31 @@ static zarr_status zarri_check_before_commit(zarri_worker *worker) {
     look.batch.lease = NULL; /* Its notes are for one thread. */
     return lease != NULL ? zarri_check_fence(&look, worker->job->array->key, lease)
                          : zarri_check_again(worker->job, look.error, true);
+}
+
+/* A plain write commits nothing before one check has passed. The first worker to come makes it, while the others
+ * encode. With `waits`, this returns when it has. */
+static zarr_status zarri_share_first_check(zarri_worker *worker, bool waits) {
+    const zarr_store *store = worker->work.call.store;
+    uint32_t *progress = worker->job->first_check;
+    for (;;) {
+        zarri_enter(store);
+        const uint32_t found = *progress;
+        if (found == ZARRI_UNCHECKED) *progress = ZARRI_CHECKING;
+        zarri_leave(store);
+        if (found == ZARRI_CHECKED || (found == ZARRI_CHECKING && !waits)) return ZARR_OK;
+        if (found == ZARRI_UNCHECKED) break;
+#ifdef ZARR_NO_OS
+        return zarri_check_before_commit(worker);
+#else
+        zarri_sleep_us(ZARRI_CHECK_POLL_US);
+#endif
+    }
+    const zarr_status status = zarri_check_before_commit(worker);
+    zarri_enter(store);
+    *progress = status == ZARR_OK ? +ZARRI_CHECKED : +ZARRI_UNCHECKED;
+    zarri_leave(store);
+    return status;
 }
 
 /* Stores an object that reads as nothing but fill: one fill value written to an absent object, and kept. */
@@ -14167,8 +14203,10 @@ static zarr_status zarri_replace_once(zarri_worker *worker, uint64_t index, zarr
     if (!blind) ZARRI_TRY(zarri_reader_open(call, old, whole ? 0 : UINT64_MAX, false));
     if (job->clearing && !old->found) return ZARR_OK;
     if (!blind || (index > 0 && index % ZARRI_OBJECTS_PER_CHECK == 0)) ZARRI_TRY(zarri_check_before_commit(worker));
+    if (blind) ZARRI_TRY(zarri_share_first_check(worker, false));
     ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
     zarr_status status = zarri_write_box(worker, &job->meta->top, 0, old->found ? &old->source : NULL, &sink, &stored);
+    if (status == ZARR_OK && blind) status = zarri_share_first_check(worker, true);
     if (status != ZARR_OK || stored) return zarri_sink_close(call, &sink, status, true, blind ? NULL : old);
     zarri_sink_close(call, &sink, ZARR_ERR_CANCELLED, true, NULL);
     if (blind) ZARRI_TRY(zarri_reader_open(call, old, 0, false));
@@ -14187,12 +14225,39 @@ ZARRI_PRIVATE zarr_status zarri_replace_unlocked(zarri_worker *worker, uint64_t 
     return status;
 }
 
-/* An append may be filling the rest of an edge object, so none counts as whole. Nothing kept the array from being
- * replaced meanwhile, so the last check says if it was. */
-ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job) {
+/* Takes up the stored shape, in which the region may lie after all. */
+static zarr_status zarri_look_for_room(zarri_job *job) {
+    zarri_document document;
+    const zarr_status status = zarri_job_reload(job, &document);
+    zarri_document_free(job->call, &document);
+    return status == ZARR_OK ? zarri_job_check_bounds(job, ZARR_ERR_RANGE) : status;
+}
+
+static zarr_status zarri_write_objects(zarri_job *job, bool seemed_within) {
+    uint32_t first_check = seemed_within ? +ZARRI_UNCHECKED : +ZARRI_CHECKED;
+    if (!seemed_within) ZARRI_TRY(zarri_look_for_room(job));
+    zarr_status status = zarri_rehearse(job);
+    /* What looks like damage may be another array's object. */
+    if (status == ZARR_ERR_CORRUPT && zarri_check_again(job, NULL, true) == ZARR_ERR_STALE)
+        return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened", "replaced");
+    if (status != ZARR_OK) return status;
+    /* An append may be filling the rest of an edge object, so none counts as whole. */
     for (uint32_t i = 0; i < job->rank; i++) job->box.axes[i].live = UINT64_MAX;
-    ZARRI_TRY(zarri_job_barrier(job, zarri_job_run(job, zarri_write_object)));
-    return zarri_check_again(job, job->call->error, false);
+    job->first_check = &first_check;
+    status = zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
+    job->first_check = NULL;
+    return status;
+}
+
+/* The lock excludes nobody, but the store may refuse it. Since nothing kept the array from being replaced meanwhile,
+ * the last check says if it was. */
+ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job, bool seemed_within) {
+    zarri_lock lock;
+    if (job->write_chunk == NULL) job->write_chunk = zarri_write_chunk;
+    ZARRI_TRY(zarri_lock_take(job->call, &lock, job->array->path, ZARR_LOCK_NODE_SHARED));
+    const zarr_status status = zarri_write_objects(job, seemed_within);
+    zarri_lock_drop(job->call, &lock);
+    return status == ZARR_OK ? zarri_check_again(job, job->call->error, false) : status;
 }
 
 #endif

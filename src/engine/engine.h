@@ -79,7 +79,8 @@ typedef struct zarri_job {
     zarri_chunk_reader read_chunk;
     zarri_chunk_writer write_chunk;
 #ifndef ZARR_TINY
-    uint32_t as_dtype; /* The type in the user's buffer, if it is not the array's. */
+    uint32_t as_dtype;     /* The type in the user's buffer, if it is not the array's. */
+    uint32_t *first_check; /* In a write without a lock: how far its check of the metadata is. Under the mutex. */
 #endif
     bool clearing;        /* Writes the fill value, so what is absent can stay so. */
     bool rehearsing;      /* Reads only what a write would have to keep. */

@@ -52,7 +52,7 @@ static zarr_status zarri_check_length(zarri_job *job, uint32_t axis, uint64_t le
 }
 
 /* Finds a damaged chunk before the first object is replaced, so that a refusal changes nothing. */
-static zarr_status zarri_rehearse(zarri_job *job) {
+ZARRI_PRIVATE zarr_status zarri_rehearse(zarri_job *job) {
     if (zarri_box_cells(job, &job->box, &job->meta->top) <= 1 || zarri_box_is_whole(job, &job->box)) return ZARR_OK;
     job->rehearsing = true;
     const zarr_status status = zarri_job_run(job, zarri_read_object);
@@ -65,13 +65,14 @@ ZARRI_PRIVATE zarr_status zarri_locked_write(zarri_job *job) {
     zarri_change change;
     const bool seemed_within = zarri_job_check_bounds(job, ZARR_ERR_RANGE) == ZARR_OK;
     zarri_error_clear(job->call->error);
+#ifndef ZARR_TINY
+    if (zarri_has_leases(job->call->store)) return zarri_write_unlocked(job, seemed_within);
+#endif
     zarr_status status = zarri_change_begin(job, &change, ZARR_LOCK_NODE_SHARED);
     zarri_document_free(job->call, &change.document);
     if (status == ZARR_OK) status = zarri_job_check_bounds(job, seemed_within ? ZARR_ERR_STALE : ZARR_ERR_RANGE);
     if (status == ZARR_OK) status = zarri_rehearse(job);
-    if (status == ZARR_OK)
-        status = zarri_has_leases(job->call->store) ? zarri_write_unlocked(job)
-                                                    : zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
+    if (status == ZARR_OK) status = zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
     return zarri_change_end(job, &change, status);
 }
 

@@ -15,9 +15,14 @@ ZARRI_PRIVATE zarr_status zarri_check_fence(zarri_call *call, const char *key, c
 /* Replaces call->key if the fence stands. `*text` is replaced by what was stored. */
 ZARRI_PRIVATE zarr_status zarri_put_fenced(zarri_call *call, char **text);
 
-/* unlocked.c */
-ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job);
+/* protocol.c */
+ZARRI_PRIVATE zarr_status zarri_rehearse(zarri_job *job);
+
+#ifndef ZARR_TINY
+/* unlocked.c. `seemed_within`: the box lies within the handle's shape. */
+ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job, bool seemed_within);
 ZARRI_PRIVATE zarr_status zarri_replace_unlocked(zarri_worker *worker, uint64_t index);
+#endif
 
 /* removal.c. Removes the listed keys that `picks` accepts, many at a time. It gets their names below `path`. */
 typedef bool (*zarri_key_filter)(const void *context, const char *name);

@@ -10,7 +10,10 @@ ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *c
     zarri_sink sink;
     bool stored = true;
     (void)context;
+    (void)index;
+#ifndef ZARR_TINY
     if (zarri_has_leases(call->store)) return zarri_replace_unlocked(worker, index);
+#endif
     if (job->clearing) ZARRI_TRY(zarri_exists(call, &stored));
     if (!stored) return ZARR_OK;
     ZARRI_TRY(zarri_sink_open(call, &sink, job->meta->depth > 1 ? &worker->waiting : NULL));

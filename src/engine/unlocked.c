@@ -1,9 +1,11 @@
 /* Replaces objects on a store with leases, where nothing locks an object and a plain write locks nothing at all.
  * For each object: read it, check the metadata again, and commit onto the version that was read. */
+#include "../os/os.h"
 #include "remote.h"
-#ifndef ZARR_NO_WRITE
+#if !defined(ZARR_NO_WRITE) && !defined(ZARR_TINY)
 
-enum { ZARRI_OBJECTS_PER_CHECK = 64, ZARRI_MAX_LOST_ANSWERS = 4 };
+enum { ZARRI_OBJECTS_PER_CHECK = 64, ZARRI_MAX_LOST_ANSWERS = 4, ZARRI_CHECK_POLL_US = 2000 };
+enum { ZARRI_UNCHECKED, ZARRI_CHECKING, ZARRI_CHECKED };
 
 /* Checks that the array is still the job's. With `bounds`, also that the job's box lies within it. */
 static zarr_status zarri_check_again(const zarri_job *job, zarr_error *error, bool bounds) {
@@ -25,6 +27,31 @@ static zarr_status zarri_check_before_commit(zarri_worker *worker) {
     look.batch.lease = NULL; /* Its notes are for one thread. */
     return lease != NULL ? zarri_check_fence(&look, worker->job->array->key, lease)
                          : zarri_check_again(worker->job, look.error, true);
+}
+
+/* A plain write commits nothing before one check has passed. The first worker to come makes it, while the others
+ * encode. With `waits`, this returns when it has. */
+static zarr_status zarri_share_first_check(zarri_worker *worker, bool waits) {
+    const zarr_store *store = worker->work.call.store;
+    uint32_t *progress = worker->job->first_check;
+    for (;;) {
+        zarri_enter(store);
+        const uint32_t found = *progress;
+        if (found == ZARRI_UNCHECKED) *progress = ZARRI_CHECKING;
+        zarri_leave(store);
+        if (found == ZARRI_CHECKED || (found == ZARRI_CHECKING && !waits)) return ZARR_OK;
+        if (found == ZARRI_UNCHECKED) break;
+#ifdef ZARR_NO_OS
+        return zarri_check_before_commit(worker);
+#else
+        zarri_sleep_us(ZARRI_CHECK_POLL_US);
+#endif
+    }
+    const zarr_status status = zarri_check_before_commit(worker);
+    zarri_enter(store);
+    *progress = status == ZARR_OK ? +ZARRI_CHECKED : +ZARRI_UNCHECKED;
+    zarri_leave(store);
+    return status;
 }
 
 /* Stores an object that reads as nothing but fill: one fill value written to an absent object, and kept. */
@@ -80,8 +107,10 @@ static zarr_status zarri_replace_once(zarri_worker *worker, uint64_t index, zarr
     if (!blind) ZARRI_TRY(zarri_reader_open(call, old, whole ? 0 : UINT64_MAX, false));
     if (job->clearing && !old->found) return ZARR_OK;
     if (!blind || (index > 0 && index % ZARRI_OBJECTS_PER_CHECK == 0)) ZARRI_TRY(zarri_check_before_commit(worker));
+    if (blind) ZARRI_TRY(zarri_share_first_check(worker, false));
     ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
     zarr_status status = zarri_write_box(worker, &job->meta->top, 0, old->found ? &old->source : NULL, &sink, &stored);
+    if (status == ZARR_OK && blind) status = zarri_share_first_check(worker, true);
     if (status != ZARR_OK || stored) return zarri_sink_close(call, &sink, status, true, blind ? NULL : old);
     zarri_sink_close(call, &sink, ZARR_ERR_CANCELLED, true, NULL);
     if (blind) ZARRI_TRY(zarri_reader_open(call, old, 0, false));
@@ -100,12 +129,39 @@ ZARRI_PRIVATE zarr_status zarri_replace_unlocked(zarri_worker *worker, uint64_t 
     return status;
 }
 
-/* An append may be filling the rest of an edge object, so none counts as whole. Nothing kept the array from being
- * replaced meanwhile, so the last check says if it was. */
-ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job) {
+/* Takes up the stored shape, in which the region may lie after all. */
+static zarr_status zarri_look_for_room(zarri_job *job) {
+    zarri_document document;
+    const zarr_status status = zarri_job_reload(job, &document);
+    zarri_document_free(job->call, &document);
+    return status == ZARR_OK ? zarri_job_check_bounds(job, ZARR_ERR_RANGE) : status;
+}
+
+static zarr_status zarri_write_objects(zarri_job *job, bool seemed_within) {
+    uint32_t first_check = seemed_within ? +ZARRI_UNCHECKED : +ZARRI_CHECKED;
+    if (!seemed_within) ZARRI_TRY(zarri_look_for_room(job));
+    zarr_status status = zarri_rehearse(job);
+    /* What looks like damage may be another array's object. */
+    if (status == ZARR_ERR_CORRUPT && zarri_check_again(job, NULL, true) == ZARR_ERR_STALE)
+        return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened", "replaced");
+    if (status != ZARR_OK) return status;
+    /* An append may be filling the rest of an edge object, so none counts as whole. */
     for (uint32_t i = 0; i < job->rank; i++) job->box.axes[i].live = UINT64_MAX;
-    ZARRI_TRY(zarri_job_barrier(job, zarri_job_run(job, zarri_write_object)));
-    return zarri_check_again(job, job->call->error, false);
+    job->first_check = &first_check;
+    status = zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
+    job->first_check = NULL;
+    return status;
+}
+
+/* The lock excludes nobody, but the store may refuse it. Since nothing kept the array from being replaced meanwhile,
+ * the last check says if it was. */
+ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job, bool seemed_within) {
+    zarri_lock lock;
+    if (job->write_chunk == NULL) job->write_chunk = zarri_write_chunk;
+    ZARRI_TRY(zarri_lock_take(job->call, &lock, job->array->path, ZARR_LOCK_NODE_SHARED));
+    const zarr_status status = zarri_write_objects(job, seemed_within);
+    zarri_lock_drop(job->call, &lock);
+    return status == ZARR_OK ? zarri_check_again(job, job->call->error, false) : status;
 }
 
 #endif

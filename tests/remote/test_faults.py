@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 import pytest
-from client import FILL, Failure
+from client import FILL, OVERWRITE, Failure
 from proxy import FAULTS, Hold, Message, Trap, answer, fail_after, faithful, ignoring, lose_answer
 
 
@@ -189,10 +189,36 @@ def test_a_write_says_if_the_array_was_replaced_under_it(connect, proxy, minio):
     proxy.rule = Trap("PUT", hold := Hold())
     client.send("write", [1, 2, 3, 4], count=(4,))
     hold.await_request()
-    connect(minio).call("create", path="", shape=(4,), chunks=(2,), if_exists=2)
+    connect(minio).call("create", path="", shape=(4,), chunks=(2,), if_exists=OVERWRITE)
     hold.let_go()
     with pytest.raises(Failure, match="STALE"):
         client.receive()
+
+
+@pytest.mark.parametrize("program", ["client", "client-tsan"])
+def test_an_old_handle_writes_nothing_into_a_new_array(connect, proxy, minio, place, program):
+    client = connect(proxy, program=program)
+    client.call("create", path="", shape=(40,), chunks=(4,))
+    client.write((0,), range(40))
+    other = connect(minio)
+    other.call("create", path="", shape=(40,), chunks=(5,), if_exists=OVERWRITE)
+    other.write((0,), range(100, 140))
+    proxy.requests.clear()
+    for start, values in [(0, range(40)), (0, [FILL] * 40), (1, [1]), (1, range(20)), (39, [1, 2])]:
+        with pytest.raises(Failure, match="STALE"):
+            client.write((start,), values)
+    assert proxy.count("^(PUT|DELETE)") == 0 and place.peer()[:].tolist() == list(range(100, 140))
+
+
+def test_a_write_may_reach_rows_that_its_handle_has_not_seen(connect, minio, place):
+    client, other = connect(minio), connect(minio)
+    client.call("create", path="", shape=(0,), chunks=(2,))
+    other.call("open", path="")
+    other.call("append", range(5))
+    client.write((2,), [7, 8, 9])
+    with pytest.raises(Failure, match="RANGE"):
+        client.write((4,), [1, 2])
+    assert place.peer()[:].tolist() == [0, 1, 7, 8, 9]
 
 
 def test_every_allocation_may_fail(connect, minio, place):

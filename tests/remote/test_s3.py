@@ -211,7 +211,7 @@ def test_the_requests_of_each_change(connect, proxy):
     client.call("create", path="", shape=(8,), chunks=(4,))
     changes = [
         (3, "write", {"values": range(4), "count": (4,)}),
-        (5, "write", {"values": range(2), "count": (2,)}),
+        (4, "write", {"values": range(2), "count": (2,)}),
         (9, "append", {"values": range(2)}),
         (5, "attribute", {"path": "", "name": "a", "json": 1}),
     ]
