@@ -409,7 +409,7 @@ static size_t zarri_zip_enclosing(const zarri_zip *zip, const char **folder) {
         const char *key = zarri_zip_key(zip, at), *slash = strchr(key, '/');
         const size_t size = slash != NULL ? (size_t)(slash - key) + 1 : strlen(key) + 1;
         if (strcmp(key, "zarr.json") == 0 || strcmp(key, ".zgroup") == 0 || strcmp(key, ".zarray") == 0) return 0;
-        if (slash != NULL && strncmp(key, "__MACOSX/", size) != 0) {
+        if (slash != NULL && strncmp(key, "__MACOSX/", strlen("__MACOSX/")) != 0) {
             if (found != 0) return 0;
             found = size;
             *folder = key;

@@ -20,7 +20,7 @@ typedef struct checker {
     bool decodes; /* Otherwise it only opens an archive's entries, which checks their headers and CRCs. */
     object objects[ROUND];
     size_t count, next;
-    uint64_t checked, total, damaged;
+    uint64_t checked, absent, total, damaged;
     void *reported; /* The keys, as a search tree. */
     const char *summary;
 } checker;
@@ -55,9 +55,10 @@ static void *check_objects(void *context) {
     checker *all = context;
     for (size_t i; (i = __atomic_fetch_add(&all->next, 1, __ATOMIC_RELAXED)) < all->count;) {
         object *one = &all->objects[i];
-        if (all->decodes) decode_object(all->run, one);
-        else if (touch_key(all->run->store, one->key, UINT64_MAX, NULL, &one->error) == ZARR_OK)
-            one->error.status = ZARR_OK;
+        zarr_store *store = all->run->store;
+        if (!all->decodes || zarr_store_driver(store)->list == NULL)
+            one->error.status = touch_key(store, one->key, all->decodes ? 0 : UINT64_MAX, NULL, &one->error);
+        if (all->decodes && one->error.status == ZARR_OK) decode_object(all->run, one);
     }
     return NULL;
 }
@@ -86,7 +87,8 @@ static void finish_round(checker *all) {
         object *one = &all->objects[i];
         if (one->error.status == ZARR_ERR_STALE || one->error.status == ZARR_ERR_MEMORY)
             fail(all->run, "%s", one->error.message);
-        if (one->error.status != ZARR_OK) report(all, one->key, one->error.message);
+        if (one->error.status == ZARR_ERR_NOT_FOUND) all->absent++;
+        else if (one->error.status != ZARR_OK) report(all, one->key, one->error.message);
         free(one->key);
     }
     all->checked += all->decodes ? all->count : 0;
@@ -123,7 +125,7 @@ static void each_array(checker *all, const tree *nodes, zarr_chunk_visitor visit
         if (nodes->nodes[i].kind == ZARR_NODE_GROUP) continue;
         zarr_status status = take_array(run, path);
         if (i == 0) check(run, status);
-        if (status == ZARR_OK) status = zarr_list_chunks(run->array, NULL, true, visit, all, NULL, &run->error);
+        if (status == ZARR_OK) status = list_objects(run, visit, all);
         if (status != ZARR_OK) report(all, path, run->error.message);
         if (all->count > 0) finish_round(all);
     }
@@ -143,6 +145,6 @@ void run_check(invocation *run) {
     finish_output(run);
     if (all.damaged > 0) fail(run, "%" PRIu64 " cannot be read: %s", all.damaged, all.summary);
     end_progress(true);
-    printf("no damage in %" PRIu64 " stored chunk%s or shard%s\n", all.checked, all.checked != 1 ? "s" : "",
-           all.checked != 1 ? "s" : "");
+    const uint64_t stored = all.checked - all.absent;
+    printf("no damage in %" PRIu64 " stored %s\n", stored, stored == 1 ? "chunk or shard" : "chunks or shards");
 }

@@ -128,6 +128,9 @@ typedef struct tree {
 } tree;
 tree collect_tree(invocation *run);
 
+/* objects.c. Visits the chunks or shards of the array in hand. Where the store cannot list, absent ones too. */
+zarr_status list_objects(invocation *run, zarr_chunk_visitor visit, void *context);
+
 /* keys.c. Raw values, through a store's driver. */
 zarr_status has_key(zarr_store *store, const char *key, bool *found, zarr_error *error);
 /* Opens a value with a hint of its first `size` bytes, and closes it again. Adds its version to `*sum`, unless NULL. */

@@ -188,7 +188,8 @@ static void copy_arrays(copier *copy) {
         if (node->kind != ZARR_NODE_ARRAY) continue;
         if (!copy->resumes || !has_metadata(copy->to, node->to)) {
             if (copy->npy == NULL) check(copy->from, take_array(copy->from, node->from));
-            (node->moves_chunks ? move_chunks : copy_values)(copy, node);
+            if (node->moves_chunks) move_chunks(copy, node, NULL, NULL);
+            else copy_values(copy, node);
             publish(copy, node);
         }
         copy->bytes_done += node->bytes;

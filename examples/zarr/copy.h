@@ -48,10 +48,10 @@ const char *json_member(const char *object, const char *name);
 /* copy_attributes.c. Returns the attributes as `desc` needs them, and may change its fill value. */
 const char *translate_attributes(invocation *from, const zarr_node *node, zarr_array_desc *desc);
 
-/* copy_chunks.c and copy_values.c work on the source's array in hand. */
-void move_chunks(copier *copy, const planned_node *node);
-/* Takes a box's chunks out of the draft, to the target. */
-void move_drafted(copier *copy, const planned_node *node, zarr_array *drafted, const zarr_region *box);
+/* copy_chunks.c. Takes a box's chunks out of the draft; without `drafted`, copies all of the source's array in hand. */
+void move_chunks(copier *copy, const planned_node *node, zarr_array *drafted, const zarr_region *box);
+
+/* copy_values.c. Encodes the source's array in hand anew. */
 void copy_values(copier *copy, const planned_node *node);
 
 #endif

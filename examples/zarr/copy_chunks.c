@@ -73,22 +73,15 @@ static bool add_object(void *context, const char *key, const zarr_region *region
     return true;
 }
 
-static void move_all(copier *copy, const planned_node *node, zarr_array *array, const zarr_region *region) {
+void move_chunks(copier *copy, const planned_node *node, zarr_array *drafted, const zarr_region *box) {
     static mover move;
-    const bool is_drafted = region != NULL;
+    const bool is_drafted = drafted != NULL;
     move = (mover){.copy = copy,
                    .node = node,
                    .source = is_drafted ? copy->draft : copy->from->store,
                    .path = is_drafted ? node->to : node->from,
                    .skips_present = copy->resumes && !is_drafted};
-    check(copy->from, zarr_list_chunks(array, region, true, add_object, &move, NULL, &copy->from->error));
+    check(copy->from, is_drafted ? zarr_list_chunks(drafted, box, true, add_object, &move, NULL, &copy->from->error)
+                                 : list_objects(copy->from, add_object, &move));
     finish_round(&move);
-}
-
-void move_chunks(copier *copy, const planned_node *node) {
-    move_all(copy, node, copy->from->array, NULL);
-}
-
-void move_drafted(copier *copy, const planned_node *node, zarr_array *drafted, const zarr_region *box) {
-    move_all(copy, node, drafted, box);
 }

@@ -143,23 +143,6 @@ static bool survey_object(void *context, const char *key, const zarr_region *reg
     return true;
 }
 
-static void survey_array(copier *copy, planned_node *node) {
-    invocation *from = copy->from;
-    if (zarr_store_driver(from->store)->list != NULL) {
-        check(from,
-              zarr_list_chunks(from->array, NULL, true, survey_object, &(surveyor){copy, node}, NULL, &from->error));
-        return;
-    }
-    node->skips_absent = false;
-    node->objects = 1;
-    node->bytes = (double)planned_size(from->info.value_size);
-    for (uint32_t axis = 0; axis < from->info.rank; axis++) {
-        const uint64_t length = from->info.shards[0] != 0 ? from->info.shards[axis] : from->info.chunks[axis];
-        node->objects *= length > 0 ? (from->info.shape[axis] + length - 1) / length : 0;
-        node->bytes *= (double)from->info.shape[axis];
-    }
-}
-
 static void add_text(copier *copy, const char *text) {
     copy->fingerprint = hash_bytes(copy->fingerprint, text, strlen(text) + 1);
 }
@@ -180,27 +163,28 @@ static void plan_node(copier *copy, planned_node *node) {
     if (node->kind == ZARR_NODE_ARRAY) check(from, take_array(from, node->from));
     (node->kind == ZARR_NODE_ARRAY ? draft_array : draft_group)(copy, node, source);
     zarr_node_close(source);
-    if (node->kind == ZARR_NODE_ARRAY) survey_array(copy, node);
+    if (node->kind == ZARR_NODE_ARRAY) check(from, list_objects(from, survey_object, &(surveyor){copy, node}));
 }
 
 void plan_copy(copier *copy, uint32_t enclosing_format) {
     invocation *from = copy->from, *to = copy->to;
     const zarr_store_options options = {.threads = count_threads(to, 1), .defer_consolidated = true};
     const uint32_t format = (uint32_t)parse_number(to, OPTION_FORMAT, 2, 3, enclosing_format);
-    const tree all = copy->npy != NULL ? (tree){NULL, 1} : collect_tree(from);
+    const bool is_npy = copy->npy != NULL;
+    const tree all = is_npy ? (tree){NULL, 1} : collect_tree(from);
     struct stat archive;
     check(to, zarr_store_open_memory(&copy->draft, &options, &to->error));
     /* This tries the target's name. */
     check(to, zarr_group_create(copy->draft, to->node, NULL, &to->error));
     check(to, zarr_delete(copy->draft, to->node, NULL, &to->error));
     copy->nodes = allocate_zeroed(to, copy->count = all.count, sizeof *copy->nodes);
-    if (copy->npy == NULL) add_text(copy, from->place);
+    if (!is_npy) add_text(copy, from->place);
     if (from->file != NULL && stat(from->file, &archive) == 0)
         copy->fingerprint = hash_bytes(copy->fingerprint, &archive.st_mtim, sizeof archive.st_mtim);
     for (size_t i = 0; i < all.count; i++) {
         planned_node *node = &copy->nodes[i];
         *node = (planned_node){.to = to->node, .kind = ZARR_NODE_ARRAY, .format = format};
-        if (copy->npy != NULL) {
+        if (is_npy) {
             node->format = format != 0 ? format : 3;
             draft_npy(copy, node);
         } else {

@@ -100,7 +100,7 @@ static void copy_box(recoder *work, const zarr_region *box) {
     const bool is_resumed = copy->resumes && work->node == copy->nodes + copy->resumed_node;
     if (++work->done <= (is_resumed ? copy->resumed_box : 0)) return;
     draft_box(work, box);
-    move_drafted(copy, work->node, work->drafted, box);
+    move_chunks(copy, work->node, work->drafted, box);
     if (work->done < work->total) note_checkpoint(copy, work->node, work->done);
     show_copied(copy, work->node, work->done, work->total);
 }
@@ -148,7 +148,7 @@ static bool note_boxes(void *context, const char *key, const zarr_region *stored
 static void copy_stored_boxes(recoder *work) {
     invocation *from = work->copy->from;
     const uint32_t rank = work->info.rank;
-    check(from, zarr_list_chunks(from->array, NULL, true, note_boxes, work, NULL, &from->error));
+    check(from, list_objects(from, note_boxes, work));
     drop_repeats(work);
     work->total = work->start_count;
     for (size_t i = 0; i < work->start_count; i++) {

@@ -86,6 +86,10 @@ bool parse_plain_type(const invocation *run, const char *text, zarr_field *type)
         type->dtype = numpy_codes[i].dtype;
         if (counted) detail = name + 1;
     }
+    if (type->dtype == 0 && *name == 'r' && detail == NULL && parse_count(name + 1) % 8 == 0) { /* v3 counts bits. */
+        type->dtype = ZARR_RAW;
+        detail = format_text(run, "%zu", parse_count(name + 1) / 8);
+    }
     if (is_time(type->dtype)) return (type->time_unit = detail) != NULL;
     if (length_unit(type->dtype) == 0) return type->dtype != 0 && type->dtype != ZARR_RECORD && detail == NULL;
     type->value_size = detail != NULL ? parse_count(detail) * length_unit(type->dtype) : 0;
@@ -189,9 +193,9 @@ size_t swap_width(const zarr_field *type) {
 }
 
 void swap_if_big_endian(const zarr_field *type, void *values, size_t size) {
+    if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) return;
     const size_t width = swap_width(type);
     uint8_t *at = values;
-    if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) return;
     for (size_t i = 0; type->field_count > 0 && size > 0; i = (i + 1) % type->field_count) {
         const size_t field_size = size_of_type(&type->fields[i]) * count_of_type(&type->fields[i]);
         if (field_size > size) return;

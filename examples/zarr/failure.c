@@ -63,6 +63,8 @@ void check(const invocation *run, zarr_status status) {
     const char *message = run->error.message, *root_key = "/: ";
     if (status == ZARR_OK) return;
     if (strncmp(message, root_key, strlen(root_key)) == 0) message += strlen(root_key);
+    const size_t size = strlen(run->path);
+    if (strncmp(message, run->path, size) == 0 && strncmp(message + size, ": ", 2) == 0) message += size + 2;
     const char *hint = status == ZARR_ERR_OUTCOME_UNKNOWN ? "; the change may have been made" : "";
     if (status == ZARR_ERR_UNSUPPORTED && strstr(message, "single_writer") != NULL) hint = " (--single-writer)";
     fail(run, "%s%s", *message != '\0' ? message : zarr_status_name(status), hint);

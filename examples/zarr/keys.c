@@ -89,7 +89,7 @@ static zarr_status put_value(const zarr_driver *from, const zarr_value *value, c
     if (lent == NULL && piece == NULL) status = zarr_error_set(error, ZARR_ERR_MEMORY, key, "out of memory");
     for (uint64_t done = 0; status == ZARR_OK && done < value->size; done += most) {
         const size_t size = value->size - done < most ? (size_t)(value->size - done) : most;
-        if (lent == NULL) status = read_value(from, value, (zarr_range){done, size, piece}, error);
+        if (lent == NULL) status = from->read(from->context, value, &(zarr_range){done, size, piece}, 1, error);
         if (status == ZARR_OK) status = to->write(to->context, writer, lent != NULL ? lent + done : piece, size, error);
     }
     free(piece);

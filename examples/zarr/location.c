@@ -48,6 +48,7 @@ static char *make_absolute(const invocation *run, size_t *existing_size) {
         existing[size] = '\0';
     }
     const char *rest = tidy_path(run, run->path + size);
+    if (strstr(format_text(run, "/%s/", rest), "/../") != NULL) fail(run, "\"..\" follows what is no directory");
     *existing_size = strlen(resolved);
     return format_text(run, "%s%s%s", resolved, *rest != '\0' && *existing_size > 1 ? "/" : "", rest);
 }

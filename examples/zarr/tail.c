@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-enum { PAUSE_MS = 25 };
+enum { PAUSE_MS = 25, REMOTE_PAUSE_MS = 500 };
 
 static zarr_status print_rows_from(invocation *run, uint64_t first) {
     zarr_region region = {0};
@@ -30,7 +30,7 @@ static zarr_status reopen(invocation *run) {
 /* A read that finds the array changed is left to the next round, whose refresh tells how. */
 static void follow(invocation *run, uint64_t printed) {
     struct pollfd output = {.fd = STDOUT_FILENO}; /* The pause ends early, and so does this, if the reader is gone. */
-    for (bool replaced = false; poll(&output, 1, PAUSE_MS) <= 0;) {
+    for (bool replaced = false; poll(&output, 1, run->is_remote ? REMOTE_PAUSE_MS : PAUSE_MS) <= 0;) {
         zarr_status status = replaced ? ZARR_ERR_STALE : zarr_refresh(run->array, NULL, &run->error);
         if (status == ZARR_ERR_STALE) {
             printed = 0;

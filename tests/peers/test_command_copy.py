@@ -136,6 +136,7 @@ def test_the_work_is_what_is_stored(command, tmp_path):
         (1, "tree/words tree/one", "already exists"),
         (1, "tree tree/sub/in", "within each other"),
         (1, "tree/sub tree --overwrite", "within each other"),
+        (1, "tree absent/../tree --overwrite", "no directory"),
         (1, "tree/words tree/one/in", "within an array"),
         (1, "tree mine --overwrite", "not empty"),
         (1, "tree/words tree/__new", "cannot be named"),

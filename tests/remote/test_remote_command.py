@@ -33,6 +33,7 @@ def command(proxy):
 def folder(tmp_path):
     group = zarr.create_group(tmp_path / "from", attributes={"title": "é"})
     group.create_array("sub dir/é", data=VALUES, chunks=(5, 25), shards=(10, 50))
+    group.create_array("unwritten", shape=(4,), dtype="u1", chunks=(1,))
     zarr.consolidate_metadata(tmp_path / "from")
     return tmp_path / "from"
 

@@ -13,4 +13,8 @@ build "${arm[@]}" "$BUILD/aarch64-linux-gnu/full.o"
 build "${arm[@]}" CFLAGS=-O0 WITH_CURL= "$BUILD/aarch64-linux-gnu/zarr"
 mkdir "$SCRATCH/zip"
 "$BUILD/zip/store" "$SCRATCH/zip"
+for switches in "-std=c++11 -x c++" "-std=c99 -x c -DZARR_NO_OS" "-std=c99 -x c -DZARR_NO_WRITE"; do
+    read -r -a flags <<<"${WARNINGS:--Wall -Wextra} $switches"
+    check "zarr_zip.h with $switches" "$CC" "${flags[@]}" -Werror -I. -DZARR_ZIP_IMPLEMENTATION -fsyntax-only ports/zarr_zip.h
+done
 run_pytest tests/peers/test_zip.py tests/peers/test_command_{copy,types,builds}.py
