@@ -91,8 +91,10 @@ static void draft_array(const copier *copy, planned_node *node, const zarr_node 
     if (info->has_fill) before.fill = info->fill_size > 0 ? info->fill : "", before.fill_size = info->fill_size;
     const bool knows_codec = read_codecs(source, &before);
     zarr_array_desc desc = before;
-    parse_codec(from, &desc);
-    parse_axes(from, &desc);
+    invocation named = *from; /* So that a refusal names the array within a tree. */
+    if (node != copy->nodes) named.path = node->from;
+    parse_codec(&named, &desc);
+    parse_axes(&named, &desc);
     desc.format = node->format;
     node->moves_chunks = same_layout(&desc, &before) && from->options[OPTION_DIMS] == NULL &&
                          (knows_codec || from->options[OPTION_CODEC] == NULL);

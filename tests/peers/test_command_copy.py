@@ -141,7 +141,7 @@ def test_the_work_is_what_is_stored(command, tmp_path):
         (1, "tree mine --overwrite", "not empty"),
         (1, "tree/words tree/__new", "cannot be named"),
         (1, "absent new", "no array or group"),
-        (1, "tree new --chunks 2", "--chunks has 1 axes"),
+        (1, "tree new --chunks 2", "none: --chunks has 1 axes"),
         (1, "tree/words tree/one --chunks 2 --shards 3 --overwrite", "divide"),
         (1, "tree/words new.zip --shards 2 --format 2", "shard"),
         (1, "tree new.npy", "group"),
@@ -196,7 +196,7 @@ def test_a_killed_copy_resumes(command, tmp_path, options):
     command("copy", source, target, "--no-sync", *options)
     assert done.items() < versions(target).items()
     assert np.array_equal(zarr.open_group(target)["b"][:], values)
-    assert {file.name for file in target.rglob("*") if not file.name[0].isdigit()} == {"a", "b", "c", "zarr.json"}
+    assert {file.name for file in target.rglob("*") if not file.name.isdigit()} == {"a", "b", "c", "zarr.json"}
 
     kill_copy(source, target, "--no-sync", "--overwrite", *options)
     array[: 4 << 20], group["a"][0, 0] = 0, 9
