@@ -395,8 +395,9 @@ typedef struct zarr_store_options {
     /* Changes leave consolidated metadata as it is, until zarr_consolidate publishes them all at once. */
     bool defer_consolidated;
     /* Opens, lists and walks nodes from the root's consolidated metadata, which the first such call reads and the store
-     * then keeps. It is used until this store handle changes anything but values; for a newer copy, open the store
-     * again. A node that it lacks is opened as usual. Reads, refreshes and changes still check the node's own. */
+     * then keeps. It is used until this store handle changes a shape, an attribute or the tree; for a newer copy, open
+     * the store again. A node that it lacks is opened as usual. Reads, refreshes and changes still check the node's own
+     * metadata. */
     bool use_consolidated;
     uint32_t max_json_depth; /* Up to ZARR_MAX_JSON_DEPTH. 0: ZARR_DEFAULT_MAX_JSON_DEPTH. */
     /* The names in a new node's path, and the levels that a walk, a deletion or consolidating descends. The last two
