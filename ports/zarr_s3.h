@@ -50,6 +50,7 @@ enum {
     ZARRI_S3_MAX_PARTS = 10000,
     ZARRI_S3_MIN_LEASE_MS = 100,
     ZARRI_S3_LONGEST_POLL_MS = 400,
+    ZARRI_S3_LONGEST_WAY_MS = 2000,
     ZARRI_S3_MAX_CROWDING = 5,
     ZARRI_S3_PROBE_LIFE_S = 24 * 60 * 60
 };
@@ -267,7 +268,7 @@ static bool zarri_s3_find_holder(zarri_s3 *s3, const zarri_s3_lease *lease, bool
 }
 
 /* The caller has set `renewing`. It looks first, since If-Match alone does not notice a missing key everywhere. */
-static void zarri_s3_renew(zarri_s3 *s3, zarri_s3_lease *lease) {
+static bool zarri_s3_renew(zarri_s3 *s3, zarri_s3_lease *lease) {
     const uint64_t began = zarri_http_now_ms();
     zarri_s3_holder holder;
     bool renewed = false;
@@ -283,6 +284,7 @@ static void zarri_s3_renew(zarri_s3 *s3, zarri_s3_lease *lease) {
     if (renewed) lease->since = began;
     lease->renewing = false;
     pthread_mutex_unlock(&s3->http.mutex);
+    return renewed;
 }
 
 /* Any thread that waits for the server renews a lease that is a quarter through its term. */
@@ -297,6 +299,18 @@ static void zarri_s3_tend(zarri_http *http) {
     if (due != NULL) zarri_s3_renew(s3, due);
 }
 
+/* Those who lost a race wait for a few requests' time, or they would all meet again. */
+static void zarri_s3_give_way(zarri_s3 *s3, bool lost, uint64_t request_ms) {
+    pthread_mutex_lock(&s3->http.mutex);
+    if (lost && s3->crowding < ZARRI_S3_MAX_CROWDING) s3->crowding++;
+    if (!lost && s3->crowding > 0) s3->crowding--;
+    const uint64_t most = (request_ms + 1) << s3->crowding;
+    pthread_mutex_unlock(&s3->http.mutex);
+    if (!lost) return;
+    zarri_http_pause(&s3->http, zarri_http_jitter(most < ZARRI_S3_LONGEST_WAY_MS ? most : +ZARRI_S3_LONGEST_WAY_MS),
+                     true);
+}
+
 /* Sends a change under `lease`, which may be NULL. One that was withheld gets a moment for a renewal. */
 static zarr_status zarri_s3_change(zarri_s3 *s3, zarri_http_request *request, zarr_lease *lease, zarr_error *error) {
     const bool guarded = *request->condition != '\0' || strcmp(request->method, "DELETE") != 0;
@@ -307,17 +321,7 @@ static zarr_status zarri_s3_change(zarri_s3 *s3, zarri_http_request *request, za
            zarri_s3_may_recover(request))
         zarri_http_pause(&s3->http, (uint64_t)s3->lease_ms / 16, true);
     const bool conflicted = zarri_s3_conflicted(request);
-    if (*request->condition != '\0') {
-        pthread_mutex_lock(&s3->http.mutex);
-        if (conflicted ? s3->crowding < ZARRI_S3_MAX_CROWDING : s3->crowding > 0)
-            s3->crowding += conflicted ? 1U : UINT_MAX;
-        const unsigned crowding = s3->crowding;
-        pthread_mutex_unlock(&s3->http.mutex);
-        /* Those who lost a race wait for a few requests' time, or they would all meet again. */
-        const uint64_t most = (zarri_http_now_ms() - began + 1) << crowding;
-        if (conflicted && !request->in_doubt)
-            zarri_http_pause(&s3->http, zarri_http_jitter(most < 2000 ? most : 2000), true);
-    }
+    if (*request->condition != '\0') zarri_s3_give_way(s3, conflicted, zarri_http_now_ms() - began);
     if (zarri_http_succeeded(request)) return ZARR_OK;
     zarr_status status = ZARR_ERR_CONFLICT;
     if (request->answer.withheld) status = zarr_error_set(error, ZARR_ERR_TIMEOUT, NULL, "the lease ran out");
@@ -381,8 +385,7 @@ static void zarri_s3_free_lease(zarri_s3 *s3, zarri_s3_lease *lease) {
     zarri_http_release(&s3->http, lease);
 }
 
-/* A removal is never repeated blindly, since by then the key may be the next holder's. If all fails, the term ends it.
- */
+/* A removal is never repeated blindly: by then the key may be the next holder's. If all fails, the term ends it. */
 static void zarri_s3_release(void *context, void *held) {
     zarri_s3 *s3 = (zarri_s3 *)context;
     zarri_s3_lease *lease = (zarri_s3_lease *)held;
@@ -401,11 +404,7 @@ static void zarri_s3_release(void *context, void *held) {
         removal.once = true;
         removal.may_send = zarri_s3_is_fresh;
         removal.context = lease;
-        const uint64_t since = lease->since;
-        if (attempt > 0 || !zarri_s3_is_fresh(&removal)) {
-            zarri_s3_renew(s3, lease);
-            if (lease->lost || lease->since == since) break;
-        }
+        if ((attempt > 0 || !zarri_s3_is_fresh(&removal)) && !zarri_s3_renew(s3, lease)) break;
         if (zarri_s3_send(&removal) || zarri_http_code(&removal) == 403) break;
     }
     zarri_s3_free_lease(s3, lease);

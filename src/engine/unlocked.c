@@ -12,6 +12,7 @@ static zarr_status zarri_check_again(const zarri_job *job, zarr_error *error, bo
     zarri_call call;
     zarri_job now;
     zarri_document document;
+    if (job->array->store->options.unchanging) return ZARR_OK;
     ZARRI_TRY(zarri_job_begin(&now, &call, job->array, NULL, error));
     zarr_status status = zarri_job_reload(&now, &document);
     zarri_document_free(&call, &document);

@@ -38,7 +38,7 @@ typedef struct zarr_store_options {
     bool read_only;            /* Every change is ZARR_ERR_PERMISSION. */
     bool no_sync;              /* Changes survive a killed process, but a power cut can damage older data too. */
     bool single_writer;        /* Takes no locks: you promise that only one thread anywhere changes the store. */
-    bool unchanging;           /* Reads skip the check that the array is still the one that was opened. */
+    bool unchanging;           /* Reads, and writes to S3, skip the check that the array is still the one opened. */
     /* Keeps up to this many bytes of shard indexes and of chunks that were read in part. 0: no cache. Every read still
      * opens its objects and compares their versions, so it is as fresh as without. Needs a store that gives versions.
      */

@@ -62,6 +62,7 @@ TASKS = [
     Task("read all, chunks", False, everything),
     Task("read all, shards", True, everything),
     Task("write all, chunks", False, everything, writes=True),
+    Task("write all, chunks, `unchanging`", False, everything, writes=True, unchanging=True),
     Task("write all, shards", True, everything, writes=True),
     Task("read a row of inner chunks", True, band),
     Task("read a row of inner chunks, `unchanging`", True, band, unchanging=True),
@@ -70,7 +71,9 @@ TASKS = [
     Task("read one inner chunk, cache", True, single_chunks, cached=True),
     Task("read one inner chunk, cache, `unchanging`", True, single_chunks, cached=True, unchanging=True),
     Task("write one chunk", False, single_chunks, writes=True),
+    Task("write one chunk, `unchanging`", False, single_chunks, writes=True, unchanging=True),
     Task("write one inner chunk", True, single_chunks, writes=True),
+    Task("write one inner chunk, `unchanging`", True, single_chunks, writes=True, unchanging=True),
 ]
 
 

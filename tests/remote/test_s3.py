@@ -206,12 +206,13 @@ def test_an_inner_chunk_costs_two_requests_and_one_with_the_index_cached(connect
         assert [cost(row, 20), cost(3)] == [3, 1]
 
 
-def test_the_requests_of_each_change(connect, proxy):
-    client = connect(proxy)
+@pytest.mark.parametrize("unchanging", [False, True])
+def test_the_requests_of_each_change(connect, proxy, unchanging):
+    client = connect(proxy, unchanging=unchanging)
     client.call("create", path="", shape=(8,), chunks=(4,))
     changes = [
-        (3, "write", {"values": range(4), "count": (4,)}),
-        (4, "write", {"values": range(2), "count": (2,)}),
+        (1 if unchanging else 3, "write", {"values": range(4), "count": (4,)}),
+        (2 if unchanging else 4, "write", {"values": range(2), "count": (2,)}),
         (9, "append", {"values": range(2)}),
         (5, "attribute", {"path": "", "name": "a", "json": 1}),
     ]

@@ -116,15 +116,17 @@ RACES = {
 }
 
 
-@pytest.mark.parametrize("protected", [True, False], ids=["protected", "control"])
+@pytest.mark.parametrize(
+    "options", [{}, {"unchanging": True}, {"single_writer": True}], ids=["default", "unchanging", "control"]
+)
 @pytest.mark.parametrize("race", RACES)
-def test_an_overtaken_change_loses_nothing(connect, proxy, minio, place, race, protected):
+def test_an_overtaken_change_loses_nothing(connect, proxy, minio, place, race, options):
     first, second, want = RACES[race]
     maker = connect(minio)
     maker.call("create", path="", shape=(3,), chunks=(4,))
     maker.write((0,), [1, 2, 3])
-    overtake(connect, proxy, minio, "(PUT|DELETE) .*/c/0$", first, second, single_writer=not protected)
-    assert (place.peer()[:].tolist() == want) == protected
+    overtake(connect, proxy, minio, "(PUT|DELETE) .*/c/0$", first, second, **options)
+    assert (place.peer()[:].tolist() == want) == ("single_writer" not in options)
 
 
 def test_control_without_the_lease_an_append_is_lost(connect, proxy, minio, place):

@@ -6,5 +6,5 @@ need_codecs "$CC"
 need_library "$CC" curl/curl.h -lcurl -lexpat
 need_peers
 "$PYTHON" -c 'import dask, s3fs' 2>/dev/null || skip "$PYTHON lacks dask or s3fs"
-build "$BUILD"/remote/{client,client-tsan,worker} "$BUILD/examples/mpi/heat"
+build "$BUILD"/remote/{client,client-tsan,worker} "$BUILD/examples/mpi/heat" "$BUILD/zarr"
 run_pytest tests/remote
