@@ -83,14 +83,17 @@ def where(box: Box) -> tuple[slice, slice]:
 
 def ours(path: str, task: Task) -> Move:
     library = ctypes.CDLL(str(BUILD / "remote/bench.so"))
-    library.bench_open.restype = ctypes.c_void_p
+    library.bench_open.restype = library.bench_move.restype = ctypes.c_char_p
     url, cache = f"s3://{PRIVATE}/{path}".encode(), ctypes.c_size_t(CACHE * task.cached)
-    array = ctypes.c_void_p(library.bench_open(url, cache, task.unchanging))
+    array = ctypes.c_void_p()
+    if failure := library.bench_open(ctypes.byref(array), url, cache, task.unchanging):
+        sys.exit(failure.decode())
 
     def move(box: Box, given: np.ndarray | None) -> np.ndarray:
         values = np.empty(box[2:], np.float32) if given is None else given
         pointer, size = ctypes.c_void_p(values.ctypes.data), ctypes.c_size_t(values.nbytes)
-        library.bench_move(array, (ctypes.c_uint64 * 4)(*box), pointer, size, given is not None)
+        if failure := library.bench_move(array, (ctypes.c_uint64 * 4)(*box), pointer, size, given is not None):
+            sys.exit(failure.decode())
         return values
 
     return move
