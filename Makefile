@@ -48,6 +48,9 @@ LINKED := -DZARR_SINGLE_HEADER_IMPLEMENTED
 $(BUILD)/examples/%: examples/%.c $(BUILD)/plain.o
 	@mkdir -p $(@D)
 	$(COMPILE) $(WERROR) $(LINKED) $^ -o $@ $(LDFLAGS) -lm -pthread
+$(BUILD)/examples/%: examples/%.cpp $(BUILD)/plain.o
+	@mkdir -p $(@D)
+	$(CXX) -std=c++11 $(WARNINGS) $(WERROR) $(CXXFLAGS) -I. $(LINKED) $^ -o $@ $(LDFLAGS) -pthread
 
 clean:
 	rm -rf build

@@ -23,15 +23,23 @@
  *     ZARR_NO_V2      leaves out Zarr v2
  *     ZARR_NO_SIMD    scalar kernels only
  *     ZARR_TINY       for the least flash. A message is the key and the status's name. It ignores threads, progress,
- *                     the cache and consolidated metadata. It refuses variable-length types, ZARR_OVERWRITE, extra
- *                     codecs, lz4 outside Blosc, a second compressor, and codecs over a whole shard.
+ *                     the cache and consolidated metadata. It refuses the types beyond ZARR_COMPLEX128, filters,
+ *                     rectilinear grids, extra codecs, lz4 outside Blosc, a second compressor, codecs over a whole
+ *                     shard, ZARR_OVERWRITE, as_dtype, fail_on_missing and store_fill.
  *     ZARR_STATIC     makes every function static, so that a program can hold several copies
  *
  * CONVENTIONS
  *     A function that can fail returns a zarr_status and takes a zarr_error last, which may be NULL.
  *     An options pointer may be NULL, and a zero field means the default. Structs grow at their end: start from
  *     ZARR_ZERO_INIT or a designated initialiser. Text is UTF-8. Values are in host byte order.
- *     Unless a comment says otherwise, a function keeps no pointer that it was given.
+ *     Unless a comment says otherwise, a function keeps no pointer that it was given. A handle that it opens is yours
+ *     until you pass it to its _close function, and is NULL after a failure.
+ *
+ * FAILURES
+ *     A comment names the statuses that are particular to its function. Besides, any call may return ZARR_ERR_ARGUMENT,
+ *     ZARR_ERR_MEMORY or ZARR_ERR_LIMIT. One that reaches the store may return ZARR_ERR_IO, ZARR_ERR_PERMISSION,
+ *     ZARR_ERR_CONFLICT, ZARR_ERR_METADATA or ZARR_ERR_UNSUPPORTED, and ZARR_ERR_NOT_FOUND if its path names no node.
+ *     A change may also return ZARR_ERR_NO_SPACE, ZARR_ERR_TIMEOUT or ZARR_ERR_OUTCOME_UNKNOWN. Handles stay usable.
  *
  * MEMORY
  *     All of it comes from the store's allocator. There is no global state. Close a store's handles before the store.
@@ -158,7 +166,8 @@ typedef struct zarr_allocator {
 
 /* An allocator over `buffer`, which holds all of its state and must outlive its use. Handles are packed at one end
  * and working memory at the other, and a call frees all that it took, so calls never fragment the buffer.
- * It serves one thread at a time: give each thread a pool and a store handle of its own. */
+ * It serves one thread at a time: give each thread a pool and a store handle of its own. There is nothing to close.
+ * A buffer that is too small shows as ZARR_ERR_MEMORY in the calls that use it. */
 ZARR_API zarr_allocator zarr_pool(void *buffer, size_t size);
 
 typedef struct zarr_pool_usage {
@@ -167,7 +176,7 @@ typedef struct zarr_pool_usage {
     size_t largest_free; /* The largest request that would succeed now. */
 } zarr_pool_usage;
 
-/* `pool` must have come from zarr_pool. */
+/* How full a pool is. `pool` must have come from zarr_pool. */
 ZARR_API zarr_pool_usage zarr_pool_get_usage(const zarr_allocator *pool);
 
 #endif
@@ -319,10 +328,10 @@ typedef struct zarr_driver {
 #ifndef ZARRI_PUBLIC_EXTENSIONS_H
 #define ZARRI_PUBLIC_EXTENSIONS_H
 
-/* One run of a codec over one chunk. */
+/* One run of a codec over one chunk. Its pointers belong to the library, and last for that run. */
 typedef struct zarr_codec_call {
-    const char *settings; /* The codec's configuration object, as JSON text. */
-    const zarr_allocator *allocator;
+    const char *settings;            /* The codec's configuration object, as JSON text. */
+    const zarr_allocator *allocator; /* For working memory, which the codec releases before it returns. */
     const void *input;
     size_t input_size;
     void *output;
@@ -333,13 +342,14 @@ typedef struct zarr_codec_call {
 /* A bytes-to-bytes codec of your own. It may run on several threads at once. If the output does not fit, return
  * ZARR_ERR_BUFFER, and the call is repeated with more room. The library adds the key to your messages. */
 typedef struct zarr_codec {
-    const char *
-        name; /* The v3 name or v2 id; "numcodecs." before it matches too. Wins over a built-in bytes-to-bytes codec. */
+    /* The v3 name or v2 id; "numcodecs." before it matches too. Wins over a built-in bytes-to-bytes codec. */
+    const char *name;
     void *context;
     zarr_status (*decode)(void *context, zarr_codec_call *call, zarr_error *error);
     zarr_status (*encode)(void *context, zarr_codec_call *call, zarr_error *error); /* NULL: read-only. */
 } zarr_codec;
 
+/* A piece of the library's work. It reports its own failures. */
 typedef void (*zarr_task)(void *argument, uint64_t index, uint32_t worker);
 
 /* Runs `task` once for each index below `count`, and returns when all have finished. Tasks that overlap in time must
@@ -779,12 +789,16 @@ ZARR_API zarr_status zarr_resize(zarr_array *array, const uint64_t *shape, uint3
 typedef struct zarr_appender zarr_appender;
 
 typedef struct zarr_appender_options {
-    /* The most rows that it holds, which sets its memory. 0: the length of a shard, or else of a chunk. */
+    /* The most rows that it holds, which sets its memory. 0: the length of a shard, or else of a chunk; on a
+     * rectilinear grid the longest one's, and each is stored as soon as it is full. */
     uint64_t max_rows;
-    uint32_t threads; /* These four are as in zarr_options. */
+    uint32_t threads; /* These and the rest are as in zarr_options. */
     uint32_t lock_timeout_ms;
     bool no_sync;
     bool defer_consolidated;
+    uint32_t as_dtype;
+    uint32_t overflow;
+    bool store_fill;
 } zarr_appender_options;
 
 typedef struct zarr_appender_state {
@@ -793,17 +807,21 @@ typedef struct zarr_appender_state {
     uint64_t pending;   /* Rows that it holds. */
 } zarr_appender_state;
 
-/* `array` must have a fixed-size data type, and outlive the appender. */
+/* Refreshes `array`, which must outlive the appender, and takes the memory for the rows. Returns ZARR_ERR_TYPE for a
+ * variable-length type or an `as_dtype` that does not convert, and ZARR_ERR_ARGUMENT if the rows hold no values. */
 ZARR_API zarr_status zarr_appender_open(zarr_appender **appender, zarr_array *array,
                                         const zarr_appender_options *options, zarr_error *error);
 
-/* Takes whole rows. After a failure the pending rows are kept for another try, and the state tells how many of these
- * rows were taken. After ZARR_ERR_OUTCOME_UNKNOWN the rows in question count as committed, so none lands twice. */
+/* Takes whole rows, or returns ZARR_ERR_BUFFER. If one of their values cannot be stored, it fails as zarr_append does
+ * and takes none. After a failure of the store the pending rows are kept for another try, and the state tells how many
+ * of these rows were taken. After ZARR_ERR_OUTCOME_UNKNOWN the rows in question count as committed, so none lands
+ * twice. */
 ZARR_API zarr_status zarr_appender_write(zarr_appender *appender, const void *rows, size_t size, zarr_error *error);
 
-/* Stores the pending rows. */
+/* Stores the pending rows, and fails as zarr_appender_write does. */
 ZARR_API zarr_status zarr_appender_flush(zarr_appender *appender, zarr_error *error);
 
+/* Reaches no store, and cannot fail. */
 ZARR_API zarr_appender_state zarr_appender_get_state(const zarr_appender *appender);
 
 /* Flushes, then frees the appender even if that failed. NULL is allowed. */
@@ -9816,6 +9834,10 @@ ZARRI_PRIVATE uint64_t zarri_cell_at(const zarri_level *level, uint32_t axis, ui
 ZARRI_INLINE uint64_t zarri_cell_origin(const zarri_level *level, uint32_t axis, uint64_t cell, uint64_t *length) {
     return zarri_multiply(cell, *length = level->shape[axis]);
 }
+
+ZARRI_INLINE uint64_t zarri_cell_at(const zarri_level *level, uint32_t axis, uint64_t position) {
+    return zarri_divide(position, level->shape[axis]);
+}
 #endif
 
 ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, const char *root);
@@ -14540,6 +14562,8 @@ ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status statu
 }
 /* Refuses the values in the job's box if one of them could not be stored, before any is. */
 ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job);
+/* Whether that check can refuse nothing. */
+ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job);
 /* Sets the box to the rows that `size` units make up, where a value takes `value_size` of them. */
 ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, size_t size, size_t value_size);
 #endif
@@ -14575,52 +14599,76 @@ struct zarr_appender {
     zarr_options options;
     zarr_appender_state state;
     uint64_t max_rows;
-    size_t row_size;
+    size_t row_size; /* In the caller's type, in which the rows wait. */
+    bool one_object; /* Commits at the end of each, however short it is. */
+    bool takes_all_values;
     uint8_t *rows;
 };
 
-static uint64_t zarri_row_size(const zarr_array *array) {
-    uint64_t size = array->meta.value_size;
-    for (uint32_t axis = 1; axis < array->meta.rank; axis++)
-        size = zarri_multiply(size, zarr_array_length(array, axis));
+static uint64_t zarri_row_size(const zarri_job *job) {
+    uint64_t size = zarri_user_size(job);
+    for (uint32_t axis = 1; axis < job->rank; axis++) size = zarri_multiply(size, job->shape[axis]);
     return size;
 }
 
-static zarr_status zarri_appender_make(zarri_job *job, zarr_array *array, const zarr_appender_options *options,
-                                       zarr_appender **made) {
+static zarr_status zarri_appender_make(zarri_job *job, zarr_array *array, uint64_t rows_wanted, zarr_appender **made) {
     ZARRI_TRY(zarri_expect_values(job, false));
     ZARRI_TRY(zarri_select_rows(job, 0, 1));
-    const uint64_t row_size = zarri_row_size(array);
-    const uint64_t object_rows = job->meta->top.shape[0];
-    const uint64_t max_rows = options != NULL && options->max_rows != 0 ? options->max_rows : object_rows;
+    const uint64_t row_size = zarri_row_size(job);
+    const uint64_t max_rows = rows_wanted != 0 ? rows_wanted : job->meta->top.shape[0];
     if (row_size == 0) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the array's rows are empty");
     zarr_appender *appender = (zarr_appender *)zarri_allocate_zeroed(
         job->call, zarri_add(zarri_multiply(max_rows, row_size), sizeof *appender), true);
     if (appender == NULL) return ZARR_ERR_MEMORY;
     appender->array = array;
+    appender->options = *job->options;
     appender->state.length = job->shape[0];
     appender->max_rows = max_rows;
     appender->row_size = (size_t)row_size;
+    appender->one_object = rows_wanted == 0;
+    appender->takes_all_values = zarri_takes_all_values(job);
     appender->rows = (uint8_t *)(appender + 1);
-    if (options != NULL) {
-        appender->options.threads = options->threads;
-        appender->options.lock_timeout_ms = options->lock_timeout_ms;
-        appender->options.no_sync = options->no_sync;
-        appender->options.defer_consolidated = options->defer_consolidated;
-    }
     *made = appender;
     return ZARR_OK;
 }
 
 ZARR_API zarr_status zarr_appender_open(zarr_appender **appender, zarr_array *array,
                                         const zarr_appender_options *options, zarr_error *error) {
+    zarr_options each_call = ZARR_ZERO_INIT;
     zarri_call call;
     zarri_job job;
     if (appender == NULL) return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the appender is NULL");
     *appender = NULL;
+    if (options != NULL) {
+        each_call.threads = options->threads;
+        each_call.lock_timeout_ms = options->lock_timeout_ms;
+        each_call.no_sync = options->no_sync;
+        each_call.defer_consolidated = options->defer_consolidated;
+        each_call.as_dtype = options->as_dtype;
+        each_call.overflow = options->overflow;
+        each_call.store_fill = options->store_fill;
+    }
     ZARRI_TRY(zarr_refresh(array, NULL, error));
-    ZARRI_TRY(zarri_job_begin(&job, &call, array, NULL, error));
-    const zarr_status status = zarri_appender_make(&job, array, options, appender);
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, &each_call, error));
+    const zarr_status status = zarri_appender_make(&job, array, options != NULL ? options->max_rows : 0, appender);
+    zarri_job_end(&job);
+    return status;
+}
+
+/* One half of zarr_append: without `position` it checks the rows' values, and with it stores rows that have passed. */
+static zarr_status zarri_appender_run(zarr_appender *appender, const uint8_t *rows, size_t size, uint64_t *position,
+                                      zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    ZARRI_TRY(zarri_job_begin(&job, &call, appender->array, &appender->options, error));
+    zarr_status status = zarri_expect_values(&job, false);
+    if (status == ZARR_OK && zarri_row_size(&job) != appender->row_size)
+        status = ZARRI_FAIL(&call, ZARR_ERR_STALE, "the array was resized across its rows");
+    if (status == ZARR_OK) status = zarri_select_rows(&job, size, zarri_user_size(&job));
+    if (status == ZARR_OK) status = zarri_job_bind(&job, rows, size, NULL, false);
+    if (status == ZARR_OK && position == NULL) status = zarri_check_values(&job);
+    if (status == ZARR_OK && position != NULL)
+        status = zarri_after_reshaping(&job, zarri_locked_append(&job, appender->array, position));
     zarri_job_end(&job);
     return status;
 }
@@ -14628,13 +14676,8 @@ ZARR_API zarr_status zarr_appender_open(zarr_appender **appender, zarr_array *ar
 /* `rows` are the pending ones if there are any, and else the caller's. */
 static zarr_status zarri_appender_commit(zarr_appender *appender, const uint8_t *rows, uint64_t count,
                                          zarr_error *error) {
-    zarr_options options = appender->options;
     uint64_t position = 0;
-    if (zarri_row_size(appender->array) != appender->row_size)
-        return zarr_error_set(error, ZARR_ERR_STALE, appender->array->key, "the array was resized across its rows");
-    options.rows = count;
-    const size_t size = (size_t)count * appender->row_size;
-    const zarr_status status = zarr_append(appender->array, rows, size, &position, &options, error);
+    const zarr_status status = zarri_appender_run(appender, rows, (size_t)count * appender->row_size, &position, error);
     if (status != ZARR_OK && status != ZARR_ERR_OUTCOME_UNKNOWN) return status;
     appender->state.length = position + count;
     appender->state.committed += count;
@@ -14642,10 +14685,20 @@ static zarr_status zarri_appender_commit(zarr_appender *appender, const uint8_t 
     return status;
 }
 
-/* The most rows, up to `available`, that end where a chunk or shard does. */
-static uint64_t zarri_rows_to_boundary(const zarr_appender *appender, uint64_t available) {
-    const uint64_t past = zarri_remainder(appender->state.length + available, appender->array->meta.top.shape[0]);
-    return available > past ? available - past : 0;
+/* The most rows, up to `available`, that end where a chunk or shard does. `*to_next` ends the one after those. */
+static uint64_t zarri_rows_to_boundary(const zarr_appender *appender, uint64_t available, uint64_t *to_next) {
+    const zarri_level *top = &appender->array->meta.top;
+    const uint64_t length = appender->state.length;
+    const uint64_t edge = zarri_cell_origin(top, 0, zarri_cell_at(top, 0, length + available), to_next);
+    *to_next += edge - length;
+    return edge > length ? edge - length : 0;
+}
+
+/* How many rows the next commit of pending ones takes. */
+static uint64_t zarri_appender_goal(const zarr_appender *appender) {
+    uint64_t to_next;
+    const uint64_t aligned = zarri_rows_to_boundary(appender, appender->one_object ? 0 : appender->max_rows, &to_next);
+    return ZARRI_MAX(aligned > 0 ? aligned : ZARRI_MIN(to_next, appender->max_rows), appender->state.pending);
 }
 
 ZARR_API zarr_status zarr_appender_write(zarr_appender *appender, const void *rows, size_t size, zarr_error *error) {
@@ -14654,12 +14707,13 @@ ZARR_API zarr_status zarr_appender_write(zarr_appender *appender, const void *ro
     zarri_error_clear(error);
     if (size % appender->row_size != 0 || (rows == NULL && size > 0))
         return zarr_error_set(error, ZARR_ERR_BUFFER, appender->array->key, "the size is no whole number of rows");
-    for (size_t i = 0; appender->array->meta.dtype == ZARR_BOOL && i < size; i++) /* Or it would block the good rows. */
-        if (next[i] > 1) return zarr_error_set(error, ZARR_ERR_ARGUMENT, appender->array->key, "a bool must be 0 or 1");
+    /* Now, since a bad row that waited would block the good ones. */
+    if (!appender->takes_all_values) ZARRI_TRY(zarri_appender_run(appender, next, size, NULL, error));
     for (size_t left = size / appender->row_size; left > 0;) {
-        const uint64_t aligned = zarri_rows_to_boundary(appender, appender->max_rows);
-        const uint64_t goal = ZARRI_MAX(aligned > 0 ? aligned : appender->max_rows, state->pending);
-        size_t taken = state->pending == 0 && left >= goal ? (size_t)zarri_rows_to_boundary(appender, left) : 0;
+        const uint64_t goal = zarri_appender_goal(appender);
+        uint64_t unused;
+        size_t taken =
+            state->pending == 0 && left >= goal ? (size_t)zarri_rows_to_boundary(appender, left, &unused) : 0;
         if (taken > 0) { /* Whole chunks need no copy. */
             ZARRI_TRY(zarri_appender_commit(appender, next, taken, error));
         } else {
@@ -15032,10 +15086,14 @@ ZARR_API zarr_status zarr_attr_set_doubles(zarr_store *store, const char *path, 
 
 #ifdef ZARR_TINY
 /* Other readers refuse a chunk in which a bool is neither 0 nor 1. */
+ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job) {
+    return job->meta->dtype != ZARR_BOOL;
+}
+
 ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
     zarri_walk walk;
     unsigned seen = 0;
-    if (job->meta->dtype != ZARR_BOOL || zarri_job_values(job) == 0) return ZARR_OK;
+    if (zarri_takes_all_values(job) || zarri_job_values(job) == 0) return ZARR_OK;
     zarri_loop *loops = (zarri_loop *)zarri_allocate(job->call, job->rank * sizeof *loops);
     if (loops == NULL) return ZARR_ERR_MEMORY;
     zarri_box_walk(job, &job->box, NULL, loops, &walk);
@@ -15087,15 +15145,20 @@ static zarr_status zarri_check_run(const zarri_job *job, const uint8_t *values, 
     return ZARR_OK;
 }
 
+static bool zarri_is_filtered(const zarri_job *job) {
+    return zarri_is_number(job->meta->dtype) && job->leaf->chain.count > 0 && job->leaf->chain.codecs->filter != NULL;
+}
+
+ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job) {
+    if (zarri_is_filtered(job)) return false;
+    return job->as_dtype != 0 ? job->options->overflow == ZARR_OVERFLOW_CLAMP : zarri_takes_all_bits(&job->meta->type);
+}
+
 ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
-    const zarri_meta *meta = job->meta;
-    const bool filtered =
-        zarri_is_number(meta->dtype) && job->leaf->chain.count > 0 && job->leaf->chain.codecs->filter != NULL;
-    const bool always_fits =
-        job->as_dtype != 0 ? job->options->overflow == ZARR_OVERFLOW_CLAMP : zarri_takes_all_bits(&meta->type);
+    const bool filtered = zarri_is_filtered(job);
     zarri_loop loops[ZARR_MAX_RANK];
     zarri_walk walk;
-    if ((always_fits && !filtered) || zarri_job_values(job) == 0) return ZARR_OK;
+    if (zarri_takes_all_values(job) || zarri_job_values(job) == 0) return ZARR_OK;
     zarri_user_walk(job, &job->box, loops, &walk);
     for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
         for (size_t i = 0; i < rows.count; i++)

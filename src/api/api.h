@@ -33,6 +33,8 @@ ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status statu
 }
 /* Refuses the values in the job's box if one of them could not be stored, before any is. */
 ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job);
+/* Whether that check can refuse nothing. */
+ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job);
 /* Sets the box to the rows that `size` units make up, where a value takes `value_size` of them. */
 ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, size_t size, size_t value_size);
 #endif

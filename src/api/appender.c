@@ -7,52 +7,76 @@ struct zarr_appender {
     zarr_options options;
     zarr_appender_state state;
     uint64_t max_rows;
-    size_t row_size;
+    size_t row_size; /* In the caller's type, in which the rows wait. */
+    bool one_object; /* Commits at the end of each, however short it is. */
+    bool takes_all_values;
     uint8_t *rows;
 };
 
-static uint64_t zarri_row_size(const zarr_array *array) {
-    uint64_t size = array->meta.value_size;
-    for (uint32_t axis = 1; axis < array->meta.rank; axis++)
-        size = zarri_multiply(size, zarr_array_length(array, axis));
+static uint64_t zarri_row_size(const zarri_job *job) {
+    uint64_t size = zarri_user_size(job);
+    for (uint32_t axis = 1; axis < job->rank; axis++) size = zarri_multiply(size, job->shape[axis]);
     return size;
 }
 
-static zarr_status zarri_appender_make(zarri_job *job, zarr_array *array, const zarr_appender_options *options,
-                                       zarr_appender **made) {
+static zarr_status zarri_appender_make(zarri_job *job, zarr_array *array, uint64_t rows_wanted, zarr_appender **made) {
     ZARRI_TRY(zarri_expect_values(job, false));
     ZARRI_TRY(zarri_select_rows(job, 0, 1));
-    const uint64_t row_size = zarri_row_size(array);
-    const uint64_t object_rows = job->meta->top.shape[0];
-    const uint64_t max_rows = options != NULL && options->max_rows != 0 ? options->max_rows : object_rows;
+    const uint64_t row_size = zarri_row_size(job);
+    const uint64_t max_rows = rows_wanted != 0 ? rows_wanted : job->meta->top.shape[0];
     if (row_size == 0) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the array's rows are empty");
     zarr_appender *appender = (zarr_appender *)zarri_allocate_zeroed(
         job->call, zarri_add(zarri_multiply(max_rows, row_size), sizeof *appender), true);
     if (appender == NULL) return ZARR_ERR_MEMORY;
     appender->array = array;
+    appender->options = *job->options;
     appender->state.length = job->shape[0];
     appender->max_rows = max_rows;
     appender->row_size = (size_t)row_size;
+    appender->one_object = rows_wanted == 0;
+    appender->takes_all_values = zarri_takes_all_values(job);
     appender->rows = (uint8_t *)(appender + 1);
-    if (options != NULL) {
-        appender->options.threads = options->threads;
-        appender->options.lock_timeout_ms = options->lock_timeout_ms;
-        appender->options.no_sync = options->no_sync;
-        appender->options.defer_consolidated = options->defer_consolidated;
-    }
     *made = appender;
     return ZARR_OK;
 }
 
 ZARR_API zarr_status zarr_appender_open(zarr_appender **appender, zarr_array *array,
                                         const zarr_appender_options *options, zarr_error *error) {
+    zarr_options each_call = ZARR_ZERO_INIT;
     zarri_call call;
     zarri_job job;
     if (appender == NULL) return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the appender is NULL");
     *appender = NULL;
+    if (options != NULL) {
+        each_call.threads = options->threads;
+        each_call.lock_timeout_ms = options->lock_timeout_ms;
+        each_call.no_sync = options->no_sync;
+        each_call.defer_consolidated = options->defer_consolidated;
+        each_call.as_dtype = options->as_dtype;
+        each_call.overflow = options->overflow;
+        each_call.store_fill = options->store_fill;
+    }
     ZARRI_TRY(zarr_refresh(array, NULL, error));
-    ZARRI_TRY(zarri_job_begin(&job, &call, array, NULL, error));
-    const zarr_status status = zarri_appender_make(&job, array, options, appender);
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, &each_call, error));
+    const zarr_status status = zarri_appender_make(&job, array, options != NULL ? options->max_rows : 0, appender);
+    zarri_job_end(&job);
+    return status;
+}
+
+/* One half of zarr_append: without `position` it checks the rows' values, and with it stores rows that have passed. */
+static zarr_status zarri_appender_run(zarr_appender *appender, const uint8_t *rows, size_t size, uint64_t *position,
+                                      zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    ZARRI_TRY(zarri_job_begin(&job, &call, appender->array, &appender->options, error));
+    zarr_status status = zarri_expect_values(&job, false);
+    if (status == ZARR_OK && zarri_row_size(&job) != appender->row_size)
+        status = ZARRI_FAIL(&call, ZARR_ERR_STALE, "the array was resized across its rows");
+    if (status == ZARR_OK) status = zarri_select_rows(&job, size, zarri_user_size(&job));
+    if (status == ZARR_OK) status = zarri_job_bind(&job, rows, size, NULL, false);
+    if (status == ZARR_OK && position == NULL) status = zarri_check_values(&job);
+    if (status == ZARR_OK && position != NULL)
+        status = zarri_after_reshaping(&job, zarri_locked_append(&job, appender->array, position));
     zarri_job_end(&job);
     return status;
 }
@@ -60,13 +84,8 @@ ZARR_API zarr_status zarr_appender_open(zarr_appender **appender, zarr_array *ar
 /* `rows` are the pending ones if there are any, and else the caller's. */
 static zarr_status zarri_appender_commit(zarr_appender *appender, const uint8_t *rows, uint64_t count,
                                          zarr_error *error) {
-    zarr_options options = appender->options;
     uint64_t position = 0;
-    if (zarri_row_size(appender->array) != appender->row_size)
-        return zarr_error_set(error, ZARR_ERR_STALE, appender->array->key, "the array was resized across its rows");
-    options.rows = count;
-    const size_t size = (size_t)count * appender->row_size;
-    const zarr_status status = zarr_append(appender->array, rows, size, &position, &options, error);
+    const zarr_status status = zarri_appender_run(appender, rows, (size_t)count * appender->row_size, &position, error);
     if (status != ZARR_OK && status != ZARR_ERR_OUTCOME_UNKNOWN) return status;
     appender->state.length = position + count;
     appender->state.committed += count;
@@ -74,10 +93,20 @@ static zarr_status zarri_appender_commit(zarr_appender *appender, const uint8_t 
     return status;
 }
 
-/* The most rows, up to `available`, that end where a chunk or shard does. */
-static uint64_t zarri_rows_to_boundary(const zarr_appender *appender, uint64_t available) {
-    const uint64_t past = zarri_remainder(appender->state.length + available, appender->array->meta.top.shape[0]);
-    return available > past ? available - past : 0;
+/* The most rows, up to `available`, that end where a chunk or shard does. `*to_next` ends the one after those. */
+static uint64_t zarri_rows_to_boundary(const zarr_appender *appender, uint64_t available, uint64_t *to_next) {
+    const zarri_level *top = &appender->array->meta.top;
+    const uint64_t length = appender->state.length;
+    const uint64_t edge = zarri_cell_origin(top, 0, zarri_cell_at(top, 0, length + available), to_next);
+    *to_next += edge - length;
+    return edge > length ? edge - length : 0;
+}
+
+/* How many rows the next commit of pending ones takes. */
+static uint64_t zarri_appender_goal(const zarr_appender *appender) {
+    uint64_t to_next;
+    const uint64_t aligned = zarri_rows_to_boundary(appender, appender->one_object ? 0 : appender->max_rows, &to_next);
+    return ZARRI_MAX(aligned > 0 ? aligned : ZARRI_MIN(to_next, appender->max_rows), appender->state.pending);
 }
 
 ZARR_API zarr_status zarr_appender_write(zarr_appender *appender, const void *rows, size_t size, zarr_error *error) {
@@ -86,12 +115,13 @@ ZARR_API zarr_status zarr_appender_write(zarr_appender *appender, const void *ro
     zarri_error_clear(error);
     if (size % appender->row_size != 0 || (rows == NULL && size > 0))
         return zarr_error_set(error, ZARR_ERR_BUFFER, appender->array->key, "the size is no whole number of rows");
-    for (size_t i = 0; appender->array->meta.dtype == ZARR_BOOL && i < size; i++) /* Or it would block the good rows. */
-        if (next[i] > 1) return zarr_error_set(error, ZARR_ERR_ARGUMENT, appender->array->key, "a bool must be 0 or 1");
+    /* Now, since a bad row that waited would block the good ones. */
+    if (!appender->takes_all_values) ZARRI_TRY(zarri_appender_run(appender, next, size, NULL, error));
     for (size_t left = size / appender->row_size; left > 0;) {
-        const uint64_t aligned = zarri_rows_to_boundary(appender, appender->max_rows);
-        const uint64_t goal = ZARRI_MAX(aligned > 0 ? aligned : appender->max_rows, state->pending);
-        size_t taken = state->pending == 0 && left >= goal ? (size_t)zarri_rows_to_boundary(appender, left) : 0;
+        const uint64_t goal = zarri_appender_goal(appender);
+        uint64_t unused;
+        size_t taken =
+            state->pending == 0 && left >= goal ? (size_t)zarri_rows_to_boundary(appender, left, &unused) : 0;
         if (taken > 0) { /* Whole chunks need no copy. */
             ZARRI_TRY(zarri_appender_commit(appender, next, taken, error));
         } else {

@@ -4,10 +4,14 @@
 
 #ifdef ZARR_TINY
 /* Other readers refuse a chunk in which a bool is neither 0 nor 1. */
+ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job) {
+    return job->meta->dtype != ZARR_BOOL;
+}
+
 ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
     zarri_walk walk;
     unsigned seen = 0;
-    if (job->meta->dtype != ZARR_BOOL || zarri_job_values(job) == 0) return ZARR_OK;
+    if (zarri_takes_all_values(job) || zarri_job_values(job) == 0) return ZARR_OK;
     zarri_loop *loops = (zarri_loop *)zarri_allocate(job->call, job->rank * sizeof *loops);
     if (loops == NULL) return ZARR_ERR_MEMORY;
     zarri_box_walk(job, &job->box, NULL, loops, &walk);
@@ -59,15 +63,20 @@ static zarr_status zarri_check_run(const zarri_job *job, const uint8_t *values, 
     return ZARR_OK;
 }
 
+static bool zarri_is_filtered(const zarri_job *job) {
+    return zarri_is_number(job->meta->dtype) && job->leaf->chain.count > 0 && job->leaf->chain.codecs->filter != NULL;
+}
+
+ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job) {
+    if (zarri_is_filtered(job)) return false;
+    return job->as_dtype != 0 ? job->options->overflow == ZARR_OVERFLOW_CLAMP : zarri_takes_all_bits(&job->meta->type);
+}
+
 ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
-    const zarri_meta *meta = job->meta;
-    const bool filtered =
-        zarri_is_number(meta->dtype) && job->leaf->chain.count > 0 && job->leaf->chain.codecs->filter != NULL;
-    const bool always_fits =
-        job->as_dtype != 0 ? job->options->overflow == ZARR_OVERFLOW_CLAMP : zarri_takes_all_bits(&meta->type);
+    const bool filtered = zarri_is_filtered(job);
     zarri_loop loops[ZARR_MAX_RANK];
     zarri_walk walk;
-    if ((always_fits && !filtered) || zarri_job_values(job) == 0) return ZARR_OK;
+    if (zarri_takes_all_values(job) || zarri_job_values(job) == 0) return ZARR_OK;
     zarri_user_walk(job, &job->box, loops, &walk);
     for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
         for (size_t i = 0; i < rows.count; i++)

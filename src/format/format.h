@@ -154,6 +154,10 @@ ZARRI_PRIVATE uint64_t zarri_cell_at(const zarri_level *level, uint32_t axis, ui
 ZARRI_INLINE uint64_t zarri_cell_origin(const zarri_level *level, uint32_t axis, uint64_t cell, uint64_t *length) {
     return zarri_multiply(cell, *length = level->shape[axis]);
 }
+
+ZARRI_INLINE uint64_t zarri_cell_at(const zarri_level *level, uint32_t axis, uint64_t position) {
+    return zarri_divide(position, level->shape[axis]);
+}
 #endif
 
 ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, const char *root);

@@ -13,7 +13,8 @@ typedef struct zarr_allocator {
 
 /* An allocator over `buffer`, which holds all of its state and must outlive its use. Handles are packed at one end
  * and working memory at the other, and a call frees all that it took, so calls never fragment the buffer.
- * It serves one thread at a time: give each thread a pool and a store handle of its own. */
+ * It serves one thread at a time: give each thread a pool and a store handle of its own. There is nothing to close.
+ * A buffer that is too small shows as ZARR_ERR_MEMORY in the calls that use it. */
 ZARR_API zarr_allocator zarr_pool(void *buffer, size_t size);
 
 typedef struct zarr_pool_usage {
@@ -22,7 +23,7 @@ typedef struct zarr_pool_usage {
     size_t largest_free; /* The largest request that would succeed now. */
 } zarr_pool_usage;
 
-/* `pool` must have come from zarr_pool. */
+/* How full a pool is. `pool` must have come from zarr_pool. */
 ZARR_API zarr_pool_usage zarr_pool_get_usage(const zarr_allocator *pool);
 
 #endif

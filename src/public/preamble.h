@@ -23,15 +23,23 @@
  *     ZARR_NO_V2      leaves out Zarr v2
  *     ZARR_NO_SIMD    scalar kernels only
  *     ZARR_TINY       for the least flash. A message is the key and the status's name. It ignores threads, progress,
- *                     the cache and consolidated metadata. It refuses variable-length types, ZARR_OVERWRITE, extra
- *                     codecs, lz4 outside Blosc, a second compressor, and codecs over a whole shard.
+ *                     the cache and consolidated metadata. It refuses the types beyond ZARR_COMPLEX128, filters,
+ *                     rectilinear grids, extra codecs, lz4 outside Blosc, a second compressor, codecs over a whole
+ *                     shard, ZARR_OVERWRITE, as_dtype, fail_on_missing and store_fill.
  *     ZARR_STATIC     makes every function static, so that a program can hold several copies
  *
  * CONVENTIONS
  *     A function that can fail returns a zarr_status and takes a zarr_error last, which may be NULL.
  *     An options pointer may be NULL, and a zero field means the default. Structs grow at their end: start from
  *     ZARR_ZERO_INIT or a designated initialiser. Text is UTF-8. Values are in host byte order.
- *     Unless a comment says otherwise, a function keeps no pointer that it was given.
+ *     Unless a comment says otherwise, a function keeps no pointer that it was given. A handle that it opens is yours
+ *     until you pass it to its _close function, and is NULL after a failure.
+ *
+ * FAILURES
+ *     A comment names the statuses that are particular to its function. Besides, any call may return ZARR_ERR_ARGUMENT,
+ *     ZARR_ERR_MEMORY or ZARR_ERR_LIMIT. One that reaches the store may return ZARR_ERR_IO, ZARR_ERR_PERMISSION,
+ *     ZARR_ERR_CONFLICT, ZARR_ERR_METADATA or ZARR_ERR_UNSUPPORTED, and ZARR_ERR_NOT_FOUND if its path names no node.
+ *     A change may also return ZARR_ERR_NO_SPACE, ZARR_ERR_TIMEOUT or ZARR_ERR_OUTCOME_UNKNOWN. Handles stay usable.
  *
  * MEMORY
  *     All of it comes from the store's allocator. There is no global state. Close a store's handles before the store.

@@ -9,12 +9,13 @@ int main(void) {
     return zarr_store_open_memory(&store, NULL, NULL) ? 0 : (int)zarr_store_kernels(store);
 }
 END
-if [ "$(uname -sm)" = "Linux x86_64" ]; then
+# AVX2 needs an optimised build, which CFLAGS may not be.
+if [ "$(uname -sm)" = "Linux x86_64" ] && [ -z "${CFLAGS:-}" ]; then
     library=$BUILD/plain.o
     build "$library"
 else
     library=$BUILD/x86_64-linux-gnu/plain.o
-    build CROSS=x86_64-linux-gnu- BUILD="${library%/*}" "$library"
+    build CROSS=x86_64-linux-gnu- CFLAGS=-O1 BUILD="${library%/*}" "$library"
 fi
 x86_64-linux-gnu-gcc -static -I. "$SCRATCH/kernels.c" "$library" -o "$SCRATCH/kernels"
 x86_64-linux-gnu-gcc -static -I. -DZARR_SINGLE_HEADER_IMPLEMENTED examples/hello.c "$library" -o "$SCRATCH/hello"

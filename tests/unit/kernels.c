@@ -17,10 +17,11 @@ static bool shuffle_matches(size_t width, size_t count, size_t shift, bool to_pl
     memset(got, 0xaa, size);
     memset(want, 0xaa, size);
     for (size_t row = 0; row < ROWS; row++) {
-        for (size_t byte = 0; byte < count * width; byte++) {
-            const size_t in_user = shift + row * user_pitch + byte;
-            const size_t in_planes = plane_shift + byte % width * plane_size + 1 + row * (count + 1) + byte / width;
-            want[to_planes ? in_planes : in_user] = noise[to_planes ? in_user : in_planes];
+        for (size_t b = 0; b < width; b++) {
+            const size_t in_user = shift + row * user_pitch + b;
+            const size_t in_planes = plane_shift + b * plane_size + 1 + row * (count + 1);
+            for (size_t i = 0; to_planes && i < count; i++) want[in_planes + i] = noise[in_user + i * width];
+            for (size_t i = 0; !to_planes && i < count; i++) want[in_user + i * width] = noise[in_planes + i];
         }
     }
     const zarri_rows rows = {user, user_pitch, width, (count + 1) * width, count * width, ROWS};
@@ -28,12 +29,13 @@ static bool shuffle_matches(size_t width, size_t count, size_t shift, bool to_pl
     return memcmp(got, want, size) == 0;
 }
 
-/* Vector code exists up to a width of 16; wider values take every length, but only one alignment each. */
+/* Vector code exists up to a width of 16; scalar code takes every length, but only one alignment each. */
 static void test_shuffles_match_the_model(void) {
+    const size_t widest = kernels.id == ZARR_KERNELS_SCALAR ? 0 : 17;
     for (size_t width = 1; width <= 255; width++)
         for (size_t count = 0; count <= (width <= 17 ? MOST_VALUES : 34); count++)
-            for (size_t shift = width <= 17 ? 0 : count % ALIGNMENTS; shift < ALIGNMENTS;
-                 shift += width <= 17 ? 1 : ALIGNMENTS)
+            for (size_t shift = width <= widest ? 0 : count % ALIGNMENTS; shift < ALIGNMENTS;
+                 shift += width <= widest ? 1 : ALIGNMENTS)
                 if (!CHECK("both ways",
                            shuffle_matches(width, count, shift, true) && shuffle_matches(width, count, shift, false)))
                     printf("kernels %u, width %zu, count %zu, alignment %zu\n", (unsigned)kernels.id, width, count,
