@@ -4,6 +4,8 @@
 export CORPUS=${CORPUS:-../shared/corpus}
 [ -f "$CORPUS/expected.tsv" ] || skip "there is no corpus at $CORPUS"
 need_codecs "$CC"
+need_library "$CC" bzlib.h -lbz2
 need_peers
-build BUILD="$BUILD/sanitized" CFLAGS="-O1 -fsanitize=address,undefined -fno-sanitize-recover=all" "$BUILD/sanitized/zarr"
-ZARR_COMMAND=$BUILD/sanitized/zarr run_pytest tests/peers/test_corpus.py
+build "$BUILD/zarr-sanitized" "$BUILD/examples/bz2_codec"
+ZARR_COMMAND=$BUILD/zarr-sanitized run_pytest tests/peers/test_corpus{,_zip}.py
+run_pytest tests/readers/test_bz2_corpus.py
