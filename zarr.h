@@ -16,16 +16,17 @@
  * BUILD SWITCHES, defined where ZARR_IMPLEMENTATION is. None changes a struct; other files need them only to hide the
  * functions that are left out.
  *     ZARR_USE_ZSTD   the zstd codec and Blosc-zstd; link libzstd
- *     ZARR_USE_LZ4    liblz4 in place of the built-in LZ4 coder, and LZ4HC; link liblz4
+ *     ZARR_USE_LZ4    liblz4 encodes, with LZ4HC too, and decodes all but byte-shuffled Blosc; link liblz4
  *     ZARR_USE_ZLIB   the gzip and zlib codecs and Blosc-zlib; link zlib
  *     ZARR_NO_OS      no files, threads or malloc; needs only mem* and str* functions
  *     ZARR_NO_WRITE   leaves out every function that changes a store
  *     ZARR_NO_V2      leaves out Zarr v2
  *     ZARR_NO_SIMD    scalar kernels only
  *     ZARR_TINY       for the least flash. A message is the key and the status's name. It ignores threads, progress,
- *                     the cache and consolidated metadata. It refuses the types beyond ZARR_COMPLEX128, filters,
- *                     rectilinear grids, extra codecs, lz4 outside Blosc, a second compressor, codecs over a whole
- *                     shard, ZARR_OVERWRITE, as_dtype, fail_on_missing and store_fill.
+ *                     the cache, consolidated metadata, max_json_depth and max_group_depth. It refuses the data types
+ *                     from ZARR_STRING on, filters, rectilinear grids, Snappy, as_dtype, fail_on_missing, store_fill,
+ *                     ZARR_OVERWRITE, extra codecs, lz4 outside Blosc, a second compressor, and codecs over a whole
+ *                     shard. It lacks the functions under #ifndef ZARR_TINY, such as zarr_walk.
  *     ZARR_STATIC     makes every function static, so that a program can hold several copies
  *
  * CONVENTIONS

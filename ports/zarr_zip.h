@@ -36,6 +36,7 @@ typedef struct zarr_zip_options {
  * and ZARR_ERR_UNSUPPORTED for one in several parts. An entry's own faults are reported when it is read. */
 
 #ifndef ZARR_NO_OS
+/* The archive is the file at `path`. */
 ZARR_API zarr_status zarr_store_open_zip(zarr_store **store, const char *path, const zarr_zip_options *zip_options,
                                          const zarr_store_options *options, zarr_error *error);
 #endif

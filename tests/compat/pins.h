@@ -1,4 +1,4 @@
-/* What the lines of a pins.inc mean. Each fails to compile if its name is gone or has changed. */
+/* What the lines of a pins.txt mean. Each fails to compile if its name is gone or has changed. */
 #include <stddef.h>
 
 #define PIN(name, holds) _Static_assert(holds, #name " has changed");

@@ -24,7 +24,11 @@ def clang(source: str, *options: str) -> str:
     """For a Cortex-M, since the headers of FreeRTOS parse for nothing else."""
     freertos = os.environ["FREERTOS_DIR"]
     folders = [os.environ["LITTLEFS_DIR"], os.environ["FATFS_DIR"], f"{freertos}/include"]
-    folders += [f"{freertos}/portable/GCC/ARM_CM3", "tests/firmware/freertos", "/usr/lib/picolibc/arm-none-eabi/include"]
+    folders += [
+        f"{freertos}/portable/GCC/ARM_CM3",
+        "tests/firmware/freertos",
+        "/usr/lib/picolibc/arm-none-eabi/include",
+    ]
     flags = ["--target=thumbv7m-none-eabi", "-std=c11", "-Werror", "-I.", "-Iports", *(f"-isystem{f}" for f in folders)]
     command = ["clang", *flags, *options, "-xc", "-"]
     return subprocess.run(command, input=source, stdout=subprocess.PIPE, text=True, check=True).stdout
@@ -86,13 +90,13 @@ def unexplained() -> list[str]:
 
 def main(action: str) -> int:
     present = [*declaration_pins(), *preprocessor_pins()]
-    pinned = [line for path in sorted(HERE.glob("*/pins.inc")) for line in path.read_text().splitlines()]
+    pinned = [line for path in sorted(HERE.glob("*/pins.txt")) for line in path.read_text().splitlines()]
     present_names, pinned_names = set(map(identity, present)), set(map(identity, pinned))
     new = [pin for pin in present if identity(pin) not in pinned_names]
     if action == "add":
         folder = HERE / re.search(r'define ZARR_VERSION "(\d+\.\d+)', TEXT)[1]
         folder.mkdir(exist_ok=True)
-        with open(folder / "pins.inc", "a") as file:
+        with open(folder / "pins.txt", "a") as file:
             file.writelines(f"{pin}\n" for pin in new)
         return 0
 

@@ -57,7 +57,10 @@ def test_c_does_what_python_does(tmp_path):
         assert dict(ours[path].attrs) == dict(node.attrs)
         if isinstance(node, zarr.Array):
             np.testing.assert_array_equal(ours[path][:], node[:], strict=True)
-            assert (ours[path].shards, ours[path].metadata.dimension_names) == (node.shards, node.metadata.dimension_names)
+            assert (ours[path].shards, ours[path].metadata.dimension_names) == (
+                node.shards,
+                node.metadata.dimension_names,
+            )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -79,7 +82,9 @@ def test_the_indexes_are_whole():
 
 def test_every_example_is_listed_and_run():
     index = (ROOT / "docs/README.md").read_text()
-    tests = "".join(path.read_text() for pattern in ("tests/suites/*.sh", "tests/*/test_*.py") for path in ROOT.glob(pattern))
+    tests = "".join(
+        path.read_text() for pattern in ("tests/suites/*.sh", "tests/*/test_*.py") for path in ROOT.glob(pattern)
+    )
     examples = list(ROOT.glob("examples/*.*"))
     assert [path.name for path in examples if path.suffix != ".flags" and f"examples/{path.name})" not in index] == []
     assert [path.name for path in examples if not re.search(rf"\b{path.name.split('.')[0]}\b", tests)] == []

@@ -10,4 +10,4 @@ CC=$CC run_pytest tests/docs
 
 "$BUILD/examples/hello" "$SCRATCH/hello.zarr"
 check "the C++ example" [ "$("$BUILD/examples/summary" "$SCRATCH/hello.zarr")" = "image: 65536 values from 0 to 255255" ]
-check "its exception" grep -q missing <("$BUILD/examples/summary" "$SCRATCH/missing" 2>&1)
+check "its exception" grep -q "no array or group" <("$BUILD/examples/summary" "$SCRATCH/missing" 2>&1)

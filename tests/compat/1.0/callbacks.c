@@ -2,7 +2,7 @@
 #define CHECK_IMPLEMENTATION
 #include "check.h"
 
-static const int32_t values[] = {1, 2, 3, 4};
+static const int32_t values[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16};
 static int locks_held, locks_taken, tasks_run, chunks_inverted;
 
 static zarr_status acquire(void *context, const char *name, uint32_t mode, uint32_t timeout_ms, void **held,
@@ -34,7 +34,7 @@ static void run_in_turn(void *context, uint32_t workers, uint64_t count, zarr_ta
 
 static void check_values(zarr_store *store) {
     zarr_array *array;
-    int32_t got[4];
+    int32_t got[COUNT(values)];
     REQUIRE(zarr_array_open(&array, store, "a", NULL, &last_error));
     CHECK_OK("read", zarr_read(array, NULL, got, sizeof got, NULL, &last_error));
     CHECK("values", memcmp(got, values, sizeof got) == 0);
@@ -55,7 +55,7 @@ static void test_everything_of_our_own(void) {
                                         .kernels = ZARR_KERNELS_SCALAR};
     const zarr_array_desc desc = {.dtype = ZARR_INT32,
                                   .rank = 1,
-                                  .shape = {4},
+                                  .shape = {COUNT(values)},
                                   .chunks = {1},
                                   .codecs_json = "[{\"name\": \"bytes\", \"configuration\": {\"endian\": \"little\"}},"
                                                  " {\"name\": \"invert\"}]"};
@@ -73,7 +73,7 @@ static void test_everything_of_our_own(void) {
                 ZARR_ERR_TIMEOUT, "busy");
     zarr_array_close(array);
     check_values(store);
-    CHECK("all were used", locks_taken > 0 && locks_held == 0 && tasks_run > 0 && chunks_inverted >= 8);
+    CHECK("all were used", locks_taken > 0 && locks_held == 0 && tasks_run > 0 && chunks_inverted >= 32);
     CHECK_OK("close", zarr_store_close(store, &last_error));
 
     CHECK_OK("pack", zarr_store_to_bytes(backing, image, sizeof image, &size, &last_error));
