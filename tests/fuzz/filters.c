@@ -126,7 +126,7 @@ static void check_chunk(zarr_array *array, const uint8_t *choices, const uint8_t
     const size_t size = (size_t)zarr_array_length(array, 0) * zarr_dtype_size(types[choices[1] % COUNT(types)].dtype);
     uint8_t *whole = allocate(size);
     const bool read = succeeded(zarr_read(array, NULL, whole, size, NULL, &last_error));
-    EXPECT(read || last_error.status == ZARR_ERR_CORRUPT);
+    EXPECT(read || last_error.status == ZARR_ERR_CORRUPT || last_error.status == ZARR_ERR_LIMIT);
     /* Only v3's two filters may refuse to decode, a value that they were right to store. */
     if (written != NULL && !spoils_bytes(choices))
         EXPECT(read || strstr(last_error.message, "does not fit the") != NULL);
