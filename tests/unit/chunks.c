@@ -72,7 +72,7 @@ static void test_a_short_last_blosc_block_is_not_split(void) {
 }
 
 static void test_snappy_inside_blosc(void) {
-#define STREAM(bytes) bytes, sizeof bytes - 1
+#define STREAM(bytes) (bytes), sizeof(bytes) - 1
     static const struct {
         const char *name, *stream;
         uint8_t size;
