@@ -13451,12 +13451,34 @@ ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_sou
     return status;
 }
 
+#ifndef ZARR_TINY
+/* Without a listing, only the first chunk told how a v2 array that declares no separator names its chunks. If that one
+ * is absent too, a chunk that seems so may lie under its nested key. */
+static zarr_status zarri_confirm_absent(zarri_worker *worker) {
+    const zarri_meta *meta = worker->job->meta;
+    zarri_call *call = &worker->work.call;
+    if (!ZARRI_IS_V2(meta->format) || meta->separator_declared || meta->separator == '/' || meta->rank < 2 ||
+        call->store->driver.list != NULL)
+        return ZARR_OK;
+    char *const name = worker->key + strlen(worker->job->array->path) + 1;
+    bool nested = false;
+    for (char *dot = name; (dot = strchr(dot, '.')) != NULL;) *dot = '/';
+    zarr_status status = zarri_exists(call, &nested);
+    if (status == ZARR_OK && nested)
+        status =
+            ZARRI_FAIL(call, ZARR_ERR_METADATA, "chunks are nested, but .zarray has no dimension_separator to say so");
+    for (char *slash = name; (slash = strchr(slash, '/')) != NULL;) *slash = '.';
+    return status;
+}
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
                                          const zarri_source *source) {
     const zarri_job *job = worker->job;
     const zarri_box *box = &worker->tiers[depth].box;
     if (job->rehearsing && (source == NULL || zarri_box_is_whole(job, box))) return ZARR_OK;
 #ifndef ZARR_TINY
+    if (source == NULL) ZARRI_TRY(zarri_confirm_absent(worker));
     if (source == NULL && job->options->fail_on_missing)
         return ZARRI_FAIL(&worker->work.call, ZARR_ERR_NOT_FOUND,
                           depth == 0 ? "nothing is stored here" : "a chunk of this shard is not stored");

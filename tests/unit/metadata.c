@@ -362,6 +362,22 @@ static void test_undeclared_nested_keys_are_found_without_a_listing(void) {
     close_store(store);
 }
 
+static void test_nested_keys_that_cannot_be_found_at_once_are_never_fill(void) {
+    zarr_store *store = open_memory((zarr_store_options){0}), *view = open_view(store, false, (zarr_store_options){0});
+    zarr_array *array;
+    char values[9] = "";
+    put_text(store, "a.b/.zarray", v2_with("'shape': [4, 2], 'fill_value': 120"));
+    REQUIRE(zarr_array_open(&array, view, "a.b", NULL, &last_error));
+    CHECK_OK("with no chunk", zarr_read(array, NULL, values, 8, NULL, &last_error));
+    CHECK_TEXT("values", values, "xxxxxxxx");
+    put_text(store, "a.b/1/0", "abcd");
+    CHECK_FAILS("with the second alone", zarr_read(array, NULL, values, 8, NULL, &last_error), ZARR_ERR_METADATA,
+                "a.b/1/0: chunks are nested");
+    zarr_array_close(array);
+    close_store(view);
+    close_store(store);
+}
+
 static void test_an_empty_axis_may_have_no_chunk_length(void) {
     zarr_store *store;
     zarr_array *array;
@@ -383,5 +399,6 @@ void run_metadata_tests(void) {
     RUN(test_a_codec_is_never_written_bare);
     RUN(test_v2_fill_values);
     RUN(test_undeclared_nested_keys_are_found_without_a_listing);
+    RUN(test_nested_keys_that_cannot_be_found_at_once_are_never_fill);
     RUN(test_an_empty_axis_may_have_no_chunk_length);
 }
