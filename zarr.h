@@ -7881,6 +7881,9 @@ ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t siz
     const bool short_planes = !ZARRI_FULL || (width > 1 && codec->shuffle == ZARR_SHUFFLE_BYTES);
     const size_t stream = short_planes ? (size_t)ZARRI_PLANE_BYTES : (size_t)ZARRI_STREAM_BYTES;
     size_t block_size = fast ? ZARRI_MIN(stream * width, ZARRI_BLOCK_BYTES) : (size_t)ZARRI_BLOCK_BYTES;
+    /* A block and an encoded chunk then take less memory than two chunks. */
+    if (ZARRI_FOR_SPEED && fast && short_planes)
+        block_size = ZARRI_MIN(block_size, ZARRI_MAX(size / 2, ZARRI_PLANE_BYTES));
     if (codec->block_size != 0) block_size = ZARRI_MAX(codec->block_size, ZARRI_MIN_BLOCK);
     block_size = ZARRI_MIN(block_size, size);
     const size_t unit = codec->shuffle == ZARR_SHUFFLE_BITS && block_size >= 8 * width ? 8 * width : width;
@@ -8815,7 +8818,7 @@ ZARRI_WITH_AVX2 static inline void zarri_spill_match_avx2(uint8_t *out, size_t d
                                            ZARRI_CYCLE(9),  ZARRI_CYCLE(10), ZARRI_CYCLE(11), ZARRI_CYCLE(12),
                                            ZARRI_CYCLE(13), ZARRI_CYCLE(14), ZARRI_CYCLE(15)};
     const uint8_t *from = out - distance;
-    if (distance >= 32) {
+    if (distance >= ZARRI_MIN(length, 32)) {
         zarri_store_avx2(out, zarri_load_avx2(from));
         for (size_t done = 32; done < length; done += 64) {
             zarri_store_avx2(out + done, zarri_load_avx2(from + done));

@@ -16,6 +16,9 @@ ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t siz
     const bool short_planes = !ZARRI_FULL || (width > 1 && codec->shuffle == ZARR_SHUFFLE_BYTES);
     const size_t stream = short_planes ? (size_t)ZARRI_PLANE_BYTES : (size_t)ZARRI_STREAM_BYTES;
     size_t block_size = fast ? ZARRI_MIN(stream * width, ZARRI_BLOCK_BYTES) : (size_t)ZARRI_BLOCK_BYTES;
+    /* A block and an encoded chunk then take less memory than two chunks. */
+    if (ZARRI_FOR_SPEED && fast && short_planes)
+        block_size = ZARRI_MIN(block_size, ZARRI_MAX(size / 2, ZARRI_PLANE_BYTES));
     if (codec->block_size != 0) block_size = ZARRI_MAX(codec->block_size, ZARRI_MIN_BLOCK);
     block_size = ZARRI_MIN(block_size, size);
     const size_t unit = codec->shuffle == ZARR_SHUFFLE_BITS && block_size >= 8 * width ? 8 * width : width;

@@ -54,7 +54,7 @@ ZARRI_WITH_AVX2 static inline void zarri_spill_match_avx2(uint8_t *out, size_t d
                                            ZARRI_CYCLE(9),  ZARRI_CYCLE(10), ZARRI_CYCLE(11), ZARRI_CYCLE(12),
                                            ZARRI_CYCLE(13), ZARRI_CYCLE(14), ZARRI_CYCLE(15)};
     const uint8_t *from = out - distance;
-    if (distance >= 32) {
+    if (distance >= ZARRI_MIN(length, 32)) {
         zarri_store_avx2(out, zarri_load_avx2(from));
         for (size_t done = 32; done < length; done += 64) {
             zarri_store_avx2(out + done, zarri_load_avx2(from + done));
