@@ -717,10 +717,18 @@ ZARR_API zarr_status zarr_array_object_at(const zarr_array *array, const uint64_
  * library. Return false to stop early. */
 typedef bool (*zarr_chunk_visitor)(void *context, const char *key, const zarr_region *region);
 
-/* Visits the stored chunks that touch `region`, in no set order. The rest reads as the fill value. With shards it
- * visits the chunks inside them, each with its shard's key, unless `whole_shards`. It lists the store where that is
- * possible and cheaper than asking for each key. Fails as zarr_read does. */
-ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *region, bool whole_shards,
+enum {
+    ZARR_CHUNKS_WHOLE_SHARDS = 1, /* Visits shards, rather than the chunks inside them. */
+    /* Where the store cannot list, visits absent objects too rather than ask for each, which suits a visitor that
+     * fetches them anyway. Shards whose chunks are visited are still opened. */
+    ZARR_CHUNKS_PRESUMED = 2
+};
+
+/* Visits the stored chunks that touch `region`, in no set order and on the calling thread. The rest reads as the fill
+ * value. A chunk inside a shard comes with the shard's key. `flags` are ZARR_CHUNKS_ values. It lists the store where
+ * that is possible and cheaper than asking for each key, which it does on the call's threads. Fails as zarr_read does.
+ */
+ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *region, uint32_t flags,
                                       zarr_chunk_visitor visit, void *context, const zarr_options *options,
                                       zarr_error *error);
 #endif
@@ -12410,6 +12418,16 @@ ZARRI_INLINE size_t zarri_round_chunks(size_t chunk_size) {
 ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array);
 /* Runs `step` for each object that the box touches. Their key and box are in the worker's key and first tier. */
 ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step);
+/* The same for `count` of those objects from the `first` on. */
+typedef struct zarri_objects {
+    zarri_step step;
+    const void *context;
+    uint64_t first;
+    uint64_t count;
+} zarri_objects;
+#ifndef ZARR_TINY
+ZARRI_PRIVATE zarr_status zarri_job_run_some(zarri_job *job, const zarri_objects *objects, bool parallel);
+#endif
 /* Runs `count` steps, on all workers if `parallel` and else on the first. The first failure stops them. */
 ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64_t count, zarri_step step,
                                            const void *context);
@@ -12419,12 +12437,20 @@ ZARRI_PRIVATE void zarri_job_dismiss(zarri_job *job);
 /* read.c */
 ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index);
 ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *reader, bool whole);
+ZARRI_PRIVATE zarr_status zarri_read_opened(zarri_worker *worker, const zarri_reader *reader);
 ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
                                          const zarri_source *source);
 ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
 /* Decodes a whole chunk into worker->chunk, in the host's byte order. With no source, fills it. */
 ZARRI_PRIVATE zarr_status zarri_load_chunk(zarri_worker *worker, const zarri_source *source, zarri_walk *whole);
 ZARRI_PRIVATE bool zarri_needs_swap(const zarri_job *job);
+#ifndef ZARR_TINY
+/* Without a listing, only the first chunk tells how a v2 array that declares no separator names its chunks. If that one
+ * is absent too, a chunk that seems so may lie under its nested key. */
+ZARRI_PRIVATE bool zarri_keys_in_doubt(const zarri_job *job);
+/* Fails if the worker's object, which seems absent, does. */
+ZARRI_PRIVATE zarr_status zarri_confirm_absent(zarri_worker *worker);
+#endif
 
 /* shard_index.c. With no source, the shard is empty. */
 ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, const zarri_level *level,
@@ -12456,7 +12482,7 @@ ZARRI_PRIVATE zarr_status zarri_job_convert(zarri_job *job);
 ZARRI_PRIVATE zarr_status zarri_fill_converted(zarri_worker *worker, const zarri_box *box);
 
 /* rectilinear.c. Runs a step on the object that the worker's first tier is set to, as if all had its shape. */
-ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, zarri_step step, uint64_t index);
+ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, const zarri_objects *objects, uint64_t index);
 /* As on a regular grid, but where steps leap over cells, some of the parts that these count and give are empty. */
 ZARRI_PRIVATE uint64_t zarri_irregular_cells(const zarri_axis *axis, const zarri_level *level, uint32_t which);
 ZARRI_PRIVATE uint64_t zarri_irregular_narrow(zarri_axis *axis, const zarri_level *level, uint32_t which, uint64_t k,
@@ -12508,6 +12534,11 @@ ZARRI_PRIVATE zarr_status zarri_locked_append(zarri_job *job, zarr_array *array,
 ZARRI_PRIVATE zarr_status zarri_locked_resize(zarri_job *job, zarr_array *array, const uint64_t *shape);
 /* clear.c. Makes what lies within `outer` but not within `inner` read as the fill value. */
 ZARRI_PRIVATE zarr_status zarri_clear_between(zarri_job *job, const uint64_t *inner, const uint64_t *outer);
+
+/* removal.c. Removes the listed keys that `picks`, unless NULL, accepts. It gets their names below `path`. */
+typedef bool (*zarri_key_filter)(const void *context, const char *name);
+ZARRI_PRIVATE zarr_status zarri_remove_keys(zarri_call *call, const char *path, uint32_t flags, zarri_key_filter picks,
+                                            const void *context);
 
 /* tree.c. The caller holds the node's lock exclusively. */
 ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, unsigned depth);
@@ -12630,11 +12661,6 @@ ZARRI_PRIVATE zarr_status zarri_rehearse(zarri_job *job);
 ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job, bool seemed_within);
 ZARRI_PRIVATE zarr_status zarri_replace_unlocked(zarri_worker *worker, uint64_t index);
 #endif
-
-/* removal.c. Removes the listed keys that `picks` accepts, many at a time. It gets their names below `path`. */
-typedef bool (*zarri_key_filter)(const void *context, const char *name);
-ZARRI_PRIVATE zarr_status zarri_remove_side_by_side(zarri_call *call, const char *path, uint32_t flags,
-                                                    zarri_key_filter picks, const void *context);
 #endif
 
 #endif
@@ -12712,15 +12738,6 @@ static void zarri_remember(const zarri_call *call, const zarri_reader *reader, c
     memcpy(zarri_cached_data(entry), &seen, sizeof seen);
     zarri_cache_end(call->store, entry, true);
     zarri_cached_drop(call->store, entry);
-}
-
-static zarr_status zarri_read_opened(zarri_worker *worker, const zarri_reader *reader) {
-    if (worker->work.call.store->cache != NULL && reader->found && reader->value.version_size > 0)
-        worker->cacheable = &reader->value;
-    const zarr_status status =
-        zarri_read_box(worker, &worker->job->meta->top, 0, reader->found ? &reader->source : NULL);
-    worker->cacheable = NULL;
-    return status;
 }
 
 /* Any range that is read shows whether the object is still what was last seen. If the cache held all, one asks. */
@@ -12885,8 +12902,6 @@ static zarr_status zarri_write_converted(zarri_worker *worker, const zarri_sourc
                                          zarri_sink *sink) {
     zarri_axis axes[ZARR_MAX_RANK];
     zarri_box own = {axes, NULL};
-    if (box->user == worker->job->fill)
-        return zarri_write_chunk(worker, old, box, sink); /* That has the array's type. */
     ZARRI_TRY(zarri_box_in_own_type(worker, box, &own));
     ZARRI_TRY(zarri_convert_box(worker, box, false));
     return zarri_write_chunk(worker, old, &own, sink);
@@ -13455,14 +13470,15 @@ ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_sou
 }
 
 #ifndef ZARR_TINY
-/* Without a listing, only the first chunk told how a v2 array that declares no separator names its chunks. If that one
- * is absent too, a chunk that seems so may lie under its nested key. */
-static zarr_status zarri_confirm_absent(zarri_worker *worker) {
-    const zarri_meta *meta = worker->job->meta;
+ZARRI_PRIVATE bool zarri_keys_in_doubt(const zarri_job *job) {
+    const zarri_meta *meta = job->meta;
+    return ZARRI_IS_V2(meta->format) && !meta->separator_declared && meta->separator != '/' && meta->rank >= 2 &&
+           job->call->store->driver.list == NULL;
+}
+
+ZARRI_PRIVATE zarr_status zarri_confirm_absent(zarri_worker *worker) {
     zarri_call *call = &worker->work.call;
-    if (!ZARRI_IS_V2(meta->format) || meta->separator_declared || meta->separator == '/' || meta->rank < 2 ||
-        call->store->driver.list != NULL)
-        return ZARR_OK;
+    if (!zarri_keys_in_doubt(worker->job)) return ZARR_OK;
     char *const name = worker->key + strlen(worker->job->array->path) + 1;
     bool nested = false;
     for (char *dot = name; (dot = strchr(dot, '.')) != NULL;) *dot = '/';
@@ -13475,19 +13491,24 @@ static zarr_status zarri_confirm_absent(zarri_worker *worker) {
 }
 #endif
 
+static zarr_status zarri_read_absent(zarri_worker *worker, uint32_t depth) {
+    const zarri_box *box = &worker->tiers[depth].box;
+#ifndef ZARR_TINY
+    ZARRI_TRY(zarri_confirm_absent(worker));
+    if (worker->job->options->fail_on_missing)
+        return ZARRI_FAIL(&worker->work.call, ZARR_ERR_NOT_FOUND,
+                          depth == 0 ? "nothing is stored here" : "a chunk of this shard is not stored");
+    if (worker->job->as_dtype != 0) return zarri_fill_converted(worker, box);
+#endif
+    return zarri_read_chunk(worker, NULL, box);
+}
+
 ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
                                          const zarri_source *source) {
     const zarri_job *job = worker->job;
     const zarri_box *box = &worker->tiers[depth].box;
     if (job->rehearsing && (source == NULL || zarri_box_is_whole(job, box))) return ZARR_OK;
-#ifndef ZARR_TINY
-    if (source == NULL) ZARRI_TRY(zarri_confirm_absent(worker));
-    if (source == NULL && job->options->fail_on_missing)
-        return ZARRI_FAIL(&worker->work.call, ZARR_ERR_NOT_FOUND,
-                          depth == 0 ? "nothing is stored here" : "a chunk of this shard is not stored");
-    if (source == NULL && job->as_dtype != 0) return zarri_fill_converted(worker, box);
-#endif
-    if (source == NULL) return zarri_read_chunk(worker, NULL, box);
+    if (source == NULL) return zarri_read_absent(worker, depth);
     return level->inner != NULL ? zarri_read_shard(worker, level, depth, source) : job->read_chunk(worker, source, box);
 }
 
@@ -13496,6 +13517,16 @@ ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *
     if (whole || top->chain.count > 0) return zarri_reader_open(&worker->work.call, reader, UINT64_MAX, false);
     return zarri_reader_open(&worker->work.call, reader, top->inner != NULL ? top->size : 0,
                              top->inner != NULL && !top->index_first);
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_opened(zarri_worker *worker, const zarri_reader *reader) {
+    const zarri_job *job = worker->job;
+    const bool cacheable = ZARRI_FULL && job->call->store->cache != NULL && reader->found &&
+                           reader->value.version_size > 0 && !job->rehearsing;
+    if (cacheable) worker->cacheable = &reader->value;
+    const zarr_status status = zarri_read_box(worker, &job->meta->top, 0, reader->found ? &reader->source : NULL);
+    if (cacheable) worker->cacheable = NULL;
+    return status;
 }
 
 ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index) {
@@ -13507,11 +13538,7 @@ ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *co
     if (whole && job->rehearsing) return ZARR_OK;
     if (zarri_is_remote(job->call->store) && !job->rehearsing) return zarri_read_remote(worker, whole);
     ZARRI_TRY(zarri_open_object(worker, &reader, whole && job->meta->depth == 1));
-    const bool cacheable =
-        ZARRI_FULL && job->call->store->cache != NULL && reader.value.version_size > 0 && !job->rehearsing;
-    if (cacheable) worker->cacheable = &reader.value;
-    const zarr_status status = zarri_read_box(worker, &job->meta->top, 0, reader.found ? &reader.source : NULL);
-    if (cacheable) worker->cacheable = NULL;
+    const zarr_status status = zarri_read_opened(worker, &reader);
     zarri_reader_close(&worker->work.call, &reader);
     return status;
 }
@@ -13551,7 +13578,7 @@ ZARRI_PRIVATE uint64_t zarri_irregular_narrow(zarri_axis *axis, const zarri_leve
     return before;
 }
 
-ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, zarri_step step, uint64_t index) {
+ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, const zarri_objects *objects, uint64_t index) {
     zarri_job *const shared = worker->job;
     uint64_t shape[ZARR_MAX_RANK], sides[ZARR_MAX_RANK];
     zarri_enter(shared->call->store);
@@ -13574,7 +13601,7 @@ ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, zarri_step 
     job.leaf = zarri_chunk_level(&meta);
     job.chunk_size = job.leaf->size;
     worker->job = &job;
-    const zarr_status status = step(worker, NULL, index);
+    const zarr_status status = objects->step(worker, objects->context, index);
     worker->job = shared;
     return status;
 }
@@ -13582,7 +13609,7 @@ ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, zarri_step 
 #endif
 
 /* ---- src/engine/removal.c ---- */
-/* Removes the keys of a remote store side by side, since each takes a round trip. */
+/* Removes listed keys: those of a remote store side by side, since each takes a round trip. */
 #ifndef ZARR_NO_WRITE
 
 enum { ZARRI_REMOVALS_AT_ONCE = 512 };
@@ -13591,9 +13618,9 @@ typedef struct zarri_removal {
     zarri_call *call;
     zarri_key_filter picks;
     const void *context;
-    char **keys;
+    char **keys; /* NULL: each is removed at once. */
     size_t count;
-    zarr_error first; /* The first failure. Under the store's mutex. */
+    zarr_error *first; /* The first failure among the collected keys. Under the store's mutex. */
 } zarri_removal;
 
 static void zarri_remove_one(void *argument, uint64_t index, uint32_t worker) {
@@ -13605,11 +13632,11 @@ static void zarri_remove_one(void *argument, uint64_t index, uint32_t worker) {
     call.key = removal->keys[index];
     call.batch.state = NULL;
     zarri_enter(call.store);
-    const bool too_late = removal->first.status != ZARR_OK;
+    const bool too_late = removal->first->status != ZARR_OK;
     zarri_leave(call.store);
     if (too_late || zarri_barrier(&call, zarri_remove(&call)) == ZARR_OK) return;
     zarri_enter(call.store);
-    if (removal->first.status == ZARR_OK) removal->first = error;
+    if (removal->first->status == ZARR_OK) *removal->first = error;
     zarri_leave(call.store);
 }
 
@@ -13625,28 +13652,31 @@ static zarr_status zarri_remove_collected(zarri_removal *removal, zarr_status st
         zarri_release(call->allocator, removal->keys[i]);
     }
     removal->count = 0;
-    if (status != ZARR_OK || removal->first.status == ZARR_OK) return status;
-    if (call->error != NULL) *call->error = removal->first;
-    return removal->first.status;
+    if (status != ZARR_OK || removal->first->status == ZARR_OK) return status;
+    if (call->error != NULL) *call->error = *removal->first;
+    return removal->first->status;
 }
 
-static zarr_status zarri_collect_key(zarri_call *call, void *context, const char *key, const char *name,
-                                     bool is_prefix) {
+static zarr_status zarri_take_key(zarri_call *call, void *context, const char *key, const char *name, bool is_prefix) {
     zarri_removal *removal = (zarri_removal *)context;
     if (is_prefix || (removal->picks != NULL && !removal->picks(removal->context, name))) return ZARR_OK;
+    if (!ZARRI_FULL || removal->keys == NULL) return zarri_remove(call);
     removal->keys[removal->count] = zarri_join(call, "", key);
     if (removal->keys[removal->count] == NULL) return ZARR_ERR_MEMORY;
     return ++removal->count == ZARRI_REMOVALS_AT_ONCE ? zarri_remove_collected(removal, ZARR_OK) : ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_remove_side_by_side(zarri_call *call, const char *path, uint32_t flags,
-                                                    zarri_key_filter picks, const void *context) {
-    char **keys = (char **)zarri_allocate(call, ZARRI_REMOVALS_AT_ONCE * sizeof *keys);
-    zarri_removal removal = {call, picks, context, keys, 0, ZARR_ZERO_INIT};
-    if (keys == NULL) return ZARR_ERR_MEMORY;
+ZARRI_PRIVATE zarr_status zarri_remove_keys(zarri_call *call, const char *path, uint32_t flags, zarri_key_filter picks,
+                                            const void *context) {
+    zarri_removal removal = {call, picks, context, NULL, 0, NULL};
+    if (!zarri_is_remote(call->store)) return zarri_list(call, path, flags, zarri_take_key, &removal);
+    zarr_error first = ZARR_ZERO_INIT;
+    removal.first = &first;
+    removal.keys = (char **)zarri_allocate(call, ZARRI_REMOVALS_AT_ONCE * sizeof *removal.keys);
+    if (removal.keys == NULL) return ZARR_ERR_MEMORY;
     const zarr_status status =
-        zarri_remove_collected(&removal, zarri_list(call, path, flags, zarri_collect_key, &removal));
-    zarri_release(call->allocator, keys);
+        zarri_remove_collected(&removal, zarri_list(call, path, flags, zarri_take_key, &removal));
+    zarri_release(call->allocator, removal.keys);
     return status;
 }
 
@@ -14067,14 +14097,6 @@ static zarr_status zarri_remove_metadata(zarri_call *call, const char *path) {
     return zarri_barrier(call, status);
 }
 
-static zarr_status zarri_remove_listed(zarri_call *call, void *context, const char *key, const char *name,
-                                       bool is_prefix) {
-    (void)context;
-    (void)key;
-    (void)name;
-    return is_prefix ? ZARR_OK : zarri_remove(call);
-}
-
 static zarr_status zarri_delete_child(zarri_call *call, void *context, const char *key, const char *name,
                                       bool is_prefix) {
     zarri_lock lock;
@@ -14103,9 +14125,7 @@ ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, 
     if (status == ZARR_OK && is_node) status = zarri_remove_metadata(call, path);
     /* A child that was created meanwhile is not locked, so it stays whole. */
     const uint32_t flags = is_array ? +ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING;
-    if (status == ZARR_OK)
-        status = zarri_is_remote(call->store) ? zarri_remove_side_by_side(call, path, flags, NULL, NULL)
-                                              : zarri_list(call, path, flags, zarri_remove_listed, NULL);
+    if (status == ZARR_OK) status = zarri_remove_keys(call, path, flags, NULL, NULL);
     return zarri_barrier(call, status);
 }
 
@@ -14126,20 +14146,11 @@ static bool zarri_is_orphan(const void *context, const char *name) {
                               meta->prefixed_keys ? 0 : ZARRI_MAX(meta->rank, 1));
 }
 
-static zarr_status zarri_remove_orphan(zarri_call *call, void *context, const char *key, const char *name,
-                                       bool is_prefix) {
-    (void)key;
-    (void)is_prefix;
-    return zarri_is_orphan(context, name) ? zarri_remove(call) : ZARR_OK;
-}
-
 ZARRI_PRIVATE zarr_status zarri_sweep_orphans(zarri_call *call, const char *path, const zarri_meta *meta) {
     const uint32_t flags = ZARR_LIST_DEEP | ZARR_LIST_TO_DELETE;
     bool holds_keys = false;
     if (call->store->driver.list != NULL) ZARRI_TRY(zarri_list(call, path, flags, zarri_refuse_nodes, &holds_keys));
-    if (zarri_is_remote(call->store) && holds_keys)
-        return zarri_remove_side_by_side(call, path, flags, zarri_is_orphan, meta);
-    return holds_keys ? zarri_list(call, path, flags, zarri_remove_orphan, zarri_unconst(meta)) : ZARR_OK;
+    return holds_keys ? zarri_remove_keys(call, path, flags, zarri_is_orphan, meta) : ZARR_OK;
 }
 
 #endif
@@ -14202,7 +14213,7 @@ static zarr_status zarri_share_first_check(zarri_worker *worker, bool waits) {
 
 /* Stores an object that reads as nothing but fill: one fill value written to an absent object, and kept. */
 static zarr_status zarri_store_fill(zarri_worker *worker, const zarri_reader *old) {
-    static const zarr_options defaults = ZARR_ZERO_INIT;
+    zarr_options keeping = ZARR_ZERO_INIT;
     zarri_call *call = &worker->work.call;
     zarri_job *shared = worker->job;
     zarri_box *box = &worker->tiers->box;
@@ -14213,11 +14224,11 @@ static zarr_status zarri_store_fill(zarri_worker *worker, const zarri_reader *ol
     ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
     zarri_enter(call->store);
     zarri_job job = *shared;
-    zarri_meta meta = *shared->meta;
     zarri_leave(call->store);
-    meta.has_fill = false;
-    job.meta = &meta;
-    job.options = &defaults;
+    keeping.store_fill = true;
+    job.options = &keeping;
+    if (job.as_dtype != 0) job.write_chunk = zarri_write_chunk;
+    job.as_dtype = 0;
     job.clearing = job.within_shards = false;
     box->axes = first;
     box->user = zarri_unconst(job.fill);
@@ -14443,11 +14454,6 @@ ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64
     return ZARR_OK;
 }
 
-typedef struct zarri_objects {
-    zarri_step step;
-    uint64_t count;
-} zarri_objects;
-
 /* Whichever worker finds the callback free reports; it runs outside the mutex, so that it may call the library. */
 static zarr_status zarri_report_progress(zarri_worker *worker, uint64_t finished, uint64_t total) {
     zarri_job *job = worker->job;
@@ -14465,30 +14471,37 @@ static zarr_status zarri_report_progress(zarri_worker *worker, uint64_t finished
     return go_on ? ZARR_OK : ZARRI_FAIL(&worker->work.call, ZARR_ERR_CANCELLED, "cancelled");
 }
 
-ZARRI_INLINE zarr_status zarri_step_object(zarri_worker *worker, zarri_step step, uint64_t index) {
+ZARRI_INLINE zarr_status zarri_step_object(zarri_worker *worker, const zarri_objects *objects, uint64_t index) {
 #ifndef ZARR_TINY
-    if (worker->job->meta->top.grid != NULL) return zarri_step_irregular(worker, step, index);
+    if (worker->job->meta->top.grid != NULL) return zarri_step_irregular(worker, objects, index);
 #endif
-    return step(worker, NULL, index);
+    return objects->step(worker, ZARRI_FULL ? objects->context : NULL, index);
 }
 
 static zarr_status zarri_run_object(zarri_worker *worker, const void *context, uint64_t index) {
     const zarri_objects *objects = (const zarri_objects *)context;
     const zarri_job *job = worker->job;
     zarri_text key = zarri_text_over(worker->key, zarri_key_capacity(job->meta, job->array->path));
-    zarri_box_cell(job, &job->box, &job->meta->top, index, worker->tiers);
+    zarri_box_cell(job, &job->box, &job->meta->top, (ZARRI_FULL ? objects->first : 0) + index, worker->tiers);
     zarri_chunk_key(&key, job->meta, job->array->path, worker->tiers->cell);
     worker->work.call.key = worker->key;
     for (uint32_t i = 1; ZARRI_FOR_SPEED && job->within_shards && i < job->worker_count; i++)
         job->workers[i].work.call.key = worker->key;
     zarr_status status = ZARR_ERR_CONFLICT;
     for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++)
-        status = zarri_step_object(worker, objects->step, index);
+        status = zarri_step_object(worker, objects, index);
     return status != ZARR_OK ? status : zarri_report_progress(worker, 1, objects->count);
 }
 
+#ifndef ZARR_TINY
+ZARRI_PRIVATE zarr_status zarri_job_run_some(zarri_job *job, const zarri_objects *objects, bool parallel) {
+    if (job->workers == NULL) ZARRI_TRY(zarri_job_hire(job));
+    return zarri_job_spread(job, parallel, objects->count, zarri_run_object, objects);
+}
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step) {
-    const zarri_objects objects = {step, zarri_box_cells(job, &job->box, &job->meta->top)};
+    const zarri_objects objects = {step, NULL, 0, zarri_box_cells(job, &job->box, &job->meta->top)};
     if (objects.count == 0) return ZARR_OK;
     if (job->workers == NULL) ZARRI_TRY(zarri_job_hire(job));
     job->within_shards = ZARRI_FOR_SPEED && ZARRI_GRID(&job->meta->top) == NULL && job->meta->depth > 1 &&
@@ -15290,24 +15303,19 @@ ZARR_API zarr_status zarr_array_object_at(const zarr_array *array, const uint64_
     return ZARR_OK;
 }
 
-/* The options come first, so that a step can find the rest from its job. */
+enum { ZARRI_PROBES_AT_ONCE = 256 };
+
 typedef struct zarri_chunk_listing {
-    zarr_options options;
     zarri_job *job;
     const zarr_region *selected;
     zarr_chunk_visitor visit;
     void *context;
-    uint32_t depth;    /* Of the units to visit. */
-    bool known_stored; /* The object at hand has been listed. */
-    bool stopped;
+    uint32_t depth; /* Of the units to visit. */
+    bool *stored;   /* For each object of the round at hand. NULL: all are visited. */
+    bool *stopped;
 } zarri_chunk_listing;
 
-static zarri_chunk_listing *zarri_listing_of(const zarri_worker *worker) {
-    return (zarri_chunk_listing *)(void *)zarri_unconst(worker->job->options);
-}
-
-static zarr_status zarri_visit_unit(zarri_worker *worker, uint32_t depth) {
-    zarri_chunk_listing *listing = zarri_listing_of(worker);
+static zarr_status zarri_visit_unit(zarri_worker *worker, const zarri_chunk_listing *listing, uint32_t depth) {
     zarr_region region = ZARR_ZERO_INIT;
     for (uint32_t i = 0; i < worker->job->rank; i++) {
         const zarri_level *level = &worker->job->array->meta.top;
@@ -15316,39 +15324,63 @@ static zarr_status zarri_visit_unit(zarri_worker *worker, uint32_t depth) {
         region.count[i] = worker->tiers[depth].box.axes[i].live;
         region.step[i] = 1;
     }
-    listing->stopped = !listing->visit(listing->context, worker->key, &region);
-    return listing->stopped ? ZARR_ERR_CANCELLED : ZARR_OK;
+    *listing->stopped = !listing->visit(listing->context, worker->key, &region);
+    return *listing->stopped ? ZARR_ERR_CANCELLED : ZARR_OK;
 }
 
-static zarr_status zarri_visit_within(zarri_worker *worker, const zarri_level *level, uint32_t depth,
-                                      const zarri_source *source) {
+static zarr_status zarri_visit_within(zarri_worker *worker, const zarri_chunk_listing *listing,
+                                      const zarri_level *level, uint32_t depth, const zarri_source *source) {
     zarri_shard shard;
-    if (depth == zarri_listing_of(worker)->depth) return zarri_visit_unit(worker, depth);
+    if (depth == listing->depth) return zarri_visit_unit(worker, listing, depth);
     ZARRI_TRY(zarri_shard_open(worker, &shard, level, depth, source));
     for (uint64_t n = 0, touched = zarri_box_cells(worker->job, shard.box, level->inner); n < touched; n++) {
         zarri_source part;
         const zarri_source *found;
         ZARRI_TRY(zarri_shard_find(worker, &shard, zarri_shard_seek(worker, &shard, n), &part, &found));
-        if (found != NULL) ZARRI_TRY(zarri_visit_within(worker, level->inner, depth + 1, found));
+        if (found != NULL) ZARRI_TRY(zarri_visit_within(worker, listing, level->inner, depth + 1, found));
     }
     return ZARR_OK;
 }
 
 static zarr_status zarri_visit_object(zarri_worker *worker, const void *context, uint64_t index) {
-    const zarri_chunk_listing *listing = zarri_listing_of(worker);
+    const zarri_chunk_listing *listing = (const zarri_chunk_listing *)context;
     zarri_reader reader;
-    (void)context;
-    (void)index;
-    if (listing->depth == 0) {
-        bool stored = true;
-        if (!listing->known_stored) ZARRI_TRY(zarri_exists(&worker->work.call, &stored));
-        return stored ? zarri_visit_unit(worker, 0) : ZARR_OK;
-    }
+    if (listing->stored != NULL && !listing->stored[index]) return ZARR_OK;
+    if (listing->depth == 0) return zarri_visit_unit(worker, listing, 0);
     ZARRI_TRY(zarri_open_object(worker, &reader, false));
     const zarr_status status =
-        reader.found ? zarri_visit_within(worker, &worker->job->meta->top, 0, &reader.source) : ZARR_OK;
+        reader.found ? zarri_visit_within(worker, listing, &worker->job->meta->top, 0, &reader.source) : ZARR_OK;
     zarri_reader_close(&worker->work.call, &reader);
     return status;
+}
+
+/* Visits `count` of the objects that the box touches. */
+static zarr_status zarri_visit_objects(const zarri_chunk_listing *listing, uint64_t first, uint64_t count) {
+    const zarri_objects objects = {zarri_visit_object, listing, first, count};
+    return zarri_job_run_some(listing->job, &objects, false);
+}
+
+static zarr_status zarri_probe_object(zarri_worker *worker, const void *context, uint64_t index) {
+    bool *stored = &((const zarri_chunk_listing *)context)->stored[index];
+    ZARRI_TRY(zarri_exists(&worker->work.call, stored));
+    return *stored ? ZARR_OK : zarri_confirm_absent(worker);
+}
+
+/* Rounds start small, for a visitor that stops at the first. With `presumes`, they end when one has found an object,
+ * which shows how the keys are spelled. */
+static zarr_status zarri_visit_probed(zarri_chunk_listing listing, uint64_t objects, bool presumes) {
+    bool stored[ZARRI_PROBES_AT_ONCE];
+    zarri_objects round = {zarri_probe_object, &listing, 0, 0};
+    listing.stored = stored;
+    for (bool found = false; !(presumes && found) && round.first < objects; round.first += round.count) {
+        round.count = ZARRI_MIN(ZARRI_MIN(3 * round.first + 1, ZARRI_PROBES_AT_ONCE), objects - round.first);
+        memset(stored, 0, sizeof stored);
+        ZARRI_TRY(zarri_job_run_some(listing.job, &round, true));
+        ZARRI_TRY(zarri_visit_objects(&listing, round.first, round.count));
+        found = memchr(stored, true, sizeof stored) != NULL;
+    }
+    listing.stored = NULL;
+    return zarri_visit_objects(&listing, round.first, objects - round.first);
 }
 
 static zarr_status zarri_visit_listed(zarri_call *call, void *context, const char *key, const char *name,
@@ -15365,42 +15397,41 @@ static zarr_status zarri_visit_listed(zarri_call *call, void *context, const cha
         const uint64_t origin = zarri_cell_origin(&job->meta->top, i, cell[i], &length);
         zarri_axis_cut(&job->box.axes[i], origin, length);
     }
-    return zarri_job_run(job, zarri_visit_object);
+    return zarri_visit_objects(listing, 0, zarri_box_cells(job, &job->box, &job->meta->top));
 }
 
-static zarr_status zarri_visit_stored(zarri_chunk_listing *listing) {
+static zarr_status zarri_visit_stored(zarri_chunk_listing *listing, uint32_t flags) {
     zarri_job *job = listing->job;
     const uint64_t objects = zarri_box_cells(job, &job->box, &job->meta->top);
-    const bool everything = objects > 1 && zarri_box_is_whole(job, &job->box);
-    listing->known_stored = job->call->store->driver.list != NULL && (everything || objects > ZARRI_MAX_PROBES);
-    if (!listing->known_stored) return zarri_job_run(job, zarri_visit_object);
-    const zarr_status status = zarri_list(job->call, job->array->path, ZARR_LIST_DEEP, zarri_visit_listed, listing);
-    zarri_job_select(job, listing->selected);
-    return status;
+    const bool lists = job->call->store->driver.list != NULL, presumes = !lists && (flags & ZARR_CHUNKS_PRESUMED) != 0;
+    if (lists && (objects > ZARRI_MAX_PROBES || (objects > 1 && zarri_box_is_whole(job, &job->box)))) {
+        const zarr_status status = zarri_list(job->call, job->array->path, ZARR_LIST_DEEP, zarri_visit_listed, listing);
+        zarri_job_select(job, listing->selected);
+        return status;
+    }
+    if (listing->depth > 0 || (presumes && !zarri_keys_in_doubt(job))) return zarri_visit_objects(listing, 0, objects);
+    return zarri_visit_probed(*listing, objects, presumes);
 }
 
-ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *region, bool whole_shards,
+ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *region, uint32_t flags,
                                       zarr_chunk_visitor visit, void *context, const zarr_options *options,
                                       zarr_error *error) {
     zarri_call call;
     zarri_job job;
-    zarri_chunk_listing listing = ZARR_ZERO_INIT;
-    (void)options;
-    listing.options.threads = 1;
-    ZARRI_TRY(zarri_job_begin(&job, &call, array, &listing.options, error));
-    listing.job = &job;
-    listing.selected = region;
-    listing.visit = visit;
-    listing.context = context;
-    listing.depth = whole_shards ? 0 : job.meta->depth - 1;
+    zarr_options only_threads = ZARR_ZERO_INIT;
+    bool stopped = false;
+    if (options != NULL) only_threads.threads = options->threads;
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, &only_threads, error));
+    const uint32_t depth = (flags & ZARR_CHUNKS_WHOLE_SHARDS) != 0 ? 0 : job.meta->depth - 1;
+    zarri_chunk_listing listing = {&job, region, visit, context, depth, NULL, &stopped};
     job.box.user = zarri_unconst(job.fill);
     zarri_job_select(&job, region);
     zarr_status status = visit != NULL ? zarri_job_check_bounds(&job, ZARR_ERR_RANGE)
                                        : ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "the visitor");
-    if (status == ZARR_OK) status = zarri_check_current(&job, zarri_visit_stored(&listing));
-    if (listing.stopped) zarri_error_clear(error);
+    if (status == ZARR_OK) status = zarri_check_current(&job, zarri_visit_stored(&listing, flags));
+    if (stopped) zarri_error_clear(error);
     zarri_job_end(&job);
-    return listing.stopped ? ZARR_OK : status;
+    return stopped ? ZARR_OK : status;
 }
 
 #endif

@@ -30,24 +30,19 @@ ZARR_API zarr_status zarr_array_object_at(const zarr_array *array, const uint64_
     return ZARR_OK;
 }
 
-/* The options come first, so that a step can find the rest from its job. */
+enum { ZARRI_PROBES_AT_ONCE = 256 };
+
 typedef struct zarri_chunk_listing {
-    zarr_options options;
     zarri_job *job;
     const zarr_region *selected;
     zarr_chunk_visitor visit;
     void *context;
-    uint32_t depth;    /* Of the units to visit. */
-    bool known_stored; /* The object at hand has been listed. */
-    bool stopped;
+    uint32_t depth; /* Of the units to visit. */
+    bool *stored;   /* For each object of the round at hand. NULL: all are visited. */
+    bool *stopped;
 } zarri_chunk_listing;
 
-static zarri_chunk_listing *zarri_listing_of(const zarri_worker *worker) {
-    return (zarri_chunk_listing *)(void *)zarri_unconst(worker->job->options);
-}
-
-static zarr_status zarri_visit_unit(zarri_worker *worker, uint32_t depth) {
-    zarri_chunk_listing *listing = zarri_listing_of(worker);
+static zarr_status zarri_visit_unit(zarri_worker *worker, const zarri_chunk_listing *listing, uint32_t depth) {
     zarr_region region = ZARR_ZERO_INIT;
     for (uint32_t i = 0; i < worker->job->rank; i++) {
         const zarri_level *level = &worker->job->array->meta.top;
@@ -56,39 +51,63 @@ static zarr_status zarri_visit_unit(zarri_worker *worker, uint32_t depth) {
         region.count[i] = worker->tiers[depth].box.axes[i].live;
         region.step[i] = 1;
     }
-    listing->stopped = !listing->visit(listing->context, worker->key, &region);
-    return listing->stopped ? ZARR_ERR_CANCELLED : ZARR_OK;
+    *listing->stopped = !listing->visit(listing->context, worker->key, &region);
+    return *listing->stopped ? ZARR_ERR_CANCELLED : ZARR_OK;
 }
 
-static zarr_status zarri_visit_within(zarri_worker *worker, const zarri_level *level, uint32_t depth,
-                                      const zarri_source *source) {
+static zarr_status zarri_visit_within(zarri_worker *worker, const zarri_chunk_listing *listing,
+                                      const zarri_level *level, uint32_t depth, const zarri_source *source) {
     zarri_shard shard;
-    if (depth == zarri_listing_of(worker)->depth) return zarri_visit_unit(worker, depth);
+    if (depth == listing->depth) return zarri_visit_unit(worker, listing, depth);
     ZARRI_TRY(zarri_shard_open(worker, &shard, level, depth, source));
     for (uint64_t n = 0, touched = zarri_box_cells(worker->job, shard.box, level->inner); n < touched; n++) {
         zarri_source part;
         const zarri_source *found;
         ZARRI_TRY(zarri_shard_find(worker, &shard, zarri_shard_seek(worker, &shard, n), &part, &found));
-        if (found != NULL) ZARRI_TRY(zarri_visit_within(worker, level->inner, depth + 1, found));
+        if (found != NULL) ZARRI_TRY(zarri_visit_within(worker, listing, level->inner, depth + 1, found));
     }
     return ZARR_OK;
 }
 
 static zarr_status zarri_visit_object(zarri_worker *worker, const void *context, uint64_t index) {
-    const zarri_chunk_listing *listing = zarri_listing_of(worker);
+    const zarri_chunk_listing *listing = (const zarri_chunk_listing *)context;
     zarri_reader reader;
-    (void)context;
-    (void)index;
-    if (listing->depth == 0) {
-        bool stored = true;
-        if (!listing->known_stored) ZARRI_TRY(zarri_exists(&worker->work.call, &stored));
-        return stored ? zarri_visit_unit(worker, 0) : ZARR_OK;
-    }
+    if (listing->stored != NULL && !listing->stored[index]) return ZARR_OK;
+    if (listing->depth == 0) return zarri_visit_unit(worker, listing, 0);
     ZARRI_TRY(zarri_open_object(worker, &reader, false));
     const zarr_status status =
-        reader.found ? zarri_visit_within(worker, &worker->job->meta->top, 0, &reader.source) : ZARR_OK;
+        reader.found ? zarri_visit_within(worker, listing, &worker->job->meta->top, 0, &reader.source) : ZARR_OK;
     zarri_reader_close(&worker->work.call, &reader);
     return status;
+}
+
+/* Visits `count` of the objects that the box touches. */
+static zarr_status zarri_visit_objects(const zarri_chunk_listing *listing, uint64_t first, uint64_t count) {
+    const zarri_objects objects = {zarri_visit_object, listing, first, count};
+    return zarri_job_run_some(listing->job, &objects, false);
+}
+
+static zarr_status zarri_probe_object(zarri_worker *worker, const void *context, uint64_t index) {
+    bool *stored = &((const zarri_chunk_listing *)context)->stored[index];
+    ZARRI_TRY(zarri_exists(&worker->work.call, stored));
+    return *stored ? ZARR_OK : zarri_confirm_absent(worker);
+}
+
+/* Rounds start small, for a visitor that stops at the first. With `presumes`, they end when one has found an object,
+ * which shows how the keys are spelled. */
+static zarr_status zarri_visit_probed(zarri_chunk_listing listing, uint64_t objects, bool presumes) {
+    bool stored[ZARRI_PROBES_AT_ONCE];
+    zarri_objects round = {zarri_probe_object, &listing, 0, 0};
+    listing.stored = stored;
+    for (bool found = false; !(presumes && found) && round.first < objects; round.first += round.count) {
+        round.count = ZARRI_MIN(ZARRI_MIN(3 * round.first + 1, ZARRI_PROBES_AT_ONCE), objects - round.first);
+        memset(stored, 0, sizeof stored);
+        ZARRI_TRY(zarri_job_run_some(listing.job, &round, true));
+        ZARRI_TRY(zarri_visit_objects(&listing, round.first, round.count));
+        found = memchr(stored, true, sizeof stored) != NULL;
+    }
+    listing.stored = NULL;
+    return zarri_visit_objects(&listing, round.first, objects - round.first);
 }
 
 static zarr_status zarri_visit_listed(zarri_call *call, void *context, const char *key, const char *name,
@@ -105,42 +124,41 @@ static zarr_status zarri_visit_listed(zarri_call *call, void *context, const cha
         const uint64_t origin = zarri_cell_origin(&job->meta->top, i, cell[i], &length);
         zarri_axis_cut(&job->box.axes[i], origin, length);
     }
-    return zarri_job_run(job, zarri_visit_object);
+    return zarri_visit_objects(listing, 0, zarri_box_cells(job, &job->box, &job->meta->top));
 }
 
-static zarr_status zarri_visit_stored(zarri_chunk_listing *listing) {
+static zarr_status zarri_visit_stored(zarri_chunk_listing *listing, uint32_t flags) {
     zarri_job *job = listing->job;
     const uint64_t objects = zarri_box_cells(job, &job->box, &job->meta->top);
-    const bool everything = objects > 1 && zarri_box_is_whole(job, &job->box);
-    listing->known_stored = job->call->store->driver.list != NULL && (everything || objects > ZARRI_MAX_PROBES);
-    if (!listing->known_stored) return zarri_job_run(job, zarri_visit_object);
-    const zarr_status status = zarri_list(job->call, job->array->path, ZARR_LIST_DEEP, zarri_visit_listed, listing);
-    zarri_job_select(job, listing->selected);
-    return status;
+    const bool lists = job->call->store->driver.list != NULL, presumes = !lists && (flags & ZARR_CHUNKS_PRESUMED) != 0;
+    if (lists && (objects > ZARRI_MAX_PROBES || (objects > 1 && zarri_box_is_whole(job, &job->box)))) {
+        const zarr_status status = zarri_list(job->call, job->array->path, ZARR_LIST_DEEP, zarri_visit_listed, listing);
+        zarri_job_select(job, listing->selected);
+        return status;
+    }
+    if (listing->depth > 0 || (presumes && !zarri_keys_in_doubt(job))) return zarri_visit_objects(listing, 0, objects);
+    return zarri_visit_probed(*listing, objects, presumes);
 }
 
-ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *region, bool whole_shards,
+ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *region, uint32_t flags,
                                       zarr_chunk_visitor visit, void *context, const zarr_options *options,
                                       zarr_error *error) {
     zarri_call call;
     zarri_job job;
-    zarri_chunk_listing listing = ZARR_ZERO_INIT;
-    (void)options;
-    listing.options.threads = 1;
-    ZARRI_TRY(zarri_job_begin(&job, &call, array, &listing.options, error));
-    listing.job = &job;
-    listing.selected = region;
-    listing.visit = visit;
-    listing.context = context;
-    listing.depth = whole_shards ? 0 : job.meta->depth - 1;
+    zarr_options only_threads = ZARR_ZERO_INIT;
+    bool stopped = false;
+    if (options != NULL) only_threads.threads = options->threads;
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, &only_threads, error));
+    const uint32_t depth = (flags & ZARR_CHUNKS_WHOLE_SHARDS) != 0 ? 0 : job.meta->depth - 1;
+    zarri_chunk_listing listing = {&job, region, visit, context, depth, NULL, &stopped};
     job.box.user = zarri_unconst(job.fill);
     zarri_job_select(&job, region);
     zarr_status status = visit != NULL ? zarri_job_check_bounds(&job, ZARR_ERR_RANGE)
                                        : ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "the visitor");
-    if (status == ZARR_OK) status = zarri_check_current(&job, zarri_visit_stored(&listing));
-    if (listing.stopped) zarri_error_clear(error);
+    if (status == ZARR_OK) status = zarri_check_current(&job, zarri_visit_stored(&listing, flags));
+    if (stopped) zarri_error_clear(error);
     zarri_job_end(&job);
-    return listing.stopped ? ZARR_OK : status;
+    return stopped ? ZARR_OK : status;
 }
 
 #endif

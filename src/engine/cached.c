@@ -77,15 +77,6 @@ static void zarri_remember(const zarri_call *call, const zarri_reader *reader, c
     zarri_cached_drop(call->store, entry);
 }
 
-static zarr_status zarri_read_opened(zarri_worker *worker, const zarri_reader *reader) {
-    if (worker->work.call.store->cache != NULL && reader->found && reader->value.version_size > 0)
-        worker->cacheable = &reader->value;
-    const zarr_status status =
-        zarri_read_box(worker, &worker->job->meta->top, 0, reader->found ? &reader->source : NULL);
-    worker->cacheable = NULL;
-    return status;
-}
-
 /* Any range that is read shows whether the object is still what was last seen. If the cache held all, one asks. */
 static zarr_status zarri_read_presumed(zarri_worker *worker, const zarri_last_seen *seen) {
     zarri_call *call = &worker->work.call;

@@ -59,8 +59,6 @@ static zarr_status zarri_write_converted(zarri_worker *worker, const zarri_sourc
                                          zarri_sink *sink) {
     zarri_axis axes[ZARR_MAX_RANK];
     zarri_box own = {axes, NULL};
-    if (box->user == worker->job->fill)
-        return zarri_write_chunk(worker, old, box, sink); /* That has the array's type. */
     ZARRI_TRY(zarri_box_in_own_type(worker, box, &own));
     ZARRI_TRY(zarri_convert_box(worker, box, false));
     return zarri_write_chunk(worker, old, &own, sink);

@@ -153,6 +153,16 @@ ZARRI_INLINE size_t zarri_round_chunks(size_t chunk_size) {
 ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array);
 /* Runs `step` for each object that the box touches. Their key and box are in the worker's key and first tier. */
 ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step);
+/* The same for `count` of those objects from the `first` on. */
+typedef struct zarri_objects {
+    zarri_step step;
+    const void *context;
+    uint64_t first;
+    uint64_t count;
+} zarri_objects;
+#ifndef ZARR_TINY
+ZARRI_PRIVATE zarr_status zarri_job_run_some(zarri_job *job, const zarri_objects *objects, bool parallel);
+#endif
 /* Runs `count` steps, on all workers if `parallel` and else on the first. The first failure stops them. */
 ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64_t count, zarri_step step,
                                            const void *context);
@@ -162,12 +172,20 @@ ZARRI_PRIVATE void zarri_job_dismiss(zarri_job *job);
 /* read.c */
 ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index);
 ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *reader, bool whole);
+ZARRI_PRIVATE zarr_status zarri_read_opened(zarri_worker *worker, const zarri_reader *reader);
 ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
                                          const zarri_source *source);
 ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
 /* Decodes a whole chunk into worker->chunk, in the host's byte order. With no source, fills it. */
 ZARRI_PRIVATE zarr_status zarri_load_chunk(zarri_worker *worker, const zarri_source *source, zarri_walk *whole);
 ZARRI_PRIVATE bool zarri_needs_swap(const zarri_job *job);
+#ifndef ZARR_TINY
+/* Without a listing, only the first chunk tells how a v2 array that declares no separator names its chunks. If that one
+ * is absent too, a chunk that seems so may lie under its nested key. */
+ZARRI_PRIVATE bool zarri_keys_in_doubt(const zarri_job *job);
+/* Fails if the worker's object, which seems absent, does. */
+ZARRI_PRIVATE zarr_status zarri_confirm_absent(zarri_worker *worker);
+#endif
 
 /* shard_index.c. With no source, the shard is empty. */
 ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, const zarri_level *level,
@@ -199,7 +217,7 @@ ZARRI_PRIVATE zarr_status zarri_job_convert(zarri_job *job);
 ZARRI_PRIVATE zarr_status zarri_fill_converted(zarri_worker *worker, const zarri_box *box);
 
 /* rectilinear.c. Runs a step on the object that the worker's first tier is set to, as if all had its shape. */
-ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, zarri_step step, uint64_t index);
+ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, const zarri_objects *objects, uint64_t index);
 /* As on a regular grid, but where steps leap over cells, some of the parts that these count and give are empty. */
 ZARRI_PRIVATE uint64_t zarri_irregular_cells(const zarri_axis *axis, const zarri_level *level, uint32_t which);
 ZARRI_PRIVATE uint64_t zarri_irregular_narrow(zarri_axis *axis, const zarri_level *level, uint32_t which, uint64_t k,
@@ -251,6 +269,11 @@ ZARRI_PRIVATE zarr_status zarri_locked_append(zarri_job *job, zarr_array *array,
 ZARRI_PRIVATE zarr_status zarri_locked_resize(zarri_job *job, zarr_array *array, const uint64_t *shape);
 /* clear.c. Makes what lies within `outer` but not within `inner` read as the fill value. */
 ZARRI_PRIVATE zarr_status zarri_clear_between(zarri_job *job, const uint64_t *inner, const uint64_t *outer);
+
+/* removal.c. Removes the listed keys that `picks`, unless NULL, accepts. It gets their names below `path`. */
+typedef bool (*zarri_key_filter)(const void *context, const char *name);
+ZARRI_PRIVATE zarr_status zarri_remove_keys(zarri_call *call, const char *path, uint32_t flags, zarri_key_filter picks,
+                                            const void *context);
 
 /* tree.c. The caller holds the node's lock exclusively. */
 ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, unsigned depth);

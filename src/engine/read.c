@@ -47,14 +47,15 @@ ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_sou
 }
 
 #ifndef ZARR_TINY
-/* Without a listing, only the first chunk told how a v2 array that declares no separator names its chunks. If that one
- * is absent too, a chunk that seems so may lie under its nested key. */
-static zarr_status zarri_confirm_absent(zarri_worker *worker) {
-    const zarri_meta *meta = worker->job->meta;
+ZARRI_PRIVATE bool zarri_keys_in_doubt(const zarri_job *job) {
+    const zarri_meta *meta = job->meta;
+    return ZARRI_IS_V2(meta->format) && !meta->separator_declared && meta->separator != '/' && meta->rank >= 2 &&
+           job->call->store->driver.list == NULL;
+}
+
+ZARRI_PRIVATE zarr_status zarri_confirm_absent(zarri_worker *worker) {
     zarri_call *call = &worker->work.call;
-    if (!ZARRI_IS_V2(meta->format) || meta->separator_declared || meta->separator == '/' || meta->rank < 2 ||
-        call->store->driver.list != NULL)
-        return ZARR_OK;
+    if (!zarri_keys_in_doubt(worker->job)) return ZARR_OK;
     char *const name = worker->key + strlen(worker->job->array->path) + 1;
     bool nested = false;
     for (char *dot = name; (dot = strchr(dot, '.')) != NULL;) *dot = '/';
@@ -67,19 +68,24 @@ static zarr_status zarri_confirm_absent(zarri_worker *worker) {
 }
 #endif
 
+static zarr_status zarri_read_absent(zarri_worker *worker, uint32_t depth) {
+    const zarri_box *box = &worker->tiers[depth].box;
+#ifndef ZARR_TINY
+    ZARRI_TRY(zarri_confirm_absent(worker));
+    if (worker->job->options->fail_on_missing)
+        return ZARRI_FAIL(&worker->work.call, ZARR_ERR_NOT_FOUND,
+                          depth == 0 ? "nothing is stored here" : "a chunk of this shard is not stored");
+    if (worker->job->as_dtype != 0) return zarri_fill_converted(worker, box);
+#endif
+    return zarri_read_chunk(worker, NULL, box);
+}
+
 ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
                                          const zarri_source *source) {
     const zarri_job *job = worker->job;
     const zarri_box *box = &worker->tiers[depth].box;
     if (job->rehearsing && (source == NULL || zarri_box_is_whole(job, box))) return ZARR_OK;
-#ifndef ZARR_TINY
-    if (source == NULL) ZARRI_TRY(zarri_confirm_absent(worker));
-    if (source == NULL && job->options->fail_on_missing)
-        return ZARRI_FAIL(&worker->work.call, ZARR_ERR_NOT_FOUND,
-                          depth == 0 ? "nothing is stored here" : "a chunk of this shard is not stored");
-    if (source == NULL && job->as_dtype != 0) return zarri_fill_converted(worker, box);
-#endif
-    if (source == NULL) return zarri_read_chunk(worker, NULL, box);
+    if (source == NULL) return zarri_read_absent(worker, depth);
     return level->inner != NULL ? zarri_read_shard(worker, level, depth, source) : job->read_chunk(worker, source, box);
 }
 
@@ -88,6 +94,16 @@ ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *
     if (whole || top->chain.count > 0) return zarri_reader_open(&worker->work.call, reader, UINT64_MAX, false);
     return zarri_reader_open(&worker->work.call, reader, top->inner != NULL ? top->size : 0,
                              top->inner != NULL && !top->index_first);
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_opened(zarri_worker *worker, const zarri_reader *reader) {
+    const zarri_job *job = worker->job;
+    const bool cacheable = ZARRI_FULL && job->call->store->cache != NULL && reader->found &&
+                           reader->value.version_size > 0 && !job->rehearsing;
+    if (cacheable) worker->cacheable = &reader->value;
+    const zarr_status status = zarri_read_box(worker, &job->meta->top, 0, reader->found ? &reader->source : NULL);
+    if (cacheable) worker->cacheable = NULL;
+    return status;
 }
 
 ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index) {
@@ -99,11 +115,7 @@ ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *co
     if (whole && job->rehearsing) return ZARR_OK;
     if (zarri_is_remote(job->call->store) && !job->rehearsing) return zarri_read_remote(worker, whole);
     ZARRI_TRY(zarri_open_object(worker, &reader, whole && job->meta->depth == 1));
-    const bool cacheable =
-        ZARRI_FULL && job->call->store->cache != NULL && reader.value.version_size > 0 && !job->rehearsing;
-    if (cacheable) worker->cacheable = &reader.value;
-    const zarr_status status = zarri_read_box(worker, &job->meta->top, 0, reader.found ? &reader.source : NULL);
-    if (cacheable) worker->cacheable = NULL;
+    const zarr_status status = zarri_read_opened(worker, &reader);
     zarri_reader_close(&worker->work.call, &reader);
     return status;
 }

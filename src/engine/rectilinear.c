@@ -33,7 +33,7 @@ ZARRI_PRIVATE uint64_t zarri_irregular_narrow(zarri_axis *axis, const zarri_leve
     return before;
 }
 
-ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, zarri_step step, uint64_t index) {
+ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, const zarri_objects *objects, uint64_t index) {
     zarri_job *const shared = worker->job;
     uint64_t shape[ZARR_MAX_RANK], sides[ZARR_MAX_RANK];
     zarri_enter(shared->call->store);
@@ -56,7 +56,7 @@ ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, zarri_step 
     job.leaf = zarri_chunk_level(&meta);
     job.chunk_size = job.leaf->size;
     worker->job = &job;
-    const zarr_status status = step(worker, NULL, index);
+    const zarr_status status = objects->step(worker, objects->context, index);
     worker->job = shared;
     return status;
 }

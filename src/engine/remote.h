@@ -23,11 +23,6 @@ ZARRI_PRIVATE zarr_status zarri_rehearse(zarri_job *job);
 ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job, bool seemed_within);
 ZARRI_PRIVATE zarr_status zarri_replace_unlocked(zarri_worker *worker, uint64_t index);
 #endif
-
-/* removal.c. Removes the listed keys that `picks` accepts, many at a time. It gets their names below `path`. */
-typedef bool (*zarri_key_filter)(const void *context, const char *name);
-ZARRI_PRIVATE zarr_status zarri_remove_side_by_side(zarri_call *call, const char *path, uint32_t flags,
-                                                    zarri_key_filter picks, const void *context);
 #endif
 
 #endif

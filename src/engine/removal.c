@@ -1,5 +1,5 @@
-/* Removes the keys of a remote store side by side, since each takes a round trip. */
-#include "remote.h"
+/* Removes listed keys: those of a remote store side by side, since each takes a round trip. */
+#include "engine.h"
 #ifndef ZARR_NO_WRITE
 
 enum { ZARRI_REMOVALS_AT_ONCE = 512 };
@@ -8,9 +8,9 @@ typedef struct zarri_removal {
     zarri_call *call;
     zarri_key_filter picks;
     const void *context;
-    char **keys;
+    char **keys; /* NULL: each is removed at once. */
     size_t count;
-    zarr_error first; /* The first failure. Under the store's mutex. */
+    zarr_error *first; /* The first failure among the collected keys. Under the store's mutex. */
 } zarri_removal;
 
 static void zarri_remove_one(void *argument, uint64_t index, uint32_t worker) {
@@ -22,11 +22,11 @@ static void zarri_remove_one(void *argument, uint64_t index, uint32_t worker) {
     call.key = removal->keys[index];
     call.batch.state = NULL;
     zarri_enter(call.store);
-    const bool too_late = removal->first.status != ZARR_OK;
+    const bool too_late = removal->first->status != ZARR_OK;
     zarri_leave(call.store);
     if (too_late || zarri_barrier(&call, zarri_remove(&call)) == ZARR_OK) return;
     zarri_enter(call.store);
-    if (removal->first.status == ZARR_OK) removal->first = error;
+    if (removal->first->status == ZARR_OK) *removal->first = error;
     zarri_leave(call.store);
 }
 
@@ -42,28 +42,31 @@ static zarr_status zarri_remove_collected(zarri_removal *removal, zarr_status st
         zarri_release(call->allocator, removal->keys[i]);
     }
     removal->count = 0;
-    if (status != ZARR_OK || removal->first.status == ZARR_OK) return status;
-    if (call->error != NULL) *call->error = removal->first;
-    return removal->first.status;
+    if (status != ZARR_OK || removal->first->status == ZARR_OK) return status;
+    if (call->error != NULL) *call->error = *removal->first;
+    return removal->first->status;
 }
 
-static zarr_status zarri_collect_key(zarri_call *call, void *context, const char *key, const char *name,
-                                     bool is_prefix) {
+static zarr_status zarri_take_key(zarri_call *call, void *context, const char *key, const char *name, bool is_prefix) {
     zarri_removal *removal = (zarri_removal *)context;
     if (is_prefix || (removal->picks != NULL && !removal->picks(removal->context, name))) return ZARR_OK;
+    if (!ZARRI_FULL || removal->keys == NULL) return zarri_remove(call);
     removal->keys[removal->count] = zarri_join(call, "", key);
     if (removal->keys[removal->count] == NULL) return ZARR_ERR_MEMORY;
     return ++removal->count == ZARRI_REMOVALS_AT_ONCE ? zarri_remove_collected(removal, ZARR_OK) : ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_remove_side_by_side(zarri_call *call, const char *path, uint32_t flags,
-                                                    zarri_key_filter picks, const void *context) {
-    char **keys = (char **)zarri_allocate(call, ZARRI_REMOVALS_AT_ONCE * sizeof *keys);
-    zarri_removal removal = {call, picks, context, keys, 0, ZARR_ZERO_INIT};
-    if (keys == NULL) return ZARR_ERR_MEMORY;
+ZARRI_PRIVATE zarr_status zarri_remove_keys(zarri_call *call, const char *path, uint32_t flags, zarri_key_filter picks,
+                                            const void *context) {
+    zarri_removal removal = {call, picks, context, NULL, 0, NULL};
+    if (!zarri_is_remote(call->store)) return zarri_list(call, path, flags, zarri_take_key, &removal);
+    zarr_error first = ZARR_ZERO_INIT;
+    removal.first = &first;
+    removal.keys = (char **)zarri_allocate(call, ZARRI_REMOVALS_AT_ONCE * sizeof *removal.keys);
+    if (removal.keys == NULL) return ZARR_ERR_MEMORY;
     const zarr_status status =
-        zarri_remove_collected(&removal, zarri_list(call, path, flags, zarri_collect_key, &removal));
-    zarri_release(call->allocator, keys);
+        zarri_remove_collected(&removal, zarri_list(call, path, flags, zarri_take_key, &removal));
+    zarri_release(call->allocator, removal.keys);
     return status;
 }
 

@@ -1,6 +1,6 @@
 /* Deletes nodes. An array loses its metadata first, so that nobody reads its missing chunks as fill. A group loses its
  * metadata last, so that an interrupted deletion can be repeated. */
-#include "remote.h"
+#include "engine.h"
 #ifndef ZARR_NO_WRITE
 
 enum { ZARRI_DELETING = ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE };
@@ -24,14 +24,6 @@ static zarr_status zarri_remove_metadata(zarri_call *call, const char *path) {
     status = zarri_barrier(call, status);
     if (status == ZARR_OK) status = zarri_put_below(call, path, ZARRI_V3_NAME, NULL);
     return zarri_barrier(call, status);
-}
-
-static zarr_status zarri_remove_listed(zarri_call *call, void *context, const char *key, const char *name,
-                                       bool is_prefix) {
-    (void)context;
-    (void)key;
-    (void)name;
-    return is_prefix ? ZARR_OK : zarri_remove(call);
 }
 
 static zarr_status zarri_delete_child(zarri_call *call, void *context, const char *key, const char *name,
@@ -62,9 +54,7 @@ ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, 
     if (status == ZARR_OK && is_node) status = zarri_remove_metadata(call, path);
     /* A child that was created meanwhile is not locked, so it stays whole. */
     const uint32_t flags = is_array ? +ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING;
-    if (status == ZARR_OK)
-        status = zarri_is_remote(call->store) ? zarri_remove_side_by_side(call, path, flags, NULL, NULL)
-                                              : zarri_list(call, path, flags, zarri_remove_listed, NULL);
+    if (status == ZARR_OK) status = zarri_remove_keys(call, path, flags, NULL, NULL);
     return zarri_barrier(call, status);
 }
 
@@ -85,20 +75,11 @@ static bool zarri_is_orphan(const void *context, const char *name) {
                               meta->prefixed_keys ? 0 : ZARRI_MAX(meta->rank, 1));
 }
 
-static zarr_status zarri_remove_orphan(zarri_call *call, void *context, const char *key, const char *name,
-                                       bool is_prefix) {
-    (void)key;
-    (void)is_prefix;
-    return zarri_is_orphan(context, name) ? zarri_remove(call) : ZARR_OK;
-}
-
 ZARRI_PRIVATE zarr_status zarri_sweep_orphans(zarri_call *call, const char *path, const zarri_meta *meta) {
     const uint32_t flags = ZARR_LIST_DEEP | ZARR_LIST_TO_DELETE;
     bool holds_keys = false;
     if (call->store->driver.list != NULL) ZARRI_TRY(zarri_list(call, path, flags, zarri_refuse_nodes, &holds_keys));
-    if (zarri_is_remote(call->store) && holds_keys)
-        return zarri_remove_side_by_side(call, path, flags, zarri_is_orphan, meta);
-    return holds_keys ? zarri_list(call, path, flags, zarri_remove_orphan, zarri_unconst(meta)) : ZARR_OK;
+    return holds_keys ? zarri_remove_keys(call, path, flags, zarri_is_orphan, meta) : ZARR_OK;
 }
 
 #endif

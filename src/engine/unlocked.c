@@ -57,7 +57,7 @@ static zarr_status zarri_share_first_check(zarri_worker *worker, bool waits) {
 
 /* Stores an object that reads as nothing but fill: one fill value written to an absent object, and kept. */
 static zarr_status zarri_store_fill(zarri_worker *worker, const zarri_reader *old) {
-    static const zarr_options defaults = ZARR_ZERO_INIT;
+    zarr_options keeping = ZARR_ZERO_INIT;
     zarri_call *call = &worker->work.call;
     zarri_job *shared = worker->job;
     zarri_box *box = &worker->tiers->box;
@@ -68,11 +68,11 @@ static zarr_status zarri_store_fill(zarri_worker *worker, const zarri_reader *ol
     ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
     zarri_enter(call->store);
     zarri_job job = *shared;
-    zarri_meta meta = *shared->meta;
     zarri_leave(call->store);
-    meta.has_fill = false;
-    job.meta = &meta;
-    job.options = &defaults;
+    keeping.store_fill = true;
+    job.options = &keeping;
+    if (job.as_dtype != 0) job.write_chunk = zarri_write_chunk;
+    job.as_dtype = 0;
     job.clearing = job.within_shards = false;
     box->axes = first;
     box->user = zarri_unconst(job.fill);

@@ -129,11 +129,6 @@ ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64
     return ZARR_OK;
 }
 
-typedef struct zarri_objects {
-    zarri_step step;
-    uint64_t count;
-} zarri_objects;
-
 /* Whichever worker finds the callback free reports; it runs outside the mutex, so that it may call the library. */
 static zarr_status zarri_report_progress(zarri_worker *worker, uint64_t finished, uint64_t total) {
     zarri_job *job = worker->job;
@@ -151,30 +146,37 @@ static zarr_status zarri_report_progress(zarri_worker *worker, uint64_t finished
     return go_on ? ZARR_OK : ZARRI_FAIL(&worker->work.call, ZARR_ERR_CANCELLED, "cancelled");
 }
 
-ZARRI_INLINE zarr_status zarri_step_object(zarri_worker *worker, zarri_step step, uint64_t index) {
+ZARRI_INLINE zarr_status zarri_step_object(zarri_worker *worker, const zarri_objects *objects, uint64_t index) {
 #ifndef ZARR_TINY
-    if (worker->job->meta->top.grid != NULL) return zarri_step_irregular(worker, step, index);
+    if (worker->job->meta->top.grid != NULL) return zarri_step_irregular(worker, objects, index);
 #endif
-    return step(worker, NULL, index);
+    return objects->step(worker, ZARRI_FULL ? objects->context : NULL, index);
 }
 
 static zarr_status zarri_run_object(zarri_worker *worker, const void *context, uint64_t index) {
     const zarri_objects *objects = (const zarri_objects *)context;
     const zarri_job *job = worker->job;
     zarri_text key = zarri_text_over(worker->key, zarri_key_capacity(job->meta, job->array->path));
-    zarri_box_cell(job, &job->box, &job->meta->top, index, worker->tiers);
+    zarri_box_cell(job, &job->box, &job->meta->top, (ZARRI_FULL ? objects->first : 0) + index, worker->tiers);
     zarri_chunk_key(&key, job->meta, job->array->path, worker->tiers->cell);
     worker->work.call.key = worker->key;
     for (uint32_t i = 1; ZARRI_FOR_SPEED && job->within_shards && i < job->worker_count; i++)
         job->workers[i].work.call.key = worker->key;
     zarr_status status = ZARR_ERR_CONFLICT;
     for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++)
-        status = zarri_step_object(worker, objects->step, index);
+        status = zarri_step_object(worker, objects, index);
     return status != ZARR_OK ? status : zarri_report_progress(worker, 1, objects->count);
 }
 
+#ifndef ZARR_TINY
+ZARRI_PRIVATE zarr_status zarri_job_run_some(zarri_job *job, const zarri_objects *objects, bool parallel) {
+    if (job->workers == NULL) ZARRI_TRY(zarri_job_hire(job));
+    return zarri_job_spread(job, parallel, objects->count, zarri_run_object, objects);
+}
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step) {
-    const zarri_objects objects = {step, zarri_box_cells(job, &job->box, &job->meta->top)};
+    const zarri_objects objects = {step, NULL, 0, zarri_box_cells(job, &job->box, &job->meta->top)};
     if (objects.count == 0) return ZARR_OK;
     if (job->workers == NULL) ZARRI_TRY(zarri_job_hire(job));
     job->within_shards = ZARRI_FOR_SPEED && ZARRI_GRID(&job->meta->top) == NULL && job->meta->depth > 1 &&

@@ -26,10 +26,18 @@ ZARR_API zarr_status zarr_array_object_at(const zarr_array *array, const uint64_
  * library. Return false to stop early. */
 typedef bool (*zarr_chunk_visitor)(void *context, const char *key, const zarr_region *region);
 
-/* Visits the stored chunks that touch `region`, in no set order. The rest reads as the fill value. With shards it
- * visits the chunks inside them, each with its shard's key, unless `whole_shards`. It lists the store where that is
- * possible and cheaper than asking for each key. Fails as zarr_read does. */
-ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *region, bool whole_shards,
+enum {
+    ZARR_CHUNKS_WHOLE_SHARDS = 1, /* Visits shards, rather than the chunks inside them. */
+    /* Where the store cannot list, visits absent objects too rather than ask for each, which suits a visitor that
+     * fetches them anyway. Shards whose chunks are visited are still opened. */
+    ZARR_CHUNKS_PRESUMED = 2
+};
+
+/* Visits the stored chunks that touch `region`, in no set order and on the calling thread. The rest reads as the fill
+ * value. A chunk inside a shard comes with the shard's key. `flags` are ZARR_CHUNKS_ values. It lists the store where
+ * that is possible and cheaper than asking for each key, which it does on the call's threads. Fails as zarr_read does.
+ */
+ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *region, uint32_t flags,
                                       zarr_chunk_visitor visit, void *context, const zarr_options *options,
                                       zarr_error *error);
 #endif

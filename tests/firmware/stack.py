@@ -24,7 +24,8 @@ POINTERS = {
     "zarri_text_build": ["zarri_build_v3", "zarri_build_group", "zarri_build_reshaped"],
     "zarri_each_ancestor": ["zarri_inspect_ancestor", "zarri_ensure_group"],
     "zarri_list_path": ["zarri_list_visit"],
-    "zarri_list_visit": ["zarri_refuse_nodes", "zarri_remove_orphan"],
+    "zarri_list_visit": ["zarri_refuse_nodes", "zarri_take_key"],
+    "zarri_take_key": ["zarri_is_orphan"],
     "zarri_allocate_with": ["zarri_pool_allocate"],
 }
 

@@ -59,7 +59,7 @@ static void check_array(zarr_store *store, zarr_array *array, const uint8_t *chu
         room /= region.count[axis];
     }
     put_first_chunk(store, &info, chunk, size);
-    succeeded(zarr_list_chunks(array, &region, false, count_chunk, &(int){8}, NULL, &last_error));
+    succeeded(zarr_list_chunks(array, &region, 0, count_chunk, &(int){8}, NULL, &last_error));
     if (info.value_size > 0) {
         check_values(array, &info, &region);
     } else if (succeeded(zarr_read_items(array, &region, &items, NULL, &last_error))) {

@@ -206,7 +206,7 @@ class Array:
             return True
 
         region = None if slices is None else c.byref(to_region(slices))
-        call("list_chunks", self.handle, region, whole_shards, visit, None, None)
+        call("list_chunks", self.handle, region, int(whole_shards), visit, None, None)
         return sorted(found)
 
     def append(self, values: np.ndarray, axis: int, **more: int) -> None:

@@ -87,7 +87,8 @@ static void check_something(uint32_t round) {
     uint8_t values[SIDE * SIDE], marks[SIDE][SIDE] = {{0}};
     bool all_stored = true;
     CHECK_OK("read", zarr_read(array, &region, values, sizeof values, NULL, &last_error));
-    CHECK_OK("list", zarr_list_chunks(array, &region, round % 2 == 1, mark_stored, marks, NULL, &last_error));
+    CHECK_OK("list", zarr_list_chunks(array, &region, round % 2 == 1 ? ZARR_CHUNKS_WHOLE_SHARDS : 0, mark_stored, marks,
+                                      NULL, &last_error));
     for (uint64_t n = 0; n < region.count[0] * region.count[1]; n++) {
         const size_t at = (size_t)(in_model(&region, n) - (uint8_t *)model);
         CHECK_EQUAL("value", values[n], *in_model(&region, n));
@@ -137,24 +138,56 @@ static bool stop_at_once(void *visits, const char *key, const zarr_region *regio
     return false;
 }
 
+enum { LINE = 1000 };
+
+static bool mark_in_line(void *marks, const char *key, const zarr_region *region) {
+    CHECK_TEXT("key", key, json("c/%d", (int)region->start[0]));
+    ((uint8_t *)marks)[region->start[0]]++;
+    return true;
+}
+
+static void test_a_store_that_cannot_list_is_asked_for_each_chunk(void) {
+    const zarr_array_desc desc = {.dtype = ZARR_UINT8, .rank = 1, .shape = {LINE}, .chunks = {1}};
+    uint8_t values[LINE], marks[LINE] = {0};
+    int visits = 0;
+    for (size_t i = 0; i < LINE; i++) values[i] = i == 2 || (i > 2 && next_random(&seed) % 3 == 0);
+    zarr_store *whole = open_memory((zarr_store_options){0});
+    REQUIRE(zarr_array_create(&array, whole, "", &desc, &last_error));
+    REQUIRE(zarr_write(array, NULL, values, LINE, NULL, &last_error));
+    zarr_array_close(array);
+    store = open_view(whole, false, (zarr_store_options){.unchanging = true});
+    REQUIRE(zarr_array_open(&array, store, "", NULL, &last_error));
+    view_requests = 0;
+    CHECK_OK("list", zarr_list_chunks(array, NULL, 0, mark_in_line, marks, NULL, &last_error));
+    CHECK("those that are stored", memcmp(marks, values, LINE) == 0);
+    CHECK_EQUAL("each asked for once", view_requests, LINE);
+    view_requests = 0;
+    CHECK_OK("presume", zarr_list_chunks(array, NULL, ZARR_CHUNKS_PRESUMED, mark_in_line, marks, NULL, &last_error));
+    for (size_t i = 0; i < LINE; i++) CHECK_EQUAL("all", marks[i], values[i] + 1);
+    CHECK_EQUAL("none asked for", view_requests, 0);
+    CHECK_OK("stop", zarr_list_chunks(array, NULL, 0, stop_at_once, &visits, NULL, &last_error));
+    CHECK("few asked for", visits == 1 && view_requests < 10);
+    tear_down();
+    close_store(whole);
+}
+
 static void test_a_listing_stops_and_fails_as_a_read_does(void) {
     int visits = 0;
     set_up(grids[3].desc);
     REQUIRE(zarr_write(array, NULL, "x", 1, &(zarr_options){.strides = (uint64_t[]){0, 0}}, &last_error));
-    CHECK_OK("stop", zarr_list_chunks(array, NULL, false, stop_at_once, &visits, NULL, &last_error));
+    CHECK_OK("stop", zarr_list_chunks(array, NULL, 0, stop_at_once, &visits, NULL, &last_error));
     CHECK_EQUAL("visits", visits, 1);
-    CHECK_FAILS("visitor", zarr_list_chunks(array, NULL, false, NULL, NULL, NULL, &last_error), ZARR_ERR_ARGUMENT,
-                "NULL");
-    CHECK_FAILS("array", zarr_list_chunks(NULL, NULL, false, stop_at_once, NULL, NULL, &last_error), ZARR_ERR_ARGUMENT,
+    CHECK_FAILS("visitor", zarr_list_chunks(array, NULL, 0, NULL, NULL, NULL, &last_error), ZARR_ERR_ARGUMENT, "NULL");
+    CHECK_FAILS("array", zarr_list_chunks(NULL, NULL, 0, stop_at_once, NULL, NULL, &last_error), ZARR_ERR_ARGUMENT,
                 "NULL");
     CHECK_FAILS("range",
-                zarr_list_chunks(array, &(zarr_region){.count = {15, 1}}, false, stop_at_once, NULL, NULL, &last_error),
+                zarr_list_chunks(array, &(zarr_region){.count = {15, 1}}, 0, stop_at_once, NULL, NULL, &last_error),
                 ZARR_ERR_RANGE, "out of bounds");
     put_text(store, "a/c/0/0", "torn");
-    CHECK_FAILS("damage", zarr_list_chunks(array, NULL, false, stop_at_once, NULL, NULL, &last_error), ZARR_ERR_CORRUPT,
+    CHECK_FAILS("damage", zarr_list_chunks(array, NULL, 0, stop_at_once, NULL, NULL, &last_error), ZARR_ERR_CORRUPT,
                 "a/c/0/0: ");
     REQUIRE(zarr_delete(store, "a", NULL, &last_error));
-    CHECK_FAILS("deleted", zarr_list_chunks(array, NULL, false, stop_at_once, NULL, NULL, &last_error), ZARR_ERR_STALE,
+    CHECK_FAILS("deleted", zarr_list_chunks(array, NULL, 0, stop_at_once, NULL, NULL, &last_error), ZARR_ERR_STALE,
                 "deleted");
     tear_down();
 }
@@ -199,6 +232,7 @@ static void test_wrong_grids_are_refused(void) {
 void run_grid_tests(void) {
     RUN(test_grids_follow_a_flat_array);
     RUN(test_each_position_lies_in_its_cell);
+    RUN(test_a_store_that_cannot_list_is_asked_for_each_chunk);
     RUN(test_a_listing_stops_and_fails_as_a_read_does);
     RUN(test_a_grid_grows_by_its_last_length_and_keeps_its_spelling);
     RUN(test_wrong_grids_are_refused);

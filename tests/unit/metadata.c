@@ -362,6 +362,12 @@ static void test_undeclared_nested_keys_are_found_without_a_listing(void) {
     close_store(store);
 }
 
+static bool count_chunk(void *count, const char *key, const zarr_region *region) {
+    (void)key;
+    (void)region;
+    return ++*(int *)count > 0;
+}
+
 static void test_nested_keys_that_cannot_be_found_at_once_are_never_fill(void) {
     zarr_store *store = open_memory((zarr_store_options){0}), *view = open_view(store, false, (zarr_store_options){0});
     zarr_array *array;
@@ -373,6 +379,14 @@ static void test_nested_keys_that_cannot_be_found_at_once_are_never_fill(void) {
     put_text(store, "a.b/1/0", "abcd");
     CHECK_FAILS("with the second alone", zarr_read(array, NULL, values, 8, NULL, &last_error), ZARR_ERR_METADATA,
                 "a.b/1/0: chunks are nested");
+    int chunks = 0;
+    for (uint32_t flags = 0; flags <= ZARR_CHUNKS_PRESUMED; flags += ZARR_CHUNKS_PRESUMED)
+        CHECK_FAILS("nor absent", zarr_list_chunks(array, NULL, flags, count_chunk, &chunks, NULL, &last_error),
+                    ZARR_ERR_METADATA, "a.b/1/0: chunks are nested");
+    put_text(store, "a.b/0.0", "abcd");
+    CHECK_OK("a flat key settles it",
+             zarr_list_chunks(array, NULL, ZARR_CHUNKS_PRESUMED, count_chunk, &chunks, NULL, &last_error));
+    CHECK_EQUAL("one found and one presumed", chunks, 2);
     zarr_array_close(array);
     close_store(view);
     close_store(store);

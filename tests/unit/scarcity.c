@@ -50,7 +50,7 @@ static bool use_array(zarr_store *store, zarr_array_desc desc) {
                         zarr_write(array, &part, values, sizeof values, &options, &last_error) ||
                         zarr_resize(array, (uint64_t[]){9}, 1, NULL, &last_error) ||
                         zarr_read(array, &part, got, sizeof got, &options, &last_error) ||
-                        zarr_list_chunks(array, NULL, false, see_chunk, NULL, NULL, &last_error) ||
+                        zarr_list_chunks(array, NULL, 0, see_chunk, NULL, NULL, &last_error) ||
                         zarr_attr_set_double(store, "g/a", "_FillValue", 1, NULL, &last_error) ||
                         zarr_node_open(&node, store, "g/a", NULL, &last_error) ||
                         zarr_attr_each(node, see_attribute, NULL, &last_error);

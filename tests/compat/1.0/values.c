@@ -69,7 +69,7 @@ static void test_layout(void) {
     CHECK("memory", zarr_array_memory(array, ZARR_TO_READ, NULL) <= zarr_array_memory(array, ZARR_TO_WRITE, NULL));
     CHECK_OK("object", zarr_array_object_at(array, (uint64_t[]){1, 3}, &object, &last_error));
     CHECK("object", object.start[0] == 0 && object.start[1] == 2 && object.count[1] == 2);
-    CHECK_OK("chunks", zarr_list_chunks(array, NULL, false, count_chunk, &chunks, NULL, &last_error));
+    CHECK_OK("chunks", zarr_list_chunks(array, NULL, 0, count_chunk, &chunks, NULL, &last_error));
     CHECK_EQUAL("chunks", chunks, 2);
     zarr_array_close(array);
 }
