@@ -18,7 +18,7 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wcast-qual -Wundef -Wvla -Wwrite-strings
 CODECS := -DZARR_USE_ZSTD -DZARR_USE_LZ4 -DZARR_USE_ZLIB
 CODEC_LIBS := -lzstd -llz4 -lz
-COMPILE = $(CC) -std=c99 $(WARNINGS) $(CFLAGS) $(CPPFLAGS) -I.
+COMPILE = $(CC) -std=c99 $(WARNINGS) -I. $(CFLAGS) $(CPPFLAGS)
 export BUILD DEPS PYTHON WARNINGS
 
 .PHONY: all run clean

@@ -5,7 +5,7 @@
 BENCH := $(BUILD)/bench
 BENCH_SOURCES := tests/bench/ours.c tests/bench/kernels.c
 BENCH_INPUTS := $(BENCH_SOURCES) tests/bench/bench.h zarr.h
-BENCH_FLAGS = -std=c99 $(WARNINGS) $(CFLAGS) $(CPPFLAGS) -I. -D_GNU_SOURCE -pthread
+BENCH_FLAGS = -std=c99 $(WARNINGS) -I. $(CFLAGS) $(CPPFLAGS) -D_GNU_SOURCE -pthread
 # The library is built twice: in liblz4/ with that library, and in builtin/ with its own LZ4 coder.
 BENCH_CODECS = -DZARR_USE_ZSTD $(if $(filter liblz4,$*),-DZARR_USE_LZ4)
 BENCH_ARM_CC := aarch64-linux-gnu-gcc

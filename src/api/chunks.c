@@ -110,15 +110,28 @@ static zarr_status zarri_visit_probed(zarri_chunk_listing listing, uint64_t obje
     return zarri_visit_objects(&listing, round.first, objects - round.first);
 }
 
+/* A key where a folder of chunks should be: the store knows whether it hides them. */
+static zarr_status zarri_look_below(zarri_call *call, const char *key) {
+    char *below = zarri_join(call, key, "0");
+    bool exists;
+    if (below == NULL) return ZARR_ERR_MEMORY;
+    call->key = below;
+    const zarr_status status = zarri_exists(call, &exists);
+    call->key = key;
+    zarri_release(call->allocator, below);
+    return status;
+}
+
 static zarr_status zarri_visit_listed(zarri_call *call, void *context, const char *key, const char *name,
                                       bool is_prefix) {
     const zarri_chunk_listing *listing = (const zarri_chunk_listing *)context;
     zarri_job *job = listing->job;
     uint64_t cell[ZARR_MAX_RANK], length;
-    (void)call;
-    (void)key;
     (void)is_prefix;
-    if (!zarri_parse_chunk_key(job->meta, name, cell)) return ZARR_OK;
+    if (!zarri_parse_chunk_key(job->meta, name, cell))
+        return job->meta->separator == '/' && zarri_is_chunk_key(name, job->meta->prefixed_keys, '/', 0)
+                   ? zarri_look_below(call, key)
+                   : ZARR_OK;
     zarri_job_select(job, listing->selected);
     for (uint32_t i = 0; i < job->rank; i++) {
         const uint64_t origin = zarri_cell_origin(&job->meta->top, i, cell[i], &length);

@@ -10,7 +10,7 @@ ZARRI_PRIVATE zarr_status zarri_dir_check(zarri_call *call, const char *action, 
     if (code == 0) return ZARR_OK;
     if (code == ZARRI_FS_SHORT) zarri_text_print(&text, "the file shrank while it was read");
     else if (code == ZARRI_FS_NOT_A_FILE) zarri_text_print(&text, "it is not a plain file");
-    else if (code == ZARRI_FS_BROKEN_LINK) zarri_text_print(&text, "it is a link to nothing");
+    else if (code == ZARRI_FS_BROKEN_LINK) zarri_text_print(&text, "it or its folder is a link to nothing");
     else zarri_fs_describe(&text, code);
     const zarr_status status = zarri_fs_status(code);
     return ZARRI_FAIL(call, status == ZARR_ERR_NOT_FOUND || status == ZARR_OK ? ZARR_ERR_IO : status, "cannot %s: %s",
@@ -37,6 +37,15 @@ ZARRI_PRIVATE size_t zarri_path_up(char *path) {
     return size;
 }
 
+/* Whether an absent file's folder is a link to nothing, as when its disk is not mounted. Shortens `path`. */
+static bool zarri_behind_broken_link(char *path) {
+    int kind;
+    while (zarri_path_up(path) > 0 && zarri_fs_kind(path, true, &kind) != 0)
+        if (zarri_fs_kind(path, false, &kind) == 0)
+            return kind == ZARRI_ENTRY_FILE && zarri_fs_kind(path, true, &kind) != 0;
+    return false;
+}
+
 static zarr_status zarri_dir_open(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
                                   zarr_error *error) {
     zarri_call call = zarri_driver_call(NULL, key, error);
@@ -48,7 +57,9 @@ static zarr_status zarri_dir_open(void *context, const char *key, const zarr_rea
     value->version = value->room;
     value->version_size = sizeof value->room;
     memcpy(&value->handle, &file, sizeof file);
-    return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? ZARR_ERR_NOT_FOUND : zarri_dir_check(&call, "open", code);
+    if (zarri_fs_status(code) != ZARR_ERR_NOT_FOUND) return zarri_dir_check(&call, "open", code);
+    return zarri_behind_broken_link(path.text) ? zarri_dir_check(&call, "open", ZARRI_FS_BROKEN_LINK)
+                                               : ZARR_ERR_NOT_FOUND;
 }
 
 static zarr_status zarri_dir_read(void *context, const zarr_value *value, const zarr_range *ranges, size_t count,

@@ -57,6 +57,29 @@ static void test_what_is_no_file_is_never_fill(void) {
     close_store(store);
 }
 
+static bool see_no_chunk(void *context, const char *key, const zarr_region *region) {
+    CHECK(key, context == region);
+    return true;
+}
+
+static void test_chunks_behind_a_broken_link_are_never_fill(void) {
+    const zarr_array_desc desc = {.dtype = ZARR_UINT8, .rank = 2, .shape = {2, 2}, .chunks = {1, 1}};
+    const char *words = "cannot open: it or its folder is a link to nothing";
+    zarr_store *store = open_scratch((zarr_store_options){0});
+    zarr_array *array;
+    uint8_t values[4] = {1, 1, 1, 1};
+    REQUIRE(zarr_array_create(&array, store, "", &desc, &last_error));
+    CHECK("made", symlink("disk", file_of("c")) == 0);
+    CHECK_FAILS("read", zarr_read(array, NULL, values, 4, NULL, &last_error), ZARR_ERR_IO, words);
+    CHECK_FAILS("list", zarr_list_chunks(array, NULL, 0, see_no_chunk, NULL, NULL, &last_error), ZARR_ERR_IO, words);
+    CHECK("mounted", mkdir(file_of("disk"), 0777) == 0);
+    CHECK_OK("read", zarr_read(array, NULL, values, 4, NULL, &last_error));
+    CHECK("fill", memcmp(values, (uint8_t[4]){0}, 4) == 0);
+    CHECK_OK("list", zarr_list_chunks(array, NULL, 0, see_no_chunk, NULL, NULL, &last_error));
+    zarr_array_close(array);
+    close_store(store);
+}
+
 static void test_a_linked_node_is_walked_but_not_deleted_through(void) {
     zarr_store *store = open_scratch((zarr_store_options){.max_group_depth = 5});
     REQUIRE(zarr_array_create(NULL, store, "a", &small, &last_error));
@@ -91,6 +114,7 @@ static void test_the_root_is_a_directory(void) {
 void run_directory_tests(void) {
     RUN(test_no_key_leaves_the_root);
     RUN(test_what_is_no_file_is_never_fill);
+    RUN(test_chunks_behind_a_broken_link_are_never_fill);
     RUN(test_a_linked_node_is_walked_but_not_deleted_through);
     RUN(test_the_root_is_a_directory);
 }
