@@ -81,12 +81,10 @@ static zarr_status write_squares(zarr_store *store, uint32_t format, zarr_error 
 
 static zarr_status print_values(zarr_array *array, zarr_error *error) {
     const zarr_options as_doubles = {.as_dtype = ZARR_FLOAT64};
-    zarr_status status = zarr_read(array, NULL, NULL, 0, &as_doubles, error);
-    if (status != ZARR_ERR_BUFFER) return status;
-    const size_t count = (size_t)(error->needed / sizeof(double));
+    const size_t count = (size_t)zarr_region_values(array, NULL);
     double *values = calloc(count, sizeof *values);
-    if (values == NULL) return zarr_error_set(error, ZARR_ERR_MEMORY, NULL, "out of memory");
-    status = zarr_read(array, NULL, values, count * sizeof *values, &as_doubles, error);
+    if (values == NULL && count > 0) return zarr_error_set(error, ZARR_ERR_MEMORY, NULL, "out of memory");
+    const zarr_status status = zarr_read(array, NULL, values, count * sizeof *values, &as_doubles, error);
     for (size_t i = 0; status == ZARR_OK && i < count; i++) printf("%.17g\n", values[i]);
     free(values);
     return status;

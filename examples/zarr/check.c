@@ -29,7 +29,7 @@ static zarr_status decode_box(const invocation *run, const zarr_region *box, voi
     const zarr_options alone = {.threads = 1};
     zarr_items items;
     if (run->info.value_size > 0)
-        return zarr_read(run->array, box, buffer, (size_t)count_values(box, run->info.rank) * run->info.value_size,
+        return zarr_read(run->array, box, buffer, (size_t)zarr_region_values(run->array, box) * run->info.value_size,
                          &alone, error);
     const zarr_status status = zarr_read_items(run->array, box, &items, &alone, error);
     zarr_items_free(run->array, &items);
@@ -44,7 +44,7 @@ static void decode_object(const invocation *run, object *one) {
     memcpy(lengths, cell, sizeof lengths);
     grow_box(lengths, one->region.count, info->rank, BOX_BYTES / planned_size(info->value_size), false);
     bool more = next_box(&one->region, lengths, info->rank, &box, true);
-    void *buffer = calloc((size_t)count_values(&box, info->rank) + 1, info->value_size + (info->value_size == 0));
+    void *buffer = calloc((size_t)zarr_region_values(run->array, &box) + 1, info->value_size + (info->value_size == 0));
     if (buffer == NULL) zarr_error_set(&one->error, ZARR_ERR_MEMORY, one->key, "out of memory");
     while (buffer != NULL && more && decode_box(run, &box, buffer, &one->error) == ZARR_OK)
         more = next_box(&one->region, lengths, info->rank, &box, false);

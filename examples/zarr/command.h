@@ -97,8 +97,6 @@ uint32_t parse_word(const invocation *run, option_id option, const char *const *
 /* Reads --region against the array's shape; a step of 0 marks an index. Before the array is open, it only checks
  * the syntax. */
 void parse_region(const invocation *run, zarr_region *region);
-/* UINT64_MAX if there are more. */
-uint64_t count_values(const zarr_region *region, uint32_t rank);
 /* Each overrides what `desc` has with the options that were given. */
 void parse_codec(const invocation *run, zarr_array_desc *desc);
 void parse_axes(const invocation *run, zarr_array_desc *desc);
@@ -182,6 +180,8 @@ void swap_if_big_endian(const zarr_field *type, void *values, size_t size);
 /* values.c and unicode.c */
 void print_value(FILE *out, const zarr_field *type, const void *value, size_t size);
 void print_quoted(FILE *out, const char *text, size_t size, bool is_text);
+/* As a JSON list. */
+void print_dims(FILE *out, const char *label, const char *const *dims, uint32_t rank);
 /* Returns false, and prints nothing, for a number that is no character. */
 bool print_character(FILE *out, uint32_t character);
 /* Returns how many characters there are, or SIZE_MAX if they are not UTF-8 or do not fit. */
@@ -200,6 +200,8 @@ typedef struct slab_options {
 } slab_options;
 zarr_status each_slab(invocation *run, const zarr_region *region, slab_options options, slab_visitor visit,
                       void *context);
+/* For a shape that is no array's region. UINT64_MAX if it is more. */
+uint64_t product_of(const uint64_t *lengths, uint32_t rank);
 /* What a value is taken to need in memory. */
 size_t planned_size(size_t value_size);
 /* Moves `box` to the next part of `whole` that starts at a multiple of `lengths` from its start. */

@@ -45,8 +45,11 @@ bool read_codecs(const zarr_node *node, zarr_array_desc *desc);
 /* The value of a member in checked JSON, or NULL; `object` may be NULL. */
 const char *json_member(const char *object, const char *name);
 
-/* copy_attributes.c. Returns the attributes as `desc` needs them, and may change its fill value. */
-const char *translate_attributes(invocation *from, const zarr_node *node, zarr_array_desc *desc);
+/* copy_attributes.c. The first may change the fill value, and returns whether that took the place of an attribute.
+ * The second edits the array at `path` in the draft, which has the source's attributes. */
+bool translate_fill(const invocation *from, const zarr_node *source, zarr_array_desc *desc);
+void translate_attributes(const copier *copy, const char *path, const zarr_node *source, const zarr_array_desc *desc,
+                          bool fill_is_missing);
 
 /* copy_chunks.c. Takes a box's chunks out of the draft; without `drafted`, copies all of the source's array in hand. */
 void move_chunks(copier *copy, const planned_node *node, zarr_array *drafted, const zarr_region *box);

@@ -103,25 +103,24 @@ static void draft_array(const copier *copy, planned_node *node, const zarr_node 
         return;
     }
     reconcile(from, &desc);
-    const char *attributes = translate_attributes(from, source, &desc);
+    const bool fill_is_missing = translate_fill(from, source, &desc);
     /* Without a fill value, what other readers make of an absent chunk is their own affair. */
     node->skips_absent = desc.fill == before.fill && (desc.fill != NULL || desc.format == 3 || before.format == 2);
     desc.attributes = stand_in;
     desc.fields = little_endian(from, desc.fields, desc.field_count);
     check(copy->to, zarr_array_create(NULL, copy->draft, node->to, &desc, &copy->to->error));
-    put_attributes(copy, node, attributes);
+    put_attributes(copy, node, zarr_node_attributes(source));
+    translate_attributes(copy, node->to, source, &desc, fill_is_missing);
 }
 
 static void draft_npy(copier *copy, planned_node *node) {
     zarr_array_desc desc = {.rank = copy->header.rank};
-    zarr_region all = {0};
     set_type(&desc, &copy->header.type);
     memcpy(desc.shape, copy->header.shape, sizeof desc.shape);
-    memcpy(all.count, copy->header.shape, sizeof all.count);
     parse_codec(copy->from, &desc);
     parse_axes(copy->from, &desc);
     desc.format = node->format;
-    node->bytes = (double)count_values(&all, desc.rank);
+    node->bytes = (double)product_of(desc.shape, desc.rank);
     check(copy->to, zarr_array_create(NULL, copy->draft, node->to, &desc, &copy->to->error));
 }
 
@@ -141,7 +140,8 @@ static bool survey_object(void *context, const char *key, const zarr_region *reg
     }
     survey->copy->fingerprint += hash_bytes(1, &hash, sizeof hash);
     survey->node->objects++;
-    survey->node->bytes += (double)count_values(region, from->info.rank) * (double)planned_size(from->info.value_size);
+    survey->node->bytes +=
+        (double)zarr_region_values(from->array, region) * (double)planned_size(from->info.value_size);
     return true;
 }
 

@@ -28,15 +28,14 @@ static void choose_box(recoder *work) {
     const uint32_t rank = work->info.rank;
     const size_t value_size = copy->npy != NULL ? copy->header.stored_size : planned_size(work->info.value_size);
     const bool order_f = copy->npy != NULL && copy->header.order_f;
-    zarr_region object = {0};
     uint64_t covered[ZARR_MAX_RANK] = {0};
     for (uint32_t axis = 0; axis < rank; axis++) {
         const uint64_t length = work->info.shards[0] != 0 ? work->info.shards[axis] : work->info.chunks[axis];
         const uint64_t shape = work->whole.count[axis] = work->info.shape[axis], chunk = copy->from->info.chunks[axis];
-        object.count[axis] = work->lengths[axis] = length < shape ? length : shape;
+        work->lengths[axis] = length < shape ? length : shape;
         covered[axis] = chunk < shape ? chunk : shape;
     }
-    const uint64_t values = count_values(&object, rank);
+    const uint64_t values = product_of(work->lengths, rank);
     const uint64_t most = values < UINT64_MAX / MAX_BOX_OBJECTS ? values * MAX_BOX_OBJECTS : UINT64_MAX;
     const uint64_t wide = MAX_BOX_BYTES / value_size, usual = BOX_BYTES / value_size;
     grow_box(work->lengths, covered, rank, wide < most ? wide : most, order_f);
@@ -66,19 +65,19 @@ static void read_npy_box(const recoder *work, const zarr_region *box) {
     }
     uint8_t *into = work->buffer;
     for (bool first = true; next_box(&in_file, lengths, rank, &run, first); first = false) {
-        const size_t size = (size_t)count_values(&run, rank) * header->stored_size;
+        const size_t size = (size_t)product_of(run.count, rank) * header->stored_size;
         uint64_t position = 0;
         for (uint32_t i = 0; i < rank; i++) position = position * shape[i] + run.start[i];
         read_npy_bytes(work->copy, into, size, header->data_offset + position * header->stored_size);
         into += size;
     }
-    unpack_npy(work->copy->from, header, work->buffer, (size_t)count_values(box, rank));
+    unpack_npy(work->copy->from, header, work->buffer, (size_t)zarr_region_values(work->drafted, box));
 }
 
 static void draft_box(recoder *work, const zarr_region *box) {
     const copier *copy = work->copy;
     invocation *from = copy->from, *to = copy->to;
-    const size_t size = (size_t)count_values(box, work->info.rank) * work->info.value_size;
+    const size_t size = (size_t)zarr_region_values(work->drafted, box) * work->info.value_size;
     uint64_t strides[ZARR_MAX_RANK];
     zarr_items items;
     if (work->info.value_size == 0) {
@@ -165,7 +164,7 @@ static void copy_every_box(recoder *work) {
     zarr_region box = {0};
     for (uint32_t axis = 0; axis < rank; axis++)
         box.count[axis] = (work->info.shape[axis] - 1) / work->lengths[axis] + 1;
-    work->total = count_values(&box, rank);
+    work->total = product_of(box.count, rank);
     for (bool first = true; next_box(&work->whole, work->lengths, rank, &box, first); first = false)
         copy_box(work, &box);
 }
@@ -178,7 +177,7 @@ void copy_values(copier *copy, const planned_node *node) {
     zarr_array_get_info(work.drafted, &work.info);
     choose_box(&work);
     if (next_box(&work.whole, work.lengths, work.info.rank, &largest, true)) {
-        const uint64_t count = count_values(&largest, work.info.rank);
+        const uint64_t count = zarr_region_values(work.drafted, &largest);
         work.buffer = resize_or_fail(copy->to, NULL, count < SIZE_MAX ? (size_t)count : SIZE_MAX,
                                      copy->npy != NULL ? copy->header.stored_size : work.info.value_size);
         (node->skips_absent ? copy_stored_boxes : copy_every_box)(&work);

@@ -111,15 +111,15 @@ static char *take_word(const invocation *run, const char **at, const char *ends)
 }
 
 static void take_field_shape(const invocation *run, const char **at, zarr_field *field) {
-    zarr_region inner = {0};
+    uint64_t shape[ZARR_MAX_RANK] = {0};
     for (; (*at)[strspn(*at, " 0123456789")] == '*'; ++*at) {
         if (field->rank == ZARR_MAX_RANK) refuse_dtype(run);
-        inner.count[field->rank++] = parse_count(take_word(run, at, "*"));
+        shape[field->rank++] = parse_count(take_word(run, at, "*"));
     }
-    const uint64_t count = count_values(&inner, field->rank);
+    const uint64_t count = product_of(shape, field->rank);
     if (count == 0 || count > INT32_MAX) refuse_dtype(run);
     field->count = field->rank > 0 ? (size_t)count : 0;
-    field->shape = keep_copy(run, inner.count, field->rank * sizeof *inner.count);
+    field->shape = keep_copy(run, shape, field->rank * sizeof *shape);
 }
 
 /* fields: NAME:[LENGTH*]...TYPE with commas between, where a TYPE may be fields in parentheses. */

@@ -10,16 +10,6 @@ static void print_lengths(FILE *out, const char *label, const uint64_t *lengths,
     fputc(']', out);
 }
 
-static void print_dims(FILE *out, const char *label, const zarr_array_info *info) {
-    fprintf(out, "%s[", label);
-    for (uint32_t axis = 0; axis < info->rank; axis++) {
-        if (axis > 0) fputs(", ", out);
-        if (info->dims[axis] != NULL) print_quoted(out, info->dims[axis], strlen(info->dims[axis]), true);
-        else fputs("null", out);
-    }
-    fputc(']', out);
-}
-
 static void describe_as_text(const invocation *run, FILE *out, const zarr_node *node) {
     const zarr_array_info *info = &run->info;
     const zarr_field type = type_of(info);
@@ -30,7 +20,7 @@ static void describe_as_text(const invocation *run, FILE *out, const zarr_node *
     print_lengths(out, "\nchunks      ", info->chunks, info->rank);
     if (info->shards[0] != 0) print_lengths(out, "\nshards      ", info->shards, info->rank);
     if (info->rectilinear) fputs(" at first; the grid is rectilinear", out);
-    print_dims(out, "\ndims        ", info);
+    print_dims(out, "\ndims        ", info->dims, info->rank);
     fprintf(out, "\ncodecs      %s\nfill        ", codecs);
     if (info->has_fill) print_value(out, &type, info->fill, info->fill_size);
     fprintf(out, "%s\nattributes  %s\n", info->has_fill ? "" : "none", zarr_node_attributes(node));
@@ -49,7 +39,7 @@ static void describe_as_json(const invocation *run, FILE *out) {
     print_lengths(out, ", \"chunks\": ", info->chunks, info->rank);
     if (info->shards[0] != 0) print_lengths(out, ", \"shards\": ", info->shards, info->rank);
     else fputs(", \"shards\": null", out);
-    print_dims(out, ", \"dims\": ", info);
+    print_dims(out, ", \"dims\": ", info->dims, info->rank);
 }
 
 /* A group's object is left open, for its children. Within a tree, a node that cannot be opened shows the reason. */
@@ -98,7 +88,7 @@ static void print_tree_line(invocation *run, FILE *out, const zarr_walk_entry *e
         const zarr_field type = type_of(&run->info);
         fprintf(out, "  %s", name_type(run, &type));
         print_lengths(out, " ", run->info.shape, run->info.rank);
-        if (run->info.dims[0] != NULL) print_dims(out, " ", &run->info);
+        if (run->info.dims[0] != NULL) print_dims(out, " ", run->info.dims, run->info.rank);
     }
     fputc('\n', out);
 }

@@ -105,7 +105,7 @@ static void take_type(parser *in, zarr_field *type, unsigned depth);
 /* Takes (name, type) or (name, type, shape). A name may be (title, name), and padding has none. */
 static void take_field(parser *in, zarr_field *field, unsigned depth) {
     const size_t first = in->size, first_stored = in->header.stored_size;
-    zarr_region inner = {0};
+    uint64_t shape[ZARR_MAX_RANK] = {0};
     expect(in, "(");
     const bool has_title = take(in, "(");
     field->name = take_string(in);
@@ -118,9 +118,9 @@ static void take_field(parser *in, zarr_field *field, unsigned depth) {
     if (*field->name == '\0') take_plain_type(in, field, true);
     else take_type(in, field, depth + 1);
     if (!has_more(in, ")", false)) return;
-    field->rank = take_shape(in, inner.count);
-    field->shape = keep_copy(in->run, inner.count, field->rank * sizeof *inner.count);
-    const uint64_t count = count_values(&inner, field->rank);
+    field->rank = take_shape(in, shape);
+    field->shape = keep_copy(in->run, shape, field->rank * sizeof *shape);
+    const uint64_t count = product_of(shape, field->rank);
     const size_t size = in->size - first, stored = in->header.stored_size - first_stored;
     if (has_more(in, ")", false)) refuse(in);
     if (count == 0 || count > MAX_VALUE_BYTES) fail(in->run, "the field \"%s\" is empty or too large", field->name);
@@ -170,7 +170,6 @@ static void take_header(parser *in) {
 
 npy_header parse_npy(const invocation *run, const uint8_t *bytes, size_t size, uint64_t file_size) {
     parser in = {.run = run};
-    zarr_region all = {0};
     uint64_t length = 0, data_size;
     if (size < 12 || memcmp(bytes, "\x93NUMPY", 6) != 0) fail(run, "the input is not a .npy file");
     if (bytes[6] < 1 || bytes[6] > 3) fail(run, "the .npy file has the unknown version %d", bytes[6]);
@@ -187,8 +186,7 @@ npy_header parse_npy(const invocation *run, const uint8_t *bytes, size_t size, u
     for (size_t i = 0; i < in.size; i++) moves = moves || sources[i] != i;
     in.header.sources = moves ? keep_copy(run, sources, in.size * sizeof *sources) : NULL;
     free(sources);
-    memcpy(all.count, in.header.shape, sizeof all.count);
-    if (__builtin_mul_overflow(count_values(&all, in.header.rank), in.header.stored_size, &data_size))
+    if (__builtin_mul_overflow(product_of(in.header.shape, in.header.rank), in.header.stored_size, &data_size))
         data_size = UINT64_MAX;
     if (data_size != file_size - in.header.data_offset)
         fail(run, "the .npy file has %" PRIu64 " bytes of values; its header declares %" PRIu64,

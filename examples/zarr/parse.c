@@ -97,13 +97,6 @@ void parse_region(const invocation *run, zarr_region *region) {
     }
 }
 
-uint64_t count_values(const zarr_region *region, uint32_t rank) {
-    uint64_t count = 1;
-    for (uint32_t axis = 0; axis < rank; axis++)
-        if (__builtin_mul_overflow(count, region->count[axis], &count)) count = UINT64_MAX;
-    return count;
-}
-
 void parse_codec(const invocation *run, zarr_array_desc *desc) {
     /* In the order of the library's numbers. */
     static const char *const codecs[] = {"blosc-lz4",   "none",       "zstd", "gzip", "blosc-zstd",

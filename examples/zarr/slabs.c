@@ -18,13 +18,20 @@ typedef struct reader {
     size_t capacity;
 } reader;
 
+uint64_t product_of(const uint64_t *lengths, uint32_t rank) {
+    uint64_t product = 1;
+    for (uint32_t axis = 0; axis < rank; axis++)
+        if (__builtin_mul_overflow(product, lengths[axis], &product)) product = UINT64_MAX;
+    return product;
+}
+
 size_t planned_size(size_t value_size) {
     return value_size > 0 ? value_size : TYPICAL_ITEM_BYTES;
 }
 
 static void read_slab(reader *in, const zarr_region *region) {
     invocation *run = in->run;
-    slab got = {.count = (size_t)count_values(region, run->info.rank)};
+    slab got = {.count = (size_t)zarr_region_values(run->array, region)};
     const size_t size = got.count * in->value_size;
     if (size > in->capacity) in->buffer = resize_or_fail(run, in->buffer, in->capacity = size, 1);
     got.values = in->buffer;
@@ -44,13 +51,14 @@ static void read_slab(reader *in, const zarr_region *region) {
 static void read_slabs(reader *in, const zarr_region *region, uint32_t axis) {
     const zarr_array_info *info = &in->run->info;
     const size_t value_size = planned_size(in->value_size);
-    if (count_values(region, info->rank) <= SLAB_BYTES / value_size || axis == info->rank) {
+    if (zarr_region_values(in->run->array, region) <= SLAB_BYTES / value_size || axis == info->rank) {
         read_slab(in, region);
         return;
     }
     zarr_region part = *region;
     part.count[axis] = 1;
-    const uint64_t step = region->step[axis] > 0 ? region->step[axis] : 1, row = count_values(&part, info->rank);
+    const uint64_t step = region->step[axis] > 0 ? region->step[axis] : 1,
+                   row = zarr_region_values(in->run->array, &part);
     const uint64_t usual = SLAB_BYTES / value_size / row, most = MAX_SLAB_BYTES / value_size / row,
                    chunk = info->chunks[axis];
     for (uint64_t done = 0; in->status == ZARR_OK && done < region->count[axis]; done += part.count[axis]) {
@@ -69,7 +77,7 @@ zarr_status each_slab(invocation *run, const zarr_region *region, slab_options o
     if (options.as_dtype == run->info.dtype) options.as_dtype = 0;
     in = (reader){.run = run, .options = options, .visit = visit, .context = context};
     in.value_size = options.as_dtype != 0 ? zarr_dtype_size(options.as_dtype) : run->info.value_size;
-    in.total = count_values(region, run->info.rank);
+    in.total = zarr_region_values(run->array, region);
     if (in.total > 0) read_slabs(&in, region, 0);
     free(in.buffer);
     return in.status;
@@ -83,7 +91,7 @@ bool next_box(const zarr_region *whole, const uint64_t *lengths, uint32_t rank, 
         moved--;
         box->start[moved] = whole->start[moved];
     }
-    if (first ? count_values(whole, rank) == 0 : moved == 0) return false;
+    if (first ? product_of(whole->count, rank) == 0 : moved == 0) return false;
     if (!first) box->start[moved - 1] += lengths[moved - 1];
     for (uint32_t axis = 0; axis < rank; axis++) {
         const uint64_t left = whole->start[axis] + whole->count[axis] - box->start[axis];

@@ -100,6 +100,16 @@ void print_quoted(FILE *out, const char *text, size_t size, bool is_text) {
     fputc('"', out);
 }
 
+void print_dims(FILE *out, const char *label, const char *const *dims, uint32_t rank) {
+    fprintf(out, "%s[", label);
+    for (uint32_t axis = 0; axis < rank; axis++) {
+        if (axis > 0) fputs(", ", out);
+        if (dims[axis] != NULL) print_quoted(out, dims[axis], strlen(dims[axis]), true);
+        else fputs("null", out);
+    }
+    fputc(']', out);
+}
+
 static size_t without_padding(const uint8_t *bytes, size_t size) {
     while (size > 0 && bytes[size - 1] == 0) size--;
     return size;

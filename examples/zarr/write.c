@@ -71,7 +71,7 @@ static void store_input(invocation *run, zarr_region *region, bool appends, zarr
     const zarr_field type = type_of(&run->info);
     const bool is_npy = run->options[OPTION_NPY] != NULL, is_counted = !appends && !is_npy && run->info.value_size > 0;
     uint64_t expected = UINT64_MAX;
-    if (is_counted && __builtin_mul_overflow(count_values(region, run->info.rank), run->info.value_size, &expected))
+    if (is_counted && __builtin_mul_overflow(zarr_region_values(run->array, region), run->info.value_size, &expected))
         fail(run, "the region is too large");
     in = read_input(run, expected);
     if (is_counted && in.size > expected)
