@@ -1,6 +1,9 @@
 # zarr::zarr is the compiled library. zarr::header is the header alone, for a program that defines ZARR_IMPLEMENTATION.
 # Both bring the ports' headers, the switches chosen here and the libraries that those need.
 cmake_minimum_required(VERSION 3.16)
+if(CMAKE_CURRENT_SOURCE_DIR STREQUAL CMAKE_CURRENT_BINARY_DIR)
+  message(FATAL_ERROR "A build in this folder would overwrite its Makefile; use cmake -B build/cmake")
+endif()
 file(STRINGS zarr.h version REGEX "^#define ZARR_VERSION \"")
 string(REGEX MATCH "[0-9.]+" version "${version}")
 project(zarr VERSION ${version} DESCRIPTION "Reads and writes Zarr v3 and v2" LANGUAGES C)
@@ -79,10 +82,19 @@ if(ZARR_INSTALL)
 
   set(VERSION ${PROJECT_VERSION})
   set(RPATH "")
-  string(REPLACE " " "\\ " PREFIX "${CMAKE_INSTALL_PREFIX}")
-  string(REPLACE " " "\\ " INCLUDEDIR "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
-  string(REPLACE " " "\\ " LIBDIR "${CMAKE_INSTALL_FULL_LIBDIR}")
-  configure_file(packaging/zarr.pc.in zarr.pc @ONLY)
+  foreach(folder INCLUDEDIR LIBDIR)
+    string(REPLACE " " "\\ " ${folder} "${CMAKE_INSTALL_${folder}}")
+    if(NOT IS_ABSOLUTE "${CMAKE_INSTALL_${folder}}")
+      string(PREPEND ${folder} "\${prefix}/")
+    endif()
+  endforeach()
+  # The prefix is filled in last, since cmake --install --prefix may change it.
+  set(PREFIX "@zarr_prefix@")
+  configure_file(packaging/zarr.pc.in zarr.pc.in @ONLY)
+  install(CODE [[
+    get_filename_component(zarr_prefix "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
+    string(REPLACE " " "\\ " zarr_prefix "${zarr_prefix}")]])
+  install(CODE "configure_file([[${PROJECT_BINARY_DIR}/zarr.pc.in]] [[${PROJECT_BINARY_DIR}/zarr.pc]] @ONLY)")
   configure_file(packaging/zarr-config-version.cmake.in zarr-config-version.cmake @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/zarr.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
   install(FILES ${PROJECT_BINARY_DIR}/zarr-config-version.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/zarr)

@@ -26,7 +26,8 @@ WITH ?= $(eval WITH := $(strip $(foreach name,zstd lz4 zlib,$(call links,$(name)
 WITH_SWITCHES = $(foreach name,$(WITH),$(or $(SWITCH.$(name)),$(error WITH takes zstd, lz4 and zlib; not $(name))))
 WITH_LIBS = $(foreach name,$(WITH),$(call link_flag,$(name))) -pthread
 
-ifneq ($(findstring -apple-,$(shell $(CC) -dumpmachine 2>/dev/null)),)
+ON_APPLE := $(findstring -apple-,$(shell $(CC) -dumpmachine 2>/dev/null))
+ifneq ($(ON_APPLE),)
 SHARED := libzarr.dylib
 SONAME := libzarr.$(ABI).dylib
 SHARED_FILE := libzarr.$(VERSION).dylib
@@ -62,11 +63,19 @@ $(BUILD)/lib/$(SHARED_FILE): $(BUILD)/lib/zarr.o
 RPATH ?= $(if $(filter /usr,$(PREFIX)),,-Wl,-rpath,$${libdir})
 # A backslash protects a space from pkg-config and from CMake alike.
 escaped = $(shell printf '%s\n' "$1" | sed 's/ /\\ /g; s/[\\&|]/\\&/g')
+# So that pkg-config can move the prefix.
+in_prefix = -e '/^[a-z]*dir=/s|=$(call escaped,$(PREFIX))/|=$${prefix}/|'
 # fill TEMPLATE FOLDER
 fill = sed -e 's|@VERSION@|$(VERSION)|; s|@SWITCHES@|$(WITH_SWITCHES)|; s|@LIBS@|$(WITH_LIBS)|; s|@RPATH@|$(RPATH)|' \
     -e 's|@PREFIX@|$(call escaped,$(PREFIX))|; s|@INCLUDEDIR@|$(call escaped,$(INCLUDEDIR))|' \
     -e 's|@LIBDIR@|$(call escaped,$(LIBDIR))|; s|@SHARED_FILE@|$(SHARED_FILE)|; s|@SONAME@|$(SONAME)|' \
-    packaging/$1.in > "$(DESTDIR)$(LIBDIR)/$2/$1" && chmod 644 "$(DESTDIR)$(LIBDIR)/$2/$1"
+    $(in_prefix) packaging/$1.in > "$(DESTDIR)$(LIBDIR)/$2/$1" && chmod 644 "$(DESTDIR)$(LIBDIR)/$2/$1"
+
+# Not every shell expands the ~ in PREFIX=~/.local, and the installed files cannot use a relative path.
+ifneq ($(filter install install-command uninstall,$(MAKECMDGOALS)),)
+$(foreach name,BINDIR INCLUDEDIR LIBDIR,$(if $(filter /%,$(firstword $($(name)))),,\
+    $(error $(name) is $($(name)); it and PREFIX must be absolute paths)))
+endif
 
 install: lib
 	install -d "$(DESTDIR)$(INCLUDEDIR)" "$(DESTDIR)$(LIBDIR)/pkgconfig" "$(DESTDIR)$(LIBDIR)/cmake/zarr"
@@ -86,6 +95,7 @@ uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/zarr" $(foreach file,$(notdir $(PUBLIC_HEADERS)),"$(DESTDIR)$(INCLUDEDIR)/$(file)") \
 	    $(foreach file,libzarr.a $(SHARED) $(SONAME) $(SHARED_FILE) pkgconfig/zarr.pc cmake/zarr/zarr-config.cmake \
 	    cmake/zarr/zarr-config-version.cmake,"$(DESTDIR)$(LIBDIR)/$(file)")
+	rmdir "$(DESTDIR)$(LIBDIR)/cmake/zarr" 2>/dev/null || true
 
 DIST_FILES := zarr.h README.md LICENSE Makefile CMakeLists.txt ruff.toml .ci .clang-format .clang-tidy .github \
     docs examples mk packaging ports src tests tools

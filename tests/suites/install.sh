@@ -64,7 +64,23 @@ a_staged_install_is_whole_and_uninstalls() {
     for port in "$release"/ports/*.h; do cmp "$port" "$stage/opt/r&d tools/include/${port##*/}" || return; done
     grep -qx 'prefix=/opt/r&d\\ tools' "$stage/opt/r&d tools/lib/pkgconfig/zarr.pc" && ! grep -rqF "$stage" "$stage" &&
         cmake_builds staged linked.c "$find_package" -DCMAKE_PREFIX_PATH="$stage/opt/r&d tools" &&
-        shows_the_row staged/build/app && as_a_user make "${settings[@]}" uninstall && [ -z "$(find "$stage" ! -type d)" ]
+        shows_the_row staged/build/app && as_a_user make "${settings[@]}" uninstall &&
+        [ -z "$(find "$stage" ! -type d -o -name zarr)" ]
+}
+
+pkg_config_moves_the_prefix() {
+    [[ $(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --define-variable=prefix=/moved --cflags --libs zarr) = \
+        -I/moved/include*-L/moved/lib* ]]
+}
+
+# shellcheck disable=SC2088 # As zsh passes it on.
+make_refuses_a_relative_prefix() {
+    ! as_a_user make -C "$release" install PREFIX='~/.local' 2>refusal && grep -q absolute refusal && [ ! -e "$release/~" ]
+}
+
+cmake_spares_the_makefile() {
+    mkdir in-place && cp -r "$release"/{CMakeLists.txt,Makefile,zarr.h,packaging} in-place &&
+        ! as_a_user cmake -S in-place -B in-place 2>refusal && cmp "$release/Makefile" in-place/Makefile
 }
 
 cmake_refuses_another_major_version() {
@@ -80,10 +96,10 @@ cmake_fetches_from_a_git_url() {
 }
 
 cmake_installs_a_shared_library() {
-    local by_cmake=$SCRATCH/by-cmake
+    local by_cmake="$SCRATCH/by cmake"
     as_a_user cmake -S "$release" -B own -DCMAKE_BUILD_TYPE=Debug -DBUILD_SHARED_LIBS=ON -DZARR_USE_ZLIB=ON \
-        -DCMAKE_INSTALL_PREFIX="$by_cmake" -DCMAKE_INSTALL_LIBDIR=lib &&
-        as_a_user cmake --build own --target install && exports_the_header "$by_cmake/lib/libzarr.so" &&
+        -DCMAKE_INSTALL_LIBDIR=lib && as_a_user cmake --build own && as_a_user cmake --install own --prefix "$by_cmake" &&
+        exports_the_header "$by_cmake/lib/libzarr.so" &&
         diff -r "$prefix/include" "$by_cmake/include" &&
         cmake_builds found linked.c "$find_package" -DCMAKE_PREFIX_PATH="$by_cmake" && shows_the_row found/build/app &&
         links_by "$by_cmake/lib/pkgconfig" cc linked.c && LD_LIBRARY_PATH=$by_cmake/lib shows_the_row ./linked
@@ -91,6 +107,7 @@ cmake_installs_a_shared_library() {
 
 for test in the_readme_commands_work the_header_alone_builds_as_cxx pkg_config_links_the_{shared,static}_library \
     the_versions_agree ctypes_writes_and_reads a_staged_install_is_whole_and_uninstalls \
+    pkg_config_moves_the_prefix make_refuses_a_relative_prefix cmake_spares_the_makefile \
     cmake_{refuses_another_major_version,fetches_from_a_git_url,installs_a_shared_library}; do
     check "$test" "$test"
 done
