@@ -8,8 +8,11 @@ WITH_PNG = $(eval WITH_PNG := $(call command_links,png.h,png_access_version_numb
 
 COMMAND_SOURCES := $(wildcard examples/zarr/*.c)
 COMMAND_HEADERS := $(wildcard examples/zarr/*.h) ports/zarr_zip.h ports/zarr_http.h ports/zarr_s3.h
-COMMAND_FLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iports $(if $(WITH_CURL),-DWITH_CURL) $(if $(WITH_PNG),-DWITH_PNG)
-COMMAND_LIBS = $(if $(WITH_CURL),-lcurl -lexpat) $(if $(WITH_PNG),-lpng) $(CODEC_LIBS) -lm -pthread
+# With -iquote, headers that an earlier release installed do not win through CPPFLAGS.
+COMMAND_FLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -iquote . -iquote ports \
+    $(if $(WITH_CURL),-DWITH_CURL) $(if $(WITH_PNG),-DWITH_PNG)
+COMMAND_LIBS = $(if $(WITH_CURL),-lcurl -lexpat) $(if $(WITH_PNG),-lpng) $(CODEC_LIBS) -lm -pthread \
+    $(if $(ON_APPLE),-liconv)
 
 $(BUILD)/zarr: $(BUILD)/full.o
 $(BUILD)/zarr-sanitized: $(BUILD)/sanitized.o

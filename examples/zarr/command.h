@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
+#define COPY_MARKER "zarr-copy.partial"
 
 typedef enum option_id {
     OPTION_SHAPE,
@@ -48,7 +49,9 @@ typedef struct invocation {
     const char *second_path;
     const char *options[OPTION_COUNT]; /* NULL if absent, and "" for a flag. */
     const char *set_value;
-    bool changes; /* Whether the store is opened to be changed. */
+    bool changes;       /* Whether the store is opened to be changed. */
+    bool creates;       /* Whether the path may be absent. */
+    const char *output; /* The file that stands in for standard output, or NULL. */
 
     const char *place; /* The path in a form that is the same however it was spelt. */
     const char *file;  /* The local zip archive, if the store is one. */
@@ -88,6 +91,8 @@ char *finish_text(const invocation *run, text_builder *builder);
 
 /* main.c and parse.c */
 const char *option_name(option_id option);
+/* Moves up to one of `ends`, and returns what it passed, without the spaces around it. */
+char *take_word(const invocation *run, const char **at, const char *ends);
 void refuse_together(const invocation *run, option_id one, option_id other);
 int64_t parse_number(const invocation *run, option_id option, int64_t least, int64_t most, int64_t otherwise);
 /* Returns how many there are. */

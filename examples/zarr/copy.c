@@ -3,18 +3,19 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char marker_name[] = "zarr-copy.partial";
 enum { PROGRESS_STEPS = 1 << 20 };
 
 void note_checkpoint(const copier *copy, const planned_node *node, uint64_t boxes) {
     static const char *marker;
     char text[64];
-    if (marker == NULL) marker = join_path(copy->to, copy->to->node, marker_name);
+    if (marker == NULL) marker = join_path(copy->to, copy->to->node, COPY_MARKER);
     snprintf(text, sizeof text, "%016" PRIx64 " %td %" PRIu64 "\n", copy->fingerprint, node - copy->nodes, boxes);
     put_text(copy->to, copy->to->store, marker, text);
 }
@@ -63,16 +64,19 @@ static void copy_to_npy(invocation *from, const invocation *to) {
     zarr_region region = {0};
     for (option_id option = OPTION_CHUNKS; option <= OPTION_DIMS; option++)
         if (to->options[option] != NULL) fail_usage(to, "a .npy file has no --%s", option_name(option));
+    if (names_npy(from->path) || strcmp(from->path, "-") == 0) fail_usage(to, "FROM and TO are both .npy files");
     open_array(from);
     parse_region(from, &region);
     if (access(to->path, F_OK) == 0 && to->options[OPTION_OVERWRITE] == NULL)
         fail(to, "it exists; --overwrite replaces it");
-    temporary_npy = format_text(to, "%s.partial", to->path);
-    if (atexit(remove_temporary_npy) != 0 || freopen(temporary_npy, "wb", stdout) == NULL)
-        fail(to, "%s", strerror(errno));
+    from->output = format_text(to, "%s.partial", to->path);
+    if (freopen(from->output, "ab", stdout) == NULL) fail(to, "%s", strerror(errno));
+    if (flock(fileno(stdout), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) fail(to, "another copy is writing it");
+    temporary_npy = from->output;
+    if (atexit(remove_temporary_npy) != 0 || ftruncate(fileno(stdout), 0) != 0) fail(to, "%s", strerror(errno));
     start_progress(from, true);
     print_npy(from, &region);
-    finish_output(to);
+    finish_output(from);
     if ((to->options[OPTION_NO_SYNC] == NULL && fsync(fileno(stdout)) != 0) || rename(temporary_npy, to->path) != 0)
         fail(to, "%s", strerror(errno));
     temporary_npy = NULL;
@@ -80,6 +84,12 @@ static void copy_to_npy(invocation *from, const invocation *to) {
 
 static bool lies_in(const char *inner, const char *outer) {
     return strncmp(inner, outer, strlen(outer)) == 0 && strchr("/", inner[strlen(outer)]) != NULL;
+}
+
+void refuse_within_target(const copier *copy, const char *file, const char *name) {
+    char resolved[PATH_MAX];
+    if (realpath(file, resolved) != NULL && lies_in(resolved, copy->to->place))
+        fail(copy->to, "FROM and TO must not lie within each other, but %s is in TO", name);
 }
 
 static const char *parent_of(const invocation *run, const char *path) {
@@ -127,7 +137,7 @@ typedef enum target_state { TARGET_EMPTY, TARGET_RESUMABLE, TARGET_UNFINISHED, T
 static target_state inspect_target(copier *copy) {
     invocation *to = copy->to;
     char text[64], *at;
-    const zarr_status status = get_text(to->store, join_path(to, to->node, marker_name), text, sizeof text, &to->error);
+    const zarr_status status = get_text(to->store, join_path(to, to->node, COPY_MARKER), text, sizeof text, &to->error);
     if (status != ZARR_ERR_NOT_FOUND) check(to, status);
     if (status == ZARR_OK && strtoull(text, &at, 16) == copy->fingerprint && *at == ' ') {
         copy->resumed_node = (size_t)strtoull(at, &at, 10);
@@ -165,7 +175,7 @@ static bool sweep_key(void *context, const char *key) {
 /* Metadata goes first, so that no array is seen without its chunks. The marker stays, in case this is interrupted. */
 static void sweep_target(invocation *to) {
     for (int round = 0; round < 2; round++) {
-        sweeper sweep = {to, join_path(to, to->node, marker_name), start_batch(to), round == 0};
+        sweeper sweep = {to, join_path(to, to->node, COPY_MARKER), start_batch(to), round == 0};
         each_key(to, to->store, to->node, ZARR_LIST_TO_DELETE | ZARR_LIST_TIDY, sweep_key, &sweep);
         check(to, end_batch(to->store, &sweep.batch, ZARR_OK, &to->error));
     }
@@ -232,7 +242,7 @@ static void fill_target(copier *copy) {
         if (copy->nodes[i].kind == ZARR_NODE_GROUP) publish(copy, &copy->nodes[i]);
     if (locks != NULL && !is_lease) locks->release(locks->context, held);
     refresh_groups_above(to);
-    put_text(to, to->store, join_path(to, to->node, marker_name), NULL);
+    put_text(to, to->store, join_path(to, to->node, COPY_MARKER), NULL);
 }
 
 void run_copy(invocation *run) {
@@ -240,16 +250,18 @@ void run_copy(invocation *run) {
     static copier copy;
     target = *run;
     target.path = run->second_path;
-    target.changes = true;
+    target.changes = target.creates = true;
     copy = (copier){.from = run, .to = &target};
     parse_codec(run, &(zarr_array_desc){0});
+    if (strcmp(target.path, "-") == 0) fail_usage(run, "TO cannot be standard output; use cat --npy");
     if (names_npy(target.path)) {
         copy_to_npy(run, &target);
         return;
     }
     if (!open_npy(&copy)) open_tree(run);
     open_store(&target);
-    if (copy.npy == NULL && (lies_in(target.place, run->place) || lies_in(run->place, target.place)))
+    if (copy.npy != NULL) refuse_within_target(&copy, copy.npy == stdin ? "/dev/stdin" : run->path, run->path);
+    else if (lies_in(target.place, run->place) || lies_in(run->place, target.place))
         fail(&target, "FROM and TO must not lie within each other");
     plan_copy(&copy, enclosing_format(&target));
     start_progress(run, true);

@@ -7,6 +7,10 @@
 #define ZARR_COMMAND_COPY_H
 #include "command.h"
 
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#endif
+
 typedef struct planned_node {
     const char *from, *to; /* Its paths. */
     uint32_t kind, format;
@@ -33,6 +37,8 @@ typedef struct copier {
 
 /* copy.c */
 void note_checkpoint(const copier *copy, const planned_node *node, uint64_t boxes);
+/* `file` is a part of the source, and may be a link. */
+void refuse_within_target(const copier *copy, const char *file, const char *name);
 void show_copied(const copier *copy, const planned_node *node, uint64_t done, uint64_t total);
 
 /* copy_plan.c */

@@ -1,6 +1,7 @@
 /* Lays a copy out in its draft. */
 #include "copy.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -34,9 +35,12 @@ static void put_attributes(const copier *copy, const planned_node *node, const c
     put_document(copy, node, "zarr.json", spliced);
 }
 
+static const char *document_name(const zarr_node *node) {
+    return zarr_node_format(node) == 3 ? "zarr.json" : zarr_node_kind(node) == ZARR_NODE_ARRAY ? ".zarray" : ".zgroup";
+}
+
 static void draft_unchanged(const copier *copy, const planned_node *node, const zarr_node *source) {
-    const char *name = node->format == 3 ? "zarr.json" : node->kind == ZARR_NODE_ARRAY ? ".zarray" : ".zgroup";
-    put_document(copy, node, name, zarr_node_metadata(source));
+    put_document(copy, node, document_name(source), zarr_node_metadata(source));
     if (node->format == 2) put_attributes(copy, node, zarr_node_attributes(source));
 }
 
@@ -124,6 +128,15 @@ static void draft_npy(copier *copy, planned_node *node) {
     check(copy->to, zarr_array_create(NULL, copy->draft, node->to, &desc, &copy->to->error));
 }
 
+/* --overwrite would delete what a link in the source leads to. */
+static void guard_key(const copier *copy, const char *key) {
+    const invocation *from = copy->from;
+    char file[PATH_MAX];
+    if (from->options[OPTION_OVERWRITE] == NULL || from->is_remote || from->file != NULL) return;
+    snprintf(file, sizeof file, "%s/%s", from->place, key + strlen(from->node));
+    refuse_within_target(copy, file, key);
+}
+
 typedef struct surveyor {
     copier *copy;
     planned_node *node;
@@ -138,6 +151,7 @@ static bool survey_object(void *context, const char *key, const zarr_region *reg
         const zarr_status status = touch_key(from->store, key, 0, &hash, &from->error);
         if (status != ZARR_ERR_NOT_FOUND) check(from, status);
     }
+    guard_key(survey->copy, key);
     survey->copy->fingerprint += hash_bytes(1, &hash, sizeof hash);
     survey->node->objects++;
     survey->node->bytes +=
@@ -161,6 +175,7 @@ static void plan_node(copier *copy, planned_node *node) {
     check(from, zarr_node_open(&source, from->store, node->from, NULL, &from->error));
     add_metadata(copy, source);
     node->kind = zarr_node_kind(source);
+    guard_key(copy, join_path(from, node->from, document_name(source)));
     if (node->format == 0) node->format = zarr_node_format(source);
     if (node->kind == ZARR_NODE_ARRAY) check(from, take_array(from, node->from));
     (node->kind == ZARR_NODE_ARRAY ? draft_array : draft_group)(copy, node, source);

@@ -87,7 +87,7 @@ void run_create(invocation *run) {
     desc.rank = parse_lengths(run, OPTION_SHAPE, desc.shape);
     parse_axes(run, &desc);
     parse_fill(run, &desc);
-    run->changes = true;
+    run->changes = run->creates = true;
     open_store(run);
     check(run, zarr_array_create(NULL, run->store, run->node, &desc, &run->error));
 }

@@ -102,14 +102,6 @@ __attribute__((noreturn)) static void refuse_dtype(const invocation *run) {
         run->options[OPTION_DTYPE]);
 }
 
-static char *take_word(const invocation *run, const char **at, const char *ends) {
-    *at += strspn(*at, " ");
-    size_t size = strcspn(*at, ends);
-    char *word = format_text(run, "%.*s", (int)size, *at);
-    for (*at += size; size > 0 && word[size - 1] == ' ';) word[--size] = '\0';
-    return word;
-}
-
 static void take_field_shape(const invocation *run, const char **at, zarr_field *field) {
     uint64_t shape[ZARR_MAX_RANK] = {0};
     for (; (*at)[strspn(*at, " 0123456789")] == '*'; ++*at) {

@@ -71,5 +71,6 @@ void check(const invocation *run, zarr_status status) {
 }
 
 void finish_output(const invocation *run) {
-    if (fflush(stdout) != 0 || ferror(stdout)) fail(run, "cannot write to standard output: %s", strerror(errno));
+    if (fflush(stdout) == 0 && !ferror(stdout)) return;
+    fail(run, "cannot write to %s: %s", run->output != NULL ? run->output : "standard output", strerror(errno));
 }

@@ -121,7 +121,10 @@ void run_attrs(invocation *run) {
     run->changes = set != NULL || removed != NULL;
     open_store(run);
     if (set != NULL) {
-        check(run, zarr_attr_set_json(run->store, run->node, set, run->set_value, NULL, &run->error));
+        const zarr_status status = zarr_attr_set_json(run->store, run->node, set, run->set_value, NULL, &run->error);
+        if (status == ZARR_ERR_ARGUMENT && strchr("\"[{", *run->set_value) == NULL)
+            fail(run, "%s; text needs quotes that the shell keeps, as in '\"m/s\"'", run->error.message);
+        check(run, status);
     } else if (removed != NULL) {
         check(run, zarr_attr_delete(run->store, run->node, removed, NULL, &run->error));
     } else {

@@ -10,7 +10,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static zarr_store *archive_being_written;
+typedef struct archive {
+    zarr_store *store;
+    char *file;
+    size_t existing_size; /* Of the part of its path that was there before. */
+} archive;
+static archive being_written;
 
 bool ends_with(const char *text, size_t size, const char *suffix) {
     return size > strlen(suffix) && strncasecmp(text + size - strlen(suffix), suffix, strlen(suffix)) == 0;
@@ -37,8 +42,9 @@ static const char *tidy_path(const invocation *run, const char *path) {
     return tidy;
 }
 
-/* Resolves links and dots in the part of the path that exists, and gives that part's size. */
-static char *make_absolute(const invocation *run, size_t *existing_size) {
+/* Resolves links and dots in the part of the path that exists, and gives that part's size. `*absent` is the path as it
+ * was given, up to the first name that is not there. */
+static char *make_absolute(const invocation *run, size_t *existing_size, const char **absent) {
     char *existing = format_text(run, "%s", run->path), resolved[PATH_MAX];
     size_t size = strlen(existing);
     while (realpath(size > 0 ? existing : *run->path == '/' ? "/" : ".", resolved) == NULL) {
@@ -49,18 +55,32 @@ static char *make_absolute(const invocation *run, size_t *existing_size) {
     }
     const char *rest = tidy_path(run, run->path + size);
     if (strstr(format_text(run, "/%s/", rest), "/../") != NULL) fail(run, "\"..\" follows what is no directory");
+    size += strspn(run->path + size, "/");
+    *absent = format_text(run, "%.*s", (int)(size + strcspn(run->path + size, "/")), run->path);
     *existing_size = strlen(resolved);
     return format_text(run, "%s%s%s", resolved, *rest != '\0' && *existing_size > 1 ? "/" : "", rest);
 }
 
-/* A file on the way is taken for an archive whatever its name, and a folder never is. */
+static bool starts_as_zip(const invocation *run, const char *path) {
+    char start[2] = "";
+    FILE *file = fopen(path, "rb");
+    if (file == NULL) fail(run, "%s", strerror(errno));
+    const bool found = fread(start, sizeof start, 1, file) == 1 && memcmp(start, "PK", sizeof start) == 0;
+    fclose(file);
+    return found;
+}
+
+/* An archive that exists may have any name, and a folder is never one. */
 static size_t find_archive(const invocation *run, const char *path, size_t existing_size) {
     struct stat status;
     const char *existing = format_text(run, "%.*s", (int)existing_size, path);
     const size_t named = find_zip_name(path + existing_size);
     if (stat(existing, &status) != 0 || !S_ISREG(status.st_mode)) return named > 0 ? existing_size + named : 0;
     if (ends_with(existing, existing_size, ".npy")) fail(run, "only copy takes a .npy file for a path");
-    if (status.st_size == 0 && find_zip_name(strrchr(existing, '/')) == 0) fail(run, "this is a file, not a directory");
+    if (ends_with(existing, existing_size, ".npz"))
+        fail(run, "a .npz file is a zip archive of .npy files; unzip it, and copy each");
+    if (find_zip_name(strrchr(existing, '/')) == 0 && !starts_as_zip(run, existing))
+        fail(run, "%s is a file, not a directory or a zip archive", strrchr(existing, '/') + 1);
     return existing_size;
 }
 
@@ -71,20 +91,31 @@ static bool is_node(const invocation *run, const char *path, int size) {
     return false;
 }
 
+static void open_archive(invocation *run, size_t size, size_t existing_size, const zarr_store_options *options) {
+    char *file = format_text(run, "%.*s", (int)size, run->place);
+    const bool replaces =
+        run->place[size] == '\0' && run->options[OPTION_OVERWRITE] != NULL && find_zip_name(strrchr(file, '/')) > 0;
+    const zarr_zip_options zip = {.mode = !run->changes ? ZARR_ZIP_READ
+                                          : replaces    ? ZARR_ZIP_REPLACE
+                                                        : ZARR_ZIP_UPDATE};
+    check(run, zarr_store_open_zip(&run->store, run->file = file, &zip, options, &run->error));
+    if (run->changes) being_written = (archive){run->store, file, existing_size};
+}
+
 static const char *open_local(invocation *run, const zarr_store_options *options) {
     size_t existing_size;
-    const char *path = run->place = make_absolute(run, &existing_size);
+    const char *absent, *path = run->place = make_absolute(run, &existing_size, &absent);
     size_t size = find_archive(run, path, existing_size);
+    if (!run->creates && path[existing_size] != '\0' && size != existing_size) {
+        if (find_zip_name(absent) == strlen(absent)) fail(run, "no array or group here: there is no such zip archive");
+        fail(run, "no array or group here: the directory %s does not exist", absent);
+    }
     if (size > 0) {
-        const bool replaces = path[size] == '\0' && run->options[OPTION_OVERWRITE] != NULL && find_zip_name(path) > 0;
-        const zarr_zip_options zip = {.mode = !run->changes ? ZARR_ZIP_READ
-                                              : replaces    ? ZARR_ZIP_REPLACE
-                                                            : ZARR_ZIP_UPDATE};
-        run->file = format_text(run, "%.*s", (int)size, path);
-        check(run, zarr_store_open_zip(&run->store, run->file, &zip, options, &run->error));
-        if (run->changes) archive_being_written = run->store;
+        open_archive(run, size, existing_size, options);
         return path + size;
     }
+    if (!run->creates && !is_node(run, path, (int)strlen(path)) && access(join_path(run, path, COPY_MARKER), F_OK) == 0)
+        fail(run, "no array or group here yet: a copy is unfinished, and the same command resumes it");
     do size += 1 + strcspn(path + size + 1, "/");
     while (path[size] != '\0' && !is_node(run, path, (int)size));
     check(run, zarr_store_open_dir(&run->store, format_text(run, "%.*s", (int)size, path), options, &run->error));
@@ -140,12 +171,17 @@ void close_all(invocation *run) {
     zarr_array_close(run->array);
     run->array = NULL;
     run->store = run->outer = NULL;
-    if (store == archive_being_written) archive_being_written = NULL;
+    if (store == being_written.store) being_written.store = NULL;
     check(run, zarr_store_close(store, &run->error));
     check(run, zarr_store_close(outer, &run->error));
 }
 
 void abandon_archive(void) {
-    zarr_zip_discard(archive_being_written);
-    zarr_store_close(archive_being_written, NULL);
+    if (being_written.store == NULL) return;
+    zarr_zip_discard(being_written.store);
+    zarr_store_close(being_written.store, NULL);
+    for (char *slash; (slash = strrchr(being_written.file, '/')) > being_written.file + being_written.existing_size;) {
+        *slash = '\0';
+        if (rmdir(being_written.file) != 0) return;
+    }
 }

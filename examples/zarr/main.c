@@ -2,6 +2,7 @@
 #include "command.h"
 
 #include <getopt.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,7 +28,7 @@ static const struct {
     [OPTION_CODEC] =
         {"codec", "NAME",
          "blosc-lz4 (default for a new array), none, zstd, gzip, blosc-zstd, blosc-lz4hc, blosc-zlib, zlib, lz4"},
-    [OPTION_LEVEL] = {"level", "N", "the compression level"},
+    [OPTION_LEVEL] = {"level", "N", "the compression level; 0 is the codec's default"},
     [OPTION_SHUFFLE] = {"shuffle", "KIND", "for Blosc: byte (default), none or bit"},
     [OPTION_FORMAT] = {"format", "2|3", "the Zarr version (default: the enclosing group's, if there is one)"},
     [OPTION_DIMS] = {"dims", "A,B,...", "the names of the axes"},
@@ -40,7 +41,7 @@ static const struct {
     [OPTION_PNG] = {"png", NULL, "print a picture of a 2-D region, or of one with a last axis of 3 or 4 colours"},
     [OPTION_RANGE] = {"range", "LOW,HIGH", "the values that are black and white (default: the least and the greatest)"},
     [OPTION_JSON] = {"json", NULL, "print JSON"},
-    [OPTION_SET] = {"set", "KEY JSON", "set one attribute"},
+    [OPTION_SET] = {"set", "KEY JSON", "set one attribute; text needs JSON's quotes, as in '\"m/s\"'"},
     [OPTION_DELETE] = {"delete", "KEY", "remove one attribute"},
     [OPTION_ROWS] = {"rows", "N", "how many rows to start with (default: 10)"},
     [OPTION_FOLLOW] = {"follow", NULL, "keep printing rows as they are committed"},
@@ -82,7 +83,7 @@ static const command commands[] = {
     {"consolidate", run_consolidate, CHANGES,
      "Writes a group's consolidated metadata, which later changes keep current."},
 };
-enum { COMMAND_COUNT = sizeof commands / sizeof commands[0], HELP = OPTION_COUNT, FIRST_OPTION_CODE = 256 };
+enum { COMMAND_COUNT = sizeof commands / sizeof commands[0], FIRST_OPTION_CODE = 256 };
 
 const char *option_name(option_id option) {
     return options[option].name;
@@ -124,11 +125,14 @@ static bool parse_arguments(invocation *run, const command *chosen, int argc, ch
     for (int i = 0, count = 1; i < OPTION_COUNT; i++)
         if (takes(chosen, (size_t)i))
             accepted[count++] = (struct option){options[i].name, options[i].value != NULL, NULL, FIRST_OPTION_CODE + i};
-    for (int code; (code = getopt_long(argc, argv, "-:h", accepted, NULL)) != -1;) {
+    /* Within a word such as -raw, optind has not moved on yet. */
+    for (int code, at = optind; (code = getopt_long(argc, argv, "-:h", accepted, NULL)) != -1; at = optind) {
         const int id = code - FIRST_OPTION_CODE;
         if (code == 'h') return false;
-        if (code == ':') fail_usage(run, "%s needs a value", argv[optind - 1]);
-        if (code == '?') fail_usage(run, "unknown option %s", argv[optind - 1]);
+        if (code == ':') fail_usage(run, "%s needs a value", argv[at]);
+        if (code == '?' && optopt >= FIRST_OPTION_CODE)
+            fail_usage(run, "--%s takes no value", options[optopt - FIRST_OPTION_CODE].name);
+        if (code == '?') fail_usage(run, "unknown option %s", argv[at]);
         if (code == 1) take_path(run, chosen, optarg);
         else if (run->options[id] != NULL) fail_usage(run, "--%s is given twice", options[id].name);
         else run->options[id] = optarg != NULL ? optarg : "";
@@ -142,22 +146,26 @@ static bool parse_arguments(invocation *run, const command *chosen, int argc, ch
     return true;
 }
 
+static const command *find_command(const invocation *run, const char *name) {
+    for (size_t i = 0; i < COMMAND_COUNT; i++)
+        if (strcmp(name, commands[i].name) == 0) return &commands[i];
+    fail_usage(run, "unknown command \"%s\"", name);
+}
+
 int main(int argc, char **argv) {
     static invocation run;
-    const command *chosen = NULL;
+    signal(SIGXFSZ, SIG_IGN); /* A limit on file size is then a failure like a full disk, which is tidied up. */
     if (argc < 2) fail_usage(&run, "the command is missing");
-    for (size_t i = 0; i < COMMAND_COUNT; i++)
-        if (strcmp(argv[1], commands[i].name) == 0) chosen = &commands[i];
-    if (chosen != NULL) {
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("zarr " ZARR_VERSION);
+    } else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0) {
+        if (argc > 2 && *argv[2] != '-') print_help(find_command(&run, argv[2]));
+        else print_overview();
+    } else {
+        const command *chosen = find_command(&run, argv[1]);
         run.command = chosen->name;
         if (parse_arguments(&run, chosen, argc - 1, argv + 1)) chosen->run(&run);
         else print_help(chosen);
-    } else if (strcmp(argv[1], "--version") == 0) {
-        puts("zarr " ZARR_VERSION);
-    } else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0) {
-        print_overview();
-    } else {
-        fail_usage(&run, "unknown command \"%s\"", argv[1]);
     }
     finish_output(&run);
     close_all(&run);

@@ -18,6 +18,14 @@ static bool take_number(const invocation *run, option_id option, const char **at
     return true;
 }
 
+char *take_word(const invocation *run, const char **at, const char *ends) {
+    *at += strspn(*at, " ");
+    size_t size = strcspn(*at, ends);
+    char *word = format_text(run, "%.*s", (int)size, *at);
+    for (*at += size; size > 0 && word[size - 1] == ' ';) word[--size] = '\0';
+    return word;
+}
+
 void refuse_together(const invocation *run, option_id one, option_id other) {
     if (run->options[one] != NULL && run->options[other] != NULL)
         fail_usage(run, "--%s and --%s exclude each other", option_name(one), option_name(other));
@@ -107,6 +115,9 @@ void parse_codec(const invocation *run, zarr_array_desc *desc) {
     desc->codec = codec;
     desc->level = (int32_t)parse_number(run, OPTION_LEVEL, -131072, 22, desc->level);
     desc->shuffle = parse_word(run, OPTION_SHUFFLE, shuffles, desc->shuffle);
+    if (run->options[OPTION_CODEC] != NULL && strncmp(codecs[codec], "blosc", strlen("blosc")) != 0 &&
+        desc->shuffle != ZARR_SHUFFLE_NONE && run->options[OPTION_SHUFFLE] != NULL)
+        fail_usage(run, "only Blosc shuffles, and --codec is %s", codecs[codec]);
     desc->format = (uint32_t)parse_number(run, OPTION_FORMAT, 2, 3, desc->format);
 }
 
@@ -125,10 +136,12 @@ void parse_axes(const invocation *run, zarr_array_desc *desc) {
     parse_grid(run, OPTION_CHUNKS, desc->rank, desc->chunks);
     parse_grid(run, OPTION_SHARDS, desc->rank, desc->shards);
     if (given == NULL || (*given == '\0' && desc->rank == 0)) return;
-    char *rest = format_text(run, "%s", given);
     uint32_t count = 0;
-    for (const char *name; (name = strsep(&rest, ",")) != NULL; count++)
+    do {
+        const char *name = take_word(run, &given, ",");
         if (count < desc->rank) desc->dims[count] = *name != '\0' ? name : NULL;
+        count++;
+    } while (*given++ == ',');
     if (count != desc->rank)
         fail(run, "--dims has %" PRIu32 " names; the shape has %" PRIu32 " axes", count, desc->rank);
 }

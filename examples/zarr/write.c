@@ -74,12 +74,12 @@ static void store_input(invocation *run, zarr_region *region, bool appends, zarr
     if (is_counted && __builtin_mul_overflow(zarr_region_values(run->array, region), run->info.value_size, &expected))
         fail(run, "the region is too large");
     in = read_input(run, expected);
+    if (!is_npy && in.size != expected && in.size > 8 && memcmp(in.data, "\x93NUMPY", 6) == 0 && in.data[7] == 0)
+        fail(run, "the input is a .npy file; use --npy");
     if (is_counted && in.size > expected)
         fail(run, "the input has more than the %" PRIu64 " bytes that the region holds", expected);
     if (is_counted && in.size < expected)
         fail(run, "the input has %zu bytes; the region holds %" PRIu64, in.size, expected);
-    if (!is_npy && appends && in.size > 8 && memcmp(in.data, "\x93NUMPY", 6) == 0 && in.data[7] == 0)
-        fail(run, "the input is a .npy file; use --npy");
     const input values = is_npy ? take_npy(run, &in, region, appends, options) : in;
     options->progress = report_progress;
     start_progress(run, false);

@@ -96,7 +96,7 @@ def test_strings_travel_with_their_lengths(command, tmp_path):
 @pytest.mark.parametrize("zarr_format", [2, 3])
 def test_xarray_opens_a_new_array_in_a_group(command, tmp_path, zarr_format):
     zarr.open_group(tmp_path, zarr_format=zarr_format)
-    command("create", "site/wind", "--shape", "0,2", "--dtype", "int32", "--dims", "time,axis", cwd=tmp_path)
+    command("create", "site/wind", "--shape", "0,2", "--dtype", "int32", "--dims", "time, axis", cwd=tmp_path)
     command("append", ".", stdin=np.arange(6, dtype="<i4").tobytes(), cwd=tmp_path / "site/wind")
     command("attrs", tmp_path / "site/wind", "--set", "units", '"m/s"')
     wind = xarray.open_zarr(tmp_path, group="site", consolidated=False, chunks=None).wind
@@ -148,11 +148,15 @@ def test_info_and_tail(command, cube):
         (1, "create --shape 4 --dtype int8 --fill 1.5 --overwrite", b"", "fill_value"),
         (1, "create --shape 4 --dtype int8 --dims a,b --overwrite", b"", "--dims"),
         (1, "attrs --set a {", b"", "not valid JSON"),
+        (1, "attrs --set units m/s", b"", "needs quotes"),
         (1, "attrs --delete a", b"", "no attribute"),
         (2, "cat --region a:b", b"", "--region"),
         (2, "cat --region ::0", b"", "--region"),
         (2, "cat --raw --npy", b"", "exclude"),
         (2, "cat --shape 1", b"", "unknown option"),
+        (2, "cat -raw", b"", "unknown option -raw"),
+        (2, "cat --raw=1", b"", "--raw takes no value"),
+        (2, "create --shape 1 --dtype int8 --codec zstd --shuffle bit --overwrite", b"", "only Blosc"),
         (2, "cat --threads", b"", "needs a value"),
         (2, "cat extra", b"", "unexpected"),
         (2, "resize", b"", "--shape"),
@@ -172,9 +176,31 @@ def test_a_refusal_names_its_cause_and_changes_nothing(command, cube, tmp_path, 
 
 @pytest.mark.parametrize("name", ["cat", "write", "append", "tail", "info", "attrs"])
 def test_a_missing_node_is_not_made(command, tmp_path, name):
-    assert "no array or group" in command(name, tmp_path / "absent", status=1)
+    assert "no array or group" in command(name, tmp_path, status=1)
+    assert f"directory {tmp_path}/absent does not exist" in command(name, tmp_path / "absent", status=1)
     assert snapshot(tmp_path) == {}
     assert command(name, "--help").startswith(f"usage: zarr {name}".encode())
+    assert command("help", name) == command(name, "--help")
+
+
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [
+        ("g/sbu/cube/", "the directory g/sbu does not exist"),
+        ("./h//sub", "the directory ./h does not exist"),
+        ("new/a.zip/sub", "the directory new does not exist"),
+        ("a.zip/sub", "no such zip archive"),
+        ("g/zarr.json", "zarr.json is a file, not a directory"),
+        ("g/sub/cube/c/0/0/0/x", "0 is a file, not a directory"),
+        ("a.npz", "unzip it"),
+    ],
+)
+def test_a_mistyped_path_is_named(command, cube, tmp_path, path, words):
+    np.savez(tmp_path / "a.npz", cube[1])
+    before = snapshot(tmp_path)
+    assert words in command("info", path, status=1, cwd=tmp_path)
+    assert words in command("attrs", path, "--set", "a", "1", status=1, cwd=tmp_path)
+    assert snapshot(tmp_path) == before
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,13 @@
 """zarr copy and zarr check, with zarr-python and xarray on the other side."""
 
 import contextlib
+import fcntl
 import json
 import os
 import pty
 import resource
-import signal
 import subprocess
+import time
 
 import numcodecs
 import numpy as np
@@ -18,6 +19,7 @@ from test_command import snapshot
 
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")
 VALUES = np.arange(50 * 40, dtype="<f4").reshape(50, 40)
+FULL_DISK = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 16, 1 << 16))}
 ATTRIBUTES = {"é": [1, {"big": 2**64 - 1}], "text": 'a "}" b', "limit": float("inf")}
 
 
@@ -144,6 +146,9 @@ def test_the_work_is_what_is_stored(command, tmp_path):
         (1, "tree new --chunks 2", "none: --chunks has 1 axes"),
         (1, "tree/words tree/one --chunks 2 --shards 3 --overwrite", "divide"),
         (1, "tree/words new.zip --shards 2 --format 2", "shard"),
+        (1, "tree/words mine/new/deep/a.zip --shards 2 --format 2", "shard"),
+        (2, "tree/one -", "cat --npy"),
+        (2, "a.npy b.npy", "both .npy"),
         (1, "tree new.npy", "group"),
         (1, "tree ftp://127.0.0.1/new", "URL"),
         (2, "tree new --codec brotli", "brotli"),
@@ -160,14 +165,58 @@ def test_a_refused_copy_changes_nothing(command, trees, tmp_path, status, argume
     assert snapshot(tmp_path) == before
 
 
-def kill_copy(*arguments):
-    """The kernel kills it when it comes to write a file of more than 64 KiB."""
+@pytest.mark.parametrize("linked", ["", "zarr.json", "c", "c/0/0"])
+def test_overwrite_spares_what_the_source_links_to(command, tmp_path, linked):
+    zarr.create_group(tmp_path / "from").create_array("a", data=VALUES)
+    (tmp_path / "from/a").rename(tmp_path / "to")
+    if linked:
+        zarr.create_array(tmp_path / "from/a", data=VALUES)
+        (tmp_path / "from/a" / linked).rename(tmp_path / "aside")
+    (tmp_path / "from/a" / linked).symlink_to(tmp_path / "to" / linked)
+    before = snapshot(tmp_path)
+    for source in ("from", "from/a"):
+        assert "within each other" in command("copy", source, "to", "--overwrite", status=1, cwd=tmp_path)
+    assert snapshot(tmp_path) == before
+    command("copy", "from", "other", "--overwrite", "--no-sync", cwd=tmp_path)
+    assert np.array_equal(zarr.open_array(tmp_path / "other/a")[:], VALUES)
 
-    def limit():
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 16, 1 << 16))
 
-    assert subprocess.run([PROGRAM, "copy", *arguments], preexec_fn=limit).returncode == -signal.SIGXFSZ
+def test_overwrite_spares_a_npy_source(command, tmp_path):
+    zarr.create_group(tmp_path)
+    np.save(tmp_path / "in.npy", VALUES)
+    assert "within each other" in command("copy", tmp_path / "in.npy", tmp_path, "--overwrite", status=1)
+    assert np.array_equal(np.load(tmp_path / "in.npy"), VALUES)
+
+
+@pytest.mark.parametrize("name", ["out.npy", "new/out.zip"])
+def test_a_full_disk_leaves_no_part_of_a_file(command, tmp_path, name):
+    zarr.create_array(tmp_path / "from", data=np.ones(1 << 17, "u1"), compressors=None)
+    before = snapshot(tmp_path)
+    message = command("copy", "from", name, status=1, cwd=tmp_path, **FULL_DISK)
+    assert name in message and "too large" in message and snapshot(tmp_path) == before
+
+
+def test_two_copies_do_not_mix_in_one_npy(command, tmp_path):
+    zarr.create_array(tmp_path / "from", data=VALUES)
+    with (tmp_path / "out.npy.partial").open("wb", buffering=0) as other:
+        fcntl.flock(other, fcntl.LOCK_EX)
+        other.write(b"theirs")
+        assert "another copy" in command("copy", "from", "out.npy", status=1, cwd=tmp_path)
+    assert (tmp_path / "out.npy.partial").read_bytes() == b"theirs"
+    command("copy", "from", "out.npy", cwd=tmp_path)
+    assert np.array_equal(np.load(tmp_path / "out.npy"), VALUES) and not list(tmp_path.glob("*.partial"))
+
+
+def kill_copy(source, target, *options):
+    """Kills it once it has stored b/c/8. It cannot finish, since the next chunk's lock is held."""
+    (target / "b/c").mkdir(parents=True)
+    with (target / "b/c/9.__lock").open("wb") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        with subprocess.Popen([PROGRAM, "copy", source, target, "--lock-timeout", "120000", *options]) as copy:
+            while copy.poll() is None and not (target / "b/c/8").exists():
+                time.sleep(0.01)
+            copy.kill()
+    assert copy.returncode < 0
 
 
 def versions(path):
@@ -187,8 +236,8 @@ def test_a_killed_copy_resumes(command, tmp_path, options):
     group = zarr.create_group(source)
     group.create_array("a", data=VALUES)
     array = group.create_array("b", data=values, chunks=(4 << 20,))
-    kill_copy(source, target, "--no-sync", "--threads", "1", *options)
-    assert "no array" in command("info", target / "b", status=1) and "no array" in command("info", target, status=1)
+    kill_copy(source, target, "--no-sync", *options)
+    assert "no array" in command("info", target / "b", status=1) and "unfinished" in command("info", target, status=1)
     done = versions(target)
     if options:
         del done[target / "b/c/8"]  # Its box was not finished.
@@ -198,7 +247,7 @@ def test_a_killed_copy_resumes(command, tmp_path, options):
     assert np.array_equal(zarr.open_group(target)["b"][:], values)
     assert {file.name for file in target.rglob("*") if not file.name.isdigit()} == {"a", "b", "c", "zarr.json"}
 
-    kill_copy(source, target, "--no-sync", "--overwrite", *options)
+    assert "b/c/9: " in command("copy", source, target, "--no-sync", "--overwrite", *options, status=1, **FULL_DISK)
     array[: 4 << 20], group["a"][0, 0] = 0, 9
     command("copy", source, target, "--no-sync", *options)
     assert not zarr.open_array(target / "b")[: 4 << 20].any() and zarr.open_array(target / "a")[0, 0] == 9

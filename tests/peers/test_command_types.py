@@ -108,6 +108,7 @@ def test_write_npy_converts_numbers_and_checks_the_shape(command, tmp_path):
     assert "int16" in command("write", tmp_path, "--npy", "--region", "0", stdin=saved(plane * 1e6), status=1)
     assert "is S4" in command("write", tmp_path, "--npy", "--region", "0", stdin=saved(plane.astype("S4")), status=1)
     assert "--npy" in command("append", tmp_path, stdin=saved(np.zeros(8, "i2")), status=1)
+    assert "--npy" in command("write", tmp_path, "--region", "0", stdin=saved(plane.astype("i2")), status=1)
     assert np.array_equal(zarr.open_array(tmp_path)[:], [plane * 0, plane, plane])
 
 

@@ -16,6 +16,15 @@ asks_for_a_full_sync() {
         grep -q 'fcntl((int)file, 51)' "$SCRATCH/expanded.c"
 }
 
+# Those of the command's files that ask for a file's times, which macOS names its own way.
+the_command_compiles() {
+    local source
+    while read -r source; do
+        "$zig" cc -target aarch64-macos -std=c99 -O0 -D_GNU_SOURCE -Werror -I. -Iports -c "$source" -o "$SCRATCH/part.o" || return
+    done < <(grep -l sys/stat.h examples/zarr/*.c)
+}
+
+check "the command" the_command_compiles
 check "Apple silicon" links aarch64-macos
 check Intel links x86_64-macos
 check F_FULLFSYNC asks_for_a_full_sync
