@@ -2,8 +2,9 @@
 # WITH_PNG= leaves one out. Each is looked for once, and only when the command is built.
 command_links = $(shell { printf '\043include <%s>\n' $1; echo 'int main(void) { return !$2; }'; } | \
     $(CC) $(CPPFLAGS) -x c - -o /dev/null $(LDFLAGS) $3 2>/dev/null && echo 1)
-# That function came with libcurl 7.86, the oldest that the ports take.
-WITH_CURL = $(eval WITH_CURL := $(call command_links,curl/curl.h expat.h,curl_ws_meta(0),-lcurl -lexpat))$(WITH_CURL)
+# That constant came with libcurl 7.87, the oldest that the ports take.
+WITH_CURL = $(eval WITH_CURL := $(call command_links,curl/curl.h expat.h,\
+    curl_version_info(CURLVERSION_ELEVENTH),-lcurl -lexpat))$(WITH_CURL)
 WITH_PNG = $(eval WITH_PNG := $(call command_links,png.h,png_access_version_number(),-lpng -lz -lm))$(WITH_PNG)
 
 COMMAND_SOURCES := $(wildcard examples/zarr/*.c)
