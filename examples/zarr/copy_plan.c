@@ -92,7 +92,9 @@ static void draft_array(const copier *copy, planned_node *node, const zarr_node 
     memcpy(before.dims, info->dims, sizeof before.dims);
     if (!info->rectilinear) memcpy(before.chunks, info->chunks, sizeof before.chunks);
     if (!info->rectilinear) memcpy(before.shards, info->shards, sizeof before.shards);
-    if (info->has_fill) before.fill = info->fill_size > 0 ? info->fill : "", before.fill_size = info->fill_size;
+    /* v3 always has a fill value: where v2 has none, it is what an absent chunk reads as. */
+    if (info->has_fill || node->format == 3)
+        before.fill = info->fill_size > 0 ? info->fill : "", before.fill_size = info->fill_size;
     const bool knows_codec = read_codecs(source, &before);
     zarr_array_desc desc = before;
     invocation named = *from; /* So that a refusal names the array within a tree. */

@@ -67,6 +67,8 @@ void check(const invocation *run, zarr_status status) {
     if (strncmp(message, run->path, size) == 0 && strncmp(message + size, ": ", 2) == 0) message += size + 2;
     const char *hint = status == ZARR_ERR_OUTCOME_UNKNOWN ? "; the change may have been made" : "";
     if (status == ZARR_ERR_UNSUPPORTED && strstr(message, "single_writer") != NULL) hint = " (--single-writer)";
+    if (status == ZARR_ERR_PERMISSION && strstr(message, "forbidden_is_absent") != NULL)
+        hint = " (--forbidden-is-absent)";
     fail(run, "%s%s", *message != '\0' ? message : zarr_status_name(status), hint);
 }
 

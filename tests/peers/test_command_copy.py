@@ -116,6 +116,15 @@ def test_xarray_sees_the_same_in_the_other_format(command, tmp_path, before, aft
     xarray.testing.assert_identical(xarray.open_zarr(tmp_path / "to", consolidated=True, chunks=None), dataset)
 
 
+@pytest.mark.filterwarnings("ignore::zarr.errors.UnstableSpecificationWarning")
+@pytest.mark.parametrize("values", [np.array(["NaT", "NaT", 0, 0], "M8[s]"), np.array([0, 0, 1, 0], "i2")])
+def test_absent_chunks_keep_their_value_without_a_fill_value(command, tmp_path, values):
+    zarr.create_array(tmp_path / "from", data=values, chunks=(2,), zarr_format=2, fill_value=None)
+    (tmp_path / "from/0").unlink(missing_ok=True)
+    command("copy", tmp_path / "from", tmp_path / "to", "--format", 3, "--no-sync")
+    np.testing.assert_array_equal(zarr.open_array(tmp_path / "to")[:], zarr.open_array(tmp_path / "from")[:])
+
+
 @pytest.mark.parametrize("zarr_format", [2, 3])
 def test_a_copy_joins_the_group_around_it(command, trees, tmp_path, zarr_format):
     zarr.consolidate_metadata(zarr.create_group(tmp_path, zarr_format=zarr_format).store)

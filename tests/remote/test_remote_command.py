@@ -74,6 +74,16 @@ def test_copies_to_s3_and_back_over_http(command, place, proxy, folder, tmp_path
     assert "secret" not in message
 
 
+def test_a_403_names_the_flag_for_it(command, place, proxy, folder):
+    command("copy", folder, place.url)
+    proxy.rule = lambda request, forward: (
+        answer(403, "AccessDenied") if request.matches(r"GET .*/unwritten/c/") else forward(request)
+    )
+    url = f"{proxy.endpoint}/{PUBLIC}/{place.prefix}/unwritten"
+    assert "--forbidden-is-absent" in command("cat", url, status=1)
+    assert command("cat", url, "--raw", "--forbidden-is-absent") == bytes(4)
+
+
 def test_a_copy_to_s3_resumes(command, place, proxy, folder):
     stored = []
 
