@@ -39,7 +39,9 @@ static zarr_status zarri_edit_text(zarri_edit *edit, const char **text) {
     if (edit->name != NULL) ZARRI_TRY(zarri_find_attributes(call, edit->path, &edit->node, &edit->extra, &old));
     if (edit->value == NULL && zarri_json_member(old, edit->name) == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "there is no attribute \"%s\"", edit->name);
-    *text = edit->attributes = edit->name != NULL ? zarri_edit_member(edit, old) : zarri_join(call, "", edit->value);
+    edit->attributes = edit->name != NULL ? zarri_edit_member(edit, old) : zarri_join(call, "", edit->value);
+    if (ZARRI_IS_V2(edit->node.format)) ZARRI_TRY(zarri_json_make_ascii(call, &edit->attributes));
+    *text = edit->attributes;
     if (*text != NULL && !ZARRI_IS_V2(edit->node.format))
         *text = edit->metadata = zarri_json_edit(call, edit->node.root, "attributes", *text);
     if (*text == NULL) return ZARR_ERR_MEMORY;

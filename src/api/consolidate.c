@@ -147,9 +147,11 @@ static zarr_status zarri_copy_publish(zarri_copy *copy) {
     char *made =
         zarri_json_edit(call, copy->old != NULL ? copy->old : empty, "metadata", (const char *)copy->entries.data);
     char *group = made != NULL && !v2 ? zarri_json_edit(call, copy->holder.root, ZARRI_CONSOLIDATED, made) : NULL;
-    const char *text = v2 ? made : group;
     call->key = copy->holder.key;
-    zarr_status status = text != NULL ? zarri_json_check(call, text, strlen(text), true, &root) : ZARR_ERR_MEMORY;
+    zarr_status status = v2 ? zarri_json_make_ascii(call, &made) : ZARR_OK;
+    const char *text = v2 ? made : group;
+    if (status == ZARR_OK)
+        status = text != NULL ? zarri_json_check(call, text, strlen(text), true, &root) : ZARR_ERR_MEMORY;
     if (status == ZARR_OK) status = zarri_put_text(call, text);
     zarri_release(call->allocator, group);
     zarri_release(call->allocator, made);

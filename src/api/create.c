@@ -106,6 +106,7 @@ static zarr_status zarri_check_node(zarri_call *call, zarri_new_node *node, uint
     document->key = zarri_join(call, node->path, zarri_metadata_name(document->format, kind));
     if (document->key == NULL) return ZARR_ERR_MEMORY;
     call->key = document->key;
+    ZARRI_TRY(zarri_json_make_ascii(call, &node->v2_attributes));
     document->size = strlen(document->text);
     document->kind = kind;
     const size_t largest = ZARRI_MAX(document->size, node->v2_attributes != NULL ? strlen(node->v2_attributes) : 0);

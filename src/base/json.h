@@ -83,6 +83,15 @@ ZARRI_PRIVATE void zarri_json_add_lengths(zarri_text *text, const uint64_t *leng
 ZARRI_PRIVATE void zarri_json_add_edited(zarri_text *text, const char *object, const char *name, const char *value);
 /* Returns a whole document made of that object. */
 ZARRI_PRIVATE char *zarri_json_edit(zarri_call *call, const char *object, const char *name, const char *value);
+#ifdef ZARR_TINY
+#define zarri_json_make_ascii(call, document) ZARR_OK
+#else
+/* Writes one character of a string as an escape, or as two beyond 16 bits. */
+ZARRI_PRIVATE void zarri_json_add_escaped(zarri_text *text, uint32_t code);
+/* Replaces a document of ours, which may be NULL, with one in which all beyond ASCII is escaped. zarr-python 2.13 reads
+ * no other metadata. */
+ZARRI_PRIVATE zarr_status zarri_json_make_ascii(zarri_call *call, char **document);
+#endif
 #endif
 
 #endif

@@ -71,4 +71,39 @@ ZARRI_PRIVATE char *zarri_json_edit(zarri_call *call, const char *object, const 
     return zarri_text_build(call, zarri_json_build_edited, parts);
 }
 
+#ifndef ZARR_TINY
+ZARRI_PRIVATE void zarri_json_add_escaped(zarri_text *text, uint32_t code) {
+    const uint32_t units[] = {code > 0xffff ? 0xd7c0 + (code >> 10) : code, 0xdc00 | (code & 0x3ff)};
+    for (size_t i = 0; i < (code > 0xffff ? 2U : 1U); i++) {
+        zarri_text_add(text, "\\u", 2);
+        for (unsigned digit = 4; digit-- > 0;) zarri_text_add(text, &"0123456789abcdef"[units[i] >> 4 * digit & 15], 1);
+    }
+}
+
+static size_t zarri_ascii_span(const char *text) {
+    size_t size = 0;
+    while (text[size] != '\0' && (uint8_t)text[size] < 0x80) size++;
+    return size;
+}
+
+static void zarri_json_build_ascii(zarri_text *text, const void *document) {
+    for (const char *at = (const char *)document;;) {
+        const size_t plain = zarri_ascii_span(at);
+        zarri_text_add(text, at, plain);
+        at += plain;
+        if (*at == '\0') return;
+        zarri_json_add_escaped(text, zarri_take_character(&at));
+    }
+}
+
+ZARRI_PRIVATE zarr_status zarri_json_make_ascii(zarri_call *call, char **document) {
+    if (*document == NULL || (*document)[zarri_ascii_span(*document)] == '\0') return ZARR_OK;
+    char *escaped = zarri_text_build(call, zarri_json_build_ascii, *document);
+    if (escaped == NULL) return ZARR_ERR_MEMORY;
+    zarri_release(call->allocator, *document);
+    *document = escaped;
+    return ZARR_OK;
+}
+#endif
+
 #endif

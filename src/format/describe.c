@@ -278,6 +278,7 @@ ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc
         *metadata = zarri_text_build(call, ZARRI_IS_V2(format) ? zarri_build_v2 : zarri_build_v3, &array);
     if (status == ZARR_OK && *metadata == NULL) status = ZARR_ERR_MEMORY;
     if (status == ZARR_OK && ZARRI_IS_V2(format)) status = zarri_describe_v2_attributes(call, desc, attributes);
+    if (status == ZARR_OK && ZARRI_IS_V2(format)) status = zarri_json_make_ascii(call, metadata);
     zarri_meta_free(call->allocator, &array.meta);
     return status;
 }

@@ -27,15 +27,10 @@ static bool zarri_parse_byte_list(const char *list, uint8_t *out, size_t size) {
 }
 
 static bool zarri_to_utf32(zarri_bytes text, uint8_t *out, size_t size) {
-    size_t made = 0;
-    for (size_t at = 0; at < text.size; made += 4) {
-        const unsigned lead = text.data[at++], more = lead < 0xc0 ? 0 : lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
-        uint32_t code = more > 0 ? lead & 0x3fU >> more : lead;
-        if (made == size || more > text.size - at) return false;
-        for (unsigned i = 0; i < more; i++) code = code << 6 | (text.data[at++] & 0x3fU);
-        zarri_store(out + made, 4, zarri_host_is_big_endian(), code);
-    }
-    return true;
+    const char *at = (const char *)text.data, *end = at + text.size;
+    for (size_t made = 0; made < size && at < end; made += 4)
+        zarri_store(out + made, 4, zarri_host_is_big_endian(), zarri_take_character(&at));
+    return at == end;
 }
 
 typedef struct zarri_filling {

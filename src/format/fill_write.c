@@ -22,14 +22,8 @@ static void zarri_add_utf32(zarri_text *text, zarri_bytes bytes) {
     zarri_text_add(text, "\"", 1);
     for (size_t at = 0; at < bytes.size; at += 4) {
         const uint32_t code = (uint32_t)zarri_load(bytes.data + at, 4, zarri_host_is_big_endian());
-        const uint32_t units[] = {code > 0xffff ? 0xd7c0 + (code >> 10) : code, 0xdc00 | (code & 0x3ff)};
-        const bool plain = code >= ' ' && code <= '~' && code != '"' && code != '\\';
-        if (plain) zarri_text_print(text, "%c", (char)code);
-        for (size_t i = 0; !plain && i < (code > 0xffff ? 2U : 1U); i++) {
-            zarri_text_add(text, "\\u", 2);
-            for (unsigned digit = 4; digit-- > 0;)
-                zarri_text_add(text, &"0123456789abcdef"[units[i] >> 4 * digit & 15], 1);
-        }
+        if (code >= ' ' && code <= '~' && code != '"' && code != '\\') zarri_text_print(text, "%c", (char)code);
+        else zarri_json_add_escaped(text, code);
     }
     zarri_text_add(text, "\"", 1);
 }

@@ -69,6 +69,18 @@ def test_zarr_2_reads_what_we_write(tmp_path):
     assert all(got[name].dtype.kind == values.dtype.kind for name, values in want.items() if name != "text")
 
 
+def test_zarr_2_reads_any_text_in_our_metadata(tmp_path):
+    path, text = tmp_path / "g.zarr", "°C € 🌍"
+    attributes = json.dumps({text: text}, ensure_ascii=False).encode()
+    want = write_group(path, 2, {text: (NUMBERS.astype([(text, "i2")]), {"attributes": attributes})})
+    on_store(path, "attr_set_string", b"", text.encode(), text.encode())
+    np.testing.assert_equal(zarr_2_reads(path), want)
+    assert all(file.read_bytes().isascii() for file in path.rglob(".z*"))
+    for consolidated in False, True:
+        group = zarr.open_group(path, use_consolidated=consolidated)
+        assert dict(group.attrs) == dict(group[text].attrs) == {text: text}
+
+
 @pytest.mark.parametrize("name", ["crc32c", "blosc", "zstd", "gzip"])
 def test_codecs_given_as_bare_names_are_written_for_all_to_read(tmp_path, name):
     settings = {"chunk_shape": [1, 2], "codecs": ["bytes", name], "index_codecs": [{"name": "bytes"}, "crc32c"]}
