@@ -4,9 +4,7 @@
 static zarr_status zarri_collect_child(zarri_call *call, void *context, const char *key, const char *name,
                                        bool is_prefix) {
     zarri_child **first = (zarri_child **)context;
-    const size_t size = strlen(name);
-    if (!is_prefix || zarri_after(name, "._") != NULL || (size > 8 && strcmp(name + size - 8, ".partial") == 0))
-        return ZARR_OK;
+    if (!is_prefix || zarri_is_hidden_name(name, strlen(name))) return ZARR_OK;
     zarri_child *child = (zarri_child *)zarri_allocate_zeroed(call, sizeof *child + strlen(key) + 1, false);
     if (child == NULL) return ZARR_ERR_MEMORY;
     memcpy(child + 1, key, strlen(key) + 1);

@@ -198,6 +198,8 @@ ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *nam
 /* Whether it has the form of one, with so many parts between separators; 0 is any number. */
 ZARRI_PRIVATE bool zarri_is_chunk_key(const char *name, bool prefixed, char separator, uint32_t parts);
 ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size);
+/* What macOS and unfinished copies leave in a group, and listings skip. */
+ZARRI_PRIVATE bool zarri_is_hidden_name(const char *name, size_t size);
 
 #ifndef ZARR_NO_WRITE
 /* Writes the metadata for `desc`, and for v2 its attributes, into new memory. `*attributes` may stay NULL. */

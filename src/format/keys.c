@@ -9,7 +9,13 @@ ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size) {
     return false;
 }
 
+ZARRI_PRIVATE bool zarri_is_hidden_name(const char *name, size_t size) {
+    return zarri_after(name, "._") != NULL || (size > 8 && zarri_after(name + size - 8, ".partial") != NULL);
+}
+
+/* zarr-python takes a backslash for a slash, and xarray then refuses the whole group. */
 static bool zarri_is_reserved_name(const char *name, size_t size) {
+    if (ZARRI_FULL && (zarri_is_hidden_name(name, size) || memchr(name, '\\', size) != NULL)) return true;
     return zarri_is_metadata_name(name, size) || zarri_after(name, "__") != NULL ||
            (size >= 7 && zarri_after(name + size - 7, ".__lock") != NULL) || !zarri_is_utf8(name, size);
 }
