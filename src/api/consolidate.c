@@ -14,6 +14,7 @@ typedef struct zarri_copy {
     const char *old;       /* The object in it whose "metadata" holds the entries, or NULL. */
     zarri_buffer entries;  /* The new entries' text, with a NUL after it once it is complete. */
     bool in_place;         /* Entries replace those of their name, rather than follow each other. */
+    bool is_unowned;       /* The group itself is damaged, gone or of the other format, so its copy stays as it is. */
 } zarri_copy;
 
 static zarr_status zarri_copy_load(zarri_copy *copy) {
@@ -63,6 +64,7 @@ static zarr_status zarri_copy_document(zarri_copy *copy, const char *path, const
         status = zarri_document_open_attributes(call, &attributes, path);
         if (status == ZARR_OK && attributes.root != NULL)
             status = zarri_copy_enter(copy, attributes.key, attributes.root);
+        if (status == ZARR_ERR_METADATA) status = zarri_called_back(call, ZARR_OK, "");
         zarri_document_free(call, &attributes);
     } else if (node->kind == ZARR_NODE_ARRAY) {
         status = zarri_copy_enter(copy, path, node->root);
@@ -81,9 +83,11 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
     call->key = path;
     ZARRI_TRY(zarri_check_group_depth(call, depth));
     zarr_status status = zarri_document_find(call, &node, path);
-    /* A damaged node is left out, or it would fail every change of its neighbours. */
-    const bool belongs =
-        status == ZARR_OK && node.format == copy->format && zarri_document_check(call, &node) == ZARR_OK;
+    /* What is damaged, or has a name that JSON cannot hold, is left out, or it would fail every change near it. */
+    const char *name = path + strlen(copy->group);
+    const bool belongs = status == ZARR_OK && node.format == copy->format && zarri_is_utf8(name, strlen(name)) &&
+                         zarri_document_check(call, &node) == ZARR_OK;
+    if (*name == '\0') copy->is_unowned = !belongs;
     if (status == ZARR_OK) zarri_error_clear(call->error);
     if (belongs) status = zarri_copy_document(copy, path, &node);
     const bool descends = belongs && node.kind == ZARR_NODE_GROUP && !copy->in_place;
@@ -170,7 +174,7 @@ static zarr_status zarri_expect_group(zarri_call *call, const char *path, uint32
 /* A `format` of 0 makes the copy; otherwise one that is there in that format is refreshed. */
 static zarr_status zarri_consolidate_from(zarri_call *call, const char *group, uint32_t format, const char *changed,
                                           unsigned attempts) {
-    zarri_copy copy = {call, group, format, ZARR_ZERO_INIT, NULL, ZARR_ZERO_INIT, false};
+    zarri_copy copy = {call, group, format, ZARR_ZERO_INIT, NULL, ZARR_ZERO_INIT, false, false};
     zarri_lock lock = ZARR_ZERO_INIT;
     bool is_new = false;
     zarr_status status = format != 0 ? zarri_copy_load(&copy) : ZARR_OK;
@@ -183,7 +187,7 @@ static zarr_status zarri_consolidate_from(zarri_call *call, const char *group, u
     }
     if (status == ZARR_OK && (format == 0 || copy.old != NULL)) {
         status = zarri_copy_make_entries(&copy, changed);
-        if (status == ZARR_OK) status = zarri_copy_publish(&copy);
+        if (status == ZARR_OK && !copy.is_unowned) status = zarri_copy_publish(&copy);
         is_new = status == ZARR_OK && copy.old == NULL;
     }
     zarri_lock_drop(call, &lock);

@@ -9,6 +9,9 @@ typedef struct zarri_new_node {
     zarri_document document; /* The metadata to be. */
     char *v2_attributes;
     zarr_array *array; /* NULL for a group. */
+#ifndef ZARR_TINY
+    uint32_t replaced_format; /* Of the node that was overwritten, or 0. */
+#endif
 } zarri_new_node;
 
 static const char *zarri_metadata_name(uint32_t format, uint32_t kind) {
@@ -149,6 +152,9 @@ static zarr_status zarri_settle_existing(zarri_call *call, zarri_new_node *node,
     zarr_status status = zarri_document_find(call, &existing, node->path);
     const bool found = existing.text != NULL;
     *vacant = !found || node->if_exists == ZARR_OVERWRITE;
+#ifndef ZARR_TINY
+    if (found) node->replaced_format = existing.format;
+#endif
     if (status == ZARR_OK && !*vacant) status = zarri_accept_existing(call, node, &existing);
     zarri_document_free(call, &existing);
     call->key = node->path;
@@ -186,6 +192,11 @@ static zarr_status zarri_store_node(zarri_call *call, zarri_new_node *node) {
         zarri_lock_drop(call, &lock);
     } while (ZARRI_FULL && node->if_exists != ZARR_OVERWRITE && zarri_starts_over(call, &lock, status, &attempts));
     if (!ZARRI_FULL || !vacant) return status;
+#ifndef ZARR_TINY
+    if (node->replaced_format != 0 && node->replaced_format != node->document.format)
+        status = zarri_refresh_consolidated(call, status, node->path, node->replaced_format, ZARRI_TREE_CHANGED,
+                                            node->options);
+#endif
     return zarri_refresh_consolidated(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED,
                                       node->options);
 }

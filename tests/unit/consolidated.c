@@ -177,6 +177,49 @@ static void test_consolidating_mends_a_torn_zmetadata(void) {
     tear_down(view);
 }
 
+static void check_copy(const char *want) {
+    zarr_store *view = open_view(store, false, (zarr_store_options){0});
+    CHECK_TEXT("the copy", walked(view, ""), want);
+    close_store(view);
+}
+
+static void test_what_cannot_be_copied_does_not_fail_its_neighbours(void) {
+    set_up("");
+    put_text(store, "a/.zattrs", "");
+    put_text(store, format == 2 ? "caf\xe9/.zgroup" : "caf\xe9/zarr.json",
+             json("{'zarr_format': %u, 'node_type': 'group'}", (unsigned)format));
+    zarr_store *view = open_view(store, true, (zarr_store_options){0});
+    CHECK_OK("create", zarr_group_create(view, "z", NULL, &last_error));
+    append(view, "a", "xyz");
+    close_store(view);
+    check_copy(TREE "z/ ");
+    close_store(store);
+}
+
+static void test_a_node_overwritten_in_the_other_format_leaves_the_copy(void) {
+    const zarr_group_desc other = {.format = 5 - format, .if_exists = ZARR_OVERWRITE};
+    set_up("");
+    zarr_store *view = open_view(store, true, (zarr_store_options){0});
+    CHECK_OK("overwrite", zarr_group_create(view, "g", &other, &last_error));
+    close_store(view);
+    check_copy("/ a a.b g0 ");
+    close_store(store);
+}
+
+/* zarr-python's "zarr migrate v3" leaves v2's files beside the new ones. */
+static void test_a_migrated_group_keeps_its_zmetadata(void) {
+    static char before[4096], after[4096];
+    format = 2;
+    set_up("");
+    put_text(store, "zarr.json", json("{'zarr_format': 3, 'node_type': 'group'}"));
+    get_key(store, ".zmetadata", before, sizeof before);
+    zarr_store *view = open_view(store, true, (zarr_store_options){0});
+    CHECK_OK("create", zarr_group_create(view, "g/new", NULL, &last_error));
+    CHECK("there", get_key(store, ".zmetadata", after, sizeof after) > 1000);
+    CHECK_TEXT("unchanged", after, before);
+    tear_down(view);
+}
+
 static void test_without_a_copy_the_option_changes_nothing(void) {
     set_up(NULL);
     zarr_store *view = open_view(store, true, (zarr_store_options){.use_consolidated = true});
@@ -252,9 +295,12 @@ void run_consolidated_tests(void) {
         RUN(test_the_kept_copy_is_as_old_as_its_first_use);
         RUN(test_no_change_trusts_the_copy);
         RUN(test_a_store_that_cannot_list_keeps_its_copy_current);
+        RUN(test_what_cannot_be_copied_does_not_fail_its_neighbours);
+        RUN(test_a_node_overwritten_in_the_other_format_leaves_the_copy);
         RUN(test_without_a_copy_the_option_changes_nothing);
         RUN(test_a_walk_survives_each_failed_allocation);
     }
     RUN(test_consolidating_mends_a_torn_zmetadata);
+    RUN(test_a_migrated_group_keeps_its_zmetadata);
     RUN(test_other_writers_copies);
 }
