@@ -8,7 +8,7 @@ typedef struct zarri_edit {
     char *path;
     const char *name;     /* NULL: `value` replaces them all. */
     const char *value;    /* NULL: the attribute goes. */
-    const double *number; /* What `value` spells, if that came as a double. */
+    bool is_number;       /* `value` came as one, and not as JSON. */
     zarri_document node;
     zarri_document extra;
     char *attributes;
@@ -18,12 +18,12 @@ typedef struct zarri_edit {
 /* Returns the attributes with the edit made. */
 static char *zarri_edit_member(zarri_edit *edit, const char *old) {
 #ifndef ZARR_TINY
-    if (edit->number != NULL && zarri_is_coded_fill(&edit->node, edit->name)) {
+    if (edit->is_number && zarri_is_coded_fill(&edit->node, edit->name)) {
         char coded[sizeof "\"AAAAAAAAAAA=\""];
         zarri_text text = zarri_text_over(coded, sizeof coded);
         uint8_t bytes[8];
         uint64_t bits = 0;
-        memcpy(&bits, edit->number, sizeof *edit->number);
+        zarri_json_float(edit->value, zarri_float_format_of(sizeof bits), &bits);
         zarri_store(bytes, sizeof bytes, false, bits);
         zarri_add_base64(&text, zarri_bytes_of(bytes, sizeof bytes));
         return zarri_json_edit(&edit->call, old, edit->name, coded);
@@ -149,12 +149,21 @@ ZARR_API zarr_status zarr_attr_set_bool(zarr_store *store, const char *path, con
     return zarr_attr_set_json(store, path, name, value ? "true" : "false", options, error);
 }
 
+static zarr_status zarri_set_whole(zarr_store *store, const char *path, const char *name, const char *json,
+                                   const zarr_options *options, zarr_error *error) {
+    zarri_edit edit;
+    if (!ZARRI_FULL) return zarr_attr_set_json(store, path, name, json, options, error);
+    const zarr_status status = zarri_edit_begin(&edit, store, path, name, options, error);
+    edit.is_number = true;
+    return zarri_edit_end(&edit, status, json);
+}
+
 ZARR_API zarr_status zarr_attr_set_int(zarr_store *store, const char *path, const char *name, int64_t value,
                                        const zarr_options *options, zarr_error *error) {
     char json[24];
     zarri_text text = zarri_text_over(json, sizeof json);
     zarri_text_print(&text, "%s%llu", value < 0 ? "-" : "", value < 0 ? 0 - ZARRI_ULL(value) : ZARRI_ULL(value));
-    return zarr_attr_set_json(store, path, name, json, options, error);
+    return zarri_set_whole(store, path, name, json, options, error);
 }
 
 ZARR_API zarr_status zarr_attr_set_uint(zarr_store *store, const char *path, const char *name, uint64_t value,
@@ -162,7 +171,7 @@ ZARR_API zarr_status zarr_attr_set_uint(zarr_store *store, const char *path, con
     char json[24];
     zarri_text text = zarri_text_over(json, sizeof json);
     zarri_text_print(&text, "%llu", ZARRI_ULL(value));
-    return zarr_attr_set_json(store, path, name, json, options, error);
+    return zarri_set_whole(store, path, name, json, options, error);
 }
 
 static void zarri_build_double(zarri_text *text, const void *value) {
@@ -175,7 +184,7 @@ ZARR_API zarr_status zarr_attr_set_double(zarr_store *store, const char *path, c
                                           const zarr_options *options, zarr_error *error) {
     zarri_edit edit;
     const zarr_status status = zarri_edit_begin(&edit, store, path, name, options, error);
-    edit.number = &value;
+    edit.is_number = true;
     return zarri_edit_end_built(&edit, status, zarri_build_double, &value);
 }
 

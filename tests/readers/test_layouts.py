@@ -92,9 +92,10 @@ def test_codecs_given_as_bare_names_are_written_for_all_to_read(tmp_path, name):
 
 
 @pytest.mark.filterwarnings("error")
-def test_xarray_takes_our_fill_attribute_of_a_float_array(tmp_path):
+@pytest.mark.parametrize("setter, value", [("double", c.c_double(3)), ("int", c.c_int64(3)), ("uint", c.c_uint64(3))])
+def test_xarray_takes_our_fill_attribute_of_a_float_array(tmp_path, setter, value):
     zarr.create_group(tmp_path)
     write(tmp_path / "a", NUMBERS.astype("f4"), dims=(c.c_char_p * 32)(b"y", b"x"))
-    on_store(tmp_path, "attr_set_double", b"a", b"_FillValue", c.c_double(3))
+    on_store(tmp_path, f"attr_set_{setter}", b"a", b"_FillValue", value)
     got = xarray.open_zarr(tmp_path, consolidated=False, chunks=None).a.values
     np.testing.assert_array_equal(got, np.where(NUMBERS == 3, np.nan, NUMBERS))
