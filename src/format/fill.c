@@ -39,12 +39,16 @@ typedef struct zarri_filling {
     bool valid;
 } zarri_filling;
 
+static const zarri_filter *zarri_first_filter(const zarri_meta *meta) {
+    const zarri_chain *chain = &zarri_chunk_level(meta)->chain;
+    return chain->count > 0 ? chain->codecs->filter : NULL;
+}
+
 /* In v3 the order of all fields is the chunk's, which the first filter has taken over if it matters. */
 static bool zarri_record_is_big_endian(const zarri_meta *meta) {
-    const zarri_level *chunk = zarri_chunk_level(meta);
-    const zarri_filter *first = chunk->chain.count > 0 ? chunk->chain.codecs->filter : NULL;
+    const zarri_filter *first = zarri_first_filter(meta);
     if (first != NULL && first->id == ZARRI_SETTLE) return first->stored.big_endian;
-    return meta->format == 3 && chunk->big_endian;
+    return meta->format == 3 && zarri_chunk_level(meta)->big_endian;
 }
 
 /* Bytes are base64, but netCDF writes a character as itself. */
@@ -96,6 +100,12 @@ static zarr_status zarri_parse_fixed(zarri_filling *filling, const zarr_field *t
     return ZARR_OK;
 }
 
+/* Without a fill value, zarr-python leaves out chunks of NaT. A filter that narrows times could not hold that. */
+static bool zarri_defaults_to_nat(const zarri_meta *meta) {
+    const zarri_filter *first = zarri_first_filter(meta);
+    return ZARRI_IS_V2(meta->format) && meta->type.time_unit != NULL && (first == NULL || first->stored_size == 8);
+}
+
 static zarr_status zarri_parse_any_fill(zarri_filling *filling, zarri_meta *meta, const char *value) {
     if (meta->variable && zarri_json_opens(value, '"')) {
         ZARRI_TRY(zarri_meta_copy_string(filling->call, meta, value, &meta->fill));
@@ -108,6 +118,7 @@ static zarr_status zarri_parse_any_fill(zarri_filling *filling, zarri_meta *meta
     if ((meta->fill.data = fill) == NULL) return ZARR_ERR_MEMORY;
     if (listed) filling->valid = zarri_parse_byte_list(value, fill, meta->fill.size);
     else if (meta->has_fill) return zarri_parse_fixed(filling, &meta->type, value, fill);
+    else if (zarri_defaults_to_nat(meta)) zarri_parse_scalar("\"NaT\"", meta->dtype, fill);
     return ZARR_OK;
 }
 

@@ -66,3 +66,11 @@ def test_empty_fixed_strings_are_stored_if_the_fill_value_is_zero(tmp_path, dtyp
     store(tmp_path, dtype, 2, fill_value=0)
     Array(tmp_path, np.dtype(dtype), 1).write(None, np.zeros(2, dtype))
     assert (tmp_path / "0").read_bytes() == np.zeros(2, dtype).tobytes()
+
+
+@pytest.mark.parametrize("dtype", ["<M8[s]", ">m8[D]"])
+def test_times_without_a_fill_value_keep_the_nat_that_zarr_python_leaves_out(tmp_path, dtype):
+    values = np.array(["NaT", "NaT", 0, 0], dtype)
+    zarr.create_array(tmp_path, data=values, chunks=(2,), zarr_format=2, fill_value=None)
+    assert not (tmp_path / "0").exists()
+    np.testing.assert_array_equal(Array(tmp_path, values.dtype, 1).read(), values)
