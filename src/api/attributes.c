@@ -6,9 +6,9 @@ typedef struct zarri_edit {
     zarri_call call;
     const zarr_options *options;
     char *path;
-    const char *name;     /* NULL: `value` replaces them all. */
-    const char *value;    /* NULL: the attribute goes. */
-    bool is_number;       /* `value` came as one, and not as JSON. */
+    const char *name;  /* NULL: `value` replaces them all. */
+    const char *value; /* NULL: the attribute goes. */
+    bool is_number;    /* `value` came as one, and not as JSON. */
     zarri_document node;
     zarri_document extra;
     char *attributes;

@@ -234,6 +234,10 @@ ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, co
     else if (status == ZARR_OK)
         status = zarri_describe(&call, desc, node.document.format, &node.document.text, &node.v2_attributes);
     if (status == ZARR_OK) status = zarri_check_node(&call, &node, ZARR_NODE_ARRAY);
+#ifndef ZARR_TINY
+    if (status == ZARR_OK && desc->metadata_json == NULL && desc->filters_json != NULL)
+        status = zarri_check_filter_types(&call, desc->filters_json, node.document.format);
+#endif
     if (status == ZARR_OK) status = zarri_store_node(&call, &node);
     return zarri_end_node(&call, &node, status, array);
 }

@@ -116,7 +116,7 @@ static zarr_status zarri_read_scalar_map(const zarri_new_filter *made, bool deco
     return ZARR_OK;
 }
 
-/* The two filters of v3 reserve all other settings. */
+/* The filters of v3 reserve all other settings. */
 static zarr_status zarri_refuse_others(const zarri_new_filter *made, const char *known) {
     const char *name = zarri_json_opens(made->settings, '{') ? zarri_json_first(made->settings) : NULL;
     for (; name != NULL; name = zarri_json_next(zarri_json_next(name)))
@@ -155,6 +155,7 @@ static zarr_status zarri_read_packbits(const zarri_new_filter *made) {
         filter->bits = 1;
         return zarr_dtype_size(filter->plain.dtype) == 1 ? ZARR_OK : zarri_expect_kinds(made, "b");
     }
+    ZARRI_TRY(zarri_refuse_others(made, "first_bit\0last_bit\0padding_encoding\0"));
     ZARRI_TRY(zarri_expect_kinds(made, "biufcMm"));
     const int32_t all = filter->plain.dtype == ZARR_BOOL ? 1 : zarri_dtype_of(filter->plain.dtype)->bits;
     int32_t first = 0, last = all - 1;

@@ -94,19 +94,22 @@ static bool spell_list(char *out, size_t capacity, const uint8_t *choices) {
     return lossless;
 }
 
-/* Returns the array, or NULL if the choices make no valid one. */
+/* Returns the array, or NULL if the choices make no valid one. v2's filters leave their types to be inferred, which
+ * only stored metadata may. */
 static zarr_array *create(zarr_store *store, const uint8_t *choices, bool *lossless) {
-    char list[1200];
-    zarr_array_desc desc = {.dtype = types[choices[1] % COUNT(types)].dtype,
-                            .rank = 1,
-                            .codec = ZARR_CODEC_NONE,
-                            .format = (choices[0] & AS_V2) != 0 ? 2 : 3,
-                            .big_endian = (choices[0] & BIG) != 0,
-                            .v2_keys = true};
+    const number_type *type = &types[choices[1] % COUNT(types)];
+    const unsigned length = 1 + choices[1] / COUNT(types);
+    char list[1200], v2[1400];
+    zarr_array_desc desc = {
+        .dtype = type->dtype, .rank = 1, .shape = {length}, .chunks = {length}, .v2_keys = true, .codecs_json = list};
     zarr_array *array;
-    desc.shape[0] = desc.chunks[0] = 1 + choices[1] / COUNT(types);
     *lossless = spell_list(list, sizeof list, choices);
-    *(desc.format == 2 ? &desc.filters_json : &desc.codecs_json) = list;
+    snprintf(v2, sizeof v2,
+             "{\"zarr_format\": 2, \"shape\": [%u], \"chunks\": [%u], \"order\": \"C\", \"dtype\": \"%c%s\", "
+             "\"filters\": %s}",
+             length, length, (choices[0] & BIG) != 0 && type->code != NULL ? '>' : '<',
+             type->code != NULL ? type->code : zarr_dtype_name(type->dtype), list);
+    if ((choices[0] & AS_V2) != 0) desc.metadata_json = v2;
     succeeded(zarr_array_create(&array, store, "", &desc, &last_error));
     return array;
 }

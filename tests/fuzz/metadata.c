@@ -178,7 +178,8 @@ void make_seeds(void) {
          .format = 2,
          .filters_json =
              "[{\"id\": \"fixedscaleoffset\", \"dtype\": \"<i2\", \"astype\": \"<i4\", \"scale\": 2, \"offset\": 1}, "
-             "{\"id\": \"delta\"}, {\"id\": \"shuffle\", \"elementsize\": 4}, {\"id\": \"crc32\"}]"},
+             "{\"id\": \"delta\", \"dtype\": \"<i4\"}, {\"id\": \"shuffle\", \"elementsize\": 4}, {\"id\": "
+             "\"crc32\"}]"},
         {.dtype = ZARR_UINT8, .shards = {8, 4}, .codec = ZARR_CODEC_NONE, .checksum = true},
         {.dtype = ZARR_FLOAT16, .shards = {4, 8}, .index_first = true, .order_f = true},
         {.dtype = ZARR_STRING, .shards = {8, 8}, .codec = ZARR_CODEC_NONE},

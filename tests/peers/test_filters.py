@@ -4,6 +4,7 @@ import json
 import math
 
 import exact
+import numcodecs
 import numpy as np
 import pytest
 import zarr
@@ -95,6 +96,30 @@ def test_we_store_what_zarr_python_stores(tmp_path, spelt, version, codecs):
     assert theirs.read().tobytes() == peer[:].astype(values.dtype).tobytes()
     part = (slice(1, 6, 2), slice(5, 9, 1))
     assert np.array_equal(theirs.read(part), peer[part])
+
+
+def test_codecs_are_written_under_the_names_that_zarr_python_knows(tmp_path):
+    codecs = [named("delta", dtype="<i4"), named("endian", endian="little"), "shuffle", named("zlib", level=1), "crc32"]
+    create(tmp_path, "int32", codecs, (9,)).write(None, np.arange(9, dtype="i4") ** 2)
+    assert zarr.open_array(tmp_path)[:].tolist() == [n * n for n in range(9)]
+
+
+@pytest.mark.parametrize(
+    "codec, needed",
+    [
+        ({"id": "delta"}, "dtype"),
+        ({"id": "quantize", "digits": 1}, "dtype"),
+        ({"id": "fixedscaleoffset", "scale": 1, "offset": 0}, "dtype"),
+        ({"id": "astype", "encode_dtype": "<f8"}, "decode_dtype"),
+        ({"id": "astype", "decode_dtype": "<f4"}, "encode_dtype"),
+    ],
+)
+def test_a_filter_that_numcodecs_would_refuse_is_not_created(tmp_path, codec, needed):
+    with pytest.raises(TypeError, match=f"'{needed}'"):
+        numcodecs.get_codec(codec)
+    with pytest.raises(RuntimeError, match=f"the {codec['id']} filter needs {needed}"):
+        create(tmp_path, "float32", [codec], (4,), version=2)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("outside", [False, True])

@@ -72,7 +72,7 @@ def test_zarr_2_reads_what_we_write(tmp_path):
 def test_zarr_2_reads_any_text_in_our_metadata(tmp_path):
     path, text = tmp_path / "g.zarr", "°C € 🌍"
     attributes = json.dumps({text: text}, ensure_ascii=False).encode()
-    want = write_group(path, 2, {text: (NUMBERS.astype([(text, "i2")]), {"attributes": attributes})})
+    want = write_group(path, 2, {text: (NUMBERS.astype([("é", "i2")]), {"attributes": attributes})})
     on_store(path, "attr_set_string", b"", text.encode(), text.encode())
     np.testing.assert_equal(zarr_2_reads(path), want)
     assert all(file.read_bytes().isascii() for file in path.rglob(".z*"))

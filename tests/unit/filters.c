@@ -218,7 +218,9 @@ static void test_a_value_that_a_filter_cannot_hold_is_refused(void) {
         {{ZARR_INT32, "{'id': 'astype', 'decode_dtype': '<i4', 'encode_dtype': '|u1'}", NULL}, -1},
         {{ZARR_INT16, "{'id': 'delta', 'dtype': '<i2', 'astype': '|i1'}", NULL}, 200},
         {{ZARR_FLOAT64, "{'id': 'delta', 'dtype': '<f8', 'astype': '|i1'}", NULL}, 200},
-        {{ZARR_INT16, "{'id': 'delta'}, {'id': 'astype', 'encode_dtype': '|i1'}", NULL}, 200},
+        {{ZARR_INT16, "{'id': 'delta', 'dtype': '<i2'}, {'id': 'astype', 'decode_dtype': '<i2', 'encode_dtype': '|i1'}",
+          NULL},
+         200},
         {{ZARR_INT16, "{'id': 'shuffle'}, {'id': 'packbits'}", NULL}, 2},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
@@ -275,6 +277,7 @@ static void test_wrong_settings_are_refused_by_name(void) {
         {{ZARR_INT16, "{'id': 'fletcher32', 'location': 'middle'}", NULL}, WRONG, "location"},
         {{ZARR_INT16, V3("packbits", "'first_bit': 3, 'last_bit': 2"), NULL}, WRONG, "bits that the type has"},
         {{ZARR_INT16, V3("packbits", "'first_bit': -1"), NULL}, WRONG, "bits that the type has"},
+        {{ZARR_INT16, V3("packbits", "'start_bit': 1"), NULL}, BEYOND, "\"start_bit\""},
         {{ZARR_INT16, V3("packbits", "'last_bit': 16"), NULL}, WRONG, "bits that the type has"},
         {{ZARR_INT16, V3("packbits", "'first_bit': 'x'"), NULL}, WRONG, "first_bit"},
         {{ZARR_INT16, V3("packbits", "'last_bit': []"), NULL}, WRONG, "last_bit"},

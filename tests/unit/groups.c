@@ -118,8 +118,8 @@ static void test_a_remote_store_is_asked_for_children_side_by_side(void) {
 }
 
 static void test_bad_names_are_refused(void) {
-    static const char *const names[] = {"..",        "a/../b",    ".",        "...", "__x",
-                                        "zarr.json", "a/.zarray", "a.__lock", "\xff", "a\\b", "._a", "a.partial/b"};
+    static const char *const names[] = {"..",        "a/../b",   ".",    "...",  "__x", "zarr.json",
+                                        "a/.zarray", "a.__lock", "\xff", "a\\b", "._a", "a.partial/b"};
     zarr_store *store = open_store((zarr_store_options){0});
     zarr_array *array;
     for (size_t i = 0; i < COUNT(names); i++) {

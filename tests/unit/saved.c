@@ -12,6 +12,8 @@ static void save_again(zarr_store *store, const char *key, unsigned way) {
     CHECK(key, get_key(store, key, clean, sizeof clean) > 0);
     if ((way & MARK) != 0)
         out += sprintf(out, (way & WIDE_BIG) ? "\xfe\xff" : (way & WIDE) ? "\xff\xfe" : "\xef\xbb\xbf");
+    for (char *escape; (escape = strstr(clean, "\\u00b0")) != NULL;) /* As v2's are stored. */
+        memmove((char *)memcpy(escape, DEGREES, 2) + 2, escape + 6, strlen(escape + 6) + 1);
     for (const char *in = clean; *in != '\0'; in++) {
         if ((way & WIDE_BIG) != 0) *out++ = '\0';
         if (*in == DEGREES[0] && (way & (LATIN_1 | WIDE | WIDE_BIG | ESCAPES)) != 0) in++;
@@ -113,15 +115,14 @@ static bool match_name(void *wanted, const char *name, uint32_t kind) {
     return true;
 }
 
-static void check_text_comes_back(zarr_store *store, const char *text) {
+static void check_text_comes_back(zarr_store *store, char *path, const char *text) {
     char back[256];
     zarr_array *array;
     zarr_array_info info;
     zarr_node *node;
-    snprintf(back, sizeof back, "%s", text);
-    CHECK_OK(text, zarr_list(store, "", match_name, back, NULL, &last_error));
-    REQUIRE(zarr_array_open(&array, store, text, NULL, &last_error));
-    REQUIRE(zarr_node_open(&node, store, text, NULL, &last_error));
+    CHECK_OK(text, zarr_list(store, "", match_name, path, NULL, &last_error));
+    REQUIRE(zarr_array_open(&array, store, path, NULL, &last_error));
+    REQUIRE(zarr_node_open(&node, store, path, NULL, &last_error));
     zarr_array_get_info(array, &info);
     CHECK_TEXT("dimension", info.dims[0], text);
     CHECK_OK(text, zarr_attr_get_string(node, text, back, sizeof back, NULL, &last_error));
@@ -140,14 +141,17 @@ static void test_any_text_comes_back(void) {
                                  "\xef\xbb\xbf", "\xe2\x80\xa8", "\xf4\x8f\xbf\xbf"};
     for (size_t i = 0; i < 2 * COUNT(texts); i++) {
         const char *text = texts[i / 2];
+        char path[sizeof ascii];
+        snprintf(path, sizeof path, "%s", text);
+        for (char *barred; (barred = strchr(path, '\\')) != NULL;) *barred = '|';
         const zarr_array_desc desc = {.dtype = ZARR_UINT8, .rank = 1, .dims = {text}, .format = 2 + i % 2};
         zarr_store *store = open_memory((zarr_store_options){0});
-        REQUIRE(zarr_array_create(NULL, store, text, &desc, &last_error));
+        REQUIRE(zarr_array_create(NULL, store, path, &desc, &last_error));
         REQUIRE(zarr_consolidate(store, "", NULL, &last_error));
-        REQUIRE(zarr_attr_set_string(store, text, text, text, NULL, &last_error));
+        REQUIRE(zarr_attr_set_string(store, path, text, text, NULL, &last_error));
         zarr_store *view = open_view(store, false, (zarr_store_options){.use_consolidated = true});
-        check_text_comes_back(store, text);
-        check_text_comes_back(view, text);
+        check_text_comes_back(store, path, text);
+        check_text_comes_back(view, path, text);
         close_store(view);
         close_store(store);
     }

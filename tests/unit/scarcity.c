@@ -22,7 +22,7 @@ static const zarr_array_desc layouts[] = {
      .filters_json = "[{\"name\": \"cast_value\", \"configuration\": {\"data_type\": \"int32\"}}]"},
     {.dtype = ZARR_INT32,
      .format = 2,
-     .filters_json = "[{\"id\": \"delta\"}, {\"id\": \"shuffle\"}, {\"id\": \"fletcher32\"}]"},
+     .filters_json = "[{\"id\": \"delta\", \"dtype\": \"<i4\"}, {\"id\": \"shuffle\"}, {\"id\": \"fletcher32\"}]"},
     {.dtype = ZARR_UINT8, .shards = {4}, .codecs_json = "[\"bytes\", \"numcodecs.lz4\", \"blosc\"]"},
 };
 
