@@ -1077,6 +1077,8 @@ ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size);
 ZARRI_PRIVATE const char *zarri_after(const char *text, const char *prefix);
 
 #ifndef ZARR_TINY
+/* Decodes a character of UTF-8 text that ends with a NUL, and moves past it. */
+ZARRI_PRIVATE uint32_t zarri_take_character(const char **at);
 /* Decodes in place, unless the text is not base64. */
 ZARRI_PRIVATE bool zarri_decode_base64(zarri_bytes *text);
 #ifndef ZARR_NO_WRITE
@@ -1462,6 +1464,15 @@ ZARRI_PRIVATE void zarri_json_add_lengths(zarri_text *text, const uint64_t *leng
 ZARRI_PRIVATE void zarri_json_add_edited(zarri_text *text, const char *object, const char *name, const char *value);
 /* Returns a whole document made of that object. */
 ZARRI_PRIVATE char *zarri_json_edit(zarri_call *call, const char *object, const char *name, const char *value);
+#ifdef ZARR_TINY
+#define zarri_json_make_ascii(call, document) ZARR_OK
+#else
+/* Writes one character of a string as an escape, or as two beyond 16 bits. */
+ZARRI_PRIVATE void zarri_json_add_escaped(zarri_text *text, uint32_t code);
+/* Replaces a document of ours, which may be NULL, with one in which all beyond ASCII is escaped. zarr-python 2.13 reads
+ * no other metadata. */
+ZARRI_PRIVATE zarr_status zarri_json_make_ascii(zarri_call *call, char **document);
+#endif
 #endif
 
 #endif
@@ -2149,6 +2160,41 @@ ZARRI_PRIVATE char *zarri_json_edit(zarri_call *call, const char *object, const 
     return zarri_text_build(call, zarri_json_build_edited, parts);
 }
 
+#ifndef ZARR_TINY
+ZARRI_PRIVATE void zarri_json_add_escaped(zarri_text *text, uint32_t code) {
+    const uint32_t units[] = {code > 0xffff ? 0xd7c0 + (code >> 10) : code, 0xdc00 | (code & 0x3ff)};
+    for (size_t i = 0; i < (code > 0xffff ? 2U : 1U); i++) {
+        zarri_text_add(text, "\\u", 2);
+        for (unsigned digit = 4; digit-- > 0;) zarri_text_add(text, &"0123456789abcdef"[units[i] >> 4 * digit & 15], 1);
+    }
+}
+
+static size_t zarri_ascii_span(const char *text) {
+    size_t size = 0;
+    while (text[size] != '\0' && (uint8_t)text[size] < 0x80) size++;
+    return size;
+}
+
+static void zarri_json_build_ascii(zarri_text *text, const void *document) {
+    for (const char *at = (const char *)document;;) {
+        const size_t plain = zarri_ascii_span(at);
+        zarri_text_add(text, at, plain);
+        at += plain;
+        if (*at == '\0') return;
+        zarri_json_add_escaped(text, zarri_take_character(&at));
+    }
+}
+
+ZARRI_PRIVATE zarr_status zarri_json_make_ascii(zarri_call *call, char **document) {
+    if (*document == NULL || (*document)[zarri_ascii_span(*document)] == '\0') return ZARR_OK;
+    char *escaped = zarri_text_build(call, zarri_json_build_ascii, *document);
+    if (escaped == NULL) return ZARR_ERR_MEMORY;
+    zarri_release(call->allocator, *document);
+    *document = escaped;
+    return ZARR_OK;
+}
+#endif
+
 #endif
 
 /* ---- src/base/memory.c ---- */
@@ -2404,6 +2450,16 @@ ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size) {
     }
     return true;
 }
+
+#ifndef ZARR_TINY
+ZARRI_PRIVATE uint32_t zarri_take_character(const char **at) {
+    const unsigned lead = (uint8_t)(*at)[0];
+    unsigned more = lead < 0xc0 ? 0 : lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
+    uint32_t code = more > 0 ? lead & 0x3fU >> more : lead;
+    for (++*at; more > 0 && **at != '\0'; more--, ++*at) code = code << 6 | ((uint8_t)(*at)[0] & 0x3fU);
+    return code;
+}
+#endif
 
 /* ---- src/types/convert.c ---- */
 /* Converts between types of number: through a double where that is exact and C has both types, or else exactly. */
@@ -9698,8 +9754,8 @@ ZARRI_PRIVATE zarr_status zarri_zstd_write(zarri_work *work, const zarri_codec *
 #endif
 
 /* ---- src/format/codec_list.c ---- */
-/* Writes a caller's v3 codecs. The specification lets one be a bare name or lack its configuration, but other readers
- * refuse that, so such a one is spelt in full. The rest keeps its spelling. */
+/* Writes a caller's codecs. We read one that is a bare name, lacks its configuration or its prefix, or has its old
+ * name, but other readers refuse that, so such a one is spelt in full. The rest keeps its spelling. */
 
 /* ---- src/format/format.h ---- */
 /* Zarr's metadata, v3 and v2, and the one description of an array that both become. */
@@ -9901,6 +9957,8 @@ ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *nam
 /* Whether it has the form of one, with so many parts between separators; 0 is any number. */
 ZARRI_PRIVATE bool zarri_is_chunk_key(const char *name, bool prefixed, char separator, uint32_t parts);
 ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size);
+/* What macOS and unfinished copies leave in a group, and listings skip. */
+ZARRI_PRIVATE bool zarri_is_hidden_name(const char *name, size_t size);
 
 #ifndef ZARR_NO_WRITE
 /* Writes the metadata for `desc`, and for v2 its attributes, into new memory. `*attributes` may stay NULL. */
@@ -9909,6 +9967,8 @@ ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc
 #ifndef ZARR_TINY
 /* Writes the elements of a caller's checked list, which may be NULL. */
 ZARRI_PRIVATE void zarri_add_v3_codecs(zarri_text *text, const char *list, const char *after_last);
+/* Refuses a caller's filter that leaves out a type which we could infer, but numcodecs cannot. */
+ZARRI_PRIVATE zarr_status zarri_check_filter_types(zarri_call *call, const char *list, uint32_t format);
 #endif
 ZARRI_PRIVATE zarr_status zarri_check_desc(zarri_call *call, const zarr_array_desc *desc, uint32_t format);
 ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, const zarri_meta *meta, uint64_t *chunks);
@@ -9937,22 +9997,26 @@ static const char *zarri_default_settings(const char *name) {
     }
 }
 
-static void zarri_add_in_full(zarri_text *text, const char *codec, const char *name) {
-    if (codec != name) {
-        zarri_json_add_edited(text, codec, "configuration", zarri_default_settings(name));
-        return;
-    }
-    zarri_text_print(text, "{\"name\": ");
-    zarri_json_add_value(text, name);
-    zarri_text_print(text, ", \"configuration\": %s}", zarri_default_settings(name));
+static bool zarri_lacks_prefix(const char *name) {
+    return zarri_json_choice(name, "astype\0delta\0fixedscaleoffset\0quantize\0shuffle\0crc32\0adler32\0fletcher32\0"
+                                   "zlib\0lz4\0") >= 0;
+}
+
+static void zarri_add_in_full(zarri_text *text, const char *name, const char *settings) {
+    zarri_text_print(text, "{\"name\": \"%s", zarri_lacks_prefix(name) ? "numcodecs." : "");
+    zarri_text_add(text, name + 1, (size_t)(zarri_json_end(name) - name - 1));
+    zarri_text_print(text, ", \"configuration\": ");
+    zarri_json_add_value(text, settings != NULL ? settings : zarri_default_settings(name));
+    zarri_text_print(text, "}");
 }
 
 /* Writes the text from `*copied` up to the last part of `codec` that needs spelling out. */
 static void zarri_spell_out(zarri_text *text, const char **copied, const char *codec, unsigned depth) {
     const char *settings, *name = zarri_extension(codec, &settings);
-    if (settings == NULL && zarri_json_opens(name, '"')) {
+    const bool is_old = zarri_json_is(name, "endian");
+    if (zarri_json_opens(name, '"') && (settings == NULL || zarri_lacks_prefix(name) || is_old)) {
         zarri_text_add(text, *copied, (size_t)(codec - *copied));
-        zarri_add_in_full(text, codec, name);
+        zarri_add_in_full(text, is_old ? "\"bytes\"" : name, settings);
         *copied = zarri_json_end(codec);
     }
     if (!zarri_json_is(name, "sharding_indexed") || depth > ZARRI_MAX_SHARD_NESTING) return;
@@ -9972,6 +10036,23 @@ ZARRI_PRIVATE void zarri_add_v3_codecs(zarri_text *text, const char *list, const
         codec = zarri_json_next(codec);
         zarri_text_print(text, "%s", codec != NULL ? ", " : after_last);
     }
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_filter_types(zarri_call *call, const char *list, uint32_t format) {
+    for (const char *filter = zarri_json_first(zarri_json_root(list)); filter != NULL;
+         filter = zarri_json_next(filter)) {
+        const char *settings = filter;
+        const int id =
+            zarri_filter_named(format == 2 ? zarri_json_get(filter, "id") : zarri_extension(filter, &settings));
+        const bool typed = id == ZARRI_DELTA || (format == 2 && (id == ZARRI_QUANTIZE || id == ZARRI_FIXED_SCALE));
+        const char *needed[] = {typed ? "dtype" : NULL, id == ZARRI_ASTYPE ? "encode_dtype" : NULL,
+                                id == ZARRI_ASTYPE && format == 2 ? "decode_dtype" : NULL};
+        for (size_t i = 0; i < ZARRI_COUNT(needed); i++)
+            if (needed[i] != NULL && zarri_json_get(settings, needed[i]) == NULL)
+                return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "the %s filter needs %s, or numcodecs would refuse it",
+                                  zarri_filter_kind((unsigned)id)->name, needed[i]);
+    }
+    return ZARR_OK;
 }
 
 #endif
@@ -10568,6 +10649,7 @@ ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc
         *metadata = zarri_text_build(call, ZARRI_IS_V2(format) ? zarri_build_v2 : zarri_build_v3, &array);
     if (status == ZARR_OK && *metadata == NULL) status = ZARR_ERR_MEMORY;
     if (status == ZARR_OK && ZARRI_IS_V2(format)) status = zarri_describe_v2_attributes(call, desc, attributes);
+    if (status == ZARR_OK && ZARRI_IS_V2(format)) status = zarri_json_make_ascii(call, metadata);
     zarri_meta_free(call->allocator, &array.meta);
     return status;
 }
@@ -11054,15 +11136,10 @@ static bool zarri_parse_byte_list(const char *list, uint8_t *out, size_t size) {
 }
 
 static bool zarri_to_utf32(zarri_bytes text, uint8_t *out, size_t size) {
-    size_t made = 0;
-    for (size_t at = 0; at < text.size; made += 4) {
-        const unsigned lead = text.data[at++], more = lead < 0xc0 ? 0 : lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
-        uint32_t code = more > 0 ? lead & 0x3fU >> more : lead;
-        if (made == size || more > text.size - at) return false;
-        for (unsigned i = 0; i < more; i++) code = code << 6 | (text.data[at++] & 0x3fU);
-        zarri_store(out + made, 4, zarri_host_is_big_endian(), code);
-    }
-    return true;
+    const char *at = (const char *)text.data, *end = at + text.size;
+    for (size_t made = 0; made < size && at < end; made += 4)
+        zarri_store(out + made, 4, zarri_host_is_big_endian(), zarri_take_character(&at));
+    return at == end;
 }
 
 typedef struct zarri_filling {
@@ -11071,12 +11148,16 @@ typedef struct zarri_filling {
     bool valid;
 } zarri_filling;
 
+static const zarri_filter *zarri_first_filter(const zarri_meta *meta) {
+    const zarri_chain *chain = &zarri_chunk_level(meta)->chain;
+    return chain->count > 0 ? chain->codecs->filter : NULL;
+}
+
 /* In v3 the order of all fields is the chunk's, which the first filter has taken over if it matters. */
 static bool zarri_record_is_big_endian(const zarri_meta *meta) {
-    const zarri_level *chunk = zarri_chunk_level(meta);
-    const zarri_filter *first = chunk->chain.count > 0 ? chunk->chain.codecs->filter : NULL;
+    const zarri_filter *first = zarri_first_filter(meta);
     if (first != NULL && first->id == ZARRI_SETTLE) return first->stored.big_endian;
-    return meta->format == 3 && chunk->big_endian;
+    return meta->format == 3 && zarri_chunk_level(meta)->big_endian;
 }
 
 /* Bytes are base64, but netCDF writes a character as itself. */
@@ -11128,6 +11209,12 @@ static zarr_status zarri_parse_fixed(zarri_filling *filling, const zarr_field *t
     return ZARR_OK;
 }
 
+/* Without a fill value, zarr-python leaves out chunks of NaT. A filter that narrows times could not hold that. */
+static bool zarri_defaults_to_nat(const zarri_meta *meta) {
+    const zarri_filter *first = zarri_first_filter(meta);
+    return ZARRI_IS_V2(meta->format) && meta->type.time_unit != NULL && (first == NULL || first->stored_size == 8);
+}
+
 static zarr_status zarri_parse_any_fill(zarri_filling *filling, zarri_meta *meta, const char *value) {
     if (meta->variable && zarri_json_opens(value, '"')) {
         ZARRI_TRY(zarri_meta_copy_string(filling->call, meta, value, &meta->fill));
@@ -11140,6 +11227,7 @@ static zarr_status zarri_parse_any_fill(zarri_filling *filling, zarri_meta *meta
     if ((meta->fill.data = fill) == NULL) return ZARR_ERR_MEMORY;
     if (listed) filling->valid = zarri_parse_byte_list(value, fill, meta->fill.size);
     else if (meta->has_fill) return zarri_parse_fixed(filling, &meta->type, value, fill);
+    else if (zarri_defaults_to_nat(meta)) zarri_parse_scalar("\"NaT\"", meta->dtype, fill);
     return ZARR_OK;
 }
 
@@ -11188,14 +11276,8 @@ static void zarri_add_utf32(zarri_text *text, zarri_bytes bytes) {
     zarri_text_add(text, "\"", 1);
     for (size_t at = 0; at < bytes.size; at += 4) {
         const uint32_t code = (uint32_t)zarri_load(bytes.data + at, 4, zarri_host_is_big_endian());
-        const uint32_t units[] = {code > 0xffff ? 0xd7c0 + (code >> 10) : code, 0xdc00 | (code & 0x3ff)};
-        const bool plain = code >= ' ' && code <= '~' && code != '"' && code != '\\';
-        if (plain) zarri_text_print(text, "%c", (char)code);
-        for (size_t i = 0; !plain && i < (code > 0xffff ? 2U : 1U); i++) {
-            zarri_text_add(text, "\\u", 2);
-            for (unsigned digit = 4; digit-- > 0;)
-                zarri_text_add(text, &"0123456789abcdef"[units[i] >> 4 * digit & 15], 1);
-        }
+        if (code >= ' ' && code <= '~' && code != '"' && code != '\\') zarri_text_print(text, "%c", (char)code);
+        else zarri_json_add_escaped(text, code);
     }
     zarri_text_add(text, "\"", 1);
 }
@@ -11352,7 +11434,7 @@ static zarr_status zarri_read_scalar_map(const zarri_new_filter *made, bool deco
     return ZARR_OK;
 }
 
-/* The two filters of v3 reserve all other settings. */
+/* The filters of v3 reserve all other settings. */
 static zarr_status zarri_refuse_others(const zarri_new_filter *made, const char *known) {
     const char *name = zarri_json_opens(made->settings, '{') ? zarri_json_first(made->settings) : NULL;
     for (; name != NULL; name = zarri_json_next(zarri_json_next(name)))
@@ -11391,6 +11473,7 @@ static zarr_status zarri_read_packbits(const zarri_new_filter *made) {
         filter->bits = 1;
         return zarr_dtype_size(filter->plain.dtype) == 1 ? ZARR_OK : zarri_expect_kinds(made, "b");
     }
+    ZARRI_TRY(zarri_refuse_others(made, "first_bit\0last_bit\0padding_encoding\0"));
     ZARRI_TRY(zarri_expect_kinds(made, "biufcMm"));
     const int32_t all = filter->plain.dtype == ZARR_BOOL ? 1 : zarri_dtype_of(filter->plain.dtype)->bits;
     int32_t first = 0, last = all - 1;
@@ -11600,7 +11683,13 @@ ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size) {
     return false;
 }
 
+ZARRI_PRIVATE bool zarri_is_hidden_name(const char *name, size_t size) {
+    return zarri_after(name, "._") != NULL || (size > 8 && zarri_after(name + size - 8, ".partial") != NULL);
+}
+
+/* zarr-python takes a backslash for a slash, and xarray then refuses the whole group. */
 static bool zarri_is_reserved_name(const char *name, size_t size) {
+    if (ZARRI_FULL && (zarri_is_hidden_name(name, size) || memchr(name, '\\', size) != NULL)) return true;
     return zarri_is_metadata_name(name, size) || zarri_after(name, "__") != NULL ||
            (size >= 7 && zarri_after(name + size - 7, ".__lock") != NULL) || !zarri_is_utf8(name, size);
 }
@@ -14937,9 +15026,9 @@ typedef struct zarri_edit {
     zarri_call call;
     const zarr_options *options;
     char *path;
-    const char *name;     /* NULL: `value` replaces them all. */
-    const char *value;    /* NULL: the attribute goes. */
-    const double *number; /* What `value` spells, if that came as a double. */
+    const char *name;  /* NULL: `value` replaces them all. */
+    const char *value; /* NULL: the attribute goes. */
+    bool is_number;    /* `value` came as one, and not as JSON. */
     zarri_document node;
     zarri_document extra;
     char *attributes;
@@ -14949,12 +15038,12 @@ typedef struct zarri_edit {
 /* Returns the attributes with the edit made. */
 static char *zarri_edit_member(zarri_edit *edit, const char *old) {
 #ifndef ZARR_TINY
-    if (edit->number != NULL && zarri_is_coded_fill(&edit->node, edit->name)) {
+    if (edit->is_number && zarri_is_coded_fill(&edit->node, edit->name)) {
         char coded[sizeof "\"AAAAAAAAAAA=\""];
         zarri_text text = zarri_text_over(coded, sizeof coded);
         uint8_t bytes[8];
         uint64_t bits = 0;
-        memcpy(&bits, edit->number, sizeof *edit->number);
+        zarri_json_float(edit->value, zarri_float_format_of(sizeof bits), &bits);
         zarri_store(bytes, sizeof bytes, false, bits);
         zarri_add_base64(&text, zarri_bytes_of(bytes, sizeof bytes));
         return zarri_json_edit(&edit->call, old, edit->name, coded);
@@ -14970,7 +15059,9 @@ static zarr_status zarri_edit_text(zarri_edit *edit, const char **text) {
     if (edit->name != NULL) ZARRI_TRY(zarri_find_attributes(call, edit->path, &edit->node, &edit->extra, &old));
     if (edit->value == NULL && zarri_json_member(old, edit->name) == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "there is no attribute \"%s\"", edit->name);
-    *text = edit->attributes = edit->name != NULL ? zarri_edit_member(edit, old) : zarri_join(call, "", edit->value);
+    edit->attributes = edit->name != NULL ? zarri_edit_member(edit, old) : zarri_join(call, "", edit->value);
+    if (ZARRI_IS_V2(edit->node.format)) ZARRI_TRY(zarri_json_make_ascii(call, &edit->attributes));
+    *text = edit->attributes;
     if (*text != NULL && !ZARRI_IS_V2(edit->node.format))
         *text = edit->metadata = zarri_json_edit(call, edit->node.root, "attributes", *text);
     if (*text == NULL) return ZARR_ERR_MEMORY;
@@ -15078,12 +15169,21 @@ ZARR_API zarr_status zarr_attr_set_bool(zarr_store *store, const char *path, con
     return zarr_attr_set_json(store, path, name, value ? "true" : "false", options, error);
 }
 
+static zarr_status zarri_set_whole(zarr_store *store, const char *path, const char *name, const char *json,
+                                   const zarr_options *options, zarr_error *error) {
+    zarri_edit edit;
+    if (!ZARRI_FULL) return zarr_attr_set_json(store, path, name, json, options, error);
+    const zarr_status status = zarri_edit_begin(&edit, store, path, name, options, error);
+    edit.is_number = true;
+    return zarri_edit_end(&edit, status, json);
+}
+
 ZARR_API zarr_status zarr_attr_set_int(zarr_store *store, const char *path, const char *name, int64_t value,
                                        const zarr_options *options, zarr_error *error) {
     char json[24];
     zarri_text text = zarri_text_over(json, sizeof json);
     zarri_text_print(&text, "%s%llu", value < 0 ? "-" : "", value < 0 ? 0 - ZARRI_ULL(value) : ZARRI_ULL(value));
-    return zarr_attr_set_json(store, path, name, json, options, error);
+    return zarri_set_whole(store, path, name, json, options, error);
 }
 
 ZARR_API zarr_status zarr_attr_set_uint(zarr_store *store, const char *path, const char *name, uint64_t value,
@@ -15091,7 +15191,7 @@ ZARR_API zarr_status zarr_attr_set_uint(zarr_store *store, const char *path, con
     char json[24];
     zarri_text text = zarri_text_over(json, sizeof json);
     zarri_text_print(&text, "%llu", ZARRI_ULL(value));
-    return zarr_attr_set_json(store, path, name, json, options, error);
+    return zarri_set_whole(store, path, name, json, options, error);
 }
 
 static void zarri_build_double(zarri_text *text, const void *value) {
@@ -15104,7 +15204,7 @@ ZARR_API zarr_status zarr_attr_set_double(zarr_store *store, const char *path, c
                                           const zarr_options *options, zarr_error *error) {
     zarri_edit edit;
     const zarr_status status = zarri_edit_begin(&edit, store, path, name, options, error);
-    edit.number = &value;
+    edit.is_number = true;
     return zarri_edit_end_built(&edit, status, zarri_build_double, &value);
 }
 
@@ -15226,9 +15326,7 @@ ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
 static zarr_status zarri_collect_child(zarri_call *call, void *context, const char *key, const char *name,
                                        bool is_prefix) {
     zarri_child **first = (zarri_child **)context;
-    const size_t size = strlen(name);
-    if (!is_prefix || zarri_after(name, "._") != NULL || (size > 8 && strcmp(name + size - 8, ".partial") == 0))
-        return ZARR_OK;
+    if (!is_prefix || zarri_is_hidden_name(name, strlen(name))) return ZARR_OK;
     zarri_child *child = (zarri_child *)zarri_allocate_zeroed(call, sizeof *child + strlen(key) + 1, false);
     if (child == NULL) return ZARR_ERR_MEMORY;
     memcpy(child + 1, key, strlen(key) + 1);
@@ -15476,6 +15574,7 @@ typedef struct zarri_copy {
     const char *old;       /* The object in it whose "metadata" holds the entries, or NULL. */
     zarri_buffer entries;  /* The new entries' text, with a NUL after it once it is complete. */
     bool in_place;         /* Entries replace those of their name, rather than follow each other. */
+    bool is_unowned;       /* The group itself is damaged, gone or of the other format, so its copy stays as it is. */
 } zarri_copy;
 
 static zarr_status zarri_copy_load(zarri_copy *copy) {
@@ -15525,6 +15624,7 @@ static zarr_status zarri_copy_document(zarri_copy *copy, const char *path, const
         status = zarri_document_open_attributes(call, &attributes, path);
         if (status == ZARR_OK && attributes.root != NULL)
             status = zarri_copy_enter(copy, attributes.key, attributes.root);
+        if (status == ZARR_ERR_METADATA) status = zarri_called_back(call, ZARR_OK, "");
         zarri_document_free(call, &attributes);
     } else if (node->kind == ZARR_NODE_ARRAY) {
         status = zarri_copy_enter(copy, path, node->root);
@@ -15543,9 +15643,11 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
     call->key = path;
     ZARRI_TRY(zarri_check_group_depth(call, depth));
     zarr_status status = zarri_document_find(call, &node, path);
-    /* A damaged node is left out, or it would fail every change of its neighbours. */
-    const bool belongs =
-        status == ZARR_OK && node.format == copy->format && zarri_document_check(call, &node) == ZARR_OK;
+    /* What is damaged, or has a name that JSON cannot hold, is left out, or it would fail every change near it. */
+    const char *name = path + strlen(copy->group);
+    const bool belongs = status == ZARR_OK && node.format == copy->format && zarri_is_utf8(name, strlen(name)) &&
+                         zarri_document_check(call, &node) == ZARR_OK;
+    if (*name == '\0') copy->is_unowned = !belongs;
     if (status == ZARR_OK) zarri_error_clear(call->error);
     if (belongs) status = zarri_copy_document(copy, path, &node);
     const bool descends = belongs && node.kind == ZARR_NODE_GROUP && !copy->in_place;
@@ -15609,9 +15711,11 @@ static zarr_status zarri_copy_publish(zarri_copy *copy) {
     char *made =
         zarri_json_edit(call, copy->old != NULL ? copy->old : empty, "metadata", (const char *)copy->entries.data);
     char *group = made != NULL && !v2 ? zarri_json_edit(call, copy->holder.root, ZARRI_CONSOLIDATED, made) : NULL;
-    const char *text = v2 ? made : group;
     call->key = copy->holder.key;
-    zarr_status status = text != NULL ? zarri_json_check(call, text, strlen(text), true, &root) : ZARR_ERR_MEMORY;
+    zarr_status status = v2 ? zarri_json_make_ascii(call, &made) : ZARR_OK;
+    const char *text = v2 ? made : group;
+    if (status == ZARR_OK)
+        status = text != NULL ? zarri_json_check(call, text, strlen(text), true, &root) : ZARR_ERR_MEMORY;
     if (status == ZARR_OK) status = zarri_put_text(call, text);
     zarri_release(call->allocator, group);
     zarri_release(call->allocator, made);
@@ -15630,7 +15734,7 @@ static zarr_status zarri_expect_group(zarri_call *call, const char *path, uint32
 /* A `format` of 0 makes the copy; otherwise one that is there in that format is refreshed. */
 static zarr_status zarri_consolidate_from(zarri_call *call, const char *group, uint32_t format, const char *changed,
                                           unsigned attempts) {
-    zarri_copy copy = {call, group, format, ZARR_ZERO_INIT, NULL, ZARR_ZERO_INIT, false};
+    zarri_copy copy = {call, group, format, ZARR_ZERO_INIT, NULL, ZARR_ZERO_INIT, false, false};
     zarri_lock lock = ZARR_ZERO_INIT;
     bool is_new = false;
     zarr_status status = format != 0 ? zarri_copy_load(&copy) : ZARR_OK;
@@ -15643,7 +15747,7 @@ static zarr_status zarri_consolidate_from(zarri_call *call, const char *group, u
     }
     if (status == ZARR_OK && (format == 0 || copy.old != NULL)) {
         status = zarri_copy_make_entries(&copy, changed);
-        if (status == ZARR_OK) status = zarri_copy_publish(&copy);
+        if (status == ZARR_OK && !copy.is_unowned) status = zarri_copy_publish(&copy);
         is_new = status == ZARR_OK && copy.old == NULL;
     }
     zarri_lock_drop(call, &lock);
@@ -15707,6 +15811,9 @@ typedef struct zarri_new_node {
     zarri_document document; /* The metadata to be. */
     char *v2_attributes;
     zarr_array *array; /* NULL for a group. */
+#ifndef ZARR_TINY
+    uint32_t replaced_format; /* Of the node that was overwritten, or 0. */
+#endif
 } zarri_new_node;
 
 static const char *zarri_metadata_name(uint32_t format, uint32_t kind) {
@@ -15804,6 +15911,7 @@ static zarr_status zarri_check_node(zarri_call *call, zarri_new_node *node, uint
     document->key = zarri_join(call, node->path, zarri_metadata_name(document->format, kind));
     if (document->key == NULL) return ZARR_ERR_MEMORY;
     call->key = document->key;
+    ZARRI_TRY(zarri_json_make_ascii(call, &node->v2_attributes));
     document->size = strlen(document->text);
     document->kind = kind;
     const size_t largest = ZARRI_MAX(document->size, node->v2_attributes != NULL ? strlen(node->v2_attributes) : 0);
@@ -15846,6 +15954,9 @@ static zarr_status zarri_settle_existing(zarri_call *call, zarri_new_node *node,
     zarr_status status = zarri_document_find(call, &existing, node->path);
     const bool found = existing.text != NULL;
     *vacant = !found || node->if_exists == ZARR_OVERWRITE;
+#ifndef ZARR_TINY
+    if (found) node->replaced_format = existing.format;
+#endif
     if (status == ZARR_OK && !*vacant) status = zarri_accept_existing(call, node, &existing);
     zarri_document_free(call, &existing);
     call->key = node->path;
@@ -15883,6 +15994,11 @@ static zarr_status zarri_store_node(zarri_call *call, zarri_new_node *node) {
         zarri_lock_drop(call, &lock);
     } while (ZARRI_FULL && node->if_exists != ZARR_OVERWRITE && zarri_starts_over(call, &lock, status, &attempts));
     if (!ZARRI_FULL || !vacant) return status;
+#ifndef ZARR_TINY
+    if (node->replaced_format != 0 && node->replaced_format != node->document.format)
+        status = zarri_refresh_consolidated(call, status, node->path, node->replaced_format, ZARRI_TREE_CHANGED,
+                                            node->options);
+#endif
     return zarri_refresh_consolidated(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED,
                                       node->options);
 }
@@ -15920,6 +16036,10 @@ ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, co
     else if (status == ZARR_OK)
         status = zarri_describe(&call, desc, node.document.format, &node.document.text, &node.v2_attributes);
     if (status == ZARR_OK) status = zarri_check_node(&call, &node, ZARR_NODE_ARRAY);
+#ifndef ZARR_TINY
+    if (status == ZARR_OK && desc->metadata_json == NULL && desc->filters_json != NULL)
+        status = zarri_check_filter_types(&call, desc->filters_json, node.document.format);
+#endif
     if (status == ZARR_OK) status = zarri_store_node(&call, &node);
     return zarri_end_node(&call, &node, status, array);
 }
