@@ -1,5 +1,5 @@
 /* A read-only zarr.h store on an HTTP or HTTPS server. In one file, define ZARR_HTTP_IMPLEMENTATION before including
- * this header; link libcurl (7.86 or later), with -pthread. It needs POSIX. zarr_s3.h builds on it.
+ * this header; link libcurl (7.87 or later), with -pthread. It needs POSIX. zarr_s3.h builds on it.
  *
  *     zarr_store_open_http(&store, "https://example.org/era5.zarr", NULL, NULL, &error);
  *
@@ -31,6 +31,7 @@ ZARR_API zarr_status zarr_store_open_http(zarr_store **store, const char *url, c
 #if defined(ZARR_HTTP_IMPLEMENTATION) && !defined(ZARR_HTTP_IMPLEMENTED)
 #define ZARR_HTTP_IMPLEMENTED
 #include <curl/curl.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -39,6 +40,9 @@ ZARR_API zarr_status zarr_store_open_http(zarr_store **store, const char *url, c
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+#if LIBCURL_VERSION_NUM < 0x075700 /* Older ones sign S3's requests wrongly. */
+#error "zarr_http.h and zarr_s3.h need libcurl 7.87 or later"
+#endif
 
 enum {
     ZARRI_HTTP_LANES = 6,            /* Requests of one thread that run side by side. */
@@ -241,6 +245,7 @@ typedef struct zarri_http_answer {
     char reason[48];            /* S3's name for a failure. */
     char region[32];            /* Where S3 says that the bucket is. */
     bool surveyed;
+    bool encoded;   /* The server has compressed the body, so its sizes and ranges are not the value's. */
     bool enough;    /* It was cut short on purpose. */
     bool too_large; /* To hold. */
     bool changed;   /* It is of another version than the one that was opened. */
@@ -268,6 +273,7 @@ struct zarri_http_request {
     const zarr_range *ranges;
     size_t range_count;
     bool may_be_partial; /* A very large body is not wanted, if ranges of it can be had. */
+    bool decodes;        /* An encoded body is wanted. */
     bool once;           /* It must not be repeated. */
     bool untended;       /* It is made by `tend`. */
     /* Optional: asked at the last moment. Without leave, the request ends as `withheld`. */
@@ -276,13 +282,15 @@ struct zarri_http_request {
 
     zarri_http_answer answer;
     zarri_http_text body;
+    const char *advice; /* Ends the message of a failure. */
     uint32_t attempts;
     bool in_doubt; /* An attempt went out whole, and no answer says what became of it. */
 
     bool sent, running; /* The rest is for the attempt under way. */
     CURL *easy;
     struct curl_slist *headers;
-    size_t uploaded;
+    size_t uploaded;     /* Into libcurl's buffer. */
+    curl_off_t departed; /* Out of it. */
     uint64_t moved_at;
 };
 
@@ -292,6 +300,7 @@ static zarri_http_request zarri_http_new_request(zarri_http *http, const char *m
     request.http = http;
     request.method = method;
     request.url = url;
+    request.advice = "";
     request.body = zarri_http_new_text(&http->allocator);
     return request;
 }
@@ -342,6 +351,15 @@ static bool zarri_http_locate(zarri_http_request *request) {
     return strcmp(at, "/*") == 0 || (zarri_http_scan(at, "/", &answer->total) != NULL && answer->end <= answer->total);
 }
 
+/* Uploaders also put "utf-8" or "aws-chunked" in this header. On S3 a value is always the bytes that were put. */
+static bool zarri_http_is_encoded(const zarri_http_request *request) {
+    static const char codings[][8] = {"gzip", "x-gzip", "deflate", "br", "zstd"};
+    const char *coding = request->http->find_reason == NULL ? zarri_http_header(request, "Content-Encoding") : "";
+    for (size_t i = 0; i < sizeof codings / sizeof *codings; i++)
+        if (curl_strequal(coding, codings[i])) return true;
+    return false;
+}
+
 /* Reads the headers, before the body's first byte. */
 static void zarri_http_survey(zarri_http_request *request) {
     zarri_http_answer *answer = &request->answer;
@@ -355,11 +373,14 @@ static void zarri_http_survey(zarri_http_request *request) {
     const time_t now = curl_getdate(zarri_http_header(request, "Date"), NULL);
     if (changed > 0 && now > changed) answer->age_s = (uint64_t)(now - changed);
     const bool located = zarri_http_locate(request);
-    if (!located) answer->end = answer->total = ZARRI_HTTP_UNKNOWN;
+    answer->encoded = zarri_http_is_encoded(request);
+    if (!located || answer->encoded) answer->end = answer->total = ZARRI_HTTP_UNKNOWN;
     if (request->value != NULL) {
         if (!located || answer->first > request->ranges->offset) answer->result = CURLE_RANGE_ERROR;
-        answer->changed = strcmp(answer->tag, request->value->tag) != 0 ||
+        answer->changed = answer->encoded || strcmp(answer->tag, request->value->tag) != 0 ||
                           (answer->total != ZARRI_HTTP_UNKNOWN && answer->total != request->value->size);
+    } else if (answer->encoded) {
+        answer->enough = !request->decodes;
     } else if (answer->end != ZARRI_HTTP_UNKNOWN) {
         const uint64_t size = answer->end - answer->first;
         answer->enough = request->may_be_partial && size > ZARRI_HTTP_WHOLE &&
@@ -485,6 +506,7 @@ static bool zarri_http_configure(zarri_http_request *request) {
              curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->upload_size) ||
              curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, gets ? NULL : request->method) ||
              curl_easy_setopt(easy, CURLOPT_RANGE, *request->range != '\0' ? request->range : NULL) ||
+             curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, request->decodes ? "" : NULL) ||
              curl_easy_setopt(easy, CURLOPT_HTTPHEADER, request->headers) ||
              curl_easy_setopt(easy, CURLOPT_WRITEDATA, (void *)request) ||
              curl_easy_setopt(easy, CURLOPT_READDATA, (void *)request) ||
@@ -510,9 +532,9 @@ static void zarri_http_start(zarri_http_session *session, size_t lane, zarri_htt
 
 static bool zarri_http_may_pass(const zarri_http_answer *answer) {
     static const CURLcode lasting[] = {
-        CURLE_PEER_FAILED_VERIFICATION, CURLE_SSL_CACERT_BADFILE,  CURLE_URL_MALFORMAT,
-        CURLE_UNSUPPORTED_PROTOCOL,     CURLE_TOO_MANY_REDIRECTS,  CURLE_OUT_OF_MEMORY,
-        CURLE_FILESIZE_EXCEEDED,        CURLE_ABORTED_BY_CALLBACK, CURLE_BAD_FUNCTION_ARGUMENT};
+        CURLE_PEER_FAILED_VERIFICATION, CURLE_SSL_CACERT_BADFILE,  CURLE_URL_MALFORMAT,     CURLE_UNSUPPORTED_PROTOCOL,
+        CURLE_TOO_MANY_REDIRECTS,       CURLE_OUT_OF_MEMORY,       CURLE_FILESIZE_EXCEEDED, CURLE_ABORTED_BY_CALLBACK,
+        CURLE_BAD_FUNCTION_ARGUMENT,    CURLE_BAD_CONTENT_ENCODING};
     const long code = answer->code;
     for (size_t i = 0; i < sizeof lasting / sizeof *lasting; i++)
         if (answer->result == lasting[i]) return false;
@@ -544,6 +566,14 @@ static void zarri_http_finish(zarri_http_session *session, zarri_http_request *r
     request->running = false;
 }
 
+/* On a slow link that many requests share, libcurl's buffer takes longer than the time-out to drain. */
+static bool zarri_http_is_stalled(zarri_http_request *request, uint64_t now) {
+    const curl_off_t before = request->departed;
+    curl_easy_getinfo(request->easy, CURLINFO_SIZE_UPLOAD_T, &request->departed);
+    if (request->departed != before) request->moved_at = zarri_http_now_ms();
+    return now > request->moved_at + request->http->timeout_ms;
+}
+
 /* Moves the running requests on. Returns whether any still is. */
 static bool zarri_http_advance(zarri_http_session *session, zarri_http_request *requests, size_t count) {
     int left = 0;
@@ -556,7 +586,7 @@ static bool zarri_http_advance(zarri_http_session *session, zarri_http_request *
         zarri_http_finish(session, done, message->data.result);
     }
     for (zarri_http_request *request = requests; request < requests + count; request++) {
-        if (request->running && (broken || now > request->moved_at + request->http->timeout_ms))
+        if (request->running && (broken || zarri_http_is_stalled(request, now)))
             zarri_http_finish(session, request, broken ? CURLE_FAILED_INIT : CURLE_OPERATION_TIMEDOUT);
         running = running || request->running;
     }
@@ -606,22 +636,40 @@ static bool zarri_http_is_word(const char *string) {
            string[strspn(string, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._")] == '\0';
 }
 
+static zarr_status zarri_http_status(const zarri_http_request *request) {
+    const zarri_http_answer *answer = &request->answer;
+    const long code = zarri_http_code(request);
+    if (answer->too_large) return ZARR_ERR_LIMIT;
+    if (answer->result == CURLE_OUT_OF_MEMORY) return ZARR_ERR_MEMORY;
+    /* Amazon answers 400 to a session token that is bad or has expired. */
+    if (code == 401 || code == 403 || (code == 400 && strstr(answer->reason, "Token") != NULL))
+        return ZARR_ERR_PERMISSION;
+    return code == 507 ? +ZARR_ERR_NO_SPACE : +ZARR_ERR_IO;
+}
+
+/* libcurl blames the server, its name or a certificate for this. */
+static bool zarri_http_lacks_descriptors(void) {
+    int ends[2];
+    if (pipe(ends) != 0) return errno == EMFILE || errno == ENFILE;
+    close(ends[0]);
+    close(ends[1]);
+    return false;
+}
+
 /* Reports a request's failure. It quotes nothing of the request, and only single words of the answer. */
 static zarr_status zarri_http_fail(const zarri_http_request *request, zarr_error *error) {
     const zarri_http_answer *answer = &request->answer;
     const long code = zarri_http_code(request);
     const bool elsewhere = (code / 100 == 3 || code == 400) && zarri_http_is_word(answer->region);
+    const zarr_status status = zarri_http_status(request);
     char what[160], attempts[32] = "", cause[256];
-    zarr_status status = code == 401 || code == 403 ? +ZARR_ERR_PERMISSION
-                         : code == 507              ? +ZARR_ERR_NO_SPACE
-                                                    : +ZARR_ERR_IO;
-    if (answer->result == CURLE_OUT_OF_MEMORY) status = ZARR_ERR_MEMORY;
-    if (answer->too_large) status = ZARR_ERR_LIMIT;
     if (answer->too_large) snprintf(what, sizeof what, "the server sends no ranges, and the value is over 2 GiB");
-    else if (code == 0) snprintf(what, sizeof what, "%s", curl_easy_strerror(answer->result));
+    else if (code == 0)
+        snprintf(what, sizeof what, "%s%s", curl_easy_strerror(answer->result),
+                 zarri_http_lacks_descriptors() ? "; too many open files: lower threads, or raise ulimit -n" : "");
     else
         snprintf(what, sizeof what, "HTTP %ld%s%s%s%s", code, *answer->reason != '\0' ? " " : "", answer->reason,
-                 elsewhere ? "; the bucket's region is " : "", elsewhere ? answer->region : "");
+                 elsewhere ? "; the bucket's region is " : request->advice, elsewhere ? answer->region : "");
     if (request->attempts > 1) snprintf(attempts, sizeof attempts, " (%u attempts)", (unsigned)request->attempts);
     snprintf(cause, sizeof cause, "%.6s at %.48s: %s%s", request->method, request->http->host.data, what, attempts);
     zarr_error_set(error, status, NULL, cause);
@@ -630,12 +678,18 @@ static zarr_status zarri_http_fail(const zarri_http_request *request, zarr_error
 
 /* ---- Reading ---- */
 
+/* How a server may answer for a missing key, to someone who may not list. */
+static bool zarri_http_is_denied(const zarri_http_request *request) {
+    return zarri_http_code(request) == 403 &&
+           (request->http->find_reason == NULL || strcmp(request->answer.reason, "AccessDenied") == 0);
+}
+
 /* S3 names its reason, so there a missing bucket, a wrong key or a gateway's own 404 is never taken for absence. */
 static bool zarri_http_is_absent(const zarri_http_request *request) {
     const long code = zarri_http_code(request);
-    const bool forbidden = code == 403 && request->http->forbidden_is_absent;
-    if (request->http->find_reason == NULL) return forbidden || code == 404 || code == 410;
-    return (forbidden || code == 404) && strcmp(request->answer.reason, forbidden ? "AccessDenied" : "NoSuchKey") == 0;
+    if (zarri_http_is_denied(request)) return request->http->forbidden_is_absent;
+    if (request->http->find_reason == NULL) return code == 404 || code == 410;
+    return code == 404 && strcmp(request->answer.reason, "NoSuchKey") == 0;
 }
 
 /* In a URL, a name of one or two dots would lead to another key. */
@@ -674,7 +728,8 @@ static bool zarri_http_range_failed(const zarri_http_request *request) {
            (code == 206 && request->answer.total == ZARRI_HTTP_UNKNOWN);
 }
 
-/* Asks for what the hint names. Where that fails, asks for the first byte, and then for all. */
+/* Asks for what the hint names. Where that fails, asks for the first byte, and then for all. An encoded
+ * value is asked for again, whole. */
 static void zarri_http_fetch_first(zarri_http_request *request, zarr_read_hint hint) {
     for (;;) {
         const unsigned long long size = hint.size > 0 ? hint.size : 1;
@@ -683,8 +738,9 @@ static void zarri_http_fetch_first(zarri_http_request *request, zarr_read_hint h
         else snprintf(request->range, sizeof request->range, hint.from_end ? "-%llu" : "0-%llu", size - !hint.from_end);
         request->attempts = 0;
         zarri_http_perform(request, 1);
-        if (request->may_be_partial || !zarri_http_range_failed(request)) return;
-        hint.size = hint.from_end ? 0 : UINT64_MAX;
+        if (request->answer.encoded && !request->decodes) request->decodes = true;
+        else if (request->may_be_partial || !zarri_http_range_failed(request)) return;
+        hint.size = hint.from_end && !request->decodes ? 0 : UINT64_MAX;
         hint.from_end = false;
     }
 }
@@ -696,6 +752,7 @@ static zarr_status zarri_http_look(zarri_http *http, const zarr_read_hint *hint,
     zarri_http_fetch_first(&request, *hint);
     opened->kept = request.body;
     if (zarri_http_is_absent(&request)) return ZARR_ERR_NOT_FOUND;
+    if (zarri_http_is_denied(&request)) request.advice = "; if the key is only missing, set forbidden_is_absent";
     if (zarri_http_code(&request) != 200 && (zarri_http_code(&request) != 206 || answer->total == ZARRI_HTTP_UNKNOWN))
         return zarri_http_fail(&request, error);
     if (http->find_reason != NULL && !answer->is_etag)
@@ -705,7 +762,7 @@ static zarr_status zarri_http_look(zarri_http *http, const zarr_read_hint *hint,
     memcpy(opened->tag, answer->tag, sizeof opened->tag);
     value->size = answer->total != ZARRI_HTTP_UNKNOWN ? answer->total : opened->kept.size;
     value->bytes = opened->kept.size == value->size ? zarri_http_string(&opened->kept) : NULL;
-    value->version_size = answer->is_etag ? strlen(opened->tag) : 0;
+    value->version_size = answer->is_etag && !answer->encoded ? strlen(opened->tag) : 0;
     return ZARR_OK;
 }
 
@@ -871,7 +928,7 @@ static void zarri_http_add_part(zarri_http_text *text, CURLU *parts, CURLUPart w
     curl_free(part);
 }
 
-/* Sets the base, which ends with '/', the query and the host. `subdomain` is "" or ends with '.'. */
+/* Sets the base, which ends with one '/', the query and the host. `subdomain` is "" or ends with '.'. */
 static zarr_status zarri_http_take_url(zarri_http *http, const char *url, const char *subdomain, zarr_error *error) {
     CURLU *parts = curl_url();
     if (parts == NULL) return zarri_http_no_memory(error);
@@ -888,7 +945,8 @@ static zarr_status zarri_http_take_url(zarri_http *http, const char *url, const 
     const char *base = zarri_http_string(&http->base);
     if (!valid || (strncmp(base, "http://", 7) != 0 && strncmp(base, "https://", 8) != 0))
         return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the server's address is no http:// or https:// URL");
-    if (base[http->base.size - 1] != '/') zarri_http_add(&http->base, "/");
+    while (base[http->base.size - 1] == '/') http->base.size--;
+    zarri_http_add(&http->base, "/");
     return ZARR_OK;
 }
 

@@ -1,5 +1,5 @@
 /* A zarr.h store on S3 and servers like it. In one file, define ZARR_S3_IMPLEMENTATION before including this header,
- * which brings zarr_http.h's store with it; link libcurl (7.86 or later) and Expat, with -pthread.
+ * which brings zarr_http.h's store with it; link libcurl (7.87 or later) and Expat, with -pthread.
  *
  *     zarr_store_open_s3(&store, "s3://bucket/station.zarr", NULL, NULL, &error);
  *
@@ -18,8 +18,8 @@ enum {
     ZARR_S3_VIRTUAL_HOST = 2 /* https://bucket.host/key */
 };
 
-/* Strings are copied. One that is NULL comes from the environment variable named beside it. No file is read, and no
- * metadata service is asked. */
+/* Strings are copied. One that is NULL or "" comes from the environment variable named beside it. No file is read, and
+ * no metadata service is asked. */
 typedef struct zarr_s3_options {
     const char *endpoint;      /* AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL; else Amazon's for the region. */
     const char *region;        /* AWS_REGION, AWS_DEFAULT_REGION; else us-east-1. */
@@ -835,24 +835,37 @@ static zarr_status zarri_s3_destroy(void *context, zarr_error *error) {
 
 /* ---- Settings ---- */
 
-/* The first of these that is not empty, or NULL. */
-static const char *zarri_s3_setting(const char *given, const char *variable, const char *other_variable) {
-    if (given == NULL) given = getenv(variable);
-    if ((given == NULL || *given == '\0') && other_variable != NULL) given = getenv(other_variable);
-    return given != NULL && *given != '\0' ? given : NULL;
+/* Fills what is not set from the environment. What a file with CRLF or stray spaces has left there is refused. */
+static zarr_status zarri_s3_read_environment(zarr_s3_options *options, zarr_error *error) {
+    const bool takes_keys = !options->anonymous && options->access_key == NULL && options->secret_key == NULL;
+    const struct {
+        const char **setting, *variable;
+    } sources[] = {{&options->endpoint, "AWS_ENDPOINT_URL_S3"},
+                   {&options->endpoint, "AWS_ENDPOINT_URL"},
+                   {&options->region, "AWS_REGION"},
+                   {&options->region, "AWS_DEFAULT_REGION"},
+                   {&options->http.ca_file, "AWS_CA_BUNDLE"},
+                   {takes_keys ? &options->access_key : NULL, "AWS_ACCESS_KEY_ID"},
+                   {takes_keys ? &options->secret_key : NULL, "AWS_SECRET_ACCESS_KEY"},
+                   {takes_keys ? &options->session_token : NULL, "AWS_SESSION_TOKEN"}};
+    for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
+        const char **setting = sources[i].setting, *value = getenv(sources[i].variable);
+        if (setting == NULL || (*setting != NULL && **setting != '\0')) continue;
+        *setting = value != NULL && *value != '\0' ? value : NULL;
+        if (*setting != NULL && (!zarri_http_is_one_line(value) || strchr(" \t", *value) != NULL ||
+                                 strchr(" \t", value[strlen(value) - 1]) != NULL))
+            return zarr_error_set(error, ZARR_ERR_ARGUMENT, sources[i].variable,
+                                  "the value holds a line break, or starts or ends with white space");
+    }
+    return ZARR_OK;
 }
 
 static zarr_status zarri_s3_refuse(zarr_error *error, const char *cause) {
     return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, cause);
 }
 
-static zarr_status zarri_s3_take_keys(zarri_http *http, const zarr_s3_options *options, const char *region,
-                                      zarr_error *error) {
-    const bool given = options->access_key != NULL || options->secret_key != NULL;
-    const char *access = given ? options->access_key : zarri_s3_setting(NULL, "AWS_ACCESS_KEY_ID", NULL);
-    const char *secret = given ? options->secret_key : zarri_s3_setting(NULL, "AWS_SECRET_ACCESS_KEY", NULL);
-    const char *token =
-        given ? options->session_token : zarri_s3_setting(options->session_token, "AWS_SESSION_TOKEN", NULL);
+static zarr_status zarri_s3_take_keys(zarri_http *http, const zarr_s3_options *options, zarr_error *error) {
+    const char *access = options->access_key, *secret = options->secret_key, *token = options->session_token;
     if (options->anonymous || (access == NULL && secret == NULL)) return ZARR_OK;
     if (access == NULL || secret == NULL || *access == '\0' || *secret == '\0')
         return zarri_s3_refuse(error, "an access key and a secret key are needed together");
@@ -862,7 +875,7 @@ static zarr_status zarri_s3_take_keys(zarri_http *http, const zarr_s3_options *o
     zarri_http_add(&http->user, access);
     zarri_http_add(&http->password, secret);
     zarri_http_add(&http->signing, "aws:amz:");
-    zarri_http_add(&http->signing, region);
+    zarri_http_add(&http->signing, options->region);
     zarri_http_add(&http->signing, ":s3");
     zarri_http_text line = zarri_http_new_text(&http->allocator);
     zarri_http_add(&line, "x-amz-security-token: ");
@@ -876,9 +889,9 @@ static zarr_status zarri_s3_take_keys(zarri_http *http, const zarr_s3_options *o
 
 /* Takes "bucket/prefix". Empty names between slashes are dropped. */
 static zarr_status zarri_s3_take_place(zarri_s3 *s3, const char *place, const zarr_s3_options *options,
-                                       const char *region, zarr_error *error) {
+                                       zarr_error *error) {
     zarri_http *http = &s3->http;
-    const char *endpoint = zarri_s3_setting(options->endpoint, "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL");
+    const char *endpoint = options->endpoint, *region = options->region;
     const int length = (int)strcspn(place, "/");
     char bucket[256], subdomain[sizeof bucket + 1], amazon[96];
     if (snprintf(bucket, sizeof bucket, "%.*s", length, place) >= (int)sizeof bucket || !zarri_http_is_word(bucket) ||
@@ -908,23 +921,21 @@ static zarr_status zarri_s3_take_place(zarri_s3 *s3, const char *place, const za
     return s3->prefix.failed ? zarri_http_no_memory(error) : +ZARR_OK;
 }
 
-static zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *place, const zarr_s3_options *options,
-                                         zarr_error *error) {
-    const char *region = zarri_s3_setting(options->region, "AWS_REGION", "AWS_DEFAULT_REGION");
-    zarr_http_options http = options->http;
-    if (region == NULL) region = "us-east-1";
-    http.ca_file = zarri_s3_setting(http.ca_file, "AWS_CA_BUNDLE", NULL);
-    s3->part_bytes = options->part_bytes != 0 ? options->part_bytes : (size_t)16 << 20;
-    s3->lease_ms = options->lease_ms != 0 ? options->lease_ms : 20000;
-    if (!zarri_http_is_word(region) || strlen(region) > 48)
+static zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *place, zarr_s3_options options, zarr_error *error) {
+    zarr_status status = zarri_s3_read_environment(&options, error);
+    if (status != ZARR_OK) return status;
+    if (options.region == NULL) options.region = "us-east-1";
+    s3->part_bytes = options.part_bytes != 0 ? options.part_bytes : (size_t)16 << 20;
+    s3->lease_ms = options.lease_ms != 0 ? options.lease_ms : 20000;
+    if (!zarri_http_is_word(options.region) || strlen(options.region) > 48)
         return zarri_s3_refuse(error, "a region has up to 48 letters, digits and dashes, and no line break");
     if (s3->part_bytes < ZARRI_S3_MIN_PART || s3->part_bytes > ZARRI_S3_MAX_PART)
         return zarri_s3_refuse(error, "part_bytes must be from 5 MiB to 1 GiB");
     if (s3->lease_ms < ZARRI_S3_MIN_LEASE_MS) return zarri_s3_refuse(error, "lease_ms must be at least 100");
-    if (options->addressing > ZARR_S3_VIRTUAL_HOST) return zarri_s3_refuse(error, "addressing is not valid");
-    zarr_status status = zarri_http_take_options(&s3->http, &http, error);
-    if (status == ZARR_OK) status = zarri_s3_take_keys(&s3->http, options, region, error);
-    return status == ZARR_OK ? zarri_s3_take_place(s3, place, options, region, error) : status;
+    if (options.addressing > ZARR_S3_VIRTUAL_HOST) return zarri_s3_refuse(error, "addressing is not valid");
+    status = zarri_http_take_options(&s3->http, &options.http, error);
+    if (status == ZARR_OK) status = zarri_s3_take_keys(&s3->http, &options, error);
+    return status == ZARR_OK ? zarri_s3_take_place(s3, place, &options, error) : status;
 }
 
 ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, const zarr_s3_options *s3,
@@ -953,7 +964,7 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
         driver.locks.acquire = zarri_s3_acquire;
         driver.locks.release = zarri_s3_release;
     }
-    status = zarri_s3_take_options((zarri_s3 *)http, place, s3 != NULL ? s3 : &defaults, error);
+    status = zarri_s3_take_options((zarri_s3 *)http, place, s3 != NULL ? *s3 : defaults, error);
     return zarri_http_open_store(store, http, &driver, status, options, error);
 }
 

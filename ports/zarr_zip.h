@@ -93,14 +93,17 @@ enum { /* The records' signatures, and their sizes without names and extras. */
 };
 enum { ZARRI_ZIP_STORED = 0, ZARRI_ZIP_DEFLATED = 8, ZARRI_ZIP_FROM_DOS = 0, ZARRI_ZIP_FROM_UNIX = 3 };
 enum { ZARRI_ZIP_ENCRYPTED = 1, ZARRI_ZIP_DESCRIPTOR = 8, ZARRI_ZIP_UTF8 = 0x800 };
+enum { ZARRI_ZIP_WIDE_FIELD = 1, ZARRI_ZIP_UNICODE_FIELD = 0x7075 };
 enum {
-    ZARRI_ZIP_PIECE = 1 << 20,  /* What is moved at a time, and the largest entry whose CRC is always checked. */
-    ZARRI_ZIP_HELD = 1 << 24,   /* The largest stored entry that is kept in memory after that check. */
-    ZARRI_ZIP_BEST_RATIO = 1032 /* Of deflate. */
+    ZARRI_ZIP_PIECE = 1 << 20,        /* What is moved at a time, and the largest entry whose CRC is always checked. */
+    ZARRI_ZIP_REMOTE_PIECE = 1 << 24, /* What is fetched from a server at a time. */
+    ZARRI_ZIP_HELD = 1 << 24,         /* The largest stored entry that is kept in memory after that check. */
+    ZARRI_ZIP_BEST_RATIO = 1032       /* Of deflate. */
 };
 
 typedef struct zarri_zip_entry {
-    char *name;
+    char *name;        /* As UTF-8. */
+    const char *spelt; /* In the archive's own encoding. */
     uint64_t header, packed_size, size;
     uint32_t crc, modified, attributes;
     uint16_t method, flags, spelt_size; /* The name's size in the archive. */
@@ -120,9 +123,10 @@ typedef struct zarri_zip {
     zarr_value archive;
     bool archive_is_open;
     size_t max_inflated_bytes;
+    size_t piece; /* What is read at a time. In a store that writes, ZARRI_ZIP_PIECE. */
 
     uint64_t directory_offset;
-    char *names, *comment;
+    char *names, *decoded_names, *comment;
     size_t comment_size;
     zarri_zip_entry *entries; /* In strcmp's order. */
     size_t count;
@@ -210,7 +214,7 @@ typedef zarr_status (*zarri_zip_consumer)(void *context, const uint8_t *bytes, s
 /* Hands a part of a value to `consume`, piece by piece. */
 static zarr_status zarri_zip_stream(const zarri_zip *zip, const zarr_value *value, uint64_t offset, uint64_t size,
                                     zarri_zip_consumer consume, void *context, zarr_error *error) {
-    const size_t most = size < ZARRI_ZIP_PIECE ? (size_t)size : (size_t)ZARRI_ZIP_PIECE;
+    const size_t most = size < zip->piece ? (size_t)size : zip->piece;
     const uint8_t *lent = (const uint8_t *)value->bytes;
     uint8_t *piece = lent == NULL ? (uint8_t *)zarri_zip_allocate(zip, most, error) : NULL;
     zarr_status status = lent == NULL && piece == NULL ? ZARR_ERR_MEMORY : ZARR_OK;
@@ -249,29 +253,94 @@ static size_t zarri_zip_tidy_name(char *key, const uint8_t *name, size_t size, u
     return length;
 }
 
+/* The data of one of an entry's extra fields, or NULL. `*size` goes in as that of them all. */
+static const uint8_t *zarri_zip_find_field(const uint8_t *extra, size_t *size, uint16_t kind) {
+    for (size_t left = *size; left >= 4; extra += 4 + *size, left -= 4 + *size) {
+        *size = (size_t)zarri_zip_number(extra + 2, 2);
+        if (*size > left - 4) break;
+        if (zarri_zip_number(extra, 2) == kind) return extra + 4;
+    }
+    return NULL;
+}
+
 /* Takes the sizes and the offset that did not fit their fields from the ZIP64 extra field. */
 static bool zarri_zip_widen(zarri_zip_entry *entry, const uint8_t *extra, size_t size) {
     uint64_t *const fields[] = {&entry->size, &entry->packed_size, &entry->header};
-    for (size_t length; size >= 4; extra += 4 + length, size -= 4 + length) {
-        length = (size_t)zarri_zip_number(extra + 2, 2);
-        if (length > size - 4) break;
-        if (zarri_zip_number(extra, 2) != 1) continue;
-        for (size_t i = 0, at = 0; i < 3; i++) {
-            if (*fields[i] != UINT32_MAX) continue;
-            if (at + 8 > length) return false;
-            *fields[i] = zarri_zip_number(extra + 4 + at, 8);
-            at += 8;
-        }
-        break;
+    const uint8_t *wide = zarri_zip_find_field(extra, &size, ZARRI_ZIP_WIDE_FIELD);
+    for (size_t i = 0, at = 0; wide != NULL && i < 3; i++) {
+        if (*fields[i] != UINT32_MAX) continue;
+        if (at + 8 > size) return false;
+        *fields[i] = zarri_zip_number(wide + at, 8);
+        at += 8;
     }
     return true;
 }
 
-/* Names lie in the directory's order, so of equal ones the last comes last. */
+static bool zarri_zip_looks_like_utf8(const char *name) {
+    for (const uint8_t *at = (const uint8_t *)name; *at != 0;) {
+        const uint8_t lead = *at++;
+        if (lead >= 0x80 && (lead < 0xc2 || lead > 0xf4)) return false;
+        for (int more = (lead >= 0xc2) + (lead >= 0xe0) + (lead >= 0xf0); more > 0; more--)
+            if ((*at++ & 0xc0) != 0x80) return false;
+    }
+    return true;
+}
+
+/* Writes an entry's name at `to`, which lies at or before its record, and returns the end of that. Finder leaves UTF-8
+ * unmarked. Windows programs use a code page, and some add UTF-8 in an extra field, after a version and a CRC. */
+static char *zarri_zip_take_name(zarri_zip_entry *entry, char *to, const uint8_t *spelt, size_t extra_size) {
+    size_t size = extra_size;
+    const uint8_t *field = zarri_zip_find_field(spelt + entry->spelt_size, &size, ZARRI_ZIP_UNICODE_FIELD);
+    const bool has_unicode = field != NULL && size > 5 && *field == 1 && memchr(field + 5, 0, size - 5) == NULL &&
+                             zarri_zip_number(field + 1, 4) == crc32(0, spelt, entry->spelt_size);
+    entry->spelt = entry->name = to;
+    to += zarri_zip_tidy_name(to, spelt, entry->spelt_size, entry->system) + 1;
+    if (has_unicode) {
+        entry->name = to;
+        to += zarri_zip_tidy_name(to, field + 5, size - 5, entry->system) + 1;
+    }
+    if (has_unicode || zarri_zip_looks_like_utf8(entry->name)) entry->flags |= ZARRI_ZIP_UTF8;
+    return to;
+}
+
+/* Names that are not UTF-8 are in code page 437, as the format and Python have it. */
+static zarr_status zarri_zip_decode_names(zarri_zip *zip, zarr_error *error) {
+    static const uint16_t upper_half[128] = {
+        0xc7,   0xfc,   0xe9,   0xe2,   0xe4,   0xe0,   0xe5,   0xe7,   0xea,   0xeb,   0xe8,   0xef,   0xee,
+        0xec,   0xc4,   0xc5,   0xc9,   0xe6,   0xc6,   0xf4,   0xf6,   0xf2,   0xfb,   0xf9,   0xff,   0xd6,
+        0xdc,   0xa2,   0xa3,   0xa5,   0x20a7, 0x192,  0xe1,   0xed,   0xf3,   0xfa,   0xf1,   0xd1,   0xaa,
+        0xba,   0xbf,   0x2310, 0xac,   0xbd,   0xbc,   0xa1,   0xab,   0xbb,   0x2591, 0x2592, 0x2593, 0x2502,
+        0x2524, 0x2561, 0x2562, 0x2556, 0x2555, 0x2563, 0x2551, 0x2557, 0x255d, 0x255c, 0x255b, 0x2510, 0x2514,
+        0x2534, 0x252c, 0x251c, 0x2500, 0x253c, 0x255e, 0x255f, 0x255a, 0x2554, 0x2569, 0x2566, 0x2560, 0x2550,
+        0x256c, 0x2567, 0x2568, 0x2564, 0x2565, 0x2559, 0x2558, 0x2552, 0x2553, 0x256b, 0x256a, 0x2518, 0x250c,
+        0x2588, 0x2584, 0x258c, 0x2590, 0x2580, 0x3b1,  0xdf,   0x393,  0x3c0,  0x3a3,  0x3c3,  0xb5,   0x3c4,
+        0x3a6,  0x398,  0x3a9,  0x3b4,  0x221e, 0x3c6,  0x3b5,  0x2229, 0x2261, 0xb1,   0x2265, 0x2264, 0x2320,
+        0x2321, 0xf7,   0x2248, 0xb0,   0x2219, 0xb7,   0x221a, 0x207f, 0xb2,   0x25a0, 0xa0};
+    uint64_t size = 0;
+    for (size_t i = 0; i < zip->count; i++)
+        if ((zip->entries[i].flags & ZARRI_ZIP_UTF8) == 0) size += 3 * (uint64_t)zip->entries[i].spelt_size + 1;
+    if (size == 0) return ZARR_OK;
+    char *to = zip->decoded_names = (char *)zarri_zip_allocate(zip, size, error);
+    if (to == NULL) return ZARR_ERR_MEMORY;
+    for (zarri_zip_entry *entry = zip->entries; entry < zip->entries + zip->count; entry++) {
+        if ((entry->flags & ZARRI_ZIP_UTF8) != 0) continue;
+        entry->name = to;
+        for (const uint8_t *at = (const uint8_t *)entry->spelt; *at != 0; at++) {
+            const unsigned point = *at < 0x80 ? *at : upper_half[*at - 0x80];
+            if (point >= 0x800) *to++ = (char)(0xe0 | point >> 12);
+            if (point >= 0x80) *to++ = (char)(point >= 0x800 ? 0x80 | (point >> 6 & 0x3f) : 0xc0 | point >> 6);
+            *to++ = (char)(point >= 0x80 ? 0x80 | (point & 0x3f) : point);
+        }
+        *to++ = '\0';
+    }
+    return ZARR_OK;
+}
+
+/* Spellings lie in the directory's order, so of equal names the last comes last. */
 static int zarri_zip_order(const void *left, const void *right) {
-    const char *a = ((const zarri_zip_entry *)left)->name, *b = ((const zarri_zip_entry *)right)->name;
-    const int order = strcmp(a, b);
-    return order != 0 ? order : (a > b) - (a < b);
+    const zarri_zip_entry *a = (const zarri_zip_entry *)left, *b = (const zarri_zip_entry *)right;
+    const int order = strcmp(a->name, b->name);
+    return order != 0 ? order : (a->spelt > b->spelt) - (a->spelt < b->spelt);
 }
 
 /* The names are packed at the start of the directory's own memory. Folders' entries are dropped. */
@@ -297,9 +366,8 @@ static bool zarri_zip_parse_directory(zarri_zip *zip, size_t size, uint64_t *rec
         if (whole > size || memchr(spelt, 0, entry.spelt_size) != NULL ||
             !zarri_zip_widen(&entry, spelt + entry.spelt_size, extra_size))
             return false;
-        const size_t length = zarri_zip_tidy_name(entry.name = name, spelt, entry.spelt_size, entry.system);
-        if (length > 0 && name[length - 1] != '/') zip->entries[zip->count++] = entry;
-        name += length + 1;
+        name = zarri_zip_take_name(&entry, name, spelt, extra_size);
+        if (*entry.name != '\0' && name[-2] != '/') zip->entries[zip->count++] = entry;
         at += whole;
         size -= whole;
     }
@@ -319,6 +387,7 @@ static zarr_status zarri_zip_load_directory(zarri_zip *zip, uint64_t size, uint6
     /* Some writers let a 16-bit count wrap, and some let it stick. */
     if (records < declared || (declared != UINT16_MAX && (uint16_t)records != (uint16_t)declared))
         return zarri_zip_damaged(zip, error);
+    ZARRI_ZIP_TRY(zarri_zip_decode_names(zip, error));
     qsort(zip->entries, zip->count, sizeof *zip->entries, zarri_zip_order);
     for (size_t i = 0; i < zip->count; i++)
         if (i + 1 == zip->count || strcmp(zip->entries[i].name, zip->entries[i + 1].name) != 0)
@@ -363,7 +432,12 @@ static zarr_status zarri_zip_parse_tail(zarri_zip *zip, const uint8_t *tail, siz
     if (size > limit || zip->directory_offset > limit - size) return zarri_zip_damaged(zip, error);
     zip->comment_size = (size_t)zarri_zip_number(end + 20, 2);
     zip->comment = zarri_zip_join(zip, (const char *)end + ZARRI_ZIP_END_SIZE, zip->comment_size, "", "", error);
-    return zip->comment != NULL ? zarri_zip_load_directory(zip, size, declared, error) : ZARR_ERR_MEMORY;
+    const zarr_status status =
+        zip->comment != NULL ? zarri_zip_load_directory(zip, size, declared, error) : ZARR_ERR_MEMORY;
+    if (status != ZARR_ERR_CORRUPT || zip->directory_offset + size == limit) return status;
+    return zarr_error_set(error, status, zip->key,
+                          "the zip archive's directory is not in its place: something comes before the archive, or it "
+                          "passes 4 GiB without ZIP64");
 }
 
 static zarr_status zarri_zip_load(zarri_zip *zip, zarr_error *error) {
@@ -476,7 +550,7 @@ static zarr_status zarri_zip_locate(const zarri_zip *zip, zarri_zip_entry *entry
                 zarri_zip_number(header + 26, 2) == entry->spelt_size && entry->data <= limit &&
                 entry->packed_size <= limit - entry->data;
         zarri_zip_tidy_name((char *)header, header + ZARRI_ZIP_LOCAL_SIZE, entry->spelt_size, entry->system);
-        sound = sound && strcmp((const char *)header, entry->name) == 0;
+        sound = sound && strcmp((const char *)header, entry->spelt) == 0;
     }
     zarri_zip_release(zip, header);
     return sound ? status : zarr_error_set(error, ZARR_ERR_CORRUPT, key, "the zip entry's header is damaged");
@@ -816,7 +890,7 @@ static zarr_status zarri_zip_collect(zarri_zip_packer *packer, const zarri_zip_e
 static zarr_status zarri_zip_collect_staged(zarri_zip_packer *packer, const char *staged) {
     const zarri_zip *zip = packer->zip;
     zarri_zip_entry entry = ZARR_ZERO_INIT;
-    entry.name = zarri_zip_join(zip, "", 0, zip->root, staged + strlen(zip->staging), packer->error);
+    entry.spelt = entry.name = zarri_zip_join(zip, "", 0, zip->root, staged + strlen(zip->staging), packer->error);
     entry.staged = true;
     entry.flags = ZARRI_ZIP_UTF8;
     entry.system = ZARRI_ZIP_FROM_UNIX;
@@ -881,11 +955,12 @@ static uint8_t *zarri_zip_put(uint8_t *at, uint64_t number, size_t width) {
     return at;
 }
 
-/* An entry's local header, or its record in the directory. */
+/* An entry's local header, or its record in the directory. A name whose code page was a guess keeps its bytes. */
 static zarr_status zarri_zip_emit_header(zarri_zip_packer *packer, const zarri_zip_entry *entry, bool central) {
     const bool large = entry->size >= UINT32_MAX || entry->packed_size >= UINT32_MAX,
                far_in = entry->header >= UINT32_MAX;
     const uint64_t version = large || far_in ? 45 : 20, wide_size = (large ? 16U : 0U) + (central && far_in ? 8U : 0U);
+    const char *name = (entry->flags & ZARRI_ZIP_UTF8) != 0 ? entry->name : entry->spelt;
     uint8_t header[ZARRI_ZIP_CENTRAL_SIZE] = {0}, extra[28];
     uint8_t *at = zarri_zip_put(zarri_zip_put(extra, 1, 2), wide_size, 2);
     if (large) at = zarri_zip_put(zarri_zip_put(at, entry->size, 8), entry->packed_size, 8);
@@ -900,11 +975,11 @@ static zarr_status zarri_zip_emit_header(zarri_zip_packer *packer, const zarri_z
     at = zarri_zip_put(at, entry->crc, 4);
     at = zarri_zip_put(at, large ? UINT32_MAX : entry->packed_size, 4);
     at = zarri_zip_put(at, large ? UINT32_MAX : entry->size, 4);
-    at = zarri_zip_put(at, strlen(entry->name), 2);
+    at = zarri_zip_put(at, strlen(name), 2);
     at = zarri_zip_put(at, extra_size, 2);
     if (central) at = zarri_zip_put(zarri_zip_put(at + 6, entry->attributes, 4), entry->header, 4);
     ZARRI_ZIP_TRY(zarri_zip_emit(packer, header, (size_t)(at - header), NULL));
-    ZARRI_ZIP_TRY(zarri_zip_emit(packer, (const uint8_t *)entry->name, strlen(entry->name), NULL));
+    ZARRI_ZIP_TRY(zarri_zip_emit(packer, (const uint8_t *)name, strlen(name), NULL));
     return zarri_zip_emit(packer, extra, extra_size, NULL);
 }
 
@@ -1027,7 +1102,8 @@ static zarr_status zarri_zip_destroy(void *context, zarr_error *error) {
 #endif
     zarri_zip_close_archive(zip);
     zarr_store_close(zip->own_outer, NULL);
-    void *const owned[] = {zip->key, zip->names, zip->comment, zip->entries, zip->root, zip->staging, zip};
+    void *const owned[] = {zip->key,     zip->names, zip->decoded_names, zip->comment,
+                           zip->entries, zip->root,  zip->staging,       zip};
     for (size_t i = 0; i < sizeof owned / sizeof owned[0]; i++) zarri_zip_release(zip, owned[i]);
     return status;
 }
@@ -1052,6 +1128,8 @@ static zarr_status zarri_zip_set_up(zarr_store **store, zarri_zip *zip, const za
                                     zarr_store_options *options, zarr_error *error) {
     const uint32_t mode = zip_options->mode;
     zarr_driver driver = ZARR_ZERO_INIT;
+    const bool remote = zip->outer != NULL && (zip->outer->promises & ZARR_STORE_REMOTE) != 0;
+    zip->piece = remote && mode == ZARR_ZIP_READ ? +ZARRI_ZIP_REMOTE_PIECE : +ZARRI_ZIP_PIECE;
     if (mode > ZARR_ZIP_REPLACE || (mode != ZARR_ZIP_READ && options->read_only))
         return zarr_error_set(error, ZARR_ERR_ARGUMENT, zip->key, "the mode is not valid, or contradicts read_only");
 #ifndef ZARR_NO_WRITE

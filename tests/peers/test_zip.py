@@ -4,6 +4,7 @@ import io
 import struct
 import subprocess
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -28,12 +29,27 @@ class Pipe(io.BytesIO):
         raise OSError
 
 
-def pack(files, name=lambda key: key, into=io.BytesIO, comment=b"", system=3, **options):
+def unmarked(encoding, with_unicode=False):
+    """Entries that do not say how their names are encoded, or only in Info-ZIP's extra field."""
+
+    class Entry(zipfile.ZipInfo):
+        def __init__(self, name):
+            super().__init__(name)
+            field = struct.pack("<BI", 1, zlib.crc32(name.encode(encoding))) + name.encode()
+            self.extra = struct.pack("<HH", 0x7075, len(field)) + field if with_unicode else b""
+
+        def _encodeFilenameFlags(self):  # noqa: N802
+            return self.filename.encode(encoding), self.flag_bits
+
+    return Entry
+
+
+def pack(files, name=lambda key: key, into=io.BytesIO, comment=b"", system=3, kind=zipfile.ZipInfo, **options):
     out = into()
     with zipfile.ZipFile(out, "w", **options) as archive:
         archive.comment = comment
         for key, value in files.items():
-            entry = zipfile.ZipInfo(name(key))
+            entry = kind(name(key))
             entry.create_system = system
             archive.writestr(entry, value, archive.compression)
     return out.getvalue()
@@ -54,7 +70,8 @@ def pack_with_duplicates(files):
 
 def pack_as_macos(files):
     forks = {f"__MACOSX/s.zarr/._{index}": b"x" for index in range(2)} | {".DS_Store": b"x", "s.zarr/": b""}
-    return pack(forks | {f"s.zarr/{key}": value for key, value in files.items()})
+    entries = forks | {f"s.zarr/{key}": value for key, value in files.items()}
+    return pack(entries, into=Pipe, kind=unmarked("utf-8"), compression=zipfile.ZIP_DEFLATED)
 
 
 WRITERS = {
@@ -65,6 +82,8 @@ WRITERS = {
     "duplicates": pack_with_duplicates,
     "enclosed": lambda files: pack(files, name=lambda key: f"home/s.zarr/{key}"),
     "macos": pack_as_macos,
+    "explorer": lambda files: pack(files, system=0, kind=unmarked("cp437")),
+    "unicode fields": lambda files: pack(files, system=0, kind=unmarked("cp1252", with_unicode=True)),
     "dots": lambda files: pack(files, name=lambda key: f"./{key}"),
     "backslashes": lambda files: pack(files, name=lambda key: key.replace("/", "\\"), system=0),
     "comment": lambda files: pack(files, comment=b"not the end: PK\5\6" + bytes(30)),
@@ -86,6 +105,29 @@ def test_an_archive_is_read_and_updated(command, files, tmp_path, writer):
         return  # zipfile takes the comment for the end.
     with zipfile.ZipFile(path) as archive:
         assert archive.testzip() is None and len(set(archive.namelist())) == len(archive.namelist())
+    root = {"enclosed": "home/s.zarr/", "macos": "s.zarr/"}.get(writer, "")
+    with zarr.storage.ZipStore(path, mode="r") as store:
+        assert np.array_equal(zarr.open_array(store, path=f"{root}é x/a", mode="r")[:40], VALUES)
+
+
+@pytest.mark.parametrize("field", [b"\5\0\1crc!", b"\6\0\1crc!x", b"\0\0", b"\xff\xff\1"])
+def test_a_unicode_field_that_is_stale_or_cut_is_ignored(command, files, tmp_path, field):
+    def entry(name):
+        made = zipfile.ZipInfo(name)
+        made.extra = b"up" + field
+        return made
+
+    (tmp_path / "a.zip").write_bytes(pack(files, kind=entry))
+    assert command("cat", tmp_path / "a.zip/é x/a", "--raw") == VALUES.tobytes()
+
+
+def test_a_name_in_a_code_page_reads_as_in_python_and_keeps_its_bytes(command, files, tmp_path):
+    path, spelt = tmp_path / "a.zip", bytes(range(128, 256))
+    name = spelt.decode("cp437")
+    path.write_bytes(pack(files, name=lambda key: key.replace("é x", name), kind=unmarked("cp437")))
+    command("attrs", path, "--set", "n", "1", "--no-sync")
+    assert command("info", path).decode().split("\n")[1] == f"  {name}/"
+    assert spelt + b"/a/c/0/0" in path.read_bytes()
 
 
 @pytest.mark.parametrize("options", ["-r", "-r -0", "-r -fz", "-r -fd -9"])
@@ -168,6 +210,7 @@ def test_check_finds_a_name_that_was_damaged_in_the_directory(command, files, tm
         (lambda packed: packed[:-30], "end is missing"),
         (lambda packed: b"just some text, and no archive", "not a zip archive"),
         (lambda packed: packed[100:], "directory is damaged"),
+        (lambda packed: bytes(100) + packed, "something comes before"),
         (lambda packed: packed[:-18] + b"\1" + packed[-17:], "several parts"),
         (lambda packed: set_field(packed, 8, 1), "encrypted"),
     ],

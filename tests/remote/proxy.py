@@ -1,10 +1,12 @@
 """A loopback proxy that shows each request to a rule, which may pass it on to the server behind it, or misbehave."""
 
 import contextlib
+import io
 import re
 import socket
 import ssl
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import BinaryIO
@@ -105,6 +107,20 @@ class Upstream:
         self.stream = None
 
 
+class Intake(io.RawIOBase):
+    def __init__(self, connection: socket.socket, proxy: "Proxy") -> None:
+        self.connection, self.proxy = connection, proxy
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:
+        size = self.connection.recv_into(buffer)
+        if self.proxy.bytes_per_second:
+            time.sleep(size / self.proxy.bytes_per_second)
+        return size
+
+
 class Proxy(Server):
     def __init__(self, server: Server, tls: ssl.SSLContext | None = None) -> None:
         self.listener = socket.create_server(("127.0.0.1", 0), backlog=256)
@@ -113,6 +129,8 @@ class Proxy(Server):
         self.rule: Rule = faithful
         self.requests: list[Message] = []
         self.connections = 0
+        self.bytes_per_second = 0
+        """At which it takes requests in. 0: no limit."""
         threading.Thread(target=self.accept, daemon=True).start()
 
     def accept(self) -> None:
@@ -127,7 +145,7 @@ class Proxy(Server):
         with contextlib.suppress(OSError, EOFError), contextlib.closing(Upstream(self.server.port)) as forward:
             if self.tls is not None:
                 connection = self.tls.wrap_socket(connection, server_side=True)
-            with connection, connection.makefile("rb") as stream:
+            with connection, io.BufferedReader(Intake(connection, self)) as stream:
                 while True:
                     request = receive(stream)
                     self.requests.append(request)

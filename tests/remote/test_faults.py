@@ -5,12 +5,14 @@ import itertools
 import json
 import random
 import re
+import resource
+import socket
 import threading
 import time
 
 import numpy as np
 import pytest
-from client import FILL, OVERWRITE, Failure
+from client import FILL, OVERWRITE, UNCOMPRESSED, Failure
 from proxy import FAULTS, Hold, Message, Trap, answer, fail_after, faithful, ignoring, lose_answer
 
 
@@ -144,6 +146,38 @@ def test_a_silent_server_times_out(connect, proxy):
     proxy.rule = lambda *_: time.sleep(5)
     with pytest.raises(Failure, match="IO: zarr.json: .*Timeout.*2 attempts"):
         connect(proxy, attempts=2, timeout_ms=100).call("open", path="")
+
+
+def test_a_slow_upload_is_no_silence(connect, proxy, place):
+    """It trickles for longer than the time-out, though libcurl has taken all of it at once."""
+    proxy.listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 536)
+    proxy.listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2048)
+    client, values = connect(proxy, timeout_ms=1500), np.arange(60000)
+    client.call("create", path="", shape=values.shape, chunks=values.shape, codec=UNCOMPRESSED)
+    proxy.bytes_per_second = 80000
+    client.write((0,), values)
+    assert np.array_equal(place.peer()[:], values)
+
+
+def test_a_lack_of_descriptors_is_named(connect, proxy):
+    client = connect(proxy, attempts=1)
+    before = resource.prlimit(client.process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(client.process.pid, resource.RLIMIT_NOFILE, (3, before[1]))
+    with pytest.raises(Failure, match="zarr.json: .*too many open files"):
+        client.call("open", path="")
+    resource.prlimit(client.process.pid, resource.RLIMIT_NOFILE, before)
+    client.call("create", path="", shape=(4,))
+
+
+@pytest.mark.parametrize("fault", [lose_answer, fail_after])
+def test_a_multipart_upload_whose_last_answer_is_lost(connect, proxy, place, fault):
+    client, values = connect(proxy, part_bytes=5 << 20), np.arange(3 << 19)
+    client.call("create", path="", shape=values.shape, chunks=values.shape, codec=UNCOMPRESSED)
+    for count in (len(values), 1):
+        values[0] = count
+        proxy.rule = Trap("POST .*c/0.uploadId", fault)
+        client.write((0,), values[:count])
+        assert proxy.rule.sprung and np.array_equal(place.peer()[:], values)
 
 
 def test_retry_after_is_respected(connect, proxy):

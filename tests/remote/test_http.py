@@ -1,6 +1,7 @@
 """The HTTP store, on MinIO as a web server and on Python's, which has no ranges and no ETags."""
 
 import functools
+import gzip
 import http.server
 import threading
 
@@ -64,6 +65,29 @@ def redirecting(request, forward):
     return forward(request) if "?" in request.target else answer(307, location=f"{request.target}?moved=1")
 
 
+def stored_with_gzip(request, forward):
+    """As a bucket serves what was uploaded with Content-Encoding: ranges count the compressed bytes."""
+    reply = forward(request.without("range"))
+    if reply.status != 200:
+        return reply
+    body, headers = gzip.compress(reply.body, 1, mtime=0), reply.headers | {"content-encoding": "GZIP"}
+    if "range" not in request.headers:
+        return Message(reply.line, headers, body)
+    first, last = request.headers["range"].removeprefix("bytes=").split("-")
+    span = range(len(body))[slice(int(first), int(last) + 1) if first else slice(-int(last), None)]
+    headers["content-range"] = f"bytes {span[0]}-{span[-1]}/{len(body)}"
+    return Message("HTTP/1.1 206 Partial", headers, body[span.start : span.stop])
+
+
+def labelling(coding):
+    def rule(request, forward):
+        reply = forward(request)
+        reply.headers["content-encoding"] = coding
+        return reply
+
+    return rule
+
+
 SERVERS = {
     "faithful": faithful,
     "no ranges": ignoring("range"),
@@ -73,6 +97,9 @@ SERVERS = {
     "weak ETags": editing("etag", lambda value: f"W/{value}"),
     "no ETags": editing("etag", lambda value: ""),
     "redirects": redirecting,
+    "stored with gzip": stored_with_gzip,
+    "gzip without ranges": lambda request, forward: stored_with_gzip(request.without("range"), forward),
+    "an encoding that is none": labelling("utf-8"),
 }
 
 
@@ -80,6 +107,12 @@ SERVERS = {
 def test_servers_of_many_kinds(connect, proxy, url, server):
     proxy.rule = SERVERS[server]
     check_everything(connect(proxy, url=url, cache_bytes=1 << 20))
+
+
+def test_a_false_encoding_is_named(connect, proxy, url):
+    proxy.rule = labelling("gzip")
+    with pytest.raises(Failure, match="IO: plain/zarr.json: .*Encoding$"):
+        connect(proxy, url=url).call("open", path="plain")
 
 
 def test_pythons_server(connect, folder):
@@ -92,7 +125,7 @@ def test_pythons_server(connect, folder):
         server = Server(web.server_port)
         try:
             check_everything(connect(server, url=f"{server.endpoint}/", cache_bytes=1 << 20))
-            client = connect(server, url=f"{server.endpoint}/sub/shards é")
+            client = connect(server, url=f"{server.endpoint}/sub/shards é/")
             assert client.call("open", path="") == len(VALUES)
         finally:
             web.shutdown()
@@ -141,7 +174,7 @@ def test_forbidden_is_an_error_unless_it_means_absent(connect, proxy, url):
     proxy.rule = lambda request, forward: answer(403) if (reply := forward(request)).status == 404 else reply
     careful, lenient = connect(proxy, url=url), connect(proxy, url=url, forbidden_is_absent=True)
     careful.call("open", path="plain")
-    with pytest.raises(Failure, match="PERMISSION: plain/c/3/0: .*HTTP 403"):
+    with pytest.raises(Failure, match="PERMISSION: plain/c/3/0: .*HTTP 403; .*forbidden_is_absent$"):
         careful.read((6, 0), (1, 1))
     check_everything(lenient)
 

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -110,3 +111,12 @@ def test_a_zip_archive_on_a_server(command, place, proxy, folder, tmp_path):
     for url in (f"{place.url}/a b.zip/sub dir/é", f"{proxy.endpoint}/{PUBLIC}/{place.prefix}/a%20b.zip/sub%20dir/é"):
         assert command("cat", url, "--raw") == VALUES.tobytes()
     assert "only be read" in command("copy", folder, f"{place.url}/b.zip", status=1)
+
+
+def test_a_deflated_entry_on_a_server_comes_in_one_request(command, place, proxy, tmp_path):
+    values = np.random.default_rng(3).integers(0, 256, 3 << 20, np.uint8)
+    with zarr.storage.ZipStore(tmp_path / "a.zip", mode="w", compression=zipfile.ZIP_DEFLATED) as store:
+        zarr.create_array(store, data=values, chunks=values.shape, compressors=None)
+    place.put({"a.zip": (tmp_path / "a.zip").read_bytes()})
+    assert command("cat", f"{place.url}/a.zip", "--raw") == values.tobytes()
+    assert proxy.count() <= 5  # The directory, and a header and the data of two entries.

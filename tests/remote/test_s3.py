@@ -1,6 +1,7 @@
 """One client at a time on S3: what is stored, what is asked of the server, and the settings."""
 
 import contextlib
+import itertools
 import json
 import ssl
 import subprocess
@@ -256,11 +257,12 @@ def test_keys_tokens_and_anonymous_access(connect, minio, proxy, place):
     connect(minio, temporary, url=url).call("create", path="", shape=(4,))
     connect(minio, url=url, access_key=access, secret_key=secret, session_token=token).call("open", path="")
     connect(minio, temporary, url=url, access_key=ACCESS_KEY, secret_key=SECRET_KEY).call("open", path="")
+    denied = "AccessDenied; if the key is only missing, set forbidden_is_absent"
     refused = [
         (temporary | {"AWS_SESSION_TOKEN": token[:-2]}, {}, "InvalidTokenId"),
         ({"AWS_SECRET_ACCESS_KEY": secret}, {"forbidden_is_absent": True}, "SignatureDoesNotMatch"),
-        ({}, {"anonymous": True}, "AccessDenied"),
-        ({"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}, {}, "AccessDenied"),
+        ({}, {"anonymous": True}, denied),
+        ({"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}, {}, denied),
     ]
     for environment, options, reason in refused:
         with pytest.raises(Failure, match=f"^ZARR_ERR_PERMISSION: zarr.json: GET at 127.0.0.1: HTTP 403 {reason}$"):
@@ -269,6 +271,12 @@ def test_keys_tokens_and_anonymous_access(connect, minio, proxy, place):
         connect(minio, url=url, anonymous=True, forbidden_is_absent=True).call("open", path="")
     connect(proxy, anonymous=True).call("create", path="", shape=(4,))
     assert proxy.requests and not any("authorization" in request.headers for request in proxy.requests)
+
+
+def test_an_expired_token_is_a_matter_of_permission(connect, proxy):
+    proxy.rule = lambda *_: answer(400, "ExpiredToken")
+    with pytest.raises(Failure, match="PERMISSION: .*HTTP 400 ExpiredToken$"):
+        connect(proxy, forbidden_is_absent=True).call("open", path="")
 
 
 def test_a_missing_bucket_or_another_region_is_named(connect, proxy):
@@ -299,6 +307,20 @@ def test_bad_settings_are_refused_before_any_request(connect, proxy):
         with pytest.raises(Failure, match=f"ARGUMENT.*{words}"):
             client.call("open_store", **{"url": "s3://bucket", **options})
     assert proxy.connections == 0
+
+
+def test_a_variable_with_stray_white_space_is_named(connect, proxy):
+    names = "ENDPOINT_URL_S3 ENDPOINT_URL REGION CA_BUNDLE ACCESS_KEY_ID SECRET_ACCESS_KEY SESSION_TOKEN".split()
+    for name, value in zip(names, itertools.cycle(["{}\r", "{}/ ", " {}", "{}\t", "{}\n"])):
+        with pytest.raises(Failure, match=f"ARGUMENT: AWS_{name}: the value holds a line break, .* white space$"):
+            connect(proxy, {f"AWS_{name}": value.format(proxy.endpoint)})
+    connect(proxy, {"AWS_SECRET_ACCESS_KEY": "unused\r"}, anonymous=True)
+    assert proxy.connections == 0
+
+
+def test_an_endpoint_may_end_with_slashes(connect, proxy, place):
+    connect(proxy, {"AWS_ENDPOINT_URL_S3": f"{proxy.endpoint}//"}, endpoint="").call("create", path="", shape=(4,))
+    assert place.keys() == {"zarr.json"} and proxy.count("//") == 0
 
 
 def test_virtual_hosts_and_default_endpoints(connect, proxy, place):
