@@ -102,8 +102,8 @@ enum {
 };
 
 typedef struct zarri_zip_entry {
-    char *name;        /* As UTF-8. */
-    const char *spelt; /* In the archive's own encoding. */
+    char *name;
+    const char *spelt; /* As in its local header, which a Unicode field overrides. */
     uint64_t header, packed_size, size;
     uint32_t crc, modified, attributes;
     uint16_t method, flags, spelt_size; /* The name's size in the archive. */
@@ -126,7 +126,8 @@ typedef struct zarri_zip {
     size_t piece; /* What is read at a time. In a store that writes, ZARRI_ZIP_PIECE. */
 
     uint64_t directory_offset;
-    char *names, *decoded_names, *comment;
+    char *names, *comment;
+    bool has_code_page; /* Some name is not UTF-8. */
     size_t comment_size;
     zarri_zip_entry *entries; /* In strcmp's order. */
     size_t count;
@@ -303,39 +304,6 @@ static char *zarri_zip_take_name(zarri_zip_entry *entry, char *to, const uint8_t
     return to;
 }
 
-/* Names that are not UTF-8 are in code page 437, as the format and Python have it. */
-static zarr_status zarri_zip_decode_names(zarri_zip *zip, zarr_error *error) {
-    static const uint16_t upper_half[128] = {
-        0xc7,   0xfc,   0xe9,   0xe2,   0xe4,   0xe0,   0xe5,   0xe7,   0xea,   0xeb,   0xe8,   0xef,   0xee,
-        0xec,   0xc4,   0xc5,   0xc9,   0xe6,   0xc6,   0xf4,   0xf6,   0xf2,   0xfb,   0xf9,   0xff,   0xd6,
-        0xdc,   0xa2,   0xa3,   0xa5,   0x20a7, 0x192,  0xe1,   0xed,   0xf3,   0xfa,   0xf1,   0xd1,   0xaa,
-        0xba,   0xbf,   0x2310, 0xac,   0xbd,   0xbc,   0xa1,   0xab,   0xbb,   0x2591, 0x2592, 0x2593, 0x2502,
-        0x2524, 0x2561, 0x2562, 0x2556, 0x2555, 0x2563, 0x2551, 0x2557, 0x255d, 0x255c, 0x255b, 0x2510, 0x2514,
-        0x2534, 0x252c, 0x251c, 0x2500, 0x253c, 0x255e, 0x255f, 0x255a, 0x2554, 0x2569, 0x2566, 0x2560, 0x2550,
-        0x256c, 0x2567, 0x2568, 0x2564, 0x2565, 0x2559, 0x2558, 0x2552, 0x2553, 0x256b, 0x256a, 0x2518, 0x250c,
-        0x2588, 0x2584, 0x258c, 0x2590, 0x2580, 0x3b1,  0xdf,   0x393,  0x3c0,  0x3a3,  0x3c3,  0xb5,   0x3c4,
-        0x3a6,  0x398,  0x3a9,  0x3b4,  0x221e, 0x3c6,  0x3b5,  0x2229, 0x2261, 0xb1,   0x2265, 0x2264, 0x2320,
-        0x2321, 0xf7,   0x2248, 0xb0,   0x2219, 0xb7,   0x221a, 0x207f, 0xb2,   0x25a0, 0xa0};
-    uint64_t size = 0;
-    for (size_t i = 0; i < zip->count; i++)
-        if ((zip->entries[i].flags & ZARRI_ZIP_UTF8) == 0) size += 3 * (uint64_t)zip->entries[i].spelt_size + 1;
-    if (size == 0) return ZARR_OK;
-    char *to = zip->decoded_names = (char *)zarri_zip_allocate(zip, size, error);
-    if (to == NULL) return ZARR_ERR_MEMORY;
-    for (zarri_zip_entry *entry = zip->entries; entry < zip->entries + zip->count; entry++) {
-        if ((entry->flags & ZARRI_ZIP_UTF8) != 0) continue;
-        entry->name = to;
-        for (const uint8_t *at = (const uint8_t *)entry->spelt; *at != 0; at++) {
-            const unsigned point = *at < 0x80 ? *at : upper_half[*at - 0x80];
-            if (point >= 0x800) *to++ = (char)(0xe0 | point >> 12);
-            if (point >= 0x80) *to++ = (char)(point >= 0x800 ? 0x80 | (point >> 6 & 0x3f) : 0xc0 | point >> 6);
-            *to++ = (char)(point >= 0x80 ? 0x80 | (point & 0x3f) : point);
-        }
-        *to++ = '\0';
-    }
-    return ZARR_OK;
-}
-
 /* Spellings lie in the directory's order, so of equal names the last comes last. */
 static int zarri_zip_order(const void *left, const void *right) {
     const zarri_zip_entry *a = (const zarri_zip_entry *)left, *b = (const zarri_zip_entry *)right;
@@ -367,6 +335,7 @@ static bool zarri_zip_parse_directory(zarri_zip *zip, size_t size, uint64_t *rec
             !zarri_zip_widen(&entry, spelt + entry.spelt_size, extra_size))
             return false;
         name = zarri_zip_take_name(&entry, name, spelt, extra_size);
+        zip->has_code_page = zip->has_code_page || (entry.flags & ZARRI_ZIP_UTF8) == 0;
         if (*entry.name != '\0' && name[-2] != '/') zip->entries[zip->count++] = entry;
         at += whole;
         size -= whole;
@@ -387,7 +356,6 @@ static zarr_status zarri_zip_load_directory(zarri_zip *zip, uint64_t size, uint6
     /* Some writers let a 16-bit count wrap, and some let it stick. */
     if (records < declared || (declared != UINT16_MAX && (uint16_t)records != (uint16_t)declared))
         return zarri_zip_damaged(zip, error);
-    ZARRI_ZIP_TRY(zarri_zip_decode_names(zip, error));
     qsort(zip->entries, zip->count, sizeof *zip->entries, zarri_zip_order);
     for (size_t i = 0; i < zip->count; i++)
         if (i + 1 == zip->count || strcmp(zip->entries[i].name, zip->entries[i + 1].name) != 0)
@@ -693,11 +661,22 @@ static zarr_status zarri_zip_open_staged(const zarri_zip *zip, const char *key, 
     return status;
 }
 
+/* Whether an absent key may be there in a code page: its first name beyond ASCII is one that no entry has. */
+static bool zarri_zip_may_be_respelt(const zarri_zip *zip, const char *key) {
+    size_t size = 0;
+    if (!zip->has_code_page) return false;
+    while (key[size] != '\0' && (uint8_t)key[size] < 0x80) size++;
+    return key[size] != '\0' && zarri_zip_find(zip, key, size + strcspn(key + size, "/") + 1) == NULL;
+}
+
 static zarr_status zarri_zip_open(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
                                   zarr_error *error) {
     zarri_zip *zip = (zarri_zip *)context;
     zarri_zip_entry *entry = zarri_zip_find(zip, key, strlen(key) + 1);
     if (entry != NULL) return zarri_zip_open_entry(zip, entry, hint, value, error);
+    if (zarri_zip_may_be_respelt(zip, key))
+        return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, NULL,
+                              "the archive has names in a code page that it does not state; zip it again as UTF-8");
     return zip->staging != NULL ? zarri_zip_open_staged(zip, key, hint, value, error) : ZARR_ERR_NOT_FOUND;
 }
 
@@ -892,7 +871,7 @@ static zarr_status zarri_zip_collect_staged(zarri_zip_packer *packer, const char
     zarri_zip_entry entry = ZARR_ZERO_INIT;
     entry.spelt = entry.name = zarri_zip_join(zip, "", 0, zip->root, staged + strlen(zip->staging), packer->error);
     entry.staged = true;
-    entry.flags = ZARRI_ZIP_UTF8;
+    entry.flags = entry.name != NULL && zarri_zip_looks_like_utf8(entry.name) ? +ZARRI_ZIP_UTF8 : 0;
     entry.system = ZARRI_ZIP_FROM_UNIX;
     entry.attributes = UINT32_C(0100644) << 16;
     entry.modified = UINT32_C(0x21) << 16;
@@ -955,12 +934,11 @@ static uint8_t *zarri_zip_put(uint8_t *at, uint64_t number, size_t width) {
     return at;
 }
 
-/* An entry's local header, or its record in the directory. A name whose code page was a guess keeps its bytes. */
+/* An entry's local header, or its record in the directory. */
 static zarr_status zarri_zip_emit_header(zarri_zip_packer *packer, const zarri_zip_entry *entry, bool central) {
     const bool large = entry->size >= UINT32_MAX || entry->packed_size >= UINT32_MAX,
                far_in = entry->header >= UINT32_MAX;
     const uint64_t version = large || far_in ? 45 : 20, wide_size = (large ? 16U : 0U) + (central && far_in ? 8U : 0U);
-    const char *name = (entry->flags & ZARRI_ZIP_UTF8) != 0 ? entry->name : entry->spelt;
     uint8_t header[ZARRI_ZIP_CENTRAL_SIZE] = {0}, extra[28];
     uint8_t *at = zarri_zip_put(zarri_zip_put(extra, 1, 2), wide_size, 2);
     if (large) at = zarri_zip_put(zarri_zip_put(at, entry->size, 8), entry->packed_size, 8);
@@ -975,11 +953,11 @@ static zarr_status zarri_zip_emit_header(zarri_zip_packer *packer, const zarri_z
     at = zarri_zip_put(at, entry->crc, 4);
     at = zarri_zip_put(at, large ? UINT32_MAX : entry->packed_size, 4);
     at = zarri_zip_put(at, large ? UINT32_MAX : entry->size, 4);
-    at = zarri_zip_put(at, strlen(name), 2);
+    at = zarri_zip_put(at, strlen(entry->name), 2);
     at = zarri_zip_put(at, extra_size, 2);
     if (central) at = zarri_zip_put(zarri_zip_put(at + 6, entry->attributes, 4), entry->header, 4);
     ZARRI_ZIP_TRY(zarri_zip_emit(packer, header, (size_t)(at - header), NULL));
-    ZARRI_ZIP_TRY(zarri_zip_emit(packer, (const uint8_t *)name, strlen(name), NULL));
+    ZARRI_ZIP_TRY(zarri_zip_emit(packer, (const uint8_t *)entry->name, strlen(entry->name), NULL));
     return zarri_zip_emit(packer, extra, extra_size, NULL);
 }
 
@@ -1102,8 +1080,7 @@ static zarr_status zarri_zip_destroy(void *context, zarr_error *error) {
 #endif
     zarri_zip_close_archive(zip);
     zarr_store_close(zip->own_outer, NULL);
-    void *const owned[] = {zip->key,     zip->names, zip->decoded_names, zip->comment,
-                           zip->entries, zip->root,  zip->staging,       zip};
+    void *const owned[] = {zip->key, zip->names, zip->comment, zip->entries, zip->root, zip->staging, zip};
     for (size_t i = 0; i < sizeof owned / sizeof owned[0]; i++) zarri_zip_release(zip, owned[i]);
     return status;
 }

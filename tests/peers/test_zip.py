@@ -1,6 +1,7 @@
 """Zip archives through the command: those that other programs write, and ours in their hands."""
 
 import io
+import os
 import struct
 import subprocess
 import zipfile
@@ -82,7 +83,6 @@ WRITERS = {
     "duplicates": pack_with_duplicates,
     "enclosed": lambda files: pack(files, name=lambda key: f"home/s.zarr/{key}"),
     "macos": pack_as_macos,
-    "explorer": lambda files: pack(files, system=0, kind=unmarked("cp437")),
     "unicode fields": lambda files: pack(files, system=0, kind=unmarked("cp1252", with_unicode=True)),
     "dots": lambda files: pack(files, name=lambda key: f"./{key}"),
     "backslashes": lambda files: pack(files, name=lambda key: key.replace("/", "\\"), system=0),
@@ -121,13 +121,20 @@ def test_a_unicode_field_that_is_stale_or_cut_is_ignored(command, files, tmp_pat
     assert command("cat", tmp_path / "a.zip/é x/a", "--raw") == VALUES.tobytes()
 
 
-def test_a_name_in_a_code_page_reads_as_in_python_and_keeps_its_bytes(command, files, tmp_path):
-    path, spelt = tmp_path / "a.zip", bytes(range(128, 256))
-    name = spelt.decode("cp437")
-    path.write_bytes(pack(files, name=lambda key: key.replace("é x", name), kind=unmarked("cp437")))
-    command("attrs", path, "--set", "n", "1", "--no-sync")
-    assert command("info", path).decode().split("\n")[1] == f"  {name}/"
-    assert spelt + b"/a/c/0/0" in path.read_bytes()
+def test_a_name_in_a_code_page_is_not_guessed(command, files, tmp_path):
+    path = tmp_path / "a.zip"
+    path.write_bytes(pack(files, system=0, kind=unmarked("cp437")))
+    assert "code page" in command("cat", path / "é x/a", status=1)
+    assert command("cat", path / os.fsdecode("é x/a".encode("cp437")), "--raw") == VALUES.tobytes()
+
+
+def test_an_enclosing_folder_in_a_code_page_keeps_its_bytes(command, files, tmp_path):
+    path = tmp_path / "a.zip"
+    inner = {key.replace("é x", "x"): value for key, value in files.items()}
+    path.write_bytes(pack(inner, name=lambda key: f"é/{key}", system=0, kind=unmarked("cp437")))
+    command("append", path / "x/a", "--no-sync", stdin=VALUES.tobytes())
+    with zarr.storage.ZipStore(path, mode="r") as store:
+        assert np.array_equal(zarr.open_array(store, path="é/x/a", mode="r")[:], np.concatenate([VALUES, VALUES]))
 
 
 @pytest.mark.parametrize("options", ["-r", "-r -0", "-r -fz", "-r -fd -9"])
