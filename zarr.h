@@ -4507,19 +4507,25 @@ typedef struct zarri_crew {
     zarr_task task;
     void *argument;
     uint64_t count;
+    uint32_t workers;
     zarri_monitor monitor;
     uint64_t next_task;
     uint32_t next_worker;
 } zarri_crew;
 
+enum { ZARRI_RUNS_PER_WORKER = 8, ZARRI_LONGEST_RUN = 64 };
+
+/* Neighbouring chunks share cache lines of the user's buffer and a folder, so a worker takes a run of them. Runs shrink
+ * as the work runs out, so that all finish together. */
 static void zarri_crew_work(void *argument) {
     zarri_crew *crew = (zarri_crew *)argument;
     zarri_monitor_enter(&crew->monitor);
     const uint32_t worker = crew->next_worker++;
     while (crew->next_task < crew->count) {
-        const uint64_t index = crew->next_task++;
+        const uint64_t first = crew->next_task, share = (crew->count - first) / ZARRI_RUNS_PER_WORKER / crew->workers;
+        const uint64_t end = crew->next_task += ZARRI_MIN(share + 1, ZARRI_LONGEST_RUN);
         zarri_monitor_leave(&crew->monitor);
-        crew->task(crew->argument, index, worker);
+        for (uint64_t index = first; index < end; index++) crew->task(crew->argument, index, worker);
         zarri_monitor_enter(&crew->monitor);
     }
     zarri_monitor_leave(&crew->monitor);
@@ -4528,7 +4534,7 @@ static void zarri_crew_work(void *argument) {
 /* The caller is a worker too, so the work gets done even if no thread can be started. */
 ZARRI_PRIVATE void zarri_run_on_threads(void *context, uint32_t workers, uint64_t count, zarr_task task,
                                         void *argument) {
-    zarri_crew crew = {task, argument, count, {{0}}, 0, 0};
+    zarri_crew crew = {task, argument, count, workers, {{0}}, 0, 0};
     zarri_thread threads[ZARR_MAX_THREADS - 1];
     uint32_t started = 0;
     (void)context;
