@@ -65,6 +65,10 @@ add_library(zarr::zarr ALIAS zarr)
 target_compile_definitions(zarr PRIVATE ZARR_IMPLEMENTATION)
 target_compile_features(zarr PRIVATE c_std_99)
 target_link_libraries(zarr PUBLIC zarr_header)
+# A project that names no build type would get a library that is ten times slower.
+if(NOT MSVC AND NOT CMAKE_C_FLAGS MATCHES "(^| )-O")
+  target_compile_options(zarr BEFORE PRIVATE $<$<CONFIG:>:-O2>)
+endif()
 # Structs grow between minor versions, so the binary interface is named by both numbers.
 set_target_properties(zarr PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}

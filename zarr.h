@@ -139,7 +139,7 @@ enum {
 typedef struct zarr_error {
     zarr_status status;
     bool names_key;    /* Whether the message starts with a key. */
-    uint64_t needed;   /* With ZARR_ERR_BUFFER and ZARR_ERR_MEMORY: the bytes that were needed. */
+    uint64_t needed;   /* The bytes that the buffer needs, or with ZARR_ERR_MEMORY those of the refused request. */
     char message[256]; /* One line, "key: cause". Empty after success. */
 } zarr_error;
 
@@ -584,7 +584,8 @@ enum { ZARR_SHUFFLE_BYTES = 0, ZARR_SHUFFLE_NONE = 1, ZARR_SHUFFLE_BITS = 2 };
 enum {
     ZARR_FAIL_IF_EXISTS = 0,
     ZARR_OPEN_EXISTING = 1, /* Of processes that race, one creates the node and all get that one. */
-    ZARR_OVERWRITE = 2      /* Deletes the array or group at that path first, with all that is below it. */
+    ZARR_OVERWRITE = 2,     /* Deletes the array or group at that path first, with all that is below it. */
+    ZARR_OPEN_ANY_SHAPE = 3 /* ZARR_OPEN_EXISTING for an array whose other axes are resized too. */
 };
 
 typedef struct zarr_array_desc {
@@ -631,7 +632,8 @@ typedef struct zarr_array_desc {
 #ifndef ZARR_NO_WRITE
 /* Creates an array, and the groups above it. `array` may be NULL if no handle is wanted.
  * Returns ZARR_ERR_EXISTS if a node is in the way; with ZARR_OPEN_EXISTING, only if that is not an array of this
- * data type and rank. A description that is refused changes nothing. */
+ * data type and rank, with the lengths that `shape` gives after the first. There 0 matches any length. A description
+ * that is refused changes nothing. */
 ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, const char *path,
                                        const zarr_array_desc *desc, zarr_error *error);
 #endif
@@ -756,11 +758,12 @@ ZARR_API void zarr_items_free(zarr_array *array, zarr_items *items);
 
 #ifndef ZARR_NO_WRITE
 /* Writes a region, which must lie within the shape that is stored now: else ZARR_ERR_RANGE or, if the array has shrunk
- * or been replaced, ZARR_ERR_STALE. Concurrent writes to other elements survive, in the same chunk too. When it returns
- * ZARR_OK the values are durable. Bad arguments, and a damaged chunk that the write would have to keep a part of,
- * change nothing. Nor does ZARR_ERR_OVERFLOW, for a value that as_dtype or a filter would lose, unless it arises in or
- * after delta or a filter that views the values as another type. After that, a failure of the store or a cancellation,
- * each chunk or shard is wholly old or wholly new. */
+ * or been replaced, ZARR_ERR_STALE. Without strides, `size` must be exactly the region's: else ZARR_ERR_BUFFER.
+ * Concurrent writes to other elements survive, in the same chunk too. When it returns ZARR_OK the values are durable.
+ * Bad arguments, and a damaged chunk that the write would have to keep a part of, change nothing. Nor does
+ * ZARR_ERR_OVERFLOW, for a value that as_dtype or a filter would lose, unless it arises in or after delta or a filter
+ * that views the values as another type. After that, a failure of the store or a cancellation, each chunk or shard is
+ * wholly old or wholly new. */
 ZARR_API zarr_status zarr_write(zarr_array *array, const zarr_region *region, const void *data, size_t size,
                                 const zarr_options *options, zarr_error *error);
 
@@ -770,8 +773,8 @@ ZARR_API zarr_status zarr_write_items(zarr_array *array, const zarr_region *regi
 
 /* Adds whole rows at the stored end of options->axis. They land once, whole and contiguous, whoever else appends.
  * `position`, unless NULL, receives the index of the first. After any failure but ZARR_ERR_OUTCOME_UNKNOWN the array
- * is as it was. Returns ZARR_ERR_BUFFER if `size` is no whole number of rows, and ZARR_ERR_STALE if another axis no
- * longer has the handle's length. */
+ * is as it was. Returns ZARR_ERR_BUFFER if `size` is no whole number of rows, or not that of options->rows, and
+ * ZARR_ERR_STALE if another axis no longer has the handle's length. */
 ZARR_API zarr_status zarr_append(zarr_array *array, const void *data, size_t size, uint64_t *position,
                                  const zarr_options *options, zarr_error *error);
 
@@ -2203,7 +2206,7 @@ ZARRI_PRIVATE zarr_status zarri_json_make_ascii(zarri_call *call, char **documen
 static void *zarri_allocate_with(zarri_call *call, void *(*allocate)(void *, size_t), uint64_t size) {
     void *memory = size <= SIZE_MAX / 2 ? allocate(call->allocator->context, size > 0 ? (size_t)size : 1) : NULL;
     if (memory != NULL) return memory;
-    zarri_report(call, ZARR_ERR_MEMORY, "out of memory: %llu more bytes were needed", ZARRI_ULL(size));
+    zarri_report(call, ZARR_ERR_MEMORY, "out of memory: no block of %llu bytes", ZARRI_ULL(size));
     zarri_note_needed(call, size);
     return NULL;
 }
@@ -10327,6 +10330,8 @@ static const char *zarri_check_axes(const zarr_array_desc *desc, uint32_t format
         const char *name = desc->dims[axis];
         if ((chunked && desc->chunks[axis] == 0) || (sharded && desc->shards[axis] == 0))
             return "a chunk or shard length is 0";
+        if (ZARRI_FULL && chunked && desc->shards[axis] % desc->chunks[axis] != 0)
+            return "each chunk length must divide the shard's";
         if (name != NULL && !zarri_is_utf8(name, strlen(name))) return "a dimension name is not UTF-8";
         if (ZARRI_IS_V2(format) && (name == NULL) != (desc->dims[0] == NULL))
             return "format 2 needs all dimension names or none";
@@ -10349,6 +10354,8 @@ static const char *zarri_find_fault(const zarr_array_desc *desc, uint32_t format
         return "codecs_json must hold the filters itself";
 #endif
     if (desc->rank > ZARR_MAX_RANK) return "rank exceeds 32";
+    if (ZARRI_FULL && desc->rank < ZARR_MAX_RANK && desc->shape[desc->rank] != 0)
+        return "shape has more lengths than rank says";
     if (desc->codec > ZARR_CODEC_LZ4 || desc->shuffle > ZARR_SHUFFLE_BITS) return "codec or shuffle is not valid";
     if (desc->codec == ZARR_CODEC_ZSTD ? desc->level > 22 || desc->level < -131072 : desc->level > 9 || desc->level < 0)
         return "level is out of the codec's range";
@@ -13351,10 +13358,10 @@ ZARRI_PRIVATE uint64_t zarri_job_values(const zarri_job *job) {
 
 ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, size_t size, const uint64_t *strides,
                                          bool reading) {
-    uint64_t dense = zarri_user_size(job), needed = dense;
+    uint64_t dense = zarri_user_size(job), needed = zarri_job_values(job) > 0 ? dense : 0;
     job->box.user = zarri_unconst(buffer);
-    if (zarri_job_values(job) == 0) return ZARR_OK;
-    for (uint32_t i = job->rank; i-- > 0;) {
+    if (buffer == NULL) size = 0;
+    for (uint32_t i = job->rank; needed > 0 && i-- > 0;) {
         zarri_axis *axis = &job->box.axes[i];
         const uint64_t stride = strides != NULL ? strides[i] : dense;
         if (reading && axis->count > 1 && stride < zarri_user_size(job))
@@ -13364,9 +13371,10 @@ ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, siz
         dense = zarri_multiply(dense, axis->count);
     }
     if (ZARRI_FOR_SPEED) job->outgrows_caches = dense >= ZARRI_CACHES_HOLD && job->read_chunk == zarri_read_chunk;
-    if (buffer != NULL && needed <= size) return ZARR_OK;
-    (void)ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the region needs %llu",
-                     buffer != NULL ? size : 0, ZARRI_ULL(needed));
+    /* Values to spare mean that the writer has another type or shape in mind. */
+    if (needed == size || (needed < size && (reading || strides != NULL))) return ZARR_OK;
+    (void)ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the region needs %llu", size,
+                     ZARRI_ULL(needed));
     zarri_note_needed(job->call, needed);
     return ZARR_ERR_BUFFER;
 }
@@ -15816,7 +15824,8 @@ typedef struct zarri_new_node {
     const zarr_options *options;
     zarri_document document; /* The metadata to be. */
     char *v2_attributes;
-    zarr_array *array; /* NULL for a group. */
+    zarr_array *array;     /* NULL for a group. */
+    const uint64_t *shape; /* As described. */
 #ifndef ZARR_TINY
     uint32_t replaced_format; /* Of the node that was overwritten, or 0. */
 #endif
@@ -15900,7 +15909,7 @@ static zarr_status zarri_ensure_group(zarri_call *call, const char *path, uint32
 static zarr_status zarri_begin_node(zarri_call *call, zarri_new_node *node, const char *path, uint32_t format) {
     uint32_t enclosing = 3;
     ZARRI_TRY(zarri_clean_path(call, path, true, &node->path));
-    if (node->if_exists > ZARR_OVERWRITE || (format != 0 && format != 3 && !ZARRI_IS_V2(format)))
+    if (node->if_exists > ZARR_OPEN_ANY_SHAPE || (format != 0 && format != 3 && !ZARRI_IS_V2(format)))
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", "format or if_exists is not valid");
     if (!ZARRI_FULL && node->if_exists == ZARR_OVERWRITE)
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "use zarr_delete");
@@ -15949,9 +15958,15 @@ static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node,
         return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array's %s has another size, unit or field",
                           zarr_dtype_name(dtype));
 #endif
-    if (meta->dtype == dtype && meta->rank == rank) return ZARR_OK;
-    return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array is %s of rank %u, not %s of rank %u",
-                      zarr_dtype_name(meta->dtype), (unsigned)meta->rank, zarr_dtype_name(dtype), (unsigned)rank);
+    if (meta->dtype != dtype || meta->rank != rank)
+        return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array is %s of rank %u, not %s of rank %u",
+                          zarr_dtype_name(meta->dtype), (unsigned)meta->rank, zarr_dtype_name(dtype), (unsigned)rank);
+    /* Appended rows of another width would be cut up silently. */
+    for (uint32_t axis = 1; node->if_exists == ZARR_OPEN_EXISTING && axis < rank; axis++)
+        if (node->shape[axis] != 0 && node->shape[axis] != meta->shape[axis])
+            return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array's axis %u has length %llu, not %llu",
+                              (unsigned)axis, ZARRI_ULL(meta->shape[axis]), ZARRI_ULL(node->shape[axis]));
+    return ZARR_OK;
 }
 
 /* Sets `*vacant` if the way is clear for the new node. */
@@ -16036,6 +16051,7 @@ ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, co
     if (desc == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "desc");
     node.if_exists = desc->if_exists;
     node.options = desc->options;
+    node.shape = desc->shape;
     zarr_status status = zarri_begin_node(&call, &node, path, desc->format);
     if (status == ZARR_OK && desc->metadata_json != NULL)
         status = zarri_take_metadata(&call, &node, desc->metadata_json);
@@ -16583,8 +16599,8 @@ ZARR_API zarr_status zarr_attr_each(const zarr_node *node, zarr_attr_visitor vis
 
 ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable) {
     if (ZARRI_IS_VARIABLE(job->meta) != variable)
-        return ZARRI_FAIL(job->call, ZARR_ERR_TYPE, "%s values need the functions with%s _items",
-                          zarr_dtype_name(job->meta->dtype), variable ? "out" : "");
+        return ZARRI_FAIL(job->call, ZARR_ERR_TYPE, "%s values need %s", zarr_dtype_name(job->meta->dtype),
+                          variable ? "zarr_read, zarr_write or zarr_append" : "the functions that end in _items");
 #ifdef ZARR_TINY
     const zarr_options *options = job->options;
     if (options->fail_on_missing || options->store_fill ||

@@ -32,7 +32,7 @@ static zarr_status write_level(zarr_store *store, uint32_t format, int level, za
     const char path[] = {(char)('0' + level), '\0'};
     zarr_array *array = NULL;
     zarr_status status = zarr_array_create(&array, store, path, &desc, error);
-    if (status == ZARR_OK) status = zarr_write(array, NULL, pixels, sizeof pixels, NULL, error);
+    if (status == ZARR_OK) status = zarr_write(array, NULL, pixels, sizeof pixels >> 2 * level, NULL, error);
     zarr_array_close(array);
     return status;
 }

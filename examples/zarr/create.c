@@ -80,7 +80,7 @@ void run_create(invocation *run) {
     refuse_together(run, OPTION_OVERWRITE, OPTION_IF_MISSING);
     const zarr_field type = parse_dtype(run);
     zarr_array_desc desc = {.if_exists = run->options[OPTION_OVERWRITE] != NULL    ? ZARR_OVERWRITE
-                                         : run->options[OPTION_IF_MISSING] != NULL ? ZARR_OPEN_EXISTING
+                                         : run->options[OPTION_IF_MISSING] != NULL ? ZARR_OPEN_ANY_SHAPE
                                                                                    : ZARR_FAIL_IF_EXISTS};
     set_type(&desc, &type);
     parse_codec(run, &desc);

@@ -8,7 +8,8 @@ typedef struct zarri_new_node {
     const zarr_options *options;
     zarri_document document; /* The metadata to be. */
     char *v2_attributes;
-    zarr_array *array; /* NULL for a group. */
+    zarr_array *array;     /* NULL for a group. */
+    const uint64_t *shape; /* As described. */
 #ifndef ZARR_TINY
     uint32_t replaced_format; /* Of the node that was overwritten, or 0. */
 #endif
@@ -92,7 +93,7 @@ static zarr_status zarri_ensure_group(zarri_call *call, const char *path, uint32
 static zarr_status zarri_begin_node(zarri_call *call, zarri_new_node *node, const char *path, uint32_t format) {
     uint32_t enclosing = 3;
     ZARRI_TRY(zarri_clean_path(call, path, true, &node->path));
-    if (node->if_exists > ZARR_OVERWRITE || (format != 0 && format != 3 && !ZARRI_IS_V2(format)))
+    if (node->if_exists > ZARR_OPEN_ANY_SHAPE || (format != 0 && format != 3 && !ZARRI_IS_V2(format)))
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", "format or if_exists is not valid");
     if (!ZARRI_FULL && node->if_exists == ZARR_OVERWRITE)
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "use zarr_delete");
@@ -141,9 +142,15 @@ static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node,
         return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array's %s has another size, unit or field",
                           zarr_dtype_name(dtype));
 #endif
-    if (meta->dtype == dtype && meta->rank == rank) return ZARR_OK;
-    return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array is %s of rank %u, not %s of rank %u",
-                      zarr_dtype_name(meta->dtype), (unsigned)meta->rank, zarr_dtype_name(dtype), (unsigned)rank);
+    if (meta->dtype != dtype || meta->rank != rank)
+        return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array is %s of rank %u, not %s of rank %u",
+                          zarr_dtype_name(meta->dtype), (unsigned)meta->rank, zarr_dtype_name(dtype), (unsigned)rank);
+    /* Appended rows of another width would be cut up silently. */
+    for (uint32_t axis = 1; node->if_exists == ZARR_OPEN_EXISTING && axis < rank; axis++)
+        if (node->shape[axis] != 0 && node->shape[axis] != meta->shape[axis])
+            return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array's axis %u has length %llu, not %llu",
+                              (unsigned)axis, ZARRI_ULL(meta->shape[axis]), ZARRI_ULL(node->shape[axis]));
+    return ZARR_OK;
 }
 
 /* Sets `*vacant` if the way is clear for the new node. */
@@ -228,6 +235,7 @@ ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, co
     if (desc == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "desc");
     node.if_exists = desc->if_exists;
     node.options = desc->options;
+    node.shape = desc->shape;
     zarr_status status = zarri_begin_node(&call, &node, path, desc->format);
     if (status == ZARR_OK && desc->metadata_json != NULL)
         status = zarri_take_metadata(&call, &node, desc->metadata_json);

@@ -3,8 +3,8 @@
 
 ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable) {
     if (ZARRI_IS_VARIABLE(job->meta) != variable)
-        return ZARRI_FAIL(job->call, ZARR_ERR_TYPE, "%s values need the functions with%s _items",
-                          zarr_dtype_name(job->meta->dtype), variable ? "out" : "");
+        return ZARRI_FAIL(job->call, ZARR_ERR_TYPE, "%s values need %s", zarr_dtype_name(job->meta->dtype),
+                          variable ? "zarr_read, zarr_write or zarr_append" : "the functions that end in _items");
 #ifdef ZARR_TINY
     const zarr_options *options = job->options;
     if (options->fail_on_missing || options->store_fill ||

@@ -68,10 +68,10 @@ ZARRI_PRIVATE uint64_t zarri_job_values(const zarri_job *job) {
 
 ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, size_t size, const uint64_t *strides,
                                          bool reading) {
-    uint64_t dense = zarri_user_size(job), needed = dense;
+    uint64_t dense = zarri_user_size(job), needed = zarri_job_values(job) > 0 ? dense : 0;
     job->box.user = zarri_unconst(buffer);
-    if (zarri_job_values(job) == 0) return ZARR_OK;
-    for (uint32_t i = job->rank; i-- > 0;) {
+    if (buffer == NULL) size = 0;
+    for (uint32_t i = job->rank; needed > 0 && i-- > 0;) {
         zarri_axis *axis = &job->box.axes[i];
         const uint64_t stride = strides != NULL ? strides[i] : dense;
         if (reading && axis->count > 1 && stride < zarri_user_size(job))
@@ -81,9 +81,10 @@ ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, siz
         dense = zarri_multiply(dense, axis->count);
     }
     if (ZARRI_FOR_SPEED) job->outgrows_caches = dense >= ZARRI_CACHES_HOLD && job->read_chunk == zarri_read_chunk;
-    if (buffer != NULL && needed <= size) return ZARR_OK;
-    (void)ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the region needs %llu",
-                     buffer != NULL ? size : 0, ZARRI_ULL(needed));
+    /* Values to spare mean that the writer has another type or shape in mind. */
+    if (needed == size || (needed < size && (reading || strides != NULL))) return ZARR_OK;
+    (void)ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the region needs %llu", size,
+                     ZARRI_ULL(needed));
     zarri_note_needed(job->call, needed);
     return ZARR_ERR_BUFFER;
 }

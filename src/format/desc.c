@@ -46,6 +46,8 @@ static const char *zarri_check_axes(const zarr_array_desc *desc, uint32_t format
         const char *name = desc->dims[axis];
         if ((chunked && desc->chunks[axis] == 0) || (sharded && desc->shards[axis] == 0))
             return "a chunk or shard length is 0";
+        if (ZARRI_FULL && chunked && desc->shards[axis] % desc->chunks[axis] != 0)
+            return "each chunk length must divide the shard's";
         if (name != NULL && !zarri_is_utf8(name, strlen(name))) return "a dimension name is not UTF-8";
         if (ZARRI_IS_V2(format) && (name == NULL) != (desc->dims[0] == NULL))
             return "format 2 needs all dimension names or none";
@@ -68,6 +70,8 @@ static const char *zarri_find_fault(const zarr_array_desc *desc, uint32_t format
         return "codecs_json must hold the filters itself";
 #endif
     if (desc->rank > ZARR_MAX_RANK) return "rank exceeds 32";
+    if (ZARRI_FULL && desc->rank < ZARR_MAX_RANK && desc->shape[desc->rank] != 0)
+        return "shape has more lengths than rank says";
     if (desc->codec > ZARR_CODEC_LZ4 || desc->shuffle > ZARR_SHUFFLE_BITS) return "codec or shuffle is not valid";
     if (desc->codec == ZARR_CODEC_ZSTD ? desc->level > 22 || desc->level < -131072 : desc->level > 9 || desc->level < 0)
         return "level is out of the codec's range";

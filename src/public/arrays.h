@@ -21,7 +21,8 @@ enum { ZARR_SHUFFLE_BYTES = 0, ZARR_SHUFFLE_NONE = 1, ZARR_SHUFFLE_BITS = 2 };
 enum {
     ZARR_FAIL_IF_EXISTS = 0,
     ZARR_OPEN_EXISTING = 1, /* Of processes that race, one creates the node and all get that one. */
-    ZARR_OVERWRITE = 2      /* Deletes the array or group at that path first, with all that is below it. */
+    ZARR_OVERWRITE = 2,     /* Deletes the array or group at that path first, with all that is below it. */
+    ZARR_OPEN_ANY_SHAPE = 3 /* ZARR_OPEN_EXISTING for an array whose other axes are resized too. */
 };
 
 typedef struct zarr_array_desc {
@@ -68,7 +69,8 @@ typedef struct zarr_array_desc {
 #ifndef ZARR_NO_WRITE
 /* Creates an array, and the groups above it. `array` may be NULL if no handle is wanted.
  * Returns ZARR_ERR_EXISTS if a node is in the way; with ZARR_OPEN_EXISTING, only if that is not an array of this
- * data type and rank. A description that is refused changes nothing. */
+ * data type and rank, with the lengths that `shape` gives after the first. There 0 matches any length. A description
+ * that is refused changes nothing. */
 ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, const char *path,
                                        const zarr_array_desc *desc, zarr_error *error);
 #endif

@@ -31,7 +31,7 @@ enum {
 typedef struct zarr_error {
     zarr_status status;
     bool names_key;    /* Whether the message starts with a key. */
-    uint64_t needed;   /* With ZARR_ERR_BUFFER and ZARR_ERR_MEMORY: the bytes that were needed. */
+    uint64_t needed;   /* The bytes that the buffer needs, or with ZARR_ERR_MEMORY those of the refused request. */
     char message[256]; /* One line, "key: cause". Empty after success. */
 } zarr_error;
 

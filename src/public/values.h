@@ -65,11 +65,12 @@ ZARR_API void zarr_items_free(zarr_array *array, zarr_items *items);
 
 #ifndef ZARR_NO_WRITE
 /* Writes a region, which must lie within the shape that is stored now: else ZARR_ERR_RANGE or, if the array has shrunk
- * or been replaced, ZARR_ERR_STALE. Concurrent writes to other elements survive, in the same chunk too. When it returns
- * ZARR_OK the values are durable. Bad arguments, and a damaged chunk that the write would have to keep a part of,
- * change nothing. Nor does ZARR_ERR_OVERFLOW, for a value that as_dtype or a filter would lose, unless it arises in or
- * after delta or a filter that views the values as another type. After that, a failure of the store or a cancellation,
- * each chunk or shard is wholly old or wholly new. */
+ * or been replaced, ZARR_ERR_STALE. Without strides, `size` must be exactly the region's: else ZARR_ERR_BUFFER.
+ * Concurrent writes to other elements survive, in the same chunk too. When it returns ZARR_OK the values are durable.
+ * Bad arguments, and a damaged chunk that the write would have to keep a part of, change nothing. Nor does
+ * ZARR_ERR_OVERFLOW, for a value that as_dtype or a filter would lose, unless it arises in or after delta or a filter
+ * that views the values as another type. After that, a failure of the store or a cancellation, each chunk or shard is
+ * wholly old or wholly new. */
 ZARR_API zarr_status zarr_write(zarr_array *array, const zarr_region *region, const void *data, size_t size,
                                 const zarr_options *options, zarr_error *error);
 
@@ -79,8 +80,8 @@ ZARR_API zarr_status zarr_write_items(zarr_array *array, const zarr_region *regi
 
 /* Adds whole rows at the stored end of options->axis. They land once, whole and contiguous, whoever else appends.
  * `position`, unless NULL, receives the index of the first. After any failure but ZARR_ERR_OUTCOME_UNKNOWN the array
- * is as it was. Returns ZARR_ERR_BUFFER if `size` is no whole number of rows, and ZARR_ERR_STALE if another axis no
- * longer has the handle's length. */
+ * is as it was. Returns ZARR_ERR_BUFFER if `size` is no whole number of rows, or not that of options->rows, and
+ * ZARR_ERR_STALE if another axis no longer has the handle's length. */
 ZARR_API zarr_status zarr_append(zarr_array *array, const void *data, size_t size, uint64_t *position,
                                  const zarr_options *options, zarr_error *error);
 

@@ -168,8 +168,14 @@ static void *squeeze(size_t query) {
     return pool.allocate_lasting(pool.context, zarr_pool_get_usage(&pool).largest_free - (query + 7) / 8 * 8 - 8);
 }
 
+static zarr_status write_values(zarr_array *array, const zarr_array_desc *desc, const zarr_region *region) {
+    size_t size = zarr_dtype_size(desc->dtype);
+    for (uint32_t i = 0; i < desc->rank; i++) size *= (size_t)(region != NULL ? region->count : desc->shape)[i];
+    return zarr_write(array, region, values, size, NULL, &last_error);
+}
+
 /* Rewrites the first rows as a writer with smaller Blosc blocks would. */
-static void mix_block_sizes(const zarr_array_desc *desc, size_t size) {
+static void mix_block_sizes(const zarr_array_desc *desc) {
     zarr_driver driver = *zarr_store_driver(backing);
     zarr_region first_rows = ZARR_ZERO_INIT;
     zarr_store *store = NULL;
@@ -183,7 +189,7 @@ static void mix_block_sizes(const zarr_array_desc *desc, size_t size) {
         .allocator = heap_allocator(), .single_writer = true, .max_block_bytes = 128 + below(chunk_size)};
     REQUIRE(zarr_store_open(&store, &driver, &options, &last_error));
     REQUIRE(zarr_array_open(&array, store, "group/array", NULL, &last_error));
-    REQUIRE(zarr_write(array, &first_rows, values, size, NULL, &last_error));
+    REQUIRE(write_values(array, desc, &first_rows));
     zarr_array_close(array);
     zarr_store_close(store, NULL);
 }
@@ -197,15 +203,15 @@ static double exercise(const char *name, zarr_store *store, zarr_array *array, c
     const size_t row_size = size / (size_t)desc->shape[0];
     REQUIRE(zarr_array_open(&other, store, "group/array", NULL, &last_error));
     make_values(size);
-    if (!writing || mixed) REQUIRE(zarr_write(array, NULL, values, size, NULL, &last_error));
-    if (mixed) mix_block_sizes(desc, size);
+    if (!writing || mixed) REQUIRE(write_values(array, desc, NULL));
+    if (mixed) mix_block_sizes(desc);
     if (!writing) REQUIRE(zarr_append(other, values, row_size, NULL, NULL, &last_error));
     const size_t query = (size_t)zarr_array_memory(array, writing ? ZARR_TO_WRITE : ZARR_TO_READ, NULL);
     void *rest = squeeze(query);
     if (!CHECK(name, rest != NULL)) return 0;
     for (int i = 0; i < 6; i++) {
         const zarr_region region = random_region(desc);
-        if (writing) CHECK_OK(name, zarr_write(array, i == 2 ? NULL : &region, values, size, NULL, &last_error));
+        if (writing) CHECK_OK(name, write_values(array, desc, i == 2 ? NULL : &region));
         else CHECK_OK(name, zarr_read(array, i == 5 ? NULL : &region, read_back, size, NULL, &last_error));
     }
     if (!writing) CHECK(name, memcmp(values, read_back, size) == 0);
@@ -267,7 +273,7 @@ static void expect_small(const char *name, zarr_array_desc desc, bool writing, s
     REQUIRE(zarr_array_create(&array, store, "array", &desc, &last_error));
     REQUIRE(zarr_write(array, NULL, values, MAX_VALUE_BYTES, NULL, &last_error));
     take_peak();
-    if (writing) CHECK_OK(name, zarr_write(array, &most, values + 400, MAX_VALUE_BYTES, NULL, &last_error));
+    if (writing) CHECK_OK(name, zarr_write(array, &most, values + 400, MAX_VALUE_BYTES - 800, NULL, &last_error));
     else CHECK_OK(name, zarr_read(array, &most, read_back, MAX_VALUE_BYTES, NULL, &last_error));
     const size_t peak = take_peak(),
                  query = (size_t)zarr_array_memory(array, writing ? ZARR_TO_WRITE : ZARR_TO_READ, NULL);

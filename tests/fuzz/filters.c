@@ -125,8 +125,19 @@ static bool spoils_bytes(const uint8_t *choices) {
     return false;
 }
 
+static size_t whole_size(const zarr_array *array, const uint8_t *choices) {
+    return (size_t)zarr_array_length(array, 0) * zarr_dtype_size(types[choices[1] % COUNT(types)].dtype);
+}
+
+static bool write_whole(zarr_array *array, const uint8_t *choices, const uint8_t *values, size_t available) {
+    if (array == NULL || available < whole_size(array, choices)) return false;
+    const zarr_status status = zarr_write(array, NULL, values, whole_size(array, choices), NULL, &last_error);
+    EXPECT(status != ZARR_ERR_BUFFER);
+    return succeeded(status);
+}
+
 static void check_chunk(zarr_array *array, const uint8_t *choices, const uint8_t *written, bool lossless) {
-    const size_t size = (size_t)zarr_array_length(array, 0) * zarr_dtype_size(types[choices[1] % COUNT(types)].dtype);
+    const size_t size = whole_size(array, choices);
     uint8_t *whole = allocate(size);
     const bool read = succeeded(zarr_read(array, NULL, whole, size, NULL, &last_error));
     EXPECT(read || last_error.status == ZARR_ERR_CORRUPT || last_error.status == ZARR_ERR_LIMIT);
@@ -146,7 +157,7 @@ void fuzz(const uint8_t *data, size_t size) {
     if (array != NULL && (data[0] & WRITING) == 0) {
         put(store, "0", data + HEAD, size - HEAD);
         check_chunk(array, data, NULL, lossless);
-    } else if (array != NULL && succeeded(zarr_write(array, NULL, data + HEAD, size - HEAD, NULL, &last_error))) {
+    } else if (write_whole(array, data, data + HEAD, size - HEAD)) {
         check_chunk(array, data, data + HEAD, lossless);
     }
     zarr_array_close(array);
@@ -164,8 +175,7 @@ void make_seeds(void) {
             size_t size;
             zarr_store *store = open_store(0, (zarr_store_options){0});
             zarr_array *array = create(store, choices, &lossless);
-            const bool written = array != NULL && zarr_write(array, NULL, values, sizeof values, NULL, NULL) == ZARR_OK;
-            uint8_t *chunk = written ? get(store, "0", &size) : NULL;
+            uint8_t *chunk = write_whole(array, choices, values, sizeof values) ? get(store, "0", &size) : NULL;
             if (chunk != NULL) {
                 add_seed(choices, HEAD, chunk, size);
                 choices[0] |= WRITING;

@@ -124,14 +124,16 @@ static void add_array(zarr_array_desc desc) {
     const uint64_t offsets[33] = {[1] = 1, 1, 3, 3, 3, 3, 3, 3};
     zarr_store *store = open_store(0, (zarr_store_options){0});
     zarr_array *array;
+    zarr_array_info info;
     desc.rank = 2;
     desc.shape[0] = desc.shape[1] = 8;
     if (desc.chunks[0] == 0 && desc.grid_json == NULL) desc.chunks[0] = desc.chunks[1] = 4;
     const zarr_region row = {.count = {1, 8}};
     EXPECT_OK(zarr_array_create(&array, store, "", &desc, &last_error));
-    if (desc.dtype == ZARR_STRING || desc.dtype == ZARR_BYTES)
+    zarr_array_get_info(array, &info);
+    if (info.value_size == 0)
         EXPECT_OK(zarr_write_items(array, &row, &(zarr_items){"abc", 3, offsets, 8}, NULL, &last_error));
-    else EXPECT_OK(zarr_write(array, &row, sample_bytes(), MAX_BYTES, NULL, &last_error));
+    else EXPECT_OK(zarr_write(array, &row, sample_bytes(), 8 * info.value_size, NULL, &last_error));
     add_document(store, desc.format == 2 ? AS_V2 : 0, desc.format == 2 ? "0.0" : "c/0/0");
     zarr_array_close(array);
     zarr_store_close(store, NULL);

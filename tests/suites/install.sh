@@ -95,6 +95,11 @@ cmake_fetches_from_a_git_url() {
         shows_the_row fetched/build/app && [[ $(readelf -d fetched/build/app) = *libzstd* ]]
 }
 
+cmake_optimises_unless_told_how() {
+    local flags=fetched/build/_deps/zarr-build/CMakeFiles/zarr.dir/flags.make
+    ! grep -q -e -O2 "$flags" && as_a_user cmake -DCMAKE_C_FLAGS= fetched/build && grep -q -e -O2 "$flags"
+}
+
 cmake_installs_a_shared_library() {
     local by_cmake="$SCRATCH/by cmake"
     as_a_user cmake -S "$release" -B own -DCMAKE_BUILD_TYPE=Debug -DBUILD_SHARED_LIBS=ON -DZARR_USE_ZLIB=ON \
@@ -108,7 +113,7 @@ cmake_installs_a_shared_library() {
 for test in the_readme_commands_work the_header_alone_builds_as_cxx pkg_config_links_the_{shared,static}_library \
     the_versions_agree ctypes_writes_and_reads a_staged_install_is_whole_and_uninstalls \
     pkg_config_moves_the_prefix make_refuses_a_relative_prefix cmake_spares_the_makefile \
-    cmake_{refuses_another_major_version,fetches_from_a_git_url,installs_a_shared_library}; do
+    cmake_{refuses_another_major_version,fetches_from_a_git_url,optimises_unless_told_how,installs_a_shared_library}; do
     check "$test" "$test"
 done
 check "the shared library exports the header" exports_the_header "$prefix/lib/libzarr.so"

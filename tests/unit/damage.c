@@ -108,7 +108,8 @@ static void test_damage_stops_a_change_before_it_begins(void) {
         const uint64_t before = digest(store);
         memset(out, 1, sizeof out);
         CHECK_FAILS("write",
-                    zarr_write(array, &(zarr_region){.count = {OBJECT + 1}}, out, sizeof out, NULL, &last_error),
+                    zarr_write(array, &(zarr_region){.count = {OBJECT + 1}}, out, (OBJECT + 1) * sizeof *out, NULL,
+                               &last_error),
                     ZARR_ERR_CORRUPT, "a/c/1: ");
         CHECK_FAILS("shrink", zarr_resize(array, (uint64_t[]){OBJECT + 1}, 1, NULL, &last_error), ZARR_ERR_CORRUPT,
                     "a/c/1: ");

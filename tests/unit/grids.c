@@ -63,7 +63,8 @@ static void change_something(void) {
     } else {
         for (uint64_t n = 0; n < zarr_region_values(array, &region); n++)
             *in_model(&region, n) = values[n] = (uint8_t)(choice < 5 ? 0 : 1 + n % 255);
-        CHECK_OK("write", zarr_write(array, &region, values, sizeof values, NULL, &last_error));
+        CHECK_OK("write",
+                 zarr_write(array, &region, values, (size_t)zarr_region_values(array, &region), NULL, &last_error));
     }
 }
 

@@ -133,6 +133,23 @@ static void test_bad_names_are_refused(void) {
     close_store(store);
 }
 
+static void test_rows_of_another_width_are_not_opened(void) {
+    zarr_store *store = open_store((zarr_store_options){0});
+    zarr_array_desc desc = {.dtype = ZARR_UINT8, .rank = 3, .shape = {20, 3, 5}, .if_exists = ZARR_OPEN_EXISTING};
+    REQUIRE(zarr_array_create(NULL, store, "a", &desc, &last_error));
+    desc.shape[0] = 1;
+    desc.shape[1] = 0;
+    CHECK_OK("axes that grow", zarr_array_create(NULL, store, "a", &desc, &last_error));
+    desc.shape[2] = 4;
+    CHECK_FAILS("narrower", zarr_array_create(NULL, store, "a", &desc, &last_error), ZARR_ERR_EXISTS,
+                "a/zarr.json: the existing array's axis 2 has length 5, not 4");
+    desc.if_exists = ZARR_OPEN_ANY_SHAPE;
+    CHECK_OK("any shape", zarr_array_create(NULL, store, "a", &desc, &last_error));
+    desc.dtype = ZARR_INT8;
+    CHECK_FAILS("but not any type", zarr_array_create(NULL, store, "a", &desc, &last_error), ZARR_ERR_EXISTS, "uint8");
+    close_store(store);
+}
+
 static void test_what_exists_is_kept_opened_or_overwritten(void) {
     zarr_store *store = open_store((zarr_store_options){0});
     zarr_array_desc desc = small;
@@ -218,6 +235,7 @@ void run_group_tests(void) {
         RUN(test_a_walk_visits_each_group_before_its_children);
         RUN(test_bad_names_are_refused);
         RUN(test_what_exists_is_kept_opened_or_overwritten);
+        RUN(test_rows_of_another_width_are_not_opened);
         RUN(test_a_new_array_sweeps_orphans_and_only_those);
     }
     RUN(test_a_remote_store_is_asked_for_children_side_by_side);

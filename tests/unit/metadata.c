@@ -239,7 +239,7 @@ static void test_keys_follow_the_specification(void) {
         zarr_array_desc desc = cases[i].desc;
         zarr_array *array;
         desc.dtype = ZARR_UINT8;
-        desc.shape[0] = desc.shape[1] = INT64_MAX;
+        desc.shape[0] = desc.shape[1] = desc.rank > 0 ? INT64_MAX : 0;
         desc.chunks[0] = desc.chunks[1] = 1;
         REQUIRE(zarr_array_create(&array, store, "a", &desc, &last_error));
         CHECK_OK("write",

@@ -53,6 +53,12 @@ static void test_regions_and_buffers_are_checked(void) {
     CHECK_EQUAL("needed", last_error.needed, 54);
     CHECK_FAILS("overlap", zarr_read(array, NULL, values, 48, &overlapping, &last_error), ZARR_ERR_ARGUMENT, "axis 1");
     CHECK_FAILS("no buffer", zarr_write(array, NULL, NULL, 48, NULL, &last_error), ZARR_ERR_BUFFER, "has 0 bytes");
+    CHECK_FAILS("a wider type", zarr_write(array, &(zarr_region){.count = {2, 6}}, values, 48, NULL, &last_error),
+                ZARR_ERR_BUFFER, "has 48 bytes; the region needs 24");
+    CHECK_FAILS("a count left out", zarr_write(array, &(zarr_region){.count = {4}}, values, 48, NULL, &last_error),
+                ZARR_ERR_BUFFER, "needs 0");
+    CHECK_FAILS("more rows than stated", zarr_append(array, values, 24, NULL, &(zarr_options){.rows = 1}, &last_error),
+                ZARR_ERR_BUFFER, "needs 12");
     CHECK_FAILS("no array", zarr_read(NULL, NULL, values, 48, NULL, &last_error), ZARR_ERR_ARGUMENT, "NULL");
     CHECK_FAILS("part of a row", zarr_append(array, values, 13, NULL, NULL, &last_error), ZARR_ERR_BUFFER,
                 "rows of 12");
@@ -76,12 +82,14 @@ static void test_a_bad_description_spares_the_array_it_would_overwrite(void) {
     } cases[] = {
         {{.dtype = 99}, "dtype"},
         {{.dtype = ZARR_INT8, .rank = 33}, "rank"},
+        {{.dtype = ZARR_INT8, .shape = {2, 3}}, "more lengths than rank"},
+        {{.dtype = ZARR_INT8, .rank = 1, .shape = {2, 3}}, "more lengths than rank"},
         {{.dtype = ZARR_INT8, .format = 4}, "format"},
         {{.dtype = ZARR_INT8, .codec = 99}, "codec"},
         {{.dtype = ZARR_INT8, .level = 10}, "level"},
         {{.dtype = ZARR_INT8, .separator = '-'}, "separator"},
         {{.dtype = ZARR_INT8, .rank = 2, .chunks = {1, 0}}, "length is 0"},
-        {{.dtype = ZARR_INT8, .rank = 1, .chunks = {2}, .shards = {5}}, "must divide"},
+        {{.dtype = ZARR_INT8, .rank = 1, .chunks = {2}, .shards = {5}}, "each chunk length must divide"},
         {{.dtype = ZARR_INT8, .rank = 1, .shards = {4}, .format = 2}, "format 3"},
         {{.dtype = ZARR_INT8, .rank = 2, .dims = {"x"}, .format = 2}, "dimension names"},
         {{.dtype = ZARR_INT8, .rank = 1, .dims = {"\xc3"}}, "UTF-8"},
@@ -148,7 +156,7 @@ static void test_a_stale_handle_says_so(void) {
     CHECK_FAILS("replaced", zarr_read(array, NULL, values, 48, NULL, &last_error), ZARR_ERR_STALE, "replaced");
     CHECK_FAILS("replaced", zarr_refresh(array, NULL, &last_error), ZARR_ERR_STALE, "replaced");
     REQUIRE(zarr_delete(store, "g", NULL, &last_error));
-    CHECK_FAILS("deleted", zarr_write(array, NULL, values, 48, NULL, &last_error), ZARR_ERR_STALE, "deleted");
+    CHECK_FAILS("deleted", zarr_write(array, NULL, values, 30, NULL, &last_error), ZARR_ERR_STALE, "deleted");
     CHECK("nothing was written", !has_key(store, "g/a/c/0/0"));
     tear_down();
 }

@@ -37,7 +37,8 @@ static bool see_attribute(void *context, const char *name, const char *value, si
 /* Returns whether all of it succeeded. */
 static bool use_array(zarr_store *store, zarr_array_desc desc) {
     static uint8_t values[6 * 12] = {0, 1, 0, 0, 0, 1}, got[sizeof values];
-    const zarr_options options = {.as_dtype = desc.dtype != ZARR_RECORD ? ZARR_UINT8 : 0};
+    const uint64_t stride = desc.dtype != ZARR_RECORD ? 1 : 12;
+    const zarr_options options = {.as_dtype = desc.dtype != ZARR_RECORD ? ZARR_UINT8 : 0, .strides = &stride};
     const zarr_region part = {.start = {1}, .count = {2}};
     zarr_array *array = NULL;
     zarr_node *node = NULL;

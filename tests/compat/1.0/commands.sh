@@ -16,7 +16,7 @@ exits() {
 
 [[ $(zarr --version) = *" 1."* ]]
 zarr create a --shape 2,2 --dtype uint8 --fill 7 --overwrite "${layout[@]}" "${changes[@]}" "${any[@]}"
-zarr create a --shape 2,2 --dtype uint8 --if-missing
+zarr create a --shape 2,9 --dtype uint8 --if-missing
 exits 1 create a --shape 2,2 --dtype uint8
 exits 2 create a --no-such-flag
 printf '\1\2' | zarr write a --region 0,: "${changes[@]}" "${works[@]}"

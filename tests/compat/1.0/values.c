@@ -78,7 +78,7 @@ static void test_growing(void) {
     const double rows[] = {1, 2, 3, 4, 5};
     zarr_array *log = create("log", (zarr_array_desc){.dtype = ZARR_FLOAT64, .rank = 1, .chunks = {4}});
     zarr_array *follower =
-        create("log", (zarr_array_desc){.dtype = ZARR_FLOAT64, .rank = 1, .if_exists = ZARR_OPEN_EXISTING});
+        create("log", (zarr_array_desc){.dtype = ZARR_FLOAT64, .rank = 1, .if_exists = ZARR_OPEN_ANY_SHAPE});
     zarr_appender *appender;
     uint64_t position = 0;
     CHECK_OK("resize", zarr_resize(log, (uint64_t[]){3}, 1, NULL, &last_error));
