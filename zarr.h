@@ -34,7 +34,8 @@
  *     An options pointer may be NULL, and a zero field means the default. Structs grow at their end: start from
  *     ZARR_ZERO_INIT or a designated initialiser. Text is UTF-8. Values are in host byte order.
  *     Unless a comment says otherwise, a function keeps no pointer that it was given. A handle that it opens is yours
- *     until you pass it to its _close function, and is NULL after a failure.
+ *     until you pass it to its _close function, and is NULL after a failure. Closing NULL does nothing. A function that
+ *     returns a status refuses it, and the others must not be given it.
  *
  * FAILURES
  *     A comment names the statuses that are particular to its function. Besides, any call may return ZARR_ERR_ARGUMENT,
@@ -443,7 +444,8 @@ ZARR_API zarr_status zarr_store_to_bytes(zarr_store *store, void *out, size_t ca
 /* Frees the store, even if it reports its driver's failure. NULL is allowed. */
 ZARR_API zarr_status zarr_store_close(zarr_store *store, zarr_error *error);
 
-/* The store's callbacks, to reach raw keys or to wrap them in a driver of your own. Valid until the store closes. */
+/* The store's callbacks, to reach raw keys or to wrap them in a driver of your own. Valid until the store closes.
+ * With read_only, `begin` is NULL. */
 ZARR_API const zarr_driver *zarr_store_driver(const zarr_store *store);
 
 /* The ZARR_KERNELS_ value in use. */
@@ -584,7 +586,7 @@ enum { ZARR_SHUFFLE_BYTES = 0, ZARR_SHUFFLE_NONE = 1, ZARR_SHUFFLE_BITS = 2 };
 enum {
     ZARR_FAIL_IF_EXISTS = 0,
     ZARR_OPEN_EXISTING = 1, /* Of processes that race, one creates the node and all get that one. */
-    ZARR_OVERWRITE = 2,     /* Deletes the array or group at that path first, with all that is below it. */
+    ZARR_OVERWRITE = 2,     /* Deletes the array or group at that path first, as zarr_delete does. */
     ZARR_OPEN_ANY_SHAPE = 3 /* ZARR_OPEN_EXISTING for an array whose other axes are resized too. */
 };
 
@@ -596,10 +598,10 @@ typedef struct zarr_array_desc {
     uint64_t shards[ZARR_MAX_RANK];  /* All 0: none. Otherwise multiples of `chunks`. v3 only. */
     const char *dims[ZARR_MAX_RANK]; /* Dimension names, which xarray needs. In v2, all or none. */
     const void *fill;                /* One value. NULL: zero or empty, which v2 declares as no fill value. */
-    size_t fill_size;
-    const char *attributes; /* A JSON object. NULL: none. */
+    size_t fill_size;                /* In bytes, for a string too. */
+    const char *attributes;          /* A JSON object. NULL: none. */
     uint32_t if_exists;
-    uint32_t format;       /* 2 or 3. 0: that of the enclosing group, or else 3. */
+    uint32_t format;       /* 2 or 3. 0: the enclosing group's, or else 3. Other readers list only that one. */
     uint32_t codec;        /* A ZARR_CODEC_ value. */
     int32_t level;         /* The compression level. 0: the codec's default. */
     uint32_t shuffle;      /* For Blosc: a ZARR_SHUFFLE_ value. */
@@ -611,8 +613,9 @@ typedef struct zarr_array_desc {
     bool order_f;          /* On disk, the first axis varies fastest. */
     bool index_first;      /* A shard's index comes before its chunks. */
     const char *fill_json; /* In place of `fill`: the value as v3 metadata spells it, such as "\"NaN\"". */
-    /* In place of the fields from `codec` to `index_first` but for the keys: a JSON list of v3 codecs for each
-     * chunk, or a v2 compressor object. This is how extra codecs, transposes and nested shards are asked for. */
+    /* In place of the fields from `codec` to `block_size`, and in v3 of `checksum` to `order_f`: a JSON list of v3
+     * codecs for each chunk, or a v2 compressor object. This is how extra codecs, transposes and nested shards are
+     * asked for. */
     const char *codecs_json;
     /* In place of everything but `if_exists`: a whole zarr.json or .zarray, stored as it is. */
     const char *metadata_json;
@@ -632,7 +635,7 @@ typedef struct zarr_array_desc {
 #ifndef ZARR_NO_WRITE
 /* Creates an array, and the groups above it. `array` may be NULL if no handle is wanted.
  * Returns ZARR_ERR_EXISTS if a node is in the way; with ZARR_OPEN_EXISTING, only if that is not an array of this
- * data type and rank, with the lengths that `shape` gives after the first. There 0 matches any length. A description
+ * data type and rank, with the described lengths after the first. There 0 matches any length. A description
  * that is refused changes nothing. */
 ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, const char *path,
                                        const zarr_array_desc *desc, zarr_error *error);
@@ -663,7 +666,7 @@ typedef struct zarr_array_info {
     const char *dims[ZARR_MAX_RANK]; /* NULL where an axis has no name. */
     const void *fill;                /* What an absent chunk reads as. */
     size_t fill_size;
-    bool has_fill;            /* False for v2's null, or a number for strings. Those read as zeros. */
+    bool has_fill;            /* False for v2's null, or a number for strings. Those read as zeros, times as NaT. */
     bool rectilinear;         /* The stored objects differ in shape; see zarr_array_object_at. */
     const char *time_unit;    /* NULL unless the type is one of the two times. */
     const zarr_field *fields; /* NULL unless the type is ZARR_RECORD. */
@@ -699,7 +702,7 @@ ZARR_API size_t zarr_array_describe_codecs(const zarr_array *array, char *out, s
 #define ZARR_TO_END (UINT64_C(1) << 63)
 
 /* Along each axis, `count` positions from `start`, `step` apart. A count of 0 is empty; a step of 0 means 1.
- * A NULL region is the whole array, in the handle's shape. */
+ * Axes beyond the array's rank are ignored. A NULL region is the whole array, in the handle's shape. */
 typedef struct zarr_region {
     uint64_t start[ZARR_MAX_RANK];
     uint64_t count[ZARR_MAX_RANK];
@@ -753,7 +756,7 @@ ZARR_API zarr_status zarr_read(zarr_array *array, const zarr_region *region, voi
 /* zarr_read for ZARR_STRING and ZARR_BYTES. Free `*items` with zarr_items_free; after a failure it is empty. */
 ZARR_API zarr_status zarr_read_items(zarr_array *array, const zarr_region *region, zarr_items *items,
                                      const zarr_options *options, zarr_error *error);
-/* Frees what zarr_read_items gave for that array, and empties `*items`. */
+/* Frees what zarr_read_items gave for that array, which must still be open, and empties `*items`. */
 ZARR_API void zarr_items_free(zarr_array *array, zarr_items *items);
 
 #ifndef ZARR_NO_WRITE
@@ -860,12 +863,14 @@ typedef struct zarr_group_desc {
 } zarr_group_desc;
 
 #ifndef ZARR_NO_WRITE
-/* Creates a group, and the groups above it. Returns ZARR_ERR_EXISTS as zarr_array_create does. */
+/* Creates a group, and the groups above it. Returns ZARR_ERR_EXISTS as zarr_array_create does. With
+ * ZARR_OPEN_EXISTING a group keeps its attributes, even one that was made only as a parent. */
 ZARR_API zarr_status zarr_group_create(zarr_store *store, const char *path, const zarr_group_desc *desc,
                                        zarr_error *error);
 
-/* Deletes an array, or a group with all that is below it. Where there is no node, it returns ZARR_ERR_NOT_FOUND and
- * touches nothing. If it is interrupted, each array is whole or gone. The store must be able to list. */
+/* Deletes an array or a group with all that is below it, other files too. Where there is no node, it returns
+ * ZARR_ERR_NOT_FOUND and touches nothing. If it is interrupted, each array is whole or gone. The store must be able to
+ * list. */
 ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error);
 
 /* Gives a group consolidated metadata: a copy of all the metadata below it, which xarray reads in its place. Every
@@ -895,12 +900,12 @@ typedef struct zarr_walk_entry {
 } zarr_walk_entry;
 
 enum {
-    ZARR_WALK_CONTINUE = 0,
-    ZARR_WALK_SKIP = 1, /* Goes on, but not below this node. */
-    ZARR_WALK_STOP = 2  /* The walk returns ZARR_OK. */
+    ZARR_WALK_STOP = 0, /* The walk returns ZARR_OK. */
+    ZARR_WALK_CONTINUE = 1,
+    ZARR_WALK_SKIP = 2 /* Goes on, but not below this node. */
 };
 
-/* Returns a ZARR_WALK_ value. It may call the library. */
+/* Returns a ZARR_WALK_ value; false and true mean what they do for other visitors. It may call the library. */
 typedef uint32_t (*zarr_walk_visitor)(void *context, const zarr_walk_entry *entry);
 
 /* Visits the array or group at `path` and every node below it: a group, then each child's tree in zarr_list's order.
@@ -968,7 +973,8 @@ ZARR_API zarr_status zarr_attr_set_int(zarr_store *store, const char *path, cons
 ZARR_API zarr_status zarr_attr_set_uint(zarr_store *store, const char *path, const char *name, uint64_t value,
                                         const zarr_options *options, zarr_error *error);
 /* JSON has no NaN or infinity, so those are written as the strings "NaN", "Infinity" and "-Infinity". The
- * _FillValue of a v3 float array is written as xarray needs it, in base64; ZARR_TINY leaves that out. */
+ * _FillValue of a v3 float array is written as xarray needs it, in base64, by the two setters above as well;
+ * ZARR_TINY leaves that out. */
 ZARR_API zarr_status zarr_attr_set_double(zarr_store *store, const char *path, const char *name, double value,
                                           const zarr_options *options, zarr_error *error);
 ZARR_API zarr_status zarr_attr_set_doubles(zarr_store *store, const char *path, const char *name, const double *values,
@@ -2206,7 +2212,7 @@ ZARRI_PRIVATE zarr_status zarri_json_make_ascii(zarri_call *call, char **documen
 static void *zarri_allocate_with(zarri_call *call, void *(*allocate)(void *, size_t), uint64_t size) {
     void *memory = size <= SIZE_MAX / 2 ? allocate(call->allocator->context, size > 0 ? (size_t)size : 1) : NULL;
     if (memory != NULL) return memory;
-    zarri_report(call, ZARR_ERR_MEMORY, "out of memory: no block of %llu bytes", ZARRI_ULL(size));
+    (void)ZARRI_FAIL(call, ZARR_ERR_MEMORY, "out of memory: no block of %llu bytes", ZARRI_ULL(size));
     zarri_note_needed(call, size);
     return NULL;
 }
@@ -2432,8 +2438,9 @@ ZARRI_PRIVATE char *zarri_join(zarri_call *call, const char *path, const char *n
 }
 
 ZARRI_PRIVATE const char *zarri_after(const char *text, const char *prefix) {
-    const size_t size = strlen(prefix);
-    return strncmp(text, prefix, size) == 0 ? text + size : NULL;
+    while (*prefix != '\0')
+        if (*text++ != *prefix++) return NULL;
+    return text;
 }
 
 ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size) {
@@ -5926,8 +5933,7 @@ ZARRI_PRIVATE zarr_status zarri_list(zarri_call *call, const char *path, uint32_
 
 ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call) {
     const zarr_store *store = call->store;
-    if (store->options.read_only || store->driver.begin == NULL)
-        return ZARRI_FAIL(call, ZARR_ERR_PERMISSION, "the store is read-only");
+    if (store->driver.begin == NULL) return ZARRI_FAIL(call, ZARR_ERR_PERMISSION, "the store is read-only");
     const bool usable = ZARRI_FULL || (store->driver.promises & ZARR_STORE_LEASES) == 0;
     if ((store->driver.locks.acquire == NULL || !usable) && !store->options.single_writer)
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "the store has no locks; give it some, or set single_writer");
@@ -5950,9 +5956,10 @@ ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, co
 }
 
 ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock) {
+    if (!lock->taken) return;
     const zarr_locks *locks = &call->store->driver.locks;
-    if (ZARRI_FULL && lock->taken && lock->leased) zarri_lease_end(call);
-    if (lock->taken) locks->release(locks->context, lock->held);
+    if (ZARRI_FULL && lock->leased) zarri_lease_end(call);
+    locks->release(locks->context, lock->held);
     lock->taken = false;
 }
 
@@ -7179,6 +7186,7 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
     zarr_store_options *options = &store->options;
     zarr_driver *driver = &store->driver;
     if (options->locks != NULL) driver->locks = *options->locks;
+    if (options->read_only) driver->begin = NULL; /* Which a driver that wraps this one sees too. */
     store->mutex = driver->locks;
     store->cores = 1;
 #ifndef ZARR_NO_OS
@@ -10352,10 +10360,14 @@ static const char *zarri_find_fault(const zarr_array_desc *desc, uint32_t format
         return "grid_json needs format 3, and takes the place of shards";
     if (desc->filters_json != NULL && desc->codecs_json != NULL && format == 3)
         return "codecs_json must hold the filters itself";
+    if (desc->fill != NULL && desc->fill_json != NULL) return "fill_json takes the place of fill";
+    if (desc->time_unit != NULL && desc->dtype != ZARR_DATETIME64 && desc->dtype != ZARR_TIMEDELTA64)
+        return "time_unit needs one of the two times as dtype";
+    for (uint32_t axis = desc->rank; axis < ZARR_MAX_RANK; axis++)
+        if (desc->shape[axis] != 0 || desc->chunks[axis] != 0 || desc->shards[axis] != 0 || desc->dims[axis] != NULL)
+            return "shape, chunks, shards or dims has more axes than rank says";
 #endif
     if (desc->rank > ZARR_MAX_RANK) return "rank exceeds 32";
-    if (ZARRI_FULL && desc->rank < ZARR_MAX_RANK && desc->shape[desc->rank] != 0)
-        return "shape has more lengths than rank says";
     if (desc->codec > ZARR_CODEC_LZ4 || desc->shuffle > ZARR_SHUFFLE_BITS) return "codec or shuffle is not valid";
     if (desc->codec == ZARR_CODEC_ZSTD ? desc->level > 22 || desc->level < -131072 : desc->level > 9 || desc->level < 0)
         return "level is out of the codec's range";
@@ -12120,28 +12132,36 @@ static zarr_status zarri_sniff_separator(zarri_call *call, void *context, const 
     return !is_prefix && zarri_is_chunk_key(name, false, meta->separator, meta->rank) ? ZARR_ERR_CANCELLED : ZARR_OK;
 }
 
-/* Older writers nested their chunks without saying so. A store that cannot list is asked for the first chunk. */
-static zarr_status zarri_find_separator(zarri_call *call, zarri_meta *meta, const char *path) {
-    if (call->store->driver.list != NULL) {
-        zarr_status status = zarri_list(call, path, 0, zarri_sniff_separator, meta);
-        if (status == ZARR_OK) {
-            meta->separator = '/';
-            status = zarri_list(call, path, ZARR_LIST_DEEP, zarri_sniff_separator, meta);
-        }
-        if (status == ZARR_OK) meta->separator = '.';
-        return status == ZARR_ERR_CANCELLED ? zarri_called_back(call, ZARR_OK, "list") : status;
-    }
+static zarr_status zarri_has_nested_origin(zarri_call *call, const zarri_meta *meta, const char *path, bool *nested) {
     char name[2 * ZARR_MAX_RANK];
     for (size_t i = 0; i < sizeof name; i++) name[i] = i % 2 == 0 ? '0' : '/';
     name[2 * meta->rank - 1] = '\0';
     char *key = zarri_join(call, path, name);
-    bool nested = false;
     call->key = key;
-    const zarr_status status = key != NULL ? zarri_exists(call, &nested) : ZARR_ERR_MEMORY;
-    if (nested) meta->separator = '/';
+    const zarr_status status = key != NULL ? zarri_exists(call, nested) : ZARR_ERR_MEMORY;
     call->key = path;
     zarri_release(call->allocator, key);
     return status;
+}
+
+/* Older writers nested their chunks without saying so, and a later one may have added flat chunks beside them. */
+static zarr_status zarri_find_separator(zarri_call *call, zarri_meta *meta, const char *path) {
+    const bool lists = call->store->driver.list != NULL;
+    bool nested = false;
+    zarr_status status = lists ? zarri_list(call, path, 0, zarri_sniff_separator, meta) : ZARR_OK;
+    const bool flat = status == ZARR_ERR_CANCELLED;
+    if (lists && status == ZARR_OK) {
+        meta->separator = '/';
+        status = zarri_list(call, path, ZARR_LIST_DEEP, zarri_sniff_separator, meta);
+        if (status == ZARR_OK) meta->separator = '.';
+    }
+    ZARRI_TRY(status == ZARR_ERR_CANCELLED ? zarri_called_back(call, ZARR_OK, "list") : status);
+    if (flat || !lists) ZARRI_TRY(zarri_has_nested_origin(call, meta, path, &nested));
+    if (flat && nested)
+        return ZARRI_FAIL(call, ZARR_ERR_METADATA, "chunks are named both like 0.0 and like 0/0; %s",
+                          "declare dimension_separator");
+    if (nested) meta->separator = '/';
+    return ZARR_OK;
 }
 
 /* Values stay readable when the attributes are damaged, or name the dimensions wrongly. */
@@ -13364,7 +13384,7 @@ ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, siz
     for (uint32_t i = job->rank; needed > 0 && i-- > 0;) {
         zarri_axis *axis = &job->box.axes[i];
         const uint64_t stride = strides != NULL ? strides[i] : dense;
-        if (reading && axis->count > 1 && stride < zarri_user_size(job))
+        if ((reading || stride > 0) && axis->count > 1 && stride < zarri_user_size(job))
             return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the stride of axis %u makes values overlap", (unsigned)i);
         axis->stride = (size_t)stride;
         needed = zarri_add(needed, zarri_multiply(axis->count - 1, stride));
@@ -14245,11 +14265,12 @@ ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, 
 
 static zarr_status zarri_refuse_nodes(zarri_call *call, void *context, const char *key, const char *name,
                                       bool is_prefix) {
-    const char *slash = strrchr(name, '/');
+    const char *last = name;
     (void)key;
     (void)is_prefix;
     *(bool *)context = true;
-    if (slash == NULL || !zarri_is_metadata_name(slash + 1, strlen(slash + 1))) return ZARR_OK;
+    for (const char *slash; (slash = strchr(last, '/')) != NULL;) last = slash + 1; /* strrchr would cost flash. */
+    if (last == name || !zarri_is_metadata_name(last, strlen(last))) return ZARR_OK;
     return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "this node would lie inside the new array");
 }
 
@@ -14765,6 +14786,7 @@ static uint64_t zarri_row_size(const zarri_job *job) {
 }
 
 static zarr_status zarri_appender_make(zarri_job *job, zarr_array *array, uint64_t rows_wanted, zarr_appender **made) {
+    ZARRI_TRY(zarri_check_writable(job->call));
     ZARRI_TRY(zarri_expect_values(job, false));
     ZARRI_TRY(zarri_select_rows(job, 0, 1));
     const uint64_t row_size = zarri_row_size(job);
@@ -14785,12 +14807,16 @@ static zarr_status zarri_appender_make(zarri_job *job, zarr_array *array, uint64
     return ZARR_OK;
 }
 
+static zarr_status zarri_refuse_null_appender(zarr_error *error) {
+    return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the appender is NULL");
+}
+
 ZARR_API zarr_status zarr_appender_open(zarr_appender **appender, zarr_array *array,
                                         const zarr_appender_options *options, zarr_error *error) {
     zarr_options each_call = ZARR_ZERO_INIT;
     zarri_call call;
     zarri_job job;
-    if (appender == NULL) return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the appender is NULL");
+    if (appender == NULL) return zarri_refuse_null_appender(error);
     *appender = NULL;
     if (options != NULL) {
         each_call.threads = options->threads;
@@ -14855,6 +14881,7 @@ static uint64_t zarri_appender_goal(const zarr_appender *appender) {
 }
 
 ZARR_API zarr_status zarr_appender_write(zarr_appender *appender, const void *rows, size_t size, zarr_error *error) {
+    if (appender == NULL) return zarri_refuse_null_appender(error);
     zarr_appender_state *state = &appender->state;
     const uint8_t *next = (const uint8_t *)rows;
     zarri_error_clear(error);
@@ -14882,6 +14909,7 @@ ZARR_API zarr_status zarr_appender_write(zarr_appender *appender, const void *ro
 }
 
 ZARR_API zarr_status zarr_appender_flush(zarr_appender *appender, zarr_error *error) {
+    if (appender == NULL) return zarri_refuse_null_appender(error);
     zarri_error_clear(error);
     return appender->state.pending > 0 ? zarri_appender_commit(appender, appender->rows, appender->state.pending, error)
                                        : ZARR_OK;
@@ -15588,6 +15616,7 @@ typedef struct zarri_copy {
     const char *old;       /* The object in it whose "metadata" holds the entries, or NULL. */
     zarri_buffer entries;  /* The new entries' text, with a NUL after it once it is complete. */
     bool in_place;         /* Entries replace those of their name, rather than follow each other. */
+    bool is_torn;          /* A .zmetadata that is no JSON, and that a listing can make anew. */
     bool is_unowned;       /* The group itself is damaged, gone or of the other format, so its copy stays as it is. */
 } zarri_copy;
 
@@ -15596,12 +15625,15 @@ static zarr_status zarri_copy_load(zarri_copy *copy) {
     const bool v2 = ZARRI_IS_V2(copy->format);
     zarri_document_free(copy->call, holder);
     copy->old = NULL;
+    copy->is_torn = false;
     ZARRI_TRY(zarri_document_load(copy->call, holder, copy->group, v2 ? ZARRI_V2_CONSOLIDATED_NAME : ZARRI_V3_NAME));
     if (holder->text == NULL) return ZARR_OK;
     holder->root = zarri_json_root(holder->text);
     if (!v2 && strstr(holder->text, ZARRI_CONSOLIDATED) == NULL && strstr(holder->text, "\\u00") == NULL)
         return ZARR_OK; /* Its name is not there, not even with an escape. */
-    ZARRI_TRY(zarri_json_check(copy->call, holder->text, holder->size, true, &holder->root));
+    const zarr_status status = zarri_json_check(copy->call, holder->text, holder->size, true, &holder->root);
+    copy->is_torn = v2 && status == ZARR_ERR_METADATA && copy->call->store->driver.list != NULL;
+    if (status != ZARR_OK) return copy->is_torn ? zarri_called_back(copy->call, ZARR_OK, "") : status;
     const char *old = v2 ? holder->root : zarri_json_get(holder->root, ZARRI_CONSOLIDATED);
     if (zarri_json_opens(zarri_json_get(old, "metadata"), '{')) copy->old = old;
     return ZARR_OK;
@@ -15748,18 +15780,16 @@ static zarr_status zarri_expect_group(zarri_call *call, const char *path, uint32
 /* A `format` of 0 makes the copy; otherwise one that is there in that format is refreshed. */
 static zarr_status zarri_consolidate_from(zarri_call *call, const char *group, uint32_t format, const char *changed,
                                           unsigned attempts) {
-    zarri_copy copy = {call, group, format, ZARR_ZERO_INIT, NULL, ZARR_ZERO_INIT, false, false};
+    zarri_copy copy = {call, group, format, ZARR_ZERO_INIT, NULL, ZARR_ZERO_INIT, false, false, false};
     zarri_lock lock = ZARR_ZERO_INIT;
     bool is_new = false;
     zarr_status status = format != 0 ? zarri_copy_load(&copy) : ZARR_OK;
-    if (status == ZARR_OK && (format == 0 || copy.old != NULL)) {
+    if (status == ZARR_OK && (format == 0 || copy.old != NULL || copy.is_torn)) {
         status = zarri_lock_take(call, &lock, group, ZARR_LOCK_NODE_EXCLUSIVE);
         if (status == ZARR_OK && format == 0) status = zarri_expect_group(call, group, &copy.format);
         if (status == ZARR_OK) status = zarri_copy_load(&copy);
-        if (status == ZARR_ERR_METADATA && format == 0 && ZARRI_IS_V2(copy.format))
-            status = zarri_called_back(call, ZARR_OK, "");
     }
-    if (status == ZARR_OK && (format == 0 || copy.old != NULL)) {
+    if (status == ZARR_OK && (format == 0 || copy.old != NULL || copy.is_torn)) {
         status = zarri_copy_make_entries(&copy, changed);
         if (status == ZARR_OK && !copy.is_unowned) status = zarri_copy_publish(&copy);
         is_new = status == ZARR_OK && copy.old == NULL;
@@ -15824,8 +15854,7 @@ typedef struct zarri_new_node {
     const zarr_options *options;
     zarri_document document; /* The metadata to be. */
     char *v2_attributes;
-    zarr_array *array;     /* NULL for a group. */
-    const uint64_t *shape; /* As described. */
+    zarr_array *array; /* NULL for a group. */
 #ifndef ZARR_TINY
     uint32_t replaced_format; /* Of the node that was overwritten, or 0. */
 #endif
@@ -15949,6 +15978,8 @@ static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node,
 #ifndef ZARR_TINY
     const uint64_t details = zarri_hash_type(0, &node->array->meta.type, false);
 #endif
+    uint64_t shape[ZARR_MAX_RANK];
+    memcpy(shape, node->array->meta.shape, rank * sizeof *shape);
     zarr_array_close(node->array);
     ZARRI_TRY(zarri_array_open_document(call, node->path, existing, &node->array));
     const zarri_meta *meta = &node->array->meta;
@@ -15963,9 +15994,9 @@ static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node,
                           zarr_dtype_name(meta->dtype), (unsigned)meta->rank, zarr_dtype_name(dtype), (unsigned)rank);
     /* Appended rows of another width would be cut up silently. */
     for (uint32_t axis = 1; node->if_exists == ZARR_OPEN_EXISTING && axis < rank; axis++)
-        if (node->shape[axis] != 0 && node->shape[axis] != meta->shape[axis])
+        if (shape[axis] != 0 && shape[axis] != meta->shape[axis])
             return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array's axis %u has length %llu, not %llu",
-                              (unsigned)axis, ZARRI_ULL(meta->shape[axis]), ZARRI_ULL(node->shape[axis]));
+                              (unsigned)axis, ZARRI_ULL(meta->shape[axis]), ZARRI_ULL(shape[axis]));
     return ZARR_OK;
 }
 
@@ -16051,7 +16082,6 @@ ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, co
     if (desc == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "desc");
     node.if_exists = desc->if_exists;
     node.options = desc->options;
-    node.shape = desc->shape;
     zarr_status status = zarri_begin_node(&call, &node, path, desc->format);
     if (status == ZARR_OK && desc->metadata_json != NULL)
         status = zarri_take_metadata(&call, &node, desc->metadata_json);

@@ -1046,7 +1046,7 @@ static zarr_status zarri_zip_start_writing(zarri_zip *zip, const zarr_store_opti
     const zarr_driver *outer = zip->outer;
     if (outer == NULL || outer->begin == NULL || outer->list == NULL || (outer->promises & ZARR_STORE_BEGIN_LOCKS) == 0)
         return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, zip->key,
-                              "a zip archive can be written only in a directory");
+                              "a zip archive can be written only in a directory that is not read_only");
     char *staging = zarri_zip_join(zip, "", 0, zip->key, ".__staged.partial/", error);
     if (staging == NULL) return ZARR_ERR_MEMORY;
     zip->batch.durable = !options->no_sync;

@@ -20,6 +20,7 @@ static uint64_t zarri_row_size(const zarri_job *job) {
 }
 
 static zarr_status zarri_appender_make(zarri_job *job, zarr_array *array, uint64_t rows_wanted, zarr_appender **made) {
+    ZARRI_TRY(zarri_check_writable(job->call));
     ZARRI_TRY(zarri_expect_values(job, false));
     ZARRI_TRY(zarri_select_rows(job, 0, 1));
     const uint64_t row_size = zarri_row_size(job);
@@ -40,12 +41,16 @@ static zarr_status zarri_appender_make(zarri_job *job, zarr_array *array, uint64
     return ZARR_OK;
 }
 
+static zarr_status zarri_refuse_null_appender(zarr_error *error) {
+    return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the appender is NULL");
+}
+
 ZARR_API zarr_status zarr_appender_open(zarr_appender **appender, zarr_array *array,
                                         const zarr_appender_options *options, zarr_error *error) {
     zarr_options each_call = ZARR_ZERO_INIT;
     zarri_call call;
     zarri_job job;
-    if (appender == NULL) return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the appender is NULL");
+    if (appender == NULL) return zarri_refuse_null_appender(error);
     *appender = NULL;
     if (options != NULL) {
         each_call.threads = options->threads;
@@ -110,6 +115,7 @@ static uint64_t zarri_appender_goal(const zarr_appender *appender) {
 }
 
 ZARR_API zarr_status zarr_appender_write(zarr_appender *appender, const void *rows, size_t size, zarr_error *error) {
+    if (appender == NULL) return zarri_refuse_null_appender(error);
     zarr_appender_state *state = &appender->state;
     const uint8_t *next = (const uint8_t *)rows;
     zarri_error_clear(error);
@@ -137,6 +143,7 @@ ZARR_API zarr_status zarr_appender_write(zarr_appender *appender, const void *ro
 }
 
 ZARR_API zarr_status zarr_appender_flush(zarr_appender *appender, zarr_error *error) {
+    if (appender == NULL) return zarri_refuse_null_appender(error);
     zarri_error_clear(error);
     return appender->state.pending > 0 ? zarri_appender_commit(appender, appender->rows, appender->state.pending, error)
                                        : ZARR_OK;

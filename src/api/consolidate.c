@@ -14,6 +14,7 @@ typedef struct zarri_copy {
     const char *old;       /* The object in it whose "metadata" holds the entries, or NULL. */
     zarri_buffer entries;  /* The new entries' text, with a NUL after it once it is complete. */
     bool in_place;         /* Entries replace those of their name, rather than follow each other. */
+    bool is_torn;          /* A .zmetadata that is no JSON, and that a listing can make anew. */
     bool is_unowned;       /* The group itself is damaged, gone or of the other format, so its copy stays as it is. */
 } zarri_copy;
 
@@ -22,12 +23,15 @@ static zarr_status zarri_copy_load(zarri_copy *copy) {
     const bool v2 = ZARRI_IS_V2(copy->format);
     zarri_document_free(copy->call, holder);
     copy->old = NULL;
+    copy->is_torn = false;
     ZARRI_TRY(zarri_document_load(copy->call, holder, copy->group, v2 ? ZARRI_V2_CONSOLIDATED_NAME : ZARRI_V3_NAME));
     if (holder->text == NULL) return ZARR_OK;
     holder->root = zarri_json_root(holder->text);
     if (!v2 && strstr(holder->text, ZARRI_CONSOLIDATED) == NULL && strstr(holder->text, "\\u00") == NULL)
         return ZARR_OK; /* Its name is not there, not even with an escape. */
-    ZARRI_TRY(zarri_json_check(copy->call, holder->text, holder->size, true, &holder->root));
+    const zarr_status status = zarri_json_check(copy->call, holder->text, holder->size, true, &holder->root);
+    copy->is_torn = v2 && status == ZARR_ERR_METADATA && copy->call->store->driver.list != NULL;
+    if (status != ZARR_OK) return copy->is_torn ? zarri_called_back(copy->call, ZARR_OK, "") : status;
     const char *old = v2 ? holder->root : zarri_json_get(holder->root, ZARRI_CONSOLIDATED);
     if (zarri_json_opens(zarri_json_get(old, "metadata"), '{')) copy->old = old;
     return ZARR_OK;
@@ -174,18 +178,16 @@ static zarr_status zarri_expect_group(zarri_call *call, const char *path, uint32
 /* A `format` of 0 makes the copy; otherwise one that is there in that format is refreshed. */
 static zarr_status zarri_consolidate_from(zarri_call *call, const char *group, uint32_t format, const char *changed,
                                           unsigned attempts) {
-    zarri_copy copy = {call, group, format, ZARR_ZERO_INIT, NULL, ZARR_ZERO_INIT, false, false};
+    zarri_copy copy = {call, group, format, ZARR_ZERO_INIT, NULL, ZARR_ZERO_INIT, false, false, false};
     zarri_lock lock = ZARR_ZERO_INIT;
     bool is_new = false;
     zarr_status status = format != 0 ? zarri_copy_load(&copy) : ZARR_OK;
-    if (status == ZARR_OK && (format == 0 || copy.old != NULL)) {
+    if (status == ZARR_OK && (format == 0 || copy.old != NULL || copy.is_torn)) {
         status = zarri_lock_take(call, &lock, group, ZARR_LOCK_NODE_EXCLUSIVE);
         if (status == ZARR_OK && format == 0) status = zarri_expect_group(call, group, &copy.format);
         if (status == ZARR_OK) status = zarri_copy_load(&copy);
-        if (status == ZARR_ERR_METADATA && format == 0 && ZARRI_IS_V2(copy.format))
-            status = zarri_called_back(call, ZARR_OK, "");
     }
-    if (status == ZARR_OK && (format == 0 || copy.old != NULL)) {
+    if (status == ZARR_OK && (format == 0 || copy.old != NULL || copy.is_torn)) {
         status = zarri_copy_make_entries(&copy, changed);
         if (status == ZARR_OK && !copy.is_unowned) status = zarri_copy_publish(&copy);
         is_new = status == ZARR_OK && copy.old == NULL;

@@ -8,8 +8,7 @@ typedef struct zarri_new_node {
     const zarr_options *options;
     zarri_document document; /* The metadata to be. */
     char *v2_attributes;
-    zarr_array *array;     /* NULL for a group. */
-    const uint64_t *shape; /* As described. */
+    zarr_array *array; /* NULL for a group. */
 #ifndef ZARR_TINY
     uint32_t replaced_format; /* Of the node that was overwritten, or 0. */
 #endif
@@ -133,6 +132,8 @@ static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node,
 #ifndef ZARR_TINY
     const uint64_t details = zarri_hash_type(0, &node->array->meta.type, false);
 #endif
+    uint64_t shape[ZARR_MAX_RANK];
+    memcpy(shape, node->array->meta.shape, rank * sizeof *shape);
     zarr_array_close(node->array);
     ZARRI_TRY(zarri_array_open_document(call, node->path, existing, &node->array));
     const zarri_meta *meta = &node->array->meta;
@@ -147,9 +148,9 @@ static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node,
                           zarr_dtype_name(meta->dtype), (unsigned)meta->rank, zarr_dtype_name(dtype), (unsigned)rank);
     /* Appended rows of another width would be cut up silently. */
     for (uint32_t axis = 1; node->if_exists == ZARR_OPEN_EXISTING && axis < rank; axis++)
-        if (node->shape[axis] != 0 && node->shape[axis] != meta->shape[axis])
+        if (shape[axis] != 0 && shape[axis] != meta->shape[axis])
             return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array's axis %u has length %llu, not %llu",
-                              (unsigned)axis, ZARRI_ULL(meta->shape[axis]), ZARRI_ULL(node->shape[axis]));
+                              (unsigned)axis, ZARRI_ULL(meta->shape[axis]), ZARRI_ULL(shape[axis]));
     return ZARR_OK;
 }
 
@@ -235,7 +236,6 @@ ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, co
     if (desc == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "desc");
     node.if_exists = desc->if_exists;
     node.options = desc->options;
-    node.shape = desc->shape;
     zarr_status status = zarri_begin_node(&call, &node, path, desc->format);
     if (status == ZARR_OK && desc->metadata_json != NULL)
         status = zarri_take_metadata(&call, &node, desc->metadata_json);

@@ -4,7 +4,7 @@
 static void *zarri_allocate_with(zarri_call *call, void *(*allocate)(void *, size_t), uint64_t size) {
     void *memory = size <= SIZE_MAX / 2 ? allocate(call->allocator->context, size > 0 ? (size_t)size : 1) : NULL;
     if (memory != NULL) return memory;
-    zarri_report(call, ZARR_ERR_MEMORY, "out of memory: no block of %llu bytes", ZARRI_ULL(size));
+    (void)ZARRI_FAIL(call, ZARR_ERR_MEMORY, "out of memory: no block of %llu bytes", ZARRI_ULL(size));
     zarri_note_needed(call, size);
     return NULL;
 }

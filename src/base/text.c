@@ -84,8 +84,9 @@ ZARRI_PRIVATE char *zarri_join(zarri_call *call, const char *path, const char *n
 }
 
 ZARRI_PRIVATE const char *zarri_after(const char *text, const char *prefix) {
-    const size_t size = strlen(prefix);
-    return strncmp(text, prefix, size) == 0 ? text + size : NULL;
+    while (*prefix != '\0')
+        if (*text++ != *prefix++) return NULL;
+    return text;
 }
 
 ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size) {

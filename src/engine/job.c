@@ -74,7 +74,7 @@ ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, siz
     for (uint32_t i = job->rank; needed > 0 && i-- > 0;) {
         zarri_axis *axis = &job->box.axes[i];
         const uint64_t stride = strides != NULL ? strides[i] : dense;
-        if (reading && axis->count > 1 && stride < zarri_user_size(job))
+        if ((reading || stride > 0) && axis->count > 1 && stride < zarri_user_size(job))
             return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the stride of axis %u makes values overlap", (unsigned)i);
         axis->stride = (size_t)stride;
         needed = zarri_add(needed, zarri_multiply(axis->count - 1, stride));

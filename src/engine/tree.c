@@ -60,11 +60,12 @@ ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, 
 
 static zarr_status zarri_refuse_nodes(zarri_call *call, void *context, const char *key, const char *name,
                                       bool is_prefix) {
-    const char *slash = strrchr(name, '/');
+    const char *last = name;
     (void)key;
     (void)is_prefix;
     *(bool *)context = true;
-    if (slash == NULL || !zarri_is_metadata_name(slash + 1, strlen(slash + 1))) return ZARR_OK;
+    for (const char *slash; (slash = strchr(last, '/')) != NULL;) last = slash + 1; /* strrchr would cost flash. */
+    if (last == name || !zarri_is_metadata_name(last, strlen(last))) return ZARR_OK;
     return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "this node would lie inside the new array");
 }
 

@@ -68,10 +68,14 @@ static const char *zarri_find_fault(const zarr_array_desc *desc, uint32_t format
         return "grid_json needs format 3, and takes the place of shards";
     if (desc->filters_json != NULL && desc->codecs_json != NULL && format == 3)
         return "codecs_json must hold the filters itself";
+    if (desc->fill != NULL && desc->fill_json != NULL) return "fill_json takes the place of fill";
+    if (desc->time_unit != NULL && desc->dtype != ZARR_DATETIME64 && desc->dtype != ZARR_TIMEDELTA64)
+        return "time_unit needs one of the two times as dtype";
+    for (uint32_t axis = desc->rank; axis < ZARR_MAX_RANK; axis++)
+        if (desc->shape[axis] != 0 || desc->chunks[axis] != 0 || desc->shards[axis] != 0 || desc->dims[axis] != NULL)
+            return "shape, chunks, shards or dims has more axes than rank says";
 #endif
     if (desc->rank > ZARR_MAX_RANK) return "rank exceeds 32";
-    if (ZARRI_FULL && desc->rank < ZARR_MAX_RANK && desc->shape[desc->rank] != 0)
-        return "shape has more lengths than rank says";
     if (desc->codec > ZARR_CODEC_LZ4 || desc->shuffle > ZARR_SHUFFLE_BITS) return "codec or shuffle is not valid";
     if (desc->codec == ZARR_CODEC_ZSTD ? desc->level > 22 || desc->level < -131072 : desc->level > 9 || desc->level < 0)
         return "level is out of the codec's range";

@@ -58,28 +58,36 @@ static zarr_status zarri_sniff_separator(zarri_call *call, void *context, const 
     return !is_prefix && zarri_is_chunk_key(name, false, meta->separator, meta->rank) ? ZARR_ERR_CANCELLED : ZARR_OK;
 }
 
-/* Older writers nested their chunks without saying so. A store that cannot list is asked for the first chunk. */
-static zarr_status zarri_find_separator(zarri_call *call, zarri_meta *meta, const char *path) {
-    if (call->store->driver.list != NULL) {
-        zarr_status status = zarri_list(call, path, 0, zarri_sniff_separator, meta);
-        if (status == ZARR_OK) {
-            meta->separator = '/';
-            status = zarri_list(call, path, ZARR_LIST_DEEP, zarri_sniff_separator, meta);
-        }
-        if (status == ZARR_OK) meta->separator = '.';
-        return status == ZARR_ERR_CANCELLED ? zarri_called_back(call, ZARR_OK, "list") : status;
-    }
+static zarr_status zarri_has_nested_origin(zarri_call *call, const zarri_meta *meta, const char *path, bool *nested) {
     char name[2 * ZARR_MAX_RANK];
     for (size_t i = 0; i < sizeof name; i++) name[i] = i % 2 == 0 ? '0' : '/';
     name[2 * meta->rank - 1] = '\0';
     char *key = zarri_join(call, path, name);
-    bool nested = false;
     call->key = key;
-    const zarr_status status = key != NULL ? zarri_exists(call, &nested) : ZARR_ERR_MEMORY;
-    if (nested) meta->separator = '/';
+    const zarr_status status = key != NULL ? zarri_exists(call, nested) : ZARR_ERR_MEMORY;
     call->key = path;
     zarri_release(call->allocator, key);
     return status;
+}
+
+/* Older writers nested their chunks without saying so, and a later one may have added flat chunks beside them. */
+static zarr_status zarri_find_separator(zarri_call *call, zarri_meta *meta, const char *path) {
+    const bool lists = call->store->driver.list != NULL;
+    bool nested = false;
+    zarr_status status = lists ? zarri_list(call, path, 0, zarri_sniff_separator, meta) : ZARR_OK;
+    const bool flat = status == ZARR_ERR_CANCELLED;
+    if (lists && status == ZARR_OK) {
+        meta->separator = '/';
+        status = zarri_list(call, path, ZARR_LIST_DEEP, zarri_sniff_separator, meta);
+        if (status == ZARR_OK) meta->separator = '.';
+    }
+    ZARRI_TRY(status == ZARR_ERR_CANCELLED ? zarri_called_back(call, ZARR_OK, "list") : status);
+    if (flat || !lists) ZARRI_TRY(zarri_has_nested_origin(call, meta, path, &nested));
+    if (flat && nested)
+        return ZARRI_FAIL(call, ZARR_ERR_METADATA, "chunks are named both like 0.0 and like 0/0; %s",
+                          "declare dimension_separator");
+    if (nested) meta->separator = '/';
+    return ZARR_OK;
 }
 
 /* Values stay readable when the attributes are damaged, or name the dimensions wrongly. */

@@ -4,8 +4,7 @@
 
 ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call) {
     const zarr_store *store = call->store;
-    if (store->options.read_only || store->driver.begin == NULL)
-        return ZARRI_FAIL(call, ZARR_ERR_PERMISSION, "the store is read-only");
+    if (store->driver.begin == NULL) return ZARRI_FAIL(call, ZARR_ERR_PERMISSION, "the store is read-only");
     const bool usable = ZARRI_FULL || (store->driver.promises & ZARR_STORE_LEASES) == 0;
     if ((store->driver.locks.acquire == NULL || !usable) && !store->options.single_writer)
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "the store has no locks; give it some, or set single_writer");
@@ -28,9 +27,10 @@ ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, co
 }
 
 ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock) {
+    if (!lock->taken) return;
     const zarr_locks *locks = &call->store->driver.locks;
-    if (ZARRI_FULL && lock->taken && lock->leased) zarri_lease_end(call);
-    if (lock->taken) locks->release(locks->context, lock->held);
+    if (ZARRI_FULL && lock->leased) zarri_lease_end(call);
+    locks->release(locks->context, lock->held);
     lock->taken = false;
 }
 

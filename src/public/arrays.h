@@ -21,7 +21,7 @@ enum { ZARR_SHUFFLE_BYTES = 0, ZARR_SHUFFLE_NONE = 1, ZARR_SHUFFLE_BITS = 2 };
 enum {
     ZARR_FAIL_IF_EXISTS = 0,
     ZARR_OPEN_EXISTING = 1, /* Of processes that race, one creates the node and all get that one. */
-    ZARR_OVERWRITE = 2,     /* Deletes the array or group at that path first, with all that is below it. */
+    ZARR_OVERWRITE = 2,     /* Deletes the array or group at that path first, as zarr_delete does. */
     ZARR_OPEN_ANY_SHAPE = 3 /* ZARR_OPEN_EXISTING for an array whose other axes are resized too. */
 };
 
@@ -33,10 +33,10 @@ typedef struct zarr_array_desc {
     uint64_t shards[ZARR_MAX_RANK];  /* All 0: none. Otherwise multiples of `chunks`. v3 only. */
     const char *dims[ZARR_MAX_RANK]; /* Dimension names, which xarray needs. In v2, all or none. */
     const void *fill;                /* One value. NULL: zero or empty, which v2 declares as no fill value. */
-    size_t fill_size;
-    const char *attributes; /* A JSON object. NULL: none. */
+    size_t fill_size;                /* In bytes, for a string too. */
+    const char *attributes;          /* A JSON object. NULL: none. */
     uint32_t if_exists;
-    uint32_t format;       /* 2 or 3. 0: that of the enclosing group, or else 3. */
+    uint32_t format;       /* 2 or 3. 0: the enclosing group's, or else 3. Other readers list only that one. */
     uint32_t codec;        /* A ZARR_CODEC_ value. */
     int32_t level;         /* The compression level. 0: the codec's default. */
     uint32_t shuffle;      /* For Blosc: a ZARR_SHUFFLE_ value. */
@@ -48,8 +48,9 @@ typedef struct zarr_array_desc {
     bool order_f;          /* On disk, the first axis varies fastest. */
     bool index_first;      /* A shard's index comes before its chunks. */
     const char *fill_json; /* In place of `fill`: the value as v3 metadata spells it, such as "\"NaN\"". */
-    /* In place of the fields from `codec` to `index_first` but for the keys: a JSON list of v3 codecs for each
-     * chunk, or a v2 compressor object. This is how extra codecs, transposes and nested shards are asked for. */
+    /* In place of the fields from `codec` to `block_size`, and in v3 of `checksum` to `order_f`: a JSON list of v3
+     * codecs for each chunk, or a v2 compressor object. This is how extra codecs, transposes and nested shards are
+     * asked for. */
     const char *codecs_json;
     /* In place of everything but `if_exists`: a whole zarr.json or .zarray, stored as it is. */
     const char *metadata_json;
@@ -69,7 +70,7 @@ typedef struct zarr_array_desc {
 #ifndef ZARR_NO_WRITE
 /* Creates an array, and the groups above it. `array` may be NULL if no handle is wanted.
  * Returns ZARR_ERR_EXISTS if a node is in the way; with ZARR_OPEN_EXISTING, only if that is not an array of this
- * data type and rank, with the lengths that `shape` gives after the first. There 0 matches any length. A description
+ * data type and rank, with the described lengths after the first. There 0 matches any length. A description
  * that is refused changes nothing. */
 ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, const char *path,
                                        const zarr_array_desc *desc, zarr_error *error);
@@ -100,7 +101,7 @@ typedef struct zarr_array_info {
     const char *dims[ZARR_MAX_RANK]; /* NULL where an axis has no name. */
     const void *fill;                /* What an absent chunk reads as. */
     size_t fill_size;
-    bool has_fill;            /* False for v2's null, or a number for strings. Those read as zeros. */
+    bool has_fill;            /* False for v2's null, or a number for strings. Those read as zeros, times as NaT. */
     bool rectilinear;         /* The stored objects differ in shape; see zarr_array_object_at. */
     const char *time_unit;    /* NULL unless the type is one of the two times. */
     const zarr_field *fields; /* NULL unless the type is ZARR_RECORD. */

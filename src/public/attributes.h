@@ -54,7 +54,8 @@ ZARR_API zarr_status zarr_attr_set_int(zarr_store *store, const char *path, cons
 ZARR_API zarr_status zarr_attr_set_uint(zarr_store *store, const char *path, const char *name, uint64_t value,
                                         const zarr_options *options, zarr_error *error);
 /* JSON has no NaN or infinity, so those are written as the strings "NaN", "Infinity" and "-Infinity". The
- * _FillValue of a v3 float array is written as xarray needs it, in base64; ZARR_TINY leaves that out. */
+ * _FillValue of a v3 float array is written as xarray needs it, in base64, by the two setters above as well;
+ * ZARR_TINY leaves that out. */
 ZARR_API zarr_status zarr_attr_set_double(zarr_store *store, const char *path, const char *name, double value,
                                           const zarr_options *options, zarr_error *error);
 ZARR_API zarr_status zarr_attr_set_doubles(zarr_store *store, const char *path, const char *name, const double *values,

@@ -16,12 +16,14 @@ typedef struct zarr_group_desc {
 } zarr_group_desc;
 
 #ifndef ZARR_NO_WRITE
-/* Creates a group, and the groups above it. Returns ZARR_ERR_EXISTS as zarr_array_create does. */
+/* Creates a group, and the groups above it. Returns ZARR_ERR_EXISTS as zarr_array_create does. With
+ * ZARR_OPEN_EXISTING a group keeps its attributes, even one that was made only as a parent. */
 ZARR_API zarr_status zarr_group_create(zarr_store *store, const char *path, const zarr_group_desc *desc,
                                        zarr_error *error);
 
-/* Deletes an array, or a group with all that is below it. Where there is no node, it returns ZARR_ERR_NOT_FOUND and
- * touches nothing. If it is interrupted, each array is whole or gone. The store must be able to list. */
+/* Deletes an array or a group with all that is below it, other files too. Where there is no node, it returns
+ * ZARR_ERR_NOT_FOUND and touches nothing. If it is interrupted, each array is whole or gone. The store must be able to
+ * list. */
 ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error);
 
 /* Gives a group consolidated metadata: a copy of all the metadata below it, which xarray reads in its place. Every
@@ -51,12 +53,12 @@ typedef struct zarr_walk_entry {
 } zarr_walk_entry;
 
 enum {
-    ZARR_WALK_CONTINUE = 0,
-    ZARR_WALK_SKIP = 1, /* Goes on, but not below this node. */
-    ZARR_WALK_STOP = 2  /* The walk returns ZARR_OK. */
+    ZARR_WALK_STOP = 0, /* The walk returns ZARR_OK. */
+    ZARR_WALK_CONTINUE = 1,
+    ZARR_WALK_SKIP = 2 /* Goes on, but not below this node. */
 };
 
-/* Returns a ZARR_WALK_ value. It may call the library. */
+/* Returns a ZARR_WALK_ value; false and true mean what they do for other visitors. It may call the library. */
 typedef uint32_t (*zarr_walk_visitor)(void *context, const zarr_walk_entry *entry);
 
 /* Visits the array or group at `path` and every node below it: a group, then each child's tree in zarr_list's order.

@@ -34,7 +34,8 @@
  *     An options pointer may be NULL, and a zero field means the default. Structs grow at their end: start from
  *     ZARR_ZERO_INIT or a designated initialiser. Text is UTF-8. Values are in host byte order.
  *     Unless a comment says otherwise, a function keeps no pointer that it was given. A handle that it opens is yours
- *     until you pass it to its _close function, and is NULL after a failure.
+ *     until you pass it to its _close function, and is NULL after a failure. Closing NULL does nothing. A function that
+ *     returns a status refuses it, and the others must not be given it.
  *
  * FAILURES
  *     A comment names the statuses that are particular to its function. Besides, any call may return ZARR_ERR_ARGUMENT,

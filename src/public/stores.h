@@ -83,7 +83,8 @@ ZARR_API zarr_status zarr_store_to_bytes(zarr_store *store, void *out, size_t ca
 /* Frees the store, even if it reports its driver's failure. NULL is allowed. */
 ZARR_API zarr_status zarr_store_close(zarr_store *store, zarr_error *error);
 
-/* The store's callbacks, to reach raw keys or to wrap them in a driver of your own. Valid until the store closes. */
+/* The store's callbacks, to reach raw keys or to wrap them in a driver of your own. Valid until the store closes.
+ * With read_only, `begin` is NULL. */
 ZARR_API const zarr_driver *zarr_store_driver(const zarr_store *store);
 
 /* The ZARR_KERNELS_ value in use. */

@@ -6,7 +6,7 @@
 #define ZARR_TO_END (UINT64_C(1) << 63)
 
 /* Along each axis, `count` positions from `start`, `step` apart. A count of 0 is empty; a step of 0 means 1.
- * A NULL region is the whole array, in the handle's shape. */
+ * Axes beyond the array's rank are ignored. A NULL region is the whole array, in the handle's shape. */
 typedef struct zarr_region {
     uint64_t start[ZARR_MAX_RANK];
     uint64_t count[ZARR_MAX_RANK];
@@ -60,7 +60,7 @@ ZARR_API zarr_status zarr_read(zarr_array *array, const zarr_region *region, voi
 /* zarr_read for ZARR_STRING and ZARR_BYTES. Free `*items` with zarr_items_free; after a failure it is empty. */
 ZARR_API zarr_status zarr_read_items(zarr_array *array, const zarr_region *region, zarr_items *items,
                                      const zarr_options *options, zarr_error *error);
-/* Frees what zarr_read_items gave for that array, and empties `*items`. */
+/* Frees what zarr_read_items gave for that array, which must still be open, and empties `*items`. */
 ZARR_API void zarr_items_free(zarr_array *array, zarr_items *items);
 
 #ifndef ZARR_NO_WRITE

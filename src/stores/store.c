@@ -44,6 +44,7 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
     zarr_store_options *options = &store->options;
     zarr_driver *driver = &store->driver;
     if (options->locks != NULL) driver->locks = *options->locks;
+    if (options->read_only) driver->begin = NULL; /* Which a driver that wraps this one sees too. */
     store->mutex = driver->locks;
     store->cores = 1;
 #ifndef ZARR_NO_OS

@@ -183,6 +183,17 @@ static void check_copy(const char *want) {
     close_store(view);
 }
 
+static void test_a_change_mends_a_torn_zmetadata(void) {
+    format = 2;
+    set_up("");
+    put_text(store, ".zmetadata", "{");
+    zarr_store *view = open_view(store, true, (zarr_store_options){0});
+    append(view, "a", "xyz");
+    close_store(view);
+    check_copy(TREE);
+    close_store(store);
+}
+
 static void test_what_cannot_be_copied_does_not_fail_its_neighbours(void) {
     set_up("");
     put_text(store, "a/.zattrs", "");
@@ -301,6 +312,7 @@ void run_consolidated_tests(void) {
         RUN(test_a_walk_survives_each_failed_allocation);
     }
     RUN(test_consolidating_mends_a_torn_zmetadata);
+    RUN(test_a_change_mends_a_torn_zmetadata);
     RUN(test_a_migrated_group_keeps_its_zmetadata);
     RUN(test_other_writers_copies);
 }

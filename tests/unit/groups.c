@@ -143,6 +143,11 @@ static void test_rows_of_another_width_are_not_opened(void) {
     desc.shape[2] = 4;
     CHECK_FAILS("narrower", zarr_array_create(NULL, store, "a", &desc, &last_error), ZARR_ERR_EXISTS,
                 "a/zarr.json: the existing array's axis 2 has length 5, not 4");
+    const zarr_array_desc spelt = {
+        .if_exists = ZARR_OPEN_EXISTING,
+        .metadata_json =
+            json("{'zarr_format': 2, 'shape': [0, 3, 4], 'chunks': [1, 1, 1], 'dtype': '|u1', 'order': 'C'}")};
+    CHECK_FAILS("as JSON", zarr_array_create(NULL, store, "a", &spelt, &last_error), ZARR_ERR_EXISTS, "5, not 4");
     desc.if_exists = ZARR_OPEN_ANY_SHAPE;
     CHECK_OK("any shape", zarr_array_create(NULL, store, "a", &desc, &last_error));
     desc.dtype = ZARR_INT8;

@@ -239,8 +239,7 @@ static void test_keys_follow_the_specification(void) {
         zarr_array_desc desc = cases[i].desc;
         zarr_array *array;
         desc.dtype = ZARR_UINT8;
-        desc.shape[0] = desc.shape[1] = desc.rank > 0 ? INT64_MAX : 0;
-        desc.chunks[0] = desc.chunks[1] = 1;
+        for (uint32_t axis = 0; axis < desc.rank; axis++) desc.shape[axis] = INT64_MAX, desc.chunks[axis] = 1;
         REQUIRE(zarr_array_create(&array, store, "a", &desc, &last_error));
         CHECK_OK("write",
                  zarr_write(array, &(zarr_region){.start = {far, 7}, .count = {1, 1}}, "x", 1, NULL, &last_error));
@@ -358,6 +357,9 @@ static void test_undeclared_nested_keys_are_found_without_a_listing(void) {
     CHECK_OK("read", zarr_read(array, NULL, values, 4, NULL, &last_error));
     CHECK_TEXT("values", values, "abcd");
     zarr_array_close(array);
+    put_text(store, "1.0", "efgh");
+    CHECK_FAILS("beside a flat key", zarr_array_open(&array, store, "", NULL, &last_error), ZARR_ERR_METADATA,
+                "declare dimension_separator");
     close_store(view);
     close_store(store);
 }

@@ -59,6 +59,12 @@ static void test_regions_and_buffers_are_checked(void) {
                 ZARR_ERR_BUFFER, "needs 0");
     CHECK_FAILS("more rows than stated", zarr_append(array, values, 24, NULL, &(zarr_options){.rows = 1}, &last_error),
                 ZARR_ERR_BUFFER, "needs 12");
+    CHECK_FAILS("strides in values",
+                zarr_write(array, NULL, values, 48, &(zarr_options){.strides = (uint64_t[]){6, 1}}, &last_error),
+                ZARR_ERR_ARGUMENT, "axis 1 makes values overlap");
+    CHECK_FAILS("no appender", zarr_appender_write(NULL, values, 12, &last_error), ZARR_ERR_ARGUMENT, "NULL");
+    CHECK_FAILS("no appender", zarr_appender_flush(NULL, &last_error), ZARR_ERR_ARGUMENT, "NULL");
+    CHECK_FAILS("no store", zarr_delete(NULL, "a", NULL, &last_error), ZARR_ERR_ARGUMENT, "NULL");
     CHECK_FAILS("no array", zarr_read(NULL, NULL, values, 48, NULL, &last_error), ZARR_ERR_ARGUMENT, "NULL");
     CHECK_FAILS("part of a row", zarr_append(array, values, 13, NULL, NULL, &last_error), ZARR_ERR_BUFFER,
                 "rows of 12");
@@ -82,8 +88,13 @@ static void test_a_bad_description_spares_the_array_it_would_overwrite(void) {
     } cases[] = {
         {{.dtype = 99}, "dtype"},
         {{.dtype = ZARR_INT8, .rank = 33}, "rank"},
-        {{.dtype = ZARR_INT8, .shape = {2, 3}}, "more lengths than rank"},
-        {{.dtype = ZARR_INT8, .rank = 1, .shape = {2, 3}}, "more lengths than rank"},
+        {{.dtype = ZARR_INT8, .shape = {2, 3}}, "more axes than rank"},
+        {{.dtype = ZARR_INT8, .rank = 1, .shape = {2, 3}}, "more axes than rank"},
+        {{.dtype = ZARR_INT8, .shape = {0, 3}}, "more axes than rank"},
+        {{.dtype = ZARR_INT8, .rank = 1, .chunks = {2, 3}}, "more axes than rank"},
+        {{.dtype = ZARR_INT8, .rank = 1, .dims = {"t", "x"}}, "more axes than rank"},
+        {{.dtype = ZARR_INT8, .fill = "x", .fill_size = 1, .fill_json = "1"}, "fill_json"},
+        {{.dtype = ZARR_INT64, .time_unit = "s"}, "time_unit"},
         {{.dtype = ZARR_INT8, .format = 4}, "format"},
         {{.dtype = ZARR_INT8, .codec = 99}, "codec"},
         {{.dtype = ZARR_INT8, .level = 10}, "level"},
@@ -162,18 +173,24 @@ static void test_a_stale_handle_says_so(void) {
 }
 
 static void test_a_read_only_store_refuses_every_change(void) {
-    store = open_memory((zarr_store_options){.read_only = true});
-    put_text(store, ".zarray", json("{'zarr_format': 2, 'shape': [1], 'chunks': [1], 'dtype': '|u1', 'order': 'C'}"));
-    const uint64_t before = digest(store);
+    zarr_store *writable = open_memory((zarr_store_options){0});
+    store = open_view(writable, true, (zarr_store_options){.read_only = true});
+    CHECK("nor does its driver write", zarr_store_driver(store)->begin == NULL);
+    put_text(writable, ".zarray",
+             json("{'zarr_format': 2, 'shape': [1], 'chunks': [1], 'dtype': '|u1', 'order': 'C'}"));
+    const uint64_t before = digest(writable);
     const zarr_array_desc desc = {.dtype = ZARR_UINT8, .rank = 1, .if_exists = ZARR_OPEN_EXISTING};
     REQUIRE(zarr_array_create(&array, store, "", &desc, &last_error));
     CHECK_FAILS("write", zarr_write(array, NULL, "x", 1, NULL, &last_error), ZARR_ERR_PERMISSION, "read-only");
     CHECK_FAILS("append", zarr_append(array, "x", 1, NULL, NULL, &last_error), ZARR_ERR_PERMISSION, "read-only");
+    CHECK_FAILS("appender", zarr_appender_open(&(zarr_appender *){NULL}, array, NULL, &last_error), ZARR_ERR_PERMISSION,
+                "read-only");
     CHECK_FAILS("resize", zarr_resize(array, (uint64_t[]){0}, 1, NULL, &last_error), ZARR_ERR_PERMISSION, "read-only");
     CHECK_FAILS("attribute", zarr_attr_set_int(store, "", "a", 1, NULL, &last_error), ZARR_ERR_PERMISSION, "read-only");
     CHECK_FAILS("delete", zarr_delete(store, "", NULL, &last_error), ZARR_ERR_PERMISSION, "read-only");
-    CHECK_EQUAL("unchanged", digest(store), before);
+    CHECK_EQUAL("unchanged", digest(writable), before);
     tear_down();
+    close_store(writable);
 }
 
 static void test_a_message_is_one_line_that_keeps_its_cause(void) {

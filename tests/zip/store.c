@@ -179,6 +179,20 @@ static void test_an_interrupted_write_leaves_the_archive(void) {
     }
 }
 
+static void test_a_read_only_folder_keeps_its_archive(void) {
+    zarr_store *folder, *store;
+    make_archive();
+    REQUIRE(zarr_store_open_dir(&folder, ".", &(zarr_store_options){.read_only = true}, &last_error));
+    CHECK_FAILS("replace",
+                zarr_store_open_zip_in(&store, folder, "a.zip", &(zarr_zip_options){.mode = ZARR_ZIP_REPLACE}, NULL,
+                                       &last_error),
+                ZARR_ERR_UNSUPPORTED, "read_only");
+    REQUIRE(zarr_store_close(folder, &last_error));
+    store = open_zip(ZARR_ZIP_READ);
+    CHECK_OK("read", compare_array(store, "g/a"));
+    REQUIRE(zarr_store_close(store, &last_error));
+}
+
 static void test_writers_take_turns(void) {
     pid_t children[CHILDREN];
     zarr_store *store = open_zip(ZARR_ZIP_REPLACE), *second;
@@ -279,6 +293,7 @@ int main(int argc, char **argv) {
     RUN(test_the_store_conforms);
     RUN(test_an_update_appears_at_close);
     RUN(test_an_interrupted_write_leaves_the_archive);
+    RUN(test_a_read_only_folder_keeps_its_archive);
     RUN(test_writers_take_turns);
     RUN(test_forked_readers_share_a_store);
     RUN(test_a_part_of_a_shard_is_read_by_ranges);
