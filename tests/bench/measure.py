@@ -12,7 +12,7 @@ from pathlib import Path
 from layouts import Layout
 
 CORES = sorted(os.sched_getaffinity(0))
-FEWEST_ROUNDS, MOST_ROUNDS = 3, 15
+FEWEST_ROUNDS, MOST_ROUNDS = 5, 15
 NEAR_THE_BEST = 1.2
 
 
