@@ -63,14 +63,10 @@ static void *check_objects(void *context) {
     return NULL;
 }
 
-static int compare_keys(const void *a, const void *b) {
-    return strcmp(a, b);
-}
-
 /* The last line has the first fault in full, and as many of the other keys as fit. */
 static void report(checker *all, const char *key, const char *message) {
-    if (tfind(key, &all->reported, compare_keys) != NULL) return;
-    if (tsearch(format_text(all->run, "%s", key), &all->reported, compare_keys) == NULL)
+    if (tfind(key, &all->reported, compare_texts) != NULL) return;
+    if (tsearch(format_text(all->run, "%s", key), &all->reported, compare_texts) == NULL)
         fail(all->run, "out of memory");
     end_progress(false);
     puts(message);
@@ -131,13 +127,46 @@ static void each_array(checker *all, const tree *nodes, zarr_chunk_visitor visit
     }
 }
 
+static bool stop_listing(void *context, const char *name, uint32_t kind) {
+    (void)context, (void)name, (void)kind;
+    return false;
+}
+
+/* A store that cannot list finds a group's children in its consolidated metadata. */
+static zarr_status check_zmetadata(invocation *run, const char *path) {
+    zarr_driver driver = *zarr_store_driver(run->store);
+    zarr_store *blind = NULL;
+    bool found = false;
+    driver.list = NULL;
+    driver.destroy = NULL;
+    zarr_status status = has_key(run->store, join_path(run, path, ".zmetadata"), &found, &run->error);
+    if (found) status = zarr_store_open(&blind, &driver, NULL, &run->error);
+    if (blind != NULL) status = zarr_list(blind, path, stop_listing, NULL, NULL, &run->error);
+    zarr_store_close(blind, NULL);
+    return status;
+}
+
+/* Values stay readable beside damaged attributes, so opening the arrays does not find those. */
+static void check_metadata(checker *all, const tree *nodes) {
+    invocation *run = all->run;
+    for (const zarr_walk_entry *entry = nodes->nodes; entry < nodes->nodes + nodes->count; entry++) {
+        zarr_node *node;
+        zarr_status status = zarr_node_open(&node, run->store, entry->path, NULL, &run->error);
+        zarr_node_close(node);
+        if (status == ZARR_OK && entry->format == 2 && entry->kind == ZARR_NODE_GROUP)
+            status = check_zmetadata(run, entry->path);
+        if (status != ZARR_OK) report(all, *entry->path != '\0' ? entry->path : ".", run->error.message);
+    }
+}
+
 void run_check(invocation *run) {
     static checker all;
     all.run = run;
     open_tree(run);
-    const tree nodes = collect_tree(run);
+    const tree nodes = collect_with_strays(run);
     start_progress(run, false);
     each_array(&all, &nodes, count_object);
+    check_metadata(&all, &nodes);
     if (zarr_zip_root(run->store) != NULL) each_key(run, run->store, run->node, 0, add_entry, &all);
     finish_round(&all);
     all.decodes = true;

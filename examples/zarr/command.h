@@ -130,6 +130,9 @@ typedef struct tree {
     size_t count;
 } tree;
 tree collect_tree(invocation *run);
+/* Then also the trees that a walk passes over: those below a folder that is no group, as tensorstore writes them. */
+tree collect_with_strays(invocation *run);
+int compare_texts(const void *one, const void *other);
 
 /* objects.c. Visits the chunks or shards of the array in hand. Where the store cannot list, absent ones too. */
 zarr_status list_objects(invocation *run, zarr_chunk_visitor visit, void *context);
@@ -207,12 +210,32 @@ zarr_status each_slab(invocation *run, const zarr_region *region, slab_options o
                       void *context);
 /* For a shape that is no array's region. UINT64_MAX if it is more. */
 uint64_t product_of(const uint64_t *lengths, uint32_t rank);
+uint64_t step_of(const zarr_region *region, uint32_t axis);
+/* The most of a region's positions along an axis that one chunk holds. */
+uint64_t count_in_chunk(const invocation *run, const zarr_region *region, uint32_t axis);
 /* What a value is taken to need in memory. */
 size_t planned_size(size_t value_size);
+/* The same for the array in hand, whose variable-length values it samples at a region's start, middle and end. */
+size_t sampled_size(const invocation *run, const zarr_region *region);
 /* Moves `box` to the next part of `whole` that starts at a multiple of `lengths` from its start. */
 bool next_box(const zarr_region *whole, const uint64_t *lengths, uint32_t rank, zarr_region *box, bool first);
 /* Multiplies `lengths` up, from the last axis or from the first, while they hold at most `most` values. */
 void grow_box(uint64_t *lengths, const uint64_t *limits, uint32_t rank, uint64_t most, bool first_axis_first);
+
+/* band.c */
+typedef struct band {
+    FILE *file; /* NULL unless it is open. */
+    zarr_region region;
+    size_t value_size;
+    uint64_t lengths[ZARR_MAX_RANK]; /* A box's. */
+    uint8_t *buffer;
+} band;
+/* Leaves it closed after a failure, if its chunks are too large for memory, or if there is no room for the file. */
+zarr_status open_band(invocation *run, band *kept, const zarr_region *region, size_t value_size,
+                      const zarr_options *options);
+/* The slab's values must follow each other in the band's C order. */
+void read_band(const invocation *run, const band *kept, const zarr_region *slab_region, uint8_t *out);
+void close_band(band *kept);
 
 /* cat.c, npy_write.c and png.c */
 zarr_status print_region(invocation *run, const zarr_region *region);
@@ -246,6 +269,8 @@ typedef struct input {
 /* Takes in all of standard input, but stops soon after `limit` bytes. */
 input read_input(const invocation *run, uint64_t limit);
 void free_input(const input *in);
+/* One that has no name, in TMPDIR. NULL if that fails. */
+FILE *open_temporary(const invocation *run);
 /* Returns a temporary file with `size` bytes of `buffer`, which it then uses, and the rest of `from`. */
 FILE *spool(const invocation *run, FILE *from, uint8_t *buffer, size_t size, uint64_t limit);
 enum { SPOOL_BYTES = 1 << 25 };

@@ -19,6 +19,7 @@ typedef struct planned_node {
     bool is_consolidated; /* A group that is to have consolidated metadata. */
     double bytes;         /* Its share of the progress bar. */
     uint64_t objects;
+    size_t value_size; /* What one is taken to need in memory. */
 } planned_node;
 
 typedef struct copier {

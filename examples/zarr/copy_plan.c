@@ -182,7 +182,13 @@ static void plan_node(copier *copy, planned_node *node) {
     if (node->kind == ZARR_NODE_ARRAY) check(from, take_array(from, node->from));
     (node->kind == ZARR_NODE_ARRAY ? draft_array : draft_group)(copy, node, source);
     zarr_node_close(source);
-    if (node->kind == ZARR_NODE_ARRAY) check(from, list_objects(from, survey_object, &(surveyor){copy, node}));
+    if (node->kind != ZARR_NODE_ARRAY) return;
+    check(from, list_objects(from, survey_object, &(surveyor){copy, node}));
+    zarr_region whole = {0};
+    memcpy(whole.count, from->info.shape, sizeof whole.count);
+    if (!node->moves_chunks) node->value_size = sampled_size(from, &whole);
+    /* It sets the boxes, which a checkpoint counts. */
+    copy->fingerprint = hash_bytes(copy->fingerprint, &node->value_size, sizeof node->value_size);
 }
 
 void plan_copy(copier *copy, uint32_t enclosing_format) {
@@ -190,7 +196,7 @@ void plan_copy(copier *copy, uint32_t enclosing_format) {
     const zarr_store_options options = {.threads = count_threads(to, 1), .defer_consolidated = true};
     const uint32_t format = (uint32_t)parse_number(to, OPTION_FORMAT, 2, 3, enclosing_format);
     const bool is_npy = copy->npy != NULL;
-    const tree all = is_npy ? (tree){NULL, 1} : collect_tree(from);
+    const tree all = is_npy ? (tree){NULL, 1} : collect_with_strays(from);
     struct stat archive;
     check(to, zarr_store_open_memory(&copy->draft, &options, &to->error));
     /* This tries the target's name. */

@@ -26,7 +26,7 @@ typedef struct recoder {
 static void choose_box(recoder *work) {
     const copier *copy = work->copy;
     const uint32_t rank = work->info.rank;
-    const size_t value_size = copy->npy != NULL ? copy->header.stored_size : planned_size(work->info.value_size);
+    const size_t value_size = copy->npy != NULL ? copy->header.stored_size : work->node->value_size;
     const bool order_f = copy->npy != NULL && copy->header.order_f;
     uint64_t covered[ZARR_MAX_RANK] = {0};
     for (uint32_t axis = 0; axis < rank; axis++) {

@@ -2,6 +2,7 @@
 #include "command.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 static void print_lengths(FILE *out, const char *label, const uint64_t *lengths, uint32_t rank) {
@@ -114,13 +115,26 @@ void run_info(invocation *run) {
     fputs(finish_text(run, &builder), stdout);
 }
 
+/* xarray refuses a dataset in which a v3 float array's _FillValue is a plain number; the library's setter codes it. */
+static bool is_float_mark(invocation *run, double *value) {
+    const char *text = run->set_value + (*run->set_value == '"');
+    char *end;
+    if (strcmp(run->options[OPTION_SET], "_FillValue") != 0 || take_array(run, run->node) != ZARR_OK) return false;
+    *value = strtod(text, &end);
+    return run->info.format == 3 && run->info.dtype >= ZARR_FLOAT16 && run->info.dtype <= ZARR_FLOAT64 && end != text &&
+           strcmp(end, text != run->set_value ? "\"" : "") == 0;
+}
+
 void run_attrs(invocation *run) {
     const char *set = run->options[OPTION_SET], *removed = run->options[OPTION_DELETE];
     zarr_node *node;
+    double mark;
     refuse_together(run, OPTION_SET, OPTION_DELETE);
     run->changes = set != NULL || removed != NULL;
     open_store(run);
-    if (set != NULL) {
+    if (set != NULL && is_float_mark(run, &mark)) {
+        check(run, zarr_attr_set_double(run->store, run->node, set, mark, NULL, &run->error));
+    } else if (set != NULL) {
         const zarr_status status = zarr_attr_set_json(run->store, run->node, set, run->set_value, NULL, &run->error);
         if (status == ZARR_ERR_ARGUMENT && strchr("\"[{", *run->set_value) == NULL)
             fail(run, "%s; text needs quotes that the shell keeps, as in '\"m/s\"'", run->error.message);

@@ -15,15 +15,23 @@ static input map_file(const invocation *run, int file, uint64_t offset, uint64_t
     return (input){data + offset, (size_t)(end - offset), (size_t)offset};
 }
 
-FILE *spool(const invocation *run, FILE *from, uint8_t *buffer, size_t size, uint64_t limit) {
+static const char *temporary_folder(void) {
     const char *folder = getenv("TMPDIR");
-    char *name = format_text(run, "%s/zarr-XXXXXX", folder != NULL && *folder != '\0' ? folder : "/tmp");
+    return folder != NULL && *folder != '\0' ? folder : "/tmp";
+}
+
+FILE *open_temporary(const invocation *run) {
+    char *name = format_text(run, "%s/zarr-XXXXXX", temporary_folder());
     const int made = mkstemp(name);
-    FILE *file = made >= 0 && unlink(name) == 0 ? fdopen(made, "w+b") : NULL;
+    return made >= 0 && unlink(name) == 0 ? fdopen(made, "w+b") : NULL;
+}
+
+FILE *spool(const invocation *run, FILE *from, uint8_t *buffer, size_t size, uint64_t limit) {
+    FILE *file = open_temporary(run);
     uint64_t total = 0;
     do {
         if (file == NULL || fwrite(buffer, 1, size, file) != size || fflush(file) != 0)
-            fail(run, "cannot keep the input in %s: %s", name, strerror(errno));
+            fail(run, "cannot keep the input in %s: %s", temporary_folder(), strerror(errno));
     } while ((total += size) <= limit && (size = fread(buffer, 1, SPOOL_BYTES, from)) > 0);
     if (ferror(from)) fail(run, "cannot read the input: %s", strerror(errno));
     return file;

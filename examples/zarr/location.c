@@ -91,6 +91,25 @@ static bool is_node(const invocation *run, const char *path, int size) {
     return false;
 }
 
+/* The size of `path`, which is absolute, up to the end of its outermost node, or else all of it. */
+static size_t find_outermost_node(const invocation *run, const char *path) {
+    size_t size = 0;
+    do size += 1 + strcspn(path + size + 1, "/");
+    while (path[size] != '\0' && !is_node(run, path, (int)size));
+    return size;
+}
+
+/* A link within a group is a part of that group, so only links above it are resolved. */
+static const char *keep_inner_links(const invocation *run) {
+    char folder[PATH_MAX] = "", resolved[PATH_MAX];
+    if (*run->path != '/' && getcwd(folder, sizeof folder) == NULL) return run->place;
+    const char *typed = format_text(run, "/%s", tidy_path(run, join_path(run, folder, run->path)));
+    if (strstr(format_text(run, "%s/", typed), "/../") != NULL || typed[1] == '\0') return run->place;
+    const size_t size = find_outermost_node(run, typed);
+    if (realpath(format_text(run, "%.*s", (int)size, typed), resolved) == NULL) return run->place;
+    return format_text(run, "%s%s", resolved, typed + size);
+}
+
 static void open_archive(invocation *run, size_t size, size_t existing_size, const zarr_store_options *options) {
     char *file = format_text(run, "%.*s", (int)size, run->place);
     const bool replaces =
@@ -116,8 +135,7 @@ static const char *open_local(invocation *run, const zarr_store_options *options
     }
     if (!run->creates && !is_node(run, path, (int)strlen(path)) && access(join_path(run, path, COPY_MARKER), F_OK) == 0)
         fail(run, "no array or group here yet: a copy is unfinished, and the same command resumes it");
-    do size += 1 + strcspn(path + size + 1, "/");
-    while (path[size] != '\0' && !is_node(run, path, (int)size));
+    size = find_outermost_node(run, path = keep_inner_links(run));
     check(run, zarr_store_open_dir(&run->store, format_text(run, "%.*s", (int)size, path), options, &run->error));
     return path + size;
 }

@@ -5,13 +5,17 @@
 
 /* A slab grows past the first size only to end where chunks do, so that each is decoded once. */
 enum { SLAB_BYTES = 1 << 23, MAX_SLAB_BYTES = 1 << 26, TYPICAL_ITEM_BYTES = 256 };
+/* Decoding a chunk so often costs about as much as a way through a temporary file. */
+enum { MAX_DECODINGS = 8 };
 
 typedef struct reader {
     invocation *run;
     slab_options options;
     slab_visitor visit;
     void *context;
-    size_t value_size;
+    size_t value_size, planned_size;
+    band band;
+    bool lacks_band; /* There was no room for one. */
     zarr_status status;
     uint64_t done, total;
     uint8_t *buffer;
@@ -25,19 +29,46 @@ uint64_t product_of(const uint64_t *lengths, uint32_t rank) {
     return product;
 }
 
+uint64_t step_of(const zarr_region *region, uint32_t axis) {
+    return region->step[axis] > 0 ? region->step[axis] : 1;
+}
+
+uint64_t count_in_chunk(const invocation *run, const zarr_region *region, uint32_t axis) {
+    const uint64_t most = (run->info.chunks[axis] - 1) / step_of(region, axis) + 1;
+    return most < region->count[axis] ? most : region->count[axis];
+}
+
 size_t planned_size(size_t value_size) {
     return value_size > 0 ? value_size : TYPICAL_ITEM_BYTES;
 }
 
+size_t sampled_size(const invocation *run, const zarr_region *region) {
+    size_t size = planned_size(run->info.value_size);
+    for (uint64_t halves = 0; run->info.value_size == 0 && halves <= 2; halves++) {
+        zarr_region sample = *region;
+        zarr_items items;
+        for (uint32_t axis = 0; axis < run->info.rank; axis++) {
+            sample.count[axis] = count_in_chunk(run, region, axis);
+            sample.start[axis] += (region->count[axis] - sample.count[axis]) / 2 * halves * step_of(region, axis);
+        }
+        if (zarr_region_values(run->array, &sample) == zarr_region_values(run->array, region)) break;
+        if (zarr_read_items(run->array, &sample, &items, NULL, NULL) != ZARR_OK) continue; /* Its turn will tell. */
+        if (items.data_size / items.count > size) size = items.data_size / items.count;
+        zarr_items_free(run->array, &items);
+    }
+    return size;
+}
+
 static void read_slab(reader *in, const zarr_region *region) {
     invocation *run = in->run;
+    const zarr_options options = {.as_dtype = in->options.as_dtype};
     slab got = {.count = (size_t)zarr_region_values(run->array, region)};
     const size_t size = got.count * in->value_size;
     if (size > in->capacity) in->buffer = resize_or_fail(run, in->buffer, in->capacity = size, 1);
     got.values = in->buffer;
-    in->status = in->value_size > 0 ? zarr_read(run->array, region, got.values, size,
-                                                &(zarr_options){.as_dtype = in->options.as_dtype}, &run->error)
-                                    : zarr_read_items(run->array, region, &got.items, NULL, &run->error);
+    if (in->band.file != NULL) read_band(run, &in->band, region, got.values);
+    else if (in->value_size > 0) in->status = zarr_read(run->array, region, got.values, size, &options, &run->error);
+    else in->status = zarr_read_items(run->array, region, &got.items, NULL, &run->error);
     if (in->status != ZARR_OK) return;
     in->visit(in->context, &got);
     if (in->value_size == 0) zarr_items_free(run->array, &got.items);
@@ -47,24 +78,39 @@ static void read_slab(reader *in, const zarr_region *region) {
                     in->total * (in->options.passes + !in->options.passes));
 }
 
+static void read_slabs(reader *in, const zarr_region *region, uint32_t axis);
+
+/* Returns false if it has to be read directly. The first slab always is, for whoever wants only the start. */
+static bool read_through_band(reader *in, const zarr_region *region, uint32_t axis) {
+    if (in->value_size == 0 || in->band.file != NULL || in->lacks_band || in->done == 0) return false;
+    in->status =
+        open_band(in->run, &in->band, region, in->value_size, &(zarr_options){.as_dtype = in->options.as_dtype});
+    in->lacks_band = in->band.file == NULL;
+    if (in->lacks_band) return in->status != ZARR_OK;
+    read_slabs(in, region, axis);
+    close_band(&in->band);
+    return true;
+}
+
 /* Reads `region`, whose axes before `axis` have a count of 1. */
 static void read_slabs(reader *in, const zarr_region *region, uint32_t axis) {
     const zarr_array_info *info = &in->run->info;
-    const size_t value_size = planned_size(in->value_size);
+    const size_t value_size = in->planned_size;
     if (zarr_region_values(in->run->array, region) <= SLAB_BYTES / value_size || axis == info->rank) {
         read_slab(in, region);
         return;
     }
     zarr_region part = *region;
     part.count[axis] = 1;
-    const uint64_t step = region->step[axis] > 0 ? region->step[axis] : 1,
-                   row = zarr_region_values(in->run->array, &part);
+    const uint64_t step = step_of(region, axis), row = zarr_region_values(in->run->array, &part);
     const uint64_t usual = SLAB_BYTES / value_size / row, most = MAX_SLAB_BYTES / value_size / row,
                    chunk = info->chunks[axis];
     for (uint64_t done = 0; in->status == ZARR_OK && done < region->count[axis]; done += part.count[axis]) {
         const uint64_t start = part.start[axis] = region->start[axis] + done * step, left = region->count[axis] - done;
         uint64_t count = usual < 1 ? 1 : usual < left ? usual : left;
         count += (chunk - 1 - (start + (count - 1) * step) % chunk) / step;
+        part.count[axis] = count < left ? count : left;
+        if (part.count[axis] > MAX_DECODINGS * (most > 0 ? most : 1) && read_through_band(in, &part, axis)) continue;
         if (count > most) count = most > 0 ? most : 1;
         part.count[axis] = count < left ? count : left;
         read_slabs(in, &part, most > 0 ? info->rank : axis + 1);
@@ -78,6 +124,7 @@ zarr_status each_slab(invocation *run, const zarr_region *region, slab_options o
     in = (reader){.run = run, .options = options, .visit = visit, .context = context};
     in.value_size = options.as_dtype != 0 ? zarr_dtype_size(options.as_dtype) : run->info.value_size;
     in.total = zarr_region_values(run->array, region);
+    in.planned_size = in.value_size > 0 ? in.value_size : sampled_size(run, region);
     if (in.total > 0) read_slabs(&in, region, 0);
     free(in.buffer);
     return in.status;

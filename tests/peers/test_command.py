@@ -174,6 +174,25 @@ def test_a_refusal_names_its_cause_and_changes_nothing(command, cube, tmp_path, 
     assert snapshot(tmp_path) == before
 
 
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_linked_array_belongs_to_the_group_that_links_it(command, tmp_path, zarr_format):
+    dataset = xarray.Dataset({"t": (("time", "x"), np.ones((2, 3)))})
+    dataset.to_zarr(tmp_path / "set", zarr_format=zarr_format, consolidated=True)
+    (tmp_path / "set/t").rename(tmp_path / "elsewhere")
+    (tmp_path / "set/t").symlink_to("../elsewhere")
+    command("append", "set/t", stdin=bytes(24), cwd=tmp_path)
+    assert xarray.open_zarr(tmp_path / "set", consolidated=True, chunks=None).t.shape == (3, 3)
+    command("create", "set/t", "--shape", "4", "--dtype", "int8", "--dims", "y", "--overwrite", cwd=tmp_path)
+    assert xarray.open_zarr(tmp_path / "set", consolidated=True, chunks=None).t.shape == (4,)
+
+
+@pytest.mark.parametrize("mark, want", [("-9999", [1, np.nan]), ("1.0e0", [np.nan, -9999]), ('"NaN"', [1, -9999])])
+def test_xarray_takes_a_fill_attribute_from_the_command(command, tmp_path, mark, want):
+    zarr.create_group(tmp_path).create_array("a", data=np.array([1, -9999], "f4"), dimension_names=["x"])
+    command("attrs", tmp_path / "a", "--set", "_FillValue", mark)
+    np.testing.assert_array_equal(xarray.open_zarr(tmp_path, consolidated=False, chunks=None).a.values, want)
+
+
 @pytest.mark.parametrize("name", ["cat", "write", "append", "tail", "info", "attrs"])
 def test_a_missing_node_is_not_made(command, tmp_path, name):
     assert "no array or group" in command(name, tmp_path, status=1)

@@ -12,6 +12,7 @@ import time
 import numcodecs
 import numpy as np
 import pytest
+import tensorstore
 import xarray
 import zarr
 from conftest import PROGRAM
@@ -123,6 +124,29 @@ def test_absent_chunks_keep_their_value_without_a_fill_value(command, tmp_path, 
     (tmp_path / "from/0").unlink(missing_ok=True)
     command("copy", tmp_path / "from", tmp_path / "to", "--format", 3, "--no-sync")
     np.testing.assert_array_equal(zarr.open_array(tmp_path / "to")[:], zarr.open_array(tmp_path / "from")[:])
+
+
+@pytest.mark.parametrize("options", [[], ["--codec", "gzip"]])
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_arrays_below_plain_folders_are_copied_and_checked(command, tmp_path, zarr_format, options):
+    source, target = tmp_path / "from", tmp_path / "to"
+    zarr.consolidate_metadata(zarr.create_group(source, zarr_format=zarr_format).store)
+    spec = {"driver": "zarr3" if zarr_format == 3 else "zarr", "kvstore": f"file://{source}/raw/left/s0/"}
+    tensorstore.open(spec, create=True, dtype="float32", shape=VALUES.shape).result()[:] = VALUES
+    command("copy", source, target, "--no-sync", *options)
+    assert np.array_equal(zarr.open_array(target / "raw/left/s0")[:], VALUES)
+    key = "raw/left/s0/" + ("c/0/0" if zarr_format == 3 else "0.0")
+    (source / key).write_bytes(b"cut")
+    assert key in command("check", source, status=1, prints=True)
+
+
+@pytest.mark.parametrize("key", [".zmetadata", ".zattrs", "a/.zattrs"])
+def test_check_finds_damaged_v2_metadata(command, tmp_path, key):
+    zarr.create_group(tmp_path, zarr_format=2).create_array("a", data=VALUES)
+    zarr.consolidate_metadata(tmp_path)
+    command("check", tmp_path)
+    (tmp_path / key).write_text("{")
+    assert f"{key}: " in command("check", tmp_path, status=1, prints=True)
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
