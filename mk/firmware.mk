@@ -1,6 +1,6 @@
 # make firmware       builds the examples for the micro:bit and runs them under QEMU
 # make wear           prints the bytes that littlefs and FatFs write for each byte logged
-# make firmware-soak  runs the memory, firmware and cross suites at length, with a million appends
+# make firmware-soak  runs the memory, firmware, cross and aarch64 suites at length, with a million appends
 .PHONY: firmware wear firmware-soak
 LITTLEFS_DIR ?= $(DEPS)/littlefs
 FATFS_DIR ?= $(DEPS)/fatfs
@@ -22,7 +22,7 @@ wear: $(FW)/littlefs/wear $(FW)/fatfs/wear
 
 firmware-soak:
 	MEMORY_LAYOUTS=20000 MEMORY_APPENDS=1000000 POWER_CUT_APPENDS=28 MODEL_ARRAYS=300 \
-		$(MAKE) test SUITES="memory firmware cross"
+		$(MAKE) test SUITES="memory firmware cross aarch64"
 
 # On Cortex-M. picolibc brings the start-up code and the linker script.
 BOARD_CC = arm-none-eabi-gcc -std=c99 -Os -g -mthumb -ffunction-sections -fdata-sections --specs=picolibc.specs \

@@ -2,8 +2,9 @@
 # inputs in build/fuzz/NAME.inputs, and leaves what it finds beside that folder; give the target such a file to repeat it.
 FUZZ_TARGETS := $(filter-out harness,$(basename $(notdir $(wildcard tests/fuzz/*.c))))
 FUZZ_SECONDS ?= 600
+FUZZ_LEVEL := -O1
 # The built-in LZ4 coder is the one under test, so liblz4 is only a reference.
-FUZZ_COMPILE = clang -std=c99 $(WARNINGS) -O1 -gline-tables-only -I. -Iports -fsanitize=address,undefined \
+FUZZ_COMPILE = clang -std=c99 $(WARNINGS) $(FUZZ_LEVEL) -gline-tables-only -I. -Iports -fsanitize=address,undefined \
     -fno-sanitize-recover=all -DZARR_USE_ZSTD -DZARR_USE_ZLIB
 FUZZ_LIBS = -lzstd -lz -lm
 .PHONY: fuzz fuzz-targets $(FUZZ_TARGETS:%=fuzz-%)

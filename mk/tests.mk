@@ -1,4 +1,4 @@
-# make lint-deep gives the analyser as many steps in each function as it takes by default, which is thrice as slow.
+# make lint-deep gives the analyser as many steps in each function as it takes by default, which is several times slower.
 .PHONY: test lint lint-c lint-format lint-python lint-shell lint-workflow lint-deep format compile-time
 
 # SUITES="unit corpus" runs only those.

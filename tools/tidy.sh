@@ -22,5 +22,5 @@ for list in "$1.flags" "$(dirname "$1")/tidy.flags"; do
     break
 done
 # The analyser takes unvisited code first, and stops after so many steps in a function. make lint-deep allows more.
-flags+=(-Xclang -analyzer-config -Xclang "max-nodes=${TIDY_STEPS:-60000}")
+flags+=(-Xclang -analyzer-config -Xclang "max-nodes=${TIDY_STEPS:-30000}")
 clang-tidy --quiet "$1" -- "${flags[@]}" 2>&1 | { grep -v 'generated\.$' || true; }

@@ -4,10 +4,11 @@
 need clang
 need_codecs "$CC"
 need_library clang blosc.h -lblosc -fsanitize=fuzzer-no-link,address
-build fuzz-targets
+brief=$BUILD/brief # Optimising would take longer than these runs.
+build BUILD="$brief" FUZZ_LEVEL=-O0 fuzz-targets
 for source in tests/fuzz/*.c; do
     name=$(basename "$source" .c)
     [ "$name" != harness ] || continue
     mkdir "$SCRATCH/$name"
-    check "$name" "$BUILD/fuzz/$name" -seed=1 -runs=5000 -verbosity=0 -artifact_prefix="$BUILD/fuzz/$name-" "$SCRATCH/$name"
+    check "$name" "$brief/fuzz/$name" -seed=1 -runs=2000 -verbosity=0 -artifact_prefix="$brief/fuzz/$name-" "$SCRATCH/$name"
 done

@@ -3,7 +3,6 @@
 . tests/safety/scratch.sh
 need_codecs "$CC"
 need_library "$CC" stdio.h -fsanitize=address,undefined
-for program in "$BUILD"/unit/{sanitized-builtin,sanitized}; do
-    build "$program"
-    "$program" "$SCRATCH"
-done
+build "$BUILD"/unit/{sanitized-builtin,sanitized}
+"$BUILD/unit/sanitized-builtin" "$SCRATCH"
+MODEL_ARRAYS=${MODEL_ARRAYS:-60} "$BUILD/unit/sanitized" "$SCRATCH" # Only its LZ4 differs.

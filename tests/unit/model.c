@@ -187,7 +187,7 @@ static zarr_store *open_frugal(zarr_store *inner, const zarr_allocator *allocato
 }
 
 static void test_random_arrays_match_the_model(void) {
-    const char *fewer = getenv("MODEL_ARRAYS"); /* For slow emulators. */
+    const char *fewer = getenv("MODEL_ARRAYS"); /* For slow builds and emulators. */
     const uint64_t arrays = fewer != NULL ? strtoul(fewer, NULL, 10) : ARRAYS;
     for (uint64_t number = 0; number < arrays; number++) {
         zarr_array *array;
