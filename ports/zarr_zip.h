@@ -472,7 +472,7 @@ static void zarri_zip_descend(zarri_zip *zip, const char *folder, size_t size) {
 static zarr_status zarri_zip_choose_root(zarri_zip *zip, const char *given, zarr_error *error) {
     const char *folder = "";
     zip->end = zip->count;
-    if (given == NULL) {
+    if (given == NULL && zip->entries != NULL) {
         for (size_t size; (size = zarri_zip_enclosing(zip, &folder)) > 0;) zarri_zip_descend(zip, folder, size);
         folder = zip->root_size > 0 ? zip->entries[zip->first].name : "";
     }
