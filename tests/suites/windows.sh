@@ -5,7 +5,7 @@ need x86_64-w64-mingw32-gcc wine wineserver
 [ "$(uname -m)" = x86_64 ] || skip "Wine runs these programs only on x86-64"
 need_peers
 build "$BUILD/safety/worker.exe"
-export WINEPREFIX=$DEPS/wine-scenarios WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe='
+export WINEPREFIX=$DEPS/wine-scenarios WINEDEBUG=-all,err+all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe='
 export LC_ALL=C.UTF-8 UNDER_WINE=1
 unset TMPDIR # Wine's server outlives the scratch folder by a few seconds.
 
