@@ -9,8 +9,8 @@ start_outside_the_checkout
 
 a_sysroot_serves_a_static_arm_program() {
     local flags
-    as_a_user make -s -C "$release" CROSS=aarch64-linux-gnu- WITH=zstd DESTDIR="$SCRATCH/root" PREFIX=/usr install &&
-        read -r -a flags < <(PKG_CONFIG_SYSROOT_DIR=$SCRATCH/root PKG_CONFIG_LIBDIR=$SCRATCH/root/usr/lib/pkgconfig \
+    as_a_user make -s -C "$release" CROSS=aarch64-linux-gnu- WITH=zstd DESTDIR="$SCRATCH/sysroot" PREFIX=/usr install &&
+        read -r -a flags < <(PKG_CONFIG_SYSROOT_DIR=$SCRATCH/sysroot PKG_CONFIG_LIBDIR=$SCRATCH/sysroot/usr/lib/pkgconfig \
             pkg-config --cflags --libs zarr) &&
         [[ ${flags[*]} = *-lzstd* && ${flags[*]} != *-llz4* ]] &&
         aarch64-linux-gnu-gcc -static linked.c "${flags[@]}" -o arm && shows_the_row qemu-aarch64 ./arm
