@@ -1,7 +1,7 @@
 # make run      writes an array and reads it back     make build/zarr  the command
 # make test     every suite whose tools are present   make bench       speed beside the peers
 # make install  see mk/install.mk                     make lint        formatters and analysers
-# make dist     the release's archive                 make zarr.h      joins src/ into the header
+# make dist     the release's archive                 make headers     joins the sources into headers
 # tools/setup.sh installs what the suites need. PYTHON= names the interpreter that has the peers.
 
 # CROSS=aarch64-linux-gnu- builds static programs for that target, in a folder of their own.
@@ -21,12 +21,19 @@ CODEC_LIBS := -lzstd -llz4 -lz
 COMPILE = $(CC) -std=c99 $(WARNINGS) -I. $(CFLAGS) $(CPPFLAGS)
 export BUILD DEPS PYTHON WARNINGS
 
-.PHONY: all run clean
+.PHONY: all run clean headers
 .DELETE_ON_ERROR:
 all: $(if $(CROSS),$(BUILD)/zarr,$(BUILD)/examples/hello lib)
 
 zarr.h: $(wildcard src/*/*) src/header.in tools/amalgamate.awk
 	awk -f tools/amalgamate.awk src/header.in > $@.new && mv $@.new $@
+
+# ports/zarr_NAME.h is joined from ports/src/NAME, where that folder exists.
+JOINED_PORTS := $(patsubst ports/src/%/header.in,ports/zarr_%.h,$(wildcard ports/src/*/header.in))
+.SECONDEXPANSION:
+$(JOINED_PORTS): ports/zarr_%.h: $$(wildcard ports/src/%/*) tools/amalgamate.awk
+	awk -f tools/amalgamate.awk ports/src/$*/header.in > $@.new && mv $@.new $@
+headers: zarr.h $(JOINED_PORTS)
 
 run: $(BUILD)/examples/hello
 	$< $(BUILD)/hello.zarr

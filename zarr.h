@@ -64,9 +64,9 @@
 #include <stdint.h>
 
 #define ZARR_VERSION_MAJOR 1
-#define ZARR_VERSION_MINOR 0
+#define ZARR_VERSION_MINOR 1
 #define ZARR_VERSION_PATCH 0
-#define ZARR_VERSION "1.0.0"
+#define ZARR_VERSION "1.1.0"
 /* For #if: version 1.2.3 is 10203. */
 #define ZARR_VERSION_NUMBER (ZARR_VERSION_MAJOR * 10000 + ZARR_VERSION_MINOR * 100 + ZARR_VERSION_PATCH)
 
@@ -988,6 +988,57 @@ ZARR_API zarr_status zarr_attr_replace_all(zarr_store *store, const char *path, 
 #endif
 
 #endif
+
+/* ---- src/public/datasets.h ---- */
+/* A dataset is a group whose arrays share one growing dimension: usually a time and the variables measured at it. A row
+ * is one step along that dimension, in all of those arrays. A commit adds rows to all of them or to none, and xarray
+ * opens the group at any moment and sees whole commits. */
+#ifndef ZARRI_PUBLIC_DATASETS_H
+#define ZARRI_PUBLIC_DATASETS_H
+
+/* One array of a dataset, and its place in your struct for a row. */
+typedef struct zarr_variable {
+    const char *name;
+    size_t offset;     /* Of its member in the row. */
+    size_t size;       /* Of that member, to catch a wrong type or shape. 0: not checked. */
+    uint32_t dtype;    /* Of the member. A ZARR_STRING is a `const char *`, ended by a NUL. */
+    const char *units; /* Text for the attribute of that name, such as "K" or "seconds since 1970-01-01". */
+    /* As JSON, the value that stands for "missing", such as "-32768". It becomes the fill value, and is declared so
+     * that xarray masks it. NULL: NaN for a float and NaT for a time. Other types then have none. */
+    const char *missing;
+    const char *attributes; /* More of them, as a JSON object. */
+    /* The axes after the growing one, if a row holds an array: how many, their lengths and their names. */
+    uint32_t rank;
+    const uint64_t *shape;
+    const char *const *dims;
+    size_t value_size;     /* As in zarr_array_desc. */
+    const char *time_unit; /* As in zarr_array_desc. */
+    /* For a new array: its chunks, shards, codecs, filters and fields, in place of the dataset's `layout`. What the
+     * fields above say wins. */
+    const zarr_array_desc *layout;
+} zarr_variable;
+
+/* Names a variable after a member of your struct, in C or C++20: {ZARR_MEMBER(reading, wind), .dtype = ZARR_FLOAT32} */
+#define ZARR_MEMBER(type, member) .name = #member, .offset = offsetof(type, member), .size = sizeof(((type *)0)->member)
+
+typedef struct zarr_dataset_desc {
+    const zarr_variable *variables;
+    size_t variable_count;
+    size_t row_size; /* The size of your struct. 0: rows come as columns only. */
+    /* The growing dimension. The variable of that name, if there is one, is its coordinate. NULL: the first variable's
+     * name. */
+    const char *dim;
+    const char *attributes; /* Of a new group, as a JSON object. */
+    uint64_t chunk_rows;    /* The rows in a chunk, unless a layout gives chunks. 0: automatic. */
+    uint32_t format;        /* 2 or 3. 0: the enclosing group's, or else 3. */
+    uint32_t if_exists;     /* ZARR_FAIL_IF_EXISTS, ZARR_OPEN_EXISTING or ZARR_ADD_VARIABLES. */
+    /* Refuses rows whose coordinate is not greater than the one before. A new dataset records this, for all writers. */
+    bool increasing;
+    const zarr_array_desc *layout; /* For new arrays: their codec, separator and so on. NULL: the defaults. */
+    const zarr_options *options;   /* Of this call, or NULL. */
+} zarr_dataset_desc;
+
+#endif
 #endif
 
 #if defined(ZARR_IMPLEMENTATION) && !defined(ZARR_SINGLE_HEADER_IMPLEMENTED)
@@ -1001,6 +1052,95 @@ ZARR_API zarr_status zarr_attr_replace_all(zarr_store *store, const char *path, 
 /* What every layer uses: the state of a call, errors, memory, text and checked arithmetic. */
 #ifndef ZARRI_BASE_H
 #define ZARRI_BASE_H
+
+/* ---- src/base/features.h ---- */
+/* One constant for each feature: 1 if this build has it, and 0 if not. Test them with a plain `if`, which compiles
+ * away, and switch whole functions and files with #if. The public switches are explained at the top of zarr.h. */
+#ifndef ZARRI_FEATURES_H
+#define ZARRI_FEATURES_H
+
+/* ZARR_TINY is a preset: it turns off every feature that defaults to this. */
+#ifdef ZARR_TINY
+#define ZARRI_BY_DEFAULT 0
+#else
+#define ZARRI_BY_DEFAULT 1
+#endif
+
+/* Error messages that name the cause. */
+#ifdef ZARR_WITH_MESSAGES
+#define ZARRI_MESSAGES 1
+#else
+#define ZARRI_MESSAGES ZARRI_BY_DEFAULT
+#endif
+
+/* datetime64 and timedelta64. */
+#ifdef ZARR_WITH_TIMES
+#define ZARRI_TIMES 1
+#else
+#define ZARRI_TIMES ZARRI_BY_DEFAULT
+#endif
+
+/* Records, and the strings and raw bytes of a fixed size that their fields may be. */
+#ifdef ZARR_WITH_RECORDS
+#define ZARRI_RECORDS 1
+#else
+#define ZARRI_RECORDS ZARRI_BY_DEFAULT
+#endif
+
+/* Strings and bytes of variable length. */
+#ifdef ZARR_WITH_STRINGS
+#define ZARRI_STRINGS 1
+#else
+#define ZARRI_STRINGS ZARRI_BY_DEFAULT
+#endif
+
+/* Filters, such as delta. */
+#ifdef ZARR_WITH_FILTERS
+#define ZARRI_FILTERS 1
+#else
+#define ZARRI_FILTERS ZARRI_BY_DEFAULT
+#endif
+
+/* as_dtype and zarr_convert. */
+#ifdef ZARR_WITH_CONVERSION
+#define ZARRI_CONVERSION 1
+#else
+#define ZARRI_CONVERSION ZARRI_BY_DEFAULT
+#endif
+
+/* Reading consolidated metadata, and refreshing it after every change. */
+#ifdef ZARR_WITH_CONSOLIDATION
+#define ZARRI_CONSOLIDATION 1
+#else
+#define ZARRI_CONSOLIDATION ZARRI_BY_DEFAULT
+#endif
+
+#ifdef ZARR_NO_SHARDS
+#define ZARRI_SHARDS 0
+#else
+#define ZARRI_SHARDS 1
+#endif
+
+/* These have no switch of their own. */
+#define ZARRI_THREADS ZARRI_BY_DEFAULT      /* Several workers in one call. */
+#define ZARRI_CACHE ZARRI_BY_DEFAULT        /* cache_bytes. */
+#define ZARRI_REMOTE ZARRI_BY_DEFAULT       /* Stores with conditions, leases or slow requests. */
+#define ZARRI_GRIDS ZARRI_BY_DEFAULT        /* Rectilinear grids. */
+#define ZARRI_SMALL_TYPES ZARRI_BY_DEFAULT  /* bfloat16, and floats and integers of 8 bits or fewer. */
+#define ZARRI_MORE_CODECS ZARRI_BY_DEFAULT  /* Extra codecs, Snappy, plain LZ4, more checksums, and any chain of them. \
+                                             */
+#define ZARRI_MORE_OPTIONS ZARRI_BY_DEFAULT /* Progress, ZARR_OVERWRITE, store_fill, the limits on depth and so on. */
+#define ZARRI_MORE_CHECKS ZARRI_BY_DEFAULT  /* Refusals of what is only unwise, and other writers' rarer spellings. */
+#define ZARRI_WALKS ZARRI_BY_DEFAULT        /* zarr_walk and zarr_list_chunks. */
+
+/* Builds for size leave out code that only buys speed. They make the same requests of a store. */
+#ifdef __OPTIMIZE_SIZE__
+#define ZARRI_FOR_SPEED 0
+#else
+#define ZARRI_FOR_SPEED 1
+#endif
+
+#endif
 
 #include <stdarg.h>
 #include <string.h>
@@ -1025,18 +1165,7 @@ ZARR_API zarr_status zarr_attr_replace_all(zarr_store *store, const char *path, 
 #endif
 #define ZARRI_INLINE static inline ZARRI_MAYBE_UNUSED
 
-/* Builds for size leave out code that only buys speed. */
-#ifdef __OPTIMIZE_SIZE__
-#define ZARRI_FOR_SPEED 0
-#else
-#define ZARRI_FOR_SPEED 1
-#endif
-
-#ifdef ZARR_TINY
-#define ZARRI_FULL 0
-#else
-#define ZARRI_FULL 1
-#endif
+#define ZARRI_FULL ZARRI_BY_DEFAULT
 
 #define ZARRI_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define ZARRI_ULL(value) ((unsigned long long)(value))

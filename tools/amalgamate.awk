@@ -1,6 +1,6 @@
 # Joins the sources into one header: awk -f tools/amalgamate.awk src/header.in
 # A local include is replaced by its file: the first time only, unless it is a template (.inc). A name with * stands
-# for its matches, in the order of their bytes.
+# for its matches, in the order of their bytes. A port's include of zarr.h or of another port stays.
 
 function resolve(from, name,    path) {
     path = from
@@ -19,7 +19,7 @@ function include(path) {
 
 function emit(path,    line, parts, listing, included, status) {
     while ((status = (getline line < path)) > 0) {
-        if (line !~ /^#include "/) {
+        if (line !~ /^#include "/ || line ~ /^#include "zarr(_[a-z0-9]+)?\.h"/) {
             print line
             continue
         }

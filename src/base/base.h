@@ -2,6 +2,7 @@
 #ifndef ZARRI_BASE_H
 #define ZARRI_BASE_H
 #include "../public/attributes.h"
+#include "features.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -26,18 +27,7 @@
 #endif
 #define ZARRI_INLINE static inline ZARRI_MAYBE_UNUSED
 
-/* Builds for size leave out code that only buys speed. */
-#ifdef __OPTIMIZE_SIZE__
-#define ZARRI_FOR_SPEED 0
-#else
-#define ZARRI_FOR_SPEED 1
-#endif
-
-#ifdef ZARR_TINY
-#define ZARRI_FULL 0
-#else
-#define ZARRI_FULL 1
-#endif
+#define ZARRI_FULL ZARRI_BY_DEFAULT
 
 #define ZARRI_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define ZARRI_ULL(value) ((unsigned long long)(value))

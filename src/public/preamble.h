@@ -64,9 +64,9 @@
 #include <stdint.h>
 
 #define ZARR_VERSION_MAJOR 1
-#define ZARR_VERSION_MINOR 0
+#define ZARR_VERSION_MINOR 1
 #define ZARR_VERSION_PATCH 0
-#define ZARR_VERSION "1.0.0"
+#define ZARR_VERSION "1.1.0"
 /* For #if: version 1.2.3 is 10203. */
 #define ZARR_VERSION_NUMBER (ZARR_VERSION_MAJOR * 10000 + ZARR_VERSION_MINOR * 100 + ZARR_VERSION_PATCH)
 
