@@ -168,8 +168,9 @@ typedef struct zarr_allocator {
 
 /* An allocator over `buffer`, which holds all of its state and must outlive its use. Handles are packed at one end
  * and working memory at the other, and a call frees all that it took, so calls never fragment the buffer.
- * It serves one thread at a time: give each thread a pool and a store handle of its own. There is nothing to close.
- * A buffer that is too small shows as ZARR_ERR_MEMORY in the calls that use it. */
+ * Threads may share it, if it is built with an OS by GCC or Clang. In other builds it serves one thread at a time:
+ * calls then start no workers, and each thread of yours needs a pool and a store handle of its own. There is nothing to
+ * close. A buffer that is too small shows as ZARR_ERR_MEMORY in the calls that use it. */
 ZARR_API zarr_allocator zarr_pool(void *buffer, size_t size);
 
 typedef struct zarr_pool_usage {
@@ -1183,8 +1184,8 @@ typedef struct zarr_dataset_desc {
 /* One thread's part of one public call. */
 typedef struct zarri_call {
     const zarr_allocator *allocator;
-    zarr_error *error; /* May be NULL. */
-    const char *key;   /* What a failure is blamed on. May be NULL. */
+    zarr_error *error;  /* May be NULL. */
+    const char *blamed; /* The key that a failure's message starts with. May be NULL. */
     zarr_store *store;
     zarr_batch batch;
 #ifndef ZARR_TINY
@@ -1397,8 +1398,8 @@ static void zarri_tidy_message(zarr_error *error) {
 /* A long key loses its start, so that the cause still fits. */
 ZARRI_PRIVATE void zarri_name_key(zarri_call *call) {
     zarr_error *error = call->error;
-    if (error->names_key || call->key == NULL) return;
-    const char *key = *call->key != '\0' ? call->key : "/";
+    if (error->names_key || call->blamed == NULL) return;
+    const char *key = *call->blamed != '\0' ? call->blamed : "/";
     const bool cut = strlen(key) > ZARRI_MAX_KEY_IN_MESSAGE;
     if (cut) key += strlen(key) - ZARRI_MAX_KEY_IN_MESSAGE;
     while (cut && (*key & 0xc0) == 0x80) key++;
@@ -1443,7 +1444,7 @@ ZARRI_PRIVATE void zarri_note_needed(zarri_call *call, uint64_t bytes) {
 ZARR_API zarr_status zarr_error_set(zarr_error *error, zarr_status status, const char *key, const char *cause) {
     zarri_call call = ZARR_ZERO_INIT;
     call.error = error;
-    call.key = key;
+    call.blamed = key;
     zarri_report(&call, status, "%s", cause != NULL ? cause : "failed");
     return status;
 }
@@ -2391,94 +2392,6 @@ ZARRI_PRIVATE zarr_status zarri_buffer_append(zarri_call *call, zarri_buffer *bu
     memcpy(buffer->data + buffer->size, data, size);
     buffer->size += size;
     return ZARR_OK;
-}
-
-/* ---- src/base/pool.c ---- */
-/* The allocator over a fixed buffer. Blocks lie end to end, each behind its size, whose lowest bit marks it as taken.
- * Working memory takes the first free block and handles take the end of the last one. */
-
-enum { ZARRI_POOL_UNIT = 8 };
-
-typedef struct zarri_pool {
-    size_t size;      /* Of the blocks, which follow this struct. */
-    size_t overhead;  /* This struct and the alignment around it. */
-    size_t low_peak;  /* How far working memory has reached. */
-    size_t high_peak; /* How far handles have reached, from the other end. */
-} zarri_pool;
-
-static size_t *zarri_pool_block(zarri_pool *pool, size_t offset) {
-    return (size_t *)(void *)((uint8_t *)(pool + 1) + offset);
-}
-
-/* The size word of the block at `offset`, once the free blocks after a free one have joined it. */
-static size_t zarri_pool_merge(zarri_pool *pool, size_t offset) {
-    size_t *block = zarri_pool_block(pool, offset);
-    while ((*block & 1) == 0 && offset + *block < pool->size && (*zarri_pool_block(pool, offset + *block) & 1) == 0)
-        *block += *zarri_pool_block(pool, offset + *block);
-    return *block;
-}
-
-static void *zarri_pool_take(zarri_pool *pool, size_t size, bool from_top) {
-    if (pool == NULL || size > pool->size) return NULL;
-    size = (size + 2 * (size_t)ZARRI_POOL_UNIT - 1) / ZARRI_POOL_UNIT * ZARRI_POOL_UNIT;
-    size_t found = SIZE_MAX;
-    for (size_t offset = 0; offset < pool->size && (from_top || found == SIZE_MAX);) {
-        const size_t word = zarri_pool_merge(pool, offset);
-        if ((word & 1) == 0 && word >= size) found = offset;
-        offset += word & ~(size_t)1;
-    }
-    if (found == SIZE_MAX) return NULL;
-    const size_t rest = *zarri_pool_block(pool, found) - size;
-    if (rest > 0) *zarri_pool_block(pool, from_top ? found : found + size) = rest;
-    if (from_top) {
-        found += rest;
-        pool->high_peak = ZARRI_MAX(pool->high_peak, pool->size - found);
-    } else {
-        pool->low_peak = ZARRI_MAX(pool->low_peak, found + size);
-    }
-    *zarri_pool_block(pool, found) = size | 1;
-    return zarri_pool_block(pool, found + ZARRI_POOL_UNIT);
-}
-
-static void *zarri_pool_allocate(void *context, size_t size) {
-    return zarri_pool_take((zarri_pool *)context, size, false);
-}
-
-static void *zarri_pool_allocate_lasting(void *context, size_t size) {
-    return zarri_pool_take((zarri_pool *)context, size, true);
-}
-
-static void zarri_pool_release(void *context, void *memory) {
-    (void)context;
-    *(size_t *)(void *)((uint8_t *)memory - ZARRI_POOL_UNIT) &= ~(size_t)1;
-}
-
-ZARR_API zarr_allocator zarr_pool(void *buffer, size_t size) {
-    zarr_allocator allocator = {NULL, zarri_pool_allocate, zarri_pool_release, zarri_pool_allocate_lasting};
-    const size_t padding = (size_t)(0 - (uintptr_t)buffer) % ZARRI_POOL_UNIT;
-    if (buffer == NULL || size < padding + sizeof(zarri_pool) + ZARRI_POOL_UNIT) return allocator;
-    zarri_pool *pool = (zarri_pool *)(void *)((uint8_t *)buffer + padding);
-    memset(pool, 0, sizeof *pool);
-    pool->overhead = padding + sizeof *pool;
-    pool->size = (size - pool->overhead) / ZARRI_POOL_UNIT * ZARRI_POOL_UNIT;
-    *zarri_pool_block(pool, 0) = pool->size;
-    allocator.context = pool;
-    return allocator;
-}
-
-ZARR_API zarr_pool_usage zarr_pool_get_usage(const zarr_allocator *allocator) {
-    zarr_pool_usage usage = ZARR_ZERO_INIT;
-    zarri_pool *pool = (zarri_pool *)allocator->context;
-    if (pool == NULL) return usage;
-    usage.used = pool->overhead;
-    usage.peak = pool->overhead + ZARRI_MIN(pool->low_peak + pool->high_peak, pool->size);
-    for (size_t offset = 0; offset < pool->size;) {
-        const size_t word = zarri_pool_merge(pool, offset);
-        if ((word & 1) != 0) usage.used += word - 1;
-        else usage.largest_free = ZARRI_MAX(usage.largest_free, word - ZARRI_POOL_UNIT);
-        offset += word & ~(size_t)1;
-    }
-    return usage;
 }
 
 /* ---- src/base/text.c ---- */
@@ -4532,6 +4445,15 @@ ZARRI_PRIVATE void zarri_kernels_vectorise(zarri_kernels *kernels, uint32_t want
 /* All that the library asks of an operating system. */
 #ifndef ZARRI_OS_H
 #define ZARRI_OS_H
+
+#if !defined(ZARR_NO_OS) && defined(__ATOMIC_ACQUIRE) && !defined(__TINYC__)
+#define ZARRI_POOL_LOCKS 1
+#else
+#define ZARRI_POOL_LOCKS 0
+#endif
+/* False for a zarr_pool in a build that cannot lock it. Calls then use one thread, whatever is asked for. */
+ZARRI_PRIVATE bool zarri_serves_threads(const zarr_allocator *allocator);
+
 #ifndef ZARR_NO_OS
 
 #if !defined(_WIN32) && !defined(__unix__) && !defined(__APPLE__)
@@ -4692,6 +4614,125 @@ ZARRI_PRIVATE void zarri_run_on_threads(void *context, uint32_t workers, uint64_
 }
 
 #endif
+
+/* ---- src/os/pool.c ---- */
+/* The allocator over a fixed buffer. Blocks lie end to end, each behind its size, whose lowest bit marks it as taken.
+ * Working memory takes the first free block and handles take the end of the last one. */
+
+enum { ZARRI_POOL_UNIT = 8 };
+
+typedef struct zarri_pool {
+    size_t size;      /* Of the blocks, which follow this struct. */
+    size_t overhead;  /* This struct and the alignment around it. */
+    size_t low_peak;  /* How far working memory has reached. */
+    size_t high_peak; /* How far handles have reached, from the other end. */
+#if ZARRI_POOL_LOCKS
+    uint64_t busy; /* Only its first byte is used. */
+#endif
+} zarri_pool;
+
+/* A flag rather than a mutex, because a pool is never closed. It is held for one search of the blocks. */
+#if ZARRI_POOL_LOCKS
+static void zarri_pool_enter(zarri_pool *pool) {
+    while (__atomic_test_and_set((uint8_t *)&pool->busy, __ATOMIC_ACQUIRE)) zarri_sleep_us(1);
+}
+
+static void zarri_pool_leave(zarri_pool *pool) {
+    __atomic_clear((uint8_t *)&pool->busy, __ATOMIC_RELEASE);
+}
+#else
+#define zarri_pool_enter(pool) ((void)(pool))
+#define zarri_pool_leave(pool) ((void)(pool))
+#endif
+
+static size_t *zarri_pool_block(zarri_pool *pool, size_t offset) {
+    return (size_t *)(void *)((uint8_t *)(pool + 1) + offset);
+}
+
+/* The size word of the block at `offset`, once the free blocks after a free one have joined it. */
+static size_t zarri_pool_merge(zarri_pool *pool, size_t offset) {
+    size_t *block = zarri_pool_block(pool, offset);
+    while ((*block & 1) == 0 && offset + *block < pool->size && (*zarri_pool_block(pool, offset + *block) & 1) == 0)
+        *block += *zarri_pool_block(pool, offset + *block);
+    return *block;
+}
+
+static void *zarri_pool_carve(zarri_pool *pool, size_t size, bool from_top) {
+    size = (size + 2 * (size_t)ZARRI_POOL_UNIT - 1) / ZARRI_POOL_UNIT * ZARRI_POOL_UNIT;
+    size_t found = SIZE_MAX;
+    for (size_t offset = 0; offset < pool->size && (from_top || found == SIZE_MAX);) {
+        const size_t word = zarri_pool_merge(pool, offset);
+        if ((word & 1) == 0 && word >= size) found = offset;
+        offset += word & ~(size_t)1;
+    }
+    if (found == SIZE_MAX) return NULL;
+    const size_t rest = *zarri_pool_block(pool, found) - size;
+    if (rest > 0) *zarri_pool_block(pool, from_top ? found : found + size) = rest;
+    if (from_top) {
+        found += rest;
+        pool->high_peak = ZARRI_MAX(pool->high_peak, pool->size - found);
+    } else {
+        pool->low_peak = ZARRI_MAX(pool->low_peak, found + size);
+    }
+    *zarri_pool_block(pool, found) = size | 1;
+    return zarri_pool_block(pool, found + ZARRI_POOL_UNIT);
+}
+
+static void *zarri_pool_take(zarri_pool *pool, size_t size, bool from_top) {
+    if (pool == NULL || size > pool->size) return NULL;
+    zarri_pool_enter(pool);
+    void *memory = zarri_pool_carve(pool, size, from_top);
+    zarri_pool_leave(pool);
+    return memory;
+}
+
+static void *zarri_pool_allocate(void *context, size_t size) {
+    return zarri_pool_take((zarri_pool *)context, size, false);
+}
+
+static void *zarri_pool_allocate_lasting(void *context, size_t size) {
+    return zarri_pool_take((zarri_pool *)context, size, true);
+}
+
+static void zarri_pool_release(void *context, void *memory) {
+    zarri_pool_enter((zarri_pool *)context);
+    *(size_t *)(void *)((uint8_t *)memory - ZARRI_POOL_UNIT) &= ~(size_t)1;
+    zarri_pool_leave((zarri_pool *)context);
+}
+
+ZARRI_PRIVATE bool zarri_serves_threads(const zarr_allocator *allocator) {
+    return ZARRI_POOL_LOCKS || allocator->release != zarri_pool_release;
+}
+
+ZARR_API zarr_allocator zarr_pool(void *buffer, size_t size) {
+    zarr_allocator allocator = {NULL, zarri_pool_allocate, zarri_pool_release, zarri_pool_allocate_lasting};
+    const size_t padding = (size_t)(0 - (uintptr_t)buffer) % ZARRI_POOL_UNIT;
+    if (buffer == NULL || size < padding + sizeof(zarri_pool) + ZARRI_POOL_UNIT) return allocator;
+    zarri_pool *pool = (zarri_pool *)(void *)((uint8_t *)buffer + padding);
+    memset(pool, 0, sizeof *pool);
+    pool->overhead = padding + sizeof *pool;
+    pool->size = (size - pool->overhead) / ZARRI_POOL_UNIT * ZARRI_POOL_UNIT;
+    *zarri_pool_block(pool, 0) = pool->size;
+    allocator.context = pool;
+    return allocator;
+}
+
+ZARR_API zarr_pool_usage zarr_pool_get_usage(const zarr_allocator *allocator) {
+    zarr_pool_usage usage = ZARR_ZERO_INIT;
+    zarri_pool *pool = (zarri_pool *)allocator->context;
+    if (pool == NULL) return usage;
+    zarri_pool_enter(pool);
+    usage.used = pool->overhead;
+    usage.peak = pool->overhead + ZARRI_MIN(pool->low_peak + pool->high_peak, pool->size);
+    for (size_t offset = 0; offset < pool->size;) {
+        const size_t word = zarri_pool_merge(pool, offset);
+        if ((word & 1) != 0) usage.used += word - 1;
+        else usage.largest_free = ZARRI_MAX(usage.largest_free, word - ZARRI_POOL_UNIT);
+        offset += word & ~(size_t)1;
+    }
+    zarri_pool_leave(pool);
+    return usage;
+}
 
 /* ---- src/os/posix_files.c ---- */
 /* Files on POSIX. */
@@ -5538,7 +5579,8 @@ ZARRI_PRIVATE void zarri_sleep_us(uint32_t microseconds) {
  * the version of the value that it came from, so nothing ever has to be invalidated. */
 
 /* ---- src/io/io.h ---- */
-/* The library's side of the store contract: every callback of a driver is called from this layer. */
+/* The library's side of the store contract: every callback of a driver is called from this layer. A function that
+ * takes a key blames failures on it from then on. */
 #ifndef ZARRI_IO_H
 #define ZARRI_IO_H
 
@@ -5592,7 +5634,7 @@ typedef struct zarri_source {
     uint64_t size;
 } zarri_source;
 
-/* The value of call->key, if it has one. */
+/* A key's value, if it has one. */
 typedef struct zarri_reader {
     zarr_value value;
     zarri_source source;
@@ -5600,16 +5642,16 @@ typedef struct zarri_reader {
 } zarri_reader;
 
 /* An absent key is no failure here. */
-ZARRI_PRIVATE zarr_status zarri_reader_open(zarri_call *call, zarri_reader *reader, uint64_t first_bytes,
-                                            bool from_end);
+ZARRI_PRIVATE zarr_status zarri_reader_open(zarri_call *call, zarri_reader *reader, const char *key,
+                                            uint64_t first_bytes, bool from_end);
 /* Opens a remote value as it was last seen, perhaps without asking whether it still is. */
-ZARRI_PRIVATE zarr_status zarri_reader_presume(zarri_call *call, zarri_reader *reader, uint64_t size,
+ZARRI_PRIVATE zarr_status zarri_reader_presume(zarri_call *call, zarri_reader *reader, const char *key, uint64_t size,
                                                zarri_bytes version);
 ZARRI_PRIVATE void zarri_reader_close(zarri_call *call, zarri_reader *reader);
-ZARRI_PRIVATE zarr_status zarri_exists(zarri_call *call, bool *exists);
+ZARRI_PRIVATE zarr_status zarri_exists(zarri_call *call, const char *key, bool *exists);
 ZARRI_PRIVATE zarr_status zarri_check_metadata_size(zarri_call *call, uint64_t size);
-/* Reads all of call->key into new memory, with a NUL after it. `*text` is NULL if the key is absent. */
-ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, char **text, size_t *size);
+/* Reads all of a value into new memory, with a NUL after it. `*text` is NULL if the key is absent. */
+ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, const char *key, char **text, size_t *size);
 
 ZARRI_PRIVATE void zarri_source_over(zarri_source *source, zarri_bytes bytes);
 ZARRI_PRIVATE void zarri_source_slice(zarri_source *slice, const zarri_source *source, uint64_t offset, uint64_t size);
@@ -5629,6 +5671,13 @@ ZARRI_PRIVATE zarr_status zarri_list(zarri_call *call, const char *path, uint32_
                                      void *context);
 
 typedef struct zarri_sink zarri_sink;
+
+#if ZARRI_REMOTE && !defined(ZARR_NO_WRITE)
+/* Under a lease, notes the version of `key`, which zarri_lease_put will make its condition. */
+ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const char *key, const zarri_reader *reader);
+#else
+#define zarri_lease_note(call, key, reader) ZARR_OK
+#endif
 
 #ifndef ZARR_NO_WRITE
 typedef struct zarri_lock {
@@ -5650,37 +5699,34 @@ ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock);
 /* Puts the call's changes under a lock that was just taken, or else drops it. `name` must outlive the lock. */
 ZARRI_PRIVATE zarr_status zarri_lease_begin(zarri_call *call, zarri_lock *lock, const char *name);
 ZARRI_PRIVATE void zarri_lease_end(zarri_call *call);
-/* Notes the version of call->key, which zarri_lease_put will make its condition. */
-ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const zarri_reader *reader);
-ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call);
-ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, zarri_bytes text);
+ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call, const char *key);
+ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, const char *key, zarri_bytes text);
 /* Reports ZARR_ERR_TIMEOUT: someone else has changed the node, and this call has published nothing. */
 ZARRI_PRIVATE zarr_status zarri_lease_lost(zarri_call *call);
 /* Whether a change that ended with `status` lost its lease, and should start over. `*attempts` starts at 0. */
 ZARRI_PRIVATE bool zarri_starts_over(zarri_call *call, const zarri_lock *lock, zarr_status status, unsigned *attempts);
 
-/* The replacement of call->key, under its object lock. Without zarri_sink_open it collects bytes in `buffer`. */
+/* The replacement of a key, under its object lock. Without zarri_sink_open it collects bytes in `buffer`. */
 struct zarri_sink {
     zarri_buffer *buffer; /* In a store's sink: small writes that wait for company. May be NULL there. */
+    const char *key;      /* NULL if the bytes go to `buffer`. */
     uint64_t size;
     void *writer;
     zarri_lock lock;
-    bool to_store;
     bool begun;
 };
 
 ZARRI_PRIVATE void zarri_sink_over(zarri_sink *sink, zarri_buffer *buffer);
-ZARRI_PRIVATE zarr_status zarri_sink_open(zarri_call *call, zarri_sink *sink, zarri_buffer *buffer);
+ZARRI_PRIVATE zarr_status zarri_sink_open(zarri_call *call, zarri_sink *sink, const char *key, zarri_buffer *buffer);
 ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, zarri_bytes bytes);
 ZARRI_PRIVATE zarr_status zarri_sink_patch_start(zarri_call *call, zarri_sink *sink, zarri_bytes bytes);
 /* If `status` is ZARR_OK, commits what was written, or removes the key unless `keep`. Then unlocks.
  * `basis` is the version that the new value was made from, or NULL. */
 ZARRI_PRIVATE zarr_status zarri_sink_close(zarri_call *call, zarri_sink *sink, zarr_status status, bool keep,
                                            const zarri_reader *basis);
-/* Replaces call->key with `text`. */
-ZARRI_PRIVATE zarr_status zarri_put_text(zarri_call *call, const char *text);
-/* Removes call->key, without its lock. */
-ZARRI_PRIVATE zarr_status zarri_remove(zarri_call *call);
+ZARRI_PRIVATE zarr_status zarri_put_text(zarri_call *call, const char *key, const char *text);
+/* Removes a key, without its lock. */
+ZARRI_PRIVATE zarr_status zarri_remove(zarri_call *call, const char *key);
 /* Ends the batch, whatever `status` is. An earlier failure keeps its message. */
 ZARRI_PRIVATE zarr_status zarri_barrier(zarri_call *call, zarr_status status);
 /* For a failure after a change has become visible. */
@@ -5880,26 +5926,26 @@ typedef struct zarri_seen {
     bool found;
 } zarri_seen;
 
-typedef struct zarri_tenure {
+typedef struct zarri_leased_node {
     const char *path;
     zarr_lease *outer; /* The lease that was in force before. */
     zarri_seen *seen;
-} zarri_tenure;
+} zarri_leased_node;
 
-static zarri_tenure *zarri_tenure_of(const zarri_call *call) {
-    return (zarri_tenure *)call->batch.lease->library;
+static zarri_leased_node *zarri_leased_node_of(const zarri_call *call) {
+    return (zarri_leased_node *)call->batch.lease->library;
 }
 
 ZARRI_PRIVATE zarr_status zarri_lease_begin(zarri_call *call, zarri_lock *lock, const char *name) {
     zarr_lease *lease = (zarr_lease *)lock->held;
-    zarri_tenure *tenure = (zarri_tenure *)zarri_allocate_zeroed(call, sizeof *tenure, false);
-    if (tenure == NULL) {
+    zarri_leased_node *node = (zarri_leased_node *)zarri_allocate_zeroed(call, sizeof *node, false);
+    if (node == NULL) {
         zarri_lock_drop(call, lock);
         return ZARR_ERR_MEMORY;
     }
-    tenure->path = name;
-    tenure->outer = call->batch.lease;
-    lease->library = tenure;
+    node->path = name;
+    node->outer = call->batch.lease;
+    lease->library = node;
     call->batch.lease = lease;
     lock->leased = true;
     return zarri_called_back(call, ZARR_OK, "");
@@ -5912,40 +5958,43 @@ static void zarri_forget(zarri_call *call, zarri_seen **link) {
 }
 
 ZARRI_PRIVATE void zarri_lease_end(zarri_call *call) {
-    zarri_tenure *tenure = zarri_tenure_of(call);
-    while (tenure->seen != NULL) zarri_forget(call, &tenure->seen);
-    call->batch.lease = tenure->outer;
-    zarri_release(call->allocator, tenure);
+    zarri_leased_node *node = zarri_leased_node_of(call);
+    while (node->seen != NULL) zarri_forget(call, &node->seen);
+    call->batch.lease = node->outer;
+    zarri_release(call->allocator, node);
 }
 
-/* The link to the note of call->key, or else the end of the list. */
-static zarri_seen **zarri_find_seen(const zarri_call *call) {
-    zarri_seen **link = &zarri_tenure_of(call)->seen;
-    while (*link != NULL && strcmp((const char *)(*link + 1), call->key) != 0) link = &(*link)->next;
+/* The link to the note of key, or else the end of the list. */
+static zarri_seen **zarri_find_seen(const zarri_call *call, const char *key) {
+    zarri_seen **link = &zarri_leased_node_of(call)->seen;
+    while (*link != NULL && strcmp((const char *)(*link + 1), key) != 0) link = &(*link)->next;
     return link;
 }
 
-static zarr_status zarri_add_seen(zarri_call *call, zarri_seen **link, const zarri_reader *reader) {
-    const size_t key_size = strlen(call->key) + 1, version_size = reader->found ? reader->value.version_size : 0;
+static zarr_status zarri_add_seen(zarri_call *call, zarri_seen **link, const char *key, const zarri_reader *reader) {
+    const size_t key_size = strlen(key) + 1, version_size = reader->found ? reader->value.version_size : 0;
     zarri_seen *seen = (zarri_seen *)zarri_allocate_zeroed(call, sizeof *seen + key_size + version_size, false);
     if (seen == NULL) return ZARR_ERR_MEMORY;
     seen->found = reader->found;
     seen->version_size = version_size;
-    memcpy(seen + 1, call->key, key_size);
+    memcpy(seen + 1, key, key_size);
     if (version_size > 0) memcpy((char *)(seen + 1) + key_size, reader->value.version, version_size);
     *link = seen;
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const zarri_reader *reader) {
-    const char *name = zarri_after(call->key, zarri_tenure_of(call)->path);
+#if ZARRI_REMOTE
+ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const char *key, const zarri_reader *reader) {
+    if (!zarri_holds_lease(call)) return ZARR_OK;
+    const char *name = zarri_after(key, zarri_leased_node_of(call)->path);
     if (name == NULL || strchr(name + (*name == '/'), '/') != NULL) return ZARR_OK; /* Not the node's own. */
-    zarri_seen **link = zarri_find_seen(call);
-    return *link == NULL ? zarri_add_seen(call, link, reader) : ZARR_OK;
+    zarri_seen **link = zarri_find_seen(call, key);
+    return *link == NULL ? zarri_add_seen(call, link, key, reader) : ZARR_OK;
 }
+#endif
 
-ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call) {
-    zarri_seen *seen = *zarri_find_seen(call);
+ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call, const char *key) {
+    zarri_seen *seen = *zarri_find_seen(call, key);
     if (seen != NULL) seen->found = false;
 }
 
@@ -5955,42 +6004,42 @@ ZARRI_PRIVATE zarr_status zarri_lease_lost(zarri_call *call) {
 }
 
 /* Finds out whether a commit whose answer was lost has landed. If that cannot be shown, it stays unknown. */
-static zarr_status zarri_find_outcome(zarri_call *call, zarri_bytes text) {
+static zarr_status zarri_find_outcome(zarri_call *call, const char *key, zarri_bytes text) {
     zarri_call look = *call;
     char *stored;
     size_t size = 0;
     look.error = NULL;
     look.batch.lease = NULL;
-    const bool landed = zarri_load_text(&look, &stored, &size) == ZARR_OK && stored != NULL && size == text.size &&
+    const bool landed = zarri_load_text(&look, key, &stored, &size) == ZARR_OK && stored != NULL && size == text.size &&
                         memcmp(stored, text.data, size) == 0;
     zarri_release(call->allocator, stored);
     return landed ? zarri_called_back(call, ZARR_OK, "") : +ZARR_ERR_OUTCOME_UNKNOWN;
 }
 
-static zarr_status zarri_put_as_seen(zarri_call *call, const zarri_seen *seen, zarri_bytes text) {
+static zarr_status zarri_put_as_seen(zarri_call *call, const char *key, const zarri_seen *seen, zarri_bytes text) {
     zarri_reader basis;
     zarri_sink sink;
     memset(&basis, 0, sizeof basis);
     basis.found = seen->found;
-    basis.value.version = (const char *)(seen + 1) + strlen(call->key) + 1;
+    basis.value.version = (const char *)(seen + 1) + strlen(key) + 1;
     basis.value.version_size = seen->version_size;
-    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    ZARRI_TRY(zarri_sink_open(call, &sink, key, NULL));
     return zarri_sink_close(call, &sink, zarri_sink_write(call, &sink, text), true, &basis);
 }
 
-ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, zarri_bytes text) {
-    zarri_seen **link = zarri_find_seen(call);
+ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, const char *key, zarri_bytes text) {
+    zarri_seen **link = zarri_find_seen(call, key);
     if (*link == NULL) {
         zarri_reader reader;
-        zarr_status status = zarri_reader_open(call, &reader, 0, false);
-        if (status == ZARR_OK) status = zarri_add_seen(call, link, &reader);
+        zarr_status status = zarri_reader_open(call, &reader, key, 0, false);
+        if (status == ZARR_OK) status = zarri_add_seen(call, link, key, &reader);
         zarri_reader_close(call, &reader);
         if (status != ZARR_OK) return status;
     }
-    const zarr_status status = zarri_put_as_seen(call, *link, text);
+    const zarr_status status = zarri_put_as_seen(call, key, *link, text);
     zarri_forget(call, link);
     if (status == ZARR_ERR_CONFLICT) return zarri_lease_lost(call);
-    return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_find_outcome(call, text) : status;
+    return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_find_outcome(call, key, text) : status;
 }
 
 ZARRI_PRIVATE bool zarri_starts_over(zarri_call *call, const zarri_lock *lock, zarr_status status, unsigned *attempts) {
@@ -6023,13 +6072,13 @@ static zarr_status zarri_list_visit(void *context, const char *name, bool is_pre
     zarri_call *call = inner.call;
     char *key = zarri_join(call, inner.path, name);
     if (key == NULL) return ZARR_ERR_MEMORY;
-    const char *outer_key = call->key;
-    call->key = inner.path = key;
+    const char *outer_key = call->blamed;
+    call->blamed = inner.path = key;
     inner.depth++;
     const bool descends = is_prefix && (inner.flags & ZARR_LIST_DEEP) != 0;
     const zarr_status status =
         descends ? zarri_list_path(&inner) : inner.visit(call, inner.context, key, key + inner.listed_size, is_prefix);
-    call->key = outer_key;
+    call->blamed = outer_key;
     zarri_release(call->allocator, key);
     return status;
 }
@@ -6050,7 +6099,7 @@ static zarr_status zarri_list_path(zarri_listing *listing) {
 ZARRI_PRIVATE zarr_status zarri_list(zarri_call *call, const char *path, uint32_t flags, zarri_visitor visit,
                                      void *context) {
     zarri_listing listing = {call, path, strlen(path) + (*path != '\0'), flags, 0, visit, context};
-    call->key = path;
+    call->blamed = path;
     if (call->store->driver.list == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this store cannot list its keys");
     return zarri_list_path(&listing);
@@ -6071,7 +6120,7 @@ ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call) {
 
 ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode) {
     const zarr_locks *locks = &call->store->driver.locks;
-    call->key = name;
+    call->blamed = name;
     if (ZARRI_FULL) lock->leased = false;
     lock->taken = false;
     ZARRI_TRY(zarri_check_writable(call));
@@ -6095,7 +6144,7 @@ ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock) {
 static zarr_status zarri_sink_begin(zarri_call *call, zarri_sink *sink) {
     const zarr_driver *driver = &call->store->driver;
     if (sink->begun) return ZARR_OK;
-    const zarr_status status = driver->begin(driver->context, &call->batch, call->key, &sink->writer, call->error);
+    const zarr_status status = driver->begin(driver->context, &call->batch, sink->key, &sink->writer, call->error);
     sink->begun = status == ZARR_OK;
     return zarri_called_back(call, status, "begin a write");
 }
@@ -6106,11 +6155,11 @@ ZARRI_PRIVATE void zarri_sink_over(zarri_sink *sink, zarri_buffer *buffer) {
     if (buffer != NULL) buffer->size = 0;
 }
 
-ZARRI_PRIVATE zarr_status zarri_sink_open(zarri_call *call, zarri_sink *sink, zarri_buffer *buffer) {
+ZARRI_PRIVATE zarr_status zarri_sink_open(zarri_call *call, zarri_sink *sink, const char *key, zarri_buffer *buffer) {
     zarri_sink_over(sink, buffer);
-    sink->to_store = true;
+    call->blamed = sink->key = key;
     if ((call->store->driver.promises & ZARR_STORE_BEGIN_LOCKS) != 0) return zarri_sink_begin(call, sink);
-    return zarri_lock_take(call, &sink->lock, call->key, ZARR_LOCK_OBJECT);
+    return zarri_lock_take(call, &sink->lock, key, ZARR_LOCK_OBJECT);
 }
 
 static zarr_status zarri_sink_send(zarri_call *call, zarri_sink *sink, const uint8_t *data, size_t size) {
@@ -6130,7 +6179,7 @@ static zarr_status zarri_sink_flush(zarri_call *call, zarri_sink *sink) {
 ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, zarri_bytes bytes) {
     const zarr_driver *driver = &call->store->driver;
     sink->size += bytes.size;
-    if (!sink->to_store) return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
+    if (sink->key == NULL) return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
     const size_t most = ZARRI_MIN(driver->request_bytes, 2 * driver->gap_bytes);
     const bool waits = ZARRI_FOR_SPEED && sink->buffer != NULL && bytes.size < most / 4;
     if (!waits || sink->buffer->size + bytes.size > most) ZARRI_TRY(zarri_sink_flush(call, sink));
@@ -6141,7 +6190,7 @@ ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, z
 
 ZARRI_PRIVATE zarr_status zarri_sink_patch_start(zarri_call *call, zarri_sink *sink, zarri_bytes bytes) {
     const zarr_driver *driver = &call->store->driver;
-    if (!sink->to_store) {
+    if (sink->key == NULL) {
         memcpy(sink->buffer->data, bytes.data, bytes.size);
         return ZARR_OK;
     }
@@ -6150,14 +6199,15 @@ ZARRI_PRIVATE zarr_status zarri_sink_patch_start(zarri_call *call, zarri_sink *s
                              "write");
 }
 
-static zarr_status zarri_remove_if(zarri_call *call, const zarr_condition *condition) {
+static zarr_status zarri_remove_if(zarri_call *call, const char *key, const zarr_condition *condition) {
     const zarr_driver *driver = &call->store->driver;
-    return zarri_called_back(call, driver->remove(driver->context, &call->batch, call->key, condition, call->error),
+    call->blamed = key;
+    return zarri_called_back(call, driver->remove(driver->context, &call->batch, key, condition, call->error),
                              "remove");
 }
 
-ZARRI_PRIVATE zarr_status zarri_remove(zarri_call *call) {
-    return zarri_remove_if(call, NULL);
+ZARRI_PRIVATE zarr_status zarri_remove(zarri_call *call, const char *key) {
+    return zarri_remove_if(call, key, NULL);
 }
 
 ZARRI_PRIVATE zarr_status zarri_sink_close(zarri_call *call, zarri_sink *sink, zarr_status status, bool keep,
@@ -6170,7 +6220,7 @@ ZARRI_PRIVATE zarr_status zarri_sink_close(zarri_call *call, zarri_sink *sink, z
         unchanged.version = basis->value.version;
         unchanged.version_size = basis->value.version_size;
     }
-    if (status == ZARR_OK) status = keep ? zarri_sink_flush(call, sink) : zarri_remove_if(call, condition);
+    if (status == ZARR_OK) status = keep ? zarri_sink_flush(call, sink) : zarri_remove_if(call, sink->key, condition);
     if (status == ZARR_OK && keep)
         status =
             zarri_called_back(call, driver->commit(driver->context, sink->writer, condition, call->error), "commit");
@@ -6179,12 +6229,13 @@ ZARRI_PRIVATE zarr_status zarri_sink_close(zarri_call *call, zarri_sink *sink, z
     return status;
 }
 
-ZARRI_PRIVATE zarr_status zarri_put_text(zarri_call *call, const char *text) {
+ZARRI_PRIVATE zarr_status zarri_put_text(zarri_call *call, const char *key, const char *text) {
     const size_t size = strlen(text);
     zarri_sink sink;
+    call->blamed = key;
     ZARRI_TRY(zarri_check_metadata_size(call, size));
-    if (zarri_holds_lease(call)) return zarri_lease_put(call, zarri_bytes_of(text, size));
-    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    if (zarri_holds_lease(call)) return zarri_lease_put(call, key, zarri_bytes_of(text, size));
+    ZARRI_TRY(zarri_sink_open(call, &sink, key, NULL));
     return zarri_sink_close(call, &sink, zarri_sink_write(call, &sink, zarri_bytes_of(text, size)), true, NULL);
 }
 
@@ -6205,10 +6256,12 @@ ZARRI_PRIVATE zarr_status zarri_outcome_unknown(zarri_call *call, zarr_status st
 /* ---- src/io/source.c ---- */
 /* Reads values. */
 
-static zarr_status zarri_reader_start(zarri_call *call, zarri_reader *reader, uint64_t first_bytes, bool from_end) {
+static zarr_status zarri_reader_start(zarri_call *call, zarri_reader *reader, const char *key, uint64_t first_bytes,
+                                      bool from_end) {
     const zarr_driver *driver = &call->store->driver;
     const zarr_read_hint hint = {first_bytes, from_end};
-    const zarr_status status = driver->open(driver->context, call->key, &hint, &reader->value, call->error);
+    call->blamed = key;
+    const zarr_status status = driver->open(driver->context, key, &hint, &reader->value, call->error);
     reader->found = status == ZARR_OK;
     reader->source.bytes = (const uint8_t *)reader->value.bytes;
     reader->source.value = &reader->value;
@@ -6216,19 +6269,19 @@ static zarr_status zarri_reader_start(zarri_call *call, zarri_reader *reader, ui
     return zarri_called_back(call, status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status, "open");
 }
 
-ZARRI_PRIVATE zarr_status zarri_reader_open(zarri_call *call, zarri_reader *reader, uint64_t first_bytes,
-                                            bool from_end) {
+ZARRI_PRIVATE zarr_status zarri_reader_open(zarri_call *call, zarri_reader *reader, const char *key,
+                                            uint64_t first_bytes, bool from_end) {
     memset(reader, 0, sizeof *reader);
-    return zarri_reader_start(call, reader, first_bytes, from_end);
+    return zarri_reader_start(call, reader, key, first_bytes, from_end);
 }
 
-ZARRI_PRIVATE zarr_status zarri_reader_presume(zarri_call *call, zarri_reader *reader, uint64_t size,
+ZARRI_PRIVATE zarr_status zarri_reader_presume(zarri_call *call, zarri_reader *reader, const char *key, uint64_t size,
                                                zarri_bytes version) {
     memset(reader, 0, sizeof *reader);
     reader->value.size = size;
     reader->value.version = version.data;
     reader->value.version_size = version.size;
-    return zarri_reader_start(call, reader, 0, false);
+    return zarri_reader_start(call, reader, key, 0, false);
 }
 
 ZARRI_PRIVATE void zarri_reader_close(zarri_call *call, zarri_reader *reader) {
@@ -6236,9 +6289,9 @@ ZARRI_PRIVATE void zarri_reader_close(zarri_call *call, zarri_reader *reader) {
     if (reader->found && driver->close != NULL) driver->close(driver->context, &reader->value);
 }
 
-ZARRI_PRIVATE zarr_status zarri_exists(zarri_call *call, bool *exists) {
+ZARRI_PRIVATE zarr_status zarri_exists(zarri_call *call, const char *key, bool *exists) {
     zarri_reader reader;
-    const zarr_status status = zarri_reader_open(call, &reader, 0, false);
+    const zarr_status status = zarri_reader_open(call, &reader, key, 0, false);
     *exists = reader.found;
     zarri_reader_close(call, &reader);
     return status;
@@ -6263,26 +6316,14 @@ static zarr_status zarri_read_text(zarri_call *call, const zarri_source *source,
     return status;
 }
 
-#ifndef ZARR_NO_WRITE
-static zarr_status zarri_note_text(zarri_call *call, const zarri_reader *reader, char **text) {
-    const zarr_status status = zarri_lease_note(call, reader);
-    if (status == ZARR_OK) return ZARR_OK;
-    zarri_release(call->allocator, *text);
-    *text = NULL;
-    return status;
-}
-#endif
-
-ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, char **text, size_t *size) {
+ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, const char *key, char **text, size_t *size) {
     zarr_status status = ZARR_ERR_CONFLICT;
     *text = NULL;
     for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++) {
         zarri_reader reader;
-        status = zarri_reader_open(call, &reader, UINT64_MAX, false);
-        if (reader.found) status = zarri_read_text(call, &reader.source, text, size);
-#ifndef ZARR_NO_WRITE
-        if (zarri_holds_lease(call) && status == ZARR_OK) status = zarri_note_text(call, &reader, text);
-#endif
+        status = zarri_reader_open(call, &reader, key, UINT64_MAX, false);
+        if (status == ZARR_OK) status = zarri_lease_note(call, key, &reader);
+        if (status == ZARR_OK && reader.found) status = zarri_read_text(call, &reader.source, text, size);
         zarri_reader_close(call, &reader);
     }
     return status;
@@ -6386,7 +6427,7 @@ typedef struct zarri_lock_file {
     char *path;
 } zarri_lock_file;
 
-/* Allocates `size` bytes that start with the lock file of call->key and `suffix`. Its path follows them. */
+/* Allocates `size` bytes that start with the lock file of the call's key and `suffix`. Its path follows them. */
 ZARRI_PRIVATE zarr_status zarri_lock_file_make(zarri_call *call, const zarri_dir *dir, const char *suffix, size_t size,
                                                zarri_lock_file **lock);
 /* Opens the file at lock->path and takes it in lock->mode, past the gate if `gated`. */
@@ -6421,7 +6462,7 @@ ZARRI_PRIVATE zarr_status zarri_dir_check(zarri_call *call, const char *action, 
 }
 
 ZARRI_PRIVATE zarr_status zarri_dir_path(zarri_call *call, const zarri_dir *dir, const char *suffix, zarri_path *path) {
-    const char *key = call->key;
+    const char *key = call->blamed;
     zarri_text text = zarri_text_over(path->text, sizeof path->text);
     bool escapes = zarri_fs_misreads(key);
     for (const char *at = key; !escapes && (at = strstr(at, "..")) != NULL; at++)
@@ -6547,7 +6588,7 @@ static zarr_status zarri_dir_make(zarri_call *call, const char *given, zarri_dir
     zarri_path path;
     int kind = ZARRI_ENTRY_FOLDER;
     if (given == NULL || *given == '\0') return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "the directory's path is empty");
-    call->key = given;
+    call->blamed = given;
     if (strspn(given, "abcdefghijklmnopqrstuvwxyz0123456789") > 1 &&
         strncmp(given + strcspn(given, ":/"), "://", 3) == 0)
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "this is a URL, not a directory; see zarr_s3.h and zarr_http.h");
@@ -7095,7 +7136,7 @@ static zarr_status zarri_memory_remove(void *context, zarr_batch *batch, const c
 
 ZARRI_PRIVATE zarr_status zarri_memory_put(zarri_call *call, zarri_memory *memory, zarri_bytes value) {
     void *writer;
-    ZARRI_TRY(zarri_memory_begin(memory, NULL, call->key, &writer, call->error));
+    ZARRI_TRY(zarri_memory_begin(memory, NULL, call->blamed, &writer, call->error));
     const zarr_status status = zarri_memory_write(memory, writer, value.data, value.size, call->error);
     if (status == ZARR_OK) return zarri_memory_commit(memory, writer, NULL, NULL);
     zarri_entry_drop(memory, writer);
@@ -7228,7 +7269,7 @@ static zarr_status zarri_image_read(zarri_call *call, const uint8_t *image, size
         if (at > size || zarri_load(image + at - 8, 8, false) > size - at)
             return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the store's bytes are damaged or cut short");
         const zarri_bytes value = zarri_bytes_of(image + at, (size_t)zarri_load(image + at - 8, 8, false));
-        call->key = (const char *)key;
+        call->blamed = (const char *)key;
         ZARRI_TRY(zarri_memory_put(call, zarri_memory_of(call->store), value));
         at += value.size;
     }
@@ -7276,7 +7317,7 @@ ZARRI_INLINE void zarri_catalog_free(const zarr_allocator *allocator, zarri_cata
 ZARRI_PRIVATE zarri_call zarri_driver_call(const zarr_allocator *allocator, const char *key, zarr_error *error) {
     zarri_call call = ZARR_ZERO_INIT;
     call.allocator = allocator;
-    call.key = key;
+    call.blamed = key;
     call.error = error;
     return call;
 }
@@ -7326,6 +7367,7 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
     if (options->parallel_for == NULL) options->parallel_for = zarri_run_on_threads;
     store->cores = zarri_core_count();
 #endif
+    if (ZARRI_THREADS && !zarri_serves_threads(&store->allocator)) options->parallel_for = NULL;
     if (options->max_metadata_bytes == 0) options->max_metadata_bytes = ZARR_DEFAULT_MAX_METADATA_BYTES;
     if (options->max_chunk_bytes == 0) options->max_chunk_bytes = ZARR_DEFAULT_MAX_CHUNK_BYTES;
     options->max_chunk_bytes = ZARRI_MIN(options->max_chunk_bytes, SIZE_MAX / 2);
@@ -10301,7 +10343,7 @@ static const char *zarri_catalog_find(const zarri_catalog *catalog, const char *
 /* Sets call->catalog if `catalog`, which may be NULL, has the node at `path`. */
 static zarr_status zarri_catalog_use(zarri_call *call, const zarri_catalog *catalog, const char *path) {
     static const char names[][10] = {ZARRI_V3_NAME, ZARRI_V2_ARRAY_NAME, ZARRI_V2_GROUP_NAME};
-    call->key = path;
+    call->blamed = path;
     for (size_t i = 0; catalog != NULL && call->catalog == NULL && i < ZARRI_COUNT(names); i++) {
         char *key = zarri_join(call, path, names[i]);
         if (key == NULL) return ZARR_ERR_MEMORY;
@@ -10354,7 +10396,7 @@ ZARRI_PRIVATE zarr_status zarri_catalog_search(zarri_call *call, const char *pat
         *(slash != NULL ? slash : above) = '\0';
         status = zarri_catalog_load(call, above, group->format, catalog);
     }
-    call->key = path;
+    call->blamed = path;
     zarri_release(call->allocator, above);
     if (status != ZARR_OK || call->catalog != NULL) return status;
     return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED,
@@ -10400,7 +10442,7 @@ static zarr_status zarri_catalog_visit(zarri_call *call, const char *path, const
 ZARRI_PRIVATE zarr_status zarri_catalog_list(zarri_call *call, const char *path, zarri_visitor visit, void *context) {
     const zarri_catalog *catalog = call->catalog;
     const zarri_json_index *index = &catalog->index;
-    call->key = path;
+    call->blamed = path;
     char *prefix = zarri_join(call, zarri_catalog_relative(catalog, path), "");
     if (prefix == NULL) return ZARR_ERR_MEMORY;
     const size_t prefix_size = strlen(prefix), end = zarri_json_index_seek(index, prefix, prefix_size, true);
@@ -10816,14 +10858,14 @@ ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc
 ZARRI_PRIVATE zarr_status zarri_document_load(zarri_call *call, zarri_document *document, const char *path,
                                               const char *name) {
     zarri_release(call->allocator, document->key);
-    call->key = path;
+    call->blamed = path;
     document->key = zarri_join(call, path, name);
     if (document->key == NULL) return ZARR_ERR_MEMORY;
-    call->key = document->key;
+    call->blamed = document->key;
 #ifndef ZARR_TINY
     if (call->catalog != NULL) return zarri_catalog_copy_out(call, document, path, name);
 #endif
-    return zarri_load_text(call, &document->text, &document->size);
+    return zarri_load_text(call, document->key, &document->text, &document->size);
 }
 
 ZARRI_PRIVATE zarr_status zarri_document_find(zarri_call *call, zarri_document *document, const char *path) {
@@ -10835,7 +10877,7 @@ ZARRI_PRIVATE zarr_status zarri_document_find(zarri_call *call, zarri_document *
         document->kind = i == 2 ? ZARR_NODE_GROUP : ZARR_NODE_ARRAY;
         if (document->text != NULL) return ZARR_OK;
     }
-    call->key = path;
+    call->blamed = path;
     return ZARR_OK;
 }
 
@@ -10882,7 +10924,7 @@ ZARRI_PRIVATE zarr_status zarri_document_open_attributes(zarri_call *call, zarri
 }
 
 ZARRI_PRIVATE void zarri_document_free(zarri_call *call, zarri_document *document) {
-    if (call->key == document->key) call->key = NULL;
+    if (call->blamed == document->key) call->blamed = NULL;
     zarri_release(call->allocator, document->text);
     zarri_release(call->allocator, document->key);
     memset(document, 0, sizeof *document);
@@ -11863,7 +11905,7 @@ ZARRI_PRIVATE zarr_status zarri_check_group_depth(zarri_call *call, size_t depth
 
 ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, bool creating, char **clean) {
     *clean = NULL;
-    call->key = path = path != NULL ? path : "";
+    call->blamed = path = path != NULL ? path : "";
     if (call->store == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the store");
     const size_t capacity = strlen(path) + 1;
     *clean = (char *)zarri_allocate(call, capacity);
@@ -11879,7 +11921,7 @@ ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, b
         if (text.size > 0) zarri_text_add(&text, "/", 1);
         zarri_text_add(&text, path, size);
     }
-    call->key = *clean;
+    call->blamed = *clean;
     return ZARRI_FULL && creating ? zarri_check_group_depth(call, zarri_path_depth(*clean)) : ZARR_OK;
 }
 
@@ -12266,9 +12308,8 @@ static zarr_status zarri_has_nested_origin(zarri_call *call, const zarri_meta *m
     for (size_t i = 0; i < sizeof name; i++) name[i] = i % 2 == 0 ? '0' : '/';
     name[2 * meta->rank - 1] = '\0';
     char *key = zarri_join(call, path, name);
-    call->key = key;
-    const zarr_status status = key != NULL ? zarri_exists(call, nested) : ZARR_ERR_MEMORY;
-    call->key = path;
+    const zarr_status status = key != NULL ? zarri_exists(call, key, nested) : ZARR_ERR_MEMORY;
+    call->blamed = path;
     zarri_release(call->allocator, key);
     return status;
 }
@@ -12912,7 +12953,7 @@ ZARRI_PRIVATE zarr_status zarri_read_remote(zarri_worker *worker, bool whole);
 ZARRI_PRIVATE zarr_status zarri_raise_fence(zarri_job *job, const char *root);
 /* Fails with ZARR_ERR_TIMEOUT unless `key` still has the mark of `lease`. */
 ZARRI_PRIVATE zarr_status zarri_check_fence(zarri_call *call, const char *key, const zarr_lease *lease);
-/* Replaces call->key if the fence stands. `*text` is replaced by what was stored. */
+/* Replaces call->blamed if the fence stands. `*text` is replaced by what was stored. */
 ZARRI_PRIVATE zarr_status zarri_put_fenced(zarri_call *call, char **text);
 
 /* protocol.c */
@@ -12946,7 +12987,7 @@ static zarr_status zarri_name_unit(zarri_worker *worker, uint32_t depth, zarri_b
     ZARRI_TRY(zarri_buffer_append(call, built, head, sizeof head));
     for (uint32_t i = 1; i <= depth; i++)
         ZARRI_TRY(zarri_buffer_append(call, built, worker->tiers[i].cell, meta->rank * sizeof(uint64_t)));
-    ZARRI_TRY(zarri_buffer_append(call, built, call->key, strlen(call->key) + 1));
+    ZARRI_TRY(zarri_buffer_append(call, built, call->blamed, strlen(call->blamed) + 1));
     ZARRI_TRY(zarri_buffer_append(call, built, value->version, value->version_size));
     *name = zarri_bytes_of(built->data, built->size);
     return ZARR_OK;
@@ -12979,7 +13020,7 @@ typedef struct zarri_last_seen {
 } zarri_last_seen;
 
 static void zarri_recall(const zarri_call *call, zarri_last_seen *seen) {
-    zarri_cached *entry = zarri_cache_find(call->store, zarri_bytes_of(call->key, strlen(call->key)));
+    zarri_cached *entry = zarri_cache_find(call->store, zarri_bytes_of(call->blamed, strlen(call->blamed)));
     if (entry == NULL) return;
     memcpy(seen, zarri_cached_data(entry), sizeof *seen);
     zarri_cached_drop(call->store, entry);
@@ -12995,7 +13036,8 @@ static void zarri_remember(const zarri_call *call, const zarri_reader *reader, c
         memcpy(seen.version, reader->value.version, seen.version_size);
     }
     if (seen.version_size == 0 && before->version_size == 0) return;
-    zarri_cached *entry = zarri_cache_begin(call->store, zarri_bytes_of(call->key, strlen(call->key)), sizeof seen);
+    zarri_cached *entry =
+        zarri_cache_begin(call->store, zarri_bytes_of(call->blamed, strlen(call->blamed)), sizeof seen);
     if (entry == NULL) return;
     memcpy(zarri_cached_data(entry), &seen, sizeof seen);
     zarri_cache_end(call->store, entry, true);
@@ -13006,7 +13048,8 @@ static void zarri_remember(const zarri_call *call, const zarri_reader *reader, c
 static zarr_status zarri_read_presumed(zarri_worker *worker, const zarri_last_seen *seen) {
     zarri_call *call = &worker->work.call;
     zarri_reader reader;
-    ZARRI_TRY(zarri_reader_presume(call, &reader, seen->size, zarri_bytes_of(seen->version, seen->version_size)));
+    ZARRI_TRY(zarri_reader_presume(call, &reader, worker->key, seen->size,
+                                   zarri_bytes_of(seen->version, seen->version_size)));
     zarr_status status = zarri_read_opened(worker, &reader);
     if (status == ZARR_OK && reader.found && reader.value.bytes == NULL)
         status = zarri_read_ranges(call, &reader.value, NULL, 0);
@@ -13216,10 +13259,10 @@ static char *zarri_marked(zarri_call *call, const char *root) {
 
 ZARRI_PRIVATE zarr_status zarri_raise_fence(zarri_job *job, const char *root) {
     zarri_call *call = job->call;
-    call->key = job->array->key;
+    call->blamed = job->array->key;
     char *text = zarri_marked(call, root);
     if (text == NULL) return ZARR_ERR_MEMORY;
-    const zarr_status status = zarri_barrier(call, zarri_put_text(call, text));
+    const zarr_status status = zarri_barrier(call, zarri_put_text(call, call->blamed, text));
     zarri_release(call->allocator, text);
     return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_restate(call, ZARR_ERR_IO) : status; /* Nobody could tell. */
 }
@@ -13229,8 +13272,8 @@ ZARRI_PRIVATE zarr_status zarri_check_fence(zarri_call *call, const char *key, c
     zarri_text mark = zarri_text_over(spelled, sizeof spelled);
     size_t size = 0;
     zarri_add_mark(&mark, lease->token);
-    call->key = key;
-    ZARRI_TRY(zarri_load_text(call, &stored, &size));
+    call->blamed = key;
+    ZARRI_TRY(zarri_load_text(call, key, &stored, &size));
     const bool stands =
         stored != NULL && size > mark.size && memcmp(stored + size - mark.size, spelled, mark.size) == 0;
     zarri_release(call->allocator, stored);
@@ -13242,8 +13285,8 @@ ZARRI_PRIVATE zarr_status zarri_put_fenced(zarri_call *call, char **text) {
     if (marked == NULL) return ZARR_ERR_MEMORY;
     zarri_release(call->allocator, *text);
     *text = marked;
-    ZARRI_TRY(zarri_check_fence(call, call->key, call->batch.lease));
-    return zarri_put_text(call, marked);
+    ZARRI_TRY(zarri_check_fence(call, call->blamed, call->batch.lease));
+    return zarri_put_text(call, call->blamed, marked);
 }
 
 #endif
@@ -13293,8 +13336,7 @@ ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *docum
     memset(document, 0, sizeof *document);
     document->format = array->meta.format;
     document->kind = ZARR_NODE_ARRAY;
-    job->call->key = array->key;
-    ZARRI_TRY(zarri_load_text(job->call, &document->text, &document->size));
+    ZARRI_TRY(zarri_load_text(job->call, array->key, &document->text, &document->size));
     if (document->text == NULL)
         return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened", "deleted");
     const uint64_t hash = zarri_hash(0, document->text, document->size);
@@ -13450,7 +13492,7 @@ ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, cons
     job->call = call;
     if (array == NULL || call->store == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the array");
     const zarri_meta *meta = job->meta = &array->meta;
-    call->key = array->key;
+    call->blamed = array->key;
     job->array = array;
     job->options = options != NULL ? options : &defaults;
     job->rank = meta->rank;
@@ -13563,10 +13605,11 @@ static bool zarri_reshapes_again(zarri_job *job, const zarri_change *change, zar
 static zarr_status zarri_publish(zarri_job *job, zarr_array *array, const zarri_change *change) {
     zarri_call *call = job->call;
     zarri_job_dismiss(job);
-    call->key = array->key;
+    call->blamed = array->key;
     char *text = zarri_with_shape(call, change->document.root, job->shape, job->rank);
     if (text == NULL) return ZARR_ERR_MEMORY;
-    const zarr_status status = zarri_holds_lease(call) ? zarri_put_fenced(call, &text) : zarri_put_text(call, text);
+    const zarr_status status =
+        zarri_holds_lease(call) ? zarri_put_fenced(call, &text) : zarri_put_text(call, array->key, text);
     if (status == ZARR_OK) zarri_array_adopt(array, job, text, NULL);
     zarri_release(call->allocator, text);
     const zarr_status synced = zarri_barrier(call, status);
@@ -13745,7 +13788,7 @@ ZARRI_PRIVATE zarr_status zarri_confirm_absent(zarri_worker *worker) {
     char *const name = worker->key + strlen(worker->job->array->path) + 1;
     bool nested = false;
     for (char *dot = name; (dot = strchr(dot, '.')) != NULL;) *dot = '/';
-    zarr_status status = zarri_exists(call, &nested);
+    zarr_status status = zarri_exists(call, worker->key, &nested);
     if (status == ZARR_OK && nested)
         status =
             ZARRI_FAIL(call, ZARR_ERR_METADATA, "chunks are nested, but .zarray has no dimension_separator to say so");
@@ -13777,8 +13820,9 @@ ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level
 
 ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *reader, bool whole) {
     const zarri_level *top = &worker->job->meta->top;
-    if (whole || top->chain.count > 0) return zarri_reader_open(&worker->work.call, reader, UINT64_MAX, false);
-    return zarri_reader_open(&worker->work.call, reader, top->inner != NULL ? top->size : 0,
+    if (whole || top->chain.count > 0)
+        return zarri_reader_open(&worker->work.call, reader, worker->key, UINT64_MAX, false);
+    return zarri_reader_open(&worker->work.call, reader, worker->key, top->inner != NULL ? top->size : 0,
                              top->inner != NULL && !top->index_first);
 }
 
@@ -13892,12 +13936,11 @@ static void zarri_remove_one(void *argument, uint64_t index, uint32_t worker) {
     zarr_error error = ZARR_ZERO_INIT;
     (void)worker;
     call.error = &error;
-    call.key = removal->keys[index];
     call.batch.state = NULL;
     zarri_enter(call.store);
     const bool too_late = removal->first->status != ZARR_OK;
     zarri_leave(call.store);
-    if (too_late || zarri_barrier(&call, zarri_remove(&call)) == ZARR_OK) return;
+    if (too_late || zarri_barrier(&call, zarri_remove(&call, removal->keys[index])) == ZARR_OK) return;
     zarri_enter(call.store);
     if (removal->first->status == ZARR_OK) *removal->first = error;
     zarri_leave(call.store);
@@ -13923,7 +13966,7 @@ static zarr_status zarri_remove_collected(zarri_removal *removal, zarr_status st
 static zarr_status zarri_take_key(zarri_call *call, void *context, const char *key, const char *name, bool is_prefix) {
     zarri_removal *removal = (zarri_removal *)context;
     if (is_prefix || (removal->picks != NULL && !removal->picks(removal->context, name))) return ZARR_OK;
-    if (!ZARRI_FULL || removal->keys == NULL) return zarri_remove(call);
+    if (!ZARRI_FULL || removal->keys == NULL) return zarri_remove(call, key);
     removal->keys[removal->count] = zarri_join(call, "", key);
     if (removal->keys[removal->count] == NULL) return ZARR_ERR_MEMORY;
     return ++removal->count == ZARRI_REMOVALS_AT_ONCE ? zarri_remove_collected(removal, ZARR_OK) : ZARR_OK;
@@ -13961,9 +14004,9 @@ ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *c
 #ifndef ZARR_TINY
     if (zarri_has_leases(call->store)) return zarri_replace_unlocked(worker, index);
 #endif
-    if (job->clearing) ZARRI_TRY(zarri_exists(call, &stored));
+    if (job->clearing) ZARRI_TRY(zarri_exists(call, worker->key, &stored));
     if (!stored) return ZARR_OK;
-    ZARRI_TRY(zarri_sink_open(call, &sink, job->meta->depth > 1 ? &worker->waiting : NULL));
+    ZARRI_TRY(zarri_sink_open(call, &sink, worker->key, job->meta->depth > 1 ? &worker->waiting : NULL));
     old.found = false;
     zarr_status status = whole ? ZARR_OK : zarri_open_object(worker, &old, true);
     if (status == ZARR_OK)
@@ -14340,13 +14383,12 @@ ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_leve
 enum { ZARRI_DELETING = ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE };
 
 ZARRI_PRIVATE zarr_status zarri_put_below(zarri_call *call, const char *path, const char *name, const char *text) {
-    call->key = path;
+    call->blamed = path;
     char *key = zarri_join(call, path, name);
     if (key == NULL) return ZARR_ERR_MEMORY;
-    call->key = key;
-    const zarr_status status = text != NULL ? zarri_put_text(call, text) : zarri_remove(call);
-    if (zarri_holds_lease(call) && text == NULL) zarri_lease_note_removal(call);
-    call->key = path;
+    const zarr_status status = text != NULL ? zarri_put_text(call, key, text) : zarri_remove(call, key);
+    if (zarri_holds_lease(call) && text == NULL) zarri_lease_note_removal(call, key);
+    call->blamed = path;
     zarri_release(call->allocator, key);
     return status;
 }
@@ -14485,7 +14527,7 @@ static zarr_status zarri_store_fill(zarri_worker *worker, const zarri_reader *ol
     zarri_axis first[ZARR_MAX_RANK];
     zarri_sink sink;
     bool stored;
-    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    ZARRI_TRY(zarri_sink_open(call, &sink, worker->key, NULL));
     zarri_enter(call->store);
     zarri_job job = *shared;
     zarri_leave(call->store);
@@ -14512,7 +14554,7 @@ static zarr_status zarri_make_absent(zarri_worker *worker, const zarri_reader *o
     zarri_call *call = &worker->work.call;
     zarri_sink sink;
     if (!old->found) return ZARR_OK;
-    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    ZARRI_TRY(zarri_sink_open(call, &sink, worker->key, NULL));
     const zarr_status status = zarri_sink_close(call, &sink, ZARR_OK, false, old);
     return status != ZARR_ERR_UNSUPPORTED ? status : zarri_store_fill(worker, old);
 }
@@ -14525,16 +14567,16 @@ static zarr_status zarri_replace_once(zarri_worker *worker, uint64_t index, zarr
     const bool blind = whole && call->batch.lease == NULL;
     zarri_sink sink;
     bool stored = true;
-    if (!blind) ZARRI_TRY(zarri_reader_open(call, old, whole ? 0 : UINT64_MAX, false));
+    if (!blind) ZARRI_TRY(zarri_reader_open(call, old, worker->key, whole ? 0 : UINT64_MAX, false));
     if (job->clearing && !old->found) return ZARR_OK;
     if (!blind || (index > 0 && index % ZARRI_OBJECTS_PER_CHECK == 0)) ZARRI_TRY(zarri_check_before_commit(worker));
     if (blind) ZARRI_TRY(zarri_share_first_check(worker, false));
-    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    ZARRI_TRY(zarri_sink_open(call, &sink, worker->key, NULL));
     zarr_status status = zarri_write_box(worker, &job->meta->top, 0, old->found ? &old->source : NULL, &sink, &stored);
     if (status == ZARR_OK && blind) status = zarri_share_first_check(worker, true);
     if (status != ZARR_OK || stored) return zarri_sink_close(call, &sink, status, true, blind ? NULL : old);
     zarri_sink_close(call, &sink, ZARR_ERR_CANCELLED, true, NULL);
-    if (blind) ZARRI_TRY(zarri_reader_open(call, old, 0, false));
+    if (blind) ZARRI_TRY(zarri_reader_open(call, old, worker->key, 0, false));
     return zarri_make_absent(worker, old);
 }
 
@@ -14748,9 +14790,9 @@ static zarr_status zarri_run_object(zarri_worker *worker, const void *context, u
     zarri_text key = zarri_text_over(worker->key, zarri_key_capacity(job->meta, job->array->path));
     zarri_box_cell(job, &job->box, &job->meta->top, (ZARRI_FULL ? objects->first : 0) + index, worker->tiers);
     zarri_chunk_key(&key, job->meta, job->array->path, worker->tiers->cell);
-    worker->work.call.key = worker->key;
+    worker->work.call.blamed = worker->key;
     for (uint32_t i = 1; ZARRI_FOR_SPEED && job->within_shards && i < job->worker_count; i++)
-        job->workers[i].work.call.key = worker->key;
+        job->workers[i].work.call.blamed = worker->key;
     zarr_status status = ZARR_ERR_CONFLICT;
     for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++)
         status = zarri_step_object(worker, objects, index);
@@ -14782,7 +14824,7 @@ ZARRI_PRIVATE zarr_status zarri_job_barrier(zarri_job *job, zarr_status status) 
         zarri_call *call = &job->workers[i].work.call;
         zarr_error *own = call->error;
         call->error = job->call->error;
-        call->key = job->array->path;
+        call->blamed = job->array->path;
         status = zarri_barrier(call, status);
         call->error = own;
     }
@@ -15642,7 +15684,7 @@ static zarr_status zarri_visit_objects(const zarri_chunk_listing *listing, uint6
 
 static zarr_status zarri_probe_object(zarri_worker *worker, const void *context, uint64_t index) {
     bool *stored = &((const zarri_chunk_listing *)context)->stored[index];
-    ZARRI_TRY(zarri_exists(&worker->work.call, stored));
+    ZARRI_TRY(zarri_exists(&worker->work.call, worker->key, stored));
     return *stored ? ZARR_OK : zarri_confirm_absent(worker);
 }
 
@@ -15668,9 +15710,8 @@ static zarr_status zarri_look_below(zarri_call *call, const char *key) {
     char *below = zarri_join(call, key, "0");
     bool exists;
     if (below == NULL) return ZARR_ERR_MEMORY;
-    call->key = below;
-    const zarr_status status = zarri_exists(call, &exists);
-    call->key = key;
+    const zarr_status status = zarri_exists(call, below, &exists);
+    call->blamed = key;
     zarri_release(call->allocator, below);
     return status;
 }
@@ -15815,7 +15856,7 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
     zarri_call *call = copy->call;
     zarri_document node;
     zarri_child *children = NULL;
-    call->key = path;
+    call->blamed = path;
     ZARRI_TRY(zarri_check_group_depth(call, depth));
     zarr_status status = zarri_document_find(call, &node, path);
     /* What is damaged, or has a name that JSON cannot hold, is left out, or it would fail every change near it. */
@@ -15830,7 +15871,7 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
     if (status == ZARR_OK && descends) status = zarri_collect_children(call, path, &children);
     for (const zarri_child *child = children; status == ZARR_OK && child != NULL; child = child->next)
         status = zarri_copy_node(copy, zarri_child_path(child), depth + 1);
-    call->key = path;
+    call->blamed = path;
     zarri_free_children(call, children);
     return status;
 }
@@ -15886,12 +15927,12 @@ static zarr_status zarri_copy_publish(zarri_copy *copy) {
     char *made =
         zarri_json_edit(call, copy->old != NULL ? copy->old : empty, "metadata", (const char *)copy->entries.data);
     char *group = made != NULL && !v2 ? zarri_json_edit(call, copy->holder.root, ZARRI_CONSOLIDATED, made) : NULL;
-    call->key = copy->holder.key;
+    call->blamed = copy->holder.key;
     zarr_status status = v2 ? zarri_json_make_ascii(call, &made) : ZARR_OK;
     const char *text = v2 ? made : group;
     if (status == ZARR_OK)
         status = text != NULL ? zarri_json_check(call, text, strlen(text), true, &root) : ZARR_ERR_MEMORY;
-    if (status == ZARR_OK) status = zarri_put_text(call, text);
+    if (status == ZARR_OK) status = zarri_put_text(call, copy->holder.key, text);
     zarri_release(call->allocator, group);
     zarri_release(call->allocator, made);
     return zarri_barrier(call, status);
@@ -16001,7 +16042,7 @@ static zarr_status zarri_probe(zarri_call *call, const char *path, uint32_t *kin
     *kind = found.text != NULL ? found.kind : 0;
     *format = found.text != NULL ? found.format : 0;
     zarri_document_free(call, &found);
-    call->key = path;
+    call->blamed = path;
     return status;
 }
 
@@ -16073,7 +16114,7 @@ static zarr_status zarri_begin_node(zarri_call *call, zarri_new_node *node, cons
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "use zarr_delete");
     ZARRI_TRY(zarri_each_ancestor(call, node->path, zarri_inspect_ancestor, &enclosing));
     node->document.format = format != 0 ? format : enclosing;
-    call->key = node->path;
+    call->blamed = node->path;
     return ZARR_OK;
 }
 
@@ -16083,7 +16124,7 @@ static zarr_status zarri_check_node(zarri_call *call, zarri_new_node *node, uint
     if (document->text == NULL) return ZARR_ERR_MEMORY;
     document->key = zarri_join(call, node->path, zarri_metadata_name(document->format, kind));
     if (document->key == NULL) return ZARR_ERR_MEMORY;
-    call->key = document->key;
+    call->blamed = document->key;
     ZARRI_TRY(zarri_json_make_ascii(call, &node->v2_attributes));
     document->size = strlen(document->text);
     document->kind = kind;
@@ -16112,7 +16153,7 @@ static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node,
     zarr_array_close(node->array);
     ZARRI_TRY(zarri_array_open_document(call, node->path, existing, &node->array));
     const zarri_meta *meta = &node->array->meta;
-    call->key = node->array->key;
+    call->blamed = node->array->key;
 #ifndef ZARR_TINY
     if (meta->dtype == dtype && zarri_hash_type(0, &meta->type, false) != details)
         return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array's %s has another size, unit or field",
@@ -16140,7 +16181,7 @@ static zarr_status zarri_settle_existing(zarri_call *call, zarri_new_node *node,
 #endif
     if (status == ZARR_OK && !*vacant) status = zarri_accept_existing(call, node, &existing);
     zarri_document_free(call, &existing);
-    call->key = node->path;
+    call->blamed = node->path;
     return ZARRI_FULL && status == ZARR_OK && found && *vacant ? zarri_delete_node(call, node->path, 0) : status;
 }
 
@@ -16153,9 +16194,9 @@ static zarr_status zarri_publish_node(zarri_call *call, zarri_new_node *node) {
     if (status == ZARR_OK && v2 && node->array != NULL)
         status = zarri_complete_v2(call, &node->array->meta, node->path);
 #endif
-    call->key = node->document.key;
+    call->blamed = node->document.key;
     ZARRI_TRY(zarri_barrier(call, status));
-    status = zarri_put_text(call, node->document.text);
+    status = zarri_put_text(call, node->document.key, node->document.text);
     const zarr_status synced = zarri_barrier(call, status);
     return status != ZARR_OK ? status : zarri_outcome_unknown(call, synced);
 }
@@ -16262,7 +16303,7 @@ ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path, 
     if (status == ZARR_OK && found.text == NULL) status = zarri_document_check(call, &found);
     *format = found.format;
     zarri_document_free(call, &found);
-    call->key = path;
+    call->blamed = path;
     return status;
 }
 
@@ -16621,7 +16662,7 @@ static zarr_status zarri_look_up(zarri_lookup *lookup, const zarr_node *node, co
     zarri_call_begin(&lookup->call, NULL, NULL, error);
     if (node == NULL || name == NULL || out == NULL)
         return ZARRI_FAIL(&lookup->call, ZARR_ERR_ARGUMENT, "%s is NULL", "an argument");
-    lookup->call.key = node->document.key;
+    lookup->call.blamed = node->document.key;
     lookup->name = name;
     lookup->value = ZARRI_FULL && node->index.count > 0 ? zarri_json_index_find(&node->index, name)
                                                         : zarri_json_member(node->attributes, name);
@@ -16742,7 +16783,7 @@ ZARR_API zarr_status zarr_attr_each(const zarr_node *node, zarr_attr_visitor vis
     zarri_call call;
     zarri_call_begin(&call, node != NULL ? node->store : NULL, NULL, error);
     if (node == NULL || visit == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "an argument");
-    call.key = node->document.key;
+    call.blamed = node->document.key;
     for (const char *member = zarri_json_first(node->attributes); member != NULL;) {
         const char *value = zarri_json_next(member);
         char *name = zarri_text_build(&call, zarri_build_name, member);
@@ -17004,7 +17045,7 @@ static zarr_status zarri_tour_step(zarri_tour *tour, zarr_walk_visitor visit, vo
     const size_t depth = zarri_path_depth(path) - zarri_path_depth(tour->path);
     ZARRI_TRY(zarri_tour_meet(tour, child));
     const zarr_walk_entry entry = {path, zarri_last_name(path), child->kind, child->format, (uint32_t)depth};
-    call->key = path;
+    call->blamed = path;
     if (entry.kind != 0) ZARRI_TRY(zarri_check_group_depth(call, depth));
     *answer = entry.kind != 0 ? visit(context, &entry) : (uint32_t)ZARR_WALK_SKIP;
     const bool descends = entry.kind == ZARR_NODE_GROUP && *answer == ZARR_WALK_CONTINUE;
@@ -17012,7 +17053,7 @@ static zarr_status zarri_tour_step(zarri_tour *tour, zarr_walk_visitor visit, vo
     while (*end != NULL) end = &(*end)->next;
     *end = child->next;
     tour->pending = below;
-    call->key = NULL;
+    call->blamed = NULL;
     zarri_release(call->allocator, child);
     return status;
 }

@@ -89,7 +89,7 @@ static zarr_status zarri_visit_objects(const zarri_chunk_listing *listing, uint6
 
 static zarr_status zarri_probe_object(zarri_worker *worker, const void *context, uint64_t index) {
     bool *stored = &((const zarri_chunk_listing *)context)->stored[index];
-    ZARRI_TRY(zarri_exists(&worker->work.call, stored));
+    ZARRI_TRY(zarri_exists(&worker->work.call, worker->key, stored));
     return *stored ? ZARR_OK : zarri_confirm_absent(worker);
 }
 
@@ -115,9 +115,8 @@ static zarr_status zarri_look_below(zarri_call *call, const char *key) {
     char *below = zarri_join(call, key, "0");
     bool exists;
     if (below == NULL) return ZARR_ERR_MEMORY;
-    call->key = below;
-    const zarr_status status = zarri_exists(call, &exists);
-    call->key = key;
+    const zarr_status status = zarri_exists(call, below, &exists);
+    call->blamed = key;
     zarri_release(call->allocator, below);
     return status;
 }

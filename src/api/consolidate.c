@@ -84,7 +84,7 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
     zarri_call *call = copy->call;
     zarri_document node;
     zarri_child *children = NULL;
-    call->key = path;
+    call->blamed = path;
     ZARRI_TRY(zarri_check_group_depth(call, depth));
     zarr_status status = zarri_document_find(call, &node, path);
     /* What is damaged, or has a name that JSON cannot hold, is left out, or it would fail every change near it. */
@@ -99,7 +99,7 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
     if (status == ZARR_OK && descends) status = zarri_collect_children(call, path, &children);
     for (const zarri_child *child = children; status == ZARR_OK && child != NULL; child = child->next)
         status = zarri_copy_node(copy, zarri_child_path(child), depth + 1);
-    call->key = path;
+    call->blamed = path;
     zarri_free_children(call, children);
     return status;
 }
@@ -155,12 +155,12 @@ static zarr_status zarri_copy_publish(zarri_copy *copy) {
     char *made =
         zarri_json_edit(call, copy->old != NULL ? copy->old : empty, "metadata", (const char *)copy->entries.data);
     char *group = made != NULL && !v2 ? zarri_json_edit(call, copy->holder.root, ZARRI_CONSOLIDATED, made) : NULL;
-    call->key = copy->holder.key;
+    call->blamed = copy->holder.key;
     zarr_status status = v2 ? zarri_json_make_ascii(call, &made) : ZARR_OK;
     const char *text = v2 ? made : group;
     if (status == ZARR_OK)
         status = text != NULL ? zarri_json_check(call, text, strlen(text), true, &root) : ZARR_ERR_MEMORY;
-    if (status == ZARR_OK) status = zarri_put_text(call, text);
+    if (status == ZARR_OK) status = zarri_put_text(call, copy->holder.key, text);
     zarri_release(call->allocator, group);
     zarri_release(call->allocator, made);
     return zarri_barrier(call, status);

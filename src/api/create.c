@@ -26,7 +26,7 @@ static zarr_status zarri_probe(zarri_call *call, const char *path, uint32_t *kin
     *kind = found.text != NULL ? found.kind : 0;
     *format = found.text != NULL ? found.format : 0;
     zarri_document_free(call, &found);
-    call->key = path;
+    call->blamed = path;
     return status;
 }
 
@@ -98,7 +98,7 @@ static zarr_status zarri_begin_node(zarri_call *call, zarri_new_node *node, cons
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "use zarr_delete");
     ZARRI_TRY(zarri_each_ancestor(call, node->path, zarri_inspect_ancestor, &enclosing));
     node->document.format = format != 0 ? format : enclosing;
-    call->key = node->path;
+    call->blamed = node->path;
     return ZARR_OK;
 }
 
@@ -108,7 +108,7 @@ static zarr_status zarri_check_node(zarri_call *call, zarri_new_node *node, uint
     if (document->text == NULL) return ZARR_ERR_MEMORY;
     document->key = zarri_join(call, node->path, zarri_metadata_name(document->format, kind));
     if (document->key == NULL) return ZARR_ERR_MEMORY;
-    call->key = document->key;
+    call->blamed = document->key;
     ZARRI_TRY(zarri_json_make_ascii(call, &node->v2_attributes));
     document->size = strlen(document->text);
     document->kind = kind;
@@ -137,7 +137,7 @@ static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node,
     zarr_array_close(node->array);
     ZARRI_TRY(zarri_array_open_document(call, node->path, existing, &node->array));
     const zarri_meta *meta = &node->array->meta;
-    call->key = node->array->key;
+    call->blamed = node->array->key;
 #ifndef ZARR_TINY
     if (meta->dtype == dtype && zarri_hash_type(0, &meta->type, false) != details)
         return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array's %s has another size, unit or field",
@@ -165,7 +165,7 @@ static zarr_status zarri_settle_existing(zarri_call *call, zarri_new_node *node,
 #endif
     if (status == ZARR_OK && !*vacant) status = zarri_accept_existing(call, node, &existing);
     zarri_document_free(call, &existing);
-    call->key = node->path;
+    call->blamed = node->path;
     return ZARRI_FULL && status == ZARR_OK && found && *vacant ? zarri_delete_node(call, node->path, 0) : status;
 }
 
@@ -178,9 +178,9 @@ static zarr_status zarri_publish_node(zarri_call *call, zarri_new_node *node) {
     if (status == ZARR_OK && v2 && node->array != NULL)
         status = zarri_complete_v2(call, &node->array->meta, node->path);
 #endif
-    call->key = node->document.key;
+    call->blamed = node->document.key;
     ZARRI_TRY(zarri_barrier(call, status));
-    status = zarri_put_text(call, node->document.text);
+    status = zarri_put_text(call, node->document.key, node->document.text);
     const zarr_status synced = zarri_barrier(call, status);
     return status != ZARR_OK ? status : zarri_outcome_unknown(call, synced);
 }

@@ -8,7 +8,7 @@ ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path, 
     if (status == ZARR_OK && found.text == NULL) status = zarri_document_check(call, &found);
     *format = found.format;
     zarri_document_free(call, &found);
-    call->key = path;
+    call->blamed = path;
     return status;
 }
 

@@ -97,7 +97,7 @@ static zarr_status zarri_look_up(zarri_lookup *lookup, const zarr_node *node, co
     zarri_call_begin(&lookup->call, NULL, NULL, error);
     if (node == NULL || name == NULL || out == NULL)
         return ZARRI_FAIL(&lookup->call, ZARR_ERR_ARGUMENT, "%s is NULL", "an argument");
-    lookup->call.key = node->document.key;
+    lookup->call.blamed = node->document.key;
     lookup->name = name;
     lookup->value = ZARRI_FULL && node->index.count > 0 ? zarri_json_index_find(&node->index, name)
                                                         : zarri_json_member(node->attributes, name);
@@ -218,7 +218,7 @@ ZARR_API zarr_status zarr_attr_each(const zarr_node *node, zarr_attr_visitor vis
     zarri_call call;
     zarri_call_begin(&call, node != NULL ? node->store : NULL, NULL, error);
     if (node == NULL || visit == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "an argument");
-    call.key = node->document.key;
+    call.blamed = node->document.key;
     for (const char *member = zarri_json_first(node->attributes); member != NULL;) {
         const char *value = zarri_json_next(member);
         char *name = zarri_text_build(&call, zarri_build_name, member);

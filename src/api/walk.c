@@ -121,7 +121,7 @@ static zarr_status zarri_tour_step(zarri_tour *tour, zarr_walk_visitor visit, vo
     const size_t depth = zarri_path_depth(path) - zarri_path_depth(tour->path);
     ZARRI_TRY(zarri_tour_meet(tour, child));
     const zarr_walk_entry entry = {path, zarri_last_name(path), child->kind, child->format, (uint32_t)depth};
-    call->key = path;
+    call->blamed = path;
     if (entry.kind != 0) ZARRI_TRY(zarri_check_group_depth(call, depth));
     *answer = entry.kind != 0 ? visit(context, &entry) : (uint32_t)ZARR_WALK_SKIP;
     const bool descends = entry.kind == ZARR_NODE_GROUP && *answer == ZARR_WALK_CONTINUE;
@@ -129,7 +129,7 @@ static zarr_status zarri_tour_step(zarri_tour *tour, zarr_walk_visitor visit, vo
     while (*end != NULL) end = &(*end)->next;
     *end = child->next;
     tour->pending = below;
-    call->key = NULL;
+    call->blamed = NULL;
     zarri_release(call->allocator, child);
     return status;
 }

@@ -45,8 +45,8 @@
 /* One thread's part of one public call. */
 typedef struct zarri_call {
     const zarr_allocator *allocator;
-    zarr_error *error; /* May be NULL. */
-    const char *key;   /* What a failure is blamed on. May be NULL. */
+    zarr_error *error;  /* May be NULL. */
+    const char *blamed; /* The key that a failure's message starts with. May be NULL. */
     zarr_store *store;
     zarr_batch batch;
 #ifndef ZARR_TINY

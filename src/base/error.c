@@ -43,8 +43,8 @@ static void zarri_tidy_message(zarr_error *error) {
 /* A long key loses its start, so that the cause still fits. */
 ZARRI_PRIVATE void zarri_name_key(zarri_call *call) {
     zarr_error *error = call->error;
-    if (error->names_key || call->key == NULL) return;
-    const char *key = *call->key != '\0' ? call->key : "/";
+    if (error->names_key || call->blamed == NULL) return;
+    const char *key = *call->blamed != '\0' ? call->blamed : "/";
     const bool cut = strlen(key) > ZARRI_MAX_KEY_IN_MESSAGE;
     if (cut) key += strlen(key) - ZARRI_MAX_KEY_IN_MESSAGE;
     while (cut && (*key & 0xc0) == 0x80) key++;
@@ -89,7 +89,7 @@ ZARRI_PRIVATE void zarri_note_needed(zarri_call *call, uint64_t bytes) {
 ZARR_API zarr_status zarr_error_set(zarr_error *error, zarr_status status, const char *key, const char *cause) {
     zarri_call call = ZARR_ZERO_INIT;
     call.error = error;
-    call.key = key;
+    call.blamed = key;
     zarri_report(&call, status, "%s", cause != NULL ? cause : "failed");
     return status;
 }

@@ -21,7 +21,7 @@ static zarr_status zarri_name_unit(zarri_worker *worker, uint32_t depth, zarri_b
     ZARRI_TRY(zarri_buffer_append(call, built, head, sizeof head));
     for (uint32_t i = 1; i <= depth; i++)
         ZARRI_TRY(zarri_buffer_append(call, built, worker->tiers[i].cell, meta->rank * sizeof(uint64_t)));
-    ZARRI_TRY(zarri_buffer_append(call, built, call->key, strlen(call->key) + 1));
+    ZARRI_TRY(zarri_buffer_append(call, built, call->blamed, strlen(call->blamed) + 1));
     ZARRI_TRY(zarri_buffer_append(call, built, value->version, value->version_size));
     *name = zarri_bytes_of(built->data, built->size);
     return ZARR_OK;
@@ -54,7 +54,7 @@ typedef struct zarri_last_seen {
 } zarri_last_seen;
 
 static void zarri_recall(const zarri_call *call, zarri_last_seen *seen) {
-    zarri_cached *entry = zarri_cache_find(call->store, zarri_bytes_of(call->key, strlen(call->key)));
+    zarri_cached *entry = zarri_cache_find(call->store, zarri_bytes_of(call->blamed, strlen(call->blamed)));
     if (entry == NULL) return;
     memcpy(seen, zarri_cached_data(entry), sizeof *seen);
     zarri_cached_drop(call->store, entry);
@@ -70,7 +70,8 @@ static void zarri_remember(const zarri_call *call, const zarri_reader *reader, c
         memcpy(seen.version, reader->value.version, seen.version_size);
     }
     if (seen.version_size == 0 && before->version_size == 0) return;
-    zarri_cached *entry = zarri_cache_begin(call->store, zarri_bytes_of(call->key, strlen(call->key)), sizeof seen);
+    zarri_cached *entry =
+        zarri_cache_begin(call->store, zarri_bytes_of(call->blamed, strlen(call->blamed)), sizeof seen);
     if (entry == NULL) return;
     memcpy(zarri_cached_data(entry), &seen, sizeof seen);
     zarri_cache_end(call->store, entry, true);
@@ -81,7 +82,8 @@ static void zarri_remember(const zarri_call *call, const zarri_reader *reader, c
 static zarr_status zarri_read_presumed(zarri_worker *worker, const zarri_last_seen *seen) {
     zarri_call *call = &worker->work.call;
     zarri_reader reader;
-    ZARRI_TRY(zarri_reader_presume(call, &reader, seen->size, zarri_bytes_of(seen->version, seen->version_size)));
+    ZARRI_TRY(zarri_reader_presume(call, &reader, worker->key, seen->size,
+                                   zarri_bytes_of(seen->version, seen->version_size)));
     zarr_status status = zarri_read_opened(worker, &reader);
     if (status == ZARR_OK && reader.found && reader.value.bytes == NULL)
         status = zarri_read_ranges(call, &reader.value, NULL, 0);

@@ -30,10 +30,10 @@ static char *zarri_marked(zarri_call *call, const char *root) {
 
 ZARRI_PRIVATE zarr_status zarri_raise_fence(zarri_job *job, const char *root) {
     zarri_call *call = job->call;
-    call->key = job->array->key;
+    call->blamed = job->array->key;
     char *text = zarri_marked(call, root);
     if (text == NULL) return ZARR_ERR_MEMORY;
-    const zarr_status status = zarri_barrier(call, zarri_put_text(call, text));
+    const zarr_status status = zarri_barrier(call, zarri_put_text(call, call->blamed, text));
     zarri_release(call->allocator, text);
     return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_restate(call, ZARR_ERR_IO) : status; /* Nobody could tell. */
 }
@@ -43,8 +43,8 @@ ZARRI_PRIVATE zarr_status zarri_check_fence(zarri_call *call, const char *key, c
     zarri_text mark = zarri_text_over(spelled, sizeof spelled);
     size_t size = 0;
     zarri_add_mark(&mark, lease->token);
-    call->key = key;
-    ZARRI_TRY(zarri_load_text(call, &stored, &size));
+    call->blamed = key;
+    ZARRI_TRY(zarri_load_text(call, key, &stored, &size));
     const bool stands =
         stored != NULL && size > mark.size && memcmp(stored + size - mark.size, spelled, mark.size) == 0;
     zarri_release(call->allocator, stored);
@@ -56,8 +56,8 @@ ZARRI_PRIVATE zarr_status zarri_put_fenced(zarri_call *call, char **text) {
     if (marked == NULL) return ZARR_ERR_MEMORY;
     zarri_release(call->allocator, *text);
     *text = marked;
-    ZARRI_TRY(zarri_check_fence(call, call->key, call->batch.lease));
-    return zarri_put_text(call, marked);
+    ZARRI_TRY(zarri_check_fence(call, call->blamed, call->batch.lease));
+    return zarri_put_text(call, call->blamed, marked);
 }
 
 #endif

@@ -43,8 +43,7 @@ ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *docum
     memset(document, 0, sizeof *document);
     document->format = array->meta.format;
     document->kind = ZARR_NODE_ARRAY;
-    job->call->key = array->key;
-    ZARRI_TRY(zarri_load_text(job->call, &document->text, &document->size));
+    ZARRI_TRY(zarri_load_text(job->call, array->key, &document->text, &document->size));
     if (document->text == NULL)
         return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened", "deleted");
     const uint64_t hash = zarri_hash(0, document->text, document->size);

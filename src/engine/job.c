@@ -11,7 +11,7 @@ ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, cons
     job->call = call;
     if (array == NULL || call->store == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the array");
     const zarri_meta *meta = job->meta = &array->meta;
-    call->key = array->key;
+    call->blamed = array->key;
     job->array = array;
     job->options = options != NULL ? options : &defaults;
     job->rank = meta->rank;

@@ -33,10 +33,11 @@ static bool zarri_reshapes_again(zarri_job *job, const zarri_change *change, zar
 static zarr_status zarri_publish(zarri_job *job, zarr_array *array, const zarri_change *change) {
     zarri_call *call = job->call;
     zarri_job_dismiss(job);
-    call->key = array->key;
+    call->blamed = array->key;
     char *text = zarri_with_shape(call, change->document.root, job->shape, job->rank);
     if (text == NULL) return ZARR_ERR_MEMORY;
-    const zarr_status status = zarri_holds_lease(call) ? zarri_put_fenced(call, &text) : zarri_put_text(call, text);
+    const zarr_status status =
+        zarri_holds_lease(call) ? zarri_put_fenced(call, &text) : zarri_put_text(call, array->key, text);
     if (status == ZARR_OK) zarri_array_adopt(array, job, text, NULL);
     zarri_release(call->allocator, text);
     const zarr_status synced = zarri_barrier(call, status);

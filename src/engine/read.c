@@ -59,7 +59,7 @@ ZARRI_PRIVATE zarr_status zarri_confirm_absent(zarri_worker *worker) {
     char *const name = worker->key + strlen(worker->job->array->path) + 1;
     bool nested = false;
     for (char *dot = name; (dot = strchr(dot, '.')) != NULL;) *dot = '/';
-    zarr_status status = zarri_exists(call, &nested);
+    zarr_status status = zarri_exists(call, worker->key, &nested);
     if (status == ZARR_OK && nested)
         status =
             ZARRI_FAIL(call, ZARR_ERR_METADATA, "chunks are nested, but .zarray has no dimension_separator to say so");
@@ -91,8 +91,9 @@ ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level
 
 ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *reader, bool whole) {
     const zarri_level *top = &worker->job->meta->top;
-    if (whole || top->chain.count > 0) return zarri_reader_open(&worker->work.call, reader, UINT64_MAX, false);
-    return zarri_reader_open(&worker->work.call, reader, top->inner != NULL ? top->size : 0,
+    if (whole || top->chain.count > 0)
+        return zarri_reader_open(&worker->work.call, reader, worker->key, UINT64_MAX, false);
+    return zarri_reader_open(&worker->work.call, reader, worker->key, top->inner != NULL ? top->size : 0,
                              top->inner != NULL && !top->index_first);
 }
 

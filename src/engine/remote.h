@@ -12,7 +12,7 @@ ZARRI_PRIVATE zarr_status zarri_read_remote(zarri_worker *worker, bool whole);
 ZARRI_PRIVATE zarr_status zarri_raise_fence(zarri_job *job, const char *root);
 /* Fails with ZARR_ERR_TIMEOUT unless `key` still has the mark of `lease`. */
 ZARRI_PRIVATE zarr_status zarri_check_fence(zarri_call *call, const char *key, const zarr_lease *lease);
-/* Replaces call->key if the fence stands. `*text` is replaced by what was stored. */
+/* Replaces call->blamed if the fence stands. `*text` is replaced by what was stored. */
 ZARRI_PRIVATE zarr_status zarri_put_fenced(zarri_call *call, char **text);
 
 /* protocol.c */

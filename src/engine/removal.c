@@ -19,12 +19,11 @@ static void zarri_remove_one(void *argument, uint64_t index, uint32_t worker) {
     zarr_error error = ZARR_ZERO_INIT;
     (void)worker;
     call.error = &error;
-    call.key = removal->keys[index];
     call.batch.state = NULL;
     zarri_enter(call.store);
     const bool too_late = removal->first->status != ZARR_OK;
     zarri_leave(call.store);
-    if (too_late || zarri_barrier(&call, zarri_remove(&call)) == ZARR_OK) return;
+    if (too_late || zarri_barrier(&call, zarri_remove(&call, removal->keys[index])) == ZARR_OK) return;
     zarri_enter(call.store);
     if (removal->first->status == ZARR_OK) *removal->first = error;
     zarri_leave(call.store);
@@ -50,7 +49,7 @@ static zarr_status zarri_remove_collected(zarri_removal *removal, zarr_status st
 static zarr_status zarri_take_key(zarri_call *call, void *context, const char *key, const char *name, bool is_prefix) {
     zarri_removal *removal = (zarri_removal *)context;
     if (is_prefix || (removal->picks != NULL && !removal->picks(removal->context, name))) return ZARR_OK;
-    if (!ZARRI_FULL || removal->keys == NULL) return zarri_remove(call);
+    if (!ZARRI_FULL || removal->keys == NULL) return zarri_remove(call, key);
     removal->keys[removal->count] = zarri_join(call, "", key);
     if (removal->keys[removal->count] == NULL) return ZARR_ERR_MEMORY;
     return ++removal->count == ZARRI_REMOVALS_AT_ONCE ? zarri_remove_collected(removal, ZARR_OK) : ZARR_OK;

@@ -14,9 +14,9 @@ ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *c
 #ifndef ZARR_TINY
     if (zarri_has_leases(call->store)) return zarri_replace_unlocked(worker, index);
 #endif
-    if (job->clearing) ZARRI_TRY(zarri_exists(call, &stored));
+    if (job->clearing) ZARRI_TRY(zarri_exists(call, worker->key, &stored));
     if (!stored) return ZARR_OK;
-    ZARRI_TRY(zarri_sink_open(call, &sink, job->meta->depth > 1 ? &worker->waiting : NULL));
+    ZARRI_TRY(zarri_sink_open(call, &sink, worker->key, job->meta->depth > 1 ? &worker->waiting : NULL));
     old.found = false;
     zarr_status status = whole ? ZARR_OK : zarri_open_object(worker, &old, true);
     if (status == ZARR_OK)

@@ -6,13 +6,12 @@
 enum { ZARRI_DELETING = ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE };
 
 ZARRI_PRIVATE zarr_status zarri_put_below(zarri_call *call, const char *path, const char *name, const char *text) {
-    call->key = path;
+    call->blamed = path;
     char *key = zarri_join(call, path, name);
     if (key == NULL) return ZARR_ERR_MEMORY;
-    call->key = key;
-    const zarr_status status = text != NULL ? zarri_put_text(call, text) : zarri_remove(call);
-    if (zarri_holds_lease(call) && text == NULL) zarri_lease_note_removal(call);
-    call->key = path;
+    const zarr_status status = text != NULL ? zarri_put_text(call, key, text) : zarri_remove(call, key);
+    if (zarri_holds_lease(call) && text == NULL) zarri_lease_note_removal(call, key);
+    call->blamed = path;
     zarri_release(call->allocator, key);
     return status;
 }

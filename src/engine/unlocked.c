@@ -65,7 +65,7 @@ static zarr_status zarri_store_fill(zarri_worker *worker, const zarri_reader *ol
     zarri_axis first[ZARR_MAX_RANK];
     zarri_sink sink;
     bool stored;
-    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    ZARRI_TRY(zarri_sink_open(call, &sink, worker->key, NULL));
     zarri_enter(call->store);
     zarri_job job = *shared;
     zarri_leave(call->store);
@@ -92,7 +92,7 @@ static zarr_status zarri_make_absent(zarri_worker *worker, const zarri_reader *o
     zarri_call *call = &worker->work.call;
     zarri_sink sink;
     if (!old->found) return ZARR_OK;
-    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    ZARRI_TRY(zarri_sink_open(call, &sink, worker->key, NULL));
     const zarr_status status = zarri_sink_close(call, &sink, ZARR_OK, false, old);
     return status != ZARR_ERR_UNSUPPORTED ? status : zarri_store_fill(worker, old);
 }
@@ -105,16 +105,16 @@ static zarr_status zarri_replace_once(zarri_worker *worker, uint64_t index, zarr
     const bool blind = whole && call->batch.lease == NULL;
     zarri_sink sink;
     bool stored = true;
-    if (!blind) ZARRI_TRY(zarri_reader_open(call, old, whole ? 0 : UINT64_MAX, false));
+    if (!blind) ZARRI_TRY(zarri_reader_open(call, old, worker->key, whole ? 0 : UINT64_MAX, false));
     if (job->clearing && !old->found) return ZARR_OK;
     if (!blind || (index > 0 && index % ZARRI_OBJECTS_PER_CHECK == 0)) ZARRI_TRY(zarri_check_before_commit(worker));
     if (blind) ZARRI_TRY(zarri_share_first_check(worker, false));
-    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    ZARRI_TRY(zarri_sink_open(call, &sink, worker->key, NULL));
     zarr_status status = zarri_write_box(worker, &job->meta->top, 0, old->found ? &old->source : NULL, &sink, &stored);
     if (status == ZARR_OK && blind) status = zarri_share_first_check(worker, true);
     if (status != ZARR_OK || stored) return zarri_sink_close(call, &sink, status, true, blind ? NULL : old);
     zarri_sink_close(call, &sink, ZARR_ERR_CANCELLED, true, NULL);
-    if (blind) ZARRI_TRY(zarri_reader_open(call, old, 0, false));
+    if (blind) ZARRI_TRY(zarri_reader_open(call, old, worker->key, 0, false));
     return zarri_make_absent(worker, old);
 }
 

@@ -159,9 +159,9 @@ static zarr_status zarri_run_object(zarri_worker *worker, const void *context, u
     zarri_text key = zarri_text_over(worker->key, zarri_key_capacity(job->meta, job->array->path));
     zarri_box_cell(job, &job->box, &job->meta->top, (ZARRI_FULL ? objects->first : 0) + index, worker->tiers);
     zarri_chunk_key(&key, job->meta, job->array->path, worker->tiers->cell);
-    worker->work.call.key = worker->key;
+    worker->work.call.blamed = worker->key;
     for (uint32_t i = 1; ZARRI_FOR_SPEED && job->within_shards && i < job->worker_count; i++)
-        job->workers[i].work.call.key = worker->key;
+        job->workers[i].work.call.blamed = worker->key;
     zarr_status status = ZARR_ERR_CONFLICT;
     for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++)
         status = zarri_step_object(worker, objects, index);
@@ -193,7 +193,7 @@ ZARRI_PRIVATE zarr_status zarri_job_barrier(zarri_job *job, zarr_status status) 
         zarri_call *call = &job->workers[i].work.call;
         zarr_error *own = call->error;
         call->error = job->call->error;
-        call->key = job->array->path;
+        call->blamed = job->array->path;
         status = zarri_barrier(call, status);
         call->error = own;
     }

@@ -65,7 +65,7 @@ static const char *zarri_catalog_find(const zarri_catalog *catalog, const char *
 /* Sets call->catalog if `catalog`, which may be NULL, has the node at `path`. */
 static zarr_status zarri_catalog_use(zarri_call *call, const zarri_catalog *catalog, const char *path) {
     static const char names[][10] = {ZARRI_V3_NAME, ZARRI_V2_ARRAY_NAME, ZARRI_V2_GROUP_NAME};
-    call->key = path;
+    call->blamed = path;
     for (size_t i = 0; catalog != NULL && call->catalog == NULL && i < ZARRI_COUNT(names); i++) {
         char *key = zarri_join(call, path, names[i]);
         if (key == NULL) return ZARR_ERR_MEMORY;
@@ -118,7 +118,7 @@ ZARRI_PRIVATE zarr_status zarri_catalog_search(zarri_call *call, const char *pat
         *(slash != NULL ? slash : above) = '\0';
         status = zarri_catalog_load(call, above, group->format, catalog);
     }
-    call->key = path;
+    call->blamed = path;
     zarri_release(call->allocator, above);
     if (status != ZARR_OK || call->catalog != NULL) return status;
     return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED,
@@ -164,7 +164,7 @@ static zarr_status zarri_catalog_visit(zarri_call *call, const char *path, const
 ZARRI_PRIVATE zarr_status zarri_catalog_list(zarri_call *call, const char *path, zarri_visitor visit, void *context) {
     const zarri_catalog *catalog = call->catalog;
     const zarri_json_index *index = &catalog->index;
-    call->key = path;
+    call->blamed = path;
     char *prefix = zarri_join(call, zarri_catalog_relative(catalog, path), "");
     if (prefix == NULL) return ZARR_ERR_MEMORY;
     const size_t prefix_size = strlen(prefix), end = zarri_json_index_seek(index, prefix, prefix_size, true);

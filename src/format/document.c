@@ -4,14 +4,14 @@
 ZARRI_PRIVATE zarr_status zarri_document_load(zarri_call *call, zarri_document *document, const char *path,
                                               const char *name) {
     zarri_release(call->allocator, document->key);
-    call->key = path;
+    call->blamed = path;
     document->key = zarri_join(call, path, name);
     if (document->key == NULL) return ZARR_ERR_MEMORY;
-    call->key = document->key;
+    call->blamed = document->key;
 #ifndef ZARR_TINY
     if (call->catalog != NULL) return zarri_catalog_copy_out(call, document, path, name);
 #endif
-    return zarri_load_text(call, &document->text, &document->size);
+    return zarri_load_text(call, document->key, &document->text, &document->size);
 }
 
 ZARRI_PRIVATE zarr_status zarri_document_find(zarri_call *call, zarri_document *document, const char *path) {
@@ -23,7 +23,7 @@ ZARRI_PRIVATE zarr_status zarri_document_find(zarri_call *call, zarri_document *
         document->kind = i == 2 ? ZARR_NODE_GROUP : ZARR_NODE_ARRAY;
         if (document->text != NULL) return ZARR_OK;
     }
-    call->key = path;
+    call->blamed = path;
     return ZARR_OK;
 }
 
@@ -70,7 +70,7 @@ ZARRI_PRIVATE zarr_status zarri_document_open_attributes(zarri_call *call, zarri
 }
 
 ZARRI_PRIVATE void zarri_document_free(zarri_call *call, zarri_document *document) {
-    if (call->key == document->key) call->key = NULL;
+    if (call->blamed == document->key) call->blamed = NULL;
     zarri_release(call->allocator, document->text);
     zarri_release(call->allocator, document->key);
     memset(document, 0, sizeof *document);

@@ -35,7 +35,7 @@ ZARRI_PRIVATE zarr_status zarri_check_group_depth(zarri_call *call, size_t depth
 
 ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, bool creating, char **clean) {
     *clean = NULL;
-    call->key = path = path != NULL ? path : "";
+    call->blamed = path = path != NULL ? path : "";
     if (call->store == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the store");
     const size_t capacity = strlen(path) + 1;
     *clean = (char *)zarri_allocate(call, capacity);
@@ -51,7 +51,7 @@ ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, b
         if (text.size > 0) zarri_text_add(&text, "/", 1);
         zarri_text_add(&text, path, size);
     }
-    call->key = *clean;
+    call->blamed = *clean;
     return ZARRI_FULL && creating ? zarri_check_group_depth(call, zarri_path_depth(*clean)) : ZARR_OK;
 }
 

@@ -63,9 +63,8 @@ static zarr_status zarri_has_nested_origin(zarri_call *call, const zarri_meta *m
     for (size_t i = 0; i < sizeof name; i++) name[i] = i % 2 == 0 ? '0' : '/';
     name[2 * meta->rank - 1] = '\0';
     char *key = zarri_join(call, path, name);
-    call->key = key;
-    const zarr_status status = key != NULL ? zarri_exists(call, nested) : ZARR_ERR_MEMORY;
-    call->key = path;
+    const zarr_status status = key != NULL ? zarri_exists(call, key, nested) : ZARR_ERR_MEMORY;
+    call->blamed = path;
     zarri_release(call->allocator, key);
     return status;
 }

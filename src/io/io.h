@@ -1,4 +1,5 @@
-/* The library's side of the store contract: every callback of a driver is called from this layer. */
+/* The library's side of the store contract: every callback of a driver is called from this layer. A function that
+ * takes a key blames failures on it from then on. */
 #ifndef ZARRI_IO_H
 #define ZARRI_IO_H
 #include "../kernels/kernels.h"
@@ -53,7 +54,7 @@ typedef struct zarri_source {
     uint64_t size;
 } zarri_source;
 
-/* The value of call->key, if it has one. */
+/* A key's value, if it has one. */
 typedef struct zarri_reader {
     zarr_value value;
     zarri_source source;
@@ -61,16 +62,16 @@ typedef struct zarri_reader {
 } zarri_reader;
 
 /* An absent key is no failure here. */
-ZARRI_PRIVATE zarr_status zarri_reader_open(zarri_call *call, zarri_reader *reader, uint64_t first_bytes,
-                                            bool from_end);
+ZARRI_PRIVATE zarr_status zarri_reader_open(zarri_call *call, zarri_reader *reader, const char *key,
+                                            uint64_t first_bytes, bool from_end);
 /* Opens a remote value as it was last seen, perhaps without asking whether it still is. */
-ZARRI_PRIVATE zarr_status zarri_reader_presume(zarri_call *call, zarri_reader *reader, uint64_t size,
+ZARRI_PRIVATE zarr_status zarri_reader_presume(zarri_call *call, zarri_reader *reader, const char *key, uint64_t size,
                                                zarri_bytes version);
 ZARRI_PRIVATE void zarri_reader_close(zarri_call *call, zarri_reader *reader);
-ZARRI_PRIVATE zarr_status zarri_exists(zarri_call *call, bool *exists);
+ZARRI_PRIVATE zarr_status zarri_exists(zarri_call *call, const char *key, bool *exists);
 ZARRI_PRIVATE zarr_status zarri_check_metadata_size(zarri_call *call, uint64_t size);
-/* Reads all of call->key into new memory, with a NUL after it. `*text` is NULL if the key is absent. */
-ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, char **text, size_t *size);
+/* Reads all of a value into new memory, with a NUL after it. `*text` is NULL if the key is absent. */
+ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, const char *key, char **text, size_t *size);
 
 ZARRI_PRIVATE void zarri_source_over(zarri_source *source, zarri_bytes bytes);
 ZARRI_PRIVATE void zarri_source_slice(zarri_source *slice, const zarri_source *source, uint64_t offset, uint64_t size);
@@ -90,6 +91,13 @@ ZARRI_PRIVATE zarr_status zarri_list(zarri_call *call, const char *path, uint32_
                                      void *context);
 
 typedef struct zarri_sink zarri_sink;
+
+#if ZARRI_REMOTE && !defined(ZARR_NO_WRITE)
+/* Under a lease, notes the version of `key`, which zarri_lease_put will make its condition. */
+ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const char *key, const zarri_reader *reader);
+#else
+#define zarri_lease_note(call, key, reader) ZARR_OK
+#endif
 
 #ifndef ZARR_NO_WRITE
 typedef struct zarri_lock {
@@ -111,37 +119,34 @@ ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock);
 /* Puts the call's changes under a lock that was just taken, or else drops it. `name` must outlive the lock. */
 ZARRI_PRIVATE zarr_status zarri_lease_begin(zarri_call *call, zarri_lock *lock, const char *name);
 ZARRI_PRIVATE void zarri_lease_end(zarri_call *call);
-/* Notes the version of call->key, which zarri_lease_put will make its condition. */
-ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const zarri_reader *reader);
-ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call);
-ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, zarri_bytes text);
+ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call, const char *key);
+ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, const char *key, zarri_bytes text);
 /* Reports ZARR_ERR_TIMEOUT: someone else has changed the node, and this call has published nothing. */
 ZARRI_PRIVATE zarr_status zarri_lease_lost(zarri_call *call);
 /* Whether a change that ended with `status` lost its lease, and should start over. `*attempts` starts at 0. */
 ZARRI_PRIVATE bool zarri_starts_over(zarri_call *call, const zarri_lock *lock, zarr_status status, unsigned *attempts);
 
-/* The replacement of call->key, under its object lock. Without zarri_sink_open it collects bytes in `buffer`. */
+/* The replacement of a key, under its object lock. Without zarri_sink_open it collects bytes in `buffer`. */
 struct zarri_sink {
     zarri_buffer *buffer; /* In a store's sink: small writes that wait for company. May be NULL there. */
+    const char *key;      /* NULL if the bytes go to `buffer`. */
     uint64_t size;
     void *writer;
     zarri_lock lock;
-    bool to_store;
     bool begun;
 };
 
 ZARRI_PRIVATE void zarri_sink_over(zarri_sink *sink, zarri_buffer *buffer);
-ZARRI_PRIVATE zarr_status zarri_sink_open(zarri_call *call, zarri_sink *sink, zarri_buffer *buffer);
+ZARRI_PRIVATE zarr_status zarri_sink_open(zarri_call *call, zarri_sink *sink, const char *key, zarri_buffer *buffer);
 ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, zarri_bytes bytes);
 ZARRI_PRIVATE zarr_status zarri_sink_patch_start(zarri_call *call, zarri_sink *sink, zarri_bytes bytes);
 /* If `status` is ZARR_OK, commits what was written, or removes the key unless `keep`. Then unlocks.
  * `basis` is the version that the new value was made from, or NULL. */
 ZARRI_PRIVATE zarr_status zarri_sink_close(zarri_call *call, zarri_sink *sink, zarr_status status, bool keep,
                                            const zarri_reader *basis);
-/* Replaces call->key with `text`. */
-ZARRI_PRIVATE zarr_status zarri_put_text(zarri_call *call, const char *text);
-/* Removes call->key, without its lock. */
-ZARRI_PRIVATE zarr_status zarri_remove(zarri_call *call);
+ZARRI_PRIVATE zarr_status zarri_put_text(zarri_call *call, const char *key, const char *text);
+/* Removes a key, without its lock. */
+ZARRI_PRIVATE zarr_status zarri_remove(zarri_call *call, const char *key);
 /* Ends the batch, whatever `status` is. An earlier failure keeps its message. */
 ZARRI_PRIVATE zarr_status zarri_barrier(zarri_call *call, zarr_status status);
 /* For a failure after a change has become visible. */

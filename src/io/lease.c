@@ -12,26 +12,26 @@ typedef struct zarri_seen {
     bool found;
 } zarri_seen;
 
-typedef struct zarri_tenure {
+typedef struct zarri_leased_node {
     const char *path;
     zarr_lease *outer; /* The lease that was in force before. */
     zarri_seen *seen;
-} zarri_tenure;
+} zarri_leased_node;
 
-static zarri_tenure *zarri_tenure_of(const zarri_call *call) {
-    return (zarri_tenure *)call->batch.lease->library;
+static zarri_leased_node *zarri_leased_node_of(const zarri_call *call) {
+    return (zarri_leased_node *)call->batch.lease->library;
 }
 
 ZARRI_PRIVATE zarr_status zarri_lease_begin(zarri_call *call, zarri_lock *lock, const char *name) {
     zarr_lease *lease = (zarr_lease *)lock->held;
-    zarri_tenure *tenure = (zarri_tenure *)zarri_allocate_zeroed(call, sizeof *tenure, false);
-    if (tenure == NULL) {
+    zarri_leased_node *node = (zarri_leased_node *)zarri_allocate_zeroed(call, sizeof *node, false);
+    if (node == NULL) {
         zarri_lock_drop(call, lock);
         return ZARR_ERR_MEMORY;
     }
-    tenure->path = name;
-    tenure->outer = call->batch.lease;
-    lease->library = tenure;
+    node->path = name;
+    node->outer = call->batch.lease;
+    lease->library = node;
     call->batch.lease = lease;
     lock->leased = true;
     return zarri_called_back(call, ZARR_OK, "");
@@ -44,40 +44,43 @@ static void zarri_forget(zarri_call *call, zarri_seen **link) {
 }
 
 ZARRI_PRIVATE void zarri_lease_end(zarri_call *call) {
-    zarri_tenure *tenure = zarri_tenure_of(call);
-    while (tenure->seen != NULL) zarri_forget(call, &tenure->seen);
-    call->batch.lease = tenure->outer;
-    zarri_release(call->allocator, tenure);
+    zarri_leased_node *node = zarri_leased_node_of(call);
+    while (node->seen != NULL) zarri_forget(call, &node->seen);
+    call->batch.lease = node->outer;
+    zarri_release(call->allocator, node);
 }
 
-/* The link to the note of call->key, or else the end of the list. */
-static zarri_seen **zarri_find_seen(const zarri_call *call) {
-    zarri_seen **link = &zarri_tenure_of(call)->seen;
-    while (*link != NULL && strcmp((const char *)(*link + 1), call->key) != 0) link = &(*link)->next;
+/* The link to the note of key, or else the end of the list. */
+static zarri_seen **zarri_find_seen(const zarri_call *call, const char *key) {
+    zarri_seen **link = &zarri_leased_node_of(call)->seen;
+    while (*link != NULL && strcmp((const char *)(*link + 1), key) != 0) link = &(*link)->next;
     return link;
 }
 
-static zarr_status zarri_add_seen(zarri_call *call, zarri_seen **link, const zarri_reader *reader) {
-    const size_t key_size = strlen(call->key) + 1, version_size = reader->found ? reader->value.version_size : 0;
+static zarr_status zarri_add_seen(zarri_call *call, zarri_seen **link, const char *key, const zarri_reader *reader) {
+    const size_t key_size = strlen(key) + 1, version_size = reader->found ? reader->value.version_size : 0;
     zarri_seen *seen = (zarri_seen *)zarri_allocate_zeroed(call, sizeof *seen + key_size + version_size, false);
     if (seen == NULL) return ZARR_ERR_MEMORY;
     seen->found = reader->found;
     seen->version_size = version_size;
-    memcpy(seen + 1, call->key, key_size);
+    memcpy(seen + 1, key, key_size);
     if (version_size > 0) memcpy((char *)(seen + 1) + key_size, reader->value.version, version_size);
     *link = seen;
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const zarri_reader *reader) {
-    const char *name = zarri_after(call->key, zarri_tenure_of(call)->path);
+#if ZARRI_REMOTE
+ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const char *key, const zarri_reader *reader) {
+    if (!zarri_holds_lease(call)) return ZARR_OK;
+    const char *name = zarri_after(key, zarri_leased_node_of(call)->path);
     if (name == NULL || strchr(name + (*name == '/'), '/') != NULL) return ZARR_OK; /* Not the node's own. */
-    zarri_seen **link = zarri_find_seen(call);
-    return *link == NULL ? zarri_add_seen(call, link, reader) : ZARR_OK;
+    zarri_seen **link = zarri_find_seen(call, key);
+    return *link == NULL ? zarri_add_seen(call, link, key, reader) : ZARR_OK;
 }
+#endif
 
-ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call) {
-    zarri_seen *seen = *zarri_find_seen(call);
+ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call, const char *key) {
+    zarri_seen *seen = *zarri_find_seen(call, key);
     if (seen != NULL) seen->found = false;
 }
 
@@ -87,42 +90,42 @@ ZARRI_PRIVATE zarr_status zarri_lease_lost(zarri_call *call) {
 }
 
 /* Finds out whether a commit whose answer was lost has landed. If that cannot be shown, it stays unknown. */
-static zarr_status zarri_find_outcome(zarri_call *call, zarri_bytes text) {
+static zarr_status zarri_find_outcome(zarri_call *call, const char *key, zarri_bytes text) {
     zarri_call look = *call;
     char *stored;
     size_t size = 0;
     look.error = NULL;
     look.batch.lease = NULL;
-    const bool landed = zarri_load_text(&look, &stored, &size) == ZARR_OK && stored != NULL && size == text.size &&
+    const bool landed = zarri_load_text(&look, key, &stored, &size) == ZARR_OK && stored != NULL && size == text.size &&
                         memcmp(stored, text.data, size) == 0;
     zarri_release(call->allocator, stored);
     return landed ? zarri_called_back(call, ZARR_OK, "") : +ZARR_ERR_OUTCOME_UNKNOWN;
 }
 
-static zarr_status zarri_put_as_seen(zarri_call *call, const zarri_seen *seen, zarri_bytes text) {
+static zarr_status zarri_put_as_seen(zarri_call *call, const char *key, const zarri_seen *seen, zarri_bytes text) {
     zarri_reader basis;
     zarri_sink sink;
     memset(&basis, 0, sizeof basis);
     basis.found = seen->found;
-    basis.value.version = (const char *)(seen + 1) + strlen(call->key) + 1;
+    basis.value.version = (const char *)(seen + 1) + strlen(key) + 1;
     basis.value.version_size = seen->version_size;
-    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    ZARRI_TRY(zarri_sink_open(call, &sink, key, NULL));
     return zarri_sink_close(call, &sink, zarri_sink_write(call, &sink, text), true, &basis);
 }
 
-ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, zarri_bytes text) {
-    zarri_seen **link = zarri_find_seen(call);
+ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, const char *key, zarri_bytes text) {
+    zarri_seen **link = zarri_find_seen(call, key);
     if (*link == NULL) {
         zarri_reader reader;
-        zarr_status status = zarri_reader_open(call, &reader, 0, false);
-        if (status == ZARR_OK) status = zarri_add_seen(call, link, &reader);
+        zarr_status status = zarri_reader_open(call, &reader, key, 0, false);
+        if (status == ZARR_OK) status = zarri_add_seen(call, link, key, &reader);
         zarri_reader_close(call, &reader);
         if (status != ZARR_OK) return status;
     }
-    const zarr_status status = zarri_put_as_seen(call, *link, text);
+    const zarr_status status = zarri_put_as_seen(call, key, *link, text);
     zarri_forget(call, link);
     if (status == ZARR_ERR_CONFLICT) return zarri_lease_lost(call);
-    return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_find_outcome(call, text) : status;
+    return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_find_outcome(call, key, text) : status;
 }
 
 ZARRI_PRIVATE bool zarri_starts_over(zarri_call *call, const zarri_lock *lock, zarr_status status, unsigned *attempts) {

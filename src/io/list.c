@@ -20,13 +20,13 @@ static zarr_status zarri_list_visit(void *context, const char *name, bool is_pre
     zarri_call *call = inner.call;
     char *key = zarri_join(call, inner.path, name);
     if (key == NULL) return ZARR_ERR_MEMORY;
-    const char *outer_key = call->key;
-    call->key = inner.path = key;
+    const char *outer_key = call->blamed;
+    call->blamed = inner.path = key;
     inner.depth++;
     const bool descends = is_prefix && (inner.flags & ZARR_LIST_DEEP) != 0;
     const zarr_status status =
         descends ? zarri_list_path(&inner) : inner.visit(call, inner.context, key, key + inner.listed_size, is_prefix);
-    call->key = outer_key;
+    call->blamed = outer_key;
     zarri_release(call->allocator, key);
     return status;
 }
@@ -47,7 +47,7 @@ static zarr_status zarri_list_path(zarri_listing *listing) {
 ZARRI_PRIVATE zarr_status zarri_list(zarri_call *call, const char *path, uint32_t flags, zarri_visitor visit,
                                      void *context) {
     zarri_listing listing = {call, path, strlen(path) + (*path != '\0'), flags, 0, visit, context};
-    call->key = path;
+    call->blamed = path;
     if (call->store->driver.list == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this store cannot list its keys");
     return zarri_list_path(&listing);

@@ -13,7 +13,7 @@ ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call) {
 
 ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode) {
     const zarr_locks *locks = &call->store->driver.locks;
-    call->key = name;
+    call->blamed = name;
     if (ZARRI_FULL) lock->leased = false;
     lock->taken = false;
     ZARRI_TRY(zarri_check_writable(call));
@@ -37,7 +37,7 @@ ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock) {
 static zarr_status zarri_sink_begin(zarri_call *call, zarri_sink *sink) {
     const zarr_driver *driver = &call->store->driver;
     if (sink->begun) return ZARR_OK;
-    const zarr_status status = driver->begin(driver->context, &call->batch, call->key, &sink->writer, call->error);
+    const zarr_status status = driver->begin(driver->context, &call->batch, sink->key, &sink->writer, call->error);
     sink->begun = status == ZARR_OK;
     return zarri_called_back(call, status, "begin a write");
 }
@@ -48,11 +48,11 @@ ZARRI_PRIVATE void zarri_sink_over(zarri_sink *sink, zarri_buffer *buffer) {
     if (buffer != NULL) buffer->size = 0;
 }
 
-ZARRI_PRIVATE zarr_status zarri_sink_open(zarri_call *call, zarri_sink *sink, zarri_buffer *buffer) {
+ZARRI_PRIVATE zarr_status zarri_sink_open(zarri_call *call, zarri_sink *sink, const char *key, zarri_buffer *buffer) {
     zarri_sink_over(sink, buffer);
-    sink->to_store = true;
+    call->blamed = sink->key = key;
     if ((call->store->driver.promises & ZARR_STORE_BEGIN_LOCKS) != 0) return zarri_sink_begin(call, sink);
-    return zarri_lock_take(call, &sink->lock, call->key, ZARR_LOCK_OBJECT);
+    return zarri_lock_take(call, &sink->lock, key, ZARR_LOCK_OBJECT);
 }
 
 static zarr_status zarri_sink_send(zarri_call *call, zarri_sink *sink, const uint8_t *data, size_t size) {
@@ -72,7 +72,7 @@ static zarr_status zarri_sink_flush(zarri_call *call, zarri_sink *sink) {
 ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, zarri_bytes bytes) {
     const zarr_driver *driver = &call->store->driver;
     sink->size += bytes.size;
-    if (!sink->to_store) return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
+    if (sink->key == NULL) return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
     const size_t most = ZARRI_MIN(driver->request_bytes, 2 * driver->gap_bytes);
     const bool waits = ZARRI_FOR_SPEED && sink->buffer != NULL && bytes.size < most / 4;
     if (!waits || sink->buffer->size + bytes.size > most) ZARRI_TRY(zarri_sink_flush(call, sink));
@@ -83,7 +83,7 @@ ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, z
 
 ZARRI_PRIVATE zarr_status zarri_sink_patch_start(zarri_call *call, zarri_sink *sink, zarri_bytes bytes) {
     const zarr_driver *driver = &call->store->driver;
-    if (!sink->to_store) {
+    if (sink->key == NULL) {
         memcpy(sink->buffer->data, bytes.data, bytes.size);
         return ZARR_OK;
     }
@@ -92,14 +92,15 @@ ZARRI_PRIVATE zarr_status zarri_sink_patch_start(zarri_call *call, zarri_sink *s
                              "write");
 }
 
-static zarr_status zarri_remove_if(zarri_call *call, const zarr_condition *condition) {
+static zarr_status zarri_remove_if(zarri_call *call, const char *key, const zarr_condition *condition) {
     const zarr_driver *driver = &call->store->driver;
-    return zarri_called_back(call, driver->remove(driver->context, &call->batch, call->key, condition, call->error),
+    call->blamed = key;
+    return zarri_called_back(call, driver->remove(driver->context, &call->batch, key, condition, call->error),
                              "remove");
 }
 
-ZARRI_PRIVATE zarr_status zarri_remove(zarri_call *call) {
-    return zarri_remove_if(call, NULL);
+ZARRI_PRIVATE zarr_status zarri_remove(zarri_call *call, const char *key) {
+    return zarri_remove_if(call, key, NULL);
 }
 
 ZARRI_PRIVATE zarr_status zarri_sink_close(zarri_call *call, zarri_sink *sink, zarr_status status, bool keep,
@@ -112,7 +113,7 @@ ZARRI_PRIVATE zarr_status zarri_sink_close(zarri_call *call, zarri_sink *sink, z
         unchanged.version = basis->value.version;
         unchanged.version_size = basis->value.version_size;
     }
-    if (status == ZARR_OK) status = keep ? zarri_sink_flush(call, sink) : zarri_remove_if(call, condition);
+    if (status == ZARR_OK) status = keep ? zarri_sink_flush(call, sink) : zarri_remove_if(call, sink->key, condition);
     if (status == ZARR_OK && keep)
         status =
             zarri_called_back(call, driver->commit(driver->context, sink->writer, condition, call->error), "commit");
@@ -121,12 +122,13 @@ ZARRI_PRIVATE zarr_status zarri_sink_close(zarri_call *call, zarri_sink *sink, z
     return status;
 }
 
-ZARRI_PRIVATE zarr_status zarri_put_text(zarri_call *call, const char *text) {
+ZARRI_PRIVATE zarr_status zarri_put_text(zarri_call *call, const char *key, const char *text) {
     const size_t size = strlen(text);
     zarri_sink sink;
+    call->blamed = key;
     ZARRI_TRY(zarri_check_metadata_size(call, size));
-    if (zarri_holds_lease(call)) return zarri_lease_put(call, zarri_bytes_of(text, size));
-    ZARRI_TRY(zarri_sink_open(call, &sink, NULL));
+    if (zarri_holds_lease(call)) return zarri_lease_put(call, key, zarri_bytes_of(text, size));
+    ZARRI_TRY(zarri_sink_open(call, &sink, key, NULL));
     return zarri_sink_close(call, &sink, zarri_sink_write(call, &sink, zarri_bytes_of(text, size)), true, NULL);
 }
 

@@ -1,10 +1,12 @@
 /* Reads values. */
 #include "io.h"
 
-static zarr_status zarri_reader_start(zarri_call *call, zarri_reader *reader, uint64_t first_bytes, bool from_end) {
+static zarr_status zarri_reader_start(zarri_call *call, zarri_reader *reader, const char *key, uint64_t first_bytes,
+                                      bool from_end) {
     const zarr_driver *driver = &call->store->driver;
     const zarr_read_hint hint = {first_bytes, from_end};
-    const zarr_status status = driver->open(driver->context, call->key, &hint, &reader->value, call->error);
+    call->blamed = key;
+    const zarr_status status = driver->open(driver->context, key, &hint, &reader->value, call->error);
     reader->found = status == ZARR_OK;
     reader->source.bytes = (const uint8_t *)reader->value.bytes;
     reader->source.value = &reader->value;
@@ -12,19 +14,19 @@ static zarr_status zarri_reader_start(zarri_call *call, zarri_reader *reader, ui
     return zarri_called_back(call, status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status, "open");
 }
 
-ZARRI_PRIVATE zarr_status zarri_reader_open(zarri_call *call, zarri_reader *reader, uint64_t first_bytes,
-                                            bool from_end) {
+ZARRI_PRIVATE zarr_status zarri_reader_open(zarri_call *call, zarri_reader *reader, const char *key,
+                                            uint64_t first_bytes, bool from_end) {
     memset(reader, 0, sizeof *reader);
-    return zarri_reader_start(call, reader, first_bytes, from_end);
+    return zarri_reader_start(call, reader, key, first_bytes, from_end);
 }
 
-ZARRI_PRIVATE zarr_status zarri_reader_presume(zarri_call *call, zarri_reader *reader, uint64_t size,
+ZARRI_PRIVATE zarr_status zarri_reader_presume(zarri_call *call, zarri_reader *reader, const char *key, uint64_t size,
                                                zarri_bytes version) {
     memset(reader, 0, sizeof *reader);
     reader->value.size = size;
     reader->value.version = version.data;
     reader->value.version_size = version.size;
-    return zarri_reader_start(call, reader, 0, false);
+    return zarri_reader_start(call, reader, key, 0, false);
 }
 
 ZARRI_PRIVATE void zarri_reader_close(zarri_call *call, zarri_reader *reader) {
@@ -32,9 +34,9 @@ ZARRI_PRIVATE void zarri_reader_close(zarri_call *call, zarri_reader *reader) {
     if (reader->found && driver->close != NULL) driver->close(driver->context, &reader->value);
 }
 
-ZARRI_PRIVATE zarr_status zarri_exists(zarri_call *call, bool *exists) {
+ZARRI_PRIVATE zarr_status zarri_exists(zarri_call *call, const char *key, bool *exists) {
     zarri_reader reader;
-    const zarr_status status = zarri_reader_open(call, &reader, 0, false);
+    const zarr_status status = zarri_reader_open(call, &reader, key, 0, false);
     *exists = reader.found;
     zarri_reader_close(call, &reader);
     return status;
@@ -59,26 +61,14 @@ static zarr_status zarri_read_text(zarri_call *call, const zarri_source *source,
     return status;
 }
 
-#ifndef ZARR_NO_WRITE
-static zarr_status zarri_note_text(zarri_call *call, const zarri_reader *reader, char **text) {
-    const zarr_status status = zarri_lease_note(call, reader);
-    if (status == ZARR_OK) return ZARR_OK;
-    zarri_release(call->allocator, *text);
-    *text = NULL;
-    return status;
-}
-#endif
-
-ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, char **text, size_t *size) {
+ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, const char *key, char **text, size_t *size) {
     zarr_status status = ZARR_ERR_CONFLICT;
     *text = NULL;
     for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++) {
         zarri_reader reader;
-        status = zarri_reader_open(call, &reader, UINT64_MAX, false);
-        if (reader.found) status = zarri_read_text(call, &reader.source, text, size);
-#ifndef ZARR_NO_WRITE
-        if (zarri_holds_lease(call) && status == ZARR_OK) status = zarri_note_text(call, &reader, text);
-#endif
+        status = zarri_reader_open(call, &reader, key, UINT64_MAX, false);
+        if (status == ZARR_OK) status = zarri_lease_note(call, key, &reader);
+        if (status == ZARR_OK && reader.found) status = zarri_read_text(call, &reader.source, text, size);
         zarri_reader_close(call, &reader);
     }
     return status;

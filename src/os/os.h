@@ -2,6 +2,15 @@
 #ifndef ZARRI_OS_H
 #define ZARRI_OS_H
 #include "../base/base.h"
+
+#if !defined(ZARR_NO_OS) && defined(__ATOMIC_ACQUIRE) && !defined(__TINYC__)
+#define ZARRI_POOL_LOCKS 1
+#else
+#define ZARRI_POOL_LOCKS 0
+#endif
+/* False for a zarr_pool in a build that cannot lock it. Calls then use one thread, whatever is asked for. */
+ZARRI_PRIVATE bool zarri_serves_threads(const zarr_allocator *allocator);
+
 #ifndef ZARR_NO_OS
 
 #if !defined(_WIN32) && !defined(__unix__) && !defined(__APPLE__)

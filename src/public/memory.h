@@ -13,8 +13,9 @@ typedef struct zarr_allocator {
 
 /* An allocator over `buffer`, which holds all of its state and must outlive its use. Handles are packed at one end
  * and working memory at the other, and a call frees all that it took, so calls never fragment the buffer.
- * It serves one thread at a time: give each thread a pool and a store handle of its own. There is nothing to close.
- * A buffer that is too small shows as ZARR_ERR_MEMORY in the calls that use it. */
+ * Threads may share it, if it is built with an OS by GCC or Clang. In other builds it serves one thread at a time:
+ * calls then start no workers, and each thread of yours needs a pool and a store handle of its own. There is nothing to
+ * close. A buffer that is too small shows as ZARR_ERR_MEMORY in the calls that use it. */
 ZARR_API zarr_allocator zarr_pool(void *buffer, size_t size);
 
 typedef struct zarr_pool_usage {

@@ -18,7 +18,7 @@ ZARRI_PRIVATE zarr_status zarri_dir_check(zarri_call *call, const char *action, 
 }
 
 ZARRI_PRIVATE zarr_status zarri_dir_path(zarri_call *call, const zarri_dir *dir, const char *suffix, zarri_path *path) {
-    const char *key = call->key;
+    const char *key = call->blamed;
     zarri_text text = zarri_text_over(path->text, sizeof path->text);
     bool escapes = zarri_fs_misreads(key);
     for (const char *at = key; !escapes && (at = strstr(at, "..")) != NULL; at++)
@@ -144,7 +144,7 @@ static zarr_status zarri_dir_make(zarri_call *call, const char *given, zarri_dir
     zarri_path path;
     int kind = ZARRI_ENTRY_FOLDER;
     if (given == NULL || *given == '\0') return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "the directory's path is empty");
-    call->key = given;
+    call->blamed = given;
     if (strspn(given, "abcdefghijklmnopqrstuvwxyz0123456789") > 1 &&
         strncmp(given + strcspn(given, ":/"), "://", 3) == 0)
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "this is a URL, not a directory; see zarr_s3.h and zarr_http.h");

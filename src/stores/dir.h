@@ -34,7 +34,7 @@ typedef struct zarri_lock_file {
     char *path;
 } zarri_lock_file;
 
-/* Allocates `size` bytes that start with the lock file of call->key and `suffix`. Its path follows them. */
+/* Allocates `size` bytes that start with the lock file of the call's key and `suffix`. Its path follows them. */
 ZARRI_PRIVATE zarr_status zarri_lock_file_make(zarri_call *call, const zarri_dir *dir, const char *suffix, size_t size,
                                                zarri_lock_file **lock);
 /* Opens the file at lock->path and takes it in lock->mode, past the gate if `gated`. */

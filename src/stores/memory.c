@@ -156,7 +156,7 @@ static zarr_status zarri_memory_remove(void *context, zarr_batch *batch, const c
 
 ZARRI_PRIVATE zarr_status zarri_memory_put(zarri_call *call, zarri_memory *memory, zarri_bytes value) {
     void *writer;
-    ZARRI_TRY(zarri_memory_begin(memory, NULL, call->key, &writer, call->error));
+    ZARRI_TRY(zarri_memory_begin(memory, NULL, call->blamed, &writer, call->error));
     const zarr_status status = zarri_memory_write(memory, writer, value.data, value.size, call->error);
     if (status == ZARR_OK) return zarri_memory_commit(memory, writer, NULL, NULL);
     zarri_entry_drop(memory, writer);

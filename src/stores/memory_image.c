@@ -58,7 +58,7 @@ static zarr_status zarri_image_read(zarri_call *call, const uint8_t *image, size
         if (at > size || zarri_load(image + at - 8, 8, false) > size - at)
             return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the store's bytes are damaged or cut short");
         const zarri_bytes value = zarri_bytes_of(image + at, (size_t)zarri_load(image + at - 8, 8, false));
-        call->key = (const char *)key;
+        call->blamed = (const char *)key;
         ZARRI_TRY(zarri_memory_put(call, zarri_memory_of(call->store), value));
         at += value.size;
     }

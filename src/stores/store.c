@@ -5,7 +5,7 @@
 ZARRI_PRIVATE zarri_call zarri_driver_call(const zarr_allocator *allocator, const char *key, zarr_error *error) {
     zarri_call call = ZARR_ZERO_INIT;
     call.allocator = allocator;
-    call.key = key;
+    call.blamed = key;
     call.error = error;
     return call;
 }
@@ -55,6 +55,7 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
     if (options->parallel_for == NULL) options->parallel_for = zarri_run_on_threads;
     store->cores = zarri_core_count();
 #endif
+    if (ZARRI_THREADS && !zarri_serves_threads(&store->allocator)) options->parallel_for = NULL;
     if (options->max_metadata_bytes == 0) options->max_metadata_bytes = ZARR_DEFAULT_MAX_METADATA_BYTES;
     if (options->max_chunk_bytes == 0) options->max_chunk_bytes = ZARR_DEFAULT_MAX_CHUNK_BYTES;
     options->max_chunk_bytes = ZARRI_MIN(options->max_chunk_bytes, SIZE_MAX / 2);

@@ -1,6 +1,6 @@
 /* The allocator over a fixed buffer. Blocks lie end to end, each behind its size, whose lowest bit marks it as taken.
  * Working memory takes the first free block and handles take the end of the last one. */
-#include "base.h"
+#include "os.h"
 
 enum { ZARRI_POOL_UNIT = 8 };
 
@@ -9,7 +9,24 @@ typedef struct zarri_pool {
     size_t overhead;  /* This struct and the alignment around it. */
     size_t low_peak;  /* How far working memory has reached. */
     size_t high_peak; /* How far handles have reached, from the other end. */
+#if ZARRI_POOL_LOCKS
+    uint64_t busy; /* Only its first byte is used. */
+#endif
 } zarri_pool;
+
+/* A flag rather than a mutex, because a pool is never closed. It is held for one search of the blocks. */
+#if ZARRI_POOL_LOCKS
+static void zarri_pool_enter(zarri_pool *pool) {
+    while (__atomic_test_and_set((uint8_t *)&pool->busy, __ATOMIC_ACQUIRE)) zarri_sleep_us(1);
+}
+
+static void zarri_pool_leave(zarri_pool *pool) {
+    __atomic_clear((uint8_t *)&pool->busy, __ATOMIC_RELEASE);
+}
+#else
+#define zarri_pool_enter(pool) ((void)(pool))
+#define zarri_pool_leave(pool) ((void)(pool))
+#endif
 
 static size_t *zarri_pool_block(zarri_pool *pool, size_t offset) {
     return (size_t *)(void *)((uint8_t *)(pool + 1) + offset);
@@ -23,8 +40,7 @@ static size_t zarri_pool_merge(zarri_pool *pool, size_t offset) {
     return *block;
 }
 
-static void *zarri_pool_take(zarri_pool *pool, size_t size, bool from_top) {
-    if (pool == NULL || size > pool->size) return NULL;
+static void *zarri_pool_carve(zarri_pool *pool, size_t size, bool from_top) {
     size = (size + 2 * (size_t)ZARRI_POOL_UNIT - 1) / ZARRI_POOL_UNIT * ZARRI_POOL_UNIT;
     size_t found = SIZE_MAX;
     for (size_t offset = 0; offset < pool->size && (from_top || found == SIZE_MAX);) {
@@ -45,6 +61,14 @@ static void *zarri_pool_take(zarri_pool *pool, size_t size, bool from_top) {
     return zarri_pool_block(pool, found + ZARRI_POOL_UNIT);
 }
 
+static void *zarri_pool_take(zarri_pool *pool, size_t size, bool from_top) {
+    if (pool == NULL || size > pool->size) return NULL;
+    zarri_pool_enter(pool);
+    void *memory = zarri_pool_carve(pool, size, from_top);
+    zarri_pool_leave(pool);
+    return memory;
+}
+
 static void *zarri_pool_allocate(void *context, size_t size) {
     return zarri_pool_take((zarri_pool *)context, size, false);
 }
@@ -54,8 +78,13 @@ static void *zarri_pool_allocate_lasting(void *context, size_t size) {
 }
 
 static void zarri_pool_release(void *context, void *memory) {
-    (void)context;
+    zarri_pool_enter((zarri_pool *)context);
     *(size_t *)(void *)((uint8_t *)memory - ZARRI_POOL_UNIT) &= ~(size_t)1;
+    zarri_pool_leave((zarri_pool *)context);
+}
+
+ZARRI_PRIVATE bool zarri_serves_threads(const zarr_allocator *allocator) {
+    return ZARRI_POOL_LOCKS || allocator->release != zarri_pool_release;
 }
 
 ZARR_API zarr_allocator zarr_pool(void *buffer, size_t size) {
@@ -75,6 +104,7 @@ ZARR_API zarr_pool_usage zarr_pool_get_usage(const zarr_allocator *allocator) {
     zarr_pool_usage usage = ZARR_ZERO_INIT;
     zarri_pool *pool = (zarri_pool *)allocator->context;
     if (pool == NULL) return usage;
+    zarri_pool_enter(pool);
     usage.used = pool->overhead;
     usage.peak = pool->overhead + ZARRI_MIN(pool->low_peak + pool->high_peak, pool->size);
     for (size_t offset = 0; offset < pool->size;) {
@@ -83,5 +113,6 @@ ZARR_API zarr_pool_usage zarr_pool_get_usage(const zarr_allocator *allocator) {
         else usage.largest_free = ZARRI_MAX(usage.largest_free, word - ZARRI_POOL_UNIT);
         offset += word & ~(size_t)1;
     }
+    zarri_pool_leave(pool);
     return usage;
 }
