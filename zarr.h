@@ -990,6 +990,77 @@ ZARR_API zarr_status zarr_attr_replace_all(zarr_store *store, const char *path, 
 
 #endif
 
+/* ---- src/public/json.h ---- */
+/* JSON, read in place. A value is a pointer to its first character in a checked text, and NULL is a value that is
+ * absent. Every function takes NULL, so calls can be chained. Nothing is allocated.
+ *
+ *     const char *codecs = zarr_json_member(zarr_node_metadata(node), "codecs");
+ *     for (const char *codec = zarr_json_first(codecs); codec != NULL; codec = zarr_json_next(codec))
+ *         if (zarr_json_equals(zarr_json_member(codec, "name"), "crc32c")) puts("has checksums");
+ *
+ * The metadata and attributes that a node gives are values. Any other text must pass zarr_json_check first. */
+#ifndef ZARRI_PUBLIC_JSON_H
+#define ZARRI_PUBLIC_JSON_H
+
+enum { ZARR_JSON_ALLOW_NAN = 1 /* Takes the bare NaN, Infinity and -Infinity that Python writes. */ };
+
+/* Checks the `size` bytes of `text`, which a NUL must follow, and sets `*value`, unless that is NULL. A byte-order mark
+ * and space around the value are skipped. `flags` is 0 or ZARR_JSON_ALLOW_NAN. Returns ZARR_ERR_METADATA with the line
+ * and column of a fault, and ZARR_ERR_LIMIT for nesting deeper than ZARR_DEFAULT_MAX_JSON_DEPTH. */
+ZARR_API zarr_status zarr_json_check(const char *text, size_t size, uint32_t flags, const char **value,
+                                     zarr_error *error);
+
+enum {
+    ZARR_JSON_ABSENT = 0,
+    ZARR_JSON_NULL = 1,
+    ZARR_JSON_FALSE = 2,
+    ZARR_JSON_TRUE = 3,
+    ZARR_JSON_NUMBER = 4,
+    ZARR_JSON_STRING = 5,
+    ZARR_JSON_LIST = 6,
+    ZARR_JSON_OBJECT = 7
+};
+/* One of the values above. */
+ZARR_API uint32_t zarr_json_type(const char *value);
+/* The bytes of the value's text. No NUL need follow them. */
+ZARR_API size_t zarr_json_size(const char *value);
+
+/* The value of an object's member; of two with one name, the last. It reads the whole object, so visit the members of
+ * a large one in turn. */
+ZARR_API const char *zarr_json_member(const char *object, const char *name);
+/* A list's first element, or the name of an object's first member, which is a string value. */
+ZARR_API const char *zarr_json_first(const char *container);
+/* The element or the name after one that zarr_json_first or zarr_json_next gave. NULL after the last. */
+ZARR_API const char *zarr_json_next(const char *item);
+/* The value of the member that has this name. */
+ZARR_API const char *zarr_json_value_of(const char *name);
+
+/* Whether the value is a string that holds `text`, however it is escaped. */
+ZARR_API bool zarr_json_equals(const char *value, const char *text);
+/* Copies a string's text and a NUL. Returns false if the value is no string, or needs more than `capacity` bytes.
+ * `length` may be NULL; for a string it is set even then. zarr_json_size(value) bytes always suffice. */
+ZARR_API bool zarr_json_get_string(const char *value, char *out, size_t capacity, size_t *length);
+/* These return false, and leave `*out` alone, unless the value is a whole number that fits. 7.0 and 0.7e1 are whole. */
+ZARR_API bool zarr_json_get_int(const char *value, int64_t *out);
+ZARR_API bool zarr_json_get_uint(const char *value, uint64_t *out);
+/* Gives the nearest double, in any locale. Takes NaN, Infinity and -Infinity too, bare or as strings. */
+ZARR_API bool zarr_json_get_double(const char *value, double *out);
+
+#ifndef ZARR_NO_WRITE
+/* These write a value as snprintf would: cut to `capacity`, which may be 0, and returning the full length. */
+
+/* The string that holds `size` bytes of UTF-8. */
+ZARR_API size_t zarr_json_write_string(char *out, size_t capacity, const char *text, size_t size);
+/* The shortest number that reads back the same, or the string "NaN", "Infinity" or "-Infinity". */
+ZARR_API size_t zarr_json_write_double(char *out, size_t capacity, double number);
+/* `object` with its member `name` set to `value`, or left out if that is NULL. The rest keeps its order and spelling.
+ * What is no object counts as an empty one. `out` must not overlap the others. */
+ZARR_API size_t zarr_json_write_edited(char *out, size_t capacity, const char *object, const char *name,
+                                       const char *value);
+#endif
+
+#endif
+
 /* ---- src/public/datasets.h ---- */
 /* A dataset is a group whose arrays share one growing dimension: usually a time and the variables measured at it. A row
  * is one step along that dimension, in all of those arrays. A commit adds rows to all of them or to none, and xarray
@@ -16437,6 +16508,118 @@ ZARR_API zarr_status zarr_append_items(zarr_array *array, const zarr_items *item
 }
 #endif
 
+/* ---- src/api/json.c ---- */
+/* The public face of the JSON reader. */
+
+ZARR_API zarr_status zarr_json_check(const char *text, size_t size, uint32_t flags, const char **value,
+                                     zarr_error *error) {
+    zarri_call call;
+    const char *root = NULL;
+    zarri_call_begin(&call, NULL, NULL, error);
+    if (value != NULL) *value = NULL;
+    if (text == NULL || text[size] != '\0') return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "a NUL must follow the text");
+    const zarr_status status = zarri_json_check(&call, text, size, (flags & ZARR_JSON_ALLOW_NAN) != 0, &root);
+    if (status == ZARR_OK && value != NULL) *value = root;
+    return status == ZARR_ERR_ARGUMENT ? zarri_restate(&call, ZARR_ERR_METADATA) : status;
+}
+
+ZARR_API uint32_t zarr_json_type(const char *value) {
+    if (value == NULL) return ZARR_JSON_ABSENT;
+    switch (*value) {
+    case 'n': return ZARR_JSON_NULL;
+    case 'f': return ZARR_JSON_FALSE;
+    case 't': return ZARR_JSON_TRUE;
+    case '"': return ZARR_JSON_STRING;
+    case '[': return ZARR_JSON_LIST;
+    case '{': return ZARR_JSON_OBJECT;
+    default: return ZARR_JSON_NUMBER;
+    }
+}
+
+ZARR_API size_t zarr_json_size(const char *value) {
+    return value != NULL ? (size_t)(zarri_json_end(value) - value) : 0;
+}
+
+ZARR_API const char *zarr_json_member(const char *object, const char *name) {
+    return name != NULL ? zarri_json_member(object, name) : NULL;
+}
+
+ZARR_API const char *zarr_json_first(const char *container) {
+    return zarri_json_first(container);
+}
+
+ZARR_API const char *zarr_json_value_of(const char *name) {
+    if (!zarri_json_opens(name, '"')) return NULL;
+    const char *after = zarri_json_skip_space(zarri_json_end(name));
+    return *after == ':' ? zarri_json_skip_space(after + 1) : NULL;
+}
+
+ZARR_API const char *zarr_json_next(const char *item) {
+    const char *value = zarr_json_value_of(item);
+    return zarri_json_next(value != NULL ? value : item);
+}
+
+ZARR_API bool zarr_json_equals(const char *value, const char *text) {
+    return text != NULL && zarri_json_is(value, text);
+}
+
+ZARR_API bool zarr_json_get_string(const char *value, char *out, size_t capacity, size_t *length) {
+    if (!zarri_json_opens(value, '"')) return false;
+    zarri_text text = zarri_text_over(out, capacity);
+    zarri_json_unescape(&text, value);
+    if (length != NULL) *length = text.size;
+    return text.size < capacity;
+}
+
+ZARR_API bool zarr_json_get_int(const char *value, int64_t *out) {
+    uint64_t magnitude = 0;
+    bool negative = false;
+    if (value == NULL || *value == '"' || !zarri_json_integer(value, &magnitude, &negative)) return false;
+    if (magnitude - negative > INT64_MAX) return false;
+    *out = negative ? -(int64_t)(magnitude - 1) - 1 : (int64_t)magnitude;
+    return true;
+}
+
+ZARR_API bool zarr_json_get_uint(const char *value, uint64_t *out) {
+    uint64_t number = 0;
+    if (value == NULL || *value == '"' || !zarri_json_unsigned(value, UINT64_MAX, &number)) return false;
+    *out = number;
+    return true;
+}
+
+ZARR_API bool zarr_json_get_double(const char *value, double *out) {
+    uint64_t bits = 0;
+    if (value == NULL || (*value == '"' && zarri_json_choice(value, "NaN\0Infinity\0-Infinity\0") < 0)) return false;
+    if (!zarri_json_float(value, zarri_float_format_of(sizeof bits), &bits)) return false;
+    memcpy(out, &bits, sizeof *out);
+    return true;
+}
+
+#ifndef ZARR_NO_WRITE
+ZARR_API size_t zarr_json_write_string(char *out, size_t capacity, const char *text, size_t size) {
+    zarri_text json = zarri_text_over(out, capacity);
+    zarri_json_add_string(&json, text, text != NULL ? size : 0);
+    return json.size;
+}
+
+ZARR_API size_t zarr_json_write_double(char *out, size_t capacity, double number) {
+    zarri_text json = zarri_text_over(out, capacity);
+    uint64_t bits = 0;
+    memcpy(&bits, &number, sizeof number);
+    zarri_json_add_float(&json, zarri_float_format_of(sizeof number), bits);
+    return json.size;
+}
+
+ZARR_API size_t zarr_json_write_edited(char *out, size_t capacity, const char *object, const char *name,
+                                       const char *value) {
+    zarri_text json = zarri_text_over(out, capacity);
+    if (!zarri_json_opens(object, '{')) object = "{}";
+    if (name != NULL) zarri_json_add_edited(&json, object, name, value);
+    else zarri_json_add_value(&json, object);
+    return json.size;
+}
+#endif
+
 /* ---- src/api/memory.c ---- */
 /* The most working memory that a call takes: the sum of the buffers that the engine keeps until the call ends.
  * A buffer that is replaced by a larger one can leave a hole in a pool, so each size that it can have counts. */
@@ -16712,32 +16895,14 @@ ZARR_API zarr_status zarr_attr_get_bool(const zarr_node *node, const char *name,
 
 ZARR_API zarr_status zarr_attr_get_int(const zarr_node *node, const char *name, int64_t *value, zarr_error *error) {
     zarri_lookup lookup;
-    uint64_t magnitude = 0;
-    bool negative = false;
     ZARRI_TRY(zarri_look_up(&lookup, node, name, value, error));
-    const bool whole = *lookup.value != '"' && zarri_json_integer(lookup.value, &magnitude, &negative);
-    ZARRI_TRY(
-        zarri_expect(&lookup, whole && magnitude - negative <= INT64_MAX, "expected a whole number that fits int64"));
-    *value = negative ? -(int64_t)(magnitude - 1) - 1 : (int64_t)magnitude;
-    return ZARR_OK;
+    return zarri_expect(&lookup, zarr_json_get_int(lookup.value, value), "expected a whole number that fits int64");
 }
 
 ZARR_API zarr_status zarr_attr_get_uint(const zarr_node *node, const char *name, uint64_t *value, zarr_error *error) {
     zarri_lookup lookup;
-    uint64_t number = 0;
     ZARRI_TRY(zarri_look_up(&lookup, node, name, value, error));
-    const bool whole = *lookup.value != '"' && zarri_json_unsigned(lookup.value, UINT64_MAX, &number);
-    ZARRI_TRY(zarri_expect(&lookup, whole, "expected a whole number that fits uint64"));
-    *value = number;
-    return ZARR_OK;
-}
-
-static bool zarri_take_double(const char *json, double *value) {
-    uint64_t bits = 0;
-    if (*json == '"' && zarri_json_choice(json, "NaN\0Infinity\0-Infinity\0") < 0) return false;
-    if (!zarri_json_float(json, zarri_float_format_of(sizeof bits), &bits)) return false;
-    memcpy(value, &bits, sizeof *value);
-    return true;
+    return zarri_expect(&lookup, zarr_json_get_uint(lookup.value, value), "expected a whole number that fits uint64");
 }
 
 #ifndef ZARR_TINY
@@ -16759,7 +16924,7 @@ ZARR_API zarr_status zarr_attr_get_double(const zarr_node *node, const char *nam
 #ifndef ZARR_TINY
     if (zarri_is_coded_fill(&node->document, name) && zarri_take_coded_double(lookup.value, value)) return ZARR_OK;
 #endif
-    return zarri_expect(&lookup, zarri_take_double(lookup.value, value), "expected a number");
+    return zarri_expect(&lookup, zarr_json_get_double(lookup.value, value), "expected a number");
 }
 
 ZARR_API zarr_status zarr_attr_get_doubles(const zarr_node *node, const char *name, double *values, size_t capacity,
@@ -16771,7 +16936,7 @@ ZARR_API zarr_status zarr_attr_get_doubles(const zarr_node *node, const char *na
     ZARRI_TRY(zarri_expect_room(&lookup, *count * sizeof *values, ZARRI_MIN(capacity, *count) * sizeof *values));
     const char *element = zarri_json_first(lookup.value);
     for (size_t i = 0; i < *count && i < capacity; i++, element = zarri_json_next(element))
-        ZARRI_TRY(zarri_expect(&lookup, zarri_take_double(element, &values[i]), "expected a list of numbers"));
+        ZARRI_TRY(zarri_expect(&lookup, zarr_json_get_double(element, &values[i]), "expected a list of numbers"));
     return ZARR_OK;
 }
 

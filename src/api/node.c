@@ -1,4 +1,5 @@
 /* Snapshots of a node's metadata, and the getters for its attributes. */
+#include "../public/json.h"
 #include "api.h"
 
 struct zarr_node {
@@ -147,32 +148,14 @@ ZARR_API zarr_status zarr_attr_get_bool(const zarr_node *node, const char *name,
 
 ZARR_API zarr_status zarr_attr_get_int(const zarr_node *node, const char *name, int64_t *value, zarr_error *error) {
     zarri_lookup lookup;
-    uint64_t magnitude = 0;
-    bool negative = false;
     ZARRI_TRY(zarri_look_up(&lookup, node, name, value, error));
-    const bool whole = *lookup.value != '"' && zarri_json_integer(lookup.value, &magnitude, &negative);
-    ZARRI_TRY(
-        zarri_expect(&lookup, whole && magnitude - negative <= INT64_MAX, "expected a whole number that fits int64"));
-    *value = negative ? -(int64_t)(magnitude - 1) - 1 : (int64_t)magnitude;
-    return ZARR_OK;
+    return zarri_expect(&lookup, zarr_json_get_int(lookup.value, value), "expected a whole number that fits int64");
 }
 
 ZARR_API zarr_status zarr_attr_get_uint(const zarr_node *node, const char *name, uint64_t *value, zarr_error *error) {
     zarri_lookup lookup;
-    uint64_t number = 0;
     ZARRI_TRY(zarri_look_up(&lookup, node, name, value, error));
-    const bool whole = *lookup.value != '"' && zarri_json_unsigned(lookup.value, UINT64_MAX, &number);
-    ZARRI_TRY(zarri_expect(&lookup, whole, "expected a whole number that fits uint64"));
-    *value = number;
-    return ZARR_OK;
-}
-
-static bool zarri_take_double(const char *json, double *value) {
-    uint64_t bits = 0;
-    if (*json == '"' && zarri_json_choice(json, "NaN\0Infinity\0-Infinity\0") < 0) return false;
-    if (!zarri_json_float(json, zarri_float_format_of(sizeof bits), &bits)) return false;
-    memcpy(value, &bits, sizeof *value);
-    return true;
+    return zarri_expect(&lookup, zarr_json_get_uint(lookup.value, value), "expected a whole number that fits uint64");
 }
 
 #ifndef ZARR_TINY
@@ -194,7 +177,7 @@ ZARR_API zarr_status zarr_attr_get_double(const zarr_node *node, const char *nam
 #ifndef ZARR_TINY
     if (zarri_is_coded_fill(&node->document, name) && zarri_take_coded_double(lookup.value, value)) return ZARR_OK;
 #endif
-    return zarri_expect(&lookup, zarri_take_double(lookup.value, value), "expected a number");
+    return zarri_expect(&lookup, zarr_json_get_double(lookup.value, value), "expected a number");
 }
 
 ZARR_API zarr_status zarr_attr_get_doubles(const zarr_node *node, const char *name, double *values, size_t capacity,
@@ -206,7 +189,7 @@ ZARR_API zarr_status zarr_attr_get_doubles(const zarr_node *node, const char *na
     ZARRI_TRY(zarri_expect_room(&lookup, *count * sizeof *values, ZARRI_MIN(capacity, *count) * sizeof *values));
     const char *element = zarri_json_first(lookup.value);
     for (size_t i = 0; i < *count && i < capacity; i++, element = zarri_json_next(element))
-        ZARRI_TRY(zarri_expect(&lookup, zarri_take_double(element, &values[i]), "expected a list of numbers"));
+        ZARRI_TRY(zarri_expect(&lookup, zarr_json_get_double(element, &values[i]), "expected a list of numbers"));
     return ZARR_OK;
 }
 

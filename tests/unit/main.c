@@ -174,6 +174,7 @@ int main(int argc, char **argv) {
     if (expected_kernels != NULL) RUN(test_the_best_kernels_are_in_use);
     run_kernel_tests();
     run_number_tests();
+    run_json_tests();
     run_metadata_tests();
     run_saved_tests();
     run_chunk_tests();

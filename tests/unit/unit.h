@@ -30,6 +30,7 @@ uint64_t digest(zarr_store *store);
 
 void run_kernel_tests(void);
 void run_number_tests(void);
+void run_json_tests(void);
 void run_metadata_tests(void);
 void run_saved_tests(void);
 void run_chunk_tests(void);
