@@ -2,6 +2,7 @@
 # make test     every suite whose tools are present   make bench       speed beside the peers
 # make install  see mk/install.mk                     make lint        formatters and analysers
 # make dist     the release's archive                 make headers     joins the sources into headers
+# make quick    the unit and model tests, for the inner loop
 # tools/setup.sh installs what the suites need. PYTHON= names the interpreter that has the peers.
 
 # CROSS=aarch64-linux-gnu- builds static programs for that target, in a folder of their own.
@@ -38,7 +39,7 @@ headers: zarr.h $(JOINED_PORTS)
 run: $(BUILD)/examples/hello
 	$< $(BUILD)/hello.zarr
 
-# The library is compiled once for each set of flags, and programs link it.
+# Each FLAGS.NAME is a variant of the library. It is compiled once, as $(BUILD)/NAME.o, and programs link it.
 SANITIZE := -O0 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS.plain :=
 FLAGS.full := $(CODECS) -fPIC
@@ -46,7 +47,8 @@ FLAGS.small := -Os -g0 -DZARR_NO_SIMD
 FLAGS.sanitized := $(CODECS) $(SANITIZE) -Og
 FLAGS.sanitized-builtin := $(filter-out -DZARR_USE_LZ4,$(FLAGS.sanitized))
 FLAGS.tsan := $(CODECS) -Og -fsanitize=thread
-$(patsubst %,$(BUILD)/%.o,plain full small sanitized sanitized-builtin tsan): $(BUILD)/%.o: zarr.h
+VARIANTS := $(patsubst FLAGS.%,%,$(filter FLAGS.%,$(.VARIABLES)))
+$(VARIANTS:%=$(BUILD)/%.o): $(BUILD)/%.o: zarr.h
 	@mkdir -p $(@D)
 	$(COMPILE) $(WERROR) $(FLAGS.$*) -DZARR_IMPLEMENTATION -x c -c $< -o $@
 

@@ -1,9 +1,14 @@
 # make lint-deep gives the analyser as many steps in each function as it takes by default, which is several times slower.
-.PHONY: test lint lint-c lint-format lint-python lint-shell lint-workflow lint-deep format compile-time
+.PHONY: test quick lint lint-c lint-format lint-python lint-shell lint-workflow lint-deep format compile-time
 
 # SUITES="unit corpus" runs only those.
 test: zarr.h
 	@CC="$(CC)" bash tests/run.sh $(SUITES)
+
+# On one lightly optimised build, in a folder of its own.
+quick: zarr.h
+	@$(MAKE) -s -j2 BUILD=$(BUILD)/quick CFLAGS=-O1 $(addprefix $(BUILD)/quick/,libzarr.so unit/full)
+	@BUILD=$(BUILD)/quick CC="$(CC)" SUITE_FOLDER=tests/quick bash tests/run.sh
 
 C_FILES = $(shell find src ports examples tests -name '*.[ch]' -o -name '*.inc' -o -name '*.cpp')
 RUFF = $(PYTHON) -m ruff

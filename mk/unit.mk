@@ -1,7 +1,17 @@
-# The unit tests, on each build of the library that the suites run.
+# The unit tests: $(BUILD)/unit/VARIANT runs them on that variant of the library.
+# Variants that look the same to a program share the tests' objects.
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
-UNIT_INPUTS := $(UNIT_SOURCES) tests/unit/unit.h tests/check.h
-$(BUILD)/unit/%: $(UNIT_INPUTS) $(BUILD)/%.o
-	@mkdir -p $(@D)
-	$(COMPILE) -Itests -Og -g1 $(FLAGS.$*) $(filter %.c %.o,$^) -o $@ $(LDFLAGS) \
-	    $(if $(findstring ZARR_USE_,$(FLAGS.$*)),$(CODEC_LIBS)) -lm -pthread
+UNIT_HEADERS := $(wildcard tests/unit/*.h) tests/check.h zarr.h
+UNIT_OBJECTS_OF.small := plain
+UNIT_OBJECTS_OF.sanitized := sanitized-builtin
+unit_objects = $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/$(or $(UNIT_OBJECTS_OF.$1),$1).objects/%.o)
+
+# unit_rules VARIANT
+define unit_rules
+$(BUILD)/unit/$1.objects/%.o: tests/unit/%.c $(UNIT_HEADERS)
+	@mkdir -p $$(@D)
+	$$(COMPILE) -Itests $$(FLAGS.$1) -Og -g1 -c $$< -o $$@
+$(BUILD)/unit/$1: $(call unit_objects,$1) $(BUILD)/$1.o
+	$$(COMPILE) $$(FLAGS.$1) $$^ -o $$@ $$(LDFLAGS) $$(if $$(findstring ZARR_USE_,$$(FLAGS.$1)),$$(CODEC_LIBS)) -lm -pthread
+endef
+$(foreach variant,$(VARIANTS),$(eval $(call unit_rules,$(variant))))

@@ -9,5 +9,6 @@ need_codecs aarch64-linux-gnu-gcc
 need_peers
 aarch64=$BUILD/aarch64-linux-gnu
 build "$BUILD"/cross/{host,arm,powerpc,riscv64,wasi}/exchange
-build CROSS=aarch64-linux-gnu- BUILD="$aarch64" all "$aarch64"/cross/{host/exchange,append}
+build CROSS=aarch64-linux-gnu- BUILD="$aarch64" "$aarch64"/cross/{host/exchange,append}
+build CROSS=aarch64-linux-gnu- BUILD="$aarch64" CFLAGS=-O0 WITH_CURL= all # As the command suite builds it.
 run_pytest tests/cross
