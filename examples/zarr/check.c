@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ROUND = 256, BOX_BYTES = 1 << 24, NAMED_BYTES = 3000 };
+enum { ROUND = 256, NAMED_BYTES = 3000 };
 
 typedef struct object {
     char *key;
@@ -21,35 +21,10 @@ typedef struct checker {
     object objects[ROUND];
     size_t count, next;
     uint64_t checked, absent, total, damaged;
-    void *reported; /* The keys, as a search tree. */
+    uint64_t only_decoded; /* Stored objects that have no checksum. */
+    void *reported;        /* The keys, as a search tree. */
     const char *summary;
 } checker;
-
-static zarr_status decode_box(const invocation *run, const zarr_region *box, void *buffer, zarr_error *error) {
-    const zarr_options alone = {.threads = 1};
-    zarr_items items;
-    if (run->info.value_size > 0)
-        return zarr_read(run->array, box, buffer, (size_t)zarr_region_values(run->array, box) * run->info.value_size,
-                         &alone, error);
-    const zarr_status status = zarr_read_items(run->array, box, &items, &alone, error);
-    zarr_items_free(run->array, &items);
-    return status;
-}
-
-static void decode_object(const invocation *run, object *one) {
-    const zarr_array_info *info = &run->info;
-    const uint64_t *cell = info->shards[0] != 0 ? info->chunks : one->region.count;
-    uint64_t lengths[ZARR_MAX_RANK];
-    zarr_region box;
-    memcpy(lengths, cell, sizeof lengths);
-    grow_box(lengths, one->region.count, info->rank, BOX_BYTES / planned_size(info->value_size), false);
-    bool more = next_box(&one->region, lengths, info->rank, &box, true);
-    void *buffer = calloc((size_t)zarr_region_values(run->array, &box) + 1, info->value_size + (info->value_size == 0));
-    if (buffer == NULL) zarr_error_set(&one->error, ZARR_ERR_MEMORY, one->key, "out of memory");
-    while (buffer != NULL && more && decode_box(run, &box, buffer, &one->error) == ZARR_OK)
-        more = next_box(&one->region, lengths, info->rank, &box, false);
-    free(buffer);
-}
 
 static void *check_objects(void *context) {
     checker *all = context;
@@ -58,7 +33,8 @@ static void *check_objects(void *context) {
         zarr_store *store = all->run->store;
         if (!all->decodes || zarr_store_driver(store)->list == NULL)
             one->error.status = touch_key(store, one->key, all->decodes ? 0 : UINT64_MAX, NULL, &one->error);
-        if (all->decodes && one->error.status == ZARR_OK) decode_object(all->run, one);
+        if (all->decodes && one->error.status == ZARR_OK)
+            one->error.status = decode_object(all->run, one->key, &one->region, &one->error);
     }
     return NULL;
 }
@@ -69,7 +45,8 @@ static void report(checker *all, const char *key, const char *message) {
     if (tsearch(format_text(all->run, "%s", key), &all->reported, compare_texts) == NULL)
         fail(all->run, "out of memory");
     end_progress(false);
-    puts(message);
+    print_on_one_line(stdout, message);
+    putchar('\n');
     if (all->damaged++ == 0) all->summary = format_text(all->run, "%s", message);
     else if (strlen(all->summary) < NAMED_BYTES)
         all->summary = format_text(all->run, "%s%s%s", all->summary, all->damaged == 2 ? "; also " : ", ", key);
@@ -114,16 +91,27 @@ static bool count_object(void *context, const char *key, const zarr_region *regi
     return true;
 }
 
+/* An archive has a CRC for each of its entries. */
+static bool has_checksums(invocation *run, const char *path) {
+    zarr_node *node;
+    if (zarr_zip_root(run->store) != NULL) return true;
+    const bool found = zarr_node_open(&node, run->store, path, NULL, NULL) == ZARR_OK && values_have_checksums(node);
+    zarr_node_close(node);
+    return found;
+}
+
 static void each_array(checker *all, const tree *nodes, zarr_chunk_visitor visit) {
     invocation *run = all->run;
     for (size_t i = 0; i < nodes->count; i++) {
         const char *path = nodes->nodes[i].path;
         if (nodes->nodes[i].kind == ZARR_NODE_GROUP) continue;
+        const uint64_t stored_before = all->checked - all->absent;
         zarr_status status = take_array(run, path);
         if (i == 0) check(run, status);
         if (status == ZARR_OK) status = list_objects(run, visit, all);
         if (status != ZARR_OK) report(all, path, run->error.message);
         if (all->count > 0) finish_round(all);
+        if (all->decodes && !has_checksums(run, path)) all->only_decoded += all->checked - all->absent - stored_before;
     }
 }
 
@@ -176,4 +164,7 @@ void run_check(invocation *run) {
     end_progress(true);
     const uint64_t stored = all.checked - all.absent;
     printf("no damage in %" PRIu64 " stored %s\n", stored, stored == 1 ? "chunk or shard" : "chunks or shards");
+    if (all.only_decoded > 0)
+        printf("%" PRIu64 " could only be decoded: without a checksum, changed values may not show\n",
+               all.only_decoded);
 }

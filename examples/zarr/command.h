@@ -63,16 +63,41 @@ typedef struct invocation {
     zarr_array *array;
     zarr_array_info info;
     zarr_error error;
+    const char *hint; /* Ends the message of a failure, unless NULL. */
 } invocation;
 
 /* failure.c. The first two print one line and end the process. */
 #define FORMATS(at) __attribute__((format(printf, at, (at) + 1)))
 __attribute__((noreturn)) void fail(const invocation *run, const char *format, ...) FORMATS(2);
 __attribute__((noreturn)) void fail_usage(const invocation *run, const char *format, ...) FORMATS(2);
+void print_warning(const invocation *run, const char *format, ...) FORMATS(2);
 /* Fails with the library's message. */
 void check(const invocation *run, zarr_status status);
 void finish_output(const invocation *run);
+
+/* escape.c. Text from a store or an argument reaches the output only through these. */
+/* Returns the size of the first character. A byte that is not UTF-8 counts as one, from U+DC80 to U+DCFF. */
+size_t take_character(const char *text, size_t size, uint32_t *character);
+bool is_utf8(const char *text, size_t size);
+bool must_escape(uint32_t character);
+/* Spells controls as JSON does, except those in `kept`. Puts a backslash before the characters in `backslashed`. */
+void print_escaped(FILE *out, const char *text, size_t size, const char *kept, const char *backslashed);
 void print_on_one_line(FILE *out, const char *text);
+void print_json(FILE *out, const char *json, size_t size);
+
+/* checksums.c. A codec, and what these return, are JSON values of either format. */
+const char *codec_name(const char *codec);
+const char *codec_setting(const char *codec, const char *name);
+bool is_codec_named(const char *codec, const char *wanted);
+bool values_have_checksums(const zarr_node *array);
+
+/* check_object.c. For a chunk or shard of the array in hand. Any thread may call it. */
+zarr_status decode_object(const invocation *run, const char *key, const zarr_region *region, zarr_error *error);
+
+/* info_unreadable.c */
+void describe_unreadable(FILE *out, const zarr_node *node, const char *reason);
+void describe_unreadable_briefly(FILE *out, const zarr_node *node);
+void describe_unreadable_as_json(FILE *out, const zarr_node *node);
 
 /* memory.c. What all but the first two return lasts until the process ends. */
 void *resize_or_fail(const invocation *run, void *memory, size_t count, size_t size);

@@ -1,4 +1,4 @@
-/* Ends the command with one line on standard error. */
+/* Failures and warnings: one line each, on standard error. */
 #include "command.h"
 
 #include <errno.h>
@@ -6,10 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-void print_on_one_line(FILE *out, const char *text) {
-    for (; *text != '\0'; text++) fputc((unsigned char)*text < ' ' ? ' ' : *text, out);
-}
 
 /* A URL's password and query may be secrets. */
 static void print_subject(const char *subject) {
@@ -31,7 +27,6 @@ __attribute__((format(printf, 2, 0))) static void report(const char *subject, co
     char cause[4096];
     vsnprintf(cause, sizeof cause, format, arguments);
     end_progress(false);
-    abandon_archive();
     fputs("zarr: ", stderr);
     if (subject != NULL) {
         print_subject(subject);
@@ -45,8 +40,17 @@ void fail(const invocation *run, const char *format, ...) {
     va_start(arguments, format);
     report(run->path, format, arguments);
     va_end(arguments);
-    fputc('\n', stderr);
+    fprintf(stderr, "%s\n", run->hint != NULL ? run->hint : "");
+    abandon_archive();
     exit(EXIT_REFUSED);
+}
+
+void print_warning(const invocation *run, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    report(run->path, format, arguments);
+    va_end(arguments);
+    fputc('\n', stderr);
 }
 
 void fail_usage(const invocation *run, const char *format, ...) {
@@ -56,6 +60,7 @@ void fail_usage(const invocation *run, const char *format, ...) {
     va_end(arguments);
     fprintf(stderr, " (see zarr %s%s--help)\n", run->command != NULL ? run->command : "",
             run->command != NULL ? " " : "");
+    abandon_archive();
     exit(EXIT_USAGE);
 }
 

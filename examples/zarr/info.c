@@ -11,6 +11,11 @@ static void print_lengths(FILE *out, const char *label, const uint64_t *lengths,
     fputc(']', out);
 }
 
+static void print_document(FILE *out, const char *label, const char *json) {
+    fputs(label, out);
+    print_json(out, json, strlen(json));
+}
+
 static void describe_as_text(const invocation *run, FILE *out, const zarr_node *node) {
     const zarr_array_info *info = &run->info;
     const zarr_field type = type_of(info);
@@ -22,9 +27,13 @@ static void describe_as_text(const invocation *run, FILE *out, const zarr_node *
     if (info->shards[0] != 0) print_lengths(out, "\nshards      ", info->shards, info->rank);
     if (info->rectilinear) fputs(" at first; the grid is rectilinear", out);
     print_dims(out, "\ndims        ", info->dims, info->rank);
-    fprintf(out, "\ncodecs      %s\nfill        ", codecs);
+    fputs("\ncodecs      ", out);
+    print_on_one_line(out, codecs);
+    fputs("\nfill        ", out);
     if (info->has_fill) print_value(out, &type, info->fill, info->fill_size);
-    fprintf(out, "%s\nattributes  %s\n", info->has_fill ? "" : "none", zarr_node_attributes(node));
+    else fputs("none", out);
+    print_document(out, "\nattributes  ", zarr_node_attributes(node));
+    fputc('\n', out);
 }
 
 static void print_member(FILE *out, const char *label, const char *text) {
@@ -49,16 +58,18 @@ static void print_node_as_json(invocation *run, FILE *out, const zarr_walk_entry
     zarr_node *node;
     zarr_status status = zarr_node_open(&node, run->store, entry->path, NULL, &run->error);
     if (status == ZARR_OK && !is_group) status = take_array(run, entry->path);
-    if (entry->depth == 0) check(run, status);
+    const bool is_beyond_us = status == ZARR_ERR_UNSUPPORTED && node != NULL;
+    if (entry->depth == 0 && !is_beyond_us) check(run, status);
     fprintf(out, "{\"kind\": \"%s\", \"format\": %" PRIu32,
             is_group       ? "group"
             : node != NULL ? "array"
                            : "damaged",
             entry->format);
+    if (is_beyond_us) describe_unreadable_as_json(out, node);
     if (status != ZARR_OK) print_member(out, ", \"error\": ", run->error.message);
     else if (!is_group) describe_as_json(run, out);
-    if (node != NULL) fprintf(out, ", \"attributes\": %s", zarr_node_attributes(node));
-    if (node != NULL && !is_group) fprintf(out, ", \"metadata\": %s", zarr_node_metadata(node));
+    if (node != NULL) print_document(out, ", \"attributes\": ", zarr_node_attributes(node));
+    if (node != NULL && !is_group) print_document(out, ", \"metadata\": ", zarr_node_metadata(node));
     fputs(is_group ? ", \"children\": {" : "}", out);
     zarr_node_close(node);
 }
@@ -78,13 +89,25 @@ static void print_tree_as_json(invocation *run, FILE *out, const tree *all) {
     fputc('\n', out);
 }
 
+/* Of an array that has just failed to open. */
+static void print_fault(const invocation *run, FILE *out, const char *path) {
+    zarr_node *node;
+    if (run->error.status == ZARR_ERR_UNSUPPORTED && zarr_node_open(&node, run->store, path, NULL, NULL) == ZARR_OK) {
+        describe_unreadable_briefly(out, node);
+        zarr_node_close(node);
+    }
+    fputs("  (", out);
+    print_on_one_line(out, run->error.message);
+    fputc(')', out);
+}
+
 static void print_tree_line(invocation *run, FILE *out, const zarr_walk_entry *entry) {
     fprintf(out, "%*s", 2 * (int)entry->depth, "");
     print_on_one_line(out, entry->name);
     if (entry->kind == ZARR_NODE_GROUP) {
         fputc('/', out);
     } else if (take_array(run, entry->path) != ZARR_OK) {
-        fprintf(out, "  (%s)", run->error.message);
+        print_fault(run, out, entry->path);
     } else {
         const zarr_field type = type_of(&run->info);
         fprintf(out, "  %s", name_type(run, &type));
@@ -104,12 +127,16 @@ void run_info(invocation *run) {
     if (run->options[OPTION_JSON] != NULL) {
         print_tree_as_json(run, out, &all);
     } else if (all.nodes->kind == ZARR_NODE_GROUP) {
-        fprintf(out, "%s (a group, format %" PRIu32 ")\n", run->path, all.nodes->format);
+        print_on_one_line(out, run->path);
+        fprintf(out, " (a group, format %" PRIu32 ")\n", all.nodes->format);
         for (size_t i = 1; i < all.count; i++) print_tree_line(run, out, &all.nodes[i]);
     } else {
-        check(run, take_array(run, run->node));
+        const zarr_status status = take_array(run, run->node);
+        const zarr_error fault = run->error;
+        if (status != ZARR_ERR_UNSUPPORTED) check(run, status);
         check(run, zarr_node_open(&node, run->store, run->node, NULL, &run->error));
-        describe_as_text(run, out, node);
+        if (status == ZARR_OK) describe_as_text(run, out, node);
+        else describe_unreadable(out, node, fault.message);
         zarr_node_close(node);
     }
     fputs(finish_text(run, &builder), stdout);
@@ -143,7 +170,8 @@ void run_attrs(invocation *run) {
         check(run, zarr_attr_delete(run->store, run->node, removed, NULL, &run->error));
     } else {
         check(run, zarr_node_open(&node, run->store, run->node, NULL, &run->error));
-        puts(zarr_node_attributes(node));
+        print_document(stdout, "", zarr_node_attributes(node));
+        putchar('\n');
         zarr_node_close(node);
     }
 }

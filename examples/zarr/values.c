@@ -86,17 +86,17 @@ static void print_time(FILE *out, const zarr_field *type, const void *bytes) {
         fprintf(out, "%" PRId64 "%s", count, unit);
 }
 
-static void print_escaped(FILE *out, uint8_t letter, bool is_text) {
-    if (letter == '"' || letter == '\\' || letter == '\n') fprintf(out, "\\%c", letter == '\n' ? 'n' : letter);
-    else if (letter < ' ' || letter == 0x7f || (letter > 0x7f && !is_text))
-        fprintf(out, is_text ? "\\u%04x" : "\\x%02x", letter);
-    else fputc(letter, out);
+static void print_byte(FILE *out, uint8_t byte) {
+    if (byte == '"' || byte == '\\' || byte == '\n') fprintf(out, "\\%c", byte == '\n' ? 'n' : byte);
+    else if (byte < ' ' || byte >= 0x7f) fprintf(out, "\\x%02x", byte);
+    else fputc(byte, out);
 }
 
 /* Text comes out as a JSON string. */
 void print_quoted(FILE *out, const char *text, size_t size, bool is_text) {
     fputc('"', out);
-    for (size_t i = 0; i < size; i++) print_escaped(out, (uint8_t)text[i], is_text);
+    if (is_text) print_escaped(out, text, size, "", "\"\\\n");
+    for (size_t i = 0; !is_text && i < size; i++) print_byte(out, (uint8_t)text[i]);
     fputc('"', out);
 }
 
@@ -120,8 +120,8 @@ static void print_utf32(FILE *out, const uint8_t *bytes, size_t size) {
     for (size_t at = 0, end = without_padding(bytes, size); at < end; at += sizeof(uint32_t)) {
         uint32_t character;
         memcpy(&character, bytes + at, sizeof character);
-        if (character < 0x80) print_escaped(out, (uint8_t)character, true);
-        else if (!print_character(out, character))
+        if (character < 0x80) print_escaped(out, &(char){(char)character}, 1, "", "\"\\\n");
+        else if (must_escape(character) || !print_character(out, character))
             fprintf(out, character <= UINT16_MAX ? "\\u%04" PRIx32 : "\\U%08" PRIx32, character);
     }
     fputc('"', out);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { LENGTH_SIZE = 4 };
+enum { LENGTH_SIZE = 4, SAMPLE_BYTES = 4096 };
 
 /* Squeezes the lengths out from between the items. */
 static zarr_items split_items(const invocation *run, const input *in) {
@@ -66,6 +66,22 @@ static input take_npy(const invocation *run, const input *in, zarr_region *regio
     return (input){in->data + file.data_offset, count * size_of_type(&file.type), 0};
 }
 
+/* Raw numbers are seldom all printable, with a digit and a separator among them. */
+static bool looks_like_csv(const input *in) {
+    const char *text = (const char *)in->data;
+    const size_t size = in->size < SAMPLE_BYTES ? in->size : SAMPLE_BYTES;
+    bool has_digit = false, has_separator = false;
+    for (size_t at = 0, length; at < size; at += length) {
+        uint32_t character;
+        length = take_character(text + at, in->size - at, &character);
+        const bool separates = character != 0 && character < 0x80 && strchr(",; \t\r\n", text[at]) != NULL;
+        if (must_escape(character) && !separates) return false;
+        has_digit |= character >= '0' && character <= '9';
+        has_separator |= separates;
+    }
+    return has_digit && has_separator;
+}
+
 static void store_input(invocation *run, zarr_region *region, bool appends, zarr_options *options) {
     static input in;
     const zarr_field type = type_of(&run->info);
@@ -76,6 +92,8 @@ static void store_input(invocation *run, zarr_region *region, bool appends, zarr
     in = read_input(run, expected);
     if (!is_npy && in.size != expected && in.size > 8 && memcmp(in.data, "\x93NUMPY", 6) == 0 && in.data[7] == 0)
         fail(run, "the input is a .npy file; use --npy");
+    const bool is_text = !is_npy && type.dtype != ZARR_FIXED_BYTES && looks_like_csv(&in);
+    if (is_text) run->hint = "; the input looks like text, which needs --csv";
     if (is_counted && in.size > expected)
         fail(run, "the input has more than the %" PRIu64 " bytes that the region holds", expected);
     if (is_counted && in.size < expected)
@@ -93,6 +111,9 @@ static void store_input(invocation *run, zarr_region *region, bool appends, zarr
                            : zarr_write(run->array, region, values.data, values.size, options, &run->error));
     }
     free_input(&in);
+    run->hint = NULL;
+    if (is_text)
+        print_warning(run, "warning: the input looks like text, but was stored as raw bytes; text needs --csv");
 }
 
 void run_write(invocation *run) {

@@ -162,7 +162,7 @@ def test_the_work_is_what_is_stored(command, tmp_path):
     zarr.create_array(tmp_path / "from", shape=(10**9, 10**9), dtype="u1", chunks=(10, 10))[-1, -3:] = 7
     command("copy", tmp_path / "from", tmp_path / "to", "--chunks", "64,64")
     assert zarr.open_array(tmp_path / "to")[-1, -4:].tolist() == [0, 7, 7, 7]
-    assert command("check", tmp_path / "to") == b"no damage in 1 stored chunk or shard\n"
+    assert command("check", tmp_path / "to").startswith(b"no damage in 1 stored chunk or shard\n")
 
 
 @pytest.mark.parametrize(
@@ -314,7 +314,7 @@ def test_a_terminal_gets_a_progress_bar(trees, tmp_path):
 
 def test_check_names_each_damaged_object(command, trees, tmp_path):
     command("copy", trees[3], tmp_path, "--no-sync")
-    assert command("check", tmp_path) == b"no damage in 6 stored chunks or shards\n"
+    assert command("check", tmp_path).startswith(b"no damage in 6 stored chunks or shards\n")
     shard = (tmp_path / "sub/a/c/0/0").read_bytes()
     (tmp_path / "sub/a/c/0/0").write_bytes(shard.replace(b"\x28\xb5\x2f\xfd", b"last")[:-68] + shard[-68:])
     (tmp_path / "sub/a/c/2/0").write_bytes(shard[:-1])

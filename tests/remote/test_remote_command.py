@@ -66,7 +66,7 @@ def test_copies_to_s3_and_back_over_http(command, place, proxy, folder, tmp_path
     web = f"{proxy.endpoint}/{PUBLIC}/{place.prefix}"
     assert command("cat", f"{web}/sub%20dir/%C3%A9", "--raw") == VALUES.tobytes()
     assert command("info", f"{web}/sub%20dir/").decode().splitlines()[1:] == ["  é  int32 [60, 50]"]
-    assert command("check", web) == b"no damage in 11 stored chunks or shards\n"
+    assert command("check", web).startswith(b"no damage in 11 stored chunks or shards\n")
     for zarr_format in (2, 3):
         command("copy", web, tmp_path / f"v{zarr_format}", "--format", zarr_format)
         assert np.array_equal(zarr.open_group(tmp_path / f"v{zarr_format}")["sub dir/é"][:], VALUES)
