@@ -5,11 +5,12 @@
  *
  * Many processes and machines may change one array. The first change checks that the server honours conditional
  * writes; where it does not, changes need `single_writer`. Handles work after fork, in parent and child. */
-#ifndef ZARR_S3_INCLUDED
-#define ZARR_S3_INCLUDED
 #if defined(ZARR_S3_IMPLEMENTATION) && !defined(ZARR_HTTP_IMPLEMENTATION)
 #define ZARR_HTTP_IMPLEMENTATION
 #endif
+#include "zarr_http.h"
+#ifndef ZARR_S3_INCLUDED
+#define ZARR_S3_INCLUDED
 #include "zarr_http.h"
 
 enum {
@@ -42,7 +43,21 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
 
 #if defined(ZARR_S3_IMPLEMENTATION) && !defined(ZARR_S3_IMPLEMENTED)
 #define ZARR_S3_IMPLEMENTED
+#define ZARRI_S3_PRIVATE static
+
+/* ---- ports/src/s3/s3.h ---- */
+/* What the sources of the S3 store share. */
+#ifndef ZARRI_S3_H
+#define ZARRI_S3_H
+
 #include <expat.h>
+#ifndef ZARR_HTTP_IMPLEMENTED /* A source that is compiled alone, with -Iports. */
+#include <src/http/http.h>
+#endif
+
+#ifndef ZARRI_S3_PRIVATE
+#define ZARRI_S3_PRIVATE extern
+#endif
 
 enum {
     ZARRI_S3_MIN_PART = 5 << 20,
@@ -50,8 +65,8 @@ enum {
     ZARRI_S3_MAX_PARTS = 10000,
     ZARRI_S3_MIN_LEASE_MS = 100,
     ZARRI_S3_LONGEST_POLL_MS = 400,
-    ZARRI_S3_LONGEST_WAY_MS = 2000,
-    ZARRI_S3_MAX_CROWDING = 5,
+    ZARRI_S3_LONGEST_BACK_OFF_MS = 2000,
+    ZARRI_S3_MAX_CONTENTION = 5,
     ZARRI_S3_PROBE_LIFE_S = 24 * 60 * 60
 };
 #define ZARRI_S3_TEMPORARY ".__lock"
@@ -59,7 +74,7 @@ enum {
 #define ZARRI_S3_NO_SUCH_TAG "\"00000000000000000000000000000000\""
 
 /* What a server may do or not, and has to be asked. */
-enum { ZARRI_S3_CONDITIONAL_PUT, ZARRI_S3_CONDITIONAL_PARTS, ZARRI_S3_SAFE_REMOVAL, ZARRI_S3_TRAITS };
+enum { ZARRI_S3_CONDITIONAL_PUT, ZARRI_S3_CONDITIONAL_PARTS, ZARRI_S3_SAFE_REMOVAL, ZARRI_S3_CAPABILITIES };
 
 typedef struct zarri_s3_lease {
     zarr_lease lease;
@@ -82,131 +97,155 @@ typedef struct zarri_s3 {
     uint32_t lease_ms;
     /* Under the client's mutex. */
     zarri_s3_lease *leases;
-    unsigned crowding; /* Rises with each conflict, and falls with each success. */
-    bool probing, asked[ZARRI_S3_TRAITS], has[ZARRI_S3_TRAITS];
+    unsigned contention; /* Rises with each conflict, and falls with each success. */
+    bool probing, asked[ZARRI_S3_CAPABILITIES], has[ZARRI_S3_CAPABILITIES];
 } zarri_s3;
-
-static const char *zarri_s3_after(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
-}
-
-static zarr_status zarri_s3_random(uint64_t *number, zarr_error *error) {
-    FILE *source = fopen("/dev/urandom", "rb");
-    const bool got =
-        source != NULL && setvbuf(source, NULL, _IONBF, 0) == 0 && fread(number, sizeof *number, 1, source) == 1;
-    if (source != NULL) fclose(source);
-    return got ? +ZARR_OK : zarr_error_set(error, ZARR_ERR_IO, NULL, "cannot read /dev/urandom");
-}
-
-/* ---- XML ---- */
 
 /* Receives each element's path, such as "/Error/Code", and the text before its end. */
 typedef void (*zarri_s3_element_visitor)(void *context, const char *path, const char *text);
 
-typedef struct zarri_s3_xml {
-    zarri_http_text path, text;
-    zarri_s3_element_visitor visit;
-    void *context;
-} zarri_s3_xml;
+typedef struct zarri_s3_writer {
+    zarr_batch *batch;
+    const char *key;
+    zarri_http_text url;
+    zarri_http_text bytes;    /* Not yet sent. */
+    zarri_http_text upload;   /* The escaped ID of a multipart upload, once there is one. */
+    zarri_http_text manifest; /* Of its parts. */
+    unsigned parts;
+} zarri_s3_writer;
 
-static void XMLCALL zarri_s3_on_start(void *context, const XML_Char *name, const XML_Char **attributes) {
-    zarri_s3_xml *xml = (zarri_s3_xml *)context;
-    (void)attributes;
-    zarri_http_add(&xml->path, "/");
-    zarri_http_add(&xml->path, name);
-    xml->text.size = 0;
-}
-
-static void XMLCALL zarri_s3_on_text(void *context, const XML_Char *text, int size) {
-    zarri_http_add_bytes(&((zarri_s3_xml *)context)->text, text, (size_t)size);
-}
-
-static void XMLCALL zarri_s3_on_end(void *context, const XML_Char *name) {
-    zarri_s3_xml *xml = (zarri_s3_xml *)context;
-    if (xml->path.failed || xml->text.failed) return;
-    xml->visit(xml->context, xml->path.data, zarri_http_string(&xml->text));
-    xml->path.size -= strlen(name) + 1;
-    xml->path.data[xml->path.size] = '\0';
-    xml->text.size = 0;
-}
+/* ---- xml.c ---- */
 
 /* Returns whether the body was one whole document. */
-static bool zarri_s3_parse(zarri_http_request *request, zarri_s3_element_visitor visit, void *context) {
-    const zarri_http_text *body = &request->body;
-    zarri_s3_xml xml = {zarri_http_new_text(body->allocator), zarri_http_new_text(body->allocator), visit, context};
-    const size_t space = strspn(zarri_http_string(body), " \r\n"); /* What keeps a slow answer's connection alive. */
-    XML_Parser parser = XML_ParserCreate(NULL);
-    if (parser == NULL) request->answer.result = CURLE_OUT_OF_MEMORY;
-    if (parser == NULL) return false;
-    XML_SetUserData(parser, &xml);
-    XML_SetElementHandler(parser, zarri_s3_on_start, zarri_s3_on_end);
-    XML_SetCharacterDataHandler(parser, zarri_s3_on_text);
-    const bool whole =
-        XML_Parse(parser, zarri_http_string(body) + space, (int)(body->size - space), 1) == XML_STATUS_OK;
-    if (xml.path.failed || xml.text.failed) request->answer.result = CURLE_OUT_OF_MEMORY;
-    XML_ParserFree(parser);
-    zarri_http_free_text(&xml.path);
-    zarri_http_free_text(&xml.text);
-    return whole && request->answer.result == CURLE_OK;
-}
-
-static void zarri_s3_note_reason(void *context, const char *path, const char *text) {
-    zarri_http_answer *answer = (zarri_http_answer *)context;
-    if (strcmp(path, "/Error/Code") == 0 && zarri_http_is_word(text))
-        zarri_http_copy(answer->reason, sizeof answer->reason, text);
-    if (strcmp(path, "/Error/Region") == 0) zarri_http_copy(answer->region, sizeof answer->region, text);
-}
-
+ZARRI_S3_PRIVATE bool zarri_s3_parse(zarri_http_request *request, zarri_s3_element_visitor visit, void *context);
 /* A POST can fail after its 200 has been sent. */
-static void zarri_s3_find_reason(zarri_http_request *request) {
-    zarri_http_answer *answer = &request->answer;
-    const bool posts = strcmp(request->method, "POST") == 0, fine = answer->code / 100 == 2;
-    if (fine && !posts) return;
-    const bool whole = zarri_s3_parse(request, zarri_s3_note_reason, answer);
-    if (answer->result != CURLE_OK) return;
-    if (fine && !whole) answer->result = CURLE_PARTIAL_FILE;
-    if (fine && strcmp(answer->reason, "PreconditionFailed") == 0) answer->code = 412;
-    else if (fine) answer->passing = !whole || *answer->reason != '\0';
-    else if (strcmp(answer->reason, "RequestTimeout") == 0) answer->passing = true;
-}
+ZARRI_S3_PRIVATE void zarri_s3_find_reason(zarri_http_request *request);
 
-/* ---- Changes ---- */
+/* ---- requests.c ---- */
 
-static zarri_http_request zarri_s3_new_put(zarri_s3 *s3, const char *url, const char *bytes, size_t size) {
-    zarri_http_request request = zarri_http_new_request(&s3->http, "PUT", url);
-    request.upload = bytes;
-    request.upload_size = size;
-    return request;
-}
-
+ZARRI_S3_PRIVATE zarri_http_request zarri_s3_new_put(zarri_s3 *s3, const char *url, const char *bytes, size_t size);
 /* A `tag` of "" asks that the key be absent. */
-static void zarri_s3_require(zarri_http_request *request, const char *tag) {
-    snprintf(request->condition, sizeof request->condition, *tag != '\0' ? "If-Match: %s" : "If-None-Match: *%s", tag);
-}
-
-static void zarri_s3_require_version(zarri_http_request *request, const zarr_condition *condition) {
-    char tag[ZARRI_HTTP_TAG] = "";
-    if (condition == NULL) return;
-    if (condition->version != NULL && condition->version_size < sizeof tag)
-        memcpy(tag, condition->version, condition->version_size);
-    const bool valid = condition->version == NULL || (*tag != '\0' && zarri_http_is_one_line(tag));
-    zarri_s3_require(request, valid ? tag : ZARRI_S3_NO_SUCH_TAG);
-}
-
+ZARRI_S3_PRIVATE void zarri_s3_require(zarri_http_request *request, const char *tag);
+ZARRI_S3_PRIVATE void zarri_s3_require_version(zarri_http_request *request, const zarr_condition *condition);
 /* For a request whose answer has no body worth keeping. Returns whether it succeeded. */
-static bool zarri_s3_send(zarri_http_request *request) {
-    zarri_http_perform(request, 1);
-    zarri_http_free_text(&request->body);
-    return zarri_http_succeeded(request);
+ZARRI_S3_PRIVATE bool zarri_s3_send(zarri_http_request *request);
+ZARRI_S3_PRIVATE bool zarri_s3_conflicted(const zarri_http_request *request);
+
+/* ---- leases.c ---- */
+
+/* A change goes out only in the first half of a term, so that it has the second to land in. */
+ZARRI_S3_PRIVATE bool zarri_s3_is_fresh(const zarri_http_request *request);
+/* No condition guards a plain removal, so it also needs a lease that nobody else can have had in between. */
+ZARRI_S3_PRIVATE bool zarri_s3_never_lapsed(const zarri_http_request *request);
+ZARRI_S3_PRIVATE bool zarri_s3_may_recover(const zarri_http_request *request);
+/* Any thread that waits for the server renews a lease that is a quarter through its term. */
+ZARRI_S3_PRIVATE void zarri_s3_renew_due(zarri_http *http);
+/* A removal is never repeated blindly: by then the key may be the next holder's. If all fails, the term ends it. */
+ZARRI_S3_PRIVATE void zarri_s3_release(void *context, void *held);
+ZARRI_S3_PRIVATE zarr_status zarri_s3_acquire(void *context, const char *name, uint32_t mode, uint32_t timeout_ms,
+                                              void **held, zarr_error *error);
+
+/* ---- changes.c ---- */
+
+/* Sends a change under `lease`, which may be NULL. One that was withheld gets a moment for a renewal. */
+ZARRI_S3_PRIVATE zarr_status zarri_s3_change(zarri_s3 *s3, zarri_http_request *request, zarr_lease *lease,
+                                             zarr_error *error);
+ZARRI_S3_PRIVATE zarr_status zarri_s3_remove(void *context, zarr_batch *batch, const char *key,
+                                             const zarr_condition *condition, zarr_error *error);
+
+/* ---- uploads.c ---- */
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_begin(void *context, zarr_batch *batch, const char *key, void **handle,
+                                            zarr_error *error);
+ZARRI_S3_PRIVATE void zarri_s3_abort(void *context, void *handle);
+ZARRI_S3_PRIVATE zarr_status zarri_s3_write(void *context, void *handle, const void *data, size_t size,
+                                            zarr_error *error);
+/* Sends the last part, and joins them all. */
+ZARRI_S3_PRIVATE zarr_status zarri_s3_complete(zarri_s3 *s3, zarri_s3_writer *writer, const zarr_condition *condition,
+                                               zarr_error *error);
+ZARRI_S3_PRIVATE zarr_status zarri_s3_commit(void *context, void *handle, const zarr_condition *condition,
+                                             zarr_error *error);
+
+/* ---- probes.c ---- */
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_random(uint64_t *number, zarr_error *error);
+/* Fails with ZARR_ERR_UNSUPPORTED unless the server has the capability. One thread asks, once. */
+ZARRI_S3_PRIVATE zarr_status zarri_s3_need(zarri_s3 *s3, int capability, const char *folder, size_t folder_size,
+                                           zarr_error *error);
+ZARRI_S3_PRIVATE zarr_status zarri_s3_need_beside(zarri_s3 *s3, int capability, const char *key, zarr_error *error);
+
+/* ---- list.c ---- */
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_list(void *context, const char *below, uint32_t flags, zarr_key_visitor visit,
+                                           void *visit_context, zarr_error *error);
+
+/* ---- settings.c ---- */
+
+ZARRI_S3_PRIVATE const char *zarri_s3_after(const char *text, const char *start);
+ZARRI_S3_PRIVATE zarr_status zarri_s3_refuse(zarr_error *error, const char *cause);
+ZARRI_S3_PRIVATE zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *place, zarr_s3_options options,
+                                                   zarr_error *error);
+
+#endif
+
+/* ---- ports/src/s3/changes.c ---- */
+/* Sends a change under its lease and its condition; removals. */
+
+/* Those who lost a race wait for a few requests' time, or they would all meet again. */
+static void zarri_s3_back_off(zarri_s3 *s3, bool lost, uint64_t request_ms) {
+    pthread_mutex_lock(&s3->http.mutex);
+    if (lost && s3->contention < ZARRI_S3_MAX_CONTENTION) s3->contention++;
+    if (!lost && s3->contention > 0) s3->contention--;
+    const uint64_t most = (request_ms + 1) << s3->contention;
+    pthread_mutex_unlock(&s3->http.mutex);
+    if (!lost) return;
+    zarri_http_pause(
+        &s3->http, zarri_http_jitter(most < ZARRI_S3_LONGEST_BACK_OFF_MS ? most : +ZARRI_S3_LONGEST_BACK_OFF_MS), true);
 }
 
-static bool zarri_s3_conflicted(const zarri_http_request *request) {
-    const long code = zarri_http_code(request);
-    return *request->condition != '\0' &&
-           (code == 409 || code == 412 || (code == 404 && strcmp(request->answer.reason, "NoSuchKey") == 0));
+ZARRI_S3_PRIVATE zarr_status zarri_s3_change(zarri_s3 *s3, zarri_http_request *request, zarr_lease *lease,
+                                             zarr_error *error) {
+    const bool guarded = *request->condition != '\0' || strcmp(request->method, "DELETE") != 0;
+    const uint64_t began = zarri_http_now_ms();
+    request->context = lease;
+    if (lease != NULL) request->may_send = guarded ? zarri_s3_is_fresh : zarri_s3_never_lapsed;
+    while (!zarri_s3_send(request) && request->answer.withheld && request->attempts < s3->http.attempts &&
+           zarri_s3_may_recover(request))
+        zarri_http_pause(&s3->http, (uint64_t)s3->lease_ms / 16, true);
+    const bool conflicted = zarri_s3_conflicted(request);
+    if (*request->condition != '\0') zarri_s3_back_off(s3, conflicted, zarri_http_now_ms() - began);
+    if (zarri_http_succeeded(request)) return ZARR_OK;
+    zarr_status status = ZARR_ERR_CONFLICT;
+    if (request->answer.withheld) status = zarr_error_set(error, ZARR_ERR_TIMEOUT, NULL, "the lease ran out");
+    else if (conflicted)
+        zarr_error_set(error, status, NULL,
+                       request->in_doubt ? "an answer was lost, and the value has changed since"
+                                         : "the value keeps changing");
+    else status = zarri_http_fail(request, error);
+    if (!request->in_doubt) return status;
+    if (error != NULL) error->status = ZARR_ERR_OUTCOME_UNKNOWN;
+    return ZARR_ERR_OUTCOME_UNKNOWN;
 }
 
-/* ---- Leases ---- */
+ZARRI_S3_PRIVATE zarr_status zarri_s3_remove(void *context, zarr_batch *batch, const char *key,
+                                             const zarr_condition *condition, zarr_error *error) {
+    zarri_s3 *s3 = (zarri_s3 *)context;
+    if (zarri_http_has_dots(key)) return zarri_http_refuse_dots(error);
+    zarr_status status = condition != NULL ? zarri_s3_need_beside(s3, ZARRI_S3_SAFE_REMOVAL, key, error) : +ZARR_OK;
+    if (status != ZARR_OK) return status;
+    if (condition != NULL && condition->version == NULL)
+        return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, NULL, "a removal cannot depend on absence");
+    zarri_http_text url = zarri_http_url(&s3->http, key);
+    zarri_http_request request = zarri_http_new_request(&s3->http, "DELETE", url.data);
+    zarri_s3_require_version(&request, condition);
+    status = url.failed ? zarri_http_no_memory(error) : zarri_s3_change(s3, &request, batch->lease, error);
+    zarri_http_free_text(&url);
+    const bool absent = zarri_http_code(&request) == 404 && zarri_http_is_absent(&request);
+    return condition == NULL && absent ? +ZARR_OK : status;
+}
+
+/* ---- ports/src/s3/leases.c ---- */
+/* Takes, renews and releases leases. docs/on-disk.md has the protocol. */
 
 static uint64_t zarri_s3_age(zarri_s3 *s3, const zarri_s3_lease *lease) {
     pthread_mutex_lock(&s3->http.mutex);
@@ -215,31 +254,29 @@ static uint64_t zarri_s3_age(zarri_s3 *s3, const zarri_s3_lease *lease) {
     return age;
 }
 
-/* A change goes out only in the first half of a term, so that it has the second to land in. */
-static bool zarri_s3_is_fresh(const zarri_http_request *request) {
+ZARRI_S3_PRIVATE bool zarri_s3_is_fresh(const zarri_http_request *request) {
     zarri_s3 *s3 = (zarri_s3 *)request->http;
     return zarri_s3_age(s3, (const zarri_s3_lease *)request->context) < s3->lease_ms / 2;
 }
 
-/* No condition guards a plain removal, so it also needs a lease that nobody else can have had in between. */
-static bool zarri_s3_is_unbroken(const zarri_http_request *request) {
+ZARRI_S3_PRIVATE bool zarri_s3_never_lapsed(const zarri_http_request *request) {
     pthread_mutex_lock(&request->http->mutex);
     const bool lapsed = ((const zarri_s3_lease *)request->context)->lapsed;
     pthread_mutex_unlock(&request->http->mutex);
     return !lapsed && zarri_s3_is_fresh(request);
 }
 
-static bool zarri_s3_may_recover(const zarri_http_request *request) {
+ZARRI_S3_PRIVATE bool zarri_s3_may_recover(const zarri_http_request *request) {
     const zarri_s3_lease *lease = (const zarri_s3_lease *)request->context;
     pthread_mutex_lock(&request->http->mutex);
-    const bool may = !lease->lost && (!lease->lapsed || request->may_send != zarri_s3_is_unbroken);
+    const bool may = !lease->lost && (!lease->lapsed || request->may_send != zarri_s3_never_lapsed);
     pthread_mutex_unlock(&request->http->mutex);
     return may;
 }
 
 /* The token comes first. The count gives each renewal an ETag of its own. */
 static zarri_http_request zarri_s3_new_claim(zarri_s3 *s3, zarri_s3_lease *lease, const char *tag) {
-    snprintf(lease->text, sizeof lease->text, "holder %016llx\nterm_ms %u\nrenewals %u\n",
+    snprintf(lease->text, sizeof lease->text, "holder %016llx\nterm_ms %u\nrenewals %u\nversion 2\n",
              (unsigned long long)lease->lease.token, (unsigned)s3->lease_ms, lease->renewals++);
     zarri_http_request request = zarri_s3_new_put(s3, lease->url.data, lease->text, strlen(lease->text));
     zarri_s3_require(&request, tag);
@@ -254,10 +291,10 @@ typedef struct zarri_s3_holder {
 } zarri_s3_holder;
 
 /* Returns false if that could not be found out. */
-static bool zarri_s3_find_holder(zarri_s3 *s3, const zarri_s3_lease *lease, bool untended, zarri_s3_holder *holder) {
+static bool zarri_s3_find_holder(zarri_s3 *s3, const zarri_s3_lease *lease, bool is_renewal, zarri_s3_holder *holder) {
     zarri_http_request *request = &holder->request;
     *request = zarri_http_new_request(&s3->http, "GET", lease->url.data);
-    request->untended = untended;
+    request->is_renewal = is_renewal;
     zarri_http_perform(request, 1);
     const char *text = zarri_http_string(&request->body);
     holder->found = zarri_http_succeeded(request);
@@ -275,7 +312,7 @@ static bool zarri_s3_renew(zarri_s3 *s3, zarri_s3_lease *lease) {
     const bool known = zarri_s3_find_holder(s3, lease, true, &holder);
     if (holder.is_us) {
         zarri_http_request claim = zarri_s3_new_claim(s3, lease, holder.request.answer.tag);
-        claim.untended = true;
+        claim.is_renewal = true;
         renewed = zarri_s3_send(&claim);
     }
     pthread_mutex_lock(&s3->http.mutex);
@@ -287,8 +324,7 @@ static bool zarri_s3_renew(zarri_s3 *s3, zarri_s3_lease *lease) {
     return renewed;
 }
 
-/* Any thread that waits for the server renews a lease that is a quarter through its term. */
-static void zarri_s3_tend(zarri_http *http) {
+ZARRI_S3_PRIVATE void zarri_s3_renew_due(zarri_http *http) {
     zarri_s3 *s3 = (zarri_s3 *)http;
     pthread_mutex_lock(&http->mutex);
     zarri_s3_lease *due = s3->leases;
@@ -299,50 +335,14 @@ static void zarri_s3_tend(zarri_http *http) {
     if (due != NULL) zarri_s3_renew(s3, due);
 }
 
-/* Those who lost a race wait for a few requests' time, or they would all meet again. */
-static void zarri_s3_give_way(zarri_s3 *s3, bool lost, uint64_t request_ms) {
-    pthread_mutex_lock(&s3->http.mutex);
-    if (lost && s3->crowding < ZARRI_S3_MAX_CROWDING) s3->crowding++;
-    if (!lost && s3->crowding > 0) s3->crowding--;
-    const uint64_t most = (request_ms + 1) << s3->crowding;
-    pthread_mutex_unlock(&s3->http.mutex);
-    if (!lost) return;
-    zarri_http_pause(&s3->http, zarri_http_jitter(most < ZARRI_S3_LONGEST_WAY_MS ? most : +ZARRI_S3_LONGEST_WAY_MS),
-                     true);
-}
-
-/* Sends a change under `lease`, which may be NULL. One that was withheld gets a moment for a renewal. */
-static zarr_status zarri_s3_change(zarri_s3 *s3, zarri_http_request *request, zarr_lease *lease, zarr_error *error) {
-    const bool guarded = *request->condition != '\0' || strcmp(request->method, "DELETE") != 0;
-    const uint64_t began = zarri_http_now_ms();
-    request->context = lease;
-    if (lease != NULL) request->may_send = guarded ? zarri_s3_is_fresh : zarri_s3_is_unbroken;
-    while (!zarri_s3_send(request) && request->answer.withheld && request->attempts < s3->http.attempts &&
-           zarri_s3_may_recover(request))
-        zarri_http_pause(&s3->http, (uint64_t)s3->lease_ms / 16, true);
-    const bool conflicted = zarri_s3_conflicted(request);
-    if (*request->condition != '\0') zarri_s3_give_way(s3, conflicted, zarri_http_now_ms() - began);
-    if (zarri_http_succeeded(request)) return ZARR_OK;
-    zarr_status status = ZARR_ERR_CONFLICT;
-    if (request->answer.withheld) status = zarr_error_set(error, ZARR_ERR_TIMEOUT, NULL, "the lease ran out");
-    else if (conflicted)
-        zarr_error_set(error, status, NULL,
-                       request->in_doubt ? "an answer was lost, and the value has changed since"
-                                         : "the value keeps changing");
-    else status = zarri_http_fail(request, error);
-    if (!request->in_doubt) return status;
-    if (error != NULL) error->status = ZARR_ERR_OUTCOME_UNKNOWN;
-    return ZARR_ERR_OUTCOME_UNKNOWN;
-}
-
 /* The same lease as it was seen at one time. */
-typedef struct zarri_s3_sighting {
+typedef struct zarri_s3_observation {
     char tag[ZARRI_HTTP_TAG];
     uint64_t at;
-} zarri_s3_sighting;
+} zarri_s3_observation;
 
 /* A lease has run out when it has not changed for a term: by this clock, or by the server's, which tells seconds. */
-static bool zarri_s3_ran_out(const zarri_s3_holder *holder, uint64_t asked_at, zarri_s3_sighting *first) {
+static bool zarri_s3_has_expired(const zarri_s3_holder *holder, uint64_t asked_at, zarri_s3_observation *first) {
     const zarri_http_answer *answer = &holder->request.answer;
     if (strcmp(first->tag, answer->tag) != 0) {
         memcpy(first->tag, answer->tag, sizeof first->tag);
@@ -354,7 +354,7 @@ static bool zarri_s3_ran_out(const zarri_s3_holder *holder, uint64_t asked_at, z
 /* Polls with the claim itself: after a look, a busy holder would always be back first. */
 static zarr_status zarri_s3_claim(zarri_s3 *s3, zarri_s3_lease *lease, uint32_t timeout_ms, zarr_error *error) {
     const uint64_t began = zarri_http_now_ms();
-    zarri_s3_sighting first = {"", 0};
+    zarri_s3_observation first = {"", 0};
     zarri_s3_holder holder;
     bool breaks = false, in_doubt = false;
     for (uint64_t look_at = 0, poll_ms = 8, tried_at = began;; tried_at = zarri_http_now_ms()) {
@@ -370,7 +370,7 @@ static zarr_status zarri_s3_claim(zarri_s3 *s3, zarri_s3_lease *lease, uint32_t 
         if (now >= look_at || claim.in_doubt || late) {
             if (!zarri_s3_find_holder(s3, lease, false, &holder)) return zarri_http_fail(&holder.request, error);
             if (holder.is_us) return ZARR_OK;
-            breaks = holder.found && zarri_s3_ran_out(&holder, now, &first) && !broke;
+            breaks = holder.found && zarri_s3_has_expired(&holder, now, &first) && !broke;
             look_at = now + s3->lease_ms / 8;
         }
         if (breaks) continue;
@@ -385,8 +385,7 @@ static void zarri_s3_free_lease(zarri_s3 *s3, zarri_s3_lease *lease) {
     zarri_http_release(&s3->http, lease);
 }
 
-/* A removal is never repeated blindly: by then the key may be the next holder's. If all fails, the term ends it. */
-static void zarri_s3_release(void *context, void *held) {
+ZARRI_S3_PRIVATE void zarri_s3_release(void *context, void *held) {
     zarri_s3 *s3 = (zarri_s3 *)context;
     zarri_s3_lease *lease = (zarri_s3_lease *)held;
     for (bool renewing = lease != NULL; renewing;) {
@@ -410,245 +409,8 @@ static void zarri_s3_release(void *context, void *held) {
     zarri_s3_free_lease(s3, lease);
 }
 
-/* ---- Uploads ---- */
-
-typedef struct zarri_s3_writer {
-    zarr_batch *batch;
-    const char *key;
-    zarri_http_text url;
-    zarri_http_text bytes;    /* Not yet sent. */
-    zarri_http_text upload;   /* The escaped ID of a multipart upload, once there is one. */
-    zarri_http_text manifest; /* Of its parts. */
-    unsigned parts;
-} zarri_s3_writer;
-
-static zarr_status zarri_s3_begin(void *context, zarr_batch *batch, const char *key, void **handle, zarr_error *error) {
-    zarri_http *http = (zarri_http *)context;
-    if (zarri_http_has_dots(key)) return zarri_http_refuse_dots(error);
-    zarri_s3_writer *writer = (zarri_s3_writer *)zarri_http_allocate(http, sizeof *writer);
-    if (writer == NULL) return zarri_http_no_memory(error);
-    writer->batch = batch;
-    writer->key = key;
-    writer->url = zarri_http_url(http, key);
-    writer->bytes = writer->upload = writer->manifest = zarri_http_new_text(&http->allocator);
-    *handle = writer;
-    if (!writer->url.failed) return ZARR_OK;
-    zarri_http_free_text(&writer->url);
-    zarri_http_release(http, writer);
-    return zarri_http_no_memory(error);
-}
-
-/* Signing needs a query's names in order, each with its '='. */
-static zarri_http_text zarri_s3_upload_url(const zarri_s3_writer *writer, const char *query) {
-    zarri_http_text url = zarri_http_new_text(writer->url.allocator);
-    zarri_http_add(&url, writer->url.data);
-    zarri_http_add(&url, query);
-    zarri_http_add(&url, zarri_http_string(&writer->upload));
-    return url;
-}
-
-static void zarri_s3_abort(void *context, void *handle) {
-    zarri_s3_writer *writer = (zarri_s3_writer *)handle;
-    if (writer->upload.size > 0) {
-        zarri_http_text url = zarri_s3_upload_url(writer, "?uploadId=");
-        zarri_http_request request = zarri_http_new_request((zarri_http *)context, "DELETE", url.data);
-        if (!url.failed) zarri_s3_send(&request);
-        zarri_http_free_text(&url);
-    }
-    zarri_http_free_text(&writer->url);
-    zarri_http_free_text(&writer->bytes);
-    zarri_http_free_text(&writer->upload);
-    zarri_http_free_text(&writer->manifest);
-    zarri_http_release((zarri_http *)context, writer);
-}
-
-static void zarri_s3_note_upload(void *context, const char *path, const char *text) {
-    if (strcmp(path, "/InitiateMultipartUploadResult/UploadId") == 0)
-        zarri_http_add_escaped((zarri_http_text *)context, text, "");
-}
-
-static zarr_status zarri_s3_start_upload(zarri_s3 *s3, zarri_s3_writer *writer, zarr_error *error) {
-    zarri_http_text url = zarri_s3_upload_url(writer, "?uploads=");
-    zarri_http_request request = zarri_http_new_request(&s3->http, "POST", url.data);
-    if (!url.failed) zarri_http_perform(&request, 1);
-    const bool started = zarri_http_succeeded(&request) &&
-                         zarri_s3_parse(&request, zarri_s3_note_upload, &writer->upload) && writer->upload.size > 0;
-    const zarr_status status = url.failed || writer->upload.failed ? zarri_http_no_memory(error)
-                               : started                           ? +ZARR_OK
-                                                                   : zarri_http_fail(&request, error);
-    zarri_http_add(&writer->manifest, "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">");
-    zarri_http_free_text(&request.body);
-    zarri_http_free_text(&url);
-    return status;
-}
-
-static zarr_status zarri_s3_send_part(zarri_s3 *s3, zarri_s3_writer *writer, zarr_error *error) {
-    char line[ZARRI_HTTP_TAG + 80];
-    if (writer->parts == ZARRI_S3_MAX_PARTS)
-        return zarr_error_set(error, ZARR_ERR_LIMIT, NULL, "the value needs over 10000 parts; raise part_bytes");
-    zarr_status status = writer->parts == 0 ? zarri_s3_start_upload(s3, writer, error) : +ZARR_OK;
-    if (status != ZARR_OK) return status;
-    snprintf(line, sizeof line, "?partNumber=%u&uploadId=", ++writer->parts);
-    zarri_http_text url = zarri_s3_upload_url(writer, line);
-    zarri_http_request request = zarri_s3_new_put(s3, url.data, writer->bytes.data, writer->bytes.size);
-    if (url.failed) status = zarri_http_no_memory(error);
-    else if (!zarri_s3_send(&request)) status = zarri_http_fail(&request, error);
-    else if (!request.answer.is_etag || strpbrk(request.answer.tag, "<&") != NULL)
-        status = zarr_error_set(error, ZARR_ERR_IO, NULL, "the server gave a part no valid ETag");
-    snprintf(line, sizeof line, "<Part><PartNumber>%u</PartNumber><ETag>%s</ETag></Part>", writer->parts,
-             request.answer.tag);
-    zarri_http_add(&writer->manifest, line);
-    zarri_http_free_text(&url);
-    writer->bytes.size = 0;
-    return status;
-}
-
-static zarr_status zarri_s3_write(void *context, void *handle, const void *data, size_t size, zarr_error *error) {
-    zarri_s3 *s3 = (zarri_s3 *)context;
-    zarri_s3_writer *writer = (zarri_s3_writer *)handle;
-    for (size_t done = 0, piece; done < size; done += piece) {
-        const zarr_status status =
-            writer->bytes.size == s3->part_bytes ? zarri_s3_send_part(s3, writer, error) : +ZARR_OK;
-        if (status != ZARR_OK) return status;
-        piece = s3->part_bytes - writer->bytes.size < size - done ? s3->part_bytes - writer->bytes.size : size - done;
-        zarri_http_add_bytes(&writer->bytes, (const char *)data + done, piece);
-        if (writer->bytes.failed) return zarri_http_no_memory(error);
-    }
-    return ZARR_OK;
-}
-
-/* Sends the last part, and joins them all. */
-static zarr_status zarri_s3_complete(zarri_s3 *s3, zarri_s3_writer *writer, const zarr_condition *condition,
-                                     zarr_error *error) {
-    zarr_status status = zarri_s3_send_part(s3, writer, error);
-    if (status != ZARR_OK) return status;
-    zarri_http_add(&writer->manifest, "</CompleteMultipartUpload>");
-    zarri_http_text url = zarri_s3_upload_url(writer, "?uploadId=");
-    zarri_http_request request = zarri_s3_new_put(s3, url.data, writer->manifest.data, writer->manifest.size);
-    request.method = "POST";
-    zarri_s3_require_version(&request, condition);
-    status = url.failed || writer->manifest.failed ? zarri_http_no_memory(error)
-                                                   : zarri_s3_change(s3, &request, writer->batch->lease, error);
-    if (status == ZARR_OK) writer->upload.size = 0;
-    zarri_http_free_text(&url);
-    return status;
-}
-
-/* ---- Finding out what the server honours ---- */
-
-/* Sends a request that must fail for its condition. Clears `*honoured` if it does not. */
-static zarr_status zarri_s3_expect_conflict(zarri_http_request request, const char *tag, bool *honoured,
-                                            zarr_error *error) {
-    if (!*honoured) return ZARR_OK;
-    zarri_s3_require(&request, tag);
-    const bool ignored = zarri_s3_send(&request) || zarri_http_code(&request) == 501;
-    *honoured = !ignored;
-    return ignored || zarri_s3_conflicted(&request) ? +ZARR_OK : zarri_http_fail(&request, error);
-}
-
-static zarr_status zarri_s3_try_puts(zarri_http_request put, const char *tag, bool *honoured, zarr_error *error) {
-    zarr_status status = zarri_s3_expect_conflict(put, "", honoured, error);
-    if (status == ZARR_OK) status = zarri_s3_expect_conflict(put, ZARRI_S3_NO_SUCH_TAG, honoured, error);
-    if (status != ZARR_OK || !*honoured) return status;
-    zarri_s3_require(&put, tag);
-    if (zarri_s3_send(&put)) return ZARR_OK;
-    *honoured = put.in_doubt;
-    return zarri_s3_conflicted(&put) ? +ZARR_OK : zarri_http_fail(&put, error);
-}
-
-static zarr_status zarri_s3_try_parts(zarri_s3 *s3, const char *key, bool *honoured, zarr_error *error) {
-    const zarr_condition wrong[] = {{NULL, 0}, {ZARRI_S3_NO_SUCH_TAG, sizeof ZARRI_S3_NO_SUCH_TAG - 1}};
-    zarr_batch batch = ZARR_ZERO_INIT;
-    zarr_status status = ZARR_OK;
-    for (size_t i = 0; status == ZARR_OK && *honoured && i < sizeof wrong / sizeof *wrong; i++) {
-        void *writer = NULL;
-        status = zarri_s3_begin(s3, &batch, key, &writer, error);
-        if (status != ZARR_OK) break;
-        status = zarri_s3_write(s3, writer, "?", 1, error);
-        if (status == ZARR_OK) status = zarri_s3_complete(s3, (zarri_s3_writer *)writer, &wrong[i], error);
-        zarri_s3_abort(s3, writer);
-        *honoured = status != ZARR_OK;
-        if (status == ZARR_ERR_CONFLICT) status = ZARR_OK;
-    }
-    return status;
-}
-
-/* A removal is safe if it honours its condition, and nobody who read the value can then put it back. */
-static zarr_status zarri_s3_try_removals(zarri_http_request put, const char *tag, bool *honoured, zarr_error *error) {
-    zarri_http_request removal = zarri_http_new_request(put.http, "DELETE", put.url);
-    const zarr_status status = zarri_s3_expect_conflict(removal, ZARRI_S3_NO_SUCH_TAG, honoured, error);
-    if (status != ZARR_OK || !*honoured) return status;
-    return zarri_s3_send(&removal) ? zarri_s3_expect_conflict(put, tag, honoured, error)
-                                   : zarri_http_fail(&removal, error);
-}
-
-/* Tries a trait on a key of its own, in the first `folder_size` bytes of `folder`. */
-static zarr_status zarri_s3_probe(zarri_s3 *s3, int trait, const char *folder, size_t folder_size, bool *has,
-                                  zarr_error *error) {
-    char name[80];
-    uint64_t number = 0;
-    zarr_status status = zarri_s3_random(&number, error);
-    if (status != ZARR_OK) return status;
-    snprintf(name, sizeof name, "%s" ZARRI_S3_PROBE "%llu.%016llx" ZARRI_S3_TEMPORARY, folder_size > 0 ? "/" : "",
-             (unsigned long long)time(NULL), (unsigned long long)number);
-    zarri_http_text key = zarri_http_new_text(&s3->http.allocator);
-    zarri_http_add_bytes(&key, folder, folder_size);
-    zarri_http_add(&key, name);
-    zarri_http_text url = zarri_http_url(&s3->http, zarri_http_string(&key));
-    const zarri_http_request put = zarri_s3_new_put(s3, url.data, "probe\n", 6);
-    zarri_http_request made = put, removal = zarri_http_new_request(&s3->http, "DELETE", url.data);
-    *has = true;
-    if (key.failed || url.failed) status = zarri_http_no_memory(error);
-    else if (!zarri_s3_send(&made)) status = zarri_http_fail(&made, error);
-    else if (trait == ZARRI_S3_CONDITIONAL_PUT) status = zarri_s3_try_puts(put, made.answer.tag, has, error);
-    else if (trait == ZARRI_S3_CONDITIONAL_PARTS) status = zarri_s3_try_parts(s3, key.data, has, error);
-    else status = zarri_s3_try_removals(put, made.answer.tag, has, error);
-    if (zarri_http_succeeded(&made) && !zarri_s3_send(&removal) && status == ZARR_OK)
-        status = zarri_http_fail(&removal, error);
-    zarri_http_free_text(&url);
-    zarri_http_free_text(&key);
-    if (status == ZARR_ERR_OUTCOME_UNKNOWN && error != NULL) error->status = ZARR_ERR_IO;
-    return status == ZARR_ERR_OUTCOME_UNKNOWN ? +ZARR_ERR_IO : status;
-}
-
-/* Fails with ZARR_ERR_UNSUPPORTED unless the server has the trait. One thread asks, once. */
-static zarr_status zarri_s3_need(zarri_s3 *s3, int trait, const char *folder, size_t folder_size, zarr_error *error) {
-    static const char *const lacks[] = {
-        "the server does not honour conditional writes, so writers could lose each other's changes; if there is only "
-        "one, set single_writer",
-        "the server ignores conditions on multipart uploads; raise part_bytes above this value's size, or set "
-        "single_writer",
-        "the server cannot remove a value on a condition"};
-    zarr_status status = ZARR_OK;
-    bool asked = false, has = false;
-    while (status == ZARR_OK && !asked) {
-        pthread_mutex_lock(&s3->http.mutex);
-        asked = s3->asked[trait];
-        has = s3->has[trait];
-        const bool probes = !asked && !s3->probing;
-        s3->probing = s3->probing || probes;
-        pthread_mutex_unlock(&s3->http.mutex);
-        if (!asked && !probes) zarri_http_pause(&s3->http, 5, true);
-        if (!probes) continue;
-        status = zarri_s3_probe(s3, trait, folder, folder_size, &has, error);
-        pthread_mutex_lock(&s3->http.mutex);
-        s3->asked[trait] = status == ZARR_OK;
-        s3->has[trait] = has;
-        s3->probing = false;
-        pthread_mutex_unlock(&s3->http.mutex);
-    }
-    return status != ZARR_OK || has ? status : zarr_error_set(error, ZARR_ERR_UNSUPPORTED, NULL, lacks[trait]);
-}
-
-static zarr_status zarri_s3_need_beside(zarri_s3 *s3, int trait, const char *key, zarr_error *error) {
-    const char *slash = strrchr(key, '/');
-    return zarri_s3_need(s3, trait, key, slash != NULL ? (size_t)(slash - key) : 0, error);
-}
-
-/* ---- The driver ---- */
-
-static zarr_status zarri_s3_acquire(void *context, const char *name, uint32_t mode, uint32_t timeout_ms, void **held,
-                                    zarr_error *error) {
+ZARRI_S3_PRIVATE zarr_status zarri_s3_acquire(void *context, const char *name, uint32_t mode, uint32_t timeout_ms,
+                                              void **held, zarr_error *error) {
     zarri_s3 *s3 = (zarri_s3 *)context;
     *held = NULL;
     if (mode == ZARR_LOCK_OBJECT) return ZARR_OK;
@@ -671,36 +433,8 @@ static zarr_status zarri_s3_acquire(void *context, const char *name, uint32_t mo
     return ZARR_OK;
 }
 
-static zarr_status zarri_s3_commit(void *context, void *handle, const zarr_condition *condition, zarr_error *error) {
-    zarri_s3 *s3 = (zarri_s3 *)context;
-    zarri_s3_writer *writer = (zarri_s3_writer *)handle;
-    zarri_http_request request = zarri_s3_new_put(s3, writer->url.data, writer->bytes.data, writer->bytes.size);
-    const int trait = writer->parts > 0 ? ZARRI_S3_CONDITIONAL_PARTS : ZARRI_S3_CONDITIONAL_PUT;
-    zarr_status status = condition != NULL ? zarri_s3_need_beside(s3, trait, writer->key, error) : +ZARR_OK;
-    zarri_s3_require_version(&request, condition);
-    if (status == ZARR_OK)
-        status = writer->parts > 0 ? zarri_s3_complete(s3, writer, condition, error)
-                                   : zarri_s3_change(s3, &request, writer->batch->lease, error);
-    zarri_s3_abort(s3, writer);
-    return status;
-}
-
-static zarr_status zarri_s3_remove(void *context, zarr_batch *batch, const char *key, const zarr_condition *condition,
-                                   zarr_error *error) {
-    zarri_s3 *s3 = (zarri_s3 *)context;
-    if (zarri_http_has_dots(key)) return zarri_http_refuse_dots(error);
-    zarr_status status = condition != NULL ? zarri_s3_need_beside(s3, ZARRI_S3_SAFE_REMOVAL, key, error) : +ZARR_OK;
-    if (status != ZARR_OK) return status;
-    if (condition != NULL && condition->version == NULL)
-        return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, NULL, "a removal cannot depend on absence");
-    zarri_http_text url = zarri_http_url(&s3->http, key);
-    zarri_http_request request = zarri_http_new_request(&s3->http, "DELETE", url.data);
-    zarri_s3_require_version(&request, condition);
-    status = url.failed ? zarri_http_no_memory(error) : zarri_s3_change(s3, &request, batch->lease, error);
-    zarri_http_free_text(&url);
-    const bool absent = zarri_http_code(&request) == 404 && zarri_http_is_absent(&request);
-    return condition == NULL && absent ? +ZARR_OK : status;
-}
+/* ---- ports/src/s3/list.c ---- */
+/* Listings, page by page. */
 
 /* One page of a listing. */
 typedef struct zarri_s3_page {
@@ -759,7 +493,7 @@ static zarr_status zarri_s3_fetch_page(const zarri_s3_listing *listing, const ch
 }
 
 /* Removes a probe that a killed process left long ago. */
-static zarr_status zarri_s3_tidy(const zarri_s3_listing *listing, const char *name, zarr_error *error) {
+static zarr_status zarri_s3_remove_old_probe(const zarri_s3_listing *listing, const char *name, zarr_error *error) {
     const char *slash = strrchr(name, '/');
     uint64_t made = 0;
     if (zarri_http_scan(slash != NULL ? slash + 1 : name, ZARRI_S3_PROBE, &made) == NULL ||
@@ -787,7 +521,7 @@ static zarr_status zarri_s3_visit(const zarri_s3_listing *listing, char *key, bo
     if (size == 0 || name[size - 1] == '/') {
         if (is_prefix || (listing->flags & ZARR_LIST_TO_DELETE) == 0) return ZARR_OK;
     } else if (size >= suffix && strcmp(name + size - suffix, ZARRI_S3_TEMPORARY) == 0) {
-        return (listing->flags & ZARR_LIST_TIDY) != 0 ? zarri_s3_tidy(listing, name, error) : +ZARR_OK;
+        return (listing->flags & ZARR_LIST_TIDY) != 0 ? zarri_s3_remove_old_probe(listing, name, error) : +ZARR_OK;
     }
     return listing->visit(listing->context, name, is_prefix);
 }
@@ -805,8 +539,8 @@ static zarr_status zarri_s3_visit_page(const zarri_s3_listing *listing, zarri_s3
     return status;
 }
 
-static zarr_status zarri_s3_list(void *context, const char *below, uint32_t flags, zarr_key_visitor visit,
-                                 void *visit_context, zarr_error *error) {
+ZARRI_S3_PRIVATE zarr_status zarri_s3_list(void *context, const char *below, uint32_t flags, zarr_key_visitor visit,
+                                           void *visit_context, zarr_error *error) {
     zarri_s3 *s3 = (zarri_s3 *)context;
     const zarri_http_text empty = zarri_http_new_text(&s3->http.allocator);
     zarri_s3_listing listing = {s3, below, empty, flags, visit, visit_context};
@@ -828,12 +562,167 @@ static zarr_status zarri_s3_list(void *context, const char *below, uint32_t flag
     return status;
 }
 
-static zarr_status zarri_s3_destroy(void *context, zarr_error *error) {
-    zarri_http_free_text(&((zarri_s3 *)context)->prefix);
-    return zarri_http_destroy(context, error);
+/* ---- ports/src/s3/probes.c ---- */
+/* Finds out which conditions the server honours. */
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_random(uint64_t *number, zarr_error *error) {
+    FILE *source = fopen("/dev/urandom", "rb");
+    const bool got =
+        source != NULL && setvbuf(source, NULL, _IONBF, 0) == 0 && fread(number, sizeof *number, 1, source) == 1;
+    if (source != NULL) fclose(source);
+    return got ? +ZARR_OK : zarr_error_set(error, ZARR_ERR_IO, NULL, "cannot read /dev/urandom");
 }
 
-/* ---- Settings ---- */
+/* Sends a request that must fail for its condition. Clears `*honoured` if it does not. */
+static zarr_status zarri_s3_expect_conflict(zarri_http_request request, const char *tag, bool *honoured,
+                                            zarr_error *error) {
+    if (!*honoured) return ZARR_OK;
+    zarri_s3_require(&request, tag);
+    const bool ignored = zarri_s3_send(&request) || zarri_http_code(&request) == 501;
+    *honoured = !ignored;
+    return ignored || zarri_s3_conflicted(&request) ? +ZARR_OK : zarri_http_fail(&request, error);
+}
+
+static zarr_status zarri_s3_try_puts(zarri_http_request put, const char *tag, bool *honoured, zarr_error *error) {
+    zarr_status status = zarri_s3_expect_conflict(put, "", honoured, error);
+    if (status == ZARR_OK) status = zarri_s3_expect_conflict(put, ZARRI_S3_NO_SUCH_TAG, honoured, error);
+    if (status != ZARR_OK || !*honoured) return status;
+    zarri_s3_require(&put, tag);
+    if (zarri_s3_send(&put)) return ZARR_OK;
+    *honoured = put.in_doubt;
+    return zarri_s3_conflicted(&put) ? +ZARR_OK : zarri_http_fail(&put, error);
+}
+
+static zarr_status zarri_s3_try_parts(zarri_s3 *s3, const char *key, bool *honoured, zarr_error *error) {
+    const zarr_condition wrong[] = {{NULL, 0}, {ZARRI_S3_NO_SUCH_TAG, sizeof ZARRI_S3_NO_SUCH_TAG - 1}};
+    zarr_batch batch = ZARR_ZERO_INIT;
+    zarr_status status = ZARR_OK;
+    for (size_t i = 0; status == ZARR_OK && *honoured && i < sizeof wrong / sizeof *wrong; i++) {
+        void *writer = NULL;
+        status = zarri_s3_begin(s3, &batch, key, &writer, error);
+        if (status != ZARR_OK) break;
+        status = zarri_s3_write(s3, writer, "?", 1, error);
+        if (status == ZARR_OK) status = zarri_s3_complete(s3, (zarri_s3_writer *)writer, &wrong[i], error);
+        zarri_s3_abort(s3, writer);
+        *honoured = status != ZARR_OK;
+        if (status == ZARR_ERR_CONFLICT) status = ZARR_OK;
+    }
+    return status;
+}
+
+/* A removal is safe if it honours its condition, and nobody who read the value can then put it back. */
+static zarr_status zarri_s3_try_removals(zarri_http_request put, const char *tag, bool *honoured, zarr_error *error) {
+    zarri_http_request removal = zarri_http_new_request(put.http, "DELETE", put.url);
+    const zarr_status status = zarri_s3_expect_conflict(removal, ZARRI_S3_NO_SUCH_TAG, honoured, error);
+    if (status != ZARR_OK || !*honoured) return status;
+    return zarri_s3_send(&removal) ? zarri_s3_expect_conflict(put, tag, honoured, error)
+                                   : zarri_http_fail(&removal, error);
+}
+
+/* Tries a capability on a key of its own, in the first `folder_size` bytes of `folder`. */
+static zarr_status zarri_s3_probe(zarri_s3 *s3, int capability, const char *folder, size_t folder_size, bool *has,
+                                  zarr_error *error) {
+    char name[80];
+    uint64_t number = 0;
+    zarr_status status = zarri_s3_random(&number, error);
+    if (status != ZARR_OK) return status;
+    snprintf(name, sizeof name, "%s" ZARRI_S3_PROBE "%llu.%016llx" ZARRI_S3_TEMPORARY, folder_size > 0 ? "/" : "",
+             (unsigned long long)time(NULL), (unsigned long long)number);
+    zarri_http_text key = zarri_http_new_text(&s3->http.allocator);
+    zarri_http_add_bytes(&key, folder, folder_size);
+    zarri_http_add(&key, name);
+    zarri_http_text url = zarri_http_url(&s3->http, zarri_http_string(&key));
+    const zarri_http_request put = zarri_s3_new_put(s3, url.data, "probe\n", 6);
+    zarri_http_request made = put, removal = zarri_http_new_request(&s3->http, "DELETE", url.data);
+    *has = true;
+    if (key.failed || url.failed) status = zarri_http_no_memory(error);
+    else if (!zarri_s3_send(&made)) status = zarri_http_fail(&made, error);
+    else if (capability == ZARRI_S3_CONDITIONAL_PUT) status = zarri_s3_try_puts(put, made.answer.tag, has, error);
+    else if (capability == ZARRI_S3_CONDITIONAL_PARTS) status = zarri_s3_try_parts(s3, key.data, has, error);
+    else status = zarri_s3_try_removals(put, made.answer.tag, has, error);
+    if (zarri_http_succeeded(&made) && !zarri_s3_send(&removal) && status == ZARR_OK)
+        status = zarri_http_fail(&removal, error);
+    zarri_http_free_text(&url);
+    zarri_http_free_text(&key);
+    if (status == ZARR_ERR_OUTCOME_UNKNOWN && error != NULL) error->status = ZARR_ERR_IO;
+    return status == ZARR_ERR_OUTCOME_UNKNOWN ? +ZARR_ERR_IO : status;
+}
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_need(zarri_s3 *s3, int capability, const char *folder, size_t folder_size,
+                                           zarr_error *error) {
+    static const char *const lacks[] = {
+        "the server does not honour conditional writes, so writers could lose each other's changes; if there is only "
+        "one, set single_writer",
+        "the server ignores conditions on multipart uploads; raise part_bytes above this value's size, or set "
+        "single_writer",
+        "the server cannot remove a value on a condition"};
+    zarr_status status = ZARR_OK;
+    bool asked = false, has = false;
+    while (status == ZARR_OK && !asked) {
+        pthread_mutex_lock(&s3->http.mutex);
+        asked = s3->asked[capability];
+        has = s3->has[capability];
+        const bool probes = !asked && !s3->probing;
+        s3->probing = s3->probing || probes;
+        pthread_mutex_unlock(&s3->http.mutex);
+        if (!asked && !probes) zarri_http_pause(&s3->http, 5, true);
+        if (!probes) continue;
+        status = zarri_s3_probe(s3, capability, folder, folder_size, &has, error);
+        pthread_mutex_lock(&s3->http.mutex);
+        s3->asked[capability] = status == ZARR_OK;
+        s3->has[capability] = has;
+        s3->probing = false;
+        pthread_mutex_unlock(&s3->http.mutex);
+    }
+    return status != ZARR_OK || has ? status : zarr_error_set(error, ZARR_ERR_UNSUPPORTED, NULL, lacks[capability]);
+}
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_need_beside(zarri_s3 *s3, int capability, const char *key, zarr_error *error) {
+    const char *slash = strrchr(key, '/');
+    return zarri_s3_need(s3, capability, key, slash != NULL ? (size_t)(slash - key) : 0, error);
+}
+
+/* ---- ports/src/s3/requests.c ---- */
+/* Requests with conditions. */
+
+ZARRI_S3_PRIVATE zarri_http_request zarri_s3_new_put(zarri_s3 *s3, const char *url, const char *bytes, size_t size) {
+    zarri_http_request request = zarri_http_new_request(&s3->http, "PUT", url);
+    request.upload = bytes;
+    request.upload_size = size;
+    return request;
+}
+
+ZARRI_S3_PRIVATE void zarri_s3_require(zarri_http_request *request, const char *tag) {
+    snprintf(request->condition, sizeof request->condition, *tag != '\0' ? "If-Match: %s" : "If-None-Match: *%s", tag);
+}
+
+ZARRI_S3_PRIVATE void zarri_s3_require_version(zarri_http_request *request, const zarr_condition *condition) {
+    char tag[ZARRI_HTTP_TAG] = "";
+    if (condition == NULL) return;
+    if (condition->version != NULL && condition->version_size < sizeof tag)
+        memcpy(tag, condition->version, condition->version_size);
+    const bool valid = condition->version == NULL || (*tag != '\0' && zarri_http_is_one_line(tag));
+    zarri_s3_require(request, valid ? tag : ZARRI_S3_NO_SUCH_TAG);
+}
+
+ZARRI_S3_PRIVATE bool zarri_s3_send(zarri_http_request *request) {
+    zarri_http_perform(request, 1);
+    zarri_http_free_text(&request->body);
+    return zarri_http_succeeded(request);
+}
+
+ZARRI_S3_PRIVATE bool zarri_s3_conflicted(const zarri_http_request *request) {
+    const long code = zarri_http_code(request);
+    return *request->condition != '\0' &&
+           (code == 409 || code == 412 || (code == 404 && strcmp(request->answer.reason, "NoSuchKey") == 0));
+}
+
+/* ---- ports/src/s3/settings.c ---- */
+/* Takes the options and the environment. */
+
+ZARRI_S3_PRIVATE const char *zarri_s3_after(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
+}
 
 /* Fills what is not set from the environment. What a file with CRLF or stray spaces has left there is refused. */
 static zarr_status zarri_s3_read_environment(zarr_s3_options *options, zarr_error *error) {
@@ -860,7 +749,7 @@ static zarr_status zarri_s3_read_environment(zarr_s3_options *options, zarr_erro
     return ZARR_OK;
 }
 
-static zarr_status zarri_s3_refuse(zarr_error *error, const char *cause) {
+ZARRI_S3_PRIVATE zarr_status zarri_s3_refuse(zarr_error *error, const char *cause) {
     return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, cause);
 }
 
@@ -921,7 +810,8 @@ static zarr_status zarri_s3_take_place(zarri_s3 *s3, const char *place, const za
     return s3->prefix.failed ? zarri_http_no_memory(error) : +ZARR_OK;
 }
 
-static zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *place, zarr_s3_options options, zarr_error *error) {
+ZARRI_S3_PRIVATE zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *place, zarr_s3_options options,
+                                                   zarr_error *error) {
     zarr_status status = zarri_s3_read_environment(&options, error);
     if (status != ZARR_OK) return status;
     if (options.region == NULL) options.region = "us-east-1";
@@ -938,6 +828,14 @@ static zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *place, zarr_s
     return status == ZARR_OK ? zarri_s3_take_place(s3, place, &options, error) : status;
 }
 
+/* ---- ports/src/s3/store.c ---- */
+/* Opens and closes the store. */
+
+static zarr_status zarri_s3_destroy(void *context, zarr_error *error) {
+    zarri_http_free_text(&((zarri_s3 *)context)->prefix);
+    return zarri_http_destroy(context, error);
+}
+
 ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, const zarr_s3_options *s3,
                                         const zarr_store_options *options, zarr_error *error) {
     static const zarr_s3_options defaults = ZARR_ZERO_INIT;
@@ -950,7 +848,7 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
     if (status != ZARR_OK) return status;
     ((zarri_s3 *)http)->prefix = zarri_http_new_text(&http->allocator);
     http->find_reason = zarri_s3_find_reason;
-    http->tend = zarri_s3_tend;
+    http->on_wait = zarri_s3_renew_due;
     driver.begin = zarri_s3_begin;
     driver.write = zarri_s3_write;
     driver.commit = zarri_s3_commit;
@@ -968,4 +866,202 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
     return zarri_http_open_store(store, http, &driver, status, options, error);
 }
 
+/* ---- ports/src/s3/uploads.c ---- */
+/* Writes a value, in one request or in parts. */
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_begin(void *context, zarr_batch *batch, const char *key, void **handle,
+                                            zarr_error *error) {
+    zarri_http *http = (zarri_http *)context;
+    if (zarri_http_has_dots(key)) return zarri_http_refuse_dots(error);
+    zarri_s3_writer *writer = (zarri_s3_writer *)zarri_http_allocate(http, sizeof *writer);
+    if (writer == NULL) return zarri_http_no_memory(error);
+    writer->batch = batch;
+    writer->key = key;
+    writer->url = zarri_http_url(http, key);
+    writer->bytes = writer->upload = writer->manifest = zarri_http_new_text(&http->allocator);
+    *handle = writer;
+    if (!writer->url.failed) return ZARR_OK;
+    zarri_http_free_text(&writer->url);
+    zarri_http_release(http, writer);
+    return zarri_http_no_memory(error);
+}
+
+/* Signing needs a query's names in order, each with its '='. */
+static zarri_http_text zarri_s3_upload_url(const zarri_s3_writer *writer, const char *query) {
+    zarri_http_text url = zarri_http_new_text(writer->url.allocator);
+    zarri_http_add(&url, writer->url.data);
+    zarri_http_add(&url, query);
+    zarri_http_add(&url, zarri_http_string(&writer->upload));
+    return url;
+}
+
+ZARRI_S3_PRIVATE void zarri_s3_abort(void *context, void *handle) {
+    zarri_s3_writer *writer = (zarri_s3_writer *)handle;
+    if (writer->upload.size > 0) {
+        zarri_http_text url = zarri_s3_upload_url(writer, "?uploadId=");
+        zarri_http_request request = zarri_http_new_request((zarri_http *)context, "DELETE", url.data);
+        if (!url.failed) zarri_s3_send(&request);
+        zarri_http_free_text(&url);
+    }
+    zarri_http_free_text(&writer->url);
+    zarri_http_free_text(&writer->bytes);
+    zarri_http_free_text(&writer->upload);
+    zarri_http_free_text(&writer->manifest);
+    zarri_http_release((zarri_http *)context, writer);
+}
+
+static void zarri_s3_note_upload(void *context, const char *path, const char *text) {
+    if (strcmp(path, "/InitiateMultipartUploadResult/UploadId") == 0)
+        zarri_http_add_escaped((zarri_http_text *)context, text, "");
+}
+
+static zarr_status zarri_s3_start_upload(zarri_s3 *s3, zarri_s3_writer *writer, zarr_error *error) {
+    zarri_http_text url = zarri_s3_upload_url(writer, "?uploads=");
+    zarri_http_request request = zarri_http_new_request(&s3->http, "POST", url.data);
+    if (!url.failed) zarri_http_perform(&request, 1);
+    const bool started = zarri_http_succeeded(&request) &&
+                         zarri_s3_parse(&request, zarri_s3_note_upload, &writer->upload) && writer->upload.size > 0;
+    const zarr_status status = url.failed || writer->upload.failed ? zarri_http_no_memory(error)
+                               : started                           ? +ZARR_OK
+                                                                   : zarri_http_fail(&request, error);
+    zarri_http_add(&writer->manifest, "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">");
+    zarri_http_free_text(&request.body);
+    zarri_http_free_text(&url);
+    return status;
+}
+
+static zarr_status zarri_s3_send_part(zarri_s3 *s3, zarri_s3_writer *writer, zarr_error *error) {
+    char line[ZARRI_HTTP_TAG + 80];
+    if (writer->parts == ZARRI_S3_MAX_PARTS)
+        return zarr_error_set(error, ZARR_ERR_LIMIT, NULL, "the value needs over 10000 parts; raise part_bytes");
+    zarr_status status = writer->parts == 0 ? zarri_s3_start_upload(s3, writer, error) : +ZARR_OK;
+    if (status != ZARR_OK) return status;
+    snprintf(line, sizeof line, "?partNumber=%u&uploadId=", ++writer->parts);
+    zarri_http_text url = zarri_s3_upload_url(writer, line);
+    zarri_http_request request = zarri_s3_new_put(s3, url.data, writer->bytes.data, writer->bytes.size);
+    if (url.failed) status = zarri_http_no_memory(error);
+    else if (!zarri_s3_send(&request)) status = zarri_http_fail(&request, error);
+    else if (!request.answer.is_etag || strpbrk(request.answer.tag, "<&") != NULL)
+        status = zarr_error_set(error, ZARR_ERR_IO, NULL, "the server gave a part no valid ETag");
+    snprintf(line, sizeof line, "<Part><PartNumber>%u</PartNumber><ETag>%s</ETag></Part>", writer->parts,
+             request.answer.tag);
+    zarri_http_add(&writer->manifest, line);
+    zarri_http_free_text(&url);
+    writer->bytes.size = 0;
+    return status;
+}
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_write(void *context, void *handle, const void *data, size_t size,
+                                            zarr_error *error) {
+    zarri_s3 *s3 = (zarri_s3 *)context;
+    zarri_s3_writer *writer = (zarri_s3_writer *)handle;
+    for (size_t done = 0, piece; done < size; done += piece) {
+        const zarr_status status =
+            writer->bytes.size == s3->part_bytes ? zarri_s3_send_part(s3, writer, error) : +ZARR_OK;
+        if (status != ZARR_OK) return status;
+        piece = s3->part_bytes - writer->bytes.size < size - done ? s3->part_bytes - writer->bytes.size : size - done;
+        zarri_http_add_bytes(&writer->bytes, (const char *)data + done, piece);
+        if (writer->bytes.failed) return zarri_http_no_memory(error);
+    }
+    return ZARR_OK;
+}
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_complete(zarri_s3 *s3, zarri_s3_writer *writer, const zarr_condition *condition,
+                                               zarr_error *error) {
+    zarr_status status = zarri_s3_send_part(s3, writer, error);
+    if (status != ZARR_OK) return status;
+    zarri_http_add(&writer->manifest, "</CompleteMultipartUpload>");
+    zarri_http_text url = zarri_s3_upload_url(writer, "?uploadId=");
+    zarri_http_request request = zarri_s3_new_put(s3, url.data, writer->manifest.data, writer->manifest.size);
+    request.method = "POST";
+    zarri_s3_require_version(&request, condition);
+    status = url.failed || writer->manifest.failed ? zarri_http_no_memory(error)
+                                                   : zarri_s3_change(s3, &request, writer->batch->lease, error);
+    if (status == ZARR_OK) writer->upload.size = 0;
+    zarri_http_free_text(&url);
+    return status;
+}
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_commit(void *context, void *handle, const zarr_condition *condition,
+                                             zarr_error *error) {
+    zarri_s3 *s3 = (zarri_s3 *)context;
+    zarri_s3_writer *writer = (zarri_s3_writer *)handle;
+    zarri_http_request request = zarri_s3_new_put(s3, writer->url.data, writer->bytes.data, writer->bytes.size);
+    const int capability = writer->parts > 0 ? ZARRI_S3_CONDITIONAL_PARTS : ZARRI_S3_CONDITIONAL_PUT;
+    zarr_status status = condition != NULL ? zarri_s3_need_beside(s3, capability, writer->key, error) : +ZARR_OK;
+    zarri_s3_require_version(&request, condition);
+    if (status == ZARR_OK)
+        status = writer->parts > 0 ? zarri_s3_complete(s3, writer, condition, error)
+                                   : zarri_s3_change(s3, &request, writer->batch->lease, error);
+    zarri_s3_abort(s3, writer);
+    return status;
+}
+
+/* ---- ports/src/s3/xml.c ---- */
+/* Reads the server's XML, and the reason for a failure in it. */
+
+typedef struct zarri_s3_xml {
+    zarri_http_text path, text;
+    zarri_s3_element_visitor visit;
+    void *context;
+} zarri_s3_xml;
+
+static void XMLCALL zarri_s3_on_start(void *context, const XML_Char *name, const XML_Char **attributes) {
+    zarri_s3_xml *xml = (zarri_s3_xml *)context;
+    (void)attributes;
+    zarri_http_add(&xml->path, "/");
+    zarri_http_add(&xml->path, name);
+    xml->text.size = 0;
+}
+
+static void XMLCALL zarri_s3_on_text(void *context, const XML_Char *text, int size) {
+    zarri_http_add_bytes(&((zarri_s3_xml *)context)->text, text, (size_t)size);
+}
+
+static void XMLCALL zarri_s3_on_end(void *context, const XML_Char *name) {
+    zarri_s3_xml *xml = (zarri_s3_xml *)context;
+    if (xml->path.failed || xml->text.failed) return;
+    xml->visit(xml->context, xml->path.data, zarri_http_string(&xml->text));
+    xml->path.size -= strlen(name) + 1;
+    xml->path.data[xml->path.size] = '\0';
+    xml->text.size = 0;
+}
+
+ZARRI_S3_PRIVATE bool zarri_s3_parse(zarri_http_request *request, zarri_s3_element_visitor visit, void *context) {
+    const zarri_http_text *body = &request->body;
+    zarri_s3_xml xml = {zarri_http_new_text(body->allocator), zarri_http_new_text(body->allocator), visit, context};
+    const size_t space = strspn(zarri_http_string(body), " \r\n"); /* What keeps a slow answer's connection alive. */
+    XML_Parser parser = XML_ParserCreate(NULL);
+    if (parser == NULL) request->answer.result = CURLE_OUT_OF_MEMORY;
+    if (parser == NULL) return false;
+    XML_SetUserData(parser, &xml);
+    XML_SetElementHandler(parser, zarri_s3_on_start, zarri_s3_on_end);
+    XML_SetCharacterDataHandler(parser, zarri_s3_on_text);
+    const bool whole =
+        XML_Parse(parser, zarri_http_string(body) + space, (int)(body->size - space), 1) == XML_STATUS_OK;
+    if (xml.path.failed || xml.text.failed) request->answer.result = CURLE_OUT_OF_MEMORY;
+    XML_ParserFree(parser);
+    zarri_http_free_text(&xml.path);
+    zarri_http_free_text(&xml.text);
+    return whole && request->answer.result == CURLE_OK;
+}
+
+static void zarri_s3_note_reason(void *context, const char *path, const char *text) {
+    zarri_http_answer *answer = (zarri_http_answer *)context;
+    if (strcmp(path, "/Error/Code") == 0 && zarri_http_is_word(text))
+        zarri_http_copy(answer->reason, sizeof answer->reason, text);
+    if (strcmp(path, "/Error/Region") == 0) zarri_http_copy(answer->region, sizeof answer->region, text);
+}
+
+ZARRI_S3_PRIVATE void zarri_s3_find_reason(zarri_http_request *request) {
+    zarri_http_answer *answer = &request->answer;
+    const bool posts = strcmp(request->method, "POST") == 0, fine = answer->code / 100 == 2;
+    if (fine && !posts) return;
+    const bool whole = zarri_s3_parse(request, zarri_s3_note_reason, answer);
+    if (answer->result != CURLE_OK) return;
+    if (fine && !whole) answer->result = CURLE_PARTIAL_FILE;
+    if (fine && strcmp(answer->reason, "PreconditionFailed") == 0) answer->code = 412;
+    else if (fine) answer->transient = !whole || *answer->reason != '\0';
+    else if (strcmp(answer->reason, "RequestTimeout") == 0) answer->transient = true;
+}
 #endif

@@ -62,6 +62,13 @@ ZARR_API void zarr_zip_discard(zarr_store *store);
 
 #if defined(ZARR_ZIP_IMPLEMENTATION) && !defined(ZARR_ZIP_IMPLEMENTED)
 #define ZARR_ZIP_IMPLEMENTED
+#define ZARRI_ZIP_PRIVATE static
+
+/* ---- ports/src/zip/zip.h ---- */
+/* What the sources of the zip store share. */
+#ifndef ZARRI_ZIP_H
+#define ZARRI_ZIP_H
+
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
@@ -70,6 +77,10 @@ ZARR_API void zarr_zip_discard(zarr_store *store);
 #else
 #include <unistd.h>
 #define ZARRI_ZIP_PROCESS() ((long)getpid())
+#endif
+
+#ifndef ZARRI_ZIP_PRIVATE
+#define ZARRI_ZIP_PRIVATE extern
 #endif
 
 #define ZARRI_ZIP_TRY(call)                                                                                            \
@@ -93,7 +104,7 @@ enum { /* The records' signatures, and their sizes without names and extras. */
 };
 enum { ZARRI_ZIP_STORED = 0, ZARRI_ZIP_DEFLATED = 8, ZARRI_ZIP_FROM_DOS = 0, ZARRI_ZIP_FROM_UNIX = 3 };
 enum { ZARRI_ZIP_ENCRYPTED = 1, ZARRI_ZIP_DESCRIPTOR = 8, ZARRI_ZIP_UTF8 = 0x800 };
-enum { ZARRI_ZIP_WIDE_FIELD = 1, ZARRI_ZIP_UNICODE_FIELD = 0x7075 };
+enum { ZARRI_ZIP_ZIP64_FIELD = 1, ZARRI_ZIP_UNICODE_FIELD = 0x7075 };
 enum {
     ZARRI_ZIP_PIECE = 1 << 20,        /* What is moved at a time, and the largest entry whose CRC is always checked. */
     ZARRI_ZIP_REMOTE_PIECE = 1 << 24, /* What is fetched from a server at a time. */
@@ -103,10 +114,10 @@ enum {
 
 typedef struct zarri_zip_entry {
     char *name;
-    const char *spelt; /* As in its local header, which a Unicode field overrides. */
+    const char *raw_name; /* As in its local header, which a Unicode field overrides. */
     uint64_t header, packed_size, size;
     uint32_t crc, modified, attributes;
-    uint16_t method, flags, spelt_size; /* The name's size in the archive. */
+    uint16_t method, flags, raw_name_size; /* The name's size in the archive. */
     uint8_t system;
     bool staged;
     /* These change, under the mutex. */
@@ -141,58 +152,104 @@ typedef struct zarri_zip {
     bool changed, discarded;
 } zarri_zip;
 
-/* ---- Memory, numbers and the archive's bytes ---- */
+typedef zarr_status (*zarri_zip_consumer)(void *context, const uint8_t *bytes, size_t size, zarr_error *error);
 
-#ifndef ZARR_NO_OS
-static void *zarri_zip_malloc(void *context, size_t size) {
-    (void)context;
-    return malloc(size);
-}
+/* ---- memory.c ---- */
 
-static void zarri_zip_free(void *context, void *memory) {
-    (void)context;
-    free(memory);
-}
+ZARRI_ZIP_PRIVATE void *zarri_zip_allocate(const zarri_zip *zip, uint64_t size, zarr_error *error);
+ZARRI_ZIP_PRIVATE void zarri_zip_release(const zarri_zip *zip, void *memory);
+/* The first `size` bytes of `a`, then `b` and `c`. */
+ZARRI_ZIP_PRIVATE char *zarri_zip_join(const zarri_zip *zip, const char *a, size_t size, const char *b, const char *c,
+                                       zarr_error *error);
+ZARRI_ZIP_PRIVATE void zarri_zip_enter(const zarri_zip *zip);
+ZARRI_ZIP_PRIVATE void zarri_zip_leave(const zarri_zip *zip);
+
+/* ---- bytes.c ---- */
+
+ZARRI_ZIP_PRIVATE uint64_t zarri_zip_number(const uint8_t *at, size_t width);
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_read_outer(const zarri_zip *zip, const zarr_value *value,
+                                                   const zarr_range *ranges, size_t count, zarr_error *error);
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_fetch(const zarri_zip *zip, uint64_t offset, size_t size, void *into,
+                                              zarr_error *error);
+ZARRI_ZIP_PRIVATE void zarri_zip_close_outer(const zarri_zip *zip, zarr_value *value);
+/* Hands a part of a value to `consume`, piece by piece. */
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_stream(const zarri_zip *zip, const zarr_value *value, uint64_t offset,
+                                               uint64_t size, zarri_zip_consumer consume, void *context,
+                                               zarr_error *error);
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_add_to_crc(void *context, const uint8_t *bytes, size_t size, zarr_error *error);
+ZARRI_ZIP_PRIVATE void zarri_zip_close_archive(zarri_zip *zip);
+
+/* ---- directory.c ---- */
+
+/* Writes the key that an entry's name stands for, which is no longer: without "./" and empty segments, and with '/'
+ * for the '\' of some Windows programs. `key` may lie at or before `name`. */
+ZARRI_ZIP_PRIVATE size_t zarri_zip_normalize_name(char *key, const uint8_t *name, size_t size, uint8_t system);
+ZARRI_ZIP_PRIVATE bool zarri_zip_looks_like_utf8(const char *name);
+/* Raw names lie in the directory's order, so of equal names the last comes last. */
+ZARRI_ZIP_PRIVATE int zarri_zip_order(const void *left, const void *right);
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_load(zarri_zip *zip, zarr_error *error);
+
+/* ---- keys.c ---- */
+
+/* The first entry still in use whose key starts so, or NULL. A `size` that takes in the NUL asks for that very key. */
+ZARRI_ZIP_PRIVATE zarri_zip_entry *zarri_zip_find(const zarri_zip *zip, const char *text, size_t size);
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_choose_root(zarri_zip *zip, const char *given, zarr_error *error);
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_list_archive(const zarri_zip *zip, const char *prefix, zarr_key_visitor visit,
+                                                     void *context, zarr_error *error);
+
+/* ---- entries.c ---- */
+
+/* Finds an entry's data behind its local header, whose name must agree with the directory's. */
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_locate(const zarri_zip *zip, zarri_zip_entry *entry, const char *key,
+                                               zarr_error *error);
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_open_entry(zarri_zip *zip, zarri_zip_entry *shared, const zarr_read_hint *hint,
+                                                   zarr_value *value, zarr_error *error);
+
+/* ---- read.c ---- */
+
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_staged_key(const zarri_zip *zip, const char *key, char **staged,
+                                                   zarr_error *error);
+/* A staged value has the outer store's in `handle`, and 0 in room[0]. */
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_open_staged(const zarri_zip *zip, const char *key, const zarr_read_hint *hint,
+                                                    zarr_value *value, zarr_error *error);
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_open(void *context, const char *key, const zarr_read_hint *hint,
+                                             zarr_value *value, zarr_error *error);
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_read(void *context, const zarr_value *value, const zarr_range *ranges,
+                                             size_t count, zarr_error *error);
+ZARRI_ZIP_PRIVATE void zarri_zip_close(void *context, zarr_value *value);
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_list(void *context, const char *prefix, uint32_t flags, zarr_key_visitor visit,
+                                             void *visit_context, zarr_error *error);
+
+/* ---- staging.c ---- */
+
+#ifndef ZARR_NO_WRITE
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_remove_staged(const zarri_zip *zip, const char *staged, zarr_error *error);
+/* The staged values go first: once the lock is free, their place is the next writer's. */
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_finish(zarri_zip *zip, zarr_error *error);
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_start_writing(zarri_zip *zip, const zarr_store_options *options,
+                                                      zarr_driver *driver, zarr_error *error);
 #endif
 
-static void *zarri_zip_allocate(const zarri_zip *zip, uint64_t size, zarr_error *error) {
-    void *memory = size < SIZE_MAX ? zip->allocator.allocate(zip->allocator.context, (size_t)size + (size == 0)) : NULL;
-    if (memory == NULL) zarr_error_set(error, ZARR_ERR_MEMORY, NULL, "out of memory");
-    if (memory == NULL && error != NULL) error->needed = size;
-    return memory;
-}
+/* ---- pack.c ---- */
 
-static void zarri_zip_release(const zarri_zip *zip, void *memory) {
-    if (memory != NULL) zip->allocator.release(zip->allocator.context, memory);
-}
+#ifndef ZARR_NO_WRITE
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_clear_staged(zarri_zip *zip, zarr_error *error);
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_pack(zarri_zip *zip, zarr_error *error);
+#endif
 
-/* The first `size` bytes of `a`, then `b` and `c`. */
-static char *zarri_zip_join(const zarri_zip *zip, const char *a, size_t size, const char *b, const char *c,
-                            zarr_error *error) {
-    char *joined = (char *)zarri_zip_allocate(zip, (uint64_t)size + strlen(b) + strlen(c) + 1, error);
-    if (joined == NULL) return NULL;
-    memcpy(joined, a, size);
-    memcpy(joined + size, b, strlen(b) + 1);
-    memcpy(joined + size + strlen(b), c, strlen(c) + 1);
-    return joined;
-}
+#endif
 
-static void zarri_zip_enter(const zarri_zip *zip) {
-    if (zip->mutex.enter != NULL) zip->mutex.enter(zip->mutex.context);
-}
+/* ---- ports/src/zip/bytes.c ---- */
+/* Reads from the outer store, which holds the archive and what is staged. */
 
-static void zarri_zip_leave(const zarri_zip *zip) {
-    if (zip->mutex.enter != NULL) zip->mutex.leave(zip->mutex.context);
-}
-
-static uint64_t zarri_zip_number(const uint8_t *at, size_t width) {
+ZARRI_ZIP_PRIVATE uint64_t zarri_zip_number(const uint8_t *at, size_t width) {
     uint64_t number = 0;
     while (width-- > 0) number = number << 8 | at[width];
     return number;
 }
 
-static zarr_status zarri_zip_read_outer(const zarri_zip *zip, const zarr_value *value, const zarr_range *ranges,
-                                        size_t count, zarr_error *error) {
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_read_outer(const zarri_zip *zip, const zarr_value *value,
+                                                   const zarr_range *ranges, size_t count, zarr_error *error) {
     for (size_t i = 0; value->bytes != NULL && i < count; i++)
         memcpy(ranges[i].into, (const uint8_t *)value->bytes + ranges[i].offset, ranges[i].size);
     const zarr_status status =
@@ -201,20 +258,19 @@ static zarr_status zarri_zip_read_outer(const zarri_zip *zip, const zarr_value *
     return zarr_error_set(error, ZARR_ERR_STALE, zip->key, "the archive has changed; open it again");
 }
 
-static zarr_status zarri_zip_fetch(const zarri_zip *zip, uint64_t offset, size_t size, void *into, zarr_error *error) {
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_fetch(const zarri_zip *zip, uint64_t offset, size_t size, void *into,
+                                              zarr_error *error) {
     const zarr_range range = {offset, size, into};
     return size > 0 ? zarri_zip_read_outer(zip, &zip->archive, &range, 1, error) : ZARR_OK;
 }
 
-static void zarri_zip_close_outer(const zarri_zip *zip, zarr_value *value) {
+ZARRI_ZIP_PRIVATE void zarri_zip_close_outer(const zarri_zip *zip, zarr_value *value) {
     if (zip->outer->close != NULL) zip->outer->close(zip->outer->context, value);
 }
 
-typedef zarr_status (*zarri_zip_consumer)(void *context, const uint8_t *bytes, size_t size, zarr_error *error);
-
-/* Hands a part of a value to `consume`, piece by piece. */
-static zarr_status zarri_zip_stream(const zarri_zip *zip, const zarr_value *value, uint64_t offset, uint64_t size,
-                                    zarri_zip_consumer consume, void *context, zarr_error *error) {
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_stream(const zarri_zip *zip, const zarr_value *value, uint64_t offset,
+                                               uint64_t size, zarri_zip_consumer consume, void *context,
+                                               zarr_error *error) {
     const size_t most = size < zip->piece ? (size_t)size : zip->piece;
     const uint8_t *lent = (const uint8_t *)value->bytes;
     uint8_t *piece = lent == NULL ? (uint8_t *)zarri_zip_allocate(zip, most, error) : NULL;
@@ -228,21 +284,26 @@ static zarr_status zarri_zip_stream(const zarri_zip *zip, const zarr_value *valu
     return status;
 }
 
-static zarr_status zarri_zip_add_to_crc(void *context, const uint8_t *bytes, size_t size, zarr_error *error) {
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_add_to_crc(void *context, const uint8_t *bytes, size_t size,
+                                                   zarr_error *error) {
     (void)error;
     *(uint32_t *)context = (uint32_t)crc32(*(uint32_t *)context, bytes, (uInt)size);
     return ZARR_OK;
 }
 
-/* ---- The central directory ---- */
+ZARRI_ZIP_PRIVATE void zarri_zip_close_archive(zarri_zip *zip) {
+    if (zip->archive_is_open) zarri_zip_close_outer(zip, &zip->archive);
+    zip->archive_is_open = false;
+}
+
+/* ---- ports/src/zip/directory.c ---- */
+/* Finds and loads the central directory. */
 
 static zarr_status zarri_zip_damaged(const zarri_zip *zip, zarr_error *error) {
     return zarr_error_set(error, ZARR_ERR_CORRUPT, zip->key, "the zip archive's directory is damaged");
 }
 
-/* Writes the key that an entry's name stands for, which is no longer: without "./" and empty segments, and with '/'
- * for the '\' of some Windows programs. `key` may lie at or before `name`. */
-static size_t zarri_zip_tidy_name(char *key, const uint8_t *name, size_t size, uint8_t system) {
+ZARRI_ZIP_PRIVATE size_t zarri_zip_normalize_name(char *key, const uint8_t *name, size_t size, uint8_t system) {
     size_t length = 0, segment = 0;
     for (size_t i = 0; i < size; i++) {
         const bool parts = name[i] == '/' || (name[i] == '\\' && system == ZARRI_ZIP_FROM_DOS);
@@ -265,9 +326,9 @@ static const uint8_t *zarri_zip_find_field(const uint8_t *extra, size_t *size, u
 }
 
 /* Takes the sizes and the offset that did not fit their fields from the ZIP64 extra field. */
-static bool zarri_zip_widen(zarri_zip_entry *entry, const uint8_t *extra, size_t size) {
+static bool zarri_zip_read_zip64_field(zarri_zip_entry *entry, const uint8_t *extra, size_t size) {
     uint64_t *const fields[] = {&entry->size, &entry->packed_size, &entry->header};
-    const uint8_t *wide = zarri_zip_find_field(extra, &size, ZARRI_ZIP_WIDE_FIELD);
+    const uint8_t *wide = zarri_zip_find_field(extra, &size, ZARRI_ZIP_ZIP64_FIELD);
     for (size_t i = 0, at = 0; wide != NULL && i < 3; i++) {
         if (*fields[i] != UINT32_MAX) continue;
         if (at + 8 > size) return false;
@@ -277,7 +338,7 @@ static bool zarri_zip_widen(zarri_zip_entry *entry, const uint8_t *extra, size_t
     return true;
 }
 
-static bool zarri_zip_looks_like_utf8(const char *name) {
+ZARRI_ZIP_PRIVATE bool zarri_zip_looks_like_utf8(const char *name) {
     for (const uint8_t *at = (const uint8_t *)name; *at != 0;) {
         const uint8_t lead = *at++;
         if (lead >= 0x80 && (lead < 0xc2 || lead > 0xf4)) return false;
@@ -289,26 +350,25 @@ static bool zarri_zip_looks_like_utf8(const char *name) {
 
 /* Writes an entry's name at `to`, which lies at or before its record, and returns the end of that. Finder leaves UTF-8
  * unmarked. Windows programs use a code page, and some add UTF-8 in an extra field, after a version and a CRC. */
-static char *zarri_zip_take_name(zarri_zip_entry *entry, char *to, const uint8_t *spelt, size_t extra_size) {
+static char *zarri_zip_take_name(zarri_zip_entry *entry, char *to, const uint8_t *raw_name, size_t extra_size) {
     size_t size = extra_size;
-    const uint8_t *field = zarri_zip_find_field(spelt + entry->spelt_size, &size, ZARRI_ZIP_UNICODE_FIELD);
+    const uint8_t *field = zarri_zip_find_field(raw_name + entry->raw_name_size, &size, ZARRI_ZIP_UNICODE_FIELD);
     const bool has_unicode = field != NULL && size > 5 && *field == 1 && memchr(field + 5, 0, size - 5) == NULL &&
-                             zarri_zip_number(field + 1, 4) == crc32(0, spelt, entry->spelt_size);
-    entry->spelt = entry->name = to;
-    to += zarri_zip_tidy_name(to, spelt, entry->spelt_size, entry->system) + 1;
+                             zarri_zip_number(field + 1, 4) == crc32(0, raw_name, entry->raw_name_size);
+    entry->raw_name = entry->name = to;
+    to += zarri_zip_normalize_name(to, raw_name, entry->raw_name_size, entry->system) + 1;
     if (has_unicode) {
         entry->name = to;
-        to += zarri_zip_tidy_name(to, field + 5, size - 5, entry->system) + 1;
+        to += zarri_zip_normalize_name(to, field + 5, size - 5, entry->system) + 1;
     }
     if (has_unicode || zarri_zip_looks_like_utf8(entry->name)) entry->flags |= ZARRI_ZIP_UTF8;
     return to;
 }
 
-/* Spellings lie in the directory's order, so of equal names the last comes last. */
-static int zarri_zip_order(const void *left, const void *right) {
+ZARRI_ZIP_PRIVATE int zarri_zip_order(const void *left, const void *right) {
     const zarri_zip_entry *a = (const zarri_zip_entry *)left, *b = (const zarri_zip_entry *)right;
     const int order = strcmp(a->name, b->name);
-    return order != 0 ? order : (a->spelt > b->spelt) - (a->spelt < b->spelt);
+    return order != 0 ? order : (a->raw_name > b->raw_name) - (a->raw_name < b->raw_name);
 }
 
 /* The names are packed at the start of the directory's own memory. Folders' entries are dropped. */
@@ -324,17 +384,17 @@ static bool zarri_zip_parse_directory(zarri_zip *zip, size_t size, uint64_t *rec
         entry.crc = (uint32_t)zarri_zip_number(at + 16, 4);
         entry.packed_size = zarri_zip_number(at + 20, 4);
         entry.size = zarri_zip_number(at + 24, 4);
-        entry.spelt_size = (uint16_t)zarri_zip_number(at + 28, 2);
+        entry.raw_name_size = (uint16_t)zarri_zip_number(at + 28, 2);
         entry.attributes = (uint32_t)zarri_zip_number(at + 38, 4);
         entry.header = zarri_zip_number(at + 42, 4);
-        const uint8_t *spelt = at + ZARRI_ZIP_CENTRAL_SIZE;
-        const size_t extra_size = (size_t)zarri_zip_number(at + 30, 2),
-                     whole =
-                         ZARRI_ZIP_CENTRAL_SIZE + (size_t)zarri_zip_number(at + 32, 2) + entry.spelt_size + extra_size;
-        if (whole > size || memchr(spelt, 0, entry.spelt_size) != NULL ||
-            !zarri_zip_widen(&entry, spelt + entry.spelt_size, extra_size))
+        const uint8_t *raw_name = at + ZARRI_ZIP_CENTRAL_SIZE;
+        const size_t extra_size = (size_t)zarri_zip_number(at + 30, 2), whole = ZARRI_ZIP_CENTRAL_SIZE +
+                                                                                (size_t)zarri_zip_number(at + 32, 2) +
+                                                                                entry.raw_name_size + extra_size;
+        if (whole > size || memchr(raw_name, 0, entry.raw_name_size) != NULL ||
+            !zarri_zip_read_zip64_field(&entry, raw_name + entry.raw_name_size, extra_size))
             return false;
-        name = zarri_zip_take_name(&entry, name, spelt, extra_size);
+        name = zarri_zip_take_name(&entry, name, raw_name, extra_size);
         zip->has_code_page = zip->has_code_page || (entry.flags & ZARRI_ZIP_UTF8) == 0;
         if (*entry.name != '\0' && name[-2] != '/') zip->entries[zip->count++] = entry;
         at += whole;
@@ -408,7 +468,7 @@ static zarr_status zarri_zip_parse_tail(zarri_zip *zip, const uint8_t *tail, siz
                           "passes 4 GiB without ZIP64");
 }
 
-static zarr_status zarri_zip_load(zarri_zip *zip, zarr_error *error) {
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_load(zarri_zip *zip, zarr_error *error) {
     const size_t size = zip->archive.size < ZARRI_ZIP_TAIL_SIZE ? (size_t)zip->archive.size : +ZARRI_ZIP_TAIL_SIZE;
     uint8_t *tail = (uint8_t *)zarri_zip_allocate(zip, size, error);
     if (tail == NULL) return ZARR_ERR_MEMORY;
@@ -418,94 +478,12 @@ static zarr_status zarri_zip_load(zarri_zip *zip, zarr_error *error) {
     return status;
 }
 
-/* ---- Keys ---- */
+/* ---- ports/src/zip/entries.c ---- */
+/* Reads, inflates and checks one entry. */
 
-static const char *zarri_zip_key(const zarri_zip *zip, size_t index) {
-    return zip->entries[index].name + zip->root_size;
-}
-
-/* The first entry whose key starts with `size` bytes of `text` or sorts after them; with `past`, only the latter. */
-static size_t zarri_zip_bound(const zarri_zip *zip, const char *text, size_t size, bool past) {
-    size_t low = zip->first;
-    for (size_t high = zip->end; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (strncmp(zarri_zip_key(zip, middle), text, size) < (int)past) low = middle + 1;
-        else high = middle;
-    }
-    return low;
-}
-
-/* The first entry still in use whose key starts so, or NULL. A `size` that takes in the NUL asks for that very key. */
-static zarri_zip_entry *zarri_zip_find(const zarri_zip *zip, const char *text, size_t size) {
-    const size_t end = zarri_zip_bound(zip, text, size, true);
-    size_t at = zarri_zip_bound(zip, text, size, false);
-    zarri_zip_enter(zip);
-    while (at < end && zip->entries[at].gone) at++;
-    zarri_zip_leave(zip);
-    return at < end ? &zip->entries[at] : NULL;
-}
-
-/* The size of the one folder directly below the root, with its '/', if there is no metadata beside it. Else 0. */
-static size_t zarri_zip_enclosing(const zarri_zip *zip, const char **folder) {
-    size_t found = 0;
-    for (size_t at = zip->first; at < zip->end;) {
-        const char *key = zarri_zip_key(zip, at), *slash = strchr(key, '/');
-        const size_t size = slash != NULL ? (size_t)(slash - key) + 1 : strlen(key) + 1;
-        if (strcmp(key, "zarr.json") == 0 || strcmp(key, ".zgroup") == 0 || strcmp(key, ".zarray") == 0) return 0;
-        if (slash != NULL && strncmp(key, "__MACOSX/", strlen("__MACOSX/")) != 0) {
-            if (found != 0) return 0;
-            found = size;
-            *folder = key;
-        }
-        at = zarri_zip_bound(zip, key, size, true);
-    }
-    return found;
-}
-
-static void zarri_zip_descend(zarri_zip *zip, const char *folder, size_t size) {
-    const size_t first = zarri_zip_bound(zip, folder, size, false);
-    zip->end = zarri_zip_bound(zip, folder, size, true);
-    zip->first = first;
-    zip->root_size += size;
-}
-
-static zarr_status zarri_zip_choose_root(zarri_zip *zip, const char *given, zarr_error *error) {
-    const char *folder = "";
-    zip->end = zip->count;
-    if (given == NULL && zip->entries != NULL) {
-        for (size_t size; (size = zarri_zip_enclosing(zip, &folder)) > 0;) zarri_zip_descend(zip, folder, size);
-        folder = zip->root_size > 0 ? zip->entries[zip->first].name : "";
-    }
-    zip->root = zarri_zip_join(zip, folder, zip->root_size, given != NULL ? given : "", "/", error);
-    if (zip->root == NULL) return ZARR_ERR_MEMORY;
-    const size_t size =
-        zarri_zip_tidy_name(zip->root, (const uint8_t *)zip->root, strlen(zip->root), ZARRI_ZIP_FROM_UNIX);
-    if (given != NULL) zarri_zip_descend(zip, zip->root, size);
-    return ZARR_OK;
-}
-
-static zarr_status zarri_zip_list_archive(const zarri_zip *zip, const char *prefix, zarr_key_visitor visit,
-                                          void *context, zarr_error *error) {
-    const size_t skip = strlen(prefix), end = zarri_zip_bound(zip, prefix, skip, true);
-    zarr_status status = ZARR_OK;
-    for (size_t at = zarri_zip_bound(zip, prefix, skip, false); status == ZARR_OK && at < end;) {
-        const char *key = zarri_zip_key(zip, at);
-        const size_t length = strcspn(key + skip, "/"), size = skip + length + 1;
-        at = zarri_zip_bound(zip, key, size, true);
-        /* No listed key may lead out of a directory that it is copied to. */
-        if ((length <= 2 && strspn(key + skip, ".") == length) || zarri_zip_find(zip, key, size) == NULL) continue;
-        char *name = zarri_zip_join(zip, key + skip, length, "", "", error);
-        status = name != NULL ? visit(context, name, key[size - 1] == '/') : ZARR_ERR_MEMORY;
-        zarri_zip_release(zip, name);
-    }
-    return status;
-}
-
-/* ---- Reading an entry ---- */
-
-/* Finds an entry's data behind its local header, whose name must agree with the directory's. */
-static zarr_status zarri_zip_locate(const zarri_zip *zip, zarri_zip_entry *entry, const char *key, zarr_error *error) {
-    const size_t size = ZARRI_ZIP_LOCAL_SIZE + (size_t)entry->spelt_size;
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_locate(const zarri_zip *zip, zarri_zip_entry *entry, const char *key,
+                                               zarr_error *error) {
+    const size_t size = ZARRI_ZIP_LOCAL_SIZE + (size_t)entry->raw_name_size;
     const uint64_t limit = zip->directory_offset;
     if (entry->data != 0) return ZARR_OK;
     bool sound = size <= limit && entry->header <= limit - size;
@@ -515,26 +493,26 @@ static zarr_status zarri_zip_locate(const zarri_zip *zip, zarri_zip_entry *entry
     if (status == ZARR_OK && sound) {
         entry->data = entry->header + size + zarri_zip_number(header + 28, 2);
         sound = zarri_zip_number(header, 4) == ZARRI_ZIP_LOCAL &&
-                zarri_zip_number(header + 26, 2) == entry->spelt_size && entry->data <= limit &&
+                zarri_zip_number(header + 26, 2) == entry->raw_name_size && entry->data <= limit &&
                 entry->packed_size <= limit - entry->data;
-        zarri_zip_tidy_name((char *)header, header + ZARRI_ZIP_LOCAL_SIZE, entry->spelt_size, entry->system);
-        sound = sound && strcmp((const char *)header, entry->spelt) == 0;
+        zarri_zip_normalize_name((char *)header, header + ZARRI_ZIP_LOCAL_SIZE, entry->raw_name_size, entry->system);
+        sound = sound && strcmp((const char *)header, entry->raw_name) == 0;
     }
     zarri_zip_release(zip, header);
     return sound ? status : zarr_error_set(error, ZARR_ERR_CORRUPT, key, "the zip entry's header is damaged");
 }
 
 static zarr_status zarri_zip_check_kind(const zarri_zip *zip, const zarri_zip_entry *entry, zarr_error *error) {
-    const char *beyond = NULL;
-    if ((entry->flags & ZARRI_ZIP_ENCRYPTED) != 0) beyond = "the zip entry is encrypted";
+    const char *unsupported = NULL;
+    if ((entry->flags & ZARRI_ZIP_ENCRYPTED) != 0) unsupported = "the zip entry is encrypted";
     else if (entry->system == ZARRI_ZIP_FROM_UNIX && entry->attributes >> 28 == 0xa)
-        beyond = "the zip entry is a symbolic link";
+        unsupported = "the zip entry is a symbolic link";
     else if (entry->method != ZARRI_ZIP_STORED && entry->method != ZARRI_ZIP_DEFLATED)
-        beyond = entry->method == 9    ? "the zip entry is compressed with Deflate64; only deflate is read"
-                 : entry->method == 12 ? "the zip entry is compressed with bzip2; only deflate is read"
-                 : entry->method == 14 ? "the zip entry is compressed with LZMA; only deflate is read"
-                                       : "the zip entry is compressed with another method than deflate";
-    if (beyond != NULL) return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, NULL, beyond);
+        unsupported = entry->method == 9    ? "the zip entry is compressed with Deflate64; only deflate is read"
+                      : entry->method == 12 ? "the zip entry is compressed with bzip2; only deflate is read"
+                      : entry->method == 14 ? "the zip entry is compressed with LZMA; only deflate is read"
+                                            : "the zip entry is compressed with another method than deflate";
+    if (unsupported != NULL) return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, NULL, unsupported);
     if (entry->method == ZARRI_ZIP_STORED ? entry->size != entry->packed_size
                                           : entry->size / ZARRI_ZIP_BEST_RATIO > entry->packed_size)
         return zarr_error_set(error, ZARR_ERR_CORRUPT, NULL, "the zip entry's sizes contradict each other");
@@ -615,8 +593,8 @@ static zarr_status zarri_zip_read_entry(zarri_zip *zip, zarri_zip_entry *entry, 
     return entry->checked ? ZARR_OK : zarr_error_set(error, ZARR_ERR_CORRUPT, NULL, "the zip entry fails its CRC");
 }
 
-static zarr_status zarri_zip_open_entry(zarri_zip *zip, zarri_zip_entry *shared, const zarr_read_hint *hint,
-                                        zarr_value *value, zarr_error *error) {
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_open_entry(zarri_zip *zip, zarri_zip_entry *shared, const zarr_read_hint *hint,
+                                                   zarr_value *value, zarr_error *error) {
     zarri_zip_enter(zip);
     zarri_zip_entry entry = *shared;
     zarri_zip_leave(zip);
@@ -631,213 +609,124 @@ static zarr_status zarri_zip_open_entry(zarri_zip *zip, zarri_zip_entry *shared,
     return status;
 }
 
-/* ---- The driver. A value in the archive counts until its entry is gone; after that, the staged one does. ---- */
+/* ---- ports/src/zip/keys.c ---- */
+/* Looks keys up in the directory, and chooses the store's root. */
 
-static zarr_status zarri_zip_staged_key(const zarri_zip *zip, const char *key, char **staged, zarr_error *error) {
-    *staged = NULL;
-    if (zip->process != ZARRI_ZIP_PROCESS())
-        return zarr_error_set(error, ZARR_ERR_PERMISSION, zip->key,
-                              "an archive that is being written belongs to the process that opened it");
-    *staged = zarri_zip_join(zip, "", 0, zip->staging, key, error);
-    return *staged != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
+static const char *zarri_zip_key(const zarri_zip *zip, size_t index) {
+    return zip->entries[index].name + zip->root_size;
 }
 
-/* A staged value has the outer store's in `handle`, and 0 in room[0]. */
-static zarr_status zarri_zip_open_staged(const zarri_zip *zip, const char *key, const zarr_read_hint *hint,
-                                         zarr_value *value, zarr_error *error) {
-    char *staged;
-    ZARRI_ZIP_TRY(zarri_zip_staged_key(zip, key, &staged, error));
-    zarr_value *inner = (zarr_value *)zarri_zip_allocate(zip, sizeof *inner, error);
-    zarr_status status = ZARR_ERR_MEMORY;
-    if (inner != NULL) {
-        memset(inner, 0, sizeof *inner);
-        status = zip->outer->open(zip->outer->context, staged, hint, inner, error);
-        *value = *inner;
-        value->handle = inner;
-        value->room[0] = 0;
+/* The first entry whose key starts with `size` bytes of `text` or sorts after them; with `past`, only the latter. */
+static size_t zarri_zip_bound(const zarri_zip *zip, const char *text, size_t size, bool past) {
+    size_t low = zip->first;
+    for (size_t high = zip->end; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (strncmp(zarri_zip_key(zip, middle), text, size) < (int)past) low = middle + 1;
+        else high = middle;
     }
-    if (status != ZARR_OK) zarri_zip_release(zip, inner);
-    zarri_zip_release(zip, staged);
-    return status;
+    return low;
 }
 
-/* Whether an absent key may be there in a code page: its first name beyond ASCII is one that no entry has. */
-static bool zarri_zip_may_be_respelt(const zarri_zip *zip, const char *key) {
-    size_t size = 0;
-    if (!zip->has_code_page) return false;
-    while (key[size] != '\0' && (uint8_t)key[size] < 0x80) size++;
-    return key[size] != '\0' && zarri_zip_find(zip, key, size + strcspn(key + size, "/") + 1) == NULL;
-}
-
-static zarr_status zarri_zip_open(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
-                                  zarr_error *error) {
-    zarri_zip *zip = (zarri_zip *)context;
-    zarri_zip_entry *entry = zarri_zip_find(zip, key, strlen(key) + 1);
-    if (entry != NULL) return zarri_zip_open_entry(zip, entry, hint, value, error);
-    if (zarri_zip_may_be_respelt(zip, key))
-        return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, NULL,
-                              "the archive has names in a code page that it does not state; zip it again as UTF-8");
-    return zip->staging != NULL ? zarri_zip_open_staged(zip, key, hint, value, error) : ZARR_ERR_NOT_FOUND;
-}
-
-static zarr_status zarri_zip_read(void *context, const zarr_value *value, const zarr_range *ranges, size_t count,
-                                  zarr_error *error) {
-    const zarri_zip *zip = (const zarri_zip *)context;
-    zarr_range moved[32];
-    if (value->room[0] == 0) return zarri_zip_read_outer(zip, (const zarr_value *)value->handle, ranges, count, error);
-    while (count > 0) {
-        size_t taken = 0;
-        for (; taken < sizeof moved / sizeof moved[0] && count > 0; taken++, count--) {
-            moved[taken] = *ranges++;
-            moved[taken].offset += value->room[0];
-        }
-        ZARRI_ZIP_TRY(zarri_zip_read_outer(zip, &zip->archive, moved, taken, error));
-    }
-    return ZARR_OK;
-}
-
-static void zarri_zip_close(void *context, zarr_value *value) {
-    const zarri_zip *zip = (const zarri_zip *)context;
-    if (value->room[0] == 0) zarri_zip_close_outer(zip, (zarr_value *)value->handle);
-    zarri_zip_release(zip, value->handle);
-}
-
-typedef struct zarri_zip_listing {
-    const zarri_zip *zip;
-    const char *prefix;
-    zarr_key_visitor visit;
-    void *context;
-    zarr_error *error;
-} zarri_zip_listing;
-
-/* Leaves out what the archive will list. */
-static zarr_status zarri_zip_visit_staged(void *context, const char *name, bool is_prefix) {
-    const zarri_zip_listing *listing = (const zarri_zip_listing *)context;
-    const zarri_zip *zip = listing->zip;
-    char *key =
-        zarri_zip_join(zip, listing->prefix, strlen(listing->prefix), name, is_prefix ? "/" : "", listing->error);
-    if (key == NULL) return ZARR_ERR_MEMORY;
-    const bool archived = zarri_zip_find(zip, key, strlen(key) + !is_prefix) != NULL;
-    zarri_zip_release(zip, key);
-    return archived ? ZARR_OK : listing->visit(listing->context, name, is_prefix);
-}
-
-static zarr_status zarri_zip_list(void *context, const char *prefix, uint32_t flags, zarr_key_visitor visit,
-                                  void *visit_context, zarr_error *error) {
-    const zarri_zip *zip = (const zarri_zip *)context;
-    zarri_zip_listing listing = {zip, prefix, visit, visit_context, error};
-    char *staged;
-    (void)flags;
-    if (zip->staging != NULL) {
-        ZARRI_ZIP_TRY(zarri_zip_staged_key(zip, prefix, &staged, error));
-        const zarr_status status =
-            zip->outer->list(zip->outer->context, staged, 0, zarri_zip_visit_staged, &listing, error);
-        zarri_zip_release(zip, staged);
-        if (status != ZARR_OK) return status;
-    }
-    return zarri_zip_list_archive(zip, prefix, visit, visit_context, error);
-}
-
-static void zarri_zip_close_archive(zarri_zip *zip) {
-    if (zip->archive_is_open) zarri_zip_close_outer(zip, &zip->archive);
-    zip->archive_is_open = false;
-}
-
-#ifndef ZARR_NO_WRITE
-
-/* ---- Staging. It is never synced: after a crash it is of no use. ---- */
-
-typedef struct zarri_zip_writer {
-    zarr_batch batch;
-    char *staged;
-    void *inner;
-} zarri_zip_writer;
-
-static zarr_status zarri_zip_end_batch(const zarri_zip *zip, zarr_batch *batch, zarr_status status, zarr_error *error) {
-    if (zip->outer->barrier == NULL) return status;
-    const zarr_status synced = zip->outer->barrier(zip->outer->context, batch, status == ZARR_OK ? error : NULL);
-    return status != ZARR_OK ? status : synced;
-}
-
-static void zarri_zip_supersede(zarri_zip *zip, const char *key, bool is_new) {
-    zarri_zip_entry *entry = zarri_zip_find(zip, key, strlen(key) + 1);
+ZARRI_ZIP_PRIVATE zarri_zip_entry *zarri_zip_find(const zarri_zip *zip, const char *text, size_t size) {
+    const size_t end = zarri_zip_bound(zip, text, size, true);
+    size_t at = zarri_zip_bound(zip, text, size, false);
     zarri_zip_enter(zip);
-    if (entry != NULL) entry->gone = true;
-    zip->changed = zip->changed || is_new || entry != NULL;
+    while (at < end && zip->entries[at].gone) at++;
     zarri_zip_leave(zip);
+    return at < end ? &zip->entries[at] : NULL;
 }
 
-static zarr_status zarri_zip_end_writer(const zarri_zip *zip, zarri_zip_writer *writer, zarr_status status,
-                                        zarr_error *error) {
-    status = zarri_zip_end_batch(zip, &writer->batch, status, error);
-    zarri_zip_release(zip, writer->staged);
-    zarri_zip_release(zip, writer);
-    return status;
+/* The size of the one folder directly below the root, with its '/', if there is no metadata beside it. Else 0. */
+static size_t zarri_zip_enclosing(const zarri_zip *zip, const char **folder) {
+    size_t found = 0;
+    for (size_t at = zip->first; at < zip->end;) {
+        const char *key = zarri_zip_key(zip, at), *slash = strchr(key, '/');
+        const size_t size = slash != NULL ? (size_t)(slash - key) + 1 : strlen(key) + 1;
+        if (strcmp(key, "zarr.json") == 0 || strcmp(key, ".zgroup") == 0 || strcmp(key, ".zarray") == 0) return 0;
+        if (slash != NULL && strncmp(key, "__MACOSX/", strlen("__MACOSX/")) != 0) {
+            if (found != 0) return 0;
+            found = size;
+            *folder = key;
+        }
+        at = zarri_zip_bound(zip, key, size, true);
+    }
+    return found;
 }
 
-static zarr_status zarri_zip_begin(void *context, zarr_batch *batch, const char *key, void **handle,
-                                   zarr_error *error) {
-    const zarri_zip *zip = (const zarri_zip *)context;
-    if (zip->root_size + strlen(key) > UINT16_MAX)
-        return zarr_error_set(error, ZARR_ERR_LIMIT, NULL, "a name in a zip archive has at most 65535 bytes");
-    zarri_zip_writer *writer = (zarri_zip_writer *)zarri_zip_allocate(zip, sizeof *writer, error);
-    if (writer == NULL) return ZARR_ERR_MEMORY;
-    memset(writer, 0, sizeof *writer);
-    writer->batch.lock_timeout_ms = batch->lock_timeout_ms;
-    zarr_status status = zarri_zip_staged_key(zip, key, &writer->staged, error);
-    if (status == ZARR_OK)
-        status = zip->outer->begin(zip->outer->context, &writer->batch, writer->staged, &writer->inner, error);
-    if (status != ZARR_OK) return zarri_zip_end_writer(zip, writer, status, error);
-    *handle = writer;
+static void zarri_zip_descend(zarri_zip *zip, const char *folder, size_t size) {
+    const size_t first = zarri_zip_bound(zip, folder, size, false);
+    zip->end = zarri_zip_bound(zip, folder, size, true);
+    zip->first = first;
+    zip->root_size += size;
+}
+
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_choose_root(zarri_zip *zip, const char *given, zarr_error *error) {
+    const char *folder = "";
+    zip->end = zip->count;
+    if (given == NULL && zip->entries != NULL) {
+        for (size_t size; (size = zarri_zip_enclosing(zip, &folder)) > 0;) zarri_zip_descend(zip, folder, size);
+        folder = zip->root_size > 0 ? zip->entries[zip->first].name : "";
+    }
+    zip->root = zarri_zip_join(zip, folder, zip->root_size, given != NULL ? given : "", "/", error);
+    if (zip->root == NULL) return ZARR_ERR_MEMORY;
+    const size_t size =
+        zarri_zip_normalize_name(zip->root, (const uint8_t *)zip->root, strlen(zip->root), ZARRI_ZIP_FROM_UNIX);
+    if (given != NULL) zarri_zip_descend(zip, zip->root, size);
     return ZARR_OK;
 }
 
-static zarr_status zarri_zip_write(void *context, void *writer, const void *data, size_t size, zarr_error *error) {
-    const zarr_driver *outer = ((const zarri_zip *)context)->outer;
-    return outer->write(outer->context, ((zarri_zip_writer *)writer)->inner, data, size, error);
-}
-
-static zarr_status zarri_zip_patch(void *context, void *writer, uint64_t offset, const void *data, size_t size,
-                                   zarr_error *error) {
-    const zarr_driver *outer = ((const zarri_zip *)context)->outer;
-    return outer->patch(outer->context, ((zarri_zip_writer *)writer)->inner, offset, data, size, error);
-}
-
-static zarr_status zarri_zip_commit(void *context, void *handle, const zarr_condition *condition, zarr_error *error) {
-    zarri_zip *zip = (zarri_zip *)context;
-    zarri_zip_writer *writer = (zarri_zip_writer *)handle;
-    const zarr_status status = zip->outer->commit(zip->outer->context, writer->inner, NULL, error);
-    (void)condition;
-    if (status == ZARR_OK) zarri_zip_supersede(zip, writer->staged + strlen(zip->staging), true);
-    return zarri_zip_end_writer(zip, writer, status, error);
-}
-
-static void zarri_zip_abort(void *context, void *handle) {
-    const zarri_zip *zip = (const zarri_zip *)context;
-    zip->outer->abort(zip->outer->context, ((zarri_zip_writer *)handle)->inner);
-    zarri_zip_end_writer(zip, (zarri_zip_writer *)handle, ZARR_OK, NULL);
-}
-
-static zarr_status zarri_zip_remove_staged(const zarri_zip *zip, const char *staged, zarr_error *error) {
-    zarr_batch batch = ZARR_ZERO_INIT;
-    return zarri_zip_end_batch(zip, &batch, zip->outer->remove(zip->outer->context, &batch, staged, NULL, error),
-                               error);
-}
-
-static zarr_status zarri_zip_remove(void *context, zarr_batch *batch, const char *key, const zarr_condition *condition,
-                                    zarr_error *error) {
-    zarri_zip *zip = (zarri_zip *)context;
-    char *staged;
-    (void)batch;
-    (void)condition;
-    ZARRI_ZIP_TRY(zarri_zip_staged_key(zip, key, &staged, error));
-    const zarr_status status = zarri_zip_remove_staged(zip, staged, error);
-    if (status == ZARR_OK) zarri_zip_supersede(zip, key, false);
-    zarri_zip_release(zip, staged);
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_list_archive(const zarri_zip *zip, const char *prefix, zarr_key_visitor visit,
+                                                     void *context, zarr_error *error) {
+    const size_t skip = strlen(prefix), end = zarri_zip_bound(zip, prefix, skip, true);
+    zarr_status status = ZARR_OK;
+    for (size_t at = zarri_zip_bound(zip, prefix, skip, false); status == ZARR_OK && at < end;) {
+        const char *key = zarri_zip_key(zip, at);
+        const size_t length = strcspn(key + skip, "/"), size = skip + length + 1;
+        at = zarri_zip_bound(zip, key, size, true);
+        /* No listed key may lead out of a directory that it is copied to. */
+        if ((length <= 2 && strspn(key + skip, ".") == length) || zarri_zip_find(zip, key, size) == NULL) continue;
+        char *name = zarri_zip_join(zip, key + skip, length, "", "", error);
+        status = name != NULL ? visit(context, name, key[size - 1] == '/') : ZARR_ERR_MEMORY;
+        zarri_zip_release(zip, name);
+    }
     return status;
 }
 
-/* ---- Writing the archive ---- */
+/* ---- ports/src/zip/memory.c ---- */
+/* The store's allocator and mutex. */
+
+ZARRI_ZIP_PRIVATE void *zarri_zip_allocate(const zarri_zip *zip, uint64_t size, zarr_error *error) {
+    void *memory = size < SIZE_MAX ? zip->allocator.allocate(zip->allocator.context, (size_t)size + (size == 0)) : NULL;
+    if (memory == NULL) zarr_error_set(error, ZARR_ERR_MEMORY, NULL, "out of memory");
+    if (memory == NULL && error != NULL) error->needed = size;
+    return memory;
+}
+
+ZARRI_ZIP_PRIVATE void zarri_zip_release(const zarri_zip *zip, void *memory) {
+    if (memory != NULL) zip->allocator.release(zip->allocator.context, memory);
+}
+
+ZARRI_ZIP_PRIVATE char *zarri_zip_join(const zarri_zip *zip, const char *a, size_t size, const char *b, const char *c,
+                                       zarr_error *error) {
+    char *joined = (char *)zarri_zip_allocate(zip, (uint64_t)size + strlen(b) + strlen(c) + 1, error);
+    if (joined == NULL) return NULL;
+    memcpy(joined, a, size);
+    memcpy(joined + size, b, strlen(b) + 1);
+    memcpy(joined + size + strlen(b), c, strlen(c) + 1);
+    return joined;
+}
+
+ZARRI_ZIP_PRIVATE void zarri_zip_enter(const zarri_zip *zip) {
+    if (zip->mutex.enter != NULL) zip->mutex.enter(zip->mutex.context);
+}
+
+ZARRI_ZIP_PRIVATE void zarri_zip_leave(const zarri_zip *zip) {
+    if (zip->mutex.enter != NULL) zip->mutex.leave(zip->mutex.context);
+}
+
+/* ---- ports/src/zip/pack.c ---- */
+/* Writes a new archive from the old entries and the staged values. */
+#ifndef ZARR_NO_WRITE
 
 typedef struct zarri_zip_packer {
     zarri_zip *zip;
@@ -869,7 +758,7 @@ static zarr_status zarri_zip_collect(zarri_zip_packer *packer, const zarri_zip_e
 static zarr_status zarri_zip_collect_staged(zarri_zip_packer *packer, const char *staged) {
     const zarri_zip *zip = packer->zip;
     zarri_zip_entry entry = ZARR_ZERO_INIT;
-    entry.spelt = entry.name = zarri_zip_join(zip, "", 0, zip->root, staged + strlen(zip->staging), packer->error);
+    entry.raw_name = entry.name = zarri_zip_join(zip, "", 0, zip->root, staged + strlen(zip->staging), packer->error);
     entry.staged = true;
     entry.flags = entry.name != NULL && zarri_zip_looks_like_utf8(entry.name) ? +ZARRI_ZIP_UTF8 : 0;
     entry.system = ZARRI_ZIP_FROM_UNIX;
@@ -902,7 +791,7 @@ static zarr_status zarri_zip_walk_staged(zarri_zip_packer *packer, const char *f
                        packer->error);
 }
 
-static zarr_status zarri_zip_clear_staged(zarri_zip *zip, zarr_error *error) {
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_clear_staged(zarri_zip *zip, zarr_error *error) {
     zarri_zip_packer packer = ZARR_ZERO_INIT;
     packer.zip = zip;
     packer.error = error;
@@ -1007,7 +896,7 @@ static zarr_status zarri_zip_emit_directory(zarri_zip_packer *packer) {
     return zarri_zip_flush(packer);
 }
 
-static zarr_status zarri_zip_pack(zarri_zip *zip, zarr_error *error) {
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_pack(zarri_zip *zip, zarr_error *error) {
     zarri_zip_packer packer = ZARR_ZERO_INIT;
     packer.zip = zip;
     packer.error = error;
@@ -1027,8 +916,211 @@ static zarr_status zarri_zip_pack(zarri_zip *zip, zarr_error *error) {
     return status;
 }
 
-/* The staged values go first: once the lock is free, their place is the next writer's. */
-static zarr_status zarri_zip_finish(zarri_zip *zip, zarr_error *error) {
+#endif
+
+/* ---- ports/src/zip/read.c ---- */
+/* The driver's open, read and list. A value in the archive counts until its entry is gone; then the staged one does. */
+
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_staged_key(const zarri_zip *zip, const char *key, char **staged,
+                                                   zarr_error *error) {
+    *staged = NULL;
+    if (zip->process != ZARRI_ZIP_PROCESS())
+        return zarr_error_set(error, ZARR_ERR_PERMISSION, zip->key,
+                              "an archive that is being written belongs to the process that opened it");
+    *staged = zarri_zip_join(zip, "", 0, zip->staging, key, error);
+    return *staged != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
+}
+
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_open_staged(const zarri_zip *zip, const char *key, const zarr_read_hint *hint,
+                                                    zarr_value *value, zarr_error *error) {
+    char *staged;
+    ZARRI_ZIP_TRY(zarri_zip_staged_key(zip, key, &staged, error));
+    zarr_value *inner = (zarr_value *)zarri_zip_allocate(zip, sizeof *inner, error);
+    zarr_status status = ZARR_ERR_MEMORY;
+    if (inner != NULL) {
+        memset(inner, 0, sizeof *inner);
+        status = zip->outer->open(zip->outer->context, staged, hint, inner, error);
+        *value = *inner;
+        value->handle = inner;
+        value->room[0] = 0;
+    }
+    if (status != ZARR_OK) zarri_zip_release(zip, inner);
+    zarri_zip_release(zip, staged);
+    return status;
+}
+
+/* Whether an absent key may be there in a code page: its first name beyond ASCII is one that no entry has. */
+static bool zarri_zip_may_be_in_code_page(const zarri_zip *zip, const char *key) {
+    size_t size = 0;
+    if (!zip->has_code_page) return false;
+    while (key[size] != '\0' && (uint8_t)key[size] < 0x80) size++;
+    return key[size] != '\0' && zarri_zip_find(zip, key, size + strcspn(key + size, "/") + 1) == NULL;
+}
+
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_open(void *context, const char *key, const zarr_read_hint *hint,
+                                             zarr_value *value, zarr_error *error) {
+    zarri_zip *zip = (zarri_zip *)context;
+    zarri_zip_entry *entry = zarri_zip_find(zip, key, strlen(key) + 1);
+    if (entry != NULL) return zarri_zip_open_entry(zip, entry, hint, value, error);
+    if (zarri_zip_may_be_in_code_page(zip, key))
+        return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, NULL,
+                              "the archive has names in a code page that it does not state; zip it again as UTF-8");
+    return zip->staging != NULL ? zarri_zip_open_staged(zip, key, hint, value, error) : ZARR_ERR_NOT_FOUND;
+}
+
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_read(void *context, const zarr_value *value, const zarr_range *ranges,
+                                             size_t count, zarr_error *error) {
+    const zarri_zip *zip = (const zarri_zip *)context;
+    zarr_range moved[32];
+    if (value->room[0] == 0) return zarri_zip_read_outer(zip, (const zarr_value *)value->handle, ranges, count, error);
+    while (count > 0) {
+        size_t taken = 0;
+        for (; taken < sizeof moved / sizeof moved[0] && count > 0; taken++, count--) {
+            moved[taken] = *ranges++;
+            moved[taken].offset += value->room[0];
+        }
+        ZARRI_ZIP_TRY(zarri_zip_read_outer(zip, &zip->archive, moved, taken, error));
+    }
+    return ZARR_OK;
+}
+
+ZARRI_ZIP_PRIVATE void zarri_zip_close(void *context, zarr_value *value) {
+    const zarri_zip *zip = (const zarri_zip *)context;
+    if (value->room[0] == 0) zarri_zip_close_outer(zip, (zarr_value *)value->handle);
+    zarri_zip_release(zip, value->handle);
+}
+
+typedef struct zarri_zip_listing {
+    const zarri_zip *zip;
+    const char *prefix;
+    zarr_key_visitor visit;
+    void *context;
+    zarr_error *error;
+} zarri_zip_listing;
+
+/* Leaves out what the archive will list. */
+static zarr_status zarri_zip_visit_staged(void *context, const char *name, bool is_prefix) {
+    const zarri_zip_listing *listing = (const zarri_zip_listing *)context;
+    const zarri_zip *zip = listing->zip;
+    char *key =
+        zarri_zip_join(zip, listing->prefix, strlen(listing->prefix), name, is_prefix ? "/" : "", listing->error);
+    if (key == NULL) return ZARR_ERR_MEMORY;
+    const bool archived = zarri_zip_find(zip, key, strlen(key) + !is_prefix) != NULL;
+    zarri_zip_release(zip, key);
+    return archived ? ZARR_OK : listing->visit(listing->context, name, is_prefix);
+}
+
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_list(void *context, const char *prefix, uint32_t flags, zarr_key_visitor visit,
+                                             void *visit_context, zarr_error *error) {
+    const zarri_zip *zip = (const zarri_zip *)context;
+    zarri_zip_listing listing = {zip, prefix, visit, visit_context, error};
+    char *staged;
+    (void)flags;
+    if (zip->staging != NULL) {
+        ZARRI_ZIP_TRY(zarri_zip_staged_key(zip, prefix, &staged, error));
+        const zarr_status status =
+            zip->outer->list(zip->outer->context, staged, 0, zarri_zip_visit_staged, &listing, error);
+        zarri_zip_release(zip, staged);
+        if (status != ZARR_OK) return status;
+    }
+    return zarri_zip_list_archive(zip, prefix, visit, visit_context, error);
+}
+
+/* ---- ports/src/zip/staging.c ---- */
+/* Keeps changes beside the archive until the store closes. They are never synced: after a crash they are of no use. */
+#ifndef ZARR_NO_WRITE
+
+typedef struct zarri_zip_writer {
+    zarr_batch batch;
+    char *staged;
+    void *inner;
+} zarri_zip_writer;
+
+static zarr_status zarri_zip_end_batch(const zarri_zip *zip, zarr_batch *batch, zarr_status status, zarr_error *error) {
+    if (zip->outer->barrier == NULL) return status;
+    const zarr_status synced = zip->outer->barrier(zip->outer->context, batch, status == ZARR_OK ? error : NULL);
+    return status != ZARR_OK ? status : synced;
+}
+
+static void zarri_zip_supersede(zarri_zip *zip, const char *key, bool is_new) {
+    zarri_zip_entry *entry = zarri_zip_find(zip, key, strlen(key) + 1);
+    zarri_zip_enter(zip);
+    if (entry != NULL) entry->gone = true;
+    zip->changed = zip->changed || is_new || entry != NULL;
+    zarri_zip_leave(zip);
+}
+
+static zarr_status zarri_zip_end_writer(const zarri_zip *zip, zarri_zip_writer *writer, zarr_status status,
+                                        zarr_error *error) {
+    status = zarri_zip_end_batch(zip, &writer->batch, status, error);
+    zarri_zip_release(zip, writer->staged);
+    zarri_zip_release(zip, writer);
+    return status;
+}
+
+static zarr_status zarri_zip_begin(void *context, zarr_batch *batch, const char *key, void **handle,
+                                   zarr_error *error) {
+    const zarri_zip *zip = (const zarri_zip *)context;
+    if (zip->root_size + strlen(key) > UINT16_MAX)
+        return zarr_error_set(error, ZARR_ERR_LIMIT, NULL, "a name in a zip archive has at most 65535 bytes");
+    zarri_zip_writer *writer = (zarri_zip_writer *)zarri_zip_allocate(zip, sizeof *writer, error);
+    if (writer == NULL) return ZARR_ERR_MEMORY;
+    memset(writer, 0, sizeof *writer);
+    writer->batch.lock_timeout_ms = batch->lock_timeout_ms;
+    zarr_status status = zarri_zip_staged_key(zip, key, &writer->staged, error);
+    if (status == ZARR_OK)
+        status = zip->outer->begin(zip->outer->context, &writer->batch, writer->staged, &writer->inner, error);
+    if (status != ZARR_OK) return zarri_zip_end_writer(zip, writer, status, error);
+    *handle = writer;
+    return ZARR_OK;
+}
+
+static zarr_status zarri_zip_write(void *context, void *writer, const void *data, size_t size, zarr_error *error) {
+    const zarr_driver *outer = ((const zarri_zip *)context)->outer;
+    return outer->write(outer->context, ((zarri_zip_writer *)writer)->inner, data, size, error);
+}
+
+static zarr_status zarri_zip_patch(void *context, void *writer, uint64_t offset, const void *data, size_t size,
+                                   zarr_error *error) {
+    const zarr_driver *outer = ((const zarri_zip *)context)->outer;
+    return outer->patch(outer->context, ((zarri_zip_writer *)writer)->inner, offset, data, size, error);
+}
+
+static zarr_status zarri_zip_commit(void *context, void *handle, const zarr_condition *condition, zarr_error *error) {
+    zarri_zip *zip = (zarri_zip *)context;
+    zarri_zip_writer *writer = (zarri_zip_writer *)handle;
+    const zarr_status status = zip->outer->commit(zip->outer->context, writer->inner, NULL, error);
+    (void)condition;
+    if (status == ZARR_OK) zarri_zip_supersede(zip, writer->staged + strlen(zip->staging), true);
+    return zarri_zip_end_writer(zip, writer, status, error);
+}
+
+static void zarri_zip_abort(void *context, void *handle) {
+    const zarri_zip *zip = (const zarri_zip *)context;
+    zip->outer->abort(zip->outer->context, ((zarri_zip_writer *)handle)->inner);
+    zarri_zip_end_writer(zip, (zarri_zip_writer *)handle, ZARR_OK, NULL);
+}
+
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_remove_staged(const zarri_zip *zip, const char *staged, zarr_error *error) {
+    zarr_batch batch = ZARR_ZERO_INIT;
+    return zarri_zip_end_batch(zip, &batch, zip->outer->remove(zip->outer->context, &batch, staged, NULL, error),
+                               error);
+}
+
+static zarr_status zarri_zip_remove(void *context, zarr_batch *batch, const char *key, const zarr_condition *condition,
+                                    zarr_error *error) {
+    zarri_zip *zip = (zarri_zip *)context;
+    char *staged;
+    (void)batch;
+    (void)condition;
+    ZARRI_ZIP_TRY(zarri_zip_staged_key(zip, key, &staged, error));
+    const zarr_status status = zarri_zip_remove_staged(zip, staged, error);
+    if (status == ZARR_OK) zarri_zip_supersede(zip, key, false);
+    zarri_zip_release(zip, staged);
+    return status;
+}
+
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_finish(zarri_zip *zip, zarr_error *error) {
     const bool publishes = zip->changed && !zip->discarded;
     zarr_status status = publishes ? zarri_zip_pack(zip, error) : ZARR_OK;
     zarri_zip_clear_staged(zip, NULL);
@@ -1041,8 +1133,8 @@ static zarr_status zarri_zip_finish(zarri_zip *zip, zarr_error *error) {
     return ZARR_ERR_OUTCOME_UNKNOWN;
 }
 
-static zarr_status zarri_zip_start_writing(zarri_zip *zip, const zarr_store_options *options, zarr_driver *driver,
-                                           zarr_error *error) {
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_start_writing(zarri_zip *zip, const zarr_store_options *options,
+                                                      zarr_driver *driver, zarr_error *error) {
     const zarr_driver *outer = zip->outer;
     if (outer == NULL || outer->begin == NULL || outer->list == NULL || (outer->promises & ZARR_STORE_BEGIN_LOCKS) == 0)
         return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, zip->key,
@@ -1066,9 +1158,23 @@ static zarr_status zarri_zip_start_writing(zarri_zip *zip, const zarr_store_opti
     driver->remove = zarri_zip_remove;
     return zarri_zip_clear_staged(zip, error);
 }
+
 #endif
 
-/* ---- Opening and closing ---- */
+/* ---- ports/src/zip/store.c ---- */
+/* Opens and closes the store. */
+
+#ifndef ZARR_NO_OS
+static void *zarri_zip_malloc(void *context, size_t size) {
+    (void)context;
+    return malloc(size);
+}
+
+static void zarri_zip_free(void *context, void *memory) {
+    (void)context;
+    free(memory);
+}
+#endif
 
 /* A forked child leaves the writer alone, since ending it would remove its parent's file. */
 static zarr_status zarri_zip_destroy(void *context, zarr_error *error) {
@@ -1223,5 +1329,4 @@ ZARR_API void zarr_zip_discard(zarr_store *store) {
     zarri_zip *zip = zarri_zip_of(store);
     if (zip != NULL) zip->discarded = true;
 }
-
 #endif

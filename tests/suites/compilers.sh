@@ -38,6 +38,7 @@ for target in {x86_64,aarch64}-linux-gnu; do
         < <(printf '#include "%s"\n' src/kernels/*.c)
 done
 check "each source alone" gcc -std=c99 "${strict[@]}" "${codecs[@]}" -fsyntax-only src/*/*.c
+check "each source of a port alone" gcc -std=c99 "${strict[@]}" -pthread -Iports -fsyntax-only ports/src/{zip,http,s3}/*.c
 check "the command" gcc -std=c99 "${strict[@]}" -D_GNU_SOURCE -Iports -fsyntax-only examples/zarr/*.c
 check "tcc's program runs" runs tcc -std=c99 -Wall -Werror -I.
 check "musl's program runs" runs musl-gcc -std=c99 -static "${strict[@]}"

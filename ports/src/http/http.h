@@ -1,0 +1,235 @@
+/* What the sources of the HTTP store share. */
+#ifndef ZARRI_HTTP_H
+#define ZARRI_HTTP_H
+#include "public.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+#if LIBCURL_VERSION_NUM < 0x075700 /* Older ones sign S3's requests wrongly. */
+#error "zarr_http.h and zarr_s3.h need libcurl 7.87 or later"
+#endif
+
+#ifndef ZARRI_HTTP_PRIVATE
+#define ZARRI_HTTP_PRIVATE extern
+#endif
+
+enum {
+    ZARRI_HTTP_PARALLEL = 6,         /* Requests of one thread that run in parallel. */
+    ZARRI_HTTP_JOINED_GAP = 1 << 18, /* Ranges with less between them share a request. */
+    ZARRI_HTTP_GAP = 1 << 22,        /* These two are the driver's gap_bytes and request_bytes. */
+    ZARRI_HTTP_REQUEST = 1 << 24,
+    ZARRI_HTTP_WHOLE = 1 << 26,       /* A larger value is read in ranges, if the server has them. */
+    ZARRI_HTTP_MAX_BODY = 0x7fffffff, /* The most that is held of one answer. */
+    ZARRI_HTTP_MAX_ERROR = 1 << 16,
+    ZARRI_HTTP_TAG = 256,
+    ZARRI_HTTP_POLL_MS = 25, /* The longest that a thread waits without a look at the clock. */
+    ZARRI_HTTP_FIRST_PAUSE_MS = 50,
+    ZARRI_HTTP_LAST_PAUSE_MS = 10000
+};
+#define ZARRI_HTTP_UNKNOWN UINT64_MAX
+
+/* Bytes with a NUL after them. After a failed allocation it takes no more, so one check at the end will do. */
+typedef struct zarri_http_text {
+    const zarr_allocator *allocator;
+    char *data;
+    size_t size, capacity;
+    bool failed;
+} zarri_http_text;
+
+/* Connections that stay open between calls. One thread uses them at a time. */
+typedef struct zarri_http_session {
+    struct zarri_http_session *next;
+    CURLM *multi;
+    CURL *handles[ZARRI_HTTP_PARALLEL];
+} zarri_http_session;
+
+typedef struct zarri_http_request zarri_http_request;
+
+typedef struct zarri_http {
+    zarr_allocator allocator;
+    zarri_http_text base, query; /* What comes before and after a key in its URL. */
+    zarri_http_text host;        /* All that a message tells of the URL, since the rest may hold secrets. */
+    zarri_http_text ca_file, signing, user, password;
+    struct curl_slist *headers;
+    uint32_t timeout_ms, attempts;
+    bool forbidden_is_absent;
+    /* The S3 store sets these two. The first finds an answer's `reason`; the second runs while a thread waits. */
+    void (*find_reason)(zarri_http_request *request);
+    void (*on_wait)(struct zarri_http *http);
+    pthread_mutex_t mutex;
+    pid_t owner; /* Of the idle sessions. */
+    zarri_http_session *idle;
+} zarri_http;
+
+/* What one attempt brought. */
+typedef struct zarri_http_answer {
+    CURLcode result;
+    long code;
+    char tag[ZARRI_HTTP_TAG]; /* The ETag, or else the time of the last change, or "". */
+    bool is_etag;
+    uint64_t first, end, total; /* The body's place in the value. The last two may be ZARRI_HTTP_UNKNOWN. */
+    uint64_t position;          /* In the value, of the next byte to come. */
+    uint64_t age_s;             /* Since the last change, by the server's clock. */
+    char reason[48];            /* S3's name for a failure. */
+    char region[32];            /* Where S3 says that the bucket is. */
+    bool has_headers;
+    bool encoded;   /* The server has compressed the body, so its sizes and ranges are not the value's. */
+    bool cut_short; /* On purpose. */
+    bool too_large; /* To hold. */
+    bool changed;   /* It is of another version than the one that was opened. */
+    bool withheld;  /* `may_send` said no. */
+    bool transient; /* A failure that may not recur. */
+} zarri_http_answer;
+
+/* One version of a value, and the part of it that came when it was opened. */
+typedef struct zarri_http_value {
+    zarri_http_text url, prefetched;
+    uint64_t prefetched_at, size;
+    char tag[ZARRI_HTTP_TAG];
+    bool confirmed; /* Under the mutex. An answer has shown this version. */
+} zarri_http_value;
+
+struct zarri_http_request {
+    zarri_http *http;
+    const char *method, *url;
+    char range[48];                      /* Or "". */
+    char condition[ZARRI_HTTP_TAG + 16]; /* A header, or "". */
+    const char *upload;
+    size_t upload_size;
+    /* With these, the body goes into ranges that ascend. Otherwise it is collected. */
+    const zarri_http_value *value;
+    const zarr_range *ranges;
+    size_t range_count;
+    bool may_be_partial; /* A very large body is not wanted, if ranges of it can be had. */
+    bool decodes;        /* An encoded body is wanted. */
+    bool once;           /* It must not be repeated. */
+    bool is_renewal;     /* It is made by `on_wait`. */
+    /* Optional: asked at the last moment. If it says no, the request ends as `withheld`. */
+    bool (*may_send)(const zarri_http_request *request);
+    void *context;
+
+    zarri_http_answer answer;
+    zarri_http_text body;
+    const char *advice; /* Ends the message of a failure. */
+    uint32_t attempts;
+    bool in_doubt; /* An attempt went out whole, and no answer says what became of it. */
+
+    bool sent, running; /* The rest is for the attempt under way. */
+    CURL *easy;
+    struct curl_slist *headers;
+    size_t uploaded;     /* Into libcurl's buffer. */
+    curl_off_t departed; /* Out of it. */
+    uint64_t moved_at;
+};
+
+/* ---- text.c ---- */
+
+ZARRI_HTTP_PRIVATE zarri_http_text zarri_http_new_text(const zarr_allocator *allocator);
+ZARRI_HTTP_PRIVATE void zarri_http_free_text(zarri_http_text *text);
+ZARRI_HTTP_PRIVATE const char *zarri_http_string(const zarri_http_text *text);
+ZARRI_HTTP_PRIVATE bool zarri_http_reserve(zarri_http_text *text, size_t more);
+ZARRI_HTTP_PRIVATE void zarri_http_add_bytes(zarri_http_text *text, const void *bytes, size_t size);
+ZARRI_HTTP_PRIVATE void zarri_http_add(zarri_http_text *text, const char *string);
+/* Percent-encodes all of `string` but the characters in `kept`. */
+ZARRI_HTTP_PRIVATE void zarri_http_add_escaped(zarri_http_text *text, const char *string, const char *kept);
+ZARRI_HTTP_PRIVATE bool zarri_http_is_one_line(const char *string);
+ZARRI_HTTP_PRIVATE bool zarri_http_copy(char *to, size_t capacity, const char *string);
+/* Moves past `before` and a number. Returns NULL if they are not there. */
+ZARRI_HTTP_PRIVATE const char *zarri_http_scan(const char *at, const char *before, uint64_t *number);
+ZARRI_HTTP_PRIVATE bool zarri_http_is_word(const char *string);
+
+/* ---- clock.c ---- */
+
+ZARRI_HTTP_PRIVATE uint64_t zarri_http_now_ms(void);
+/* A number below `limit`, scattered enough to keep contenders out of step. */
+ZARRI_HTTP_PRIVATE uint64_t zarri_http_jitter(uint64_t limit);
+ZARRI_HTTP_PRIVATE void zarri_http_pause(zarri_http *http, uint64_t milliseconds, bool calls_on_wait);
+
+/* ---- memory.c ---- */
+
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_no_memory(zarr_error *error);
+ZARRI_HTTP_PRIVATE void *zarri_http_allocate(const zarri_http *http, size_t size);
+ZARRI_HTTP_PRIVATE void zarri_http_release(const zarri_http *http, void *memory);
+
+/* ---- sessions.c ---- */
+
+/* Inherited handles are abandoned: closing them would write to the connections of the parent. */
+ZARRI_HTTP_PRIVATE void zarri_http_free_sessions(const zarri_http *http, zarri_http_session *session, bool inherited);
+ZARRI_HTTP_PRIVATE zarri_http_session *zarri_http_take_session(zarri_http *http);
+ZARRI_HTTP_PRIVATE void zarri_http_return_session(zarri_http *http, zarri_http_session *session);
+
+/* ---- requests.c ---- */
+
+ZARRI_HTTP_PRIVATE zarri_http_request zarri_http_new_request(zarri_http *http, const char *method, const char *url);
+ZARRI_HTTP_PRIVATE bool zarri_http_add_header(struct curl_slist **headers, const char *line);
+/* Sets what is the same for every request of a store. */
+ZARRI_HTTP_PRIVATE CURL *zarri_http_new_handle(const zarri_http *http);
+ZARRI_HTTP_PRIVATE bool zarri_http_configure(zarri_http_request *request);
+
+/* ---- answers.c ---- */
+
+ZARRI_HTTP_PRIVATE bool zarri_http_succeeded(const zarri_http_request *request);
+/* The status of a whole answer, or 0. */
+ZARRI_HTTP_PRIVATE long zarri_http_code(const zarri_http_request *request);
+/* Reads the headers, before the body's first byte. */
+ZARRI_HTTP_PRIVATE void zarri_http_read_headers(zarri_http_request *request);
+ZARRI_HTTP_PRIVATE uint64_t zarri_http_ranges_end(const zarri_http_request *request);
+ZARRI_HTTP_PRIVATE size_t zarri_http_on_body(char *data, size_t one, size_t size, void *context);
+ZARRI_HTTP_PRIVATE bool zarri_http_is_transient(const zarri_http_answer *answer);
+/* Whether a body stopped short of what was asked for or announced. */
+ZARRI_HTTP_PRIVATE bool zarri_http_fell_short(const zarri_http_request *request);
+
+/* ---- perform.c ---- */
+
+/* Runs up to ZARRI_HTTP_PARALLEL requests in parallel, each until it has an answer that stands, or no attempts left. */
+ZARRI_HTTP_PRIVATE void zarri_http_perform(zarri_http_request *requests, size_t count);
+
+/* ---- failures.c ---- */
+
+/* Reports a request's failure. It quotes nothing of the request, and only single words of the answer. */
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_fail(const zarri_http_request *request, zarr_error *error);
+/* How a server may answer for a missing key, to someone who may not list. */
+ZARRI_HTTP_PRIVATE bool zarri_http_is_denied(const zarri_http_request *request);
+/* S3 names its reason, so there a missing bucket, a wrong key or a gateway's own 404 is never taken for absence. */
+ZARRI_HTTP_PRIVATE bool zarri_http_is_absent(const zarri_http_request *request);
+
+/* ---- urls.c ---- */
+
+/* In a URL, a name of one or two dots would lead to another key. */
+ZARRI_HTTP_PRIVATE bool zarri_http_has_dots(const char *key);
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_refuse_dots(zarr_error *error);
+ZARRI_HTTP_PRIVATE zarri_http_text zarri_http_url(const zarri_http *http, const char *key);
+/* Sets the base, which ends with one '/', the query and the host. `subdomain` is "" or ends with '.'. */
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_url(zarri_http *http, const char *url, const char *subdomain,
+                                                   zarr_error *error);
+
+/* ---- read.c ---- */
+
+ZARRI_HTTP_PRIVATE void zarri_http_close(void *context, zarr_value *value);
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_open(void *context, const char *key, const zarr_read_hint *hint,
+                                               zarr_value *value, zarr_error *error);
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_read(void *context, const zarr_value *value, const zarr_range *ranges,
+                                               size_t count, zarr_error *error);
+
+/* ---- store.c ---- */
+
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_destroy(void *context, zarr_error *error);
+/* Makes a client at the start of `size` zeroed bytes. */
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_create(zarri_http **made, size_t size, const zarr_store_options *options,
+                                                 zarr_error *error);
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_options(zarri_http *http, const zarr_http_options *options,
+                                                       zarr_error *error);
+/* Completes `driver` and opens a store over it, if `status` is ZARR_OK. After a failure it destroys the client. */
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_open_store(zarr_store **store, zarri_http *http, zarr_driver *driver,
+                                                     zarr_status status, const zarr_store_options *options,
+                                                     zarr_error *error);
+
+#endif

@@ -1,0 +1,142 @@
+/* What the sources of the S3 store share. */
+#ifndef ZARRI_S3_H
+#define ZARRI_S3_H
+#include "public.h"
+
+#include <expat.h>
+#ifndef ZARR_HTTP_IMPLEMENTED /* A source that is compiled alone, with -Iports. */
+#include <src/http/http.h>
+#endif
+
+#ifndef ZARRI_S3_PRIVATE
+#define ZARRI_S3_PRIVATE extern
+#endif
+
+enum {
+    ZARRI_S3_MIN_PART = 5 << 20,
+    ZARRI_S3_MAX_PART = 1 << 30,
+    ZARRI_S3_MAX_PARTS = 10000,
+    ZARRI_S3_MIN_LEASE_MS = 100,
+    ZARRI_S3_LONGEST_POLL_MS = 400,
+    ZARRI_S3_LONGEST_BACK_OFF_MS = 2000,
+    ZARRI_S3_MAX_CONTENTION = 5,
+    ZARRI_S3_PROBE_LIFE_S = 24 * 60 * 60
+};
+#define ZARRI_S3_TEMPORARY ".__lock"
+#define ZARRI_S3_PROBE ".probe."
+#define ZARRI_S3_NO_SUCH_TAG "\"00000000000000000000000000000000\""
+
+/* What a server may do or not, and has to be asked. */
+enum { ZARRI_S3_CONDITIONAL_PUT, ZARRI_S3_CONDITIONAL_PARTS, ZARRI_S3_SAFE_REMOVAL, ZARRI_S3_CAPABILITIES };
+
+typedef struct zarri_s3_lease {
+    zarr_lease lease;
+    struct zarri_s3_lease *next;
+    zarri_http_text url;
+    char text[96];
+    unsigned renewals;
+    /* Under the client's mutex. */
+    uint64_t since; /* When the request began that last gave it a full term. */
+    bool renewing;
+    bool lapsed; /* For a while, someone else could have taken it. */
+    bool lost;
+} zarri_s3_lease;
+
+typedef struct zarri_s3 {
+    zarri_http http;
+    zarri_http_text prefix; /* "" or ends with '/'. */
+    size_t bucket_url_size; /* How much of the base leads to the bucket. */
+    size_t part_bytes;
+    uint32_t lease_ms;
+    /* Under the client's mutex. */
+    zarri_s3_lease *leases;
+    unsigned contention; /* Rises with each conflict, and falls with each success. */
+    bool probing, asked[ZARRI_S3_CAPABILITIES], has[ZARRI_S3_CAPABILITIES];
+} zarri_s3;
+
+/* Receives each element's path, such as "/Error/Code", and the text before its end. */
+typedef void (*zarri_s3_element_visitor)(void *context, const char *path, const char *text);
+
+typedef struct zarri_s3_writer {
+    zarr_batch *batch;
+    const char *key;
+    zarri_http_text url;
+    zarri_http_text bytes;    /* Not yet sent. */
+    zarri_http_text upload;   /* The escaped ID of a multipart upload, once there is one. */
+    zarri_http_text manifest; /* Of its parts. */
+    unsigned parts;
+} zarri_s3_writer;
+
+/* ---- xml.c ---- */
+
+/* Returns whether the body was one whole document. */
+ZARRI_S3_PRIVATE bool zarri_s3_parse(zarri_http_request *request, zarri_s3_element_visitor visit, void *context);
+/* A POST can fail after its 200 has been sent. */
+ZARRI_S3_PRIVATE void zarri_s3_find_reason(zarri_http_request *request);
+
+/* ---- requests.c ---- */
+
+ZARRI_S3_PRIVATE zarri_http_request zarri_s3_new_put(zarri_s3 *s3, const char *url, const char *bytes, size_t size);
+/* A `tag` of "" asks that the key be absent. */
+ZARRI_S3_PRIVATE void zarri_s3_require(zarri_http_request *request, const char *tag);
+ZARRI_S3_PRIVATE void zarri_s3_require_version(zarri_http_request *request, const zarr_condition *condition);
+/* For a request whose answer has no body worth keeping. Returns whether it succeeded. */
+ZARRI_S3_PRIVATE bool zarri_s3_send(zarri_http_request *request);
+ZARRI_S3_PRIVATE bool zarri_s3_conflicted(const zarri_http_request *request);
+
+/* ---- leases.c ---- */
+
+/* A change goes out only in the first half of a term, so that it has the second to land in. */
+ZARRI_S3_PRIVATE bool zarri_s3_is_fresh(const zarri_http_request *request);
+/* No condition guards a plain removal, so it also needs a lease that nobody else can have had in between. */
+ZARRI_S3_PRIVATE bool zarri_s3_never_lapsed(const zarri_http_request *request);
+ZARRI_S3_PRIVATE bool zarri_s3_may_recover(const zarri_http_request *request);
+/* Any thread that waits for the server renews a lease that is a quarter through its term. */
+ZARRI_S3_PRIVATE void zarri_s3_renew_due(zarri_http *http);
+/* A removal is never repeated blindly: by then the key may be the next holder's. If all fails, the term ends it. */
+ZARRI_S3_PRIVATE void zarri_s3_release(void *context, void *held);
+ZARRI_S3_PRIVATE zarr_status zarri_s3_acquire(void *context, const char *name, uint32_t mode, uint32_t timeout_ms,
+                                              void **held, zarr_error *error);
+
+/* ---- changes.c ---- */
+
+/* Sends a change under `lease`, which may be NULL. One that was withheld gets a moment for a renewal. */
+ZARRI_S3_PRIVATE zarr_status zarri_s3_change(zarri_s3 *s3, zarri_http_request *request, zarr_lease *lease,
+                                             zarr_error *error);
+ZARRI_S3_PRIVATE zarr_status zarri_s3_remove(void *context, zarr_batch *batch, const char *key,
+                                             const zarr_condition *condition, zarr_error *error);
+
+/* ---- uploads.c ---- */
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_begin(void *context, zarr_batch *batch, const char *key, void **handle,
+                                            zarr_error *error);
+ZARRI_S3_PRIVATE void zarri_s3_abort(void *context, void *handle);
+ZARRI_S3_PRIVATE zarr_status zarri_s3_write(void *context, void *handle, const void *data, size_t size,
+                                            zarr_error *error);
+/* Sends the last part, and joins them all. */
+ZARRI_S3_PRIVATE zarr_status zarri_s3_complete(zarri_s3 *s3, zarri_s3_writer *writer, const zarr_condition *condition,
+                                               zarr_error *error);
+ZARRI_S3_PRIVATE zarr_status zarri_s3_commit(void *context, void *handle, const zarr_condition *condition,
+                                             zarr_error *error);
+
+/* ---- probes.c ---- */
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_random(uint64_t *number, zarr_error *error);
+/* Fails with ZARR_ERR_UNSUPPORTED unless the server has the capability. One thread asks, once. */
+ZARRI_S3_PRIVATE zarr_status zarri_s3_need(zarri_s3 *s3, int capability, const char *folder, size_t folder_size,
+                                           zarr_error *error);
+ZARRI_S3_PRIVATE zarr_status zarri_s3_need_beside(zarri_s3 *s3, int capability, const char *key, zarr_error *error);
+
+/* ---- list.c ---- */
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_list(void *context, const char *below, uint32_t flags, zarr_key_visitor visit,
+                                           void *visit_context, zarr_error *error);
+
+/* ---- settings.c ---- */
+
+ZARRI_S3_PRIVATE const char *zarri_s3_after(const char *text, const char *start);
+ZARRI_S3_PRIVATE zarr_status zarri_s3_refuse(zarr_error *error, const char *cause);
+ZARRI_S3_PRIVATE zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *place, zarr_s3_options options,
+                                                   zarr_error *error);
+
+#endif

@@ -1,0 +1,110 @@
+/* Takes the options and the environment. */
+#include "s3.h"
+
+ZARRI_S3_PRIVATE const char *zarri_s3_after(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
+}
+
+/* Fills what is not set from the environment. What a file with CRLF or stray spaces has left there is refused. */
+static zarr_status zarri_s3_read_environment(zarr_s3_options *options, zarr_error *error) {
+    const bool takes_keys = !options->anonymous && options->access_key == NULL && options->secret_key == NULL;
+    const struct {
+        const char **setting, *variable;
+    } sources[] = {{&options->endpoint, "AWS_ENDPOINT_URL_S3"},
+                   {&options->endpoint, "AWS_ENDPOINT_URL"},
+                   {&options->region, "AWS_REGION"},
+                   {&options->region, "AWS_DEFAULT_REGION"},
+                   {&options->http.ca_file, "AWS_CA_BUNDLE"},
+                   {takes_keys ? &options->access_key : NULL, "AWS_ACCESS_KEY_ID"},
+                   {takes_keys ? &options->secret_key : NULL, "AWS_SECRET_ACCESS_KEY"},
+                   {takes_keys ? &options->session_token : NULL, "AWS_SESSION_TOKEN"}};
+    for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
+        const char **setting = sources[i].setting, *value = getenv(sources[i].variable);
+        if (setting == NULL || (*setting != NULL && **setting != '\0')) continue;
+        *setting = value != NULL && *value != '\0' ? value : NULL;
+        if (*setting != NULL && (!zarri_http_is_one_line(value) || strchr(" \t", *value) != NULL ||
+                                 strchr(" \t", value[strlen(value) - 1]) != NULL))
+            return zarr_error_set(error, ZARR_ERR_ARGUMENT, sources[i].variable,
+                                  "the value holds a line break, or starts or ends with white space");
+    }
+    return ZARR_OK;
+}
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_refuse(zarr_error *error, const char *cause) {
+    return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, cause);
+}
+
+static zarr_status zarri_s3_take_keys(zarri_http *http, const zarr_s3_options *options, zarr_error *error) {
+    const char *access = options->access_key, *secret = options->secret_key, *token = options->session_token;
+    if (options->anonymous || (access == NULL && secret == NULL)) return ZARR_OK;
+    if (access == NULL || secret == NULL || *access == '\0' || *secret == '\0')
+        return zarri_s3_refuse(error, "an access key and a secret key are needed together");
+    if (!zarri_http_is_one_line(access) || !zarri_http_is_one_line(secret) ||
+        (token != NULL && !zarri_http_is_one_line(token)))
+        return zarri_s3_refuse(error, "a key or the session token holds a line break or another control character");
+    zarri_http_add(&http->user, access);
+    zarri_http_add(&http->password, secret);
+    zarri_http_add(&http->signing, "aws:amz:");
+    zarri_http_add(&http->signing, options->region);
+    zarri_http_add(&http->signing, ":s3");
+    zarri_http_text line = zarri_http_new_text(&http->allocator);
+    zarri_http_add(&line, "x-amz-security-token: ");
+    zarri_http_add(&line, token != NULL ? token : "");
+    const bool added = !line.failed &&
+                       zarri_http_add_header(&http->headers, "x-amz-content-sha256: UNSIGNED-PAYLOAD") &&
+                       (token == NULL || *token == '\0' || zarri_http_add_header(&http->headers, line.data));
+    zarri_http_free_text(&line);
+    return added ? +ZARR_OK : zarri_http_no_memory(error);
+}
+
+/* Takes "bucket/prefix". Empty names between slashes are dropped. */
+static zarr_status zarri_s3_take_place(zarri_s3 *s3, const char *place, const zarr_s3_options *options,
+                                       zarr_error *error) {
+    zarri_http *http = &s3->http;
+    const char *endpoint = options->endpoint, *region = options->region;
+    const int length = (int)strcspn(place, "/");
+    char bucket[256], subdomain[sizeof bucket + 1], amazon[96];
+    if (snprintf(bucket, sizeof bucket, "%.*s", length, place) >= (int)sizeof bucket || !zarri_http_is_word(bucket) ||
+        *bucket == '.')
+        return zarri_s3_refuse(error, "the URL names no valid bucket");
+    if (zarri_http_has_dots(place)) return zarri_http_refuse_dots(error);
+    /* Amazon's certificates cover one label, so a name with dots stays in the path. */
+    const bool fits = endpoint == NULL && bucket[strspn(bucket, "abcdefghijklmnopqrstuvwxyz0123456789-")] == '\0';
+    const bool in_host = options->addressing == ZARR_S3_AUTOMATIC ? fits : options->addressing == ZARR_S3_VIRTUAL_HOST;
+    snprintf(subdomain, sizeof subdomain, "%s.", bucket);
+    snprintf(amazon, sizeof amazon, "https://s3.%.48s.amazonaws.com%s", region,
+             zarri_s3_after(region, "cn-") != NULL ? ".cn" : "");
+    const zarr_status status =
+        zarri_http_take_url(http, endpoint != NULL ? endpoint : amazon, in_host ? subdomain : "", error);
+    if (status != ZARR_OK) return status;
+    if (http->query.size > 0) return zarri_s3_refuse(error, "an endpoint has no query");
+    zarri_http_add(&http->base, in_host ? "" : bucket);
+    s3->bucket_url_size = http->base.size;
+    zarri_http_add(&http->base, in_host ? "" : "/");
+    for (const char *name = place + length; *name != '\0';) {
+        const size_t size = strcspn(++name, "/");
+        zarri_http_add_bytes(&s3->prefix, name, size);
+        zarri_http_add(&s3->prefix, size > 0 ? "/" : "");
+        name += size;
+    }
+    zarri_http_add_escaped(&http->base, zarri_http_string(&s3->prefix), "/");
+    return s3->prefix.failed ? zarri_http_no_memory(error) : +ZARR_OK;
+}
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *place, zarr_s3_options options,
+                                                   zarr_error *error) {
+    zarr_status status = zarri_s3_read_environment(&options, error);
+    if (status != ZARR_OK) return status;
+    if (options.region == NULL) options.region = "us-east-1";
+    s3->part_bytes = options.part_bytes != 0 ? options.part_bytes : (size_t)16 << 20;
+    s3->lease_ms = options.lease_ms != 0 ? options.lease_ms : 20000;
+    if (!zarri_http_is_word(options.region) || strlen(options.region) > 48)
+        return zarri_s3_refuse(error, "a region has up to 48 letters, digits and dashes, and no line break");
+    if (s3->part_bytes < ZARRI_S3_MIN_PART || s3->part_bytes > ZARRI_S3_MAX_PART)
+        return zarri_s3_refuse(error, "part_bytes must be from 5 MiB to 1 GiB");
+    if (s3->lease_ms < ZARRI_S3_MIN_LEASE_MS) return zarri_s3_refuse(error, "lease_ms must be at least 100");
+    if (options.addressing > ZARR_S3_VIRTUAL_HOST) return zarri_s3_refuse(error, "addressing is not valid");
+    status = zarri_http_take_options(&s3->http, &options.http, error);
+    if (status == ZARR_OK) status = zarri_s3_take_keys(&s3->http, &options, error);
+    return status == ZARR_OK ? zarri_s3_take_place(s3, place, &options, error) : status;
+}
