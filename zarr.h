@@ -133,7 +133,8 @@ enum {
     ZARR_ERR_OUTCOME_UNKNOWN = 17, /* The change may or may not have landed: look before you repeat an append. */
     ZARR_ERR_STALE = 18,           /* The array was deleted, replaced, or shrunk below the region. */
     ZARR_ERR_CANCELLED = 19,       /* A callback asked to stop. */
-    ZARR_ERR_OVERFLOW = 20         /* A number does not fit the type that it is converted to. */
+    ZARR_ERR_OVERFLOW = 20,        /* A number does not fit the type that it is converted to. */
+    ZARR_ERR_CONDITION = 21        /* The length is not the if_length of an append, which has changed nothing. */
 };
 
 /* Filled by every call that takes one. Branch on the status, never on the text. */
@@ -472,6 +473,9 @@ typedef struct zarr_options {
      * write that overflows changes nothing. */
     uint32_t as_dtype;
     uint32_t overflow; /* A ZARR_OVERFLOW_ value. */
+    /* An append fails with ZARR_ERR_CONDITION unless this is the stored length, so that repeating one whose outcome is
+     * unknown never doubles its rows. Its `position` receives the length that was found. NULL: any length. */
+    const uint64_t *if_length;
 } zarr_options;
 
 #endif
@@ -754,6 +758,15 @@ typedef struct zarr_items {
 ZARR_API zarr_status zarr_read(zarr_array *array, const zarr_region *region, void *out, size_t out_size,
                                const zarr_options *options, zarr_error *error);
 
+/* zarr_read without a zarr_region, which is large for a small stack. The lists have `rank` numbers each, and that must
+ * be the array's rank. `step` may be NULL. */
+ZARR_API zarr_status zarr_read_box(zarr_array *array, uint32_t rank, const uint64_t *start, const uint64_t *count,
+                                   const uint64_t *step, void *out, size_t out_size, const zarr_options *options,
+                                   zarr_error *error);
+/* zarr_read for `count` whole rows from `first` on, along options->axis. */
+ZARR_API zarr_status zarr_read_rows(zarr_array *array, uint64_t first, uint64_t count, void *out, size_t out_size,
+                                    const zarr_options *options, zarr_error *error);
+
 /* zarr_read for ZARR_STRING and ZARR_BYTES. Free `*items` with zarr_items_free; after a failure it is empty. */
 ZARR_API zarr_status zarr_read_items(zarr_array *array, const zarr_region *region, zarr_items *items,
                                      const zarr_options *options, zarr_error *error);
@@ -771,14 +784,21 @@ ZARR_API void zarr_items_free(zarr_array *array, zarr_items *items);
 ZARR_API zarr_status zarr_write(zarr_array *array, const zarr_region *region, const void *data, size_t size,
                                 const zarr_options *options, zarr_error *error);
 
+/* zarr_write for what zarr_read_box and zarr_read_rows select. */
+ZARR_API zarr_status zarr_write_box(zarr_array *array, uint32_t rank, const uint64_t *start, const uint64_t *count,
+                                    const uint64_t *step, const void *data, size_t size, const zarr_options *options,
+                                    zarr_error *error);
+ZARR_API zarr_status zarr_write_rows(zarr_array *array, uint64_t first, uint64_t count, const void *data, size_t size,
+                                     const zarr_options *options, zarr_error *error);
+
 /* zarr_write for ZARR_STRING, whose items must be valid UTF-8, and ZARR_BYTES. */
 ZARR_API zarr_status zarr_write_items(zarr_array *array, const zarr_region *region, const zarr_items *items,
                                       const zarr_options *options, zarr_error *error);
 
 /* Adds whole rows at the stored end of options->axis. They land once, whole and contiguous, whoever else appends.
  * `position`, unless NULL, receives the index of the first. After any failure but ZARR_ERR_OUTCOME_UNKNOWN the array
- * is as it was. Returns ZARR_ERR_BUFFER if `size` is no whole number of rows, or not that of options->rows, and
- * ZARR_ERR_STALE if another axis no longer has the handle's length. */
+ * is as it was. Returns ZARR_ERR_BUFFER if `size` is no whole number of rows, or not that of options->rows,
+ * ZARR_ERR_STALE if another axis no longer has the handle's length, and ZARR_ERR_CONDITION with if_length. */
 ZARR_API zarr_status zarr_append(zarr_array *array, const void *data, size_t size, uint64_t *position,
                                  const zarr_options *options, zarr_error *error);
 
@@ -974,8 +994,7 @@ ZARR_API zarr_status zarr_attr_set_int(zarr_store *store, const char *path, cons
 ZARR_API zarr_status zarr_attr_set_uint(zarr_store *store, const char *path, const char *name, uint64_t value,
                                         const zarr_options *options, zarr_error *error);
 /* JSON has no NaN or infinity, so those are written as the strings "NaN", "Infinity" and "-Infinity". The
- * _FillValue of a v3 float array is written as xarray needs it, in base64, by the two setters above as well;
- * ZARR_TINY leaves that out. */
+ * _FillValue of a v3 float array is written as xarray needs it, in base64, by the two setters above as well. */
 ZARR_API zarr_status zarr_attr_set_double(zarr_store *store, const char *path, const char *name, double value,
                                           const zarr_options *options, zarr_error *error);
 ZARR_API zarr_status zarr_attr_set_doubles(zarr_store *store, const char *path, const char *name, const double *values,
@@ -983,6 +1002,9 @@ ZARR_API zarr_status zarr_attr_set_doubles(zarr_store *store, const char *path, 
 /* Returns ZARR_ERR_NOT_FOUND if there is no such attribute. */
 ZARR_API zarr_status zarr_attr_delete(zarr_store *store, const char *path, const char *name,
                                       const zarr_options *options, zarr_error *error);
+/* Sets each member of the JSON object `json` as an attribute, all in one change. The others stay. */
+ZARR_API zarr_status zarr_attr_set_many(zarr_store *store, const char *path, const char *json,
+                                        const zarr_options *options, zarr_error *error);
 /* Replaces all attributes with the JSON object `json`. In v2 the dimension names are among them. */
 ZARR_API zarr_status zarr_attr_replace_all(zarr_store *store, const char *path, const char *json,
                                            const zarr_options *options, zarr_error *error);
@@ -1259,6 +1281,7 @@ typedef struct zarri_call {
     const char *blamed; /* The key that a failure's message starts with. May be NULL. */
     zarr_store *store;
     zarr_batch batch;
+    zarr_batch *lent_batch; /* Unless NULL, objects are replaced in this one, which is another call's. */
 #ifndef ZARR_TINY
     const struct zarri_catalog *catalog; /* Consolidated metadata that stands in for the nodes' own, or NULL. */
     uint32_t max_json_depth;             /* 0: the default. */
@@ -1429,21 +1452,15 @@ ZARRI_PRIVATE void zarri_add_base64(zarri_text *text, zarri_bytes bytes) {
 
 enum { ZARRI_MAX_KEY_IN_MESSAGE = 100 };
 
-#ifdef ZARR_TINY
-#define ZARRI_FULL_STATUS_NAMES(prefix)
-#else
-#define ZARRI_FULL_STATUS_NAMES(prefix) prefix "OVERFLOW\0"
-#endif
-
 /* In the order of their numbers. */
 #define ZARRI_STATUS_NAMES(prefix)                                                                                     \
     "ZARR_OK\0" prefix "ARGUMENT\0" prefix "RANGE\0" prefix "BUFFER\0" prefix "NOT_FOUND\0" prefix "EXISTS\0" prefix   \
     "TYPE\0" prefix "METADATA\0" prefix "CORRUPT\0" prefix "UNSUPPORTED\0" prefix "LIMIT\0" prefix "MEMORY\0" prefix   \
     "IO\0" prefix "NO_SPACE\0" prefix "PERMISSION\0" prefix "TIMEOUT\0" prefix "CONFLICT\0" prefix                     \
-    "OUTCOME_UNKNOWN\0" prefix "STALE\0" prefix "CANCELLED\0" ZARRI_FULL_STATUS_NAMES(prefix)
+    "OUTCOME_UNKNOWN\0" prefix "STALE\0" prefix "CANCELLED\0" prefix "OVERFLOW\0" prefix "CONDITION"
 
 static const char *zarri_nth_name(const char *names, zarr_status status) {
-    if (status < ZARR_OK || status > (ZARRI_FULL ? ZARR_ERR_OVERFLOW : ZARR_ERR_CANCELLED)) return "UNKNOWN";
+    if (status < ZARR_OK || status > ZARR_ERR_CONDITION) return "UNKNOWN";
     for (; status > 0; status--) names += strlen(names) + 1;
     return names;
 }
@@ -1672,7 +1689,9 @@ ZARRI_PRIVATE void zarri_json_add_value(zarri_text *text, const char *value);
 ZARRI_PRIVATE void zarri_json_add_lengths(zarri_text *text, const uint64_t *lengths, uint32_t count);
 /* Writes `object` (NULL: an empty one) with the member `name` set to `value`, or left out if that is NULL. */
 ZARRI_PRIVATE void zarri_json_add_edited(zarri_text *text, const char *object, const char *name, const char *value);
-/* Returns a whole document made of that object. */
+/* Returns a whole document made of `object` (NULL: an empty one) with every member of the object `changes` set. */
+ZARRI_PRIVATE char *zarri_json_merge(zarri_call *call, const char *object, const char *changes);
+/* Returns a whole document made of what zarri_json_add_edited writes. */
 ZARRI_PRIVATE char *zarri_json_edit(zarri_call *call, const char *object, const char *name, const char *value);
 #ifdef ZARR_TINY
 #define zarri_json_make_ascii(call, document) ZARR_OK
@@ -1908,6 +1927,70 @@ ZARRI_PRIVATE const char *zarri_json_index_find(const zarri_json_index *index, c
     const size_t at = zarri_json_index_seek(index, name, strlen(name), false);
     return at < index->count && strcmp(index->entries[at].name, name) == 0 ? index->entries[at].value : NULL;
 }
+
+/* ---- src/base/json_merge.c ---- */
+/* Sets several members of an object at once. */
+#ifndef ZARR_NO_WRITE
+
+typedef struct zarri_merge {
+    const char *objects[2]; /* The old one, and the changes. */
+    zarri_json_index changes;
+    bool *placed; /* For each of those. */
+    char *name;   /* Room for the longest name. */
+} zarri_merge;
+
+/* The number of the change that has a member's name, or else the number of changes. */
+static size_t zarri_find_change(const zarri_merge *merge, const char *member) {
+    const zarri_json_index *changes = &merge->changes;
+    zarri_text name = zarri_text_over(merge->name, (size_t)(zarri_json_end(member) - member));
+    zarri_json_unescape(&name, member);
+    const size_t at = zarri_json_index_seek(changes, merge->name, name.size, false);
+    const bool found =
+        at < changes->count && strlen(merge->name) == name.size && strcmp(changes->entries[at].name, merge->name) == 0;
+    return found ? at : changes->count;
+}
+
+/* A member that is replaced keeps its place. Every member gets the space that the old object has before its first. */
+static void zarri_build_merged(zarri_text *text, const void *context) {
+    const zarri_merge *merge = (const zarri_merge *)context;
+    const char *old = merge->objects[0], *separator = "";
+    const int indent = (int)(zarri_json_skip_space(old + 1) - old - 1);
+    memset(merge->placed, 0, merge->changes.count);
+    zarri_text_add(text, "{", 1);
+    for (size_t i = 0; i < ZARRI_COUNT(merge->objects); i++) {
+        for (const char *member = zarri_json_first(merge->objects[i]), *value; member != NULL;
+             member = zarri_json_next(value)) {
+            const size_t change = zarri_find_change(merge, member);
+            const bool changed = change < merge->changes.count;
+            value = zarri_json_next(member);
+            if (changed && merge->placed[change]) continue;
+            merge->placed[change] = true;
+            zarri_text_print(text, "%s%.*s", separator, indent, old + 1);
+            zarri_text_add(text, member, (size_t)(value - member));
+            zarri_json_add_value(text, changed ? merge->changes.entries[change].value : value);
+            separator = indent > 0 ? "," : ", ";
+        }
+    }
+    zarri_text_print(text, indent > 0 ? "\n}\n" : "}\n");
+}
+
+ZARRI_PRIVATE char *zarri_json_merge(zarri_call *call, const char *object, const char *changes) {
+    zarri_merge merge = {{object != NULL ? object : "{}", changes}, ZARR_ZERO_INIT, NULL, NULL};
+    if (zarri_json_index_build(call, &merge.changes, changes, false) != ZARR_OK) return NULL;
+    const size_t old_size = (size_t)(zarri_json_end(merge.objects[0]) - merge.objects[0]);
+    const size_t flags_size = merge.changes.count + 1;
+    merge.placed = (bool *)zarri_allocate(call, flags_size + ZARRI_MAX(old_size, strlen(changes)));
+    char *merged = NULL;
+    if (merge.placed != NULL) {
+        merge.name = (char *)merge.placed + flags_size;
+        merged = zarri_text_build(call, zarri_build_merged, &merge);
+    }
+    zarri_release(call->allocator, merge.placed);
+    zarri_release(call->allocator, merge.changes.entries);
+    return merged;
+}
+
+#endif
 
 /* ---- src/base/json_number.c ---- */
 /* Exact conversion between JSON numbers and binary ones, with no floating-point arithmetic: a decimal number is
@@ -4694,22 +4777,20 @@ enum { ZARRI_POOL_UNIT = 8 };
 
 typedef struct zarri_pool {
     size_t size;      /* Of the blocks, which follow this struct. */
-    size_t overhead;  /* This struct and the alignment around it. */
     size_t low_peak;  /* How far working memory has reached. */
     size_t high_peak; /* How far handles have reached, from the other end. */
-#if ZARRI_POOL_LOCKS
-    uint64_t busy; /* Only its first byte is used. */
-#endif
+    uint8_t overhead; /* This struct and the alignment around it. */
+    uint8_t busy;
 } zarri_pool;
 
 /* A flag rather than a mutex, because a pool is never closed. It is held for one search of the blocks. */
 #if ZARRI_POOL_LOCKS
 static void zarri_pool_enter(zarri_pool *pool) {
-    while (__atomic_test_and_set((uint8_t *)&pool->busy, __ATOMIC_ACQUIRE)) zarri_sleep_us(1);
+    while (__atomic_test_and_set(&pool->busy, __ATOMIC_ACQUIRE)) zarri_sleep_us(1);
 }
 
 static void zarri_pool_leave(zarri_pool *pool) {
-    __atomic_clear((uint8_t *)&pool->busy, __ATOMIC_RELEASE);
+    __atomic_clear(&pool->busy, __ATOMIC_RELEASE);
 }
 #else
 #define zarri_pool_enter(pool) ((void)(pool))
@@ -4781,7 +4862,7 @@ ZARR_API zarr_allocator zarr_pool(void *buffer, size_t size) {
     if (buffer == NULL || size < padding + sizeof(zarri_pool) + ZARRI_POOL_UNIT) return allocator;
     zarri_pool *pool = (zarri_pool *)(void *)((uint8_t *)buffer + padding);
     memset(pool, 0, sizeof *pool);
-    pool->overhead = padding + sizeof *pool;
+    pool->overhead = (uint8_t)(padding + sizeof *pool);
     pool->size = (size - pool->overhead) / ZARRI_POOL_UNIT * ZARRI_POOL_UNIT;
     *zarri_pool_block(pool, 0) = pool->size;
     allocator.context = pool;
@@ -5667,19 +5748,20 @@ struct zarr_store {
     uint32_t cores;
     struct zarri_cache *cache; /* NULL without one. */
     struct zarri_thread_locks *thread_locks;
-#ifndef ZARR_TINY
     struct zarri_catalog *catalog; /* With use_consolidated: the root's copy. These two are under the mutex. */
     bool catalog_ended;            /* There is none, or this handle has changed the store. */
-#endif
 };
 
-#define zarri_is_remote(store) (ZARRI_FULL && ((store)->driver.promises & ZARR_STORE_REMOTE) != 0)
+#define zarri_promises(store, promise) (ZARRI_REMOTE && ((store)->driver.promises & (promise)) != 0)
+#define zarri_is_remote(store) zarri_promises(store, ZARR_STORE_REMOTE)
+#define zarri_has_conditions(store) zarri_promises(store, ZARR_STORE_CONDITIONS)
+#define zarri_has_cache(store) (ZARRI_CACHE && (store)->cache != NULL)
 
 /* Starts a public call: clears the error, and resolves the options that the batch carries. */
 ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const zarr_options *options,
                                     zarr_error *error);
 /* Completes the message of a callback's failure, and returns `status`. */
-#define zarri_called_back(call, status, action) zarri_blame(call, status, ZARRI_FULL ? (action) : NULL)
+#define zarri_called_back(call, status, action) zarri_blame(call, status, ZARRI_MESSAGES ? (action) : NULL)
 ZARRI_PRIVATE zarr_status zarri_blame(zarri_call *call, zarr_status status, const char *action);
 
 /* The store's mutex, for the memory of its handles. */
@@ -5743,6 +5825,11 @@ ZARRI_PRIVATE zarr_status zarri_list(zarri_call *call, const char *path, uint32_
 
 typedef struct zarri_sink zarri_sink;
 
+/* The size of the buffer in which a store's sink gathers small writes. */
+ZARRI_INLINE size_t zarri_gather_size(const zarr_driver *driver) {
+    return ZARRI_REMOTE ? ZARRI_MIN(driver->request_bytes, 2 * driver->gap_bytes) : 0;
+}
+
 #if ZARRI_REMOTE && !defined(ZARR_NO_WRITE)
 /* Under a lease, notes the version of `key`, which zarri_lease_put will make its condition. */
 ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const char *key, const zarri_reader *reader);
@@ -5759,17 +5846,20 @@ typedef struct zarri_lock {
 
 /* Fails if the store may not be changed, or not safely. */
 ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call);
+ZARRI_PRIVATE zarr_status zarri_lock_acquire(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode);
+/* The same; and if the lock is a lease, the call's changes are made under it from now on. */
 ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode);
 ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock);
 
 /* lease.c */
 #define zarri_has_leases(store)                                                                                        \
-    (ZARRI_FULL && ((store)->driver.promises & ZARR_STORE_LEASES) != 0 && !(store)->options.single_writer &&           \
-     (store)->options.locks == NULL)
-#define zarri_holds_lease(call) (ZARRI_FULL && (call)->batch.lease != NULL)
+    (zarri_promises(store, ZARR_STORE_LEASES) && !(store)->options.single_writer && (store)->options.locks == NULL)
+#define zarri_holds_lease(call) (ZARRI_REMOTE && (call)->batch.lease != NULL)
 /* Puts the call's changes under a lock that was just taken, or else drops it. `name` must outlive the lock. */
 ZARRI_PRIVATE zarr_status zarri_lease_begin(zarri_call *call, zarri_lock *lock, const char *name);
 ZARRI_PRIVATE void zarri_lease_end(zarri_call *call);
+/* Lets a group's lease, if the call holds one, guard the metadata of its children too. */
+ZARRI_PRIVATE void zarri_lease_cover_children(zarri_call *call);
 ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call, const char *key);
 ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, const char *key, zarri_bytes text);
 /* Reports ZARR_ERR_TIMEOUT: someone else has changed the node, and this call has published nothing. */
@@ -6001,6 +6091,7 @@ typedef struct zarri_leased_node {
     const char *path;
     zarr_lease *outer; /* The lease that was in force before. */
     zarri_seen *seen;
+    bool covers_children;
 } zarri_leased_node;
 
 static zarri_leased_node *zarri_leased_node_of(const zarri_call *call) {
@@ -6035,6 +6126,10 @@ ZARRI_PRIVATE void zarri_lease_end(zarri_call *call) {
     zarri_release(call->allocator, node);
 }
 
+ZARRI_PRIVATE void zarri_lease_cover_children(zarri_call *call) {
+    if (zarri_holds_lease(call)) zarri_leased_node_of(call)->covers_children = true;
+}
+
 /* The link to the note of key, or else the end of the list. */
 static zarri_seen **zarri_find_seen(const zarri_call *call, const char *key) {
     zarri_seen **link = &zarri_leased_node_of(call)->seen;
@@ -6057,8 +6152,10 @@ static zarr_status zarri_add_seen(zarri_call *call, zarri_seen **link, const cha
 #if ZARRI_REMOTE
 ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const char *key, const zarri_reader *reader) {
     if (!zarri_holds_lease(call)) return ZARR_OK;
-    const char *name = zarri_after(key, zarri_leased_node_of(call)->path);
-    if (name == NULL || strchr(name + (*name == '/'), '/') != NULL) return ZARR_OK; /* Not the node's own. */
+    const zarri_leased_node *node = zarri_leased_node_of(call);
+    const char *name = zarri_after(key, node->path);
+    if (name == NULL) return ZARR_OK;
+    if (!node->covers_children && strchr(name + (*name == '/'), '/') != NULL) return ZARR_OK;
     zarri_seen **link = zarri_find_seen(call, key);
     return *link == NULL ? zarri_add_seen(call, link, key, reader) : ZARR_OK;
 }
@@ -6114,7 +6211,8 @@ ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, const char *key, zar
 }
 
 ZARRI_PRIVATE bool zarri_starts_over(zarri_call *call, const zarri_lock *lock, zarr_status status, unsigned *attempts) {
-    if (status != ZARR_ERR_TIMEOUT || !lock->leased || ++*attempts == ZARRI_MAX_LOST_LEASES) return false;
+    if (!ZARRI_REMOTE || status != ZARR_ERR_TIMEOUT || !lock->leased) return false;
+    if (++*attempts == ZARRI_MAX_LOST_LEASES) return false;
     zarri_error_clear(call->error);
     return true;
 }
@@ -6183,39 +6281,51 @@ ZARRI_PRIVATE zarr_status zarri_list(zarri_call *call, const char *path, uint32_
 ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call) {
     const zarr_store *store = call->store;
     if (store->driver.begin == NULL) return ZARRI_FAIL(call, ZARR_ERR_PERMISSION, "the store is read-only");
-    const bool usable = ZARRI_FULL || (store->driver.promises & ZARR_STORE_LEASES) == 0;
+    const bool usable = ZARRI_REMOTE || (store->driver.promises & ZARR_STORE_LEASES) == 0;
     if ((store->driver.locks.acquire == NULL || !usable) && !store->options.single_writer)
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "the store has no locks; give it some, or set single_writer");
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode) {
+ZARRI_PRIVATE zarr_status zarri_lock_acquire(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode) {
     const zarr_locks *locks = &call->store->driver.locks;
     call->blamed = name;
-    if (ZARRI_FULL) lock->leased = false;
-    lock->taken = false;
+    lock->taken = lock->leased = false;
     ZARRI_TRY(zarri_check_writable(call));
     if (call->store->options.single_writer) return ZARR_OK;
     const zarr_status status =
         locks->acquire(locks->context, name, mode, call->batch.lock_timeout_ms, &lock->held, call->error);
     lock->taken = status == ZARR_OK;
-    if (zarri_has_leases(call->store) && lock->taken && mode == ZARR_LOCK_NODE_EXCLUSIVE)
-        return zarri_lease_begin(call, lock, name);
     return zarri_called_back(call, status, "lock");
+}
+
+ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode) {
+    ZARRI_TRY(zarri_lock_acquire(call, lock, name, mode));
+    const bool is_lease = zarri_has_leases(call->store) && mode == ZARR_LOCK_NODE_EXCLUSIVE;
+    return is_lease ? zarri_lease_begin(call, lock, name) : ZARR_OK;
 }
 
 ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock) {
     if (!lock->taken) return;
     const zarr_locks *locks = &call->store->driver.locks;
-    if (ZARRI_FULL && lock->leased) zarri_lease_end(call);
+    if (ZARRI_REMOTE && lock->leased) zarri_lease_end(call);
     locks->release(locks->context, lock->held);
     lock->taken = false;
+}
+
+static zarr_batch *zarri_batch_of(zarri_call *call) {
+    return call->lent_batch != NULL ? call->lent_batch : &call->batch;
+}
+
+static bool zarri_sink_gathers(const zarri_sink *sink) {
+    return ZARRI_REMOTE && sink->buffer != NULL;
 }
 
 static zarr_status zarri_sink_begin(zarri_call *call, zarri_sink *sink) {
     const zarr_driver *driver = &call->store->driver;
     if (sink->begun) return ZARR_OK;
-    const zarr_status status = driver->begin(driver->context, &call->batch, sink->key, &sink->writer, call->error);
+    const zarr_status status =
+        driver->begin(driver->context, zarri_batch_of(call), sink->key, &sink->writer, call->error);
     sink->begun = status == ZARR_OK;
     return zarri_called_back(call, status, "begin a write");
 }
@@ -6241,18 +6351,17 @@ static zarr_status zarri_sink_send(zarri_call *call, zarri_sink *sink, const uin
 }
 
 static zarr_status zarri_sink_flush(zarri_call *call, zarri_sink *sink) {
-    if (!ZARRI_FOR_SPEED || sink->buffer == NULL) return zarri_sink_begin(call, sink);
+    if (!zarri_sink_gathers(sink)) return zarri_sink_begin(call, sink);
     const size_t size = sink->buffer->size;
     sink->buffer->size = 0;
     return zarri_sink_send(call, sink, sink->buffer->data, size);
 }
 
 ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, zarri_bytes bytes) {
-    const zarr_driver *driver = &call->store->driver;
     sink->size += bytes.size;
     if (sink->key == NULL) return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
-    const size_t most = ZARRI_MIN(driver->request_bytes, 2 * driver->gap_bytes);
-    const bool waits = ZARRI_FOR_SPEED && sink->buffer != NULL && bytes.size < most / 4;
+    const size_t most = zarri_gather_size(&call->store->driver);
+    const bool waits = sink->buffer != NULL && bytes.size < most / 4;
     if (!waits || sink->buffer->size + bytes.size > most) ZARRI_TRY(zarri_sink_flush(call, sink));
     if (!waits) return zarri_sink_send(call, sink, bytes.data, bytes.size);
     if (sink->buffer->size == 0) ZARRI_TRY(zarri_buffer_reset(call, sink->buffer, most));
@@ -6273,7 +6382,7 @@ ZARRI_PRIVATE zarr_status zarri_sink_patch_start(zarri_call *call, zarri_sink *s
 static zarr_status zarri_remove_if(zarri_call *call, const char *key, const zarr_condition *condition) {
     const zarr_driver *driver = &call->store->driver;
     call->blamed = key;
-    return zarri_called_back(call, driver->remove(driver->context, &call->batch, key, condition, call->error),
+    return zarri_called_back(call, driver->remove(driver->context, zarri_batch_of(call), key, condition, call->error),
                              "remove");
 }
 
@@ -6285,8 +6394,7 @@ ZARRI_PRIVATE zarr_status zarri_sink_close(zarri_call *call, zarri_sink *sink, z
                                            const zarri_reader *basis) {
     const zarr_driver *driver = &call->store->driver;
     zarr_condition unchanged = ZARR_ZERO_INIT;
-    const zarr_condition *condition =
-        ZARRI_FULL && basis != NULL && (driver->promises & ZARR_STORE_CONDITIONS) != 0 ? &unchanged : NULL;
+    const zarr_condition *condition = basis != NULL && zarri_has_conditions(call->store) ? &unchanged : NULL;
     if (condition != NULL && basis->found) {
         unchanged.version = basis->value.version;
         unchanged.version_size = basis->value.version_size;
@@ -12314,6 +12422,95 @@ ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const u
 
 #endif
 
+/* ---- src/format/trailer.c ---- */
+/* Reads and writes the lines of white space after an array's metadata. */
+
+/* ---- src/format/trailer.h ---- */
+/* What we write after the JSON of an array's metadata, where other readers see only white space: lines in which a space
+ * is a 0 and a tab a 1. A dataset's commit mark comes first, and then a lease's token. See docs/on-disk.md. */
+#ifndef ZARRI_TRAILER_H
+#define ZARRI_TRAILER_H
+
+enum { ZARRI_MARK_BITS = 48, ZARRI_TOKEN_BITS = 64 };
+
+/* The line of the mark after the JSON value `root`, or NULL. */
+ZARRI_PRIVATE const char *zarri_find_commit_mark(const char *root);
+/* Whether a dataset's commit set the array's present length, and along which axis. Any other change of that length
+ * makes the mark void. */
+ZARRI_PRIVATE bool zarri_is_marked(const char *root, uint32_t *axis);
+
+#ifndef ZARR_NO_WRITE
+/* Writes a line with the lowest `count` bits, the lowest first. */
+ZARRI_PRIVATE void zarri_add_bit_line(zarri_text *text, uint64_t bits, unsigned count);
+/* Writes the end of the line of `root`, and its mark if it has one. */
+ZARRI_PRIVATE void zarri_add_commit_mark_of(zarri_text *text, const char *root);
+/* Replaces a document of ours with one whose trailer is a mark. */
+ZARRI_PRIVATE zarr_status zarri_put_commit_mark(zarri_call *call, char **document, uint32_t axis, uint64_t length);
+/* Cuts the trailer off a document of ours, if it starts with a mark. */
+ZARRI_PRIVATE void zarri_drop_commit_mark(char *document);
+#endif
+
+#endif
+
+enum { ZARRI_MARK_VERSION = 1 };
+
+/* From the lowest bit up: 8 for the version, 8 for the axis, and the lowest 32 of the length. */
+static uint64_t zarri_mark_bits(uint32_t axis, uint64_t length) {
+    return (length & UINT32_MAX) << 16 | axis << 8 | ZARRI_MARK_VERSION;
+}
+
+ZARRI_PRIVATE const char *zarri_find_commit_mark(const char *root) {
+    const char *line = zarri_after(zarri_json_end(root), "\n");
+    if (line == NULL) return NULL;
+    size_t size = 0;
+    while (line[size] == ' ' || line[size] == '\t') size++;
+    return size == ZARRI_MARK_BITS && line[size] == '\n' ? line : NULL;
+}
+
+ZARRI_PRIVATE bool zarri_is_marked(const char *root, uint32_t *axis) {
+    const char *line = zarri_find_commit_mark(root);
+    uint64_t bits = 0, length = 0;
+    if (line == NULL) return false;
+    for (unsigned i = ZARRI_MARK_BITS; i > 0; i--) bits = bits << 1 | (line[i - 1] == '\t');
+    *axis = (uint8_t)(bits >> 8);
+    const char *number = zarri_json_first(zarri_json_get(root, "shape"));
+    for (uint32_t i = 0; i < *axis; i++) number = zarri_json_next(number);
+    return zarri_json_unsigned(number, ZARRI_MAX_LENGTH, &length) && bits == zarri_mark_bits(*axis, length);
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE void zarri_add_bit_line(zarri_text *text, uint64_t bits, unsigned count) {
+    for (; count > 0; count--, bits >>= 1) zarri_text_add(text, (bits & 1) != 0 ? "\t" : " ", 1);
+    zarri_text_add(text, "\n", 1);
+}
+
+ZARRI_PRIVATE void zarri_add_commit_mark_of(zarri_text *text, const char *root) {
+    const char *line = zarri_find_commit_mark(root);
+    zarri_text_add(text, "\n", 1);
+    if (line != NULL) zarri_text_add(text, line, ZARRI_MARK_BITS + 1);
+}
+
+ZARRI_PRIVATE zarr_status zarri_put_commit_mark(zarri_call *call, char **document, uint32_t axis, uint64_t length) {
+    const size_t capacity = strlen(*document) + ZARRI_MARK_BITS + sizeof "\n\n";
+    char *marked = (char *)zarri_allocate(call, capacity);
+    if (marked == NULL) return ZARR_ERR_MEMORY;
+    zarri_text text = zarri_text_over(marked, capacity);
+    zarri_json_add_value(&text, *document);
+    zarri_text_add(&text, "\n", 1);
+    zarri_add_bit_line(&text, zarri_mark_bits(axis, length), ZARRI_MARK_BITS);
+    zarri_release(call->allocator, *document);
+    *document = marked;
+    return ZARR_OK;
+}
+
+/* A void mark would be valid again if the array came back to its length. It would then keep that length out of the
+ * consolidated metadata, which a build that never refreshes that need not fear. */
+ZARRI_PRIVATE void zarri_drop_commit_mark(char *document) {
+    const char *line = ZARRI_CONSOLIDATION ? zarri_find_commit_mark(document) : NULL;
+    if (line != NULL) document[line - document] = '\0';
+}
+#endif
+
 /* ---- src/format/v2.c ---- */
 /* Reads a v2 array, which from here on is a chain of codecs like any other. */
 #ifndef ZARR_NO_V2
@@ -12635,11 +12832,17 @@ ZARRI_PRIVATE zarr_status zarri_parse_v3_codecs(zarri_call *call, zarri_meta *me
     return ZARR_OK;
 }
 
-/* ---- src/engine/box.c ---- */
-/* The geometry of selections on a grid. */
+/* ---- src/engine/append.c ---- */
+/* Adds rows at the end of each array of a transaction. */
+
+/* ---- src/engine/writing.h ---- */
+/* Changes arrays: how a unit is made anew, and the transaction that orders locks, objects and shapes. */
+#ifndef ZARRI_WRITING_H
+#define ZARRI_WRITING_H
 
 /* ---- src/engine/engine.h ---- */
-/* Turns a region into objects, shards and chunks, and moves their values. */
+/* Turns a region into objects, shards and chunks, and moves their values. An object is what one key holds: a shard, or
+ * without shards a chunk. A unit is an object, or a shard or chunk inside one. */
 #ifndef ZARRI_ENGINE_H
 #define ZARRI_ENGINE_H
 
@@ -12652,9 +12855,11 @@ struct zarr_array {
     const char *key; /* Of the metadata. */
     /* Nothing in it changes but `shape`, which with the fields below is under the store's mutex. */
     zarri_meta meta;
-    uint64_t text_hash; /* Of the metadata that `shape` came from. */
-    uint64_t changes;
+    uint64_t changes; /* Counts the times that the handle's shape was set. */
+    /* The metadata that was last found to be this array's. While it stays the same, it needs no parsing. */
+    uint64_t text_hash;
     size_t text_size;
+    uint64_t *text_shape;
 };
 
 /* A selection along one axis of the array, a shard or a chunk, counted from that unit's start. */
@@ -12671,10 +12876,11 @@ typedef struct zarri_box {
     uint8_t *user;
 } zarri_box;
 
-/* A worker's state for one level. */
+/* The unit that a worker is at, on one level. The first tier holds the object, and the last one the chunk. */
 typedef struct zarri_tier {
+    const zarri_level *level;
     zarri_box box;
-    uint64_t *cell; /* The box's place in the grid of the level above. */
+    uint64_t *cell; /* The unit's place in the grid of the level above. */
     zarri_buffer index;
     zarri_buffer decoded; /* A whole shard, if codecs apply to it; or a whole old chunk of items. */
     zarri_buffer fetched; /* Several chunks of a shard, read at once. */
@@ -12685,53 +12891,38 @@ typedef struct zarri_worker {
     zarri_work work;
     struct zarri_job *job;
     zarri_tier *tiers;
+    zarri_tier *chunk_tier;
     zarri_loop *loops;
-    char *key;
-    zarri_buffer chunk; /* A whole decoded chunk, to change a part of. */
-#ifndef ZARR_TINY
-    zarri_buffer converted; /* A chunk's selected values in the array's type, if the user's is another. */
-#endif
-    zarri_buffer waiting;        /* A write's small pieces; in a read, a cache entry's name. */
+    const char *key; /* Of the object. It is another worker's while they share that. */
+    char *own_key;
+    zarri_level *own_level;      /* On a rectilinear grid: the object's, whose shape no other need have. */
     const zarr_value *cacheable; /* The object being read, if the cache may serve it. */
+    zarri_buffer chunk;          /* A whole decoded chunk, to change a part of. */
+    zarri_buffer converted;      /* A chunk's selected values in the array's type, if the user's is another. */
+    zarri_buffer waiting;        /* A write's small pieces; in a read, a cache entry's name. */
     void *item_blocks;           /* Copies of the items that were read. */
+    uint32_t helpers;            /* The other workers, if they have no objects of their own and share this one's. */
     zarr_status status;
 } zarri_worker;
 
 /* `source` is NULL if nothing is stored. */
 typedef zarr_status (*zarri_chunk_reader)(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
-/* Writes nothing to `sink` if the chunk need not be stored. */
-typedef zarr_status (*zarri_chunk_writer)(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
-                                          zarri_sink *sink);
 
-/* One pass over a region. */
+/* One call's work on one array. */
 typedef struct zarri_job {
     zarri_call *call;
-    const zarr_array *array;
+    zarr_array *array;
     const zarri_meta *meta;
-    const zarri_level *leaf;
     const zarr_options *options; /* Never NULL. */
     zarri_box box;
     uint64_t *shape; /* The array's, as this call knows it. */
     uint32_t rank;
-    size_t chunk_size;
+    uint32_t as_dtype; /* The type in the user's buffer, if it is not the array's. */
+    size_t user_size;  /* Of a value there. */
     const uint8_t *fill;
-    zarri_chunk_reader read_chunk;
-    zarri_chunk_writer write_chunk;
-#ifndef ZARR_TINY
-    uint32_t as_dtype;     /* The type in the user's buffer, if it is not the array's. */
-    uint32_t *first_check; /* In a write without a lock: how far its check of the metadata is. Under the mutex. */
-#endif
-    bool clearing;        /* Writes the fill value, so what is absent can stay so. */
-    bool rehearsing;      /* Reads only what a write would have to keep. */
-    bool outgrows_caches; /* The start of the user's buffer would be out of the caches by the end anyway. */
-
+    zarri_chunk_reader read_chunk; /* In a read. */
     zarri_worker *workers;
     uint32_t worker_count;
-    bool within_shards; /* The tasks are the chunks of one shard at a time, rather than objects. */
-    /* Under the store's mutex. */
-    bool failed;
-    bool reporting;
-    uint64_t done;
 } zarri_job;
 
 /* An open shard. */
@@ -12741,9 +12932,21 @@ typedef struct zarri_shard {
     uint32_t depth;
     zarri_source source;
     uint8_t *index;
-    size_t index_size;
     size_t entries;
 } zarri_shard;
+
+ZARRI_INLINE bool zarri_is_shard(const zarri_level *level) {
+    return ZARRI_SHARDS && level->inner != NULL;
+}
+
+ZARRI_INLINE bool zarri_has_helpers(const zarri_worker *worker) {
+    return ZARRI_THREADS && worker->helpers > 0;
+}
+
+/* The bytes of the worker's chunk, decoded. */
+ZARRI_INLINE size_t zarri_chunk_size(const zarri_worker *worker) {
+    return worker->chunk_tier->level->size;
+}
 
 /* box.c */
 ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *box, const zarri_level *level);
@@ -12752,28 +12955,27 @@ ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, co
                                   zarri_tier *tier);
 /* Whether the box holds all of its unit that lies within the array. */
 ZARRI_PRIVATE bool zarri_box_is_whole(const zarri_job *job, const zarri_box *box);
-/* A walk over the box within a chunk. With no `level`, only the user's side of it means anything. */
-ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level,
+/* A walk over a box of values of `size` bytes, within a chunk. With no `level`, only the user's side means anything. */
+ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level, size_t size,
                                   zarri_loop *loops, zarri_walk *walk);
-#ifndef ZARR_TINY
-/* Walks the user's side of a box, whatever type that has. */
-ZARRI_PRIVATE void zarri_user_walk(const zarri_job *job, const zarri_box *box, zarri_loop *loops, zarri_walk *walk);
-#endif
 
-/* The size of a value in the user's buffer. */
-ZARRI_INLINE size_t zarri_user_size(const zarri_job *job) {
-#ifndef ZARR_TINY
-    if (job->as_dtype != 0) return zarr_dtype_size(job->as_dtype);
-#endif
-    return job->meta->value_size;
+/* The same within the worker's chunk, in the array's own type. */
+ZARRI_INLINE void zarri_chunk_walk(const zarri_worker *worker, const zarri_box *box, zarri_walk *walk) {
+    zarri_box_walk(worker->job, box, worker->chunk_tier->level, worker->job->meta->value_size, worker->loops, walk);
 }
 
 /* job.c */
-typedef zarr_status (*zarri_step)(zarri_worker *worker, const void *context, uint64_t index);
-/* Starts a call on an array, with the handle's shape. End it also after a failure. */
-ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, const zarr_array *array,
+ZARRI_PRIVATE size_t zarri_job_memory(uint32_t rank);
+/* Starts a job with the handle's shape, as a part of a call that has begun. End it also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_job_join(zarri_job *job, zarri_call *call, zarr_array *array,
+                                         const zarr_options *options);
+/* Begins the call too. */
+ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, zarr_array *array,
                                           const zarr_options *options, zarr_error *error);
 ZARRI_PRIVATE void zarri_job_end(zarri_job *job);
+/* Sets the box. Each list may be NULL, which stands for 0, job->shape and 1 on every axis. */
+ZARRI_PRIVATE void zarri_job_select_box(zarri_job *job, const uint64_t *start, const uint64_t *count,
+                                        const uint64_t *step);
 /* Sets the box to a region, or to all of job->shape. */
 ZARRI_PRIVATE void zarri_job_select(zarri_job *job, const zarr_region *region);
 /* Fails with `status` if the box leaves job->shape. */
@@ -12784,51 +12986,55 @@ ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, siz
                                          bool reading);
 
 /* workers.c */
+typedef zarr_status (*zarri_step)(zarri_worker *worker, const void *context, uint64_t index);
 ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr_options *options);
-/* How many of a shard's chunks each worker encodes before they are written in order. */
-ZARRI_INLINE size_t zarri_round_chunks(size_t chunk_size) {
-    return ZARRI_MIN(((size_t)1 << 21) / chunk_size + 1, 256);
-}
-ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array);
-/* Runs `step` for each object that the box touches. Their key and box are in the worker's key and first tier. */
-ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step);
-/* The same for `count` of those objects from the `first` on. */
+/* What each worker takes, beside its buffers. */
+ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array, uint32_t workers);
+/* Makes as many workers as the job's box is worth, unless it has some. They run on threads only in zarri_job_spread. */
+ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job);
+/* Frees the workers, and their memory with them. */
+ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job);
+/* Runs `count` steps, on all workers if `parallel` and else on the first. The first failure stops them. */
+ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64_t count, zarri_step step,
+                                           const void *context);
+/* Runs steps on the object that `worker` has open, on it and its helpers. */
+ZARRI_PRIVATE zarr_status zarri_share_object(zarri_worker *worker, uint64_t count, zarri_step step,
+                                             const void *context);
+
+/* objects.c. These run `step` for each object that the box touches, with the worker set to that object. */
+ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step, const void *context);
+/* The same, and it tells the caller's progress callback. */
+ZARRI_PRIVATE zarr_status zarri_job_run_counted(zarri_job *job, zarri_step step, const void *context);
+/* The same for `count` of those objects from the `first` on. Steps are numbered from 0. */
 typedef struct zarri_objects {
     zarri_step step;
     const void *context;
     uint64_t first;
     uint64_t count;
 } zarri_objects;
-#ifndef ZARR_TINY
 ZARRI_PRIVATE zarr_status zarri_job_run_some(zarri_job *job, const zarri_objects *objects, bool parallel);
-#endif
-/* Runs `count` steps, on all workers if `parallel` and else on the first. The first failure stops them. */
-ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64_t count, zarri_step step,
-                                           const void *context);
-/* Frees the workers, and their memory with them. */
-ZARRI_PRIVATE void zarri_job_dismiss(zarri_job *job);
+/* Sets the worker to the n-th object that the box touches. Returns false if none of the box lies there after all. */
+ZARRI_PRIVATE bool zarri_seek_object(zarri_worker *worker, uint64_t n);
 
 /* read.c */
-ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index);
 ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *reader, bool whole);
 ZARRI_PRIVATE zarr_status zarri_read_opened(zarri_worker *worker, const zarri_reader *reader);
-ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
-                                         const zarri_source *source);
+ZARRI_PRIVATE zarr_status zarri_read_unit(zarri_worker *worker, uint32_t depth, const zarri_source *source);
 ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
+/* Reads the job's box into the user's buffer. */
+ZARRI_PRIVATE zarr_status zarri_read(zarri_job *job);
 /* Decodes a whole chunk into worker->chunk, in the host's byte order. With no source, fills it. */
 ZARRI_PRIVATE zarr_status zarri_load_chunk(zarri_worker *worker, const zarri_source *source, zarri_walk *whole);
-ZARRI_PRIVATE bool zarri_needs_swap(const zarri_job *job);
-#ifndef ZARR_TINY
+ZARRI_PRIVATE bool zarri_needs_swap(const zarri_worker *worker);
 /* Without a listing, only the first chunk tells how a v2 array that declares no separator names its chunks. If that one
  * is absent too, a chunk that seems so may lie under its nested key. */
 ZARRI_PRIVATE bool zarri_keys_in_doubt(const zarri_job *job);
 /* Fails if the worker's object, which seems absent, does. */
 ZARRI_PRIVATE zarr_status zarri_confirm_absent(zarri_worker *worker);
-#endif
 
 /* shard_index.c. With no source, the shard is empty. */
-ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, const zarri_level *level,
-                                           uint32_t depth, const zarri_source *source);
+ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, uint32_t depth,
+                                           const zarri_source *source);
 /* Sets the worker's next tier to the n-th chunk that the box touches, and gives that chunk's number in the shard. */
 ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *shard, uint64_t n);
 /* Finds a chunk's bytes. `*found` is NULL, or `part`. */
@@ -12837,36 +13043,55 @@ ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_sha
 /* Where the index holds a chunk's offset (field 0) or size (field 1). */
 ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field);
 
-/* shard_read.c. The most that is read at once of a shard's chunks. */
+/* shard_read.c */
+ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, uint32_t depth, const zarri_source *source);
+/* The size of a tier's `fetched`; 0 if chunks are read one by one. */
 ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_size);
-ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
-                                           const zarri_source *source);
 
 /* cached.c */
 typedef zarr_status (*zarri_loader)(zarri_worker *worker, const void *context, uint8_t *into);
-ZARRI_PRIVATE bool zarri_uses_cache(const zarri_worker *worker);
+ZARRI_INLINE bool zarri_uses_cache(const zarri_worker *worker) {
+    return ZARRI_CACHE && worker->cacheable != NULL;
+}
 /* Serves `walk` from the cached bytes of the unit at `depth`, which `load` makes the first time, unless they do not
  * fit. */
 ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t depth, size_t size, zarri_loader load,
                                               const void *context, zarri_walk *walk, bool *served);
+/* Reads the worker's object from a remote store, in as few requests as can be. */
+ZARRI_PRIVATE zarr_status zarri_read_remote(zarri_worker *worker, bool whole);
 
-#ifndef ZARR_TINY
-/* converted.c. Takes up the option as_dtype. */
-ZARRI_PRIVATE zarr_status zarri_job_convert(zarri_job *job);
+/* converted.c. Takes the user's values to be of `dtype`; 0 is the array's own. */
+ZARRI_PRIVATE zarr_status zarri_job_convert(zarri_job *job, uint32_t dtype);
+ZARRI_INLINE bool zarri_converts(const zarri_job *job) {
+    return ZARRI_CONVERSION && job->as_dtype != 0;
+}
+#if ZARRI_CONVERSION
+ZARRI_PRIVATE zarr_status zarri_read_converted(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
 ZARRI_PRIVATE zarr_status zarri_fill_converted(zarri_worker *worker, const zarri_box *box);
+#else
+#define zarri_read_converted zarri_read_chunk
+#define zarri_fill_converted(worker, box) ZARR_ERR_UNSUPPORTED
+#endif
 
-/* rectilinear.c. Runs a step on the object that the worker's first tier is set to, as if all had its shape. */
-ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, const zarri_objects *objects, uint64_t index);
+/* rectilinear.c */
+ZARRI_INLINE bool zarri_is_irregular(const zarri_level *level) {
+    return ZARRI_GRID(level) != NULL;
+}
+/* The size of worker->own_level, with its lists. */
+ZARRI_PRIVATE size_t zarri_own_level_size(uint32_t rank);
+/* Makes worker->own_level that of the object in its first tier. Returns false if none of the box lies there. */
+ZARRI_PRIVATE bool zarri_shape_own_level(zarri_worker *worker);
 /* As on a regular grid, but where steps leap over cells, some of the parts that these count and give are empty. */
 ZARRI_PRIVATE uint64_t zarri_irregular_cells(const zarri_axis *axis, const zarri_level *level, uint32_t which);
 ZARRI_PRIVATE uint64_t zarri_irregular_narrow(zarri_axis *axis, const zarri_level *level, uint32_t which, uint64_t k,
                                               uint64_t *cell);
 /* Cuts a selection to the positions from `origin` to `origin + length`. Returns how many of them lay before. */
 ZARRI_PRIVATE uint64_t zarri_axis_cut(zarri_axis *axis, uint64_t origin, uint64_t length);
-#endif
 
 /* items.c */
-ZARRI_PRIVATE void zarri_job_use_items(zarri_job *job);
+ZARRI_PRIVATE zarr_status zarri_read_items(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
+/* Fills worker->chunk with items that point into the decoded bytes. */
+ZARRI_PRIVATE zarr_status zarri_load_items(zarri_worker *worker, const zarri_source *source);
 ZARRI_PRIVATE void zarri_free_item_blocks(zarri_job *job);
 
 /* handle.c */
@@ -12875,40 +13100,12 @@ ZARRI_PRIVATE zarr_status zarri_array_from(zarri_call *call, const char *path, c
                                            zarr_array **array);
 /* Loads the metadata that is stored now, checks that it is still this array's, and gives its shape to the job. */
 ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *document);
+/* Notes that `text` is the array's metadata with the job's shape. */
+ZARRI_PRIVATE void zarri_job_note_text(const zarri_job *job, const char *text, size_t size);
 /* Gives the job's shape to the handle, unless that has changed since `*changes` was read. NULL: regardless. */
-ZARRI_PRIVATE bool zarri_array_adopt(zarr_array *array, const zarri_job *job, const char *text,
-                                     const uint64_t *changes);
+ZARRI_PRIVATE bool zarri_job_adopt_shape(const zarri_job *job, const uint64_t *changes);
 
 #ifndef ZARR_NO_WRITE
-/* replace.c */
-ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *context, uint64_t index);
-
-/* write.c */
-ZARRI_INLINE bool zarri_drops_fill(const zarri_job *job) {
-    return job->meta->has_fill && !(ZARRI_FULL && job->options->store_fill && !job->clearing);
-}
-/* Sets `*stored` to false if all is fill. Then a shard may have written to a store's sink, which must be dropped. */
-ZARRI_PRIVATE zarr_status zarri_write_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
-                                          const zarri_source *old, zarri_sink *sink, bool *stored);
-ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
-                                            zarri_sink *sink);
-
-/* shard_write.c */
-ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
-                                            const zarri_source *old, zarri_sink *sink, bool *stored);
-/* Whether a new shard goes straight to the store, or must be built in memory. */
-ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth);
-
-/* workers.c. Ends every worker's batch. */
-ZARRI_PRIVATE zarr_status zarri_job_barrier(zarri_job *job, zarr_status status);
-
-/* protocol.c. These take the array's lock. The job's box is bound. */
-ZARRI_PRIVATE zarr_status zarri_locked_write(zarri_job *job);
-ZARRI_PRIVATE zarr_status zarri_locked_append(zarri_job *job, zarr_array *array, uint64_t *position);
-ZARRI_PRIVATE zarr_status zarri_locked_resize(zarri_job *job, zarr_array *array, const uint64_t *shape);
-/* clear.c. Makes what lies within `outer` but not within `inner` read as the fill value. */
-ZARRI_PRIVATE zarr_status zarri_clear_between(zarri_job *job, const uint64_t *inner, const uint64_t *outer);
-
 /* removal.c. Removes the listed keys that `picks`, unless NULL, accepts. It gets their names below `path`. */
 typedef bool (*zarri_key_filter)(const void *context, const char *name);
 ZARRI_PRIVATE zarr_status zarri_remove_keys(zarri_call *call, const char *path, uint32_t flags, zarri_key_filter picks,
@@ -12923,6 +13120,205 @@ ZARRI_PRIVATE zarr_status zarri_put_below(zarri_call *call, const char *path, co
 #endif
 
 #endif
+#ifndef ZARR_NO_WRITE
+
+typedef struct zarri_update zarri_update;
+
+/* Writes nothing to `sink` if the chunk need not be stored. */
+typedef zarr_status (*zarri_chunk_writer)(zarri_worker *worker, const zarri_update *update, const zarri_source *old,
+                                          const zarri_box *box, zarri_sink *sink);
+
+/* How the values of a box are put into the units that it touches. */
+struct zarri_update {
+    zarri_chunk_writer write_chunk;
+    bool keeps_fill;       /* Stores even a chunk that holds only the fill value. */
+    bool only_kept_units;  /* Makes only units of which old values remain. The others end up absent. */
+    uint32_t *first_check; /* For a write that holds no lock: how far its check of the metadata is. */
+};
+
+/* write.c. The update for the user's values, and the one for values of the array's own type. */
+ZARRI_PRIVATE zarri_update zarri_user_update(const zarri_job *job);
+ZARRI_PRIVATE zarri_update zarri_own_update(const zarri_job *job);
+/* Sets `*stored` to false if all is fill. Then a shard may have written to a store's sink, which must be dropped. */
+ZARRI_PRIVATE zarr_status zarri_write_unit(zarri_worker *worker, const zarri_update *update, uint32_t depth,
+                                           const zarri_source *old, zarri_sink *sink, bool *stored);
+ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_update *update, const zarri_source *old,
+                                            const zarri_box *box, zarri_sink *sink);
+ZARRI_PRIVATE zarr_status zarri_write_items(zarri_worker *worker, const zarri_update *update, const zarri_source *old,
+                                            const zarri_box *box, zarri_sink *sink);
+#if ZARRI_CONVERSION
+ZARRI_PRIVATE zarr_status zarri_write_converted(zarri_worker *worker, const zarri_update *update,
+                                                const zarri_source *old, const zarri_box *box, zarri_sink *sink);
+#else
+#define zarri_write_converted zarri_write_chunk
+#endif
+
+/* shard_write.c */
+ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_update *update, uint32_t depth,
+                                            const zarri_source *old, zarri_sink *sink, bool *stored);
+/* Whether a new shard goes straight to the store, or must be built in memory. */
+ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth);
+/* How many of a shard's chunks each worker encodes before they are written in order. */
+ZARRI_INLINE size_t zarri_round_chunks(size_t chunk_size) {
+    return ZARRI_MIN(((size_t)1 << 21) / chunk_size + 1, 256);
+}
+
+/* dry_run.c. A step that decodes what a write would have to keep of an object, and changes nothing. */
+ZARRI_PRIVATE zarr_status zarri_try_object(zarri_worker *worker, const void *context, uint64_t index);
+/* Finds a damaged chunk before the first object is replaced, so that a refusal changes nothing. */
+ZARRI_PRIVATE zarr_status zarri_dry_run(zarri_job *job);
+
+/* clear.c. Runs `step` over what lies within `outer` but not within `inner`, with the update that makes it fill. */
+ZARRI_PRIVATE zarr_status zarri_run_between(zarri_job *job, const uint64_t *inner, const uint64_t *outer,
+                                            zarri_step step);
+
+/* One array's part in a transaction. */
+typedef struct zarri_member {
+    zarri_job *job;
+    zarri_lock lock;
+    zarri_document document; /* As stored, once it is loaded. */
+    uint32_t axis;           /* Along which rows are added. */
+} zarri_member;
+
+/* What differs between a store with locks and one with leases. */
+typedef struct zarri_protocol {
+    /* Changes values within the shape. `seemed_within`: the box lies within the handle's. */
+    zarr_status (*write)(zarri_job *job, bool seemed_within);
+    /* Replaces one object, under an exclusive lock. Its context is a zarri_update. */
+    zarri_step replace;
+    /* Makes sure that no earlier holder of the lock can still publish. */
+    zarr_status (*fence)(zarri_member *member);
+    /* Replaces the member's metadata. It may replace `*text` with what it stored. */
+    zarr_status (*put_metadata)(zarri_member *member, char **text);
+} zarri_protocol;
+
+/* protocol.c. The one place where the two are told apart. */
+ZARRI_PRIVATE const zarri_protocol *zarri_protocol_of(const zarr_store *store);
+ZARRI_PRIVATE zarr_status zarri_write(zarri_job *job);
+
+/* replace.c */
+ZARRI_PRIVATE zarr_status zarri_replace_locked(zarri_worker *worker, const void *update, uint64_t index);
+
+/* unlocked.c and fence.c, for leases. */
+ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job, bool seemed_within);
+ZARRI_PRIVATE zarr_status zarri_replace_unlocked(zarri_worker *worker, const void *update, uint64_t index);
+ZARRI_PRIVATE zarr_status zarri_raise_fence(zarri_member *member);
+/* Fails with ZARR_ERR_TIMEOUT unless `key` still ends with the token of `lease`. */
+ZARRI_PRIVATE zarr_status zarri_check_fence(zarri_call *call, const char *key, const zarr_lease *lease);
+ZARRI_PRIVATE zarr_status zarri_put_fenced(zarri_member *member, char **text);
+
+/* A change of one or more arrays. Its steps are, in this order: lock; load; fence; stage objects, as often as need be;
+ * one barrier; publish the shapes; release. No reader sees what is staged beyond a shape until that is published. */
+typedef struct zarri_transaction {
+    zarri_call *call;
+    zarri_member *members; /* In the order of their paths, which is that of their locks. */
+    size_t count;
+    const char *group; /* The dataset that they make up, which is locked first. NULL for one array by itself. */
+    zarri_lock group_lock;
+    /* For a dataset: zarri_put_commit_mark, which other programs then need not link. */
+    zarr_status (*mark)(zarri_call *call, char **document, uint32_t axis, uint64_t length);
+    unsigned attempts;
+    bool published; /* A shape is visible, so the change can no longer be taken back. */
+} zarri_transaction;
+
+/* transaction.c */
+ZARRI_PRIVATE void zarri_transaction_of_one(zarri_transaction *transaction, zarri_member *member, zarri_job *job);
+ZARRI_PRIVATE zarr_status zarri_transaction_lock(zarri_transaction *transaction, uint32_t mode);
+/* Gives each job the stored shape. A handle's may be old, and with it the belief that a box covers an edge chunk. */
+ZARRI_PRIVATE zarr_status zarri_transaction_load(zarri_transaction *transaction);
+ZARRI_PRIVATE zarr_status zarri_transaction_fence(zarri_transaction *transaction);
+/* Ends a job's run over objects, which gave `status`. The barrier of job->call then covers all that it changed. */
+ZARRI_PRIVATE zarr_status zarri_job_staged(zarri_job *job, zarr_status status);
+/* Makes the staged objects durable. They lie beyond the shapes, so no failure leaves the outcome open. */
+ZARRI_PRIVATE zarr_status zarri_transaction_barrier(zarri_transaction *transaction, zarr_status status);
+/* Stores each job's shape, and makes that durable. It frees the documents as it goes. */
+ZARRI_PRIVATE zarr_status zarri_transaction_publish(zarri_transaction *transaction);
+ZARRI_PRIVATE void zarri_transaction_unload(zarri_transaction *transaction);
+/* Unloads and unlocks. Returns whether the change lost its lease, and should start over. */
+ZARRI_PRIVATE bool zarri_transaction_release(zarri_transaction *transaction, zarr_status status);
+
+/* append.c. Moves each box to the stored end of its axis, and each job's shape past it. With the option if_length,
+ * that must be where the end is. */
+ZARRI_PRIVATE zarr_status zarri_transaction_place_rows(zarri_transaction *transaction, uint64_t *position);
+/* Stages the placed rows, and publishes them. */
+ZARRI_PRIVATE zarr_status zarri_transaction_add_rows(zarri_transaction *transaction);
+ZARRI_PRIVATE zarr_status zarri_check_length(zarri_job *job, uint32_t axis, uint64_t length);
+/* The whole transaction for one array. The job's box is bound. */
+ZARRI_PRIVATE zarr_status zarri_append(zarri_job *job, uint64_t *position);
+
+/* resize.c */
+ZARRI_PRIVATE zarr_status zarri_resize(zarri_job *job, const uint64_t *shape);
+
+#endif
+#endif
+#ifndef ZARR_NO_WRITE
+
+ZARRI_PRIVATE zarr_status zarri_check_length(zarri_job *job, uint32_t axis, uint64_t length) {
+    if (length > ZARRI_MAX_LENGTH)
+        return ZARRI_FAIL(job->call, ZARR_ERR_LIMIT, "axis %u cannot grow: %s", (unsigned)axis,
+                          "its length would pass 2^63-1");
+    if (length == 0 || (job->meta->chunkless_axes >> axis & 1) == 0) return ZARR_OK;
+    return ZARRI_FAIL(job->call, ZARR_ERR_METADATA, "axis %u cannot grow: %s", (unsigned)axis, "its chunk length is 0");
+}
+
+static zarr_status zarri_place_rows(zarri_job *job, uint32_t along) {
+    zarri_axis *axes = job->box.axes;
+    job->call->blamed = job->array->key;
+    for (uint32_t i = 0; i < job->rank; i++)
+        if (i != along && job->shape[i] != axes[i].count)
+            return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened",
+                              "resized across its rows");
+    axes[along].start = job->shape[along];
+    job->shape[along] = zarri_add(job->shape[along], axes[along].count);
+    ZARRI_TRY(zarri_check_length(job, along, job->shape[along]));
+    return zarri_job_check_bounds(job, ZARR_ERR_RANGE);
+}
+
+ZARRI_PRIVATE zarr_status zarri_transaction_place_rows(zarri_transaction *transaction, uint64_t *position) {
+    const zarri_member *first = transaction->members;
+    const uint64_t length = first->job->shape[first->axis], *wanted = first->job->options->if_length;
+    const bool refused = wanted != NULL && *wanted != length;
+    if (refused)
+        (void)ZARRI_FAIL(transaction->call, ZARR_ERR_CONDITION, "the length is %llu, not %llu", ZARRI_ULL(length),
+                         ZARRI_ULL(*wanted));
+    if (position != NULL) *position = length; /* Which `wanted` may point to. */
+    if (refused) return ZARR_ERR_CONDITION;
+    for (const zarri_member *member = first; member < first + transaction->count; member++)
+        ZARRI_TRY(zarri_place_rows(member->job, member->axis));
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_transaction_add_rows(zarri_transaction *transaction) {
+    zarr_status status = zarri_transaction_fence(transaction);
+    for (size_t i = 0; status == ZARR_OK && i < transaction->count; i++) {
+        zarri_job *job = transaction->members[i].job;
+        const zarri_update update = zarri_user_update(job);
+        status =
+            zarri_job_staged(job, zarri_job_run_counted(job, zarri_protocol_of(job->call->store)->replace, &update));
+    }
+    ZARRI_TRY(zarri_transaction_barrier(transaction, status));
+    return zarri_transaction_publish(transaction);
+}
+
+ZARRI_PRIVATE zarr_status zarri_append(zarri_job *job, uint64_t *position) {
+    zarri_transaction transaction;
+    zarri_member member;
+    zarr_status status;
+    zarri_transaction_of_one(&transaction, &member, job);
+    do {
+        status = zarri_transaction_lock(&transaction, ZARR_LOCK_NODE_EXCLUSIVE);
+        if (status == ZARR_OK) status = zarri_transaction_load(&transaction);
+        if (status == ZARR_OK) status = zarri_transaction_place_rows(&transaction, position);
+        if (status == ZARR_OK && job->box.axes[member.axis].count > 0)
+            status = zarri_transaction_add_rows(&transaction);
+    } while (zarri_transaction_release(&transaction, status));
+    return status;
+}
+
+#endif
+
+/* ---- src/engine/box.c ---- */
+/* The geometry of selections on a grid. */
 
 /* With a step of a cell or more, each position has a cell of its own and some cells have none. */
 static uint64_t zarri_axis_cells(const zarri_axis *axis, uint64_t length) {
@@ -12931,9 +13327,7 @@ static uint64_t zarri_axis_cells(const zarri_axis *axis, uint64_t length) {
 }
 
 static uint64_t zarri_cells_along(const zarri_axis *axis, const zarri_level *level, uint32_t which) {
-#ifndef ZARR_TINY
-    if (level->grid != NULL) return zarri_irregular_cells(axis, level, which);
-#endif
+    if (zarri_is_irregular(level)) return zarri_irregular_cells(axis, level, which);
     return zarri_axis_cells(axis, level->shape[which]);
 }
 
@@ -12946,9 +13340,7 @@ ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *bo
 /* Narrows a selection to the k-th cell that it touches. Returns how many of its positions lie before that cell. */
 static uint64_t zarri_axis_narrow(zarri_axis *axis, const zarri_level *level, uint32_t which, uint64_t k,
                                   uint64_t *cell) {
-#ifndef ZARR_TINY
-    if (level->grid != NULL) return zarri_irregular_narrow(axis, level, which, k, cell);
-#endif
+    if (zarri_is_irregular(level)) return zarri_irregular_narrow(axis, level, which, k, cell);
     const uint64_t length = level->shape[which];
     if (axis->step < length && k > 0)
         k = zarri_divide(k * length - zarri_remainder(axis->start, length) - 1, axis->step) + 1;
@@ -12981,9 +13373,10 @@ ZARRI_PRIVATE bool zarri_box_is_whole(const zarri_job *job, const zarri_box *box
     return true;
 }
 
-ZARRI_INLINE void zarri_walk_values(const zarri_job *job, const zarri_box *box, const zarri_level *level, size_t pitch,
-                                    zarri_loop *loops, zarri_walk *walk) {
-    zarri_walk_begin(walk, box->user, pitch, loops);
+ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level, size_t size,
+                                  zarri_loop *loops, zarri_walk *walk) {
+    size_t pitch = size;
+    zarri_walk_begin(walk, box->user, size, loops);
     for (uint32_t i = job->rank; i-- > 0;) {
         const uint32_t which = level != NULL ? level->order[i] : i;
         const zarri_axis *axis = &box->axes[which];
@@ -12995,70 +13388,21 @@ ZARRI_INLINE void zarri_walk_values(const zarri_job *job, const zarri_box *box, 
     }
 }
 
-ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level,
-                                  zarri_loop *loops, zarri_walk *walk) {
-    zarri_walk_values(job, box, level, job->meta->value_size, loops, walk);
-}
-
-#ifndef ZARR_TINY
-ZARRI_PRIVATE void zarri_user_walk(const zarri_job *job, const zarri_box *box, zarri_loop *loops, zarri_walk *walk) {
-    zarri_walk_values(job, box, NULL, zarri_user_size(job), loops, walk);
-}
-#endif
-
 /* ---- src/engine/cached.c ---- */
 /* Reads through the store's cache. An entry is named by the array's layout, the unit's place in its object, and that
  * object's key and version. */
 
-/* ---- src/engine/remote.h ---- */
-/* What the engine does differently on remote stores, and on those whose only locks are leases. */
-#ifndef ZARRI_REMOTE_H
-#define ZARRI_REMOTE_H
-
-/* cached.c. Reads the worker's object in as few requests as can be. */
-ZARRI_PRIVATE zarr_status zarri_read_remote(zarri_worker *worker, bool whole);
-
-#ifndef ZARR_NO_WRITE
-/* fence.c. The call holds the array's lease. */
-/* Marks the metadata as this holder's, so that no earlier holder can publish any more. */
-ZARRI_PRIVATE zarr_status zarri_raise_fence(zarri_job *job, const char *root);
-/* Fails with ZARR_ERR_TIMEOUT unless `key` still has the mark of `lease`. */
-ZARRI_PRIVATE zarr_status zarri_check_fence(zarri_call *call, const char *key, const zarr_lease *lease);
-/* Replaces call->blamed if the fence stands. `*text` is replaced by what was stored. */
-ZARRI_PRIVATE zarr_status zarri_put_fenced(zarri_call *call, char **text);
-
-/* protocol.c */
-ZARRI_PRIVATE zarr_status zarri_rehearse(zarri_job *job);
-
-#ifndef ZARR_TINY
-/* unlocked.c. `seemed_within`: the box lies within the handle's shape. */
-ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job, bool seemed_within);
-ZARRI_PRIVATE zarr_status zarri_replace_unlocked(zarri_worker *worker, uint64_t index);
-#endif
-#endif
-
-#endif
-
-/* While the workers share a shard, the first of them has it open. */
-static const zarr_value *zarri_open_value(const zarri_worker *worker) {
-    return (worker->job->within_shards ? worker->job->workers : worker)->cacheable;
-}
-
-ZARRI_PRIVATE bool zarri_uses_cache(const zarri_worker *worker) {
-    return ZARRI_FULL && zarri_open_value(worker) != NULL;
-}
-
 static zarr_status zarri_name_unit(zarri_worker *worker, uint32_t depth, zarri_bytes *name) {
     zarri_call *call = &worker->work.call;
     const zarri_meta *meta = worker->job->meta;
-    const zarr_value *value = zarri_open_value(worker);
+    const zarr_value *value = worker->cacheable;
     const uint64_t head[] = {meta->layout, depth, value->size};
     zarri_buffer *built = &worker->waiting;
     built->size = 0;
     ZARRI_TRY(zarri_buffer_append(call, built, head, sizeof head));
     for (uint32_t i = 1; i <= depth; i++)
         ZARRI_TRY(zarri_buffer_append(call, built, worker->tiers[i].cell, meta->rank * sizeof(uint64_t)));
-    ZARRI_TRY(zarri_buffer_append(call, built, call->blamed, strlen(call->blamed) + 1));
+    ZARRI_TRY(zarri_buffer_append(call, built, worker->key, strlen(worker->key) + 1));
     ZARRI_TRY(zarri_buffer_append(call, built, value->version, value->version_size));
     *name = zarri_bytes_of(built->data, built->size);
     return ZARR_OK;
@@ -13090,15 +13434,16 @@ typedef struct zarri_last_seen {
     uint8_t version[112];
 } zarri_last_seen;
 
-static void zarri_recall(const zarri_call *call, zarri_last_seen *seen) {
-    zarri_cached *entry = zarri_cache_find(call->store, zarri_bytes_of(call->blamed, strlen(call->blamed)));
+static void zarri_recall(const zarri_call *call, const char *key, zarri_last_seen *seen) {
+    zarri_cached *entry = zarri_cache_find(call->store, zarri_bytes_of(key, strlen(key)));
     if (entry == NULL) return;
     memcpy(seen, zarri_cached_data(entry), sizeof *seen);
     zarri_cached_drop(call->store, entry);
 }
 
 /* A newer entry hides the older ones of its name. */
-static void zarri_remember(const zarri_call *call, const zarri_reader *reader, const zarri_last_seen *before) {
+static void zarri_remember(const zarri_call *call, const char *key, const zarri_reader *reader,
+                           const zarri_last_seen *before) {
     zarri_last_seen seen;
     memset(&seen, 0, sizeof seen);
     if (reader->found && reader->value.version_size > 0 && reader->value.version_size <= sizeof seen.version) {
@@ -13107,8 +13452,7 @@ static void zarri_remember(const zarri_call *call, const zarri_reader *reader, c
         memcpy(seen.version, reader->value.version, seen.version_size);
     }
     if (seen.version_size == 0 && before->version_size == 0) return;
-    zarri_cached *entry =
-        zarri_cache_begin(call->store, zarri_bytes_of(call->blamed, strlen(call->blamed)), sizeof seen);
+    zarri_cached *entry = zarri_cache_begin(call->store, zarri_bytes_of(key, strlen(key)), sizeof seen);
     if (entry == NULL) return;
     memcpy(zarri_cached_data(entry), &seen, sizeof seen);
     zarri_cache_end(call->store, entry, true);
@@ -13133,15 +13477,15 @@ ZARRI_PRIVATE zarr_status zarri_read_remote(zarri_worker *worker, bool whole) {
     const bool remembers = call->store->cache != NULL && !whole;
     zarri_last_seen seen = ZARR_ZERO_INIT;
     zarri_reader reader;
-    if (remembers) zarri_recall(call, &seen);
+    if (remembers) zarri_recall(call, worker->key, &seen);
     if (seen.version_size > 0) {
         const zarr_status status = zarri_read_presumed(worker, &seen);
         /* A damaged or missing chunk, too, may belong to a version that is gone. */
         if (status != ZARR_ERR_CONFLICT && status != ZARR_ERR_CORRUPT && status != ZARR_ERR_NOT_FOUND) return status;
     }
-    const bool small = worker->job->meta->depth == 1 && worker->job->chunk_size <= call->store->driver.gap_bytes;
-    ZARRI_TRY(zarri_open_object(worker, &reader, whole || small));
-    if (remembers) zarri_remember(call, &reader, &seen);
+    const bool cheap = worker->job->meta->depth == 1 && zarri_chunk_size(worker) <= call->store->driver.gap_bytes;
+    ZARRI_TRY(zarri_open_object(worker, &reader, whole || cheap));
+    if (remembers) zarri_remember(call, worker->key, &reader, &seen);
     const zarr_status status = zarri_read_opened(worker, &reader);
     zarri_reader_close(call, &reader);
     return status;
@@ -13156,6 +13500,8 @@ typedef struct zarri_clearing {
     zarri_job *job;
     const uint64_t *inner;
     const uint64_t *outer;
+    zarri_step step;
+    zarri_update update;
     uint64_t *cell;    /* NULL: everywhere. */
     uint64_t patience; /* How many more keys are worth listing, before asking for each object is cheaper after all. */
 } zarri_clearing;
@@ -13180,7 +13526,7 @@ static void zarri_select_slab(const zarri_clearing *area, uint32_t along) {
 static zarr_status zarri_clear_slabs(const zarri_clearing *area) {
     for (uint32_t along = 0; along < area->job->rank; along++) {
         zarri_select_slab(area, along);
-        ZARRI_TRY(zarri_job_run(area->job, area->job->rehearsing ? zarri_read_object : zarri_write_object));
+        ZARRI_TRY(zarri_job_run(area->job, area->step, &area->update));
     }
     return ZARR_OK;
 }
@@ -13195,9 +13541,10 @@ static zarr_status zarri_clear_listed(zarri_call *call, void *context, const cha
     return zarri_parse_chunk_key(area->job->meta, name, area->cell) ? zarri_clear_slabs(area) : ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_clear_between(zarri_job *job, const uint64_t *inner, const uint64_t *outer) {
-    zarri_clearing area = {job, inner, outer, NULL, 0};
-    job->clearing = true;
+ZARRI_PRIVATE zarr_status zarri_run_between(zarri_job *job, const uint64_t *inner, const uint64_t *outer,
+                                            zarri_step step) {
+    zarri_clearing area = {job, inner, outer, step, zarri_own_update(job), NULL, 0};
+    area.update.only_kept_units = true;
     job->box.user = zarri_unconst(job->fill);
     for (uint32_t along = 0; along < job->rank; along++) {
         zarri_select_slab(&area, along);
@@ -13219,7 +13566,7 @@ ZARRI_PRIVATE zarr_status zarri_clear_between(zarri_job *job, const uint64_t *in
 
 /* ---- src/engine/converted.c ---- */
 /* Reads into and writes from another type of number, a chunk's selection at a time. */
-#ifndef ZARR_TINY
+#if ZARRI_CONVERSION
 
 /* Gives the box's selection a dense place of the array's type. An axis along which a write repeats values stays so. */
 static zarr_status zarri_box_in_own_type(zarri_worker *worker, const zarri_box *box, zarri_box *own) {
@@ -13230,7 +13577,7 @@ static zarr_status zarri_box_in_own_type(zarri_worker *worker, const zarri_box *
         own->axes[i].stride = size;
         size *= (size_t)box->axes[i].count;
     }
-    ZARRI_TRY(zarri_buffer_presize(&worker->work.call, &worker->converted, worker->job->chunk_size));
+    ZARRI_TRY(zarri_buffer_presize(&worker->work.call, &worker->converted, zarri_chunk_level(worker->job->meta)->size));
     ZARRI_TRY(zarri_buffer_reset(&worker->work.call, &worker->converted, size));
     own->user = worker->converted.data;
     return ZARR_OK;
@@ -13241,9 +13588,9 @@ static zarr_status zarri_convert_box(zarri_worker *worker, const zarri_box *box,
     const uint32_t own_type = job->meta->dtype, overflow = job->options->overflow;
     uint8_t *own = worker->converted.data;
     zarri_walk walk;
-    zarri_user_walk(job, box, worker->loops, &walk);
+    zarri_box_walk(job, box, NULL, job->user_size, worker->loops, &walk);
     for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);) {
-        const size_t count = rows.size / zarri_user_size(job);
+        const size_t count = rows.size / job->user_size;
         for (size_t i = 0; i < rows.count; i++, own += count * job->meta->value_size) {
             uint8_t *user = rows.user + i * rows.user_pitch;
             ZARRI_TRY(to_user ? zarri_convert(&worker->work.call, job->as_dtype, user, own_type, own, count, overflow)
@@ -13259,105 +13606,149 @@ ZARRI_PRIVATE zarr_status zarri_fill_converted(zarri_worker *worker, const zarri
     zarri_walk walk;
     ZARRI_TRY(
         zarri_convert(&worker->work.call, job->as_dtype, fill, job->meta->dtype, job->fill, 1, job->options->overflow));
-    zarri_user_walk(job, box, worker->loops, &walk);
-    zarri_walk_fill(&walk, fill, zarri_user_size(job));
+    zarri_box_walk(job, box, NULL, job->user_size, worker->loops, &walk);
+    zarri_walk_fill(&walk, fill, job->user_size);
     return ZARR_OK;
 }
 
-static zarr_status zarri_read_converted(zarri_worker *worker, const zarri_source *source, const zarri_box *box) {
+ZARRI_PRIVATE zarr_status zarri_read_converted(zarri_worker *worker, const zarri_source *source, const zarri_box *box) {
     zarri_axis axes[ZARR_MAX_RANK];
     zarri_box own = {axes, NULL};
-    if (worker->job->rehearsing) return zarri_read_chunk(worker, source, box);
     ZARRI_TRY(zarri_box_in_own_type(worker, box, &own));
     ZARRI_TRY(zarri_read_chunk(worker, source, &own));
     return zarri_convert_box(worker, box, true);
 }
 
 #ifndef ZARR_NO_WRITE
-static zarr_status zarri_write_converted(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
-                                         zarri_sink *sink) {
+ZARRI_PRIVATE zarr_status zarri_write_converted(zarri_worker *worker, const zarri_update *update,
+                                                const zarri_source *old, const zarri_box *box, zarri_sink *sink) {
     zarri_axis axes[ZARR_MAX_RANK];
     zarri_box own = {axes, NULL};
     ZARRI_TRY(zarri_box_in_own_type(worker, box, &own));
     ZARRI_TRY(zarri_convert_box(worker, box, false));
-    return zarri_write_chunk(worker, old, &own, sink);
+    return zarri_write_chunk(worker, update, old, &own, sink);
 }
 #endif
 
-ZARRI_PRIVATE zarr_status zarri_job_convert(zarri_job *job) {
-    const zarr_options *options = job->options;
-    if (options->as_dtype == 0 || options->as_dtype == job->meta->dtype) return ZARR_OK;
-    ZARRI_TRY(zarri_check_conversion(job->call, options->as_dtype, job->meta->dtype, options->overflow));
-    job->as_dtype = options->as_dtype;
-    job->read_chunk = zarri_read_converted;
-#ifndef ZARR_NO_WRITE
-    job->write_chunk = zarri_write_converted;
-#endif
+ZARRI_PRIVATE zarr_status zarri_job_convert(zarri_job *job, uint32_t dtype) {
+    if (dtype == 0 || dtype == job->meta->dtype) return ZARR_OK;
+    ZARRI_TRY(zarri_check_conversion(job->call, dtype, job->meta->dtype, job->options->overflow));
+    job->as_dtype = dtype;
+    job->user_size = zarr_dtype_size(dtype);
     return ZARR_OK;
+}
+
+#else
+ZARRI_PRIVATE zarr_status zarri_job_convert(zarri_job *job, uint32_t dtype) {
+    if (dtype == 0 || dtype == job->meta->dtype) return ZARR_OK;
+    return ZARRI_FAIL(job->call, ZARR_ERR_UNSUPPORTED, "as_dtype needs ZARR_WITH_CONVERSION");
+}
+#endif
+
+/* ---- src/engine/dry_run.c ---- */
+/* Reads what a write would have to keep, and changes nothing. */
+#ifndef ZARR_NO_WRITE
+
+static zarr_status zarri_try_unit(zarri_worker *worker, uint32_t depth, const zarri_source *source);
+
+/* A write copies every chunk, so every entry of the index must be valid. */
+static zarr_status zarri_try_shard(zarri_worker *worker, uint32_t depth, const zarri_source *source) {
+    zarri_shard shard;
+    zarri_source part;
+    const zarri_source *found;
+    ZARRI_TRY(zarri_shard_open(worker, &shard, depth, source));
+    for (size_t number = 0; number < shard.entries; number++)
+        ZARRI_TRY(zarri_shard_find(worker, &shard, number, &part, &found));
+    for (uint64_t n = zarri_box_cells(worker->job, shard.box, shard.level->inner); n > 0; n--) {
+        ZARRI_TRY(zarri_shard_find(worker, &shard, zarri_shard_seek(worker, &shard, n - 1), &part, &found));
+        if (found != NULL) ZARRI_TRY(zarri_try_unit(worker, depth + 1, found));
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_try_unit(zarri_worker *worker, uint32_t depth, const zarri_source *source) {
+    const zarri_tier *tier = &worker->tiers[depth];
+    zarri_walk whole;
+    if (zarri_box_is_whole(worker->job, &tier->box)) return ZARR_OK;
+    if (zarri_is_shard(tier->level)) return zarri_try_shard(worker, depth, source);
+    return ZARRI_IS_VARIABLE(worker->job->meta) ? zarri_load_items(worker, source)
+                                                : zarri_load_chunk(worker, source, &whole);
+}
+
+ZARRI_PRIVATE zarr_status zarri_try_object(zarri_worker *worker, const void *context, uint64_t index) {
+    zarri_reader reader;
+    (void)context;
+    (void)index;
+    if (zarri_box_is_whole(worker->job, &worker->tiers->box)) return ZARR_OK;
+    ZARRI_TRY(zarri_open_object(worker, &reader, false));
+    const zarr_status status = reader.found ? zarri_try_unit(worker, 0, &reader.source) : ZARR_OK;
+    zarri_reader_close(&worker->work.call, &reader);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_dry_run(zarri_job *job) {
+    if (zarri_box_cells(job, &job->box, &job->meta->top) <= 1 || zarri_box_is_whole(job, &job->box)) return ZARR_OK;
+    const zarr_status status = zarri_job_run(job, zarri_try_object, NULL);
+    zarri_job_stop_workers(job);
+    return status;
 }
 
 #endif
 
 /* ---- src/engine/fence.c ---- */
 /* Fences off a lease's earlier holders. Versions may follow content, so a holder changes the metadata's bytes before it
- * touches an object: it ends them with a line of white space that spells its token. The mark stays when the shape is
+ * touches an object: it ends them with a line of white space that spells its token. The line stays when the shape is
  * published, so that a holder who lost the answer can tell its own text from another's with the same shape. */
 #ifndef ZARR_NO_WRITE
 
-enum { ZARRI_MARK_BITS = 64 };
-
-typedef struct zarri_marking {
+typedef struct zarri_fenced_text {
     const char *root;
     uint64_t token;
-} zarri_marking;
+} zarri_fenced_text;
 
-static void zarri_add_mark(zarri_text *text, uint64_t token) {
-    for (int bit = 0; bit < ZARRI_MARK_BITS; bit++) zarri_text_add(text, (token >> bit & 1) != 0 ? "\t" : " ", 1);
-    zarri_text_add(text, "\n", 1);
+static void zarri_build_fenced(zarri_text *text, const void *context) {
+    const zarri_fenced_text *fenced = (const zarri_fenced_text *)context;
+    zarri_json_add_value(text, fenced->root);
+    zarri_add_commit_mark_of(text, fenced->root);
+    zarri_add_bit_line(text, fenced->token, ZARRI_TOKEN_BITS);
 }
 
-static void zarri_build_marked(zarri_text *text, const void *context) {
-    const zarri_marking *marking = (const zarri_marking *)context;
-    zarri_json_add_value(text, marking->root);
-    zarri_text_add(text, "\n", 1);
-    zarri_add_mark(text, marking->token);
+static char *zarri_with_token(zarri_call *call, const char *root) {
+    const zarri_fenced_text fenced = {root, call->batch.lease->token};
+    return zarri_text_build(call, zarri_build_fenced, &fenced);
 }
 
-static char *zarri_marked(zarri_call *call, const char *root) {
-    const zarri_marking marking = {root, call->batch.lease->token};
-    return zarri_text_build(call, zarri_build_marked, &marking);
-}
-
-ZARRI_PRIVATE zarr_status zarri_raise_fence(zarri_job *job, const char *root) {
-    zarri_call *call = job->call;
-    call->blamed = job->array->key;
-    char *text = zarri_marked(call, root);
+ZARRI_PRIVATE zarr_status zarri_raise_fence(zarri_member *member) {
+    zarri_call *call = member->job->call;
+    const char *key = call->blamed = member->job->array->key;
+    char *text = zarri_with_token(call, member->document.root);
     if (text == NULL) return ZARR_ERR_MEMORY;
-    const zarr_status status = zarri_barrier(call, zarri_put_text(call, call->blamed, text));
+    const zarr_status status = zarri_barrier(call, zarri_put_text(call, key, text));
     zarri_release(call->allocator, text);
     return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_restate(call, ZARR_ERR_IO) : status; /* Nobody could tell. */
 }
 
 ZARRI_PRIVATE zarr_status zarri_check_fence(zarri_call *call, const char *key, const zarr_lease *lease) {
-    char spelled[ZARRI_MARK_BITS + 2], *stored;
-    zarri_text mark = zarri_text_over(spelled, sizeof spelled);
+    char spelled[ZARRI_TOKEN_BITS + 2], *stored;
+    zarri_text line = zarri_text_over(spelled, sizeof spelled);
     size_t size = 0;
-    zarri_add_mark(&mark, lease->token);
-    call->blamed = key;
+    zarri_add_bit_line(&line, lease->token, ZARRI_TOKEN_BITS);
     ZARRI_TRY(zarri_load_text(call, key, &stored, &size));
     const bool stands =
-        stored != NULL && size > mark.size && memcmp(stored + size - mark.size, spelled, mark.size) == 0;
+        stored != NULL && size > line.size && memcmp(stored + size - line.size, spelled, line.size) == 0;
     zarri_release(call->allocator, stored);
     return stands ? ZARR_OK : zarri_lease_lost(call);
 }
 
-ZARRI_PRIVATE zarr_status zarri_put_fenced(zarri_call *call, char **text) {
-    char *marked = zarri_marked(call, *text);
-    if (marked == NULL) return ZARR_ERR_MEMORY;
+ZARRI_PRIVATE zarr_status zarri_put_fenced(zarri_member *member, char **text) {
+    zarri_call *call = member->job->call;
+    const char *key = member->job->array->key;
+    char *fenced = zarri_with_token(call, *text);
+    if (fenced == NULL) return ZARR_ERR_MEMORY;
     zarri_release(call->allocator, *text);
-    *text = marked;
-    ZARRI_TRY(zarri_check_fence(call, call->blamed, call->batch.lease));
-    return zarri_put_text(call, call->blamed, marked);
+    *text = fenced;
+    ZARRI_TRY(zarri_check_fence(call, key, call->batch.lease));
+    return zarri_put_text(call, key, fenced);
 }
 
 #endif
@@ -13376,7 +13767,12 @@ static zarr_status zarri_array_fill_in(zarri_call *call, const char *path, const
     if (names == NULL) return ZARR_ERR_MEMORY;
     array->path = (const char *)memcpy(names, path, path_size);
     array->key = (const char *)memcpy(names + path_size, document->key, key_size);
-    return zarri_meta_parse(call, &array->meta, document->format, document->root);
+    ZARRI_TRY(zarri_meta_parse(call, &array->meta, document->format, document->root));
+    const size_t shape_size = array->meta.rank * sizeof *array->text_shape;
+    array->text_shape = (uint64_t *)zarri_meta_allocate(call, &array->meta, shape_size);
+    if (array->text_shape == NULL) return ZARR_ERR_MEMORY;
+    memcpy(array->text_shape, array->meta.shape, shape_size);
+    return ZARR_OK;
 }
 
 ZARRI_PRIVATE zarr_status zarri_array_from(zarri_call *call, const char *path, const zarri_document *document,
@@ -13397,7 +13793,10 @@ ZARRI_OWN_FRAME static zarr_status zarri_take_shape(zarri_job *job, zarri_docume
     if (status == ZARR_ERR_STALE || status == ZARR_ERR_UNSUPPORTED ||
         (status == ZARR_OK && stored.layout != job->meta->layout))
         status = ZARRI_FAIL(call, ZARR_ERR_STALE, "the array was %s since it was opened", "replaced");
-    if (status == ZARR_OK) memcpy(job->shape, stored.shape, job->rank * sizeof *job->shape);
+    if (status == ZARR_OK) {
+        memcpy(job->shape, stored.shape, job->rank * sizeof *job->shape);
+        zarri_job_note_text(job, document->text, document->size);
+    }
     zarri_meta_free(call->allocator, &stored);
     return status;
 }
@@ -13413,24 +13812,30 @@ ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *docum
     const uint64_t hash = zarri_hash(0, document->text, document->size);
     zarri_enter(array->store);
     const bool unchanged = hash == array->text_hash;
-    if (unchanged) memcpy(job->shape, array->meta.shape, job->rank * sizeof *job->shape);
+    if (unchanged) memcpy(job->shape, array->text_shape, job->rank * sizeof *job->shape);
     zarri_leave(array->store);
     document->root = zarri_json_root(document->text);
     return unchanged ? ZARR_OK : zarri_take_shape(job, document);
 }
 
-ZARRI_PRIVATE bool zarri_array_adopt(zarr_array *array, const zarri_job *job, const char *text,
-                                     const uint64_t *changes) {
-    const size_t size = strlen(text);
+ZARRI_PRIVATE void zarri_job_note_text(const zarri_job *job, const char *text, size_t size) {
+    zarr_array *array = job->array;
     const uint64_t hash = zarri_hash(0, text, size);
     zarri_enter(array->store);
-    const bool adopts = changes == NULL || *changes == array->changes || hash == array->text_hash;
-    if (adopts) {
-        memcpy(array->meta.shape, job->shape, job->rank * sizeof *job->shape);
-        array->changes += hash != array->text_hash;
-        array->text_hash = hash;
-        array->text_size = size;
-    }
+    memcpy(array->text_shape, job->shape, job->rank * sizeof *job->shape);
+    array->text_hash = hash;
+    array->text_size = size;
+    zarri_leave(array->store);
+}
+
+ZARRI_PRIVATE bool zarri_job_adopt_shape(const zarri_job *job, const uint64_t *changes) {
+    zarr_array *array = job->array;
+    const size_t size = job->rank * sizeof *job->shape;
+    zarri_enter(array->store);
+    const bool same = memcmp(array->meta.shape, job->shape, size) == 0;
+    const bool adopts = changes == NULL || *changes == array->changes || same;
+    if (adopts) memcpy(array->meta.shape, job->shape, size);
+    array->changes += changes == NULL || (adopts && !same);
     zarri_leave(array->store);
     return adopts;
 }
@@ -13444,19 +13849,17 @@ typedef struct zarri_item_block {
     struct zarri_item_block *next;
 } zarri_item_block;
 
-/* Fills worker->chunk with items that point into the decoded bytes. */
-static zarr_status zarri_load_items(zarri_worker *worker, const zarri_source *source) {
-    const zarri_job *job = worker->job;
+ZARRI_PRIVATE zarr_status zarri_load_items(zarri_worker *worker, const zarri_source *source) {
     zarri_call *call = &worker->work.call;
-    const size_t count = job->chunk_size / sizeof(zarri_bytes);
+    const size_t count = zarri_chunk_size(worker) / sizeof(zarri_bytes);
     zarri_bytes in;
     zarri_walk whole;
     if (source == NULL) return zarri_load_chunk(worker, NULL, &whole);
-    ZARRI_TRY(zarri_chain_decode(&worker->work, &job->leaf->chain, 0, source, &in));
-    zarri_keep_stage(&worker->work, in, &worker->tiers[job->meta->depth - 1].decoded);
+    ZARRI_TRY(zarri_chain_decode(&worker->work, &worker->chunk_tier->level->chain, 0, source, &in));
+    zarri_keep_stage(&worker->work, in, &worker->chunk_tier->decoded);
     if (in.size / 4 <= count || zarri_load32(in.data) != count)
         return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the chunk does not hold this array's %zu items", count);
-    ZARRI_TRY(zarri_buffer_reset(call, &worker->chunk, job->chunk_size));
+    ZARRI_TRY(zarri_buffer_reset(call, &worker->chunk, zarri_chunk_size(worker)));
     zarri_bytes *items = (zarri_bytes *)(void *)worker->chunk.data;
     size_t at = 4;
     for (size_t i = 0; i < count; i++) {
@@ -13483,19 +13886,17 @@ static size_t zarri_gather_items(zarri_walk *walk, uint8_t *chunk, uint8_t *to) 
     return total;
 }
 
-static zarr_status zarri_read_items(zarri_worker *worker, const zarri_source *source, const zarri_box *box) {
-    const zarri_job *job = worker->job;
+ZARRI_PRIVATE zarr_status zarri_read_items(zarri_worker *worker, const zarri_source *source, const zarri_box *box) {
     zarri_walk walk;
     ZARRI_TRY(zarri_load_items(worker, source));
-    if (job->rehearsing) return ZARR_OK;
-    zarri_box_walk(job, box, job->leaf, worker->loops, &walk);
+    zarri_chunk_walk(worker, box, &walk);
     const size_t size = zarri_gather_items(&walk, worker->chunk.data, NULL);
     zarri_item_block *block = (zarri_item_block *)zarri_allocate(&worker->work.call, (uint64_t)size + sizeof *block);
     if (block == NULL) return ZARR_ERR_MEMORY;
     block->next = (zarri_item_block *)worker->item_blocks;
     worker->item_blocks = block;
     zarri_gather_items(&walk, worker->chunk.data, (uint8_t *)(block + 1));
-    zarri_walk_to_user(&walk, worker->chunk.data, 0, job->chunk_size);
+    zarri_walk_to_user(&walk, worker->chunk.data, 0, zarri_chunk_size(worker));
     return ZARR_OK;
 }
 
@@ -13510,21 +13911,21 @@ ZARRI_PRIVATE void zarri_free_item_blocks(zarri_job *job) {
 }
 
 #ifndef ZARR_NO_WRITE
-static zarr_status zarri_write_items(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
-                                     zarri_sink *sink) {
+ZARRI_PRIVATE zarr_status zarri_write_items(zarri_worker *worker, const zarri_update *update, const zarri_source *old,
+                                            const zarri_box *box, zarri_sink *sink) {
     const zarri_job *job = worker->job;
     zarri_call *call = &worker->work.call;
-    const size_t count = job->chunk_size / sizeof(zarri_bytes),
+    const size_t count = zarri_chunk_size(worker) / sizeof(zarri_bytes),
                  limit = ZARRI_MIN(call->store->options.max_chunk_bytes, UINT32_MAX);
     const zarri_bytes fill = job->meta->fill;
-    zarri_buffer *built = &worker->tiers[job->meta->depth - 1].built;
+    zarri_buffer *built = &worker->chunk_tier->built;
     zarri_walk walk;
     ZARRI_TRY(zarri_load_items(worker, old));
-    zarri_box_walk(job, box, job->leaf, worker->loops, &walk);
-    zarri_walk_from_user(&walk, worker->chunk.data, 0, job->chunk_size);
+    zarri_chunk_walk(worker, box, &walk);
+    zarri_walk_from_user(&walk, worker->chunk.data, 0, zarri_chunk_size(worker));
     const zarri_bytes *items = (const zarri_bytes *)(void *)worker->chunk.data;
     uint64_t size = 4;
-    bool all_fill = zarri_drops_fill(job);
+    bool all_fill = !update->keeps_fill;
     for (size_t i = 0; i < count; i++) {
         size = zarri_add(size, 4 + (uint64_t)items[i].size);
         all_fill = all_fill && items[i].size == fill.size && memcmp(items[i].data, fill.data, fill.size) == 0;
@@ -13539,26 +13940,20 @@ static zarr_status zarri_write_items(zarri_worker *worker, const zarri_source *o
         memcpy(built->data + at + 4, items[i].data, items[i].size);
     }
     zarri_walk_begin(&walk, built->data, (size_t)size, NULL);
-    return zarri_chain_write(&worker->work, &job->leaf->chain, &walk, sink);
+    return zarri_chain_write(&worker->work, &worker->chunk_tier->level->chain, &walk, sink);
 }
 #endif
-
-ZARRI_PRIVATE void zarri_job_use_items(zarri_job *job) {
-    job->read_chunk = zarri_read_items;
-#ifndef ZARR_NO_WRITE
-    job->write_chunk = zarri_write_items;
-#endif
-}
 
 /* ---- src/engine/job.c ---- */
 /* A job's region and buffer. */
 
-enum { ZARRI_CACHES_HOLD = 1 << 25 };
+ZARRI_PRIVATE size_t zarri_job_memory(uint32_t rank) {
+    return rank * (sizeof(uint64_t) + sizeof(zarri_axis));
+}
 
-ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, const zarr_array *array,
-                                          const zarr_options *options, zarr_error *error) {
+ZARRI_PRIVATE zarr_status zarri_job_join(zarri_job *job, zarri_call *call, zarr_array *array,
+                                         const zarr_options *options) {
     static const zarr_options defaults = ZARR_ZERO_INIT;
-    zarri_call_begin(call, array != NULL ? array->store : NULL, options, error);
     memset(job, 0, sizeof *job);
     job->call = call;
     if (array == NULL || call->store == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the array");
@@ -13567,11 +13962,9 @@ ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, cons
     job->array = array;
     job->options = options != NULL ? options : &defaults;
     job->rank = meta->rank;
-    job->leaf = zarri_chunk_level(meta);
-    job->chunk_size = job->leaf->size;
+    job->user_size = meta->value_size;
     job->fill = ZARRI_IS_VARIABLE(meta) ? (const uint8_t *)&meta->fill : meta->fill.data;
-    job->read_chunk = zarri_read_chunk;
-    job->shape = (uint64_t *)zarri_allocate_zeroed(call, meta->rank * (sizeof(uint64_t) + sizeof(zarri_axis)), false);
+    job->shape = (uint64_t *)zarri_allocate_zeroed(call, zarri_job_memory(meta->rank), false);
     if (job->shape == NULL) return ZARR_ERR_MEMORY;
     job->box.axes = (zarri_axis *)(void *)(job->shape + meta->rank);
     zarri_enter(array->store);
@@ -13580,22 +13973,34 @@ ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, cons
     return ZARR_OK;
 }
 
+ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, zarr_array *array,
+                                          const zarr_options *options, zarr_error *error) {
+    zarri_call_begin(call, array != NULL ? array->store : NULL, options, error);
+    return zarri_job_join(job, call, array, options);
+}
+
 ZARRI_PRIVATE void zarri_job_end(zarri_job *job) {
-    zarri_job_dismiss(job);
+    zarri_job_stop_workers(job);
     zarri_release(job->call->allocator, job->shape);
 }
 
-ZARRI_PRIVATE void zarri_job_select(zarri_job *job, const zarr_region *region) {
+ZARRI_PRIVATE void zarri_job_select_box(zarri_job *job, const uint64_t *start, const uint64_t *count,
+                                        const uint64_t *step) {
     for (uint32_t i = 0; i < job->rank; i++) {
         zarri_axis *axis = &job->box.axes[i];
-        axis->start = region != NULL ? region->start[i] : 0;
-        axis->count = region != NULL ? region->count[i] : job->shape[i];
-        if (ZARRI_FULL && region != NULL && axis->count == ZARR_TO_END)
-            axis->count = axis->start < job->shape[i]
-                              ? zarri_divide(job->shape[i] - axis->start - 1, ZARRI_MAX(region->step[i], 1)) + 1
-                              : 0;
-        axis->step = region != NULL && region->step[i] > 0 && axis->count > 1 ? region->step[i] : 1;
+        const uint64_t length = job->shape[i];
+        axis->start = start != NULL ? start[i] : 0;
+        axis->count = count != NULL ? count[i] : length;
+        axis->step = step != NULL && step[i] > 0 ? step[i] : 1;
+        if (ZARRI_MORE_OPTIONS && axis->count == ZARR_TO_END)
+            axis->count = axis->start < length ? zarri_divide(length - axis->start - 1, axis->step) + 1 : 0;
+        if (axis->count <= 1) axis->step = 1;
     }
+}
+
+ZARRI_PRIVATE void zarri_job_select(zarri_job *job, const zarr_region *region) {
+    if (region != NULL) zarri_job_select_box(job, region->start, region->count, region->step);
+    else zarri_job_select_box(job, NULL, NULL, NULL);
 }
 
 ZARRI_PRIVATE zarr_status zarri_job_check_bounds(zarri_job *job, zarr_status status) {
@@ -13620,19 +14025,18 @@ ZARRI_PRIVATE uint64_t zarri_job_values(const zarri_job *job) {
 
 ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, size_t size, const uint64_t *strides,
                                          bool reading) {
-    uint64_t dense = zarri_user_size(job), needed = zarri_job_values(job) > 0 ? dense : 0;
+    uint64_t dense = job->user_size, needed = zarri_job_values(job) > 0 ? dense : 0;
     job->box.user = zarri_unconst(buffer);
     if (buffer == NULL) size = 0;
     for (uint32_t i = job->rank; needed > 0 && i-- > 0;) {
         zarri_axis *axis = &job->box.axes[i];
         const uint64_t stride = strides != NULL ? strides[i] : dense;
-        if ((reading || stride > 0) && axis->count > 1 && stride < zarri_user_size(job))
+        if ((reading || stride > 0) && axis->count > 1 && stride < job->user_size)
             return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the stride of axis %u makes values overlap", (unsigned)i);
         axis->stride = (size_t)stride;
         needed = zarri_add(needed, zarri_multiply(axis->count - 1, stride));
         dense = zarri_multiply(dense, axis->count);
     }
-    if (ZARRI_FOR_SPEED) job->outgrows_caches = dense >= ZARRI_CACHES_HOLD && job->read_chunk == zarri_read_chunk;
     /* Values to spare mean that the writer has another type or shape in mind. */
     if (needed == size || (needed < size && (reading || strides != NULL))) return ZARR_OK;
     (void)ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the region needs %llu", size,
@@ -13641,159 +14045,145 @@ ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, siz
     return ZARR_ERR_BUFFER;
 }
 
+/* ---- src/engine/objects.c ---- */
+/* Runs a step over the objects that a job's box touches, and reports progress. */
+
+ZARRI_PRIVATE bool zarri_seek_object(zarri_worker *worker, uint64_t n) {
+    const zarri_job *job = worker->job;
+    zarri_text key = zarri_text_over(worker->own_key, zarri_key_capacity(job->meta, job->array->path));
+    zarri_box_cell(job, &job->box, &job->meta->top, n, worker->tiers);
+    zarri_chunk_key(&key, job->meta, job->array->path, worker->tiers->cell);
+    worker->work.call.blamed = worker->key = worker->own_key;
+    return !zarri_is_irregular(&job->meta->top) || zarri_shape_own_level(worker);
+}
+
+/* An object that changes under a step starts over. */
+static zarr_status zarri_run_object(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_objects *objects = (const zarri_objects *)context;
+    zarr_status status = ZARR_ERR_CONFLICT;
+    for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++)
+        status = zarri_seek_object(worker, objects->first + index) ? objects->step(worker, objects->context, index)
+                                                                   : ZARR_OK;
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_run_some(zarri_job *job, const zarri_objects *objects, bool parallel) {
+    ZARRI_TRY(zarri_job_start_workers(job));
+    return zarri_job_spread(job, parallel, objects->count, zarri_run_object, objects);
+}
+
+/* Few shards would leave some workers idle, so all of them then work on the chunks of one shard at a time. */
+static bool zarri_shares_shards(const zarri_job *job, uint64_t objects) {
+    if (!ZARRI_THREADS || !zarri_is_shard(&job->meta->top) || job->worker_count == 1) return false;
+    if (zarri_is_remote(job->call->store) && objects > 1) return false;
+    return objects < 4 * (uint64_t)job->worker_count && objects % job->worker_count != 0;
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step, const void *context) {
+    const zarri_objects objects = {step, context, 0, zarri_box_cells(job, &job->box, &job->meta->top)};
+    if (objects.count == 0) return ZARR_OK;
+    ZARRI_TRY(zarri_job_start_workers(job));
+    job->workers->helpers = zarri_shares_shards(job, objects.count) ? job->worker_count - 1 : 0;
+    return zarri_job_spread(job, !zarri_has_helpers(job->workers), objects.count, zarri_run_object, &objects);
+}
+
+/* Under the store's mutex. */
+typedef struct zarri_progress {
+    uint64_t done;
+    bool reporting;
+} zarri_progress;
+
+typedef struct zarri_counted_step {
+    zarri_step step;
+    const void *context;
+    uint64_t total;
+    zarri_progress *progress;
+} zarri_counted_step;
+
+static zarr_status zarri_report_progress(zarri_call *call, const zarr_options *options, uint64_t done, uint64_t total) {
+    return options->progress(options->progress_context, done, total)
+               ? ZARR_OK
+               : ZARRI_FAIL(call, ZARR_ERR_CANCELLED, "cancelled");
+}
+
+/* Whichever worker finds the callback free reports; it runs outside the mutex, so that it may call the library. The
+ * end is reported once all have finished. */
+static zarr_status zarri_step_and_count(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_counted_step *counted = (const zarri_counted_step *)context;
+    zarri_progress *progress = counted->progress;
+    zarri_call *call = &worker->work.call;
+    ZARRI_TRY(counted->step(worker, counted->context, index));
+    zarri_enter(call->store);
+    const uint64_t done = ++progress->done;
+    const bool reports = !progress->reporting && done < counted->total;
+    progress->reporting |= reports;
+    zarri_leave(call->store);
+    if (!reports) return ZARR_OK;
+    const zarr_status status = zarri_report_progress(call, worker->job->options, done, counted->total);
+    zarri_enter(call->store);
+    progress->reporting = false;
+    zarri_leave(call->store);
+    return status;
+}
+
+static zarr_status zarri_job_run_reporting(zarri_job *job, zarri_step step, const void *context) {
+    zarri_progress progress = {0, false};
+    const zarri_counted_step counted = {step, context, zarri_box_cells(job, &job->box, &job->meta->top), &progress};
+    if (counted.total == 0) return ZARR_OK;
+    ZARRI_TRY(zarri_job_run(job, zarri_step_and_count, &counted));
+    return zarri_report_progress(job->call, job->options, counted.total, counted.total);
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_run_counted(zarri_job *job, zarri_step step, const void *context) {
+    return ZARRI_MORE_OPTIONS && job->options->progress != NULL ? zarri_job_run_reporting(job, step, context)
+                                                                : zarri_job_run(job, step, context);
+}
+
 /* ---- src/engine/protocol.c ---- */
-/* The order of locks, writes and barriers that keeps an array whole through races and crashes. */
+/* Chooses between locks and leases, and holds the steps of a store with locks. Those for leases are in unlocked.c and
+ * fence.c. */
 #ifndef ZARR_NO_WRITE
 
-typedef struct zarri_change {
-    zarri_lock lock;
-    zarri_document document;
-} zarri_change;
-
-/* A handle's shape may be old, and with it the belief that a write covers a whole edge chunk. */
-static zarr_status zarri_change_begin(zarri_job *job, zarri_change *change, uint32_t mode) {
-    memset(change, 0, sizeof *change);
-    if (job->write_chunk == NULL) job->write_chunk = zarri_write_chunk;
-    ZARRI_TRY(zarri_lock_take(job->call, &change->lock, job->array->path, mode));
-    return zarri_job_reload(job, &change->document);
-}
-
-static zarr_status zarri_change_end(zarri_job *job, zarri_change *change, zarr_status status) {
-    zarri_lock_drop(job->call, &change->lock);
-    zarri_document_free(job->call, &change->document);
+/* The shared lock keeps the shape as it is, and each object has a lock of its own. Nothing is published. */
+static zarr_status zarri_write_locked(zarri_job *job, bool seemed_within) {
+    const zarri_update update = zarri_user_update(job);
+    zarri_transaction transaction;
+    zarri_member member;
+    zarri_transaction_of_one(&transaction, &member, job);
+    zarr_status status = zarri_transaction_lock(&transaction, ZARR_LOCK_NODE_SHARED);
+    if (status == ZARR_OK) status = zarri_transaction_load(&transaction);
+    zarri_transaction_unload(&transaction);
+    if (status == ZARR_OK) status = zarri_job_check_bounds(job, seemed_within ? ZARR_ERR_STALE : ZARR_ERR_RANGE);
+    if (status == ZARR_OK) status = zarri_dry_run(job);
+    if (status == ZARR_OK)
+        status =
+            zarri_barrier(job->call, zarri_job_staged(job, zarri_job_run_counted(job, zarri_replace_locked, &update)));
+    zarri_transaction_release(&transaction, status);
     return status;
 }
 
-/* Whether a change of shape lost its lease before it published anything, and is now set to start over. */
-static bool zarri_reshapes_again(zarri_job *job, const zarri_change *change, zarr_status status, unsigned *attempts) {
-    if (!ZARRI_FULL || !zarri_starts_over(job->call, &change->lock, status, attempts)) return false;
-    zarri_job_dismiss(job); /* The workers know the old lease. */
-    job->done = 0;
-    return true;
+/* A lock has no earlier holder who is still at work. */
+static zarr_status zarri_need_no_fence(zarri_member *member) {
+    (void)member;
+    return ZARR_OK;
 }
 
-/* Stores the job's shape. Once that is visible it cannot be taken back, so a failed sync leaves the outcome open. */
-static zarr_status zarri_publish(zarri_job *job, zarr_array *array, const zarri_change *change) {
-    zarri_call *call = job->call;
-    zarri_job_dismiss(job);
-    call->blamed = array->key;
-    char *text = zarri_with_shape(call, change->document.root, job->shape, job->rank);
-    if (text == NULL) return ZARR_ERR_MEMORY;
-    const zarr_status status =
-        zarri_holds_lease(call) ? zarri_put_fenced(call, &text) : zarri_put_text(call, array->key, text);
-    if (status == ZARR_OK) zarri_array_adopt(array, job, text, NULL);
-    zarri_release(call->allocator, text);
-    const zarr_status synced = zarri_barrier(call, status);
-    return status != ZARR_OK ? status : zarri_outcome_unknown(call, synced);
+static zarr_status zarri_put_locked(zarri_member *member, char **text) {
+    return zarri_put_text(member->job->call, member->job->array->key, *text);
 }
 
-static zarr_status zarri_check_length(zarri_job *job, uint32_t axis, uint64_t length) {
-    if (length > ZARRI_MAX_LENGTH)
-        return ZARRI_FAIL(job->call, ZARR_ERR_LIMIT, "axis %u cannot grow: %s", (unsigned)axis,
-                          "its length would pass 2^63-1");
-    if (length == 0 || (job->meta->chunkless_axes >> axis & 1) == 0) return ZARR_OK;
-    return ZARRI_FAIL(job->call, ZARR_ERR_METADATA, "axis %u cannot grow: %s", (unsigned)axis, "its chunk length is 0");
+ZARRI_PRIVATE const zarri_protocol *zarri_protocol_of(const zarr_store *store) {
+    static const zarri_protocol locks = {zarri_write_locked, zarri_replace_locked, zarri_need_no_fence,
+                                         zarri_put_locked};
+    static const zarri_protocol leases = {zarri_write_unlocked, zarri_replace_unlocked, zarri_raise_fence,
+                                          zarri_put_fenced};
+    return zarri_has_leases(store) ? &leases : &locks;
 }
 
-/* Finds a damaged chunk before the first object is replaced, so that a refusal changes nothing. */
-ZARRI_PRIVATE zarr_status zarri_rehearse(zarri_job *job) {
-    if (zarri_box_cells(job, &job->box, &job->meta->top) <= 1 || zarri_box_is_whole(job, &job->box)) return ZARR_OK;
-    job->rehearsing = true;
-    const zarr_status status = zarri_job_run(job, zarri_read_object);
-    job->rehearsing = false;
-    zarri_job_dismiss(job);
-    return status;
-}
-
-ZARRI_PRIVATE zarr_status zarri_locked_write(zarri_job *job) {
-    zarri_change change;
+ZARRI_PRIVATE zarr_status zarri_write(zarri_job *job) {
     const bool seemed_within = zarri_job_check_bounds(job, ZARR_ERR_RANGE) == ZARR_OK;
     zarri_error_clear(job->call->error);
-#ifndef ZARR_TINY
-    if (zarri_has_leases(job->call->store)) return zarri_write_unlocked(job, seemed_within);
-#endif
-    zarr_status status = zarri_change_begin(job, &change, ZARR_LOCK_NODE_SHARED);
-    zarri_document_free(job->call, &change.document);
-    if (status == ZARR_OK) status = zarri_job_check_bounds(job, seemed_within ? ZARR_ERR_STALE : ZARR_ERR_RANGE);
-    if (status == ZARR_OK) status = zarri_rehearse(job);
-    if (status == ZARR_OK) status = zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
-    return zarri_change_end(job, &change, status);
-}
-
-/* Moves the box to the stored end of the axis, and the job's shape past it. */
-static zarr_status zarri_place_rows(zarri_job *job, uint32_t along) {
-    zarri_axis *axes = job->box.axes;
-    for (uint32_t i = 0; i < job->rank; i++)
-        if (i != along && job->shape[i] != axes[i].count)
-            return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened",
-                              "resized across its rows");
-    axes[along].start = job->shape[along];
-    job->shape[along] = zarri_add(job->shape[along], axes[along].count);
-    ZARRI_TRY(zarri_check_length(job, along, job->shape[along]));
-    return zarri_job_check_bounds(job, ZARR_ERR_RANGE);
-}
-
-static zarr_status zarri_append(zarri_job *job, zarr_array *array, zarri_change *change, uint64_t *position) {
-    const zarri_axis *rows = &job->box.axes[job->options->axis];
-    zarr_status status = zarri_change_begin(job, change, ZARR_LOCK_NODE_EXCLUSIVE);
-    if (status == ZARR_OK) status = zarri_place_rows(job, job->options->axis);
-    if (status == ZARR_OK && position != NULL) *position = rows->start;
-    if (status == ZARR_OK && rows->count > 0) {
-        if (zarri_holds_lease(job->call)) status = zarri_raise_fence(job, change->document.root);
-        if (status == ZARR_OK) status = zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
-        /* Whatever became of the chunks, no reader sees them without the shape. */
-        if (status == ZARR_ERR_OUTCOME_UNKNOWN) status = zarri_restate(job->call, ZARR_ERR_IO);
-        if (status == ZARR_OK) status = zarri_publish(job, array, change);
-    }
-    return zarri_change_end(job, change, status);
-}
-
-ZARRI_PRIVATE zarr_status zarri_locked_append(zarri_job *job, zarr_array *array, uint64_t *position) {
-    zarri_change change;
-    zarr_status status;
-    unsigned attempts = 0;
-    do status = zarri_append(job, array, &change, position);
-    while (zarri_reshapes_again(job, &change, status, &attempts));
-    return status;
-}
-
-/* `old` and `both` have room for a shape each. `both` becomes the smallest shape that holds the old and the new. */
-static zarr_status zarri_resize(zarri_job *job, zarr_array *array, const zarri_change *change, const uint64_t *shape,
-                                uint64_t *old, uint64_t *both) {
-    const size_t size = job->rank * sizeof *shape;
-    memcpy(old, job->shape, size);
-    if (memcmp(old, shape, size) == 0) {
-        zarri_array_adopt(array, job, change->document.text, NULL);
-        return ZARR_OK;
-    }
-    for (uint32_t i = 0; i < job->rank; i++) {
-        ZARRI_TRY(zarri_check_length(job, i, shape[i]));
-        both[i] = ZARRI_MAX(old[i], shape[i]);
-    }
-    job->rehearsing = true;
-    ZARRI_TRY(zarri_clear_between(job, shape, both));
-    job->rehearsing = false;
-    if (zarri_holds_lease(job->call)) ZARRI_TRY(zarri_raise_fence(job, change->document.root));
-    const zarr_status cleared = zarri_job_barrier(job, zarri_clear_between(job, old, both));
-    if (ZARRI_FULL && cleared == ZARR_ERR_OUTCOME_UNKNOWN) return zarri_restate(job->call, ZARR_ERR_IO);
-    if (cleared != ZARR_OK) return cleared;
-    memcpy(job->shape, shape, size);
-    ZARRI_TRY(zarri_publish(job, array, change));
-    return zarri_outcome_unknown(job->call, zarri_job_barrier(job, zarri_clear_between(job, shape, both)));
-}
-
-ZARRI_PRIVATE zarr_status zarri_locked_resize(zarri_job *job, zarr_array *array, const uint64_t *shape) {
-    zarri_change change;
-    uint64_t *shapes = (uint64_t *)zarri_allocate(job->call, 2 * sizeof *shape * job->rank);
-    if (shapes == NULL) return ZARR_ERR_MEMORY;
-    zarr_status status;
-    unsigned attempts = 0;
-    do {
-        status = zarri_change_begin(job, &change, ZARR_LOCK_NODE_EXCLUSIVE);
-        if (status == ZARR_OK) status = zarri_resize(job, array, &change, shape, shapes, shapes + job->rank);
-    } while (zarri_reshapes_again(job, &change, zarri_change_end(job, &change, status), &attempts));
-    zarri_release(job->call->allocator, shapes);
-    return status;
+    return zarri_protocol_of(job->call->store)->write(job, seemed_within);
 }
 
 #endif
@@ -13801,24 +14191,29 @@ ZARRI_PRIVATE zarr_status zarri_locked_resize(zarri_job *job, zarr_array *array,
 /* ---- src/engine/read.c ---- */
 /* Reads objects and chunks. */
 
-ZARRI_PRIVATE bool zarri_needs_swap(const zarri_job *job) {
-    return job->leaf->big_endian != zarri_host_is_big_endian() && zarri_swap_width(job->meta) > 1;
+/* With a buffer this large, its start would be out of the CPU's caches by the end anyway. */
+enum { ZARRI_CACHES_HOLD = 1 << 25 };
+
+ZARRI_PRIVATE bool zarri_needs_swap(const zarri_worker *worker) {
+    return worker->chunk_tier->level->big_endian != zarri_host_is_big_endian() &&
+           zarri_swap_width(worker->job->meta) > 1;
 }
 
 static zarr_status zarri_decode_into(zarri_worker *worker, const zarri_source *source, zarri_walk *walk) {
     const zarri_job *job = worker->job;
+    const zarri_level *level = worker->chunk_tier->level;
     if (source == NULL) {
         zarri_walk_fill(walk, job->fill, job->meta->value_size);
         return ZARR_OK;
     }
-    ZARRI_TRY(zarri_chain_read(&worker->work, &job->leaf->chain, source, job->chunk_size, walk));
-    if (zarri_needs_swap(job)) zarri_walk_swap(walk, zarri_swap_width(job->meta));
+    ZARRI_TRY(zarri_chain_read(&worker->work, &level->chain, source, level->size, walk));
+    if (zarri_needs_swap(worker)) zarri_walk_swap(walk, zarri_swap_width(job->meta));
     return ZARR_OK;
 }
 
 ZARRI_PRIVATE zarr_status zarri_load_chunk(zarri_worker *worker, const zarri_source *source, zarri_walk *whole) {
-    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, &worker->chunk, worker->job->chunk_size));
-    zarri_walk_begin(whole, worker->chunk.data, worker->job->chunk_size, NULL);
+    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, &worker->chunk, zarri_chunk_size(worker)));
+    zarri_walk_begin(whole, worker->chunk.data, zarri_chunk_size(worker), NULL);
     const zarr_status status = zarri_decode_into(worker, source, whole);
     zarri_walk_rewind(whole);
     return status;
@@ -13826,104 +14221,119 @@ ZARRI_PRIVATE zarr_status zarri_load_chunk(zarri_worker *worker, const zarri_sou
 
 static zarr_status zarri_decode_for_cache(zarri_worker *worker, const void *source, uint8_t *into) {
     zarri_walk whole;
-    zarri_walk_begin(&whole, into, worker->job->chunk_size, NULL);
+    zarri_walk_begin(&whole, into, zarri_chunk_size(worker), NULL);
     return zarri_decode_into(worker, (const zarri_source *)source, &whole);
+}
+
+/* Starts the walk over the box, and serves it from the cache if it can. */
+ZARRI_INLINE zarr_status zarri_begin_chunk(zarri_worker *worker, const zarri_source *source, const zarri_box *box,
+                                           zarri_walk *walk, bool *served) {
+    const zarri_job *job = worker->job;
+    zarri_box_walk(job, box, source != NULL ? worker->chunk_tier->level : NULL, job->meta->value_size, worker->loops,
+                   walk);
+    *served = false;
+    if (source == NULL || !zarri_uses_cache(worker) || zarri_box_is_whole(job, box)) return ZARR_OK;
+    return zarri_through_cache(worker, job->meta->depth - 1, zarri_chunk_size(worker), zarri_decode_for_cache, source,
+                               walk, served);
 }
 
 ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_source *source, const zarri_box *box) {
     zarri_walk walk;
-    if (worker->job->rehearsing) return zarri_load_chunk(worker, source, &walk);
-    zarri_box_walk(worker->job, box, source != NULL ? worker->job->leaf : NULL, worker->loops, &walk);
-    bool served = false;
-    if (ZARRI_FULL && source != NULL && zarri_uses_cache(worker) && !zarri_box_is_whole(worker->job, box))
-        ZARRI_TRY(zarri_through_cache(worker, worker->job->meta->depth - 1, worker->job->chunk_size,
-                                      zarri_decode_for_cache, source, &walk, &served));
+    bool served;
+    ZARRI_TRY(zarri_begin_chunk(worker, source, box, &walk, &served));
+    return served ? ZARR_OK : zarri_decode_into(worker, source, &walk);
+}
+
+static zarr_status zarri_read_chunk_past_caches(zarri_worker *worker, const zarri_source *source,
+                                                const zarri_box *box) {
+    zarri_walk walk;
+    bool served;
+    ZARRI_TRY(zarri_begin_chunk(worker, source, box, &walk, &served));
     if (served) return ZARR_OK;
-    if (ZARRI_FOR_SPEED && worker->job->outgrows_caches && !zarri_needs_swap(worker->job))
-        zarri_walk_begin_streaming(&walk);
+    if (!zarri_needs_swap(worker)) zarri_walk_begin_streaming(&walk);
     const zarr_status status = zarri_decode_into(worker, source, &walk);
-    if (ZARRI_FOR_SPEED) zarri_walk_end_streaming(&walk);
+    zarri_walk_end_streaming(&walk);
     return status;
 }
 
-#ifndef ZARR_TINY
 ZARRI_PRIVATE bool zarri_keys_in_doubt(const zarri_job *job) {
     const zarri_meta *meta = job->meta;
-    return ZARRI_IS_V2(meta->format) && !meta->separator_declared && meta->separator != '/' && meta->rank >= 2 &&
-           job->call->store->driver.list == NULL;
+    const bool undeclared = ZARRI_IS_V2(meta->format) && !meta->separator_declared && meta->separator != '/';
+    return ZARRI_MORE_CHECKS && undeclared && meta->rank >= 2 && job->call->store->driver.list == NULL;
 }
 
 ZARRI_PRIVATE zarr_status zarri_confirm_absent(zarri_worker *worker) {
     zarri_call *call = &worker->work.call;
     if (!zarri_keys_in_doubt(worker->job)) return ZARR_OK;
-    char *const name = worker->key + strlen(worker->job->array->path) + 1;
+    char *const name = worker->own_key + strlen(worker->job->array->path) + 1;
     bool nested = false;
     for (char *dot = name; (dot = strchr(dot, '.')) != NULL;) *dot = '/';
-    zarr_status status = zarri_exists(call, worker->key, &nested);
+    zarr_status status = zarri_exists(call, worker->own_key, &nested);
     if (status == ZARR_OK && nested)
         status =
             ZARRI_FAIL(call, ZARR_ERR_METADATA, "chunks are nested, but .zarray has no dimension_separator to say so");
     for (char *slash = name; (slash = strchr(slash, '/')) != NULL;) *slash = '.';
     return status;
 }
-#endif
 
 static zarr_status zarri_read_absent(zarri_worker *worker, uint32_t depth) {
     const zarri_box *box = &worker->tiers[depth].box;
-#ifndef ZARR_TINY
     ZARRI_TRY(zarri_confirm_absent(worker));
-    if (worker->job->options->fail_on_missing)
+    if (ZARRI_MORE_OPTIONS && worker->job->options->fail_on_missing)
         return ZARRI_FAIL(&worker->work.call, ZARR_ERR_NOT_FOUND,
                           depth == 0 ? "nothing is stored here" : "a chunk of this shard is not stored");
-    if (worker->job->as_dtype != 0) return zarri_fill_converted(worker, box);
-#endif
-    return zarri_read_chunk(worker, NULL, box);
+    return zarri_converts(worker->job) ? zarri_fill_converted(worker, box) : zarri_read_chunk(worker, NULL, box);
 }
 
-ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
-                                         const zarri_source *source) {
-    const zarri_job *job = worker->job;
-    const zarri_box *box = &worker->tiers[depth].box;
-    if (job->rehearsing && (source == NULL || zarri_box_is_whole(job, box))) return ZARR_OK;
+ZARRI_PRIVATE zarr_status zarri_read_unit(zarri_worker *worker, uint32_t depth, const zarri_source *source) {
+    const zarri_tier *tier = &worker->tiers[depth];
     if (source == NULL) return zarri_read_absent(worker, depth);
-    return level->inner != NULL ? zarri_read_shard(worker, level, depth, source) : job->read_chunk(worker, source, box);
+    return zarri_is_shard(tier->level) ? zarri_read_shard(worker, depth, source)
+                                       : worker->job->read_chunk(worker, source, &tier->box);
 }
 
 ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *reader, bool whole) {
-    const zarri_level *top = &worker->job->meta->top;
-    if (whole || top->chain.count > 0)
-        return zarri_reader_open(&worker->work.call, reader, worker->key, UINT64_MAX, false);
-    return zarri_reader_open(&worker->work.call, reader, worker->key, top->inner != NULL ? top->size : 0,
-                             top->inner != NULL && !top->index_first);
+    const zarri_level *top = worker->tiers->level;
+    zarri_call *call = &worker->work.call;
+    if (whole || top->chain.count > 0) return zarri_reader_open(call, reader, worker->key, UINT64_MAX, false);
+    return zarri_reader_open(call, reader, worker->key, zarri_is_shard(top) ? top->size : 0,
+                             zarri_is_shard(top) && !top->index_first);
 }
 
 ZARRI_PRIVATE zarr_status zarri_read_opened(zarri_worker *worker, const zarri_reader *reader) {
-    const zarri_job *job = worker->job;
-    const bool cacheable = ZARRI_FULL && job->call->store->cache != NULL && reader->found &&
-                           reader->value.version_size > 0 && !job->rehearsing;
-    if (cacheable) worker->cacheable = &reader->value;
-    const zarr_status status = zarri_read_box(worker, &job->meta->top, 0, reader->found ? &reader->source : NULL);
-    if (cacheable) worker->cacheable = NULL;
+    const bool cacheable = zarri_has_cache(worker->job->call->store) && reader->found && reader->value.version_size > 0;
+    worker->cacheable = cacheable ? &reader->value : NULL;
+    const zarr_status status = zarri_read_unit(worker, 0, reader->found ? &reader->source : NULL);
+    worker->cacheable = NULL;
     return status;
 }
 
-ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index) {
-    const zarri_job *job = worker->job;
-    const bool whole = zarri_box_is_whole(job, &worker->tiers->box);
+static zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index) {
+    const bool whole = zarri_box_is_whole(worker->job, &worker->tiers->box);
     zarri_reader reader;
     (void)context;
     (void)index;
-    if (whole && job->rehearsing) return ZARR_OK;
-    if (zarri_is_remote(job->call->store) && !job->rehearsing) return zarri_read_remote(worker, whole);
-    ZARRI_TRY(zarri_open_object(worker, &reader, whole && job->meta->depth == 1));
+    if (zarri_is_remote(worker->job->call->store)) return zarri_read_remote(worker, whole);
+    ZARRI_TRY(zarri_open_object(worker, &reader, whole && !zarri_is_shard(worker->tiers->level)));
     const zarr_status status = zarri_read_opened(worker, &reader);
     zarri_reader_close(&worker->work.call, &reader);
     return status;
 }
 
+static zarri_chunk_reader zarri_choose_reader(const zarri_job *job) {
+    if (ZARRI_IS_VARIABLE(job->meta)) return zarri_read_items;
+    if (zarri_converts(job)) return zarri_read_converted;
+    const bool large = ZARRI_FOR_SPEED && zarri_multiply(zarri_job_values(job), job->user_size) >= ZARRI_CACHES_HOLD;
+    return large ? zarri_read_chunk_past_caches : zarri_read_chunk;
+}
+
+ZARRI_PRIVATE zarr_status zarri_read(zarri_job *job) {
+    job->read_chunk = zarri_choose_reader(job);
+    return zarri_job_run_counted(job, zarri_read_object, NULL);
+}
+
 /* ---- src/engine/rectilinear.c ---- */
 /* Selections on a rectilinear grid, whose objects each have a shape of their own. */
-#ifndef ZARR_TINY
 
 ZARRI_PRIVATE uint64_t zarri_axis_cut(zarri_axis *axis, uint64_t origin, uint64_t length) {
     const uint64_t end = zarri_add(origin, length);
@@ -13956,35 +14366,29 @@ ZARRI_PRIVATE uint64_t zarri_irregular_narrow(zarri_axis *axis, const zarri_leve
     return before;
 }
 
-ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, const zarri_objects *objects, uint64_t index) {
-    zarri_job *const shared = worker->job;
-    uint64_t shape[ZARR_MAX_RANK], sides[ZARR_MAX_RANK];
-    zarri_enter(shared->call->store);
-    zarri_job job = *shared;
-    zarri_meta meta = *shared->meta;
-    zarri_leave(shared->call->store);
-    zarri_level *top = &meta.top;
-    top->size = top->inner != NULL ? (size_t)ZARRI_INDEX_ENTRY : meta.value_size;
-    for (uint32_t i = 0; i < job.rank; i++) {
-        if (worker->tiers->box.axes[i].count == 0) return ZARR_OK;
-        zarri_cell_origin(&shared->meta->top, i, worker->tiers->cell[i], &shape[i]);
-        sides[i] = top->inner != NULL ? zarri_divide(shape[i], top->inner->shape[i]) : shape[i];
-        top->size *= (size_t)sides[i];
-    }
-    top->size += (size_t)ZARRI_CRC_SIZE * top->index_checksums;
-    top->shape = shape;
-    top->sides = sides;
-    top->grid = NULL;
-    job.meta = &meta;
-    job.leaf = zarri_chunk_level(&meta);
-    job.chunk_size = job.leaf->size;
-    worker->job = &job;
-    const zarr_status status = objects->step(worker, objects->context, index);
-    worker->job = shared;
-    return status;
+/* Its shape and its sides follow it. */
+ZARRI_PRIVATE size_t zarri_own_level_size(uint32_t rank) {
+    return (sizeof(zarri_level) + 7) / 8 * 8 + 2 * sizeof(uint64_t) * rank;
 }
 
-#endif
+ZARRI_PRIVATE bool zarri_shape_own_level(zarri_worker *worker) {
+    const zarri_meta *meta = worker->job->meta;
+    const zarri_level *largest = &meta->top;
+    zarri_level *own = worker->own_level;
+    *own = *largest;
+    own->shape = (uint64_t *)(void *)((uint8_t *)own + zarri_own_level_size(0));
+    own->sides = own->shape + meta->rank;
+    own->size = zarri_is_shard(own) ? (size_t)ZARRI_INDEX_ENTRY : meta->value_size;
+    worker->tiers->level = own;
+    for (uint32_t i = 0; i < meta->rank; i++) {
+        if (worker->tiers->box.axes[i].count == 0) return false;
+        zarri_cell_origin(largest, i, worker->tiers->cell[i], &own->shape[i]);
+        own->sides[i] = zarri_is_shard(own) ? zarri_divide(own->shape[i], own->inner->shape[i]) : own->shape[i];
+        own->size *= (size_t)own->sides[i];
+    }
+    own->size += (size_t)ZARRI_CRC_SIZE * own->index_checksums;
+    return true;
+}
 
 /* ---- src/engine/removal.c ---- */
 /* Removes listed keys: those of a remote store side by side, since each takes a round trip. */
@@ -14060,33 +14464,77 @@ ZARRI_PRIVATE zarr_status zarri_remove_keys(zarri_call *call, const char *path, 
 #endif
 
 /* ---- src/engine/replace.c ---- */
-/* Replaces one stored object: a chunk, or a shard. */
+/* Replaces one stored object, a chunk or a shard, under that object's lock. */
 #ifndef ZARR_NO_WRITE
 
-ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *context, uint64_t index) {
-    const zarri_job *job = worker->job;
+ZARRI_PRIVATE zarr_status zarri_replace_locked(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_update *update = (const zarri_update *)context;
     zarri_call *call = &worker->work.call;
-    const bool whole = zarri_box_is_whole(job, &worker->tiers->box);
+    const bool whole = zarri_box_is_whole(worker->job, &worker->tiers->box);
     zarri_reader old;
     zarri_sink sink;
     bool stored = true;
-    (void)context;
     (void)index;
-#ifndef ZARR_TINY
-    if (zarri_has_leases(call->store)) return zarri_replace_unlocked(worker, index);
-#endif
-    if (job->clearing) ZARRI_TRY(zarri_exists(call, worker->key, &stored));
+    if (update->only_kept_units) ZARRI_TRY(zarri_exists(call, worker->key, &stored));
     if (!stored) return ZARR_OK;
-    ZARRI_TRY(zarri_sink_open(call, &sink, worker->key, job->meta->depth > 1 ? &worker->waiting : NULL));
+    ZARRI_TRY(
+        zarri_sink_open(call, &sink, worker->key, zarri_is_shard(worker->tiers->level) ? &worker->waiting : NULL));
     old.found = false;
     zarr_status status = whole ? ZARR_OK : zarri_open_object(worker, &old, true);
-    if (status == ZARR_OK)
-        status = zarri_write_box(worker, &job->meta->top, 0, old.found ? &old.source : NULL, &sink, &stored);
+    if (status == ZARR_OK) status = zarri_write_unit(worker, update, 0, old.found ? &old.source : NULL, &sink, &stored);
     /* Not every file system can replace an open file, but a condition points into the open value. */
-    const bool conditional = ZARRI_FULL && !whole && (call->store->driver.promises & ZARR_STORE_CONDITIONS) != 0;
+    const bool conditional = !whole && zarri_has_conditions(call->store);
     if (!conditional) zarri_reader_close(call, &old);
     status = zarri_sink_close(call, &sink, status, stored, conditional ? &old : NULL);
     if (conditional) zarri_reader_close(call, &old);
+    return status;
+}
+
+#endif
+
+/* ---- src/engine/resize.c ---- */
+/* Gives an array another shape. What it gains is cleared before the shape is published, and what it loses after. */
+#ifndef ZARR_NO_WRITE
+
+static zarr_status zarri_clear_between(zarri_job *job, const uint64_t *inner, const uint64_t *outer) {
+    return zarri_job_staged(job, zarri_run_between(job, inner, outer, zarri_protocol_of(job->call->store)->replace));
+}
+
+/* `old` and `both` have room for a shape each. `both` becomes the smallest shape that holds the old and the new. */
+static zarr_status zarri_resize_loaded(zarri_transaction *transaction, const uint64_t *shape, uint64_t *old,
+                                       uint64_t *both) {
+    zarri_job *job = transaction->members->job;
+    const size_t size = job->rank * sizeof *shape;
+    memcpy(old, job->shape, size);
+    if (memcmp(old, shape, size) == 0) {
+        zarri_job_adopt_shape(job, NULL);
+        return ZARR_OK;
+    }
+    for (uint32_t i = 0; i < job->rank; i++) {
+        ZARRI_TRY(zarri_check_length(job, i, shape[i]));
+        both[i] = ZARRI_MAX(old[i], shape[i]);
+    }
+    ZARRI_TRY(zarri_run_between(job, shape, both, zarri_try_object));
+    ZARRI_TRY(zarri_transaction_fence(transaction));
+    ZARRI_TRY(zarri_transaction_barrier(transaction, zarri_clear_between(job, old, both)));
+    memcpy(job->shape, shape, size);
+    ZARRI_TRY(zarri_transaction_publish(transaction));
+    return zarri_outcome_unknown(job->call, zarri_barrier(job->call, zarri_clear_between(job, shape, both)));
+}
+
+ZARRI_PRIVATE zarr_status zarri_resize(zarri_job *job, const uint64_t *shape) {
+    zarri_transaction transaction;
+    zarri_member member;
+    zarr_status status;
+    uint64_t *shapes = (uint64_t *)zarri_allocate(job->call, 2 * sizeof *shape * job->rank);
+    if (shapes == NULL) return ZARR_ERR_MEMORY;
+    zarri_transaction_of_one(&transaction, &member, job);
+    do {
+        status = zarri_transaction_lock(&transaction, ZARR_LOCK_NODE_EXCLUSIVE);
+        if (status == ZARR_OK) status = zarri_transaction_load(&transaction);
+        if (status == ZARR_OK) status = zarri_resize_loaded(&transaction, shape, shapes, shapes + job->rank);
+    } while (zarri_transaction_release(&transaction, status));
+    zarri_release(job->call->allocator, shapes);
     return status;
 }
 
@@ -14098,7 +14546,7 @@ ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *c
 static zarr_status zarri_load_index(zarri_worker *worker, const void *context, uint8_t *into) {
     const zarri_shard *shard = (const zarri_shard *)context;
     zarri_call *call = &worker->work.call;
-    zarri_bytes index = zarri_bytes_of(into, shard->index_size);
+    zarri_bytes index = zarri_bytes_of(into, shard->level->size);
     ZARRI_TRY(zarri_source_read(call, &shard->source, shard->level->index_first ? 0 : shard->source.size - index.size,
                                 index.size, into));
     for (unsigned i = 0; i < shard->level->index_checksums; i++)
@@ -14109,38 +14557,42 @@ static zarr_status zarri_load_index(zarri_worker *worker, const void *context, u
 
 static zarr_status zarri_load_cached_index(zarri_worker *worker, const zarri_shard *shard, bool *served) {
     zarri_walk whole;
-    zarri_walk_begin(&whole, shard->index, shard->index_size, NULL);
-    return zarri_through_cache(worker, shard->depth, shard->index_size, zarri_load_index, shard, &whole, served);
+    zarri_walk_begin(&whole, shard->index, shard->level->size, NULL);
+    return zarri_through_cache(worker, shard->depth, shard->level->size, zarri_load_index, shard, &whole, served);
 }
 
-ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, const zarri_level *level,
-                                           uint32_t depth, const zarri_source *source) {
+/* Undoes the codecs that apply to a whole shard. */
+static zarr_status zarri_decode_shard(zarri_worker *worker, zarri_tier *tier, zarri_source *source) {
+    zarri_bytes bytes;
+    ZARRI_TRY(zarri_chain_decode(&worker->work, &tier->level->chain, 0, source, &bytes));
+    zarri_keep_stage(&worker->work, bytes, &tier->decoded);
+    zarri_source_over(source, bytes);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, uint32_t depth,
+                                           const zarri_source *source) {
     zarri_call *call = &worker->work.call;
     zarri_tier *tier = &worker->tiers[depth];
-    zarri_bytes bytes;
+    const zarri_level *level = tier->level;
     memset(shard, 0, sizeof *shard);
     shard->level = level;
     shard->box = &tier->box;
     shard->depth = depth;
-    shard->index_size = level->size;
-    shard->entries = (shard->index_size - (size_t)ZARRI_CRC_SIZE * level->index_checksums) / ZARRI_INDEX_ENTRY;
-    ZARRI_TRY(zarri_buffer_reset(call, &tier->index, shard->index_size));
+    shard->entries = (shard->level->size - (size_t)ZARRI_CRC_SIZE * level->index_checksums) / ZARRI_INDEX_ENTRY;
+    ZARRI_TRY(zarri_buffer_reset(call, &tier->index, shard->level->size));
     shard->index = tier->index.data;
     if (source == NULL) {
-        memset(shard->index, 0xff, shard->index_size);
+        memset(shard->index, 0xff, shard->level->size);
         return ZARR_OK;
     }
     shard->source = *source;
-    if (ZARRI_FULL && level->chain.count > 0) {
-        ZARRI_TRY(zarri_chain_decode(&worker->work, &level->chain, 0, source, &bytes));
-        zarri_keep_stage(&worker->work, bytes, &tier->decoded);
-        zarri_source_over(&shard->source, bytes);
-    }
-    if (shard->source.size < shard->index_size)
+    if (ZARRI_MORE_CODECS && level->chain.count > 0) ZARRI_TRY(zarri_decode_shard(worker, tier, &shard->source));
+    if (shard->source.size < shard->level->size)
         return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the shard has %llu bytes; its index alone needs %zu",
-                          ZARRI_ULL(shard->source.size), shard->index_size);
+                          ZARRI_ULL(shard->source.size), shard->level->size);
     bool served = false;
-    if (ZARRI_FULL && zarri_uses_cache(worker)) ZARRI_TRY(zarri_load_cached_index(worker, shard, &served));
+    if (zarri_uses_cache(worker)) ZARRI_TRY(zarri_load_cached_index(worker, shard, &served));
     return served ? ZARR_OK : zarri_load_index(worker, shard, shard->index);
 }
 
@@ -14173,10 +14625,10 @@ ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_sha
                                            zarri_source *part, const zarri_source **found) {
     const uint64_t offset = zarri_load(zarri_shard_field(worker->job, shard, number, 0), 8, shard->level->big_endian);
     const uint64_t size = zarri_load(zarri_shard_field(worker->job, shard, number, 1), 8, shard->level->big_endian);
-    const uint64_t first = shard->level->index_first ? shard->index_size : 0;
+    const uint64_t first = shard->level->index_first ? shard->level->size : 0;
     *found = NULL;
     if ((offset & size) == UINT64_MAX) return ZARR_OK;
-    if (size == 0 || offset < first || zarri_add(offset - first, size) > shard->source.size - shard->index_size)
+    if (size == 0 || offset < first || zarri_add(offset - first, size) > shard->source.size - shard->level->size)
         return ZARRI_FAIL(&worker->work.call, ZARR_ERR_CORRUPT, "the shard's index has no valid place for chunk %zu",
                           number);
     zarri_source_slice(part, &shard->source, offset, size);
@@ -14198,6 +14650,7 @@ typedef struct zarri_fetch {
 
 /* As much as keeps a worker within two chunks' worth of memory, or as makes up for the cost of a request. */
 ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_size) {
+    if (!ZARRI_REMOTE || driver->request_bytes <= ZARRI_MIN_REQUEST) return 0;
     return ZARRI_MIN(driver->request_bytes, ZARRI_MAX(chunk_size / 4, 2 * driver->gap_bytes));
 }
 
@@ -14205,7 +14658,7 @@ ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_si
 static zarr_status zarri_plan_fetch(zarri_worker *worker, const zarri_shard *shard, uint64_t n, uint64_t end,
                                     zarri_fetch *fetch) {
     const zarr_driver *driver = &worker->work.call.store->driver;
-    const size_t most = zarri_fetch_size(driver, worker->job->chunk_size);
+    const size_t most = zarri_fetch_size(driver, zarri_chunk_size(worker));
     fetch->count = fetch->size = 0;
     for (fetch->end = n; fetch->end < end; fetch->end++) {
         zarri_source part;
@@ -14236,15 +14689,15 @@ ZARRI_OWN_FRAME static zarr_status zarri_fetch_chunks(zarri_worker *worker, cons
     ZARRI_TRY(zarri_plan_fetch(worker, shard, n, end, &fetch));
     *fetched_end = fetch.end;
     if (fetch.count == 0) return ZARR_OK;
-    const size_t most = zarri_fetch_size(&worker->work.call.store->driver, worker->job->chunk_size);
+    const size_t most = zarri_fetch_size(&worker->work.call.store->driver, zarri_chunk_size(worker));
     ZARRI_TRY(zarri_buffer_reset(&worker->work.call, buffer, most));
     for (size_t i = 0, at = 0; i < fetch.count; at += fetch.ranges[i++].size) fetch.ranges[i].into = buffer->data + at;
     return zarri_read_ranges(&worker->work.call, shard->source.value, fetch.ranges, fetch.count);
 }
 
 static zarr_status zarri_read_chunks(zarri_worker *worker, const zarri_shard *shard, uint64_t n, uint64_t end) {
-    const bool fetches = ZARRI_FOR_SPEED && shard->source.bytes == NULL && !worker->job->rehearsing &&
-                         worker->work.call.store->driver.request_bytes > ZARRI_MIN_REQUEST;
+    const bool fetches =
+        shard->source.bytes == NULL && zarri_fetch_size(&worker->work.call.store->driver, zarri_chunk_size(worker)) > 0;
     zarri_buffer *fetched = &worker->tiers[shard->depth].fetched;
     for (uint64_t fetched_end = n; n < end; n++) {
         zarri_source part;
@@ -14255,7 +14708,7 @@ static zarr_status zarri_read_chunks(zarri_worker *worker, const zarri_shard *sh
             part.bytes = fetched->data + fetched->size;
             fetched->size += (size_t)part.size;
         }
-        ZARRI_TRY(zarri_read_box(worker, shard->level->inner, shard->depth + 1, found));
+        ZARRI_TRY(zarri_read_unit(worker, shard->depth + 1, found));
     }
     return ZARR_OK;
 }
@@ -14272,32 +14725,29 @@ static zarr_status zarri_read_slice(zarri_worker *worker, const void *context, u
                              ZARRI_MIN((index + 1) * slices->each, slices->chunks));
 }
 
-ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
-                                           const zarri_source *source) {
+ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, uint32_t depth, const zarri_source *source) {
     zarri_job *job = worker->job;
     zarri_shard shard;
-    ZARRI_TRY(zarri_shard_open(worker, &shard, level, depth, source));
-    for (size_t number = 0; job->rehearsing && number < shard.entries; number++) { /* A write copies them all. */
-        zarri_source part;
-        const zarri_source *found;
-        ZARRI_TRY(zarri_shard_find(worker, &shard, number, &part, &found));
-    }
-    const uint64_t chunks = zarri_box_cells(job, shard.box, level->inner);
-    if (!ZARRI_FOR_SPEED || depth > 0 || !job->within_shards) return zarri_read_chunks(worker, &shard, 0, chunks);
+    ZARRI_TRY(zarri_shard_open(worker, &shard, depth, source));
+    const uint64_t chunks = zarri_box_cells(job, shard.box, shard.level->inner);
+    if (depth > 0 || !zarri_has_helpers(worker)) return zarri_read_chunks(worker, &shard, 0, chunks);
     const uint64_t each_worker = zarri_is_remote(job->call->store) ? 1 : +ZARRI_SLICES_PER_WORKER;
     const zarri_slices slices = {&shard, chunks, (chunks - 1) / (each_worker * job->worker_count) + 1};
-    return zarri_job_spread(job, true, (chunks - 1) / slices.each + 1, zarri_read_slice, &slices);
+    return zarri_share_object(worker, (chunks - 1) / slices.each + 1, zarri_read_slice, &slices);
 }
 
 /* ---- src/engine/shard_write.c ---- */
 /* Streams a new shard: touched chunks are encoded, and the others are copied as they are. The old index becomes the
- * new one, entry by entry. */
+ * new one, entry by entry. Chunks that lie before the first replaced one keep their offsets, so that a reader who has
+ * the old index and opens the new shard, as zarr-python may, still finds them. */
 #ifndef ZARR_NO_WRITE
 
 typedef struct zarri_new_shard {
     zarri_shard old;
+    const zarri_update *update;
     zarri_sink *sink;
-    size_t next; /* The first chunk that has no new entry yet. */
+    uint64_t kept_end; /* The old bytes up to here stay where they are. */
+    size_t next;       /* The first chunk that has no new entry yet. */
     bool holds_chunks;
 } zarri_new_shard;
 
@@ -14323,13 +14773,40 @@ static zarr_status zarri_copy_bytes(zarri_worker *worker, const zarri_source *so
     return ZARR_OK;
 }
 
+static uint64_t zarri_old_field(const zarri_worker *worker, const zarri_shard *old, size_t number, size_t field) {
+    return zarri_load(zarri_shard_field(worker->job, old, number, field), 8, old->level->big_endian);
+}
+
+/* Copies the old shard's start, as far as the last chunk that ends before any touched one begins. The offset of an
+ * absent chunk is the largest there is, and a damaged entry is found when its turn comes. */
+ZARRI_OWN_FRAME static zarr_status zarri_keep_start(zarri_worker *worker, zarri_new_shard *shard, uint64_t touched) {
+    const zarri_shard *old = &shard->old;
+    const uint64_t start = shard->sink->size;
+    zarri_source kept;
+    if (old->source.size == 0) return ZARR_OK;
+    uint64_t limit = old->source.size - old->level->size + start;
+    for (uint64_t n = 0; n < touched; n++) {
+        const uint64_t offset = zarri_old_field(worker, old, zarri_shard_seek(worker, old, n), 0);
+        limit = ZARRI_MIN(limit, offset);
+    }
+    shard->kept_end = start;
+    for (size_t number = 0; number < old->entries; number++) {
+        const uint64_t end =
+            zarri_add(zarri_old_field(worker, old, number, 0), zarri_old_field(worker, old, number, 1));
+        if (end <= limit) shard->kept_end = ZARRI_MAX(shard->kept_end, end);
+    }
+    zarri_source_slice(&kept, &old->source, start, shard->kept_end - start);
+    return zarri_copy_bytes(worker, &kept, shard->sink);
+}
+
 /* Copies the chunks before the one numbered `end`, and neighbours among them as one. */
 ZARRI_OWN_FRAME static zarr_status zarri_copy_untouched(zarri_worker *worker, zarri_new_shard *shard, size_t end) {
     zarri_source run = ZARR_ZERO_INIT, part;
     while (shard->next < end) {
         const zarri_source *found;
         ZARRI_TRY(zarri_shard_find(worker, &shard->old, shard->next, &part, &found));
-        if (found == NULL) {
+        if (found == NULL || part.offset - shard->old.source.offset + part.size <= shard->kept_end) {
+            shard->holds_chunks |= found != NULL;
             shard->next++;
             continue;
         }
@@ -14345,17 +14822,19 @@ ZARRI_OWN_FRAME static zarr_status zarri_copy_untouched(zarri_worker *worker, za
 }
 
 /* Encodes the chunk that the worker's next tier is set to. */
-static zarr_status zarri_encode_touched(zarri_worker *worker, const zarri_shard *old, size_t number, zarri_sink *sink) {
+static zarr_status zarri_encode_touched(zarri_worker *worker, const zarri_new_shard *shard, size_t number,
+                                        zarri_sink *sink) {
+    const zarri_shard *old = &shard->old;
     zarri_source part;
     const zarri_source *found = NULL;
     bool stored;
     if (!zarri_box_is_whole(worker->job, &worker->tiers[old->depth + 1].box))
         ZARRI_TRY(zarri_shard_find(worker, old, number, &part, &found));
-    return zarri_write_box(worker, old->level->inner, old->depth + 1, found, sink, &stored);
+    return zarri_write_unit(worker, shard->update, old->depth + 1, found, sink, &stored);
 }
 
 typedef struct zarri_round {
-    const zarri_shard *old;
+    const zarri_new_shard *shard;
     zarri_buffer *encoded;
     uint64_t first;
 } zarri_round;
@@ -14364,7 +14843,8 @@ static zarr_status zarri_encode_ahead(zarri_worker *worker, const void *context,
     const zarri_round *round = (const zarri_round *)context;
     zarri_sink sink;
     zarri_sink_over(&sink, &round->encoded[index]);
-    return zarri_encode_touched(worker, round->old, zarri_shard_seek(worker, round->old, round->first + index), &sink);
+    return zarri_encode_touched(worker, round->shard,
+                                zarri_shard_seek(worker, &round->shard->old, round->first + index), &sink);
 }
 
 /* Places the n-th touched chunk, which is encoded now unless `encoded` holds it. */
@@ -14375,22 +14855,22 @@ static zarr_status zarri_place_touched(zarri_worker *worker, zarri_new_shard *sh
     const uint64_t offset = shard->sink->size;
     ZARRI_TRY(encoded != NULL
                   ? zarri_sink_write(&worker->work.call, shard->sink, zarri_bytes_of(encoded->data, encoded->size))
-                  : zarri_encode_touched(worker, &shard->old, number, shard->sink));
+                  : zarri_encode_touched(worker, shard, number, shard->sink));
     zarri_enter_chunk(worker->job, shard, offset, shard->sink->size - offset);
     return ZARR_OK;
 }
 
 static zarr_status zarri_place_in_rounds(zarri_worker *worker, zarri_new_shard *shard, uint64_t touched) {
     zarri_job *job = worker->job;
-    const size_t each = zarri_round_chunks(job->chunk_size);
+    const size_t each = zarri_round_chunks(zarri_chunk_size(worker));
     const size_t slots = (size_t)ZARRI_MIN(touched, (uint64_t)each * job->worker_count);
     zarri_round round = {
-        &shard->old, (zarri_buffer *)zarri_allocate_zeroed(&worker->work.call, slots * sizeof(zarri_buffer), false), 0};
+        shard, (zarri_buffer *)zarri_allocate_zeroed(&worker->work.call, slots * sizeof(zarri_buffer), false), 0};
     if (round.encoded == NULL) return ZARR_ERR_MEMORY;
     zarr_status status = ZARR_OK;
     for (; status == ZARR_OK && round.first < touched; round.first += slots) {
         const size_t count = (size_t)ZARRI_MIN(slots, touched - round.first);
-        status = zarri_job_spread(job, true, count, zarri_encode_ahead, &round);
+        status = zarri_share_object(worker, count, zarri_encode_ahead, &round);
         for (size_t i = 0; status == ZARR_OK && i < count; i++)
             status = zarri_place_touched(worker, shard, round.first + i, &round.encoded[i]);
     }
@@ -14402,11 +14882,11 @@ static zarr_status zarri_place_in_rounds(zarri_worker *worker, zarri_new_shard *
 static zarr_status zarri_build_shard(zarri_worker *worker, zarri_new_shard *shard) {
     zarri_call *call = &worker->work.call;
     const zarri_shard *old = &shard->old;
-    const zarri_bytes index = zarri_bytes_of(old->index, old->index_size);
+    const zarri_bytes index = zarri_bytes_of(old->index, old->level->size);
     const uint64_t touched = zarri_box_cells(worker->job, old->box, old->level->inner);
     if (old->level->index_first) ZARRI_TRY(zarri_sink_write(call, shard->sink, index));
-    if (ZARRI_FOR_SPEED && old->depth == 0 && worker->job->within_shards)
-        ZARRI_TRY(zarri_place_in_rounds(worker, shard, touched));
+    ZARRI_TRY(zarri_keep_start(worker, shard, touched));
+    if (old->depth == 0 && zarri_has_helpers(worker)) ZARRI_TRY(zarri_place_in_rounds(worker, shard, touched));
     else
         for (uint64_t n = 0; n < touched; n++) ZARRI_TRY(zarri_place_touched(worker, shard, n, NULL));
     ZARRI_TRY(zarri_copy_untouched(worker, shard, old->entries));
@@ -14424,15 +14904,18 @@ ZARRI_OWN_FRAME static zarr_status zarri_send_built(zarri_worker *worker, const 
     return zarri_chain_write(&worker->work, &level->chain, &walk, sink);
 }
 
-ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
+ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_update *update, uint32_t depth,
                                             const zarri_source *old, zarri_sink *sink, bool *stored) {
+    const zarri_level *level = worker->tiers[depth].level;
     zarri_buffer *built = &worker->tiers[depth].built;
     zarri_new_shard shard;
     zarri_sink in_memory;
-    ZARRI_TRY(zarri_shard_open(worker, &shard.old, level, depth, old));
+    ZARRI_TRY(zarri_shard_open(worker, &shard.old, depth, old));
     zarri_sink_over(&in_memory, built);
     const bool streams = zarri_level_streams(worker->work.call.store, level, depth);
     shard.sink = streams ? sink : &in_memory;
+    shard.update = update;
+    shard.kept_end = 0;
     shard.next = 0;
     shard.holds_chunks = false;
     ZARRI_TRY(zarri_build_shard(worker, &shard));
@@ -14442,6 +14925,109 @@ ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_le
 
 ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth) {
     return depth == 0 && level->chain.count == 0 && (!level->index_first || store->driver.patch != NULL);
+}
+
+#endif
+
+/* ---- src/engine/transaction.c ---- */
+/* The order of locks, barriers and shapes that keeps arrays whole through races and crashes. */
+#ifndef ZARR_NO_WRITE
+
+ZARRI_PRIVATE void zarri_transaction_of_one(zarri_transaction *transaction, zarri_member *member, zarri_job *job) {
+    memset(transaction, 0, sizeof *transaction);
+    memset(member, 0, sizeof *member);
+    transaction->call = job->call;
+    transaction->members = member;
+    transaction->count = 1;
+    member->job = job;
+    member->axis = job->options->axis;
+}
+
+/* Every change is made under the first lock's lease, if the store has leases. */
+ZARRI_PRIVATE zarr_status zarri_transaction_lock(zarri_transaction *transaction, uint32_t mode) {
+    zarri_call *call = transaction->call;
+    zarri_member *member = transaction->members;
+    if (transaction->group == NULL) return zarri_lock_take(call, &member->lock, member->job->array->path, mode);
+    ZARRI_TRY(zarri_lock_take(call, &transaction->group_lock, transaction->group, mode));
+    zarri_lease_cover_children(call);
+    for (; member < transaction->members + transaction->count; member++)
+        ZARRI_TRY(zarri_lock_acquire(call, &member->lock, member->job->array->path, mode));
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_transaction_load(zarri_transaction *transaction) {
+    for (size_t i = 0; i < transaction->count; i++)
+        ZARRI_TRY(zarri_job_reload(transaction->members[i].job, &transaction->members[i].document));
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_transaction_fence(zarri_transaction *transaction) {
+    for (size_t i = 0; i < transaction->count; i++)
+        ZARRI_TRY(zarri_protocol_of(transaction->call->store)->fence(&transaction->members[i]));
+    return ZARR_OK;
+}
+
+/* The first worker's changes are in the batch of the job's own call. Each of the others has a batch to end. */
+ZARRI_PRIVATE zarr_status zarri_job_staged(zarri_job *job, zarr_status status) {
+    for (uint32_t i = 1; ZARRI_THREADS && i < job->worker_count; i++) {
+        zarri_call *call = &job->workers[i].work.call;
+        call->error = job->call->error;
+        call->blamed = job->array->path;
+        status = zarri_barrier(call, status);
+    }
+    zarri_job_stop_workers(job);
+    job->call->blamed = job->array->path;
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_transaction_barrier(zarri_transaction *transaction, zarr_status status) {
+    status = zarri_barrier(transaction->call, status);
+    return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_restate(transaction->call, ZARR_ERR_IO) : status;
+}
+
+static zarr_status zarri_publish_shape(zarri_transaction *transaction, zarri_member *member) {
+    zarri_call *call = transaction->call;
+    const zarri_job *job = member->job;
+    call->blamed = job->array->key;
+    char *text = zarri_with_shape(call, member->document.root, job->shape, job->rank);
+    if (text == NULL) return ZARR_ERR_MEMORY;
+    zarri_document_free(call, &member->document);
+    zarri_drop_commit_mark(text);
+    zarr_status status =
+        transaction->mark != NULL ? transaction->mark(call, &text, member->axis, job->shape[member->axis]) : ZARR_OK;
+    if (status == ZARR_OK) status = zarri_protocol_of(call->store)->put_metadata(member, &text);
+    if (status == ZARR_OK) {
+        transaction->published = true;
+        zarri_job_note_text(job, text, strlen(text));
+        zarri_job_adopt_shape(job, NULL);
+    }
+    zarri_release(call->allocator, text);
+    return status;
+}
+
+/* A shape that is visible cannot be taken back, so any failure after the first leaves the outcome open. */
+ZARRI_PRIVATE zarr_status zarri_transaction_publish(zarri_transaction *transaction) {
+    zarr_status status = ZARR_OK;
+    for (size_t i = 0; status == ZARR_OK && i < transaction->count; i++)
+        status = zarri_publish_shape(transaction, &transaction->members[i]);
+    status = zarri_barrier(transaction->call, status);
+    return transaction->published ? zarri_outcome_unknown(transaction->call, status) : status;
+}
+
+ZARRI_PRIVATE void zarri_transaction_unload(zarri_transaction *transaction) {
+    for (size_t i = 0; i < transaction->count; i++) {
+        zarri_job_stop_workers(transaction->members[i].job); /* They know the lease. */
+        zarri_document_free(transaction->call, &transaction->members[i].document);
+    }
+}
+
+ZARRI_PRIVATE bool zarri_transaction_release(zarri_transaction *transaction, zarr_status status) {
+    zarri_call *call = transaction->call;
+    const zarri_lock *first = transaction->group != NULL ? &transaction->group_lock : &transaction->members->lock;
+    zarri_transaction_unload(transaction);
+    for (size_t i = transaction->count; i > 0; i--) zarri_lock_drop(call, &transaction->members[i - 1].lock);
+    zarri_lock_drop(call, &transaction->group_lock);
+    return zarri_starts_over(call, first, status, &transaction->attempts);
 }
 
 #endif
@@ -14535,7 +15121,7 @@ ZARRI_PRIVATE zarr_status zarri_sweep_orphans(zarri_call *call, const char *path
 /* ---- src/engine/unlocked.c ---- */
 /* Replaces objects on a store with leases, where nothing locks an object and a plain write locks nothing at all.
  * For each object: read it, check the metadata again, and commit onto the version that was read. */
-#if !defined(ZARR_NO_WRITE) && !defined(ZARR_TINY)
+#ifndef ZARR_NO_WRITE
 
 enum { ZARRI_OBJECTS_PER_CHECK = 64, ZARRI_MAX_LOST_ANSWERS = 4, ZARRI_CHECK_POLL_US = 2000 };
 enum { ZARRI_UNCHECKED, ZARRI_CHECKING, ZARRI_CHECKED };
@@ -14565,9 +15151,8 @@ static zarr_status zarri_check_before_commit(zarri_worker *worker) {
 
 /* A plain write commits nothing before one check has passed. The first worker to come makes it, while the others
  * encode. With `waits`, this returns when it has. */
-static zarr_status zarri_share_first_check(zarri_worker *worker, bool waits) {
+static zarr_status zarri_share_first_check(zarri_worker *worker, uint32_t *progress, bool waits) {
     const zarr_store *store = worker->work.call.store;
-    uint32_t *progress = worker->job->first_check;
     for (;;) {
         zarri_enter(store);
         const uint32_t found = *progress;
@@ -14590,34 +15175,17 @@ static zarr_status zarri_share_first_check(zarri_worker *worker, bool waits) {
 
 /* Stores an object that reads as nothing but fill: one fill value written to an absent object, and kept. */
 static zarr_status zarri_store_fill(zarri_worker *worker, const zarri_reader *old) {
-    zarr_options keeping = ZARR_ZERO_INIT;
+    const zarri_axis first_value = {0, 1, 1, 1, 0};
+    zarri_update update = zarri_own_update(worker->job);
     zarri_call *call = &worker->work.call;
-    zarri_job *shared = worker->job;
     zarri_box *box = &worker->tiers->box;
-    const zarri_box kept = *box; /* For another attempt. */
-    zarri_axis first[ZARR_MAX_RANK];
     zarri_sink sink;
     bool stored;
+    update.keeps_fill = true;
+    box->user = zarri_unconst(worker->job->fill);
+    for (uint32_t i = 0; i < worker->job->rank; i++) box->axes[i] = first_value;
     ZARRI_TRY(zarri_sink_open(call, &sink, worker->key, NULL));
-    zarri_enter(call->store);
-    zarri_job job = *shared;
-    zarri_leave(call->store);
-    keeping.store_fill = true;
-    job.options = &keeping;
-    if (job.as_dtype != 0) job.write_chunk = zarri_write_chunk;
-    job.as_dtype = 0;
-    job.clearing = job.within_shards = false;
-    box->axes = first;
-    box->user = zarri_unconst(job.fill);
-    for (uint32_t i = 0; i < job.rank; i++) {
-        const zarri_axis one = {0, 1, 1, 1, 0};
-        first[i] = one;
-    }
-    worker->job = &job;
-    const zarr_status status = zarri_write_box(worker, &shared->meta->top, 0, NULL, &sink, &stored);
-    worker->job = shared;
-    *box = kept;
-    return zarri_sink_close(call, &sink, status, true, old);
+    return zarri_sink_close(call, &sink, zarri_write_unit(worker, &update, 0, NULL, &sink, &stored), true, old);
 }
 
 /* Where a removal cannot be made safely, an object of fill values takes the old one's place. */
@@ -14630,7 +15198,8 @@ static zarr_status zarri_make_absent(zarri_worker *worker, const zarri_reader *o
     return status != ZARR_ERR_UNSUPPORTED ? status : zarri_store_fill(worker, old);
 }
 
-static zarr_status zarri_replace_once(zarri_worker *worker, uint64_t index, zarri_reader *old) {
+static zarr_status zarri_replace_once(zarri_worker *worker, const zarri_update *update, uint64_t index,
+                                      zarri_reader *old) {
     const zarri_job *job = worker->job;
     zarri_call *call = &worker->work.call;
     const bool whole = zarri_box_is_whole(job, &worker->tiers->box);
@@ -14639,12 +15208,12 @@ static zarr_status zarri_replace_once(zarri_worker *worker, uint64_t index, zarr
     zarri_sink sink;
     bool stored = true;
     if (!blind) ZARRI_TRY(zarri_reader_open(call, old, worker->key, whole ? 0 : UINT64_MAX, false));
-    if (job->clearing && !old->found) return ZARR_OK;
+    if (update->only_kept_units && !old->found) return ZARR_OK;
     if (!blind || (index > 0 && index % ZARRI_OBJECTS_PER_CHECK == 0)) ZARRI_TRY(zarri_check_before_commit(worker));
-    if (blind) ZARRI_TRY(zarri_share_first_check(worker, false));
+    if (blind) ZARRI_TRY(zarri_share_first_check(worker, update->first_check, false));
     ZARRI_TRY(zarri_sink_open(call, &sink, worker->key, NULL));
-    zarr_status status = zarri_write_box(worker, &job->meta->top, 0, old->found ? &old->source : NULL, &sink, &stored);
-    if (status == ZARR_OK && blind) status = zarri_share_first_check(worker, true);
+    zarr_status status = zarri_write_unit(worker, update, 0, old->found ? &old->source : NULL, &sink, &stored);
+    if (status == ZARR_OK && blind) status = zarri_share_first_check(worker, update->first_check, true);
     if (status != ZARR_OK || stored) return zarri_sink_close(call, &sink, status, true, blind ? NULL : old);
     zarri_sink_close(call, &sink, ZARR_ERR_CANCELLED, true, NULL);
     if (blind) ZARRI_TRY(zarri_reader_open(call, old, worker->key, 0, false));
@@ -14652,12 +15221,13 @@ static zarr_status zarri_replace_once(zarri_worker *worker, uint64_t index, zarr
 }
 
 /* Writing the same values again does no harm, so a lost answer needs no finding out. */
-ZARRI_PRIVATE zarr_status zarri_replace_unlocked(zarri_worker *worker, uint64_t index) {
+ZARRI_PRIVATE zarr_status zarri_replace_unlocked(zarri_worker *worker, const void *update, uint64_t index) {
     zarr_status status = ZARR_ERR_OUTCOME_UNKNOWN;
     for (int attempt = 0; status == ZARR_ERR_OUTCOME_UNKNOWN && attempt < ZARRI_MAX_LOST_ANSWERS; attempt++) {
         zarri_reader old;
         old.found = false;
-        status = zarri_replace_once(worker, index, &old);
+        if (attempt > 0) zarri_seek_object(worker, index);
+        status = zarri_replace_once(worker, (const zarri_update *)update, index, &old);
         zarri_reader_close(&worker->work.call, &old);
     }
     return status;
@@ -14674,24 +15244,22 @@ static zarr_status zarri_look_for_room(zarri_job *job) {
 static zarr_status zarri_write_objects(zarri_job *job, bool seemed_within) {
     uint32_t first_check = seemed_within ? +ZARRI_UNCHECKED : +ZARRI_CHECKED;
     if (!seemed_within) ZARRI_TRY(zarri_look_for_room(job));
-    zarr_status status = zarri_rehearse(job);
+    const zarr_status status = zarri_dry_run(job);
     /* What looks like damage may be another array's object. */
     if (status == ZARR_ERR_CORRUPT && zarri_check_again(job, NULL, true) == ZARR_ERR_STALE)
         return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened", "replaced");
     if (status != ZARR_OK) return status;
     /* An append may be filling the rest of an edge object, so none counts as whole. */
     for (uint32_t i = 0; i < job->rank; i++) job->box.axes[i].live = UINT64_MAX;
-    job->first_check = &first_check;
-    status = zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
-    job->first_check = NULL;
-    return status;
+    zarri_update update = zarri_user_update(job);
+    update.first_check = &first_check;
+    return zarri_barrier(job->call, zarri_job_staged(job, zarri_job_run_counted(job, zarri_replace_unlocked, &update)));
 }
 
 /* The lock excludes nobody, but the store may refuse it. Since nothing kept the array from being replaced meanwhile,
  * the last check says if it was. */
 ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job, bool seemed_within) {
     zarri_lock lock;
-    if (job->write_chunk == NULL) job->write_chunk = zarri_write_chunk;
     ZARRI_TRY(zarri_lock_take(job->call, &lock, job->array->path, ZARR_LOCK_NODE_SHARED));
     const zarr_status status = zarri_write_objects(job, seemed_within);
     zarri_lock_drop(job->call, &lock);
@@ -14706,80 +15274,95 @@ ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job, bool seemed_withi
 /* Below this much for each, another thread costs more than it saves. */
 enum { ZARRI_BYTES_PER_WORKER = 1 << 16 };
 
-typedef struct zarri_steps {
-    zarri_job *job;
-    zarri_step step;
-    const void *context;
-} zarri_steps;
-
 static size_t zarri_round_up8(size_t size) {
     return (size + 7) / 8 * 8;
 }
 
-ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array) {
-    const zarri_meta *meta = &array->meta;
-    return meta->depth * (meta->rank * (sizeof(zarri_axis) + sizeof(uint64_t)) + sizeof(zarri_tier)) +
-           meta->rank * sizeof(zarri_loop) + zarri_key_capacity(meta, array->path);
+/* The parts of a worker's memory, in their order. What holds 64-bit numbers comes first, for their alignment. */
+static size_t zarri_tier_lists_size(const zarri_meta *meta) {
+    return meta->rank * (sizeof(zarri_axis) + sizeof(uint64_t));
 }
 
-/* `memory` has zarri_worker_memory's size. What holds 64-bit numbers comes first, for their alignment. */
-static void zarri_worker_init(zarri_worker *worker, zarri_job *job, uint8_t *memory) {
-    const size_t per_tier = job->rank * (sizeof(zarri_axis) + sizeof(uint64_t)), depth = job->meta->depth;
+static size_t zarri_own_level_room(const zarri_meta *meta) {
+    return zarri_is_irregular(&meta->top) ? zarri_own_level_size(meta->rank) : 0;
+}
+
+static size_t zarri_own_error_room(uint32_t workers) {
+    return workers > 1 ? sizeof(zarr_error) : 0;
+}
+
+ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array, uint32_t workers) {
+    const zarri_meta *meta = &array->meta;
+    return zarri_round_up8(sizeof(zarri_worker)) +
+           zarri_round_up8(zarri_own_error_room(workers) + zarri_own_level_room(meta) +
+                           meta->depth * (zarri_tier_lists_size(meta) + sizeof(zarri_tier)) +
+                           meta->rank * sizeof(zarri_loop) + zarri_key_capacity(meta, array->path));
+}
+
+/* The first worker stands for the caller: it has the caller's error and batch. The others have their own. */
+static void zarri_worker_init(zarri_job *job, uint32_t number, uint8_t *memory) {
+    const zarri_meta *meta = job->meta;
+    zarri_worker *worker = &job->workers[number];
+    zarri_call *call = &worker->work.call;
     worker->job = job;
-    worker->work.call = *job->call;
-    worker->tiers = (zarri_tier *)(void *)(memory + depth * per_tier);
-    worker->loops = (zarri_loop *)(void *)(worker->tiers + depth);
-    worker->key = (char *)(worker->loops + job->rank);
-    for (size_t i = 0; i < depth; i++) {
-        worker->tiers[i].cell = (uint64_t *)(void *)(memory + i * per_tier);
-        worker->tiers[i].box.axes = (zarri_axis *)(void *)(worker->tiers[i].cell + job->rank);
+    *call = *job->call;
+    call->batch.state = NULL;
+    if (number == 0) call->lent_batch = &job->call->batch;
+    else call->error = (zarr_error *)(void *)memory;
+    memory += zarri_own_error_room(job->worker_count);
+    worker->own_level = (zarri_level *)(void *)memory;
+    memory += zarri_own_level_room(meta);
+    zarri_tier *tier = worker->tiers = (zarri_tier *)(void *)(memory + meta->depth * zarri_tier_lists_size(meta));
+    for (const zarri_level *level = &meta->top; level != NULL; level = level->inner, tier++) {
+        tier->level = level;
+        tier->cell = (uint64_t *)(void *)memory;
+        tier->box.axes = (zarri_axis *)(void *)(tier->cell + job->rank);
+        memory += zarri_tier_lists_size(meta);
     }
+    worker->chunk_tier = tier - 1;
+    worker->loops = (zarri_loop *)(void *)tier;
+    worker->own_key = (char *)(worker->loops + job->rank);
 }
 
 ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr_options *options) {
     uint32_t threads = options != NULL && options->threads != 0 ? options->threads : store->options.threads;
     if (threads == ZARR_ALL_CORES) threads = store->cores;
-    return !ZARRI_FULL || threads <= 1 || store->options.parallel_for == NULL ? 1
-                                                                              : ZARRI_MIN(threads, ZARR_MAX_THREADS);
+    if (!ZARRI_THREADS || threads <= 1 || store->options.parallel_for == NULL) return 1;
+    return ZARRI_MIN(threads, ZARR_MAX_THREADS);
 }
 
 static uint32_t zarri_workers_wanted(const zarri_job *job) {
     const uint32_t threads = zarri_threads_allowed(job->call->store, job->options);
     if (threads == 1) return 1;
-    const uint64_t chunks = zarri_box_cells(job, &job->box, job->leaf);
+    const zarri_level *leaf = zarri_chunk_level(job->meta);
+    const uint64_t chunks = zarri_box_cells(job, &job->box, leaf);
     const uint64_t objects = zarri_box_cells(job, &job->box, &job->meta->top);
-    const uint64_t worth = zarri_multiply(chunks, job->chunk_size) / ZARRI_BYTES_PER_WORKER + objects / 4;
+    const uint64_t worth = zarri_multiply(chunks, leaf->size) / ZARRI_BYTES_PER_WORKER + objects / 4;
     uint64_t wanted = ZARRI_MIN(chunks, worth);
     if (zarri_is_remote(job->call->store)) wanted = objects > 1 ? objects : ZARRI_MIN(wanted, job->call->store->cores);
     return (uint32_t)ZARRI_MAX(ZARRI_MIN(wanted, threads), 1);
 }
 
-static zarr_status zarri_job_hire(zarri_job *job) {
-    const uint32_t count = ZARRI_FULL ? zarri_workers_wanted(job) : 1;
-    const size_t head = zarri_round_up8(count * sizeof(zarri_worker));
-    const size_t own = zarri_round_up8(zarri_worker_memory(job->array)),
-                 each = own + (count > 1 ? sizeof(zarr_error) : 0);
-    uint8_t *memory = (uint8_t *)zarri_allocate_zeroed(job->call, head + (uint64_t)count * each, false);
+ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job) {
+    if (job->workers != NULL) return ZARR_OK;
+    const uint32_t count = zarri_workers_wanted(job);
+    const size_t each = zarri_worker_memory(job->array, count), head = zarri_round_up8(sizeof(zarri_worker));
+    uint8_t *memory = (uint8_t *)zarri_allocate_zeroed(job->call, (uint64_t)count * each, false);
     if (memory == NULL) return ZARR_ERR_MEMORY;
     job->workers = (zarri_worker *)(void *)memory;
     job->worker_count = count;
-    for (uint32_t i = 0; i < count; i++) {
-        zarri_worker_init(&job->workers[i], job, memory + head + i * each);
-        if (i > 0) job->workers[i].work.call.error = (zarr_error *)(void *)(memory + head + i * each + own);
-    }
+    for (uint32_t i = 0; i < count; i++) zarri_worker_init(job, i, memory + count * head + i * (each - head));
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE void zarri_job_dismiss(zarri_job *job) {
+ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job) {
     for (uint32_t i = 0; i < job->worker_count; i++) {
         zarri_worker *worker = &job->workers[i];
         zarri_work_free(&worker->work);
         zarri_buffer_free(job->call, &worker->chunk);
-#ifndef ZARR_TINY
         zarri_buffer_free(job->call, &worker->converted);
-#endif
         zarri_buffer_free(job->call, &worker->waiting);
-        for (zarri_tier *tier = worker->tiers; tier < worker->tiers + job->meta->depth; tier++) {
+        for (zarri_tier *tier = worker->tiers; tier <= worker->chunk_tier; tier++) {
             zarri_buffer_free(job->call, &tier->index);
             zarri_buffer_free(job->call, &tier->decoded);
             zarri_buffer_free(job->call, &tier->fetched);
@@ -14791,22 +15374,32 @@ ZARRI_PRIVATE void zarri_job_dismiss(zarri_job *job) {
     job->worker_count = 0;
 }
 
+typedef struct zarri_steps {
+    zarri_job *job;
+    zarri_step step;
+    const void *context;
+    bool failed; /* Under the store's mutex. */
+} zarri_steps;
+
 static void zarri_run_task(void *argument, uint64_t index, uint32_t number) {
-    const zarri_steps *steps = (const zarri_steps *)argument;
-    zarri_job *job = steps->job;
-    zarri_worker *worker = &job->workers[number];
-    zarri_enter(job->call->store);
-    const bool too_late = job->failed;
-    zarri_leave(job->call->store);
+    zarri_steps *steps = (zarri_steps *)argument;
+    const zarr_store *store = steps->job->call->store;
+    zarri_worker *worker = &steps->job->workers[number];
+    zarri_enter(store);
+    const bool too_late = steps->failed;
+    zarri_leave(store);
     if (too_late || (worker->status = steps->step(worker, steps->context, index)) == ZARR_OK) return;
-    zarri_enter(job->call->store);
-    job->failed = true;
-    zarri_leave(job->call->store);
+    zarri_enter(store);
+    steps->failed = true;
+    zarri_leave(store);
 }
 
-/* The first worker writes to the caller's error, and the others to their own. */
-static zarr_status zarri_first_failure(zarri_job *job) {
+static zarr_status zarri_run_in_parallel(zarri_job *job, uint64_t count, zarri_step step, const void *context) {
+    const zarr_store_options *store = &job->call->store->options;
+    zarri_steps steps = {job, step, context, false};
     zarr_status status = ZARR_OK;
+    store->parallel_for(store->parallel_context, (uint32_t)ZARRI_MIN(job->worker_count, count), count, zarri_run_task,
+                        &steps);
     for (uint32_t i = 0; i < job->worker_count; i++) {
         zarri_worker *worker = &job->workers[i];
         if (status == ZARR_OK && worker->status != ZARR_OK && i > 0 && job->call->error != NULL)
@@ -14814,128 +15407,72 @@ static zarr_status zarri_first_failure(zarri_job *job) {
         if (status == ZARR_OK) status = worker->status;
         worker->status = ZARR_OK;
     }
-    job->failed = false;
     return status;
 }
 
 ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64_t count, zarri_step step,
                                            const void *context) {
-    const zarr_store_options *store = &job->call->store->options;
-    zarri_steps steps = {job, step, context};
-    if (ZARRI_FULL && parallel && job->worker_count > 1 && count > 1) {
-        store->parallel_for(store->parallel_context, (uint32_t)ZARRI_MIN(job->worker_count, count), count,
-                            zarri_run_task, &steps);
-        return zarri_first_failure(job);
-    }
+    if (ZARRI_THREADS && parallel && job->worker_count > 1 && count > 1)
+        return zarri_run_in_parallel(job, count, step, context);
     for (uint64_t index = 0; index < count; index++) ZARRI_TRY(step(job->workers, context, index));
     return ZARR_OK;
 }
 
-/* Whichever worker finds the callback free reports; it runs outside the mutex, so that it may call the library. */
-static zarr_status zarri_report_progress(zarri_worker *worker, uint64_t finished, uint64_t total) {
-    zarri_job *job = worker->job;
-    if (!ZARRI_FULL || job->options->progress == NULL || job->rehearsing || job->clearing) return ZARR_OK;
-    zarri_enter(job->call->store);
-    const uint64_t done = job->done += finished;
-    const bool reports = !job->reporting && (done < total || finished == 0);
-    job->reporting |= reports;
-    zarri_leave(job->call->store);
-    if (!reports) return ZARR_OK;
-    const bool go_on = job->options->progress(job->options->progress_context, done, total);
-    zarri_enter(job->call->store);
-    job->reporting = false;
-    zarri_leave(job->call->store);
-    return go_on ? ZARR_OK : ZARRI_FAIL(&worker->work.call, ZARR_ERR_CANCELLED, "cancelled");
-}
-
-ZARRI_INLINE zarr_status zarri_step_object(zarri_worker *worker, const zarri_objects *objects, uint64_t index) {
-#ifndef ZARR_TINY
-    if (worker->job->meta->top.grid != NULL) return zarri_step_irregular(worker, objects, index);
-#endif
-    return objects->step(worker, ZARRI_FULL ? objects->context : NULL, index);
-}
-
-static zarr_status zarri_run_object(zarri_worker *worker, const void *context, uint64_t index) {
-    const zarri_objects *objects = (const zarri_objects *)context;
-    const zarri_job *job = worker->job;
-    zarri_text key = zarri_text_over(worker->key, zarri_key_capacity(job->meta, job->array->path));
-    zarri_box_cell(job, &job->box, &job->meta->top, (ZARRI_FULL ? objects->first : 0) + index, worker->tiers);
-    zarri_chunk_key(&key, job->meta, job->array->path, worker->tiers->cell);
-    worker->work.call.blamed = worker->key;
-    for (uint32_t i = 1; ZARRI_FOR_SPEED && job->within_shards && i < job->worker_count; i++)
-        job->workers[i].work.call.blamed = worker->key;
-    zarr_status status = ZARR_ERR_CONFLICT;
-    for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++)
-        status = zarri_step_object(worker, objects, index);
-    return status != ZARR_OK ? status : zarri_report_progress(worker, 1, objects->count);
-}
-
-#ifndef ZARR_TINY
-ZARRI_PRIVATE zarr_status zarri_job_run_some(zarri_job *job, const zarri_objects *objects, bool parallel) {
-    if (job->workers == NULL) ZARRI_TRY(zarri_job_hire(job));
-    return zarri_job_spread(job, parallel, objects->count, zarri_run_object, objects);
-}
-#endif
-
-ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step) {
-    const zarri_objects objects = {step, NULL, 0, zarri_box_cells(job, &job->box, &job->meta->top)};
-    if (objects.count == 0) return ZARR_OK;
-    if (job->workers == NULL) ZARRI_TRY(zarri_job_hire(job));
-    job->within_shards = ZARRI_FOR_SPEED && ZARRI_GRID(&job->meta->top) == NULL && job->meta->depth > 1 &&
-                         job->worker_count > 1 && objects.count < 4 * (uint64_t)job->worker_count &&
-                         objects.count % job->worker_count != 0;
-    if (zarri_is_remote(job->call->store) && objects.count > 1) job->within_shards = false;
-    ZARRI_TRY(zarri_job_spread(job, !job->within_shards, objects.count, zarri_run_object, &objects));
-    return zarri_report_progress(job->workers, 0, objects.count);
-}
-
-#ifndef ZARR_NO_WRITE
-ZARRI_PRIVATE zarr_status zarri_job_barrier(zarri_job *job, zarr_status status) {
-    for (uint32_t i = 0; i < job->worker_count; i++) {
-        zarri_call *call = &job->workers[i].work.call;
-        zarr_error *own = call->error;
-        call->error = job->call->error;
-        call->blamed = job->array->path;
-        status = zarri_barrier(call, status);
-        call->error = own;
+ZARRI_PRIVATE zarr_status zarri_share_object(zarri_worker *worker, uint64_t count, zarri_step step,
+                                             const void *context) {
+    for (zarri_worker *helper = worker + 1; helper <= worker + worker->helpers; helper++) {
+        helper->work.call.blamed = helper->key = worker->key;
+        helper->cacheable = worker->cacheable;
     }
-    return status;
+    return zarri_job_spread(worker->job, true, count, step, context);
 }
-#endif
 
 /* ---- src/engine/write.c ---- */
 /* Encodes chunks. */
 #ifndef ZARR_NO_WRITE
 
-ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
-                                            zarri_sink *sink) {
+ZARRI_PRIVATE zarri_update zarri_own_update(const zarri_job *job) {
+    const zarri_update update = {ZARRI_IS_VARIABLE(job->meta) ? zarri_write_items : zarri_write_chunk,
+                                 !job->meta->has_fill, false, NULL};
+    return update;
+}
+
+ZARRI_PRIVATE zarri_update zarri_user_update(const zarri_job *job) {
+    zarri_update update = zarri_own_update(job);
+    if (zarri_converts(job)) update.write_chunk = zarri_write_converted;
+    update.keeps_fill |= job->options->store_fill;
+    return update;
+}
+
+ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_update *update, const zarri_source *old,
+                                            const zarri_box *box, zarri_sink *sink) {
     const zarri_job *job = worker->job;
-    const zarri_chain *chain = &job->leaf->chain;
+    const zarri_chain *chain = &worker->chunk_tier->level->chain;
+    const size_t size = zarri_chunk_size(worker);
     zarri_walk walk, whole, *values = &walk;
-    zarri_box_walk(job, box, job->leaf, worker->loops, &walk);
-    if (walk.selected < job->chunk_size || zarri_needs_swap(job)) {
+    zarri_chunk_walk(worker, box, &walk);
+    if (walk.selected < size || zarri_needs_swap(worker)) {
         /* Decoding takes less of this stage than encoding will. */
         if (chain->count > 0)
-            ZARRI_TRY(zarri_buffer_reset(&worker->work.call, worker->work.stages, zarri_encoded_room(job->chunk_size)));
+            ZARRI_TRY(zarri_buffer_reset(&worker->work.call, worker->work.stages, zarri_encoded_room(size)));
         ZARRI_TRY(zarri_load_chunk(worker, old, &whole));
-        zarri_walk_from_user(&walk, worker->chunk.data, 0, job->chunk_size);
+        zarri_walk_from_user(&walk, worker->chunk.data, 0, size);
         values = &whole;
     }
-    if (zarri_drops_fill(job) && zarri_walk_holds_only(values, job->fill, job->meta->value_size)) return ZARR_OK;
-    if (zarri_needs_swap(job)) zarri_walk_swap(values, zarri_swap_width(job->meta));
+    if (!update->keeps_fill && zarri_walk_holds_only(values, job->fill, job->meta->value_size)) return ZARR_OK;
+    if (zarri_needs_swap(worker)) zarri_walk_swap(values, zarri_swap_width(job->meta));
     return zarri_chain_write(&worker->work, chain, values, sink);
 }
 
-ZARRI_PRIVATE zarr_status zarri_write_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
-                                          const zarri_source *old, zarri_sink *sink, bool *stored) {
-    const zarri_job *job = worker->job;
-    const zarri_box *box = &worker->tiers[depth].box;
+ZARRI_PRIVATE zarr_status zarri_write_unit(zarri_worker *worker, const zarri_update *update, uint32_t depth,
+                                           const zarri_source *old, zarri_sink *sink, bool *stored) {
+    const zarri_tier *tier = &worker->tiers[depth];
     const uint64_t before = sink->size;
-    if (zarri_box_is_whole(job, box)) old = NULL;
+    if (zarri_box_is_whole(worker->job, &tier->box)) old = NULL;
     *stored = false;
-    if (job->clearing && old == NULL) return ZARR_OK;
-    if (level->inner != NULL) return zarri_write_shard(worker, level, depth, old, sink, stored);
-    const zarr_status status = job->write_chunk(worker, old, box, sink);
+    if (update->only_kept_units && old == NULL) return ZARR_OK;
+    if (zarri_is_shard(tier->level)) return zarri_write_shard(worker, update, depth, old, sink, stored);
+    const zarr_status status = update->write_chunk(worker, update, old, &tier->box, sink);
     *stored = sink->size > before;
     return status;
 }
@@ -14955,12 +15492,11 @@ ZARRI_PRIVATE zarr_status zarri_array_open_document(zarri_call *call, const char
                                                     zarr_array **array);
 /* Fails unless the array's values are of variable length exactly if `variable`. */
 ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable);
+/* Sets the box to `count` whole rows from `first` on. */
+ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, uint32_t axis, uint64_t first, uint64_t count);
 /* After a read that ended with `status`, checks that the array is still the one that was opened. */
 ZARRI_PRIVATE zarr_status zarri_check_current(zarri_job *job, zarr_status status);
 
-ZARRI_INLINE zarr_status zarri_checked_read(zarri_job *job) {
-    return zarri_check_current(job, zarri_job_run(job, zarri_read_object));
-}
 #ifndef ZARR_NO_WRITE
 /* Fails unless there is metadata at `path`, and gives its format. Damaged metadata will do. */
 ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path, uint32_t *format);
@@ -14971,8 +15507,7 @@ ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_stat
                                                      uint32_t format, uint32_t change, const zarr_options *options);
 
 ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status status) {
-    if (!ZARRI_FULL) return status;
-    zarri_job_dismiss(job);
+    if (!ZARRI_CONSOLIDATION) return status;
     return zarri_refresh_consolidated(job->call, status, job->array->path, job->meta->format, ZARRI_SHAPE_CHANGED,
                                       job->options);
 }
@@ -14980,8 +15515,13 @@ ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status statu
 ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job);
 /* Whether that check can refuse nothing. */
 ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job);
-/* Sets the box to the rows that `size` units make up, where a value takes `value_size` of them. */
-ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, size_t size, size_t value_size);
+/* Sets the box to the rows along `axis` that `size` units make up, where a value takes `value_size` of them. */
+ZARRI_PRIVATE zarr_status zarri_select_new_rows(zarri_job *job, uint32_t axis, size_t size, size_t value_size);
+/* Ties the box to the rows of fixed-size values that an append is given. */
+ZARRI_PRIVATE zarr_status zarri_bind_new_rows(zarri_job *job, const void *data, size_t size);
+/* Checks a caller's items, and ties the job's box to a new list of them, which the caller frees. */
+ZARRI_PRIVATE zarr_status zarri_expect_items(zarri_job *job, const zarr_items *items);
+ZARRI_PRIVATE zarr_status zarri_unpack_items(zarri_job *job, const zarr_items *items, zarri_bytes **list);
 #endif
 
 /* A folder below a group, which may be a node. Its path follows. */
@@ -15003,6 +15543,12 @@ ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children);
 /* Whether xarray expects this attribute as the base64 of a little-endian double. */
 ZARRI_PRIVATE bool zarri_is_coded_fill(const zarri_document *node, const char *name);
 
+#ifndef ZARR_NO_WRITE
+enum { ZARRI_CODED_FILL_SIZE = sizeof "\"AAAAAAAAAAA=\"" };
+/* Writes that JSON string for a JSON number. */
+ZARRI_PRIVATE bool zarri_code_fill(char coded[ZARRI_CODED_FILL_SIZE], const char *number);
+#endif
+
 /* Finds the attributes of a loaded node. For v2 that loads `extra`, which starts zeroed. `*object` may be NULL. */
 ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *path, const zarri_document *node,
                                                 zarri_document *extra, const char **object);
@@ -15022,7 +15568,7 @@ struct zarr_appender {
 };
 
 static uint64_t zarri_row_size(const zarri_job *job) {
-    uint64_t size = zarri_user_size(job);
+    uint64_t size = job->user_size;
     for (uint32_t axis = 1; axis < job->rank; axis++) size = zarri_multiply(size, job->shape[axis]);
     return size;
 }
@@ -15030,7 +15576,7 @@ static uint64_t zarri_row_size(const zarri_job *job) {
 static zarr_status zarri_appender_make(zarri_job *job, zarr_array *array, uint64_t rows_wanted, zarr_appender **made) {
     ZARRI_TRY(zarri_check_writable(job->call));
     ZARRI_TRY(zarri_expect_values(job, false));
-    ZARRI_TRY(zarri_select_rows(job, 0, 1));
+    ZARRI_TRY(zarri_select_rows(job, 0, 0, 0));
     const uint64_t row_size = zarri_row_size(job);
     const uint64_t max_rows = rows_wanted != 0 ? rows_wanted : job->meta->top.shape[0];
     if (row_size == 0) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the array's rows are empty");
@@ -15082,14 +15628,11 @@ static zarr_status zarri_appender_run(zarr_appender *appender, const uint8_t *ro
     zarri_call call;
     zarri_job job;
     ZARRI_TRY(zarri_job_begin(&job, &call, appender->array, &appender->options, error));
-    zarr_status status = zarri_expect_values(&job, false);
-    if (status == ZARR_OK && zarri_row_size(&job) != appender->row_size)
+    zarr_status status = zarri_bind_new_rows(&job, rows, size);
+    if (zarri_row_size(&job) != appender->row_size)
         status = ZARRI_FAIL(&call, ZARR_ERR_STALE, "the array was resized across its rows");
-    if (status == ZARR_OK) status = zarri_select_rows(&job, size, zarri_user_size(&job));
-    if (status == ZARR_OK) status = zarri_job_bind(&job, rows, size, NULL, false);
     if (status == ZARR_OK && position == NULL) status = zarri_check_values(&job);
-    if (status == ZARR_OK && position != NULL)
-        status = zarri_after_reshaping(&job, zarri_locked_append(&job, appender->array, position));
+    if (status == ZARR_OK && position != NULL) status = zarri_after_reshaping(&job, zarri_append(&job, position));
     zarri_job_end(&job);
     return status;
 }
@@ -15196,7 +15739,7 @@ ZARR_API zarr_status zarr_array_open(zarr_array **array, zarr_store *store, cons
     if (array == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "the array");
     *array = NULL;
     zarr_status status = zarri_clean_path(&call, path, false, &clean);
-    if (ZARRI_FULL && status == ZARR_OK) status = zarri_catalog_consult(&call, clean);
+    if (status == ZARR_OK) status = zarri_catalog_consult(&call, clean);
     if (status == ZARR_OK) status = zarri_document_open(&call, &document, clean, ZARR_NODE_ARRAY);
     if (status == ZARR_OK) status = zarri_array_open_document(&call, clean, &document, array);
     zarri_document_free(&call, &document);
@@ -15220,7 +15763,7 @@ ZARR_API zarr_status zarr_refresh(zarr_array *array, const zarr_options *options
         const uint64_t changes = array->changes;
         zarri_leave(array->store);
         status = zarri_job_reload(&job, &document);
-        adopted = status == ZARR_OK && zarri_array_adopt(array, &job, document.text, &changes);
+        adopted = status == ZARR_OK && zarri_job_adopt_shape(&job, &changes);
         zarri_document_free(&call, &document);
     }
     zarri_job_end(&job);
@@ -15306,48 +15849,64 @@ ZARR_API size_t zarr_array_describe_codecs(const zarr_array *array, char *out, s
 /* Changes attributes, under the node's lock. */
 #ifndef ZARR_NO_WRITE
 
-typedef struct zarri_edit {
+typedef struct zarri_edit zarri_edit;
+
+/* Returns the new attributes. `old` may be NULL. */
+typedef char *(*zarri_editor)(zarri_edit *edit, const char *old);
+
+struct zarri_edit {
     zarri_call call;
     const zarr_options *options;
     char *path;
-    const char *name;  /* NULL: `value` replaces them all. */
+    zarri_editor apply; /* NULL: `value` replaces them all, even if they are damaged. */
+    const char *name;
     const char *value; /* NULL: the attribute goes. */
-    bool is_number;    /* `value` came as one, and not as JSON. */
     zarri_document node;
     zarri_document extra;
     char *attributes;
     char *metadata;
-} zarri_edit;
+};
 
-/* Returns the attributes with the edit made. */
+ZARRI_PRIVATE bool zarri_code_fill(char coded[ZARRI_CODED_FILL_SIZE], const char *number) {
+    zarri_text text = zarri_text_over(coded, ZARRI_CODED_FILL_SIZE);
+    uint8_t bytes[8];
+    uint64_t bits = 0;
+    if (!zarri_json_float(number, zarri_float_format_of(sizeof bits), &bits)) return false;
+    zarri_store(bytes, sizeof bytes, false, bits);
+    zarri_add_base64(&text, zarri_bytes_of(bytes, sizeof bytes));
+    return true;
+}
+
 static char *zarri_edit_member(zarri_edit *edit, const char *old) {
-#ifndef ZARR_TINY
-    if (edit->is_number && zarri_is_coded_fill(&edit->node, edit->name)) {
-        char coded[sizeof "\"AAAAAAAAAAA=\""];
-        zarri_text text = zarri_text_over(coded, sizeof coded);
-        uint8_t bytes[8];
-        uint64_t bits = 0;
-        zarri_json_float(edit->value, zarri_float_format_of(sizeof bits), &bits);
-        zarri_store(bytes, sizeof bytes, false, bits);
-        zarri_add_base64(&text, zarri_bytes_of(bytes, sizeof bytes));
-        return zarri_json_edit(&edit->call, old, edit->name, coded);
-    }
-#endif
     return zarri_json_edit(&edit->call, old, edit->name, edit->value);
+}
+
+/* For a value that came as a number, and not as JSON. */
+static char *zarri_edit_number(zarri_edit *edit, const char *old) {
+    char coded[ZARRI_CODED_FILL_SIZE];
+    const bool is_coded = zarri_is_coded_fill(&edit->node, edit->name) && zarri_code_fill(coded, edit->value);
+    return zarri_json_edit(&edit->call, old, edit->name, is_coded ? coded : edit->value);
+}
+
+/* A commit mark stays, since a dataset's commit may be unfinished. */
+static void zarri_build_edited_node(zarri_text *text, const void *context) {
+    const zarri_edit *edit = (const zarri_edit *)context;
+    zarri_json_add_edited(text, edit->node.root, "attributes", edit->attributes);
+    zarri_add_commit_mark_of(text, edit->node.root);
 }
 
 static zarr_status zarri_edit_text(zarri_edit *edit, const char **text) {
     zarri_call *call = &edit->call;
     const char *old = NULL, *root;
     ZARRI_TRY(zarri_document_open(call, &edit->node, edit->path, 0));
-    if (edit->name != NULL) ZARRI_TRY(zarri_find_attributes(call, edit->path, &edit->node, &edit->extra, &old));
+    if (edit->apply != NULL) ZARRI_TRY(zarri_find_attributes(call, edit->path, &edit->node, &edit->extra, &old));
     if (edit->value == NULL && zarri_json_member(old, edit->name) == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "there is no attribute \"%s\"", edit->name);
-    edit->attributes = edit->name != NULL ? zarri_edit_member(edit, old) : zarri_join(call, "", edit->value);
+    edit->attributes = edit->apply != NULL ? edit->apply(edit, old) : zarri_join(call, "", edit->value);
     if (ZARRI_IS_V2(edit->node.format)) ZARRI_TRY(zarri_json_make_ascii(call, &edit->attributes));
     *text = edit->attributes;
     if (*text != NULL && !ZARRI_IS_V2(edit->node.format))
-        *text = edit->metadata = zarri_json_edit(call, edit->node.root, "attributes", *text);
+        *text = edit->metadata = zarri_text_build(call, zarri_build_edited_node, edit);
     if (*text == NULL) return ZARR_ERR_MEMORY;
     return zarri_json_check(call, *text, strlen(*text), true, &root); /* The value now lies deeper than it did. */
 }
@@ -15371,7 +15930,7 @@ static zarr_status zarri_edit_once(zarri_edit *edit, zarri_lock *lock) {
     zarri_document_free(call, &edit->extra);
     zarri_release(call->allocator, edit->attributes);
     zarri_release(call->allocator, edit->metadata);
-    if (ZARRI_FULL) edit->attributes = edit->metadata = NULL;
+    edit->attributes = edit->metadata = NULL;
     return status;
 }
 
@@ -15380,6 +15939,7 @@ static zarr_status zarri_edit_begin(zarri_edit *edit, zarr_store *store, const c
     memset(edit, 0, sizeof *edit);
     zarri_call_begin(&edit->call, store, options, error);
     edit->options = options;
+    edit->apply = zarri_edit_member;
     edit->name = name;
     ZARRI_TRY(zarri_clean_path(&edit->call, path, false, &edit->path));
     if (name != NULL && zarri_is_utf8(name, strlen(name))) return ZARR_OK;
@@ -15396,9 +15956,9 @@ static zarr_status zarri_edit_end(zarri_edit *edit, zarr_status status, const ch
     if (status == ZARR_OK) status = zarri_expect_node(call, edit->path, &format);
     if (status == ZARR_OK) {
         do status = zarri_edit_once(edit, &lock);
-        while (ZARRI_FULL && zarri_starts_over(call, &lock, status, &attempts));
+        while (zarri_starts_over(call, &lock, status, &attempts));
     }
-    if (ZARRI_FULL)
+    if (ZARRI_CONSOLIDATION)
         status = zarri_refresh_consolidated(call, status, edit->path, format, ZARRI_ATTRIBUTES_CHANGED, edit->options);
     zarri_release(call->allocator, edit->path);
     return status;
@@ -15425,7 +15985,20 @@ ZARR_API zarr_status zarr_attr_replace_all(zarr_store *store, const char *path, 
     zarri_edit edit;
     zarr_status status = zarri_edit_begin(&edit, store, path, "", options, error);
     if (status == ZARR_OK) status = zarri_json_check_argument(&edit.call, "attributes", json, '{');
-    edit.name = NULL;
+    edit.apply = NULL;
+    return zarri_edit_end(&edit, status, json);
+}
+
+static char *zarri_edit_many(zarri_edit *edit, const char *old) {
+    return zarri_json_merge(&edit->call, old, edit->value);
+}
+
+ZARR_API zarr_status zarr_attr_set_many(zarr_store *store, const char *path, const char *json,
+                                        const zarr_options *options, zarr_error *error) {
+    zarri_edit edit;
+    zarr_status status = zarri_edit_begin(&edit, store, path, "", options, error);
+    if (status == ZARR_OK) status = zarri_json_check_argument(&edit.call, "attributes", json, '{');
+    edit.apply = zarri_edit_many;
     return zarri_edit_end(&edit, status, json);
 }
 
@@ -15456,9 +16029,8 @@ ZARR_API zarr_status zarr_attr_set_bool(zarr_store *store, const char *path, con
 static zarr_status zarri_set_whole(zarr_store *store, const char *path, const char *name, const char *json,
                                    const zarr_options *options, zarr_error *error) {
     zarri_edit edit;
-    if (!ZARRI_FULL) return zarr_attr_set_json(store, path, name, json, options, error);
     const zarr_status status = zarri_edit_begin(&edit, store, path, name, options, error);
-    edit.is_number = true;
+    edit.apply = zarri_edit_number;
     return zarri_edit_end(&edit, status, json);
 }
 
@@ -15488,7 +16060,7 @@ ZARR_API zarr_status zarr_attr_set_double(zarr_store *store, const char *path, c
                                           const zarr_options *options, zarr_error *error) {
     zarri_edit edit;
     const zarr_status status = zarri_edit_begin(&edit, store, path, name, options, error);
-    edit.is_number = true;
+    edit.apply = zarri_edit_number;
     return zarri_edit_end_built(&edit, status, zarri_build_double, &value);
 }
 
@@ -15530,7 +16102,7 @@ ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
     if (zarri_takes_all_values(job) || zarri_job_values(job) == 0) return ZARR_OK;
     zarri_loop *loops = (zarri_loop *)zarri_allocate(job->call, job->rank * sizeof *loops);
     if (loops == NULL) return ZARR_ERR_MEMORY;
-    zarri_box_walk(job, &job->box, NULL, loops, &walk);
+    zarri_box_walk(job, &job->box, NULL, 1, loops, &walk);
     for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
         for (size_t row = 0; row < rows.count; row++)
             for (size_t i = 0; i < rows.size; i++) seen |= rows.user[row * rows.user_pitch + i];
@@ -15541,7 +16113,7 @@ ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
 
 /* Follows a value through the filters that treat each by itself. */
 static zarr_status zarri_check_filtered(const zarri_job *job, const uint8_t *given) {
-    const zarri_chain *chain = &job->leaf->chain;
+    const zarri_chain *chain = &zarri_chunk_level(job->meta)->chain;
     uint8_t value[ZARRI_MAX_NUMBER_SIZE], stored[ZARRI_MAX_NUMBER_SIZE];
     zarri_value_for_filters(job->meta, value, given);
     for (size_t i = 0; i < chain->count; i++) {
@@ -15567,7 +16139,7 @@ static zarr_status zarri_check_run(const zarri_job *job, const uint8_t *values, 
     if (fault != NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s", fault);
     if (job->as_dtype == 0 && !filtered) return ZARR_OK;
     for (size_t done = 0, some; done < count; done += some) {
-        const uint8_t *own = values + done * zarri_user_size(job);
+        const uint8_t *own = values + done * job->user_size;
         some = ZARRI_MIN(count - done, sizeof converted / meta->value_size);
         if (job->as_dtype != 0) {
             ZARRI_TRY(
@@ -15580,7 +16152,8 @@ static zarr_status zarri_check_run(const zarri_job *job, const uint8_t *values, 
 }
 
 static bool zarri_is_filtered(const zarri_job *job) {
-    return zarri_is_number(job->meta->dtype) && job->leaf->chain.count > 0 && job->leaf->chain.codecs->filter != NULL;
+    return zarri_is_number(job->meta->dtype) && zarri_chunk_level(job->meta)->chain.count > 0 &&
+           zarri_chunk_level(job->meta)->chain.codecs->filter != NULL;
 }
 
 ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job) {
@@ -15593,11 +16166,10 @@ ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
     zarri_loop loops[ZARR_MAX_RANK];
     zarri_walk walk;
     if (zarri_takes_all_values(job) || zarri_job_values(job) == 0) return ZARR_OK;
-    zarri_user_walk(job, &job->box, loops, &walk);
+    zarri_box_walk(job, &job->box, NULL, job->user_size, loops, &walk);
     for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
         for (size_t i = 0; i < rows.count; i++)
-            ZARRI_TRY(
-                zarri_check_run(job, rows.user + i * rows.user_pitch, rows.size / zarri_user_size(job), filtered));
+            ZARRI_TRY(zarri_check_run(job, rows.user + i * rows.user_pitch, rows.size / job->user_size, filtered));
     return ZARR_OK;
 }
 
@@ -15666,7 +16238,7 @@ ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children) 
 
 /* ---- src/api/chunks.c ---- */
 /* Says where an array's chunks lie, and which of them are stored. */
-#ifndef ZARR_TINY
+#if ZARRI_WALKS
 
 ZARR_API uint64_t zarr_region_values(const zarr_array *array, const zarr_region *region) {
     zarri_axis axes[ZARR_MAX_RANK];
@@ -15721,16 +16293,16 @@ static zarr_status zarri_visit_unit(zarri_worker *worker, const zarri_chunk_list
     return *listing->stopped ? ZARR_ERR_CANCELLED : ZARR_OK;
 }
 
-static zarr_status zarri_visit_within(zarri_worker *worker, const zarri_chunk_listing *listing,
-                                      const zarri_level *level, uint32_t depth, const zarri_source *source) {
+static zarr_status zarri_visit_within(zarri_worker *worker, const zarri_chunk_listing *listing, uint32_t depth,
+                                      const zarri_source *source) {
     zarri_shard shard;
     if (depth == listing->depth) return zarri_visit_unit(worker, listing, depth);
-    ZARRI_TRY(zarri_shard_open(worker, &shard, level, depth, source));
-    for (uint64_t n = 0, touched = zarri_box_cells(worker->job, shard.box, level->inner); n < touched; n++) {
+    ZARRI_TRY(zarri_shard_open(worker, &shard, depth, source));
+    for (uint64_t n = 0, touched = zarri_box_cells(worker->job, shard.box, shard.level->inner); n < touched; n++) {
         zarri_source part;
         const zarri_source *found;
         ZARRI_TRY(zarri_shard_find(worker, &shard, zarri_shard_seek(worker, &shard, n), &part, &found));
-        if (found != NULL) ZARRI_TRY(zarri_visit_within(worker, listing, level->inner, depth + 1, found));
+        if (found != NULL) ZARRI_TRY(zarri_visit_within(worker, listing, depth + 1, found));
     }
     return ZARR_OK;
 }
@@ -15741,8 +16313,7 @@ static zarr_status zarri_visit_object(zarri_worker *worker, const void *context,
     if (listing->stored != NULL && !listing->stored[index]) return ZARR_OK;
     if (listing->depth == 0) return zarri_visit_unit(worker, listing, 0);
     ZARRI_TRY(zarri_open_object(worker, &reader, false));
-    const zarr_status status =
-        reader.found ? zarri_visit_within(worker, listing, &worker->job->meta->top, 0, &reader.source) : ZARR_OK;
+    const zarr_status status = reader.found ? zarri_visit_within(worker, listing, 0, &reader.source) : ZARR_OK;
     zarri_reader_close(&worker->work.call, &reader);
     return status;
 }
@@ -16406,7 +16977,6 @@ static zarr_status zarri_bind_item_list(zarri_job *job, zarri_bytes **list) {
     if (job->options->strides != NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "items cannot have strides");
     *list = (zarri_bytes *)zarri_allocate(job->call, size);
     if (*list == NULL) return ZARR_ERR_MEMORY;
-    zarri_job_use_items(job);
     return zarri_job_bind(job, *list, (size_t)size, NULL, false);
 }
 
@@ -16439,7 +17009,7 @@ ZARR_API zarr_status zarr_read_items(zarr_array *array, const zarr_region *regio
         items != NULL ? zarri_expect_values(&job, true) : ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "items");
     if (status == ZARR_OK) status = zarri_job_check_bounds(&job, ZARR_ERR_RANGE);
     if (status == ZARR_OK) status = zarri_bind_item_list(&job, &list);
-    if (status == ZARR_OK) status = zarri_checked_read(&job);
+    if (status == ZARR_OK) status = zarri_check_current(&job, zarri_read(&job));
     if (status == ZARR_OK) status = zarri_pack_items(&call, list, (size_t)zarri_job_values(&job), items);
     zarri_free_item_blocks(&job);
     zarri_release(call.allocator, list);
@@ -16454,13 +17024,13 @@ ZARR_API void zarr_items_free(zarr_array *array, zarr_items *items) {
 }
 
 #ifndef ZARR_NO_WRITE
-static zarr_status zarri_expect_items(zarri_job *job, const zarr_items *items) {
+ZARRI_PRIVATE zarr_status zarri_expect_items(zarri_job *job, const zarr_items *items) {
     if (items == NULL || (items->count > 0 && items->offsets == NULL) || (items->data_size > 0 && items->data == NULL))
         return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s is NULL", "items, or a pointer in it,");
     return zarri_expect_values(job, true);
 }
 
-static zarr_status zarri_unpack_items(zarri_job *job, const zarr_items *items, zarri_bytes **list) {
+ZARRI_PRIVATE zarr_status zarri_unpack_items(zarri_job *job, const zarr_items *items, zarri_bytes **list) {
     const uint8_t *data = items->data != NULL ? (const uint8_t *)items->data : (const uint8_t *)"";
     if (items->count != zarri_job_values(job))
         return ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "there are %zu items; the region has %llu", items->count,
@@ -16486,7 +17056,7 @@ ZARR_API zarr_status zarr_write_items(zarr_array *array, const zarr_region *regi
     zarri_job_select(&job, region);
     zarr_status status = zarri_expect_items(&job, items);
     if (status == ZARR_OK) status = zarri_unpack_items(&job, items, &list);
-    if (status == ZARR_OK) status = zarri_locked_write(&job);
+    if (status == ZARR_OK) status = zarri_write(&job);
     zarri_release(call.allocator, list);
     zarri_job_end(&job);
     return status;
@@ -16499,9 +17069,9 @@ ZARR_API zarr_status zarr_append_items(zarr_array *array, const zarr_items *item
     zarri_bytes *list = NULL;
     ZARRI_TRY(zarri_job_begin(&job, &call, array, options, error));
     zarr_status status = zarri_expect_items(&job, items);
-    if (status == ZARR_OK) status = zarri_select_rows(&job, items->count, 1);
+    if (status == ZARR_OK) status = zarri_select_new_rows(&job, job.options->axis, items->count, 1);
     if (status == ZARR_OK) status = zarri_unpack_items(&job, items, &list);
-    if (status == ZARR_OK) status = zarri_after_reshaping(&job, zarri_locked_append(&job, array, position));
+    if (status == ZARR_OK) status = zarri_after_reshaping(&job, zarri_append(&job, position));
     zarri_release(call.allocator, list);
     zarri_job_end(&job);
     return status;
@@ -16690,11 +17260,10 @@ static uint64_t zarri_transit_memory(const zarr_store *store, const zarri_level 
                                      bool writing) {
     while (level->inner != NULL) level = level->inner;
     const uint64_t request = store->driver.request_bytes;
-    const uint64_t gathered = ZARRI_FOR_SPEED && (writing || request > ZARRI_MIN_REQUEST)
-                                  ? zarri_allocation(zarri_fetch_size(&store->driver, level->size))
-                                  : 0;
+    const uint64_t gathered =
+        zarri_allocation(ZARRI_MAX(zarri_fetch_size(&store->driver, level->size), zarri_gather_size(&store->driver)));
     /* The stage that copies untouched chunks grows with their runs. */
-    const uint64_t copied = zarri_multiply(zarri_allocation(ZARRI_MIN(request, shard_size)), 2 + ZARRI_FOR_SPEED);
+    const uint64_t copied = zarri_multiply(zarri_allocation(ZARRI_MIN(request, shard_size)), 3);
     return zarri_add(gathered, writing ? copied : 0);
 }
 
@@ -16729,20 +17298,19 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
     const uint64_t key = zarri_allocation(zarri_key_capacity(meta, array->path));
     const bool locks = writing && !store->options.single_writer;
     const uint64_t driver = store->driver.memory_bytes + (writing ? 3 : 1) * key + (locks ? 3 * (key + 32) : 0);
-    uint64_t worker = zarri_allocation(sizeof(zarri_worker) + zarri_worker_memory(array) + 16) + driver;
+    uint64_t worker = zarri_allocation(zarri_worker_memory(array, threads)) + driver;
     worker = zarri_add(worker, zarri_level_memory(store, &meta->top, 0, writing));
     if (options != NULL && options->as_dtype != 0)
         worker = zarri_add(worker, zarri_allocation(zarri_chunk_level(meta)->size));
-    if (threads > 1) worker = zarri_add(worker, sizeof(zarr_error));
     if (threads > 1 && writing && meta->top.inner != NULL) {
         const size_t chunks = zarri_round_chunks(zarri_chunk_level(meta)->size);
         worker = zarri_add(worker, zarri_multiply(zarri_growing(zarri_stored_size(meta->top.inner, true)), chunks));
     }
-    /* Workers are dismissed before the metadata is parsed or rewritten. */
+    /* Workers are stopped before the metadata is parsed or rewritten. */
     uint64_t metadata = text + driver + meta->allocated;
     /* Parsing a record indexes its fields, and parsing a fill value of bytes copies its text. */
     if (ZARRI_FULL && zarr_dtype_size(meta->dtype) == 0) metadata += text + meta->allocated;
-    const uint64_t job = zarri_allocation(meta->rank * (sizeof(uint64_t) + sizeof(zarri_axis)));
+    const uint64_t job = zarri_allocation(zarri_job_memory(meta->rank));
     return zarri_add(job + (writing ? text : 0), ZARRI_MAX(metadata, zarri_multiply(worker, threads)));
 }
 
@@ -16963,29 +17531,53 @@ ZARR_API zarr_status zarr_attr_each(const zarr_node *node, zarr_attr_visitor vis
 /* Reads, writes and appends values of a fixed size. */
 
 ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable) {
+    const zarr_options *options = job->options;
     if (ZARRI_IS_VARIABLE(job->meta) != variable)
         return ZARRI_FAIL(job->call, ZARR_ERR_TYPE, "%s values need %s", zarr_dtype_name(job->meta->dtype),
                           variable ? "zarr_read, zarr_write or zarr_append" : "the functions that end in _items");
-#ifdef ZARR_TINY
-    const zarr_options *options = job->options;
-    if (options->fail_on_missing || options->store_fill ||
-        (options->as_dtype != 0 && options->as_dtype != job->meta->dtype))
-        return ZARRI_FAIL(job->call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY lacks an option");
+    if (!ZARRI_MORE_OPTIONS && (options->fail_on_missing || options->store_fill))
+        return ZARRI_FAIL(job->call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY lacks fail_on_missing and store_fill");
+    return zarri_job_convert(job, options->as_dtype);
+}
+
+ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, uint32_t axis, uint64_t first, uint64_t count) {
+    if (axis >= job->rank)
+        return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the array has no axis %u for rows", (unsigned)axis);
+    zarri_job_select_box(job, NULL, NULL, NULL);
+    job->box.axes[axis].start = first;
+    job->box.axes[axis].count = count;
     return ZARR_OK;
-#else
-    return zarri_job_convert(job);
-#endif
+}
+
+/* For a caller's count, which may be ZARR_TO_END. */
+static zarr_status zarri_select_given_rows(zarri_job *job, uint64_t first, uint64_t count) {
+    const uint32_t axis = job->options->axis;
+    if (count == ZARR_TO_END && axis < job->rank) count = job->shape[axis] - ZARRI_MIN(first, job->shape[axis]);
+    return zarri_select_rows(job, axis, first, count);
+}
+
+static zarr_status zarri_select_given_box(zarri_job *job, uint32_t rank, const uint64_t *start, const uint64_t *count,
+                                          const uint64_t *step) {
+    if (rank != job->rank)
+        return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the box has %u axes; the array has %u", (unsigned)rank,
+                          (unsigned)job->rank);
+    if (rank > 0 && (start == NULL || count == NULL))
+        return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s is NULL", "start or count");
+    zarri_job_select_box(job, start, count, step);
+    return ZARR_OK;
+}
+
+static bool zarri_blames_chunk(zarr_status status) {
+    return status == ZARR_ERR_CORRUPT || status == ZARR_ERR_NOT_FOUND || status == ZARR_ERR_OVERFLOW;
 }
 
 /* The check comes last so that it covers the whole read. If it fails, it explains a damaged or missing chunk too. */
 ZARRI_PRIVATE zarr_status zarri_check_current(zarri_job *job, zarr_status status) {
     zarri_call *call = job->call;
     zarr_error *error = call->error;
-    const bool blames_chunk =
-        status == ZARR_ERR_CORRUPT || (ZARRI_FULL && (status == ZARR_ERR_NOT_FOUND || status == ZARR_ERR_OVERFLOW));
     zarri_document document;
-    if (!ZARRI_IS_VARIABLE(job->meta)) zarri_job_dismiss(job);
-    if (call->store->options.unchanging || (status != ZARR_OK && !blames_chunk)) return status;
+    if (!ZARRI_IS_VARIABLE(job->meta)) zarri_job_stop_workers(job);
+    if (call->store->options.unchanging || (status != ZARR_OK && !zarri_blames_chunk(status))) return status;
     if (status != ZARR_OK) call->error = NULL;
     zarr_status current = zarri_job_reload(job, &document);
     zarri_document_free(call, &document);
@@ -16997,47 +17589,85 @@ ZARRI_PRIVATE zarr_status zarri_check_current(zarri_job *job, zarr_status status
                : status;
 }
 
+/* Reads the box, if selecting it gave ZARR_OK, and ends the job. */
+static zarr_status zarri_finish_read(zarri_job *job, zarr_status status, void *out, size_t out_size) {
+    if (status == ZARR_OK) status = zarri_expect_values(job, false);
+    if (status == ZARR_OK) status = zarri_job_check_bounds(job, ZARR_ERR_RANGE);
+    if (status == ZARR_OK) status = zarri_job_bind(job, out, out_size, job->options->strides, true);
+    if (status == ZARR_OK) status = zarri_check_current(job, zarri_read(job));
+    zarri_job_end(job);
+    return status;
+}
+
 ZARR_API zarr_status zarr_read(zarr_array *array, const zarr_region *region, void *out, size_t out_size,
                                const zarr_options *options, zarr_error *error) {
     zarri_call call;
     zarri_job job;
-    zarr_status status = zarri_job_begin(&job, &call, array, options, error);
-    if (status != ZARR_OK) return status;
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, options, error));
     zarri_job_select(&job, region);
-    status = zarri_expect_values(&job, false);
-    if (status == ZARR_OK) status = zarri_job_check_bounds(&job, ZARR_ERR_RANGE);
-    if (status == ZARR_OK) status = zarri_job_bind(&job, out, out_size, job.options->strides, true);
-    if (status == ZARR_OK) status = zarri_checked_read(&job);
-    zarri_job_end(&job);
-    return status;
+    return zarri_finish_read(&job, ZARR_OK, out, out_size);
+}
+
+ZARR_API zarr_status zarr_read_box(zarr_array *array, uint32_t rank, const uint64_t *start, const uint64_t *count,
+                                   const uint64_t *step, void *out, size_t out_size, const zarr_options *options,
+                                   zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, options, error));
+    return zarri_finish_read(&job, zarri_select_given_box(&job, rank, start, count, step), out, out_size);
+}
+
+ZARR_API zarr_status zarr_read_rows(zarr_array *array, uint64_t first, uint64_t count, void *out, size_t out_size,
+                                    const zarr_options *options, zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, options, error));
+    return zarri_finish_read(&job, zarri_select_given_rows(&job, first, count), out, out_size);
 }
 
 #ifndef ZARR_NO_WRITE
+/* Writes the box, if selecting it gave ZARR_OK, and ends the job. */
+static zarr_status zarri_finish_write(zarri_job *job, zarr_status status, const void *data, size_t size) {
+    if (status == ZARR_OK) status = zarri_expect_values(job, false);
+    if (status == ZARR_OK) status = zarri_job_bind(job, data, size, job->options->strides, false);
+    /* A region that is too large for the array is usually too large for the buffer as well. */
+    if (status == ZARR_ERR_BUFFER && zarri_job_check_bounds(job, ZARR_ERR_RANGE) != ZARR_OK) status = ZARR_ERR_RANGE;
+    if (status == ZARR_OK) status = zarri_check_values(job);
+    if (status == ZARR_OK) status = zarri_write(job);
+    zarri_job_end(job);
+    return status;
+}
+
 ZARR_API zarr_status zarr_write(zarr_array *array, const zarr_region *region, const void *data, size_t size,
                                 const zarr_options *options, zarr_error *error) {
     zarri_call call;
     zarri_job job;
-    zarr_status status = zarri_job_begin(&job, &call, array, options, error);
-    if (status != ZARR_OK) return status;
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, options, error));
     zarri_job_select(&job, region);
-    status = zarri_expect_values(&job, false);
-    if (status == ZARR_OK) status = zarri_job_bind(&job, data, size, job.options->strides, false);
-    /* A region that is too large for the array is usually too large for the buffer as well. */
-    if (status == ZARR_ERR_BUFFER && zarri_job_check_bounds(&job, ZARR_ERR_RANGE) != ZARR_OK) status = ZARR_ERR_RANGE;
-    if (status == ZARR_OK) status = zarri_check_values(&job);
-    if (status == ZARR_OK) status = zarri_locked_write(&job);
-    zarri_job_end(&job);
-    return status;
+    return zarri_finish_write(&job, ZARR_OK, data, size);
 }
 
-ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, size_t size, size_t value_size) {
+ZARR_API zarr_status zarr_write_box(zarr_array *array, uint32_t rank, const uint64_t *start, const uint64_t *count,
+                                    const uint64_t *step, const void *data, size_t size, const zarr_options *options,
+                                    zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, options, error));
+    return zarri_finish_write(&job, zarri_select_given_box(&job, rank, start, count, step), data, size);
+}
+
+ZARR_API zarr_status zarr_write_rows(zarr_array *array, uint64_t first, uint64_t count, const void *data, size_t size,
+                                     const zarr_options *options, zarr_error *error) {
+    zarri_call call;
+    zarri_job job;
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, options, error));
+    return zarri_finish_write(&job, zarri_select_given_rows(&job, first, count), data, size);
+}
+
+ZARRI_PRIVATE zarr_status zarri_select_new_rows(zarri_job *job, uint32_t axis, size_t size, size_t value_size) {
     const zarr_options *options = job->options;
-    if (options->axis >= job->rank)
-        return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the array has no axis %u to append along",
-                          (unsigned)options->axis);
-    zarri_job_select(job, NULL);
-    zarri_axis *rows = &job->box.axes[options->axis];
-    rows->count = 1;
+    ZARRI_TRY(zarri_select_rows(job, axis, 0, 1));
+    zarri_axis *rows = &job->box.axes[axis];
     const uint64_t row_size = zarri_multiply(zarri_job_values(job), value_size);
     rows->count = options->rows;
     if (options->rows != 0 || size == 0) return ZARR_OK;
@@ -17049,17 +17679,20 @@ ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, size_t size, size_t 
     return ZARR_OK;
 }
 
+ZARRI_PRIVATE zarr_status zarri_bind_new_rows(zarri_job *job, const void *data, size_t size) {
+    ZARRI_TRY(zarri_expect_values(job, false));
+    ZARRI_TRY(zarri_select_new_rows(job, job->options->axis, size, job->user_size));
+    return zarri_job_bind(job, data, size, job->options->strides, false);
+}
+
 ZARR_API zarr_status zarr_append(zarr_array *array, const void *data, size_t size, uint64_t *position,
                                  const zarr_options *options, zarr_error *error) {
     zarri_call call;
     zarri_job job;
-    zarr_status status = zarri_job_begin(&job, &call, array, options, error);
-    if (status != ZARR_OK) return status;
-    status = zarri_expect_values(&job, false);
-    if (status == ZARR_OK) status = zarri_select_rows(&job, size, zarri_user_size(&job));
-    if (status == ZARR_OK) status = zarri_job_bind(&job, data, size, job.options->strides, false);
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, options, error));
+    zarr_status status = zarri_bind_new_rows(&job, data, size);
     if (status == ZARR_OK) status = zarri_check_values(&job);
-    if (status == ZARR_OK) status = zarri_after_reshaping(&job, zarri_locked_append(&job, array, position));
+    if (status == ZARR_OK) status = zarri_after_reshaping(&job, zarri_append(&job, position));
     zarri_job_end(&job);
     return status;
 }
@@ -17070,11 +17703,10 @@ ZARR_API zarr_status zarr_resize(zarr_array *array, const uint64_t *shape, uint3
     zarri_job job;
     ZARRI_TRY(zarri_job_begin(&job, &call, array, options, error));
     zarr_status status = ZARR_OK;
-    if (ZARRI_IS_VARIABLE(job.meta)) zarri_job_use_items(&job);
     if (rank != job.rank || (shape == NULL && rank > 0))
         status = ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "the new shape has %u axes; the array has %u",
                             shape != NULL ? (unsigned)rank : 0U, (unsigned)job.rank);
-    else if (rank > 0) status = zarri_after_reshaping(&job, zarri_locked_resize(&job, array, shape));
+    else if (rank > 0) status = zarri_after_reshaping(&job, zarri_resize(&job, shape));
     zarri_job_end(&job);
     return status;
 }

@@ -1,7 +1,7 @@
 /* What the public functions share. */
 #ifndef ZARRI_API_H
 #define ZARRI_API_H
-#include "../engine/engine.h"
+#include "../engine/writing.h"
 #include "../format/consolidated.h"
 #include "../public/appender.h"
 
@@ -10,12 +10,11 @@ ZARRI_PRIVATE zarr_status zarri_array_open_document(zarri_call *call, const char
                                                     zarr_array **array);
 /* Fails unless the array's values are of variable length exactly if `variable`. */
 ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable);
+/* Sets the box to `count` whole rows from `first` on. */
+ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, uint32_t axis, uint64_t first, uint64_t count);
 /* After a read that ended with `status`, checks that the array is still the one that was opened. */
 ZARRI_PRIVATE zarr_status zarri_check_current(zarri_job *job, zarr_status status);
 
-ZARRI_INLINE zarr_status zarri_checked_read(zarri_job *job) {
-    return zarri_check_current(job, zarri_job_run(job, zarri_read_object));
-}
 #ifndef ZARR_NO_WRITE
 /* Fails unless there is metadata at `path`, and gives its format. Damaged metadata will do. */
 ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path, uint32_t *format);
@@ -26,8 +25,7 @@ ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_stat
                                                      uint32_t format, uint32_t change, const zarr_options *options);
 
 ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status status) {
-    if (!ZARRI_FULL) return status;
-    zarri_job_dismiss(job);
+    if (!ZARRI_CONSOLIDATION) return status;
     return zarri_refresh_consolidated(job->call, status, job->array->path, job->meta->format, ZARRI_SHAPE_CHANGED,
                                       job->options);
 }
@@ -35,8 +33,13 @@ ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status statu
 ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job);
 /* Whether that check can refuse nothing. */
 ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job);
-/* Sets the box to the rows that `size` units make up, where a value takes `value_size` of them. */
-ZARRI_PRIVATE zarr_status zarri_select_rows(zarri_job *job, size_t size, size_t value_size);
+/* Sets the box to the rows along `axis` that `size` units make up, where a value takes `value_size` of them. */
+ZARRI_PRIVATE zarr_status zarri_select_new_rows(zarri_job *job, uint32_t axis, size_t size, size_t value_size);
+/* Ties the box to the rows of fixed-size values that an append is given. */
+ZARRI_PRIVATE zarr_status zarri_bind_new_rows(zarri_job *job, const void *data, size_t size);
+/* Checks a caller's items, and ties the job's box to a new list of them, which the caller frees. */
+ZARRI_PRIVATE zarr_status zarri_expect_items(zarri_job *job, const zarr_items *items);
+ZARRI_PRIVATE zarr_status zarri_unpack_items(zarri_job *job, const zarr_items *items, zarri_bytes **list);
 #endif
 
 /* A folder below a group, which may be a node. Its path follows. */
@@ -57,6 +60,12 @@ ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children);
 
 /* Whether xarray expects this attribute as the base64 of a little-endian double. */
 ZARRI_PRIVATE bool zarri_is_coded_fill(const zarri_document *node, const char *name);
+
+#ifndef ZARR_NO_WRITE
+enum { ZARRI_CODED_FILL_SIZE = sizeof "\"AAAAAAAAAAA=\"" };
+/* Writes that JSON string for a JSON number. */
+ZARRI_PRIVATE bool zarri_code_fill(char coded[ZARRI_CODED_FILL_SIZE], const char *number);
+#endif
 
 /* Finds the attributes of a loaded node. For v2 that loads `extra`, which starts zeroed. `*object` may be NULL. */
 ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *path, const zarri_document *node,

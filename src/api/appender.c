@@ -14,7 +14,7 @@ struct zarr_appender {
 };
 
 static uint64_t zarri_row_size(const zarri_job *job) {
-    uint64_t size = zarri_user_size(job);
+    uint64_t size = job->user_size;
     for (uint32_t axis = 1; axis < job->rank; axis++) size = zarri_multiply(size, job->shape[axis]);
     return size;
 }
@@ -22,7 +22,7 @@ static uint64_t zarri_row_size(const zarri_job *job) {
 static zarr_status zarri_appender_make(zarri_job *job, zarr_array *array, uint64_t rows_wanted, zarr_appender **made) {
     ZARRI_TRY(zarri_check_writable(job->call));
     ZARRI_TRY(zarri_expect_values(job, false));
-    ZARRI_TRY(zarri_select_rows(job, 0, 1));
+    ZARRI_TRY(zarri_select_rows(job, 0, 0, 0));
     const uint64_t row_size = zarri_row_size(job);
     const uint64_t max_rows = rows_wanted != 0 ? rows_wanted : job->meta->top.shape[0];
     if (row_size == 0) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the array's rows are empty");
@@ -74,14 +74,11 @@ static zarr_status zarri_appender_run(zarr_appender *appender, const uint8_t *ro
     zarri_call call;
     zarri_job job;
     ZARRI_TRY(zarri_job_begin(&job, &call, appender->array, &appender->options, error));
-    zarr_status status = zarri_expect_values(&job, false);
-    if (status == ZARR_OK && zarri_row_size(&job) != appender->row_size)
+    zarr_status status = zarri_bind_new_rows(&job, rows, size);
+    if (zarri_row_size(&job) != appender->row_size)
         status = ZARRI_FAIL(&call, ZARR_ERR_STALE, "the array was resized across its rows");
-    if (status == ZARR_OK) status = zarri_select_rows(&job, size, zarri_user_size(&job));
-    if (status == ZARR_OK) status = zarri_job_bind(&job, rows, size, NULL, false);
     if (status == ZARR_OK && position == NULL) status = zarri_check_values(&job);
-    if (status == ZARR_OK && position != NULL)
-        status = zarri_after_reshaping(&job, zarri_locked_append(&job, appender->array, position));
+    if (status == ZARR_OK && position != NULL) status = zarri_after_reshaping(&job, zarri_append(&job, position));
     zarri_job_end(&job);
     return status;
 }

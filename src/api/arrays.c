@@ -23,7 +23,7 @@ ZARR_API zarr_status zarr_array_open(zarr_array **array, zarr_store *store, cons
     if (array == NULL) return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "the array");
     *array = NULL;
     zarr_status status = zarri_clean_path(&call, path, false, &clean);
-    if (ZARRI_FULL && status == ZARR_OK) status = zarri_catalog_consult(&call, clean);
+    if (status == ZARR_OK) status = zarri_catalog_consult(&call, clean);
     if (status == ZARR_OK) status = zarri_document_open(&call, &document, clean, ZARR_NODE_ARRAY);
     if (status == ZARR_OK) status = zarri_array_open_document(&call, clean, &document, array);
     zarri_document_free(&call, &document);
@@ -47,7 +47,7 @@ ZARR_API zarr_status zarr_refresh(zarr_array *array, const zarr_options *options
         const uint64_t changes = array->changes;
         zarri_leave(array->store);
         status = zarri_job_reload(&job, &document);
-        adopted = status == ZARR_OK && zarri_array_adopt(array, &job, document.text, &changes);
+        adopted = status == ZARR_OK && zarri_job_adopt_shape(&job, &changes);
         zarri_document_free(&call, &document);
     }
     zarri_job_end(&job);

@@ -1,49 +1,66 @@
 /* Changes attributes, under the node's lock. */
+#include "../format/trailer.h"
 #include "api.h"
 #ifndef ZARR_NO_WRITE
 
-typedef struct zarri_edit {
+typedef struct zarri_edit zarri_edit;
+
+/* Returns the new attributes. `old` may be NULL. */
+typedef char *(*zarri_editor)(zarri_edit *edit, const char *old);
+
+struct zarri_edit {
     zarri_call call;
     const zarr_options *options;
     char *path;
-    const char *name;  /* NULL: `value` replaces them all. */
+    zarri_editor apply; /* NULL: `value` replaces them all, even if they are damaged. */
+    const char *name;
     const char *value; /* NULL: the attribute goes. */
-    bool is_number;    /* `value` came as one, and not as JSON. */
     zarri_document node;
     zarri_document extra;
     char *attributes;
     char *metadata;
-} zarri_edit;
+};
 
-/* Returns the attributes with the edit made. */
+ZARRI_PRIVATE bool zarri_code_fill(char coded[ZARRI_CODED_FILL_SIZE], const char *number) {
+    zarri_text text = zarri_text_over(coded, ZARRI_CODED_FILL_SIZE);
+    uint8_t bytes[8];
+    uint64_t bits = 0;
+    if (!zarri_json_float(number, zarri_float_format_of(sizeof bits), &bits)) return false;
+    zarri_store(bytes, sizeof bytes, false, bits);
+    zarri_add_base64(&text, zarri_bytes_of(bytes, sizeof bytes));
+    return true;
+}
+
 static char *zarri_edit_member(zarri_edit *edit, const char *old) {
-#ifndef ZARR_TINY
-    if (edit->is_number && zarri_is_coded_fill(&edit->node, edit->name)) {
-        char coded[sizeof "\"AAAAAAAAAAA=\""];
-        zarri_text text = zarri_text_over(coded, sizeof coded);
-        uint8_t bytes[8];
-        uint64_t bits = 0;
-        zarri_json_float(edit->value, zarri_float_format_of(sizeof bits), &bits);
-        zarri_store(bytes, sizeof bytes, false, bits);
-        zarri_add_base64(&text, zarri_bytes_of(bytes, sizeof bytes));
-        return zarri_json_edit(&edit->call, old, edit->name, coded);
-    }
-#endif
     return zarri_json_edit(&edit->call, old, edit->name, edit->value);
+}
+
+/* For a value that came as a number, and not as JSON. */
+static char *zarri_edit_number(zarri_edit *edit, const char *old) {
+    char coded[ZARRI_CODED_FILL_SIZE];
+    const bool is_coded = zarri_is_coded_fill(&edit->node, edit->name) && zarri_code_fill(coded, edit->value);
+    return zarri_json_edit(&edit->call, old, edit->name, is_coded ? coded : edit->value);
+}
+
+/* A commit mark stays, since a dataset's commit may be unfinished. */
+static void zarri_build_edited_node(zarri_text *text, const void *context) {
+    const zarri_edit *edit = (const zarri_edit *)context;
+    zarri_json_add_edited(text, edit->node.root, "attributes", edit->attributes);
+    zarri_add_commit_mark_of(text, edit->node.root);
 }
 
 static zarr_status zarri_edit_text(zarri_edit *edit, const char **text) {
     zarri_call *call = &edit->call;
     const char *old = NULL, *root;
     ZARRI_TRY(zarri_document_open(call, &edit->node, edit->path, 0));
-    if (edit->name != NULL) ZARRI_TRY(zarri_find_attributes(call, edit->path, &edit->node, &edit->extra, &old));
+    if (edit->apply != NULL) ZARRI_TRY(zarri_find_attributes(call, edit->path, &edit->node, &edit->extra, &old));
     if (edit->value == NULL && zarri_json_member(old, edit->name) == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "there is no attribute \"%s\"", edit->name);
-    edit->attributes = edit->name != NULL ? zarri_edit_member(edit, old) : zarri_join(call, "", edit->value);
+    edit->attributes = edit->apply != NULL ? edit->apply(edit, old) : zarri_join(call, "", edit->value);
     if (ZARRI_IS_V2(edit->node.format)) ZARRI_TRY(zarri_json_make_ascii(call, &edit->attributes));
     *text = edit->attributes;
     if (*text != NULL && !ZARRI_IS_V2(edit->node.format))
-        *text = edit->metadata = zarri_json_edit(call, edit->node.root, "attributes", *text);
+        *text = edit->metadata = zarri_text_build(call, zarri_build_edited_node, edit);
     if (*text == NULL) return ZARR_ERR_MEMORY;
     return zarri_json_check(call, *text, strlen(*text), true, &root); /* The value now lies deeper than it did. */
 }
@@ -67,7 +84,7 @@ static zarr_status zarri_edit_once(zarri_edit *edit, zarri_lock *lock) {
     zarri_document_free(call, &edit->extra);
     zarri_release(call->allocator, edit->attributes);
     zarri_release(call->allocator, edit->metadata);
-    if (ZARRI_FULL) edit->attributes = edit->metadata = NULL;
+    edit->attributes = edit->metadata = NULL;
     return status;
 }
 
@@ -76,6 +93,7 @@ static zarr_status zarri_edit_begin(zarri_edit *edit, zarr_store *store, const c
     memset(edit, 0, sizeof *edit);
     zarri_call_begin(&edit->call, store, options, error);
     edit->options = options;
+    edit->apply = zarri_edit_member;
     edit->name = name;
     ZARRI_TRY(zarri_clean_path(&edit->call, path, false, &edit->path));
     if (name != NULL && zarri_is_utf8(name, strlen(name))) return ZARR_OK;
@@ -92,9 +110,9 @@ static zarr_status zarri_edit_end(zarri_edit *edit, zarr_status status, const ch
     if (status == ZARR_OK) status = zarri_expect_node(call, edit->path, &format);
     if (status == ZARR_OK) {
         do status = zarri_edit_once(edit, &lock);
-        while (ZARRI_FULL && zarri_starts_over(call, &lock, status, &attempts));
+        while (zarri_starts_over(call, &lock, status, &attempts));
     }
-    if (ZARRI_FULL)
+    if (ZARRI_CONSOLIDATION)
         status = zarri_refresh_consolidated(call, status, edit->path, format, ZARRI_ATTRIBUTES_CHANGED, edit->options);
     zarri_release(call->allocator, edit->path);
     return status;
@@ -121,7 +139,20 @@ ZARR_API zarr_status zarr_attr_replace_all(zarr_store *store, const char *path, 
     zarri_edit edit;
     zarr_status status = zarri_edit_begin(&edit, store, path, "", options, error);
     if (status == ZARR_OK) status = zarri_json_check_argument(&edit.call, "attributes", json, '{');
-    edit.name = NULL;
+    edit.apply = NULL;
+    return zarri_edit_end(&edit, status, json);
+}
+
+static char *zarri_edit_many(zarri_edit *edit, const char *old) {
+    return zarri_json_merge(&edit->call, old, edit->value);
+}
+
+ZARR_API zarr_status zarr_attr_set_many(zarr_store *store, const char *path, const char *json,
+                                        const zarr_options *options, zarr_error *error) {
+    zarri_edit edit;
+    zarr_status status = zarri_edit_begin(&edit, store, path, "", options, error);
+    if (status == ZARR_OK) status = zarri_json_check_argument(&edit.call, "attributes", json, '{');
+    edit.apply = zarri_edit_many;
     return zarri_edit_end(&edit, status, json);
 }
 
@@ -152,9 +183,8 @@ ZARR_API zarr_status zarr_attr_set_bool(zarr_store *store, const char *path, con
 static zarr_status zarri_set_whole(zarr_store *store, const char *path, const char *name, const char *json,
                                    const zarr_options *options, zarr_error *error) {
     zarri_edit edit;
-    if (!ZARRI_FULL) return zarr_attr_set_json(store, path, name, json, options, error);
     const zarr_status status = zarri_edit_begin(&edit, store, path, name, options, error);
-    edit.is_number = true;
+    edit.apply = zarri_edit_number;
     return zarri_edit_end(&edit, status, json);
 }
 
@@ -184,7 +214,7 @@ ZARR_API zarr_status zarr_attr_set_double(zarr_store *store, const char *path, c
                                           const zarr_options *options, zarr_error *error) {
     zarri_edit edit;
     const zarr_status status = zarri_edit_begin(&edit, store, path, name, options, error);
-    edit.is_number = true;
+    edit.apply = zarri_edit_number;
     return zarri_edit_end_built(&edit, status, zarri_build_double, &value);
 }
 

@@ -14,7 +14,7 @@ ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
     if (zarri_takes_all_values(job) || zarri_job_values(job) == 0) return ZARR_OK;
     zarri_loop *loops = (zarri_loop *)zarri_allocate(job->call, job->rank * sizeof *loops);
     if (loops == NULL) return ZARR_ERR_MEMORY;
-    zarri_box_walk(job, &job->box, NULL, loops, &walk);
+    zarri_box_walk(job, &job->box, NULL, 1, loops, &walk);
     for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
         for (size_t row = 0; row < rows.count; row++)
             for (size_t i = 0; i < rows.size; i++) seen |= rows.user[row * rows.user_pitch + i];
@@ -25,7 +25,7 @@ ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
 
 /* Follows a value through the filters that treat each by itself. */
 static zarr_status zarri_check_filtered(const zarri_job *job, const uint8_t *given) {
-    const zarri_chain *chain = &job->leaf->chain;
+    const zarri_chain *chain = &zarri_chunk_level(job->meta)->chain;
     uint8_t value[ZARRI_MAX_NUMBER_SIZE], stored[ZARRI_MAX_NUMBER_SIZE];
     zarri_value_for_filters(job->meta, value, given);
     for (size_t i = 0; i < chain->count; i++) {
@@ -51,7 +51,7 @@ static zarr_status zarri_check_run(const zarri_job *job, const uint8_t *values, 
     if (fault != NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s", fault);
     if (job->as_dtype == 0 && !filtered) return ZARR_OK;
     for (size_t done = 0, some; done < count; done += some) {
-        const uint8_t *own = values + done * zarri_user_size(job);
+        const uint8_t *own = values + done * job->user_size;
         some = ZARRI_MIN(count - done, sizeof converted / meta->value_size);
         if (job->as_dtype != 0) {
             ZARRI_TRY(
@@ -64,7 +64,8 @@ static zarr_status zarri_check_run(const zarri_job *job, const uint8_t *values, 
 }
 
 static bool zarri_is_filtered(const zarri_job *job) {
-    return zarri_is_number(job->meta->dtype) && job->leaf->chain.count > 0 && job->leaf->chain.codecs->filter != NULL;
+    return zarri_is_number(job->meta->dtype) && zarri_chunk_level(job->meta)->chain.count > 0 &&
+           zarri_chunk_level(job->meta)->chain.codecs->filter != NULL;
 }
 
 ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job) {
@@ -77,11 +78,10 @@ ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
     zarri_loop loops[ZARR_MAX_RANK];
     zarri_walk walk;
     if (zarri_takes_all_values(job) || zarri_job_values(job) == 0) return ZARR_OK;
-    zarri_user_walk(job, &job->box, loops, &walk);
+    zarri_box_walk(job, &job->box, NULL, job->user_size, loops, &walk);
     for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
         for (size_t i = 0; i < rows.count; i++)
-            ZARRI_TRY(
-                zarri_check_run(job, rows.user + i * rows.user_pitch, rows.size / zarri_user_size(job), filtered));
+            ZARRI_TRY(zarri_check_run(job, rows.user + i * rows.user_pitch, rows.size / job->user_size, filtered));
     return ZARR_OK;
 }
 

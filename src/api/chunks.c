@@ -1,6 +1,6 @@
 /* Says where an array's chunks lie, and which of them are stored. */
 #include "api.h"
-#ifndef ZARR_TINY
+#if ZARRI_WALKS
 
 ZARR_API uint64_t zarr_region_values(const zarr_array *array, const zarr_region *region) {
     zarri_axis axes[ZARR_MAX_RANK];
@@ -55,16 +55,16 @@ static zarr_status zarri_visit_unit(zarri_worker *worker, const zarri_chunk_list
     return *listing->stopped ? ZARR_ERR_CANCELLED : ZARR_OK;
 }
 
-static zarr_status zarri_visit_within(zarri_worker *worker, const zarri_chunk_listing *listing,
-                                      const zarri_level *level, uint32_t depth, const zarri_source *source) {
+static zarr_status zarri_visit_within(zarri_worker *worker, const zarri_chunk_listing *listing, uint32_t depth,
+                                      const zarri_source *source) {
     zarri_shard shard;
     if (depth == listing->depth) return zarri_visit_unit(worker, listing, depth);
-    ZARRI_TRY(zarri_shard_open(worker, &shard, level, depth, source));
-    for (uint64_t n = 0, touched = zarri_box_cells(worker->job, shard.box, level->inner); n < touched; n++) {
+    ZARRI_TRY(zarri_shard_open(worker, &shard, depth, source));
+    for (uint64_t n = 0, touched = zarri_box_cells(worker->job, shard.box, shard.level->inner); n < touched; n++) {
         zarri_source part;
         const zarri_source *found;
         ZARRI_TRY(zarri_shard_find(worker, &shard, zarri_shard_seek(worker, &shard, n), &part, &found));
-        if (found != NULL) ZARRI_TRY(zarri_visit_within(worker, listing, level->inner, depth + 1, found));
+        if (found != NULL) ZARRI_TRY(zarri_visit_within(worker, listing, depth + 1, found));
     }
     return ZARR_OK;
 }
@@ -75,8 +75,7 @@ static zarr_status zarri_visit_object(zarri_worker *worker, const void *context,
     if (listing->stored != NULL && !listing->stored[index]) return ZARR_OK;
     if (listing->depth == 0) return zarri_visit_unit(worker, listing, 0);
     ZARRI_TRY(zarri_open_object(worker, &reader, false));
-    const zarr_status status =
-        reader.found ? zarri_visit_within(worker, listing, &worker->job->meta->top, 0, &reader.source) : ZARR_OK;
+    const zarr_status status = reader.found ? zarri_visit_within(worker, listing, 0, &reader.source) : ZARR_OK;
     zarri_reader_close(&worker->work.call, &reader);
     return status;
 }

@@ -7,7 +7,6 @@ static zarr_status zarri_bind_item_list(zarri_job *job, zarri_bytes **list) {
     if (job->options->strides != NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "items cannot have strides");
     *list = (zarri_bytes *)zarri_allocate(job->call, size);
     if (*list == NULL) return ZARR_ERR_MEMORY;
-    zarri_job_use_items(job);
     return zarri_job_bind(job, *list, (size_t)size, NULL, false);
 }
 
@@ -40,7 +39,7 @@ ZARR_API zarr_status zarr_read_items(zarr_array *array, const zarr_region *regio
         items != NULL ? zarri_expect_values(&job, true) : ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "items");
     if (status == ZARR_OK) status = zarri_job_check_bounds(&job, ZARR_ERR_RANGE);
     if (status == ZARR_OK) status = zarri_bind_item_list(&job, &list);
-    if (status == ZARR_OK) status = zarri_checked_read(&job);
+    if (status == ZARR_OK) status = zarri_check_current(&job, zarri_read(&job));
     if (status == ZARR_OK) status = zarri_pack_items(&call, list, (size_t)zarri_job_values(&job), items);
     zarri_free_item_blocks(&job);
     zarri_release(call.allocator, list);
@@ -55,13 +54,13 @@ ZARR_API void zarr_items_free(zarr_array *array, zarr_items *items) {
 }
 
 #ifndef ZARR_NO_WRITE
-static zarr_status zarri_expect_items(zarri_job *job, const zarr_items *items) {
+ZARRI_PRIVATE zarr_status zarri_expect_items(zarri_job *job, const zarr_items *items) {
     if (items == NULL || (items->count > 0 && items->offsets == NULL) || (items->data_size > 0 && items->data == NULL))
         return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s is NULL", "items, or a pointer in it,");
     return zarri_expect_values(job, true);
 }
 
-static zarr_status zarri_unpack_items(zarri_job *job, const zarr_items *items, zarri_bytes **list) {
+ZARRI_PRIVATE zarr_status zarri_unpack_items(zarri_job *job, const zarr_items *items, zarri_bytes **list) {
     const uint8_t *data = items->data != NULL ? (const uint8_t *)items->data : (const uint8_t *)"";
     if (items->count != zarri_job_values(job))
         return ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "there are %zu items; the region has %llu", items->count,
@@ -87,7 +86,7 @@ ZARR_API zarr_status zarr_write_items(zarr_array *array, const zarr_region *regi
     zarri_job_select(&job, region);
     zarr_status status = zarri_expect_items(&job, items);
     if (status == ZARR_OK) status = zarri_unpack_items(&job, items, &list);
-    if (status == ZARR_OK) status = zarri_locked_write(&job);
+    if (status == ZARR_OK) status = zarri_write(&job);
     zarri_release(call.allocator, list);
     zarri_job_end(&job);
     return status;
@@ -100,9 +99,9 @@ ZARR_API zarr_status zarr_append_items(zarr_array *array, const zarr_items *item
     zarri_bytes *list = NULL;
     ZARRI_TRY(zarri_job_begin(&job, &call, array, options, error));
     zarr_status status = zarri_expect_items(&job, items);
-    if (status == ZARR_OK) status = zarri_select_rows(&job, items->count, 1);
+    if (status == ZARR_OK) status = zarri_select_new_rows(&job, job.options->axis, items->count, 1);
     if (status == ZARR_OK) status = zarri_unpack_items(&job, items, &list);
-    if (status == ZARR_OK) status = zarri_after_reshaping(&job, zarri_locked_append(&job, array, position));
+    if (status == ZARR_OK) status = zarri_after_reshaping(&job, zarri_append(&job, position));
     zarri_release(call.allocator, list);
     zarri_job_end(&job);
     return status;

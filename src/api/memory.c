@@ -68,11 +68,10 @@ static uint64_t zarri_transit_memory(const zarr_store *store, const zarri_level 
                                      bool writing) {
     while (level->inner != NULL) level = level->inner;
     const uint64_t request = store->driver.request_bytes;
-    const uint64_t gathered = ZARRI_FOR_SPEED && (writing || request > ZARRI_MIN_REQUEST)
-                                  ? zarri_allocation(zarri_fetch_size(&store->driver, level->size))
-                                  : 0;
+    const uint64_t gathered =
+        zarri_allocation(ZARRI_MAX(zarri_fetch_size(&store->driver, level->size), zarri_gather_size(&store->driver)));
     /* The stage that copies untouched chunks grows with their runs. */
-    const uint64_t copied = zarri_multiply(zarri_allocation(ZARRI_MIN(request, shard_size)), 2 + ZARRI_FOR_SPEED);
+    const uint64_t copied = zarri_multiply(zarri_allocation(ZARRI_MIN(request, shard_size)), 3);
     return zarri_add(gathered, writing ? copied : 0);
 }
 
@@ -107,19 +106,18 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
     const uint64_t key = zarri_allocation(zarri_key_capacity(meta, array->path));
     const bool locks = writing && !store->options.single_writer;
     const uint64_t driver = store->driver.memory_bytes + (writing ? 3 : 1) * key + (locks ? 3 * (key + 32) : 0);
-    uint64_t worker = zarri_allocation(sizeof(zarri_worker) + zarri_worker_memory(array) + 16) + driver;
+    uint64_t worker = zarri_allocation(zarri_worker_memory(array, threads)) + driver;
     worker = zarri_add(worker, zarri_level_memory(store, &meta->top, 0, writing));
     if (options != NULL && options->as_dtype != 0)
         worker = zarri_add(worker, zarri_allocation(zarri_chunk_level(meta)->size));
-    if (threads > 1) worker = zarri_add(worker, sizeof(zarr_error));
     if (threads > 1 && writing && meta->top.inner != NULL) {
         const size_t chunks = zarri_round_chunks(zarri_chunk_level(meta)->size);
         worker = zarri_add(worker, zarri_multiply(zarri_growing(zarri_stored_size(meta->top.inner, true)), chunks));
     }
-    /* Workers are dismissed before the metadata is parsed or rewritten. */
+    /* Workers are stopped before the metadata is parsed or rewritten. */
     uint64_t metadata = text + driver + meta->allocated;
     /* Parsing a record indexes its fields, and parsing a fill value of bytes copies its text. */
     if (ZARRI_FULL && zarr_dtype_size(meta->dtype) == 0) metadata += text + meta->allocated;
-    const uint64_t job = zarri_allocation(meta->rank * (sizeof(uint64_t) + sizeof(zarri_axis)));
+    const uint64_t job = zarri_allocation(zarri_job_memory(meta->rank));
     return zarri_add(job + (writing ? text : 0), ZARRI_MAX(metadata, zarri_multiply(worker, threads)));
 }

@@ -3,21 +3,15 @@
 
 enum { ZARRI_MAX_KEY_IN_MESSAGE = 100 };
 
-#ifdef ZARR_TINY
-#define ZARRI_FULL_STATUS_NAMES(prefix)
-#else
-#define ZARRI_FULL_STATUS_NAMES(prefix) prefix "OVERFLOW\0"
-#endif
-
 /* In the order of their numbers. */
 #define ZARRI_STATUS_NAMES(prefix)                                                                                     \
     "ZARR_OK\0" prefix "ARGUMENT\0" prefix "RANGE\0" prefix "BUFFER\0" prefix "NOT_FOUND\0" prefix "EXISTS\0" prefix   \
     "TYPE\0" prefix "METADATA\0" prefix "CORRUPT\0" prefix "UNSUPPORTED\0" prefix "LIMIT\0" prefix "MEMORY\0" prefix   \
     "IO\0" prefix "NO_SPACE\0" prefix "PERMISSION\0" prefix "TIMEOUT\0" prefix "CONFLICT\0" prefix                     \
-    "OUTCOME_UNKNOWN\0" prefix "STALE\0" prefix "CANCELLED\0" ZARRI_FULL_STATUS_NAMES(prefix)
+    "OUTCOME_UNKNOWN\0" prefix "STALE\0" prefix "CANCELLED\0" prefix "OVERFLOW\0" prefix "CONDITION"
 
 static const char *zarri_nth_name(const char *names, zarr_status status) {
-    if (status < ZARR_OK || status > (ZARRI_FULL ? ZARR_ERR_OVERFLOW : ZARR_ERR_CANCELLED)) return "UNKNOWN";
+    if (status < ZARR_OK || status > ZARR_ERR_CONDITION) return "UNKNOWN";
     for (; status > 0; status--) names += strlen(names) + 1;
     return names;
 }

@@ -81,7 +81,9 @@ ZARRI_PRIVATE void zarri_json_add_value(zarri_text *text, const char *value);
 ZARRI_PRIVATE void zarri_json_add_lengths(zarri_text *text, const uint64_t *lengths, uint32_t count);
 /* Writes `object` (NULL: an empty one) with the member `name` set to `value`, or left out if that is NULL. */
 ZARRI_PRIVATE void zarri_json_add_edited(zarri_text *text, const char *object, const char *name, const char *value);
-/* Returns a whole document made of that object. */
+/* Returns a whole document made of `object` (NULL: an empty one) with every member of the object `changes` set. */
+ZARRI_PRIVATE char *zarri_json_merge(zarri_call *call, const char *object, const char *changes);
+/* Returns a whole document made of what zarri_json_add_edited writes. */
 ZARRI_PRIVATE char *zarri_json_edit(zarri_call *call, const char *object, const char *name, const char *value);
 #ifdef ZARR_TINY
 #define zarri_json_make_ascii(call, document) ZARR_OK

@@ -8,9 +8,7 @@ static uint64_t zarri_axis_cells(const zarri_axis *axis, uint64_t length) {
 }
 
 static uint64_t zarri_cells_along(const zarri_axis *axis, const zarri_level *level, uint32_t which) {
-#ifndef ZARR_TINY
-    if (level->grid != NULL) return zarri_irregular_cells(axis, level, which);
-#endif
+    if (zarri_is_irregular(level)) return zarri_irregular_cells(axis, level, which);
     return zarri_axis_cells(axis, level->shape[which]);
 }
 
@@ -23,9 +21,7 @@ ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *bo
 /* Narrows a selection to the k-th cell that it touches. Returns how many of its positions lie before that cell. */
 static uint64_t zarri_axis_narrow(zarri_axis *axis, const zarri_level *level, uint32_t which, uint64_t k,
                                   uint64_t *cell) {
-#ifndef ZARR_TINY
-    if (level->grid != NULL) return zarri_irregular_narrow(axis, level, which, k, cell);
-#endif
+    if (zarri_is_irregular(level)) return zarri_irregular_narrow(axis, level, which, k, cell);
     const uint64_t length = level->shape[which];
     if (axis->step < length && k > 0)
         k = zarri_divide(k * length - zarri_remainder(axis->start, length) - 1, axis->step) + 1;
@@ -58,9 +54,10 @@ ZARRI_PRIVATE bool zarri_box_is_whole(const zarri_job *job, const zarri_box *box
     return true;
 }
 
-ZARRI_INLINE void zarri_walk_values(const zarri_job *job, const zarri_box *box, const zarri_level *level, size_t pitch,
-                                    zarri_loop *loops, zarri_walk *walk) {
-    zarri_walk_begin(walk, box->user, pitch, loops);
+ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level, size_t size,
+                                  zarri_loop *loops, zarri_walk *walk) {
+    size_t pitch = size;
+    zarri_walk_begin(walk, box->user, size, loops);
     for (uint32_t i = job->rank; i-- > 0;) {
         const uint32_t which = level != NULL ? level->order[i] : i;
         const zarri_axis *axis = &box->axes[which];
@@ -71,14 +68,3 @@ ZARRI_INLINE void zarri_walk_values(const zarri_job *job, const zarri_box *box, 
         pitch *= level != NULL ? (size_t)level->shape[which] : axis->stride != 0 ? count : 1;
     }
 }
-
-ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level,
-                                  zarri_loop *loops, zarri_walk *walk) {
-    zarri_walk_values(job, box, level, job->meta->value_size, loops, walk);
-}
-
-#ifndef ZARR_TINY
-ZARRI_PRIVATE void zarri_user_walk(const zarri_job *job, const zarri_box *box, zarri_loop *loops, zarri_walk *walk) {
-    zarri_walk_values(job, box, NULL, zarri_user_size(job), loops, walk);
-}
-#endif

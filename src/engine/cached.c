@@ -1,27 +1,18 @@
 /* Reads through the store's cache. An entry is named by the array's layout, the unit's place in its object, and that
  * object's key and version. */
-#include "remote.h"
-
-/* While the workers share a shard, the first of them has it open. */
-static const zarr_value *zarri_open_value(const zarri_worker *worker) {
-    return (worker->job->within_shards ? worker->job->workers : worker)->cacheable;
-}
-
-ZARRI_PRIVATE bool zarri_uses_cache(const zarri_worker *worker) {
-    return ZARRI_FULL && zarri_open_value(worker) != NULL;
-}
+#include "engine.h"
 
 static zarr_status zarri_name_unit(zarri_worker *worker, uint32_t depth, zarri_bytes *name) {
     zarri_call *call = &worker->work.call;
     const zarri_meta *meta = worker->job->meta;
-    const zarr_value *value = zarri_open_value(worker);
+    const zarr_value *value = worker->cacheable;
     const uint64_t head[] = {meta->layout, depth, value->size};
     zarri_buffer *built = &worker->waiting;
     built->size = 0;
     ZARRI_TRY(zarri_buffer_append(call, built, head, sizeof head));
     for (uint32_t i = 1; i <= depth; i++)
         ZARRI_TRY(zarri_buffer_append(call, built, worker->tiers[i].cell, meta->rank * sizeof(uint64_t)));
-    ZARRI_TRY(zarri_buffer_append(call, built, call->blamed, strlen(call->blamed) + 1));
+    ZARRI_TRY(zarri_buffer_append(call, built, worker->key, strlen(worker->key) + 1));
     ZARRI_TRY(zarri_buffer_append(call, built, value->version, value->version_size));
     *name = zarri_bytes_of(built->data, built->size);
     return ZARR_OK;
@@ -53,15 +44,16 @@ typedef struct zarri_last_seen {
     uint8_t version[112];
 } zarri_last_seen;
 
-static void zarri_recall(const zarri_call *call, zarri_last_seen *seen) {
-    zarri_cached *entry = zarri_cache_find(call->store, zarri_bytes_of(call->blamed, strlen(call->blamed)));
+static void zarri_recall(const zarri_call *call, const char *key, zarri_last_seen *seen) {
+    zarri_cached *entry = zarri_cache_find(call->store, zarri_bytes_of(key, strlen(key)));
     if (entry == NULL) return;
     memcpy(seen, zarri_cached_data(entry), sizeof *seen);
     zarri_cached_drop(call->store, entry);
 }
 
 /* A newer entry hides the older ones of its name. */
-static void zarri_remember(const zarri_call *call, const zarri_reader *reader, const zarri_last_seen *before) {
+static void zarri_remember(const zarri_call *call, const char *key, const zarri_reader *reader,
+                           const zarri_last_seen *before) {
     zarri_last_seen seen;
     memset(&seen, 0, sizeof seen);
     if (reader->found && reader->value.version_size > 0 && reader->value.version_size <= sizeof seen.version) {
@@ -70,8 +62,7 @@ static void zarri_remember(const zarri_call *call, const zarri_reader *reader, c
         memcpy(seen.version, reader->value.version, seen.version_size);
     }
     if (seen.version_size == 0 && before->version_size == 0) return;
-    zarri_cached *entry =
-        zarri_cache_begin(call->store, zarri_bytes_of(call->blamed, strlen(call->blamed)), sizeof seen);
+    zarri_cached *entry = zarri_cache_begin(call->store, zarri_bytes_of(key, strlen(key)), sizeof seen);
     if (entry == NULL) return;
     memcpy(zarri_cached_data(entry), &seen, sizeof seen);
     zarri_cache_end(call->store, entry, true);
@@ -96,15 +87,15 @@ ZARRI_PRIVATE zarr_status zarri_read_remote(zarri_worker *worker, bool whole) {
     const bool remembers = call->store->cache != NULL && !whole;
     zarri_last_seen seen = ZARR_ZERO_INIT;
     zarri_reader reader;
-    if (remembers) zarri_recall(call, &seen);
+    if (remembers) zarri_recall(call, worker->key, &seen);
     if (seen.version_size > 0) {
         const zarr_status status = zarri_read_presumed(worker, &seen);
         /* A damaged or missing chunk, too, may belong to a version that is gone. */
         if (status != ZARR_ERR_CONFLICT && status != ZARR_ERR_CORRUPT && status != ZARR_ERR_NOT_FOUND) return status;
     }
-    const bool small = worker->job->meta->depth == 1 && worker->job->chunk_size <= call->store->driver.gap_bytes;
-    ZARRI_TRY(zarri_open_object(worker, &reader, whole || small));
-    if (remembers) zarri_remember(call, &reader, &seen);
+    const bool cheap = worker->job->meta->depth == 1 && zarri_chunk_size(worker) <= call->store->driver.gap_bytes;
+    ZARRI_TRY(zarri_open_object(worker, &reader, whole || cheap));
+    if (remembers) zarri_remember(call, worker->key, &reader, &seen);
     const zarr_status status = zarri_read_opened(worker, &reader);
     zarri_reader_close(call, &reader);
     return status;

@@ -1,12 +1,14 @@
 /* Clears the area that a resize gains or loses. What a crashed append or another library's shrink left beyond the
  * shape would otherwise come back as data. */
-#include "engine.h"
+#include "writing.h"
 #ifndef ZARR_NO_WRITE
 
 typedef struct zarri_clearing {
     zarri_job *job;
     const uint64_t *inner;
     const uint64_t *outer;
+    zarri_step step;
+    zarri_update update;
     uint64_t *cell;    /* NULL: everywhere. */
     uint64_t patience; /* How many more keys are worth listing, before asking for each object is cheaper after all. */
 } zarri_clearing;
@@ -31,7 +33,7 @@ static void zarri_select_slab(const zarri_clearing *area, uint32_t along) {
 static zarr_status zarri_clear_slabs(const zarri_clearing *area) {
     for (uint32_t along = 0; along < area->job->rank; along++) {
         zarri_select_slab(area, along);
-        ZARRI_TRY(zarri_job_run(area->job, area->job->rehearsing ? zarri_read_object : zarri_write_object));
+        ZARRI_TRY(zarri_job_run(area->job, area->step, &area->update));
     }
     return ZARR_OK;
 }
@@ -46,9 +48,10 @@ static zarr_status zarri_clear_listed(zarri_call *call, void *context, const cha
     return zarri_parse_chunk_key(area->job->meta, name, area->cell) ? zarri_clear_slabs(area) : ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_clear_between(zarri_job *job, const uint64_t *inner, const uint64_t *outer) {
-    zarri_clearing area = {job, inner, outer, NULL, 0};
-    job->clearing = true;
+ZARRI_PRIVATE zarr_status zarri_run_between(zarri_job *job, const uint64_t *inner, const uint64_t *outer,
+                                            zarri_step step) {
+    zarri_clearing area = {job, inner, outer, step, zarri_own_update(job), NULL, 0};
+    area.update.only_kept_units = true;
     job->box.user = zarri_unconst(job->fill);
     for (uint32_t along = 0; along < job->rank; along++) {
         zarri_select_slab(&area, along);

@@ -1,4 +1,5 @@
-/* Turns a region into objects, shards and chunks, and moves their values. */
+/* Turns a region into objects, shards and chunks, and moves their values. An object is what one key holds: a shard, or
+ * without shards a chunk. A unit is an object, or a shard or chunk inside one. */
 #ifndef ZARRI_ENGINE_H
 #define ZARRI_ENGINE_H
 #include "../format/format.h"
@@ -13,9 +14,11 @@ struct zarr_array {
     const char *key; /* Of the metadata. */
     /* Nothing in it changes but `shape`, which with the fields below is under the store's mutex. */
     zarri_meta meta;
-    uint64_t text_hash; /* Of the metadata that `shape` came from. */
-    uint64_t changes;
+    uint64_t changes; /* Counts the times that the handle's shape was set. */
+    /* The metadata that was last found to be this array's. While it stays the same, it needs no parsing. */
+    uint64_t text_hash;
     size_t text_size;
+    uint64_t *text_shape;
 };
 
 /* A selection along one axis of the array, a shard or a chunk, counted from that unit's start. */
@@ -32,10 +35,11 @@ typedef struct zarri_box {
     uint8_t *user;
 } zarri_box;
 
-/* A worker's state for one level. */
+/* The unit that a worker is at, on one level. The first tier holds the object, and the last one the chunk. */
 typedef struct zarri_tier {
+    const zarri_level *level;
     zarri_box box;
-    uint64_t *cell; /* The box's place in the grid of the level above. */
+    uint64_t *cell; /* The unit's place in the grid of the level above. */
     zarri_buffer index;
     zarri_buffer decoded; /* A whole shard, if codecs apply to it; or a whole old chunk of items. */
     zarri_buffer fetched; /* Several chunks of a shard, read at once. */
@@ -46,53 +50,38 @@ typedef struct zarri_worker {
     zarri_work work;
     struct zarri_job *job;
     zarri_tier *tiers;
+    zarri_tier *chunk_tier;
     zarri_loop *loops;
-    char *key;
-    zarri_buffer chunk; /* A whole decoded chunk, to change a part of. */
-#ifndef ZARR_TINY
-    zarri_buffer converted; /* A chunk's selected values in the array's type, if the user's is another. */
-#endif
-    zarri_buffer waiting;        /* A write's small pieces; in a read, a cache entry's name. */
+    const char *key; /* Of the object. It is another worker's while they share that. */
+    char *own_key;
+    zarri_level *own_level;      /* On a rectilinear grid: the object's, whose shape no other need have. */
     const zarr_value *cacheable; /* The object being read, if the cache may serve it. */
+    zarri_buffer chunk;          /* A whole decoded chunk, to change a part of. */
+    zarri_buffer converted;      /* A chunk's selected values in the array's type, if the user's is another. */
+    zarri_buffer waiting;        /* A write's small pieces; in a read, a cache entry's name. */
     void *item_blocks;           /* Copies of the items that were read. */
+    uint32_t helpers;            /* The other workers, if they have no objects of their own and share this one's. */
     zarr_status status;
 } zarri_worker;
 
 /* `source` is NULL if nothing is stored. */
 typedef zarr_status (*zarri_chunk_reader)(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
-/* Writes nothing to `sink` if the chunk need not be stored. */
-typedef zarr_status (*zarri_chunk_writer)(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
-                                          zarri_sink *sink);
 
-/* One pass over a region. */
+/* One call's work on one array. */
 typedef struct zarri_job {
     zarri_call *call;
-    const zarr_array *array;
+    zarr_array *array;
     const zarri_meta *meta;
-    const zarri_level *leaf;
     const zarr_options *options; /* Never NULL. */
     zarri_box box;
     uint64_t *shape; /* The array's, as this call knows it. */
     uint32_t rank;
-    size_t chunk_size;
+    uint32_t as_dtype; /* The type in the user's buffer, if it is not the array's. */
+    size_t user_size;  /* Of a value there. */
     const uint8_t *fill;
-    zarri_chunk_reader read_chunk;
-    zarri_chunk_writer write_chunk;
-#ifndef ZARR_TINY
-    uint32_t as_dtype;     /* The type in the user's buffer, if it is not the array's. */
-    uint32_t *first_check; /* In a write without a lock: how far its check of the metadata is. Under the mutex. */
-#endif
-    bool clearing;        /* Writes the fill value, so what is absent can stay so. */
-    bool rehearsing;      /* Reads only what a write would have to keep. */
-    bool outgrows_caches; /* The start of the user's buffer would be out of the caches by the end anyway. */
-
+    zarri_chunk_reader read_chunk; /* In a read. */
     zarri_worker *workers;
     uint32_t worker_count;
-    bool within_shards; /* The tasks are the chunks of one shard at a time, rather than objects. */
-    /* Under the store's mutex. */
-    bool failed;
-    bool reporting;
-    uint64_t done;
 } zarri_job;
 
 /* An open shard. */
@@ -102,9 +91,21 @@ typedef struct zarri_shard {
     uint32_t depth;
     zarri_source source;
     uint8_t *index;
-    size_t index_size;
     size_t entries;
 } zarri_shard;
+
+ZARRI_INLINE bool zarri_is_shard(const zarri_level *level) {
+    return ZARRI_SHARDS && level->inner != NULL;
+}
+
+ZARRI_INLINE bool zarri_has_helpers(const zarri_worker *worker) {
+    return ZARRI_THREADS && worker->helpers > 0;
+}
+
+/* The bytes of the worker's chunk, decoded. */
+ZARRI_INLINE size_t zarri_chunk_size(const zarri_worker *worker) {
+    return worker->chunk_tier->level->size;
+}
 
 /* box.c */
 ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *box, const zarri_level *level);
@@ -113,28 +114,27 @@ ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, co
                                   zarri_tier *tier);
 /* Whether the box holds all of its unit that lies within the array. */
 ZARRI_PRIVATE bool zarri_box_is_whole(const zarri_job *job, const zarri_box *box);
-/* A walk over the box within a chunk. With no `level`, only the user's side of it means anything. */
-ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level,
+/* A walk over a box of values of `size` bytes, within a chunk. With no `level`, only the user's side means anything. */
+ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, const zarri_level *level, size_t size,
                                   zarri_loop *loops, zarri_walk *walk);
-#ifndef ZARR_TINY
-/* Walks the user's side of a box, whatever type that has. */
-ZARRI_PRIVATE void zarri_user_walk(const zarri_job *job, const zarri_box *box, zarri_loop *loops, zarri_walk *walk);
-#endif
 
-/* The size of a value in the user's buffer. */
-ZARRI_INLINE size_t zarri_user_size(const zarri_job *job) {
-#ifndef ZARR_TINY
-    if (job->as_dtype != 0) return zarr_dtype_size(job->as_dtype);
-#endif
-    return job->meta->value_size;
+/* The same within the worker's chunk, in the array's own type. */
+ZARRI_INLINE void zarri_chunk_walk(const zarri_worker *worker, const zarri_box *box, zarri_walk *walk) {
+    zarri_box_walk(worker->job, box, worker->chunk_tier->level, worker->job->meta->value_size, worker->loops, walk);
 }
 
 /* job.c */
-typedef zarr_status (*zarri_step)(zarri_worker *worker, const void *context, uint64_t index);
-/* Starts a call on an array, with the handle's shape. End it also after a failure. */
-ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, const zarr_array *array,
+ZARRI_PRIVATE size_t zarri_job_memory(uint32_t rank);
+/* Starts a job with the handle's shape, as a part of a call that has begun. End it also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_job_join(zarri_job *job, zarri_call *call, zarr_array *array,
+                                         const zarr_options *options);
+/* Begins the call too. */
+ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, zarr_array *array,
                                           const zarr_options *options, zarr_error *error);
 ZARRI_PRIVATE void zarri_job_end(zarri_job *job);
+/* Sets the box. Each list may be NULL, which stands for 0, job->shape and 1 on every axis. */
+ZARRI_PRIVATE void zarri_job_select_box(zarri_job *job, const uint64_t *start, const uint64_t *count,
+                                        const uint64_t *step);
 /* Sets the box to a region, or to all of job->shape. */
 ZARRI_PRIVATE void zarri_job_select(zarri_job *job, const zarr_region *region);
 /* Fails with `status` if the box leaves job->shape. */
@@ -145,51 +145,55 @@ ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, siz
                                          bool reading);
 
 /* workers.c */
+typedef zarr_status (*zarri_step)(zarri_worker *worker, const void *context, uint64_t index);
 ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr_options *options);
-/* How many of a shard's chunks each worker encodes before they are written in order. */
-ZARRI_INLINE size_t zarri_round_chunks(size_t chunk_size) {
-    return ZARRI_MIN(((size_t)1 << 21) / chunk_size + 1, 256);
-}
-ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array);
-/* Runs `step` for each object that the box touches. Their key and box are in the worker's key and first tier. */
-ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step);
-/* The same for `count` of those objects from the `first` on. */
+/* What each worker takes, beside its buffers. */
+ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array, uint32_t workers);
+/* Makes as many workers as the job's box is worth, unless it has some. They run on threads only in zarri_job_spread. */
+ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job);
+/* Frees the workers, and their memory with them. */
+ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job);
+/* Runs `count` steps, on all workers if `parallel` and else on the first. The first failure stops them. */
+ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64_t count, zarri_step step,
+                                           const void *context);
+/* Runs steps on the object that `worker` has open, on it and its helpers. */
+ZARRI_PRIVATE zarr_status zarri_share_object(zarri_worker *worker, uint64_t count, zarri_step step,
+                                             const void *context);
+
+/* objects.c. These run `step` for each object that the box touches, with the worker set to that object. */
+ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step, const void *context);
+/* The same, and it tells the caller's progress callback. */
+ZARRI_PRIVATE zarr_status zarri_job_run_counted(zarri_job *job, zarri_step step, const void *context);
+/* The same for `count` of those objects from the `first` on. Steps are numbered from 0. */
 typedef struct zarri_objects {
     zarri_step step;
     const void *context;
     uint64_t first;
     uint64_t count;
 } zarri_objects;
-#ifndef ZARR_TINY
 ZARRI_PRIVATE zarr_status zarri_job_run_some(zarri_job *job, const zarri_objects *objects, bool parallel);
-#endif
-/* Runs `count` steps, on all workers if `parallel` and else on the first. The first failure stops them. */
-ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64_t count, zarri_step step,
-                                           const void *context);
-/* Frees the workers, and their memory with them. */
-ZARRI_PRIVATE void zarri_job_dismiss(zarri_job *job);
+/* Sets the worker to the n-th object that the box touches. Returns false if none of the box lies there after all. */
+ZARRI_PRIVATE bool zarri_seek_object(zarri_worker *worker, uint64_t n);
 
 /* read.c */
-ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index);
 ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *reader, bool whole);
 ZARRI_PRIVATE zarr_status zarri_read_opened(zarri_worker *worker, const zarri_reader *reader);
-ZARRI_PRIVATE zarr_status zarri_read_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
-                                         const zarri_source *source);
+ZARRI_PRIVATE zarr_status zarri_read_unit(zarri_worker *worker, uint32_t depth, const zarri_source *source);
 ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
+/* Reads the job's box into the user's buffer. */
+ZARRI_PRIVATE zarr_status zarri_read(zarri_job *job);
 /* Decodes a whole chunk into worker->chunk, in the host's byte order. With no source, fills it. */
 ZARRI_PRIVATE zarr_status zarri_load_chunk(zarri_worker *worker, const zarri_source *source, zarri_walk *whole);
-ZARRI_PRIVATE bool zarri_needs_swap(const zarri_job *job);
-#ifndef ZARR_TINY
+ZARRI_PRIVATE bool zarri_needs_swap(const zarri_worker *worker);
 /* Without a listing, only the first chunk tells how a v2 array that declares no separator names its chunks. If that one
  * is absent too, a chunk that seems so may lie under its nested key. */
 ZARRI_PRIVATE bool zarri_keys_in_doubt(const zarri_job *job);
 /* Fails if the worker's object, which seems absent, does. */
 ZARRI_PRIVATE zarr_status zarri_confirm_absent(zarri_worker *worker);
-#endif
 
 /* shard_index.c. With no source, the shard is empty. */
-ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, const zarri_level *level,
-                                           uint32_t depth, const zarri_source *source);
+ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, uint32_t depth,
+                                           const zarri_source *source);
 /* Sets the worker's next tier to the n-th chunk that the box touches, and gives that chunk's number in the shard. */
 ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *shard, uint64_t n);
 /* Finds a chunk's bytes. `*found` is NULL, or `part`. */
@@ -198,36 +202,55 @@ ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_sha
 /* Where the index holds a chunk's offset (field 0) or size (field 1). */
 ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field);
 
-/* shard_read.c. The most that is read at once of a shard's chunks. */
+/* shard_read.c */
+ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, uint32_t depth, const zarri_source *source);
+/* The size of a tier's `fetched`; 0 if chunks are read one by one. */
 ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_size);
-ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
-                                           const zarri_source *source);
 
 /* cached.c */
 typedef zarr_status (*zarri_loader)(zarri_worker *worker, const void *context, uint8_t *into);
-ZARRI_PRIVATE bool zarri_uses_cache(const zarri_worker *worker);
+ZARRI_INLINE bool zarri_uses_cache(const zarri_worker *worker) {
+    return ZARRI_CACHE && worker->cacheable != NULL;
+}
 /* Serves `walk` from the cached bytes of the unit at `depth`, which `load` makes the first time, unless they do not
  * fit. */
 ZARRI_PRIVATE zarr_status zarri_through_cache(zarri_worker *worker, uint32_t depth, size_t size, zarri_loader load,
                                               const void *context, zarri_walk *walk, bool *served);
+/* Reads the worker's object from a remote store, in as few requests as can be. */
+ZARRI_PRIVATE zarr_status zarri_read_remote(zarri_worker *worker, bool whole);
 
-#ifndef ZARR_TINY
-/* converted.c. Takes up the option as_dtype. */
-ZARRI_PRIVATE zarr_status zarri_job_convert(zarri_job *job);
+/* converted.c. Takes the user's values to be of `dtype`; 0 is the array's own. */
+ZARRI_PRIVATE zarr_status zarri_job_convert(zarri_job *job, uint32_t dtype);
+ZARRI_INLINE bool zarri_converts(const zarri_job *job) {
+    return ZARRI_CONVERSION && job->as_dtype != 0;
+}
+#if ZARRI_CONVERSION
+ZARRI_PRIVATE zarr_status zarri_read_converted(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
 ZARRI_PRIVATE zarr_status zarri_fill_converted(zarri_worker *worker, const zarri_box *box);
+#else
+#define zarri_read_converted zarri_read_chunk
+#define zarri_fill_converted(worker, box) ZARR_ERR_UNSUPPORTED
+#endif
 
-/* rectilinear.c. Runs a step on the object that the worker's first tier is set to, as if all had its shape. */
-ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, const zarri_objects *objects, uint64_t index);
+/* rectilinear.c */
+ZARRI_INLINE bool zarri_is_irregular(const zarri_level *level) {
+    return ZARRI_GRID(level) != NULL;
+}
+/* The size of worker->own_level, with its lists. */
+ZARRI_PRIVATE size_t zarri_own_level_size(uint32_t rank);
+/* Makes worker->own_level that of the object in its first tier. Returns false if none of the box lies there. */
+ZARRI_PRIVATE bool zarri_shape_own_level(zarri_worker *worker);
 /* As on a regular grid, but where steps leap over cells, some of the parts that these count and give are empty. */
 ZARRI_PRIVATE uint64_t zarri_irregular_cells(const zarri_axis *axis, const zarri_level *level, uint32_t which);
 ZARRI_PRIVATE uint64_t zarri_irregular_narrow(zarri_axis *axis, const zarri_level *level, uint32_t which, uint64_t k,
                                               uint64_t *cell);
 /* Cuts a selection to the positions from `origin` to `origin + length`. Returns how many of them lay before. */
 ZARRI_PRIVATE uint64_t zarri_axis_cut(zarri_axis *axis, uint64_t origin, uint64_t length);
-#endif
 
 /* items.c */
-ZARRI_PRIVATE void zarri_job_use_items(zarri_job *job);
+ZARRI_PRIVATE zarr_status zarri_read_items(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
+/* Fills worker->chunk with items that point into the decoded bytes. */
+ZARRI_PRIVATE zarr_status zarri_load_items(zarri_worker *worker, const zarri_source *source);
 ZARRI_PRIVATE void zarri_free_item_blocks(zarri_job *job);
 
 /* handle.c */
@@ -236,40 +259,12 @@ ZARRI_PRIVATE zarr_status zarri_array_from(zarri_call *call, const char *path, c
                                            zarr_array **array);
 /* Loads the metadata that is stored now, checks that it is still this array's, and gives its shape to the job. */
 ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *document);
+/* Notes that `text` is the array's metadata with the job's shape. */
+ZARRI_PRIVATE void zarri_job_note_text(const zarri_job *job, const char *text, size_t size);
 /* Gives the job's shape to the handle, unless that has changed since `*changes` was read. NULL: regardless. */
-ZARRI_PRIVATE bool zarri_array_adopt(zarr_array *array, const zarri_job *job, const char *text,
-                                     const uint64_t *changes);
+ZARRI_PRIVATE bool zarri_job_adopt_shape(const zarri_job *job, const uint64_t *changes);
 
 #ifndef ZARR_NO_WRITE
-/* replace.c */
-ZARRI_PRIVATE zarr_status zarri_write_object(zarri_worker *worker, const void *context, uint64_t index);
-
-/* write.c */
-ZARRI_INLINE bool zarri_drops_fill(const zarri_job *job) {
-    return job->meta->has_fill && !(ZARRI_FULL && job->options->store_fill && !job->clearing);
-}
-/* Sets `*stored` to false if all is fill. Then a shard may have written to a store's sink, which must be dropped. */
-ZARRI_PRIVATE zarr_status zarri_write_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
-                                          const zarri_source *old, zarri_sink *sink, bool *stored);
-ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
-                                            zarri_sink *sink);
-
-/* shard_write.c */
-ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
-                                            const zarri_source *old, zarri_sink *sink, bool *stored);
-/* Whether a new shard goes straight to the store, or must be built in memory. */
-ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth);
-
-/* workers.c. Ends every worker's batch. */
-ZARRI_PRIVATE zarr_status zarri_job_barrier(zarri_job *job, zarr_status status);
-
-/* protocol.c. These take the array's lock. The job's box is bound. */
-ZARRI_PRIVATE zarr_status zarri_locked_write(zarri_job *job);
-ZARRI_PRIVATE zarr_status zarri_locked_append(zarri_job *job, zarr_array *array, uint64_t *position);
-ZARRI_PRIVATE zarr_status zarri_locked_resize(zarri_job *job, zarr_array *array, const uint64_t *shape);
-/* clear.c. Makes what lies within `outer` but not within `inner` read as the fill value. */
-ZARRI_PRIVATE zarr_status zarri_clear_between(zarri_job *job, const uint64_t *inner, const uint64_t *outer);
-
 /* removal.c. Removes the listed keys that `picks`, unless NULL, accepts. It gets their names below `path`. */
 typedef bool (*zarri_key_filter)(const void *context, const char *name);
 ZARRI_PRIVATE zarr_status zarri_remove_keys(zarri_call *call, const char *path, uint32_t flags, zarri_key_filter picks,

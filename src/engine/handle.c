@@ -12,7 +12,12 @@ static zarr_status zarri_array_fill_in(zarri_call *call, const char *path, const
     if (names == NULL) return ZARR_ERR_MEMORY;
     array->path = (const char *)memcpy(names, path, path_size);
     array->key = (const char *)memcpy(names + path_size, document->key, key_size);
-    return zarri_meta_parse(call, &array->meta, document->format, document->root);
+    ZARRI_TRY(zarri_meta_parse(call, &array->meta, document->format, document->root));
+    const size_t shape_size = array->meta.rank * sizeof *array->text_shape;
+    array->text_shape = (uint64_t *)zarri_meta_allocate(call, &array->meta, shape_size);
+    if (array->text_shape == NULL) return ZARR_ERR_MEMORY;
+    memcpy(array->text_shape, array->meta.shape, shape_size);
+    return ZARR_OK;
 }
 
 ZARRI_PRIVATE zarr_status zarri_array_from(zarri_call *call, const char *path, const zarri_document *document,
@@ -33,7 +38,10 @@ ZARRI_OWN_FRAME static zarr_status zarri_take_shape(zarri_job *job, zarri_docume
     if (status == ZARR_ERR_STALE || status == ZARR_ERR_UNSUPPORTED ||
         (status == ZARR_OK && stored.layout != job->meta->layout))
         status = ZARRI_FAIL(call, ZARR_ERR_STALE, "the array was %s since it was opened", "replaced");
-    if (status == ZARR_OK) memcpy(job->shape, stored.shape, job->rank * sizeof *job->shape);
+    if (status == ZARR_OK) {
+        memcpy(job->shape, stored.shape, job->rank * sizeof *job->shape);
+        zarri_job_note_text(job, document->text, document->size);
+    }
     zarri_meta_free(call->allocator, &stored);
     return status;
 }
@@ -49,24 +57,30 @@ ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *docum
     const uint64_t hash = zarri_hash(0, document->text, document->size);
     zarri_enter(array->store);
     const bool unchanged = hash == array->text_hash;
-    if (unchanged) memcpy(job->shape, array->meta.shape, job->rank * sizeof *job->shape);
+    if (unchanged) memcpy(job->shape, array->text_shape, job->rank * sizeof *job->shape);
     zarri_leave(array->store);
     document->root = zarri_json_root(document->text);
     return unchanged ? ZARR_OK : zarri_take_shape(job, document);
 }
 
-ZARRI_PRIVATE bool zarri_array_adopt(zarr_array *array, const zarri_job *job, const char *text,
-                                     const uint64_t *changes) {
-    const size_t size = strlen(text);
+ZARRI_PRIVATE void zarri_job_note_text(const zarri_job *job, const char *text, size_t size) {
+    zarr_array *array = job->array;
     const uint64_t hash = zarri_hash(0, text, size);
     zarri_enter(array->store);
-    const bool adopts = changes == NULL || *changes == array->changes || hash == array->text_hash;
-    if (adopts) {
-        memcpy(array->meta.shape, job->shape, job->rank * sizeof *job->shape);
-        array->changes += hash != array->text_hash;
-        array->text_hash = hash;
-        array->text_size = size;
-    }
+    memcpy(array->text_shape, job->shape, job->rank * sizeof *job->shape);
+    array->text_hash = hash;
+    array->text_size = size;
+    zarri_leave(array->store);
+}
+
+ZARRI_PRIVATE bool zarri_job_adopt_shape(const zarri_job *job, const uint64_t *changes) {
+    zarr_array *array = job->array;
+    const size_t size = job->rank * sizeof *job->shape;
+    zarri_enter(array->store);
+    const bool same = memcmp(array->meta.shape, job->shape, size) == 0;
+    const bool adopts = changes == NULL || *changes == array->changes || same;
+    if (adopts) memcpy(array->meta.shape, job->shape, size);
+    array->changes += changes == NULL || (adopts && !same);
     zarri_leave(array->store);
     return adopts;
 }

@@ -1,12 +1,13 @@
 /* A job's region and buffer. */
 #include "engine.h"
 
-enum { ZARRI_CACHES_HOLD = 1 << 25 };
+ZARRI_PRIVATE size_t zarri_job_memory(uint32_t rank) {
+    return rank * (sizeof(uint64_t) + sizeof(zarri_axis));
+}
 
-ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, const zarr_array *array,
-                                          const zarr_options *options, zarr_error *error) {
+ZARRI_PRIVATE zarr_status zarri_job_join(zarri_job *job, zarri_call *call, zarr_array *array,
+                                         const zarr_options *options) {
     static const zarr_options defaults = ZARR_ZERO_INIT;
-    zarri_call_begin(call, array != NULL ? array->store : NULL, options, error);
     memset(job, 0, sizeof *job);
     job->call = call;
     if (array == NULL || call->store == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the array");
@@ -15,11 +16,9 @@ ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, cons
     job->array = array;
     job->options = options != NULL ? options : &defaults;
     job->rank = meta->rank;
-    job->leaf = zarri_chunk_level(meta);
-    job->chunk_size = job->leaf->size;
+    job->user_size = meta->value_size;
     job->fill = ZARRI_IS_VARIABLE(meta) ? (const uint8_t *)&meta->fill : meta->fill.data;
-    job->read_chunk = zarri_read_chunk;
-    job->shape = (uint64_t *)zarri_allocate_zeroed(call, meta->rank * (sizeof(uint64_t) + sizeof(zarri_axis)), false);
+    job->shape = (uint64_t *)zarri_allocate_zeroed(call, zarri_job_memory(meta->rank), false);
     if (job->shape == NULL) return ZARR_ERR_MEMORY;
     job->box.axes = (zarri_axis *)(void *)(job->shape + meta->rank);
     zarri_enter(array->store);
@@ -28,22 +27,34 @@ ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, cons
     return ZARR_OK;
 }
 
+ZARRI_PRIVATE zarr_status zarri_job_begin(zarri_job *job, zarri_call *call, zarr_array *array,
+                                          const zarr_options *options, zarr_error *error) {
+    zarri_call_begin(call, array != NULL ? array->store : NULL, options, error);
+    return zarri_job_join(job, call, array, options);
+}
+
 ZARRI_PRIVATE void zarri_job_end(zarri_job *job) {
-    zarri_job_dismiss(job);
+    zarri_job_stop_workers(job);
     zarri_release(job->call->allocator, job->shape);
 }
 
-ZARRI_PRIVATE void zarri_job_select(zarri_job *job, const zarr_region *region) {
+ZARRI_PRIVATE void zarri_job_select_box(zarri_job *job, const uint64_t *start, const uint64_t *count,
+                                        const uint64_t *step) {
     for (uint32_t i = 0; i < job->rank; i++) {
         zarri_axis *axis = &job->box.axes[i];
-        axis->start = region != NULL ? region->start[i] : 0;
-        axis->count = region != NULL ? region->count[i] : job->shape[i];
-        if (ZARRI_FULL && region != NULL && axis->count == ZARR_TO_END)
-            axis->count = axis->start < job->shape[i]
-                              ? zarri_divide(job->shape[i] - axis->start - 1, ZARRI_MAX(region->step[i], 1)) + 1
-                              : 0;
-        axis->step = region != NULL && region->step[i] > 0 && axis->count > 1 ? region->step[i] : 1;
+        const uint64_t length = job->shape[i];
+        axis->start = start != NULL ? start[i] : 0;
+        axis->count = count != NULL ? count[i] : length;
+        axis->step = step != NULL && step[i] > 0 ? step[i] : 1;
+        if (ZARRI_MORE_OPTIONS && axis->count == ZARR_TO_END)
+            axis->count = axis->start < length ? zarri_divide(length - axis->start - 1, axis->step) + 1 : 0;
+        if (axis->count <= 1) axis->step = 1;
     }
+}
+
+ZARRI_PRIVATE void zarri_job_select(zarri_job *job, const zarr_region *region) {
+    if (region != NULL) zarri_job_select_box(job, region->start, region->count, region->step);
+    else zarri_job_select_box(job, NULL, NULL, NULL);
 }
 
 ZARRI_PRIVATE zarr_status zarri_job_check_bounds(zarri_job *job, zarr_status status) {
@@ -68,19 +79,18 @@ ZARRI_PRIVATE uint64_t zarri_job_values(const zarri_job *job) {
 
 ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, size_t size, const uint64_t *strides,
                                          bool reading) {
-    uint64_t dense = zarri_user_size(job), needed = zarri_job_values(job) > 0 ? dense : 0;
+    uint64_t dense = job->user_size, needed = zarri_job_values(job) > 0 ? dense : 0;
     job->box.user = zarri_unconst(buffer);
     if (buffer == NULL) size = 0;
     for (uint32_t i = job->rank; needed > 0 && i-- > 0;) {
         zarri_axis *axis = &job->box.axes[i];
         const uint64_t stride = strides != NULL ? strides[i] : dense;
-        if ((reading || stride > 0) && axis->count > 1 && stride < zarri_user_size(job))
+        if ((reading || stride > 0) && axis->count > 1 && stride < job->user_size)
             return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the stride of axis %u makes values overlap", (unsigned)i);
         axis->stride = (size_t)stride;
         needed = zarri_add(needed, zarri_multiply(axis->count - 1, stride));
         dense = zarri_multiply(dense, axis->count);
     }
-    if (ZARRI_FOR_SPEED) job->outgrows_caches = dense >= ZARRI_CACHES_HOLD && job->read_chunk == zarri_read_chunk;
     /* Values to spare mean that the writer has another type or shape in mind. */
     if (needed == size || (needed < size && (reading || strides != NULL))) return ZARR_OK;
     (void)ZARRI_FAIL(job->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the region needs %llu", size,

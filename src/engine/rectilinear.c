@@ -1,6 +1,5 @@
 /* Selections on a rectilinear grid, whose objects each have a shape of their own. */
 #include "engine.h"
-#ifndef ZARR_TINY
 
 ZARRI_PRIVATE uint64_t zarri_axis_cut(zarri_axis *axis, uint64_t origin, uint64_t length) {
     const uint64_t end = zarri_add(origin, length);
@@ -33,32 +32,26 @@ ZARRI_PRIVATE uint64_t zarri_irregular_narrow(zarri_axis *axis, const zarri_leve
     return before;
 }
 
-ZARRI_PRIVATE zarr_status zarri_step_irregular(zarri_worker *worker, const zarri_objects *objects, uint64_t index) {
-    zarri_job *const shared = worker->job;
-    uint64_t shape[ZARR_MAX_RANK], sides[ZARR_MAX_RANK];
-    zarri_enter(shared->call->store);
-    zarri_job job = *shared;
-    zarri_meta meta = *shared->meta;
-    zarri_leave(shared->call->store);
-    zarri_level *top = &meta.top;
-    top->size = top->inner != NULL ? (size_t)ZARRI_INDEX_ENTRY : meta.value_size;
-    for (uint32_t i = 0; i < job.rank; i++) {
-        if (worker->tiers->box.axes[i].count == 0) return ZARR_OK;
-        zarri_cell_origin(&shared->meta->top, i, worker->tiers->cell[i], &shape[i]);
-        sides[i] = top->inner != NULL ? zarri_divide(shape[i], top->inner->shape[i]) : shape[i];
-        top->size *= (size_t)sides[i];
-    }
-    top->size += (size_t)ZARRI_CRC_SIZE * top->index_checksums;
-    top->shape = shape;
-    top->sides = sides;
-    top->grid = NULL;
-    job.meta = &meta;
-    job.leaf = zarri_chunk_level(&meta);
-    job.chunk_size = job.leaf->size;
-    worker->job = &job;
-    const zarr_status status = objects->step(worker, objects->context, index);
-    worker->job = shared;
-    return status;
+/* Its shape and its sides follow it. */
+ZARRI_PRIVATE size_t zarri_own_level_size(uint32_t rank) {
+    return (sizeof(zarri_level) + 7) / 8 * 8 + 2 * sizeof(uint64_t) * rank;
 }
 
-#endif
+ZARRI_PRIVATE bool zarri_shape_own_level(zarri_worker *worker) {
+    const zarri_meta *meta = worker->job->meta;
+    const zarri_level *largest = &meta->top;
+    zarri_level *own = worker->own_level;
+    *own = *largest;
+    own->shape = (uint64_t *)(void *)((uint8_t *)own + zarri_own_level_size(0));
+    own->sides = own->shape + meta->rank;
+    own->size = zarri_is_shard(own) ? (size_t)ZARRI_INDEX_ENTRY : meta->value_size;
+    worker->tiers->level = own;
+    for (uint32_t i = 0; i < meta->rank; i++) {
+        if (worker->tiers->box.axes[i].count == 0) return false;
+        zarri_cell_origin(largest, i, worker->tiers->cell[i], &own->shape[i]);
+        own->sides[i] = zarri_is_shard(own) ? zarri_divide(own->shape[i], own->inner->shape[i]) : own->shape[i];
+        own->size *= (size_t)own->sides[i];
+    }
+    own->size += (size_t)ZARRI_CRC_SIZE * own->index_checksums;
+    return true;
+}

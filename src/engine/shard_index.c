@@ -4,7 +4,7 @@
 static zarr_status zarri_load_index(zarri_worker *worker, const void *context, uint8_t *into) {
     const zarri_shard *shard = (const zarri_shard *)context;
     zarri_call *call = &worker->work.call;
-    zarri_bytes index = zarri_bytes_of(into, shard->index_size);
+    zarri_bytes index = zarri_bytes_of(into, shard->level->size);
     ZARRI_TRY(zarri_source_read(call, &shard->source, shard->level->index_first ? 0 : shard->source.size - index.size,
                                 index.size, into));
     for (unsigned i = 0; i < shard->level->index_checksums; i++)
@@ -15,38 +15,42 @@ static zarr_status zarri_load_index(zarri_worker *worker, const void *context, u
 
 static zarr_status zarri_load_cached_index(zarri_worker *worker, const zarri_shard *shard, bool *served) {
     zarri_walk whole;
-    zarri_walk_begin(&whole, shard->index, shard->index_size, NULL);
-    return zarri_through_cache(worker, shard->depth, shard->index_size, zarri_load_index, shard, &whole, served);
+    zarri_walk_begin(&whole, shard->index, shard->level->size, NULL);
+    return zarri_through_cache(worker, shard->depth, shard->level->size, zarri_load_index, shard, &whole, served);
 }
 
-ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, const zarri_level *level,
-                                           uint32_t depth, const zarri_source *source) {
+/* Undoes the codecs that apply to a whole shard. */
+static zarr_status zarri_decode_shard(zarri_worker *worker, zarri_tier *tier, zarri_source *source) {
+    zarri_bytes bytes;
+    ZARRI_TRY(zarri_chain_decode(&worker->work, &tier->level->chain, 0, source, &bytes));
+    zarri_keep_stage(&worker->work, bytes, &tier->decoded);
+    zarri_source_over(source, bytes);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, uint32_t depth,
+                                           const zarri_source *source) {
     zarri_call *call = &worker->work.call;
     zarri_tier *tier = &worker->tiers[depth];
-    zarri_bytes bytes;
+    const zarri_level *level = tier->level;
     memset(shard, 0, sizeof *shard);
     shard->level = level;
     shard->box = &tier->box;
     shard->depth = depth;
-    shard->index_size = level->size;
-    shard->entries = (shard->index_size - (size_t)ZARRI_CRC_SIZE * level->index_checksums) / ZARRI_INDEX_ENTRY;
-    ZARRI_TRY(zarri_buffer_reset(call, &tier->index, shard->index_size));
+    shard->entries = (shard->level->size - (size_t)ZARRI_CRC_SIZE * level->index_checksums) / ZARRI_INDEX_ENTRY;
+    ZARRI_TRY(zarri_buffer_reset(call, &tier->index, shard->level->size));
     shard->index = tier->index.data;
     if (source == NULL) {
-        memset(shard->index, 0xff, shard->index_size);
+        memset(shard->index, 0xff, shard->level->size);
         return ZARR_OK;
     }
     shard->source = *source;
-    if (ZARRI_FULL && level->chain.count > 0) {
-        ZARRI_TRY(zarri_chain_decode(&worker->work, &level->chain, 0, source, &bytes));
-        zarri_keep_stage(&worker->work, bytes, &tier->decoded);
-        zarri_source_over(&shard->source, bytes);
-    }
-    if (shard->source.size < shard->index_size)
+    if (ZARRI_MORE_CODECS && level->chain.count > 0) ZARRI_TRY(zarri_decode_shard(worker, tier, &shard->source));
+    if (shard->source.size < shard->level->size)
         return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the shard has %llu bytes; its index alone needs %zu",
-                          ZARRI_ULL(shard->source.size), shard->index_size);
+                          ZARRI_ULL(shard->source.size), shard->level->size);
     bool served = false;
-    if (ZARRI_FULL && zarri_uses_cache(worker)) ZARRI_TRY(zarri_load_cached_index(worker, shard, &served));
+    if (zarri_uses_cache(worker)) ZARRI_TRY(zarri_load_cached_index(worker, shard, &served));
     return served ? ZARR_OK : zarri_load_index(worker, shard, shard->index);
 }
 
@@ -79,10 +83,10 @@ ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_sha
                                            zarri_source *part, const zarri_source **found) {
     const uint64_t offset = zarri_load(zarri_shard_field(worker->job, shard, number, 0), 8, shard->level->big_endian);
     const uint64_t size = zarri_load(zarri_shard_field(worker->job, shard, number, 1), 8, shard->level->big_endian);
-    const uint64_t first = shard->level->index_first ? shard->index_size : 0;
+    const uint64_t first = shard->level->index_first ? shard->level->size : 0;
     *found = NULL;
     if ((offset & size) == UINT64_MAX) return ZARR_OK;
-    if (size == 0 || offset < first || zarri_add(offset - first, size) > shard->source.size - shard->index_size)
+    if (size == 0 || offset < first || zarri_add(offset - first, size) > shard->source.size - shard->level->size)
         return ZARRI_FAIL(&worker->work.call, ZARR_ERR_CORRUPT, "the shard's index has no valid place for chunk %zu",
                           number);
     zarri_source_slice(part, &shard->source, offset, size);

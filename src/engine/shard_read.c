@@ -12,6 +12,7 @@ typedef struct zarri_fetch {
 
 /* As much as keeps a worker within two chunks' worth of memory, or as makes up for the cost of a request. */
 ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_size) {
+    if (!ZARRI_REMOTE || driver->request_bytes <= ZARRI_MIN_REQUEST) return 0;
     return ZARRI_MIN(driver->request_bytes, ZARRI_MAX(chunk_size / 4, 2 * driver->gap_bytes));
 }
 
@@ -19,7 +20,7 @@ ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_si
 static zarr_status zarri_plan_fetch(zarri_worker *worker, const zarri_shard *shard, uint64_t n, uint64_t end,
                                     zarri_fetch *fetch) {
     const zarr_driver *driver = &worker->work.call.store->driver;
-    const size_t most = zarri_fetch_size(driver, worker->job->chunk_size);
+    const size_t most = zarri_fetch_size(driver, zarri_chunk_size(worker));
     fetch->count = fetch->size = 0;
     for (fetch->end = n; fetch->end < end; fetch->end++) {
         zarri_source part;
@@ -50,15 +51,15 @@ ZARRI_OWN_FRAME static zarr_status zarri_fetch_chunks(zarri_worker *worker, cons
     ZARRI_TRY(zarri_plan_fetch(worker, shard, n, end, &fetch));
     *fetched_end = fetch.end;
     if (fetch.count == 0) return ZARR_OK;
-    const size_t most = zarri_fetch_size(&worker->work.call.store->driver, worker->job->chunk_size);
+    const size_t most = zarri_fetch_size(&worker->work.call.store->driver, zarri_chunk_size(worker));
     ZARRI_TRY(zarri_buffer_reset(&worker->work.call, buffer, most));
     for (size_t i = 0, at = 0; i < fetch.count; at += fetch.ranges[i++].size) fetch.ranges[i].into = buffer->data + at;
     return zarri_read_ranges(&worker->work.call, shard->source.value, fetch.ranges, fetch.count);
 }
 
 static zarr_status zarri_read_chunks(zarri_worker *worker, const zarri_shard *shard, uint64_t n, uint64_t end) {
-    const bool fetches = ZARRI_FOR_SPEED && shard->source.bytes == NULL && !worker->job->rehearsing &&
-                         worker->work.call.store->driver.request_bytes > ZARRI_MIN_REQUEST;
+    const bool fetches =
+        shard->source.bytes == NULL && zarri_fetch_size(&worker->work.call.store->driver, zarri_chunk_size(worker)) > 0;
     zarri_buffer *fetched = &worker->tiers[shard->depth].fetched;
     for (uint64_t fetched_end = n; n < end; n++) {
         zarri_source part;
@@ -69,7 +70,7 @@ static zarr_status zarri_read_chunks(zarri_worker *worker, const zarri_shard *sh
             part.bytes = fetched->data + fetched->size;
             fetched->size += (size_t)part.size;
         }
-        ZARRI_TRY(zarri_read_box(worker, shard->level->inner, shard->depth + 1, found));
+        ZARRI_TRY(zarri_read_unit(worker, shard->depth + 1, found));
     }
     return ZARR_OK;
 }
@@ -86,19 +87,13 @@ static zarr_status zarri_read_slice(zarri_worker *worker, const void *context, u
                              ZARRI_MIN((index + 1) * slices->each, slices->chunks));
 }
 
-ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
-                                           const zarri_source *source) {
+ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, uint32_t depth, const zarri_source *source) {
     zarri_job *job = worker->job;
     zarri_shard shard;
-    ZARRI_TRY(zarri_shard_open(worker, &shard, level, depth, source));
-    for (size_t number = 0; job->rehearsing && number < shard.entries; number++) { /* A write copies them all. */
-        zarri_source part;
-        const zarri_source *found;
-        ZARRI_TRY(zarri_shard_find(worker, &shard, number, &part, &found));
-    }
-    const uint64_t chunks = zarri_box_cells(job, shard.box, level->inner);
-    if (!ZARRI_FOR_SPEED || depth > 0 || !job->within_shards) return zarri_read_chunks(worker, &shard, 0, chunks);
+    ZARRI_TRY(zarri_shard_open(worker, &shard, depth, source));
+    const uint64_t chunks = zarri_box_cells(job, shard.box, shard.level->inner);
+    if (depth > 0 || !zarri_has_helpers(worker)) return zarri_read_chunks(worker, &shard, 0, chunks);
     const uint64_t each_worker = zarri_is_remote(job->call->store) ? 1 : +ZARRI_SLICES_PER_WORKER;
     const zarri_slices slices = {&shard, chunks, (chunks - 1) / (each_worker * job->worker_count) + 1};
-    return zarri_job_spread(job, true, (chunks - 1) / slices.each + 1, zarri_read_slice, &slices);
+    return zarri_share_object(worker, (chunks - 1) / slices.each + 1, zarri_read_slice, &slices);
 }

@@ -1,12 +1,15 @@
 /* Streams a new shard: touched chunks are encoded, and the others are copied as they are. The old index becomes the
- * new one, entry by entry. */
-#include "engine.h"
+ * new one, entry by entry. Chunks that lie before the first replaced one keep their offsets, so that a reader who has
+ * the old index and opens the new shard, as zarr-python may, still finds them. */
+#include "writing.h"
 #ifndef ZARR_NO_WRITE
 
 typedef struct zarri_new_shard {
     zarri_shard old;
+    const zarri_update *update;
     zarri_sink *sink;
-    size_t next; /* The first chunk that has no new entry yet. */
+    uint64_t kept_end; /* The old bytes up to here stay where they are. */
+    size_t next;       /* The first chunk that has no new entry yet. */
     bool holds_chunks;
 } zarri_new_shard;
 
@@ -32,13 +35,40 @@ static zarr_status zarri_copy_bytes(zarri_worker *worker, const zarri_source *so
     return ZARR_OK;
 }
 
+static uint64_t zarri_old_field(const zarri_worker *worker, const zarri_shard *old, size_t number, size_t field) {
+    return zarri_load(zarri_shard_field(worker->job, old, number, field), 8, old->level->big_endian);
+}
+
+/* Copies the old shard's start, as far as the last chunk that ends before any touched one begins. The offset of an
+ * absent chunk is the largest there is, and a damaged entry is found when its turn comes. */
+ZARRI_OWN_FRAME static zarr_status zarri_keep_start(zarri_worker *worker, zarri_new_shard *shard, uint64_t touched) {
+    const zarri_shard *old = &shard->old;
+    const uint64_t start = shard->sink->size;
+    zarri_source kept;
+    if (old->source.size == 0) return ZARR_OK;
+    uint64_t limit = old->source.size - old->level->size + start;
+    for (uint64_t n = 0; n < touched; n++) {
+        const uint64_t offset = zarri_old_field(worker, old, zarri_shard_seek(worker, old, n), 0);
+        limit = ZARRI_MIN(limit, offset);
+    }
+    shard->kept_end = start;
+    for (size_t number = 0; number < old->entries; number++) {
+        const uint64_t end =
+            zarri_add(zarri_old_field(worker, old, number, 0), zarri_old_field(worker, old, number, 1));
+        if (end <= limit) shard->kept_end = ZARRI_MAX(shard->kept_end, end);
+    }
+    zarri_source_slice(&kept, &old->source, start, shard->kept_end - start);
+    return zarri_copy_bytes(worker, &kept, shard->sink);
+}
+
 /* Copies the chunks before the one numbered `end`, and neighbours among them as one. */
 ZARRI_OWN_FRAME static zarr_status zarri_copy_untouched(zarri_worker *worker, zarri_new_shard *shard, size_t end) {
     zarri_source run = ZARR_ZERO_INIT, part;
     while (shard->next < end) {
         const zarri_source *found;
         ZARRI_TRY(zarri_shard_find(worker, &shard->old, shard->next, &part, &found));
-        if (found == NULL) {
+        if (found == NULL || part.offset - shard->old.source.offset + part.size <= shard->kept_end) {
+            shard->holds_chunks |= found != NULL;
             shard->next++;
             continue;
         }
@@ -54,17 +84,19 @@ ZARRI_OWN_FRAME static zarr_status zarri_copy_untouched(zarri_worker *worker, za
 }
 
 /* Encodes the chunk that the worker's next tier is set to. */
-static zarr_status zarri_encode_touched(zarri_worker *worker, const zarri_shard *old, size_t number, zarri_sink *sink) {
+static zarr_status zarri_encode_touched(zarri_worker *worker, const zarri_new_shard *shard, size_t number,
+                                        zarri_sink *sink) {
+    const zarri_shard *old = &shard->old;
     zarri_source part;
     const zarri_source *found = NULL;
     bool stored;
     if (!zarri_box_is_whole(worker->job, &worker->tiers[old->depth + 1].box))
         ZARRI_TRY(zarri_shard_find(worker, old, number, &part, &found));
-    return zarri_write_box(worker, old->level->inner, old->depth + 1, found, sink, &stored);
+    return zarri_write_unit(worker, shard->update, old->depth + 1, found, sink, &stored);
 }
 
 typedef struct zarri_round {
-    const zarri_shard *old;
+    const zarri_new_shard *shard;
     zarri_buffer *encoded;
     uint64_t first;
 } zarri_round;
@@ -73,7 +105,8 @@ static zarr_status zarri_encode_ahead(zarri_worker *worker, const void *context,
     const zarri_round *round = (const zarri_round *)context;
     zarri_sink sink;
     zarri_sink_over(&sink, &round->encoded[index]);
-    return zarri_encode_touched(worker, round->old, zarri_shard_seek(worker, round->old, round->first + index), &sink);
+    return zarri_encode_touched(worker, round->shard,
+                                zarri_shard_seek(worker, &round->shard->old, round->first + index), &sink);
 }
 
 /* Places the n-th touched chunk, which is encoded now unless `encoded` holds it. */
@@ -84,22 +117,22 @@ static zarr_status zarri_place_touched(zarri_worker *worker, zarri_new_shard *sh
     const uint64_t offset = shard->sink->size;
     ZARRI_TRY(encoded != NULL
                   ? zarri_sink_write(&worker->work.call, shard->sink, zarri_bytes_of(encoded->data, encoded->size))
-                  : zarri_encode_touched(worker, &shard->old, number, shard->sink));
+                  : zarri_encode_touched(worker, shard, number, shard->sink));
     zarri_enter_chunk(worker->job, shard, offset, shard->sink->size - offset);
     return ZARR_OK;
 }
 
 static zarr_status zarri_place_in_rounds(zarri_worker *worker, zarri_new_shard *shard, uint64_t touched) {
     zarri_job *job = worker->job;
-    const size_t each = zarri_round_chunks(job->chunk_size);
+    const size_t each = zarri_round_chunks(zarri_chunk_size(worker));
     const size_t slots = (size_t)ZARRI_MIN(touched, (uint64_t)each * job->worker_count);
     zarri_round round = {
-        &shard->old, (zarri_buffer *)zarri_allocate_zeroed(&worker->work.call, slots * sizeof(zarri_buffer), false), 0};
+        shard, (zarri_buffer *)zarri_allocate_zeroed(&worker->work.call, slots * sizeof(zarri_buffer), false), 0};
     if (round.encoded == NULL) return ZARR_ERR_MEMORY;
     zarr_status status = ZARR_OK;
     for (; status == ZARR_OK && round.first < touched; round.first += slots) {
         const size_t count = (size_t)ZARRI_MIN(slots, touched - round.first);
-        status = zarri_job_spread(job, true, count, zarri_encode_ahead, &round);
+        status = zarri_share_object(worker, count, zarri_encode_ahead, &round);
         for (size_t i = 0; status == ZARR_OK && i < count; i++)
             status = zarri_place_touched(worker, shard, round.first + i, &round.encoded[i]);
     }
@@ -111,11 +144,11 @@ static zarr_status zarri_place_in_rounds(zarri_worker *worker, zarri_new_shard *
 static zarr_status zarri_build_shard(zarri_worker *worker, zarri_new_shard *shard) {
     zarri_call *call = &worker->work.call;
     const zarri_shard *old = &shard->old;
-    const zarri_bytes index = zarri_bytes_of(old->index, old->index_size);
+    const zarri_bytes index = zarri_bytes_of(old->index, old->level->size);
     const uint64_t touched = zarri_box_cells(worker->job, old->box, old->level->inner);
     if (old->level->index_first) ZARRI_TRY(zarri_sink_write(call, shard->sink, index));
-    if (ZARRI_FOR_SPEED && old->depth == 0 && worker->job->within_shards)
-        ZARRI_TRY(zarri_place_in_rounds(worker, shard, touched));
+    ZARRI_TRY(zarri_keep_start(worker, shard, touched));
+    if (old->depth == 0 && zarri_has_helpers(worker)) ZARRI_TRY(zarri_place_in_rounds(worker, shard, touched));
     else
         for (uint64_t n = 0; n < touched; n++) ZARRI_TRY(zarri_place_touched(worker, shard, n, NULL));
     ZARRI_TRY(zarri_copy_untouched(worker, shard, old->entries));
@@ -133,15 +166,18 @@ ZARRI_OWN_FRAME static zarr_status zarri_send_built(zarri_worker *worker, const 
     return zarri_chain_write(&worker->work, &level->chain, &walk, sink);
 }
 
-ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_level *level, uint32_t depth,
+ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_update *update, uint32_t depth,
                                             const zarri_source *old, zarri_sink *sink, bool *stored) {
+    const zarri_level *level = worker->tiers[depth].level;
     zarri_buffer *built = &worker->tiers[depth].built;
     zarri_new_shard shard;
     zarri_sink in_memory;
-    ZARRI_TRY(zarri_shard_open(worker, &shard.old, level, depth, old));
+    ZARRI_TRY(zarri_shard_open(worker, &shard.old, depth, old));
     zarri_sink_over(&in_memory, built);
     const bool streams = zarri_level_streams(worker->work.call.store, level, depth);
     shard.sink = streams ? sink : &in_memory;
+    shard.update = update;
+    shard.kept_end = 0;
     shard.next = 0;
     shard.holds_chunks = false;
     ZARRI_TRY(zarri_build_shard(worker, &shard));

@@ -1,8 +1,8 @@
 /* Replaces objects on a store with leases, where nothing locks an object and a plain write locks nothing at all.
  * For each object: read it, check the metadata again, and commit onto the version that was read. */
 #include "../os/os.h"
-#include "remote.h"
-#if !defined(ZARR_NO_WRITE) && !defined(ZARR_TINY)
+#include "writing.h"
+#ifndef ZARR_NO_WRITE
 
 enum { ZARRI_OBJECTS_PER_CHECK = 64, ZARRI_MAX_LOST_ANSWERS = 4, ZARRI_CHECK_POLL_US = 2000 };
 enum { ZARRI_UNCHECKED, ZARRI_CHECKING, ZARRI_CHECKED };
@@ -32,9 +32,8 @@ static zarr_status zarri_check_before_commit(zarri_worker *worker) {
 
 /* A plain write commits nothing before one check has passed. The first worker to come makes it, while the others
  * encode. With `waits`, this returns when it has. */
-static zarr_status zarri_share_first_check(zarri_worker *worker, bool waits) {
+static zarr_status zarri_share_first_check(zarri_worker *worker, uint32_t *progress, bool waits) {
     const zarr_store *store = worker->work.call.store;
-    uint32_t *progress = worker->job->first_check;
     for (;;) {
         zarri_enter(store);
         const uint32_t found = *progress;
@@ -57,34 +56,17 @@ static zarr_status zarri_share_first_check(zarri_worker *worker, bool waits) {
 
 /* Stores an object that reads as nothing but fill: one fill value written to an absent object, and kept. */
 static zarr_status zarri_store_fill(zarri_worker *worker, const zarri_reader *old) {
-    zarr_options keeping = ZARR_ZERO_INIT;
+    const zarri_axis first_value = {0, 1, 1, 1, 0};
+    zarri_update update = zarri_own_update(worker->job);
     zarri_call *call = &worker->work.call;
-    zarri_job *shared = worker->job;
     zarri_box *box = &worker->tiers->box;
-    const zarri_box kept = *box; /* For another attempt. */
-    zarri_axis first[ZARR_MAX_RANK];
     zarri_sink sink;
     bool stored;
+    update.keeps_fill = true;
+    box->user = zarri_unconst(worker->job->fill);
+    for (uint32_t i = 0; i < worker->job->rank; i++) box->axes[i] = first_value;
     ZARRI_TRY(zarri_sink_open(call, &sink, worker->key, NULL));
-    zarri_enter(call->store);
-    zarri_job job = *shared;
-    zarri_leave(call->store);
-    keeping.store_fill = true;
-    job.options = &keeping;
-    if (job.as_dtype != 0) job.write_chunk = zarri_write_chunk;
-    job.as_dtype = 0;
-    job.clearing = job.within_shards = false;
-    box->axes = first;
-    box->user = zarri_unconst(job.fill);
-    for (uint32_t i = 0; i < job.rank; i++) {
-        const zarri_axis one = {0, 1, 1, 1, 0};
-        first[i] = one;
-    }
-    worker->job = &job;
-    const zarr_status status = zarri_write_box(worker, &shared->meta->top, 0, NULL, &sink, &stored);
-    worker->job = shared;
-    *box = kept;
-    return zarri_sink_close(call, &sink, status, true, old);
+    return zarri_sink_close(call, &sink, zarri_write_unit(worker, &update, 0, NULL, &sink, &stored), true, old);
 }
 
 /* Where a removal cannot be made safely, an object of fill values takes the old one's place. */
@@ -97,7 +79,8 @@ static zarr_status zarri_make_absent(zarri_worker *worker, const zarri_reader *o
     return status != ZARR_ERR_UNSUPPORTED ? status : zarri_store_fill(worker, old);
 }
 
-static zarr_status zarri_replace_once(zarri_worker *worker, uint64_t index, zarri_reader *old) {
+static zarr_status zarri_replace_once(zarri_worker *worker, const zarri_update *update, uint64_t index,
+                                      zarri_reader *old) {
     const zarri_job *job = worker->job;
     zarri_call *call = &worker->work.call;
     const bool whole = zarri_box_is_whole(job, &worker->tiers->box);
@@ -106,12 +89,12 @@ static zarr_status zarri_replace_once(zarri_worker *worker, uint64_t index, zarr
     zarri_sink sink;
     bool stored = true;
     if (!blind) ZARRI_TRY(zarri_reader_open(call, old, worker->key, whole ? 0 : UINT64_MAX, false));
-    if (job->clearing && !old->found) return ZARR_OK;
+    if (update->only_kept_units && !old->found) return ZARR_OK;
     if (!blind || (index > 0 && index % ZARRI_OBJECTS_PER_CHECK == 0)) ZARRI_TRY(zarri_check_before_commit(worker));
-    if (blind) ZARRI_TRY(zarri_share_first_check(worker, false));
+    if (blind) ZARRI_TRY(zarri_share_first_check(worker, update->first_check, false));
     ZARRI_TRY(zarri_sink_open(call, &sink, worker->key, NULL));
-    zarr_status status = zarri_write_box(worker, &job->meta->top, 0, old->found ? &old->source : NULL, &sink, &stored);
-    if (status == ZARR_OK && blind) status = zarri_share_first_check(worker, true);
+    zarr_status status = zarri_write_unit(worker, update, 0, old->found ? &old->source : NULL, &sink, &stored);
+    if (status == ZARR_OK && blind) status = zarri_share_first_check(worker, update->first_check, true);
     if (status != ZARR_OK || stored) return zarri_sink_close(call, &sink, status, true, blind ? NULL : old);
     zarri_sink_close(call, &sink, ZARR_ERR_CANCELLED, true, NULL);
     if (blind) ZARRI_TRY(zarri_reader_open(call, old, worker->key, 0, false));
@@ -119,12 +102,13 @@ static zarr_status zarri_replace_once(zarri_worker *worker, uint64_t index, zarr
 }
 
 /* Writing the same values again does no harm, so a lost answer needs no finding out. */
-ZARRI_PRIVATE zarr_status zarri_replace_unlocked(zarri_worker *worker, uint64_t index) {
+ZARRI_PRIVATE zarr_status zarri_replace_unlocked(zarri_worker *worker, const void *update, uint64_t index) {
     zarr_status status = ZARR_ERR_OUTCOME_UNKNOWN;
     for (int attempt = 0; status == ZARR_ERR_OUTCOME_UNKNOWN && attempt < ZARRI_MAX_LOST_ANSWERS; attempt++) {
         zarri_reader old;
         old.found = false;
-        status = zarri_replace_once(worker, index, &old);
+        if (attempt > 0) zarri_seek_object(worker, index);
+        status = zarri_replace_once(worker, (const zarri_update *)update, index, &old);
         zarri_reader_close(&worker->work.call, &old);
     }
     return status;
@@ -141,24 +125,22 @@ static zarr_status zarri_look_for_room(zarri_job *job) {
 static zarr_status zarri_write_objects(zarri_job *job, bool seemed_within) {
     uint32_t first_check = seemed_within ? +ZARRI_UNCHECKED : +ZARRI_CHECKED;
     if (!seemed_within) ZARRI_TRY(zarri_look_for_room(job));
-    zarr_status status = zarri_rehearse(job);
+    const zarr_status status = zarri_dry_run(job);
     /* What looks like damage may be another array's object. */
     if (status == ZARR_ERR_CORRUPT && zarri_check_again(job, NULL, true) == ZARR_ERR_STALE)
         return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened", "replaced");
     if (status != ZARR_OK) return status;
     /* An append may be filling the rest of an edge object, so none counts as whole. */
     for (uint32_t i = 0; i < job->rank; i++) job->box.axes[i].live = UINT64_MAX;
-    job->first_check = &first_check;
-    status = zarri_job_barrier(job, zarri_job_run(job, zarri_write_object));
-    job->first_check = NULL;
-    return status;
+    zarri_update update = zarri_user_update(job);
+    update.first_check = &first_check;
+    return zarri_barrier(job->call, zarri_job_staged(job, zarri_job_run_counted(job, zarri_replace_unlocked, &update)));
 }
 
 /* The lock excludes nobody, but the store may refuse it. Since nothing kept the array from being replaced meanwhile,
  * the last check says if it was. */
 ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job, bool seemed_within) {
     zarri_lock lock;
-    if (job->write_chunk == NULL) job->write_chunk = zarri_write_chunk;
     ZARRI_TRY(zarri_lock_take(job->call, &lock, job->array->path, ZARR_LOCK_NODE_SHARED));
     const zarr_status status = zarri_write_objects(job, seemed_within);
     zarri_lock_drop(job->call, &lock);

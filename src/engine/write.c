@@ -1,36 +1,49 @@
 /* Encodes chunks. */
-#include "engine.h"
+#include "writing.h"
 #ifndef ZARR_NO_WRITE
 
-ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_source *old, const zarri_box *box,
-                                            zarri_sink *sink) {
+ZARRI_PRIVATE zarri_update zarri_own_update(const zarri_job *job) {
+    const zarri_update update = {ZARRI_IS_VARIABLE(job->meta) ? zarri_write_items : zarri_write_chunk,
+                                 !job->meta->has_fill, false, NULL};
+    return update;
+}
+
+ZARRI_PRIVATE zarri_update zarri_user_update(const zarri_job *job) {
+    zarri_update update = zarri_own_update(job);
+    if (zarri_converts(job)) update.write_chunk = zarri_write_converted;
+    update.keeps_fill |= job->options->store_fill;
+    return update;
+}
+
+ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_update *update, const zarri_source *old,
+                                            const zarri_box *box, zarri_sink *sink) {
     const zarri_job *job = worker->job;
-    const zarri_chain *chain = &job->leaf->chain;
+    const zarri_chain *chain = &worker->chunk_tier->level->chain;
+    const size_t size = zarri_chunk_size(worker);
     zarri_walk walk, whole, *values = &walk;
-    zarri_box_walk(job, box, job->leaf, worker->loops, &walk);
-    if (walk.selected < job->chunk_size || zarri_needs_swap(job)) {
+    zarri_chunk_walk(worker, box, &walk);
+    if (walk.selected < size || zarri_needs_swap(worker)) {
         /* Decoding takes less of this stage than encoding will. */
         if (chain->count > 0)
-            ZARRI_TRY(zarri_buffer_reset(&worker->work.call, worker->work.stages, zarri_encoded_room(job->chunk_size)));
+            ZARRI_TRY(zarri_buffer_reset(&worker->work.call, worker->work.stages, zarri_encoded_room(size)));
         ZARRI_TRY(zarri_load_chunk(worker, old, &whole));
-        zarri_walk_from_user(&walk, worker->chunk.data, 0, job->chunk_size);
+        zarri_walk_from_user(&walk, worker->chunk.data, 0, size);
         values = &whole;
     }
-    if (zarri_drops_fill(job) && zarri_walk_holds_only(values, job->fill, job->meta->value_size)) return ZARR_OK;
-    if (zarri_needs_swap(job)) zarri_walk_swap(values, zarri_swap_width(job->meta));
+    if (!update->keeps_fill && zarri_walk_holds_only(values, job->fill, job->meta->value_size)) return ZARR_OK;
+    if (zarri_needs_swap(worker)) zarri_walk_swap(values, zarri_swap_width(job->meta));
     return zarri_chain_write(&worker->work, chain, values, sink);
 }
 
-ZARRI_PRIVATE zarr_status zarri_write_box(zarri_worker *worker, const zarri_level *level, uint32_t depth,
-                                          const zarri_source *old, zarri_sink *sink, bool *stored) {
-    const zarri_job *job = worker->job;
-    const zarri_box *box = &worker->tiers[depth].box;
+ZARRI_PRIVATE zarr_status zarri_write_unit(zarri_worker *worker, const zarri_update *update, uint32_t depth,
+                                           const zarri_source *old, zarri_sink *sink, bool *stored) {
+    const zarri_tier *tier = &worker->tiers[depth];
     const uint64_t before = sink->size;
-    if (zarri_box_is_whole(job, box)) old = NULL;
+    if (zarri_box_is_whole(worker->job, &tier->box)) old = NULL;
     *stored = false;
-    if (job->clearing && old == NULL) return ZARR_OK;
-    if (level->inner != NULL) return zarri_write_shard(worker, level, depth, old, sink, stored);
-    const zarr_status status = job->write_chunk(worker, old, box, sink);
+    if (update->only_kept_units && old == NULL) return ZARR_OK;
+    if (zarri_is_shard(tier->level)) return zarri_write_shard(worker, update, depth, old, sink, stored);
+    const zarr_status status = update->write_chunk(worker, update, old, &tier->box, sink);
     *stored = sink->size > before;
     return status;
 }

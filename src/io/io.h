@@ -16,19 +16,20 @@ struct zarr_store {
     uint32_t cores;
     struct zarri_cache *cache; /* NULL without one. */
     struct zarri_thread_locks *thread_locks;
-#ifndef ZARR_TINY
     struct zarri_catalog *catalog; /* With use_consolidated: the root's copy. These two are under the mutex. */
     bool catalog_ended;            /* There is none, or this handle has changed the store. */
-#endif
 };
 
-#define zarri_is_remote(store) (ZARRI_FULL && ((store)->driver.promises & ZARR_STORE_REMOTE) != 0)
+#define zarri_promises(store, promise) (ZARRI_REMOTE && ((store)->driver.promises & (promise)) != 0)
+#define zarri_is_remote(store) zarri_promises(store, ZARR_STORE_REMOTE)
+#define zarri_has_conditions(store) zarri_promises(store, ZARR_STORE_CONDITIONS)
+#define zarri_has_cache(store) (ZARRI_CACHE && (store)->cache != NULL)
 
 /* Starts a public call: clears the error, and resolves the options that the batch carries. */
 ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const zarr_options *options,
                                     zarr_error *error);
 /* Completes the message of a callback's failure, and returns `status`. */
-#define zarri_called_back(call, status, action) zarri_blame(call, status, ZARRI_FULL ? (action) : NULL)
+#define zarri_called_back(call, status, action) zarri_blame(call, status, ZARRI_MESSAGES ? (action) : NULL)
 ZARRI_PRIVATE zarr_status zarri_blame(zarri_call *call, zarr_status status, const char *action);
 
 /* The store's mutex, for the memory of its handles. */
@@ -92,6 +93,11 @@ ZARRI_PRIVATE zarr_status zarri_list(zarri_call *call, const char *path, uint32_
 
 typedef struct zarri_sink zarri_sink;
 
+/* The size of the buffer in which a store's sink gathers small writes. */
+ZARRI_INLINE size_t zarri_gather_size(const zarr_driver *driver) {
+    return ZARRI_REMOTE ? ZARRI_MIN(driver->request_bytes, 2 * driver->gap_bytes) : 0;
+}
+
 #if ZARRI_REMOTE && !defined(ZARR_NO_WRITE)
 /* Under a lease, notes the version of `key`, which zarri_lease_put will make its condition. */
 ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const char *key, const zarri_reader *reader);
@@ -108,17 +114,20 @@ typedef struct zarri_lock {
 
 /* Fails if the store may not be changed, or not safely. */
 ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call);
+ZARRI_PRIVATE zarr_status zarri_lock_acquire(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode);
+/* The same; and if the lock is a lease, the call's changes are made under it from now on. */
 ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode);
 ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock);
 
 /* lease.c */
 #define zarri_has_leases(store)                                                                                        \
-    (ZARRI_FULL && ((store)->driver.promises & ZARR_STORE_LEASES) != 0 && !(store)->options.single_writer &&           \
-     (store)->options.locks == NULL)
-#define zarri_holds_lease(call) (ZARRI_FULL && (call)->batch.lease != NULL)
+    (zarri_promises(store, ZARR_STORE_LEASES) && !(store)->options.single_writer && (store)->options.locks == NULL)
+#define zarri_holds_lease(call) (ZARRI_REMOTE && (call)->batch.lease != NULL)
 /* Puts the call's changes under a lock that was just taken, or else drops it. `name` must outlive the lock. */
 ZARRI_PRIVATE zarr_status zarri_lease_begin(zarri_call *call, zarri_lock *lock, const char *name);
 ZARRI_PRIVATE void zarri_lease_end(zarri_call *call);
+/* Lets a group's lease, if the call holds one, guard the metadata of its children too. */
+ZARRI_PRIVATE void zarri_lease_cover_children(zarri_call *call);
 ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call, const char *key);
 ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, const char *key, zarri_bytes text);
 /* Reports ZARR_ERR_TIMEOUT: someone else has changed the node, and this call has published nothing. */

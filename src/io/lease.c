@@ -16,6 +16,7 @@ typedef struct zarri_leased_node {
     const char *path;
     zarr_lease *outer; /* The lease that was in force before. */
     zarri_seen *seen;
+    bool covers_children;
 } zarri_leased_node;
 
 static zarri_leased_node *zarri_leased_node_of(const zarri_call *call) {
@@ -50,6 +51,10 @@ ZARRI_PRIVATE void zarri_lease_end(zarri_call *call) {
     zarri_release(call->allocator, node);
 }
 
+ZARRI_PRIVATE void zarri_lease_cover_children(zarri_call *call) {
+    if (zarri_holds_lease(call)) zarri_leased_node_of(call)->covers_children = true;
+}
+
 /* The link to the note of key, or else the end of the list. */
 static zarri_seen **zarri_find_seen(const zarri_call *call, const char *key) {
     zarri_seen **link = &zarri_leased_node_of(call)->seen;
@@ -72,8 +77,10 @@ static zarr_status zarri_add_seen(zarri_call *call, zarri_seen **link, const cha
 #if ZARRI_REMOTE
 ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const char *key, const zarri_reader *reader) {
     if (!zarri_holds_lease(call)) return ZARR_OK;
-    const char *name = zarri_after(key, zarri_leased_node_of(call)->path);
-    if (name == NULL || strchr(name + (*name == '/'), '/') != NULL) return ZARR_OK; /* Not the node's own. */
+    const zarri_leased_node *node = zarri_leased_node_of(call);
+    const char *name = zarri_after(key, node->path);
+    if (name == NULL) return ZARR_OK;
+    if (!node->covers_children && strchr(name + (*name == '/'), '/') != NULL) return ZARR_OK;
     zarri_seen **link = zarri_find_seen(call, key);
     return *link == NULL ? zarri_add_seen(call, link, key, reader) : ZARR_OK;
 }
@@ -129,7 +136,8 @@ ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, const char *key, zar
 }
 
 ZARRI_PRIVATE bool zarri_starts_over(zarri_call *call, const zarri_lock *lock, zarr_status status, unsigned *attempts) {
-    if (status != ZARR_ERR_TIMEOUT || !lock->leased || ++*attempts == ZARRI_MAX_LOST_LEASES) return false;
+    if (!ZARRI_REMOTE || status != ZARR_ERR_TIMEOUT || !lock->leased) return false;
+    if (++*attempts == ZARRI_MAX_LOST_LEASES) return false;
     zarri_error_clear(call->error);
     return true;
 }

@@ -5,39 +5,51 @@
 ZARRI_PRIVATE zarr_status zarri_check_writable(zarri_call *call) {
     const zarr_store *store = call->store;
     if (store->driver.begin == NULL) return ZARRI_FAIL(call, ZARR_ERR_PERMISSION, "the store is read-only");
-    const bool usable = ZARRI_FULL || (store->driver.promises & ZARR_STORE_LEASES) == 0;
+    const bool usable = ZARRI_REMOTE || (store->driver.promises & ZARR_STORE_LEASES) == 0;
     if ((store->driver.locks.acquire == NULL || !usable) && !store->options.single_writer)
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "the store has no locks; give it some, or set single_writer");
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode) {
+ZARRI_PRIVATE zarr_status zarri_lock_acquire(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode) {
     const zarr_locks *locks = &call->store->driver.locks;
     call->blamed = name;
-    if (ZARRI_FULL) lock->leased = false;
-    lock->taken = false;
+    lock->taken = lock->leased = false;
     ZARRI_TRY(zarri_check_writable(call));
     if (call->store->options.single_writer) return ZARR_OK;
     const zarr_status status =
         locks->acquire(locks->context, name, mode, call->batch.lock_timeout_ms, &lock->held, call->error);
     lock->taken = status == ZARR_OK;
-    if (zarri_has_leases(call->store) && lock->taken && mode == ZARR_LOCK_NODE_EXCLUSIVE)
-        return zarri_lease_begin(call, lock, name);
     return zarri_called_back(call, status, "lock");
+}
+
+ZARRI_PRIVATE zarr_status zarri_lock_take(zarri_call *call, zarri_lock *lock, const char *name, uint32_t mode) {
+    ZARRI_TRY(zarri_lock_acquire(call, lock, name, mode));
+    const bool is_lease = zarri_has_leases(call->store) && mode == ZARR_LOCK_NODE_EXCLUSIVE;
+    return is_lease ? zarri_lease_begin(call, lock, name) : ZARR_OK;
 }
 
 ZARRI_PRIVATE void zarri_lock_drop(zarri_call *call, zarri_lock *lock) {
     if (!lock->taken) return;
     const zarr_locks *locks = &call->store->driver.locks;
-    if (ZARRI_FULL && lock->leased) zarri_lease_end(call);
+    if (ZARRI_REMOTE && lock->leased) zarri_lease_end(call);
     locks->release(locks->context, lock->held);
     lock->taken = false;
+}
+
+static zarr_batch *zarri_batch_of(zarri_call *call) {
+    return call->lent_batch != NULL ? call->lent_batch : &call->batch;
+}
+
+static bool zarri_sink_gathers(const zarri_sink *sink) {
+    return ZARRI_REMOTE && sink->buffer != NULL;
 }
 
 static zarr_status zarri_sink_begin(zarri_call *call, zarri_sink *sink) {
     const zarr_driver *driver = &call->store->driver;
     if (sink->begun) return ZARR_OK;
-    const zarr_status status = driver->begin(driver->context, &call->batch, sink->key, &sink->writer, call->error);
+    const zarr_status status =
+        driver->begin(driver->context, zarri_batch_of(call), sink->key, &sink->writer, call->error);
     sink->begun = status == ZARR_OK;
     return zarri_called_back(call, status, "begin a write");
 }
@@ -63,18 +75,17 @@ static zarr_status zarri_sink_send(zarri_call *call, zarri_sink *sink, const uin
 }
 
 static zarr_status zarri_sink_flush(zarri_call *call, zarri_sink *sink) {
-    if (!ZARRI_FOR_SPEED || sink->buffer == NULL) return zarri_sink_begin(call, sink);
+    if (!zarri_sink_gathers(sink)) return zarri_sink_begin(call, sink);
     const size_t size = sink->buffer->size;
     sink->buffer->size = 0;
     return zarri_sink_send(call, sink, sink->buffer->data, size);
 }
 
 ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, zarri_bytes bytes) {
-    const zarr_driver *driver = &call->store->driver;
     sink->size += bytes.size;
     if (sink->key == NULL) return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
-    const size_t most = ZARRI_MIN(driver->request_bytes, 2 * driver->gap_bytes);
-    const bool waits = ZARRI_FOR_SPEED && sink->buffer != NULL && bytes.size < most / 4;
+    const size_t most = zarri_gather_size(&call->store->driver);
+    const bool waits = sink->buffer != NULL && bytes.size < most / 4;
     if (!waits || sink->buffer->size + bytes.size > most) ZARRI_TRY(zarri_sink_flush(call, sink));
     if (!waits) return zarri_sink_send(call, sink, bytes.data, bytes.size);
     if (sink->buffer->size == 0) ZARRI_TRY(zarri_buffer_reset(call, sink->buffer, most));
@@ -95,7 +106,7 @@ ZARRI_PRIVATE zarr_status zarri_sink_patch_start(zarri_call *call, zarri_sink *s
 static zarr_status zarri_remove_if(zarri_call *call, const char *key, const zarr_condition *condition) {
     const zarr_driver *driver = &call->store->driver;
     call->blamed = key;
-    return zarri_called_back(call, driver->remove(driver->context, &call->batch, key, condition, call->error),
+    return zarri_called_back(call, driver->remove(driver->context, zarri_batch_of(call), key, condition, call->error),
                              "remove");
 }
 
@@ -107,8 +118,7 @@ ZARRI_PRIVATE zarr_status zarri_sink_close(zarri_call *call, zarri_sink *sink, z
                                            const zarri_reader *basis) {
     const zarr_driver *driver = &call->store->driver;
     zarr_condition unchanged = ZARR_ZERO_INIT;
-    const zarr_condition *condition =
-        ZARRI_FULL && basis != NULL && (driver->promises & ZARR_STORE_CONDITIONS) != 0 ? &unchanged : NULL;
+    const zarr_condition *condition = basis != NULL && zarri_has_conditions(call->store) ? &unchanged : NULL;
     if (condition != NULL && basis->found) {
         unchanged.version = basis->value.version;
         unchanged.version_size = basis->value.version_size;

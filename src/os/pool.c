@@ -6,22 +6,20 @@ enum { ZARRI_POOL_UNIT = 8 };
 
 typedef struct zarri_pool {
     size_t size;      /* Of the blocks, which follow this struct. */
-    size_t overhead;  /* This struct and the alignment around it. */
     size_t low_peak;  /* How far working memory has reached. */
     size_t high_peak; /* How far handles have reached, from the other end. */
-#if ZARRI_POOL_LOCKS
-    uint64_t busy; /* Only its first byte is used. */
-#endif
+    uint8_t overhead; /* This struct and the alignment around it. */
+    uint8_t busy;
 } zarri_pool;
 
 /* A flag rather than a mutex, because a pool is never closed. It is held for one search of the blocks. */
 #if ZARRI_POOL_LOCKS
 static void zarri_pool_enter(zarri_pool *pool) {
-    while (__atomic_test_and_set((uint8_t *)&pool->busy, __ATOMIC_ACQUIRE)) zarri_sleep_us(1);
+    while (__atomic_test_and_set(&pool->busy, __ATOMIC_ACQUIRE)) zarri_sleep_us(1);
 }
 
 static void zarri_pool_leave(zarri_pool *pool) {
-    __atomic_clear((uint8_t *)&pool->busy, __ATOMIC_RELEASE);
+    __atomic_clear(&pool->busy, __ATOMIC_RELEASE);
 }
 #else
 #define zarri_pool_enter(pool) ((void)(pool))
@@ -93,7 +91,7 @@ ZARR_API zarr_allocator zarr_pool(void *buffer, size_t size) {
     if (buffer == NULL || size < padding + sizeof(zarri_pool) + ZARRI_POOL_UNIT) return allocator;
     zarri_pool *pool = (zarri_pool *)(void *)((uint8_t *)buffer + padding);
     memset(pool, 0, sizeof *pool);
-    pool->overhead = padding + sizeof *pool;
+    pool->overhead = (uint8_t)(padding + sizeof *pool);
     pool->size = (size - pool->overhead) / ZARRI_POOL_UNIT * ZARRI_POOL_UNIT;
     *zarri_pool_block(pool, 0) = pool->size;
     allocator.context = pool;

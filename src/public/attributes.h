@@ -54,8 +54,7 @@ ZARR_API zarr_status zarr_attr_set_int(zarr_store *store, const char *path, cons
 ZARR_API zarr_status zarr_attr_set_uint(zarr_store *store, const char *path, const char *name, uint64_t value,
                                         const zarr_options *options, zarr_error *error);
 /* JSON has no NaN or infinity, so those are written as the strings "NaN", "Infinity" and "-Infinity". The
- * _FillValue of a v3 float array is written as xarray needs it, in base64, by the two setters above as well;
- * ZARR_TINY leaves that out. */
+ * _FillValue of a v3 float array is written as xarray needs it, in base64, by the two setters above as well. */
 ZARR_API zarr_status zarr_attr_set_double(zarr_store *store, const char *path, const char *name, double value,
                                           const zarr_options *options, zarr_error *error);
 ZARR_API zarr_status zarr_attr_set_doubles(zarr_store *store, const char *path, const char *name, const double *values,
@@ -63,6 +62,9 @@ ZARR_API zarr_status zarr_attr_set_doubles(zarr_store *store, const char *path, 
 /* Returns ZARR_ERR_NOT_FOUND if there is no such attribute. */
 ZARR_API zarr_status zarr_attr_delete(zarr_store *store, const char *path, const char *name,
                                       const zarr_options *options, zarr_error *error);
+/* Sets each member of the JSON object `json` as an attribute, all in one change. The others stay. */
+ZARR_API zarr_status zarr_attr_set_many(zarr_store *store, const char *path, const char *json,
+                                        const zarr_options *options, zarr_error *error);
 /* Replaces all attributes with the JSON object `json`. In v2 the dimension names are among them. */
 ZARR_API zarr_status zarr_attr_replace_all(zarr_store *store, const char *path, const char *json,
                                            const zarr_options *options, zarr_error *error);

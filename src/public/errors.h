@@ -24,7 +24,8 @@ enum {
     ZARR_ERR_OUTCOME_UNKNOWN = 17, /* The change may or may not have landed: look before you repeat an append. */
     ZARR_ERR_STALE = 18,           /* The array was deleted, replaced, or shrunk below the region. */
     ZARR_ERR_CANCELLED = 19,       /* A callback asked to stop. */
-    ZARR_ERR_OVERFLOW = 20         /* A number does not fit the type that it is converted to. */
+    ZARR_ERR_OVERFLOW = 20,        /* A number does not fit the type that it is converted to. */
+    ZARR_ERR_CONDITION = 21        /* The length is not the if_length of an append, which has changed nothing. */
 };
 
 /* Filled by every call that takes one. Branch on the status, never on the text. */

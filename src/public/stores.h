@@ -110,6 +110,9 @@ typedef struct zarr_options {
      * write that overflows changes nothing. */
     uint32_t as_dtype;
     uint32_t overflow; /* A ZARR_OVERFLOW_ value. */
+    /* An append fails with ZARR_ERR_CONDITION unless this is the stored length, so that repeating one whose outcome is
+     * unknown never doubles its rows. Its `position` receives the length that was found. NULL: any length. */
+    const uint64_t *if_length;
 } zarr_options;
 
 #endif

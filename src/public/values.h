@@ -57,6 +57,15 @@ typedef struct zarr_items {
 ZARR_API zarr_status zarr_read(zarr_array *array, const zarr_region *region, void *out, size_t out_size,
                                const zarr_options *options, zarr_error *error);
 
+/* zarr_read without a zarr_region, which is large for a small stack. The lists have `rank` numbers each, and that must
+ * be the array's rank. `step` may be NULL. */
+ZARR_API zarr_status zarr_read_box(zarr_array *array, uint32_t rank, const uint64_t *start, const uint64_t *count,
+                                   const uint64_t *step, void *out, size_t out_size, const zarr_options *options,
+                                   zarr_error *error);
+/* zarr_read for `count` whole rows from `first` on, along options->axis. */
+ZARR_API zarr_status zarr_read_rows(zarr_array *array, uint64_t first, uint64_t count, void *out, size_t out_size,
+                                    const zarr_options *options, zarr_error *error);
+
 /* zarr_read for ZARR_STRING and ZARR_BYTES. Free `*items` with zarr_items_free; after a failure it is empty. */
 ZARR_API zarr_status zarr_read_items(zarr_array *array, const zarr_region *region, zarr_items *items,
                                      const zarr_options *options, zarr_error *error);
@@ -74,14 +83,21 @@ ZARR_API void zarr_items_free(zarr_array *array, zarr_items *items);
 ZARR_API zarr_status zarr_write(zarr_array *array, const zarr_region *region, const void *data, size_t size,
                                 const zarr_options *options, zarr_error *error);
 
+/* zarr_write for what zarr_read_box and zarr_read_rows select. */
+ZARR_API zarr_status zarr_write_box(zarr_array *array, uint32_t rank, const uint64_t *start, const uint64_t *count,
+                                    const uint64_t *step, const void *data, size_t size, const zarr_options *options,
+                                    zarr_error *error);
+ZARR_API zarr_status zarr_write_rows(zarr_array *array, uint64_t first, uint64_t count, const void *data, size_t size,
+                                     const zarr_options *options, zarr_error *error);
+
 /* zarr_write for ZARR_STRING, whose items must be valid UTF-8, and ZARR_BYTES. */
 ZARR_API zarr_status zarr_write_items(zarr_array *array, const zarr_region *region, const zarr_items *items,
                                       const zarr_options *options, zarr_error *error);
 
 /* Adds whole rows at the stored end of options->axis. They land once, whole and contiguous, whoever else appends.
  * `position`, unless NULL, receives the index of the first. After any failure but ZARR_ERR_OUTCOME_UNKNOWN the array
- * is as it was. Returns ZARR_ERR_BUFFER if `size` is no whole number of rows, or not that of options->rows, and
- * ZARR_ERR_STALE if another axis no longer has the handle's length. */
+ * is as it was. Returns ZARR_ERR_BUFFER if `size` is no whole number of rows, or not that of options->rows,
+ * ZARR_ERR_STALE if another axis no longer has the handle's length, and ZARR_ERR_CONDITION with if_length. */
 ZARR_API zarr_status zarr_append(zarr_array *array, const void *data, size_t size, uint64_t *position,
                                  const zarr_options *options, zarr_error *error);
 

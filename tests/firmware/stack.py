@@ -9,14 +9,21 @@ from functools import cache
 from pathlib import Path
 
 # How often a function may be on the stack at once: a shard and its chunk; the folders of a key of rank 3.
-DEPTHS = {"zarri_read_box": 2, "zarri_write_box": 2, "zarri_list_path": 4, "zarri_list_visit": 4, "zarri_list": 2}
+DEPTHS = {
+    "zarri_read_unit": 2,
+    "zarri_write_unit": 2,
+    "zarri_try_unit": 2,
+    "zarri_list_path": 4,
+    "zarri_list_visit": 4,
+    "zarri_list": 2,
+}
 # Where the library calls itself through a pointer, or through a store's `list`.
 POINTERS = {
-    "zarri_job_run": ["zarri_run_object", "zarri_read_object", "zarri_write_object"],
+    "zarri_job_run": ["zarri_run_object", "zarri_read_object", "zarri_replace_locked", "zarri_try_object"],
     "zarri_job_spread": ["zarri_run_object"],
-    "zarri_run_object": ["zarri_read_object", "zarri_write_object"],
-    "zarri_read_box": ["zarri_read_chunk"],
-    "zarri_write_box": ["zarri_write_chunk"],
+    "zarri_run_object": ["zarri_read_object", "zarri_replace_locked", "zarri_try_object"],
+    "zarri_read_unit": ["zarri_read_chunk"],
+    "zarri_write_unit": ["zarri_write_chunk"],
     "zarri_codec_parse": ["zarri_blosc_parse", "zarri_crc32c_parse"],
     "zarri_chain_decode": ["zarri_crc32c_decode"],
     "zarri_chain_write": ["zarri_crc32c_encode"],

@@ -1,0 +1,93 @@
+/* Runs a step over the objects that a job's box touches, and reports progress. */
+#include "engine.h"
+
+ZARRI_PRIVATE bool zarri_seek_object(zarri_worker *worker, uint64_t n) {
+    const zarri_job *job = worker->job;
+    zarri_text key = zarri_text_over(worker->own_key, zarri_key_capacity(job->meta, job->array->path));
+    zarri_box_cell(job, &job->box, &job->meta->top, n, worker->tiers);
+    zarri_chunk_key(&key, job->meta, job->array->path, worker->tiers->cell);
+    worker->work.call.blamed = worker->key = worker->own_key;
+    return !zarri_is_irregular(&job->meta->top) || zarri_shape_own_level(worker);
+}
+
+/* An object that changes under a step starts over. */
+static zarr_status zarri_run_object(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_objects *objects = (const zarri_objects *)context;
+    zarr_status status = ZARR_ERR_CONFLICT;
+    for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++)
+        status = zarri_seek_object(worker, objects->first + index) ? objects->step(worker, objects->context, index)
+                                                                   : ZARR_OK;
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_run_some(zarri_job *job, const zarri_objects *objects, bool parallel) {
+    ZARRI_TRY(zarri_job_start_workers(job));
+    return zarri_job_spread(job, parallel, objects->count, zarri_run_object, objects);
+}
+
+/* Few shards would leave some workers idle, so all of them then work on the chunks of one shard at a time. */
+static bool zarri_shares_shards(const zarri_job *job, uint64_t objects) {
+    if (!ZARRI_THREADS || !zarri_is_shard(&job->meta->top) || job->worker_count == 1) return false;
+    if (zarri_is_remote(job->call->store) && objects > 1) return false;
+    return objects < 4 * (uint64_t)job->worker_count && objects % job->worker_count != 0;
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step, const void *context) {
+    const zarri_objects objects = {step, context, 0, zarri_box_cells(job, &job->box, &job->meta->top)};
+    if (objects.count == 0) return ZARR_OK;
+    ZARRI_TRY(zarri_job_start_workers(job));
+    job->workers->helpers = zarri_shares_shards(job, objects.count) ? job->worker_count - 1 : 0;
+    return zarri_job_spread(job, !zarri_has_helpers(job->workers), objects.count, zarri_run_object, &objects);
+}
+
+/* Under the store's mutex. */
+typedef struct zarri_progress {
+    uint64_t done;
+    bool reporting;
+} zarri_progress;
+
+typedef struct zarri_counted_step {
+    zarri_step step;
+    const void *context;
+    uint64_t total;
+    zarri_progress *progress;
+} zarri_counted_step;
+
+static zarr_status zarri_report_progress(zarri_call *call, const zarr_options *options, uint64_t done, uint64_t total) {
+    return options->progress(options->progress_context, done, total)
+               ? ZARR_OK
+               : ZARRI_FAIL(call, ZARR_ERR_CANCELLED, "cancelled");
+}
+
+/* Whichever worker finds the callback free reports; it runs outside the mutex, so that it may call the library. The
+ * end is reported once all have finished. */
+static zarr_status zarri_step_and_count(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_counted_step *counted = (const zarri_counted_step *)context;
+    zarri_progress *progress = counted->progress;
+    zarri_call *call = &worker->work.call;
+    ZARRI_TRY(counted->step(worker, counted->context, index));
+    zarri_enter(call->store);
+    const uint64_t done = ++progress->done;
+    const bool reports = !progress->reporting && done < counted->total;
+    progress->reporting |= reports;
+    zarri_leave(call->store);
+    if (!reports) return ZARR_OK;
+    const zarr_status status = zarri_report_progress(call, worker->job->options, done, counted->total);
+    zarri_enter(call->store);
+    progress->reporting = false;
+    zarri_leave(call->store);
+    return status;
+}
+
+static zarr_status zarri_job_run_reporting(zarri_job *job, zarri_step step, const void *context) {
+    zarri_progress progress = {0, false};
+    const zarri_counted_step counted = {step, context, zarri_box_cells(job, &job->box, &job->meta->top), &progress};
+    if (counted.total == 0) return ZARR_OK;
+    ZARRI_TRY(zarri_job_run(job, zarri_step_and_count, &counted));
+    return zarri_report_progress(job->call, job->options, counted.total, counted.total);
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_run_counted(zarri_job *job, zarri_step step, const void *context) {
+    return ZARRI_MORE_OPTIONS && job->options->progress != NULL ? zarri_job_run_reporting(job, step, context)
+                                                                : zarri_job_run(job, step, context);
+}

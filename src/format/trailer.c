@@ -1,0 +1,61 @@
+/* Reads and writes the lines of white space after an array's metadata. */
+#include "trailer.h"
+
+enum { ZARRI_MARK_VERSION = 1 };
+
+/* From the lowest bit up: 8 for the version, 8 for the axis, and the lowest 32 of the length. */
+static uint64_t zarri_mark_bits(uint32_t axis, uint64_t length) {
+    return (length & UINT32_MAX) << 16 | axis << 8 | ZARRI_MARK_VERSION;
+}
+
+ZARRI_PRIVATE const char *zarri_find_commit_mark(const char *root) {
+    const char *line = zarri_after(zarri_json_end(root), "\n");
+    if (line == NULL) return NULL;
+    size_t size = 0;
+    while (line[size] == ' ' || line[size] == '\t') size++;
+    return size == ZARRI_MARK_BITS && line[size] == '\n' ? line : NULL;
+}
+
+ZARRI_PRIVATE bool zarri_is_marked(const char *root, uint32_t *axis) {
+    const char *line = zarri_find_commit_mark(root);
+    uint64_t bits = 0, length = 0;
+    if (line == NULL) return false;
+    for (unsigned i = ZARRI_MARK_BITS; i > 0; i--) bits = bits << 1 | (line[i - 1] == '\t');
+    *axis = (uint8_t)(bits >> 8);
+    const char *number = zarri_json_first(zarri_json_get(root, "shape"));
+    for (uint32_t i = 0; i < *axis; i++) number = zarri_json_next(number);
+    return zarri_json_unsigned(number, ZARRI_MAX_LENGTH, &length) && bits == zarri_mark_bits(*axis, length);
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE void zarri_add_bit_line(zarri_text *text, uint64_t bits, unsigned count) {
+    for (; count > 0; count--, bits >>= 1) zarri_text_add(text, (bits & 1) != 0 ? "\t" : " ", 1);
+    zarri_text_add(text, "\n", 1);
+}
+
+ZARRI_PRIVATE void zarri_add_commit_mark_of(zarri_text *text, const char *root) {
+    const char *line = zarri_find_commit_mark(root);
+    zarri_text_add(text, "\n", 1);
+    if (line != NULL) zarri_text_add(text, line, ZARRI_MARK_BITS + 1);
+}
+
+ZARRI_PRIVATE zarr_status zarri_put_commit_mark(zarri_call *call, char **document, uint32_t axis, uint64_t length) {
+    const size_t capacity = strlen(*document) + ZARRI_MARK_BITS + sizeof "\n\n";
+    char *marked = (char *)zarri_allocate(call, capacity);
+    if (marked == NULL) return ZARR_ERR_MEMORY;
+    zarri_text text = zarri_text_over(marked, capacity);
+    zarri_json_add_value(&text, *document);
+    zarri_text_add(&text, "\n", 1);
+    zarri_add_bit_line(&text, zarri_mark_bits(axis, length), ZARRI_MARK_BITS);
+    zarri_release(call->allocator, *document);
+    *document = marked;
+    return ZARR_OK;
+}
+
+/* A void mark would be valid again if the array came back to its length. It would then keep that length out of the
+ * consolidated metadata, which a build that never refreshes that need not fear. */
+ZARRI_PRIVATE void zarri_drop_commit_mark(char *document) {
+    const char *line = ZARRI_CONSOLIDATION ? zarri_find_commit_mark(document) : NULL;
+    if (line != NULL) document[line - document] = '\0';
+}
+#endif
