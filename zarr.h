@@ -1309,7 +1309,6 @@ ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size);
 /* What follows `prefix` in `text`, or NULL if `text` starts otherwise. */
 ZARRI_PRIVATE const char *zarri_after(const char *text, const char *prefix);
 
-#ifndef ZARR_TINY
 /* Decodes a character of UTF-8 text that ends with a NUL, and moves past it. */
 ZARRI_PRIVATE uint32_t zarri_take_character(const char **at);
 /* Decodes in place, unless the text is not base64. */
@@ -1317,7 +1316,6 @@ ZARRI_PRIVATE bool zarri_decode_base64(zarri_bytes *text);
 #ifndef ZARR_NO_WRITE
 /* As a JSON string. */
 ZARRI_PRIVATE void zarri_add_base64(zarri_text *text, zarri_bytes bytes);
-#endif
 #endif
 
 ZARRI_PRIVATE void zarri_error_clear(zarr_error *error);
@@ -1406,7 +1404,6 @@ ZARRI_INLINE uint8_t *zarri_unconst(const void *pointer) {
 }
 
 #endif
-#ifndef ZARR_TINY
 
 static int zarri_base64_digit(char letter) {
     if (letter >= 'A' && letter <= 'Z') return letter - 'A';
@@ -1443,8 +1440,6 @@ ZARRI_PRIVATE void zarri_add_base64(zarri_text *text, zarri_bytes bytes) {
     }
     zarri_text_add(text, "\"", 1);
 }
-#endif
-
 #endif
 
 /* ---- src/base/error.c ---- */
@@ -2657,7 +2652,6 @@ ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size) {
     return true;
 }
 
-#ifndef ZARR_TINY
 ZARRI_PRIVATE uint32_t zarri_take_character(const char **at) {
     const unsigned lead = (uint8_t)(*at)[0];
     unsigned more = lead < 0xc0 ? 0 : lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
@@ -2665,7 +2659,6 @@ ZARRI_PRIVATE uint32_t zarri_take_character(const char **at) {
     for (++*at; more > 0 && **at != '\0'; more--, ++*at) code = code << 6 | ((uint8_t)(*at)[0] & 0x3fU);
     return code;
 }
-#endif
 
 /* ---- src/types/convert.c ---- */
 /* Converts between types of number: through a double where that is exact and C has both types, or else exactly. */
@@ -10177,7 +10170,7 @@ typedef struct zarri_level {
 } zarri_level;
 
 #ifdef ZARR_TINY
-#define ZARRI_GRID(level) ((const zarri_edges *)NULL)
+#define ZARRI_GRID(level) ((void)(level), (const zarri_edges *)NULL)
 #else
 #define ZARRI_GRID(level) ((level)->grid)
 #endif
@@ -13048,6 +13041,11 @@ ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, uint32_t depth,
 /* The size of a tier's `fetched`; 0 if chunks are read one by one. */
 ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_size);
 
+/* How many of a shard's chunks each worker encodes before they are written in order. */
+ZARRI_INLINE size_t zarri_round_chunks(size_t chunk_size) {
+    return ZARRI_MIN(((size_t)1 << 21) / chunk_size + 1, 256);
+}
+
 /* cached.c */
 typedef zarr_status (*zarri_loader)(zarri_worker *worker, const void *context, uint8_t *into);
 ZARRI_INLINE bool zarri_uses_cache(const zarri_worker *worker) {
@@ -13158,10 +13156,6 @@ ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_up
                                             const zarri_source *old, zarri_sink *sink, bool *stored);
 /* Whether a new shard goes straight to the store, or must be built in memory. */
 ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth);
-/* How many of a shard's chunks each worker encodes before they are written in order. */
-ZARRI_INLINE size_t zarri_round_chunks(size_t chunk_size) {
-    return ZARRI_MIN(((size_t)1 << 21) / chunk_size + 1, 256);
-}
 
 /* dry_run.c. A step that decodes what a write would have to keep of an object, and changes nothing. */
 ZARRI_PRIVATE zarr_status zarri_try_object(zarri_worker *worker, const void *context, uint64_t index);

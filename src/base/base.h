@@ -77,7 +77,6 @@ ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size);
 /* What follows `prefix` in `text`, or NULL if `text` starts otherwise. */
 ZARRI_PRIVATE const char *zarri_after(const char *text, const char *prefix);
 
-#ifndef ZARR_TINY
 /* Decodes a character of UTF-8 text that ends with a NUL, and moves past it. */
 ZARRI_PRIVATE uint32_t zarri_take_character(const char **at);
 /* Decodes in place, unless the text is not base64. */
@@ -85,7 +84,6 @@ ZARRI_PRIVATE bool zarri_decode_base64(zarri_bytes *text);
 #ifndef ZARR_NO_WRITE
 /* As a JSON string. */
 ZARRI_PRIVATE void zarri_add_base64(zarri_text *text, zarri_bytes bytes);
-#endif
 #endif
 
 ZARRI_PRIVATE void zarri_error_clear(zarr_error *error);

@@ -1,6 +1,5 @@
 /* Base64, in which metadata holds bytes. */
 #include "base.h"
-#ifndef ZARR_TINY
 
 static int zarri_base64_digit(char letter) {
     if (letter >= 'A' && letter <= 'Z') return letter - 'A';
@@ -37,6 +36,4 @@ ZARRI_PRIVATE void zarri_add_base64(zarri_text *text, zarri_bytes bytes) {
     }
     zarri_text_add(text, "\"", 1);
 }
-#endif
-
 #endif

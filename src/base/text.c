@@ -107,7 +107,6 @@ ZARRI_PRIVATE bool zarri_is_utf8(const void *data, size_t size) {
     return true;
 }
 
-#ifndef ZARR_TINY
 ZARRI_PRIVATE uint32_t zarri_take_character(const char **at) {
     const unsigned lead = (uint8_t)(*at)[0];
     unsigned more = lead < 0xc0 ? 0 : lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
@@ -115,4 +114,3 @@ ZARRI_PRIVATE uint32_t zarri_take_character(const char **at) {
     for (++*at; more > 0 && **at != '\0'; more--, ++*at) code = code << 6 | ((uint8_t)(*at)[0] & 0x3fU);
     return code;
 }
-#endif

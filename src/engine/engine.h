@@ -207,6 +207,11 @@ ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, uint32_t depth,
 /* The size of a tier's `fetched`; 0 if chunks are read one by one. */
 ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_size);
 
+/* How many of a shard's chunks each worker encodes before they are written in order. */
+ZARRI_INLINE size_t zarri_round_chunks(size_t chunk_size) {
+    return ZARRI_MIN(((size_t)1 << 21) / chunk_size + 1, 256);
+}
+
 /* cached.c */
 typedef zarr_status (*zarri_loader)(zarri_worker *worker, const void *context, uint8_t *into);
 ZARRI_INLINE bool zarri_uses_cache(const zarri_worker *worker) {

@@ -40,10 +40,6 @@ ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_up
                                             const zarri_source *old, zarri_sink *sink, bool *stored);
 /* Whether a new shard goes straight to the store, or must be built in memory. */
 ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth);
-/* How many of a shard's chunks each worker encodes before they are written in order. */
-ZARRI_INLINE size_t zarri_round_chunks(size_t chunk_size) {
-    return ZARRI_MIN(((size_t)1 << 21) / chunk_size + 1, 256);
-}
 
 /* dry_run.c. A step that decodes what a write would have to keep of an object, and changes nothing. */
 ZARRI_PRIVATE zarr_status zarri_try_object(zarri_worker *worker, const void *context, uint64_t index);

@@ -51,7 +51,7 @@ typedef struct zarri_level {
 } zarri_level;
 
 #ifdef ZARR_TINY
-#define ZARRI_GRID(level) ((const zarri_edges *)NULL)
+#define ZARRI_GRID(level) ((void)(level), (const zarri_edges *)NULL)
 #else
 #define ZARRI_GRID(level) ((level)->grid)
 #endif
