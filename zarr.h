@@ -341,9 +341,23 @@ typedef struct zarr_codec_call {
     void *output;
     size_t output_capacity;
     size_t output_size; /* Set by the codec. */
+    /* The rest describes the decoded bytes, if they are a chunk's values. It is all 0 if they are not: after another
+     * compressor, packbits or strings, over a whole shard, and for the chunks of a rectilinear grid. */
+    uint32_t dtype; /* After the filters. */
+    size_t value_size;
+    bool big_endian;
+    uint32_t rank;
+    const uint64_t *shape; /* As the values are stored, after transposes: the last axis varies fastest. */
 } zarr_codec_call;
 
-/* A bytes-to-bytes codec of your own. It may run on several threads at once. If the output does not fit, return
+/* The most that a codec needs for one chunk. It starts zeroed. */
+typedef struct zarr_codec_bounds {
+    uint64_t encoded_size;  /* The output that encoding can make. */
+    uint64_t decode_memory; /* What a run holds from the allocator, counting 16 more bytes for each allocation. */
+    uint64_t encode_memory;
+} zarr_codec_bounds;
+
+/* A codec of your own. It may run on several threads at once. If the output does not fit, return
  * ZARR_ERR_BUFFER, and the call is repeated with more room. The library adds the key to your messages. */
 typedef struct zarr_codec {
     /* The v3 name or v2 id; "numcodecs." before it matches too. Wins over a built-in bytes-to-bytes codec. */
@@ -351,6 +365,12 @@ typedef struct zarr_codec {
     void *context;
     zarr_status (*decode)(void *context, zarr_codec_call *call, zarr_error *error);
     zarr_status (*encode)(void *context, zarr_codec_call *call, zarr_error *error); /* NULL: read-only. */
+    /* Optional: fills `bounds` for any input of up to call->input_size decoded bytes. The call has no buffers and no
+     * allocator. With this, zarr_array_memory has an answer, and encoding is never repeated. */
+    void (*get_bounds)(void *context, const zarr_codec_call *call, zarr_codec_bounds *bounds);
+    /* It turns an array into bytes, as zfp does. In v3 it then stands in the place of "bytes", and gets values in the
+     * host's byte order. An array in which it would get no values is ZARR_ERR_UNSUPPORTED. */
+    bool encodes_arrays;
 } zarr_codec;
 
 /* A piece of the library's work. It reports its own failures. */
@@ -558,7 +578,7 @@ enum {
     ZARR_OVERFLOW_CLAMP = 1 /* The nearest that it can hold. NaN becomes 0 in a type without it. */
 };
 
-#ifndef ZARR_TINY
+#if !defined(ZARR_TINY) || defined(ZARR_WITH_CONVERSION)
 /* Converts the values in `in` between two of the bool, integer, float and complex types. Times count as int64. The
  * result is the nearest value, and of two the even one. NaN and the infinities stay so where the type has them; a bool
  * is whether the number is not 0. A complex number whose imaginary part is not 0 overflows a real type. Returns
@@ -689,13 +709,57 @@ enum { ZARR_TO_READ = 1, ZARR_TO_WRITE = 2 };
 /* The most working memory that one call on this array takes from the allocator: zarr_read and zarr_refresh, or with
  * ZARR_TO_WRITE also zarr_write and zarr_append. A zarr_pool whose largest_free is this much suffices, for metadata of
  * the present size. Another library's Blosc blocks count as large as the store's max_block_bytes, or else as a whole
- * chunk. Returns UINT64_MAX where the data decides: for variable-length values, rectilinear grids and extra codecs. The
- * cache comes on top, and so does the metadata of the groups above an append, unless defer_consolidated is set. */
+ * chunk. Returns UINT64_MAX where the data decides: for variable-length values, rectilinear grids, and extra codecs
+ * that have no get_bounds. The cache comes on top, and so does the metadata of the groups above an append, unless
+ * defer_consolidated is set. */
 ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, const zarr_options *options);
 
 /* Writes the codecs' names in encoding order, such as "bytes, blosc(lz4)", as snprintf would: cut to `capacity`,
  * and returning the full length. The text is for people; zarr_node_metadata has the exact settings. */
 ZARR_API size_t zarr_array_describe_codecs(const zarr_array *array, char *out, size_t capacity);
+
+#endif
+
+/* ---- src/public/blosc.h ---- */
+/* Blosc frames in plain buffers, as c-blosc 1.x makes and reads them. These functions need no store and no allocator:
+ * they work in `workspace`, which may have any alignment and holds nothing between calls. No buffers may overlap. */
+#ifndef ZARRI_PUBLIC_BLOSC_H
+#define ZARRI_PUBLIC_BLOSC_H
+
+/* A frame is never longer than its input by more than this, the size of its header. */
+#define ZARR_BLOSC_OVERHEAD 16
+
+typedef struct zarr_blosc_options {
+    uint32_t codec;      /* One of the ZARR_CODEC_BLOSC_ values. */
+    int32_t level;       /* From 1 to 9. 0: 5. */
+    uint32_t shuffle;    /* A ZARR_SHUFFLE_ value. */
+    uint32_t value_size; /* The bytes in each value that is shuffled. 0, or more than 255: 1. */
+    uint32_t block_size; /* The bytes that are compressed at a time, which bounds the workspace. 0: automatic. */
+} zarr_blosc_options;
+
+/* The workspace that is enough to decompress any frame of up to `size` decoded bytes with these options, or with
+ * ZARR_TO_WRITE also to compress one. */
+ZARR_API uint64_t zarr_blosc_memory(size_t size, uint32_t purpose, const zarr_blosc_options *options);
+
+#ifndef ZARR_NO_WRITE
+/* Compresses `in` into one frame, and sets `*size` to its length. Returns ZARR_ERR_BUFFER if the frame would not fit
+ * `capacity`; `in_size` + ZARR_BLOSC_OVERHEAD is always enough. A workspace that is too small is ZARR_ERR_MEMORY, and
+ * an input of 2 GiB is ZARR_ERR_LIMIT. */
+ZARR_API zarr_status zarr_blosc_compress(void *out, size_t capacity, size_t *size, const void *in, size_t in_size,
+                                         const zarr_blosc_options *options, void *workspace, size_t workspace_size,
+                                         zarr_error *error);
+#endif
+
+/* Reads the header of the frame in `in`. Sets `*size` to its decoded size, and `*options` to what zarr_blosc_memory
+ * needs to know of it. Returns ZARR_ERR_CORRUPT, or ZARR_ERR_UNSUPPORTED for a compressor that this build lacks. */
+ZARR_API zarr_status zarr_blosc_describe(size_t *size, zarr_blosc_options *options, const void *in, size_t in_size,
+                                         zarr_error *error);
+
+/* Decompresses the frame at the start of `in`, and sets `*size` to the decoded size. Fails as zarr_blosc_describe does,
+ * with ZARR_ERR_BUFFER if that size exceeds `capacity`, or with ZARR_ERR_MEMORY if the workspace is too small. A frame
+ * has no checksum, so damage can also give wrong bytes; it never leads outside the buffers. */
+ZARR_API zarr_status zarr_blosc_decompress(void *out, size_t capacity, size_t *size, const void *in, size_t in_size,
+                                           void *workspace, size_t workspace_size, zarr_error *error);
 
 #endif
 
@@ -1221,11 +1285,13 @@ typedef struct zarr_dataset_desc {
 #define ZARRI_REMOTE ZARRI_BY_DEFAULT       /* Stores with conditions, leases or slow requests. */
 #define ZARRI_GRIDS ZARRI_BY_DEFAULT        /* Rectilinear grids. */
 #define ZARRI_SMALL_TYPES ZARRI_BY_DEFAULT  /* bfloat16, and floats and integers of 8 bits or fewer. */
-#define ZARRI_MORE_CODECS ZARRI_BY_DEFAULT  /* Extra codecs, Snappy, plain LZ4, more checksums, and any chain of them. \
-                                             */
+#define ZARRI_MORE_CODECS ZARRI_BY_DEFAULT  /* Extra codecs, Snappy, plain LZ4, more checksums, coded shards. */
 #define ZARRI_MORE_OPTIONS ZARRI_BY_DEFAULT /* Progress, ZARR_OVERWRITE, store_fill, the limits on depth and so on. */
 #define ZARRI_MORE_CHECKS ZARRI_BY_DEFAULT  /* Refusals of what is only unwise, and other writers' rarer spellings. */
 #define ZARRI_WALKS ZARRI_BY_DEFAULT        /* zarr_walk and zarr_list_chunks. */
+
+/* What other features need. */
+#define ZARRI_CHAINS (ZARRI_MORE_CODECS || ZARRI_FILTERS || ZARRI_STRINGS) /* More than a compressor and checksums. */
 
 /* Builds for size leave out code that only buys speed. They make the same requests of a store. */
 #ifdef __OPTIMIZE_SIZE__
@@ -1338,6 +1404,10 @@ ZARRI_PRIVATE void zarri_note_needed(zarri_call *call, uint64_t bytes);
 
 /* The most that zarr_pool adds to a request. */
 enum { ZARRI_ALLOCATION_OVERHEAD = 16 };
+/* What a request takes of a pool. */
+ZARRI_PRIVATE uint64_t zarri_allocation_memory(uint64_t size);
+/* The same for a buffer that doubles as it fills to `size`, and leaves its earlier selves behind as holes. */
+ZARRI_PRIVATE uint64_t zarri_growing_memory(uint64_t size);
 
 /* These return NULL after reporting ZARR_ERR_MEMORY. A size that does not fit size_t fails like any other. */
 ZARRI_PRIVATE void *zarri_allocate(zarri_call *call, uint64_t size);
@@ -1357,11 +1427,14 @@ typedef struct zarri_buffer {
 
 /* Empties the buffer and makes room for `capacity` bytes. */
 ZARRI_PRIVATE zarr_status zarri_buffer_reset(zarri_call *call, zarri_buffer *buffer, uint64_t capacity);
+#if ZARRI_FOR_SPEED
 /* In a pool, gives the buffer the most that it will need at once, since growing it later would leave a hole. */
 ZARRI_INLINE zarr_status zarri_buffer_presize(zarri_call *call, zarri_buffer *buffer, uint64_t most) {
-    const bool heap = ZARRI_FOR_SPEED && call->allocator->allocate_lasting == NULL;
-    return heap ? ZARR_OK : zarri_buffer_reset(call, buffer, most);
+    return call->allocator->allocate_lasting == NULL ? ZARR_OK : zarri_buffer_reset(call, buffer, most);
 }
+#else
+#define zarri_buffer_presize zarri_buffer_reset
+#endif
 ZARRI_PRIVATE zarr_status zarri_buffer_append(zarri_call *call, zarri_buffer *buffer, const void *data, size_t size);
 ZARRI_PRIVATE void zarri_buffer_free(zarri_call *call, zarri_buffer *buffer);
 
@@ -2508,6 +2581,14 @@ ZARRI_PRIVATE void *zarri_allocate_zeroed(zarri_call *call, uint64_t size, bool 
     return memory;
 }
 
+ZARRI_PRIVATE uint64_t zarri_allocation_memory(uint64_t size) {
+    return zarri_add(size, ZARRI_ALLOCATION_OVERHEAD);
+}
+
+ZARRI_PRIVATE uint64_t zarri_growing_memory(uint64_t size) {
+    return zarri_multiply(zarri_add(size, 16 * ZARRI_ALLOCATION_OVERHEAD), 4);
+}
+
 ZARRI_PRIVATE void zarri_release(const zarr_allocator *allocator, const void *memory) {
     if (memory != NULL) allocator->release(allocator->context, zarri_unconst(memory));
 }
@@ -2681,12 +2762,10 @@ typedef struct zarri_dtype {
     const char *name;
     char kind;    /* NumPy's letter, but R for a record. */
     uint8_t size; /* 0: variable, or the array's to say. */
-#ifndef ZARR_TINY
     uint8_t bits; /* Of a number, or of a complex number's part. 0: no number. */
     uint8_t fraction_bits;
     uint8_t specials;
     int16_t bias;
-#endif
 } zarri_dtype;
 
 ZARRI_PRIVATE const zarri_dtype *zarri_dtype_of(uint32_t dtype);
@@ -2698,7 +2777,6 @@ ZARRI_PRIVATE bool zarri_parse_core_scalar(const char *value, char kind, size_t 
 ZARRI_PRIVATE void zarri_add_core_scalar(zarri_text *text, char kind, size_t size, const uint8_t *value, bool v2);
 #endif
 
-#ifndef ZARR_TINY
 enum { ZARRI_MAX_NUMBER_SIZE = 16 };
 
 /* A type of number, as it lies in memory. */
@@ -2810,10 +2888,8 @@ ZARRI_PRIVATE bool zarri_takes_all_bits(const zarr_field *type);
 /* What other readers would refuse or misread in such values from a caller, or NULL. */
 ZARRI_PRIVATE const char *zarri_find_invalid(const zarr_field *type, const uint8_t *values, size_t count, size_t pitch);
 ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type, bool with_byte_order);
-#endif
 
 #endif
-#ifndef ZARR_TINY
 
 /* Whether a number's magnitude is below 2^exponent, which NaN's is not. */
 ZARRI_INLINE bool zarri_is_below(double real, unsigned exponent) {
@@ -2958,6 +3034,7 @@ ZARRI_PRIVATE zarr_status zarri_check_conversion(zarri_call *call, uint32_t to, 
                       zarr_dtype_name(to));
 }
 
+#if ZARRI_CONVERSION
 ZARR_API zarr_status zarr_convert(uint32_t to_dtype, void *out, size_t out_size, uint32_t from_dtype, const void *in,
                                   size_t in_size, uint32_t overflow, zarr_error *error) {
     zarri_call call = ZARR_ZERO_INIT;
@@ -2977,12 +3054,10 @@ ZARR_API zarr_status zarr_convert(uint32_t to_dtype, void *out, size_t out_size,
     zarri_note_needed(&call, needed);
     return ZARR_ERR_BUFFER;
 }
-
 #endif
 
 /* ---- src/types/fields.c ---- */
 /* Goes through the parts of values: a record's fields, a string's characters. */
-#ifndef ZARR_TINY
 
 ZARRI_PRIVATE size_t zarri_swap_width_of(uint32_t dtype) {
     return dtype == ZARR_FIXED_UTF32 ? 4 : ZARRI_MAX(zarri_dtype_of(dtype)->bits / 8U, 1);
@@ -3070,11 +3145,8 @@ ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type, bo
     return hash;
 }
 
-#endif
-
 /* ---- src/types/numbers.c ---- */
 /* Takes numbers of every type apart, and puts them together again, in whole-number arithmetic. */
-#ifndef ZARR_TINY
 
 ZARRI_PRIVATE unsigned zarri_bit_length(uint64_t value) {
     unsigned length = 0;
@@ -3221,8 +3293,6 @@ ZARRI_PRIVATE int zarri_put_number(zarri_numeric type, uint8_t *to, zarri_number
     return fit;
 }
 
-#endif
-
 /* ---- src/types/scalars.c ---- */
 /* Single numbers, as fill values spell them in JSON. */
 
@@ -3254,7 +3324,6 @@ ZARRI_PRIVATE bool zarri_parse_core_scalar(const char *value, char kind, size_t 
     return true;
 }
 
-#ifndef ZARR_TINY
 static bool zarri_parse_small_float(const char *value, zarri_numeric type, uint8_t *out) {
     const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
     uint64_t bits;
@@ -3284,7 +3353,6 @@ ZARRI_PRIVATE bool zarri_parse_scalar(const char *value, uint32_t dtype, uint8_t
     return zarri_parse_core_scalar(value, zarri_is_signed(type) ? 'i' : 'u', type->size, out) &&
            (uint8_t)zarri_get_bits(native, out) == out[type->size == 8 && native.big_endian ? 7 : 0];
 }
-#endif
 
 #ifndef ZARR_NO_WRITE
 static void zarri_add_hex(zarri_text *text, size_t size, uint64_t bits) {
@@ -3311,7 +3379,6 @@ ZARRI_PRIVATE void zarri_add_core_scalar(zarri_text *text, char kind, size_t siz
     }
 }
 
-#ifndef ZARR_TINY
 ZARRI_PRIVATE void zarri_add_scalar(zarri_text *text, uint32_t dtype, const uint8_t *value, bool v2) {
     const zarri_dtype *type = zarri_dtype_of(dtype);
     if (type->kind == 'c') {
@@ -3332,18 +3399,12 @@ ZARRI_PRIVATE void zarri_add_scalar(zarri_text *text, uint32_t dtype, const uint
     }
 }
 #endif
-#endif
 
 /* ---- src/types/table.c ---- */
 /* The table of data types. */
 
-#ifdef ZARR_TINY
-#define ZARRI_TYPE(name, kind, size, bits, fraction_bits, specials, bias)                                              \
-    { name, kind, size }
-#else
 #define ZARRI_TYPE(...)                                                                                                \
     { __VA_ARGS__ }
-#endif
 #define ZARRI_WHOLE(name, kind, size, bits) ZARRI_TYPE(name, kind, size, bits, 0, 0, 0)
 
 /* In the order of their public numbers. */
@@ -3487,12 +3548,15 @@ typedef struct zarri_rows {
     size_t count;
 } zarri_rows;
 
+#if ZARRI_FOR_SPEED
 /* Short rows that lie apart defeat the CPU's own prefetching. */
 ZARRI_INLINE void zarri_prefetch_later_row(const uint8_t *user, const zarri_rows *rows) {
-    if (ZARRI_FOR_SPEED && rows->count > ZARRI_ROWS_AHEAD && rows->size >= 2 * ZARRI_CACHE_LINE &&
-        rows->size <= 16 * ZARRI_CACHE_LINE)
+    if (rows->count > ZARRI_ROWS_AHEAD && rows->size >= 2 * ZARRI_CACHE_LINE && rows->size <= 16 * ZARRI_CACHE_LINE)
         zarri_prefetch((uintptr_t)user + ZARRI_ROWS_AHEAD * rows->user_pitch, rows->size);
 }
+#else
+#define zarri_prefetch_later_row(user, rows) ((void)(user), (void)(rows))
+#endif
 
 /* Byte b of the element at chunk offset o is planes[b][o / width]. The rows hold whole elements. */
 typedef void (*zarri_shuffle_kernel)(const zarri_rows *rows, uint8_t *const *planes, size_t width);
@@ -3510,6 +3574,8 @@ typedef struct zarri_kernels {
 
 /* Returns false if this build or this CPU lacks the set. */
 ZARRI_PRIVATE bool zarri_kernels_choose(zarri_kernels *kernels, uint32_t wanted);
+/* Sets all but `crc32c`. */
+ZARRI_PRIVATE void zarri_kernels_scalar(zarri_kernels *kernels);
 
 ZARRI_PRIVATE void zarri_unshuffle_scalar(const zarri_rows *rows, uint8_t *const *planes, size_t width);
 ZARRI_PRIVATE void zarri_shuffle_scalar(const zarri_rows *rows, uint8_t *const *planes, size_t width);
@@ -3533,6 +3599,11 @@ ZARRI_WITH_AVX2 ZARRI_ALWAYS_INLINE void zarri_store_avx2(void *to, __m256i valu
 #if defined(ZARRI_X86) || defined(ZARRI_NEON)
 /* Replaces the scalar kernels with those of the set `wanted`, or of the best one, if the CPU has it. */
 ZARRI_PRIVATE void zarri_kernels_vectorise(zarri_kernels *kernels, uint32_t wanted);
+/* Replaces the scalar shuffles with the quickest for a single job of `size` bytes. */
+ZARRI_PRIVATE void zarri_kernels_vectorise_for(zarri_kernels *kernels, size_t size);
+#else
+#define zarri_kernels_vectorise(kernels, wanted) ((void)0)
+#define zarri_kernels_vectorise_for(kernels, size) ((void)(size))
 #endif
 
 #endif
@@ -3571,9 +3642,13 @@ typedef struct zarri_lookahead {
     size_t pace; /* The codec calls zarri_lookahead_step after each so many bytes. */
 } zarri_lookahead;
 
+#if ZARRI_FOR_SPEED
 /* Covers the walk up to the offset `limit`, during `streams` streams. Returns NULL if that is of no use. */
 ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
                                                      size_t streams);
+#else
+#define zarri_lookahead_begin(ahead, walk, limit, streams) ((void)(ahead), (void)(walk), (zarri_lookahead *)NULL)
+#endif
 ZARRI_PRIVATE void zarri_lookahead_step(zarri_lookahead *ahead);
 ZARRI_PRIVATE void zarri_lookahead_reach(zarri_lookahead *ahead, size_t offset);
 
@@ -3589,7 +3664,8 @@ ZARRI_PRIVATE bool zarri_walk_next(zarri_walk *walk, size_t limit, zarri_rows *r
 ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, size_t base, size_t size);
 ZARRI_PRIVATE void zarri_walk_from_user(zarri_walk *walk, uint8_t *window, size_t base, size_t size);
 
-#ifdef ZARRI_X86
+#if defined(ZARRI_X86) && ZARRI_FOR_SPEED
+#define ZARRI_STREAMING_STORES
 /* Lets a walk stream if its runs are long enough. That saves fetching lines only to overwrite them, but the user
  * must fetch them afterwards. End it before another thread looks at the values. */
 ZARRI_PRIVATE void zarri_walk_begin_streaming(zarri_walk *walk);
@@ -3616,6 +3692,7 @@ ZARRI_INLINE void zarri_prefetch_ends(uintptr_t row, size_t size) {
     if ((row + size) % ZARRI_CACHE_LINE != 0) ZARRI_PREFETCH((const void *)(row + size));
 }
 
+#if ZARRI_FOR_SPEED
 ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
                                                      size_t streams) {
     if (walk->depth > ZARRI_COUNT(ahead->loops) || walk->run < ZARRI_CACHE_LINE) return NULL;
@@ -3627,6 +3704,7 @@ ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, con
     ahead->pace = ahead->step / streams;
     return ahead;
 }
+#endif
 
 ZARRI_PRIVATE void zarri_lookahead_reach(zarri_lookahead *ahead, size_t offset) {
     for (zarri_rows rows; zarri_walk_next(&ahead->walk, offset, &rows);) {
@@ -3642,7 +3720,7 @@ ZARRI_PRIVATE void zarri_lookahead_step(zarri_lookahead *ahead) {
     if (ahead->walk.offset < ahead->limit) zarri_lookahead_reach(ahead, ahead->walk.offset + ahead->step);
 }
 
-#ifdef ZARRI_X86
+#ifdef ZARRI_STREAMING_STORES
 #include <emmintrin.h>
 
 ZARRI_INLINE void zarri_copy_within_line(uint8_t *to, const uint8_t *from, size_t size) {
@@ -3926,6 +4004,11 @@ ZARRI_PRIVATE void zarri_kernels_vectorise(zarri_kernels *kernels, uint32_t want
 #endif
 }
 
+ZARRI_PRIVATE void zarri_kernels_vectorise_for(zarri_kernels *kernels, size_t size) {
+    (void)size;
+    zarri_install_neon(kernels, ZARR_KERNELS_NEON);
+}
+
 #endif
 
 /* ---- src/kernels/scalar.c ---- */
@@ -3990,18 +4073,20 @@ ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size) {
     return ~crc;
 }
 
-ZARRI_PRIVATE bool zarri_kernels_choose(zarri_kernels *kernels, uint32_t wanted) {
+ZARRI_PRIVATE void zarri_kernels_scalar(zarri_kernels *kernels) {
     kernels->id = ZARR_KERNELS_SCALAR;
     kernels->unshuffle = zarri_unshuffle_scalar;
     kernels->unpack_bits = zarri_unpack_bits_scalar;
-    kernels->crc32c = zarri_crc32c_scalar;
 #ifndef ZARR_NO_WRITE
     kernels->shuffle = zarri_shuffle_scalar;
     kernels->pack_bits = zarri_pack_bits_scalar;
 #endif
-#if defined(ZARRI_X86) || defined(ZARRI_NEON)
+}
+
+ZARRI_PRIVATE bool zarri_kernels_choose(zarri_kernels *kernels, uint32_t wanted) {
+    zarri_kernels_scalar(kernels);
+    kernels->crc32c = zarri_crc32c_scalar;
     if (wanted != ZARR_KERNELS_SCALAR) zarri_kernels_vectorise(kernels, wanted);
-#endif
     return wanted == ZARR_KERNELS_BEST || wanted == kernels->id;
 }
 
@@ -4082,10 +4167,11 @@ ZARRI_INLINE void zarri_copy_sized(uint8_t *to, size_t to_pitch, const uint8_t *
     for (size_t i = 0; i < count; i++) memcpy(to + i * to_pitch, from + i * from_pitch, size);
 }
 
+#if ZARRI_FOR_SPEED
 /* Constant sizes turn each memcpy into a move or two. */
 static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
                             const zarri_rows *rows) {
-    switch (ZARRI_FOR_SPEED ? rows->size : 0) {
+    switch (rows->size) {
     case 1: zarri_copy_sized(to, to_pitch, from, from_pitch, 1, rows->count); break;
     case 2: zarri_copy_sized(to, to_pitch, from, from_pitch, 2, rows->count); break;
     case 4: zarri_copy_sized(to, to_pitch, from, from_pitch, 4, rows->count); break;
@@ -4098,10 +4184,16 @@ static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, s
         }
     }
 }
+#else
+static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
+                            const zarri_rows *rows) {
+    zarri_copy_sized(to, to_pitch, from, from_pitch, rows->size, rows->count);
+}
+#endif
 
 ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, size_t base, size_t size) {
     for (zarri_rows rows; zarri_walk_next(walk, base + size, &rows);) {
-#ifdef ZARRI_X86
+#ifdef ZARRI_STREAMING_STORES
         if (walk->streaming) {
             zarri_stream_rows(&rows, window + (rows.offset - base));
             continue;
@@ -4581,6 +4673,12 @@ ZARRI_PRIVATE void zarri_kernels_vectorise(zarri_kernels *kernels, uint32_t want
 #else
     (void)wanted;
 #endif
+}
+
+/* In a virtual machine, asking the CPU what it has takes longer than shuffling a small buffer. */
+ZARRI_PRIVATE void zarri_kernels_vectorise_for(zarri_kernels *kernels, size_t size) {
+    if (size >= 1 << 20) zarri_kernels_vectorise(kernels, ZARR_KERNELS_BEST);
+    else zarri_install_sse2(kernels, ZARR_KERNELS_SSE2);
 }
 
 #endif
@@ -7712,9 +7810,10 @@ ZARRI_PRIVATE void zarri_thread_locks_destroy(zarri_thread_locks *table) {
 #define ZARRI_CODECS_H
 
 
-enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_FOR_ZSTD = 3 << 17 };
+enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_INPUT = 3 << 17 };
 
-#if !defined(ZARR_TINY) || defined(ZARR_USE_ZSTD) || defined(ZARR_USE_ZLIB)
+/* Whether the build has a compressor other than Blosc. */
+#if ZARRI_MORE_CODECS || defined(ZARR_USE_ZSTD) || defined(ZARR_USE_ZLIB)
 #define ZARRI_BEYOND_BLOSC 1
 #else
 #define ZARRI_BEYOND_BLOSC 0
@@ -7723,21 +7822,24 @@ enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_FOR_ZSTD = 3 << 17
 /* The compressors inside Blosc, by their number in a frame's header. */
 enum { ZARRI_BLOSCLZ, ZARRI_BLOSC_LZ4, ZARRI_BLOSC_SNAPPY, ZARRI_BLOSC_ZLIB, ZARRI_BLOSC_ZSTD };
 
+ZARRI_INLINE const char *zarri_compressor_name(unsigned compressor) {
+    static const char names[][8] = {"blosclz", "lz4", "snappy", "zlib", "zstd", "unknown"};
+    return names[ZARRI_MIN(compressor, ZARRI_BLOSC_ZSTD + 1U)];
+}
+
+/* A codec with its settings. */
 typedef struct zarri_codec {
     const struct zarri_codec_kind *kind;
-    const zarr_codec *custom;
-    const char *settings; /* For a custom codec. */
+    const struct zarri_filter *filter; /* For a codec that works on values. */
     int32_t level;
     uint32_t block_size;
+    uint32_t element_size; /* numcodecs' shuffle. */
     uint8_t compressor;
     uint8_t shuffle; /* A ZARR_SHUFFLE_ value. */
     uint8_t type_size;
     bool high_compression;
     bool checksum;
-#ifndef ZARR_TINY
     bool checksum_first;
-    const struct zarri_filter *filter; /* For a codec that works on values. */
-#endif
 } zarri_codec;
 
 typedef struct zarri_chain {
@@ -7753,12 +7855,14 @@ typedef struct zarri_work {
     zarri_buffer block; /* Blosc's planes. */
     zarri_buffer tiles;
     zarri_buffer table; /* LZ4's. */
+    size_t chunk_size;  /* Decoded, of the chunk that is being read. */
+#ifdef ZARR_USE_ZSTD
     void *zstd_decoder;
     void *zstd_encoder;
+#endif
+#ifdef ZARR_USE_ZLIB
     void *inflater;
     void *deflater;
-#ifndef ZARR_TINY
-    size_t values; /* In the chunk that is being decoded, if it starts with a filter. */
 #endif
 } zarri_work;
 
@@ -7775,41 +7879,91 @@ typedef struct zarri_transfer {
 
 typedef zarr_status (*zarri_coder)(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 
+/* The input of a codec whose memory is asked for. */
+typedef struct zarri_memory_case {
+    size_t size; /* Decoded. */
+    bool exact;  /* Otherwise any size up to that. */
+    bool writing;
+} zarri_memory_case;
+
+enum {
+    ZARRI_IS_TRAILER = 1,     /* It only adds bytes at the end, so it can work in place. */
+    ZARRI_READS_RANGES = 2,   /* Its `read` fetches only the parts of a stored value that it needs. */
+    ZARRI_HAS_COMPRESSOR = 4, /* `codec->compressor` is a choice of its settings. */
+    ZARRI_ENCODES_ARRAYS = 8  /* In v3 it stands in the place of "bytes". */
+};
+/* Tells apart codecs that share their functions. */
+enum { ZARRI_ONLY_VARIANT, ZARRI_GZIP, ZARRI_CRC32, ZARRI_ADLER32, ZARRI_FLETCHER32 };
+
+/* A row of the table of codecs: what one can do. The functions from `gather` on may be NULL. */
 typedef struct zarri_codec_kind {
     const char *name;
-    const char *missing; /* In a build without the codec: what would add it. */
+    uint8_t abilities;
+    uint8_t variant;
     /* `codec->type_size` starts as the size of a value. NULL for a filter, whose settings depend on its neighbours. */
     zarr_status (*parse)(zarri_call *call, zarri_codec *codec, const char *settings);
     zarri_coder decode;
     zarri_coder encode;
-    bool is_trailer; /* Only adds bytes at the end, so it can work in place. */
+    /* First in a chain, it decodes what `walk` selects of a chunk of `size` bytes. NULL for a trailer. */
+    zarr_status (*read)(zarri_work *work, const zarri_codec *codec, const zarri_source *source, size_t size,
+                        zarri_walk *walk);
+    /* First in a chain, it encodes straight from `walk`, and not from the transfer's input. */
+    zarr_status (*gather)(zarri_work *work, const zarri_codec *codec, zarri_walk *walk, zarri_transfer *transfer);
+    /* Alone in a chain, it encodes ZARRI_LARGE_INPUT bytes or more piece by piece, with no room for all the output. */
+    zarr_status (*send)(zarri_work *work, const zarri_codec *codec, zarri_bytes bytes, zarri_sink *sink);
+    /* The most that it takes of a zarri_work, beside the stages. UINT64_MAX: unknown. */
+    uint64_t (*memory)(const zarr_store *store, const zarri_codec *codec, const zarri_memory_case *input);
+    /* The most that it makes of `size` bytes, if that can be more than zarri_encoded_room. */
+    uint64_t (*room)(const zarri_codec *codec, uint64_t size);
 } zarri_codec_kind;
+
+ZARRI_INLINE bool zarri_codec_can(const zarri_codec *codec, unsigned ability) {
+    return (codec->kind->abilities & ability) != 0;
+}
+
+/* One use of a codec from the store's options. */
+typedef struct zarri_extra_codec {
+    zarri_codec_kind kind; /* First, so that a zarri_codec's row leads here. */
+    const zarr_codec *callbacks;
+    zarr_codec_call constants; /* The fields that are the same in every run. */
+} zarri_extra_codec;
+
+/* For a row's functions that a build leaves out. */
+#ifdef ZARR_NO_WRITE
+#define ZARRI_ENCODER(function) NULL
+#else
+#define ZARRI_ENCODER(function) function
+#endif
 
 #define ZARRI_NEEDS_ZSTD "define ZARR_USE_ZSTD and link libzstd"
 #define ZARRI_NEEDS_ZLIB "define ZARR_USE_ZLIB and link zlib"
 
-/* Looks `name` up, among the store's extra codecs first, and reads the codec's settings. A custom codec keeps the
- * pointer `settings`. */
+/* Whether a JSON string is `name`, with or without numcodecs' prefix. */
+ZARRI_PRIVATE bool zarri_names_codec(const char *json_name, const char *name);
+/* Looks `name` up among the built-in codecs, and reads the codec's settings. */
 ZARRI_PRIVATE zarr_status zarri_codec_parse(zarri_call *call, zarri_codec *codec, const char *name,
                                             const char *settings, size_t value_size);
+/* Fills all of `*extra` but its constants. */
+ZARRI_PRIVATE void zarri_extra_codec_init(zarri_extra_codec *extra, const zarr_codec *callbacks);
 /* Reads an optional whole number, and brings it within bounds. */
 ZARRI_PRIVATE zarr_status zarri_codec_setting(zarri_call *call, const char *settings, const char *name, int32_t least,
                                               int32_t most, int32_t *value);
-ZARRI_PRIVATE bool zarri_codec_is(const zarri_codec *codec, const char *name);
+/* Writes a name for people, such as "blosc(lz4)". */
+ZARRI_PRIVATE void zarri_add_codec_name(zarri_text *text, const zarri_codec *codec);
 ZARRI_PRIVATE void zarri_work_free(zarri_work *work);
 
-/* The room that encoding `size` bytes takes, with any built-in codec. */
+/* The room that encoding `size` bytes takes, with any built-in compressor and checksums. */
 ZARRI_PRIVATE uint64_t zarri_encoded_room(uint64_t size);
-/* The most that a zarri_work takes, beside its stages, for a codec over `size` bytes, or unless `exact` over any
- * number up to that. UINT64_MAX: unknown. */
-ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_codec *codec, size_t size, bool exact,
-                                          bool writing);
-/* Without a cap, buffers follow each frame's own block size, and a smaller one may leave its hole. */
-ZARRI_INLINE unsigned zarri_blosc_block_sizes(const zarr_store *store) {
-    return store->options.max_block_bytes != 0 ? 1 : 2;
-}
-/* The largest block that a frame of `size` bytes may have in this store. */
-ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *store, size_t size);
+/* The same with one codec, and with a whole chain. */
+ZARRI_PRIVATE uint64_t zarri_codec_room(const zarri_codec *codec, uint64_t size);
+ZARRI_PRIVATE uint64_t zarri_chain_room(const zarri_chain *chain, uint64_t size);
+/* The most that a zarri_work takes from the allocator to run a chain: over a chunk of `size` bytes, or unless
+ * `is_chunk` over a shard of up to that. UINT64_MAX: unknown. */
+ZARRI_PRIVATE uint64_t zarri_chain_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size,
+                                          bool is_chunk, bool writing);
+/* The stage of a chain that is one codec with ZARRI_READS_RANGES. */
+ZARRI_PRIVATE uint64_t zarri_blosc_stage_memory(const zarr_store *store, size_t chunk_size, bool writing);
+
 /* Makes the next stage ready, which leaves the previous one intact. */
 ZARRI_PRIVATE zarr_status zarri_next_stage(zarri_work *work, uint64_t capacity, uint8_t **data);
 /* Moves the stage that holds `bytes`, if one does, into `keeper`, out of the reach of later chunks. */
@@ -7821,6 +7975,9 @@ ZARRI_PRIVATE zarr_status zarri_chain_decode(zarri_work *work, const zarri_chain
 /* Decodes what `walk` selects of a chunk of `size` bytes into the user's side, fetching as little as it can. */
 ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *chain, const zarri_source *source,
                                            size_t size, zarri_walk *walk);
+/* The `read` of a codec that makes the chunk from its first byte on. */
+ZARRI_PRIVATE zarr_status zarri_read_by_decoding(zarri_work *work, const zarri_codec *codec, const zarri_source *source,
+                                                 size_t size, zarri_walk *walk);
 ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_call *call, uint64_t found, size_t expected);
 ZARRI_PRIVATE zarr_status zarri_uncompressed_read(zarri_work *work, const zarri_source *source, size_t size,
                                                   zarri_walk *walk);
@@ -7831,18 +7988,20 @@ ZARRI_PRIVATE zarr_status zarri_crc32c_decode(zarri_work *work, const zarri_code
 
 ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 ZARRI_PRIVATE zarr_status zarri_blosc_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
-ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source *source, size_t size, zarri_walk *walk);
+ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_codec *codec, const zarri_source *source,
+                                           size_t size, zarri_walk *walk);
+ZARRI_PRIVATE uint64_t zarri_blosc_memory(const zarr_store *store, const zarri_codec *codec,
+                                          const zarri_memory_case *input);
 /* These make at least the `wanted` bytes of a bare block, or return false: it is damaged, short or too long. */
 ZARRI_PRIVATE bool zarri_blosclz_decompress(const zarri_transfer *stream);
-#ifndef ZARR_TINY
 ZARRI_PRIVATE bool zarri_snappy_decompress(const zarri_transfer *stream);
-#endif
 ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream);
 /* The built-in decoder, which goes on from where it stopped: `in` is what is left, and `size` what is made. */
 ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stream, size_t wanted);
 ZARRI_PRIVATE zarr_status zarri_lz4_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
-ZARRI_PRIVATE zarr_status zarri_custom_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE uint64_t zarri_lz4_memory(const zarr_store *store, const zarri_codec *codec,
+                                        const zarri_memory_case *input);
 
 #ifndef ZARR_NO_WRITE
 /* Encodes a whole chunk, which is the user's side of `walk`, into `sink`. */
@@ -7850,14 +8009,12 @@ ZARRI_PRIVATE zarr_status zarri_chain_write(zarri_work *work, const zarri_chain 
                                             zarri_sink *sink);
 ZARRI_PRIVATE zarr_status zarri_crc32c_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 ZARRI_PRIVATE zarr_status zarri_blosc_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
-/* Takes its input from `walk`, and not from the transfer. */
 ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec *codec, zarri_walk *walk,
                                             zarri_transfer *transfer);
 /* A bare LZ4 block. `level` is the acceleration, or with `high_compression` LZ4HC's level. */
 ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 ZARRI_PRIVATE size_t zarri_lz4_table_size(const zarri_codec *codec, size_t input_size);
 ZARRI_PRIVATE zarr_status zarri_lz4_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
-ZARRI_PRIVATE zarr_status zarri_custom_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 #endif
 
 #ifdef ZARR_USE_ZSTD
@@ -7865,12 +8022,14 @@ ZARRI_PRIVATE zarr_status zarri_zstd_parse(zarri_call *call, zarri_codec *codec,
 ZARRI_PRIVATE zarr_status zarri_zstd_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 #ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_zstd_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
-/* Sends a large input's frame block by block, so that it needs no room of its own. */
 ZARRI_PRIVATE zarr_status zarri_zstd_write(zarri_work *work, const zarri_codec *codec, zarri_bytes bytes,
                                            zarri_sink *sink);
 #endif
-ZARRI_PRIVATE uint64_t zarri_zstd_memory_needed(int level, uint64_t size, bool writing);
+ZARRI_PRIVATE uint64_t zarri_zstd_memory(const zarr_store *store, const zarri_codec *codec,
+                                         const zarri_memory_case *input);
 ZARRI_PRIVATE void zarri_zstd_free(zarri_work *work);
+#else
+#define zarri_zstd_free(work) ((void)0)
 #endif
 
 #ifdef ZARR_USE_ZLIB
@@ -7879,13 +8038,18 @@ ZARRI_PRIVATE zarr_status zarri_zlib_decode(zarri_work *work, const zarri_codec 
 #ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_zlib_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 #endif
+ZARRI_PRIVATE uint64_t zarri_zlib_memory(const zarr_store *store, const zarri_codec *codec,
+                                         const zarri_memory_case *input);
 ZARRI_PRIVATE void zarri_zlib_free(zarri_work *work);
+#else
+#define zarri_zlib_free(work) ((void)0)
 #endif
 
 #endif
 
 enum {
-    ZARRI_BLOSC_HEADER = 16,
+    ZARRI_BLOSC_HEADER = ZARR_BLOSC_OVERHEAD,
+    ZARRI_MIN_BLOCK = 128,
     ZARRI_MAX_STREAMS = 16,
     ZARRI_BLOSC_VERSION = 2,
     ZARRI_BLOSC_MAX_SIZE = INT32_MAX - ZARRI_BLOSC_HEADER,
@@ -7900,6 +8064,7 @@ enum {
 /* A frame's geometry, the block at hand, and scratch memory for it. */
 typedef struct zarri_frame {
     size_t size; /* Decoded. */
+    size_t encoded_size;
     size_t block_size;
     size_t width;
     unsigned flags;
@@ -7920,8 +8085,17 @@ typedef struct zarri_frame {
 } zarri_frame;
 
 ZARRI_PRIVATE bool zarri_blosc_can_split(size_t block_size, size_t width);
+/* The largest block that a frame of `size` bytes may have in this store. */
+ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *store, size_t size);
+/* Without a cap, buffers follow each frame's own block size, and a smaller one may leave its hole. */
+ZARRI_INLINE unsigned zarri_blosc_block_sizes(const zarr_store *store) {
+    return store->options.max_block_bytes != 0 ? 1 : 2;
+}
 /* The scratch memory of a frame, at most. */
 ZARRI_PRIVATE uint64_t zarri_frame_memory(size_t block_size, size_t width);
+/* Fills the geometry from a header, of which `stored` bytes are there, and checks it. */
+ZARRI_PRIVATE zarr_status zarri_blosc_check_header(zarri_call *call, const uint8_t *header, uint64_t stored,
+                                                   zarri_frame *frame);
 /* Sets up scratch memory, once the geometry is known. */
 ZARRI_PRIVATE zarr_status zarri_frame_prepare(zarri_work *work, zarri_frame *frame, const zarri_walk *walk);
 ZARRI_PRIVATE void zarri_frame_seek(zarri_frame *frame, size_t block);
@@ -7933,14 +8107,36 @@ ZARRI_PRIVATE void zarri_exchange_values(const zarri_kernels *kernels, const zar
                                          size_t base, size_t size, bool from_user);
 /* Fails if this build cannot decode the compressor. */
 ZARRI_PRIVATE zarr_status zarri_blosc_check_compressor(zarri_call *call, unsigned compressor);
-/* Blosc's levels, 1 to 9, are spread over zstd's. */
-ZARRI_INLINE int zarri_blosc_zstd_level(const zarri_codec *codec) {
-    return codec->level < 9 ? 2 * codec->level - 1 : 22;
+/* The settings for the compressor inside. */
+ZARRI_PRIVATE zarri_codec zarri_blosc_inner_codec(const zarri_codec *codec);
+/* The size of our own blocks for an input of `size` bytes: at most, and then cut to whole values. */
+ZARRI_PRIVATE size_t zarri_blosc_block_limit(const zarri_codec *codec, size_t size);
+ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t size);
+
+#if ZARRI_FOR_SPEED
+/* Decodes the block at hand and unshuffles it in one pass. */
+ZARRI_PRIVATE zarr_status zarri_blosc_read_interleaved(zarri_work *work, const zarri_frame *frame, zarri_bytes in,
+                                                       zarri_walk *walk, zarri_lookahead *ahead);
+ZARRI_PRIVATE bool zarri_blosc_can_interleave(const zarri_frame *frame);
+#else
+#define zarri_blosc_read_interleaved(work, frame, in, walk, ahead) ((void)(ahead), ZARR_OK)
+#define zarri_blosc_can_interleave(frame) false
+#endif
+
+ZARRI_INLINE zarr_status zarri_blosc_damaged(zarri_call *call, const char *part) {
+    return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "damaged blosc data: bad %s", part);
 }
 
-#ifndef ZARR_NO_WRITE
-ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t size);
-#endif
+/* Takes the i-th stream of the block at hand off the start of `*in`. */
+ZARRI_INLINE bool zarri_blosc_next_stream(const zarri_frame *frame, size_t i, zarri_bytes *in, zarri_transfer *stream) {
+    if (in->size < 4 || zarri_load32(in->data) > in->size - 4) return false;
+    stream->in = zarri_bytes_of(in->data + 4, zarri_load32(in->data));
+    stream->capacity = frame->length / frame->streams;
+    stream->out = frame->block + i * stream->capacity;
+    stream->size = 0;
+    *in = zarri_bytes_of(stream->in.data + stream->in.size, in->size - 4 - stream->in.size);
+    return true;
+}
 
 #endif
 
@@ -7963,13 +8159,21 @@ ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *store, size_t s
     return store->options.max_block_bytes != 0 ? ZARRI_MIN(store->options.max_block_bytes, size) : size;
 }
 
+#if ZARRI_FOR_SPEED
+/* Vector kernels are slow on short runs, and only a plain copy can write past the caches. */
+static bool zarri_tiles_are_quicker(const zarri_kernels *kernels, const zarri_walk *walk, size_t width) {
+    const bool too_fine = walk->run < 16 * width && walk->selected > (walk->end - walk->first) / 8;
+    return (too_fine && kernels->id != ZARR_KERNELS_SCALAR) || walk->streaming;
+}
+#else
+#define zarri_tiles_are_quicker(kernels, walk, width) false
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_frame_prepare(zarri_work *work, zarri_frame *frame, const zarri_walk *walk) {
     const size_t width = frame->width;
-    const bool vectorised = ZARRI_FOR_SPEED && work->call.store->kernels.id != ZARR_KERNELS_SCALAR;
-    const bool too_fine = vectorised && walk->run < 16 * width && walk->selected > (walk->end - walk->first) / 8;
-    const bool straight = walk->unit % width == 0 &&
-                          (frame->block_size % width == 0 || frame->block_size == frame->size) && !too_fine &&
-                          !(ZARRI_FOR_SPEED && walk->streaming);
+    const bool whole_values =
+        walk->unit % width == 0 && (frame->block_size % width == 0 || frame->block_size == frame->size);
+    const bool straight = whole_values && !zarri_tiles_are_quicker(&work->call.store->kernels, walk, width);
     const zarr_store *store = work->call.store;
     frame->room =
         store->options.max_block_bytes != 0 ? zarri_blosc_largest_block(store, frame->size) : frame->block_size;
@@ -8044,115 +8248,143 @@ ZARRI_PRIVATE void zarri_frame_exchange(const zarri_kernels *kernels, const zarr
     zarri_exchange_plain(walk, frame->block, frame->base, frame->length, from_user);
 }
 
-/* ---- src/codecs/blosc_read.c ---- */
-/* Decodes Blosc frames, fetching only the blocks that a selection touches. */
+/* ---- src/codecs/blosc_buffers.c ---- */
+/* The public Blosc functions on plain buffers. They run the codec that arrays use, in a pool over the workspace. */
 
-/* The start of a frame: its header and the first blocks' offsets. */
-enum { ZARRI_BLOSC_HEAD = ZARRI_FOR_SPEED ? 1024 : 32, ZARRI_ABREAST_BYTES = 4096 };
+enum { ZARRI_WORKSPACE_OVERHEAD = 128 }; /* For the pool's own state, and alignment. */
 
-static zarr_status zarri_blosc_damaged(zarri_call *call, const char *part) {
-    return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "damaged blosc data: bad %s", part);
+/* Of a store, Blosc needs only the kernels and the limit on blocks. */
+typedef struct zarri_buffer_job {
+    zarr_store store;
+    zarri_work work;
+} zarri_buffer_job;
+
+static zarri_call *zarri_buffer_job_begin(zarri_buffer_job *job, size_t size, void *workspace, size_t workspace_size,
+                                          zarr_error *error) {
+    zarri_call *call = &job->work.call;
+    memset(job, 0, sizeof *job);
+    job->store.allocator = zarr_pool(workspace, workspace_size);
+    zarri_kernels_scalar(&job->store.kernels);
+    zarri_kernels_vectorise_for(&job->store.kernels, size);
+    call->allocator = &job->store.allocator;
+    call->store = &job->store;
+    call->error = error;
+    zarri_error_clear(error);
+    return call;
 }
 
-static zarr_status zarri_blosc_check_header(zarri_call *call, const uint8_t *header, uint64_t stored,
-                                            zarri_frame *frame) {
-    if (stored < ZARRI_BLOSC_HEADER || zarri_load32(header + 12) != stored) return zarri_blosc_damaged(call, "length");
-    frame->flags = header[2];
-    frame->width = header[3];
-    frame->size = zarri_load32(header + 4);
-    frame->block_size = zarri_load32(header + 8);
-    if (header[0] == 0 || header[0] > ZARRI_BLOSC_VERSION || (frame->flags & ZARRI_BLOSC_RESERVED) != 0 ||
-        frame->width == 0)
-        return zarri_blosc_damaged(call, "header");
-    if ((frame->flags & ZARRI_BLOSC_BYTE_SHUFFLE) != 0 && frame->width > 1)
-        frame->flags &= ~(unsigned)ZARRI_BLOSC_BIT_SHUFFLE;
-    if (frame->size == 0 || (frame->flags & ZARRI_BLOSC_PLAIN_COPY) != 0)
-        return stored - ZARRI_BLOSC_HEADER == frame->size ? ZARR_OK : zarri_blosc_damaged(call, "length");
-    if (frame->block_size == 0 || frame->size > ZARRI_BLOSC_MAX_SIZE ||
-        (frame->size - 1) / frame->block_size >= (stored - ZARRI_BLOSC_HEADER) / 8)
-        return zarri_blosc_damaged(call, "header");
-    if (frame->block_size > frame->size) { /* Then the one block is a short last one. */
-        frame->block_size = frame->size;
-        frame->flags |= ZARRI_BLOSC_UNSPLIT;
-    }
-    const size_t limit = call->store->options.max_block_bytes;
-    if (limit != 0 && frame->block_size > limit)
-        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "blosc blocks of %zu bytes exceed max_block_bytes, %zu",
-                          frame->block_size, limit);
-    return zarri_blosc_check_compressor(call, frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT);
+/* Passes a codec's result on. There is nothing to free, since all that it took lies in the workspace. */
+static zarr_status zarri_buffer_job_end(zarri_call *call, zarr_status status, const zarri_transfer *transfer,
+                                        size_t *size) {
+    if (status == ZARR_OK) *size = transfer->size;
+    if (status != ZARR_ERR_BUFFER) return status;
+    (void)ZARRI_FAIL(call, ZARR_ERR_BUFFER, "the output does not fit %zu bytes", transfer->capacity);
+    zarri_note_needed(call, transfer->size);
+    return ZARR_ERR_BUFFER;
 }
 
-#if defined(ZARR_USE_ZSTD) || defined(ZARR_USE_ZLIB)
-static zarr_status zarri_blosc_through_library(zarri_work *work, zarri_coder decode, zarri_transfer *stream) {
-    const zarr_status status = decode(work, NULL, stream);
-    if (status != ZARR_OK && status != ZARR_ERR_BUFFER) return status;
-    return status == ZARR_OK && stream->size >= stream->wanted ? ZARR_OK : zarri_blosc_damaged(&work->call, "block");
+static zarr_status zarri_check_buffers(zarri_call *call, const zarri_transfer *transfer, const size_t *size) {
+    const bool lacks_input = transfer->in.data == NULL && transfer->in.size > 0;
+    const bool lacks_output = transfer->out == NULL && transfer->capacity > 0;
+    if (size != NULL && !lacks_input && !lacks_output) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "a buffer or the size");
+}
+
+/* Returns false if the options are not valid. */
+static bool zarri_codec_of_options(zarri_codec *codec, const zarr_blosc_options *options) {
+    memset(codec, 0, sizeof *codec);
+    codec->compressor = ZARRI_BLOSC_LZ4;
+    codec->level = 5;
+    codec->type_size = 1;
+    if (options == NULL) return true;
+    if (options->level != 0) codec->level = options->level;
+    if (options->value_size - 1 < UINT8_MAX) codec->type_size = (uint8_t)options->value_size;
+    if (options->codec == ZARR_CODEC_BLOSC_ZSTD) codec->compressor = ZARRI_BLOSC_ZSTD;
+    if (options->codec == ZARR_CODEC_BLOSC_ZLIB) codec->compressor = ZARRI_BLOSC_ZLIB;
+    codec->high_compression = options->codec == ZARR_CODEC_BLOSC_LZ4HC;
+    codec->shuffle = (uint8_t)options->shuffle;
+    codec->block_size = options->block_size;
+    const bool is_blosc = options->codec == ZARR_CODEC_BLOSC_LZ4 || options->codec - ZARR_CODEC_BLOSC_ZSTD <= 2;
+    return is_blosc && (uint32_t)options->level <= 9 && options->shuffle <= ZARR_SHUFFLE_BITS;
+}
+
+ZARR_API uint64_t zarr_blosc_memory(size_t size, uint32_t purpose, const zarr_blosc_options *options) {
+    const zarri_memory_case input = {size, false, purpose != ZARR_TO_READ};
+    zarr_store store;
+    zarri_codec codec;
+    if (!zarri_codec_of_options(&codec, options)) return 0;
+    memset(&store, 0, sizeof store);
+    store.options.max_block_bytes = zarri_blosc_block_limit(&codec, size);
+    return zarri_blosc_memory(&store, &codec, &input) + ZARRI_WORKSPACE_OVERHEAD;
+}
+
+#ifndef ZARR_NO_WRITE
+ZARR_API zarr_status zarr_blosc_compress(void *out, size_t capacity, size_t *size, const void *in, size_t in_size,
+                                         const zarr_blosc_options *options, void *workspace, size_t workspace_size,
+                                         zarr_error *error) {
+    zarri_transfer transfer = {{(const uint8_t *)in, in_size}, (uint8_t *)out, capacity, SIZE_MAX, 0, NULL};
+    zarri_buffer_job job;
+    zarri_codec codec;
+    zarri_call *call = zarri_buffer_job_begin(&job, in_size, workspace, workspace_size, error);
+    ZARRI_TRY(zarri_check_buffers(call, &transfer, size));
+    if (!zarri_codec_of_options(&codec, options))
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "Blosc's codec, level or shuffle is not valid");
+    ZARRI_TRY(zarri_blosc_check_compressor(call, codec.compressor));
+    return zarri_buffer_job_end(call, zarri_blosc_encode(&job.work, &codec, &transfer), &transfer, size);
 }
 #endif
 
-static zarr_status zarri_blosc_decompress(zarri_work *work, const zarri_frame *frame, zarri_transfer *stream) {
-    bool sound;
-    switch (frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT) {
-#ifdef ZARR_USE_ZSTD
-    case ZARRI_BLOSC_ZSTD: return zarri_blosc_through_library(work, zarri_zstd_decode, stream);
-#endif
-#ifdef ZARR_USE_ZLIB
-    case ZARRI_BLOSC_ZLIB: return zarri_blosc_through_library(work, zarri_zlib_decode, stream);
-#endif
-#ifndef ZARR_TINY
-    case ZARRI_BLOSC_SNAPPY: sound = zarri_snappy_decompress(stream); break;
-#endif
-    case ZARRI_BLOSC_LZ4: sound = zarri_lz4_decompress(work, stream); break;
-    default: sound = zarri_blosclz_decompress(stream);
-    }
-    return sound ? ZARR_OK : zarri_blosc_damaged(&work->call, "block");
-}
-
-/* Takes the i-th stream of the block at hand off the start of `*in`. */
-ZARRI_INLINE bool zarri_blosc_next_stream(const zarri_frame *frame, size_t i, zarri_bytes *in, zarri_transfer *stream) {
-    if (in->size < 4 || zarri_load32(in->data) > in->size - 4) return false;
-    stream->in = zarri_bytes_of(in->data + 4, zarri_load32(in->data));
-    stream->capacity = frame->length / frame->streams;
-    stream->out = frame->block + i * stream->capacity;
-    stream->size = 0;
-    *in = zarri_bytes_of(stream->in.data + stream->in.size, in->size - 4 - stream->in.size);
-    return true;
-}
-
-/* Decodes as much of the block at hand as `walk` needs. */
-static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame *frame, zarri_bytes in,
-                                            const zarri_walk *walk) {
-    zarri_lookahead ahead;
-    zarri_transfer stream;
-    const size_t length = frame->length / frame->streams;
-    const bool streams_are_planes = frame->streams == frame->width && frame->shuffled > 0;
-    if (length * frame->streams != frame->length) return zarri_blosc_damaged(&work->call, "header");
-    stream.ahead =
-        ZARRI_FOR_SPEED ? zarri_lookahead_begin(&ahead, walk, frame->base + frame->length, frame->streams) : NULL;
-    stream.wanted = ZARRI_MIN(frame->length, walk->end - frame->base);
-    if (streams_are_planes && (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) == 0)
-        stream.wanted = (stream.wanted + frame->width - 1) / frame->width;
-    else if (frame->shuffled > 0 || frame->streams > 1) stream.wanted = length;
-    for (size_t i = 0; i < frame->streams; i++) {
-        if (!zarri_blosc_next_stream(frame, i, &in, &stream)) return zarri_blosc_damaged(&work->call, "block");
-        if (stream.in.size != length) ZARRI_TRY(zarri_blosc_decompress(work, frame, &stream));
-        else if (streams_are_planes) frame->planes[i] = zarri_unconst(stream.in.data);
-        else memcpy(stream.out, stream.in.data, length);
-    }
+ZARR_API zarr_status zarr_blosc_describe(size_t *size, zarr_blosc_options *options, const void *in, size_t in_size,
+                                         zarr_error *error) {
+    zarri_buffer_job job;
+    zarri_frame frame;
+    zarri_call *call = zarri_buffer_job_begin(&job, 0, NULL, 0, error);
+    if (size == NULL || options == NULL || (in == NULL && in_size > 0))
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "a pointer");
+    ZARRI_TRY(zarri_blosc_check_header(call, (const uint8_t *)in, in_size, &frame));
+    const bool is_copy = frame.size == 0 || (frame.flags & ZARRI_BLOSC_PLAIN_COPY) != 0;
+    const unsigned compressor = is_copy ? +ZARRI_BLOSC_LZ4 : frame.flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT;
+    memset(options, 0, sizeof *options);
+    if (compressor == ZARRI_BLOSC_ZSTD) options->codec = ZARR_CODEC_BLOSC_ZSTD;
+    if (compressor == ZARRI_BLOSC_ZLIB) options->codec = ZARR_CODEC_BLOSC_ZLIB;
+    if ((frame.flags & ZARRI_BLOSC_BIT_SHUFFLE) != 0) options->shuffle = ZARR_SHUFFLE_BITS;
+    else if ((frame.flags & ZARRI_BLOSC_BYTE_SHUFFLE) == 0) options->shuffle = ZARR_SHUFFLE_NONE;
+    options->value_size = (uint32_t)frame.width;
+    options->block_size = (uint32_t)frame.block_size;
+    *size = frame.size;
     return ZARR_OK;
 }
 
-static bool zarri_blosc_can_go_abreast(const zarri_frame *frame) {
-    return ZARRI_FOR_SPEED && frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT == ZARRI_BLOSC_LZ4 && frame->streams > 1 &&
+ZARR_API zarr_status zarr_blosc_decompress(void *out, size_t capacity, size_t *size, const void *in, size_t in_size,
+                                           void *workspace, size_t workspace_size, zarr_error *error) {
+    zarri_transfer transfer = {{(const uint8_t *)in, in_size}, (uint8_t *)out, capacity, SIZE_MAX, 0, NULL};
+    zarri_buffer_job job;
+    zarri_frame frame;
+    zarri_call *call = zarri_buffer_job_begin(&job, capacity, workspace, workspace_size, error);
+    ZARRI_TRY(zarri_check_buffers(call, &transfer, size));
+    /* First, so that a damaged header is not taken for a lack of room. */
+    ZARRI_TRY(zarri_blosc_check_header(call, transfer.in.data, in_size, &frame));
+    return zarri_buffer_job_end(call, zarri_blosc_decode(&job.work, NULL, &transfer), &transfer, size);
+}
+
+/* ---- src/codecs/blosc_interleaved.c ---- */
+/* The quickest way to read the usual Blosc block, LZ4 over shuffled bytes. It decodes all planes a little at a time,
+ * and unshuffles each piece while it is in the nearest cache. The wait for the user's memory then passes during LZ4.
+ * liblz4 cannot stop and go on, so this is always the built-in decoder. */
+#if ZARRI_FOR_SPEED
+
+enum { ZARRI_PIECE_BYTES = 4096 };
+
+ZARRI_PRIVATE bool zarri_blosc_can_interleave(const zarri_frame *frame) {
+    return frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT == ZARRI_BLOSC_LZ4 && frame->streams > 1 &&
            (frame->flags & ZARRI_BLOSC_BYTE_SHUFFLE) != 0 && frame->length % frame->width == 0;
 }
 
-/* Decodes all planes a little at a time, and unshuffles each piece while it is in the nearest cache. The wait for the
- * user's memory then passes during LZ4. liblz4 cannot stop and go on, so this is always the built-in decoder. */
-ZARRI_OWN_FRAME static zarr_status zarri_blosc_read_abreast(zarri_work *work, const zarri_frame *frame, zarri_bytes in,
-                                                            zarri_walk *walk, zarri_lookahead *ahead) {
+ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_blosc_read_interleaved(zarri_work *work, const zarri_frame *frame,
+                                                                       zarri_bytes in, zarri_walk *walk,
+                                                                       zarri_lookahead *ahead) {
     zarri_transfer streams[ZARRI_MAX_STREAMS];
-    const size_t width = frame->width, values = frame->length / width, step = ZARRI_ABREAST_BYTES / width;
+    const size_t width = frame->width, values = frame->length / width, step = ZARRI_PIECE_BYTES / width;
     size_t count = 0;
     for (size_t i = 0; i < width; i++) {
         if (!zarri_blosc_next_stream(frame, i, &in, &streams[count])) return zarri_blosc_damaged(&work->call, "block");
@@ -8173,10 +8405,188 @@ ZARRI_OWN_FRAME static zarr_status zarri_blosc_read_abreast(zarri_work *work, co
     return ZARR_OK;
 }
 
-/* In quarters of `most`, or the stage would be made anew for every block that is a little larger than the last. */
+#endif
+
+/* ---- src/codecs/blosc_memory.c ---- */
+/* What Blosc takes of a zarri_work: a frame's scratch memory, and the state of the compressor inside. */
+
+static uint64_t zarri_compressor_memory(const zarr_store *store, const zarri_codec *codec,
+                                        const zarri_memory_case *block) {
+    const zarri_codec inner = zarri_blosc_inner_codec(codec);
+    switch (codec->compressor) {
+#ifdef ZARR_USE_ZSTD
+    case ZARRI_BLOSC_ZSTD: return zarri_zstd_memory(store, &inner, block);
+#endif
+#ifdef ZARR_USE_ZLIB
+    case ZARRI_BLOSC_ZLIB: return zarri_zlib_memory(store, &inner, block);
+#endif
+    default: return zarri_lz4_memory(store, &inner, block);
+    }
+}
+
+#ifdef ZARR_NO_WRITE
+#define zarri_compressor_memory_for_blocks(store, codec, input, block) zarri_compressor_memory(store, codec, &(block))
+#else
+/* Encoding takes whole blocks, and then perhaps a shorter one. */
+static uint64_t zarri_compressor_memory_for_blocks(const zarr_store *store, const zarri_codec *codec,
+                                                   const zarri_memory_case *input, zarri_memory_case block) {
+    if (input->exact) block.size = zarri_blosc_block_size(codec, block.size);
+    const uint64_t whole = zarri_compressor_memory(store, codec, &block);
+    block.size = input->size % block.size;
+    const uint64_t last = input->exact && block.size > 0 ? zarri_compressor_memory(store, codec, &block) : 0;
+    return last > whole ? whole + last : whole;
+}
+#endif
+
+ZARRI_PRIVATE uint64_t zarri_blosc_memory(const zarr_store *store, const zarri_codec *codec,
+                                          const zarri_memory_case *input) {
+    const zarri_memory_case block = {zarri_blosc_largest_block(store, input->size), input->exact, input->writing};
+    if (input->size == 0) return 0;
+    const uint64_t frame =
+        zarri_frame_memory(block.size, ZARRI_MAX(codec->type_size, 16)) + 2 * ZARRI_ALLOCATION_OVERHEAD;
+    return frame * zarri_blosc_block_sizes(store) + zarri_compressor_memory_for_blocks(store, codec, input, block);
+}
+
+/* ---- src/codecs/blosc_read.c ---- */
+/* Decodes Blosc frames, fetching only the blocks that a selection touches. */
+
+/* The start of a frame: its header and the first blocks' offsets. */
+enum { ZARRI_BLOSC_HEAD = ZARRI_REMOTE ? 1024 : 32 };
+
+/* As c-blosc does, it ignores what follows the frame. Old versions of z5py left 16 more bytes. */
+ZARRI_PRIVATE zarr_status zarri_blosc_check_header(zarri_call *call, const uint8_t *header, uint64_t stored,
+                                                   zarri_frame *frame) {
+    if (stored < ZARRI_BLOSC_HEADER || zarri_load32(header + 12) > stored) return zarri_blosc_damaged(call, "length");
+    frame->encoded_size = zarri_load32(header + 12);
+    frame->flags = header[2];
+    frame->width = header[3];
+    frame->size = zarri_load32(header + 4);
+    frame->block_size = zarri_load32(header + 8);
+    if (header[0] == 0 || header[0] > ZARRI_BLOSC_VERSION || (frame->flags & ZARRI_BLOSC_RESERVED) != 0 ||
+        frame->width == 0 || frame->encoded_size < ZARRI_BLOSC_HEADER)
+        return zarri_blosc_damaged(call, "header");
+    if ((frame->flags & ZARRI_BLOSC_BYTE_SHUFFLE) != 0 && frame->width > 1)
+        frame->flags &= ~(unsigned)ZARRI_BLOSC_BIT_SHUFFLE;
+    if (frame->size == 0 || (frame->flags & ZARRI_BLOSC_PLAIN_COPY) != 0)
+        return frame->encoded_size - ZARRI_BLOSC_HEADER == frame->size ? ZARR_OK : zarri_blosc_damaged(call, "length");
+    if (frame->block_size == 0 || frame->size > ZARRI_BLOSC_MAX_SIZE ||
+        (frame->size - 1) / frame->block_size >= (frame->encoded_size - ZARRI_BLOSC_HEADER) / 8)
+        return zarri_blosc_damaged(call, "header");
+    if (frame->block_size > frame->size) { /* Then the one block is a short last one. */
+        frame->block_size = frame->size;
+        frame->flags |= ZARRI_BLOSC_UNSPLIT;
+    }
+    const size_t limit = call->store->options.max_block_bytes;
+    if (limit != 0 && frame->block_size > limit)
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "blosc blocks of %zu bytes exceed max_block_bytes, %zu",
+                          frame->block_size, limit);
+    return zarri_blosc_check_compressor(call, frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT);
+}
+
+#if defined(ZARR_USE_ZSTD) || defined(ZARR_USE_ZLIB)
+static zarr_status zarri_blosc_through_library(zarri_work *work, zarri_coder decode, zarri_transfer *stream) {
+    const zarr_status status = decode(work, NULL, stream);
+    if (status != ZARR_OK && status != ZARR_ERR_BUFFER) return status;
+    return status == ZARR_OK && stream->size >= stream->wanted ? ZARR_OK : zarri_blosc_damaged(&work->call, "block");
+}
+#endif
+
+#if ZARRI_MORE_CODECS
+static bool zarri_blosc_decompress_rare(unsigned compressor, const zarri_transfer *stream) {
+    return compressor == ZARRI_BLOSC_SNAPPY ? zarri_snappy_decompress(stream) : zarri_blosclz_decompress(stream);
+}
+#else
+#define zarri_blosc_decompress_rare(compressor, stream) zarri_blosclz_decompress(stream)
+#endif
+
+static zarr_status zarri_blosc_decompress(zarri_work *work, const zarri_frame *frame, zarri_transfer *stream) {
+    bool sound;
+    const unsigned compressor = frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT;
+    switch (compressor) {
+#ifdef ZARR_USE_ZSTD
+    case ZARRI_BLOSC_ZSTD: return zarri_blosc_through_library(work, zarri_zstd_decode, stream);
+#endif
+#ifdef ZARR_USE_ZLIB
+    case ZARRI_BLOSC_ZLIB: return zarri_blosc_through_library(work, zarri_zlib_decode, stream);
+#endif
+    case ZARRI_BLOSC_LZ4: sound = zarri_lz4_decompress(work, stream); break;
+    default: sound = zarri_blosc_decompress_rare(compressor, stream);
+    }
+    return sound ? ZARR_OK : zarri_blosc_damaged(&work->call, "block");
+}
+
+/* Decodes as much of the block at hand as `walk` needs. */
+static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame *frame, zarri_bytes in,
+                                            const zarri_walk *walk) {
+    zarri_lookahead ahead;
+    zarri_transfer stream;
+    const size_t length = frame->length / frame->streams;
+    const bool streams_are_planes = frame->streams == frame->width && frame->shuffled > 0;
+    if (length * frame->streams != frame->length) return zarri_blosc_damaged(&work->call, "header");
+    stream.ahead = zarri_lookahead_begin(&ahead, walk, frame->base + frame->length, frame->streams);
+    stream.wanted = ZARRI_MIN(frame->length, walk->end - frame->base);
+    if (streams_are_planes && (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) == 0)
+        stream.wanted = (stream.wanted + frame->width - 1) / frame->width;
+    else if (frame->shuffled > 0 || frame->streams > 1) stream.wanted = length;
+    for (size_t i = 0; i < frame->streams; i++) {
+        if (!zarri_blosc_next_stream(frame, i, &in, &stream)) return zarri_blosc_damaged(&work->call, "block");
+        if (stream.in.size != length) ZARRI_TRY(zarri_blosc_decompress(work, frame, &stream));
+        else if (streams_are_planes) frame->planes[i] = zarri_unconst(stream.in.data);
+        else memcpy(stream.out, stream.in.data, length);
+    }
+    return ZARR_OK;
+}
+
+#if ZARRI_FOR_SPEED
+/* In quarters of `most`, or on a heap the stage would be made anew for each block that is larger than the last. */
 static zarr_status zarri_blosc_make_room(zarri_work *work, size_t size, size_t most) {
     const size_t quarter = most / 4 + 1, rounded = ZARRI_MIN((size / quarter + 1) * quarter, most);
     return zarri_buffer_reset(&work->call, work->stages, ZARRI_MAX(rounded, size));
+}
+#else
+#define zarri_blosc_make_room(work, size, most) ZARR_OK
+#endif
+
+#if ZARRI_REMOTE
+/* The largest frame that is worth fetching whole, for some selection. */
+static size_t zarri_blosc_most_at_once(const zarr_driver *driver, size_t chunk_size) {
+    return (size_t)ZARRI_MIN(zarri_encoded_room(chunk_size), ZARRI_MAX(driver->request_bytes, driver->gap_bytes));
+}
+
+/* Where one request costs less than several, fetches the whole frame and makes `*source` stand for that copy. */
+static zarr_status zarri_blosc_fetch_whole(zarri_work *work, const zarri_source **source, size_t size,
+                                           const zarri_walk *walk, zarri_source *copy) {
+    zarri_call *call = &work->call;
+    const zarr_driver *driver = &call->store->driver;
+    const size_t at_once = walk->end - walk->first > size / 2 ? driver->request_bytes : driver->gap_bytes;
+    const uint64_t stored = (*source)->size;
+    zarri_bytes whole;
+    if ((*source)->bytes != NULL || (stored > at_once && !zarri_is_remote(call->store))) return ZARR_OK;
+    const size_t most = zarri_blosc_most_at_once(driver, size);
+    ZARRI_TRY(zarri_buffer_presize(call, work->stages, most));
+    ZARRI_TRY(zarri_blosc_make_room(work, (size_t)stored, ZARRI_MIN(size, most)));
+    ZARRI_TRY(zarri_source_view(call, *source, 0, stored, &work->stages[0], &whole));
+    zarri_source_over(copy, whole);
+    *source = copy;
+    return ZARR_OK;
+}
+#else
+#define zarri_blosc_most_at_once(driver, chunk_size) 0
+#define zarri_blosc_fetch_whole(work, source, size, walk, copy) ZARR_OK
+#endif
+
+/* The stage holds a block, a whole small frame, or a window on a chunk that was left uncompressed. */
+ZARRI_PRIVATE uint64_t zarri_blosc_stage_memory(const zarr_store *store, size_t chunk_size, bool writing) {
+    const zarr_driver *driver = &store->driver;
+    const uint64_t block = zarri_encoded_room(zarri_blosc_largest_block(store, chunk_size));
+    const size_t at_once = zarri_blosc_most_at_once(driver, chunk_size);
+    uint64_t total = (block + ZARRI_ALLOCATION_OVERHEAD) * zarri_blosc_block_sizes(store);
+    if (at_once != 0 && at_once != block) total += at_once + ZARRI_ALLOCATION_OVERHEAD;
+    /* A write first reads what it must keep, in a pass of its own that takes whole chunks. */
+    const uint64_t whole = zarri_encoded_room(chunk_size) + ZARRI_ALLOCATION_OVERHEAD;
+    if (writing) return ZARRI_MAX(total, whole);
+    return total +
+           (driver->gap_bytes > 0 ? ZARRI_MIN(chunk_size, driver->request_bytes) + ZARRI_ALLOCATION_OVERHEAD : 0);
 }
 
 /* Blocks may lie in any order, so the next one's offset bounds this one only if it is larger. */
@@ -8188,28 +8598,28 @@ static zarr_status zarri_blosc_fetch_block(zarri_work *work, const zarri_frame *
     if (entry + sizeof offsets <= ZARRI_BLOSC_HEAD) memcpy(offsets, head + entry, sizeof offsets);
     else ZARRI_TRY(zarri_source_read(&work->call, source, entry, sizeof offsets, offsets));
     const size_t start = zarri_load32(offsets), next = zarri_load32(offsets + 4);
-    if (start <= entry || start >= source->size) return zarri_blosc_damaged(&work->call, "block offset");
-    size_t size = (size_t)source->size - start;
+    if (start <= entry || start >= frame->encoded_size) return zarri_blosc_damaged(&work->call, "block offset");
+    size_t size = frame->encoded_size - start;
     if (!last && next > start) size = ZARRI_MIN(size, next - start);
     if (source->bytes == NULL) {
         const size_t most = (size_t)zarri_encoded_room(frame->room);
         size = ZARRI_MIN(size, most);
         ZARRI_TRY(zarri_buffer_presize(&work->call, &work->stages[0], most));
-        if (ZARRI_FOR_SPEED) ZARRI_TRY(zarri_blosc_make_room(work, size, most));
+        ZARRI_TRY(zarri_blosc_make_room(work, size, most));
     }
     return zarri_source_view(&work->call, source, start, size, &work->stages[0], encoded);
 }
 
 static zarr_status zarri_blosc_read_blocks(zarri_work *work, zarri_frame *frame, const zarri_source *source,
                                            const uint8_t *head, zarri_walk *walk) {
-    zarri_lookahead room, *ahead = ZARRI_FOR_SPEED ? zarri_lookahead_begin(&room, walk, walk->end, 1) : NULL;
+    zarri_lookahead room, *ahead = zarri_lookahead_begin(&room, walk, walk->end, 1);
     ZARRI_TRY(zarri_frame_prepare(work, frame, walk));
     while (walk->offset != ZARRI_WALK_DONE) {
         zarri_bytes encoded;
         zarri_frame_seek(frame, walk->offset / frame->block_size);
         ZARRI_TRY(zarri_blosc_fetch_block(work, frame, source, head, &encoded));
-        if (zarri_blosc_can_go_abreast(frame)) {
-            ZARRI_TRY(zarri_blosc_read_abreast(work, frame, encoded, walk, ahead));
+        if (zarri_blosc_can_interleave(frame)) {
+            ZARRI_TRY(zarri_blosc_read_interleaved(work, frame, encoded, walk, ahead));
             continue;
         }
         ZARRI_TRY(zarri_blosc_decode_block(work, frame, encoded, walk));
@@ -8218,23 +8628,14 @@ static zarr_status zarri_blosc_read_blocks(zarri_work *work, zarri_frame *frame,
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source *source, size_t size,
-                                           zarri_walk *walk) {
+ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_codec *codec, const zarri_source *source,
+                                           size_t size, zarri_walk *walk) {
     zarri_call *call = &work->call;
-    const zarr_driver *driver = &call->store->driver;
     zarri_source part;
     uint8_t head[ZARRI_BLOSC_HEAD];
     zarri_frame frame;
-    const size_t at_once = walk->end - walk->first > size / 2 ? driver->request_bytes : driver->gap_bytes;
-    if (ZARRI_FOR_SPEED && source->bytes == NULL && (source->size <= at_once || zarri_is_remote(call->store))) {
-        zarri_bytes whole;
-        const size_t most = ZARRI_MAX(driver->request_bytes, driver->gap_bytes);
-        ZARRI_TRY(zarri_buffer_presize(call, work->stages, ZARRI_MIN(zarri_encoded_room(size), most)));
-        ZARRI_TRY(zarri_blosc_make_room(work, (size_t)source->size, ZARRI_MIN(size, most)));
-        ZARRI_TRY(zarri_source_view(call, source, 0, source->size, &work->stages[0], &whole));
-        zarri_source_over(&part, whole);
-        source = &part;
-    }
+    (void)codec;
+    ZARRI_TRY(zarri_blosc_fetch_whole(work, &source, size, walk, &part));
     ZARRI_TRY(zarri_source_read(call, source, 0, (size_t)ZARRI_MIN(source->size, sizeof head), head));
     ZARRI_TRY(zarri_blosc_check_header(call, head, source->size, &frame));
     if (frame.size != size) return zarri_wrong_size(call, frame.size, size);
@@ -8247,30 +8648,86 @@ ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source 
 ZARRI_PRIVATE zarr_status zarri_blosc_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     zarri_source source;
     zarri_walk walk;
-    (void)codec;
     transfer->size = transfer->in.size >= ZARRI_BLOSC_HEADER ? zarri_load32(transfer->in.data + 4) : 0;
     if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
     zarri_source_over(&source, transfer->in);
     zarri_walk_begin(&walk, transfer->out, transfer->size, NULL);
-    return zarri_blosc_read(work, &source, transfer->size, &walk);
+    return zarri_blosc_read(work, codec, &source, transfer->size, &walk);
 }
 
 /* ---- src/codecs/blosc_settings.c ---- */
-/* Blosc's settings. They steer encoding only: a frame's own header says how to decode it. */
+/* Blosc's settings. They steer encoding only, since a frame's own header says how to decode it. */
 
-ZARRI_PRIVATE zarr_status zarri_blosc_check_compressor(zarri_call *call, unsigned compressor) {
-    const char *remedy = "it is unknown";
-    if (compressor <= (ZARRI_FULL ? ZARRI_BLOSC_SNAPPY : ZARRI_BLOSC_LZ4)) return ZARR_OK;
+#ifdef ZARR_NO_OS
+enum { ZARRI_PLANE_BYTES = 1024, ZARRI_STREAM_BYTES = 4096, ZARRI_BLOCK_BYTES = 4096 };
+#else
+enum { ZARRI_PLANE_BYTES = 32768, ZARRI_STREAM_BYTES = 65536, ZARRI_BLOCK_BYTES = 262144 };
+#endif
+
+/* A bit for each compressor that this build decodes. */
+enum {
+    ZARRI_BLOSC_COMPRESSORS = 1 << ZARRI_BLOSCLZ | 1 << ZARRI_BLOSC_LZ4 | ZARRI_MORE_CODECS << ZARRI_BLOSC_SNAPPY
 #ifdef ZARR_USE_ZLIB
-    if (compressor == ZARRI_BLOSC_ZLIB) return ZARR_OK;
+                              | 1 << ZARRI_BLOSC_ZLIB
 #endif
 #ifdef ZARR_USE_ZSTD
-    if (compressor == ZARRI_BLOSC_ZSTD) return ZARR_OK;
+                              | 1 << ZARRI_BLOSC_ZSTD
 #endif
-    if (compressor == ZARRI_BLOSC_ZLIB) remedy = ZARRI_NEEDS_ZLIB;
-    if (compressor == ZARRI_BLOSC_ZSTD) remedy = ZARRI_NEEDS_ZSTD;
-    return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this build lacks blosc's compressor %u; %s", compressor, remedy);
+};
+
+ZARRI_PRIVATE zarr_status zarri_blosc_check_compressor(zarri_call *call, unsigned compressor) {
+    if ((ZARRI_BLOSC_COMPRESSORS >> compressor & 1) != 0) return ZARR_OK;
+    if (compressor > ZARRI_BLOSC_ZSTD)
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "blosc's compressor %u is unknown", compressor);
+    return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this build lacks blosc's %s compressor; %s",
+                      zarri_compressor_name(compressor),
+                      compressor == ZARRI_BLOSC_ZSTD   ? ZARRI_NEEDS_ZSTD
+                      : compressor == ZARRI_BLOSC_ZLIB ? ZARRI_NEEDS_ZLIB
+                                                       : "ZARR_TINY left it out");
 }
+
+/* Blosc's levels, 1 to 9, are spread over zstd's, and turned into LZ4's acceleration. */
+ZARRI_PRIVATE zarri_codec zarri_blosc_inner_codec(const zarri_codec *codec) {
+    zarri_codec inner = *codec;
+    if (codec->compressor < ZARRI_BLOSC_ZLIB && !codec->high_compression) inner.level = 10 - codec->level;
+#ifdef ZARR_USE_ZSTD
+    if (codec->compressor == ZARRI_BLOSC_ZSTD) inner.level = codec->level < 9 ? 2 * codec->level - 1 : 22;
+#endif
+    return inner;
+}
+
+#if ZARRI_MORE_CODECS
+/* Short planes of bytes stay in the near caches, and a block and an encoded chunk then take less memory than two
+ * chunks. Anything else would lose too much without LZ4's whole reach. */
+static size_t zarri_lz4_block_size(const zarri_codec *codec, size_t size) {
+    const size_t width = codec->type_size;
+    if (width == 1 || codec->shuffle != ZARR_SHUFFLE_BYTES) return ZARRI_STREAM_BYTES * width;
+    return ZARRI_MIN(ZARRI_PLANE_BYTES * width, ZARRI_MAX(size / 2, ZARRI_PLANE_BYTES));
+}
+#else
+#define zarri_lz4_block_size(codec, size) ((size_t)ZARRI_PLANE_BYTES * (codec)->type_size)
+#endif
+
+ZARRI_PRIVATE size_t zarri_blosc_block_limit(const zarri_codec *codec, size_t size) {
+    size_t limit = ZARRI_BLOCK_BYTES;
+    if (codec->block_size != 0) limit = ZARRI_MAX(codec->block_size, ZARRI_MIN_BLOCK);
+    else if (codec->compressor < ZARRI_BLOSC_ZLIB && !codec->high_compression)
+        limit = ZARRI_MIN(limit, zarri_lz4_block_size(codec, size));
+    return ZARRI_MAX(ZARRI_MIN(limit, size), 1);
+}
+
+ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t size) {
+    const size_t width = codec->type_size, limit = zarri_blosc_block_limit(codec, size);
+    const size_t unit = codec->shuffle == ZARR_SHUFFLE_BITS && limit >= 8 * width ? 8 * width : width;
+    return limit >= unit ? limit / unit * unit : limit;
+}
+
+/* v3's words, in the order of v2's numbers; and GDAL's. */
+#if ZARRI_MORE_CHECKS
+#define ZARRI_SHUFFLE_WORDS "noshuffle\0shuffle\0bitshuffle\0NONE\0BYTE\0BIT\0"
+#else
+#define ZARRI_SHUFFLE_WORDS "noshuffle\0shuffle\0bitshuffle\0"
+#endif
 
 ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
     const char *name = zarri_json_get(settings, "cname");
@@ -8280,11 +8737,9 @@ ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec
     codec->high_compression = named > ZARRI_BLOSC_ZSTD;
     codec->compressor = (uint8_t)(codec->high_compression ? ZARRI_BLOSC_LZ4 : named);
 #ifndef ZARR_NO_WRITE
-    /* v3's words and GDAL's, in the order of v2's numbers. Its -1 means bits for one-byte values and else bytes. */
-    const char *word = zarri_json_get(settings, "shuffle");
-    int32_t shuffle = zarri_json_choice(word, "noshuffle\0shuffle\0bitshuffle\0");
+    /* v2's -1 means bits for one-byte values and else bytes. */
+    int32_t shuffle = zarri_json_choice(zarri_json_get(settings, "shuffle"), ZARRI_SHUFFLE_WORDS) % 3;
     int32_t type_size = codec->type_size, block_size = 0;
-    if (ZARRI_FULL && shuffle < 0) shuffle = zarri_json_choice(word, "NONE\0BYTE\0BIT\0");
     if (shuffle < 0) ZARRI_TRY(zarri_codec_setting(call, settings, "shuffle", -1, 2, &shuffle));
     codec->level = 5;
     ZARRI_TRY(zarri_codec_setting(call, settings, "clevel", 0, 9, &codec->level));
@@ -8302,52 +8757,25 @@ ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec
 /* Encodes Blosc frames. A frame names its own compressor, so arrays set to BloscLZ or Snappy get LZ4 frames. */
 #ifndef ZARR_NO_WRITE
 
-#ifdef ZARR_NO_OS
-enum { ZARRI_PLANE_BYTES = 1024, ZARRI_STREAM_BYTES = 4096, ZARRI_BLOCK_BYTES = 4096 };
-#else
-enum { ZARRI_PLANE_BYTES = 32768, ZARRI_STREAM_BYTES = 65536, ZARRI_BLOCK_BYTES = 262144 };
-#endif
-enum { ZARRI_MIN_BLOCK = 128 };
-
-ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t size) {
-    const size_t width = codec->type_size;
-    const bool fast = codec->compressor < ZARRI_BLOSC_ZLIB && !codec->high_compression;
-    /* Short planes of bytes stay in the near caches. Anything else would lose too much without LZ4's whole reach. */
-    const bool short_planes = !ZARRI_FULL || (width > 1 && codec->shuffle == ZARR_SHUFFLE_BYTES);
-    const size_t stream = short_planes ? (size_t)ZARRI_PLANE_BYTES : (size_t)ZARRI_STREAM_BYTES;
-    size_t block_size = fast ? ZARRI_MIN(stream * width, ZARRI_BLOCK_BYTES) : (size_t)ZARRI_BLOCK_BYTES;
-    /* A block and an encoded chunk then take less memory than two chunks. */
-    if (ZARRI_FOR_SPEED && fast && short_planes)
-        block_size = ZARRI_MIN(block_size, ZARRI_MAX(size / 2, ZARRI_PLANE_BYTES));
-    if (codec->block_size != 0) block_size = ZARRI_MAX(codec->block_size, ZARRI_MIN_BLOCK);
-    block_size = ZARRI_MIN(block_size, size);
-    const size_t unit = codec->shuffle == ZARR_SHUFFLE_BITS && block_size >= 8 * width ? 8 * width : width;
-    return unit > 1 && block_size >= unit ? block_size / unit * unit : ZARRI_MAX(block_size, 1);
-}
-
 static zarr_status zarri_blosc_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *stream) {
-    zarri_codec inner = *codec;
+    const zarri_codec inner = zarri_blosc_inner_codec(codec);
     switch (codec->compressor) {
 #ifdef ZARR_USE_ZSTD
-    case ZARRI_BLOSC_ZSTD: inner.level = zarri_blosc_zstd_level(codec); return zarri_zstd_encode(work, &inner, stream);
+    case ZARRI_BLOSC_ZSTD: return zarri_zstd_encode(work, &inner, stream);
 #endif
 #ifdef ZARR_USE_ZLIB
     case ZARRI_BLOSC_ZLIB: return zarri_zlib_encode(work, &inner, stream);
 #endif
-    default:
-        if (!codec->high_compression) inner.level = 10 - codec->level;
-        return zarri_lz4_compress(work, &inner, stream);
+    default: return zarri_lz4_compress(work, &inner, stream);
     }
 }
 
-/* Adds the block at hand to `out`, or returns ZARR_ERR_BUFFER once the frame is no smaller than a plain copy. */
+/* Adds the block at hand to `out`, or returns ZARR_ERR_BUFFER once the frame exceeds `encoded_size`. */
 static zarr_status zarri_blosc_encode_block(zarri_work *work, const zarri_codec *codec, const zarri_frame *frame,
                                             const zarri_walk *walk, zarri_transfer *out) {
     zarri_lookahead next_block;
-    zarri_lookahead *ahead =
-        ZARRI_FOR_SPEED ? zarri_lookahead_begin(&next_block, walk, frame->base + 2 * frame->length, frame->streams)
-                        : NULL;
-    const size_t length = frame->length / frame->streams, limit = ZARRI_BLOSC_HEADER + frame->size;
+    zarri_lookahead *ahead = zarri_lookahead_begin(&next_block, walk, frame->base + 2 * frame->length, frame->streams);
+    const size_t length = frame->length / frame->streams, limit = frame->encoded_size;
     for (size_t i = 0; i < frame->streams; i++) {
         if (out->size + 4 >= limit) return ZARR_ERR_BUFFER;
         const size_t room = limit - out->size - 4;
@@ -8370,8 +8798,9 @@ static zarr_status zarri_blosc_encode_blocks(zarri_work *work, const zarri_codec
                                              zarri_walk *walk, zarri_transfer *out) {
     if (codec->level == 0 || frame->size < ZARRI_MIN_BLOCK) return ZARR_ERR_BUFFER;
     const size_t blocks = (frame->size - 1) / frame->block_size + 1;
-    ZARRI_TRY(zarri_frame_prepare(work, frame, walk));
     out->size = ZARRI_BLOSC_HEADER + 4 * blocks;
+    if (out->size > frame->encoded_size) return ZARR_ERR_BUFFER;
+    ZARRI_TRY(zarri_frame_prepare(work, frame, walk));
     for (size_t block = 0; block < blocks; block++) {
         zarri_store32(out->out + ZARRI_BLOSC_HEADER + 4 * block, out->size);
         zarri_frame_seek(frame, block);
@@ -8387,6 +8816,8 @@ ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec 
     frame.size = walk->end;
     if (frame.size > ZARRI_BLOSC_MAX_SIZE)
         return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk is too large for %s", "blosc");
+    /* Blocks are worth it only while they take less than a plain copy. */
+    frame.encoded_size = ZARRI_MIN(ZARRI_BLOSC_HEADER + frame.size, transfer->capacity);
     frame.width = codec->type_size;
     frame.block_size = zarri_blosc_block_size(codec, zarri_blosc_largest_block(work->call.store, frame.size));
     frame.flags = (unsigned)(codec->compressor < ZARRI_BLOSC_ZLIB ? +ZARRI_BLOSC_LZ4 : codec->compressor)
@@ -8399,6 +8830,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec 
     if (status == ZARR_ERR_BUFFER) {
         frame.flags |= ZARRI_BLOSC_PLAIN_COPY;
         transfer->size = ZARRI_BLOSC_HEADER + frame.size;
+        if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
         zarri_walk_rewind(walk);
         zarri_walk_from_user(walk, transfer->out + ZARRI_BLOSC_HEADER, 0, frame.size);
     } else if (status != ZARR_OK) {
@@ -8414,7 +8846,6 @@ ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec 
 
 ZARRI_PRIVATE zarr_status zarri_blosc_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     zarri_walk walk;
-    if (transfer->capacity < ZARRI_BLOSC_HEADER + transfer->in.size) return ZARR_ERR_BUFFER;
     zarri_walk_begin(&walk, transfer->in.data, transfer->in.size, NULL);
     return zarri_blosc_write(work, codec, &walk, transfer);
 }
@@ -8479,16 +8910,24 @@ ZARRI_INLINE void zarri_spill_match(uint8_t *out, size_t distance, size_t length
     }
 }
 
+ZARRI_INLINE void zarri_copy_match_bytewise(uint8_t *out, size_t distance, size_t length) {
+    for (size_t done = 0; done < length; done++) out[done] = *(out + done - distance);
+}
+
+#if ZARRI_FOR_SPEED
 /* Copies `length` bytes from `distance` back, which may overlap what is written. `room` is the space at `out`. */
 ZARRI_INLINE void zarri_copy_match(uint8_t *out, size_t distance, size_t length, size_t room) {
     size_t done = 0;
-    if (ZARRI_FOR_SPEED && room > ZARRI_MATCH_SPILL) {
+    if (room > ZARRI_MATCH_SPILL) {
         done = ZARRI_MIN(length, room - ZARRI_MATCH_SPILL);
         if (distance == 1 && done > ZARRI_MATCH_SPILL) memset(out, out[-1], done);
         else zarri_spill_match(out, distance, done);
     }
-    for (; done < length; done++) out[done] = *(out + done - distance);
+    zarri_copy_match_bytewise(out + done, distance, length - done);
 }
+#else
+#define zarri_copy_match(out, distance, length, room) zarri_copy_match_bytewise(out, distance, length)
+#endif
 
 /* Adds a length's further bytes, each 255 but the last. Returns false if the input ends or the sum passes `limit`. */
 ZARRI_INLINE bool zarri_extend_length(const uint8_t **in, const uint8_t *end, size_t limit, size_t *length) {
@@ -8539,7 +8978,6 @@ ZARRI_PRIVATE bool zarri_blosclz_decompress(const zarri_transfer *stream) {
 /* Codecs that work on values, and the small ones on bytes that numcodecs calls filters too. */
 #ifndef ZARRI_FILTERS_H
 #define ZARRI_FILTERS_H
-#ifndef ZARR_TINY
 
 /* In the order of ZARRI_FILTER_NAMES. Those before delta treat each value by itself. */
 enum {
@@ -8580,6 +9018,7 @@ typedef struct zarri_filter {
     bool is_unforeseen;     /* It does not get the caller's values one by one, so they cannot be checked ahead. */
     size_t plain_size;
     size_t stored_size;
+    size_t first_plain_size; /* Of the first filter in its chain, which counts a chunk's values. */
     double scale;
     double offset;
     uint64_t whole_scale; /* These two are scale_offset's, for integers: their bits. */
@@ -8600,7 +9039,11 @@ ZARRI_PRIVATE zarr_status zarri_shuffle_decode(zarri_work *work, const zarri_cod
 ZARRI_PRIVATE zarr_status zarri_checksum_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 ZARRI_PRIVATE zarr_status zarri_checksum_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 
+ZARRI_PRIVATE uint64_t zarri_filter_room(const zarri_codec *codec, uint64_t size);
+
 ZARRI_PRIVATE const zarri_codec_kind *zarri_filter_kind(unsigned id);
+/* numcodecs can put a CRC32C first, and it is then no trailer. */
+ZARRI_PRIVATE const zarri_codec_kind *zarri_leading_crc32c_kind(void);
 
 #ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_filter_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
@@ -8612,11 +9055,21 @@ ZARRI_PRIVATE zarr_status zarri_checksum_encode(zarri_work *work, const zarri_co
 #endif
 
 #endif
-#endif
 
 ZARRI_PRIVATE uint64_t zarri_encoded_room(uint64_t size) {
     return zarri_add(size, size / 128 + 96);
 }
+
+#if ZARRI_CHAINS
+ZARRI_PRIVATE uint64_t zarri_codec_room(const zarri_codec *codec, uint64_t size) {
+    return codec->kind->room != NULL ? codec->kind->room(codec, size) : zarri_encoded_room(size);
+}
+#else
+ZARRI_PRIVATE uint64_t zarri_codec_room(const zarri_codec *codec, uint64_t size) {
+    (void)codec;
+    return zarri_encoded_room(size);
+}
+#endif
 
 ZARRI_PRIVATE zarr_status zarri_next_stage(zarri_work *work, uint64_t capacity, uint8_t **data) {
     zarri_buffer *stage = &work->stages[work->turn++ % 2];
@@ -8635,21 +9088,15 @@ ZARRI_PRIVATE void zarri_keep_stage(zarri_work *work, zarri_bytes bytes, zarri_b
     }
 }
 
-/* Runs `coder` from `*bytes` into the next stage, with ever more room until the output fits. */
-static zarr_status zarri_run_growing(zarri_work *work, const zarri_codec *codec, zarri_coder coder, uint64_t room,
-                                     uint64_t limit, zarri_bytes *bytes) {
-    for (;; work->turn--) {
-        zarri_transfer transfer = {*bytes, NULL, 0, SIZE_MAX, 0, NULL};
-        room = ZARRI_MIN(room, limit);
-        ZARRI_TRY(zarri_next_stage(work, room, &transfer.out));
-        transfer.capacity = (size_t)room;
-        const zarr_status status = coder(work, codec, &transfer);
-        if (status == ZARR_OK) *bytes = zarri_bytes_of(transfer.out, transfer.size);
-        if (!ZARRI_FULL || status != ZARR_ERR_BUFFER) return status;
-        if (room == limit || transfer.size > limit)
-            return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk exceeds max_chunk_bytes, %llu", ZARRI_ULL(limit));
-        room = transfer.size > room ? transfer.size : 4 * room;
-    }
+/* Runs `coder` from `*bytes` into the next stage. After ZARR_ERR_BUFFER, `*needed` is the room that it asks for. */
+static zarr_status zarri_run_codec(zarri_work *work, const zarri_codec *codec, zarri_coder coder, uint64_t room,
+                                   zarri_bytes *bytes, size_t *needed) {
+    zarri_transfer transfer = {*bytes, NULL, (size_t)room, SIZE_MAX, 0, NULL};
+    ZARRI_TRY(zarri_next_stage(work, room, &transfer.out));
+    const zarr_status status = coder(work, codec, &transfer);
+    if (status == ZARR_OK) *bytes = zarri_bytes_of(transfer.out, transfer.size);
+    *needed = transfer.size;
+    return status;
 }
 
 static zarr_status zarri_strip_trailer(zarri_work *work, const zarri_codec *codec, zarri_bytes *bytes) {
@@ -8659,20 +9106,55 @@ static zarr_status zarri_strip_trailer(zarri_work *work, const zarri_codec *code
     return ZARR_OK;
 }
 
+#if ZARRI_CHAINS
+static zarr_status zarri_chunk_too_large(zarri_call *call, uint64_t limit) {
+    return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "the chunk exceeds max_chunk_bytes, %llu", ZARRI_ULL(limit));
+}
+
+static zarr_status zarri_check_stored_size(zarri_call *call, uint64_t size) {
+    const size_t limit = call->store->options.max_chunk_bytes;
+    return size <= zarri_encoded_room(limit) ? ZARR_OK : zarri_chunk_too_large(call, limit);
+}
+
+/* Runs `coder` with ever more room until the output fits. */
+static zarr_status zarri_run_growing(zarri_work *work, const zarri_codec *codec, zarri_coder coder, uint64_t room,
+                                     uint64_t limit, zarri_bytes *bytes) {
+    for (size_t needed = 0;; work->turn--) {
+        room = ZARRI_MIN(room, limit);
+        const zarr_status status = zarri_run_codec(work, codec, coder, room, bytes, &needed);
+        if (status != ZARR_ERR_BUFFER) return status;
+        if (room == limit || needed > limit) return zarri_chunk_too_large(&work->call, limit);
+        room = needed > room ? needed : 4 * room;
+    }
+}
+
+static zarr_status zarri_decode_step(zarri_work *work, const zarri_codec *codec, zarri_bytes *bytes) {
+    if (zarri_codec_can(codec, ZARRI_IS_TRAILER)) return zarri_strip_trailer(work, codec, bytes);
+    const uint64_t guess = ZARRI_MAX(work->stages[work->turn % 2].capacity, 2 * zarri_encoded_room(bytes->size));
+    return zarri_run_growing(work, codec, codec->kind->decode, guess, work->call.store->options.max_chunk_bytes, bytes);
+}
+
+ZARRI_INLINE zarr_status zarri_encode_into_stage(zarri_work *work, const zarri_codec *codec, zarri_bytes *bytes) {
+    const uint64_t limit = zarri_encoded_room(work->call.store->options.max_chunk_bytes);
+    return zarri_run_growing(work, codec, codec->kind->encode, zarri_codec_room(codec, bytes->size), limit, bytes);
+}
+#else
+/* Only trailers follow the first codec, and no output is larger than expected. */
+#define zarri_check_stored_size(call, size) ZARR_OK
+#define zarri_decode_step zarri_strip_trailer
+
+ZARRI_INLINE zarr_status zarri_encode_into_stage(zarri_work *work, const zarri_codec *codec, zarri_bytes *bytes) {
+    size_t needed;
+    return zarri_run_codec(work, codec, codec->kind->encode, zarri_encoded_room(bytes->size), bytes, &needed);
+}
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_chain_decode(zarri_work *work, const zarri_chain *chain, size_t skip,
                                              const zarri_source *source, zarri_bytes *out) {
-    const size_t limit = work->call.store->options.max_chunk_bytes;
-    if (ZARRI_FULL && source->size > zarri_encoded_room(limit))
-        return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk exceeds max_chunk_bytes, %llu", ZARRI_ULL(limit));
+    ZARRI_TRY(zarri_check_stored_size(&work->call, source->size));
     work->turn = 1;
     ZARRI_TRY(zarri_source_view(&work->call, source, 0, source->size, &work->stages[0], out));
-    for (size_t i = chain->count; i > skip; i--) {
-        const zarri_codec *codec = &chain->codecs[i - 1];
-        const uint64_t guess = ZARRI_MAX(work->stages[work->turn % 2].capacity, 2 * zarri_encoded_room(out->size));
-        ZARRI_TRY(!ZARRI_FULL || codec->kind->is_trailer
-                      ? zarri_strip_trailer(work, codec, out)
-                      : zarri_run_growing(work, codec, codec->kind->decode, guess, limit, out));
-    }
+    for (size_t i = chain->count; i > skip; i--) ZARRI_TRY(zarri_decode_step(work, &chain->codecs[i - 1], out));
     return ZARR_OK;
 }
 
@@ -8681,10 +9163,9 @@ ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_call *call, uint64_t found, siz
                       ZARRI_ULL(found), expected);
 }
 
-/* For codecs that make the chunk from its first byte on. */
-static zarr_status zarri_decode_whole(zarri_work *work, const zarri_codec *codec, zarri_bytes in, size_t size,
-                                      zarri_walk *walk) {
-    zarri_transfer transfer = {in, walk->user, size, walk->end, 0, NULL};
+ZARRI_PRIVATE zarr_status zarri_read_by_decoding(zarri_work *work, const zarri_codec *codec, const zarri_source *source,
+                                                 size_t size, zarri_walk *walk) {
+    zarri_transfer transfer = {{source->bytes, (size_t)source->size}, walk->user, size, walk->end, 0, NULL};
     const bool straight = walk->run == size;
     if (!straight) ZARRI_TRY(zarri_next_stage(work, zarri_encoded_room(size), &transfer.out));
     const zarr_status status = codec->kind->decode(work, codec, &transfer);
@@ -8698,35 +9179,34 @@ static zarr_status zarri_decode_whole(zarri_work *work, const zarri_codec *codec
 
 ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *chain, const zarri_source *source,
                                            size_t size, zarri_walk *walk) {
-    const zarri_codec *first = chain->count > 0 && !chain->codecs->kind->is_trailer ? chain->codecs : NULL;
-    const bool blosc = first != NULL && first->kind->parse == zarri_blosc_parse;
+    const zarri_codec *first = chain->count > 0 && chain->codecs->kind->read != NULL ? chain->codecs : NULL;
+    const bool in_ranges = chain->count == (first != NULL && zarri_codec_can(first, ZARRI_READS_RANGES) ? 1U : 0U);
     zarri_source decoded;
     work->turn = 0;
-#ifndef ZARR_TINY
-    if (first != NULL && first->filter != NULL) work->values = size / first->filter->plain_size;
-#endif
-    if (chain->count > (blosc ? 1U : 0U)) {
+    work->chunk_size = size;
+    if (!in_ranges) {
         zarri_bytes bytes;
-        if (source->bytes == NULL) ZARRI_TRY(zarri_buffer_presize(&work->call, work->stages, zarri_encoded_room(size)));
+        if (source->bytes == NULL)
+            ZARRI_TRY(zarri_buffer_presize(&work->call, work->stages, zarri_codec_room(chain->codecs, size)));
         ZARRI_TRY(zarri_chain_decode(work, chain, first != NULL, source, &bytes));
-        if (ZARRI_BEYOND_BLOSC && first != NULL && !blosc) return zarri_decode_whole(work, first, bytes, size, walk);
         zarri_source_over(&decoded, bytes);
         source = &decoded;
     }
-    return blosc ? zarri_blosc_read(work, source, size, walk) : zarri_uncompressed_read(work, source, size, walk);
+    return first != NULL ? first->kind->read(work, first, source, size, walk)
+                         : zarri_uncompressed_read(work, source, size, walk);
 }
 
 #ifndef ZARR_NO_WRITE
 static zarr_status zarri_encode_step(zarri_work *work, const zarri_codec *codec, zarri_bytes *bytes) {
     const zarri_buffer *last = &work->stages[(work->turn + 1) % 2];
-    if (codec->kind->is_trailer && bytes->data == last->data && last->capacity - bytes->size >= ZARRI_CRC_SIZE) {
+    if (zarri_codec_can(codec, ZARRI_IS_TRAILER) && bytes->data == last->data &&
+        last->capacity - bytes->size >= ZARRI_CRC_SIZE) {
         zarri_transfer transfer = {*bytes, last->data, last->capacity, SIZE_MAX, 0, NULL};
         ZARRI_TRY(codec->kind->encode(work, codec, &transfer));
         bytes->size = transfer.size;
         return ZARR_OK;
     }
-    const uint64_t limit = zarri_encoded_room(work->call.store->options.max_chunk_bytes);
-    return zarri_run_growing(work, codec, codec->kind->encode, zarri_encoded_room(bytes->size), limit, bytes);
+    return zarri_encode_into_stage(work, codec, bytes);
 }
 
 /* Sends a scattered chunk window by window, so that it needs no copy of its own. */
@@ -8742,32 +9222,36 @@ static zarr_status zarri_uncompressed_write(zarri_work *work, zarri_walk *walk, 
     return ZARR_OK;
 }
 
+#if ZARRI_BEYOND_BLOSC
+static bool zarri_chain_sends(const zarri_chain *chain, size_t size) {
+    return chain->count == 1 && chain->codecs->kind->send != NULL && size >= ZARRI_LARGE_INPUT;
+}
+#else
+#define zarri_chain_sends(chain, size) false
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_chain_write(zarri_work *work, const zarri_chain *chain, zarri_walk *walk,
                                             zarri_sink *sink) {
     zarri_bytes bytes = zarri_bytes_of(walk->user, walk->end);
-    const bool blosc = chain->count > 0 && chain->codecs->kind->parse == zarri_blosc_parse;
+    const bool gathers = chain->count > 0 && chain->codecs->kind->gather != NULL;
     const bool scattered = walk->run < walk->end;
     work->turn = 0;
     if (chain->count == 0 && scattered) return zarri_uncompressed_write(work, walk, sink);
-    if (blosc || scattered) {
+    if (gathers || scattered) {
         zarri_transfer transfer = {bytes, NULL, (size_t)zarri_encoded_room(bytes.size), SIZE_MAX, bytes.size, NULL};
         ZARRI_TRY(zarri_next_stage(work, transfer.capacity, &transfer.out));
-        if (blosc) ZARRI_TRY(zarri_blosc_write(work, chain->codecs, walk, &transfer));
+        if (gathers) ZARRI_TRY(chain->codecs->kind->gather(work, chain->codecs, walk, &transfer));
         else zarri_walk_from_user(walk, transfer.out, 0, bytes.size);
         bytes = zarri_bytes_of(transfer.out, transfer.size);
     }
-#ifdef ZARR_USE_ZSTD
-    if (chain->count == 1 && chain->codecs->kind->parse == zarri_zstd_parse && bytes.size >= ZARRI_LARGE_FOR_ZSTD)
-        return zarri_zstd_write(work, chain->codecs, bytes, sink);
-#endif
-    for (size_t i = blosc; i < chain->count; i++) ZARRI_TRY(zarri_encode_step(work, &chain->codecs[i], &bytes));
+    if (zarri_chain_sends(chain, bytes.size)) return chain->codecs->kind->send(work, chain->codecs, bytes, sink);
+    for (size_t i = gathers; i < chain->count; i++) ZARRI_TRY(zarri_encode_step(work, &chain->codecs[i], &bytes));
     return zarri_sink_write(&work->call, sink, bytes);
 }
 #endif
 
 /* ---- src/codecs/checksums.c ---- */
 /* numcodecs' checksums: four little-endian bytes before or after the data. */
-#ifndef ZARR_TINY
 #ifdef ZARR_USE_ZLIB
 #include <zlib.h>
 #endif
@@ -8785,17 +9269,20 @@ static uint32_t zarri_fletcher32(zarri_bytes bytes) {
 }
 
 static uint32_t zarri_checksum(const zarri_work *work, const zarri_codec *codec, zarri_bytes bytes) {
+    switch (codec->kind->variant) {
 #ifdef ZARR_USE_ZLIB
-    if (zarri_codec_is(codec, "crc32")) return (uint32_t)crc32_z(0, bytes.data, bytes.size);
-    if (zarri_codec_is(codec, "adler32")) return (uint32_t)adler32_z(1, bytes.data, bytes.size);
+    case ZARRI_CRC32: return (uint32_t)crc32_z(0, bytes.data, bytes.size);
+    case ZARRI_ADLER32: return (uint32_t)adler32_z(1, bytes.data, bytes.size);
 #endif
-    return zarri_codec_is(codec, "crc32c") ? work->call.store->kernels.crc32c(bytes.data, bytes.size)
-                                           : zarri_fletcher32(bytes);
+    case ZARRI_FLETCHER32: return zarri_fletcher32(bytes);
+    default: return work->call.store->kernels.crc32c(bytes.data, bytes.size);
+    }
 }
 
 ZARRI_PRIVATE zarr_status zarri_checksum_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
     const char *location = zarri_json_get(settings, "location");
-    codec->checksum_first = location != NULL ? zarri_json_is(location, "start") : !zarri_codec_is(codec, "fletcher32");
+    codec->checksum_first =
+        location != NULL ? zarri_json_is(location, "start") : codec->kind->variant != ZARRI_FLETCHER32;
     if (location == NULL || codec->checksum_first || zarri_json_is(location, "end")) return ZARR_OK;
     return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "a checksum's location", location, "expected \"start\" or \"end\"");
 }
@@ -8824,18 +9311,27 @@ ZARRI_PRIVATE zarr_status zarri_checksum_encode(zarri_work *work, const zarri_co
 }
 #endif
 
-#endif
-
 /* ---- src/codecs/crc32c.c ---- */
 /* The crc32c codec. */
 
-/* One that numcodecs has put first is a codec of another kind. */
+static zarr_status zarri_refuse_location(zarri_call *call, const char *location) {
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "crc32c's location", location, "that is not supported");
+}
+
+#if ZARRI_MORE_CODECS
+static zarr_status zarri_crc32c_relocate(zarri_call *call, zarri_codec *codec, const char *location) {
+    if (!zarri_json_is(location, "start")) return zarri_refuse_location(call, location);
+    codec->kind = zarri_leading_crc32c_kind();
+    codec->checksum_first = true;
+    return ZARR_OK;
+}
+#else
+#define zarri_crc32c_relocate(call, codec, location) ((void)(codec), zarri_refuse_location(call, location))
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_crc32c_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
     const char *location = zarri_json_get(settings, "location");
-    (void)codec;
-    return location == NULL || zarri_json_is(location, "end")
-               ? ZARR_OK
-               : ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "crc32c's location", location, "that is not supported");
+    return location == NULL || zarri_json_is(location, "end") ? ZARR_OK : zarri_crc32c_relocate(call, codec, location);
 }
 
 ZARRI_PRIVATE zarr_status zarri_crc32c_check(zarri_call *call, zarri_bytes *bytes) {
@@ -8867,42 +9363,76 @@ ZARRI_PRIVATE zarr_status zarri_crc32c_encode(zarri_work *work, const zarri_code
 #endif
 
 /* ---- src/codecs/custom.c ---- */
-/* Runs the user's codecs. */
+/* Runs the extra codecs of a store's options. */
 
-ZARRI_OWN_FRAME static zarr_status zarri_custom_run(zarri_work *work, const zarri_codec *codec,
-                                                    zarri_transfer *transfer, bool encoding) {
-    const zarr_codec *custom = codec->custom;
-    zarr_codec_call run = {codec->settings,
-                           work->call.allocator,
-                           transfer->in.data,
-                           transfer->in.size,
-                           transfer->out,
-                           transfer->capacity,
-                           0};
+static const zarri_extra_codec *zarri_extra_of(const zarri_codec *codec) {
+    return (const zarri_extra_codec *)(const void *)codec->kind;
+}
+
+ZARRI_OWN_FRAME static zarr_status zarri_extra_run(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer,
+                                                   bool encoding) {
+    const zarr_codec *callbacks = zarri_extra_of(codec)->callbacks;
+    zarr_codec_call run = zarri_extra_of(codec)->constants;
     zarr_error cause;
+    run.allocator = work->call.allocator;
+    run.input = transfer->in.data;
+    run.input_size = transfer->in.size;
+    run.output = transfer->out;
+    run.output_capacity = transfer->capacity;
     zarr_error_set(&cause, ZARR_OK, NULL, "failed");
-    if (encoding && custom->encode == NULL)
-        return ZARRI_FAIL(&work->call, ZARR_ERR_UNSUPPORTED, "%s: %s", custom->name, "cannot encode");
-    const zarr_status status = (encoding ? custom->encode : custom->decode)(custom->context, &run, &cause);
+    if (encoding && callbacks->encode == NULL)
+        return ZARRI_FAIL(&work->call, ZARR_ERR_UNSUPPORTED, "%s: %s", callbacks->name, "cannot encode");
+    const zarr_status status = (encoding ? callbacks->encode : callbacks->decode)(callbacks->context, &run, &cause);
     transfer->size = run.output_size;
     if (status == ZARR_ERR_BUFFER || (status == ZARR_OK && run.output_size > transfer->capacity))
         return ZARR_ERR_BUFFER;
-    return status == ZARR_OK ? ZARR_OK : ZARRI_FAIL(&work->call, status, "%s: %s", custom->name, cause.message);
+    return status == ZARR_OK ? ZARR_OK : ZARRI_FAIL(&work->call, status, "%s: %s", callbacks->name, cause.message);
 }
 
-ZARRI_PRIVATE zarr_status zarri_custom_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
-    return zarri_custom_run(work, codec, transfer, false);
+static zarr_status zarri_extra_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    return zarri_extra_run(work, codec, transfer, false);
 }
 
-#ifndef ZARR_NO_WRITE
-ZARRI_PRIVATE zarr_status zarri_custom_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
-    return zarri_custom_run(work, codec, transfer, true);
+static zarr_status zarri_extra_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    return zarri_extra_run(work, codec, transfer, true);
 }
-#endif
+
+static zarr_codec_bounds zarri_extra_bounds(const zarri_codec *codec, uint64_t size) {
+    const zarr_codec *callbacks = zarri_extra_of(codec)->callbacks;
+    zarr_codec_call call = zarri_extra_of(codec)->constants;
+    zarr_codec_bounds bounds = ZARR_ZERO_INIT;
+    call.input_size = (size_t)ZARRI_MIN(size, SIZE_MAX / 2);
+    if (callbacks->get_bounds != NULL) callbacks->get_bounds(callbacks->context, &call, &bounds);
+    else bounds.decode_memory = UINT64_MAX;
+    return bounds;
+}
+
+/* A write also decodes what it keeps of a chunk. */
+static uint64_t zarri_extra_memory(const zarr_store *store, const zarri_codec *codec, const zarri_memory_case *input) {
+    const zarr_codec_bounds bounds = zarri_extra_bounds(codec, input->size);
+    (void)store;
+    return zarri_add(bounds.decode_memory, input->writing ? bounds.encode_memory : 0);
+}
+
+static uint64_t zarri_extra_room(const zarri_codec *codec, uint64_t size) {
+    const uint64_t declared = zarri_extra_bounds(codec, size).encoded_size;
+    return ZARRI_MAX(declared, zarri_encoded_room(size));
+}
+
+ZARRI_PRIVATE void zarri_extra_codec_init(zarri_extra_codec *extra, const zarr_codec *callbacks) {
+    zarri_codec_kind *kind = &extra->kind;
+    extra->callbacks = callbacks;
+    kind->name = callbacks->name;
+    kind->abilities = callbacks->encodes_arrays ? ZARRI_ENCODES_ARRAYS : 0;
+    kind->decode = zarri_extra_decode;
+    kind->encode = zarri_extra_encode;
+    kind->read = zarri_read_by_decoding;
+    kind->memory = zarri_extra_memory;
+    kind->room = zarri_extra_room;
+}
 
 /* ---- src/codecs/filter_chunk.c ---- */
 /* Runs a filter over a chunk's values. */
-#ifndef ZARR_TINY
 
 /* Integers wrap, as NumPy's do, so a difference fits if it comes back the same. */
 static bool zarri_store_difference(const zarri_filter *filter, uint8_t *out, const uint8_t *in, const uint8_t *before) {
@@ -8991,6 +9521,11 @@ static zarr_status zarri_filter_run(zarri_work *work, const zarri_codec *codec, 
                       "value %zu of the chunk does not fit the %s filter", done, codec->kind->name);
 }
 
+ZARRI_PRIVATE uint64_t zarri_filter_room(const zarri_codec *codec, uint64_t size) {
+    return zarri_encoded_room(
+        zarri_multiply(size, ZARRI_MAX(codec->filter->stored_size / codec->filter->plain_size, 1)));
+}
+
 ZARRI_PRIVATE zarr_status zarri_filter_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     return zarri_filter_run(work, codec, transfer, false);
 }
@@ -9001,11 +9536,8 @@ ZARRI_PRIVATE zarr_status zarri_filter_encode(zarri_work *work, const zarri_code
 }
 #endif
 
-#endif
-
 /* ---- src/codecs/filter_value.c ---- */
 /* The filters that treat each value by itself. numcodecs' round as NumPy does, so that both store the same bits. */
-#ifndef ZARR_TINY
 
 ZARRI_PRIVATE double zarri_round_real(zarri_numeric type, double real) {
     const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
@@ -9125,8 +9657,6 @@ ZARRI_PRIVATE bool zarri_filter_value(const zarri_filter *filter, uint8_t *out, 
     return true;
 }
 
-#endif
-
 /* ---- src/codecs/lz4.c ---- */
 /* The lz4 codec: the decoded size in four bytes, then one LZ4 block. With ZARR_USE_LZ4, blocks are liblz4's work. */
 
@@ -9184,6 +9714,18 @@ ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *
     return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "damaged lz4 data");
 }
 
+#ifdef ZARR_NO_WRITE
+#define zarri_lz4_table_size(codec, input_size) ((void)(codec), (size_t)0)
+#endif
+
+/* The encoder's table is replaced by a larger one when inputs differ. */
+ZARRI_PRIVATE uint64_t zarri_lz4_memory(const zarr_store *store, const zarri_codec *codec,
+                                        const zarri_memory_case *input) {
+    (void)store;
+    if (!input->writing) return 0;
+    return (zarri_lz4_table_size(codec, input->size) + ZARRI_ALLOCATION_OVERHEAD) * (input->exact ? 1 : 2);
+}
+
 #ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_lz4_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     zarri_transfer block = {
@@ -9200,6 +9742,7 @@ ZARRI_PRIVATE zarr_status zarri_lz4_encode(zarri_work *work, const zarri_codec *
 /* ---- src/codecs/lz4_decode.c ---- */
 /* The built-in decoder for LZ4 blocks. A sequence is a token with two lengths, the literals, and a match's distance. */
 
+#if ZARRI_FOR_SPEED
 /* What a sequence with short literals and one extra byte of match length can touch, of the input and the output. */
 enum { ZARRI_LZ4_IN_MARGIN = 1 + 16 + 3, ZARRI_LZ4_OUT_MARGIN = 16 + 19 + 255 + ZARRI_MATCH_SPILL };
 
@@ -9208,8 +9751,8 @@ typedef void (*zarri_match_spiller)(uint8_t *out, size_t distance, size_t length
 /* Decodes the sequences that start below `stop`, unless one is damaged, too long or near the input's end: such a one
  * is left whole for the careful loop. It copies too much and picks by arithmetic, because wrong guesses at branches
  * cost more than all the rest. It never uses up the input. The output needs its margin beyond `safe`. */
-ZARRI_ALWAYS_INLINE void zarri_lz4_hurry_with(zarri_match_spiller spill, zarri_transfer *stream, const uint8_t *stop,
-                                              const uint8_t *safe) {
+ZARRI_ALWAYS_INLINE void zarri_lz4_decode_fast_with(zarri_match_spiller spill, zarri_transfer *stream,
+                                                    const uint8_t *stop, const uint8_t *safe) {
     const uint8_t *sequence = stream->in.data, *const in_end = sequence + stream->in.size;
     uint8_t *const start = stream->out, *out = start + stream->size;
     while (out < stop && in_end - sequence >= ZARRI_LZ4_IN_MARGIN) {
@@ -9274,28 +9817,32 @@ ZARRI_WITH_AVX2 static inline void zarri_spill_match_avx2(uint8_t *out, size_t d
     }
 }
 
-ZARRI_WITH_AVX2 static void zarri_lz4_hurry_avx2(zarri_transfer *stream, const uint8_t *stop, const uint8_t *safe) {
-    zarri_lz4_hurry_with(zarri_spill_match_avx2, stream, stop, safe);
+ZARRI_WITH_AVX2 static void zarri_lz4_decode_fast_avx2(zarri_transfer *stream, const uint8_t *stop,
+                                                       const uint8_t *safe) {
+    zarri_lz4_decode_fast_with(zarri_spill_match_avx2, stream, stop, safe);
 }
 #endif
 
-static void zarri_lz4_hurry(const zarri_work *work, zarri_transfer *stream, size_t wanted) {
+static void zarri_lz4_decode_fast(const zarri_work *work, zarri_transfer *stream, size_t wanted) {
     if (stream->capacity - stream->size <= ZARRI_LZ4_OUT_MARGIN) return;
     const size_t safe = stream->capacity - ZARRI_LZ4_OUT_MARGIN;
     const uint8_t *stop = stream->out + ZARRI_MIN(wanted, safe);
 #ifdef ZARRI_AVX2
     if (work->call.store->kernels.id == ZARR_KERNELS_AVX2) {
-        zarri_lz4_hurry_avx2(stream, stop, stream->out + safe);
+        zarri_lz4_decode_fast_avx2(stream, stop, stream->out + safe);
         return;
     }
 #endif
     (void)work;
-    zarri_lz4_hurry_with(zarri_spill_match, stream, stop, stream->out + safe);
+    zarri_lz4_decode_fast_with(zarri_spill_match, stream, stop, stream->out + safe);
 }
+#else
+#define zarri_lz4_decode_fast(work, stream, wanted) ((void)(work))
+#endif
 
 ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stream, size_t wanted) {
     while (stream->in.size > 0) {
-        if (ZARRI_FOR_SPEED) zarri_lz4_hurry(work, stream, wanted);
+        zarri_lz4_decode_fast(work, stream, wanted);
         if (stream->size >= wanted && wanted < stream->capacity) return true;
         const uint8_t *in = stream->in.data, *const in_end = in + stream->in.size;
         const size_t token = *in++;
@@ -9322,13 +9869,17 @@ ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stre
     return stream->size >= wanted;
 }
 
-#ifndef ZARR_USE_LZ4
+#if !defined(ZARR_USE_LZ4) && ZARRI_FOR_SPEED
 ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream) {
-    zarri_lookahead *ahead = ZARRI_FOR_SPEED ? stream->ahead : NULL;
+    zarri_lookahead *ahead = stream->ahead;
     while (ahead != NULL && stream->size + ahead->pace < stream->wanted) {
         zarri_lookahead_step(ahead);
         if (!zarri_lz4_resume(work, stream, stream->size + ahead->pace)) return false;
     }
+    return zarri_lz4_resume(work, stream, stream->wanted);
+}
+#elif !defined(ZARR_USE_LZ4)
+ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream) {
     return zarri_lz4_resume(work, stream, stream->wanted);
 }
 #endif
@@ -9339,7 +9890,7 @@ ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *
 
 /* The format keeps matches away from a block's end. */
 enum { ZARRI_LZ4_LAST_LITERALS = 5, ZARRI_LZ4_LAST_MATCH = 12, ZARRI_LZ4_SKIP_SHIFT = 6 };
-enum { ZARRI_LZ4_LOOK_EVERY = 512, ZARRI_LZ4_PATIENCE = 64 };
+enum { ZARRI_LZ4_LOOK_EVERY = 512, ZARRI_LZ4_MAX_QUICK_MISSES = 64 };
 
 static unsigned zarri_lz4_table_bits(size_t input_size) {
     unsigned bits = 7;
@@ -9362,16 +9913,6 @@ static uint8_t *zarri_lz4_put_length(uint8_t *out, size_t length) {
 /* `match` counts beyond the shortest match; the last sequence has a distance of 0. Returns NULL if it does not fit. */
 ZARRI_INLINE uint8_t *zarri_lz4_put_sequence(uint8_t *out, const uint8_t *end, zarri_bytes literals, size_t distance,
                                              size_t match) {
-    if (ZARRI_FOR_SPEED && distance != 0 && literals.size <= 8 && match < ZARRI_LZ4_LONG + 255 && end - out >= 12) {
-        /* The usual sequence, with no branch: a length byte that is not needed is overwritten by the next token. */
-        *out++ = (uint8_t)(literals.size << 4 | ZARRI_MIN(match, 15));
-        memcpy(out, literals.data, 8);
-        out += literals.size;
-        out[0] = (uint8_t)distance;
-        out[1] = (uint8_t)(distance >> 8);
-        out[2] = (uint8_t)(match - ZARRI_LZ4_LONG);
-        return out + 2 + (match >= ZARRI_LZ4_LONG);
-    }
     if ((size_t)(end - out) < literals.size + (literals.size + match) / 255 + 5) return NULL;
     *out++ = (uint8_t)(ZARRI_MIN(literals.size, 15) << 4 | ZARRI_MIN(match, 15));
     out = zarri_lz4_put_length(out, literals.size);
@@ -9381,6 +9922,77 @@ ZARRI_INLINE uint8_t *zarri_lz4_put_sequence(uint8_t *out, const uint8_t *end, z
     *out++ = (uint8_t)distance;
     *out++ = (uint8_t)(distance >> 8);
     return zarri_lz4_put_length(out, match);
+}
+
+/* Ends the block with the input from `anchor` on. */
+static zarr_status zarri_lz4_finish(zarri_transfer *transfer, uint8_t *out, size_t anchor) {
+    const zarri_bytes rest = {transfer->in.data + anchor, transfer->in.size - anchor};
+    out = zarri_lz4_put_sequence(out, transfer->out + transfer->capacity, rest, 0, 0);
+    if (out == NULL) return ZARR_ERR_BUFFER;
+    transfer->size = (size_t)(out - transfer->out);
+    return ZARR_OK;
+}
+
+/* Positions modulo 65536, which is as far as a match reaches. A stale one fails the comparison. */
+static uint16_t *zarri_lz4_empty_table(zarri_work *work, const zarri_codec *codec, size_t input_size) {
+    const size_t size = zarri_lz4_table_size(codec, input_size);
+    if (zarri_buffer_reset(&work->call, &work->table, size) != ZARR_OK) return NULL;
+    return (uint16_t *)memset(work->table.data, 0, size);
+}
+
+/* How far to go after the last `misses` positions had no match. Strides grow over noise. */
+ZARRI_INLINE size_t zarri_lz4_stride(size_t acceleration, size_t misses) {
+    return misses < 2 ? 1 : acceleration + (misses >> ZARRI_LZ4_SKIP_SHIFT);
+}
+
+#if !ZARRI_FOR_SPEED
+ZARRI_INLINE uint32_t zarri_lz4_hash(const uint8_t *in) {
+    return zarri_load32(in) * 2654435761U;
+}
+
+ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    const uint8_t *in = transfer->in.data;
+    const size_t size = transfer->in.size;
+    const unsigned shift = 32 - zarri_lz4_table_bits(size);
+    uint16_t *table = zarri_lz4_empty_table(work, codec, size);
+    uint8_t *out = transfer->out;
+    size_t anchor = 0;
+    if (table == NULL) return ZARR_ERR_MEMORY;
+    for (size_t at = 1, misses = 0; at + ZARRI_LZ4_LAST_MATCH <= size;) {
+        uint16_t *slot = &table[zarri_lz4_hash(in + at) >> shift];
+        const size_t distance = (uint16_t)(at - *slot);
+        size_t end = at;
+        *slot = (uint16_t)at;
+        while (distance != 0 && end < size - ZARRI_LZ4_LAST_LITERALS && in[end] == in[end - distance]) end++;
+        if (end - at < ZARRI_LZ4_MIN_MATCH) {
+            at += zarri_lz4_stride(codec->high_compression ? 1 : (size_t)codec->level, misses++);
+            continue;
+        }
+        while (at > anchor && at > distance && in[at - 1] == in[at - 1 - distance]) at--;
+        out = zarri_lz4_put_sequence(out, transfer->out + transfer->capacity, zarri_bytes_of(in + anchor, at - anchor),
+                                     distance, end - at - ZARRI_LZ4_MIN_MATCH);
+        if (out == NULL) return ZARR_ERR_BUFFER;
+        table[zarri_lz4_hash(in + end - 2) >> shift] = (uint16_t)(end - 2);
+        at = anchor = end;
+        misses = 0;
+    }
+    return zarri_lz4_finish(transfer, out, anchor);
+}
+#else
+
+ZARRI_INLINE uint8_t *zarri_lz4_put_match(uint8_t *out, const uint8_t *end, zarri_bytes literals, size_t distance,
+                                          size_t match) {
+    if (literals.size <= 8 && match < ZARRI_LZ4_LONG + 255 && end - out >= 12) {
+        /* The usual sequence, with no branch: a length byte that is not needed is overwritten by the next token. */
+        *out++ = (uint8_t)(literals.size << 4 | ZARRI_MIN(match, 15));
+        memcpy(out, literals.data, 8);
+        out += literals.size;
+        out[0] = (uint8_t)distance;
+        out[1] = (uint8_t)(distance >> 8);
+        out[2] = (uint8_t)(match - ZARRI_LZ4_LONG);
+        return out + 2 + (match >= ZARRI_LZ4_LONG);
+    }
+    return zarri_lz4_put_sequence(out, end, literals, distance, match);
 }
 
 #ifdef ZARRI_X86
@@ -9397,13 +10009,13 @@ ZARRI_INLINE uint32_t zarri_lz4_same_bytes(const uint8_t *in, size_t distance) {
 
 ZARRI_INLINE size_t zarri_lz4_match_end(const uint8_t *in, size_t at, size_t distance, size_t limit) {
 #ifdef ZARRI_X86
-    for (; ZARRI_FOR_SPEED && limit - at >= 32; at += 32) {
+    for (; limit - at >= 32; at += 32) {
         const uint32_t same = zarri_lz4_same_bytes(in + at, distance) | zarri_lz4_same_bytes(in + at + 16, distance)
                                                                             << 16;
         if (same != UINT32_MAX) return at + (size_t)__builtin_ctz(~same);
     }
 #endif
-    for (uint64_t here, before; ZARRI_FOR_SPEED && limit - at >= 8; at += 8) {
+    for (uint64_t here, before; limit - at >= 8; at += 8) {
         memcpy(&here, in + at, 8);
         memcpy(&before, in + at - distance, 8);
 #if defined(__GNUC__) && !defined(__TINYC__)
@@ -9421,7 +10033,6 @@ ZARRI_INLINE uint64_t zarri_lz4_multiplier(unsigned bytes) {
 }
 
 ZARRI_INLINE uint32_t zarri_lz4_hash(const uint8_t *in, uint64_t multiplier) {
-    if (!ZARRI_FOR_SPEED) return zarri_load32(in) * 2654435761U;
     return (uint32_t)(((uint64_t)zarri_load32(in + 4) << 32 | zarri_load32(in)) * multiplier >> 32);
 }
 
@@ -9429,122 +10040,98 @@ ZARRI_INLINE uint32_t zarri_lz4_hash(const uint8_t *in, uint64_t multiplier) {
  * search passes over the short ones, until the output shows that it needs them. */
 ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     const uint8_t *in = transfer->in.data, *out_end = transfer->out + transfer->capacity;
-    const size_t size = transfer->in.size, table_size = zarri_lz4_table_size(codec, size);
-    const size_t first_step = (size_t)(codec->high_compression ? 1 : codec->level) << ZARRI_LZ4_SKIP_SHIFT;
+    const size_t size = transfer->in.size;
+    const size_t acceleration = codec->high_compression ? 1 : (size_t)codec->level;
     const unsigned shift = 32 - zarri_lz4_table_bits(size);
-    const bool hurries = codec->level > 1 && !codec->high_compression && codec->shuffle != ZARR_SHUFFLE_NONE;
-    const bool bits = hurries && codec->shuffle == ZARR_SHUFFLE_BITS;
+    const bool skips_short = codec->level > 1 && !codec->high_compression && codec->shuffle != ZARR_SHUFFLE_NONE;
+    const bool bits = skips_short && codec->shuffle == ZARR_SHUFFLE_BITS;
     const uint64_t thorough = zarri_lz4_multiplier(bits ? 6 : 5);
-    uint64_t multiplier = hurries && !bits ? zarri_lz4_multiplier(8) : thorough;
-    ZARRI_TRY(zarri_buffer_reset(&work->call, &work->table, table_size));
-    /* Positions modulo 65536, which is as far as a match reaches. A stale one fails the comparison. */
-    uint16_t *table = (uint16_t *)memset(work->table.data, 0, table_size);
+    uint64_t multiplier = skips_short && !bits ? zarri_lz4_multiplier(8) : thorough;
+    uint16_t *table = zarri_lz4_empty_table(work, codec, size);
+    if (table == NULL) return ZARR_ERR_MEMORY;
     uint8_t *out = transfer->out;
     zarri_lookahead *const ahead = transfer->ahead;
     size_t anchor = 0, look_at = ZARRI_LZ4_LOOK_EVERY;
-    for (size_t at = 1, step = 0; at + ZARRI_LZ4_LAST_MATCH <= size;) {
+    for (size_t at = 1, misses = 0; at + ZARRI_LZ4_LAST_MATCH <= size;) {
         uint16_t *slot = &table[zarri_lz4_hash(in + at, multiplier) >> shift];
         const size_t distance = (uint16_t)(at - *slot);
         *slot = (uint16_t)at;
         if (distance == 0 || zarri_load32(in + at - distance) != zarri_load32(in + at)) {
-            at += step < 2 ? 1 : (first_step + step) >> ZARRI_LZ4_SKIP_SHIFT; /* Strides grow over noise. */
-            step++;
-            if (ZARRI_FOR_SPEED && step == ZARRI_LZ4_PATIENCE) multiplier = thorough;
+            at += zarri_lz4_stride(acceleration, misses++);
+            if (misses == ZARRI_LZ4_MAX_QUICK_MISSES) multiplier = thorough;
             continue;
         }
         const size_t end = zarri_lz4_match_end(in, at + ZARRI_LZ4_MIN_MATCH, distance, size - ZARRI_LZ4_LAST_LITERALS);
         while (at > anchor && at > distance && in[at - 1] == in[at - 1 - distance]) at--;
-        out = zarri_lz4_put_sequence(out, out_end, zarri_bytes_of(in + anchor, at - anchor), distance,
-                                     end - at - ZARRI_LZ4_MIN_MATCH);
+        out = zarri_lz4_put_match(out, out_end, zarri_bytes_of(in + anchor, at - anchor), distance,
+                                  end - at - ZARRI_LZ4_MIN_MATCH);
         if (out == NULL) return ZARR_ERR_BUFFER;
-        if (!ZARRI_FOR_SPEED || (multiplier == thorough && end + ZARRI_LZ4_LAST_MATCH <= size))
+        if (multiplier == thorough && end + ZARRI_LZ4_LAST_MATCH <= size)
             table[zarri_lz4_hash(in + end - 2, multiplier) >> shift] = (uint16_t)(end - 2);
         at = anchor = end;
-        step = 0;
-        if (!ZARRI_FOR_SPEED || at < look_at) continue;
+        misses = 0;
+        if (at < look_at) continue;
         if ((size_t)(out - transfer->out) > at / 3 + 64) multiplier = thorough;
         if (ahead != NULL) zarri_lookahead_step(ahead);
         look_at += ahead != NULL ? ahead->pace : (size_t)ZARRI_LZ4_LOOK_EVERY;
     }
-    out = zarri_lz4_put_sequence(out, out_end, zarri_bytes_of(in + anchor, size - anchor), 0, 0);
-    if (out == NULL) return ZARR_ERR_BUFFER;
-    transfer->size = (size_t)(out - transfer->out);
-    return ZARR_OK;
+    return zarri_lz4_finish(transfer, out, anchor);
 }
+#endif
 
 #endif
 
 /* ---- src/codecs/memory.c ---- */
-/* How much memory each codec works in. */
+/* How much memory a chain works in: the stages that chain.c passes bytes through, and what each codec's row states.
+ * A buffer that is replaced by a larger one can leave a hole in a pool, so each size that it can have counts. */
 
-/* zlib documents 256 KiB to deflate and 32 KiB to inflate, and a few more for small objects. */
-enum { ZARRI_DEFLATE_MEMORY = 272 << 10, ZARRI_INFLATE_MEMORY = 44 << 10 };
-
-#ifdef ZARR_USE_ZSTD
-/* libzstd changes its settings at 16, 128 and 256 KiB, so a smaller input can take more than a larger one. */
-static uint64_t zarri_zstd_memory_up_to(int level, size_t size, bool writing) {
-    uint64_t most = zarri_zstd_memory_needed(level, size, writing);
-    for (size_t step = 16 << 10; step < size && step <= 256 << 10; step *= 2)
-        most = ZARRI_MAX(most, zarri_zstd_memory_needed(level, step, writing));
-    return most;
-}
-#endif
-
-static uint64_t zarri_compressor_memory(const zarri_codec *codec, unsigned compressor, int level, size_t size,
-                                        bool exact, bool writing) {
-    if (compressor == ZARRI_BLOSC_ZLIB) return ZARRI_INFLATE_MEMORY + (writing ? (uint64_t)ZARRI_DEFLATE_MEMORY : 0U);
-#ifdef ZARR_USE_ZSTD
-    if (compressor == ZARRI_BLOSC_ZSTD && (exact || !writing)) return zarri_zstd_memory_needed(level, size, writing);
-    /* The encoder replaces its workspace when inputs differ. */
-    if (compressor == ZARRI_BLOSC_ZSTD) return 3 * zarri_zstd_memory_up_to(level, size, writing);
-#endif
-#ifndef ZARR_NO_WRITE
-    if (writing) return (zarri_lz4_table_size(codec, size) + ZARRI_ALLOCATION_OVERHEAD) * (exact ? 1 : 2);
-#endif
-    (void)codec;
-    (void)level;
-    (void)size;
-    (void)exact;
-    return 0;
+ZARRI_PRIVATE uint64_t zarri_chain_room(const zarri_chain *chain, uint64_t size) {
+    for (size_t i = 0; i < chain->count; i++) size = zarri_codec_room(&chain->codecs[i], size);
+    return size;
 }
 
-/* Encoding takes whole blocks, and then perhaps a shorter one. */
-static uint64_t zarri_blosc_compressor_memory(const zarri_codec *codec, size_t size, size_t largest_block, bool exact,
-                                              bool writing) {
-    const int level = zarri_blosc_zstd_level(codec);
-    size_t block_size = largest_block;
-#ifndef ZARR_NO_WRITE
-    if (exact) block_size = zarri_blosc_block_size(codec, largest_block);
+#if ZARRI_CHAINS
+/* What the stages take if the sizes in them are not known ahead; otherwise 0. */
+static uint64_t zarri_guessed_stage_memory(const zarri_chain *chain, uint64_t size, bool is_chunk) {
+    const uint64_t stored = zarri_chain_room(chain, size), usual = zarri_encoded_room(size);
+    const bool expands = zarri_codec_room(chain->codecs, size) > usual;
+    bool guesses = !is_chunk || (chain->count > 1 && expands);
+    for (size_t i = 1; i < chain->count; i++) guesses |= !zarri_codec_can(&chain->codecs[i], ZARRI_IS_TRAILER);
+    /* The guesses grow fourfold. */
+    if (guesses) return zarri_multiply(zarri_growing_memory(stored), 4);
+    /* Each stage may first have the usual size. */
+    return expands ? zarri_multiply(zarri_allocation_memory(stored), 4) : 0;
+}
+#else
+#define zarri_guessed_stage_memory(chain, size, is_chunk) 0
 #endif
-    const uint64_t whole = zarri_compressor_memory(codec, codec->compressor, level, block_size, exact, writing);
-    if (!exact || size % block_size == 0) return whole;
-    const uint64_t last = zarri_compressor_memory(codec, codec->compressor, level, size % block_size, true, writing);
-    return last > whole ? whole + last : whole;
+
+static uint64_t zarri_stage_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size, bool is_chunk,
+                                   bool writing) {
+    if (chain->count == 0) return is_chunk ? zarri_allocation_memory(ZARRI_MIN(size, store->driver.request_bytes)) : 0;
+    const uint64_t guessed = zarri_guessed_stage_memory(chain, size, is_chunk);
+    if (guessed != 0) return guessed;
+    /* From here on it is a chunk, whose size is bounded. */
+    const uint64_t stage = zarri_allocation_memory(zarri_chain_room(chain, size));
+    if (!zarri_codec_can(chain->codecs, ZARRI_READS_RANGES)) return 2 * stage;
+    return chain->count == 1 ? zarri_blosc_stage_memory(store, (size_t)size, writing) : stage;
 }
 
-ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_codec *codec, size_t size, bool exact,
-                                          bool writing) {
-    if (codec->custom != NULL) return UINT64_MAX;
-    if (size == 0) return 0;
-    if (!zarri_codec_is(codec, "blosc")) {
-        const bool deflates = zarri_codec_is(codec, "gzip") || zarri_codec_is(codec, "zlib");
-        if (!deflates && !zarri_codec_is(codec, "zstd") && !zarri_codec_is(codec, "lz4")) return 0;
-        const unsigned compressor = deflates                       ? ZARRI_BLOSC_ZLIB
-                                    : zarri_codec_is(codec, "lz4") ? ZARRI_BLOSC_LZ4
-                                                                   : ZARRI_BLOSC_ZSTD;
-        return zarri_compressor_memory(codec, compressor, codec->level, size, exact, writing);
+ZARRI_PRIVATE uint64_t zarri_chain_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size,
+                                          bool is_chunk, bool writing) {
+    uint64_t total = zarri_stage_memory(store, chain, size, is_chunk, writing);
+    for (size_t i = 0; i < chain->count; i++) {
+        const zarri_codec *codec = &chain->codecs[i];
+        const zarri_memory_case input = {(size_t)ZARRI_MIN(size, SIZE_MAX / 2), is_chunk && i == 0, writing};
+        if (codec->kind->memory != NULL) total = zarri_add(total, codec->kind->memory(store, codec, &input));
+        size = zarri_codec_room(codec, size);
     }
-    const size_t block_size = zarri_blosc_largest_block(store, size);
-    const uint64_t frame =
-        zarri_frame_memory(block_size, ZARRI_MAX(codec->type_size, 16)) + 2 * ZARRI_ALLOCATION_OVERHEAD;
-    return frame * zarri_blosc_block_sizes(store) +
-           zarri_blosc_compressor_memory(codec, size, block_size, exact, writing);
+    return total;
 }
 
 /* ---- src/codecs/packbits.c ---- */
 /* Two codecs named packbits. v3's packs some bits of any number, the lowest first; numcodecs' packs bools, the highest
  * first. A byte may count the bits of padding. */
-#ifndef ZARR_TINY
 
 static size_t zarri_packed_part_size(const zarri_filter *filter) {
     return zarri_dtype_of(zarri_part_of(filter->plain).dtype)->size;
@@ -9566,7 +10153,7 @@ ZARRI_PRIVATE zarr_status zarri_packbits_decode(zarri_work *work, const zarri_co
     const zarri_bytes in = transfer->in;
     const size_t part_size = zarri_packed_part_size(filter), counted = filter->padding != ZARRI_NO_PADDING_BYTE;
     const uint8_t *packed = in.data + (filter->padding == ZARRI_PADDING_BYTE_FIRST && in.size > 0);
-    uint64_t parts = (uint64_t)work->values * (filter->plain_size / part_size);
+    uint64_t parts = (uint64_t)(work->chunk_size / filter->first_plain_size) * (filter->plain_size / part_size);
     const unsigned padding = counted == 0 || in.size == 0 ? 0 : in.data[packed == in.data ? in.size - 1 : 0];
     if (filter->highest_bit_first && in.size > 1) parts = 8 * (uint64_t)(in.size - 1) - padding % 8;
     const uint64_t bits = parts * filter->bits;
@@ -9617,24 +10204,23 @@ ZARRI_PRIVATE zarr_status zarri_packbits_encode(zarri_work *work, const zarri_co
 }
 #endif
 
-#endif
-
 /* ---- src/codecs/shuffle.c ---- */
 /* numcodecs' shuffle, which is HDF5's: the first byte of every element, then the second, and so on. */
-#ifndef ZARR_TINY
 
-/* `level` holds the size of an element. What 0 means is for the format to say. */
+/* `element_size` starts as what the format means by a size of 0. */
 ZARRI_PRIVATE zarr_status zarri_shuffle_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
     const bool v2 = zarri_json_get(settings, "id") != NULL;
-    codec->level = v2 ? 4 : codec->type_size;
-    return zarri_codec_setting(call, settings, "elementsize", 0, INT32_MAX, &codec->level);
+    int32_t size = v2 ? 4 : codec->type_size;
+    ZARRI_TRY(zarri_codec_setting(call, settings, "elementsize", 0, INT32_MAX, &size));
+    if (size != 0) codec->element_size = (uint32_t)size;
+    return ZARR_OK;
 }
 
 /* Bytes after the last whole element stay as they are. */
 static zarr_status zarri_shuffle_run(const zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer,
                                      bool encoding) {
     const zarri_kernels *kernels = &work->call.store->kernels;
-    const size_t width = (size_t)codec->level, count = transfer->in.size / width;
+    const size_t width = codec->element_size, count = transfer->in.size / width;
     uint8_t *planes[16], *const in = zarri_unconst(transfer->in.data), *const out = transfer->out;
     transfer->size = transfer->in.size;
     if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
@@ -9661,11 +10247,8 @@ ZARRI_PRIVATE zarr_status zarri_shuffle_encode(zarri_work *work, const zarri_cod
 }
 #endif
 
-#endif
-
 /* ---- src/codecs/snappy.c ---- */
 /* The Snappy decoder. A block is its decoded size, then elements whose first byte's low bits tell their kind. */
-#ifndef ZARR_TINY
 
 enum { ZARRI_SNAPPY_LITERALS, ZARRI_SNAPPY_NEAR, ZARRI_SNAPPY_FAR, ZARRI_SNAPPY_FARTHEST, ZARRI_SNAPPY_LONG = 60 };
 
@@ -9710,105 +10293,93 @@ ZARRI_PRIVATE bool zarri_snappy_decompress(const zarri_transfer *stream) {
     return made >= stream->wanted;
 }
 
-#endif
-
 /* ---- src/codecs/table.c ---- */
-/* The table of codecs. One that is left out of the build keeps its row, so that the error can name the switch. */
+/* The table of codecs. A new codec is one file and one row. */
 
-#ifdef ZARR_NO_WRITE
-#define ZARRI_ENCODER(function) NULL
+/* Without ZARRI_CHAINS, Blosc is only ever first, where `read` and `gather` do its work. */
+#if ZARRI_CHAINS
+#define ZARRI_IN_CHAINS(function) function
 #else
-#define ZARRI_ENCODER(function) function
+#define ZARRI_IN_CHAINS(function) NULL
 #endif
 
-#define ZARRI_FILTER(name)                                                                                             \
-    { name, NULL, NULL, zarri_filter_decode, ZARRI_ENCODER(zarri_filter_encode), false }
-#define ZARRI_CHECKSUM(name)                                                                                           \
-    { name, NULL, zarri_checksum_parse, zarri_checksum_decode, ZARRI_ENCODER(zarri_checksum_encode), false }
+/* A codec with the functions zarri_FAMILY_decode and zarri_FAMILY_encode, which work on whole values. */
+#define ZARRI_WHOLE_CODEC(name, variant, parse, family, send, memory, room)                                            \
+    {                                                                                                                  \
+        name, 0, variant, parse, zarri_##family##_decode, ZARRI_ENCODER(zarri_##family##_encode),                      \
+            zarri_read_by_decoding, NULL, send, memory, room                                                           \
+    }
+#define ZARRI_CHECKSUM(name, variant) ZARRI_WHOLE_CODEC(name, variant, zarri_checksum_parse, checksum, NULL, NULL, NULL)
+#define ZARRI_FILTER(name, family) ZARRI_WHOLE_CODEC(name, 0, NULL, family, NULL, NULL, zarri_filter_room)
 
 static const zarri_codec_kind zarri_codec_kinds[] = {
-    {"crc32c", NULL, zarri_crc32c_parse, zarri_crc32c_decode, ZARRI_ENCODER(zarri_crc32c_encode), true},
-#ifdef ZARR_TINY
-    {"blosc", NULL, zarri_blosc_parse, NULL, NULL, false}, /* First in its chain, it works on the walk itself. */
-#else
-    {"blosc", NULL, zarri_blosc_parse, zarri_blosc_decode, ZARRI_ENCODER(zarri_blosc_encode), false},
-    {"lz4", NULL, zarri_lz4_parse, zarri_lz4_decode, ZARRI_ENCODER(zarri_lz4_encode), false},
-#endif
+    {"crc32c", ZARRI_IS_TRAILER, 0, zarri_crc32c_parse, zarri_crc32c_decode, ZARRI_ENCODER(zarri_crc32c_encode), NULL,
+     NULL, NULL, NULL, NULL},
+    {"blosc", ZARRI_READS_RANGES | ZARRI_HAS_COMPRESSOR, 0, zarri_blosc_parse, ZARRI_IN_CHAINS(zarri_blosc_decode),
+     ZARRI_IN_CHAINS(ZARRI_ENCODER(zarri_blosc_encode)), zarri_blosc_read, ZARRI_ENCODER(zarri_blosc_write), NULL,
+     zarri_blosc_memory, NULL},
 #ifdef ZARR_USE_ZSTD
-    {"zstd", NULL, zarri_zstd_parse, zarri_zstd_decode, ZARRI_ENCODER(zarri_zstd_encode), false},
-#elif !defined(ZARR_TINY)
-    {"zstd", ZARRI_NEEDS_ZSTD, NULL, NULL, NULL, false},
+    ZARRI_WHOLE_CODEC("zstd", 0, zarri_zstd_parse, zstd, ZARRI_ENCODER(zarri_zstd_write), zarri_zstd_memory, NULL),
 #endif
 #ifdef ZARR_USE_ZLIB
-    {"gzip", NULL, zarri_zlib_parse, zarri_zlib_decode, ZARRI_ENCODER(zarri_zlib_encode), false},
-    {"zlib", NULL, zarri_zlib_parse, zarri_zlib_decode, ZARRI_ENCODER(zarri_zlib_encode), false},
-#elif !defined(ZARR_TINY)
-    {"gzip", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
-    {"zlib", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
-    {"crc32", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
-    {"adler32", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
+    ZARRI_WHOLE_CODEC("gzip", ZARRI_GZIP, zarri_zlib_parse, zlib, NULL, zarri_zlib_memory, NULL),
+    ZARRI_WHOLE_CODEC("zlib", 0, zarri_zlib_parse, zlib, NULL, zarri_zlib_memory, NULL),
 #endif
-#ifndef ZARR_TINY
-#ifdef ZARR_USE_ZLIB
-    ZARRI_CHECKSUM("crc32"),
-    ZARRI_CHECKSUM("adler32"),
+#if ZARRI_MORE_CODECS
+    ZARRI_WHOLE_CODEC("lz4", 0, zarri_lz4_parse, lz4, NULL, zarri_lz4_memory, NULL),
+    ZARRI_CHECKSUM("fletcher32", ZARRI_FLETCHER32),
 #endif
-    ZARRI_CHECKSUM("fletcher32"),
-    {"shuffle", NULL, zarri_shuffle_parse, zarri_shuffle_decode, ZARRI_ENCODER(zarri_shuffle_encode), false},
+#if ZARRI_MORE_CODECS && defined(ZARR_USE_ZLIB)
+    ZARRI_CHECKSUM("crc32", ZARRI_CRC32),
+    ZARRI_CHECKSUM("adler32", ZARRI_ADLER32),
+#endif
+#if ZARRI_FILTERS
+    ZARRI_WHOLE_CODEC("shuffle", 0, zarri_shuffle_parse, shuffle, NULL, NULL, NULL),
 #endif
 };
 
-#ifndef ZARR_TINY
-static const zarri_codec_kind zarri_leading_crc32c = ZARRI_CHECKSUM("crc32c");
-
 ZARRI_PRIVATE const zarri_codec_kind *zarri_filter_kind(unsigned id) {
     static const zarri_codec_kind kinds[] = {
-        ZARRI_FILTER("astype"),
-        ZARRI_FILTER("bitround"),
-        ZARRI_FILTER("quantize"),
-        ZARRI_FILTER("fixedscaleoffset"),
-        ZARRI_FILTER("scale_offset"),
-        ZARRI_FILTER("cast_value"),
-        ZARRI_FILTER("delta"),
-        {"packbits", NULL, NULL, zarri_packbits_decode, ZARRI_ENCODER(zarri_packbits_encode), false},
-        ZARRI_FILTER("bytes"),
+        ZARRI_FILTER("astype", filter),       ZARRI_FILTER("bitround", filter),
+        ZARRI_FILTER("quantize", filter),     ZARRI_FILTER("fixedscaleoffset", filter),
+        ZARRI_FILTER("scale_offset", filter), ZARRI_FILTER("cast_value", filter),
+        ZARRI_FILTER("delta", filter),        ZARRI_FILTER("packbits", packbits),
+        ZARRI_FILTER("bytes", filter),
     };
     return &kinds[id];
 }
-#endif
 
-static const zarri_codec_kind zarri_custom_kind = {
-    "", NULL, NULL, zarri_custom_decode, ZARRI_ENCODER(zarri_custom_encode), false};
+ZARRI_PRIVATE const zarri_codec_kind *zarri_leading_crc32c_kind(void) {
+    static const zarri_codec_kind kind = ZARRI_CHECKSUM("crc32c", 0);
+    return &kind;
+}
 
-static bool zarri_names_codec(const char *json_name, const char *name) {
+ZARRI_PRIVATE bool zarri_names_codec(const char *json_name, const char *name) {
     char spelt[80];
     zarri_text text = zarri_text_over(spelt, sizeof spelt);
     zarri_text_print(&text, "numcodecs.%s", name);
     return zarri_json_is(json_name, name) || zarri_json_is(json_name, spelt);
 }
 
+#if ZARRI_MESSAGES
+/* For a codec that the table lacks: what would add it, or else that nothing does. */
+static const char *zarri_remedy_for_codec(const char *name) {
+    if (zarri_names_codec(name, "zstd")) return ZARRI_NEEDS_ZSTD;
+    for (const char *known = "gzip\0zlib\0crc32\0adler32\0"; *known != '\0'; known += strlen(known) + 1)
+        if (zarri_names_codec(name, known)) return ZARRI_NEEDS_ZLIB;
+    return "that is not supported";
+}
+#else
+#define zarri_remedy_for_codec(name) ""
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_codec_parse(zarri_call *call, zarri_codec *codec, const char *name,
                                             const char *settings, size_t value_size) {
-    const zarr_store_options *options = &call->store->options;
     codec->type_size = (uint8_t)(value_size <= UINT8_MAX ? value_size : 1);
-    for (size_t i = 0; ZARRI_FULL && i < options->codec_count; i++) {
-        if (!zarri_names_codec(name, options->codecs[i].name)) continue;
-        codec->kind = &zarri_custom_kind;
-        codec->custom = &options->codecs[i];
-        codec->settings = settings != NULL ? settings : "{}";
-        return ZARR_OK;
-    }
-    for (size_t i = 0; i < ZARRI_COUNT(zarri_codec_kinds); i++) {
-        const zarri_codec_kind *kind = codec->kind = &zarri_codec_kinds[i];
-        if (!zarri_names_codec(name, kind->name)) continue;
-        if (kind->missing != NULL) return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, kind->missing);
-#ifndef ZARR_TINY
-        if (kind->is_trailer && zarri_json_is(zarri_json_get(settings, "location"), "start"))
-            kind = codec->kind = &zarri_leading_crc32c;
-#endif
-        return kind->parse(call, codec, settings);
-    }
-    return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, "that is not supported");
+    for (codec->kind = zarri_codec_kinds; codec->kind < zarri_codec_kinds + ZARRI_COUNT(zarri_codec_kinds);
+         codec->kind++)
+        if (zarri_names_codec(name, codec->kind->name)) return codec->kind->parse(call, codec, settings);
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, zarri_remedy_for_codec(name));
 }
 
 ZARRI_PRIVATE zarr_status zarri_codec_setting(zarri_call *call, const char *settings, const char *name, int32_t least,
@@ -9824,8 +10395,10 @@ ZARRI_PRIVATE zarr_status zarri_codec_setting(zarri_call *call, const char *sett
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE bool zarri_codec_is(const zarri_codec *codec, const char *name) {
-    return codec != NULL && codec->kind != NULL && strcmp(codec->kind->name, name) == 0;
+ZARRI_PRIVATE void zarri_add_codec_name(zarri_text *text, const zarri_codec *codec) {
+    zarri_text_print(text, "%s", codec->kind->name);
+    if (zarri_codec_can(codec, ZARRI_HAS_COMPRESSOR))
+        zarri_text_print(text, "(%s%s)", zarri_compressor_name(codec->compressor), codec->high_compression ? "hc" : "");
 }
 
 ZARRI_PRIVATE void zarri_work_free(zarri_work *work) {
@@ -9834,12 +10407,8 @@ ZARRI_PRIVATE void zarri_work_free(zarri_work *work) {
     zarri_buffer_free(&work->call, &work->block);
     zarri_buffer_free(&work->call, &work->tiles);
     zarri_buffer_free(&work->call, &work->table);
-#ifdef ZARR_USE_ZSTD
     zarri_zstd_free(work);
-#endif
-#ifdef ZARR_USE_ZLIB
     zarri_zlib_free(work);
-#endif
 }
 
 /* ---- src/codecs/uncompressed.c ---- */
@@ -9892,6 +10461,20 @@ typedef struct zarri_zlib_stream {
     int window; /* With the wrapper's flag. */
     int level;
 } zarri_zlib_stream;
+
+/* Inside Blosc, the decoder gets no codec. */
+static bool zarri_is_gzip(const zarri_codec *codec) {
+    return codec != NULL && codec->kind != NULL && codec->kind->variant == ZARRI_GZIP;
+}
+
+/* zlib documents 256 KiB to deflate and 32 KiB to inflate, and a few more for small objects. */
+ZARRI_PRIVATE uint64_t zarri_zlib_memory(const zarr_store *store, const zarri_codec *codec,
+                                         const zarri_memory_case *input) {
+    const uint64_t to_inflate = 44 << 10, to_deflate = 272 << 10;
+    (void)store;
+    (void)codec;
+    return to_inflate + (input->writing ? to_deflate : 0);
+}
 
 static voidpf zarri_zlib_allocate(voidpf context, uInt count, uInt size) {
     return zarri_allocate((zarri_call *)context, (uint64_t)count * size);
@@ -9949,14 +10532,13 @@ ZARRI_PRIVATE zarr_status zarri_zlib_decode(zarri_work *work, const zarri_codec 
     if (result == Z_STREAM_END) return ZARR_OK;
     if (result == Z_MEM_ERROR) return ZARR_ERR_MEMORY;
     if (result == Z_BUF_ERROR && stream->avail_out == 0 && stream->avail_in > 0) return ZARR_ERR_BUFFER;
-    return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "damaged %s data: %s",
-                      zarri_codec_is(codec, "gzip") ? "gzip" : "zlib",
+    return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "damaged %s data: %s", zarri_is_gzip(codec) ? "gzip" : "zlib",
                       stream->msg != NULL ? stream->msg : "it ends early");
 }
 
 #ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_zlib_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
-    const int window = ZARRI_ZLIB_WINDOW + (zarri_codec_is(codec, "gzip") ? ZARRI_GZIP_WRAPPER : 0);
+    const int window = ZARRI_ZLIB_WINDOW + (zarri_is_gzip(codec) ? ZARRI_GZIP_WRAPPER : 0);
     zarri_zlib_stream *deflater = (zarri_zlib_stream *)work->deflater;
     if (deflater != NULL && (deflater->window != window || deflater->level != codec->level))
         zarri_zlib_end(work, &work->deflater, deflateEnd);
@@ -9986,6 +10568,9 @@ ZARRI_PRIVATE zarr_status zarri_zlib_encode(zarri_work *work, const zarri_codec 
 #endif
 #include <zstd.h>
 #include <zstd_errors.h>
+#if ZSTD_VERSION_NUMBER < 10407
+#error "ZARR_USE_ZSTD needs zstd 1.4.7 or later"
+#endif
 
 static void *zarri_zstd_allocate(void *context, size_t size) {
     return zarri_allocate((zarri_call *)context, size);
@@ -9995,7 +10580,7 @@ static void zarri_zstd_release(void *context, void *memory) {
     zarri_release(((zarri_call *)context)->allocator, memory);
 }
 
-static ZSTD_customMem zarri_zstd_memory(zarri_work *work) {
+static ZSTD_customMem zarri_zstd_allocator(zarri_work *work) {
     const ZSTD_customMem memory = {zarri_zstd_allocate, zarri_zstd_release, &work->call};
     return memory;
 }
@@ -10007,11 +10592,22 @@ ZARRI_PRIVATE void zarri_zstd_free(zarri_work *work) {
 #endif
 }
 
-ZARRI_PRIVATE uint64_t zarri_zstd_memory_needed(int level, uint64_t size, bool writing) {
-    const size_t streamed = size >= ZARRI_LARGE_FOR_ZSTD ? ZSTD_CStreamOutSize() + 64 : 0;
+static uint64_t zarri_zstd_memory_needed(int level, uint64_t size, bool writing) {
+    const size_t streamed = size >= ZARRI_LARGE_INPUT ? ZSTD_CStreamOutSize() + 64 : 0;
     const uint64_t to_encode =
         writing ? ZSTD_estimateCCtxSize_usingCParams(ZSTD_getCParams(level, size, 0)) + streamed : 0;
     return to_encode + ZSTD_estimateDCtxSize() + 3 * ZARRI_ALLOCATION_OVERHEAD;
+}
+
+ZARRI_PRIVATE uint64_t zarri_zstd_memory(const zarr_store *store, const zarri_codec *codec,
+                                         const zarri_memory_case *input) {
+    uint64_t most = zarri_zstd_memory_needed(codec->level, input->size, input->writing);
+    (void)store;
+    if (input->exact || !input->writing) return most;
+    /* libzstd changes its settings at 16, 128 and 256 KiB, so a smaller input can take more than a larger one. */
+    for (size_t step = 16 << 10; step < input->size && step <= 256 << 10; step *= 2)
+        most = ZARRI_MAX(most, zarri_zstd_memory_needed(codec->level, step, true));
+    return 3 * most; /* The encoder replaces its workspace when inputs differ. */
 }
 
 ZARRI_PRIVATE zarr_status zarri_zstd_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
@@ -10054,7 +10650,7 @@ ZARRI_PRIVATE zarr_status zarri_zstd_decode(zarri_work *work, const zarri_codec 
     const zarri_bytes in = transfer->in;
     (void)codec;
     if (in.size == 0) return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "damaged zstd data: %s", "it is empty");
-    if (work->zstd_decoder == NULL) work->zstd_decoder = ZSTD_createDCtx_advanced(zarri_zstd_memory(work));
+    if (work->zstd_decoder == NULL) work->zstd_decoder = ZSTD_createDCtx_advanced(zarri_zstd_allocator(work));
     ZSTD_DCtx *decoder = (ZSTD_DCtx *)work->zstd_decoder;
     if (decoder == NULL) return ZARR_ERR_MEMORY;
     if (zarri_zstd_can_stop_early(transfer))
@@ -10071,11 +10667,11 @@ ZARRI_PRIVATE zarr_status zarri_zstd_decode(zarri_work *work, const zarri_codec 
 #ifndef ZARR_NO_WRITE
 /* A new context compresses a large input faster than one whose tables hold an earlier input's positions. */
 static ZSTD_CCtx *zarri_zstd_encoder(zarri_work *work, const zarri_codec *codec, size_t size) {
-    if (size >= ZARRI_LARGE_FOR_ZSTD) {
+    if (size >= ZARRI_LARGE_INPUT) {
         ZSTD_freeCCtx((ZSTD_CCtx *)work->zstd_encoder);
         work->zstd_encoder = NULL;
     }
-    if (work->zstd_encoder == NULL) work->zstd_encoder = ZSTD_createCCtx_advanced(zarri_zstd_memory(work));
+    if (work->zstd_encoder == NULL) work->zstd_encoder = ZSTD_createCCtx_advanced(zarri_zstd_allocator(work));
     ZSTD_CCtx *encoder = (ZSTD_CCtx *)work->zstd_encoder;
     if (encoder == NULL) return NULL;
     ZSTD_CCtx_reset(encoder, ZSTD_reset_session_only);
@@ -10242,6 +10838,17 @@ ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *me
                                                 const char *name, const char *settings);
 ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta);
 
+#if ZARRI_MORE_CODECS
+/* The codec of the store's options that `name` names, or NULL. */
+ZARRI_PRIVATE const zarr_codec *zarri_find_extra_codec(const zarr_store *store, const char *name);
+/* Makes that the last codec of a level, which is still empty. */
+ZARRI_PRIVATE zarr_status zarri_bind_extra_codec(zarri_call *call, zarri_meta *meta, zarri_level *level,
+                                                 const zarr_codec *callbacks, const char *settings);
+#else
+#define zarri_find_extra_codec(store, name) ((const zarr_codec *)NULL)
+#define zarri_bind_extra_codec(call, meta, level, callbacks, settings) ZARR_OK
+#endif
+
 #ifndef ZARR_TINY
 /* Reads a type as NumPy or, if `v3`, as v3 spells it. */
 ZARRI_PRIVATE zarr_status zarri_parse_type(zarri_call *call, zarri_meta *meta, const char *json, bool v3,
@@ -10255,7 +10862,7 @@ ZARRI_PRIVATE int zarri_filter_named(const char *name);
 ZARRI_PRIVATE zarr_status zarri_level_add_filter(zarri_call *call, zarri_meta *meta, zarri_level *level,
                                                  const char *name, const char *settings);
 /* Once a chunk's byte order is known, hands that to its last filter, or adds the one that records need. */
-ZARRI_PRIVATE zarr_status zarri_level_settle(zarri_call *call, zarri_meta *meta, zarri_level *level);
+ZARRI_PRIVATE zarr_status zarri_level_fix_byte_order(zarri_call *call, zarri_meta *meta, zarri_level *level);
 /* cast_value must give the fill value back. */
 ZARRI_PRIVATE zarr_status zarri_check_filtered_fill(zarri_call *call, const zarri_meta *meta);
 /* Puts a value into the byte order that the chunk's first filter takes. */
@@ -10264,12 +10871,16 @@ ZARRI_PRIVATE void zarri_value_for_filters(const zarri_meta *meta, uint8_t *out,
 ZARRI_PRIVATE zarr_status zarri_parse_grid(zarri_call *call, zarri_meta *meta, const char *settings);
 /* An entry of chunk_shapes is a length, or a list of a length and how often it repeats. */
 ZARRI_PRIVATE bool zarri_parse_run(const char *entry, uint64_t *length, uint64_t *count);
-/* Whether `length` divides every cell along the axis. */
-ZARRI_PRIVATE bool zarri_edges_divide(const zarri_edges *edges, uint64_t length);
+/* Whether `length` divides every cell of a rectilinear grid along the axis. */
+ZARRI_PRIVATE bool zarri_divides_cells(const zarri_level *level, uint32_t axis, uint64_t length);
 /* Where the cell numbered `cell` starts along an axis, and how long it is. */
 ZARRI_PRIVATE uint64_t zarri_cell_origin(const zarri_level *level, uint32_t axis, uint64_t cell, uint64_t *length);
 ZARRI_PRIVATE uint64_t zarri_cell_at(const zarri_level *level, uint32_t axis, uint64_t position);
 #else
+#define zarri_divides_cells(level, axis, length) true
+#define zarri_filter_named(name) (-1)
+#define zarri_level_add_filter(call, meta, level, name, settings) ZARR_ERR_UNSUPPORTED
+#define zarri_level_fix_byte_order(call, meta, level) ZARR_OK
 ZARRI_INLINE uint64_t zarri_cell_origin(const zarri_level *level, uint32_t axis, uint64_t cell, uint64_t *length) {
     return zarri_multiply(cell, *length = level->shape[axis]);
 }
@@ -11475,6 +12086,58 @@ ZARRI_PRIVATE void zarri_add_type(zarri_text *text, const zarr_field *type, uint
 
 #endif
 
+/* ---- src/format/extra_codecs.c ---- */
+/* Finds the codecs of a store's options, and tells each what it will get. */
+#if ZARRI_MORE_CODECS
+
+ZARRI_PRIVATE const zarr_codec *zarri_find_extra_codec(const zarr_store *store, const char *name) {
+    for (size_t i = 0; i < store->options.codec_count; i++)
+        if (zarri_names_codec(name, store->options.codecs[i].name)) return &store->options.codecs[i];
+    return NULL;
+}
+
+/* Whether the level's last codec gets a chunk of known shape, with one value for each of the caller's. */
+static bool zarri_last_codec_gets_values(const zarri_meta *meta, const zarri_level *level) {
+    size_t value_size = meta->value_size;
+    for (size_t i = 0; i + 1 < level->chain.count; i++) {
+        const zarri_filter *filter = level->chain.codecs[i].filter;
+        if (filter == NULL || filter->id == ZARRI_PACKBITS || filter->plain_size != value_size) return false;
+        value_size = filter->stored_size;
+    }
+    return level->inner == NULL && ZARRI_GRID(level) == NULL && !meta->variable;
+}
+
+static zarr_status zarri_describe_values(zarri_call *call, zarri_meta *meta, const zarri_level *level,
+                                         zarr_codec_call *values) {
+    const zarri_filter *filter = level->chain.count > 1 ? level->chain.codecs[level->chain.count - 2].filter : NULL;
+    uint64_t *shape = (uint64_t *)zarri_meta_allocate(call, meta, meta->rank * sizeof *shape);
+    if (shape == NULL) return ZARR_ERR_MEMORY;
+    for (uint32_t i = 0; i < meta->rank; i++) shape[i] = level->shape[level->order[i]];
+    values->rank = meta->rank;
+    values->shape = shape;
+    values->dtype = filter != NULL ? filter->stored.dtype : meta->dtype;
+    values->value_size = filter != NULL ? filter->stored_size : meta->value_size;
+    values->big_endian = filter != NULL ? filter->stored.big_endian : level->big_endian;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_bind_extra_codec(zarri_call *call, zarri_meta *meta, zarri_level *level,
+                                                 const zarr_codec *callbacks, const char *settings) {
+    if (settings == NULL) settings = "{}";
+    const size_t size = (size_t)(zarri_json_end(settings) - settings);
+    zarri_extra_codec *extra = (zarri_extra_codec *)zarri_meta_allocate(call, meta, (uint64_t)size + sizeof *extra + 1);
+    if (extra == NULL) return ZARR_ERR_MEMORY;
+    zarri_extra_codec_init(extra, callbacks);
+    extra->constants.settings = (const char *)memcpy(extra + 1, settings, size);
+    level->chain.codecs[level->chain.count - 1].kind = &extra->kind;
+    if (zarri_last_codec_gets_values(meta, level)) return zarri_describe_values(call, meta, level, &extra->constants);
+    if (!callbacks->encodes_arrays) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "the %s codec needs chunks of values, all of one shape",
+                      callbacks->name);
+}
+
+#endif
+
 /* ---- src/format/fill.c ---- */
 /* Reads fill values. */
 
@@ -11908,6 +12571,7 @@ ZARRI_PRIVATE zarr_status zarri_level_add_filter(zarri_call *call, zarri_meta *m
     made.filter->stored_size = zarr_dtype_size(made.filter->stored.dtype);
     const bool first = level->chain.count == 1;
     const zarri_filter *before = first ? NULL : level->chain.codecs[level->chain.count - 2].filter;
+    made.filter->first_plain_size = before != NULL ? before->first_plain_size : made.filter->plain_size;
     const bool follows_values = first ? zarri_is_number(meta->dtype) && meta->value_size == made.filter->plain_size
                                       : before != NULL && before->id < ZARRI_DELTA && !before->is_unforeseen &&
                                             before->stored_size == made.filter->plain_size;
@@ -11915,7 +12579,7 @@ ZARRI_PRIVATE zarr_status zarri_level_add_filter(zarri_call *call, zarri_meta *m
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_level_settle(zarri_call *call, zarri_meta *meta, zarri_level *level) {
+ZARRI_PRIVATE zarr_status zarri_level_fix_byte_order(zarri_call *call, zarri_meta *meta, zarri_level *level) {
     zarri_filter *filter;
     if (level->chain.count > 0) {
         filter = (zarri_filter *)(void *)zarri_unconst(level->chain.codecs[level->chain.count - 1].filter);
@@ -11923,7 +12587,7 @@ ZARRI_PRIVATE zarr_status zarri_level_settle(zarri_call *call, zarri_meta *meta,
         level->big_endian = false;
     } else if (zarri_needs_settling(&meta->type, level->big_endian)) {
         ZARRI_TRY(zarri_begin_filter(call, meta, level, ZARRI_SETTLE, &filter));
-        filter->plain_size = filter->stored_size = meta->value_size;
+        filter->first_plain_size = filter->plain_size = filter->stored_size = meta->value_size;
         filter->type = meta->type;
     }
     return ZARR_OK;
@@ -11958,7 +12622,7 @@ ZARRI_PRIVATE zarr_status zarri_check_filtered_fill(zarri_call *call, const zarr
 
 /* ---- src/format/grid.c ---- */
 /* Rectilinear grids: along each axis, runs of cells of one length. */
-#ifndef ZARR_TINY
+#if ZARRI_GRIDS
 
 ZARRI_PRIVATE bool zarri_parse_run(const char *entry, uint64_t *length, uint64_t *count) {
     const bool repeats = zarri_json_opens(entry, '[');
@@ -12011,9 +12675,9 @@ ZARRI_PRIVATE zarr_status zarri_parse_grid(zarri_call *call, zarri_meta *meta, c
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE bool zarri_edges_divide(const zarri_edges *edges, uint64_t length) {
-    for (size_t i = 0; i < edges->count; i++)
-        if (zarri_remainder(edges->runs[i].length, length) != 0) return false;
+ZARRI_PRIVATE bool zarri_divides_cells(const zarri_level *level, uint32_t axis, uint64_t length) {
+    for (size_t i = 0; level->grid != NULL && i < level->grid[axis].count; i++)
+        if (zarri_remainder(level->grid[axis].runs[i].length, length) != 0) return false;
     return true;
 }
 
@@ -12241,27 +12905,34 @@ ZARRI_PRIVATE zarr_status zarri_level_grow(zarri_call *call, zarri_meta *meta, z
     return ZARR_OK;
 }
 
+#if ZARRI_CHAINS
+static zarr_status zarri_parse_last_codec(zarri_call *call, const zarri_meta *meta, const zarri_level *level,
+                                          zarri_codec *codec, const char *name, const char *settings) {
+    const bool gets_values = level->chain.count == 1 && level->inner == NULL && !meta->variable;
+    size_t value_size = gets_values ? meta->value_size : 1;
+    if (level->chain.count > 1 && codec[-1].filter != NULL) value_size = codec[-1].filter->stored_size;
+    /* netCDF, which writes v2, shuffles whole values and gives their size as 0. To numcodecs that is no shuffle. */
+    codec->element_size = ZARRI_IS_V2(meta->format) && !meta->variable ? (uint32_t)meta->value_size : 1;
+    ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, value_size));
+    if (ZARRI_MORE_CODECS || level->inner == NULL) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY takes no codec over a whole shard");
+}
+#else
+static zarr_status zarri_parse_last_codec(zarri_call *call, const zarri_meta *meta, const zarri_level *level,
+                                          zarri_codec *codec, const char *name, const char *settings) {
+    ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, meta->value_size));
+    if (level->inner == NULL && (level->chain.count == 1 || zarri_codec_can(codec, ZARRI_IS_TRAILER))) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY takes one compressor, and checksums after it");
+}
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
                                                 const char *name, const char *settings) {
+    const zarr_codec *extra = zarri_find_extra_codec(call->store, name);
     zarri_codec *codec;
     ZARRI_TRY(zarri_level_grow(call, meta, level, most, &codec));
-    const bool gets_values = level->chain.count == 1 && level->inner == NULL && !ZARRI_IS_VARIABLE(meta);
-    size_t value_size = gets_values ? meta->value_size : 1;
-#ifndef ZARR_TINY
-    if (level->chain.count > 1 && codec[-1].filter != NULL) value_size = codec[-1].filter->stored_size;
-#endif
-    ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, value_size));
-    /* netCDF, which writes v2, shuffles whole values and gives their size as 0. To numcodecs that is no shuffle. */
-    if (ZARRI_FULL && codec->level == 0 && zarri_codec_is(codec, "shuffle"))
-        codec->level = ZARRI_IS_V2(meta->format) && !meta->variable ? (int32_t)meta->value_size : 1;
-    if (!ZARRI_FULL && !gets_values && (!codec->kind->is_trailer || level->inner != NULL))
-        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY takes one compressor, and checksums after it");
-    if (!ZARRI_FULL || codec->custom == NULL) return ZARR_OK;
-    const size_t size = (size_t)(zarri_json_end(codec->settings) - codec->settings);
-    char *copy = (char *)zarri_meta_allocate(call, meta, size + 1);
-    if (copy == NULL) return ZARR_ERR_MEMORY;
-    codec->settings = (const char *)memcpy(copy, codec->settings, size);
-    return ZARR_OK;
+    return extra != NULL ? zarri_bind_extra_codec(call, meta, level, extra, settings)
+                         : zarri_parse_last_codec(call, meta, level, codec, name, settings);
 }
 
 ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta) {
@@ -12286,7 +12957,7 @@ static uint64_t zarri_hash_extensions(uint64_t hash, const zarri_meta *meta) {
     const zarri_chain *chain = &zarri_chunk_level(meta)->chain;
     for (const zarri_codec *codec = chain->codecs; codec != NULL && codec < chain->codecs + chain->count; codec++) {
         const zarri_filter *filter = codec->filter;
-        const int32_t facts[] = {codec->checksum_first, zarri_codec_is(codec, "shuffle") ? codec->level : 0};
+        const int32_t facts[] = {codec->checksum_first, (int32_t)codec->element_size};
         hash = zarri_hash(hash, facts, sizeof facts);
         if (filter != NULL) hash = zarri_hash(hash, filter, offsetof(zarri_filter, maps));
         for (size_t i = 0; filter != NULL && i < 2; i++)
@@ -12306,8 +12977,7 @@ static void zarri_hash_layout(zarri_meta *meta) {
         const uint8_t flags[] = {level->big_endian, level->index_first, level->index_checksums};
         hash = zarri_hash(zarri_hash(hash, flags, sizeof flags), level->shape, meta->rank * (sizeof(uint64_t) + 1) + 1);
         for (size_t i = 0; i < level->chain.count; i++) {
-            const zarri_codec *codec = &level->chain.codecs[i];
-            const char *name = ZARRI_FULL && codec->custom != NULL ? codec->custom->name : codec->kind->name;
+            const char *name = level->chain.codecs[i].kind->name;
             hash = zarri_hash(hash, name, strlen(name));
         }
     }
@@ -12549,7 +13219,7 @@ ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, con
     for (uint32_t i = 0; i < meta->rank && zarri_json_is(order, "F"); i++)
         meta->top.order[i] = (uint8_t)(meta->rank - 1 - i);
 #ifndef ZARR_TINY
-    ZARRI_TRY(zarri_level_settle(call, meta, &meta->top));
+    ZARRI_TRY(zarri_level_fix_byte_order(call, meta, &meta->top));
 #endif
     for (; filter != NULL; filter = zarri_json_next(filter)) ZARRI_TRY(zarri_add_v2_codec(call, meta, most, filter));
     return compressor != NULL ? zarri_add_v2_codec(call, meta, most, compressor) : ZARR_OK;
@@ -12670,8 +13340,8 @@ ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, con
 /* Turns v3's lists of codecs into levels. A list is transposes and filters, then one codec that makes bytes, then the
  * others. */
 
-enum { ZARRI_BYTES, ZARRI_ENDIAN, ZARRI_SHARDING, ZARRI_VLEN_UTF8, ZARRI_VLEN_BYTES };
-#define ZARRI_SERIALISERS "bytes\0endian\0sharding_indexed\0vlen-utf8\0vlen-bytes\0"
+enum { ZARRI_BYTES, ZARRI_ENDIAN, ZARRI_VLEN_UTF8, ZARRI_VLEN_BYTES };
+#define ZARRI_SERIALISERS "bytes\0endian\0vlen-utf8\0vlen-bytes\0"
 
 static zarr_status zarri_parse_transpose(zarri_call *call, const char *list, uint8_t *order, uint32_t rank) {
     const int letter = zarri_json_choice(list, "C\0F\0");
@@ -12710,6 +13380,9 @@ static zarr_status zarri_parse_either(zarri_call *call, const char *settings, co
     return choice >= 0 ? ZARR_OK : ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, what, value, "that is not valid");
 }
 
+#if ZARRI_SHARDS
+#define zarri_is_shard_codec(name) zarri_json_is(name, "sharding_indexed")
+
 static zarr_status zarri_parse_index(zarri_call *call, uint32_t rank, zarri_level *level, const char *shard_settings) {
     const char *list = zarri_json_get(shard_settings, "index_codecs"), *codec, *settings;
     ZARRI_TRY(zarri_parse_either(call, shard_settings, "index_location", "end\0start\0", &level->index_first));
@@ -12725,13 +13398,18 @@ static zarr_status zarri_parse_index(zarri_call *call, uint32_t rank, zarri_leve
     return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "index_codecs", list, "expected bytes, then crc32c or nothing");
 }
 
-static zarr_status zarri_parse_shard(zarri_call *call, zarri_meta *meta, zarri_level *level, const char *settings) {
+/* Sets `*codecs` to the inner list. The filters so far move down to the chunks. */
+static zarr_status zarri_parse_shard(zarri_call *call, zarri_meta *meta, zarri_level *level, const char *settings,
+                                     const char **codecs) {
     if (meta->depth > ZARRI_MAX_SHARD_NESTING)
         return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARRI_MAX_SHARD_NESTING, "nested shards");
     zarri_level *inner = level->inner = (zarri_level *)zarri_meta_allocate(call, meta, sizeof *inner);
     if (inner == NULL) return ZARR_ERR_MEMORY;
     ZARRI_TRY(zarri_level_init(call, meta, inner));
     memcpy(inner->order, level->order, meta->rank);
+    inner->chain = level->chain;
+    memset(&level->chain, 0, sizeof level->chain);
+    *codecs = zarri_json_get(settings, "codecs");
     const char *list = zarri_json_get(settings, "chunk_shape");
     uint64_t *sides = level->sides = (uint64_t *)zarri_meta_allocate(call, meta, meta->rank * sizeof *sides);
     if (sides == NULL) return ZARR_ERR_MEMORY;
@@ -12740,17 +13418,19 @@ static zarr_status zarri_parse_shard(zarri_call *call, zarri_meta *meta, zarri_l
     for (uint32_t axis = 0; axis < meta->rank; axis++) {
         if ((meta->chunkless_axes >> axis & 1) != 0) inner->shape[axis] = 1;
         sides[axis] = inner->shape[axis] != 0 ? zarri_divide(level->shape[axis], inner->shape[axis]) : 0;
-        bool divides = sides[axis] * inner->shape[axis] == level->shape[axis];
-#ifndef ZARR_TINY
-        divides = divides && (level->grid == NULL || zarri_edges_divide(&level->grid[axis], inner->shape[axis]));
-#endif
-        if (!divides)
+        if (sides[axis] * inner->shape[axis] != level->shape[axis] ||
+            !zarri_divides_cells(level, axis, inner->shape[axis]))
             return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "chunk_shape", list, "it must divide the shard's shape");
     }
     return zarri_parse_index(call, meta->rank, level, settings);
 }
+#else
+/* It is then refused like any other codec that the build lacks. */
+#define zarri_is_shard_codec(name) false
+#define zarri_parse_shard(call, meta, level, settings, codecs) ZARR_ERR_UNSUPPORTED
+#endif
 
-#ifndef ZARR_TINY
+#if ZARRI_FILTERS
 /* Transposes and shards are folded in ahead of all filters, which changes nothing for those that treat each value by
  * itself. */
 static zarr_status zarri_check_reordering(zarri_call *call, const zarri_level *level, const char *name) {
@@ -12773,46 +13453,54 @@ static zarr_status zarri_parse_filters(zarri_call *call, zarri_meta *meta, zarri
         else ZARRI_TRY(zarri_level_add_filter(call, meta, level, name, settings));
     }
 }
+#else
+#define zarri_parse_filters(call, meta, level, codec) ZARR_OK
 #endif
+
+static bool zarri_encodes_arrays(const zarr_codec *extra) {
+    return extra != NULL && extra->encodes_arrays;
+}
+
+/* Reports what stands where the codec that makes bytes should. */
+static zarr_status zarri_bad_serialiser(zarri_call *call, const zarri_meta *meta, const char *name,
+                                        const char *settings, bool is_known) {
+    zarri_codec misplaced = ZARR_ZERO_INIT;
+    if (name != NULL && !is_known && zarri_find_extra_codec(call->store, name) == NULL)
+        ZARRI_TRY(zarri_codec_parse(call, &misplaced, name, settings, 1));
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "the codec that makes bytes", name,
+                           ZARRI_IS_VARIABLE(meta) ? "expected vlen-utf8 or vlen-bytes" : "expected bytes");
+}
+
+/* Reads the codec that makes a chunk's bytes. `most` counts the codecs after it. */
+static zarr_status zarri_parse_serialiser(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
+                                          const char *name, const char *settings) {
+    const int serialiser = zarri_json_choice(name, ZARRI_SERIALISERS);
+    if (zarri_filter_named(name) == ZARRI_PACKBITS) return zarri_level_add_filter(call, meta, level, name, settings);
+    if (serialiser < 0 && zarri_encodes_arrays(zarri_find_extra_codec(call->store, name))) {
+        level->big_endian = zarri_host_is_big_endian();
+        ZARRI_TRY(zarri_level_fix_byte_order(call, meta, level));
+        return zarri_level_add_codec(call, meta, level, most + 1, name, settings);
+    }
+    if (serialiser < 0 || (serialiser >= ZARRI_VLEN_UTF8) != ZARRI_IS_VARIABLE(meta))
+        return zarri_bad_serialiser(call, meta, name, settings, serialiser >= 0);
+    ZARRI_TRY(zarri_parse_either(call, settings, "endian", "little\0big\0", &level->big_endian));
+    return zarri_level_fix_byte_order(call, meta, level);
+}
 
 /* Fills one level. For a shard, `*list` becomes the inner list. */
 static zarr_status zarri_parse_level(zarri_call *call, zarri_meta *meta, zarri_level *level, const char **list) {
     const char *codec, *settings;
-    ZARRI_TRY(zarri_parse_transposes(call, *list, level->order, meta->rank, &codec));
-#ifndef ZARR_TINY
-    ZARRI_TRY(zarri_parse_filters(call, meta, level, &codec));
-#endif
-    const char *name = zarri_extension(codec, &settings);
-    const int serialiser = zarri_json_choice(name, ZARRI_SERIALISERS);
-    if (serialiser == ZARRI_SHARDING) {
-        ZARRI_TRY(zarri_parse_shard(call, meta, level, settings));
-        *list = zarri_json_get(settings, "codecs");
-#ifndef ZARR_TINY
-        level->inner->chain = level->chain;
-        memset(&level->chain, 0, sizeof level->chain);
-    } else if (zarri_json_is(name, "packbits")) {
-        ZARRI_TRY(zarri_level_add_filter(call, meta, level, name, settings));
-#endif
-    } else if (serialiser < 0 || (serialiser >= ZARRI_VLEN_UTF8) != ZARRI_IS_VARIABLE(meta)) {
-        zarri_codec misplaced = ZARR_ZERO_INIT;
-        if (name != NULL && serialiser < 0) ZARRI_TRY(zarri_codec_parse(call, &misplaced, name, settings, 1));
-        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "the codec that makes bytes", name,
-                               ZARRI_IS_VARIABLE(meta) ? "expected vlen-utf8 or vlen-bytes" : "expected bytes");
-    } else {
-        ZARRI_TRY(zarri_parse_either(call, settings, "endian", "little\0big\0", &level->big_endian));
-#ifndef ZARR_TINY
-        ZARRI_TRY(zarri_level_settle(call, meta, level));
-#endif
-    }
     size_t most = 0;
+    ZARRI_TRY(zarri_parse_transposes(call, *list, level->order, meta->rank, &codec));
+    ZARRI_TRY(zarri_parse_filters(call, meta, level, &codec));
     for (const char *later = zarri_json_next(codec); later != NULL; later = zarri_json_next(later)) most++;
+    const char *name = zarri_extension(codec, &settings);
+    if (zarri_is_shard_codec(name)) ZARRI_TRY(zarri_parse_shard(call, meta, level, settings, list));
+    else ZARRI_TRY(zarri_parse_serialiser(call, meta, level, most, name, settings));
     while ((codec = zarri_json_next(codec)) != NULL) {
         name = zarri_extension(codec, &settings);
-        bool misplaced = zarri_json_choice(name, ZARRI_SERIALISERS "transpose\0") >= 0;
-#ifndef ZARR_TINY
-        misplaced = misplaced || zarri_filter_named(name) >= 0;
-#endif
-        if (misplaced)
+        if (zarri_json_choice(name, ZARRI_SERIALISERS "transpose\0") >= 0 || zarri_is_shard_codec(name) ||
+            zarri_filter_named(name) >= 0)
             return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "a codec", name, "it comes after the one that makes bytes");
         ZARRI_TRY(zarri_level_add_codec(call, meta, level, most, name, settings));
     }
@@ -15811,6 +16499,10 @@ static size_t zarri_name_values(zarri_text *text, const zarri_meta *meta, const 
         if (codec->filter->id != ZARRI_SETTLE) zarri_text_print(text, "%s, ", codec->kind->name);
     }
 #endif
+    if (named < level->chain.count && zarri_codec_can(&level->chain.codecs[named], ZARRI_ENCODES_ARRAYS)) {
+        zarri_add_codec_name(text, &level->chain.codecs[named]);
+        return named + 1;
+    }
     const char *serialiser = meta->dtype == ZARR_STRING ? "vlen-utf8"
                              : ZARRI_IS_VARIABLE(meta)  ? "vlen-bytes"
                                                         : "bytes";
@@ -15819,17 +16511,14 @@ static size_t zarri_name_values(zarri_text *text, const zarri_meta *meta, const 
 }
 
 static void zarri_name_codecs(zarri_text *text, const zarri_meta *meta, const zarri_level *level) {
-    static const char compressors[][8] = {"blosclz", "lz4", "snappy", "zlib", "zstd"};
     if (level->inner != NULL) {
         zarri_text_print(text, "sharding_indexed(");
         zarri_name_codecs(text, meta, level->inner);
         zarri_text_print(text, ")");
     }
     for (size_t i = level->inner != NULL ? 0 : zarri_name_values(text, meta, level); i < level->chain.count; i++) {
-        const zarri_codec *codec = &level->chain.codecs[i];
-        zarri_text_print(text, ", %s", codec->custom != NULL ? codec->custom->name : codec->kind->name);
-        if (zarri_codec_is(codec, "blosc"))
-            zarri_text_print(text, "(%s%s)", compressors[codec->compressor], codec->high_compression ? "hc" : "");
+        zarri_text_print(text, ", ");
+        zarri_add_codec_name(text, &level->chain.codecs[i]);
     }
 }
 
@@ -17188,65 +17877,11 @@ ZARR_API size_t zarr_json_write_edited(char *out, size_t capacity, const char *o
 /* The most working memory that a call takes: the sum of the buffers that the engine keeps until the call ends.
  * A buffer that is replaced by a larger one can leave a hole in a pool, so each size that it can have counts. */
 
-static uint64_t zarri_allocation(uint64_t size) {
-    return zarri_add(size, ZARRI_ALLOCATION_OVERHEAD);
-}
-
-/* How many times larger a filter makes the values, and at least 1. */
-static size_t zarri_widening(const zarri_codec *codec) {
-#ifndef ZARR_TINY
-    if (codec->filter != NULL) return ZARRI_MAX(codec->filter->stored_size / codec->filter->plain_size, 1);
-#endif
-    (void)codec;
-    return 1;
-}
-
-static uint64_t zarri_room_after(const zarri_codec *codec, uint64_t size) {
-    return zarri_encoded_room(ZARRI_FULL ? zarri_multiply(size, zarri_widening(codec)) : size);
-}
-
-/* What a level's unit can take when stored. */
-static uint64_t zarri_stored_size(const zarri_level *level, bool with_codecs) {
-    uint64_t size = level->size;
-    if (level->inner != NULL)
-        size = zarri_add(size, zarri_multiply(size / ZARRI_INDEX_ENTRY, zarri_stored_size(level->inner, true)));
-    for (size_t i = 0; with_codecs && i < level->chain.count; i++)
-        size = zarri_room_after(&level->chain.codecs[i], size);
-    return size;
-}
-
-/* A buffer that doubles as it fills leaves its earlier selves behind, as holes. */
-static uint64_t zarri_growing(uint64_t size) {
-    return zarri_multiply(zarri_add(size, 16 * ZARRI_ALLOCATION_OVERHEAD), 4);
-}
-
-/* A lone Blosc codec's stage holds a block, a whole small chunk, or a window on a chunk that was left uncompressed. */
-static uint64_t zarri_blosc_stage_memory(const zarr_store *store, size_t chunk_size, bool writing) {
-    const zarr_driver *driver = &store->driver;
-    const uint64_t whole = zarri_encoded_room(chunk_size);
-    const uint64_t block = zarri_encoded_room(zarri_blosc_largest_block(store, chunk_size));
-    const uint64_t at_once = ZARRI_MIN(whole, ZARRI_MAX(driver->request_bytes, driver->gap_bytes));
-    uint64_t total = zarri_allocation(block) * zarri_blosc_block_sizes(store);
-    if (ZARRI_FOR_SPEED && at_once != block) total += zarri_allocation(at_once);
-    /* A write first reads what it must keep, in a pass of its own that takes whole chunks. */
-    if (writing) return ZARRI_MAX(total, zarri_allocation(whole));
-    return total + (driver->gap_bytes > 0 ? zarri_allocation(ZARRI_MIN(chunk_size, driver->request_bytes)) : 0);
-}
-
-static uint64_t zarri_stage_memory(const zarr_store *store, const zarri_level *level, bool writing) {
-    const zarri_chain *chain = &level->chain;
-    const uint64_t size = zarri_stored_size(level, true);
-    size_t compressors = 0;
-    for (size_t i = 0; i < chain->count; i++) compressors += !chain->codecs[i].kind->is_trailer;
-    if (chain->count == 0)
-        return level->inner != NULL ? 0 : zarri_allocation(ZARRI_MIN(size, store->driver.request_bytes));
-    /* Sizes between codecs are guessed, and the guesses grow fourfold. */
-    if (level->inner != NULL || compressors > 1 || (compressors == 1 && chain->codecs->kind->is_trailer) ||
-        zarri_widening(chain->codecs) > 1 || size > 2 * zarri_encoded_room(level->size))
-        return zarri_multiply(zarri_growing(size), 4);
-    const bool blosc = zarri_codec_is(chain->codecs, "blosc");
-    if (blosc && chain->count == 1) return zarri_blosc_stage_memory(store, level->size, writing);
-    return zarri_multiply(zarri_allocation(size), blosc ? 1 : 2);
+/* What a level's unit can take before its own codecs. */
+static uint64_t zarri_unencoded_size(const zarri_level *level) {
+    if (level->inner == NULL) return level->size;
+    const uint64_t unit = zarri_chain_room(&level->inner->chain, zarri_unencoded_size(level->inner));
+    return zarri_add(level->size, zarri_multiply(level->size / ZARRI_INDEX_ENTRY, unit));
 }
 
 /* What a shard's bytes pass through, between the store and the codecs. */
@@ -17254,27 +17889,21 @@ static uint64_t zarri_transit_memory(const zarr_store *store, const zarri_level 
                                      bool writing) {
     while (level->inner != NULL) level = level->inner;
     const uint64_t request = store->driver.request_bytes;
-    const uint64_t gathered =
-        zarri_allocation(ZARRI_MAX(zarri_fetch_size(&store->driver, level->size), zarri_gather_size(&store->driver)));
+    const uint64_t gathered = zarri_allocation_memory(
+        ZARRI_MAX(zarri_fetch_size(&store->driver, level->size), zarri_gather_size(&store->driver)));
     /* The stage that copies untouched chunks grows with their runs. */
-    const uint64_t copied = zarri_multiply(zarri_allocation(ZARRI_MIN(request, shard_size)), 3);
+    const uint64_t copied = zarri_multiply(zarri_allocation_memory(ZARRI_MIN(request, shard_size)), 3);
     return zarri_add(gathered, writing ? copied : 0);
 }
 
 static uint64_t zarri_level_memory(const zarr_store *store, const zarri_level *level, uint32_t depth, bool writing) {
-    const uint64_t size = level->size, unencoded = zarri_stored_size(level, false);
-    uint64_t total = zarri_add(zarri_stage_memory(store, level, writing),
-                               level->inner != NULL || writing ? zarri_allocation(size) : 0);
-    uint64_t input = unencoded;
-    for (size_t i = 0; i < level->chain.count; input = zarri_room_after(&level->chain.codecs[i++], input)) {
-        const bool exact = level->inner == NULL && i == 0;
-        total = zarri_add(total, zarri_codec_memory(store, &level->chain.codecs[i],
-                                                    (size_t)ZARRI_MIN(input, SIZE_MAX / 2), exact, writing));
-    }
+    const uint64_t unencoded = zarri_unencoded_size(level);
+    uint64_t total = zarri_add(zarri_chain_memory(store, &level->chain, unencoded, level->inner == NULL, writing),
+                               level->inner != NULL || writing ? zarri_allocation_memory(level->size) : 0);
     if (level->inner == NULL) return total;
     total = zarri_add(total, zarri_transit_memory(store, level, unencoded, writing));
 #ifndef ZARR_NO_WRITE
-    if (writing && !zarri_level_streams(store, level, depth)) total = zarri_add(total, zarri_growing(unencoded));
+    if (writing && !zarri_level_streams(store, level, depth)) total = zarri_add(total, zarri_growing_memory(unencoded));
 #endif
     return zarri_add(total, zarri_level_memory(store, level->inner, depth + 1, writing));
 }
@@ -17286,25 +17915,27 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
     const uint32_t threads = zarri_threads_allowed(store, options);
     if (meta->variable || ZARRI_GRID(&meta->top) != NULL) return UINT64_MAX;
     zarri_enter(store);
-    const uint64_t text = zarri_allocation(array->text_size + meta->rank * sizeof ", 9223372036854775807");
+    const uint64_t text = zarri_allocation_memory(array->text_size + meta->rank * sizeof ", 9223372036854775807");
     zarri_leave(store);
     /* Drivers and locks may copy keys: one for a value, two for a writer, and one for each lock and its hole. */
-    const uint64_t key = zarri_allocation(zarri_key_capacity(meta, array->path));
+    const uint64_t key = zarri_allocation_memory(zarri_key_capacity(meta, array->path));
     const bool locks = writing && !store->options.single_writer;
     const uint64_t driver = store->driver.memory_bytes + (writing ? 3 : 1) * key + (locks ? 3 * (key + 32) : 0);
-    uint64_t worker = zarri_allocation(zarri_worker_memory(array, threads)) + driver;
+    uint64_t worker = zarri_allocation_memory(zarri_worker_memory(array, threads)) + driver;
     worker = zarri_add(worker, zarri_level_memory(store, &meta->top, 0, writing));
     if (options != NULL && options->as_dtype != 0)
-        worker = zarri_add(worker, zarri_allocation(zarri_chunk_level(meta)->size));
+        worker = zarri_add(worker, zarri_allocation_memory(zarri_chunk_level(meta)->size));
     if (threads > 1 && writing && meta->top.inner != NULL) {
         const size_t chunks = zarri_round_chunks(zarri_chunk_level(meta)->size);
-        worker = zarri_add(worker, zarri_multiply(zarri_growing(zarri_stored_size(meta->top.inner, true)), chunks));
+        worker = zarri_add(worker, zarri_multiply(zarri_growing_memory(zarri_chain_room(
+                                                      &meta->top.inner->chain, zarri_unencoded_size(meta->top.inner))),
+                                                  chunks));
     }
     /* Workers are stopped before the metadata is parsed or rewritten. */
     uint64_t metadata = text + driver + meta->allocated;
     /* Parsing a record indexes its fields, and parsing a fill value of bytes copies its text. */
     if (ZARRI_FULL && zarr_dtype_size(meta->dtype) == 0) metadata += text + meta->allocated;
-    const uint64_t job = zarri_allocation(zarri_job_memory(meta->rank));
+    const uint64_t job = zarri_allocation_memory(zarri_job_memory(meta->rank));
     return zarri_add(job + (writing ? text : 0), ZARRI_MAX(metadata, zarri_multiply(worker, threads)));
 }
 

@@ -101,6 +101,10 @@ static size_t zarri_name_values(zarri_text *text, const zarri_meta *meta, const 
         if (codec->filter->id != ZARRI_SETTLE) zarri_text_print(text, "%s, ", codec->kind->name);
     }
 #endif
+    if (named < level->chain.count && zarri_codec_can(&level->chain.codecs[named], ZARRI_ENCODES_ARRAYS)) {
+        zarri_add_codec_name(text, &level->chain.codecs[named]);
+        return named + 1;
+    }
     const char *serialiser = meta->dtype == ZARR_STRING ? "vlen-utf8"
                              : ZARRI_IS_VARIABLE(meta)  ? "vlen-bytes"
                                                         : "bytes";
@@ -109,17 +113,14 @@ static size_t zarri_name_values(zarri_text *text, const zarri_meta *meta, const 
 }
 
 static void zarri_name_codecs(zarri_text *text, const zarri_meta *meta, const zarri_level *level) {
-    static const char compressors[][8] = {"blosclz", "lz4", "snappy", "zlib", "zstd"};
     if (level->inner != NULL) {
         zarri_text_print(text, "sharding_indexed(");
         zarri_name_codecs(text, meta, level->inner);
         zarri_text_print(text, ")");
     }
     for (size_t i = level->inner != NULL ? 0 : zarri_name_values(text, meta, level); i < level->chain.count; i++) {
-        const zarri_codec *codec = &level->chain.codecs[i];
-        zarri_text_print(text, ", %s", codec->custom != NULL ? codec->custom->name : codec->kind->name);
-        if (zarri_codec_is(codec, "blosc"))
-            zarri_text_print(text, "(%s%s)", compressors[codec->compressor], codec->high_compression ? "hc" : "");
+        zarri_text_print(text, ", ");
+        zarri_add_codec_name(text, &level->chain.codecs[i]);
     }
 }
 

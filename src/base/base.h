@@ -106,6 +106,10 @@ ZARRI_PRIVATE void zarri_note_needed(zarri_call *call, uint64_t bytes);
 
 /* The most that zarr_pool adds to a request. */
 enum { ZARRI_ALLOCATION_OVERHEAD = 16 };
+/* What a request takes of a pool. */
+ZARRI_PRIVATE uint64_t zarri_allocation_memory(uint64_t size);
+/* The same for a buffer that doubles as it fills to `size`, and leaves its earlier selves behind as holes. */
+ZARRI_PRIVATE uint64_t zarri_growing_memory(uint64_t size);
 
 /* These return NULL after reporting ZARR_ERR_MEMORY. A size that does not fit size_t fails like any other. */
 ZARRI_PRIVATE void *zarri_allocate(zarri_call *call, uint64_t size);
@@ -125,11 +129,14 @@ typedef struct zarri_buffer {
 
 /* Empties the buffer and makes room for `capacity` bytes. */
 ZARRI_PRIVATE zarr_status zarri_buffer_reset(zarri_call *call, zarri_buffer *buffer, uint64_t capacity);
+#if ZARRI_FOR_SPEED
 /* In a pool, gives the buffer the most that it will need at once, since growing it later would leave a hole. */
 ZARRI_INLINE zarr_status zarri_buffer_presize(zarri_call *call, zarri_buffer *buffer, uint64_t most) {
-    const bool heap = ZARRI_FOR_SPEED && call->allocator->allocate_lasting == NULL;
-    return heap ? ZARR_OK : zarri_buffer_reset(call, buffer, most);
+    return call->allocator->allocate_lasting == NULL ? ZARR_OK : zarri_buffer_reset(call, buffer, most);
 }
+#else
+#define zarri_buffer_presize zarri_buffer_reset
+#endif
 ZARRI_PRIVATE zarr_status zarri_buffer_append(zarri_call *call, zarri_buffer *buffer, const void *data, size_t size);
 ZARRI_PRIVATE void zarri_buffer_free(zarri_call *call, zarri_buffer *buffer);
 

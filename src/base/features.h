@@ -71,11 +71,13 @@
 #define ZARRI_REMOTE ZARRI_BY_DEFAULT       /* Stores with conditions, leases or slow requests. */
 #define ZARRI_GRIDS ZARRI_BY_DEFAULT        /* Rectilinear grids. */
 #define ZARRI_SMALL_TYPES ZARRI_BY_DEFAULT  /* bfloat16, and floats and integers of 8 bits or fewer. */
-#define ZARRI_MORE_CODECS ZARRI_BY_DEFAULT  /* Extra codecs, Snappy, plain LZ4, more checksums, and any chain of them. \
-                                             */
+#define ZARRI_MORE_CODECS ZARRI_BY_DEFAULT  /* Extra codecs, Snappy, plain LZ4, more checksums, coded shards. */
 #define ZARRI_MORE_OPTIONS ZARRI_BY_DEFAULT /* Progress, ZARR_OVERWRITE, store_fill, the limits on depth and so on. */
 #define ZARRI_MORE_CHECKS ZARRI_BY_DEFAULT  /* Refusals of what is only unwise, and other writers' rarer spellings. */
 #define ZARRI_WALKS ZARRI_BY_DEFAULT        /* zarr_walk and zarr_list_chunks. */
+
+/* What other features need. */
+#define ZARRI_CHAINS (ZARRI_MORE_CODECS || ZARRI_FILTERS || ZARRI_STRINGS) /* More than a compressor and checksums. */
 
 /* Builds for size leave out code that only buys speed. They make the same requests of a store. */
 #ifdef __OPTIMIZE_SIZE__

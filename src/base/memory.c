@@ -21,6 +21,14 @@ ZARRI_PRIVATE void *zarri_allocate_zeroed(zarri_call *call, uint64_t size, bool 
     return memory;
 }
 
+ZARRI_PRIVATE uint64_t zarri_allocation_memory(uint64_t size) {
+    return zarri_add(size, ZARRI_ALLOCATION_OVERHEAD);
+}
+
+ZARRI_PRIVATE uint64_t zarri_growing_memory(uint64_t size) {
+    return zarri_multiply(zarri_add(size, 16 * ZARRI_ALLOCATION_OVERHEAD), 4);
+}
+
 ZARRI_PRIVATE void zarri_release(const zarr_allocator *allocator, const void *memory) {
     if (memory != NULL) allocator->release(allocator->context, zarri_unconst(memory));
 }

@@ -20,13 +20,21 @@ ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *store, size_t s
     return store->options.max_block_bytes != 0 ? ZARRI_MIN(store->options.max_block_bytes, size) : size;
 }
 
+#if ZARRI_FOR_SPEED
+/* Vector kernels are slow on short runs, and only a plain copy can write past the caches. */
+static bool zarri_tiles_are_quicker(const zarri_kernels *kernels, const zarri_walk *walk, size_t width) {
+    const bool too_fine = walk->run < 16 * width && walk->selected > (walk->end - walk->first) / 8;
+    return (too_fine && kernels->id != ZARR_KERNELS_SCALAR) || walk->streaming;
+}
+#else
+#define zarri_tiles_are_quicker(kernels, walk, width) false
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_frame_prepare(zarri_work *work, zarri_frame *frame, const zarri_walk *walk) {
     const size_t width = frame->width;
-    const bool vectorised = ZARRI_FOR_SPEED && work->call.store->kernels.id != ZARR_KERNELS_SCALAR;
-    const bool too_fine = vectorised && walk->run < 16 * width && walk->selected > (walk->end - walk->first) / 8;
-    const bool straight = walk->unit % width == 0 &&
-                          (frame->block_size % width == 0 || frame->block_size == frame->size) && !too_fine &&
-                          !(ZARRI_FOR_SPEED && walk->streaming);
+    const bool whole_values =
+        walk->unit % width == 0 && (frame->block_size % width == 0 || frame->block_size == frame->size);
+    const bool straight = whole_values && !zarri_tiles_are_quicker(&work->call.store->kernels, walk, width);
     const zarr_store *store = work->call.store;
     frame->room =
         store->options.max_block_bytes != 0 ? zarri_blosc_largest_block(store, frame->size) : frame->block_size;

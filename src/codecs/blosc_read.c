@@ -2,28 +2,26 @@
 #include "blosc.h"
 
 /* The start of a frame: its header and the first blocks' offsets. */
-enum { ZARRI_BLOSC_HEAD = ZARRI_FOR_SPEED ? 1024 : 32, ZARRI_ABREAST_BYTES = 4096 };
+enum { ZARRI_BLOSC_HEAD = ZARRI_REMOTE ? 1024 : 32 };
 
-static zarr_status zarri_blosc_damaged(zarri_call *call, const char *part) {
-    return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "damaged blosc data: bad %s", part);
-}
-
-static zarr_status zarri_blosc_check_header(zarri_call *call, const uint8_t *header, uint64_t stored,
-                                            zarri_frame *frame) {
-    if (stored < ZARRI_BLOSC_HEADER || zarri_load32(header + 12) != stored) return zarri_blosc_damaged(call, "length");
+/* As c-blosc does, it ignores what follows the frame. Old versions of z5py left 16 more bytes. */
+ZARRI_PRIVATE zarr_status zarri_blosc_check_header(zarri_call *call, const uint8_t *header, uint64_t stored,
+                                                   zarri_frame *frame) {
+    if (stored < ZARRI_BLOSC_HEADER || zarri_load32(header + 12) > stored) return zarri_blosc_damaged(call, "length");
+    frame->encoded_size = zarri_load32(header + 12);
     frame->flags = header[2];
     frame->width = header[3];
     frame->size = zarri_load32(header + 4);
     frame->block_size = zarri_load32(header + 8);
     if (header[0] == 0 || header[0] > ZARRI_BLOSC_VERSION || (frame->flags & ZARRI_BLOSC_RESERVED) != 0 ||
-        frame->width == 0)
+        frame->width == 0 || frame->encoded_size < ZARRI_BLOSC_HEADER)
         return zarri_blosc_damaged(call, "header");
     if ((frame->flags & ZARRI_BLOSC_BYTE_SHUFFLE) != 0 && frame->width > 1)
         frame->flags &= ~(unsigned)ZARRI_BLOSC_BIT_SHUFFLE;
     if (frame->size == 0 || (frame->flags & ZARRI_BLOSC_PLAIN_COPY) != 0)
-        return stored - ZARRI_BLOSC_HEADER == frame->size ? ZARR_OK : zarri_blosc_damaged(call, "length");
+        return frame->encoded_size - ZARRI_BLOSC_HEADER == frame->size ? ZARR_OK : zarri_blosc_damaged(call, "length");
     if (frame->block_size == 0 || frame->size > ZARRI_BLOSC_MAX_SIZE ||
-        (frame->size - 1) / frame->block_size >= (stored - ZARRI_BLOSC_HEADER) / 8)
+        (frame->size - 1) / frame->block_size >= (frame->encoded_size - ZARRI_BLOSC_HEADER) / 8)
         return zarri_blosc_damaged(call, "header");
     if (frame->block_size > frame->size) { /* Then the one block is a short last one. */
         frame->block_size = frame->size;
@@ -44,33 +42,28 @@ static zarr_status zarri_blosc_through_library(zarri_work *work, zarri_coder dec
 }
 #endif
 
+#if ZARRI_MORE_CODECS
+static bool zarri_blosc_decompress_rare(unsigned compressor, const zarri_transfer *stream) {
+    return compressor == ZARRI_BLOSC_SNAPPY ? zarri_snappy_decompress(stream) : zarri_blosclz_decompress(stream);
+}
+#else
+#define zarri_blosc_decompress_rare(compressor, stream) zarri_blosclz_decompress(stream)
+#endif
+
 static zarr_status zarri_blosc_decompress(zarri_work *work, const zarri_frame *frame, zarri_transfer *stream) {
     bool sound;
-    switch (frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT) {
+    const unsigned compressor = frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT;
+    switch (compressor) {
 #ifdef ZARR_USE_ZSTD
     case ZARRI_BLOSC_ZSTD: return zarri_blosc_through_library(work, zarri_zstd_decode, stream);
 #endif
 #ifdef ZARR_USE_ZLIB
     case ZARRI_BLOSC_ZLIB: return zarri_blosc_through_library(work, zarri_zlib_decode, stream);
 #endif
-#ifndef ZARR_TINY
-    case ZARRI_BLOSC_SNAPPY: sound = zarri_snappy_decompress(stream); break;
-#endif
     case ZARRI_BLOSC_LZ4: sound = zarri_lz4_decompress(work, stream); break;
-    default: sound = zarri_blosclz_decompress(stream);
+    default: sound = zarri_blosc_decompress_rare(compressor, stream);
     }
     return sound ? ZARR_OK : zarri_blosc_damaged(&work->call, "block");
-}
-
-/* Takes the i-th stream of the block at hand off the start of `*in`. */
-ZARRI_INLINE bool zarri_blosc_next_stream(const zarri_frame *frame, size_t i, zarri_bytes *in, zarri_transfer *stream) {
-    if (in->size < 4 || zarri_load32(in->data) > in->size - 4) return false;
-    stream->in = zarri_bytes_of(in->data + 4, zarri_load32(in->data));
-    stream->capacity = frame->length / frame->streams;
-    stream->out = frame->block + i * stream->capacity;
-    stream->size = 0;
-    *in = zarri_bytes_of(stream->in.data + stream->in.size, in->size - 4 - stream->in.size);
-    return true;
 }
 
 /* Decodes as much of the block at hand as `walk` needs. */
@@ -81,8 +74,7 @@ static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame 
     const size_t length = frame->length / frame->streams;
     const bool streams_are_planes = frame->streams == frame->width && frame->shuffled > 0;
     if (length * frame->streams != frame->length) return zarri_blosc_damaged(&work->call, "header");
-    stream.ahead =
-        ZARRI_FOR_SPEED ? zarri_lookahead_begin(&ahead, walk, frame->base + frame->length, frame->streams) : NULL;
+    stream.ahead = zarri_lookahead_begin(&ahead, walk, frame->base + frame->length, frame->streams);
     stream.wanted = ZARRI_MIN(frame->length, walk->end - frame->base);
     if (streams_are_planes && (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) == 0)
         stream.wanted = (stream.wanted + frame->width - 1) / frame->width;
@@ -96,41 +88,56 @@ static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame 
     return ZARR_OK;
 }
 
-static bool zarri_blosc_can_go_abreast(const zarri_frame *frame) {
-    return ZARRI_FOR_SPEED && frame->flags >> ZARRI_BLOSC_COMPRESSOR_SHIFT == ZARRI_BLOSC_LZ4 && frame->streams > 1 &&
-           (frame->flags & ZARRI_BLOSC_BYTE_SHUFFLE) != 0 && frame->length % frame->width == 0;
-}
-
-/* Decodes all planes a little at a time, and unshuffles each piece while it is in the nearest cache. The wait for the
- * user's memory then passes during LZ4. liblz4 cannot stop and go on, so this is always the built-in decoder. */
-ZARRI_OWN_FRAME static zarr_status zarri_blosc_read_abreast(zarri_work *work, const zarri_frame *frame, zarri_bytes in,
-                                                            zarri_walk *walk, zarri_lookahead *ahead) {
-    zarri_transfer streams[ZARRI_MAX_STREAMS];
-    const size_t width = frame->width, values = frame->length / width, step = ZARRI_ABREAST_BYTES / width;
-    size_t count = 0;
-    for (size_t i = 0; i < width; i++) {
-        if (!zarri_blosc_next_stream(frame, i, &in, &streams[count])) return zarri_blosc_damaged(&work->call, "block");
-        if (streams[count].in.size == values) frame->planes[i] = zarri_unconst(streams[count].in.data);
-        else count++;
-    }
-    for (size_t done = 0; walk->offset < frame->base + frame->length;) {
-        if (walk->offset != frame->base + done * width) done = (walk->offset - frame->base) / width;
-        const size_t first = done;
-        done = ZARRI_MIN(done + step, values);
-        if (ahead != NULL) zarri_lookahead_reach(ahead, frame->base + done * width);
-        for (size_t i = 0; i < count; i++)
-            if (!zarri_lz4_resume(work, &streams[i], done)) return zarri_blosc_damaged(&work->call, "block");
-        for (size_t b = 0; b < width; b++) frame->tile_planes[b] = frame->planes[b] + first;
-        zarri_exchange_values(&work->call.store->kernels, frame, walk, frame->base + first * width,
-                              (done - first) * width, false);
-    }
-    return ZARR_OK;
-}
-
-/* In quarters of `most`, or the stage would be made anew for every block that is a little larger than the last. */
+#if ZARRI_FOR_SPEED
+/* In quarters of `most`, or on a heap the stage would be made anew for each block that is larger than the last. */
 static zarr_status zarri_blosc_make_room(zarri_work *work, size_t size, size_t most) {
     const size_t quarter = most / 4 + 1, rounded = ZARRI_MIN((size / quarter + 1) * quarter, most);
     return zarri_buffer_reset(&work->call, work->stages, ZARRI_MAX(rounded, size));
+}
+#else
+#define zarri_blosc_make_room(work, size, most) ZARR_OK
+#endif
+
+#if ZARRI_REMOTE
+/* The largest frame that is worth fetching whole, for some selection. */
+static size_t zarri_blosc_most_at_once(const zarr_driver *driver, size_t chunk_size) {
+    return (size_t)ZARRI_MIN(zarri_encoded_room(chunk_size), ZARRI_MAX(driver->request_bytes, driver->gap_bytes));
+}
+
+/* Where one request costs less than several, fetches the whole frame and makes `*source` stand for that copy. */
+static zarr_status zarri_blosc_fetch_whole(zarri_work *work, const zarri_source **source, size_t size,
+                                           const zarri_walk *walk, zarri_source *copy) {
+    zarri_call *call = &work->call;
+    const zarr_driver *driver = &call->store->driver;
+    const size_t at_once = walk->end - walk->first > size / 2 ? driver->request_bytes : driver->gap_bytes;
+    const uint64_t stored = (*source)->size;
+    zarri_bytes whole;
+    if ((*source)->bytes != NULL || (stored > at_once && !zarri_is_remote(call->store))) return ZARR_OK;
+    const size_t most = zarri_blosc_most_at_once(driver, size);
+    ZARRI_TRY(zarri_buffer_presize(call, work->stages, most));
+    ZARRI_TRY(zarri_blosc_make_room(work, (size_t)stored, ZARRI_MIN(size, most)));
+    ZARRI_TRY(zarri_source_view(call, *source, 0, stored, &work->stages[0], &whole));
+    zarri_source_over(copy, whole);
+    *source = copy;
+    return ZARR_OK;
+}
+#else
+#define zarri_blosc_most_at_once(driver, chunk_size) 0
+#define zarri_blosc_fetch_whole(work, source, size, walk, copy) ZARR_OK
+#endif
+
+/* The stage holds a block, a whole small frame, or a window on a chunk that was left uncompressed. */
+ZARRI_PRIVATE uint64_t zarri_blosc_stage_memory(const zarr_store *store, size_t chunk_size, bool writing) {
+    const zarr_driver *driver = &store->driver;
+    const uint64_t block = zarri_encoded_room(zarri_blosc_largest_block(store, chunk_size));
+    const size_t at_once = zarri_blosc_most_at_once(driver, chunk_size);
+    uint64_t total = (block + ZARRI_ALLOCATION_OVERHEAD) * zarri_blosc_block_sizes(store);
+    if (at_once != 0 && at_once != block) total += at_once + ZARRI_ALLOCATION_OVERHEAD;
+    /* A write first reads what it must keep, in a pass of its own that takes whole chunks. */
+    const uint64_t whole = zarri_encoded_room(chunk_size) + ZARRI_ALLOCATION_OVERHEAD;
+    if (writing) return ZARRI_MAX(total, whole);
+    return total +
+           (driver->gap_bytes > 0 ? ZARRI_MIN(chunk_size, driver->request_bytes) + ZARRI_ALLOCATION_OVERHEAD : 0);
 }
 
 /* Blocks may lie in any order, so the next one's offset bounds this one only if it is larger. */
@@ -142,28 +149,28 @@ static zarr_status zarri_blosc_fetch_block(zarri_work *work, const zarri_frame *
     if (entry + sizeof offsets <= ZARRI_BLOSC_HEAD) memcpy(offsets, head + entry, sizeof offsets);
     else ZARRI_TRY(zarri_source_read(&work->call, source, entry, sizeof offsets, offsets));
     const size_t start = zarri_load32(offsets), next = zarri_load32(offsets + 4);
-    if (start <= entry || start >= source->size) return zarri_blosc_damaged(&work->call, "block offset");
-    size_t size = (size_t)source->size - start;
+    if (start <= entry || start >= frame->encoded_size) return zarri_blosc_damaged(&work->call, "block offset");
+    size_t size = frame->encoded_size - start;
     if (!last && next > start) size = ZARRI_MIN(size, next - start);
     if (source->bytes == NULL) {
         const size_t most = (size_t)zarri_encoded_room(frame->room);
         size = ZARRI_MIN(size, most);
         ZARRI_TRY(zarri_buffer_presize(&work->call, &work->stages[0], most));
-        if (ZARRI_FOR_SPEED) ZARRI_TRY(zarri_blosc_make_room(work, size, most));
+        ZARRI_TRY(zarri_blosc_make_room(work, size, most));
     }
     return zarri_source_view(&work->call, source, start, size, &work->stages[0], encoded);
 }
 
 static zarr_status zarri_blosc_read_blocks(zarri_work *work, zarri_frame *frame, const zarri_source *source,
                                            const uint8_t *head, zarri_walk *walk) {
-    zarri_lookahead room, *ahead = ZARRI_FOR_SPEED ? zarri_lookahead_begin(&room, walk, walk->end, 1) : NULL;
+    zarri_lookahead room, *ahead = zarri_lookahead_begin(&room, walk, walk->end, 1);
     ZARRI_TRY(zarri_frame_prepare(work, frame, walk));
     while (walk->offset != ZARRI_WALK_DONE) {
         zarri_bytes encoded;
         zarri_frame_seek(frame, walk->offset / frame->block_size);
         ZARRI_TRY(zarri_blosc_fetch_block(work, frame, source, head, &encoded));
-        if (zarri_blosc_can_go_abreast(frame)) {
-            ZARRI_TRY(zarri_blosc_read_abreast(work, frame, encoded, walk, ahead));
+        if (zarri_blosc_can_interleave(frame)) {
+            ZARRI_TRY(zarri_blosc_read_interleaved(work, frame, encoded, walk, ahead));
             continue;
         }
         ZARRI_TRY(zarri_blosc_decode_block(work, frame, encoded, walk));
@@ -172,23 +179,14 @@ static zarr_status zarri_blosc_read_blocks(zarri_work *work, zarri_frame *frame,
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source *source, size_t size,
-                                           zarri_walk *walk) {
+ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_codec *codec, const zarri_source *source,
+                                           size_t size, zarri_walk *walk) {
     zarri_call *call = &work->call;
-    const zarr_driver *driver = &call->store->driver;
     zarri_source part;
     uint8_t head[ZARRI_BLOSC_HEAD];
     zarri_frame frame;
-    const size_t at_once = walk->end - walk->first > size / 2 ? driver->request_bytes : driver->gap_bytes;
-    if (ZARRI_FOR_SPEED && source->bytes == NULL && (source->size <= at_once || zarri_is_remote(call->store))) {
-        zarri_bytes whole;
-        const size_t most = ZARRI_MAX(driver->request_bytes, driver->gap_bytes);
-        ZARRI_TRY(zarri_buffer_presize(call, work->stages, ZARRI_MIN(zarri_encoded_room(size), most)));
-        ZARRI_TRY(zarri_blosc_make_room(work, (size_t)source->size, ZARRI_MIN(size, most)));
-        ZARRI_TRY(zarri_source_view(call, source, 0, source->size, &work->stages[0], &whole));
-        zarri_source_over(&part, whole);
-        source = &part;
-    }
+    (void)codec;
+    ZARRI_TRY(zarri_blosc_fetch_whole(work, &source, size, walk, &part));
     ZARRI_TRY(zarri_source_read(call, source, 0, (size_t)ZARRI_MIN(source->size, sizeof head), head));
     ZARRI_TRY(zarri_blosc_check_header(call, head, source->size, &frame));
     if (frame.size != size) return zarri_wrong_size(call, frame.size, size);
@@ -201,10 +199,9 @@ ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source 
 ZARRI_PRIVATE zarr_status zarri_blosc_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     zarri_source source;
     zarri_walk walk;
-    (void)codec;
     transfer->size = transfer->in.size >= ZARRI_BLOSC_HEADER ? zarri_load32(transfer->in.data + 4) : 0;
     if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
     zarri_source_over(&source, transfer->in);
     zarri_walk_begin(&walk, transfer->out, transfer->size, NULL);
-    return zarri_blosc_read(work, &source, transfer->size, &walk);
+    return zarri_blosc_read(work, codec, &source, transfer->size, &walk);
 }

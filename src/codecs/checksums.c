@@ -1,6 +1,5 @@
 /* numcodecs' checksums: four little-endian bytes before or after the data. */
 #include "filters.h"
-#ifndef ZARR_TINY
 #ifdef ZARR_USE_ZLIB
 #include <zlib.h>
 #endif
@@ -18,17 +17,20 @@ static uint32_t zarri_fletcher32(zarri_bytes bytes) {
 }
 
 static uint32_t zarri_checksum(const zarri_work *work, const zarri_codec *codec, zarri_bytes bytes) {
+    switch (codec->kind->variant) {
 #ifdef ZARR_USE_ZLIB
-    if (zarri_codec_is(codec, "crc32")) return (uint32_t)crc32_z(0, bytes.data, bytes.size);
-    if (zarri_codec_is(codec, "adler32")) return (uint32_t)adler32_z(1, bytes.data, bytes.size);
+    case ZARRI_CRC32: return (uint32_t)crc32_z(0, bytes.data, bytes.size);
+    case ZARRI_ADLER32: return (uint32_t)adler32_z(1, bytes.data, bytes.size);
 #endif
-    return zarri_codec_is(codec, "crc32c") ? work->call.store->kernels.crc32c(bytes.data, bytes.size)
-                                           : zarri_fletcher32(bytes);
+    case ZARRI_FLETCHER32: return zarri_fletcher32(bytes);
+    default: return work->call.store->kernels.crc32c(bytes.data, bytes.size);
+    }
 }
 
 ZARRI_PRIVATE zarr_status zarri_checksum_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
     const char *location = zarri_json_get(settings, "location");
-    codec->checksum_first = location != NULL ? zarri_json_is(location, "start") : !zarri_codec_is(codec, "fletcher32");
+    codec->checksum_first =
+        location != NULL ? zarri_json_is(location, "start") : codec->kind->variant != ZARRI_FLETCHER32;
     if (location == NULL || codec->checksum_first || zarri_json_is(location, "end")) return ZARR_OK;
     return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "a checksum's location", location, "expected \"start\" or \"end\"");
 }
@@ -55,6 +57,4 @@ ZARRI_PRIVATE zarr_status zarri_checksum_encode(zarri_work *work, const zarri_co
     zarri_store32(transfer->out + (codec->checksum_first ? 0 : in.size), zarri_checksum(work, codec, in));
     return ZARR_OK;
 }
-#endif
-
 #endif

@@ -6,9 +6,10 @@
 #include "../kernels/walk.h"
 #include "../types/types.h"
 
-enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_FOR_ZSTD = 3 << 17 };
+enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_INPUT = 3 << 17 };
 
-#if !defined(ZARR_TINY) || defined(ZARR_USE_ZSTD) || defined(ZARR_USE_ZLIB)
+/* Whether the build has a compressor other than Blosc. */
+#if ZARRI_MORE_CODECS || defined(ZARR_USE_ZSTD) || defined(ZARR_USE_ZLIB)
 #define ZARRI_BEYOND_BLOSC 1
 #else
 #define ZARRI_BEYOND_BLOSC 0
@@ -17,21 +18,24 @@ enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_FOR_ZSTD = 3 << 17
 /* The compressors inside Blosc, by their number in a frame's header. */
 enum { ZARRI_BLOSCLZ, ZARRI_BLOSC_LZ4, ZARRI_BLOSC_SNAPPY, ZARRI_BLOSC_ZLIB, ZARRI_BLOSC_ZSTD };
 
+ZARRI_INLINE const char *zarri_compressor_name(unsigned compressor) {
+    static const char names[][8] = {"blosclz", "lz4", "snappy", "zlib", "zstd", "unknown"};
+    return names[ZARRI_MIN(compressor, ZARRI_BLOSC_ZSTD + 1U)];
+}
+
+/* A codec with its settings. */
 typedef struct zarri_codec {
     const struct zarri_codec_kind *kind;
-    const zarr_codec *custom;
-    const char *settings; /* For a custom codec. */
+    const struct zarri_filter *filter; /* For a codec that works on values. */
     int32_t level;
     uint32_t block_size;
+    uint32_t element_size; /* numcodecs' shuffle. */
     uint8_t compressor;
     uint8_t shuffle; /* A ZARR_SHUFFLE_ value. */
     uint8_t type_size;
     bool high_compression;
     bool checksum;
-#ifndef ZARR_TINY
     bool checksum_first;
-    const struct zarri_filter *filter; /* For a codec that works on values. */
-#endif
 } zarri_codec;
 
 typedef struct zarri_chain {
@@ -47,12 +51,14 @@ typedef struct zarri_work {
     zarri_buffer block; /* Blosc's planes. */
     zarri_buffer tiles;
     zarri_buffer table; /* LZ4's. */
+    size_t chunk_size;  /* Decoded, of the chunk that is being read. */
+#ifdef ZARR_USE_ZSTD
     void *zstd_decoder;
     void *zstd_encoder;
+#endif
+#ifdef ZARR_USE_ZLIB
     void *inflater;
     void *deflater;
-#ifndef ZARR_TINY
-    size_t values; /* In the chunk that is being decoded, if it starts with a filter. */
 #endif
 } zarri_work;
 
@@ -69,41 +75,91 @@ typedef struct zarri_transfer {
 
 typedef zarr_status (*zarri_coder)(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 
+/* The input of a codec whose memory is asked for. */
+typedef struct zarri_memory_case {
+    size_t size; /* Decoded. */
+    bool exact;  /* Otherwise any size up to that. */
+    bool writing;
+} zarri_memory_case;
+
+enum {
+    ZARRI_IS_TRAILER = 1,     /* It only adds bytes at the end, so it can work in place. */
+    ZARRI_READS_RANGES = 2,   /* Its `read` fetches only the parts of a stored value that it needs. */
+    ZARRI_HAS_COMPRESSOR = 4, /* `codec->compressor` is a choice of its settings. */
+    ZARRI_ENCODES_ARRAYS = 8  /* In v3 it stands in the place of "bytes". */
+};
+/* Tells apart codecs that share their functions. */
+enum { ZARRI_ONLY_VARIANT, ZARRI_GZIP, ZARRI_CRC32, ZARRI_ADLER32, ZARRI_FLETCHER32 };
+
+/* A row of the table of codecs: what one can do. The functions from `gather` on may be NULL. */
 typedef struct zarri_codec_kind {
     const char *name;
-    const char *missing; /* In a build without the codec: what would add it. */
+    uint8_t abilities;
+    uint8_t variant;
     /* `codec->type_size` starts as the size of a value. NULL for a filter, whose settings depend on its neighbours. */
     zarr_status (*parse)(zarri_call *call, zarri_codec *codec, const char *settings);
     zarri_coder decode;
     zarri_coder encode;
-    bool is_trailer; /* Only adds bytes at the end, so it can work in place. */
+    /* First in a chain, it decodes what `walk` selects of a chunk of `size` bytes. NULL for a trailer. */
+    zarr_status (*read)(zarri_work *work, const zarri_codec *codec, const zarri_source *source, size_t size,
+                        zarri_walk *walk);
+    /* First in a chain, it encodes straight from `walk`, and not from the transfer's input. */
+    zarr_status (*gather)(zarri_work *work, const zarri_codec *codec, zarri_walk *walk, zarri_transfer *transfer);
+    /* Alone in a chain, it encodes ZARRI_LARGE_INPUT bytes or more piece by piece, with no room for all the output. */
+    zarr_status (*send)(zarri_work *work, const zarri_codec *codec, zarri_bytes bytes, zarri_sink *sink);
+    /* The most that it takes of a zarri_work, beside the stages. UINT64_MAX: unknown. */
+    uint64_t (*memory)(const zarr_store *store, const zarri_codec *codec, const zarri_memory_case *input);
+    /* The most that it makes of `size` bytes, if that can be more than zarri_encoded_room. */
+    uint64_t (*room)(const zarri_codec *codec, uint64_t size);
 } zarri_codec_kind;
+
+ZARRI_INLINE bool zarri_codec_can(const zarri_codec *codec, unsigned ability) {
+    return (codec->kind->abilities & ability) != 0;
+}
+
+/* One use of a codec from the store's options. */
+typedef struct zarri_extra_codec {
+    zarri_codec_kind kind; /* First, so that a zarri_codec's row leads here. */
+    const zarr_codec *callbacks;
+    zarr_codec_call constants; /* The fields that are the same in every run. */
+} zarri_extra_codec;
+
+/* For a row's functions that a build leaves out. */
+#ifdef ZARR_NO_WRITE
+#define ZARRI_ENCODER(function) NULL
+#else
+#define ZARRI_ENCODER(function) function
+#endif
 
 #define ZARRI_NEEDS_ZSTD "define ZARR_USE_ZSTD and link libzstd"
 #define ZARRI_NEEDS_ZLIB "define ZARR_USE_ZLIB and link zlib"
 
-/* Looks `name` up, among the store's extra codecs first, and reads the codec's settings. A custom codec keeps the
- * pointer `settings`. */
+/* Whether a JSON string is `name`, with or without numcodecs' prefix. */
+ZARRI_PRIVATE bool zarri_names_codec(const char *json_name, const char *name);
+/* Looks `name` up among the built-in codecs, and reads the codec's settings. */
 ZARRI_PRIVATE zarr_status zarri_codec_parse(zarri_call *call, zarri_codec *codec, const char *name,
                                             const char *settings, size_t value_size);
+/* Fills all of `*extra` but its constants. */
+ZARRI_PRIVATE void zarri_extra_codec_init(zarri_extra_codec *extra, const zarr_codec *callbacks);
 /* Reads an optional whole number, and brings it within bounds. */
 ZARRI_PRIVATE zarr_status zarri_codec_setting(zarri_call *call, const char *settings, const char *name, int32_t least,
                                               int32_t most, int32_t *value);
-ZARRI_PRIVATE bool zarri_codec_is(const zarri_codec *codec, const char *name);
+/* Writes a name for people, such as "blosc(lz4)". */
+ZARRI_PRIVATE void zarri_add_codec_name(zarri_text *text, const zarri_codec *codec);
 ZARRI_PRIVATE void zarri_work_free(zarri_work *work);
 
-/* The room that encoding `size` bytes takes, with any built-in codec. */
+/* The room that encoding `size` bytes takes, with any built-in compressor and checksums. */
 ZARRI_PRIVATE uint64_t zarri_encoded_room(uint64_t size);
-/* The most that a zarri_work takes, beside its stages, for a codec over `size` bytes, or unless `exact` over any
- * number up to that. UINT64_MAX: unknown. */
-ZARRI_PRIVATE uint64_t zarri_codec_memory(const zarr_store *store, const zarri_codec *codec, size_t size, bool exact,
-                                          bool writing);
-/* Without a cap, buffers follow each frame's own block size, and a smaller one may leave its hole. */
-ZARRI_INLINE unsigned zarri_blosc_block_sizes(const zarr_store *store) {
-    return store->options.max_block_bytes != 0 ? 1 : 2;
-}
-/* The largest block that a frame of `size` bytes may have in this store. */
-ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *store, size_t size);
+/* The same with one codec, and with a whole chain. */
+ZARRI_PRIVATE uint64_t zarri_codec_room(const zarri_codec *codec, uint64_t size);
+ZARRI_PRIVATE uint64_t zarri_chain_room(const zarri_chain *chain, uint64_t size);
+/* The most that a zarri_work takes from the allocator to run a chain: over a chunk of `size` bytes, or unless
+ * `is_chunk` over a shard of up to that. UINT64_MAX: unknown. */
+ZARRI_PRIVATE uint64_t zarri_chain_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size,
+                                          bool is_chunk, bool writing);
+/* The stage of a chain that is one codec with ZARRI_READS_RANGES. */
+ZARRI_PRIVATE uint64_t zarri_blosc_stage_memory(const zarr_store *store, size_t chunk_size, bool writing);
+
 /* Makes the next stage ready, which leaves the previous one intact. */
 ZARRI_PRIVATE zarr_status zarri_next_stage(zarri_work *work, uint64_t capacity, uint8_t **data);
 /* Moves the stage that holds `bytes`, if one does, into `keeper`, out of the reach of later chunks. */
@@ -115,6 +171,9 @@ ZARRI_PRIVATE zarr_status zarri_chain_decode(zarri_work *work, const zarri_chain
 /* Decodes what `walk` selects of a chunk of `size` bytes into the user's side, fetching as little as it can. */
 ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *chain, const zarri_source *source,
                                            size_t size, zarri_walk *walk);
+/* The `read` of a codec that makes the chunk from its first byte on. */
+ZARRI_PRIVATE zarr_status zarri_read_by_decoding(zarri_work *work, const zarri_codec *codec, const zarri_source *source,
+                                                 size_t size, zarri_walk *walk);
 ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_call *call, uint64_t found, size_t expected);
 ZARRI_PRIVATE zarr_status zarri_uncompressed_read(zarri_work *work, const zarri_source *source, size_t size,
                                                   zarri_walk *walk);
@@ -125,18 +184,20 @@ ZARRI_PRIVATE zarr_status zarri_crc32c_decode(zarri_work *work, const zarri_code
 
 ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 ZARRI_PRIVATE zarr_status zarri_blosc_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
-ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_source *source, size_t size, zarri_walk *walk);
+ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_codec *codec, const zarri_source *source,
+                                           size_t size, zarri_walk *walk);
+ZARRI_PRIVATE uint64_t zarri_blosc_memory(const zarr_store *store, const zarri_codec *codec,
+                                          const zarri_memory_case *input);
 /* These make at least the `wanted` bytes of a bare block, or return false: it is damaged, short or too long. */
 ZARRI_PRIVATE bool zarri_blosclz_decompress(const zarri_transfer *stream);
-#ifndef ZARR_TINY
 ZARRI_PRIVATE bool zarri_snappy_decompress(const zarri_transfer *stream);
-#endif
 ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream);
 /* The built-in decoder, which goes on from where it stopped: `in` is what is left, and `size` what is made. */
 ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stream, size_t wanted);
 ZARRI_PRIVATE zarr_status zarri_lz4_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
-ZARRI_PRIVATE zarr_status zarri_custom_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE uint64_t zarri_lz4_memory(const zarr_store *store, const zarri_codec *codec,
+                                        const zarri_memory_case *input);
 
 #ifndef ZARR_NO_WRITE
 /* Encodes a whole chunk, which is the user's side of `walk`, into `sink`. */
@@ -144,14 +205,12 @@ ZARRI_PRIVATE zarr_status zarri_chain_write(zarri_work *work, const zarri_chain 
                                             zarri_sink *sink);
 ZARRI_PRIVATE zarr_status zarri_crc32c_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 ZARRI_PRIVATE zarr_status zarri_blosc_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
-/* Takes its input from `walk`, and not from the transfer. */
 ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec *codec, zarri_walk *walk,
                                             zarri_transfer *transfer);
 /* A bare LZ4 block. `level` is the acceleration, or with `high_compression` LZ4HC's level. */
 ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 ZARRI_PRIVATE size_t zarri_lz4_table_size(const zarri_codec *codec, size_t input_size);
 ZARRI_PRIVATE zarr_status zarri_lz4_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
-ZARRI_PRIVATE zarr_status zarri_custom_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 #endif
 
 #ifdef ZARR_USE_ZSTD
@@ -159,12 +218,14 @@ ZARRI_PRIVATE zarr_status zarri_zstd_parse(zarri_call *call, zarri_codec *codec,
 ZARRI_PRIVATE zarr_status zarri_zstd_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 #ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_zstd_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
-/* Sends a large input's frame block by block, so that it needs no room of its own. */
 ZARRI_PRIVATE zarr_status zarri_zstd_write(zarri_work *work, const zarri_codec *codec, zarri_bytes bytes,
                                            zarri_sink *sink);
 #endif
-ZARRI_PRIVATE uint64_t zarri_zstd_memory_needed(int level, uint64_t size, bool writing);
+ZARRI_PRIVATE uint64_t zarri_zstd_memory(const zarr_store *store, const zarri_codec *codec,
+                                         const zarri_memory_case *input);
 ZARRI_PRIVATE void zarri_zstd_free(zarri_work *work);
+#else
+#define zarri_zstd_free(work) ((void)0)
 #endif
 
 #ifdef ZARR_USE_ZLIB
@@ -173,7 +234,11 @@ ZARRI_PRIVATE zarr_status zarri_zlib_decode(zarri_work *work, const zarri_codec 
 #ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_zlib_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 #endif
+ZARRI_PRIVATE uint64_t zarri_zlib_memory(const zarr_store *store, const zarri_codec *codec,
+                                         const zarri_memory_case *input);
 ZARRI_PRIVATE void zarri_zlib_free(zarri_work *work);
+#else
+#define zarri_zlib_free(work) ((void)0)
 #endif
 
 #endif

@@ -1,13 +1,24 @@
 /* The crc32c codec. */
-#include "codecs.h"
+#include "filters.h"
 
-/* One that numcodecs has put first is a codec of another kind. */
+static zarr_status zarri_refuse_location(zarri_call *call, const char *location) {
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "crc32c's location", location, "that is not supported");
+}
+
+#if ZARRI_MORE_CODECS
+static zarr_status zarri_crc32c_relocate(zarri_call *call, zarri_codec *codec, const char *location) {
+    if (!zarri_json_is(location, "start")) return zarri_refuse_location(call, location);
+    codec->kind = zarri_leading_crc32c_kind();
+    codec->checksum_first = true;
+    return ZARR_OK;
+}
+#else
+#define zarri_crc32c_relocate(call, codec, location) ((void)(codec), zarri_refuse_location(call, location))
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_crc32c_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
     const char *location = zarri_json_get(settings, "location");
-    (void)codec;
-    return location == NULL || zarri_json_is(location, "end")
-               ? ZARR_OK
-               : ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "crc32c's location", location, "that is not supported");
+    return location == NULL || zarri_json_is(location, "end") ? ZARR_OK : zarri_crc32c_relocate(call, codec, location);
 }
 
 ZARRI_PRIVATE zarr_status zarri_crc32c_check(zarri_call *call, zarri_bytes *bytes) {

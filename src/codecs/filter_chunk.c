@@ -1,6 +1,5 @@
 /* Runs a filter over a chunk's values. */
 #include "filters.h"
-#ifndef ZARR_TINY
 
 /* Integers wrap, as NumPy's do, so a difference fits if it comes back the same. */
 static bool zarri_store_difference(const zarri_filter *filter, uint8_t *out, const uint8_t *in, const uint8_t *before) {
@@ -89,6 +88,11 @@ static zarr_status zarri_filter_run(zarri_work *work, const zarri_codec *codec, 
                       "value %zu of the chunk does not fit the %s filter", done, codec->kind->name);
 }
 
+ZARRI_PRIVATE uint64_t zarri_filter_room(const zarri_codec *codec, uint64_t size) {
+    return zarri_encoded_room(
+        zarri_multiply(size, ZARRI_MAX(codec->filter->stored_size / codec->filter->plain_size, 1)));
+}
+
 ZARRI_PRIVATE zarr_status zarri_filter_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     return zarri_filter_run(work, codec, transfer, false);
 }
@@ -97,6 +101,4 @@ ZARRI_PRIVATE zarr_status zarri_filter_decode(zarri_work *work, const zarri_code
 ZARRI_PRIVATE zarr_status zarri_filter_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     return zarri_filter_run(work, codec, transfer, true);
 }
-#endif
-
 #endif

@@ -1,6 +1,5 @@
 /* The filters that treat each value by itself. numcodecs' round as NumPy does, so that both store the same bits. */
 #include "filters.h"
-#ifndef ZARR_TINY
 
 ZARRI_PRIVATE double zarri_round_real(zarri_numeric type, double real) {
     const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
@@ -119,5 +118,3 @@ ZARRI_PRIVATE bool zarri_filter_value(const zarri_filter *filter, uint8_t *out, 
         zarri_round_bits(filter, part, out + at, in + at);
     return true;
 }
-
-#endif

@@ -2,7 +2,6 @@
 #ifndef ZARRI_FILTERS_H
 #define ZARRI_FILTERS_H
 #include "codecs.h"
-#ifndef ZARR_TINY
 
 /* In the order of ZARRI_FILTER_NAMES. Those before delta treat each value by itself. */
 enum {
@@ -43,6 +42,7 @@ typedef struct zarri_filter {
     bool is_unforeseen;     /* It does not get the caller's values one by one, so they cannot be checked ahead. */
     size_t plain_size;
     size_t stored_size;
+    size_t first_plain_size; /* Of the first filter in its chain, which counts a chunk's values. */
     double scale;
     double offset;
     uint64_t whole_scale; /* These two are scale_offset's, for integers: their bits. */
@@ -63,7 +63,11 @@ ZARRI_PRIVATE zarr_status zarri_shuffle_decode(zarri_work *work, const zarri_cod
 ZARRI_PRIVATE zarr_status zarri_checksum_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 ZARRI_PRIVATE zarr_status zarri_checksum_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 
+ZARRI_PRIVATE uint64_t zarri_filter_room(const zarri_codec *codec, uint64_t size);
+
 ZARRI_PRIVATE const zarri_codec_kind *zarri_filter_kind(unsigned id);
+/* numcodecs can put a CRC32C first, and it is then no trailer. */
+ZARRI_PRIVATE const zarri_codec_kind *zarri_leading_crc32c_kind(void);
 
 #ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_filter_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
@@ -74,5 +78,4 @@ ZARRI_PRIVATE zarr_status zarri_shuffle_encode(zarri_work *work, const zarri_cod
 ZARRI_PRIVATE zarr_status zarri_checksum_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 #endif
 
-#endif
 #endif

@@ -1,6 +1,7 @@
 /* The built-in decoder for LZ4 blocks. A sequence is a token with two lengths, the literals, and a match's distance. */
 #include "lz77.h"
 
+#if ZARRI_FOR_SPEED
 /* What a sequence with short literals and one extra byte of match length can touch, of the input and the output. */
 enum { ZARRI_LZ4_IN_MARGIN = 1 + 16 + 3, ZARRI_LZ4_OUT_MARGIN = 16 + 19 + 255 + ZARRI_MATCH_SPILL };
 
@@ -9,8 +10,8 @@ typedef void (*zarri_match_spiller)(uint8_t *out, size_t distance, size_t length
 /* Decodes the sequences that start below `stop`, unless one is damaged, too long or near the input's end: such a one
  * is left whole for the careful loop. It copies too much and picks by arithmetic, because wrong guesses at branches
  * cost more than all the rest. It never uses up the input. The output needs its margin beyond `safe`. */
-ZARRI_ALWAYS_INLINE void zarri_lz4_hurry_with(zarri_match_spiller spill, zarri_transfer *stream, const uint8_t *stop,
-                                              const uint8_t *safe) {
+ZARRI_ALWAYS_INLINE void zarri_lz4_decode_fast_with(zarri_match_spiller spill, zarri_transfer *stream,
+                                                    const uint8_t *stop, const uint8_t *safe) {
     const uint8_t *sequence = stream->in.data, *const in_end = sequence + stream->in.size;
     uint8_t *const start = stream->out, *out = start + stream->size;
     while (out < stop && in_end - sequence >= ZARRI_LZ4_IN_MARGIN) {
@@ -75,28 +76,32 @@ ZARRI_WITH_AVX2 static inline void zarri_spill_match_avx2(uint8_t *out, size_t d
     }
 }
 
-ZARRI_WITH_AVX2 static void zarri_lz4_hurry_avx2(zarri_transfer *stream, const uint8_t *stop, const uint8_t *safe) {
-    zarri_lz4_hurry_with(zarri_spill_match_avx2, stream, stop, safe);
+ZARRI_WITH_AVX2 static void zarri_lz4_decode_fast_avx2(zarri_transfer *stream, const uint8_t *stop,
+                                                       const uint8_t *safe) {
+    zarri_lz4_decode_fast_with(zarri_spill_match_avx2, stream, stop, safe);
 }
 #endif
 
-static void zarri_lz4_hurry(const zarri_work *work, zarri_transfer *stream, size_t wanted) {
+static void zarri_lz4_decode_fast(const zarri_work *work, zarri_transfer *stream, size_t wanted) {
     if (stream->capacity - stream->size <= ZARRI_LZ4_OUT_MARGIN) return;
     const size_t safe = stream->capacity - ZARRI_LZ4_OUT_MARGIN;
     const uint8_t *stop = stream->out + ZARRI_MIN(wanted, safe);
 #ifdef ZARRI_AVX2
     if (work->call.store->kernels.id == ZARR_KERNELS_AVX2) {
-        zarri_lz4_hurry_avx2(stream, stop, stream->out + safe);
+        zarri_lz4_decode_fast_avx2(stream, stop, stream->out + safe);
         return;
     }
 #endif
     (void)work;
-    zarri_lz4_hurry_with(zarri_spill_match, stream, stop, stream->out + safe);
+    zarri_lz4_decode_fast_with(zarri_spill_match, stream, stop, stream->out + safe);
 }
+#else
+#define zarri_lz4_decode_fast(work, stream, wanted) ((void)(work))
+#endif
 
 ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stream, size_t wanted) {
     while (stream->in.size > 0) {
-        if (ZARRI_FOR_SPEED) zarri_lz4_hurry(work, stream, wanted);
+        zarri_lz4_decode_fast(work, stream, wanted);
         if (stream->size >= wanted && wanted < stream->capacity) return true;
         const uint8_t *in = stream->in.data, *const in_end = in + stream->in.size;
         const size_t token = *in++;
@@ -123,13 +128,17 @@ ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stre
     return stream->size >= wanted;
 }
 
-#ifndef ZARR_USE_LZ4
+#if !defined(ZARR_USE_LZ4) && ZARRI_FOR_SPEED
 ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream) {
-    zarri_lookahead *ahead = ZARRI_FOR_SPEED ? stream->ahead : NULL;
+    zarri_lookahead *ahead = stream->ahead;
     while (ahead != NULL && stream->size + ahead->pace < stream->wanted) {
         zarri_lookahead_step(ahead);
         if (!zarri_lz4_resume(work, stream, stream->size + ahead->pace)) return false;
     }
+    return zarri_lz4_resume(work, stream, stream->wanted);
+}
+#elif !defined(ZARR_USE_LZ4)
+ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream) {
     return zarri_lz4_resume(work, stream, stream->wanted);
 }
 #endif

@@ -52,16 +52,24 @@ ZARRI_INLINE void zarri_spill_match(uint8_t *out, size_t distance, size_t length
     }
 }
 
+ZARRI_INLINE void zarri_copy_match_bytewise(uint8_t *out, size_t distance, size_t length) {
+    for (size_t done = 0; done < length; done++) out[done] = *(out + done - distance);
+}
+
+#if ZARRI_FOR_SPEED
 /* Copies `length` bytes from `distance` back, which may overlap what is written. `room` is the space at `out`. */
 ZARRI_INLINE void zarri_copy_match(uint8_t *out, size_t distance, size_t length, size_t room) {
     size_t done = 0;
-    if (ZARRI_FOR_SPEED && room > ZARRI_MATCH_SPILL) {
+    if (room > ZARRI_MATCH_SPILL) {
         done = ZARRI_MIN(length, room - ZARRI_MATCH_SPILL);
         if (distance == 1 && done > ZARRI_MATCH_SPILL) memset(out, out[-1], done);
         else zarri_spill_match(out, distance, done);
     }
-    for (; done < length; done++) out[done] = *(out + done - distance);
+    zarri_copy_match_bytewise(out + done, distance, length - done);
 }
+#else
+#define zarri_copy_match(out, distance, length, room) zarri_copy_match_bytewise(out, distance, length)
+#endif
 
 /* Adds a length's further bytes, each 255 but the last. Returns false if the input ends or the sum passes `limit`. */
 ZARRI_INLINE bool zarri_extend_length(const uint8_t **in, const uint8_t *end, size_t limit, size_t *length) {

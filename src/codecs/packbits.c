@@ -1,7 +1,6 @@
 /* Two codecs named packbits. v3's packs some bits of any number, the lowest first; numcodecs' packs bools, the highest
  * first. A byte may count the bits of padding. */
 #include "filters.h"
-#ifndef ZARR_TINY
 
 static size_t zarri_packed_part_size(const zarri_filter *filter) {
     return zarri_dtype_of(zarri_part_of(filter->plain).dtype)->size;
@@ -23,7 +22,7 @@ ZARRI_PRIVATE zarr_status zarri_packbits_decode(zarri_work *work, const zarri_co
     const zarri_bytes in = transfer->in;
     const size_t part_size = zarri_packed_part_size(filter), counted = filter->padding != ZARRI_NO_PADDING_BYTE;
     const uint8_t *packed = in.data + (filter->padding == ZARRI_PADDING_BYTE_FIRST && in.size > 0);
-    uint64_t parts = (uint64_t)work->values * (filter->plain_size / part_size);
+    uint64_t parts = (uint64_t)(work->chunk_size / filter->first_plain_size) * (filter->plain_size / part_size);
     const unsigned padding = counted == 0 || in.size == 0 ? 0 : in.data[packed == in.data ? in.size - 1 : 0];
     if (filter->highest_bit_first && in.size > 1) parts = 8 * (uint64_t)(in.size - 1) - padding % 8;
     const uint64_t bits = parts * filter->bits;
@@ -72,6 +71,4 @@ ZARRI_PRIVATE zarr_status zarri_packbits_encode(zarri_work *work, const zarri_co
         transfer->out[packed == transfer->out ? transfer->size - 1 : 0] = (uint8_t)((0 - position) % 8);
     return ZARR_OK;
 }
-#endif
-
 #endif

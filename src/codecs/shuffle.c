@@ -1,19 +1,20 @@
 /* numcodecs' shuffle, which is HDF5's: the first byte of every element, then the second, and so on. */
 #include "filters.h"
-#ifndef ZARR_TINY
 
-/* `level` holds the size of an element. What 0 means is for the format to say. */
+/* `element_size` starts as what the format means by a size of 0. */
 ZARRI_PRIVATE zarr_status zarri_shuffle_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
     const bool v2 = zarri_json_get(settings, "id") != NULL;
-    codec->level = v2 ? 4 : codec->type_size;
-    return zarri_codec_setting(call, settings, "elementsize", 0, INT32_MAX, &codec->level);
+    int32_t size = v2 ? 4 : codec->type_size;
+    ZARRI_TRY(zarri_codec_setting(call, settings, "elementsize", 0, INT32_MAX, &size));
+    if (size != 0) codec->element_size = (uint32_t)size;
+    return ZARR_OK;
 }
 
 /* Bytes after the last whole element stay as they are. */
 static zarr_status zarri_shuffle_run(const zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer,
                                      bool encoding) {
     const zarri_kernels *kernels = &work->call.store->kernels;
-    const size_t width = (size_t)codec->level, count = transfer->in.size / width;
+    const size_t width = codec->element_size, count = transfer->in.size / width;
     uint8_t *planes[16], *const in = zarri_unconst(transfer->in.data), *const out = transfer->out;
     transfer->size = transfer->in.size;
     if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
@@ -38,6 +39,4 @@ ZARRI_PRIVATE zarr_status zarri_shuffle_decode(zarri_work *work, const zarri_cod
 ZARRI_PRIVATE zarr_status zarri_shuffle_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     return zarri_shuffle_run(work, codec, transfer, true);
 }
-#endif
-
 #endif

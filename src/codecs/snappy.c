@@ -1,6 +1,5 @@
 /* The Snappy decoder. A block is its decoded size, then elements whose first byte's low bits tell their kind. */
 #include "lz77.h"
-#ifndef ZARR_TINY
 
 enum { ZARRI_SNAPPY_LITERALS, ZARRI_SNAPPY_NEAR, ZARRI_SNAPPY_FAR, ZARRI_SNAPPY_FARTHEST, ZARRI_SNAPPY_LONG = 60 };
 
@@ -44,5 +43,3 @@ ZARRI_PRIVATE bool zarri_snappy_decompress(const zarri_transfer *stream) {
     }
     return made >= stream->wanted;
 }
-
-#endif

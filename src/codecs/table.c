@@ -1,100 +1,90 @@
-/* The table of codecs. One that is left out of the build keeps its row, so that the error can name the switch. */
+/* The table of codecs. A new codec is one file and one row. */
 #include "filters.h"
 
-#ifdef ZARR_NO_WRITE
-#define ZARRI_ENCODER(function) NULL
+/* Without ZARRI_CHAINS, Blosc is only ever first, where `read` and `gather` do its work. */
+#if ZARRI_CHAINS
+#define ZARRI_IN_CHAINS(function) function
 #else
-#define ZARRI_ENCODER(function) function
+#define ZARRI_IN_CHAINS(function) NULL
 #endif
 
-#define ZARRI_FILTER(name)                                                                                             \
-    { name, NULL, NULL, zarri_filter_decode, ZARRI_ENCODER(zarri_filter_encode), false }
-#define ZARRI_CHECKSUM(name)                                                                                           \
-    { name, NULL, zarri_checksum_parse, zarri_checksum_decode, ZARRI_ENCODER(zarri_checksum_encode), false }
+/* A codec with the functions zarri_FAMILY_decode and zarri_FAMILY_encode, which work on whole values. */
+#define ZARRI_WHOLE_CODEC(name, variant, parse, family, send, memory, room)                                            \
+    {                                                                                                                  \
+        name, 0, variant, parse, zarri_##family##_decode, ZARRI_ENCODER(zarri_##family##_encode),                      \
+            zarri_read_by_decoding, NULL, send, memory, room                                                           \
+    }
+#define ZARRI_CHECKSUM(name, variant) ZARRI_WHOLE_CODEC(name, variant, zarri_checksum_parse, checksum, NULL, NULL, NULL)
+#define ZARRI_FILTER(name, family) ZARRI_WHOLE_CODEC(name, 0, NULL, family, NULL, NULL, zarri_filter_room)
 
 static const zarri_codec_kind zarri_codec_kinds[] = {
-    {"crc32c", NULL, zarri_crc32c_parse, zarri_crc32c_decode, ZARRI_ENCODER(zarri_crc32c_encode), true},
-#ifdef ZARR_TINY
-    {"blosc", NULL, zarri_blosc_parse, NULL, NULL, false}, /* First in its chain, it works on the walk itself. */
-#else
-    {"blosc", NULL, zarri_blosc_parse, zarri_blosc_decode, ZARRI_ENCODER(zarri_blosc_encode), false},
-    {"lz4", NULL, zarri_lz4_parse, zarri_lz4_decode, ZARRI_ENCODER(zarri_lz4_encode), false},
-#endif
+    {"crc32c", ZARRI_IS_TRAILER, 0, zarri_crc32c_parse, zarri_crc32c_decode, ZARRI_ENCODER(zarri_crc32c_encode), NULL,
+     NULL, NULL, NULL, NULL},
+    {"blosc", ZARRI_READS_RANGES | ZARRI_HAS_COMPRESSOR, 0, zarri_blosc_parse, ZARRI_IN_CHAINS(zarri_blosc_decode),
+     ZARRI_IN_CHAINS(ZARRI_ENCODER(zarri_blosc_encode)), zarri_blosc_read, ZARRI_ENCODER(zarri_blosc_write), NULL,
+     zarri_blosc_memory, NULL},
 #ifdef ZARR_USE_ZSTD
-    {"zstd", NULL, zarri_zstd_parse, zarri_zstd_decode, ZARRI_ENCODER(zarri_zstd_encode), false},
-#elif !defined(ZARR_TINY)
-    {"zstd", ZARRI_NEEDS_ZSTD, NULL, NULL, NULL, false},
+    ZARRI_WHOLE_CODEC("zstd", 0, zarri_zstd_parse, zstd, ZARRI_ENCODER(zarri_zstd_write), zarri_zstd_memory, NULL),
 #endif
 #ifdef ZARR_USE_ZLIB
-    {"gzip", NULL, zarri_zlib_parse, zarri_zlib_decode, ZARRI_ENCODER(zarri_zlib_encode), false},
-    {"zlib", NULL, zarri_zlib_parse, zarri_zlib_decode, ZARRI_ENCODER(zarri_zlib_encode), false},
-#elif !defined(ZARR_TINY)
-    {"gzip", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
-    {"zlib", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
-    {"crc32", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
-    {"adler32", ZARRI_NEEDS_ZLIB, NULL, NULL, NULL, false},
+    ZARRI_WHOLE_CODEC("gzip", ZARRI_GZIP, zarri_zlib_parse, zlib, NULL, zarri_zlib_memory, NULL),
+    ZARRI_WHOLE_CODEC("zlib", 0, zarri_zlib_parse, zlib, NULL, zarri_zlib_memory, NULL),
 #endif
-#ifndef ZARR_TINY
-#ifdef ZARR_USE_ZLIB
-    ZARRI_CHECKSUM("crc32"),
-    ZARRI_CHECKSUM("adler32"),
+#if ZARRI_MORE_CODECS
+    ZARRI_WHOLE_CODEC("lz4", 0, zarri_lz4_parse, lz4, NULL, zarri_lz4_memory, NULL),
+    ZARRI_CHECKSUM("fletcher32", ZARRI_FLETCHER32),
 #endif
-    ZARRI_CHECKSUM("fletcher32"),
-    {"shuffle", NULL, zarri_shuffle_parse, zarri_shuffle_decode, ZARRI_ENCODER(zarri_shuffle_encode), false},
+#if ZARRI_MORE_CODECS && defined(ZARR_USE_ZLIB)
+    ZARRI_CHECKSUM("crc32", ZARRI_CRC32),
+    ZARRI_CHECKSUM("adler32", ZARRI_ADLER32),
+#endif
+#if ZARRI_FILTERS
+    ZARRI_WHOLE_CODEC("shuffle", 0, zarri_shuffle_parse, shuffle, NULL, NULL, NULL),
 #endif
 };
 
-#ifndef ZARR_TINY
-static const zarri_codec_kind zarri_leading_crc32c = ZARRI_CHECKSUM("crc32c");
-
 ZARRI_PRIVATE const zarri_codec_kind *zarri_filter_kind(unsigned id) {
     static const zarri_codec_kind kinds[] = {
-        ZARRI_FILTER("astype"),
-        ZARRI_FILTER("bitround"),
-        ZARRI_FILTER("quantize"),
-        ZARRI_FILTER("fixedscaleoffset"),
-        ZARRI_FILTER("scale_offset"),
-        ZARRI_FILTER("cast_value"),
-        ZARRI_FILTER("delta"),
-        {"packbits", NULL, NULL, zarri_packbits_decode, ZARRI_ENCODER(zarri_packbits_encode), false},
-        ZARRI_FILTER("bytes"),
+        ZARRI_FILTER("astype", filter),       ZARRI_FILTER("bitround", filter),
+        ZARRI_FILTER("quantize", filter),     ZARRI_FILTER("fixedscaleoffset", filter),
+        ZARRI_FILTER("scale_offset", filter), ZARRI_FILTER("cast_value", filter),
+        ZARRI_FILTER("delta", filter),        ZARRI_FILTER("packbits", packbits),
+        ZARRI_FILTER("bytes", filter),
     };
     return &kinds[id];
 }
-#endif
 
-static const zarri_codec_kind zarri_custom_kind = {
-    "", NULL, NULL, zarri_custom_decode, ZARRI_ENCODER(zarri_custom_encode), false};
+ZARRI_PRIVATE const zarri_codec_kind *zarri_leading_crc32c_kind(void) {
+    static const zarri_codec_kind kind = ZARRI_CHECKSUM("crc32c", 0);
+    return &kind;
+}
 
-static bool zarri_names_codec(const char *json_name, const char *name) {
+ZARRI_PRIVATE bool zarri_names_codec(const char *json_name, const char *name) {
     char spelt[80];
     zarri_text text = zarri_text_over(spelt, sizeof spelt);
     zarri_text_print(&text, "numcodecs.%s", name);
     return zarri_json_is(json_name, name) || zarri_json_is(json_name, spelt);
 }
 
+#if ZARRI_MESSAGES
+/* For a codec that the table lacks: what would add it, or else that nothing does. */
+static const char *zarri_remedy_for_codec(const char *name) {
+    if (zarri_names_codec(name, "zstd")) return ZARRI_NEEDS_ZSTD;
+    for (const char *known = "gzip\0zlib\0crc32\0adler32\0"; *known != '\0'; known += strlen(known) + 1)
+        if (zarri_names_codec(name, known)) return ZARRI_NEEDS_ZLIB;
+    return "that is not supported";
+}
+#else
+#define zarri_remedy_for_codec(name) ""
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_codec_parse(zarri_call *call, zarri_codec *codec, const char *name,
                                             const char *settings, size_t value_size) {
-    const zarr_store_options *options = &call->store->options;
     codec->type_size = (uint8_t)(value_size <= UINT8_MAX ? value_size : 1);
-    for (size_t i = 0; ZARRI_FULL && i < options->codec_count; i++) {
-        if (!zarri_names_codec(name, options->codecs[i].name)) continue;
-        codec->kind = &zarri_custom_kind;
-        codec->custom = &options->codecs[i];
-        codec->settings = settings != NULL ? settings : "{}";
-        return ZARR_OK;
-    }
-    for (size_t i = 0; i < ZARRI_COUNT(zarri_codec_kinds); i++) {
-        const zarri_codec_kind *kind = codec->kind = &zarri_codec_kinds[i];
-        if (!zarri_names_codec(name, kind->name)) continue;
-        if (kind->missing != NULL) return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, kind->missing);
-#ifndef ZARR_TINY
-        if (kind->is_trailer && zarri_json_is(zarri_json_get(settings, "location"), "start"))
-            kind = codec->kind = &zarri_leading_crc32c;
-#endif
-        return kind->parse(call, codec, settings);
-    }
-    return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, "that is not supported");
+    for (codec->kind = zarri_codec_kinds; codec->kind < zarri_codec_kinds + ZARRI_COUNT(zarri_codec_kinds);
+         codec->kind++)
+        if (zarri_names_codec(name, codec->kind->name)) return codec->kind->parse(call, codec, settings);
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a codec", name, zarri_remedy_for_codec(name));
 }
 
 ZARRI_PRIVATE zarr_status zarri_codec_setting(zarri_call *call, const char *settings, const char *name, int32_t least,
@@ -110,8 +100,10 @@ ZARRI_PRIVATE zarr_status zarri_codec_setting(zarri_call *call, const char *sett
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE bool zarri_codec_is(const zarri_codec *codec, const char *name) {
-    return codec != NULL && codec->kind != NULL && strcmp(codec->kind->name, name) == 0;
+ZARRI_PRIVATE void zarri_add_codec_name(zarri_text *text, const zarri_codec *codec) {
+    zarri_text_print(text, "%s", codec->kind->name);
+    if (zarri_codec_can(codec, ZARRI_HAS_COMPRESSOR))
+        zarri_text_print(text, "(%s%s)", zarri_compressor_name(codec->compressor), codec->high_compression ? "hc" : "");
 }
 
 ZARRI_PRIVATE void zarri_work_free(zarri_work *work) {
@@ -120,10 +112,6 @@ ZARRI_PRIVATE void zarri_work_free(zarri_work *work) {
     zarri_buffer_free(&work->call, &work->block);
     zarri_buffer_free(&work->call, &work->tiles);
     zarri_buffer_free(&work->call, &work->table);
-#ifdef ZARR_USE_ZSTD
     zarri_zstd_free(work);
-#endif
-#ifdef ZARR_USE_ZLIB
     zarri_zlib_free(work);
-#endif
 }

@@ -11,6 +11,20 @@ typedef struct zarri_zlib_stream {
     int level;
 } zarri_zlib_stream;
 
+/* Inside Blosc, the decoder gets no codec. */
+static bool zarri_is_gzip(const zarri_codec *codec) {
+    return codec != NULL && codec->kind != NULL && codec->kind->variant == ZARRI_GZIP;
+}
+
+/* zlib documents 256 KiB to deflate and 32 KiB to inflate, and a few more for small objects. */
+ZARRI_PRIVATE uint64_t zarri_zlib_memory(const zarr_store *store, const zarri_codec *codec,
+                                         const zarri_memory_case *input) {
+    const uint64_t to_inflate = 44 << 10, to_deflate = 272 << 10;
+    (void)store;
+    (void)codec;
+    return to_inflate + (input->writing ? to_deflate : 0);
+}
+
 static voidpf zarri_zlib_allocate(voidpf context, uInt count, uInt size) {
     return zarri_allocate((zarri_call *)context, (uint64_t)count * size);
 }
@@ -67,14 +81,13 @@ ZARRI_PRIVATE zarr_status zarri_zlib_decode(zarri_work *work, const zarri_codec 
     if (result == Z_STREAM_END) return ZARR_OK;
     if (result == Z_MEM_ERROR) return ZARR_ERR_MEMORY;
     if (result == Z_BUF_ERROR && stream->avail_out == 0 && stream->avail_in > 0) return ZARR_ERR_BUFFER;
-    return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "damaged %s data: %s",
-                      zarri_codec_is(codec, "gzip") ? "gzip" : "zlib",
+    return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "damaged %s data: %s", zarri_is_gzip(codec) ? "gzip" : "zlib",
                       stream->msg != NULL ? stream->msg : "it ends early");
 }
 
 #ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_zlib_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
-    const int window = ZARRI_ZLIB_WINDOW + (zarri_codec_is(codec, "gzip") ? ZARRI_GZIP_WRAPPER : 0);
+    const int window = ZARRI_ZLIB_WINDOW + (zarri_is_gzip(codec) ? ZARRI_GZIP_WRAPPER : 0);
     zarri_zlib_stream *deflater = (zarri_zlib_stream *)work->deflater;
     if (deflater != NULL && (deflater->window != window || deflater->level != codec->level))
         zarri_zlib_end(work, &work->deflater, deflateEnd);

@@ -6,6 +6,9 @@
 #endif
 #include <zstd.h>
 #include <zstd_errors.h>
+#if ZSTD_VERSION_NUMBER < 10407
+#error "ZARR_USE_ZSTD needs zstd 1.4.7 or later"
+#endif
 
 static void *zarri_zstd_allocate(void *context, size_t size) {
     return zarri_allocate((zarri_call *)context, size);
@@ -15,7 +18,7 @@ static void zarri_zstd_release(void *context, void *memory) {
     zarri_release(((zarri_call *)context)->allocator, memory);
 }
 
-static ZSTD_customMem zarri_zstd_memory(zarri_work *work) {
+static ZSTD_customMem zarri_zstd_allocator(zarri_work *work) {
     const ZSTD_customMem memory = {zarri_zstd_allocate, zarri_zstd_release, &work->call};
     return memory;
 }
@@ -27,11 +30,22 @@ ZARRI_PRIVATE void zarri_zstd_free(zarri_work *work) {
 #endif
 }
 
-ZARRI_PRIVATE uint64_t zarri_zstd_memory_needed(int level, uint64_t size, bool writing) {
-    const size_t streamed = size >= ZARRI_LARGE_FOR_ZSTD ? ZSTD_CStreamOutSize() + 64 : 0;
+static uint64_t zarri_zstd_memory_needed(int level, uint64_t size, bool writing) {
+    const size_t streamed = size >= ZARRI_LARGE_INPUT ? ZSTD_CStreamOutSize() + 64 : 0;
     const uint64_t to_encode =
         writing ? ZSTD_estimateCCtxSize_usingCParams(ZSTD_getCParams(level, size, 0)) + streamed : 0;
     return to_encode + ZSTD_estimateDCtxSize() + 3 * ZARRI_ALLOCATION_OVERHEAD;
+}
+
+ZARRI_PRIVATE uint64_t zarri_zstd_memory(const zarr_store *store, const zarri_codec *codec,
+                                         const zarri_memory_case *input) {
+    uint64_t most = zarri_zstd_memory_needed(codec->level, input->size, input->writing);
+    (void)store;
+    if (input->exact || !input->writing) return most;
+    /* libzstd changes its settings at 16, 128 and 256 KiB, so a smaller input can take more than a larger one. */
+    for (size_t step = 16 << 10; step < input->size && step <= 256 << 10; step *= 2)
+        most = ZARRI_MAX(most, zarri_zstd_memory_needed(codec->level, step, true));
+    return 3 * most; /* The encoder replaces its workspace when inputs differ. */
 }
 
 ZARRI_PRIVATE zarr_status zarri_zstd_parse(zarri_call *call, zarri_codec *codec, const char *settings) {
@@ -74,7 +88,7 @@ ZARRI_PRIVATE zarr_status zarri_zstd_decode(zarri_work *work, const zarri_codec 
     const zarri_bytes in = transfer->in;
     (void)codec;
     if (in.size == 0) return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "damaged zstd data: %s", "it is empty");
-    if (work->zstd_decoder == NULL) work->zstd_decoder = ZSTD_createDCtx_advanced(zarri_zstd_memory(work));
+    if (work->zstd_decoder == NULL) work->zstd_decoder = ZSTD_createDCtx_advanced(zarri_zstd_allocator(work));
     ZSTD_DCtx *decoder = (ZSTD_DCtx *)work->zstd_decoder;
     if (decoder == NULL) return ZARR_ERR_MEMORY;
     if (zarri_zstd_can_stop_early(transfer))
@@ -91,11 +105,11 @@ ZARRI_PRIVATE zarr_status zarri_zstd_decode(zarri_work *work, const zarri_codec 
 #ifndef ZARR_NO_WRITE
 /* A new context compresses a large input faster than one whose tables hold an earlier input's positions. */
 static ZSTD_CCtx *zarri_zstd_encoder(zarri_work *work, const zarri_codec *codec, size_t size) {
-    if (size >= ZARRI_LARGE_FOR_ZSTD) {
+    if (size >= ZARRI_LARGE_INPUT) {
         ZSTD_freeCCtx((ZSTD_CCtx *)work->zstd_encoder);
         work->zstd_encoder = NULL;
     }
-    if (work->zstd_encoder == NULL) work->zstd_encoder = ZSTD_createCCtx_advanced(zarri_zstd_memory(work));
+    if (work->zstd_encoder == NULL) work->zstd_encoder = ZSTD_createCCtx_advanced(zarri_zstd_allocator(work));
     ZSTD_CCtx *encoder = (ZSTD_CCtx *)work->zstd_encoder;
     if (encoder == NULL) return NULL;
     ZSTD_CCtx_reset(encoder, ZSTD_reset_session_only);

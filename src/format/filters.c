@@ -222,6 +222,7 @@ ZARRI_PRIVATE zarr_status zarri_level_add_filter(zarri_call *call, zarri_meta *m
     made.filter->stored_size = zarr_dtype_size(made.filter->stored.dtype);
     const bool first = level->chain.count == 1;
     const zarri_filter *before = first ? NULL : level->chain.codecs[level->chain.count - 2].filter;
+    made.filter->first_plain_size = before != NULL ? before->first_plain_size : made.filter->plain_size;
     const bool follows_values = first ? zarri_is_number(meta->dtype) && meta->value_size == made.filter->plain_size
                                       : before != NULL && before->id < ZARRI_DELTA && !before->is_unforeseen &&
                                             before->stored_size == made.filter->plain_size;
@@ -229,7 +230,7 @@ ZARRI_PRIVATE zarr_status zarri_level_add_filter(zarri_call *call, zarri_meta *m
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_level_settle(zarri_call *call, zarri_meta *meta, zarri_level *level) {
+ZARRI_PRIVATE zarr_status zarri_level_fix_byte_order(zarri_call *call, zarri_meta *meta, zarri_level *level) {
     zarri_filter *filter;
     if (level->chain.count > 0) {
         filter = (zarri_filter *)(void *)zarri_unconst(level->chain.codecs[level->chain.count - 1].filter);
@@ -237,7 +238,7 @@ ZARRI_PRIVATE zarr_status zarri_level_settle(zarri_call *call, zarri_meta *meta,
         level->big_endian = false;
     } else if (zarri_needs_settling(&meta->type, level->big_endian)) {
         ZARRI_TRY(zarri_begin_filter(call, meta, level, ZARRI_SETTLE, &filter));
-        filter->plain_size = filter->stored_size = meta->value_size;
+        filter->first_plain_size = filter->plain_size = filter->stored_size = meta->value_size;
         filter->type = meta->type;
     }
     return ZARR_OK;

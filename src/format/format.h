@@ -123,6 +123,17 @@ ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *me
                                                 const char *name, const char *settings);
 ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta);
 
+#if ZARRI_MORE_CODECS
+/* The codec of the store's options that `name` names, or NULL. */
+ZARRI_PRIVATE const zarr_codec *zarri_find_extra_codec(const zarr_store *store, const char *name);
+/* Makes that the last codec of a level, which is still empty. */
+ZARRI_PRIVATE zarr_status zarri_bind_extra_codec(zarri_call *call, zarri_meta *meta, zarri_level *level,
+                                                 const zarr_codec *callbacks, const char *settings);
+#else
+#define zarri_find_extra_codec(store, name) ((const zarr_codec *)NULL)
+#define zarri_bind_extra_codec(call, meta, level, callbacks, settings) ZARR_OK
+#endif
+
 #ifndef ZARR_TINY
 /* Reads a type as NumPy or, if `v3`, as v3 spells it. */
 ZARRI_PRIVATE zarr_status zarri_parse_type(zarri_call *call, zarri_meta *meta, const char *json, bool v3,
@@ -136,7 +147,7 @@ ZARRI_PRIVATE int zarri_filter_named(const char *name);
 ZARRI_PRIVATE zarr_status zarri_level_add_filter(zarri_call *call, zarri_meta *meta, zarri_level *level,
                                                  const char *name, const char *settings);
 /* Once a chunk's byte order is known, hands that to its last filter, or adds the one that records need. */
-ZARRI_PRIVATE zarr_status zarri_level_settle(zarri_call *call, zarri_meta *meta, zarri_level *level);
+ZARRI_PRIVATE zarr_status zarri_level_fix_byte_order(zarri_call *call, zarri_meta *meta, zarri_level *level);
 /* cast_value must give the fill value back. */
 ZARRI_PRIVATE zarr_status zarri_check_filtered_fill(zarri_call *call, const zarri_meta *meta);
 /* Puts a value into the byte order that the chunk's first filter takes. */
@@ -145,12 +156,16 @@ ZARRI_PRIVATE void zarri_value_for_filters(const zarri_meta *meta, uint8_t *out,
 ZARRI_PRIVATE zarr_status zarri_parse_grid(zarri_call *call, zarri_meta *meta, const char *settings);
 /* An entry of chunk_shapes is a length, or a list of a length and how often it repeats. */
 ZARRI_PRIVATE bool zarri_parse_run(const char *entry, uint64_t *length, uint64_t *count);
-/* Whether `length` divides every cell along the axis. */
-ZARRI_PRIVATE bool zarri_edges_divide(const zarri_edges *edges, uint64_t length);
+/* Whether `length` divides every cell of a rectilinear grid along the axis. */
+ZARRI_PRIVATE bool zarri_divides_cells(const zarri_level *level, uint32_t axis, uint64_t length);
 /* Where the cell numbered `cell` starts along an axis, and how long it is. */
 ZARRI_PRIVATE uint64_t zarri_cell_origin(const zarri_level *level, uint32_t axis, uint64_t cell, uint64_t *length);
 ZARRI_PRIVATE uint64_t zarri_cell_at(const zarri_level *level, uint32_t axis, uint64_t position);
 #else
+#define zarri_divides_cells(level, axis, length) true
+#define zarri_filter_named(name) (-1)
+#define zarri_level_add_filter(call, meta, level, name, settings) ZARR_ERR_UNSUPPORTED
+#define zarri_level_fix_byte_order(call, meta, level) ZARR_OK
 ZARRI_INLINE uint64_t zarri_cell_origin(const zarri_level *level, uint32_t axis, uint64_t cell, uint64_t *length) {
     return zarri_multiply(cell, *length = level->shape[axis]);
 }

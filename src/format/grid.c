@@ -1,6 +1,6 @@
 /* Rectilinear grids: along each axis, runs of cells of one length. */
 #include "format.h"
-#ifndef ZARR_TINY
+#if ZARRI_GRIDS
 
 ZARRI_PRIVATE bool zarri_parse_run(const char *entry, uint64_t *length, uint64_t *count) {
     const bool repeats = zarri_json_opens(entry, '[');
@@ -53,9 +53,9 @@ ZARRI_PRIVATE zarr_status zarri_parse_grid(zarri_call *call, zarri_meta *meta, c
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE bool zarri_edges_divide(const zarri_edges *edges, uint64_t length) {
-    for (size_t i = 0; i < edges->count; i++)
-        if (zarri_remainder(edges->runs[i].length, length) != 0) return false;
+ZARRI_PRIVATE bool zarri_divides_cells(const zarri_level *level, uint32_t axis, uint64_t length) {
+    for (size_t i = 0; level->grid != NULL && i < level->grid[axis].count; i++)
+        if (zarri_remainder(level->grid[axis].runs[i].length, length) != 0) return false;
     return true;
 }
 

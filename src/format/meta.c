@@ -100,27 +100,34 @@ ZARRI_PRIVATE zarr_status zarri_level_grow(zarri_call *call, zarri_meta *meta, z
     return ZARR_OK;
 }
 
+#if ZARRI_CHAINS
+static zarr_status zarri_parse_last_codec(zarri_call *call, const zarri_meta *meta, const zarri_level *level,
+                                          zarri_codec *codec, const char *name, const char *settings) {
+    const bool gets_values = level->chain.count == 1 && level->inner == NULL && !meta->variable;
+    size_t value_size = gets_values ? meta->value_size : 1;
+    if (level->chain.count > 1 && codec[-1].filter != NULL) value_size = codec[-1].filter->stored_size;
+    /* netCDF, which writes v2, shuffles whole values and gives their size as 0. To numcodecs that is no shuffle. */
+    codec->element_size = ZARRI_IS_V2(meta->format) && !meta->variable ? (uint32_t)meta->value_size : 1;
+    ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, value_size));
+    if (ZARRI_MORE_CODECS || level->inner == NULL) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY takes no codec over a whole shard");
+}
+#else
+static zarr_status zarri_parse_last_codec(zarri_call *call, const zarri_meta *meta, const zarri_level *level,
+                                          zarri_codec *codec, const char *name, const char *settings) {
+    ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, meta->value_size));
+    if (level->inner == NULL && (level->chain.count == 1 || zarri_codec_can(codec, ZARRI_IS_TRAILER))) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY takes one compressor, and checksums after it");
+}
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
                                                 const char *name, const char *settings) {
+    const zarr_codec *extra = zarri_find_extra_codec(call->store, name);
     zarri_codec *codec;
     ZARRI_TRY(zarri_level_grow(call, meta, level, most, &codec));
-    const bool gets_values = level->chain.count == 1 && level->inner == NULL && !ZARRI_IS_VARIABLE(meta);
-    size_t value_size = gets_values ? meta->value_size : 1;
-#ifndef ZARR_TINY
-    if (level->chain.count > 1 && codec[-1].filter != NULL) value_size = codec[-1].filter->stored_size;
-#endif
-    ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, value_size));
-    /* netCDF, which writes v2, shuffles whole values and gives their size as 0. To numcodecs that is no shuffle. */
-    if (ZARRI_FULL && codec->level == 0 && zarri_codec_is(codec, "shuffle"))
-        codec->level = ZARRI_IS_V2(meta->format) && !meta->variable ? (int32_t)meta->value_size : 1;
-    if (!ZARRI_FULL && !gets_values && (!codec->kind->is_trailer || level->inner != NULL))
-        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY takes one compressor, and checksums after it");
-    if (!ZARRI_FULL || codec->custom == NULL) return ZARR_OK;
-    const size_t size = (size_t)(zarri_json_end(codec->settings) - codec->settings);
-    char *copy = (char *)zarri_meta_allocate(call, meta, size + 1);
-    if (copy == NULL) return ZARR_ERR_MEMORY;
-    codec->settings = (const char *)memcpy(copy, codec->settings, size);
-    return ZARR_OK;
+    return extra != NULL ? zarri_bind_extra_codec(call, meta, level, extra, settings)
+                         : zarri_parse_last_codec(call, meta, level, codec, name, settings);
 }
 
 ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta) {
@@ -145,7 +152,7 @@ static uint64_t zarri_hash_extensions(uint64_t hash, const zarri_meta *meta) {
     const zarri_chain *chain = &zarri_chunk_level(meta)->chain;
     for (const zarri_codec *codec = chain->codecs; codec != NULL && codec < chain->codecs + chain->count; codec++) {
         const zarri_filter *filter = codec->filter;
-        const int32_t facts[] = {codec->checksum_first, zarri_codec_is(codec, "shuffle") ? codec->level : 0};
+        const int32_t facts[] = {codec->checksum_first, (int32_t)codec->element_size};
         hash = zarri_hash(hash, facts, sizeof facts);
         if (filter != NULL) hash = zarri_hash(hash, filter, offsetof(zarri_filter, maps));
         for (size_t i = 0; filter != NULL && i < 2; i++)
@@ -165,8 +172,7 @@ static void zarri_hash_layout(zarri_meta *meta) {
         const uint8_t flags[] = {level->big_endian, level->index_first, level->index_checksums};
         hash = zarri_hash(zarri_hash(hash, flags, sizeof flags), level->shape, meta->rank * (sizeof(uint64_t) + 1) + 1);
         for (size_t i = 0; i < level->chain.count; i++) {
-            const zarri_codec *codec = &level->chain.codecs[i];
-            const char *name = ZARRI_FULL && codec->custom != NULL ? codec->custom->name : codec->kind->name;
+            const char *name = level->chain.codecs[i].kind->name;
             hash = zarri_hash(hash, name, strlen(name));
         }
     }

@@ -43,7 +43,7 @@ ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, con
     for (uint32_t i = 0; i < meta->rank && zarri_json_is(order, "F"); i++)
         meta->top.order[i] = (uint8_t)(meta->rank - 1 - i);
 #ifndef ZARR_TINY
-    ZARRI_TRY(zarri_level_settle(call, meta, &meta->top));
+    ZARRI_TRY(zarri_level_fix_byte_order(call, meta, &meta->top));
 #endif
     for (; filter != NULL; filter = zarri_json_next(filter)) ZARRI_TRY(zarri_add_v2_codec(call, meta, most, filter));
     return compressor != NULL ? zarri_add_v2_codec(call, meta, most, compressor) : ZARR_OK;

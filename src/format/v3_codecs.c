@@ -2,8 +2,8 @@
  * others. */
 #include "format.h"
 
-enum { ZARRI_BYTES, ZARRI_ENDIAN, ZARRI_SHARDING, ZARRI_VLEN_UTF8, ZARRI_VLEN_BYTES };
-#define ZARRI_SERIALISERS "bytes\0endian\0sharding_indexed\0vlen-utf8\0vlen-bytes\0"
+enum { ZARRI_BYTES, ZARRI_ENDIAN, ZARRI_VLEN_UTF8, ZARRI_VLEN_BYTES };
+#define ZARRI_SERIALISERS "bytes\0endian\0vlen-utf8\0vlen-bytes\0"
 
 static zarr_status zarri_parse_transpose(zarri_call *call, const char *list, uint8_t *order, uint32_t rank) {
     const int letter = zarri_json_choice(list, "C\0F\0");
@@ -42,6 +42,9 @@ static zarr_status zarri_parse_either(zarri_call *call, const char *settings, co
     return choice >= 0 ? ZARR_OK : ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, what, value, "that is not valid");
 }
 
+#if ZARRI_SHARDS
+#define zarri_is_shard_codec(name) zarri_json_is(name, "sharding_indexed")
+
 static zarr_status zarri_parse_index(zarri_call *call, uint32_t rank, zarri_level *level, const char *shard_settings) {
     const char *list = zarri_json_get(shard_settings, "index_codecs"), *codec, *settings;
     ZARRI_TRY(zarri_parse_either(call, shard_settings, "index_location", "end\0start\0", &level->index_first));
@@ -57,13 +60,18 @@ static zarr_status zarri_parse_index(zarri_call *call, uint32_t rank, zarri_leve
     return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "index_codecs", list, "expected bytes, then crc32c or nothing");
 }
 
-static zarr_status zarri_parse_shard(zarri_call *call, zarri_meta *meta, zarri_level *level, const char *settings) {
+/* Sets `*codecs` to the inner list. The filters so far move down to the chunks. */
+static zarr_status zarri_parse_shard(zarri_call *call, zarri_meta *meta, zarri_level *level, const char *settings,
+                                     const char **codecs) {
     if (meta->depth > ZARRI_MAX_SHARD_NESTING)
         return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARRI_MAX_SHARD_NESTING, "nested shards");
     zarri_level *inner = level->inner = (zarri_level *)zarri_meta_allocate(call, meta, sizeof *inner);
     if (inner == NULL) return ZARR_ERR_MEMORY;
     ZARRI_TRY(zarri_level_init(call, meta, inner));
     memcpy(inner->order, level->order, meta->rank);
+    inner->chain = level->chain;
+    memset(&level->chain, 0, sizeof level->chain);
+    *codecs = zarri_json_get(settings, "codecs");
     const char *list = zarri_json_get(settings, "chunk_shape");
     uint64_t *sides = level->sides = (uint64_t *)zarri_meta_allocate(call, meta, meta->rank * sizeof *sides);
     if (sides == NULL) return ZARR_ERR_MEMORY;
@@ -72,17 +80,19 @@ static zarr_status zarri_parse_shard(zarri_call *call, zarri_meta *meta, zarri_l
     for (uint32_t axis = 0; axis < meta->rank; axis++) {
         if ((meta->chunkless_axes >> axis & 1) != 0) inner->shape[axis] = 1;
         sides[axis] = inner->shape[axis] != 0 ? zarri_divide(level->shape[axis], inner->shape[axis]) : 0;
-        bool divides = sides[axis] * inner->shape[axis] == level->shape[axis];
-#ifndef ZARR_TINY
-        divides = divides && (level->grid == NULL || zarri_edges_divide(&level->grid[axis], inner->shape[axis]));
-#endif
-        if (!divides)
+        if (sides[axis] * inner->shape[axis] != level->shape[axis] ||
+            !zarri_divides_cells(level, axis, inner->shape[axis]))
             return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "chunk_shape", list, "it must divide the shard's shape");
     }
     return zarri_parse_index(call, meta->rank, level, settings);
 }
+#else
+/* It is then refused like any other codec that the build lacks. */
+#define zarri_is_shard_codec(name) false
+#define zarri_parse_shard(call, meta, level, settings, codecs) ZARR_ERR_UNSUPPORTED
+#endif
 
-#ifndef ZARR_TINY
+#if ZARRI_FILTERS
 /* Transposes and shards are folded in ahead of all filters, which changes nothing for those that treat each value by
  * itself. */
 static zarr_status zarri_check_reordering(zarri_call *call, const zarri_level *level, const char *name) {
@@ -105,46 +115,54 @@ static zarr_status zarri_parse_filters(zarri_call *call, zarri_meta *meta, zarri
         else ZARRI_TRY(zarri_level_add_filter(call, meta, level, name, settings));
     }
 }
+#else
+#define zarri_parse_filters(call, meta, level, codec) ZARR_OK
 #endif
+
+static bool zarri_encodes_arrays(const zarr_codec *extra) {
+    return extra != NULL && extra->encodes_arrays;
+}
+
+/* Reports what stands where the codec that makes bytes should. */
+static zarr_status zarri_bad_serialiser(zarri_call *call, const zarri_meta *meta, const char *name,
+                                        const char *settings, bool is_known) {
+    zarri_codec misplaced = ZARR_ZERO_INIT;
+    if (name != NULL && !is_known && zarri_find_extra_codec(call->store, name) == NULL)
+        ZARRI_TRY(zarri_codec_parse(call, &misplaced, name, settings, 1));
+    return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "the codec that makes bytes", name,
+                           ZARRI_IS_VARIABLE(meta) ? "expected vlen-utf8 or vlen-bytes" : "expected bytes");
+}
+
+/* Reads the codec that makes a chunk's bytes. `most` counts the codecs after it. */
+static zarr_status zarri_parse_serialiser(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
+                                          const char *name, const char *settings) {
+    const int serialiser = zarri_json_choice(name, ZARRI_SERIALISERS);
+    if (zarri_filter_named(name) == ZARRI_PACKBITS) return zarri_level_add_filter(call, meta, level, name, settings);
+    if (serialiser < 0 && zarri_encodes_arrays(zarri_find_extra_codec(call->store, name))) {
+        level->big_endian = zarri_host_is_big_endian();
+        ZARRI_TRY(zarri_level_fix_byte_order(call, meta, level));
+        return zarri_level_add_codec(call, meta, level, most + 1, name, settings);
+    }
+    if (serialiser < 0 || (serialiser >= ZARRI_VLEN_UTF8) != ZARRI_IS_VARIABLE(meta))
+        return zarri_bad_serialiser(call, meta, name, settings, serialiser >= 0);
+    ZARRI_TRY(zarri_parse_either(call, settings, "endian", "little\0big\0", &level->big_endian));
+    return zarri_level_fix_byte_order(call, meta, level);
+}
 
 /* Fills one level. For a shard, `*list` becomes the inner list. */
 static zarr_status zarri_parse_level(zarri_call *call, zarri_meta *meta, zarri_level *level, const char **list) {
     const char *codec, *settings;
-    ZARRI_TRY(zarri_parse_transposes(call, *list, level->order, meta->rank, &codec));
-#ifndef ZARR_TINY
-    ZARRI_TRY(zarri_parse_filters(call, meta, level, &codec));
-#endif
-    const char *name = zarri_extension(codec, &settings);
-    const int serialiser = zarri_json_choice(name, ZARRI_SERIALISERS);
-    if (serialiser == ZARRI_SHARDING) {
-        ZARRI_TRY(zarri_parse_shard(call, meta, level, settings));
-        *list = zarri_json_get(settings, "codecs");
-#ifndef ZARR_TINY
-        level->inner->chain = level->chain;
-        memset(&level->chain, 0, sizeof level->chain);
-    } else if (zarri_json_is(name, "packbits")) {
-        ZARRI_TRY(zarri_level_add_filter(call, meta, level, name, settings));
-#endif
-    } else if (serialiser < 0 || (serialiser >= ZARRI_VLEN_UTF8) != ZARRI_IS_VARIABLE(meta)) {
-        zarri_codec misplaced = ZARR_ZERO_INIT;
-        if (name != NULL && serialiser < 0) ZARRI_TRY(zarri_codec_parse(call, &misplaced, name, settings, 1));
-        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "the codec that makes bytes", name,
-                               ZARRI_IS_VARIABLE(meta) ? "expected vlen-utf8 or vlen-bytes" : "expected bytes");
-    } else {
-        ZARRI_TRY(zarri_parse_either(call, settings, "endian", "little\0big\0", &level->big_endian));
-#ifndef ZARR_TINY
-        ZARRI_TRY(zarri_level_settle(call, meta, level));
-#endif
-    }
     size_t most = 0;
+    ZARRI_TRY(zarri_parse_transposes(call, *list, level->order, meta->rank, &codec));
+    ZARRI_TRY(zarri_parse_filters(call, meta, level, &codec));
     for (const char *later = zarri_json_next(codec); later != NULL; later = zarri_json_next(later)) most++;
+    const char *name = zarri_extension(codec, &settings);
+    if (zarri_is_shard_codec(name)) ZARRI_TRY(zarri_parse_shard(call, meta, level, settings, list));
+    else ZARRI_TRY(zarri_parse_serialiser(call, meta, level, most, name, settings));
     while ((codec = zarri_json_next(codec)) != NULL) {
         name = zarri_extension(codec, &settings);
-        bool misplaced = zarri_json_choice(name, ZARRI_SERIALISERS "transpose\0") >= 0;
-#ifndef ZARR_TINY
-        misplaced = misplaced || zarri_filter_named(name) >= 0;
-#endif
-        if (misplaced)
+        if (zarri_json_choice(name, ZARRI_SERIALISERS "transpose\0") >= 0 || zarri_is_shard_codec(name) ||
+            zarri_filter_named(name) >= 0)
             return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "a codec", name, "it comes after the one that makes bytes");
         ZARRI_TRY(zarri_level_add_codec(call, meta, level, most, name, settings));
     }

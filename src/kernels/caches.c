@@ -9,6 +9,7 @@ ZARRI_INLINE void zarri_prefetch_ends(uintptr_t row, size_t size) {
     if ((row + size) % ZARRI_CACHE_LINE != 0) ZARRI_PREFETCH((const void *)(row + size));
 }
 
+#if ZARRI_FOR_SPEED
 ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
                                                      size_t streams) {
     if (walk->depth > ZARRI_COUNT(ahead->loops) || walk->run < ZARRI_CACHE_LINE) return NULL;
@@ -20,6 +21,7 @@ ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, con
     ahead->pace = ahead->step / streams;
     return ahead;
 }
+#endif
 
 ZARRI_PRIVATE void zarri_lookahead_reach(zarri_lookahead *ahead, size_t offset) {
     for (zarri_rows rows; zarri_walk_next(&ahead->walk, offset, &rows);) {
@@ -35,7 +37,7 @@ ZARRI_PRIVATE void zarri_lookahead_step(zarri_lookahead *ahead) {
     if (ahead->walk.offset < ahead->limit) zarri_lookahead_reach(ahead, ahead->walk.offset + ahead->step);
 }
 
-#ifdef ZARRI_X86
+#ifdef ZARRI_STREAMING_STORES
 #include <emmintrin.h>
 
 ZARRI_INLINE void zarri_copy_within_line(uint8_t *to, const uint8_t *from, size_t size) {

@@ -53,12 +53,15 @@ typedef struct zarri_rows {
     size_t count;
 } zarri_rows;
 
+#if ZARRI_FOR_SPEED
 /* Short rows that lie apart defeat the CPU's own prefetching. */
 ZARRI_INLINE void zarri_prefetch_later_row(const uint8_t *user, const zarri_rows *rows) {
-    if (ZARRI_FOR_SPEED && rows->count > ZARRI_ROWS_AHEAD && rows->size >= 2 * ZARRI_CACHE_LINE &&
-        rows->size <= 16 * ZARRI_CACHE_LINE)
+    if (rows->count > ZARRI_ROWS_AHEAD && rows->size >= 2 * ZARRI_CACHE_LINE && rows->size <= 16 * ZARRI_CACHE_LINE)
         zarri_prefetch((uintptr_t)user + ZARRI_ROWS_AHEAD * rows->user_pitch, rows->size);
 }
+#else
+#define zarri_prefetch_later_row(user, rows) ((void)(user), (void)(rows))
+#endif
 
 /* Byte b of the element at chunk offset o is planes[b][o / width]. The rows hold whole elements. */
 typedef void (*zarri_shuffle_kernel)(const zarri_rows *rows, uint8_t *const *planes, size_t width);
@@ -76,6 +79,8 @@ typedef struct zarri_kernels {
 
 /* Returns false if this build or this CPU lacks the set. */
 ZARRI_PRIVATE bool zarri_kernels_choose(zarri_kernels *kernels, uint32_t wanted);
+/* Sets all but `crc32c`. */
+ZARRI_PRIVATE void zarri_kernels_scalar(zarri_kernels *kernels);
 
 ZARRI_PRIVATE void zarri_unshuffle_scalar(const zarri_rows *rows, uint8_t *const *planes, size_t width);
 ZARRI_PRIVATE void zarri_shuffle_scalar(const zarri_rows *rows, uint8_t *const *planes, size_t width);
@@ -99,6 +104,11 @@ ZARRI_WITH_AVX2 ZARRI_ALWAYS_INLINE void zarri_store_avx2(void *to, __m256i valu
 #if defined(ZARRI_X86) || defined(ZARRI_NEON)
 /* Replaces the scalar kernels with those of the set `wanted`, or of the best one, if the CPU has it. */
 ZARRI_PRIVATE void zarri_kernels_vectorise(zarri_kernels *kernels, uint32_t wanted);
+/* Replaces the scalar shuffles with the quickest for a single job of `size` bytes. */
+ZARRI_PRIVATE void zarri_kernels_vectorise_for(zarri_kernels *kernels, size_t size);
+#else
+#define zarri_kernels_vectorise(kernels, wanted) ((void)0)
+#define zarri_kernels_vectorise_for(kernels, size) ((void)(size))
 #endif
 
 #endif

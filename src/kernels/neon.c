@@ -91,4 +91,9 @@ ZARRI_PRIVATE void zarri_kernels_vectorise(zarri_kernels *kernels, uint32_t want
 #endif
 }
 
+ZARRI_PRIVATE void zarri_kernels_vectorise_for(zarri_kernels *kernels, size_t size) {
+    (void)size;
+    zarri_install_neon(kernels, ZARR_KERNELS_NEON);
+}
+
 #endif

@@ -60,17 +60,19 @@ ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size) {
     return ~crc;
 }
 
-ZARRI_PRIVATE bool zarri_kernels_choose(zarri_kernels *kernels, uint32_t wanted) {
+ZARRI_PRIVATE void zarri_kernels_scalar(zarri_kernels *kernels) {
     kernels->id = ZARR_KERNELS_SCALAR;
     kernels->unshuffle = zarri_unshuffle_scalar;
     kernels->unpack_bits = zarri_unpack_bits_scalar;
-    kernels->crc32c = zarri_crc32c_scalar;
 #ifndef ZARR_NO_WRITE
     kernels->shuffle = zarri_shuffle_scalar;
     kernels->pack_bits = zarri_pack_bits_scalar;
 #endif
-#if defined(ZARRI_X86) || defined(ZARRI_NEON)
+}
+
+ZARRI_PRIVATE bool zarri_kernels_choose(zarri_kernels *kernels, uint32_t wanted) {
+    zarri_kernels_scalar(kernels);
+    kernels->crc32c = zarri_crc32c_scalar;
     if (wanted != ZARR_KERNELS_SCALAR) zarri_kernels_vectorise(kernels, wanted);
-#endif
     return wanted == ZARR_KERNELS_BEST || wanted == kernels->id;
 }

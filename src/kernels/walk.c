@@ -75,10 +75,11 @@ ZARRI_INLINE void zarri_copy_sized(uint8_t *to, size_t to_pitch, const uint8_t *
     for (size_t i = 0; i < count; i++) memcpy(to + i * to_pitch, from + i * from_pitch, size);
 }
 
+#if ZARRI_FOR_SPEED
 /* Constant sizes turn each memcpy into a move or two. */
 static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
                             const zarri_rows *rows) {
-    switch (ZARRI_FOR_SPEED ? rows->size : 0) {
+    switch (rows->size) {
     case 1: zarri_copy_sized(to, to_pitch, from, from_pitch, 1, rows->count); break;
     case 2: zarri_copy_sized(to, to_pitch, from, from_pitch, 2, rows->count); break;
     case 4: zarri_copy_sized(to, to_pitch, from, from_pitch, 4, rows->count); break;
@@ -91,10 +92,16 @@ static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, s
         }
     }
 }
+#else
+static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
+                            const zarri_rows *rows) {
+    zarri_copy_sized(to, to_pitch, from, from_pitch, rows->size, rows->count);
+}
+#endif
 
 ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, size_t base, size_t size) {
     for (zarri_rows rows; zarri_walk_next(walk, base + size, &rows);) {
-#ifdef ZARRI_X86
+#ifdef ZARRI_STREAMING_STORES
         if (walk->streaming) {
             zarri_stream_rows(&rows, window + (rows.offset - base));
             continue;

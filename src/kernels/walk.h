@@ -38,9 +38,13 @@ typedef struct zarri_lookahead {
     size_t pace; /* The codec calls zarri_lookahead_step after each so many bytes. */
 } zarri_lookahead;
 
+#if ZARRI_FOR_SPEED
 /* Covers the walk up to the offset `limit`, during `streams` streams. Returns NULL if that is of no use. */
 ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
                                                      size_t streams);
+#else
+#define zarri_lookahead_begin(ahead, walk, limit, streams) ((void)(ahead), (void)(walk), (zarri_lookahead *)NULL)
+#endif
 ZARRI_PRIVATE void zarri_lookahead_step(zarri_lookahead *ahead);
 ZARRI_PRIVATE void zarri_lookahead_reach(zarri_lookahead *ahead, size_t offset);
 
@@ -56,7 +60,8 @@ ZARRI_PRIVATE bool zarri_walk_next(zarri_walk *walk, size_t limit, zarri_rows *r
 ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, size_t base, size_t size);
 ZARRI_PRIVATE void zarri_walk_from_user(zarri_walk *walk, uint8_t *window, size_t base, size_t size);
 
-#ifdef ZARRI_X86
+#if defined(ZARRI_X86) && ZARRI_FOR_SPEED
+#define ZARRI_STREAMING_STORES
 /* Lets a walk stream if its runs are long enough. That saves fetching lines only to overwrite them, but the user
  * must fetch them afterwards. End it before another thread looks at the values. */
 ZARRI_PRIVATE void zarri_walk_begin_streaming(zarri_walk *walk);

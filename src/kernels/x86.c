@@ -131,4 +131,10 @@ ZARRI_PRIVATE void zarri_kernels_vectorise(zarri_kernels *kernels, uint32_t want
 #endif
 }
 
+/* In a virtual machine, asking the CPU what it has takes longer than shuffling a small buffer. */
+ZARRI_PRIVATE void zarri_kernels_vectorise_for(zarri_kernels *kernels, size_t size) {
+    if (size >= 1 << 20) zarri_kernels_vectorise(kernels, ZARR_KERNELS_BEST);
+    else zarri_install_sse2(kernels, ZARR_KERNELS_SSE2);
+}
+
 #endif

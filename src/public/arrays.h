@@ -119,8 +119,9 @@ enum { ZARR_TO_READ = 1, ZARR_TO_WRITE = 2 };
 /* The most working memory that one call on this array takes from the allocator: zarr_read and zarr_refresh, or with
  * ZARR_TO_WRITE also zarr_write and zarr_append. A zarr_pool whose largest_free is this much suffices, for metadata of
  * the present size. Another library's Blosc blocks count as large as the store's max_block_bytes, or else as a whole
- * chunk. Returns UINT64_MAX where the data decides: for variable-length values, rectilinear grids and extra codecs. The
- * cache comes on top, and so does the metadata of the groups above an append, unless defer_consolidated is set. */
+ * chunk. Returns UINT64_MAX where the data decides: for variable-length values, rectilinear grids, and extra codecs
+ * that have no get_bounds. The cache comes on top, and so does the metadata of the groups above an append, unless
+ * defer_consolidated is set. */
 ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, const zarr_options *options);
 
 /* Writes the codecs' names in encoding order, such as "bytes, blosc(lz4)", as snprintf would: cut to `capacity`,

@@ -76,7 +76,7 @@ enum {
     ZARR_OVERFLOW_CLAMP = 1 /* The nearest that it can hold. NaN becomes 0 in a type without it. */
 };
 
-#ifndef ZARR_TINY
+#if !defined(ZARR_TINY) || defined(ZARR_WITH_CONVERSION)
 /* Converts the values in `in` between two of the bool, integer, float and complex types. Times count as int64. The
  * result is the nearest value, and of two the even one. NaN and the infinities stay so where the type has them; a bool
  * is whether the number is not 0. A complex number whose imaginary part is not 0 overflows a real type. Returns

@@ -1,6 +1,5 @@
 /* Converts between types of number: through a double where that is exact and C has both types, or else exactly. */
 #include "types.h"
-#ifndef ZARR_TINY
 
 /* Whether a number's magnitude is below 2^exponent, which NaN's is not. */
 ZARRI_INLINE bool zarri_is_below(double real, unsigned exponent) {
@@ -145,6 +144,7 @@ ZARRI_PRIVATE zarr_status zarri_check_conversion(zarri_call *call, uint32_t to, 
                       zarr_dtype_name(to));
 }
 
+#if ZARRI_CONVERSION
 ZARR_API zarr_status zarr_convert(uint32_t to_dtype, void *out, size_t out_size, uint32_t from_dtype, const void *in,
                                   size_t in_size, uint32_t overflow, zarr_error *error) {
     zarri_call call = ZARR_ZERO_INIT;
@@ -164,5 +164,4 @@ ZARR_API zarr_status zarr_convert(uint32_t to_dtype, void *out, size_t out_size,
     zarri_note_needed(&call, needed);
     return ZARR_ERR_BUFFER;
 }
-
 #endif

@@ -1,6 +1,5 @@
 /* Goes through the parts of values: a record's fields, a string's characters. */
 #include "types.h"
-#ifndef ZARR_TINY
 
 ZARRI_PRIVATE size_t zarri_swap_width_of(uint32_t dtype) {
     return dtype == ZARR_FIXED_UTF32 ? 4 : ZARRI_MAX(zarri_dtype_of(dtype)->bits / 8U, 1);
@@ -87,5 +86,3 @@ ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type, bo
     for (size_t i = 0; i < type->field_count; i++) hash = zarri_hash_type(hash, &type->fields[i], with_byte_order);
     return hash;
 }
-
-#endif

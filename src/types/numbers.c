@@ -1,6 +1,5 @@
 /* Takes numbers of every type apart, and puts them together again, in whole-number arithmetic. */
 #include "types.h"
-#ifndef ZARR_TINY
 
 ZARRI_PRIVATE unsigned zarri_bit_length(uint64_t value) {
     unsigned length = 0;
@@ -146,5 +145,3 @@ ZARRI_PRIVATE int zarri_put_number(zarri_numeric type, uint8_t *to, zarri_number
     zarri_put_bits(type, to, bits);
     return fit;
 }
-
-#endif

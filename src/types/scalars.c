@@ -29,7 +29,6 @@ ZARRI_PRIVATE bool zarri_parse_core_scalar(const char *value, char kind, size_t 
     return true;
 }
 
-#ifndef ZARR_TINY
 static bool zarri_parse_small_float(const char *value, zarri_numeric type, uint8_t *out) {
     const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
     uint64_t bits;
@@ -59,7 +58,6 @@ ZARRI_PRIVATE bool zarri_parse_scalar(const char *value, uint32_t dtype, uint8_t
     return zarri_parse_core_scalar(value, zarri_is_signed(type) ? 'i' : 'u', type->size, out) &&
            (uint8_t)zarri_get_bits(native, out) == out[type->size == 8 && native.big_endian ? 7 : 0];
 }
-#endif
 
 #ifndef ZARR_NO_WRITE
 static void zarri_add_hex(zarri_text *text, size_t size, uint64_t bits) {
@@ -86,7 +84,6 @@ ZARRI_PRIVATE void zarri_add_core_scalar(zarri_text *text, char kind, size_t siz
     }
 }
 
-#ifndef ZARR_TINY
 ZARRI_PRIVATE void zarri_add_scalar(zarri_text *text, uint32_t dtype, const uint8_t *value, bool v2) {
     const zarri_dtype *type = zarri_dtype_of(dtype);
     if (type->kind == 'c') {
@@ -106,5 +103,4 @@ ZARRI_PRIVATE void zarri_add_scalar(zarri_text *text, uint32_t dtype, const uint
         else zarri_add_core_scalar(text, 'f', sizeof real, (const uint8_t *)&real, true);
     }
 }
-#endif
 #endif

@@ -1,13 +1,8 @@
 /* The table of data types. */
 #include "types.h"
 
-#ifdef ZARR_TINY
-#define ZARRI_TYPE(name, kind, size, bits, fraction_bits, specials, bias)                                              \
-    { name, kind, size }
-#else
 #define ZARRI_TYPE(...)                                                                                                \
     { __VA_ARGS__ }
-#endif
 #define ZARRI_WHOLE(name, kind, size, bits) ZARRI_TYPE(name, kind, size, bits, 0, 0, 0)
 
 /* In the order of their public numbers. */

@@ -16,12 +16,10 @@ typedef struct zarri_dtype {
     const char *name;
     char kind;    /* NumPy's letter, but R for a record. */
     uint8_t size; /* 0: variable, or the array's to say. */
-#ifndef ZARR_TINY
     uint8_t bits; /* Of a number, or of a complex number's part. 0: no number. */
     uint8_t fraction_bits;
     uint8_t specials;
     int16_t bias;
-#endif
 } zarri_dtype;
 
 ZARRI_PRIVATE const zarri_dtype *zarri_dtype_of(uint32_t dtype);
@@ -33,7 +31,6 @@ ZARRI_PRIVATE bool zarri_parse_core_scalar(const char *value, char kind, size_t 
 ZARRI_PRIVATE void zarri_add_core_scalar(zarri_text *text, char kind, size_t size, const uint8_t *value, bool v2);
 #endif
 
-#ifndef ZARR_TINY
 enum { ZARRI_MAX_NUMBER_SIZE = 16 };
 
 /* A type of number, as it lies in memory. */
@@ -145,6 +142,5 @@ ZARRI_PRIVATE bool zarri_takes_all_bits(const zarr_field *type);
 /* What other readers would refuse or misread in such values from a caller, or NULL. */
 ZARRI_PRIVATE const char *zarri_find_invalid(const zarr_field *type, const uint8_t *values, size_t count, size_t pitch);
 ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type, bool with_byte_order);
-#endif
 
 #endif

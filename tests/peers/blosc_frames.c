@@ -101,7 +101,68 @@ static void test_we_read_c_blosc_frames(void) {
     }
 }
 
+static zarr_blosc_options trial_options(void) {
+    static const uint32_t ours[] = {ZARR_SHUFFLE_NONE, ZARR_SHUFFLE_BYTES, ZARR_SHUFFLE_BITS};
+    zarr_blosc_options options = {ZARR_CODEC_BLOSC_LZ4, trial.level, ours[trial.shuffle], (uint32_t)trial.type_size,
+                                  (uint32_t)trial.block_size};
+    if (strcmp(trial.compressor, "lz4hc") == 0) options.codec = ZARR_CODEC_BLOSC_LZ4HC;
+    if (strcmp(trial.compressor, "zlib") == 0) options.codec = ZARR_CODEC_BLOSC_ZLIB;
+    if (strcmp(trial.compressor, "zstd") == 0) options.codec = ZARR_CODEC_BLOSC_ZSTD;
+    return options;
+}
+
+/* Workspaces and outputs have just the stated size, so the sanitiser sees any step beyond them. */
+static void test_c_blosc_reads_our_buffers(void) {
+    for (int i = 0; i < FRAMES / 3; i++) {
+        size_t size = 0, again = 0, declared = 0;
+        begin_trial();
+        const zarr_blosc_options options = trial_options();
+        const size_t skew = below(8),
+                     room = (size_t)zarr_blosc_memory(trial.size + below(2) * below(9000), ZARR_TO_WRITE, &options);
+        uint8_t *workspace = malloc(room + skew);
+        CHECK_OK(trial.codecs, zarr_blosc_compress(frame, trial.size + ZARR_BLOSC_OVERHEAD, &size, values, trial.size,
+                                                   &options, workspace + skew, room, &last_error));
+        CHECK_EQUAL(trial.codecs, blosc_cbuffer_validate(frame, size, &declared), 0);
+        CHECK_EQUAL(trial.codecs, blosc_decompress_ctx(frame, out, trial.size, 1), trial.size);
+        CHECK(trial.codecs, memcmp(out, values, trial.size) == 0);
+        const size_t capacity = 1 + below(size);
+        uint8_t *tight = malloc(capacity);
+        if (zarr_blosc_compress(tight, capacity, &again, values, trial.size, &options, workspace + skew, room,
+                                &last_error) == ZARR_OK)
+            CHECK(trial.codecs,
+                  again <= capacity && blosc_decompress_ctx(tight, out, trial.size, 1) == (int)trial.size);
+        else CHECK(trial.codecs, last_error.status == ZARR_ERR_BUFFER && last_error.needed >= size);
+        free(tight);
+        free(workspace);
+        end_trial();
+    }
+}
+
+static void test_we_read_c_blosc_buffers(void) {
+    for (int i = 0; i < FRAMES / 3; i++) {
+        zarr_blosc_options options;
+        size_t size = 0;
+        begin_trial();
+        const size_t stored =
+            (size_t)blosc_compress_ctx(trial.level, trial.shuffle, trial.type_size, trial.size, values, frame,
+                                       trial.size + BLOSC_MAX_OVERHEAD, trial.compressor, trial.block_size, 1);
+        CHECK_OK(trial.codecs, zarr_blosc_describe(&size, &options, frame, stored, &last_error));
+        CHECK_EQUAL(trial.codecs, size, trial.size);
+        const size_t room = (size_t)zarr_blosc_memory(size, ZARR_TO_READ, &options);
+        uint8_t *workspace = malloc(room), *decoded = malloc(trial.size);
+        size = 0;
+        CHECK_OK(trial.codecs,
+                 zarr_blosc_decompress(decoded, trial.size, &size, frame, stored, workspace, room, &last_error));
+        CHECK(trial.codecs, size == trial.size && memcmp(decoded, values, size) == 0);
+        free(decoded);
+        free(workspace);
+        end_trial();
+    }
+}
+
 int main(void) {
+    RUN(test_c_blosc_reads_our_buffers);
+    RUN(test_we_read_c_blosc_buffers);
     RUN(test_c_blosc_reads_our_frames);
     RUN(test_we_read_c_blosc_frames);
     return finish_tests();

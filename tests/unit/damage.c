@@ -45,11 +45,17 @@ static void tear_down(void) {
     close_store(store);
 }
 
-/* Bytes after a shard's last chunk are a gap, which is allowed. */
+/* Bytes after a shard's last chunk are a gap, and other readers ignore those after a Blosc frame. */
+static bool may_be_longer(const zarr_array_desc *layout) {
+    const bool blosc = layout->codec == ZARR_CODEC_BLOSC_LZ4 || layout->codec == ZARR_CODEC_BLOSC_ZSTD ||
+                       layout->codec == ZARR_CODEC_BLOSC_ZLIB;
+    return layout->shards[0] != 0 ? layout->index_first : blosc;
+}
+
 static void test_a_chunk_of_the_wrong_length_is_an_error(void) {
     for (size_t i = 0; i < 2 * COUNT(layouts); i++) {
         set_up((i % 2 == 0 ? open_memory : open_scratch)((zarr_store_options){0}), layouts[i / 2]);
-        for (size_t size = 0; size <= good_size + (layouts[i / 2].index_first ? 0 : 2);
+        for (size_t size = 0; size <= good_size + (may_be_longer(&layouts[i / 2]) ? 0 : 2);
              size += size < 40 || size + 40 > good_size ? 1 : 13) {
             if (size == good_size) continue;
             put_key(store, "a/c/1", good, size);
