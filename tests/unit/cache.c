@@ -20,7 +20,7 @@ static zarr_status count_and_copy(void *context, zarr_codec_call *call, zarr_err
     return copy(context, call, error);
 }
 
-static const zarr_codec counting = {"counting", NULL, count_and_copy, copy};
+static const zarr_codec counting = {.name = "counting", .decode = count_and_copy, .encode = copy};
 
 static zarr_array *filled_array(zarr_store *store, uint64_t shard) {
     const zarr_array_desc desc = {.dtype = ZARR_INT32,

@@ -45,7 +45,7 @@ static void test_an_extra_codec_serves_both_formats(void) {
     static const char *const settings[] = {"{'id': 'triple', 'x': 1}", "{'x': 1}"};
     for (uint32_t format = 2; format <= 3; format++) {
         char seen[64] = "", nothing;
-        const zarr_codec codec = {"triple", seen, untriple, triple};
+        const zarr_codec codec = {.name = "triple", .context = seen, .decode = untriple, .encode = triple};
         zarr_store *store = open_memory((zarr_store_options){.codecs = &codec, .codec_count = 1});
         const char *codecs = json(format == 2 ? "%s" : "['bytes', {'name': 'numcodecs.triple', 'configuration': %s}]",
                                   settings[format - 2]);

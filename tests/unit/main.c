@@ -178,6 +178,8 @@ int main(int argc, char **argv) {
     run_metadata_tests();
     run_saved_tests();
     run_chunk_tests();
+    run_blosc_tests();
+    run_extra_codec_tests();
     run_type_tests();
     run_conversion_tests();
     run_filter_tests();

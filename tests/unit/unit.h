@@ -34,6 +34,8 @@ void run_json_tests(void);
 void run_metadata_tests(void);
 void run_saved_tests(void);
 void run_chunk_tests(void);
+void run_blosc_tests(void);
+void run_extra_codec_tests(void);
 void run_type_tests(void);
 void run_conversion_tests(void);
 void run_filter_tests(void);
