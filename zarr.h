@@ -470,6 +470,9 @@ ZARR_API zarr_status zarr_store_close(zarr_store *store, zarr_error *error);
  * With read_only, `begin` is NULL. */
 ZARR_API const zarr_driver *zarr_store_driver(const zarr_store *store);
 
+/* The allocator in use, for code that builds on the store. Valid until the store closes. */
+ZARR_API const zarr_allocator *zarr_store_allocator(const zarr_store *store);
+
 /* The ZARR_KERNELS_ value in use. */
 ZARR_API uint32_t zarr_store_kernels(const zarr_store *store);
 
@@ -7691,6 +7694,10 @@ ZARR_API zarr_status zarr_store_close(zarr_store *store, zarr_error *error) {
 
 ZARR_API const zarr_driver *zarr_store_driver(const zarr_store *store) {
     return &store->driver;
+}
+
+ZARR_API const zarr_allocator *zarr_store_allocator(const zarr_store *store) {
+    return &store->allocator;
 }
 
 ZARR_API uint32_t zarr_store_kernels(const zarr_store *store) {

@@ -111,6 +111,10 @@ ZARR_API const zarr_driver *zarr_store_driver(const zarr_store *store) {
     return &store->driver;
 }
 
+ZARR_API const zarr_allocator *zarr_store_allocator(const zarr_store *store) {
+    return &store->allocator;
+}
+
 ZARR_API uint32_t zarr_store_kernels(const zarr_store *store) {
     return store->kernels.id;
 }
