@@ -1434,7 +1434,7 @@ static int64_t zarri_cf_find_unit(const char *name, bool is_numpy) {
         {60 * ZARRI_CF_BILLION, "m", {"minute", "min", NULL, NULL}},
         {3600 * ZARRI_CF_BILLION, "h", {"hour", "hr", "h", NULL}},
         {ZARRI_CF_DAY * ZARRI_CF_BILLION, "D", {"day", "d", NULL, NULL}},
-        {ZARRI_CF_DAY * ZARRI_CF_BILLION * 7, "W", {"week", NULL, NULL, NULL}},
+        {ZARRI_CF_DAY * ZARRI_CF_BILLION * 7, "W", {NULL, NULL, NULL, NULL}},
     };
     for (size_t i = 0; i < ZARRI_CF_COUNT(units); i++) {
         if (is_numpy && strcmp(name, units[i].numpy) == 0) return units[i].length;
@@ -1449,7 +1449,7 @@ static int64_t zarri_cf_find_unit(const char *name, bool is_numpy) {
 
 static zarr_status zarri_cf_refuse_unit(const zarr_cf *cf, zarr_error *error) {
     return zarri_cf_fail(cf, error, ZARR_ERR_UNSUPPORTED, "the units \"", cf->units,
-                         "\" are not supported; times must count nanoseconds up to weeks");
+                         "\" are not supported; times must count nanoseconds up to days");
 }
 
 ZARRI_CF_PRIVATE zarr_status zarri_cf_read_numpy_unit(zarr_cf *cf, const char *unit, zarr_error *error) {

@@ -160,7 +160,7 @@ def test_bounds_have_the_units_of_their_time(tmp_path):
     ends = np.stack([HOURS[:-1], HOURS[1:]], axis=1)
     time = ("time", HOURS[1:], {"bounds": "ends"}, {"units": "hours since 2000-01-01", "calendar": "standard"})
     xarray.Dataset({"ends": (("time", "two"), ends, {}, time[3]), "time": time}).to_zarr(tmp_path, group="g")
-    assert "units" not in zarr.open_array(tmp_path / "g/ends").attrs
+    zarr.open_array(tmp_path / "g/ends").attrs.clear()  # As netCDF files have it.
     np.testing.assert_array_equal(Coded(tmp_path, "g/ends").read("M8[ns]"), ends.ravel())
 
 
