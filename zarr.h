@@ -202,6 +202,8 @@ typedef struct zarr_value {
     const void *version;
     size_t version_size;
     uint64_t room[2]; /* The store's own; `version` may point here. */
+    bool
+        weak_version; /* A later value may get the same `version`, as on FAT, so the cache keeps nothing of this one. */
 } zarr_value;
 
 /* What will be read first. A remote store can fetch it with the request that opens the value. */
@@ -236,6 +238,10 @@ typedef struct zarr_batch {
     /* What the changes are made under, or NULL. Unless half of its time is left, `commit` and `remove` send nothing;
      * if it cannot be renewed, they return ZARR_ERR_TIMEOUT. */
     zarr_lease *lease;
+    /* Commits may take effect as late as the barrier, in any order, so that their syncs can go together. Until then
+     * their object locks are held, and reads may find the old values. If the barrier fails, any of them may be missing.
+     * The library sets this only under exclusive node locks. A store may ignore it. */
+    bool grouped;
 } zarr_batch;
 
 enum {
@@ -4704,7 +4710,7 @@ ZARRI_PRIVATE bool zarri_serves_threads(const zarr_allocator *allocator);
 
 #ifndef ZARR_NO_OS
 
-#if !defined(_WIN32) && !defined(__unix__) && !defined(__APPLE__)
+#if !defined(_WIN32) && !defined(__unix__) && !defined(__APPLE__) && !defined(__NuttX__)
 #error "zarr.h knows POSIX and Windows; define ZARR_NO_OS for any other target"
 #endif
 
@@ -4748,6 +4754,19 @@ enum { ZARRI_ENTRY_END, ZARRI_ENTRY_FILE, ZARRI_ENTRY_FOLDER, ZARRI_ENTRY_UNKNOW
 
 typedef intptr_t zarri_file;
 
+/* Who may use a file. All zero on Windows, where a new file inherits that from its folder. */
+typedef struct zarri_access {
+    uint32_t mode;
+    uint32_t owner;
+    uint32_t group;
+} zarri_access;
+
+typedef struct zarri_file_info {
+    uint64_t size;
+    zarri_access access;
+    bool is_linked; /* Its bytes have another name too. */
+} zarri_file_info;
+
 typedef struct zarri_folder {
     void *handle;
     bool has_entry;
@@ -4761,30 +4780,42 @@ ZARRI_PRIVATE void zarri_fs_describe(zarri_text *text, int code);
 ZARRI_PRIVATE bool zarri_fs_misreads(const char *key);
 /* `out` has ZARRI_PATH_SIZE bytes. */
 ZARRI_PRIVATE int zarri_fs_absolute(const char *path, char *out);
-/* `version` receives the file's number and its time of modification. */
-ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size, uint64_t version[2]);
+/* Opens for reading. Sets the value's size and version. */
+ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, zarr_value *value);
 ZARRI_PRIVATE void zarri_fs_close(zarri_file file);
 ZARRI_PRIVATE int zarri_fs_read(zarri_file file, uint64_t offset, void *into, size_t size);
 /* ZARRI_ENTRY_FILE or ZARRI_ENTRY_FOLDER. A link that is not followed is a file. */
 ZARRI_PRIVATE int zarri_fs_kind(const char *path, bool follow, int *kind);
+/* Returns ZARRI_FS_NOT_A_FILE for anything but a plain file. */
+ZARRI_PRIVATE int zarri_fs_inspect(const char *path, zarri_file_info *info);
 ZARRI_PRIVATE int zarri_folder_open(zarri_folder *folder, const char *path);
 ZARRI_PRIVATE int zarri_folder_next(zarri_folder *folder);
 ZARRI_PRIVATE void zarri_folder_close(zarri_folder *folder);
 
 #ifndef ZARR_NO_WRITE
-/* Opens for writing, creating the file if need be. */
+/* Whether a failure to create something may mean that its folder is not there. */
+ZARRI_PRIVATE bool zarri_fs_lacks_folder(int code);
+/* Opens for writing, creating the file if need be. Never follows a link at `path`. */
 ZARRI_PRIVATE int zarri_fs_create(const char *path, zarri_file *file);
 ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *data, size_t size);
-ZARRI_PRIVATE int zarri_fs_empty(zarri_file file);
+ZARRI_PRIVATE int zarri_fs_resize(zarri_file file, uint32_t size);
+/* As zarri_fs_inspect. */
+ZARRI_PRIVATE int zarri_fs_inspect_open(zarri_file file, zarri_file_info *info);
+/* Changes what differs from `*access`, as far as this user may, and updates that. */
+ZARRI_PRIVATE void zarri_fs_set_access(zarri_file file, zarri_access *access, zarri_access wanted);
 /* The lock belongs to the open file, not to the process. Without `waits` it may be ZARRI_FS_BUSY. */
 ZARRI_PRIVATE int zarri_fs_lock(zarri_file file, int slot, int mode, bool waits);
-/* Whether `path` still names the open file, and that file's size. */
-ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at, uint64_t *size);
+/* Whether `path` still names the open file. */
+ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at, zarri_file_info *info);
 /* Gives the file a modification time finer than the system's own. */
 ZARRI_PRIVATE void zarri_fs_stamp(zarri_file file);
+/* Starts to write the file to the disk, where the system can, and does not wait. */
+ZARRI_PRIVATE void zarri_fs_start_sync(zarri_file file);
 ZARRI_PRIVATE int zarri_fs_sync(zarri_file file);
 ZARRI_PRIVATE int zarri_fs_sync_folder(const char *path);
-/* Renames the open file at `from` onto `to`. */
+/* Puts off freeing the file's blocks until `*pin` is closed, which makes a rename onto it quick. False if it cannot. */
+ZARRI_PRIVATE bool zarri_fs_pin(const char *path, zarri_file *pin);
+/* Renames the open file at `from` onto `to`. Tries again for a while if another open file may be in the way. */
 ZARRI_PRIVATE int zarri_fs_replace(zarri_file file, const char *from, const char *to);
 ZARRI_PRIVATE int zarri_fs_remove(const char *path);
 /* Succeeds if the folder is there already. */
@@ -4812,7 +4843,7 @@ ZARRI_PRIVATE zarr_allocator zarri_heap(void) {
     return heap;
 }
 
-typedef struct zarri_crew {
+typedef struct zarri_task_list {
     zarr_task task;
     void *argument;
     uint64_t count;
@@ -4820,45 +4851,45 @@ typedef struct zarri_crew {
     zarri_monitor monitor;
     uint64_t next_task;
     uint32_t next_worker;
-} zarri_crew;
+} zarri_task_list;
 
 enum { ZARRI_RUNS_PER_WORKER = 8, ZARRI_LONGEST_RUN = 64 };
 
 /* Neighbouring chunks share cache lines of the user's buffer and a folder, so a worker takes a run of them. Runs shrink
  * as the work runs out, so that all finish together. */
-static void zarri_crew_work(void *argument) {
-    zarri_crew *crew = (zarri_crew *)argument;
-    zarri_monitor_enter(&crew->monitor);
-    const uint32_t worker = crew->next_worker++;
-    while (crew->next_task < crew->count) {
-        const uint64_t first = crew->next_task, share = (crew->count - first) / ZARRI_RUNS_PER_WORKER / crew->workers;
-        const uint64_t end = crew->next_task += ZARRI_MIN(share + 1, ZARRI_LONGEST_RUN);
-        zarri_monitor_leave(&crew->monitor);
-        for (uint64_t index = first; index < end; index++) crew->task(crew->argument, index, worker);
-        zarri_monitor_enter(&crew->monitor);
+static void zarri_take_tasks(void *argument) {
+    zarri_task_list *list = (zarri_task_list *)argument;
+    zarri_monitor_enter(&list->monitor);
+    const uint32_t worker = list->next_worker++;
+    while (list->next_task < list->count) {
+        const uint64_t first = list->next_task, share = (list->count - first) / ZARRI_RUNS_PER_WORKER / list->workers;
+        const uint64_t end = list->next_task += ZARRI_MIN(share + 1, ZARRI_LONGEST_RUN);
+        zarri_monitor_leave(&list->monitor);
+        for (uint64_t index = first; index < end; index++) list->task(list->argument, index, worker);
+        zarri_monitor_enter(&list->monitor);
     }
-    zarri_monitor_leave(&crew->monitor);
+    zarri_monitor_leave(&list->monitor);
 }
 
 /* The caller is a worker too, so the work gets done even if no thread can be started. */
 ZARRI_PRIVATE void zarri_run_on_threads(void *context, uint32_t workers, uint64_t count, zarr_task task,
                                         void *argument) {
-    zarri_crew crew = {task, argument, count, workers, {{0}}, 0, 0};
+    zarri_task_list list = {task, argument, count, workers, {{0}}, 0, 0};
     zarri_thread threads[ZARR_MAX_THREADS - 1];
     uint32_t started = 0;
     (void)context;
-    if (!zarri_monitor_init(&crew.monitor)) {
+    if (!zarri_monitor_init(&list.monitor)) {
         for (uint64_t index = 0; index < count; index++) task(argument, index, 0);
         return;
     }
     for (; started + 1 < workers; started++) {
-        threads[started].run = zarri_crew_work;
-        threads[started].argument = &crew;
+        threads[started].run = zarri_take_tasks;
+        threads[started].argument = &list;
         if (!zarri_thread_start(&threads[started])) break;
     }
-    zarri_crew_work(&crew);
+    zarri_take_tasks(&list);
     while (started > 0) zarri_thread_join(&threads[--started]);
-    zarri_monitor_destroy(&crew.monitor);
+    zarri_monitor_destroy(&list.monitor);
 }
 
 #endif
@@ -5005,6 +5036,7 @@ ZARR_API zarr_pool_usage zarr_pool_get_usage(const zarr_allocator *allocator) {
 #ifdef __GLIBC__
 #define ZARRI_OPEN_FLAGS (__O_CLOEXEC | __O_LARGEFILE)
 #define ZARRI_NO_FOLLOW __O_NOFOLLOW
+#define ZARRI_NAME_ONLY __O_PATH
 
 typedef struct zarri_time {
     long seconds;
@@ -5019,16 +5051,25 @@ typedef struct zarri_dirent {
     char d_name[256];
 } zarri_dirent;
 
+typedef struct zarri_statx_time {
+    uint64_t seconds;
+    uint32_t nanoseconds;
+    uint32_t reserved;
+} zarri_statx_time;
+
 /* The kernel's struct statx, which is the same on every CPU. */
 typedef struct zarri_statx {
-    uint32_t before_mode[7];
+    uint32_t before_links[4];
+    uint32_t links;
+    uint32_t owner;
+    uint32_t group;
     uint16_t mode;
     uint64_t inode;
     uint64_t size;
-    uint64_t before_modified[8];
-    uint64_t seconds;
-    uint32_t nanoseconds;
-    uint32_t before_device[3];
+    uint64_t before_changed[6];
+    zarri_statx_time changed;
+    zarri_statx_time modified;
+    uint64_t before_device;
     uint64_t device;
     uint64_t after_device[14];
 } zarri_statx;
@@ -5040,6 +5081,9 @@ extern ssize_t zarri_pread(int, void *, size_t, int64_t) __asm__("pread64");
 extern ssize_t zarri_pwrite(int, const void *, size_t, int64_t) __asm__("pwrite64");
 extern int zarri_ftruncate(int, int64_t) __asm__("ftruncate64");
 extern int zarri_futimens(int, const zarri_time *) __asm__("futimens");
+extern int zarri_fchmod(int, unsigned) __asm__("fchmod");
+extern int zarri_fchown(int, unsigned, unsigned) __asm__("fchown");
+extern int zarri_sync_file_range(int, int64_t, int64_t, unsigned) __asm__("sync_file_range");
 extern ssize_t zarri_readlink(const char *, char *, size_t) __asm__("readlink");
 extern zarri_dirent *zarri_readdir(DIR *) __asm__("readdir64");
 #if UINTPTR_MAX == UINT32_MAX
@@ -5059,16 +5103,19 @@ typedef struct dirent zarri_dirent;
 #define zarri_pwrite pwrite
 #define zarri_ftruncate ftruncate
 #define zarri_futimens futimens
+#define zarri_fchmod(file, mode) fchmod(file, (mode_t)(mode))
+#define zarri_fchown(file, owner, group) fchown(file, (uid_t)(owner), (gid_t)(group))
 #define zarri_readlink readlink
 #define zarri_readdir readdir
 #endif
 
-#if defined(__APPLE__)
-#define ZARRI_NANOSECONDS(status) (status).st_mtimespec.tv_nsec
-#elif defined(__GLIBC__) && !defined(st_mtime)
-#define ZARRI_NANOSECONDS(status) (status).st_mtimensec
+/* Of a struct stat's time: `which` is st_m or st_c. Where that is a struct, st_mtime is a macro. */
+#if (defined(__APPLE__) || defined(__GLIBC__)) && !defined(st_mtime)
+#define ZARRI_NANOSECONDS(status, which) (status).which##timensec
+#elif defined(__APPLE__)
+#define ZARRI_NANOSECONDS(status, which) (status).which##timespec.tv_nsec
 #else
-#define ZARRI_NANOSECONDS(status) (status).st_mtim.tv_nsec
+#define ZARRI_NANOSECONDS(status, which) (status).which##tim.tv_nsec
 #endif
 
 /* The commands for locks that belong to an open file. */
@@ -5086,14 +5133,16 @@ enum { ZARRI_DIRENT_FOLDER = 4, ZARRI_DIRENT_FILE = 8 };
 #endif
 #if !defined(ZARR_NO_OS) && !defined(_WIN32)
 
-enum { ZARRI_MAX_TRANSFER = 1 << 30 };
+enum { ZARRI_MAX_TRANSFER = 1 << 30, ZARRI_PATH_ATTEMPTS = 8, ZARRI_REPLACE_PATIENCE_US = 2000000 };
 
 typedef struct zarri_identity {
     uint64_t device;
     uint64_t inode;
     uint64_t size;
-    uint64_t modified;
-    unsigned mode;
+    uint64_t modified; /* Seconds in the upper half, and nanoseconds in the lower. */
+    uint64_t changed;  /* The same. No program can set this one. */
+    uint32_t links;
+    zarri_access access; /* With the file's type in its mode. */
 } zarri_identity;
 
 ZARRI_PRIVATE zarr_status zarri_fs_status(int code) {
@@ -5129,46 +5178,78 @@ ZARRI_PRIVATE int zarri_fs_absolute(const char *path, char *out) {
     return text.size < ZARRI_PATH_SIZE ? 0 : ENAMETOOLONG;
 }
 
+/* After a call on a path has failed. While a folder on it is being removed, APFS can say EINVAL in place of ENOENT. */
+static bool zarri_worth_retrying(int *attempts) {
+    return errno == EINTR || (errno == EINVAL && ++*attempts < ZARRI_PATH_ATTEMPTS);
+}
+
 /* Of `path`, or without one of the open file. */
 static int zarri_identify(int file, const char *path, zarri_identity *identity) {
 #ifdef ZARRI_STATX
-    const int empty_path = 0x1000, type_time_inode_and_size = 0x341;
+    const int empty_path = 0x1000;
+    const unsigned basic_fields = 0x7ff;
     zarri_statx found;
-    if (zarri_call_statx(file, path != NULL ? path : "", empty_path, type_time_inode_and_size, &found) != 0)
-        return errno;
-    const zarri_identity result = {found.device, found.inode, found.size, found.seconds << 32 | found.nanoseconds,
-                                   found.mode};
+    if (zarri_call_statx(file, path != NULL ? path : "", empty_path, basic_fields, &found) != 0) return errno;
+    const zarri_identity result = {found.device,
+                                   found.inode,
+                                   found.size,
+                                   found.modified.seconds << 32 | found.modified.nanoseconds,
+                                   found.changed.seconds << 32 | found.changed.nanoseconds,
+                                   found.links,
+                                   {found.mode, found.owner, found.group}};
 #else
     struct stat found;
-    if ((path != NULL ? stat(path, &found) : fstat(file, &found)) != 0) return errno;
-    const zarri_identity result = {(uint64_t)found.st_dev, (uint64_t)found.st_ino, (uint64_t)found.st_size,
-                                   (uint64_t)found.st_mtime << 32 | (uint64_t)ZARRI_NANOSECONDS(found), found.st_mode};
+    for (int attempts = 0; (path != NULL ? stat(path, &found) : fstat(file, &found)) != 0;)
+        if (!zarri_worth_retrying(&attempts)) return errno;
+    const zarri_identity result = {(uint64_t)found.st_dev,
+                                   (uint64_t)found.st_ino,
+                                   (uint64_t)found.st_size,
+                                   (uint64_t)found.st_mtime << 32 | (uint64_t)ZARRI_NANOSECONDS(found, st_m),
+                                   (uint64_t)found.st_ctime << 32 | (uint64_t)ZARRI_NANOSECONDS(found, st_c),
+                                   (uint32_t)found.st_nlink,
+                                   {(uint32_t)found.st_mode, (uint32_t)found.st_uid, (uint32_t)found.st_gid}};
 #endif
     *identity = result;
     return 0;
 }
 
 static int zarri_open_path(const char *path, int flags, zarri_file *file) {
-    do *file = open(path, flags | ZARRI_OPEN_FLAGS, 0666);
-    while (*file < 0 && errno == EINTR);
-    return *file < 0 ? errno : 0;
+    for (int attempts = 0; (*file = open(path, flags | ZARRI_OPEN_FLAGS, 0666)) < 0;)
+        if (!zarri_worth_retrying(&attempts)) return errno;
+    return 0;
+}
+
+/* What O_NOFOLLOW makes of a link. */
+static bool zarri_met_link(int code) {
+    return code == ELOOP || code == EMLINK;
+}
+
+/* Inodes recur at once, and unzip or rsync gives a new file an old time of modification. The time of change tells such
+ * files apart. Where it has steps of up to two seconds, as on FAT, it does so only once the step is over. */
+static void zarri_set_version(zarr_value *value, const zarri_identity *identity) {
+    const uint32_t finest_coarse_step_ns = 10000000, coarsest_step_s = 2;
+    const bool coarse = (uint32_t)identity->changed % finest_coarse_step_ns == 0;
+    value->weak_version = coarse && (uint32_t)(zarri_now_us() / 1000000 - (identity->changed >> 32)) <= coarsest_step_s;
+    value->room[0] = zarri_hash(identity->inode, &identity->modified, sizeof identity->modified);
+    value->room[1] = identity->changed;
+    value->version = value->room;
+    value->version_size = sizeof value->room;
 }
 
 /* A link to nothing is data that is out of reach, not a chunk that was never written. A pipe must not hang us. */
-ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size, uint64_t version[2]) {
+ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, zarr_value *value) {
     zarri_identity identity = ZARR_ZERO_INIT;
     int code = zarri_open_path(path, O_RDONLY | O_NONBLOCK | ZARRI_NO_FOLLOW, file);
-    if (code == ELOOP || code == EMLINK) {
+    if (zarri_met_link(code)) {
         code = zarri_open_path(path, O_RDONLY | O_NONBLOCK, file);
         if (code == ENOENT) return ZARRI_FS_BROKEN_LINK;
     }
     if (code != 0) return code;
     code = zarri_identify((int)*file, NULL, &identity);
-    if (code == 0 && !S_ISREG(identity.mode)) code = ZARRI_FS_NOT_A_FILE;
+    if (code == 0 && !S_ISREG(identity.access.mode)) code = ZARRI_FS_NOT_A_FILE;
     if (code != 0) zarri_fs_close(*file);
-    *size = identity.size;
-    version[0] = identity.inode;
-    version[1] = identity.modified;
+    value->size = identity.size;
+    zarri_set_version(value, &identity);
     return code;
 }
 
@@ -5191,13 +5272,28 @@ ZARRI_PRIVATE int zarri_fs_kind(const char *path, bool follow, int *kind) {
     zarri_identity identity = ZARR_ZERO_INIT;
     char target;
     const int code = !follow && zarri_readlink(path, &target, 1) > 0 ? 0 : zarri_identify(-1, path, &identity);
-    *kind = S_ISDIR(identity.mode) ? ZARRI_ENTRY_FOLDER : ZARRI_ENTRY_FILE;
+    *kind = S_ISDIR(identity.access.mode) ? ZARRI_ENTRY_FOLDER : ZARRI_ENTRY_FILE;
     return code;
 }
 
+static int zarri_summarize(const zarri_identity *identity, zarri_file_info *info) {
+    info->size = identity->size;
+    info->access = identity->access;
+    info->access.mode &= 0777;
+    info->is_linked = identity->links > 1;
+    return S_ISREG(identity->access.mode) ? 0 : ZARRI_FS_NOT_A_FILE;
+}
+
+ZARRI_PRIVATE int zarri_fs_inspect(const char *path, zarri_file_info *info) {
+    zarri_identity identity = ZARR_ZERO_INIT;
+    const int code = zarri_identify(-1, path, &identity);
+    return code != 0 ? code : zarri_summarize(&identity, info);
+}
+
 ZARRI_PRIVATE int zarri_folder_open(zarri_folder *folder, const char *path) {
-    folder->handle = opendir(path);
-    return folder->handle == NULL ? errno : 0;
+    for (int attempts = 0; (folder->handle = opendir(path)) == NULL;)
+        if (!zarri_worth_retrying(&attempts)) return errno;
+    return 0;
 }
 
 ZARRI_PRIVATE int zarri_folder_next(zarri_folder *folder) {
@@ -5218,8 +5314,13 @@ ZARRI_PRIVATE void zarri_folder_close(zarri_folder *folder) {
 }
 
 #ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE bool zarri_fs_lacks_folder(int code) {
+    return code == ENOENT || code == ENOTDIR || code == EINVAL;
+}
+
 ZARRI_PRIVATE int zarri_fs_create(const char *path, zarri_file *file) {
-    return zarri_open_path(path, O_RDWR | O_CREAT | ZARRI_NO_FOLLOW, file);
+    const int code = zarri_open_path(path, O_RDWR | O_CREAT | ZARRI_NO_FOLLOW, file);
+    return zarri_met_link(code) || code == EISDIR ? ZARRI_FS_NOT_A_FILE : code;
 }
 
 ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *data, size_t size) {
@@ -5233,8 +5334,23 @@ ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *d
     return 0;
 }
 
-ZARRI_PRIVATE int zarri_fs_empty(zarri_file file) {
-    return zarri_ftruncate((int)file, 0) != 0 ? errno : 0;
+ZARRI_PRIVATE int zarri_fs_resize(zarri_file file, uint32_t size) {
+    return zarri_ftruncate((int)file, (int32_t)size) != 0 ? errno : 0;
+}
+
+ZARRI_PRIVATE int zarri_fs_inspect_open(zarri_file file, zarri_file_info *info) {
+    zarri_identity identity = ZARR_ZERO_INIT;
+    const int code = zarri_identify((int)file, NULL, &identity);
+    return code != 0 ? code : zarri_summarize(&identity, info);
+}
+
+/* Only root may give a file away, but its owner may give it to a group of their own. */
+ZARRI_PRIVATE void zarri_fs_set_access(zarri_file file, zarri_access *access, zarri_access wanted) {
+    if (wanted.owner != access->owner && zarri_fchown((int)file, wanted.owner, access->group) == 0)
+        access->owner = wanted.owner;
+    if (wanted.group != access->group && zarri_fchown((int)file, access->owner, wanted.group) == 0)
+        access->group = wanted.group;
+    if (wanted.mode != access->mode && zarri_fchmod((int)file, wanted.mode) == 0) access->mode = wanted.mode;
 }
 
 ZARRI_PRIVATE int zarri_fs_lock(zarri_file file, int slot, int mode, bool waits) {
@@ -5257,12 +5373,12 @@ ZARRI_PRIVATE int zarri_fs_lock(zarri_file file, int slot, int mode, bool waits)
     return 0;
 }
 
-ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at, uint64_t *size) {
+ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at, zarri_file_info *info) {
     zarri_identity opened = ZARR_ZERO_INIT, named = ZARR_ZERO_INIT;
     int code = zarri_identify((int)file, NULL, &opened);
+    if (code == 0) code = zarri_summarize(&opened, info);
     if (code == 0) code = zarri_identify(-1, path, &named);
     *is_at = code == 0 && opened.device == named.device && opened.inode == named.inode;
-    *size = opened.size;
     return code == ENOENT || code == ESTALE ? 0 : code;
 }
 
@@ -5270,6 +5386,15 @@ ZARRI_PRIVATE void zarri_fs_stamp(zarri_file file) {
     const uint64_t now = zarri_now_us();
     const zarri_time time = {(long)(now / 1000000), (long)(now % 1000000 * 1000)}, both[2] = {time, time};
     zarri_futimens((int)file, both);
+}
+
+ZARRI_PRIVATE void zarri_fs_start_sync(zarri_file file) {
+#ifdef __GLIBC__
+    const unsigned start_writing = 2;
+    zarri_sync_file_range((int)file, 0, 0, start_writing);
+#else
+    (void)file;
+#endif
 }
 
 ZARRI_PRIVATE int zarri_fs_sync(zarri_file file) {
@@ -5292,13 +5417,33 @@ ZARRI_PRIVATE int zarri_fs_sync_folder(const char *path) {
     return code == EINVAL ? 0 : code; /* The file system has no such thing. */
 }
 
+/* A file that is really open would be in the way of a rename on SMB. */
+ZARRI_PRIVATE bool zarri_fs_pin(const char *path, zarri_file *pin) {
+#ifdef ZARRI_NAME_ONLY
+    return zarri_open_path(path, ZARRI_NAME_ONLY | ZARRI_NO_FOLLOW, pin) == 0;
+#else
+    (void)path;
+    *pin = -1;
+    return false;
+#endif
+}
+
+/* An SMB server refuses to replace a file that someone has open. */
 ZARRI_PRIVATE int zarri_fs_replace(zarri_file file, const char *from, const char *to) {
     (void)file;
-    return rename(from, to) != 0 ? errno : 0;
+    for (uint32_t pause = 100; rename(from, to) != 0; pause *= 2) {
+        const int code = errno;
+        const bool in_use = code == EACCES || code == EBUSY || code == EEXIST || code == ETXTBSY || code == EINTR;
+        if (!in_use || 2 * pause > ZARRI_REPLACE_PATIENCE_US) return code;
+        zarri_sleep_us(pause);
+    }
+    return 0;
 }
 
 ZARRI_PRIVATE int zarri_fs_remove(const char *path) {
-    return unlink(path) != 0 ? errno : 0;
+    for (int attempts = 0; unlink(path) != 0;)
+        if (!zarri_worth_retrying(&attempts)) return errno;
+    return 0;
 }
 
 ZARRI_PRIVATE int zarri_fs_make_folder(const char *path) {
@@ -5415,6 +5560,7 @@ ZARRI_PRIVATE void zarri_sleep_us(uint32_t microseconds) {
 #define NOMINMAX
 #endif
 #include <process.h>
+#include <wchar.h>
 #include <windows.h>
 
 #endif
@@ -5528,7 +5674,32 @@ static uint64_t zarri_file_size(const BY_HANDLE_FILE_INFORMATION *info) {
     return (uint64_t)info->nFileSizeHigh << 32 | info->nFileSizeLow;
 }
 
-ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size, uint64_t version[2]) {
+static uint64_t zarri_file_number(const BY_HANDLE_FILE_INFORMATION *info) {
+    return (uint64_t)info->nFileIndexHigh << 32 | info->nFileIndexLow;
+}
+
+/* Asks only if the file's time is as coarse as FAT's or exFAT's. */
+static bool zarri_is_on_fat(zarri_file file, const FILE_BASIC_INFO *times) {
+    const LONGLONG ten_milliseconds = 100000;
+    WCHAR name[MAX_PATH + 1];
+    if (times->LastWriteTime.QuadPart % ten_milliseconds != 0) return false;
+    return GetVolumeInformationByHandleW((HANDLE)file, NULL, 0, NULL, NULL, NULL, name, ZARRI_COUNT(name)) &&
+           wcsstr(name, L"FAT") != NULL;
+}
+
+/* A file can be rewritten in place and given its old time, so the time of change counts too. FAT has no such time, and
+ * numbers a file by its place in the folder, so there nothing tells versions apart. */
+static void zarri_set_version(zarr_value *value, zarri_file file, const BY_HANDLE_FILE_INFORMATION *info) {
+    FILE_BASIC_INFO times;
+    const bool has_times = GetFileInformationByHandleEx((HANDLE)file, FileBasicInfo, &times, sizeof times) != 0;
+    value->weak_version = !has_times || zarri_is_on_fat(file, &times);
+    value->room[0] = zarri_hash(zarri_file_number(info), &info->ftLastWriteTime, sizeof info->ftLastWriteTime);
+    value->room[1] = has_times ? (uint64_t)times.ChangeTime.QuadPart : 0;
+    value->version = value->room;
+    value->version_size = sizeof value->room;
+}
+
+ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, zarr_value *value) {
     BY_HANDLE_FILE_INFORMATION info;
     int code = zarri_open_path(path, GENERIC_READ, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, file);
     if (code != 0) return code;
@@ -5538,9 +5709,8 @@ ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *si
         zarri_fs_close(*file);
         return code;
     }
-    *size = zarri_file_size(&info);
-    version[0] = (uint64_t)info.nFileIndexHigh << 32 | info.nFileIndexLow;
-    version[1] = (uint64_t)info.ftLastWriteTime.dwHighDateTime << 32 | info.ftLastWriteTime.dwLowDateTime;
+    value->size = zarri_file_size(&info);
+    zarri_set_version(value, *file, &info);
     return 0;
 }
 
@@ -5580,6 +5750,23 @@ ZARRI_PRIVATE int zarri_fs_kind(const char *path, bool follow, int *kind) {
     return zarri_result(attributes != INVALID_FILE_ATTRIBUTES);
 }
 
+static int zarri_summarize(DWORD attributes, uint64_t size, DWORD links, zarri_file_info *info) {
+    memset(info, 0, sizeof *info);
+    info->size = size;
+    info->is_linked = links > 1;
+    return (attributes & FILE_ATTRIBUTE_DIRECTORY) != 0 ? ZARRI_FS_NOT_A_FILE : 0;
+}
+
+/* It opens nothing, since an open file can be in the way of a rename. So it cannot count links. */
+ZARRI_PRIVATE int zarri_fs_inspect(const char *path, zarri_file_info *info) {
+    WCHAR wide[ZARRI_WIDE_SIZE];
+    WIN32_FILE_ATTRIBUTE_DATA found;
+    const int code = zarri_widen(path, "", wide);
+    if (code != 0) return code;
+    if (!GetFileAttributesExW(wide, GetFileExInfoStandard, &found)) return (int)GetLastError();
+    return zarri_summarize(found.dwFileAttributes, (uint64_t)found.nFileSizeHigh << 32 | found.nFileSizeLow, 1, info);
+}
+
 static int zarri_folder_take(zarri_folder *folder, const WIN32_FIND_DATAW *entry) {
     folder->kind = (entry->dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) == 0 ? ZARRI_ENTRY_FILE : ZARRI_ENTRY_FOLDER;
     if ((entry->dwFileAttributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0) folder->kind = ZARRI_ENTRY_UNKNOWN;
@@ -5612,8 +5799,13 @@ ZARRI_PRIVATE void zarri_folder_close(zarri_folder *folder) {
 }
 
 #ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE bool zarri_fs_lacks_folder(int code) {
+    return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND;
+}
+
 ZARRI_PRIVATE int zarri_fs_create(const char *path, zarri_file *file) {
-    return zarri_open_path(path, GENERIC_READ | GENERIC_WRITE | DELETE, OPEN_ALWAYS, FILE_ATTRIBUTE_NORMAL, file);
+    return zarri_open_path(path, GENERIC_READ | GENERIC_WRITE | DELETE, OPEN_ALWAYS, FILE_FLAG_OPEN_REPARSE_POINT,
+                           file);
 }
 
 ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *data, size_t size) {
@@ -5629,8 +5821,28 @@ ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *d
     return 0;
 }
 
-ZARRI_PRIVATE int zarri_fs_empty(zarri_file file) {
-    return zarri_result(SetFilePointer((HANDLE)file, 0, NULL, FILE_BEGIN) == 0 && SetEndOfFile((HANDLE)file));
+ZARRI_PRIVATE int zarri_fs_resize(zarri_file file, uint32_t size) {
+    return zarri_result(SetFilePointer((HANDLE)file, (LONG)size, NULL, FILE_BEGIN) == size &&
+                        SetEndOfFile((HANDLE)file));
+}
+
+static bool zarri_is_symbolic_link(zarri_file file, const BY_HANDLE_FILE_INFORMATION *info) {
+    FILE_ATTRIBUTE_TAG_INFO tag;
+    return (info->dwFileAttributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0 &&
+           GetFileInformationByHandleEx((HANDLE)file, FileAttributeTagInfo, &tag, sizeof tag) &&
+           IsReparseTagNameSurrogate(tag.ReparseTag) != 0;
+}
+
+ZARRI_PRIVATE int zarri_fs_inspect_open(zarri_file file, zarri_file_info *info) {
+    BY_HANDLE_FILE_INFORMATION found;
+    if (!GetFileInformationByHandle((HANDLE)file, &found)) return (int)GetLastError();
+    if (zarri_is_symbolic_link(file, &found)) return ZARRI_FS_NOT_A_FILE;
+    return zarri_summarize(found.dwFileAttributes, zarri_file_size(&found), found.nNumberOfLinks, info);
+}
+
+ZARRI_PRIVATE void zarri_fs_set_access(zarri_file file, zarri_access *access, zarri_access wanted) {
+    (void)file;
+    *access = wanted;
 }
 
 /* These locks bar reads, so they lie beyond any data. */
@@ -5643,15 +5855,15 @@ ZARRI_PRIVATE int zarri_fs_lock(zarri_file file, int slot, int mode, bool waits)
     return code == ERROR_LOCK_VIOLATION ? ZARRI_FS_BUSY : code;
 }
 
-ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at, uint64_t *size) {
+ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at, zarri_file_info *info) {
     BY_HANDLE_FILE_INFORMATION opened, named;
     zarri_file other;
     *is_at = false;
-    int code = zarri_open_path(path, 0, OPEN_EXISTING, 0, &other);
+    int code = zarri_open_path(path, 0, OPEN_EXISTING, FILE_FLAG_OPEN_REPARSE_POINT, &other);
     if (code != 0) return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? 0 : code;
     if (GetFileInformationByHandle((HANDLE)file, &opened) && GetFileInformationByHandle((HANDLE)other, &named)) {
-        *is_at = opened.nFileIndexLow == named.nFileIndexLow && opened.nFileIndexHigh == named.nFileIndexHigh;
-        *size = zarri_file_size(&opened);
+        code = zarri_fs_inspect_open(file, info);
+        *is_at = code == 0 && zarri_file_number(&opened) == zarri_file_number(&named);
     } else {
         code = (int)GetLastError();
     }
@@ -5661,6 +5873,10 @@ ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at,
 
 /* NTFS's file numbers do not recur, so versions differ without it. */
 ZARRI_PRIVATE void zarri_fs_stamp(zarri_file file) {
+    (void)file;
+}
+
+ZARRI_PRIVATE void zarri_fs_start_sync(zarri_file file) {
     (void)file;
 }
 
@@ -5700,6 +5916,13 @@ static int zarri_rename(zarri_file file, const char *to, const char *suffix) {
     return code;
 }
 
+/* An open file would be in the way of the rename. */
+ZARRI_PRIVATE bool zarri_fs_pin(const char *path, zarri_file *pin) {
+    (void)path;
+    *pin = 0;
+    return false;
+}
+
 ZARRI_PRIVATE int zarri_fs_replace(zarri_file file, const char *from, const char *to) {
     (void)from;
     return zarri_rename(file, to, "");
@@ -5717,7 +5940,7 @@ ZARRI_PRIVATE int zarri_fs_remove(const char *path) {
     if (code != 0) return code;
     code = zarri_result(GetFileInformationByHandle((HANDLE)file, &info));
     if (code == 0) {
-        zarri_text_print(&text, ".%llu.__lock", ZARRI_ULL((uint64_t)info.nFileIndexHigh << 32 | info.nFileIndexLow));
+        zarri_text_print(&text, ".%llu.__lock", ZARRI_ULL(zarri_file_number(&info)));
         code = zarri_rename(file, path, suffix);
     }
     if (code == 0) SetFileInformationByHandle((HANDLE)file, FileDispositionInfo, &disposition, sizeof disposition);
@@ -6672,6 +6895,7 @@ ZARRI_PRIVATE void zarri_thread_locks_destroy(struct zarri_thread_locks *table);
 #ifndef ZARR_NO_OS
 
 #define ZARRI_LOCK_SUFFIX ".__lock"
+#define ZARRI_KEPT_SUFFIX ".__kept" /* A new value whose rename failed, and removed the old one. */
 #define ZARRI_NODE_LOCK ".node" ZARRI_LOCK_SUFFIX
 
 typedef struct zarri_dir {
@@ -6686,32 +6910,107 @@ typedef struct zarri_path {
     char text[ZARRI_PATH_SIZE];
 } zarri_path;
 
-ZARRI_PRIVATE zarr_status zarri_dir_path(zarri_call *call, const zarri_dir *dir, const char *suffix, zarri_path *path);
+ZARRI_PRIVATE zarr_status zarri_dir_path(zarri_call *call, const zarri_dir *dir, const char *key, const char *suffix,
+                                         zarri_path *path);
 /* Cuts the last name off. Returns the size that is left. */
 ZARRI_PRIVATE size_t zarri_path_up(char *path);
+ZARRI_PRIVATE bool zarri_has_suffix(const char *name, const char *suffix);
 /* Turns a system's error code into a failure, in which nothing counts as merely missing. */
 ZARRI_PRIVATE zarr_status zarri_dir_check(zarri_call *call, const char *action, int code);
+/* Says where the value is that a failed rename left: `moved` to its own name, or still in the temporary. */
+ZARRI_PRIVATE zarr_status zarri_dir_report_kept(zarri_call *call, zarr_status status, bool moved);
 
 #ifndef ZARR_NO_WRITE
+/* dir_locks.c */
 typedef struct zarri_lock_file {
     zarri_file file;
-    uint64_t size; /* What a crashed writer left in it. */
+    zarri_file_info info; /* When it was taken. */
     int mode;
+    uint32_t folders_made; /* How many of the folders above it were made for it. */
     char *path;
 } zarri_lock_file;
 
-/* Allocates `size` bytes that start with the lock file of the call's key and `suffix`. Its path follows them. */
-ZARRI_PRIVATE zarr_status zarri_lock_file_make(zarri_call *call, const zarri_dir *dir, const char *suffix, size_t size,
-                                               zarri_lock_file **lock);
+/* Allocates `size` zeroed bytes that start with the lock file of `key` and `suffix`. Its path follows them. */
+ZARRI_PRIVATE zarr_status zarri_lock_file_make(zarri_call *call, const zarri_dir *dir, const char *key,
+                                               const char *suffix, size_t size, zarri_lock_file **lock);
 /* Opens the file at lock->path and takes it in lock->mode, past the gate if `gated`. */
 ZARRI_PRIVATE zarr_status zarri_lock_file_take(zarri_call *call, zarri_lock_file *lock, bool gated,
                                                uint32_t timeout_ms);
 ZARRI_PRIVATE void zarri_lock_file_close(const zarri_lock_file *lock);
-/* Removes the lock file at `path` if nobody holds it. */
-ZARRI_PRIVATE void zarri_lock_file_reap(const char *path);
-/* Removes the folders above `path` that are empty, short of the root. It cuts `path` as it goes. */
-ZARRI_PRIVATE void zarri_dir_prune(const zarri_dir *dir, char *path);
+/* Closes a key's lock file and fails, if it holds the only value of that key. */
+ZARRI_PRIVATE zarr_status zarri_refuse_kept(zarri_call *call, const zarri_lock_file *lock);
+/* Removes the lock file at `path` if nobody holds it. A node's that is held for `deleting` takes its folder along
+ * when it is released. */
+ZARRI_PRIVATE void zarri_lock_file_reap(const char *path, bool deleting);
 ZARRI_PRIVATE void zarri_dir_add_locks(zarr_driver *driver);
+
+/* dir_tidy.c */
+enum { ZARRI_ALL_LEVELS = 200 };
+
+/* How many of the folders above `path` are named as in a chunk's key. */
+ZARRI_PRIVATE uint32_t zarri_chunk_levels(const char *path);
+/* Removes up to `levels` empty folders above `path`, short of the root. It cuts `path` as it goes. */
+ZARRI_PRIVATE void zarri_dir_prune(const zarri_dir *dir, char *path, uint32_t levels);
+/* Gives the path of a temporary's key, with `suffix`, which is no longer than the temporary's own. */
+ZARRI_PRIVATE void zarri_path_beside(const char *temporary, const char *suffix, zarri_path *path);
+/* Whether a failed rename has left the only value of its key in this temporary. */
+ZARRI_PRIVATE bool zarri_is_kept(const char *temporary);
+/* Removes the lock file at `path` if it is a leftover of ours. Any is, in a node that the caller is `deleting`. */
+ZARRI_PRIVATE void zarri_dir_tidy_file(const zarri_dir *dir, const char *path, bool deleting);
+
+/* dir_replace.c */
+typedef struct zarri_dir_writer {
+    zarri_lock_file temporary;
+    const char *key;               /* Within the same allocation. */
+    struct zarri_dir_batch *batch; /* NULL without syncing. */
+    uint64_t size;
+    bool replaces;       /* The key had a file when the writer began. */
+    zarri_access access; /* Of that file. */
+    bool grouped;
+} zarri_dir_writer;
+
+/* Locks a new, empty temporary for `key`. */
+ZARRI_PRIVATE zarr_status zarri_writer_open(zarri_call *call, const zarri_dir *dir, const char *key,
+                                            uint32_t timeout_ms, zarri_dir_writer **writer);
+/* Renames the temporary onto its key, and unlocks it whether or not that works. */
+ZARRI_PRIVATE zarr_status zarri_writer_rename(zarri_call *call, const zarri_dir *dir, zarri_dir_writer *writer);
+/* Removes the temporary, unlocks it, and frees the writer. */
+ZARRI_PRIVATE void zarri_writer_discard(const zarri_dir *dir, zarri_dir_writer *writer);
+
+/* dir_sync.c */
+enum { ZARRI_GROUP_FILES = 32, ZARRI_GROUP_BYTES = 1 << 14 };
+
+/* A committed file, on its way to the disk and to its key. */
+typedef struct zarri_pending {
+    zarri_dir_writer *writer;
+    zarri_file pin; /* On the file that it replaces. */
+    bool pinned;
+    bool syncs_folder;    /* It is the first of its group in that folder. */
+    size_t anchored_size; /* The folders on its path are durable up to this length. */
+    int code;             /* Of its last sync. */
+} zarri_pending;
+
+typedef struct zarri_dir_batch {
+    const zarri_dir *dir;
+    zarri_path unsynced; /* A file whose folder has changes that no sync covers yet. */
+    zarri_path anchored; /* A file whose folders are all known to be durable. */
+    zarri_pending group[ZARRI_GROUP_FILES];
+    size_t group_size;
+    size_t group_bytes; /* What its writers take from the allocator. */
+    zarr_status lost;   /* Why an earlier group of this batch failed. */
+} zarri_dir_batch;
+
+/* Notes that the file at `path` is about to change. */
+ZARRI_PRIVATE zarr_status zarri_batch_will_change(zarri_call *call, zarri_dir_batch *batch, const char *path);
+/* Takes the writer over. Syncs and renames its file: now or, if it is grouped, with the rest of its group. */
+ZARRI_PRIVATE zarr_status zarri_batch_commit(zarri_call *call, zarri_dir_batch *batch, zarri_dir_writer *writer);
+ZARRI_PRIVATE bool zarri_batch_holds(const zarri_dir_batch *batch, const char *key);
+/* Puts the waiting group in place, durably. */
+ZARRI_PRIVATE zarr_status zarri_batch_flush(zarri_call *call, zarri_dir_batch *batch);
+/* Makes all of the batch durable. */
+ZARRI_PRIVATE zarr_status zarri_batch_finish(zarri_call *call, zarri_dir_batch *batch);
+
+/* dir_write.c */
 ZARRI_PRIVATE void zarri_dir_add_writing(zarr_driver *driver);
 #endif
 
@@ -6734,8 +7033,8 @@ ZARRI_PRIVATE zarr_status zarri_dir_check(zarri_call *call, const char *action, 
                       action, cause);
 }
 
-ZARRI_PRIVATE zarr_status zarri_dir_path(zarri_call *call, const zarri_dir *dir, const char *suffix, zarri_path *path) {
-    const char *key = call->blamed;
+ZARRI_PRIVATE zarr_status zarri_dir_path(zarri_call *call, const zarri_dir *dir, const char *key, const char *suffix,
+                                         zarri_path *path) {
     zarri_text text = zarri_text_over(path->text, sizeof path->text);
     bool escapes = zarri_fs_misreads(key);
     for (const char *at = key; !escapes && (at = strstr(at, "..")) != NULL; at++)
@@ -6754,6 +7053,11 @@ ZARRI_PRIVATE size_t zarri_path_up(char *path) {
     return size;
 }
 
+ZARRI_PRIVATE bool zarri_has_suffix(const char *name, const char *suffix) {
+    const size_t size = strlen(name), suffix_size = strlen(suffix);
+    return size > suffix_size && strcmp(name + size - suffix_size, suffix) == 0;
+}
+
 /* Whether an absent file's folder is a link to nothing, as when its disk is not mounted. Shortens `path`. */
 static bool zarri_behind_broken_link(char *path) {
     int kind;
@@ -6763,20 +7067,36 @@ static bool zarri_behind_broken_link(char *path) {
     return false;
 }
 
+ZARRI_PRIVATE zarr_status zarri_dir_report_kept(zarri_call *call, zarr_status status, bool moved) {
+    if (moved)
+        return ZARRI_FAIL(call, status, "a failed rename removed this file; its new value has the suffix %s: %s",
+                          ZARRI_KEPT_SUFFIX, "rename that back");
+    return ZARRI_FAIL(call, status, "a failed rename removed this file; its new value has the suffix %s: %s",
+                      ZARRI_LOCK_SUFFIX, "rename that back, and delete the empty " ZARRI_KEPT_SUFFIX " file");
+}
+
+/* ZARR_ERR_NOT_FOUND, unless the key has a value that is out of reach. */
+static zarr_status zarri_dir_explain_absence(zarri_call *call, const zarri_dir *dir, const char *key,
+                                             zarri_path *path) {
+    zarri_file_info kept;
+    if (zarri_behind_broken_link(path->text)) return zarri_dir_check(call, "open", ZARRI_FS_BROKEN_LINK);
+    ZARRI_TRY(zarri_dir_path(call, dir, key, ZARRI_KEPT_SUFFIX, path));
+    if (zarri_fs_inspect(path->text, &kept) != 0) return ZARR_ERR_NOT_FOUND;
+    return zarri_dir_report_kept(call, ZARR_ERR_IO, kept.size > 0);
+}
+
 static zarr_status zarri_dir_open(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
                                   zarr_error *error) {
+    const zarri_dir *dir = (const zarri_dir *)context;
     zarri_call call = zarri_driver_call(NULL, key, error);
     zarri_path path;
     zarri_file file = 0;
     (void)hint;
-    ZARRI_TRY(zarri_dir_path(&call, (const zarri_dir *)context, "", &path));
-    const int code = zarri_fs_open(path.text, &file, &value->size, value->room);
-    value->version = value->room;
-    value->version_size = sizeof value->room;
+    ZARRI_TRY(zarri_dir_path(&call, dir, key, "", &path));
+    const int code = zarri_fs_open(path.text, &file, value);
     memcpy(&value->handle, &file, sizeof file);
     if (zarri_fs_status(code) != ZARR_ERR_NOT_FOUND) return zarri_dir_check(&call, "open", code);
-    return zarri_behind_broken_link(path.text) ? zarri_dir_check(&call, "open", ZARRI_FS_BROKEN_LINK)
-                                               : ZARR_ERR_NOT_FOUND;
+    return zarri_dir_explain_absence(&call, dir, key, &path);
 }
 
 static zarr_status zarri_dir_read(void *context, const zarr_value *value, const zarr_range *ranges, size_t count,
@@ -6794,37 +7114,46 @@ static void zarri_dir_close(void *context, zarr_value *value) {
     zarri_fs_close((zarri_file)value->handle);
 }
 
-/* Settles the kind of the folder's entry. A file of ours, which is no key, becomes ZARRI_ENTRY_END. */
-ZARRI_OWN_FRAME static zarr_status zarri_dir_inspect(zarri_call *call, const zarri_dir *dir, zarri_folder *folder,
-                                                     uint32_t flags) {
-    const size_t size = strlen(folder->name), suffix_size = strlen(ZARRI_LOCK_SUFFIX);
-    const bool ours = size > suffix_size && strcmp(folder->name + size - suffix_size, ZARRI_LOCK_SUFFIX) == 0;
+/* Settles the kind of the folder's entry. A lock file, which is no key, becomes ZARRI_ENTRY_END. A kept value is
+ * listed as its key, so that whoever reads all keys learns of it. */
+ZARRI_OWN_FRAME static zarr_status zarri_dir_inspect(zarri_call *call, const zarri_dir *dir, const char *prefix,
+                                                     zarri_folder *folder, uint32_t flags) {
+    const bool is_lock = zarri_has_suffix(folder->name, ZARRI_LOCK_SUFFIX);
     zarri_path path;
     if (strcmp(folder->name, ".") == 0 || strcmp(folder->name, "..") == 0) folder->kind = ZARRI_ENTRY_END;
-    if (!ours && folder->kind != ZARRI_ENTRY_UNKNOWN) return ZARR_OK;
-    ZARRI_TRY(zarri_dir_path(call, dir, folder->name, &path));
-    if (!ours && zarri_fs_kind(path.text, (flags & ZARR_LIST_TO_DELETE) == 0, &folder->kind) != 0)
-        folder->kind = ZARRI_ENTRY_FILE;
-    if (ours) folder->kind = ZARRI_ENTRY_END;
+    if (is_lock || folder->kind == ZARRI_ENTRY_UNKNOWN)
+        ZARRI_TRY(zarri_dir_path(call, dir, prefix, folder->name, &path));
+    if (is_lock) {
 #ifndef ZARR_NO_WRITE
-    if (ours && dir->locking && (flags & ZARR_LIST_TIDY) != 0) zarri_lock_file_reap(path.text);
-    if (ours && !dir->locking && (flags & ZARR_LIST_TIDY) != 0) zarri_fs_remove(path.text);
+        if ((flags & ZARR_LIST_TIDY) != 0 && folder->kind != ZARRI_ENTRY_FOLDER)
+            zarri_dir_tidy_file(dir, path.text, (flags & ZARR_LIST_TO_DELETE) != 0);
 #endif
+        folder->kind = ZARRI_ENTRY_END;
+    }
+    if (folder->kind == ZARRI_ENTRY_UNKNOWN &&
+        zarri_fs_kind(path.text, (flags & ZARR_LIST_TO_DELETE) == 0, &folder->kind) != 0)
+        folder->kind = ZARRI_ENTRY_FILE;
+    if (folder->kind == ZARRI_ENTRY_FILE && zarri_has_suffix(folder->name, ZARRI_KEPT_SUFFIX))
+        folder->name[strlen(folder->name) - strlen(ZARRI_KEPT_SUFFIX)] = '\0';
     return ZARR_OK;
 }
 
-ZARRI_OWN_FRAME static zarr_status zarri_dir_open_folder(zarri_call *call, const zarri_dir *dir, zarri_folder *folder) {
+ZARRI_OWN_FRAME static zarr_status zarri_dir_open_folder(zarri_call *call, const zarri_dir *dir, const char *prefix,
+                                                         zarri_folder *folder) {
     zarri_path path;
-    ZARRI_TRY(zarri_dir_path(call, dir, "", &path));
+    ZARRI_TRY(zarri_dir_path(call, dir, prefix, "", &path));
     if (strlen(path.text) > 1) zarri_path_up(path.text);
     const int code = zarri_folder_open(folder, path.text);
     return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? ZARR_ERR_NOT_FOUND : zarri_dir_check(call, "list", code);
 }
 
 #ifndef ZARR_NO_WRITE
-ZARRI_OWN_FRAME static void zarri_dir_prune_listed(zarri_call *call, const zarri_dir *dir) {
+ZARRI_OWN_FRAME static void zarri_dir_prune_listed(zarri_call *call, const zarri_dir *dir, const char *prefix,
+                                                   uint32_t flags) {
     zarri_path path;
-    if (zarri_dir_path(call, dir, "", &path) == ZARR_OK) zarri_dir_prune(dir, path.text);
+    if (zarri_dir_path(call, dir, prefix, "", &path) != ZARR_OK) return;
+    zarri_dir_prune(dir, path.text,
+                    (flags & ZARR_LIST_TO_DELETE) != 0 ? +ZARRI_ALL_LEVELS : zarri_chunk_levels(path.text));
 }
 #endif
 
@@ -6833,19 +7162,19 @@ static zarr_status zarri_dir_list(void *context, const char *prefix, uint32_t fl
     const zarri_dir *dir = (const zarri_dir *)context;
     zarri_call call = zarri_driver_call(NULL, prefix, error);
     zarri_folder folder;
-    zarr_status status = zarri_dir_open_folder(&call, dir, &folder);
+    zarr_status status = zarri_dir_open_folder(&call, dir, prefix, &folder);
     if (status != ZARR_OK) return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
     while (status == ZARR_OK) {
         const int code = zarri_folder_next(&folder);
         if (zarri_fs_status(code) != ZARR_ERR_NOT_FOUND) status = zarri_dir_check(&call, "list", code);
         if (code != 0 || folder.kind == ZARRI_ENTRY_END) break;
-        status = zarri_dir_inspect(&call, dir, &folder, flags);
+        status = zarri_dir_inspect(&call, dir, prefix, &folder, flags);
         if (status == ZARR_OK && folder.kind != ZARRI_ENTRY_END)
             status = visit(visit_context, folder.name, folder.kind == ZARRI_ENTRY_FOLDER);
     }
     zarri_folder_close(&folder);
 #ifndef ZARR_NO_WRITE
-    if (status == ZARR_OK && (flags & ZARR_LIST_TIDY) != 0) zarri_dir_prune_listed(&call, dir);
+    if (status == ZARR_OK && (flags & ZARR_LIST_TIDY) != 0) zarri_dir_prune_listed(&call, dir, prefix, flags);
 #endif
     return status;
 }
@@ -6915,13 +7244,14 @@ ZARR_API zarr_status zarr_store_open_dir(zarr_store **store, const char *path, c
 
 enum { ZARRI_FOLDER_ATTEMPTS = 200, ZARRI_FIRST_PAUSE_US = 50, ZARRI_LONGEST_PAUSE_US = 2000 };
 
-static int zarri_make_folders(const char *file) {
+static int zarri_make_folders(zarri_lock_file *lock) {
     zarri_path path;
-    memcpy(path.text, file, strlen(file) + 1);
+    uint32_t made = 1;
+    memcpy(path.text, lock->path, strlen(lock->path) + 1);
     const size_t wanted = zarri_path_up(path.text);
     int code = zarri_fs_make_folder(path.text);
-    while (zarri_fs_status(code) == ZARR_ERR_NOT_FOUND && zarri_path_up(path.text) > 0)
-        code = zarri_fs_make_folder(path.text);
+    for (; zarri_fs_lacks_folder(code) && zarri_path_up(path.text) > 0; made++) code = zarri_fs_make_folder(path.text);
+    if (code == 0) lock->folders_made = ZARRI_MAX(lock->folders_made, made);
     for (size_t size = strlen(path.text); code == 0 && size < wanted; size = strlen(path.text)) {
         path.text[size] = '/';
         code = zarri_fs_make_folder(path.text);
@@ -6930,17 +7260,21 @@ static int zarri_make_folders(const char *file) {
 }
 
 /* Someone else may prune a new folder before the file is in it. */
-static int zarri_create_with_folders(const char *path, zarri_file *file) {
-    int code = zarri_fs_create(path, file);
-    for (int attempt = 0; zarri_fs_status(code) == ZARR_ERR_NOT_FOUND && attempt < ZARRI_FOLDER_ATTEMPTS; attempt++) {
-        code = zarri_make_folders(path);
-        if (code == 0) code = zarri_fs_create(path, file);
+static int zarri_create_with_folders(zarri_lock_file *lock) {
+    int code = zarri_fs_create(lock->path, &lock->file);
+    for (int attempt = 0; zarri_fs_lacks_folder(code) && attempt < ZARRI_FOLDER_ATTEMPTS; attempt++) {
+        code = zarri_make_folders(lock);
+        if (code == 0) code = zarri_fs_create(lock->path, &lock->file);
     }
     return code;
 }
 
-ZARRI_PRIVATE void zarri_dir_prune(const zarri_dir *dir, char *path) {
-    while (zarri_path_up(path) > dir->root_size && zarri_fs_remove_folder(path) == 0) continue;
+/* Whoever removes a node's lock file removes an empty folder above it for each of its bytes after the first. So a
+ * folder that was made for the lock goes again, whoever holds that last, and an empty folder of the user's stays. */
+static void zarri_ask_to_prune(zarri_file file, uint32_t levels) {
+    zarri_file_info info;
+    if (zarri_fs_inspect_open(file, &info) == 0 && info.size <= levels && !info.is_linked)
+        zarri_fs_resize(file, 1 + levels);
 }
 
 /* The system's wait has no time-out, so with a deadline it polls. */
@@ -6958,15 +7292,21 @@ ZARRI_PRIVATE void zarri_lock_file_close(const zarri_lock_file *lock) {
     zarri_fs_close(lock->file);
 }
 
-ZARRI_PRIVATE zarr_status zarri_lock_file_make(zarri_call *call, const zarri_dir *dir, const char *suffix, size_t size,
-                                               zarri_lock_file **lock) {
+ZARRI_PRIVATE zarr_status zarri_lock_file_make(zarri_call *call, const zarri_dir *dir, const char *key,
+                                               const char *suffix, size_t size, zarri_lock_file **lock) {
     zarri_path path;
-    ZARRI_TRY(zarri_dir_path(call, dir, suffix, &path));
+    ZARRI_TRY(zarri_dir_path(call, dir, key, suffix, &path));
     const size_t path_size = strlen(path.text) + 1;
-    *lock = (zarri_lock_file *)zarri_allocate(call, size + path_size);
+    *lock = (zarri_lock_file *)zarri_allocate_zeroed(call, size + path_size, false);
     if (*lock == NULL) return ZARR_ERR_MEMORY;
     (*lock)->path = (char *)memcpy((char *)*lock + size, path.text, path_size);
     return ZARR_OK;
+}
+
+static zarr_status zarri_check_lock_file(zarri_call *call, const char *action, int code) {
+    if (code != ZARRI_FS_NOT_A_FILE) return zarri_dir_check(call, action, code);
+    return ZARRI_FAIL(call, ZARR_ERR_IO, "cannot %s: its %s file is a link, or no plain file; move that away", action,
+                      ZARRI_LOCK_SUFFIX);
 }
 
 ZARRI_PRIVATE zarr_status zarri_lock_file_take(zarri_call *call, zarri_lock_file *lock, bool gated,
@@ -6974,36 +7314,44 @@ ZARRI_PRIVATE zarr_status zarri_lock_file_take(zarri_call *call, zarri_lock_file
     const uint64_t deadline = timeout_ms != 0 ? zarri_now_us() + (uint64_t)timeout_ms * 1000 : 0;
     for (;;) { /* The holder before us may have renamed or removed the file that we waited on. */
         bool is_current = false;
-        ZARRI_TRY(zarri_dir_check(call, "write", zarri_create_with_folders(lock->path, &lock->file)));
+        ZARRI_TRY(zarri_check_lock_file(call, "write", zarri_create_with_folders(lock)));
+        if (gated && lock->folders_made > 0) zarri_ask_to_prune(lock->file, lock->folders_made);
         int code = gated ? zarri_lock_by(lock->file, ZARRI_SLOT_GATE, ZARRI_EXCLUSIVE, deadline) : 0;
         if (code == 0 && lock->mode != ZARRI_UNLOCKED)
             code = zarri_lock_by(lock->file, ZARRI_SLOT_HOLD, lock->mode, deadline);
         if (gated) zarri_fs_lock(lock->file, ZARRI_SLOT_GATE, ZARRI_UNLOCKED, false);
-        const int checked = code == 0 ? zarri_fs_is_at(lock->file, lock->path, &is_current, &lock->size) : 0;
+        const int checked = code == 0 ? zarri_fs_is_at(lock->file, lock->path, &is_current, &lock->info) : 0;
         if (is_current) return ZARR_OK;
         zarri_lock_file_close(lock);
         if (code == ZARRI_FS_BUSY)
             return ZARRI_FAIL(call, ZARR_ERR_TIMEOUT, "the lock was not free within %u ms", (unsigned)timeout_ms);
         ZARRI_TRY(zarri_dir_check(call, "lock (a file system without locks needs single_writer)", code));
-        ZARRI_TRY(zarri_dir_check(call, "lock", checked));
+        ZARRI_TRY(zarri_check_lock_file(call, "lock", checked));
     }
+}
+
+ZARRI_PRIVATE zarr_status zarri_refuse_kept(zarri_call *call, const zarri_lock_file *lock) {
+    if (lock->info.size == 0 || !zarri_is_kept(lock->path)) return ZARR_OK;
+    zarri_lock_file_close(lock);
+    return zarri_dir_report_kept(call, ZARR_ERR_IO, false);
 }
 
 /* Removes a lock file that nobody else holds or waits at the gate of. `holds` says that it is ours alone already. */
 static bool zarri_remove_if_idle(zarri_file file, const char *path, bool holds) {
-    uint64_t size;
+    zarri_file_info info;
     if (!holds && zarri_fs_lock(file, ZARRI_SLOT_HOLD, ZARRI_EXCLUSIVE, false) != 0) return false;
     if (zarri_fs_lock(file, ZARRI_SLOT_GATE, ZARRI_EXCLUSIVE, false) != 0) return false;
-    if (!holds) zarri_fs_is_at(file, path, &holds, &size);
+    if (!holds) zarri_fs_is_at(file, path, &holds, &info);
     const bool removed = holds && zarri_fs_remove(path) == 0;
     zarri_fs_lock(file, ZARRI_SLOT_GATE, ZARRI_UNLOCKED, false);
     return removed;
 }
 
-ZARRI_PRIVATE void zarri_lock_file_reap(const char *path) {
+ZARRI_PRIVATE void zarri_lock_file_reap(const char *path, bool deleting) {
     zarri_file file;
     if (zarri_fs_create(path, &file) != 0) return;
-    zarri_remove_if_idle(file, path, false);
+    if (!zarri_remove_if_idle(file, path, false) && deleting && zarri_has_suffix(path, "/" ZARRI_NODE_LOCK))
+        zarri_ask_to_prune(file, ZARRI_ALL_LEVELS);
     zarri_fs_lock(file, ZARRI_SLOT_HOLD, ZARRI_UNLOCKED, false);
     zarri_fs_close(file);
 }
@@ -7013,10 +7361,11 @@ static zarr_status zarri_dir_lock(void *context, const char *name, uint32_t mode
     const zarri_dir *dir = (const zarri_dir *)context;
     zarri_call call = zarri_driver_call(&dir->allocator, name, error);
     zarri_lock_file *lock;
-    ZARRI_TRY(zarri_lock_file_make(&call, dir, mode == ZARR_LOCK_OBJECT ? ZARRI_LOCK_SUFFIX : "/" ZARRI_NODE_LOCK,
+    ZARRI_TRY(zarri_lock_file_make(&call, dir, name, mode == ZARR_LOCK_OBJECT ? ZARRI_LOCK_SUFFIX : "/" ZARRI_NODE_LOCK,
                                    sizeof *lock, &lock));
     lock->mode = mode == ZARR_LOCK_NODE_SHARED ? ZARRI_SHARED : ZARRI_EXCLUSIVE;
-    const zarr_status status = zarri_lock_file_take(&call, lock, mode != ZARR_LOCK_OBJECT, timeout_ms);
+    zarr_status status = zarri_lock_file_take(&call, lock, mode != ZARR_LOCK_OBJECT, timeout_ms);
+    if (status == ZARR_OK && mode == ZARR_LOCK_OBJECT) status = zarri_refuse_kept(&call, lock);
     if (status == ZARR_OK) *held = lock;
     else zarri_release(&dir->allocator, lock);
     return status;
@@ -7027,8 +7376,10 @@ static void zarri_dir_unlock(void *context, void *held) {
     zarri_lock_file *lock = (zarri_lock_file *)held;
     if (lock->mode == ZARRI_SHARED) zarri_fs_lock(lock->file, ZARRI_SLOT_HOLD, ZARRI_UNLOCKED, false);
     const bool removed = zarri_remove_if_idle(lock->file, lock->path, lock->mode == ZARRI_EXCLUSIVE);
+    if (removed) zarri_fs_inspect_open(lock->file, &lock->info);
     zarri_lock_file_close(lock);
-    if (removed) zarri_dir_prune(dir, lock->path);
+    const uint32_t asked = lock->info.size > 0 ? (uint32_t)ZARRI_MIN(lock->info.size - 1, ZARRI_ALL_LEVELS) : 0;
+    if (removed) zarri_dir_prune(dir, lock->path, ZARRI_MAX(asked, lock->folders_made));
     zarri_release(&dir->allocator, lock);
 }
 
@@ -7042,99 +7393,359 @@ ZARRI_PRIVATE void zarri_dir_add_locks(zarr_driver *driver) {
 
 #endif
 
-/* ---- src/stores/dir_write.c ---- */
-/* Changes the directory store. A durable replacement is: sync the file, rename it, and sync its folder, which waits
- * for the barrier or for a change in another folder. */
+/* ---- src/stores/dir_replace.c ---- */
+/* The temporary file through which the directory store replaces one key. */
 #if !defined(ZARR_NO_OS) && !defined(ZARR_NO_WRITE)
 
-typedef struct zarri_dir_batch {
-    zarri_path unsynced; /* The folder with changes that no sync covers yet. */
-    zarri_path anchored; /* A file whose folders are all known to be durable. */
-} zarri_dir_batch;
+enum { ZARRI_RESCUE_ATTEMPTS = 3, ZARRI_RESCUE_PAUSE_US = 100000 };
 
-typedef struct zarri_dir_writer {
-    zarri_lock_file temporary;
-    const char *key;
-    zarri_dir_batch *batch; /* NULL without syncing. */
-    uint64_t size;
-} zarri_dir_writer;
-
-/* A folder that was pruned has become a change in the one above it. Above the root we may have no rights. */
-static zarr_status zarri_dir_sync(zarri_call *call, const zarri_dir *dir, zarri_path folder) {
-    int code = zarri_fs_sync_folder(folder.text[0] != '\0' ? folder.text : "/");
-    while (zarri_fs_status(code) == ZARR_ERR_NOT_FOUND && zarri_path_up(folder.text) > 0)
-        code = zarri_fs_sync_folder(folder.text);
-    const bool out_of_bounds = strlen(folder.text) < dir->root_size && zarri_fs_status(code) == ZARR_ERR_PERMISSION;
-    return out_of_bounds ? ZARR_OK : zarri_dir_check(call, "sync a directory", code);
+/* What a crash left is removed, not emptied: a backup made of hard links may share its bytes. */
+static zarr_status zarri_take_new_temporary(zarri_call *call, zarri_lock_file *temporary, uint32_t timeout_ms) {
+    for (;;) {
+        ZARRI_TRY(zarri_lock_file_take(call, temporary, false, timeout_ms));
+        if (temporary->info.size == 0 && !temporary->info.is_linked) return ZARR_OK;
+        ZARRI_TRY(zarri_refuse_kept(call, temporary));
+        const int code = zarri_fs_remove(temporary->path);
+        zarri_lock_file_close(temporary);
+        ZARRI_TRY(zarri_dir_check(call, "remove its old temporary", code));
+    }
 }
 
-static zarr_status zarri_dir_join_batch(zarri_call *call, zarr_batch *batch, zarri_dir_batch **state) {
-    if (batch->durable && batch->state == NULL) {
-        batch->state = zarri_allocate_zeroed(call, sizeof **state, false);
-        if (batch->state == NULL) return ZARR_ERR_MEMORY;
+/* The temporary is as private as the old file from the start. But it is also the key's lock, which is opened for
+ * writing, so until the rename those who may read it keep the right to write that the umask gave them. */
+static void zarri_inherit_access(zarri_dir_writer *writer) {
+    zarri_path path;
+    zarri_file_info old;
+    zarri_path_beside(writer->temporary.path, "", &path);
+    writer->replaces = zarri_fs_inspect(path.text, &old) == 0;
+    if (!writer->replaces) return;
+    writer->access = old.access;
+    old.access.mode |= writer->temporary.info.access.mode & (0600 | (old.access.mode & 0044) >> 1);
+    zarri_fs_set_access(writer->temporary.file, &writer->temporary.info.access, old.access);
+}
+
+ZARRI_PRIVATE zarr_status zarri_writer_open(zarri_call *call, const zarri_dir *dir, const char *key,
+                                            uint32_t timeout_ms, zarri_dir_writer **writer) {
+    const size_t key_size = strlen(key) + 1;
+    zarri_lock_file *temporary;
+    ZARRI_TRY(zarri_lock_file_make(call, dir, key, ZARRI_LOCK_SUFFIX, sizeof **writer + key_size, &temporary));
+    temporary->mode = dir->locking ? ZARRI_EXCLUSIVE : ZARRI_UNLOCKED;
+    const zarr_status status = zarri_take_new_temporary(call, temporary, timeout_ms);
+    if (status != ZARR_OK) {
+        zarri_release(&dir->allocator, temporary);
+        return status;
     }
-    *state = (zarri_dir_batch *)batch->state;
+    *writer = (zarri_dir_writer *)(void *)temporary;
+    (*writer)->key = (const char *)memcpy(*writer + 1, key, key_size);
+    zarri_inherit_access(*writer);
     return ZARR_OK;
 }
 
-/* Notes that `file` is about to change. */
-static zarr_status zarri_dir_will_change(zarri_call *call, const zarri_dir *dir, zarri_dir_batch *batch,
-                                         const zarri_path *file) {
-    zarri_path folder = *file;
-    if (zarri_path_up(folder.text) == 0) memcpy(folder.text, "/", 2);
-    if (strcmp(folder.text, batch->unsynced.text) == 0) return ZARR_OK;
-    if (batch->unsynced.text[0] != '\0') ZARRI_TRY(zarri_dir_sync(call, dir, batch->unsynced));
-    batch->unsynced = folder;
+/* The folders of a key that was there held our data. So do those of chunks, whichever writer made them. */
+static void zarri_remove_temporary(const zarri_dir *dir, zarri_dir_writer *writer) {
+    zarri_lock_file *temporary = &writer->temporary;
+    const uint32_t own_levels = ZARRI_MAX(temporary->folders_made, zarri_chunk_levels(temporary->path));
+    zarri_fs_remove(temporary->path);
+    zarri_lock_file_close(temporary);
+    zarri_dir_prune(dir, temporary->path, writer->replaces ? +ZARRI_ALL_LEVELS : own_levels);
+}
+
+ZARRI_PRIVATE void zarri_writer_discard(const zarri_dir *dir, zarri_dir_writer *writer) {
+    zarri_remove_temporary(dir, writer);
+    zarri_release(&dir->allocator, writer);
+}
+
+/* Linux's SMB client answers a refused rename by deleting the target and renaming again, which can fail too. */
+static bool zarri_target_is_lost(const zarri_dir_writer *writer, const zarri_path *target) {
+    zarri_file_info info;
+    return writer->replaces && zarri_fs_inspect(target->text, &info) != 0;
+}
+
+/* The temporary is all that is left of the key, so it moves out of the next writer's way. If even that rename fails,
+ * an empty file of the new name says that the temporary must stay. */
+static zarr_status zarri_keep_temporary(zarri_call *call, const zarri_lock_file *temporary) {
+    zarri_path kept;
+    zarri_file marker;
+    zarri_path_beside(temporary->path, ZARRI_KEPT_SUFFIX, &kept);
+    const bool moved = zarri_fs_replace(temporary->file, temporary->path, kept.text) == 0;
+    if (!moved && zarri_fs_create(kept.text, &marker) == 0) zarri_fs_close(marker);
+    zarri_lock_file_close(temporary);
+    return zarri_dir_report_kept(call, ZARR_ERR_OUTCOME_UNKNOWN, moved);
+}
+
+ZARRI_PRIVATE zarr_status zarri_writer_rename(zarri_call *call, const zarri_dir *dir, zarri_dir_writer *writer) {
+    zarri_lock_file *temporary = &writer->temporary;
+    zarri_path target;
+    zarri_path_beside(temporary->path, "", &target);
+    int code = zarri_fs_replace(temporary->file, temporary->path, target.text);
+    for (int attempt = 0; code != 0 && zarri_target_is_lost(writer, &target); attempt++) {
+        if (attempt == ZARRI_RESCUE_ATTEMPTS) return zarri_keep_temporary(call, temporary);
+        zarri_sleep_us(ZARRI_RESCUE_PAUSE_US);
+        code = zarri_fs_replace(temporary->file, temporary->path, target.text);
+    }
+    if (code != 0) {
+        zarri_remove_temporary(dir, writer);
+        return zarri_dir_check(call, "replace", code);
+    }
+    if (writer->replaces) zarri_fs_set_access(temporary->file, &temporary->info.access, writer->access);
+    zarri_lock_file_close(temporary);
+    return ZARR_OK;
+}
+
+#endif
+
+/* ---- src/stores/dir_sync.c ---- */
+/* Makes the directory store's changes durable. A replacement is: sync the file, rename it, and sync its folder.
+ *
+ * For a lone file, the folder's sync waits for the barrier or for a change in another folder. A group of files takes
+ * each of the three steps together, with its syncs on several threads: a journal then commits them as one, and the disk
+ * empties its cache once for many. */
+#if !defined(ZARR_NO_OS) && !defined(ZARR_NO_WRITE)
+
+enum { ZARRI_SYNC_THREADS = 8 };
+
+/* Syncs the folder above `path`, and cuts `path` to it. A folder that was pruned has become a change in the one above
+ * it. Above the root we may have no rights. */
+static int zarri_sync_parent(const zarri_dir *dir, char *path) {
+    int code = zarri_fs_sync_folder(zarri_path_up(path) > 0 ? path : "/");
+    while (zarri_fs_status(code) == ZARR_ERR_NOT_FOUND && zarri_path_up(path) > 0) code = zarri_fs_sync_folder(path);
+    const bool out_of_bounds = strlen(path) < dir->root_size && zarri_fs_status(code) == ZARR_ERR_PERMISSION;
+    return out_of_bounds ? 0 : code;
+}
+
+static bool zarri_share_folder(const char *path, const char *other) {
+    const size_t size = (size_t)(strrchr(path, '/') - path) + 1;
+    return strncmp(path, other, size) == 0 && strchr(other + size, '/') == NULL;
+}
+
+static zarr_status zarri_sync_unsynced(zarri_call *call, zarri_dir_batch *batch) {
+    zarri_path path = batch->unsynced;
+    return path.text[0] != '\0' ? zarri_dir_check(call, "sync a directory", zarri_sync_parent(batch->dir, path.text))
+                                : ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_batch_will_change(zarri_call *call, zarri_dir_batch *batch, const char *path) {
+    if (zarri_share_folder(path, batch->unsynced.text)) return ZARR_OK;
+    ZARRI_TRY(zarri_sync_unsynced(call, batch));
+    memcpy(batch->unsynced.text, path, strlen(path) + 1);
     return ZARR_OK;
 }
 
 /* Whoever made a folder may not have synced it yet. So the folders above a new file are synced before it appears, and
- * a file that is there already vouches for them. */
-static zarr_status zarri_dir_anchor(zarri_call *call, const zarri_dir *dir, zarri_dir_batch *batch,
-                                    const zarri_path *file) {
-    zarri_path folder = *file;
-    int kind;
-    if (zarri_fs_kind(file->text, true, &kind) == 0) return ZARR_OK;
-    for (size_t size = zarri_path_up(folder.text);
-         size > dir->settled_size && strncmp(file->text, batch->anchored.text, size + 1) != 0;) {
-        size = zarri_path_up(folder.text);
-        ZARRI_TRY(zarri_dir_sync(call, dir, folder));
+ * a file that is there already vouches for them. So does the batch's last new file, for the folders that they share. */
+static zarri_pending zarri_plan_sync(zarri_dir_batch *batch, zarri_dir_writer *writer) {
+    const char *path = writer->temporary.path;
+    zarri_pending pending = ZARR_ZERO_INIT;
+    pending.writer = writer;
+    pending.anchored_size = writer->replaces ? SIZE_MAX : batch->dir->settled_size;
+    if (writer->replaces) return pending;
+    for (size_t i = 0; path[i] != '\0' && path[i] == batch->anchored.text[i]; i++)
+        if (path[i] == '/') pending.anchored_size = ZARRI_MAX(pending.anchored_size, i);
+    memcpy(batch->anchored.text, path, strlen(path) + 1);
+    return pending;
+}
+
+static int zarri_sync_file(const zarri_dir *dir, const zarri_pending *pending) {
+    zarri_path path;
+    int code = zarri_fs_sync(pending->writer->temporary.file);
+    zarri_path_beside(pending->writer->temporary.path, "", &path);
+    zarri_path_up(path.text);
+    while (code == 0 && strlen(path.text) > pending->anchored_size) code = zarri_sync_parent(dir, path.text);
+    return code;
+}
+
+static zarr_status zarri_commit_alone(zarri_call *call, zarri_dir_batch *batch, zarri_dir_writer *writer) {
+    const zarri_pending pending = zarri_plan_sync(batch, writer);
+    zarr_status status = zarri_dir_check(call, "sync", zarri_sync_file(batch->dir, &pending));
+    if (status == ZARR_OK) status = zarri_batch_will_change(call, batch, writer->temporary.path);
+    if (status != ZARR_OK) {
+        batch->anchored.text[0] = '\0';
+        zarri_writer_discard(batch->dir, writer);
+        return status;
     }
-    batch->anchored = *file;
+    status = zarri_writer_rename(call, batch->dir, writer);
+    zarri_release(&batch->dir->allocator, writer);
+    return status;
+}
+
+static void zarri_sync_file_task(void *argument, uint64_t index, uint32_t worker) {
+    zarri_dir_batch *batch = (zarri_dir_batch *)argument;
+    zarri_pending *pending = &batch->group[index];
+    (void)worker;
+    pending->code = zarri_sync_file(batch->dir, pending);
+}
+
+/* Freeing the old file can wait for the disk too, so that is done here, off the burst of renames. */
+static void zarri_sync_folder_task(void *argument, uint64_t index, uint32_t worker) {
+    zarri_dir_batch *batch = (zarri_dir_batch *)argument;
+    zarri_pending *pending = &batch->group[index];
+    zarri_path path;
+    (void)worker;
+    if (pending->pinned) zarri_fs_close(pending->pin);
+    if (!pending->syncs_folder) return;
+    zarri_path_beside(pending->writer->temporary.path, "", &path);
+    pending->code = zarri_sync_parent(batch->dir, path.text);
+}
+
+/* Runs a task for the first `count` of the group. Returns `status` if that is a failure, and else the tasks' first. */
+static zarr_status zarri_sync_together(zarri_call *call, zarri_dir_batch *batch, size_t count, zarr_task task,
+                                       zarr_status status) {
+    zarri_run_on_threads(NULL, ZARRI_THREADS ? (uint32_t)ZARRI_MIN(count, ZARRI_SYNC_THREADS) : 1, count, task, batch);
+    for (size_t i = 0; status == ZARR_OK && i < count; i++) {
+        zarri_call own = zarri_driver_call(NULL, batch->group[i].writer->key, call->error);
+        status = zarri_dir_check(&own, "sync", batch->group[i].code);
+    }
+    return status;
+}
+
+static zarr_status zarri_rename_pending(zarri_call *call, zarri_dir_batch *batch, size_t index) {
+    zarri_pending *pending = &batch->group[index];
+    zarri_call own = zarri_driver_call(NULL, pending->writer->key, call->error);
+    zarri_path target;
+    zarri_path_beside(pending->writer->temporary.path, "", &target);
+    pending->pinned = pending->writer->replaces && zarri_fs_pin(target.text, &pending->pin);
+    pending->syncs_folder = true;
+    for (size_t i = 0; i < index; i++)
+        if (zarri_share_folder(target.text, batch->group[i].writer->temporary.path)) pending->syncs_folder = false;
+    const zarr_status status = zarri_writer_rename(&own, batch->dir, pending->writer);
+    if (status != ZARR_OK) pending->syncs_folder = false;
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_batch_flush(zarri_call *call, zarri_dir_batch *batch) {
+    const size_t count = batch->group_size;
+    size_t renamed = 0;
+    if (batch->lost != ZARR_OK) return ZARRI_FAIL(call, batch->lost, "an earlier commit of this batch has failed");
+    if (count == 0) return ZARR_OK;
+    for (size_t i = 0; count > 1 && i < count; i++) zarri_fs_start_sync(batch->group[i].writer->temporary.file);
+    zarr_status status = zarri_sync_together(call, batch, count, zarri_sync_file_task, ZARR_OK);
+    while (status == ZARR_OK && renamed < count) status = zarri_rename_pending(call, batch, renamed++);
+    status = zarri_sync_together(call, batch, renamed, zarri_sync_folder_task, status);
+    for (size_t i = 0; i < count; i++) {
+        if (i < renamed) zarri_release(&batch->dir->allocator, batch->group[i].writer);
+        else zarri_writer_discard(batch->dir, batch->group[i].writer);
+    }
+    batch->group_size = batch->group_bytes = 0;
+    batch->lost = status;
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_batch_commit(zarri_call *call, zarri_dir_batch *batch, zarri_dir_writer *writer) {
+    const size_t bytes = sizeof *writer + 2 * strlen(writer->temporary.path) + ZARRI_ALLOCATION_OVERHEAD;
+    const bool fits = batch->group_size < ZARRI_GROUP_FILES && batch->group_bytes + bytes <= ZARRI_GROUP_BYTES;
+    const bool joins = writer->grouped && fits && batch->lost == ZARR_OK;
+    const zarr_status status = joins ? ZARR_OK : zarri_batch_flush(call, batch);
+    if (status != ZARR_OK) {
+        zarri_writer_discard(batch->dir, writer);
+        return status;
+    }
+    if (!writer->grouped) return zarri_commit_alone(call, batch, writer);
+    batch->group[batch->group_size++] = zarri_plan_sync(batch, writer);
+    batch->group_bytes += bytes;
     return ZARR_OK;
 }
 
-static void zarri_dir_abort(void *context, void *handle) {
-    const zarri_dir *dir = (const zarri_dir *)context;
-    zarri_dir_writer *writer = (zarri_dir_writer *)handle;
-    zarri_fs_remove(writer->temporary.path);
-    zarri_lock_file_close(&writer->temporary);
-    zarri_dir_prune(dir, writer->temporary.path);
-    zarri_release(&dir->allocator, writer);
+ZARRI_PRIVATE bool zarri_batch_holds(const zarri_dir_batch *batch, const char *key) {
+    for (size_t i = 0; i < batch->group_size; i++)
+        if (strcmp(batch->group[i].writer->key, key) == 0) return true;
+    return false;
 }
 
+ZARRI_PRIVATE zarr_status zarri_batch_finish(zarri_call *call, zarri_dir_batch *batch) {
+    ZARRI_TRY(zarri_batch_flush(call, batch));
+    return zarri_sync_unsynced(call, batch);
+}
+
+#endif
+
+/* ---- src/stores/dir_tidy.c ---- */
+/* What the directory store removes without being told to: the temporaries that a crash left, and empty folders. */
+#if !defined(ZARR_NO_OS) && !defined(ZARR_NO_WRITE)
+
+/* Whether the `size` bytes at `name` could be in a chunk's key: "c", "7" or "c.7.0". */
+static bool zarri_is_chunk_name(const char *name, size_t size) {
+    const size_t prefix = *name == 'c' && (size == 1 || name[1] == '.') ? 1 : 0;
+    return size > 0 && prefix + strspn(name + prefix, "0123456789.") >= size;
+}
+
+ZARRI_PRIVATE uint32_t zarri_chunk_levels(const char *path) {
+    uint32_t levels = 0;
+    for (const char *slash; (slash = strchr(path, '/')) != NULL; path = slash + 1)
+        levels = zarri_is_chunk_name(path, (size_t)(slash - path)) ? levels + 1 : 0;
+    return levels;
+}
+
+ZARRI_PRIVATE void zarri_dir_prune(const zarri_dir *dir, char *path, uint32_t levels) {
+    while (levels-- > 0 && zarri_path_up(path) > dir->root_size && zarri_fs_remove_folder(path) == 0) continue;
+}
+
+ZARRI_PRIVATE void zarri_path_beside(const char *temporary, const char *suffix, zarri_path *path) {
+    zarri_text text = zarri_text_over(path->text, sizeof path->text);
+    zarri_text_print(&text, "%.*s%s", (int)(strlen(temporary) - strlen(ZARRI_LOCK_SUFFIX)), temporary, suffix);
+}
+
+ZARRI_PRIVATE bool zarri_is_kept(const char *temporary) {
+    zarri_path path;
+    zarri_file_info info;
+    zarri_path_beside(temporary, ZARRI_KEPT_SUFFIX, &path);
+    if (zarri_fs_inspect(path.text, &info) != 0 || info.size > 0) return false;
+    zarri_path_beside(temporary, "", &path);
+    return zarri_fs_inspect(path.text, &info) != 0;
+}
+
+/* Whether it is the lock file of a node, of metadata or of a chunk. On Windows a number may follow their names. */
+static bool zarri_is_own_lock(const char *path) {
+    static const char *const names[] = {".node.", "zarr.json.", ".zarray.", ".zgroup.", ".zattrs.", ".zmetadata."};
+    const char *name = strrchr(path, '/') + 1;
+    for (size_t i = 0; i < ZARRI_COUNT(names); i++)
+        if (zarri_after(name, names[i]) != NULL) return true;
+    return zarri_is_chunk_name(name, strlen(name) - strlen(ZARRI_LOCK_SUFFIX));
+}
+
+ZARRI_PRIVATE void zarri_dir_tidy_file(const zarri_dir *dir, const char *path, bool deleting) {
+    if (!deleting && (!zarri_is_own_lock(path) || zarri_is_kept(path))) return;
+    if (dir->locking) zarri_lock_file_reap(path, deleting);
+    else zarri_fs_remove(path);
+}
+
+#endif
+
+/* ---- src/stores/dir_write.c ---- */
+/* The directory store's callbacks that change it. */
+#if !defined(ZARR_NO_OS) && !defined(ZARR_NO_WRITE)
+
+enum { ZARRI_GROUP_PATIENCE_MS = 1 };
+
+/* Gives the batch's state, or NULL without syncing. An earlier commit of `key` takes effect first. */
+static zarr_status zarri_dir_join_batch(zarri_call *call, const zarri_dir *dir, zarr_batch *batch, const char *key,
+                                        zarri_dir_batch **state) {
+    if (batch->durable && batch->state == NULL) {
+        batch->state = zarri_allocate_zeroed(call, sizeof **state, false);
+        if (batch->state == NULL) return ZARR_ERR_MEMORY;
+        ((zarri_dir_batch *)batch->state)->dir = dir;
+    }
+    *state = (zarri_dir_batch *)batch->state;
+    return *state != NULL && zarri_batch_holds(*state, key) ? zarri_batch_flush(call, *state) : ZARR_OK;
+}
+
+/* A waiting group holds locks, open files and memory. So if a writer cannot be had at once, the group goes first. */
 static zarr_status zarri_dir_begin(void *context, zarr_batch *batch, const char *key, void **handle,
                                    zarr_error *error) {
     const zarri_dir *dir = (const zarri_dir *)context;
     zarri_call call = zarri_driver_call(&dir->allocator, key, error);
     zarri_dir_batch *state;
-    ZARRI_TRY(zarri_dir_join_batch(&call, batch, &state));
-    zarri_lock_file *temporary;
-    ZARRI_TRY(zarri_lock_file_make(&call, dir, ZARRI_LOCK_SUFFIX, sizeof(zarri_dir_writer), &temporary));
-    zarri_dir_writer *writer = (zarri_dir_writer *)(void *)temporary;
-    writer->key = key;
-    writer->batch = state;
-    writer->size = 0;
-    writer->temporary.mode = dir->locking ? ZARRI_EXCLUSIVE : ZARRI_UNLOCKED;
-    zarr_status status = zarri_lock_file_take(&call, temporary, false, batch->lock_timeout_ms);
-    if (status != ZARR_OK) {
-        zarri_release(&dir->allocator, writer);
-        return status;
+    zarri_dir_writer *writer = NULL;
+    ZARRI_TRY(zarri_dir_join_batch(&call, dir, batch, key, &state));
+    if (state != NULL && state->group_size > 0) {
+        zarri_call quiet = zarri_driver_call(&dir->allocator, key, NULL);
+        if (zarri_writer_open(&quiet, dir, key, ZARRI_GROUP_PATIENCE_MS, &writer) != ZARR_OK)
+            ZARRI_TRY(zarri_batch_flush(&call, state));
     }
-    if (writer->temporary.size > 0) status = zarri_dir_check(&call, "write", zarri_fs_empty(writer->temporary.file));
-    if (status == ZARR_OK) *handle = writer;
-    else zarri_dir_abort(context, writer);
-    return status;
+    if (writer == NULL) ZARRI_TRY(zarri_writer_open(&call, dir, key, batch->lock_timeout_ms, &writer));
+    writer->batch = state;
+    writer->grouped = batch->grouped;
+    *handle = writer;
+    return ZARR_OK;
 }
 
 static zarr_status zarri_dir_patch(void *context, void *handle, uint64_t offset, const void *data, size_t size,
@@ -7151,32 +7762,20 @@ static zarr_status zarri_dir_write(void *context, void *handle, const void *data
     return zarri_dir_patch(context, handle, writer->size - size, data, size, error);
 }
 
-static zarr_status zarri_dir_put_in_place(zarri_call *call, const zarri_dir *dir, const zarri_dir_writer *writer) {
-    const zarri_file file = writer->temporary.file;
-    zarri_path path;
-    ZARRI_TRY(zarri_dir_path(call, dir, "", &path));
-    zarri_fs_stamp(file); /* tensorstore knows a version by its inode and time, and inodes recur at once. */
-    if (writer->batch != NULL) {
-        ZARRI_TRY(zarri_dir_check(call, "sync", zarri_fs_sync(file)));
-        ZARRI_TRY(zarri_dir_anchor(call, dir, writer->batch, &path));
-        ZARRI_TRY(zarri_dir_will_change(call, dir, writer->batch, &path));
-    }
-    return zarri_dir_check(call, "replace", zarri_fs_replace(file, writer->temporary.path, path.text));
-}
-
 static zarr_status zarri_dir_commit(void *context, void *handle, const zarr_condition *condition, zarr_error *error) {
     const zarri_dir *dir = (const zarri_dir *)context;
-    const zarri_dir_writer *writer = (const zarri_dir_writer *)handle;
+    zarri_dir_writer *writer = (zarri_dir_writer *)handle;
     zarri_call call = zarri_driver_call(NULL, writer->key, error);
     (void)condition;
-    const zarr_status status = zarri_dir_put_in_place(&call, dir, writer);
-    if (status != ZARR_OK) {
-        zarri_dir_abort(context, handle);
-        return status;
-    }
-    zarri_lock_file_close(&writer->temporary);
+    zarri_fs_stamp(writer->temporary.file); /* tensorstore knows a version by its inode and time, and inodes recur. */
+    if (writer->batch != NULL) return zarri_batch_commit(&call, writer->batch, writer);
+    const zarr_status status = zarri_writer_rename(&call, dir, writer);
     zarri_release(&dir->allocator, writer);
-    return ZARR_OK;
+    return status;
+}
+
+static void zarri_dir_abort(void *context, void *handle) {
+    zarri_writer_discard((const zarri_dir *)context, (zarri_dir_writer *)handle);
 }
 
 /* An absent key still needs the sync: whoever removed it may not have got that far. */
@@ -7185,29 +7784,30 @@ static zarr_status zarri_dir_remove(void *context, zarr_batch *batch, const char
     const zarri_dir *dir = (const zarri_dir *)context;
     zarri_call call = zarri_driver_call(&dir->allocator, key, error);
     zarri_dir_batch *state;
-    zarri_path path;
+    zarri_path path, kept;
     (void)condition;
-    ZARRI_TRY(zarri_dir_path(&call, dir, "", &path));
-    ZARRI_TRY(zarri_dir_join_batch(&call, batch, &state));
-    if (state != NULL) ZARRI_TRY(zarri_dir_will_change(&call, dir, state, &path));
+    ZARRI_TRY(zarri_dir_path(&call, dir, key, "", &path));
+    ZARRI_TRY(zarri_dir_path(&call, dir, key, ZARRI_KEPT_SUFFIX, &kept));
+    ZARRI_TRY(zarri_dir_join_batch(&call, dir, batch, key, &state));
+    if (state != NULL) ZARRI_TRY(zarri_batch_will_change(&call, state, path.text));
+    const bool was_kept = zarri_fs_remove(kept.text) == 0;
     const int code = zarri_fs_remove(path.text);
-    if (code == 0) zarri_dir_prune(dir, path.text);
+    if (code == 0 || was_kept) zarri_dir_prune(dir, path.text, ZARRI_ALL_LEVELS);
     return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? ZARR_OK : zarri_dir_check(&call, "remove", code);
 }
 
 static zarr_status zarri_dir_barrier(void *context, zarr_batch *batch, zarr_error *error) {
     const zarri_dir *dir = (const zarri_dir *)context;
-    const zarri_dir_batch *state = (const zarri_dir_batch *)batch->state;
+    zarri_dir_batch *state = (zarri_dir_batch *)batch->state;
     zarri_call call = zarri_driver_call(NULL, NULL, error);
-    const zarr_status status =
-        state != NULL && state->unsynced.text[0] != '\0' ? zarri_dir_sync(&call, dir, state->unsynced) : ZARR_OK;
+    const zarr_status status = state != NULL ? zarri_batch_finish(&call, state) : ZARR_OK;
     zarri_release(&dir->allocator, state);
     batch->state = NULL;
     return status;
 }
 
 ZARRI_PRIVATE void zarri_dir_add_writing(zarr_driver *driver) {
-    driver->memory_bytes += sizeof(zarri_dir_writer) + sizeof(zarri_path) + sizeof(zarri_dir_batch);
+    driver->memory_bytes += sizeof(zarri_dir_writer) + sizeof(zarri_path) + sizeof(zarri_dir_batch) + ZARRI_GROUP_BYTES;
     driver->begin = zarri_dir_begin;
     driver->write = zarri_dir_write;
     driver->patch = zarri_dir_patch;
@@ -7644,18 +8244,18 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
     if (options->max_metadata_bytes == 0) options->max_metadata_bytes = ZARR_DEFAULT_MAX_METADATA_BYTES;
     if (options->max_chunk_bytes == 0) options->max_chunk_bytes = ZARR_DEFAULT_MAX_CHUNK_BYTES;
     options->max_chunk_bytes = ZARRI_MIN(options->max_chunk_bytes, SIZE_MAX / 2);
-    if (ZARRI_FULL && options->max_json_depth > ZARR_MAX_JSON_DEPTH)
+    if (ZARRI_MORE_OPTIONS && options->max_json_depth > ZARR_MAX_JSON_DEPTH)
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "max_json_depth can be at most %d", ZARR_MAX_JSON_DEPTH);
     driver->request_bytes = ZARRI_MAX(driver->request_bytes, ZARRI_MIN_REQUEST);
     if (!zarri_has_callbacks(store)) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "a required callback");
-    if (ZARRI_FULL && options->cache_bytes > 0) ZARRI_TRY(zarri_cache_create(call, store));
+    if (ZARRI_CACHE && options->cache_bytes > 0) ZARRI_TRY(zarri_cache_create(call, store));
     if (zarri_kernels_choose(&store->kernels, options->kernels)) return ZARR_OK;
     return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this CPU or build lacks those kernels");
 }
 
 static void zarri_store_free(zarr_store *store) {
     const zarr_allocator allocator = store->allocator;
-    if (ZARRI_FULL) zarri_cache_destroy(store);
+    if (ZARRI_CACHE) zarri_cache_destroy(store);
 #ifndef ZARR_TINY
     zarri_catalog_free(&allocator, store->catalog);
 #endif
@@ -14990,7 +15590,8 @@ ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *
 }
 
 ZARRI_PRIVATE zarr_status zarri_read_opened(zarri_worker *worker, const zarri_reader *reader) {
-    const bool cacheable = zarri_has_cache(worker->job->call->store) && reader->found && reader->value.version_size > 0;
+    const bool versioned = reader->found && reader->value.version_size > 0 && !reader->value.weak_version;
+    const bool cacheable = zarri_has_cache(worker->job->call->store) && versioned;
     worker->cacheable = cacheable ? &reader->value : NULL;
     const zarr_status status = zarri_read_unit(worker, 0, reader->found ? &reader->source : NULL);
     worker->cacheable = NULL;

@@ -111,7 +111,8 @@ ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *
 }
 
 ZARRI_PRIVATE zarr_status zarri_read_opened(zarri_worker *worker, const zarri_reader *reader) {
-    const bool cacheable = zarri_has_cache(worker->job->call->store) && reader->found && reader->value.version_size > 0;
+    const bool versioned = reader->found && reader->value.version_size > 0 && !reader->value.weak_version;
+    const bool cacheable = zarri_has_cache(worker->job->call->store) && versioned;
     worker->cacheable = cacheable ? &reader->value : NULL;
     const zarr_status status = zarri_read_unit(worker, 0, reader->found ? &reader->source : NULL);
     worker->cacheable = NULL;

@@ -18,7 +18,7 @@ ZARRI_PRIVATE zarr_allocator zarri_heap(void) {
     return heap;
 }
 
-typedef struct zarri_crew {
+typedef struct zarri_task_list {
     zarr_task task;
     void *argument;
     uint64_t count;
@@ -26,45 +26,45 @@ typedef struct zarri_crew {
     zarri_monitor monitor;
     uint64_t next_task;
     uint32_t next_worker;
-} zarri_crew;
+} zarri_task_list;
 
 enum { ZARRI_RUNS_PER_WORKER = 8, ZARRI_LONGEST_RUN = 64 };
 
 /* Neighbouring chunks share cache lines of the user's buffer and a folder, so a worker takes a run of them. Runs shrink
  * as the work runs out, so that all finish together. */
-static void zarri_crew_work(void *argument) {
-    zarri_crew *crew = (zarri_crew *)argument;
-    zarri_monitor_enter(&crew->monitor);
-    const uint32_t worker = crew->next_worker++;
-    while (crew->next_task < crew->count) {
-        const uint64_t first = crew->next_task, share = (crew->count - first) / ZARRI_RUNS_PER_WORKER / crew->workers;
-        const uint64_t end = crew->next_task += ZARRI_MIN(share + 1, ZARRI_LONGEST_RUN);
-        zarri_monitor_leave(&crew->monitor);
-        for (uint64_t index = first; index < end; index++) crew->task(crew->argument, index, worker);
-        zarri_monitor_enter(&crew->monitor);
+static void zarri_take_tasks(void *argument) {
+    zarri_task_list *list = (zarri_task_list *)argument;
+    zarri_monitor_enter(&list->monitor);
+    const uint32_t worker = list->next_worker++;
+    while (list->next_task < list->count) {
+        const uint64_t first = list->next_task, share = (list->count - first) / ZARRI_RUNS_PER_WORKER / list->workers;
+        const uint64_t end = list->next_task += ZARRI_MIN(share + 1, ZARRI_LONGEST_RUN);
+        zarri_monitor_leave(&list->monitor);
+        for (uint64_t index = first; index < end; index++) list->task(list->argument, index, worker);
+        zarri_monitor_enter(&list->monitor);
     }
-    zarri_monitor_leave(&crew->monitor);
+    zarri_monitor_leave(&list->monitor);
 }
 
 /* The caller is a worker too, so the work gets done even if no thread can be started. */
 ZARRI_PRIVATE void zarri_run_on_threads(void *context, uint32_t workers, uint64_t count, zarr_task task,
                                         void *argument) {
-    zarri_crew crew = {task, argument, count, workers, {{0}}, 0, 0};
+    zarri_task_list list = {task, argument, count, workers, {{0}}, 0, 0};
     zarri_thread threads[ZARR_MAX_THREADS - 1];
     uint32_t started = 0;
     (void)context;
-    if (!zarri_monitor_init(&crew.monitor)) {
+    if (!zarri_monitor_init(&list.monitor)) {
         for (uint64_t index = 0; index < count; index++) task(argument, index, 0);
         return;
     }
     for (; started + 1 < workers; started++) {
-        threads[started].run = zarri_crew_work;
-        threads[started].argument = &crew;
+        threads[started].run = zarri_take_tasks;
+        threads[started].argument = &list;
         if (!zarri_thread_start(&threads[started])) break;
     }
-    zarri_crew_work(&crew);
+    zarri_take_tasks(&list);
     while (started > 0) zarri_thread_join(&threads[--started]);
-    zarri_monitor_destroy(&crew.monitor);
+    zarri_monitor_destroy(&list.monitor);
 }
 
 #endif

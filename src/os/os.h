@@ -13,7 +13,7 @@ ZARRI_PRIVATE bool zarri_serves_threads(const zarr_allocator *allocator);
 
 #ifndef ZARR_NO_OS
 
-#if !defined(_WIN32) && !defined(__unix__) && !defined(__APPLE__)
+#if !defined(_WIN32) && !defined(__unix__) && !defined(__APPLE__) && !defined(__NuttX__)
 #error "zarr.h knows POSIX and Windows; define ZARR_NO_OS for any other target"
 #endif
 
@@ -57,6 +57,19 @@ enum { ZARRI_ENTRY_END, ZARRI_ENTRY_FILE, ZARRI_ENTRY_FOLDER, ZARRI_ENTRY_UNKNOW
 
 typedef intptr_t zarri_file;
 
+/* Who may use a file. All zero on Windows, where a new file inherits that from its folder. */
+typedef struct zarri_access {
+    uint32_t mode;
+    uint32_t owner;
+    uint32_t group;
+} zarri_access;
+
+typedef struct zarri_file_info {
+    uint64_t size;
+    zarri_access access;
+    bool is_linked; /* Its bytes have another name too. */
+} zarri_file_info;
+
 typedef struct zarri_folder {
     void *handle;
     bool has_entry;
@@ -70,30 +83,42 @@ ZARRI_PRIVATE void zarri_fs_describe(zarri_text *text, int code);
 ZARRI_PRIVATE bool zarri_fs_misreads(const char *key);
 /* `out` has ZARRI_PATH_SIZE bytes. */
 ZARRI_PRIVATE int zarri_fs_absolute(const char *path, char *out);
-/* `version` receives the file's number and its time of modification. */
-ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size, uint64_t version[2]);
+/* Opens for reading. Sets the value's size and version. */
+ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, zarr_value *value);
 ZARRI_PRIVATE void zarri_fs_close(zarri_file file);
 ZARRI_PRIVATE int zarri_fs_read(zarri_file file, uint64_t offset, void *into, size_t size);
 /* ZARRI_ENTRY_FILE or ZARRI_ENTRY_FOLDER. A link that is not followed is a file. */
 ZARRI_PRIVATE int zarri_fs_kind(const char *path, bool follow, int *kind);
+/* Returns ZARRI_FS_NOT_A_FILE for anything but a plain file. */
+ZARRI_PRIVATE int zarri_fs_inspect(const char *path, zarri_file_info *info);
 ZARRI_PRIVATE int zarri_folder_open(zarri_folder *folder, const char *path);
 ZARRI_PRIVATE int zarri_folder_next(zarri_folder *folder);
 ZARRI_PRIVATE void zarri_folder_close(zarri_folder *folder);
 
 #ifndef ZARR_NO_WRITE
-/* Opens for writing, creating the file if need be. */
+/* Whether a failure to create something may mean that its folder is not there. */
+ZARRI_PRIVATE bool zarri_fs_lacks_folder(int code);
+/* Opens for writing, creating the file if need be. Never follows a link at `path`. */
 ZARRI_PRIVATE int zarri_fs_create(const char *path, zarri_file *file);
 ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *data, size_t size);
-ZARRI_PRIVATE int zarri_fs_empty(zarri_file file);
+ZARRI_PRIVATE int zarri_fs_resize(zarri_file file, uint32_t size);
+/* As zarri_fs_inspect. */
+ZARRI_PRIVATE int zarri_fs_inspect_open(zarri_file file, zarri_file_info *info);
+/* Changes what differs from `*access`, as far as this user may, and updates that. */
+ZARRI_PRIVATE void zarri_fs_set_access(zarri_file file, zarri_access *access, zarri_access wanted);
 /* The lock belongs to the open file, not to the process. Without `waits` it may be ZARRI_FS_BUSY. */
 ZARRI_PRIVATE int zarri_fs_lock(zarri_file file, int slot, int mode, bool waits);
-/* Whether `path` still names the open file, and that file's size. */
-ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at, uint64_t *size);
+/* Whether `path` still names the open file. */
+ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at, zarri_file_info *info);
 /* Gives the file a modification time finer than the system's own. */
 ZARRI_PRIVATE void zarri_fs_stamp(zarri_file file);
+/* Starts to write the file to the disk, where the system can, and does not wait. */
+ZARRI_PRIVATE void zarri_fs_start_sync(zarri_file file);
 ZARRI_PRIVATE int zarri_fs_sync(zarri_file file);
 ZARRI_PRIVATE int zarri_fs_sync_folder(const char *path);
-/* Renames the open file at `from` onto `to`. */
+/* Puts off freeing the file's blocks until `*pin` is closed, which makes a rename onto it quick. False if it cannot. */
+ZARRI_PRIVATE bool zarri_fs_pin(const char *path, zarri_file *pin);
+/* Renames the open file at `from` onto `to`. Tries again for a while if another open file may be in the way. */
 ZARRI_PRIVATE int zarri_fs_replace(zarri_file file, const char *from, const char *to);
 ZARRI_PRIVATE int zarri_fs_remove(const char *path);
 /* Succeeds if the folder is there already. */

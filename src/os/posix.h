@@ -20,6 +20,7 @@
 #ifdef __GLIBC__
 #define ZARRI_OPEN_FLAGS (__O_CLOEXEC | __O_LARGEFILE)
 #define ZARRI_NO_FOLLOW __O_NOFOLLOW
+#define ZARRI_NAME_ONLY __O_PATH
 
 typedef struct zarri_time {
     long seconds;
@@ -34,16 +35,25 @@ typedef struct zarri_dirent {
     char d_name[256];
 } zarri_dirent;
 
+typedef struct zarri_statx_time {
+    uint64_t seconds;
+    uint32_t nanoseconds;
+    uint32_t reserved;
+} zarri_statx_time;
+
 /* The kernel's struct statx, which is the same on every CPU. */
 typedef struct zarri_statx {
-    uint32_t before_mode[7];
+    uint32_t before_links[4];
+    uint32_t links;
+    uint32_t owner;
+    uint32_t group;
     uint16_t mode;
     uint64_t inode;
     uint64_t size;
-    uint64_t before_modified[8];
-    uint64_t seconds;
-    uint32_t nanoseconds;
-    uint32_t before_device[3];
+    uint64_t before_changed[6];
+    zarri_statx_time changed;
+    zarri_statx_time modified;
+    uint64_t before_device;
     uint64_t device;
     uint64_t after_device[14];
 } zarri_statx;
@@ -55,6 +65,9 @@ extern ssize_t zarri_pread(int, void *, size_t, int64_t) __asm__("pread64");
 extern ssize_t zarri_pwrite(int, const void *, size_t, int64_t) __asm__("pwrite64");
 extern int zarri_ftruncate(int, int64_t) __asm__("ftruncate64");
 extern int zarri_futimens(int, const zarri_time *) __asm__("futimens");
+extern int zarri_fchmod(int, unsigned) __asm__("fchmod");
+extern int zarri_fchown(int, unsigned, unsigned) __asm__("fchown");
+extern int zarri_sync_file_range(int, int64_t, int64_t, unsigned) __asm__("sync_file_range");
 extern ssize_t zarri_readlink(const char *, char *, size_t) __asm__("readlink");
 extern zarri_dirent *zarri_readdir(DIR *) __asm__("readdir64");
 #if UINTPTR_MAX == UINT32_MAX
@@ -74,16 +87,19 @@ typedef struct dirent zarri_dirent;
 #define zarri_pwrite pwrite
 #define zarri_ftruncate ftruncate
 #define zarri_futimens futimens
+#define zarri_fchmod(file, mode) fchmod(file, (mode_t)(mode))
+#define zarri_fchown(file, owner, group) fchown(file, (uid_t)(owner), (gid_t)(group))
 #define zarri_readlink readlink
 #define zarri_readdir readdir
 #endif
 
-#if defined(__APPLE__)
-#define ZARRI_NANOSECONDS(status) (status).st_mtimespec.tv_nsec
-#elif defined(__GLIBC__) && !defined(st_mtime)
-#define ZARRI_NANOSECONDS(status) (status).st_mtimensec
+/* Of a struct stat's time: `which` is st_m or st_c. Where that is a struct, st_mtime is a macro. */
+#if (defined(__APPLE__) || defined(__GLIBC__)) && !defined(st_mtime)
+#define ZARRI_NANOSECONDS(status, which) (status).which##timensec
+#elif defined(__APPLE__)
+#define ZARRI_NANOSECONDS(status, which) (status).which##timespec.tv_nsec
 #else
-#define ZARRI_NANOSECONDS(status) (status).st_mtim.tv_nsec
+#define ZARRI_NANOSECONDS(status, which) (status).which##tim.tv_nsec
 #endif
 
 /* The commands for locks that belong to an open file. */

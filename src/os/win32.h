@@ -11,6 +11,7 @@
 #define NOMINMAX
 #endif
 #include <process.h>
+#include <wchar.h>
 #include <windows.h>
 
 #endif

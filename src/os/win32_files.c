@@ -110,7 +110,32 @@ static uint64_t zarri_file_size(const BY_HANDLE_FILE_INFORMATION *info) {
     return (uint64_t)info->nFileSizeHigh << 32 | info->nFileSizeLow;
 }
 
-ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *size, uint64_t version[2]) {
+static uint64_t zarri_file_number(const BY_HANDLE_FILE_INFORMATION *info) {
+    return (uint64_t)info->nFileIndexHigh << 32 | info->nFileIndexLow;
+}
+
+/* Asks only if the file's time is as coarse as FAT's or exFAT's. */
+static bool zarri_is_on_fat(zarri_file file, const FILE_BASIC_INFO *times) {
+    const LONGLONG ten_milliseconds = 100000;
+    WCHAR name[MAX_PATH + 1];
+    if (times->LastWriteTime.QuadPart % ten_milliseconds != 0) return false;
+    return GetVolumeInformationByHandleW((HANDLE)file, NULL, 0, NULL, NULL, NULL, name, ZARRI_COUNT(name)) &&
+           wcsstr(name, L"FAT") != NULL;
+}
+
+/* A file can be rewritten in place and given its old time, so the time of change counts too. FAT has no such time, and
+ * numbers a file by its place in the folder, so there nothing tells versions apart. */
+static void zarri_set_version(zarr_value *value, zarri_file file, const BY_HANDLE_FILE_INFORMATION *info) {
+    FILE_BASIC_INFO times;
+    const bool has_times = GetFileInformationByHandleEx((HANDLE)file, FileBasicInfo, &times, sizeof times) != 0;
+    value->weak_version = !has_times || zarri_is_on_fat(file, &times);
+    value->room[0] = zarri_hash(zarri_file_number(info), &info->ftLastWriteTime, sizeof info->ftLastWriteTime);
+    value->room[1] = has_times ? (uint64_t)times.ChangeTime.QuadPart : 0;
+    value->version = value->room;
+    value->version_size = sizeof value->room;
+}
+
+ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, zarr_value *value) {
     BY_HANDLE_FILE_INFORMATION info;
     int code = zarri_open_path(path, GENERIC_READ, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, file);
     if (code != 0) return code;
@@ -120,9 +145,8 @@ ZARRI_PRIVATE int zarri_fs_open(const char *path, zarri_file *file, uint64_t *si
         zarri_fs_close(*file);
         return code;
     }
-    *size = zarri_file_size(&info);
-    version[0] = (uint64_t)info.nFileIndexHigh << 32 | info.nFileIndexLow;
-    version[1] = (uint64_t)info.ftLastWriteTime.dwHighDateTime << 32 | info.ftLastWriteTime.dwLowDateTime;
+    value->size = zarri_file_size(&info);
+    zarri_set_version(value, *file, &info);
     return 0;
 }
 
@@ -162,6 +186,23 @@ ZARRI_PRIVATE int zarri_fs_kind(const char *path, bool follow, int *kind) {
     return zarri_result(attributes != INVALID_FILE_ATTRIBUTES);
 }
 
+static int zarri_summarize(DWORD attributes, uint64_t size, DWORD links, zarri_file_info *info) {
+    memset(info, 0, sizeof *info);
+    info->size = size;
+    info->is_linked = links > 1;
+    return (attributes & FILE_ATTRIBUTE_DIRECTORY) != 0 ? ZARRI_FS_NOT_A_FILE : 0;
+}
+
+/* It opens nothing, since an open file can be in the way of a rename. So it cannot count links. */
+ZARRI_PRIVATE int zarri_fs_inspect(const char *path, zarri_file_info *info) {
+    WCHAR wide[ZARRI_WIDE_SIZE];
+    WIN32_FILE_ATTRIBUTE_DATA found;
+    const int code = zarri_widen(path, "", wide);
+    if (code != 0) return code;
+    if (!GetFileAttributesExW(wide, GetFileExInfoStandard, &found)) return (int)GetLastError();
+    return zarri_summarize(found.dwFileAttributes, (uint64_t)found.nFileSizeHigh << 32 | found.nFileSizeLow, 1, info);
+}
+
 static int zarri_folder_take(zarri_folder *folder, const WIN32_FIND_DATAW *entry) {
     folder->kind = (entry->dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) == 0 ? ZARRI_ENTRY_FILE : ZARRI_ENTRY_FOLDER;
     if ((entry->dwFileAttributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0) folder->kind = ZARRI_ENTRY_UNKNOWN;
@@ -194,8 +235,13 @@ ZARRI_PRIVATE void zarri_folder_close(zarri_folder *folder) {
 }
 
 #ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE bool zarri_fs_lacks_folder(int code) {
+    return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND;
+}
+
 ZARRI_PRIVATE int zarri_fs_create(const char *path, zarri_file *file) {
-    return zarri_open_path(path, GENERIC_READ | GENERIC_WRITE | DELETE, OPEN_ALWAYS, FILE_ATTRIBUTE_NORMAL, file);
+    return zarri_open_path(path, GENERIC_READ | GENERIC_WRITE | DELETE, OPEN_ALWAYS, FILE_FLAG_OPEN_REPARSE_POINT,
+                           file);
 }
 
 ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *data, size_t size) {
@@ -211,8 +257,28 @@ ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *d
     return 0;
 }
 
-ZARRI_PRIVATE int zarri_fs_empty(zarri_file file) {
-    return zarri_result(SetFilePointer((HANDLE)file, 0, NULL, FILE_BEGIN) == 0 && SetEndOfFile((HANDLE)file));
+ZARRI_PRIVATE int zarri_fs_resize(zarri_file file, uint32_t size) {
+    return zarri_result(SetFilePointer((HANDLE)file, (LONG)size, NULL, FILE_BEGIN) == size &&
+                        SetEndOfFile((HANDLE)file));
+}
+
+static bool zarri_is_symbolic_link(zarri_file file, const BY_HANDLE_FILE_INFORMATION *info) {
+    FILE_ATTRIBUTE_TAG_INFO tag;
+    return (info->dwFileAttributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0 &&
+           GetFileInformationByHandleEx((HANDLE)file, FileAttributeTagInfo, &tag, sizeof tag) &&
+           IsReparseTagNameSurrogate(tag.ReparseTag) != 0;
+}
+
+ZARRI_PRIVATE int zarri_fs_inspect_open(zarri_file file, zarri_file_info *info) {
+    BY_HANDLE_FILE_INFORMATION found;
+    if (!GetFileInformationByHandle((HANDLE)file, &found)) return (int)GetLastError();
+    if (zarri_is_symbolic_link(file, &found)) return ZARRI_FS_NOT_A_FILE;
+    return zarri_summarize(found.dwFileAttributes, zarri_file_size(&found), found.nNumberOfLinks, info);
+}
+
+ZARRI_PRIVATE void zarri_fs_set_access(zarri_file file, zarri_access *access, zarri_access wanted) {
+    (void)file;
+    *access = wanted;
 }
 
 /* These locks bar reads, so they lie beyond any data. */
@@ -225,15 +291,15 @@ ZARRI_PRIVATE int zarri_fs_lock(zarri_file file, int slot, int mode, bool waits)
     return code == ERROR_LOCK_VIOLATION ? ZARRI_FS_BUSY : code;
 }
 
-ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at, uint64_t *size) {
+ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at, zarri_file_info *info) {
     BY_HANDLE_FILE_INFORMATION opened, named;
     zarri_file other;
     *is_at = false;
-    int code = zarri_open_path(path, 0, OPEN_EXISTING, 0, &other);
+    int code = zarri_open_path(path, 0, OPEN_EXISTING, FILE_FLAG_OPEN_REPARSE_POINT, &other);
     if (code != 0) return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? 0 : code;
     if (GetFileInformationByHandle((HANDLE)file, &opened) && GetFileInformationByHandle((HANDLE)other, &named)) {
-        *is_at = opened.nFileIndexLow == named.nFileIndexLow && opened.nFileIndexHigh == named.nFileIndexHigh;
-        *size = zarri_file_size(&opened);
+        code = zarri_fs_inspect_open(file, info);
+        *is_at = code == 0 && zarri_file_number(&opened) == zarri_file_number(&named);
     } else {
         code = (int)GetLastError();
     }
@@ -243,6 +309,10 @@ ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at,
 
 /* NTFS's file numbers do not recur, so versions differ without it. */
 ZARRI_PRIVATE void zarri_fs_stamp(zarri_file file) {
+    (void)file;
+}
+
+ZARRI_PRIVATE void zarri_fs_start_sync(zarri_file file) {
     (void)file;
 }
 
@@ -282,6 +352,13 @@ static int zarri_rename(zarri_file file, const char *to, const char *suffix) {
     return code;
 }
 
+/* An open file would be in the way of the rename. */
+ZARRI_PRIVATE bool zarri_fs_pin(const char *path, zarri_file *pin) {
+    (void)path;
+    *pin = 0;
+    return false;
+}
+
 ZARRI_PRIVATE int zarri_fs_replace(zarri_file file, const char *from, const char *to) {
     (void)from;
     return zarri_rename(file, to, "");
@@ -299,7 +376,7 @@ ZARRI_PRIVATE int zarri_fs_remove(const char *path) {
     if (code != 0) return code;
     code = zarri_result(GetFileInformationByHandle((HANDLE)file, &info));
     if (code == 0) {
-        zarri_text_print(&text, ".%llu.__lock", ZARRI_ULL((uint64_t)info.nFileIndexHigh << 32 | info.nFileIndexLow));
+        zarri_text_print(&text, ".%llu.__lock", ZARRI_ULL(zarri_file_number(&info)));
         code = zarri_rename(file, path, suffix);
     }
     if (code == 0) SetFileInformationByHandle((HANDLE)file, FileDispositionInfo, &disposition, sizeof disposition);

@@ -15,6 +15,8 @@ typedef struct zarr_value {
     const void *version;
     size_t version_size;
     uint64_t room[2]; /* The store's own; `version` may point here. */
+    bool
+        weak_version; /* A later value may get the same `version`, as on FAT, so the cache keeps nothing of this one. */
 } zarr_value;
 
 /* What will be read first. A remote store can fetch it with the request that opens the value. */
@@ -49,6 +51,10 @@ typedef struct zarr_batch {
     /* What the changes are made under, or NULL. Unless half of its time is left, `commit` and `remove` send nothing;
      * if it cannot be renewed, they return ZARR_ERR_TIMEOUT. */
     zarr_lease *lease;
+    /* Commits may take effect as late as the barrier, in any order, so that their syncs can go together. Until then
+     * their object locks are held, and reads may find the old values. If the barrier fails, any of them may be missing.
+     * The library sets this only under exclusive node locks. A store may ignore it. */
+    bool grouped;
 } zarr_batch;
 
 enum {

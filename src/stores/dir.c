@@ -17,8 +17,8 @@ ZARRI_PRIVATE zarr_status zarri_dir_check(zarri_call *call, const char *action, 
                       action, cause);
 }
 
-ZARRI_PRIVATE zarr_status zarri_dir_path(zarri_call *call, const zarri_dir *dir, const char *suffix, zarri_path *path) {
-    const char *key = call->blamed;
+ZARRI_PRIVATE zarr_status zarri_dir_path(zarri_call *call, const zarri_dir *dir, const char *key, const char *suffix,
+                                         zarri_path *path) {
     zarri_text text = zarri_text_over(path->text, sizeof path->text);
     bool escapes = zarri_fs_misreads(key);
     for (const char *at = key; !escapes && (at = strstr(at, "..")) != NULL; at++)
@@ -37,6 +37,11 @@ ZARRI_PRIVATE size_t zarri_path_up(char *path) {
     return size;
 }
 
+ZARRI_PRIVATE bool zarri_has_suffix(const char *name, const char *suffix) {
+    const size_t size = strlen(name), suffix_size = strlen(suffix);
+    return size > suffix_size && strcmp(name + size - suffix_size, suffix) == 0;
+}
+
 /* Whether an absent file's folder is a link to nothing, as when its disk is not mounted. Shortens `path`. */
 static bool zarri_behind_broken_link(char *path) {
     int kind;
@@ -46,20 +51,36 @@ static bool zarri_behind_broken_link(char *path) {
     return false;
 }
 
+ZARRI_PRIVATE zarr_status zarri_dir_report_kept(zarri_call *call, zarr_status status, bool moved) {
+    if (moved)
+        return ZARRI_FAIL(call, status, "a failed rename removed this file; its new value has the suffix %s: %s",
+                          ZARRI_KEPT_SUFFIX, "rename that back");
+    return ZARRI_FAIL(call, status, "a failed rename removed this file; its new value has the suffix %s: %s",
+                      ZARRI_LOCK_SUFFIX, "rename that back, and delete the empty " ZARRI_KEPT_SUFFIX " file");
+}
+
+/* ZARR_ERR_NOT_FOUND, unless the key has a value that is out of reach. */
+static zarr_status zarri_dir_explain_absence(zarri_call *call, const zarri_dir *dir, const char *key,
+                                             zarri_path *path) {
+    zarri_file_info kept;
+    if (zarri_behind_broken_link(path->text)) return zarri_dir_check(call, "open", ZARRI_FS_BROKEN_LINK);
+    ZARRI_TRY(zarri_dir_path(call, dir, key, ZARRI_KEPT_SUFFIX, path));
+    if (zarri_fs_inspect(path->text, &kept) != 0) return ZARR_ERR_NOT_FOUND;
+    return zarri_dir_report_kept(call, ZARR_ERR_IO, kept.size > 0);
+}
+
 static zarr_status zarri_dir_open(void *context, const char *key, const zarr_read_hint *hint, zarr_value *value,
                                   zarr_error *error) {
+    const zarri_dir *dir = (const zarri_dir *)context;
     zarri_call call = zarri_driver_call(NULL, key, error);
     zarri_path path;
     zarri_file file = 0;
     (void)hint;
-    ZARRI_TRY(zarri_dir_path(&call, (const zarri_dir *)context, "", &path));
-    const int code = zarri_fs_open(path.text, &file, &value->size, value->room);
-    value->version = value->room;
-    value->version_size = sizeof value->room;
+    ZARRI_TRY(zarri_dir_path(&call, dir, key, "", &path));
+    const int code = zarri_fs_open(path.text, &file, value);
     memcpy(&value->handle, &file, sizeof file);
     if (zarri_fs_status(code) != ZARR_ERR_NOT_FOUND) return zarri_dir_check(&call, "open", code);
-    return zarri_behind_broken_link(path.text) ? zarri_dir_check(&call, "open", ZARRI_FS_BROKEN_LINK)
-                                               : ZARR_ERR_NOT_FOUND;
+    return zarri_dir_explain_absence(&call, dir, key, &path);
 }
 
 static zarr_status zarri_dir_read(void *context, const zarr_value *value, const zarr_range *ranges, size_t count,
@@ -77,37 +98,46 @@ static void zarri_dir_close(void *context, zarr_value *value) {
     zarri_fs_close((zarri_file)value->handle);
 }
 
-/* Settles the kind of the folder's entry. A file of ours, which is no key, becomes ZARRI_ENTRY_END. */
-ZARRI_OWN_FRAME static zarr_status zarri_dir_inspect(zarri_call *call, const zarri_dir *dir, zarri_folder *folder,
-                                                     uint32_t flags) {
-    const size_t size = strlen(folder->name), suffix_size = strlen(ZARRI_LOCK_SUFFIX);
-    const bool ours = size > suffix_size && strcmp(folder->name + size - suffix_size, ZARRI_LOCK_SUFFIX) == 0;
+/* Settles the kind of the folder's entry. A lock file, which is no key, becomes ZARRI_ENTRY_END. A kept value is
+ * listed as its key, so that whoever reads all keys learns of it. */
+ZARRI_OWN_FRAME static zarr_status zarri_dir_inspect(zarri_call *call, const zarri_dir *dir, const char *prefix,
+                                                     zarri_folder *folder, uint32_t flags) {
+    const bool is_lock = zarri_has_suffix(folder->name, ZARRI_LOCK_SUFFIX);
     zarri_path path;
     if (strcmp(folder->name, ".") == 0 || strcmp(folder->name, "..") == 0) folder->kind = ZARRI_ENTRY_END;
-    if (!ours && folder->kind != ZARRI_ENTRY_UNKNOWN) return ZARR_OK;
-    ZARRI_TRY(zarri_dir_path(call, dir, folder->name, &path));
-    if (!ours && zarri_fs_kind(path.text, (flags & ZARR_LIST_TO_DELETE) == 0, &folder->kind) != 0)
-        folder->kind = ZARRI_ENTRY_FILE;
-    if (ours) folder->kind = ZARRI_ENTRY_END;
+    if (is_lock || folder->kind == ZARRI_ENTRY_UNKNOWN)
+        ZARRI_TRY(zarri_dir_path(call, dir, prefix, folder->name, &path));
+    if (is_lock) {
 #ifndef ZARR_NO_WRITE
-    if (ours && dir->locking && (flags & ZARR_LIST_TIDY) != 0) zarri_lock_file_reap(path.text);
-    if (ours && !dir->locking && (flags & ZARR_LIST_TIDY) != 0) zarri_fs_remove(path.text);
+        if ((flags & ZARR_LIST_TIDY) != 0 && folder->kind != ZARRI_ENTRY_FOLDER)
+            zarri_dir_tidy_file(dir, path.text, (flags & ZARR_LIST_TO_DELETE) != 0);
 #endif
+        folder->kind = ZARRI_ENTRY_END;
+    }
+    if (folder->kind == ZARRI_ENTRY_UNKNOWN &&
+        zarri_fs_kind(path.text, (flags & ZARR_LIST_TO_DELETE) == 0, &folder->kind) != 0)
+        folder->kind = ZARRI_ENTRY_FILE;
+    if (folder->kind == ZARRI_ENTRY_FILE && zarri_has_suffix(folder->name, ZARRI_KEPT_SUFFIX))
+        folder->name[strlen(folder->name) - strlen(ZARRI_KEPT_SUFFIX)] = '\0';
     return ZARR_OK;
 }
 
-ZARRI_OWN_FRAME static zarr_status zarri_dir_open_folder(zarri_call *call, const zarri_dir *dir, zarri_folder *folder) {
+ZARRI_OWN_FRAME static zarr_status zarri_dir_open_folder(zarri_call *call, const zarri_dir *dir, const char *prefix,
+                                                         zarri_folder *folder) {
     zarri_path path;
-    ZARRI_TRY(zarri_dir_path(call, dir, "", &path));
+    ZARRI_TRY(zarri_dir_path(call, dir, prefix, "", &path));
     if (strlen(path.text) > 1) zarri_path_up(path.text);
     const int code = zarri_folder_open(folder, path.text);
     return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? ZARR_ERR_NOT_FOUND : zarri_dir_check(call, "list", code);
 }
 
 #ifndef ZARR_NO_WRITE
-ZARRI_OWN_FRAME static void zarri_dir_prune_listed(zarri_call *call, const zarri_dir *dir) {
+ZARRI_OWN_FRAME static void zarri_dir_prune_listed(zarri_call *call, const zarri_dir *dir, const char *prefix,
+                                                   uint32_t flags) {
     zarri_path path;
-    if (zarri_dir_path(call, dir, "", &path) == ZARR_OK) zarri_dir_prune(dir, path.text);
+    if (zarri_dir_path(call, dir, prefix, "", &path) != ZARR_OK) return;
+    zarri_dir_prune(dir, path.text,
+                    (flags & ZARR_LIST_TO_DELETE) != 0 ? +ZARRI_ALL_LEVELS : zarri_chunk_levels(path.text));
 }
 #endif
 
@@ -116,19 +146,19 @@ static zarr_status zarri_dir_list(void *context, const char *prefix, uint32_t fl
     const zarri_dir *dir = (const zarri_dir *)context;
     zarri_call call = zarri_driver_call(NULL, prefix, error);
     zarri_folder folder;
-    zarr_status status = zarri_dir_open_folder(&call, dir, &folder);
+    zarr_status status = zarri_dir_open_folder(&call, dir, prefix, &folder);
     if (status != ZARR_OK) return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
     while (status == ZARR_OK) {
         const int code = zarri_folder_next(&folder);
         if (zarri_fs_status(code) != ZARR_ERR_NOT_FOUND) status = zarri_dir_check(&call, "list", code);
         if (code != 0 || folder.kind == ZARRI_ENTRY_END) break;
-        status = zarri_dir_inspect(&call, dir, &folder, flags);
+        status = zarri_dir_inspect(&call, dir, prefix, &folder, flags);
         if (status == ZARR_OK && folder.kind != ZARRI_ENTRY_END)
             status = visit(visit_context, folder.name, folder.kind == ZARRI_ENTRY_FOLDER);
     }
     zarri_folder_close(&folder);
 #ifndef ZARR_NO_WRITE
-    if (status == ZARR_OK && (flags & ZARR_LIST_TIDY) != 0) zarri_dir_prune_listed(&call, dir);
+    if (status == ZARR_OK && (flags & ZARR_LIST_TIDY) != 0) zarri_dir_prune_listed(&call, dir, prefix, flags);
 #endif
     return status;
 }

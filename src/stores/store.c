@@ -59,18 +59,18 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
     if (options->max_metadata_bytes == 0) options->max_metadata_bytes = ZARR_DEFAULT_MAX_METADATA_BYTES;
     if (options->max_chunk_bytes == 0) options->max_chunk_bytes = ZARR_DEFAULT_MAX_CHUNK_BYTES;
     options->max_chunk_bytes = ZARRI_MIN(options->max_chunk_bytes, SIZE_MAX / 2);
-    if (ZARRI_FULL && options->max_json_depth > ZARR_MAX_JSON_DEPTH)
+    if (ZARRI_MORE_OPTIONS && options->max_json_depth > ZARR_MAX_JSON_DEPTH)
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "max_json_depth can be at most %d", ZARR_MAX_JSON_DEPTH);
     driver->request_bytes = ZARRI_MAX(driver->request_bytes, ZARRI_MIN_REQUEST);
     if (!zarri_has_callbacks(store)) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "a required callback");
-    if (ZARRI_FULL && options->cache_bytes > 0) ZARRI_TRY(zarri_cache_create(call, store));
+    if (ZARRI_CACHE && options->cache_bytes > 0) ZARRI_TRY(zarri_cache_create(call, store));
     if (zarri_kernels_choose(&store->kernels, options->kernels)) return ZARR_OK;
     return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this CPU or build lacks those kernels");
 }
 
 static void zarri_store_free(zarr_store *store) {
     const zarr_allocator allocator = store->allocator;
-    if (ZARRI_FULL) zarri_cache_destroy(store);
+    if (ZARRI_CACHE) zarri_cache_destroy(store);
 #ifndef ZARR_TINY
     zarri_catalog_free(&allocator, store->catalog);
 #endif
