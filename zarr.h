@@ -15,19 +15,30 @@
  *
  * BUILD SWITCHES, defined where ZARR_IMPLEMENTATION is. None changes a struct; other files need them only to hide the
  * functions that are left out.
- *     ZARR_USE_ZSTD   the zstd codec and Blosc-zstd; link libzstd
+ *     ZARR_USE_ZSTD   the zstd codec and Blosc-zstd; link libzstd 1.4.7 or later
  *     ZARR_USE_LZ4    liblz4 encodes, with LZ4HC too, and decodes all but byte-shuffled Blosc; link liblz4
  *     ZARR_USE_ZLIB   the gzip and zlib codecs and Blosc-zlib; link zlib
  *     ZARR_NO_OS      no files, threads or malloc; needs only mem* and str* functions
  *     ZARR_NO_WRITE   leaves out every function that changes a store
  *     ZARR_NO_V2      leaves out Zarr v2
+ *     ZARR_NO_SHARDS  leaves out shards
  *     ZARR_NO_SIMD    scalar kernels only
- *     ZARR_TINY       for the least flash. A message is the key and the status's name. It ignores threads, progress,
- *                     the cache, consolidated metadata, max_json_depth and max_group_depth. It refuses the data types
- *                     from ZARR_STRING on, filters, rectilinear grids, Snappy, as_dtype, fail_on_missing, store_fill,
- *                     ZARR_OVERWRITE, extra codecs, lz4 outside Blosc, a second compressor, and codecs over a whole
- *                     shard. It lacks the functions under #ifndef ZARR_TINY, such as zarr_walk.
  *     ZARR_STATIC     makes every function static, so that a program can hold several copies
+ *     ZARR_TINY       for the least flash; see below
+ *
+ * ZARR_TINY has the types from ZARR_BOOL to ZARR_COMPLEX128, regular grids, and one compressor with crc32c after it.
+ * What a build lacks is refused with ZARR_ERR_UNSUPPORTED. Each of these switches adds one feature back:
+ *     ZARR_WITH_MESSAGES       messages that name the cause; without, one is the key and the status's name
+ *     ZARR_WITH_TIMES          ZARR_DATETIME64 and ZARR_TIMEDELTA64
+ *     ZARR_WITH_RECORDS        ZARR_RECORD in the CPU's byte order, ZARR_FIXED_BYTES, ZARR_FIXED_UTF32 and ZARR_RAW
+ *     ZARR_WITH_STRINGS        ZARR_STRING and ZARR_BYTES
+ *     ZARR_WITH_FILTERS        filters, several compressors in a row, and records in the other byte order
+ *     ZARR_WITH_CONVERSION     as_dtype and zarr_convert
+ *     ZARR_WITH_CONSOLIDATION  use_consolidated, and changes that keep consolidated metadata current
+ * The rest has no switch. ZARR_TINY ignores threads, progress, the cache, max_json_depth and max_group_depth, and does
+ * not merge small requests. It refuses the types from ZARR_BFLOAT16 on, rectilinear grids, Snappy, fail_on_missing,
+ * store_fill, ZARR_OVERWRITE, extra codecs, lz4 outside Blosc, and codecs over a whole shard. It lacks the functions
+ * under #ifndef ZARR_TINY, such as zarr_walk.
  *
  * CONVENTIONS
  *     A function that can fail returns a zarr_status and takes a zarr_error last, which may be NULL.
@@ -540,7 +551,8 @@ enum {
     ZARR_RAW = 22,         /* Bytes with no meaning to Zarr. */
 
     /* Small floats travel as their bits, the lowest of a byte if they are fewer than 8; as_dtype and zarr_convert turn
-       them into numbers that C has. A small integer travels as an int8_t or a uint8_t. */
+       them into numbers that C has. A small integer travels as an int8_t or a uint8_t. A value with more bits
+       than its type is ZARR_ERR_ARGUMENT. */
     ZARR_BFLOAT16 = 23,
     ZARR_FLOAT8_E3M4 = 24,
     ZARR_FLOAT8_E4M3 = 25,
@@ -1289,18 +1301,20 @@ typedef struct zarr_dataset_desc {
 #endif
 
 /* These have no switch of their own. */
-#define ZARRI_THREADS ZARRI_BY_DEFAULT      /* Several workers in one call. */
-#define ZARRI_CACHE ZARRI_BY_DEFAULT        /* cache_bytes. */
-#define ZARRI_REMOTE ZARRI_BY_DEFAULT       /* Stores with conditions, leases or slow requests. */
-#define ZARRI_GRIDS ZARRI_BY_DEFAULT        /* Rectilinear grids. */
-#define ZARRI_SMALL_TYPES ZARRI_BY_DEFAULT  /* bfloat16, and floats and integers of 8 bits or fewer. */
-#define ZARRI_MORE_CODECS ZARRI_BY_DEFAULT  /* Extra codecs, Snappy, plain LZ4, more checksums, coded shards. */
-#define ZARRI_MORE_OPTIONS ZARRI_BY_DEFAULT /* Progress, ZARR_OVERWRITE, store_fill, the limits on depth and so on. */
-#define ZARRI_MORE_CHECKS ZARRI_BY_DEFAULT  /* Refusals of what is only unwise, and other writers' rarer spellings. */
-#define ZARRI_WALKS ZARRI_BY_DEFAULT        /* zarr_walk and zarr_list_chunks. */
+#define ZARRI_THREADS ZARRI_BY_DEFAULT       /* Several workers in one call. */
+#define ZARRI_CACHE ZARRI_BY_DEFAULT         /* cache_bytes. */
+#define ZARRI_REMOTE ZARRI_BY_DEFAULT        /* Stores with conditions, leases or slow requests. */
+#define ZARRI_GRIDS ZARRI_BY_DEFAULT         /* Rectilinear grids. */
+#define ZARRI_SMALL_TYPES ZARRI_BY_DEFAULT   /* bfloat16, and floats and integers of 8 bits or fewer. */
+#define ZARRI_MORE_CODECS ZARRI_BY_DEFAULT   /* Extra codecs, Snappy, plain LZ4, more checksums, coded shards. */
+#define ZARRI_MORE_OPTIONS ZARRI_BY_DEFAULT  /* Progress, ZARR_OVERWRITE, store_fill, the limits on depth and so on. */
+#define ZARRI_MORE_CHECKS ZARRI_BY_DEFAULT   /* Refusals of what is only unwise, and other writers' rarer spellings. */
+#define ZARRI_READABLE_JSON ZARRI_BY_DEFAULT /* Floats as decimals, and v2 in ASCII for old readers. */
+#define ZARRI_WALKS ZARRI_BY_DEFAULT         /* zarr_walk and zarr_list_chunks. */
 
-/* What other features need. */
+/* What several features need. */
 #define ZARRI_CHAINS (ZARRI_MORE_CODECS || ZARRI_FILTERS || ZARRI_STRINGS) /* More than a compressor and checksums. */
+#define ZARRI_TYPE_SETTINGS (ZARRI_TIMES || ZARRI_RECORDS)                 /* Types that are more than a number. */
 
 /* Builds for size leave out code that only buys speed. They make the same requests of a store. */
 #ifdef __OPTIMIZE_SIZE__
@@ -1357,9 +1371,11 @@ typedef struct zarri_call {
     zarr_store *store;
     zarr_batch batch;
     zarr_batch *lent_batch; /* Unless NULL, objects are replaced in this one, which is another call's. */
-#ifndef ZARR_TINY
+#if ZARRI_CONSOLIDATION
     const struct zarri_catalog *catalog; /* Consolidated metadata that stands in for the nodes' own, or NULL. */
-    uint32_t max_json_depth;             /* 0: the default. */
+#endif
+#if ZARRI_MORE_OPTIONS
+    uint32_t max_json_depth; /* 0: the default. */
 #endif
 } zarri_call;
 
@@ -1396,12 +1412,12 @@ ZARRI_PRIVATE void zarri_add_base64(zarri_text *text, zarri_bytes bytes);
 ZARRI_PRIVATE void zarri_error_clear(zarr_error *error);
 ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char *format, ...) ZARRI_FORMAT(3);
 /* Writes "key: cause" and yields `status`. A macro, so that compilers and analysers see which value that is. */
-#ifdef ZARR_TINY
+#if ZARRI_MESSAGES
+#define ZARRI_FAIL(call, status, ...) (zarri_report(call, status, __VA_ARGS__), (zarr_status)(status))
+#else
 #define ZARRI_FAIL(call, status, ...)                                                                                  \
     ((void)sizeof(zarri_report(call, status, __VA_ARGS__), 0), zarri_report_briefly(call, status),                     \
      (zarr_status)(status))
-#else
-#define ZARRI_FAIL(call, status, ...) (zarri_report(call, status, __VA_ARGS__), (zarr_status)(status))
 #endif
 /* Writes "key: " and the status's name. */
 ZARRI_PRIVATE void zarri_report_briefly(zarri_call *call, zarr_status status);
@@ -1551,31 +1567,51 @@ ZARRI_PRIVATE void zarri_error_clear(zarr_error *error) {
     if (error != NULL) memset(error, 0, offsetof(zarr_error, message) + 1);
 }
 
-/* Keeps the message to one line, and does not end it within a character. */
-static void zarri_tidy_message(zarr_error *error) {
-    char *end = error->message;
-    for (; *end != '\0'; end++)
-        if ((uint8_t)*end < ' ') *end = ' ';
-    if (!ZARRI_FULL || end < error->message + sizeof error->message - 1) return;
+#if ZARRI_MESSAGES
+/* A message that was cut must not end within a character. */
+static void zarri_end_at_character(zarr_error *error, char *end) {
+    if (end < error->message + sizeof error->message - 1) return;
     while (end > error->message && (uint8_t)end[-1] >= 0x80) *--end = '\0';
+}
+#else
+#define zarri_end_at_character(error, end) ((void)0)
+#endif
+
+/* Puts `start` before the message, and keeps that to one line. */
+static void zarri_prepend(zarr_error *error, const char *start) {
+    const size_t most = sizeof error->message - 1, whole = strlen(start), size = ZARRI_MIN(whole, most);
+    char *end = error->message;
+    memmove(end + size, end, ZARRI_MIN(strlen(end) + 1, most - size));
+    memcpy(end, start, size);
+    for (end[most] = '\0'; *end != '\0'; end++)
+        if ((uint8_t)*end < ' ') *end = ' ';
+    zarri_end_at_character(error, end);
 }
 
 /* A long key loses its start, so that the cause still fits. */
 ZARRI_PRIVATE void zarri_name_key(zarri_call *call) {
     zarr_error *error = call->error;
-    if (error->names_key || call->blamed == NULL) return;
-    const char *key = *call->blamed != '\0' ? call->blamed : "/";
-    const bool cut = strlen(key) > ZARRI_MAX_KEY_IN_MESSAGE;
-    if (cut) key += strlen(key) - ZARRI_MAX_KEY_IN_MESSAGE;
+    const char *key = call->blamed;
+    if (error->names_key || key == NULL) return;
+    const size_t size = strlen(key);
+    const bool cut = size > ZARRI_MAX_KEY_IN_MESSAGE;
+    if (cut) key += size - ZARRI_MAX_KEY_IN_MESSAGE;
     while (cut && (*key & 0xc0) == 0x80) key++;
-    const size_t size = strlen(key) + (cut ? 5 : 2);
-    memmove(error->message + size, error->message, ZARRI_MIN(strlen(error->message) + 1, sizeof error->message - size));
-    error->message[sizeof error->message - 1] = '\0';
-    zarri_text text = zarri_text_over(error->message, size);
-    zarri_text_print(&text, "%s%s:", cut ? "..." : "", key);
-    error->message[size - 1] = ' ';
+    zarri_prepend(error, size > 0 ? ": " : "/: ");
+    zarri_prepend(error, key);
+    if (cut) zarri_prepend(error, "...");
     error->names_key = true;
-    zarri_tidy_message(error);
+}
+
+/* The message is `kind` and then `cause`. */
+static void zarri_report_text(zarri_call *call, zarr_status status, const char *kind, const char *cause) {
+    zarr_error *error = call->error;
+    if (error == NULL) return;
+    zarri_error_clear(error);
+    error->status = status;
+    zarri_prepend(error, cause);
+    zarri_prepend(error, kind);
+    zarri_name_key(call);
 }
 
 ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char *format, ...) {
@@ -1588,13 +1624,13 @@ ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char
     va_start(arguments, format);
     zarri_text_vprint(&text, format, arguments);
     va_end(arguments);
-    zarri_tidy_message(error);
+    zarri_prepend(error, "");
     zarri_name_key(call);
 }
 
 ZARRI_PRIVATE void zarri_report_briefly(zarri_call *call, zarr_status status) {
     static const char names[] = ZARRI_STATUS_NAMES("");
-    zarri_report(call, status, "ZARR_ERR_%s", zarri_nth_name(names, status));
+    zarri_report_text(call, status, "ZARR_ERR_", zarri_nth_name(names, status));
 }
 
 ZARRI_PRIVATE zarr_status zarri_restate(zarri_call *call, zarr_status status) {
@@ -1610,7 +1646,7 @@ ZARR_API zarr_status zarr_error_set(zarr_error *error, zarr_status status, const
     zarri_call call = ZARR_ZERO_INIT;
     call.error = error;
     call.blamed = key;
-    zarri_report(&call, status, "%s", cause != NULL ? cause : "failed");
+    zarri_report_text(&call, status, "", cause != NULL ? cause : "failed");
     return status;
 }
 
@@ -1622,10 +1658,14 @@ ZARRI_PRIVATE uint64_t zarri_multiply(uint64_t a, uint64_t b) {
     return a * b;
 }
 
-/* For size, long division: the compiler's own routine for a 32-bit CPU is ten times as large. */
+#if ZARRI_FOR_SPEED
+ZARRI_PRIVATE uint64_t zarri_divide(uint64_t a, uint64_t b) {
+    return (a | b) >> 32 == 0 ? (uint32_t)a / (uint32_t)b : a / b;
+}
+#else
+/* Long division: the compiler's own routine for a 32-bit CPU is ten times as large. */
 ZARRI_PRIVATE uint64_t zarri_divide(uint64_t a, uint64_t b) {
     if ((a | b) >> 32 == 0) return (uint32_t)a / (uint32_t)b;
-    if (ZARRI_FOR_SPEED) return a / b;
     uint64_t rest = 0;
     for (int bit = 0; bit < 64; bit++) {
         const bool carries = rest >> 63 != 0;
@@ -1637,6 +1677,7 @@ ZARRI_PRIVATE uint64_t zarri_divide(uint64_t a, uint64_t b) {
     }
     return a;
 }
+#endif
 
 ZARRI_PRIVATE uint64_t zarri_remainder(uint64_t a, uint64_t b) {
     return a - zarri_divide(a, b) * b;
@@ -1656,13 +1697,23 @@ ZARRI_PRIVATE void zarri_store(uint8_t *to, size_t size, bool big_endian, uint64
     for (size_t i = 0; i < size; i++, value >>= 8) to[big_endian ? size - 1 - i : i] = (uint8_t)value;
 }
 
+#if ZARRI_FOR_SPEED
+/* Up to 8 of `size` bytes. */
+ZARRI_INLINE uint64_t zarri_load_word(const uint8_t *from, size_t size) {
+    uint64_t word;
+    if (size < sizeof word) return zarri_load(from, size, false);
+    memcpy(&word, from, sizeof word);
+    return word;
+}
+#else
+#define zarri_load_word(from, size) zarri_load(from, ZARRI_MIN(size, 8), false)
+#endif
+
 ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size) {
     const uint8_t *bytes = (const uint8_t *)data;
     hash += size;
     for (size_t at = 0; at < size; at += 8) {
-        uint64_t word = 0;
-        if (ZARRI_FOR_SPEED && size - at >= 8) memcpy(&word, bytes + at, 8);
-        else word = zarri_load(bytes + at, ZARRI_MIN(size - at, 8), false);
+        const uint64_t word = zarri_load_word(bytes + at, size - at);
         hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
         hash = (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
         hash ^= hash >> 29;
@@ -1715,12 +1766,12 @@ ZARRI_PRIVATE void zarri_json_unescape(zarri_text *text, const char *string);
 /* Fails with "`what` is `value`; `expected`". */
 ZARRI_PRIVATE void zarri_json_report(zarri_call *call, zarr_status status, const char *what, const char *value,
                                      const char *expected);
-#ifdef ZARR_TINY
-#define ZARRI_JSON_FAIL(call, status, what, value, expected)                                                           \
-    ZARRI_FAIL(call, status, "%s%c%s", what, *(value), expected)
-#else
+#if ZARRI_MESSAGES
 #define ZARRI_JSON_FAIL(call, status, what, value, expected)                                                           \
     (zarri_json_report(call, status, what, value, expected), (zarr_status)(status))
+#else
+#define ZARRI_JSON_FAIL(call, status, what, value, expected)                                                           \
+    ZARRI_FAIL(call, status, "%s%c%s", what, *(value), expected)
 #endif
 
 ZARRI_INLINE bool zarri_json_opens(const char *value, char opener) {
@@ -1755,8 +1806,10 @@ ZARRI_PRIVATE zarri_float_format zarri_float_format_of(size_t size);
 /* These take a number or a string that holds one. A whole number is exact however it is spelt: 7, 7.0, 0.7e1. */
 ZARRI_PRIVATE bool zarri_json_integer(const char *value, uint64_t *magnitude, bool *negative);
 ZARRI_PRIVATE bool zarri_json_unsigned(const char *value, uint64_t limit, uint64_t *result);
-/* Rounds to nearest, ties to even. Takes NaN and the infinities. */
-ZARRI_PRIVATE bool zarri_json_float(const char *value, zarri_float_format format, uint64_t *bits);
+/* Rounds to nearest, ties to even. Takes NaN and the infinities. A finite number that is too large becomes an
+ * infinity, unless it `must_fit`. */
+ZARRI_PRIVATE bool zarri_json_float_within(const char *value, zarri_float_format format, bool must_fit, uint64_t *bits);
+#define zarri_json_float(value, format, bits) zarri_json_float_within(value, format, false, bits)
 
 #ifndef ZARR_NO_WRITE
 /* Writes the shortest decimal that reads back as the same double, or the string for NaN or an infinity. */
@@ -1770,14 +1823,14 @@ ZARRI_PRIVATE void zarri_json_add_edited(zarri_text *text, const char *object, c
 ZARRI_PRIVATE char *zarri_json_merge(zarri_call *call, const char *object, const char *changes);
 /* Returns a whole document made of what zarri_json_add_edited writes. */
 ZARRI_PRIVATE char *zarri_json_edit(zarri_call *call, const char *object, const char *name, const char *value);
-#ifdef ZARR_TINY
-#define zarri_json_make_ascii(call, document) ZARR_OK
-#else
 /* Writes one character of a string as an escape, or as two beyond 16 bits. */
 ZARRI_PRIVATE void zarri_json_add_escaped(zarri_text *text, uint32_t code);
+#if ZARRI_READABLE_JSON
 /* Replaces a document of ours, which may be NULL, with one in which all beyond ASCII is escaped. zarr-python 2.13 reads
  * no other metadata. */
 ZARRI_PRIVATE zarr_status zarri_json_make_ascii(zarri_call *call, char **document);
+#else
+#define zarri_json_make_ascii(call, document) ZARR_OK
 #endif
 #endif
 
@@ -1837,14 +1890,8 @@ static bool zarri_json_scan_name(const char **at) {
 }
 
 /* Moves past one value and the space after it, or stops at the fault. Sets `*depth` to the nesting there.
- * `more_room` is NULL, or zeroed bits for a `limit` above the default. */
-static bool zarri_json_scan(const char **at, bool stored, size_t *depth, size_t limit, uint8_t *more_room) {
-#ifdef ZARR_TINY
-    uint8_t in_object[ZARR_DEFAULT_MAX_JSON_DEPTH / 8 + 1] = {0}; /* A bit for each depth. */
-    (void)more_room;
-#else
-    uint8_t room[ZARR_DEFAULT_MAX_JSON_DEPTH / 8 + 1] = {0}, *in_object = more_room != NULL ? more_room : room;
-#endif
+ * `in_object` has a zeroed bit for each depth up to `limit`. */
+static bool zarri_json_scan(const char **at, bool stored, size_t *depth, size_t limit, uint8_t *in_object) {
     bool wants_value = true;
     for (;;) {
         *at = zarri_json_skip_space(*at);
@@ -1870,30 +1917,26 @@ static bool zarri_json_scan(const char **at, bool stored, size_t *depth, size_t 
     }
 }
 
-#ifdef ZARR_TINY
-#define zarri_json_depth_limit(call) ((size_t)ZARR_DEFAULT_MAX_JSON_DEPTH)
-#define zarri_json_scan_deep(at, stored, depth, limit) false
-#else
+static bool zarri_json_scan_shallow(const char **at, bool stored, size_t *depth, size_t limit) {
+    uint8_t in_object[ZARR_DEFAULT_MAX_JSON_DEPTH / 8 + 1] = {0};
+    return zarri_json_scan(at, stored, depth, limit, in_object);
+}
+
+#if ZARRI_MORE_OPTIONS
 static size_t zarri_json_depth_limit(const zarri_call *call) {
     return call->max_json_depth != 0 ? call->max_json_depth : ZARR_DEFAULT_MAX_JSON_DEPTH;
 }
 
 ZARRI_OWN_FRAME static bool zarri_json_scan_deep(const char **at, bool stored, size_t *depth, size_t limit) {
-    uint8_t room[ZARR_MAX_JSON_DEPTH / 8 + 1] = {0};
-    return zarri_json_scan(at, stored, depth, limit, room);
+    uint8_t in_object[ZARR_MAX_JSON_DEPTH / 8 + 1] = {0};
+    return zarri_json_scan(at, stored, depth, limit, in_object);
 }
+#else
+#define zarri_json_depth_limit(call) ((size_t)ZARR_DEFAULT_MAX_JSON_DEPTH)
+#define zarri_json_scan_deep(at, stored, depth, limit) false
 #endif
 
-/* The first character that is not UTF-8, in a text that has one. */
-static const char *zarri_find_bad_character(const char *at, const char *end) {
-    for (size_t size = 1; size <= 4 && size <= (size_t)(end - at); size++) {
-        if (!zarri_is_utf8(at, size)) continue;
-        at += size;
-        size = 0;
-    }
-    return at;
-}
-
+#if ZARRI_MESSAGES
 static zarr_status zarri_json_fail_at(zarri_call *call, zarr_status failure, const char *text, const char *at,
                                       const char *cause) {
     size_t line = 1;
@@ -1907,6 +1950,36 @@ static zarr_status zarri_json_fail_at(zarri_call *call, zarr_status failure, con
                       (size_t)(at - line_start) + 1);
 }
 
+static zarr_status zarri_json_fail_syntax(zarri_call *call, zarr_status failure, const char *text, size_t size,
+                                          const char *at) {
+    if (size >= 2 && ((uint8_t)text[0] >= 0xfe || (text[0] == '\0') != (text[1] == '\0')))
+        return ZARRI_FAIL(call, failure, "not JSON: it looks like UTF-16; save it as UTF-8");
+    return zarri_json_fail_at(call, failure, text, at, at == text + size ? "unexpected end" : "unexpected character");
+}
+#else
+#define zarri_json_fail_syntax(call, failure, text, size, at) ZARRI_FAIL(call, failure, "not valid JSON")
+#endif
+
+#if ZARRI_MORE_CHECKS
+/* The first character that is not UTF-8, in a text that has one. */
+static const char *zarri_find_bad_character(const char *at, const char *end) {
+    for (size_t size = 1; size <= 4 && size <= (size_t)(end - at); size++) {
+        if (!zarri_is_utf8(at, size)) continue;
+        at += size;
+        size = 0;
+    }
+    return at;
+}
+
+static zarr_status zarri_json_check_encoding(zarri_call *call, zarr_status failure, const char *text, size_t size) {
+    if (zarri_is_utf8(text, size)) return ZARR_OK;
+    return zarri_json_fail_at(call, failure, text, zarri_find_bad_character(text, text + size),
+                              "text that is not UTF-8");
+}
+#else
+#define zarri_json_check_encoding(call, failure, text, size) ZARR_OK
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, size_t size, bool stored,
                                            const char **root) {
     const zarr_status failure = stored ? ZARR_ERR_METADATA : ZARR_ERR_ARGUMENT;
@@ -1914,16 +1987,10 @@ ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, s
     const size_t limit = zarri_json_depth_limit(call);
     size_t depth = 0;
     const bool scanned = limit > ZARR_DEFAULT_MAX_JSON_DEPTH ? zarri_json_scan_deep(&at, stored, &depth, limit)
-                                                             : zarri_json_scan(&at, stored, &depth, limit, NULL);
-    if (scanned && at == text + size) {
-        if (!ZARRI_FULL || zarri_is_utf8(text, size)) return ZARR_OK;
-        return zarri_json_fail_at(call, failure, text, zarri_find_bad_character(text, at), "text that is not UTF-8");
-    }
+                                                             : zarri_json_scan_shallow(&at, stored, &depth, limit);
+    if (scanned && at == text + size) return zarri_json_check_encoding(call, failure, text, size);
     if (depth > limit) return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "JSON nests deeper than max_json_depth, %zu", limit);
-    if (!ZARRI_FULL) return ZARRI_FAIL(call, failure, "not valid JSON");
-    if (size >= 2 && ((uint8_t)text[0] >= 0xfe || (text[0] == '\0') != (text[1] == '\0')))
-        return ZARRI_FAIL(call, failure, "not JSON: it looks like UTF-16; save it as UTF-8");
-    return zarri_json_fail_at(call, failure, text, at, at == text + size ? "unexpected end" : "unexpected character");
+    return zarri_json_fail_syntax(call, failure, text, size, at);
 }
 
 ZARRI_PRIVATE zarr_status zarri_json_check_argument(zarri_call *call, const char *what, const char *text, char opener) {
@@ -2236,7 +2303,8 @@ ZARRI_OWN_FRAME static uint64_t zarri_numeral_to_float(zarri_numeral *numeral, z
     return ((uint64_t)(normal + bias - 1) << format.fraction_bits) + zarri_decimal_round(&number, number.point);
 }
 
-ZARRI_PRIVATE bool zarri_json_float(const char *value, zarri_float_format format, uint64_t *bits) {
+ZARRI_PRIVATE bool zarri_json_float_within(const char *value, zarri_float_format format, bool must_fit,
+                                           uint64_t *bits) {
     zarri_numeral numeral;
     if (value == NULL) return false;
     const int word = zarri_json_choice(value, "NaN\0Infinity\0+Infinity\0-Infinity\0");
@@ -2247,6 +2315,7 @@ ZARRI_PRIVATE bool zarri_json_float(const char *value, zarri_float_format format
     } else {
         if (!zarri_numeral_parse(value, &numeral)) return false;
         *bits = zarri_numeral_to_float(&numeral, format);
+        if (must_fit && *bits == zarri_float_infinity(format)) return false;
     }
     *bits |= (uint64_t)numeral.negative << (format.exponent_bits + format.fraction_bits);
     return true;
@@ -2327,6 +2396,7 @@ ZARRI_PRIVATE const char *zarri_json_root(const char *text) {
     return zarri_json_skip_space(unmarked != NULL ? unmarked : text);
 }
 
+#if ZARRI_FOR_SPEED
 /* Most of the time of reading metadata goes into passing over strings, and strchr is the quickest way. */
 static const char *zarri_json_closing_quote(const char *quote) {
     for (;;) {
@@ -2335,6 +2405,13 @@ static const char *zarri_json_closing_quote(const char *quote) {
         if ((quote - escapes) % 2 == 0) return quote;
     }
 }
+#else
+static const char *zarri_json_closing_quote(const char *quote) {
+    for (quote++; *quote != '"'; quote++)
+        if (*quote == '\\') quote++;
+    return quote;
+}
+#endif
 
 ZARRI_PRIVATE const char *zarri_json_end(const char *value) {
     if (*value != '"' && *value != '{' && *value != '[') {
@@ -2343,16 +2420,9 @@ ZARRI_PRIVATE const char *zarri_json_end(const char *value) {
     }
     size_t depth = 0;
     do {
-        if (ZARRI_FOR_SPEED && *value == '"') {
-            value = zarri_json_closing_quote(value);
-        } else if (*value == '"') {
-            for (value++; *value != '"'; value++)
-                if (*value == '\\') value++;
-        } else if (*value == '{' || *value == '[') {
-            depth++;
-        } else if (*value == '}' || *value == ']') {
-            depth--;
-        }
+        if (*value == '"') value = zarri_json_closing_quote(value);
+        else if (*value == '{' || *value == '[') depth++;
+        else if (*value == '}' || *value == ']') depth--;
         value++;
     } while (depth > 0);
     return value;
@@ -2530,7 +2600,6 @@ ZARRI_PRIVATE char *zarri_json_edit(zarri_call *call, const char *object, const 
     return zarri_text_build(call, zarri_json_build_edited, parts);
 }
 
-#ifndef ZARR_TINY
 ZARRI_PRIVATE void zarri_json_add_escaped(zarri_text *text, uint32_t code) {
     const uint32_t units[] = {code > 0xffff ? 0xd7c0 + (code >> 10) : code, 0xdc00 | (code & 0x3ff)};
     for (size_t i = 0; i < (code > 0xffff ? 2U : 1U); i++) {
@@ -2539,6 +2608,7 @@ ZARRI_PRIVATE void zarri_json_add_escaped(zarri_text *text, uint32_t code) {
     }
 }
 
+#if ZARRI_READABLE_JSON
 static size_t zarri_ascii_span(const char *text) {
     size_t size = 0;
     while (text[size] != '\0' && (uint8_t)text[size] < 0x80) size++;
@@ -2777,14 +2847,20 @@ typedef struct zarri_dtype {
     int16_t bias;
 } zarri_dtype;
 
+/* NULL if the number is no type's, or this build lacks that type. */
 ZARRI_PRIVATE const zarri_dtype *zarri_dtype_of(uint32_t dtype);
 
-/* Reads a fill value of a core type, or a part of a complex one, into `out` in the host's byte order. */
-ZARRI_PRIVATE bool zarri_parse_core_scalar(const char *value, char kind, size_t size, uint8_t *out);
-#ifndef ZARR_NO_WRITE
-/* v2 has no spelling for a NaN's payload. */
-ZARRI_PRIVATE void zarri_add_core_scalar(zarri_text *text, char kind, size_t size, const uint8_t *value, bool v2);
-#endif
+/* The families of types. Each is false in a build without that family, so that the code behind it compiles away. */
+#define zarri_is_item(dtype) (ZARRI_STRINGS && ((dtype) == ZARR_STRING || (dtype) == ZARR_BYTES))
+#define zarri_is_time(dtype) (ZARRI_TIMES && ((dtype) == ZARR_DATETIME64 || (dtype) == ZARR_TIMEDELTA64))
+#define zarri_is_record(dtype) (ZARRI_RECORDS && (dtype) == ZARR_RECORD)
+/* Fixed strings and raw bytes, whose size is the array's to say. */
+#define zarri_is_sized(dtype)                                                                                          \
+    (ZARRI_RECORDS && ((dtype) == ZARR_FIXED_BYTES || (dtype) == ZARR_FIXED_UTF32 || (dtype) == ZARR_RAW))
+#define zarri_is_small(dtype) (ZARRI_SMALL_TYPES && (dtype) >= ZARR_BFLOAT16)
+/* Those of fewer than 8 bits. */
+#define zarri_is_narrow(dtype) (zarri_is_small(dtype) && (dtype) >= ZARR_FLOAT6_E2M3FN)
+#define zarri_has_settings(dtype) (zarri_is_time(dtype) || zarri_is_record(dtype) || zarri_is_sized(dtype))
 
 enum { ZARRI_MAX_NUMBER_SIZE = 16 };
 
@@ -2873,12 +2949,17 @@ ZARRI_PRIVATE int zarri_convert_value(zarri_numeric to, uint8_t *out, zarri_nume
 ZARRI_PRIVATE zarr_status zarri_convert(zarri_call *call, uint32_t to, uint8_t *out, uint32_t from, const uint8_t *in,
                                         size_t count, uint32_t overflow);
 ZARRI_PRIVATE zarr_status zarri_check_conversion(zarri_call *call, uint32_t to, uint32_t from, uint32_t overflow);
+/* Refuses a caller's values that have more bits than their type, such as 9 as an int4. */
+ZARRI_PRIVATE zarr_status zarri_check_convertible(zarri_call *call, uint32_t dtype, const uint8_t *values,
+                                                  size_t count);
 /* Fails with ZARR_ERR_OVERFLOW: "`value` does not fit `what`". */
 ZARRI_PRIVATE zarr_status zarri_does_not_fit(zarri_call *call, uint32_t dtype, const uint8_t *value, const char *what);
 
-/* A fill value of any type of number or time, in the host's byte order. */
-ZARRI_PRIVATE bool zarri_parse_scalar(const char *value, uint32_t dtype, uint8_t *out);
+/* Reads a fill value of any type of number or time, into `out` in the host's byte order. A float beyond the type's
+ * range becomes an infinity or the largest value, unless it `must_fit`. */
+ZARRI_PRIVATE bool zarri_parse_scalar(const char *value, uint32_t dtype, bool must_fit, uint8_t *out);
 #ifndef ZARR_NO_WRITE
+/* v2 has no spelling for a NaN's payload. */
 ZARRI_PRIVATE void zarri_add_scalar(zarri_text *text, uint32_t dtype, const uint8_t *value, bool v2);
 #endif
 
@@ -2888,10 +2969,10 @@ ZARRI_INLINE size_t zarri_field_size(const zarr_field *field) {
     return field->value_size * ZARRI_MAX(field->count, 1);
 }
 /* Whether the values of a record or of a type below 8 bits differ between disk and memory. */
-ZARRI_PRIVATE bool zarri_needs_settling(const zarr_field *type, bool big_endian);
+ZARRI_PRIVATE bool zarri_differs_on_disk(const zarr_field *type, bool big_endian);
 /* Brings `count` such values, `pitch` apart, from one form into the other. */
-ZARRI_PRIVATE void zarri_settle(const zarr_field *type, bool big_endian, uint8_t *values, size_t count, size_t pitch,
-                                bool to_disk);
+ZARRI_PRIVATE void zarri_translate_values(const zarr_field *type, bool big_endian, uint8_t *values, size_t count,
+                                          size_t pitch, bool to_disk);
 /* Whether any bytes make a valid value. */
 ZARRI_PRIVATE bool zarri_takes_all_bits(const zarr_field *type);
 /* What other readers would refuse or misread in such values from a caller, or NULL. */
@@ -3043,6 +3124,15 @@ ZARRI_PRIVATE zarr_status zarri_check_conversion(zarri_call *call, uint32_t to, 
                       zarr_dtype_name(to));
 }
 
+ZARRI_PRIVATE zarr_status zarri_check_convertible(zarri_call *call, uint32_t dtype, const uint8_t *values,
+                                                  size_t count) {
+    zarr_field type = ZARR_ZERO_INIT;
+    type.dtype = dtype;
+    type.value_size = 1;
+    const char *fault = zarri_is_narrow(dtype) ? zarri_find_invalid(&type, values, count, 1) : NULL;
+    return fault == NULL ? ZARR_OK : ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s, %s", fault, zarr_dtype_name(dtype));
+}
+
 #if ZARRI_CONVERSION
 ZARR_API zarr_status zarr_convert(uint32_t to_dtype, void *out, size_t out_size, uint32_t from_dtype, const void *in,
                                   size_t in_size, uint32_t overflow, zarr_error *error) {
@@ -3056,6 +3146,7 @@ ZARR_API zarr_status zarr_convert(uint32_t to_dtype, void *out, size_t out_size,
         return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "a buffer");
     if (in_size % from_size != 0)
         return ZARRI_FAIL(&call, ZARR_ERR_BUFFER, "%zu bytes are no whole number of values of %zu", in_size, from_size);
+    ZARRI_TRY(zarri_check_convertible(&call, from_dtype, (const uint8_t *)in, count));
     if (needed <= out_size)
         return zarri_convert(&call, to_dtype, (uint8_t *)out, from_dtype, (const uint8_t *)in, count, overflow);
     (void)ZARRI_FAIL(&call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the values need %llu", out_size,
@@ -3068,29 +3159,28 @@ ZARR_API zarr_status zarr_convert(uint32_t to_dtype, void *out, size_t out_size,
 /* ---- src/types/fields.c ---- */
 /* Goes through the parts of values: a record's fields, a string's characters. */
 
-ZARRI_PRIVATE size_t zarri_swap_width_of(uint32_t dtype) {
-    return dtype == ZARR_FIXED_UTF32 ? 4 : ZARRI_MAX(zarri_dtype_of(dtype)->bits / 8U, 1);
-}
+#define zarri_is_utf32(dtype) (zarri_is_sized(dtype) && (dtype) == ZARR_FIXED_UTF32)
+#define zarri_field_count(type) (zarri_is_record((type)->dtype) ? (type)->field_count : 0)
 
-static bool zarri_is_narrow(uint32_t dtype) {
-    return zarri_is_number(dtype) && zarri_dtype_of(dtype)->bits < 8;
+ZARRI_PRIVATE size_t zarri_swap_width_of(uint32_t dtype) {
+    return zarri_is_utf32(dtype) ? 4 : ZARRI_MAX(zarri_dtype_of(dtype)->bits / 8U, 1);
 }
 
 static bool zarri_field_swaps(const zarr_field *field, bool big_endian) {
     return zarri_swap_width_of(field->dtype) > 1 && (big_endian || field->big_endian) != zarri_host_is_big_endian();
 }
 
-ZARRI_PRIVATE bool zarri_needs_settling(const zarr_field *type, bool big_endian) {
+ZARRI_PRIVATE bool zarri_differs_on_disk(const zarr_field *type, bool big_endian) {
     for (size_t i = 0; i < type->field_count; i++)
-        if (zarri_field_swaps(&type->fields[i], big_endian) || zarri_needs_settling(&type->fields[i], big_endian))
+        if (zarri_field_swaps(&type->fields[i], big_endian) || zarri_differs_on_disk(&type->fields[i], big_endian))
             return true;
     return zarri_is_narrow(type->dtype);
 }
 
-static void zarri_settle_one(const zarr_field *type, bool big_endian, uint8_t *value, bool to_disk) {
+static void zarri_translate_field(const zarr_field *type, bool big_endian, uint8_t *value, bool to_disk) {
     const zarri_numeric native = zarri_in_memory(type->dtype);
     if (type->field_count > 0) {
-        zarri_settle(type, big_endian, value, ZARRI_MAX(type->count, 1), type->value_size, to_disk);
+        zarri_translate_values(type, big_endian, value, ZARRI_MAX(type->count, 1), type->value_size, to_disk);
     } else if (!zarri_is_narrow(type->dtype)) {
         zarri_swap_bytes(value, zarri_field_size(type), zarri_swap_width_of(type->dtype));
     } else {
@@ -3100,57 +3190,67 @@ static void zarri_settle_one(const zarr_field *type, bool big_endian, uint8_t *v
     }
 }
 
-ZARRI_PRIVATE void zarri_settle(const zarr_field *type, bool big_endian, uint8_t *values, size_t count, size_t pitch,
-                                bool to_disk) {
+ZARRI_PRIVATE void zarri_translate_values(const zarr_field *type, bool big_endian, uint8_t *values, size_t count,
+                                          size_t pitch, bool to_disk) {
     const bool record = type->field_count > 0;
     for (size_t i = 0; i < ZARRI_MAX(type->field_count, 1); i++) {
         const zarr_field *field = record ? &type->fields[i] : type;
-        if (!zarri_field_swaps(field, big_endian) && !zarri_needs_settling(field, big_endian)) continue;
+        if (!zarri_field_swaps(field, big_endian) && !zarri_differs_on_disk(field, big_endian)) continue;
         for (size_t n = 0; n < count; n++)
-            zarri_settle_one(field, big_endian, values + n * pitch + field->offset, to_disk);
+            zarri_translate_field(field, big_endian, values + n * pitch + field->offset, to_disk);
     }
 }
 
 ZARRI_PRIVATE bool zarri_takes_all_bits(const zarr_field *type) {
-    for (size_t i = 0; i < type->field_count; i++)
+    for (size_t i = 0; i < zarri_field_count(type); i++)
         if (!zarri_takes_all_bits(&type->fields[i])) return false;
-    return type->dtype != ZARR_BOOL && type->dtype != ZARR_FIXED_UTF32 && !zarri_is_narrow(type->dtype);
+    return type->dtype != ZARR_BOOL && !zarri_is_utf32(type->dtype) && !zarri_is_narrow(type->dtype);
 }
 
 static const char *zarri_find_invalid_in(uint32_t dtype, const uint8_t *data, size_t size) {
     for (size_t at = 0; dtype == ZARR_BOOL && at < size; at++)
         if (data[at] > 1) return "a bool must be 0 or 1";
-    for (size_t at = 0; dtype == ZARR_FIXED_UTF32 && at < size; at += 4)
+    for (size_t at = 0; zarri_is_utf32(dtype) && at < size; at += 4)
         if (zarri_load(data + at, 4, zarri_host_is_big_endian()) > 0x10ffff) return "a character lies beyond Unicode";
-    for (size_t at = 0; dtype >= ZARR_FLOAT6_E2M3FN && at < size; at++)
+    for (size_t at = 0; zarri_is_narrow(dtype) && at < size; at++)
         if ((uint8_t)zarri_get_bits(zarri_in_memory(dtype), data + at) != data[at])
             return "a value has more bits than its type";
     return NULL;
 }
 
+#if ZARRI_RECORDS
 ZARRI_PRIVATE const char *zarri_find_invalid(const zarr_field *type, const uint8_t *values, size_t count,
                                              size_t pitch) {
     const char *fault = NULL;
-    if (type->field_count == 0) {
-        if (zarri_takes_all_bits(type)) return NULL;
+    if (!zarri_is_record(type->dtype)) {
         if (pitch == type->value_size) return zarri_find_invalid_in(type->dtype, values, count * pitch);
         for (size_t n = 0; n < count && fault == NULL; n++)
             fault = zarri_find_invalid_in(type->dtype, values + n * pitch, type->value_size);
     }
-    for (const zarr_field *field = type->fields;
-         fault == NULL && field != NULL && field < type->fields + type->field_count; field++)
+    for (size_t i = 0; fault == NULL && i < zarri_field_count(type); i++) {
+        const zarr_field *field = &type->fields[i];
+        if (zarri_takes_all_bits(field)) continue;
         for (size_t at = 0; fault == NULL && at < zarri_field_size(field); at += field->value_size)
             fault = zarri_find_invalid(field, values + field->offset + at, count, pitch);
+    }
     return fault;
 }
+#else
+/* Only records make values lie apart. */
+ZARRI_PRIVATE const char *zarri_find_invalid(const zarr_field *type, const uint8_t *values, size_t count,
+                                             size_t pitch) {
+    return zarri_find_invalid_in(type->dtype, values, count * pitch);
+}
+#endif
 
 ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type, bool with_byte_order) {
-    const uint64_t facts[] = {type->dtype, type->value_size, type->count, type->field_count,
-                              with_byte_order && type->big_endian};
+    const size_t facts[] = {type->dtype, type->value_size, type->count, type->field_count,
+                            with_byte_order && type->big_endian};
     hash = zarri_hash(hash, facts, sizeof facts);
     if (type->name != NULL) hash = zarri_hash(hash, type->name, strlen(type->name) + 1);
     if (type->time_unit != NULL) hash = zarri_hash(hash, type->time_unit, strlen(type->time_unit) + 1);
-    for (size_t i = 0; i < type->field_count; i++) hash = zarri_hash_type(hash, &type->fields[i], with_byte_order);
+    for (size_t i = 0; i < zarri_field_count(type); i++)
+        hash = zarri_hash_type(hash, &type->fields[i], with_byte_order);
     return hash;
 }
 
@@ -3317,12 +3417,14 @@ static bool zarri_parse_hex(const char *value, size_t size, uint64_t *bits) {
     return at != NULL && *at == '"';
 }
 
-ZARRI_PRIVATE bool zarri_parse_core_scalar(const char *value, char kind, size_t size, uint8_t *out) {
+/* A bool, an integer, or an IEEE float of `size` bytes. */
+static bool zarri_parse_core_scalar(const char *value, char kind, size_t size, bool must_fit, uint8_t *out) {
     uint64_t bits = zarri_json_opens(value, 't');
     bool negative = false;
     if (value == NULL) return false;
     if (kind == 'f' || kind == 'c') {
-        if (!zarri_parse_hex(value, size, &bits) && !zarri_json_float(value, zarri_float_format_of(size), &bits))
+        if (!zarri_parse_hex(value, size, &bits) &&
+            !zarri_json_float_within(value, zarri_float_format_of(size), must_fit, &bits))
             return false;
     } else if (kind != 'b' || (*value != 't' && *value != 'f')) {
         const uint64_t most = kind == 'b' ? 1 : UINT64_MAX >> (64 - 8 * size + (kind == 'i'));
@@ -3333,34 +3435,41 @@ ZARRI_PRIVATE bool zarri_parse_core_scalar(const char *value, char kind, size_t 
     return true;
 }
 
-static bool zarri_parse_small_float(const char *value, zarri_numeric type, uint8_t *out) {
+static bool zarri_parse_small_float(const char *value, zarri_numeric type, bool must_fit, uint8_t *out) {
     const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
     uint64_t bits;
     double real;
     if (value != NULL && zarri_parse_hex(value, zarr_dtype_size(type.dtype), &bits)) {
         zarri_put_bits(type, out, bits);
-        return true;
+        return !must_fit || bits >> zarri_dtype_of(type.dtype)->bits == 0;
     }
-    if (!zarri_parse_core_scalar(value, 'f', sizeof real, (uint8_t *)&real)) return false;
+    if (!zarri_parse_core_scalar(value, 'f', sizeof real, must_fit, (uint8_t *)&real)) return false;
+    const int fit = zarri_put_real(type, out, real, nearest);
     /* Writers give 0 as every type's default, even where there is none. */
-    return zarri_put_real(type, out, real, nearest) != ZARRI_NO_SUCH_VALUE;
+    if (fit == ZARRI_OUT_OF_RANGE) return !must_fit || !(real > 0 || real < 0);
+    return fit == ZARRI_FITS;
 }
 
-ZARRI_PRIVATE bool zarri_parse_scalar(const char *value, uint32_t dtype, uint8_t *out) {
-    const zarri_dtype *type = zarri_dtype_of(dtype);
-    const zarri_numeric native = zarri_in_memory(dtype);
-    if (type->kind == 'c') {
-        const size_t size = type->size / 2U;
-        const char *real = zarri_json_opens(value, '[') ? zarri_json_first(value) : value;
-        if (real != value && zarri_json_count(value) != 2) return false;
-        return zarri_parse_core_scalar(real, 'f', size, out) &&
-               zarri_parse_core_scalar(real != value ? zarri_json_next(real) : "0", 'f', size, out + size);
+static bool zarri_parse_small_scalar(const char *value, uint32_t dtype, bool must_fit, uint8_t *out) {
+    const char kind = zarri_dtype_of(dtype)->kind;
+    if (kind == 'f') return zarri_parse_small_float(value, zarri_in_memory(dtype), must_fit, out);
+    return zarri_parse_core_scalar(value, kind, 1, must_fit, out) &&
+           (uint8_t)zarri_get_bits(zarri_in_memory(dtype), out) == *out;
+}
+
+ZARRI_PRIVATE bool zarri_parse_scalar(const char *value, uint32_t dtype, bool must_fit, uint8_t *out) {
+    if (zarri_is_small(dtype)) return zarri_parse_small_scalar(value, dtype, must_fit, out);
+    if (zarri_is_time(dtype) && zarri_json_is(value, "NaT")) value = "-9223372036854775808";
+    const zarri_dtype *type = zarri_dtype_of(zarri_is_time(dtype) ? +ZARR_INT64 : dtype);
+    const size_t size = type->bits / 8U;
+    const char *imaginary = "0";
+    if (type->kind == 'c' && zarri_json_opens(value, '[')) {
+        if (zarri_json_count(value) != 2) return false;
+        value = zarri_json_first(value);
+        imaginary = zarri_json_next(value);
     }
-    if (dtype <= ZARR_FLOAT64) return zarri_parse_core_scalar(value, type->kind, type->size, out);
-    if (type->kind == 'f') return zarri_parse_small_float(value, native, out);
-    if (type->size == 8 && zarri_json_is(value, "NaT")) value = "-9223372036854775808";
-    return zarri_parse_core_scalar(value, zarri_is_signed(type) ? 'i' : 'u', type->size, out) &&
-           (uint8_t)zarri_get_bits(native, out) == out[type->size == 8 && native.big_endian ? 7 : 0];
+    return zarri_parse_core_scalar(value, type->kind, size, must_fit, out) &&
+           (type->kind != 'c' || zarri_parse_core_scalar(imaginary, 'f', size, must_fit, out + size));
 }
 
 #ifndef ZARR_NO_WRITE
@@ -3370,7 +3479,26 @@ static void zarri_add_hex(zarri_text *text, size_t size, uint64_t bits) {
     zarri_text_add(text, "\"", 1);
 }
 
-ZARRI_PRIVATE void zarri_add_core_scalar(zarri_text *text, char kind, size_t size, const uint8_t *value, bool v2) {
+#if ZARRI_READABLE_JSON
+/* Only a NaN with a payload is spelt as its bits. */
+static bool zarri_add_float_as_number(zarri_text *text, size_t size, uint64_t bits, uint64_t usual_nan) {
+    const zarri_float_format format = zarri_float_format_of(size);
+    const uint64_t magnitude = bits & zarri_low_bits(8 * (unsigned)size - 1), infinity = usual_nan & (usual_nan - 1);
+    if (magnitude > infinity && bits != usual_nan) return false;
+    zarri_json_add_float(text, format, bits);
+    return true;
+}
+#else
+/* For less flash, all but two values are spelt as their bits. */
+static bool zarri_add_float_as_number(zarri_text *text, size_t size, uint64_t bits, uint64_t usual_nan) {
+    (void)size;
+    if (bits != 0 && bits != usual_nan) return false;
+    zarri_text_print(text, bits == 0 ? "0.0" : "\"NaN\"");
+    return true;
+}
+#endif
+
+static void zarri_add_core_scalar(zarri_text *text, char kind, size_t size, const uint8_t *value, bool v2) {
     const uint64_t bits = zarri_load(value, size, zarri_host_is_big_endian()), sign = UINT64_C(1) << (8 * size - 1);
     if (kind == 'b') {
         zarri_text_print(text, bits != 0 ? "true" : "false");
@@ -3379,42 +3507,46 @@ ZARRI_PRIVATE void zarri_add_core_scalar(zarri_text *text, char kind, size_t siz
         zarri_text_print(text, "%s%llu", negative ? "-" : "", ZARRI_ULL(negative ? 2 * sign - bits : bits));
     } else {
         const zarri_float_format format = zarri_float_format_of(size);
-        const uint64_t one = UINT64_C(1) << format.fraction_bits, infinity = sign - one;
-        const bool usual_nan = bits == infinity + one / 2;
-        /* For less flash, ZARR_TINY spells all but two values as their bits. */
-        if (v2 || (ZARRI_FULL && ((bits & ~sign) <= infinity || usual_nan))) zarri_json_add_float(text, format, bits);
-        else if (!ZARRI_FULL && (bits == 0 || usual_nan)) zarri_text_print(text, bits == 0 ? "0.0" : "\"NaN\"");
-        else zarri_add_hex(text, size, bits);
+        const uint64_t usual_nan = sign - (UINT64_C(1) << (format.fraction_bits - 1));
+        if (v2) zarri_json_add_float(text, format, bits);
+        else if (!zarri_add_float_as_number(text, size, bits, usual_nan)) zarri_add_hex(text, size, bits);
     }
 }
 
+static void zarri_add_small_float(zarri_text *text, uint32_t dtype, const uint8_t *value, bool v2) {
+    const zarri_numeric type = zarri_in_memory(dtype);
+    const double real = zarri_get_real(type, value);
+    const size_t size = zarr_dtype_size(dtype);
+    const bool is_nan = zarri_get_number(type, value).sort == ZARRI_NAN;
+    uint8_t usual_nan[2];
+    if (is_nan && !v2 && zarri_parse_small_float("NaN", type, false, usual_nan) && memcmp(value, usual_nan, size) != 0)
+        zarri_add_hex(text, size, zarri_get_bits(type, value));
+    else zarri_add_core_scalar(text, 'f', sizeof real, (const uint8_t *)&real, true);
+}
+
 ZARRI_PRIVATE void zarri_add_scalar(zarri_text *text, uint32_t dtype, const uint8_t *value, bool v2) {
-    const zarri_dtype *type = zarri_dtype_of(dtype);
-    if (type->kind == 'c') {
-        for (size_t part = 0; part < 2; part++) {
-            zarri_text_print(text, part == 0 ? "[" : ", ");
-            zarri_add_core_scalar(text, 'f', type->size / 2U, value + part * type->size / 2, v2);
-        }
-        zarri_text_add(text, "]", 1);
-    } else if (type->kind != 'f' || dtype <= ZARR_FLOAT64) {
-        zarri_add_core_scalar(text, (char)(zarri_is_signed(type) ? 'i' : type->kind), type->size, value, v2);
-    } else {
-        const double real = zarri_get_real(zarri_in_memory(dtype), value);
-        uint8_t usual_nan[2];
-        const bool is_nan = zarri_get_number(zarri_in_memory(dtype), value).sort == ZARRI_NAN;
-        if (is_nan && !v2 && zarri_parse_scalar("NaN", dtype, usual_nan) && memcmp(value, usual_nan, type->size) != 0)
-            zarri_add_hex(text, type->size, zarri_get_bits(zarri_in_memory(dtype), value));
-        else zarri_add_core_scalar(text, 'f', sizeof real, (const uint8_t *)&real, true);
+    const zarri_dtype *type = zarri_dtype_of(zarri_is_time(dtype) ? +ZARR_INT64 : dtype);
+    const bool is_complex = type->kind == 'c';
+    const size_t size = is_complex ? type->size / 2U : type->size;
+    if (zarri_is_small(dtype) && type->kind == 'f') {
+        zarri_add_small_float(text, dtype, value, v2);
+        return;
     }
+    for (size_t at = 0; at < type->size; at += size) {
+        if (is_complex) zarri_text_print(text, at == 0 ? "[" : ", ");
+        zarri_add_core_scalar(text, type->kind, size, value + at, v2);
+    }
+    if (is_complex) zarri_text_print(text, "]");
 }
 #endif
 
 /* ---- src/types/table.c ---- */
 /* The table of data types. */
 
-#define ZARRI_TYPE(...)                                                                                                \
-    { __VA_ARGS__ }
-#define ZARRI_WHOLE(name, kind, size, bits) ZARRI_TYPE(name, kind, size, bits, 0, 0, 0)
+#define ZARRI_WHOLE(name, kind, size, bits)                                                                            \
+    { name, kind, size, bits, 0, 0, 0 }
+/* A type that the build lacks has a row without a name, or none if no later type needs one. */
+#define ZARRI_WHOLE_IF(feature, name, kind, size, bits) ZARRI_WHOLE((feature) ? (name) : NULL, kind, size, bits)
 
 /* In the order of their public numbers. */
 static const zarri_dtype zarri_dtypes[] = {
@@ -3427,32 +3559,34 @@ static const zarri_dtype zarri_dtypes[] = {
     ZARRI_WHOLE("uint16", 'u', 2, 16),
     ZARRI_WHOLE("uint32", 'u', 4, 32),
     ZARRI_WHOLE("uint64", 'u', 8, 64),
-    ZARRI_TYPE("float16", 'f', 2, 16, 10, ZARRI_IEEE, 15),
-    ZARRI_TYPE("float32", 'f', 4, 32, 23, ZARRI_IEEE, 127),
-    ZARRI_TYPE("float64", 'f', 8, 64, 52, ZARRI_IEEE, 1023),
-    ZARRI_TYPE("complex64", 'c', 8, 32, 23, ZARRI_IEEE, 127),
-    ZARRI_TYPE("complex128", 'c', 16, 64, 52, ZARRI_IEEE, 1023),
-#ifndef ZARR_TINY
-    ZARRI_WHOLE("string", 'O', 0, 0),
-    ZARRI_WHOLE("bytes", 'O', 0, 0),
-    ZARRI_WHOLE("null_terminated_bytes", 'S', 0, 0),
-    ZARRI_WHOLE("fixed_length_utf32", 'U', 0, 0),
-    ZARRI_WHOLE("numpy.datetime64", 'M', 8, 64),
-    ZARRI_WHOLE("numpy.timedelta64", 'm', 8, 64),
-    ZARRI_WHOLE("struct", 'R', 0, 0),
-    ZARRI_WHOLE("raw_bytes", 'V', 0, 0),
-    ZARRI_TYPE("bfloat16", 'f', 2, 16, 7, ZARRI_IEEE, 127),
-    ZARRI_TYPE("float8_e3m4", 'f', 1, 8, 4, ZARRI_IEEE, 3),
-    ZARRI_TYPE("float8_e4m3", 'f', 1, 8, 3, ZARRI_IEEE, 7),
-    ZARRI_TYPE("float8_e4m3fn", 'f', 1, 8, 3, ZARRI_NAN_ON_TOP, 7),
-    ZARRI_TYPE("float8_e4m3fnuz", 'f', 1, 8, 3, ZARRI_NAN_FOR_MINUS_0, 8),
-    ZARRI_TYPE("float8_e4m3b11fnuz", 'f', 1, 8, 3, ZARRI_NAN_FOR_MINUS_0, 11),
-    ZARRI_TYPE("float8_e5m2", 'f', 1, 8, 2, ZARRI_IEEE, 15),
-    ZARRI_TYPE("float8_e5m2fnuz", 'f', 1, 8, 2, ZARRI_NAN_FOR_MINUS_0, 16),
-    ZARRI_TYPE("float8_e8m0fnu", 'f', 1, 8, 0, ZARRI_POWERS_OF_2, 127),
-    ZARRI_TYPE("float6_e2m3fn", 'f', 1, 6, 3, ZARRI_ONLY_FINITE, 1),
-    ZARRI_TYPE("float6_e3m2fn", 'f', 1, 6, 2, ZARRI_ONLY_FINITE, 3),
-    ZARRI_TYPE("float4_e2m1fn", 'f', 1, 4, 1, ZARRI_ONLY_FINITE, 1),
+    {"float16", 'f', 2, 16, 10, ZARRI_IEEE, 15},
+    {"float32", 'f', 4, 32, 23, ZARRI_IEEE, 127},
+    {"float64", 'f', 8, 64, 52, ZARRI_IEEE, 1023},
+    {"complex64", 'c', 8, 32, 23, ZARRI_IEEE, 127},
+    {"complex128", 'c', 16, 64, 52, ZARRI_IEEE, 1023},
+#if ZARRI_STRINGS || ZARRI_TYPE_SETTINGS
+    ZARRI_WHOLE_IF(ZARRI_STRINGS, "string", 'O', 0, 0),
+    ZARRI_WHOLE_IF(ZARRI_STRINGS, "bytes", 'O', 0, 0),
+    ZARRI_WHOLE_IF(ZARRI_RECORDS, "null_terminated_bytes", 'S', 0, 0),
+    ZARRI_WHOLE_IF(ZARRI_RECORDS, "fixed_length_utf32", 'U', 0, 0),
+    ZARRI_WHOLE_IF(ZARRI_TIMES, "numpy.datetime64", 'M', 8, 64),
+    ZARRI_WHOLE_IF(ZARRI_TIMES, "numpy.timedelta64", 'm', 8, 64),
+    ZARRI_WHOLE_IF(ZARRI_RECORDS, "struct", 'R', 0, 0),
+    ZARRI_WHOLE_IF(ZARRI_RECORDS, "raw_bytes", 'V', 0, 0),
+#endif
+#if ZARRI_SMALL_TYPES
+    {"bfloat16", 'f', 2, 16, 7, ZARRI_IEEE, 127},
+    {"float8_e3m4", 'f', 1, 8, 4, ZARRI_IEEE, 3},
+    {"float8_e4m3", 'f', 1, 8, 3, ZARRI_IEEE, 7},
+    {"float8_e4m3fn", 'f', 1, 8, 3, ZARRI_NAN_ON_TOP, 7},
+    {"float8_e4m3fnuz", 'f', 1, 8, 3, ZARRI_NAN_FOR_MINUS_0, 8},
+    {"float8_e4m3b11fnuz", 'f', 1, 8, 3, ZARRI_NAN_FOR_MINUS_0, 11},
+    {"float8_e5m2", 'f', 1, 8, 2, ZARRI_IEEE, 15},
+    {"float8_e5m2fnuz", 'f', 1, 8, 2, ZARRI_NAN_FOR_MINUS_0, 16},
+    {"float8_e8m0fnu", 'f', 1, 8, 0, ZARRI_POWERS_OF_2, 127},
+    {"float6_e2m3fn", 'f', 1, 6, 3, ZARRI_ONLY_FINITE, 1},
+    {"float6_e3m2fn", 'f', 1, 6, 2, ZARRI_ONLY_FINITE, 3},
+    {"float4_e2m1fn", 'f', 1, 4, 1, ZARRI_ONLY_FINITE, 1},
     ZARRI_WHOLE("int2", 'i', 1, 2),
     ZARRI_WHOLE("int4", 'i', 1, 4),
     ZARRI_WHOLE("uint2", 'u', 1, 2),
@@ -3461,7 +3595,8 @@ static const zarri_dtype zarri_dtypes[] = {
 };
 
 ZARRI_PRIVATE const zarri_dtype *zarri_dtype_of(uint32_t dtype) {
-    return dtype >= 1 && dtype <= ZARRI_COUNT(zarri_dtypes) ? &zarri_dtypes[dtype - 1] : NULL;
+    return dtype - 1 < ZARRI_COUNT(zarri_dtypes) && zarri_dtypes[dtype - 1].name != NULL ? &zarri_dtypes[dtype - 1]
+                                                                                         : NULL;
 }
 
 ZARR_API const char *zarr_dtype_name(uint32_t dtype) {
@@ -3474,23 +3609,37 @@ ZARR_API size_t zarr_dtype_size(uint32_t dtype) {
     return type != NULL ? type->size : 0;
 }
 
+#if ZARRI_STRINGS || ZARRI_RECORDS
+static uint32_t zarri_dtype_from_alias(const char *name) {
+    static const struct {
+        const char *name;
+        uint8_t dtype;
+    } aliases[] = {
+#if ZARRI_STRINGS
+        {"variable_length_bytes", ZARR_BYTES},
+        {"variable_length_utf8", ZARR_STRING},
+#endif
+#if ZARRI_RECORDS
+        {"structured", ZARR_RECORD},
+#endif
+#if ZARRI_MORE_CHECKS
+        {"complex_float32", ZARR_COMPLEX64},
+        {"complex_float64", ZARR_COMPLEX128},
+#endif
+    };
+    for (size_t i = 0; i < ZARRI_COUNT(aliases); i++)
+        if (strcmp(name, aliases[i].name) == 0) return aliases[i].dtype;
+    return 0;
+}
+#else
+#define zarri_dtype_from_alias(name) 0
+#endif
+
 ZARR_API uint32_t zarr_dtype_from_name(const char *name) {
     if (name == NULL) return 0;
     for (uint32_t i = 0; i < ZARRI_COUNT(zarri_dtypes); i++)
-        if (strcmp(name, zarri_dtypes[i].name) == 0) return i + 1;
-#ifndef ZARR_TINY
-    static const struct {
-        char name[23];
-        uint8_t dtype;
-    } aliases[] = {{"variable_length_bytes", ZARR_BYTES},
-                   {"variable_length_utf8", ZARR_STRING},
-                   {"structured", ZARR_RECORD},
-                   {"complex_float32", ZARR_COMPLEX64},
-                   {"complex_float64", ZARR_COMPLEX128}};
-    for (size_t i = 0; i < ZARRI_COUNT(aliases); i++)
-        if (strcmp(name, aliases[i].name) == 0) return aliases[i].dtype;
-#endif
-    return 0;
+        if (zarri_dtypes[i].name != NULL && strcmp(name, zarri_dtypes[i].name) == 0) return i + 1;
+    return zarri_dtype_from_alias(name);
 }
 
 /* ---- src/kernels/caches.c ---- */
@@ -6369,7 +6518,7 @@ ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const z
     call->batch.durable = !store->options.no_sync && (options == NULL || !options->no_sync);
     const bool own_timeout = options != NULL && options->lock_timeout_ms != 0;
     call->batch.lock_timeout_ms = own_timeout ? options->lock_timeout_ms : store->options.lock_timeout_ms;
-#ifndef ZARR_TINY
+#if ZARRI_MORE_OPTIONS
     call->max_json_depth = store->options.max_json_depth;
 #endif
 }
@@ -8451,7 +8600,8 @@ typedef struct zarri_codec {
 
 typedef struct zarri_chain {
     zarri_codec *codecs; /* In encoding order. */
-    size_t count;
+    uint8_t count;
+    bool may_be_netcdf_characters; /* Explains a chunk that has a quarter of its size. */
 } zarri_chain;
 
 /* One thread's scratch memory. It grows to what the first chunk needs, and then serves the others. */
@@ -8461,8 +8611,9 @@ typedef struct zarri_work {
     unsigned turn;
     zarri_buffer block; /* Blosc's planes. */
     zarri_buffer tiles;
-    zarri_buffer table; /* LZ4's. */
-    size_t chunk_size;  /* Decoded, of the chunk that is being read. */
+    zarri_buffer table;       /* LZ4's. */
+    const zarri_chain *chain; /* Of the chunk that is being read, */
+    size_t chunk_size;        /* and its decoded size. */
 #ifdef ZARR_USE_ZSTD
     void *zstd_decoder;
     void *zstd_encoder;
@@ -8514,7 +8665,7 @@ typedef struct zarri_codec_kind {
     /* First in a chain, it decodes what `walk` selects of a chunk of `size` bytes. NULL for a trailer. */
     zarr_status (*read)(zarri_work *work, const zarri_codec *codec, const zarri_source *source, size_t size,
                         zarri_walk *walk);
-    /* First in a chain, it encodes straight from `walk`, and not from the transfer's input. */
+    /* First in a chain, it encodes straight from `walk`. Of the transfer's input it takes only the size. */
     zarr_status (*gather)(zarri_work *work, const zarri_codec *codec, zarri_walk *walk, zarri_transfer *transfer);
     /* Alone in a chain, it encodes ZARRI_LARGE_INPUT bytes or more piece by piece, with no room for all the output. */
     zarr_status (*send)(zarri_work *work, const zarri_codec *codec, zarri_bytes bytes, zarri_sink *sink);
@@ -8585,7 +8736,7 @@ ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *
 /* The `read` of a codec that makes the chunk from its first byte on. */
 ZARRI_PRIVATE zarr_status zarri_read_by_decoding(zarri_work *work, const zarri_codec *codec, const zarri_source *source,
                                                  size_t size, zarri_walk *walk);
-ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_call *call, uint64_t found, size_t expected);
+ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_work *work, uint64_t found, size_t expected);
 ZARRI_PRIVATE zarr_status zarri_uncompressed_read(zarri_work *work, const zarri_source *source, size_t size,
                                                   zarri_walk *walk);
 ZARRI_PRIVATE zarr_status zarri_crc32c_parse(zarri_call *call, zarri_codec *codec, const char *settings);
@@ -8703,13 +8854,15 @@ ZARRI_PRIVATE uint64_t zarri_frame_memory(size_t block_size, size_t width);
 /* Fills the geometry from a header, of which `stored` bytes are there, and checks it. */
 ZARRI_PRIVATE zarr_status zarri_blosc_check_header(zarri_call *call, const uint8_t *header, uint64_t stored,
                                                    zarri_frame *frame);
-/* Sets up scratch memory, once the geometry is known. */
+/* Sets up scratch memory, once the geometry is known. Without a walk, it is for zarri_frame_shuffle. */
 ZARRI_PRIVATE zarr_status zarri_frame_prepare(zarri_work *work, zarri_frame *frame, const zarri_walk *walk);
 ZARRI_PRIVATE void zarri_frame_seek(zarri_frame *frame, size_t block);
 /* Moves what `walk` selects of the block at hand from the user's side into the block, or the other way. */
 ZARRI_PRIVATE void zarri_frame_exchange(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
                                         bool from_user);
-/* The same between the user's side and `tile_planes`, which hold the chunk's bytes from `base` to `base + size`. */
+/* Fills the block at hand from a plain buffer that holds the whole chunk. */
+ZARRI_PRIVATE void zarri_frame_shuffle(const zarri_kernels *kernels, const zarri_frame *frame, const uint8_t *chunk);
+/* Moves values between the user's side and `tile_planes`, which hold the chunk's bytes from `base` to `base + size`. */
 ZARRI_PRIVATE void zarri_exchange_values(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
                                          size_t base, size_t size, bool from_user);
 /* Fails if this build cannot decode the compressor. */
@@ -8773,14 +8926,19 @@ static bool zarri_tiles_are_quicker(const zarri_kernels *kernels, const zarri_wa
     return (too_fine && kernels->id != ZARR_KERNELS_SCALAR) || walk->streaming;
 }
 #else
-#define zarri_tiles_are_quicker(kernels, walk, width) false
+#define zarri_tiles_are_quicker(kernels, walk, width) ((void)(kernels), false)
 #endif
+
+/* Whether values can go between the planes and the user's buffer without a tile. */
+static bool zarri_goes_straight(const zarri_work *work, const zarri_frame *frame, const zarri_walk *walk) {
+    const size_t width = frame->width;
+    if (walk->unit % width != 0 || zarri_tiles_are_quicker(&work->call.store->kernels, walk, width)) return false;
+    return frame->block_size % width == 0 || frame->block_size == frame->size;
+}
 
 ZARRI_PRIVATE zarr_status zarri_frame_prepare(zarri_work *work, zarri_frame *frame, const zarri_walk *walk) {
     const size_t width = frame->width;
-    const bool whole_values =
-        walk->unit % width == 0 && (frame->block_size % width == 0 || frame->block_size == frame->size);
-    const bool straight = whole_values && !zarri_tiles_are_quicker(&work->call.store->kernels, walk, width);
+    const bool straight = walk == NULL || zarri_goes_straight(work, frame, walk);
     const zarr_store *store = work->call.store;
     frame->room =
         store->options.max_block_bytes != 0 ? zarri_blosc_largest_block(store, frame->size) : frame->block_size;
@@ -8855,8 +9013,23 @@ ZARRI_PRIVATE void zarri_frame_exchange(const zarri_kernels *kernels, const zarr
     zarri_exchange_plain(walk, frame->block, frame->base, frame->length, from_user);
 }
 
+ZARRI_PRIVATE void zarri_frame_shuffle(const zarri_kernels *kernels, const zarri_frame *frame, const uint8_t *chunk) {
+    const size_t width = frame->width, shuffled_bytes = frame->shuffled * width;
+    const bool bits = (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) != 0;
+    const uint8_t *values = chunk + frame->base;
+    for (size_t first = 0, count; first < frame->shuffled; first += count) {
+        count = bits ? ZARRI_MIN(frame->shuffled - first, frame->tile_values) : frame->shuffled;
+        const zarri_rows rows = {zarri_unconst(values + first * width), 0, 0, 0, count * width, 1};
+        for (size_t b = 0; bits && b < width; b++) frame->tile_planes[b] = frame->bit_tile + b * frame->tile_values;
+        kernels->shuffle(&rows, bits ? frame->tile_planes : frame->planes, width);
+        if (bits) zarri_exchange_bits(kernels->pack_bits, frame, first, count);
+    }
+    memcpy(frame->block + shuffled_bytes, values + shuffled_bytes, frame->length - shuffled_bytes);
+}
+
 /* ---- src/codecs/blosc_buffers.c ---- */
-/* The public Blosc functions on plain buffers. They run the codec that arrays use, in a pool over the workspace. */
+/* The public Blosc functions on plain buffers. They run the codec that arrays use, with the workspace as its allocator.
+ */
 
 enum { ZARRI_WORKSPACE_OVERHEAD = 128 }; /* For the pool's own state, and alignment. */
 
@@ -8864,13 +9037,45 @@ enum { ZARRI_WORKSPACE_OVERHEAD = 128 }; /* For the pool's own state, and alignm
 typedef struct zarri_buffer_job {
     zarr_store store;
     zarri_work work;
+    uint8_t *unused; /* Of the workspace. */
+    size_t unused_size;
 } zarri_buffer_job;
+
+#if defined(ZARR_USE_ZSTD) || defined(ZARR_USE_ZLIB)
+/* These libraries free memory and take it again. */
+static void zarri_use_workspace(zarri_buffer_job *job, void *workspace, size_t size) {
+    job->store.allocator = zarr_pool(workspace, size);
+}
+#else
+static void *zarri_take_workspace(void *context, size_t size) {
+    zarri_buffer_job *job = (zarri_buffer_job *)context;
+    const size_t padding = (size_t)(0 - (uintptr_t)job->unused) % 8;
+    if (job->unused == NULL || padding + size > job->unused_size) return NULL;
+    job->unused += padding + size;
+    job->unused_size -= padding + size;
+    return job->unused - size;
+}
+
+static void zarri_leave_workspace(void *context, void *memory) {
+    (void)context;
+    (void)memory;
+}
+
+/* LZ4 takes each buffer once or twice, so nothing needs to be reused, and a pool's code stays out of the program. */
+static void zarri_use_workspace(zarri_buffer_job *job, void *workspace, size_t size) {
+    job->unused = (uint8_t *)workspace;
+    job->unused_size = size;
+    job->store.allocator.context = job;
+    job->store.allocator.allocate = zarri_take_workspace;
+    job->store.allocator.release = zarri_leave_workspace;
+}
+#endif
 
 static zarri_call *zarri_buffer_job_begin(zarri_buffer_job *job, size_t size, void *workspace, size_t workspace_size,
                                           zarr_error *error) {
     zarri_call *call = &job->work.call;
     memset(job, 0, sizeof *job);
-    job->store.allocator = zarr_pool(workspace, workspace_size);
+    zarri_use_workspace(job, workspace, workspace_size);
     zarri_kernels_scalar(&job->store.kernels);
     zarri_kernels_vectorise_for(&job->store.kernels, size);
     call->allocator = &job->store.allocator;
@@ -9245,7 +9450,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_codec *
     ZARRI_TRY(zarri_blosc_fetch_whole(work, &source, size, walk, &part));
     ZARRI_TRY(zarri_source_read(call, source, 0, (size_t)ZARRI_MIN(source->size, sizeof head), head));
     ZARRI_TRY(zarri_blosc_check_header(call, head, source->size, &frame));
-    if (frame.size != size) return zarri_wrong_size(call, frame.size, size);
+    if (frame.size != size) return zarri_wrong_size(work, frame.size, size);
     if (size > 0 && (frame.flags & ZARRI_BLOSC_PLAIN_COPY) == 0)
         return zarri_blosc_read_blocks(work, &frame, source, head, walk);
     zarri_source_slice(&part, source, ZARRI_BLOSC_HEADER, size);
@@ -9381,7 +9586,8 @@ static zarr_status zarri_blosc_compress(zarri_work *work, const zarri_codec *cod
 static zarr_status zarri_blosc_encode_block(zarri_work *work, const zarri_codec *codec, const zarri_frame *frame,
                                             const zarri_walk *walk, zarri_transfer *out) {
     zarri_lookahead next_block;
-    zarri_lookahead *ahead = zarri_lookahead_begin(&next_block, walk, frame->base + 2 * frame->length, frame->streams);
+    zarri_lookahead *ahead =
+        walk != NULL ? zarri_lookahead_begin(&next_block, walk, frame->base + 2 * frame->length, frame->streams) : NULL;
     const size_t length = frame->length / frame->streams, limit = frame->encoded_size;
     for (size_t i = 0; i < frame->streams; i++) {
         if (out->size + 4 >= limit) return ZARR_ERR_BUFFER;
@@ -9401,8 +9607,13 @@ static zarr_status zarri_blosc_encode_block(zarri_work *work, const zarri_codec 
     return ZARR_OK;
 }
 
+/* Fills the block at hand: from `walk`, or else from the transfer's input. A program links only the one that it uses.
+ */
+typedef void (*zarri_block_filler)(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
+                                   const zarri_transfer *transfer);
+
 static zarr_status zarri_blosc_encode_blocks(zarri_work *work, const zarri_codec *codec, zarri_frame *frame,
-                                             zarri_walk *walk, zarri_transfer *out) {
+                                             zarri_block_filler fill, zarri_walk *walk, zarri_transfer *out) {
     if (codec->level == 0 || frame->size < ZARRI_MIN_BLOCK) return ZARR_ERR_BUFFER;
     const size_t blocks = (frame->size - 1) / frame->block_size + 1;
     out->size = ZARRI_BLOSC_HEADER + 4 * blocks;
@@ -9411,16 +9622,16 @@ static zarr_status zarri_blosc_encode_blocks(zarri_work *work, const zarri_codec
     for (size_t block = 0; block < blocks; block++) {
         zarri_store32(out->out + ZARRI_BLOSC_HEADER + 4 * block, out->size);
         zarri_frame_seek(frame, block);
-        zarri_frame_exchange(&work->call.store->kernels, frame, walk, true);
+        fill(&work->call.store->kernels, frame, walk, out);
         ZARRI_TRY(zarri_blosc_encode_block(work, codec, frame, walk, out));
     }
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec *codec, zarri_walk *walk,
-                                            zarri_transfer *transfer) {
+static zarr_status zarri_blosc_encode_frame(zarri_work *work, const zarri_codec *codec, zarri_block_filler fill,
+                                            zarri_walk *walk, zarri_transfer *transfer) {
     zarri_frame frame;
-    frame.size = walk->end;
+    frame.size = transfer->in.size;
     if (frame.size > ZARRI_BLOSC_MAX_SIZE)
         return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk is too large for %s", "blosc");
     /* Blocks are worth it only while they take less than a plain copy. */
@@ -9433,13 +9644,15 @@ ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec 
         frame.flags |= codec->shuffle == ZARR_SHUFFLE_BITS ? ZARRI_BLOSC_BIT_SHUFFLE : ZARRI_BLOSC_BYTE_SHUFFLE;
     if (codec->compressor == ZARRI_BLOSC_ZSTD || !zarri_blosc_can_split(frame.block_size, frame.width))
         frame.flags |= ZARRI_BLOSC_UNSPLIT;
-    const zarr_status status = zarri_blosc_encode_blocks(work, codec, &frame, walk, transfer);
+    const zarr_status status = zarri_blosc_encode_blocks(work, codec, &frame, fill, walk, transfer);
     if (status == ZARR_ERR_BUFFER) {
         frame.flags |= ZARRI_BLOSC_PLAIN_COPY;
         transfer->size = ZARRI_BLOSC_HEADER + frame.size;
         if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
-        zarri_walk_rewind(walk);
-        zarri_walk_from_user(walk, transfer->out + ZARRI_BLOSC_HEADER, 0, frame.size);
+        frame.block = transfer->out + ZARRI_BLOSC_HEADER;
+        frame.base = frame.shuffled = 0;
+        frame.length = frame.size;
+        if (frame.size > 0) fill(NULL, &frame, walk, transfer);
     } else if (status != ZARR_OK) {
         return status;
     }
@@ -9451,10 +9664,26 @@ ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec 
     return ZARR_OK;
 }
 
+static void zarri_fill_from_walk(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
+                                 const zarri_transfer *transfer) {
+    (void)transfer;
+    if (frame->base == 0) zarri_walk_rewind(walk);
+    zarri_frame_exchange(kernels, frame, walk, true);
+}
+
+ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec *codec, zarri_walk *walk,
+                                            zarri_transfer *transfer) {
+    return zarri_blosc_encode_frame(work, codec, zarri_fill_from_walk, walk, transfer);
+}
+
+static void zarri_fill_from_input(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
+                                  const zarri_transfer *transfer) {
+    (void)walk;
+    zarri_frame_shuffle(kernels, frame, transfer->in.data);
+}
+
 ZARRI_PRIVATE zarr_status zarri_blosc_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
-    zarri_walk walk;
-    zarri_walk_begin(&walk, transfer->in.data, transfer->in.size, NULL);
-    return zarri_blosc_write(work, codec, &walk, transfer);
+    return zarri_blosc_encode_frame(work, codec, zarri_fill_from_input, NULL, transfer);
 }
 
 #endif
@@ -9596,7 +9825,7 @@ enum {
     ZARRI_CAST_VALUE,
     ZARRI_DELTA,
     ZARRI_PACKBITS,
-    ZARRI_SETTLE /* Ours: see zarri_settle. */
+    ZARRI_TRANSLATE /* Ours: see zarri_translate_values. */
 };
 #define ZARRI_FILTER_NAMES(prefix)                                                                                     \
     prefix "astype\0" prefix "bitround\0" prefix "quantize\0" prefix "fixedscaleoffset\0" prefix                       \
@@ -9631,7 +9860,7 @@ typedef struct zarri_filter {
     uint64_t whole_scale; /* These two are scale_offset's, for integers: their bits. */
     uint64_t whole_offset;
     zarri_scalar_map maps[2]; /* To encode, and to decode. */
-    zarr_field type;          /* For ZARRI_SETTLE, whose byte order is stored.big_endian. */
+    zarr_field type;          /* For ZARRI_TRANSLATE, whose byte order is stored.big_endian. */
 } zarri_filter;
 
 /* Encodes or decodes one value with a filter that treats each by itself. It always stores something, and returns
@@ -9765,9 +9994,19 @@ ZARRI_PRIVATE zarr_status zarri_chain_decode(zarri_work *work, const zarri_chain
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_call *call, uint64_t found, size_t expected) {
-    return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the chunk holds %llu bytes of values; this array's chunks have %zu",
-                      ZARRI_ULL(found), expected);
+#if ZARRI_MORE_CHECKS
+static const char *zarri_explain_size(const zarri_chain *chain, uint64_t found, size_t expected) {
+    if (chain == NULL || !chain->may_be_netcdf_characters || found != expected / 4) return "";
+    return "; netCDF 4.9.0 stored characters so: change the dtype from <U1 to |S1";
+}
+#else
+#define zarri_explain_size(chain, found, expected) ""
+#endif
+
+ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_work *work, uint64_t found, size_t expected) {
+    return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT,
+                      "the chunk holds %llu bytes of values; this array's chunks have %zu%s", ZARRI_ULL(found),
+                      expected, zarri_explain_size(work->chain, found, expected));
 }
 
 ZARRI_PRIVATE zarr_status zarri_read_by_decoding(zarri_work *work, const zarri_codec *codec, const zarri_source *source,
@@ -9779,7 +10018,7 @@ ZARRI_PRIVATE zarr_status zarri_read_by_decoding(zarri_work *work, const zarri_c
     if (status == ZARR_ERR_BUFFER)
         return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "the chunk decodes to more than this array's %zu bytes", size);
     if (status != ZARR_OK) return status;
-    if (transfer.size != size) return zarri_wrong_size(&work->call, transfer.size, size);
+    if (transfer.size != size) return zarri_wrong_size(work, transfer.size, size);
     if (!straight) zarri_walk_to_user(walk, transfer.out, 0, size);
     return ZARR_OK;
 }
@@ -9790,6 +10029,7 @@ ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *
     const bool in_ranges = chain->count == (first != NULL && zarri_codec_can(first, ZARRI_READS_RANGES) ? 1U : 0U);
     zarri_source decoded;
     work->turn = 0;
+    work->chain = chain;
     work->chunk_size = size;
     if (!in_ranges) {
         zarri_bytes bytes;
@@ -10094,10 +10334,10 @@ static size_t zarri_filter_values(const zarri_filter *filter, uint8_t *out, cons
     const bool only_rounds = (filter->id == ZARRI_BITROUND || filter->id == ZARRI_QUANTIZE) &&
                              zarri_dtype_of(filter->plain.dtype)->bits >= 8 &&
                              memcmp(&filter->plain, &filter->stored, sizeof filter->plain) == 0;
-    if (filter->id == ZARRI_SETTLE || (only_rounds && !encoding)) {
+    if (filter->id == ZARRI_TRANSLATE || (only_rounds && !encoding)) {
         memcpy(out, in, count * in_size);
-        if (filter->id == ZARRI_SETTLE)
-            zarri_settle(&filter->type, filter->stored.big_endian, out, count, in_size, encoding);
+        if (filter->id == ZARRI_TRANSLATE)
+            zarri_translate_values(&filter->type, filter->stored.big_endian, out, count, in_size, encoding);
     } else if (filter->id == ZARRI_DELTA && !encoding) {
         zarri_add_up(filter, out, in, count);
     } else {
@@ -11036,7 +11276,7 @@ ZARRI_PRIVATE zarr_status zarri_uncompressed_read(zarri_work *work, const zarri_
                                                   zarri_walk *walk) {
     zarri_call *call = &work->call;
     const zarr_driver *driver = &call->store->driver;
-    if (source->size != size) return zarri_wrong_size(call, source->size, size);
+    if (source->size != size) return zarri_wrong_size(work, source->size, size);
     if (source->bytes != NULL) zarri_walk_to_user(walk, source->bytes, 0, size);
     while (walk->offset != ZARRI_WALK_DONE) {
         const size_t base = walk->offset;
@@ -11338,7 +11578,7 @@ ZARRI_PRIVATE zarr_status zarri_zstd_write(zarri_work *work, const zarri_codec *
 #define ZARRI_IS_V2(format) ((format) == 2)
 #endif
 
-#define ZARRI_IS_VARIABLE(meta) (ZARRI_FULL && (meta)->variable)
+#define ZARRI_IS_VARIABLE(meta) (ZARRI_STRINGS && (meta)->variable)
 
 enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_MAX_RECORD_NESTING = 16, ZARRI_MAX_SCALAR_MAP = 256, ZARRI_INDEX_ENTRY = 16 };
 
@@ -11367,16 +11607,18 @@ typedef struct zarri_level {
     bool big_endian;           /* Of the values, or of the index. */
     bool index_first;
     uint8_t index_checksums;
-#ifndef ZARR_TINY
+#if ZARRI_GRIDS
     zarri_edges *grid; /* For each axis, if the units differ in shape. The fields above are then the largest's. */
 #endif
 } zarri_level;
 
-#ifdef ZARR_TINY
-#define ZARRI_GRID(level) ((void)(level), (const zarri_edges *)NULL)
-#else
+#if ZARRI_GRIDS
 #define ZARRI_GRID(level) ((level)->grid)
+#else
+#define ZARRI_GRID(level) ((void)(level), (const zarri_edges *)NULL)
 #endif
+/* The level inside a shard; NULL for a chunk. */
+#define ZARRI_INNER(level) (ZARRI_SHARDS ? (level)->inner : NULL)
 
 typedef struct zarri_meta {
     void *allocations; /* A list of everything that the fields below point to. */
@@ -11398,9 +11640,7 @@ typedef struct zarri_meta {
     uint32_t depth;          /* The number of levels. */
     zarri_level top;
     uint64_t layout; /* A hash of all that decoding depends on. */
-#ifndef ZARR_TINY
     zarr_field type; /* All of the data type. */
-#endif
 } zarri_meta;
 
 /* A node's metadata, as stored. */
@@ -11422,6 +11662,7 @@ ZARRI_PRIVATE size_t zarri_swap_width(const zarri_meta *meta);
 
 /* Fills `*meta`, which starts zeroed but for `lasting`. Free it also after a failure. */
 ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, uint32_t format, const char *root);
+ZARRI_PRIVATE uint64_t zarri_hash_layout(const zarri_meta *meta);
 ZARRI_PRIVATE void zarri_meta_free(const zarr_allocator *allocator, zarri_meta *meta);
 /* Zeroed memory that lives as long as `meta`. */
 ZARRI_PRIVATE void *zarri_meta_allocate(zarri_call *call, zarri_meta *meta, uint64_t size);
@@ -11434,7 +11675,8 @@ ZARRI_PRIVATE zarr_status zarri_parse_chunk_shape(zarri_call *call, zarri_meta *
                                                   const char *list);
 ZARRI_PRIVATE zarr_status zarri_parse_separator(zarri_call *call, zarri_meta *meta, const char *separator);
 ZARRI_PRIVATE zarr_status zarri_parse_dims(zarri_call *call, zarri_meta *meta, const char *list);
-ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value);
+/* A caller's value `must_fit` its type. Other writers store floats that do not, and mean an infinity. */
+ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value, bool must_fit);
 /* Gives a level room for its shape and order, and the order of C. */
 ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, zarri_level *level);
 /* Adds an empty codec to a level, which has no more than `most`. */
@@ -11443,7 +11685,13 @@ ZARRI_PRIVATE zarr_status zarri_level_grow(zarri_call *call, zarri_meta *meta, z
 /* The same with a bytes-to-bytes codec. */
 ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
                                                 const char *name, const char *settings);
+#if ZARRI_SHARDS
 ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta);
+#else
+ZARRI_INLINE const zarri_level *zarri_chunk_level(const zarri_meta *meta) {
+    return &meta->top;
+}
+#endif
 
 #if ZARRI_MORE_CODECS
 /* The codec of the store's options that `name` names, or NULL. */
@@ -11456,13 +11704,11 @@ ZARRI_PRIVATE zarr_status zarri_bind_extra_codec(zarri_call *call, zarri_meta *m
 #define zarri_bind_extra_codec(call, meta, level, callbacks, settings) ZARR_OK
 #endif
 
-#ifndef ZARR_TINY
 /* Reads a type as NumPy or, if `v3`, as v3 spells it. */
 ZARRI_PRIVATE zarr_status zarri_parse_type(zarri_call *call, zarri_meta *meta, const char *json, bool v3,
                                            zarr_field *type);
-/* Reads a time's unit, such as "10ms", that ends at `end`. `*unit` is one of NumPy's, or "generic". */
-ZARRI_PRIVATE bool zarri_parse_time_unit(const char *text, const char *end, uint32_t *scale, const char **unit);
 
+#if ZARRI_FILTERS
 /* The ZARRI_ number of the filter that `name` names, or -1. */
 ZARRI_PRIVATE int zarri_filter_named(const char *name);
 /* Adds a filter to a level. v3's own packbits is one too. */
@@ -11474,7 +11720,22 @@ ZARRI_PRIVATE zarr_status zarri_level_fix_byte_order(zarri_call *call, zarri_met
 ZARRI_PRIVATE zarr_status zarri_check_filtered_fill(zarri_call *call, const zarri_meta *meta);
 /* Puts a value into the byte order that the chunk's first filter takes. */
 ZARRI_PRIVATE void zarri_value_for_filters(const zarri_meta *meta, uint8_t *out, const uint8_t *value);
+/* That filter, or NULL. */
+ZARRI_PRIVATE const zarri_filter *zarri_first_filter(const zarri_meta *meta);
+#else
+#define zarri_filter_named(name) (-1)
+#define zarri_level_add_filter(call, meta, level, name, settings) ZARR_ERR_UNSUPPORTED
+#define zarri_check_filtered_fill(call, meta) ZARR_OK
+#define zarri_first_filter(meta) ((void)(meta), (const zarri_filter *)NULL)
 
+ZARRI_INLINE zarr_status zarri_level_fix_byte_order(zarri_call *call, const zarri_meta *meta,
+                                                    const zarri_level *level) {
+    if (!zarri_is_record(meta->dtype) || !zarri_differs_on_disk(&meta->type, level->big_endian)) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "a record in the other byte order needs ZARR_WITH_FILTERS");
+}
+#endif
+
+#if ZARRI_GRIDS
 ZARRI_PRIVATE zarr_status zarri_parse_grid(zarri_call *call, zarri_meta *meta, const char *settings);
 /* An entry of chunk_shapes is a length, or a list of a length and how often it repeats. */
 ZARRI_PRIVATE bool zarri_parse_run(const char *entry, uint64_t *length, uint64_t *count);
@@ -11485,9 +11746,8 @@ ZARRI_PRIVATE uint64_t zarri_cell_origin(const zarri_level *level, uint32_t axis
 ZARRI_PRIVATE uint64_t zarri_cell_at(const zarri_level *level, uint32_t axis, uint64_t position);
 #else
 #define zarri_divides_cells(level, axis, length) true
-#define zarri_filter_named(name) (-1)
-#define zarri_level_add_filter(call, meta, level, name, settings) ZARR_ERR_UNSUPPORTED
-#define zarri_level_fix_byte_order(call, meta, level) ZARR_OK
+#define zarri_parse_grid(call, meta, settings) ZARR_OK
+
 ZARRI_INLINE uint64_t zarri_cell_origin(const zarri_level *level, uint32_t axis, uint64_t cell, uint64_t *length) {
     return zarri_multiply(cell, *length = level->shape[axis]);
 }
@@ -11542,28 +11802,32 @@ ZARRI_PRIVATE bool zarri_is_hidden_name(const char *name, size_t size);
 /* Writes the metadata for `desc`, and for v2 its attributes, into new memory. `*attributes` may stay NULL. */
 ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
                                          char **metadata, char **attributes);
-#ifndef ZARR_TINY
+#if ZARRI_FILTERS
 /* Writes the elements of a caller's checked list, which may be NULL. */
 ZARRI_PRIVATE void zarri_add_v3_codecs(zarri_text *text, const char *list, const char *after_last);
 /* Refuses a caller's filter that leaves out a type which we could infer, but numcodecs cannot. */
 ZARRI_PRIVATE zarr_status zarri_check_filter_types(zarri_call *call, const char *list, uint32_t format);
+#else
+#define zarri_check_filter_types(call, list, format) ZARR_OK
 #endif
 ZARRI_PRIVATE zarr_status zarri_check_desc(zarri_call *call, const zarr_array_desc *desc, uint32_t format);
 ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, const zarri_meta *meta, uint64_t *chunks);
 ZARRI_PRIVATE bool zarri_any_length(const uint64_t *lengths, uint32_t rank);
+/* For a description that zarri_check_desc has passed. */
+#define zarri_desc_has_shards(desc) (ZARRI_SHARDS && zarri_any_length((desc)->shards, (desc)->rank))
+#define zarri_desc_has_grid(desc) (ZARRI_GRIDS && (desc)->grid_json != NULL)
+#define zarri_desc_has_filters(desc) (ZARRI_FILTERS && (desc)->filters_json != NULL)
 ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta);
-#ifndef ZARR_TINY
 ZARRI_PRIVATE zarr_field zarri_type_of_desc(const zarr_array_desc *desc);
-/* What is wrong with a caller's type, or NULL. */
-ZARRI_PRIVATE const char *zarri_find_type_fault(const zarr_field *type, uint32_t format, unsigned depth);
+/* Checks a caller's type. */
+ZARRI_PRIVATE zarr_status zarri_check_type(zarri_call *call, const zarr_field *type, uint32_t format, unsigned depth);
 ZARRI_PRIVATE void zarri_add_type(zarri_text *text, const zarr_field *type, uint32_t format, bool big_endian);
-#endif
 /* Returns the document with another shape. */
 ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank);
 #endif
 
 #endif
-#if !defined(ZARR_TINY) && !defined(ZARR_NO_WRITE)
+#if ZARRI_FILTERS && !defined(ZARR_NO_WRITE)
 
 static const char *zarri_default_settings(const char *name) {
     switch (zarri_json_choice(name, "bytes\0blosc\0zstd\0gzip\0")) {
@@ -11876,14 +12140,14 @@ static uint64_t zarri_chunk_bytes(const zarr_array_desc *desc, const zarri_meta 
 }
 
 ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, const zarri_meta *meta, uint64_t *chunks) {
-    const bool given = zarri_any_length(desc->chunks, desc->rank), sharded = zarri_any_length(desc->shards, desc->rank);
+    const bool given = zarri_any_length(desc->chunks, desc->rank), sharded = zarri_desc_has_shards(desc);
     const uint64_t *start = given ? desc->chunks : sharded ? desc->shards : desc->shape;
     for (uint32_t axis = 0; axis < desc->rank; axis++) chunks[axis] = ZARRI_MAX(start[axis], 1);
     while (!given && zarri_chunk_bytes(desc, meta, chunks) > ZARRI_CHUNK_BYTES) {
         uint64_t *longest = NULL;
         for (uint64_t *length = chunks; length < chunks + desc->rank; length++)
             if ((!sharded || *length % 2 == 0) && (longest == NULL || *length > *longest)) longest = length;
-        if (longest == NULL || (ZARRI_FULL && *longest == 1)) break;
+        if (longest == NULL || *longest == 1) break;
         *longest -= *longest / 2;
     }
     for (uint32_t axis = 0;
@@ -11892,15 +12156,12 @@ ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, const zarri_
 }
 
 static const char *zarri_check_axes(const zarr_array_desc *desc, uint32_t format) {
-    const bool chunked = zarri_any_length(desc->chunks, desc->rank),
-               sharded = zarri_any_length(desc->shards, desc->rank);
+    const bool chunked = zarri_any_length(desc->chunks, desc->rank), sharded = zarri_desc_has_shards(desc);
     if (ZARRI_IS_V2(format) && (sharded || desc->checksum)) return "shards and checksums need format 3";
     for (uint32_t axis = 0; axis < desc->rank; axis++) {
         const char *name = desc->dims[axis];
         if ((chunked && desc->chunks[axis] == 0) || (sharded && desc->shards[axis] == 0))
             return "a chunk or shard length is 0";
-        if (ZARRI_FULL && chunked && desc->shards[axis] % desc->chunks[axis] != 0)
-            return "each chunk length must divide the shard's";
         if (name != NULL && !zarri_is_utf8(name, strlen(name))) return "a dimension name is not UTF-8";
         if (ZARRI_IS_V2(format) && (name == NULL) != (desc->dims[0] == NULL))
             return "format 2 needs all dimension names or none";
@@ -11908,49 +12169,66 @@ static const char *zarri_check_axes(const zarr_array_desc *desc, uint32_t format
     return NULL;
 }
 
-static const char *zarri_find_fault(const zarr_array_desc *desc, uint32_t format) {
-#ifdef ZARR_TINY
-    if (zarri_dtype_of(desc->dtype) == NULL || desc->filters_json != NULL || desc->grid_json != NULL) return "";
-    if (desc->fill != NULL && desc->fill_size != zarr_dtype_size(desc->dtype)) return "";
-#else
-    const zarr_field type = zarri_type_of_desc(desc);
-    const char *fault = zarri_find_type_fault(&type, format, 0);
-    if (fault != NULL) return fault;
+#if ZARRI_MORE_CHECKS
+/* Fields that contradict each other or would be ignored, and faults that reading the metadata names less well. */
+static const char *zarri_find_contradiction(const zarr_array_desc *desc, uint32_t format) {
     if (format == 2 && desc->dtype == ZARR_BFLOAT16 && desc->big_endian) return "a big-endian bfloat16 needs format 3";
     if (desc->grid_json != NULL && (format == 2 || zarri_any_length(desc->shards, ZARR_MAX_RANK)))
         return "grid_json needs format 3, and takes the place of shards";
-    if (desc->filters_json != NULL && desc->codecs_json != NULL && format == 3)
-        return "codecs_json must hold the filters itself";
     if (desc->fill != NULL && desc->fill_json != NULL) return "fill_json takes the place of fill";
-    if (desc->time_unit != NULL && desc->dtype != ZARR_DATETIME64 && desc->dtype != ZARR_TIMEDELTA64)
-        return "time_unit needs one of the two times as dtype";
+    if (desc->time_unit != NULL && !zarri_is_time(desc->dtype)) return "time_unit needs one of the two times as dtype";
     for (uint32_t axis = desc->rank; axis < ZARR_MAX_RANK; axis++)
         if (desc->shape[axis] != 0 || desc->chunks[axis] != 0 || desc->shards[axis] != 0 || desc->dims[axis] != NULL)
             return "shape, chunks, shards or dims has more axes than rank says";
+    for (uint32_t axis = 0; axis < ZARR_MAX_RANK; axis++)
+        if (desc->chunks[axis] != 0 && desc->shards[axis] % desc->chunks[axis] != 0)
+            return "each chunk length must divide the shard's";
+    return NULL;
+}
+#else
+#define zarri_find_contradiction(desc, format) ((const char *)NULL)
 #endif
+
+/* What the description asks for and this build lacks, or NULL. */
+static const char *zarri_find_left_out(const zarr_array_desc *desc) {
+    if (desc->filters_json != NULL && !zarri_desc_has_filters(desc)) return "filters need ZARR_WITH_FILTERS";
+    if (desc->grid_json != NULL && !zarri_desc_has_grid(desc)) return "ZARR_TINY left rectilinear grids out";
+    if (zarri_any_length(desc->shards, desc->rank) && !zarri_desc_has_shards(desc))
+        return "ZARR_NO_SHARDS left shards out";
+    return NULL;
+}
+
+static const char *zarri_find_fault(const zarr_array_desc *desc, uint32_t format) {
+    const char *fault = zarri_find_contradiction(desc, format);
+    if (fault != NULL) return fault;
+    if (zarri_desc_has_filters(desc) && desc->codecs_json != NULL && format == 3)
+        return "codecs_json must hold the filters itself";
     if (desc->rank > ZARR_MAX_RANK) return "rank exceeds 32";
     if (desc->codec > ZARR_CODEC_LZ4 || desc->shuffle > ZARR_SHUFFLE_BITS) return "codec or shuffle is not valid";
     if (desc->codec == ZARR_CODEC_ZSTD ? desc->level > 22 || desc->level < -131072 : desc->level > 9 || desc->level < 0)
         return "level is out of the codec's range";
     if (desc->block_size > 1 << 28) return "block_size exceeds 256 MiB";
     if (desc->separator != 0 && desc->separator != '/' && desc->separator != '.') return "separator is not valid";
-
-    if (ZARRI_FULL && desc->fill != NULL && desc->dtype == ZARR_STRING && !zarri_is_utf8(desc->fill, desc->fill_size))
+    if (zarri_is_item(desc->dtype) && desc->dtype == ZARR_STRING && desc->fill != NULL &&
+        !zarri_is_utf8(desc->fill, desc->fill_size))
         return "fill is not UTF-8";
     return zarri_check_axes(desc, format);
 }
 
 ZARRI_PRIVATE zarr_status zarri_check_desc(zarri_call *call, const zarr_array_desc *desc, uint32_t format) {
+    const zarr_field type = zarri_type_of_desc(desc);
+    ZARRI_TRY(zarri_check_type(call, &type, format, 0));
     const char *fault = zarri_find_fault(desc, format);
     if (fault != NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", fault);
+    fault = zarri_find_left_out(desc);
+    if (fault != NULL) return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "%s", fault);
     if (desc->attributes != NULL) ZARRI_TRY(zarri_json_check_argument(call, "attributes", desc->attributes, '{'));
     if (desc->fill_json != NULL) ZARRI_TRY(zarri_json_check_argument(call, "fill_json", desc->fill_json, 0));
-    if (ZARRI_FULL && desc->filters_json != NULL)
+    if (zarri_desc_has_filters(desc))
         ZARRI_TRY(zarri_json_check_argument(call, "filters_json", desc->filters_json, '['));
-    if (ZARRI_FULL && desc->grid_json != NULL)
-        ZARRI_TRY(zarri_json_check_argument(call, "grid_json", desc->grid_json, '['));
+    if (zarri_desc_has_grid(desc)) ZARRI_TRY(zarri_json_check_argument(call, "grid_json", desc->grid_json, '['));
     if (desc->codecs_json == NULL) return ZARR_OK;
-    return zarri_json_check_argument(call, "codecs_json", desc->codecs_json, format == 3 ? '[' : '{');
+    return zarri_json_check_argument(call, "codecs_json", desc->codecs_json, ZARRI_IS_V2(format) ? '{' : '[');
 }
 
 #endif
@@ -11972,36 +12250,23 @@ static void zarri_open_codec(zarri_text *text, uint32_t format, const char *v3_p
 }
 
 static size_t zarri_blosc_type_size(const zarri_description *array) {
-#ifndef ZARR_TINY
     const zarri_chain *filters = &array->meta.top.chain;
-    if (filters->count > 0) return filters->codecs[filters->count - 1].filter->stored_size;
-    if (array->meta.variable || array->meta.value_size > UINT8_MAX) return 1;
-#endif
+    if (zarri_first_filter(&array->meta) != NULL) return filters->codecs[filters->count - 1].filter->stored_size;
+    if (ZARRI_IS_VARIABLE(&array->meta) || array->meta.value_size > UINT8_MAX) return 1;
     return array->meta.value_size;
 }
 
 static void zarri_add_dtype(zarri_text *text, const void *context) {
     const zarri_description *array = (const zarri_description *)context;
     const zarr_array_desc *desc = array->desc;
-#ifdef ZARR_TINY
-    const zarri_dtype *type = zarri_dtype_of(desc->dtype);
-    if (!ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, "\"%s\"", type->name);
-    else
-        zarri_text_print(text, "\"%c%c%d\"",
-                         type->size == 1    ? '|'
-                         : desc->big_endian ? '>'
-                                            : '<',
-                         type->kind, type->size);
-#else
     const zarr_field type = zarri_type_of_desc(desc);
-    if (array->meta.format == 2 && array->meta.variable) zarri_text_print(text, "\"|O\"");
-    else zarri_add_type(text, &type, array->meta.format, desc->big_endian);
-#endif
+    zarri_add_type(text, &type, array->meta.format, desc->big_endian);
 }
 
-static void zarri_add_blosc_settings(zarri_text *text, const zarri_description *array, const char *compressor) {
+static void zarri_add_blosc(zarri_text *text, const zarri_description *array, const char *compressor) {
     static const char v3_shuffles[][11] = {"shuffle", "noshuffle", "bitshuffle"};
     const zarr_array_desc *desc = array->desc;
+    zarri_open_codec(text, array->meta.format, "", "blosc");
     zarri_text_print(text, "\"cname\": \"%s\", \"clevel\": %d, \"shuffle\": ", compressor,
                      desc->level != 0 ? (int)desc->level : 5);
     if (ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, "%c", "102"[desc->shuffle]);
@@ -12009,22 +12274,31 @@ static void zarri_add_blosc_settings(zarri_text *text, const zarri_description *
     zarri_text_print(text, ", \"blocksize\": %u", (unsigned)desc->block_size);
 }
 
+#if ZARRI_BEYOND_BLOSC
+static void zarri_add_plain_compressor(zarri_text *text, const zarri_description *array, const char *name) {
+    const uint32_t codec = array->desc->codec, format = array->meta.format;
+    const int level = (int)array->desc->level;
+    zarri_open_codec(text, format, codec >= ZARR_CODEC_ZLIB ? "numcodecs." : "", name);
+    if (codec == ZARR_CODEC_LZ4) zarri_text_print(text, "\"acceleration\": %d", level != 0 ? 10 - level : 1);
+    else zarri_text_print(text, "\"level\": %d", level != 0 ? level : codec == ZARR_CODEC_ZSTD ? 3 : 5);
+    if (codec == ZARR_CODEC_ZSTD && format == 3) zarri_text_print(text, ", \"checksum\": false");
+}
+#else
+/* Its name is enough to have it refused when the metadata is read back. */
+static void zarri_add_plain_compressor(zarri_text *text, const zarri_description *array, const char *name) {
+    zarri_open_codec(text, array->meta.format, "", name);
+    if (ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, "\"level\": 1");
+}
+#endif
+
 static void zarri_add_compressor(zarri_text *text, const zarri_description *array) {
     static const char names[][6] = {"lz4",   "",     "zstd", "gzip", "zstd",
                                     "lz4hc", "zlib", "zlib", "lz4"}; /* By ZARR_CODEC_. */
-    const uint32_t codec = array->desc->codec, format = array->meta.format;
-    const int level = (int)array->desc->level;
-    const bool blosc =
-        codec == ZARR_CODEC_BLOSC_LZ4 || (codec >= ZARR_CODEC_BLOSC_ZSTD && codec <= ZARR_CODEC_BLOSC_ZLIB);
-    zarri_open_codec(text, format, ZARRI_BEYOND_BLOSC && codec >= ZARR_CODEC_ZLIB ? "numcodecs." : "",
-                     blosc ? "blosc" : names[codec]);
-    if (blosc) zarri_add_blosc_settings(text, array, names[codec]);
-    else if (ZARRI_FULL && codec == ZARR_CODEC_LZ4)
-        zarri_text_print(text, "\"acceleration\": %d", level != 0 ? 10 - level : 1);
-    else if (ZARRI_BEYOND_BLOSC)
-        zarri_text_print(text, "\"level\": %d", level != 0 ? level : codec == ZARR_CODEC_ZSTD ? 3 : 5);
-    if (ZARRI_BEYOND_BLOSC && codec == ZARR_CODEC_ZSTD && format == 3) zarri_text_print(text, ", \"checksum\": false");
-    zarri_text_print(text, format == 3 ? "}}" : "}");
+    const uint32_t codec = array->desc->codec;
+    if (codec == ZARR_CODEC_BLOSC_LZ4 || (codec >= ZARR_CODEC_BLOSC_ZSTD && codec <= ZARR_CODEC_BLOSC_ZLIB))
+        zarri_add_blosc(text, array, names[codec]);
+    else zarri_add_plain_compressor(text, array, names[codec]);
+    zarri_text_print(text, ZARRI_IS_V2(array->meta.format) ? "}" : "}}");
 }
 
 static void zarri_add_bytes_codec(zarri_text *text, bool big_endian) {
@@ -12032,16 +12306,21 @@ static void zarri_add_bytes_codec(zarri_text *text, bool big_endian) {
     zarri_text_print(text, "\"endian\": \"%s\"}}", big_endian ? "big" : "little");
 }
 
+#if ZARRI_FILTERS
+static void zarri_add_given_codecs(zarri_text *text, const char *list) {
+    zarri_text_add(text, "[", 1);
+    zarri_add_v3_codecs(text, list, "");
+    zarri_text_add(text, "]", 1);
+}
+#else
+#define zarri_add_given_codecs(text, list) zarri_json_add_value(text, zarri_json_root(list))
+#define zarri_add_v3_codecs(text, list, after_last) ((void)0)
+#endif
+
 static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *array) {
     const zarr_array_desc *desc = array->desc;
     if (desc->codecs_json != NULL) {
-#ifdef ZARR_TINY
-        zarri_json_add_value(text, zarri_json_root(desc->codecs_json));
-#else
-        zarri_text_add(text, "[", 1);
-        zarri_add_v3_codecs(text, desc->codecs_json, "");
-        zarri_text_add(text, "]", 1);
-#endif
+        zarri_add_given_codecs(text, desc->codecs_json);
         return;
     }
     zarri_text_add(text, "[", 1);
@@ -12051,9 +12330,7 @@ static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *ar
         for (uint32_t axis = desc->rank; axis-- > 0;)
             zarri_text_print(text, "%u%s", (unsigned)axis, axis > 0 ? ", " : "]}}, ");
     }
-#ifndef ZARR_TINY
     zarri_add_v3_codecs(text, desc->filters_json, ", ");
-#endif
     if (ZARRI_IS_VARIABLE(&array->meta))
         zarri_text_print(text, "{\"name\": \"vlen-%s\", \"configuration\": {}}",
                          desc->dtype == ZARR_STRING ? "utf8" : "bytes");
@@ -12085,8 +12362,8 @@ static bool zarri_has_dims(const zarr_array_desc *desc) {
 static void zarri_build_v3(zarri_text *text, const void *context) {
     const zarri_description *array = (const zarri_description *)context;
     const zarr_array_desc *desc = array->desc;
-    const bool rectilinear = ZARRI_FULL && desc->grid_json != NULL;
-    const bool sharded = zarri_any_length(rectilinear ? desc->chunks : desc->shards, desc->rank);
+    const bool rectilinear = zarri_desc_has_grid(desc);
+    const bool sharded = rectilinear ? zarri_any_length(desc->chunks, desc->rank) : zarri_desc_has_shards(desc);
     zarri_text_print(text, "{\n  \"zarr_format\": 3,\n  \"node_type\": \"array\",\n  \"shape\": ");
     zarri_json_add_lengths(text, desc->shape, desc->rank);
     zarri_text_print(text, ",\n  \"data_type\": ");
@@ -12124,8 +12401,7 @@ static void zarri_build_v3(zarri_text *text, const void *context) {
 static void zarri_build_v2(zarri_text *text, const void *context) {
     const zarri_description *array = (const zarri_description *)context;
     const zarr_array_desc *desc = array->desc;
-    const char *filters = desc->filters_json != NULL ? zarri_json_root(desc->filters_json) : NULL;
-
+    const char *filters = zarri_desc_has_filters(desc) ? zarri_json_root(desc->filters_json) : NULL;
     zarri_text_print(text, "{\n  \"zarr_format\": 2,\n  \"shape\": ");
     zarri_json_add_lengths(text, desc->shape, desc->rank);
     zarri_text_print(text, ",\n  \"chunks\": ");
@@ -12167,18 +12443,21 @@ static zarr_status zarri_describe_v2_attributes(zarri_call *call, const zarr_arr
     return *attributes != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
 }
 
-#ifndef ZARR_TINY
-/* Reads back the type as it will be written, which lays a record out. v3's filters decide Blosc's type size. */
+/* Reads back the type as it will be written, which lays a record out. */
 static zarr_status zarri_resolve_type(zarri_call *call, zarri_description *array) {
-    const zarr_array_desc *desc = array->desc;
-    zarri_meta *meta = &array->meta;
-    if (zarri_dtype_of(desc->dtype)->kind == 'O') return ZARR_OK;
-    meta->variable = false;
+    zarri_meta_set_dtype(&array->meta, array->desc->dtype);
+    if (!zarri_has_settings(array->desc->dtype)) return ZARR_OK;
     char *text = zarri_text_build(call, zarri_add_dtype, array);
-    const zarr_status status = text != NULL ? zarri_parse_dtype(call, meta, text) : ZARR_ERR_MEMORY;
+    const zarr_status status = text != NULL ? zarri_parse_dtype(call, &array->meta, text) : ZARR_ERR_MEMORY;
     zarri_release(call->allocator, text);
-    if (status != ZARR_OK || meta->format == 2 || desc->filters_json == NULL) return status;
-    for (const char *filter = zarri_json_first(zarri_json_root(desc->filters_json)); filter != NULL;
+    return status;
+}
+
+#if ZARRI_FILTERS
+/* v3's filters decide Blosc's type size. */
+static zarr_status zarri_resolve_filters(zarri_call *call, zarri_meta *meta, const char *list) {
+    if (list == NULL || meta->format == 2 || meta->variable) return ZARR_OK;
+    for (const char *filter = zarri_json_first(zarri_json_root(list)); filter != NULL;
          filter = zarri_json_next(filter)) {
         const char *settings, *name = zarri_extension(filter, &settings);
         if (zarri_filter_named(name) >= 0) ZARRI_TRY(zarri_level_add_filter(call, meta, &meta->top, name, settings));
@@ -12187,39 +12466,41 @@ static zarr_status zarri_resolve_type(zarri_call *call, zarri_description *array
 }
 
 /* v2 spells a record's fill value as the bytes on disk. */
-static zarr_status zarri_resolve_fill(zarri_call *call, zarri_meta *meta) {
-    if (meta->variable) return ZARR_OK;
-    const char *fault = meta->fill.size != meta->value_size ? "fill_size is not the size of a value"
-                                                            : zarri_find_invalid(&meta->type, meta->fill.data, 1, 0);
-    if (fault != NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", fault);
-    if (meta->dtype != ZARR_RECORD || meta->format == 3) return ZARR_OK;
+static zarr_status zarri_fill_to_disk(zarri_call *call, zarri_meta *meta) {
+    if (!zarri_is_record(meta->dtype) || !ZARRI_IS_V2(meta->format)) return ZARR_OK;
     uint8_t *stored = (uint8_t *)zarri_meta_allocate(call, meta, meta->fill.size);
     if (stored == NULL) return ZARR_ERR_MEMORY;
     meta->fill.data = (const uint8_t *)memcpy(stored, meta->fill.data, meta->fill.size);
-    zarri_settle(&meta->type, false, stored, 1, 0, true);
+    zarri_translate_values(&meta->type, false, stored, 1, 0, true);
     return ZARR_OK;
 }
+#else
+#define zarri_resolve_filters(call, meta, list) ZARR_OK
+#define zarri_fill_to_disk(call, meta) ZARR_OK
 #endif
+
+static zarr_status zarri_resolve_fill(zarri_call *call, const zarr_array_desc *desc, zarri_meta *meta) {
+    meta->fill = zarri_bytes_of(desc->fill, desc->fill_size);
+    meta->has_fill = true;
+    if (desc->fill == NULL)
+        ZARRI_TRY(
+            zarri_parse_fill(call, meta, desc->fill_json != NULL ? zarri_json_root(desc->fill_json) : "null", true));
+    if (ZARRI_IS_VARIABLE(meta)) return ZARR_OK;
+    const char *fault = meta->fill.size != meta->value_size
+                            ? "fill_size is not the size of a value"
+                            : zarri_find_invalid(&meta->type, meta->fill.data, 1, meta->value_size);
+    return fault == NULL ? zarri_fill_to_disk(call, meta) : ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", fault);
+}
 
 static zarr_status zarri_resolve(zarri_call *call, zarri_description *array) {
     const zarr_array_desc *desc = array->desc;
     zarri_meta *meta = &array->meta;
-    zarri_meta_set_dtype(meta, desc->dtype);
-#ifndef ZARR_TINY
     ZARRI_TRY(zarri_resolve_type(call, array));
-#endif
+    ZARRI_TRY(zarri_resolve_filters(call, meta, desc->filters_json));
     array->chunks = (uint64_t *)zarri_meta_allocate(call, meta, desc->rank * sizeof *array->chunks);
     if (array->chunks == NULL) return ZARR_ERR_MEMORY;
     zarri_choose_chunks(desc, meta, array->chunks);
-    meta->fill = zarri_bytes_of(desc->fill, desc->fill_size);
-    meta->has_fill = true;
-    if (desc->fill == NULL)
-        ZARRI_TRY(zarri_parse_fill(call, meta, desc->fill_json != NULL ? zarri_json_root(desc->fill_json) : "null"));
-#ifdef ZARR_TINY
-    return ZARR_OK;
-#else
-    return zarri_resolve_fill(call, meta);
-#endif
+    return zarri_resolve_fill(call, desc, meta);
 }
 
 ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
@@ -12228,7 +12509,6 @@ ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc
     ZARRI_TRY(zarri_check_desc(call, desc, format));
     memset(&array, 0, sizeof array);
     array.desc = desc;
-
     array.meta.format = format;
     zarr_status status = zarri_resolve(call, &array);
     if (status == ZARR_OK)
@@ -12323,33 +12603,125 @@ ZARRI_PRIVATE void zarri_document_free(zarri_call *call, zarri_document *documen
 /* ---- src/format/dtype.c ---- */
 /* Reads a data type, as v3 or NumPy spells it. */
 
+/* ---- src/format/dtype.h ---- */
+/* What the readers of data types share. dtype.c reads the plain ones, and each other family has a file. */
+#ifndef ZARRI_DTYPE_H
+#define ZARRI_DTYPE_H
+
 enum { ZARRI_MAX_TYPE_NAME = 40 };
 
-ZARRI_PRIVATE void zarri_meta_set_dtype(zarri_meta *meta, uint32_t dtype) {
-    meta->dtype = dtype;
-    meta->variable = zarr_dtype_size(dtype) == 0;
-    meta->value_size = ZARRI_IS_VARIABLE(meta) ? sizeof(zarri_bytes) : zarr_dtype_size(dtype);
-#ifndef ZARR_TINY
-    memset(&meta->type, 0, sizeof meta->type);
-    meta->type.dtype = dtype;
+typedef struct zarri_type_reader {
+    zarri_call *call;
+    zarri_meta *meta;
+    bool v3;
+    unsigned depth; /* Of records. */
+} zarri_type_reader;
+
+/* Fills `*type`, which starts zeroed. */
+ZARRI_PRIVATE zarr_status zarri_read_type(const zarri_type_reader *reader, const char *json, zarr_field *type);
+/* What is no string, or too long to be a type's name, comes out empty. */
+ZARRI_PRIVATE void zarri_spell_type(const char *json, char spelt[ZARRI_MAX_TYPE_NAME]);
+/* Moves past the digits at `*at`, if there are any and they make a number from 1 to 2^31-1. */
+ZARRI_PRIVATE bool zarri_take_count(const char **at, uint32_t *count);
+
+#define ZARRI_BAD_TYPE(reader, json, expected)                                                                         \
+    ZARRI_JSON_FAIL((reader)->call, ZARR_ERR_METADATA, (reader)->v3 ? "data_type" : "dtype", json, expected)
+
+/* Reads a time's unit, such as "10ms", that ends at `end`. `*unit` is one of NumPy's, or "generic". */
+ZARRI_PRIVATE bool zarri_parse_time_unit(const char *text, const char *end, uint32_t *scale, const char **unit);
+ZARRI_PRIVATE zarr_status zarri_read_v3_time(const zarri_type_reader *reader, const char *settings, zarr_field *type);
+/* `rest` is what follows "M" or "m". If that is no time's, it leaves `*type` without a size. */
+ZARRI_PRIVATE zarr_status zarri_read_numpy_time(const zarri_type_reader *reader, const char *rest, zarr_field *type);
+
+ZARRI_PRIVATE zarr_status zarri_read_record(const zarri_type_reader *reader, const char *list, zarr_field *type);
+
 #endif
+
+/* Takes up meta->type. */
+static void zarri_meta_adopt_type(zarri_meta *meta) {
+    meta->dtype = meta->type.dtype;
+    meta->variable = zarri_is_item(meta->dtype);
+    meta->value_size = meta->variable ? sizeof(zarri_bytes) : meta->type.value_size;
+}
+
+ZARRI_PRIVATE void zarri_meta_set_dtype(zarri_meta *meta, uint32_t dtype) {
+    meta->type.dtype = dtype;
+    meta->type.value_size = zarr_dtype_size(dtype);
+    meta->type.big_endian = false;
+    zarri_meta_adopt_type(meta);
 }
 
 ZARRI_PRIVATE size_t zarri_swap_width(const zarri_meta *meta) {
-#ifdef ZARR_TINY
-    return zarri_dtype_of(meta->dtype)->kind == 'c' ? meta->value_size / 2 : meta->value_size;
-#else
     return zarri_swap_width_of(meta->dtype);
-#endif
 }
 
-/* What is no string, or too long to be a type's name, comes out empty. */
-static void zarri_spell_type(const char *json, char spelt[ZARRI_MAX_TYPE_NAME]) {
+ZARRI_PRIVATE void zarri_spell_type(const char *json, char spelt[ZARRI_MAX_TYPE_NAME]) {
     zarri_text text = zarri_text_over(spelt, ZARRI_MAX_TYPE_NAME);
     if (zarri_json_opens(json, '"')) zarri_json_unescape(&text, json);
     if (text.size != strlen(spelt)) *spelt = '\0';
 }
 
+ZARRI_PRIVATE bool zarri_take_count(const char **at, uint32_t *count) {
+    const char *end = *at;
+    uint64_t value = 0;
+    for (; *end >= '0' && *end <= '9' && value <= INT32_MAX; end++) value = value * 10 + (uint64_t)(*end - '0');
+    if (value == 0 || value > INT32_MAX) return false;
+    *count = (uint32_t)value;
+    *at = end;
+    return true;
+}
+
+static zarr_status zarri_unknown_type(const zarri_type_reader *reader, const char *json) {
+    if (!zarri_json_opens(json, '"')) return ZARRI_BAD_TYPE(reader, json, "expected a name");
+    return ZARRI_JSON_FAIL(reader->call, ZARR_ERR_UNSUPPORTED, reader->v3 ? "data_type" : "dtype", json,
+                           "that is not supported");
+}
+
+#if ZARRI_RECORDS
+/* v3's r8, r16 and so on. */
+static bool zarri_read_raw_bits(const char *spelt, zarr_field *type) {
+    const char *bits = zarri_after(spelt, "r");
+    uint32_t count = 0;
+    if (bits == NULL || !zarri_take_count(&bits, &count) || *bits != '\0' || count % 8 != 0) return false;
+    type->dtype = ZARR_RAW;
+    type->value_size = count / 8;
+    return true;
+}
+
+/* NumPy's S, U and V with their lengths. Any other `code` changes nothing. */
+static void zarri_read_numpy_sized(const char *code, zarr_field *type) {
+    const char *rest = code + 1;
+    uint32_t count = 0;
+    if (*code != 'S' && *code != 'U' && *code != 'V') return;
+    if (!zarri_take_count(&rest, &count) || *rest != '\0' || count > INT32_MAX / 4) return;
+    type->dtype = *code == 'S' ? ZARR_FIXED_BYTES : *code == 'U' ? ZARR_FIXED_UTF32 : ZARR_RAW;
+    type->value_size = count * zarri_swap_width_of(type->dtype);
+}
+#else
+#define zarri_read_raw_bits(spelt, type) false
+#define zarri_read_numpy_sized(code, type) ((void)0)
+#endif
+
+static zarr_status zarri_read_v3_type(const zarri_type_reader *reader, const char *json, zarr_field *type) {
+    const char *settings, *name = zarri_extension(json, &settings);
+    char spelt[ZARRI_MAX_TYPE_NAME];
+    uint64_t size;
+    zarri_spell_type(name, spelt);
+    if (zarri_read_raw_bits(spelt, type)) return ZARR_OK;
+    type->dtype = zarr_dtype_from_name(spelt);
+    if (type->dtype == 0) return zarri_unknown_type(reader, name);
+    type->value_size = zarr_dtype_size(type->dtype);
+    if (zarri_is_record(type->dtype)) return zarri_read_record(reader, zarri_json_get(settings, "fields"), type);
+    if (zarri_is_time(type->dtype)) return zarri_read_v3_time(reader, settings, type);
+    if (!zarri_is_sized(type->dtype)) return ZARR_OK;
+    if (!zarri_json_unsigned(zarri_json_get(settings, "length_bytes"), INT32_MAX, &size) || size == 0 ||
+        (size_t)size % zarri_swap_width_of(type->dtype) != 0)
+        return ZARRI_BAD_TYPE(reader, json, "expected length_bytes, for at least one whole character");
+    type->value_size = (size_t)size;
+    return ZARR_OK;
+}
+
+#if !defined(ZARR_NO_V2) || ZARRI_FILTERS
 /* NumPy's letter and size, for the types of v3's core. */
 static uint32_t zarri_core_type_of(const char *code) {
     char known[8];
@@ -12361,33 +12733,141 @@ static uint32_t zarri_core_type_of(const char *code) {
     return 0;
 }
 
-static const char *zarri_after_byte_order(const char *spelt) {
-    return spelt + (spelt[0] != '\0' && strchr("<>|=", spelt[0]) != NULL);
+/* Besides "<i4", it takes v3's names: numcodecs' settings have NumPy's, and tensorstore's v2 those that NumPy lacks. */
+static zarr_status zarri_read_numpy_name(const zarri_type_reader *reader, const char *json, zarr_field *type) {
+    char spelt[ZARRI_MAX_TYPE_NAME];
+    zarri_spell_type(json, spelt);
+    const char *code = spelt + (spelt[0] != '\0' && strchr("<>|=", spelt[0]) != NULL);
+    const uint32_t time = *code == 'M' ? ZARR_DATETIME64 : *code == 'm' ? ZARR_TIMEDELTA64 : 0;
+    type->dtype = zarri_core_type_of(code);
+    if (type->dtype == 0) type->dtype = zarr_dtype_from_name(code);
+    type->value_size = zarr_dtype_size(type->dtype);
+    zarri_read_numpy_sized(code, type);
+    if (zarri_is_time(time)) {
+        type->dtype = time;
+        ZARRI_TRY(zarri_read_numpy_time(reader, code + 1, type));
+    } else if (zarri_is_time(type->dtype)) {
+        ZARRI_TRY(zarri_read_numpy_time(reader, "8", type));
+    }
+    if (type->value_size == 0) return zarri_unknown_type(reader, json);
+    type->big_endian = *spelt == '>' && zarri_swap_width_of(type->dtype) > 1;
+    return ZARR_OK;
 }
 
-#ifdef ZARR_TINY
-ZARRI_PRIVATE zarr_status zarri_parse_dtype(zarri_call *call, zarri_meta *meta, const char *dtype) {
-    const bool v2 = ZARRI_IS_V2(meta->format);
-    const char *settings;
-    char spelt[ZARRI_MAX_TYPE_NAME];
-    zarri_spell_type(zarri_extension(dtype, &settings), spelt);
-    if (v2) meta->top.big_endian = spelt[0] == '>';
-    zarri_meta_set_dtype(meta, v2 ? zarri_core_type_of(zarri_after_byte_order(spelt)) : zarr_dtype_from_name(spelt));
-    if (dtype == NULL) return ZARRI_FAIL(call, ZARR_ERR_METADATA, "the data type is missing");
-    return meta->dtype != 0 ? ZARR_OK : ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "the data type is not supported");
+static zarr_status zarri_read_numpy_type(const zarri_type_reader *reader, const char *json, zarr_field *type) {
+    if (!zarri_json_opens(json, '[')) return zarri_read_numpy_name(reader, json, type);
+    if (ZARRI_RECORDS) return zarri_read_record(reader, json, type);
+    return ZARRI_FAIL(reader->call, ZARR_ERR_UNSUPPORTED, "records need ZARR_WITH_RECORDS");
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_type(const zarri_type_reader *reader, const char *json, zarr_field *type) {
+    return reader->v3 ? zarri_read_v3_type(reader, json, type) : zarri_read_numpy_type(reader, json, type);
 }
 #else
-
-/* Moves past the digits at `*at`, if there are any and they make a number from 1 to 2^31-1. */
-static bool zarri_take_count(const char **at, uint32_t *count) {
-    const char *end = *at;
-    uint64_t value = 0;
-    for (; *end >= '0' && *end <= '9' && value <= INT32_MAX; end++) value = value * 10 + (uint64_t)(*end - '0');
-    if (value == 0 || value > INT32_MAX) return false;
-    *count = (uint32_t)value;
-    *at = end;
-    return true;
+ZARRI_PRIVATE zarr_status zarri_read_type(const zarri_type_reader *reader, const char *json, zarr_field *type) {
+    return zarri_read_v3_type(reader, json, type);
 }
+#endif
+
+ZARRI_PRIVATE zarr_status zarri_parse_type(zarri_call *call, zarri_meta *meta, const char *json, bool v3,
+                                           zarr_field *type) {
+    const zarri_type_reader reader = {call, meta, v3, 0};
+    memset(type, 0, sizeof *type);
+    return zarri_read_type(&reader, json, type);
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_dtype(zarri_call *call, zarri_meta *meta, const char *dtype) {
+    const size_t limit = call->store->options.max_chunk_bytes;
+    ZARRI_TRY(zarri_parse_type(call, meta, dtype, !ZARRI_IS_V2(meta->format), &meta->type));
+    zarri_meta_adopt_type(meta);
+    if (ZARRI_IS_V2(meta->format)) meta->top.big_endian = meta->type.big_endian;
+    /* Before a fill value of that size is allocated. */
+    if (!zarri_has_settings(meta->dtype) || meta->value_size <= limit) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "a %s of %llu bytes exceeds max_chunk_bytes, %zu", "value",
+                      ZARRI_ULL(meta->value_size), limit);
+}
+
+/* ---- src/format/dtype_records.c ---- */
+/* Reads the fields of a record, and lays them out. */
+
+#ifdef ZARR_NO_V2
+#define zarri_read_field_shape(reader, json, field) ZARRI_BAD_TYPE(reader, json, "only v2 gives a field a shape")
+#else
+static zarr_status zarri_read_field_shape(const zarri_type_reader *reader, const char *json, zarr_field *field) {
+    const bool listed = *json == '[';
+    const size_t rank = listed ? zarri_json_count(json) : 1;
+    if (rank > ZARR_MAX_RANK) return ZARRI_FAIL(reader->call, ZARR_ERR_LIMIT, "more than %d %s", ZARR_MAX_RANK, "axes");
+    uint64_t count = rank > 0,
+             *shape = (uint64_t *)zarri_meta_allocate(reader->call, reader->meta, rank * sizeof *shape);
+    if ((field->shape = shape) == NULL) return ZARR_ERR_MEMORY;
+    for (const char *axis = listed ? zarri_json_first(json) : json; field->rank < rank; axis = zarri_json_next(axis)) {
+        uint64_t *length = &shape[field->rank++];
+        if (!zarri_json_unsigned(axis, INT32_MAX, length) || *length == 0)
+            return ZARRI_BAD_TYPE(reader, json, "expected a field's shape, with no length of 0");
+        count = zarri_multiply(count, *length);
+    }
+    field->count = (size_t)ZARRI_MIN(count, UINT32_MAX);
+    return ZARR_OK;
+}
+#endif
+
+/* A field is an object, or a list of its name, its type and in v2 perhaps a shape. NumPy may give a title with a name.
+ */
+static zarr_status zarri_read_field(const zarri_type_reader *reader, const char *json, zarr_field *field) {
+    const bool listed = zarri_json_opens(json, '[');
+    const char *name = listed ? zarri_json_first(json) : zarri_json_get(json, "name");
+    const char *type = listed && name != NULL ? zarri_json_next(name) : zarri_json_get(json, "data_type");
+    const char *shape = listed && type != NULL ? zarri_json_next(type) : NULL;
+    zarri_bytes copy;
+    if (zarri_json_opens(name, '[') && zarri_json_count(name) == 2) name = zarri_json_next(zarri_json_first(name));
+    if (!zarri_json_opens(name, '"')) return ZARRI_BAD_TYPE(reader, json, "expected a field's name and type");
+    ZARRI_TRY(zarri_meta_copy_string(reader->call, reader->meta, name, &copy));
+    field->name = (const char *)copy.data;
+    ZARRI_TRY(zarri_read_type(reader, type, field));
+    if (field->value_size == 0) return ZARRI_BAD_TYPE(reader, json, "a field must have a fixed size");
+    return shape != NULL ? zarri_read_field_shape(reader, shape, field) : ZARR_OK;
+}
+
+/* By a hash table, since a record may have many fields. Padding has no name. */
+static zarr_status zarri_check_field_names(const zarri_type_reader *reader, const zarr_field *fields, size_t count) {
+    const char **seen = (const char **)zarri_allocate_zeroed(reader->call, 2 * (uint64_t)count * sizeof *seen, false);
+    const char *repeated = NULL;
+    if (seen == NULL) return ZARR_ERR_MEMORY;
+    for (size_t i = 0; i < count && repeated == NULL; i++) {
+        const char *name = fields[i].name;
+        size_t slot = (size_t)(zarri_hash(0, name, strlen(name)) >> 32) % (2 * count);
+        while (seen[slot] != NULL && strcmp(seen[slot], name) != 0) slot = (slot + 1) % (2 * count);
+        if (*name != '\0') repeated = seen[slot];
+        seen[slot] = name;
+    }
+    zarri_release(reader->call->allocator, (const void *)seen);
+    return repeated == NULL ? ZARR_OK
+                            : ZARRI_FAIL(reader->call, ZARR_ERR_METADATA, "two fields are named \"%s\"", repeated);
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_record(const zarri_type_reader *outer, const char *list, zarr_field *type) {
+    zarri_type_reader reader = *outer;
+    const size_t count = zarri_json_opens(list, '[') ? zarri_json_count(list) : 0;
+    if (count == 0) return ZARRI_BAD_TYPE(&reader, list, "expected a list of fields");
+    if (++reader.depth > ZARRI_MAX_RECORD_NESTING)
+        return ZARRI_FAIL(reader.call, ZARR_ERR_LIMIT, "more than %d %s", ZARRI_MAX_RECORD_NESTING, "nested records");
+    zarr_field *fields = (zarr_field *)zarri_meta_allocate(reader.call, reader.meta, (uint64_t)count * sizeof *fields);
+    if (fields == NULL) return ZARR_ERR_MEMORY;
+    type->dtype = ZARR_RECORD;
+    type->fields = fields;
+    for (const char *json = zarri_json_first(list); json != NULL; json = zarri_json_next(json)) {
+        zarr_field *field = &fields[type->field_count++];
+        ZARRI_TRY(zarri_read_field(&reader, json, field));
+        field->offset = type->value_size;
+        if (field->offset + (uint64_t)field->value_size * ZARRI_MAX(field->count, 1) > INT32_MAX)
+            return ZARRI_FAIL(reader.call, ZARR_ERR_LIMIT, "a record exceeds 2 GiB");
+        type->value_size += zarri_field_size(field);
+    }
+    return zarri_check_field_names(&reader, fields, count);
+}
+
+/* ---- src/format/dtype_times.c ---- */
+/* Reads the units of datetime64 and timedelta64. */
 
 ZARRI_PRIVATE bool zarri_parse_time_unit(const char *text, const char *end, uint32_t *scale, const char **unit) {
     *scale = 1;
@@ -12401,27 +12881,10 @@ ZARRI_PRIVATE bool zarri_parse_time_unit(const char *text, const char *end, uint
     return false;
 }
 
-typedef struct zarri_typing {
-    zarri_call *call;
-    zarri_meta *meta;
-    bool v3;
-    unsigned depth;
-} zarri_typing;
-
-static zarr_status zarri_bad_type(const zarri_typing *typing, const char *json, const char *expected) {
-    return ZARRI_JSON_FAIL(typing->call, ZARR_ERR_METADATA, typing->v3 ? "data_type" : "dtype", json, expected);
-}
-
-static zarr_status zarri_unknown_type(const zarri_typing *typing, const char *json) {
-    if (json == NULL || *json != '"') return zarri_bad_type(typing, json, "expected a name");
-    return ZARRI_JSON_FAIL(typing->call, ZARR_ERR_UNSUPPORTED, typing->v3 ? "data_type" : "dtype", json,
-                           "that is not supported");
-}
-
-static zarr_status zarri_keep_time_unit(const zarri_typing *typing, uint64_t scale, const char *unit,
+static zarr_status zarri_keep_time_unit(const zarri_type_reader *reader, uint64_t scale, const char *unit,
                                         zarr_field *type) {
     const size_t capacity = sizeof "2147483647generic";
-    char *kept = (char *)zarri_meta_allocate(typing->call, typing->meta, capacity);
+    char *kept = (char *)zarri_meta_allocate(reader->call, reader->meta, capacity);
     if (kept == NULL) return ZARR_ERR_MEMORY;
     zarri_text text = zarri_text_over(kept, capacity);
     if (scale > 1) zarri_text_print(&text, "%llu", ZARRI_ULL(scale));
@@ -12430,161 +12893,31 @@ static zarr_status zarri_keep_time_unit(const zarri_typing *typing, uint64_t sca
     return ZARR_OK;
 }
 
-static zarr_status zarri_read_type(zarri_typing typing, const char *json, zarr_field *type);
-
-static zarr_status zarri_read_field_shape(const zarri_typing *typing, const char *json, zarr_field *field) {
-    const bool listed = *json == '[';
-    const size_t rank = listed ? zarri_json_count(json) : 1;
-    if (rank > ZARR_MAX_RANK) return ZARRI_FAIL(typing->call, ZARR_ERR_LIMIT, "more than %d %s", ZARR_MAX_RANK, "axes");
-    uint64_t count = rank > 0,
-             *shape = (uint64_t *)zarri_meta_allocate(typing->call, typing->meta, rank * sizeof *shape);
-    if ((field->shape = shape) == NULL) return ZARR_ERR_MEMORY;
-    for (const char *axis = listed ? zarri_json_first(json) : json; field->rank < rank; axis = zarri_json_next(axis)) {
-        uint64_t *length = &shape[field->rank++];
-        if (!zarri_json_unsigned(axis, INT32_MAX, length) || *length == 0)
-            return zarri_bad_type(typing, json, "expected a field's shape, with no length of 0");
-        count = zarri_multiply(count, *length);
-    }
-    field->count = (size_t)ZARRI_MIN(count, UINT32_MAX);
-    return ZARR_OK;
-}
-
-/* A field is an object, or a list of its name, its type and in v2 perhaps a shape. NumPy may give a title with a name.
- */
-static zarr_status zarri_read_field(const zarri_typing *typing, const char *json, zarr_field *field) {
-    const bool listed = zarri_json_opens(json, '[');
-    const char *name = listed ? zarri_json_first(json) : zarri_json_get(json, "name");
-    const char *type = listed && name != NULL ? zarri_json_next(name) : zarri_json_get(json, "data_type");
-    const char *shape = listed && type != NULL ? zarri_json_next(type) : NULL;
-    zarri_bytes copy;
-    if (zarri_json_opens(name, '[') && zarri_json_count(name) == 2) name = zarri_json_next(zarri_json_first(name));
-    if (!zarri_json_opens(name, '"')) return zarri_bad_type(typing, json, "expected a field's name and type");
-    ZARRI_TRY(zarri_meta_copy_string(typing->call, typing->meta, name, &copy));
-    field->name = (const char *)copy.data;
-    ZARRI_TRY(zarri_read_type(*typing, type, field));
-    if (field->value_size == 0) return zarri_bad_type(typing, json, "a field must have a fixed size");
-    return shape != NULL ? zarri_read_field_shape(typing, shape, field) : ZARR_OK;
-}
-
-/* By a hash table, since a record may have many fields. Padding has no name. */
-static zarr_status zarri_check_field_names(const zarri_typing *typing, const zarr_field *fields, size_t count) {
-    const char **seen = (const char **)zarri_allocate_zeroed(typing->call, 2 * (uint64_t)count * sizeof *seen, false);
-    const char *repeated = NULL;
-    if (seen == NULL) return ZARR_ERR_MEMORY;
-    for (size_t i = 0; i < count && repeated == NULL; i++) {
-        const char *name = fields[i].name;
-        size_t slot = (size_t)(zarri_hash(0, name, strlen(name)) >> 32) % (2 * count);
-        while (seen[slot] != NULL && strcmp(seen[slot], name) != 0) slot = (slot + 1) % (2 * count);
-        if (*name != '\0') repeated = seen[slot];
-        seen[slot] = name;
-    }
-    zarri_release(typing->call->allocator, (const void *)seen);
-    return repeated == NULL ? ZARR_OK
-                            : ZARRI_FAIL(typing->call, ZARR_ERR_METADATA, "two fields are named \"%s\"", repeated);
-}
-
-static zarr_status zarri_read_record(zarri_typing typing, const char *list, zarr_field *type) {
-    const size_t count = zarri_json_opens(list, '[') ? zarri_json_count(list) : 0;
-    if (count == 0) return zarri_bad_type(&typing, list, "expected a list of fields");
-    if (++typing.depth > ZARRI_MAX_RECORD_NESTING)
-        return ZARRI_FAIL(typing.call, ZARR_ERR_LIMIT, "more than %d %s", ZARRI_MAX_RECORD_NESTING, "nested records");
-    zarr_field *fields = (zarr_field *)zarri_meta_allocate(typing.call, typing.meta, (uint64_t)count * sizeof *fields);
-    if (fields == NULL) return ZARR_ERR_MEMORY;
-    type->dtype = ZARR_RECORD;
-    type->fields = fields;
-    for (const char *json = zarri_json_first(list); json != NULL; json = zarri_json_next(json)) {
-        zarr_field *field = &fields[type->field_count++];
-        ZARRI_TRY(zarri_read_field(&typing, json, field));
-        field->offset = type->value_size;
-        if (field->offset + (uint64_t)field->value_size * ZARRI_MAX(field->count, 1) > INT32_MAX)
-            return ZARRI_FAIL(typing.call, ZARR_ERR_LIMIT, "a record exceeds 2 GiB");
-        type->value_size += zarri_field_size(field);
-    }
-    return zarri_check_field_names(&typing, fields, count);
-}
-
-static zarr_status zarri_read_v3_type(const zarri_typing *typing, const char *json, zarr_field *type) {
-    const char *settings, *name = zarri_extension(json, &settings), *unit;
+ZARRI_PRIVATE zarr_status zarri_read_v3_time(const zarri_type_reader *reader, const char *settings, zarr_field *type) {
+    const char *given_scale = zarri_json_get(settings, "scale_factor"), *unit;
     char spelt[ZARRI_MAX_TYPE_NAME];
-    uint64_t number = 1;
-    uint32_t count = 0;
-    zarri_spell_type(name, spelt);
-    const char *bits = zarri_after(spelt, "r");
-    const bool raw = bits != NULL && zarri_take_count(&bits, &count) && *bits == '\0' && count % 8 == 0;
-    type->dtype = raw ? +ZARR_RAW : zarr_dtype_from_name(spelt);
-    if (type->dtype == 0) return zarri_unknown_type(typing, name);
-    type->value_size = raw ? count / 8 : zarr_dtype_size(type->dtype);
-    if (type->dtype == ZARR_RECORD) return zarri_read_record(*typing, zarri_json_get(settings, "fields"), type);
-    if (type->dtype == ZARR_DATETIME64 || type->dtype == ZARR_TIMEDELTA64) {
-        const char *scale = zarri_json_get(settings, "scale_factor");
-        zarri_spell_type(zarri_json_get(settings, "unit"), spelt);
-        if (!zarri_parse_time_unit(spelt, spelt + strlen(spelt), &count, &unit) || count != 1 ||
-            (scale != NULL && !zarri_json_unsigned(scale, INT32_MAX, &number)))
-            return zarri_bad_type(typing, settings, "expected a unit and a scale_factor");
-        return zarri_keep_time_unit(typing, number, unit, type);
-    }
-    if (type->value_size > 0 || zarri_dtype_of(type->dtype)->kind == 'O') return ZARR_OK;
-    if (!zarri_json_unsigned(zarri_json_get(settings, "length_bytes"), INT32_MAX, &number) || number == 0 ||
-        number % zarri_swap_width_of(type->dtype) != 0)
-        return zarri_bad_type(typing, json, "expected length_bytes, for at least one whole character");
-    type->value_size = (size_t)number;
-    return ZARR_OK;
+    uint64_t scale = 1;
+    uint32_t in_unit;
+    zarri_spell_type(zarri_json_get(settings, "unit"), spelt);
+    if (!zarri_parse_time_unit(spelt, spelt + strlen(spelt), &in_unit, &unit) || in_unit != 1 ||
+        (given_scale != NULL && !zarri_json_unsigned(given_scale, INT32_MAX, &scale)))
+        return ZARRI_BAD_TYPE(reader, settings, "expected a unit and a scale_factor");
+    return zarri_keep_time_unit(reader, scale, unit, type);
 }
 
-/* Besides "<i4", it takes v3's names: numcodecs' settings have NumPy's, and tensorstore's v2 those that NumPy lacks. */
-static zarr_status zarri_read_numpy_type(const zarri_typing *typing, const char *json, zarr_field *type) {
-    char spelt[ZARRI_MAX_TYPE_NAME];
-    uint32_t count = 1;
-    zarri_spell_type(json, spelt);
-    const char *code = zarri_after_byte_order(spelt), *rest = code + (*code != '\0'), *unit = "generic";
-    type->dtype = zarri_core_type_of(code) != 0 ? zarri_core_type_of(code) : zarr_dtype_from_name(code);
-    type->value_size = zarr_dtype_size(type->dtype);
-    if ((*code == 'M' || *code == 'm') && *rest == '8') {
-        const char *end = rest + strlen(rest) - 1;
-        if (end != rest && (rest[1] != '[' || *end != ']' || !zarri_parse_time_unit(rest + 2, end, &count, &unit)))
-            return zarri_unknown_type(typing, json);
-        type->dtype = *code == 'M' ? ZARR_DATETIME64 : ZARR_TIMEDELTA64;
-        type->value_size = 8;
-    } else if ((*code == 'S' || *code == 'U' || *code == 'V') && zarri_take_count(&rest, &count) && *rest == '\0' &&
-               count <= INT32_MAX / 4) {
-        type->dtype = *code == 'S' ? ZARR_FIXED_BYTES : *code == 'U' ? ZARR_FIXED_UTF32 : ZARR_RAW;
-        type->value_size = count * zarri_swap_width_of(type->dtype);
-    }
-    if (type->value_size == 0) return zarri_unknown_type(typing, json);
-    type->big_endian = *spelt == '>' && zarri_swap_width_of(type->dtype) > 1;
-    const bool is_time = type->dtype == ZARR_DATETIME64 || type->dtype == ZARR_TIMEDELTA64;
-    return is_time ? zarri_keep_time_unit(typing, count, unit, type) : ZARR_OK;
+ZARRI_PRIVATE zarr_status zarri_read_numpy_time(const zarri_type_reader *reader, const char *rest, zarr_field *type) {
+    const char *end = rest + strlen(rest) - 1, *unit = "generic";
+    uint32_t scale = 1;
+    if (*rest != '8') return ZARR_OK;
+    if (end != rest && (rest[1] != '[' || *end != ']' || !zarri_parse_time_unit(rest + 2, end, &scale, &unit)))
+        return ZARR_OK;
+    type->value_size = 8;
+    return zarri_keep_time_unit(reader, scale, unit, type);
 }
-
-static zarr_status zarri_read_type(zarri_typing typing, const char *json, zarr_field *type) {
-    if (typing.v3) return zarri_read_v3_type(&typing, json, type);
-    return zarri_json_opens(json, '[') ? zarri_read_record(typing, json, type)
-                                       : zarri_read_numpy_type(&typing, json, type);
-}
-
-ZARRI_PRIVATE zarr_status zarri_parse_type(zarri_call *call, zarri_meta *meta, const char *json, bool v3,
-                                           zarr_field *type) {
-    const zarri_typing typing = {call, meta, v3, 0};
-    memset(type, 0, sizeof *type);
-    return zarri_read_type(typing, json, type);
-}
-
-ZARRI_PRIVATE zarr_status zarri_parse_dtype(zarri_call *call, zarri_meta *meta, const char *dtype) {
-    ZARRI_TRY(zarri_parse_type(call, meta, dtype, meta->format == 3, &meta->type));
-    meta->dtype = meta->type.dtype;
-    meta->variable = meta->type.value_size == 0;
-    meta->value_size = meta->variable ? sizeof(zarri_bytes) : meta->type.value_size;
-    meta->top.big_endian = meta->type.big_endian;
-    if (meta->value_size <= call->store->options.max_chunk_bytes) return ZARR_OK;
-    return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "a %s of %llu bytes exceeds max_chunk_bytes, %zu", "value",
-                      ZARRI_ULL(meta->value_size), call->store->options.max_chunk_bytes);
-}
-
-#endif
 
 /* ---- src/format/dtype_write.c ---- */
 /* Checks a caller's data type, and spells it as v3 or NumPy does. */
-#if !defined(ZARR_TINY) && !defined(ZARR_NO_WRITE)
+#ifndef ZARR_NO_WRITE
 
 ZARRI_PRIVATE zarr_field zarri_type_of_desc(const zarr_array_desc *desc) {
     zarr_field type = ZARR_ZERO_INIT;
@@ -12596,55 +12929,62 @@ ZARRI_PRIVATE zarr_field zarri_type_of_desc(const zarr_array_desc *desc) {
     return type;
 }
 
-static const char *zarri_find_record_fault(const zarr_field *type, uint32_t format, unsigned depth) {
-    if (type->fields == NULL || type->field_count == 0) return "a record needs fields";
-    if (depth == ZARRI_MAX_RECORD_NESTING) return "records are nested too deeply";
-    for (const zarr_field *field = type->fields; field < type->fields + type->field_count; field++) {
-        const char *fault = zarri_find_type_fault(field, format, depth + 1);
-        if (fault != NULL) return fault;
-        if (field->name == NULL || !zarri_is_utf8(field->name, strlen(field->name)))
-            return "a field needs a name in UTF-8";
-        if (zarri_dtype_of(field->dtype)->kind == 'O') return "a field must have a fixed size";
-        uint64_t count = field->rank > 0 ? 1 : field->count;
-        if (field->rank > 0 && (field->shape == NULL || field->rank > ZARR_MAX_RANK))
-            return "a field's shape is not valid";
-        for (uint32_t axis = 0; axis < field->rank; axis++) count = zarri_multiply(count, field->shape[axis]);
-        if (count != field->count) return "a field's count is not that of its shape";
-        if (format == 3 && (field->count > 1 || *field->name == '\0'))
-            return "a field that is an array, or has an empty name, needs format 2";
-    }
+static const char *zarri_find_field_fault(const zarr_field *field, uint32_t format) {
+    if (field->name == NULL || !zarri_is_utf8(field->name, strlen(field->name))) return "a field needs a name in UTF-8";
+    if (zarri_is_item(field->dtype)) return "a field must have a fixed size";
+    uint64_t count = field->rank > 0 ? 1 : field->count;
+    if (field->rank > 0 && (field->shape == NULL || field->rank > ZARR_MAX_RANK)) return "a field's shape is not valid";
+    for (uint32_t axis = 0; axis < field->rank; axis++) count = zarri_multiply(count, field->shape[axis]);
+    if (count != field->count) return "a field's count is not that of its shape";
+    if (!ZARRI_IS_V2(format) && (field->count > 1 || *field->name == '\0'))
+        return "a field that is an array, or has an empty name, needs format 2";
     return NULL;
 }
 
-ZARRI_PRIVATE const char *zarri_find_type_fault(const zarr_field *type, uint32_t format, unsigned depth) {
-    const zarri_dtype *row = zarri_dtype_of(type->dtype);
+/* What is wrong with the settings of a type that this build has, or NULL. */
+static const char *zarri_find_type_fault(const zarr_field *type, unsigned depth) {
     const char *unit = type->time_unit;
     uint32_t scale;
-    if (row == NULL) return "dtype is not valid";
-    if (row->kind == 'R') return zarri_find_record_fault(type, format, depth);
-    if ((row->kind == 'M' || row->kind == 'm') &&
+    if (zarri_is_record(type->dtype)) {
+        if (type->fields == NULL || type->field_count == 0) return "a record needs fields";
+        return depth == ZARRI_MAX_RECORD_NESTING ? "records are nested too deeply" : NULL;
+    }
+    if (zarri_is_time(type->dtype) &&
         (unit == NULL || !zarri_parse_time_unit(unit, unit + strlen(unit), &scale, &unit)))
         return "a time needs a time_unit, such as \"s\" or \"10ms\"";
-    if (row->size > 0 || row->kind == 'O') return NULL;
+    if (!zarri_is_sized(type->dtype)) return NULL;
     const bool whole = type->value_size > 0 && type->value_size % zarri_swap_width_of(type->dtype) == 0;
     return whole && type->value_size <= INT32_MAX / 4
                ? NULL
                : "value_size must be that of one or more whole characters, below 512 MiB";
 }
 
+ZARRI_PRIVATE zarr_status zarri_check_type(zarri_call *call, const zarr_field *type, uint32_t format, unsigned depth) {
+    if (type->dtype == 0 || type->dtype > ZARR_UINT4) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "dtype is not valid");
+    if (zarri_dtype_of(type->dtype) == NULL)
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY left data type %u out", (unsigned)type->dtype);
+    const char *fault = zarri_find_type_fault(type, depth);
+    for (size_t i = 0; zarri_is_record(type->dtype) && fault == NULL && i < type->field_count; i++) {
+        ZARRI_TRY(zarri_check_type(call, &type->fields[i], format, depth + 1));
+        fault = zarri_find_field_fault(&type->fields[i], format);
+    }
+    return fault == NULL ? ZARR_OK : ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", fault);
+}
+
 static void zarri_add_fields(zarri_text *text, const zarr_field *type, uint32_t format, bool big_endian) {
+    const bool v2 = ZARRI_IS_V2(format);
     for (size_t i = 0; i < type->field_count; i++) {
         const zarr_field *field = &type->fields[i];
-        zarri_text_print(text, "%s%s", i > 0 ? ", " : "[", format == 3 ? "{\"name\": " : "[");
+        zarri_text_print(text, "%s%s", i > 0 ? ", " : "[", v2 ? "[" : "{\"name\": ");
         zarri_json_add_string(text, field->name, strlen(field->name));
-        zarri_text_print(text, format == 3 ? ", \"data_type\": " : ", ");
+        zarri_text_print(text, v2 ? ", " : ", \"data_type\": ");
         zarri_add_type(text, field, format, big_endian || field->big_endian);
-        if (format == 2 && field->count > 0) {
+        if (v2 && field->count > 0) {
             const uint64_t flat = field->count;
             zarri_text_print(text, ", ");
             zarri_json_add_lengths(text, field->rank > 0 ? field->shape : &flat, ZARRI_MAX(field->rank, 1));
         }
-        zarri_text_print(text, format == 3 ? "}" : "]");
+        zarri_text_print(text, v2 ? "]" : "}");
     }
     zarri_text_print(text, "]");
 }
@@ -12658,37 +12998,41 @@ static void zarri_add_numpy_type(zarri_text *text, const zarr_field *type, bool 
                      width == 1   ? '|'
                      : big_endian ? '>'
                                   : '<',
-                     row->kind, row->size > 0 ? row->size : type->value_size / width);
-    if (row->kind == 'M' || row->kind == 'm')
+                     row->kind, zarri_is_sized(type->dtype) ? type->value_size / width : row->size);
+    if (zarri_is_time(type->dtype))
         zarri_parse_time_unit(type->time_unit, strchr(type->time_unit, '\0'), &scale, &unit);
     if (scale > 1) zarri_text_print(text, "[%u%s]", (unsigned)scale, unit);
     else if (*unit != 'g') zarri_text_print(text, "[%s]", unit);
     zarri_text_print(text, "\"");
 }
 
-ZARRI_PRIVATE void zarri_add_type(zarri_text *text, const zarr_field *type, uint32_t format, bool big_endian) {
-    const zarri_dtype *row = zarri_dtype_of(type->dtype);
-    const bool configured = type->dtype >= ZARR_FIXED_BYTES && type->dtype <= ZARR_RAW;
-    if (type->dtype > ZARR_RAW || (format == 3 && !configured)) {
-        zarri_text_print(text, "\"%s\"", row->name);
-        return;
-    }
-    if (format == 3)
-        zarri_text_print(text, "{\"name\": \"%s\", \"configuration\": {%s", row->name,
-                         row->kind == 'R' ? "\"fields\": " : "");
-    if (row->kind == 'R') {
-        zarri_add_fields(text, type, format, big_endian);
-    } else if (format == 2) {
-        zarri_add_numpy_type(text, type, big_endian);
-    } else if (row->size == 0) {
+static void zarri_add_v3_settings(zarri_text *text, const zarr_field *type, bool big_endian) {
+    if (zarri_is_record(type->dtype)) {
+        zarri_text_print(text, "\"fields\": ");
+        zarri_add_fields(text, type, 3, big_endian);
+    } else if (zarri_is_sized(type->dtype)) {
         zarri_text_print(text, "\"length_bytes\": %zu", type->value_size);
-    } else {
+    } else if (zarri_is_time(type->dtype)) {
         uint32_t scale;
         const char *unit;
         zarri_parse_time_unit(type->time_unit, strchr(type->time_unit, '\0'), &scale, &unit);
         zarri_text_print(text, "\"unit\": \"%s\", \"scale_factor\": %u", unit, (unsigned)scale);
     }
-    if (format == 3) zarri_text_print(text, "}}");
+}
+
+ZARRI_PRIVATE void zarri_add_type(zarri_text *text, const zarr_field *type, uint32_t format, bool big_endian) {
+    const char *name = zarr_dtype_name(type->dtype);
+    if (ZARRI_IS_V2(format) && !zarri_is_small(type->dtype)) {
+        if (zarri_is_record(type->dtype)) zarri_add_fields(text, type, format, big_endian);
+        else if (zarri_is_item(type->dtype)) zarri_text_print(text, "\"|O\"");
+        else zarri_add_numpy_type(text, type, big_endian);
+    } else if (zarri_has_settings(type->dtype)) {
+        zarri_text_print(text, "{\"name\": \"%s\", \"configuration\": {", name);
+        zarri_add_v3_settings(text, type, big_endian);
+        zarri_text_print(text, "}}");
+    } else {
+        zarri_text_print(text, "\"%s\"", name);
+    }
 }
 
 #endif
@@ -12748,28 +13092,11 @@ ZARRI_PRIVATE zarr_status zarri_bind_extra_codec(zarri_call *call, zarri_meta *m
 /* ---- src/format/fill.c ---- */
 /* Reads fill values. */
 
-#ifdef ZARR_TINY
-ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value) {
-    const char kind = zarri_dtype_of(meta->dtype)->kind;
-    const bool listed = kind == 'c' && zarri_json_opens(value, '[');
-    const char *part = listed ? zarri_json_first(value) : value;
-    uint8_t *fill = (uint8_t *)zarri_meta_allocate(call, meta, meta->fill.size = meta->value_size);
-    if ((meta->fill.data = fill) == NULL) return ZARR_ERR_MEMORY;
-    meta->has_fill = value != NULL && *value != 'n';
-    bool valid = value != NULL || ZARRI_IS_V2(meta->format);
-    if (meta->has_fill) valid = zarri_parse_core_scalar(part, kind, zarri_swap_width(meta), fill);
-    if (valid && listed)
-        valid = zarri_json_count(value) == 2 &&
-                zarri_parse_core_scalar(zarri_json_next(part), kind, meta->value_size / 2, fill + meta->value_size / 2);
-    return valid ? ZARR_OK : ZARRI_FAIL(call, ZARR_ERR_METADATA, "fill_value is not valid");
-}
-#else
-
 /* A byte string may be a list of bytes. */
 static bool zarri_parse_byte_list(const char *list, uint8_t *out, size_t size) {
     const char *byte = zarri_json_first(list);
     for (size_t at = 0; at < size; at++, byte = zarri_json_next(byte))
-        if (!zarri_parse_core_scalar(byte, 'u', 1, out + at)) return false;
+        if (!zarri_parse_scalar(byte, ZARR_UINT8, true, out + at)) return false;
     return byte == NULL;
 }
 
@@ -12780,92 +13107,119 @@ static bool zarri_to_utf32(zarri_bytes text, uint8_t *out, size_t size) {
     return at == end;
 }
 
-typedef struct zarri_filling {
+typedef struct zarri_fill_reader {
     zarri_call *call;
     const zarri_meta *meta;
+    bool must_fit;
     bool valid;
-} zarri_filling;
+} zarri_fill_reader;
 
-static const zarri_filter *zarri_first_filter(const zarri_meta *meta) {
-    const zarri_chain *chain = &zarri_chunk_level(meta)->chain;
-    return chain->count > 0 ? chain->codecs->filter : NULL;
-}
-
+#if ZARRI_FILTERS
 /* In v3 the order of all fields is the chunk's, which the first filter has taken over if it matters. */
-static bool zarri_record_is_big_endian(const zarri_meta *meta) {
+static void zarri_record_from_disk(const zarri_meta *meta, const zarr_field *type, uint8_t *value) {
     const zarri_filter *first = zarri_first_filter(meta);
-    if (first != NULL && first->id == ZARRI_SETTLE) return first->stored.big_endian;
-    return meta->format == 3 && zarri_chunk_level(meta)->big_endian;
+    bool big_endian = meta->format == 3 && zarri_chunk_level(meta)->big_endian;
+    if (first != NULL && first->id == ZARRI_TRANSLATE) big_endian = first->stored.big_endian;
+    zarri_translate_values(type, big_endian, value, 1, 0, false);
 }
+#else
+#define zarri_record_from_disk(meta, type, value) ((void)0)
+#endif
 
 /* Bytes are base64, but netCDF writes a character as itself. */
-static zarr_status zarri_parse_text(zarri_filling *filling, const zarr_field *type, const char *value, uint8_t *out) {
+static zarr_status zarri_parse_text(zarri_fill_reader *reader, const zarr_field *type, const char *value,
+                                    uint8_t *out) {
     const size_t capacity = (size_t)(zarri_json_end(value) - value);
-    char *copy = (char *)zarri_allocate(filling->call, capacity);
+    char *copy = (char *)zarri_allocate(reader->call, capacity);
     if (copy == NULL) return ZARR_ERR_MEMORY;
     zarri_text text = zarri_text_over(copy, capacity);
     zarri_json_unescape(&text, value);
     zarri_bytes bytes = zarri_bytes_of(copy, text.size);
     if (type->dtype == ZARR_FIXED_UTF32) {
-        filling->valid = zarri_to_utf32(bytes, out, type->value_size);
+        reader->valid = zarri_to_utf32(bytes, out, type->value_size);
     } else {
         const bool padded = type->dtype == ZARR_FIXED_BYTES, decoded = zarri_decode_base64(&bytes);
-        filling->valid = (decoded || (padded && ZARRI_IS_V2(filling->meta->format))) &&
-                         (padded || bytes.size == 0 ? bytes.size <= type->value_size : bytes.size == type->value_size);
-        if (filling->valid) memcpy(out, bytes.data, bytes.size);
-        if (type->dtype == ZARR_RECORD) zarri_settle(type, zarri_record_is_big_endian(filling->meta), out, 1, 0, false);
+        reader->valid = (decoded || (padded && ZARRI_IS_V2(reader->meta->format))) &&
+                        (padded || bytes.size == 0 ? bytes.size <= type->value_size : bytes.size == type->value_size);
+        if (reader->valid) memcpy(out, bytes.data, bytes.size);
+        if (type->dtype == ZARR_RECORD) zarri_record_from_disk(reader->meta, type, out);
     }
-    zarri_release(filling->call->allocator, copy);
+    zarri_release(reader->call->allocator, copy);
     return ZARR_OK;
 }
 
-static zarr_status zarri_parse_fixed(zarri_filling *filling, const zarr_field *type, const char *value, uint8_t *out);
+static zarr_status zarri_parse_fixed(zarri_fill_reader *reader, const zarr_field *type, const char *value,
+                                     uint8_t *out);
 
-static zarr_status zarri_parse_record(zarri_filling *filling, const zarr_field *type, const char *object,
+#if ZARRI_MORE_CHECKS
+/* A record may have thousands of fields. */
+#define zarri_index_fields(call, members, object) zarri_json_index_build(call, members, object, false)
+#define zarri_find_field(members, object, name) zarri_json_index_find(members, name)
+#else
+#define zarri_index_fields(call, members, object) ZARR_OK
+#define zarri_find_field(members, object, name) zarri_json_member(object, name)
+#endif
+
+static zarr_status zarri_parse_record(zarri_fill_reader *reader, const zarr_field *type, const char *object,
                                       uint8_t *out) {
     zarri_json_index members = ZARR_ZERO_INIT;
-    zarr_status status = zarri_json_index_build(filling->call, &members, object, false);
-    for (size_t i = 0; status == ZARR_OK && filling->valid && i < type->field_count; i++) {
+    zarr_status status = zarri_index_fields(reader->call, &members, object);
+    for (size_t i = 0; status == ZARR_OK && reader->valid && i < type->field_count; i++) {
         const zarr_field *field = &type->fields[i];
-        status = zarri_parse_fixed(filling, field, zarri_json_index_find(&members, field->name), out + field->offset);
-        filling->valid = filling->valid && field->count <= 1;
+        status = zarri_parse_fixed(reader, field, zarri_find_field(&members, object, field->name), out + field->offset);
+        reader->valid = reader->valid && field->count <= 1;
     }
-    zarri_release(filling->call->allocator, members.entries);
+    zarri_release(reader->call->allocator, members.entries);
     return status;
 }
 
 /* `out` starts as zeros, which v2 writers spell as 0 for any type. */
-static zarr_status zarri_parse_fixed(zarri_filling *filling, const zarr_field *type, const char *value, uint8_t *out) {
+static zarr_status zarri_parse_fixed(zarri_fill_reader *reader, const zarr_field *type, const char *value,
+                                     uint8_t *out) {
     uint64_t zero;
-    if (zarri_is_number(type->dtype)) filling->valid = zarri_parse_scalar(value, type->dtype, out);
-    else if (zarri_json_opens(value, '"')) return zarri_parse_text(filling, type, value, out);
+    if (!zarri_is_record(type->dtype) && !zarri_is_sized(type->dtype))
+        reader->valid = zarri_parse_scalar(value, type->dtype, reader->must_fit, out);
+    else if (zarri_json_opens(value, '"')) return zarri_parse_text(reader, type, value, out);
     else if (zarri_json_opens(value, '{') && type->dtype == ZARR_RECORD)
-        return zarri_parse_record(filling, type, value, out);
+        return zarri_parse_record(reader, type, value, out);
     else if (zarri_json_opens(value, '[') && type->dtype == ZARR_RAW)
-        filling->valid = zarri_parse_byte_list(value, out, type->value_size);
-    else filling->valid = zarri_json_unsigned(value, 0, &zero);
+        reader->valid = zarri_parse_byte_list(value, out, type->value_size);
+    else reader->valid = zarri_json_unsigned(value, 0, &zero);
     return ZARR_OK;
 }
 
 /* Without a fill value, zarr-python leaves out chunks of NaT. A filter that narrows times could not hold that. */
 static bool zarri_defaults_to_nat(const zarri_meta *meta) {
     const zarri_filter *first = zarri_first_filter(meta);
-    return ZARRI_IS_V2(meta->format) && meta->type.time_unit != NULL && (first == NULL || first->stored_size == 8);
+    return ZARRI_IS_V2(meta->format) && zarri_is_time(meta->dtype) && (first == NULL || first->stored_size == 8);
 }
 
-static zarr_status zarri_parse_any_fill(zarri_filling *filling, zarri_meta *meta, const char *value) {
-    if (meta->variable && zarri_json_opens(value, '"')) {
-        ZARRI_TRY(zarri_meta_copy_string(filling->call, meta, value, &meta->fill));
-        if (meta->dtype == ZARR_BYTES) filling->valid = zarri_decode_base64(&meta->fill) || ZARRI_IS_V2(meta->format);
+static uint8_t *zarri_allocate_fill(zarri_call *call, zarri_meta *meta, size_t size) {
+    uint8_t *fill = (uint8_t *)zarri_meta_allocate(call, meta, size);
+    meta->fill = zarri_bytes_of(fill, size);
+    return fill;
+}
+
+static zarr_status zarri_parse_item_fill(zarri_fill_reader *reader, zarri_meta *meta, const char *value) {
+    uint64_t zero;
+    if (zarri_json_opens(value, '"')) {
+        ZARRI_TRY(zarri_meta_copy_string(reader->call, meta, value, &meta->fill));
+        if (meta->dtype == ZARR_BYTES) reader->valid = zarri_decode_base64(&meta->fill) || ZARRI_IS_V2(meta->format);
         return ZARR_OK;
     }
     const bool listed = meta->dtype == ZARR_BYTES && zarri_json_opens(value, '[');
-    meta->fill.size = listed ? zarri_json_count(value) : meta->type.value_size;
-    uint8_t *fill = (uint8_t *)zarri_meta_allocate(filling->call, meta, meta->fill.size);
-    if ((meta->fill.data = fill) == NULL) return ZARR_ERR_MEMORY;
-    if (listed) filling->valid = zarri_parse_byte_list(value, fill, meta->fill.size);
-    else if (meta->has_fill) return zarri_parse_fixed(filling, &meta->type, value, fill);
-    else if (zarri_defaults_to_nat(meta)) zarri_parse_scalar("\"NaT\"", meta->dtype, fill);
+    uint8_t *fill = zarri_allocate_fill(reader->call, meta, listed ? zarri_json_count(value) : 0);
+    if (fill == NULL) return ZARR_ERR_MEMORY;
+    if (listed) reader->valid = zarri_parse_byte_list(value, fill, meta->fill.size);
+    else if (meta->has_fill) reader->valid = zarri_json_unsigned(value, 0, &zero);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_parse_fixed_fill(zarri_fill_reader *reader, zarri_meta *meta, const char *value) {
+    uint8_t *fill = zarri_allocate_fill(reader->call, meta, meta->value_size);
+    if (fill == NULL) return ZARR_ERR_MEMORY;
+    if (meta->has_fill) return zarri_parse_fixed(reader, &meta->type, value, fill);
+    if (zarri_defaults_to_nat(meta)) zarri_parse_scalar("\"NaT\"", meta->dtype, false, fill);
     return ZARR_OK;
 }
 
@@ -12873,42 +13227,32 @@ static zarr_status zarri_parse_any_fill(zarri_filling *filling, zarri_meta *meta
 static bool zarri_declares_fill(const zarri_meta *meta, const char *value) {
     if (value == NULL || *value == 'n') return false;
     if (!ZARRI_IS_V2(meta->format)) return true;
-    if (meta->variable) return strchr("\"[{", *value) != NULL;
-    return *value != '0' || (meta->dtype != ZARR_FIXED_BYTES && meta->dtype != ZARR_FIXED_UTF32);
+    if (ZARRI_IS_VARIABLE(meta)) return strchr("\"[{", *value) != NULL;
+    return *value != '0' || !zarri_is_sized(meta->dtype) || meta->dtype == ZARR_RAW;
 }
 
-ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value) {
-    zarri_filling filling = {call, meta, value != NULL || ZARRI_IS_V2(meta->format)};
+#if ZARRI_MESSAGES
+static zarr_status zarri_bad_fill(zarri_call *call, uint32_t dtype, const char *value) {
     char expected[48];
-    meta->has_fill = zarri_declares_fill(meta, value);
-    ZARRI_TRY(zarri_parse_any_fill(&filling, meta, value));
-    if (filling.valid) return ZARR_OK;
     zarri_text text = zarri_text_over(expected, sizeof expected);
-    zarri_text_print(&text, "expected a value of type %s", zarr_dtype_name(meta->dtype));
+    zarri_text_print(&text, "expected a value of type %s", zarr_dtype_name(dtype));
     return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "fill_value", value, expected);
 }
-
+#else
+#define zarri_bad_fill(call, dtype, value) ZARRI_FAIL(call, ZARR_ERR_METADATA, "fill_value is not valid")
 #endif
+
+ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value, bool must_fit) {
+    zarri_fill_reader reader = {call, meta, must_fit, value != NULL || ZARRI_IS_V2(meta->format)};
+    meta->has_fill = zarri_declares_fill(meta, value);
+    ZARRI_TRY(ZARRI_IS_VARIABLE(meta) ? zarri_parse_item_fill(&reader, meta, value)
+                                      : zarri_parse_fixed_fill(&reader, meta, value));
+    return reader.valid ? ZARR_OK : zarri_bad_fill(call, meta->dtype, value);
+}
 
 /* ---- src/format/fill_write.c ---- */
 /* Writes fill values. */
 #ifndef ZARR_NO_WRITE
-
-#ifdef ZARR_TINY
-ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta) {
-    const char kind = zarri_dtype_of(meta->dtype)->kind;
-    const size_t size = zarri_swap_width(meta);
-    if (ZARRI_IS_V2(meta->format) && !meta->has_fill) {
-        zarri_text_print(text, "null");
-        return;
-    }
-    for (size_t at = 0; at < meta->value_size; at += size) {
-        if (kind == 'c') zarri_text_print(text, at == 0 ? "[" : ", ");
-        zarri_add_core_scalar(text, kind, size, meta->fill.data + at, ZARRI_IS_V2(meta->format));
-    }
-    if (kind == 'c') zarri_text_print(text, "]");
-}
-#else
 
 static void zarri_add_utf32(zarri_text *text, zarri_bytes bytes) {
     zarri_text_add(text, "\"", 1);
@@ -12925,9 +13269,10 @@ static zarri_bytes zarri_without_padding(zarri_bytes bytes, size_t width) {
     return bytes;
 }
 
-static void zarri_add_fixed(zarri_text *text, const zarr_field *type, const uint8_t *value, bool v2) {
+static void zarri_add_fixed(zarri_text *text, const zarr_field *type, const uint8_t *value, uint32_t format) {
+    const bool v2 = ZARRI_IS_V2(format);
     const zarri_bytes bytes = {value, type->value_size};
-    if (zarri_is_number(type->dtype)) {
+    if (!zarri_is_record(type->dtype) && !zarri_is_sized(type->dtype)) {
         zarri_add_scalar(text, type->dtype, value, v2);
     } else if (type->dtype == ZARR_FIXED_UTF32) {
         zarri_add_utf32(text, zarri_without_padding(bytes, 4));
@@ -12938,7 +13283,7 @@ static void zarri_add_fixed(zarri_text *text, const zarr_field *type, const uint
             zarri_text_print(text, field == type->fields ? "{" : ", ");
             zarri_json_add_string(text, field->name, strlen(field->name));
             zarri_text_print(text, ": ");
-            zarri_add_fixed(text, field, value + field->offset, v2);
+            zarri_add_fixed(text, field, value + field->offset, format);
         }
         zarri_text_print(text, "}");
     }
@@ -12946,17 +13291,17 @@ static void zarri_add_fixed(zarri_text *text, const zarr_field *type, const uint
 
 ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta) {
     if (ZARRI_IS_V2(meta->format) && !meta->has_fill) zarri_text_print(text, "null");
-    else if (meta->dtype == ZARR_STRING) zarri_json_add_string(text, (const char *)meta->fill.data, meta->fill.size);
-    else if (meta->variable) zarri_add_base64(text, meta->fill);
-    else zarri_add_fixed(text, &meta->type, meta->fill.data, ZARRI_IS_V2(meta->format));
+    else if (ZARRI_IS_VARIABLE(meta) && meta->dtype == ZARR_STRING)
+        zarri_json_add_string(text, (const char *)meta->fill.data, meta->fill.size);
+    else if (ZARRI_IS_VARIABLE(meta)) zarri_add_base64(text, meta->fill);
+    else zarri_add_fixed(text, &meta->type, meta->fill.data, meta->format);
 }
 
-#endif
 #endif
 
 /* ---- src/format/filters.c ---- */
 /* Reads the settings of filters. Each takes the type that the one before it makes. */
-#ifndef ZARR_TINY
+#if ZARRI_FILTERS
 
 typedef struct zarri_new_filter {
     zarri_call *call;
@@ -13016,7 +13361,7 @@ static zarr_status zarri_read_finite(const zarri_new_filter *made, const char *w
                                      double *real, uint64_t *bits) {
     const char *given = zarri_json_get(made->settings, what);
     uint8_t value[8];
-    if (!zarri_parse_scalar(given != NULL ? given : absent, dtype, value) ||
+    if (!zarri_parse_scalar(given != NULL ? given : absent, dtype, false, value) ||
         !zarri_is_finite(*real = zarri_get_real(zarri_in_memory(dtype), value)))
         return zarri_bad_setting(made, what, "expected a finite number of the values' type");
     *bits = zarri_get_bits(zarri_in_memory(dtype), value);
@@ -13064,8 +13409,8 @@ static zarr_status zarri_read_scalar_map(const zarri_new_filter *made, bool deco
     for (const char *pair = zarri_json_first(list); map->count < count; pair = zarri_json_next(pair), map->count++) {
         const char *from = zarri_json_first(pair);
         if (*pair != '[' || zarri_json_count(pair) != 2 ||
-            !zarri_parse_scalar(from, types[decoding], map->pairs[map->count][0]) ||
-            !zarri_parse_scalar(zarri_json_next(from), types[!decoding], map->pairs[map->count][1]))
+            !zarri_parse_scalar(from, types[decoding], false, map->pairs[map->count][0]) ||
+            !zarri_parse_scalar(zarri_json_next(from), types[!decoding], false, map->pairs[map->count][1]))
             return ZARRI_JSON_FAIL(made->call, ZARR_ERR_METADATA, "a pair in scalar_map", pair,
                                    "expected a value of each type");
     }
@@ -13192,12 +13537,17 @@ ZARRI_PRIVATE zarr_status zarri_level_fix_byte_order(zarri_call *call, zarri_met
         filter = (zarri_filter *)(void *)zarri_unconst(level->chain.codecs[level->chain.count - 1].filter);
         filter->stored.big_endian = level->big_endian && filter->stored_size > 1;
         level->big_endian = false;
-    } else if (zarri_needs_settling(&meta->type, level->big_endian)) {
-        ZARRI_TRY(zarri_begin_filter(call, meta, level, ZARRI_SETTLE, &filter));
+    } else if (zarri_differs_on_disk(&meta->type, level->big_endian)) {
+        ZARRI_TRY(zarri_begin_filter(call, meta, level, ZARRI_TRANSLATE, &filter));
         filter->first_plain_size = filter->plain_size = filter->stored_size = meta->value_size;
         filter->type = meta->type;
     }
     return ZARR_OK;
+}
+
+ZARRI_PRIVATE const zarri_filter *zarri_first_filter(const zarri_meta *meta) {
+    const zarri_chain *chain = &zarri_chunk_level(meta)->chain;
+    return chain->count > 0 ? chain->codecs->filter : NULL;
 }
 
 ZARRI_PRIVATE void zarri_value_for_filters(const zarri_meta *meta, uint8_t *out, const uint8_t *value) {
@@ -13410,6 +13760,43 @@ ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *nam
     return *name == '\0';
 }
 
+/* ---- src/format/layout.c ---- */
+/* Hashes all that decoding depends on, to tell whether an array is still the one that was opened. It hashes meaning
+ * and not spelling, because other libraries respell the metadata whenever they change it. */
+
+#if ZARRI_CHAINS
+static uint64_t zarri_hash_codec_settings(uint64_t hash, const zarri_codec *codec) {
+    const zarri_filter *filter = codec->filter;
+    const uint32_t facts[] = {codec->checksum_first, codec->element_size};
+    hash = zarri_hash(hash, facts, sizeof facts);
+    if (filter != NULL) hash = zarri_hash(hash, filter, offsetof(zarri_filter, maps));
+    for (size_t i = 0; filter != NULL && i < 2; i++)
+        hash = zarri_hash(hash, filter->maps[i].pairs, filter->maps[i].count * sizeof *filter->maps[i].pairs);
+    return hash;
+}
+#else
+#define zarri_hash_codec_settings(hash, codec) (hash)
+#endif
+
+ZARRI_PRIVATE uint64_t zarri_hash_layout(const zarri_meta *meta) {
+    const uint8_t facts[] = {(uint8_t)meta->dtype, meta->has_fill, meta->prefixed_keys, (uint8_t)meta->separator};
+    const zarri_edges *grid = ZARRI_GRID(&meta->top);
+    uint64_t hash = zarri_hash(zarri_hash(0, facts, sizeof facts), meta->fill.data, meta->fill.size);
+    for (const zarri_level *level = &meta->top; level != NULL; level = ZARRI_INNER(level)) {
+        const uint8_t flags[] = {level->big_endian, level->index_first, level->index_checksums};
+        hash = zarri_hash(zarri_hash(hash, flags, sizeof flags), level->shape, meta->rank * (sizeof(uint64_t) + 1) + 1);
+        for (size_t i = 0; i < level->chain.count; i++) {
+            const zarri_codec *codec = &level->chain.codecs[i];
+            hash = zarri_hash_codec_settings(zarri_hash(hash, codec->kind->name, strlen(codec->kind->name)), codec);
+        }
+    }
+    for (uint32_t axis = 0; grid != NULL && axis < meta->rank; axis++)
+        hash = zarri_hash(hash, grid[axis].runs, grid[axis].count * sizeof(zarri_run));
+    return zarri_has_settings(meta->dtype) || zarri_first_filter(meta) != NULL
+               ? zarri_hash_type(hash, &meta->type, true)
+               : hash;
+}
+
 /* ---- src/format/meta.c ---- */
 /* The description of an array: its memory, and the parts that v3 and v2 spell alike. */
 
@@ -13446,10 +13833,20 @@ ZARRI_PRIVATE zarr_status zarri_meta_copy_string(zarri_call *call, zarri_meta *m
     return ZARR_OK;
 }
 
+#if ZARRI_MORE_CHECKS
+/* R writes a list of one number as that number. */
+static bool zarri_is_bare_length(const char *json) {
+    return json != NULL && *json >= '0' && *json <= '9';
+}
+#else
+#define zarri_is_bare_length(json) false
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_parse_lengths(zarri_call *call, const char *what, const char *list, uint32_t rank,
                                               uint64_t *lengths) {
     const char *length = zarri_json_first(list);
     uint32_t axis = 0;
+    if (rank == 1 && zarri_is_bare_length(list) && zarri_json_unsigned(list, ZARRI_MAX_LENGTH, lengths)) return ZARR_OK;
     for (; axis < rank && zarri_json_unsigned(length, ZARRI_MAX_LENGTH, &lengths[axis]); axis++)
         length = zarri_json_next(length);
     if (zarri_json_opens(list, '[') && axis == rank && length == NULL) return ZARR_OK;
@@ -13503,7 +13900,7 @@ ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, z
 ZARRI_PRIVATE zarr_status zarri_level_grow(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
                                            zarri_codec **codec) {
     zarri_chain *chain = &level->chain;
-    if (most > ZARRI_MAX_CODECS || (ZARRI_FULL && chain->count == ZARRI_MAX_CODECS))
+    if (most > ZARRI_MAX_CODECS || chain->count == ZARRI_MAX_CODECS)
         return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARRI_MAX_CODECS, "codecs in a list");
     if (chain->codecs == NULL)
         chain->codecs = (zarri_codec *)zarri_meta_allocate(call, meta, most * sizeof(zarri_codec));
@@ -13528,7 +13925,8 @@ static zarr_status zarri_parse_last_codec(zarri_call *call, const zarri_meta *me
 static zarr_status zarri_parse_last_codec(zarri_call *call, const zarri_meta *meta, const zarri_level *level,
                                           zarri_codec *codec, const char *name, const char *settings) {
     ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, meta->value_size));
-    if (level->inner == NULL && (level->chain.count == 1 || zarri_codec_can(codec, ZARRI_IS_TRAILER))) return ZARR_OK;
+    if (ZARRI_INNER(level) == NULL && (level->chain.count == 1 || zarri_codec_can(codec, ZARRI_IS_TRAILER)))
+        return ZARR_OK;
     return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY takes one compressor, and checksums after it");
 }
 #endif
@@ -13542,61 +13940,29 @@ ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *me
                          : zarri_parse_last_codec(call, meta, level, codec, name, settings);
 }
 
+#if ZARRI_SHARDS
 ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta) {
     const zarri_level *level = &meta->top;
     while (level->inner != NULL) level = level->inner;
     return level;
 }
+#endif
 
 static zarr_status zarri_level_measure(zarri_call *call, const zarri_meta *meta, zarri_level *level) {
     const size_t limit = call->store->options.max_chunk_bytes;
-    uint64_t size = level->inner != NULL ? (size_t)ZARRI_INDEX_ENTRY : meta->value_size;
+    const bool is_shard = ZARRI_INNER(level) != NULL;
+    uint64_t size = is_shard ? (size_t)ZARRI_INDEX_ENTRY : meta->value_size;
     for (uint32_t axis = 0; axis < meta->rank; axis++) size = zarri_multiply(size, level->sides[axis]);
-    level->size = (size_t)size + (size_t)ZARRI_CRC_SIZE * level->index_checksums;
-    if (level->inner == NULL && zarri_swap_width(meta) == 1) level->big_endian = false;
+    level->size = (size_t)size + (is_shard ? (size_t)ZARRI_CRC_SIZE * level->index_checksums : 0);
+    if (!is_shard && zarri_swap_width(meta) == 1) level->big_endian = false;
     if (size <= limit) return ZARR_OK;
     return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "a %s of %llu bytes exceeds max_chunk_bytes, %zu",
-                      level->inner != NULL ? "shard index" : "chunk", ZARRI_ULL(size), limit);
-}
-
-#ifndef ZARR_TINY
-static uint64_t zarri_hash_extensions(uint64_t hash, const zarri_meta *meta) {
-    const zarri_chain *chain = &zarri_chunk_level(meta)->chain;
-    for (const zarri_codec *codec = chain->codecs; codec != NULL && codec < chain->codecs + chain->count; codec++) {
-        const zarri_filter *filter = codec->filter;
-        const int32_t facts[] = {codec->checksum_first, (int32_t)codec->element_size};
-        hash = zarri_hash(hash, facts, sizeof facts);
-        if (filter != NULL) hash = zarri_hash(hash, filter, offsetof(zarri_filter, maps));
-        for (size_t i = 0; filter != NULL && i < 2; i++)
-            hash = zarri_hash(hash, filter->maps[i].pairs, filter->maps[i].count * sizeof *filter->maps[i].pairs);
-    }
-    for (uint32_t axis = 0; meta->top.grid != NULL && axis < meta->rank; axis++)
-        hash = zarri_hash(hash, meta->top.grid[axis].runs, meta->top.grid[axis].count * sizeof(zarri_run));
-    return zarri_hash_type(hash, &meta->type, true);
-}
-#endif
-
-/* Hashes meaning and not spelling, because other libraries respell the metadata whenever they change it. */
-static void zarri_hash_layout(zarri_meta *meta) {
-    const uint8_t facts[] = {(uint8_t)meta->dtype, meta->has_fill, meta->prefixed_keys, (uint8_t)meta->separator};
-    uint64_t hash = zarri_hash(zarri_hash(0, facts, sizeof facts), meta->fill.data, meta->fill.size);
-    for (const zarri_level *level = &meta->top; level != NULL; level = level->inner) {
-        const uint8_t flags[] = {level->big_endian, level->index_first, level->index_checksums};
-        hash = zarri_hash(zarri_hash(hash, flags, sizeof flags), level->shape, meta->rank * (sizeof(uint64_t) + 1) + 1);
-        for (size_t i = 0; i < level->chain.count; i++) {
-            const char *name = level->chain.codecs[i].kind->name;
-            hash = zarri_hash(hash, name, strlen(name));
-        }
-    }
-#ifndef ZARR_TINY
-    hash = zarri_hash_extensions(hash, meta);
-#endif
-    meta->layout = hash;
+                      is_shard ? "shard index" : "chunk", ZARRI_ULL(size), limit);
 }
 
 ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, uint32_t format, const char *root) {
     const char *shape = zarri_json_get(root, "shape");
-    const size_t rank = zarri_json_count(shape);
+    const size_t rank = zarri_is_bare_length(shape) ? 1 : zarri_json_count(shape);
     if (rank > ZARR_MAX_RANK) return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARR_MAX_RANK, "axes");
     meta->format = format;
     meta->rank = (uint32_t)rank;
@@ -13609,22 +13975,18 @@ ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, u
     if (format == 2) ZARRI_TRY(zarri_parse_v2(call, meta, root));
 #endif
     if (format == 3) ZARRI_TRY(zarri_parse_v3(call, meta, root));
-    ZARRI_TRY(zarri_parse_fill(call, meta, zarri_json_member(root, "fill_value")));
-    for (zarri_level *level = &meta->top; level != NULL; level = level->inner)
+    ZARRI_TRY(zarri_parse_fill(call, meta, zarri_json_member(root, "fill_value"), false));
+    for (zarri_level *level = &meta->top; level != NULL; level = ZARRI_INNER(level))
         ZARRI_TRY(zarri_level_measure(call, meta, level));
-    zarri_hash_layout(meta);
-#ifdef ZARR_TINY
-    return ZARR_OK;
-#else
+    meta->layout = zarri_hash_layout(meta);
     return zarri_check_filtered_fill(call, meta);
-#endif
 }
 
 /* ---- src/format/reshape.c ---- */
 /* Gives stored metadata another shape. */
 #ifndef ZARR_NO_WRITE
 
-#ifndef ZARR_TINY
+#if ZARRI_GRIDS
 typedef struct zarri_growing_grid {
     const char *document;
     const char *list;
@@ -13665,6 +14027,8 @@ static char *zarri_with_grid_over(zarri_call *call, char *document, const uint64
     zarri_release(call->allocator, document);
     return grown;
 }
+#else
+#define zarri_with_grid_over(call, document, shape) (document)
 #endif
 
 typedef struct zarri_reshaping {
@@ -13684,10 +14048,7 @@ static void zarri_build_reshaped(zarri_text *text, const void *context) {
 ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank) {
     const zarri_reshaping change = {root, zarri_json_get(root, "shape"), shape, rank};
     char *document = zarri_text_build(call, zarri_build_reshaped, &change);
-#ifndef ZARR_TINY
-    if (document != NULL) return zarri_with_grid_over(call, document, shape);
-#endif
-    return document;
+    return document != NULL ? zarri_with_grid_over(call, document, shape) : NULL;
 }
 
 #endif
@@ -13785,10 +14146,10 @@ ZARRI_PRIVATE void zarri_drop_commit_mark(char *document) {
 /* Reads a v2 array, which from here on is a chain of codecs like any other. */
 #ifndef ZARR_NO_V2
 
+#if ZARRI_STRINGS
 /* Takes an object codec off the front of the filters, since it is what says which type the objects have. Some writers
  * declare those as fixed strings: of length 0 or, in zarr-python 3.0, of any. */
 static zarr_status zarri_parse_v2_dtype(zarri_call *call, zarri_meta *meta, const char *dtype, const char **filter) {
-    if (!ZARRI_FULL) return zarri_parse_dtype(call, meta, dtype);
     const char *id = zarri_json_get(*filter, "id");
     const int codec = zarri_json_choice(id, "vlen-utf8\0vlen-bytes\0");
     if (zarri_json_choice(dtype, "|O\0O\0<O\0>O\0|S0\0<U0\0") < 0) {
@@ -13802,13 +14163,31 @@ static zarr_status zarri_parse_v2_dtype(zarri_call *call, zarri_meta *meta, cons
     *filter = zarri_json_next(*filter);
     return ZARR_OK;
 }
+#else
+#define zarri_parse_v2_dtype(call, meta, dtype, filter) zarri_parse_dtype(call, meta, dtype)
+#endif
+
+#if ZARRI_MORE_CHECKS
+/* netCDF 4.9.0 declares its characters as "<U1", but stores one byte of each. Only in its own dialect does it leave
+ * a member by which to know that. */
+static void zarri_allow_for_netcdf(zarri_meta *meta, const char *root) {
+    if (meta->dtype != ZARR_FIXED_UTF32 || meta->value_size != 4) return;
+    if (zarri_json_get(root, "_NCZARR_ARRAY") != NULL) {
+        meta->dtype = meta->type.dtype = ZARR_FIXED_BYTES;
+        meta->value_size = meta->type.value_size = 1;
+        meta->top.big_endian = meta->type.big_endian = false;
+    } else {
+        meta->top.chain.may_be_netcdf_characters = true;
+    }
+}
+#else
+#define zarri_allow_for_netcdf(meta, root) ((void)0)
+#endif
 
 /* Any codec may be a filter or the compressor. */
 static zarr_status zarri_add_v2_codec(zarri_call *call, zarri_meta *meta, size_t most, const char *codec) {
     const char *id = zarri_json_get(codec, "id");
-#ifndef ZARR_TINY
     if (zarri_filter_named(id) >= 0) return zarri_level_add_filter(call, meta, &meta->top, id, codec);
-#endif
     return zarri_level_add_codec(call, meta, &meta->top, most, id, codec);
 }
 
@@ -13819,15 +14198,14 @@ ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, con
     if (filters != NULL && *filters != '[')
         return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "filters", filters, "expected a list");
     ZARRI_TRY(zarri_parse_v2_dtype(call, meta, zarri_json_get(root, "dtype"), &filter));
+    zarri_allow_for_netcdf(meta, root);
     ZARRI_TRY(zarri_parse_chunk_shape(call, meta, "chunks", zarri_json_get(root, "chunks")));
     ZARRI_TRY(zarri_parse_separator(call, meta, zarri_json_get(root, "dimension_separator")));
     if (zarri_json_choice(order, "C\0F\0") < 0)
         return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "order", order, "expected \"C\" or \"F\"");
     for (uint32_t i = 0; i < meta->rank && zarri_json_is(order, "F"); i++)
         meta->top.order[i] = (uint8_t)(meta->rank - 1 - i);
-#ifndef ZARR_TINY
     ZARRI_TRY(zarri_level_fix_byte_order(call, meta, &meta->top));
-#endif
     for (; filter != NULL; filter = zarri_json_next(filter)) ZARRI_TRY(zarri_add_v2_codec(call, meta, most, filter));
     return compressor != NULL ? zarri_add_v2_codec(call, meta, most, compressor) : ZARR_OK;
 }
@@ -13892,6 +14270,12 @@ ZARRI_PRIVATE zarr_status zarri_complete_v2(zarri_call *call, zarri_meta *meta, 
 /* ---- src/format/v3.c ---- */
 /* Reads an array's zarr.json. */
 
+#if ZARRI_GRIDS
+#define ZARRI_GRID_NAMES "regular\0rectilinear\0"
+#else
+#define ZARRI_GRID_NAMES "regular\0"
+#endif
+
 ZARRI_PRIVATE const char *zarri_extension(const char *extension, const char **settings) {
     *settings = zarri_json_get(extension, "configuration");
     return zarri_json_opens(extension, '{') ? zarri_json_get(extension, "name") : extension;
@@ -13929,11 +14313,8 @@ ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, con
         return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "storage_transformers", transformers,
                                "that is not supported");
     ZARRI_TRY(zarri_parse_dtype(call, meta, zarri_json_get(root, "data_type")));
-    ZARRI_TRY(zarri_choose_extension(call, root, "chunk_grid", ZARRI_FULL ? "regular\0rectilinear\0" : "regular\0",
-                                     &choice, &settings));
-#ifndef ZARR_TINY
+    ZARRI_TRY(zarri_choose_extension(call, root, "chunk_grid", ZARRI_GRID_NAMES, &choice, &settings));
     if (choice == 1) ZARRI_TRY(zarri_parse_grid(call, meta, settings));
-#endif
     if (ZARRI_GRID(&meta->top) == NULL)
         ZARRI_TRY(zarri_parse_chunk_shape(call, meta, "chunk_shape", zarri_json_get(settings, "chunk_shape")));
     ZARRI_TRY(zarri_choose_extension(call, root, "chunk_key_encoding", "default\0v2\0", &choice, &settings));
@@ -14115,7 +14496,7 @@ static zarr_status zarri_parse_level(zarri_call *call, zarri_meta *meta, zarri_l
 }
 
 ZARRI_PRIVATE zarr_status zarri_parse_v3_codecs(zarri_call *call, zarri_meta *meta, const char *list) {
-    for (zarri_level *level = &meta->top; level != NULL; level = level->inner)
+    for (zarri_level *level = &meta->top; level != NULL; level = ZARRI_INNER(level))
         ZARRI_TRY(zarri_parse_level(call, meta, level, &list));
     return ZARR_OK;
 }
@@ -17071,12 +17452,10 @@ ZARR_API void zarr_array_get_info(const zarr_array *array, zarr_array_info *info
     info->fill = meta->fill.data;
     info->fill_size = meta->fill.size;
     info->has_fill = meta->has_fill;
-#ifndef ZARR_TINY
-    info->rectilinear = meta->top.grid != NULL;
+    info->rectilinear = ZARRI_GRID(&meta->top) != NULL;
     info->time_unit = meta->type.time_unit;
     info->fields = meta->type.fields;
     info->field_count = meta->type.field_count;
-#endif
     zarri_enter(array->store);
     for (uint32_t axis = 0; axis < meta->rank; axis++) {
         info->shape[axis] = meta->shape[axis];
@@ -17100,13 +17479,11 @@ static size_t zarri_name_values(zarri_text *text, const zarri_meta *meta, const 
     size_t named = 0;
     for (uint32_t axis = 0; axis < meta->rank; axis++) transposed |= level->order[axis] != axis;
     if (transposed) zarri_text_print(text, "transpose, ");
-#ifndef ZARR_TINY
     for (; !meta->variable && named < level->chain.count && level->chain.codecs[named].filter != NULL; named++) {
         const zarri_codec *codec = &level->chain.codecs[named];
         big_endian = codec->filter->stored.big_endian;
-        if (codec->filter->id != ZARRI_SETTLE) zarri_text_print(text, "%s, ", codec->kind->name);
+        if (codec->filter->id != ZARRI_TRANSLATE) zarri_text_print(text, "%s, ", codec->kind->name);
     }
-#endif
     if (named < level->chain.count && zarri_codec_can(&level->chain.codecs[named], ZARRI_ENCODES_ARRAYS)) {
         zarri_add_codec_name(text, &level->chain.codecs[named]);
         return named + 1;
@@ -17381,27 +17758,7 @@ ZARR_API zarr_status zarr_attr_set_doubles(zarr_store *store, const char *path, 
 /* Checks a caller's values before the first of them is stored. */
 #ifndef ZARR_NO_WRITE
 
-#ifdef ZARR_TINY
-/* Other readers refuse a chunk in which a bool is neither 0 nor 1. */
-ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job) {
-    return job->meta->dtype != ZARR_BOOL;
-}
-
-ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
-    zarri_walk walk;
-    unsigned seen = 0;
-    if (zarri_takes_all_values(job) || zarri_job_values(job) == 0) return ZARR_OK;
-    zarri_loop *loops = (zarri_loop *)zarri_allocate(job->call, job->rank * sizeof *loops);
-    if (loops == NULL) return ZARR_ERR_MEMORY;
-    zarri_box_walk(job, &job->box, NULL, 1, loops, &walk);
-    for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
-        for (size_t row = 0; row < rows.count; row++)
-            for (size_t i = 0; i < rows.size; i++) seen |= rows.user[row * rows.user_pitch + i];
-    zarri_release(job->call->allocator, loops);
-    return seen <= 1 ? ZARR_OK : ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "a bool must be 0 or 1");
-}
-#else
-
+#if ZARRI_FILTERS
 /* Follows a value through the filters that treat each by itself. */
 static zarr_status zarri_check_filtered(const zarri_job *job, const uint8_t *given) {
     const zarri_chain *chain = &zarri_chunk_level(job->meta)->chain;
@@ -17409,7 +17766,8 @@ static zarr_status zarri_check_filtered(const zarri_job *job, const uint8_t *giv
     zarri_value_for_filters(job->meta, value, given);
     for (size_t i = 0; i < chain->count; i++) {
         const zarri_filter *filter = chain->codecs[i].filter;
-        if (filter == NULL || filter->is_unforeseen || filter->id == ZARRI_DELTA || filter->id == ZARRI_SETTLE) break;
+        if (filter == NULL || filter->is_unforeseen || filter->id == ZARRI_DELTA || filter->id == ZARRI_TRANSLATE)
+            break;
         const bool packs = filter->id == ZARRI_PACKBITS;
         if (packs ? !zarri_packbits_holds(filter, value) : !zarri_filter_value(filter, stored, value, true)) {
             char what[32];
@@ -17422,49 +17780,63 @@ static zarr_status zarri_check_filtered(const zarri_job *job, const uint8_t *giv
     }
     return ZARR_OK;
 }
+#else
+#define zarri_check_filtered(job, given) ZARR_OK
+#endif
 
-static zarr_status zarri_check_run(const zarri_job *job, const uint8_t *values, size_t count, bool filtered) {
+static bool zarri_is_filtered(const zarri_job *job) {
+    return zarri_first_filter(job->meta) != NULL && zarri_is_number(job->meta->dtype);
+}
+
+/* Values of the array's own type. */
+static zarr_status zarri_check_own_values(const zarri_job *job, const uint8_t *values, size_t count) {
+    const size_t size = job->meta->value_size;
+    const char *fault = zarri_find_invalid(&job->meta->type, values, count, size);
+    if (fault != NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s", fault);
+    for (size_t i = 0; zarri_is_filtered(job) && i < count; i++)
+        ZARRI_TRY(zarri_check_filtered(job, values + i * size));
+    return ZARR_OK;
+}
+
+#if ZARRI_CONVERSION
+static zarr_status zarri_check_run(const zarri_job *job, const uint8_t *values, size_t count) {
     const zarri_meta *meta = job->meta;
     uint8_t converted[32 * ZARRI_MAX_NUMBER_SIZE];
-    const char *fault = job->as_dtype == 0 ? zarri_find_invalid(&meta->type, values, count, meta->value_size) : NULL;
-    if (fault != NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s", fault);
-    if (job->as_dtype == 0 && !filtered) return ZARR_OK;
+    if (job->as_dtype == 0) return zarri_check_own_values(job, values, count);
+    ZARRI_TRY(zarri_check_convertible(job->call, job->as_dtype, values, count));
     for (size_t done = 0, some; done < count; done += some) {
-        const uint8_t *own = values + done * job->user_size;
         some = ZARRI_MIN(count - done, sizeof converted / meta->value_size);
-        if (job->as_dtype != 0) {
-            ZARRI_TRY(
-                zarri_convert(job->call, meta->dtype, converted, job->as_dtype, own, some, job->options->overflow));
-            own = converted;
-        }
-        for (size_t i = 0; filtered && i < some; i++) ZARRI_TRY(zarri_check_filtered(job, own + i * meta->value_size));
+        ZARRI_TRY(zarri_convert(job->call, meta->dtype, converted, job->as_dtype, values + done * job->user_size, some,
+                                job->options->overflow));
+        if (zarri_is_filtered(job)) ZARRI_TRY(zarri_check_own_values(job, converted, some));
     }
     return ZARR_OK;
 }
 
-static bool zarri_is_filtered(const zarri_job *job) {
-    return zarri_is_number(job->meta->dtype) && zarri_chunk_level(job->meta)->chain.count > 0 &&
-           zarri_chunk_level(job->meta)->chain.codecs->filter != NULL;
+static bool zarri_takes_all_given(const zarri_job *job) {
+    if (job->as_dtype == 0) return zarri_takes_all_bits(&job->meta->type);
+    return job->options->overflow == ZARR_OVERFLOW_CLAMP && !zarri_is_narrow(job->as_dtype);
 }
+#else
+#define zarri_check_run zarri_check_own_values
+#define zarri_takes_all_given(job) zarri_takes_all_bits(&(job)->meta->type)
+#endif
 
 ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job) {
-    if (zarri_is_filtered(job)) return false;
-    return job->as_dtype != 0 ? job->options->overflow == ZARR_OVERFLOW_CLAMP : zarri_takes_all_bits(&job->meta->type);
+    return !zarri_is_filtered(job) && zarri_takes_all_given(job);
 }
 
-ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
-    const bool filtered = zarri_is_filtered(job);
+ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
     zarri_loop loops[ZARR_MAX_RANK];
     zarri_walk walk;
     if (zarri_takes_all_values(job) || zarri_job_values(job) == 0) return ZARR_OK;
     zarri_box_walk(job, &job->box, NULL, job->user_size, loops, &walk);
     for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
         for (size_t i = 0; i < rows.count; i++)
-            ZARRI_TRY(zarri_check_run(job, rows.user + i * rows.user_pitch, rows.size / job->user_size, filtered));
+            ZARRI_TRY(zarri_check_run(job, rows.user + i * rows.user_pitch, rows.size / job->user_size));
     return ZARR_OK;
 }
 
-#endif
 #endif
 
 /* ---- src/api/children.c ---- */
@@ -18487,7 +18859,7 @@ ZARR_API size_t zarr_json_write_edited(char *out, size_t capacity, const char *o
 
 /* What a level's unit can take before its own codecs. */
 static uint64_t zarri_unencoded_size(const zarri_level *level) {
-    if (level->inner == NULL) return level->size;
+    if (!zarri_is_shard(level)) return level->size;
     const uint64_t unit = zarri_chain_room(&level->inner->chain, zarri_unencoded_size(level->inner));
     return zarri_add(level->size, zarri_multiply(level->size / ZARRI_INDEX_ENTRY, unit));
 }
@@ -18495,7 +18867,7 @@ static uint64_t zarri_unencoded_size(const zarri_level *level) {
 /* What a shard's bytes pass through, between the store and the codecs. */
 static uint64_t zarri_transit_memory(const zarr_store *store, const zarri_level *level, uint64_t shard_size,
                                      bool writing) {
-    while (level->inner != NULL) level = level->inner;
+    while (zarri_is_shard(level)) level = level->inner;
     const uint64_t request = store->driver.request_bytes;
     const uint64_t gathered = zarri_allocation_memory(
         ZARRI_MAX(zarri_fetch_size(&store->driver, level->size), zarri_gather_size(&store->driver)));
@@ -18506,9 +18878,9 @@ static uint64_t zarri_transit_memory(const zarr_store *store, const zarri_level 
 
 static uint64_t zarri_level_memory(const zarr_store *store, const zarri_level *level, uint32_t depth, bool writing) {
     const uint64_t unencoded = zarri_unencoded_size(level);
-    uint64_t total = zarri_add(zarri_chain_memory(store, &level->chain, unencoded, level->inner == NULL, writing),
-                               level->inner != NULL || writing ? zarri_allocation_memory(level->size) : 0);
-    if (level->inner == NULL) return total;
+    uint64_t total = zarri_add(zarri_chain_memory(store, &level->chain, unencoded, !zarri_is_shard(level), writing),
+                               zarri_is_shard(level) || writing ? zarri_allocation_memory(level->size) : 0);
+    if (!zarri_is_shard(level)) return total;
     total = zarri_add(total, zarri_transit_memory(store, level, unencoded, writing));
 #ifndef ZARR_NO_WRITE
     if (writing && !zarri_level_streams(store, level, depth)) total = zarri_add(total, zarri_growing_memory(unencoded));
@@ -18521,7 +18893,7 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
     const zarri_meta *meta = &array->meta;
     const bool writing = purpose != ZARR_TO_READ;
     const uint32_t threads = zarri_threads_allowed(store, options);
-    if (meta->variable || ZARRI_GRID(&meta->top) != NULL) return UINT64_MAX;
+    if (ZARRI_IS_VARIABLE(meta) || ZARRI_GRID(&meta->top) != NULL) return UINT64_MAX;
     zarri_enter(store);
     const uint64_t text = zarri_allocation_memory(array->text_size + meta->rank * sizeof ", 9223372036854775807");
     zarri_leave(store);
@@ -18533,7 +18905,7 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
     worker = zarri_add(worker, zarri_level_memory(store, &meta->top, 0, writing));
     if (options != NULL && options->as_dtype != 0)
         worker = zarri_add(worker, zarri_allocation_memory(zarri_chunk_level(meta)->size));
-    if (threads > 1 && writing && meta->top.inner != NULL) {
+    if (threads > 1 && writing && zarri_is_shard(&meta->top)) {
         const size_t chunks = zarri_round_chunks(zarri_chunk_level(meta)->size);
         worker = zarri_add(worker, zarri_multiply(zarri_growing_memory(zarri_chain_room(
                                                       &meta->top.inner->chain, zarri_unencoded_size(meta->top.inner))),
@@ -18542,7 +18914,7 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
     /* Workers are stopped before the metadata is parsed or rewritten. */
     uint64_t metadata = text + driver + meta->allocated;
     /* Parsing a record indexes its fields, and parsing a fill value of bytes copies its text. */
-    if (ZARRI_FULL && zarr_dtype_size(meta->dtype) == 0) metadata += text + meta->allocated;
+    if (zarri_is_record(meta->dtype) || zarri_is_sized(meta->dtype)) metadata += text + meta->allocated;
     const uint64_t job = zarri_allocation_memory(zarri_job_memory(meta->rank));
     return zarri_add(job + (writing ? text : 0), ZARRI_MAX(metadata, zarri_multiply(worker, threads)));
 }

@@ -65,12 +65,10 @@ ZARR_API void zarr_array_get_info(const zarr_array *array, zarr_array_info *info
     info->fill = meta->fill.data;
     info->fill_size = meta->fill.size;
     info->has_fill = meta->has_fill;
-#ifndef ZARR_TINY
-    info->rectilinear = meta->top.grid != NULL;
+    info->rectilinear = ZARRI_GRID(&meta->top) != NULL;
     info->time_unit = meta->type.time_unit;
     info->fields = meta->type.fields;
     info->field_count = meta->type.field_count;
-#endif
     zarri_enter(array->store);
     for (uint32_t axis = 0; axis < meta->rank; axis++) {
         info->shape[axis] = meta->shape[axis];
@@ -94,13 +92,11 @@ static size_t zarri_name_values(zarri_text *text, const zarri_meta *meta, const 
     size_t named = 0;
     for (uint32_t axis = 0; axis < meta->rank; axis++) transposed |= level->order[axis] != axis;
     if (transposed) zarri_text_print(text, "transpose, ");
-#ifndef ZARR_TINY
     for (; !meta->variable && named < level->chain.count && level->chain.codecs[named].filter != NULL; named++) {
         const zarri_codec *codec = &level->chain.codecs[named];
         big_endian = codec->filter->stored.big_endian;
-        if (codec->filter->id != ZARRI_SETTLE) zarri_text_print(text, "%s, ", codec->kind->name);
+        if (codec->filter->id != ZARRI_TRANSLATE) zarri_text_print(text, "%s, ", codec->kind->name);
     }
-#endif
     if (named < level->chain.count && zarri_codec_can(&level->chain.codecs[named], ZARRI_ENCODES_ARRAYS)) {
         zarri_add_codec_name(text, &level->chain.codecs[named]);
         return named + 1;

@@ -4,7 +4,7 @@
 
 /* What a level's unit can take before its own codecs. */
 static uint64_t zarri_unencoded_size(const zarri_level *level) {
-    if (level->inner == NULL) return level->size;
+    if (!zarri_is_shard(level)) return level->size;
     const uint64_t unit = zarri_chain_room(&level->inner->chain, zarri_unencoded_size(level->inner));
     return zarri_add(level->size, zarri_multiply(level->size / ZARRI_INDEX_ENTRY, unit));
 }
@@ -12,7 +12,7 @@ static uint64_t zarri_unencoded_size(const zarri_level *level) {
 /* What a shard's bytes pass through, between the store and the codecs. */
 static uint64_t zarri_transit_memory(const zarr_store *store, const zarri_level *level, uint64_t shard_size,
                                      bool writing) {
-    while (level->inner != NULL) level = level->inner;
+    while (zarri_is_shard(level)) level = level->inner;
     const uint64_t request = store->driver.request_bytes;
     const uint64_t gathered = zarri_allocation_memory(
         ZARRI_MAX(zarri_fetch_size(&store->driver, level->size), zarri_gather_size(&store->driver)));
@@ -23,9 +23,9 @@ static uint64_t zarri_transit_memory(const zarr_store *store, const zarri_level 
 
 static uint64_t zarri_level_memory(const zarr_store *store, const zarri_level *level, uint32_t depth, bool writing) {
     const uint64_t unencoded = zarri_unencoded_size(level);
-    uint64_t total = zarri_add(zarri_chain_memory(store, &level->chain, unencoded, level->inner == NULL, writing),
-                               level->inner != NULL || writing ? zarri_allocation_memory(level->size) : 0);
-    if (level->inner == NULL) return total;
+    uint64_t total = zarri_add(zarri_chain_memory(store, &level->chain, unencoded, !zarri_is_shard(level), writing),
+                               zarri_is_shard(level) || writing ? zarri_allocation_memory(level->size) : 0);
+    if (!zarri_is_shard(level)) return total;
     total = zarri_add(total, zarri_transit_memory(store, level, unencoded, writing));
 #ifndef ZARR_NO_WRITE
     if (writing && !zarri_level_streams(store, level, depth)) total = zarri_add(total, zarri_growing_memory(unencoded));
@@ -38,7 +38,7 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
     const zarri_meta *meta = &array->meta;
     const bool writing = purpose != ZARR_TO_READ;
     const uint32_t threads = zarri_threads_allowed(store, options);
-    if (meta->variable || ZARRI_GRID(&meta->top) != NULL) return UINT64_MAX;
+    if (ZARRI_IS_VARIABLE(meta) || ZARRI_GRID(&meta->top) != NULL) return UINT64_MAX;
     zarri_enter(store);
     const uint64_t text = zarri_allocation_memory(array->text_size + meta->rank * sizeof ", 9223372036854775807");
     zarri_leave(store);
@@ -50,7 +50,7 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
     worker = zarri_add(worker, zarri_level_memory(store, &meta->top, 0, writing));
     if (options != NULL && options->as_dtype != 0)
         worker = zarri_add(worker, zarri_allocation_memory(zarri_chunk_level(meta)->size));
-    if (threads > 1 && writing && meta->top.inner != NULL) {
+    if (threads > 1 && writing && zarri_is_shard(&meta->top)) {
         const size_t chunks = zarri_round_chunks(zarri_chunk_level(meta)->size);
         worker = zarri_add(worker, zarri_multiply(zarri_growing_memory(zarri_chain_room(
                                                       &meta->top.inner->chain, zarri_unencoded_size(meta->top.inner))),
@@ -59,7 +59,7 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
     /* Workers are stopped before the metadata is parsed or rewritten. */
     uint64_t metadata = text + driver + meta->allocated;
     /* Parsing a record indexes its fields, and parsing a fill value of bytes copies its text. */
-    if (ZARRI_FULL && zarr_dtype_size(meta->dtype) == 0) metadata += text + meta->allocated;
+    if (zarri_is_record(meta->dtype) || zarri_is_sized(meta->dtype)) metadata += text + meta->allocated;
     const uint64_t job = zarri_allocation_memory(zarri_job_memory(meta->rank));
     return zarri_add(job + (writing ? text : 0), ZARRI_MAX(metadata, zarri_multiply(worker, threads)));
 }

@@ -50,9 +50,11 @@ typedef struct zarri_call {
     zarr_store *store;
     zarr_batch batch;
     zarr_batch *lent_batch; /* Unless NULL, objects are replaced in this one, which is another call's. */
-#ifndef ZARR_TINY
+#if ZARRI_CONSOLIDATION
     const struct zarri_catalog *catalog; /* Consolidated metadata that stands in for the nodes' own, or NULL. */
-    uint32_t max_json_depth;             /* 0: the default. */
+#endif
+#if ZARRI_MORE_OPTIONS
+    uint32_t max_json_depth; /* 0: the default. */
 #endif
 } zarri_call;
 
@@ -89,12 +91,12 @@ ZARRI_PRIVATE void zarri_add_base64(zarri_text *text, zarri_bytes bytes);
 ZARRI_PRIVATE void zarri_error_clear(zarr_error *error);
 ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char *format, ...) ZARRI_FORMAT(3);
 /* Writes "key: cause" and yields `status`. A macro, so that compilers and analysers see which value that is. */
-#ifdef ZARR_TINY
+#if ZARRI_MESSAGES
+#define ZARRI_FAIL(call, status, ...) (zarri_report(call, status, __VA_ARGS__), (zarr_status)(status))
+#else
 #define ZARRI_FAIL(call, status, ...)                                                                                  \
     ((void)sizeof(zarri_report(call, status, __VA_ARGS__), 0), zarri_report_briefly(call, status),                     \
      (zarr_status)(status))
-#else
-#define ZARRI_FAIL(call, status, ...) (zarri_report(call, status, __VA_ARGS__), (zarr_status)(status))
 #endif
 /* Writes "key: " and the status's name. */
 ZARRI_PRIVATE void zarri_report_briefly(zarri_call *call, zarr_status status);

@@ -25,31 +25,51 @@ ZARRI_PRIVATE void zarri_error_clear(zarr_error *error) {
     if (error != NULL) memset(error, 0, offsetof(zarr_error, message) + 1);
 }
 
-/* Keeps the message to one line, and does not end it within a character. */
-static void zarri_tidy_message(zarr_error *error) {
-    char *end = error->message;
-    for (; *end != '\0'; end++)
-        if ((uint8_t)*end < ' ') *end = ' ';
-    if (!ZARRI_FULL || end < error->message + sizeof error->message - 1) return;
+#if ZARRI_MESSAGES
+/* A message that was cut must not end within a character. */
+static void zarri_end_at_character(zarr_error *error, char *end) {
+    if (end < error->message + sizeof error->message - 1) return;
     while (end > error->message && (uint8_t)end[-1] >= 0x80) *--end = '\0';
+}
+#else
+#define zarri_end_at_character(error, end) ((void)0)
+#endif
+
+/* Puts `start` before the message, and keeps that to one line. */
+static void zarri_prepend(zarr_error *error, const char *start) {
+    const size_t most = sizeof error->message - 1, whole = strlen(start), size = ZARRI_MIN(whole, most);
+    char *end = error->message;
+    memmove(end + size, end, ZARRI_MIN(strlen(end) + 1, most - size));
+    memcpy(end, start, size);
+    for (end[most] = '\0'; *end != '\0'; end++)
+        if ((uint8_t)*end < ' ') *end = ' ';
+    zarri_end_at_character(error, end);
 }
 
 /* A long key loses its start, so that the cause still fits. */
 ZARRI_PRIVATE void zarri_name_key(zarri_call *call) {
     zarr_error *error = call->error;
-    if (error->names_key || call->blamed == NULL) return;
-    const char *key = *call->blamed != '\0' ? call->blamed : "/";
-    const bool cut = strlen(key) > ZARRI_MAX_KEY_IN_MESSAGE;
-    if (cut) key += strlen(key) - ZARRI_MAX_KEY_IN_MESSAGE;
+    const char *key = call->blamed;
+    if (error->names_key || key == NULL) return;
+    const size_t size = strlen(key);
+    const bool cut = size > ZARRI_MAX_KEY_IN_MESSAGE;
+    if (cut) key += size - ZARRI_MAX_KEY_IN_MESSAGE;
     while (cut && (*key & 0xc0) == 0x80) key++;
-    const size_t size = strlen(key) + (cut ? 5 : 2);
-    memmove(error->message + size, error->message, ZARRI_MIN(strlen(error->message) + 1, sizeof error->message - size));
-    error->message[sizeof error->message - 1] = '\0';
-    zarri_text text = zarri_text_over(error->message, size);
-    zarri_text_print(&text, "%s%s:", cut ? "..." : "", key);
-    error->message[size - 1] = ' ';
+    zarri_prepend(error, size > 0 ? ": " : "/: ");
+    zarri_prepend(error, key);
+    if (cut) zarri_prepend(error, "...");
     error->names_key = true;
-    zarri_tidy_message(error);
+}
+
+/* The message is `kind` and then `cause`. */
+static void zarri_report_text(zarri_call *call, zarr_status status, const char *kind, const char *cause) {
+    zarr_error *error = call->error;
+    if (error == NULL) return;
+    zarri_error_clear(error);
+    error->status = status;
+    zarri_prepend(error, cause);
+    zarri_prepend(error, kind);
+    zarri_name_key(call);
 }
 
 ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char *format, ...) {
@@ -62,13 +82,13 @@ ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char
     va_start(arguments, format);
     zarri_text_vprint(&text, format, arguments);
     va_end(arguments);
-    zarri_tidy_message(error);
+    zarri_prepend(error, "");
     zarri_name_key(call);
 }
 
 ZARRI_PRIVATE void zarri_report_briefly(zarri_call *call, zarr_status status) {
     static const char names[] = ZARRI_STATUS_NAMES("");
-    zarri_report(call, status, "ZARR_ERR_%s", zarri_nth_name(names, status));
+    zarri_report_text(call, status, "ZARR_ERR_", zarri_nth_name(names, status));
 }
 
 ZARRI_PRIVATE zarr_status zarri_restate(zarri_call *call, zarr_status status) {
@@ -84,6 +104,6 @@ ZARR_API zarr_status zarr_error_set(zarr_error *error, zarr_status status, const
     zarri_call call = ZARR_ZERO_INIT;
     call.error = error;
     call.blamed = key;
-    zarri_report(&call, status, "%s", cause != NULL ? cause : "failed");
+    zarri_report_text(&call, status, "", cause != NULL ? cause : "failed");
     return status;
 }

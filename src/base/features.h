@@ -66,18 +66,20 @@
 #endif
 
 /* These have no switch of their own. */
-#define ZARRI_THREADS ZARRI_BY_DEFAULT      /* Several workers in one call. */
-#define ZARRI_CACHE ZARRI_BY_DEFAULT        /* cache_bytes. */
-#define ZARRI_REMOTE ZARRI_BY_DEFAULT       /* Stores with conditions, leases or slow requests. */
-#define ZARRI_GRIDS ZARRI_BY_DEFAULT        /* Rectilinear grids. */
-#define ZARRI_SMALL_TYPES ZARRI_BY_DEFAULT  /* bfloat16, and floats and integers of 8 bits or fewer. */
-#define ZARRI_MORE_CODECS ZARRI_BY_DEFAULT  /* Extra codecs, Snappy, plain LZ4, more checksums, coded shards. */
-#define ZARRI_MORE_OPTIONS ZARRI_BY_DEFAULT /* Progress, ZARR_OVERWRITE, store_fill, the limits on depth and so on. */
-#define ZARRI_MORE_CHECKS ZARRI_BY_DEFAULT  /* Refusals of what is only unwise, and other writers' rarer spellings. */
-#define ZARRI_WALKS ZARRI_BY_DEFAULT        /* zarr_walk and zarr_list_chunks. */
+#define ZARRI_THREADS ZARRI_BY_DEFAULT       /* Several workers in one call. */
+#define ZARRI_CACHE ZARRI_BY_DEFAULT         /* cache_bytes. */
+#define ZARRI_REMOTE ZARRI_BY_DEFAULT        /* Stores with conditions, leases or slow requests. */
+#define ZARRI_GRIDS ZARRI_BY_DEFAULT         /* Rectilinear grids. */
+#define ZARRI_SMALL_TYPES ZARRI_BY_DEFAULT   /* bfloat16, and floats and integers of 8 bits or fewer. */
+#define ZARRI_MORE_CODECS ZARRI_BY_DEFAULT   /* Extra codecs, Snappy, plain LZ4, more checksums, coded shards. */
+#define ZARRI_MORE_OPTIONS ZARRI_BY_DEFAULT  /* Progress, ZARR_OVERWRITE, store_fill, the limits on depth and so on. */
+#define ZARRI_MORE_CHECKS ZARRI_BY_DEFAULT   /* Refusals of what is only unwise, and other writers' rarer spellings. */
+#define ZARRI_READABLE_JSON ZARRI_BY_DEFAULT /* Floats as decimals, and v2 in ASCII for old readers. */
+#define ZARRI_WALKS ZARRI_BY_DEFAULT         /* zarr_walk and zarr_list_chunks. */
 
-/* What other features need. */
+/* What several features need. */
 #define ZARRI_CHAINS (ZARRI_MORE_CODECS || ZARRI_FILTERS || ZARRI_STRINGS) /* More than a compressor and checksums. */
+#define ZARRI_TYPE_SETTINGS (ZARRI_TIMES || ZARRI_RECORDS)                 /* Types that are more than a number. */
 
 /* Builds for size leave out code that only buys speed. They make the same requests of a store. */
 #ifdef __OPTIMIZE_SIZE__

@@ -6,10 +6,14 @@ ZARRI_PRIVATE uint64_t zarri_multiply(uint64_t a, uint64_t b) {
     return a * b;
 }
 
-/* For size, long division: the compiler's own routine for a 32-bit CPU is ten times as large. */
+#if ZARRI_FOR_SPEED
+ZARRI_PRIVATE uint64_t zarri_divide(uint64_t a, uint64_t b) {
+    return (a | b) >> 32 == 0 ? (uint32_t)a / (uint32_t)b : a / b;
+}
+#else
+/* Long division: the compiler's own routine for a 32-bit CPU is ten times as large. */
 ZARRI_PRIVATE uint64_t zarri_divide(uint64_t a, uint64_t b) {
     if ((a | b) >> 32 == 0) return (uint32_t)a / (uint32_t)b;
-    if (ZARRI_FOR_SPEED) return a / b;
     uint64_t rest = 0;
     for (int bit = 0; bit < 64; bit++) {
         const bool carries = rest >> 63 != 0;
@@ -21,6 +25,7 @@ ZARRI_PRIVATE uint64_t zarri_divide(uint64_t a, uint64_t b) {
     }
     return a;
 }
+#endif
 
 ZARRI_PRIVATE uint64_t zarri_remainder(uint64_t a, uint64_t b) {
     return a - zarri_divide(a, b) * b;
@@ -40,13 +45,23 @@ ZARRI_PRIVATE void zarri_store(uint8_t *to, size_t size, bool big_endian, uint64
     for (size_t i = 0; i < size; i++, value >>= 8) to[big_endian ? size - 1 - i : i] = (uint8_t)value;
 }
 
+#if ZARRI_FOR_SPEED
+/* Up to 8 of `size` bytes. */
+ZARRI_INLINE uint64_t zarri_load_word(const uint8_t *from, size_t size) {
+    uint64_t word;
+    if (size < sizeof word) return zarri_load(from, size, false);
+    memcpy(&word, from, sizeof word);
+    return word;
+}
+#else
+#define zarri_load_word(from, size) zarri_load(from, ZARRI_MIN(size, 8), false)
+#endif
+
 ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size) {
     const uint8_t *bytes = (const uint8_t *)data;
     hash += size;
     for (size_t at = 0; at < size; at += 8) {
-        uint64_t word = 0;
-        if (ZARRI_FOR_SPEED && size - at >= 8) memcpy(&word, bytes + at, 8);
-        else word = zarri_load(bytes + at, ZARRI_MIN(size - at, 8), false);
+        const uint64_t word = zarri_load_word(bytes + at, size - at);
         hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
         hash = (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
         hash ^= hash >> 29;

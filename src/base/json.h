@@ -30,12 +30,12 @@ ZARRI_PRIVATE void zarri_json_unescape(zarri_text *text, const char *string);
 /* Fails with "`what` is `value`; `expected`". */
 ZARRI_PRIVATE void zarri_json_report(zarri_call *call, zarr_status status, const char *what, const char *value,
                                      const char *expected);
-#ifdef ZARR_TINY
-#define ZARRI_JSON_FAIL(call, status, what, value, expected)                                                           \
-    ZARRI_FAIL(call, status, "%s%c%s", what, *(value), expected)
-#else
+#if ZARRI_MESSAGES
 #define ZARRI_JSON_FAIL(call, status, what, value, expected)                                                           \
     (zarri_json_report(call, status, what, value, expected), (zarr_status)(status))
+#else
+#define ZARRI_JSON_FAIL(call, status, what, value, expected)                                                           \
+    ZARRI_FAIL(call, status, "%s%c%s", what, *(value), expected)
 #endif
 
 ZARRI_INLINE bool zarri_json_opens(const char *value, char opener) {
@@ -70,8 +70,10 @@ ZARRI_PRIVATE zarri_float_format zarri_float_format_of(size_t size);
 /* These take a number or a string that holds one. A whole number is exact however it is spelt: 7, 7.0, 0.7e1. */
 ZARRI_PRIVATE bool zarri_json_integer(const char *value, uint64_t *magnitude, bool *negative);
 ZARRI_PRIVATE bool zarri_json_unsigned(const char *value, uint64_t limit, uint64_t *result);
-/* Rounds to nearest, ties to even. Takes NaN and the infinities. */
-ZARRI_PRIVATE bool zarri_json_float(const char *value, zarri_float_format format, uint64_t *bits);
+/* Rounds to nearest, ties to even. Takes NaN and the infinities. A finite number that is too large becomes an
+ * infinity, unless it `must_fit`. */
+ZARRI_PRIVATE bool zarri_json_float_within(const char *value, zarri_float_format format, bool must_fit, uint64_t *bits);
+#define zarri_json_float(value, format, bits) zarri_json_float_within(value, format, false, bits)
 
 #ifndef ZARR_NO_WRITE
 /* Writes the shortest decimal that reads back as the same double, or the string for NaN or an infinity. */
@@ -85,14 +87,14 @@ ZARRI_PRIVATE void zarri_json_add_edited(zarri_text *text, const char *object, c
 ZARRI_PRIVATE char *zarri_json_merge(zarri_call *call, const char *object, const char *changes);
 /* Returns a whole document made of what zarri_json_add_edited writes. */
 ZARRI_PRIVATE char *zarri_json_edit(zarri_call *call, const char *object, const char *name, const char *value);
-#ifdef ZARR_TINY
-#define zarri_json_make_ascii(call, document) ZARR_OK
-#else
 /* Writes one character of a string as an escape, or as two beyond 16 bits. */
 ZARRI_PRIVATE void zarri_json_add_escaped(zarri_text *text, uint32_t code);
+#if ZARRI_READABLE_JSON
 /* Replaces a document of ours, which may be NULL, with one in which all beyond ASCII is escaped. zarr-python 2.13 reads
  * no other metadata. */
 ZARRI_PRIVATE zarr_status zarri_json_make_ascii(zarri_call *call, char **document);
+#else
+#define zarri_json_make_ascii(call, document) ZARR_OK
 #endif
 #endif
 

@@ -55,14 +55,8 @@ static bool zarri_json_scan_name(const char **at) {
 }
 
 /* Moves past one value and the space after it, or stops at the fault. Sets `*depth` to the nesting there.
- * `more_room` is NULL, or zeroed bits for a `limit` above the default. */
-static bool zarri_json_scan(const char **at, bool stored, size_t *depth, size_t limit, uint8_t *more_room) {
-#ifdef ZARR_TINY
-    uint8_t in_object[ZARR_DEFAULT_MAX_JSON_DEPTH / 8 + 1] = {0}; /* A bit for each depth. */
-    (void)more_room;
-#else
-    uint8_t room[ZARR_DEFAULT_MAX_JSON_DEPTH / 8 + 1] = {0}, *in_object = more_room != NULL ? more_room : room;
-#endif
+ * `in_object` has a zeroed bit for each depth up to `limit`. */
+static bool zarri_json_scan(const char **at, bool stored, size_t *depth, size_t limit, uint8_t *in_object) {
     bool wants_value = true;
     for (;;) {
         *at = zarri_json_skip_space(*at);
@@ -88,30 +82,26 @@ static bool zarri_json_scan(const char **at, bool stored, size_t *depth, size_t 
     }
 }
 
-#ifdef ZARR_TINY
-#define zarri_json_depth_limit(call) ((size_t)ZARR_DEFAULT_MAX_JSON_DEPTH)
-#define zarri_json_scan_deep(at, stored, depth, limit) false
-#else
+static bool zarri_json_scan_shallow(const char **at, bool stored, size_t *depth, size_t limit) {
+    uint8_t in_object[ZARR_DEFAULT_MAX_JSON_DEPTH / 8 + 1] = {0};
+    return zarri_json_scan(at, stored, depth, limit, in_object);
+}
+
+#if ZARRI_MORE_OPTIONS
 static size_t zarri_json_depth_limit(const zarri_call *call) {
     return call->max_json_depth != 0 ? call->max_json_depth : ZARR_DEFAULT_MAX_JSON_DEPTH;
 }
 
 ZARRI_OWN_FRAME static bool zarri_json_scan_deep(const char **at, bool stored, size_t *depth, size_t limit) {
-    uint8_t room[ZARR_MAX_JSON_DEPTH / 8 + 1] = {0};
-    return zarri_json_scan(at, stored, depth, limit, room);
+    uint8_t in_object[ZARR_MAX_JSON_DEPTH / 8 + 1] = {0};
+    return zarri_json_scan(at, stored, depth, limit, in_object);
 }
+#else
+#define zarri_json_depth_limit(call) ((size_t)ZARR_DEFAULT_MAX_JSON_DEPTH)
+#define zarri_json_scan_deep(at, stored, depth, limit) false
 #endif
 
-/* The first character that is not UTF-8, in a text that has one. */
-static const char *zarri_find_bad_character(const char *at, const char *end) {
-    for (size_t size = 1; size <= 4 && size <= (size_t)(end - at); size++) {
-        if (!zarri_is_utf8(at, size)) continue;
-        at += size;
-        size = 0;
-    }
-    return at;
-}
-
+#if ZARRI_MESSAGES
 static zarr_status zarri_json_fail_at(zarri_call *call, zarr_status failure, const char *text, const char *at,
                                       const char *cause) {
     size_t line = 1;
@@ -125,6 +115,36 @@ static zarr_status zarri_json_fail_at(zarri_call *call, zarr_status failure, con
                       (size_t)(at - line_start) + 1);
 }
 
+static zarr_status zarri_json_fail_syntax(zarri_call *call, zarr_status failure, const char *text, size_t size,
+                                          const char *at) {
+    if (size >= 2 && ((uint8_t)text[0] >= 0xfe || (text[0] == '\0') != (text[1] == '\0')))
+        return ZARRI_FAIL(call, failure, "not JSON: it looks like UTF-16; save it as UTF-8");
+    return zarri_json_fail_at(call, failure, text, at, at == text + size ? "unexpected end" : "unexpected character");
+}
+#else
+#define zarri_json_fail_syntax(call, failure, text, size, at) ZARRI_FAIL(call, failure, "not valid JSON")
+#endif
+
+#if ZARRI_MORE_CHECKS
+/* The first character that is not UTF-8, in a text that has one. */
+static const char *zarri_find_bad_character(const char *at, const char *end) {
+    for (size_t size = 1; size <= 4 && size <= (size_t)(end - at); size++) {
+        if (!zarri_is_utf8(at, size)) continue;
+        at += size;
+        size = 0;
+    }
+    return at;
+}
+
+static zarr_status zarri_json_check_encoding(zarri_call *call, zarr_status failure, const char *text, size_t size) {
+    if (zarri_is_utf8(text, size)) return ZARR_OK;
+    return zarri_json_fail_at(call, failure, text, zarri_find_bad_character(text, text + size),
+                              "text that is not UTF-8");
+}
+#else
+#define zarri_json_check_encoding(call, failure, text, size) ZARR_OK
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, size_t size, bool stored,
                                            const char **root) {
     const zarr_status failure = stored ? ZARR_ERR_METADATA : ZARR_ERR_ARGUMENT;
@@ -132,16 +152,10 @@ ZARRI_PRIVATE zarr_status zarri_json_check(zarri_call *call, const char *text, s
     const size_t limit = zarri_json_depth_limit(call);
     size_t depth = 0;
     const bool scanned = limit > ZARR_DEFAULT_MAX_JSON_DEPTH ? zarri_json_scan_deep(&at, stored, &depth, limit)
-                                                             : zarri_json_scan(&at, stored, &depth, limit, NULL);
-    if (scanned && at == text + size) {
-        if (!ZARRI_FULL || zarri_is_utf8(text, size)) return ZARR_OK;
-        return zarri_json_fail_at(call, failure, text, zarri_find_bad_character(text, at), "text that is not UTF-8");
-    }
+                                                             : zarri_json_scan_shallow(&at, stored, &depth, limit);
+    if (scanned && at == text + size) return zarri_json_check_encoding(call, failure, text, size);
     if (depth > limit) return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "JSON nests deeper than max_json_depth, %zu", limit);
-    if (!ZARRI_FULL) return ZARRI_FAIL(call, failure, "not valid JSON");
-    if (size >= 2 && ((uint8_t)text[0] >= 0xfe || (text[0] == '\0') != (text[1] == '\0')))
-        return ZARRI_FAIL(call, failure, "not JSON: it looks like UTF-16; save it as UTF-8");
-    return zarri_json_fail_at(call, failure, text, at, at == text + size ? "unexpected end" : "unexpected character");
+    return zarri_json_fail_syntax(call, failure, text, size, at);
 }
 
 ZARRI_PRIVATE zarr_status zarri_json_check_argument(zarri_call *call, const char *what, const char *text, char opener) {

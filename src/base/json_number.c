@@ -165,7 +165,8 @@ ZARRI_OWN_FRAME static uint64_t zarri_numeral_to_float(zarri_numeral *numeral, z
     return ((uint64_t)(normal + bias - 1) << format.fraction_bits) + zarri_decimal_round(&number, number.point);
 }
 
-ZARRI_PRIVATE bool zarri_json_float(const char *value, zarri_float_format format, uint64_t *bits) {
+ZARRI_PRIVATE bool zarri_json_float_within(const char *value, zarri_float_format format, bool must_fit,
+                                           uint64_t *bits) {
     zarri_numeral numeral;
     if (value == NULL) return false;
     const int word = zarri_json_choice(value, "NaN\0Infinity\0+Infinity\0-Infinity\0");
@@ -176,6 +177,7 @@ ZARRI_PRIVATE bool zarri_json_float(const char *value, zarri_float_format format
     } else {
         if (!zarri_numeral_parse(value, &numeral)) return false;
         *bits = zarri_numeral_to_float(&numeral, format);
+        if (must_fit && *bits == zarri_float_infinity(format)) return false;
     }
     *bits |= (uint64_t)numeral.negative << (format.exponent_bits + format.fraction_bits);
     return true;

@@ -13,6 +13,7 @@ ZARRI_PRIVATE const char *zarri_json_root(const char *text) {
     return zarri_json_skip_space(unmarked != NULL ? unmarked : text);
 }
 
+#if ZARRI_FOR_SPEED
 /* Most of the time of reading metadata goes into passing over strings, and strchr is the quickest way. */
 static const char *zarri_json_closing_quote(const char *quote) {
     for (;;) {
@@ -21,6 +22,13 @@ static const char *zarri_json_closing_quote(const char *quote) {
         if ((quote - escapes) % 2 == 0) return quote;
     }
 }
+#else
+static const char *zarri_json_closing_quote(const char *quote) {
+    for (quote++; *quote != '"'; quote++)
+        if (*quote == '\\') quote++;
+    return quote;
+}
+#endif
 
 ZARRI_PRIVATE const char *zarri_json_end(const char *value) {
     if (*value != '"' && *value != '{' && *value != '[') {
@@ -29,16 +37,9 @@ ZARRI_PRIVATE const char *zarri_json_end(const char *value) {
     }
     size_t depth = 0;
     do {
-        if (ZARRI_FOR_SPEED && *value == '"') {
-            value = zarri_json_closing_quote(value);
-        } else if (*value == '"') {
-            for (value++; *value != '"'; value++)
-                if (*value == '\\') value++;
-        } else if (*value == '{' || *value == '[') {
-            depth++;
-        } else if (*value == '}' || *value == ']') {
-            depth--;
-        }
+        if (*value == '"') value = zarri_json_closing_quote(value);
+        else if (*value == '{' || *value == '[') depth++;
+        else if (*value == '}' || *value == ']') depth--;
         value++;
     } while (depth > 0);
     return value;

@@ -71,7 +71,6 @@ ZARRI_PRIVATE char *zarri_json_edit(zarri_call *call, const char *object, const 
     return zarri_text_build(call, zarri_json_build_edited, parts);
 }
 
-#ifndef ZARR_TINY
 ZARRI_PRIVATE void zarri_json_add_escaped(zarri_text *text, uint32_t code) {
     const uint32_t units[] = {code > 0xffff ? 0xd7c0 + (code >> 10) : code, 0xdc00 | (code & 0x3ff)};
     for (size_t i = 0; i < (code > 0xffff ? 2U : 1U); i++) {
@@ -80,6 +79,7 @@ ZARRI_PRIVATE void zarri_json_add_escaped(zarri_text *text, uint32_t code) {
     }
 }
 
+#if ZARRI_READABLE_JSON
 static size_t zarri_ascii_span(const char *text) {
     size_t size = 0;
     while (text[size] != '\0' && (uint8_t)text[size] < 0x80) size++;

@@ -54,13 +54,15 @@ ZARRI_PRIVATE uint64_t zarri_frame_memory(size_t block_size, size_t width);
 /* Fills the geometry from a header, of which `stored` bytes are there, and checks it. */
 ZARRI_PRIVATE zarr_status zarri_blosc_check_header(zarri_call *call, const uint8_t *header, uint64_t stored,
                                                    zarri_frame *frame);
-/* Sets up scratch memory, once the geometry is known. */
+/* Sets up scratch memory, once the geometry is known. Without a walk, it is for zarri_frame_shuffle. */
 ZARRI_PRIVATE zarr_status zarri_frame_prepare(zarri_work *work, zarri_frame *frame, const zarri_walk *walk);
 ZARRI_PRIVATE void zarri_frame_seek(zarri_frame *frame, size_t block);
 /* Moves what `walk` selects of the block at hand from the user's side into the block, or the other way. */
 ZARRI_PRIVATE void zarri_frame_exchange(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
                                         bool from_user);
-/* The same between the user's side and `tile_planes`, which hold the chunk's bytes from `base` to `base + size`. */
+/* Fills the block at hand from a plain buffer that holds the whole chunk. */
+ZARRI_PRIVATE void zarri_frame_shuffle(const zarri_kernels *kernels, const zarri_frame *frame, const uint8_t *chunk);
+/* Moves values between the user's side and `tile_planes`, which hold the chunk's bytes from `base` to `base + size`. */
 ZARRI_PRIVATE void zarri_exchange_values(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
                                          size_t base, size_t size, bool from_user);
 /* Fails if this build cannot decode the compressor. */

@@ -27,14 +27,19 @@ static bool zarri_tiles_are_quicker(const zarri_kernels *kernels, const zarri_wa
     return (too_fine && kernels->id != ZARR_KERNELS_SCALAR) || walk->streaming;
 }
 #else
-#define zarri_tiles_are_quicker(kernels, walk, width) false
+#define zarri_tiles_are_quicker(kernels, walk, width) ((void)(kernels), false)
 #endif
+
+/* Whether values can go between the planes and the user's buffer without a tile. */
+static bool zarri_goes_straight(const zarri_work *work, const zarri_frame *frame, const zarri_walk *walk) {
+    const size_t width = frame->width;
+    if (walk->unit % width != 0 || zarri_tiles_are_quicker(&work->call.store->kernels, walk, width)) return false;
+    return frame->block_size % width == 0 || frame->block_size == frame->size;
+}
 
 ZARRI_PRIVATE zarr_status zarri_frame_prepare(zarri_work *work, zarri_frame *frame, const zarri_walk *walk) {
     const size_t width = frame->width;
-    const bool whole_values =
-        walk->unit % width == 0 && (frame->block_size % width == 0 || frame->block_size == frame->size);
-    const bool straight = whole_values && !zarri_tiles_are_quicker(&work->call.store->kernels, walk, width);
+    const bool straight = walk == NULL || zarri_goes_straight(work, frame, walk);
     const zarr_store *store = work->call.store;
     frame->room =
         store->options.max_block_bytes != 0 ? zarri_blosc_largest_block(store, frame->size) : frame->block_size;
@@ -107,4 +112,18 @@ ZARRI_PRIVATE void zarri_frame_exchange(const zarri_kernels *kernels, const zarr
         if (bits && from_user) zarri_exchange_bits(kernels->pack_bits, frame, first, count);
     }
     zarri_exchange_plain(walk, frame->block, frame->base, frame->length, from_user);
+}
+
+ZARRI_PRIVATE void zarri_frame_shuffle(const zarri_kernels *kernels, const zarri_frame *frame, const uint8_t *chunk) {
+    const size_t width = frame->width, shuffled_bytes = frame->shuffled * width;
+    const bool bits = (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) != 0;
+    const uint8_t *values = chunk + frame->base;
+    for (size_t first = 0, count; first < frame->shuffled; first += count) {
+        count = bits ? ZARRI_MIN(frame->shuffled - first, frame->tile_values) : frame->shuffled;
+        const zarri_rows rows = {zarri_unconst(values + first * width), 0, 0, 0, count * width, 1};
+        for (size_t b = 0; bits && b < width; b++) frame->tile_planes[b] = frame->bit_tile + b * frame->tile_values;
+        kernels->shuffle(&rows, bits ? frame->tile_planes : frame->planes, width);
+        if (bits) zarri_exchange_bits(kernels->pack_bits, frame, first, count);
+    }
+    memcpy(frame->block + shuffled_bytes, values + shuffled_bytes, frame->length - shuffled_bytes);
 }

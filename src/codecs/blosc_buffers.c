@@ -1,4 +1,5 @@
-/* The public Blosc functions on plain buffers. They run the codec that arrays use, in a pool over the workspace. */
+/* The public Blosc functions on plain buffers. They run the codec that arrays use, with the workspace as its allocator.
+ */
 #include "blosc.h"
 
 enum { ZARRI_WORKSPACE_OVERHEAD = 128 }; /* For the pool's own state, and alignment. */
@@ -7,13 +8,45 @@ enum { ZARRI_WORKSPACE_OVERHEAD = 128 }; /* For the pool's own state, and alignm
 typedef struct zarri_buffer_job {
     zarr_store store;
     zarri_work work;
+    uint8_t *unused; /* Of the workspace. */
+    size_t unused_size;
 } zarri_buffer_job;
+
+#if defined(ZARR_USE_ZSTD) || defined(ZARR_USE_ZLIB)
+/* These libraries free memory and take it again. */
+static void zarri_use_workspace(zarri_buffer_job *job, void *workspace, size_t size) {
+    job->store.allocator = zarr_pool(workspace, size);
+}
+#else
+static void *zarri_take_workspace(void *context, size_t size) {
+    zarri_buffer_job *job = (zarri_buffer_job *)context;
+    const size_t padding = (size_t)(0 - (uintptr_t)job->unused) % 8;
+    if (job->unused == NULL || padding + size > job->unused_size) return NULL;
+    job->unused += padding + size;
+    job->unused_size -= padding + size;
+    return job->unused - size;
+}
+
+static void zarri_leave_workspace(void *context, void *memory) {
+    (void)context;
+    (void)memory;
+}
+
+/* LZ4 takes each buffer once or twice, so nothing needs to be reused, and a pool's code stays out of the program. */
+static void zarri_use_workspace(zarri_buffer_job *job, void *workspace, size_t size) {
+    job->unused = (uint8_t *)workspace;
+    job->unused_size = size;
+    job->store.allocator.context = job;
+    job->store.allocator.allocate = zarri_take_workspace;
+    job->store.allocator.release = zarri_leave_workspace;
+}
+#endif
 
 static zarri_call *zarri_buffer_job_begin(zarri_buffer_job *job, size_t size, void *workspace, size_t workspace_size,
                                           zarr_error *error) {
     zarri_call *call = &job->work.call;
     memset(job, 0, sizeof *job);
-    job->store.allocator = zarr_pool(workspace, workspace_size);
+    zarri_use_workspace(job, workspace, workspace_size);
     zarri_kernels_scalar(&job->store.kernels);
     zarri_kernels_vectorise_for(&job->store.kernels, size);
     call->allocator = &job->store.allocator;

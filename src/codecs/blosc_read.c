@@ -189,7 +189,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_codec *
     ZARRI_TRY(zarri_blosc_fetch_whole(work, &source, size, walk, &part));
     ZARRI_TRY(zarri_source_read(call, source, 0, (size_t)ZARRI_MIN(source->size, sizeof head), head));
     ZARRI_TRY(zarri_blosc_check_header(call, head, source->size, &frame));
-    if (frame.size != size) return zarri_wrong_size(call, frame.size, size);
+    if (frame.size != size) return zarri_wrong_size(work, frame.size, size);
     if (size > 0 && (frame.flags & ZARRI_BLOSC_PLAIN_COPY) == 0)
         return zarri_blosc_read_blocks(work, &frame, source, head, walk);
     zarri_source_slice(&part, source, ZARRI_BLOSC_HEADER, size);

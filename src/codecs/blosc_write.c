@@ -19,7 +19,8 @@ static zarr_status zarri_blosc_compress(zarri_work *work, const zarri_codec *cod
 static zarr_status zarri_blosc_encode_block(zarri_work *work, const zarri_codec *codec, const zarri_frame *frame,
                                             const zarri_walk *walk, zarri_transfer *out) {
     zarri_lookahead next_block;
-    zarri_lookahead *ahead = zarri_lookahead_begin(&next_block, walk, frame->base + 2 * frame->length, frame->streams);
+    zarri_lookahead *ahead =
+        walk != NULL ? zarri_lookahead_begin(&next_block, walk, frame->base + 2 * frame->length, frame->streams) : NULL;
     const size_t length = frame->length / frame->streams, limit = frame->encoded_size;
     for (size_t i = 0; i < frame->streams; i++) {
         if (out->size + 4 >= limit) return ZARR_ERR_BUFFER;
@@ -39,8 +40,13 @@ static zarr_status zarri_blosc_encode_block(zarri_work *work, const zarri_codec 
     return ZARR_OK;
 }
 
+/* Fills the block at hand: from `walk`, or else from the transfer's input. A program links only the one that it uses.
+ */
+typedef void (*zarri_block_filler)(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
+                                   const zarri_transfer *transfer);
+
 static zarr_status zarri_blosc_encode_blocks(zarri_work *work, const zarri_codec *codec, zarri_frame *frame,
-                                             zarri_walk *walk, zarri_transfer *out) {
+                                             zarri_block_filler fill, zarri_walk *walk, zarri_transfer *out) {
     if (codec->level == 0 || frame->size < ZARRI_MIN_BLOCK) return ZARR_ERR_BUFFER;
     const size_t blocks = (frame->size - 1) / frame->block_size + 1;
     out->size = ZARRI_BLOSC_HEADER + 4 * blocks;
@@ -49,16 +55,16 @@ static zarr_status zarri_blosc_encode_blocks(zarri_work *work, const zarri_codec
     for (size_t block = 0; block < blocks; block++) {
         zarri_store32(out->out + ZARRI_BLOSC_HEADER + 4 * block, out->size);
         zarri_frame_seek(frame, block);
-        zarri_frame_exchange(&work->call.store->kernels, frame, walk, true);
+        fill(&work->call.store->kernels, frame, walk, out);
         ZARRI_TRY(zarri_blosc_encode_block(work, codec, frame, walk, out));
     }
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec *codec, zarri_walk *walk,
-                                            zarri_transfer *transfer) {
+static zarr_status zarri_blosc_encode_frame(zarri_work *work, const zarri_codec *codec, zarri_block_filler fill,
+                                            zarri_walk *walk, zarri_transfer *transfer) {
     zarri_frame frame;
-    frame.size = walk->end;
+    frame.size = transfer->in.size;
     if (frame.size > ZARRI_BLOSC_MAX_SIZE)
         return ZARRI_FAIL(&work->call, ZARR_ERR_LIMIT, "the chunk is too large for %s", "blosc");
     /* Blocks are worth it only while they take less than a plain copy. */
@@ -71,13 +77,15 @@ ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec 
         frame.flags |= codec->shuffle == ZARR_SHUFFLE_BITS ? ZARRI_BLOSC_BIT_SHUFFLE : ZARRI_BLOSC_BYTE_SHUFFLE;
     if (codec->compressor == ZARRI_BLOSC_ZSTD || !zarri_blosc_can_split(frame.block_size, frame.width))
         frame.flags |= ZARRI_BLOSC_UNSPLIT;
-    const zarr_status status = zarri_blosc_encode_blocks(work, codec, &frame, walk, transfer);
+    const zarr_status status = zarri_blosc_encode_blocks(work, codec, &frame, fill, walk, transfer);
     if (status == ZARR_ERR_BUFFER) {
         frame.flags |= ZARRI_BLOSC_PLAIN_COPY;
         transfer->size = ZARRI_BLOSC_HEADER + frame.size;
         if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
-        zarri_walk_rewind(walk);
-        zarri_walk_from_user(walk, transfer->out + ZARRI_BLOSC_HEADER, 0, frame.size);
+        frame.block = transfer->out + ZARRI_BLOSC_HEADER;
+        frame.base = frame.shuffled = 0;
+        frame.length = frame.size;
+        if (frame.size > 0) fill(NULL, &frame, walk, transfer);
     } else if (status != ZARR_OK) {
         return status;
     }
@@ -89,10 +97,26 @@ ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec 
     return ZARR_OK;
 }
 
+static void zarri_fill_from_walk(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
+                                 const zarri_transfer *transfer) {
+    (void)transfer;
+    if (frame->base == 0) zarri_walk_rewind(walk);
+    zarri_frame_exchange(kernels, frame, walk, true);
+}
+
+ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec *codec, zarri_walk *walk,
+                                            zarri_transfer *transfer) {
+    return zarri_blosc_encode_frame(work, codec, zarri_fill_from_walk, walk, transfer);
+}
+
+static void zarri_fill_from_input(const zarri_kernels *kernels, const zarri_frame *frame, zarri_walk *walk,
+                                  const zarri_transfer *transfer) {
+    (void)walk;
+    zarri_frame_shuffle(kernels, frame, transfer->in.data);
+}
+
 ZARRI_PRIVATE zarr_status zarri_blosc_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
-    zarri_walk walk;
-    zarri_walk_begin(&walk, transfer->in.data, transfer->in.size, NULL);
-    return zarri_blosc_write(work, codec, &walk, transfer);
+    return zarri_blosc_encode_frame(work, codec, zarri_fill_from_input, NULL, transfer);
 }
 
 #endif

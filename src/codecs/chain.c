@@ -103,9 +103,19 @@ ZARRI_PRIVATE zarr_status zarri_chain_decode(zarri_work *work, const zarri_chain
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_call *call, uint64_t found, size_t expected) {
-    return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the chunk holds %llu bytes of values; this array's chunks have %zu",
-                      ZARRI_ULL(found), expected);
+#if ZARRI_MORE_CHECKS
+static const char *zarri_explain_size(const zarri_chain *chain, uint64_t found, size_t expected) {
+    if (chain == NULL || !chain->may_be_netcdf_characters || found != expected / 4) return "";
+    return "; netCDF 4.9.0 stored characters so: change the dtype from <U1 to |S1";
+}
+#else
+#define zarri_explain_size(chain, found, expected) ""
+#endif
+
+ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_work *work, uint64_t found, size_t expected) {
+    return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT,
+                      "the chunk holds %llu bytes of values; this array's chunks have %zu%s", ZARRI_ULL(found),
+                      expected, zarri_explain_size(work->chain, found, expected));
 }
 
 ZARRI_PRIVATE zarr_status zarri_read_by_decoding(zarri_work *work, const zarri_codec *codec, const zarri_source *source,
@@ -117,7 +127,7 @@ ZARRI_PRIVATE zarr_status zarri_read_by_decoding(zarri_work *work, const zarri_c
     if (status == ZARR_ERR_BUFFER)
         return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "the chunk decodes to more than this array's %zu bytes", size);
     if (status != ZARR_OK) return status;
-    if (transfer.size != size) return zarri_wrong_size(&work->call, transfer.size, size);
+    if (transfer.size != size) return zarri_wrong_size(work, transfer.size, size);
     if (!straight) zarri_walk_to_user(walk, transfer.out, 0, size);
     return ZARR_OK;
 }
@@ -128,6 +138,7 @@ ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *
     const bool in_ranges = chain->count == (first != NULL && zarri_codec_can(first, ZARRI_READS_RANGES) ? 1U : 0U);
     zarri_source decoded;
     work->turn = 0;
+    work->chain = chain;
     work->chunk_size = size;
     if (!in_ranges) {
         zarri_bytes bytes;

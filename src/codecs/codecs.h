@@ -40,7 +40,8 @@ typedef struct zarri_codec {
 
 typedef struct zarri_chain {
     zarri_codec *codecs; /* In encoding order. */
-    size_t count;
+    uint8_t count;
+    bool may_be_netcdf_characters; /* Explains a chunk that has a quarter of its size. */
 } zarri_chain;
 
 /* One thread's scratch memory. It grows to what the first chunk needs, and then serves the others. */
@@ -50,8 +51,9 @@ typedef struct zarri_work {
     unsigned turn;
     zarri_buffer block; /* Blosc's planes. */
     zarri_buffer tiles;
-    zarri_buffer table; /* LZ4's. */
-    size_t chunk_size;  /* Decoded, of the chunk that is being read. */
+    zarri_buffer table;       /* LZ4's. */
+    const zarri_chain *chain; /* Of the chunk that is being read, */
+    size_t chunk_size;        /* and its decoded size. */
 #ifdef ZARR_USE_ZSTD
     void *zstd_decoder;
     void *zstd_encoder;
@@ -103,7 +105,7 @@ typedef struct zarri_codec_kind {
     /* First in a chain, it decodes what `walk` selects of a chunk of `size` bytes. NULL for a trailer. */
     zarr_status (*read)(zarri_work *work, const zarri_codec *codec, const zarri_source *source, size_t size,
                         zarri_walk *walk);
-    /* First in a chain, it encodes straight from `walk`, and not from the transfer's input. */
+    /* First in a chain, it encodes straight from `walk`. Of the transfer's input it takes only the size. */
     zarr_status (*gather)(zarri_work *work, const zarri_codec *codec, zarri_walk *walk, zarri_transfer *transfer);
     /* Alone in a chain, it encodes ZARRI_LARGE_INPUT bytes or more piece by piece, with no room for all the output. */
     zarr_status (*send)(zarri_work *work, const zarri_codec *codec, zarri_bytes bytes, zarri_sink *sink);
@@ -174,7 +176,7 @@ ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *
 /* The `read` of a codec that makes the chunk from its first byte on. */
 ZARRI_PRIVATE zarr_status zarri_read_by_decoding(zarri_work *work, const zarri_codec *codec, const zarri_source *source,
                                                  size_t size, zarri_walk *walk);
-ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_call *call, uint64_t found, size_t expected);
+ZARRI_PRIVATE zarr_status zarri_wrong_size(zarri_work *work, uint64_t found, size_t expected);
 ZARRI_PRIVATE zarr_status zarri_uncompressed_read(zarri_work *work, const zarri_source *source, size_t size,
                                                   zarri_walk *walk);
 ZARRI_PRIVATE zarr_status zarri_crc32c_parse(zarri_call *call, zarri_codec *codec, const char *settings);

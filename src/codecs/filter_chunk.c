@@ -54,10 +54,10 @@ static size_t zarri_filter_values(const zarri_filter *filter, uint8_t *out, cons
     const bool only_rounds = (filter->id == ZARRI_BITROUND || filter->id == ZARRI_QUANTIZE) &&
                              zarri_dtype_of(filter->plain.dtype)->bits >= 8 &&
                              memcmp(&filter->plain, &filter->stored, sizeof filter->plain) == 0;
-    if (filter->id == ZARRI_SETTLE || (only_rounds && !encoding)) {
+    if (filter->id == ZARRI_TRANSLATE || (only_rounds && !encoding)) {
         memcpy(out, in, count * in_size);
-        if (filter->id == ZARRI_SETTLE)
-            zarri_settle(&filter->type, filter->stored.big_endian, out, count, in_size, encoding);
+        if (filter->id == ZARRI_TRANSLATE)
+            zarri_translate_values(&filter->type, filter->stored.big_endian, out, count, in_size, encoding);
     } else if (filter->id == ZARRI_DELTA && !encoding) {
         zarri_add_up(filter, out, in, count);
     } else {

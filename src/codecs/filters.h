@@ -13,7 +13,7 @@ enum {
     ZARRI_CAST_VALUE,
     ZARRI_DELTA,
     ZARRI_PACKBITS,
-    ZARRI_SETTLE /* Ours: see zarri_settle. */
+    ZARRI_TRANSLATE /* Ours: see zarri_translate_values. */
 };
 #define ZARRI_FILTER_NAMES(prefix)                                                                                     \
     prefix "astype\0" prefix "bitround\0" prefix "quantize\0" prefix "fixedscaleoffset\0" prefix                       \
@@ -48,7 +48,7 @@ typedef struct zarri_filter {
     uint64_t whole_scale; /* These two are scale_offset's, for integers: their bits. */
     uint64_t whole_offset;
     zarri_scalar_map maps[2]; /* To encode, and to decode. */
-    zarr_field type;          /* For ZARRI_SETTLE, whose byte order is stored.big_endian. */
+    zarr_field type;          /* For ZARRI_TRANSLATE, whose byte order is stored.big_endian. */
 } zarri_filter;
 
 /* Encodes or decodes one value with a filter that treats each by itself. It always stores something, and returns

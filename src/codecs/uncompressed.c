@@ -16,7 +16,7 @@ ZARRI_PRIVATE zarr_status zarri_uncompressed_read(zarri_work *work, const zarri_
                                                   zarri_walk *walk) {
     zarri_call *call = &work->call;
     const zarr_driver *driver = &call->store->driver;
-    if (source->size != size) return zarri_wrong_size(call, source->size, size);
+    if (source->size != size) return zarri_wrong_size(work, source->size, size);
     if (source->bytes != NULL) zarri_walk_to_user(walk, source->bytes, 0, size);
     while (walk->offset != ZARRI_WALK_DONE) {
         const size_t base = walk->offset;

@@ -1,7 +1,7 @@
 /* Writes a caller's codecs. We read one that is a bare name, lacks its configuration or its prefix, or has its old
  * name, but other readers refuse that, so such a one is spelt in full. The rest keeps its spelling. */
 #include "format.h"
-#if !defined(ZARR_TINY) && !defined(ZARR_NO_WRITE)
+#if ZARRI_FILTERS && !defined(ZARR_NO_WRITE)
 
 static const char *zarri_default_settings(const char *name) {
     switch (zarri_json_choice(name, "bytes\0blosc\0zstd\0gzip\0")) {

@@ -23,14 +23,14 @@ static uint64_t zarri_chunk_bytes(const zarr_array_desc *desc, const zarri_meta 
 }
 
 ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, const zarri_meta *meta, uint64_t *chunks) {
-    const bool given = zarri_any_length(desc->chunks, desc->rank), sharded = zarri_any_length(desc->shards, desc->rank);
+    const bool given = zarri_any_length(desc->chunks, desc->rank), sharded = zarri_desc_has_shards(desc);
     const uint64_t *start = given ? desc->chunks : sharded ? desc->shards : desc->shape;
     for (uint32_t axis = 0; axis < desc->rank; axis++) chunks[axis] = ZARRI_MAX(start[axis], 1);
     while (!given && zarri_chunk_bytes(desc, meta, chunks) > ZARRI_CHUNK_BYTES) {
         uint64_t *longest = NULL;
         for (uint64_t *length = chunks; length < chunks + desc->rank; length++)
             if ((!sharded || *length % 2 == 0) && (longest == NULL || *length > *longest)) longest = length;
-        if (longest == NULL || (ZARRI_FULL && *longest == 1)) break;
+        if (longest == NULL || *longest == 1) break;
         *longest -= *longest / 2;
     }
     for (uint32_t axis = 0;
@@ -39,15 +39,12 @@ ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, const zarri_
 }
 
 static const char *zarri_check_axes(const zarr_array_desc *desc, uint32_t format) {
-    const bool chunked = zarri_any_length(desc->chunks, desc->rank),
-               sharded = zarri_any_length(desc->shards, desc->rank);
+    const bool chunked = zarri_any_length(desc->chunks, desc->rank), sharded = zarri_desc_has_shards(desc);
     if (ZARRI_IS_V2(format) && (sharded || desc->checksum)) return "shards and checksums need format 3";
     for (uint32_t axis = 0; axis < desc->rank; axis++) {
         const char *name = desc->dims[axis];
         if ((chunked && desc->chunks[axis] == 0) || (sharded && desc->shards[axis] == 0))
             return "a chunk or shard length is 0";
-        if (ZARRI_FULL && chunked && desc->shards[axis] % desc->chunks[axis] != 0)
-            return "each chunk length must divide the shard's";
         if (name != NULL && !zarri_is_utf8(name, strlen(name))) return "a dimension name is not UTF-8";
         if (ZARRI_IS_V2(format) && (name == NULL) != (desc->dims[0] == NULL))
             return "format 2 needs all dimension names or none";
@@ -55,49 +52,66 @@ static const char *zarri_check_axes(const zarr_array_desc *desc, uint32_t format
     return NULL;
 }
 
-static const char *zarri_find_fault(const zarr_array_desc *desc, uint32_t format) {
-#ifdef ZARR_TINY
-    if (zarri_dtype_of(desc->dtype) == NULL || desc->filters_json != NULL || desc->grid_json != NULL) return "";
-    if (desc->fill != NULL && desc->fill_size != zarr_dtype_size(desc->dtype)) return "";
-#else
-    const zarr_field type = zarri_type_of_desc(desc);
-    const char *fault = zarri_find_type_fault(&type, format, 0);
-    if (fault != NULL) return fault;
+#if ZARRI_MORE_CHECKS
+/* Fields that contradict each other or would be ignored, and faults that reading the metadata names less well. */
+static const char *zarri_find_contradiction(const zarr_array_desc *desc, uint32_t format) {
     if (format == 2 && desc->dtype == ZARR_BFLOAT16 && desc->big_endian) return "a big-endian bfloat16 needs format 3";
     if (desc->grid_json != NULL && (format == 2 || zarri_any_length(desc->shards, ZARR_MAX_RANK)))
         return "grid_json needs format 3, and takes the place of shards";
-    if (desc->filters_json != NULL && desc->codecs_json != NULL && format == 3)
-        return "codecs_json must hold the filters itself";
     if (desc->fill != NULL && desc->fill_json != NULL) return "fill_json takes the place of fill";
-    if (desc->time_unit != NULL && desc->dtype != ZARR_DATETIME64 && desc->dtype != ZARR_TIMEDELTA64)
-        return "time_unit needs one of the two times as dtype";
+    if (desc->time_unit != NULL && !zarri_is_time(desc->dtype)) return "time_unit needs one of the two times as dtype";
     for (uint32_t axis = desc->rank; axis < ZARR_MAX_RANK; axis++)
         if (desc->shape[axis] != 0 || desc->chunks[axis] != 0 || desc->shards[axis] != 0 || desc->dims[axis] != NULL)
             return "shape, chunks, shards or dims has more axes than rank says";
+    for (uint32_t axis = 0; axis < ZARR_MAX_RANK; axis++)
+        if (desc->chunks[axis] != 0 && desc->shards[axis] % desc->chunks[axis] != 0)
+            return "each chunk length must divide the shard's";
+    return NULL;
+}
+#else
+#define zarri_find_contradiction(desc, format) ((const char *)NULL)
 #endif
+
+/* What the description asks for and this build lacks, or NULL. */
+static const char *zarri_find_left_out(const zarr_array_desc *desc) {
+    if (desc->filters_json != NULL && !zarri_desc_has_filters(desc)) return "filters need ZARR_WITH_FILTERS";
+    if (desc->grid_json != NULL && !zarri_desc_has_grid(desc)) return "ZARR_TINY left rectilinear grids out";
+    if (zarri_any_length(desc->shards, desc->rank) && !zarri_desc_has_shards(desc))
+        return "ZARR_NO_SHARDS left shards out";
+    return NULL;
+}
+
+static const char *zarri_find_fault(const zarr_array_desc *desc, uint32_t format) {
+    const char *fault = zarri_find_contradiction(desc, format);
+    if (fault != NULL) return fault;
+    if (zarri_desc_has_filters(desc) && desc->codecs_json != NULL && format == 3)
+        return "codecs_json must hold the filters itself";
     if (desc->rank > ZARR_MAX_RANK) return "rank exceeds 32";
     if (desc->codec > ZARR_CODEC_LZ4 || desc->shuffle > ZARR_SHUFFLE_BITS) return "codec or shuffle is not valid";
     if (desc->codec == ZARR_CODEC_ZSTD ? desc->level > 22 || desc->level < -131072 : desc->level > 9 || desc->level < 0)
         return "level is out of the codec's range";
     if (desc->block_size > 1 << 28) return "block_size exceeds 256 MiB";
     if (desc->separator != 0 && desc->separator != '/' && desc->separator != '.') return "separator is not valid";
-
-    if (ZARRI_FULL && desc->fill != NULL && desc->dtype == ZARR_STRING && !zarri_is_utf8(desc->fill, desc->fill_size))
+    if (zarri_is_item(desc->dtype) && desc->dtype == ZARR_STRING && desc->fill != NULL &&
+        !zarri_is_utf8(desc->fill, desc->fill_size))
         return "fill is not UTF-8";
     return zarri_check_axes(desc, format);
 }
 
 ZARRI_PRIVATE zarr_status zarri_check_desc(zarri_call *call, const zarr_array_desc *desc, uint32_t format) {
+    const zarr_field type = zarri_type_of_desc(desc);
+    ZARRI_TRY(zarri_check_type(call, &type, format, 0));
     const char *fault = zarri_find_fault(desc, format);
     if (fault != NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", fault);
+    fault = zarri_find_left_out(desc);
+    if (fault != NULL) return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "%s", fault);
     if (desc->attributes != NULL) ZARRI_TRY(zarri_json_check_argument(call, "attributes", desc->attributes, '{'));
     if (desc->fill_json != NULL) ZARRI_TRY(zarri_json_check_argument(call, "fill_json", desc->fill_json, 0));
-    if (ZARRI_FULL && desc->filters_json != NULL)
+    if (zarri_desc_has_filters(desc))
         ZARRI_TRY(zarri_json_check_argument(call, "filters_json", desc->filters_json, '['));
-    if (ZARRI_FULL && desc->grid_json != NULL)
-        ZARRI_TRY(zarri_json_check_argument(call, "grid_json", desc->grid_json, '['));
+    if (zarri_desc_has_grid(desc)) ZARRI_TRY(zarri_json_check_argument(call, "grid_json", desc->grid_json, '['));
     if (desc->codecs_json == NULL) return ZARR_OK;
-    return zarri_json_check_argument(call, "codecs_json", desc->codecs_json, format == 3 ? '[' : '{');
+    return zarri_json_check_argument(call, "codecs_json", desc->codecs_json, ZARRI_IS_V2(format) ? '{' : '[');
 }
 
 #endif

@@ -15,36 +15,23 @@ static void zarri_open_codec(zarri_text *text, uint32_t format, const char *v3_p
 }
 
 static size_t zarri_blosc_type_size(const zarri_description *array) {
-#ifndef ZARR_TINY
     const zarri_chain *filters = &array->meta.top.chain;
-    if (filters->count > 0) return filters->codecs[filters->count - 1].filter->stored_size;
-    if (array->meta.variable || array->meta.value_size > UINT8_MAX) return 1;
-#endif
+    if (zarri_first_filter(&array->meta) != NULL) return filters->codecs[filters->count - 1].filter->stored_size;
+    if (ZARRI_IS_VARIABLE(&array->meta) || array->meta.value_size > UINT8_MAX) return 1;
     return array->meta.value_size;
 }
 
 static void zarri_add_dtype(zarri_text *text, const void *context) {
     const zarri_description *array = (const zarri_description *)context;
     const zarr_array_desc *desc = array->desc;
-#ifdef ZARR_TINY
-    const zarri_dtype *type = zarri_dtype_of(desc->dtype);
-    if (!ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, "\"%s\"", type->name);
-    else
-        zarri_text_print(text, "\"%c%c%d\"",
-                         type->size == 1    ? '|'
-                         : desc->big_endian ? '>'
-                                            : '<',
-                         type->kind, type->size);
-#else
     const zarr_field type = zarri_type_of_desc(desc);
-    if (array->meta.format == 2 && array->meta.variable) zarri_text_print(text, "\"|O\"");
-    else zarri_add_type(text, &type, array->meta.format, desc->big_endian);
-#endif
+    zarri_add_type(text, &type, array->meta.format, desc->big_endian);
 }
 
-static void zarri_add_blosc_settings(zarri_text *text, const zarri_description *array, const char *compressor) {
+static void zarri_add_blosc(zarri_text *text, const zarri_description *array, const char *compressor) {
     static const char v3_shuffles[][11] = {"shuffle", "noshuffle", "bitshuffle"};
     const zarr_array_desc *desc = array->desc;
+    zarri_open_codec(text, array->meta.format, "", "blosc");
     zarri_text_print(text, "\"cname\": \"%s\", \"clevel\": %d, \"shuffle\": ", compressor,
                      desc->level != 0 ? (int)desc->level : 5);
     if (ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, "%c", "102"[desc->shuffle]);
@@ -52,22 +39,31 @@ static void zarri_add_blosc_settings(zarri_text *text, const zarri_description *
     zarri_text_print(text, ", \"blocksize\": %u", (unsigned)desc->block_size);
 }
 
+#if ZARRI_BEYOND_BLOSC
+static void zarri_add_plain_compressor(zarri_text *text, const zarri_description *array, const char *name) {
+    const uint32_t codec = array->desc->codec, format = array->meta.format;
+    const int level = (int)array->desc->level;
+    zarri_open_codec(text, format, codec >= ZARR_CODEC_ZLIB ? "numcodecs." : "", name);
+    if (codec == ZARR_CODEC_LZ4) zarri_text_print(text, "\"acceleration\": %d", level != 0 ? 10 - level : 1);
+    else zarri_text_print(text, "\"level\": %d", level != 0 ? level : codec == ZARR_CODEC_ZSTD ? 3 : 5);
+    if (codec == ZARR_CODEC_ZSTD && format == 3) zarri_text_print(text, ", \"checksum\": false");
+}
+#else
+/* Its name is enough to have it refused when the metadata is read back. */
+static void zarri_add_plain_compressor(zarri_text *text, const zarri_description *array, const char *name) {
+    zarri_open_codec(text, array->meta.format, "", name);
+    if (ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, "\"level\": 1");
+}
+#endif
+
 static void zarri_add_compressor(zarri_text *text, const zarri_description *array) {
     static const char names[][6] = {"lz4",   "",     "zstd", "gzip", "zstd",
                                     "lz4hc", "zlib", "zlib", "lz4"}; /* By ZARR_CODEC_. */
-    const uint32_t codec = array->desc->codec, format = array->meta.format;
-    const int level = (int)array->desc->level;
-    const bool blosc =
-        codec == ZARR_CODEC_BLOSC_LZ4 || (codec >= ZARR_CODEC_BLOSC_ZSTD && codec <= ZARR_CODEC_BLOSC_ZLIB);
-    zarri_open_codec(text, format, ZARRI_BEYOND_BLOSC && codec >= ZARR_CODEC_ZLIB ? "numcodecs." : "",
-                     blosc ? "blosc" : names[codec]);
-    if (blosc) zarri_add_blosc_settings(text, array, names[codec]);
-    else if (ZARRI_FULL && codec == ZARR_CODEC_LZ4)
-        zarri_text_print(text, "\"acceleration\": %d", level != 0 ? 10 - level : 1);
-    else if (ZARRI_BEYOND_BLOSC)
-        zarri_text_print(text, "\"level\": %d", level != 0 ? level : codec == ZARR_CODEC_ZSTD ? 3 : 5);
-    if (ZARRI_BEYOND_BLOSC && codec == ZARR_CODEC_ZSTD && format == 3) zarri_text_print(text, ", \"checksum\": false");
-    zarri_text_print(text, format == 3 ? "}}" : "}");
+    const uint32_t codec = array->desc->codec;
+    if (codec == ZARR_CODEC_BLOSC_LZ4 || (codec >= ZARR_CODEC_BLOSC_ZSTD && codec <= ZARR_CODEC_BLOSC_ZLIB))
+        zarri_add_blosc(text, array, names[codec]);
+    else zarri_add_plain_compressor(text, array, names[codec]);
+    zarri_text_print(text, ZARRI_IS_V2(array->meta.format) ? "}" : "}}");
 }
 
 static void zarri_add_bytes_codec(zarri_text *text, bool big_endian) {
@@ -75,16 +71,21 @@ static void zarri_add_bytes_codec(zarri_text *text, bool big_endian) {
     zarri_text_print(text, "\"endian\": \"%s\"}}", big_endian ? "big" : "little");
 }
 
+#if ZARRI_FILTERS
+static void zarri_add_given_codecs(zarri_text *text, const char *list) {
+    zarri_text_add(text, "[", 1);
+    zarri_add_v3_codecs(text, list, "");
+    zarri_text_add(text, "]", 1);
+}
+#else
+#define zarri_add_given_codecs(text, list) zarri_json_add_value(text, zarri_json_root(list))
+#define zarri_add_v3_codecs(text, list, after_last) ((void)0)
+#endif
+
 static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *array) {
     const zarr_array_desc *desc = array->desc;
     if (desc->codecs_json != NULL) {
-#ifdef ZARR_TINY
-        zarri_json_add_value(text, zarri_json_root(desc->codecs_json));
-#else
-        zarri_text_add(text, "[", 1);
-        zarri_add_v3_codecs(text, desc->codecs_json, "");
-        zarri_text_add(text, "]", 1);
-#endif
+        zarri_add_given_codecs(text, desc->codecs_json);
         return;
     }
     zarri_text_add(text, "[", 1);
@@ -94,9 +95,7 @@ static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *ar
         for (uint32_t axis = desc->rank; axis-- > 0;)
             zarri_text_print(text, "%u%s", (unsigned)axis, axis > 0 ? ", " : "]}}, ");
     }
-#ifndef ZARR_TINY
     zarri_add_v3_codecs(text, desc->filters_json, ", ");
-#endif
     if (ZARRI_IS_VARIABLE(&array->meta))
         zarri_text_print(text, "{\"name\": \"vlen-%s\", \"configuration\": {}}",
                          desc->dtype == ZARR_STRING ? "utf8" : "bytes");
@@ -128,8 +127,8 @@ static bool zarri_has_dims(const zarr_array_desc *desc) {
 static void zarri_build_v3(zarri_text *text, const void *context) {
     const zarri_description *array = (const zarri_description *)context;
     const zarr_array_desc *desc = array->desc;
-    const bool rectilinear = ZARRI_FULL && desc->grid_json != NULL;
-    const bool sharded = zarri_any_length(rectilinear ? desc->chunks : desc->shards, desc->rank);
+    const bool rectilinear = zarri_desc_has_grid(desc);
+    const bool sharded = rectilinear ? zarri_any_length(desc->chunks, desc->rank) : zarri_desc_has_shards(desc);
     zarri_text_print(text, "{\n  \"zarr_format\": 3,\n  \"node_type\": \"array\",\n  \"shape\": ");
     zarri_json_add_lengths(text, desc->shape, desc->rank);
     zarri_text_print(text, ",\n  \"data_type\": ");
@@ -167,8 +166,7 @@ static void zarri_build_v3(zarri_text *text, const void *context) {
 static void zarri_build_v2(zarri_text *text, const void *context) {
     const zarri_description *array = (const zarri_description *)context;
     const zarr_array_desc *desc = array->desc;
-    const char *filters = desc->filters_json != NULL ? zarri_json_root(desc->filters_json) : NULL;
-
+    const char *filters = zarri_desc_has_filters(desc) ? zarri_json_root(desc->filters_json) : NULL;
     zarri_text_print(text, "{\n  \"zarr_format\": 2,\n  \"shape\": ");
     zarri_json_add_lengths(text, desc->shape, desc->rank);
     zarri_text_print(text, ",\n  \"chunks\": ");
@@ -210,18 +208,21 @@ static zarr_status zarri_describe_v2_attributes(zarri_call *call, const zarr_arr
     return *attributes != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
 }
 
-#ifndef ZARR_TINY
-/* Reads back the type as it will be written, which lays a record out. v3's filters decide Blosc's type size. */
+/* Reads back the type as it will be written, which lays a record out. */
 static zarr_status zarri_resolve_type(zarri_call *call, zarri_description *array) {
-    const zarr_array_desc *desc = array->desc;
-    zarri_meta *meta = &array->meta;
-    if (zarri_dtype_of(desc->dtype)->kind == 'O') return ZARR_OK;
-    meta->variable = false;
+    zarri_meta_set_dtype(&array->meta, array->desc->dtype);
+    if (!zarri_has_settings(array->desc->dtype)) return ZARR_OK;
     char *text = zarri_text_build(call, zarri_add_dtype, array);
-    const zarr_status status = text != NULL ? zarri_parse_dtype(call, meta, text) : ZARR_ERR_MEMORY;
+    const zarr_status status = text != NULL ? zarri_parse_dtype(call, &array->meta, text) : ZARR_ERR_MEMORY;
     zarri_release(call->allocator, text);
-    if (status != ZARR_OK || meta->format == 2 || desc->filters_json == NULL) return status;
-    for (const char *filter = zarri_json_first(zarri_json_root(desc->filters_json)); filter != NULL;
+    return status;
+}
+
+#if ZARRI_FILTERS
+/* v3's filters decide Blosc's type size. */
+static zarr_status zarri_resolve_filters(zarri_call *call, zarri_meta *meta, const char *list) {
+    if (list == NULL || meta->format == 2 || meta->variable) return ZARR_OK;
+    for (const char *filter = zarri_json_first(zarri_json_root(list)); filter != NULL;
          filter = zarri_json_next(filter)) {
         const char *settings, *name = zarri_extension(filter, &settings);
         if (zarri_filter_named(name) >= 0) ZARRI_TRY(zarri_level_add_filter(call, meta, &meta->top, name, settings));
@@ -230,39 +231,41 @@ static zarr_status zarri_resolve_type(zarri_call *call, zarri_description *array
 }
 
 /* v2 spells a record's fill value as the bytes on disk. */
-static zarr_status zarri_resolve_fill(zarri_call *call, zarri_meta *meta) {
-    if (meta->variable) return ZARR_OK;
-    const char *fault = meta->fill.size != meta->value_size ? "fill_size is not the size of a value"
-                                                            : zarri_find_invalid(&meta->type, meta->fill.data, 1, 0);
-    if (fault != NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", fault);
-    if (meta->dtype != ZARR_RECORD || meta->format == 3) return ZARR_OK;
+static zarr_status zarri_fill_to_disk(zarri_call *call, zarri_meta *meta) {
+    if (!zarri_is_record(meta->dtype) || !ZARRI_IS_V2(meta->format)) return ZARR_OK;
     uint8_t *stored = (uint8_t *)zarri_meta_allocate(call, meta, meta->fill.size);
     if (stored == NULL) return ZARR_ERR_MEMORY;
     meta->fill.data = (const uint8_t *)memcpy(stored, meta->fill.data, meta->fill.size);
-    zarri_settle(&meta->type, false, stored, 1, 0, true);
+    zarri_translate_values(&meta->type, false, stored, 1, 0, true);
     return ZARR_OK;
 }
+#else
+#define zarri_resolve_filters(call, meta, list) ZARR_OK
+#define zarri_fill_to_disk(call, meta) ZARR_OK
 #endif
+
+static zarr_status zarri_resolve_fill(zarri_call *call, const zarr_array_desc *desc, zarri_meta *meta) {
+    meta->fill = zarri_bytes_of(desc->fill, desc->fill_size);
+    meta->has_fill = true;
+    if (desc->fill == NULL)
+        ZARRI_TRY(
+            zarri_parse_fill(call, meta, desc->fill_json != NULL ? zarri_json_root(desc->fill_json) : "null", true));
+    if (ZARRI_IS_VARIABLE(meta)) return ZARR_OK;
+    const char *fault = meta->fill.size != meta->value_size
+                            ? "fill_size is not the size of a value"
+                            : zarri_find_invalid(&meta->type, meta->fill.data, 1, meta->value_size);
+    return fault == NULL ? zarri_fill_to_disk(call, meta) : ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", fault);
+}
 
 static zarr_status zarri_resolve(zarri_call *call, zarri_description *array) {
     const zarr_array_desc *desc = array->desc;
     zarri_meta *meta = &array->meta;
-    zarri_meta_set_dtype(meta, desc->dtype);
-#ifndef ZARR_TINY
     ZARRI_TRY(zarri_resolve_type(call, array));
-#endif
+    ZARRI_TRY(zarri_resolve_filters(call, meta, desc->filters_json));
     array->chunks = (uint64_t *)zarri_meta_allocate(call, meta, desc->rank * sizeof *array->chunks);
     if (array->chunks == NULL) return ZARR_ERR_MEMORY;
     zarri_choose_chunks(desc, meta, array->chunks);
-    meta->fill = zarri_bytes_of(desc->fill, desc->fill_size);
-    meta->has_fill = true;
-    if (desc->fill == NULL)
-        ZARRI_TRY(zarri_parse_fill(call, meta, desc->fill_json != NULL ? zarri_json_root(desc->fill_json) : "null"));
-#ifdef ZARR_TINY
-    return ZARR_OK;
-#else
-    return zarri_resolve_fill(call, meta);
-#endif
+    return zarri_resolve_fill(call, desc, meta);
 }
 
 ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
@@ -271,7 +274,6 @@ ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc
     ZARRI_TRY(zarri_check_desc(call, desc, format));
     memset(&array, 0, sizeof array);
     array.desc = desc;
-
     array.meta.format = format;
     zarr_status status = zarri_resolve(call, &array);
     if (status == ZARR_OK)

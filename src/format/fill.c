@@ -1,28 +1,11 @@
 /* Reads fill values. */
 #include "format.h"
 
-#ifdef ZARR_TINY
-ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value) {
-    const char kind = zarri_dtype_of(meta->dtype)->kind;
-    const bool listed = kind == 'c' && zarri_json_opens(value, '[');
-    const char *part = listed ? zarri_json_first(value) : value;
-    uint8_t *fill = (uint8_t *)zarri_meta_allocate(call, meta, meta->fill.size = meta->value_size);
-    if ((meta->fill.data = fill) == NULL) return ZARR_ERR_MEMORY;
-    meta->has_fill = value != NULL && *value != 'n';
-    bool valid = value != NULL || ZARRI_IS_V2(meta->format);
-    if (meta->has_fill) valid = zarri_parse_core_scalar(part, kind, zarri_swap_width(meta), fill);
-    if (valid && listed)
-        valid = zarri_json_count(value) == 2 &&
-                zarri_parse_core_scalar(zarri_json_next(part), kind, meta->value_size / 2, fill + meta->value_size / 2);
-    return valid ? ZARR_OK : ZARRI_FAIL(call, ZARR_ERR_METADATA, "fill_value is not valid");
-}
-#else
-
 /* A byte string may be a list of bytes. */
 static bool zarri_parse_byte_list(const char *list, uint8_t *out, size_t size) {
     const char *byte = zarri_json_first(list);
     for (size_t at = 0; at < size; at++, byte = zarri_json_next(byte))
-        if (!zarri_parse_core_scalar(byte, 'u', 1, out + at)) return false;
+        if (!zarri_parse_scalar(byte, ZARR_UINT8, true, out + at)) return false;
     return byte == NULL;
 }
 
@@ -33,92 +16,119 @@ static bool zarri_to_utf32(zarri_bytes text, uint8_t *out, size_t size) {
     return at == end;
 }
 
-typedef struct zarri_filling {
+typedef struct zarri_fill_reader {
     zarri_call *call;
     const zarri_meta *meta;
+    bool must_fit;
     bool valid;
-} zarri_filling;
+} zarri_fill_reader;
 
-static const zarri_filter *zarri_first_filter(const zarri_meta *meta) {
-    const zarri_chain *chain = &zarri_chunk_level(meta)->chain;
-    return chain->count > 0 ? chain->codecs->filter : NULL;
-}
-
+#if ZARRI_FILTERS
 /* In v3 the order of all fields is the chunk's, which the first filter has taken over if it matters. */
-static bool zarri_record_is_big_endian(const zarri_meta *meta) {
+static void zarri_record_from_disk(const zarri_meta *meta, const zarr_field *type, uint8_t *value) {
     const zarri_filter *first = zarri_first_filter(meta);
-    if (first != NULL && first->id == ZARRI_SETTLE) return first->stored.big_endian;
-    return meta->format == 3 && zarri_chunk_level(meta)->big_endian;
+    bool big_endian = meta->format == 3 && zarri_chunk_level(meta)->big_endian;
+    if (first != NULL && first->id == ZARRI_TRANSLATE) big_endian = first->stored.big_endian;
+    zarri_translate_values(type, big_endian, value, 1, 0, false);
 }
+#else
+#define zarri_record_from_disk(meta, type, value) ((void)0)
+#endif
 
 /* Bytes are base64, but netCDF writes a character as itself. */
-static zarr_status zarri_parse_text(zarri_filling *filling, const zarr_field *type, const char *value, uint8_t *out) {
+static zarr_status zarri_parse_text(zarri_fill_reader *reader, const zarr_field *type, const char *value,
+                                    uint8_t *out) {
     const size_t capacity = (size_t)(zarri_json_end(value) - value);
-    char *copy = (char *)zarri_allocate(filling->call, capacity);
+    char *copy = (char *)zarri_allocate(reader->call, capacity);
     if (copy == NULL) return ZARR_ERR_MEMORY;
     zarri_text text = zarri_text_over(copy, capacity);
     zarri_json_unescape(&text, value);
     zarri_bytes bytes = zarri_bytes_of(copy, text.size);
     if (type->dtype == ZARR_FIXED_UTF32) {
-        filling->valid = zarri_to_utf32(bytes, out, type->value_size);
+        reader->valid = zarri_to_utf32(bytes, out, type->value_size);
     } else {
         const bool padded = type->dtype == ZARR_FIXED_BYTES, decoded = zarri_decode_base64(&bytes);
-        filling->valid = (decoded || (padded && ZARRI_IS_V2(filling->meta->format))) &&
-                         (padded || bytes.size == 0 ? bytes.size <= type->value_size : bytes.size == type->value_size);
-        if (filling->valid) memcpy(out, bytes.data, bytes.size);
-        if (type->dtype == ZARR_RECORD) zarri_settle(type, zarri_record_is_big_endian(filling->meta), out, 1, 0, false);
+        reader->valid = (decoded || (padded && ZARRI_IS_V2(reader->meta->format))) &&
+                        (padded || bytes.size == 0 ? bytes.size <= type->value_size : bytes.size == type->value_size);
+        if (reader->valid) memcpy(out, bytes.data, bytes.size);
+        if (type->dtype == ZARR_RECORD) zarri_record_from_disk(reader->meta, type, out);
     }
-    zarri_release(filling->call->allocator, copy);
+    zarri_release(reader->call->allocator, copy);
     return ZARR_OK;
 }
 
-static zarr_status zarri_parse_fixed(zarri_filling *filling, const zarr_field *type, const char *value, uint8_t *out);
+static zarr_status zarri_parse_fixed(zarri_fill_reader *reader, const zarr_field *type, const char *value,
+                                     uint8_t *out);
 
-static zarr_status zarri_parse_record(zarri_filling *filling, const zarr_field *type, const char *object,
+#if ZARRI_MORE_CHECKS
+/* A record may have thousands of fields. */
+#define zarri_index_fields(call, members, object) zarri_json_index_build(call, members, object, false)
+#define zarri_find_field(members, object, name) zarri_json_index_find(members, name)
+#else
+#define zarri_index_fields(call, members, object) ZARR_OK
+#define zarri_find_field(members, object, name) zarri_json_member(object, name)
+#endif
+
+static zarr_status zarri_parse_record(zarri_fill_reader *reader, const zarr_field *type, const char *object,
                                       uint8_t *out) {
     zarri_json_index members = ZARR_ZERO_INIT;
-    zarr_status status = zarri_json_index_build(filling->call, &members, object, false);
-    for (size_t i = 0; status == ZARR_OK && filling->valid && i < type->field_count; i++) {
+    zarr_status status = zarri_index_fields(reader->call, &members, object);
+    for (size_t i = 0; status == ZARR_OK && reader->valid && i < type->field_count; i++) {
         const zarr_field *field = &type->fields[i];
-        status = zarri_parse_fixed(filling, field, zarri_json_index_find(&members, field->name), out + field->offset);
-        filling->valid = filling->valid && field->count <= 1;
+        status = zarri_parse_fixed(reader, field, zarri_find_field(&members, object, field->name), out + field->offset);
+        reader->valid = reader->valid && field->count <= 1;
     }
-    zarri_release(filling->call->allocator, members.entries);
+    zarri_release(reader->call->allocator, members.entries);
     return status;
 }
 
 /* `out` starts as zeros, which v2 writers spell as 0 for any type. */
-static zarr_status zarri_parse_fixed(zarri_filling *filling, const zarr_field *type, const char *value, uint8_t *out) {
+static zarr_status zarri_parse_fixed(zarri_fill_reader *reader, const zarr_field *type, const char *value,
+                                     uint8_t *out) {
     uint64_t zero;
-    if (zarri_is_number(type->dtype)) filling->valid = zarri_parse_scalar(value, type->dtype, out);
-    else if (zarri_json_opens(value, '"')) return zarri_parse_text(filling, type, value, out);
+    if (!zarri_is_record(type->dtype) && !zarri_is_sized(type->dtype))
+        reader->valid = zarri_parse_scalar(value, type->dtype, reader->must_fit, out);
+    else if (zarri_json_opens(value, '"')) return zarri_parse_text(reader, type, value, out);
     else if (zarri_json_opens(value, '{') && type->dtype == ZARR_RECORD)
-        return zarri_parse_record(filling, type, value, out);
+        return zarri_parse_record(reader, type, value, out);
     else if (zarri_json_opens(value, '[') && type->dtype == ZARR_RAW)
-        filling->valid = zarri_parse_byte_list(value, out, type->value_size);
-    else filling->valid = zarri_json_unsigned(value, 0, &zero);
+        reader->valid = zarri_parse_byte_list(value, out, type->value_size);
+    else reader->valid = zarri_json_unsigned(value, 0, &zero);
     return ZARR_OK;
 }
 
 /* Without a fill value, zarr-python leaves out chunks of NaT. A filter that narrows times could not hold that. */
 static bool zarri_defaults_to_nat(const zarri_meta *meta) {
     const zarri_filter *first = zarri_first_filter(meta);
-    return ZARRI_IS_V2(meta->format) && meta->type.time_unit != NULL && (first == NULL || first->stored_size == 8);
+    return ZARRI_IS_V2(meta->format) && zarri_is_time(meta->dtype) && (first == NULL || first->stored_size == 8);
 }
 
-static zarr_status zarri_parse_any_fill(zarri_filling *filling, zarri_meta *meta, const char *value) {
-    if (meta->variable && zarri_json_opens(value, '"')) {
-        ZARRI_TRY(zarri_meta_copy_string(filling->call, meta, value, &meta->fill));
-        if (meta->dtype == ZARR_BYTES) filling->valid = zarri_decode_base64(&meta->fill) || ZARRI_IS_V2(meta->format);
+static uint8_t *zarri_allocate_fill(zarri_call *call, zarri_meta *meta, size_t size) {
+    uint8_t *fill = (uint8_t *)zarri_meta_allocate(call, meta, size);
+    meta->fill = zarri_bytes_of(fill, size);
+    return fill;
+}
+
+static zarr_status zarri_parse_item_fill(zarri_fill_reader *reader, zarri_meta *meta, const char *value) {
+    uint64_t zero;
+    if (zarri_json_opens(value, '"')) {
+        ZARRI_TRY(zarri_meta_copy_string(reader->call, meta, value, &meta->fill));
+        if (meta->dtype == ZARR_BYTES) reader->valid = zarri_decode_base64(&meta->fill) || ZARRI_IS_V2(meta->format);
         return ZARR_OK;
     }
     const bool listed = meta->dtype == ZARR_BYTES && zarri_json_opens(value, '[');
-    meta->fill.size = listed ? zarri_json_count(value) : meta->type.value_size;
-    uint8_t *fill = (uint8_t *)zarri_meta_allocate(filling->call, meta, meta->fill.size);
-    if ((meta->fill.data = fill) == NULL) return ZARR_ERR_MEMORY;
-    if (listed) filling->valid = zarri_parse_byte_list(value, fill, meta->fill.size);
-    else if (meta->has_fill) return zarri_parse_fixed(filling, &meta->type, value, fill);
-    else if (zarri_defaults_to_nat(meta)) zarri_parse_scalar("\"NaT\"", meta->dtype, fill);
+    uint8_t *fill = zarri_allocate_fill(reader->call, meta, listed ? zarri_json_count(value) : 0);
+    if (fill == NULL) return ZARR_ERR_MEMORY;
+    if (listed) reader->valid = zarri_parse_byte_list(value, fill, meta->fill.size);
+    else if (meta->has_fill) reader->valid = zarri_json_unsigned(value, 0, &zero);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_parse_fixed_fill(zarri_fill_reader *reader, zarri_meta *meta, const char *value) {
+    uint8_t *fill = zarri_allocate_fill(reader->call, meta, meta->value_size);
+    if (fill == NULL) return ZARR_ERR_MEMORY;
+    if (meta->has_fill) return zarri_parse_fixed(reader, &meta->type, value, fill);
+    if (zarri_defaults_to_nat(meta)) zarri_parse_scalar("\"NaT\"", meta->dtype, false, fill);
     return ZARR_OK;
 }
 
@@ -126,19 +136,25 @@ static zarr_status zarri_parse_any_fill(zarri_filling *filling, zarri_meta *meta
 static bool zarri_declares_fill(const zarri_meta *meta, const char *value) {
     if (value == NULL || *value == 'n') return false;
     if (!ZARRI_IS_V2(meta->format)) return true;
-    if (meta->variable) return strchr("\"[{", *value) != NULL;
-    return *value != '0' || (meta->dtype != ZARR_FIXED_BYTES && meta->dtype != ZARR_FIXED_UTF32);
+    if (ZARRI_IS_VARIABLE(meta)) return strchr("\"[{", *value) != NULL;
+    return *value != '0' || !zarri_is_sized(meta->dtype) || meta->dtype == ZARR_RAW;
 }
 
-ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value) {
-    zarri_filling filling = {call, meta, value != NULL || ZARRI_IS_V2(meta->format)};
+#if ZARRI_MESSAGES
+static zarr_status zarri_bad_fill(zarri_call *call, uint32_t dtype, const char *value) {
     char expected[48];
-    meta->has_fill = zarri_declares_fill(meta, value);
-    ZARRI_TRY(zarri_parse_any_fill(&filling, meta, value));
-    if (filling.valid) return ZARR_OK;
     zarri_text text = zarri_text_over(expected, sizeof expected);
-    zarri_text_print(&text, "expected a value of type %s", zarr_dtype_name(meta->dtype));
+    zarri_text_print(&text, "expected a value of type %s", zarr_dtype_name(dtype));
     return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "fill_value", value, expected);
 }
-
+#else
+#define zarri_bad_fill(call, dtype, value) ZARRI_FAIL(call, ZARR_ERR_METADATA, "fill_value is not valid")
 #endif
+
+ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value, bool must_fit) {
+    zarri_fill_reader reader = {call, meta, must_fit, value != NULL || ZARRI_IS_V2(meta->format)};
+    meta->has_fill = zarri_declares_fill(meta, value);
+    ZARRI_TRY(ZARRI_IS_VARIABLE(meta) ? zarri_parse_item_fill(&reader, meta, value)
+                                      : zarri_parse_fixed_fill(&reader, meta, value));
+    return reader.valid ? ZARR_OK : zarri_bad_fill(call, meta->dtype, value);
+}

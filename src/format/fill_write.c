@@ -2,22 +2,6 @@
 #include "format.h"
 #ifndef ZARR_NO_WRITE
 
-#ifdef ZARR_TINY
-ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta) {
-    const char kind = zarri_dtype_of(meta->dtype)->kind;
-    const size_t size = zarri_swap_width(meta);
-    if (ZARRI_IS_V2(meta->format) && !meta->has_fill) {
-        zarri_text_print(text, "null");
-        return;
-    }
-    for (size_t at = 0; at < meta->value_size; at += size) {
-        if (kind == 'c') zarri_text_print(text, at == 0 ? "[" : ", ");
-        zarri_add_core_scalar(text, kind, size, meta->fill.data + at, ZARRI_IS_V2(meta->format));
-    }
-    if (kind == 'c') zarri_text_print(text, "]");
-}
-#else
-
 static void zarri_add_utf32(zarri_text *text, zarri_bytes bytes) {
     zarri_text_add(text, "\"", 1);
     for (size_t at = 0; at < bytes.size; at += 4) {
@@ -33,9 +17,10 @@ static zarri_bytes zarri_without_padding(zarri_bytes bytes, size_t width) {
     return bytes;
 }
 
-static void zarri_add_fixed(zarri_text *text, const zarr_field *type, const uint8_t *value, bool v2) {
+static void zarri_add_fixed(zarri_text *text, const zarr_field *type, const uint8_t *value, uint32_t format) {
+    const bool v2 = ZARRI_IS_V2(format);
     const zarri_bytes bytes = {value, type->value_size};
-    if (zarri_is_number(type->dtype)) {
+    if (!zarri_is_record(type->dtype) && !zarri_is_sized(type->dtype)) {
         zarri_add_scalar(text, type->dtype, value, v2);
     } else if (type->dtype == ZARR_FIXED_UTF32) {
         zarri_add_utf32(text, zarri_without_padding(bytes, 4));
@@ -46,7 +31,7 @@ static void zarri_add_fixed(zarri_text *text, const zarr_field *type, const uint
             zarri_text_print(text, field == type->fields ? "{" : ", ");
             zarri_json_add_string(text, field->name, strlen(field->name));
             zarri_text_print(text, ": ");
-            zarri_add_fixed(text, field, value + field->offset, v2);
+            zarri_add_fixed(text, field, value + field->offset, format);
         }
         zarri_text_print(text, "}");
     }
@@ -54,10 +39,10 @@ static void zarri_add_fixed(zarri_text *text, const zarr_field *type, const uint
 
 ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta) {
     if (ZARRI_IS_V2(meta->format) && !meta->has_fill) zarri_text_print(text, "null");
-    else if (meta->dtype == ZARR_STRING) zarri_json_add_string(text, (const char *)meta->fill.data, meta->fill.size);
-    else if (meta->variable) zarri_add_base64(text, meta->fill);
-    else zarri_add_fixed(text, &meta->type, meta->fill.data, ZARRI_IS_V2(meta->format));
+    else if (ZARRI_IS_VARIABLE(meta) && meta->dtype == ZARR_STRING)
+        zarri_json_add_string(text, (const char *)meta->fill.data, meta->fill.size);
+    else if (ZARRI_IS_VARIABLE(meta)) zarri_add_base64(text, meta->fill);
+    else zarri_add_fixed(text, &meta->type, meta->fill.data, meta->format);
 }
 
-#endif
 #endif

@@ -1,6 +1,6 @@
 /* Reads the settings of filters. Each takes the type that the one before it makes. */
 #include "format.h"
-#ifndef ZARR_TINY
+#if ZARRI_FILTERS
 
 typedef struct zarri_new_filter {
     zarri_call *call;
@@ -60,7 +60,7 @@ static zarr_status zarri_read_finite(const zarri_new_filter *made, const char *w
                                      double *real, uint64_t *bits) {
     const char *given = zarri_json_get(made->settings, what);
     uint8_t value[8];
-    if (!zarri_parse_scalar(given != NULL ? given : absent, dtype, value) ||
+    if (!zarri_parse_scalar(given != NULL ? given : absent, dtype, false, value) ||
         !zarri_is_finite(*real = zarri_get_real(zarri_in_memory(dtype), value)))
         return zarri_bad_setting(made, what, "expected a finite number of the values' type");
     *bits = zarri_get_bits(zarri_in_memory(dtype), value);
@@ -108,8 +108,8 @@ static zarr_status zarri_read_scalar_map(const zarri_new_filter *made, bool deco
     for (const char *pair = zarri_json_first(list); map->count < count; pair = zarri_json_next(pair), map->count++) {
         const char *from = zarri_json_first(pair);
         if (*pair != '[' || zarri_json_count(pair) != 2 ||
-            !zarri_parse_scalar(from, types[decoding], map->pairs[map->count][0]) ||
-            !zarri_parse_scalar(zarri_json_next(from), types[!decoding], map->pairs[map->count][1]))
+            !zarri_parse_scalar(from, types[decoding], false, map->pairs[map->count][0]) ||
+            !zarri_parse_scalar(zarri_json_next(from), types[!decoding], false, map->pairs[map->count][1]))
             return ZARRI_JSON_FAIL(made->call, ZARR_ERR_METADATA, "a pair in scalar_map", pair,
                                    "expected a value of each type");
     }
@@ -236,12 +236,17 @@ ZARRI_PRIVATE zarr_status zarri_level_fix_byte_order(zarri_call *call, zarri_met
         filter = (zarri_filter *)(void *)zarri_unconst(level->chain.codecs[level->chain.count - 1].filter);
         filter->stored.big_endian = level->big_endian && filter->stored_size > 1;
         level->big_endian = false;
-    } else if (zarri_needs_settling(&meta->type, level->big_endian)) {
-        ZARRI_TRY(zarri_begin_filter(call, meta, level, ZARRI_SETTLE, &filter));
+    } else if (zarri_differs_on_disk(&meta->type, level->big_endian)) {
+        ZARRI_TRY(zarri_begin_filter(call, meta, level, ZARRI_TRANSLATE, &filter));
         filter->first_plain_size = filter->plain_size = filter->stored_size = meta->value_size;
         filter->type = meta->type;
     }
     return ZARR_OK;
+}
+
+ZARRI_PRIVATE const zarri_filter *zarri_first_filter(const zarri_meta *meta) {
+    const zarri_chain *chain = &zarri_chunk_level(meta)->chain;
+    return chain->count > 0 ? chain->codecs->filter : NULL;
 }
 
 ZARRI_PRIVATE void zarri_value_for_filters(const zarri_meta *meta, uint8_t *out, const uint8_t *value) {

@@ -16,7 +16,7 @@
 #define ZARRI_IS_V2(format) ((format) == 2)
 #endif
 
-#define ZARRI_IS_VARIABLE(meta) (ZARRI_FULL && (meta)->variable)
+#define ZARRI_IS_VARIABLE(meta) (ZARRI_STRINGS && (meta)->variable)
 
 enum { ZARRI_MAX_SHARD_NESTING = 8, ZARRI_MAX_RECORD_NESTING = 16, ZARRI_MAX_SCALAR_MAP = 256, ZARRI_INDEX_ENTRY = 16 };
 
@@ -45,16 +45,18 @@ typedef struct zarri_level {
     bool big_endian;           /* Of the values, or of the index. */
     bool index_first;
     uint8_t index_checksums;
-#ifndef ZARR_TINY
+#if ZARRI_GRIDS
     zarri_edges *grid; /* For each axis, if the units differ in shape. The fields above are then the largest's. */
 #endif
 } zarri_level;
 
-#ifdef ZARR_TINY
-#define ZARRI_GRID(level) ((void)(level), (const zarri_edges *)NULL)
-#else
+#if ZARRI_GRIDS
 #define ZARRI_GRID(level) ((level)->grid)
+#else
+#define ZARRI_GRID(level) ((void)(level), (const zarri_edges *)NULL)
 #endif
+/* The level inside a shard; NULL for a chunk. */
+#define ZARRI_INNER(level) (ZARRI_SHARDS ? (level)->inner : NULL)
 
 typedef struct zarri_meta {
     void *allocations; /* A list of everything that the fields below point to. */
@@ -76,9 +78,7 @@ typedef struct zarri_meta {
     uint32_t depth;          /* The number of levels. */
     zarri_level top;
     uint64_t layout; /* A hash of all that decoding depends on. */
-#ifndef ZARR_TINY
     zarr_field type; /* All of the data type. */
-#endif
 } zarri_meta;
 
 /* A node's metadata, as stored. */
@@ -100,6 +100,7 @@ ZARRI_PRIVATE size_t zarri_swap_width(const zarri_meta *meta);
 
 /* Fills `*meta`, which starts zeroed but for `lasting`. Free it also after a failure. */
 ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, uint32_t format, const char *root);
+ZARRI_PRIVATE uint64_t zarri_hash_layout(const zarri_meta *meta);
 ZARRI_PRIVATE void zarri_meta_free(const zarr_allocator *allocator, zarri_meta *meta);
 /* Zeroed memory that lives as long as `meta`. */
 ZARRI_PRIVATE void *zarri_meta_allocate(zarri_call *call, zarri_meta *meta, uint64_t size);
@@ -112,7 +113,8 @@ ZARRI_PRIVATE zarr_status zarri_parse_chunk_shape(zarri_call *call, zarri_meta *
                                                   const char *list);
 ZARRI_PRIVATE zarr_status zarri_parse_separator(zarri_call *call, zarri_meta *meta, const char *separator);
 ZARRI_PRIVATE zarr_status zarri_parse_dims(zarri_call *call, zarri_meta *meta, const char *list);
-ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value);
+/* A caller's value `must_fit` its type. Other writers store floats that do not, and mean an infinity. */
+ZARRI_PRIVATE zarr_status zarri_parse_fill(zarri_call *call, zarri_meta *meta, const char *value, bool must_fit);
 /* Gives a level room for its shape and order, and the order of C. */
 ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, zarri_level *level);
 /* Adds an empty codec to a level, which has no more than `most`. */
@@ -121,7 +123,13 @@ ZARRI_PRIVATE zarr_status zarri_level_grow(zarri_call *call, zarri_meta *meta, z
 /* The same with a bytes-to-bytes codec. */
 ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
                                                 const char *name, const char *settings);
+#if ZARRI_SHARDS
 ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta);
+#else
+ZARRI_INLINE const zarri_level *zarri_chunk_level(const zarri_meta *meta) {
+    return &meta->top;
+}
+#endif
 
 #if ZARRI_MORE_CODECS
 /* The codec of the store's options that `name` names, or NULL. */
@@ -134,13 +142,11 @@ ZARRI_PRIVATE zarr_status zarri_bind_extra_codec(zarri_call *call, zarri_meta *m
 #define zarri_bind_extra_codec(call, meta, level, callbacks, settings) ZARR_OK
 #endif
 
-#ifndef ZARR_TINY
 /* Reads a type as NumPy or, if `v3`, as v3 spells it. */
 ZARRI_PRIVATE zarr_status zarri_parse_type(zarri_call *call, zarri_meta *meta, const char *json, bool v3,
                                            zarr_field *type);
-/* Reads a time's unit, such as "10ms", that ends at `end`. `*unit` is one of NumPy's, or "generic". */
-ZARRI_PRIVATE bool zarri_parse_time_unit(const char *text, const char *end, uint32_t *scale, const char **unit);
 
+#if ZARRI_FILTERS
 /* The ZARRI_ number of the filter that `name` names, or -1. */
 ZARRI_PRIVATE int zarri_filter_named(const char *name);
 /* Adds a filter to a level. v3's own packbits is one too. */
@@ -152,7 +158,22 @@ ZARRI_PRIVATE zarr_status zarri_level_fix_byte_order(zarri_call *call, zarri_met
 ZARRI_PRIVATE zarr_status zarri_check_filtered_fill(zarri_call *call, const zarri_meta *meta);
 /* Puts a value into the byte order that the chunk's first filter takes. */
 ZARRI_PRIVATE void zarri_value_for_filters(const zarri_meta *meta, uint8_t *out, const uint8_t *value);
+/* That filter, or NULL. */
+ZARRI_PRIVATE const zarri_filter *zarri_first_filter(const zarri_meta *meta);
+#else
+#define zarri_filter_named(name) (-1)
+#define zarri_level_add_filter(call, meta, level, name, settings) ZARR_ERR_UNSUPPORTED
+#define zarri_check_filtered_fill(call, meta) ZARR_OK
+#define zarri_first_filter(meta) ((void)(meta), (const zarri_filter *)NULL)
 
+ZARRI_INLINE zarr_status zarri_level_fix_byte_order(zarri_call *call, const zarri_meta *meta,
+                                                    const zarri_level *level) {
+    if (!zarri_is_record(meta->dtype) || !zarri_differs_on_disk(&meta->type, level->big_endian)) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "a record in the other byte order needs ZARR_WITH_FILTERS");
+}
+#endif
+
+#if ZARRI_GRIDS
 ZARRI_PRIVATE zarr_status zarri_parse_grid(zarri_call *call, zarri_meta *meta, const char *settings);
 /* An entry of chunk_shapes is a length, or a list of a length and how often it repeats. */
 ZARRI_PRIVATE bool zarri_parse_run(const char *entry, uint64_t *length, uint64_t *count);
@@ -163,9 +184,8 @@ ZARRI_PRIVATE uint64_t zarri_cell_origin(const zarri_level *level, uint32_t axis
 ZARRI_PRIVATE uint64_t zarri_cell_at(const zarri_level *level, uint32_t axis, uint64_t position);
 #else
 #define zarri_divides_cells(level, axis, length) true
-#define zarri_filter_named(name) (-1)
-#define zarri_level_add_filter(call, meta, level, name, settings) ZARR_ERR_UNSUPPORTED
-#define zarri_level_fix_byte_order(call, meta, level) ZARR_OK
+#define zarri_parse_grid(call, meta, settings) ZARR_OK
+
 ZARRI_INLINE uint64_t zarri_cell_origin(const zarri_level *level, uint32_t axis, uint64_t cell, uint64_t *length) {
     return zarri_multiply(cell, *length = level->shape[axis]);
 }
@@ -220,22 +240,26 @@ ZARRI_PRIVATE bool zarri_is_hidden_name(const char *name, size_t size);
 /* Writes the metadata for `desc`, and for v2 its attributes, into new memory. `*attributes` may stay NULL. */
 ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
                                          char **metadata, char **attributes);
-#ifndef ZARR_TINY
+#if ZARRI_FILTERS
 /* Writes the elements of a caller's checked list, which may be NULL. */
 ZARRI_PRIVATE void zarri_add_v3_codecs(zarri_text *text, const char *list, const char *after_last);
 /* Refuses a caller's filter that leaves out a type which we could infer, but numcodecs cannot. */
 ZARRI_PRIVATE zarr_status zarri_check_filter_types(zarri_call *call, const char *list, uint32_t format);
+#else
+#define zarri_check_filter_types(call, list, format) ZARR_OK
 #endif
 ZARRI_PRIVATE zarr_status zarri_check_desc(zarri_call *call, const zarr_array_desc *desc, uint32_t format);
 ZARRI_PRIVATE void zarri_choose_chunks(const zarr_array_desc *desc, const zarri_meta *meta, uint64_t *chunks);
 ZARRI_PRIVATE bool zarri_any_length(const uint64_t *lengths, uint32_t rank);
+/* For a description that zarri_check_desc has passed. */
+#define zarri_desc_has_shards(desc) (ZARRI_SHARDS && zarri_any_length((desc)->shards, (desc)->rank))
+#define zarri_desc_has_grid(desc) (ZARRI_GRIDS && (desc)->grid_json != NULL)
+#define zarri_desc_has_filters(desc) (ZARRI_FILTERS && (desc)->filters_json != NULL)
 ZARRI_PRIVATE void zarri_add_fill(zarri_text *text, const zarri_meta *meta);
-#ifndef ZARR_TINY
 ZARRI_PRIVATE zarr_field zarri_type_of_desc(const zarr_array_desc *desc);
-/* What is wrong with a caller's type, or NULL. */
-ZARRI_PRIVATE const char *zarri_find_type_fault(const zarr_field *type, uint32_t format, unsigned depth);
+/* Checks a caller's type. */
+ZARRI_PRIVATE zarr_status zarri_check_type(zarri_call *call, const zarr_field *type, uint32_t format, unsigned depth);
 ZARRI_PRIVATE void zarri_add_type(zarri_text *text, const zarr_field *type, uint32_t format, bool big_endian);
-#endif
 /* Returns the document with another shape. */
 ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank);
 #endif

@@ -34,10 +34,20 @@ ZARRI_PRIVATE zarr_status zarri_meta_copy_string(zarri_call *call, zarri_meta *m
     return ZARR_OK;
 }
 
+#if ZARRI_MORE_CHECKS
+/* R writes a list of one number as that number. */
+static bool zarri_is_bare_length(const char *json) {
+    return json != NULL && *json >= '0' && *json <= '9';
+}
+#else
+#define zarri_is_bare_length(json) false
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_parse_lengths(zarri_call *call, const char *what, const char *list, uint32_t rank,
                                               uint64_t *lengths) {
     const char *length = zarri_json_first(list);
     uint32_t axis = 0;
+    if (rank == 1 && zarri_is_bare_length(list) && zarri_json_unsigned(list, ZARRI_MAX_LENGTH, lengths)) return ZARR_OK;
     for (; axis < rank && zarri_json_unsigned(length, ZARRI_MAX_LENGTH, &lengths[axis]); axis++)
         length = zarri_json_next(length);
     if (zarri_json_opens(list, '[') && axis == rank && length == NULL) return ZARR_OK;
@@ -91,7 +101,7 @@ ZARRI_PRIVATE zarr_status zarri_level_init(zarri_call *call, zarri_meta *meta, z
 ZARRI_PRIVATE zarr_status zarri_level_grow(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
                                            zarri_codec **codec) {
     zarri_chain *chain = &level->chain;
-    if (most > ZARRI_MAX_CODECS || (ZARRI_FULL && chain->count == ZARRI_MAX_CODECS))
+    if (most > ZARRI_MAX_CODECS || chain->count == ZARRI_MAX_CODECS)
         return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARRI_MAX_CODECS, "codecs in a list");
     if (chain->codecs == NULL)
         chain->codecs = (zarri_codec *)zarri_meta_allocate(call, meta, most * sizeof(zarri_codec));
@@ -116,7 +126,8 @@ static zarr_status zarri_parse_last_codec(zarri_call *call, const zarri_meta *me
 static zarr_status zarri_parse_last_codec(zarri_call *call, const zarri_meta *meta, const zarri_level *level,
                                           zarri_codec *codec, const char *name, const char *settings) {
     ZARRI_TRY(zarri_codec_parse(call, codec, name, settings, meta->value_size));
-    if (level->inner == NULL && (level->chain.count == 1 || zarri_codec_can(codec, ZARRI_IS_TRAILER))) return ZARR_OK;
+    if (ZARRI_INNER(level) == NULL && (level->chain.count == 1 || zarri_codec_can(codec, ZARRI_IS_TRAILER)))
+        return ZARR_OK;
     return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY takes one compressor, and checksums after it");
 }
 #endif
@@ -130,61 +141,29 @@ ZARRI_PRIVATE zarr_status zarri_level_add_codec(zarri_call *call, zarri_meta *me
                          : zarri_parse_last_codec(call, meta, level, codec, name, settings);
 }
 
+#if ZARRI_SHARDS
 ZARRI_PRIVATE const zarri_level *zarri_chunk_level(const zarri_meta *meta) {
     const zarri_level *level = &meta->top;
     while (level->inner != NULL) level = level->inner;
     return level;
 }
+#endif
 
 static zarr_status zarri_level_measure(zarri_call *call, const zarri_meta *meta, zarri_level *level) {
     const size_t limit = call->store->options.max_chunk_bytes;
-    uint64_t size = level->inner != NULL ? (size_t)ZARRI_INDEX_ENTRY : meta->value_size;
+    const bool is_shard = ZARRI_INNER(level) != NULL;
+    uint64_t size = is_shard ? (size_t)ZARRI_INDEX_ENTRY : meta->value_size;
     for (uint32_t axis = 0; axis < meta->rank; axis++) size = zarri_multiply(size, level->sides[axis]);
-    level->size = (size_t)size + (size_t)ZARRI_CRC_SIZE * level->index_checksums;
-    if (level->inner == NULL && zarri_swap_width(meta) == 1) level->big_endian = false;
+    level->size = (size_t)size + (is_shard ? (size_t)ZARRI_CRC_SIZE * level->index_checksums : 0);
+    if (!is_shard && zarri_swap_width(meta) == 1) level->big_endian = false;
     if (size <= limit) return ZARR_OK;
     return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "a %s of %llu bytes exceeds max_chunk_bytes, %zu",
-                      level->inner != NULL ? "shard index" : "chunk", ZARRI_ULL(size), limit);
-}
-
-#ifndef ZARR_TINY
-static uint64_t zarri_hash_extensions(uint64_t hash, const zarri_meta *meta) {
-    const zarri_chain *chain = &zarri_chunk_level(meta)->chain;
-    for (const zarri_codec *codec = chain->codecs; codec != NULL && codec < chain->codecs + chain->count; codec++) {
-        const zarri_filter *filter = codec->filter;
-        const int32_t facts[] = {codec->checksum_first, (int32_t)codec->element_size};
-        hash = zarri_hash(hash, facts, sizeof facts);
-        if (filter != NULL) hash = zarri_hash(hash, filter, offsetof(zarri_filter, maps));
-        for (size_t i = 0; filter != NULL && i < 2; i++)
-            hash = zarri_hash(hash, filter->maps[i].pairs, filter->maps[i].count * sizeof *filter->maps[i].pairs);
-    }
-    for (uint32_t axis = 0; meta->top.grid != NULL && axis < meta->rank; axis++)
-        hash = zarri_hash(hash, meta->top.grid[axis].runs, meta->top.grid[axis].count * sizeof(zarri_run));
-    return zarri_hash_type(hash, &meta->type, true);
-}
-#endif
-
-/* Hashes meaning and not spelling, because other libraries respell the metadata whenever they change it. */
-static void zarri_hash_layout(zarri_meta *meta) {
-    const uint8_t facts[] = {(uint8_t)meta->dtype, meta->has_fill, meta->prefixed_keys, (uint8_t)meta->separator};
-    uint64_t hash = zarri_hash(zarri_hash(0, facts, sizeof facts), meta->fill.data, meta->fill.size);
-    for (const zarri_level *level = &meta->top; level != NULL; level = level->inner) {
-        const uint8_t flags[] = {level->big_endian, level->index_first, level->index_checksums};
-        hash = zarri_hash(zarri_hash(hash, flags, sizeof flags), level->shape, meta->rank * (sizeof(uint64_t) + 1) + 1);
-        for (size_t i = 0; i < level->chain.count; i++) {
-            const char *name = level->chain.codecs[i].kind->name;
-            hash = zarri_hash(hash, name, strlen(name));
-        }
-    }
-#ifndef ZARR_TINY
-    hash = zarri_hash_extensions(hash, meta);
-#endif
-    meta->layout = hash;
+                      is_shard ? "shard index" : "chunk", ZARRI_ULL(size), limit);
 }
 
 ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, uint32_t format, const char *root) {
     const char *shape = zarri_json_get(root, "shape");
-    const size_t rank = zarri_json_count(shape);
+    const size_t rank = zarri_is_bare_length(shape) ? 1 : zarri_json_count(shape);
     if (rank > ZARR_MAX_RANK) return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARR_MAX_RANK, "axes");
     meta->format = format;
     meta->rank = (uint32_t)rank;
@@ -197,13 +176,9 @@ ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, u
     if (format == 2) ZARRI_TRY(zarri_parse_v2(call, meta, root));
 #endif
     if (format == 3) ZARRI_TRY(zarri_parse_v3(call, meta, root));
-    ZARRI_TRY(zarri_parse_fill(call, meta, zarri_json_member(root, "fill_value")));
-    for (zarri_level *level = &meta->top; level != NULL; level = level->inner)
+    ZARRI_TRY(zarri_parse_fill(call, meta, zarri_json_member(root, "fill_value"), false));
+    for (zarri_level *level = &meta->top; level != NULL; level = ZARRI_INNER(level))
         ZARRI_TRY(zarri_level_measure(call, meta, level));
-    zarri_hash_layout(meta);
-#ifdef ZARR_TINY
-    return ZARR_OK;
-#else
+    meta->layout = zarri_hash_layout(meta);
     return zarri_check_filtered_fill(call, meta);
-#endif
 }

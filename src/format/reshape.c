@@ -2,7 +2,7 @@
 #include "format.h"
 #ifndef ZARR_NO_WRITE
 
-#ifndef ZARR_TINY
+#if ZARRI_GRIDS
 typedef struct zarri_growing_grid {
     const char *document;
     const char *list;
@@ -43,6 +43,8 @@ static char *zarri_with_grid_over(zarri_call *call, char *document, const uint64
     zarri_release(call->allocator, document);
     return grown;
 }
+#else
+#define zarri_with_grid_over(call, document, shape) (document)
 #endif
 
 typedef struct zarri_reshaping {
@@ -62,10 +64,7 @@ static void zarri_build_reshaped(zarri_text *text, const void *context) {
 ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank) {
     const zarri_reshaping change = {root, zarri_json_get(root, "shape"), shape, rank};
     char *document = zarri_text_build(call, zarri_build_reshaped, &change);
-#ifndef ZARR_TINY
-    if (document != NULL) return zarri_with_grid_over(call, document, shape);
-#endif
-    return document;
+    return document != NULL ? zarri_with_grid_over(call, document, shape) : NULL;
 }
 
 #endif

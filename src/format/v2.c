@@ -2,10 +2,10 @@
 #include "format.h"
 #ifndef ZARR_NO_V2
 
+#if ZARRI_STRINGS
 /* Takes an object codec off the front of the filters, since it is what says which type the objects have. Some writers
  * declare those as fixed strings: of length 0 or, in zarr-python 3.0, of any. */
 static zarr_status zarri_parse_v2_dtype(zarri_call *call, zarri_meta *meta, const char *dtype, const char **filter) {
-    if (!ZARRI_FULL) return zarri_parse_dtype(call, meta, dtype);
     const char *id = zarri_json_get(*filter, "id");
     const int codec = zarri_json_choice(id, "vlen-utf8\0vlen-bytes\0");
     if (zarri_json_choice(dtype, "|O\0O\0<O\0>O\0|S0\0<U0\0") < 0) {
@@ -19,13 +19,31 @@ static zarr_status zarri_parse_v2_dtype(zarri_call *call, zarri_meta *meta, cons
     *filter = zarri_json_next(*filter);
     return ZARR_OK;
 }
+#else
+#define zarri_parse_v2_dtype(call, meta, dtype, filter) zarri_parse_dtype(call, meta, dtype)
+#endif
+
+#if ZARRI_MORE_CHECKS
+/* netCDF 4.9.0 declares its characters as "<U1", but stores one byte of each. Only in its own dialect does it leave
+ * a member by which to know that. */
+static void zarri_allow_for_netcdf(zarri_meta *meta, const char *root) {
+    if (meta->dtype != ZARR_FIXED_UTF32 || meta->value_size != 4) return;
+    if (zarri_json_get(root, "_NCZARR_ARRAY") != NULL) {
+        meta->dtype = meta->type.dtype = ZARR_FIXED_BYTES;
+        meta->value_size = meta->type.value_size = 1;
+        meta->top.big_endian = meta->type.big_endian = false;
+    } else {
+        meta->top.chain.may_be_netcdf_characters = true;
+    }
+}
+#else
+#define zarri_allow_for_netcdf(meta, root) ((void)0)
+#endif
 
 /* Any codec may be a filter or the compressor. */
 static zarr_status zarri_add_v2_codec(zarri_call *call, zarri_meta *meta, size_t most, const char *codec) {
     const char *id = zarri_json_get(codec, "id");
-#ifndef ZARR_TINY
     if (zarri_filter_named(id) >= 0) return zarri_level_add_filter(call, meta, &meta->top, id, codec);
-#endif
     return zarri_level_add_codec(call, meta, &meta->top, most, id, codec);
 }
 
@@ -36,15 +54,14 @@ ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, con
     if (filters != NULL && *filters != '[')
         return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "filters", filters, "expected a list");
     ZARRI_TRY(zarri_parse_v2_dtype(call, meta, zarri_json_get(root, "dtype"), &filter));
+    zarri_allow_for_netcdf(meta, root);
     ZARRI_TRY(zarri_parse_chunk_shape(call, meta, "chunks", zarri_json_get(root, "chunks")));
     ZARRI_TRY(zarri_parse_separator(call, meta, zarri_json_get(root, "dimension_separator")));
     if (zarri_json_choice(order, "C\0F\0") < 0)
         return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "order", order, "expected \"C\" or \"F\"");
     for (uint32_t i = 0; i < meta->rank && zarri_json_is(order, "F"); i++)
         meta->top.order[i] = (uint8_t)(meta->rank - 1 - i);
-#ifndef ZARR_TINY
     ZARRI_TRY(zarri_level_fix_byte_order(call, meta, &meta->top));
-#endif
     for (; filter != NULL; filter = zarri_json_next(filter)) ZARRI_TRY(zarri_add_v2_codec(call, meta, most, filter));
     return compressor != NULL ? zarri_add_v2_codec(call, meta, most, compressor) : ZARR_OK;
 }

@@ -1,6 +1,12 @@
 /* Reads an array's zarr.json. */
 #include "format.h"
 
+#if ZARRI_GRIDS
+#define ZARRI_GRID_NAMES "regular\0rectilinear\0"
+#else
+#define ZARRI_GRID_NAMES "regular\0"
+#endif
+
 ZARRI_PRIVATE const char *zarri_extension(const char *extension, const char **settings) {
     *settings = zarri_json_get(extension, "configuration");
     return zarri_json_opens(extension, '{') ? zarri_json_get(extension, "name") : extension;
@@ -38,11 +44,8 @@ ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, con
         return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "storage_transformers", transformers,
                                "that is not supported");
     ZARRI_TRY(zarri_parse_dtype(call, meta, zarri_json_get(root, "data_type")));
-    ZARRI_TRY(zarri_choose_extension(call, root, "chunk_grid", ZARRI_FULL ? "regular\0rectilinear\0" : "regular\0",
-                                     &choice, &settings));
-#ifndef ZARR_TINY
+    ZARRI_TRY(zarri_choose_extension(call, root, "chunk_grid", ZARRI_GRID_NAMES, &choice, &settings));
     if (choice == 1) ZARRI_TRY(zarri_parse_grid(call, meta, settings));
-#endif
     if (ZARRI_GRID(&meta->top) == NULL)
         ZARRI_TRY(zarri_parse_chunk_shape(call, meta, "chunk_shape", zarri_json_get(settings, "chunk_shape")));
     ZARRI_TRY(zarri_choose_extension(call, root, "chunk_key_encoding", "default\0v2\0", &choice, &settings));

@@ -170,7 +170,7 @@ static zarr_status zarri_parse_level(zarri_call *call, zarri_meta *meta, zarri_l
 }
 
 ZARRI_PRIVATE zarr_status zarri_parse_v3_codecs(zarri_call *call, zarri_meta *meta, const char *list) {
-    for (zarri_level *level = &meta->top; level != NULL; level = level->inner)
+    for (zarri_level *level = &meta->top; level != NULL; level = ZARRI_INNER(level))
         ZARRI_TRY(zarri_parse_level(call, meta, level, &list));
     return ZARR_OK;
 }

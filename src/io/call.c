@@ -12,7 +12,7 @@ ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const z
     call->batch.durable = !store->options.no_sync && (options == NULL || !options->no_sync);
     const bool own_timeout = options != NULL && options->lock_timeout_ms != 0;
     call->batch.lock_timeout_ms = own_timeout ? options->lock_timeout_ms : store->options.lock_timeout_ms;
-#ifndef ZARR_TINY
+#if ZARRI_MORE_OPTIONS
     call->max_json_depth = store->options.max_json_depth;
 #endif
 }

@@ -29,7 +29,8 @@ enum {
     ZARR_RAW = 22,         /* Bytes with no meaning to Zarr. */
 
     /* Small floats travel as their bits, the lowest of a byte if they are fewer than 8; as_dtype and zarr_convert turn
-       them into numbers that C has. A small integer travels as an int8_t or a uint8_t. */
+       them into numbers that C has. A small integer travels as an int8_t or a uint8_t. A value with more bits
+       than its type is ZARR_ERR_ARGUMENT. */
     ZARR_BFLOAT16 = 23,
     ZARR_FLOAT8_E3M4 = 24,
     ZARR_FLOAT8_E4M3 = 25,

@@ -15,19 +15,30 @@
  *
  * BUILD SWITCHES, defined where ZARR_IMPLEMENTATION is. None changes a struct; other files need them only to hide the
  * functions that are left out.
- *     ZARR_USE_ZSTD   the zstd codec and Blosc-zstd; link libzstd
+ *     ZARR_USE_ZSTD   the zstd codec and Blosc-zstd; link libzstd 1.4.7 or later
  *     ZARR_USE_LZ4    liblz4 encodes, with LZ4HC too, and decodes all but byte-shuffled Blosc; link liblz4
  *     ZARR_USE_ZLIB   the gzip and zlib codecs and Blosc-zlib; link zlib
  *     ZARR_NO_OS      no files, threads or malloc; needs only mem* and str* functions
  *     ZARR_NO_WRITE   leaves out every function that changes a store
  *     ZARR_NO_V2      leaves out Zarr v2
+ *     ZARR_NO_SHARDS  leaves out shards
  *     ZARR_NO_SIMD    scalar kernels only
- *     ZARR_TINY       for the least flash. A message is the key and the status's name. It ignores threads, progress,
- *                     the cache, consolidated metadata, max_json_depth and max_group_depth. It refuses the data types
- *                     from ZARR_STRING on, filters, rectilinear grids, Snappy, as_dtype, fail_on_missing, store_fill,
- *                     ZARR_OVERWRITE, extra codecs, lz4 outside Blosc, a second compressor, and codecs over a whole
- *                     shard. It lacks the functions under #ifndef ZARR_TINY, such as zarr_walk.
  *     ZARR_STATIC     makes every function static, so that a program can hold several copies
+ *     ZARR_TINY       for the least flash; see below
+ *
+ * ZARR_TINY has the types from ZARR_BOOL to ZARR_COMPLEX128, regular grids, and one compressor with crc32c after it.
+ * What a build lacks is refused with ZARR_ERR_UNSUPPORTED. Each of these switches adds one feature back:
+ *     ZARR_WITH_MESSAGES       messages that name the cause; without, one is the key and the status's name
+ *     ZARR_WITH_TIMES          ZARR_DATETIME64 and ZARR_TIMEDELTA64
+ *     ZARR_WITH_RECORDS        ZARR_RECORD in the CPU's byte order, ZARR_FIXED_BYTES, ZARR_FIXED_UTF32 and ZARR_RAW
+ *     ZARR_WITH_STRINGS        ZARR_STRING and ZARR_BYTES
+ *     ZARR_WITH_FILTERS        filters, several compressors in a row, and records in the other byte order
+ *     ZARR_WITH_CONVERSION     as_dtype and zarr_convert
+ *     ZARR_WITH_CONSOLIDATION  use_consolidated, and changes that keep consolidated metadata current
+ * The rest has no switch. ZARR_TINY ignores threads, progress, the cache, max_json_depth and max_group_depth, and does
+ * not merge small requests. It refuses the types from ZARR_BFLOAT16 on, rectilinear grids, Snappy, fail_on_missing,
+ * store_fill, ZARR_OVERWRITE, extra codecs, lz4 outside Blosc, and codecs over a whole shard. It lacks the functions
+ * under #ifndef ZARR_TINY, such as zarr_walk.
  *
  * CONVENTIONS
  *     A function that can fail returns a zarr_status and takes a zarr_error last, which may be NULL.

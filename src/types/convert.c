@@ -144,6 +144,15 @@ ZARRI_PRIVATE zarr_status zarri_check_conversion(zarri_call *call, uint32_t to, 
                       zarr_dtype_name(to));
 }
 
+ZARRI_PRIVATE zarr_status zarri_check_convertible(zarri_call *call, uint32_t dtype, const uint8_t *values,
+                                                  size_t count) {
+    zarr_field type = ZARR_ZERO_INIT;
+    type.dtype = dtype;
+    type.value_size = 1;
+    const char *fault = zarri_is_narrow(dtype) ? zarri_find_invalid(&type, values, count, 1) : NULL;
+    return fault == NULL ? ZARR_OK : ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s, %s", fault, zarr_dtype_name(dtype));
+}
+
 #if ZARRI_CONVERSION
 ZARR_API zarr_status zarr_convert(uint32_t to_dtype, void *out, size_t out_size, uint32_t from_dtype, const void *in,
                                   size_t in_size, uint32_t overflow, zarr_error *error) {
@@ -157,6 +166,7 @@ ZARR_API zarr_status zarr_convert(uint32_t to_dtype, void *out, size_t out_size,
         return ZARRI_FAIL(&call, ZARR_ERR_ARGUMENT, "%s is NULL", "a buffer");
     if (in_size % from_size != 0)
         return ZARRI_FAIL(&call, ZARR_ERR_BUFFER, "%zu bytes are no whole number of values of %zu", in_size, from_size);
+    ZARRI_TRY(zarri_check_convertible(&call, from_dtype, (const uint8_t *)in, count));
     if (needed <= out_size)
         return zarri_convert(&call, to_dtype, (uint8_t *)out, from_dtype, (const uint8_t *)in, count, overflow);
     (void)ZARRI_FAIL(&call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the values need %llu", out_size,

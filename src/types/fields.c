@@ -1,29 +1,28 @@
 /* Goes through the parts of values: a record's fields, a string's characters. */
 #include "types.h"
 
-ZARRI_PRIVATE size_t zarri_swap_width_of(uint32_t dtype) {
-    return dtype == ZARR_FIXED_UTF32 ? 4 : ZARRI_MAX(zarri_dtype_of(dtype)->bits / 8U, 1);
-}
+#define zarri_is_utf32(dtype) (zarri_is_sized(dtype) && (dtype) == ZARR_FIXED_UTF32)
+#define zarri_field_count(type) (zarri_is_record((type)->dtype) ? (type)->field_count : 0)
 
-static bool zarri_is_narrow(uint32_t dtype) {
-    return zarri_is_number(dtype) && zarri_dtype_of(dtype)->bits < 8;
+ZARRI_PRIVATE size_t zarri_swap_width_of(uint32_t dtype) {
+    return zarri_is_utf32(dtype) ? 4 : ZARRI_MAX(zarri_dtype_of(dtype)->bits / 8U, 1);
 }
 
 static bool zarri_field_swaps(const zarr_field *field, bool big_endian) {
     return zarri_swap_width_of(field->dtype) > 1 && (big_endian || field->big_endian) != zarri_host_is_big_endian();
 }
 
-ZARRI_PRIVATE bool zarri_needs_settling(const zarr_field *type, bool big_endian) {
+ZARRI_PRIVATE bool zarri_differs_on_disk(const zarr_field *type, bool big_endian) {
     for (size_t i = 0; i < type->field_count; i++)
-        if (zarri_field_swaps(&type->fields[i], big_endian) || zarri_needs_settling(&type->fields[i], big_endian))
+        if (zarri_field_swaps(&type->fields[i], big_endian) || zarri_differs_on_disk(&type->fields[i], big_endian))
             return true;
     return zarri_is_narrow(type->dtype);
 }
 
-static void zarri_settle_one(const zarr_field *type, bool big_endian, uint8_t *value, bool to_disk) {
+static void zarri_translate_field(const zarr_field *type, bool big_endian, uint8_t *value, bool to_disk) {
     const zarri_numeric native = zarri_in_memory(type->dtype);
     if (type->field_count > 0) {
-        zarri_settle(type, big_endian, value, ZARRI_MAX(type->count, 1), type->value_size, to_disk);
+        zarri_translate_values(type, big_endian, value, ZARRI_MAX(type->count, 1), type->value_size, to_disk);
     } else if (!zarri_is_narrow(type->dtype)) {
         zarri_swap_bytes(value, zarri_field_size(type), zarri_swap_width_of(type->dtype));
     } else {
@@ -33,56 +32,66 @@ static void zarri_settle_one(const zarr_field *type, bool big_endian, uint8_t *v
     }
 }
 
-ZARRI_PRIVATE void zarri_settle(const zarr_field *type, bool big_endian, uint8_t *values, size_t count, size_t pitch,
-                                bool to_disk) {
+ZARRI_PRIVATE void zarri_translate_values(const zarr_field *type, bool big_endian, uint8_t *values, size_t count,
+                                          size_t pitch, bool to_disk) {
     const bool record = type->field_count > 0;
     for (size_t i = 0; i < ZARRI_MAX(type->field_count, 1); i++) {
         const zarr_field *field = record ? &type->fields[i] : type;
-        if (!zarri_field_swaps(field, big_endian) && !zarri_needs_settling(field, big_endian)) continue;
+        if (!zarri_field_swaps(field, big_endian) && !zarri_differs_on_disk(field, big_endian)) continue;
         for (size_t n = 0; n < count; n++)
-            zarri_settle_one(field, big_endian, values + n * pitch + field->offset, to_disk);
+            zarri_translate_field(field, big_endian, values + n * pitch + field->offset, to_disk);
     }
 }
 
 ZARRI_PRIVATE bool zarri_takes_all_bits(const zarr_field *type) {
-    for (size_t i = 0; i < type->field_count; i++)
+    for (size_t i = 0; i < zarri_field_count(type); i++)
         if (!zarri_takes_all_bits(&type->fields[i])) return false;
-    return type->dtype != ZARR_BOOL && type->dtype != ZARR_FIXED_UTF32 && !zarri_is_narrow(type->dtype);
+    return type->dtype != ZARR_BOOL && !zarri_is_utf32(type->dtype) && !zarri_is_narrow(type->dtype);
 }
 
 static const char *zarri_find_invalid_in(uint32_t dtype, const uint8_t *data, size_t size) {
     for (size_t at = 0; dtype == ZARR_BOOL && at < size; at++)
         if (data[at] > 1) return "a bool must be 0 or 1";
-    for (size_t at = 0; dtype == ZARR_FIXED_UTF32 && at < size; at += 4)
+    for (size_t at = 0; zarri_is_utf32(dtype) && at < size; at += 4)
         if (zarri_load(data + at, 4, zarri_host_is_big_endian()) > 0x10ffff) return "a character lies beyond Unicode";
-    for (size_t at = 0; dtype >= ZARR_FLOAT6_E2M3FN && at < size; at++)
+    for (size_t at = 0; zarri_is_narrow(dtype) && at < size; at++)
         if ((uint8_t)zarri_get_bits(zarri_in_memory(dtype), data + at) != data[at])
             return "a value has more bits than its type";
     return NULL;
 }
 
+#if ZARRI_RECORDS
 ZARRI_PRIVATE const char *zarri_find_invalid(const zarr_field *type, const uint8_t *values, size_t count,
                                              size_t pitch) {
     const char *fault = NULL;
-    if (type->field_count == 0) {
-        if (zarri_takes_all_bits(type)) return NULL;
+    if (!zarri_is_record(type->dtype)) {
         if (pitch == type->value_size) return zarri_find_invalid_in(type->dtype, values, count * pitch);
         for (size_t n = 0; n < count && fault == NULL; n++)
             fault = zarri_find_invalid_in(type->dtype, values + n * pitch, type->value_size);
     }
-    for (const zarr_field *field = type->fields;
-         fault == NULL && field != NULL && field < type->fields + type->field_count; field++)
+    for (size_t i = 0; fault == NULL && i < zarri_field_count(type); i++) {
+        const zarr_field *field = &type->fields[i];
+        if (zarri_takes_all_bits(field)) continue;
         for (size_t at = 0; fault == NULL && at < zarri_field_size(field); at += field->value_size)
             fault = zarri_find_invalid(field, values + field->offset + at, count, pitch);
+    }
     return fault;
 }
+#else
+/* Only records make values lie apart. */
+ZARRI_PRIVATE const char *zarri_find_invalid(const zarr_field *type, const uint8_t *values, size_t count,
+                                             size_t pitch) {
+    return zarri_find_invalid_in(type->dtype, values, count * pitch);
+}
+#endif
 
 ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type, bool with_byte_order) {
-    const uint64_t facts[] = {type->dtype, type->value_size, type->count, type->field_count,
-                              with_byte_order && type->big_endian};
+    const size_t facts[] = {type->dtype, type->value_size, type->count, type->field_count,
+                            with_byte_order && type->big_endian};
     hash = zarri_hash(hash, facts, sizeof facts);
     if (type->name != NULL) hash = zarri_hash(hash, type->name, strlen(type->name) + 1);
     if (type->time_unit != NULL) hash = zarri_hash(hash, type->time_unit, strlen(type->time_unit) + 1);
-    for (size_t i = 0; i < type->field_count; i++) hash = zarri_hash_type(hash, &type->fields[i], with_byte_order);
+    for (size_t i = 0; i < zarri_field_count(type); i++)
+        hash = zarri_hash_type(hash, &type->fields[i], with_byte_order);
     return hash;
 }

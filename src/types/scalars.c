@@ -13,12 +13,14 @@ static bool zarri_parse_hex(const char *value, size_t size, uint64_t *bits) {
     return at != NULL && *at == '"';
 }
 
-ZARRI_PRIVATE bool zarri_parse_core_scalar(const char *value, char kind, size_t size, uint8_t *out) {
+/* A bool, an integer, or an IEEE float of `size` bytes. */
+static bool zarri_parse_core_scalar(const char *value, char kind, size_t size, bool must_fit, uint8_t *out) {
     uint64_t bits = zarri_json_opens(value, 't');
     bool negative = false;
     if (value == NULL) return false;
     if (kind == 'f' || kind == 'c') {
-        if (!zarri_parse_hex(value, size, &bits) && !zarri_json_float(value, zarri_float_format_of(size), &bits))
+        if (!zarri_parse_hex(value, size, &bits) &&
+            !zarri_json_float_within(value, zarri_float_format_of(size), must_fit, &bits))
             return false;
     } else if (kind != 'b' || (*value != 't' && *value != 'f')) {
         const uint64_t most = kind == 'b' ? 1 : UINT64_MAX >> (64 - 8 * size + (kind == 'i'));
@@ -29,34 +31,41 @@ ZARRI_PRIVATE bool zarri_parse_core_scalar(const char *value, char kind, size_t 
     return true;
 }
 
-static bool zarri_parse_small_float(const char *value, zarri_numeric type, uint8_t *out) {
+static bool zarri_parse_small_float(const char *value, zarri_numeric type, bool must_fit, uint8_t *out) {
     const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
     uint64_t bits;
     double real;
     if (value != NULL && zarri_parse_hex(value, zarr_dtype_size(type.dtype), &bits)) {
         zarri_put_bits(type, out, bits);
-        return true;
+        return !must_fit || bits >> zarri_dtype_of(type.dtype)->bits == 0;
     }
-    if (!zarri_parse_core_scalar(value, 'f', sizeof real, (uint8_t *)&real)) return false;
+    if (!zarri_parse_core_scalar(value, 'f', sizeof real, must_fit, (uint8_t *)&real)) return false;
+    const int fit = zarri_put_real(type, out, real, nearest);
     /* Writers give 0 as every type's default, even where there is none. */
-    return zarri_put_real(type, out, real, nearest) != ZARRI_NO_SUCH_VALUE;
+    if (fit == ZARRI_OUT_OF_RANGE) return !must_fit || !(real > 0 || real < 0);
+    return fit == ZARRI_FITS;
 }
 
-ZARRI_PRIVATE bool zarri_parse_scalar(const char *value, uint32_t dtype, uint8_t *out) {
-    const zarri_dtype *type = zarri_dtype_of(dtype);
-    const zarri_numeric native = zarri_in_memory(dtype);
-    if (type->kind == 'c') {
-        const size_t size = type->size / 2U;
-        const char *real = zarri_json_opens(value, '[') ? zarri_json_first(value) : value;
-        if (real != value && zarri_json_count(value) != 2) return false;
-        return zarri_parse_core_scalar(real, 'f', size, out) &&
-               zarri_parse_core_scalar(real != value ? zarri_json_next(real) : "0", 'f', size, out + size);
+static bool zarri_parse_small_scalar(const char *value, uint32_t dtype, bool must_fit, uint8_t *out) {
+    const char kind = zarri_dtype_of(dtype)->kind;
+    if (kind == 'f') return zarri_parse_small_float(value, zarri_in_memory(dtype), must_fit, out);
+    return zarri_parse_core_scalar(value, kind, 1, must_fit, out) &&
+           (uint8_t)zarri_get_bits(zarri_in_memory(dtype), out) == *out;
+}
+
+ZARRI_PRIVATE bool zarri_parse_scalar(const char *value, uint32_t dtype, bool must_fit, uint8_t *out) {
+    if (zarri_is_small(dtype)) return zarri_parse_small_scalar(value, dtype, must_fit, out);
+    if (zarri_is_time(dtype) && zarri_json_is(value, "NaT")) value = "-9223372036854775808";
+    const zarri_dtype *type = zarri_dtype_of(zarri_is_time(dtype) ? +ZARR_INT64 : dtype);
+    const size_t size = type->bits / 8U;
+    const char *imaginary = "0";
+    if (type->kind == 'c' && zarri_json_opens(value, '[')) {
+        if (zarri_json_count(value) != 2) return false;
+        value = zarri_json_first(value);
+        imaginary = zarri_json_next(value);
     }
-    if (dtype <= ZARR_FLOAT64) return zarri_parse_core_scalar(value, type->kind, type->size, out);
-    if (type->kind == 'f') return zarri_parse_small_float(value, native, out);
-    if (type->size == 8 && zarri_json_is(value, "NaT")) value = "-9223372036854775808";
-    return zarri_parse_core_scalar(value, zarri_is_signed(type) ? 'i' : 'u', type->size, out) &&
-           (uint8_t)zarri_get_bits(native, out) == out[type->size == 8 && native.big_endian ? 7 : 0];
+    return zarri_parse_core_scalar(value, type->kind, size, must_fit, out) &&
+           (type->kind != 'c' || zarri_parse_core_scalar(imaginary, 'f', size, must_fit, out + size));
 }
 
 #ifndef ZARR_NO_WRITE
@@ -66,7 +75,26 @@ static void zarri_add_hex(zarri_text *text, size_t size, uint64_t bits) {
     zarri_text_add(text, "\"", 1);
 }
 
-ZARRI_PRIVATE void zarri_add_core_scalar(zarri_text *text, char kind, size_t size, const uint8_t *value, bool v2) {
+#if ZARRI_READABLE_JSON
+/* Only a NaN with a payload is spelt as its bits. */
+static bool zarri_add_float_as_number(zarri_text *text, size_t size, uint64_t bits, uint64_t usual_nan) {
+    const zarri_float_format format = zarri_float_format_of(size);
+    const uint64_t magnitude = bits & zarri_low_bits(8 * (unsigned)size - 1), infinity = usual_nan & (usual_nan - 1);
+    if (magnitude > infinity && bits != usual_nan) return false;
+    zarri_json_add_float(text, format, bits);
+    return true;
+}
+#else
+/* For less flash, all but two values are spelt as their bits. */
+static bool zarri_add_float_as_number(zarri_text *text, size_t size, uint64_t bits, uint64_t usual_nan) {
+    (void)size;
+    if (bits != 0 && bits != usual_nan) return false;
+    zarri_text_print(text, bits == 0 ? "0.0" : "\"NaN\"");
+    return true;
+}
+#endif
+
+static void zarri_add_core_scalar(zarri_text *text, char kind, size_t size, const uint8_t *value, bool v2) {
     const uint64_t bits = zarri_load(value, size, zarri_host_is_big_endian()), sign = UINT64_C(1) << (8 * size - 1);
     if (kind == 'b') {
         zarri_text_print(text, bits != 0 ? "true" : "false");
@@ -75,32 +103,35 @@ ZARRI_PRIVATE void zarri_add_core_scalar(zarri_text *text, char kind, size_t siz
         zarri_text_print(text, "%s%llu", negative ? "-" : "", ZARRI_ULL(negative ? 2 * sign - bits : bits));
     } else {
         const zarri_float_format format = zarri_float_format_of(size);
-        const uint64_t one = UINT64_C(1) << format.fraction_bits, infinity = sign - one;
-        const bool usual_nan = bits == infinity + one / 2;
-        /* For less flash, ZARR_TINY spells all but two values as their bits. */
-        if (v2 || (ZARRI_FULL && ((bits & ~sign) <= infinity || usual_nan))) zarri_json_add_float(text, format, bits);
-        else if (!ZARRI_FULL && (bits == 0 || usual_nan)) zarri_text_print(text, bits == 0 ? "0.0" : "\"NaN\"");
-        else zarri_add_hex(text, size, bits);
+        const uint64_t usual_nan = sign - (UINT64_C(1) << (format.fraction_bits - 1));
+        if (v2) zarri_json_add_float(text, format, bits);
+        else if (!zarri_add_float_as_number(text, size, bits, usual_nan)) zarri_add_hex(text, size, bits);
     }
 }
 
+static void zarri_add_small_float(zarri_text *text, uint32_t dtype, const uint8_t *value, bool v2) {
+    const zarri_numeric type = zarri_in_memory(dtype);
+    const double real = zarri_get_real(type, value);
+    const size_t size = zarr_dtype_size(dtype);
+    const bool is_nan = zarri_get_number(type, value).sort == ZARRI_NAN;
+    uint8_t usual_nan[2];
+    if (is_nan && !v2 && zarri_parse_small_float("NaN", type, false, usual_nan) && memcmp(value, usual_nan, size) != 0)
+        zarri_add_hex(text, size, zarri_get_bits(type, value));
+    else zarri_add_core_scalar(text, 'f', sizeof real, (const uint8_t *)&real, true);
+}
+
 ZARRI_PRIVATE void zarri_add_scalar(zarri_text *text, uint32_t dtype, const uint8_t *value, bool v2) {
-    const zarri_dtype *type = zarri_dtype_of(dtype);
-    if (type->kind == 'c') {
-        for (size_t part = 0; part < 2; part++) {
-            zarri_text_print(text, part == 0 ? "[" : ", ");
-            zarri_add_core_scalar(text, 'f', type->size / 2U, value + part * type->size / 2, v2);
-        }
-        zarri_text_add(text, "]", 1);
-    } else if (type->kind != 'f' || dtype <= ZARR_FLOAT64) {
-        zarri_add_core_scalar(text, (char)(zarri_is_signed(type) ? 'i' : type->kind), type->size, value, v2);
-    } else {
-        const double real = zarri_get_real(zarri_in_memory(dtype), value);
-        uint8_t usual_nan[2];
-        const bool is_nan = zarri_get_number(zarri_in_memory(dtype), value).sort == ZARRI_NAN;
-        if (is_nan && !v2 && zarri_parse_scalar("NaN", dtype, usual_nan) && memcmp(value, usual_nan, type->size) != 0)
-            zarri_add_hex(text, type->size, zarri_get_bits(zarri_in_memory(dtype), value));
-        else zarri_add_core_scalar(text, 'f', sizeof real, (const uint8_t *)&real, true);
+    const zarri_dtype *type = zarri_dtype_of(zarri_is_time(dtype) ? +ZARR_INT64 : dtype);
+    const bool is_complex = type->kind == 'c';
+    const size_t size = is_complex ? type->size / 2U : type->size;
+    if (zarri_is_small(dtype) && type->kind == 'f') {
+        zarri_add_small_float(text, dtype, value, v2);
+        return;
     }
+    for (size_t at = 0; at < type->size; at += size) {
+        if (is_complex) zarri_text_print(text, at == 0 ? "[" : ", ");
+        zarri_add_core_scalar(text, type->kind, size, value + at, v2);
+    }
+    if (is_complex) zarri_text_print(text, "]");
 }
 #endif

@@ -22,14 +22,20 @@ typedef struct zarri_dtype {
     int16_t bias;
 } zarri_dtype;
 
+/* NULL if the number is no type's, or this build lacks that type. */
 ZARRI_PRIVATE const zarri_dtype *zarri_dtype_of(uint32_t dtype);
 
-/* Reads a fill value of a core type, or a part of a complex one, into `out` in the host's byte order. */
-ZARRI_PRIVATE bool zarri_parse_core_scalar(const char *value, char kind, size_t size, uint8_t *out);
-#ifndef ZARR_NO_WRITE
-/* v2 has no spelling for a NaN's payload. */
-ZARRI_PRIVATE void zarri_add_core_scalar(zarri_text *text, char kind, size_t size, const uint8_t *value, bool v2);
-#endif
+/* The families of types. Each is false in a build without that family, so that the code behind it compiles away. */
+#define zarri_is_item(dtype) (ZARRI_STRINGS && ((dtype) == ZARR_STRING || (dtype) == ZARR_BYTES))
+#define zarri_is_time(dtype) (ZARRI_TIMES && ((dtype) == ZARR_DATETIME64 || (dtype) == ZARR_TIMEDELTA64))
+#define zarri_is_record(dtype) (ZARRI_RECORDS && (dtype) == ZARR_RECORD)
+/* Fixed strings and raw bytes, whose size is the array's to say. */
+#define zarri_is_sized(dtype)                                                                                          \
+    (ZARRI_RECORDS && ((dtype) == ZARR_FIXED_BYTES || (dtype) == ZARR_FIXED_UTF32 || (dtype) == ZARR_RAW))
+#define zarri_is_small(dtype) (ZARRI_SMALL_TYPES && (dtype) >= ZARR_BFLOAT16)
+/* Those of fewer than 8 bits. */
+#define zarri_is_narrow(dtype) (zarri_is_small(dtype) && (dtype) >= ZARR_FLOAT6_E2M3FN)
+#define zarri_has_settings(dtype) (zarri_is_time(dtype) || zarri_is_record(dtype) || zarri_is_sized(dtype))
 
 enum { ZARRI_MAX_NUMBER_SIZE = 16 };
 
@@ -118,12 +124,17 @@ ZARRI_PRIVATE int zarri_convert_value(zarri_numeric to, uint8_t *out, zarri_nume
 ZARRI_PRIVATE zarr_status zarri_convert(zarri_call *call, uint32_t to, uint8_t *out, uint32_t from, const uint8_t *in,
                                         size_t count, uint32_t overflow);
 ZARRI_PRIVATE zarr_status zarri_check_conversion(zarri_call *call, uint32_t to, uint32_t from, uint32_t overflow);
+/* Refuses a caller's values that have more bits than their type, such as 9 as an int4. */
+ZARRI_PRIVATE zarr_status zarri_check_convertible(zarri_call *call, uint32_t dtype, const uint8_t *values,
+                                                  size_t count);
 /* Fails with ZARR_ERR_OVERFLOW: "`value` does not fit `what`". */
 ZARRI_PRIVATE zarr_status zarri_does_not_fit(zarri_call *call, uint32_t dtype, const uint8_t *value, const char *what);
 
-/* A fill value of any type of number or time, in the host's byte order. */
-ZARRI_PRIVATE bool zarri_parse_scalar(const char *value, uint32_t dtype, uint8_t *out);
+/* Reads a fill value of any type of number or time, into `out` in the host's byte order. A float beyond the type's
+ * range becomes an infinity or the largest value, unless it `must_fit`. */
+ZARRI_PRIVATE bool zarri_parse_scalar(const char *value, uint32_t dtype, bool must_fit, uint8_t *out);
 #ifndef ZARR_NO_WRITE
+/* v2 has no spelling for a NaN's payload. */
 ZARRI_PRIVATE void zarri_add_scalar(zarri_text *text, uint32_t dtype, const uint8_t *value, bool v2);
 #endif
 
@@ -133,10 +144,10 @@ ZARRI_INLINE size_t zarri_field_size(const zarr_field *field) {
     return field->value_size * ZARRI_MAX(field->count, 1);
 }
 /* Whether the values of a record or of a type below 8 bits differ between disk and memory. */
-ZARRI_PRIVATE bool zarri_needs_settling(const zarr_field *type, bool big_endian);
+ZARRI_PRIVATE bool zarri_differs_on_disk(const zarr_field *type, bool big_endian);
 /* Brings `count` such values, `pitch` apart, from one form into the other. */
-ZARRI_PRIVATE void zarri_settle(const zarr_field *type, bool big_endian, uint8_t *values, size_t count, size_t pitch,
-                                bool to_disk);
+ZARRI_PRIVATE void zarri_translate_values(const zarr_field *type, bool big_endian, uint8_t *values, size_t count,
+                                          size_t pitch, bool to_disk);
 /* Whether any bytes make a valid value. */
 ZARRI_PRIVATE bool zarri_takes_all_bits(const zarr_field *type);
 /* What other readers would refuse or misread in such values from a caller, or NULL. */

@@ -74,3 +74,26 @@ def test_times_without_a_fill_value_keep_the_nat_that_zarr_python_leaves_out(tmp
     zarr.create_array(tmp_path, data=values, chunks=(2,), zarr_format=2, fill_value=None)
     assert not (tmp_path / "0").exists()
     np.testing.assert_array_equal(Array(tmp_path, values.dtype, 1).read(), values)
+
+
+def test_netcdf_490_stores_one_byte_of_each_character(tmp_path):
+    """As its ncgen writes `char s(n)`, in the modes nczarr and zarr."""
+    store(tmp_path, "<U1", 4, b"abcd", fill_value="", _NCZARR_ARRAY=dict(dimrefs=["/n"], storage="chunked"))
+    assert Array(tmp_path, "S1", 1).read().tolist() == [b"a", b"b", b"c", b"d"]
+    store(tmp_path, "<U1", 4, b"abcd", fill_value="")
+    with pytest.raises(Exception, match=r"netCDF 4\.9\.0.*\|S1"):
+        Array(tmp_path, "U1", 1).read()
+
+
+def test_rarr_gives_one_axis_as_a_bare_number(tmp_path):
+    store(tmp_path, "<i4", 2, np.array([7, 8], "<i4"), shape=2, chunks=2)
+    assert Array(tmp_path, "int32", 1).read().tolist() == zarr.open_array(tmp_path)[:].tolist() == [7, 8]
+
+
+@pytest.mark.parametrize("level", [0, 5])
+def test_z5py_pads_blosc_frames(tmp_path, level):
+    values = np.arange(512, dtype="i4")
+    blosc = numcodecs.Blosc("lz4", level)
+    store(tmp_path, "<i4", 512, bytes(blosc.encode(values)) + bytes(16), compressor=blosc.get_config())
+    assert np.array_equal(zarr.open_array(tmp_path)[:], values)
+    assert np.array_equal(Array(tmp_path, "int32", 1).read(), values)

@@ -181,6 +181,7 @@ int main(int argc, char **argv) {
     run_blosc_tests();
     run_extra_codec_tests();
     run_type_tests();
+    run_range_tests();
     run_conversion_tests();
     run_filter_tests();
     run_grid_tests();

@@ -37,6 +37,7 @@ void run_chunk_tests(void);
 void run_blosc_tests(void);
 void run_extra_codec_tests(void);
 void run_type_tests(void);
+void run_range_tests(void);
 void run_conversion_tests(void);
 void run_filter_tests(void);
 void run_grid_tests(void);
