@@ -22,11 +22,13 @@ export -f zarr
 # copy_of_stores RELEASE
 copy_of_stores() {
     local folder
-    folder=$(mktemp -d "$SCRATCH/XXXXXX") && cp -R "$1/stores/." "$folder" && echo "$folder"
+    folder=$(mktemp -d "$SCRATCH/XXXXXX") || return
+    [ ! -d "$1/stores" ] || cp -R "$1/stores/." "$folder" || return
+    echo "$folder"
 }
 
 script_works() (
-    script=$PWD/$1/commands.sh
+    script=$PWD/$2
     cd "$(copy_of_stores "$1")" && bash "$script"
 )
 
@@ -52,7 +54,7 @@ for release in tests/compat/[0-9]*; do
             ;;
         esac
     done
-    check "$release/commands.sh" script_works "$release"
+    for script in "$release"/commands*.sh; do check "$script" script_works "$release" "$script"; done
 done
 check "every flag is in a script" every_flag_is_used
 python3 tests/compat/pins.py check
