@@ -454,6 +454,10 @@ typedef struct zarr_store_options {
     /* The names in a new node's path, and the levels that a walk, a deletion or consolidating descends. The last two
      * take stack for each level. 0: ZARR_DEFAULT_MAX_GROUP_DEPTH. */
     uint32_t max_group_depth;
+    /* Told of what a call passes over: so far only a folder named lost+found that may not be read. The message starts
+     * with the path, and may repeat. It is called by the thread that made the call, and must not use the store. */
+    void (*warn)(void *context, const char *message);
+    void *warn_context;
 } zarr_store_options;
 
 /* Opens a store over your callbacks. `driver` is copied. If this fails, its `destroy` is not called.
@@ -516,6 +520,10 @@ typedef struct zarr_options {
     /* An append fails with ZARR_ERR_CONDITION unless this is the stored length, so that repeating one whose outcome is
      * unknown never doubles its rows. Its `position` receives the length that was found. NULL: any length. */
     const uint64_t *if_length;
+    /* zarr_delete and ZARR_OVERWRITE remove only metadata, chunks and child nodes. Other files and folders stay. */
+    bool keep_foreign;
+    /* A create accepts the names that only other writers give, such as "__x" or "x.partial". This is for copying. */
+    bool any_name;
 } zarr_options;
 
 #endif
@@ -6230,6 +6238,12 @@ ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const z
 #define zarri_called_back(call, status, action) zarri_blame(call, status, ZARRI_MESSAGES ? (action) : NULL)
 ZARRI_PRIVATE zarr_status zarri_blame(zarri_call *call, zarr_status status, const char *action);
 
+/* Forgets a failure that turned out not to be one. */
+ZARRI_INLINE zarr_status zarri_forgive(zarri_call *call) {
+    zarri_error_clear(call->error);
+    return ZARR_OK;
+}
+
 /* The store's mutex, for the memory of its handles. */
 ZARRI_PRIVATE void zarri_enter(const zarr_store *store);
 ZARRI_PRIVATE void zarri_leave(const zarr_store *store);
@@ -6288,6 +6302,13 @@ typedef zarr_status (*zarri_visitor)(zarri_call *call, void *context, const char
 /* With ZARR_LIST_DEEP it descends into each prefix by itself, and visits keys alone. */
 ZARRI_PRIVATE zarr_status zarri_list(zarri_call *call, const char *path, uint32_t flags, zarri_visitor visit,
                                      void *context);
+/* Whether a listing ended with `status` because the store has none, or denies it. */
+ZARRI_INLINE bool zarri_cannot_list(const zarri_call *call, zarr_status status) {
+    return status == ZARR_ERR_PERMISSION || (status == ZARR_ERR_UNSUPPORTED && call->store->driver.list == NULL);
+}
+/* Returns `status`, unless it says that the folder at `path` is a file system's lost+found that we may not enter. */
+ZARRI_PRIVATE zarr_status zarri_skip_lost_and_found(zarri_call *call, const char *path, zarr_status status);
+ZARRI_PRIVATE const char *zarri_last_name(const char *path);
 
 typedef struct zarri_sink zarri_sink;
 
@@ -6698,21 +6719,52 @@ typedef struct zarri_listing {
     unsigned depth;
     zarri_visitor visit;
     void *context;
+    bool has_visited; /* Until then, a failure is the store's own. */
 } zarri_listing;
+
+ZARRI_PRIVATE const char *zarri_last_name(const char *path) {
+    for (const char *slash; (slash = strchr(path, '/')) != NULL;) path = slash + 1; /* strrchr would cost flash. */
+    return path;
+}
+
+ZARRI_OWN_FRAME static void zarri_warn_of_skipping(const zarri_call *call, const char *path) {
+    const zarr_store_options *options = &call->store->options;
+    zarr_error warning;
+    zarr_error_set(&warning, ZARR_ERR_PERMISSION, path, "skipped, since it may not be read");
+    options->warn(options->warn_context, warning.message);
+}
+
+ZARRI_PRIVATE zarr_status zarri_skip_lost_and_found(zarri_call *call, const char *path, zarr_status status) {
+    if (!ZARRI_MORE_CHECKS || status != ZARR_ERR_PERMISSION || strcmp(zarri_last_name(path), "lost+found") != 0)
+        return status;
+    if (call->store->options.warn != NULL) zarri_warn_of_skipping(call, path);
+    return zarri_forgive(call);
+}
+
+/* A store's own words, such as "access denied", need not say what was denied. */
+ZARRI_OWN_FRAME static void zarri_blame_listing(zarri_call *call) {
+    if (call->error == NULL || call->error->status != ZARR_ERR_PERMISSION) return;
+    const zarr_error cause = *call->error;
+    if (strstr(cause.message, "cannot list") != NULL) return;
+    zarri_report(call, ZARR_ERR_PERMISSION, "cannot list: %s", cause.message);
+}
 
 static zarr_status zarri_list_path(zarri_listing *listing);
 
 static zarr_status zarri_list_visit(void *context, const char *name, bool is_prefix) {
     zarri_listing inner = *(zarri_listing *)context;
     zarri_call *call = inner.call;
+    if (ZARRI_MORE_CHECKS) ((zarri_listing *)context)->has_visited = true;
     char *key = zarri_join(call, inner.path, name);
     if (key == NULL) return ZARR_ERR_MEMORY;
     const char *outer_key = call->blamed;
     call->blamed = inner.path = key;
     inner.depth++;
+    if (ZARRI_MORE_CHECKS) inner.has_visited = false;
     const bool descends = is_prefix && (inner.flags & ZARR_LIST_DEEP) != 0;
-    const zarr_status status =
+    zarr_status status =
         descends ? zarri_list_path(&inner) : inner.visit(call, inner.context, key, key + inner.listed_size, is_prefix);
+    if (ZARRI_MORE_CHECKS && descends && !inner.has_visited) status = zarri_skip_lost_and_found(call, key, status);
     call->blamed = outer_key;
     zarri_release(call->allocator, key);
     return status;
@@ -6728,12 +6780,13 @@ static zarr_status zarri_list_path(zarri_listing *listing) {
     const zarr_status status =
         driver->list(driver->context, prefix, listing->flags, zarri_list_visit, listing, call->error);
     zarri_release(call->allocator, prefix);
+    if (ZARRI_MORE_CHECKS && status == ZARR_ERR_PERMISSION && !listing->has_visited) zarri_blame_listing(call);
     return zarri_called_back(call, status, "list");
 }
 
 ZARRI_PRIVATE zarr_status zarri_list(zarri_call *call, const char *path, uint32_t flags, zarri_visitor visit,
                                      void *context) {
-    zarri_listing listing = {call, path, strlen(path) + (*path != '\0'), flags, 0, visit, context};
+    zarri_listing listing = {call, path, strlen(path) + (*path != '\0'), flags, 0, visit, context, false};
     call->blamed = path;
     if (call->store->driver.list == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this store cannot list its keys");
@@ -8318,7 +8371,9 @@ ZARR_API zarr_status zarr_store_from_bytes(zarr_store **store, const void *bytes
 #ifndef ZARRI_CATALOG_H
 #define ZARRI_CATALOG_H
 
+/* The group's path follows. */
 typedef struct zarri_catalog {
+    struct zarri_catalog *next; /* In a list of those that one call has read. */
     char *text;          /* The group's zarr.json, or its .zmetadata. */
     zarri_bytes entries; /* The object in it that holds them. */
     /* Named from the group down: in v3 by the nodes' paths, in v2 by the keys of their documents. */
@@ -8327,11 +8382,14 @@ typedef struct zarri_catalog {
     uint32_t format;
 } zarri_catalog;
 
+/* Frees the whole list. */
 ZARRI_INLINE void zarri_catalog_free(const zarr_allocator *allocator, zarri_catalog *catalog) {
-    if (catalog == NULL) return;
-    zarri_release(allocator, catalog->index.entries);
-    zarri_release(allocator, catalog->text);
-    zarri_release(allocator, catalog);
+    for (zarri_catalog *next; catalog != NULL; catalog = next) {
+        next = catalog->next;
+        zarri_release(allocator, catalog->index.entries);
+        zarri_release(allocator, catalog->text);
+        zarri_release(allocator, catalog);
+    }
 }
 
 #endif
@@ -11635,6 +11693,7 @@ typedef struct zarri_meta {
     bool variable;
     bool prefixed_keys;
     bool separator_declared;
+    bool separator_guessed; /* It is not declared, the store could not list, and the first chunk is not nested. */
     char separator;
     uint32_t chunkless_axes; /* A bit for each axis whose chunk length is 0, and which so cannot grow. */
     uint32_t depth;          /* The number of levels. */
@@ -11651,7 +11710,30 @@ typedef struct zarri_document {
     const char *root;
     uint32_t format;
     uint32_t kind;
+    struct zarri_catalog *catalogs; /* If only consolidated metadata describes the node: what was read to find it. */
 } zarri_document;
+
+#define ZARRI_NO_NODE_HERE "no array or group here (no zarr.json, .zarray or .zgroup)"
+
+/* The keys that make a folder a node, in the order in which they count. */
+static const char zarri_node_names[][10] ZARRI_MAYBE_UNUSED = {ZARRI_V3_NAME, ZARRI_V2_ARRAY_NAME, ZARRI_V2_GROUP_NAME};
+
+/* Sets what a document is by which of those names it has. Only its check tells a v3 group from an array. */
+ZARRI_INLINE void zarri_document_presume(zarri_document *document, uint32_t name) {
+    document->format = name == 0 ? 3 : 2;
+    document->kind = name == 2 ? ZARR_NODE_GROUP : ZARR_NODE_ARRAY;
+}
+
+/* Gives a document the key `name` below `path`. */
+ZARRI_INLINE zarr_status zarri_document_name(zarri_call *call, zarri_document *document, const char *path,
+                                             const char *name) {
+    zarri_release(call->allocator, document->key);
+    call->blamed = path;
+    document->key = zarri_join(call, path, name);
+    if (document->key == NULL) return ZARR_ERR_MEMORY;
+    call->blamed = document->key;
+    return ZARR_OK;
+}
 
 /* For a type that needs no more than its number. */
 ZARRI_PRIVATE void zarri_meta_set_dtype(zarri_meta *meta, uint32_t dtype);
@@ -11767,6 +11849,8 @@ ZARRI_PRIVATE const char *zarri_extension(const char *extension, const char **se
 ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, const char *root);
 /* Takes up what v2 keeps outside .zarray: the dimension names, and a separator that is not declared. */
 ZARRI_PRIVATE zarr_status zarri_complete_v2(zarri_call *call, zarri_meta *meta, const char *path);
+#else
+#define zarri_complete_v2(call, meta, path) ZARR_OK
 #endif
 
 /* Loads the key `name` below `path` into a document that holds no text yet. */
@@ -11776,14 +11860,17 @@ ZARRI_PRIVATE zarr_status zarri_document_load(zarri_call *call, zarri_document *
 ZARRI_PRIVATE zarr_status zarri_document_find(zarri_call *call, zarri_document *document, const char *path);
 /* Checks its syntax and version, and finds its kind. Without a node: ZARR_ERR_NOT_FOUND. */
 ZARRI_PRIVATE zarr_status zarri_document_check(zarri_call *call, zarri_document *document);
-/* Both; and unless `kind` is 0, the node must be of that kind. */
+/* Both, also for a node that only consolidated metadata describes. Unless `kind` is 0, it must be of that kind. */
 ZARRI_PRIVATE zarr_status zarri_document_open(zarri_call *call, zarri_document *document, const char *path,
                                               uint32_t kind);
 ZARRI_PRIVATE void zarri_document_free(zarri_call *call, zarri_document *document);
+/* Whether the start of a large zarr.json shows a group with consolidated metadata, which then need not be loaded. */
+ZARRI_PRIVATE zarr_status zarri_glance_at_group(zarri_call *call, const char *path, bool *is_group);
 /* Loads v2's .zattrs as a document, whose root is NULL if there is none. */
 ZARRI_PRIVATE zarr_status zarri_document_open_attributes(zarri_call *call, zarri_document *document, const char *path);
 
-/* Gives `path` without needless slashes, in new memory. `creating` applies the rules for new names. */
+/* Gives `path` without needless slashes, in new memory. `creating` refuses the names that no node can have,
+ * and without ZARRI_MORE_CHECKS those of zarri_check_new_name too. */
 ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, bool creating, char **clean);
 /* Counts the names in a clean path. */
 ZARRI_PRIVATE size_t zarri_path_depth(const char *path);
@@ -11795,8 +11882,12 @@ ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *nam
 /* Whether it has the form of one, with so many parts between separators; 0 is any number. */
 ZARRI_PRIVATE bool zarri_is_chunk_key(const char *name, bool prefixed, char separator, uint32_t parts);
 ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size);
-/* What macOS and unfinished copies leave in a group, and listings skip. */
-ZARRI_PRIVATE bool zarri_is_hidden_name(const char *name, size_t size);
+/* What macOS and unfinished copies leave in a group. Listings skip it unless it is a sound node. */
+ZARRI_PRIVATE bool zarri_is_scratch_name(const char *name, size_t size);
+/* Fails if the path's last name is one that other writers may give a node, but that would trouble some readers. */
+ZARRI_PRIVATE zarr_status zarri_check_new_name(zarri_call *call, const char *path);
+/* Cuts the last name off a clean path. Returns false if it was the root's. */
+ZARRI_PRIVATE bool zarri_go_up(char *path);
 
 #ifndef ZARR_NO_WRITE
 /* Writes the metadata for `desc`, and for v2 its attributes, into new memory. `*attributes` may stay NULL. */
@@ -11904,7 +11995,7 @@ ZARRI_PRIVATE zarr_status zarri_check_filter_types(zarri_call *call, const char 
 
 /* ---- src/format/consolidated.h ---- */
 /* Reading from consolidated metadata. While call->catalog is set, documents and children come from it and not from the
- * store. Only the calls that open, list and walk ever set it. */
+ * store. No change is made while it is set. */
 #ifndef ZARRI_CONSOLIDATED_H
 #define ZARRI_CONSOLIDATED_H
 
@@ -11912,27 +12003,61 @@ ZARRI_PRIVATE zarr_status zarri_check_filter_types(zarri_call *call, const char 
 /* Not a literal, which would share a section with others that firmware links. */
 static const char ZARRI_CONSOLIDATED[] ZARRI_MAYBE_UNUSED = "consolidated_metadata";
 
-#ifdef ZARR_TINY
-#define zarri_catalog_consult(call, path) ZARR_OK
-#define zarri_catalog_retire(store) ((void)0)
-#else
+#define zarri_catalog_in_use(call) (ZARRI_CONSOLIDATION ? (call)->catalog : NULL)
+
+#if ZARRI_CONSOLIDATION
 /* With use_consolidated, sets call->catalog to the store's if that has the node at `path`. */
 ZARRI_PRIVATE zarr_status zarri_catalog_consult(zarri_call *call, const char *path);
 /* Ends the use of the store's catalog, which a change has outdated. `store` may be NULL. */
 ZARRI_PRIVATE void zarri_catalog_retire(zarr_store *store);
-/* Sets call->catalog and `*catalog`, which the caller frees, to the nearest one that has the group at `path`. It may
- * take the text of `group`, that group's document. */
-ZARRI_PRIVATE zarr_status zarri_catalog_search(zarri_call *call, const char *path, zarri_document *group,
-                                               zarri_catalog **catalog);
-/* Gives a document, whose key is set, the catalog's text for `name` below `path`, if there is any. */
-ZARRI_PRIVATE zarr_status zarri_catalog_copy_out(zarri_call *call, zarri_document *document, const char *path,
-                                                 const char *name);
-/* Visits the folders directly below `path`, as zarri_list would. */
-ZARRI_PRIVATE zarr_status zarri_catalog_list(zarri_call *call, const char *path, zarri_visitor visit, void *context);
+#else
+#define zarri_catalog_consult(call, path) ZARR_OK
+#define zarri_catalog_retire(store) ((void)0)
 #endif
 
+/* Takes the text of a group's checked zarr.json or .zmetadata, if it has entries, and adds a catalog to `*loaded`. */
+ZARRI_PRIVATE zarr_status zarri_catalog_make(zarri_call *call, const char *group, zarri_document *holder,
+                                             zarri_catalog **loaded);
+/* Finds the nearest catalog at or above `path` that has its node, or NULL. A `format` of 0 is either. What it has to
+ * read joins the list `*loaded`, which the caller frees and may pass again. */
+ZARRI_PRIVATE zarr_status zarri_catalog_nearest(zarri_call *call, const char *path, uint32_t format,
+                                                zarri_catalog **loaded, const zarri_catalog **nearest);
+/* As zarri_document_load and zarri_document_find, from a catalog. The document holds no text yet. */
+ZARRI_PRIVATE zarr_status zarri_catalog_load_key(zarri_call *call, const zarri_catalog *catalog,
+                                                 zarri_document *document, const char *path, const char *name);
+ZARRI_PRIVATE zarr_status zarri_catalog_node(zarri_call *call, const zarri_catalog *catalog, zarri_document *document,
+                                             const char *path);
+/* Visits the folders directly below `path`, as zarri_list would. */
+ZARRI_PRIVATE zarr_status zarri_catalog_list(zarri_call *call, const zarri_catalog *catalog, const char *path,
+                                             zarri_visitor visit, void *context);
+
+/* described.c. Whether nodes that only consolidated metadata describes can be opened. */
+#define ZARRI_DESCRIBED_NODES (ZARRI_CONSOLIDATION && ZARRI_MORE_CHECKS)
+#define zarri_is_described(document) (ZARRI_DESCRIBED_NODES && (document)->catalogs != NULL)
+
+/* These two load nothing. */
+ZARRI_PRIVATE zarr_status zarri_has_metadata(zarri_call *call, const char *path, bool *found);
+ZARRI_PRIVATE zarr_status zarri_holds_keys(zarri_call *call, const char *path, bool *found);
+/* Whether a .zmetadata lies above `path`, with no group's own metadata beside it or in between. */
+ZARRI_PRIVATE zarr_status zarri_has_only_zmetadata(zarri_call *call, const char *path, bool *only);
+/* Whether the checked entry of a node that has no metadata stands for a node, and not for a deleted one. */
+ZARRI_PRIVATE zarr_status zarri_entry_counts(zarri_call *call, const char *path, const zarri_document *entry,
+                                             bool *counts);
+/* Loads and checks such an entry into a zeroed document, and gives its catalog, or NULL if there is none.
+ * `loaded` is as for zarri_catalog_nearest. */
+ZARRI_PRIVATE zarr_status zarri_find_entry(zarri_call *call, zarri_document *entry, const char *path,
+                                           zarri_catalog **loaded, const zarri_catalog **catalog);
+/* The same for a document that was not found. If there is an entry, call->catalog is set until the document is freed. */
+ZARRI_PRIVATE zarr_status zarri_document_describe(zarri_call *call, zarri_document *document, const char *path);
+
+/* zarri_document_find, or else zarri_document_describe. */
+ZARRI_INLINE zarr_status zarri_document_find_or_describe(zarri_call *call, zarri_document *document, const char *path) {
+    const zarr_status status = zarri_document_find(call, document, path);
+    const bool is_missing = ZARRI_DESCRIBED_NODES && status == ZARR_OK && document->text == NULL;
+    return is_missing && call->catalog == NULL ? zarri_document_describe(call, document, path) : status;
+}
+
 #endif
-#ifndef ZARR_TINY
 
 /* Finds the object of entries in a checked zarr.json or .zmetadata. `*entries` is NULL if a zarr.json has none. */
 static zarr_status zarri_catalog_find_entries(zarri_call *call, const zarri_document *holder, const char **entries) {
@@ -11950,24 +12075,26 @@ static zarr_status zarri_catalog_find_entries(zarri_call *call, const zarri_docu
     return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "the consolidated metadata", *entries, "expected an object");
 }
 
-/* Takes the holder's text, if it has entries. */
-static zarr_status zarri_catalog_make(zarri_call *call, const char *group, zarri_document *holder,
-                                      zarri_catalog **catalog) {
+ZARRI_PRIVATE zarr_status zarri_catalog_make(zarri_call *call, const char *group, zarri_document *holder,
+                                             zarri_catalog **loaded) {
     const char *entries;
     ZARRI_TRY(zarri_catalog_find_entries(call, holder, &entries));
     if (entries == NULL) return ZARR_OK;
-    *catalog = (zarri_catalog *)zarri_allocate_zeroed(call, sizeof **catalog, true);
-    if (*catalog == NULL) return ZARR_ERR_MEMORY;
-    (*catalog)->text = holder->text;
-    (*catalog)->entries = zarri_bytes_of(entries, (size_t)(zarri_json_end(entries) - entries));
-    (*catalog)->format = holder->format;
-    (*catalog)->prefix_size = strlen(group) + (*group != '\0');
+    zarri_catalog *catalog = (zarri_catalog *)zarri_allocate_zeroed(call, sizeof *catalog + strlen(group) + 1, true);
+    if (catalog == NULL) return ZARR_ERR_MEMORY;
+    memcpy(catalog + 1, group, strlen(group) + 1);
+    catalog->next = *loaded;
+    catalog->text = holder->text;
+    catalog->entries = zarri_bytes_of(entries, (size_t)(zarri_json_end(entries) - entries));
+    catalog->format = holder->format;
+    catalog->prefix_size = strlen(group) + (*group != '\0');
     holder->text = NULL;
-    return zarri_json_index_build(call, &(*catalog)->index, entries, true);
+    *loaded = catalog;
+    return zarri_json_index_build(call, &catalog->index, entries, true);
 }
 
-/* `*catalog` starts as NULL, and stays so if the group has no copy. Free it also after a failure. */
-static zarr_status zarri_catalog_load(zarri_call *call, const char *group, uint32_t format, zarri_catalog **catalog) {
+/* Adds the group's copy to `*loaded`, if it has one. Free that also after a failure. */
+static zarr_status zarri_catalog_load(zarri_call *call, const char *group, uint32_t format, zarri_catalog **loaded) {
     zarri_document holder = ZARR_ZERO_INIT;
     zarr_status status = format != 2 ? zarri_document_load(call, &holder, group, ZARRI_V3_NAME) : ZARR_OK;
     holder.format = holder.text != NULL || format == 3 ? 3 : 2;
@@ -11975,7 +12102,7 @@ static zarr_status zarri_catalog_load(zarri_call *call, const char *group, uint3
         status = zarri_document_load(call, &holder, group, ZARRI_V2_CONSOLIDATED_NAME);
     if (status == ZARR_OK && holder.text != NULL) {
         status = zarri_json_check(call, holder.text, holder.size, true, &holder.root);
-        if (status == ZARR_OK) status = zarri_catalog_make(call, group, &holder, catalog);
+        if (status == ZARR_OK) status = zarri_catalog_make(call, group, &holder, loaded);
     }
     zarri_document_free(call, &holder);
     return status;
@@ -11994,19 +12121,20 @@ static const char *zarri_catalog_find(const zarri_catalog *catalog, const char *
     return *path == '\0' ? catalog->text : zarri_json_index_find(&catalog->index, path);
 }
 
-/* Sets call->catalog if `catalog`, which may be NULL, has the node at `path`. */
-static zarr_status zarri_catalog_use(zarri_call *call, const zarri_catalog *catalog, const char *path) {
-    static const char names[][10] = {ZARRI_V3_NAME, ZARRI_V2_ARRAY_NAME, ZARRI_V2_GROUP_NAME};
+/* Sets `*found` to `catalog`, which may be NULL, if that has the node at `path`. */
+static zarr_status zarri_catalog_try(zarri_call *call, const zarri_catalog *catalog, const char *path,
+                                     const zarri_catalog **found) {
     call->blamed = path;
-    for (size_t i = 0; catalog != NULL && call->catalog == NULL && i < ZARRI_COUNT(names); i++) {
-        char *key = zarri_join(call, path, names[i]);
+    for (size_t i = 0; catalog != NULL && *found == NULL && i < ZARRI_COUNT(zarri_node_names); i++) {
+        char *key = zarri_join(call, path, zarri_node_names[i]);
         if (key == NULL) return ZARR_ERR_MEMORY;
-        if (zarri_catalog_find(catalog, path, names[i], key) != NULL) call->catalog = catalog;
+        if (zarri_catalog_find(catalog, path, zarri_node_names[i], key) != NULL) *found = catalog;
         zarri_release(call->allocator, key);
     }
     return ZARR_OK;
 }
 
+#if ZARRI_CONSOLIDATION
 ZARRI_PRIVATE zarr_status zarri_catalog_consult(zarri_call *call, const char *path) {
     zarr_store *store = call->store;
     zarri_catalog *loaded = NULL;
@@ -12024,7 +12152,7 @@ ZARRI_PRIVATE zarr_status zarri_catalog_consult(zarri_call *call, const char *pa
     const zarri_catalog *kept = store->catalog_ended ? NULL : store->catalog;
     zarri_leave(store);
     zarri_catalog_free(call->allocator, loaded);
-    return status == ZARR_OK ? zarri_catalog_use(call, kept, path) : status;
+    return status == ZARR_OK ? zarri_catalog_try(call, kept, path, &call->catalog) : status;
 }
 
 /* Other threads may still be reading it, so it stays in memory until the store closes. */
@@ -12034,27 +12162,25 @@ ZARRI_PRIVATE void zarri_catalog_retire(zarr_store *store) {
     store->catalog_ended = true;
     zarri_leave(store);
 }
+#endif
 
-ZARRI_PRIVATE zarr_status zarri_catalog_search(zarri_call *call, const char *path, zarri_document *group,
-                                               zarri_catalog **catalog) {
-    char *above = zarri_join(call, "", path);
-    if (above == NULL) return ZARR_ERR_MEMORY;
-    zarr_status status = group->format == 3 ? zarri_catalog_make(call, path, group, catalog)
-                                            : zarri_catalog_load(call, path, group->format, catalog);
-    while (status == ZARR_OK) {
-        status = zarri_catalog_use(call, *catalog, path);
-        if (status != ZARR_OK || call->catalog != NULL || *above == '\0') break;
-        zarri_catalog_free(call->allocator, *catalog);
-        *catalog = NULL;
-        char *slash = strrchr(above, '/');
-        *(slash != NULL ? slash : above) = '\0';
-        status = zarri_catalog_load(call, above, group->format, catalog);
-    }
+static const zarri_catalog *zarri_catalog_of(const zarri_catalog *loaded, const char *group) {
+    while (loaded != NULL && strcmp((const char *)(loaded + 1), group) != 0) loaded = loaded->next;
+    return loaded;
+}
+
+ZARRI_PRIVATE zarr_status zarri_catalog_nearest(zarri_call *call, const char *path, uint32_t format,
+                                                zarri_catalog **loaded, const zarri_catalog **nearest) {
+    char *group = zarri_join(call, "", path);
+    zarr_status status = ZARR_OK;
+    if (group == NULL) return ZARR_ERR_MEMORY;
+    do {
+        if (zarri_catalog_of(*loaded, group) == NULL) status = zarri_catalog_load(call, group, format, loaded);
+        if (status == ZARR_OK) status = zarri_catalog_try(call, zarri_catalog_of(*loaded, group), path, nearest);
+    } while (status == ZARR_OK && *nearest == NULL && zarri_go_up(group));
     call->blamed = path;
-    zarri_release(call->allocator, above);
-    if (status != ZARR_OK || call->catalog != NULL) return status;
-    return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED,
-                      "this store cannot list its keys, and no consolidated metadata has this group");
+    zarri_release(call->allocator, group);
+    return status;
 }
 
 static void zarri_build_copied_entry(zarri_text *text, const void *value) {
@@ -12069,14 +12195,24 @@ static void zarri_build_emptied_holder(zarri_text *text, const void *context) {
     zarri_text_print(text, "{}%s", entries + catalog->entries.size);
 }
 
-ZARRI_PRIVATE zarr_status zarri_catalog_copy_out(zarri_call *call, zarri_document *document, const char *path,
-                                                 const char *name) {
-    const char *value = zarri_catalog_find(call->catalog, path, name, document->key);
+ZARRI_PRIVATE zarr_status zarri_catalog_load_key(zarri_call *call, const zarri_catalog *catalog,
+                                                 zarri_document *document, const char *path, const char *name) {
+    ZARRI_TRY(zarri_document_name(call, document, path, name));
+    const char *value = zarri_catalog_find(catalog, path, name, document->key);
     if (value == NULL) return ZARR_OK;
-    document->text = value == call->catalog->text ? zarri_text_build(call, zarri_build_emptied_holder, call->catalog)
-                                                  : zarri_text_build(call, zarri_build_copied_entry, value);
+    document->text = value == catalog->text ? zarri_text_build(call, zarri_build_emptied_holder, catalog)
+                                            : zarri_text_build(call, zarri_build_copied_entry, value);
     if (document->text == NULL) return ZARR_ERR_MEMORY;
     document->size = strlen(document->text);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_catalog_node(zarri_call *call, const zarri_catalog *catalog, zarri_document *document,
+                                             const char *path) {
+    for (uint32_t i = 0; document->text == NULL && i < ZARRI_COUNT(zarri_node_names); i++) {
+        ZARRI_TRY(zarri_catalog_load_key(call, catalog, document, path, zarri_node_names[i]));
+        zarri_document_presume(document, i);
+    }
     return ZARR_OK;
 }
 
@@ -12093,8 +12229,8 @@ static zarr_status zarri_catalog_visit(zarri_call *call, const char *path, const
     return status;
 }
 
-ZARRI_PRIVATE zarr_status zarri_catalog_list(zarri_call *call, const char *path, zarri_visitor visit, void *context) {
-    const zarri_catalog *catalog = call->catalog;
+ZARRI_PRIVATE zarr_status zarri_catalog_list(zarri_call *call, const zarri_catalog *catalog, const char *path,
+                                             zarri_visitor visit, void *context) {
     const zarri_json_index *index = &catalog->index;
     call->blamed = path;
     char *prefix = zarri_join(call, zarri_catalog_relative(catalog, path), "");
@@ -12112,8 +12248,6 @@ ZARRI_PRIVATE zarr_status zarri_catalog_list(zarri_call *call, const char *path,
     zarri_release(call->allocator, prefix);
     return status;
 }
-
-#endif
 
 /* ---- src/format/desc.c ---- */
 /* Checks the description of a new array, and chooses its chunks. */
@@ -12522,29 +12656,218 @@ ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc
 
 #endif
 
+/* ---- src/format/described.c ---- */
+/* Nodes that only consolidated metadata describes: their own metadata was stripped, or never written. The entry of a
+ * deleted node looks the same, and must not come back as an array of fill values. So an entry counts only if some of
+ * the node's data is still stored, or if its writer kept no other metadata at all. */
+
+/* ---- src/format/leftovers.h ---- */
+/* Keys that lie in a folder without metadata, and the evidence that an interrupted change of ours left them. */
+#ifndef ZARRI_LEFTOVERS_H
+#define ZARRI_LEFTOVERS_H
+
+/* A key in a node's folder, from before a change could first leave something behind until it no longer can. The number
+ * is its version. It holds the form of the chunk keys that it vouches for, and always vouches for .zattrs. */
+#define ZARRI_MARKER_NAME ".unfinished.1"
+
+/* Whether a store's locks may be keys: those of the directory store, or leases. */
+#if ZARRI_REMOTE || !defined(ZARR_NO_OS)
+#define ZARRI_LOCK_KEYS 1
+#else
+#define ZARRI_LOCK_KEYS 0
+#endif
+
+/* The form of an array's chunk keys, with either separator. A form up to ZARR_MAX_RANK is that many bare numbers. */
+enum { ZARRI_FORM_NONE = 0, ZARRI_FORM_PREFIXED = ZARR_MAX_RANK + 1, ZARRI_FORM_ANY, ZARRI_NO_MARKER };
+
+/* `sound` says whether the document passed its check. A group has ZARRI_FORM_NONE. */
+ZARRI_PRIVATE uint32_t zarri_form_of(const zarri_document *document, bool sound);
+ZARRI_PRIVATE bool zarri_has_form(const char *name, uint32_t form);
+
+/* Gives the form that the marker at `path` vouches for, or ZARRI_NO_MARKER. */
+ZARRI_PRIVATE zarr_status zarri_read_marker(zarri_call *call, const char *path, uint32_t *form);
+
+/* Release 1.0 wrote no marker. All that its killed deletions left is their lock, which later releases spell otherwise. */
+enum { ZARRI_NO_LOCK_KEY, ZARRI_OLD_LOCK_KEY, ZARRI_NEW_LOCK_KEY };
+ZARRI_PRIVATE zarr_status zarri_read_lock_key(zarri_call *call, const char *path, uint32_t *found);
+
+/* Whether there is evidence of an unfinished change at `path`, which has no metadata. */
+ZARRI_PRIVATE zarr_status zarri_is_unfinished(zarri_call *call, const char *path, bool *unfinished);
+
+enum {
+    ZARRI_HOLDS_CHUNKS = 1, /* Of the given form. */
+    ZARRI_HOLDS_NODES = 2,  /* Metadata in a folder further down. */
+    ZARRI_HOLDS_OTHERS = 4  /* What is neither, nor the folder's own metadata. */
+};
+/* Gives ZARRI_HOLDS_ flags for the keys below `path`. It stops at the first key that sets one of `enough`. */
+ZARRI_PRIVATE zarr_status zarri_survey(zarri_call *call, const char *path, uint32_t form, uint32_t enough,
+                                       uint32_t *found);
+
+#endif
+
+static zarr_status zarri_exists_below(zarri_call *call, const char *path, const char *name, bool *exists) {
+    char *key = zarri_join(call, path, name);
+    const zarr_status status = key != NULL ? zarri_exists(call, key, exists) : ZARR_ERR_MEMORY;
+    call->blamed = path;
+    zarri_release(call->allocator, key);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_has_metadata(zarri_call *call, const char *path, bool *found) {
+    *found = false;
+    for (size_t i = 0; !*found && i < ZARRI_COUNT(zarri_node_names); i++)
+        ZARRI_TRY(zarri_exists_below(call, path, zarri_node_names[i], found));
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_has_only_zmetadata(zarri_call *call, const char *path, bool *only) {
+    char *above = zarri_join(call, "", path);
+    bool has_own = false;
+    *only = false;
+    if (above == NULL) return ZARR_ERR_MEMORY;
+    zarr_status status = ZARR_OK;
+    while (status == ZARR_OK && !has_own && !*only && zarri_go_up(above)) {
+        status = zarri_has_metadata(call, above, &has_own);
+        if (status == ZARR_OK && !has_own) status = zarri_exists_below(call, above, ZARRI_V2_CONSOLIDATED_NAME, only);
+    }
+    call->blamed = path;
+    zarri_release(call->allocator, above);
+    return status;
+}
+
+static zarr_status zarri_note_any_key(zarri_call *call, void *found, const char *key, const char *name,
+                                      bool is_prefix) {
+    (void)call;
+    (void)key;
+    (void)name;
+    (void)is_prefix;
+    *(bool *)found = true;
+    return ZARR_ERR_CANCELLED;
+}
+
+ZARRI_PRIVATE zarr_status zarri_holds_keys(zarri_call *call, const char *path, bool *found) {
+    *found = false;
+    const zarr_status status = zarri_list(call, path, 0, zarri_note_any_key, found);
+    return *found ? zarri_forgive(call) : status;
+}
+
+/* Without a listing, only an array's first chunk can be asked for. */
+static zarr_status zarri_has_first_chunk(zarri_call *call, const char *path, const zarri_document *entry, uint32_t form,
+                                         bool *found) {
+    const size_t rank = zarri_json_count(zarri_json_get(entry->root, "shape"));
+    char name[2 * ZARR_MAX_RANK + 2];
+    if (form == ZARRI_FORM_NONE || rank > ZARR_MAX_RANK) return ZARR_OK;
+    for (const char *separator = "/."; !*found && *separator != '\0'; separator++) {
+        zarri_text text = zarri_text_over(name, sizeof name);
+        zarri_text_add(&text, form == ZARRI_FORM_PREFIXED ? "c" : "0", 1);
+        for (size_t axis = form != ZARRI_FORM_PREFIXED; axis < rank; axis++) zarri_text_print(&text, "%c0", *separator);
+        ZARRI_TRY(zarri_exists_below(call, path, name, found));
+    }
+    return ZARR_OK;
+}
+
+/* A group's data is its own .zmetadata, a node below it, or any key that ends like a chunk's. */
+static zarr_status zarri_note_group_data(zarri_call *call, void *found, const char *key, const char *name,
+                                         bool is_prefix) {
+    const char *last = zarri_last_name(name);
+    if (last == name || !(zarri_has_form(last, ZARRI_FORM_ANY) || zarri_is_metadata_name(last, strlen(last))))
+        return ZARR_OK;
+    return zarri_note_any_key(call, found, key, name, is_prefix);
+}
+
+static zarr_status zarri_has_data(zarri_call *call, const char *path, const zarri_document *entry, bool *found) {
+    const uint32_t form = zarri_form_of(entry, true);
+    uint32_t held = 0;
+    zarr_status status;
+    if (form != ZARRI_FORM_NONE) {
+        status = zarri_survey(call, path, form, ZARRI_HOLDS_CHUNKS, &held);
+        *found = (held & ZARRI_HOLDS_CHUNKS) != 0;
+    } else {
+        status = zarri_exists_below(call, path, ZARRI_V2_CONSOLIDATED_NAME, found);
+        if (status == ZARR_OK && !*found) status = zarri_list(call, path, ZARR_LIST_DEEP, zarri_note_group_data, found);
+    }
+    if (!*found && !zarri_cannot_list(call, status)) return status;
+    zarri_forgive(call);
+    return zarri_has_first_chunk(call, path, entry, form, found);
+}
+
+ZARRI_PRIVATE zarr_status zarri_entry_counts(zarri_call *call, const char *path, const zarri_document *entry,
+                                             bool *counts) {
+    bool unfinished = false, has_own = false;
+    *counts = false;
+    /* In this order: a deletion keeps its marker until the last chunk is gone. */
+    ZARRI_TRY(zarri_is_unfinished(call, path, &unfinished));
+    if (unfinished) return ZARR_OK;
+    ZARRI_TRY(zarri_has_only_zmetadata(call, path, counts));
+    if (!*counts) ZARRI_TRY(zarri_has_data(call, path, entry, counts));
+    /* The data may be that of a node which was created meanwhile. */
+    if (*counts) ZARRI_TRY(zarri_has_metadata(call, path, &has_own));
+    *counts &= !has_own;
+    return ZARR_OK;
+}
+
+/* Spares most paths where nothing is the cost of loading a copy. */
+static zarr_status zarri_may_be_described(zarri_call *call, const char *path, bool *may) {
+    const zarr_status status = zarri_holds_keys(call, path, may);
+    if (status == ZARR_OK) return *may ? ZARR_OK : zarri_has_only_zmetadata(call, path, may);
+    *may = zarri_cannot_list(call, status);
+    return *may ? zarri_forgive(call) : status;
+}
+
+/* A copy that is damaged or out of reach describes nothing. */
+static bool zarri_is_unusable_copy(zarr_status status) {
+    return status == ZARR_ERR_METADATA || status == ZARR_ERR_UNSUPPORTED || status == ZARR_ERR_LIMIT ||
+           status == ZARR_ERR_PERMISSION;
+}
+
+ZARRI_PRIVATE zarr_status zarri_find_entry(zarri_call *call, zarri_document *entry, const char *path,
+                                           zarri_catalog **loaded, const zarri_catalog **catalog) {
+    bool may = false, counts = false;
+    *catalog = NULL;
+    zarr_status status = zarri_may_be_described(call, path, &may);
+    if (status == ZARR_OK && may) status = zarri_catalog_nearest(call, path, 0, loaded, catalog);
+    if (status == ZARR_OK && *catalog != NULL) {
+        status = zarri_catalog_node(call, *catalog, entry, path);
+        if (status == ZARR_OK) status = zarri_document_check(call, entry);
+        if (status == ZARR_OK) status = zarri_entry_counts(call, path, entry, &counts);
+    }
+    if (status != ZARR_OK || !counts) {
+        zarri_document_free(call, entry);
+        *catalog = NULL;
+    }
+    call->blamed = entry->key != NULL ? entry->key : path;
+    return zarri_is_unusable_copy(status) ? zarri_forgive(call) : status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_document_describe(zarri_call *call, zarri_document *document, const char *path) {
+    zarri_catalog *loaded = NULL;
+    const zarri_catalog *catalog;
+    zarri_document_free(call, document);
+    const zarr_status status = zarri_find_entry(call, document, path, &loaded, &catalog);
+    if (catalog != NULL) document->catalogs = loaded;
+    else zarri_catalog_free(call->allocator, loaded);
+    call->catalog = catalog;
+    return status;
+}
+
 /* ---- src/format/document.c ---- */
 /* Finds and loads a node's metadata. */
 
+enum { ZARRI_FIRST_GLANCE = 4096 };
+
 ZARRI_PRIVATE zarr_status zarri_document_load(zarri_call *call, zarri_document *document, const char *path,
                                               const char *name) {
-    zarri_release(call->allocator, document->key);
-    call->blamed = path;
-    document->key = zarri_join(call, path, name);
-    if (document->key == NULL) return ZARR_ERR_MEMORY;
-    call->blamed = document->key;
-#ifndef ZARR_TINY
-    if (call->catalog != NULL) return zarri_catalog_copy_out(call, document, path, name);
-#endif
+    if (ZARRI_CONSOLIDATION && call->catalog != NULL)
+        return zarri_catalog_load_key(call, call->catalog, document, path, name);
+    ZARRI_TRY(zarri_document_name(call, document, path, name));
     return zarri_load_text(call, document->key, &document->text, &document->size);
 }
 
 ZARRI_PRIVATE zarr_status zarri_document_find(zarri_call *call, zarri_document *document, const char *path) {
-    static const char names[][10] = {ZARRI_V3_NAME, ZARRI_V2_ARRAY_NAME, ZARRI_V2_GROUP_NAME};
     memset(document, 0, sizeof *document);
-    for (uint32_t i = 0; i < ZARRI_COUNT(names); i++) {
-        ZARRI_TRY(zarri_document_load(call, document, path, names[i]));
-        document->format = i == 0 ? 3 : 2;
-        document->kind = i == 2 ? ZARR_NODE_GROUP : ZARR_NODE_ARRAY;
+    for (uint32_t i = 0; i < ZARRI_COUNT(zarri_node_names); i++) {
+        ZARRI_TRY(zarri_document_load(call, document, path, zarri_node_names[i]));
+        zarri_document_presume(document, i);
         if (document->text != NULL) return ZARR_OK;
     }
     call->blamed = path;
@@ -12559,8 +12882,7 @@ static zarr_status zarri_document_check_syntax(zarri_call *call, zarri_document 
 
 ZARRI_PRIVATE zarr_status zarri_document_check(zarri_call *call, zarri_document *document) {
     uint64_t format = 0;
-    if (document->text == NULL)
-        return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "no array or group here (no zarr.json, .zarray or .zgroup)");
+    if (document->text == NULL) return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE);
     if (document->format == 2 && !ZARRI_IS_V2(2))
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_NO_V2 left Zarr v2 out");
     ZARRI_TRY(zarri_document_check_syntax(call, document));
@@ -12578,7 +12900,7 @@ ZARRI_PRIVATE zarr_status zarri_document_check(zarri_call *call, zarri_document 
 
 ZARRI_PRIVATE zarr_status zarri_document_open(zarri_call *call, zarri_document *document, const char *path,
                                               uint32_t kind) {
-    ZARRI_TRY(zarri_document_find(call, document, path));
+    ZARRI_TRY(zarri_document_find_or_describe(call, document, path));
     ZARRI_TRY(zarri_document_check(call, document));
     if (kind != 0 && kind != document->kind)
         return ZARRI_FAIL(call, ZARR_ERR_TYPE,
@@ -12595,9 +12917,56 @@ ZARRI_PRIVATE zarr_status zarri_document_open_attributes(zarri_call *call, zarri
 
 ZARRI_PRIVATE void zarri_document_free(zarri_call *call, zarri_document *document) {
     if (call->blamed == document->key) call->blamed = NULL;
+    if (zarri_is_described(document)) {
+        zarri_catalog_free(call->allocator, document->catalogs);
+        call->catalog = NULL;
+    }
     zarri_release(call->allocator, document->text);
     zarri_release(call->allocator, document->key);
     memset(document, 0, sizeof *document);
+}
+
+/* Looks in the start of a zarr.json, which it changes, for a member that only groups have. Text that is
+ * cut there and closed is JSON only if the member is the document's own. */
+static bool zarri_shows_consolidated(zarri_call *call, char *text) {
+    static const char closing[] = "\"\":0}";
+    for (char *at = text; (at = strstr(at + 1, ZARRI_CONSOLIDATED)) != NULL;) {
+        char kept[sizeof closing], *quote = at - 1;
+        const char *root;
+        if (*quote != '"' || at[sizeof ZARRI_CONSOLIDATED - 1] != '"') continue;
+        memcpy(kept, quote, sizeof kept);
+        memcpy(quote, closing, sizeof closing);
+        const bool is_own = zarri_json_check(call, text, strlen(text), true, &root) == ZARR_OK;
+        zarri_forgive(call);
+        if (is_own) return !zarri_json_is(zarri_json_get(root, "node_type"), "array");
+        memcpy(quote, kept, sizeof kept);
+    }
+    return false;
+}
+
+static zarr_status zarri_search_start(zarri_call *call, const zarri_source *source, bool *is_group) {
+    for (uint64_t size = ZARRI_FIRST_GLANCE; !*is_group && size < source->size; size *= 4) {
+        ZARRI_TRY(zarri_check_metadata_size(call, source->size));
+        char *text = (char *)zarri_allocate_zeroed(call, size + 1, false);
+        const zarr_status status = text != NULL ? zarri_source_read(call, source, 0, (size_t)size, text) : ZARR_ERR_MEMORY;
+        *is_group = status == ZARR_OK && zarri_shows_consolidated(call, text);
+        zarri_release(call->allocator, text);
+        if (status != ZARR_OK) return status == ZARR_ERR_CONFLICT ? zarri_forgive(call) : status;
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_glance_at_group(zarri_call *call, const char *path, bool *is_group) {
+    zarri_document document = ZARR_ZERO_INIT;
+    zarri_reader reader = ZARR_ZERO_INIT;
+    *is_group = false;
+    zarr_status status = zarri_document_name(call, &document, path, ZARRI_V3_NAME);
+    if (status == ZARR_OK) status = zarri_reader_open(call, &reader, document.key, ZARRI_FIRST_GLANCE, false);
+    if (reader.found) status = zarri_search_start(call, &reader.source, is_group);
+    zarri_reader_close(call, &reader);
+    zarri_document_free(call, &document);
+    call->blamed = path;
+    return status;
 }
 
 /* ---- src/format/dtype.c ---- */
@@ -13672,15 +14041,37 @@ ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size) {
     return false;
 }
 
-ZARRI_PRIVATE bool zarri_is_hidden_name(const char *name, size_t size) {
+ZARRI_PRIVATE bool zarri_is_scratch_name(const char *name, size_t size) {
     return zarri_after(name, "._") != NULL || (size > 8 && zarri_after(name + size - 8, ".partial") != NULL);
 }
 
-/* zarr-python takes a backslash for a slash, and xarray then refuses the whole group. */
 static bool zarri_is_reserved_name(const char *name, size_t size) {
-    if (ZARRI_FULL && (zarri_is_hidden_name(name, size) || memchr(name, '\\', size) != NULL)) return true;
-    return zarri_is_metadata_name(name, size) || zarri_after(name, "__") != NULL ||
-           (size >= 7 && zarri_after(name + size - 7, ".__lock") != NULL) || !zarri_is_utf8(name, size);
+    if (ZARRI_MORE_CHECKS && zarri_after(name, ZARRI_MARKER_NAME) == name + size) return true;
+    return zarri_is_metadata_name(name, size) || (size >= 7 && zarri_after(name + size - 7, ".__lock") != NULL);
+}
+
+/* zarr-python takes a backslash for a slash, and xarray then refuses the whole group. */
+static bool zarri_is_unwise_name(const char *name, size_t size, size_t dots) {
+    if (ZARRI_MORE_CHECKS && (zarri_is_scratch_name(name, size) || memchr(name, '\\', size) != NULL)) return true;
+    return dots == size || zarri_after(name, "__") != NULL || !zarri_is_utf8(name, size);
+}
+
+static zarr_status zarri_refuse_name(zarri_call *call, const char *name, size_t size) {
+    return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "a node cannot be named \"%.*s\"", (int)ZARRI_MIN(size, 64), name);
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_new_name(zarri_call *call, const char *path) {
+    const char *name = zarri_last_name(path);
+    const size_t size = strlen(name);
+    call->blamed = path;
+    return size > 0 && zarri_is_unwise_name(name, size, strspn(name, ".")) ? zarri_refuse_name(call, name, size) : ZARR_OK;
+}
+
+ZARRI_PRIVATE bool zarri_go_up(char *path) {
+    const size_t last = (size_t)(zarri_last_name(path) - path);
+    if (*path == '\0') return false;
+    path[last > 0 ? last - 1 : 0] = '\0';
+    return true;
 }
 
 ZARRI_PRIVATE size_t zarri_path_depth(const char *path) {
@@ -13690,7 +14081,7 @@ ZARRI_PRIVATE size_t zarri_path_depth(const char *path) {
 }
 
 ZARRI_PRIVATE zarr_status zarri_check_group_depth(zarri_call *call, size_t depth) {
-    const uint32_t asked = ZARRI_FULL ? call->store->options.max_group_depth : 0;
+    const uint32_t asked = ZARRI_MORE_OPTIONS ? call->store->options.max_group_depth : 0;
     const size_t limit = asked != 0 ? asked : ZARR_DEFAULT_MAX_GROUP_DEPTH;
     if (depth <= limit) return ZARR_OK;
     return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "groups nest deeper than max_group_depth, %zu", limit);
@@ -13708,14 +14099,14 @@ ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, b
         size_t dots = 0;
         for (size = 0; path[size] != '\0' && path[size] != '/'; size++) dots += path[size] == '.';
         if (size == 0) continue;
-        if ((dots == size && (creating || size <= 2)) || (creating && zarri_is_reserved_name(path, size)))
-            return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "a node cannot be named \"%.*s\"", (int)ZARRI_MIN(size, 64),
-                              path);
+        const bool is_taken = creating && zarri_is_reserved_name(path, size);
+        const bool is_unwise = !ZARRI_MORE_CHECKS && creating && zarri_is_unwise_name(path, size, dots);
+        if ((dots == size && size <= 2) || is_taken || is_unwise) return zarri_refuse_name(call, path, size);
         if (text.size > 0) zarri_text_add(&text, "/", 1);
         zarri_text_add(&text, path, size);
     }
     call->blamed = *clean;
-    return ZARRI_FULL && creating ? zarri_check_group_depth(call, zarri_path_depth(*clean)) : ZARR_OK;
+    return ZARRI_MORE_OPTIONS && creating ? zarri_check_group_depth(call, zarri_path_depth(*clean)) : ZARR_OK;
 }
 
 ZARRI_PRIVATE size_t zarri_key_capacity(const zarri_meta *meta, const char *path) {
@@ -13795,6 +14186,96 @@ ZARRI_PRIVATE uint64_t zarri_hash_layout(const zarri_meta *meta) {
     return zarri_has_settings(meta->dtype) || zarri_first_filter(meta) != NULL
                ? zarri_hash_type(hash, &meta->type, true)
                : hash;
+}
+
+/* ---- src/format/leftovers.c ---- */
+/* Tells chunks from other keys without their array's metadata, and reads the evidence of unfinished changes. */
+
+#define ZARRI_LOCK_KEY_NAME ".node.__lock"
+
+ZARRI_PRIVATE uint32_t zarri_form_of(const zarri_document *document, bool sound) {
+    const char *settings;
+    if (document->kind != ZARR_NODE_ARRAY) return ZARRI_FORM_NONE;
+    if (!sound) return document->format == 3 ? ZARRI_FORM_PREFIXED : ZARRI_FORM_ANY;
+    const char *encoding = zarri_extension(zarri_json_get(document->root, "chunk_key_encoding"), &settings);
+    if (document->format == 3 && !zarri_json_is(encoding, "v2")) return ZARRI_FORM_PREFIXED;
+    const size_t rank = zarri_json_count(zarri_json_get(document->root, "shape"));
+    return rank <= ZARR_MAX_RANK ? (uint32_t)ZARRI_MAX(rank, 1) : (uint32_t)ZARRI_FORM_ANY;
+}
+
+static bool zarri_has_either_separator(const char *name, bool prefixed, uint32_t parts) {
+    return zarri_is_chunk_key(name, prefixed, '/', parts) || zarri_is_chunk_key(name, prefixed, '.', parts);
+}
+
+ZARRI_PRIVATE bool zarri_has_form(const char *name, uint32_t form) {
+    if (form == ZARRI_FORM_ANY) return zarri_has_either_separator(name, *name == 'c', 0);
+    if (form == ZARRI_FORM_PREFIXED) return zarri_has_either_separator(name, true, 0);
+    return form != ZARRI_FORM_NONE && form != ZARRI_NO_MARKER && zarri_has_either_separator(name, false, form);
+}
+
+static uint32_t zarri_parse_form(const char *text) {
+    uint32_t parts = 0;
+    if (*text == 'c') return ZARRI_FORM_PREFIXED;
+    if (*text == '*') return ZARRI_FORM_ANY;
+    for (; *text >= '0' && *text <= '9' && parts <= ZARR_MAX_RANK; text++) parts = 10 * parts + (uint32_t)(*text - '0');
+    return parts <= ZARR_MAX_RANK ? parts : (uint32_t)ZARRI_FORM_NONE;
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_marker(zarri_call *call, const char *path, uint32_t *form) {
+    zarri_document marker = ZARR_ZERO_INIT;
+    const zarr_status status = zarri_document_load(call, &marker, path, ZARRI_MARKER_NAME);
+    if (marker.text == NULL) *form = ZARRI_NO_MARKER;
+    else *form = ZARRI_MORE_CHECKS ? zarri_parse_form(marker.text) : (uint32_t)ZARRI_FORM_ANY;
+    zarri_document_free(call, &marker);
+    return status;
+}
+
+/* Release 1.0's lock files are empty, and its leases have no version. */
+static bool zarri_is_old_lock(const zarri_document *lock) {
+    return lock->size == 0 || (zarri_after(lock->text, "holder ") != NULL && strstr(lock->text, "\nversion ") == NULL);
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_lock_key(zarri_call *call, const char *path, uint32_t *found) {
+    zarri_document lock = ZARR_ZERO_INIT;
+    const zarr_status status = ZARRI_LOCK_KEYS ? zarri_document_load(call, &lock, path, ZARRI_LOCK_KEY_NAME) : ZARR_OK;
+    *found = lock.text == NULL ? ZARRI_NO_LOCK_KEY : zarri_is_old_lock(&lock) ? ZARRI_OLD_LOCK_KEY : ZARRI_NEW_LOCK_KEY;
+    zarri_document_free(call, &lock);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_is_unfinished(zarri_call *call, const char *path, bool *unfinished) {
+    uint32_t form, lock;
+    ZARRI_TRY(zarri_read_marker(call, path, &form));
+    ZARRI_TRY(zarri_read_lock_key(call, path, &lock));
+    *unfinished = form != ZARRI_NO_MARKER || lock == ZARRI_OLD_LOCK_KEY;
+    return ZARR_OK;
+}
+
+typedef struct zarri_findings {
+    uint32_t form;
+    uint32_t enough;
+    uint32_t found;
+} zarri_findings;
+
+static zarr_status zarri_survey_key(zarri_call *call, void *context, const char *key, const char *name,
+                                    bool is_prefix) {
+    zarri_findings *findings = (zarri_findings *)context;
+    const char *last = zarri_last_name(name);
+    (void)call;
+    (void)key;
+    (void)is_prefix;
+    if (zarri_has_form(name, findings->form)) findings->found |= ZARRI_HOLDS_CHUNKS;
+    else if (!zarri_is_metadata_name(last, strlen(last))) findings->found |= ZARRI_HOLDS_OTHERS;
+    else if (last != name) findings->found |= ZARRI_HOLDS_NODES;
+    return (findings->found & findings->enough) != 0 ? ZARR_ERR_CANCELLED : ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_survey(zarri_call *call, const char *path, uint32_t form, uint32_t enough,
+                                       uint32_t *found) {
+    zarri_findings findings = {form, enough, 0};
+    const zarr_status status = zarri_list(call, path, ZARR_LIST_DEEP | ZARR_LIST_TO_DELETE, zarri_survey_key, &findings);
+    *found = findings.found;
+    return (findings.found & enough) != 0 ? zarri_forgive(call) : status;
 }
 
 /* ---- src/format/meta.c ---- */
@@ -14230,19 +14711,26 @@ static zarr_status zarri_has_nested_origin(zarri_call *call, const zarri_meta *m
     return status;
 }
 
-/* Older writers nested their chunks without saying so, and a later one may have added flat chunks beside them. */
-static zarr_status zarri_find_separator(zarri_call *call, zarri_meta *meta, const char *path) {
-    const bool lists = call->store->driver.list != NULL;
-    bool nested = false;
-    zarr_status status = lists ? zarri_list(call, path, 0, zarri_sniff_separator, meta) : ZARR_OK;
-    const bool flat = status == ZARR_ERR_CANCELLED;
-    if (lists && status == ZARR_OK) {
+/* Sets `*flat` if a chunk is named like 0.0, and else the separator by whether one is named like 0/0. */
+static zarr_status zarri_list_separator(zarri_call *call, zarri_meta *meta, const char *path, bool *flat) {
+    zarr_status status = zarri_list(call, path, 0, zarri_sniff_separator, meta);
+    *flat = status == ZARR_ERR_CANCELLED;
+    if (status == ZARR_OK) {
         meta->separator = '/';
         status = zarri_list(call, path, ZARR_LIST_DEEP, zarri_sniff_separator, meta);
-        if (status == ZARR_OK) meta->separator = '.';
+        if (status != ZARR_ERR_CANCELLED) meta->separator = '.';
     }
-    ZARRI_TRY(status == ZARR_ERR_CANCELLED ? zarri_called_back(call, ZARR_OK, "list") : status);
+    return status == ZARR_ERR_CANCELLED ? zarri_forgive(call) : status;
+}
+
+/* Older writers nested their chunks without saying so, and a later one may have added flat chunks beside them. */
+static zarr_status zarri_find_separator(zarri_call *call, zarri_meta *meta, const char *path) {
+    bool flat = false, nested = false;
+    const zarr_status status = zarri_list_separator(call, meta, path, &flat);
+    const bool lists = !zarri_cannot_list(call, status);
+    ZARRI_TRY(lists ? status : zarri_forgive(call));
     if (flat || !lists) ZARRI_TRY(zarri_has_nested_origin(call, meta, path, &nested));
+    meta->separator_guessed = !lists && !nested;
     if (flat && nested)
         return ZARRI_FAIL(call, ZARR_ERR_METADATA, "chunks are named both like 0.0 and like 0/0; %s",
                           "declare dimension_separator");
@@ -14529,6 +15017,7 @@ struct zarr_array {
     uint64_t text_hash;
     size_t text_size;
     uint64_t *text_shape;
+    bool from_copy; /* It was opened from consolidated metadata. */
 };
 
 /* A selection along one axis of the array, a shard or a chunk, counted from that unit's start. */
@@ -14774,22 +15263,15 @@ ZARRI_PRIVATE zarr_status zarri_array_from(zarri_call *call, const char *path, c
                                            zarr_array **array);
 /* Loads the metadata that is stored now, checks that it is still this array's, and gives its shape to the job. */
 ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *document);
+/* The same for a call that changes nothing, to which an array's entry in consolidated metadata may do as well. */
+ZARRI_PRIVATE zarr_status zarri_job_reload_to_read(zarri_job *job, zarri_document *document);
 /* Notes that `text` is the array's metadata with the job's shape. */
 ZARRI_PRIVATE void zarri_job_note_text(const zarri_job *job, const char *text, size_t size);
 /* Gives the job's shape to the handle, unless that has changed since `*changes` was read. NULL: regardless. */
 ZARRI_PRIVATE bool zarri_job_adopt_shape(const zarri_job *job, const uint64_t *changes);
 
 #ifndef ZARR_NO_WRITE
-/* removal.c. Removes the listed keys that `picks`, unless NULL, accepts. It gets their names below `path`. */
-typedef bool (*zarri_key_filter)(const void *context, const char *name);
-ZARRI_PRIVATE zarr_status zarri_remove_keys(zarri_call *call, const char *path, uint32_t flags, zarri_key_filter picks,
-                                            const void *context);
-
-/* tree.c. The caller holds the node's lock exclusively. */
-ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, unsigned depth);
-/* Removes chunks that an interrupted deletion left, and that a new array would take for its own. */
-ZARRI_PRIVATE zarr_status zarri_sweep_orphans(zarri_call *call, const char *path, const zarri_meta *meta);
-/* Replaces or, with no text, removes the key `name` below `path`. */
+/* tree.c. Replaces or, with no text, removes the key `name` below `path`. */
 ZARRI_PRIVATE zarr_status zarri_put_below(zarri_call *call, const char *path, const char *name, const char *text);
 #endif
 
@@ -15431,6 +15913,7 @@ static zarr_status zarri_array_fill_in(zarri_call *call, const char *path, const
     const size_t path_size = strlen(path) + 1, key_size = strlen(document->key) + 1;
     array->store = call->store;
     array->meta.lasting = true;
+    if (ZARRI_DESCRIBED_NODES) array->from_copy = call->catalog != NULL;
     array->text_size = document->size;
     array->text_hash = zarri_hash(0, document->text, document->size);
     char *names = (char *)zarri_meta_allocate(call, &array->meta, path_size + key_size);
@@ -15477,6 +15960,8 @@ ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *docum
     document->format = array->meta.format;
     document->kind = ZARR_NODE_ARRAY;
     ZARRI_TRY(zarri_load_text(job->call, array->key, &document->text, &document->size));
+    if (ZARRI_DESCRIBED_NODES && document->text == NULL && array->from_copy)
+        return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was deleted, or only consolidated metadata describes it");
     if (document->text == NULL)
         return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened", "deleted");
     const uint64_t hash = zarri_hash(0, document->text, document->size);
@@ -15486,6 +15971,17 @@ ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *docum
     zarri_leave(array->store);
     document->root = zarri_json_root(document->text);
     return unchanged ? ZARR_OK : zarri_take_shape(job, document);
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_reload_to_read(zarri_job *job, zarri_document *document) {
+    const zarr_status status = zarri_job_reload(job, document);
+    const bool is_missing = status == ZARR_ERR_STALE && document->text == NULL;
+    if (!ZARRI_DESCRIBED_NODES || !is_missing || !job->array->from_copy) return status;
+    zarri_forgive(job->call);
+    ZARRI_TRY(zarri_document_describe(job->call, document, job->array->path));
+    job->call->blamed = job->array->key;
+    if (document->text != NULL) return zarri_take_shape(job, document);
+    return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened", "deleted");
 }
 
 ZARRI_PRIVATE void zarri_job_note_text(const zarri_job *job, const char *text, size_t size) {
@@ -15927,9 +16423,7 @@ static zarr_status zarri_read_chunk_past_caches(zarri_worker *worker, const zarr
 }
 
 ZARRI_PRIVATE bool zarri_keys_in_doubt(const zarri_job *job) {
-    const zarri_meta *meta = job->meta;
-    const bool undeclared = ZARRI_IS_V2(meta->format) && !meta->separator_declared && meta->separator != '/';
-    return ZARRI_MORE_CHECKS && undeclared && meta->rank >= 2 && job->call->store->driver.list == NULL;
+    return ZARRI_MORE_CHECKS && ZARRI_IS_V2(job->meta->format) && job->meta->separator_guessed;
 }
 
 ZARRI_PRIVATE zarr_status zarri_confirm_absent(zarri_worker *worker) {
@@ -16062,14 +16556,65 @@ ZARRI_PRIVATE bool zarri_shape_own_level(zarri_worker *worker) {
 }
 
 /* ---- src/engine/removal.c ---- */
-/* Removes listed keys: those of a remote store side by side, since each takes a round trip. */
+/* Removes listed keys: those of a remote store in parallel, since each takes a round trip. */
+
+/* ---- src/engine/tree.h ---- */
+/* Deletes nodes, and clears the place of a new one. */
+#ifndef ZARRI_TREE_H
+#define ZARRI_TREE_H
+#ifndef ZARR_NO_WRITE
+
+/* removal.c. Removes the listed keys for which `pick` sets `*picked`. It gets each key, and its name below `path`. */
+typedef zarr_status (*zarri_key_filter)(zarri_call *call, const void *context, const char *key, const char *name,
+                                        bool *picked);
+ZARRI_PRIVATE zarr_status zarri_remove_keys(zarri_call *call, const char *path, uint32_t flags, zarri_key_filter pick,
+                                            const void *context);
+
+/* The deletion of one node. It starts zeroed but for `keep_foreign`. */
+typedef struct zarri_deletion {
+    uint32_t format;
+    uint32_t form;  /* Of its chunk keys. */
+    unsigned depth; /* Below the node that the caller named. */
+    bool is_array;  /* With sound metadata, so that no other node lies below it. */
+    bool is_described;
+    bool keep_foreign;
+} zarri_deletion;
+
+/* tree.c. Fills in `deletion` from the node's metadata. Returns ZARR_ERR_NOT_FOUND if that file is someone else's. */
+ZARRI_PRIVATE zarr_status zarri_inspect_doomed(zarri_call *call, const char *path, zarri_document *document,
+                                               zarri_deletion *deletion);
+/* The caller holds the node's lock exclusively. Returns ZARR_ERR_NOT_FOUND if no node is there. */
+ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, zarri_deletion *deletion);
+/* Ends with a barrier. */
+ZARRI_PRIVATE zarr_status zarri_put_marker(zarri_call *call, const char *path, uint32_t form);
+
+/* The folder where a new node is to be, which has no metadata. */
+typedef struct zarri_site {
+    const char *path;
+    const zarri_meta *array; /* NULL for a group. */
+    const char *v2_attributes;
+    bool is_v2;
+    bool overwrites;   /* The caller said that what is in the way may go. */
+    bool was_node;     /* What lies there now is what a deletion spared. */
+    bool had_old_lock; /* Set by zarri_site_inspect. */
+} zarri_site;
+
+/* site.c. Before the lock is taken: refuses early, and notes evidence that taking the lock would erase. */
+ZARRI_PRIVATE zarr_status zarri_site_inspect(zarri_call *call, zarri_site *site);
+/* Under the lock: removes or refuses what the new node would take for its own, and stores v2's attributes. */
+ZARRI_PRIVATE zarr_status zarri_site_prepare(zarri_call *call, const zarri_site *site);
+/* Once the metadata is durable. */
+ZARRI_PRIVATE zarr_status zarri_site_finish(zarri_call *call, const zarri_site *site);
+
+#endif
+#endif
 #ifndef ZARR_NO_WRITE
 
 enum { ZARRI_REMOVALS_AT_ONCE = 512 };
 
 typedef struct zarri_removal {
     zarri_call *call;
-    zarri_key_filter picks;
+    zarri_key_filter pick;
     const void *context;
     char **keys; /* NULL: each is removed at once. */
     size_t count;
@@ -16111,16 +16656,18 @@ static zarr_status zarri_remove_collected(zarri_removal *removal, zarr_status st
 
 static zarr_status zarri_take_key(zarri_call *call, void *context, const char *key, const char *name, bool is_prefix) {
     zarri_removal *removal = (zarri_removal *)context;
-    if (is_prefix || (removal->picks != NULL && !removal->picks(removal->context, name))) return ZARR_OK;
-    if (!ZARRI_FULL || removal->keys == NULL) return zarri_remove(call, key);
+    bool picked = false;
+    if (!is_prefix) ZARRI_TRY(removal->pick(call, removal->context, key, name, &picked));
+    if (!picked) return ZARR_OK;
+    if (!ZARRI_REMOTE || removal->keys == NULL) return zarri_remove(call, key);
     removal->keys[removal->count] = zarri_join(call, "", key);
     if (removal->keys[removal->count] == NULL) return ZARR_ERR_MEMORY;
     return ++removal->count == ZARRI_REMOVALS_AT_ONCE ? zarri_remove_collected(removal, ZARR_OK) : ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_remove_keys(zarri_call *call, const char *path, uint32_t flags, zarri_key_filter picks,
+ZARRI_PRIVATE zarr_status zarri_remove_keys(zarri_call *call, const char *path, uint32_t flags, zarri_key_filter pick,
                                             const void *context) {
-    zarri_removal removal = {call, picks, context, NULL, 0, NULL};
+    zarri_removal removal = {call, pick, context, NULL, 0, NULL};
     if (!zarri_is_remote(call->store)) return zarri_list(call, path, flags, zarri_take_key, &removal);
     zarr_error first = ZARR_ZERO_INIT;
     removal.first = &first;
@@ -16600,6 +17147,160 @@ ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_leve
 
 #endif
 
+/* ---- src/engine/site.c ---- */
+/* Clears the place of a new node. An array would take files that are named like its chunks for its own, and a v2 node
+ * a .zattrs. They go only if the caller said so, or on evidence that an interrupted change of ours left them. */
+#ifndef ZARR_NO_WRITE
+
+enum { ZARRI_SITE_LISTING = ZARR_LIST_DEEP | ZARR_LIST_TO_DELETE };
+
+#define ZARRI_IN_THE_WAY "the new node would take this file for its own; move it away, or overwrite"
+
+typedef struct zarri_sweep {
+    const zarri_site *site;
+    uint32_t form; /* Of the chunk keys that may go, or ZARRI_NO_MARKER if nothing may. */
+    bool holds_keys;
+} zarri_sweep;
+
+/* Chunks of another rank would be in the way too. But without the "c", numbers could be someone's dates or versions. */
+static bool zarri_is_in_the_way(const zarri_meta *meta, const char *name) {
+    return zarri_is_chunk_key(name, meta->prefixed_keys, meta->separator,
+                              meta->prefixed_keys ? 0 : ZARRI_MAX(meta->rank, 1));
+}
+
+static bool zarri_may_go(const zarri_sweep *sweep, const char *name) {
+    return ZARRI_MORE_CHECKS ? zarri_has_form(name, sweep->form) : sweep->form != ZARRI_NO_MARKER;
+}
+
+/* What a deletion spared was no part of the old node either, and matters only where the new one keeps its chunks. */
+static bool zarri_is_spared(const zarri_site *site, const char *name) {
+    return ZARRI_MORE_OPTIONS && site->was_node && zarri_after(name, "c/") == NULL && (*name < '0' || *name > '9');
+}
+
+static zarr_status zarri_check_key(zarri_call *call, void *context, const char *key, const char *name, bool is_prefix) {
+    zarri_sweep *sweep = (zarri_sweep *)context;
+    const char *last = zarri_last_name(name);
+    (void)key;
+    (void)is_prefix;
+    sweep->holds_keys = true;
+    if (last != name && zarri_is_metadata_name(last, strlen(last)) && !zarri_is_spared(sweep->site, name))
+        return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "this node would lie inside the new array");
+    if (zarri_is_in_the_way(sweep->site->array, name) && !zarri_may_go(sweep, name))
+        return ZARRI_FAIL(call, ZARR_ERR_EXISTS, ZARRI_IN_THE_WAY);
+    return ZARR_OK;
+}
+
+/* Nothing is lost with a .zattrs that is empty, or is what the new node gets anyway. */
+static bool zarri_is_redundant(zarri_call *call, const zarri_site *site, zarri_document *attributes) {
+    if (site->v2_attributes != NULL && strcmp(attributes->text, site->v2_attributes) == 0) return true;
+    const bool is_json = zarri_json_check(call, attributes->text, attributes->size, true, &attributes->root) == ZARR_OK;
+    zarri_forgive(call);
+    return is_json && *attributes->root == '{' && zarri_json_first(attributes->root) == NULL;
+}
+
+static zarr_status zarri_check_attributes(zarri_call *call, const zarri_site *site) {
+    zarri_document attributes = ZARR_ZERO_INIT;
+    zarr_status status = zarri_document_load(call, &attributes, site->path, ZARRI_V2_ATTRIBUTES_NAME);
+    if (attributes.text != NULL && !zarri_is_redundant(call, site, &attributes))
+        status = ZARRI_FAIL(call, ZARR_ERR_EXISTS, ZARRI_IN_THE_WAY);
+    zarri_document_free(call, &attributes);
+    return status;
+}
+
+static bool zarri_site_is_v2(const zarri_site *site) {
+    return ZARRI_IS_V2(2) && site->is_v2;
+}
+
+/* Returns ZARR_ERR_EXISTS for a key that is in the way and may not go. */
+static zarr_status zarri_check_site(zarri_call *call, zarri_sweep *sweep) {
+    const zarri_site *site = sweep->site;
+    if (site->array != NULL && call->store->driver.list != NULL)
+        ZARRI_TRY(zarri_list(call, site->path, ZARRI_SITE_LISTING, zarri_check_key, sweep));
+    return zarri_site_is_v2(site) && sweep->form == ZARRI_NO_MARKER ? zarri_check_attributes(call, site) : ZARR_OK;
+}
+
+/* Whether a change is under way at the site, or was: then only the lock can tell what is in the way. */
+static zarr_status zarri_site_is_busy(zarri_call *call, zarri_site *site, bool *busy) {
+    uint32_t lock, form;
+    ZARRI_TRY(zarri_read_lock_key(call, site->path, &lock));
+    ZARRI_TRY(zarri_read_marker(call, site->path, &form));
+    ZARRI_TRY(zarri_has_metadata(call, site->path, busy));
+    site->had_old_lock = lock == ZARRI_OLD_LOCK_KEY && !*busy;
+    *busy |= lock != ZARRI_NO_LOCK_KEY || form != ZARRI_NO_MARKER;
+    return ZARR_OK;
+}
+
+/* A new lock file is empty for a moment, like 1.0's. So a create that is refused takes no lock, which one that races
+ * with it could take for evidence. A refusal must hold three times, since others may create and delete meanwhile. */
+ZARRI_PRIVATE zarr_status zarri_site_inspect(zarri_call *call, zarri_site *site) {
+    zarri_sweep sweep = {site, ZARRI_NO_MARKER, false};
+    bool busy = false;
+    for (unsigned round = 1; !busy; round++) {
+        const zarr_status status = zarri_check_site(call, &sweep);
+        if (status != ZARR_ERR_EXISTS || round == 3) return status;
+        zarri_forgive(call);
+        ZARRI_TRY(zarri_site_is_busy(call, site, &busy));
+    }
+    return ZARR_OK;
+}
+
+/* Turns the lock that 1.0 left into a marker, which outlasts an interruption of this call. Where chunks start with "c",
+ * bare numbers were not that array's. */
+static zarr_status zarri_mark_old_deletion(zarri_call *call, const zarri_site *site, uint32_t *form) {
+    uint32_t held = 0;
+    if (call->store->driver.list != NULL)
+        ZARRI_TRY(zarri_survey(call, site->path, ZARRI_FORM_PREFIXED, ZARRI_HOLDS_CHUNKS, &held));
+    *form = (held & ZARRI_HOLDS_CHUNKS) != 0 ? ZARRI_FORM_PREFIXED : ZARRI_FORM_ANY;
+    const zarr_status status = zarri_put_marker(call, site->path, *form);
+    return status == ZARR_ERR_NO_SPACE ? zarri_forgive(call) : status;
+}
+
+static zarr_status zarri_pick_leftover(zarri_call *call, const void *context, const char *key, const char *name,
+                                       bool *picked) {
+    const zarri_sweep *sweep = (const zarri_sweep *)context;
+    (void)call;
+    (void)key;
+    *picked = zarri_is_in_the_way(sweep->site->array, name) ||
+              (ZARRI_MORE_CHECKS && sweep->form != ZARRI_FORM_ANY && zarri_has_form(name, sweep->form));
+    return ZARR_OK;
+}
+
+static zarr_status zarri_remove_leftovers(zarri_call *call, const zarri_sweep *sweep) {
+    const zarri_site *site = sweep->site;
+    if (sweep->holds_keys)
+        ZARRI_TRY(zarri_remove_keys(call, site->path, ZARRI_SITE_LISTING, zarri_pick_leftover, sweep));
+    if (!zarri_site_is_v2(site)) return ZARR_OK;
+    if (site->array == NULL) ZARRI_TRY(zarri_put_below(call, site->path, ZARRI_V2_CONSOLIDATED_NAME, NULL));
+    return zarri_put_below(call, site->path, ZARRI_V2_ATTRIBUTES_NAME, NULL);
+}
+
+/* They come before the metadata, so a marker vouches for them until that is there. */
+static zarr_status zarri_put_v2_attributes(zarri_call *call, const zarri_site *site) {
+    ZARRI_TRY(zarri_put_marker(call, site->path, ZARRI_FORM_NONE));
+    return zarri_put_below(call, site->path, ZARRI_V2_ATTRIBUTES_NAME, site->v2_attributes);
+}
+
+ZARRI_PRIVATE zarr_status zarri_site_prepare(zarri_call *call, const zarri_site *site) {
+    zarri_sweep sweep = {site, ZARRI_NO_MARKER, false};
+    if (site->array == NULL && !zarri_site_is_v2(site)) return ZARR_OK;
+    ZARRI_TRY(zarri_read_marker(call, site->path, &sweep.form));
+    if (ZARRI_LOCK_KEYS && site->had_old_lock && sweep.form == ZARRI_NO_MARKER)
+        ZARRI_TRY(zarri_mark_old_deletion(call, site, &sweep.form));
+    const bool is_marked = sweep.form != ZARRI_NO_MARKER, overwrites = ZARRI_MORE_OPTIONS && site->overwrites;
+    if (overwrites) sweep.form = ZARRI_FORM_ANY;
+    ZARRI_TRY(zarri_check_site(call, &sweep));
+    if (is_marked || overwrites) ZARRI_TRY(zarri_barrier(call, zarri_remove_leftovers(call, &sweep)));
+    if (zarri_site_is_v2(site) && site->v2_attributes != NULL) return zarri_put_v2_attributes(call, site);
+    return is_marked ? zarri_put_below(call, site->path, ZARRI_MARKER_NAME, NULL) : ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_site_finish(zarri_call *call, const zarri_site *site) {
+    if (!zarri_site_is_v2(site) || site->v2_attributes == NULL) return ZARR_OK;
+    return zarri_barrier(call, zarri_put_below(call, site->path, ZARRI_MARKER_NAME, NULL));
+}
+
+#endif
+
 /* ---- src/engine/transaction.c ---- */
 /* The order of locks, barriers and shapes that keeps arrays whole through races and crashes. */
 #ifndef ZARR_NO_WRITE
@@ -16705,7 +17406,8 @@ ZARRI_PRIVATE bool zarri_transaction_release(zarri_transaction *transaction, zar
 
 /* ---- src/engine/tree.c ---- */
 /* Deletes nodes. An array loses its metadata first, so that nobody reads its missing chunks as fill. A group loses its
- * metadata last, so that an interrupted deletion can be repeated. */
+ * consolidated copy first, for the same reason, and its metadata last, so that an interrupted deletion can be repeated.
+ */
 #ifndef ZARR_NO_WRITE
 
 enum { ZARRI_DELETING = ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE };
@@ -16721,6 +17423,67 @@ ZARRI_PRIVATE zarr_status zarri_put_below(zarri_call *call, const char *path, co
     return status;
 }
 
+ZARRI_PRIVATE zarr_status zarri_put_marker(zarri_call *call, const char *path, uint32_t form) {
+    char line[8];
+    zarri_text text = zarri_text_over(line, sizeof line);
+    if (form <= ZARR_MAX_RANK) zarri_text_print(&text, "%u\n", (unsigned)form);
+    else zarri_text_print(&text, "%c\n", form == ZARRI_FORM_PREFIXED ? 'c' : '*');
+    return zarri_barrier(call, zarri_put_below(call, path, ZARRI_MARKER_NAME, line));
+}
+
+enum { ZARRI_OURS, ZARRI_FOREIGN, ZARRI_ILLEGIBLE };
+
+/* Judges metadata that failed its check by its text alone. */
+static uint32_t zarri_judge_metadata(zarri_call *call, const zarri_document *document) {
+    const char *root;
+    const bool is_json = zarri_json_check(call, document->text, document->size, true, &root) == ZARR_OK;
+    zarri_forgive(call);
+    if (!is_json) return strstr(document->text, "\"zarr_format\"") != NULL ? ZARRI_OURS : ZARRI_ILLEGIBLE;
+    if (*root == '{' && zarri_json_first(root) == NULL) return ZARRI_ILLEGIBLE;
+    const bool has_grid = zarri_json_get(root, "chunks") != NULL || zarri_json_get(root, "chunk_grid") != NULL;
+    const bool looks_like_array = has_grid && zarri_json_get(root, "shape") != NULL;
+    return looks_like_array || zarri_json_get(root, "zarr_format") != NULL ? ZARRI_OURS : ZARRI_FOREIGN;
+}
+
+/* Illegible metadata is taken for a torn node's if Zarr's data lies beside it, or nothing does. */
+static zarr_status zarri_judge_by_folder(zarri_call *call, const char *path, uint32_t form, bool *is_ours) {
+    const uint32_t data = ZARRI_HOLDS_CHUNKS | ZARRI_HOLDS_NODES;
+    uint32_t held = 0;
+    const zarr_status status = zarri_survey(call, path, form, data, &held);
+    *is_ours = held == 0 || (held & data) != 0;
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_inspect_doomed(zarri_call *call, const char *path, zarri_document *document,
+                                               zarri_deletion *deletion) {
+    const bool sound = zarri_document_check(call, document) == ZARR_OK;
+    const uint32_t verdict = sound ? (uint32_t)ZARRI_OURS : zarri_judge_metadata(call, document);
+    bool is_ours = verdict == ZARRI_OURS;
+    deletion->format = document->format;
+    deletion->form = zarri_form_of(document, sound);
+    deletion->is_array = sound && document->kind == ZARR_NODE_ARRAY;
+    if (verdict == ZARRI_ILLEGIBLE) ZARRI_TRY(zarri_judge_by_folder(call, path, deletion->form, &is_ours));
+    call->blamed = document->key;
+    if (!is_ours) return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "this file is not Zarr metadata, so nothing is deleted");
+    deletion->keep_foreign |= verdict == ZARRI_ILLEGIBLE;
+    return ZARR_OK;
+}
+
+/* Deleting is how room is made, so it goes on without what cannot be written for lack of room. */
+static zarr_status zarri_unless_full(zarri_call *call, zarr_status status) {
+    return status == ZARR_ERR_NO_SPACE ? zarri_forgive(call) : status;
+}
+
+static zarr_status zarri_remove_own_copy(zarri_call *call, const char *path, const zarri_document *group) {
+    zarr_status status = zarri_put_below(call, path, ZARRI_V2_CONSOLIDATED_NAME, NULL);
+    if (status == ZARR_OK && group->format == 3 && zarri_json_get(group->root, ZARRI_CONSOLIDATED) != NULL) {
+        char *text = zarri_json_edit(call, group->root, ZARRI_CONSOLIDATED, NULL);
+        status = text != NULL ? zarri_unless_full(call, zarri_put_text(call, group->key, text)) : ZARR_ERR_MEMORY;
+        zarri_release(call->allocator, text);
+    }
+    return zarri_barrier(call, status);
+}
+
 /* v2's first: zarr.json hides it, and must not uncover it for a moment. */
 static zarr_status zarri_remove_metadata(zarri_call *call, const char *path) {
     zarr_status status = zarri_put_below(call, path, ZARRI_V2_ARRAY_NAME, NULL);
@@ -16730,61 +17493,102 @@ static zarr_status zarri_remove_metadata(zarri_call *call, const char *path) {
     return zarri_barrier(call, status);
 }
 
+/* A link is listed as a key. It is Zarr's if it leads to a child node, or to a folder of chunks. */
+static zarr_status zarri_leads_to_zarr(zarri_call *call, uint32_t form, const char *key, const char *name, bool *does) {
+    if (form != ZARRI_FORM_NONE && !zarri_is_chunk_key(name, false, '/', 0)) return ZARR_OK;
+    zarr_error *error = call->error;
+    call->error = NULL;
+    const zarr_status status =
+        form == ZARRI_FORM_NONE ? zarri_has_metadata(call, key, does) : zarri_holds_keys(call, key, does);
+    call->error = error;
+    /* Any other failure is that of a link which leads nowhere, and stays. */
+    return status == ZARR_ERR_MEMORY ? ZARRI_FAIL(call, ZARR_ERR_MEMORY, "out of memory") : ZARR_OK;
+}
+
+/* The marker goes last, on its own. */
+static zarr_status zarri_pick_doomed(zarri_call *call, const void *context, const char *key, const char *name,
+                                     bool *picked) {
+    const zarri_deletion *deletion = (const zarri_deletion *)context;
+    if (strcmp(name, ZARRI_MARKER_NAME) == 0) return ZARR_OK;
+    *picked = !deletion->keep_foreign || zarri_is_metadata_name(name, strlen(name)) ||
+              zarri_has_form(name, deletion->form);
+    return *picked ? ZARR_OK : zarri_leads_to_zarr(call, deletion->form, key, name, picked);
+}
+
 static zarr_status zarri_delete_child(zarri_call *call, void *context, const char *key, const char *name,
-                                      bool is_prefix) {
-    zarri_lock lock;
-    (void)name;
-    if (!is_prefix) return ZARR_OK;
-    ZARRI_TRY(zarri_lock_take(call, &lock, key, ZARR_LOCK_NODE_EXCLUSIVE));
-    const zarr_status status = zarri_delete_node(call, key, *(const unsigned *)context + 1);
-    zarri_lock_drop(call, &lock);
+                                      bool is_prefix);
+
+/* For a folder that has metadata, or had it when an earlier deletion began. */
+static zarr_status zarri_empty_folder(zarri_call *call, const char *path, zarri_deletion *deletion, bool is_node) {
+    const bool may_hold_chunks = deletion->form != ZARRI_FORM_NONE;
+    /* A folder with no metadata, or with damaged metadata, may still hold arrays that are in use. */
+    if (!deletion->is_array) ZARRI_TRY(zarri_list(call, path, ZARRI_DELETING, zarri_delete_child, deletion));
+    if (is_node && may_hold_chunks) ZARRI_TRY(zarri_unless_full(call, zarri_put_marker(call, path, deletion->form)));
+    if (is_node && !may_hold_chunks && ZARRI_IS_V2(deletion->format))
+        ZARRI_TRY(zarri_barrier(call, zarri_put_below(call, path, ZARRI_V2_ATTRIBUTES_NAME, NULL)));
+    if (is_node) ZARRI_TRY(zarri_remove_metadata(call, path));
+    /* A child that was created meanwhile is not locked, so it stays whole. */
+    const bool deep = deletion->is_array || (deletion->keep_foreign && may_hold_chunks);
+    const uint32_t flags = deep ? +ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING;
+    ZARRI_TRY(zarri_barrier(call, zarri_remove_keys(call, path, flags, zarri_pick_doomed, deletion)));
+    return zarri_put_below(call, path, ZARRI_MARKER_NAME, NULL);
+}
+
+/* Finds out what the folder is, and takes a group's copy. `*is_node` stays false if it has no metadata of ours. */
+static zarr_status zarri_open_doomed(zarri_call *call, const char *path, zarri_deletion *deletion, bool *is_node) {
+    zarri_document document;
+    const bool keep_foreign = deletion->keep_foreign;
+    zarr_status status = zarri_document_find(call, &document, path);
+    if (status == ZARR_OK && document.text != NULL) {
+        status = zarri_inspect_doomed(call, path, &document, deletion);
+        *is_node = status == ZARR_OK;
+    }
+    if (deletion->depth > 0) { /* The caller named the group above, with all that it holds. */
+        deletion->keep_foreign = keep_foreign;
+        if (status == ZARR_ERR_NOT_FOUND) status = zarri_forgive(call);
+    }
+    if (*is_node && deletion->form == ZARRI_FORM_NONE) status = zarri_remove_own_copy(call, path, &document);
+    zarri_document_free(call, &document);
+    call->blamed = path;
     return status;
 }
 
-ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, unsigned depth) {
-    zarri_document document;
-    if (call->store->driver.list == NULL)
-        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this store cannot list its keys");
-    ZARRI_TRY(zarri_check_group_depth(call, depth));
-    zarr_status status = zarri_document_find(call, &document, path);
-    /* A folder with no metadata, or with damaged metadata, may still hold arrays that are in use. */
-    const bool is_array =
-        status == ZARR_OK && zarri_document_check(call, &document) == ZARR_OK && document.kind == ZARR_NODE_ARRAY;
-    const bool is_node = document.text != NULL;
-    zarri_document_free(call, &document);
-    if (status != ZARR_OK) return status;
-    zarri_error_clear(call->error);
-    if (!is_array) status = zarri_list(call, path, ZARRI_DELETING, zarri_delete_child, &depth);
-    if (status == ZARR_OK && is_node) status = zarri_remove_metadata(call, path);
-    /* A child that was created meanwhile is not locked, so it stays whole. */
-    const uint32_t flags = is_array ? +ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING;
-    if (status == ZARR_OK) status = zarri_remove_keys(call, path, flags, NULL, NULL);
-    return zarri_barrier(call, status);
+ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, zarri_deletion *deletion) {
+    bool is_node = deletion->is_described;
+    ZARRI_TRY(zarri_check_group_depth(call, deletion->depth));
+    ZARRI_TRY(zarri_open_doomed(call, path, deletion, &is_node));
+    if (!is_node && deletion->depth == 0) return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE);
+    if (!is_node && deletion->keep_foreign) {
+        ZARRI_TRY(zarri_read_marker(call, path, &deletion->form));
+        if (deletion->form == ZARRI_NO_MARKER) return ZARR_OK;
+    }
+    return zarri_barrier(call, zarri_empty_folder(call, path, deletion, is_node));
 }
 
-static zarr_status zarri_refuse_nodes(zarri_call *call, void *context, const char *key, const char *name,
+/* Locking a folder writes to it, which one that is to be kept may not allow. */
+static zarr_status zarri_may_be_zarr(zarri_call *call, const char *path, bool *may) {
+    uint32_t form = ZARRI_NO_MARKER;
+    ZARRI_TRY(zarri_has_metadata(call, path, may));
+    if (!*may) ZARRI_TRY(zarri_read_marker(call, path, &form));
+    *may |= form != ZARRI_NO_MARKER;
+    return ZARR_OK;
+}
+
+static zarr_status zarri_delete_child(zarri_call *call, void *context, const char *key, const char *name,
                                       bool is_prefix) {
-    const char *last = name;
-    (void)key;
-    (void)is_prefix;
-    *(bool *)context = true;
-    for (const char *slash; (slash = strchr(last, '/')) != NULL;) last = slash + 1; /* strrchr would cost flash. */
-    if (last == name || !zarri_is_metadata_name(last, strlen(last))) return ZARR_OK;
-    return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "this node would lie inside the new array");
-}
-
-/* Chunks of another rank would be in the way too. But without the "c", numbers could be someone's dates or versions. */
-static bool zarri_is_orphan(const void *context, const char *name) {
-    const zarri_meta *meta = (const zarri_meta *)context;
-    return zarri_is_chunk_key(name, meta->prefixed_keys, meta->separator,
-                              meta->prefixed_keys ? 0 : ZARRI_MAX(meta->rank, 1));
-}
-
-ZARRI_PRIVATE zarr_status zarri_sweep_orphans(zarri_call *call, const char *path, const zarri_meta *meta) {
-    const uint32_t flags = ZARR_LIST_DEEP | ZARR_LIST_TO_DELETE;
-    bool holds_keys = false;
-    if (call->store->driver.list != NULL) ZARRI_TRY(zarri_list(call, path, flags, zarri_refuse_nodes, &holds_keys));
-    return holds_keys ? zarri_remove_keys(call, path, flags, zarri_is_orphan, meta) : ZARR_OK;
+    const zarri_deletion *parent = (const zarri_deletion *)context;
+    zarri_deletion deletion = ZARR_ZERO_INIT;
+    zarri_lock lock = ZARR_ZERO_INIT;
+    bool doomed = is_prefix;
+    (void)name;
+    deletion.keep_foreign = parent->keep_foreign;
+    deletion.depth = parent->depth + 1;
+    zarr_status status = doomed && deletion.keep_foreign ? zarri_may_be_zarr(call, key, &doomed) : ZARR_OK;
+    if (status == ZARR_OK && doomed) status = zarri_lock_take(call, &lock, key, ZARR_LOCK_NODE_EXCLUSIVE);
+    if (status != ZARR_OK || !doomed) return zarri_skip_lost_and_found(call, key, status);
+    status = zarri_delete_node(call, key, &deletion);
+    zarri_lock_drop(call, &lock);
+    return status;
 }
 
 #endif
@@ -17176,6 +17980,19 @@ enum { ZARRI_SHAPE_CHANGED, ZARRI_ATTRIBUTES_CHANGED, ZARRI_TREE_CHANGED };
 /* If `status` is ZARR_OK, brings a change of the node at `path` into the consolidated metadata above it. */
 ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,
                                                      uint32_t format, uint32_t change, const zarr_options *options);
+/* Before a deletion: takes the node out of the copies above it, so that no reader of theirs finds its chunks gone. */
+ZARRI_PRIVATE zarr_status zarri_withdraw_consolidated(zarri_call *call, const char *path, uint32_t format,
+                                                      const zarr_options *options);
+/* After one: refreshes them whatever `status` is, which puts back the nodes that a failure left whole. */
+ZARRI_PRIVATE zarr_status zarri_refresh_after_deletion(zarri_call *call, zarr_status status, const char *path,
+                                                       uint32_t format, const zarr_options *options);
+/* Before the lock is taken: inspects the node and withdraws it. If there is none, deletion->format stays 0. */
+ZARRI_PRIVATE zarr_status zarri_begin_deletion(zarri_call *call, const char *path, const zarr_options *options,
+                                               zarri_deletion *deletion);
+
+ZARRI_INLINE bool zarri_defers_consolidated(const zarri_call *call, const zarr_options *options) {
+    return call->store->options.defer_consolidated || (options != NULL && options->defer_consolidated);
+}
 
 ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status status) {
     if (!ZARRI_CONSOLIDATION) return status;
@@ -17198,7 +18015,8 @@ ZARRI_PRIVATE zarr_status zarri_unpack_items(zarri_job *job, const zarr_items *i
 /* A folder below a group, which may be a node. Its path follows. */
 typedef struct zarri_child {
     struct zarri_child *next;
-    bool is_known; /* Then these two say what it is; a kind of 0 is no node. */
+    const zarri_catalog *catalog; /* The copy that alone describes it, or NULL. */
+    bool is_known; /* Then these two say what it is. A kind of 0 is no node, and a format of 0 no metadata. */
     uint8_t kind;
     uint8_t format;
 } zarri_child;
@@ -17207,8 +18025,10 @@ ZARRI_INLINE const char *zarri_child_path(const zarri_child *child) {
     return (const char *)(child + 1);
 }
 
-/* In the order of their paths. `*children` starts as NULL; free it also after a failure. */
-ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, zarri_child **children);
+/* Those that the store lists, if `lists`, and those that `catalog` has, unless NULL: each once, in the order of their
+ * paths. `*children` starts as NULL; free it also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, bool lists,
+                                                 const zarri_catalog *catalog, zarri_child **children);
 ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children);
 
 /* Whether xarray expects this attribute as the base64 of a little-endian double. */
@@ -17391,10 +18211,12 @@ ZARR_API zarr_status zarr_appender_close(zarr_appender *appender, zarr_error *er
 ZARRI_PRIVATE zarr_status zarri_array_open_document(zarri_call *call, const char *path, zarri_document *document,
                                                     zarr_array **array) {
     zarr_status status = zarri_array_from(call, path, document, array);
-    zarri_document_free(call, document);
+    const bool is_described = zarri_is_described(document); /* Then its attributes are in the same copy. */
+    if (!is_described) zarri_document_free(call, document);
 #ifndef ZARR_NO_V2
     if (status == ZARR_OK && (*array)->meta.format == 2) status = zarri_complete_v2(call, &(*array)->meta, path);
 #endif
+    if (is_described) zarri_document_free(call, document);
     if (status == ZARR_OK) return ZARR_OK;
     zarr_array_close(*array);
     *array = NULL;
@@ -17433,7 +18255,7 @@ ZARR_API zarr_status zarr_refresh(zarr_array *array, const zarr_options *options
         zarri_enter(array->store);
         const uint64_t changes = array->changes;
         zarri_leave(array->store);
-        status = zarri_job_reload(&job, &document);
+        status = zarri_job_reload_to_read(&job, &document);
         adopted = status == ZARR_OK && zarri_job_adopt_shape(&job, &changes);
         zarri_document_free(&call, &document);
     }
@@ -17842,10 +18664,17 @@ ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
 /* ---- src/api/children.c ---- */
 /* Finds the folders below a group, which may be its children. */
 
+/* Where zarr_zip.h keeps an archive's changes, which may include a zarr.json. */
+static bool zarri_is_staging_folder(const char *name) {
+    static const char suffix[] = ".__staged.partial";
+    const size_t size = strlen(name);
+    return size >= sizeof suffix && strcmp(name + size - (sizeof suffix - 1), suffix) == 0;
+}
+
 static zarr_status zarri_collect_child(zarri_call *call, void *context, const char *key, const char *name,
                                        bool is_prefix) {
     zarri_child **first = (zarri_child **)context;
-    if (!is_prefix || zarri_is_hidden_name(name, strlen(name))) return ZARR_OK;
+    if (!is_prefix || zarri_is_staging_folder(name)) return ZARR_OK;
     zarri_child *child = (zarri_child *)zarri_allocate_zeroed(call, sizeof *child + strlen(key) + 1, false);
     if (child == NULL) return ZARR_ERR_MEMORY;
     memcpy(child + 1, key, strlen(key) + 1);
@@ -17879,16 +18708,25 @@ static zarri_child *zarri_sort_children(zarri_child *rest) {
     return sorted;
 }
 
-static zarr_status zarri_list_folders(zarri_call *call, const char *path, zarri_child **children) {
-#ifndef ZARR_TINY
-    if (call->catalog != NULL) return zarri_catalog_list(call, path, zarri_collect_child, children);
-#endif
-    return zarri_list(call, path, 0, zarri_collect_child, children);
+static void zarri_drop_repeats(zarri_call *call, zarri_child *child) {
+    while (child != NULL && child->next != NULL) {
+        zarri_child *next = child->next;
+        if (strcmp(zarri_child_path(child), zarri_child_path(next)) == 0) {
+            child->next = next->next;
+            zarri_release(call->allocator, next);
+        } else {
+            child = next;
+        }
+    }
 }
 
-ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, zarri_child **children) {
-    const zarr_status status = zarri_list_folders(call, path, children);
+ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, bool lists,
+                                                 const zarri_catalog *catalog, zarri_child **children) {
+    zarr_status status = lists ? zarri_list(call, path, 0, zarri_collect_child, children) : ZARR_OK;
+    if (status == ZARR_OK && catalog != NULL)
+        status = zarri_catalog_list(call, catalog, path, zarri_collect_child, children);
     *children = zarri_sort_children(*children);
+    zarri_drop_repeats(call, *children);
     return status;
 }
 
@@ -17941,6 +18779,7 @@ typedef struct zarri_chunk_listing {
     uint32_t depth; /* Of the units to visit. */
     bool *stored;   /* For each object of the round at hand. NULL: all are visited. */
     bool *stopped;
+    bool has_listed; /* The store has given a key. */
 } zarri_chunk_listing;
 
 static zarr_status zarri_visit_unit(zarri_worker *worker, const zarri_chunk_listing *listing, uint32_t depth) {
@@ -18023,10 +18862,11 @@ static zarr_status zarri_look_below(zarri_call *call, const char *key) {
 
 static zarr_status zarri_visit_listed(zarri_call *call, void *context, const char *key, const char *name,
                                       bool is_prefix) {
-    const zarri_chunk_listing *listing = (const zarri_chunk_listing *)context;
+    zarri_chunk_listing *listing = (zarri_chunk_listing *)context;
     zarri_job *job = listing->job;
     uint64_t cell[ZARR_MAX_RANK], length;
     (void)is_prefix;
+    listing->has_listed = true;
     if (!zarri_parse_chunk_key(job->meta, name, cell))
         return job->meta->separator == '/' && zarri_is_chunk_key(name, job->meta->prefixed_keys, '/', 0)
                    ? zarri_look_below(call, key)
@@ -18042,12 +18882,15 @@ static zarr_status zarri_visit_listed(zarri_call *call, void *context, const cha
 static zarr_status zarri_visit_stored(zarri_chunk_listing *listing, uint32_t flags) {
     zarri_job *job = listing->job;
     const uint64_t objects = zarri_box_cells(job, &job->box, &job->meta->top);
-    const bool lists = job->call->store->driver.list != NULL, presumes = !lists && (flags & ZARR_CHUNKS_PRESUMED) != 0;
+    bool lists = job->call->store->driver.list != NULL;
     if (lists && (objects > ZARRI_MAX_PROBES || (objects > 1 && zarri_box_is_whole(job, &job->box)))) {
         const zarr_status status = zarri_list(job->call, job->array->path, ZARR_LIST_DEEP, zarri_visit_listed, listing);
         zarri_job_select(job, listing->selected);
-        return status;
+        if (listing->has_listed || !zarri_cannot_list(job->call, status)) return status;
+        zarri_forgive(job->call);
+        lists = false;
     }
+    const bool presumes = !lists && (flags & ZARR_CHUNKS_PRESUMED) != 0;
     if (listing->depth > 0 || (presumes && !zarri_keys_in_doubt(job))) return zarri_visit_objects(listing, 0, objects);
     return zarri_visit_probed(*listing, objects, presumes);
 }
@@ -18062,7 +18905,7 @@ ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *regi
     if (options != NULL) only_threads.threads = options->threads;
     ZARRI_TRY(zarri_job_begin(&job, &call, array, &only_threads, error));
     const uint32_t depth = (flags & ZARR_CHUNKS_WHOLE_SHARDS) != 0 ? 0 : job.meta->depth - 1;
-    zarri_chunk_listing listing = {&job, region, visit, context, depth, NULL, &stopped};
+    zarri_chunk_listing listing = {&job, region, visit, context, depth, NULL, &stopped, false};
     job.box.user = zarri_unconst(job.fill);
     zarri_job_select(&job, region);
     zarr_status status = visit != NULL ? zarri_job_check_bounds(&job, ZARR_ERR_RANGE)
@@ -18082,24 +18925,43 @@ ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *regi
 #ifndef ZARR_NO_WRITE
 
 #define ZARRI_EMPTY_CONSOLIDATED "{\"kind\": \"inline\", \"must_understand\": false, \"metadata\": {}}"
+#define ZARRI_EMPTY_ZMETADATA "{\"zarr_consolidated_format\": 1, \"metadata\": {}}\n"
+
+/* Beside the changes of api.h. */
+enum { ZARRI_ABOUT_TO_DELETE = ZARRI_TREE_CHANGED + 1, ZARRI_REQUESTED };
+
+/* A part of the new document, whose text follows. The parts are joined once the old document has been freed. */
+typedef struct zarri_piece {
+    struct zarri_piece *next;
+} zarri_piece;
 
 typedef struct zarri_copy {
     zarri_call *call;
     const char *group;
+    const char *changed; /* The path of the node that changed, or NULL. */
+    uint32_t change;
     uint32_t format;
     zarri_document holder; /* The group's zarr.json, or its .zmetadata. */
-    const char *old;       /* The object in it whose "metadata" holds the entries, or NULL. */
-    zarri_buffer entries;  /* The new entries' text, with a NUL after it once it is complete. */
-    bool in_place;         /* Entries replace those of their name, rather than follow each other. */
-    bool is_torn;          /* A .zmetadata that is no JSON, and that a listing can make anew. */
-    bool is_unowned;       /* The group itself is damaged, gone or of the other format, so its copy stays as it is. */
+    const char *entries;   /* The object in it that holds them, or NULL. */
+    zarri_catalog old;     /* Their index, while all are made anew. */
+    zarri_piece *pieces;
+    zarri_piece **end; /* Where the next piece goes. NULL: entries are replaced within the holder. */
+    bool is_torn;      /* A .zmetadata that is no JSON, and that a listing can make anew. */
+    bool stays;        /* The copy needs no change, or its group is damaged, gone or of the other format. */
 } zarri_copy;
+
+static void zarri_copy_find_entries(zarri_copy *copy) {
+    const char *root = copy->holder.root;
+    const char *entries =
+        zarri_json_get(ZARRI_IS_V2(copy->format) ? root : zarri_json_get(root, ZARRI_CONSOLIDATED), "metadata");
+    copy->entries = zarri_json_opens(entries, '{') ? entries : NULL;
+}
 
 static zarr_status zarri_copy_load(zarri_copy *copy) {
     zarri_document *holder = &copy->holder;
     const bool v2 = ZARRI_IS_V2(copy->format);
     zarri_document_free(copy->call, holder);
-    copy->old = NULL;
+    copy->entries = NULL;
     copy->is_torn = false;
     ZARRI_TRY(zarri_document_load(copy->call, holder, copy->group, v2 ? ZARRI_V2_CONSOLIDATED_NAME : ZARRI_V3_NAME));
     if (holder->text == NULL) return ZARR_OK;
@@ -18108,88 +18970,167 @@ static zarr_status zarri_copy_load(zarri_copy *copy) {
         return ZARR_OK; /* Its name is not there, not even with an escape. */
     const zarr_status status = zarri_json_check(copy->call, holder->text, holder->size, true, &holder->root);
     copy->is_torn = v2 && status == ZARR_ERR_METADATA && copy->call->store->driver.list != NULL;
-    if (status != ZARR_OK) return copy->is_torn ? zarri_called_back(copy->call, ZARR_OK, "") : status;
-    const char *old = v2 ? holder->root : zarri_json_get(holder->root, ZARRI_CONSOLIDATED);
-    if (zarri_json_opens(zarri_json_get(old, "metadata"), '{')) copy->old = old;
+    if (status == ZARR_OK) zarri_copy_find_entries(copy);
+    return copy->is_torn ? zarri_forgive(copy->call) : status;
+}
+
+/* Gives the holder a new text, unless that is NULL for lack of memory. */
+static zarr_status zarri_copy_replace_text(zarri_copy *copy, char *text) {
+    if (text == NULL) return ZARR_ERR_MEMORY;
+    zarri_release(copy->call->allocator, copy->holder.text);
+    copy->holder.root = copy->holder.text = text;
+    copy->holder.size = strlen(text);
+    zarri_copy_find_entries(copy);
     return ZARR_OK;
 }
 
+typedef struct zarri_copy_entry {
+    const zarri_copy *copy;
+    const char *name;
+    const char *value;
+} zarri_copy_entry;
+
+static void zarri_build_before_entries(zarri_text *text, const void *context) {
+    const zarri_copy *copy = (const zarri_copy *)context;
+    zarri_text_add(text, copy->holder.root, (size_t)(copy->entries - copy->holder.root));
+}
+
+static void zarri_build_edited_holder(zarri_text *text, const void *context) {
+    const zarri_copy_entry *entry = (const zarri_copy_entry *)context;
+    zarri_build_before_entries(text, entry->copy);
+    zarri_json_add_edited(text, entry->copy->entries, entry->name, entry->value);
+    zarri_text_print(text, "%s", zarri_json_end(entry->copy->entries));
+}
+
 static void zarri_build_entry(zarri_text *text, const void *context) {
-    const char *const *parts = (const char *const *)context;
-    zarri_text_print(text, "%s\n    ", parts[0]);
-    zarri_json_add_string(text, parts[1], strlen(parts[1]));
+    const zarri_copy_entry *entry = (const zarri_copy_entry *)context;
+    zarri_text_print(text, "%c\n    ", entry->copy->pieces->next == NULL ? '{' : ',');
+    zarri_json_add_string(text, entry->name, strlen(entry->name));
     zarri_text_add(text, ": ", 2);
-    zarri_json_add_value(text, parts[2]);
+    zarri_json_add_value(text, entry->value);
+}
+
+static void zarri_build_after_entries(zarri_text *text, const void *context) {
+    const zarri_copy *copy = (const zarri_copy *)context;
+    zarri_text_print(text, "%s\n  }%s", copy->pieces->next == NULL ? "{" : "", zarri_json_end(copy->entries));
+}
+
+static void zarri_build_joined(zarri_text *text, const void *first) {
+    for (const zarri_piece *piece = (const zarri_piece *)first; piece != NULL; piece = piece->next)
+        zarri_text_add(text, (const char *)(piece + 1), strlen((const char *)(piece + 1)));
+}
+
+/* In a pool, pieces take the far end, so that the joined text finds room where the old one was. */
+static zarr_status zarri_copy_add_piece(zarri_copy *copy, zarri_text_builder build, const void *context) {
+    zarri_text text = ZARR_ZERO_INIT;
+    build(&text, context);
+    zarri_piece *piece = (zarri_piece *)zarri_allocate_zeroed(copy->call, sizeof *piece + text.size + 1, true);
+    if (piece == NULL) return ZARR_ERR_MEMORY;
+    text = zarri_text_over((char *)(piece + 1), text.size + 1);
+    build(&text, context);
+    *copy->end = piece;
+    copy->end = &piece->next;
+    return ZARR_OK;
 }
 
 /* Enters `value` for the key or path `absolute`. */
 static zarr_status zarri_copy_enter(zarri_copy *copy, const char *absolute, const char *value) {
-    zarri_buffer *entries = &copy->entries;
-    const char *name = absolute + strlen(copy->group) + (*copy->group != '\0');
-    const char *parts[] = {entries->size > 1 ? "," : "", name, value};
-    char *text = copy->in_place ? zarri_json_edit(copy->call, (const char *)entries->data, name, value)
-                                : zarri_text_build(copy->call, zarri_build_entry, parts);
-    if (text == NULL) return ZARR_ERR_MEMORY;
-    if (copy->in_place) entries->size = 0;
-    const zarr_status status = zarri_buffer_append(copy->call, entries, text, strlen(text) + copy->in_place);
-    zarri_release(copy->call->allocator, text);
+    const zarri_copy_entry entry = {copy, absolute + strlen(copy->group) + (*copy->group != '\0'), value};
+    if (copy->end != NULL) return zarri_copy_add_piece(copy, zarri_build_entry, &entry);
+    return zarri_copy_replace_text(copy, zarri_text_build(copy->call, zarri_build_edited_holder, &entry));
+}
+
+static zarr_status zarri_copy_v2_attributes(zarri_copy *copy, const char *path, bool from_old) {
+    zarri_call *call = copy->call;
+    zarri_document attributes = ZARR_ZERO_INIT;
+    zarr_status status = from_old ? zarri_catalog_load_key(call, &copy->old, &attributes, path, ZARRI_V2_ATTRIBUTES_NAME)
+                                  : zarri_document_open_attributes(call, &attributes, path);
+    if (status == ZARR_OK && attributes.text != NULL)
+        status = zarri_copy_enter(copy, attributes.key, zarri_json_root(attributes.text));
+    zarri_document_free(call, &attributes);
+    return status == ZARR_ERR_METADATA ? zarri_forgive(call) : status;
+}
+
+static zarr_status zarri_copy_document(zarri_copy *copy, const char *path, const zarri_document *node, bool from_old) {
+    if (ZARRI_IS_V2(copy->format)) {
+        ZARRI_TRY(zarri_copy_enter(copy, node->key, node->root));
+        return zarri_copy_v2_attributes(copy, path, from_old);
+    }
+    if (node->kind == ZARR_NODE_ARRAY) return zarri_copy_enter(copy, path, node->root);
+    /* Its children have entries of their own. */
+    char *childless = zarri_json_edit(copy->call, node->root, ZARRI_CONSOLIDATED, ZARRI_EMPTY_CONSOLIDATED);
+    const zarr_status status = childless != NULL ? zarri_copy_enter(copy, path, childless) : ZARR_ERR_MEMORY;
+    zarri_release(copy->call->allocator, childless);
     return status;
 }
 
-static zarr_status zarri_copy_document(zarri_copy *copy, const char *path, const zarri_document *node) {
-    zarri_call *call = copy->call;
-    zarr_status status = ZARR_OK;
-    if (ZARRI_IS_V2(copy->format)) {
-        zarri_document attributes;
-        ZARRI_TRY(zarri_copy_enter(copy, node->key, node->root));
-        status = zarri_document_open_attributes(call, &attributes, path);
-        if (status == ZARR_OK && attributes.root != NULL)
-            status = zarri_copy_enter(copy, attributes.key, attributes.root);
-        if (status == ZARR_ERR_METADATA) status = zarri_called_back(call, ZARR_OK, "");
-        zarri_document_free(call, &attributes);
-    } else if (node->kind == ZARR_NODE_ARRAY) {
-        status = zarri_copy_enter(copy, path, node->root);
-    } else if (strcmp(path, copy->group) != 0) { /* Its children have entries of their own. */
-        char *childless = zarri_json_edit(call, node->root, ZARRI_CONSOLIDATED, ZARRI_EMPTY_CONSOLIDATED);
-        status = childless != NULL ? zarri_copy_enter(copy, path, childless) : ZARR_ERR_MEMORY;
-        zarri_release(call->allocator, childless);
-    }
-    return status;
+/* Whether the call deleted what was at `path`, or is about to. Creating a node also proves that nothing was there. */
+static bool zarri_copy_drops(const zarri_copy *copy, const char *path) {
+    const bool tree_changes = copy->change == ZARRI_TREE_CHANGED || copy->change == ZARRI_ABOUT_TO_DELETE;
+    const char *rest = tree_changes ? zarri_after(path, copy->changed) : NULL;
+    return rest != NULL && (*rest == '\0' || *rest == '/');
 }
+
+/* Whether the old entry of a node without metadata stays. It may be all that describes the node, so a refresh drops it
+ * only on evidence of a deletion. */
+static zarr_status zarri_copy_keeps(zarri_copy *copy, const char *path, const zarri_document *entry, bool *keeps) {
+    bool unfinished = false;
+    if (copy->change == ZARRI_REQUESTED) return zarri_entry_counts(copy->call, path, entry, keeps);
+    if (copy->change != ZARRI_ABOUT_TO_DELETE) ZARRI_TRY(zarri_is_unfinished(copy->call, path, &unfinished));
+    *keeps = !unfinished;
+    return ZARR_OK;
+}
+
+/* Loads what the copy is to say of a node. What is damaged, or has a name that JSON cannot hold, is left out, or it
+ * would fail every change near it. */
+static zarr_status zarri_copy_find_node(zarri_copy *copy, const char *path, zarri_document *node, bool *from_old,
+                                        bool *belongs) {
+    zarri_call *call = copy->call;
+    const char *name = path + strlen(copy->group);
+    zarr_status status = copy->change != ZARRI_ABOUT_TO_DELETE ? zarri_document_find(call, node, path) : ZARR_OK;
+    if (status != ZARR_OK) return zarri_skip_lost_and_found(call, path, status);
+    *from_old = node->text == NULL && copy->end != NULL && !zarri_copy_drops(copy, path);
+    if (*from_old) ZARRI_TRY(zarri_catalog_node(call, &copy->old, node, path));
+    *belongs = node->format == copy->format && zarri_is_utf8(name, strlen(name)) &&
+               zarri_document_check(call, node) == ZARR_OK;
+    zarri_forgive(call);
+    return *belongs && *from_old ? zarri_copy_keeps(copy, path, node, belongs) : ZARR_OK;
+}
+
+static zarr_status zarri_copy_children(zarri_copy *copy, const char *path, unsigned depth);
 
 static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned depth) {
-    zarri_call *call = copy->call;
-    zarri_document node;
+    zarri_document node = ZARR_ZERO_INIT;
+    bool from_old = false, belongs = false;
+    copy->call->blamed = path;
+    ZARRI_TRY(zarri_check_group_depth(copy->call, depth));
+    zarr_status status = zarri_copy_find_node(copy, path, &node, &from_old, &belongs);
+    if (strcmp(path, copy->group) == 0) copy->stays = !belongs;
+    if (status == ZARR_OK && belongs) status = zarri_copy_document(copy, path, &node, from_old);
+    const bool descends = belongs && node.kind == ZARR_NODE_GROUP && copy->end != NULL;
+    zarri_document_free(copy->call, &node);
+    return status == ZARR_OK && descends ? zarri_copy_children(copy, path, depth) : status;
+}
+
+static zarr_status zarri_copy_children(zarri_copy *copy, const char *path, unsigned depth) {
     zarri_child *children = NULL;
-    call->blamed = path;
-    ZARRI_TRY(zarri_check_group_depth(call, depth));
-    zarr_status status = zarri_document_find(call, &node, path);
-    /* What is damaged, or has a name that JSON cannot hold, is left out, or it would fail every change near it. */
-    const char *name = path + strlen(copy->group);
-    const bool belongs = status == ZARR_OK && node.format == copy->format && zarri_is_utf8(name, strlen(name)) &&
-                         zarri_document_check(call, &node) == ZARR_OK;
-    if (*name == '\0') copy->is_unowned = !belongs;
-    if (status == ZARR_OK) zarri_error_clear(call->error);
-    if (belongs) status = zarri_copy_document(copy, path, &node);
-    const bool descends = belongs && node.kind == ZARR_NODE_GROUP && !copy->in_place;
-    zarri_document_free(call, &node);
-    if (status == ZARR_OK && descends) status = zarri_collect_children(call, path, &children);
+    zarr_status status = zarri_collect_children(copy->call, path, copy->change != ZARRI_ABOUT_TO_DELETE, &copy->old,
+                                                &children);
     for (const zarri_child *child = children; status == ZARR_OK && child != NULL; child = child->next)
         status = zarri_copy_node(copy, zarri_child_path(child), depth + 1);
-    call->blamed = path;
-    zarri_free_children(call, children);
+    copy->call->blamed = path;
+    zarri_free_children(copy->call, children);
     return status;
 }
 
 static zarr_status zarri_copy_has_entry(zarri_copy *copy, const char *path, bool *has_entry) {
-    static const char v2_names[][8] = {ZARRI_V2_ARRAY_NAME, ZARRI_V2_GROUP_NAME};
-    const char *entries = zarri_json_get(copy->old, "metadata"), *name = path + strlen(copy->group);
+    const char *name = path + strlen(copy->group);
     name += *name == '/';
-    *has_entry = zarri_json_get(entries, name) != NULL;
-    for (size_t i = 0; ZARRI_IS_V2(copy->format) && !*has_entry && i < ZARRI_COUNT(v2_names); i++) {
-        char *key = zarri_join(copy->call, name, v2_names[i]);
+    *has_entry = zarri_json_get(copy->entries, name) != NULL;
+    for (size_t i = 1; ZARRI_IS_V2(copy->format) && !*has_entry && i < ZARRI_COUNT(zarri_node_names); i++) {
+        char *key = zarri_join(copy->call, name, zarri_node_names[i]);
         if (key == NULL) return ZARR_ERR_MEMORY;
-        *has_entry = zarri_json_get(entries, key) != NULL;
+        *has_entry = zarri_json_get(copy->entries, key) != NULL;
         zarri_release(copy->call->allocator, key);
     }
     return ZARR_OK;
@@ -18209,38 +19150,70 @@ static zarr_status zarri_copy_with_parents(zarri_copy *copy, const char *path) {
     return status == ZARR_OK ? zarri_copy_node(copy, path, 0) : status;
 }
 
-/* With `changed`, if that is in the copy already or the store cannot list, only that node's entries are made anew. */
-static zarr_status zarri_copy_make_entries(zarri_copy *copy, const char *changed) {
-    const char *old = zarri_json_get(copy->old, "metadata");
-    bool has_entry = false;
-    if (changed != NULL) ZARRI_TRY(zarri_copy_has_entry(copy, changed, &has_entry));
-    copy->in_place = changed != NULL && (has_entry || copy->call->store->driver.list == NULL);
-    if (copy->in_place) {
-        ZARRI_TRY(zarri_buffer_append(copy->call, &copy->entries, old, (size_t)(zarri_json_end(old) - old)));
-        ZARRI_TRY(zarri_buffer_append(copy->call, &copy->entries, "", 1));
-        return has_entry ? zarri_copy_node(copy, changed, 0) : zarri_copy_with_parents(copy, changed);
+/* Gives the holder an object for the entries, if it has none. In v3 it is the group's own metadata, which must be sound.
+ */
+static zarr_status zarri_copy_prepare_holder(zarri_copy *copy) {
+    zarri_call *call = copy->call;
+    zarri_document *holder = &copy->holder;
+    if (ZARRI_IS_V2(copy->format))
+        return copy->entries != NULL ? ZARR_OK
+                                     : zarri_copy_replace_text(copy, zarri_join(call, "", ZARRI_EMPTY_ZMETADATA));
+    holder->format = 3;
+    copy->stays = zarri_document_check(call, holder) != ZARR_OK || holder->kind != ZARR_NODE_GROUP;
+    if (copy->stays || copy->entries != NULL) return zarri_forgive(call);
+    return zarri_copy_replace_text(copy,
+                                   zarri_json_edit(call, holder->root, ZARRI_CONSOLIDATED, ZARRI_EMPTY_CONSOLIDATED));
+}
+
+static zarr_status zarri_copy_collect_pieces(zarri_copy *copy) {
+    copy->old.format = copy->format;
+    copy->old.prefix_size = strlen(copy->group) + (*copy->group != '\0');
+    copy->end = &copy->pieces;
+    ZARRI_TRY(zarri_json_index_build(copy->call, &copy->old.index, copy->entries, false));
+    ZARRI_TRY(zarri_copy_add_piece(copy, zarri_build_before_entries, copy));
+    ZARRI_TRY(ZARRI_IS_V2(copy->format) ? zarri_copy_node(copy, copy->group, 0)
+                                        : zarri_copy_children(copy, copy->group, 0));
+    return zarri_copy_add_piece(copy, zarri_build_after_entries, copy);
+}
+
+/* Makes all entries anew. At no time does it hold more than two documents' worth of text. */
+static zarr_status zarri_copy_rebuild(zarri_copy *copy) {
+    const zarr_allocator *allocator = copy->call->allocator;
+    ZARRI_TRY(zarri_copy_prepare_holder(copy));
+    if (copy->stays) return ZARR_OK;
+    const zarr_status status = zarri_copy_collect_pieces(copy);
+    zarri_release(allocator, copy->old.index.entries);
+    zarri_release(allocator, copy->holder.text);
+    copy->holder.text = status == ZARR_OK ? zarri_text_build(copy->call, zarri_build_joined, copy->pieces) : NULL;
+    for (zarri_piece *next; copy->pieces != NULL; copy->pieces = next) {
+        next = copy->pieces->next;
+        zarri_release(allocator, copy->pieces);
     }
-    ZARRI_TRY(zarri_buffer_append(copy->call, &copy->entries, "{", 1));
-    ZARRI_TRY(zarri_copy_node(copy, copy->group, 0));
-    return zarri_buffer_append(copy->call, &copy->entries, "\n  }", sizeof "\n  }");
+    return status == ZARR_OK && copy->holder.text == NULL ? ZARR_ERR_MEMORY : status;
+}
+
+/* Only the changed node's entries are replaced if the tree is as it was, or if the store cannot list. */
+static zarr_status zarri_copy_update(zarri_copy *copy) {
+    const bool lists = copy->call->store->driver.list != NULL;
+    bool has_entry = false;
+    if (copy->changed == NULL || (copy->change == ZARRI_TREE_CHANGED && lists)) return zarri_copy_rebuild(copy);
+    ZARRI_TRY(zarri_copy_has_entry(copy, copy->changed, &has_entry));
+    if (copy->change == ZARRI_ABOUT_TO_DELETE) {
+        copy->stays = !has_entry;
+        return has_entry ? zarri_copy_rebuild(copy) : ZARR_OK;
+    }
+    if (has_entry) return zarri_copy_node(copy, copy->changed, 0);
+    return lists ? zarri_copy_rebuild(copy) : zarri_copy_with_parents(copy, copy->changed);
 }
 
 static zarr_status zarri_copy_publish(zarri_copy *copy) {
     zarri_call *call = copy->call;
-    const bool v2 = ZARRI_IS_V2(copy->format);
-    const char *empty = v2 ? "{\"zarr_consolidated_format\": 1}" : ZARRI_EMPTY_CONSOLIDATED, *root;
-    char *made =
-        zarri_json_edit(call, copy->old != NULL ? copy->old : empty, "metadata", (const char *)copy->entries.data);
-    char *group = made != NULL && !v2 ? zarri_json_edit(call, copy->holder.root, ZARRI_CONSOLIDATED, made) : NULL;
-    call->blamed = copy->holder.key;
-    zarr_status status = v2 ? zarri_json_make_ascii(call, &made) : ZARR_OK;
-    const char *text = v2 ? made : group;
-    if (status == ZARR_OK)
-        status = text != NULL ? zarri_json_check(call, text, strlen(text), true, &root) : ZARR_ERR_MEMORY;
-    if (status == ZARR_OK) status = zarri_put_text(call, copy->holder.key, text);
-    zarri_release(call->allocator, group);
-    zarri_release(call->allocator, made);
-    return zarri_barrier(call, status);
+    zarri_document *holder = &copy->holder;
+    call->blamed = holder->key;
+    if (ZARRI_IS_V2(copy->format)) ZARRI_TRY(zarri_json_make_ascii(call, &holder->text));
+    /* The entries lie deeper than in their own documents. */
+    ZARRI_TRY(zarri_json_check(call, holder->text, strlen(holder->text), true, &holder->root));
+    return zarri_barrier(call, zarri_put_text(call, holder->key, holder->text));
 }
 
 /* Gives the format of the group at `path`. */
@@ -18252,66 +19225,102 @@ static zarr_status zarri_expect_group(zarri_call *call, const char *path, uint32
     return status;
 }
 
-/* A `format` of 0 makes the copy; otherwise one that is there in that format is refreshed. */
-static zarr_status zarri_consolidate_from(zarri_call *call, const char *group, uint32_t format, const char *changed,
-                                          unsigned attempts) {
-    zarri_copy copy = {call, group, format, ZARR_ZERO_INIT, NULL, ZARR_ZERO_INIT, false, false, false};
-    zarri_lock lock = ZARR_ZERO_INIT;
-    bool is_new = false;
-    zarr_status status = format != 0 ? zarri_copy_load(&copy) : ZARR_OK;
-    if (status == ZARR_OK && (format == 0 || copy.old != NULL || copy.is_torn)) {
-        status = zarri_lock_take(call, &lock, group, ZARR_LOCK_NODE_EXCLUSIVE);
-        if (status == ZARR_OK && format == 0) status = zarri_expect_group(call, group, &copy.format);
-        if (status == ZARR_OK) status = zarri_copy_load(&copy);
-    }
-    if (status == ZARR_OK && (format == 0 || copy.old != NULL || copy.is_torn)) {
-        status = zarri_copy_make_entries(&copy, changed);
-        if (status == ZARR_OK && !copy.is_unowned) status = zarri_copy_publish(&copy);
-        is_new = status == ZARR_OK && copy.old == NULL;
-    }
-    zarri_lock_drop(call, &lock);
-    zarri_buffer_free(call, &copy.entries);
-    zarri_document_free(call, &copy.holder);
-    if (zarri_starts_over(call, &lock, status, &attempts))
-        return zarri_consolidate_from(call, group, format, changed, attempts);
-    /* A change during the walk found no copy to refresh. */
-    return is_new ? zarri_consolidate_from(call, group, copy.format, NULL, 0) : status;
+/* A refresh makes no copy where none is. */
+static bool zarri_copy_is_due(const zarri_copy *copy) {
+    return copy->change == ZARRI_REQUESTED || copy->entries != NULL || copy->is_torn;
 }
 
-static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32_t format, const char *changed) {
-    return zarri_consolidate_from(call, group, format, changed, 0);
+/* Sets `*is_new` if it made a copy where none was. */
+static zarr_status zarri_copy_write(zarri_copy *copy, zarri_lock *lock, bool *is_new) {
+    if (copy->change != ZARRI_REQUESTED) ZARRI_TRY(zarri_copy_load(copy));
+    if (!zarri_copy_is_due(copy)) return ZARR_OK;
+    ZARRI_TRY(zarri_lock_take(copy->call, lock, copy->group, ZARR_LOCK_NODE_EXCLUSIVE));
+    if (copy->change == ZARRI_REQUESTED) ZARRI_TRY(zarri_expect_group(copy->call, copy->group, &copy->format));
+    ZARRI_TRY(zarri_copy_load(copy));
+    if (!zarri_copy_is_due(copy)) return ZARR_OK;
+    const bool had_entries = copy->entries != NULL;
+    ZARRI_TRY(zarri_copy_update(copy));
+    if (copy->stays) return ZARR_OK;
+    ZARRI_TRY(zarri_copy_publish(copy));
+    *is_new = !had_entries;
+    return ZARR_OK;
+}
+
+static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32_t format, uint32_t change,
+                                     const char *changed) {
+    for (unsigned attempts = 0;;) {
+        zarri_copy copy = ZARR_ZERO_INIT;
+        zarri_lock lock = ZARR_ZERO_INIT;
+        bool is_new = false;
+        copy.call = call;
+        copy.group = group;
+        copy.changed = changed;
+        copy.change = change;
+        copy.format = format;
+        const zarr_status status = zarri_copy_write(&copy, &lock, &is_new);
+        zarri_lock_drop(call, &lock);
+        zarri_document_free(call, &copy.holder);
+        if (is_new) changed = NULL; /* A change during the walk found no copy to refresh, so it is walked again. */
+        else if (!ZARRI_REMOTE || !zarri_starts_over(call, &lock, status, &attempts)) return status;
+    }
+}
+
+/* From the nearest group up. */
+static zarr_status zarri_consolidate_above(zarri_call *call, const char *path, uint32_t format, uint32_t change) {
+    if (*path == '\0') return ZARR_OK;
+    char *group = zarri_join(call, "", path);
+    zarr_status status = group != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
+    while (status == ZARR_OK && zarri_go_up(group)) status = zarri_consolidate(call, group, format, change, path);
+    call->blamed = path;
+    zarri_release(call->allocator, group);
+    return status;
 }
 
 ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,
                                                      uint32_t format, uint32_t change, const zarr_options *options) {
     zarri_catalog_retire(call->store);
-    if (status != ZARR_OK || call->store->options.defer_consolidated ||
-        (options != NULL && options->defer_consolidated))
-        return status;
-    const char *changed = change != ZARRI_TREE_CHANGED || call->store->driver.list == NULL ? path : NULL;
+    if (status != ZARR_OK || zarri_defers_consolidated(call, options)) return status;
     /* In v2, a group's own attributes are in its copy. */
-    if (change == ZARRI_ATTRIBUTES_CHANGED && ZARRI_IS_V2(format)) status = zarri_consolidate(call, path, format, path);
-    if (*path == '\0' || status != ZARR_OK) return zarri_outcome_unknown(call, status);
-    char *group = zarri_join(call, "", path);
-    if (group == NULL) return zarri_outcome_unknown(call, ZARR_ERR_MEMORY);
-    while (status == ZARR_OK && *group != '\0') {
-        char *slash = strrchr(group, '/');
-        *(slash != NULL ? slash : group) = '\0';
-        status = zarri_consolidate(call, group, format, changed);
-    }
-    zarri_release(call->allocator, group);
+    if (change == ZARRI_ATTRIBUTES_CHANGED && ZARRI_IS_V2(format))
+        status = zarri_consolidate(call, path, format, change, path);
+    if (status == ZARR_OK) status = zarri_consolidate_above(call, path, format, change);
     return zarri_outcome_unknown(call, status);
+}
+
+/* A copy that cannot be rewritten does not stop a deletion, which may be what makes room. */
+static bool zarri_is_stuck_copy(zarr_status status) {
+    return status == ZARR_ERR_NO_SPACE || status == ZARR_ERR_PERMISSION || status == ZARR_ERR_METADATA ||
+           status == ZARR_ERR_LIMIT;
+}
+
+ZARRI_PRIVATE zarr_status zarri_withdraw_consolidated(zarri_call *call, const char *path, uint32_t format,
+                                                      const zarr_options *options) {
+    bool entry_suffices = false; /* The node would live on in the copy alone. */
+    if (ZARRI_IS_V2(format)) ZARRI_TRY(zarri_has_only_zmetadata(call, path, &entry_suffices));
+    if (!entry_suffices && zarri_defers_consolidated(call, options)) return ZARR_OK;
+    const zarr_status status = zarri_consolidate_above(call, path, format, ZARRI_ABOUT_TO_DELETE);
+    if (status == ZARR_OK || (!entry_suffices && zarri_is_stuck_copy(status))) return zarri_forgive(call);
+    return zarri_refresh_after_deletion(call, status, path, format, options);
+}
+
+ZARRI_PRIVATE zarr_status zarri_refresh_after_deletion(zarri_call *call, zarr_status status, const char *path,
+                                                       uint32_t format, const zarr_options *options) {
+    zarr_error *error = call->error;
+    if (status != ZARR_OK) call->error = NULL;
+    const zarr_status refreshed = zarri_refresh_consolidated(call, ZARR_OK, path, format, ZARRI_TREE_CHANGED, options);
+    call->error = error;
+    return status != ZARR_OK ? status : refreshed;
 }
 
 ZARR_API zarr_status zarr_consolidate(zarr_store *store, const char *path, const zarr_options *options,
                                       zarr_error *error) {
     zarri_call call;
-    uint32_t format;
+    uint32_t format = 0;
     char *clean;
     zarri_call_begin(&call, store, options, error);
     zarr_status status = zarri_clean_path(&call, path, false, &clean);
     if (status == ZARR_OK) status = zarri_expect_group(&call, clean, &format);
-    if (status == ZARR_OK) status = zarri_consolidate(&call, clean, 0, NULL);
+    if (status == ZARR_OK) status = zarri_consolidate(&call, clean, format, ZARRI_REQUESTED, NULL);
     zarri_catalog_retire(store);
     zarri_release(call.allocator, clean);
     return status;
@@ -18326,50 +19335,72 @@ ZARR_API zarr_status zarr_consolidate(zarr_store *store, const char *path, const
 typedef struct zarri_new_node {
     char *path;
     uint32_t if_exists;
+    uint32_t enclosing_format;
     const zarr_options *options;
     zarri_document document; /* The metadata to be. */
     char *v2_attributes;
     zarr_array *array; /* NULL for a group. */
-#ifndef ZARR_TINY
-    uint32_t replaced_format; /* Of the node that was overwritten, or 0. */
-#endif
 } zarri_new_node;
 
 static const char *zarri_metadata_name(uint32_t format, uint32_t kind) {
     return !ZARRI_IS_V2(format) ? ZARRI_V3_NAME : kind == ZARR_NODE_ARRAY ? ZARRI_V2_ARRAY_NAME : ZARRI_V2_GROUP_NAME;
 }
 
-/* Gives the kind and format of the node at `path`, or 0 for both. */
-static zarr_status zarri_probe(zarri_call *call, const char *path, uint32_t *kind, uint32_t *format) {
+static bool zarri_overwrites(const zarri_new_node *node) {
+    return ZARRI_MORE_OPTIONS && node->if_exists == ZARR_OVERWRITE;
+}
+
+static bool zarri_takes_any_name(const zarri_new_node *node) {
+    return node->options != NULL && node->options->any_name;
+}
+
+/* Gives the format of the group at `path`, or 0 if no node is there. */
+static zarr_status zarri_find_group(zarri_call *call, const zarri_new_node *node, const char *path, uint32_t *format) {
     zarri_document found;
-    zarr_status status = zarri_document_find(call, &found, path);
+    bool is_large_group = false;
+    /* Unless its copy is to be refreshed, the cost of a create need not grow with it. */
+    if (ZARRI_CONSOLIDATION && zarri_defers_consolidated(call, node->options))
+        ZARRI_TRY(zarri_glance_at_group(call, path, &is_large_group));
+    *format = 3;
+    if (is_large_group) return ZARR_OK;
+    zarr_status status = zarri_document_find_or_describe(call, &found, path);
     if (status == ZARR_OK && found.text != NULL) status = zarri_document_check(call, &found);
-    *kind = found.text != NULL ? found.kind : 0;
+    const bool is_array = status == ZARR_OK && found.text != NULL && found.kind == ZARR_NODE_ARRAY;
     *format = found.text != NULL ? found.format : 0;
     zarri_document_free(call, &found);
     call->blamed = path;
-    return status;
+    return is_array ? ZARRI_FAIL(call, ZARR_ERR_TYPE, "this is an array, not a group") : status;
 }
 
-typedef zarr_status (*zarri_ancestor_step)(zarri_call *call, const char *path, uint32_t *format);
+typedef zarr_status (*zarri_ancestor_step)(zarri_call *call, zarri_new_node *node, const char *path);
 
-/* From the root down. `path` is cut short for each and then mended. */
-static zarr_status zarri_each_ancestor(zarri_call *call, char *path, zarri_ancestor_step step, uint32_t *format) {
+/* From the root down. The node's path is cut short for each and then mended. */
+static zarr_status zarri_each_ancestor(zarri_call *call, zarri_new_node *node, zarri_ancestor_step step) {
+    char *path = node->path;
     for (char *end = *path != '\0' ? path : NULL; end != NULL; end = strchr(end + 1, '/')) {
         const char kept = *end;
         *end = '\0';
-        const zarr_status status = step(call, path, format);
+        const zarr_status status = step(call, node, path);
         *end = kept;
         if (status != ZARR_OK) return status;
     }
     return ZARR_OK;
 }
 
-static zarr_status zarri_inspect_ancestor(zarri_call *call, const char *path, uint32_t *format) {
-    uint32_t kind, own_format;
-    ZARRI_TRY(zarri_probe(call, path, &kind, &own_format));
-    if (kind == ZARR_NODE_ARRAY) return ZARRI_FAIL(call, ZARR_ERR_TYPE, "this is an array, not a group");
-    if (kind != 0) *format = own_format;
+/* The rules for new names do not bind a node that is there already. */
+static zarr_status zarri_check_name(zarri_call *call, zarri_new_node *node, const char *path) {
+    bool exists = false;
+    if (zarri_takes_any_name(node) || zarri_check_new_name(call, path) == ZARR_OK) return ZARR_OK;
+    zarri_forgive(call);
+    if (zarri_has_metadata(call, path, &exists) == ZARR_ERR_MEMORY) return ZARR_ERR_MEMORY;
+    return exists ? ZARR_OK : zarri_check_new_name(call, path);
+}
+
+static zarr_status zarri_inspect_ancestor(zarri_call *call, zarri_new_node *node, const char *path) {
+    uint32_t format;
+    if (ZARRI_MORE_CHECKS) ZARRI_TRY(zarri_check_name(call, node, path));
+    ZARRI_TRY(zarri_find_group(call, node, path, &format));
+    if (format != 0) node->enclosing_format = format;
     return ZARR_OK;
 }
 
@@ -18384,10 +19415,11 @@ static char *zarri_group_metadata(zarri_call *call, uint32_t format, const char 
     return zarri_text_build(call, zarri_build_group, attributes != NULL ? zarri_json_root(attributes) : "{}");
 }
 
-static zarr_status zarri_make_group(zarri_call *call, const char *path, uint32_t format, zarri_lock *lock) {
-    uint32_t found = 0;
+static zarr_status zarri_make_group(zarri_call *call, const zarri_new_node *node, const char *path, zarri_lock *lock) {
+    const uint32_t format = node->document.format;
+    uint32_t found;
     ZARRI_TRY(zarri_lock_take(call, lock, path, ZARR_LOCK_NODE_EXCLUSIVE));
-    zarr_status status = zarri_inspect_ancestor(call, path, &found);
+    zarr_status status = zarri_find_group(call, node, path, &found);
     if (status == ZARR_OK && found == 0) {
         char *text = zarri_group_metadata(call, format, NULL);
         status = text != NULL ? zarri_put_below(call, path, zarri_metadata_name(format, ZARR_NODE_GROUP), text)
@@ -18399,26 +19431,28 @@ static zarr_status zarri_make_group(zarri_call *call, const char *path, uint32_t
     return status;
 }
 
-static zarr_status zarri_ensure_group(zarri_call *call, const char *path, uint32_t *format) {
-    uint32_t found = 0;
+static zarr_status zarri_ensure_group(zarri_call *call, zarri_new_node *node, const char *path) {
+    uint32_t found;
     zarri_lock lock;
     unsigned attempts = 0;
-    zarr_status status = zarri_inspect_ancestor(call, path, &found);
+    zarr_status status = zarri_find_group(call, node, path, &found);
     if (status != ZARR_OK || found != 0) return status;
-    do status = zarri_make_group(call, path, *format, &lock);
-    while (ZARRI_FULL && zarri_starts_over(call, &lock, status, &attempts));
+    do status = zarri_make_group(call, node, path, &lock);
+    while (ZARRI_REMOTE && zarri_starts_over(call, &lock, status, &attempts));
     return status;
 }
 
 static zarr_status zarri_begin_node(zarri_call *call, zarri_new_node *node, const char *path, uint32_t format) {
-    uint32_t enclosing = 3;
     ZARRI_TRY(zarri_clean_path(call, path, true, &node->path));
-    if (node->if_exists > ZARR_OPEN_ANY_SHAPE || (format != 0 && format != 3 && !ZARRI_IS_V2(format)))
+    if (node->if_exists > ZARR_OPEN_ANY_SHAPE || (format != 0 && format != 2 && format != 3))
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", "format or if_exists is not valid");
-    if (!ZARRI_FULL && node->if_exists == ZARR_OVERWRITE)
-        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "use zarr_delete");
-    ZARRI_TRY(zarri_each_ancestor(call, node->path, zarri_inspect_ancestor, &enclosing));
-    node->document.format = format != 0 ? format : enclosing;
+    if (format == 2 && !ZARRI_IS_V2(2)) return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_NO_V2 left Zarr v2 out");
+    if (!ZARRI_MORE_OPTIONS && (node->if_exists == ZARR_OVERWRITE || zarri_takes_any_name(node)))
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY lacks ZARR_OVERWRITE and any_name");
+    node->enclosing_format = 3;
+    ZARRI_TRY(zarri_each_ancestor(call, node, zarri_inspect_ancestor));
+    if (ZARRI_MORE_CHECKS) ZARRI_TRY(zarri_check_name(call, node, node->path));
+    node->document.format = format != 0 ? format : node->enclosing_format;
     call->blamed = node->path;
     return ZARR_OK;
 }
@@ -18475,59 +19509,93 @@ static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node,
     return ZARR_OK;
 }
 
-/* Sets `*vacant` if the way is clear for the new node. */
-static zarr_status zarri_settle_existing(zarri_call *call, zarri_new_node *node, bool *vacant) {
+/* Sets `*vacant` if no node is there. */
+static zarr_status zarri_settle_existing(zarri_call *call, zarri_new_node *node, bool is_locked, bool *vacant) {
     zarri_document existing;
-    zarr_status status = zarri_document_find(call, &existing, node->path);
-    const bool found = existing.text != NULL;
-    *vacant = !found || node->if_exists == ZARR_OVERWRITE;
-#ifndef ZARR_TINY
-    if (found) node->replaced_format = existing.format;
-#endif
+    /* Nobody who takes the lock makes a node that only consolidated metadata describes. */
+    zarr_status status = ZARRI_DESCRIBED_NODES && !is_locked ? zarri_document_find_or_describe(call, &existing, node->path)
+                                   : zarri_document_find(call, &existing, node->path);
+    *vacant = existing.text == NULL;
     if (status == ZARR_OK && !*vacant) status = zarri_accept_existing(call, node, &existing);
     zarri_document_free(call, &existing);
     call->blamed = node->path;
-    return ZARRI_FULL && status == ZARR_OK && found && *vacant ? zarri_delete_node(call, node->path, 0) : status;
+    return status;
 }
 
-static zarr_status zarri_publish_node(zarri_call *call, zarri_new_node *node) {
-    zarr_status status = node->array != NULL ? zarri_sweep_orphans(call, node->path, &node->array->meta) : ZARR_OK;
-    const bool v2 = ZARRI_IS_V2(node->document.format);
-    if (status == ZARR_OK && v2)
-        status = zarri_put_below(call, node->path, ZARRI_V2_ATTRIBUTES_NAME, node->v2_attributes);
-#ifndef ZARR_NO_V2
-    if (status == ZARR_OK && v2 && node->array != NULL)
+static zarri_site zarri_site_of(const zarri_new_node *node) {
+    zarri_site site = ZARR_ZERO_INIT;
+    site.path = node->path;
+    site.array = node->array != NULL ? &node->array->meta : NULL;
+    site.v2_attributes = node->v2_attributes;
+    site.is_v2 = ZARRI_IS_V2(node->document.format);
+    site.overwrites = zarri_overwrites(node);
+    return site;
+}
+
+static zarr_status zarri_publish_node(zarri_call *call, zarri_new_node *node, const zarri_site *site) {
+    zarr_status status = zarri_site_prepare(call, site);
+    if (status == ZARR_OK && ZARRI_IS_V2(node->document.format) && node->array != NULL)
         status = zarri_complete_v2(call, &node->array->meta, node->path);
-#endif
     call->blamed = node->document.key;
     ZARRI_TRY(zarri_barrier(call, status));
     status = zarri_put_text(call, node->document.key, node->document.text);
     const zarr_status synced = zarri_barrier(call, status);
-    return status != ZARR_OK ? status : zarri_outcome_unknown(call, synced);
+    if (status != ZARR_OK) return status;
+    return zarri_outcome_unknown(call, synced == ZARR_OK ? zarri_site_finish(call, site) : synced);
 }
 
-static zarr_status zarri_store_node(zarri_call *call, zarri_new_node *node) {
+static zarr_status zarri_refresh_above(zarri_call *call, const zarri_new_node *node, zarr_status status) {
+    if (!ZARRI_CONSOLIDATION) return status;
+    return zarri_refresh_consolidated(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED,
+                                      node->options);
+}
+
+static zarr_status zarri_add_node(zarri_call *call, zarri_new_node *node) {
+    zarri_site site = zarri_site_of(node);
     zarri_lock lock;
-    bool vacant = true;
-    if (node->if_exists != ZARR_OVERWRITE) ZARRI_TRY(zarri_settle_existing(call, node, &vacant));
+    bool vacant;
+    ZARRI_TRY(zarri_settle_existing(call, node, false, &vacant));
     if (!vacant) return ZARR_OK;
-    ZARRI_TRY(zarri_each_ancestor(call, node->path, zarri_ensure_group, &node->document.format));
+    if (ZARRI_LOCK_KEYS) ZARRI_TRY(zarri_site_inspect(call, &site));
+    ZARRI_TRY(zarri_each_ancestor(call, node, zarri_ensure_group));
     zarr_status status;
     unsigned attempts = 0;
     do {
         ZARRI_TRY(zarri_lock_take(call, &lock, node->path, ZARR_LOCK_NODE_EXCLUSIVE));
-        status = zarri_settle_existing(call, node, &vacant);
-        if (status == ZARR_OK && vacant) status = zarri_publish_node(call, node);
+        status = zarri_settle_existing(call, node, true, &vacant);
+        if (status == ZARR_OK && vacant) status = zarri_publish_node(call, node, &site);
         zarri_lock_drop(call, &lock);
-    } while (ZARRI_FULL && node->if_exists != ZARR_OVERWRITE && zarri_starts_over(call, &lock, status, &attempts));
-    if (!ZARRI_FULL || !vacant) return status;
-#ifndef ZARR_TINY
-    if (node->replaced_format != 0 && node->replaced_format != node->document.format)
-        status = zarri_refresh_consolidated(call, status, node->path, node->replaced_format, ZARRI_TREE_CHANGED,
-                                            node->options);
-#endif
-    return zarri_refresh_consolidated(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED,
-                                      node->options);
+    } while (ZARRI_REMOTE && zarri_starts_over(call, &lock, status, &attempts));
+    return vacant ? zarri_refresh_above(call, node, status) : status;
+}
+
+/* Metadata that is someone else's is no node to a deletion, but it is in a new node's way. */
+static zarr_status zarri_as_obstacle(zarri_call *call, zarr_status status) {
+    return status == ZARR_ERR_NOT_FOUND ? zarri_restate(call, ZARR_ERR_EXISTS) : status;
+}
+
+static zarr_status zarri_replace_locked(zarri_call *call, zarri_new_node *node, zarri_deletion *deletion) {
+    zarri_site site = zarri_site_of(node);
+    ZARRI_TRY(zarri_has_metadata(call, node->path, &site.was_node));
+    site.was_node |= deletion->is_described;
+    if (site.was_node) ZARRI_TRY(zarri_as_obstacle(call, zarri_delete_node(call, node->path, deletion)));
+    return zarri_publish_node(call, node, &site);
+}
+
+static zarr_status zarri_replace_node(zarri_call *call, zarri_new_node *node) {
+    zarri_deletion deletion;
+    zarri_lock lock = ZARR_ZERO_INIT;
+    ZARRI_TRY(zarri_as_obstacle(call, zarri_begin_deletion(call, node->path, node->options, &deletion)));
+    zarr_status status = zarri_each_ancestor(call, node, zarri_ensure_group);
+    if (status == ZARR_OK) status = zarri_lock_take(call, &lock, node->path, ZARR_LOCK_NODE_EXCLUSIVE);
+    if (status == ZARR_OK) status = zarri_replace_locked(call, node, &deletion);
+    zarri_lock_drop(call, &lock);
+    if (deletion.format != 0) status = zarri_refresh_after_deletion(call, status, node->path, deletion.format, node->options);
+    return deletion.format != node->document.format ? zarri_refresh_above(call, node, status) : status;
+}
+
+static zarr_status zarri_store_node(zarri_call *call, zarri_new_node *node) {
+    return zarri_overwrites(node) ? zarri_replace_node(call, node) : zarri_add_node(call, node);
 }
 
 static zarr_status zarri_end_node(zarri_call *call, zarri_new_node *node, zarr_status status, zarr_array **array) {
@@ -18604,27 +19672,56 @@ ZARR_API zarr_status zarr_group_create(zarr_store *store, const char *path, cons
 
 ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path, uint32_t *format) {
     zarri_document found;
-    zarr_status status = zarri_document_find(call, &found, path);
+    zarr_status status = zarri_document_find_or_describe(call, &found, path);
     if (status == ZARR_OK && found.text == NULL) status = zarri_document_check(call, &found);
+    if (status == ZARR_OK && zarri_is_described(&found))
+        status = ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "only consolidated metadata describes this node; %s",
+                            "it can be read, but not changed");
     *format = found.format;
     zarri_document_free(call, &found);
     call->blamed = path;
     return status;
 }
 
+ZARRI_PRIVATE zarr_status zarri_begin_deletion(zarri_call *call, const char *path, const zarr_options *options,
+                                               zarri_deletion *deletion) {
+    zarri_document found;
+    memset(deletion, 0, sizeof *deletion);
+    deletion->keep_foreign = options != NULL && options->keep_foreign;
+    zarr_status status = zarri_document_find_or_describe(call, &found, path);
+    if (status == ZARR_OK && found.text != NULL) status = zarri_inspect_doomed(call, path, &found, deletion);
+    deletion->is_described = zarri_is_described(&found);
+    zarri_document_free(call, &found);
+    call->blamed = path;
+    if (status != ZARR_OK || deletion->format == 0) return status;
+    ZARRI_TRY(zarri_check_writable(call));
+    bool holds_keys; /* A store that cannot list must say so before the metadata is gone. */
+    ZARRI_TRY(zarri_holds_keys(call, path, &holds_keys));
+    return ZARRI_CONSOLIDATION ? zarri_withdraw_consolidated(call, path, deletion->format, options) : ZARR_OK;
+}
+
+static zarr_status zarri_delete_locked(zarri_call *call, const char *path, zarri_deletion *deletion) {
+    zarri_lock lock;
+    ZARRI_TRY(zarri_lock_take(call, &lock, path, ZARR_LOCK_NODE_EXCLUSIVE));
+    const zarr_status status = zarri_delete_node(call, path, deletion);
+    zarri_lock_drop(call, &lock);
+    return status;
+}
+
+static zarr_status zarri_delete_path(zarri_call *call, const char *path, const zarr_options *options) {
+    zarri_deletion deletion;
+    ZARRI_TRY(zarri_begin_deletion(call, path, options, &deletion));
+    if (deletion.format == 0) return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE);
+    const zarr_status status = zarri_delete_locked(call, path, &deletion);
+    return ZARRI_CONSOLIDATION ? zarri_refresh_after_deletion(call, status, path, deletion.format, options) : status;
+}
+
 ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error) {
     zarri_call call;
-    zarri_lock lock = ZARR_ZERO_INIT;
-    uint32_t format = 0;
     char *clean;
     zarri_call_begin(&call, store, options, error);
     zarr_status status = zarri_clean_path(&call, path, false, &clean);
-    if (status == ZARR_OK) status = zarri_expect_node(&call, clean, &format);
-    if (status == ZARR_OK) status = zarri_lock_take(&call, &lock, clean, ZARR_LOCK_NODE_EXCLUSIVE);
-    if (status == ZARR_OK) status = zarri_expect_node(&call, clean, &format);
-    if (status == ZARR_OK) status = zarri_delete_node(&call, clean, 0);
-    zarri_lock_drop(&call, &lock);
-    if (ZARRI_FULL) status = zarri_refresh_consolidated(&call, status, clean, format, ZARRI_TREE_CHANGED, options);
+    if (status == ZARR_OK) status = zarri_delete_path(&call, clean, options);
     zarri_release(call.allocator, clean);
     return status;
 }
@@ -18957,7 +20054,7 @@ static zarr_status zarri_node_load(zarri_call *call, zarr_node *node, const char
         node->attributes = (char *)zarri_allocate_zeroed(call, size + 1, true);
         if (node->attributes != NULL) memcpy(node->attributes, object, size);
         else status = ZARR_ERR_MEMORY;
-        if (ZARRI_FULL && status == ZARR_OK && size > ZARRI_LARGE_ATTRIBUTES)
+        if (ZARRI_MORE_OPTIONS && status == ZARR_OK && size > ZARRI_LARGE_ATTRIBUTES)
             status = zarri_json_index_build(call, &node->index, node->attributes, true);
     }
     zarri_document_free(call, &extra);
@@ -18986,7 +20083,7 @@ ZARR_API void zarr_node_close(zarr_node *node) {
     if (node == NULL) return;
     zarri_call_begin(&call, node->store, NULL, NULL);
     zarri_document_free(&call, &node->document);
-    if (ZARRI_FULL) zarri_release(call.allocator, node->index.entries);
+    if (ZARRI_MORE_OPTIONS) zarri_release(call.allocator, node->index.entries);
     zarri_release(call.allocator, node->attributes);
     zarri_release(call.allocator, node);
 }
@@ -19020,7 +20117,7 @@ static zarr_status zarri_look_up(zarri_lookup *lookup, const zarr_node *node, co
         return ZARRI_FAIL(&lookup->call, ZARR_ERR_ARGUMENT, "%s is NULL", "an argument");
     lookup->call.blamed = node->document.key;
     lookup->name = name;
-    lookup->value = ZARRI_FULL && node->index.count > 0 ? zarri_json_index_find(&node->index, name)
+    lookup->value = ZARRI_MORE_OPTIONS && node->index.count > 0 ? zarri_json_index_find(&node->index, name)
                                                         : zarri_json_member(node->attributes, name);
     return lookup->value != NULL ? ZARR_OK
                                  : ZARRI_FAIL(&lookup->call, ZARR_ERR_NOT_FOUND, "there is no attribute \"%s\"", name);
@@ -19184,7 +20281,7 @@ ZARRI_PRIVATE zarr_status zarri_check_current(zarri_job *job, zarr_status status
     if (!ZARRI_IS_VARIABLE(job->meta)) zarri_job_stop_workers(job);
     if (call->store->options.unchanging || (status != ZARR_OK && !zarri_blames_chunk(status))) return status;
     if (status != ZARR_OK) call->error = NULL;
-    zarr_status current = zarri_job_reload(job, &document);
+    zarr_status current = zarri_job_reload_to_read(job, &document);
     zarri_document_free(call, &document);
     if (current == ZARR_OK) current = zarri_job_check_bounds(job, ZARR_ERR_STALE);
     call->error = error;
@@ -19327,23 +20424,45 @@ ZARR_API const char *zarr_version(void) {
 /* ---- src/api/walk.c ---- */
 /* Lists a group's children, and walks trees. */
 
+typedef struct zarri_traversal {
+    zarri_call call;
+    const zarr_options *options;
+    char *path;
+    zarri_document start;
+    zarri_catalog *catalogs; /* Those that were read for this call alone. */
+    zarri_child *pending;
+} zarri_traversal;
+
+static void zarri_classify_document(zarri_call *call, zarri_child *child, zarri_document *document) {
+    const bool sound = zarri_document_check(call, document) == ZARR_OK &&
+                       (document->kind != ZARR_NODE_GROUP || document->format != 3 ||
+                        zarri_check_v3_members(call, document->root, "") == ZARR_OK);
+    const char *name = zarri_last_name(zarri_child_path(child));
+    zarri_forgive(call);
+    child->format = (uint8_t)document->format;
+    if (sound) child->kind = (uint8_t)document->kind;
+    else if (!zarri_is_scratch_name(name, strlen(name))) child->kind = ZARR_NODE_DAMAGED;
+}
+
 static zarr_status zarri_classify(zarri_call *call, zarri_child *child) {
     zarri_document document;
     const zarr_status status = zarri_document_find(call, &document, zarri_child_path(child));
     child->is_known = status == ZARR_OK;
-    child->format = (uint8_t)document.format;
-    if (document.text != NULL) {
-        const bool sound = zarri_document_check(call, &document) == ZARR_OK &&
-                           (document.kind != ZARR_NODE_GROUP || document.format != 3 ||
-                            zarri_check_v3_members(call, document.root, "") == ZARR_OK);
-        child->kind = (uint8_t)(sound ? document.kind : (uint32_t)ZARR_NODE_DAMAGED);
-        zarri_error_clear(call->error);
-    }
+    if (document.text != NULL) zarri_classify_document(call, child, &document);
     zarri_document_free(call, &document);
     return status;
 }
 
-#ifndef ZARR_TINY
+/* For a child without metadata of its own. */
+static zarr_status zarri_classify_entry(zarri_traversal *traversal, zarri_child *child) {
+    zarri_document entry = ZARR_ZERO_INIT;
+    const zarr_status status =
+        zarri_find_entry(&traversal->call, &entry, zarri_child_path(child), &traversal->catalogs, &child->catalog);
+    if (entry.text != NULL) zarri_classify_document(&traversal->call, child, &entry);
+    zarri_document_free(&traversal->call, &entry);
+    return status;
+}
+
 enum { ZARRI_CHILDREN_AT_ONCE = 64 };
 
 typedef struct zarri_siblings {
@@ -19372,89 +20491,106 @@ ZARRI_OWN_FRAME static void zarri_classify_ahead(const zarri_call *call, const z
     if (threads > 1)
         settings->parallel_for(settings->parallel_context, threads, count, zarri_classify_quietly, &siblings);
 }
-#endif
-
-static const char *zarri_last_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash != NULL ? slash + 1 : path;
-}
-
-typedef struct zarri_tour {
-    zarri_call call;
-    const zarr_options *options;
-    char *path;
-    zarri_document start;
-    zarri_catalog *catalog; /* One that was read for this call alone. */
-    zarri_child *pending;
-} zarri_tour;
 
 /* Opens the node where it starts, which must be of `kind` unless that is 0. End it also after a failure. */
-static zarr_status zarri_tour_begin(zarri_tour *tour, const char *path, uint32_t kind) {
-    ZARRI_TRY(zarri_clean_path(&tour->call, path, false, &tour->path));
-    ZARRI_TRY(zarri_catalog_consult(&tour->call, tour->path));
-    return zarri_document_open(&tour->call, &tour->start, tour->path, kind);
+static zarr_status zarri_traversal_begin(zarri_traversal *traversal, const char *path, uint32_t kind) {
+    ZARRI_TRY(zarri_clean_path(&traversal->call, path, false, &traversal->path));
+    ZARRI_TRY(zarri_catalog_consult(&traversal->call, traversal->path));
+    return zarri_document_open(&traversal->call, &traversal->start, traversal->path, kind);
+}
+
+/* Collects a group's children: from the copy that the call reads from, or else from a listing and from `describing`. */
+static zarr_status zarri_find_children(zarri_call *call, const char *path, const zarri_catalog *describing,
+                                       zarri_child **children) {
+    const zarri_catalog *in_use = zarri_catalog_in_use(call);
+    return zarri_collect_children(call, path, in_use == NULL, in_use != NULL ? in_use : describing, children);
+}
+
+/* Goes on from the nearest copy that has the group, in a store that cannot list. */
+static zarr_status zarri_traversal_use_copy(zarri_traversal *traversal, zarr_status refusal) {
+    zarri_call *call = &traversal->call;
+    const zarri_catalog *catalog = NULL;
+    zarri_document *start = &traversal->start;
+    zarri_forgive(call);
+    if (start->format == 3 && start->catalogs == NULL && traversal->catalogs == NULL)
+        ZARRI_TRY(zarri_catalog_make(call, traversal->path, start, &traversal->catalogs));
+    ZARRI_TRY(zarri_catalog_nearest(call, traversal->path, start->format, &traversal->catalogs, &catalog));
+    if (catalog == NULL)
+        return ZARRI_FAIL(call, refusal, "%s, and no consolidated metadata has this group",
+                          refusal == ZARR_ERR_PERMISSION ? "listing was denied" : "this store cannot list its keys");
+    call->catalog = catalog;
+    return zarri_find_children(call, traversal->path, NULL, &traversal->pending);
 }
 
 /* Makes the children of the group where it starts pending. */
-static zarr_status zarri_tour_enter(zarri_tour *tour) {
-    zarri_call *call = &tour->call;
-#ifndef ZARR_TINY
-    if (call->catalog == NULL && call->store->driver.list == NULL)
-        ZARRI_TRY(zarri_catalog_search(call, tour->path, &tour->start, &tour->catalog));
-#endif
-    zarri_document_free(call, &tour->start);
-    return zarri_collect_children(call, tour->path, &tour->pending);
+static zarr_status zarri_traversal_enter(zarri_traversal *traversal) {
+    zarri_call *call = &traversal->call;
+    const zarri_catalog *describing = NULL;
+    if (zarri_is_described(&traversal->start)) { /* Its children may still have metadata of their own. */
+        describing = call->catalog;
+        traversal->catalogs = traversal->start.catalogs;
+        traversal->start.catalogs = NULL;
+        call->catalog = NULL;
+    }
+    zarr_status status = zarri_find_children(call, traversal->path, describing, &traversal->pending);
+    if (ZARRI_CONSOLIDATION && traversal->pending == NULL && zarri_cannot_list(call, status))
+        status = zarri_traversal_use_copy(traversal, status);
+    zarri_document_free(call, &traversal->start);
+    return status;
 }
 
 /* Finds out what a pending child is. */
-static zarr_status zarri_tour_meet(zarri_tour *tour, zarri_child *child) {
-#ifndef ZARR_TINY
-    if (zarri_is_remote(tour->call.store) && tour->call.catalog == NULL)
-        zarri_classify_ahead(&tour->call, tour->options, child);
-#endif
-    return child->is_known ? ZARR_OK : zarri_classify(&tour->call, child);
+static zarr_status zarri_traversal_identify(zarri_traversal *traversal, zarri_child *child) {
+    zarri_call *call = &traversal->call;
+    const bool asks_store = zarri_catalog_in_use(call) == NULL;
+    if (ZARRI_THREADS && zarri_is_remote(call->store) && asks_store)
+        zarri_classify_ahead(call, traversal->options, child);
+    const zarr_status status = child->is_known ? ZARR_OK : zarri_classify(call, child);
+    if (status != ZARR_OK) return zarri_skip_lost_and_found(call, zarri_child_path(child), status);
+    return ZARRI_DESCRIBED_NODES && asks_store && child->format == 0 ? zarri_classify_entry(traversal, child) : ZARR_OK;
 }
 
-static zarr_status zarri_tour_end(zarri_tour *tour, zarr_status status) {
-    zarri_free_children(&tour->call, tour->pending);
-    zarri_document_free(&tour->call, &tour->start);
-    if (ZARRI_FULL) zarri_catalog_free(tour->call.allocator, tour->catalog);
-    zarri_release(tour->call.allocator, tour->path);
+static zarr_status zarri_traversal_end(zarri_traversal *traversal, zarr_status status) {
+    zarri_free_children(&traversal->call, traversal->pending);
+    zarri_document_free(&traversal->call, &traversal->start);
+    if (ZARRI_CONSOLIDATION) zarri_catalog_free(traversal->call.allocator, traversal->catalogs);
+    zarri_release(traversal->call.allocator, traversal->path);
     return status;
 }
 
 ZARR_API zarr_status zarr_list(zarr_store *store, const char *path, zarr_child_visitor visit, void *context,
                                const zarr_options *options, zarr_error *error) {
-    zarri_tour tour = ZARR_ZERO_INIT;
-    zarri_call_begin(&tour.call, store, options, error);
-    tour.options = options;
-    if (visit == NULL) return ZARRI_FAIL(&tour.call, ZARR_ERR_ARGUMENT, "%s is NULL", "visit");
-    zarr_status status = zarri_tour_begin(&tour, path, ZARR_NODE_GROUP);
-    if (status == ZARR_OK) status = zarri_tour_enter(&tour);
-    for (zarri_child *child = tour.pending; status == ZARR_OK && child != NULL; child = child->next) {
-        status = zarri_tour_meet(&tour, child);
+    zarri_traversal traversal = ZARR_ZERO_INIT;
+    zarri_call_begin(&traversal.call, store, options, error);
+    traversal.options = options;
+    if (visit == NULL) return ZARRI_FAIL(&traversal.call, ZARR_ERR_ARGUMENT, "%s is NULL", "visit");
+    zarr_status status = zarri_traversal_begin(&traversal, path, ZARR_NODE_GROUP);
+    if (status == ZARR_OK) status = zarri_traversal_enter(&traversal);
+    for (zarri_child *child = traversal.pending; status == ZARR_OK && child != NULL; child = child->next) {
+        status = zarri_traversal_identify(&traversal, child);
         if (child->kind != 0 && !visit(context, zarri_last_name(zarri_child_path(child)), child->kind)) break;
     }
-    return zarri_tour_end(&tour, status);
+    return zarri_traversal_end(&traversal, status);
 }
 
-#ifndef ZARR_TINY
+#if ZARRI_WALKS
 /* Visits the first pending child. Its own children take its place, so the walk needs no recursion. */
-static zarr_status zarri_tour_step(zarri_tour *tour, zarr_walk_visitor visit, void *context, uint32_t *answer) {
-    zarri_call *call = &tour->call;
-    zarri_child *child = tour->pending, *below = NULL, **end = &below;
+static zarr_status zarri_walk_step(zarri_traversal *traversal, zarr_walk_visitor visit, void *context,
+                                   uint32_t *answer) {
+    zarri_call *call = &traversal->call;
+    zarri_child *child = traversal->pending, *below = NULL, **end = &below;
     const char *path = zarri_child_path(child);
-    const size_t depth = zarri_path_depth(path) - zarri_path_depth(tour->path);
-    ZARRI_TRY(zarri_tour_meet(tour, child));
+    const size_t depth = zarri_path_depth(path) - zarri_path_depth(traversal->path);
+    ZARRI_TRY(zarri_traversal_identify(traversal, child));
     const zarr_walk_entry entry = {path, zarri_last_name(path), child->kind, child->format, (uint32_t)depth};
     call->blamed = path;
     if (entry.kind != 0) ZARRI_TRY(zarri_check_group_depth(call, depth));
     *answer = entry.kind != 0 ? visit(context, &entry) : (uint32_t)ZARR_WALK_SKIP;
     const bool descends = entry.kind == ZARR_NODE_GROUP && *answer == ZARR_WALK_CONTINUE;
-    const zarr_status status = descends ? zarri_collect_children(call, path, &below) : ZARR_OK;
+    const zarr_status status = descends ? zarri_find_children(call, path, child->catalog, &below) : ZARR_OK;
     while (*end != NULL) end = &(*end)->next;
     *end = child->next;
-    tour->pending = below;
+    traversal->pending = below;
     call->blamed = NULL;
     zarri_release(call->allocator, child);
     return status;
@@ -19462,18 +20598,19 @@ static zarr_status zarri_tour_step(zarri_tour *tour, zarr_walk_visitor visit, vo
 
 ZARR_API zarr_status zarr_walk(zarr_store *store, const char *path, zarr_walk_visitor visit, void *context,
                                const zarr_options *options, zarr_error *error) {
-    zarri_tour tour = ZARR_ZERO_INIT;
-    zarri_call_begin(&tour.call, store, options, error);
-    tour.options = options;
-    if (visit == NULL) return ZARRI_FAIL(&tour.call, ZARR_ERR_ARGUMENT, "%s is NULL", "visit");
-    zarr_status status = zarri_tour_begin(&tour, path, 0);
-    if (status != ZARR_OK) return zarri_tour_end(&tour, status);
-    const zarr_walk_entry start = {tour.path, zarri_last_name(tour.path), tour.start.kind, tour.start.format, 0};
+    zarri_traversal traversal = ZARR_ZERO_INIT;
+    const zarri_document *first = &traversal.start;
+    zarri_call_begin(&traversal.call, store, options, error);
+    traversal.options = options;
+    if (visit == NULL) return ZARRI_FAIL(&traversal.call, ZARR_ERR_ARGUMENT, "%s is NULL", "visit");
+    zarr_status status = zarri_traversal_begin(&traversal, path, 0);
+    if (status != ZARR_OK) return zarri_traversal_end(&traversal, status);
+    const zarr_walk_entry start = {traversal.path, zarri_last_name(traversal.path), first->kind, first->format, 0};
     uint32_t answer = visit(context, &start);
-    if (start.kind == ZARR_NODE_GROUP && answer == ZARR_WALK_CONTINUE) status = zarri_tour_enter(&tour);
-    while (status == ZARR_OK && answer != ZARR_WALK_STOP && tour.pending != NULL)
-        status = zarri_tour_step(&tour, visit, context, &answer);
-    return zarri_tour_end(&tour, status);
+    if (start.kind == ZARR_NODE_GROUP && answer == ZARR_WALK_CONTINUE) status = zarri_traversal_enter(&traversal);
+    while (status == ZARR_OK && answer != ZARR_WALK_STOP && traversal.pending != NULL)
+        status = zarri_walk_step(&traversal, visit, context, &answer);
+    return zarri_traversal_end(&traversal, status);
 }
 #endif
 #endif

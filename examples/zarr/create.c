@@ -82,6 +82,8 @@ void run_create(invocation *run) {
     zarr_array_desc desc = {.if_exists = run->options[OPTION_OVERWRITE] != NULL    ? ZARR_OVERWRITE
                                          : run->options[OPTION_IF_MISSING] != NULL ? ZARR_OPEN_ANY_SHAPE
                                                                                    : ZARR_FAIL_IF_EXISTS};
+    const zarr_options options = {.keep_foreign = true};
+    desc.options = &options;
     set_type(&desc, &type);
     parse_codec(run, &desc);
     desc.rank = parse_lengths(run, OPTION_SHAPE, desc.shape);

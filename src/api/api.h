@@ -1,8 +1,8 @@
 /* What the public functions share. */
 #ifndef ZARRI_API_H
 #define ZARRI_API_H
+#include "../engine/tree.h"
 #include "../engine/writing.h"
-#include "../format/consolidated.h"
 #include "../public/appender.h"
 
 /* Makes a handle from a checked document, and frees that. After a failure `*array` is NULL. */
@@ -23,6 +23,19 @@ enum { ZARRI_SHAPE_CHANGED, ZARRI_ATTRIBUTES_CHANGED, ZARRI_TREE_CHANGED };
 /* If `status` is ZARR_OK, brings a change of the node at `path` into the consolidated metadata above it. */
 ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,
                                                      uint32_t format, uint32_t change, const zarr_options *options);
+/* Before a deletion: takes the node out of the copies above it, so that no reader of theirs finds its chunks gone. */
+ZARRI_PRIVATE zarr_status zarri_withdraw_consolidated(zarri_call *call, const char *path, uint32_t format,
+                                                      const zarr_options *options);
+/* After one: refreshes them whatever `status` is, which puts back the nodes that a failure left whole. */
+ZARRI_PRIVATE zarr_status zarri_refresh_after_deletion(zarri_call *call, zarr_status status, const char *path,
+                                                       uint32_t format, const zarr_options *options);
+/* Before the lock is taken: inspects the node and withdraws it. If there is none, deletion->format stays 0. */
+ZARRI_PRIVATE zarr_status zarri_begin_deletion(zarri_call *call, const char *path, const zarr_options *options,
+                                               zarri_deletion *deletion);
+
+ZARRI_INLINE bool zarri_defers_consolidated(const zarri_call *call, const zarr_options *options) {
+    return call->store->options.defer_consolidated || (options != NULL && options->defer_consolidated);
+}
 
 ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status status) {
     if (!ZARRI_CONSOLIDATION) return status;
@@ -45,7 +58,8 @@ ZARRI_PRIVATE zarr_status zarri_unpack_items(zarri_job *job, const zarr_items *i
 /* A folder below a group, which may be a node. Its path follows. */
 typedef struct zarri_child {
     struct zarri_child *next;
-    bool is_known; /* Then these two say what it is; a kind of 0 is no node. */
+    const zarri_catalog *catalog; /* The copy that alone describes it, or NULL. */
+    bool is_known; /* Then these two say what it is. A kind of 0 is no node, and a format of 0 no metadata. */
     uint8_t kind;
     uint8_t format;
 } zarri_child;
@@ -54,8 +68,10 @@ ZARRI_INLINE const char *zarri_child_path(const zarri_child *child) {
     return (const char *)(child + 1);
 }
 
-/* In the order of their paths. `*children` starts as NULL; free it also after a failure. */
-ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, zarri_child **children);
+/* Those that the store lists, if `lists`, and those that `catalog` has, unless NULL: each once, in the order of their
+ * paths. `*children` starts as NULL; free it also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, bool lists,
+                                                 const zarri_catalog *catalog, zarri_child **children);
 ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children);
 
 /* Whether xarray expects this attribute as the base64 of a little-endian double. */

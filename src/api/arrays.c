@@ -4,10 +4,12 @@
 ZARRI_PRIVATE zarr_status zarri_array_open_document(zarri_call *call, const char *path, zarri_document *document,
                                                     zarr_array **array) {
     zarr_status status = zarri_array_from(call, path, document, array);
-    zarri_document_free(call, document);
+    const bool is_described = zarri_is_described(document); /* Then its attributes are in the same copy. */
+    if (!is_described) zarri_document_free(call, document);
 #ifndef ZARR_NO_V2
     if (status == ZARR_OK && (*array)->meta.format == 2) status = zarri_complete_v2(call, &(*array)->meta, path);
 #endif
+    if (is_described) zarri_document_free(call, document);
     if (status == ZARR_OK) return ZARR_OK;
     zarr_array_close(*array);
     *array = NULL;
@@ -46,7 +48,7 @@ ZARR_API zarr_status zarr_refresh(zarr_array *array, const zarr_options *options
         zarri_enter(array->store);
         const uint64_t changes = array->changes;
         zarri_leave(array->store);
-        status = zarri_job_reload(&job, &document);
+        status = zarri_job_reload_to_read(&job, &document);
         adopted = status == ZARR_OK && zarri_job_adopt_shape(&job, &changes);
         zarri_document_free(&call, &document);
     }

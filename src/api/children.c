@@ -1,10 +1,17 @@
 /* Finds the folders below a group, which may be its children. */
 #include "api.h"
 
+/* Where zarr_zip.h keeps an archive's changes, which may include a zarr.json. */
+static bool zarri_is_staging_folder(const char *name) {
+    static const char suffix[] = ".__staged.partial";
+    const size_t size = strlen(name);
+    return size >= sizeof suffix && strcmp(name + size - (sizeof suffix - 1), suffix) == 0;
+}
+
 static zarr_status zarri_collect_child(zarri_call *call, void *context, const char *key, const char *name,
                                        bool is_prefix) {
     zarri_child **first = (zarri_child **)context;
-    if (!is_prefix || zarri_is_hidden_name(name, strlen(name))) return ZARR_OK;
+    if (!is_prefix || zarri_is_staging_folder(name)) return ZARR_OK;
     zarri_child *child = (zarri_child *)zarri_allocate_zeroed(call, sizeof *child + strlen(key) + 1, false);
     if (child == NULL) return ZARR_ERR_MEMORY;
     memcpy(child + 1, key, strlen(key) + 1);
@@ -38,16 +45,25 @@ static zarri_child *zarri_sort_children(zarri_child *rest) {
     return sorted;
 }
 
-static zarr_status zarri_list_folders(zarri_call *call, const char *path, zarri_child **children) {
-#ifndef ZARR_TINY
-    if (call->catalog != NULL) return zarri_catalog_list(call, path, zarri_collect_child, children);
-#endif
-    return zarri_list(call, path, 0, zarri_collect_child, children);
+static void zarri_drop_repeats(zarri_call *call, zarri_child *child) {
+    while (child != NULL && child->next != NULL) {
+        zarri_child *next = child->next;
+        if (strcmp(zarri_child_path(child), zarri_child_path(next)) == 0) {
+            child->next = next->next;
+            zarri_release(call->allocator, next);
+        } else {
+            child = next;
+        }
+    }
 }
 
-ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, zarri_child **children) {
-    const zarr_status status = zarri_list_folders(call, path, children);
+ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, bool lists,
+                                                 const zarri_catalog *catalog, zarri_child **children) {
+    zarr_status status = lists ? zarri_list(call, path, 0, zarri_collect_child, children) : ZARR_OK;
+    if (status == ZARR_OK && catalog != NULL)
+        status = zarri_catalog_list(call, catalog, path, zarri_collect_child, children);
     *children = zarri_sort_children(*children);
+    zarri_drop_repeats(call, *children);
     return status;
 }
 

@@ -40,6 +40,7 @@ typedef struct zarri_chunk_listing {
     uint32_t depth; /* Of the units to visit. */
     bool *stored;   /* For each object of the round at hand. NULL: all are visited. */
     bool *stopped;
+    bool has_listed; /* The store has given a key. */
 } zarri_chunk_listing;
 
 static zarr_status zarri_visit_unit(zarri_worker *worker, const zarri_chunk_listing *listing, uint32_t depth) {
@@ -122,10 +123,11 @@ static zarr_status zarri_look_below(zarri_call *call, const char *key) {
 
 static zarr_status zarri_visit_listed(zarri_call *call, void *context, const char *key, const char *name,
                                       bool is_prefix) {
-    const zarri_chunk_listing *listing = (const zarri_chunk_listing *)context;
+    zarri_chunk_listing *listing = (zarri_chunk_listing *)context;
     zarri_job *job = listing->job;
     uint64_t cell[ZARR_MAX_RANK], length;
     (void)is_prefix;
+    listing->has_listed = true;
     if (!zarri_parse_chunk_key(job->meta, name, cell))
         return job->meta->separator == '/' && zarri_is_chunk_key(name, job->meta->prefixed_keys, '/', 0)
                    ? zarri_look_below(call, key)
@@ -141,12 +143,15 @@ static zarr_status zarri_visit_listed(zarri_call *call, void *context, const cha
 static zarr_status zarri_visit_stored(zarri_chunk_listing *listing, uint32_t flags) {
     zarri_job *job = listing->job;
     const uint64_t objects = zarri_box_cells(job, &job->box, &job->meta->top);
-    const bool lists = job->call->store->driver.list != NULL, presumes = !lists && (flags & ZARR_CHUNKS_PRESUMED) != 0;
+    bool lists = job->call->store->driver.list != NULL;
     if (lists && (objects > ZARRI_MAX_PROBES || (objects > 1 && zarri_box_is_whole(job, &job->box)))) {
         const zarr_status status = zarri_list(job->call, job->array->path, ZARR_LIST_DEEP, zarri_visit_listed, listing);
         zarri_job_select(job, listing->selected);
-        return status;
+        if (listing->has_listed || !zarri_cannot_list(job->call, status)) return status;
+        zarri_forgive(job->call);
+        lists = false;
     }
+    const bool presumes = !lists && (flags & ZARR_CHUNKS_PRESUMED) != 0;
     if (listing->depth > 0 || (presumes && !zarri_keys_in_doubt(job))) return zarri_visit_objects(listing, 0, objects);
     return zarri_visit_probed(*listing, objects, presumes);
 }
@@ -161,7 +166,7 @@ ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *regi
     if (options != NULL) only_threads.threads = options->threads;
     ZARRI_TRY(zarri_job_begin(&job, &call, array, &only_threads, error));
     const uint32_t depth = (flags & ZARR_CHUNKS_WHOLE_SHARDS) != 0 ? 0 : job.meta->depth - 1;
-    zarri_chunk_listing listing = {&job, region, visit, context, depth, NULL, &stopped};
+    zarri_chunk_listing listing = {&job, region, visit, context, depth, NULL, &stopped, false};
     job.box.user = zarri_unconst(job.fill);
     zarri_job_select(&job, region);
     zarr_status status = visit != NULL ? zarri_job_check_bounds(&job, ZARR_ERR_RANGE)

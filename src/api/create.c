@@ -5,50 +5,72 @@
 typedef struct zarri_new_node {
     char *path;
     uint32_t if_exists;
+    uint32_t enclosing_format;
     const zarr_options *options;
     zarri_document document; /* The metadata to be. */
     char *v2_attributes;
     zarr_array *array; /* NULL for a group. */
-#ifndef ZARR_TINY
-    uint32_t replaced_format; /* Of the node that was overwritten, or 0. */
-#endif
 } zarri_new_node;
 
 static const char *zarri_metadata_name(uint32_t format, uint32_t kind) {
     return !ZARRI_IS_V2(format) ? ZARRI_V3_NAME : kind == ZARR_NODE_ARRAY ? ZARRI_V2_ARRAY_NAME : ZARRI_V2_GROUP_NAME;
 }
 
-/* Gives the kind and format of the node at `path`, or 0 for both. */
-static zarr_status zarri_probe(zarri_call *call, const char *path, uint32_t *kind, uint32_t *format) {
+static bool zarri_overwrites(const zarri_new_node *node) {
+    return ZARRI_MORE_OPTIONS && node->if_exists == ZARR_OVERWRITE;
+}
+
+static bool zarri_takes_any_name(const zarri_new_node *node) {
+    return node->options != NULL && node->options->any_name;
+}
+
+/* Gives the format of the group at `path`, or 0 if no node is there. */
+static zarr_status zarri_find_group(zarri_call *call, const zarri_new_node *node, const char *path, uint32_t *format) {
     zarri_document found;
-    zarr_status status = zarri_document_find(call, &found, path);
+    bool is_large_group = false;
+    /* Unless its copy is to be refreshed, the cost of a create need not grow with it. */
+    if (ZARRI_CONSOLIDATION && zarri_defers_consolidated(call, node->options))
+        ZARRI_TRY(zarri_glance_at_group(call, path, &is_large_group));
+    *format = 3;
+    if (is_large_group) return ZARR_OK;
+    zarr_status status = zarri_document_find_or_describe(call, &found, path);
     if (status == ZARR_OK && found.text != NULL) status = zarri_document_check(call, &found);
-    *kind = found.text != NULL ? found.kind : 0;
+    const bool is_array = status == ZARR_OK && found.text != NULL && found.kind == ZARR_NODE_ARRAY;
     *format = found.text != NULL ? found.format : 0;
     zarri_document_free(call, &found);
     call->blamed = path;
-    return status;
+    return is_array ? ZARRI_FAIL(call, ZARR_ERR_TYPE, "this is an array, not a group") : status;
 }
 
-typedef zarr_status (*zarri_ancestor_step)(zarri_call *call, const char *path, uint32_t *format);
+typedef zarr_status (*zarri_ancestor_step)(zarri_call *call, zarri_new_node *node, const char *path);
 
-/* From the root down. `path` is cut short for each and then mended. */
-static zarr_status zarri_each_ancestor(zarri_call *call, char *path, zarri_ancestor_step step, uint32_t *format) {
+/* From the root down. The node's path is cut short for each and then mended. */
+static zarr_status zarri_each_ancestor(zarri_call *call, zarri_new_node *node, zarri_ancestor_step step) {
+    char *path = node->path;
     for (char *end = *path != '\0' ? path : NULL; end != NULL; end = strchr(end + 1, '/')) {
         const char kept = *end;
         *end = '\0';
-        const zarr_status status = step(call, path, format);
+        const zarr_status status = step(call, node, path);
         *end = kept;
         if (status != ZARR_OK) return status;
     }
     return ZARR_OK;
 }
 
-static zarr_status zarri_inspect_ancestor(zarri_call *call, const char *path, uint32_t *format) {
-    uint32_t kind, own_format;
-    ZARRI_TRY(zarri_probe(call, path, &kind, &own_format));
-    if (kind == ZARR_NODE_ARRAY) return ZARRI_FAIL(call, ZARR_ERR_TYPE, "this is an array, not a group");
-    if (kind != 0) *format = own_format;
+/* The rules for new names do not bind a node that is there already. */
+static zarr_status zarri_check_name(zarri_call *call, zarri_new_node *node, const char *path) {
+    bool exists = false;
+    if (zarri_takes_any_name(node) || zarri_check_new_name(call, path) == ZARR_OK) return ZARR_OK;
+    zarri_forgive(call);
+    if (zarri_has_metadata(call, path, &exists) == ZARR_ERR_MEMORY) return ZARR_ERR_MEMORY;
+    return exists ? ZARR_OK : zarri_check_new_name(call, path);
+}
+
+static zarr_status zarri_inspect_ancestor(zarri_call *call, zarri_new_node *node, const char *path) {
+    uint32_t format;
+    if (ZARRI_MORE_CHECKS) ZARRI_TRY(zarri_check_name(call, node, path));
+    ZARRI_TRY(zarri_find_group(call, node, path, &format));
+    if (format != 0) node->enclosing_format = format;
     return ZARR_OK;
 }
 
@@ -63,10 +85,11 @@ static char *zarri_group_metadata(zarri_call *call, uint32_t format, const char 
     return zarri_text_build(call, zarri_build_group, attributes != NULL ? zarri_json_root(attributes) : "{}");
 }
 
-static zarr_status zarri_make_group(zarri_call *call, const char *path, uint32_t format, zarri_lock *lock) {
-    uint32_t found = 0;
+static zarr_status zarri_make_group(zarri_call *call, const zarri_new_node *node, const char *path, zarri_lock *lock) {
+    const uint32_t format = node->document.format;
+    uint32_t found;
     ZARRI_TRY(zarri_lock_take(call, lock, path, ZARR_LOCK_NODE_EXCLUSIVE));
-    zarr_status status = zarri_inspect_ancestor(call, path, &found);
+    zarr_status status = zarri_find_group(call, node, path, &found);
     if (status == ZARR_OK && found == 0) {
         char *text = zarri_group_metadata(call, format, NULL);
         status = text != NULL ? zarri_put_below(call, path, zarri_metadata_name(format, ZARR_NODE_GROUP), text)
@@ -78,26 +101,28 @@ static zarr_status zarri_make_group(zarri_call *call, const char *path, uint32_t
     return status;
 }
 
-static zarr_status zarri_ensure_group(zarri_call *call, const char *path, uint32_t *format) {
-    uint32_t found = 0;
+static zarr_status zarri_ensure_group(zarri_call *call, zarri_new_node *node, const char *path) {
+    uint32_t found;
     zarri_lock lock;
     unsigned attempts = 0;
-    zarr_status status = zarri_inspect_ancestor(call, path, &found);
+    zarr_status status = zarri_find_group(call, node, path, &found);
     if (status != ZARR_OK || found != 0) return status;
-    do status = zarri_make_group(call, path, *format, &lock);
-    while (ZARRI_FULL && zarri_starts_over(call, &lock, status, &attempts));
+    do status = zarri_make_group(call, node, path, &lock);
+    while (ZARRI_REMOTE && zarri_starts_over(call, &lock, status, &attempts));
     return status;
 }
 
 static zarr_status zarri_begin_node(zarri_call *call, zarri_new_node *node, const char *path, uint32_t format) {
-    uint32_t enclosing = 3;
     ZARRI_TRY(zarri_clean_path(call, path, true, &node->path));
-    if (node->if_exists > ZARR_OPEN_ANY_SHAPE || (format != 0 && format != 3 && !ZARRI_IS_V2(format)))
+    if (node->if_exists > ZARR_OPEN_ANY_SHAPE || (format != 0 && format != 2 && format != 3))
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s", "format or if_exists is not valid");
-    if (!ZARRI_FULL && node->if_exists == ZARR_OVERWRITE)
-        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "use zarr_delete");
-    ZARRI_TRY(zarri_each_ancestor(call, node->path, zarri_inspect_ancestor, &enclosing));
-    node->document.format = format != 0 ? format : enclosing;
+    if (format == 2 && !ZARRI_IS_V2(2)) return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_NO_V2 left Zarr v2 out");
+    if (!ZARRI_MORE_OPTIONS && (node->if_exists == ZARR_OVERWRITE || zarri_takes_any_name(node)))
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY lacks ZARR_OVERWRITE and any_name");
+    node->enclosing_format = 3;
+    ZARRI_TRY(zarri_each_ancestor(call, node, zarri_inspect_ancestor));
+    if (ZARRI_MORE_CHECKS) ZARRI_TRY(zarri_check_name(call, node, node->path));
+    node->document.format = format != 0 ? format : node->enclosing_format;
     call->blamed = node->path;
     return ZARR_OK;
 }
@@ -154,59 +179,93 @@ static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node,
     return ZARR_OK;
 }
 
-/* Sets `*vacant` if the way is clear for the new node. */
-static zarr_status zarri_settle_existing(zarri_call *call, zarri_new_node *node, bool *vacant) {
+/* Sets `*vacant` if no node is there. */
+static zarr_status zarri_settle_existing(zarri_call *call, zarri_new_node *node, bool is_locked, bool *vacant) {
     zarri_document existing;
-    zarr_status status = zarri_document_find(call, &existing, node->path);
-    const bool found = existing.text != NULL;
-    *vacant = !found || node->if_exists == ZARR_OVERWRITE;
-#ifndef ZARR_TINY
-    if (found) node->replaced_format = existing.format;
-#endif
+    /* Nobody who takes the lock makes a node that only consolidated metadata describes. */
+    zarr_status status = ZARRI_DESCRIBED_NODES && !is_locked ? zarri_document_find_or_describe(call, &existing, node->path)
+                                   : zarri_document_find(call, &existing, node->path);
+    *vacant = existing.text == NULL;
     if (status == ZARR_OK && !*vacant) status = zarri_accept_existing(call, node, &existing);
     zarri_document_free(call, &existing);
     call->blamed = node->path;
-    return ZARRI_FULL && status == ZARR_OK && found && *vacant ? zarri_delete_node(call, node->path, 0) : status;
+    return status;
 }
 
-static zarr_status zarri_publish_node(zarri_call *call, zarri_new_node *node) {
-    zarr_status status = node->array != NULL ? zarri_sweep_orphans(call, node->path, &node->array->meta) : ZARR_OK;
-    const bool v2 = ZARRI_IS_V2(node->document.format);
-    if (status == ZARR_OK && v2)
-        status = zarri_put_below(call, node->path, ZARRI_V2_ATTRIBUTES_NAME, node->v2_attributes);
-#ifndef ZARR_NO_V2
-    if (status == ZARR_OK && v2 && node->array != NULL)
+static zarri_site zarri_site_of(const zarri_new_node *node) {
+    zarri_site site = ZARR_ZERO_INIT;
+    site.path = node->path;
+    site.array = node->array != NULL ? &node->array->meta : NULL;
+    site.v2_attributes = node->v2_attributes;
+    site.is_v2 = ZARRI_IS_V2(node->document.format);
+    site.overwrites = zarri_overwrites(node);
+    return site;
+}
+
+static zarr_status zarri_publish_node(zarri_call *call, zarri_new_node *node, const zarri_site *site) {
+    zarr_status status = zarri_site_prepare(call, site);
+    if (status == ZARR_OK && ZARRI_IS_V2(node->document.format) && node->array != NULL)
         status = zarri_complete_v2(call, &node->array->meta, node->path);
-#endif
     call->blamed = node->document.key;
     ZARRI_TRY(zarri_barrier(call, status));
     status = zarri_put_text(call, node->document.key, node->document.text);
     const zarr_status synced = zarri_barrier(call, status);
-    return status != ZARR_OK ? status : zarri_outcome_unknown(call, synced);
+    if (status != ZARR_OK) return status;
+    return zarri_outcome_unknown(call, synced == ZARR_OK ? zarri_site_finish(call, site) : synced);
 }
 
-static zarr_status zarri_store_node(zarri_call *call, zarri_new_node *node) {
+static zarr_status zarri_refresh_above(zarri_call *call, const zarri_new_node *node, zarr_status status) {
+    if (!ZARRI_CONSOLIDATION) return status;
+    return zarri_refresh_consolidated(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED,
+                                      node->options);
+}
+
+static zarr_status zarri_add_node(zarri_call *call, zarri_new_node *node) {
+    zarri_site site = zarri_site_of(node);
     zarri_lock lock;
-    bool vacant = true;
-    if (node->if_exists != ZARR_OVERWRITE) ZARRI_TRY(zarri_settle_existing(call, node, &vacant));
+    bool vacant;
+    ZARRI_TRY(zarri_settle_existing(call, node, false, &vacant));
     if (!vacant) return ZARR_OK;
-    ZARRI_TRY(zarri_each_ancestor(call, node->path, zarri_ensure_group, &node->document.format));
+    if (ZARRI_LOCK_KEYS) ZARRI_TRY(zarri_site_inspect(call, &site));
+    ZARRI_TRY(zarri_each_ancestor(call, node, zarri_ensure_group));
     zarr_status status;
     unsigned attempts = 0;
     do {
         ZARRI_TRY(zarri_lock_take(call, &lock, node->path, ZARR_LOCK_NODE_EXCLUSIVE));
-        status = zarri_settle_existing(call, node, &vacant);
-        if (status == ZARR_OK && vacant) status = zarri_publish_node(call, node);
+        status = zarri_settle_existing(call, node, true, &vacant);
+        if (status == ZARR_OK && vacant) status = zarri_publish_node(call, node, &site);
         zarri_lock_drop(call, &lock);
-    } while (ZARRI_FULL && node->if_exists != ZARR_OVERWRITE && zarri_starts_over(call, &lock, status, &attempts));
-    if (!ZARRI_FULL || !vacant) return status;
-#ifndef ZARR_TINY
-    if (node->replaced_format != 0 && node->replaced_format != node->document.format)
-        status = zarri_refresh_consolidated(call, status, node->path, node->replaced_format, ZARRI_TREE_CHANGED,
-                                            node->options);
-#endif
-    return zarri_refresh_consolidated(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED,
-                                      node->options);
+    } while (ZARRI_REMOTE && zarri_starts_over(call, &lock, status, &attempts));
+    return vacant ? zarri_refresh_above(call, node, status) : status;
+}
+
+/* Metadata that is someone else's is no node to a deletion, but it is in a new node's way. */
+static zarr_status zarri_as_obstacle(zarri_call *call, zarr_status status) {
+    return status == ZARR_ERR_NOT_FOUND ? zarri_restate(call, ZARR_ERR_EXISTS) : status;
+}
+
+static zarr_status zarri_replace_locked(zarri_call *call, zarri_new_node *node, zarri_deletion *deletion) {
+    zarri_site site = zarri_site_of(node);
+    ZARRI_TRY(zarri_has_metadata(call, node->path, &site.was_node));
+    site.was_node |= deletion->is_described;
+    if (site.was_node) ZARRI_TRY(zarri_as_obstacle(call, zarri_delete_node(call, node->path, deletion)));
+    return zarri_publish_node(call, node, &site);
+}
+
+static zarr_status zarri_replace_node(zarri_call *call, zarri_new_node *node) {
+    zarri_deletion deletion;
+    zarri_lock lock = ZARR_ZERO_INIT;
+    ZARRI_TRY(zarri_as_obstacle(call, zarri_begin_deletion(call, node->path, node->options, &deletion)));
+    zarr_status status = zarri_each_ancestor(call, node, zarri_ensure_group);
+    if (status == ZARR_OK) status = zarri_lock_take(call, &lock, node->path, ZARR_LOCK_NODE_EXCLUSIVE);
+    if (status == ZARR_OK) status = zarri_replace_locked(call, node, &deletion);
+    zarri_lock_drop(call, &lock);
+    if (deletion.format != 0) status = zarri_refresh_after_deletion(call, status, node->path, deletion.format, node->options);
+    return deletion.format != node->document.format ? zarri_refresh_above(call, node, status) : status;
+}
+
+static zarr_status zarri_store_node(zarri_call *call, zarri_new_node *node) {
+    return zarri_overwrites(node) ? zarri_replace_node(call, node) : zarri_add_node(call, node);
 }
 
 static zarr_status zarri_end_node(zarri_call *call, zarri_new_node *node, zarr_status status, zarr_array **array) {

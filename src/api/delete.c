@@ -4,27 +4,56 @@
 
 ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path, uint32_t *format) {
     zarri_document found;
-    zarr_status status = zarri_document_find(call, &found, path);
+    zarr_status status = zarri_document_find_or_describe(call, &found, path);
     if (status == ZARR_OK && found.text == NULL) status = zarri_document_check(call, &found);
+    if (status == ZARR_OK && zarri_is_described(&found))
+        status = ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "only consolidated metadata describes this node; %s",
+                            "it can be read, but not changed");
     *format = found.format;
     zarri_document_free(call, &found);
     call->blamed = path;
     return status;
 }
 
+ZARRI_PRIVATE zarr_status zarri_begin_deletion(zarri_call *call, const char *path, const zarr_options *options,
+                                               zarri_deletion *deletion) {
+    zarri_document found;
+    memset(deletion, 0, sizeof *deletion);
+    deletion->keep_foreign = options != NULL && options->keep_foreign;
+    zarr_status status = zarri_document_find_or_describe(call, &found, path);
+    if (status == ZARR_OK && found.text != NULL) status = zarri_inspect_doomed(call, path, &found, deletion);
+    deletion->is_described = zarri_is_described(&found);
+    zarri_document_free(call, &found);
+    call->blamed = path;
+    if (status != ZARR_OK || deletion->format == 0) return status;
+    ZARRI_TRY(zarri_check_writable(call));
+    bool holds_keys; /* A store that cannot list must say so before the metadata is gone. */
+    ZARRI_TRY(zarri_holds_keys(call, path, &holds_keys));
+    return ZARRI_CONSOLIDATION ? zarri_withdraw_consolidated(call, path, deletion->format, options) : ZARR_OK;
+}
+
+static zarr_status zarri_delete_locked(zarri_call *call, const char *path, zarri_deletion *deletion) {
+    zarri_lock lock;
+    ZARRI_TRY(zarri_lock_take(call, &lock, path, ZARR_LOCK_NODE_EXCLUSIVE));
+    const zarr_status status = zarri_delete_node(call, path, deletion);
+    zarri_lock_drop(call, &lock);
+    return status;
+}
+
+static zarr_status zarri_delete_path(zarri_call *call, const char *path, const zarr_options *options) {
+    zarri_deletion deletion;
+    ZARRI_TRY(zarri_begin_deletion(call, path, options, &deletion));
+    if (deletion.format == 0) return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE);
+    const zarr_status status = zarri_delete_locked(call, path, &deletion);
+    return ZARRI_CONSOLIDATION ? zarri_refresh_after_deletion(call, status, path, deletion.format, options) : status;
+}
+
 ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error) {
     zarri_call call;
-    zarri_lock lock = ZARR_ZERO_INIT;
-    uint32_t format = 0;
     char *clean;
     zarri_call_begin(&call, store, options, error);
     zarr_status status = zarri_clean_path(&call, path, false, &clean);
-    if (status == ZARR_OK) status = zarri_expect_node(&call, clean, &format);
-    if (status == ZARR_OK) status = zarri_lock_take(&call, &lock, clean, ZARR_LOCK_NODE_EXCLUSIVE);
-    if (status == ZARR_OK) status = zarri_expect_node(&call, clean, &format);
-    if (status == ZARR_OK) status = zarri_delete_node(&call, clean, 0);
-    zarri_lock_drop(&call, &lock);
-    if (ZARRI_FULL) status = zarri_refresh_consolidated(&call, status, clean, format, ZARRI_TREE_CHANGED, options);
+    if (status == ZARR_OK) status = zarri_delete_path(&call, clean, options);
     zarri_release(call.allocator, clean);
     return status;
 }

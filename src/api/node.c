@@ -37,7 +37,7 @@ static zarr_status zarri_node_load(zarri_call *call, zarr_node *node, const char
         node->attributes = (char *)zarri_allocate_zeroed(call, size + 1, true);
         if (node->attributes != NULL) memcpy(node->attributes, object, size);
         else status = ZARR_ERR_MEMORY;
-        if (ZARRI_FULL && status == ZARR_OK && size > ZARRI_LARGE_ATTRIBUTES)
+        if (ZARRI_MORE_OPTIONS && status == ZARR_OK && size > ZARRI_LARGE_ATTRIBUTES)
             status = zarri_json_index_build(call, &node->index, node->attributes, true);
     }
     zarri_document_free(call, &extra);
@@ -66,7 +66,7 @@ ZARR_API void zarr_node_close(zarr_node *node) {
     if (node == NULL) return;
     zarri_call_begin(&call, node->store, NULL, NULL);
     zarri_document_free(&call, &node->document);
-    if (ZARRI_FULL) zarri_release(call.allocator, node->index.entries);
+    if (ZARRI_MORE_OPTIONS) zarri_release(call.allocator, node->index.entries);
     zarri_release(call.allocator, node->attributes);
     zarri_release(call.allocator, node);
 }
@@ -100,7 +100,7 @@ static zarr_status zarri_look_up(zarri_lookup *lookup, const zarr_node *node, co
         return ZARRI_FAIL(&lookup->call, ZARR_ERR_ARGUMENT, "%s is NULL", "an argument");
     lookup->call.blamed = node->document.key;
     lookup->name = name;
-    lookup->value = ZARRI_FULL && node->index.count > 0 ? zarri_json_index_find(&node->index, name)
+    lookup->value = ZARRI_MORE_OPTIONS && node->index.count > 0 ? zarri_json_index_find(&node->index, name)
                                                         : zarri_json_member(node->attributes, name);
     return lookup->value != NULL ? ZARR_OK
                                  : ZARRI_FAIL(&lookup->call, ZARR_ERR_NOT_FOUND, "there is no attribute \"%s\"", name);

@@ -50,7 +50,7 @@ ZARRI_PRIVATE zarr_status zarri_check_current(zarri_job *job, zarr_status status
     if (!ZARRI_IS_VARIABLE(job->meta)) zarri_job_stop_workers(job);
     if (call->store->options.unchanging || (status != ZARR_OK && !zarri_blames_chunk(status))) return status;
     if (status != ZARR_OK) call->error = NULL;
-    zarr_status current = zarri_job_reload(job, &document);
+    zarr_status current = zarri_job_reload_to_read(job, &document);
     zarri_document_free(call, &document);
     if (current == ZARR_OK) current = zarri_job_check_bounds(job, ZARR_ERR_STALE);
     call->error = error;

@@ -1,23 +1,45 @@
 /* Lists a group's children, and walks trees. */
 #include "api.h"
 
+typedef struct zarri_traversal {
+    zarri_call call;
+    const zarr_options *options;
+    char *path;
+    zarri_document start;
+    zarri_catalog *catalogs; /* Those that were read for this call alone. */
+    zarri_child *pending;
+} zarri_traversal;
+
+static void zarri_classify_document(zarri_call *call, zarri_child *child, zarri_document *document) {
+    const bool sound = zarri_document_check(call, document) == ZARR_OK &&
+                       (document->kind != ZARR_NODE_GROUP || document->format != 3 ||
+                        zarri_check_v3_members(call, document->root, "") == ZARR_OK);
+    const char *name = zarri_last_name(zarri_child_path(child));
+    zarri_forgive(call);
+    child->format = (uint8_t)document->format;
+    if (sound) child->kind = (uint8_t)document->kind;
+    else if (!zarri_is_scratch_name(name, strlen(name))) child->kind = ZARR_NODE_DAMAGED;
+}
+
 static zarr_status zarri_classify(zarri_call *call, zarri_child *child) {
     zarri_document document;
     const zarr_status status = zarri_document_find(call, &document, zarri_child_path(child));
     child->is_known = status == ZARR_OK;
-    child->format = (uint8_t)document.format;
-    if (document.text != NULL) {
-        const bool sound = zarri_document_check(call, &document) == ZARR_OK &&
-                           (document.kind != ZARR_NODE_GROUP || document.format != 3 ||
-                            zarri_check_v3_members(call, document.root, "") == ZARR_OK);
-        child->kind = (uint8_t)(sound ? document.kind : (uint32_t)ZARR_NODE_DAMAGED);
-        zarri_error_clear(call->error);
-    }
+    if (document.text != NULL) zarri_classify_document(call, child, &document);
     zarri_document_free(call, &document);
     return status;
 }
 
-#ifndef ZARR_TINY
+/* For a child without metadata of its own. */
+static zarr_status zarri_classify_entry(zarri_traversal *traversal, zarri_child *child) {
+    zarri_document entry = ZARR_ZERO_INIT;
+    const zarr_status status =
+        zarri_find_entry(&traversal->call, &entry, zarri_child_path(child), &traversal->catalogs, &child->catalog);
+    if (entry.text != NULL) zarri_classify_document(&traversal->call, child, &entry);
+    zarri_document_free(&traversal->call, &entry);
+    return status;
+}
+
 enum { ZARRI_CHILDREN_AT_ONCE = 64 };
 
 typedef struct zarri_siblings {
@@ -46,89 +68,106 @@ ZARRI_OWN_FRAME static void zarri_classify_ahead(const zarri_call *call, const z
     if (threads > 1)
         settings->parallel_for(settings->parallel_context, threads, count, zarri_classify_quietly, &siblings);
 }
-#endif
-
-static const char *zarri_last_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash != NULL ? slash + 1 : path;
-}
-
-typedef struct zarri_tour {
-    zarri_call call;
-    const zarr_options *options;
-    char *path;
-    zarri_document start;
-    zarri_catalog *catalog; /* One that was read for this call alone. */
-    zarri_child *pending;
-} zarri_tour;
 
 /* Opens the node where it starts, which must be of `kind` unless that is 0. End it also after a failure. */
-static zarr_status zarri_tour_begin(zarri_tour *tour, const char *path, uint32_t kind) {
-    ZARRI_TRY(zarri_clean_path(&tour->call, path, false, &tour->path));
-    ZARRI_TRY(zarri_catalog_consult(&tour->call, tour->path));
-    return zarri_document_open(&tour->call, &tour->start, tour->path, kind);
+static zarr_status zarri_traversal_begin(zarri_traversal *traversal, const char *path, uint32_t kind) {
+    ZARRI_TRY(zarri_clean_path(&traversal->call, path, false, &traversal->path));
+    ZARRI_TRY(zarri_catalog_consult(&traversal->call, traversal->path));
+    return zarri_document_open(&traversal->call, &traversal->start, traversal->path, kind);
+}
+
+/* Collects a group's children: from the copy that the call reads from, or else from a listing and from `describing`. */
+static zarr_status zarri_find_children(zarri_call *call, const char *path, const zarri_catalog *describing,
+                                       zarri_child **children) {
+    const zarri_catalog *in_use = zarri_catalog_in_use(call);
+    return zarri_collect_children(call, path, in_use == NULL, in_use != NULL ? in_use : describing, children);
+}
+
+/* Goes on from the nearest copy that has the group, in a store that cannot list. */
+static zarr_status zarri_traversal_use_copy(zarri_traversal *traversal, zarr_status refusal) {
+    zarri_call *call = &traversal->call;
+    const zarri_catalog *catalog = NULL;
+    zarri_document *start = &traversal->start;
+    zarri_forgive(call);
+    if (start->format == 3 && start->catalogs == NULL && traversal->catalogs == NULL)
+        ZARRI_TRY(zarri_catalog_make(call, traversal->path, start, &traversal->catalogs));
+    ZARRI_TRY(zarri_catalog_nearest(call, traversal->path, start->format, &traversal->catalogs, &catalog));
+    if (catalog == NULL)
+        return ZARRI_FAIL(call, refusal, "%s, and no consolidated metadata has this group",
+                          refusal == ZARR_ERR_PERMISSION ? "listing was denied" : "this store cannot list its keys");
+    call->catalog = catalog;
+    return zarri_find_children(call, traversal->path, NULL, &traversal->pending);
 }
 
 /* Makes the children of the group where it starts pending. */
-static zarr_status zarri_tour_enter(zarri_tour *tour) {
-    zarri_call *call = &tour->call;
-#ifndef ZARR_TINY
-    if (call->catalog == NULL && call->store->driver.list == NULL)
-        ZARRI_TRY(zarri_catalog_search(call, tour->path, &tour->start, &tour->catalog));
-#endif
-    zarri_document_free(call, &tour->start);
-    return zarri_collect_children(call, tour->path, &tour->pending);
+static zarr_status zarri_traversal_enter(zarri_traversal *traversal) {
+    zarri_call *call = &traversal->call;
+    const zarri_catalog *describing = NULL;
+    if (zarri_is_described(&traversal->start)) { /* Its children may still have metadata of their own. */
+        describing = call->catalog;
+        traversal->catalogs = traversal->start.catalogs;
+        traversal->start.catalogs = NULL;
+        call->catalog = NULL;
+    }
+    zarr_status status = zarri_find_children(call, traversal->path, describing, &traversal->pending);
+    if (ZARRI_CONSOLIDATION && traversal->pending == NULL && zarri_cannot_list(call, status))
+        status = zarri_traversal_use_copy(traversal, status);
+    zarri_document_free(call, &traversal->start);
+    return status;
 }
 
 /* Finds out what a pending child is. */
-static zarr_status zarri_tour_meet(zarri_tour *tour, zarri_child *child) {
-#ifndef ZARR_TINY
-    if (zarri_is_remote(tour->call.store) && tour->call.catalog == NULL)
-        zarri_classify_ahead(&tour->call, tour->options, child);
-#endif
-    return child->is_known ? ZARR_OK : zarri_classify(&tour->call, child);
+static zarr_status zarri_traversal_identify(zarri_traversal *traversal, zarri_child *child) {
+    zarri_call *call = &traversal->call;
+    const bool asks_store = zarri_catalog_in_use(call) == NULL;
+    if (ZARRI_THREADS && zarri_is_remote(call->store) && asks_store)
+        zarri_classify_ahead(call, traversal->options, child);
+    const zarr_status status = child->is_known ? ZARR_OK : zarri_classify(call, child);
+    if (status != ZARR_OK) return zarri_skip_lost_and_found(call, zarri_child_path(child), status);
+    return ZARRI_DESCRIBED_NODES && asks_store && child->format == 0 ? zarri_classify_entry(traversal, child) : ZARR_OK;
 }
 
-static zarr_status zarri_tour_end(zarri_tour *tour, zarr_status status) {
-    zarri_free_children(&tour->call, tour->pending);
-    zarri_document_free(&tour->call, &tour->start);
-    if (ZARRI_FULL) zarri_catalog_free(tour->call.allocator, tour->catalog);
-    zarri_release(tour->call.allocator, tour->path);
+static zarr_status zarri_traversal_end(zarri_traversal *traversal, zarr_status status) {
+    zarri_free_children(&traversal->call, traversal->pending);
+    zarri_document_free(&traversal->call, &traversal->start);
+    if (ZARRI_CONSOLIDATION) zarri_catalog_free(traversal->call.allocator, traversal->catalogs);
+    zarri_release(traversal->call.allocator, traversal->path);
     return status;
 }
 
 ZARR_API zarr_status zarr_list(zarr_store *store, const char *path, zarr_child_visitor visit, void *context,
                                const zarr_options *options, zarr_error *error) {
-    zarri_tour tour = ZARR_ZERO_INIT;
-    zarri_call_begin(&tour.call, store, options, error);
-    tour.options = options;
-    if (visit == NULL) return ZARRI_FAIL(&tour.call, ZARR_ERR_ARGUMENT, "%s is NULL", "visit");
-    zarr_status status = zarri_tour_begin(&tour, path, ZARR_NODE_GROUP);
-    if (status == ZARR_OK) status = zarri_tour_enter(&tour);
-    for (zarri_child *child = tour.pending; status == ZARR_OK && child != NULL; child = child->next) {
-        status = zarri_tour_meet(&tour, child);
+    zarri_traversal traversal = ZARR_ZERO_INIT;
+    zarri_call_begin(&traversal.call, store, options, error);
+    traversal.options = options;
+    if (visit == NULL) return ZARRI_FAIL(&traversal.call, ZARR_ERR_ARGUMENT, "%s is NULL", "visit");
+    zarr_status status = zarri_traversal_begin(&traversal, path, ZARR_NODE_GROUP);
+    if (status == ZARR_OK) status = zarri_traversal_enter(&traversal);
+    for (zarri_child *child = traversal.pending; status == ZARR_OK && child != NULL; child = child->next) {
+        status = zarri_traversal_identify(&traversal, child);
         if (child->kind != 0 && !visit(context, zarri_last_name(zarri_child_path(child)), child->kind)) break;
     }
-    return zarri_tour_end(&tour, status);
+    return zarri_traversal_end(&traversal, status);
 }
 
-#ifndef ZARR_TINY
+#if ZARRI_WALKS
 /* Visits the first pending child. Its own children take its place, so the walk needs no recursion. */
-static zarr_status zarri_tour_step(zarri_tour *tour, zarr_walk_visitor visit, void *context, uint32_t *answer) {
-    zarri_call *call = &tour->call;
-    zarri_child *child = tour->pending, *below = NULL, **end = &below;
+static zarr_status zarri_walk_step(zarri_traversal *traversal, zarr_walk_visitor visit, void *context,
+                                   uint32_t *answer) {
+    zarri_call *call = &traversal->call;
+    zarri_child *child = traversal->pending, *below = NULL, **end = &below;
     const char *path = zarri_child_path(child);
-    const size_t depth = zarri_path_depth(path) - zarri_path_depth(tour->path);
-    ZARRI_TRY(zarri_tour_meet(tour, child));
+    const size_t depth = zarri_path_depth(path) - zarri_path_depth(traversal->path);
+    ZARRI_TRY(zarri_traversal_identify(traversal, child));
     const zarr_walk_entry entry = {path, zarri_last_name(path), child->kind, child->format, (uint32_t)depth};
     call->blamed = path;
     if (entry.kind != 0) ZARRI_TRY(zarri_check_group_depth(call, depth));
     *answer = entry.kind != 0 ? visit(context, &entry) : (uint32_t)ZARR_WALK_SKIP;
     const bool descends = entry.kind == ZARR_NODE_GROUP && *answer == ZARR_WALK_CONTINUE;
-    const zarr_status status = descends ? zarri_collect_children(call, path, &below) : ZARR_OK;
+    const zarr_status status = descends ? zarri_find_children(call, path, child->catalog, &below) : ZARR_OK;
     while (*end != NULL) end = &(*end)->next;
     *end = child->next;
-    tour->pending = below;
+    traversal->pending = below;
     call->blamed = NULL;
     zarri_release(call->allocator, child);
     return status;
@@ -136,17 +175,18 @@ static zarr_status zarri_tour_step(zarri_tour *tour, zarr_walk_visitor visit, vo
 
 ZARR_API zarr_status zarr_walk(zarr_store *store, const char *path, zarr_walk_visitor visit, void *context,
                                const zarr_options *options, zarr_error *error) {
-    zarri_tour tour = ZARR_ZERO_INIT;
-    zarri_call_begin(&tour.call, store, options, error);
-    tour.options = options;
-    if (visit == NULL) return ZARRI_FAIL(&tour.call, ZARR_ERR_ARGUMENT, "%s is NULL", "visit");
-    zarr_status status = zarri_tour_begin(&tour, path, 0);
-    if (status != ZARR_OK) return zarri_tour_end(&tour, status);
-    const zarr_walk_entry start = {tour.path, zarri_last_name(tour.path), tour.start.kind, tour.start.format, 0};
+    zarri_traversal traversal = ZARR_ZERO_INIT;
+    const zarri_document *first = &traversal.start;
+    zarri_call_begin(&traversal.call, store, options, error);
+    traversal.options = options;
+    if (visit == NULL) return ZARRI_FAIL(&traversal.call, ZARR_ERR_ARGUMENT, "%s is NULL", "visit");
+    zarr_status status = zarri_traversal_begin(&traversal, path, 0);
+    if (status != ZARR_OK) return zarri_traversal_end(&traversal, status);
+    const zarr_walk_entry start = {traversal.path, zarri_last_name(traversal.path), first->kind, first->format, 0};
     uint32_t answer = visit(context, &start);
-    if (start.kind == ZARR_NODE_GROUP && answer == ZARR_WALK_CONTINUE) status = zarri_tour_enter(&tour);
-    while (status == ZARR_OK && answer != ZARR_WALK_STOP && tour.pending != NULL)
-        status = zarri_tour_step(&tour, visit, context, &answer);
-    return zarri_tour_end(&tour, status);
+    if (start.kind == ZARR_NODE_GROUP && answer == ZARR_WALK_CONTINUE) status = zarri_traversal_enter(&traversal);
+    while (status == ZARR_OK && answer != ZARR_WALK_STOP && traversal.pending != NULL)
+        status = zarri_walk_step(&traversal, visit, context, &answer);
+    return zarri_traversal_end(&traversal, status);
 }
 #endif

@@ -19,6 +19,7 @@ struct zarr_array {
     uint64_t text_hash;
     size_t text_size;
     uint64_t *text_shape;
+    bool from_copy; /* It was opened from consolidated metadata. */
 };
 
 /* A selection along one axis of the array, a shard or a chunk, counted from that unit's start. */
@@ -264,22 +265,15 @@ ZARRI_PRIVATE zarr_status zarri_array_from(zarri_call *call, const char *path, c
                                            zarr_array **array);
 /* Loads the metadata that is stored now, checks that it is still this array's, and gives its shape to the job. */
 ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *document);
+/* The same for a call that changes nothing, to which an array's entry in consolidated metadata may do as well. */
+ZARRI_PRIVATE zarr_status zarri_job_reload_to_read(zarri_job *job, zarri_document *document);
 /* Notes that `text` is the array's metadata with the job's shape. */
 ZARRI_PRIVATE void zarri_job_note_text(const zarri_job *job, const char *text, size_t size);
 /* Gives the job's shape to the handle, unless that has changed since `*changes` was read. NULL: regardless. */
 ZARRI_PRIVATE bool zarri_job_adopt_shape(const zarri_job *job, const uint64_t *changes);
 
 #ifndef ZARR_NO_WRITE
-/* removal.c. Removes the listed keys that `picks`, unless NULL, accepts. It gets their names below `path`. */
-typedef bool (*zarri_key_filter)(const void *context, const char *name);
-ZARRI_PRIVATE zarr_status zarri_remove_keys(zarri_call *call, const char *path, uint32_t flags, zarri_key_filter picks,
-                                            const void *context);
-
-/* tree.c. The caller holds the node's lock exclusively. */
-ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, unsigned depth);
-/* Removes chunks that an interrupted deletion left, and that a new array would take for its own. */
-ZARRI_PRIVATE zarr_status zarri_sweep_orphans(zarri_call *call, const char *path, const zarri_meta *meta);
-/* Replaces or, with no text, removes the key `name` below `path`. */
+/* tree.c. Replaces or, with no text, removes the key `name` below `path`. */
 ZARRI_PRIVATE zarr_status zarri_put_below(zarri_call *call, const char *path, const char *name, const char *text);
 #endif
 

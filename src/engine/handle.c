@@ -1,4 +1,5 @@
 /* Makes an array's handle, and compares it with what is stored now. */
+#include "../format/consolidated.h"
 #include "engine.h"
 
 static zarr_status zarri_array_fill_in(zarri_call *call, const char *path, const zarri_document *document,
@@ -6,6 +7,7 @@ static zarr_status zarri_array_fill_in(zarri_call *call, const char *path, const
     const size_t path_size = strlen(path) + 1, key_size = strlen(document->key) + 1;
     array->store = call->store;
     array->meta.lasting = true;
+    if (ZARRI_DESCRIBED_NODES) array->from_copy = call->catalog != NULL;
     array->text_size = document->size;
     array->text_hash = zarri_hash(0, document->text, document->size);
     char *names = (char *)zarri_meta_allocate(call, &array->meta, path_size + key_size);
@@ -52,6 +54,8 @@ ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *docum
     document->format = array->meta.format;
     document->kind = ZARR_NODE_ARRAY;
     ZARRI_TRY(zarri_load_text(job->call, array->key, &document->text, &document->size));
+    if (ZARRI_DESCRIBED_NODES && document->text == NULL && array->from_copy)
+        return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was deleted, or only consolidated metadata describes it");
     if (document->text == NULL)
         return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened", "deleted");
     const uint64_t hash = zarri_hash(0, document->text, document->size);
@@ -61,6 +65,17 @@ ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *docum
     zarri_leave(array->store);
     document->root = zarri_json_root(document->text);
     return unchanged ? ZARR_OK : zarri_take_shape(job, document);
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_reload_to_read(zarri_job *job, zarri_document *document) {
+    const zarr_status status = zarri_job_reload(job, document);
+    const bool is_missing = status == ZARR_ERR_STALE && document->text == NULL;
+    if (!ZARRI_DESCRIBED_NODES || !is_missing || !job->array->from_copy) return status;
+    zarri_forgive(job->call);
+    ZARRI_TRY(zarri_document_describe(job->call, document, job->array->path));
+    job->call->blamed = job->array->key;
+    if (document->text != NULL) return zarri_take_shape(job, document);
+    return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened", "deleted");
 }
 
 ZARRI_PRIVATE void zarri_job_note_text(const zarri_job *job, const char *text, size_t size) {

@@ -67,9 +67,7 @@ static zarr_status zarri_read_chunk_past_caches(zarri_worker *worker, const zarr
 }
 
 ZARRI_PRIVATE bool zarri_keys_in_doubt(const zarri_job *job) {
-    const zarri_meta *meta = job->meta;
-    const bool undeclared = ZARRI_IS_V2(meta->format) && !meta->separator_declared && meta->separator != '/';
-    return ZARRI_MORE_CHECKS && undeclared && meta->rank >= 2 && job->call->store->driver.list == NULL;
+    return ZARRI_MORE_CHECKS && ZARRI_IS_V2(job->meta->format) && job->meta->separator_guessed;
 }
 
 ZARRI_PRIVATE zarr_status zarri_confirm_absent(zarri_worker *worker) {

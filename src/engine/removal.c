@@ -1,12 +1,12 @@
-/* Removes listed keys: those of a remote store side by side, since each takes a round trip. */
-#include "engine.h"
+/* Removes listed keys: those of a remote store in parallel, since each takes a round trip. */
+#include "tree.h"
 #ifndef ZARR_NO_WRITE
 
 enum { ZARRI_REMOVALS_AT_ONCE = 512 };
 
 typedef struct zarri_removal {
     zarri_call *call;
-    zarri_key_filter picks;
+    zarri_key_filter pick;
     const void *context;
     char **keys; /* NULL: each is removed at once. */
     size_t count;
@@ -48,16 +48,18 @@ static zarr_status zarri_remove_collected(zarri_removal *removal, zarr_status st
 
 static zarr_status zarri_take_key(zarri_call *call, void *context, const char *key, const char *name, bool is_prefix) {
     zarri_removal *removal = (zarri_removal *)context;
-    if (is_prefix || (removal->picks != NULL && !removal->picks(removal->context, name))) return ZARR_OK;
-    if (!ZARRI_FULL || removal->keys == NULL) return zarri_remove(call, key);
+    bool picked = false;
+    if (!is_prefix) ZARRI_TRY(removal->pick(call, removal->context, key, name, &picked));
+    if (!picked) return ZARR_OK;
+    if (!ZARRI_REMOTE || removal->keys == NULL) return zarri_remove(call, key);
     removal->keys[removal->count] = zarri_join(call, "", key);
     if (removal->keys[removal->count] == NULL) return ZARR_ERR_MEMORY;
     return ++removal->count == ZARRI_REMOVALS_AT_ONCE ? zarri_remove_collected(removal, ZARR_OK) : ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_remove_keys(zarri_call *call, const char *path, uint32_t flags, zarri_key_filter picks,
+ZARRI_PRIVATE zarr_status zarri_remove_keys(zarri_call *call, const char *path, uint32_t flags, zarri_key_filter pick,
                                             const void *context) {
-    zarri_removal removal = {call, picks, context, NULL, 0, NULL};
+    zarri_removal removal = {call, pick, context, NULL, 0, NULL};
     if (!zarri_is_remote(call->store)) return zarri_list(call, path, flags, zarri_take_key, &removal);
     zarr_error first = ZARR_ZERO_INIT;
     removal.first = &first;

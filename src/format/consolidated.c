@@ -1,6 +1,5 @@
 /* Loads consolidated metadata, and serves documents and listings from it. */
 #include "consolidated.h"
-#ifndef ZARR_TINY
 
 /* Finds the object of entries in a checked zarr.json or .zmetadata. `*entries` is NULL if a zarr.json has none. */
 static zarr_status zarri_catalog_find_entries(zarri_call *call, const zarri_document *holder, const char **entries) {
@@ -18,24 +17,26 @@ static zarr_status zarri_catalog_find_entries(zarri_call *call, const zarri_docu
     return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "the consolidated metadata", *entries, "expected an object");
 }
 
-/* Takes the holder's text, if it has entries. */
-static zarr_status zarri_catalog_make(zarri_call *call, const char *group, zarri_document *holder,
-                                      zarri_catalog **catalog) {
+ZARRI_PRIVATE zarr_status zarri_catalog_make(zarri_call *call, const char *group, zarri_document *holder,
+                                             zarri_catalog **loaded) {
     const char *entries;
     ZARRI_TRY(zarri_catalog_find_entries(call, holder, &entries));
     if (entries == NULL) return ZARR_OK;
-    *catalog = (zarri_catalog *)zarri_allocate_zeroed(call, sizeof **catalog, true);
-    if (*catalog == NULL) return ZARR_ERR_MEMORY;
-    (*catalog)->text = holder->text;
-    (*catalog)->entries = zarri_bytes_of(entries, (size_t)(zarri_json_end(entries) - entries));
-    (*catalog)->format = holder->format;
-    (*catalog)->prefix_size = strlen(group) + (*group != '\0');
+    zarri_catalog *catalog = (zarri_catalog *)zarri_allocate_zeroed(call, sizeof *catalog + strlen(group) + 1, true);
+    if (catalog == NULL) return ZARR_ERR_MEMORY;
+    memcpy(catalog + 1, group, strlen(group) + 1);
+    catalog->next = *loaded;
+    catalog->text = holder->text;
+    catalog->entries = zarri_bytes_of(entries, (size_t)(zarri_json_end(entries) - entries));
+    catalog->format = holder->format;
+    catalog->prefix_size = strlen(group) + (*group != '\0');
     holder->text = NULL;
-    return zarri_json_index_build(call, &(*catalog)->index, entries, true);
+    *loaded = catalog;
+    return zarri_json_index_build(call, &catalog->index, entries, true);
 }
 
-/* `*catalog` starts as NULL, and stays so if the group has no copy. Free it also after a failure. */
-static zarr_status zarri_catalog_load(zarri_call *call, const char *group, uint32_t format, zarri_catalog **catalog) {
+/* Adds the group's copy to `*loaded`, if it has one. Free that also after a failure. */
+static zarr_status zarri_catalog_load(zarri_call *call, const char *group, uint32_t format, zarri_catalog **loaded) {
     zarri_document holder = ZARR_ZERO_INIT;
     zarr_status status = format != 2 ? zarri_document_load(call, &holder, group, ZARRI_V3_NAME) : ZARR_OK;
     holder.format = holder.text != NULL || format == 3 ? 3 : 2;
@@ -43,7 +44,7 @@ static zarr_status zarri_catalog_load(zarri_call *call, const char *group, uint3
         status = zarri_document_load(call, &holder, group, ZARRI_V2_CONSOLIDATED_NAME);
     if (status == ZARR_OK && holder.text != NULL) {
         status = zarri_json_check(call, holder.text, holder.size, true, &holder.root);
-        if (status == ZARR_OK) status = zarri_catalog_make(call, group, &holder, catalog);
+        if (status == ZARR_OK) status = zarri_catalog_make(call, group, &holder, loaded);
     }
     zarri_document_free(call, &holder);
     return status;
@@ -62,19 +63,20 @@ static const char *zarri_catalog_find(const zarri_catalog *catalog, const char *
     return *path == '\0' ? catalog->text : zarri_json_index_find(&catalog->index, path);
 }
 
-/* Sets call->catalog if `catalog`, which may be NULL, has the node at `path`. */
-static zarr_status zarri_catalog_use(zarri_call *call, const zarri_catalog *catalog, const char *path) {
-    static const char names[][10] = {ZARRI_V3_NAME, ZARRI_V2_ARRAY_NAME, ZARRI_V2_GROUP_NAME};
+/* Sets `*found` to `catalog`, which may be NULL, if that has the node at `path`. */
+static zarr_status zarri_catalog_try(zarri_call *call, const zarri_catalog *catalog, const char *path,
+                                     const zarri_catalog **found) {
     call->blamed = path;
-    for (size_t i = 0; catalog != NULL && call->catalog == NULL && i < ZARRI_COUNT(names); i++) {
-        char *key = zarri_join(call, path, names[i]);
+    for (size_t i = 0; catalog != NULL && *found == NULL && i < ZARRI_COUNT(zarri_node_names); i++) {
+        char *key = zarri_join(call, path, zarri_node_names[i]);
         if (key == NULL) return ZARR_ERR_MEMORY;
-        if (zarri_catalog_find(catalog, path, names[i], key) != NULL) call->catalog = catalog;
+        if (zarri_catalog_find(catalog, path, zarri_node_names[i], key) != NULL) *found = catalog;
         zarri_release(call->allocator, key);
     }
     return ZARR_OK;
 }
 
+#if ZARRI_CONSOLIDATION
 ZARRI_PRIVATE zarr_status zarri_catalog_consult(zarri_call *call, const char *path) {
     zarr_store *store = call->store;
     zarri_catalog *loaded = NULL;
@@ -92,7 +94,7 @@ ZARRI_PRIVATE zarr_status zarri_catalog_consult(zarri_call *call, const char *pa
     const zarri_catalog *kept = store->catalog_ended ? NULL : store->catalog;
     zarri_leave(store);
     zarri_catalog_free(call->allocator, loaded);
-    return status == ZARR_OK ? zarri_catalog_use(call, kept, path) : status;
+    return status == ZARR_OK ? zarri_catalog_try(call, kept, path, &call->catalog) : status;
 }
 
 /* Other threads may still be reading it, so it stays in memory until the store closes. */
@@ -102,27 +104,25 @@ ZARRI_PRIVATE void zarri_catalog_retire(zarr_store *store) {
     store->catalog_ended = true;
     zarri_leave(store);
 }
+#endif
 
-ZARRI_PRIVATE zarr_status zarri_catalog_search(zarri_call *call, const char *path, zarri_document *group,
-                                               zarri_catalog **catalog) {
-    char *above = zarri_join(call, "", path);
-    if (above == NULL) return ZARR_ERR_MEMORY;
-    zarr_status status = group->format == 3 ? zarri_catalog_make(call, path, group, catalog)
-                                            : zarri_catalog_load(call, path, group->format, catalog);
-    while (status == ZARR_OK) {
-        status = zarri_catalog_use(call, *catalog, path);
-        if (status != ZARR_OK || call->catalog != NULL || *above == '\0') break;
-        zarri_catalog_free(call->allocator, *catalog);
-        *catalog = NULL;
-        char *slash = strrchr(above, '/');
-        *(slash != NULL ? slash : above) = '\0';
-        status = zarri_catalog_load(call, above, group->format, catalog);
-    }
+static const zarri_catalog *zarri_catalog_of(const zarri_catalog *loaded, const char *group) {
+    while (loaded != NULL && strcmp((const char *)(loaded + 1), group) != 0) loaded = loaded->next;
+    return loaded;
+}
+
+ZARRI_PRIVATE zarr_status zarri_catalog_nearest(zarri_call *call, const char *path, uint32_t format,
+                                                zarri_catalog **loaded, const zarri_catalog **nearest) {
+    char *group = zarri_join(call, "", path);
+    zarr_status status = ZARR_OK;
+    if (group == NULL) return ZARR_ERR_MEMORY;
+    do {
+        if (zarri_catalog_of(*loaded, group) == NULL) status = zarri_catalog_load(call, group, format, loaded);
+        if (status == ZARR_OK) status = zarri_catalog_try(call, zarri_catalog_of(*loaded, group), path, nearest);
+    } while (status == ZARR_OK && *nearest == NULL && zarri_go_up(group));
     call->blamed = path;
-    zarri_release(call->allocator, above);
-    if (status != ZARR_OK || call->catalog != NULL) return status;
-    return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED,
-                      "this store cannot list its keys, and no consolidated metadata has this group");
+    zarri_release(call->allocator, group);
+    return status;
 }
 
 static void zarri_build_copied_entry(zarri_text *text, const void *value) {
@@ -137,14 +137,24 @@ static void zarri_build_emptied_holder(zarri_text *text, const void *context) {
     zarri_text_print(text, "{}%s", entries + catalog->entries.size);
 }
 
-ZARRI_PRIVATE zarr_status zarri_catalog_copy_out(zarri_call *call, zarri_document *document, const char *path,
-                                                 const char *name) {
-    const char *value = zarri_catalog_find(call->catalog, path, name, document->key);
+ZARRI_PRIVATE zarr_status zarri_catalog_load_key(zarri_call *call, const zarri_catalog *catalog,
+                                                 zarri_document *document, const char *path, const char *name) {
+    ZARRI_TRY(zarri_document_name(call, document, path, name));
+    const char *value = zarri_catalog_find(catalog, path, name, document->key);
     if (value == NULL) return ZARR_OK;
-    document->text = value == call->catalog->text ? zarri_text_build(call, zarri_build_emptied_holder, call->catalog)
-                                                  : zarri_text_build(call, zarri_build_copied_entry, value);
+    document->text = value == catalog->text ? zarri_text_build(call, zarri_build_emptied_holder, catalog)
+                                            : zarri_text_build(call, zarri_build_copied_entry, value);
     if (document->text == NULL) return ZARR_ERR_MEMORY;
     document->size = strlen(document->text);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_catalog_node(zarri_call *call, const zarri_catalog *catalog, zarri_document *document,
+                                             const char *path) {
+    for (uint32_t i = 0; document->text == NULL && i < ZARRI_COUNT(zarri_node_names); i++) {
+        ZARRI_TRY(zarri_catalog_load_key(call, catalog, document, path, zarri_node_names[i]));
+        zarri_document_presume(document, i);
+    }
     return ZARR_OK;
 }
 
@@ -161,8 +171,8 @@ static zarr_status zarri_catalog_visit(zarri_call *call, const char *path, const
     return status;
 }
 
-ZARRI_PRIVATE zarr_status zarri_catalog_list(zarri_call *call, const char *path, zarri_visitor visit, void *context) {
-    const zarri_catalog *catalog = call->catalog;
+ZARRI_PRIVATE zarr_status zarri_catalog_list(zarri_call *call, const zarri_catalog *catalog, const char *path,
+                                             zarri_visitor visit, void *context) {
     const zarri_json_index *index = &catalog->index;
     call->blamed = path;
     char *prefix = zarri_join(call, zarri_catalog_relative(catalog, path), "");
@@ -180,5 +190,3 @@ ZARRI_PRIVATE zarr_status zarri_catalog_list(zarri_call *call, const char *path,
     zarri_release(call->allocator, prefix);
     return status;
 }
-
-#endif

@@ -73,6 +73,7 @@ typedef struct zarri_meta {
     bool variable;
     bool prefixed_keys;
     bool separator_declared;
+    bool separator_guessed; /* It is not declared, the store could not list, and the first chunk is not nested. */
     char separator;
     uint32_t chunkless_axes; /* A bit for each axis whose chunk length is 0, and which so cannot grow. */
     uint32_t depth;          /* The number of levels. */
@@ -89,7 +90,30 @@ typedef struct zarri_document {
     const char *root;
     uint32_t format;
     uint32_t kind;
+    struct zarri_catalog *catalogs; /* If only consolidated metadata describes the node: what was read to find it. */
 } zarri_document;
+
+#define ZARRI_NO_NODE_HERE "no array or group here (no zarr.json, .zarray or .zgroup)"
+
+/* The keys that make a folder a node, in the order in which they count. */
+static const char zarri_node_names[][10] ZARRI_MAYBE_UNUSED = {ZARRI_V3_NAME, ZARRI_V2_ARRAY_NAME, ZARRI_V2_GROUP_NAME};
+
+/* Sets what a document is by which of those names it has. Only its check tells a v3 group from an array. */
+ZARRI_INLINE void zarri_document_presume(zarri_document *document, uint32_t name) {
+    document->format = name == 0 ? 3 : 2;
+    document->kind = name == 2 ? ZARR_NODE_GROUP : ZARR_NODE_ARRAY;
+}
+
+/* Gives a document the key `name` below `path`. */
+ZARRI_INLINE zarr_status zarri_document_name(zarri_call *call, zarri_document *document, const char *path,
+                                             const char *name) {
+    zarri_release(call->allocator, document->key);
+    call->blamed = path;
+    document->key = zarri_join(call, path, name);
+    if (document->key == NULL) return ZARR_ERR_MEMORY;
+    call->blamed = document->key;
+    return ZARR_OK;
+}
 
 /* For a type that needs no more than its number. */
 ZARRI_PRIVATE void zarri_meta_set_dtype(zarri_meta *meta, uint32_t dtype);
@@ -205,6 +229,8 @@ ZARRI_PRIVATE const char *zarri_extension(const char *extension, const char **se
 ZARRI_PRIVATE zarr_status zarri_parse_v2(zarri_call *call, zarri_meta *meta, const char *root);
 /* Takes up what v2 keeps outside .zarray: the dimension names, and a separator that is not declared. */
 ZARRI_PRIVATE zarr_status zarri_complete_v2(zarri_call *call, zarri_meta *meta, const char *path);
+#else
+#define zarri_complete_v2(call, meta, path) ZARR_OK
 #endif
 
 /* Loads the key `name` below `path` into a document that holds no text yet. */
@@ -214,14 +240,17 @@ ZARRI_PRIVATE zarr_status zarri_document_load(zarri_call *call, zarri_document *
 ZARRI_PRIVATE zarr_status zarri_document_find(zarri_call *call, zarri_document *document, const char *path);
 /* Checks its syntax and version, and finds its kind. Without a node: ZARR_ERR_NOT_FOUND. */
 ZARRI_PRIVATE zarr_status zarri_document_check(zarri_call *call, zarri_document *document);
-/* Both; and unless `kind` is 0, the node must be of that kind. */
+/* Both, also for a node that only consolidated metadata describes. Unless `kind` is 0, it must be of that kind. */
 ZARRI_PRIVATE zarr_status zarri_document_open(zarri_call *call, zarri_document *document, const char *path,
                                               uint32_t kind);
 ZARRI_PRIVATE void zarri_document_free(zarri_call *call, zarri_document *document);
+/* Whether the start of a large zarr.json shows a group with consolidated metadata, which then need not be loaded. */
+ZARRI_PRIVATE zarr_status zarri_glance_at_group(zarri_call *call, const char *path, bool *is_group);
 /* Loads v2's .zattrs as a document, whose root is NULL if there is none. */
 ZARRI_PRIVATE zarr_status zarri_document_open_attributes(zarri_call *call, zarri_document *document, const char *path);
 
-/* Gives `path` without needless slashes, in new memory. `creating` applies the rules for new names. */
+/* Gives `path` without needless slashes, in new memory. `creating` refuses the names that no node can have,
+ * and without ZARRI_MORE_CHECKS those of zarri_check_new_name too. */
 ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, bool creating, char **clean);
 /* Counts the names in a clean path. */
 ZARRI_PRIVATE size_t zarri_path_depth(const char *path);
@@ -233,8 +262,12 @@ ZARRI_PRIVATE bool zarri_parse_chunk_key(const zarri_meta *meta, const char *nam
 /* Whether it has the form of one, with so many parts between separators; 0 is any number. */
 ZARRI_PRIVATE bool zarri_is_chunk_key(const char *name, bool prefixed, char separator, uint32_t parts);
 ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size);
-/* What macOS and unfinished copies leave in a group, and listings skip. */
-ZARRI_PRIVATE bool zarri_is_hidden_name(const char *name, size_t size);
+/* What macOS and unfinished copies leave in a group. Listings skip it unless it is a sound node. */
+ZARRI_PRIVATE bool zarri_is_scratch_name(const char *name, size_t size);
+/* Fails if the path's last name is one that other writers may give a node, but that would trouble some readers. */
+ZARRI_PRIVATE zarr_status zarri_check_new_name(zarri_call *call, const char *path);
+/* Cuts the last name off a clean path. Returns false if it was the root's. */
+ZARRI_PRIVATE bool zarri_go_up(char *path);
 
 #ifndef ZARR_NO_WRITE
 /* Writes the metadata for `desc`, and for v2 its attributes, into new memory. `*attributes` may stay NULL. */

@@ -1,5 +1,5 @@
 /* The paths of nodes and the keys of chunks. */
-#include "format.h"
+#include "leftovers.h"
 
 ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size) {
     const char *reserved =
@@ -9,15 +9,37 @@ ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size) {
     return false;
 }
 
-ZARRI_PRIVATE bool zarri_is_hidden_name(const char *name, size_t size) {
+ZARRI_PRIVATE bool zarri_is_scratch_name(const char *name, size_t size) {
     return zarri_after(name, "._") != NULL || (size > 8 && zarri_after(name + size - 8, ".partial") != NULL);
 }
 
-/* zarr-python takes a backslash for a slash, and xarray then refuses the whole group. */
 static bool zarri_is_reserved_name(const char *name, size_t size) {
-    if (ZARRI_FULL && (zarri_is_hidden_name(name, size) || memchr(name, '\\', size) != NULL)) return true;
-    return zarri_is_metadata_name(name, size) || zarri_after(name, "__") != NULL ||
-           (size >= 7 && zarri_after(name + size - 7, ".__lock") != NULL) || !zarri_is_utf8(name, size);
+    if (ZARRI_MORE_CHECKS && zarri_after(name, ZARRI_MARKER_NAME) == name + size) return true;
+    return zarri_is_metadata_name(name, size) || (size >= 7 && zarri_after(name + size - 7, ".__lock") != NULL);
+}
+
+/* zarr-python takes a backslash for a slash, and xarray then refuses the whole group. */
+static bool zarri_is_unwise_name(const char *name, size_t size, size_t dots) {
+    if (ZARRI_MORE_CHECKS && (zarri_is_scratch_name(name, size) || memchr(name, '\\', size) != NULL)) return true;
+    return dots == size || zarri_after(name, "__") != NULL || !zarri_is_utf8(name, size);
+}
+
+static zarr_status zarri_refuse_name(zarri_call *call, const char *name, size_t size) {
+    return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "a node cannot be named \"%.*s\"", (int)ZARRI_MIN(size, 64), name);
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_new_name(zarri_call *call, const char *path) {
+    const char *name = zarri_last_name(path);
+    const size_t size = strlen(name);
+    call->blamed = path;
+    return size > 0 && zarri_is_unwise_name(name, size, strspn(name, ".")) ? zarri_refuse_name(call, name, size) : ZARR_OK;
+}
+
+ZARRI_PRIVATE bool zarri_go_up(char *path) {
+    const size_t last = (size_t)(zarri_last_name(path) - path);
+    if (*path == '\0') return false;
+    path[last > 0 ? last - 1 : 0] = '\0';
+    return true;
 }
 
 ZARRI_PRIVATE size_t zarri_path_depth(const char *path) {
@@ -27,7 +49,7 @@ ZARRI_PRIVATE size_t zarri_path_depth(const char *path) {
 }
 
 ZARRI_PRIVATE zarr_status zarri_check_group_depth(zarri_call *call, size_t depth) {
-    const uint32_t asked = ZARRI_FULL ? call->store->options.max_group_depth : 0;
+    const uint32_t asked = ZARRI_MORE_OPTIONS ? call->store->options.max_group_depth : 0;
     const size_t limit = asked != 0 ? asked : ZARR_DEFAULT_MAX_GROUP_DEPTH;
     if (depth <= limit) return ZARR_OK;
     return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "groups nest deeper than max_group_depth, %zu", limit);
@@ -45,14 +67,14 @@ ZARRI_PRIVATE zarr_status zarri_clean_path(zarri_call *call, const char *path, b
         size_t dots = 0;
         for (size = 0; path[size] != '\0' && path[size] != '/'; size++) dots += path[size] == '.';
         if (size == 0) continue;
-        if ((dots == size && (creating || size <= 2)) || (creating && zarri_is_reserved_name(path, size)))
-            return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "a node cannot be named \"%.*s\"", (int)ZARRI_MIN(size, 64),
-                              path);
+        const bool is_taken = creating && zarri_is_reserved_name(path, size);
+        const bool is_unwise = !ZARRI_MORE_CHECKS && creating && zarri_is_unwise_name(path, size, dots);
+        if ((dots == size && size <= 2) || is_taken || is_unwise) return zarri_refuse_name(call, path, size);
         if (text.size > 0) zarri_text_add(&text, "/", 1);
         zarri_text_add(&text, path, size);
     }
     call->blamed = *clean;
-    return ZARRI_FULL && creating ? zarri_check_group_depth(call, zarri_path_depth(*clean)) : ZARR_OK;
+    return ZARRI_MORE_OPTIONS && creating ? zarri_check_group_depth(call, zarri_path_depth(*clean)) : ZARR_OK;
 }
 
 ZARRI_PRIVATE size_t zarri_key_capacity(const zarri_meta *meta, const char *path) {

@@ -86,19 +86,26 @@ static zarr_status zarri_has_nested_origin(zarri_call *call, const zarri_meta *m
     return status;
 }
 
-/* Older writers nested their chunks without saying so, and a later one may have added flat chunks beside them. */
-static zarr_status zarri_find_separator(zarri_call *call, zarri_meta *meta, const char *path) {
-    const bool lists = call->store->driver.list != NULL;
-    bool nested = false;
-    zarr_status status = lists ? zarri_list(call, path, 0, zarri_sniff_separator, meta) : ZARR_OK;
-    const bool flat = status == ZARR_ERR_CANCELLED;
-    if (lists && status == ZARR_OK) {
+/* Sets `*flat` if a chunk is named like 0.0, and else the separator by whether one is named like 0/0. */
+static zarr_status zarri_list_separator(zarri_call *call, zarri_meta *meta, const char *path, bool *flat) {
+    zarr_status status = zarri_list(call, path, 0, zarri_sniff_separator, meta);
+    *flat = status == ZARR_ERR_CANCELLED;
+    if (status == ZARR_OK) {
         meta->separator = '/';
         status = zarri_list(call, path, ZARR_LIST_DEEP, zarri_sniff_separator, meta);
-        if (status == ZARR_OK) meta->separator = '.';
+        if (status != ZARR_ERR_CANCELLED) meta->separator = '.';
     }
-    ZARRI_TRY(status == ZARR_ERR_CANCELLED ? zarri_called_back(call, ZARR_OK, "list") : status);
+    return status == ZARR_ERR_CANCELLED ? zarri_forgive(call) : status;
+}
+
+/* Older writers nested their chunks without saying so, and a later one may have added flat chunks beside them. */
+static zarr_status zarri_find_separator(zarri_call *call, zarri_meta *meta, const char *path) {
+    bool flat = false, nested = false;
+    const zarr_status status = zarri_list_separator(call, meta, path, &flat);
+    const bool lists = !zarri_cannot_list(call, status);
+    ZARRI_TRY(lists ? status : zarri_forgive(call));
     if (flat || !lists) ZARRI_TRY(zarri_has_nested_origin(call, meta, path, &nested));
+    meta->separator_guessed = !lists && !nested;
     if (flat && nested)
         return ZARRI_FAIL(call, ZARR_ERR_METADATA, "chunks are named both like 0.0 and like 0/0; %s",
                           "declare dimension_separator");

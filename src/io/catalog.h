@@ -3,7 +3,9 @@
 #define ZARRI_CATALOG_H
 #include "../base/json.h"
 
+/* The group's path follows. */
 typedef struct zarri_catalog {
+    struct zarri_catalog *next; /* In a list of those that one call has read. */
     char *text;          /* The group's zarr.json, or its .zmetadata. */
     zarri_bytes entries; /* The object in it that holds them. */
     /* Named from the group down: in v3 by the nodes' paths, in v2 by the keys of their documents. */
@@ -12,11 +14,14 @@ typedef struct zarri_catalog {
     uint32_t format;
 } zarri_catalog;
 
+/* Frees the whole list. */
 ZARRI_INLINE void zarri_catalog_free(const zarr_allocator *allocator, zarri_catalog *catalog) {
-    if (catalog == NULL) return;
-    zarri_release(allocator, catalog->index.entries);
-    zarri_release(allocator, catalog->text);
-    zarri_release(allocator, catalog);
+    for (zarri_catalog *next; catalog != NULL; catalog = next) {
+        next = catalog->next;
+        zarri_release(allocator, catalog->index.entries);
+        zarri_release(allocator, catalog->text);
+        zarri_release(allocator, catalog);
+    }
 }
 
 #endif

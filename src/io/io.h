@@ -32,6 +32,12 @@ ZARRI_PRIVATE void zarri_call_begin(zarri_call *call, zarr_store *store, const z
 #define zarri_called_back(call, status, action) zarri_blame(call, status, ZARRI_MESSAGES ? (action) : NULL)
 ZARRI_PRIVATE zarr_status zarri_blame(zarri_call *call, zarr_status status, const char *action);
 
+/* Forgets a failure that turned out not to be one. */
+ZARRI_INLINE zarr_status zarri_forgive(zarri_call *call) {
+    zarri_error_clear(call->error);
+    return ZARR_OK;
+}
+
 /* The store's mutex, for the memory of its handles. */
 ZARRI_PRIVATE void zarri_enter(const zarr_store *store);
 ZARRI_PRIVATE void zarri_leave(const zarr_store *store);
@@ -90,6 +96,13 @@ typedef zarr_status (*zarri_visitor)(zarri_call *call, void *context, const char
 /* With ZARR_LIST_DEEP it descends into each prefix by itself, and visits keys alone. */
 ZARRI_PRIVATE zarr_status zarri_list(zarri_call *call, const char *path, uint32_t flags, zarri_visitor visit,
                                      void *context);
+/* Whether a listing ended with `status` because the store has none, or denies it. */
+ZARRI_INLINE bool zarri_cannot_list(const zarri_call *call, zarr_status status) {
+    return status == ZARR_ERR_PERMISSION || (status == ZARR_ERR_UNSUPPORTED && call->store->driver.list == NULL);
+}
+/* Returns `status`, unless it says that the folder at `path` is a file system's lost+found that we may not enter. */
+ZARRI_PRIVATE zarr_status zarri_skip_lost_and_found(zarri_call *call, const char *path, zarr_status status);
+ZARRI_PRIVATE const char *zarri_last_name(const char *path);
 
 typedef struct zarri_sink zarri_sink;
 

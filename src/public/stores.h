@@ -54,6 +54,10 @@ typedef struct zarr_store_options {
     /* The names in a new node's path, and the levels that a walk, a deletion or consolidating descends. The last two
      * take stack for each level. 0: ZARR_DEFAULT_MAX_GROUP_DEPTH. */
     uint32_t max_group_depth;
+    /* Told of what a call passes over: so far only a folder named lost+found that may not be read. The message starts
+     * with the path, and may repeat. It is called by the thread that made the call, and must not use the store. */
+    void (*warn)(void *context, const char *message);
+    void *warn_context;
 } zarr_store_options;
 
 /* Opens a store over your callbacks. `driver` is copied. If this fails, its `destroy` is not called.
@@ -116,6 +120,10 @@ typedef struct zarr_options {
     /* An append fails with ZARR_ERR_CONDITION unless this is the stored length, so that repeating one whose outcome is
      * unknown never doubles its rows. Its `position` receives the length that was found. NULL: any length. */
     const uint64_t *if_length;
+    /* zarr_delete and ZARR_OVERWRITE remove only metadata, chunks and child nodes. Other files and folders stay. */
+    bool keep_foreign;
+    /* A create accepts the names that only other writers give, such as "__x" or "x.partial". This is for copying. */
+    bool any_name;
 } zarr_options;
 
 #endif
