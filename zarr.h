@@ -19574,7 +19574,7 @@ static zarr_status zarri_as_obstacle(zarri_call *call, zarr_status status) {
     return status == ZARR_ERR_NOT_FOUND ? zarri_restate(call, ZARR_ERR_EXISTS) : status;
 }
 
-static zarr_status zarri_replace_locked(zarri_call *call, zarri_new_node *node, zarri_deletion *deletion) {
+static zarr_status zarri_overwrite_locked(zarri_call *call, zarri_new_node *node, zarri_deletion *deletion) {
     zarri_site site = zarri_site_of(node);
     ZARRI_TRY(zarri_has_metadata(call, node->path, &site.was_node));
     site.was_node |= deletion->is_described;
@@ -19582,20 +19582,20 @@ static zarr_status zarri_replace_locked(zarri_call *call, zarri_new_node *node, 
     return zarri_publish_node(call, node, &site);
 }
 
-static zarr_status zarri_replace_node(zarri_call *call, zarri_new_node *node) {
+static zarr_status zarri_overwrite_node(zarri_call *call, zarri_new_node *node) {
     zarri_deletion deletion;
     zarri_lock lock = ZARR_ZERO_INIT;
     ZARRI_TRY(zarri_as_obstacle(call, zarri_begin_deletion(call, node->path, node->options, &deletion)));
     zarr_status status = zarri_each_ancestor(call, node, zarri_ensure_group);
     if (status == ZARR_OK) status = zarri_lock_take(call, &lock, node->path, ZARR_LOCK_NODE_EXCLUSIVE);
-    if (status == ZARR_OK) status = zarri_replace_locked(call, node, &deletion);
+    if (status == ZARR_OK) status = zarri_overwrite_locked(call, node, &deletion);
     zarri_lock_drop(call, &lock);
     if (deletion.format != 0) status = zarri_refresh_after_deletion(call, status, node->path, deletion.format, node->options);
     return deletion.format != node->document.format ? zarri_refresh_above(call, node, status) : status;
 }
 
 static zarr_status zarri_store_node(zarri_call *call, zarri_new_node *node) {
-    return zarri_overwrites(node) ? zarri_replace_node(call, node) : zarri_add_node(call, node);
+    return zarri_overwrites(node) ? zarri_overwrite_node(call, node) : zarri_add_node(call, node);
 }
 
 static zarr_status zarri_end_node(zarri_call *call, zarri_new_node *node, zarr_status status, zarr_array **array) {

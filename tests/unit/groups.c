@@ -188,30 +188,6 @@ static void test_what_exists_is_kept_opened_or_overwritten(void) {
     close_store(store);
 }
 
-static void test_a_new_array_sweeps_orphans_and_only_those(void) {
-    zarr_store *store = open_store((zarr_store_options){0});
-    put_text(store, "a/c/0", "ab");
-    put_text(store, "a/c/1/5", "of another rank");
-    put_text(store, "a/c/notes", "");
-    put_text(store, "a/cat", "");
-    REQUIRE(zarr_array_create(NULL, store, "a", &small, &last_error));
-    CHECK("orphans", !has_key(store, "a/c/0") && !has_key(store, "a/c/1/5"));
-    CHECK("other files", has_key(store, "a/c/notes") && has_key(store, "a/cat"));
-    put_text(store, "b/c/0/.zarray", "{}");
-    put_text(store, "b/c/0/0", "its chunk");
-    CHECK_FAILS("a node below", zarr_array_create(NULL, store, "b", &small, &last_error), ZARR_ERR_EXISTS,
-                "b/c/0/.zarray: ");
-    CHECK("it is kept", has_key(store, "b/c/0/0"));
-    put_text(store, "v2/2024/12/25", "a diary");
-    put_text(store, "v2/1.2.3", "a release");
-    put_text(store, "v2/1", "an orphan");
-    REQUIRE(zarr_array_create(NULL, store, "v2", &(zarr_array_desc){.dtype = ZARR_UINT8, .rank = 1, .format = 2},
-                              &last_error));
-    CHECK("only its own keys",
-          has_key(store, "v2/2024/12/25") && has_key(store, "v2/1.2.3") && !has_key(store, "v2/1"));
-    close_store(store);
-}
-
 static void test_chunks_are_chosen_from_the_shape(void) {
     static const uint64_t shapes[][3] = {{0, 3, 1}, {0, 0, 0}, {0, 2048, 2048}, {100000, 100000, 7}, {5, 6, 7}};
     zarr_store *store = open_store((zarr_store_options){0});
@@ -241,7 +217,6 @@ void run_group_tests(void) {
         RUN(test_bad_names_are_refused);
         RUN(test_what_exists_is_kept_opened_or_overwritten);
         RUN(test_rows_of_another_width_are_not_opened);
-        RUN(test_a_new_array_sweeps_orphans_and_only_those);
     }
     RUN(test_a_remote_store_is_asked_for_children_side_by_side);
     RUN(test_chunks_are_chosen_from_the_shape);

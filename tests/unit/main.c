@@ -192,7 +192,9 @@ int main(int argc, char **argv) {
     run_damage_tests();
     run_attribute_tests();
     run_group_tests();
+    run_leftover_tests();
     run_consolidated_tests();
+    run_described_tests();
     run_limit_tests();
     run_item_tests();
     run_callback_tests();
