@@ -16578,12 +16578,13 @@ typedef struct zarri_deletion {
     bool is_array;  /* With sound metadata, so that no other node lies below it. */
     bool is_described;
     bool keep_foreign;
+    bool was_node; /* Set by zarri_delete_node. */
 } zarri_deletion;
 
 /* tree.c. Fills in `deletion` from the node's metadata. Returns ZARR_ERR_NOT_FOUND if that file is someone else's. */
 ZARRI_PRIVATE zarr_status zarri_inspect_doomed(zarri_call *call, const char *path, zarri_document *document,
                                                zarri_deletion *deletion);
-/* The caller holds the node's lock exclusively. Returns ZARR_ERR_NOT_FOUND if no node is there. */
+/* The caller holds the node's lock exclusively. Where no node is, it touches nothing. */
 ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, zarri_deletion *deletion);
 /* Ends with a barrier. */
 ZARRI_PRIVATE zarr_status zarri_put_marker(zarri_call *call, const char *path, uint32_t form);
@@ -17557,7 +17558,8 @@ ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, 
     bool is_node = deletion->is_described;
     ZARRI_TRY(zarri_check_group_depth(call, deletion->depth));
     ZARRI_TRY(zarri_open_doomed(call, path, deletion, &is_node));
-    if (!is_node && deletion->depth == 0) return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE);
+    deletion->was_node = is_node;
+    if (!is_node && deletion->depth == 0) return ZARR_OK;
     if (!is_node && deletion->keep_foreign) {
         ZARRI_TRY(zarri_read_marker(call, path, &deletion->form));
         if (deletion->form == ZARRI_NO_MARKER) return ZARR_OK;
@@ -19037,6 +19039,9 @@ static zarr_status zarri_copy_add_piece(zarri_copy *copy, zarri_text_builder bui
 static zarr_status zarri_copy_enter(zarri_copy *copy, const char *absolute, const char *value) {
     const zarri_copy_entry entry = {copy, absolute + strlen(copy->group) + (*copy->group != '\0'), value};
     if (copy->end != NULL) return zarri_copy_add_piece(copy, zarri_build_entry, &entry);
+    const char *old = zarri_json_member(copy->entries, entry.name);
+    const size_t size = (size_t)(zarri_json_end(value) - value);
+    if (old != NULL && strncmp(old, value, size) == 0 && zarri_json_end(old) == old + size) return ZARR_OK;
     return zarri_copy_replace_text(copy, zarri_text_build(copy->call, zarri_build_edited_holder, &entry));
 }
 
@@ -19576,9 +19581,8 @@ static zarr_status zarri_as_obstacle(zarri_call *call, zarr_status status) {
 
 static zarr_status zarri_overwrite_locked(zarri_call *call, zarri_new_node *node, zarri_deletion *deletion) {
     zarri_site site = zarri_site_of(node);
-    ZARRI_TRY(zarri_has_metadata(call, node->path, &site.was_node));
-    site.was_node |= deletion->is_described;
-    if (site.was_node) ZARRI_TRY(zarri_as_obstacle(call, zarri_delete_node(call, node->path, deletion)));
+    ZARRI_TRY(zarri_as_obstacle(call, zarri_delete_node(call, node->path, deletion)));
+    site.was_node = deletion->was_node;
     return zarri_publish_node(call, node, &site);
 }
 
@@ -19705,7 +19709,7 @@ static zarr_status zarri_delete_locked(zarri_call *call, const char *path, zarri
     ZARRI_TRY(zarri_lock_take(call, &lock, path, ZARR_LOCK_NODE_EXCLUSIVE));
     const zarr_status status = zarri_delete_node(call, path, deletion);
     zarri_lock_drop(call, &lock);
-    return status;
+    return status == ZARR_OK && !deletion->was_node ? ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE) : status;
 }
 
 static zarr_status zarri_delete_path(zarri_call *call, const char *path, const zarr_options *options) {
@@ -20512,6 +20516,7 @@ static zarr_status zarri_traversal_use_copy(zarri_traversal *traversal, zarr_sta
     const zarri_catalog *catalog = NULL;
     zarri_document *start = &traversal->start;
     zarri_forgive(call);
+    call->blamed = start->key;
     if (start->format == 3 && start->catalogs == NULL && traversal->catalogs == NULL)
         ZARRI_TRY(zarri_catalog_make(call, traversal->path, start, &traversal->catalogs));
     ZARRI_TRY(zarri_catalog_nearest(call, traversal->path, start->format, &traversal->catalogs, &catalog));

@@ -117,6 +117,9 @@ static zarr_status zarri_copy_add_piece(zarri_copy *copy, zarri_text_builder bui
 static zarr_status zarri_copy_enter(zarri_copy *copy, const char *absolute, const char *value) {
     const zarri_copy_entry entry = {copy, absolute + strlen(copy->group) + (*copy->group != '\0'), value};
     if (copy->end != NULL) return zarri_copy_add_piece(copy, zarri_build_entry, &entry);
+    const char *old = zarri_json_member(copy->entries, entry.name);
+    const size_t size = (size_t)(zarri_json_end(value) - value);
+    if (old != NULL && strncmp(old, value, size) == 0 && zarri_json_end(old) == old + size) return ZARR_OK;
     return zarri_copy_replace_text(copy, zarri_text_build(copy->call, zarri_build_edited_holder, &entry));
 }
 

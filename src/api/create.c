@@ -246,9 +246,8 @@ static zarr_status zarri_as_obstacle(zarri_call *call, zarr_status status) {
 
 static zarr_status zarri_overwrite_locked(zarri_call *call, zarri_new_node *node, zarri_deletion *deletion) {
     zarri_site site = zarri_site_of(node);
-    ZARRI_TRY(zarri_has_metadata(call, node->path, &site.was_node));
-    site.was_node |= deletion->is_described;
-    if (site.was_node) ZARRI_TRY(zarri_as_obstacle(call, zarri_delete_node(call, node->path, deletion)));
+    ZARRI_TRY(zarri_as_obstacle(call, zarri_delete_node(call, node->path, deletion)));
+    site.was_node = deletion->was_node;
     return zarri_publish_node(call, node, &site);
 }
 

@@ -37,7 +37,7 @@ static zarr_status zarri_delete_locked(zarri_call *call, const char *path, zarri
     ZARRI_TRY(zarri_lock_take(call, &lock, path, ZARR_LOCK_NODE_EXCLUSIVE));
     const zarr_status status = zarri_delete_node(call, path, deletion);
     zarri_lock_drop(call, &lock);
-    return status;
+    return status == ZARR_OK && !deletion->was_node ? ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE) : status;
 }
 
 static zarr_status zarri_delete_path(zarri_call *call, const char *path, const zarr_options *options) {

@@ -89,6 +89,7 @@ static zarr_status zarri_traversal_use_copy(zarri_traversal *traversal, zarr_sta
     const zarri_catalog *catalog = NULL;
     zarri_document *start = &traversal->start;
     zarri_forgive(call);
+    call->blamed = start->key;
     if (start->format == 3 && start->catalogs == NULL && traversal->catalogs == NULL)
         ZARRI_TRY(zarri_catalog_make(call, traversal->path, start, &traversal->catalogs));
     ZARRI_TRY(zarri_catalog_nearest(call, traversal->path, start->format, &traversal->catalogs, &catalog));

@@ -151,7 +151,8 @@ ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, 
     bool is_node = deletion->is_described;
     ZARRI_TRY(zarri_check_group_depth(call, deletion->depth));
     ZARRI_TRY(zarri_open_doomed(call, path, deletion, &is_node));
-    if (!is_node && deletion->depth == 0) return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE);
+    deletion->was_node = is_node;
+    if (!is_node && deletion->depth == 0) return ZARR_OK;
     if (!is_node && deletion->keep_foreign) {
         ZARRI_TRY(zarri_read_marker(call, path, &deletion->form));
         if (deletion->form == ZARRI_NO_MARKER) return ZARR_OK;

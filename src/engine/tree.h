@@ -20,12 +20,13 @@ typedef struct zarri_deletion {
     bool is_array;  /* With sound metadata, so that no other node lies below it. */
     bool is_described;
     bool keep_foreign;
+    bool was_node; /* Set by zarri_delete_node. */
 } zarri_deletion;
 
 /* tree.c. Fills in `deletion` from the node's metadata. Returns ZARR_ERR_NOT_FOUND if that file is someone else's. */
 ZARRI_PRIVATE zarr_status zarri_inspect_doomed(zarri_call *call, const char *path, zarri_document *document,
                                                zarri_deletion *deletion);
-/* The caller holds the node's lock exclusively. Returns ZARR_ERR_NOT_FOUND if no node is there. */
+/* The caller holds the node's lock exclusively. Where no node is, it touches nothing. */
 ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, zarri_deletion *deletion);
 /* Ends with a barrier. */
 ZARRI_PRIVATE zarr_status zarri_put_marker(zarri_call *call, const char *path, uint32_t form);

@@ -289,17 +289,17 @@ static void test_a_large_array_is_not_taken_for_a_group(void) {
     close_store(store);
 }
 
-static void test_consolidating_needs_room_for_two_copies(void) {
-    static uint8_t memory[1 << 17];
+static void test_consolidating_needs_no_room_for_a_third_copy(void) {
+    static uint8_t memory[1 << 18];
     store = open_memory((zarr_store_options){0});
-    for (int i = 0; i < 30; i++) REQUIRE(create(store, json("a%d", i), 0));
-    const zarr_allocator pool = zarr_pool(memory, sizeof memory);
+    for (int i = 0; i < 100; i++) REQUIRE(create(store, json("a%d", i), 0));
+    REQUIRE(zarr_consolidate(store, "", NULL, &last_error));
+    const size_t size = (size_t)get_key(store, format == 2 ? ".zmetadata" : "zarr.json", NULL, 0);
+    const zarr_allocator pool = zarr_pool(memory, 3 * size - size / 4);
     zarr_store *view = open_view(store, true, (zarr_store_options){.allocator = &pool});
     CHECK_OK("consolidate", zarr_consolidate(view, "", NULL, &last_error));
     CHECK_OK("create", create(view, "new", 0));
     CHECK_OK("attribute", zarr_attr_set_int(view, "a1", "k", 1000, NULL, &last_error));
-    const size_t size = (size_t)get_key(store, format == 2 ? ".zmetadata" : "zarr.json", NULL, 0);
-    CHECK("peak", zarr_pool_get_usage(&pool).peak < 2 * size + 8192);
     close_store(view);
     close_store(store);
 }
@@ -344,7 +344,7 @@ void run_described_tests(void) {
         RUN(test_an_interrupted_deletion_does_not_come_back);
         RUN(test_a_store_that_denies_listings_is_listed_from_its_copy);
         RUN(test_a_deferred_create_does_not_read_the_copy);
-        RUN(test_consolidating_needs_room_for_two_copies);
+        RUN(test_consolidating_needs_no_room_for_a_third_copy);
         RUN(test_six_arrays_consolidate_in_16_kib);
         RUN(test_each_allocation_may_fail);
     }
