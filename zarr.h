@@ -16606,6 +16606,9 @@ ZARRI_PRIVATE zarr_status zarri_site_inspect(zarri_call *call, zarri_site *site)
 ZARRI_PRIVATE zarr_status zarri_site_prepare(zarri_call *call, const zarri_site *site);
 /* Once the metadata is durable. */
 ZARRI_PRIVATE zarr_status zarri_site_finish(zarri_call *call, const zarri_site *site);
+/* After a write without a lock has found its array gone: vouches for the chunks that landed after the deletion. It
+ * reports nothing, since the write has failed already. */
+ZARRI_PRIVATE void zarri_mark_orphans(zarri_call call, const char *path, const zarri_meta *meta);
 
 #endif
 #endif
@@ -17300,6 +17303,20 @@ ZARRI_PRIVATE zarr_status zarri_site_finish(zarri_call *call, const zarri_site *
     return zarri_barrier(call, zarri_put_below(call, site->path, ZARRI_MARKER_NAME, NULL));
 }
 
+ZARRI_PRIVATE void zarri_mark_orphans(zarri_call call, const char *path, const zarri_meta *meta) {
+    const uint32_t form = meta->prefixed_keys ? (uint32_t)ZARRI_FORM_PREFIXED : ZARRI_MAX(meta->rank, 1);
+    zarri_lock lock;
+    uint32_t held = 0;
+    bool is_node = true;
+    call.error = NULL;
+    if (zarri_has_metadata(&call, path, &is_node) != ZARR_OK || is_node) return;
+    if (zarri_lock_take(&call, &lock, path, ZARR_LOCK_NODE_EXCLUSIVE) != ZARR_OK) return;
+    if (zarri_has_metadata(&call, path, &is_node) == ZARR_OK && !is_node)
+        zarri_survey(&call, path, form, ZARRI_HOLDS_CHUNKS, &held);
+    if ((held & ZARRI_HOLDS_CHUNKS) != 0) zarri_put_marker(&call, path, form);
+    zarri_lock_drop(&call, &lock);
+}
+
 #endif
 
 /* ---- src/engine/transaction.c ---- */
@@ -17626,6 +17643,12 @@ static zarr_status zarri_check_before_commit(zarri_worker *worker) {
                          : zarri_check_again(worker->job, look.error, true);
 }
 
+static void zarri_note_check(const zarr_store *store, uint32_t *progress, uint32_t reached) {
+    zarri_enter(store);
+    if (*progress != ZARRI_CHECKED) *progress = reached;
+    zarri_leave(store);
+}
+
 /* A plain write commits nothing before one check has passed. The first worker to come makes it, while the others
  * encode. With `waits`, this returns when it has. */
 static zarr_status zarri_share_first_check(zarri_worker *worker, uint32_t *progress, bool waits) {
@@ -17644,9 +17667,7 @@ static zarr_status zarri_share_first_check(zarri_worker *worker, uint32_t *progr
 #endif
     }
     const zarr_status status = zarri_check_before_commit(worker);
-    zarri_enter(store);
-    *progress = status == ZARR_OK ? +ZARRI_CHECKED : +ZARRI_UNCHECKED;
-    zarri_leave(store);
+    zarri_note_check(store, progress, status == ZARR_OK ? +ZARRI_CHECKED : +ZARRI_UNCHECKED);
     return status;
 }
 
@@ -17688,6 +17709,7 @@ static zarr_status zarri_replace_once(zarri_worker *worker, const zarri_update *
     if (update->only_kept_units && !old->found) return ZARR_OK;
     if (!blind || (index > 0 && index % ZARRI_OBJECTS_PER_CHECK == 0)) ZARRI_TRY(zarri_check_before_commit(worker));
     if (blind) ZARRI_TRY(zarri_share_first_check(worker, update->first_check, false));
+    else if (call->batch.lease == NULL) zarri_note_check(call->store, update->first_check, ZARRI_CHECKED);
     ZARRI_TRY(zarri_sink_open(call, &sink, worker->key, NULL));
     zarr_status status = zarri_write_unit(worker, update, 0, old->found ? &old->source : NULL, &sink, &stored);
     if (status == ZARR_OK && blind) status = zarri_share_first_check(worker, update->first_check, true);
@@ -17718,9 +17740,11 @@ static zarr_status zarri_look_for_room(zarri_job *job) {
     return status == ZARR_OK ? zarri_job_check_bounds(job, ZARR_ERR_RANGE) : status;
 }
 
-static zarr_status zarri_write_objects(zarri_job *job, bool seemed_within) {
-    uint32_t first_check = seemed_within ? +ZARRI_UNCHECKED : +ZARRI_CHECKED;
-    if (!seemed_within) ZARRI_TRY(zarri_look_for_room(job));
+static zarr_status zarri_write_objects(zarri_job *job, bool seemed_within, uint32_t *first_check) {
+    if (!seemed_within) {
+        ZARRI_TRY(zarri_look_for_room(job));
+        *first_check = ZARRI_CHECKED;
+    }
     const zarr_status status = zarri_dry_run(job);
     /* What looks like damage may be another array's object. */
     if (status == ZARR_ERR_CORRUPT && zarri_check_again(job, NULL, true) == ZARR_ERR_STALE)
@@ -17729,7 +17753,7 @@ static zarr_status zarri_write_objects(zarri_job *job, bool seemed_within) {
     /* An append may be filling the rest of an edge object, so none counts as whole. */
     for (uint32_t i = 0; i < job->rank; i++) job->box.axes[i].live = UINT64_MAX;
     zarri_update update = zarri_user_update(job);
-    update.first_check = &first_check;
+    update.first_check = first_check;
     return zarri_barrier(job->call, zarri_job_staged(job, zarri_job_run_counted(job, zarri_replace_unlocked, &update)));
 }
 
@@ -17738,9 +17762,13 @@ static zarr_status zarri_write_objects(zarri_job *job, bool seemed_within) {
 ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job, bool seemed_within) {
     zarri_lock lock;
     ZARRI_TRY(zarri_lock_take(job->call, &lock, job->array->path, ZARR_LOCK_NODE_SHARED));
-    const zarr_status status = zarri_write_objects(job, seemed_within);
+    uint32_t first_check = ZARRI_UNCHECKED;
+    zarr_status status = zarri_write_objects(job, seemed_within, &first_check);
     zarri_lock_drop(job->call, &lock);
-    return status == ZARR_OK ? zarri_check_again(job, job->call->error, false) : status;
+    if (status == ZARR_OK) status = zarri_check_again(job, job->call->error, false);
+    if (status == ZARR_ERR_STALE && first_check == ZARRI_CHECKED)
+        zarri_mark_orphans(*job->call, job->array->path, job->meta);
+    return status;
 }
 
 #endif

@@ -150,4 +150,18 @@ ZARRI_PRIVATE zarr_status zarri_site_finish(zarri_call *call, const zarri_site *
     return zarri_barrier(call, zarri_put_below(call, site->path, ZARRI_MARKER_NAME, NULL));
 }
 
+ZARRI_PRIVATE void zarri_mark_orphans(zarri_call call, const char *path, const zarri_meta *meta) {
+    const uint32_t form = meta->prefixed_keys ? (uint32_t)ZARRI_FORM_PREFIXED : ZARRI_MAX(meta->rank, 1);
+    zarri_lock lock;
+    uint32_t held = 0;
+    bool is_node = true;
+    call.error = NULL;
+    if (zarri_has_metadata(&call, path, &is_node) != ZARR_OK || is_node) return;
+    if (zarri_lock_take(&call, &lock, path, ZARR_LOCK_NODE_EXCLUSIVE) != ZARR_OK) return;
+    if (zarri_has_metadata(&call, path, &is_node) == ZARR_OK && !is_node)
+        zarri_survey(&call, path, form, ZARRI_HOLDS_CHUNKS, &held);
+    if ((held & ZARRI_HOLDS_CHUNKS) != 0) zarri_put_marker(&call, path, form);
+    zarri_lock_drop(&call, &lock);
+}
+
 #endif

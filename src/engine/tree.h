@@ -48,6 +48,9 @@ ZARRI_PRIVATE zarr_status zarri_site_inspect(zarri_call *call, zarri_site *site)
 ZARRI_PRIVATE zarr_status zarri_site_prepare(zarri_call *call, const zarri_site *site);
 /* Once the metadata is durable. */
 ZARRI_PRIVATE zarr_status zarri_site_finish(zarri_call *call, const zarri_site *site);
+/* After a write without a lock has found its array gone: vouches for the chunks that landed after the deletion. It
+ * reports nothing, since the write has failed already. */
+ZARRI_PRIVATE void zarri_mark_orphans(zarri_call call, const char *path, const zarri_meta *meta);
 
 #endif
 #endif
