@@ -16578,6 +16578,8 @@ typedef struct zarri_deletion {
     bool is_array;  /* With sound metadata, so that no other node lies below it. */
     bool is_described;
     bool keep_foreign;
+    bool leaves_chunks; /* Of an array, the caller removes the remains. */
+    bool is_withdrawn; /* From the consolidated copies above it. */
     bool was_node; /* Set by zarri_delete_node. */
 } zarri_deletion;
 
@@ -16586,6 +16588,8 @@ ZARRI_PRIVATE zarr_status zarri_inspect_doomed(zarri_call *call, const char *pat
                                                zarri_deletion *deletion);
 /* The caller holds the node's lock exclusively. Where no node is, it touches nothing. */
 ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, zarri_deletion *deletion);
+/* Removes what is left in a deleted node's folder, and last of all the marker. */
+ZARRI_PRIVATE zarr_status zarri_remove_remains(zarri_call *call, const char *path, const zarri_deletion *deletion);
 /* Ends with a barrier. */
 ZARRI_PRIVATE zarr_status zarri_put_marker(zarri_call *call, const char *path, uint32_t form);
 
@@ -17536,52 +17540,57 @@ static zarr_status zarri_pick_doomed(zarri_call *call, const void *context, cons
 static zarr_status zarri_delete_child(zarri_call *call, void *context, const char *key, const char *name,
                                       bool is_prefix);
 
-/* For a folder that has metadata, or had it when an earlier deletion began. */
-static zarr_status zarri_empty_folder(zarri_call *call, const char *path, zarri_deletion *deletion, bool is_node) {
-    const bool may_hold_chunks = deletion->form != ZARRI_FORM_NONE;
+static zarr_status zarri_remove_node(zarri_call *call, const char *path, zarri_deletion *deletion) {
     /* A folder with no metadata, or with damaged metadata, may still hold arrays that are in use. */
     if (!deletion->is_array) ZARRI_TRY(zarri_list(call, path, ZARRI_DELETING, zarri_delete_child, deletion));
-    if (is_node && may_hold_chunks) ZARRI_TRY(zarri_unless_full(call, zarri_put_marker(call, path, deletion->form)));
-    if (is_node && !may_hold_chunks && ZARRI_IS_V2(deletion->format))
+    if (!deletion->was_node) return ZARR_OK;
+    if (deletion->form != ZARRI_FORM_NONE)
+        ZARRI_TRY(zarri_unless_full(call, zarri_put_marker(call, path, deletion->form)));
+    else if (ZARRI_IS_V2(deletion->format))
         ZARRI_TRY(zarri_barrier(call, zarri_put_below(call, path, ZARRI_V2_ATTRIBUTES_NAME, NULL)));
-    if (is_node) ZARRI_TRY(zarri_remove_metadata(call, path));
-    /* A child that was created meanwhile is not locked, so it stays whole. */
-    const bool deep = deletion->is_array || (deletion->keep_foreign && may_hold_chunks);
-    const uint32_t flags = deep ? +ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING;
-    ZARRI_TRY(zarri_barrier(call, zarri_remove_keys(call, path, flags, zarri_pick_doomed, deletion)));
-    return zarri_put_below(call, path, ZARRI_MARKER_NAME, NULL);
+    return zarri_remove_metadata(call, path);
 }
 
-/* Finds out what the folder is, and takes a group's copy. `*is_node` stays false if it has no metadata of ours. */
-static zarr_status zarri_open_doomed(zarri_call *call, const char *path, zarri_deletion *deletion, bool *is_node) {
+ZARRI_PRIVATE zarr_status zarri_remove_remains(zarri_call *call, const char *path, const zarri_deletion *deletion) {
+    /* A child that was created meanwhile is not locked, so it stays whole. */
+    const bool deep = deletion->is_array || (deletion->keep_foreign && deletion->form != ZARRI_FORM_NONE);
+    const uint32_t flags = deep ? +ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING;
+    ZARRI_TRY(zarri_barrier(call, zarri_remove_keys(call, path, flags, zarri_pick_doomed, deletion)));
+    return zarri_barrier(call, zarri_put_below(call, path, ZARRI_MARKER_NAME, NULL));
+}
+
+/* Finds out what the folder is, and removes a group's copy. */
+static zarr_status zarri_open_doomed(zarri_call *call, const char *path, zarri_deletion *deletion) {
     zarri_document document;
     const bool keep_foreign = deletion->keep_foreign;
+    deletion->was_node = deletion->is_described;
     zarr_status status = zarri_document_find(call, &document, path);
     if (status == ZARR_OK && document.text != NULL) {
         status = zarri_inspect_doomed(call, path, &document, deletion);
-        *is_node = status == ZARR_OK;
+        deletion->was_node = status == ZARR_OK;
     }
     if (deletion->depth > 0) { /* The caller named the group above, with all that it holds. */
         deletion->keep_foreign = keep_foreign;
         if (status == ZARR_ERR_NOT_FOUND) status = zarri_forgive(call);
     }
-    if (*is_node && deletion->form == ZARRI_FORM_NONE) status = zarri_remove_own_copy(call, path, &document);
+    if (status == ZARR_OK && deletion->was_node && deletion->form == ZARRI_FORM_NONE)
+        status = zarri_remove_own_copy(call, path, &document);
     zarri_document_free(call, &document);
     call->blamed = path;
     return status;
 }
 
 ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, zarri_deletion *deletion) {
-    bool is_node = deletion->is_described;
     ZARRI_TRY(zarri_check_group_depth(call, deletion->depth));
-    ZARRI_TRY(zarri_open_doomed(call, path, deletion, &is_node));
-    deletion->was_node = is_node;
-    if (!is_node && deletion->depth == 0) return ZARR_OK;
-    if (!is_node && deletion->keep_foreign) {
+    ZARRI_TRY(zarri_open_doomed(call, path, deletion));
+    if (!deletion->was_node && deletion->depth == 0) return ZARR_OK;
+    if (!deletion->was_node && deletion->keep_foreign) {
         ZARRI_TRY(zarri_read_marker(call, path, &deletion->form));
         if (deletion->form == ZARRI_NO_MARKER) return ZARR_OK;
     }
-    return zarri_barrier(call, zarri_empty_folder(call, path, deletion, is_node));
+    const zarr_status status = zarri_remove_node(call, path, deletion);
+    if (status != ZARR_OK) return zarri_barrier(call, status);
+    return deletion->leaves_chunks && deletion->is_array ? ZARR_OK : zarri_remove_remains(call, path, deletion);
 }
 
 /* Locking a folder writes to it, which one that is to be kept may not allow. */
@@ -18010,12 +18019,12 @@ enum { ZARRI_SHAPE_CHANGED, ZARRI_ATTRIBUTES_CHANGED, ZARRI_TREE_CHANGED };
 /* If `status` is ZARR_OK, brings a change of the node at `path` into the consolidated metadata above it. */
 ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,
                                                      uint32_t format, uint32_t change, const zarr_options *options);
-/* Before a deletion: takes the node out of the copies above it, so that no reader of theirs finds its chunks gone. */
-ZARRI_PRIVATE zarr_status zarri_withdraw_consolidated(zarri_call *call, const char *path, uint32_t format,
+/* Before a deletion: takes a group out of the copies above it, so that no reader of theirs finds its chunks gone. */
+ZARRI_PRIVATE zarr_status zarri_withdraw_consolidated(zarri_call *call, const char *path, zarri_deletion *deletion,
                                                       const zarr_options *options);
-/* After one: refreshes them whatever `status` is, which puts back the nodes that a failure left whole. */
+/* After one: refreshes them, even after a failure, which may have left withdrawn nodes whole. */
 ZARRI_PRIVATE zarr_status zarri_refresh_after_deletion(zarri_call *call, zarr_status status, const char *path,
-                                                       uint32_t format, const zarr_options *options);
+                                                       const zarri_deletion *deletion, const zarr_options *options);
 /* Before the lock is taken: inspects the node and withdraws it. If there is none, deletion->format stays 0. */
 ZARRI_PRIVATE zarr_status zarri_begin_deletion(zarri_call *call, const char *path, const zarr_options *options,
                                                zarri_deletion *deletion);
@@ -19326,21 +19335,23 @@ static bool zarri_is_stuck_copy(zarr_status status) {
            status == ZARR_ERR_LIMIT;
 }
 
-ZARRI_PRIVATE zarr_status zarri_withdraw_consolidated(zarri_call *call, const char *path, uint32_t format,
+ZARRI_PRIVATE zarr_status zarri_withdraw_consolidated(zarri_call *call, const char *path, zarri_deletion *deletion,
                                                       const zarr_options *options) {
-    bool entry_suffices = false; /* The node would live on in the copy alone. */
-    if (ZARRI_IS_V2(format)) ZARRI_TRY(zarri_has_only_zmetadata(call, path, &entry_suffices));
-    if (!entry_suffices && zarri_defers_consolidated(call, options)) return ZARR_OK;
-    const zarr_status status = zarri_consolidate_above(call, path, format, ZARRI_ABOUT_TO_DELETE);
+    bool entry_suffices = false; /* Then any node would live on in the copy alone, and this cannot be deferred. */
+    if (ZARRI_IS_V2(deletion->format)) ZARRI_TRY(zarri_has_only_zmetadata(call, path, &entry_suffices));
+    deletion->is_withdrawn = entry_suffices || (!deletion->is_array && !zarri_defers_consolidated(call, options));
+    if (!deletion->is_withdrawn) return ZARR_OK;
+    const zarr_status status = zarri_consolidate_above(call, path, deletion->format, ZARRI_ABOUT_TO_DELETE);
     if (status == ZARR_OK || (!entry_suffices && zarri_is_stuck_copy(status))) return zarri_forgive(call);
-    return zarri_refresh_after_deletion(call, status, path, format, options);
+    return zarri_refresh_after_deletion(call, status, path, deletion, options);
 }
 
 ZARRI_PRIVATE zarr_status zarri_refresh_after_deletion(zarri_call *call, zarr_status status, const char *path,
-                                                       uint32_t format, const zarr_options *options) {
+                                                       const zarri_deletion *deletion, const zarr_options *options) {
     zarr_error *error = call->error;
     if (status != ZARR_OK) call->error = NULL;
-    const zarr_status refreshed = zarri_refresh_consolidated(call, ZARR_OK, path, format, ZARRI_TREE_CHANGED, options);
+    const zarr_status refreshed = zarri_refresh_consolidated(call, deletion->is_withdrawn ? ZARR_OK : status, path,
+                                                             deletion->format, ZARRI_TREE_CHANGED, options);
     call->error = error;
     return status != ZARR_OK ? status : refreshed;
 }
@@ -19622,7 +19633,7 @@ static zarr_status zarri_overwrite_node(zarri_call *call, zarri_new_node *node) 
     if (status == ZARR_OK) status = zarri_lock_take(call, &lock, node->path, ZARR_LOCK_NODE_EXCLUSIVE);
     if (status == ZARR_OK) status = zarri_overwrite_locked(call, node, &deletion);
     zarri_lock_drop(call, &lock);
-    if (deletion.format != 0) status = zarri_refresh_after_deletion(call, status, node->path, deletion.format, node->options);
+    if (deletion.format != 0) status = zarri_refresh_after_deletion(call, status, node->path, &deletion, node->options);
     return deletion.format != node->document.format ? zarri_refresh_above(call, node, status) : status;
 }
 
@@ -19729,7 +19740,7 @@ ZARRI_PRIVATE zarr_status zarri_begin_deletion(zarri_call *call, const char *pat
     ZARRI_TRY(zarri_check_writable(call));
     bool holds_keys; /* A store that cannot list must say so before the metadata is gone. */
     ZARRI_TRY(zarri_holds_keys(call, path, &holds_keys));
-    return ZARRI_CONSOLIDATION ? zarri_withdraw_consolidated(call, path, deletion->format, options) : ZARR_OK;
+    return ZARRI_CONSOLIDATION ? zarri_withdraw_consolidated(call, path, deletion, options) : ZARR_OK;
 }
 
 static zarr_status zarri_delete_locked(zarri_call *call, const char *path, zarri_deletion *deletion) {
@@ -19740,12 +19751,33 @@ static zarr_status zarri_delete_locked(zarri_call *call, const char *path, zarri
     return status == ZARR_OK && !deletion->was_node ? ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE) : status;
 }
 
+/* A node that was created meanwhile has cleared the place for itself. */
+static zarr_status zarri_remove_chunks(zarri_call *call, const char *path, const zarri_deletion *deletion) {
+    zarri_lock lock;
+    bool is_taken = false;
+    ZARRI_TRY(zarri_lock_take(call, &lock, path, ZARR_LOCK_NODE_EXCLUSIVE));
+    zarr_status status = zarri_has_metadata(call, path, &is_taken);
+    if (status == ZARR_OK && !is_taken) status = zarri_remove_remains(call, path, deletion);
+    zarri_lock_drop(call, &lock);
+    return status;
+}
+
+/* An array leaves the consolidated copies before its chunks go, so that their readers never find fill in their place.
+ * The copies' locks come before the array's, so that one is dropped in between. */
 static zarr_status zarri_delete_path(zarri_call *call, const char *path, const zarr_options *options) {
     zarri_deletion deletion;
+    zarr_error *error = call->error;
     ZARRI_TRY(zarri_begin_deletion(call, path, options, &deletion));
     if (deletion.format == 0) return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE);
-    const zarr_status status = zarri_delete_locked(call, path, &deletion);
-    return ZARRI_CONSOLIDATION ? zarri_refresh_after_deletion(call, status, path, deletion.format, options) : status;
+    deletion.leaves_chunks = ZARRI_CONSOLIDATION && *path != '\0' && !zarri_defers_consolidated(call, options);
+    const zarr_status deleted = zarri_delete_locked(call, path, &deletion);
+    if (!ZARRI_CONSOLIDATION) return deleted;
+    const zarr_status refreshed = zarri_refresh_after_deletion(call, deleted, path, &deletion, options);
+    if (deleted != ZARR_OK || !deletion.leaves_chunks || !deletion.is_array) return refreshed;
+    if (refreshed != ZARR_OK) call->error = NULL;
+    const zarr_status cleared = zarri_remove_chunks(call, path, &deletion);
+    call->error = error;
+    return refreshed != ZARR_OK ? refreshed : cleared;
 }
 
 ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error) {

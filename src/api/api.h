@@ -23,12 +23,12 @@ enum { ZARRI_SHAPE_CHANGED, ZARRI_ATTRIBUTES_CHANGED, ZARRI_TREE_CHANGED };
 /* If `status` is ZARR_OK, brings a change of the node at `path` into the consolidated metadata above it. */
 ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,
                                                      uint32_t format, uint32_t change, const zarr_options *options);
-/* Before a deletion: takes the node out of the copies above it, so that no reader of theirs finds its chunks gone. */
-ZARRI_PRIVATE zarr_status zarri_withdraw_consolidated(zarri_call *call, const char *path, uint32_t format,
+/* Before a deletion: takes a group out of the copies above it, so that no reader of theirs finds its chunks gone. */
+ZARRI_PRIVATE zarr_status zarri_withdraw_consolidated(zarri_call *call, const char *path, zarri_deletion *deletion,
                                                       const zarr_options *options);
-/* After one: refreshes them whatever `status` is, which puts back the nodes that a failure left whole. */
+/* After one: refreshes them, even after a failure, which may have left withdrawn nodes whole. */
 ZARRI_PRIVATE zarr_status zarri_refresh_after_deletion(zarri_call *call, zarr_status status, const char *path,
-                                                       uint32_t format, const zarr_options *options);
+                                                       const zarri_deletion *deletion, const zarr_options *options);
 /* Before the lock is taken: inspects the node and withdraws it. If there is none, deletion->format stays 0. */
 ZARRI_PRIVATE zarr_status zarri_begin_deletion(zarri_call *call, const char *path, const zarr_options *options,
                                                zarri_deletion *deletion);

@@ -376,21 +376,23 @@ static bool zarri_is_stuck_copy(zarr_status status) {
            status == ZARR_ERR_LIMIT;
 }
 
-ZARRI_PRIVATE zarr_status zarri_withdraw_consolidated(zarri_call *call, const char *path, uint32_t format,
+ZARRI_PRIVATE zarr_status zarri_withdraw_consolidated(zarri_call *call, const char *path, zarri_deletion *deletion,
                                                       const zarr_options *options) {
-    bool entry_suffices = false; /* The node would live on in the copy alone. */
-    if (ZARRI_IS_V2(format)) ZARRI_TRY(zarri_has_only_zmetadata(call, path, &entry_suffices));
-    if (!entry_suffices && zarri_defers_consolidated(call, options)) return ZARR_OK;
-    const zarr_status status = zarri_consolidate_above(call, path, format, ZARRI_ABOUT_TO_DELETE);
+    bool entry_suffices = false; /* Then any node would live on in the copy alone, and this cannot be deferred. */
+    if (ZARRI_IS_V2(deletion->format)) ZARRI_TRY(zarri_has_only_zmetadata(call, path, &entry_suffices));
+    deletion->is_withdrawn = entry_suffices || (!deletion->is_array && !zarri_defers_consolidated(call, options));
+    if (!deletion->is_withdrawn) return ZARR_OK;
+    const zarr_status status = zarri_consolidate_above(call, path, deletion->format, ZARRI_ABOUT_TO_DELETE);
     if (status == ZARR_OK || (!entry_suffices && zarri_is_stuck_copy(status))) return zarri_forgive(call);
-    return zarri_refresh_after_deletion(call, status, path, format, options);
+    return zarri_refresh_after_deletion(call, status, path, deletion, options);
 }
 
 ZARRI_PRIVATE zarr_status zarri_refresh_after_deletion(zarri_call *call, zarr_status status, const char *path,
-                                                       uint32_t format, const zarr_options *options) {
+                                                       const zarri_deletion *deletion, const zarr_options *options) {
     zarr_error *error = call->error;
     if (status != ZARR_OK) call->error = NULL;
-    const zarr_status refreshed = zarri_refresh_consolidated(call, ZARR_OK, path, format, ZARRI_TREE_CHANGED, options);
+    const zarr_status refreshed = zarri_refresh_consolidated(call, deletion->is_withdrawn ? ZARR_OK : status, path,
+                                                             deletion->format, ZARRI_TREE_CHANGED, options);
     call->error = error;
     return status != ZARR_OK ? status : refreshed;
 }

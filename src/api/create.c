@@ -259,7 +259,7 @@ static zarr_status zarri_overwrite_node(zarri_call *call, zarri_new_node *node) 
     if (status == ZARR_OK) status = zarri_lock_take(call, &lock, node->path, ZARR_LOCK_NODE_EXCLUSIVE);
     if (status == ZARR_OK) status = zarri_overwrite_locked(call, node, &deletion);
     zarri_lock_drop(call, &lock);
-    if (deletion.format != 0) status = zarri_refresh_after_deletion(call, status, node->path, deletion.format, node->options);
+    if (deletion.format != 0) status = zarri_refresh_after_deletion(call, status, node->path, &deletion, node->options);
     return deletion.format != node->document.format ? zarri_refresh_above(call, node, status) : status;
 }
 

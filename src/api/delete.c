@@ -29,7 +29,7 @@ ZARRI_PRIVATE zarr_status zarri_begin_deletion(zarri_call *call, const char *pat
     ZARRI_TRY(zarri_check_writable(call));
     bool holds_keys; /* A store that cannot list must say so before the metadata is gone. */
     ZARRI_TRY(zarri_holds_keys(call, path, &holds_keys));
-    return ZARRI_CONSOLIDATION ? zarri_withdraw_consolidated(call, path, deletion->format, options) : ZARR_OK;
+    return ZARRI_CONSOLIDATION ? zarri_withdraw_consolidated(call, path, deletion, options) : ZARR_OK;
 }
 
 static zarr_status zarri_delete_locked(zarri_call *call, const char *path, zarri_deletion *deletion) {
@@ -40,12 +40,33 @@ static zarr_status zarri_delete_locked(zarri_call *call, const char *path, zarri
     return status == ZARR_OK && !deletion->was_node ? ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE) : status;
 }
 
+/* A node that was created meanwhile has cleared the place for itself. */
+static zarr_status zarri_remove_chunks(zarri_call *call, const char *path, const zarri_deletion *deletion) {
+    zarri_lock lock;
+    bool is_taken = false;
+    ZARRI_TRY(zarri_lock_take(call, &lock, path, ZARR_LOCK_NODE_EXCLUSIVE));
+    zarr_status status = zarri_has_metadata(call, path, &is_taken);
+    if (status == ZARR_OK && !is_taken) status = zarri_remove_remains(call, path, deletion);
+    zarri_lock_drop(call, &lock);
+    return status;
+}
+
+/* An array leaves the consolidated copies before its chunks go, so that their readers never find fill in their place.
+ * The copies' locks come before the array's, so that one is dropped in between. */
 static zarr_status zarri_delete_path(zarri_call *call, const char *path, const zarr_options *options) {
     zarri_deletion deletion;
+    zarr_error *error = call->error;
     ZARRI_TRY(zarri_begin_deletion(call, path, options, &deletion));
     if (deletion.format == 0) return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE);
-    const zarr_status status = zarri_delete_locked(call, path, &deletion);
-    return ZARRI_CONSOLIDATION ? zarri_refresh_after_deletion(call, status, path, deletion.format, options) : status;
+    deletion.leaves_chunks = ZARRI_CONSOLIDATION && *path != '\0' && !zarri_defers_consolidated(call, options);
+    const zarr_status deleted = zarri_delete_locked(call, path, &deletion);
+    if (!ZARRI_CONSOLIDATION) return deleted;
+    const zarr_status refreshed = zarri_refresh_after_deletion(call, deleted, path, &deletion, options);
+    if (deleted != ZARR_OK || !deletion.leaves_chunks || !deletion.is_array) return refreshed;
+    if (refreshed != ZARR_OK) call->error = NULL;
+    const zarr_status cleared = zarri_remove_chunks(call, path, &deletion);
+    call->error = error;
+    return refreshed != ZARR_OK ? refreshed : cleared;
 }
 
 ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error) {

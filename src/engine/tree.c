@@ -112,52 +112,57 @@ static zarr_status zarri_pick_doomed(zarri_call *call, const void *context, cons
 static zarr_status zarri_delete_child(zarri_call *call, void *context, const char *key, const char *name,
                                       bool is_prefix);
 
-/* For a folder that has metadata, or had it when an earlier deletion began. */
-static zarr_status zarri_empty_folder(zarri_call *call, const char *path, zarri_deletion *deletion, bool is_node) {
-    const bool may_hold_chunks = deletion->form != ZARRI_FORM_NONE;
+static zarr_status zarri_remove_node(zarri_call *call, const char *path, zarri_deletion *deletion) {
     /* A folder with no metadata, or with damaged metadata, may still hold arrays that are in use. */
     if (!deletion->is_array) ZARRI_TRY(zarri_list(call, path, ZARRI_DELETING, zarri_delete_child, deletion));
-    if (is_node && may_hold_chunks) ZARRI_TRY(zarri_unless_full(call, zarri_put_marker(call, path, deletion->form)));
-    if (is_node && !may_hold_chunks && ZARRI_IS_V2(deletion->format))
+    if (!deletion->was_node) return ZARR_OK;
+    if (deletion->form != ZARRI_FORM_NONE)
+        ZARRI_TRY(zarri_unless_full(call, zarri_put_marker(call, path, deletion->form)));
+    else if (ZARRI_IS_V2(deletion->format))
         ZARRI_TRY(zarri_barrier(call, zarri_put_below(call, path, ZARRI_V2_ATTRIBUTES_NAME, NULL)));
-    if (is_node) ZARRI_TRY(zarri_remove_metadata(call, path));
-    /* A child that was created meanwhile is not locked, so it stays whole. */
-    const bool deep = deletion->is_array || (deletion->keep_foreign && may_hold_chunks);
-    const uint32_t flags = deep ? +ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING;
-    ZARRI_TRY(zarri_barrier(call, zarri_remove_keys(call, path, flags, zarri_pick_doomed, deletion)));
-    return zarri_put_below(call, path, ZARRI_MARKER_NAME, NULL);
+    return zarri_remove_metadata(call, path);
 }
 
-/* Finds out what the folder is, and takes a group's copy. `*is_node` stays false if it has no metadata of ours. */
-static zarr_status zarri_open_doomed(zarri_call *call, const char *path, zarri_deletion *deletion, bool *is_node) {
+ZARRI_PRIVATE zarr_status zarri_remove_remains(zarri_call *call, const char *path, const zarri_deletion *deletion) {
+    /* A child that was created meanwhile is not locked, so it stays whole. */
+    const bool deep = deletion->is_array || (deletion->keep_foreign && deletion->form != ZARRI_FORM_NONE);
+    const uint32_t flags = deep ? +ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING;
+    ZARRI_TRY(zarri_barrier(call, zarri_remove_keys(call, path, flags, zarri_pick_doomed, deletion)));
+    return zarri_barrier(call, zarri_put_below(call, path, ZARRI_MARKER_NAME, NULL));
+}
+
+/* Finds out what the folder is, and removes a group's copy. */
+static zarr_status zarri_open_doomed(zarri_call *call, const char *path, zarri_deletion *deletion) {
     zarri_document document;
     const bool keep_foreign = deletion->keep_foreign;
+    deletion->was_node = deletion->is_described;
     zarr_status status = zarri_document_find(call, &document, path);
     if (status == ZARR_OK && document.text != NULL) {
         status = zarri_inspect_doomed(call, path, &document, deletion);
-        *is_node = status == ZARR_OK;
+        deletion->was_node = status == ZARR_OK;
     }
     if (deletion->depth > 0) { /* The caller named the group above, with all that it holds. */
         deletion->keep_foreign = keep_foreign;
         if (status == ZARR_ERR_NOT_FOUND) status = zarri_forgive(call);
     }
-    if (*is_node && deletion->form == ZARRI_FORM_NONE) status = zarri_remove_own_copy(call, path, &document);
+    if (status == ZARR_OK && deletion->was_node && deletion->form == ZARRI_FORM_NONE)
+        status = zarri_remove_own_copy(call, path, &document);
     zarri_document_free(call, &document);
     call->blamed = path;
     return status;
 }
 
 ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, zarri_deletion *deletion) {
-    bool is_node = deletion->is_described;
     ZARRI_TRY(zarri_check_group_depth(call, deletion->depth));
-    ZARRI_TRY(zarri_open_doomed(call, path, deletion, &is_node));
-    deletion->was_node = is_node;
-    if (!is_node && deletion->depth == 0) return ZARR_OK;
-    if (!is_node && deletion->keep_foreign) {
+    ZARRI_TRY(zarri_open_doomed(call, path, deletion));
+    if (!deletion->was_node && deletion->depth == 0) return ZARR_OK;
+    if (!deletion->was_node && deletion->keep_foreign) {
         ZARRI_TRY(zarri_read_marker(call, path, &deletion->form));
         if (deletion->form == ZARRI_NO_MARKER) return ZARR_OK;
     }
-    return zarri_barrier(call, zarri_empty_folder(call, path, deletion, is_node));
+    const zarr_status status = zarri_remove_node(call, path, deletion);
+    if (status != ZARR_OK) return zarri_barrier(call, status);
+    return deletion->leaves_chunks && deletion->is_array ? ZARR_OK : zarri_remove_remains(call, path, deletion);
 }
 
 /* Locking a folder writes to it, which one that is to be kept may not allow. */

@@ -20,6 +20,8 @@ typedef struct zarri_deletion {
     bool is_array;  /* With sound metadata, so that no other node lies below it. */
     bool is_described;
     bool keep_foreign;
+    bool leaves_chunks; /* Of an array, the caller removes the remains. */
+    bool is_withdrawn; /* From the consolidated copies above it. */
     bool was_node; /* Set by zarri_delete_node. */
 } zarri_deletion;
 
@@ -28,6 +30,8 @@ ZARRI_PRIVATE zarr_status zarri_inspect_doomed(zarri_call *call, const char *pat
                                                zarri_deletion *deletion);
 /* The caller holds the node's lock exclusively. Where no node is, it touches nothing. */
 ZARRI_PRIVATE zarr_status zarri_delete_node(zarri_call *call, const char *path, zarri_deletion *deletion);
+/* Removes what is left in a deleted node's folder, and last of all the marker. */
+ZARRI_PRIVATE zarr_status zarri_remove_remains(zarri_call *call, const char *path, const zarri_deletion *deletion);
 /* Ends with a barrier. */
 ZARRI_PRIVATE zarr_status zarri_put_marker(zarri_call *call, const char *path, uint32_t form);
 

@@ -68,6 +68,7 @@ static int count_violations(const layout *shape, const operation *op, bool conso
     if (op->verb == OPEN_OR_CREATE) { /* Over the orphans of an interrupted deletion. */
         const zarr_driver *driver = zarr_store_driver(self.stores.direct);
         zarr_batch batch = {.durable = true};
+        put_raw(self.stores.direct, ARRAY_PATH "/.unfinished.1", "*\n", 2);
         driver->remove(driver->context, &batch, ARRAY_PATH "/zarr.json", NULL, NULL);
         driver->remove(driver->context, &batch, ARRAY_PATH "/.zarray", NULL, NULL);
         driver->barrier(driver->context, &batch, NULL);

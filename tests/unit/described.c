@@ -201,7 +201,9 @@ static void test_an_interrupted_deletion_does_not_come_back(void) {
             const bool is_whole = strcmp(values_of(store, "g/x"), "abcd") == 0;
             if (!is_whole) CHECK_TEXT("or gone", values_of(store, "g/x"), "ZARR_ERR_NOT_FOUND");
             if (kind >= 2) REQUIRE(zarr_consolidate(store, "", NULL, &last_error));
-            CHECK("no copy shows what is gone", is_whole || strstr(in_the_copy(), "g/x") == NULL);
+            const bool has_chunks = has_key(store, format == 2 ? "g/x/0.0" : "g/x/c/0/0") &&
+                                    has_key(store, format == 2 ? "g/x/1.0" : "g/x/c/1/0");
+            CHECK("no copy shows fill in place of values", has_chunks || strstr(in_the_copy(), "g/x") == NULL);
             REQUIRE(create(store, "b", 0));
             CHECK_EQUAL("the next change mends the copy", strstr(in_the_copy(), "g/x") != NULL, is_whole);
             close_store(store);
