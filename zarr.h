@@ -1378,10 +1378,8 @@ typedef struct zarri_call {
     const char *blamed; /* The key that a failure's message starts with. May be NULL. */
     zarr_store *store;
     zarr_batch batch;
-    zarr_batch *lent_batch; /* Unless NULL, objects are replaced in this one, which is another call's. */
-#if ZARRI_CONSOLIDATION
+    zarr_batch *lent_batch;              /* Unless NULL, objects are replaced in this one, which is another call's. */
     const struct zarri_catalog *catalog; /* Consolidated metadata that stands in for the nodes' own, or NULL. */
-#endif
 #if ZARRI_MORE_OPTIONS
     uint32_t max_json_depth; /* 0: the default. */
 #endif
@@ -8374,8 +8372,8 @@ ZARR_API zarr_status zarr_store_from_bytes(zarr_store **store, const void *bytes
 /* The group's path follows. */
 typedef struct zarri_catalog {
     struct zarri_catalog *next; /* In a list of those that one call has read. */
-    char *text;          /* The group's zarr.json, or its .zmetadata. */
-    zarri_bytes entries; /* The object in it that holds them. */
+    char *text;                 /* The group's zarr.json, or its .zmetadata. */
+    zarri_bytes entries;        /* The object in it that holds them. */
     /* Named from the group down: in v3 by the nodes' paths, in v2 by the keys of their documents. */
     zarri_json_index index;
     size_t prefix_size; /* Of the group's path with its slash, which those names lack. */
@@ -8463,9 +8461,7 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
 static void zarri_store_free(zarr_store *store) {
     const zarr_allocator allocator = store->allocator;
     if (ZARRI_CACHE) zarri_cache_destroy(store);
-#ifndef ZARR_TINY
-    zarri_catalog_free(&allocator, store->catalog);
-#endif
+    if (ZARRI_CONSOLIDATION) zarri_catalog_free(&allocator, store->catalog);
 #ifndef ZARR_NO_OS
     zarri_thread_locks_destroy(store->thread_locks);
 #endif
@@ -12047,7 +12043,8 @@ ZARRI_PRIVATE zarr_status zarri_entry_counts(zarri_call *call, const char *path,
  * `loaded` is as for zarri_catalog_nearest. */
 ZARRI_PRIVATE zarr_status zarri_find_entry(zarri_call *call, zarri_document *entry, const char *path,
                                            zarri_catalog **loaded, const zarri_catalog **catalog);
-/* The same for a document that was not found. If there is an entry, call->catalog is set until the document is freed. */
+/* The same for a document that was not found. If there is an entry, call->catalog is set until the document is freed.
+ */
 ZARRI_PRIVATE zarr_status zarri_document_describe(zarri_call *call, zarri_document *document, const char *path);
 
 /* zarri_document_find, or else zarri_document_describe. */
@@ -12687,7 +12684,8 @@ ZARRI_PRIVATE bool zarri_has_form(const char *name, uint32_t form);
 /* Gives the form that the marker at `path` vouches for, or ZARRI_NO_MARKER. */
 ZARRI_PRIVATE zarr_status zarri_read_marker(zarri_call *call, const char *path, uint32_t *form);
 
-/* Release 1.0 wrote no marker. All that its killed deletions left is their lock, which later releases spell otherwise. */
+/* Release 1.0 wrote no marker. All that its killed deletions left is their lock, which later releases spell otherwise.
+ */
 enum { ZARRI_NO_LOCK_KEY, ZARRI_OLD_LOCK_KEY, ZARRI_NEW_LOCK_KEY };
 ZARRI_PRIVATE zarr_status zarri_read_lock_key(zarri_call *call, const char *path, uint32_t *found);
 
@@ -12948,7 +12946,8 @@ static zarr_status zarri_search_start(zarri_call *call, const zarri_source *sour
     for (uint64_t size = ZARRI_FIRST_GLANCE; !*is_group && size < source->size; size *= 4) {
         ZARRI_TRY(zarri_check_metadata_size(call, source->size));
         char *text = (char *)zarri_allocate_zeroed(call, size + 1, false);
-        const zarr_status status = text != NULL ? zarri_source_read(call, source, 0, (size_t)size, text) : ZARR_ERR_MEMORY;
+        const zarr_status status =
+            text != NULL ? zarri_source_read(call, source, 0, (size_t)size, text) : ZARR_ERR_MEMORY;
         *is_group = status == ZARR_OK && zarri_shows_consolidated(call, text);
         zarri_release(call->allocator, text);
         if (status != ZARR_OK) return status == ZARR_ERR_CONFLICT ? zarri_forgive(call) : status;
@@ -14064,7 +14063,8 @@ ZARRI_PRIVATE zarr_status zarri_check_new_name(zarri_call *call, const char *pat
     const char *name = zarri_last_name(path);
     const size_t size = strlen(name);
     call->blamed = path;
-    return size > 0 && zarri_is_unwise_name(name, size, strspn(name, ".")) ? zarri_refuse_name(call, name, size) : ZARR_OK;
+    return size > 0 && zarri_is_unwise_name(name, size, strspn(name, ".")) ? zarri_refuse_name(call, name, size)
+                                                                           : ZARR_OK;
 }
 
 ZARRI_PRIVATE bool zarri_go_up(char *path) {
@@ -14273,7 +14273,8 @@ static zarr_status zarri_survey_key(zarri_call *call, void *context, const char 
 ZARRI_PRIVATE zarr_status zarri_survey(zarri_call *call, const char *path, uint32_t form, uint32_t enough,
                                        uint32_t *found) {
     zarri_findings findings = {form, enough, 0};
-    const zarr_status status = zarri_list(call, path, ZARR_LIST_DEEP | ZARR_LIST_TO_DELETE, zarri_survey_key, &findings);
+    const zarr_status status =
+        zarri_list(call, path, ZARR_LIST_DEEP | ZARR_LIST_TO_DELETE, zarri_survey_key, &findings);
     *found = findings.found;
     return (findings.found & enough) != 0 ? zarri_forgive(call) : status;
 }
@@ -15961,7 +15962,8 @@ ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *docum
     document->kind = ZARR_NODE_ARRAY;
     ZARRI_TRY(zarri_load_text(job->call, array->key, &document->text, &document->size));
     if (ZARRI_DESCRIBED_NODES && document->text == NULL && array->from_copy)
-        return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was deleted, or only consolidated metadata describes it");
+        return ZARRI_FAIL(job->call, ZARR_ERR_STALE,
+                          "the array was deleted, or only consolidated metadata describes it");
     if (document->text == NULL)
         return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened", "deleted");
     const uint64_t hash = zarri_hash(0, document->text, document->size);
@@ -16579,8 +16581,8 @@ typedef struct zarri_deletion {
     bool is_described;
     bool keep_foreign;
     bool leaves_chunks; /* Of an array, the caller removes the remains. */
-    bool is_withdrawn; /* From the consolidated copies above it. */
-    bool was_node; /* Set by zarri_delete_node. */
+    bool is_withdrawn;  /* From the consolidated copies above it. */
+    bool was_node;      /* Set by zarri_delete_node. */
 } zarri_deletion;
 
 /* tree.c. Fills in `deletion` from the node's metadata. Returns ZARR_ERR_NOT_FOUND if that file is someone else's. */
@@ -17532,8 +17534,8 @@ static zarr_status zarri_pick_doomed(zarri_call *call, const void *context, cons
                                      bool *picked) {
     const zarri_deletion *deletion = (const zarri_deletion *)context;
     if (strcmp(name, ZARRI_MARKER_NAME) == 0) return ZARR_OK;
-    *picked = !deletion->keep_foreign || zarri_is_metadata_name(name, strlen(name)) ||
-              zarri_has_form(name, deletion->form);
+    *picked =
+        !deletion->keep_foreign || zarri_is_metadata_name(name, strlen(name)) || zarri_has_form(name, deletion->form);
     return *picked ? ZARR_OK : zarri_leads_to_zarr(call, deletion->form, key, name, picked);
 }
 
@@ -19085,8 +19087,9 @@ static zarr_status zarri_copy_enter(zarri_copy *copy, const char *absolute, cons
 static zarr_status zarri_copy_v2_attributes(zarri_copy *copy, const char *path, bool from_old) {
     zarri_call *call = copy->call;
     zarri_document attributes = ZARR_ZERO_INIT;
-    zarr_status status = from_old ? zarri_catalog_load_key(call, &copy->old, &attributes, path, ZARRI_V2_ATTRIBUTES_NAME)
-                                  : zarri_document_open_attributes(call, &attributes, path);
+    zarr_status status = from_old
+                             ? zarri_catalog_load_key(call, &copy->old, &attributes, path, ZARRI_V2_ATTRIBUTES_NAME)
+                             : zarri_document_open_attributes(call, &attributes, path);
     if (status == ZARR_OK && attributes.text != NULL)
         status = zarri_copy_enter(copy, attributes.key, zarri_json_root(attributes.text));
     zarri_document_free(call, &attributes);
@@ -19156,8 +19159,8 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
 
 static zarr_status zarri_copy_children(zarri_copy *copy, const char *path, unsigned depth) {
     zarri_child *children = NULL;
-    zarr_status status = zarri_collect_children(copy->call, path, copy->change != ZARRI_ABOUT_TO_DELETE, &copy->old,
-                                                &children);
+    zarr_status status =
+        zarri_collect_children(copy->call, path, copy->change != ZARRI_ABOUT_TO_DELETE, &copy->old, &children);
     for (const zarri_child *child = children; status == ZARR_OK && child != NULL; child = child->next)
         status = zarri_copy_node(copy, zarri_child_path(child), depth + 1);
     copy->call->blamed = path;
@@ -19192,7 +19195,8 @@ static zarr_status zarri_copy_with_parents(zarri_copy *copy, const char *path) {
     return status == ZARR_OK ? zarri_copy_node(copy, path, 0) : status;
 }
 
-/* Gives the holder an object for the entries, if it has none. In v3 it is the group's own metadata, which must be sound.
+/* Gives the holder an object for the entries, if it has none. In v3 it is the group's own metadata, which must be
+ * sound.
  */
 static zarr_status zarri_copy_prepare_holder(zarri_copy *copy) {
     zarri_call *call = copy->call;
@@ -19518,6 +19522,11 @@ static zarr_status zarri_check_node(zarri_call *call, zarri_new_node *node, uint
     return kind == ZARR_NODE_ARRAY ? zarri_array_from(call, node->path, document, &node->array) : ZARR_OK;
 }
 
+/* Tells types with one number apart: by their sizes, units and fields. */
+static uint64_t zarri_type_details(const zarri_meta *meta) {
+    return ZARRI_TIMES || ZARRI_RECORDS ? zarri_hash_type(0, &meta->type, false) : 0;
+}
+
 /* Takes the node that is there in place of the new one, if that is allowed. */
 static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node, zarri_document *existing) {
     if (node->if_exists == ZARR_FAIL_IF_EXISTS)
@@ -19528,20 +19537,16 @@ static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node,
                           node->array != NULL ? "a group" : "an array");
     if (node->array == NULL) return ZARR_OK;
     const uint32_t dtype = node->array->meta.dtype, rank = node->array->meta.rank;
-#ifndef ZARR_TINY
-    const uint64_t details = zarri_hash_type(0, &node->array->meta.type, false);
-#endif
+    const uint64_t details = zarri_type_details(&node->array->meta);
     uint64_t shape[ZARR_MAX_RANK];
     memcpy(shape, node->array->meta.shape, rank * sizeof *shape);
     zarr_array_close(node->array);
     ZARRI_TRY(zarri_array_open_document(call, node->path, existing, &node->array));
     const zarri_meta *meta = &node->array->meta;
     call->blamed = node->array->key;
-#ifndef ZARR_TINY
-    if (meta->dtype == dtype && zarri_hash_type(0, &meta->type, false) != details)
+    if (meta->dtype == dtype && zarri_type_details(meta) != details)
         return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array's %s has another size, unit or field",
                           zarr_dtype_name(dtype));
-#endif
     if (meta->dtype != dtype || meta->rank != rank)
         return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array is %s of rank %u, not %s of rank %u",
                           zarr_dtype_name(meta->dtype), (unsigned)meta->rank, zarr_dtype_name(dtype), (unsigned)rank);
@@ -19557,8 +19562,9 @@ static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node,
 static zarr_status zarri_settle_existing(zarri_call *call, zarri_new_node *node, bool is_locked, bool *vacant) {
     zarri_document existing;
     /* Nobody who takes the lock makes a node that only consolidated metadata describes. */
-    zarr_status status = ZARRI_DESCRIBED_NODES && !is_locked ? zarri_document_find_or_describe(call, &existing, node->path)
-                                   : zarri_document_find(call, &existing, node->path);
+    zarr_status status = ZARRI_DESCRIBED_NODES && !is_locked
+                             ? zarri_document_find_or_describe(call, &existing, node->path)
+                             : zarri_document_find(call, &existing, node->path);
     *vacant = existing.text == NULL;
     if (status == ZARR_OK && !*vacant) status = zarri_accept_existing(call, node, &existing);
     zarri_document_free(call, &existing);
@@ -19674,10 +19680,8 @@ ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, co
     else if (status == ZARR_OK)
         status = zarri_describe(&call, desc, node.document.format, &node.document.text, &node.v2_attributes);
     if (status == ZARR_OK) status = zarri_check_node(&call, &node, ZARR_NODE_ARRAY);
-#ifndef ZARR_TINY
-    if (status == ZARR_OK && desc->metadata_json == NULL && desc->filters_json != NULL)
+    if (ZARRI_FILTERS && status == ZARR_OK && desc->metadata_json == NULL && desc->filters_json != NULL)
         status = zarri_check_filter_types(&call, desc->filters_json, node.document.format);
-#endif
     if (status == ZARR_OK) status = zarri_store_node(&call, &node);
     return zarri_end_node(&call, &node, status, array);
 }
@@ -20182,7 +20186,7 @@ static zarr_status zarri_look_up(zarri_lookup *lookup, const zarr_node *node, co
     lookup->call.blamed = node->document.key;
     lookup->name = name;
     lookup->value = ZARRI_MORE_OPTIONS && node->index.count > 0 ? zarri_json_index_find(&node->index, name)
-                                                        : zarri_json_member(node->attributes, name);
+                                                                : zarri_json_member(node->attributes, name);
     return lookup->value != NULL ? ZARR_OK
                                  : ZARRI_FAIL(&lookup->call, ZARR_ERR_NOT_FOUND, "there is no attribute \"%s\"", name);
 }

@@ -126,8 +126,9 @@ static zarr_status zarri_copy_enter(zarri_copy *copy, const char *absolute, cons
 static zarr_status zarri_copy_v2_attributes(zarri_copy *copy, const char *path, bool from_old) {
     zarri_call *call = copy->call;
     zarri_document attributes = ZARR_ZERO_INIT;
-    zarr_status status = from_old ? zarri_catalog_load_key(call, &copy->old, &attributes, path, ZARRI_V2_ATTRIBUTES_NAME)
-                                  : zarri_document_open_attributes(call, &attributes, path);
+    zarr_status status = from_old
+                             ? zarri_catalog_load_key(call, &copy->old, &attributes, path, ZARRI_V2_ATTRIBUTES_NAME)
+                             : zarri_document_open_attributes(call, &attributes, path);
     if (status == ZARR_OK && attributes.text != NULL)
         status = zarri_copy_enter(copy, attributes.key, zarri_json_root(attributes.text));
     zarri_document_free(call, &attributes);
@@ -197,8 +198,8 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
 
 static zarr_status zarri_copy_children(zarri_copy *copy, const char *path, unsigned depth) {
     zarri_child *children = NULL;
-    zarr_status status = zarri_collect_children(copy->call, path, copy->change != ZARRI_ABOUT_TO_DELETE, &copy->old,
-                                                &children);
+    zarr_status status =
+        zarri_collect_children(copy->call, path, copy->change != ZARRI_ABOUT_TO_DELETE, &copy->old, &children);
     for (const zarri_child *child = children; status == ZARR_OK && child != NULL; child = child->next)
         status = zarri_copy_node(copy, zarri_child_path(child), depth + 1);
     copy->call->blamed = path;
@@ -233,7 +234,8 @@ static zarr_status zarri_copy_with_parents(zarri_copy *copy, const char *path) {
     return status == ZARR_OK ? zarri_copy_node(copy, path, 0) : status;
 }
 
-/* Gives the holder an object for the entries, if it has none. In v3 it is the group's own metadata, which must be sound.
+/* Gives the holder an object for the entries, if it has none. In v3 it is the group's own metadata, which must be
+ * sound.
  */
 static zarr_status zarri_copy_prepare_holder(zarri_copy *copy) {
     zarri_call *call = copy->call;

@@ -144,6 +144,11 @@ static zarr_status zarri_check_node(zarri_call *call, zarri_new_node *node, uint
     return kind == ZARR_NODE_ARRAY ? zarri_array_from(call, node->path, document, &node->array) : ZARR_OK;
 }
 
+/* Tells types with one number apart: by their sizes, units and fields. */
+static uint64_t zarri_type_details(const zarri_meta *meta) {
+    return ZARRI_TIMES || ZARRI_RECORDS ? zarri_hash_type(0, &meta->type, false) : 0;
+}
+
 /* Takes the node that is there in place of the new one, if that is allowed. */
 static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node, zarri_document *existing) {
     if (node->if_exists == ZARR_FAIL_IF_EXISTS)
@@ -154,20 +159,16 @@ static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node,
                           node->array != NULL ? "a group" : "an array");
     if (node->array == NULL) return ZARR_OK;
     const uint32_t dtype = node->array->meta.dtype, rank = node->array->meta.rank;
-#ifndef ZARR_TINY
-    const uint64_t details = zarri_hash_type(0, &node->array->meta.type, false);
-#endif
+    const uint64_t details = zarri_type_details(&node->array->meta);
     uint64_t shape[ZARR_MAX_RANK];
     memcpy(shape, node->array->meta.shape, rank * sizeof *shape);
     zarr_array_close(node->array);
     ZARRI_TRY(zarri_array_open_document(call, node->path, existing, &node->array));
     const zarri_meta *meta = &node->array->meta;
     call->blamed = node->array->key;
-#ifndef ZARR_TINY
-    if (meta->dtype == dtype && zarri_hash_type(0, &meta->type, false) != details)
+    if (meta->dtype == dtype && zarri_type_details(meta) != details)
         return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array's %s has another size, unit or field",
                           zarr_dtype_name(dtype));
-#endif
     if (meta->dtype != dtype || meta->rank != rank)
         return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array is %s of rank %u, not %s of rank %u",
                           zarr_dtype_name(meta->dtype), (unsigned)meta->rank, zarr_dtype_name(dtype), (unsigned)rank);
@@ -183,8 +184,9 @@ static zarr_status zarri_accept_existing(zarri_call *call, zarri_new_node *node,
 static zarr_status zarri_settle_existing(zarri_call *call, zarri_new_node *node, bool is_locked, bool *vacant) {
     zarri_document existing;
     /* Nobody who takes the lock makes a node that only consolidated metadata describes. */
-    zarr_status status = ZARRI_DESCRIBED_NODES && !is_locked ? zarri_document_find_or_describe(call, &existing, node->path)
-                                   : zarri_document_find(call, &existing, node->path);
+    zarr_status status = ZARRI_DESCRIBED_NODES && !is_locked
+                             ? zarri_document_find_or_describe(call, &existing, node->path)
+                             : zarri_document_find(call, &existing, node->path);
     *vacant = existing.text == NULL;
     if (status == ZARR_OK && !*vacant) status = zarri_accept_existing(call, node, &existing);
     zarri_document_free(call, &existing);
@@ -300,10 +302,8 @@ ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, co
     else if (status == ZARR_OK)
         status = zarri_describe(&call, desc, node.document.format, &node.document.text, &node.v2_attributes);
     if (status == ZARR_OK) status = zarri_check_node(&call, &node, ZARR_NODE_ARRAY);
-#ifndef ZARR_TINY
-    if (status == ZARR_OK && desc->metadata_json == NULL && desc->filters_json != NULL)
+    if (ZARRI_FILTERS && status == ZARR_OK && desc->metadata_json == NULL && desc->filters_json != NULL)
         status = zarri_check_filter_types(&call, desc->filters_json, node.document.format);
-#endif
     if (status == ZARR_OK) status = zarri_store_node(&call, &node);
     return zarri_end_node(&call, &node, status, array);
 }

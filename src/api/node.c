@@ -101,7 +101,7 @@ static zarr_status zarri_look_up(zarri_lookup *lookup, const zarr_node *node, co
     lookup->call.blamed = node->document.key;
     lookup->name = name;
     lookup->value = ZARRI_MORE_OPTIONS && node->index.count > 0 ? zarri_json_index_find(&node->index, name)
-                                                        : zarri_json_member(node->attributes, name);
+                                                                : zarri_json_member(node->attributes, name);
     return lookup->value != NULL ? ZARR_OK
                                  : ZARRI_FAIL(&lookup->call, ZARR_ERR_NOT_FOUND, "there is no attribute \"%s\"", name);
 }

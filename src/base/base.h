@@ -49,10 +49,8 @@ typedef struct zarri_call {
     const char *blamed; /* The key that a failure's message starts with. May be NULL. */
     zarr_store *store;
     zarr_batch batch;
-    zarr_batch *lent_batch; /* Unless NULL, objects are replaced in this one, which is another call's. */
-#if ZARRI_CONSOLIDATION
+    zarr_batch *lent_batch;              /* Unless NULL, objects are replaced in this one, which is another call's. */
     const struct zarri_catalog *catalog; /* Consolidated metadata that stands in for the nodes' own, or NULL. */
-#endif
 #if ZARRI_MORE_OPTIONS
     uint32_t max_json_depth; /* 0: the default. */
 #endif

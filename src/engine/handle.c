@@ -55,7 +55,8 @@ ZARRI_PRIVATE zarr_status zarri_job_reload(zarri_job *job, zarri_document *docum
     document->kind = ZARR_NODE_ARRAY;
     ZARRI_TRY(zarri_load_text(job->call, array->key, &document->text, &document->size));
     if (ZARRI_DESCRIBED_NODES && document->text == NULL && array->from_copy)
-        return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was deleted, or only consolidated metadata describes it");
+        return ZARRI_FAIL(job->call, ZARR_ERR_STALE,
+                          "the array was deleted, or only consolidated metadata describes it");
     if (document->text == NULL)
         return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened", "deleted");
     const uint64_t hash = zarri_hash(0, document->text, document->size);

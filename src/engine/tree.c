@@ -104,8 +104,8 @@ static zarr_status zarri_pick_doomed(zarri_call *call, const void *context, cons
                                      bool *picked) {
     const zarri_deletion *deletion = (const zarri_deletion *)context;
     if (strcmp(name, ZARRI_MARKER_NAME) == 0) return ZARR_OK;
-    *picked = !deletion->keep_foreign || zarri_is_metadata_name(name, strlen(name)) ||
-              zarri_has_form(name, deletion->form);
+    *picked =
+        !deletion->keep_foreign || zarri_is_metadata_name(name, strlen(name)) || zarri_has_form(name, deletion->form);
     return *picked ? ZARR_OK : zarri_leads_to_zarr(call, deletion->form, key, name, picked);
 }
 

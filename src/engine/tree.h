@@ -21,8 +21,8 @@ typedef struct zarri_deletion {
     bool is_described;
     bool keep_foreign;
     bool leaves_chunks; /* Of an array, the caller removes the remains. */
-    bool is_withdrawn; /* From the consolidated copies above it. */
-    bool was_node; /* Set by zarri_delete_node. */
+    bool is_withdrawn;  /* From the consolidated copies above it. */
+    bool was_node;      /* Set by zarri_delete_node. */
 } zarri_deletion;
 
 /* tree.c. Fills in `deletion` from the node's metadata. Returns ZARR_ERR_NOT_FOUND if that file is someone else's. */

@@ -53,7 +53,8 @@ ZARRI_PRIVATE zarr_status zarri_entry_counts(zarri_call *call, const char *path,
  * `loaded` is as for zarri_catalog_nearest. */
 ZARRI_PRIVATE zarr_status zarri_find_entry(zarri_call *call, zarri_document *entry, const char *path,
                                            zarri_catalog **loaded, const zarri_catalog **catalog);
-/* The same for a document that was not found. If there is an entry, call->catalog is set until the document is freed. */
+/* The same for a document that was not found. If there is an entry, call->catalog is set until the document is freed.
+ */
 ZARRI_PRIVATE zarr_status zarri_document_describe(zarri_call *call, zarri_document *document, const char *path);
 
 /* zarri_document_find, or else zarri_document_describe. */

@@ -96,7 +96,8 @@ static zarr_status zarri_search_start(zarri_call *call, const zarri_source *sour
     for (uint64_t size = ZARRI_FIRST_GLANCE; !*is_group && size < source->size; size *= 4) {
         ZARRI_TRY(zarri_check_metadata_size(call, source->size));
         char *text = (char *)zarri_allocate_zeroed(call, size + 1, false);
-        const zarr_status status = text != NULL ? zarri_source_read(call, source, 0, (size_t)size, text) : ZARR_ERR_MEMORY;
+        const zarr_status status =
+            text != NULL ? zarri_source_read(call, source, 0, (size_t)size, text) : ZARR_ERR_MEMORY;
         *is_group = status == ZARR_OK && zarri_shows_consolidated(call, text);
         zarri_release(call->allocator, text);
         if (status != ZARR_OK) return status == ZARR_ERR_CONFLICT ? zarri_forgive(call) : status;

@@ -32,7 +32,8 @@ ZARRI_PRIVATE zarr_status zarri_check_new_name(zarri_call *call, const char *pat
     const char *name = zarri_last_name(path);
     const size_t size = strlen(name);
     call->blamed = path;
-    return size > 0 && zarri_is_unwise_name(name, size, strspn(name, ".")) ? zarri_refuse_name(call, name, size) : ZARR_OK;
+    return size > 0 && zarri_is_unwise_name(name, size, strspn(name, ".")) ? zarri_refuse_name(call, name, size)
+                                                                           : ZARR_OK;
 }
 
 ZARRI_PRIVATE bool zarri_go_up(char *path) {

@@ -83,7 +83,8 @@ static zarr_status zarri_survey_key(zarri_call *call, void *context, const char 
 ZARRI_PRIVATE zarr_status zarri_survey(zarri_call *call, const char *path, uint32_t form, uint32_t enough,
                                        uint32_t *found) {
     zarri_findings findings = {form, enough, 0};
-    const zarr_status status = zarri_list(call, path, ZARR_LIST_DEEP | ZARR_LIST_TO_DELETE, zarri_survey_key, &findings);
+    const zarr_status status =
+        zarri_list(call, path, ZARR_LIST_DEEP | ZARR_LIST_TO_DELETE, zarri_survey_key, &findings);
     *found = findings.found;
     return (findings.found & enough) != 0 ? zarri_forgive(call) : status;
 }

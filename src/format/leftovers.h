@@ -24,7 +24,8 @@ ZARRI_PRIVATE bool zarri_has_form(const char *name, uint32_t form);
 /* Gives the form that the marker at `path` vouches for, or ZARRI_NO_MARKER. */
 ZARRI_PRIVATE zarr_status zarri_read_marker(zarri_call *call, const char *path, uint32_t *form);
 
-/* Release 1.0 wrote no marker. All that its killed deletions left is their lock, which later releases spell otherwise. */
+/* Release 1.0 wrote no marker. All that its killed deletions left is their lock, which later releases spell otherwise.
+ */
 enum { ZARRI_NO_LOCK_KEY, ZARRI_OLD_LOCK_KEY, ZARRI_NEW_LOCK_KEY };
 ZARRI_PRIVATE zarr_status zarri_read_lock_key(zarri_call *call, const char *path, uint32_t *found);
 

@@ -6,8 +6,8 @@
 /* The group's path follows. */
 typedef struct zarri_catalog {
     struct zarri_catalog *next; /* In a list of those that one call has read. */
-    char *text;          /* The group's zarr.json, or its .zmetadata. */
-    zarri_bytes entries; /* The object in it that holds them. */
+    char *text;                 /* The group's zarr.json, or its .zmetadata. */
+    zarri_bytes entries;        /* The object in it that holds them. */
     /* Named from the group down: in v3 by the nodes' paths, in v2 by the keys of their documents. */
     zarri_json_index index;
     size_t prefix_size; /* Of the group's path with its slash, which those names lack. */

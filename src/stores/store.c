@@ -71,9 +71,7 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
 static void zarri_store_free(zarr_store *store) {
     const zarr_allocator allocator = store->allocator;
     if (ZARRI_CACHE) zarri_cache_destroy(store);
-#ifndef ZARR_TINY
-    zarri_catalog_free(&allocator, store->catalog);
-#endif
+    if (ZARRI_CONSOLIDATION) zarri_catalog_free(&allocator, store->catalog);
 #ifndef ZARR_NO_OS
     zarri_thread_locks_destroy(store->thread_locks);
 #endif

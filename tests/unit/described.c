@@ -78,7 +78,8 @@ static void test_a_described_array_opens_lists_and_reads(void) {
         zarr_array_get_info(array, &info);
         CHECK_TEXT("dims", info.dims[0], "time");
         CHECK_OK("refresh", zarr_refresh(array, NULL, &last_error));
-        CHECK_FAILS("append", zarr_append(array, "ef", 2, NULL, NULL, &last_error), ZARR_ERR_STALE, "only consolidated");
+        CHECK_FAILS("append", zarr_append(array, "ef", 2, NULL, NULL, &last_error), ZARR_ERR_STALE,
+                    "only consolidated");
         zarr_array_close(array);
         REQUIRE(zarr_node_open(&node, view, "a", NULL, &last_error));
         CHECK("attribute", zarr_attr_get_int(node, "k", &value, NULL) == ZARR_OK && value == 7);
