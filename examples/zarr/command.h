@@ -71,6 +71,8 @@ typedef struct invocation {
 __attribute__((noreturn)) void fail(const invocation *run, const char *format, ...) FORMATS(2);
 __attribute__((noreturn)) void fail_usage(const invocation *run, const char *format, ...) FORMATS(2);
 void print_warning(const invocation *run, const char *format, ...) FORMATS(2);
+/* For a store's warnings, which may repeat. */
+void warn_once(void *run, const char *message);
 /* Fails with the library's message. */
 void check(const invocation *run, zarr_status status);
 void finish_output(const invocation *run);

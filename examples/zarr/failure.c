@@ -2,6 +2,8 @@
 #include "command.h"
 
 #include <errno.h>
+#include <pthread.h>
+#include <search.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,6 +53,17 @@ void print_warning(const invocation *run, const char *format, ...) {
     report(run->path, format, arguments);
     va_end(arguments);
     fputc('\n', stderr);
+}
+
+void warn_once(void *run, const char *message) {
+    static void *printed; /* As a search tree. */
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&mutex);
+    if (tfind(message, &printed, compare_texts) == NULL) {
+        tsearch(format_text(run, "%s", message), &printed, compare_texts);
+        print_warning(run, "warning: %s", message);
+    }
+    pthread_mutex_unlock(&mutex);
 }
 
 void fail_usage(const invocation *run, const char *format, ...) {

@@ -155,6 +155,8 @@ static zarr_store_options store_options(const invocation *run) {
         .lock_timeout_ms = (uint32_t)parse_number(run, OPTION_LOCK_TIMEOUT, 1, INT32_MAX, 0),
         .no_sync = run->options[OPTION_NO_SYNC] != NULL,
         .single_writer = run->options[OPTION_SINGLE_WRITER] != NULL,
+        .warn = warn_once,
+        .warn_context = (void *)(uintptr_t)run,
         .use_consolidated = strcmp(run->command, "info") == 0 && strncasecmp(run->path, "http", 4) == 0 && is_url,
     };
 }

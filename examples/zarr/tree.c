@@ -50,6 +50,12 @@ static int compare_paths(const void *one, const void *other) {
     return strcmp(*(const char *const *)one, *(const char *const *)other);
 }
 
+/* A file system's own folder, which only root may enter. */
+static bool is_lost_and_found(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return strcmp(slash != NULL ? slash + 1 : path, "lost+found") == 0;
+}
+
 static void add_strays(invocation *run, const char *path, unsigned depth) {
     const zarr_driver *driver = zarr_store_driver(run->store);
     const char *prefix = format_text(run, "%s%s", path, *path != '\0' ? "/" : "");
@@ -60,6 +66,8 @@ static void add_strays(invocation *run, const char *path, unsigned depth) {
     for (size_t i = 0; i < unknown.count; i++) {
         const zarr_status status = zarr_walk(run->store, unknown.paths[i], add_node, run, NULL, &run->error);
         if (status == ZARR_ERR_NOT_FOUND) add_strays(run, unknown.paths[i], depth + 1);
+        else if (status == ZARR_ERR_PERMISSION && is_lost_and_found(unknown.paths[i]))
+            warn_once(run, format_text(run, "%s: skipped, since it may not be read", unknown.paths[i]));
         else check(run, status);
     }
     free(unknown.paths);

@@ -1,6 +1,7 @@
 """What the command must not pass over in silence, refuse, or let through to a terminal."""
 
 import json
+import os
 import resource
 import subprocess
 
@@ -128,3 +129,19 @@ def test_bytes_that_are_not_utf8_are_escaped(command, tmp_path):
     (tmp_path / "a").rename(tmp_path / "a\udc9b\udcc3")
     assert r"a\udc9b\udcc3" in command("info", tmp_path).decode()
     assert r"a\udc9b\udcc3" in command("attrs", tmp_path / "a\udc9b\udcc3/b", status=1)
+
+
+@pytest.mark.parametrize("verb", ["info", "check", "consolidate"])
+def test_a_closed_lost_and_found_is_skipped_with_one_warning(tmp_path, verb):
+    zarr.create_group(tmp_path).create_array("a", data=np.ones(3))
+    closed = tmp_path / "lost+found"
+    closed.mkdir(mode=0)
+    unprivileged = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    skipped = subprocess.run([*unprivileged, PROGRAM, verb, tmp_path], capture_output=True)
+    closed.chmod(0o700)
+    closed = closed.rename(tmp_path / "private")
+    closed.chmod(0)
+    refused = subprocess.run([*unprivileged, PROGRAM, verb, tmp_path], capture_output=True)
+    closed.chmod(0o700)
+    assert (skipped.returncode, skipped.stderr.count(b"\n")) == (0, 1) and b"warning: lost+found" in skipped.stderr
+    assert refused.returncode == 1 and b"private" in refused.stderr
