@@ -58,7 +58,7 @@
  *     All of it comes from the store's allocator. There is no global state. Close a store's handles before the store.
  *
  * THREADS AND FORK
- *     Any number of threads may use a store, an array or a node at once; an appender is for one thread at a time.
+ *     Any number of threads may use a store, array, dataset or node at once; an appender is for one thread at a time.
  *     No thread, lock or open file outlives the call that started it, so a process may fork with open handles and
  *     use them on both sides, as long as no other thread is inside a call on that store.
  *
@@ -145,7 +145,8 @@ enum {
     ZARR_ERR_STALE = 18,           /* The array was deleted, replaced, or shrunk below the region. */
     ZARR_ERR_CANCELLED = 19,       /* A callback asked to stop. */
     ZARR_ERR_OVERFLOW = 20,        /* A number does not fit the type that it is converted to. */
-    ZARR_ERR_CONDITION = 21        /* The length is not the if_length of an append, which has changed nothing. */
+    ZARR_ERR_CONDITION = 21,       /* The length is not the if_length of an append, which has changed nothing. */
+    ZARR_ERR_UNEQUAL = 22 /* The arrays of a dataset differ in length, and not for a commit that is unfinished. */
 };
 
 /* Filled by every call that takes one. Branch on the status, never on the text. */
@@ -1183,6 +1184,8 @@ ZARR_API size_t zarr_json_write_edited(char *out, size_t capacity, const char *o
 #ifndef ZARRI_PUBLIC_DATASETS_H
 #define ZARRI_PUBLIC_DATASETS_H
 
+typedef struct zarr_dataset zarr_dataset;
+
 /* One array of a dataset, and its place in your struct for a row. */
 typedef struct zarr_variable {
     const char *name;
@@ -1208,6 +1211,10 @@ typedef struct zarr_variable {
 /* Names a variable after a member of your struct, in C or C++20: {ZARR_MEMBER(reading, wind), .dtype = ZARR_FLOAT32} */
 #define ZARR_MEMBER(type, member) .name = #member, .offset = offsetof(type, member), .size = sizeof(((type *)0)->member)
 
+/* As a dataset's `if_exists`: ZARR_OPEN_EXISTING, and a variable that the dataset lacks is added even if there are rows
+ * already. It must have a missing value, which those rows then hold. */
+enum { ZARR_ADD_VARIABLES = 4 };
+
 typedef struct zarr_dataset_desc {
     const zarr_variable *variables;
     size_t variable_count;
@@ -1218,12 +1225,122 @@ typedef struct zarr_dataset_desc {
     const char *attributes; /* Of a new group, as a JSON object. */
     uint64_t chunk_rows;    /* The rows in a chunk, unless a layout gives chunks. 0: automatic. */
     uint32_t format;        /* 2 or 3. 0: the enclosing group's, or else 3. */
-    uint32_t if_exists;     /* ZARR_FAIL_IF_EXISTS, ZARR_OPEN_EXISTING or ZARR_ADD_VARIABLES. */
+    uint32_t if_exists;     /* As for the group, or ZARR_ADD_VARIABLES. */
     /* Refuses rows whose coordinate is not greater than the one before. A new dataset records this, for all writers. */
     bool increasing;
     const zarr_array_desc *layout; /* For new arrays: their codec, separator and so on. NULL: the defaults. */
     const zarr_options *options;   /* Of this call, or NULL. */
 } zarr_dataset_desc;
+
+#ifndef ZARR_NO_WRITE
+/* Creates a dataset without rows: the group, an array for each variable, and consolidated metadata. A creation that was
+ * interrupted is completed by the next with ZARR_OPEN_EXISTING. Returns ZARR_ERR_EXISTS if the dataset that is there
+ * has other variables, types, shapes, units or missing values. A description that is refused changes nothing. */
+ZARR_API zarr_status zarr_dataset_create(zarr_dataset **dataset, zarr_store *store, const char *path,
+                                         const zarr_dataset_desc *desc, zarr_error *error);
+#endif
+
+/* Opens the arrays of a group that have the dimension desc->dim, on any axis, whoever wrote them. It changes nothing.
+ * `desc` may be NULL. Without a dimension or variables it takes the one that has grown by commits, or else the time, or
+ * else the first of the variables; if that leaves two, it returns ZARR_ERR_ARGUMENT. Of desc->variables it uses only
+ * the names, places and types, which are converted where they differ from the arrays'. Returns ZARR_ERR_NOT_FOUND if no
+ * array has the dimension, and ZARR_ERR_UNEQUAL if their lengths along it differ. */
+ZARR_API zarr_status zarr_dataset_open(zarr_dataset **dataset, zarr_store *store, const char *path,
+                                       const zarr_dataset_desc *desc, zarr_error *error);
+
+/* Frees the handle and its arrays. NULL is allowed. */
+ZARR_API void zarr_dataset_close(zarr_dataset *dataset);
+
+/* Takes up the last whole commit. Otherwise the length moves only with the handle's own commits. It takes no lock, and
+ * fails as zarr_refresh and zarr_dataset_open do. */
+ZARR_API zarr_status zarr_dataset_refresh(zarr_dataset *dataset, const zarr_options *options, zarr_error *error);
+/* The same, and opens the group with the attributes that it had at that commit. Close it with zarr_node_close. */
+ZARR_API zarr_status zarr_dataset_snapshot(zarr_dataset *dataset, zarr_node **group, const zarr_options *options,
+                                           zarr_error *error);
+
+/* The handle's number of rows. */
+ZARR_API uint64_t zarr_dataset_length(const zarr_dataset *dataset);
+
+/* Its pointers belong to the dataset. */
+typedef struct zarr_dataset_info {
+    const char *path;
+    const char *dim;
+    uint32_t format;
+    size_t variable_count;
+    bool has_coordinate; /* Then it is variable 0. */
+    bool increasing;     /* The handle refuses a coordinate that does not increase. */
+} zarr_dataset_info;
+
+/* Describes the dataset. Cannot fail. */
+ZARR_API void zarr_dataset_get_info(const zarr_dataset *dataset, zarr_dataset_info *info);
+
+/* A variable's array, its name and its growing axis; `name` and `axis` may be NULL. The coordinate comes first, then
+ * the others by name, and then NULL. The array belongs to the dataset: read or write it, but leave its shape alone. */
+ZARR_API zarr_array *zarr_dataset_variable(const zarr_dataset *dataset, size_t index, const char **name,
+                                           uint32_t *axis);
+
+/* Reads `count` rows from `first` on into structs, for the variables that the description placed. `size` may be larger
+ * than they need. Fails as zarr_read does; strings, which need zarr_read_items, are ZARR_ERR_TYPE. */
+ZARR_API zarr_status zarr_dataset_read(zarr_dataset *dataset, uint64_t first, uint64_t count, void *rows, size_t size,
+                                       const zarr_options *options, zarr_error *error);
+
+/* Whether a dataset's commit gave this array its length, and along which axis; `axis` may be NULL. During a commit, or
+ * after a crash in one, that length can be ahead of the other arrays'. zarr_dataset_open finds the last whole one. */
+ZARR_API bool zarr_node_in_dataset(const zarr_node *node, uint32_t *axis);
+
+#ifndef ZARR_NO_WRITE
+/* Appends structs as one commit. They land once, at the same rows of every array, whoever else appends. `position`,
+ * unless NULL, receives the index of the first. After any failure but ZARR_ERR_OUTCOME_UNKNOWN the dataset is as it
+ * was; after that one, repeat the call with the option if_length. Returns ZARR_ERR_BUFFER if `size` is no whole number
+ * of rows, ZARR_ERR_ARGUMENT for a coordinate that must increase and does not, ZARR_ERR_UNEQUAL, ZARR_ERR_CONDITION,
+ * and ZARR_ERR_STALE if a variable was added, replaced or deleted. */
+ZARR_API zarr_status zarr_dataset_append(zarr_dataset *dataset, const void *rows, size_t size, uint64_t *position,
+                                         const zarr_options *options, zarr_error *error);
+
+/* One variable's new rows, laid out as for zarr_append along its growing axis. */
+typedef struct zarr_column {
+    const char *name;
+    const void *data;
+    size_t size;
+    const zarr_items *items; /* In place of `data`, for ZARR_STRING and ZARR_BYTES. */
+    uint32_t as_dtype;       /* As in zarr_options. */
+} zarr_column;
+
+typedef struct zarr_commit {
+    const void *rows; /* Structs, as for zarr_dataset_append; */
+    size_t size;
+    const zarr_column *columns; /* or a column for each variable, in any order. */
+    size_t column_count;
+    const char *attributes; /* A JSON object, whose members are set on the group with the rows. NULL: none. */
+} zarr_commit;
+
+/* zarr_dataset_append in full. A missing, unknown or repeated column is ZARR_ERR_ARGUMENT, and one of another length
+ * ZARR_ERR_BUFFER. Without rows it sets only the attributes. Every commit first completes one that was interrupted. */
+ZARR_API zarr_status zarr_dataset_commit(zarr_dataset *dataset, const zarr_commit *commit, uint64_t *position,
+                                         const zarr_options *options, zarr_error *error);
+
+/* Opens an appender that takes structs, copies their strings, and commits them a chunk at a time; where the variables'
+ * chunks differ, the shortest. `dataset` must outlive it. */
+ZARR_API zarr_status zarr_dataset_appender_open(zarr_appender **appender, zarr_dataset *dataset,
+                                                const zarr_appender_options *options, zarr_error *error);
+
+/* As zarr_array_memory, for zarr_dataset_append while the consolidated metadata is of its present size and in order. */
+ZARR_API uint64_t zarr_dataset_memory(const zarr_dataset *dataset, const zarr_options *options);
+
+/* Frees the variables' chunks that lie wholly before the last `keep_rows` rows. Rows keep their numbers, freed values
+ * read as missing, and the coordinate stays whole, so it grows for ever. The group's attribute "first_kept_row" is set
+ * first. Returns ZARR_ERR_TYPE, and changes nothing, if a variable's fill value is not one that xarray masks. The store
+ * must be able to list. */
+ZARR_API zarr_status zarr_dataset_trim(zarr_dataset *dataset, uint64_t keep_rows, const zarr_options *options,
+                                       zarr_error *error);
+
+/* Mends a group that zarr_dataset_open refuses with ZARR_ERR_UNEQUAL, by resizing its arrays along `dim`, which may be
+ * NULL. They get the length `*wanted`. If that is NULL they get the coordinate's, or without one the longest; a shorter
+ * array that has no missing value is then ZARR_ERR_TYPE, and nothing changes. `length`, unless NULL, receives the
+ * result. Arrays that agree are left as they are. */
+ZARR_API zarr_status zarr_dataset_repair(zarr_store *store, const char *path, const char *dim, const uint64_t *wanted,
+                                         uint64_t *length, const zarr_options *options, zarr_error *error);
+#endif
 
 #endif
 #endif
@@ -1556,10 +1673,11 @@ enum { ZARRI_MAX_KEY_IN_MESSAGE = 100 };
     "ZARR_OK\0" prefix "ARGUMENT\0" prefix "RANGE\0" prefix "BUFFER\0" prefix "NOT_FOUND\0" prefix "EXISTS\0" prefix   \
     "TYPE\0" prefix "METADATA\0" prefix "CORRUPT\0" prefix "UNSUPPORTED\0" prefix "LIMIT\0" prefix "MEMORY\0" prefix   \
     "IO\0" prefix "NO_SPACE\0" prefix "PERMISSION\0" prefix "TIMEOUT\0" prefix "CONFLICT\0" prefix                     \
-    "OUTCOME_UNKNOWN\0" prefix "STALE\0" prefix "CANCELLED\0" prefix "OVERFLOW\0" prefix "CONDITION"
+    "OUTCOME_UNKNOWN\0" prefix "STALE\0" prefix "CANCELLED\0" prefix "OVERFLOW\0" prefix "CONDITION\0" prefix          \
+    "UNEQUAL"
 
 static const char *zarri_nth_name(const char *names, zarr_status status) {
-    if (status < ZARR_OK || status > ZARR_ERR_CONDITION) return "UNKNOWN";
+    if (status < ZARR_OK || status > ZARR_ERR_UNEQUAL) return "UNKNOWN";
     for (; status > 0; status--) names += strlen(names) + 1;
     return names;
 }
@@ -1761,6 +1879,9 @@ ZARRI_PRIVATE const char *zarri_json_first(const char *container);
 /* The next element; in an object, names and values alternate. */
 ZARRI_PRIVATE const char *zarri_json_next(const char *value);
 ZARRI_PRIVATE size_t zarri_json_count(const char *list);
+ZARRI_PRIVATE const char *zarri_json_element(const char *list, size_t index);
+/* Whether a list has that string among its elements. */
+ZARRI_PRIVATE bool zarri_json_holds(const char *list, const char *string);
 /* A member's value; of two with one name, the last. */
 ZARRI_PRIVATE const char *zarri_json_member(const char *object, const char *name);
 /* The same, with null taken as absent. */
@@ -1769,6 +1890,8 @@ ZARRI_PRIVATE bool zarri_json_is(const char *value, const char *string);
 /* The position of a string among `choices`, which each end with a NUL, or -1. */
 ZARRI_PRIVATE int zarri_json_choice(const char *value, const char *choices);
 ZARRI_PRIVATE void zarri_json_unescape(zarri_text *text, const char *string);
+/* Returns a string's text in new memory. */
+ZARRI_PRIVATE char *zarri_json_string_copy(zarri_call *call, const char *string);
 /* Fails with "`what` is `value`; `expected`". */
 ZARRI_PRIVATE void zarri_json_report(zarri_call *call, zarr_status status, const char *what, const char *value,
                                      const char *expected);
@@ -1825,6 +1948,8 @@ ZARRI_PRIVATE void zarri_json_add_value(zarri_text *text, const char *value);
 ZARRI_PRIVATE void zarri_json_add_lengths(zarri_text *text, const uint64_t *lengths, uint32_t count);
 /* Writes `object` (NULL: an empty one) with the member `name` set to `value`, or left out if that is NULL. */
 ZARRI_PRIVATE void zarri_json_add_edited(zarri_text *text, const char *object, const char *name, const char *value);
+/* Returns the text from `root` on, with the value `old` in it replaced by `value`. */
+ZARRI_PRIVATE char *zarri_json_splice(zarri_call *call, const char *root, const char *old, const char *value);
 /* Returns a whole document made of `object` (NULL: an empty one) with every member of the object `changes` set. */
 ZARRI_PRIVATE char *zarri_json_merge(zarri_call *call, const char *object, const char *changes);
 /* Returns a whole document made of what zarri_json_add_edited writes. */
@@ -2452,6 +2577,18 @@ ZARRI_PRIVATE size_t zarri_json_count(const char *list) {
     return count;
 }
 
+ZARRI_PRIVATE const char *zarri_json_element(const char *list, size_t index) {
+    const char *element = zarri_json_opens(list, '[') ? zarri_json_first(list) : NULL;
+    for (; index > 0; index--) element = zarri_json_next(element);
+    return element;
+}
+
+ZARRI_PRIVATE bool zarri_json_holds(const char *list, const char *string) {
+    const char *element = zarri_json_element(list, 0);
+    while (element != NULL && !zarri_json_is(element, string)) element = zarri_json_next(element);
+    return element != NULL;
+}
+
 ZARRI_PRIVATE const char *zarri_json_member(const char *object, const char *name) {
     const char *found = NULL;
     if (!zarri_json_opens(object, '{')) return NULL;
@@ -2519,6 +2656,15 @@ ZARRI_PRIVATE void zarri_json_unescape(zarri_text *text, const char *string) {
         const size_t size = zarri_json_decode(&string, bytes);
         zarri_text_add(text, bytes, size);
     }
+}
+
+ZARRI_PRIVATE char *zarri_json_string_copy(zarri_call *call, const char *string) {
+    const size_t capacity = (size_t)(zarri_json_end(string) - string);
+    char *copy = (char *)zarri_allocate(call, capacity);
+    if (copy == NULL) return NULL;
+    zarri_text text = zarri_text_over(copy, capacity);
+    zarri_json_unescape(&text, string);
+    return copy;
 }
 
 ZARRI_PRIVATE void zarri_json_report(zarri_call *call, zarr_status status, const char *what, const char *value,
@@ -2593,6 +2739,18 @@ ZARRI_PRIVATE void zarri_json_add_edited(zarri_text *text, const char *object, c
     }
     zarri_json_add_space(text, after);
     zarri_text_add(text, "}", 1);
+}
+
+static void zarri_json_build_spliced(zarri_text *text, const void *context) {
+    const char *const *parts = (const char *const *)context;
+    zarri_text_add(text, parts[0], (size_t)(parts[1] - parts[0]));
+    zarri_json_add_value(text, parts[2]);
+    zarri_text_print(text, "%s", zarri_json_end(parts[1]));
+}
+
+ZARRI_PRIVATE char *zarri_json_splice(zarri_call *call, const char *root, const char *old, const char *value) {
+    const char *parts[3] = {root, old, value};
+    return zarri_text_build(call, zarri_json_build_spliced, parts);
 }
 
 static void zarri_json_build_edited(zarri_text *text, const void *context) {
@@ -6242,6 +6400,11 @@ ZARRI_INLINE zarr_status zarri_forgive(zarri_call *call) {
     return ZARR_OK;
 }
 
+/* What a driver and its locks take for one thread's value, writer and locks, with keys of up to `key_size` bytes. */
+ZARRI_PRIVATE uint64_t zarri_driver_memory(const zarr_store *store, size_t key_size, bool writing);
+/* What one more lock takes. */
+ZARRI_PRIVATE uint64_t zarri_lock_memory(const zarr_store *store, size_t key_size);
+
 /* The store's mutex, for the memory of its handles. */
 ZARRI_PRIVATE void zarri_enter(const zarr_store *store);
 ZARRI_PRIVATE void zarri_leave(const zarr_store *store);
@@ -6282,7 +6445,10 @@ ZARRI_PRIVATE void zarri_reader_close(zarri_call *call, zarri_reader *reader);
 ZARRI_PRIVATE zarr_status zarri_exists(zarri_call *call, const char *key, bool *exists);
 ZARRI_PRIVATE zarr_status zarri_check_metadata_size(zarri_call *call, uint64_t size);
 /* Reads all of a value into new memory, with a NUL after it. `*text` is NULL if the key is absent. */
-ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, const char *key, char **text, size_t *size);
+#define zarri_load_text(call, key, text, size) zarri_load_text_with_room(call, key, 0, text, size)
+/* The same, with room for `spare` more bytes. */
+ZARRI_PRIVATE zarr_status zarri_load_text_with_room(zarri_call *call, const char *key, size_t spare, char **text,
+                                                    size_t *size);
 
 ZARRI_PRIVATE void zarri_source_over(zarri_source *source, zarri_bytes bytes);
 ZARRI_PRIVATE void zarri_source_slice(zarri_source *slice, const zarri_source *source, uint64_t offset, uint64_t size);
@@ -6548,6 +6714,24 @@ ZARRI_PRIVATE zarr_status zarri_blame(zarri_call *call, zarr_status status, cons
         return ZARRI_FAIL(call, status, "cannot %s: %s", action, zarr_status_name(status));
     else zarri_name_key(call);
     return status;
+}
+
+/* A lock may copy its name, and leave a hole. */
+static uint64_t zarri_lock_name_memory(const zarr_store *store, size_t key_size) {
+    return store->options.single_writer ? 0 : zarri_allocation_memory(key_size) + 32;
+}
+
+/* A driver may copy keys: one for a value, and two for a writer. */
+ZARRI_PRIVATE uint64_t zarri_driver_memory(const zarr_store *store, size_t key_size, bool writing) {
+    const uint64_t reading = store->driver.memory_bytes + zarri_allocation_memory(key_size);
+    return writing ? reading + 2 * zarri_allocation_memory(key_size) + 3 * zarri_lock_name_memory(store, key_size)
+                   : reading;
+}
+
+/* Only a store with locks between processes keeps more than the name, and that is among its memory_bytes. */
+ZARRI_PRIVATE uint64_t zarri_lock_memory(const zarr_store *store, size_t key_size) {
+    const bool is_own = (store->driver.promises & (ZARR_STORE_BEGIN_LOCKS | ZARR_STORE_LEASES)) != 0;
+    return zarri_lock_name_memory(store, key_size) + (is_own ? store->driver.memory_bytes : 0);
 }
 
 ZARRI_PRIVATE void zarri_enter(const zarr_store *store) {
@@ -6999,9 +7183,10 @@ ZARRI_PRIVATE zarr_status zarri_check_metadata_size(zarri_call *call, uint64_t s
     return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "%llu bytes exceed max_metadata_bytes, %zu", ZARRI_ULL(size), limit);
 }
 
-static zarr_status zarri_read_text(zarri_call *call, const zarri_source *source, char **text, size_t *size) {
+static zarr_status zarri_read_text(zarri_call *call, const zarri_source *source, size_t spare, char **text,
+                                   size_t *size) {
     ZARRI_TRY(zarri_check_metadata_size(call, source->size));
-    *text = (char *)zarri_allocate(call, source->size + 1);
+    *text = (char *)zarri_allocate(call, source->size + 1 + spare);
     if (*text == NULL) return ZARR_ERR_MEMORY;
     *size = (size_t)source->size;
     (*text)[*size] = '\0';
@@ -7012,14 +7197,15 @@ static zarr_status zarri_read_text(zarri_call *call, const zarri_source *source,
     return status;
 }
 
-ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, const char *key, char **text, size_t *size) {
+ZARRI_PRIVATE zarr_status zarri_load_text_with_room(zarri_call *call, const char *key, size_t spare, char **text,
+                                                    size_t *size) {
     zarr_status status = ZARR_ERR_CONFLICT;
     *text = NULL;
     for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++) {
         zarri_reader reader;
         status = zarri_reader_open(call, &reader, key, UINT64_MAX, false);
         if (status == ZARR_OK) status = zarri_lease_note(call, key, &reader);
-        if (status == ZARR_OK && reader.found) status = zarri_read_text(call, &reader.source, text, size);
+        if (status == ZARR_OK && reader.found) status = zarri_read_text(call, &reader.source, spare, text, size);
         zarri_reader_close(call, &reader);
     }
     return status;
@@ -12014,6 +12200,9 @@ ZARRI_PRIVATE void zarri_catalog_retire(zarr_store *store);
 /* Takes the text of a group's checked zarr.json or .zmetadata, if it has entries, and adds a catalog to `*loaded`. */
 ZARRI_PRIVATE zarr_status zarri_catalog_make(zarri_call *call, const char *group, zarri_document *holder,
                                              zarri_catalog **loaded);
+/* Adds the group's copy to `*loaded`, if it has one. Free that also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_catalog_load(zarri_call *call, const char *group, uint32_t format,
+                                             zarri_catalog **loaded);
 /* Finds the nearest catalog at or above `path` that has its node, or NULL. A `format` of 0 is either. What it has to
  * read joins the list `*loaded`, which the caller frees and may pass again. */
 ZARRI_PRIVATE zarr_status zarri_catalog_nearest(zarri_call *call, const char *path, uint32_t format,
@@ -12090,8 +12279,8 @@ ZARRI_PRIVATE zarr_status zarri_catalog_make(zarri_call *call, const char *group
     return zarri_json_index_build(call, &catalog->index, entries, true);
 }
 
-/* Adds the group's copy to `*loaded`, if it has one. Free that also after a failure. */
-static zarr_status zarri_catalog_load(zarri_call *call, const char *group, uint32_t format, zarri_catalog **loaded) {
+ZARRI_PRIVATE zarr_status zarri_catalog_load(zarri_call *call, const char *group, uint32_t format,
+                                             zarri_catalog **loaded) {
     zarri_document holder = ZARR_ZERO_INIT;
     zarr_status status = format != 2 ? zarri_document_load(call, &holder, group, ZARRI_V3_NAME) : ZARR_OK;
     holder.format = holder.text != NULL || format == 3 ? 3 : 2;
@@ -14032,9 +14221,39 @@ ZARRI_PRIVATE uint64_t zarri_cell_at(const zarri_level *level, uint32_t axis, ui
 /* ---- src/format/keys.c ---- */
 /* The paths of nodes and the keys of chunks. */
 
+/* ---- src/format/trailer.h ---- */
+/* What we write after the JSON of an array's metadata, where other readers see only white space: lines in which a space
+ * is a 0 and a tab a 1. A dataset's commit mark comes first, and then a lease's token. See docs/on-disk.md. */
+#ifndef ZARRI_TRAILER_H
+#define ZARRI_TRAILER_H
+
+/* The key, below a dataset's group, of the attributes of a commit that is unfinished. */
+#define ZARRI_INTENT_NAME ".zcommit"
+
+enum { ZARRI_MARK_BITS = 48, ZARRI_TOKEN_BITS = 64 };
+
+/* The line of the mark after the JSON value `root`, or NULL. */
+ZARRI_PRIVATE const char *zarri_find_commit_mark(const char *root);
+/* Whether a dataset's commit set the array's present length, and along which axis. Any other change of that length
+ * makes the mark void. */
+ZARRI_PRIVATE bool zarri_is_marked(const char *root, uint32_t *axis);
+
+#ifndef ZARR_NO_WRITE
+/* Writes a line with the lowest `count` bits, the lowest first. */
+ZARRI_PRIVATE void zarri_add_bit_line(zarri_text *text, uint64_t bits, unsigned count);
+/* Writes the end of the line of `root`, and its mark if it has one. */
+ZARRI_PRIVATE void zarri_add_commit_mark_of(zarri_text *text, const char *root);
+/* Replaces a document of ours with one whose trailer is a mark. */
+ZARRI_PRIVATE zarr_status zarri_put_commit_mark(zarri_call *call, char **document, uint32_t axis, uint64_t length);
+/* Cuts the trailer off a document of ours, if it starts with a mark. */
+ZARRI_PRIVATE void zarri_drop_commit_mark(char *document);
+#endif
+
+#endif
+
 ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size) {
-    const char *reserved =
-        ZARRI_V3_NAME "\0" ZARRI_V2_ARRAY_NAME "\0" ZARRI_V2_GROUP_NAME "\0" ZARRI_V2_ATTRIBUTES_NAME "\0.zmetadata\0";
+    const char *reserved = ZARRI_V3_NAME "\0" ZARRI_V2_ARRAY_NAME "\0" ZARRI_V2_GROUP_NAME "\0" ZARRI_V2_ATTRIBUTES_NAME
+                                         "\0.zmetadata\0" ZARRI_INTENT_NAME "\0";
     for (; *reserved != '\0'; reserved += strlen(reserved) + 1)
         if (zarri_after(name, reserved) == name + size) return true;
     return false;
@@ -14538,33 +14757,6 @@ ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const u
 /* ---- src/format/trailer.c ---- */
 /* Reads and writes the lines of white space after an array's metadata. */
 
-/* ---- src/format/trailer.h ---- */
-/* What we write after the JSON of an array's metadata, where other readers see only white space: lines in which a space
- * is a 0 and a tab a 1. A dataset's commit mark comes first, and then a lease's token. See docs/on-disk.md. */
-#ifndef ZARRI_TRAILER_H
-#define ZARRI_TRAILER_H
-
-enum { ZARRI_MARK_BITS = 48, ZARRI_TOKEN_BITS = 64 };
-
-/* The line of the mark after the JSON value `root`, or NULL. */
-ZARRI_PRIVATE const char *zarri_find_commit_mark(const char *root);
-/* Whether a dataset's commit set the array's present length, and along which axis. Any other change of that length
- * makes the mark void. */
-ZARRI_PRIVATE bool zarri_is_marked(const char *root, uint32_t *axis);
-
-#ifndef ZARR_NO_WRITE
-/* Writes a line with the lowest `count` bits, the lowest first. */
-ZARRI_PRIVATE void zarri_add_bit_line(zarri_text *text, uint64_t bits, unsigned count);
-/* Writes the end of the line of `root`, and its mark if it has one. */
-ZARRI_PRIVATE void zarri_add_commit_mark_of(zarri_text *text, const char *root);
-/* Replaces a document of ours with one whose trailer is a mark. */
-ZARRI_PRIVATE zarr_status zarri_put_commit_mark(zarri_call *call, char **document, uint32_t axis, uint64_t length);
-/* Cuts the trailer off a document of ours, if it starts with a mark. */
-ZARRI_PRIVATE void zarri_drop_commit_mark(char *document);
-#endif
-
-#endif
-
 enum { ZARRI_MARK_VERSION = 1 };
 
 /* From the lowest bit up: 8 for the version, 8 for the axis, and the lowest 32 of the length. */
@@ -14586,8 +14778,7 @@ ZARRI_PRIVATE bool zarri_is_marked(const char *root, uint32_t *axis) {
     if (line == NULL) return false;
     for (unsigned i = ZARRI_MARK_BITS; i > 0; i--) bits = bits << 1 | (line[i - 1] == '\t');
     *axis = (uint8_t)(bits >> 8);
-    const char *number = zarri_json_first(zarri_json_get(root, "shape"));
-    for (uint32_t i = 0; i < *axis; i++) number = zarri_json_next(number);
+    const char *number = zarri_json_element(zarri_json_get(root, "shape"), *axis);
     return zarri_json_unsigned(number, ZARRI_MAX_LENGTH, &length) && bits == zarri_mark_bits(*axis, length);
 }
 
@@ -15204,8 +15395,19 @@ ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard
 
 /* shard_read.c */
 ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, uint32_t depth, const zarri_source *source);
-/* The size of a tier's `fetched`; 0 if chunks are read one by one. */
-ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_size);
+
+/* buffers.c */
+enum {
+    ZARRI_UNIT_BUFFER,      /* A shard's index, or a whole decoded chunk: the level's size. */
+    ZARRI_CONVERTED_BUFFER, /* A chunk's values in the array's type. */
+    ZARRI_COPY_BUFFER,      /* Untouched chunks on their way into a new shard. */
+    ZARRI_FETCH_BUFFER      /* Chunks of a shard that are read at once. A size of 0: they are read one by one. */
+};
+ZARRI_PRIVATE size_t zarri_buffer_size(const zarr_store *store, const zarri_level *level, unsigned which);
+/* The most that one of so many workers takes, with its buffers and its codecs. */
+ZARRI_PRIVATE uint64_t zarri_worker_peak(const zarr_array *array, uint32_t workers, bool writing, bool converts);
+/* Whether a new shard goes straight to the store, or must be built in memory. */
+ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth);
 
 /* How many of a shard's chunks each worker encodes before they are written in order. */
 ZARRI_INLINE size_t zarri_round_chunks(size_t chunk_size) {
@@ -15232,7 +15434,10 @@ ZARRI_INLINE bool zarri_converts(const zarri_job *job) {
 #if ZARRI_CONVERSION
 ZARRI_PRIVATE zarr_status zarri_read_converted(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
 ZARRI_PRIVATE zarr_status zarri_fill_converted(zarri_worker *worker, const zarri_box *box);
+/* One of the user's values. */
+ZARRI_PRIVATE zarr_status zarri_convert_one(const zarri_job *job, uint8_t *own, const uint8_t *user);
 #else
+#define zarri_convert_one(job, own, user) ZARR_ERR_UNSUPPORTED
 #define zarri_read_converted zarri_read_chunk
 #define zarri_fill_converted(worker, box) ZARR_ERR_UNSUPPORTED
 #endif
@@ -15313,8 +15518,6 @@ ZARRI_PRIVATE zarr_status zarri_write_converted(zarri_worker *worker, const zarr
 /* shard_write.c */
 ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_update *update, uint32_t depth,
                                             const zarri_source *old, zarri_sink *sink, bool *stored);
-/* Whether a new shard goes straight to the store, or must be built in memory. */
-ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth);
 
 /* dry_run.c. A step that decodes what a write would have to keep of an object, and changes nothing. */
 ZARRI_PRIVATE zarr_status zarri_try_object(zarri_worker *worker, const void *context, uint64_t index);
@@ -15541,6 +15744,74 @@ ZARRI_PRIVATE void zarri_box_walk(const zarri_job *job, const zarri_box *box, co
     }
 }
 
+/* ---- src/engine/buffers.c ---- */
+/* The size of each buffer that a worker keeps. The engine asks here how much to take, and zarr_array_memory
+ * adds the same sizes up. */
+
+/* The most that a level's unit takes before its own codecs. */
+static uint64_t zarri_unencoded_size(const zarri_level *level) {
+    if (!zarri_is_shard(level)) return level->size;
+    const uint64_t unit = zarri_chain_room(&level->inner->chain, zarri_unencoded_size(level->inner));
+    return zarri_add(level->size, zarri_multiply(level->size / ZARRI_INDEX_ENTRY, unit));
+}
+
+static const zarri_level *zarri_innermost(const zarri_level *level) {
+    while (zarri_is_shard(level)) level = level->inner;
+    return level;
+}
+
+ZARRI_PRIVATE size_t zarri_buffer_size(const zarr_store *store, const zarri_level *level, unsigned which) {
+    const zarr_driver *driver = &store->driver;
+    const size_t chunk_size = zarri_innermost(level)->size;
+    if (which == ZARRI_UNIT_BUFFER) return level->size;
+    if (which == ZARRI_CONVERTED_BUFFER) return chunk_size;
+    if (which == ZARRI_COPY_BUFFER) return (size_t)ZARRI_MIN(driver->request_bytes, zarri_unencoded_size(level));
+    if (!ZARRI_REMOTE || driver->request_bytes <= ZARRI_MIN_REQUEST) return 0;
+    /* As much as keeps a worker within two chunks' worth of memory, or as makes up for the cost of a request. */
+    return ZARRI_MIN(driver->request_bytes, ZARRI_MAX(chunk_size / 4, 2 * driver->gap_bytes));
+}
+
+static uint64_t zarri_buffer_memory(const zarr_store *store, const zarri_level *level, unsigned which) {
+    return zarri_allocation_memory(zarri_buffer_size(store, level, which));
+}
+
+/* The buffer for copying is a stage of the codecs, which may have had two smaller sizes before. */
+static uint64_t zarri_shard_write_memory(const zarr_store *store, const zarri_level *level, uint32_t depth) {
+    const uint64_t passing = zarri_add(zarri_allocation_memory(zarri_gather_size(&store->driver)),
+                                       zarri_multiply(zarri_buffer_memory(store, level, ZARRI_COPY_BUFFER), 3));
+    return zarri_level_streams(store, level, depth)
+               ? passing
+               : zarri_add(passing, zarri_growing_memory(zarri_unencoded_size(level)));
+}
+
+static uint64_t zarri_level_memory(const zarr_store *store, const zarri_level *level, uint32_t depth, bool writing) {
+    const bool is_shard = zarri_is_shard(level);
+    uint64_t total = zarri_chain_memory(store, &level->chain, zarri_unencoded_size(level), !is_shard, writing);
+    if (is_shard || writing) total = zarri_add(total, zarri_buffer_memory(store, level, ZARRI_UNIT_BUFFER));
+    if (!is_shard) return total;
+    total = zarri_add(total, writing ? zarri_shard_write_memory(store, level, depth)
+                                     : zarri_buffer_memory(store, level, ZARRI_FETCH_BUFFER));
+    return zarri_add(total, zarri_level_memory(store, level->inner, depth + 1, writing));
+}
+
+/* The chunks that a worker encodes in one round, when several share a shard. */
+static uint64_t zarri_round_memory(const zarri_level *inner) {
+    const uint64_t each = zarri_growing_memory(zarri_chain_room(&inner->chain, zarri_unencoded_size(inner)));
+    return zarri_multiply(each, zarri_round_chunks(zarri_innermost(inner)->size));
+}
+
+ZARRI_PRIVATE uint64_t zarri_worker_peak(const zarr_array *array, uint32_t workers, bool writing, bool converts) {
+    const zarri_level *top = &array->meta.top;
+    uint64_t total = zarri_add(zarri_allocation_memory(zarri_worker_memory(array, workers)),
+                               zarri_level_memory(array->store, top, 0, writing));
+    if (converts) total = zarri_add(total, zarri_buffer_memory(array->store, top, ZARRI_CONVERTED_BUFFER));
+    return workers > 1 && writing && zarri_is_shard(top) ? zarri_add(total, zarri_round_memory(top->inner)) : total;
+}
+
+ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth) {
+    return depth == 0 && level->chain.count == 0 && (!level->index_first || store->driver.patch != NULL);
+}
+
 /* ---- src/engine/cached.c ---- */
 /* Reads through the store's cache. An entry is named by the array's layout, the unit's place in its object, and that
  * object's key and version. */
@@ -15730,7 +16001,8 @@ static zarr_status zarri_box_in_own_type(zarri_worker *worker, const zarri_box *
         own->axes[i].stride = size;
         size *= (size_t)box->axes[i].count;
     }
-    ZARRI_TRY(zarri_buffer_presize(&worker->work.call, &worker->converted, zarri_chunk_level(worker->job->meta)->size));
+    const size_t most = zarri_buffer_size(worker->work.call.store, &worker->job->meta->top, ZARRI_CONVERTED_BUFFER);
+    ZARRI_TRY(zarri_buffer_presize(&worker->work.call, &worker->converted, most));
     ZARRI_TRY(zarri_buffer_reset(&worker->work.call, &worker->converted, size));
     own->user = worker->converted.data;
     return ZARR_OK;
@@ -15751,6 +16023,10 @@ static zarr_status zarri_convert_box(zarri_worker *worker, const zarri_box *box,
         }
     }
     return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_convert_one(const zarri_job *job, uint8_t *own, const uint8_t *user) {
+    return zarri_convert(job->call, job->meta->dtype, own, job->as_dtype, user, 1, job->options->overflow);
 }
 
 ZARRI_PRIVATE zarr_status zarri_fill_converted(zarri_worker *worker, const zarri_box *box) {
@@ -16876,17 +17152,15 @@ typedef struct zarri_fetch {
     uint64_t end; /* The first of the touched chunks that is not in this fetch. */
 } zarri_fetch;
 
-/* As much as keeps a worker within two chunks' worth of memory, or as makes up for the cost of a request. */
-ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_size) {
-    if (!ZARRI_REMOTE || driver->request_bytes <= ZARRI_MIN_REQUEST) return 0;
-    return ZARRI_MIN(driver->request_bytes, ZARRI_MAX(chunk_size / 4, 2 * driver->gap_bytes));
+static size_t zarri_fetch_size(const zarri_worker *worker) {
+    return ZARRI_REMOTE ? zarri_buffer_size(worker->work.call.store, worker->tiers->level, ZARRI_FETCH_BUFFER) : 0;
 }
 
 /* Plans a fetch of the chunks from the n-th on. It stops at one that is better read in parts. */
 static zarr_status zarri_plan_fetch(zarri_worker *worker, const zarri_shard *shard, uint64_t n, uint64_t end,
                                     zarri_fetch *fetch) {
     const zarr_driver *driver = &worker->work.call.store->driver;
-    const size_t most = zarri_fetch_size(driver, zarri_chunk_size(worker));
+    const size_t most = zarri_fetch_size(worker);
     fetch->count = fetch->size = 0;
     for (fetch->end = n; fetch->end < end; fetch->end++) {
         zarri_source part;
@@ -16917,15 +17191,14 @@ ZARRI_OWN_FRAME static zarr_status zarri_fetch_chunks(zarri_worker *worker, cons
     ZARRI_TRY(zarri_plan_fetch(worker, shard, n, end, &fetch));
     *fetched_end = fetch.end;
     if (fetch.count == 0) return ZARR_OK;
-    const size_t most = zarri_fetch_size(&worker->work.call.store->driver, zarri_chunk_size(worker));
+    const size_t most = zarri_fetch_size(worker);
     ZARRI_TRY(zarri_buffer_reset(&worker->work.call, buffer, most));
     for (size_t i = 0, at = 0; i < fetch.count; at += fetch.ranges[i++].size) fetch.ranges[i].into = buffer->data + at;
     return zarri_read_ranges(&worker->work.call, shard->source.value, fetch.ranges, fetch.count);
 }
 
 static zarr_status zarri_read_chunks(zarri_worker *worker, const zarri_shard *shard, uint64_t n, uint64_t end) {
-    const bool fetches =
-        shard->source.bytes == NULL && zarri_fetch_size(&worker->work.call.store->driver, zarri_chunk_size(worker)) > 0;
+    const bool fetches = shard->source.bytes == NULL && zarri_fetch_size(worker) > 0;
     zarri_buffer *fetched = &worker->tiers[shard->depth].fetched;
     for (uint64_t fetched_end = n; n < end; n++) {
         zarri_source part;
@@ -16990,11 +17263,11 @@ static void zarri_enter_chunk(const zarri_job *job, zarri_new_shard *shard, uint
 
 static zarr_status zarri_copy_bytes(zarri_worker *worker, const zarri_source *source, zarri_sink *sink) {
     zarri_call *call = &worker->work.call;
+    const size_t most = zarri_buffer_size(call->store, worker->tiers->level, ZARRI_COPY_BUFFER);
     for (uint64_t done = 0; done < source->size;) {
         zarri_bytes piece;
-        ZARRI_TRY(zarri_source_view(call, source, done,
-                                    ZARRI_MIN(source->size - done, call->store->driver.request_bytes),
-                                    worker->work.stages, &piece));
+        ZARRI_TRY(
+            zarri_source_view(call, source, done, ZARRI_MIN(source->size - done, most), worker->work.stages, &piece));
         ZARRI_TRY(zarri_sink_write(call, sink, piece));
         done += piece.size;
     }
@@ -17149,10 +17422,6 @@ ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_up
     ZARRI_TRY(zarri_build_shard(worker, &shard));
     *stored = shard.holds_chunks;
     return *stored && !streams ? zarri_send_built(worker, level, built, sink) : ZARR_OK;
-}
-
-ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth) {
-    return depth == 0 && level->chain.count == 0 && (!level->index_first || store->driver.patch != NULL);
 }
 
 #endif
@@ -17998,6 +18267,11 @@ ZARRI_PRIVATE zarr_status zarri_write_unit(zarri_worker *worker, const zarri_upd
 /* ---- src/api/appender.c ---- */
 /* The streaming appender. It commits at the ends of chunks or shards, so that each is encoded once. */
 
+/* ---- src/api/appender.h ---- */
+/* The appender, which collects rows for an array or a dataset. */
+#ifndef ZARRI_APPENDER_H
+#define ZARRI_APPENDER_H
+
 /* ---- src/api/api.h ---- */
 /* What the public functions share. */
 #ifndef ZARRI_API_H
@@ -18006,6 +18280,8 @@ ZARRI_PRIVATE zarr_status zarri_write_unit(zarri_worker *worker, const zarri_upd
 /* Makes a handle from a checked document, and frees that. After a failure `*array` is NULL. */
 ZARRI_PRIVATE zarr_status zarri_array_open_document(zarri_call *call, const char *path, zarri_document *document,
                                                     zarr_array **array);
+/* What the array's metadata takes in memory, at any shape. */
+ZARRI_PRIVATE uint64_t zarri_array_text_memory(const zarr_array *array);
 /* Fails unless the array's values are of variable length exactly if `variable`. */
 ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable);
 /* Sets the box to `count` whole rows from `first` on. */
@@ -18017,10 +18293,20 @@ ZARRI_PRIVATE zarr_status zarri_check_current(zarri_job *job, zarr_status status
 /* Fails unless there is metadata at `path`, and gives its format. Damaged metadata will do. */
 ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path, uint32_t *format);
 
-enum { ZARRI_SHAPE_CHANGED, ZARRI_ATTRIBUTES_CHANGED, ZARRI_TREE_CHANGED };
+enum { ZARRI_ARRAY_CHANGED, ZARRI_GROUP_ATTRIBUTES_CHANGED, ZARRI_TREE_CHANGED };
 /* If `status` is ZARR_OK, brings a change of the node at `path` into the consolidated metadata above it. */
 ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,
                                                      uint32_t format, uint32_t change, const zarr_options *options);
+/* Makes a group's copy anew. The caller holds its lock. */
+ZARRI_PRIVATE zarr_status zarri_consolidate_locked(zarri_call *call, const char *group, uint32_t format);
+/* Gives the root a copy, if it is a group of that format. */
+ZARRI_PRIVATE zarr_status zarri_consolidate_root(zarri_call *call, uint32_t format);
+/* zarr_array_create as far as it goes before it changes the store. The handle is good only for its description. */
+ZARRI_PRIVATE zarr_status zarri_array_try(zarr_array **array, zarr_store *store, const char *path,
+                                          const zarr_array_desc *desc, zarr_error *error);
+/* The format that the group will have once zarr_group_create has made or accepted it. */
+ZARRI_PRIVATE zarr_status zarri_group_format_to_be(zarri_call *call, const char *path, const zarr_group_desc *desc,
+                                                   uint32_t *format);
 /* Before a deletion: takes a group out of the copies above it, so that no reader of theirs finds its chunks gone. */
 ZARRI_PRIVATE zarr_status zarri_withdraw_consolidated(zarri_call *call, const char *path, zarri_deletion *deletion,
                                                       const zarr_options *options);
@@ -18037,7 +18323,7 @@ ZARRI_INLINE bool zarri_defers_consolidated(const zarri_call *call, const zarr_o
 
 ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status status) {
     if (!ZARRI_CONSOLIDATION) return status;
-    return zarri_refresh_consolidated(job->call, status, job->array->path, job->meta->format, ZARRI_SHAPE_CHANGED,
+    return zarri_refresh_consolidated(job->call, status, job->array->path, job->meta->format, ZARRI_ARRAY_CHANGED,
                                       job->options);
 }
 /* Refuses the values in the job's box if one of them could not be stored, before any is. */
@@ -18076,11 +18362,13 @@ ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children);
 ZARRI_PRIVATE bool zarri_is_coded_fill(const zarri_document *node, const char *name);
 
 #ifndef ZARR_NO_WRITE
-enum { ZARRI_CODED_FILL_SIZE = sizeof "\"AAAAAAAAAAA=\"" };
-/* Writes that JSON string for a JSON number. */
-ZARRI_PRIVATE bool zarri_code_fill(char coded[ZARRI_CODED_FILL_SIZE], const char *number);
+enum { ZARRI_CODED_DOUBLE_SIZE = sizeof "\"AAAAAAAAAAA=\"" };
+/* Writes that JSON string for a double's bits. */
+ZARRI_PRIVATE void zarri_add_coded_double(zarri_text *text, uint64_t bits);
 #endif
 
+/* Gives a node a copy of other attributes. NULL: none. */
+ZARRI_PRIVATE zarr_status zarri_node_set_attributes(zarri_call *call, zarr_node *node, const char *object);
 /* Finds the attributes of a loaded node. For v2 that loads `extra`, which starts zeroed. `*object` may be NULL. */
 ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *path, const zarri_document *node,
                                                 zarri_document *extra, const char **object);
@@ -18088,16 +18376,84 @@ ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *pa
 #endif
 #ifndef ZARR_NO_WRITE
 
+/* Where an appender's rows go. */
+typedef struct zarri_appender_target {
+    /* Refuses rows that could not be stored. */
+    zarr_status (*check)(zarr_appender *appender, const uint8_t *rows, size_t size, zarr_error *error);
+    zarr_status (*store)(zarr_appender *appender, const uint8_t *rows, size_t size, uint64_t *position,
+                         zarr_error *error);
+    /* Optional: called when rows have become pending, and when they no longer are. */
+    zarr_status (*hold)(zarr_appender *appender, uint8_t *rows, size_t size, zarr_error *error);
+    void (*let_go)(zarr_appender *appender, uint8_t *rows, size_t size);
+} zarri_appender_target;
+
 struct zarr_appender {
-    zarr_array *array;
+    const zarri_appender_target *target;
+    zarr_array *array; /* Commits end where its objects do, along `axis`. */
+    uint32_t axis;
+    bool one_object; /* Commits at the end of each, however short it is. */
+    bool takes_all_values;
     zarr_options options;
     zarr_appender_state state;
     uint64_t max_rows;
     size_t row_size; /* In the caller's type, in which the rows wait. */
-    bool one_object; /* Commits at the end of each, however short it is. */
-    bool takes_all_values;
     uint8_t *rows;
 };
+
+typedef struct zarri_appender_plan {
+    const zarri_appender_target *target;
+    size_t size; /* Of the struct, which starts with a zarr_appender. */
+    zarr_array *array;
+    uint32_t axis;
+    uint64_t row_size;
+} zarri_appender_plan;
+
+ZARRI_PRIVATE zarr_options zarri_options_of_appender(const zarr_appender_options *options);
+ZARRI_PRIVATE zarr_status zarri_refuse_null_appender(zarr_error *error);
+ZARRI_PRIVATE zarr_status zarri_appender_make(zarri_call *call, const zarri_appender_plan *plan,
+                                              const zarr_appender_options *options, zarr_appender **appender);
+
+#endif
+#endif
+#ifndef ZARR_NO_WRITE
+
+ZARRI_PRIVATE zarr_status zarri_refuse_null_appender(zarr_error *error) {
+    return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the appender is NULL");
+}
+
+ZARRI_PRIVATE zarr_options zarri_options_of_appender(const zarr_appender_options *options) {
+    zarr_options each_call = ZARR_ZERO_INIT;
+    if (options == NULL) return each_call;
+    each_call.threads = options->threads;
+    each_call.lock_timeout_ms = options->lock_timeout_ms;
+    each_call.no_sync = options->no_sync;
+    each_call.defer_consolidated = options->defer_consolidated;
+    each_call.as_dtype = options->as_dtype;
+    each_call.overflow = options->overflow;
+    each_call.store_fill = options->store_fill;
+    return each_call;
+}
+
+ZARRI_PRIVATE zarr_status zarri_appender_make(zarri_call *call, const zarri_appender_plan *plan,
+                                              const zarr_appender_options *options, zarr_appender **made) {
+    const bool one_object = options == NULL || options->max_rows == 0;
+    const uint64_t max_rows = one_object ? plan->array->meta.top.shape[plan->axis] : options->max_rows;
+    ZARRI_TRY(zarri_check_writable(call));
+    if (plan->row_size == 0) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "the array's rows are empty");
+    zarr_appender *appender = *made = (zarr_appender *)zarri_allocate_zeroed(
+        call, zarri_add(zarri_multiply(max_rows, plan->row_size), plan->size), true);
+    if (appender == NULL) return ZARR_ERR_MEMORY;
+    appender->target = plan->target;
+    appender->array = plan->array;
+    appender->axis = plan->axis;
+    appender->options = zarri_options_of_appender(options);
+    appender->state.length = zarr_array_length(plan->array, plan->axis);
+    appender->max_rows = max_rows;
+    appender->row_size = (size_t)plan->row_size;
+    appender->one_object = one_object;
+    appender->rows = (uint8_t *)appender + plan->size;
+    return ZARR_OK;
+}
 
 static uint64_t zarri_row_size(const zarri_job *job) {
     uint64_t size = job->user_size;
@@ -18105,79 +18461,70 @@ static uint64_t zarri_row_size(const zarri_job *job) {
     return size;
 }
 
-static zarr_status zarri_appender_make(zarri_job *job, zarr_array *array, uint64_t rows_wanted, zarr_appender **made) {
-    ZARRI_TRY(zarri_check_writable(job->call));
-    ZARRI_TRY(zarri_expect_values(job, false));
-    ZARRI_TRY(zarri_select_rows(job, 0, 0, 0));
-    const uint64_t row_size = zarri_row_size(job);
-    const uint64_t max_rows = rows_wanted != 0 ? rows_wanted : job->meta->top.shape[0];
-    if (row_size == 0) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the array's rows are empty");
-    zarr_appender *appender = (zarr_appender *)zarri_allocate_zeroed(
-        job->call, zarri_add(zarri_multiply(max_rows, row_size), sizeof *appender), true);
-    if (appender == NULL) return ZARR_ERR_MEMORY;
-    appender->array = array;
-    appender->options = *job->options;
-    appender->state.length = job->shape[0];
-    appender->max_rows = max_rows;
-    appender->row_size = (size_t)row_size;
-    appender->one_object = rows_wanted == 0;
-    appender->takes_all_values = zarri_takes_all_values(job);
-    appender->rows = (uint8_t *)(appender + 1);
-    *made = appender;
-    return ZARR_OK;
-}
-
-static zarr_status zarri_refuse_null_appender(zarr_error *error) {
-    return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the appender is NULL");
-}
-
-ZARR_API zarr_status zarr_appender_open(zarr_appender **appender, zarr_array *array,
-                                        const zarr_appender_options *options, zarr_error *error) {
-    zarr_options each_call = ZARR_ZERO_INIT;
-    zarri_call call;
-    zarri_job job;
-    if (appender == NULL) return zarri_refuse_null_appender(error);
-    *appender = NULL;
-    if (options != NULL) {
-        each_call.threads = options->threads;
-        each_call.lock_timeout_ms = options->lock_timeout_ms;
-        each_call.no_sync = options->no_sync;
-        each_call.defer_consolidated = options->defer_consolidated;
-        each_call.as_dtype = options->as_dtype;
-        each_call.overflow = options->overflow;
-        each_call.store_fill = options->store_fill;
-    }
-    ZARRI_TRY(zarr_refresh(array, NULL, error));
-    ZARRI_TRY(zarri_job_begin(&job, &call, array, &each_call, error));
-    const zarr_status status = zarri_appender_make(&job, array, options != NULL ? options->max_rows : 0, appender);
-    zarri_job_end(&job);
-    return status;
-}
-
 /* One half of zarr_append: without `position` it checks the rows' values, and with it stores rows that have passed. */
-static zarr_status zarri_appender_run(zarr_appender *appender, const uint8_t *rows, size_t size, uint64_t *position,
-                                      zarr_error *error) {
+static zarr_status zarri_store_array_rows(zarr_appender *appender, const uint8_t *rows, size_t size, uint64_t *position,
+                                          zarr_error *error) {
     zarri_call call;
     zarri_job job;
     ZARRI_TRY(zarri_job_begin(&job, &call, appender->array, &appender->options, error));
     zarr_status status = zarri_bind_new_rows(&job, rows, size);
     if (zarri_row_size(&job) != appender->row_size)
         status = ZARRI_FAIL(&call, ZARR_ERR_STALE, "the array was resized across its rows");
-    if (status == ZARR_OK && position == NULL) status = zarri_check_values(&job);
-    if (status == ZARR_OK && position != NULL) status = zarri_after_reshaping(&job, zarri_append(&job, position));
+    if (status == ZARR_OK)
+        status =
+            position == NULL ? zarri_check_values(&job) : zarri_after_reshaping(&job, zarri_append(&job, position));
     zarri_job_end(&job);
     return status;
+}
+
+static zarr_status zarri_check_array_rows(zarr_appender *appender, const uint8_t *rows, size_t size,
+                                          zarr_error *error) {
+    return appender->takes_all_values ? ZARR_OK : zarri_store_array_rows(appender, rows, size, NULL, error);
+}
+
+ZARR_API zarr_status zarr_appender_open(zarr_appender **appender, zarr_array *array,
+                                        const zarr_appender_options *options, zarr_error *error) {
+    static const zarri_appender_target target = {zarri_check_array_rows, zarri_store_array_rows, NULL, NULL};
+    const zarr_options each_call = zarri_options_of_appender(options);
+    zarri_call call;
+    zarri_job job;
+    if (appender == NULL) return zarri_refuse_null_appender(error);
+    *appender = NULL;
+    ZARRI_TRY(zarr_refresh(array, NULL, error));
+    ZARRI_TRY(zarri_job_begin(&job, &call, array, &each_call, error));
+    zarr_status status = zarri_bind_new_rows(&job, NULL, 0);
+    const zarri_appender_plan plan = {&target, sizeof **appender, array, 0, zarri_row_size(&job)};
+    if (status == ZARR_OK) status = zarri_appender_make(&call, &plan, options, appender);
+    if (status == ZARR_OK) (*appender)->takes_all_values = zarri_takes_all_values(&job);
+    zarri_job_end(&job);
+    return status;
+}
+
+static void zarri_drop_pending(zarr_appender *appender) {
+    if (appender->target->let_go != NULL)
+        appender->target->let_go(appender, appender->rows, (size_t)appender->state.pending * appender->row_size);
+    appender->state.pending = 0;
+}
+
+static zarr_status zarri_add_pending(zarr_appender *appender, const uint8_t *rows, size_t count, zarr_error *error) {
+    uint8_t *place = appender->rows + (size_t)appender->state.pending * appender->row_size;
+    memcpy(place, rows, count * appender->row_size);
+    if (appender->target->hold != NULL)
+        ZARRI_TRY(appender->target->hold(appender, place, count * appender->row_size, error));
+    appender->state.pending += count;
+    return ZARR_OK;
 }
 
 /* `rows` are the pending ones if there are any, and else the caller's. */
 static zarr_status zarri_appender_commit(zarr_appender *appender, const uint8_t *rows, uint64_t count,
                                          zarr_error *error) {
     uint64_t position = 0;
-    const zarr_status status = zarri_appender_run(appender, rows, (size_t)count * appender->row_size, &position, error);
+    const zarr_status status =
+        appender->target->store(appender, rows, (size_t)count * appender->row_size, &position, error);
     if (status != ZARR_OK && status != ZARR_ERR_OUTCOME_UNKNOWN) return status;
     appender->state.length = position + count;
     appender->state.committed += count;
-    appender->state.pending = 0;
+    zarri_drop_pending(appender);
     return status;
 }
 
@@ -18185,7 +18532,8 @@ static zarr_status zarri_appender_commit(zarr_appender *appender, const uint8_t 
 static uint64_t zarri_rows_to_boundary(const zarr_appender *appender, uint64_t available, uint64_t *to_next) {
     const zarri_level *top = &appender->array->meta.top;
     const uint64_t length = appender->state.length;
-    const uint64_t edge = zarri_cell_origin(top, 0, zarri_cell_at(top, 0, length + available), to_next);
+    const uint64_t edge =
+        zarri_cell_origin(top, appender->axis, zarri_cell_at(top, appender->axis, length + available), to_next);
     *to_next += edge - length;
     return edge > length ? edge - length : 0;
 }
@@ -18205,7 +18553,7 @@ ZARR_API zarr_status zarr_appender_write(zarr_appender *appender, const void *ro
     if (size % appender->row_size != 0 || (rows == NULL && size > 0))
         return zarr_error_set(error, ZARR_ERR_BUFFER, appender->array->key, "the size is no whole number of rows");
     /* Now, since a bad row that waited would block the good ones. */
-    if (!appender->takes_all_values) ZARRI_TRY(zarri_appender_run(appender, next, size, NULL, error));
+    if (size > 0) ZARRI_TRY(appender->target->check(appender, next, size, error));
     for (size_t left = size / appender->row_size; left > 0;) {
         const uint64_t goal = zarri_appender_goal(appender);
         uint64_t unused;
@@ -18215,8 +18563,7 @@ ZARR_API zarr_status zarr_appender_write(zarr_appender *appender, const void *ro
             ZARRI_TRY(zarri_appender_commit(appender, next, taken, error));
         } else {
             taken = (size_t)ZARRI_MIN(left, goal - state->pending);
-            memcpy(appender->rows + (size_t)state->pending * appender->row_size, next, taken * appender->row_size);
-            state->pending += taken;
+            if (taken > 0) ZARRI_TRY(zarri_add_pending(appender, next, taken, error));
             if (state->pending == goal) ZARRI_TRY(zarr_appender_flush(appender, error));
         }
         next += taken * appender->row_size;
@@ -18240,6 +18587,7 @@ ZARR_API zarr_status zarr_appender_close(zarr_appender *appender, zarr_error *er
     zarri_error_clear(error);
     if (appender == NULL) return ZARR_OK;
     const zarr_status status = zarr_appender_flush(appender, error);
+    zarri_drop_pending(appender);
     zarri_release(&appender->array->store->allocator, appender);
     return status;
 }
@@ -18392,20 +18740,17 @@ struct zarri_edit {
     zarri_editor apply; /* NULL: `value` replaces them all, even if they are damaged. */
     const char *name;
     const char *value; /* NULL: the attribute goes. */
+    uint32_t change;   /* What the copies above are told. */
     zarri_document node;
     zarri_document extra;
     char *attributes;
     char *metadata;
 };
 
-ZARRI_PRIVATE bool zarri_code_fill(char coded[ZARRI_CODED_FILL_SIZE], const char *number) {
-    zarri_text text = zarri_text_over(coded, ZARRI_CODED_FILL_SIZE);
-    uint8_t bytes[8];
-    uint64_t bits = 0;
-    if (!zarri_json_float(number, zarri_float_format_of(sizeof bits), &bits)) return false;
+ZARRI_PRIVATE void zarri_add_coded_double(zarri_text *text, uint64_t bits) {
+    uint8_t bytes[sizeof bits];
     zarri_store(bytes, sizeof bytes, false, bits);
-    zarri_add_base64(&text, zarri_bytes_of(bytes, sizeof bytes));
-    return true;
+    zarri_add_base64(text, zarri_bytes_of(bytes, sizeof bytes));
 }
 
 static char *zarri_edit_member(zarri_edit *edit, const char *old) {
@@ -18414,9 +18759,13 @@ static char *zarri_edit_member(zarri_edit *edit, const char *old) {
 
 /* For a value that came as a number, and not as JSON. */
 static char *zarri_edit_number(zarri_edit *edit, const char *old) {
-    char coded[ZARRI_CODED_FILL_SIZE];
-    const bool is_coded = zarri_is_coded_fill(&edit->node, edit->name) && zarri_code_fill(coded, edit->value);
-    return zarri_json_edit(&edit->call, old, edit->name, is_coded ? coded : edit->value);
+    char coded[ZARRI_CODED_DOUBLE_SIZE];
+    zarri_text text = zarri_text_over(coded, sizeof coded);
+    uint64_t bits = 0;
+    if (!zarri_is_coded_fill(&edit->node, edit->name)) return zarri_edit_member(edit, old);
+    zarri_json_float(edit->value, zarri_float_format_of(sizeof bits), &bits);
+    zarri_add_coded_double(&text, bits);
+    return zarri_json_edit(&edit->call, old, edit->name, coded);
 }
 
 /* A commit mark stays, since a dataset's commit may be unfinished. */
@@ -18430,6 +18779,7 @@ static zarr_status zarri_edit_text(zarri_edit *edit, const char **text) {
     zarri_call *call = &edit->call;
     const char *old = NULL, *root;
     ZARRI_TRY(zarri_document_open(call, &edit->node, edit->path, 0));
+    edit->change = edit->node.kind == ZARR_NODE_GROUP ? +ZARRI_GROUP_ATTRIBUTES_CHANGED : +ZARRI_ARRAY_CHANGED;
     if (edit->apply != NULL) ZARRI_TRY(zarri_find_attributes(call, edit->path, &edit->node, &edit->extra, &old));
     if (edit->value == NULL && zarri_json_member(old, edit->name) == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "there is no attribute \"%s\"", edit->name);
@@ -18490,7 +18840,7 @@ static zarr_status zarri_edit_end(zarri_edit *edit, zarr_status status, const ch
         while (zarri_starts_over(call, &lock, status, &attempts));
     }
     if (ZARRI_CONSOLIDATION)
-        status = zarri_refresh_consolidated(call, status, edit->path, format, ZARRI_ATTRIBUTES_CHANGED, edit->options);
+        status = zarri_refresh_consolidated(call, status, edit->path, format, edit->change, edit->options);
     zarri_release(call->allocator, edit->path);
     return status;
 }
@@ -18962,7 +19312,8 @@ ZARR_API zarr_status zarr_list_chunks(zarr_array *array, const zarr_region *regi
 /* ---- src/api/consolidate.c ---- */
 /* Consolidated metadata: a group's copy of the metadata below it. No change trusts it, but xarray prefers it, so
  * every change refreshes it. That happens after the node's own lock is dropped, since locks are taken from the root
- * down, and it copies what is stored by then, so the last of several refreshes is right whichever that is. */
+ * down, and it copies what is stored by then, so the last of several refreshes is right whichever that is.
+ * The exception is a dataset, whose arrays may be in the midst of a commit: their shapes come from its own copy. */
 #ifndef ZARR_NO_WRITE
 
 #define ZARRI_EMPTY_CONSOLIDATED "{\"kind\": \"inline\", \"must_understand\": false, \"metadata\": {}}"
@@ -18982,11 +19333,13 @@ typedef struct zarri_copy {
     const char *changed; /* The path of the node that changed, or NULL. */
     uint32_t change;
     uint32_t format;
-    zarri_document holder; /* The group's zarr.json, or its .zmetadata. */
-    const char *entries;   /* The object in it that holds them, or NULL. */
-    zarri_catalog old;     /* Their index, while all are made anew. */
+    zarri_document holder;        /* The group's zarr.json, or its .zmetadata. */
+    const char *entries;          /* The object in it that holds them, or NULL. */
+    zarri_catalog old;            /* Their index, while all are made anew. */
+    const zarri_catalog *nearest; /* Then also the own copy of the group that is being copied, or NULL. */
     zarri_piece *pieces;
     zarri_piece **end; /* Where the next piece goes. NULL: entries are replaced within the holder. */
+    bool is_locked;    /* By the caller. */
     bool is_torn;      /* A .zmetadata that is no JSON, and that a listing can make anew. */
     bool stays;        /* The copy needs no change, or its group is damaged, gone or of the other format. */
 } zarri_copy;
@@ -19084,11 +19437,12 @@ static zarr_status zarri_copy_enter(zarri_copy *copy, const char *absolute, cons
     return zarri_copy_replace_text(copy, zarri_text_build(copy->call, zarri_build_edited_holder, &entry));
 }
 
-static zarr_status zarri_copy_v2_attributes(zarri_copy *copy, const char *path, bool from_old) {
+/* They come from `source`, or from the store if that is NULL. */
+static zarr_status zarri_copy_v2_attributes(zarri_copy *copy, const char *path, const zarri_catalog *source) {
     zarri_call *call = copy->call;
     zarri_document attributes = ZARR_ZERO_INIT;
-    zarr_status status = from_old
-                             ? zarri_catalog_load_key(call, &copy->old, &attributes, path, ZARRI_V2_ATTRIBUTES_NAME)
+    zarr_status status = source != NULL
+                             ? zarri_catalog_load_key(call, source, &attributes, path, ZARRI_V2_ATTRIBUTES_NAME)
                              : zarri_document_open_attributes(call, &attributes, path);
     if (status == ZARR_OK && attributes.text != NULL)
         status = zarri_copy_enter(copy, attributes.key, zarri_json_root(attributes.text));
@@ -19096,12 +19450,50 @@ static zarr_status zarri_copy_v2_attributes(zarri_copy *copy, const char *path, 
     return status == ZARR_ERR_METADATA ? zarri_forgive(call) : status;
 }
 
+/* While a commit's intent is there, .zattrs may hold attributes whose rows no copy shows yet. */
+static zarr_status zarri_copy_v2_group(zarri_copy *copy, const char *path) {
+    const bool in_place = copy->end == NULL;
+    zarri_document intent = ZARR_ZERO_INIT;
+    const zarr_status status =
+        in_place || copy->nearest != NULL ? zarri_document_load(copy->call, &intent, path, ZARRI_INTENT_NAME) : ZARR_OK;
+    const bool is_unfinished = intent.text != NULL;
+    zarri_document_free(copy->call, &intent);
+    if (status != ZARR_OK || (is_unfinished && in_place)) return status;
+    return zarri_copy_v2_attributes(copy, path, is_unfinished ? copy->nearest : NULL);
+}
+
+/* The entry that shows an array as of its dataset's last whole commit, or NULL. A copy in which one entry is replaced
+ * keeps the commit that it has. */
+static const char *zarri_committed_entry(const zarri_copy *copy, const char *absolute) {
+    if (copy->end == NULL)
+        return zarri_json_get(copy->entries, absolute + strlen(copy->group) + (*copy->group != '\0'));
+    const zarri_catalog *nearest = copy->nearest;
+    return nearest != NULL ? zarri_json_index_find(&nearest->index, absolute + nearest->prefix_size) : NULL;
+}
+
+static zarr_status zarri_copy_array(zarri_copy *copy, const char *absolute, const char *root) {
+    uint32_t axis;
+    uint64_t length;
+    if (!zarri_is_marked(root, &axis)) return zarri_copy_enter(copy, absolute, root);
+    const char *committed = zarri_json_element(zarri_json_get(zarri_committed_entry(copy, absolute), "shape"), axis);
+    const char *own = zarri_json_element(zarri_json_get(root, "shape"), axis);
+    zarri_json_unsigned(own, ZARRI_MAX_LENGTH, &length);
+    if (!zarri_json_unsigned(committed, length, &length)) return zarri_copy_enter(copy, absolute, root);
+    char *set_back = zarri_json_splice(copy->call, root, own, committed);
+    const zarr_status status = set_back != NULL ? zarri_copy_enter(copy, absolute, set_back) : ZARR_ERR_MEMORY;
+    zarri_release(copy->call->allocator, set_back);
+    return status;
+}
+
 static zarr_status zarri_copy_document(zarri_copy *copy, const char *path, const zarri_document *node, bool from_old) {
+    const bool is_array = node->kind == ZARR_NODE_ARRAY;
     if (ZARRI_IS_V2(copy->format)) {
-        ZARRI_TRY(zarri_copy_enter(copy, node->key, node->root));
-        return zarri_copy_v2_attributes(copy, path, from_old);
+        ZARRI_TRY(is_array ? zarri_copy_array(copy, node->key, node->root)
+                           : zarri_copy_enter(copy, node->key, node->root));
+        return is_array || from_old ? zarri_copy_v2_attributes(copy, path, from_old ? &copy->old : NULL)
+                                    : zarri_copy_v2_group(copy, path);
     }
-    if (node->kind == ZARR_NODE_ARRAY) return zarri_copy_enter(copy, path, node->root);
+    if (is_array) return zarri_copy_array(copy, path, node->root);
     /* Its children have entries of their own. */
     char *childless = zarri_json_edit(copy->call, node->root, ZARRI_CONSOLIDATED, ZARRI_EMPTY_CONSOLIDATED);
     const zarr_status status = childless != NULL ? zarri_copy_enter(copy, path, childless) : ZARR_ERR_MEMORY;
@@ -19144,6 +19536,29 @@ static zarr_status zarri_copy_find_node(zarri_copy *copy, const char *path, zarr
 
 static zarr_status zarri_copy_children(zarri_copy *copy, const char *path, unsigned depth);
 
+/* A copy that is damaged or of an unknown kind is none here. */
+static zarr_status zarri_load_own_copy(zarri_copy *copy, const char *path, zarri_document *group, zarri_catalog **own) {
+    const zarr_status status = ZARRI_IS_V2(copy->format) ? zarri_catalog_load(copy->call, path, 2, own)
+                                                         : zarri_catalog_make(copy->call, path, group, own);
+    return status == ZARR_ERR_METADATA || status == ZARR_ERR_UNSUPPORTED ? zarri_forgive(copy->call) : status;
+}
+
+/* A group's own copy is read before its arrays, so none of them can be behind it. It takes the text of `node`, which
+ * stays valid until it is freed. */
+static zarr_status zarri_copy_subtree(zarri_copy *copy, const char *path, zarri_document *node, bool from_old,
+                                      unsigned depth) {
+    const zarri_catalog *outer = copy->nearest;
+    zarri_catalog *own = NULL;
+    zarr_status status = depth > 0 && !from_old ? zarri_load_own_copy(copy, path, node, &own) : ZARR_OK;
+    if (depth > 0) copy->nearest = own;
+    if (status == ZARR_OK) status = zarri_copy_document(copy, path, node, from_old);
+    zarri_document_free(copy->call, node);
+    if (status == ZARR_OK) status = zarri_copy_children(copy, path, depth);
+    copy->nearest = outer;
+    zarri_catalog_free(copy->call->allocator, own);
+    return status;
+}
+
 static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned depth) {
     zarri_document node = ZARR_ZERO_INIT;
     bool from_old = false, belongs = false;
@@ -19151,10 +19566,12 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
     ZARRI_TRY(zarri_check_group_depth(copy->call, depth));
     zarr_status status = zarri_copy_find_node(copy, path, &node, &from_old, &belongs);
     if (strcmp(path, copy->group) == 0) copy->stays = !belongs;
-    if (status == ZARR_OK && belongs) status = zarri_copy_document(copy, path, &node, from_old);
-    const bool descends = belongs && node.kind == ZARR_NODE_GROUP && copy->end != NULL;
+    if (status == ZARR_OK && belongs)
+        status = node.kind == ZARR_NODE_GROUP && copy->end != NULL
+                     ? zarri_copy_subtree(copy, path, &node, from_old, depth)
+                     : zarri_copy_document(copy, path, &node, from_old);
     zarri_document_free(copy->call, &node);
-    return status == ZARR_OK && descends ? zarri_copy_children(copy, path, depth) : status;
+    return status;
 }
 
 static zarr_status zarri_copy_children(zarri_copy *copy, const char *path, unsigned depth) {
@@ -19214,6 +19631,7 @@ static zarr_status zarri_copy_prepare_holder(zarri_copy *copy) {
 static zarr_status zarri_copy_collect_pieces(zarri_copy *copy) {
     copy->old.format = copy->format;
     copy->old.prefix_size = strlen(copy->group) + (*copy->group != '\0');
+    copy->nearest = &copy->old;
     copy->end = &copy->pieces;
     ZARRI_TRY(zarri_json_index_build(copy->call, &copy->old.index, copy->entries, false));
     ZARRI_TRY(zarri_copy_add_piece(copy, zarri_build_before_entries, copy));
@@ -19238,11 +19656,27 @@ static zarr_status zarri_copy_rebuild(zarri_copy *copy) {
     return status == ZARR_OK && copy->holder.text == NULL ? ZARR_ERR_MEMORY : status;
 }
 
+/* A dataset's attributes may come with its rows, so those of a group with a copy of its own are not taken alone. */
+static zarr_status zarri_changed_has_own_copy(zarri_copy *copy, bool *has_copy) {
+    zarri_document group = ZARR_ZERO_INIT;
+    const bool v2 = ZARRI_IS_V2(copy->format);
+    *has_copy = false;
+    if (copy->change != ZARRI_GROUP_ATTRIBUTES_CHANGED || strcmp(copy->changed, copy->group) == 0) return ZARR_OK;
+    const zarr_status status =
+        zarri_document_load(copy->call, &group, copy->changed, v2 ? ZARRI_V2_CONSOLIDATED_NAME : ZARRI_V3_NAME);
+    *has_copy = group.text != NULL && strstr(group.text, v2 ? ZARRI_V2_ARRAY_NAME : "\"chunk_grid\"") != NULL;
+    zarri_document_free(copy->call, &group);
+    return status;
+}
+
 /* Only the changed node's entries are replaced if the tree is as it was, or if the store cannot list. */
 static zarr_status zarri_copy_update(zarri_copy *copy) {
     const bool lists = copy->call->store->driver.list != NULL;
-    bool has_entry = false;
-    if (copy->changed == NULL || (copy->change == ZARRI_TREE_CHANGED && lists)) return zarri_copy_rebuild(copy);
+    bool has_entry = false, has_own_copy = false;
+    if (ZARRI_CONSOLIDATION && lists && copy->changed != NULL)
+        ZARRI_TRY(zarri_changed_has_own_copy(copy, &has_own_copy));
+    if (copy->changed == NULL || has_own_copy || (copy->change == ZARRI_TREE_CHANGED && lists))
+        return zarri_copy_rebuild(copy);
     ZARRI_TRY(zarri_copy_has_entry(copy, copy->changed, &has_entry));
     if (copy->change == ZARRI_ABOUT_TO_DELETE) {
         copy->stays = !has_entry;
@@ -19280,7 +19714,7 @@ static bool zarri_copy_is_due(const zarri_copy *copy) {
 static zarr_status zarri_copy_write(zarri_copy *copy, zarri_lock *lock, bool *is_new) {
     if (copy->change != ZARRI_REQUESTED) ZARRI_TRY(zarri_copy_load(copy));
     if (!zarri_copy_is_due(copy)) return ZARR_OK;
-    ZARRI_TRY(zarri_lock_take(copy->call, lock, copy->group, ZARR_LOCK_NODE_EXCLUSIVE));
+    if (!copy->is_locked) ZARRI_TRY(zarri_lock_take(copy->call, lock, copy->group, ZARR_LOCK_NODE_EXCLUSIVE));
     if (copy->change == ZARRI_REQUESTED) ZARRI_TRY(zarri_expect_group(copy->call, copy->group, &copy->format));
     ZARRI_TRY(zarri_copy_load(copy));
     if (!zarri_copy_is_due(copy)) return ZARR_OK;
@@ -19293,7 +19727,7 @@ static zarr_status zarri_copy_write(zarri_copy *copy, zarri_lock *lock, bool *is
 }
 
 static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32_t format, uint32_t change,
-                                     const char *changed) {
+                                     const char *changed, bool is_locked) {
     for (unsigned attempts = 0;;) {
         zarri_copy copy = ZARR_ZERO_INIT;
         zarri_lock lock = ZARR_ZERO_INIT;
@@ -19303,6 +19737,7 @@ static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32
         copy.changed = changed;
         copy.change = change;
         copy.format = format;
+        copy.is_locked = is_locked;
         const zarr_status status = zarri_copy_write(&copy, &lock, &is_new);
         zarri_lock_drop(call, &lock);
         zarri_document_free(call, &copy.holder);
@@ -19311,12 +19746,24 @@ static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32
     }
 }
 
+ZARRI_PRIVATE zarr_status zarri_consolidate_locked(zarri_call *call, const char *group, uint32_t format) {
+    return zarri_consolidate(call, group, format, ZARRI_REQUESTED, NULL, true);
+}
+
+ZARRI_PRIVATE zarr_status zarri_consolidate_root(zarri_call *call, uint32_t format) {
+    uint32_t own_format = 0;
+    const zarr_status status = zarri_expect_group(call, "", &own_format);
+    if (status == ZARR_ERR_NOT_FOUND || (status == ZARR_OK && own_format != format)) return zarri_forgive(call);
+    return status == ZARR_OK ? zarri_consolidate(call, "", format, ZARRI_REQUESTED, NULL, false) : status;
+}
+
 /* From the nearest group up. */
 static zarr_status zarri_consolidate_above(zarri_call *call, const char *path, uint32_t format, uint32_t change) {
     if (*path == '\0') return ZARR_OK;
     char *group = zarri_join(call, "", path);
     zarr_status status = group != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
-    while (status == ZARR_OK && zarri_go_up(group)) status = zarri_consolidate(call, group, format, change, path);
+    while (status == ZARR_OK && zarri_go_up(group))
+        status = zarri_consolidate(call, group, format, change, path, false);
     call->blamed = path;
     zarri_release(call->allocator, group);
     return status;
@@ -19327,8 +19774,8 @@ ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_stat
     zarri_catalog_retire(call->store);
     if (status != ZARR_OK || zarri_defers_consolidated(call, options)) return status;
     /* In v2, a group's own attributes are in its copy. */
-    if (change == ZARRI_ATTRIBUTES_CHANGED && ZARRI_IS_V2(format))
-        status = zarri_consolidate(call, path, format, change, path);
+    if (change == ZARRI_GROUP_ATTRIBUTES_CHANGED && ZARRI_IS_V2(format))
+        status = zarri_consolidate(call, path, format, change, path, false);
     if (status == ZARR_OK) status = zarri_consolidate_above(call, path, format, change);
     return zarri_outcome_unknown(call, status);
 }
@@ -19368,7 +19815,7 @@ ZARR_API zarr_status zarr_consolidate(zarr_store *store, const char *path, const
     zarri_call_begin(&call, store, options, error);
     zarr_status status = zarri_clean_path(&call, path, false, &clean);
     if (status == ZARR_OK) status = zarri_expect_group(&call, clean, &format);
-    if (status == ZARR_OK) status = zarri_consolidate(&call, clean, format, ZARRI_REQUESTED, NULL);
+    if (status == ZARR_OK) status = zarri_consolidate(&call, clean, format, ZARRI_REQUESTED, NULL, false);
     zarri_catalog_retire(store);
     zarri_release(call.allocator, clean);
     return status;
@@ -19665,8 +20112,8 @@ static zarr_status zarri_take_metadata(zarri_call *call, zarri_new_node *node, c
     return ZARR_OK;
 }
 
-ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, const char *path,
-                                       const zarr_array_desc *desc, zarr_error *error) {
+static zarr_status zarri_make_array(zarr_array **array, zarr_store *store, const char *path,
+                                    const zarr_array_desc *desc, bool stores, zarr_error *error) {
     zarri_call call;
     zarri_new_node node = ZARR_ZERO_INIT;
     zarri_call_begin(&call, store, desc != NULL ? desc->options : NULL, error);
@@ -19682,8 +20129,32 @@ ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, co
     if (status == ZARR_OK) status = zarri_check_node(&call, &node, ZARR_NODE_ARRAY);
     if (ZARRI_FILTERS && status == ZARR_OK && desc->metadata_json == NULL && desc->filters_json != NULL)
         status = zarri_check_filter_types(&call, desc->filters_json, node.document.format);
-    if (status == ZARR_OK) status = zarri_store_node(&call, &node);
+    if (status == ZARR_OK && stores) status = zarri_store_node(&call, &node);
     return zarri_end_node(&call, &node, status, array);
+}
+
+ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, const char *path,
+                                       const zarr_array_desc *desc, zarr_error *error) {
+    return zarri_make_array(array, store, path, desc, true, error);
+}
+
+ZARRI_PRIVATE zarr_status zarri_array_try(zarr_array **array, zarr_store *store, const char *path,
+                                          const zarr_array_desc *desc, zarr_error *error) {
+    return zarri_make_array(array, store, path, desc, false, error);
+}
+
+ZARRI_PRIVATE zarr_status zarri_group_format_to_be(zarri_call *call, const char *path, const zarr_group_desc *desc,
+                                                   uint32_t *format) {
+    zarri_new_node node = ZARR_ZERO_INIT;
+    node.if_exists = desc->if_exists;
+    node.options = desc->options;
+    *format = 0;
+    zarr_status status = zarri_begin_node(call, &node, path, desc->format);
+    if (status == ZARR_OK && !zarri_overwrites(&node)) status = zarri_find_group(call, &node, path, format);
+    if (*format == 0) *format = node.document.format;
+    call->blamed = path;
+    zarri_release(call->allocator, node.path);
+    return status;
 }
 
 static zarr_status zarri_describe_group(zarri_call *call, zarri_new_node *node, const char *attributes) {
@@ -20019,69 +20490,32 @@ ZARR_API size_t zarr_json_write_edited(char *out, size_t capacity, const char *o
 #endif
 
 /* ---- src/api/memory.c ---- */
-/* The most working memory that a call takes: the sum of the buffers that the engine keeps until the call ends.
- * A buffer that is replaced by a larger one can leave a hole in a pool, so each size that it can have counts. */
+/* The most working memory that a call takes. Each part of the engine states its own, beside the code that takes it. */
 
-/* What a level's unit can take before its own codecs. */
-static uint64_t zarri_unencoded_size(const zarri_level *level) {
-    if (!zarri_is_shard(level)) return level->size;
-    const uint64_t unit = zarri_chain_room(&level->inner->chain, zarri_unencoded_size(level->inner));
-    return zarri_add(level->size, zarri_multiply(level->size / ZARRI_INDEX_ENTRY, unit));
+ZARRI_PRIVATE uint64_t zarri_array_text_memory(const zarr_array *array) {
+    zarri_enter(array->store);
+    const size_t size = array->text_size;
+    zarri_leave(array->store);
+    return zarri_allocation_memory(size + array->meta.rank * sizeof ", 9223372036854775807");
 }
 
-/* What a shard's bytes pass through, between the store and the codecs. */
-static uint64_t zarri_transit_memory(const zarr_store *store, const zarri_level *level, uint64_t shard_size,
-                                     bool writing) {
-    while (zarri_is_shard(level)) level = level->inner;
-    const uint64_t request = store->driver.request_bytes;
-    const uint64_t gathered = zarri_allocation_memory(
-        ZARRI_MAX(zarri_fetch_size(&store->driver, level->size), zarri_gather_size(&store->driver)));
-    /* The stage that copies untouched chunks grows with their runs. */
-    const uint64_t copied = zarri_multiply(zarri_allocation_memory(ZARRI_MIN(request, shard_size)), 3);
-    return zarri_add(gathered, writing ? copied : 0);
+/* Metadata that has changed is parsed again. A record's fields are indexed for that, and a fill value's text copied. */
+static uint64_t zarri_reload_memory(const zarr_array *array) {
+    const uint64_t once = zarri_array_text_memory(array) + array->meta.allocated;
+    return zarri_is_record(array->meta.dtype) || zarri_is_sized(array->meta.dtype) ? 2 * once : once;
 }
 
-static uint64_t zarri_level_memory(const zarr_store *store, const zarri_level *level, uint32_t depth, bool writing) {
-    const uint64_t unencoded = zarri_unencoded_size(level);
-    uint64_t total = zarri_add(zarri_chain_memory(store, &level->chain, unencoded, !zarri_is_shard(level), writing),
-                               zarri_is_shard(level) || writing ? zarri_allocation_memory(level->size) : 0);
-    if (!zarri_is_shard(level)) return total;
-    total = zarri_add(total, zarri_transit_memory(store, level, unencoded, writing));
-#ifndef ZARR_NO_WRITE
-    if (writing && !zarri_level_streams(store, level, depth)) total = zarri_add(total, zarri_growing_memory(unencoded));
-#endif
-    return zarri_add(total, zarri_level_memory(store, level->inner, depth + 1, writing));
-}
-
+/* Workers are stopped before the metadata is parsed or rewritten, so only the larger of the two counts. */
 ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, const zarr_options *options) {
-    const zarr_store *store = array->store;
     const zarri_meta *meta = &array->meta;
-    const bool writing = purpose != ZARR_TO_READ;
-    const uint32_t threads = zarri_threads_allowed(store, options);
-    if (ZARRI_IS_VARIABLE(meta) || ZARRI_GRID(&meta->top) != NULL) return UINT64_MAX;
-    zarri_enter(store);
-    const uint64_t text = zarri_allocation_memory(array->text_size + meta->rank * sizeof ", 9223372036854775807");
-    zarri_leave(store);
-    /* Drivers and locks may copy keys: one for a value, two for a writer, and one for each lock and its hole. */
-    const uint64_t key = zarri_allocation_memory(zarri_key_capacity(meta, array->path));
-    const bool locks = writing && !store->options.single_writer;
-    const uint64_t driver = store->driver.memory_bytes + (writing ? 3 : 1) * key + (locks ? 3 * (key + 32) : 0);
-    uint64_t worker = zarri_allocation_memory(zarri_worker_memory(array, threads)) + driver;
-    worker = zarri_add(worker, zarri_level_memory(store, &meta->top, 0, writing));
-    if (options != NULL && options->as_dtype != 0)
-        worker = zarri_add(worker, zarri_allocation_memory(zarri_chunk_level(meta)->size));
-    if (threads > 1 && writing && zarri_is_shard(&meta->top)) {
-        const size_t chunks = zarri_round_chunks(zarri_chunk_level(meta)->size);
-        worker = zarri_add(worker, zarri_multiply(zarri_growing_memory(zarri_chain_room(
-                                                      &meta->top.inner->chain, zarri_unencoded_size(meta->top.inner))),
-                                                  chunks));
-    }
-    /* Workers are stopped before the metadata is parsed or rewritten. */
-    uint64_t metadata = text + driver + meta->allocated;
-    /* Parsing a record indexes its fields, and parsing a fill value of bytes copies its text. */
-    if (zarri_is_record(meta->dtype) || zarri_is_sized(meta->dtype)) metadata += text + meta->allocated;
+    const bool writing = purpose != ZARR_TO_READ, converts = options != NULL && options->as_dtype != 0;
+    const uint32_t threads = zarri_threads_allowed(array->store, options);
+    if (ZARRI_IS_VARIABLE(meta) || zarri_is_irregular(&meta->top)) return UINT64_MAX;
+    const uint64_t driver = zarri_driver_memory(array->store, zarri_key_capacity(meta, array->path), writing);
+    const uint64_t worker = zarri_add(zarri_worker_peak(array, threads, writing, converts), driver);
+    const uint64_t workers = zarri_multiply(worker, threads), metadata = zarri_reload_memory(array) + driver;
     const uint64_t job = zarri_allocation_memory(zarri_job_memory(meta->rank));
-    return zarri_add(job + (writing ? text : 0), ZARRI_MAX(metadata, zarri_multiply(worker, threads)));
+    return zarri_add(job + (writing ? zarri_array_text_memory(array) : 0), ZARRI_MAX(metadata, workers));
 }
 
 /* ---- src/api/node.c ---- */
@@ -20110,21 +20544,26 @@ ZARRI_PRIVATE bool zarri_is_coded_fill(const zarri_document *node, const char *n
            zarri_json_choice(zarri_json_get(node->root, "data_type"), "float16\0float32\0float64\0") >= 0;
 }
 
+ZARRI_PRIVATE zarr_status zarri_node_set_attributes(zarri_call *call, zarr_node *node, const char *object) {
+    if (object == NULL) object = "{}";
+    const size_t size = (size_t)(zarri_json_end(object) - object);
+    zarri_release(call->allocator, node->index.entries);
+    zarri_release(call->allocator, node->attributes);
+    memset(&node->index, 0, sizeof node->index);
+    node->attributes = (char *)zarri_allocate_zeroed(call, size + 1, true);
+    if (node->attributes == NULL) return ZARR_ERR_MEMORY;
+    memcpy(node->attributes, object, size);
+    const bool is_large = ZARRI_MORE_OPTIONS && size > ZARRI_LARGE_ATTRIBUTES;
+    return is_large ? zarri_json_index_build(call, &node->index, node->attributes, true) : ZARR_OK;
+}
+
 static zarr_status zarri_node_load(zarri_call *call, zarr_node *node, const char *path) {
     zarri_document extra = ZARR_ZERO_INIT;
     const char *object = NULL;
     ZARRI_TRY(zarri_catalog_consult(call, path));
     ZARRI_TRY(zarri_document_open(call, &node->document, path, 0));
     zarr_status status = zarri_find_attributes(call, path, &node->document, &extra, &object);
-    if (status == ZARR_OK) {
-        if (object == NULL) object = "{}";
-        const size_t size = (size_t)(zarri_json_end(object) - object);
-        node->attributes = (char *)zarri_allocate_zeroed(call, size + 1, true);
-        if (node->attributes != NULL) memcpy(node->attributes, object, size);
-        else status = ZARR_ERR_MEMORY;
-        if (ZARRI_MORE_OPTIONS && status == ZARR_OK && size > ZARRI_LARGE_ATTRIBUTES)
-            status = zarri_json_index_build(call, &node->index, node->attributes, true);
-    }
+    if (status == ZARR_OK) status = zarri_node_set_attributes(call, node, object);
     zarri_document_free(call, &extra);
     return status;
 }
@@ -20278,10 +20717,6 @@ ZARR_API zarr_status zarr_attr_get_doubles(const zarr_node *node, const char *na
     return ZARR_OK;
 }
 
-static void zarri_build_name(zarri_text *text, const void *name) {
-    zarri_json_unescape(text, (const char *)name);
-}
-
 ZARR_API zarr_status zarr_attr_each(const zarr_node *node, zarr_attr_visitor visit, void *context, zarr_error *error) {
     zarri_call call;
     zarri_call_begin(&call, node != NULL ? node->store : NULL, NULL, error);
@@ -20289,7 +20724,7 @@ ZARR_API zarr_status zarr_attr_each(const zarr_node *node, zarr_attr_visitor vis
     call.blamed = node->document.key;
     for (const char *member = zarri_json_first(node->attributes); member != NULL;) {
         const char *value = zarri_json_next(member);
-        char *name = zarri_text_build(&call, zarri_build_name, member);
+        char *name = zarri_json_string_copy(&call, member);
         if (name == NULL) return ZARR_ERR_MEMORY;
         member = visit(context, name, value, (size_t)(zarri_json_end(value) - value)) ? zarri_json_next(value) : NULL;
         zarri_release(call.allocator, name);
@@ -20681,5 +21116,2193 @@ ZARR_API zarr_status zarr_walk(zarr_store *store, const char *path, zarr_walk_vi
         status = zarri_walk_step(&traversal, visit, context, &answer);
     return zarri_traversal_end(&traversal, status);
 }
+#endif
+
+/* ---- src/dataset/appender.c ---- */
+/* An appender whose rows are a dataset's structs. */
+
+/* ---- src/dataset/dataset.h ---- */
+/* Datasets. A commit stages the chunks of all arrays, publishes their shapes, each with a commit mark, and then patches
+ * the group's consolidated metadata, which is called its copy here. The copy shows the last whole commit. A marked
+ * array that is longer than the copy says belongs to a commit that is unfinished, and that the next writer completes.
+ */
+#ifndef ZARRI_DATASET_H
+#define ZARRI_DATASET_H
+
+#define ZARRI_NOT_IN_COPY UINT64_MAX
+#define ZARRI_MONOTONIC "monotonic"
+#define ZARRI_INCREASING "increasing"
+
+typedef struct zarri_variable {
+    const char *name;
+    zarr_array *array;
+    uint32_t axis;
+    uint32_t row_dtype; /* Of its member in the caller's row. 0: it has none. */
+    size_t offset;
+    size_t member_size;
+} zarri_variable;
+
+struct zarr_dataset {
+    zarr_store *store;
+    const char *path;
+    const char *dim;
+    const char *copy_key;
+    zarri_variable *variables; /* In the order of their names. */
+    size_t count;
+    char *free_name;                  /* Where the next variable's name goes. */
+    const zarri_variable *coordinate; /* May be NULL. */
+    size_t row_size;
+    uint32_t format;
+    bool increasing;
+    /* Under the store's mutex: the copy that was last found to be valid JSON. */
+    uint64_t copy_hash;
+    size_t copy_size;
+};
+
+/* What a call knows of one variable. */
+typedef struct zarri_part {
+    zarri_job job;
+    zarri_bytes *items; /* The list of its new strings. */
+    uint64_t in_copy;   /* Its length there, or ZARRI_NOT_IN_COPY. */
+    uint64_t changes;   /* The handle's count, before a refresh. */
+    bool marked;
+} zarri_part;
+
+/* One public call on a dataset. */
+typedef struct zarri_dataset_call {
+    zarri_call call;
+    zarr_dataset *dataset;
+    zarr_options options;
+    zarri_part *parts; /* One for each variable. */
+    char *stranger;    /* An array in the copy that has the dimension, but that the handle lacks. */
+#ifndef ZARR_NO_WRITE
+    zarri_transaction transaction;
+    bool other_intent; /* The group holds the intent of a commit along another dimension. */
+#endif
+} zarri_dataset_call;
+
+/* A copy as it is stored. */
+typedef struct zarri_group_copy {
+    char *text; /* NULL if the key is absent. */
+    const char *root;
+    const char *entries; /* NULL if there are none, or if a .zmetadata is torn. */
+} zarri_group_copy;
+
+/* handle.c */
+/* Makes a handle with room for `count` variables, whose names take `names_size` bytes. */
+ZARRI_PRIVATE zarr_status zarri_dataset_make(zarri_call *call, const char *path, const char *dim, uint32_t format,
+                                             size_t count, size_t names_size, zarr_dataset **dataset);
+/* Adds a variable that has no array yet. */
+ZARRI_PRIVATE zarr_status zarri_dataset_add(zarri_call *call, zarr_dataset *dataset, const char *name);
+ZARRI_PRIVATE zarri_variable *zarri_find_variable(const zarr_dataset *dataset, const char *name);
+/* Completes a variable whose array was just opened, once all are added. `declared`, unless NULL, is what it must agree
+ * with. */
+ZARRI_PRIVATE zarr_status zarri_take_variable(zarri_call *call, zarr_dataset *dataset, zarri_variable *variable,
+                                              const zarr_variable *declared);
+/* Gives a variable its place in the caller's row. */
+ZARRI_PRIVATE zarr_status zarri_place_variable(zarri_call *call, zarri_variable *variable, const zarr_variable *given,
+                                               size_t row_size);
+/* Checks the names of a description's variables, and gives its dimension, which may be NULL. */
+ZARRI_PRIVATE zarr_status zarri_check_names(zarri_call *call, const zarr_dataset_desc *desc, const char **dim);
+/* Fails if the coordinate must increase, but cannot. */
+ZARRI_PRIVATE zarr_status zarri_check_coordinate(zarri_call *call, const zarr_dataset *dataset);
+/* The size of one value, and the number of values, of a variable's member in the caller's row. */
+ZARRI_PRIVATE size_t zarri_member_value_size(const zarri_variable *variable);
+ZARRI_PRIVATE uint64_t zarri_row_values(const zarri_variable *variable);
+/* Starts a call, with a job for each array that is open. End it also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_dataset_begin(zarri_dataset_call *on, zarr_dataset *dataset,
+                                              const zarr_options *options, zarr_error *error);
+ZARRI_PRIVATE zarr_status zarri_dataset_end(zarri_dataset_call *on, zarr_status status);
+
+/* The length in a variable's job. */
+ZARRI_INLINE uint64_t *zarri_length_of(const zarri_dataset_call *on, size_t i) {
+    return &on->parts[i].job.shape[on->dataset->variables[i].axis];
+}
+
+/* open.c. Opens the arrays, whatever their lengths are. */
+ZARRI_PRIVATE zarr_status zarri_dataset_find(zarr_dataset **dataset, zarr_store *store, const char *path,
+                                             const zarr_dataset_desc *desc, zarr_error *error);
+
+/* copy.c */
+/* Loads the copy at `key`, with `spare` bytes after it. Free its text also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_load_copy(zarri_dataset_call *on, const char *key, size_t spare,
+                                          zarri_group_copy *copy);
+/* Notes that the dataset's own copy is `text`, which is valid JSON. */
+ZARRI_PRIVATE void zarri_note_copy(zarr_dataset *dataset, const char *text);
+/* Receives the number in a variable's entry that is its length. */
+typedef void (*zarri_length_visitor)(zarri_part *part, const char *number, void *context);
+/* Visits the entries of the variables, whose names there start with `prefix`, and notes a stranger. */
+ZARRI_PRIVATE zarr_status zarri_visit_lengths(zarri_dataset_call *on, const zarri_group_copy *copy, const char *prefix,
+                                              zarri_length_visitor visit, void *context);
+/* Sets each part's `in_copy` from the dataset's own copy. `*kept`, unless that is NULL, receives the copy. */
+ZARRI_PRIVATE zarr_status zarri_read_copy(zarri_dataset_call *on, zarri_group_copy *kept);
+/* The group's attributes in its own copy, or NULL. */
+ZARRI_PRIVATE const char *zarri_attributes_in_copy(const zarr_dataset *dataset, const zarri_group_copy *copy);
+/* Whether the copy has an entry for each variable, and no stranger. */
+ZARRI_PRIVATE bool zarri_copy_is_complete(const zarri_dataset_call *on);
+
+/* refresh.c */
+/* Notes whether a variable's loaded metadata has a commit mark for this dimension. */
+ZARRI_PRIVATE void zarri_note_mark(zarri_dataset_call *on, size_t i, const char *root);
+/* Whether a variable's shape is that of a commit which the copy does not show. */
+ZARRI_PRIVATE bool zarri_is_ahead(const zarri_dataset_call *on, size_t i);
+/* Fails with ZARR_ERR_UNEQUAL unless all jobs have one length. */
+ZARRI_PRIVATE zarr_status zarri_expect_equal(zarri_dataset_call *on);
+
+/* rows.c. Fails unless the description placed the variables in a row. */
+ZARRI_PRIVATE zarr_status zarri_expect_structs(zarri_dataset_call *on);
+
+#ifndef ZARR_NO_WRITE
+/* These tie every job to the new rows, and check the values. */
+ZARRI_PRIVATE zarr_status zarri_bind_structs(zarri_dataset_call *on, const void *rows, size_t size);
+ZARRI_PRIVATE zarr_status zarri_bind_columns(zarri_dataset_call *on, const zarr_column *columns, size_t count);
+
+/* increasing.c */
+enum { ZARRI_MEMBER_ROOM = 16 }; /* For the largest number. */
+
+typedef struct zarri_last_value {
+    uint64_t key; /* Grows with the value. */
+    bool exists;
+} zarri_last_value;
+
+/* Takes a coordinate's value, in the user's type, as the last. */
+ZARRI_PRIVATE zarr_status zarri_take_last_value(zarri_job *job, const uint8_t *value, zarri_last_value *last);
+ZARRI_PRIVATE zarr_status zarri_read_last_value(zarri_call *call, zarr_array *array, uint64_t length,
+                                                zarri_last_value *last);
+/* Refuses the coordinate's bound rows unless each value is greater than the one before, starting with `*last`. */
+ZARRI_PRIVATE zarr_status zarri_check_increasing(zarri_job *job, zarri_last_value *last);
+
+/* missing.c */
+ZARRI_INLINE bool zarri_is_plain_float(uint32_t dtype) {
+    return dtype >= ZARR_FLOAT16 && dtype <= ZARR_FLOAT64;
+}
+/* Writes the value of the attribute _FillValue for a variable whose missing value is the JSON `missing`. */
+ZARRI_PRIVATE void zarri_add_fill_attribute(zarri_text *text, uint32_t dtype, const char *missing);
+/* Fails with ZARR_ERR_TYPE unless xarray reads an absent chunk of this array as missing. */
+ZARRI_PRIVATE zarr_status zarri_expect_masked_fill(zarri_call *call, const zarr_array *array);
+
+/* copy_write.c. Gives every variable that length in the dataset's copy, and sets `attributes` unless NULL. */
+ZARRI_PRIVATE zarr_status zarri_publish_copy(zarri_dataset_call *on, uint64_t length, const char *attributes);
+/* Brings the dataset's last commit into the copies above it. No lock is held. */
+ZARRI_PRIVATE zarr_status zarri_publish_above(zarri_dataset_call *on);
+/* The same as a call of its own. */
+ZARRI_PRIVATE zarr_status zarri_show_above(zarr_dataset *dataset, const zarr_options *options, zarr_error *error);
+
+/* intent.c. The attributes of a commit, kept until the copy has them. */
+ZARRI_PRIVATE zarr_status zarri_put_intent(zarri_dataset_call *on, uint64_t length, const char *attributes);
+/* Loads this dimension's intent, if there is one. `*attributes` is NULL unless it is for `length`. */
+ZARRI_PRIVATE zarr_status zarri_load_intent(zarri_dataset_call *on, zarri_document *intent, uint64_t length,
+                                            const char **attributes);
+ZARRI_PRIVATE zarr_status zarri_drop_intent(zarri_dataset_call *on);
+
+/* change.c. Runs `body` with the group and its arrays locked and loaded, at a whole commit that the copy shows. */
+typedef zarr_status (*zarri_dataset_body)(zarri_dataset_call *on, const void *context);
+ZARRI_PRIVATE zarr_status zarri_change_dataset(zarri_dataset_call *on, zarri_dataset_body body, const void *context);
+#endif
+
+#endif
+#ifndef ZARR_NO_WRITE
+
+typedef struct zarri_dataset_appender {
+    zarr_appender appender;
+    zarr_dataset *dataset;
+    zarri_last_value stored;          /* The coordinate's last value when this was opened. */
+    uint8_t taken[ZARRI_MEMBER_ROOM]; /* Its member in the last row that was taken since. */
+    bool has_taken;
+} zarri_dataset_appender;
+
+static zarri_dataset_appender *zarri_whole_appender(zarr_appender *appender) {
+    return (zarri_dataset_appender *)(void *)appender;
+}
+
+static void zarri_note_last_row(zarri_dataset_appender *self, const uint8_t *rows, size_t size) {
+    const zarri_variable *coordinate = self->dataset->coordinate;
+    if (!self->dataset->increasing) return;
+    memcpy(self->taken, rows + size - self->appender.row_size + coordinate->offset, coordinate->member_size);
+    self->has_taken = true;
+}
+
+static zarr_status zarri_check_order(const zarri_dataset_appender *self, zarri_dataset_call *on) {
+    const zarr_dataset *dataset = self->dataset;
+    zarri_last_value last = self->stored;
+    if (!dataset->increasing) return ZARR_OK;
+    zarri_job *job = &on->parts[dataset->coordinate - dataset->variables].job;
+    if (self->has_taken) ZARRI_TRY(zarri_take_last_value(job, self->taken, &last));
+    return zarri_check_increasing(job, &last);
+}
+
+static zarr_status zarri_check_structs(zarr_appender *appender, const uint8_t *rows, size_t size, zarr_error *error) {
+    const zarri_dataset_appender *self = zarri_whole_appender(appender);
+    zarri_dataset_call on;
+    zarr_status status = zarri_dataset_begin(&on, self->dataset, &appender->options, error);
+    if (status == ZARR_OK) status = zarri_bind_structs(&on, rows, size);
+    return zarri_dataset_end(&on, status == ZARR_OK ? zarri_check_order(self, &on) : status);
+}
+
+static zarr_status zarri_store_structs(zarr_appender *appender, const uint8_t *rows, size_t size, uint64_t *position,
+                                       zarr_error *error) {
+    zarri_dataset_appender *self = zarri_whole_appender(appender);
+    const zarr_status status = zarr_dataset_append(self->dataset, rows, size, position, &appender->options, error);
+    if (status == ZARR_OK || status == ZARR_ERR_OUTCOME_UNKNOWN) zarri_note_last_row(self, rows, size);
+    return status;
+}
+
+/* Replaces the pointer at `place`. */
+typedef zarr_status (*zarri_string_step)(zarri_call *call, uint8_t *place);
+
+static zarr_status zarri_copy_string(zarri_call *call, uint8_t *place) {
+    const char *string, *copy;
+    memcpy((void *)&string, place, sizeof string);
+    copy = string != NULL ? zarri_join(call, "", string) : NULL;
+    memcpy(place, (const void *)&copy, sizeof copy);
+    return string == NULL || copy != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
+}
+
+static zarr_status zarri_free_string(zarri_call *call, uint8_t *place) {
+    const char *string;
+    memcpy((void *)&string, place, sizeof string);
+    zarri_release(call->allocator, string);
+    return ZARR_OK;
+}
+
+/* It goes on after a failure, so that every pointer is then the appender's own. */
+static zarr_status zarri_each_string(const zarr_dataset *dataset, uint8_t *rows, size_t size, zarri_string_step step,
+                                     zarr_error *error) {
+    zarr_status status = ZARR_OK;
+    zarri_call call;
+    zarri_call_begin(&call, dataset->store, NULL, error);
+    for (const zarri_variable *variable = dataset->variables; variable < dataset->variables + dataset->count;
+         variable++) {
+        if (!ZARRI_IS_VARIABLE(&variable->array->meta)) continue;
+        for (size_t row = 0; row < size; row += dataset->row_size)
+            for (size_t at = 0; at < variable->member_size; at += sizeof(const char *))
+                if (step(&call, rows + row + variable->offset + at) != ZARR_OK) status = ZARR_ERR_MEMORY;
+    }
+    return status;
+}
+
+static void zarri_let_go_of_structs(zarr_appender *appender, uint8_t *rows, size_t size) {
+    zarri_each_string(zarri_whole_appender(appender)->dataset, rows, size, zarri_free_string, NULL);
+}
+
+static zarr_status zarri_hold_structs(zarr_appender *appender, uint8_t *rows, size_t size, zarr_error *error) {
+    zarri_dataset_appender *self = zarri_whole_appender(appender);
+    const zarr_status status = zarri_each_string(self->dataset, rows, size, zarri_copy_string, error);
+    if (status == ZARR_OK) zarri_note_last_row(self, rows, size);
+    else zarri_let_go_of_structs(appender, rows, size);
+    return status;
+}
+
+static const zarri_variable *zarri_shortest_chunks(const zarr_dataset *dataset) {
+    const zarri_variable *best = dataset->variables;
+    for (const zarri_variable *other = best; other < dataset->variables + dataset->count; other++)
+        if (other->array->meta.top.shape[other->axis] < best->array->meta.top.shape[best->axis]) best = other;
+    return best;
+}
+
+static zarr_status zarri_make_dataset_appender(zarri_dataset_call *on, const zarr_appender_options *options,
+                                               zarr_appender **appender) {
+    static const zarri_appender_target target = {zarri_check_structs, zarri_store_structs, zarri_hold_structs,
+                                                 zarri_let_go_of_structs};
+    zarr_dataset *dataset = on->dataset;
+    const zarri_variable *pacing = zarri_shortest_chunks(dataset);
+    zarri_last_value stored = {0, false};
+    ZARRI_TRY(zarri_expect_structs(on));
+    if (dataset->increasing)
+        ZARRI_TRY(zarri_read_last_value(&on->call, dataset->coordinate->array, zarr_dataset_length(dataset), &stored));
+    const zarri_appender_plan plan = {&target, sizeof(zarri_dataset_appender), pacing->array, pacing->axis,
+                                      dataset->row_size};
+    ZARRI_TRY(zarri_appender_make(&on->call, &plan, options, appender));
+    zarri_whole_appender(*appender)->dataset = dataset;
+    zarri_whole_appender(*appender)->stored = stored;
+    return ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_dataset_appender_open(zarr_appender **appender, zarr_dataset *dataset,
+                                                const zarr_appender_options *options, zarr_error *error) {
+    const zarr_options each_call = zarri_options_of_appender(options);
+    zarri_dataset_call on;
+    if (appender == NULL) return zarri_refuse_null_appender(error);
+    *appender = NULL;
+    ZARRI_TRY(zarr_dataset_refresh(dataset, NULL, error));
+    const zarr_status status = zarri_dataset_begin(&on, dataset, &each_call, error);
+    return zarri_dataset_end(&on, status == ZARR_OK ? zarri_make_dataset_appender(&on, options, appender) : status);
+}
+
+#endif
+
+/* ---- src/dataset/change.c ---- */
+/* The frame around every change of a dataset: lock, complete what is unfinished, change, release, tell the groups
+ * above. */
+#ifndef ZARR_NO_WRITE
+
+/* Completing a commit, and then mending the copy, each need one more look. */
+enum { ZARRI_MAX_LOOKS = 3 };
+
+static zarr_status zarri_load_dataset(zarri_dataset_call *on) {
+    zarri_transaction_unload(&on->transaction);
+    ZARRI_TRY(zarri_read_copy(on, NULL));
+    ZARRI_TRY(zarri_transaction_load(&on->transaction));
+    for (size_t i = 0; i < on->dataset->count; i++) zarri_note_mark(on, i, on->transaction.members[i].document.root);
+    return ZARR_OK;
+}
+
+/* Gives the jobs the shapes of an unfinished commit, if there is one. All of its chunks were durable before its first
+ * shape, and a reader may have seen that shape, so it is completed and never taken back. */
+static bool zarri_roll_forward(zarri_dataset_call *on) {
+    size_t ahead = 0;
+    while (ahead < on->dataset->count && !zarri_is_ahead(on, ahead)) ahead++;
+    if (ahead == on->dataset->count) return false;
+    for (size_t i = 0; i < on->dataset->count; i++)
+        if (*zarri_length_of(on, i) == on->parts[ahead].in_copy) *zarri_length_of(on, i) = *zarri_length_of(on, ahead);
+    return true;
+}
+
+static bool zarri_copy_agrees(const zarri_dataset_call *on) {
+    for (size_t i = 0; i < on->dataset->count; i++)
+        if (on->parts[i].in_copy != *zarri_length_of(on, i)) return false;
+    return on->stranger == NULL;
+}
+
+/* An intent whose commit is not unfinished has either been published in the copy, or never got a shape. In v2 it has
+ * kept other changes of the group's attributes out of the copy, so those are published now. */
+static zarr_status zarri_recover(zarri_dataset_call *on, bool unfinished) {
+    const uint64_t length = *zarri_length_of(on, 0);
+    zarri_document intent = ZARR_ZERO_INIT;
+    const char *attributes;
+    zarr_status status = zarri_load_intent(on, &intent, length, &attributes);
+    if (status == ZARR_OK && unfinished) status = zarri_transaction_fence(&on->transaction);
+    if (status == ZARR_OK && unfinished) status = zarri_transaction_publish(&on->transaction);
+    if (status == ZARR_OK && unfinished) status = zarri_publish_copy(on, length, attributes);
+    const bool held_back =
+        !unfinished && intent.text != NULL && ZARRI_IS_V2(on->dataset->format) && zarri_copy_agrees(on);
+    if (status == ZARR_OK && held_back) status = zarri_publish_copy(on, length, "{}");
+    if (status == ZARR_OK && intent.text != NULL) status = zarri_drop_intent(on);
+    zarri_document_free(&on->call, &intent);
+    on->transaction.published = false; /* What was, was another call's. */
+    return status;
+}
+
+/* Afterwards the arrays are loaded and of one length, and the copy shows just that. */
+static zarr_status zarri_reach_whole_commit(zarri_dataset_call *on) {
+    const zarr_dataset *dataset = on->dataset;
+    for (unsigned looks = 1; looks <= ZARRI_MAX_LOOKS; looks++) {
+        ZARRI_TRY(zarri_load_dataset(on));
+        const bool unfinished = zarri_roll_forward(on);
+        ZARRI_TRY(zarri_expect_equal(on));
+        ZARRI_TRY(zarri_recover(on, unfinished));
+        if (unfinished) continue;
+        if (zarri_copy_agrees(on)) return ZARR_OK;
+        zarri_transaction_unload(&on->transaction);
+        if (looks < ZARRI_MAX_LOOKS) ZARRI_TRY(zarri_consolidate_locked(&on->call, dataset->path, dataset->format));
+    }
+    on->call.blamed = dataset->path;
+    if (on->stranger == NULL)
+        return ZARRI_FAIL(&on->call, ZARR_ERR_STALE, "the group was replaced since it was opened");
+    return ZARRI_FAIL(&on->call, ZARR_ERR_STALE, "the variable \"%s\" was added since the dataset was opened",
+                      on->stranger);
+}
+
+static zarr_status zarri_change_locked(zarri_dataset_call *on, zarri_dataset_body body, const void *context) {
+    ZARRI_TRY(zarri_transaction_lock(&on->transaction, ZARR_LOCK_NODE_EXCLUSIVE));
+    zarr_status status = zarri_reach_whole_commit(on);
+    if (status == ZARR_ERR_OUTCOME_UNKNOWN) /* Not of this call's own rows, which have not been touched. */
+        return zarri_restate(&on->call, zarri_has_leases(on->call.store) ? ZARR_ERR_TIMEOUT : ZARR_ERR_IO);
+    if (status != ZARR_OK) return status;
+    for (size_t i = 0; i < on->dataset->count; i++) zarri_job_adopt_shape(&on->parts[i].job, NULL);
+    if (body != NULL) status = body(on, context);
+    return on->transaction.published ? zarri_outcome_unknown(&on->call, status) : status;
+}
+
+static zarr_status zarri_change_until_done(zarri_dataset_call *on, zarri_dataset_body body, const void *context) {
+    zarr_status status;
+    do status = zarri_change_locked(on, body, context);
+    while (zarri_transaction_release(&on->transaction, status));
+    return status;
+}
+
+/* A commit that has published a shape will be completed by someone. If only its lease was lost, this call sees to it.
+ */
+static zarr_status zarri_change_and_complete(zarri_dataset_call *on, zarri_dataset_body body, const void *context) {
+    const zarr_status status = zarri_change_until_done(on, body, context);
+    if (status == ZARR_OK || !on->transaction.published || !zarri_has_leases(on->call.store)) return status;
+    on->transaction.attempts = 0;
+    zarri_error_clear(on->call.error);
+    return zarri_outcome_unknown(&on->call, zarri_change_until_done(on, NULL, NULL));
+}
+
+static zarr_status zarri_join_transaction(zarri_dataset_call *on) {
+    const zarr_dataset *dataset = on->dataset;
+    zarri_transaction *transaction = &on->transaction;
+    memset(transaction, 0, sizeof *transaction);
+    transaction->members =
+        (zarri_member *)zarri_allocate_zeroed(&on->call, (uint64_t)dataset->count * sizeof(zarri_member), false);
+    if (transaction->members == NULL) return ZARR_ERR_MEMORY;
+    on->call.batch.grouped = true;
+    transaction->call = &on->call;
+    transaction->count = dataset->count;
+    transaction->group = dataset->path;
+    transaction->mark = zarri_put_commit_mark;
+    for (size_t i = 0; i < dataset->count; i++) {
+        transaction->members[i].job = &on->parts[i].job;
+        transaction->members[i].axis = dataset->variables[i].axis;
+        on->call.blamed = dataset->variables[i].array->path;
+        if (zarri_is_irregular(&on->parts[i].job.meta->top))
+            return ZARRI_FAIL(&on->call, ZARR_ERR_UNSUPPORTED, "a dataset cannot grow on a rectilinear grid");
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_change_dataset(zarri_dataset_call *on, zarri_dataset_body body, const void *context) {
+    zarr_status status = zarri_join_transaction(on);
+    if (status == ZARR_OK) status = zarri_change_and_complete(on, body, context);
+    zarri_release(on->call.allocator, on->transaction.members);
+    on->call.batch.grouped = false;
+    return status != ZARR_OK ? status : zarri_outcome_unknown(&on->call, zarri_publish_above(on));
+}
+
+#endif
+
+/* ---- src/dataset/commit.c ---- */
+/* Adds rows, and attributes with them. */
+#ifndef ZARR_NO_WRITE
+
+typedef struct zarri_new_rows {
+    const char *attributes;
+    uint64_t *position;
+} zarri_new_rows;
+
+static zarr_status zarri_check_against_stored(zarri_dataset_call *on) {
+    const zarr_dataset *dataset = on->dataset;
+    zarri_last_value last;
+    if (!dataset->increasing) return ZARR_OK;
+    zarri_job *job = &on->parts[dataset->coordinate - dataset->variables].job;
+    ZARRI_TRY(zarri_read_last_value(&on->call, job->array, job->box.axes->start, &last));
+    return zarri_check_increasing(job, &last);
+}
+
+static zarr_status zarri_commit_rows(zarri_dataset_call *on, const void *context) {
+    const zarri_new_rows *rows = (const zarri_new_rows *)context;
+    zarri_transaction *transaction = &on->transaction;
+    const uint64_t before = *zarri_length_of(on, 0);
+    on->call.blamed = on->dataset->path;
+    ZARRI_TRY(zarri_transaction_place_rows(transaction, rows->position));
+    const uint64_t length = *zarri_length_of(on, 0);
+    if (length == before) return rows->attributes != NULL ? zarri_publish_copy(on, length, rows->attributes) : ZARR_OK;
+    ZARRI_TRY(zarri_check_against_stored(on));
+    const zarr_status noted = rows->attributes != NULL ? zarri_put_intent(on, length, rows->attributes) : ZARR_OK;
+    if (noted != ZARR_OK) return zarri_transaction_barrier(transaction, noted);
+    ZARRI_TRY(zarri_transaction_add_rows(transaction));
+    ZARRI_TRY(zarri_publish_copy(on, length, rows->attributes));
+    return rows->attributes != NULL ? zarri_drop_intent(on) : ZARR_OK;
+}
+
+/* Commits what the jobs are tied to, if that gave ZARR_OK, and ends the call. */
+static zarr_status zarri_finish_commit(zarri_dataset_call *on, zarr_status status, const char *attributes,
+                                       uint64_t *position) {
+    const zarri_new_rows rows = {attributes, position};
+    return zarri_dataset_end(on, status == ZARR_OK ? zarri_change_dataset(on, zarri_commit_rows, &rows) : status);
+}
+
+static zarr_status zarri_bind_any_structs(zarri_dataset_call *on, const void *rows, size_t size) {
+    if (size > 0) return zarri_bind_structs(on, rows, size);
+    for (size_t i = 0; i < on->dataset->count; i++)
+        ZARRI_TRY(zarri_select_rows(&on->parts[i].job, on->dataset->variables[i].axis, 0, 0));
+    return ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_dataset_append(zarr_dataset *dataset, const void *rows, size_t size, uint64_t *position,
+                                         const zarr_options *options, zarr_error *error) {
+    zarri_dataset_call on;
+    zarr_status status = zarri_dataset_begin(&on, dataset, options, error);
+    if (status == ZARR_OK) status = zarri_bind_any_structs(&on, rows, size);
+    return zarri_finish_commit(&on, status, NULL, position);
+}
+
+/* As deep as they lie in the copy of a group above. */
+static void zarri_build_nested(zarri_text *text, const void *attributes) {
+    zarri_text_print(text, "[[[[%s]]]]", zarri_json_root((const char *)attributes));
+}
+
+/* Attributes that the copy cannot take would be found only after the shapes, and then stop every later writer. */
+static zarr_status zarri_check_commit_attributes(zarri_dataset_call *on, const char *attributes) {
+    const zarr_dataset *dataset = on->dataset;
+    zarri_call *call = &on->call;
+    ZARRI_TRY(zarri_json_check_argument(call, "attributes", attributes, '{'));
+    char *nested = zarri_text_build(call, zarri_build_nested, attributes);
+    const zarr_status status =
+        nested != NULL ? zarri_json_check_argument(call, "attributes", nested, 0) : ZARR_ERR_MEMORY;
+    zarri_release(call->allocator, nested);
+    zarri_enter(dataset->store);
+    const size_t size = dataset->copy_size;
+    zarri_leave(dataset->store);
+    return status == ZARR_OK ? zarri_check_metadata_size(call, zarri_add(size, strlen(attributes))) : status;
+}
+
+static zarr_status zarri_bind_commit(zarri_dataset_call *on, const zarr_commit *commit) {
+    if (commit == NULL || (commit->column_count > 0 && commit->columns == NULL))
+        return ZARRI_FAIL(&on->call, ZARR_ERR_ARGUMENT, "%s is NULL", "the commit, or its columns,");
+    if (commit->column_count > 0 && commit->size > 0)
+        return ZARRI_FAIL(&on->call, ZARR_ERR_ARGUMENT, "a commit has either structs or columns");
+    if (commit->attributes != NULL) ZARRI_TRY(zarri_check_commit_attributes(on, commit->attributes));
+    return commit->column_count > 0 ? zarri_bind_columns(on, commit->columns, commit->column_count)
+                                    : zarri_bind_any_structs(on, commit->rows, commit->size);
+}
+
+ZARR_API zarr_status zarr_dataset_commit(zarr_dataset *dataset, const zarr_commit *commit, uint64_t *position,
+                                         const zarr_options *options, zarr_error *error) {
+    zarri_dataset_call on;
+    zarr_status status = zarri_dataset_begin(&on, dataset, options, error);
+    if (status == ZARR_OK) status = zarri_bind_commit(&on, commit);
+    const bool has_attributes = status == ZARR_OK && commit->attributes != NULL;
+    return zarri_finish_commit(&on, status, has_attributes ? zarri_json_root(commit->attributes) : NULL, position);
+}
+
+/* All of the arrays' metadata is held while one of them is written; the copy, only before and after. */
+ZARR_API uint64_t zarr_dataset_memory(const zarr_dataset *dataset, const zarr_options *options) {
+    const zarr_store *store = dataset->store;
+    zarr_options each = ZARR_ZERO_INIT;
+    uint64_t held = 2 * (uint64_t)ZARRI_ALLOCATION_OVERHEAD, largest = 0;
+    each.threads = options != NULL ? options->threads : 0;
+    for (const zarri_variable *variable = dataset->variables; variable < dataset->variables + dataset->count;
+         variable++) {
+        const zarr_array *array = variable->array;
+        each.as_dtype = variable->row_dtype != array->meta.dtype ? variable->row_dtype : 0;
+        const uint64_t write = zarr_array_memory(array, ZARR_TO_WRITE, &each);
+        largest = ZARRI_MAX(largest, zarri_add(write, zarri_array_text_memory(array)));
+        held += sizeof(zarri_part) + sizeof(zarri_member) + zarri_job_memory(array->meta.rank) +
+                ZARRI_ALLOCATION_OVERHEAD + zarri_array_text_memory(array) +
+                zarri_lock_memory(store, strlen(array->key));
+    }
+    zarri_enter(store);
+    const uint64_t copy = dataset->copy_size + dataset->count * 2 * sizeof "9223372036854775807";
+    zarri_leave(store);
+    const uint64_t storing = zarri_driver_memory(store, strlen(dataset->copy_key) + 1, true);
+    return zarri_add(held + zarri_lock_memory(store, strlen(dataset->copy_key)), ZARRI_MAX(largest, copy + storing));
+}
+
+#endif
+
+/* ---- src/dataset/copy.c ---- */
+/* Finds a dataset's variables in consolidated metadata. */
+
+/* Most commits find the copy that the one before wrote, and that needs no second check. */
+static zarr_status zarri_check_copy(zarri_dataset_call *on, zarri_group_copy *copy, size_t size) {
+    zarr_dataset *dataset = on->dataset;
+    const uint64_t hash = zarri_hash(0, copy->text, size);
+    zarri_enter(dataset->store);
+    const bool known = hash == dataset->copy_hash && size == dataset->copy_size;
+    zarri_leave(dataset->store);
+    copy->root = zarri_json_root(copy->text);
+    return known ? ZARR_OK : zarri_json_check(&on->call, copy->text, size, true, &copy->root);
+}
+
+ZARRI_PRIVATE void zarri_note_copy(zarr_dataset *dataset, const char *text) {
+    const size_t size = strlen(text);
+    const uint64_t hash = zarri_hash(0, text, size);
+    zarri_enter(dataset->store);
+    dataset->copy_hash = hash;
+    dataset->copy_size = size;
+    zarri_leave(dataset->store);
+}
+
+ZARRI_PRIVATE zarr_status zarri_load_copy(zarri_dataset_call *on, const char *key, size_t spare,
+                                          zarri_group_copy *copy) {
+    const bool v2 = ZARRI_IS_V2(on->dataset->format);
+    size_t size = 0;
+    copy->entries = copy->root = NULL;
+    ZARRI_TRY(zarri_load_text_with_room(&on->call, key, spare, &copy->text, &size));
+    if (copy->text == NULL) return ZARR_OK;
+    const zarr_status status = zarri_check_copy(on, copy, size);
+    if (status != ZARR_OK) {
+        copy->root = NULL;
+        return v2 && status == ZARR_ERR_METADATA ? zarri_forgive(&on->call) : status;
+    }
+    const char *entries = zarri_json_get(v2 ? copy->root : zarri_json_get(copy->root, ZARRI_CONSOLIDATED), "metadata");
+    if (zarri_json_opens(entries, '{')) copy->entries = entries;
+    return ZARR_OK;
+}
+
+/* Cuts an entry's name down to that of a child of the dataset's group. Returns NULL if it is no such child's, and else
+ * the name of the v2 document that followed, or "". */
+static const char *zarri_split_entry_name(const zarr_dataset *dataset, char *name) {
+    char *slash = strchr(name, '/');
+    if (!ZARRI_IS_V2(dataset->format)) return slash == NULL ? "" : NULL;
+    if (slash == NULL || strchr(slash + 1, '/') != NULL) return NULL;
+    *slash = '\0';
+    return slash + 1;
+}
+
+/* Takes `name`, and keeps it if it is the first stranger's. */
+static void zarri_visit_entry(zarri_dataset_call *on, char *name, const char *prefix, const char *entry,
+                              zarri_length_visitor visit, void *context) {
+    const zarr_dataset *dataset = on->dataset;
+    char *child = name + strlen(prefix);
+    const char *document = zarri_after(name, prefix) != NULL ? zarri_split_entry_name(dataset, child) : NULL;
+    const zarri_variable *variable = document != NULL ? zarri_find_variable(dataset, child) : NULL;
+    if (variable != NULL && (*document == '\0' || strcmp(document, ZARRI_V2_ARRAY_NAME) == 0)) {
+        const char *number = zarri_json_element(zarri_json_get(entry, "shape"), variable->axis);
+        if (number != NULL) visit(&on->parts[variable - dataset->variables], number, context);
+    }
+    const char *dims_name = ZARRI_IS_V2(dataset->format) ? ZARRI_V2_DIMS : "dimension_names";
+    const bool strange = document != NULL && variable == NULL && on->stranger == NULL &&
+                         zarri_json_holds(zarri_json_get(entry, dims_name), dataset->dim);
+    if (strange) on->stranger = name;
+    else zarri_release(on->call.allocator, name);
+}
+
+ZARRI_PRIVATE zarr_status zarri_visit_lengths(zarri_dataset_call *on, const zarri_group_copy *copy, const char *prefix,
+                                              zarri_length_visitor visit, void *context) {
+    zarri_release(on->call.allocator, on->stranger);
+    on->stranger = NULL;
+    for (size_t i = 0; i < on->dataset->count; i++) on->parts[i].in_copy = ZARRI_NOT_IN_COPY;
+    for (const char *member = zarri_json_first(copy->entries), *entry; member != NULL;
+         member = zarri_json_next(entry)) {
+        char *name = zarri_json_string_copy(&on->call, member);
+        if (name == NULL) return ZARR_ERR_MEMORY;
+        entry = zarri_json_next(member);
+        zarri_visit_entry(on, name, prefix, entry, visit, context);
+    }
+    return ZARR_OK;
+}
+
+static void zarri_take_length(zarri_part *part, const char *number, void *context) {
+    (void)context;
+    if (!zarri_json_unsigned(number, ZARRI_MAX_LENGTH, &part->in_copy)) part->in_copy = ZARRI_NOT_IN_COPY;
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_copy(zarri_dataset_call *on, zarri_group_copy *kept) {
+    zarri_group_copy copy;
+    zarr_status status = zarri_load_copy(on, on->dataset->copy_key, 0, &copy);
+    if (copy.root != NULL) zarri_note_copy(on->dataset, copy.text);
+    if (status == ZARR_OK) status = zarri_visit_lengths(on, &copy, "", zarri_take_length, NULL);
+    if (kept != NULL) *kept = copy;
+    else zarri_release(on->call.allocator, copy.text);
+    return status;
+}
+
+ZARRI_PRIVATE const char *zarri_attributes_in_copy(const zarr_dataset *dataset, const zarri_group_copy *copy) {
+    const char *attributes = ZARRI_IS_V2(dataset->format) ? zarri_json_get(copy->entries, ZARRI_V2_ATTRIBUTES_NAME)
+                                                          : zarri_json_get(copy->root, "attributes");
+    return zarri_json_opens(attributes, '{') ? attributes : NULL;
+}
+
+ZARRI_PRIVATE bool zarri_copy_is_complete(const zarri_dataset_call *on) {
+    for (size_t i = 0; i < on->dataset->count; i++)
+        if (on->parts[i].in_copy == ZARRI_NOT_IN_COPY) return false;
+    return on->stranger == NULL;
+}
+
+/* ---- src/dataset/copy_write.c ---- */
+/* Publishes a commit in the dataset's copy, and in those above it. Lengths are patched where they stand. */
+#ifndef ZARR_NO_WRITE
+
+enum { ZARRI_LENGTH_SIZE = sizeof "9223372036854775807" };
+
+static size_t zarri_room_for_lengths(const zarr_dataset *dataset) {
+    return dataset->count * ZARRI_LENGTH_SIZE;
+}
+
+/* Of two entries with one name, which no writer makes, only the first is patched: there is room for no more. */
+static void zarri_patch_length(zarri_part *part, const char *number, void *context) {
+    char digits[ZARRI_LENGTH_SIZE], *start = (char *)zarri_unconst(number);
+    zarri_text text = zarri_text_over(digits, sizeof digits);
+    const char *end = zarri_json_end(number);
+    if (part->in_copy != ZARRI_NOT_IN_COPY) return;
+    part->in_copy = *(const uint64_t *)context;
+    zarri_text_print(&text, "%llu", ZARRI_ULL(part->in_copy));
+    if (start + text.size != end) memmove(start + text.size, end, strlen(end) + 1);
+    memcpy(start, digits, text.size);
+}
+
+/* Replaces the value that `names` lead to, one object within the other, and frees the old text. */
+static zarr_status zarri_replace_nested(zarri_call *call, char **document, const char *const *names, size_t count,
+                                        const char *value) {
+    char *made = NULL;
+    while (count-- > 0) {
+        const char *object = zarri_json_root(*document);
+        for (size_t i = 0; i < count; i++) object = zarri_json_get(object, names[i]);
+        char *outer = zarri_json_edit(call, object, names[count], made != NULL ? made : value);
+        zarri_release(call->allocator, made);
+        if ((made = outer) == NULL) return ZARR_ERR_MEMORY;
+    }
+    zarri_release(call->allocator, *document);
+    *document = made;
+    return ZARR_OK;
+}
+
+/* In v2 the attributes have a key of their own, which must not be left behind once the copy has them. */
+static zarr_status zarri_commit_v2_attributes(zarri_dataset_call *on, zarri_group_copy *copy, const char *changes) {
+    static const char *const names[] = {"metadata", ZARRI_V2_ATTRIBUTES_NAME};
+    zarri_call *call = &on->call;
+    zarri_document old;
+    zarr_status status = zarri_document_open_attributes(call, &old, on->dataset->path);
+    char *merged = status == ZARR_OK ? zarri_json_merge(call, old.root, changes) : NULL;
+    zarri_document_free(call, &old);
+    if (status == ZARR_OK) status = merged != NULL ? zarri_json_make_ascii(call, &merged) : ZARR_ERR_MEMORY;
+    if (status == ZARR_OK) status = zarri_replace_nested(call, &copy->text, names, ZARRI_COUNT(names), merged);
+    if (status == ZARR_OK)
+        status = zarri_barrier(call, zarri_put_below(call, on->dataset->path, ZARRI_V2_ATTRIBUTES_NAME, merged));
+    zarri_release(call->allocator, merged);
+    return status;
+}
+
+static zarr_status zarri_commit_attributes(zarri_dataset_call *on, zarri_group_copy *copy, const char *changes) {
+    const char *const name = "attributes";
+    if (ZARRI_IS_V2(on->dataset->format)) return zarri_commit_v2_attributes(on, copy, changes);
+    char *merged = zarri_json_merge(&on->call, zarri_attributes_in_copy(on->dataset, copy), changes);
+    if (merged == NULL) return ZARR_ERR_MEMORY;
+    const zarr_status status = zarri_replace_nested(&on->call, &copy->text, &name, 1, merged);
+    zarri_release(on->call.allocator, merged);
+    return status;
+}
+
+/* Once the copy is visible it cannot be taken back, so a failed sync leaves the outcome open. */
+static zarr_status zarri_store_copy(zarri_call *call, const char *key, const char *text) {
+    const zarr_status status = zarri_put_text(call, key, text), synced = zarri_barrier(call, status);
+    return status != ZARR_OK ? status : zarri_outcome_unknown(call, synced);
+}
+
+ZARRI_PRIVATE zarr_status zarri_publish_copy(zarri_dataset_call *on, uint64_t length, const char *attributes) {
+    zarr_dataset *dataset = on->dataset;
+    zarri_call *call = &on->call;
+    zarri_group_copy copy;
+    zarr_status status = zarri_load_copy(on, dataset->copy_key, zarri_room_for_lengths(dataset), &copy);
+    if (status == ZARR_OK) status = zarri_visit_lengths(on, &copy, "", zarri_patch_length, &length);
+    if (status == ZARR_OK && copy.entries == NULL)
+        status = ZARRI_FAIL(call, ZARR_ERR_CONFLICT, "another program removed the consolidated metadata meanwhile");
+    if (status == ZARR_OK && attributes != NULL) status = zarri_commit_attributes(on, &copy, attributes);
+    if (status == ZARR_OK) status = zarri_store_copy(call, dataset->copy_key, copy.text);
+    if (status == ZARR_OK && attributes == NULL) zarri_note_copy(dataset, copy.text);
+    zarri_release(call->allocator, copy.text);
+    return status;
+}
+
+static bool zarri_same_json(const char *a, const char *b) {
+    const size_t size = (size_t)(zarri_json_end(a) - a);
+    return (size_t)(zarri_json_end(b) - b) == size && memcmp(a, b, size) == 0;
+}
+
+/* Gives the dataset's group, which is `below` in the copy `above`, the attributes of its own copy. */
+static zarr_status zarri_pass_attributes_up(zarri_dataset_call *on, const zarri_group_copy *own,
+                                            zarri_group_copy *above, const char *below) {
+    const bool v2 = ZARRI_IS_V2(on->dataset->format);
+    const char *attributes = zarri_attributes_in_copy(on->dataset, own);
+    if (attributes == NULL) return ZARR_OK;
+    char *v2_name = zarri_join(&on->call, below, ZARRI_V2_ATTRIBUTES_NAME);
+    if (v2_name == NULL) return ZARR_ERR_MEMORY;
+    const char *const names[] = {ZARRI_CONSOLIDATED, "metadata", v2 ? v2_name : below, "attributes"};
+    const char *entry = zarri_json_get(above->entries, names[2]), *old = v2 ? entry : zarri_json_get(entry, names[3]);
+    const bool needless = (!v2 && entry == NULL) || (old != NULL && zarri_same_json(old, attributes));
+    const zarr_status status =
+        needless ? ZARR_OK : zarri_replace_nested(&on->call, &above->text, names + v2, v2 ? 2 : 4, attributes);
+    zarri_release(on->call.allocator, v2_name);
+    return status;
+}
+
+/* The caller holds the lock of the group above. The dataset's copy is read only now, so the last of several refreshes
+ * is right whichever that is. `*patched` stays false if an entry is lacking. */
+static zarr_status zarri_patch_above(zarri_dataset_call *on, const char *key, const char *below, bool *patched) {
+    zarri_call *call = &on->call;
+    zarri_group_copy own, above = ZARR_ZERO_INIT;
+    char *prefix = zarri_join(call, below, "");
+    if (prefix == NULL) return ZARR_ERR_MEMORY;
+    zarr_status status = zarri_read_copy(on, &own);
+    uint64_t length = on->parts->in_copy;
+    *patched = status == ZARR_OK && zarri_copy_is_complete(on);
+    for (size_t i = 0; i < on->dataset->count; i++) *patched &= on->parts[i].in_copy == length;
+    if (*patched) status = zarri_load_copy(on, key, zarri_room_for_lengths(on->dataset), &above);
+    const uint64_t hash = above.text != NULL ? zarri_hash(0, above.text, strlen(above.text)) : 0;
+    if (*patched && status == ZARR_OK) status = zarri_visit_lengths(on, &above, prefix, zarri_patch_length, &length);
+    *patched &= status == ZARR_OK && zarri_copy_is_complete(on);
+    if (*patched) status = zarri_pass_attributes_up(on, &own, &above, below);
+    const bool differs = *patched && status == ZARR_OK && zarri_hash(0, above.text, strlen(above.text)) != hash;
+    if (differs) status = zarri_store_copy(call, key, above.text);
+    zarri_release(call->allocator, above.text);
+    zarri_release(call->allocator, own.text);
+    zarri_release(call->allocator, prefix);
+    return status;
+}
+
+static zarr_status zarri_refresh_group_above(zarri_dataset_call *on, const char *group, const char *key) {
+    const char *below = on->dataset->path + strlen(group) + (*group != '\0');
+    zarri_call *call = &on->call;
+    zarri_group_copy copy;
+    zarri_lock lock = ZARR_ZERO_INIT;
+    unsigned attempts = 0;
+    bool patched = false;
+    zarr_status status = zarri_load_copy(on, key, 0, &copy);
+    zarri_release(call->allocator, copy.text);
+    if (status != ZARR_OK) return status;
+    if (copy.entries == NULL) return *group == '\0' ? zarri_consolidate_root(call, on->dataset->format) : ZARR_OK;
+    do {
+        status = zarri_lock_take(call, &lock, group, ZARR_LOCK_NODE_EXCLUSIVE);
+        if (status == ZARR_OK) status = zarri_patch_above(on, key, below, &patched);
+        if (status == ZARR_OK && !patched) status = zarri_consolidate_locked(call, group, on->dataset->format);
+        zarri_lock_drop(call, &lock);
+    } while (zarri_starts_over(call, &lock, status, &attempts));
+    return status;
+}
+
+/* xarray opens a nested dataset through the root's copy, so the root gets one if it has none. */
+ZARRI_PRIVATE zarr_status zarri_publish_above(zarri_dataset_call *on) {
+    const zarr_dataset *dataset = on->dataset;
+    const char *name = dataset->copy_key + strlen(dataset->path) + 1;
+    zarri_call *call = &on->call;
+    zarr_status status = ZARR_OK;
+    zarri_catalog_retire(call->store);
+    if (!ZARRI_CONSOLIDATION || zarri_defers_consolidated(call, &on->options) || *dataset->path == '\0') return ZARR_OK;
+    char *group = zarri_join(call, "", dataset->path);
+    if (group == NULL) return ZARR_ERR_MEMORY;
+    while (status == ZARR_OK && zarri_go_up(group)) {
+        char *key = zarri_join(call, group, name);
+        status = key != NULL ? zarri_refresh_group_above(on, group, key) : ZARR_ERR_MEMORY;
+        call->blamed = dataset->path;
+        zarri_release(call->allocator, key);
+    }
+    zarri_release(call->allocator, group);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_show_above(zarr_dataset *dataset, const zarr_options *options, zarr_error *error) {
+    zarri_dataset_call on;
+    if (!ZARRI_CONSOLIDATION) return ZARR_OK;
+    const zarr_status status = zarri_dataset_begin(&on, dataset, options, error);
+    return zarri_dataset_end(&on, status == ZARR_OK ? zarri_publish_above(&on) : status);
+}
+
+#endif
+
+/* ---- src/dataset/declare.c ---- */
+/* Creates a dataset from its description, or opens the one that matches it. */
+#ifndef ZARR_NO_WRITE
+
+/* Every commit rewrites each variable's last chunk, and every open reads all of the coordinate's. */
+#ifdef ZARR_NO_OS
+enum { ZARRI_DATASET_CHUNK_ROWS = 128, ZARRI_DATASET_CHUNK_BYTES = 1024 };
+#else
+enum { ZARRI_DATASET_CHUNK_ROWS = 4096, ZARRI_DATASET_CHUNK_BYTES = 1 << 18 };
+#endif
+
+typedef struct zarri_declaration {
+    zarri_call call;
+    const zarr_dataset_desc *desc;
+    zarr_options deferring; /* The copies are refreshed once, for all new arrays. */
+    char *path;
+    const char *dim;
+    uint32_t format;
+    zarr_dataset *dataset;
+} zarri_declaration;
+
+typedef struct zarri_new_variable {
+    const zarri_declaration *declaration;
+    const zarr_variable *variable;
+    zarr_array_desc desc;
+} zarri_new_variable;
+
+static bool zarri_is_coordinate(const zarri_declaration *declaration, const zarr_variable *variable) {
+    return strcmp(variable->name, declaration->dim) == 0;
+}
+
+static void zarri_build_own_attributes(zarri_text *text, const void *context) {
+    const zarri_new_variable *made = (const zarri_new_variable *)context;
+    const zarr_variable *variable = made->variable;
+    const bool is_time = variable->dtype == ZARR_DATETIME64 || variable->dtype == ZARR_TIMEDELTA64;
+    zarri_text_add(text, "{", 1);
+    if (variable->units != NULL) {
+        zarri_text_print(text, "\"units\": ");
+        zarri_json_add_string(text, variable->units, strlen(variable->units));
+    }
+    if (variable->missing != NULL && !is_time && !ZARRI_IS_V2(made->desc.format)) {
+        zarri_text_print(text, "%s\"_FillValue\": ", text->size > 1 ? ", " : "");
+        zarri_add_fill_attribute(text, variable->dtype, zarri_json_root(variable->missing));
+    }
+    if (made->declaration->desc->increasing && zarri_is_coordinate(made->declaration, variable))
+        zarri_text_print(text, "%s\"" ZARRI_MONOTONIC "\": \"" ZARRI_INCREASING "\"", text->size > 1 ? ", " : "");
+    zarri_text_add(text, "}", 1);
+}
+
+static zarr_status zarri_describe_attributes(zarri_call *call, const zarri_new_variable *made, char **attributes) {
+    const zarr_variable *variable = made->variable;
+    if (variable->missing != NULL) ZARRI_TRY(zarri_json_check_argument(call, "missing", variable->missing, 0));
+    if (variable->attributes != NULL)
+        ZARRI_TRY(zarri_json_check_argument(call, "attributes", variable->attributes, '{'));
+    char *own = *attributes = zarri_text_build(call, zarri_build_own_attributes, made);
+    if (own != NULL && variable->attributes != NULL) {
+        *attributes = zarri_json_merge(call, zarri_json_root(variable->attributes), own);
+        zarri_release(call->allocator, own);
+    }
+    return *attributes != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
+}
+
+static uint64_t zarri_choose_chunk_rows(const zarr_array_desc *desc) {
+    const size_t size = zarr_dtype_size(desc->dtype), typical_size = 8;
+    uint64_t rows = ZARRI_DATASET_CHUNK_ROWS, row_size = size != 0 ? size : ZARRI_MAX(desc->value_size, typical_size);
+    for (uint32_t axis = 1; axis < desc->rank; axis++) row_size = zarri_multiply(row_size, desc->chunks[axis]);
+    while (rows > 1 && zarri_multiply(rows, row_size) > ZARRI_DATASET_CHUNK_BYTES) rows /= 2;
+    return rows;
+}
+
+/* A layout may serve variables of any rank: where it gives no length, a chunk or shard holds the whole axis. */
+static void zarri_describe_axes(const zarri_declaration *declaration, const zarr_variable *variable, uint64_t length,
+                                zarr_array_desc *desc) {
+    desc->rank = variable->rank + 1;
+    desc->shape[0] = length;
+    desc->dims[0] = declaration->dim;
+    for (uint32_t axis = 1; axis < ZARR_MAX_RANK; axis++) {
+        const bool exists = axis < desc->rank;
+        const uint64_t whole = desc->shape[axis] = exists ? variable->shape[axis - 1] : 0;
+        desc->dims[axis] = exists ? variable->dims[axis - 1] : NULL;
+        if (!exists || desc->chunks[axis] == 0) desc->chunks[axis] = whole;
+        if (!exists || desc->shards[axis] == 0) desc->shards[axis] = desc->shards[0] != 0 ? whole : 0;
+    }
+    if (desc->chunks[0] == 0) desc->chunks[0] = declaration->desc->chunk_rows;
+    if (desc->chunks[0] == 0) desc->chunks[0] = zarri_choose_chunk_rows(desc);
+}
+
+static void zarri_describe_variable(zarri_new_variable *made, uint64_t length) {
+    const zarri_declaration *declaration = made->declaration;
+    const zarr_variable *variable = made->variable;
+    const zarr_array_desc *layout = variable->layout != NULL ? variable->layout : declaration->desc->layout;
+    zarr_array_desc *desc = &made->desc;
+    if (layout != NULL) *desc = *layout;
+    desc->dtype = variable->dtype;
+    if (variable->value_size != 0) desc->value_size = variable->value_size;
+    if (variable->time_unit != NULL) desc->time_unit = variable->time_unit;
+    desc->fill = NULL;
+    desc->fill_json = variable->missing != NULL           ? variable->missing
+                      : zarri_is_plain_float(desc->dtype) ? "\"NaN\""
+                      : desc->time_unit != NULL           ? "\"NaT\""
+                                                          : NULL;
+    desc->metadata_json = NULL;
+    desc->format = declaration->format;
+    desc->if_exists = ZARR_OPEN_EXISTING;
+    desc->options = &declaration->deferring;
+    zarri_describe_axes(declaration, variable, length, desc);
+}
+
+typedef zarr_status (*zarri_array_maker)(zarr_array **array, zarr_store *store, const char *path,
+                                         const zarr_array_desc *desc, zarr_error *error);
+
+/* The description is too large for a small stack. */
+static zarr_status zarri_make_variable(zarri_declaration *declaration, const zarr_variable *variable, uint64_t length,
+                                       zarri_array_maker make, zarr_array **array) {
+    zarri_call *call = &declaration->call;
+    char *attributes = NULL, *path = zarri_join(call, declaration->path, variable->name);
+    zarri_new_variable *made =
+        path != NULL ? (zarri_new_variable *)zarri_allocate_zeroed(call, sizeof *made, false) : NULL;
+    zarr_status status = ZARR_ERR_MEMORY;
+    if (made != NULL) {
+        call->blamed = path;
+        made->declaration = declaration;
+        made->variable = variable;
+        zarri_describe_variable(made, length);
+        status = zarri_describe_attributes(call, made, &attributes);
+        made->desc.attributes = attributes;
+    }
+    if (status == ZARR_OK) status = make(array, call->store, path, &made->desc, call->error);
+    call->blamed = declaration->path;
+    zarri_release(call->allocator, attributes);
+    zarri_release(call->allocator, made);
+    zarri_release(call->allocator, path);
+    return status;
+}
+
+/* xarray needs every axis named, and one length for each name. */
+static const char *zarri_find_axis_fault(const zarri_declaration *declaration, const zarr_variable *variable) {
+    if (variable->rank >= ZARR_MAX_RANK) return "has too many axes";
+    if (variable->rank > 0 && zarri_is_coordinate(declaration, variable)) return "is the coordinate, and has more axes";
+    for (uint32_t axis = 0; axis < variable->rank; axis++) {
+        const char *dim = variable->dims != NULL ? variable->dims[axis] : NULL;
+        if (dim == NULL || variable->shape == NULL || variable->shape[axis] == 0)
+            return "lacks an axis's name or length";
+        if (strcmp(dim, declaration->dim) == 0) return "has the growing dimension twice";
+        for (const zarr_variable *other = declaration->desc->variables; other <= variable; other++)
+            for (uint32_t i = 0; i < (other < variable ? other->rank : axis); i++)
+                if (strcmp(other->dims[i], dim) == 0 && other->shape[i] != variable->shape[axis])
+                    return "gives a dimension a second length";
+    }
+    return NULL;
+}
+
+/* Makes a handle whose arrays are described but not stored, which tries all of the description. */
+static zarr_status zarri_try_declaration(zarri_declaration *declaration) {
+    const zarr_dataset_desc *desc = declaration->desc;
+    const zarr_variable *const end = desc->variables + desc->variable_count;
+    zarri_call *call = &declaration->call;
+    size_t names_size = 0;
+    for (const zarr_variable *given = desc->variables; given < end; given++) names_size += strlen(given->name) + 1;
+    ZARRI_TRY(zarri_dataset_make(call, declaration->path, declaration->dim, declaration->format, desc->variable_count,
+                                 names_size, &declaration->dataset));
+    zarr_dataset *dataset = declaration->dataset;
+    dataset->row_size = desc->row_size;
+    dataset->increasing = desc->increasing;
+    for (const zarr_variable *given = desc->variables; given < end; given++) {
+        const char *fault = zarri_find_axis_fault(declaration, given);
+        if (fault != NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "the variable \"%s\" %s", given->name, fault);
+        ZARRI_TRY(zarri_dataset_add(call, dataset, given->name));
+    }
+    for (const zarr_variable *given = desc->variables; given < end; given++) {
+        zarri_variable *variable = zarri_find_variable(dataset, given->name);
+        ZARRI_TRY(zarri_make_variable(declaration, given, 0, zarri_array_try, &variable->array));
+        ZARRI_TRY(zarri_place_variable(call, variable, given, desc->row_size));
+        if (zarri_is_coordinate(declaration, given)) dataset->coordinate = variable;
+    }
+    return zarri_check_coordinate(call, dataset);
+}
+
+/* Replaces a variable's array with the stored one. Unless `creates`, one that is absent is left NULL. */
+static zarr_status zarri_open_declared(zarri_declaration *declaration, const zarr_variable *given, uint64_t length,
+                                       bool creates) {
+    zarri_call *call = &declaration->call;
+    zarri_variable *variable = zarri_find_variable(declaration->dataset, given->name);
+    bool exists = creates;
+    if (!creates) {
+        const zarr_status status = zarri_exists(call, variable->array->key, &exists);
+        call->blamed = declaration->path;
+        zarr_array_close(variable->array);
+        variable->array = NULL;
+        if (status != ZARR_OK) return status;
+    }
+    if (!exists || variable->array != NULL) return ZARR_OK;
+    ZARRI_TRY(zarri_make_variable(declaration, given, length, zarr_array_create, &variable->array));
+    ZARRI_TRY(zarri_take_variable(call, declaration->dataset, variable, given));
+    return variable->axis == 0 ? ZARR_OK
+                               : ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array grows along another axis");
+}
+
+/* Reads the copy. `*length` is that of the last commit, and `*complete` whether the copy has just our variables. */
+static zarr_status zarri_look_at_copy(zarri_declaration *declaration, bool refuses_strangers, uint64_t *length,
+                                      bool *complete) {
+    zarri_dataset_call on;
+    zarr_status status = zarri_dataset_begin(&on, declaration->dataset, NULL, declaration->call.error);
+    if (status == ZARR_OK) status = zarri_read_copy(&on, NULL);
+    *length = 0;
+    *complete = status == ZARR_OK && zarri_copy_is_complete(&on);
+    for (size_t i = 0; status == ZARR_OK && i < declaration->dataset->count; i++)
+        if (on.parts[i].in_copy != ZARRI_NOT_IN_COPY) *length = ZARRI_MAX(*length, on.parts[i].in_copy);
+    if (status == ZARR_OK && refuses_strangers && on.stranger != NULL)
+        status = ZARRI_FAIL(&declaration->call, ZARR_ERR_EXISTS,
+                            "the existing dataset has the variable \"%s\", which is not declared", on.stranger);
+    return zarri_dataset_end(&on, status);
+}
+
+static zarr_status zarri_check_additions(zarri_declaration *declaration) {
+    const zarr_dataset_desc *desc = declaration->desc;
+    for (const zarr_variable *given = desc->variables; given < desc->variables + desc->variable_count; given++) {
+        const bool has_missing =
+            given->missing != NULL || zarri_is_plain_float(given->dtype) || given->time_unit != NULL;
+        const bool can_add = desc->if_exists == ZARR_ADD_VARIABLES && !zarri_is_coordinate(declaration, given);
+        if (zarri_find_variable(declaration->dataset, given->name)->array != NULL || (can_add && has_missing)) continue;
+        return ZARRI_FAIL(&declaration->call, ZARR_ERR_EXISTS,
+                          "the existing dataset has rows, but no variable \"%s\"; %s", given->name,
+                          can_add ? "give it a missing value" : "see ZARR_ADD_VARIABLES");
+    }
+    return ZARR_OK;
+}
+
+/* Under the group's lock, so that no commit comes between a new array and its entry in the copy. */
+static zarr_status zarri_add_absent_variables(zarri_declaration *declaration) {
+    const zarr_dataset_desc *desc = declaration->desc;
+    zarri_call *call = &declaration->call;
+    uint64_t length;
+    bool complete;
+    ZARRI_TRY(zarri_consolidate_locked(call, declaration->path, declaration->format));
+    ZARRI_TRY(zarri_look_at_copy(declaration, true, &length, &complete));
+    if (length > 0 && !complete) ZARRI_TRY(zarri_check_additions(declaration));
+    for (size_t i = 0; i < desc->variable_count; i++)
+        ZARRI_TRY(zarri_open_declared(declaration, &desc->variables[i], length, true));
+    return complete ? ZARR_OK : zarri_consolidate_locked(call, declaration->path, declaration->format);
+}
+
+static zarr_status zarri_complete_dataset(zarri_declaration *declaration) {
+    zarri_call *call = &declaration->call;
+    zarri_lock lock;
+    unsigned attempts = 0;
+    uint64_t length;
+    bool complete;
+    zarr_status status = zarri_look_at_copy(declaration, false, &length, &complete);
+    for (size_t i = 0; i < declaration->dataset->count; i++)
+        complete &= declaration->dataset->variables[i].array != NULL;
+    if (status != ZARR_OK || complete) return status;
+    do {
+        status = zarri_lock_take(call, &lock, declaration->path, ZARR_LOCK_NODE_EXCLUSIVE);
+        if (status == ZARR_OK) status = zarri_add_absent_variables(declaration);
+        zarri_lock_drop(call, &lock);
+    } while (zarri_starts_over(call, &lock, status, &attempts));
+    return status;
+}
+
+static zarr_status zarri_declare(zarri_declaration *declaration) {
+    const zarr_dataset_desc *desc = declaration->desc;
+    zarri_call *call = &declaration->call;
+    const uint32_t if_exists = desc->if_exists == ZARR_ADD_VARIABLES ? +ZARR_OPEN_EXISTING : desc->if_exists;
+    zarr_group_desc group = {desc->attributes, if_exists, desc->format, desc->options};
+    ZARRI_TRY(zarri_check_names(call, desc, &declaration->dim));
+    if (desc->variable_count == 0) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "a dataset needs a variable");
+    ZARRI_TRY(zarri_group_format_to_be(call, declaration->path, &group, &declaration->format));
+    ZARRI_TRY(zarri_try_declaration(declaration));
+    ZARRI_TRY(zarr_group_create(call->store, declaration->path, &group, call->error));
+    for (size_t i = 0; i < desc->variable_count; i++)
+        ZARRI_TRY(zarri_open_declared(declaration, &desc->variables[i], 0, false));
+    ZARRI_TRY(zarri_complete_dataset(declaration));
+    ZARRI_TRY(zarr_dataset_refresh(declaration->dataset, desc->options, call->error));
+    return zarri_show_above(declaration->dataset, desc->options, call->error);
+}
+
+ZARR_API zarr_status zarr_dataset_create(zarr_dataset **dataset, zarr_store *store, const char *path,
+                                         const zarr_dataset_desc *desc, zarr_error *error) {
+    zarri_declaration declaration = ZARR_ZERO_INIT;
+    zarri_call *call = &declaration.call;
+    zarri_call_begin(call, store, desc != NULL ? desc->options : NULL, error);
+    if (dataset != NULL) *dataset = NULL;
+    if (desc == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "desc");
+    declaration.desc = desc;
+    if (desc->options != NULL) declaration.deferring = *desc->options;
+    declaration.deferring.defer_consolidated = true;
+    zarr_status status = zarri_clean_path(call, path, false, &declaration.path);
+    if (status == ZARR_OK) status = zarri_declare(&declaration);
+    if (status == ZARR_OK && dataset != NULL) *dataset = declaration.dataset;
+    else zarr_dataset_close(declaration.dataset);
+    zarri_release(call->allocator, declaration.path);
+    return status;
+}
+
+#endif
+
+/* ---- src/dataset/handle.c ---- */
+/* A dataset's handle and its variables, and the start and end of a call on it. */
+
+static const char *zarri_keep_name(zarri_text *names, const char *first, const char *second) {
+    const char *kept = names->data + names->size;
+    zarri_text_print(names, "%s%s%s", first, *first != '\0' && *second != '\0' ? "/" : "", second);
+    names->size++; /* Past its NUL. */
+    return kept;
+}
+
+/* One allocation holds the handle, its variables, its own names, and then the variables'. */
+ZARRI_PRIVATE zarr_status zarri_dataset_make(zarri_call *call, const char *path, const char *dim, uint32_t format,
+                                             size_t count, size_t names_size, zarr_dataset **made) {
+    const size_t own_size = 2 * strlen(path) + strlen(dim) + sizeof "//" ZARRI_V2_CONSOLIDATED_NAME + 1;
+    const uint64_t size = zarri_add(zarri_multiply(count, sizeof(zarri_variable)), own_size + names_size);
+    zarr_dataset *dataset = *made = (zarr_dataset *)zarri_allocate_zeroed(call, zarri_add(size, sizeof **made), true);
+    if (dataset == NULL) return ZARR_ERR_MEMORY;
+    dataset->store = call->store;
+    dataset->format = format;
+    dataset->variables = (zarri_variable *)(void *)(dataset + 1);
+    zarri_text names = zarri_text_over((char *)(dataset->variables + count), own_size);
+    dataset->path = zarri_keep_name(&names, path, "");
+    dataset->copy_key = zarri_keep_name(&names, path, ZARRI_IS_V2(format) ? ZARRI_V2_CONSOLIDATED_NAME : ZARRI_V3_NAME);
+    dataset->dim = zarri_keep_name(&names, dim, "");
+    dataset->free_name = names.data + names.size;
+    return ZARR_OK;
+}
+
+/* How many variables come before that name. */
+static size_t zarri_variable_place(const zarr_dataset *dataset, const char *name) {
+    size_t low = 0;
+    for (size_t high = dataset->count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (strcmp(dataset->variables[middle].name, name) < 0) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+ZARRI_PRIVATE zarri_variable *zarri_find_variable(const zarr_dataset *dataset, const char *name) {
+    const size_t place = zarri_variable_place(dataset, name);
+    const bool found = place < dataset->count && strcmp(dataset->variables[place].name, name) == 0;
+    return found ? &dataset->variables[place] : NULL;
+}
+
+ZARRI_PRIVATE zarr_status zarri_dataset_add(zarri_call *call, zarr_dataset *dataset, const char *name) {
+    const size_t place = zarri_variable_place(dataset, name), size = strlen(name) + 1;
+    zarri_variable *variable = &dataset->variables[place];
+    if (zarri_find_variable(dataset, name) != NULL)
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "the variable \"%s\" is given twice", name);
+    memmove(variable + 1, variable, (dataset->count++ - place) * sizeof *variable);
+    memset(variable, 0, sizeof *variable);
+    variable->name = (const char *)memcpy(dataset->free_name, name, size);
+    dataset->free_name += size;
+    return ZARR_OK;
+}
+
+static zarr_status zarri_find_growing_axis(zarri_call *call, zarr_dataset *dataset, zarri_variable *variable) {
+    const zarri_meta *meta = &variable->array->meta;
+    uint32_t found = 0;
+    for (uint32_t axis = 0; axis < meta->rank; axis++) {
+        if (meta->dims[axis] == NULL || strcmp(meta->dims[axis], dataset->dim) != 0) continue;
+        variable->axis = axis;
+        found++;
+    }
+    if (found != 1)
+        return ZARRI_FAIL(call, ZARR_ERR_TYPE, "%u of its axes are named \"%s\"", (unsigned)found, dataset->dim);
+    if (meta->rank == 1 && strcmp(variable->name, dataset->dim) == 0) dataset->coordinate = variable;
+    return ZARR_OK;
+}
+
+/* Values that were logged in other units, or with another mark for missing ones, would be misread. */
+static zarr_status zarri_check_meaning(zarri_call *call, const zarri_meta *meta, const char *attributes,
+                                       const zarr_variable *declared) {
+    const char *units = zarri_json_get(attributes, "units");
+    uint8_t missing[8];
+    if (declared->units != NULL && !zarri_json_is(units, declared->units))
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_EXISTS, "the existing array's units", units, "others are declared");
+    const bool comparable = declared->missing != NULL && meta->dtype <= ZARR_FLOAT64 &&
+                            zarri_parse_scalar(zarri_json_root(declared->missing), meta->dtype, true, missing);
+    if (comparable && memcmp(missing, meta->fill.data, meta->value_size) != 0)
+        return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "the existing array's fill value is not %s", declared->missing);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_read_variable_attributes(zarri_call *call, zarr_dataset *dataset,
+                                                  const zarri_variable *variable, const zarr_variable *declared) {
+    const zarr_array *array = variable->array;
+    zarri_document document, extra = ZARR_ZERO_INIT;
+    const char *attributes = NULL;
+    zarr_status status = zarri_document_open(call, &document, array->path, ZARR_NODE_ARRAY);
+    if (status == ZARR_OK) status = zarri_find_attributes(call, array->path, &document, &extra, &attributes);
+    if (status == ZARR_OK && declared != NULL) status = zarri_check_meaning(call, &array->meta, attributes, declared);
+    if (variable == dataset->coordinate)
+        dataset->increasing |= zarri_json_is(zarri_json_get(attributes, ZARRI_MONOTONIC), ZARRI_INCREASING);
+    zarri_document_free(call, &extra);
+    zarri_document_free(call, &document);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_take_variable(zarri_call *call, zarr_dataset *dataset, zarri_variable *variable,
+                                              const zarr_variable *declared) {
+    call->blamed = variable->array->key;
+    ZARRI_TRY(zarri_find_growing_axis(call, dataset, variable));
+    if (declared == NULL && variable != dataset->coordinate) return ZARR_OK;
+    return zarri_read_variable_attributes(call, dataset, variable, declared);
+}
+
+ZARRI_PRIVATE size_t zarri_member_value_size(const zarri_variable *variable) {
+    const zarri_meta *meta = &variable->array->meta;
+    if (variable->row_dtype != meta->dtype) return zarr_dtype_size(variable->row_dtype);
+    return ZARRI_IS_VARIABLE(meta) ? sizeof(const char *) : meta->value_size;
+}
+
+ZARRI_PRIVATE uint64_t zarri_row_values(const zarri_variable *variable) {
+    uint64_t values = 1;
+    for (uint32_t axis = 0; axis < variable->array->meta.rank; axis++)
+        if (axis != variable->axis) values = zarri_multiply(values, zarr_array_length(variable->array, axis));
+    return values;
+}
+
+ZARRI_PRIVATE zarr_status zarri_place_variable(zarri_call *call, zarri_variable *variable, const zarr_variable *given,
+                                               size_t row_size) {
+    if (row_size == 0) return ZARR_OK;
+    variable->row_dtype = given->dtype != 0 ? given->dtype : variable->array->meta.dtype;
+    variable->offset = given->offset;
+    const uint64_t size = variable->member_size =
+        (size_t)ZARRI_MIN(zarri_multiply(zarri_row_values(variable), zarri_member_value_size(variable)), SIZE_MAX);
+    call->blamed = variable->array->path;
+    if (variable->row_dtype == ZARR_BYTES)
+        return ZARRI_FAIL(call, ZARR_ERR_TYPE, "bytes of variable length cannot come in a struct; use columns");
+    if (given->size != 0 && given->size != size)
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "its member has %zu bytes, but its type and shape take %llu",
+                          given->size, ZARRI_ULL(size));
+    if (zarri_add(given->offset, size) <= row_size) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "its member does not lie within row_size, %zu", row_size);
+}
+
+ZARR_API void zarr_dataset_close(zarr_dataset *dataset) {
+    if (dataset == NULL) return;
+    for (size_t i = 0; i < dataset->count; i++) zarr_array_close(dataset->variables[i].array);
+    zarri_release(&dataset->store->allocator, dataset);
+}
+
+/* The arrays differ only while another thread commits, or after a commit whose outcome is unknown. */
+ZARR_API uint64_t zarr_dataset_length(const zarr_dataset *dataset) {
+    uint64_t shortest = UINT64_MAX;
+    for (size_t i = 0; i < dataset->count; i++) {
+        const uint64_t length = zarr_array_length(dataset->variables[i].array, dataset->variables[i].axis);
+        shortest = ZARRI_MIN(shortest, length);
+    }
+    return shortest;
+}
+
+ZARR_API void zarr_dataset_get_info(const zarr_dataset *dataset, zarr_dataset_info *info) {
+    memset(info, 0, sizeof *info);
+    info->path = dataset->path;
+    info->dim = dataset->dim;
+    info->format = dataset->format;
+    info->variable_count = dataset->count;
+    info->has_coordinate = dataset->coordinate != NULL;
+    info->increasing = dataset->increasing;
+}
+
+ZARR_API zarr_array *zarr_dataset_variable(const zarr_dataset *dataset, size_t index, const char **name,
+                                           uint32_t *axis) {
+    if (index >= dataset->count) return NULL;
+    const zarri_variable *variable = &dataset->variables[index];
+    if (dataset->coordinate != NULL && variable <= dataset->coordinate)
+        variable = index == 0 ? dataset->coordinate : variable - 1;
+    if (name != NULL) *name = variable->name;
+    if (axis != NULL) *axis = variable->axis;
+    return variable->array;
+}
+
+ZARRI_PRIVATE zarr_status zarri_dataset_begin(zarri_dataset_call *on, zarr_dataset *dataset,
+                                              const zarr_options *options, zarr_error *error) {
+    zarri_call *call = &on->call;
+    memset(on, 0, sizeof *on);
+    zarri_call_begin(call, dataset != NULL ? dataset->store : NULL, options, error);
+    if (dataset == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the dataset");
+    call->blamed = dataset->path;
+    on->dataset = dataset;
+    if (options != NULL) on->options = *options;
+    if (on->options.strides != NULL || on->options.rows != 0 || on->options.axis != 0 || on->options.as_dtype != 0)
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "strides, axis, rows and as_dtype are not for datasets");
+    on->parts = (zarri_part *)zarri_allocate_zeroed(call, (uint64_t)dataset->count * sizeof *on->parts, false);
+    if (on->parts == NULL) return ZARR_ERR_MEMORY;
+    for (size_t i = 0; i < dataset->count; i++) {
+        zarr_array *array = dataset->variables[i].array;
+        if (array != NULL) ZARRI_TRY(zarri_job_join(&on->parts[i].job, call, array, &on->options));
+    }
+    call->blamed = dataset->path;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_dataset_end(zarri_dataset_call *on, zarr_status status) {
+    for (size_t i = 0; on->parts != NULL && i < on->dataset->count; i++) {
+        if (on->parts[i].job.call != NULL) zarri_job_end(&on->parts[i].job);
+        zarri_release(on->call.allocator, on->parts[i].items);
+    }
+    zarri_release(on->call.allocator, on->parts);
+    zarri_release(on->call.allocator, on->stranger);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_names(zarri_call *call, const zarr_dataset_desc *desc, const char **dim) {
+    *dim = desc->dim;
+    for (size_t i = 0; i < desc->variable_count; i++) {
+        const char *name = desc->variables != NULL ? desc->variables[i].name : NULL;
+        if (name == NULL || *name == '\0' || strchr(name, '/') != NULL)
+            return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "variable %zu needs a name, without a slash", i);
+        if (*dim == NULL) *dim = name;
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_coordinate(zarri_call *call, const zarr_dataset *dataset) {
+    const uint32_t dtype = dataset->coordinate != NULL ? dataset->coordinate->array->meta.dtype : 0;
+    const bool ordered =
+        (dtype >= ZARR_INT8 && dtype <= ZARR_FLOAT64) || dtype == ZARR_DATETIME64 || dtype == ZARR_TIMEDELTA64;
+    call->blamed = dataset->path;
+    if (!dataset->increasing || ordered) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_TYPE, "`increasing` needs a coordinate \"%s\" of numbers or times", dataset->dim);
+}
+
+/* ---- src/dataset/increasing.c ---- */
+/* Checks that a coordinate increases. Values are compared by sort keys, which need no floating-point arithmetic. */
+#ifndef ZARR_NO_WRITE
+
+/* A number that grows with the value. NaN and NaT are missing. */
+static uint64_t zarri_sort_key(const zarri_meta *meta, const uint8_t *value, bool *is_missing) {
+    const char kind = zarri_dtype_of(meta->dtype)->kind;
+    const uint64_t bits = zarri_load(value, meta->value_size, zarri_host_is_big_endian());
+    const uint64_t sign = UINT64_C(1) << (8 * meta->value_size - 1), magnitude = bits & (sign - 1);
+    if (kind == 'f') {
+        const unsigned fraction_bits = zarri_float_format_of(meta->value_size).fraction_bits;
+        *is_missing = magnitude > (sign - 1) >> fraction_bits << fraction_bits;
+        return bits == magnitude ? sign + magnitude : sign - magnitude;
+    }
+    *is_missing = (kind == 'M' || kind == 'm') && bits == sign;
+    return kind == 'u' ? bits : bits ^ sign;
+}
+
+ZARRI_PRIVATE zarr_status zarri_take_last_value(zarri_job *job, const uint8_t *value, zarri_last_value *last) {
+    uint8_t own[sizeof last->key];
+    bool is_missing;
+    if (zarri_converts(job)) ZARRI_TRY(zarri_convert_one(job, own, value));
+    last->key = zarri_sort_key(job->meta, zarri_converts(job) ? own : value, &is_missing);
+    last->exists = !is_missing;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_increasing(zarri_job *job, zarri_last_value *last) {
+    const zarri_axis *rows = job->box.axes;
+    job->call->blamed = job->array->path;
+    for (size_t row = 0; row < rows->count; row++) {
+        const zarri_last_value before = *last;
+        ZARRI_TRY(zarri_take_last_value(job, job->box.user + row * rows->stride, last));
+        if (!last->exists || (before.exists && last->key <= before.key))
+            return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the coordinate must increase, but new row %zu is %s", row,
+                              last->exists ? "not greater than the one before" : "missing");
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_last_value(zarri_call *call, zarr_array *array, uint64_t length,
+                                                zarri_last_value *last) {
+    const zarri_axis row = {length - 1, 1, 1, length, 0};
+    uint8_t value[sizeof last->key] = {0};
+    zarri_job job;
+    last->exists = false;
+    if (length == 0) return ZARR_OK;
+    ZARRI_TRY(zarri_job_join(&job, call, array, NULL));
+    *job.box.axes = row;
+    job.box.user = value;
+    zarr_status status = zarri_read(&job);
+    if (status == ZARR_OK) status = zarri_take_last_value(&job, value, last);
+    zarri_job_end(&job);
+    return status;
+}
+
+#endif
+
+/* ---- src/dataset/intent.c ---- */
+/* A commit's intent: the attributes that come with its rows. It is durable before any shape is, so whoever completes
+ * the commit has them. A commit without attributes needs none, since the marks say all the rest. */
+#ifndef ZARR_NO_WRITE
+
+enum { ZARRI_INTENT_VERSION = 1 };
+
+typedef struct zarri_intent {
+    const char *dim;
+    uint64_t length;
+    const char *attributes;
+} zarri_intent;
+
+static void zarri_build_intent(zarri_text *text, const void *context) {
+    const zarri_intent *intent = (const zarri_intent *)context;
+    zarri_text_print(text, "{\"version\": %d, \"length\": %llu, \"dim\": ", ZARRI_INTENT_VERSION,
+                     ZARRI_ULL(intent->length));
+    zarri_json_add_string(text, intent->dim, strlen(intent->dim));
+    zarri_text_print(text, ", \"attributes\": %s}\n", intent->attributes);
+}
+
+ZARRI_PRIVATE zarr_status zarri_put_intent(zarri_dataset_call *on, uint64_t length, const char *attributes) {
+    const zarri_intent intent = {on->dataset->dim, length, attributes};
+    zarri_call *call = &on->call;
+    call->blamed = on->dataset->path;
+    if (on->other_intent)
+        return ZARRI_FAIL(call, ZARR_ERR_CONFLICT,
+                          "a commit along another dimension is unfinished; commit there first");
+    char *text = zarri_text_build(call, zarri_build_intent, &intent);
+    if (text == NULL) return ZARR_ERR_MEMORY;
+    const zarr_status status = zarri_put_below(call, on->dataset->path, ZARRI_INTENT_NAME, text);
+    zarri_release(call->allocator, text);
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_load_intent(zarri_dataset_call *on, zarri_document *intent, uint64_t length,
+                                            const char **attributes) {
+    zarri_call *call = &on->call;
+    uint64_t number = 0;
+    *attributes = NULL;
+    on->other_intent = false;
+    ZARRI_TRY(zarri_document_load(call, intent, on->dataset->path, ZARRI_INTENT_NAME));
+    if (intent->text == NULL) return ZARR_OK;
+    ZARRI_TRY(zarri_json_check(call, intent->text, intent->size, true, &intent->root));
+    const char *version = zarri_json_get(intent->root, "version"), *given = zarri_json_get(intent->root, "attributes");
+    if (!zarri_json_unsigned(version, ZARRI_INTENT_VERSION, &number) || !zarri_json_opens(given, '{'))
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "its version", version, "expected a commit of version 1");
+    on->other_intent = !zarri_json_is(zarri_json_get(intent->root, "dim"), on->dataset->dim);
+    if (on->other_intent) zarri_document_free(call, intent);
+    else if (zarri_json_unsigned(zarri_json_get(intent->root, "length"), length, &number) && number == length)
+        *attributes = given;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_drop_intent(zarri_dataset_call *on) {
+    return zarri_barrier(&on->call, zarri_put_below(&on->call, on->dataset->path, ZARRI_INTENT_NAME, NULL));
+}
+
+#endif
+
+/* ---- src/dataset/missing.c ---- */
+/* Missing values, as xarray understands them: NaN, NaT, v2's fill value, and two attributes. */
+#ifndef ZARR_NO_WRITE
+
+enum { ZARRI_DOUBLE_FRACTION = 52, ZARRI_DOUBLE_BIAS = 1023, ZARRI_DOUBLE_SPECIAL = 2047 };
+
+/* The bits of the double that equals a float of `size` bytes. */
+static uint64_t zarri_widen_float(uint64_t bits, size_t size) {
+    const zarri_float_format format = zarri_float_format_of(size);
+    const uint32_t special = (1U << format.exponent_bits) - 1, one = 1U << format.fraction_bits % 32;
+    if (size == sizeof bits) return bits;
+    const uint64_t sign = bits >> (8 * size - 1) << 63;
+    const uint32_t stored = (uint32_t)bits >> format.fraction_bits & special;
+    uint32_t fraction = (uint32_t)bits & (one - 1), exponent = stored + ZARRI_DOUBLE_BIAS - special / 2;
+    if (stored == 0 && fraction == 0) return sign;
+    if (stored == special) exponent = ZARRI_DOUBLE_SPECIAL;
+    if (stored == 0)
+        for (fraction *= 2; fraction < one; fraction *= 2) exponent--;
+    return sign | (uint64_t)exponent << ZARRI_DOUBLE_FRACTION |
+           (uint64_t)(fraction & (one - 1)) << (ZARRI_DOUBLE_FRACTION - format.fraction_bits);
+}
+
+/* xarray compares a float with the attribute's double, so that must be the value as the array's type rounds it. */
+ZARRI_PRIVATE void zarri_add_fill_attribute(zarri_text *text, uint32_t dtype, const char *missing) {
+    const size_t size = zarr_dtype_size(dtype);
+    uint64_t bits = 0;
+    if (zarri_is_plain_float(dtype) && zarri_json_float(missing, zarri_float_format_of(size), &bits))
+        zarri_add_coded_double(text, zarri_widen_float(bits, size));
+    else zarri_json_add_value(text, missing);
+}
+
+static uint64_t zarri_fill_bits(const zarri_meta *meta) {
+    return zarri_load(meta->fill.data, meta->value_size, zarri_host_is_big_endian());
+}
+
+static bool zarri_fill_is_nan_or_nat(const zarri_meta *meta) {
+    const uint64_t sign = UINT64_C(1) << 63, infinity = (uint64_t)ZARRI_DOUBLE_SPECIAL << ZARRI_DOUBLE_FRACTION;
+    if (meta->dtype == ZARR_DATETIME64 || meta->dtype == ZARR_TIMEDELTA64) return zarri_fill_bits(meta) == sign;
+    return zarri_is_plain_float(meta->dtype) &&
+           (zarri_widen_float(zarri_fill_bits(meta), meta->value_size) & ~sign) > infinity;
+}
+
+/* Whether an attribute's value, which may be NULL, is the fill value. */
+static bool zarri_names_fill(const zarri_meta *meta, const char *value) {
+    uint8_t number[8];
+    uint64_t bits = 0;
+    if (value == NULL) return false;
+    if (meta->dtype == ZARR_STRING) return zarri_json_is(value, (const char *)meta->fill.data);
+    if (meta->dtype >= ZARR_INT8 && meta->dtype <= ZARR_UINT64)
+        return *value != '"' && zarri_parse_scalar(value, meta->dtype, true, number) &&
+               memcmp(number, meta->fill.data, meta->value_size) == 0;
+    if (!zarri_is_plain_float(meta->dtype)) return false;
+    const uint64_t fill = zarri_widen_float(zarri_fill_bits(meta), meta->value_size);
+    if (*value != '"') return zarri_json_float(value, zarri_float_format_of(sizeof bits), &bits) && bits == fill;
+    char coded[ZARRI_CODED_DOUBLE_SIZE];
+    zarri_text text = zarri_text_over(coded, sizeof coded);
+    zarri_add_coded_double(&text, fill);
+    return zarri_after(value, coded) != NULL;
+}
+
+static bool zarri_attributes_mask_fill(const zarri_meta *meta, const char *attributes) {
+    const char *missing = zarri_json_get(attributes, "missing_value");
+    for (const char *value = zarri_json_first(missing); value != NULL; value = zarri_json_next(value))
+        if (zarri_names_fill(meta, value)) return true;
+    return zarri_names_fill(meta, missing) || zarri_names_fill(meta, zarri_json_get(attributes, "_FillValue"));
+}
+
+ZARRI_PRIVATE zarr_status zarri_expect_masked_fill(zarri_call *call, const zarr_array *array) {
+    const zarri_meta *meta = &array->meta;
+    zarri_document document, extra = ZARR_ZERO_INIT;
+    const char *attributes = NULL;
+    if (zarri_fill_is_nan_or_nat(meta)) return ZARR_OK;
+    zarr_status status = zarri_document_open(call, &document, array->path, ZARR_NODE_ARRAY);
+    if (status == ZARR_OK) status = zarri_find_attributes(call, array->path, &document, &extra, &attributes);
+    const bool is_mark = ZARRI_IS_V2(meta->format) && meta->has_fill && meta->dtype != ZARR_BOOL;
+    const bool masked = is_mark || zarri_attributes_mask_fill(meta, attributes);
+    zarri_document_free(call, &extra);
+    zarri_document_free(call, &document);
+    call->blamed = array->path;
+    if (status != ZARR_OK || masked) return status;
+    return ZARRI_FAIL(call, ZARR_ERR_TYPE,
+                      "absent rows would read as its fill value, which xarray does not take as missing; "
+                      "_FillValue must be that value");
+}
+
+#endif
+
+/* ---- src/dataset/open.c ---- */
+/* Opens a group as a dataset, by the name of a dimension. */
+
+/* An array of the group. Its name follows. */
+typedef struct zarri_candidate {
+    struct zarri_candidate *next;
+    zarr_node *node;
+    const char *dims; /* The JSON list of its axes' names, or NULL. */
+} zarri_candidate;
+
+typedef struct zarri_search {
+    zarri_call call;
+    const zarr_options *options;
+    char *path;
+    zarri_candidate *arrays;
+    char *dim; /* If it had to be inferred. */
+    zarr_status status;
+} zarri_search;
+
+static const char *zarri_candidate_name(const zarri_candidate *array) {
+    return (const char *)(array + 1);
+}
+
+static zarr_status zarri_add_candidate(zarri_search *search, const char *name) {
+    zarri_call *call = &search->call;
+    zarri_candidate *array = (zarri_candidate *)zarri_allocate_zeroed(call, sizeof *array + strlen(name) + 1, false);
+    if (array == NULL) return ZARR_ERR_MEMORY;
+    memcpy(array + 1, name, strlen(name) + 1);
+    array->next = search->arrays;
+    search->arrays = array;
+    char *path = zarri_join(call, search->path, name);
+    if (path == NULL) return ZARR_ERR_MEMORY;
+    const zarr_status status = zarr_node_open(&array->node, call->store, path, search->options, call->error);
+    zarri_release(call->allocator, path);
+    if (status != ZARR_OK) return status;
+    array->dims = zarr_node_format(array->node) == 2
+                      ? zarri_json_get(zarr_node_attributes(array->node), ZARRI_V2_DIMS)
+                      : zarri_json_get(zarr_node_metadata(array->node), "dimension_names");
+    return ZARR_OK;
+}
+
+/* A damaged child fails the search, since it may be a variable. */
+static bool zarri_visit_candidate(void *context, const char *name, uint32_t kind) {
+    zarri_search *search = (zarri_search *)context;
+    if (kind != ZARR_NODE_GROUP) search->status = zarri_add_candidate(search, name);
+    return search->status == ZARR_OK;
+}
+
+static bool zarri_holds_times(const zarr_node *node) {
+    const char *settings, *root = zarr_node_metadata(node),
+                          *units = zarri_json_get(zarr_node_attributes(node), "units");
+    const char *v2_type = zarri_json_get(root, "dtype");
+    if (zarri_json_is(zarri_extension(zarri_json_get(root, "data_type"), &settings), "numpy.datetime64")) return true;
+    if (zarri_json_opens(v2_type, '"') && v2_type[1] != '"' && zarri_after(v2_type + 2, "M8") != NULL) return true;
+    for (const char *at = units, *end = units != NULL ? zarri_json_end(units) : NULL; at != end; at++)
+        if (zarri_after(at, " since ") != NULL) return true;
+    return false;
+}
+
+/* How strongly an array suggests that the dimension `name`, on one of its axes, is the one that grows. */
+enum { ZARRI_NO_HINT, ZARRI_HAS_COORDINATE, ZARRI_FIRST_AXIS, ZARRI_HOLDS_TIMES, ZARRI_NAMED_TIME, ZARRI_HAS_GROWN };
+
+static int zarri_growth_hint(const zarri_candidate *array, const char *name, uint32_t axis) {
+    uint32_t marked_axis;
+    if (*name != '"') return ZARRI_NO_HINT;
+    if (zarr_node_in_dataset(array->node, &marked_axis) && marked_axis == axis) return ZARRI_HAS_GROWN;
+    if (zarri_json_is(name, "time")) return ZARRI_NAMED_TIME;
+    if (!zarri_json_is(name, zarri_candidate_name(array))) return axis == 0 ? ZARRI_FIRST_AXIS : ZARRI_NO_HINT;
+    return zarri_holds_times(array->node) ? ZARRI_HOLDS_TIMES : ZARRI_HAS_COORDINATE;
+}
+
+static zarr_status zarri_infer_dim(zarri_search *search) {
+    zarri_call *call = &search->call;
+    const char *rival = NULL;
+    int best = ZARRI_NO_HINT;
+    for (const zarri_candidate *array = search->arrays; array != NULL; array = array->next) {
+        uint32_t axis = 0;
+        for (const char *name = zarri_json_first(array->dims); name != NULL; name = zarri_json_next(name), axis++) {
+            const int hint = zarri_growth_hint(array, name, axis);
+            if (hint == best && best != ZARRI_NO_HINT && !zarri_json_is(name, search->dim)) rival = name;
+            if (hint <= best) continue;
+            zarri_release(call->allocator, search->dim);
+            search->dim = zarri_json_string_copy(call, name);
+            if (search->dim == NULL) return ZARR_ERR_MEMORY;
+            best = hint;
+            rival = NULL;
+        }
+    }
+    if (search->dim == NULL)
+        return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "no array of this group has a named dimension");
+    if (rival == NULL) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "both \"%s\" and %.*s could be the dimension that grows; name one",
+                      search->dim, (int)ZARRI_MIN(zarri_json_end(rival) - rival, 64), rival);
+}
+
+static bool zarri_is_variable(const zarri_candidate *array, const char *dim, uint32_t format) {
+    return zarr_node_format(array->node) == format && zarri_json_holds(array->dims, dim);
+}
+
+static zarr_status zarri_open_variables(zarri_search *search, zarr_dataset *dataset) {
+    zarri_call *call = &search->call;
+    for (zarri_variable *variable = dataset->variables; variable < dataset->variables + dataset->count; variable++) {
+        char *path = zarri_join(call, dataset->path, variable->name);
+        if (path == NULL) return ZARR_ERR_MEMORY;
+        const zarr_status status = zarr_array_open(&variable->array, call->store, path, search->options, call->error);
+        zarri_release(call->allocator, path);
+        if (status != ZARR_OK) return status;
+        ZARRI_TRY(zarri_take_variable(call, dataset, variable, NULL));
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_gather_variables(zarri_search *search, const char *dim, uint32_t format,
+                                          zarr_dataset **dataset) {
+    zarri_call *call = &search->call;
+    size_t count = 0, names_size = 0;
+    for (const zarri_candidate *array = search->arrays; array != NULL; array = array->next) {
+        if (!zarri_is_variable(array, dim, format)) continue;
+        count++;
+        names_size += strlen(zarri_candidate_name(array)) + 1;
+    }
+    if (count == 0) return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "no array of this group has the dimension \"%s\"", dim);
+    ZARRI_TRY(zarri_dataset_make(call, search->path, dim, format, count, names_size, dataset));
+    for (const zarri_candidate *array = search->arrays; array != NULL; array = array->next)
+        if (zarri_is_variable(array, dim, format))
+            ZARRI_TRY(zarri_dataset_add(call, *dataset, zarri_candidate_name(array)));
+    return zarri_open_variables(search, *dataset);
+}
+
+static zarr_status zarri_place_variables(zarri_call *call, zarr_dataset *dataset, const zarr_dataset_desc *desc) {
+    dataset->row_size = desc->row_size;
+    dataset->increasing |= desc->increasing;
+    for (size_t i = 0; i < desc->variable_count; i++) {
+        zarri_variable *variable = zarri_find_variable(dataset, desc->variables[i].name);
+        call->blamed = dataset->path;
+        if (variable == NULL)
+            return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "there is no variable \"%s\" along \"%s\"",
+                              desc->variables[i].name, dataset->dim);
+        ZARRI_TRY(zarri_place_variable(call, variable, &desc->variables[i], desc->row_size));
+    }
+    return zarri_check_coordinate(call, dataset);
+}
+
+static zarr_status zarri_search_group(zarri_search *search, const zarr_dataset_desc *desc, zarr_dataset **dataset) {
+    zarri_call *call = &search->call;
+    zarr_error *error = call->error, cause = ZARR_ZERO_INIT;
+    zarr_node *group;
+    const char *dim;
+    ZARRI_TRY(zarri_check_names(call, desc, &dim));
+    ZARRI_TRY(zarr_node_open(&group, call->store, search->path, search->options, error));
+    const uint32_t format = zarr_node_format(group);
+    zarr_node_close(group);
+    call->error = &cause; /* The listing would clear it. */
+    const zarr_status listed =
+        zarr_list(call->store, search->path, zarri_visit_candidate, search, search->options, error);
+    call->error = error;
+    if (search->status != ZARR_OK && error != NULL) *error = cause;
+    ZARRI_TRY(search->status != ZARR_OK ? search->status : listed);
+    if (dim == NULL) ZARRI_TRY(zarri_infer_dim(search));
+    ZARRI_TRY(zarri_gather_variables(search, dim != NULL ? dim : search->dim, format, dataset));
+    return zarri_place_variables(call, *dataset, desc);
+}
+
+ZARRI_PRIVATE zarr_status zarri_dataset_find(zarr_dataset **dataset, zarr_store *store, const char *path,
+                                             const zarr_dataset_desc *desc, zarr_error *error) {
+    zarri_search search = ZARR_ZERO_INIT;
+    zarri_call *call = &search.call;
+    zarri_call_begin(call, store, desc->options, error);
+    if (dataset == NULL) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the dataset");
+    *dataset = NULL;
+    search.options = desc->options;
+    zarr_status status = zarri_clean_path(call, path, false, &search.path);
+    if (status == ZARR_OK) status = zarri_search_group(&search, desc, dataset);
+    for (zarri_candidate *array = search.arrays, *next; array != NULL; array = next) {
+        next = array->next;
+        zarr_node_close(array->node);
+        zarri_release(call->allocator, array);
+    }
+    zarri_release(call->allocator, search.dim);
+    zarri_release(call->allocator, search.path);
+    return status;
+}
+
+ZARR_API zarr_status zarr_dataset_open(zarr_dataset **dataset, zarr_store *store, const char *path,
+                                       const zarr_dataset_desc *desc, zarr_error *error) {
+    static const zarr_dataset_desc defaults = ZARR_ZERO_INIT;
+    if (desc == NULL) desc = &defaults;
+    zarr_status status = zarri_dataset_find(dataset, store, path, desc, error);
+    if (status == ZARR_OK) status = zarr_dataset_refresh(*dataset, desc->options, error);
+    if (status == ZARR_OK || dataset == NULL) return status;
+    zarr_dataset_close(*dataset);
+    *dataset = NULL;
+    return status;
+}
+
+ZARR_API bool zarr_node_in_dataset(const zarr_node *node, uint32_t *axis) {
+    uint32_t unused;
+    return zarr_node_kind(node) == ZARR_NODE_ARRAY &&
+           zarri_is_marked(zarr_node_metadata(node), axis != NULL ? axis : &unused);
+}
+
+/* ---- src/dataset/refresh.c ---- */
+/* Finds the last whole commit, without a lock. */
+
+/* Arrays can seem unequal for a moment while someone makes the first commit, adds a variable or repairs them. */
+enum { ZARRI_LOOKS_AT_UNEQUAL = 3 };
+
+ZARRI_PRIVATE void zarri_note_mark(zarri_dataset_call *on, size_t i, const char *root) {
+    uint32_t axis;
+    on->parts[i].marked = zarri_is_marked(root, &axis) && axis == on->dataset->variables[i].axis;
+}
+
+ZARRI_PRIVATE zarr_status zarri_expect_equal(zarri_dataset_call *on) {
+    const zarr_dataset *dataset = on->dataset;
+    const size_t first = dataset->coordinate != NULL ? (size_t)(dataset->coordinate - dataset->variables) : 0;
+    for (size_t i = 0; i < dataset->count; i++) {
+        if (*zarri_length_of(on, i) == *zarri_length_of(on, first)) continue;
+        on->call.blamed = dataset->variables[i].array->path;
+        return ZARRI_FAIL(&on->call, ZARR_ERR_UNEQUAL, "its length along \"%s\" is %llu, but that of \"%s\" is %llu",
+                          dataset->dim, ZARRI_ULL(*zarri_length_of(on, i)), dataset->variables[first].name,
+                          ZARRI_ULL(*zarri_length_of(on, first)));
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE bool zarri_is_ahead(const zarri_dataset_call *on, size_t i) {
+    return on->parts[i].marked && on->parts[i].in_copy < *zarri_length_of(on, i);
+}
+
+/* The copy was read first, so no array is behind it. Those that commits have taken further are set back to it, and so
+ * is one that lost its mark to another library after the same commit. */
+static void zarri_set_back_to_copy(zarri_dataset_call *on) {
+    uint64_t unfinished = ZARRI_NOT_IN_COPY;
+    for (size_t i = 0; i < on->dataset->count; i++)
+        if (zarri_is_ahead(on, i)) unfinished = *zarri_length_of(on, i);
+    for (size_t i = 0; i < on->dataset->count; i++) {
+        uint64_t *length = zarri_length_of(on, i);
+        if (on->parts[i].marked || *length == unfinished) *length = ZARRI_MIN(*length, on->parts[i].in_copy);
+    }
+}
+
+static zarr_status zarri_find_last_commit(zarri_dataset_call *on, zarri_group_copy *kept) {
+    zarri_error_clear(on->call.error);
+    ZARRI_TRY(zarri_read_copy(on, kept));
+    for (size_t i = 0; i < on->dataset->count; i++) {
+        zarri_document document;
+        const zarr_status status = zarri_job_reload_to_read(&on->parts[i].job, &document);
+        if (status == ZARR_OK) zarri_note_mark(on, i, document.root);
+        zarri_document_free(&on->call, &document);
+        if (status != ZARR_OK) return status;
+    }
+    zarri_set_back_to_copy(on);
+    return zarri_expect_equal(on);
+}
+
+/* Another thread may bring a newer shape meanwhile. Then the arrays keep that, and this looks again. */
+static zarr_status zarri_refresh_dataset(zarri_dataset_call *on, zarri_group_copy *kept) {
+    const zarr_dataset *dataset = on->dataset;
+    for (unsigned looks = 1;; looks++) {
+        zarri_enter(dataset->store);
+        for (size_t i = 0; i < dataset->count; i++) on->parts[i].changes = dataset->variables[i].array->changes;
+        zarri_leave(dataset->store);
+        const zarr_status status = zarri_find_last_commit(on, kept);
+        bool done = status != ZARR_ERR_UNEQUAL || looks >= ZARRI_LOOKS_AT_UNEQUAL;
+        for (size_t i = 0; status == ZARR_OK && done && i < dataset->count; i++)
+            done = zarri_job_adopt_shape(&on->parts[i].job, &on->parts[i].changes);
+        if (done) return status;
+        if (kept != NULL) zarri_release(on->call.allocator, kept->text);
+    }
+}
+
+ZARR_API zarr_status zarr_dataset_refresh(zarr_dataset *dataset, const zarr_options *options, zarr_error *error) {
+    zarri_dataset_call on;
+    const zarr_status status = zarri_dataset_begin(&on, dataset, options, error);
+    return zarri_dataset_end(&on, status == ZARR_OK ? zarri_refresh_dataset(&on, NULL) : status);
+}
+
+/* Where no commit has been made, the copy may be stale and the group's own attributes are the truth. */
+static zarr_status zarri_open_group_at(zarri_dataset_call *on, const zarri_group_copy *copy, zarr_node **group) {
+    const zarr_dataset *dataset = on->dataset;
+    bool committed = false;
+    for (size_t i = 0; i < dataset->count; i++) committed |= on->parts[i].marked;
+    ZARRI_TRY(zarr_node_open(group, dataset->store, dataset->path, &on->options, on->call.error));
+    if (copy->entries == NULL || (ZARRI_IS_V2(dataset->format) && !committed)) return ZARR_OK;
+    return zarri_node_set_attributes(&on->call, *group, zarri_attributes_in_copy(dataset, copy));
+}
+
+ZARR_API zarr_status zarr_dataset_snapshot(zarr_dataset *dataset, zarr_node **group, const zarr_options *options,
+                                           zarr_error *error) {
+    zarri_dataset_call on;
+    zarri_group_copy copy = ZARR_ZERO_INIT;
+    if (group == NULL) return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the group is NULL");
+    *group = NULL;
+    zarr_status status = zarri_dataset_begin(&on, dataset, options, error);
+    if (status == ZARR_OK) status = zarri_refresh_dataset(&on, &copy);
+    if (status == ZARR_OK) status = zarri_open_group_at(&on, &copy, group);
+    zarri_release(on.call.allocator, copy.text);
+    if (status != ZARR_OK) {
+        zarr_node_close(*group);
+        *group = NULL;
+    }
+    return zarri_dataset_end(&on, status);
+}
+
+/* ---- src/dataset/repair.c ---- */
+/* Gives the arrays of a dataset one length again, on request. */
+#ifndef ZARR_NO_WRITE
+
+static zarr_status zarri_reload_all(zarri_dataset_call *on) {
+    for (size_t i = 0; i < on->dataset->count; i++) {
+        zarri_document document;
+        const zarr_status status = zarri_job_reload(&on->parts[i].job, &document);
+        zarri_document_free(&on->call, &document);
+        if (status != ZARR_OK) return status;
+    }
+    return ZARR_OK;
+}
+
+/* Rows without a coordinate mean nothing, and rows that a variable lacks can be missing. That cuts no row that xarray
+ * could have shown, and invents no value. */
+static zarr_status zarri_choose_length(zarri_dataset_call *on, uint64_t *length) {
+    const zarr_dataset *dataset = on->dataset;
+    *length = 0;
+    for (size_t i = 0; i < dataset->count; i++)
+        if (dataset->coordinate == NULL || dataset->coordinate == &dataset->variables[i])
+            *length = ZARRI_MAX(*length, *zarri_length_of(on, i));
+    for (size_t i = 0; i < dataset->count; i++) {
+        const uint64_t own = *zarri_length_of(on, i);
+        const zarr_status status =
+            own < *length ? zarri_expect_masked_fill(&on->call, dataset->variables[i].array) : ZARR_OK;
+        if (status == ZARR_ERR_TYPE)
+            return ZARRI_FAIL(&on->call, ZARR_ERR_TYPE,
+                              "it has %llu of %llu rows, and no missing value for the rest; give the length to use",
+                              ZARRI_ULL(own), ZARRI_ULL(*length));
+        if (status != ZARR_OK) return status;
+    }
+    return ZARR_OK;
+}
+
+/* Each resize takes its array's lock, under the group's. */
+static zarr_status zarri_resize_all(zarri_dataset_call *on, const uint64_t *wanted) {
+    uint64_t shape[ZARR_MAX_RANK], length = wanted != NULL ? *wanted : 0;
+    ZARRI_TRY(zarri_reload_all(on));
+    if (wanted == NULL) ZARRI_TRY(zarri_choose_length(on, &length));
+    for (size_t i = 0; i < on->dataset->count; i++) {
+        zarri_job *job = &on->parts[i].job;
+        memcpy(shape, job->shape, job->rank * sizeof *shape);
+        shape[on->dataset->variables[i].axis] = length;
+        ZARRI_TRY(zarri_resize(job, shape));
+    }
+    return ZARR_OK;
+}
+
+/* A change with no body completes an unfinished commit, and brings the copies up to date. */
+static zarr_status zarri_repair(zarri_dataset_call *on, const uint64_t *wanted) {
+    zarri_lock lock;
+    zarr_status status = zarri_change_dataset(on, NULL, NULL);
+    if (status != ZARR_ERR_UNEQUAL) return status;
+    zarri_error_clear(on->call.error);
+    ZARRI_TRY(zarri_lock_take(&on->call, &lock, on->dataset->path, ZARR_LOCK_NODE_EXCLUSIVE));
+    status = zarri_resize_all(on, wanted);
+    zarri_lock_drop(&on->call, &lock);
+    return status == ZARR_OK ? zarri_change_dataset(on, NULL, NULL) : status;
+}
+
+ZARR_API zarr_status zarr_dataset_repair(zarr_store *store, const char *path, const char *dim, const uint64_t *wanted,
+                                         uint64_t *length, const zarr_options *options, zarr_error *error) {
+    zarr_dataset_desc desc = ZARR_ZERO_INIT;
+    zarr_dataset *dataset;
+    desc.dim = dim;
+    desc.options = options;
+    zarr_status status = zarri_dataset_find(&dataset, store, path, &desc, error);
+    if (status == ZARR_OK) {
+        zarri_dataset_call on;
+        status = zarri_dataset_begin(&on, dataset, options, error);
+        status = zarri_dataset_end(&on, status == ZARR_OK ? zarri_repair(&on, wanted) : status);
+    }
+    if (status == ZARR_OK && length != NULL) *length = zarr_dataset_length(dataset);
+    zarr_dataset_close(dataset);
+    return status;
+}
+
+#endif
+
+/* ---- src/dataset/rows.c ---- */
+/* Ties the variables' jobs to the caller's rows: structs, or a column for each. */
+
+/* The box's rows lie `pitch` bytes apart from `first` on. Within one, the other axes are dense and in C order. */
+static void zarri_bind_rows(zarri_job *job, uint32_t along, const void *first, size_t pitch) {
+    size_t dense = job->user_size;
+    job->box.user = zarri_unconst(first);
+    for (uint32_t i = job->rank; i-- > 0;) {
+        job->box.axes[i].stride = i == along ? pitch : dense;
+        if (i != along) dense *= (size_t)job->box.axes[i].count;
+    }
+}
+
+static zarr_status zarri_select_member(zarri_job *job, const zarri_variable *variable, uint64_t first, uint64_t count) {
+    job->call->blamed = variable->array->path;
+    ZARRI_TRY(zarri_job_convert(job, variable->row_dtype));
+    ZARRI_TRY(zarri_select_rows(job, variable->axis, first, 1));
+    if (zarri_multiply(zarri_job_values(job), zarri_member_value_size(variable)) != variable->member_size)
+        return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened", "resized across its rows");
+    job->box.axes[variable->axis].count = count;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_expect_structs(zarri_dataset_call *on) {
+    if (on->dataset->row_size != 0) return ZARR_OK;
+    return ZARRI_FAIL(&on->call, ZARR_ERR_ARGUMENT, "structs need a description with variables and row_size");
+}
+
+static zarr_status zarri_read_structs(zarri_dataset_call *on, uint64_t first, uint64_t count, uint8_t *rows,
+                                      size_t size) {
+    const zarr_dataset *dataset = on->dataset;
+    const uint64_t needed = zarri_multiply(count, dataset->row_size);
+    ZARRI_TRY(zarri_expect_structs(on));
+    if (needed > (rows != NULL ? size : 0)) {
+        (void)ZARRI_FAIL(&on->call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the rows need %llu", size,
+                         ZARRI_ULL(needed));
+        zarri_note_needed(&on->call, needed);
+        return ZARR_ERR_BUFFER;
+    }
+    for (size_t i = 0; i < dataset->count; i++) {
+        const zarri_variable *variable = &dataset->variables[i];
+        zarri_job *job = &on->parts[i].job;
+        if (variable->row_dtype == 0) continue;
+        ZARRI_TRY(zarri_select_member(job, variable, first, count));
+        if (ZARRI_IS_VARIABLE(job->meta)) return ZARRI_FAIL(job->call, ZARR_ERR_TYPE, "strings need zarr_read_items");
+        ZARRI_TRY(zarri_job_check_bounds(job, ZARR_ERR_RANGE));
+        if (count == 0) continue;
+        zarri_bind_rows(job, variable->axis, rows + variable->offset, dataset->row_size);
+        ZARRI_TRY(zarri_check_current(job, zarri_read(job)));
+    }
+    return ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_dataset_read(zarr_dataset *dataset, uint64_t first, uint64_t count, void *rows, size_t size,
+                                       const zarr_options *options, zarr_error *error) {
+    zarri_dataset_call on;
+    zarr_status status = zarri_dataset_begin(&on, dataset, options, error);
+    if (status == ZARR_OK) status = zarri_read_structs(&on, first, count, (uint8_t *)rows, size);
+    return zarri_dataset_end(&on, status);
+}
+
+#ifndef ZARR_NO_WRITE
+/* The engine takes strings as a list of where each is. NULL is the fill value. */
+static zarr_status zarri_bind_strings(zarri_part *part, const zarri_variable *variable, const uint8_t *member,
+                                      size_t row_size) {
+    zarri_job *job = &part->job;
+    const size_t each_row = variable->member_size / sizeof(const char *);
+    const uint64_t count = zarri_job_values(job);
+    part->items = (zarri_bytes *)zarri_allocate(job->call, zarri_multiply(count, sizeof *part->items));
+    if (part->items == NULL) return ZARR_ERR_MEMORY;
+    for (size_t i = 0; i < count; i++) {
+        const char *string;
+        memcpy((void *)&string, member + i / each_row * row_size + i % each_row * sizeof string, sizeof string);
+        part->items[i] = string != NULL ? zarri_bytes_of(string, strlen(string)) : job->meta->fill;
+        if (!zarri_is_utf8(part->items[i].data, part->items[i].size))
+            return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the string in row %zu is not UTF-8", i / each_row);
+    }
+    zarri_bind_rows(job, variable->axis, part->items, each_row * sizeof *part->items);
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_bind_structs(zarri_dataset_call *on, const void *rows, size_t size) {
+    const zarr_dataset *dataset = on->dataset;
+    ZARRI_TRY(zarri_expect_structs(on));
+    if (size % dataset->row_size != 0 || rows == NULL)
+        return ZARRI_FAIL(&on->call, ZARR_ERR_BUFFER, "%zu bytes are no whole number of rows of %zu", size,
+                          dataset->row_size);
+    for (size_t i = 0; i < dataset->count; i++) {
+        const zarri_variable *variable = &dataset->variables[i];
+        const uint8_t *member = (const uint8_t *)rows + variable->offset;
+        zarri_job *job = &on->parts[i].job;
+        on->call.blamed = variable->array->path;
+        if (variable->row_dtype == 0)
+            return ZARRI_FAIL(&on->call, ZARR_ERR_ARGUMENT, "the description gives this variable no place in the row");
+        ZARRI_TRY(zarri_select_member(job, variable, 0, size / dataset->row_size));
+        if (ZARRI_IS_VARIABLE(job->meta)) {
+            ZARRI_TRY(zarri_bind_strings(&on->parts[i], variable, member, dataset->row_size));
+            continue;
+        }
+        zarri_bind_rows(job, variable->axis, member, dataset->row_size);
+        ZARRI_TRY(zarri_check_values(job));
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_bind_column(zarri_part *part, uint32_t axis, const zarr_column *column) {
+    zarri_job *job = &part->job;
+    if (ZARRI_IS_VARIABLE(job->meta) || column->items != NULL) {
+        ZARRI_TRY(zarri_expect_items(job, column->items));
+        ZARRI_TRY(zarri_select_new_rows(job, axis, column->items->count, 1));
+        return zarri_unpack_items(job, column->items, &part->items);
+    }
+    ZARRI_TRY(zarri_job_convert(job, column->as_dtype));
+    ZARRI_TRY(zarri_select_new_rows(job, axis, column->size, job->user_size));
+    ZARRI_TRY(zarri_job_bind(job, column->data, column->size, NULL, false));
+    return zarri_check_values(job);
+}
+
+/* A job's box has a step of 0 until it is selected. */
+static bool zarri_is_bound(const zarri_part *part) {
+    return part->job.box.axes->step != 0;
+}
+
+ZARRI_PRIVATE zarr_status zarri_bind_columns(zarri_dataset_call *on, const zarr_column *columns, size_t count) {
+    const zarr_dataset *dataset = on->dataset;
+    zarri_call *call = &on->call;
+    uint64_t first_rows = 0;
+    for (const zarr_column *column = columns; column < columns + count; column++) {
+        const zarri_variable *variable = column->name != NULL ? zarri_find_variable(dataset, column->name) : NULL;
+        call->blamed = dataset->path;
+        if (variable == NULL)
+            return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "the column \"%s\" is no variable along \"%s\"",
+                              column->name != NULL ? column->name : "", dataset->dim);
+        zarri_part *part = &on->parts[variable - dataset->variables];
+        call->blamed = variable->array->path;
+        if (zarri_is_bound(part)) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "its column is given twice");
+        ZARRI_TRY(zarri_bind_column(part, variable->axis, column));
+        const uint64_t rows = part->job.box.axes[variable->axis].count;
+        if (column == columns) first_rows = rows;
+        if (rows != first_rows)
+            return ZARRI_FAIL(call, ZARR_ERR_BUFFER, "its column has %llu rows, but \"%s\" has %llu", ZARRI_ULL(rows),
+                              columns->name, ZARRI_ULL(first_rows));
+    }
+    for (size_t i = 0; i < dataset->count; i++) {
+        call->blamed = dataset->variables[i].array->path;
+        if (!zarri_is_bound(&on->parts[i])) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "its column is missing");
+    }
+    return ZARR_OK;
+}
+#endif
+
+/* ---- src/dataset/trim.c ---- */
+/* Frees the chunks of a dataset's old rows. */
+#ifndef ZARR_NO_WRITE
+
+#define ZARRI_FIRST_KEPT "first_kept_row"
+
+typedef struct zarri_trimming {
+    const zarri_variable *variable;
+    uint64_t first_kept;
+} zarri_trimming;
+
+static zarr_status zarri_lies_before_kept(zarri_call *call, const void *context, const char *key, const char *name,
+                                          bool *picked) {
+    const zarri_trimming *trimming = (const zarri_trimming *)context;
+    const zarri_meta *meta = &trimming->variable->array->meta;
+    const uint32_t axis = trimming->variable->axis;
+    uint64_t cell[ZARR_MAX_RANK];
+    (void)call;
+    (void)key;
+    *picked =
+        zarri_parse_chunk_key(meta, name, cell) && cell[axis] < zarri_cell_at(&meta->top, axis, trimming->first_kept);
+    return ZARR_OK;
+}
+
+/* Raises the attribute, which never falls. That comes before the removals, so that nobody takes a
+ * freed chunk for one that was changed. */
+static zarr_status zarri_record_first_kept(zarri_dataset_call *on, uint64_t first_kept) {
+    const uint64_t length = *zarri_length_of(on, 0);
+    char changes[sizeof "{\"" ZARRI_FIRST_KEPT "\": 9223372036854775807}"];
+    zarri_text text = zarri_text_over(changes, sizeof changes);
+    zarri_group_copy copy;
+    uint64_t recorded = 0;
+    const zarr_status status = zarri_read_copy(on, &copy);
+    const char *attribute = zarri_json_get(zarri_attributes_in_copy(on->dataset, &copy), ZARRI_FIRST_KEPT);
+    const bool stands = zarri_json_unsigned(attribute, length, &recorded) ? recorded >= first_kept : first_kept == 0;
+    zarri_release(on->call.allocator, copy.text);
+    if (status != ZARR_OK || stands) return status;
+    zarri_text_print(&text, "{\"" ZARRI_FIRST_KEPT "\": %llu}", ZARRI_ULL(first_kept));
+    return zarri_publish_copy(on, length, changes);
+}
+
+static zarr_status zarri_trim_locked(zarri_dataset_call *on, const void *keep_rows) {
+    const zarr_dataset *dataset = on->dataset;
+    const uint64_t length = *zarri_length_of(on, 0), keep = *(const uint64_t *)keep_rows;
+    const zarri_variable *const end = dataset->variables + dataset->count;
+    zarri_trimming trimming = {NULL, length - ZARRI_MIN(keep, length)};
+    zarr_status status = ZARR_OK;
+    zarri_transaction_unload(&on->transaction);
+    for (const zarri_variable *variable = dataset->variables; variable < end; variable++)
+        if (variable != dataset->coordinate) ZARRI_TRY(zarri_expect_masked_fill(&on->call, variable->array));
+    ZARRI_TRY(zarri_record_first_kept(on, trimming.first_kept));
+    for (trimming.variable = dataset->variables; status == ZARR_OK && trimming.variable < end; trimming.variable++)
+        if (trimming.variable != dataset->coordinate)
+            status = zarri_remove_keys(&on->call, trimming.variable->array->path, ZARR_LIST_DEEP | ZARR_LIST_TO_DELETE,
+                                       zarri_lies_before_kept, &trimming);
+    return zarri_barrier(&on->call, status);
+}
+
+ZARR_API zarr_status zarr_dataset_trim(zarr_dataset *dataset, uint64_t keep_rows, const zarr_options *options,
+                                       zarr_error *error) {
+    zarri_dataset_call on;
+    zarr_status status = zarri_dataset_begin(&on, dataset, options, error);
+    if (status == ZARR_OK && dataset->store->driver.list == NULL)
+        status = ZARRI_FAIL(&on.call, ZARR_ERR_UNSUPPORTED, "this store cannot list its keys");
+    if (status == ZARR_OK) status = zarri_change_dataset(&on, zarri_trim_locked, &keep_rows);
+    return zarri_dataset_end(&on, status);
+}
+
 #endif
 #endif

@@ -8,6 +8,8 @@
 /* Makes a handle from a checked document, and frees that. After a failure `*array` is NULL. */
 ZARRI_PRIVATE zarr_status zarri_array_open_document(zarri_call *call, const char *path, zarri_document *document,
                                                     zarr_array **array);
+/* What the array's metadata takes in memory, at any shape. */
+ZARRI_PRIVATE uint64_t zarri_array_text_memory(const zarr_array *array);
 /* Fails unless the array's values are of variable length exactly if `variable`. */
 ZARRI_PRIVATE zarr_status zarri_expect_values(zarri_job *job, bool variable);
 /* Sets the box to `count` whole rows from `first` on. */
@@ -19,10 +21,20 @@ ZARRI_PRIVATE zarr_status zarri_check_current(zarri_job *job, zarr_status status
 /* Fails unless there is metadata at `path`, and gives its format. Damaged metadata will do. */
 ZARRI_PRIVATE zarr_status zarri_expect_node(zarri_call *call, const char *path, uint32_t *format);
 
-enum { ZARRI_SHAPE_CHANGED, ZARRI_ATTRIBUTES_CHANGED, ZARRI_TREE_CHANGED };
+enum { ZARRI_ARRAY_CHANGED, ZARRI_GROUP_ATTRIBUTES_CHANGED, ZARRI_TREE_CHANGED };
 /* If `status` is ZARR_OK, brings a change of the node at `path` into the consolidated metadata above it. */
 ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,
                                                      uint32_t format, uint32_t change, const zarr_options *options);
+/* Makes a group's copy anew. The caller holds its lock. */
+ZARRI_PRIVATE zarr_status zarri_consolidate_locked(zarri_call *call, const char *group, uint32_t format);
+/* Gives the root a copy, if it is a group of that format. */
+ZARRI_PRIVATE zarr_status zarri_consolidate_root(zarri_call *call, uint32_t format);
+/* zarr_array_create as far as it goes before it changes the store. The handle is good only for its description. */
+ZARRI_PRIVATE zarr_status zarri_array_try(zarr_array **array, zarr_store *store, const char *path,
+                                          const zarr_array_desc *desc, zarr_error *error);
+/* The format that the group will have once zarr_group_create has made or accepted it. */
+ZARRI_PRIVATE zarr_status zarri_group_format_to_be(zarri_call *call, const char *path, const zarr_group_desc *desc,
+                                                   uint32_t *format);
 /* Before a deletion: takes a group out of the copies above it, so that no reader of theirs finds its chunks gone. */
 ZARRI_PRIVATE zarr_status zarri_withdraw_consolidated(zarri_call *call, const char *path, zarri_deletion *deletion,
                                                       const zarr_options *options);
@@ -39,7 +51,7 @@ ZARRI_INLINE bool zarri_defers_consolidated(const zarri_call *call, const zarr_o
 
 ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status status) {
     if (!ZARRI_CONSOLIDATION) return status;
-    return zarri_refresh_consolidated(job->call, status, job->array->path, job->meta->format, ZARRI_SHAPE_CHANGED,
+    return zarri_refresh_consolidated(job->call, status, job->array->path, job->meta->format, ZARRI_ARRAY_CHANGED,
                                       job->options);
 }
 /* Refuses the values in the job's box if one of them could not be stored, before any is. */
@@ -78,11 +90,13 @@ ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children);
 ZARRI_PRIVATE bool zarri_is_coded_fill(const zarri_document *node, const char *name);
 
 #ifndef ZARR_NO_WRITE
-enum { ZARRI_CODED_FILL_SIZE = sizeof "\"AAAAAAAAAAA=\"" };
-/* Writes that JSON string for a JSON number. */
-ZARRI_PRIVATE bool zarri_code_fill(char coded[ZARRI_CODED_FILL_SIZE], const char *number);
+enum { ZARRI_CODED_DOUBLE_SIZE = sizeof "\"AAAAAAAAAAA=\"" };
+/* Writes that JSON string for a double's bits. */
+ZARRI_PRIVATE void zarri_add_coded_double(zarri_text *text, uint64_t bits);
 #endif
 
+/* Gives a node a copy of other attributes. NULL: none. */
+ZARRI_PRIVATE zarr_status zarri_node_set_attributes(zarri_call *call, zarr_node *node, const char *object);
 /* Finds the attributes of a loaded node. For v2 that loads `extra`, which starts zeroed. `*object` may be NULL. */
 ZARRI_PRIVATE zarr_status zarri_find_attributes(zarri_call *call, const char *path, const zarri_document *node,
                                                 zarri_document *extra, const char **object);

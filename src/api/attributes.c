@@ -15,20 +15,17 @@ struct zarri_edit {
     zarri_editor apply; /* NULL: `value` replaces them all, even if they are damaged. */
     const char *name;
     const char *value; /* NULL: the attribute goes. */
+    uint32_t change;   /* What the copies above are told. */
     zarri_document node;
     zarri_document extra;
     char *attributes;
     char *metadata;
 };
 
-ZARRI_PRIVATE bool zarri_code_fill(char coded[ZARRI_CODED_FILL_SIZE], const char *number) {
-    zarri_text text = zarri_text_over(coded, ZARRI_CODED_FILL_SIZE);
-    uint8_t bytes[8];
-    uint64_t bits = 0;
-    if (!zarri_json_float(number, zarri_float_format_of(sizeof bits), &bits)) return false;
+ZARRI_PRIVATE void zarri_add_coded_double(zarri_text *text, uint64_t bits) {
+    uint8_t bytes[sizeof bits];
     zarri_store(bytes, sizeof bytes, false, bits);
-    zarri_add_base64(&text, zarri_bytes_of(bytes, sizeof bytes));
-    return true;
+    zarri_add_base64(text, zarri_bytes_of(bytes, sizeof bytes));
 }
 
 static char *zarri_edit_member(zarri_edit *edit, const char *old) {
@@ -37,9 +34,13 @@ static char *zarri_edit_member(zarri_edit *edit, const char *old) {
 
 /* For a value that came as a number, and not as JSON. */
 static char *zarri_edit_number(zarri_edit *edit, const char *old) {
-    char coded[ZARRI_CODED_FILL_SIZE];
-    const bool is_coded = zarri_is_coded_fill(&edit->node, edit->name) && zarri_code_fill(coded, edit->value);
-    return zarri_json_edit(&edit->call, old, edit->name, is_coded ? coded : edit->value);
+    char coded[ZARRI_CODED_DOUBLE_SIZE];
+    zarri_text text = zarri_text_over(coded, sizeof coded);
+    uint64_t bits = 0;
+    if (!zarri_is_coded_fill(&edit->node, edit->name)) return zarri_edit_member(edit, old);
+    zarri_json_float(edit->value, zarri_float_format_of(sizeof bits), &bits);
+    zarri_add_coded_double(&text, bits);
+    return zarri_json_edit(&edit->call, old, edit->name, coded);
 }
 
 /* A commit mark stays, since a dataset's commit may be unfinished. */
@@ -53,6 +54,7 @@ static zarr_status zarri_edit_text(zarri_edit *edit, const char **text) {
     zarri_call *call = &edit->call;
     const char *old = NULL, *root;
     ZARRI_TRY(zarri_document_open(call, &edit->node, edit->path, 0));
+    edit->change = edit->node.kind == ZARR_NODE_GROUP ? +ZARRI_GROUP_ATTRIBUTES_CHANGED : +ZARRI_ARRAY_CHANGED;
     if (edit->apply != NULL) ZARRI_TRY(zarri_find_attributes(call, edit->path, &edit->node, &edit->extra, &old));
     if (edit->value == NULL && zarri_json_member(old, edit->name) == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, "there is no attribute \"%s\"", edit->name);
@@ -113,7 +115,7 @@ static zarr_status zarri_edit_end(zarri_edit *edit, zarr_status status, const ch
         while (zarri_starts_over(call, &lock, status, &attempts));
     }
     if (ZARRI_CONSOLIDATION)
-        status = zarri_refresh_consolidated(call, status, edit->path, format, ZARRI_ATTRIBUTES_CHANGED, edit->options);
+        status = zarri_refresh_consolidated(call, status, edit->path, format, edit->change, edit->options);
     zarri_release(call->allocator, edit->path);
     return status;
 }

@@ -1,6 +1,8 @@
 /* Consolidated metadata: a group's copy of the metadata below it. No change trusts it, but xarray prefers it, so
  * every change refreshes it. That happens after the node's own lock is dropped, since locks are taken from the root
- * down, and it copies what is stored by then, so the last of several refreshes is right whichever that is. */
+ * down, and it copies what is stored by then, so the last of several refreshes is right whichever that is.
+ * The exception is a dataset, whose arrays may be in the midst of a commit: their shapes come from its own copy. */
+#include "../format/trailer.h"
 #include "api.h"
 #ifndef ZARR_NO_WRITE
 
@@ -21,11 +23,13 @@ typedef struct zarri_copy {
     const char *changed; /* The path of the node that changed, or NULL. */
     uint32_t change;
     uint32_t format;
-    zarri_document holder; /* The group's zarr.json, or its .zmetadata. */
-    const char *entries;   /* The object in it that holds them, or NULL. */
-    zarri_catalog old;     /* Their index, while all are made anew. */
+    zarri_document holder;        /* The group's zarr.json, or its .zmetadata. */
+    const char *entries;          /* The object in it that holds them, or NULL. */
+    zarri_catalog old;            /* Their index, while all are made anew. */
+    const zarri_catalog *nearest; /* Then also the own copy of the group that is being copied, or NULL. */
     zarri_piece *pieces;
     zarri_piece **end; /* Where the next piece goes. NULL: entries are replaced within the holder. */
+    bool is_locked;    /* By the caller. */
     bool is_torn;      /* A .zmetadata that is no JSON, and that a listing can make anew. */
     bool stays;        /* The copy needs no change, or its group is damaged, gone or of the other format. */
 } zarri_copy;
@@ -123,11 +127,12 @@ static zarr_status zarri_copy_enter(zarri_copy *copy, const char *absolute, cons
     return zarri_copy_replace_text(copy, zarri_text_build(copy->call, zarri_build_edited_holder, &entry));
 }
 
-static zarr_status zarri_copy_v2_attributes(zarri_copy *copy, const char *path, bool from_old) {
+/* They come from `source`, or from the store if that is NULL. */
+static zarr_status zarri_copy_v2_attributes(zarri_copy *copy, const char *path, const zarri_catalog *source) {
     zarri_call *call = copy->call;
     zarri_document attributes = ZARR_ZERO_INIT;
-    zarr_status status = from_old
-                             ? zarri_catalog_load_key(call, &copy->old, &attributes, path, ZARRI_V2_ATTRIBUTES_NAME)
+    zarr_status status = source != NULL
+                             ? zarri_catalog_load_key(call, source, &attributes, path, ZARRI_V2_ATTRIBUTES_NAME)
                              : zarri_document_open_attributes(call, &attributes, path);
     if (status == ZARR_OK && attributes.text != NULL)
         status = zarri_copy_enter(copy, attributes.key, zarri_json_root(attributes.text));
@@ -135,12 +140,50 @@ static zarr_status zarri_copy_v2_attributes(zarri_copy *copy, const char *path, 
     return status == ZARR_ERR_METADATA ? zarri_forgive(call) : status;
 }
 
+/* While a commit's intent is there, .zattrs may hold attributes whose rows no copy shows yet. */
+static zarr_status zarri_copy_v2_group(zarri_copy *copy, const char *path) {
+    const bool in_place = copy->end == NULL;
+    zarri_document intent = ZARR_ZERO_INIT;
+    const zarr_status status =
+        in_place || copy->nearest != NULL ? zarri_document_load(copy->call, &intent, path, ZARRI_INTENT_NAME) : ZARR_OK;
+    const bool is_unfinished = intent.text != NULL;
+    zarri_document_free(copy->call, &intent);
+    if (status != ZARR_OK || (is_unfinished && in_place)) return status;
+    return zarri_copy_v2_attributes(copy, path, is_unfinished ? copy->nearest : NULL);
+}
+
+/* The entry that shows an array as of its dataset's last whole commit, or NULL. A copy in which one entry is replaced
+ * keeps the commit that it has. */
+static const char *zarri_committed_entry(const zarri_copy *copy, const char *absolute) {
+    if (copy->end == NULL)
+        return zarri_json_get(copy->entries, absolute + strlen(copy->group) + (*copy->group != '\0'));
+    const zarri_catalog *nearest = copy->nearest;
+    return nearest != NULL ? zarri_json_index_find(&nearest->index, absolute + nearest->prefix_size) : NULL;
+}
+
+static zarr_status zarri_copy_array(zarri_copy *copy, const char *absolute, const char *root) {
+    uint32_t axis;
+    uint64_t length;
+    if (!zarri_is_marked(root, &axis)) return zarri_copy_enter(copy, absolute, root);
+    const char *committed = zarri_json_element(zarri_json_get(zarri_committed_entry(copy, absolute), "shape"), axis);
+    const char *own = zarri_json_element(zarri_json_get(root, "shape"), axis);
+    zarri_json_unsigned(own, ZARRI_MAX_LENGTH, &length);
+    if (!zarri_json_unsigned(committed, length, &length)) return zarri_copy_enter(copy, absolute, root);
+    char *set_back = zarri_json_splice(copy->call, root, own, committed);
+    const zarr_status status = set_back != NULL ? zarri_copy_enter(copy, absolute, set_back) : ZARR_ERR_MEMORY;
+    zarri_release(copy->call->allocator, set_back);
+    return status;
+}
+
 static zarr_status zarri_copy_document(zarri_copy *copy, const char *path, const zarri_document *node, bool from_old) {
+    const bool is_array = node->kind == ZARR_NODE_ARRAY;
     if (ZARRI_IS_V2(copy->format)) {
-        ZARRI_TRY(zarri_copy_enter(copy, node->key, node->root));
-        return zarri_copy_v2_attributes(copy, path, from_old);
+        ZARRI_TRY(is_array ? zarri_copy_array(copy, node->key, node->root)
+                           : zarri_copy_enter(copy, node->key, node->root));
+        return is_array || from_old ? zarri_copy_v2_attributes(copy, path, from_old ? &copy->old : NULL)
+                                    : zarri_copy_v2_group(copy, path);
     }
-    if (node->kind == ZARR_NODE_ARRAY) return zarri_copy_enter(copy, path, node->root);
+    if (is_array) return zarri_copy_array(copy, path, node->root);
     /* Its children have entries of their own. */
     char *childless = zarri_json_edit(copy->call, node->root, ZARRI_CONSOLIDATED, ZARRI_EMPTY_CONSOLIDATED);
     const zarr_status status = childless != NULL ? zarri_copy_enter(copy, path, childless) : ZARR_ERR_MEMORY;
@@ -183,6 +226,29 @@ static zarr_status zarri_copy_find_node(zarri_copy *copy, const char *path, zarr
 
 static zarr_status zarri_copy_children(zarri_copy *copy, const char *path, unsigned depth);
 
+/* A copy that is damaged or of an unknown kind is none here. */
+static zarr_status zarri_load_own_copy(zarri_copy *copy, const char *path, zarri_document *group, zarri_catalog **own) {
+    const zarr_status status = ZARRI_IS_V2(copy->format) ? zarri_catalog_load(copy->call, path, 2, own)
+                                                         : zarri_catalog_make(copy->call, path, group, own);
+    return status == ZARR_ERR_METADATA || status == ZARR_ERR_UNSUPPORTED ? zarri_forgive(copy->call) : status;
+}
+
+/* A group's own copy is read before its arrays, so none of them can be behind it. It takes the text of `node`, which
+ * stays valid until it is freed. */
+static zarr_status zarri_copy_subtree(zarri_copy *copy, const char *path, zarri_document *node, bool from_old,
+                                      unsigned depth) {
+    const zarri_catalog *outer = copy->nearest;
+    zarri_catalog *own = NULL;
+    zarr_status status = depth > 0 && !from_old ? zarri_load_own_copy(copy, path, node, &own) : ZARR_OK;
+    if (depth > 0) copy->nearest = own;
+    if (status == ZARR_OK) status = zarri_copy_document(copy, path, node, from_old);
+    zarri_document_free(copy->call, node);
+    if (status == ZARR_OK) status = zarri_copy_children(copy, path, depth);
+    copy->nearest = outer;
+    zarri_catalog_free(copy->call->allocator, own);
+    return status;
+}
+
 static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned depth) {
     zarri_document node = ZARR_ZERO_INIT;
     bool from_old = false, belongs = false;
@@ -190,10 +256,12 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
     ZARRI_TRY(zarri_check_group_depth(copy->call, depth));
     zarr_status status = zarri_copy_find_node(copy, path, &node, &from_old, &belongs);
     if (strcmp(path, copy->group) == 0) copy->stays = !belongs;
-    if (status == ZARR_OK && belongs) status = zarri_copy_document(copy, path, &node, from_old);
-    const bool descends = belongs && node.kind == ZARR_NODE_GROUP && copy->end != NULL;
+    if (status == ZARR_OK && belongs)
+        status = node.kind == ZARR_NODE_GROUP && copy->end != NULL
+                     ? zarri_copy_subtree(copy, path, &node, from_old, depth)
+                     : zarri_copy_document(copy, path, &node, from_old);
     zarri_document_free(copy->call, &node);
-    return status == ZARR_OK && descends ? zarri_copy_children(copy, path, depth) : status;
+    return status;
 }
 
 static zarr_status zarri_copy_children(zarri_copy *copy, const char *path, unsigned depth) {
@@ -253,6 +321,7 @@ static zarr_status zarri_copy_prepare_holder(zarri_copy *copy) {
 static zarr_status zarri_copy_collect_pieces(zarri_copy *copy) {
     copy->old.format = copy->format;
     copy->old.prefix_size = strlen(copy->group) + (*copy->group != '\0');
+    copy->nearest = &copy->old;
     copy->end = &copy->pieces;
     ZARRI_TRY(zarri_json_index_build(copy->call, &copy->old.index, copy->entries, false));
     ZARRI_TRY(zarri_copy_add_piece(copy, zarri_build_before_entries, copy));
@@ -277,11 +346,27 @@ static zarr_status zarri_copy_rebuild(zarri_copy *copy) {
     return status == ZARR_OK && copy->holder.text == NULL ? ZARR_ERR_MEMORY : status;
 }
 
+/* A dataset's attributes may come with its rows, so those of a group with a copy of its own are not taken alone. */
+static zarr_status zarri_changed_has_own_copy(zarri_copy *copy, bool *has_copy) {
+    zarri_document group = ZARR_ZERO_INIT;
+    const bool v2 = ZARRI_IS_V2(copy->format);
+    *has_copy = false;
+    if (copy->change != ZARRI_GROUP_ATTRIBUTES_CHANGED || strcmp(copy->changed, copy->group) == 0) return ZARR_OK;
+    const zarr_status status =
+        zarri_document_load(copy->call, &group, copy->changed, v2 ? ZARRI_V2_CONSOLIDATED_NAME : ZARRI_V3_NAME);
+    *has_copy = group.text != NULL && strstr(group.text, v2 ? ZARRI_V2_ARRAY_NAME : "\"chunk_grid\"") != NULL;
+    zarri_document_free(copy->call, &group);
+    return status;
+}
+
 /* Only the changed node's entries are replaced if the tree is as it was, or if the store cannot list. */
 static zarr_status zarri_copy_update(zarri_copy *copy) {
     const bool lists = copy->call->store->driver.list != NULL;
-    bool has_entry = false;
-    if (copy->changed == NULL || (copy->change == ZARRI_TREE_CHANGED && lists)) return zarri_copy_rebuild(copy);
+    bool has_entry = false, has_own_copy = false;
+    if (ZARRI_CONSOLIDATION && lists && copy->changed != NULL)
+        ZARRI_TRY(zarri_changed_has_own_copy(copy, &has_own_copy));
+    if (copy->changed == NULL || has_own_copy || (copy->change == ZARRI_TREE_CHANGED && lists))
+        return zarri_copy_rebuild(copy);
     ZARRI_TRY(zarri_copy_has_entry(copy, copy->changed, &has_entry));
     if (copy->change == ZARRI_ABOUT_TO_DELETE) {
         copy->stays = !has_entry;
@@ -319,7 +404,7 @@ static bool zarri_copy_is_due(const zarri_copy *copy) {
 static zarr_status zarri_copy_write(zarri_copy *copy, zarri_lock *lock, bool *is_new) {
     if (copy->change != ZARRI_REQUESTED) ZARRI_TRY(zarri_copy_load(copy));
     if (!zarri_copy_is_due(copy)) return ZARR_OK;
-    ZARRI_TRY(zarri_lock_take(copy->call, lock, copy->group, ZARR_LOCK_NODE_EXCLUSIVE));
+    if (!copy->is_locked) ZARRI_TRY(zarri_lock_take(copy->call, lock, copy->group, ZARR_LOCK_NODE_EXCLUSIVE));
     if (copy->change == ZARRI_REQUESTED) ZARRI_TRY(zarri_expect_group(copy->call, copy->group, &copy->format));
     ZARRI_TRY(zarri_copy_load(copy));
     if (!zarri_copy_is_due(copy)) return ZARR_OK;
@@ -332,7 +417,7 @@ static zarr_status zarri_copy_write(zarri_copy *copy, zarri_lock *lock, bool *is
 }
 
 static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32_t format, uint32_t change,
-                                     const char *changed) {
+                                     const char *changed, bool is_locked) {
     for (unsigned attempts = 0;;) {
         zarri_copy copy = ZARR_ZERO_INIT;
         zarri_lock lock = ZARR_ZERO_INIT;
@@ -342,6 +427,7 @@ static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32
         copy.changed = changed;
         copy.change = change;
         copy.format = format;
+        copy.is_locked = is_locked;
         const zarr_status status = zarri_copy_write(&copy, &lock, &is_new);
         zarri_lock_drop(call, &lock);
         zarri_document_free(call, &copy.holder);
@@ -350,12 +436,24 @@ static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32
     }
 }
 
+ZARRI_PRIVATE zarr_status zarri_consolidate_locked(zarri_call *call, const char *group, uint32_t format) {
+    return zarri_consolidate(call, group, format, ZARRI_REQUESTED, NULL, true);
+}
+
+ZARRI_PRIVATE zarr_status zarri_consolidate_root(zarri_call *call, uint32_t format) {
+    uint32_t own_format = 0;
+    const zarr_status status = zarri_expect_group(call, "", &own_format);
+    if (status == ZARR_ERR_NOT_FOUND || (status == ZARR_OK && own_format != format)) return zarri_forgive(call);
+    return status == ZARR_OK ? zarri_consolidate(call, "", format, ZARRI_REQUESTED, NULL, false) : status;
+}
+
 /* From the nearest group up. */
 static zarr_status zarri_consolidate_above(zarri_call *call, const char *path, uint32_t format, uint32_t change) {
     if (*path == '\0') return ZARR_OK;
     char *group = zarri_join(call, "", path);
     zarr_status status = group != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
-    while (status == ZARR_OK && zarri_go_up(group)) status = zarri_consolidate(call, group, format, change, path);
+    while (status == ZARR_OK && zarri_go_up(group))
+        status = zarri_consolidate(call, group, format, change, path, false);
     call->blamed = path;
     zarri_release(call->allocator, group);
     return status;
@@ -366,8 +464,8 @@ ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_stat
     zarri_catalog_retire(call->store);
     if (status != ZARR_OK || zarri_defers_consolidated(call, options)) return status;
     /* In v2, a group's own attributes are in its copy. */
-    if (change == ZARRI_ATTRIBUTES_CHANGED && ZARRI_IS_V2(format))
-        status = zarri_consolidate(call, path, format, change, path);
+    if (change == ZARRI_GROUP_ATTRIBUTES_CHANGED && ZARRI_IS_V2(format))
+        status = zarri_consolidate(call, path, format, change, path, false);
     if (status == ZARR_OK) status = zarri_consolidate_above(call, path, format, change);
     return zarri_outcome_unknown(call, status);
 }
@@ -407,7 +505,7 @@ ZARR_API zarr_status zarr_consolidate(zarr_store *store, const char *path, const
     zarri_call_begin(&call, store, options, error);
     zarr_status status = zarri_clean_path(&call, path, false, &clean);
     if (status == ZARR_OK) status = zarri_expect_group(&call, clean, &format);
-    if (status == ZARR_OK) status = zarri_consolidate(&call, clean, format, ZARRI_REQUESTED, NULL);
+    if (status == ZARR_OK) status = zarri_consolidate(&call, clean, format, ZARRI_REQUESTED, NULL, false);
     zarri_catalog_retire(store);
     zarri_release(call.allocator, clean);
     return status;

@@ -287,8 +287,8 @@ static zarr_status zarri_take_metadata(zarri_call *call, zarri_new_node *node, c
     return ZARR_OK;
 }
 
-ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, const char *path,
-                                       const zarr_array_desc *desc, zarr_error *error) {
+static zarr_status zarri_make_array(zarr_array **array, zarr_store *store, const char *path,
+                                    const zarr_array_desc *desc, bool stores, zarr_error *error) {
     zarri_call call;
     zarri_new_node node = ZARR_ZERO_INIT;
     zarri_call_begin(&call, store, desc != NULL ? desc->options : NULL, error);
@@ -304,8 +304,32 @@ ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, co
     if (status == ZARR_OK) status = zarri_check_node(&call, &node, ZARR_NODE_ARRAY);
     if (ZARRI_FILTERS && status == ZARR_OK && desc->metadata_json == NULL && desc->filters_json != NULL)
         status = zarri_check_filter_types(&call, desc->filters_json, node.document.format);
-    if (status == ZARR_OK) status = zarri_store_node(&call, &node);
+    if (status == ZARR_OK && stores) status = zarri_store_node(&call, &node);
     return zarri_end_node(&call, &node, status, array);
+}
+
+ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, const char *path,
+                                       const zarr_array_desc *desc, zarr_error *error) {
+    return zarri_make_array(array, store, path, desc, true, error);
+}
+
+ZARRI_PRIVATE zarr_status zarri_array_try(zarr_array **array, zarr_store *store, const char *path,
+                                          const zarr_array_desc *desc, zarr_error *error) {
+    return zarri_make_array(array, store, path, desc, false, error);
+}
+
+ZARRI_PRIVATE zarr_status zarri_group_format_to_be(zarri_call *call, const char *path, const zarr_group_desc *desc,
+                                                   uint32_t *format) {
+    zarri_new_node node = ZARR_ZERO_INIT;
+    node.if_exists = desc->if_exists;
+    node.options = desc->options;
+    *format = 0;
+    zarr_status status = zarri_begin_node(call, &node, path, desc->format);
+    if (status == ZARR_OK && !zarri_overwrites(&node)) status = zarri_find_group(call, &node, path, format);
+    if (*format == 0) *format = node.document.format;
+    call->blamed = path;
+    zarri_release(call->allocator, node.path);
+    return status;
 }
 
 static zarr_status zarri_describe_group(zarri_call *call, zarri_new_node *node, const char *attributes) {

@@ -25,21 +25,26 @@ ZARRI_PRIVATE bool zarri_is_coded_fill(const zarri_document *node, const char *n
            zarri_json_choice(zarri_json_get(node->root, "data_type"), "float16\0float32\0float64\0") >= 0;
 }
 
+ZARRI_PRIVATE zarr_status zarri_node_set_attributes(zarri_call *call, zarr_node *node, const char *object) {
+    if (object == NULL) object = "{}";
+    const size_t size = (size_t)(zarri_json_end(object) - object);
+    zarri_release(call->allocator, node->index.entries);
+    zarri_release(call->allocator, node->attributes);
+    memset(&node->index, 0, sizeof node->index);
+    node->attributes = (char *)zarri_allocate_zeroed(call, size + 1, true);
+    if (node->attributes == NULL) return ZARR_ERR_MEMORY;
+    memcpy(node->attributes, object, size);
+    const bool is_large = ZARRI_MORE_OPTIONS && size > ZARRI_LARGE_ATTRIBUTES;
+    return is_large ? zarri_json_index_build(call, &node->index, node->attributes, true) : ZARR_OK;
+}
+
 static zarr_status zarri_node_load(zarri_call *call, zarr_node *node, const char *path) {
     zarri_document extra = ZARR_ZERO_INIT;
     const char *object = NULL;
     ZARRI_TRY(zarri_catalog_consult(call, path));
     ZARRI_TRY(zarri_document_open(call, &node->document, path, 0));
     zarr_status status = zarri_find_attributes(call, path, &node->document, &extra, &object);
-    if (status == ZARR_OK) {
-        if (object == NULL) object = "{}";
-        const size_t size = (size_t)(zarri_json_end(object) - object);
-        node->attributes = (char *)zarri_allocate_zeroed(call, size + 1, true);
-        if (node->attributes != NULL) memcpy(node->attributes, object, size);
-        else status = ZARR_ERR_MEMORY;
-        if (ZARRI_MORE_OPTIONS && status == ZARR_OK && size > ZARRI_LARGE_ATTRIBUTES)
-            status = zarri_json_index_build(call, &node->index, node->attributes, true);
-    }
+    if (status == ZARR_OK) status = zarri_node_set_attributes(call, node, object);
     zarri_document_free(call, &extra);
     return status;
 }
@@ -193,10 +198,6 @@ ZARR_API zarr_status zarr_attr_get_doubles(const zarr_node *node, const char *na
     return ZARR_OK;
 }
 
-static void zarri_build_name(zarri_text *text, const void *name) {
-    zarri_json_unescape(text, (const char *)name);
-}
-
 ZARR_API zarr_status zarr_attr_each(const zarr_node *node, zarr_attr_visitor visit, void *context, zarr_error *error) {
     zarri_call call;
     zarri_call_begin(&call, node != NULL ? node->store : NULL, NULL, error);
@@ -204,7 +205,7 @@ ZARR_API zarr_status zarr_attr_each(const zarr_node *node, zarr_attr_visitor vis
     call.blamed = node->document.key;
     for (const char *member = zarri_json_first(node->attributes); member != NULL;) {
         const char *value = zarri_json_next(member);
-        char *name = zarri_text_build(&call, zarri_build_name, member);
+        char *name = zarri_json_string_copy(&call, member);
         if (name == NULL) return ZARR_ERR_MEMORY;
         member = visit(context, name, value, (size_t)(zarri_json_end(value) - value)) ? zarri_json_next(value) : NULL;
         zarri_release(call.allocator, name);

@@ -8,10 +8,11 @@ enum { ZARRI_MAX_KEY_IN_MESSAGE = 100 };
     "ZARR_OK\0" prefix "ARGUMENT\0" prefix "RANGE\0" prefix "BUFFER\0" prefix "NOT_FOUND\0" prefix "EXISTS\0" prefix   \
     "TYPE\0" prefix "METADATA\0" prefix "CORRUPT\0" prefix "UNSUPPORTED\0" prefix "LIMIT\0" prefix "MEMORY\0" prefix   \
     "IO\0" prefix "NO_SPACE\0" prefix "PERMISSION\0" prefix "TIMEOUT\0" prefix "CONFLICT\0" prefix                     \
-    "OUTCOME_UNKNOWN\0" prefix "STALE\0" prefix "CANCELLED\0" prefix "OVERFLOW\0" prefix "CONDITION"
+    "OUTCOME_UNKNOWN\0" prefix "STALE\0" prefix "CANCELLED\0" prefix "OVERFLOW\0" prefix "CONDITION\0" prefix          \
+    "UNEQUAL"
 
 static const char *zarri_nth_name(const char *names, zarr_status status) {
-    if (status < ZARR_OK || status > ZARR_ERR_CONDITION) return "UNKNOWN";
+    if (status < ZARR_OK || status > ZARR_ERR_UNEQUAL) return "UNKNOWN";
     for (; status > 0; status--) names += strlen(names) + 1;
     return names;
 }

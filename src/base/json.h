@@ -19,6 +19,9 @@ ZARRI_PRIVATE const char *zarri_json_first(const char *container);
 /* The next element; in an object, names and values alternate. */
 ZARRI_PRIVATE const char *zarri_json_next(const char *value);
 ZARRI_PRIVATE size_t zarri_json_count(const char *list);
+ZARRI_PRIVATE const char *zarri_json_element(const char *list, size_t index);
+/* Whether a list has that string among its elements. */
+ZARRI_PRIVATE bool zarri_json_holds(const char *list, const char *string);
 /* A member's value; of two with one name, the last. */
 ZARRI_PRIVATE const char *zarri_json_member(const char *object, const char *name);
 /* The same, with null taken as absent. */
@@ -27,6 +30,8 @@ ZARRI_PRIVATE bool zarri_json_is(const char *value, const char *string);
 /* The position of a string among `choices`, which each end with a NUL, or -1. */
 ZARRI_PRIVATE int zarri_json_choice(const char *value, const char *choices);
 ZARRI_PRIVATE void zarri_json_unescape(zarri_text *text, const char *string);
+/* Returns a string's text in new memory. */
+ZARRI_PRIVATE char *zarri_json_string_copy(zarri_call *call, const char *string);
 /* Fails with "`what` is `value`; `expected`". */
 ZARRI_PRIVATE void zarri_json_report(zarri_call *call, zarr_status status, const char *what, const char *value,
                                      const char *expected);
@@ -83,6 +88,8 @@ ZARRI_PRIVATE void zarri_json_add_value(zarri_text *text, const char *value);
 ZARRI_PRIVATE void zarri_json_add_lengths(zarri_text *text, const uint64_t *lengths, uint32_t count);
 /* Writes `object` (NULL: an empty one) with the member `name` set to `value`, or left out if that is NULL. */
 ZARRI_PRIVATE void zarri_json_add_edited(zarri_text *text, const char *object, const char *name, const char *value);
+/* Returns the text from `root` on, with the value `old` in it replaced by `value`. */
+ZARRI_PRIVATE char *zarri_json_splice(zarri_call *call, const char *root, const char *old, const char *value);
 /* Returns a whole document made of `object` (NULL: an empty one) with every member of the object `changes` set. */
 ZARRI_PRIVATE char *zarri_json_merge(zarri_call *call, const char *object, const char *changes);
 /* Returns a whole document made of what zarri_json_add_edited writes. */

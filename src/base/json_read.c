@@ -63,6 +63,18 @@ ZARRI_PRIVATE size_t zarri_json_count(const char *list) {
     return count;
 }
 
+ZARRI_PRIVATE const char *zarri_json_element(const char *list, size_t index) {
+    const char *element = zarri_json_opens(list, '[') ? zarri_json_first(list) : NULL;
+    for (; index > 0; index--) element = zarri_json_next(element);
+    return element;
+}
+
+ZARRI_PRIVATE bool zarri_json_holds(const char *list, const char *string) {
+    const char *element = zarri_json_element(list, 0);
+    while (element != NULL && !zarri_json_is(element, string)) element = zarri_json_next(element);
+    return element != NULL;
+}
+
 ZARRI_PRIVATE const char *zarri_json_member(const char *object, const char *name) {
     const char *found = NULL;
     if (!zarri_json_opens(object, '{')) return NULL;
@@ -130,6 +142,15 @@ ZARRI_PRIVATE void zarri_json_unescape(zarri_text *text, const char *string) {
         const size_t size = zarri_json_decode(&string, bytes);
         zarri_text_add(text, bytes, size);
     }
+}
+
+ZARRI_PRIVATE char *zarri_json_string_copy(zarri_call *call, const char *string) {
+    const size_t capacity = (size_t)(zarri_json_end(string) - string);
+    char *copy = (char *)zarri_allocate(call, capacity);
+    if (copy == NULL) return NULL;
+    zarri_text text = zarri_text_over(copy, capacity);
+    zarri_json_unescape(&text, string);
+    return copy;
 }
 
 ZARRI_PRIVATE void zarri_json_report(zarri_call *call, zarr_status status, const char *what, const char *value,

@@ -60,6 +60,18 @@ ZARRI_PRIVATE void zarri_json_add_edited(zarri_text *text, const char *object, c
     zarri_text_add(text, "}", 1);
 }
 
+static void zarri_json_build_spliced(zarri_text *text, const void *context) {
+    const char *const *parts = (const char *const *)context;
+    zarri_text_add(text, parts[0], (size_t)(parts[1] - parts[0]));
+    zarri_json_add_value(text, parts[2]);
+    zarri_text_print(text, "%s", zarri_json_end(parts[1]));
+}
+
+ZARRI_PRIVATE char *zarri_json_splice(zarri_call *call, const char *root, const char *old, const char *value) {
+    const char *parts[3] = {root, old, value};
+    return zarri_text_build(call, zarri_json_build_spliced, parts);
+}
+
 static void zarri_json_build_edited(zarri_text *text, const void *context) {
     const char *const *parts = (const char *const *)context;
     zarri_json_add_edited(text, parts[0], parts[1], parts[2]);

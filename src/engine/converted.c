@@ -11,7 +11,8 @@ static zarr_status zarri_box_in_own_type(zarri_worker *worker, const zarri_box *
         own->axes[i].stride = size;
         size *= (size_t)box->axes[i].count;
     }
-    ZARRI_TRY(zarri_buffer_presize(&worker->work.call, &worker->converted, zarri_chunk_level(worker->job->meta)->size));
+    const size_t most = zarri_buffer_size(worker->work.call.store, &worker->job->meta->top, ZARRI_CONVERTED_BUFFER);
+    ZARRI_TRY(zarri_buffer_presize(&worker->work.call, &worker->converted, most));
     ZARRI_TRY(zarri_buffer_reset(&worker->work.call, &worker->converted, size));
     own->user = worker->converted.data;
     return ZARR_OK;
@@ -32,6 +33,10 @@ static zarr_status zarri_convert_box(zarri_worker *worker, const zarri_box *box,
         }
     }
     return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_convert_one(const zarri_job *job, uint8_t *own, const uint8_t *user) {
+    return zarri_convert(job->call, job->meta->dtype, own, job->as_dtype, user, 1, job->options->overflow);
 }
 
 ZARRI_PRIVATE zarr_status zarri_fill_converted(zarri_worker *worker, const zarri_box *box) {

@@ -205,8 +205,19 @@ ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard
 
 /* shard_read.c */
 ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, uint32_t depth, const zarri_source *source);
-/* The size of a tier's `fetched`; 0 if chunks are read one by one. */
-ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_size);
+
+/* buffers.c */
+enum {
+    ZARRI_UNIT_BUFFER,      /* A shard's index, or a whole decoded chunk: the level's size. */
+    ZARRI_CONVERTED_BUFFER, /* A chunk's values in the array's type. */
+    ZARRI_COPY_BUFFER,      /* Untouched chunks on their way into a new shard. */
+    ZARRI_FETCH_BUFFER      /* Chunks of a shard that are read at once. A size of 0: they are read one by one. */
+};
+ZARRI_PRIVATE size_t zarri_buffer_size(const zarr_store *store, const zarri_level *level, unsigned which);
+/* The most that one of so many workers takes, with its buffers and its codecs. */
+ZARRI_PRIVATE uint64_t zarri_worker_peak(const zarr_array *array, uint32_t workers, bool writing, bool converts);
+/* Whether a new shard goes straight to the store, or must be built in memory. */
+ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth);
 
 /* How many of a shard's chunks each worker encodes before they are written in order. */
 ZARRI_INLINE size_t zarri_round_chunks(size_t chunk_size) {
@@ -233,7 +244,10 @@ ZARRI_INLINE bool zarri_converts(const zarri_job *job) {
 #if ZARRI_CONVERSION
 ZARRI_PRIVATE zarr_status zarri_read_converted(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
 ZARRI_PRIVATE zarr_status zarri_fill_converted(zarri_worker *worker, const zarri_box *box);
+/* One of the user's values. */
+ZARRI_PRIVATE zarr_status zarri_convert_one(const zarri_job *job, uint8_t *own, const uint8_t *user);
 #else
+#define zarri_convert_one(job, own, user) ZARR_ERR_UNSUPPORTED
 #define zarri_read_converted zarri_read_chunk
 #define zarri_fill_converted(worker, box) ZARR_ERR_UNSUPPORTED
 #endif

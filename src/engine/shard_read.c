@@ -10,17 +10,15 @@ typedef struct zarri_fetch {
     uint64_t end; /* The first of the touched chunks that is not in this fetch. */
 } zarri_fetch;
 
-/* As much as keeps a worker within two chunks' worth of memory, or as makes up for the cost of a request. */
-ZARRI_PRIVATE size_t zarri_fetch_size(const zarr_driver *driver, size_t chunk_size) {
-    if (!ZARRI_REMOTE || driver->request_bytes <= ZARRI_MIN_REQUEST) return 0;
-    return ZARRI_MIN(driver->request_bytes, ZARRI_MAX(chunk_size / 4, 2 * driver->gap_bytes));
+static size_t zarri_fetch_size(const zarri_worker *worker) {
+    return ZARRI_REMOTE ? zarri_buffer_size(worker->work.call.store, worker->tiers->level, ZARRI_FETCH_BUFFER) : 0;
 }
 
 /* Plans a fetch of the chunks from the n-th on. It stops at one that is better read in parts. */
 static zarr_status zarri_plan_fetch(zarri_worker *worker, const zarri_shard *shard, uint64_t n, uint64_t end,
                                     zarri_fetch *fetch) {
     const zarr_driver *driver = &worker->work.call.store->driver;
-    const size_t most = zarri_fetch_size(driver, zarri_chunk_size(worker));
+    const size_t most = zarri_fetch_size(worker);
     fetch->count = fetch->size = 0;
     for (fetch->end = n; fetch->end < end; fetch->end++) {
         zarri_source part;
@@ -51,15 +49,14 @@ ZARRI_OWN_FRAME static zarr_status zarri_fetch_chunks(zarri_worker *worker, cons
     ZARRI_TRY(zarri_plan_fetch(worker, shard, n, end, &fetch));
     *fetched_end = fetch.end;
     if (fetch.count == 0) return ZARR_OK;
-    const size_t most = zarri_fetch_size(&worker->work.call.store->driver, zarri_chunk_size(worker));
+    const size_t most = zarri_fetch_size(worker);
     ZARRI_TRY(zarri_buffer_reset(&worker->work.call, buffer, most));
     for (size_t i = 0, at = 0; i < fetch.count; at += fetch.ranges[i++].size) fetch.ranges[i].into = buffer->data + at;
     return zarri_read_ranges(&worker->work.call, shard->source.value, fetch.ranges, fetch.count);
 }
 
 static zarr_status zarri_read_chunks(zarri_worker *worker, const zarri_shard *shard, uint64_t n, uint64_t end) {
-    const bool fetches =
-        shard->source.bytes == NULL && zarri_fetch_size(&worker->work.call.store->driver, zarri_chunk_size(worker)) > 0;
+    const bool fetches = shard->source.bytes == NULL && zarri_fetch_size(worker) > 0;
     zarri_buffer *fetched = &worker->tiers[shard->depth].fetched;
     for (uint64_t fetched_end = n; n < end; n++) {
         zarri_source part;

@@ -24,11 +24,11 @@ static void zarri_enter_chunk(const zarri_job *job, zarri_new_shard *shard, uint
 
 static zarr_status zarri_copy_bytes(zarri_worker *worker, const zarri_source *source, zarri_sink *sink) {
     zarri_call *call = &worker->work.call;
+    const size_t most = zarri_buffer_size(call->store, worker->tiers->level, ZARRI_COPY_BUFFER);
     for (uint64_t done = 0; done < source->size;) {
         zarri_bytes piece;
-        ZARRI_TRY(zarri_source_view(call, source, done,
-                                    ZARRI_MIN(source->size - done, call->store->driver.request_bytes),
-                                    worker->work.stages, &piece));
+        ZARRI_TRY(
+            zarri_source_view(call, source, done, ZARRI_MIN(source->size - done, most), worker->work.stages, &piece));
         ZARRI_TRY(zarri_sink_write(call, sink, piece));
         done += piece.size;
     }
@@ -183,10 +183,6 @@ ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_up
     ZARRI_TRY(zarri_build_shard(worker, &shard));
     *stored = shard.holds_chunks;
     return *stored && !streams ? zarri_send_built(worker, level, built, sink) : ZARR_OK;
-}
-
-ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth) {
-    return depth == 0 && level->chain.count == 0 && (!level->index_first || store->driver.patch != NULL);
 }
 
 #endif

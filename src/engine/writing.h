@@ -38,8 +38,6 @@ ZARRI_PRIVATE zarr_status zarri_write_converted(zarri_worker *worker, const zarr
 /* shard_write.c */
 ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_update *update, uint32_t depth,
                                             const zarri_source *old, zarri_sink *sink, bool *stored);
-/* Whether a new shard goes straight to the store, or must be built in memory. */
-ZARRI_PRIVATE bool zarri_level_streams(const zarr_store *store, const zarri_level *level, uint32_t depth);
 
 /* dry_run.c. A step that decodes what a write would have to keep of an object, and changes nothing. */
 ZARRI_PRIVATE zarr_status zarri_try_object(zarri_worker *worker, const void *context, uint64_t index);

@@ -35,8 +35,8 @@ ZARRI_PRIVATE zarr_status zarri_catalog_make(zarri_call *call, const char *group
     return zarri_json_index_build(call, &catalog->index, entries, true);
 }
 
-/* Adds the group's copy to `*loaded`, if it has one. Free that also after a failure. */
-static zarr_status zarri_catalog_load(zarri_call *call, const char *group, uint32_t format, zarri_catalog **loaded) {
+ZARRI_PRIVATE zarr_status zarri_catalog_load(zarri_call *call, const char *group, uint32_t format,
+                                             zarri_catalog **loaded) {
     zarri_document holder = ZARR_ZERO_INIT;
     zarr_status status = format != 2 ? zarri_document_load(call, &holder, group, ZARRI_V3_NAME) : ZARR_OK;
     holder.format = holder.text != NULL || format == 3 ? 3 : 2;

@@ -24,6 +24,9 @@ ZARRI_PRIVATE void zarri_catalog_retire(zarr_store *store);
 /* Takes the text of a group's checked zarr.json or .zmetadata, if it has entries, and adds a catalog to `*loaded`. */
 ZARRI_PRIVATE zarr_status zarri_catalog_make(zarri_call *call, const char *group, zarri_document *holder,
                                              zarri_catalog **loaded);
+/* Adds the group's copy to `*loaded`, if it has one. Free that also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_catalog_load(zarri_call *call, const char *group, uint32_t format,
+                                             zarri_catalog **loaded);
 /* Finds the nearest catalog at or above `path` that has its node, or NULL. A `format` of 0 is either. What it has to
  * read joins the list `*loaded`, which the caller frees and may pass again. */
 ZARRI_PRIVATE zarr_status zarri_catalog_nearest(zarri_call *call, const char *path, uint32_t format,

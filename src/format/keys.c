@@ -1,9 +1,10 @@
 /* The paths of nodes and the keys of chunks. */
 #include "leftovers.h"
+#include "trailer.h"
 
 ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size) {
-    const char *reserved =
-        ZARRI_V3_NAME "\0" ZARRI_V2_ARRAY_NAME "\0" ZARRI_V2_GROUP_NAME "\0" ZARRI_V2_ATTRIBUTES_NAME "\0.zmetadata\0";
+    const char *reserved = ZARRI_V3_NAME "\0" ZARRI_V2_ARRAY_NAME "\0" ZARRI_V2_GROUP_NAME "\0" ZARRI_V2_ATTRIBUTES_NAME
+                                         "\0.zmetadata\0" ZARRI_INTENT_NAME "\0";
     for (; *reserved != '\0'; reserved += strlen(reserved) + 1)
         if (zarri_after(name, reserved) == name + size) return true;
     return false;

@@ -22,8 +22,7 @@ ZARRI_PRIVATE bool zarri_is_marked(const char *root, uint32_t *axis) {
     if (line == NULL) return false;
     for (unsigned i = ZARRI_MARK_BITS; i > 0; i--) bits = bits << 1 | (line[i - 1] == '\t');
     *axis = (uint8_t)(bits >> 8);
-    const char *number = zarri_json_first(zarri_json_get(root, "shape"));
-    for (uint32_t i = 0; i < *axis; i++) number = zarri_json_next(number);
+    const char *number = zarri_json_element(zarri_json_get(root, "shape"), *axis);
     return zarri_json_unsigned(number, ZARRI_MAX_LENGTH, &length) && bits == zarri_mark_bits(*axis, length);
 }
 

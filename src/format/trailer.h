@@ -4,6 +4,9 @@
 #define ZARRI_TRAILER_H
 #include "format.h"
 
+/* The key, below a dataset's group, of the attributes of a commit that is unfinished. */
+#define ZARRI_INTENT_NAME ".zcommit"
+
 enum { ZARRI_MARK_BITS = 48, ZARRI_TOKEN_BITS = 64 };
 
 /* The line of the mark after the JSON value `root`, or NULL. */

@@ -25,6 +25,24 @@ ZARRI_PRIVATE zarr_status zarri_blame(zarri_call *call, zarr_status status, cons
     return status;
 }
 
+/* A lock may copy its name, and leave a hole. */
+static uint64_t zarri_lock_name_memory(const zarr_store *store, size_t key_size) {
+    return store->options.single_writer ? 0 : zarri_allocation_memory(key_size) + 32;
+}
+
+/* A driver may copy keys: one for a value, and two for a writer. */
+ZARRI_PRIVATE uint64_t zarri_driver_memory(const zarr_store *store, size_t key_size, bool writing) {
+    const uint64_t reading = store->driver.memory_bytes + zarri_allocation_memory(key_size);
+    return writing ? reading + 2 * zarri_allocation_memory(key_size) + 3 * zarri_lock_name_memory(store, key_size)
+                   : reading;
+}
+
+/* Only a store with locks between processes keeps more than the name, and that is among its memory_bytes. */
+ZARRI_PRIVATE uint64_t zarri_lock_memory(const zarr_store *store, size_t key_size) {
+    const bool is_own = (store->driver.promises & (ZARR_STORE_BEGIN_LOCKS | ZARR_STORE_LEASES)) != 0;
+    return zarri_lock_name_memory(store, key_size) + (is_own ? store->driver.memory_bytes : 0);
+}
+
 ZARRI_PRIVATE void zarri_enter(const zarr_store *store) {
     if (store->mutex.enter != NULL) store->mutex.enter(store->mutex.context);
 }

@@ -38,6 +38,11 @@ ZARRI_INLINE zarr_status zarri_forgive(zarri_call *call) {
     return ZARR_OK;
 }
 
+/* What a driver and its locks take for one thread's value, writer and locks, with keys of up to `key_size` bytes. */
+ZARRI_PRIVATE uint64_t zarri_driver_memory(const zarr_store *store, size_t key_size, bool writing);
+/* What one more lock takes. */
+ZARRI_PRIVATE uint64_t zarri_lock_memory(const zarr_store *store, size_t key_size);
+
 /* The store's mutex, for the memory of its handles. */
 ZARRI_PRIVATE void zarri_enter(const zarr_store *store);
 ZARRI_PRIVATE void zarri_leave(const zarr_store *store);
@@ -78,7 +83,10 @@ ZARRI_PRIVATE void zarri_reader_close(zarri_call *call, zarri_reader *reader);
 ZARRI_PRIVATE zarr_status zarri_exists(zarri_call *call, const char *key, bool *exists);
 ZARRI_PRIVATE zarr_status zarri_check_metadata_size(zarri_call *call, uint64_t size);
 /* Reads all of a value into new memory, with a NUL after it. `*text` is NULL if the key is absent. */
-ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, const char *key, char **text, size_t *size);
+#define zarri_load_text(call, key, text, size) zarri_load_text_with_room(call, key, 0, text, size)
+/* The same, with room for `spare` more bytes. */
+ZARRI_PRIVATE zarr_status zarri_load_text_with_room(zarri_call *call, const char *key, size_t spare, char **text,
+                                                    size_t *size);
 
 ZARRI_PRIVATE void zarri_source_over(zarri_source *source, zarri_bytes bytes);
 ZARRI_PRIVATE void zarri_source_slice(zarri_source *slice, const zarri_source *source, uint64_t offset, uint64_t size);

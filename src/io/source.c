@@ -48,9 +48,10 @@ ZARRI_PRIVATE zarr_status zarri_check_metadata_size(zarri_call *call, uint64_t s
     return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "%llu bytes exceed max_metadata_bytes, %zu", ZARRI_ULL(size), limit);
 }
 
-static zarr_status zarri_read_text(zarri_call *call, const zarri_source *source, char **text, size_t *size) {
+static zarr_status zarri_read_text(zarri_call *call, const zarri_source *source, size_t spare, char **text,
+                                   size_t *size) {
     ZARRI_TRY(zarri_check_metadata_size(call, source->size));
-    *text = (char *)zarri_allocate(call, source->size + 1);
+    *text = (char *)zarri_allocate(call, source->size + 1 + spare);
     if (*text == NULL) return ZARR_ERR_MEMORY;
     *size = (size_t)source->size;
     (*text)[*size] = '\0';
@@ -61,14 +62,15 @@ static zarr_status zarri_read_text(zarri_call *call, const zarri_source *source,
     return status;
 }
 
-ZARRI_PRIVATE zarr_status zarri_load_text(zarri_call *call, const char *key, char **text, size_t *size) {
+ZARRI_PRIVATE zarr_status zarri_load_text_with_room(zarri_call *call, const char *key, size_t spare, char **text,
+                                                    size_t *size) {
     zarr_status status = ZARR_ERR_CONFLICT;
     *text = NULL;
     for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++) {
         zarri_reader reader;
         status = zarri_reader_open(call, &reader, key, UINT64_MAX, false);
         if (status == ZARR_OK) status = zarri_lease_note(call, key, &reader);
-        if (status == ZARR_OK && reader.found) status = zarri_read_text(call, &reader.source, text, size);
+        if (status == ZARR_OK && reader.found) status = zarri_read_text(call, &reader.source, spare, text, size);
         zarri_reader_close(call, &reader);
     }
     return status;

@@ -25,7 +25,8 @@ enum {
     ZARR_ERR_STALE = 18,           /* The array was deleted, replaced, or shrunk below the region. */
     ZARR_ERR_CANCELLED = 19,       /* A callback asked to stop. */
     ZARR_ERR_OVERFLOW = 20,        /* A number does not fit the type that it is converted to. */
-    ZARR_ERR_CONDITION = 21        /* The length is not the if_length of an append, which has changed nothing. */
+    ZARR_ERR_CONDITION = 21,       /* The length is not the if_length of an append, which has changed nothing. */
+    ZARR_ERR_UNEQUAL = 22 /* The arrays of a dataset differ in length, and not for a commit that is unfinished. */
 };
 
 /* Filled by every call that takes one. Branch on the status, never on the text. */

@@ -58,7 +58,7 @@
  *     All of it comes from the store's allocator. There is no global state. Close a store's handles before the store.
  *
  * THREADS AND FORK
- *     Any number of threads may use a store, an array or a node at once; an appender is for one thread at a time.
+ *     Any number of threads may use a store, array, dataset or node at once; an appender is for one thread at a time.
  *     No thread, lock or open file outlives the call that started it, so a process may fork with open handles and
  *     use them on both sides, as long as no other thread is inside a call on that store.
  *

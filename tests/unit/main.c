@@ -199,6 +199,7 @@ int main(int argc, char **argv) {
     run_item_tests();
     run_callback_tests();
     run_cache_tests();
+    run_dataset_tests();
     run_model_tests();
     return finish_tests();
 }

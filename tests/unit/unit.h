@@ -56,5 +56,6 @@ void run_limit_tests(void);
 void run_item_tests(void);
 void run_callback_tests(void);
 void run_cache_tests(void);
+void run_dataset_tests(void);
 
 #endif
