@@ -5099,6 +5099,8 @@ ZARRI_PRIVATE void zarri_fs_close(zarri_file file);
 ZARRI_PRIVATE int zarri_fs_read(zarri_file file, uint64_t offset, void *into, size_t size);
 /* ZARRI_ENTRY_FILE or ZARRI_ENTRY_FOLDER. A link that is not followed is a file. */
 ZARRI_PRIVATE int zarri_fs_kind(const char *path, bool follow, int *kind);
+/* What tells a folder from all others: its device and its number. Follows links. */
+ZARRI_PRIVATE int zarri_fs_folder_id(const char *path, uint64_t id[2]);
 /* Returns ZARRI_FS_NOT_A_FILE for anything but a plain file. */
 ZARRI_PRIVATE int zarri_fs_inspect(const char *path, zarri_file_info *info);
 ZARRI_PRIVATE int zarri_folder_open(zarri_folder *folder, const char *path);
@@ -5586,6 +5588,14 @@ ZARRI_PRIVATE int zarri_fs_kind(const char *path, bool follow, int *kind) {
     char target;
     const int code = !follow && zarri_readlink(path, &target, 1) > 0 ? 0 : zarri_identify(-1, path, &identity);
     *kind = S_ISDIR(identity.access.mode) ? ZARRI_ENTRY_FOLDER : ZARRI_ENTRY_FILE;
+    return code;
+}
+
+ZARRI_PRIVATE int zarri_fs_folder_id(const char *path, uint64_t id[2]) {
+    zarri_identity identity = ZARR_ZERO_INIT;
+    const int code = zarri_identify(-1, path, &identity);
+    id[0] = identity.device;
+    id[1] = identity.inode;
     return code;
 }
 
@@ -6078,6 +6088,18 @@ ZARRI_PRIVATE int zarri_fs_inspect(const char *path, zarri_file_info *info) {
     if (code != 0) return code;
     if (!GetFileAttributesExW(wide, GetFileExInfoStandard, &found)) return (int)GetLastError();
     return zarri_summarize(found.dwFileAttributes, (uint64_t)found.nFileSizeHigh << 32 | found.nFileSizeLow, 1, info);
+}
+
+ZARRI_PRIVATE int zarri_fs_folder_id(const char *path, uint64_t id[2]) {
+    BY_HANDLE_FILE_INFORMATION info;
+    zarri_file folder;
+    int code = zarri_open_path(path, 0, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, &folder);
+    if (code != 0) return code;
+    code = zarri_result(GetFileInformationByHandle((HANDLE)folder, &info) != 0);
+    id[0] = code == 0 ? info.dwVolumeSerialNumber : 0;
+    id[1] = code == 0 ? zarri_file_number(&info) : 0;
+    zarri_fs_close(folder);
+    return code;
 }
 
 static int zarri_folder_take(zarri_folder *folder, const WIN32_FIND_DATAW *entry) {
@@ -7524,11 +7546,24 @@ ZARRI_OWN_FRAME static zarr_status zarri_dir_inspect(zarri_call *call, const zar
     return ZARR_OK;
 }
 
+/* Whether the folder is a link to one of those above it, so that descending would never end. */
+static bool zarri_is_loop(const zarri_path *folder) {
+    uint64_t target[2], above[2];
+    int kind;
+    if (zarri_fs_kind(folder->text, false, &kind) != 0 || kind == ZARRI_ENTRY_FOLDER) return false;
+    if (zarri_fs_folder_id(folder->text, target) != 0) return false;
+    for (zarri_path path = *folder; zarri_path_up(path.text) > 0;)
+        if (zarri_fs_folder_id(path.text, above) == 0 && memcmp(above, target, sizeof target) == 0) return true;
+    return false;
+}
+
 ZARRI_OWN_FRAME static zarr_status zarri_dir_open_folder(zarri_call *call, const zarri_dir *dir, const char *prefix,
                                                          zarri_folder *folder) {
     zarri_path path;
     ZARRI_TRY(zarri_dir_path(call, dir, prefix, "", &path));
     if (strlen(path.text) > 1) zarri_path_up(path.text);
+    if (*prefix != '\0' && zarri_is_loop(&path))
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "cannot list: this is a link to a folder that it lies in");
     const int code = zarri_folder_open(folder, path.text);
     return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? ZARR_ERR_NOT_FOUND : zarri_dir_check(call, "list", code);
 }
@@ -7752,6 +7787,8 @@ static zarr_status zarri_dir_lock(void *context, const char *name, uint32_t mode
     lock->mode = mode == ZARR_LOCK_NODE_SHARED ? ZARRI_SHARED : ZARRI_EXCLUSIVE;
     zarr_status status = zarri_lock_file_take(&call, lock, mode != ZARR_LOCK_OBJECT, timeout_ms);
     if (status == ZARR_OK && mode == ZARR_LOCK_OBJECT) status = zarri_refuse_kept(&call, lock);
+    /* An empty one is release 1.0's, which a create takes as evidence of an unfinished deletion. */
+    else if (status == ZARR_OK && lock->info.size == 0) zarri_ask_to_prune(lock->file, 0);
     if (status == ZARR_OK) *held = lock;
     else zarri_release(&dir->allocator, lock);
     return status;
@@ -17438,7 +17475,7 @@ enum { ZARRI_SITE_LISTING = ZARR_LIST_DEEP | ZARR_LIST_TO_DELETE };
 typedef struct zarri_sweep {
     const zarri_site *site;
     uint32_t form; /* Of the chunk keys that may go, or ZARRI_NO_MARKER if nothing may. */
-    bool holds_keys;
+    bool removes;  /* In a second listing, once all keys have passed. */
 } zarri_sweep;
 
 /* Chunks of another rank would be in the way too. But without the "c", numbers could be someone's dates or versions. */
@@ -17457,16 +17494,14 @@ static bool zarri_is_spared(const zarri_site *site, const char *name) {
 }
 
 static zarr_status zarri_check_key(zarri_call *call, void *context, const char *key, const char *name, bool is_prefix) {
-    zarri_sweep *sweep = (zarri_sweep *)context;
+    const zarri_sweep *sweep = (const zarri_sweep *)context;
     const char *last = zarri_last_name(name);
-    (void)key;
     (void)is_prefix;
-    sweep->holds_keys = true;
     if (last != name && zarri_is_metadata_name(last, strlen(last)) && !zarri_is_spared(sweep->site, name))
         return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "this node would lie inside the new array");
-    if (zarri_is_in_the_way(sweep->site->array, name) && !zarri_may_go(sweep, name))
-        return ZARRI_FAIL(call, ZARR_ERR_EXISTS, ZARRI_IN_THE_WAY);
-    return ZARR_OK;
+    if (!zarri_is_in_the_way(sweep->site->array, name)) return ZARR_OK;
+    if (!zarri_may_go(sweep, name)) return ZARRI_FAIL(call, ZARR_ERR_EXISTS, ZARRI_IN_THE_WAY);
+    return sweep->removes ? zarri_remove(call, key) : ZARR_OK;
 }
 
 /* Nothing is lost with a .zattrs that is empty, or is what the new node gets anyway. */
@@ -17490,10 +17525,15 @@ static bool zarri_site_is_v2(const zarri_site *site) {
     return ZARRI_IS_V2(2) && site->is_v2;
 }
 
+/* Whether chunks can be in the way, and be found. */
+static bool zarri_site_has_chunks(const zarri_call *call, const zarri_site *site) {
+    return site->array != NULL && call->store->driver.list != NULL;
+}
+
 /* Returns ZARR_ERR_EXISTS for a key that is in the way and may not go. */
 static zarr_status zarri_check_site(zarri_call *call, zarri_sweep *sweep) {
     const zarri_site *site = sweep->site;
-    if (site->array != NULL && call->store->driver.list != NULL)
+    if (zarri_site_has_chunks(call, site))
         ZARRI_TRY(zarri_list(call, site->path, ZARRI_SITE_LISTING, zarri_check_key, sweep));
     return zarri_site_is_v2(site) && sweep->form == ZARRI_NO_MARKER ? zarri_check_attributes(call, site) : ZARR_OK;
 }
@@ -17540,14 +17580,18 @@ static zarr_status zarri_pick_leftover(zarri_call *call, const void *context, co
     (void)call;
     (void)key;
     *picked = zarri_is_in_the_way(sweep->site->array, name) ||
-              (ZARRI_MORE_CHECKS && sweep->form != ZARRI_FORM_ANY && zarri_has_form(name, sweep->form));
+              (sweep->form != ZARRI_FORM_ANY && zarri_has_form(name, sweep->form));
     return ZARR_OK;
 }
 
-static zarr_status zarri_remove_leftovers(zarri_call *call, const zarri_sweep *sweep) {
+/* The small build has no requests to make in parallel, and reuses the check's code. */
+static zarr_status zarri_remove_leftovers(zarri_call *call, zarri_sweep *sweep) {
     const zarri_site *site = sweep->site;
-    if (sweep->holds_keys)
-        ZARRI_TRY(zarri_remove_keys(call, site->path, ZARRI_SITE_LISTING, zarri_pick_leftover, sweep));
+    sweep->removes = true;
+    if (zarri_site_has_chunks(call, site))
+        ZARRI_TRY(ZARRI_MORE_CHECKS
+                      ? zarri_remove_keys(call, site->path, ZARRI_SITE_LISTING, zarri_pick_leftover, sweep)
+                      : zarri_list(call, site->path, ZARRI_SITE_LISTING, zarri_check_key, sweep));
     if (!zarri_site_is_v2(site)) return ZARR_OK;
     if (site->array == NULL) ZARRI_TRY(zarri_put_below(call, site->path, ZARRI_V2_CONSOLIDATED_NAME, NULL));
     return zarri_put_below(call, site->path, ZARRI_V2_ATTRIBUTES_NAME, NULL);
@@ -19971,7 +20015,7 @@ static zarr_status zarri_check_node(zarri_call *call, zarri_new_node *node, uint
 
 /* Tells types with one number apart: by their sizes, units and fields. */
 static uint64_t zarri_type_details(const zarri_meta *meta) {
-    return ZARRI_TIMES || ZARRI_RECORDS ? zarri_hash_type(0, &meta->type, false) : 0;
+    return zarri_has_settings(meta->dtype) ? zarri_hash_type(0, &meta->type, false) : 0;
 }
 
 /* Takes the node that is there in place of the new one, if that is allowed. */
@@ -20682,7 +20726,6 @@ ZARR_API zarr_status zarr_attr_get_uint(const zarr_node *node, const char *name,
     return zarri_expect(&lookup, zarr_json_get_uint(lookup.value, value), "expected a whole number that fits uint64");
 }
 
-#ifndef ZARR_TINY
 static bool zarri_take_coded_double(const char *json, double *value) {
     char digits[sizeof "AAAAAAAAAAA="];
     zarri_text text = zarri_text_over(digits, sizeof digits);
@@ -20693,14 +20736,11 @@ static bool zarri_take_coded_double(const char *json, double *value) {
     memcpy(value, &bits, sizeof *value);
     return true;
 }
-#endif
 
 ZARR_API zarr_status zarr_attr_get_double(const zarr_node *node, const char *name, double *value, zarr_error *error) {
     zarri_lookup lookup;
     ZARRI_TRY(zarri_look_up(&lookup, node, name, value, error));
-#ifndef ZARR_TINY
     if (zarri_is_coded_fill(&node->document, name) && zarri_take_coded_double(lookup.value, value)) return ZARR_OK;
-#endif
     return zarri_expect(&lookup, zarr_json_get_double(lookup.value, value), "expected a number");
 }
 

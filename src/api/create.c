@@ -146,7 +146,7 @@ static zarr_status zarri_check_node(zarri_call *call, zarri_new_node *node, uint
 
 /* Tells types with one number apart: by their sizes, units and fields. */
 static uint64_t zarri_type_details(const zarri_meta *meta) {
-    return ZARRI_TIMES || ZARRI_RECORDS ? zarri_hash_type(0, &meta->type, false) : 0;
+    return zarri_has_settings(meta->dtype) ? zarri_hash_type(0, &meta->type, false) : 0;
 }
 
 /* Takes the node that is there in place of the new one, if that is allowed. */

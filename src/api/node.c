@@ -163,7 +163,6 @@ ZARR_API zarr_status zarr_attr_get_uint(const zarr_node *node, const char *name,
     return zarri_expect(&lookup, zarr_json_get_uint(lookup.value, value), "expected a whole number that fits uint64");
 }
 
-#ifndef ZARR_TINY
 static bool zarri_take_coded_double(const char *json, double *value) {
     char digits[sizeof "AAAAAAAAAAA="];
     zarri_text text = zarri_text_over(digits, sizeof digits);
@@ -174,14 +173,11 @@ static bool zarri_take_coded_double(const char *json, double *value) {
     memcpy(value, &bits, sizeof *value);
     return true;
 }
-#endif
 
 ZARR_API zarr_status zarr_attr_get_double(const zarr_node *node, const char *name, double *value, zarr_error *error) {
     zarri_lookup lookup;
     ZARRI_TRY(zarri_look_up(&lookup, node, name, value, error));
-#ifndef ZARR_TINY
     if (zarri_is_coded_fill(&node->document, name) && zarri_take_coded_double(lookup.value, value)) return ZARR_OK;
-#endif
     return zarri_expect(&lookup, zarr_json_get_double(lookup.value, value), "expected a number");
 }
 

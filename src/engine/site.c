@@ -10,7 +10,7 @@ enum { ZARRI_SITE_LISTING = ZARR_LIST_DEEP | ZARR_LIST_TO_DELETE };
 typedef struct zarri_sweep {
     const zarri_site *site;
     uint32_t form; /* Of the chunk keys that may go, or ZARRI_NO_MARKER if nothing may. */
-    bool holds_keys;
+    bool removes;  /* In a second listing, once all keys have passed. */
 } zarri_sweep;
 
 /* Chunks of another rank would be in the way too. But without the "c", numbers could be someone's dates or versions. */
@@ -29,16 +29,14 @@ static bool zarri_is_spared(const zarri_site *site, const char *name) {
 }
 
 static zarr_status zarri_check_key(zarri_call *call, void *context, const char *key, const char *name, bool is_prefix) {
-    zarri_sweep *sweep = (zarri_sweep *)context;
+    const zarri_sweep *sweep = (const zarri_sweep *)context;
     const char *last = zarri_last_name(name);
-    (void)key;
     (void)is_prefix;
-    sweep->holds_keys = true;
     if (last != name && zarri_is_metadata_name(last, strlen(last)) && !zarri_is_spared(sweep->site, name))
         return ZARRI_FAIL(call, ZARR_ERR_EXISTS, "this node would lie inside the new array");
-    if (zarri_is_in_the_way(sweep->site->array, name) && !zarri_may_go(sweep, name))
-        return ZARRI_FAIL(call, ZARR_ERR_EXISTS, ZARRI_IN_THE_WAY);
-    return ZARR_OK;
+    if (!zarri_is_in_the_way(sweep->site->array, name)) return ZARR_OK;
+    if (!zarri_may_go(sweep, name)) return ZARRI_FAIL(call, ZARR_ERR_EXISTS, ZARRI_IN_THE_WAY);
+    return sweep->removes ? zarri_remove(call, key) : ZARR_OK;
 }
 
 /* Nothing is lost with a .zattrs that is empty, or is what the new node gets anyway. */
@@ -62,10 +60,15 @@ static bool zarri_site_is_v2(const zarri_site *site) {
     return ZARRI_IS_V2(2) && site->is_v2;
 }
 
+/* Whether chunks can be in the way, and be found. */
+static bool zarri_site_has_chunks(const zarri_call *call, const zarri_site *site) {
+    return site->array != NULL && call->store->driver.list != NULL;
+}
+
 /* Returns ZARR_ERR_EXISTS for a key that is in the way and may not go. */
 static zarr_status zarri_check_site(zarri_call *call, zarri_sweep *sweep) {
     const zarri_site *site = sweep->site;
-    if (site->array != NULL && call->store->driver.list != NULL)
+    if (zarri_site_has_chunks(call, site))
         ZARRI_TRY(zarri_list(call, site->path, ZARRI_SITE_LISTING, zarri_check_key, sweep));
     return zarri_site_is_v2(site) && sweep->form == ZARRI_NO_MARKER ? zarri_check_attributes(call, site) : ZARR_OK;
 }
@@ -112,14 +115,18 @@ static zarr_status zarri_pick_leftover(zarri_call *call, const void *context, co
     (void)call;
     (void)key;
     *picked = zarri_is_in_the_way(sweep->site->array, name) ||
-              (ZARRI_MORE_CHECKS && sweep->form != ZARRI_FORM_ANY && zarri_has_form(name, sweep->form));
+              (sweep->form != ZARRI_FORM_ANY && zarri_has_form(name, sweep->form));
     return ZARR_OK;
 }
 
-static zarr_status zarri_remove_leftovers(zarri_call *call, const zarri_sweep *sweep) {
+/* The small build has no requests to make in parallel, and reuses the check's code. */
+static zarr_status zarri_remove_leftovers(zarri_call *call, zarri_sweep *sweep) {
     const zarri_site *site = sweep->site;
-    if (sweep->holds_keys)
-        ZARRI_TRY(zarri_remove_keys(call, site->path, ZARRI_SITE_LISTING, zarri_pick_leftover, sweep));
+    sweep->removes = true;
+    if (zarri_site_has_chunks(call, site))
+        ZARRI_TRY(ZARRI_MORE_CHECKS
+                      ? zarri_remove_keys(call, site->path, ZARRI_SITE_LISTING, zarri_pick_leftover, sweep)
+                      : zarri_list(call, site->path, ZARRI_SITE_LISTING, zarri_check_key, sweep));
     if (!zarri_site_is_v2(site)) return ZARR_OK;
     if (site->array == NULL) ZARRI_TRY(zarri_put_below(call, site->path, ZARRI_V2_CONSOLIDATED_NAME, NULL));
     return zarri_put_below(call, site->path, ZARRI_V2_ATTRIBUTES_NAME, NULL);

@@ -89,6 +89,8 @@ ZARRI_PRIVATE void zarri_fs_close(zarri_file file);
 ZARRI_PRIVATE int zarri_fs_read(zarri_file file, uint64_t offset, void *into, size_t size);
 /* ZARRI_ENTRY_FILE or ZARRI_ENTRY_FOLDER. A link that is not followed is a file. */
 ZARRI_PRIVATE int zarri_fs_kind(const char *path, bool follow, int *kind);
+/* What tells a folder from all others: its device and its number. Follows links. */
+ZARRI_PRIVATE int zarri_fs_folder_id(const char *path, uint64_t id[2]);
 /* Returns ZARRI_FS_NOT_A_FILE for anything but a plain file. */
 ZARRI_PRIVATE int zarri_fs_inspect(const char *path, zarri_file_info *info);
 ZARRI_PRIVATE int zarri_folder_open(zarri_folder *folder, const char *path);

@@ -145,6 +145,14 @@ ZARRI_PRIVATE int zarri_fs_kind(const char *path, bool follow, int *kind) {
     return code;
 }
 
+ZARRI_PRIVATE int zarri_fs_folder_id(const char *path, uint64_t id[2]) {
+    zarri_identity identity = ZARR_ZERO_INIT;
+    const int code = zarri_identify(-1, path, &identity);
+    id[0] = identity.device;
+    id[1] = identity.inode;
+    return code;
+}
+
 static int zarri_summarize(const zarri_identity *identity, zarri_file_info *info) {
     info->size = identity->size;
     info->access = identity->access;

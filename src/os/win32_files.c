@@ -203,6 +203,18 @@ ZARRI_PRIVATE int zarri_fs_inspect(const char *path, zarri_file_info *info) {
     return zarri_summarize(found.dwFileAttributes, (uint64_t)found.nFileSizeHigh << 32 | found.nFileSizeLow, 1, info);
 }
 
+ZARRI_PRIVATE int zarri_fs_folder_id(const char *path, uint64_t id[2]) {
+    BY_HANDLE_FILE_INFORMATION info;
+    zarri_file folder;
+    int code = zarri_open_path(path, 0, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, &folder);
+    if (code != 0) return code;
+    code = zarri_result(GetFileInformationByHandle((HANDLE)folder, &info) != 0);
+    id[0] = code == 0 ? info.dwVolumeSerialNumber : 0;
+    id[1] = code == 0 ? zarri_file_number(&info) : 0;
+    zarri_fs_close(folder);
+    return code;
+}
+
 static int zarri_folder_take(zarri_folder *folder, const WIN32_FIND_DATAW *entry) {
     folder->kind = (entry->dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) == 0 ? ZARRI_ENTRY_FILE : ZARRI_ENTRY_FOLDER;
     if ((entry->dwFileAttributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0) folder->kind = ZARRI_ENTRY_UNKNOWN;

@@ -122,11 +122,24 @@ ZARRI_OWN_FRAME static zarr_status zarri_dir_inspect(zarri_call *call, const zar
     return ZARR_OK;
 }
 
+/* Whether the folder is a link to one of those above it, so that descending would never end. */
+static bool zarri_is_loop(const zarri_path *folder) {
+    uint64_t target[2], above[2];
+    int kind;
+    if (zarri_fs_kind(folder->text, false, &kind) != 0 || kind == ZARRI_ENTRY_FOLDER) return false;
+    if (zarri_fs_folder_id(folder->text, target) != 0) return false;
+    for (zarri_path path = *folder; zarri_path_up(path.text) > 0;)
+        if (zarri_fs_folder_id(path.text, above) == 0 && memcmp(above, target, sizeof target) == 0) return true;
+    return false;
+}
+
 ZARRI_OWN_FRAME static zarr_status zarri_dir_open_folder(zarri_call *call, const zarri_dir *dir, const char *prefix,
                                                          zarri_folder *folder) {
     zarri_path path;
     ZARRI_TRY(zarri_dir_path(call, dir, prefix, "", &path));
     if (strlen(path.text) > 1) zarri_path_up(path.text);
+    if (*prefix != '\0' && zarri_is_loop(&path))
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "cannot list: this is a link to a folder that it lies in");
     const int code = zarri_folder_open(folder, path.text);
     return zarri_fs_status(code) == ZARR_ERR_NOT_FOUND ? ZARR_ERR_NOT_FOUND : zarri_dir_check(call, "list", code);
 }

@@ -127,6 +127,8 @@ static zarr_status zarri_dir_lock(void *context, const char *name, uint32_t mode
     lock->mode = mode == ZARR_LOCK_NODE_SHARED ? ZARRI_SHARED : ZARRI_EXCLUSIVE;
     zarr_status status = zarri_lock_file_take(&call, lock, mode != ZARR_LOCK_OBJECT, timeout_ms);
     if (status == ZARR_OK && mode == ZARR_LOCK_OBJECT) status = zarri_refuse_kept(&call, lock);
+    /* An empty one is release 1.0's, which a create takes as evidence of an unfinished deletion. */
+    else if (status == ZARR_OK && lock->info.size == 0) zarri_ask_to_prune(lock->file, 0);
     if (status == ZARR_OK) *held = lock;
     else zarri_release(&dir->allocator, lock);
     return status;

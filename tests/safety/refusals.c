@@ -92,6 +92,47 @@ static void test_a_read_only_directory_can_be_read_but_not_changed(void) {
     fixture_close(&stores);
 }
 
+static void note_warning(void *text, const char *message) {
+    snprintf(text, 128, "%s", message);
+}
+
+static uint32_t count_node(void *count, const zarr_walk_entry *entry) {
+    (void)entry;
+    return ++*(int *)count > 0;
+}
+
+static void test_only_lost_and_found_may_be_unreadable(void) {
+    const zarr_array_desc desc = {.dtype = ZARR_UINT8};
+    char warning[128] = "", path[512], other[512];
+    fixture stores;
+    int nodes = 0;
+    fixture_open(&stores, IN_DIRECTORY, &(zarr_store_options){.warn = note_warning, .warn_context = warning});
+    prepare_array(stores.direct, shape);
+    set_folder_modes(stores.path, 0777);
+    snprintf(path, sizeof path, "%s/group/lost+found", stores.path);
+    snprintf(other, sizeof other, "%s/group/private", stores.path);
+    CHECK_EQUAL(path, mkdir(path, 0), 0);
+    set_privileged(false);
+    CHECK_OK("walk", zarr_walk(stores.direct, "", count_node, &nodes, NULL, &last_error));
+    CHECK_EQUAL("nodes", nodes, 3);
+    CHECK_TEXT("warning", warning, "group/lost+found: skipped, since it may not be read");
+    CHECK_OK("consolidate", zarr_consolidate(stores.direct, "", NULL, &last_error));
+    set_privileged(true);
+    CHECK_EQUAL(other, mkdir(other, 0), 0);
+    set_privileged(false);
+    CHECK_FAILS("walk", zarr_walk(stores.direct, "", count_node, &nodes, NULL, &last_error), ZARR_ERR_PERMISSION,
+                "group/private");
+    CHECK_FAILS("consolidate", zarr_consolidate(stores.direct, "", NULL, &last_error), ZARR_ERR_PERMISSION,
+                "group/private");
+    CHECK_EQUAL(other, rmdir(other), 0);
+    CHECK_OK("delete", zarr_delete(stores.direct, "group", NULL, &last_error));
+    CHECK_OK("an array beside it", zarr_array_create(NULL, stores.direct, "group", &desc, &last_error));
+    CHECK_OK("delete that", zarr_delete(stores.direct, "group", NULL, &last_error));
+    CHECK_EQUAL("it stays", rmdir(path), 0);
+    set_privileged(true);
+    fixture_close(&stores);
+}
+
 static void test_an_unreadable_chunk_is_not_taken_for_a_missing_one(void) {
     fixture stores;
     model seen;
@@ -110,6 +151,7 @@ static void test_an_unreadable_chunk_is_not_taken_for_a_missing_one(void) {
 int main(void) {
     RUN(test_a_full_disk_is_an_error_and_the_old_data_stays);
     RUN(test_a_read_only_directory_can_be_read_but_not_changed);
+    RUN(test_only_lost_and_found_may_be_unreadable);
     RUN(test_an_unreadable_chunk_is_not_taken_for_a_missing_one);
     return finish_tests();
 }

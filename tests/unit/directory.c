@@ -81,15 +81,71 @@ static void test_chunks_behind_a_broken_link_are_never_fill(void) {
 }
 
 static void test_a_linked_node_is_walked_but_not_deleted_through(void) {
-    zarr_store *store = open_scratch((zarr_store_options){.max_group_depth = 5});
+    zarr_store *store = open_scratch((zarr_store_options){0});
     REQUIRE(zarr_array_create(NULL, store, "a", &small, &last_error));
     REQUIRE(zarr_group_create(store, "g", NULL, &last_error));
     CHECK("made", symlink("../a", file_of("g/link")) == 0 && symlink("nowhere", file_of("g/broken")) == 0);
     CHECK_TEXT("walk", walked(store, ""), "/ a g/ g/link ");
-    CHECK("made", symlink(".", file_of("g/loop")) == 0);
-    CHECK("a loop ends at the limit", strstr(walked(store, ""), "max_group_depth, 5") != NULL);
     CHECK_OK("delete", zarr_delete(store, "g", NULL, &last_error));
     CHECK_TEXT("what it pointed to stays", walked(store, ""), "/ a ");
+    close_store(store);
+}
+
+static void test_links_back_to_a_group_are_an_error_at_once(void) {
+    static const char *const links[][4] = {
+        {".", "g/one", ".", "g/two"}, {"..", "g/one", "..", "g/two"}, {"../h", "g/one", "../g", "h/two"}};
+    const zarr_array_desc desc = {.dtype = ZARR_UINT8, .rank = 1, .shape = {4}, .chunks = {1}};
+    const char *words = "a link to a folder that it lies in";
+    zarr_array *array;
+    for (size_t i = 0; i < COUNT(links); i++) {
+        zarr_store *store = open_scratch((zarr_store_options){0});
+        REQUIRE(zarr_array_create(&array, store, "h/a", &desc, &last_error));
+        REQUIRE(zarr_group_create(store, "g", NULL, &last_error));
+        CHECK("made", symlink("..", file_of("outside")) == 0);
+        CHECK_TEXT("one that leads to no node is no matter", walked(store, ""), "/ g/ h/ h/a ");
+        for (size_t k = 0; k < 4; k += 2) CHECK("made", symlink(links[i][k], file_of(links[i][k + 1])) == 0);
+        CHECK("walk", strstr(walked(store, ""), words) != NULL);
+        CHECK_FAILS("consolidate", zarr_consolidate(store, "", NULL, &last_error), ZARR_ERR_LIMIT, words);
+        CHECK("made", symlink(".", file_of("h/a/one")) == 0 && symlink(".", file_of("h/a/two")) == 0);
+        CHECK_FAILS("chunks", zarr_list_chunks(array, NULL, 0, see_no_chunk, NULL, NULL, &last_error), ZARR_ERR_LIMIT,
+                    words);
+        zarr_array_close(array);
+        CHECK_OK("delete", zarr_delete(store, "g", NULL, &last_error));
+        CHECK("what they pointed to stays", has_key(store, "h/a/zarr.json") && has_key(store, "zarr.json"));
+        CHECK_OK("delete all", zarr_delete(store, "", NULL, &last_error));
+        close_store(store);
+    }
+}
+
+static void test_keep_foreign_removes_only_links_that_lead_to_zarr(void) {
+    const zarr_options keeping = {.keep_foreign = true};
+    const zarr_array_desc nested = {.dtype = ZARR_UINT8, .rank = 2, .format = 2, .separator = '/'};
+    zarr_store *store = open_scratch((zarr_store_options){0});
+    REQUIRE(zarr_array_create(NULL, store, "a", &small, &last_error));
+    REQUIRE(zarr_array_create(NULL, store, "g/n", &nested, &last_error));
+    put_text(store, "disk/0", "a chunk");
+    put_text(store, "g/n/2023", "mine");
+    CHECK("made", symlink("../a", file_of("g/node")) == 0 && symlink("../disk", file_of("g/mine")) == 0 &&
+                      symlink("nowhere", file_of("g/broken")) == 0 && symlink("../../disk", file_of("g/n/0")) == 0);
+    CHECK_OK("delete", zarr_delete(store, "g", &keeping, &last_error));
+    CHECK("removed", !has_key(store, "g/node/zarr.json") && !has_key(store, "g/n/0/0"));
+    CHECK("kept", has_key(store, "g/mine/0") && has_key(store, "g/n/2023") && has_key(store, "a/zarr.json"));
+    close_store(store);
+}
+
+static void test_a_lock_of_this_release_is_no_evidence_of_a_deletion(void) {
+    zarr_store *store = open_scratch((zarr_store_options){0});
+    const zarr_locks *locks = &zarr_store_driver(store)->locks;
+    put_text(store, "a/c/0", "mine");
+    for (uint32_t mode = ZARR_LOCK_NODE_SHARED; mode <= ZARR_LOCK_NODE_EXCLUSIVE; mode++) {
+        void *held;
+        REQUIRE(locks->acquire(locks->context, "a", mode, 0, &held, &last_error));
+        char left[8] = "";
+        const long size = get_key(store, "a/.node.__lock", left, sizeof left);
+        locks->release(locks->context, held);
+        put_key(store, "a/.node.__lock", left, (size_t)size); /* As a kill would have left it. */
+        CHECK_FAILS("create", zarr_array_create(NULL, store, "a", &small, &last_error), ZARR_ERR_EXISTS, "a/c/0: ");
+    }
     close_store(store);
 }
 
@@ -116,6 +172,9 @@ void run_directory_tests(void) {
     RUN(test_what_is_no_file_is_never_fill);
     RUN(test_chunks_behind_a_broken_link_are_never_fill);
     RUN(test_a_linked_node_is_walked_but_not_deleted_through);
+    RUN(test_links_back_to_a_group_are_an_error_at_once);
+    RUN(test_keep_foreign_removes_only_links_that_lead_to_zarr);
+    RUN(test_a_lock_of_this_release_is_no_evidence_of_a_deletion);
     RUN(test_the_root_is_a_directory);
 }
 #else

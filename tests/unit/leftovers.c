@@ -56,6 +56,17 @@ static void test_files_that_look_like_chunks_are_refused_by_name(void) {
     }
 }
 
+/* What release 1.0 left where there are no lock files, and the way out for a build without ZARR_OVERWRITE. */
+static void test_leftovers_without_evidence_go_with_a_group_made_over_them(void) {
+    zarr_store *store = open_store((zarr_store_options){0});
+    put_text(store, "a/c/0", "ab");
+    CHECK_OK("group", zarr_group_create(store, "a", NULL, &last_error));
+    CHECK_OK("delete", zarr_delete(store, "a", NULL, &last_error));
+    CHECK_OK("create", create(store, "a", bytes_in(3, 0)));
+    CHECK_TEXT("values", values_of(store, "a"), "____");
+    close_store(store);
+}
+
 static void test_other_files_are_not_in_the_way(void) {
     static const char *const keys[] = {"v2/2024/12/25", "v2/1.2.3", "v2/c/0", "v3/2023", "v3/c/notes", "v3/.zattrs"};
     zarr_store *store = open_store((zarr_store_options){0});
@@ -257,6 +268,7 @@ void run_leftover_tests(void) {
     for (int i = 0; i < 2; i++) {
         open_store = i == 0 ? open_memory : open_scratch;
         RUN(test_files_that_look_like_chunks_are_refused_by_name);
+        RUN(test_leftovers_without_evidence_go_with_a_group_made_over_them);
         RUN(test_other_files_are_not_in_the_way);
         RUN(test_an_interrupted_change_never_blocks_the_next_create);
         RUN(test_a_full_store_still_deletes);
