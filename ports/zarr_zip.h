@@ -11,8 +11,9 @@
  *
  * Changes wait in the folder NAME.__staged.partial beside the archive. zarr_store_close writes a whole new archive and
  * puts it in the old one's place atomically: until that has returned ZARR_OK, nothing is durable and nothing is lost.
- * Another writer of the archive waits in its open. After a fork, the child can do nothing with the store but close it.
- */
+ * Another writer of the archive waits in its open. If a program that does not wait has changed an archive that is
+ * being updated, the close is ZARR_ERR_STALE and leaves that version.
+ * After a fork, the child can do nothing with the store but close it. */
 #ifndef ZARR_ZIP_INCLUDED
 #define ZARR_ZIP_INCLUDED
 #include "zarr.h"
@@ -137,6 +138,7 @@ typedef struct zarri_zip {
     size_t piece; /* What is read at a time. In a store that writes, ZARRI_ZIP_PIECE. */
 
     uint64_t directory_offset;
+    uint64_t first_header; /* The lowest offset in any record. */
     char *names, *comment;
     bool has_code_page; /* Some name is not UTF-8. */
     size_t comment_size;
@@ -150,6 +152,8 @@ typedef struct zarri_zip {
     void *writer; /* Of the new archive. It holds the lock. */
     long process;
     bool changed, discarded;
+    bool updates;         /* The new archive stands on the old one, which must not have changed. */
+    uint32_t fingerprint; /* Of the old one. */
 } zarri_zip;
 
 typedef zarr_status (*zarri_zip_consumer)(void *context, const uint8_t *bytes, size_t size, zarr_error *error);
@@ -220,21 +224,38 @@ ZARRI_ZIP_PRIVATE void zarri_zip_close(void *context, zarr_value *value);
 ZARRI_ZIP_PRIVATE zarr_status zarri_zip_list(void *context, const char *prefix, uint32_t flags, zarr_key_visitor visit,
                                              void *visit_context, zarr_error *error);
 
+#ifndef ZARR_NO_WRITE
+
+/* ---- guards.c ---- */
+
+/* Staging begins by emptying its folder, so that must not be a link to another. */
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_check_staging(const zarri_zip *zip, char *staging, zarr_error *error);
+/* Whether a new archive can hold all that the loaded one does. Takes the fingerprint. */
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_check_updatable(zarri_zip *zip, zarr_error *error);
+/* Other programs do not take our lock. ZARR_ERR_STALE if one has written the archive since it was opened. */
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_check_unchanged(const zarri_zip *zip, zarr_error *error);
+
+/* ---- ome.c ---- */
+
+/* Orders entries for writing: each zarr.json, breadth first, and then the rest by name. */
+ZARRI_ZIP_PRIVATE int zarri_zip_metadata_first(const void *left, const void *right);
+ZARRI_ZIP_PRIVATE bool zarri_zip_is_ozx(const zarri_zip *zip);
+/* Gives an .ozx archive that has no comment one with the OME-Zarr version of its root, if that has one. */
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_add_ome_comment(zarri_zip *zip, zarr_error *error);
+
 /* ---- staging.c ---- */
 
-#ifndef ZARR_NO_WRITE
 ZARRI_ZIP_PRIVATE zarr_status zarri_zip_remove_staged(const zarri_zip *zip, const char *staged, zarr_error *error);
 /* The staged values go first: once the lock is free, their place is the next writer's. */
 ZARRI_ZIP_PRIVATE zarr_status zarri_zip_finish(zarri_zip *zip, zarr_error *error);
 ZARRI_ZIP_PRIVATE zarr_status zarri_zip_start_writing(zarri_zip *zip, const zarr_store_options *options,
                                                       zarr_driver *driver, zarr_error *error);
-#endif
 
 /* ---- pack.c ---- */
 
-#ifndef ZARR_NO_WRITE
 ZARRI_ZIP_PRIVATE zarr_status zarri_zip_clear_staged(zarri_zip *zip, zarr_error *error);
 ZARRI_ZIP_PRIVATE zarr_status zarri_zip_pack(zarri_zip *zip, zarr_error *error);
+
 #endif
 
 #endif
@@ -374,6 +395,7 @@ ZARRI_ZIP_PRIVATE int zarri_zip_order(const void *left, const void *right) {
 /* The names are packed at the start of the directory's own memory. Folders' entries are dropped. */
 static bool zarri_zip_parse_directory(zarri_zip *zip, size_t size, uint64_t *records) {
     char *name = zip->names;
+    zip->first_header = zip->directory_offset;
     for (const uint8_t *at = (const uint8_t *)zip->names; size > 0; ++*records) {
         zarri_zip_entry entry = ZARR_ZERO_INIT;
         if (size < ZARRI_ZIP_CENTRAL_SIZE || zarri_zip_number(at, 4) != ZARRI_ZIP_CENTRAL) return false;
@@ -394,6 +416,7 @@ static bool zarri_zip_parse_directory(zarri_zip *zip, size_t size, uint64_t *rec
         if (whole > size || memchr(raw_name, 0, entry.raw_name_size) != NULL ||
             !zarri_zip_read_zip64_field(&entry, raw_name + entry.raw_name_size, extra_size))
             return false;
+        if (entry.header < zip->first_header) zip->first_header = entry.header;
         name = zarri_zip_take_name(&entry, name, raw_name, extra_size);
         zip->has_code_page = zip->has_code_page || (entry.flags & ZARRI_ZIP_UTF8) == 0;
         if (*entry.name != '\0' && name[-2] != '/') zip->entries[zip->count++] = entry;
@@ -609,6 +632,70 @@ ZARRI_ZIP_PRIVATE zarr_status zarri_zip_open_entry(zarri_zip *zip, zarri_zip_ent
     return status;
 }
 
+/* ---- ports/src/zip/guards.c ---- */
+/* Refuses a change that would destroy what is not ours. */
+#ifndef ZARR_NO_WRITE
+
+/* Some writers put a marker of this size before the first entry. */
+enum { ZARRI_ZIP_MARKER_SIZE = 4 };
+
+static zarr_status zarri_zip_refuse_key(void *staging_name, const char *name, bool is_prefix) {
+    const char *wanted = (const char *)staging_name;
+    const size_t size = strlen(name);
+    const bool is_wanted = strncmp(name, wanted, size) == 0 && strcmp(wanted + size, "/") == 0;
+    return is_wanted && !is_prefix ? ZARR_ERR_EXISTS : ZARR_OK;
+}
+
+/* Only a listing of the folder around it tells a link from a folder. */
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_check_staging(const zarri_zip *zip, char *staging, zarr_error *error) {
+    const char *slash = strrchr(zip->key, '/');
+    const size_t size = slash != NULL ? (size_t)(slash - zip->key) + 1 : 0;
+    char *folder = zarri_zip_join(zip, zip->key, size, "", "", error);
+    if (folder == NULL) return ZARR_ERR_MEMORY;
+    const zarr_status status =
+        zip->outer->list(zip->outer->context, folder, ZARR_LIST_TO_DELETE, zarri_zip_refuse_key, staging + size, error);
+    zarri_zip_release(zip, folder);
+    if (status != ZARR_ERR_EXISTS) return status;
+    return zarr_error_set(error, status, staging,
+                          "a link or a file is in the place of the folder for changes; move it");
+}
+
+/* The CRC of all from the directory on, which covers each entry's name, place and CRC. */
+static zarr_status zarri_zip_fingerprint(const zarri_zip *zip, const zarr_value *archive, uint32_t *crc,
+                                         zarr_error *error) {
+    *crc = 0;
+    return zarri_zip_stream(zip, archive, zip->directory_offset, archive->size - zip->directory_offset,
+                            zarri_zip_add_to_crc, crc, error);
+}
+
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_check_updatable(zarri_zip *zip, zarr_error *error) {
+    for (size_t i = 0; i < zip->count; i++)
+        if ((zip->entries[i].flags & ZARRI_ZIP_ENCRYPTED) != 0)
+            return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, zip->key, "an encrypted zip archive cannot be changed");
+    if (zip->first_header > ZARRI_ZIP_MARKER_SIZE)
+        return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, zip->key,
+                              "something comes before the archive's first entry, which a change would drop");
+    return zarri_zip_fingerprint(zip, &zip->archive, &zip->fingerprint, error);
+}
+
+/* Contents are compared, since a file's version also changes with its owner or its links. */
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_check_unchanged(const zarri_zip *zip, zarr_error *error) {
+    const zarr_read_hint nothing = {0, false};
+    zarr_value now = ZARR_ZERO_INIT;
+    uint32_t fingerprint = 0;
+    zarr_status status = zip->outer->open(zip->outer->context, zip->key, &nothing, &now, error);
+    if (status != ZARR_OK) return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
+    const bool same_size = now.size == zip->archive.size;
+    if (same_size) status = zarri_zip_fingerprint(zip, &now, &fingerprint, error);
+    zarri_zip_close_outer(zip, &now);
+    if (status != ZARR_OK || (same_size && fingerprint == zip->fingerprint)) return status;
+    return zarr_error_set(
+        error, ZARR_ERR_STALE, zip->key,
+        "another program changed the archive while it was open; its changes are kept, and ours are not");
+}
+
+#endif
+
 /* ---- ports/src/zip/keys.c ---- */
 /* Looks keys up in the directory, and chooses the store's root. */
 
@@ -723,6 +810,75 @@ ZARRI_ZIP_PRIVATE void zarri_zip_enter(const zarri_zip *zip) {
 ZARRI_ZIP_PRIVATE void zarri_zip_leave(const zarri_zip *zip) {
     if (zip->mutex.enter != NULL) zip->mutex.leave(zip->mutex.context);
 }
+
+/* ---- ports/src/zip/ome.c ---- */
+/* What OME's RFC-9 recommends for a zipped OME-Zarr: the order of entries, and the archive's comment. */
+#ifndef ZARR_NO_WRITE
+
+/* The depth of a node's zarr.json. SIZE_MAX for any other entry. */
+static size_t zarri_zip_metadata_depth(const char *name) {
+    size_t depth = 0;
+    for (const char *slash; (slash = strchr(name, '/')) != NULL; name = slash + 1) depth++;
+    return strcmp(name, "zarr.json") == 0 ? depth : SIZE_MAX;
+}
+
+ZARRI_ZIP_PRIVATE int zarri_zip_metadata_first(const void *left, const void *right) {
+    const size_t a = zarri_zip_metadata_depth(((const zarri_zip_entry *)left)->name);
+    const size_t b = zarri_zip_metadata_depth(((const zarri_zip_entry *)right)->name);
+    return a != b ? (a > b) - (a < b) : zarri_zip_order(left, right);
+}
+
+ZARRI_ZIP_PRIVATE bool zarri_zip_is_ozx(const zarri_zip *zip) {
+    const char *extension = strrchr(zip->key, '.');
+    return extension != NULL && (strcmp(extension, ".ozx") == 0 || strcmp(extension, ".OZX") == 0);
+}
+
+/* Sets `*text` to the root's metadata with a NUL after it, which the caller releases. */
+static zarr_status zarri_zip_load_root(zarri_zip *zip, char **text, size_t *size, zarr_error *error) {
+    const zarr_read_hint whole = {UINT64_MAX, false};
+    zarr_value value = ZARR_ZERO_INIT;
+    ZARRI_ZIP_TRY(zarri_zip_open(zip, "zarr.json", &whole, &value, error));
+    zarr_status status = ZARR_ERR_MEMORY;
+    *text = (char *)zarri_zip_allocate(zip, value.size + 1, error);
+    *size = (size_t)value.size;
+    if (*text != NULL) {
+        const zarr_range all = {0, *size, *text};
+        if (value.bytes != NULL) memcpy(*text, value.bytes, *size);
+        status = value.bytes != NULL ? ZARR_OK : zarri_zip_read(zip, &value, &all, 1, error);
+        (*text)[*size] = '\0';
+    }
+    zarri_zip_close(zip, &value);
+    return status;
+}
+
+static zarr_status zarri_zip_set_ome_comment(zarri_zip *zip, const char *version, zarr_error *error) {
+    char start[64] = "{\"ome\":{\"version\":";
+    const size_t size = strlen(start) + zarr_json_size(version);
+    if (zarr_json_type(version) != ZARR_JSON_STRING || size > sizeof start) return ZARR_OK;
+    memcpy(start + strlen(start), version, zarr_json_size(version));
+    zarri_zip_release(zip, zip->comment);
+    zip->comment =
+        zarri_zip_join(zip, start, size, ",\"zipFile\":{\"centralDirectory\":{\"jsonFirst\":true}}}}", "", error);
+    if (zip->comment == NULL) return ZARR_ERR_MEMORY;
+    zip->comment_size = strlen(zip->comment);
+    return ZARR_OK;
+}
+
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_add_ome_comment(zarri_zip *zip, zarr_error *error) {
+    const char *root = NULL;
+    char *text = NULL;
+    size_t size = 0;
+    if (!zarri_zip_is_ozx(zip) || zip->comment_size > 0 || zip->root_size > 0) return ZARR_OK;
+    zarr_status status = zarri_zip_load_root(zip, &text, &size, error);
+    if (status == ZARR_OK && zarr_json_check(text, size, ZARR_JSON_ALLOW_NAN, &root, NULL) == ZARR_OK) {
+        const char *ome = zarr_json_member(zarr_json_member(root, "attributes"), "ome");
+        status = zarri_zip_set_ome_comment(zip, zarr_json_member(ome, "version"), error);
+    }
+    zarri_zip_release(zip, text);
+    return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
+}
+
+#endif
 
 /* ---- ports/src/zip/pack.c ---- */
 /* Writes a new archive from the old entries and the staged values. */
@@ -879,7 +1035,7 @@ static zarr_status zarri_zip_emit_directory(zarri_zip_packer *packer) {
     uint8_t end[ZARRI_ZIP_END64_SIZE + ZARRI_ZIP_LOCATOR_SIZE + ZARRI_ZIP_END_SIZE] = {0}, *at = end;
     for (size_t i = 0; i < count; i++) ZARRI_ZIP_TRY(zarri_zip_emit_header(packer, &packer->entries[i], true));
     const uint64_t size = packer->size - offset;
-    if (count >= UINT16_MAX || packer->size >= UINT32_MAX) {
+    if (count >= UINT16_MAX || packer->size >= UINT32_MAX || zarri_zip_is_ozx(packer->zip)) {
         at = zarri_zip_put(zarri_zip_put(at, ZARRI_ZIP_END64, 4), ZARRI_ZIP_END64_SIZE - 12, 8);
         at = zarri_zip_put(zarri_zip_put(at, 45, 2), 45, 2) + 8;
         at = zarri_zip_put(zarri_zip_put(at, count, 8), count, 8);
@@ -898,6 +1054,7 @@ static zarr_status zarri_zip_emit_directory(zarri_zip_packer *packer) {
 
 ZARRI_ZIP_PRIVATE zarr_status zarri_zip_pack(zarri_zip *zip, zarr_error *error) {
     zarri_zip_packer packer = ZARR_ZERO_INIT;
+    ZARRI_ZIP_TRY(zarri_zip_add_ome_comment(zip, error));
     packer.zip = zip;
     packer.error = error;
     packer.collects = true;
@@ -905,7 +1062,7 @@ ZARRI_ZIP_PRIVATE zarr_status zarri_zip_pack(zarri_zip *zip, zarr_error *error) 
     zarr_status status = packer.buffer != NULL ? zarri_zip_walk_staged(&packer, zip->staging) : ZARR_ERR_MEMORY;
     for (size_t i = 0; status == ZARR_OK && i < zip->count; i++)
         if (!zip->entries[i].gone) status = zarri_zip_collect(&packer, &zip->entries[i]);
-    if (packer.count > 0) qsort(packer.entries, packer.count, sizeof *packer.entries, zarri_zip_order);
+    if (packer.count > 0) qsort(packer.entries, packer.count, sizeof *packer.entries, zarri_zip_metadata_first);
     for (size_t i = 0; status == ZARR_OK && i < packer.count; i++)
         status = zarri_zip_emit_entry(&packer, &packer.entries[i]);
     if (status == ZARR_OK) status = zarri_zip_emit_directory(&packer);
@@ -1124,6 +1281,7 @@ ZARRI_ZIP_PRIVATE zarr_status zarri_zip_finish(zarri_zip *zip, zarr_error *error
     const bool publishes = zip->changed && !zip->discarded;
     zarr_status status = publishes ? zarri_zip_pack(zip, error) : ZARR_OK;
     zarri_zip_clear_staged(zip, NULL);
+    if (publishes && status == ZARR_OK && zip->updates) status = zarri_zip_check_unchanged(zip, error);
     zarri_zip_close_archive(zip); /* Not every system can replace an open file. */
     if (publishes && status == ZARR_OK) status = zip->outer->commit(zip->outer->context, zip->writer, NULL, error);
     else zip->outer->abort(zip->outer->context, zip->writer);
@@ -1143,7 +1301,8 @@ ZARRI_ZIP_PRIVATE zarr_status zarri_zip_start_writing(zarri_zip *zip, const zarr
     if (staging == NULL) return ZARR_ERR_MEMORY;
     zip->batch.durable = !options->no_sync;
     zip->batch.lock_timeout_ms = options->lock_timeout_ms;
-    const zarr_status status = outer->begin(outer->context, &zip->batch, zip->key, &zip->writer, error);
+    zarr_status status = zarri_zip_check_staging(zip, staging, error);
+    if (status == ZARR_OK) status = outer->begin(outer->context, &zip->batch, zip->key, &zip->writer, error);
     if (status != ZARR_OK) {
         zarri_zip_release(zip, staging);
         return zarri_zip_end_batch(zip, &zip->batch, status, error);
@@ -1201,9 +1360,9 @@ static zarr_status zarri_zip_open_archive(zarri_zip *zip, uint32_t mode, zarr_er
     if (status == ZARR_ERR_NOT_FOUND) return zarr_error_set(error, status, zip->key, "there is no such zip archive");
     ZARRI_ZIP_TRY(status);
     ZARRI_ZIP_TRY(zarri_zip_load(zip, error));
-    for (size_t i = 0; mode == ZARR_ZIP_UPDATE && i < zip->count; i++)
-        if ((zip->entries[i].flags & ZARRI_ZIP_ENCRYPTED) != 0)
-            return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, zip->key, "an encrypted zip archive cannot be changed");
+#ifndef ZARR_NO_WRITE
+    if (mode == ZARR_ZIP_UPDATE) return zarri_zip_check_updatable(zip, error);
+#endif
     return ZARR_OK;
 }
 
@@ -1240,6 +1399,7 @@ static zarr_status zarri_zip_set_up(zarr_store **store, zarri_zip *zip, const za
     ZARRI_ZIP_TRY(zarr_store_open(store, &driver, options, error));
     zip->mutex = zarr_store_driver(*store)->locks;
     zip->changed = mode == ZARR_ZIP_REPLACE;
+    zip->updates = mode == ZARR_ZIP_UPDATE;
     return ZARR_OK;
 }
 

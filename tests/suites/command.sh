@@ -17,4 +17,4 @@ for switches in "-std=c++11 -x c++" "-std=c99 -x c -DZARR_NO_OS" "-std=c99 -x c 
     read -r -a flags <<<"${WARNINGS:--Wall -Wextra} $switches"
     check "zarr_zip.h with $switches" "$CC" "${flags[@]}" -Werror -I. -DZARR_ZIP_IMPLEMENTATION -fsyntax-only ports/zarr_zip.h
 done
-run_pytest tests/peers/test_zip.py tests/peers/test_command_{copy,faults,large,types,builds}.py
+run_pytest tests/peers/test_zip{,_writing}.py tests/peers/test_command_{copy,faults,large,types,builds}.py

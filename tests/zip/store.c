@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -286,6 +287,51 @@ static void test_every_allocation_may_fail(void) {
     }
 }
 
+static void write_file(const char *path, const void *bytes, size_t size) {
+    FILE *file = fopen(path, "wb");
+    if (file == NULL || fwrite(bytes, 1, size, file) != size || fclose(file) != 0) abort();
+}
+
+static void set_version(int version) {
+    zarr_store *store = open_zip(ZARR_ZIP_UPDATE);
+    REQUIRE(zarr_attr_set_int(store, "g", "version", version, NULL, &last_error));
+    REQUIRE(zarr_store_close(store, &last_error));
+}
+
+static void test_an_update_spares_what_another_program_wrote_meanwhile(void) {
+    static const char *const before[] = {"an archive of the same size", "an archive of another size", "no archive"};
+    for (size_t i = 0; i < COUNT(before); i++) {
+        size_t size, size_after;
+        make_archive();
+        set_version(2);
+        const uint8_t *loaded = load_archive(&size);
+        uint8_t *theirs = malloc(size + 1);
+        if (theirs == NULL) abort();
+        memcpy(theirs, loaded, size);
+        set_version(i == 0 ? 1 : 1000);
+        if (i == 2) remove("a.zip");
+        zarr_store *store = open_zip(ZARR_ZIP_UPDATE);
+        REQUIRE(add_array(store, "ours"));
+        write_file("theirs", theirs, size);
+        CHECK_EQUAL(before[i], rename("theirs", "a.zip"), 0);
+        CHECK_FAILS(before[i], zarr_store_close(store, &last_error), ZARR_ERR_STALE, "a.zip: another program changed");
+        const uint8_t *after = load_archive(&size_after);
+        CHECK(before[i], size_after == size && memcmp(after, theirs, size) == 0);
+        CHECK_EQUAL(before[i], count_files(), 1);
+
+        free(theirs);
+    }
+}
+
+static void test_an_update_ignores_a_change_of_mode(void) {
+    make_archive();
+    zarr_store *store = open_zip(ZARR_ZIP_UPDATE);
+    REQUIRE(add_array(store, "ours"));
+    CHECK_EQUAL("chmod", chmod("a.zip", 0640), 0);
+    CHECK_OK("close", zarr_store_close(store, &last_error));
+    CHECK_OK("ours", compare_archived("ours"));
+}
+
 int main(int argc, char **argv) {
     uint64_t seed = 1;
     if (argc != 2 || chdir(argv[1]) != 0) return EXIT_FAILURE;
@@ -298,5 +344,7 @@ int main(int argc, char **argv) {
     RUN(test_forked_readers_share_a_store);
     RUN(test_a_part_of_a_shard_is_read_by_ranges);
     RUN(test_every_allocation_may_fail);
+    RUN(test_an_update_spares_what_another_program_wrote_meanwhile);
+    RUN(test_an_update_ignores_a_change_of_mode);
     return finish_tests();
 }

@@ -76,6 +76,7 @@ ZARRI_ZIP_PRIVATE int zarri_zip_order(const void *left, const void *right) {
 /* The names are packed at the start of the directory's own memory. Folders' entries are dropped. */
 static bool zarri_zip_parse_directory(zarri_zip *zip, size_t size, uint64_t *records) {
     char *name = zip->names;
+    zip->first_header = zip->directory_offset;
     for (const uint8_t *at = (const uint8_t *)zip->names; size > 0; ++*records) {
         zarri_zip_entry entry = ZARR_ZERO_INIT;
         if (size < ZARRI_ZIP_CENTRAL_SIZE || zarri_zip_number(at, 4) != ZARRI_ZIP_CENTRAL) return false;
@@ -96,6 +97,7 @@ static bool zarri_zip_parse_directory(zarri_zip *zip, size_t size, uint64_t *rec
         if (whole > size || memchr(raw_name, 0, entry.raw_name_size) != NULL ||
             !zarri_zip_read_zip64_field(&entry, raw_name + entry.raw_name_size, extra_size))
             return false;
+        if (entry.header < zip->first_header) zip->first_header = entry.header;
         name = zarri_zip_take_name(&entry, name, raw_name, extra_size);
         zip->has_code_page = zip->has_code_page || (entry.flags & ZARRI_ZIP_UTF8) == 0;
         if (*entry.name != '\0' && name[-2] != '/') zip->entries[zip->count++] = entry;

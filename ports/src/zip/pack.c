@@ -153,7 +153,7 @@ static zarr_status zarri_zip_emit_directory(zarri_zip_packer *packer) {
     uint8_t end[ZARRI_ZIP_END64_SIZE + ZARRI_ZIP_LOCATOR_SIZE + ZARRI_ZIP_END_SIZE] = {0}, *at = end;
     for (size_t i = 0; i < count; i++) ZARRI_ZIP_TRY(zarri_zip_emit_header(packer, &packer->entries[i], true));
     const uint64_t size = packer->size - offset;
-    if (count >= UINT16_MAX || packer->size >= UINT32_MAX) {
+    if (count >= UINT16_MAX || packer->size >= UINT32_MAX || zarri_zip_is_ozx(packer->zip)) {
         at = zarri_zip_put(zarri_zip_put(at, ZARRI_ZIP_END64, 4), ZARRI_ZIP_END64_SIZE - 12, 8);
         at = zarri_zip_put(zarri_zip_put(at, 45, 2), 45, 2) + 8;
         at = zarri_zip_put(zarri_zip_put(at, count, 8), count, 8);
@@ -172,6 +172,7 @@ static zarr_status zarri_zip_emit_directory(zarri_zip_packer *packer) {
 
 ZARRI_ZIP_PRIVATE zarr_status zarri_zip_pack(zarri_zip *zip, zarr_error *error) {
     zarri_zip_packer packer = ZARR_ZERO_INIT;
+    ZARRI_ZIP_TRY(zarri_zip_add_ome_comment(zip, error));
     packer.zip = zip;
     packer.error = error;
     packer.collects = true;
@@ -179,7 +180,7 @@ ZARRI_ZIP_PRIVATE zarr_status zarri_zip_pack(zarri_zip *zip, zarr_error *error) 
     zarr_status status = packer.buffer != NULL ? zarri_zip_walk_staged(&packer, zip->staging) : ZARR_ERR_MEMORY;
     for (size_t i = 0; status == ZARR_OK && i < zip->count; i++)
         if (!zip->entries[i].gone) status = zarri_zip_collect(&packer, &zip->entries[i]);
-    if (packer.count > 0) qsort(packer.entries, packer.count, sizeof *packer.entries, zarri_zip_order);
+    if (packer.count > 0) qsort(packer.entries, packer.count, sizeof *packer.entries, zarri_zip_metadata_first);
     for (size_t i = 0; status == ZARR_OK && i < packer.count; i++)
         status = zarri_zip_emit_entry(&packer, &packer.entries[i]);
     if (status == ZARR_OK) status = zarri_zip_emit_directory(&packer);

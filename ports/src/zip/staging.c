@@ -96,6 +96,7 @@ ZARRI_ZIP_PRIVATE zarr_status zarri_zip_finish(zarri_zip *zip, zarr_error *error
     const bool publishes = zip->changed && !zip->discarded;
     zarr_status status = publishes ? zarri_zip_pack(zip, error) : ZARR_OK;
     zarri_zip_clear_staged(zip, NULL);
+    if (publishes && status == ZARR_OK && zip->updates) status = zarri_zip_check_unchanged(zip, error);
     zarri_zip_close_archive(zip); /* Not every system can replace an open file. */
     if (publishes && status == ZARR_OK) status = zip->outer->commit(zip->outer->context, zip->writer, NULL, error);
     else zip->outer->abort(zip->outer->context, zip->writer);
@@ -115,7 +116,8 @@ ZARRI_ZIP_PRIVATE zarr_status zarri_zip_start_writing(zarri_zip *zip, const zarr
     if (staging == NULL) return ZARR_ERR_MEMORY;
     zip->batch.durable = !options->no_sync;
     zip->batch.lock_timeout_ms = options->lock_timeout_ms;
-    const zarr_status status = outer->begin(outer->context, &zip->batch, zip->key, &zip->writer, error);
+    zarr_status status = zarri_zip_check_staging(zip, staging, error);
+    if (status == ZARR_OK) status = outer->begin(outer->context, &zip->batch, zip->key, &zip->writer, error);
     if (status != ZARR_OK) {
         zarri_zip_release(zip, staging);
         return zarri_zip_end_batch(zip, &zip->batch, status, error);

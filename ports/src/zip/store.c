@@ -38,9 +38,9 @@ static zarr_status zarri_zip_open_archive(zarri_zip *zip, uint32_t mode, zarr_er
     if (status == ZARR_ERR_NOT_FOUND) return zarr_error_set(error, status, zip->key, "there is no such zip archive");
     ZARRI_ZIP_TRY(status);
     ZARRI_ZIP_TRY(zarri_zip_load(zip, error));
-    for (size_t i = 0; mode == ZARR_ZIP_UPDATE && i < zip->count; i++)
-        if ((zip->entries[i].flags & ZARRI_ZIP_ENCRYPTED) != 0)
-            return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, zip->key, "an encrypted zip archive cannot be changed");
+#ifndef ZARR_NO_WRITE
+    if (mode == ZARR_ZIP_UPDATE) return zarri_zip_check_updatable(zip, error);
+#endif
     return ZARR_OK;
 }
 
@@ -77,6 +77,7 @@ static zarr_status zarri_zip_set_up(zarr_store **store, zarri_zip *zip, const za
     ZARRI_ZIP_TRY(zarr_store_open(store, &driver, options, error));
     zip->mutex = zarr_store_driver(*store)->locks;
     zip->changed = mode == ZARR_ZIP_REPLACE;
+    zip->updates = mode == ZARR_ZIP_UPDATE;
     return ZARR_OK;
 }
 

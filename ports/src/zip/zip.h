@@ -71,6 +71,7 @@ typedef struct zarri_zip {
     size_t piece; /* What is read at a time. In a store that writes, ZARRI_ZIP_PIECE. */
 
     uint64_t directory_offset;
+    uint64_t first_header; /* The lowest offset in any record. */
     char *names, *comment;
     bool has_code_page; /* Some name is not UTF-8. */
     size_t comment_size;
@@ -84,6 +85,8 @@ typedef struct zarri_zip {
     void *writer; /* Of the new archive. It holds the lock. */
     long process;
     bool changed, discarded;
+    bool updates;         /* The new archive stands on the old one, which must not have changed. */
+    uint32_t fingerprint; /* Of the old one. */
 } zarri_zip;
 
 typedef zarr_status (*zarri_zip_consumer)(void *context, const uint8_t *bytes, size_t size, zarr_error *error);
@@ -154,21 +157,38 @@ ZARRI_ZIP_PRIVATE void zarri_zip_close(void *context, zarr_value *value);
 ZARRI_ZIP_PRIVATE zarr_status zarri_zip_list(void *context, const char *prefix, uint32_t flags, zarr_key_visitor visit,
                                              void *visit_context, zarr_error *error);
 
+#ifndef ZARR_NO_WRITE
+
+/* ---- guards.c ---- */
+
+/* Staging begins by emptying its folder, so that must not be a link to another. */
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_check_staging(const zarri_zip *zip, char *staging, zarr_error *error);
+/* Whether a new archive can hold all that the loaded one does. Takes the fingerprint. */
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_check_updatable(zarri_zip *zip, zarr_error *error);
+/* Other programs do not take our lock. ZARR_ERR_STALE if one has written the archive since it was opened. */
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_check_unchanged(const zarri_zip *zip, zarr_error *error);
+
+/* ---- ome.c ---- */
+
+/* Orders entries for writing: each zarr.json, breadth first, and then the rest by name. */
+ZARRI_ZIP_PRIVATE int zarri_zip_metadata_first(const void *left, const void *right);
+ZARRI_ZIP_PRIVATE bool zarri_zip_is_ozx(const zarri_zip *zip);
+/* Gives an .ozx archive that has no comment one with the OME-Zarr version of its root, if that has one. */
+ZARRI_ZIP_PRIVATE zarr_status zarri_zip_add_ome_comment(zarri_zip *zip, zarr_error *error);
+
 /* ---- staging.c ---- */
 
-#ifndef ZARR_NO_WRITE
 ZARRI_ZIP_PRIVATE zarr_status zarri_zip_remove_staged(const zarri_zip *zip, const char *staged, zarr_error *error);
 /* The staged values go first: once the lock is free, their place is the next writer's. */
 ZARRI_ZIP_PRIVATE zarr_status zarri_zip_finish(zarri_zip *zip, zarr_error *error);
 ZARRI_ZIP_PRIVATE zarr_status zarri_zip_start_writing(zarri_zip *zip, const zarr_store_options *options,
                                                       zarr_driver *driver, zarr_error *error);
-#endif
 
 /* ---- pack.c ---- */
 
-#ifndef ZARR_NO_WRITE
 ZARRI_ZIP_PRIVATE zarr_status zarri_zip_clear_staged(zarri_zip *zip, zarr_error *error);
 ZARRI_ZIP_PRIVATE zarr_status zarri_zip_pack(zarri_zip *zip, zarr_error *error);
+
 #endif
 
 #endif
