@@ -4,17 +4,18 @@
  *     zarr_store_open_http(&store, "https://example.org/era5.zarr", NULL, NULL, &error);
  *
  * A server cannot list, so groups are listed through their consolidated metadata. Handles work after fork, in parent
- * and child. */
+ * and child, except on macOS: there the system may kill a child that uses libcurl, unless it calls exec first. */
 #ifndef ZARR_HTTP_INCLUDED
 #define ZARR_HTTP_INCLUDED
 #include "zarr.h"
 
-/* What zarr_store_options.threads is for a remote store, unless it is set. */
+/* What zarr_store_options.threads is for a remote store, unless it is set. With a zarr_pool, or another
+ * allocator that has `allocate_lasting`, it is 1. */
 #define ZARR_REMOTE_THREADS 64
 
 /* Strings are copied. */
 typedef struct zarr_http_options {
-    const char *ca_file;        /* The certificates to trust, as PEM. NULL: the system's. */
+    const char *ca_file;        /* The only certificates to trust, as PEM. NULL: the system's. */
     const char *const *headers; /* "Name: value" for each request, up to a NULL. */
     uint32_t timeout_ms;        /* How long a request may go on without moving a byte. 0: 30 seconds. */
     uint32_t attempts;          /* For each request. 0: 8. */
@@ -47,7 +48,7 @@ ZARR_API zarr_status zarr_store_open_http(zarr_store **store, const char *url, c
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
-#if LIBCURL_VERSION_NUM < 0x075700 /* Older ones sign S3's requests wrongly. */
+#if LIBCURL_VERSION_NUM < 0x075700 /* Older ones cannot keep a parsed CA bundle. */
 #error "zarr_http.h and zarr_s3.h need libcurl 7.87 or later"
 #endif
 
@@ -57,6 +58,7 @@ ZARR_API zarr_status zarr_store_open_http(zarr_store **store, const char *url, c
 
 enum {
     ZARRI_HTTP_PARALLEL = 6,         /* Requests of one thread that run in parallel. */
+    ZARRI_HTTP_TLS_LOOPS = 4,        /* The event loops that all threads share, with TLS. */
     ZARRI_HTTP_JOINED_GAP = 1 << 18, /* Ranges with less between them share a request. */
     ZARRI_HTTP_GAP = 1 << 22,        /* These two are the driver's gap_bytes and request_bytes. */
     ZARRI_HTTP_REQUEST = 1 << 24,
@@ -78,29 +80,47 @@ typedef struct zarri_http_text {
     bool failed;
 } zarri_http_text;
 
-/* Connections that stay open between calls. One thread uses them at a time. */
+typedef struct zarri_http_request zarri_http_request;
+
+/* An event loop: a multi handle, whose connections and parsed CA bundle last between calls. */
+typedef struct zarri_http_loop {
+    struct zarri_http_loop *next;
+    CURLM *multi;
+    zarri_http_request *running;
+    /* Under the client's mutex. */
+    zarri_http_request *queued;
+    size_t users, most_users;
+    bool driven;               /* A thread is working the multi handle. */
+    pthread_cond_t progressed; /* A request has ended, or a thread has stopped driving. */
+} zarri_http_loop;
+
+/* What one thread needs to make requests. */
 typedef struct zarri_http_session {
     struct zarri_http_session *next;
-    CURLM *multi;
+    zarri_http_loop *loop;
     CURL *handles[ZARRI_HTTP_PARALLEL];
 } zarri_http_session;
 
-typedef struct zarri_http_request zarri_http_request;
-
+/* The client: the context of the HTTP store, and the start of the S3 store's. */
 typedef struct zarri_http {
     zarr_allocator allocator;
     zarri_http_text base, query; /* What comes before and after a key in its URL. */
     zarri_http_text host;        /* All that a message tells of the URL, since the rest may hold secrets. */
-    zarri_http_text ca_file, signing, user, password;
+    zarri_http_text authority;   /* The host, with its port unless that is the scheme's. */
+    zarri_http_text ca_file;
     struct curl_slist *headers;
     uint32_t timeout_ms, attempts;
     bool forbidden_is_absent;
-    /* The S3 store sets these two. The first finds an answer's `reason`; the second runs while a thread waits. */
-    void (*find_reason)(zarri_http_request *request);
-    void (*on_wait)(struct zarri_http *http);
-    pthread_mutex_t mutex;
-    pid_t owner; /* Of the idle sessions. */
+    bool is_s3;                                       /* Then these three are set. */
+    bool (*add_headers)(zarri_http_request *request); /* For each attempt. Returns false for lack of memory. */
+    void (*find_reason)(zarri_http_request *request); /* Sets an answer's `reason`. */
+    void (*on_wait)(struct zarri_http *http);         /* Runs now and then while a thread waits. */
+    pthread_mutex_t mutex;                            /* For the rest. */
+    pid_t owner;                                      /* Of the sessions and loops. */
     zarri_http_session *idle;
+    zarri_http_loop *loops;
+    bool uses_tls;
+    bool ignores_suffixes; /* The server has answered a suffix range with a whole value. */
 } zarri_http;
 
 /* What one attempt brought. */
@@ -112,6 +132,7 @@ typedef struct zarri_http_answer {
     uint64_t first, end, total; /* The body's place in the value. The last two may be ZARRI_HTTP_UNKNOWN. */
     uint64_t position;          /* In the value, of the next byte to come. */
     uint64_t age_s;             /* Since the last change, by the server's clock. */
+    uint64_t retry_after_s;     /* Or 0. */
     char reason[48];            /* S3's name for a failure. */
     char region[32];            /* Where S3 says that the bucket is. */
     bool has_headers;
@@ -142,21 +163,26 @@ struct zarri_http_request {
     const zarri_http_value *value;
     const zarr_range *ranges;
     size_t range_count;
-    bool may_be_partial; /* A very large body is not wanted, if ranges of it can be had. */
-    bool decodes;        /* An encoded body is wanted. */
-    bool once;           /* It must not be repeated. */
-    bool is_renewal;     /* It is made by `on_wait`. */
+    uint64_t suffix_size; /* If the range is a suffix. A much larger body is not wanted in its place. */
+    bool may_be_partial;  /* A very large body is not wanted, if ranges of it can be had. */
+    bool decodes;         /* An encoded body is wanted. */
+    bool once;            /* It must not be repeated. */
+    bool is_renewal;      /* It is made by `on_wait`. */
     /* Optional: asked at the last moment. If it says no, the request ends as `withheld`. */
     bool (*may_send)(const zarri_http_request *request);
     void *context;
 
     zarri_http_answer answer;
     zarri_http_text body;
-    const char *advice; /* Ends the message of a failure. */
+    const char *subject, *advice; /* These start and end the message of a failure. */
     uint32_t attempts;
     bool in_doubt; /* An attempt went out whole, and no answer says what became of it. */
 
-    bool sent, running; /* The rest is for the attempt under way. */
+    /* The rest is for the attempt under way. */
+    bool running;             /* Under the client's mutex. While it is set, the request belongs to its loop. */
+    zarri_http_request *next; /* In that loop. */
+    CURLcode outcome;
+    bool sent, has_checksum;
     CURL *easy;
     struct curl_slist *headers;
     size_t uploaded;     /* Into libcurl's buffer. */
@@ -189,21 +215,33 @@ ZARRI_HTTP_PRIVATE void zarri_http_pause(zarri_http *http, uint64_t milliseconds
 
 /* ---- memory.c ---- */
 
-ZARRI_HTTP_PRIVATE zarr_status zarri_http_no_memory(zarr_error *error);
+/* Inline, so that analysers see which status it is. */
+static inline zarr_status zarri_http_no_memory(zarr_error *error) {
+    zarr_error_set(error, ZARR_ERR_MEMORY, NULL, "out of memory");
+    return ZARR_ERR_MEMORY;
+}
+
 ZARRI_HTTP_PRIVATE void *zarri_http_allocate(const zarri_http *http, size_t size);
 ZARRI_HTTP_PRIVATE void zarri_http_release(const zarri_http *http, void *memory);
 
 /* ---- sessions.c ---- */
 
-/* Inherited handles are abandoned: closing them would write to the connections of the parent. */
-ZARRI_HTTP_PRIVATE void zarri_http_free_sessions(const zarri_http *http, zarri_http_session *session, bool inherited);
+/* Handles from before a fork are abandoned: closing them would write to the connections of the parent. */
+ZARRI_HTTP_PRIVATE void zarri_http_free_handles(zarri_http *http);
 ZARRI_HTTP_PRIVATE zarri_http_session *zarri_http_take_session(zarri_http *http);
 ZARRI_HTTP_PRIVATE void zarri_http_return_session(zarri_http *http, zarri_http_session *session);
+
+/* ---- loop.c ---- */
+
+ZARRI_HTTP_PRIVATE void zarri_http_submit(zarri_http_loop *loop, zarri_http_request *request);
+/* Waits a short while for submitted requests. Returns whether any of them is still running. */
+ZARRI_HTTP_PRIVATE bool zarri_http_advance(zarri_http_loop *loop, const zarri_http_request *requests, size_t count);
 
 /* ---- requests.c ---- */
 
 ZARRI_HTTP_PRIVATE zarri_http_request zarri_http_new_request(zarri_http *http, const char *method, const char *url);
 ZARRI_HTTP_PRIVATE bool zarri_http_add_header(struct curl_slist **headers, const char *line);
+ZARRI_HTTP_PRIVATE bool zarri_http_uploads(const zarri_http_request *request);
 /* Sets what is the same for every request of a store. */
 ZARRI_HTTP_PRIVATE CURL *zarri_http_new_handle(const zarri_http *http);
 ZARRI_HTTP_PRIVATE bool zarri_http_configure(zarri_http_request *request);
@@ -213,6 +251,8 @@ ZARRI_HTTP_PRIVATE bool zarri_http_configure(zarri_http_request *request);
 ZARRI_HTTP_PRIVATE bool zarri_http_succeeded(const zarri_http_request *request);
 /* The status of a whole answer, or 0. */
 ZARRI_HTTP_PRIVATE long zarri_http_code(const zarri_http_request *request);
+/* Whether the server refused the request for its rate, and so did nothing. */
+ZARRI_HTTP_PRIVATE bool zarri_http_is_throttled(const zarri_http_request *request);
 /* Reads the headers, before the body's first byte. */
 ZARRI_HTTP_PRIVATE void zarri_http_read_headers(zarri_http_request *request);
 ZARRI_HTTP_PRIVATE uint64_t zarri_http_ranges_end(const zarri_http_request *request);
@@ -223,6 +263,8 @@ ZARRI_HTTP_PRIVATE bool zarri_http_fell_short(const zarri_http_request *request)
 
 /* ---- perform.c ---- */
 
+/* The pause after so many attempts. It doubles with each, unless the server names a time. */
+ZARRI_HTTP_PRIVATE uint64_t zarri_http_back_off(const zarri_http_answer *answer, uint32_t attempts);
 /* Runs up to ZARRI_HTTP_PARALLEL requests in parallel, each until it has an answer that stands, or no attempts left. */
 ZARRI_HTTP_PRIVATE void zarri_http_perform(zarri_http_request *requests, size_t count);
 
@@ -241,7 +283,7 @@ ZARRI_HTTP_PRIVATE bool zarri_http_is_absent(const zarri_http_request *request);
 ZARRI_HTTP_PRIVATE bool zarri_http_has_dots(const char *key);
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_refuse_dots(zarr_error *error);
 ZARRI_HTTP_PRIVATE zarri_http_text zarri_http_url(const zarri_http *http, const char *key);
-/* Sets the base, which ends with one '/', the query and the host. `subdomain` is "" or ends with '.'. */
+/* Sets the base, which ends with one '/', the query, the host and the authority. `subdomain` is "" or ends with '.'. */
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_url(zarri_http *http, const char *url, const char *subdomain,
                                                    zarr_error *error);
 
@@ -280,6 +322,10 @@ ZARRI_HTTP_PRIVATE long zarri_http_code(const zarri_http_request *request) {
     return request->answer.result == CURLE_OK ? request->answer.code : 0;
 }
 
+ZARRI_HTTP_PRIVATE bool zarri_http_is_throttled(const zarri_http_request *request) {
+    return zarri_http_code(request) == 429;
+}
+
 static const char *zarri_http_header(const zarri_http_request *request, const char *name) {
     struct curl_header *header = NULL;
     return curl_easy_header(request->easy, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK ? header->value : "";
@@ -303,15 +349,25 @@ static bool zarri_http_locate(zarri_http_request *request) {
 /* Uploaders also put "utf-8" or "aws-chunked" in this header. On S3 a value is always the bytes that were put. */
 static bool zarri_http_is_encoded(const zarri_http_request *request) {
     static const char codings[][8] = {"gzip", "x-gzip", "deflate", "br", "zstd"};
-    const char *coding = request->http->find_reason == NULL ? zarri_http_header(request, "Content-Encoding") : "";
+    const char *coding = !request->http->is_s3 ? zarri_http_header(request, "Content-Encoding") : "";
     for (size_t i = 0; i < sizeof codings / sizeof *codings; i++)
         if (curl_strequal(coding, codings[i])) return true;
     return false;
 }
 
+/* Azure Blob Storage has ranges, but answers a suffix with the whole value. A small one is taken as it is. */
+static bool zarri_http_overshoots_suffix(const zarri_http_request *request) {
+    const uint64_t size = request->answer.total;
+    if (request->suffix_size == 0 || request->answer.code != 200) return false;
+    return size > request->suffix_size && size - request->suffix_size > ZARRI_HTTP_JOINED_GAP;
+}
+
 ZARRI_HTTP_PRIVATE void zarri_http_read_headers(zarri_http_request *request) {
     zarri_http_answer *answer = &request->answer;
+    curl_off_t retry_after_s = 0;
     answer->has_headers = true;
+    curl_easy_getinfo(request->easy, CURLINFO_RETRY_AFTER, &retry_after_s);
+    if (retry_after_s > 0) answer->retry_after_s = (uint64_t)retry_after_s;
     curl_easy_getinfo(request->easy, CURLINFO_RESPONSE_CODE, &answer->code);
     zarri_http_copy(answer->region, sizeof answer->region, zarri_http_header(request, "x-amz-bucket-region"));
     if (answer->code / 100 != 2) return;
@@ -329,6 +385,8 @@ ZARRI_HTTP_PRIVATE void zarri_http_read_headers(zarri_http_request *request) {
                           (answer->total != ZARRI_HTTP_UNKNOWN && answer->total != request->value->size);
     } else if (answer->encoded) {
         answer->cut_short = !request->decodes;
+    } else if (zarri_http_overshoots_suffix(request)) {
+        answer->cut_short = true;
     } else if (answer->end != ZARRI_HTTP_UNKNOWN) {
         const uint64_t size = answer->end - answer->first;
         answer->cut_short = request->may_be_partial && size > ZARRI_HTTP_WHOLE &&
@@ -412,7 +470,7 @@ ZARRI_HTTP_PRIVATE uint64_t zarri_http_jitter(uint64_t limit) {
 ZARRI_HTTP_PRIVATE void zarri_http_pause(zarri_http *http, uint64_t milliseconds, bool calls_on_wait) {
     for (uint64_t now = zarri_http_now_ms(), end = now + milliseconds; now < end; now = zarri_http_now_ms()) {
         poll(NULL, 0, end - now < ZARRI_HTTP_POLL_MS ? (int)(end - now) : +ZARRI_HTTP_POLL_MS);
-        if (calls_on_wait && http->on_wait != NULL) http->on_wait(http);
+        if (calls_on_wait) http->on_wait(http);
     }
 }
 
@@ -444,7 +502,7 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_fail(const zarri_http_request *request
     const long code = zarri_http_code(request);
     const bool elsewhere = (code / 100 == 3 || code == 400) && zarri_http_is_word(answer->region);
     const zarr_status status = zarri_http_status(request);
-    char what[160], attempts[32] = "", cause[256];
+    char what[160], attempts[32] = "", cause[272];
     if (answer->too_large) snprintf(what, sizeof what, "the server sends no ranges, and the value is over 2 GiB");
     else if (code == 0)
         snprintf(what, sizeof what, "%s%s", curl_easy_strerror(answer->result),
@@ -453,30 +511,134 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_fail(const zarri_http_request *request
         snprintf(what, sizeof what, "HTTP %ld%s%s%s%s", code, *answer->reason != '\0' ? " " : "", answer->reason,
                  elsewhere ? "; the bucket's region is " : request->advice, elsewhere ? answer->region : "");
     if (request->attempts > 1) snprintf(attempts, sizeof attempts, " (%u attempts)", (unsigned)request->attempts);
-    snprintf(cause, sizeof cause, "%.6s at %.48s: %s%s", request->method, request->http->host.data, what, attempts);
+    snprintf(cause, sizeof cause, "%.20s at %.48s: %s%s", request->subject, request->http->host.data, what, attempts);
     zarr_error_set(error, status, NULL, cause);
     return status;
 }
 
 ZARRI_HTTP_PRIVATE bool zarri_http_is_denied(const zarri_http_request *request) {
     return zarri_http_code(request) == 403 &&
-           (request->http->find_reason == NULL || strcmp(request->answer.reason, "AccessDenied") == 0);
+           (!request->http->is_s3 || strcmp(request->answer.reason, "AccessDenied") == 0);
 }
 
 ZARRI_HTTP_PRIVATE bool zarri_http_is_absent(const zarri_http_request *request) {
     const long code = zarri_http_code(request);
     if (zarri_http_is_denied(request)) return request->http->forbidden_is_absent;
-    if (request->http->find_reason == NULL) return code == 404 || code == 410;
+    if (!request->http->is_s3) return code == 404 || code == 410;
     return code == 404 && strcmp(request->answer.reason, "NoSuchKey") == 0;
+}
+
+/* ---- ports/src/http/loop.c ---- */
+/* Moves the requests of one multi handle. The threads that wait for them take turns to drive it, so it needs no thread
+ * of its own. Only the driving thread touches the multi handle, or a request that is running. */
+
+ZARRI_HTTP_PRIVATE void zarri_http_submit(zarri_http_loop *loop, zarri_http_request *request) {
+    pthread_mutex_lock(&request->http->mutex);
+    request->running = true;
+    request->next = loop->queued;
+    loop->queued = request;
+    const bool driven = loop->driven;
+    pthread_mutex_unlock(&request->http->mutex);
+    if (driven) curl_multi_wakeup(loop->multi);
+}
+
+/* Hands the request at `*link` back to its thread. */
+static void zarri_http_retire(zarri_http_loop *loop, zarri_http_request **link, CURLcode outcome) {
+    zarri_http_request *request = *link;
+    zarri_http *http = request->http;
+    *link = request->next;
+    curl_multi_remove_handle(loop->multi, request->easy);
+    request->outcome = outcome;
+    pthread_mutex_lock(&http->mutex);
+    request->running = false;
+    pthread_cond_broadcast(&loop->progressed);
+    pthread_mutex_unlock(&http->mutex);
+}
+
+/* Starts the queued requests. Returns whether there were any. */
+static bool zarri_http_start_queued(zarri_http *http, zarri_http_loop *loop) {
+    pthread_mutex_lock(&http->mutex);
+    zarri_http_request *next = loop->queued;
+    const long connections = (long)loop->most_users * ZARRI_HTTP_PARALLEL;
+    loop->queued = NULL;
+    pthread_mutex_unlock(&http->mutex);
+    if (next == NULL) return false;
+    curl_multi_setopt(loop->multi, CURLMOPT_MAXCONNECTS, connections);
+    while (next != NULL) {
+        zarri_http_request *request = next;
+        next = request->next;
+        request->next = loop->running;
+        loop->running = request;
+        request->moved_at = zarri_http_now_ms();
+        if (curl_multi_add_handle(loop->multi, request->easy) != CURLM_OK)
+            zarri_http_retire(loop, &loop->running, CURLE_FAILED_INIT);
+    }
+    return true;
+}
+
+/* On a slow link that many requests share, libcurl's buffer takes longer than the time-out to drain. */
+static bool zarri_http_is_stalled(zarri_http_request *request, uint64_t now) {
+    const curl_off_t before = request->departed;
+    curl_easy_getinfo(request->easy, CURLINFO_SIZE_UPLOAD_T, &request->departed);
+    if (request->departed != before) request->moved_at = zarri_http_now_ms();
+    return now > request->moved_at + request->http->timeout_ms;
+}
+
+/* Does the I/O that is ready, and retires the requests that have ended. */
+static void zarri_http_transfer(zarri_http_loop *loop) {
+    int left = 0;
+    const uint64_t now = zarri_http_now_ms(); /* Taken first, so that a stopped process blames no server. */
+    const bool broken = curl_multi_perform(loop->multi, &left) != CURLM_OK;
+    for (const CURLMsg *message; (message = curl_multi_info_read(loop->multi, &left)) != NULL;) {
+        zarri_http_request **link = &loop->running;
+        while ((*link)->easy != message->easy_handle) link = &(*link)->next;
+        zarri_http_retire(loop, link, message->data.result);
+    }
+    for (zarri_http_request **link = &loop->running; *link != NULL;) {
+        if (broken) zarri_http_retire(loop, link, CURLE_FAILED_INIT);
+        else if (zarri_http_is_stalled(*link, now)) zarri_http_retire(loop, link, CURLE_OPERATION_TIMEDOUT);
+        else link = &(*link)->next;
+    }
+}
+
+static bool zarri_http_any_running(const zarri_http_request *requests, size_t count) {
+    while (count > 0 && !requests[count - 1].running) count--;
+    return count > 0;
+}
+
+/* Drives all of the loop's requests, until the caller's own have ended or its turn is over. */
+static void zarri_http_drive(zarri_http_loop *loop, const zarri_http_request *requests, size_t count) {
+    const uint64_t end = zarri_http_now_ms() + ZARRI_HTTP_POLL_MS;
+    zarri_http_start_queued(requests->http, loop);
+    for (;;) {
+        zarri_http_transfer(loop);
+        if (!zarri_http_any_running(requests, count) || zarri_http_now_ms() >= end) return;
+        if (zarri_http_start_queued(requests->http, loop)) continue;
+        curl_multi_poll(loop->multi, NULL, 0, ZARRI_HTTP_POLL_MS, NULL);
+    }
+}
+
+ZARRI_HTTP_PRIVATE bool zarri_http_advance(zarri_http_loop *loop, const zarri_http_request *requests, size_t count) {
+    pthread_mutex_t *mutex = &requests->http->mutex;
+    pthread_mutex_lock(mutex);
+    const bool waits = zarri_http_any_running(requests, count);
+    if (waits && loop->driven) {
+        pthread_cond_wait(&loop->progressed, mutex);
+    } else if (waits) {
+        loop->driven = true;
+        pthread_mutex_unlock(mutex);
+        zarri_http_drive(loop, requests, count);
+        pthread_mutex_lock(mutex);
+        loop->driven = false;
+        pthread_cond_broadcast(&loop->progressed);
+    }
+    const bool running = zarri_http_any_running(requests, count);
+    pthread_mutex_unlock(mutex);
+    return running;
 }
 
 /* ---- ports/src/http/memory.c ---- */
 /* The store's allocator. */
-
-ZARRI_HTTP_PRIVATE zarr_status zarri_http_no_memory(zarr_error *error) {
-    zarr_error_set(error, ZARR_ERR_MEMORY, NULL, "out of memory");
-    return ZARR_ERR_MEMORY;
-}
 
 ZARRI_HTTP_PRIVATE void *zarri_http_allocate(const zarri_http *http, size_t size) {
     void *memory = http->allocator.allocate(http->allocator.context, size);
@@ -488,76 +650,41 @@ ZARRI_HTTP_PRIVATE void zarri_http_release(const zarri_http *http, void *memory)
 }
 
 /* ---- ports/src/http/perform.c ---- */
-/* Runs requests, and repeats those that fail for a while. */
+/* Runs requests, and repeats those whose failure is transient. */
 
 static void zarri_http_start(zarri_http_session *session, size_t index, zarri_http_request *request) {
     memset(&request->answer, 0, sizeof request->answer);
     request->attempts++;
     request->body.size = request->uploaded = 0;
     request->sent = false;
-    request->moved_at = zarri_http_now_ms();
+    request->outcome = CURLE_OUT_OF_MEMORY;
     if (session->handles[index] == NULL) session->handles[index] = zarri_http_new_handle(request->http);
     request->easy = session->handles[index];
-    request->running = request->easy != NULL && zarri_http_configure(request) &&
-                       curl_multi_add_handle(session->multi, request->easy) == CURLM_OK;
-    if (request->running) return;
-    request->answer.result = CURLE_FAILED_INIT;
-    curl_slist_free_all(request->headers);
-    request->headers = NULL;
+    if (request->easy != NULL && zarri_http_configure(request)) zarri_http_submit(session->loop, request);
 }
 
-static void zarri_http_finish(zarri_http_session *session, zarri_http_request *request, CURLcode result) {
+static void zarri_http_finish(zarri_http_request *request) {
     zarri_http_answer *answer = &request->answer;
-    if (result == CURLE_OK && !answer->has_headers) zarri_http_read_headers(request);
+    if (request->outcome == CURLE_OK && !answer->has_headers) zarri_http_read_headers(request);
     if (request->body.failed) answer->result = CURLE_OUT_OF_MEMORY;
     else if (answer->too_large) answer->result = CURLE_FILESIZE_EXCEEDED;
     else if (answer->withheld) answer->result = CURLE_ABORTED_BY_CALLBACK;
-    else if (answer->result == CURLE_OK && !answer->cut_short && !answer->changed) answer->result = result;
+    else if (answer->result == CURLE_OK && !answer->cut_short && !answer->changed) answer->result = request->outcome;
     if (answer->result == CURLE_OK && zarri_http_fell_short(request)) answer->result = CURLE_PARTIAL_FILE;
     answer->transient = zarri_http_is_transient(answer);
-    if (answer->result == CURLE_OK && request->http->find_reason != NULL) request->http->find_reason(request);
-    if (request->sent && (answer->transient || answer->result != CURLE_OK)) request->in_doubt = true;
-    curl_multi_remove_handle(session->multi, request->easy);
+    if (answer->result == CURLE_OK && request->http->is_s3) request->http->find_reason(request);
+    const bool undecided = answer->result != CURLE_OK || (answer->transient && !zarri_http_is_throttled(request));
+    if (request->sent && undecided) request->in_doubt = true;
     curl_slist_free_all(request->headers);
     request->headers = NULL;
-    request->running = false;
 }
 
-/* On a slow link that many requests share, libcurl's buffer takes longer than the time-out to drain. */
-static bool zarri_http_is_stalled(zarri_http_request *request, uint64_t now) {
-    const curl_off_t before = request->departed;
-    curl_easy_getinfo(request->easy, CURLINFO_SIZE_UPLOAD_T, &request->departed);
-    if (request->departed != before) request->moved_at = zarri_http_now_ms();
-    return now > request->moved_at + request->http->timeout_ms;
-}
-
-/* Moves the running requests on. Returns whether any still is. */
-static bool zarri_http_advance(zarri_http_session *session, zarri_http_request *requests, size_t count) {
-    int left = 0;
-    bool running = false;
-    const uint64_t now = zarri_http_now_ms(); /* Taken first, so that a stopped process blames no server. */
-    const bool broken = curl_multi_perform(session->multi, &left) != CURLM_OK;
-    for (const CURLMsg *message; (message = curl_multi_info_read(session->multi, &left)) != NULL;) {
-        zarri_http_request *done = requests;
-        while (done->easy != message->easy_handle) done++;
-        zarri_http_finish(session, done, message->data.result);
-    }
-    for (zarri_http_request *request = requests; request < requests + count; request++) {
-        if (request->running && (broken || zarri_http_is_stalled(request, now)))
-            zarri_http_finish(session, request, broken ? CURLE_FAILED_INIT : CURLE_OPERATION_TIMEDOUT);
-        running = running || request->running;
-    }
-    return running;
-}
-
-/* Doubles with each attempt, unless the server names a time. */
-static uint64_t zarri_http_back_off(const zarri_http_request *request) {
-    curl_off_t asked_s = 0;
-    uint64_t pause = (uint64_t)ZARRI_HTTP_FIRST_PAUSE_MS << (request->attempts < 16 ? request->attempts - 1 : 15);
-    if (request->answer.code != 0) curl_easy_getinfo(request->easy, CURLINFO_RETRY_AFTER, &asked_s);
-    if (pause > ZARRI_HTTP_LAST_PAUSE_MS) pause = ZARRI_HTTP_LAST_PAUSE_MS;
-    if (asked_s > 0)
-        return asked_s < ZARRI_HTTP_LAST_PAUSE_MS / 1000 ? (uint64_t)asked_s * 1000 : +ZARRI_HTTP_LAST_PAUSE_MS;
+ZARRI_HTTP_PRIVATE uint64_t zarri_http_back_off(const zarri_http_answer *answer, uint32_t attempts) {
+    const uint64_t longest = ZARRI_HTTP_LAST_PAUSE_MS;
+    if (answer->retry_after_s > 0)
+        return answer->retry_after_s < longest / 1000 ? answer->retry_after_s * 1000 : longest;
+    uint64_t pause = (uint64_t)ZARRI_HTTP_FIRST_PAUSE_MS << (attempts < 16 ? attempts - 1 : 15);
+    if (pause > longest) pause = longest;
     return pause / 2 + zarri_http_jitter(pause / 2);
 }
 
@@ -567,22 +694,26 @@ static bool zarri_http_will_repeat(const zarri_http_request *request) {
 
 ZARRI_HTTP_PRIVATE void zarri_http_perform(zarri_http_request *requests, size_t count) {
     zarri_http *http = requests->http;
-    const bool calls_on_wait = http->on_wait != NULL && !requests->is_renewal;
+    const bool calls_on_wait = http->is_s3 && !requests->is_renewal;
     zarri_http_session *session = zarri_http_take_session(http);
     for (size_t i = 0; session == NULL && i < count; i++) requests[i].answer.result = CURLE_OUT_OF_MEMORY;
     if (session == NULL) return;
     for (uint64_t pause = 0, round = 0; round == 0 || pause > 0; round++) {
+        bool started[ZARRI_HTTP_PARALLEL];
         zarri_http_pause(http, pause, calls_on_wait);
         if (calls_on_wait) http->on_wait(http);
-        for (size_t i = 0; i < count; i++)
-            if (round == 0 || zarri_http_will_repeat(&requests[i])) zarri_http_start(session, i, &requests[i]);
-        while (zarri_http_advance(session, requests, count)) {
-            curl_multi_poll(session->multi, NULL, 0, ZARRI_HTTP_POLL_MS, NULL);
-            if (calls_on_wait) http->on_wait(http);
+        for (size_t i = 0; i < count; i++) {
+            started[i] = round == 0 || zarri_http_will_repeat(&requests[i]);
+            if (started[i]) zarri_http_start(session, i, &requests[i]);
         }
+        while (zarri_http_advance(session->loop, requests, count))
+            if (calls_on_wait) http->on_wait(http);
         pause = 0;
-        for (size_t i = 0; i < count; i++)
-            if (zarri_http_will_repeat(&requests[i])) pause = zarri_http_back_off(&requests[i]);
+        for (size_t i = 0; i < count; i++) {
+            if (started[i]) zarri_http_finish(&requests[i]);
+            if (zarri_http_will_repeat(&requests[i]))
+                pause = zarri_http_back_off(&requests[i].answer, requests[i].attempts);
+        }
     }
     zarri_http_return_session(http, session);
 }
@@ -597,27 +728,50 @@ ZARRI_HTTP_PRIVATE void zarri_http_close(void *context, zarr_value *value) {
     zarri_http_release((const zarri_http *)context, opened);
 }
 
-/* An empty value has no ranges. Some servers have no suffixes, and some do not tell a valid size. */
+/* An empty value has no ranges. Some servers refuse suffixes, and some do not tell a valid size. */
 static bool zarri_http_range_failed(const zarri_http_request *request) {
     const long code = zarri_http_code(request);
-    return code == 416 || ((code == 400 || code == 501) && request->http->find_reason == NULL) ||
-           (code == 206 && request->answer.total == ZARRI_HTTP_UNKNOWN);
+    if (code == 400 || code == 501) return !request->http->is_s3;
+    return code == 416 || (code == 206 && request->answer.total == ZARRI_HTTP_UNKNOWN);
 }
 
-/* Asks for what the hint names. Where that fails, asks for the first byte, and then for all. An encoded
- * value is asked for again, whole. */
+/* Whether the server is known to ignore suffix ranges. `found_out` makes that so. */
+static bool zarri_http_ignores_suffixes(zarri_http *http, bool found_out) {
+    pthread_mutex_lock(&http->mutex);
+    http->ignores_suffixes = http->ignores_suffixes || found_out;
+    const bool ignores = http->ignores_suffixes;
+    pthread_mutex_unlock(&http->mutex);
+    return ignores;
+}
+
+static void zarri_http_fetch_hinted(zarri_http_request *request, zarr_read_hint hint) {
+    const unsigned long long size = hint.size > 0 ? hint.size : 1;
+    request->may_be_partial = hint.size > INT64_MAX;
+    request->suffix_size = hint.from_end && !request->may_be_partial ? size : 0;
+    if (request->may_be_partial) *request->range = '\0';
+    else snprintf(request->range, sizeof request->range, hint.from_end ? "-%llu" : "0-%llu", size - !hint.from_end);
+    request->attempts = 0;
+    zarri_http_perform(request, 1);
+}
+
+/* Asks for what the hint names. Where that fails, asks for the first byte, which tells the size, and then for all. An
+ * encoded value is asked for again, whole. */
 static void zarri_http_fetch_first(zarri_http_request *request, zarr_read_hint hint) {
+    const zarr_read_hint first_byte = {1, false}, whole = {UINT64_MAX, false};
+    if (hint.from_end && hint.size <= INT64_MAX && zarri_http_ignores_suffixes(request->http, false)) hint = first_byte;
     for (;;) {
-        const unsigned long long size = hint.size > 0 ? hint.size : 1;
-        request->may_be_partial = hint.size > INT64_MAX;
-        if (request->may_be_partial) *request->range = '\0';
-        else snprintf(request->range, sizeof request->range, hint.from_end ? "-%llu" : "0-%llu", size - !hint.from_end);
-        request->attempts = 0;
-        zarri_http_perform(request, 1);
-        if (request->answer.encoded && !request->decodes) request->decodes = true;
-        else if (request->may_be_partial || !zarri_http_range_failed(request)) return;
-        hint.size = hint.from_end && !request->decodes ? 0 : UINT64_MAX;
-        hint.from_end = false;
+        zarri_http_fetch_hinted(request, hint);
+        if (request->answer.encoded && !request->decodes) {
+            request->decodes = true;
+            hint = whole;
+        } else if (request->suffix_size > 0 && request->answer.cut_short && request->answer.code == 200) {
+            zarri_http_ignores_suffixes(request->http, true);
+            hint = first_byte;
+        } else if (!request->may_be_partial && zarri_http_range_failed(request)) {
+            hint = hint.from_end ? first_byte : whole;
+        } else {
+            return;
+        }
     }
 }
 
@@ -632,7 +786,7 @@ static zarr_status zarri_http_fetch_value(zarri_http *http, const zarr_read_hint
     if (zarri_http_is_denied(&request)) request.advice = "; if the key is only missing, set forbidden_is_absent";
     if (zarri_http_code(&request) != 200 && (zarri_http_code(&request) != 206 || answer->total == ZARRI_HTTP_UNKNOWN))
         return zarri_http_fail(&request, error);
-    if (http->find_reason != NULL && !answer->is_etag)
+    if (http->is_s3 && !answer->is_etag)
         return zarr_error_set(error, ZARR_ERR_IO, NULL, "the server's answer has no ETag");
     opened->prefetched_at = answer->first;
     opened->confirmed = true;
@@ -738,7 +892,7 @@ ZARRI_HTTP_PRIVATE zarri_http_request zarri_http_new_request(zarri_http *http, c
     zarri_http_request request;
     memset(&request, 0, sizeof request);
     request.http = http;
-    request.method = method;
+    request.subject = request.method = method;
     request.url = url;
     request.advice = "";
     request.body = zarri_http_new_text(&http->allocator);
@@ -791,46 +945,52 @@ ZARRI_HTTP_PRIVATE bool zarri_http_add_header(struct curl_slist **headers, const
     return longer != NULL;
 }
 
+/* libcurl parses a CA bundle anew for each connection, unless the bundle is its only source. So the folder that some
+ * systems set beside it, with the same certificates, is dropped. */
+static bool zarri_http_set_certificates(CURL *easy, const zarri_http *http) {
+    char *system_bundle = NULL;
+    curl_easy_getinfo(easy, CURLINFO_CAINFO, &system_bundle);
+    if (http->ca_file.size > 0 || system_bundle != NULL) curl_easy_setopt(easy, CURLOPT_CAPATH, (char *)NULL);
+    return http->ca_file.size == 0 || curl_easy_setopt(easy, CURLOPT_CAINFO, http->ca_file.data) == CURLE_OK;
+}
+
 ZARRI_HTTP_PRIVATE CURL *zarri_http_new_handle(const zarri_http *http) {
     CURL *easy = curl_easy_init();
-    const bool secure = strncmp(http->base.data, "https:", 6) == 0, signs = http->signing.size > 0;
+    const bool secure = strncmp(http->base.data, "https:", 6) == 0;
     const bool failed =
         easy == NULL || curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
         curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L) || curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, 1L << 17) ||
         curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, 1L << 18) ||
         curl_easy_setopt(easy, CURLOPT_USERAGENT, "zarr.h/" ZARR_VERSION) ||
         curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, secure ? "https" : "http,https") ||
-        curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)(http->find_reason == NULL)) ||
+        curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)!http->is_s3) ||
         curl_easy_setopt(easy, CURLOPT_MAXREDIRS, 10L) || curl_easy_setopt(easy, CURLOPT_EXPECT_100_TIMEOUT_MS, 1L) ||
         curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, zarri_http_on_body) ||
         curl_easy_setopt(easy, CURLOPT_READFUNCTION, zarri_http_on_upload) ||
         curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, zarri_http_on_rewind) ||
         curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, zarri_http_on_send) ||
         curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, zarri_http_on_socket) ||
-        (http->ca_file.size > 0 && curl_easy_setopt(easy, CURLOPT_CAINFO, http->ca_file.data)) ||
-        (signs && (curl_easy_setopt(easy, CURLOPT_AWS_SIGV4, http->signing.data) ||
-                   curl_easy_setopt(easy, CURLOPT_USERNAME, http->user.data) ||
-                   curl_easy_setopt(easy, CURLOPT_PASSWORD, http->password.data)));
+        !zarri_http_set_certificates(easy, http);
     if (failed) curl_easy_cleanup(easy);
     return failed ? NULL : easy;
 }
 
+ZARRI_HTTP_PRIVATE bool zarri_http_uploads(const zarri_http_request *request) {
+    return strcmp(request->method, "PUT") == 0 || strcmp(request->method, "POST") == 0;
+}
+
 ZARRI_HTTP_PRIVATE bool zarri_http_configure(zarri_http_request *request) {
     CURL *easy = request->easy;
-    const bool gets = strcmp(request->method, "GET") == 0, uploads = *request->method == 'P';
-    bool listed = *request->condition == '\0' || zarri_http_add_header(&request->headers, request->condition);
-    for (const struct curl_slist *line = request->http->headers; listed && line != NULL; line = line->next)
-        listed = zarri_http_add_header(&request->headers, line->data);
-    if (!listed || (uploads && !zarri_http_add_header(&request->headers, "Content-Type: application/octet-stream")))
-        return false;
-    /* Uploads go as libcurl's POST, under their own name. Its PUT would always wait for "100 Continue", and the header
-     * that switches that off spoils its signature. */
+    const zarri_http *http = request->http;
+    const bool gets = strcmp(request->method, "GET") == 0, uploads = zarri_http_uploads(request);
+    if (http->is_s3 && !http->add_headers(request)) return false;
+    /* Uploads go as libcurl's POST, under their own name. Its PUT would always ask for "100 Continue". */
     return !(curl_easy_setopt(easy, CURLOPT_URL, request->url) || curl_easy_setopt(easy, CURLOPT_POST, (long)uploads) ||
              curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->upload_size) ||
              curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, gets ? NULL : request->method) ||
              curl_easy_setopt(easy, CURLOPT_RANGE, *request->range != '\0' ? request->range : NULL) ||
              curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, request->decodes ? "" : NULL) ||
-             curl_easy_setopt(easy, CURLOPT_HTTPHEADER, request->headers) ||
+             curl_easy_setopt(easy, CURLOPT_HTTPHEADER, http->is_s3 ? request->headers : http->headers) ||
              curl_easy_setopt(easy, CURLOPT_WRITEDATA, (void *)request) ||
              curl_easy_setopt(easy, CURLOPT_READDATA, (void *)request) ||
              curl_easy_setopt(easy, CURLOPT_SEEKDATA, (void *)request) ||
@@ -840,35 +1000,68 @@ ZARRI_HTTP_PRIVATE bool zarri_http_configure(zarri_http_request *request) {
 /* ---- ports/src/http/sessions.c ---- */
 /* libcurl's handles, which are kept between calls and abandoned after a fork. */
 
-ZARRI_HTTP_PRIVATE void zarri_http_free_sessions(const zarri_http *http, zarri_http_session *session, bool inherited) {
-    for (zarri_http_session *next; session != NULL; session = next) {
-        next = session->next;
+ZARRI_HTTP_PRIVATE void zarri_http_free_handles(zarri_http *http) {
+    const bool inherited = http->owner != getpid();
+    while (http->idle != NULL) {
+        zarri_http_session *session = http->idle;
+        http->idle = session->next;
         for (size_t i = 0; !inherited && i < ZARRI_HTTP_PARALLEL; i++) curl_easy_cleanup(session->handles[i]);
-        if (!inherited) curl_multi_cleanup(session->multi);
         zarri_http_release(http, session);
     }
+    while (http->loops != NULL) {
+        zarri_http_loop *loop = http->loops;
+        http->loops = loop->next;
+        if (!inherited) curl_multi_cleanup(loop->multi);
+        if (!inherited) pthread_cond_destroy(&loop->progressed);
+        zarri_http_release(http, loop);
+    }
+}
+
+static zarri_http_loop *zarri_http_new_loop(const zarri_http *http) {
+    zarri_http_loop *loop = (zarri_http_loop *)zarri_http_allocate(http, sizeof *loop);
+    if (loop == NULL) return NULL;
+    loop->multi = curl_multi_init();
+    if (loop->multi != NULL && pthread_cond_init(&loop->progressed, NULL) == 0) return loop;
+    curl_multi_cleanup(loop->multi);
+    zarri_http_release(http, loop);
+    return NULL;
+}
+
+/* Without TLS each thread gets a loop of its own. With it they share a few, since each parses the CA bundle. */
+static zarri_http_loop *zarri_http_choose_loop(zarri_http *http) {
+    zarri_http_loop **end = &http->loops, *least_used = NULL;
+    size_t count = 0;
+    for (; *end != NULL; end = &(*end)->next, count++)
+        if (least_used == NULL || (*end)->users < least_used->users) least_used = *end;
+    const bool at_limit = http->uses_tls && count >= ZARRI_HTTP_TLS_LOOPS;
+    if (least_used != NULL && (least_used->users == 0 || at_limit)) return least_used;
+    *end = zarri_http_new_loop(http);
+    return *end;
 }
 
 ZARRI_HTTP_PRIVATE zarri_http_session *zarri_http_take_session(zarri_http *http) {
     const pid_t self = getpid();
     pthread_mutex_lock(&http->mutex);
-    zarri_http_session *inherited = http->owner != self ? http->idle : NULL;
-    zarri_http_session *session = http->owner == self ? http->idle : NULL;
-    http->idle = session != NULL ? session->next : NULL;
+    if (http->owner != self) zarri_http_free_handles(http);
     http->owner = self;
+    if (http->idle == NULL) http->idle = (zarri_http_session *)zarri_http_allocate(http, sizeof *http->idle);
+    zarri_http_loop *loop = http->idle != NULL ? zarri_http_choose_loop(http) : NULL;
+    zarri_http_session *session = loop != NULL ? http->idle : NULL;
+    if (session != NULL) {
+        http->idle = session->next;
+        session->loop = loop;
+        if (++loop->users > loop->most_users) loop->most_users = loop->users;
+    }
     pthread_mutex_unlock(&http->mutex);
-    zarri_http_free_sessions(http, inherited, true);
-    if (session != NULL) return session;
-    session = (zarri_http_session *)zarri_http_allocate(http, sizeof *session);
-    if (session == NULL) return NULL;
-    session->multi = curl_multi_init();
-    if (curl_multi_setopt(session->multi, CURLMOPT_MAXCONNECTS, (long)ZARRI_HTTP_PARALLEL) == CURLM_OK) return session;
-    zarri_http_free_sessions(http, session, false);
-    return NULL;
+    return session;
 }
 
 ZARRI_HTTP_PRIVATE void zarri_http_return_session(zarri_http *http, zarri_http_session *session) {
+    char *scheme = NULL; /* After any redirects. */
+    curl_easy_getinfo(session->handles[0], CURLINFO_SCHEME, &scheme);
     pthread_mutex_lock(&http->mutex);
+    http->uses_tls = http->uses_tls || (scheme != NULL && curl_strequal(scheme, "https"));
+    session->loop->users--;
     session->next = http->idle;
     http->idle = session;
     pthread_mutex_unlock(&http->mutex);
@@ -879,10 +1072,9 @@ ZARRI_HTTP_PRIVATE void zarri_http_return_session(zarri_http *http, zarri_http_s
 
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_destroy(void *context, zarr_error *error) {
     zarri_http *http = (zarri_http *)context;
-    zarri_http_text *texts[] = {&http->base,    &http->query, &http->host,    &http->ca_file,
-                                &http->signing, &http->user,  &http->password};
+    zarri_http_text *texts[] = {&http->base, &http->query, &http->host, &http->authority, &http->ca_file};
     (void)error;
-    zarri_http_free_sessions(http, http->idle, http->owner != getpid());
+    zarri_http_free_handles(http);
     for (size_t i = 0; i < sizeof texts / sizeof texts[0]; i++) zarri_http_free_text(texts[i]);
     curl_slist_free_all(http->headers);
     pthread_mutex_destroy(&http->mutex);
@@ -915,7 +1107,7 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_create(zarri_http **made, size_t size,
     memset(http, 0, size);
     http->allocator = *allocator;
     http->base = http->query = http->host = http->ca_file = zarri_http_new_text(&http->allocator);
-    http->signing = http->user = http->password = http->base;
+    http->authority = http->base;
     if (pthread_mutex_init(&http->mutex, NULL) == 0) {
         if (curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK) {
             *made = http;
@@ -946,7 +1138,9 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_open_store(zarr_store **store, zarri_h
                                                      zarr_error *error) {
     zarr_store_options chosen = ZARR_ZERO_INIT;
     if (options != NULL) chosen = *options;
-    if (chosen.threads == 0) chosen.threads = ZARR_REMOTE_THREADS;
+    /* Each thread holds objects in memory, which a pool was not sized for. */
+    const bool is_pool = http->allocator.allocate_lasting != NULL;
+    if (chosen.threads == 0) chosen.threads = is_pool ? 1 : ZARR_REMOTE_THREADS;
     driver->context = http;
     driver->promises |= ZARR_STORE_REMOTE;
     driver->request_bytes = ZARRI_HTTP_REQUEST;
@@ -954,8 +1148,7 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_open_store(zarr_store **store, zarri_h
     driver->open = zarri_http_open;
     driver->read = zarri_http_read;
     driver->close = zarri_http_close;
-    if (status == ZARR_OK && (http->base.failed || http->query.failed || http->ca_file.failed || http->signing.failed ||
-                              http->user.failed || http->password.failed))
+    if (status == ZARR_OK && (http->base.failed || http->query.failed || http->ca_file.failed))
         status = zarri_http_no_memory(error);
     if (status == ZARR_OK) status = zarr_store_open(store, driver, &chosen, error);
     if (status != ZARR_OK) driver->destroy(http, NULL);
@@ -1084,7 +1277,7 @@ ZARRI_HTTP_PRIVATE zarri_http_text zarri_http_url(const zarri_http *http, const 
 
 static void zarri_http_add_part(zarri_http_text *text, CURLU *parts, CURLUPart which, const char *before) {
     char *part = NULL;
-    const CURLUcode result = curl_url_get(parts, which, &part, 0);
+    const CURLUcode result = curl_url_get(parts, which, &part, which == CURLUPART_PORT ? CURLU_NO_DEFAULT_PORT : 0);
     text->failed = text->failed || result == CURLUE_OUT_OF_MEMORY;
     if (result == CURLUE_OK) zarri_http_add(text, before);
     if (result == CURLUE_OK) zarri_http_add(text, part);
@@ -1097,6 +1290,8 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_url(zarri_http *http, const char 
     if (parts == NULL) return zarri_http_no_memory(error);
     bool valid = curl_url_set(parts, CURLUPART_URL, url, CURLU_URLENCODE | CURLU_ALLOW_SPACE) == CURLUE_OK;
     zarri_http_add_part(&http->host, parts, CURLUPART_HOST, subdomain);
+    zarri_http_add(&http->authority, zarri_http_string(&http->host));
+    zarri_http_add_part(&http->authority, parts, CURLUPART_PORT, ":");
     zarri_http_add_part(&http->query, parts, CURLUPART_QUERY, "?");
     if (valid && *subdomain != '\0')
         valid = curl_url_set(parts, CURLUPART_HOST, zarri_http_string(&http->host), 0) == CURLUE_OK;
@@ -1104,10 +1299,11 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_url(zarri_http *http, const char 
     curl_url_set(parts, CURLUPART_FRAGMENT, NULL, 0);
     zarri_http_add_part(&http->base, parts, CURLUPART_URL, "");
     curl_url_cleanup(parts);
-    if (http->base.failed || http->host.failed) return zarri_http_no_memory(error);
+    if (http->base.failed || http->host.failed || http->authority.failed) return zarri_http_no_memory(error);
     const char *base = zarri_http_string(&http->base);
     if (!valid || (strncmp(base, "http://", 7) != 0 && strncmp(base, "https://", 8) != 0))
         return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the server's address is no http:// or https:// URL");
+    http->uses_tls = strncmp(base, "https://", 8) == 0;
     while (base[http->base.size - 1] == '/') http->base.size--;
     zarri_http_add(&http->base, "/");
     return ZARR_OK;

@@ -4,7 +4,8 @@
  *     zarr_store_open_s3(&store, "s3://bucket/station.zarr", NULL, NULL, &error);
  *
  * Many processes and machines may change one array. The first change checks that the server honours conditional
- * writes; where it does not, changes need `single_writer`. Handles work after fork, in parent and child. */
+ * writes; where it does not, changes need `single_writer`. Handles work after fork, in parent and child,
+ * except on macOS: there the system may kill a child that uses libcurl, unless it calls exec first. */
 #if defined(ZARR_S3_IMPLEMENTATION) && !defined(ZARR_HTTP_IMPLEMENTATION)
 #define ZARR_HTTP_IMPLEMENTATION
 #endif
@@ -19,8 +20,8 @@ enum {
     ZARR_S3_VIRTUAL_HOST = 2 /* https://bucket.host/key */
 };
 
-/* Strings are copied. One that is NULL or "" comes from the environment variable named beside it. No file is read, and
- * no metadata service is asked. */
+/* Strings are copied. One that is NULL or "" comes from the environment variable named beside it. The two keys come
+ * from there together or not at all. No file is read, and no metadata service is asked. */
 typedef struct zarr_s3_options {
     const char *endpoint;      /* AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL; else Amazon's for the region. */
     const char *region;        /* AWS_REGION, AWS_DEFAULT_REGION; else us-east-1. */
@@ -31,7 +32,8 @@ typedef struct zarr_s3_options {
     uint32_t addressing;       /* A ZARR_S3_ value. */
     size_t part_bytes;         /* Larger values are uploaded in parts of this size, at least 5 MiB. 0: 16 MiB. */
     uint32_t lease_ms;         /* How long a writer that has died holds others up. At least 100. 0: 20 seconds. */
-    zarr_http_options http;    /* `ca_file`: AWS_CA_BUNDLE. */
+    /* `ca_file`: AWS_CA_BUNDLE. Of `headers`, those that describe a new object go only with requests that make one. */
+    zarr_http_options http;
 } zarr_s3_options;
 
 /* Opens the store at "s3://bucket/prefix". The prefix is plain text, with no escapes. Makes no connection yet,
@@ -63,6 +65,8 @@ enum {
     ZARRI_S3_MIN_PART = 5 << 20,
     ZARRI_S3_MAX_PART = 1 << 30,
     ZARRI_S3_MAX_PARTS = 10000,
+    ZARRI_S3_MAX_REGION = 48,
+    ZARRI_S3_MAX_SIGNED = 256, /* The room for a string to sign, with its NUL. */
     ZARRI_S3_MIN_LEASE_MS = 100,
     ZARRI_S3_LONGEST_POLL_MS = 400,
     ZARRI_S3_LONGEST_BACK_OFF_MS = 2000,
@@ -71,6 +75,7 @@ enum {
 };
 #define ZARRI_S3_TEMPORARY ".__lock"
 #define ZARRI_S3_PROBE ".probe."
+#define ZARRI_S3_UNSIGNED "UNSIGNED-PAYLOAD"
 #define ZARRI_S3_NO_SUCH_TAG "\"00000000000000000000000000000000\""
 
 /* What a server may do or not, and has to be asked. */
@@ -81,9 +86,13 @@ typedef struct zarri_s3_lease {
     struct zarri_s3_lease *next;
     zarri_http_text url;
     char text[96];
+    char tag[ZARRI_HTTP_TAG]; /* Of the last claim that is known to have landed. */
     unsigned renewals;
+    pid_t process; /* A forked child does not renew its parent's leases. */
     /* Under the client's mutex. */
-    uint64_t since; /* When the request began that last gave it a full term. */
+    uint64_t since;      /* When the request began that last gave it a full term. */
+    uint64_t tried_at;   /* Likewise, or when a renewal last failed. */
+    bool guards_changes; /* A change has been made under it. */
     bool renewing;
     bool lapsed; /* For a while, someone else could have taken it. */
     bool lost;
@@ -91,13 +100,17 @@ typedef struct zarri_s3_lease {
 
 typedef struct zarri_s3 {
     zarri_http http;
-    zarri_http_text prefix; /* "" or ends with '/'. */
-    size_t bucket_url_size; /* How much of the base leads to the bucket. */
+    zarri_http_text prefix;             /* "" or ends with '/'. */
+    size_t bucket_url_size;             /* How much of the base leads to the bucket. */
+    zarri_http_text access_key, secret; /* The second is "AWS4" and the secret key. Both are "" if nothing is signed. */
+    char region[ZARRI_S3_MAX_REGION + 1];
     size_t part_bytes;
     uint32_t lease_ms;
     /* Under the client's mutex. */
     zarri_s3_lease *leases;
-    unsigned contention; /* Rises with each conflict, and falls with each success. */
+    unsigned contention;  /* Rises with each conflict, and falls with each success. */
+    bool needs_checksums; /* The bucket has refused an upload without one. */
+    bool refuses_conditional_removals;
     bool probing, asked[ZARRI_S3_CAPABILITIES], has[ZARRI_S3_CAPABILITIES];
 } zarri_s3;
 
@@ -113,6 +126,34 @@ typedef struct zarri_s3_writer {
     zarri_http_text manifest; /* Of its parts. */
     unsigned parts;
 } zarri_s3_writer;
+
+typedef struct zarri_s3_digest {
+    uint8_t bytes[32];
+} zarri_s3_digest;
+
+/* What a lease's key holds. */
+typedef struct zarri_s3_holder {
+    bool known; /* Otherwise the request failed. */
+    bool found, is_us;
+    uint64_t term_ms;
+} zarri_s3_holder;
+
+/* ---- digests.c ---- */
+
+ZARRI_S3_PRIVATE zarri_s3_digest zarri_s3_sha256(const void *data, size_t size);
+/* `text` has fewer than ZARRI_S3_MAX_SIGNED bytes. */
+ZARRI_S3_PRIVATE zarri_s3_digest zarri_s3_hmac(const void *key, size_t key_size, const char *text);
+ZARRI_S3_PRIVATE void zarri_s3_md5_base64(char out[25], const void *data, size_t size);
+
+/* ---- headers.c and signing.c. Those that add return false for lack of memory. ---- */
+
+ZARRI_S3_PRIVATE bool zarri_s3_add_headers(zarri_http_request *request);
+/* Adds nothing if the request has a header of that name. */
+ZARRI_S3_PRIVATE bool zarri_s3_add_default_header(zarri_http_request *request, const char *name, const char *value);
+/* Orders two headers by their names, as strcmp would in lower case. */
+ZARRI_S3_PRIVATE int zarri_s3_compare_names(const char *left, const char *right);
+/* Adds the headers of a signature, which covers all that the request has. */
+ZARRI_S3_PRIVATE bool zarri_s3_sign(zarri_http_request *request);
 
 /* ---- xml.c ---- */
 
@@ -131,16 +172,21 @@ ZARRI_S3_PRIVATE void zarri_s3_require_version(zarri_http_request *request, cons
 ZARRI_S3_PRIVATE bool zarri_s3_send(zarri_http_request *request);
 ZARRI_S3_PRIVATE bool zarri_s3_conflicted(const zarri_http_request *request);
 
+/* ---- renewal.c ---- */
+
+/* A change goes out only in the first half of a term, so that it has the second to land in. The lease is the
+ * request's context. */
+ZARRI_S3_PRIVATE bool zarri_s3_is_fresh(const zarri_http_request *request);
+/* Renews up to ZARRI_HTTP_PARALLEL leases in parallel. No other thread may be renewing them. */
+ZARRI_S3_PRIVATE void zarri_s3_renew(zarri_s3 *s3, zarri_s3_lease *const *leases, size_t count);
+ZARRI_S3_PRIVATE void zarri_s3_renew_due(zarri_http *http);
+
 /* ---- leases.c ---- */
 
-/* A change goes out only in the first half of a term, so that it has the second to land in. */
-ZARRI_S3_PRIVATE bool zarri_s3_is_fresh(const zarri_http_request *request);
-/* No condition guards a plain removal, so it also needs a lease that nobody else can have had in between. */
-ZARRI_S3_PRIVATE bool zarri_s3_never_lapsed(const zarri_http_request *request);
-ZARRI_S3_PRIVATE bool zarri_s3_may_recover(const zarri_http_request *request);
-/* Any thread that waits for the server renews a lease that is a quarter through its term. */
-ZARRI_S3_PRIVATE void zarri_s3_renew_due(zarri_http *http);
-/* A removal is never repeated blindly: by then the key may be the next holder's. If all fails, the term ends it. */
+/* The request that writes the lease anew, if its key has this ETag. */
+ZARRI_S3_PRIVATE zarri_http_request zarri_s3_new_claim(zarri_s3 *s3, zarri_s3_lease *lease, const char *tag);
+/* Takes the answer to a GET of the lease's key, and frees its body. */
+ZARRI_S3_PRIVATE zarri_s3_holder zarri_s3_parse_holder(zarri_http_request *request, const zarri_s3_lease *lease);
 ZARRI_S3_PRIVATE void zarri_s3_release(void *context, void *held);
 ZARRI_S3_PRIVATE zarr_status zarri_s3_acquire(void *context, const char *name, uint32_t mode, uint32_t timeout_ms,
                                               void **held, zarr_error *error);
@@ -191,6 +237,22 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *pla
 /* ---- ports/src/s3/changes.c ---- */
 /* Sends a change under its lease and its condition; removals. */
 
+/* No condition guards a plain removal, so it also needs a lease that nobody else can have had in between. */
+static bool zarri_s3_never_lapsed(const zarri_http_request *request) {
+    pthread_mutex_lock(&request->http->mutex);
+    const bool lapsed = ((const zarri_s3_lease *)request->context)->lapsed;
+    pthread_mutex_unlock(&request->http->mutex);
+    return !lapsed && zarri_s3_is_fresh(request);
+}
+
+static bool zarri_s3_may_recover(const zarri_http_request *request) {
+    const zarri_s3_lease *lease = (const zarri_s3_lease *)request->context;
+    pthread_mutex_lock(&request->http->mutex);
+    const bool may = !lease->lost && (!lease->lapsed || request->may_send != zarri_s3_never_lapsed);
+    pthread_mutex_unlock(&request->http->mutex);
+    return may;
+}
+
 /* Those who lost a race wait for a few requests' time, or they would all meet again. */
 static void zarri_s3_back_off(zarri_s3 *s3, bool lost, uint64_t request_ms) {
     pthread_mutex_lock(&s3->http.mutex);
@@ -208,7 +270,12 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_change(zarri_s3 *s3, zarri_http_request *r
     const bool guarded = *request->condition != '\0' || strcmp(request->method, "DELETE") != 0;
     const uint64_t began = zarri_http_now_ms();
     request->context = lease;
-    if (lease != NULL) request->may_send = guarded ? zarri_s3_is_fresh : zarri_s3_never_lapsed;
+    if (lease != NULL) {
+        request->may_send = guarded ? zarri_s3_is_fresh : zarri_s3_never_lapsed;
+        pthread_mutex_lock(&s3->http.mutex);
+        ((zarri_s3_lease *)lease)->guards_changes = true;
+        pthread_mutex_unlock(&s3->http.mutex);
+    }
     while (!zarri_s3_send(request) && request->answer.withheld && request->attempts < s3->http.attempts &&
            zarri_s3_may_recover(request))
         zarri_http_pause(&s3->http, (uint64_t)s3->lease_ms / 16, true);
@@ -244,38 +311,198 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_remove(void *context, zarr_batch *batch, c
     return condition == NULL && absent ? +ZARR_OK : status;
 }
 
-/* ---- ports/src/s3/leases.c ---- */
-/* Takes, renews and releases leases. docs/on-disk.md has the protocol. */
+/* ---- ports/src/s3/digests.c ---- */
+/* SHA-256 (FIPS 180-4), HMAC (RFC 2104) and MD5 (RFC 1321). libcurl exports none of them, and the port links no
+ * other library that has them. */
 
-static uint64_t zarri_s3_age(zarri_s3 *s3, const zarri_s3_lease *lease) {
-    pthread_mutex_lock(&s3->http.mutex);
-    const uint64_t age = lease->lost ? UINT64_MAX : zarri_http_now_ms() - lease->since;
-    pthread_mutex_unlock(&s3->http.mutex);
-    return age;
+enum { ZARRI_S3_BLOCK = 64 };
+
+static uint32_t zarri_s3_rotate_right(uint32_t word, unsigned bits) {
+    return word >> bits | word << (32 - bits);
 }
 
-ZARRI_S3_PRIVATE bool zarri_s3_is_fresh(const zarri_http_request *request) {
+static void zarri_s3_sha256_block(uint32_t *state, const uint8_t *block) {
+    static const uint32_t cube_roots[64] = {
+        0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5, 0x3956c25b, 0x59f111f1, 0x923f82a4, 0xab1c5ed5,
+        0xd807aa98, 0x12835b01, 0x243185be, 0x550c7dc3, 0x72be5d74, 0x80deb1fe, 0x9bdc06a7, 0xc19bf174,
+        0xe49b69c1, 0xefbe4786, 0x0fc19dc6, 0x240ca1cc, 0x2de92c6f, 0x4a7484aa, 0x5cb0a9dc, 0x76f988da,
+        0x983e5152, 0xa831c66d, 0xb00327c8, 0xbf597fc7, 0xc6e00bf3, 0xd5a79147, 0x06ca6351, 0x14292967,
+        0x27b70a85, 0x2e1b2138, 0x4d2c6dfc, 0x53380d13, 0x650a7354, 0x766a0abb, 0x81c2c92e, 0x92722c85,
+        0xa2bfe8a1, 0xa81a664b, 0xc24b8b70, 0xc76c51a3, 0xd192e819, 0xd6990624, 0xf40e3585, 0x106aa070,
+        0x19a4c116, 0x1e376c08, 0x2748774c, 0x34b0bcb5, 0x391c0cb3, 0x4ed8aa4a, 0x5b9cca4f, 0x682e6ff3,
+        0x748f82ee, 0x78a5636f, 0x84c87814, 0x8cc70208, 0x90befffa, 0xa4506ceb, 0xbef9a3f7, 0xc67178f2};
+    uint32_t w[64], v[8];
+    for (size_t i = 0; i < 16; i++, block += 4)
+        w[i] = (uint32_t)block[0] << 24 | (uint32_t)block[1] << 16 | (uint32_t)block[2] << 8 | block[3];
+    for (size_t i = 16; i < 64; i++) {
+        const uint32_t x = w[i - 15], y = w[i - 2];
+        w[i] = w[i - 16] + (zarri_s3_rotate_right(x, 7) ^ zarri_s3_rotate_right(x, 18) ^ x >> 3) + w[i - 7] +
+               (zarri_s3_rotate_right(y, 17) ^ zarri_s3_rotate_right(y, 19) ^ y >> 10);
+    }
+    memcpy(v, state, sizeof v);
+    for (size_t i = 0; i < 64; i++) {
+        const uint32_t a = v[0], e = v[4];
+        const uint32_t sum0 = zarri_s3_rotate_right(a, 2) ^ zarri_s3_rotate_right(a, 13) ^ zarri_s3_rotate_right(a, 22);
+        const uint32_t sum1 = zarri_s3_rotate_right(e, 6) ^ zarri_s3_rotate_right(e, 11) ^ zarri_s3_rotate_right(e, 25);
+        const uint32_t choice = (e & v[5]) ^ (~e & v[6]), majority = (a & v[1]) ^ (a & v[2]) ^ (v[1] & v[2]);
+        const uint32_t mixed = v[7] + sum1 + choice + cube_roots[i] + w[i];
+        memmove(v + 1, v, 7 * sizeof *v);
+        v[4] += mixed;
+        v[0] = mixed + sum0 + majority;
+    }
+    for (size_t i = 0; i < 8; i++) state[i] += v[i];
+}
+
+static void zarri_s3_md5_block(uint32_t *state, const uint8_t *block) {
+    static const uint32_t sines[64] = {
+        0xd76aa478, 0xe8c7b756, 0x242070db, 0xc1bdceee, 0xf57c0faf, 0x4787c62a, 0xa8304613, 0xfd469501,
+        0x698098d8, 0x8b44f7af, 0xffff5bb1, 0x895cd7be, 0x6b901122, 0xfd987193, 0xa679438e, 0x49b40821,
+        0xf61e2562, 0xc040b340, 0x265e5a51, 0xe9b6c7aa, 0xd62f105d, 0x02441453, 0xd8a1e681, 0xe7d3fbc8,
+        0x21e1cde6, 0xc33707d6, 0xf4d50d87, 0x455a14ed, 0xa9e3e905, 0xfcefa3f8, 0x676f02d9, 0x8d2a4c8a,
+        0xfffa3942, 0x8771f681, 0x6d9d6122, 0xfde5380c, 0xa4beea44, 0x4bdecfa9, 0xf6bb4b60, 0xbebfbc70,
+        0x289b7ec6, 0xeaa127fa, 0xd4ef3085, 0x04881d05, 0xd9d4d039, 0xe6db99e5, 0x1fa27cf8, 0xc4ac5665,
+        0xf4292244, 0x432aff97, 0xab9423a7, 0xfc93a039, 0x655b59c3, 0x8f0ccc92, 0xffeff47d, 0x85845dd1,
+        0x6fa87e4f, 0xfe2ce6e0, 0xa3014314, 0x4e0811a1, 0xf7537e82, 0xbd3af235, 0x2ad7d2bb, 0xeb86d391};
+    static const uint8_t left_by[4][4] = {{7, 12, 17, 22}, {5, 9, 14, 20}, {4, 11, 16, 23}, {6, 10, 15, 21}};
+    static const uint8_t first_word[4] = {0, 1, 5, 0}, word_step[4] = {1, 5, 3, 7};
+    uint32_t a = state[0], b = state[1], c = state[2], d = state[3];
+    for (size_t i = 0; i < 64; i++) {
+        const size_t round = i / 16;
+        const uint8_t *at = block + (first_word[round] + word_step[round] * i) % 16 * 4;
+        const uint32_t word = (uint32_t)at[3] << 24 | (uint32_t)at[2] << 16 | (uint32_t)at[1] << 8 | at[0];
+        const uint32_t mixed = round == 0   ? (b & c) | (~b & d)
+                               : round == 1 ? (d & b) | (~d & c)
+                               : round == 2 ? b ^ c ^ d
+                                            : c ^ (b | ~d);
+        const uint32_t next = b + zarri_s3_rotate_right(a + mixed + sines[i] + word, 32U - left_by[round][i % 4]);
+        a = d, d = c, c = b, b = next;
+    }
+    state[0] += a, state[1] += b, state[2] += c, state[3] += d;
+}
+
+/* Both hashes pad alike: a set bit, zeros, and the length in bits. Only the byte order differs. */
+static void zarri_s3_hash(void (*add_block)(uint32_t *state, const uint8_t *block), uint32_t *state, const void *data,
+                          size_t size, bool big_endian) {
+    uint8_t tail[2 * ZARRI_S3_BLOCK] = {0};
+    const size_t rest = size % ZARRI_S3_BLOCK, tail_size = rest + 9 <= ZARRI_S3_BLOCK ? +ZARRI_S3_BLOCK : sizeof tail;
+    for (size_t at = 0; at < size - rest; at += ZARRI_S3_BLOCK) add_block(state, (const uint8_t *)data + at);
+    if (rest > 0) memcpy(tail, (const uint8_t *)data + size - rest, rest);
+    tail[rest] = 0x80;
+    for (size_t i = 0; i < 8; i++)
+        tail[tail_size - 8 + (big_endian ? 7 - i : i)] = (uint8_t)((uint64_t)size * 8 >> 8 * i);
+    for (size_t at = 0; at < tail_size; at += ZARRI_S3_BLOCK) add_block(state, tail + at);
+}
+
+ZARRI_S3_PRIVATE zarri_s3_digest zarri_s3_sha256(const void *data, size_t size) {
+    uint32_t state[8] = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a,
+                         0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19};
+    zarri_s3_digest digest;
+    zarri_s3_hash(zarri_s3_sha256_block, state, data, size, true);
+    for (size_t i = 0; i < sizeof digest.bytes; i++) digest.bytes[i] = (uint8_t)(state[i / 4] >> (24 - i % 4 * 8));
+    return digest;
+}
+
+ZARRI_S3_PRIVATE zarri_s3_digest zarri_s3_hmac(const void *key, size_t key_size, const char *text) {
+    uint8_t inner[ZARRI_S3_BLOCK + ZARRI_S3_MAX_SIGNED] = {0}, outer[ZARRI_S3_BLOCK + sizeof(zarri_s3_digest)];
+    if (key_size > ZARRI_S3_BLOCK) {
+        const zarri_s3_digest short_key = zarri_s3_sha256(key, key_size);
+        memcpy(inner, short_key.bytes, sizeof short_key.bytes);
+    } else {
+        memcpy(inner, key, key_size);
+    }
+    for (size_t i = 0; i < ZARRI_S3_BLOCK; i++) {
+        outer[i] = (uint8_t)(inner[i] ^ 0x5c);
+        inner[i] ^= 0x36;
+    }
+    memcpy(inner + ZARRI_S3_BLOCK, text, strlen(text) + 1);
+    const zarri_s3_digest first = zarri_s3_sha256(inner, ZARRI_S3_BLOCK + strlen(text));
+    memcpy(outer + ZARRI_S3_BLOCK, first.bytes, sizeof first.bytes);
+    return zarri_s3_sha256(outer, sizeof outer);
+}
+
+ZARRI_S3_PRIVATE void zarri_s3_md5_base64(char out[25], const void *data, size_t size) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    uint32_t state[4] = {0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476};
+    uint8_t bytes[17] = {0};
+    zarri_s3_hash(zarri_s3_md5_block, state, data, size, false);
+    for (size_t i = 0; i < 16; i++) bytes[i] = (uint8_t)(state[i / 4] >> i % 4 * 8);
+    for (size_t bit = 0; bit < 128; bit += 6)
+        *out++ = digits[(bytes[bit / 8] << 8 | bytes[bit / 8 + 1]) >> (10 - bit % 8) & 63];
+    memcpy(out, "==", 3);
+}
+
+/* ---- ports/src/s3/headers.c ---- */
+/* Chooses the headers of each request. */
+
+/* PutObject or CreateMultipartUpload. A '?' in a key is escaped. */
+static bool zarri_s3_creates_object(const zarri_http_request *request) {
+    const char *query = strchr(request->url, '?');
+    return query != NULL ? strcmp(query, "?uploads=") == 0 : strcmp(request->method, "PUT") == 0;
+}
+
+static bool zarri_s3_starts_with(const char *line, const char *start) {
+    return curl_strnequal(line, start, strlen(start)) != 0;
+}
+
+/* Amazon refuses some of its headers on the operations that they are not meant for. */
+static bool zarri_s3_header_suits(const zarri_http_request *request, const char *line) {
+    static const char *const for_new_objects[] = {"x-amz-acl:",
+                                                  "x-amz-grant-",
+                                                  "x-amz-meta-",
+                                                  "x-amz-object-lock-",
+                                                  "x-amz-server-side-encryption",
+                                                  "x-amz-storage-class:",
+                                                  "x-amz-tagging:",
+                                                  "x-amz-website-redirect-location:"};
+    if (zarri_s3_starts_with(line, "x-amz-server-side-encryption-customer-")) { /* Needed wherever data moves. */
+        const bool lists = strcmp(request->method, "GET") == 0 && strchr(request->url, '?') != NULL;
+        return !lists && strcmp(request->method, "DELETE") != 0;
+    }
+    for (size_t i = 0; i < sizeof for_new_objects / sizeof *for_new_objects; i++)
+        if (zarri_s3_starts_with(line, for_new_objects[i])) return zarri_s3_creates_object(request);
+    return true;
+}
+
+ZARRI_S3_PRIVATE bool zarri_s3_add_default_header(zarri_http_request *request, const char *name, const char *value) {
+    for (const struct curl_slist *given = request->headers; given != NULL; given = given->next)
+        if (zarri_s3_compare_names(given->data, name) == 0) return true;
+    zarri_http_text line = zarri_http_new_text(&request->http->allocator);
+    zarri_http_add(&line, name);
+    zarri_http_add(&line, ": ");
+    zarri_http_add(&line, value);
+    const bool added = !line.failed && zarri_http_add_header(&request->headers, line.data);
+    zarri_http_free_text(&line);
+    return added;
+}
+
+/* A checksum costs more CPU than the rest of an upload, so a first attempt has none unless the bucket demands it. */
+static bool zarri_s3_add_checksum(zarri_http_request *request) {
     zarri_s3 *s3 = (zarri_s3 *)request->http;
-    return zarri_s3_age(s3, (const zarri_s3_lease *)request->context) < s3->lease_ms / 2;
+    char checksum[25];
+    pthread_mutex_lock(&s3->http.mutex);
+    request->has_checksum = s3->needs_checksums || request->attempts > 1;
+    pthread_mutex_unlock(&s3->http.mutex);
+    if (!request->has_checksum) return true;
+    zarri_s3_md5_base64(checksum, request->upload, request->upload_size);
+    return zarri_s3_add_default_header(request, "Content-MD5", checksum);
 }
 
-ZARRI_S3_PRIVATE bool zarri_s3_never_lapsed(const zarri_http_request *request) {
-    pthread_mutex_lock(&request->http->mutex);
-    const bool lapsed = ((const zarri_s3_lease *)request->context)->lapsed;
-    pthread_mutex_unlock(&request->http->mutex);
-    return !lapsed && zarri_s3_is_fresh(request);
+ZARRI_S3_PRIVATE bool zarri_s3_add_headers(zarri_http_request *request) {
+    const zarri_s3 *s3 = (const zarri_s3 *)request->http;
+    bool added = *request->condition == '\0' || zarri_http_add_header(&request->headers, request->condition);
+    for (const struct curl_slist *line = s3->http.headers; added && line != NULL; line = line->next)
+        if (zarri_s3_header_suits(request, line->data)) added = zarri_http_add_header(&request->headers, line->data);
+    if (added && zarri_http_uploads(request))
+        added = zarri_s3_add_default_header(request, "Content-Type", "application/octet-stream");
+    if (added && strcmp(request->method, "PUT") == 0) added = zarri_s3_add_checksum(request);
+    return added && (s3->secret.size == 0 || zarri_s3_sign(request));
 }
 
-ZARRI_S3_PRIVATE bool zarri_s3_may_recover(const zarri_http_request *request) {
-    const zarri_s3_lease *lease = (const zarri_s3_lease *)request->context;
-    pthread_mutex_lock(&request->http->mutex);
-    const bool may = !lease->lost && (!lease->lapsed || request->may_send != zarri_s3_never_lapsed);
-    pthread_mutex_unlock(&request->http->mutex);
-    return may;
-}
+/* ---- ports/src/s3/leases.c ---- */
+/* Takes and releases leases. docs/on-disk.md has the protocol. */
 
 /* The token comes first. The count gives each renewal an ETag of its own. */
-static zarri_http_request zarri_s3_new_claim(zarri_s3 *s3, zarri_s3_lease *lease, const char *tag) {
+ZARRI_S3_PRIVATE zarri_http_request zarri_s3_new_claim(zarri_s3 *s3, zarri_s3_lease *lease, const char *tag) {
     snprintf(lease->text, sizeof lease->text, "holder %016llx\nterm_ms %u\nrenewals %u\nversion 2\n",
              (unsigned long long)lease->lease.token, (unsigned)s3->lease_ms, lease->renewals++);
     zarri_http_request request = zarri_s3_new_put(s3, lease->url.data, lease->text, strlen(lease->text));
@@ -283,56 +510,25 @@ static zarri_http_request zarri_s3_new_claim(zarri_s3 *s3, zarri_s3_lease *lease
     return request;
 }
 
-/* What a lease's key holds. */
-typedef struct zarri_s3_holder {
-    zarri_http_request request;
-    bool found, is_us;
-    uint64_t term_ms;
-} zarri_s3_holder;
-
-/* Returns false if that could not be found out. */
-static bool zarri_s3_find_holder(zarri_s3 *s3, const zarri_s3_lease *lease, bool is_renewal, zarri_s3_holder *holder) {
-    zarri_http_request *request = &holder->request;
-    *request = zarri_http_new_request(&s3->http, "GET", lease->url.data);
-    request->is_renewal = is_renewal;
-    zarri_http_perform(request, 1);
+ZARRI_S3_PRIVATE zarri_s3_holder zarri_s3_parse_holder(zarri_http_request *request, const zarri_s3_lease *lease) {
     const char *text = zarri_http_string(&request->body);
-    holder->found = zarri_http_succeeded(request);
-    holder->is_us = holder->found && strncmp(text, lease->text, strcspn(lease->text, "\n")) == 0;
-    if (zarri_http_scan(strchr(text, '\n'), "\nterm_ms ", &holder->term_ms) == NULL) holder->term_ms = s3->lease_ms;
-    zarri_http_free_text(&request->body);
-    return holder->found || zarri_http_is_absent(request);
-}
-
-/* The caller has set `renewing`. It looks first, since If-Match alone does not notice a missing key everywhere. */
-static bool zarri_s3_renew(zarri_s3 *s3, zarri_s3_lease *lease) {
-    const uint64_t began = zarri_http_now_ms();
     zarri_s3_holder holder;
-    bool renewed = false;
-    const bool known = zarri_s3_find_holder(s3, lease, true, &holder);
-    if (holder.is_us) {
-        zarri_http_request claim = zarri_s3_new_claim(s3, lease, holder.request.answer.tag);
-        claim.is_renewal = true;
-        renewed = zarri_s3_send(&claim);
-    }
-    pthread_mutex_lock(&s3->http.mutex);
-    lease->lapsed = lease->lapsed || zarri_http_now_ms() - lease->since >= s3->lease_ms;
-    lease->lost = known ? !holder.is_us : lease->lapsed;
-    if (renewed) lease->since = began;
-    lease->renewing = false;
-    pthread_mutex_unlock(&s3->http.mutex);
-    return renewed;
+    holder.found = zarri_http_succeeded(request);
+    holder.known = holder.found || zarri_http_is_absent(request);
+    holder.is_us = holder.found && strncmp(text, lease->text, strcspn(lease->text, "\n")) == 0;
+    if (zarri_http_scan(strchr(text, '\n'), "\nterm_ms ", &holder.term_ms) == NULL)
+        holder.term_ms = ((const zarri_s3 *)request->http)->lease_ms;
+    zarri_http_free_text(&request->body);
+    return holder;
 }
 
-ZARRI_S3_PRIVATE void zarri_s3_renew_due(zarri_http *http) {
-    zarri_s3 *s3 = (zarri_s3 *)http;
-    pthread_mutex_lock(&http->mutex);
-    zarri_s3_lease *due = s3->leases;
-    while (due != NULL && (due->renewing || due->lost || zarri_http_now_ms() - due->since < s3->lease_ms / 4))
-        due = due->next;
-    if (due != NULL) due->renewing = true;
-    pthread_mutex_unlock(&http->mutex);
-    if (due != NULL) zarri_s3_renew(s3, due);
+/* Reads the lease's key with `*request`. If it is ours, notes its ETag. */
+static zarri_s3_holder zarri_s3_find_holder(zarri_s3 *s3, zarri_s3_lease *lease, zarri_http_request *request) {
+    *request = zarri_http_new_request(&s3->http, "GET", lease->url.data);
+    zarri_http_perform(request, 1);
+    const zarri_s3_holder holder = zarri_s3_parse_holder(request, lease);
+    if (holder.is_us) memcpy(lease->tag, request->answer.tag, sizeof lease->tag);
+    return holder;
 }
 
 /* The same lease as it was seen at one time. */
@@ -342,35 +538,39 @@ typedef struct zarri_s3_observation {
 } zarri_s3_observation;
 
 /* A lease has run out when it has not changed for a term: by this clock, or by the server's, which tells seconds. */
-static bool zarri_s3_has_expired(const zarri_s3_holder *holder, uint64_t asked_at, zarri_s3_observation *first) {
-    const zarri_http_answer *answer = &holder->request.answer;
+static bool zarri_s3_has_expired(const zarri_http_answer *answer, uint64_t term_ms, uint64_t asked_at,
+                                 zarri_s3_observation *first) {
     if (strcmp(first->tag, answer->tag) != 0) {
         memcpy(first->tag, answer->tag, sizeof first->tag);
         first->at = zarri_http_now_ms();
     }
-    return asked_at >= first->at + holder->term_ms || answer->age_s > holder->term_ms / 1000 + 2;
+    return asked_at >= first->at + term_ms || answer->age_s > term_ms / 1000 + 2;
 }
 
 /* Polls with the claim itself: after a look, a busy holder would always be back first. */
 static zarr_status zarri_s3_claim(zarri_s3 *s3, zarri_s3_lease *lease, uint32_t timeout_ms, zarr_error *error) {
     const uint64_t began = zarri_http_now_ms();
     zarri_s3_observation first = {"", 0};
-    zarri_s3_holder holder;
     bool breaks = false, in_doubt = false;
     for (uint64_t look_at = 0, poll_ms = 8, tried_at = began;; tried_at = zarri_http_now_ms()) {
         zarri_http_request claim = zarri_s3_new_claim(s3, lease, breaks ? first.tag : "");
         const bool claimed = zarri_s3_send(&claim);
         if (claimed || !in_doubt) lease->since = tried_at; /* A claim in doubt may have landed at any time since. */
+        memcpy(lease->tag, claim.answer.tag, sizeof lease->tag);
         if (claimed) return ZARR_OK;
-        if (!zarri_s3_conflicted(&claim)) return zarri_http_fail(&claim, error);
+        const bool throttled = zarri_http_is_throttled(&claim); /* Perhaps for the holder's own writes. */
+        if (!zarri_s3_conflicted(&claim) && !throttled) return zarri_http_fail(&claim, error);
         const uint64_t now = zarri_http_now_ms();
         const bool late = timeout_ms != 0 && now - began >= timeout_ms, broke = breaks;
         in_doubt = in_doubt || claim.in_doubt;
         breaks = false;
-        if (now >= look_at || claim.in_doubt || late) {
-            if (!zarri_s3_find_holder(s3, lease, false, &holder)) return zarri_http_fail(&holder.request, error);
+        if (now >= look_at || claim.in_doubt || late || throttled) {
+            zarri_http_request read;
+            const zarri_s3_holder holder = zarri_s3_find_holder(s3, lease, &read);
+            if (!holder.known) return zarri_http_fail(&read, error);
             if (holder.is_us) return ZARR_OK;
-            breaks = holder.found && zarri_s3_has_expired(&holder, now, &first) && !broke;
+            breaks = holder.found && zarri_s3_has_expired(&read.answer, holder.term_ms, now, &first) && !broke;
+            if (throttled && (!holder.found || broke)) return zarri_http_fail(&claim, error);
             look_at = now + s3->lease_ms / 8;
         }
         if (breaks) continue;
@@ -385,10 +585,9 @@ static void zarri_s3_free_lease(zarri_s3 *s3, zarri_s3_lease *lease) {
     zarri_http_release(&s3->http, lease);
 }
 
-ZARRI_S3_PRIVATE void zarri_s3_release(void *context, void *held) {
-    zarri_s3 *s3 = (zarri_s3 *)context;
-    zarri_s3_lease *lease = (zarri_s3_lease *)held;
-    for (bool renewing = lease != NULL; renewing;) {
+/* Takes the lease off the store's list, once no other thread is renewing it. */
+static void zarri_s3_stop_renewing(zarri_s3 *s3, const zarri_s3_lease *lease) {
+    for (bool renewing = true; renewing;) {
         pthread_mutex_lock(&s3->http.mutex);
         zarri_s3_lease **link = &s3->leases;
         while (*link != lease) link = &(*link)->next;
@@ -397,15 +596,58 @@ ZARRI_S3_PRIVATE void zarri_s3_release(void *context, void *held) {
         pthread_mutex_unlock(&s3->http.mutex);
         if (renewing) poll(NULL, 0, 1);
     }
-    if (lease == NULL) return;
-    for (uint32_t attempt = 0; attempt < s3->http.attempts; attempt++) {
-        zarri_http_request removal = zarri_http_new_request(&s3->http, "DELETE", lease->url.data);
-        removal.once = true;
-        removal.may_send = zarri_s3_is_fresh;
-        removal.context = lease;
-        if ((attempt > 0 || !zarri_s3_is_fresh(&removal)) && !zarri_s3_renew(s3, lease)) break;
-        if (zarri_s3_send(&removal) || zarri_http_code(&removal) == 403) break;
+}
+
+/* Sends one DELETE of a lease that is ours and fresh. Where the server honours the condition, even a request that
+ * is held up on its way spares the next holder. Returns false if the lease cannot be made fresh. */
+static bool zarri_s3_send_release(zarri_s3 *s3, zarri_s3_lease *lease, bool conditional, zarri_http_request *removal) {
+    *removal = zarri_http_new_request(&s3->http, "DELETE", lease->url.data);
+    removal->once = true;
+    removal->may_send = zarri_s3_is_fresh;
+    removal->context = lease;
+    if (!zarri_s3_is_fresh(removal)) zarri_s3_renew(s3, &lease, 1);
+    if (!zarri_s3_is_fresh(removal)) return false;
+    if (conditional && *lease->tag != '\0') zarri_s3_require(removal, lease->tag);
+    zarri_s3_send(removal);
+    return true;
+}
+
+/* Whether a release may carry a condition. `refused` notes that the server does not implement that. */
+static bool zarri_s3_takes_conditional_removals(zarri_s3 *s3, bool refused) {
+    pthread_mutex_lock(&s3->http.mutex);
+    s3->refuses_conditional_removals = s3->refuses_conditional_removals || refused;
+    const bool takes = !s3->refuses_conditional_removals;
+    pthread_mutex_unlock(&s3->http.mutex);
+    return takes;
+}
+
+/* A removal is never repeated blindly: by then the key may be the next holder's. A lease that stays holds everyone up
+ * for its term, so one that meets a rate limit is tried again for up to half that long. */
+static void zarri_s3_remove_lease(zarri_s3 *s3, zarri_s3_lease *lease) {
+    const uint64_t patient_until = zarri_http_now_ms() + s3->lease_ms / 2;
+    bool conditional = zarri_s3_takes_conditional_removals(s3, false);
+    zarri_http_request removal, read;
+    for (uint32_t attempts = 1; zarri_s3_send_release(s3, lease, conditional, &removal); attempts++) {
+        if (zarri_http_succeeded(&removal)) return;
+        if (removal.answer.transient || removal.answer.withheld) {
+            const bool patient = zarri_http_is_throttled(&removal) && zarri_http_now_ms() < patient_until;
+            if (attempts >= s3->http.attempts && !patient) return;
+            zarri_http_pause(&s3->http, zarri_http_back_off(&removal.answer, attempts), true);
+        } else {
+            if (!conditional) return;
+            conditional = false;
+            zarri_s3_takes_conditional_removals(s3, zarri_http_code(&removal) == 501);
+        }
+        if (!zarri_s3_find_holder(s3, lease, &read).is_us) return;
     }
+}
+
+ZARRI_S3_PRIVATE void zarri_s3_release(void *context, void *held) {
+    zarri_s3 *s3 = (zarri_s3 *)context;
+    zarri_s3_lease *lease = (zarri_s3_lease *)held;
+    if (lease == NULL) return;
+    zarri_s3_stop_renewing(s3, lease);
+    zarri_s3_remove_lease(s3, lease);
     zarri_s3_free_lease(s3, lease);
 }
 
@@ -426,6 +668,8 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_acquire(void *context, const char *name, u
         zarri_s3_free_lease(s3, lease);
         return status;
     }
+    lease->tried_at = lease->since;
+    lease->process = getpid();
     pthread_mutex_lock(&s3->http.mutex);
     lease->next = s3->leases;
     *held = s3->leases = lease;
@@ -480,7 +724,9 @@ static zarr_status zarri_s3_fetch_page(const zarri_s3_listing *listing, const ch
     zarri_http_add(&url, "encoding-type=url&list-type=2&prefix=");
     zarri_http_add_escaped(&url, zarri_http_string(&listing->prefix), "");
     zarri_http_request request = zarri_http_new_request(http, "GET", url.data);
+    request.subject = "the listing failed";
     if (!url.failed) zarri_http_perform(&request, 1);
+    if (zarri_http_is_denied(&request)) request.advice = "; it needs s3:ListBucket";
     const bool whole = zarri_http_succeeded(&request) && zarri_s3_parse(&request, zarri_s3_note_entry, page);
     const char *next = zarri_http_string(&page->token);
     if (url.failed || page->entries.failed || page->token.failed) status = zarri_http_no_memory(error);
@@ -496,9 +742,10 @@ static zarr_status zarri_s3_fetch_page(const zarri_s3_listing *listing, const ch
 static zarr_status zarri_s3_remove_old_probe(const zarri_s3_listing *listing, const char *name, zarr_error *error) {
     const char *slash = strrchr(name, '/');
     uint64_t made = 0;
-    if (zarri_http_scan(slash != NULL ? slash + 1 : name, ZARRI_S3_PROBE, &made) == NULL ||
-        made + ZARRI_S3_PROBE_LIFE_S > (uint64_t)time(NULL))
-        return ZARR_OK;
+    const char *random = zarri_http_scan(slash != NULL ? slash + 1 : name, ZARRI_S3_PROBE, &made);
+    if (random == NULL || *random++ != '.') return ZARR_OK;
+    const bool is_probe = strcmp(random + strspn(random, "0123456789abcdef"), ZARRI_S3_TEMPORARY) == 0;
+    if (!is_probe || made + ZARRI_S3_PROBE_LIFE_S > (uint64_t)time(NULL)) return ZARR_OK;
     zarr_batch batch = ZARR_ZERO_INIT;
     zarri_http_text key = zarri_http_new_text(listing->prefix.allocator);
     zarri_http_add(&key, listing->below);
@@ -682,6 +929,84 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_need_beside(zarri_s3 *s3, int capability, 
     return zarri_s3_need(s3, capability, key, slash != NULL ? (size_t)(slash - key) : 0, error);
 }
 
+/* ---- ports/src/s3/renewal.c ---- */
+/* Keeps leases alive. There is no thread for that: any thread that waits for the server renews those that are due. */
+
+ZARRI_S3_PRIVATE bool zarri_s3_is_fresh(const zarri_http_request *request) {
+    zarri_s3 *s3 = (zarri_s3 *)request->http;
+    const zarri_s3_lease *lease = (const zarri_s3_lease *)request->context;
+    pthread_mutex_lock(&s3->http.mutex);
+    const bool fresh = !lease->lost && zarri_http_now_ms() - lease->since < s3->lease_ms / 2;
+    pthread_mutex_unlock(&s3->http.mutex);
+    return fresh;
+}
+
+/* It reads first, since If-Match alone does not notice a missing key everywhere. */
+ZARRI_S3_PRIVATE void zarri_s3_renew(zarri_s3 *s3, zarri_s3_lease *const *leases, size_t count) {
+    const uint64_t began = zarri_http_now_ms();
+    zarri_http_request reads[ZARRI_HTTP_PARALLEL], claims[ZARRI_HTTP_PARALLEL];
+    zarri_s3_holder holders[ZARRI_HTTP_PARALLEL];
+    size_t claimed = 0;
+    for (size_t i = 0; i < count; i++) {
+        reads[i] = zarri_http_new_request(&s3->http, "GET", leases[i]->url.data);
+        reads[i].is_renewal = true;
+    }
+    zarri_http_perform(reads, count);
+    for (size_t i = 0; i < count; i++) {
+        holders[i] = zarri_s3_parse_holder(&reads[i], leases[i]);
+        if (!holders[i].is_us) continue;
+        claims[claimed] = zarri_s3_new_claim(s3, leases[i], reads[i].answer.tag);
+        claims[claimed++].is_renewal = true;
+    }
+    if (claimed > 0) zarri_http_perform(claims, claimed);
+    for (size_t i = 0; i < claimed; i++) zarri_http_free_text(&claims[i].body);
+    pthread_mutex_lock(&s3->http.mutex);
+    for (size_t i = 0, next_claim = 0; i < count; i++) {
+        zarri_s3_lease *lease = leases[i];
+        const zarri_http_request *claim = holders[i].is_us ? &claims[next_claim++] : NULL;
+        lease->tried_at = zarri_http_now_ms();
+        lease->lapsed = lease->lapsed || lease->tried_at - lease->since >= s3->lease_ms;
+        lease->lost = holders[i].known ? !holders[i].is_us : lease->lapsed;
+        lease->renewing = false;
+        if (claim == NULL || !zarri_http_succeeded(claim)) continue;
+        lease->since = lease->tried_at = began;
+        memcpy(lease->tag, claim->answer.tag, sizeof lease->tag);
+    }
+    pthread_mutex_unlock(&s3->http.mutex);
+}
+
+/* A lease is due after a quarter of its term. One whose renewal has failed waits a little, and lets the others go. */
+static bool zarri_s3_is_due(const zarri_s3 *s3, const zarri_s3_lease *lease, uint64_t now) {
+    if (lease->renewing || lease->lost) return false;
+    return now - lease->since >= s3->lease_ms / 4 && now - lease->tried_at >= s3->lease_ms / 16;
+}
+
+/* On a slow link not all can be kept. Then those that changes wait for come first, and the others take turns. */
+static bool zarri_s3_is_more_urgent(const zarri_s3_lease *lease, const zarri_s3_lease *other) {
+    return lease->guards_changes != other->guards_changes ? lease->guards_changes : lease->tried_at < other->tried_at;
+}
+
+static zarri_s3_lease *zarri_s3_most_urgent(const zarri_s3 *s3) {
+    const uint64_t now = zarri_http_now_ms();
+    zarri_s3_lease *chosen = NULL;
+    for (zarri_s3_lease *lease = s3->leases; lease != NULL; lease = lease->next) {
+        if (!zarri_s3_is_due(s3, lease, now) || lease->process != getpid()) continue;
+        if (chosen == NULL || zarri_s3_is_more_urgent(lease, chosen)) chosen = lease;
+    }
+    return chosen;
+}
+
+ZARRI_S3_PRIVATE void zarri_s3_renew_due(zarri_http *http) {
+    zarri_s3 *s3 = (zarri_s3 *)http;
+    zarri_s3_lease *due[ZARRI_HTTP_PARALLEL];
+    size_t count = 0;
+    pthread_mutex_lock(&http->mutex);
+    while (count < ZARRI_HTTP_PARALLEL && (due[count] = zarri_s3_most_urgent(s3)) != NULL)
+        due[count++]->renewing = true;
+    pthread_mutex_unlock(&http->mutex);
+    if (count > 0) zarri_s3_renew(s3, due, count);
+}
+
 /* ---- ports/src/s3/requests.c ---- */
 /* Requests with conditions. */
 
@@ -705,8 +1030,19 @@ ZARRI_S3_PRIVATE void zarri_s3_require_version(zarri_http_request *request, cons
     zarri_s3_require(request, valid ? tag : ZARRI_S3_NO_SUCH_TAG);
 }
 
+/* A bucket with Object Lock refuses an upload without a checksum. Servers differ in the reason that they give. */
+static void zarri_s3_repeat_with_checksum(zarri_http_request *request) {
+    zarri_s3 *s3 = (zarri_s3 *)request->http;
+    zarri_http_perform(request, 1);
+    pthread_mutex_lock(&s3->http.mutex);
+    s3->needs_checksums = s3->needs_checksums || zarri_http_code(request) != 400;
+    pthread_mutex_unlock(&s3->http.mutex);
+}
+
 ZARRI_S3_PRIVATE bool zarri_s3_send(zarri_http_request *request) {
     zarri_http_perform(request, 1);
+    if (zarri_http_code(request) == 400 && strcmp(request->method, "PUT") == 0 && !request->has_checksum)
+        zarri_s3_repeat_with_checksum(request);
     zarri_http_free_text(&request->body);
     return zarri_http_succeeded(request);
 }
@@ -724,9 +1060,14 @@ ZARRI_S3_PRIVATE const char *zarri_s3_after(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
 }
 
+static bool zarri_s3_is_set(const char *setting) {
+    return setting != NULL && *setting != '\0';
+}
+
 /* Fills what is not set from the environment. What a file with CRLF or stray spaces has left there is refused. */
 static zarr_status zarri_s3_read_environment(zarr_s3_options *options, zarr_error *error) {
-    const bool takes_keys = !options->anonymous && options->access_key == NULL && options->secret_key == NULL;
+    const bool takes_keys =
+        !options->anonymous && !zarri_s3_is_set(options->access_key) && !zarri_s3_is_set(options->secret_key);
     const struct {
         const char **setting, *variable;
     } sources[] = {{&options->endpoint, "AWS_ENDPOINT_URL_S3"},
@@ -739,8 +1080,8 @@ static zarr_status zarri_s3_read_environment(zarr_s3_options *options, zarr_erro
                    {takes_keys ? &options->session_token : NULL, "AWS_SESSION_TOKEN"}};
     for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
         const char **setting = sources[i].setting, *value = getenv(sources[i].variable);
-        if (setting == NULL || (*setting != NULL && **setting != '\0')) continue;
-        *setting = value != NULL && *value != '\0' ? value : NULL;
+        if (setting == NULL || zarri_s3_is_set(*setting)) continue;
+        *setting = zarri_s3_is_set(value) ? value : NULL;
         if (*setting != NULL && (!zarri_http_is_one_line(value) || strchr(" \t", *value) != NULL ||
                                  strchr(" \t", value[strlen(value) - 1]) != NULL))
             return zarr_error_set(error, ZARR_ERR_ARGUMENT, sources[i].variable,
@@ -753,25 +1094,23 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_refuse(zarr_error *error, const char *caus
     return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, cause);
 }
 
-static zarr_status zarri_s3_take_keys(zarri_http *http, const zarr_s3_options *options, zarr_error *error) {
+static zarr_status zarri_s3_take_keys(zarri_s3 *s3, const zarr_s3_options *options, zarr_error *error) {
+    zarri_http *http = &s3->http;
     const char *access = options->access_key, *secret = options->secret_key, *token = options->session_token;
     if (options->anonymous || (access == NULL && secret == NULL)) return ZARR_OK;
-    if (access == NULL || secret == NULL || *access == '\0' || *secret == '\0')
+    if (!zarri_s3_is_set(access) || !zarri_s3_is_set(secret))
         return zarri_s3_refuse(error, "an access key and a secret key are needed together");
     if (!zarri_http_is_one_line(access) || !zarri_http_is_one_line(secret) ||
         (token != NULL && !zarri_http_is_one_line(token)))
         return zarri_s3_refuse(error, "a key or the session token holds a line break or another control character");
-    zarri_http_add(&http->user, access);
-    zarri_http_add(&http->password, secret);
-    zarri_http_add(&http->signing, "aws:amz:");
-    zarri_http_add(&http->signing, options->region);
-    zarri_http_add(&http->signing, ":s3");
+    zarri_http_add(&s3->access_key, access);
+    zarri_http_add(&s3->secret, "AWS4");
+    zarri_http_add(&s3->secret, secret);
+    if (s3->access_key.failed || s3->secret.failed) return zarri_http_no_memory(error);
     zarri_http_text line = zarri_http_new_text(&http->allocator);
     zarri_http_add(&line, "x-amz-security-token: ");
     zarri_http_add(&line, token != NULL ? token : "");
-    const bool added = !line.failed &&
-                       zarri_http_add_header(&http->headers, "x-amz-content-sha256: UNSIGNED-PAYLOAD") &&
-                       (token == NULL || *token == '\0' || zarri_http_add_header(&http->headers, line.data));
+    const bool added = !line.failed && (!zarri_s3_is_set(token) || zarri_http_add_header(&http->headers, line.data));
     zarri_http_free_text(&line);
     return added ? +ZARR_OK : zarri_http_no_memory(error);
 }
@@ -817,22 +1156,152 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *pla
     if (options.region == NULL) options.region = "us-east-1";
     s3->part_bytes = options.part_bytes != 0 ? options.part_bytes : (size_t)16 << 20;
     s3->lease_ms = options.lease_ms != 0 ? options.lease_ms : 20000;
-    if (!zarri_http_is_word(options.region) || strlen(options.region) > 48)
+    if (!zarri_http_is_word(options.region) || !zarri_http_copy(s3->region, sizeof s3->region, options.region))
         return zarri_s3_refuse(error, "a region has up to 48 letters, digits and dashes, and no line break");
     if (s3->part_bytes < ZARRI_S3_MIN_PART || s3->part_bytes > ZARRI_S3_MAX_PART)
         return zarri_s3_refuse(error, "part_bytes must be from 5 MiB to 1 GiB");
     if (s3->lease_ms < ZARRI_S3_MIN_LEASE_MS) return zarri_s3_refuse(error, "lease_ms must be at least 100");
     if (options.addressing > ZARR_S3_VIRTUAL_HOST) return zarri_s3_refuse(error, "addressing is not valid");
     status = zarri_http_take_options(&s3->http, &options.http, error);
-    if (status == ZARR_OK) status = zarri_s3_take_keys(&s3->http, &options, error);
+    if (status == ZARR_OK) status = zarri_s3_take_keys(s3, &options, error);
     return status == ZARR_OK ? zarri_s3_take_place(s3, place, &options, error) : status;
+}
+
+/* ---- ports/src/s3/signing.c ---- */
+/* Signs a request with AWS Signature Version 4. libcurl's own signing is not used: 8.14 to 8.18 sign a '+' in a query
+ * as a space, and those before 8.10 sort headers wrongly when one's name starts with another's. */
+
+typedef struct zarri_s3_hex {
+    char text[2 * sizeof(zarri_s3_digest) + 1];
+} zarri_s3_hex;
+
+static zarri_s3_hex zarri_s3_to_hex(zarri_s3_digest digest) {
+    zarri_s3_hex hex = ZARR_ZERO_INIT;
+    for (size_t i = 0; i < 2 * sizeof digest.bytes; i++)
+        hex.text[i] = "0123456789abcdef"[digest.bytes[i / 2] >> (i % 2 == 0 ? 4 : 0) & 15];
+    return hex;
+}
+
+/* A character of a header's name, in lower case in any locale. NUL at the name's end. */
+static char zarri_s3_name_character(char character) {
+    if (character == ':') return '\0';
+    return (char)(character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character);
+}
+
+ZARRI_S3_PRIVATE int zarri_s3_compare_names(const char *left, const char *right) {
+    for (;; left++, right++) {
+        const char a = zarri_s3_name_character(*left), b = zarri_s3_name_character(*right);
+        if (a != b || a == '\0') return (uint8_t)a - (uint8_t)b;
+    }
+}
+
+/* libcurl does not send a header whose value is "". */
+static const char *zarri_s3_header_value(const char *line) {
+    const char *value = line + strcspn(line, ":") + 1;
+    return value + strspn(value, " \t");
+}
+
+/* A header with the first name that sorts after that of `previous`, or NULL. */
+static const char *zarri_s3_next_header(const struct curl_slist *headers, const char *previous) {
+    const char *next = NULL;
+    for (; headers != NULL; headers = headers->next) {
+        const char *line = headers->data;
+        if (*zarri_s3_header_value(line) == '\0' || zarri_s3_compare_names(line, previous) <= 0) continue;
+        if (next == NULL || zarri_s3_compare_names(line, next) < 0) next = line;
+    }
+    return next;
+}
+
+static void zarri_s3_add_name(zarri_http_text *text, const char *line) {
+    for (char character; (character = zarri_s3_name_character(*line)) != '\0'; line++)
+        zarri_http_add_bytes(text, &character, 1);
+}
+
+/* Adds the values of all headers of one name, with commas between them and single spaces in them. */
+static void zarri_s3_add_values(zarri_http_text *text, const struct curl_slist *headers, const char *name) {
+    for (const char *separator = ""; headers != NULL; headers = headers->next) {
+        const char *word = zarri_s3_header_value(headers->data);
+        if (*word == '\0' || zarri_s3_compare_names(headers->data, name) != 0) continue;
+        for (; *word != '\0'; separator = " ") {
+            const size_t size = strcspn(word, " \t");
+            zarri_http_add(text, separator);
+            zarri_http_add_bytes(text, word, size);
+            word += size + strspn(word + size, " \t");
+        }
+        separator = ",";
+    }
+}
+
+/* The port's URLs are canonical already: escaped once, with a query's names in order and each with its '='. */
+static void zarri_s3_add_canonical_request(zarri_http_text *text, zarri_http_text *names,
+                                           const zarri_http_request *request) {
+    const char *server = request->url + strcspn(request->url, "/") + 2, *path = server + strcspn(server, "/");
+    const size_t path_size = strcspn(path, "?");
+    zarri_http_add(text, request->method);
+    zarri_http_add(text, "\n");
+    zarri_http_add_bytes(text, path, path_size);
+    zarri_http_add(text, "\n");
+    zarri_http_add(text, path + path_size + (path[path_size] == '?'));
+    zarri_http_add(text, "\n");
+    for (const char *line = ""; (line = zarri_s3_next_header(request->headers, line)) != NULL;) {
+        zarri_http_add(names, names->size > 0 ? ";" : "");
+        zarri_s3_add_name(names, line);
+        zarri_s3_add_name(text, line);
+        zarri_http_add(text, ":");
+        zarri_s3_add_values(text, request->headers, line);
+        zarri_http_add(text, "\n");
+    }
+    zarri_http_add(text, "\n");
+    zarri_http_add(text, zarri_http_string(names));
+    zarri_http_add(text, "\n" ZARRI_S3_UNSIGNED);
+}
+
+/* The signing key is the secret, hashed in turn with each part of the scope. */
+static zarri_s3_hex zarri_s3_signature(const zarri_s3 *s3, const char *day, const char *signed_text) {
+    const char *const steps[] = {s3->region, "s3", "aws4_request", signed_text};
+    zarri_s3_digest digest = zarri_s3_hmac(s3->secret.data, s3->secret.size, day);
+    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
+        digest = zarri_s3_hmac(digest.bytes, sizeof digest.bytes, steps[i]);
+    return zarri_s3_to_hex(digest);
+}
+
+ZARRI_S3_PRIVATE bool zarri_s3_sign(zarri_http_request *request) {
+    const zarri_s3 *s3 = (const zarri_s3 *)request->http;
+    const time_t now = time(NULL);
+    char moment[17] = "", day[9] = "", scope[sizeof s3->region + 32], signed_text[ZARRI_S3_MAX_SIGNED];
+    struct tm utc;
+    if (gmtime_r(&now, &utc) == NULL || strftime(moment, sizeof moment, "%Y%m%dT%H%M%SZ", &utc) == 0) return false;
+    memcpy(day, moment, sizeof day - 1);
+    if (!zarri_s3_add_default_header(request, "Host", s3->http.authority.data) ||
+        !zarri_s3_add_default_header(request, "x-amz-content-sha256", ZARRI_S3_UNSIGNED) ||
+        !zarri_s3_add_default_header(request, "x-amz-date", moment))
+        return false;
+    zarri_http_text text = zarri_http_new_text(&s3->http.allocator), names = text;
+    zarri_s3_add_canonical_request(&text, &names, request);
+    const zarri_s3_hex request_hash = zarri_s3_to_hex(zarri_s3_sha256(text.data, text.size));
+    snprintf(scope, sizeof scope, "%s/%s/s3/aws4_request", day, s3->region);
+    snprintf(signed_text, sizeof signed_text, "AWS4-HMAC-SHA256\n%s\n%s\n%s", moment, scope, request_hash.text);
+    const zarri_s3_hex signature = zarri_s3_signature(s3, day, signed_text);
+    const char *const pieces[] = {
+        "AWS4-HMAC-SHA256 Credential=", s3->access_key.data, "/",           scope, ", SignedHeaders=",
+        zarri_http_string(&names),      ", Signature=",      signature.text};
+    text.size = 0;
+    for (size_t i = 0; i < sizeof pieces / sizeof *pieces; i++) zarri_http_add(&text, pieces[i]);
+    const bool added =
+        !text.failed && !names.failed && zarri_s3_add_default_header(request, "Authorization", text.data);
+    zarri_http_free_text(&text);
+    zarri_http_free_text(&names);
+    return added;
 }
 
 /* ---- ports/src/s3/store.c ---- */
 /* Opens and closes the store. */
 
 static zarr_status zarri_s3_destroy(void *context, zarr_error *error) {
-    zarri_http_free_text(&((zarri_s3 *)context)->prefix);
+    zarri_s3 *s3 = (zarri_s3 *)context;
+    zarri_http_free_text(&s3->prefix);
+    zarri_http_free_text(&s3->access_key);
+    zarri_http_free_text(&s3->secret);
     return zarri_http_destroy(context, error);
 }
 
@@ -846,7 +1315,10 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
     if (place == NULL) return zarri_s3_refuse(error, "the URL must be s3://bucket or s3://bucket/prefix");
     zarr_status status = zarri_http_create(&http, sizeof(zarri_s3), options, error);
     if (status != ZARR_OK) return status;
-    ((zarri_s3 *)http)->prefix = zarri_http_new_text(&http->allocator);
+    zarri_s3 *client = (zarri_s3 *)http;
+    client->prefix = client->access_key = client->secret = zarri_http_new_text(&http->allocator);
+    http->is_s3 = true;
+    http->add_headers = zarri_s3_add_headers;
     http->find_reason = zarri_s3_find_reason;
     http->on_wait = zarri_s3_renew_due;
     driver.begin = zarri_s3_begin;
@@ -862,7 +1334,7 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
         driver.locks.acquire = zarri_s3_acquire;
         driver.locks.release = zarri_s3_release;
     }
-    status = zarri_s3_take_options((zarri_s3 *)http, place, s3 != NULL ? *s3 : defaults, error);
+    status = zarri_s3_take_options(client, place, s3 != NULL ? *s3 : defaults, error);
     return zarri_http_open_store(store, http, &driver, status, options, error);
 }
 
@@ -973,7 +1445,7 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_complete(zarri_s3 *s3, zarri_s3_writer *wr
     zarri_http_add(&writer->manifest, "</CompleteMultipartUpload>");
     zarri_http_text url = zarri_s3_upload_url(writer, "?uploadId=");
     zarri_http_request request = zarri_s3_new_put(s3, url.data, writer->manifest.data, writer->manifest.size);
-    request.method = "POST";
+    request.subject = request.method = "POST";
     zarri_s3_require_version(&request, condition);
     status = url.failed || writer->manifest.failed ? zarri_http_no_memory(error)
                                                    : zarri_s3_change(s3, &request, writer->batch->lease, error);

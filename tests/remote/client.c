@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_FIELDS = 32 };
+enum { MAX_FIELDS = 32, MAX_LEASES = 32 };
 
 static char *fields[MAX_FIELDS];
 static zarr_store *store;
@@ -23,6 +23,7 @@ static void *given;
 static uint64_t result;
 static FILE *payload;
 static long allocations, failing_allocation;
+static void *pool_memory, *leases[MAX_LEASES];
 
 static const char *text(const char *name) {
     const size_t size = strlen(name);
@@ -58,6 +59,8 @@ static void release(void *context, void *memory) {
 static zarr_status close_store(void) {
     zarr_array_close(array);
     const zarr_status status = zarr_store_close(store, &error);
+    free(pool_memory);
+    pool_memory = NULL;
     array = NULL;
     store = NULL;
     return status;
@@ -65,8 +68,14 @@ static zarr_status close_store(void) {
 
 static zarr_status open_store(void) {
     static const zarr_allocator failing = {.allocate = allocate_or_fail, .release = release};
-    const char *const headers[] = {text("header"), NULL}, *url = text("url");
-    const zarr_store_options options = {.allocator = text("failing_allocation") != NULL ? &failing : NULL,
+    const char *headers[MAX_FIELDS] = {NULL}, *url = text("url");
+    for (size_t i = 1, count = 0; fields[i] != NULL; i++) /* header=, header2= and so on. */
+        if (strncmp(fields[i], "header", strlen("header")) == 0) headers[count++] = strchr(fields[i], '=') + 1;
+    close_store();
+    if (number("pool_bytes") > 0) pool_memory = malloc(number("pool_bytes"));
+    const zarr_allocator pool = zarr_pool(pool_memory, number("pool_bytes"));
+    const zarr_allocator *unpooled = text("failing_allocation") != NULL ? &failing : NULL;
+    const zarr_store_options options = {.allocator = pool_memory != NULL ? &pool : unpooled,
                                         .threads = number("threads"),
                                         .lock_timeout_ms = number("lock_timeout_ms"),
                                         .single_writer = number("single_writer"),
@@ -86,7 +95,6 @@ static zarr_status open_store(void) {
                                          .timeout_ms = number("timeout_ms"),
                                          .attempts = number("attempts"),
                                          .forbidden_is_absent = number("forbidden_is_absent")}};
-    close_store();
     allocations = 0;
     failing_allocation = number("failing_allocation");
     return *url == 's' ? zarr_store_open_s3(&store, url, &s3, &options, &error)
@@ -181,6 +189,42 @@ static zarr_status count_allocations(void) {
     return ZARR_OK;
 }
 
+/* These go straight to the driver. `index` names one of the leases that the client holds. */
+static zarr_status acquire_lease(void) {
+    const zarr_locks *locks = &zarr_store_driver(store)->locks;
+    return locks->acquire(locks->context, text("path"), ZARR_LOCK_NODE_EXCLUSIVE, number("timeout_ms"),
+                          &leases[number("index")], &error);
+}
+
+static zarr_status release_lease(void) {
+    const zarr_locks *locks = &zarr_store_driver(store)->locks;
+    locks->release(locks->context, leases[number("index")]);
+    leases[number("index")] = NULL;
+    return ZARR_OK;
+}
+
+static zarr_status print_key(void *context, const char *name, bool is_prefix) {
+    (void)context, (void)is_prefix;
+    return fprintf(payload, "%s\n", name) > 0 ? ZARR_OK : ZARR_ERR_IO;
+}
+
+static zarr_status list_keys(void) {
+    const zarr_driver *driver = zarr_store_driver(store);
+    return driver->list(driver->context, "", 0, print_key, NULL, &error);
+}
+
+static zarr_status put_key(void) {
+    const zarr_driver *driver = zarr_store_driver(store);
+    zarr_batch batch = {.lease = text("index") != NULL ? leases[number("index")] : NULL};
+    void *writer;
+    zarr_status status = driver->begin(driver->context, &batch, text("key"), &writer, &error);
+    if (status != ZARR_OK) return status;
+    status = driver->write(driver->context, writer, given, number("size"), &error);
+    if (status == ZARR_OK) return driver->commit(driver->context, writer, NULL, &error);
+    driver->abort(driver->context, writer);
+    return status;
+}
+
 /* Reads the region in a child, and waits for it. The answer's number is the child's exit status. */
 static zarr_status read_in_child(void) {
     int outcome = -1;
@@ -229,7 +273,9 @@ static zarr_status call(const char *verb) {
                  {"read", read_values},      {"write", write_values},      {"append", append},
                  {"resize", resize},         {"attribute", set_attribute}, {"group", create_group},
                  {"delete", delete_node},    {"consolidate", consolidate}, {"list", list_children},
-                 {"conform", conform},       {"fork", read_in_child},      {"allocations", count_allocations}};
+                 {"conform", conform},       {"fork", read_in_child},      {"allocations", count_allocations},
+                 {"acquire", acquire_lease}, {"release", release_lease},   {"put", put_key},
+                 {"keys", list_keys}};
     for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
         if (strcmp(verb, verbs[i].name) == 0) return verbs[i].run();
     abort();

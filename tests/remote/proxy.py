@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import random
 import re
 import socket
 import ssl
@@ -250,3 +251,14 @@ def cut_body(request: Message, forward: Forward) -> Message | None:
 
 
 FAULTS: list[Rule] = [lose_answer, lose_request, fail_before, fail_after, cut_body]
+
+
+def unreliable(share: float, otherwise: Rule = faithful) -> Rule:
+    dice, turn = random.Random(5), threading.Lock()
+
+    def rule(request: Message, forward: Forward) -> Message | None:
+        with turn:
+            fault = dice.choice(FAULTS) if dice.random() < share else faithful
+        return fault(request, lambda request: otherwise(request, forward))
+
+    return rule

@@ -6,6 +6,7 @@ import json
 import os
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,7 +17,10 @@ from urllib.parse import quote
 import botocore.config
 import botocore.session
 
-PROGRAMS = Path(os.environ.get("DEPS", Path.home() / ".cache/zarr.h")) / "s3-servers/bin"
+DEPS = Path(os.environ.get("DEPS", Path.home() / ".cache/zarr.h"))
+PROGRAMS = DEPS / "s3-servers/bin"
+LIBCURLS = {"the system's": "", "8.18": str(DEPS / "curl-8.18/lib"), "the peers'": f"{sys.prefix}/lib"}
+"""For LD_LIBRARY_PATH."""
 ACCESS_KEY = "GK" + "0123456789ab" * 2
 SECRET_KEY = "5ec2e7" * 10 + "5ec2"
 """Dummies, in the form that Garage asks for."""

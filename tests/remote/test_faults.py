@@ -3,28 +3,15 @@
 import collections
 import itertools
 import json
-import random
 import re
 import resource
 import socket
-import threading
 import time
 
 import numpy as np
 import pytest
 from client import FILL, OVERWRITE, UNCOMPRESSED, Failure
-from proxy import FAULTS, Hold, Message, Trap, answer, fail_after, faithful, ignoring, lose_answer
-
-
-def unreliable(share, otherwise=faithful):
-    dice, turn = random.Random(5), threading.Lock()
-
-    def rule(request, forward):
-        with turn:
-            fault = dice.choice(FAULTS) if dice.random() < share else faithful
-        return fault(request, lambda request: otherwise(request, forward))
-
-    return rule
+from proxy import FAULTS, Hold, Message, Trap, answer, fail_after, faithful, ignoring, lose_answer, unreliable
 
 
 @pytest.mark.parametrize("fault", FAULTS)

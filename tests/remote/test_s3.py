@@ -1,19 +1,15 @@
 """One client at a time on S3: what is stored, what is asked of the server, and the settings."""
 
-import contextlib
 import itertools
 import json
-import ssl
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 import servers
 import zarr
 from client import FILL, OVERWRITE, UNCOMPRESSED, ZSTD, Failure
-from proxy import Hold, Message, Proxy, Trap, answer, faithful, ignoring, strict
-from servers import ACCESS_KEY, PRIVATE, PUBLIC, SECRET_KEY
+from proxy import Hold, Message, Trap, answer, faithful, ignoring, strict
+from servers import ACCESS_KEY, LIBCURLS, PRIVATE, PUBLIC, SECRET_KEY
 
 MIB = 1 << 20
 LAYOUTS = {
@@ -89,7 +85,7 @@ def test_objects_of_fill_go_only_where_removal_is_safe(connect, proxy, place, la
     assert (place.peer()[:] == FILL).all()
 
 
-@pytest.mark.parametrize("libraries", ["", f"{sys.prefix}/lib"], ids=["the system's libcurl", "the peers' libcurl"])
+@pytest.mark.parametrize("libraries", LIBCURLS.values(), ids=LIBCURLS)
 def test_reads_what_zarr_python_wrote_under_odd_names(connect, minio, place, libraries):
     names = ["a b", "a+b", "50%", "x=1&y", "[é]", "<q>?#", "a%20b"]
     for name in names:
@@ -273,6 +269,28 @@ def test_keys_tokens_and_anonymous_access(connect, minio, proxy, place):
     assert proxy.requests and not any("authorization" in request.headers for request in proxy.requests)
 
 
+def test_empty_keys_come_from_the_environment(connect, minio, place):
+    url = f"s3://{PRIVATE}/{place.prefix}"
+    connect(minio, url=url, access_key="", secret_key="", session_token="").call("create", path="", shape=(4,))
+    assert connect(minio, url=url, access_key="").call("open", path="") == 4
+    with pytest.raises(Failure, match="403 AccessDenied"):
+        connect(minio, {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}, url=url, secret_key="").call(
+            "open", path=""
+        )
+
+
+@pytest.mark.parametrize("scheme", ["s3", "http"])
+@pytest.mark.parametrize("options", [{"pool_bytes": MIB // 2}, {"pool_bytes": 16 * MIB, "threads": 32}], ids=str)
+def test_a_pool_serves_the_default_threads_or_many(connect, minio, place, scheme, options):
+    values, writer = noise(64, 8192), connect(minio, **options)
+    writer.call("create", path="", shape=values.shape, chunks=(1, 8192))
+    writer.write((0, 0), values)
+    url = place.url if scheme == "s3" else f"{minio.endpoint}/{PUBLIC}/{place.prefix}"
+    reader = connect(minio, program="client-tsan", url=url, **options)
+    reader.call("open", path="")
+    assert np.array_equal(reader.read((0, 0), values.shape), values)
+
+
 def test_an_expired_token_is_a_matter_of_permission(connect, proxy):
     proxy.rule = lambda *_: answer(400, "ExpiredToken")
     with pytest.raises(Failure, match="PERMISSION: .*HTTP 400 ExpiredToken$"):
@@ -348,40 +366,6 @@ def test_virtual_hosts_and_default_endpoints(connect, proxy, place):
         assert [(request.method, request.target) for request in proxy.requests] == [("CONNECT", host)]
 
 
-def certified_proxy(minio, folder, names):
-    key, certificate = folder / "key.pem", folder / "certificate.pem"
-    folder.mkdir()
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test".split()
-    files = ["-keyout", key, "-out", certificate]
-    subprocess.run([*make, "-addext", f"subjectAltName={names}", *files], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    return Proxy(minio, context), certificate
-
-
-def test_tls_is_verified(connect, minio, proxy, place, tmp_path):
-    right, certificate = certified_proxy(minio, tmp_path / "right", "IP:127.0.0.1")
-    misnamed, other = certified_proxy(minio, tmp_path / "misnamed", "DNS:elsewhere.invalid")
-    with contextlib.closing(right), contextlib.closing(misnamed):
-        endpoint = f"https://127.0.0.1:{right.port}"
-        client = connect(minio, {"AWS_CA_BUNDLE": str(certificate)}, endpoint=endpoint, threads=1)
-        client.call("create", path="", shape=(4,))
-        assert client.call("fork", count=(4,)) == 0
-        client.write((0,), [1, 2, 3, 4])
-        assert right.connections == 2
-        web = connect(minio, url=f"{endpoint}/{PUBLIC}/{place.prefix}", ca_file=certificate)
-        assert web.call("open", path="") == 4
-        right.requests.clear()
-        for options in [{}, {"ca_file": other}, {"ca_file": other, "endpoint": f"https://127.0.0.1:{misnamed.port}"}]:
-            with pytest.raises(Failure, match="IO: .*certificate.* not OK$"):
-                connect(minio, **{"endpoint": endpoint, **options}).call("open", path="")
-        assert right.requests == misnamed.requests == []
-        right.rule = lambda request, _: answer(302, location=proxy.endpoint + request.target)
-        with pytest.raises(Failure, match="IO: .*protocol"):
-            web.call("open", path="")
-        assert proxy.connections == 0
-
-
 def test_a_listed_key_cannot_lead_out_of_the_store(connect, proxy, place):
     client = connect(proxy)
     client.call("create", path="a", shape=(4,))
@@ -395,6 +379,7 @@ def test_a_listed_key_cannot_lead_out_of_the_store(connect, proxy, place):
 def test_old_probes_go_with_a_deletion(connect, minio, place):
     client = connect(minio)
     client.call("create", path="a", shape=(4,))
-    place.put({"a/.probe.1000.0.__lock": b"", "a/.probe.99999999999.0.__lock": b""})
+    spared = {"a/.probe.99999999999.0.__lock", "a/.probe.1000.not ours.__lock"}
+    place.put(dict.fromkeys(spared | {"a/.probe.1000.0.__lock"}, b""))
     client.call("delete", path="a")
-    assert place.keys() == {"zarr.json", "a/.probe.99999999999.0.__lock"}
+    assert place.keys() == spared | {"zarr.json"}

@@ -10,6 +10,10 @@ ZARRI_HTTP_PRIVATE long zarri_http_code(const zarri_http_request *request) {
     return request->answer.result == CURLE_OK ? request->answer.code : 0;
 }
 
+ZARRI_HTTP_PRIVATE bool zarri_http_is_throttled(const zarri_http_request *request) {
+    return zarri_http_code(request) == 429;
+}
+
 static const char *zarri_http_header(const zarri_http_request *request, const char *name) {
     struct curl_header *header = NULL;
     return curl_easy_header(request->easy, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK ? header->value : "";
@@ -33,15 +37,25 @@ static bool zarri_http_locate(zarri_http_request *request) {
 /* Uploaders also put "utf-8" or "aws-chunked" in this header. On S3 a value is always the bytes that were put. */
 static bool zarri_http_is_encoded(const zarri_http_request *request) {
     static const char codings[][8] = {"gzip", "x-gzip", "deflate", "br", "zstd"};
-    const char *coding = request->http->find_reason == NULL ? zarri_http_header(request, "Content-Encoding") : "";
+    const char *coding = !request->http->is_s3 ? zarri_http_header(request, "Content-Encoding") : "";
     for (size_t i = 0; i < sizeof codings / sizeof *codings; i++)
         if (curl_strequal(coding, codings[i])) return true;
     return false;
 }
 
+/* Azure Blob Storage has ranges, but answers a suffix with the whole value. A small one is taken as it is. */
+static bool zarri_http_overshoots_suffix(const zarri_http_request *request) {
+    const uint64_t size = request->answer.total;
+    if (request->suffix_size == 0 || request->answer.code != 200) return false;
+    return size > request->suffix_size && size - request->suffix_size > ZARRI_HTTP_JOINED_GAP;
+}
+
 ZARRI_HTTP_PRIVATE void zarri_http_read_headers(zarri_http_request *request) {
     zarri_http_answer *answer = &request->answer;
+    curl_off_t retry_after_s = 0;
     answer->has_headers = true;
+    curl_easy_getinfo(request->easy, CURLINFO_RETRY_AFTER, &retry_after_s);
+    if (retry_after_s > 0) answer->retry_after_s = (uint64_t)retry_after_s;
     curl_easy_getinfo(request->easy, CURLINFO_RESPONSE_CODE, &answer->code);
     zarri_http_copy(answer->region, sizeof answer->region, zarri_http_header(request, "x-amz-bucket-region"));
     if (answer->code / 100 != 2) return;
@@ -59,6 +73,8 @@ ZARRI_HTTP_PRIVATE void zarri_http_read_headers(zarri_http_request *request) {
                           (answer->total != ZARRI_HTTP_UNKNOWN && answer->total != request->value->size);
     } else if (answer->encoded) {
         answer->cut_short = !request->decodes;
+    } else if (zarri_http_overshoots_suffix(request)) {
+        answer->cut_short = true;
     } else if (answer->end != ZARRI_HTTP_UNKNOWN) {
         const uint64_t size = answer->end - answer->first;
         answer->cut_short = request->may_be_partial && size > ZARRI_HTTP_WHOLE &&

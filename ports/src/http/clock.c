@@ -23,6 +23,6 @@ ZARRI_HTTP_PRIVATE uint64_t zarri_http_jitter(uint64_t limit) {
 ZARRI_HTTP_PRIVATE void zarri_http_pause(zarri_http *http, uint64_t milliseconds, bool calls_on_wait) {
     for (uint64_t now = zarri_http_now_ms(), end = now + milliseconds; now < end; now = zarri_http_now_ms()) {
         poll(NULL, 0, end - now < ZARRI_HTTP_POLL_MS ? (int)(end - now) : +ZARRI_HTTP_POLL_MS);
-        if (calls_on_wait && http->on_wait != NULL) http->on_wait(http);
+        if (calls_on_wait) http->on_wait(http);
     }
 }

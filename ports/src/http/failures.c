@@ -26,7 +26,7 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_fail(const zarri_http_request *request
     const long code = zarri_http_code(request);
     const bool elsewhere = (code / 100 == 3 || code == 400) && zarri_http_is_word(answer->region);
     const zarr_status status = zarri_http_status(request);
-    char what[160], attempts[32] = "", cause[256];
+    char what[160], attempts[32] = "", cause[272];
     if (answer->too_large) snprintf(what, sizeof what, "the server sends no ranges, and the value is over 2 GiB");
     else if (code == 0)
         snprintf(what, sizeof what, "%s%s", curl_easy_strerror(answer->result),
@@ -35,19 +35,19 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_fail(const zarri_http_request *request
         snprintf(what, sizeof what, "HTTP %ld%s%s%s%s", code, *answer->reason != '\0' ? " " : "", answer->reason,
                  elsewhere ? "; the bucket's region is " : request->advice, elsewhere ? answer->region : "");
     if (request->attempts > 1) snprintf(attempts, sizeof attempts, " (%u attempts)", (unsigned)request->attempts);
-    snprintf(cause, sizeof cause, "%.6s at %.48s: %s%s", request->method, request->http->host.data, what, attempts);
+    snprintf(cause, sizeof cause, "%.20s at %.48s: %s%s", request->subject, request->http->host.data, what, attempts);
     zarr_error_set(error, status, NULL, cause);
     return status;
 }
 
 ZARRI_HTTP_PRIVATE bool zarri_http_is_denied(const zarri_http_request *request) {
     return zarri_http_code(request) == 403 &&
-           (request->http->find_reason == NULL || strcmp(request->answer.reason, "AccessDenied") == 0);
+           (!request->http->is_s3 || strcmp(request->answer.reason, "AccessDenied") == 0);
 }
 
 ZARRI_HTTP_PRIVATE bool zarri_http_is_absent(const zarri_http_request *request) {
     const long code = zarri_http_code(request);
     if (zarri_http_is_denied(request)) return request->http->forbidden_is_absent;
-    if (request->http->find_reason == NULL) return code == 404 || code == 410;
+    if (!request->http->is_s3) return code == 404 || code == 410;
     return code == 404 && strcmp(request->answer.reason, "NoSuchKey") == 0;
 }

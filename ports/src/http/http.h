@@ -13,7 +13,7 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
-#if LIBCURL_VERSION_NUM < 0x075700 /* Older ones sign S3's requests wrongly. */
+#if LIBCURL_VERSION_NUM < 0x075700 /* Older ones cannot keep a parsed CA bundle. */
 #error "zarr_http.h and zarr_s3.h need libcurl 7.87 or later"
 #endif
 
@@ -23,6 +23,7 @@
 
 enum {
     ZARRI_HTTP_PARALLEL = 6,         /* Requests of one thread that run in parallel. */
+    ZARRI_HTTP_TLS_LOOPS = 4,        /* The event loops that all threads share, with TLS. */
     ZARRI_HTTP_JOINED_GAP = 1 << 18, /* Ranges with less between them share a request. */
     ZARRI_HTTP_GAP = 1 << 22,        /* These two are the driver's gap_bytes and request_bytes. */
     ZARRI_HTTP_REQUEST = 1 << 24,
@@ -44,29 +45,47 @@ typedef struct zarri_http_text {
     bool failed;
 } zarri_http_text;
 
-/* Connections that stay open between calls. One thread uses them at a time. */
+typedef struct zarri_http_request zarri_http_request;
+
+/* An event loop: a multi handle, whose connections and parsed CA bundle last between calls. */
+typedef struct zarri_http_loop {
+    struct zarri_http_loop *next;
+    CURLM *multi;
+    zarri_http_request *running;
+    /* Under the client's mutex. */
+    zarri_http_request *queued;
+    size_t users, most_users;
+    bool driven;               /* A thread is working the multi handle. */
+    pthread_cond_t progressed; /* A request has ended, or a thread has stopped driving. */
+} zarri_http_loop;
+
+/* What one thread needs to make requests. */
 typedef struct zarri_http_session {
     struct zarri_http_session *next;
-    CURLM *multi;
+    zarri_http_loop *loop;
     CURL *handles[ZARRI_HTTP_PARALLEL];
 } zarri_http_session;
 
-typedef struct zarri_http_request zarri_http_request;
-
+/* The client: the context of the HTTP store, and the start of the S3 store's. */
 typedef struct zarri_http {
     zarr_allocator allocator;
     zarri_http_text base, query; /* What comes before and after a key in its URL. */
     zarri_http_text host;        /* All that a message tells of the URL, since the rest may hold secrets. */
-    zarri_http_text ca_file, signing, user, password;
+    zarri_http_text authority;   /* The host, with its port unless that is the scheme's. */
+    zarri_http_text ca_file;
     struct curl_slist *headers;
     uint32_t timeout_ms, attempts;
     bool forbidden_is_absent;
-    /* The S3 store sets these two. The first finds an answer's `reason`; the second runs while a thread waits. */
-    void (*find_reason)(zarri_http_request *request);
-    void (*on_wait)(struct zarri_http *http);
-    pthread_mutex_t mutex;
-    pid_t owner; /* Of the idle sessions. */
+    bool is_s3;                                       /* Then these three are set. */
+    bool (*add_headers)(zarri_http_request *request); /* For each attempt. Returns false for lack of memory. */
+    void (*find_reason)(zarri_http_request *request); /* Sets an answer's `reason`. */
+    void (*on_wait)(struct zarri_http *http);         /* Runs now and then while a thread waits. */
+    pthread_mutex_t mutex;                            /* For the rest. */
+    pid_t owner;                                      /* Of the sessions and loops. */
     zarri_http_session *idle;
+    zarri_http_loop *loops;
+    bool uses_tls;
+    bool ignores_suffixes; /* The server has answered a suffix range with a whole value. */
 } zarri_http;
 
 /* What one attempt brought. */
@@ -78,6 +97,7 @@ typedef struct zarri_http_answer {
     uint64_t first, end, total; /* The body's place in the value. The last two may be ZARRI_HTTP_UNKNOWN. */
     uint64_t position;          /* In the value, of the next byte to come. */
     uint64_t age_s;             /* Since the last change, by the server's clock. */
+    uint64_t retry_after_s;     /* Or 0. */
     char reason[48];            /* S3's name for a failure. */
     char region[32];            /* Where S3 says that the bucket is. */
     bool has_headers;
@@ -108,21 +128,26 @@ struct zarri_http_request {
     const zarri_http_value *value;
     const zarr_range *ranges;
     size_t range_count;
-    bool may_be_partial; /* A very large body is not wanted, if ranges of it can be had. */
-    bool decodes;        /* An encoded body is wanted. */
-    bool once;           /* It must not be repeated. */
-    bool is_renewal;     /* It is made by `on_wait`. */
+    uint64_t suffix_size; /* If the range is a suffix. A much larger body is not wanted in its place. */
+    bool may_be_partial;  /* A very large body is not wanted, if ranges of it can be had. */
+    bool decodes;         /* An encoded body is wanted. */
+    bool once;            /* It must not be repeated. */
+    bool is_renewal;      /* It is made by `on_wait`. */
     /* Optional: asked at the last moment. If it says no, the request ends as `withheld`. */
     bool (*may_send)(const zarri_http_request *request);
     void *context;
 
     zarri_http_answer answer;
     zarri_http_text body;
-    const char *advice; /* Ends the message of a failure. */
+    const char *subject, *advice; /* These start and end the message of a failure. */
     uint32_t attempts;
     bool in_doubt; /* An attempt went out whole, and no answer says what became of it. */
 
-    bool sent, running; /* The rest is for the attempt under way. */
+    /* The rest is for the attempt under way. */
+    bool running;             /* Under the client's mutex. While it is set, the request belongs to its loop. */
+    zarri_http_request *next; /* In that loop. */
+    CURLcode outcome;
+    bool sent, has_checksum;
     CURL *easy;
     struct curl_slist *headers;
     size_t uploaded;     /* Into libcurl's buffer. */
@@ -155,21 +180,33 @@ ZARRI_HTTP_PRIVATE void zarri_http_pause(zarri_http *http, uint64_t milliseconds
 
 /* ---- memory.c ---- */
 
-ZARRI_HTTP_PRIVATE zarr_status zarri_http_no_memory(zarr_error *error);
+/* Inline, so that analysers see which status it is. */
+static inline zarr_status zarri_http_no_memory(zarr_error *error) {
+    zarr_error_set(error, ZARR_ERR_MEMORY, NULL, "out of memory");
+    return ZARR_ERR_MEMORY;
+}
+
 ZARRI_HTTP_PRIVATE void *zarri_http_allocate(const zarri_http *http, size_t size);
 ZARRI_HTTP_PRIVATE void zarri_http_release(const zarri_http *http, void *memory);
 
 /* ---- sessions.c ---- */
 
-/* Inherited handles are abandoned: closing them would write to the connections of the parent. */
-ZARRI_HTTP_PRIVATE void zarri_http_free_sessions(const zarri_http *http, zarri_http_session *session, bool inherited);
+/* Handles from before a fork are abandoned: closing them would write to the connections of the parent. */
+ZARRI_HTTP_PRIVATE void zarri_http_free_handles(zarri_http *http);
 ZARRI_HTTP_PRIVATE zarri_http_session *zarri_http_take_session(zarri_http *http);
 ZARRI_HTTP_PRIVATE void zarri_http_return_session(zarri_http *http, zarri_http_session *session);
+
+/* ---- loop.c ---- */
+
+ZARRI_HTTP_PRIVATE void zarri_http_submit(zarri_http_loop *loop, zarri_http_request *request);
+/* Waits a short while for submitted requests. Returns whether any of them is still running. */
+ZARRI_HTTP_PRIVATE bool zarri_http_advance(zarri_http_loop *loop, const zarri_http_request *requests, size_t count);
 
 /* ---- requests.c ---- */
 
 ZARRI_HTTP_PRIVATE zarri_http_request zarri_http_new_request(zarri_http *http, const char *method, const char *url);
 ZARRI_HTTP_PRIVATE bool zarri_http_add_header(struct curl_slist **headers, const char *line);
+ZARRI_HTTP_PRIVATE bool zarri_http_uploads(const zarri_http_request *request);
 /* Sets what is the same for every request of a store. */
 ZARRI_HTTP_PRIVATE CURL *zarri_http_new_handle(const zarri_http *http);
 ZARRI_HTTP_PRIVATE bool zarri_http_configure(zarri_http_request *request);
@@ -179,6 +216,8 @@ ZARRI_HTTP_PRIVATE bool zarri_http_configure(zarri_http_request *request);
 ZARRI_HTTP_PRIVATE bool zarri_http_succeeded(const zarri_http_request *request);
 /* The status of a whole answer, or 0. */
 ZARRI_HTTP_PRIVATE long zarri_http_code(const zarri_http_request *request);
+/* Whether the server refused the request for its rate, and so did nothing. */
+ZARRI_HTTP_PRIVATE bool zarri_http_is_throttled(const zarri_http_request *request);
 /* Reads the headers, before the body's first byte. */
 ZARRI_HTTP_PRIVATE void zarri_http_read_headers(zarri_http_request *request);
 ZARRI_HTTP_PRIVATE uint64_t zarri_http_ranges_end(const zarri_http_request *request);
@@ -189,6 +228,8 @@ ZARRI_HTTP_PRIVATE bool zarri_http_fell_short(const zarri_http_request *request)
 
 /* ---- perform.c ---- */
 
+/* The pause after so many attempts. It doubles with each, unless the server names a time. */
+ZARRI_HTTP_PRIVATE uint64_t zarri_http_back_off(const zarri_http_answer *answer, uint32_t attempts);
 /* Runs up to ZARRI_HTTP_PARALLEL requests in parallel, each until it has an answer that stands, or no attempts left. */
 ZARRI_HTTP_PRIVATE void zarri_http_perform(zarri_http_request *requests, size_t count);
 
@@ -207,7 +248,7 @@ ZARRI_HTTP_PRIVATE bool zarri_http_is_absent(const zarri_http_request *request);
 ZARRI_HTTP_PRIVATE bool zarri_http_has_dots(const char *key);
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_refuse_dots(zarr_error *error);
 ZARRI_HTTP_PRIVATE zarri_http_text zarri_http_url(const zarri_http *http, const char *key);
-/* Sets the base, which ends with one '/', the query and the host. `subdomain` is "" or ends with '.'. */
+/* Sets the base, which ends with one '/', the query, the host and the authority. `subdomain` is "" or ends with '.'. */
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_url(zarri_http *http, const char *url, const char *subdomain,
                                                    zarr_error *error);
 

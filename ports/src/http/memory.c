@@ -1,11 +1,6 @@
 /* The store's allocator. */
 #include "http.h"
 
-ZARRI_HTTP_PRIVATE zarr_status zarri_http_no_memory(zarr_error *error) {
-    zarr_error_set(error, ZARR_ERR_MEMORY, NULL, "out of memory");
-    return ZARR_ERR_MEMORY;
-}
-
 ZARRI_HTTP_PRIVATE void *zarri_http_allocate(const zarri_http *http, size_t size) {
     void *memory = http->allocator.allocate(http->allocator.context, size);
     return memory != NULL ? memset(memory, 0, size) : NULL;

@@ -2,12 +2,13 @@
 #define ZARR_HTTP_INCLUDED
 #include "zarr.h"
 
-/* What zarr_store_options.threads is for a remote store, unless it is set. */
+/* What zarr_store_options.threads is for a remote store, unless it is set. With a zarr_pool, or another
+ * allocator that has `allocate_lasting`, it is 1. */
 #define ZARR_REMOTE_THREADS 64
 
 /* Strings are copied. */
 typedef struct zarr_http_options {
-    const char *ca_file;        /* The certificates to trust, as PEM. NULL: the system's. */
+    const char *ca_file;        /* The only certificates to trust, as PEM. NULL: the system's. */
     const char *const *headers; /* "Name: value" for each request, up to a NULL. */
     uint32_t timeout_ms;        /* How long a request may go on without moving a byte. 0: 30 seconds. */
     uint32_t attempts;          /* For each request. 0: 8. */

@@ -8,27 +8,50 @@ ZARRI_HTTP_PRIVATE void zarri_http_close(void *context, zarr_value *value) {
     zarri_http_release((const zarri_http *)context, opened);
 }
 
-/* An empty value has no ranges. Some servers have no suffixes, and some do not tell a valid size. */
+/* An empty value has no ranges. Some servers refuse suffixes, and some do not tell a valid size. */
 static bool zarri_http_range_failed(const zarri_http_request *request) {
     const long code = zarri_http_code(request);
-    return code == 416 || ((code == 400 || code == 501) && request->http->find_reason == NULL) ||
-           (code == 206 && request->answer.total == ZARRI_HTTP_UNKNOWN);
+    if (code == 400 || code == 501) return !request->http->is_s3;
+    return code == 416 || (code == 206 && request->answer.total == ZARRI_HTTP_UNKNOWN);
 }
 
-/* Asks for what the hint names. Where that fails, asks for the first byte, and then for all. An encoded
- * value is asked for again, whole. */
+/* Whether the server is known to ignore suffix ranges. `found_out` makes that so. */
+static bool zarri_http_ignores_suffixes(zarri_http *http, bool found_out) {
+    pthread_mutex_lock(&http->mutex);
+    http->ignores_suffixes = http->ignores_suffixes || found_out;
+    const bool ignores = http->ignores_suffixes;
+    pthread_mutex_unlock(&http->mutex);
+    return ignores;
+}
+
+static void zarri_http_fetch_hinted(zarri_http_request *request, zarr_read_hint hint) {
+    const unsigned long long size = hint.size > 0 ? hint.size : 1;
+    request->may_be_partial = hint.size > INT64_MAX;
+    request->suffix_size = hint.from_end && !request->may_be_partial ? size : 0;
+    if (request->may_be_partial) *request->range = '\0';
+    else snprintf(request->range, sizeof request->range, hint.from_end ? "-%llu" : "0-%llu", size - !hint.from_end);
+    request->attempts = 0;
+    zarri_http_perform(request, 1);
+}
+
+/* Asks for what the hint names. Where that fails, asks for the first byte, which tells the size, and then for all. An
+ * encoded value is asked for again, whole. */
 static void zarri_http_fetch_first(zarri_http_request *request, zarr_read_hint hint) {
+    const zarr_read_hint first_byte = {1, false}, whole = {UINT64_MAX, false};
+    if (hint.from_end && hint.size <= INT64_MAX && zarri_http_ignores_suffixes(request->http, false)) hint = first_byte;
     for (;;) {
-        const unsigned long long size = hint.size > 0 ? hint.size : 1;
-        request->may_be_partial = hint.size > INT64_MAX;
-        if (request->may_be_partial) *request->range = '\0';
-        else snprintf(request->range, sizeof request->range, hint.from_end ? "-%llu" : "0-%llu", size - !hint.from_end);
-        request->attempts = 0;
-        zarri_http_perform(request, 1);
-        if (request->answer.encoded && !request->decodes) request->decodes = true;
-        else if (request->may_be_partial || !zarri_http_range_failed(request)) return;
-        hint.size = hint.from_end && !request->decodes ? 0 : UINT64_MAX;
-        hint.from_end = false;
+        zarri_http_fetch_hinted(request, hint);
+        if (request->answer.encoded && !request->decodes) {
+            request->decodes = true;
+            hint = whole;
+        } else if (request->suffix_size > 0 && request->answer.cut_short && request->answer.code == 200) {
+            zarri_http_ignores_suffixes(request->http, true);
+            hint = first_byte;
+        } else if (!request->may_be_partial && zarri_http_range_failed(request)) {
+            hint = hint.from_end ? first_byte : whole;
+        } else {
+            return;
+        }
     }
 }
 
@@ -43,7 +66,7 @@ static zarr_status zarri_http_fetch_value(zarri_http *http, const zarr_read_hint
     if (zarri_http_is_denied(&request)) request.advice = "; if the key is only missing, set forbidden_is_absent";
     if (zarri_http_code(&request) != 200 && (zarri_http_code(&request) != 206 || answer->total == ZARRI_HTTP_UNKNOWN))
         return zarri_http_fail(&request, error);
-    if (http->find_reason != NULL && !answer->is_etag)
+    if (http->is_s3 && !answer->is_etag)
         return zarr_error_set(error, ZARR_ERR_IO, NULL, "the server's answer has no ETag");
     opened->prefetched_at = answer->first;
     opened->confirmed = true;

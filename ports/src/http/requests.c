@@ -5,7 +5,7 @@ ZARRI_HTTP_PRIVATE zarri_http_request zarri_http_new_request(zarri_http *http, c
     zarri_http_request request;
     memset(&request, 0, sizeof request);
     request.http = http;
-    request.method = method;
+    request.subject = request.method = method;
     request.url = url;
     request.advice = "";
     request.body = zarri_http_new_text(&http->allocator);
@@ -58,46 +58,52 @@ ZARRI_HTTP_PRIVATE bool zarri_http_add_header(struct curl_slist **headers, const
     return longer != NULL;
 }
 
+/* libcurl parses a CA bundle anew for each connection, unless the bundle is its only source. So the folder that some
+ * systems set beside it, with the same certificates, is dropped. */
+static bool zarri_http_set_certificates(CURL *easy, const zarri_http *http) {
+    char *system_bundle = NULL;
+    curl_easy_getinfo(easy, CURLINFO_CAINFO, &system_bundle);
+    if (http->ca_file.size > 0 || system_bundle != NULL) curl_easy_setopt(easy, CURLOPT_CAPATH, (char *)NULL);
+    return http->ca_file.size == 0 || curl_easy_setopt(easy, CURLOPT_CAINFO, http->ca_file.data) == CURLE_OK;
+}
+
 ZARRI_HTTP_PRIVATE CURL *zarri_http_new_handle(const zarri_http *http) {
     CURL *easy = curl_easy_init();
-    const bool secure = strncmp(http->base.data, "https:", 6) == 0, signs = http->signing.size > 0;
+    const bool secure = strncmp(http->base.data, "https:", 6) == 0;
     const bool failed =
         easy == NULL || curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
         curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L) || curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, 1L << 17) ||
         curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, 1L << 18) ||
         curl_easy_setopt(easy, CURLOPT_USERAGENT, "zarr.h/" ZARR_VERSION) ||
         curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, secure ? "https" : "http,https") ||
-        curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)(http->find_reason == NULL)) ||
+        curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)!http->is_s3) ||
         curl_easy_setopt(easy, CURLOPT_MAXREDIRS, 10L) || curl_easy_setopt(easy, CURLOPT_EXPECT_100_TIMEOUT_MS, 1L) ||
         curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, zarri_http_on_body) ||
         curl_easy_setopt(easy, CURLOPT_READFUNCTION, zarri_http_on_upload) ||
         curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, zarri_http_on_rewind) ||
         curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, zarri_http_on_send) ||
         curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, zarri_http_on_socket) ||
-        (http->ca_file.size > 0 && curl_easy_setopt(easy, CURLOPT_CAINFO, http->ca_file.data)) ||
-        (signs && (curl_easy_setopt(easy, CURLOPT_AWS_SIGV4, http->signing.data) ||
-                   curl_easy_setopt(easy, CURLOPT_USERNAME, http->user.data) ||
-                   curl_easy_setopt(easy, CURLOPT_PASSWORD, http->password.data)));
+        !zarri_http_set_certificates(easy, http);
     if (failed) curl_easy_cleanup(easy);
     return failed ? NULL : easy;
 }
 
+ZARRI_HTTP_PRIVATE bool zarri_http_uploads(const zarri_http_request *request) {
+    return strcmp(request->method, "PUT") == 0 || strcmp(request->method, "POST") == 0;
+}
+
 ZARRI_HTTP_PRIVATE bool zarri_http_configure(zarri_http_request *request) {
     CURL *easy = request->easy;
-    const bool gets = strcmp(request->method, "GET") == 0, uploads = *request->method == 'P';
-    bool listed = *request->condition == '\0' || zarri_http_add_header(&request->headers, request->condition);
-    for (const struct curl_slist *line = request->http->headers; listed && line != NULL; line = line->next)
-        listed = zarri_http_add_header(&request->headers, line->data);
-    if (!listed || (uploads && !zarri_http_add_header(&request->headers, "Content-Type: application/octet-stream")))
-        return false;
-    /* Uploads go as libcurl's POST, under their own name. Its PUT would always wait for "100 Continue", and the header
-     * that switches that off spoils its signature. */
+    const zarri_http *http = request->http;
+    const bool gets = strcmp(request->method, "GET") == 0, uploads = zarri_http_uploads(request);
+    if (http->is_s3 && !http->add_headers(request)) return false;
+    /* Uploads go as libcurl's POST, under their own name. Its PUT would always ask for "100 Continue". */
     return !(curl_easy_setopt(easy, CURLOPT_URL, request->url) || curl_easy_setopt(easy, CURLOPT_POST, (long)uploads) ||
              curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->upload_size) ||
              curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, gets ? NULL : request->method) ||
              curl_easy_setopt(easy, CURLOPT_RANGE, *request->range != '\0' ? request->range : NULL) ||
              curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, request->decodes ? "" : NULL) ||
-             curl_easy_setopt(easy, CURLOPT_HTTPHEADER, request->headers) ||
+             curl_easy_setopt(easy, CURLOPT_HTTPHEADER, http->is_s3 ? request->headers : http->headers) ||
              curl_easy_setopt(easy, CURLOPT_WRITEDATA, (void *)request) ||
              curl_easy_setopt(easy, CURLOPT_READDATA, (void *)request) ||
              curl_easy_setopt(easy, CURLOPT_SEEKDATA, (void *)request) ||

@@ -3,10 +3,9 @@
 
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_destroy(void *context, zarr_error *error) {
     zarri_http *http = (zarri_http *)context;
-    zarri_http_text *texts[] = {&http->base,    &http->query, &http->host,    &http->ca_file,
-                                &http->signing, &http->user,  &http->password};
+    zarri_http_text *texts[] = {&http->base, &http->query, &http->host, &http->authority, &http->ca_file};
     (void)error;
-    zarri_http_free_sessions(http, http->idle, http->owner != getpid());
+    zarri_http_free_handles(http);
     for (size_t i = 0; i < sizeof texts / sizeof texts[0]; i++) zarri_http_free_text(texts[i]);
     curl_slist_free_all(http->headers);
     pthread_mutex_destroy(&http->mutex);
@@ -39,7 +38,7 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_create(zarri_http **made, size_t size,
     memset(http, 0, size);
     http->allocator = *allocator;
     http->base = http->query = http->host = http->ca_file = zarri_http_new_text(&http->allocator);
-    http->signing = http->user = http->password = http->base;
+    http->authority = http->base;
     if (pthread_mutex_init(&http->mutex, NULL) == 0) {
         if (curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK) {
             *made = http;
@@ -70,7 +69,9 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_open_store(zarr_store **store, zarri_h
                                                      zarr_error *error) {
     zarr_store_options chosen = ZARR_ZERO_INIT;
     if (options != NULL) chosen = *options;
-    if (chosen.threads == 0) chosen.threads = ZARR_REMOTE_THREADS;
+    /* Each thread holds objects in memory, which a pool was not sized for. */
+    const bool is_pool = http->allocator.allocate_lasting != NULL;
+    if (chosen.threads == 0) chosen.threads = is_pool ? 1 : ZARR_REMOTE_THREADS;
     driver->context = http;
     driver->promises |= ZARR_STORE_REMOTE;
     driver->request_bytes = ZARRI_HTTP_REQUEST;
@@ -78,8 +79,7 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_open_store(zarr_store **store, zarri_h
     driver->open = zarri_http_open;
     driver->read = zarri_http_read;
     driver->close = zarri_http_close;
-    if (status == ZARR_OK && (http->base.failed || http->query.failed || http->ca_file.failed || http->signing.failed ||
-                              http->user.failed || http->password.failed))
+    if (status == ZARR_OK && (http->base.failed || http->query.failed || http->ca_file.failed))
         status = zarri_http_no_memory(error);
     if (status == ZARR_OK) status = zarr_store_open(store, driver, &chosen, error);
     if (status != ZARR_OK) driver->destroy(http, NULL);

@@ -24,7 +24,7 @@ ZARRI_HTTP_PRIVATE zarri_http_text zarri_http_url(const zarri_http *http, const 
 
 static void zarri_http_add_part(zarri_http_text *text, CURLU *parts, CURLUPart which, const char *before) {
     char *part = NULL;
-    const CURLUcode result = curl_url_get(parts, which, &part, 0);
+    const CURLUcode result = curl_url_get(parts, which, &part, which == CURLUPART_PORT ? CURLU_NO_DEFAULT_PORT : 0);
     text->failed = text->failed || result == CURLUE_OUT_OF_MEMORY;
     if (result == CURLUE_OK) zarri_http_add(text, before);
     if (result == CURLUE_OK) zarri_http_add(text, part);
@@ -37,6 +37,8 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_url(zarri_http *http, const char 
     if (parts == NULL) return zarri_http_no_memory(error);
     bool valid = curl_url_set(parts, CURLUPART_URL, url, CURLU_URLENCODE | CURLU_ALLOW_SPACE) == CURLUE_OK;
     zarri_http_add_part(&http->host, parts, CURLUPART_HOST, subdomain);
+    zarri_http_add(&http->authority, zarri_http_string(&http->host));
+    zarri_http_add_part(&http->authority, parts, CURLUPART_PORT, ":");
     zarri_http_add_part(&http->query, parts, CURLUPART_QUERY, "?");
     if (valid && *subdomain != '\0')
         valid = curl_url_set(parts, CURLUPART_HOST, zarri_http_string(&http->host), 0) == CURLUE_OK;
@@ -44,10 +46,11 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_url(zarri_http *http, const char 
     curl_url_set(parts, CURLUPART_FRAGMENT, NULL, 0);
     zarri_http_add_part(&http->base, parts, CURLUPART_URL, "");
     curl_url_cleanup(parts);
-    if (http->base.failed || http->host.failed) return zarri_http_no_memory(error);
+    if (http->base.failed || http->host.failed || http->authority.failed) return zarri_http_no_memory(error);
     const char *base = zarri_http_string(&http->base);
     if (!valid || (strncmp(base, "http://", 7) != 0 && strncmp(base, "https://", 8) != 0))
         return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the server's address is no http:// or https:// URL");
+    http->uses_tls = strncmp(base, "https://", 8) == 0;
     while (base[http->base.size - 1] == '/') http->base.size--;
     zarri_http_add(&http->base, "/");
     return ZARR_OK;

@@ -1,6 +1,22 @@
 /* Sends a change under its lease and its condition; removals. */
 #include "s3.h"
 
+/* No condition guards a plain removal, so it also needs a lease that nobody else can have had in between. */
+static bool zarri_s3_never_lapsed(const zarri_http_request *request) {
+    pthread_mutex_lock(&request->http->mutex);
+    const bool lapsed = ((const zarri_s3_lease *)request->context)->lapsed;
+    pthread_mutex_unlock(&request->http->mutex);
+    return !lapsed && zarri_s3_is_fresh(request);
+}
+
+static bool zarri_s3_may_recover(const zarri_http_request *request) {
+    const zarri_s3_lease *lease = (const zarri_s3_lease *)request->context;
+    pthread_mutex_lock(&request->http->mutex);
+    const bool may = !lease->lost && (!lease->lapsed || request->may_send != zarri_s3_never_lapsed);
+    pthread_mutex_unlock(&request->http->mutex);
+    return may;
+}
+
 /* Those who lost a race wait for a few requests' time, or they would all meet again. */
 static void zarri_s3_back_off(zarri_s3 *s3, bool lost, uint64_t request_ms) {
     pthread_mutex_lock(&s3->http.mutex);
@@ -18,7 +34,12 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_change(zarri_s3 *s3, zarri_http_request *r
     const bool guarded = *request->condition != '\0' || strcmp(request->method, "DELETE") != 0;
     const uint64_t began = zarri_http_now_ms();
     request->context = lease;
-    if (lease != NULL) request->may_send = guarded ? zarri_s3_is_fresh : zarri_s3_never_lapsed;
+    if (lease != NULL) {
+        request->may_send = guarded ? zarri_s3_is_fresh : zarri_s3_never_lapsed;
+        pthread_mutex_lock(&s3->http.mutex);
+        ((zarri_s3_lease *)lease)->guards_changes = true;
+        pthread_mutex_unlock(&s3->http.mutex);
+    }
     while (!zarri_s3_send(request) && request->answer.withheld && request->attempts < s3->http.attempts &&
            zarri_s3_may_recover(request))
         zarri_http_pause(&s3->http, (uint64_t)s3->lease_ms / 16, true);

@@ -45,7 +45,9 @@ static zarr_status zarri_s3_fetch_page(const zarri_s3_listing *listing, const ch
     zarri_http_add(&url, "encoding-type=url&list-type=2&prefix=");
     zarri_http_add_escaped(&url, zarri_http_string(&listing->prefix), "");
     zarri_http_request request = zarri_http_new_request(http, "GET", url.data);
+    request.subject = "the listing failed";
     if (!url.failed) zarri_http_perform(&request, 1);
+    if (zarri_http_is_denied(&request)) request.advice = "; it needs s3:ListBucket";
     const bool whole = zarri_http_succeeded(&request) && zarri_s3_parse(&request, zarri_s3_note_entry, page);
     const char *next = zarri_http_string(&page->token);
     if (url.failed || page->entries.failed || page->token.failed) status = zarri_http_no_memory(error);
@@ -61,9 +63,10 @@ static zarr_status zarri_s3_fetch_page(const zarri_s3_listing *listing, const ch
 static zarr_status zarri_s3_remove_old_probe(const zarri_s3_listing *listing, const char *name, zarr_error *error) {
     const char *slash = strrchr(name, '/');
     uint64_t made = 0;
-    if (zarri_http_scan(slash != NULL ? slash + 1 : name, ZARRI_S3_PROBE, &made) == NULL ||
-        made + ZARRI_S3_PROBE_LIFE_S > (uint64_t)time(NULL))
-        return ZARR_OK;
+    const char *random = zarri_http_scan(slash != NULL ? slash + 1 : name, ZARRI_S3_PROBE, &made);
+    if (random == NULL || *random++ != '.') return ZARR_OK;
+    const bool is_probe = strcmp(random + strspn(random, "0123456789abcdef"), ZARRI_S3_TEMPORARY) == 0;
+    if (!is_probe || made + ZARRI_S3_PROBE_LIFE_S > (uint64_t)time(NULL)) return ZARR_OK;
     zarr_batch batch = ZARR_ZERO_INIT;
     zarri_http_text key = zarri_http_new_text(listing->prefix.allocator);
     zarri_http_add(&key, listing->below);

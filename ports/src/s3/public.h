@@ -8,8 +8,8 @@ enum {
     ZARR_S3_VIRTUAL_HOST = 2 /* https://bucket.host/key */
 };
 
-/* Strings are copied. One that is NULL or "" comes from the environment variable named beside it. No file is read, and
- * no metadata service is asked. */
+/* Strings are copied. One that is NULL or "" comes from the environment variable named beside it. The two keys come
+ * from there together or not at all. No file is read, and no metadata service is asked. */
 typedef struct zarr_s3_options {
     const char *endpoint;      /* AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL; else Amazon's for the region. */
     const char *region;        /* AWS_REGION, AWS_DEFAULT_REGION; else us-east-1. */
@@ -20,7 +20,8 @@ typedef struct zarr_s3_options {
     uint32_t addressing;       /* A ZARR_S3_ value. */
     size_t part_bytes;         /* Larger values are uploaded in parts of this size, at least 5 MiB. 0: 16 MiB. */
     uint32_t lease_ms;         /* How long a writer that has died holds others up. At least 100. 0: 20 seconds. */
-    zarr_http_options http;    /* `ca_file`: AWS_CA_BUNDLE. */
+    /* `ca_file`: AWS_CA_BUNDLE. Of `headers`, those that describe a new object go only with requests that make one. */
+    zarr_http_options http;
 } zarr_s3_options;
 
 /* Opens the store at "s3://bucket/prefix". The prefix is plain text, with no escapes. Makes no connection yet,

@@ -21,8 +21,19 @@ ZARRI_S3_PRIVATE void zarri_s3_require_version(zarri_http_request *request, cons
     zarri_s3_require(request, valid ? tag : ZARRI_S3_NO_SUCH_TAG);
 }
 
+/* A bucket with Object Lock refuses an upload without a checksum. Servers differ in the reason that they give. */
+static void zarri_s3_repeat_with_checksum(zarri_http_request *request) {
+    zarri_s3 *s3 = (zarri_s3 *)request->http;
+    zarri_http_perform(request, 1);
+    pthread_mutex_lock(&s3->http.mutex);
+    s3->needs_checksums = s3->needs_checksums || zarri_http_code(request) != 400;
+    pthread_mutex_unlock(&s3->http.mutex);
+}
+
 ZARRI_S3_PRIVATE bool zarri_s3_send(zarri_http_request *request) {
     zarri_http_perform(request, 1);
+    if (zarri_http_code(request) == 400 && strcmp(request->method, "PUT") == 0 && !request->has_checksum)
+        zarri_s3_repeat_with_checksum(request);
     zarri_http_free_text(&request->body);
     return zarri_http_succeeded(request);
 }

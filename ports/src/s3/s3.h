@@ -16,6 +16,8 @@ enum {
     ZARRI_S3_MIN_PART = 5 << 20,
     ZARRI_S3_MAX_PART = 1 << 30,
     ZARRI_S3_MAX_PARTS = 10000,
+    ZARRI_S3_MAX_REGION = 48,
+    ZARRI_S3_MAX_SIGNED = 256, /* The room for a string to sign, with its NUL. */
     ZARRI_S3_MIN_LEASE_MS = 100,
     ZARRI_S3_LONGEST_POLL_MS = 400,
     ZARRI_S3_LONGEST_BACK_OFF_MS = 2000,
@@ -24,6 +26,7 @@ enum {
 };
 #define ZARRI_S3_TEMPORARY ".__lock"
 #define ZARRI_S3_PROBE ".probe."
+#define ZARRI_S3_UNSIGNED "UNSIGNED-PAYLOAD"
 #define ZARRI_S3_NO_SUCH_TAG "\"00000000000000000000000000000000\""
 
 /* What a server may do or not, and has to be asked. */
@@ -34,9 +37,13 @@ typedef struct zarri_s3_lease {
     struct zarri_s3_lease *next;
     zarri_http_text url;
     char text[96];
+    char tag[ZARRI_HTTP_TAG]; /* Of the last claim that is known to have landed. */
     unsigned renewals;
+    pid_t process; /* A forked child does not renew its parent's leases. */
     /* Under the client's mutex. */
-    uint64_t since; /* When the request began that last gave it a full term. */
+    uint64_t since;      /* When the request began that last gave it a full term. */
+    uint64_t tried_at;   /* Likewise, or when a renewal last failed. */
+    bool guards_changes; /* A change has been made under it. */
     bool renewing;
     bool lapsed; /* For a while, someone else could have taken it. */
     bool lost;
@@ -44,13 +51,17 @@ typedef struct zarri_s3_lease {
 
 typedef struct zarri_s3 {
     zarri_http http;
-    zarri_http_text prefix; /* "" or ends with '/'. */
-    size_t bucket_url_size; /* How much of the base leads to the bucket. */
+    zarri_http_text prefix;             /* "" or ends with '/'. */
+    size_t bucket_url_size;             /* How much of the base leads to the bucket. */
+    zarri_http_text access_key, secret; /* The second is "AWS4" and the secret key. Both are "" if nothing is signed. */
+    char region[ZARRI_S3_MAX_REGION + 1];
     size_t part_bytes;
     uint32_t lease_ms;
     /* Under the client's mutex. */
     zarri_s3_lease *leases;
-    unsigned contention; /* Rises with each conflict, and falls with each success. */
+    unsigned contention;  /* Rises with each conflict, and falls with each success. */
+    bool needs_checksums; /* The bucket has refused an upload without one. */
+    bool refuses_conditional_removals;
     bool probing, asked[ZARRI_S3_CAPABILITIES], has[ZARRI_S3_CAPABILITIES];
 } zarri_s3;
 
@@ -66,6 +77,34 @@ typedef struct zarri_s3_writer {
     zarri_http_text manifest; /* Of its parts. */
     unsigned parts;
 } zarri_s3_writer;
+
+typedef struct zarri_s3_digest {
+    uint8_t bytes[32];
+} zarri_s3_digest;
+
+/* What a lease's key holds. */
+typedef struct zarri_s3_holder {
+    bool known; /* Otherwise the request failed. */
+    bool found, is_us;
+    uint64_t term_ms;
+} zarri_s3_holder;
+
+/* ---- digests.c ---- */
+
+ZARRI_S3_PRIVATE zarri_s3_digest zarri_s3_sha256(const void *data, size_t size);
+/* `text` has fewer than ZARRI_S3_MAX_SIGNED bytes. */
+ZARRI_S3_PRIVATE zarri_s3_digest zarri_s3_hmac(const void *key, size_t key_size, const char *text);
+ZARRI_S3_PRIVATE void zarri_s3_md5_base64(char out[25], const void *data, size_t size);
+
+/* ---- headers.c and signing.c. Those that add return false for lack of memory. ---- */
+
+ZARRI_S3_PRIVATE bool zarri_s3_add_headers(zarri_http_request *request);
+/* Adds nothing if the request has a header of that name. */
+ZARRI_S3_PRIVATE bool zarri_s3_add_default_header(zarri_http_request *request, const char *name, const char *value);
+/* Orders two headers by their names, as strcmp would in lower case. */
+ZARRI_S3_PRIVATE int zarri_s3_compare_names(const char *left, const char *right);
+/* Adds the headers of a signature, which covers all that the request has. */
+ZARRI_S3_PRIVATE bool zarri_s3_sign(zarri_http_request *request);
 
 /* ---- xml.c ---- */
 
@@ -84,16 +123,21 @@ ZARRI_S3_PRIVATE void zarri_s3_require_version(zarri_http_request *request, cons
 ZARRI_S3_PRIVATE bool zarri_s3_send(zarri_http_request *request);
 ZARRI_S3_PRIVATE bool zarri_s3_conflicted(const zarri_http_request *request);
 
+/* ---- renewal.c ---- */
+
+/* A change goes out only in the first half of a term, so that it has the second to land in. The lease is the
+ * request's context. */
+ZARRI_S3_PRIVATE bool zarri_s3_is_fresh(const zarri_http_request *request);
+/* Renews up to ZARRI_HTTP_PARALLEL leases in parallel. No other thread may be renewing them. */
+ZARRI_S3_PRIVATE void zarri_s3_renew(zarri_s3 *s3, zarri_s3_lease *const *leases, size_t count);
+ZARRI_S3_PRIVATE void zarri_s3_renew_due(zarri_http *http);
+
 /* ---- leases.c ---- */
 
-/* A change goes out only in the first half of a term, so that it has the second to land in. */
-ZARRI_S3_PRIVATE bool zarri_s3_is_fresh(const zarri_http_request *request);
-/* No condition guards a plain removal, so it also needs a lease that nobody else can have had in between. */
-ZARRI_S3_PRIVATE bool zarri_s3_never_lapsed(const zarri_http_request *request);
-ZARRI_S3_PRIVATE bool zarri_s3_may_recover(const zarri_http_request *request);
-/* Any thread that waits for the server renews a lease that is a quarter through its term. */
-ZARRI_S3_PRIVATE void zarri_s3_renew_due(zarri_http *http);
-/* A removal is never repeated blindly: by then the key may be the next holder's. If all fails, the term ends it. */
+/* The request that writes the lease anew, if its key has this ETag. */
+ZARRI_S3_PRIVATE zarri_http_request zarri_s3_new_claim(zarri_s3 *s3, zarri_s3_lease *lease, const char *tag);
+/* Takes the answer to a GET of the lease's key, and frees its body. */
+ZARRI_S3_PRIVATE zarri_s3_holder zarri_s3_parse_holder(zarri_http_request *request, const zarri_s3_lease *lease);
 ZARRI_S3_PRIVATE void zarri_s3_release(void *context, void *held);
 ZARRI_S3_PRIVATE zarr_status zarri_s3_acquire(void *context, const char *name, uint32_t mode, uint32_t timeout_ms,
                                               void **held, zarr_error *error);

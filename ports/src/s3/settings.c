@@ -5,9 +5,14 @@ ZARRI_S3_PRIVATE const char *zarri_s3_after(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
 }
 
+static bool zarri_s3_is_set(const char *setting) {
+    return setting != NULL && *setting != '\0';
+}
+
 /* Fills what is not set from the environment. What a file with CRLF or stray spaces has left there is refused. */
 static zarr_status zarri_s3_read_environment(zarr_s3_options *options, zarr_error *error) {
-    const bool takes_keys = !options->anonymous && options->access_key == NULL && options->secret_key == NULL;
+    const bool takes_keys =
+        !options->anonymous && !zarri_s3_is_set(options->access_key) && !zarri_s3_is_set(options->secret_key);
     const struct {
         const char **setting, *variable;
     } sources[] = {{&options->endpoint, "AWS_ENDPOINT_URL_S3"},
@@ -20,8 +25,8 @@ static zarr_status zarri_s3_read_environment(zarr_s3_options *options, zarr_erro
                    {takes_keys ? &options->session_token : NULL, "AWS_SESSION_TOKEN"}};
     for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
         const char **setting = sources[i].setting, *value = getenv(sources[i].variable);
-        if (setting == NULL || (*setting != NULL && **setting != '\0')) continue;
-        *setting = value != NULL && *value != '\0' ? value : NULL;
+        if (setting == NULL || zarri_s3_is_set(*setting)) continue;
+        *setting = zarri_s3_is_set(value) ? value : NULL;
         if (*setting != NULL && (!zarri_http_is_one_line(value) || strchr(" \t", *value) != NULL ||
                                  strchr(" \t", value[strlen(value) - 1]) != NULL))
             return zarr_error_set(error, ZARR_ERR_ARGUMENT, sources[i].variable,
@@ -34,25 +39,23 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_refuse(zarr_error *error, const char *caus
     return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, cause);
 }
 
-static zarr_status zarri_s3_take_keys(zarri_http *http, const zarr_s3_options *options, zarr_error *error) {
+static zarr_status zarri_s3_take_keys(zarri_s3 *s3, const zarr_s3_options *options, zarr_error *error) {
+    zarri_http *http = &s3->http;
     const char *access = options->access_key, *secret = options->secret_key, *token = options->session_token;
     if (options->anonymous || (access == NULL && secret == NULL)) return ZARR_OK;
-    if (access == NULL || secret == NULL || *access == '\0' || *secret == '\0')
+    if (!zarri_s3_is_set(access) || !zarri_s3_is_set(secret))
         return zarri_s3_refuse(error, "an access key and a secret key are needed together");
     if (!zarri_http_is_one_line(access) || !zarri_http_is_one_line(secret) ||
         (token != NULL && !zarri_http_is_one_line(token)))
         return zarri_s3_refuse(error, "a key or the session token holds a line break or another control character");
-    zarri_http_add(&http->user, access);
-    zarri_http_add(&http->password, secret);
-    zarri_http_add(&http->signing, "aws:amz:");
-    zarri_http_add(&http->signing, options->region);
-    zarri_http_add(&http->signing, ":s3");
+    zarri_http_add(&s3->access_key, access);
+    zarri_http_add(&s3->secret, "AWS4");
+    zarri_http_add(&s3->secret, secret);
+    if (s3->access_key.failed || s3->secret.failed) return zarri_http_no_memory(error);
     zarri_http_text line = zarri_http_new_text(&http->allocator);
     zarri_http_add(&line, "x-amz-security-token: ");
     zarri_http_add(&line, token != NULL ? token : "");
-    const bool added = !line.failed &&
-                       zarri_http_add_header(&http->headers, "x-amz-content-sha256: UNSIGNED-PAYLOAD") &&
-                       (token == NULL || *token == '\0' || zarri_http_add_header(&http->headers, line.data));
+    const bool added = !line.failed && (!zarri_s3_is_set(token) || zarri_http_add_header(&http->headers, line.data));
     zarri_http_free_text(&line);
     return added ? +ZARR_OK : zarri_http_no_memory(error);
 }
@@ -98,13 +101,13 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *pla
     if (options.region == NULL) options.region = "us-east-1";
     s3->part_bytes = options.part_bytes != 0 ? options.part_bytes : (size_t)16 << 20;
     s3->lease_ms = options.lease_ms != 0 ? options.lease_ms : 20000;
-    if (!zarri_http_is_word(options.region) || strlen(options.region) > 48)
+    if (!zarri_http_is_word(options.region) || !zarri_http_copy(s3->region, sizeof s3->region, options.region))
         return zarri_s3_refuse(error, "a region has up to 48 letters, digits and dashes, and no line break");
     if (s3->part_bytes < ZARRI_S3_MIN_PART || s3->part_bytes > ZARRI_S3_MAX_PART)
         return zarri_s3_refuse(error, "part_bytes must be from 5 MiB to 1 GiB");
     if (s3->lease_ms < ZARRI_S3_MIN_LEASE_MS) return zarri_s3_refuse(error, "lease_ms must be at least 100");
     if (options.addressing > ZARR_S3_VIRTUAL_HOST) return zarri_s3_refuse(error, "addressing is not valid");
     status = zarri_http_take_options(&s3->http, &options.http, error);
-    if (status == ZARR_OK) status = zarri_s3_take_keys(&s3->http, &options, error);
+    if (status == ZARR_OK) status = zarri_s3_take_keys(s3, &options, error);
     return status == ZARR_OK ? zarri_s3_take_place(s3, place, &options, error) : status;
 }

@@ -2,7 +2,10 @@
 #include "s3.h"
 
 static zarr_status zarri_s3_destroy(void *context, zarr_error *error) {
-    zarri_http_free_text(&((zarri_s3 *)context)->prefix);
+    zarri_s3 *s3 = (zarri_s3 *)context;
+    zarri_http_free_text(&s3->prefix);
+    zarri_http_free_text(&s3->access_key);
+    zarri_http_free_text(&s3->secret);
     return zarri_http_destroy(context, error);
 }
 
@@ -16,7 +19,10 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
     if (place == NULL) return zarri_s3_refuse(error, "the URL must be s3://bucket or s3://bucket/prefix");
     zarr_status status = zarri_http_create(&http, sizeof(zarri_s3), options, error);
     if (status != ZARR_OK) return status;
-    ((zarri_s3 *)http)->prefix = zarri_http_new_text(&http->allocator);
+    zarri_s3 *client = (zarri_s3 *)http;
+    client->prefix = client->access_key = client->secret = zarri_http_new_text(&http->allocator);
+    http->is_s3 = true;
+    http->add_headers = zarri_s3_add_headers;
     http->find_reason = zarri_s3_find_reason;
     http->on_wait = zarri_s3_renew_due;
     driver.begin = zarri_s3_begin;
@@ -32,6 +38,6 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
         driver.locks.acquire = zarri_s3_acquire;
         driver.locks.release = zarri_s3_release;
     }
-    status = zarri_s3_take_options((zarri_s3 *)http, place, s3 != NULL ? *s3 : defaults, error);
+    status = zarri_s3_take_options(client, place, s3 != NULL ? *s3 : defaults, error);
     return zarri_http_open_store(store, http, &driver, status, options, error);
 }

@@ -105,7 +105,7 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_complete(zarri_s3 *s3, zarri_s3_writer *wr
     zarri_http_add(&writer->manifest, "</CompleteMultipartUpload>");
     zarri_http_text url = zarri_s3_upload_url(writer, "?uploadId=");
     zarri_http_request request = zarri_s3_new_put(s3, url.data, writer->manifest.data, writer->manifest.size);
-    request.method = "POST";
+    request.subject = request.method = "POST";
     zarri_s3_require_version(&request, condition);
     status = url.failed || writer->manifest.failed ? zarri_http_no_memory(error)
                                                    : zarri_s3_change(s3, &request, writer->batch->lease, error);

@@ -1,0 +1,105 @@
+"""One thread that holds many leases: a group's, under which it makes its changes, and one for each of 21 arrays."""
+
+import time
+
+import pytest
+from client import Failure
+from proxy import Hold, Trap, answer, faithful, strict
+
+NODES = ["", *(f"array{number}" for number in range(21))]
+
+
+def lease_key(node):
+    return f"{node}/.node.__lock".lstrip("/")
+
+
+def acquire_all(client):
+    for index, node in enumerate(NODES):
+        client.call("acquire", path=node, index=index)
+
+
+def release_all(client):
+    for index in reversed(range(len(NODES))):
+        client.call("release", index=index)
+
+
+def delayed(seconds):
+    def rule(request, forward):
+        time.sleep(seconds)
+        return forward(request)
+
+    return rule
+
+
+def put_until_renewed(client, proxy, nodes, times):
+    proxy.requests.clear()
+    for _ in range(300):
+        client.call("put", [1], key="chunk", index=0)
+        if all(proxy.count(f"PUT .*zarr/{lease_key(node)}") >= times for node in nodes):
+            return
+    pytest.fail("some lease is never renewed")
+
+
+@pytest.mark.parametrize("rule", [faithful, strict()], ids=["MinIO", "strict"])
+def test_leases_that_expired_are_released_unless_they_were_taken(connect, proxy, minio, place, rule):
+    proxy.rule = rule
+    slow, successor = connect(proxy, lease_ms=1000), connect(minio, lease_ms=4000)
+    acquire_all(slow)
+    taken = [0, 7, 21]
+    for index in taken:
+        successor.call("acquire", path=NODES[index], index=index)
+    theirs = {lease_key(NODES[index]): place.get(lease_key(NODES[index])) for index in taken}
+    with pytest.raises(Failure, match="TIMEOUT.*lease ran out"):
+        slow.call("put", [1], key="chunk", index=0)
+    release_all(slow)
+    assert {key: place.get(key) for key in place.keys()} == theirs
+    for index in taken:
+        successor.call("release", index=index)
+
+
+def test_changes_go_on_when_not_every_lease_can_be_kept(connect, proxy, place):
+    """Renewing all takes longer than a quarter of the term, so some lease is always due."""
+    client = connect(proxy, lease_ms=2400)
+    acquire_all(client)
+    proxy.rule = delayed(0.12)
+    put_until_renewed(client, proxy, NODES, 2)
+    proxy.rule = faithful
+    release_all(client)
+    assert place.keys() == {"chunk"}
+
+
+def test_a_lease_that_cannot_be_renewed_does_not_starve_the_others(connect, proxy, place):
+    client = connect(proxy, lease_ms=2000)
+    acquire_all(client)
+    refused = f"PUT .*/{lease_key(NODES[-1])}"
+    proxy.rule = lambda request, forward: answer(403) if request.matches(refused) else delayed(0.02)(request, forward)
+    put_until_renewed(client, proxy, NODES[:-1], 2)
+    proxy.rule = faithful
+    release_all(client)
+    assert place.keys() == {"chunk"}
+
+
+def test_a_release_that_is_held_up_spares_the_next_holder(connect, proxy, minio, place):
+    proxy.rule = amazon = strict()
+    slow, successor, hold = connect(proxy, lease_ms=600), connect(minio), Hold()
+    slow.call("acquire", path="", index=0)
+    proxy.rule = Trap("DELETE", lambda request, forward: hold(request, lambda held: amazon(held, forward)))
+    slow.send("release", index=0)
+    hold.await_request()
+    successor.call("acquire", path="", index=0)
+    hold.let_go()
+    slow.receive()
+    assert place.keys() == {lease_key("")}
+    successor.call("release", index=0)
+
+
+def test_a_server_that_refuses_a_conditional_release_is_asked_once(connect, proxy, place):
+    def plain_removals(request, forward):
+        conditional = request.method == "DELETE" and "if-match" in request.headers
+        return answer(501, "NotImplemented") if conditional else forward(request)
+
+    proxy.rule = plain_removals
+    client = connect(proxy, attempts=1)
+    acquire_all(client)
+    release_all(client)
+    assert place.keys() == set() and proxy.count("DELETE .*/.node") == len(NODES) + 1
