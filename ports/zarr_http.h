@@ -179,10 +179,10 @@ struct zarri_http_request {
     bool in_doubt; /* An attempt went out whole, and no answer says what became of it. */
 
     /* The rest is for the attempt under way. */
-    bool running;             /* Under the client's mutex. While it is set, the request belongs to its loop. */
-    zarri_http_request *next; /* In that loop. */
-    CURLcode outcome;
+    bool running; /* Under the client's mutex. While it is set, the request belongs to its loop. */
     bool sent, has_checksum;
+    CURLcode outcome;
+    zarri_http_request *next; /* In that loop. */
     CURL *easy;
     struct curl_slist *headers;
     size_t uploaded;     /* Into libcurl's buffer. */
@@ -591,8 +591,8 @@ static void zarri_http_transfer(zarri_http_loop *loop) {
     const bool broken = curl_multi_perform(loop->multi, &left) != CURLM_OK;
     for (const CURLMsg *message; (message = curl_multi_info_read(loop->multi, &left)) != NULL;) {
         zarri_http_request **link = &loop->running;
-        while ((*link)->easy != message->easy_handle) link = &(*link)->next;
-        zarri_http_retire(loop, link, message->data.result);
+        while (*link != NULL && (*link)->easy != message->easy_handle) link = &(*link)->next;
+        if (*link != NULL) zarri_http_retire(loop, link, message->data.result);
     }
     for (zarri_http_request **link = &loop->running; *link != NULL;) {
         if (broken) zarri_http_retire(loop, link, CURLE_FAILED_INIT);

@@ -72,8 +72,9 @@ static zarr_status open_store(void) {
     for (size_t i = 1, count = 0; fields[i] != NULL; i++) /* header=, header2= and so on. */
         if (strncmp(fields[i], "header", strlen("header")) == 0) headers[count++] = strchr(fields[i], '=') + 1;
     close_store();
-    if (number("pool_bytes") > 0) pool_memory = malloc(number("pool_bytes"));
-    const zarr_allocator pool = zarr_pool(pool_memory, number("pool_bytes"));
+    const size_t pool_bytes = number("pool_bytes");
+    if (pool_bytes > 0) pool_memory = malloc(pool_bytes);
+    const zarr_allocator pool = zarr_pool(pool_memory, pool_bytes);
     const zarr_allocator *unpooled = text("failing_allocation") != NULL ? &failing : NULL;
     const zarr_store_options options = {.allocator = pool_memory != NULL ? &pool : unpooled,
                                         .threads = number("threads"),

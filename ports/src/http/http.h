@@ -144,10 +144,10 @@ struct zarri_http_request {
     bool in_doubt; /* An attempt went out whole, and no answer says what became of it. */
 
     /* The rest is for the attempt under way. */
-    bool running;             /* Under the client's mutex. While it is set, the request belongs to its loop. */
-    zarri_http_request *next; /* In that loop. */
-    CURLcode outcome;
+    bool running; /* Under the client's mutex. While it is set, the request belongs to its loop. */
     bool sent, has_checksum;
+    CURLcode outcome;
+    zarri_http_request *next; /* In that loop. */
     CURL *easy;
     struct curl_slist *headers;
     size_t uploaded;     /* Into libcurl's buffer. */

@@ -61,8 +61,8 @@ static void zarri_http_transfer(zarri_http_loop *loop) {
     const bool broken = curl_multi_perform(loop->multi, &left) != CURLM_OK;
     for (const CURLMsg *message; (message = curl_multi_info_read(loop->multi, &left)) != NULL;) {
         zarri_http_request **link = &loop->running;
-        while ((*link)->easy != message->easy_handle) link = &(*link)->next;
-        zarri_http_retire(loop, link, message->data.result);
+        while (*link != NULL && (*link)->easy != message->easy_handle) link = &(*link)->next;
+        if (*link != NULL) zarri_http_retire(loop, link, message->data.result);
     }
     for (zarri_http_request **link = &loop->running; *link != NULL;) {
         if (broken) zarri_http_retire(loop, link, CURLE_FAILED_INIT);
