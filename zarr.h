@@ -37,8 +37,8 @@
  *     ZARR_WITH_CONSOLIDATION  use_consolidated, and changes that keep consolidated metadata current
  * The rest has no switch. ZARR_TINY ignores threads, progress, the cache, max_json_depth and max_group_depth, and does
  * not merge small requests. It refuses the types from ZARR_BFLOAT16 on, rectilinear grids, Snappy, fail_on_missing,
- * store_fill, ZARR_OVERWRITE, extra codecs, lz4 outside Blosc, and codecs over a whole shard. It lacks the functions
- * under #ifndef ZARR_TINY, such as zarr_walk.
+ * store_fill, ZARR_OVERWRITE, any_name, extra codecs, lz4 outside Blosc, and codecs over a whole shard. It lacks the
+ * functions under #ifndef ZARR_TINY, such as zarr_walk.
  *
  * CONVENTIONS
  *     A function that can fail returns a zarr_status and takes a zarr_error last, which may be NULL.
@@ -691,7 +691,8 @@ typedef struct zarr_array_desc {
 /* Creates an array, and the groups above it. `array` may be NULL if no handle is wanted.
  * Returns ZARR_ERR_EXISTS if a node is in the way; with ZARR_OPEN_EXISTING, only if that is not an array of this
  * data type and rank, with the described lengths after the first. There 0 matches any length. A description
- * that is refused changes nothing. */
+ * that is refused changes nothing. Files that the array would take for its chunks or attributes are ZARR_ERR_EXISTS
+ * too, unless an interrupted change left them; ZARR_OVERWRITE removes them. */
 ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, const char *path,
                                        const zarr_array_desc *desc, zarr_error *error);
 #endif
@@ -983,9 +984,9 @@ typedef struct zarr_group_desc {
 ZARR_API zarr_status zarr_group_create(zarr_store *store, const char *path, const zarr_group_desc *desc,
                                        zarr_error *error);
 
-/* Deletes an array or a group with all that is below it, other files too. Where there is no node, it returns
- * ZARR_ERR_NOT_FOUND and touches nothing. If it is interrupted, each array is whole or gone. The store must be able to
- * list. */
+/* Deletes an array or a group with all that is below it: other files too, unless keep_foreign is set. Where there is no
+ * node, or only another program's file with the name of metadata, it returns ZARR_ERR_NOT_FOUND and touches nothing. If
+ * it is interrupted, each array is whole or gone. The store must be able to list. */
 ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error);
 
 /* Gives a group consolidated metadata: a copy of all the metadata below it, which xarray reads in its place. Every
@@ -1000,7 +1001,7 @@ typedef bool (*zarr_child_visitor)(void *context, const char *name, uint32_t kin
 
 /* Visits a group's children in the order of their names' bytes. What is not a Zarr node is skipped. In a store that
  * cannot list, such as a web server, it reads the nearest consolidated metadata at or above the group, anew in each
- * call; without any it returns ZARR_ERR_UNSUPPORTED. */
+ * call; without any it returns ZARR_ERR_UNSUPPORTED, or ZARR_ERR_PERMISSION if the store denies listings. */
 ZARR_API zarr_status zarr_list(zarr_store *store, const char *path, zarr_child_visitor visit, void *context,
                                const zarr_options *options, zarr_error *error);
 

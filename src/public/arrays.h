@@ -71,7 +71,8 @@ typedef struct zarr_array_desc {
 /* Creates an array, and the groups above it. `array` may be NULL if no handle is wanted.
  * Returns ZARR_ERR_EXISTS if a node is in the way; with ZARR_OPEN_EXISTING, only if that is not an array of this
  * data type and rank, with the described lengths after the first. There 0 matches any length. A description
- * that is refused changes nothing. */
+ * that is refused changes nothing. Files that the array would take for its chunks or attributes are ZARR_ERR_EXISTS
+ * too, unless an interrupted change left them; ZARR_OVERWRITE removes them. */
 ZARR_API zarr_status zarr_array_create(zarr_array **array, zarr_store *store, const char *path,
                                        const zarr_array_desc *desc, zarr_error *error);
 #endif

@@ -21,9 +21,9 @@ typedef struct zarr_group_desc {
 ZARR_API zarr_status zarr_group_create(zarr_store *store, const char *path, const zarr_group_desc *desc,
                                        zarr_error *error);
 
-/* Deletes an array or a group with all that is below it, other files too. Where there is no node, it returns
- * ZARR_ERR_NOT_FOUND and touches nothing. If it is interrupted, each array is whole or gone. The store must be able to
- * list. */
+/* Deletes an array or a group with all that is below it: other files too, unless keep_foreign is set. Where there is no
+ * node, or only another program's file with the name of metadata, it returns ZARR_ERR_NOT_FOUND and touches nothing. If
+ * it is interrupted, each array is whole or gone. The store must be able to list. */
 ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error);
 
 /* Gives a group consolidated metadata: a copy of all the metadata below it, which xarray reads in its place. Every
@@ -38,7 +38,7 @@ typedef bool (*zarr_child_visitor)(void *context, const char *name, uint32_t kin
 
 /* Visits a group's children in the order of their names' bytes. What is not a Zarr node is skipped. In a store that
  * cannot list, such as a web server, it reads the nearest consolidated metadata at or above the group, anew in each
- * call; without any it returns ZARR_ERR_UNSUPPORTED. */
+ * call; without any it returns ZARR_ERR_UNSUPPORTED, or ZARR_ERR_PERMISSION if the store denies listings. */
 ZARR_API zarr_status zarr_list(zarr_store *store, const char *path, zarr_child_visitor visit, void *context,
                                const zarr_options *options, zarr_error *error);
 

@@ -37,8 +37,8 @@
  *     ZARR_WITH_CONSOLIDATION  use_consolidated, and changes that keep consolidated metadata current
  * The rest has no switch. ZARR_TINY ignores threads, progress, the cache, max_json_depth and max_group_depth, and does
  * not merge small requests. It refuses the types from ZARR_BFLOAT16 on, rectilinear grids, Snappy, fail_on_missing,
- * store_fill, ZARR_OVERWRITE, extra codecs, lz4 outside Blosc, and codecs over a whole shard. It lacks the functions
- * under #ifndef ZARR_TINY, such as zarr_walk.
+ * store_fill, ZARR_OVERWRITE, any_name, extra codecs, lz4 outside Blosc, and codecs over a whole shard. It lacks the
+ * functions under #ifndef ZARR_TINY, such as zarr_walk.
  *
  * CONVENTIONS
  *     A function that can fail returns a zarr_status and takes a zarr_error last, which may be NULL.
