@@ -128,20 +128,20 @@ struct zarri_http_request {
     const zarri_http_value *value;
     const zarr_range *ranges;
     size_t range_count;
+    /* Optional: asked at the last moment. If it says no, the request ends as `withheld`. */
+    bool (*may_send)(const zarri_http_request *request);
+    void *context;
     uint64_t suffix_size; /* If the range is a suffix. A much larger body is not wanted in its place. */
     bool may_be_partial;  /* A very large body is not wanted, if ranges of it can be had. */
     bool decodes;         /* An encoded body is wanted. */
     bool once;            /* It must not be repeated. */
     bool is_renewal;      /* It is made by `on_wait`. */
-    /* Optional: asked at the last moment. If it says no, the request ends as `withheld`. */
-    bool (*may_send)(const zarri_http_request *request);
-    void *context;
 
+    uint32_t attempts;
     zarri_http_answer answer;
     zarri_http_text body;
     const char *subject, *advice; /* These start and end the message of a failure. */
-    uint32_t attempts;
-    bool in_doubt; /* An attempt went out whole, and no answer says what became of it. */
+    bool in_doubt;                /* An attempt went out whole, and no answer says what became of it. */
 
     /* The rest is for the attempt under way. */
     bool running; /* Under the client's mutex. While it is set, the request belongs to its loop. */
