@@ -5,3 +5,5 @@ need_codecs "$CC"
 need_library "$CC" pthread.h -fsanitize=thread
 build "$BUILD/safety/thread/mixed"
 TSAN_OPTIONS=halt_on_error=1 "$BUILD/safety/thread/mixed" threads
+build "$BUILD/safety/thread/shared_pool"
+"$BUILD/safety/thread/shared_pool"

@@ -81,9 +81,7 @@ static void test_stored_bytes_do_not_depend_on_the_workers(void) {
             .threads = 3, .parallel_for = run_backwards, .parallel_context = &tasks, .locks = &locks});
         zarr_array_close(filled_array(one, (zarr_array_desc){.shards = {shard}}));
         zarr_array *array = filled_array(many, (zarr_array_desc){.shards = {shard}});
-#ifndef __OPTIMIZE_SIZE__
         CHECK_EQUAL("a task for each chunk, within one shard too", tasks, LENGTH / CHUNK);
-#endif
         const long size = get_key(one, "c/0", alone, sizeof alone);
         CHECK("same bytes", size > 0 && get_key(many, "c/0", together, sizeof together) == size &&
                                 memcmp(alone, together, (size_t)size) == 0);

@@ -200,6 +200,8 @@ int main(int argc, char **argv) {
     run_callback_tests();
     run_cache_tests();
     run_dataset_tests();
+    run_request_tests();
+    run_short_call_tests();
     run_model_tests();
     return finish_tests();
 }

@@ -57,5 +57,7 @@ void run_item_tests(void);
 void run_callback_tests(void);
 void run_cache_tests(void);
 void run_dataset_tests(void);
+void run_request_tests(void);
+void run_short_call_tests(void);
 
 #endif
