@@ -8,7 +8,7 @@ WITH_CURL = $(eval WITH_CURL := $(call command_links,curl/curl.h expat.h,\
 WITH_PNG = $(eval WITH_PNG := $(call command_links,png.h,png_access_version_number(),-lpng -lz -lm))$(WITH_PNG)
 
 COMMAND_SOURCES := $(wildcard examples/zarr/*.c)
-COMMAND_HEADERS := $(wildcard examples/zarr/*.h) ports/zarr_zip.h ports/zarr_http.h ports/zarr_s3.h
+COMMAND_HEADERS := $(wildcard examples/zarr/*.h) ports/zarr_copy.h ports/zarr_zip.h ports/zarr_http.h ports/zarr_s3.h
 # With -iquote, headers that an earlier release installed do not win through CPPFLAGS.
 COMMAND_FLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -iquote . -iquote ports \
     $(if $(WITH_CURL),-DWITH_CURL) $(if $(WITH_PNG),-DWITH_PNG)
@@ -19,3 +19,11 @@ $(BUILD)/zarr: $(BUILD)/full.o
 $(BUILD)/zarr-sanitized: $(BUILD)/sanitized.o
 $(BUILD)/zarr $(BUILD)/zarr-sanitized: $(COMMAND_SOURCES) $(COMMAND_HEADERS)
 	$(COMPILE) $(if $(findstring sanitized,$(@F)),$(SANITIZE)) $(COMMAND_FLAGS) $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(COMMAND_LIBS)
+
+# make command-soak  runs random commands on 300 trees, where make test has 10.
+.PHONY: command-soak
+command-soak:
+	COMMAND_SEEDS=$(or $(COMMAND_SEEDS),300) $(MAKE) test SUITES=copy
+
+$(BUILD)/commit_rows: tests/peers/commit_rows.c tests/check.h $(BUILD)/full.o
+	$(COMPILE) -Itests $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(CODEC_LIBS) -pthread

@@ -6,7 +6,6 @@
 #include <stdio.h>
 
 enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
-#define COPY_MARKER "zarr-copy.partial"
 
 typedef enum option_id {
     OPTION_SHAPE,
@@ -53,9 +52,10 @@ typedef struct invocation {
     bool creates;       /* Whether the path may be absent. */
     const char *output; /* The file that stands in for standard output, or NULL. */
 
-    const char *place; /* The path in a form that is the same however it was spelt. */
-    const char *file;  /* The local zip archive, if the store is one. */
-    const char *node;  /* The path within the store. */
+    const char *place;  /* The path in a form that is the same however it was spelt. */
+    const char *opened; /* A local path as the store reaches it: absolute, with the links within a group kept. */
+    const char *file;   /* The local zip archive, if the store is one. */
+    const char *node;   /* The path within the store. */
     bool is_remote;
     zarr_store *store;
     zarr_store *outer; /* That a remote zip archive lies in. */
@@ -138,6 +138,8 @@ bool ends_with(const char *text, size_t size, const char *suffix);
 /* The size of `path` up to the end of its first segment that is named like a zip archive, or 0. */
 size_t find_zip_name(const char *path);
 const char *join_path(const invocation *run, const char *path, const char *name);
+/* Drops empty segments and ".", as the library does the former. */
+const char *tidy_path(const invocation *run, const char *path);
 void open_store(invocation *run);
 /* Returns the path that is left within the store, or within the archive. */
 const char *open_remote(invocation *run, const zarr_store_options *options);
@@ -168,19 +170,9 @@ zarr_status list_objects(invocation *run, zarr_chunk_visitor visit, void *contex
 zarr_status has_key(zarr_store *store, const char *key, bool *found, zarr_error *error);
 /* Opens a value with a hint of its first `size` bytes, and closes it again. Adds its version to `*sum`, unless NULL. */
 zarr_status touch_key(zarr_store *store, const char *key, uint64_t size, uint64_t *sum, zarr_error *error);
-/* Returns ZARR_ERR_NOT_FOUND without a message. The text is cut to `capacity`. */
-zarr_status get_text(zarr_store *store, const char *key, char *text, size_t capacity, zarr_error *error);
-/* A NULL text removes the key. Durable on return, unless --no-sync. */
-void put_text(invocation *run, zarr_store *store, const char *key, const char *text);
-zarr_batch start_batch(const invocation *run);
-zarr_status end_batch(zarr_store *store, zarr_batch *batch, zarr_status status, zarr_error *error);
-/* An absent value is left out. */
-zarr_status copy_value(zarr_store *from, const char *from_key, zarr_store *to, const char *to_key, zarr_batch *batch,
-                       zarr_error *error);
 /* Visits every key below a node. Return false to stop early. */
 typedef bool (*key_visitor)(void *context, const char *key);
 void each_key(invocation *run, zarr_store *store, const char *path, uint32_t flags, key_visitor visit, void *context);
-uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
 
 /* threads.c. Runs `task` once for each of up to `wanted` threads, which share the work among themselves. */
 unsigned count_threads(const invocation *run, unsigned least);

@@ -2,9 +2,8 @@
 #include "command.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-enum { PIECE_BYTES = 1 << 23, MAX_ATTEMPTS = 4, MAX_KEY_DEPTH = 1024 };
+enum { MAX_KEY_DEPTH = 1024 };
 
 /* A driver may leave the key, or all of the message, to its caller. */
 static zarr_status name_key(zarr_status status, const char *key, zarr_error *error) {
@@ -24,15 +23,8 @@ static void close_value(const zarr_driver *driver, zarr_value *value) {
     if (driver->close != NULL) driver->close(driver->context, value);
 }
 
-static zarr_status read_value(const zarr_driver *driver, const zarr_value *value, zarr_range range, zarr_error *error) {
-    if (range.size == 0) return ZARR_OK;
-    if (value->bytes == NULL) return driver->read(driver->context, value, &range, 1, error);
-    memcpy(range.into, (const uint8_t *)value->bytes + range.offset, range.size);
-    return ZARR_OK;
-}
-
 /* FNV-1a. */
-uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size) {
+static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size) {
     for (size_t i = 0; i < size; i++) hash = (hash ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3);
     return hash;
 }
@@ -51,77 +43,6 @@ zarr_status has_key(zarr_store *store, const char *key, bool *found, zarr_error 
     const zarr_status status = touch_key(store, key, 0, NULL, error);
     *found = status == ZARR_OK;
     return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
-}
-
-zarr_status get_text(zarr_store *store, const char *key, char *text, size_t capacity, zarr_error *error) {
-    const zarr_driver *driver = zarr_store_driver(store);
-    zarr_value value;
-    memset(text, 0, capacity);
-    zarr_status status = open_value(driver, key, capacity, &value, error);
-    if (status != ZARR_OK) return status;
-    status = read_value(driver, &value,
-                        (zarr_range){0, value.size < capacity ? (size_t)value.size : capacity - 1, text}, error);
-    close_value(driver, &value);
-    return name_key(status, key, error);
-}
-
-zarr_batch start_batch(const invocation *run) {
-    return (zarr_batch){.lock_timeout_ms = (uint32_t)parse_number(run, OPTION_LOCK_TIMEOUT, 1, INT32_MAX, 0),
-                        .durable = run->options[OPTION_NO_SYNC] == NULL};
-}
-
-zarr_status end_batch(zarr_store *store, zarr_batch *batch, zarr_status status, zarr_error *error) {
-    const zarr_driver *driver = zarr_store_driver(store);
-    if (driver->barrier == NULL) return status;
-    const zarr_status synced = driver->barrier(driver->context, batch, status == ZARR_OK ? error : NULL);
-    return status != ZARR_OK ? status : synced;
-}
-
-/* Writes `value`, which belongs to `from` unless its bytes are lent. */
-static zarr_status put_value(const zarr_driver *from, const zarr_value *value, const zarr_driver *to, const char *key,
-                             zarr_batch *batch, zarr_error *error) {
-    const size_t most = value->size < PIECE_BYTES ? (size_t)value->size : PIECE_BYTES;
-    const uint8_t *lent = value->bytes;
-    void *writer;
-    zarr_status status = to->begin(to->context, batch, key, &writer, error);
-    if (status != ZARR_OK) return name_key(status, key, error);
-    uint8_t *piece = lent == NULL ? malloc(most + 1) : NULL;
-    if (lent == NULL && piece == NULL) status = zarr_error_set(error, ZARR_ERR_MEMORY, key, "out of memory");
-    for (uint64_t done = 0; status == ZARR_OK && done < value->size; done += most) {
-        const size_t size = value->size - done < most ? (size_t)(value->size - done) : most;
-        if (lent == NULL) status = from->read(from->context, value, &(zarr_range){done, size, piece}, 1, error);
-        if (status == ZARR_OK) status = to->write(to->context, writer, lent != NULL ? lent + done : piece, size, error);
-    }
-    free(piece);
-    if (status == ZARR_OK) status = to->commit(to->context, writer, NULL, error);
-    else to->abort(to->context, writer);
-    return name_key(status, key, error);
-}
-
-void put_text(invocation *run, zarr_store *store, const char *key, const char *text) {
-    const zarr_driver *driver = zarr_store_driver(store);
-    zarr_batch batch = start_batch(run);
-    run->error.status = ZARR_OK;
-    const zarr_status status = text != NULL ? put_value(driver, &(zarr_value){.size = strlen(text), .bytes = text},
-                                                        driver, key, &batch, &run->error)
-                                            : driver->remove(driver->context, &batch, key, NULL, &run->error);
-    check(run, name_key(end_batch(store, &batch, status, &run->error), key, &run->error));
-}
-
-zarr_status copy_value(zarr_store *from, const char *from_key, zarr_store *to, const char *to_key, zarr_batch *batch,
-                       zarr_error *error) {
-    const zarr_driver *source = zarr_store_driver(from);
-    /* A server would send all that the hint asks for at once. An archive checks a CRC only if asked for all. */
-    const uint64_t wanted = (source->promises & ZARR_STORE_IN_PROCESS) != 0 ? UINT64_MAX : PIECE_BYTES;
-    zarr_status status = ZARR_ERR_CONFLICT;
-    for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < MAX_ATTEMPTS; attempt++) {
-        zarr_value value;
-        status = open_value(source, from_key, wanted, &value, error);
-        if (status != ZARR_OK) return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
-        status = put_value(source, &value, zarr_store_driver(to), to_key, batch, error);
-        close_value(source, &value);
-    }
-    return status;
 }
 
 typedef struct key_walk {

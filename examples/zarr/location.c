@@ -1,5 +1,6 @@
 /* Splits a path into a store, which is the outermost node around it or a zip archive, and a path within that. */
 #include "command.h"
+#include "zarr_copy.h"
 #include "zarr_zip.h"
 
 #include <errno.h>
@@ -33,8 +34,7 @@ const char *join_path(const invocation *run, const char *path, const char *name)
     return format_text(run, "%s%s%s", path, *path != '\0' && *name != '\0' ? "/" : "", name);
 }
 
-/* Drops empty segments and ".", as the library does the former. */
-static const char *tidy_path(const invocation *run, const char *path) {
+const char *tidy_path(const invocation *run, const char *path) {
     const char *tidy = "";
     char *rest = format_text(run, "%s", path);
     for (const char *name; (name = strsep(&rest, "/")) != NULL;)
@@ -110,10 +110,35 @@ static const char *keep_inner_links(const invocation *run) {
     return format_text(run, "%s%s", resolved, typed + size);
 }
 
+static bool note_other_file(void *found, const char *key) {
+    *(bool *)found = strncmp(key, "__MACOSX/", strlen("__MACOSX/")) != 0;
+    return !*(bool *)found;
+}
+
+/* Whether --overwrite may start the archive afresh, which drops the folder that enclosed its store. Nothing else may be
+ * lost by that, so the store's deletion is tried, and then undone. */
+static bool is_replaced_whole(invocation *run, const char *file, const zarr_store_options *options) {
+    const zarr_zip_options from_top = {.mode = ZARR_ZIP_UPDATE, .root = ""};
+    struct stat status;
+    zarr_store *store;
+    bool holds_more = false;
+    if (stat(file, &status) != 0 || status.st_size == 0) return true;
+    check(run, zarr_store_open_zip(&store, file, NULL, options, &run->error));
+    const char *root = format_text(run, "%s", zarr_zip_root(store));
+    zarr_store_close(store, NULL);
+    if (*root == '\0') return false;
+    check(run, zarr_store_open_zip(&store, file, &from_top, options, &run->error));
+    zarr_zip_discard(store);
+    const bool was_node = zarr_delete(store, root, &(zarr_options){.keep_foreign = true}, NULL) == ZARR_OK;
+    if (was_node) each_key(run, store, "", 0, note_other_file, &holds_more);
+    zarr_store_close(store, NULL);
+    return was_node && !holds_more;
+}
+
 static void open_archive(invocation *run, size_t size, size_t existing_size, const zarr_store_options *options) {
     char *file = format_text(run, "%.*s", (int)size, run->place);
-    const bool replaces =
-        run->place[size] == '\0' && run->options[OPTION_OVERWRITE] != NULL && find_zip_name(strrchr(file, '/')) > 0;
+    const bool overwrites = run->changes && run->place[size] == '\0' && run->options[OPTION_OVERWRITE] != NULL;
+    const bool replaces = overwrites && find_zip_name(strrchr(file, '/')) > 0 && is_replaced_whole(run, file, options);
     const zarr_zip_options zip = {.mode = !run->changes ? ZARR_ZIP_READ
                                           : replaces    ? ZARR_ZIP_REPLACE
                                                         : ZARR_ZIP_UPDATE};
@@ -123,7 +148,7 @@ static void open_archive(invocation *run, size_t size, size_t existing_size, con
 
 static const char *open_local(invocation *run, const zarr_store_options *options) {
     size_t existing_size;
-    const char *absent, *path = run->place = make_absolute(run, &existing_size, &absent);
+    const char *absent, *path = run->opened = run->place = make_absolute(run, &existing_size, &absent);
     size_t size = find_archive(run, path, existing_size);
     if (!run->creates && path[existing_size] != '\0' && size != existing_size) {
         if (find_zip_name(absent) == strlen(absent)) fail(run, "no array or group here: there is no such zip archive");
@@ -133,9 +158,10 @@ static const char *open_local(invocation *run, const zarr_store_options *options
         open_archive(run, size, existing_size, options);
         return path + size;
     }
-    if (!run->creates && !is_node(run, path, (int)strlen(path)) && access(join_path(run, path, COPY_MARKER), F_OK) == 0)
+    if (!run->creates && !is_node(run, path, (int)strlen(path)) &&
+        access(join_path(run, path, ZARR_COPY_MARKER), F_OK) == 0)
         fail(run, "no array or group here yet: a copy is unfinished, and the same command resumes it");
-    size = find_outermost_node(run, path = keep_inner_links(run));
+    size = find_outermost_node(run, path = run->opened = keep_inner_links(run));
     check(run, zarr_store_open_dir(&run->store, format_text(run, "%.*s", (int)size, path), options, &run->error));
     return path + size;
 }
@@ -155,7 +181,7 @@ static zarr_store_options store_options(const invocation *run) {
         .lock_timeout_ms = (uint32_t)parse_number(run, OPTION_LOCK_TIMEOUT, 1, INT32_MAX, 0),
         .no_sync = run->options[OPTION_NO_SYNC] != NULL,
         .single_writer = run->options[OPTION_SINGLE_WRITER] != NULL,
-        .warn = warn_once,
+        .warn = strcmp(run->command, "copy") != 0 ? warn_once : NULL, /* A copy names what it leaves out itself. */
         .warn_context = (void *)(uintptr_t)run,
         .use_consolidated = strcmp(run->command, "info") == 0 && strncasecmp(run->path, "http", 4) == 0 && is_url,
     };

@@ -1,4 +1,6 @@
 /* The ports that this build has. */
+#define ZARR_COPY_IMPLEMENTATION
+#include "zarr_copy.h"
 #define ZARR_ZIP_IMPLEMENTATION
 #include "zarr_zip.h"
 

@@ -12,7 +12,7 @@
 
 typedef struct url {
     bool is_s3;
-    const char *text; /* Without the query, or a final '/'. */
+    const char *text; /* Without the query, or a final '/'. For S3, in the one spelling that the place has. */
     const char *query;
     size_t host_end;
 } url;
@@ -22,6 +22,8 @@ static url split_url(const invocation *run) {
     url parts = {.is_s3 = strncasecmp(path, "s3://", 5) == 0};
     if (!parts.is_s3 && strncasecmp(path, "http://", 7) != 0 && strncasecmp(path, "https://", 8) != 0)
         fail(run, "a URL must start with http://, https:// or s3://");
+    if (parts.is_s3 && *host != '/')
+        host = (path = format_text(run, "s3://%s", tidy_path(run, host))) + strlen("s3://");
     size_t size = strcspn(path, parts.is_s3 ? "" : "?");
     parts.query = path + size;
     while (path + size > host && path[size - 1] == '/') size--;

@@ -94,6 +94,10 @@ ZARR_API const zarr_driver *zarr_store_driver(const zarr_store *store);
 /* The allocator in use, for code that builds on the store. Valid until the store closes. */
 ZARR_API const zarr_allocator *zarr_store_allocator(const zarr_store *store);
 
+/* The options in force, likewise: the defaults are filled in, `threads` is a number, and `parallel_for` is NULL only if
+ * the store must stay on one thread. The pointers are valid until the store closes. */
+ZARR_API void zarr_store_get_options(const zarr_store *store, zarr_store_options *options);
+
 /* The ZARR_KERNELS_ value in use. */
 ZARR_API uint32_t zarr_store_kernels(const zarr_store *store);
 

@@ -113,6 +113,14 @@ ZARR_API const zarr_allocator *zarr_store_allocator(const zarr_store *store) {
     return &store->allocator;
 }
 
+ZARR_API void zarr_store_get_options(const zarr_store *store, zarr_store_options *options) {
+    *options = store->options;
+    options->allocator = &store->allocator;
+    options->locks = &store->driver.locks;
+    if (options->threads == ZARR_ALL_CORES) options->threads = store->cores;
+    if (options->threads == 0 || !ZARRI_THREADS) options->threads = 1;
+}
+
 ZARR_API uint32_t zarr_store_kernels(const zarr_store *store) {
     return store->kernels.id;
 }

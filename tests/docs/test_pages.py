@@ -28,12 +28,12 @@ def output_of(command, folder):
     return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def run_c(page, folder):
+def run_c(page, folder, port=""):
     """Blocks that start with static stand before main, and the others in it. Every call must succeed."""
     outside = "".join(block for block in blocks(page, "c") if block.startswith("static"))
     inside = "".join(block for block in blocks(page, "c") if not block.startswith("static"))
     inside = inside.replace("&error);", "&error), SUCCEEDED;")
-    (folder / "page.c").write_text(f"{PROLOGUE}{outside}int main(void) {{\n{inside}}}\n")
+    (folder / "page.c").write_text(f"{PROLOGUE}{port}{outside}int main(void) {{\n{inside}}}\n")
     flags = ["-std=c99", *os.environ["WARNINGS"].split(), "-Werror", "-fsanitize=address,undefined", f"-I{ROOT}"]
     output_of([os.environ["CC"], *flags, "page.c", BUILD / "sanitized.o", "-lzstd", "-llz4", "-lz", "-pthread"], folder)
     return output_of(["./a.out"], folder)
@@ -42,6 +42,12 @@ def run_c(page, folder):
 def test_using_prints_what_its_comments_say(tmp_path):
     said = re.findall(r"^printf.*; /\* (.*) \*/$", "".join(blocks("using.md", "c")), re.M)
     assert run_c("using.md", tmp_path).splitlines() == said != []
+
+
+def test_copying_gives_a_tree_in_the_other_format(tmp_path):
+    zarr.create_group(tmp_path / "station.zarr").create_array("wind", data=np.arange(3))
+    run_c("copy.md", tmp_path, '#define ZARR_COPY_IMPLEMENTATION\n#include "ports/zarr_copy.h"\n')
+    assert zarr.open_group(tmp_path / "station-v2.zarr", zarr_format=2)["wind"][:].tolist() == [0, 1, 2]
 
 
 def test_c_does_what_python_does(tmp_path):

@@ -23,3 +23,12 @@ def command():
         return (result.stdout + result.stderr).decode()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def killer(tmp_path_factory):
+    """A library to preload; see kill_at.c."""
+    library = tmp_path_factory.mktemp("killer") / "kill_at.so"
+    source = Path(__file__).with_name("kill_at.c")
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library, "-ldl"], check=True)
+    return library

@@ -105,6 +105,34 @@ def test_a_copy_to_s3_resumes(command, place, proxy, folder):
     assert set(stored) == missing and np.array_equal(place.peer()["sub dir/é"][:], VALUES)
 
 
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        ("{url}/sub dir/é", "{url}/sub dir//é"),
+        ("{url}//sub dir/./é/", "{url}/sub dir"),
+        ("{url}/sub dir", "{capitals}/sub dir"),
+        ("{web}/sub%20dir/%C3%A9", "{url}/sub dir/é"),
+        ("{web}/sub%20dir/%C3%A9", "{url}"),
+        ("{web}", "{url}/sub dir"),
+    ],
+)
+def test_overwrite_never_deletes_its_own_source(command, place, proxy, folder, source, target):
+    command("copy", folder, place.url)
+    keys = place.keys()
+    names = {"url": place.url, "capitals": f"S3{place.url[2:]}", "web": f"{proxy.endpoint}/{PUBLIC}/{place.prefix}"}
+    paths = source.format(**names), target.format(**names)
+    assert "within each other" in command("copy", *paths, "--overwrite", status=1)
+    assert place.keys() == keys and np.array_equal(place.peer()["sub dir/é"][:], VALUES)
+
+
+def test_an_array_that_cannot_be_decoded_is_copied_from_a_web_server(command, place, proxy, tmp_path):
+    metadata = b'{"zarr_format": 2, "shape": [3, 2], "chunks": [2, 2], "dtype": "<i4", "order": "C", '
+    files = {".zarray": metadata + b'"fill_value": 0, "filters": null, "compressor": {"id": "lzma"}}', "1.0": b"packed"}
+    place.put(files)
+    command("copy", f"{proxy.endpoint}/{PUBLIC}/{place.prefix}", tmp_path / "to")
+    assert {file.name: file.read_bytes() for file in (tmp_path / "to").iterdir()} == files
+
+
 def test_a_zip_archive_on_a_server(command, place, proxy, folder, tmp_path):
     command("copy", folder, tmp_path / "a.zip")
     place.put({"a b.zip": (tmp_path / "a.zip").read_bytes()})
