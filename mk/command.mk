@@ -1,19 +1,20 @@
-# The zarr command. It takes URLs if libcurl and Expat are there, and makes pictures if libpng is: WITH_CURL= or
-# WITH_PNG= leaves one out. Each is looked for once, and only when the command is built.
+# The zarr command. It takes URLs if libcurl and Expat are there, makes pictures if libpng is, and reads CSV if libcsv is:
+# WITH_CURL=, WITH_PNG= or WITH_CSV= leaves one out. Each is looked for once, and only when the command is built.
 command_links = $(shell { printf '\043include <%s>\n' $1; echo 'int main(void) { return !$2; }'; } | \
     $(CC) $(CPPFLAGS) -x c - -o /dev/null $(LDFLAGS) $3 2>/dev/null && echo 1)
 # That constant came with libcurl 7.87, the oldest that the ports take.
 WITH_CURL = $(eval WITH_CURL := $(call command_links,curl/curl.h expat.h,\
     curl_version_info(CURLVERSION_ELEVENTH),-lcurl -lexpat))$(WITH_CURL)
 WITH_PNG = $(eval WITH_PNG := $(call command_links,png.h,png_access_version_number(),-lpng -lz -lm))$(WITH_PNG)
+WITH_CSV = $(eval WITH_CSV := $(call command_links,csv.h,csv_strerror(0),-lcsv))$(WITH_CSV)
 
 COMMAND_SOURCES := $(wildcard examples/zarr/*.c)
-COMMAND_HEADERS := $(wildcard examples/zarr/*.h) ports/zarr_copy.h ports/zarr_zip.h ports/zarr_http.h ports/zarr_s3.h
+COMMAND_HEADERS := $(wildcard examples/zarr/*.h ports/*.h)
 # With -iquote, headers that an earlier release installed do not win through CPPFLAGS.
 COMMAND_FLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -iquote . -iquote ports \
-    $(if $(WITH_CURL),-DWITH_CURL) $(if $(WITH_PNG),-DWITH_PNG)
-COMMAND_LIBS = $(if $(WITH_CURL),-lcurl -lexpat) $(if $(WITH_PNG),-lpng) $(CODEC_LIBS) -lm -pthread \
-    $(if $(ON_APPLE),-liconv)
+    $(if $(WITH_CURL),-DWITH_CURL) $(if $(WITH_PNG),-DWITH_PNG) $(if $(WITH_CSV),-DWITH_CSV)
+COMMAND_LIBS = $(if $(WITH_CURL),-lcurl -lexpat) $(if $(WITH_PNG),-lpng) $(if $(WITH_CSV),-lcsv) $(CODEC_LIBS) \
+    -lm -pthread $(if $(ON_APPLE),-liconv)
 
 $(BUILD)/zarr: $(BUILD)/full.o
 $(BUILD)/zarr-sanitized: $(BUILD)/sanitized.o

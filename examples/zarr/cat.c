@@ -38,14 +38,27 @@ zarr_status print_region(invocation *run, const zarr_region *region) {
     return each_slab(run, region, (slab_options){0}, print_slab, &out);
 }
 
+void take_plain_array(invocation *run) {
+    const zarr_status status = take_array(run, run->node);
+    if (status == ZARR_ERR_TYPE) run->hint = "; a dataset needs --csv";
+    check(run, status);
+}
+
 void run_cat(invocation *run) {
+    static const option_id for_csv[] = {OPTION_DECODE, OPTION_FROM, OPTION_TO, OPTION_DIM};
     zarr_region region = {0};
     refuse_together(run, OPTION_RAW, OPTION_NPY);
     refuse_together(run, OPTION_RAW, OPTION_PNG);
     refuse_together(run, OPTION_NPY, OPTION_PNG);
-    if (run->options[OPTION_RANGE] != NULL && run->options[OPTION_PNG] == NULL) fail_usage(run, "--range needs --png");
+    refuse_without(run, OPTION_RANGE, OPTION_PNG);
+    for (size_t i = 0; i < sizeof for_csv / sizeof for_csv[0]; i++) refuse_without(run, for_csv[i], OPTION_CSV);
     parse_region(run, &region);
-    open_array(run);
+    if (run->options[OPTION_CSV] != NULL) {
+        cat_csv(run);
+        return;
+    }
+    open_store(run);
+    take_plain_array(run);
     parse_region(run, &region);
     /* Text that goes through a pipe is likely to reach the same terminal. */
     const bool is_text = !run->options[OPTION_RAW] && !run->options[OPTION_NPY] && !run->options[OPTION_PNG];

@@ -150,8 +150,13 @@ static void check_metadata(checker *all, const tree *nodes) {
 void run_check(invocation *run) {
     static checker all;
     all.run = run;
+    refuse_without(run, OPTION_DIM, OPTION_REPAIR);
+    parse_number(run, OPTION_LENGTH, 0, INT64_MAX, 0);
+    run->changes = run->options[OPTION_REPAIR] != NULL;
     open_tree(run);
     const tree nodes = collect_with_strays(run);
+    const char *first_unequal = NULL;
+    const size_t unequal = check_lengths(run, &nodes, &first_unequal);
     start_progress(run, false);
     each_array(&all, &nodes, count_object);
     check_metadata(&all, &nodes);
@@ -161,6 +166,7 @@ void run_check(invocation *run) {
     each_array(&all, &nodes, add_object);
     finish_output(run);
     if (all.damaged > 0) fail(run, "%" PRIu64 " cannot be read: %s", all.damaged, all.summary);
+    if (unequal > 0) fail(run, "%s", first_unequal);
     end_progress(true);
     const uint64_t stored = all.checked - all.absent;
     printf("no damage in %" PRIu64 " stored %s\n", stored, stored == 1 ? "chunk or shard" : "chunks or shards");

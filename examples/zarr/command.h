@@ -31,6 +31,21 @@ typedef enum option_id {
     OPTION_DELETE,
     OPTION_ROWS,
     OPTION_FOLLOW,
+    OPTION_COLUMNS,
+    OPTION_UNITS,
+    OPTION_INCREASING,
+    OPTION_CSV,
+    OPTION_DIM,
+    OPTION_AT,
+    OPTION_STORED,
+    OPTION_DECIMAL,
+    OPTION_DATES,
+    OPTION_DECODE,
+    OPTION_FROM,
+    OPTION_TO,
+    OPTION_KEEP,
+    OPTION_REPAIR,
+    OPTION_LENGTH,
     OPTION_THREADS,
     OPTION_NO_SYNC,
     OPTION_LOCK_TIMEOUT,
@@ -41,6 +56,11 @@ typedef enum option_id {
     OPTION_COUNT
 } option_id;
 
+typedef struct given_option {
+    option_id id;
+    const char *value;
+} given_option;
+
 /* One run of the command, on one path. A copy has one for each side. */
 typedef struct invocation {
     const char *command;
@@ -48,6 +68,8 @@ typedef struct invocation {
     const char *second_path;
     const char *options[OPTION_COUNT]; /* NULL if absent, and "" for a flag. */
     const char *set_value;
+    given_option *given; /* All options in their order, for those that may be repeated. */
+    size_t given_count;
     bool changes;       /* Whether the store is opened to be changed. */
     bool creates;       /* Whether the path may be absent. */
     const char *output; /* The file that stands in for standard output, or NULL. */
@@ -121,6 +143,7 @@ const char *option_name(option_id option);
 /* Moves up to one of `ends`, and returns what it passed, without the spaces around it. */
 char *take_word(const invocation *run, const char **at, const char *ends);
 void refuse_together(const invocation *run, option_id one, option_id other);
+void refuse_without(const invocation *run, option_id option, option_id needed);
 int64_t parse_number(const invocation *run, option_id option, int64_t least, int64_t most, int64_t otherwise);
 /* Returns how many there are. */
 uint32_t parse_lengths(const invocation *run, option_id option, uint64_t *lengths);
@@ -129,6 +152,9 @@ uint32_t parse_word(const invocation *run, option_id option, const char *const *
 /* Reads --region against the array's shape; a step of 0 marks an index. Before the array is open, it only checks
  * the syntax. */
 void parse_region(const invocation *run, zarr_region *region);
+/* From --axis or --dim, for the array in hand. */
+uint32_t parse_row_axis(const invocation *run);
+bool parse_raw_value(const char *text, uint8_t *value, size_t size);
 /* Each overrides what `desc` has with the options that were given. */
 void parse_codec(const invocation *run, zarr_array_desc *desc);
 void parse_axes(const invocation *run, zarr_array_desc *desc);
@@ -194,6 +220,7 @@ bool is_number(uint32_t dtype);
 uint32_t widened(uint32_t dtype);
 /* Reads a v3 name or a NumPy type string without its byte order, but not a record. */
 bool parse_plain_type(const invocation *run, const char *text, zarr_field *type);
+/* Reads --columns, or else --dtype. */
 zarr_field parse_dtype(const invocation *run);
 /* As --dtype takes it. */
 const char *name_type(const invocation *run, const zarr_field *type);
@@ -257,6 +284,8 @@ void read_band(const invocation *run, const band *kept, const zarr_region *slab_
 void close_band(band *kept);
 
 /* cat.c, npy_write.c and png.c */
+/* Takes the array at the path, for a command that could have taken a dataset with --csv. */
+void take_plain_array(invocation *run);
 zarr_status print_region(invocation *run, const zarr_region *region);
 void print_npy(invocation *run, const zarr_region *region);
 void print_png(invocation *run, const zarr_region *region);
@@ -293,6 +322,34 @@ FILE *open_temporary(const invocation *run);
 /* Returns a temporary file with `size` bytes of `buffer`, which it then uses, and the rest of `from`. */
 FILE *spool(const invocation *run, FILE *from, uint8_t *buffer, size_t size, uint64_t limit);
 enum { SPOOL_BYTES = 1 << 25 };
+
+/* table.c, columns.c and rows.c: the forms of the commands for datasets and CSV. table.h has their parts. */
+bool is_group(invocation *run);
+void create_dataset(invocation *run);
+void append_csv(invocation *run, zarr_options *options);
+void write_csv(invocation *run, const zarr_region *region, zarr_options *options);
+void cat_csv(invocation *run);
+void tail_csv(invocation *run, uint64_t rows);
+void run_trim(invocation *run);
+
+/* tail.c. Waits a moment. Returns false if nobody reads the output any more. */
+bool pause_while_read(const invocation *run);
+
+/* lengths.c. Prints a line for each dimension along which a group's arrays disagree, and with --repair mends it.
+ * Returns how many faults are left, and describes the first. */
+size_t check_lengths(invocation *run, const tree *nodes, const char **summary);
+
+/* info_dataset.c */
+typedef struct dataset_summary {
+    const char *dim;   /* NULL unless the group is a sound dataset. */
+    const char *fault; /* Set if its arrays are of unequal lengths. */
+    uint64_t length, first_kept_row;
+    bool increasing;
+    const char *first, *last; /* The coordinate's values, or NULL. */
+} dataset_summary;
+dataset_summary summarize_dataset(invocation *run, const tree *nodes);
+void describe_dataset(FILE *out, const dataset_summary *summary);
+void describe_dataset_as_json(FILE *out, const dataset_summary *summary);
 
 void run_create(invocation *run);
 void run_resize(invocation *run);

@@ -43,14 +43,6 @@ static const char *spell_fill(const invocation *run, const char *text) {
     return finish_text(run, &builder);
 }
 
-/* Takes two hexadecimal digits for each byte, as cat prints them. */
-static bool parse_raw_fill(const char *text, uint8_t *value, size_t size) {
-    if (strncasecmp(text, "0x", 2) != 0 || strlen(text) != 2 + 2 * size) return false;
-    for (size_t i = 0; i < size; i++)
-        value[i] = (uint8_t)strtoul((char[]){text[2 + 2 * i], text[3 + 2 * i], 0}, NULL, 16);
-    return strspn(text + 2, "0123456789abcdefABCDEF") == 2 * size;
-}
-
 static void parse_fill(const invocation *run, zarr_array_desc *desc) {
     const char *text = run->options[OPTION_FILL];
     const size_t size = desc->value_size;
@@ -60,7 +52,7 @@ static void parse_fill(const invocation *run, zarr_array_desc *desc) {
         desc->fill_size = strlen(text);
     } else if (desc->dtype == ZARR_FIXED_BYTES || desc->dtype == ZARR_FIXED_UTF32 || desc->dtype == ZARR_RAW) {
         void *value = allocate_zeroed(run, size + 1, 1);
-        const bool fits = desc->dtype == ZARR_RAW ? parse_raw_fill(text, value, size)
+        const bool fits = desc->dtype == ZARR_RAW ? parse_raw_value(text, value, size)
                           : desc->dtype == ZARR_FIXED_UTF32
                               ? decode_utf8(text, strlen(text), value, size / 4) != SIZE_MAX
                               : strlen(text) <= size && memcpy(value, text, strlen(text) + 1) != NULL;
@@ -75,8 +67,12 @@ static void parse_fill(const invocation *run, zarr_array_desc *desc) {
 }
 
 void run_create(invocation *run) {
+    if (run->options[OPTION_COLUMNS] != NULL) {
+        create_dataset(run);
+        return;
+    }
     if (run->options[OPTION_SHAPE] == NULL || run->options[OPTION_DTYPE] == NULL)
-        fail_usage(run, "--shape and --dtype are needed");
+        fail_usage(run, "--shape and --dtype are needed, or --columns");
     refuse_together(run, OPTION_OVERWRITE, OPTION_IF_MISSING);
     const zarr_field type = parse_dtype(run);
     zarr_array_desc desc = {.if_exists = run->options[OPTION_OVERWRITE] != NULL    ? ZARR_OVERWRITE

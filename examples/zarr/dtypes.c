@@ -97,9 +97,10 @@ bool parse_plain_type(const invocation *run, const char *text, zarr_field *type)
 }
 
 __attribute__((noreturn)) static void refuse_dtype(const invocation *run) {
-    fail_usage(
-        run, "unknown --dtype \"%s\"; a time needs its unit and a fixed string its length, as in datetime64[s] and U8",
-        run->options[OPTION_DTYPE]);
+    const option_id option = run->options[OPTION_COLUMNS] != NULL ? OPTION_COLUMNS : OPTION_DTYPE;
+    fail_usage(run,
+               "unknown --%s \"%s\"; a time needs its unit and a fixed string its length, as in datetime64[s] and U8",
+               option_name(option), run->options[option]);
 }
 
 static void take_field_shape(const invocation *run, const char **at, zarr_field *field) {
@@ -141,7 +142,7 @@ static void take_type(const invocation *run, const char **at, zarr_field *type, 
 }
 
 zarr_field parse_dtype(const invocation *run) {
-    const char *at = run->options[OPTION_DTYPE];
+    const char *at = run->options[run->options[OPTION_COLUMNS] != NULL ? OPTION_COLUMNS : OPTION_DTYPE];
     zarr_field type = {0};
     take_type(run, &at, &type, 0);
     if (*at != '\0') refuse_dtype(run);

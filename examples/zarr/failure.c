@@ -87,6 +87,7 @@ void check(const invocation *run, zarr_status status) {
     if (status == ZARR_ERR_UNSUPPORTED && strstr(message, "single_writer") != NULL) hint = " (--single-writer)";
     if (status == ZARR_ERR_PERMISSION && strstr(message, "forbidden_is_absent") != NULL)
         hint = " (--forbidden-is-absent)";
+    if (status == ZARR_ERR_UNEQUAL) hint = " (zarr check --repair)";
     fail(run, "%s%s", *message != '\0' ? message : zarr_status_name(status), hint);
 }
 

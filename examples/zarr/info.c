@@ -53,7 +53,8 @@ static void describe_as_json(const invocation *run, FILE *out) {
 }
 
 /* A group's object is left open, for its children. Within a tree, a node that cannot be opened shows the reason. */
-static void print_node_as_json(invocation *run, FILE *out, const zarr_walk_entry *entry) {
+static void print_node_as_json(invocation *run, FILE *out, const zarr_walk_entry *entry,
+                               const dataset_summary *dataset) {
     const bool is_group = entry->kind == ZARR_NODE_GROUP;
     zarr_node *node;
     zarr_status status = zarr_node_open(&node, run->store, entry->path, NULL, &run->error);
@@ -70,18 +71,19 @@ static void print_node_as_json(invocation *run, FILE *out, const zarr_walk_entry
     else if (!is_group) describe_as_json(run, out);
     if (node != NULL) print_document(out, ", \"attributes\": ", zarr_node_attributes(node));
     if (node != NULL && !is_group) print_document(out, ", \"metadata\": ", zarr_node_metadata(node));
+    if (entry->depth == 0) describe_dataset_as_json(out, dataset);
     fputs(is_group ? ", \"children\": {" : "}", out);
     zarr_node_close(node);
 }
 
-static void print_tree_as_json(invocation *run, FILE *out, const tree *all) {
+static void print_tree_as_json(invocation *run, FILE *out, const tree *all, const dataset_summary *dataset) {
     for (size_t i = 0; i < all->count; i++) {
         const zarr_walk_entry *entry = &all->nodes[i];
         if (i > 0) {
             print_member(out, entry[-1].depth < entry->depth ? "" : ", ", entry->name);
             fputs(": ", out);
         }
-        print_node_as_json(run, out, entry);
+        print_node_as_json(run, out, entry, dataset);
         const uint32_t next_depth = i + 1 < all->count ? entry[1].depth : 0;
         for (uint32_t open = entry->depth + (entry->kind == ZARR_NODE_GROUP); open > next_depth; open--)
             fputs("}}", out);
@@ -101,7 +103,18 @@ static void print_fault(const invocation *run, FILE *out, const char *path) {
     fputc(')', out);
 }
 
-static void print_tree_line(invocation *run, FILE *out, const zarr_walk_entry *entry) {
+static void print_units(const invocation *run, FILE *out, const char *path) {
+    zarr_node *node;
+    if (zarr_node_open(&node, run->store, path, NULL, NULL) != ZARR_OK) return;
+    const char *units = zarr_json_member(zarr_node_attributes(node), "units");
+    if (zarr_json_type(units) == ZARR_JSON_STRING) {
+        fputs("  ", out);
+        print_json(out, units + 1, zarr_json_size(units) - 2);
+    }
+    zarr_node_close(node);
+}
+
+static void print_tree_line(invocation *run, FILE *out, const zarr_walk_entry *entry, bool with_units) {
     fprintf(out, "%*s", 2 * (int)entry->depth, "");
     print_on_one_line(out, entry->name);
     if (entry->kind == ZARR_NODE_GROUP) {
@@ -113,6 +126,7 @@ static void print_tree_line(invocation *run, FILE *out, const zarr_walk_entry *e
         fprintf(out, "  %s", name_type(run, &type));
         print_lengths(out, " ", run->info.shape, run->info.rank);
         if (run->info.dims[0] != NULL) print_dims(out, " ", run->info.dims, run->info.rank);
+        if (with_units) print_units(run, out, entry->path);
     }
     fputc('\n', out);
 }
@@ -123,13 +137,15 @@ void run_info(invocation *run) {
     zarr_node *node;
     open_tree(run);
     const tree all = collect_tree(run);
+    const dataset_summary dataset = summarize_dataset(run, &all);
     FILE *out = start_text(run, &builder);
     if (run->options[OPTION_JSON] != NULL) {
-        print_tree_as_json(run, out, &all);
+        print_tree_as_json(run, out, &all, &dataset);
     } else if (all.nodes->kind == ZARR_NODE_GROUP) {
         print_on_one_line(out, run->path);
         fprintf(out, " (a group, format %" PRIu32 ")\n", all.nodes->format);
-        for (size_t i = 1; i < all.count; i++) print_tree_line(run, out, &all.nodes[i]);
+        for (size_t i = 1; i < all.count; i++) print_tree_line(run, out, &all.nodes[i], dataset.dim != NULL);
+        describe_dataset(out, &dataset);
     } else {
         const zarr_status status = take_array(run, run->node);
         const zarr_error fault = run->error;

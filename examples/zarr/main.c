@@ -10,6 +10,9 @@
 #define CHANGES (TAKES(NO_SYNC) | TAKES(LOCK_TIMEOUT) | TAKES(SINGLE_WRITER))
 #define LAYOUT                                                                                                         \
     (TAKES(CHUNKS) | TAKES(SHARDS) | TAKES(CODEC) | TAKES(LEVEL) | TAKES(SHUFFLE) | TAKES(FORMAT) | TAKES(DIMS))
+#define DATASET (TAKES(COLUMNS) | TAKES(UNITS) | TAKES(INCREASING))
+#define CSV_IN (TAKES(CSV) | TAKES(STORED) | TAKES(DECIMAL) | TAKES(DATES))
+#define CSV_OUT (TAKES(CSV) | TAKES(DECODE) | TAKES(DIM))
 #define WORKS (TAKES(THREADS) | TAKES(QUIET))
 #define ALWAYS (TAKES(ANONYMOUS) | TAKES(FORBIDDEN_IS_ABSENT))
 
@@ -21,10 +24,12 @@ static const struct {
     [OPTION_SHAPE] = {"shape", "N,N,...", "the length of each axis; empty for a single value"},
     [OPTION_DTYPE] = {"dtype", "TYPE",
                       "a v3 name (float32, string), a NumPy type (U8, datetime64[s]) or fields (x:f4,id:S8)"},
-    [OPTION_CHUNKS] = {"chunks", "N,N,...", "a chunk's shape (default: the source's, or chosen from the shape)"},
+    [OPTION_CHUNKS] = {"chunks", "N,N,...",
+                       "a chunk's shape, or a dataset's rows in one (default: the source's, or chosen from the shape)"},
     [OPTION_SHARDS] = {"shards", "N,N,...", "a shard's shape, in multiples of a chunk's; or none"},
     [OPTION_FILL] = {"fill", "VALUE",
-                     "what unwritten values read as, such as -1, NaN, NaT or 1,2 for a complex number"},
+                     "what unwritten values read as, such as -1, NaN, NaT or 1,2 for a complex number; with --columns, "
+                     "NAME=VALUE marks missing values"},
     [OPTION_CODEC] =
         {"codec", "NAME",
          "blosc-lz4 (default for a new array), none, zstd, gzip, blosc-zstd, blosc-lz4hc, blosc-zlib, zlib, lz4"},
@@ -33,7 +38,7 @@ static const struct {
     [OPTION_FORMAT] = {"format", "2|3", "the Zarr version (default: the enclosing group's, if there is one)"},
     [OPTION_DIMS] = {"dims", "A,B,...", "the names of the axes"},
     [OPTION_OVERWRITE] = {"overwrite", NULL, "delete what is there first"},
-    [OPTION_IF_MISSING] = {"if-missing", NULL, "accept an existing array of that type and rank"},
+    [OPTION_IF_MISSING] = {"if-missing", NULL, "accept an existing array of that type and rank, or such a dataset"},
     [OPTION_REGION] = {"region", "R", "start:stop[:step] or an index for each axis, as in 0:10,:,5"},
     [OPTION_AXIS] = {"axis", "N", "the axis to append along (default: 0)"},
     [OPTION_RAW] = {"raw", NULL, "print raw values"},
@@ -45,6 +50,22 @@ static const struct {
     [OPTION_DELETE] = {"delete", "KEY", "remove one attribute"},
     [OPTION_ROWS] = {"rows", "N", "how many rows to start with (default: 10)"},
     [OPTION_FOLLOW] = {"follow", NULL, "keep printing rows as they are committed"},
+    [OPTION_COLUMNS] = {"columns", "NAME:TYPE,...", "make a dataset; the first column is its coordinate"},
+    [OPTION_UNITS] = {"units", "NAME=TEXT", "a column's units, as in temp=K or 'time=seconds since 1970-01-01'"},
+    [OPTION_INCREASING] = {"increasing", NULL, "refuse rows whose coordinate is not greater than the one before"},
+    [OPTION_CSV] = {"csv", NULL, "the values are CSV, with a header for a dataset"},
+    [OPTION_DIM] = {"dim", "NAME", "the dimension along which the rows lie"},
+    [OPTION_AT] = {"at", "N", "refuse unless there are N rows now, so that a retry never doubles rows"},
+    [OPTION_STORED] = {"stored", NULL, "packed numbers are given as stored, as cat prints them without --decode"},
+    [OPTION_DECIMAL] = {"decimal", "point|comma", "the decimal mark, where the CSV does not show it"},
+    [OPTION_DATES] = {"dates", "dmy|mdy", "the order in dates such as 01/02/2024, where the CSV does not show it"},
+    [OPTION_DECODE] = {"decode", NULL, "apply CF: print dates, unpacked numbers, and nothing for missing values"},
+    [OPTION_FROM] = {"from", "T", "the least coordinate to print: a number or an ISO date"},
+    [OPTION_TO] = {"to", "T", "the greatest coordinate to print; a date includes all of its day or month"},
+    [OPTION_KEEP] = {"keep", "N", "how many of the last rows to keep"},
+    [OPTION_REPAIR] = {"repair", NULL,
+                       "resize arrays that disagree to their coordinate's length, or else to the longest"},
+    [OPTION_LENGTH] = {"length", "N", "the length that --repair gives them; rows beyond it are deleted"},
     [OPTION_THREADS] = {"threads", "N", "threads to use (default: one for each core)"},
     [OPTION_NO_SYNC] = {"no-sync", NULL, "do not wait for the disk; a power cut can then damage the array"},
     [OPTION_LOCK_TIMEOUT] = {"lock-timeout", "MS", "give up on a lock after this long (default: never)"},
@@ -64,22 +85,27 @@ typedef struct command {
 
 static const command commands[] = {
     {"create", run_create,
-     TAKES(SHAPE) | TAKES(DTYPE) | TAKES(FILL) | LAYOUT | TAKES(OVERWRITE) | TAKES(IF_MISSING) | CHANGES,
-     "Makes an array. Needs --shape and --dtype."},
-    {"write", run_write, TAKES(REGION) | TAKES(NPY) | WORKS | CHANGES,
-     "Stores raw values from standard input, exactly as many as the region holds."},
-    {"append", run_append, TAKES(AXIS) | TAKES(NPY) | WORKS | CHANGES,
-     "Appends the raw rows on standard input, as one atomic batch."},
+     TAKES(SHAPE) | TAKES(DTYPE) | TAKES(FILL) | LAYOUT | TAKES(OVERWRITE) | TAKES(IF_MISSING) | DATASET | CHANGES,
+     "Makes an array with --shape and --dtype, or a dataset with --columns."},
+    {"write", run_write, TAKES(REGION) | TAKES(NPY) | CSV_IN | WORKS | CHANGES,
+     "Stores raw values or CSV from standard input, exactly as many as the region holds."},
+    {"append", run_append, TAKES(AXIS) | TAKES(DIM) | TAKES(AT) | TAKES(NPY) | CSV_IN | WORKS | CHANGES,
+     "Appends the raw rows or CSV on standard input to an array or a dataset, as one commit."},
     {"resize", run_resize, TAKES(SHAPE) | WORKS | CHANGES, "Grows or shrinks an array. Needs --shape."},
-    {"cat", run_cat, TAKES(REGION) | TAKES(RAW) | TAKES(NPY) | TAKES(PNG) | TAKES(RANGE) | WORKS,
-     "Prints values, as text by default."},
-    {"tail", run_tail, TAKES(ROWS) | TAKES(FOLLOW) | TAKES(RAW) | TAKES(THREADS), "Prints the last rows."},
+    {"cat", run_cat,
+     TAKES(REGION) | TAKES(RAW) | TAKES(NPY) | TAKES(PNG) | TAKES(RANGE) | CSV_OUT | TAKES(FROM) | TAKES(TO) | WORKS,
+     "Prints values, as text by default. A dataset needs --csv."},
+    {"tail", run_tail, TAKES(ROWS) | TAKES(FOLLOW) | TAKES(RAW) | CSV_OUT | TAKES(THREADS),
+     "Prints the last rows of an array or a dataset."},
+    {"trim", run_trim, TAKES(KEEP) | TAKES(DIM) | CHANGES,
+     "Frees a dataset's chunks before its last rows. Needs --keep."},
     {"info", run_info, TAKES(JSON), "Describes an array, or prints a group's tree."},
     {"attrs", run_attrs, TAKES(SET) | TAKES(DELETE) | CHANGES,
      "Prints the attributes as one JSON object, or changes one."},
     {"copy", run_copy, LAYOUT | TAKES(OVERWRITE) | WORKS | CHANGES,
      "Copies an array, a tree or a .npy file, and resumes if run again. The layout stays, unless given."},
-    {"check", run_check, WORKS, "Decodes every chunk of an array or a tree, and names each damaged one."},
+    {"check", run_check, TAKES(REPAIR) | TAKES(LENGTH) | TAKES(DIM) | WORKS | CHANGES,
+     "Decodes every chunk of an array or a tree, and compares the lengths of a dataset's arrays."},
     {"consolidate", run_consolidate, CHANGES,
      "Writes a group's consolidated metadata, which later changes keep current."},
 };
@@ -119,12 +145,32 @@ static void take_path(invocation *run, const command *chosen, const char *path) 
     else fail_usage(run, "unexpected argument \"%s\"", path);
 }
 
+/* The rules that hold for an option in every command. */
+static void check_options(const invocation *run) {
+    static const option_id needs[][2] = {{OPTION_UNITS, OPTION_COLUMNS}, {OPTION_INCREASING, OPTION_COLUMNS},
+                                         {OPTION_STORED, OPTION_CSV},    {OPTION_DECIMAL, OPTION_CSV},
+                                         {OPTION_DATES, OPTION_CSV},     {OPTION_LENGTH, OPTION_REPAIR}};
+    static const option_id excludes[][2] = {
+        {OPTION_CSV, OPTION_RAW}, {OPTION_CSV, OPTION_NPY}, {OPTION_CSV, OPTION_PNG}, {OPTION_DIM, OPTION_AXIS}};
+    bool seen[OPTION_COUNT] = {false};
+    for (size_t i = 0; i < run->given_count; i++) {
+        const option_id id = run->given[i].id;
+        const bool is_for_a_column = run->options[OPTION_COLUMNS] != NULL && (id == OPTION_UNITS || id == OPTION_FILL);
+        if (seen[id] && !is_for_a_column) fail_usage(run, "--%s is given twice", options[id].name);
+        seen[id] = true;
+    }
+    for (size_t i = 0; i < sizeof needs / sizeof needs[0]; i++) refuse_without(run, needs[i][0], needs[i][1]);
+    for (size_t i = 0; i < sizeof excludes / sizeof excludes[0]; i++)
+        refuse_together(run, excludes[i][0], excludes[i][1]);
+}
+
 /* Returns false if help was asked for. */
 static bool parse_arguments(invocation *run, const command *chosen, int argc, char **argv) {
     struct option accepted[OPTION_COUNT + 2] = {{"help", no_argument, NULL, 'h'}};
     for (int i = 0, count = 1; i < OPTION_COUNT; i++)
         if (takes(chosen, (size_t)i))
             accepted[count++] = (struct option){options[i].name, options[i].value != NULL, NULL, FIRST_OPTION_CODE + i};
+    run->given = allocate_zeroed(run, (size_t)argc, sizeof *run->given);
     /* Within a word such as -raw, optind has not moved on yet. */
     for (int code, at = optind; (code = getopt_long(argc, argv, "-:h", accepted, NULL)) != -1; at = optind) {
         const int id = code - FIRST_OPTION_CODE;
@@ -134,11 +180,13 @@ static bool parse_arguments(invocation *run, const command *chosen, int argc, ch
             fail_usage(run, "--%s takes no value", options[optopt - FIRST_OPTION_CODE].name);
         if (code == '?') fail_usage(run, "unknown option %s", argv[at]);
         if (code == 1) take_path(run, chosen, optarg);
-        else if (run->options[id] != NULL) fail_usage(run, "--%s is given twice", options[id].name);
-        else run->options[id] = optarg != NULL ? optarg : "";
+        else
+            run->given[run->given_count++] =
+                (given_option){(option_id)id, run->options[id] = optarg != NULL ? optarg : ""};
         if (id == OPTION_SET && optind == argc) fail_usage(run, "--set needs a key and a JSON value");
         if (id == OPTION_SET) run->set_value = argv[optind++];
     }
+    check_options(run);
     while (optind < argc) take_path(run, chosen, argv[optind++]);
     if (chosen->run == run_copy && (run->second_path == NULL || *run->second_path == '\0'))
         fail_usage(run, "FROM and TO are needed");

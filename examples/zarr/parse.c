@@ -3,7 +3,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 /* Reads a number and the spaces around it, if there is one. */
 static bool take_number(const invocation *run, option_id option, const char **at, int64_t *number) {
@@ -29,6 +31,11 @@ char *take_word(const invocation *run, const char **at, const char *ends) {
 void refuse_together(const invocation *run, option_id one, option_id other) {
     if (run->options[one] != NULL && run->options[other] != NULL)
         fail_usage(run, "--%s and --%s exclude each other", option_name(one), option_name(other));
+}
+
+void refuse_without(const invocation *run, option_id option, option_id needed) {
+    if (run->options[option] != NULL && run->options[needed] == NULL)
+        fail_usage(run, "--%s needs --%s", option_name(option), option_name(needed));
 }
 
 int64_t parse_number(const invocation *run, option_id option, int64_t least, int64_t most, int64_t otherwise) {
@@ -103,6 +110,22 @@ void parse_region(const invocation *run, zarr_region *region) {
         if (axis < rank) apply_slice(run, taken, axis, region);
         else if (run->array != NULL) fail(run, "the region has more axes than the array's %" PRIu32, rank);
     }
+}
+
+uint32_t parse_row_axis(const invocation *run) {
+    const char *dim = run->options[OPTION_DIM];
+    if (dim == NULL) return (uint32_t)parse_number(run, OPTION_AXIS, 0, ZARR_MAX_RANK - 1, 0);
+    for (uint32_t axis = 0; axis < run->info.rank; axis++)
+        if (run->info.dims[axis] != NULL && strcmp(run->info.dims[axis], dim) == 0) return axis;
+    fail(run, "the array has no dimension \"%s\"", dim);
+}
+
+/* Takes two hexadecimal digits for each byte, as cat prints them. */
+bool parse_raw_value(const char *text, uint8_t *value, size_t size) {
+    if (strncasecmp(text, "0x", 2) != 0 || strlen(text) != 2 + 2 * size) return false;
+    for (size_t i = 0; i < size; i++)
+        value[i] = (uint8_t)strtoul((char[]){text[2 + 2 * i], text[3 + 2 * i], 0}, NULL, 16);
+    return strspn(text + 2, "0123456789abcdefABCDEF") == 2 * size;
 }
 
 void parse_codec(const invocation *run, zarr_array_desc *desc) {

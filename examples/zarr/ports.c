@@ -1,6 +1,9 @@
 /* The ports that this build has. */
 #define ZARR_COPY_IMPLEMENTATION
 #include "zarr_copy.h"
+#define ZARR_CF_IMPLEMENTATION
+#include "zarr_cf.h"
+
 #define ZARR_ZIP_IMPLEMENTATION
 #include "zarr_zip.h"
 

@@ -27,10 +27,14 @@ static zarr_status reopen(invocation *run) {
     return ZARR_OK;
 }
 
+bool pause_while_read(const invocation *run) {
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return poll(&output, 1, run->is_remote ? REMOTE_PAUSE_MS : PAUSE_MS) <= 0;
+}
+
 /* A read that finds the array changed is left to the next round, whose refresh tells how. */
 static void follow(invocation *run, uint64_t printed) {
-    struct pollfd output = {.fd = STDOUT_FILENO}; /* The pause ends early, and so does this, if the reader is gone. */
-    for (bool replaced = false; poll(&output, 1, run->is_remote ? REMOTE_PAUSE_MS : PAUSE_MS) <= 0;) {
+    for (bool replaced = false; pause_while_read(run);) {
         zarr_status status = replaced ? ZARR_ERR_STALE : zarr_refresh(run->array, NULL, &run->error);
         if (status == ZARR_ERR_STALE) {
             printed = 0;
@@ -51,7 +55,15 @@ static void follow(invocation *run, uint64_t printed) {
 
 void run_tail(invocation *run) {
     const uint64_t rows = (uint64_t)parse_number(run, OPTION_ROWS, 0, INT64_MAX, 10);
-    open_array(run);
+    open_store(run);
+    const zarr_status status = run->options[OPTION_CSV] == NULL ? take_array(run, run->node) : ZARR_OK;
+    if (run->options[OPTION_CSV] != NULL || (status == ZARR_ERR_TYPE && run->options[OPTION_RAW] == NULL)) {
+        tail_csv(run, rows);
+        return;
+    }
+    check(run, status);
+    refuse_without(run, OPTION_DECODE, OPTION_CSV);
+    refuse_without(run, OPTION_DIM, OPTION_CSV);
     check(run, print_rows_from(run, run->info.shape[0] > rows ? run->info.shape[0] - rows : 0));
     if (run->options[OPTION_FOLLOW] != NULL) follow(run, run->info.shape[0]);
 }

@@ -122,14 +122,23 @@ void run_write(invocation *run) {
     run->changes = true;
     open_array(run);
     parse_region(run, &region);
-    store_input(run, &region, false, &(zarr_options){0});
+    if (run->options[OPTION_CSV] != NULL) write_csv(run, &region, &(zarr_options){0});
+    else store_input(run, &region, false, &(zarr_options){0});
 }
 
 void run_append(invocation *run) {
     zarr_options options = {.axis = (uint32_t)parse_number(run, OPTION_AXIS, 0, ZARR_MAX_RANK - 1, 0)};
+    const uint64_t length = (uint64_t)parse_number(run, OPTION_AT, 0, INT64_MAX, 0);
     zarr_region region = {0};
+    if (run->options[OPTION_AT] != NULL) options.if_length = &length;
     run->changes = true;
-    open_array(run);
+    open_store(run);
+    if (run->options[OPTION_CSV] != NULL) {
+        append_csv(run, &options);
+        return;
+    }
+    take_plain_array(run);
+    options.axis = parse_row_axis(run);
     parse_region(run, &region);
     store_input(run, &region, true, &options);
 }

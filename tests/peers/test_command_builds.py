@@ -12,8 +12,10 @@ from PIL import Image
 ARM = Path(os.environ.get("BUILD", "build"), "aarch64-linux-gnu/zarr")
 
 
-def on_arm(*arguments, status=0):
-    result = subprocess.run(["qemu-aarch64", "-cpu", "cortex-a53", ARM, *arguments], capture_output=True, timeout=120)
+def on_arm(*arguments, status=0, stdin=b""):
+    result = subprocess.run(
+        ["qemu-aarch64", "-cpu", "cortex-a53", ARM, *arguments], input=stdin, capture_output=True, timeout=120
+    )
     assert result.returncode == status, result.stderr
     return result.stderr.decode() if status else result.stdout
 
@@ -40,3 +42,9 @@ def test_it_has_unicode_without_the_c_librarys_modules(tmp_path):
 
 def test_it_says_what_a_url_needs():
     assert "libcurl" in on_arm("info", "http://127.0.0.1:1/a", status=1)
+
+
+def test_it_reads_and_prints_csv(tmp_path):
+    on_arm("create", tmp_path, "--columns", "time:int64,temp:float32", "--units", "time=hours since 2024-01-01")
+    on_arm("append", tmp_path, "--csv", stdin=b"temp;time\n1,5;02.01.2024\n")
+    assert on_arm("cat", tmp_path, "--csv") == b"time,temp\n24,1.5\n"
