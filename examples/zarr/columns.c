@@ -93,6 +93,21 @@ static zarr_variable declare(const invocation *run, const zarr_field *field) {
                            .dims = dims};
 }
 
+/* A group keeps no order of its own, so one that is not that of the names becomes an attribute. */
+static const char *spell_order(const invocation *run, const zarr_field *row) {
+    text_builder builder;
+    FILE *json = start_text(run, &builder);
+    bool is_sorted = true;
+    fputs("{\"" COLUMN_ORDER "\": [", json);
+    for (size_t i = 0; i < row->field_count; i++) {
+        is_sorted &= i < 2 || strcmp(row->fields[i - 1].name, row->fields[i].name) < 0;
+        fprintf(json, "%s%s", i > 0 ? ", " : "", spell_string(run, row->fields[i].name));
+    }
+    fputs("]}", json);
+    const char *attributes = finish_text(run, &builder);
+    return is_sorted ? NULL : attributes;
+}
+
 zarr_dataset_desc parse_columns(const invocation *run) {
     static zarr_array_desc layout;
     const zarr_field row = parse_dtype(run);
@@ -112,6 +127,7 @@ zarr_dataset_desc parse_columns(const invocation *run) {
             assign(run, run->given[i], variables, row.field_count);
     for (size_t i = 0; i < row.field_count; i++) check_units(run, &variables[i]);
     parse_codec(run, &layout);
+    desc.attributes = spell_order(run, &row);
     desc.format = layout.format;
     desc.chunk_rows = (uint64_t)parse_number(run, OPTION_CHUNKS, 1, INT64_MAX, 0);
     desc.increasing = run->options[OPTION_INCREASING] != NULL;

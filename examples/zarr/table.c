@@ -34,18 +34,47 @@ static void add_variable(invocation *run, table *rows, const char *name, zarr_ar
     open_coding(run, one);
 }
 
+typedef struct member {
+    const char *name;
+    zarr_array *array; /* NULL once it is in the table. */
+    uint32_t axis;
+} member;
+
+static int compare_members(const void *one, const void *other) {
+    return strcmp(((const member *)one)->name, ((const member *)other)->name);
+}
+
+static void add_member(invocation *run, table *rows, member *one) {
+    if (one == NULL || one->array == NULL) return;
+    add_variable(run, rows, one->name, one->array, one->axis);
+    one->array = NULL;
+}
+
+/* After the coordinate come the variables that the group lists, and then the others by name. */
 table table_of_dataset(invocation *run, zarr_dataset *dataset) {
     zarr_dataset_info info;
+    zarr_node *group;
+    check(run, zarr_dataset_snapshot(dataset, &group, NULL, &run->error));
     zarr_dataset_get_info(dataset, &info);
-    table rows = {.dataset = dataset, .dim = info.dim, .length = zarr_dataset_length(dataset)};
-    rows.has_coordinate = info.has_coordinate;
-    rows.variables = allocate_zeroed(run, info.variable_count, sizeof *rows.variables);
-    for (size_t i = 0; i < info.variable_count; i++) {
-        const char *name;
-        uint32_t axis;
-        zarr_array *array = zarr_dataset_variable(dataset, i, &name, &axis);
-        add_variable(run, &rows, name, array, axis);
+    const size_t count = info.variable_count;
+    table rows = {.dataset = dataset,
+                  .dim = info.dim,
+                  .has_coordinate = info.has_coordinate,
+                  .length = zarr_dataset_length(dataset)};
+    member *members = allocate_zeroed(run, count, sizeof *members);
+    rows.variables = allocate_zeroed(run, count, sizeof *rows.variables);
+    for (size_t i = 0; i < count; i++)
+        members[i].array = zarr_dataset_variable(dataset, i, &members[i].name, &members[i].axis);
+    if (info.has_coordinate) add_member(run, &rows, members);
+    qsort(members, count, sizeof *members, compare_members);
+    const char *order = zarr_json_member(zarr_node_attributes(group), COLUMN_ORDER);
+    for (const char *listed = zarr_json_first(order); listed != NULL; listed = zarr_json_next(listed)) {
+        char *name = allocate_zeroed(run, zarr_json_size(listed), 1);
+        if (zarr_json_get_string(listed, name, zarr_json_size(listed), NULL))
+            add_member(run, &rows, bsearch(&(member){.name = name}, members, count, sizeof *members, compare_members));
     }
+    for (size_t i = 0; i < count; i++) add_member(run, &rows, &members[i]);
+    zarr_node_close(group);
     return rows;
 }
 

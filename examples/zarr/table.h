@@ -4,6 +4,9 @@
 #include "command.h"
 #include "zarr_cf.h"
 
+/* The group's attribute that lists its variables in the order in which they are printed. */
+#define COLUMN_ORDER "column_order"
+
 /* One array. It has a column for each value in a row, in C order. */
 typedef struct variable {
     const char *name;

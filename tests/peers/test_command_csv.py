@@ -82,7 +82,7 @@ def test_what_is_ambiguous_needs_an_option(command, dataset, text, option, name,
 
 BAD = {
     "the input is empty": "",
-    "line 1: expected a header with time, count, site, temp": CLEAN.split("\n", 1)[1],
+    "line 1: expected a header with time, temp, count, site": CLEAN.split("\n", 1)[1],
     'line 1: the column "count" is missing': "time,temp,site\n1,2,a\n",
     'line 2: the column "wind" is unknown': "Title\n" + CLEAN.replace("site", "site,wind"),
     'line 1: the column "Temp" is there twice': CLEAN.replace("site", "site,Temp"),

@@ -88,6 +88,7 @@ def test_a_declared_dataset_opens_in_xarray(command, tmp_path, zarr_format):
         zarr_format,
         True,
     )
+    assert command("tail", tmp_path, "--rows", 1) == b"time,temp,rain,wind[0],wind[1],site\n2678400,0,7,5,NaN,x\n"
     summary = "a dataset of 3 rows along time, increasing, from 2024-01-01T00:00:00 to 2024-02-01T00:00:00"
     assert command("info", tmp_path).decode().splitlines()[-1] == summary
     assert json.loads(command("info", tmp_path, "--json"))["dataset"]["length"] == 3
