@@ -46,6 +46,7 @@ FLAGS.full := $(CODECS) -fPIC
 FLAGS.small := -Os -g0 -DZARR_NO_SIMD
 FLAGS.sanitized := $(CODECS) $(SANITIZE) -Og
 FLAGS.sanitized-builtin := $(filter-out -DZARR_USE_LZ4,$(FLAGS.sanitized))
+FLAGS.tiny := $(SANITIZE) -Os -DZARR_TINY -DZARR_NO_SIMD
 FLAGS.tsan := $(CODECS) -Og -fsanitize=thread
 VARIANTS := $(patsubst FLAGS.%,%,$(filter FLAGS.%,$(.VARIABLES)))
 $(VARIANTS:%=$(BUILD)/%.o): $(BUILD)/%.o: zarr.h

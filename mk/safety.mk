@@ -22,6 +22,10 @@ endef
 $(eval $(call sanitized_programs,address,$(SANITIZE) -Og,sanitized))
 $(eval $(call sanitized_programs,thread,-Og -fsanitize=thread,tsan))
 
+$(SAFETY)/tiny/%: $(SAFETY)/address/%.o $(SAFETY_SUPPORT:%=$(SAFETY)/address/%.o) tests/tiny.c $(BUILD)/tiny.o
+	@mkdir -p $(@D)
+	$(SAFETY_COMPILE) $(SANITIZE) $^ -o $@ -pthread
+
 $(SAFETY)/worker: $(WORKER_SOURCES) $(WORKER_HEADERS) $(BUILD)/full.o
 	@mkdir -p $(@D)
 	$(SAFETY_COMPILE) -O1 $(WORKER_SOURCES) $(BUILD)/full.o -o $@ $(CODEC_LIBS) -pthread

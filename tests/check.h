@@ -10,6 +10,8 @@
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define RUN(test) run_test(#test, test)
+/* For a test of what ZARR_TINY leaves out. tests/compile/features.c checks that it refuses those things. */
+#define RUN_UNLESS_TINY(test) (library_is_tiny ? (void)0 : RUN(test))
 #define CHECK(name, condition) check_equal(__FILE__, __LINE__, name, #condition, !!(condition), 1)
 #define CHECK_EQUAL(name, got, want) check_equal(__FILE__, __LINE__, name, #got, (long long)(got), (long long)(want))
 #define CHECK_TEXT(name, got, want) check_text(__FILE__, __LINE__, name, got, want)
@@ -20,11 +22,15 @@
 #define REQUIRE(call) (CHECK_OK("required", call) ? (void)0 : exit(EXIT_FAILURE))
 
 extern zarr_error last_error;
+/* Whether the program is linked with a ZARR_TINY build and tests/tiny.c. */
+extern bool library_is_tiny;
 void run_test(const char *name, void (*test)(void));
 int finish_tests(void);
 bool check_equal(const char *file, int line, const char *name, const char *what, long long got, long long want);
 bool check_text(const char *file, int line, const char *name, const char *got, const char *want);
 bool check_status(const char *file, int line, const char *name, zarr_status got, zarr_status want, const char *words);
+/* `codec`, unless the build is tiny: then Blosc-LZ4 stands in for every compressor that it lacks. */
+uint32_t available_codec(uint32_t codec);
 /* The next number of a seeded sequence. */
 uint32_t next_random(uint64_t *state);
 /* malloc, also under ZARR_NO_OS. */
@@ -32,6 +38,7 @@ const zarr_allocator *heap_allocator(void);
 
 #ifdef CHECK_IMPLEMENTATION
 zarr_error last_error;
+bool library_is_tiny;
 static int checks_made, checks_missed, tests_passed, tests_failed;
 
 static bool count_check(bool holds, const char *file, int line, const char *name) {
@@ -52,13 +59,27 @@ bool check_text(const char *file, int line, const char *name, const char *got, c
     return holds;
 }
 
+/* In ZARR_TINY the status's name takes the place of the cause, so of `words` only a key at their start counts. */
+static bool message_has(const char *words) {
+    const char *key_end = strstr(words, ": "), *cause = strstr(last_error.message, "ZARR_ERR_");
+    if (strstr(last_error.message, words) != NULL) return true;
+    if (!library_is_tiny || cause == NULL) return false;
+    if (key_end == NULL || strchr(words, ' ') < key_end) return true;
+    const size_t size = (size_t)(key_end - words) + 2;
+    return (size_t)(cause - last_error.message) >= size && strncmp(cause - size, words, size) == 0;
+}
+
 bool check_status(const char *file, int line, const char *name, zarr_status got, zarr_status want, const char *words) {
-    const bool holds =
-        got == want && (got == ZARR_OK || (last_error.status == got && strstr(last_error.message, words) != NULL));
+    const bool holds = got == want && (got == ZARR_OK || (last_error.status == got && message_has(words)));
     if (count_check(holds, file, line, name))
         printf("got %s '%s', expected %s '%s'\n", zarr_status_name(got), last_error.message, zarr_status_name(want),
                words);
     return holds;
+}
+
+uint32_t available_codec(uint32_t codec) {
+    return !library_is_tiny || codec == ZARR_CODEC_NONE || codec == ZARR_CODEC_BLOSC_LZ4HC ? codec
+                                                                                           : ZARR_CODEC_BLOSC_LZ4;
 }
 
 void run_test(const char *name, void (*test)(void)) {

@@ -1,4 +1,4 @@
-/* The program that the flash budgets are measured on: it links what a logger calls, and nothing of a store's own. */
+/* Calls the main functions and links no store: for the flash of reading alone, and for the stack. */
 #include "zarr.h"
 
 int size_probe(const zarr_driver *driver, const zarr_store_options *options, const zarr_array_desc *desc,

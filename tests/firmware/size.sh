@@ -1,36 +1,91 @@
 #!/bin/bash
-# Prints the flash, static RAM and stack of a linked Cortex-M4 program, and fails if one is over its budget.
-# --budgeted leaves out the builds that have none.
+# Prints the flash, static RAM and stack of linked Cortex-M4 programs, and fails if one is over its budget.
+# --budgeted leaves out the builds that have none. docs/firmware.md says what is counted.
 set -euo pipefail
 out=${BUILD:-build}/size
 mkdir -p "$out"
-flags=(-std=c99 -Os -mthumb -mcpu=cortex-m4 --specs=picolibc.specs -ffunction-sections -fdata-sections -I. -DZARR_NO_OS)
+# Those of docs/firmware.md, but for the switches.
+flags=(-std=c99 -Os -ffunction-sections -fdata-sections -mthumb -mcpu=cortex-m4 --specs=picolibc.specs -DZARR_NO_OS)
+flags+=(-I. -Iports -isystem "${LITTLEFS_DIR:?run this through make size}" -DLFS_NO_MALLOC)
+least=(-DZARR_TINY -DZARR_NO_V2 -DZARR_NO_SHARDS)
 passed=0 failed=0
 
-# measure NAME FLASH_BUDGET STACK_BUDGET SWITCH...; - is no budget.
-measure() {
-    local flash ram stack=- verdict=""
-    arm-none-eabi-gcc "${flags[@]}" "${@:4}" -DZARR_IMPLEMENTATION -fcallgraph-info=su -c tests/firmware/size.c -o "$out/$1.o"
-    arm-none-eabi-gcc "${flags[@]}" -nostartfiles -Wl,--gc-sections,-e,size_probe,--defsym=__flash_size=1M "$out/$1.o" -o "$out/$1.elf"
-    arm-none-eabi-nm "$out/$1.elf" >"$out/$1.symbols"
-    flash=$(arm-none-eabi-size "$out/$1.elf" | awk 'NR == 2 { print $1 + $2 }')
-    ram=$(arm-none-eabi-size "$out/$1.o" | awk 'NR == 2 { print $2 + $3 }')
-    [ "$3" = - ] || stack=$(python3 tests/firmware/stack.py "$out/$1.ci" size_probe | tee "$out/$1.stack" | cut -d ' ' -f 1)
-    if [ "$ram" = 0 ] && { [ "$2" = - ] || [ "$flash" -le "$2" ]; } && { [ "$3" = - ] || [ "$stack" -le "$3" ]; }; then
-        passed=$((passed + 1))
-    else
-        failed=$((failed + 1)) verdict="OVER BUDGET; see $out/$1.symbols and $out/$1.stack"
-    fi
-    printf '%-14s %6d / %-6s %3d %6s / %-5s %s %s\n' "$1" "$flash" "$2" "$ram" "$stack" "$3" "${*:4}" "$verdict"
+compile() {
+    arm-none-eabi-gcc "${flags[@]}" "${@:3}" -c "$2" -o "$out/$1.o"
 }
 
-printf '%-14s %6s / %-6s %3s %6s / %-5s %s\n' build flash budget RAM stack budget switches
-measure tiny 32768 2048 -DZARR_TINY -DZARR_NO_V2
-measure tiny-read-only 20480 2048 -DZARR_TINY -DZARR_NO_V2 -DZARR_NO_WRITE
-measure tiny-static 32768 - -DZARR_TINY -DZARR_NO_V2 -DZARR_STATIC
+# flash NAME ENTRY OBJECT_OR_FLAG...: code and constants. littlefs, the board and its console stay unresolved.
+flash() {
+    arm-none-eabi-gcc "${flags[@]}" -nostartfiles "${@:3}" -o "$out/$1.elf" -Wl,--gc-sections,-e,"$2" \
+        -Wl,--defsym=__flash_size=1M,--unresolved-symbols=ignore-all,--wrap=printf,--wrap=puts
+    arm-none-eabi-nm --print-size --size-sort --radix=d "$out/$1.elf" >"$out/$1.symbols"
+    if arm-none-eabi-nm --undefined-only "$out/$1.elf" | grep -E ' zarri?_' | grep -v zarr_store_open_littlefs >&2; then
+        return 1
+    fi
+    arm-none-eabi-size "$out/$1.elf" | awk 'NR == 2 { print $1 + $2 }'
+}
+
+# logger NAME SWITCH...: logger.c, and all that it and the littlefs port call in zarr.h and the C library.
+logger() {
+    local for_port
+    compile "$1" examples/firmware/library.c "${@:2}"
+    mapfile -t for_port < <(arm-none-eabi-nm --undefined-only "$out/port.o" | awk '$2 ~ /^zarr_/ { print "-u" $2 }')
+    flash "$1" main "$out/main.o" "$out/$1.o" "${for_port[@]}"
+}
+
+# probe NAME SWITCH...: tests/firmware/size.c, with its call graph.
+probe() {
+    compile "$1" tests/firmware/size.c -DZARR_IMPLEMENTATION -fcallgraph-info=su "${@:2}"
+    flash "$1" size_probe "$out/$1.o"
+}
+
+stack() {
+    python3 tests/firmware/stack.py "$out/$1.ci" size_probe | tee "$out/$1.stack" | cut -d ' ' -f 1
+}
+
+# row BUDGET LABEL COMMAND...: prints the command's bytes, and leaves them in $bytes. - is no budget.
+row() {
+    local verdict=""
+    bytes=$("${@:3}")
+    if [ "$1" != - ] && [ "$bytes" -le "$1" ]; then
+        passed=$((passed + 1))
+    elif [ "$1" != - ]; then
+        failed=$((failed + 1)) verdict="OVER BUDGET; see $out"
+    fi
+    printf '%-44s %6d %6s %s\n' "$2" "$bytes" "$1" "$verdict"
+}
+
+# added_by COMMAND...: its bytes beyond the least logger's.
+added_by() {
+    local total
+    total=$("$@") && echo $((total - base))
+}
+
+static_ram() {
+    arm-none-eabi-size "$out/$1.o" | awk 'NR == 2 { print $2 + $3 }'
+}
+
+compile main examples/firmware/logger.c "${least[@]}" -DZARR_LITTLEFS_IMPLEMENTED
+compile port ports/zarr_littlefs.h "${least[@]}" -DZARR_LITTLEFS_IMPLEMENTATION -x c
+
+printf '%-44s %6s %6s\n' "${least[*]}" bytes budget
+row 32768 "logger.c" logger logger "${least[@]}"
+base=$bytes
+row - "  + the littlefs port" added_by flash with-port main "$out"/{main,logger,port}.o
+row 6144 "  + times and records" added_by logger typed "${least[@]}" -DZARR_WITH_{TIMES,RECORDS}
 if [ "${1:-}" != --budgeted ]; then
-    measure v3 - - -DZARR_NO_V2
-    measure v3-read-only - - -DZARR_NO_V2 -DZARR_NO_WRITE
+    for feature in MESSAGES TIMES RECORDS STRINGS FILTERS CONVERSION CONSOLIDATION; do
+        row - "  + ZARR_WITH_$feature" added_by logger "$feature" "${least[@]}" -DZARR_WITH_$feature
+    done
+    row - "  + shards" added_by logger shards -DZARR_TINY -DZARR_NO_V2
+    row - "  + Zarr v2" added_by logger v2 -DZARR_TINY -DZARR_NO_SHARDS
+    row - "  + everything: no switch but ZARR_NO_OS" added_by logger everything
 fi
+row 17408 "reading alone, with ZARR_NO_WRITE" probe reader "${least[@]}" -DZARR_NO_WRITE
+row 3584 "zarr_blosc_compress alone" flash blosc zarr_blosc_compress "$out/logger.o"
+row 0 "static RAM" static_ram logger
+probe sharded -DZARR_TINY -DZARR_NO_V2 >/dev/null
+row 2048 "stack to write and read, with shards" stack sharded
+row 2048 "stack to read" stack reader
 echo "$passed passed, $failed failed"
 [ "$failed" = 0 ]

@@ -107,33 +107,41 @@ static bool count_child(void *context, const char *name, uint32_t kind) {
     return true;
 }
 
-/* The calls that the model does not reach. */
-static zarr_status tour(zarr_store *store, uint32_t codec, zarr_error *error) {
+static zarr_status tour_strings(zarr_store *store, uint32_t codec, zarr_error *error) {
     const zarr_items words = {"onetwosix", 9, (const uint64_t[]){0, 3, 6, 9}, 3};
     const zarr_array_desc text = {.dtype = ZARR_STRING, .rank = 1, .chunks = {2}, .shards = {4}, .codec = codec};
+    zarr_array *strings = NULL;
+    zarr_items got = {0};
+    const bool failed = zarr_array_create(&strings, store, "a/b/text", &text, error) ||
+                        zarr_append_items(strings, &words, NULL, NULL, error) ||
+                        zarr_write_items(strings, NULL, &words, NULL, error) ||
+                        zarr_read_items(strings, NULL, &got, NULL, error);
+    if (!failed) CHECK("tour", got.count == 3 && memcmp(got.data, words.data, 9) == 0);
+    if (got.count > 0) zarr_items_free(strings, &got);
+    zarr_array_close(strings);
+    return failed ? error->status : ZARR_OK;
+}
+
+/* The calls that the model does not reach. */
+static zarr_status tour(zarr_store *store, uint32_t codec, zarr_error *error) {
     const zarr_array_desc bytes = {.dtype = ZARR_UINT8, .rank = 1, .chunks = {256}, .codec = codec, .checksum = true};
     const uint64_t vast = 1000000;
     uint8_t rows[300] = {1};
-    zarr_array *strings = NULL, *numbers = NULL;
+    zarr_array *numbers = NULL;
     zarr_appender *appender = NULL;
-    zarr_items got = {0};
     int children = 0;
     const bool failed =
         zarr_group_create(store, "a/b", &(zarr_group_desc){.attributes = "{\"x\": 1}"}, error) ||
-        zarr_array_create(&strings, store, "a/b/text", &text, error) ||
-        zarr_append_items(strings, &words, NULL, NULL, error) || zarr_write_items(strings, NULL, &words, NULL, error) ||
-        zarr_read_items(strings, NULL, &got, NULL, error) ||
+        (!library_is_tiny && tour_strings(store, codec, error)) ||
         zarr_array_create(&numbers, store, "a/bytes", &bytes, error) ||
         zarr_appender_open(&appender, numbers, NULL, error) ||
         zarr_appender_write(appender, rows, sizeof rows, error) || zarr_appender_flush(appender, error) ||
         zarr_read(numbers, NULL, rows, sizeof rows, NULL, error) || zarr_resize(numbers, &vast, 1, NULL, error) ||
         zarr_attr_delete(store, "a/b", "x", NULL, error) ||
         zarr_list(store, "a", count_child, &children, NULL, error) || zarr_delete(store, "a", NULL, error);
-    if (!failed) CHECK("tour", children == 2 && got.count == 3 && memcmp(got.data, words.data, 9) == 0);
+    if (!failed) CHECK("tour", children == 2);
     zarr_appender_close(appender, NULL);
-    if (got.count > 0) zarr_items_free(strings, &got);
     zarr_array_close(numbers);
-    zarr_array_close(strings);
     return failed ? error->status : ZARR_OK;
 }
 
@@ -141,7 +149,7 @@ static bool try_tour(store_kind kind, uint32_t codec, fault planned) {
     rig self;
     rig_open(&self, kind, planned, codec == ZARR_CODEC_GZIP ? "gzip" : "blosc", "tour");
     arm(&self);
-    const bool struck = disarm(&self, tour(self.stores.spied, codec, &last_error));
+    const bool struck = disarm(&self, tour(self.stores.spied, available_codec(codec), &last_error));
     rig_close(&self);
     return struck;
 }
@@ -152,6 +160,7 @@ static void sweep(bool in_store, bool lasting) {
         fault planned = {in_store, lasting, 1};
         while (try_read(kind, &layouts[i], planned)) planned.number++;
         for (const operation *op = samples; op < samples + SAMPLES; op++) {
+            if (IS_LEFT_OUT(op)) continue;
             for (planned.number = 1; try_change(kind, &layouts[i], op, planned);) planned.number++;
             CHECK(op->name, planned.number > 1);
         }

@@ -70,6 +70,7 @@ bool apply_to_model(model *state, const operation *op) {
 static zarr_status create(zarr_store *store, const layout *shape, const operation *op, zarr_error *error) {
     static const int32_t fill = FILL;
     zarr_array_desc desc = shape->desc;
+    desc.codec = available_codec(desc.codec);
     desc.dtype = ZARR_INT32;
     desc.rank = 2;
     desc.shape[0] = op->rows;

@@ -36,6 +36,8 @@ typedef struct operation {
 /* One or more of each verb, for the array that prepare_array makes. */
 enum { SAMPLES = 11 };
 extern const operation samples[SAMPLES];
+/* ZARR_TINY lacks ZARR_OVERWRITE. */
+#define IS_LEFT_OUT(op) (library_is_tiny && (op)->verb == OVERWRITE)
 
 model absent_array(void);
 /* Returns whether the operation should succeed. */

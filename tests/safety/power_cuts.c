@@ -89,14 +89,15 @@ static int count_violations(const layout *shape, const operation *op, bool conso
 static void test_every_cut_leaves_a_state_that_the_guarantees_allow(void) {
     for (const layout *shape = layouts; shape < layouts + LAYOUTS; shape++)
         for (const operation *op = samples; op < samples + SAMPLES; op++)
-            if (!CHECK_EQUAL(op->name, count_violations(shape, op, false, defaults), 0))
+            if (!IS_LEFT_OUT(op) && !CHECK_EQUAL(op->name, count_violations(shape, op, false, defaults), 0))
                 printf("  in %s\n", shape->name);
     printf("%ld states after a power cut\n", states_tried);
 }
 
 static void test_control_without_syncs_every_operation_can_be_damaged(void) {
     for (const operation *op = samples; op < samples + SAMPLES; op++)
-        CHECK(op->name, count_violations(&layouts[SHARDED], op, false, (zarr_store_options){.no_sync = true}) > 0);
+        if (!IS_LEFT_OUT(op))
+            CHECK(op->name, count_violations(&layouts[SHARDED], op, false, (zarr_store_options){.no_sync = true}) > 0);
 }
 
 static void test_consolidated_metadata_survives_every_cut(void) {
@@ -112,6 +113,6 @@ static void test_consolidated_metadata_survives_every_cut(void) {
 int main(void) {
     RUN(test_every_cut_leaves_a_state_that_the_guarantees_allow);
     RUN(test_control_without_syncs_every_operation_can_be_damaged);
-    RUN(test_consolidated_metadata_survives_every_cut);
+    RUN_UNLESS_TINY(test_consolidated_metadata_survives_every_cut);
     return finish_tests();
 }

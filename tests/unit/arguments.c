@@ -176,8 +176,8 @@ static void test_codecs_are_described(void) {
 
 void run_argument_tests(void) {
     RUN(test_getters);
-    RUN(test_setters_and_handles);
+    RUN_UNLESS_TINY(test_setters_and_handles);
     RUN(test_a_store_needs_its_callbacks);
-    RUN(test_a_long_message_is_cut_between_characters);
-    RUN(test_codecs_are_described);
+    RUN_UNLESS_TINY(test_a_long_message_is_cut_between_characters);
+    RUN_UNLESS_TINY(test_codecs_are_described);
 }

@@ -179,6 +179,6 @@ void run_attribute_tests(void) {
         RUN(test_an_edit_touches_one_member);
         RUN(test_bad_edits_change_nothing);
         RUN(test_dimension_names_come_back);
-        RUN(test_a_v3_float_array_has_its_fill_attribute_in_base64);
+        RUN_UNLESS_TINY(test_a_v3_float_array_has_its_fill_attribute_in_base64);
     }
 }

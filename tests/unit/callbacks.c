@@ -175,8 +175,8 @@ static void test_growing_a_large_array_does_not_list_all_of_it(void) {
 
 void run_callback_tests(void) {
     RUN(test_growing_a_large_array_does_not_list_all_of_it);
-    RUN(test_an_extra_codec_serves_both_formats);
-    RUN(test_stored_bytes_do_not_depend_on_the_workers);
-    RUN(test_progress_counts_and_cancels);
+    RUN_UNLESS_TINY(test_an_extra_codec_serves_both_formats);
+    RUN_UNLESS_TINY(test_stored_bytes_do_not_depend_on_the_workers);
+    RUN_UNLESS_TINY(test_progress_counts_and_cancels);
     RUN(test_all_memory_comes_from_the_allocator_and_goes_back);
 }

@@ -171,8 +171,8 @@ void run_chunk_tests(void) {
     RUN(test_an_edge_chunk_is_whole_and_its_overhang_never_shows);
     RUN(test_a_blosc_frame_is_read_by_its_own_header);
     RUN(test_a_short_last_blosc_block_is_not_split);
-    RUN(test_snappy_inside_blosc);
-    RUN(test_codecs_around_a_shard_are_not_skipped);
+    RUN_UNLESS_TINY(test_snappy_inside_blosc);
+    RUN_UNLESS_TINY(test_codecs_around_a_shard_are_not_skipped);
 #ifdef ZARR_USE_ZSTD
     RUN(test_zstd_frames_may_be_several_and_lack_their_size);
     RUN(test_our_zstd_frames_have_their_size);

@@ -30,6 +30,7 @@ static size_t good_size;
 
 static void set_up(zarr_store *opened, zarr_array_desc desc) {
     store = opened;
+    desc.codec = available_codec(desc.codec);
     desc.dtype = ZARR_UINT16;
     desc.rank = 1;
     desc.shape[0] = LENGTH;
@@ -47,8 +48,9 @@ static void tear_down(void) {
 
 /* Bytes after a shard's last chunk are a gap, and other readers ignore those after a Blosc frame. */
 static bool may_be_longer(const zarr_array_desc *layout) {
-    const bool blosc = layout->codec == ZARR_CODEC_BLOSC_LZ4 || layout->codec == ZARR_CODEC_BLOSC_ZSTD ||
-                       layout->codec == ZARR_CODEC_BLOSC_ZLIB;
+    const uint32_t codec = available_codec(layout->codec);
+    const bool blosc =
+        codec == ZARR_CODEC_BLOSC_LZ4 || codec == ZARR_CODEC_BLOSC_ZSTD || codec == ZARR_CODEC_BLOSC_ZLIB;
     return layout->shards[0] != 0 ? layout->index_first : blosc;
 }
 
@@ -71,6 +73,7 @@ static void test_a_chunk_of_another_array_is_an_error(void) {
         zarr_array_desc desc = layouts[i / 2];
         zarr_array *other;
         set_up(open_memory((zarr_store_options){0}), desc);
+        desc.codec = available_codec(desc.codec);
         desc.dtype = i % 2 == 0 ? ZARR_UINT8 : ZARR_UINT32;
         desc.rank = 1;
         desc.shape[0] = OBJECT;

@@ -168,14 +168,14 @@ static void test_the_root_is_a_directory(void) {
 }
 
 void run_directory_tests(void) {
-    RUN(test_no_key_leaves_the_root);
+    RUN_UNLESS_TINY(test_no_key_leaves_the_root);
     RUN(test_what_is_no_file_is_never_fill);
-    RUN(test_chunks_behind_a_broken_link_are_never_fill);
-    RUN(test_a_linked_node_is_walked_but_not_deleted_through);
-    RUN(test_links_back_to_a_group_are_an_error_at_once);
-    RUN(test_keep_foreign_removes_only_links_that_lead_to_zarr);
+    RUN_UNLESS_TINY(test_chunks_behind_a_broken_link_are_never_fill);
+    RUN_UNLESS_TINY(test_a_linked_node_is_walked_but_not_deleted_through);
+    RUN_UNLESS_TINY(test_links_back_to_a_group_are_an_error_at_once);
+    RUN_UNLESS_TINY(test_keep_foreign_removes_only_links_that_lead_to_zarr);
     RUN(test_a_lock_of_this_release_is_no_evidence_of_a_deletion);
-    RUN(test_the_root_is_a_directory);
+    RUN_UNLESS_TINY(test_the_root_is_a_directory);
 }
 #else
 void run_directory_tests(void) {

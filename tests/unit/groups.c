@@ -122,7 +122,8 @@ static void test_bad_names_are_refused(void) {
                                         "a/.zarray", "a.__lock", "\xff", "a\\b", "._a", "a.partial/b"};
     zarr_store *store = open_store((zarr_store_options){0});
     zarr_array *array;
-    for (size_t i = 0; i < COUNT(names); i++) {
+    const size_t only_unwise = library_is_tiny ? 3 : 0; /* The last ones, which ZARR_TINY allows. */
+    for (size_t i = 0; i < COUNT(names) - only_unwise; i++) {
         CHECK_FAILS(names[i], zarr_array_create(NULL, store, names[i], &small, &last_error), ZARR_ERR_ARGUMENT,
                     "cannot be named");
         CHECK_FAILS(names[i], zarr_group_create(store, names[i], NULL, &last_error), ZARR_ERR_ARGUMENT,
@@ -192,13 +193,11 @@ static void test_chunks_are_chosen_from_the_shape(void) {
     static const uint64_t shapes[][3] = {{0, 3, 1}, {0, 0, 0}, {0, 2048, 2048}, {100000, 100000, 7}, {5, 6, 7}};
     zarr_store *store = open_store((zarr_store_options){0});
     for (size_t i = 0; i < COUNT(shapes); i++) {
-        const zarr_array_desc desc = {.dtype = ZARR_FLOAT32,
-                                      .rank = 3,
-                                      .shape = {shapes[i][0], shapes[i][1], shapes[i][2]},
-                                      .if_exists = ZARR_OVERWRITE};
+        const zarr_array_desc desc = {
+            .dtype = ZARR_FLOAT32, .rank = 3, .shape = {shapes[i][0], shapes[i][1], shapes[i][2]}};
         zarr_array *array;
         zarr_array_info info;
-        REQUIRE(zarr_array_create(&array, store, "a", &desc, &last_error));
+        REQUIRE(create_anew(&array, store, "a", desc));
         zarr_array_get_info(array, &info);
         const uint64_t bytes = 4 * info.chunks[0] * info.chunks[1] * info.chunks[2];
         CHECK("neither tiny nor huge", bytes > 500 && bytes <= 1 << 20);
@@ -213,11 +212,11 @@ void run_group_tests(void) {
     for (int i = 0; i < 2; i++) {
         open_store = i == 0 ? open_memory : open_scratch;
         RUN(test_a_tree_is_made_listed_and_deleted);
-        RUN(test_a_walk_visits_each_group_before_its_children);
+        RUN_UNLESS_TINY(test_a_walk_visits_each_group_before_its_children);
         RUN(test_bad_names_are_refused);
-        RUN(test_what_exists_is_kept_opened_or_overwritten);
+        RUN_UNLESS_TINY(test_what_exists_is_kept_opened_or_overwritten);
         RUN(test_rows_of_another_width_are_not_opened);
     }
-    RUN(test_a_remote_store_is_asked_for_children_side_by_side);
+    RUN_UNLESS_TINY(test_a_remote_store_is_asked_for_children_side_by_side);
     RUN(test_chunks_are_chosen_from_the_shape);
 }

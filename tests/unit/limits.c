@@ -141,10 +141,10 @@ static void test_each_of_many_attributes_is_found(void) {
 }
 
 void run_limit_tests(void) {
-    RUN(test_the_depth_of_json);
-    RUN(test_the_depth_of_groups);
+    RUN_UNLESS_TINY(test_the_depth_of_json);
+    RUN_UNLESS_TINY(test_the_depth_of_groups);
     RUN(test_the_size_of_metadata);
-    RUN(test_the_fixed_limits_on_codecs);
+    RUN_UNLESS_TINY(test_the_fixed_limits_on_codecs);
     RUN(test_the_size_of_a_blosc_block);
     RUN(test_each_of_many_attributes_is_found);
 }

@@ -98,6 +98,12 @@ const char *walked(zarr_store *store, const char *path) {
     return zarr_walk(store, path, note_path, NULL, NULL, &last_error) == ZARR_OK ? walked_paths : last_error.message;
 }
 
+zarr_status create_anew(zarr_array **array, zarr_store *store, const char *path, zarr_array_desc desc) {
+    if (library_is_tiny) zarr_delete(store, path, NULL, NULL);
+    else desc.if_exists = ZARR_OVERWRITE;
+    return zarr_array_create(array, store, path, &desc, &last_error);
+}
+
 void close_store(zarr_store *store) {
     REQUIRE(zarr_store_close(store, &last_error));
 }
@@ -168,6 +174,17 @@ static void test_the_best_kernels_are_in_use(void) {
     close_store(store);
 }
 
+static void run_tests_of_optional_features(void) {
+    run_extra_codec_tests();
+    run_conversion_tests();
+    run_filter_tests();
+    run_grid_tests();
+    run_consolidated_tests();
+    run_described_tests();
+    run_item_tests();
+    run_cache_tests();
+}
+
 int main(int argc, char **argv) {
     scratch_directory = argc > 1 ? argv[1] : ".";
     expected_kernels = argc > 2 ? argv[2] : NULL;
@@ -179,12 +196,8 @@ int main(int argc, char **argv) {
     run_saved_tests();
     run_chunk_tests();
     run_blosc_tests();
-    run_extra_codec_tests();
     run_type_tests();
     run_range_tests();
-    run_conversion_tests();
-    run_filter_tests();
-    run_grid_tests();
     run_scarcity_tests();
     run_refusal_tests();
     run_argument_tests();
@@ -193,15 +206,12 @@ int main(int argc, char **argv) {
     run_attribute_tests();
     run_group_tests();
     run_leftover_tests();
-    run_consolidated_tests();
-    run_described_tests();
     run_limit_tests();
-    run_item_tests();
     run_callback_tests();
-    run_cache_tests();
     run_dataset_tests();
     run_request_tests();
     run_short_call_tests();
     run_model_tests();
+    if (!library_is_tiny) run_tests_of_optional_features();
     return finish_tests();
 }

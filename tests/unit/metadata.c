@@ -137,8 +137,9 @@ static void test_wrong_metadata_is_refused_by_name(void) {
     for (size_t i = 0; i < COUNT(cases); i++) {
         zarr_store *store;
         zarr_array *array;
-        CHECK_FAILS(cases[i].changes, open_with(&store, &array, cases[i].format, cases[i].changes), cases[i].status,
-                    cases[i].words);
+        const bool left_out = library_is_tiny && strstr(cases[i].changes, "'string'") != NULL;
+        CHECK_FAILS(cases[i].changes, open_with(&store, &array, cases[i].format, cases[i].changes),
+                    left_out ? BEYOND : cases[i].status, cases[i].words);
         CHECK(cases[i].changes, array == NULL);
         close_store(store);
     }
@@ -211,11 +212,15 @@ static void test_fill_values_keep_their_bits(void) {
         REQUIRE(open_with(&store, &array, 3, text));
         zarr_array_get_info(array, &info);
         CHECK_EQUAL(text, load(info.fill, info.fill_size), cases[i].bits);
-        const zarr_array_desc desc = {
-            .dtype = info.dtype, .fill = info.fill, .fill_size = info.fill_size, .if_exists = ZARR_OVERWRITE};
-        REQUIRE(zarr_array_create(NULL, store, "", &desc, &last_error));
+        const zarr_array_desc desc = {.dtype = info.dtype, .fill = info.fill, .fill_size = info.fill_size};
+        REQUIRE(create_anew(NULL, store, "", desc));
         get_key(store, "zarr.json", text, sizeof text);
-        CHECK(text, strstr(text, json("'fill_value': %s,", cases[i].ours)) != NULL);
+        /* ZARR_TINY spells most floats as their bits. */
+        if (!library_is_tiny) CHECK(text, strstr(text, json("'fill_value': %s,", cases[i].ours)) != NULL);
+        zarr_array_close(array);
+        REQUIRE(zarr_array_open(&array, store, "", NULL, &last_error));
+        zarr_array_get_info(array, &info);
+        CHECK_EQUAL(text, load(info.fill, info.fill_size), cases[i].bits);
         zarr_array_close(array);
         close_store(store);
     }
@@ -412,9 +417,9 @@ void run_metadata_tests(void) {
     RUN(test_keys_follow_the_specification);
     RUN(test_only_chunks_of_the_declared_fill_are_dropped);
     RUN(test_rewrites_keep_what_is_not_ours);
-    RUN(test_a_codec_is_never_written_bare);
-    RUN(test_v2_fill_values);
+    RUN_UNLESS_TINY(test_a_codec_is_never_written_bare);
+    RUN_UNLESS_TINY(test_v2_fill_values);
     RUN(test_undeclared_nested_keys_are_found_without_a_listing);
-    RUN(test_nested_keys_that_cannot_be_found_at_once_are_never_fill);
+    RUN_UNLESS_TINY(test_nested_keys_that_cannot_be_found_at_once_are_never_fill);
     RUN(test_an_empty_axis_may_have_no_chunk_length);
 }

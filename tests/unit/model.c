@@ -40,7 +40,7 @@ static void choose_codecs(void) {
         "['bytes', {'name': 'blosc', 'configuration': {'typesize': 3, 'shuffle': 2, 'blocksize': 500}}]",
         "['bytes', {'name': 'blosc', 'configuration': {'typesize': 7, 'shuffle': 1, 'blocksize': 1000}}, 'crc32c']",
     };
-    desc.codec = codecs[below(COUNT(codecs))];
+    desc.codec = available_codec(codecs[below(COUNT(codecs))]);
     desc.level = (int32_t)below(4);
     desc.shuffle = below(3);
     desc.block_size = below(2) * below(3000);
@@ -48,7 +48,8 @@ static void choose_codecs(void) {
     desc.big_endian = below(4) == 0;
     desc.order_f = below(4) == 0;
     desc.index_first = below(2);
-    if (desc.format == 3 && below(6) == 0) desc.codecs_json = json(odd[below(COUNT(odd))]);
+    const uint32_t first_odd = library_is_tiny ? 1 : 0;
+    if (desc.format == 3 && below(6) == 0) desc.codecs_json = json(odd[first_odd + below(COUNT(odd) - first_odd)]);
 }
 
 static void choose_array(void) {

@@ -51,7 +51,6 @@ static void test_a_stored_fill_value_may_overflow(void) {
     close_store(store);
 }
 
-#ifndef ZARR_TINY
 static void test_a_small_value_must_fit_whatever_it_becomes(void) {
     static const uint32_t targets[] = {ZARR_INT4, ZARR_INT8, ZARR_FLOAT32};
     const int8_t values[] = {7, 9};
@@ -73,12 +72,9 @@ static void test_a_small_value_must_fit_whatever_it_becomes(void) {
         close_store(store);
     }
 }
-#endif
 
 void run_range_tests(void) {
     RUN(test_a_fill_value_must_fit);
     RUN(test_a_stored_fill_value_may_overflow);
-#ifndef ZARR_TINY
-    RUN(test_a_small_value_must_fit_whatever_it_becomes);
-#endif
+    RUN_UNLESS_TINY(test_a_small_value_must_fit_whatever_it_becomes);
 }

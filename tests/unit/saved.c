@@ -45,7 +45,7 @@ static void check_contents(zarr_store *store, const char *values) {
     zarr_array_info info;
     zarr_node *node;
     char text[8] = "";
-    CHECK_TEXT("tree", walked(store, ""), "/ a ");
+    if (!library_is_tiny) CHECK_TEXT("tree", walked(store, ""), "/ a ");
     REQUIRE(zarr_array_open(&array, store, "a", NULL, &last_error));
     REQUIRE(zarr_node_open(&node, store, "a", NULL, &last_error));
     zarr_array_get_info(array, &info);
@@ -151,7 +151,7 @@ static void test_any_text_comes_back(void) {
         REQUIRE(zarr_attr_set_string(store, path, text, text, NULL, &last_error));
         zarr_store *view = open_view(store, false, (zarr_store_options){.use_consolidated = true});
         check_text_comes_back(store, path, text);
-        check_text_comes_back(view, path, text);
+        if (!library_is_tiny) check_text_comes_back(view, path, text);
         close_store(view);
         close_store(store);
     }
@@ -159,7 +159,7 @@ static void test_any_text_comes_back(void) {
 
 void run_saved_tests(void) {
     RUN(test_other_ways_of_saving_read_and_change_alike);
-    RUN(test_other_encodings_are_refused_by_their_cause);
-    RUN(test_text_that_is_not_utf8_is_found_to_the_column);
+    RUN_UNLESS_TINY(test_other_encodings_are_refused_by_their_cause);
+    RUN_UNLESS_TINY(test_text_that_is_not_utf8_is_found_to_the_column);
     RUN(test_any_text_comes_back);
 }

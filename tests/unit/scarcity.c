@@ -82,5 +82,5 @@ static void test_each_allocation_may_fail(void) {
 }
 
 void run_scarcity_tests(void) {
-    RUN(test_each_allocation_may_fail);
+    RUN_UNLESS_TINY(test_each_allocation_may_fail);
 }

@@ -287,9 +287,9 @@ static void test_values_that_the_type_lacks_are_refused(void) {
 }
 
 void run_type_tests(void) {
-    RUN(test_types_and_fill_values_are_read_as_spelt);
-    RUN(test_byte_order_applies_to_each_part);
-    RUN(test_wrong_types_and_fill_values_are_refused);
-    RUN(test_wrong_descriptions_are_refused);
-    RUN(test_values_that_the_type_lacks_are_refused);
+    RUN_UNLESS_TINY(test_types_and_fill_values_are_read_as_spelt);
+    RUN_UNLESS_TINY(test_byte_order_applies_to_each_part);
+    RUN_UNLESS_TINY(test_wrong_types_and_fill_values_are_refused);
+    RUN_UNLESS_TINY(test_wrong_descriptions_are_refused);
+    RUN_UNLESS_TINY(test_values_that_the_type_lacks_are_refused);
 }

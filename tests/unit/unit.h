@@ -16,6 +16,8 @@ zarr_store *open_view(zarr_store *store, bool can_list, zarr_store_options optio
 extern int view_requests;
 /* The nodes that a walk visits, such as "/ a/ a/x b? ". It skips below any "skip", and stops at any "stop". */
 const char *walked(zarr_store *store, const char *path);
+/* With ZARR_OVERWRITE, or in ZARR_TINY after a deletion. */
+zarr_status create_anew(zarr_array **array, zarr_store *store, const char *path, zarr_array_desc desc);
 void put_key(zarr_store *store, const char *key, const void *data, size_t size);
 void put_text(zarr_store *store, const char *key, const char *text);
 /* Copies a value, with a NUL after it, and returns its size; or -1 if it is absent. */
