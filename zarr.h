@@ -1478,8 +1478,6 @@ ZARR_API zarr_status zarr_dataset_repair(zarr_store *store, const char *path, co
 #endif
 #define ZARRI_INLINE static inline ZARRI_MAYBE_UNUSED
 
-#define ZARRI_FULL ZARRI_BY_DEFAULT
-
 #define ZARRI_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define ZARRI_ULL(value) ((unsigned long long)(value))
 /* The plus makes an int of an enum, which C++ would warn of here. */
@@ -3779,25 +3777,24 @@ ZARR_API size_t zarr_dtype_size(uint32_t dtype) {
 }
 
 #if ZARRI_STRINGS || ZARRI_RECORDS
-static uint32_t zarri_dtype_from_alias(const char *name) {
-    static const struct {
-        const char *name;
-        uint8_t dtype;
-    } aliases[] = {
+static const struct {
+    const char *name;
+    uint8_t dtype;
+} zarri_dtype_aliases[] = {
 #if ZARRI_STRINGS
-        {"variable_length_bytes", ZARR_BYTES},
-        {"variable_length_utf8", ZARR_STRING},
+    {"variable_length_bytes", ZARR_BYTES}, {"variable_length_utf8", ZARR_STRING},
 #endif
 #if ZARRI_RECORDS
-        {"structured", ZARR_RECORD},
+    {"structured", ZARR_RECORD},
 #endif
 #if ZARRI_MORE_CHECKS
-        {"complex_float32", ZARR_COMPLEX64},
-        {"complex_float64", ZARR_COMPLEX128},
+    {"complex_float32", ZARR_COMPLEX64},   {"complex_float64", ZARR_COMPLEX128},
 #endif
-    };
-    for (size_t i = 0; i < ZARRI_COUNT(aliases); i++)
-        if (strcmp(name, aliases[i].name) == 0) return aliases[i].dtype;
+};
+
+static uint32_t zarri_dtype_from_alias(const char *name) {
+    for (size_t i = 0; i < ZARRI_COUNT(zarri_dtype_aliases); i++)
+        if (strcmp(name, zarri_dtype_aliases[i].name) == 0) return zarri_dtype_aliases[i].dtype;
     return 0;
 }
 #else

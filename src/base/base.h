@@ -27,8 +27,6 @@
 #endif
 #define ZARRI_INLINE static inline ZARRI_MAYBE_UNUSED
 
-#define ZARRI_FULL ZARRI_BY_DEFAULT
-
 #define ZARRI_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define ZARRI_ULL(value) ((unsigned long long)(value))
 /* The plus makes an int of an enum, which C++ would warn of here. */

@@ -48,15 +48,16 @@ def main() -> None:
         if kind == "dynamic":
             sys.exit(f"{title} has a frame of unbounded size")
         frames[title] = int(size)
+    linked = {bare(name) for name in Path(sys.argv[1]).with_suffix(".symbols").read_text().split()}
+    frames = {title: size for title, size in frames.items() if bare(title) in linked}
     calls: dict[str, set[str]] = {title: set() for title in frames}
     for caller, callee in re.findall(r'sourcename: "([^"]+)" targetname: "([^"]+)"', graph):
-        calls[caller].add(callee)
+        calls.get(caller, set()).add(callee)
     for caller in frames:
         calls[caller] |= {title for title in frames if bare(title) in POINTERS.get(bare(caller), [])}
     called = set().union(*calls.values())
     roots = [title for title in frames if bare(title) == sys.argv[2]]
     unplaced = {bare(title) for title in frames if title not in called and bare(title).startswith("zarri_")}
-    unplaced &= set(Path(sys.argv[1]).with_suffix(".symbols").read_text().split())
 
     @cache
     def reaches(start: str, goal: str) -> bool:

@@ -50,8 +50,10 @@ static void test_files_that_look_like_chunks_are_refused_by_name(void) {
         for (uint32_t attempt = 0; attempt < 4; attempt++) /* A refusal is no evidence for the next one. */
             CHECK_FAILS(key, create(store, "a", bytes_in(cases[i].format, attempt % 2)), ZARR_ERR_EXISTS, key);
         CHECK(key, has_key(store, key));
-        CHECK_OK(key, create(store, "a", bytes_in(cases[i].format, ZARR_OVERWRITE)));
-        CHECK(key, !has_key(store, key));
+        if (!library_is_tiny) {
+            CHECK_OK(key, create(store, "a", bytes_in(cases[i].format, ZARR_OVERWRITE)));
+            CHECK(key, !has_key(store, key));
+        }
         close_store(store);
     }
 }
@@ -76,7 +78,8 @@ static void test_other_files_are_not_in_the_way(void) {
     CHECK_OK("v3", create(store, "v3", bytes_in(3, 0)));
     for (size_t i = 0; i < COUNT(keys); i++) CHECK(keys[i], has_key(store, keys[i]));
     put_text(store, "b/c/0/.zarray", "{}");
-    CHECK_FAILS("a node below", create(store, "b", bytes_in(3, ZARR_OVERWRITE)), ZARR_ERR_EXISTS, "b/c/0/.zarray: ");
+    CHECK_FAILS("a node below", create(store, "b", bytes_in(3, library_is_tiny ? 0 : ZARR_OVERWRITE)), ZARR_ERR_EXISTS,
+                "b/c/0/.zarray: ");
     put_text(store, "g/.zattrs", "{\"mine\": 1}");
     CHECK_FAILS("a group", zarr_group_create(store, "g", &(zarr_group_desc){.format = 2}, &last_error), ZARR_ERR_EXISTS,
                 "g/.zattrs: ");
@@ -114,12 +117,12 @@ static zarr_store *open_failing(zarr_store *store, int changes, bool full) {
 }
 
 static void test_an_interrupted_change_never_blocks_the_next_create(void) {
-    for (uint32_t kind = 0; kind < 4; kind++) {
+    for (uint32_t kind = 0; kind < (library_is_tiny ? 2 : 4); kind++) {
         const uint32_t format = 2 + kind % 2;
         zarr_status status = ZARR_ERR_IO;
         for (int changes = 0; status != ZARR_OK; changes++) {
             zarr_store *store = open_store((zarr_store_options){0});
-            zarr_array_desc desc = bytes_in(format, ZARR_OVERWRITE);
+            zarr_array_desc desc = bytes_in(format, library_is_tiny ? 0 : ZARR_OVERWRITE);
             desc.attributes = "{\"run\": 1}";
             write_array(store, "a", desc);
             zarr_store *failing = open_failing(store, changes, false);
@@ -271,11 +274,11 @@ void run_leftover_tests(void) {
         RUN(test_leftovers_without_evidence_go_with_a_group_made_over_them);
         RUN(test_other_files_are_not_in_the_way);
         RUN(test_an_interrupted_change_never_blocks_the_next_create);
-        RUN(test_a_full_store_still_deletes);
-        RUN(test_evidence_vouches_only_for_keys_of_its_form);
-        RUN(test_a_foreign_file_with_the_name_of_metadata_is_no_node);
-        RUN(test_a_torn_node_can_be_replaced);
-        RUN(test_keep_foreign_spares_all_that_is_not_zarr);
-        RUN(test_the_rules_for_new_names_do_not_bind_other_writers_nodes);
+        RUN_UNLESS_TINY(test_a_full_store_still_deletes);
+        RUN_UNLESS_TINY(test_evidence_vouches_only_for_keys_of_its_form);
+        RUN_UNLESS_TINY(test_a_foreign_file_with_the_name_of_metadata_is_no_node);
+        RUN_UNLESS_TINY(test_a_torn_node_can_be_replaced);
+        RUN_UNLESS_TINY(test_keep_foreign_spares_all_that_is_not_zarr);
+        RUN_UNLESS_TINY(test_the_rules_for_new_names_do_not_bind_other_writers_nodes);
     }
 }
