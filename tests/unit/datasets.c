@@ -467,11 +467,11 @@ void run_dataset_tests(void) {
     RUN(test_a_declaration_writes_what_xarray_needs);
     RUN(test_a_bad_declaration_changes_nothing);
     RUN(test_a_declaration_must_match_what_is_there);
-    RUN(test_bad_columns_are_named_and_change_nothing);
-    RUN(test_attributes_come_with_rows_and_reach_the_root);
-    RUN(test_a_coordinate_can_be_made_to_increase);
-    RUN(test_an_appender_copies_strings_and_refuses_at_once);
-    RUN(test_the_dimension_may_be_any_axis);
+    RUN_UNLESS_TINY(test_bad_columns_are_named_and_change_nothing);
+    RUN_UNLESS_TINY(test_attributes_come_with_rows_and_reach_the_root);
+    RUN_UNLESS_TINY(test_a_coordinate_can_be_made_to_increase);
+    RUN_UNLESS_TINY(test_an_appender_copies_strings_and_refuses_at_once);
+    RUN_UNLESS_TINY(test_the_dimension_may_be_any_axis);
     RUN(test_trimming_frees_whole_chunks_of_the_variables);
     RUN(test_trimming_refuses_a_fill_value_that_is_data);
     RUN(test_unequal_arrays_are_refused_and_repaired_on_request);
