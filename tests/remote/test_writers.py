@@ -185,7 +185,7 @@ def test_a_holder_may_stall_at_any_request(connect, proxy, minio, place, fate):
 def test_a_stopped_deletion_spares_the_array_that_came_after_it(connect, proxy, minio, place):
     deleter, maker = connect(proxy, lease_ms=LEASE_MS), connect(minio)
     maker.call("create", path="a", shape=(4,), chunks=(2,))
-    proxy.rule = Trap("list-type", hold := Hold())
+    proxy.rule = Trap("list-type", hold := Hold(), nth=1)  # The first listing only shows that it may list.
     deleter.send("delete", path="a")
     hold.await_request()
     deleter.process.send_signal(signal.SIGSTOP)
@@ -196,6 +196,15 @@ def test_a_stopped_deletion_spares_the_array_that_came_after_it(connect, proxy, 
     with pytest.raises(Failure, match="TIMEOUT.*lease"):
         deleter.receive()
     assert place.peer("a")[:].tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("version", ["", "version 2\n"])
+def test_only_a_lease_of_release_1_0_vouches_for_chunks_without_metadata(connect, minio, place, version):
+    lease = f"holder 0123456789abcdef\nterm_ms {LEASE_MS}\nrenewals 0\n{version}"
+    place.put({"a/c/0": b"old", "a/.node.__lock": lease.encode()})
+    with pytest.raises(Failure, match="EXISTS: a/c/0") if version else contextlib.nullcontext():
+        connect(minio).call("create", path="a", shape=(4,), chunks=(2,))
+    assert place.keys() == {"zarr.json", "a/c/0" if version else "a/zarr.json"}
 
 
 @pytest.mark.parametrize("program", ["client", "client-tsan"])
