@@ -21097,8 +21097,7 @@ static zarr_status zarri_traversal_enter(zarri_traversal *traversal) {
 static zarr_status zarri_traversal_identify(zarri_traversal *traversal, zarri_child *child) {
     zarri_call *call = &traversal->call;
     const bool asks_store = zarri_catalog_in_use(call) == NULL;
-    if (ZARRI_THREADS && zarri_is_remote(call->store) && asks_store)
-        zarri_classify_ahead(call, traversal->options, child);
+    if (zarri_is_remote(call->store) && asks_store) zarri_classify_ahead(call, traversal->options, child);
     const zarr_status status = child->is_known ? ZARR_OK : zarri_classify(call, child);
     if (status != ZARR_OK) return zarri_skip_lost_and_found(call, zarri_child_path(child), status);
     return ZARRI_DESCRIBED_NODES && asks_store && child->format == 0 ? zarri_classify_entry(traversal, child) : ZARR_OK;

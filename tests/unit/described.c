@@ -220,6 +220,10 @@ static void test_a_store_of_nothing_but_zmetadata_and_chunks(void) {
     for (size_t i = 0; i < COUNT(paths); i++) strip(paths[i]);
     CHECK_TEXT("walk", walked(store, ""), "/ a g/ g/empty g/x z ");
     CHECK_TEXT("an array without chunks", values_of(store, "g/empty"), "");
+    zarr_store *view = open_view(store, false, (zarr_store_options){0});
+    CHECK_TEXT("without a listing", walked(view, ""), "/ a g/ g/empty g/x z ");
+    CHECK_TEXT("read", values_of(view, "g/x"), "abcd");
+    close_store(view);
     format = 0;
     CHECK_OK("create", create(store, "b", 0));
     CHECK("in its format", has_key(store, "b/.zarray") && !has_key(store, "zarr.json"));

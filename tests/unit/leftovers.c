@@ -34,7 +34,8 @@ static const char *values_of(zarr_store *store, const char *path) {
     if (zarr_array_open(&array, store, path, NULL, &last_error) != ZARR_OK) return "no array";
     REQUIRE(zarr_read(array, NULL, text, 4, NULL, &last_error));
     zarr_array_close(array);
-    for (size_t i = 0; i < 4; i++) text[i] = text[i] != '\0' ? text[i] : '_';
+    for (size_t i = 0; i < 4; i++)
+        if (text[i] == '\0') text[i] = '_';
     return text;
 }
 
@@ -239,7 +240,7 @@ static void test_keep_foreign_spares_all_that_is_not_zarr(void) {
         CHECK_OK("remove", kind < 2 ? zarr_delete(store, "g", &keeping, &last_error) : create(store, "g", desc));
         for (size_t i = 0; i < COUNT(mine); i++) CHECK(mine[i], has_key(store, mine[i]));
         static const char *const ours[] = {"g/.zmetadata", "g/.zgroup",   "g/a/.zattrs",     "g/a/0",
-                                           "g/a/c/1",      "g/h/.zgroup", "g/h/b/zarr.json", "g/a/" MARKER};
+                                           "g/a/c/1",      "g/h/.zgroup", "g/h/b/zarr.json", "g/a/.unfinished.1"};
         for (size_t i = 0; i < COUNT(ours); i++) CHECK(ours[i], !has_key(store, ours[i]));
         CHECK_TEXT("what is there", values_of(store, "g"), kind < 2 ? "no array" : "____");
         close_store(store);
