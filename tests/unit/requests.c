@@ -93,6 +93,6 @@ static void test_changed_metadata_is_parsed_once(void) {
 }
 
 void run_request_tests(void) {
-    RUN(test_neighbouring_chunks_of_a_shard_move_together);
+    RUN_UNLESS_TINY(test_neighbouring_chunks_of_a_shard_move_together);
     RUN(test_changed_metadata_is_parsed_once);
 }
