@@ -1,5 +1,6 @@
 # make firmware       builds the examples for the micro:bit and runs them under QEMU
 # make wear           prints the bytes that littlefs and FatFs write for each byte logged
+# make build/littlefs-extract  builds the tool that copies the files out of a flash dump
 # make firmware-soak  runs the memory, firmware, cross and aarch64 suites at length, with a million appends
 .PHONY: firmware wear firmware-soak
 LITTLEFS_DIR ?= $(DEPS)/littlefs
@@ -17,7 +18,7 @@ firmware: $(FW)/logger.elf $(FW)/calibration.elf
 	bash tests/firmware/qemu.sh microbit $(FW)/logger.elf
 	bash tests/firmware/qemu.sh microbit $(FW)/calibration.elf
 
-wear: $(FW)/littlefs/wear $(FW)/fatfs/wear
+wear: $(FW)/littlefs/wear $(FW)/fatfs/wear $(FW)/exfat/wear
 	@for program in $^; do echo $$program; $$program || exit; done
 
 firmware-soak:
@@ -70,7 +71,7 @@ $(FW)/tasks_test.elf: tests/firmware/freertos/tasks_test.c tests/firmware/little
 		$(filter %.c %.o,$^) -o $@
 
 # On the host, with the core built as for a board.
-FW_HOST_CC = $(CC) -std=c99 -g -D_GNU_SOURCE $(LITTLEFS_QUIET) $(FW_FLAGS)
+FW_HOST_CC = $(CC) -std=c99 -g -D_GNU_SOURCE $(LITTLEFS_QUIET) -isystem $(@D)/source $(FW_FLAGS)
 
 $(FW)/core.o: zarr.h
 	@mkdir -p $(@D)
@@ -82,7 +83,18 @@ $(FW)/littlefs/library.o $(FW)/fatfs/library.o:
 	@mkdir -p $(@D)
 	$(FW_HOST_CC) -O1 -w -r $^ -o $@
 
-ON_MEDIUM = tests/firmware/log.c tests/firmware/%.c $(FW)/%/library.o $(FW)/core.o $(FW_HEADERS)
+# Copies of FatFs with other options, and with the names that two SDKs give to things.
+FATFS_EDIT.exfat := s/(define FF_FS_EXFAT\s+)0/\11/
+FATFS_EDIT.stm32cube := s/(define FF_FS_LOCK\s+)0/\12/; s/\bFF_DEFINED\b/_FATFS/; s/80286/68300/; s/\bFF_/_/g
+FATFS_EDIT.esp-idf := s/(define FF_LFN_UNICODE\s+)2/\10/; s/\bDIR\b/FF_DIR/g; s/^.define FF_MIN_SS.*/&\n\x23define FF_SS_SDCARD 512/
+FATFS_COPIES := exfat stm32cube esp-idf
+$(FATFS_COPIES:%=$(FW)/%/library.o): $(FW)/%/library.o: $(FATFS_DIR)/ff.c
+	@mkdir -p $(@D)/source
+	for file in ff.c ff.h ffconf.h ffunicode.c; do sed -E '$(FATFS_EDIT.$*)' $(FATFS_DIR)/$$file > $(@D)/source/$$file; done
+	$(FW_HOST_CC) -O0 -w -r $(@D)/source/*.c -o $@
+
+ON_MEDIUM = tests/firmware/log.c tests/firmware/$$(if $$(filter $$*,$(FATFS_COPIES)),fatfs,$$*).c \
+	$(FW)/%/library.o $(FW)/core.o $(FW_HEADERS)
 $(FW)/%/medium_test: tests/firmware/medium_test.c $(ON_MEDIUM)
 	$(FW_HOST_CC) $(WARNINGS) $(SANITIZE) $(filter %.c %.o,$^) -o $@
 $(FW)/%/power_cuts: tests/firmware/power_cuts.c $(ON_MEDIUM)
@@ -90,9 +102,9 @@ $(FW)/%/power_cuts: tests/firmware/power_cuts.c $(ON_MEDIUM)
 $(FW)/%/wear: tests/firmware/wear.c $(ON_MEDIUM)
 	$(FW_HOST_CC) $(WARNINGS) -O1 $(filter %.c %.o,$^) -o $@
 
-$(FW)/littlefs_extract: tests/firmware/littlefs_extract.c $(LITTLEFS_DIR)/lfs.c $(LITTLEFS_DIR)/lfs_util.c
+$(BUILD)/littlefs-extract: examples/littlefs/extract.c $(LITTLEFS_DIR)/lfs.c $(LITTLEFS_DIR)/lfs_util.c
 	@mkdir -p $(@D)
-	$(FW_HOST_CC) -O1 -DLFS_READONLY $^ -o $@
+	$(CC) -O1 -I$(LITTLEFS_DIR) $(LITTLEFS_QUIET) -DLFS_READONLY -DLFS_NO_ASSERT -DLFS_NAME_MAX=1022 $^ -o $@
 
 $(FW)/conformance_test: tests/firmware/conformance_test.c $(FW)/calibration_rom.c $(BUILD)/full.o $(FW_HEADERS)
 	$(FW_HOST_CC) $(WARNINGS) $(SANITIZE) $(filter %.c %.o,$^) -o $@ $(CODEC_LIBS) -pthread

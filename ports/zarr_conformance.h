@@ -55,6 +55,7 @@ typedef struct zarri_conform {
     const char *skipped;
     zarr_error first;
     char key[ZARRI_CONFORM_KEY];
+    char odd_name[sizeof zarri_conform_names[0]]; /* As much of it as the store can spell. */
 } zarri_conform;
 
 /* Byte i of a value is a function of i and its seed. */
@@ -84,6 +85,10 @@ static const char *zarri_conform_join(const zarri_conform *t, char *key, const c
     key[length] = '/';
     memcpy(key + length + 1, name, strlen(name) + 1);
     return key;
+}
+
+static const char *zarri_conform_name(const zarri_conform *t, unsigned number) {
+    return number == ZARRI_CONFORM_ODD ? t->odd_name : zarri_conform_names[number];
 }
 
 static uint8_t zarri_conform_byte(unsigned seed, size_t offset) {
@@ -198,9 +203,15 @@ static void zarri_conform_round_trip(zarri_conform *t) {
         zarri_conform_expect(t, zarri_conform_holds(t, "d/e/y", i, sizes[i]),
                              "a value does not read as it was written");
     }
-    zarri_conform_put(t, zarri_conform_names[ZARRI_CONFORM_ODD], 1, 10);
-    zarri_conform_expect(t, zarri_conform_holds(t, zarri_conform_names[ZARRI_CONFORM_ODD], 1, 10),
-                         "a key with odd characters is lost");
+    zarr_value value;
+    const zarr_status status = zarri_conform_open(t, t->odd_name, &value);
+    if (status == ZARR_OK) zarri_conform_close(t, &value);
+    if (status == ZARR_ERR_UNSUPPORTED) {
+        *strrchr(t->odd_name, ' ') = '\0';
+        t->skipped = "the store refuses names beyond ASCII; the rest passed";
+    }
+    zarri_conform_put(t, t->odd_name, 1, 10);
+    zarri_conform_expect(t, zarri_conform_holds(t, t->odd_name, 1, 10), "a key with odd characters is lost");
 }
 
 static void zarri_conform_hints(zarri_conform *t) {
@@ -360,7 +371,7 @@ typedef struct zarri_conform_listing {
 static zarr_status zarri_conform_note(void *context, const char *name, bool is_prefix) {
     zarri_conform_listing *listing = (zarri_conform_listing *)context;
     unsigned i = 0;
-    while (i < ZARRI_CONFORM_NAMES && strcmp(name, zarri_conform_names[i]) != 0) i++;
+    while (i < ZARRI_CONFORM_NAMES && strcmp(name, zarri_conform_name(listing->t, i)) != 0) i++;
     if (is_prefix != (i >= ZARRI_CONFORM_KEYS && i < ZARRI_CONFORM_ODD)) i = ZARRI_CONFORM_NAMES;
     listing->seen |= 1U << i;
     listing->visits++;
@@ -387,7 +398,7 @@ static void zarri_conform_listings(zarri_conform *t) {
     zarri_conform_expect(t, zarri_conform_list(&listing, "no/") == ZARR_OK && listing.seen == 0,
                          "an absent prefix is not empty");
     for (unsigned i = 0; i < ZARRI_CONFORM_KEYS; i++) zarri_conform_put(t, zarri_conform_names[i], i, 10);
-    zarri_conform_put(t, zarri_conform_names[ZARRI_CONFORM_ODD], 1, 10);
+    zarri_conform_put(t, t->odd_name, 1, 10);
     zarri_conform_expect(t, zarri_conform_list(&listing, "") == ZARR_OK && listing.seen == direct,
                          "a listing is not the keys and folders directly below the prefix");
     zarri_conform_expect(t, zarri_conform_list(&listing, "d/") == ZARR_OK && listing.visits == 2,
@@ -504,8 +515,7 @@ static void zarri_conform_try(void *argument) {
     const zarr_locks *locks = &driver->locks;
     void *held = NULL;
     if (attempt->mode == ZARR_LOCK_OBJECT && (driver->promises & ZARR_STORE_BEGIN_LOCKS) != 0) {
-        zarr_batch batch = ZARR_ZERO_INIT;
-        batch.lock_timeout_ms = ZARRI_CONFORM_WAIT_MS;
+        zarr_batch batch = {NULL, ZARRI_CONFORM_WAIT_MS, false, NULL, false};
         attempt->status = driver->begin(driver->context, &batch, attempt->name, &held, NULL);
         if (attempt->status == ZARR_OK) driver->abort(driver->context, held);
         if (driver->barrier != NULL) driver->barrier(driver->context, &batch, NULL);
@@ -583,14 +593,32 @@ static void zarri_conform_object_locks(zarri_conform *t) {
                          "a released lock stays taken");
 }
 
-static void zarri_conform_clean_up(zarri_conform *t) {
-    for (unsigned i = 0; i < ZARRI_CONFORM_NAMES; i++)
-        if ((i < ZARRI_CONFORM_KEYS || i == ZARRI_CONFORM_ODD) && !zarri_conform_is_absent(t, zarri_conform_names[i]))
-            zarri_conform_remove(t, zarri_conform_names[i], NULL);
+static void zarri_conform_barrier(zarri_conform *t) {
     if (t->driver->barrier != NULL)
         zarri_conform_expect(t, t->driver->barrier(t->driver->context, &t->batch, &t->error) == ZARR_OK,
                              "barrier failed");
     t->batch.state = NULL;
+}
+
+static void zarri_conform_grouping(zarri_conform *t) {
+    t->batch.grouped = true;
+    zarri_conform_put(t, "a", 1, 10);
+    zarri_conform_put(t, "d/x", 2, 20);
+    zarri_conform_put(t, "a", 3, 30);
+    zarri_conform_put(t, "ab", 4, 40);
+    zarri_conform_expect(t, zarri_conform_remove(t, "ab", NULL) == ZARR_OK, "remove failed");
+    zarri_conform_barrier(t);
+    t->batch.grouped = false;
+    zarri_conform_expect(t, zarri_conform_holds(t, "d/x", 2, 20), "a commit is missing after the barrier");
+    zarri_conform_expect(t, zarri_conform_holds(t, "a", 3, 30) && zarri_conform_is_absent(t, "ab"),
+                         "a key's last change does not win");
+}
+
+static void zarri_conform_clean_up(zarri_conform *t) {
+    for (unsigned i = 0; i < ZARRI_CONFORM_NAMES; i++)
+        if ((i < ZARRI_CONFORM_KEYS || i == ZARRI_CONFORM_ODD) && !zarri_conform_is_absent(t, zarri_conform_name(t, i)))
+            zarri_conform_remove(t, zarri_conform_name(t, i), NULL);
+    zarri_conform_barrier(t);
 }
 
 /* With `changes`, it runs under the folder's lock, as the library's own changes do. */
@@ -619,6 +647,7 @@ ZARR_API zarr_status zarr_conformance_run(zarr_store *store, const zarr_conforma
     if (store == NULL || *t.options.folder == '\0' || strlen(t.options.folder) > ZARRI_CONFORM_FOLDER)
         return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "a store and a folder of 1 to 64 bytes are needed");
     t.driver = zarr_store_driver(store);
+    memcpy(t.odd_name, zarri_conform_names[ZARRI_CONFORM_ODD], sizeof t.odd_name);
     t.batch.durable = true;
     t.batch.lock_timeout_ms = 100 * ZARRI_CONFORM_WAIT_MS;
     if (t.driver->begin == NULL) {
@@ -636,6 +665,7 @@ ZARR_API zarr_status zarr_conformance_run(zarr_store *store, const zarr_conforma
         zarri_conform_check(&t, "patch", zarri_conform_patching, true);
         zarri_conform_check(&t, "conditions", zarri_conform_conditions, true);
         zarri_conform_check(&t, "list", zarri_conform_listings, true);
+        zarri_conform_check(&t, "grouped batch", zarri_conform_grouping, true);
         zarri_conform_check(&t, "nested locks", zarri_conform_nested_locks, true);
         zarri_conform_check(&t, "object locks", zarri_conform_object_locks, true);
         zarri_conform_check(&t, "node locks", zarri_conform_node_locks, false);

@@ -1,6 +1,6 @@
-/* A zarr.h store on FatFs, for FAT12, FAT16 and FAT32 but not exFAT. In one file, define ZARR_FATFS_IMPLEMENTATION
- * before including this header. On a POSIX system that cannot be the file with ZARR_IMPLEMENTATION: both have a DIR.
- * It needs zarr_volume.h beside it.
+/* A zarr.h store on FatFs R0.12c or later, also as ESP-IDF and STM32Cube ship it, for FAT12, FAT16 and FAT32.
+ * From R0.13c on it writes exFAT too. In one file, define ZARR_FATFS_IMPLEMENTATION before including this header. On a POSIX system that cannot be the
+ * file with ZARR_IMPLEMENTATION: both have a DIR. It needs zarr_volume.h beside it.
  *
  *     zarr_fatfs volume = {.root = "0:/log.zarr"};
  *     zarr_store_open_fatfs(&store, &volume, &(zarr_store_options){.allocator = &pool}, &error);
@@ -8,14 +8,16 @@
  * f_rename cannot replace a file, and removing the old one first would leave a moment in which a PC finds no chunk and
  * reads fill values. So nothing is renamed. A new value's clusters are written through KEY.__new, whose own directory
  * entry stays empty; then KEY's entry is pointed at them, in one sector write; then the old clusters are freed. This
- * sets two fields of FIL, `obj.sclust` and `obj.objsize`, and is tested on FatFs R0.15.
+ * sets three fields of FIL: `obj.sclust`, `obj.objsize` and `obj.stat`.
  *
  * After a power cut between two calls of FatFs, each key has its old value or its new one, here and on a PC, with no
- * repair. The clusters of the value in flight may stay allocated until a disk check frees them. An empty KEY.__new may
- * be left; it is invisible, and goes when its key is next written or its array is deleted. FAT has no journal, so
- * nothing is promised for a cut inside a call: docs/firmware.md says what was seen.
+ * repair. The clusters of the value in flight may stay allocated until a disk check frees them. A KEY.__new may be
+ * left; it is invisible, and goes when its key is next written or its array is deleted. FAT has no journal, so nothing
+ * is promised for a cut inside a call. Nor is it on exFAT for a file whose directory entry lies across two sectors.
+ * docs/firmware.md says what was seen.
  *
- * FAT does not tell "a" from "A". Names beyond ASCII need FF_LFN_UNICODE 2. There is no static RAM. */
+ * FAT does not tell "a" from "A". Names beyond ASCII need FF_LFN_UNICODE 2. With FF_FS_LOCK the port needs one free
+ * place in its table, and other code is not kept from the store's open files. There is no static RAM. */
 #ifndef ZARR_FATFS_INCLUDED
 #define ZARR_FATFS_INCLUDED
 #include "ff.h"
@@ -44,8 +46,41 @@ ZARR_API zarr_status zarr_store_open_fatfs(zarr_store **store, zarr_fatfs *volum
 #define ZARR_FATFS_IMPLEMENTED
 #include "zarr_volume.h"
 
-#if !FF_USE_LFN || (FF_LFN_UNICODE != 0 && FF_LFN_UNICODE != 2) || FF_FS_MINIMIZE != 0
-#error "zarr_fatfs.h needs FF_USE_LFN, FF_LFN_UNICODE 0 or 2, and FF_FS_MINIMIZE 0"
+/* Before R0.13, which STM32Cube ships, the options had no prefix. */
+#ifdef _FATFS
+#define ZARRI_FAT_OPTION(name) _##name
+#else
+#define ZARRI_FAT_OPTION(name) FF_##name
+#endif
+
+#if defined(_FATFS) && _FATFS != 68300
+#error "zarr_fatfs.h needs FatFs R0.12c or later"
+#elif !ZARRI_FAT_OPTION(USE_LFN)
+#error "zarr_fatfs.h needs long file names: set FF_USE_LFN, STM32Cube's USE_LFN or ESP-IDF's CONFIG_FATFS_LFN_HEAP"
+#elif ZARRI_FAT_OPTION(LFN_UNICODE) != 0 && ZARRI_FAT_OPTION(LFN_UNICODE) != 2
+#error "zarr_fatfs.h needs paths of char: set FF_LFN_UNICODE to 0 or 2"
+#elif ZARRI_FAT_OPTION(FS_MINIMIZE) != 0
+#error "zarr_fatfs.h needs FF_FS_MINIMIZE 0"
+#endif
+
+#if defined(ESP_PLATFORM) || defined(FF_SS_SDCARD) /* The second is in ESP-IDF's ffconf.h alone. */
+typedef FF_DIR zarri_fat_dir;
+#else
+typedef DIR zarri_fat_dir;
+#endif
+
+/* FF_FS_LOCK's table is small, and a deletion lists a folder for each level. So whatever stays open gives its place there
+ * back, by closing a copy of itself. The volume's own list keeps it from being read after it is removed. */
+#if ZARRI_FAT_OPTION(FS_LOCK)
+#define ZARRI_FAT_UNLOCK(object) \
+    do { \
+        zarri_fat_dir copy; \
+        copy.obj = (object).obj; \
+        (object).obj.lockid = 0; \
+        f_closedir(&copy); \
+    } while (0)
+#else
+#define ZARRI_FAT_UNLOCK(object) ((void)0)
 #endif
 
 typedef struct zarri_fat_file {
@@ -55,7 +90,7 @@ typedef struct zarri_fat_file {
 
 typedef struct zarri_fat_folder {
     zarri_volume_entry entry;
-    DIR dir;
+    zarri_fat_dir dir;
     FILINFO info;
 } zarri_fat_folder;
 
@@ -67,7 +102,7 @@ static bool zarri_fat_is_absent(FRESULT result) {
 static bool zarri_fat_can_name(const char *key) {
     for (; *key != '\0'; key++)
         if (*key == ':' || *key == '\\' || (unsigned char)*key < ' ' ||
-            (FF_LFN_UNICODE == 0 && (unsigned char)*key > '~') ||
+            (ZARRI_FAT_OPTION(LFN_UNICODE) == 0 && (unsigned char)*key > '~') ||
             ((*key == '.' || *key == ' ') && (key[1] == '/' || key[1] == '\0')))
             return false;
     return true;
@@ -84,6 +119,10 @@ static zarr_status zarri_fat_status(FRESULT result, zarr_error *error) {
     case FR_NOT_READY:
     case FR_NOT_ENABLED:
     case FR_NO_FILESYSTEM: return zarr_error_set(error, ZARR_ERR_IO, NULL, "no FAT volume is mounted");
+#if ZARRI_FAT_OPTION(FS_LOCK)
+    case FR_LOCKED: return zarr_error_set(error, ZARR_ERR_IO, NULL, "other code has the file open");
+    case FR_TOO_MANY_OPEN_FILES: return zarr_error_set(error, ZARR_ERR_LIMIT, NULL, "too many open files for FF_FS_LOCK");
+#endif
     default: return zarr_error_set(error, ZARR_ERR_IO, NULL, "FatFs failed");
     }
 }
@@ -110,6 +149,7 @@ static zarr_status zarri_fat_open(void *context, const char *key, const zarr_rea
         if (zarri_fat_is_absent(result)) return ZARR_ERR_NOT_FOUND;
         return zarri_fat_status(result, error);
     }
+    ZARRI_FAT_UNLOCK(file->file);
     value->handle = file;
     value->size = f_size(&file->file);
     zarri_volume_track(store, &file->entry);
@@ -142,19 +182,55 @@ static void zarri_fat_close(void *context, zarr_value *value) {
     zarri_volume_finish(store, (zarri_volume_entry *)value->handle);
 }
 
-#if !FF_FS_READONLY
+#if !ZARRI_FAT_OPTION(FS_READONLY)
 /* A file's clusters, and the bytes in them. */
 typedef struct zarri_fat_chain {
     DWORD first;
     FSIZE_t size;
+    BYTE layout; /* On exFAT: whether they are contiguous, and so not in the FAT. */
 } zarri_fat_chain;
+
+enum { ZARRI_FAT_CONTIGUOUS = 2 };
 
 /* Gives an open file other clusters, which its directory entry takes up when it is closed. Returns those it had. */
 static zarri_fat_chain zarri_fat_exchange(FIL *file, zarri_fat_chain chain) {
-    const zarri_fat_chain had = {file->obj.sclust, file->obj.objsize};
+    const zarri_fat_chain had = {file->obj.sclust, file->obj.objsize, file->obj.stat};
     file->obj.sclust = chain.first;
     file->obj.objsize = chain.size;
+    file->obj.stat = chain.layout;
     return had;
+}
+
+static FRESULT zarri_fat_put(FIL *file, const void *data, size_t size) {
+    UINT written = 0;
+    const FRESULT result = f_write(file, data, (UINT)size, &written);
+    return result == FR_OK && written != size ? FR_DENIED : result;
+}
+
+static FRESULT zarri_fat_mark_changed(FIL *file) {
+    return zarri_fat_put(file, "", 0);
+}
+
+/* Closes a temporary as an empty file, and gives the clusters that were written, which are then durable. */
+static FRESULT zarri_fat_detach(FIL *file, zarri_fat_chain *written) {
+    const zarri_fat_chain none = {0, 0, 0};
+#if ZARRI_FAT_OPTION(FS_EXFAT)
+    /* Only a sync puts scattered clusters into exFAT's FAT, and it gives them to the temporary's entry too. If they
+     * cannot be taken from that, they stay there, and go when it is removed. */
+    if (file->obj.fs->fs_type == FS_EXFAT && file->obj.sclust != 0 && file->obj.stat != ZARRI_FAT_CONTIGUOUS) {
+        FRESULT result = f_sync(file);
+        if (result == FR_OK) result = zarri_fat_mark_changed(file);
+        if (result != FR_OK) {
+            *written = none;
+            f_close(file);
+            return result;
+        }
+    }
+#endif
+    *written = zarri_fat_exchange(file, none);
+    const FRESULT synced = f_sync(file);
+    f_close(file); /* Its result would be that of the lock which it has given back. */
+    return synced;
 }
 
 static void zarri_fat_shut_all(const zarri_volume *store, const char *path, bool folders) {
@@ -162,11 +238,27 @@ static void zarri_fat_shut_all(const zarri_volume *store, const char *path, bool
         if (entry->is_folder == folders && strcmp(entry->path, path) == 0) zarri_fat_shut(entry);
 }
 
+/* On exFAT, f_unlink can take a scattered folder for empty if its first cluster is, and remove it with all its files. */
+static FRESULT zarri_fat_unlink_one(const char *path) {
+#if ZARRI_FAT_OPTION(FS_EXFAT)
+    zarri_fat_dir dir;
+    FILINFO first;
+    FRESULT result = f_opendir(&dir, path);
+    if (result == FR_OK) {
+        result = f_readdir(&dir, &first);
+        f_closedir(&dir);
+        if (result == FR_OK && first.fname[0] != '\0') return FR_DENIED;
+    }
+    if (result != FR_OK && !zarri_fat_is_absent(result)) return result;
+#endif
+    return f_unlink(path);
+}
+
 /* Removes `path`, then the folders that this empties. It cuts `path` short as it goes. */
 static FRESULT zarri_fat_unlink(const zarri_volume *store, char *path) {
     zarri_fat_shut_all(store, path, false);
-    const FRESULT result = f_unlink(path);
-    for (FRESULT last = result; last == FR_OK; last = f_unlink(path)) {
+    const FRESULT result = zarri_fat_unlink_one(path);
+    for (FRESULT last = result; last == FR_OK; last = zarri_fat_unlink_one(path)) {
         zarri_fat_shut_all(store, path, true);
         *strrchr(path, '/') = '\0';
         if (strlen(path) <= store->root_size) break;
@@ -214,22 +306,19 @@ static zarr_status zarri_fat_begin(void *context, zarr_batch *batch, const char 
         zarri_volume_finish(store, &file->entry);
         return zarri_fat_status(result, error);
     }
+#if ZARRI_FAT_OPTION(FS_EXFAT) && (defined(_FATFS) || defined(FF_INTEGER)) /* R0.13c dropped FF_INTEGER. */
     if (file->file.obj.fs->fs_type == FS_EXFAT) {
-        const zarri_fat_chain none = {0, 0};
+        const zarri_fat_chain none = {0, 0, 0};
         f_close(&file->file);
         zarri_fat_discard(store, file, none);
-        return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, NULL, "exFAT cannot be written; format the card as FAT32");
+        return zarr_error_set(error, ZARR_ERR_UNSUPPORTED, NULL, "FatFs before R0.13c can damage exFAT; use FAT32");
     }
+#endif
+    ZARRI_FAT_UNLOCK(file->file);
     zarri_volume_track(store, &file->entry);
     zarri_volume_leave(store);
     *writer = file;
     return ZARR_OK;
-}
-
-static FRESULT zarri_fat_put(FIL *file, const void *data, size_t size) {
-    UINT written = 0;
-    const FRESULT result = f_write(file, data, (UINT)size, &written);
-    return result == FR_OK && written != size ? FR_DENIED : result;
 }
 
 static zarr_status zarri_fat_write(void *context, void *writer, const void *data, size_t size, zarr_error *error) {
@@ -254,14 +343,14 @@ static zarr_status zarri_fat_patch(void *context, void *writer, uint64_t offset,
 
 static zarr_status zarri_fat_commit(void *context, void *writer, const zarr_condition *condition, zarr_error *error) {
     const zarri_volume *store = (const zarri_volume *)context;
-    const zarri_fat_chain none = {0, 0};
+    const zarri_fat_chain none = {0, 0, 0};
+    zarri_fat_chain surplus;
     zarri_fat_file *file = (zarri_fat_file *)writer;
     const char *target = zarri_volume_target(&file->entry);
     bool unknown = false;
     (void)condition;
     zarri_volume_enter(store);
-    zarri_fat_chain surplus = zarri_fat_exchange(&file->file, none);
-    FRESULT result = f_close(&file->file); /* Makes the data and the FAT durable. */
+    FRESULT result = zarri_fat_detach(&file->file, &surplus);
     zarri_fat_shut_all(store, target, false);
     if (result == FR_OK) result = f_open(&file->file, target, FA_WRITE);
     if (result == FR_DENIED) result = FR_WRITE_PROTECTED;
@@ -269,7 +358,7 @@ static zarr_status zarri_fat_commit(void *context, void *writer, const zarr_cond
     if (result == FR_NO_FILE) result = f_open(&file->file, target, FA_WRITE | FA_CREATE_NEW);
     if (result == FR_OK) {
         surplus = zarri_fat_exchange(&file->file, surplus);
-        unknown = zarri_fat_put(&file->file, "", 0) != FR_OK; /* Marks the file as changed. */
+        unknown = zarri_fat_mark_changed(&file->file) != FR_OK;
         unknown |= f_close(&file->file) != FR_OK;
     }
     zarri_fat_discard(store, file, unknown ? none : surplus);
@@ -279,11 +368,10 @@ static zarr_status zarri_fat_commit(void *context, void *writer, const zarr_cond
 
 static void zarri_fat_abort(void *context, void *writer) {
     const zarri_volume *store = (const zarri_volume *)context;
-    const zarri_fat_chain none = {0, 0};
+    zarri_fat_chain written;
     zarri_fat_file *file = (zarri_fat_file *)writer;
     zarri_volume_enter(store);
-    const zarri_fat_chain written = zarri_fat_exchange(&file->file, none);
-    f_close(&file->file);
+    zarri_fat_detach(&file->file, &written);
     zarri_fat_discard(store, file, written);
 }
 
@@ -296,7 +384,7 @@ static zarr_status zarri_fat_remove(void *context, zarr_batch *batch, const char
     zarri_volume_entry *entry = (zarri_volume_entry *)zarri_volume_make(store, sizeof *entry, key, 0, error);
     if (entry == NULL) return ZARR_ERR_MEMORY;
     zarri_volume_enter(store);
-    DIR dir;
+    zarri_fat_dir dir;
     FRESULT result = zarri_fat_unlink(store, entry->path);
     if (result == FR_DENIED) /* A read-only file, or a folder, which is no key. */
         result = f_opendir(&dir, entry->path) == FR_OK ? f_closedir(&dir) : FR_WRITE_PROTECTED;
@@ -318,7 +406,7 @@ static FRESULT zarri_fat_next(const zarri_volume *store, zarri_fat_folder *folde
         if (result != FR_OK) return result;
         if (*name == '\0') break;
         if ((folder->info.fattrib & AM_DIR) != 0 || !zarri_volume_is_temporary(name)) return FR_OK;
-#if !FF_FS_READONLY
+#if !ZARRI_FAT_OPTION(FS_READONLY)
         if (tidy) zarri_volume_tidy(store, &folder->entry, name, zarri_fat_remove_file);
 #endif
     }
@@ -330,7 +418,7 @@ static FRESULT zarri_fat_next(const zarri_volume *store, zarri_fat_folder *folde
 static zarr_status zarri_fat_list(void *context, const char *prefix, uint32_t flags, zarr_key_visitor visit,
                                   void *visit_context, zarr_error *error) {
     const zarri_volume *store = (const zarri_volume *)context;
-    const bool tidy = (flags & ZARR_LIST_TIDY) != 0;
+    const bool tidy = zarri_volume_may_tidy(flags);
     if (!zarri_fat_can_name(prefix)) return zarri_fat_status(FR_INVALID_NAME, error);
     zarri_fat_folder *folder = (zarri_fat_folder *)zarri_volume_make(store, sizeof *folder, prefix,
                                                                      tidy ? sizeof folder->info.fname + 1 : 0, error);
@@ -343,6 +431,7 @@ static zarr_status zarri_fat_list(void *context, const char *prefix, uint32_t fl
     zarr_status status = ZARR_OK;
     FRESULT result = f_opendir(&folder->dir, path);
     if (result == FR_OK) {
+        ZARRI_FAT_UNLOCK(folder->dir);
         zarri_volume_track(store, &folder->entry);
         while (status == ZARR_OK && (result = zarri_fat_next(store, folder, tidy)) == FR_OK) {
             zarri_volume_leave(store);
@@ -350,7 +439,7 @@ static zarr_status zarri_fat_list(void *context, const char *prefix, uint32_t fl
             zarri_volume_enter(store);
         }
         zarri_fat_shut(&folder->entry);
-#if !FF_FS_READONLY
+#if !ZARRI_FAT_OPTION(FS_READONLY)
         if (tidy && *prefix != '\0') zarri_fat_unlink(store, path);
 #endif
     }
@@ -368,11 +457,11 @@ ZARR_API zarr_status zarr_store_open_fatfs(zarr_store **store, zarr_fatfs *volum
     own.locks = volume->locks;
     own.in_use = &volume->in_use;
     driver.request_bytes = volume->request_bytes;
-    driver.gap_bytes = FF_MIN_SS / 2;
+    driver.gap_bytes = ZARRI_FAT_OPTION(MIN_SS) / 2;
     driver.open = zarri_fat_open;
     driver.read = zarri_fat_read;
     driver.close = zarri_fat_close;
-#if !FF_FS_READONLY
+#if !ZARRI_FAT_OPTION(FS_READONLY)
     driver.begin = zarri_fat_begin;
     driver.write = zarri_fat_write;
     driver.patch = zarri_fat_patch;

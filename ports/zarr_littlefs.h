@@ -1,5 +1,5 @@
-/* A zarr.h store on littlefs 2. In one file, define ZARR_LITTLEFS_IMPLEMENTATION before including this header.
- * It needs zarr_volume.h beside it.
+/* A zarr.h store on littlefs 2.2 or later. In one file, define ZARR_LITTLEFS_IMPLEMENTATION before including this
+ * header. It needs zarr_volume.h beside it.
  *
  *     zarr_littlefs volume = {.lfs = &lfs, .root = "log.zarr"};
  *     zarr_store_open_littlefs(&store, &volume, &(zarr_store_options){.allocator = &pool}, &error);
@@ -35,6 +35,10 @@ ZARR_API zarr_status zarr_store_open_littlefs(zarr_store **store, zarr_littlefs 
 #if defined(ZARR_LITTLEFS_IMPLEMENTATION) && !defined(ZARR_LITTLEFS_IMPLEMENTED)
 #define ZARR_LITTLEFS_IMPLEMENTED
 #include "zarr_volume.h"
+
+#if LFS_VERSION < 0x00020002
+#error "zarr_littlefs.h needs littlefs 2.2 or later: earlier ones can lose a file after a failed write to the flash"
+#endif
 
 typedef struct zarri_lfs_file {
     zarri_volume_entry entry;
@@ -263,7 +267,7 @@ static int zarri_lfs_next(const zarri_volume *store, zarri_lfs_folder *folder, b
 static zarr_status zarri_lfs_list(void *context, const char *prefix, uint32_t flags, zarr_key_visitor visit,
                                   void *visit_context, zarr_error *error) {
     const zarri_volume *store = (const zarri_volume *)context;
-    const bool tidy = (flags & ZARR_LIST_TIDY) != 0;
+    const bool tidy = zarri_volume_may_tidy(flags);
     zarri_lfs_folder *folder = (zarri_lfs_folder *)zarri_volume_make(store, sizeof *folder, prefix,
                                                                      tidy ? sizeof folder->info.name : 0, error);
     if (folder == NULL) return ZARR_ERR_MEMORY;

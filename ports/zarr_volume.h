@@ -79,6 +79,12 @@ ZARRI_VOLUME_HELPER bool zarri_volume_is_temporary(const char *name) {
     return length >= suffix && strcmp(name + length - suffix, ZARRI_VOLUME_SUFFIX) == 0;
 }
 
+/* Only in a node that is being deleted is every temporary and empty folder sure to be unwanted. */
+ZARRI_VOLUME_HELPER bool zarri_volume_may_tidy(uint32_t list_flags) {
+    const uint32_t deleting = ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE;
+    return (list_flags & deleting) == deleting;
+}
+
 /* Removes a temporary in a folder that is being listed, unless someone is writing it. */
 ZARRI_VOLUME_HELPER void zarri_volume_tidy(const zarri_volume *volume, zarri_volume_entry *folder, const char *name,
                                            void (*remove_file)(const zarri_volume *volume, const char *path)) {

@@ -1,4 +1,4 @@
-/* FatFs on a card in RAM: FAT32 if it is large enough, and else FAT12 or FAT16. */
+/* FatFs on a card in RAM: FAT32 if it is large enough, and else FAT12 or FAT16. If FatFs has exFAT, always that. */
 #include "medium.h"
 #define ZARR_FATFS_IMPLEMENTATION
 #include "zarr_fatfs.h"
@@ -8,7 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SECTOR = 512, MAX_BYTES = 34 << 20, USED_BEFORE = 768 << 10 };
+#define IS_EXFAT ZARRI_FAT_OPTION(FS_EXFAT)
+enum { SECTOR = 512, MAX_BYTES = IS_EXFAT ? 2 << 20 : 34 << 20, USED_BEFORE = 768 << 10 };
 
 const size_t medium_usual_size = MAX_BYTES;
 medium_counts medium_wear;
@@ -67,14 +68,25 @@ DRESULT disk_ioctl(BYTE drive, BYTE command, void *answer) {
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
+/* No exFAT volume is smaller than MAX_BYTES, so a file that listings skip takes up what is too much. */
+static void leave_free(size_t bytes) {
+    FIL ballast;
+    if (f_mount(&fat, "", 1) != FR_OK ||
+        f_open(&ballast, "/ballast.__new", FA_WRITE | FA_CREATE_NEW) != FR_OK ||
+        f_lseek(&ballast, (FSIZE_t)(MAX_BYTES - bytes)) != FR_OK || f_close(&ballast) != FR_OK)
+        abort();
+}
+
 void medium_format(size_t bytes) {
-    const MKFS_PARM format = {(BYTE)(FM_SFD | (bytes >= MAX_BYTES ? FM_FAT32 : FM_FAT)), 2, 1, 0, SECTOR};
+    const int kind = IS_EXFAT ? FM_EXFAT : bytes >= MAX_BYTES ? FM_FAT32 : FM_FAT;
+    const MKFS_PARM format = {(BYTE)(FM_SFD | kind), 2, 1, 0, SECTOR};
     BYTE work[SECTOR];
-    card_size = bytes < MAX_BYTES ? bytes : MAX_BYTES;
+    card_size = bytes < MAX_BYTES && !IS_EXFAT ? bytes : MAX_BYTES;
     touched = card_size < USED_BEFORE ? card_size : USED_BEFORE;
     /* A used card's free clusters are not zero, which matters to a folder that grows. */
     for (size_t i = 0; i < touched; i++) card[i] = (uint8_t)(i * i * 167 >> 5);
     if (f_mkfs("", &format, work, sizeof work) != FR_OK) abort();
+    if (bytes < card_size) leave_free(bytes);
 }
 
 void medium_mount(const char *root, const zarr_locks *locks) {

@@ -58,6 +58,57 @@ static void test_deleting_leaves_no_folder_or_temporary(void) {
     zarr_store_close(store, NULL);
 }
 
+static void test_a_deep_tree_is_deleted_whole(void) {
+    zarr_array_desc layout = log_layout();
+    zarr_array *array;
+    const int16_t row[CHANNELS] = {1};
+    layout.separator = '/';
+    medium_format(SIZE_MAX);
+    zarr_store *store = open_on_heap("log.zarr");
+    REQUIRE(zarr_array_create(&array, store, "site/mast/samples", &layout, &last_error));
+    CHECK_OK("append", zarr_append(array, row, sizeof row, NULL, NULL, &last_error));
+    zarr_array_close(array);
+    CHECK_OK("delete", zarr_delete(store, "", NULL, &last_error));
+    CHECK_EQUAL("what it leaves", names_at_root(store), 0);
+    zarr_store_close(store, NULL);
+}
+
+/* As a logger does that drops its oldest rows. Their folder is then empty at its start, but not as a whole. */
+static void test_removing_the_first_chunks_keeps_the_later_ones(void) {
+    enum { CHUNKS = 40, DROPPED = 30 };
+    zarr_array_desc layout = log_layout();
+    zarr_batch batch = ZARR_ZERO_INIT;
+    layout.separator = '/';
+    medium_format(SIZE_MAX);
+    REQUIRE(log_open(&the_log, &layout, &last_error));
+    for (int i = 0; i < CHUNKS; i++) REQUIRE(log_append(&the_log, CHUNK_ROWS, &last_error));
+    const zarr_driver *driver = zarr_store_driver(the_log.store);
+    for (int i = 0; i < CHUNKS; i++) {
+        char key[32];
+        zarr_value value = ZARR_ZERO_INIT;
+        snprintf(key, sizeof key, "samples/c/%d/0", i);
+        if (i < DROPPED) REQUIRE(driver->remove(driver->context, &batch, key, NULL, &last_error));
+        else if (CHECK_OK(key, driver->open(driver->context, key, &(zarr_read_hint){0}, &value, &last_error)))
+            driver->close(driver->context, &value);
+    }
+}
+
+static void test_a_resize_spares_a_file_that_looks_temporary(void) {
+    const zarr_array_desc layout = log_layout();
+    const char *key = "samples/notes.__new";
+    zarr_batch batch = ZARR_ZERO_INIT;
+    zarr_value value = ZARR_ZERO_INIT;
+    void *writer;
+    medium_format(SIZE_MAX);
+    REQUIRE(log_open(&the_log, &layout, &last_error));
+    const zarr_driver *driver = zarr_store_driver(the_log.store);
+    REQUIRE(driver->begin(driver->context, &batch, key, &writer, &last_error));
+    REQUIRE(driver->commit(driver->context, writer, NULL, &last_error));
+    REQUIRE(zarr_resize(the_log.array, (uint64_t[]){1000000, CHANNELS}, 2, NULL, &last_error));
+    if (CHECK_OK("it stays", driver->open(driver->context, key, &(zarr_read_hint){0}, &value, &last_error)))
+        driver->close(driver->context, &value);
+}
+
 /* Returns the rows that fitted. */
 static uint32_t fill_up(const zarr_array_desc *layout, uint32_t batch) {
     uint32_t acknowledged = 0;
@@ -123,6 +174,9 @@ static void test_the_query_suffices_and_less_is_a_clean_error(void) {
 int main(void) {
     RUN(test_the_store_conforms_at_any_root);
     RUN(test_deleting_leaves_no_folder_or_temporary);
+    RUN(test_a_deep_tree_is_deleted_whole);
+    RUN(test_removing_the_first_chunks_keeps_the_later_ones);
+    RUN(test_a_resize_spares_a_file_that_looks_temporary);
     RUN(test_a_full_device_is_a_clean_error);
     RUN(test_a_failed_write_is_reported_truthfully);
     RUN(test_the_query_suffices_and_less_is_a_clean_error);

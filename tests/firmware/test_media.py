@@ -25,12 +25,14 @@ def sensor(rows):
     return 1 + 1000 * channel + time % 500 + time * time % 13
 
 
-def extract(medium, image, folder, block_size=4096):
+def extract(medium, image, folder):
     shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
     if medium == "littlefs":
-        subprocess.run([PROGRAMS / "littlefs_extract", image, str(block_size), folder], check=True)
+        subprocess.run([PROGRAMS.parent / "littlefs-extract", image, folder], check=True, capture_output=True)
+    elif medium == "exfat":
+        subprocess.run(["tsk_recover", "-a", "-i", "raw", "-f", "exfat", image, folder], capture_output=True, timeout=20)
     else:
+        folder.mkdir()
         # It fails while the card is still empty, and on damage; either shows in what is missing.
         subprocess.run(["mcopy", "-s", "-n", "-i", image, "::log.zarr", folder], capture_output=True, timeout=20)
     return folder / "log.zarr"
@@ -47,6 +49,12 @@ def rows_in(store, cache):
     return cache[files]
 
 
+def has_torn_entry(image):
+    """Whether an exFAT directory entry that lies across two sectors has only one of them written."""
+    report = subprocess.run(["fsck.exfat", "-n", image], capture_output=True, text=True)
+    return re.search("checksum of a file is wrong|failed to get (stream|name) dentry", report.stdout + report.stderr)
+
+
 def cut_everywhere(medium, layout, folder):
     """Counts the cuts by their kind, the firmware's verdict after its restart, and whether xarray is content."""
     outcomes, cache, image = Counter(), {}, folder / "image"
@@ -54,6 +62,8 @@ def cut_everywhere(medium, layout, folder):
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as logger:
         for line in logger.stdout:
             kind, acknowledged, verdict = line.split()
+            if medium == "exfat" and verdict != "good" and has_torn_entry(image):
+                kind = "torn entry"
             least = int(acknowledged)
             allowed = (least, 0 if least < 0 else least + BATCH)
             outcomes[kind, verdict, rows_in(extract(medium, image, folder / "out"), cache) in allowed] += 1
@@ -79,6 +89,16 @@ def test_fatfs_survives_a_cut_between_any_two_calls(layout, tmp_path):
     subprocess.run(["fsck.fat", "-n", tmp_path / "image"], check=True)
 
 
+@pytest.mark.parametrize("layout", ["plain", "sharded"])
+def test_exfat_survives_a_cut_unless_it_tears_a_directory_entry(layout, tmp_path):
+    outcomes = cut_everywhere("exfat", layout, tmp_path)
+    promised = {outcome for outcome in outcomes if outcome[0] not in ("sector", "torn entry")}
+    assert promised == {("acknowledged", "good", True), ("call", "good", True)}
+    assert all(xarray_is_content for _, _, xarray_is_content in outcomes)
+    assert sum(count for (_, verdict, _), count in outcomes.items() if verdict != "good") < outcomes.total() / 40
+    subprocess.run(["fsck.exfat", "-n", tmp_path / "image"], check=True)
+
+
 def run_on_microbit(program, folder, *options):
     result = subprocess.run(
         ["bash", QEMU, "microbit", PROGRAMS / program, *options], cwd=folder, capture_output=True, text=True
@@ -96,7 +116,7 @@ def test_the_logger_runs_on_a_microbit_and_resumes(tmp_path):
         int, re.search(r"(\d+) bytes are free.* (\d+)\n2000 rows; pool peak (\d+) of 8192", output).groups()
     )
     assert peak - (8192 - free) <= query <= free
-    assert rows_in(extract("littlefs", tmp_path / "flash.bin", tmp_path / "out", block_size=1024), {}) == 2000
+    assert rows_in(extract("littlefs", tmp_path / "flash.bin", tmp_path / "out"), {}) == 2000
 
 
 def test_the_calibration_table_reads_from_rom(tmp_path):

@@ -3,6 +3,6 @@
 . tests/safety/scratch.sh
 . tests/firmware/needs.sh
 PATH=$PATH:/usr/sbin
-need mcopy fsck.fat
-build "$BUILD"/firmware/{littlefs/power_cuts,fatfs/power_cuts,littlefs_extract,logger-probed.elf,calibration-probed.elf}
+need mcopy fsck.fat tsk_recover fsck.exfat
+build "$BUILD"/firmware/{{littlefs,fatfs,exfat}/power_cuts,logger-probed.elf,calibration-probed.elf} "$BUILD/littlefs-extract"
 run_pytest -s tests/firmware

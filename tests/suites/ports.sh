@@ -5,9 +5,8 @@
 need_source "${FREERTOS_DIR:=$DEPS/freertos}/tasks.c"
 need_codecs "$CC"
 programs=$BUILD/firmware
-build "$programs"/{littlefs/medium_test,fatfs/medium_test,conformance_test,tasks_test.elf}
-"$programs/littlefs/medium_test"
-"$programs/fatfs/medium_test"
+build "$programs"/{{littlefs,fatfs,exfat,stm32cube,esp-idf}/medium_test,conformance_test,tasks_test.elf}
+for medium in littlefs fatfs exfat stm32cube esp-idf; do "$programs/$medium/medium_test"; done
 "$programs/conformance_test" "$SCRATCH/store"
 bash tests/firmware/qemu.sh mps2-an385 "$programs/tasks_test.elf" -icount shift=3
 
@@ -29,5 +28,12 @@ port_is_freestanding() {
         needs_only_strings "$SCRATCH/port.o" '(zarr_|lfs_|f_|xQueue)\w+'
 }
 
+an_old_littlefs_is_refused() {
+    sed -E 's/(define LFS_VERSION) .*/\1 0x00020001/' "$LITTLEFS_DIR/lfs.h" >"$SCRATCH/lfs.h" &&
+        ! "$CC" -fsyntax-only -I. -I"$SCRATCH" -I"$LITTLEFS_DIR" -DZARR_LITTLEFS_IMPLEMENTATION -x c ports/zarr_littlefs.h \
+            2>"$SCRATCH/errors" && grep -q 'littlefs 2.2 or later' "$SCRATCH/errors"
+}
+
+check "an old littlefs is refused" an_old_littlefs_is_refused
 check "the core is freestanding" needs_only_strings "$programs/core-m0.o"
 for port in littlefs fatfs freertos rom conformance; do check "$port is freestanding" port_is_freestanding "$port"; done

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Cross compilers and emulators, and the libraries that the firmware ports are tested on.
-apt_install gcc-arm-none-eabi picolibc-arm-none-eabi qemu-system-arm mtools dosfstools xz-utils \
+apt_install gcc-arm-none-eabi picolibc-arm-none-eabi qemu-system-arm mtools dosfstools exfatprogs sleuthkit xz-utils \
     gcc-arm-linux-gnueabihf libc6-dev-armhf-cross libc6-dev-powerpc-cross \
     gcc-riscv64-linux-gnu libc6-dev-riscv64-cross wasi-libc libclang-rt-14-dev-wasm32 lld
 if [ "$(dpkg --print-architecture)" = amd64 ]; then
