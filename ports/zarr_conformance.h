@@ -515,7 +515,8 @@ static void zarri_conform_try(void *argument) {
     const zarr_locks *locks = &driver->locks;
     void *held = NULL;
     if (attempt->mode == ZARR_LOCK_OBJECT && (driver->promises & ZARR_STORE_BEGIN_LOCKS) != 0) {
-        zarr_batch batch = {NULL, ZARRI_CONFORM_WAIT_MS, false, NULL, false};
+        zarr_batch batch = ZARR_ZERO_INIT;
+        batch.lock_timeout_ms = ZARRI_CONFORM_WAIT_MS;
         attempt->status = driver->begin(driver->context, &batch, attempt->name, &held, NULL);
         if (attempt->status == ZARR_OK) driver->abort(driver->context, held);
         if (driver->barrier != NULL) driver->barrier(driver->context, &batch, NULL);

@@ -1,6 +1,6 @@
 /* A zarr.h store on FatFs R0.12c or later, also as ESP-IDF and STM32Cube ship it, for FAT12, FAT16 and FAT32.
- * From R0.13c on it writes exFAT too. In one file, define ZARR_FATFS_IMPLEMENTATION before including this header. On a POSIX system that cannot be the
- * file with ZARR_IMPLEMENTATION: both have a DIR. It needs zarr_volume.h beside it.
+ * From R0.13c on it writes exFAT too. In one file, define ZARR_FATFS_IMPLEMENTATION before including this header. On a
+ * POSIX system that cannot be the file with ZARR_IMPLEMENTATION: both have a DIR. It needs zarr_volume.h beside it.
  *
  *     zarr_fatfs volume = {.root = "0:/log.zarr"};
  *     zarr_store_open_fatfs(&store, &volume, &(zarr_store_options){.allocator = &pool}, &error);
@@ -69,15 +69,15 @@ typedef FF_DIR zarri_fat_dir;
 typedef DIR zarri_fat_dir;
 #endif
 
-/* FF_FS_LOCK's table is small, and a deletion lists a folder for each level. So whatever stays open gives its place there
- * back, by closing a copy of itself. The volume's own list keeps it from being read after it is removed. */
+/* FF_FS_LOCK's table is small, and a deletion lists a folder for each level. So whatever stays open gives its place
+ * there back, by closing a copy of itself. The volume's own list keeps it from being read after it is removed. */
 #if ZARRI_FAT_OPTION(FS_LOCK)
-#define ZARRI_FAT_UNLOCK(object) \
-    do { \
-        zarri_fat_dir copy; \
-        copy.obj = (object).obj; \
-        (object).obj.lockid = 0; \
-        f_closedir(&copy); \
+#define ZARRI_FAT_UNLOCK(object)                                                                                       \
+    do {                                                                                                               \
+        zarri_fat_dir copy;                                                                                            \
+        copy.obj = (object).obj;                                                                                       \
+        (object).obj.lockid = 0;                                                                                       \
+        f_closedir(&copy);                                                                                             \
     } while (0)
 #else
 #define ZARRI_FAT_UNLOCK(object) ((void)0)
@@ -121,7 +121,8 @@ static zarr_status zarri_fat_status(FRESULT result, zarr_error *error) {
     case FR_NO_FILESYSTEM: return zarr_error_set(error, ZARR_ERR_IO, NULL, "no FAT volume is mounted");
 #if ZARRI_FAT_OPTION(FS_LOCK)
     case FR_LOCKED: return zarr_error_set(error, ZARR_ERR_IO, NULL, "other code has the file open");
-    case FR_TOO_MANY_OPEN_FILES: return zarr_error_set(error, ZARR_ERR_LIMIT, NULL, "too many open files for FF_FS_LOCK");
+    case FR_TOO_MANY_OPEN_FILES:
+        return zarr_error_set(error, ZARR_ERR_LIMIT, NULL, "too many open files for FF_FS_LOCK");
 #endif
     default: return zarr_error_set(error, ZARR_ERR_IO, NULL, "FatFs failed");
     }
@@ -238,7 +239,8 @@ static void zarri_fat_shut_all(const zarri_volume *store, const char *path, bool
         if (entry->is_folder == folders && strcmp(entry->path, path) == 0) zarri_fat_shut(entry);
 }
 
-/* On exFAT, f_unlink can take a scattered folder for empty if its first cluster is, and remove it with all its files. */
+/* On exFAT, f_unlink can take a scattered folder for empty if its first cluster is, and remove it with all its files.
+ */
 static FRESULT zarri_fat_unlink_one(const char *path) {
 #if ZARRI_FAT_OPTION(FS_EXFAT)
     zarri_fat_dir dir;

@@ -33,7 +33,8 @@ typedef struct extraction {
     unsigned long failures;
 } extraction;
 
-static int read_dump(const struct lfs_config *config, lfs_block_t block, lfs_off_t offset, void *into, lfs_size_t size) {
+static int read_dump(const struct lfs_config *config, lfs_block_t block, lfs_off_t offset, void *into,
+                     lfs_size_t size) {
     const dump *flash = (const dump *)config->context;
     const uint64_t start = (uint64_t)block * config->block_size + offset;
     if (start + size > flash->size) return LFS_ERR_IO;
@@ -45,7 +46,8 @@ static int read_dump(const struct lfs_config *config, lfs_block_t block, lfs_off
 static lfs_size_t declared_block_size(const dump *flash, size_t at) {
     if (at + HEADER_SIZE > flash->size || memcmp(flash->bytes + at + MAGIC_AT, "littlefs", 8) != 0) return 0;
     const uint8_t *field = flash->bytes + at + BLOCK_SIZE_AT;
-    const lfs_size_t size = field[0] | (lfs_size_t)field[1] << 8 | (lfs_size_t)field[2] << 16 | (lfs_size_t)field[3] << 24;
+    const lfs_size_t size =
+        field[0] | (lfs_size_t)field[1] << 8 | (lfs_size_t)field[2] << 16 | (lfs_size_t)field[3] << 24;
     return size >= SMALLEST_BLOCK && size <= LARGEST_BLOCK ? size : 0;
 }
 
@@ -108,7 +110,8 @@ static void extract_entry(extraction *job, const struct lfs_info *info) {
     if (has_room) job->room -= cost;
     if (!fits || info->name[0] == '\0' || strchr(info->name, '/') != NULL) leave_out(job, "this is no usable name");
     else if (!has_room) leave_out(job, "the files are larger than the dump, which is cut short or damaged");
-    else if (is_temporary(info)) fputs("littlefs-extract: skipped a temporary (.__new) of an unfinished write\n", stderr);
+    else if (is_temporary(info))
+        fputs("littlefs-extract: skipped a temporary (.__new) of an unfinished write\n", stderr);
     else if (info->type != LFS_TYPE_DIR) extract_file(job);
     else if (mkdir(job->path, 0777) != 0) leave_out(job, strerror(errno));
     else extract_folder(job);

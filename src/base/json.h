@@ -80,6 +80,18 @@ ZARRI_PRIVATE bool zarri_json_unsigned(const char *value, uint64_t limit, uint64
 ZARRI_PRIVATE bool zarri_json_float_within(const char *value, zarri_float_format format, bool must_fit, uint64_t *bits);
 #define zarri_json_float(value, format, bits) zarri_json_float_within(value, format, false, bits)
 
+/* The punctuation of new metadata. Small builds leave the white space out, since littlefs keeps a short file in its
+ * folder's block, and gives a longer one a block of its own. */
+#if ZARRI_READABLE_JSON
+#define ZARRI_SPACE(white) white
+#else
+#define ZARRI_SPACE(white) ""
+#endif
+#define ZARRI_COMMA "," ZARRI_SPACE(" ")
+#define ZARRI_KEY(name) "\"" name "\":" ZARRI_SPACE(" ")
+#define ZARRI_NEXT_KEY(name) ZARRI_COMMA ZARRI_KEY(name)
+#define ZARRI_NEXT_LINE(name) "," ZARRI_SPACE("\n  ") ZARRI_KEY(name)
+
 #ifndef ZARR_NO_WRITE
 /* Writes the shortest decimal that reads back as the same double, or the string for NaN or an infinity. */
 ZARRI_PRIVATE void zarri_json_add_float(zarri_text *text, zarri_float_format format, uint64_t bits);

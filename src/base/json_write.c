@@ -18,7 +18,8 @@ ZARRI_PRIVATE void zarri_json_add_value(zarri_text *text, const char *value) {
 
 ZARRI_PRIVATE void zarri_json_add_lengths(zarri_text *text, const uint64_t *lengths, uint32_t count) {
     zarri_text_add(text, "[", 1);
-    for (uint32_t i = 0; i < count; i++) zarri_text_print(text, "%s%llu", i > 0 ? ", " : "", ZARRI_ULL(lengths[i]));
+    for (uint32_t i = 0; i < count; i++)
+        zarri_text_print(text, "%s%llu", i > 0 ? ZARRI_COMMA : "", ZARRI_ULL(lengths[i]));
     zarri_text_add(text, "]", 1);
 }
 

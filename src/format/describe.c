@@ -10,8 +10,8 @@ typedef struct zarri_description {
 
 /* Starts a codec's object, up to its first setting. */
 static void zarri_open_codec(zarri_text *text, uint32_t format, const char *v3_prefix, const char *name) {
-    if (ZARRI_IS_V2(format)) zarri_text_print(text, "{\"id\": \"%s\", ", name);
-    else zarri_text_print(text, "{\"name\": \"%s%s\", \"configuration\": {", v3_prefix, name);
+    if (ZARRI_IS_V2(format)) zarri_text_print(text, "{" ZARRI_KEY("id") "\"%s\"" ZARRI_COMMA, name);
+    else zarri_text_print(text, "{" ZARRI_KEY("name") "\"%s%s\"" ZARRI_NEXT_KEY("configuration") "{", v3_prefix, name);
 }
 
 static size_t zarri_blosc_type_size(const zarri_description *array) {
@@ -32,11 +32,13 @@ static void zarri_add_blosc(zarri_text *text, const zarri_description *array, co
     static const char v3_shuffles[][11] = {"shuffle", "noshuffle", "bitshuffle"};
     const zarr_array_desc *desc = array->desc;
     zarri_open_codec(text, array->meta.format, "", "blosc");
-    zarri_text_print(text, "\"cname\": \"%s\", \"clevel\": %d, \"shuffle\": ", compressor,
-                     desc->level != 0 ? (int)desc->level : 5);
+    zarri_text_print(text, ZARRI_KEY("cname") "\"%s\"" ZARRI_NEXT_KEY("clevel") "%d" ZARRI_NEXT_KEY("shuffle"),
+                     compressor, desc->level != 0 ? (int)desc->level : 5);
     if (ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, "%c", "102"[desc->shuffle]);
-    else zarri_text_print(text, "\"%s\", \"typesize\": %zu", v3_shuffles[desc->shuffle], zarri_blosc_type_size(array));
-    zarri_text_print(text, ", \"blocksize\": %u", (unsigned)desc->block_size);
+    else
+        zarri_text_print(text, "\"%s\"" ZARRI_NEXT_KEY("typesize") "%zu", v3_shuffles[desc->shuffle],
+                         zarri_blosc_type_size(array));
+    zarri_text_print(text, ZARRI_NEXT_KEY("blocksize") "%u", (unsigned)desc->block_size);
 }
 
 #if ZARRI_BEYOND_BLOSC
@@ -44,15 +46,15 @@ static void zarri_add_plain_compressor(zarri_text *text, const zarri_description
     const uint32_t codec = array->desc->codec, format = array->meta.format;
     const int level = (int)array->desc->level;
     zarri_open_codec(text, format, codec >= ZARR_CODEC_ZLIB ? "numcodecs." : "", name);
-    if (codec == ZARR_CODEC_LZ4) zarri_text_print(text, "\"acceleration\": %d", level != 0 ? 10 - level : 1);
-    else zarri_text_print(text, "\"level\": %d", level != 0 ? level : codec == ZARR_CODEC_ZSTD ? 3 : 5);
-    if (codec == ZARR_CODEC_ZSTD && format == 3) zarri_text_print(text, ", \"checksum\": false");
+    if (codec == ZARR_CODEC_LZ4) zarri_text_print(text, ZARRI_KEY("acceleration") "%d", level != 0 ? 10 - level : 1);
+    else zarri_text_print(text, ZARRI_KEY("level") "%d", level != 0 ? level : codec == ZARR_CODEC_ZSTD ? 3 : 5);
+    if (codec == ZARR_CODEC_ZSTD && format == 3) zarri_text_print(text, ZARRI_NEXT_KEY("checksum") "false");
 }
 #else
 /* Its name is enough to have it refused when the metadata is read back. */
 static void zarri_add_plain_compressor(zarri_text *text, const zarri_description *array, const char *name) {
     zarri_open_codec(text, array->meta.format, "", name);
-    if (ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, "\"level\": 1");
+    if (ZARRI_IS_V2(array->meta.format)) zarri_text_print(text, ZARRI_KEY("level") "1");
 }
 #endif
 
@@ -68,7 +70,7 @@ static void zarri_add_compressor(zarri_text *text, const zarri_description *arra
 
 static void zarri_add_bytes_codec(zarri_text *text, bool big_endian) {
     zarri_open_codec(text, 3, "", "bytes");
-    zarri_text_print(text, "\"endian\": \"%s\"}}", big_endian ? "big" : "little");
+    zarri_text_print(text, ZARRI_KEY("endian") "\"%s\"}}", big_endian ? "big" : "little");
 }
 
 #if ZARRI_FILTERS
@@ -91,27 +93,27 @@ static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *ar
     zarri_text_add(text, "[", 1);
     if (desc->order_f && desc->rank > 1) {
         zarri_open_codec(text, 3, "", "transpose");
-        zarri_text_print(text, "\"order\": [");
+        zarri_text_print(text, ZARRI_KEY("order") "[");
         for (uint32_t axis = desc->rank; axis-- > 0;)
-            zarri_text_print(text, "%u%s", (unsigned)axis, axis > 0 ? ", " : "]}}, ");
+            zarri_text_print(text, "%u%s", (unsigned)axis, axis > 0 ? ZARRI_COMMA : "]}}" ZARRI_COMMA);
     }
-    zarri_add_v3_codecs(text, desc->filters_json, ", ");
+    zarri_add_v3_codecs(text, desc->filters_json, ZARRI_COMMA);
     if (ZARRI_IS_VARIABLE(&array->meta))
-        zarri_text_print(text, "{\"name\": \"vlen-%s\", \"configuration\": {}}",
+        zarri_text_print(text, "{" ZARRI_KEY("name") "\"vlen-%s\"" ZARRI_NEXT_KEY("configuration") "{}}",
                          desc->dtype == ZARR_STRING ? "utf8" : "bytes");
     else zarri_add_bytes_codec(text, desc->big_endian);
     if (desc->codec != ZARR_CODEC_NONE) {
-        zarri_text_add(text, ", ", 2);
+        zarri_text_print(text, ZARRI_COMMA);
         zarri_add_compressor(text, array);
     }
-    zarri_text_print(text, desc->checksum ? ", {\"name\": \"crc32c\"}]" : "]");
+    zarri_text_print(text, desc->checksum ? ZARRI_COMMA "{" ZARRI_KEY("name") "\"crc32c\"}]" : "]");
 }
 
 static void zarri_add_dims(zarri_text *text, const void *context) {
     const zarr_array_desc *desc = (const zarr_array_desc *)context;
     for (uint32_t axis = 0; axis < desc->rank; axis++) {
         const char *name = desc->dims[axis];
-        zarri_text_print(text, axis > 0 ? ", " : "[");
+        zarri_text_print(text, axis > 0 ? ZARRI_COMMA : "[");
         if (name != NULL) zarri_json_add_string(text, name, strlen(name));
         else zarri_text_print(text, "null");
     }
@@ -129,69 +131,75 @@ static void zarri_build_v3(zarri_text *text, const void *context) {
     const zarr_array_desc *desc = array->desc;
     const bool rectilinear = zarri_desc_has_grid(desc);
     const bool sharded = rectilinear ? zarri_any_length(desc->chunks, desc->rank) : zarri_desc_has_shards(desc);
-    zarri_text_print(text, "{\n  \"zarr_format\": 3,\n  \"node_type\": \"array\",\n  \"shape\": ");
+    zarri_text_print(text, "{" ZARRI_SPACE("\n  ") ZARRI_KEY("zarr_format") "3" /* What readers look at first. */
+                     ZARRI_NEXT_LINE("node_type") "\"array\"" ZARRI_NEXT_LINE("shape"));
     zarri_json_add_lengths(text, desc->shape, desc->rank);
-    zarri_text_print(text, ",\n  \"data_type\": ");
+    zarri_text_print(text, ZARRI_NEXT_LINE("data_type"));
     zarri_add_dtype(text, array);
-    zarri_text_print(text, ",\n  \"chunk_grid\": ");
+    zarri_text_print(text, ZARRI_NEXT_LINE("chunk_grid"));
     zarri_open_codec(text, 3, "", rectilinear ? "rectilinear" : "regular");
-    zarri_text_print(text, rectilinear ? "\"kind\": \"inline\", \"chunk_shapes\": " : "\"chunk_shape\": ");
+    zarri_text_print(text, rectilinear ? ZARRI_KEY("kind") "\"inline\"" ZARRI_NEXT_KEY("chunk_shapes")
+                                       : ZARRI_KEY("chunk_shape"));
     if (rectilinear) zarri_json_add_value(text, zarri_json_root(desc->grid_json));
     else zarri_json_add_lengths(text, sharded ? desc->shards : array->chunks, desc->rank);
-    zarri_text_print(text, "}},\n  \"chunk_key_encoding\": ");
+    zarri_text_print(text, "}}" ZARRI_NEXT_LINE("chunk_key_encoding"));
     zarri_open_codec(text, 3, "", desc->v2_keys ? "v2" : "default");
-    zarri_text_print(text, "\"separator\": \"%c\"}},\n  \"fill_value\": ",
+    zarri_text_print(text, ZARRI_KEY("separator") "\"%c\"}}" ZARRI_NEXT_LINE("fill_value"),
                      desc->separator != 0 ? desc->separator
                      : desc->v2_keys      ? '.'
                                           : '/');
     zarri_add_fill(text, &array->meta);
-    zarri_text_print(text, ",\n  \"codecs\": %s", sharded ? "[" : "");
+    zarri_text_print(text, ZARRI_NEXT_LINE("codecs") "%s", sharded ? "[" : "");
     if (sharded) {
         zarri_open_codec(text, 3, "", "sharding_indexed");
-        zarri_text_print(text, "\"chunk_shape\": ");
+        zarri_text_print(text, ZARRI_KEY("chunk_shape"));
         zarri_json_add_lengths(text, array->chunks, desc->rank);
-        zarri_text_print(text, ", \"index_location\": \"%s\",\n    \"index_codecs\": [",
+        zarri_text_print(text,
+                         ZARRI_NEXT_KEY("index_location") "\"%s\"," ZARRI_SPACE("\n    ") ZARRI_KEY("index_codecs") "[",
                          desc->index_first ? "start" : "end");
         zarri_add_bytes_codec(text, false);
-        zarri_text_print(text, "%s,\n    \"codecs\": ", ", {\"name\": \"crc32c\"}]");
+        zarri_text_print(text, "%s," ZARRI_SPACE("\n    ") ZARRI_KEY("codecs"),
+                         ZARRI_COMMA "{" ZARRI_KEY("name") "\"crc32c\"}]");
     }
     zarri_add_chunk_codecs(text, array);
-    zarri_text_print(text, "%s%s", sharded ? "}}]" : "", zarri_has_dims(desc) ? ",\n  \"dimension_names\": " : "");
+    zarri_text_print(text, "%s%s", sharded ? "}}]" : "",
+                     zarri_has_dims(desc) ? ZARRI_NEXT_LINE("dimension_names") : "");
     if (zarri_has_dims(desc)) zarri_add_dims(text, desc);
-    zarri_text_print(text, ",\n  \"attributes\": ");
+    zarri_text_print(text, ZARRI_NEXT_LINE("attributes"));
     zarri_json_add_value(text, desc->attributes != NULL ? zarri_json_root(desc->attributes) : "{}");
-    zarri_text_print(text, "\n}\n");
+    zarri_text_print(text, ZARRI_SPACE("\n") "}\n");
 }
 
 static void zarri_build_v2(zarri_text *text, const void *context) {
     const zarri_description *array = (const zarri_description *)context;
     const zarr_array_desc *desc = array->desc;
     const char *filters = zarri_desc_has_filters(desc) ? zarri_json_root(desc->filters_json) : NULL;
-    zarri_text_print(text, "{\n  \"zarr_format\": 2,\n  \"shape\": ");
+    zarri_text_print(text, "{" ZARRI_SPACE("\n  ") ZARRI_KEY("zarr_format") "2" ZARRI_NEXT_LINE("shape"));
     zarri_json_add_lengths(text, desc->shape, desc->rank);
-    zarri_text_print(text, ",\n  \"chunks\": ");
+    zarri_text_print(text, ZARRI_NEXT_LINE("chunks"));
     zarri_json_add_lengths(text, array->chunks, desc->rank);
-    zarri_text_print(text, ",\n  \"dtype\": ");
+    zarri_text_print(text, ZARRI_NEXT_LINE("dtype"));
     zarri_add_dtype(text, array);
-    zarri_text_print(text, ",\n  \"filters\": ");
+    zarri_text_print(text, ZARRI_NEXT_LINE("filters"));
     if (ZARRI_IS_VARIABLE(&array->meta)) {
-        zarri_text_print(text, "[{\"id\": \"vlen-%s\"}", desc->dtype == ZARR_STRING ? "utf8" : "bytes");
+        zarri_text_print(text, "[{" ZARRI_KEY("id") "\"vlen-%s\"}", desc->dtype == ZARR_STRING ? "utf8" : "bytes");
         for (const char *filter = zarri_json_first(filters); filter != NULL; filter = zarri_json_next(filter)) {
-            zarri_text_add(text, ", ", 2);
+            zarri_text_print(text, ZARRI_COMMA);
             zarri_json_add_value(text, filter);
         }
         zarri_text_print(text, "]");
     } else {
         zarri_json_add_value(text, zarri_json_first(filters) != NULL ? filters : "null");
     }
-    zarri_text_print(text, ",\n  \"compressor\": ");
+    zarri_text_print(text, ZARRI_NEXT_LINE("compressor"));
     if (desc->codecs_json != NULL) zarri_json_add_value(text, zarri_json_root(desc->codecs_json));
     else if (desc->codec != ZARR_CODEC_NONE) zarri_add_compressor(text, array);
     else zarri_text_print(text, "null");
-    zarri_text_print(text, ",\n  \"fill_value\": ");
+    zarri_text_print(text, ZARRI_NEXT_LINE("fill_value"));
     zarri_add_fill(text, &array->meta);
-    zarri_text_print(text, ",\n  \"order\": \"%c\",\n  \"dimension_separator\": \"%c\"\n}\n", desc->order_f ? 'F' : 'C',
-                     desc->separator != 0 ? desc->separator : '.');
+    zarri_text_print(
+        text, ZARRI_NEXT_LINE("order") "\"%c\"" ZARRI_NEXT_LINE("dimension_separator") "\"%c\"" ZARRI_SPACE("\n") "}\n",
+        desc->order_f ? 'F' : 'C', desc->separator != 0 ? desc->separator : '.');
 }
 
 /* xarray wants the list of names on an array of rank 0 too. */

@@ -1,5 +1,6 @@
 """What the firmware leaves on its flash or card, extracted by other tools and read by xarray."""
 
+import json
 import os
 import re
 import shutil
@@ -30,7 +31,9 @@ def extract(medium, image, folder):
     if medium == "littlefs":
         subprocess.run([PROGRAMS.parent / "littlefs-extract", image, folder], check=True, capture_output=True)
     elif medium == "exfat":
-        subprocess.run(["tsk_recover", "-a", "-i", "raw", "-f", "exfat", image, folder], capture_output=True, timeout=20)
+        subprocess.run(
+            ["tsk_recover", "-a", "-i", "raw", "-f", "exfat", image, folder], capture_output=True, timeout=20
+        )
     else:
         folder.mkdir()
         # It fails while the card is still empty, and on damage; either shows in what is missing.
@@ -117,6 +120,10 @@ def test_the_logger_runs_on_a_microbit_and_resumes(tmp_path):
     )
     assert peak - (8192 - free) <= query <= free
     assert rows_in(extract("littlefs", tmp_path / "flash.bin", tmp_path / "out"), {}) == 2000
+    metadata = (tmp_path / "out/log.zarr/samples/zarr.json").read_text()
+    assert metadata == json.dumps(json.loads(metadata), separators=(",", ":")) + "\n"
+    assert len(metadata) <= 512  # The most that littlefs keeps inline in blocks of 4 KiB.
+    print(f"zarr.json takes {len(metadata)} bytes")
 
 
 def test_the_calibration_table_reads_from_rom(tmp_path):
