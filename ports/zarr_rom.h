@@ -5,14 +5,15 @@
  *     extern const zarr_rom calibration;
  *     zarr_store_open_rom(&store, &calibration, &options, &error);
  *
- * Chunks are decoded from where they lie, with no copy in RAM. It works with ZARR_NO_WRITE, and from any task. */
+ * Chunks are decoded from where they lie, with no copy in RAM, and zarr_view_chunk points straight at an uncompressed
+ * one. It works with ZARR_NO_WRITE, and from any task. */
 #ifndef ZARR_ROM_INCLUDED
 #define ZARR_ROM_INCLUDED
 #include "zarr.h"
 
 typedef struct zarr_rom_entry {
     const char *key;   /* Such as "gain/c/0". No folder's name may pass 255 bytes. */
-    const void *bytes; /* At any alignment. */
+    const void *bytes; /* At any alignment, but zarr_view_chunk needs that of the values. */
     size_t size;
 } zarr_rom_entry;
 

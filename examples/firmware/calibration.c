@@ -21,12 +21,26 @@ static zarr_status print_microvolts(zarr_array *table, unsigned temperature, uns
     return status;
 }
 
+/* An uncompressed chunk is used where it lies. */
+static zarr_status print_gain(zarr_store *store, unsigned temperature) {
+    const uint64_t first = 0;
+    const void *values = NULL;
+    size_t size = 0;
+    zarr_array *gain = NULL;
+    zarr_status status = zarr_array_open(&gain, store, "gain", NULL, &error);
+    if (status == ZARR_OK) status = zarr_view_chunk(gain, 1, &first, &values, &size, &error);
+    zarr_array_close(gain);
+    if (temperature < size / sizeof(int64_t))
+        printf("gain[%u] = %ld\n", temperature, (long)((const int64_t *)values)[temperature]);
+    return status;
+}
+
 int main(void) {
     const zarr_allocator pool = zarr_pool(memory, sizeof memory);
     const zarr_store_options options = {.allocator = &pool, .max_block_bytes = 1024};
     zarr_store *store = NULL;
     zarr_array *table = NULL;
-    const bool failed = zarr_store_open_rom(&store, &calibration, &options, &error) ||
+    const bool failed = zarr_store_open_rom(&store, &calibration, &options, &error) || print_gain(store, 9) ||
                         zarr_array_open(&table, store, "microvolts", NULL, &error) || print_microvolts(table, 0, 1) ||
                         print_microvolts(table, 9, 500) || print_microvolts(table, 15, 1023);
     if (failed) puts(error.message);

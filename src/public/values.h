@@ -66,6 +66,15 @@ ZARR_API zarr_status zarr_read_box(zarr_array *array, uint32_t rank, const uint6
 ZARR_API zarr_status zarr_read_rows(zarr_array *array, uint64_t first, uint64_t count, void *out, size_t out_size,
                                     const zarr_options *options, zarr_error *error);
 
+/* Copies nothing: points `*values` at the chunk that holds `position`, where it lies in ROM, and sets `*size` to its
+ * bytes. `position` has `rank` numbers. The values are aligned, in C order and in the chunk's full shape, so those of
+ * an edge chunk that lie beyond the array may be anything. They stay valid until the store closes.
+ * Returns ZARR_ERR_RANGE, ZARR_ERR_CORRUPT, or ZARR_ERR_NOT_FOUND for a chunk that is not stored. It is
+ * ZARR_ERR_UNSUPPORTED if the chunk would need decoding or is not aligned, or unless the store lends its values and
+ * has no `close`, as that of zarr_rom.h. After a failure `*values` is NULL. */
+ZARR_API zarr_status zarr_view_chunk(zarr_array *array, uint32_t rank, const uint64_t *position, const void **values,
+                                     size_t *size, zarr_error *error);
+
 /* zarr_read for ZARR_STRING and ZARR_BYTES. Free `*items` with zarr_items_free; after a failure it is empty. */
 ZARR_API zarr_status zarr_read_items(zarr_array *array, const zarr_region *region, zarr_items *items,
                                      const zarr_options *options, zarr_error *error);

@@ -127,7 +127,9 @@ def test_the_logger_runs_on_a_microbit_and_resumes(tmp_path):
 
 
 def test_the_calibration_table_reads_from_rom(tmp_path):
-    table = xarray.open_zarr(PROGRAMS / "calibration.zarr", consolidated=False, chunks=None)["microvolts"].values
-    found = re.findall(r"microvolts\[(\d+)]\[(\d+)] = (-?\d+)", run_on_microbit("calibration-probed.elf", tmp_path))
+    tables = xarray.open_zarr(PROGRAMS / "calibration.zarr", consolidated=False, chunks=None)
+    table, output = tables["microvolts"].values, run_on_microbit("calibration-probed.elf", tmp_path)
+    found = re.findall(r"microvolts\[(\d+)]\[(\d+)] = (-?\d+)", output)
+    assert f"gain[9] = {tables['gain'].values[9]}\n" in output
     assert len(found) == 3
     assert [int(value) for _, _, value in found] == [table[int(row), int(column)] for row, column, _ in found]

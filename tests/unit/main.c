@@ -211,6 +211,7 @@ int main(int argc, char **argv) {
     run_dataset_tests();
     run_request_tests();
     run_short_call_tests();
+    run_view_tests();
     run_model_tests();
     if (!library_is_tiny) run_tests_of_optional_features();
     return finish_tests();

@@ -61,5 +61,6 @@ void run_cache_tests(void);
 void run_dataset_tests(void);
 void run_request_tests(void);
 void run_short_call_tests(void);
+void run_view_tests(void);
 
 #endif
