@@ -216,6 +216,7 @@ void set_type(zarr_array_desc *desc, const zarr_field *type);
 size_t size_of_type(const zarr_field *type);
 size_t count_of_type(const zarr_field *type);
 bool is_number(uint32_t dtype);
+bool is_float(uint32_t dtype);
 /* The type that C and NumPy have for a small float or integer; any other is its own. */
 uint32_t widened(uint32_t dtype);
 /* Reads a v3 name or a NumPy type string without its byte order, but not a record. */

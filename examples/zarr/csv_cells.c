@@ -78,10 +78,6 @@ static const char *encode_whole(const encoder *job, const char *number) {
     return convert(job, dtype, is_negative ? ZARR_INT64 : ZARR_UINT64, &bits);
 }
 
-static bool is_float(uint32_t dtype) {
-    return widened(dtype) >= ZARR_FLOAT16 && widened(dtype) <= ZARR_FLOAT64;
-}
-
 static const char *encode_number(const encoder *job, const char *number) {
     const variable *one = job->target;
     const uint32_t dtype = one->info.dtype;
@@ -136,6 +132,8 @@ static const char *encode_raw(const encoder *job, cell given) {
 
 static const char *encode_word(const encoder *job, cell given) {
     const variable *one = job->target;
+    if (one->meaning.kind != ZARR_CF_BOOLS && given.size > 0 && *given.text >= '0' && *given.text <= '9')
+        return encode_date(job, given);
     if (IS_ONE_OF(given, "nan", "-nan") && is_float(one->info.dtype) && !one->meaning.packed)
         return convert(job, one->info.dtype, ZARR_FLOAT64, &(double){NAN});
     if (IS_ONE_OF(given, "", "nan", "nat", "na", "n/a", "#n/a", "null", "none")) return encode_missing(job);

@@ -171,6 +171,16 @@ static void count_cells(void *context, const record *row) {
     all->cell_count = count_filled(row);
 }
 
+/* Excel's way to name the delimiter. Above a header, it is skipped as a title. */
+static bool take_sep_line(csv_layout *layout) {
+    static const char start[] = "sep=";
+    if (layout->body.size <= strlen(start) || strncasecmp(layout->body.data, start, strlen(start)) != 0) return false;
+    layout->delimiter = layout->body.data[strlen(start)];
+    if (strchr(",;\t|", layout->delimiter) == NULL || layout->delimiter == '\0') return false;
+    take_line(&layout->body);
+    return true;
+}
+
 /* Plain rows have no names to go by. Their delimiter is the one that gives the first row enough cells, and no more. */
 static char find_plain_delimiter(matcher *all, csv_text text) {
     const size_t width = all->target->column_count;
@@ -192,7 +202,7 @@ csv_layout find_layout(const invocation *run, const table *target, csv_text text
     matcher all = {.run = run, .target = target, .layout = {.body = text}};
     if (target->column_count == 0) fail(run, "a row holds no values");
     if (target->dataset == NULL) {
-        all.layout.delimiter = find_plain_delimiter(&all, text);
+        if (!take_sep_line(&all.layout)) all.layout.delimiter = find_plain_delimiter(&all, text);
         all.layout.slot_count = target->column_count;
         all.layout.slots = allocate_zeroed(run, target->column_count, sizeof *all.layout.slots);
         for (size_t i = 0; i < target->column_count; i++) all.layout.slots[i] = (csv_slot){target->variables, i};

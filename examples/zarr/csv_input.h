@@ -59,7 +59,8 @@ typedef struct spelling {
 } spelling;
 
 enum { MAX_SPELT = 512 };
-void survey_number(spelling *style, cell given);
+/* Returns whether the cell looks like a number. */
+bool survey_number(spelling *style, cell given);
 void survey_date(spelling *style, cell given);
 /* These write a number as C spells it, and a date as ISO 8601 does. They return NULL, or what is wrong. */
 const char *respell_number(const spelling *style, cell given, char out[MAX_SPELT]);
@@ -67,6 +68,9 @@ const char *respell_date(const spelling *style, cell given, char out[MAX_SPELT])
 /* For what respell_number wrote. It is exact, also for "12.0" and "1.5e3". */
 const char *parse_whole(const char *number, bool *is_negative, uint64_t *magnitude);
 extern const char not_a_number[], not_a_date[];
+
+/* csv_serials.c. For rows whose times were all given as numbers. */
+void check_for_serials(const invocation *run, const table *target, const csv_rows *rows);
 
 /* csv_cells.c */
 bool holds_text(const variable *one);

@@ -79,12 +79,14 @@ static char mark_of(unsigned decimal) {
     return decimal == DECIMAL_COMMA ? ',' : '.';
 }
 
-void survey_number(spelling *style, cell given) {
+bool survey_number(spelling *style, cell given) {
     char plain[MAX_SPELT];
     numeral number;
-    const unsigned shown = take_numeral(given, &number) ? shown_decimal(&number) : 0;
+    if (!take_numeral(given, &number)) return false;
+    const unsigned shown = shown_decimal(&number);
     const bool is_news = (shown == DECIMAL_POINT || shown == DECIMAL_COMMA) && (style->decimal_seen & shown) == 0;
     if (is_news && write_plain(&number, mark_of(shown), plain)) style->decimal_seen |= shown;
+    return true;
 }
 
 const char *respell_number(const spelling *style, cell given, char out[MAX_SPELT]) {

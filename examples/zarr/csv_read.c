@@ -2,6 +2,7 @@
  * encodes them. */
 #include "csv_input.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,7 +20,7 @@ typedef struct reader {
     spelling style;
     collected *columns;
     size_t row_count, row, first_line, last_line;
-    bool has_numbers;
+    bool has_numbers, has_dates;
 } reader;
 
 __attribute__((noreturn)) static void refuse_cell(const reader *in, const record *row, size_t index,
@@ -28,7 +29,8 @@ __attribute__((noreturn)) static void refuse_cell(const reader *in, const record
     const char *column = in->layout.header != NULL ? name_column(in->run, slot.target, slot.column)
                                                    : format_text(in->run, "column %zu", index + 1);
     const cell given = row->cells[index];
-    const bool may_be_header = in->layout.header == NULL && in->row == 0 && cause == not_a_number;
+    const bool may_be_header =
+        in->layout.header == NULL && in->row == 0 && cause == not_a_number && isalpha((uint8_t)*given.text);
     fail(in->run, "line %zu: %s: \"%.80s%s\" %s%s", row->line, column, given.text, given.size > 80 ? "..." : "", cause,
          may_be_header ? "; an array's rows have no header" : "");
 }
@@ -57,15 +59,18 @@ static void survey_row(void *context, const record *row) {
         if (one == NULL && given.size > 0)
             fail(in->run, "line %zu: cell %zu, \"%.80s\", is in no column%s", row->line, i + 1, row->cells[i].text,
                  i >= needed && in->layout.delimiter == ',' ? "; a comma within a cell needs quotes" : "");
-        if (one != NULL) survey_number(&in->style, given);
-        if (one != NULL && one->meaning.kind == ZARR_CF_TIMES) survey_date(&in->style, given);
+        if (one == NULL) continue;
+        const bool is_numeral = survey_number(&in->style, given);
+        if (one->meaning.kind != ZARR_CF_TIMES) continue;
+        survey_date(&in->style, given);
+        in->has_dates |= !is_numeral && one == in->target->variables;
     }
     if (in->row_count++ == 0) in->first_line = row->line;
 }
 
 static bool is_greater(uint32_t dtype, const uint8_t *value, const uint8_t *before) {
     const size_t size = zarr_dtype_size(dtype);
-    const bool is_real = widened(dtype) >= ZARR_FLOAT16 && widened(dtype) <= ZARR_FLOAT64;
+    const bool is_real = is_float(dtype);
     const uint32_t wide = is_real ? ZARR_FLOAT64 : dtype == ZARR_UINT64 ? ZARR_UINT64 : ZARR_INT64;
     union {
         double real;
@@ -161,5 +166,7 @@ csv_rows read_csv(invocation *run, const table *target) {
     if (in.row != in.row_count) fail(run, "the input changed while it was read");
     zarr_column *columns = allocate_zeroed(run, target->count, sizeof *columns);
     for (size_t i = 0; i < target->count; i++) columns[i] = finish_column(&in, &target->variables[i], &in.columns[i]);
-    return (csv_rows){columns, target->count, in.row_count, in.first_line};
+    const csv_rows rows = {columns, target->count, in.row_count, in.first_line};
+    if (rows.count > 0 && !in.has_dates) check_for_serials(run, target, &rows);
+    return rows;
 }

@@ -1,6 +1,7 @@
 /* Splits text into rows and cells. */
 #include "csv_input.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <iconv.h>
 #include <stdlib.h>
@@ -49,6 +50,7 @@ csv_text take_line(csv_text *text) {
 
 cell trimmed(cell given) {
     static const char *const spaces[] = {" ", "\t", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x8b", "\xef\xbb\xbf"};
+    if (given.size > 0 && isgraph((uint8_t)given.text[0]) && isgraph((uint8_t)given.text[given.size - 1])) return given;
     for (size_t i = 0; given.size > 0 && i < sizeof spaces / sizeof spaces[0];) {
         const size_t size = strlen(spaces[i]);
         const bool leads = given.size >= size && memcmp(given.text, spaces[i], size) == 0;

@@ -65,6 +65,10 @@ uint32_t widened(uint32_t dtype) {
                                                         : dtype;
 }
 
+bool is_float(uint32_t dtype) {
+    return widened(dtype) >= ZARR_FLOAT16 && widened(dtype) <= ZARR_FLOAT64;
+}
+
 /* Takes digits alone, for a number from 1 to INT32_MAX / 4. */
 static size_t parse_count(const char *text) {
     const unsigned long long count = strtoull(text, NULL, 10);

@@ -93,17 +93,20 @@ static void compare_along(invocation *run, const char *group, const extents *all
         is_committed |= one->is_committed;
         is_first_axis &= one->axis == 0;
     }
-    if (!differ || !(first->is_coordinate || all->is_dataset)) return;
-    if (!is_committed && is_pyramid(run, group)) return;
+    if (!is_committed && (!differ || !(first->is_coordinate || all->is_dataset) || is_pyramid(run, group))) return;
     if (is_committed) zarr_dataset_open(&dataset, run->store, group, &(zarr_dataset_desc){.dim = first->dim}, NULL);
+    const bool opens = dataset != NULL;
+    const uint64_t whole_rows = opens ? zarr_dataset_length(dataset) : 0;
+    zarr_dataset_close(dataset);
+    /* Arrays that agree can still be ahead of the consolidated metadata, which a commit writes last. */
+    if (!differ && (!opens || whole_rows >= first->length)) return;
     found->list = grow_list(run, found->list, found->count, sizeof *found->list);
     found->list[found->count++] = (mismatch){.group = group,
                                              .dim = first->dim,
                                              .message = describe_lengths(run, group, first, end),
                                              .may_grow = is_committed || is_first_axis,
-                                             .is_commit = dataset != NULL,
-                                             .whole_rows = dataset != NULL ? zarr_dataset_length(dataset) : 0};
-    zarr_dataset_close(dataset);
+                                             .is_commit = opens,
+                                             .whole_rows = whole_rows};
 }
 
 static void compare_in_group(invocation *run, const tree *nodes, const zarr_walk_entry *group, mismatches *found) {
@@ -150,8 +153,10 @@ static void repair(invocation *run, const mismatch *fault) {
                                   run->options[OPTION_LENGTH] != NULL ? &wanted : NULL, &length, NULL, &run->error);
     if (status == ZARR_ERR_TYPE) run->hint = " (--length N)";
     check(run, status);
-    print_line(format_text(run, "%s; repaired: %sall have %" PRIu64 " now", fault->message,
-                           fault->is_commit ? "an interrupted commit was completed, and " : "", length));
+    print_line(fault->is_commit
+                   ? format_text(run, "%s%san interrupted commit was completed; there are %" PRIu64 " rows",
+                                 fault->group, *fault->group != '\0' ? ": " : "", length)
+                   : format_text(run, "%s; repaired: all have %" PRIu64 " now", fault->message, length));
 }
 
 size_t check_lengths(invocation *run, const tree *nodes, const char **summary) {

@@ -2,10 +2,12 @@
 
 import csv
 import io
+import subprocess
 
 import numpy as np
 import pytest
 import zarr
+from conftest import PROGRAM
 from test_command import snapshot
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -117,6 +119,17 @@ def test_bad_input_is_named_and_changes_nothing(command, dataset):
     assert snapshot(dataset) == before
 
 
+def test_a_spreadsheets_day_numbers_do_not_pass_for_seconds(command, dataset):
+    serials = dated("45356", "45364").encode()
+    first = subprocess.run([PROGRAM, "append", dataset, "--csv", "--no-sync"], input=serials, capture_output=True)
+    assert first.returncode == 0 and b"day numbers" in first.stderr
+    for text in (serials, CLEAN.encode(), dated("1970-01-01T12:00", "1970-01-01T13:00").encode(), CLEAN.encode()):
+        command("append", dataset, "--csv", "--no-sync", stdin=text)
+    assert "line 2: the times look like" in command("append", dataset, "--csv", stdin=serials, status=1)
+    command("append", dataset, "--csv", "--no-sync", "--stored", stdin=serials)
+    assert stored(dataset)["time"][-4:] == WANT["time"] + [45356, 45364]
+
+
 def test_text_stays_text_and_reads_back(command, tmp_path):
     guarded = ["=1+1", "+a", "-a", "@a", "\t=a", " =a", "'=a", "''-", "007", "1e5", "3/4", "2024-01-02", "TRUE"]
     plain = ["", "'", "'tis", "a=b", " a ", 'a"b', "a;b", "a\r\nb", "a\0b", "é🌍", "NaN", "word"]
@@ -148,7 +161,7 @@ def test_every_value_of_an_array_reads_back(command, tmp_path, dtype):
 
 def test_plain_rows(command, tmp_path):
     zarr.create_array(tmp_path / "a", shape=(0, 2), chunks=(9, 2), dtype="f4", dimension_names=["row", "x"])
-    for text in (b"1.5,2\n", b"\n;\n3,5;4\r\n", b"5\t\n"):
+    for text in (b"1.5,2\n", b"\n;\n3,5;4\r\n", b"sep=\t\n5\t\n"):
         command("append", tmp_path / "a", "--csv", stdin=text)
     command("append", tmp_path / "a", "--csv", "--dim", "x", "--at", 2, stdin=b"7,8,9\n")
     command("write", tmp_path / "a", "--csv", "--region", "0:2,-1", stdin=b"0\n1\n")

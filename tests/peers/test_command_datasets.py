@@ -271,6 +271,17 @@ def test_check_finds_and_repairs_unequal_lengths(command, tmp_path, name, length
     assert command("check", tmp_path / "d").startswith(b"no damage")
 
 
+def test_another_writers_resize_is_no_commit(command, tmp_path):
+    log(tmp_path, command)
+    zarr.open_array(tmp_path / "temp").resize((11,))
+    assert "temp has 11" in command("check", tmp_path, status=1, prints=True)
+
+
+def test_a_dataset_in_an_archive_within_a_group(command, tmp_path):
+    log(tmp_path / "a.zip/site/log", command, rows=2)
+    assert command("cat", tmp_path / "a.zip/site/log", "--csv", "--from", 1) == b"time,temp\n1,1.5\n"
+
+
 def plain_group(path, attributes=None, **arrays):
     group = zarr.create_group(path, attributes=attributes)
     for name, sizes in arrays.items():
@@ -301,27 +312,27 @@ def test_a_pyramids_levels_may_differ(command, tmp_path):
     assert snapshot(tmp_path) == before
 
 
-def test_a_killed_commit_is_no_damage(command, tmp_path):
-    """The writer is killed as it enters its first rename, its second, and so on."""
+def test_a_killed_commit_is_no_damage(command, killer, tmp_path):
     log(tmp_path / "start", command)
-    said = 0
+    seen = set()
     for nth in range(1, 50):
         path = shutil.copytree(tmp_path / "start", tmp_path / str(nth))
-        calls = "?rename,?renameat,?renameat2"
-        killer = ["strace", "-o", os.devnull, "-e", f"trace={calls}", "-e", f"inject={calls}:signal=KILL:when={nth}"]
         append = [PROGRAM, "append", path, "--csv", "--threads", "1", "--no-sync"]
         if (
             subprocess.run(
-                killer + append, input=b"time,temp\n10,1\n", env={"ASAN_OPTIONS": "detect_leaks=0"} | dict(os.environ)
+                append, input=b"time,temp\n10,1\n", env={"LD_PRELOAD": killer, "KILL_AT": str(nth)}
             ).returncode
             == 0
         ):
             break
         report = command("check", path).decode()
-        if len({array.shape for array in map(zarr.open_array, (path / "time", path / "temp"))}) > 1:
-            said += 1
+        lengths = sorted(zarr.open_array(path / name).shape[0] for name in ("time", "temp"))
+        if 11 in lengths and xarray.open_zarr(path).sizes["time"] == 10:
+            seen.add(tuple(lengths))
             assert "readers see 10 rows, and the next writer completes it" in report
             assert command("tail", path, "--rows", 1) == b"time,temp\n9,9.5\n"
             assert b"was completed" in command("check", path, "--repair")
             assert xarray.open_zarr(path).temp.values[9:].tolist() == [9.5, 1]
-    assert said > 0
+        else:
+            assert report.startswith("no damage")
+    assert seen == {(10, 11), (11, 11)}

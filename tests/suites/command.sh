@@ -1,7 +1,7 @@
 #!/bin/bash
 # The zarr command's copies, datasets, CSV, types, .npy files and pictures, the zip store, and the command's static aarch64 build.
 . tests/safety/scratch.sh
-need zip unzip strace aarch64-linux-gnu-gcc qemu-aarch64
+need zip unzip aarch64-linux-gnu-gcc qemu-aarch64
 need_codecs "$CC"
 need_library "$CC" png.h -lpng
 need_library "$CC" csv.h -lcsv

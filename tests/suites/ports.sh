@@ -36,4 +36,4 @@ an_old_littlefs_is_refused() {
 
 check "an old littlefs is refused" an_old_littlefs_is_refused
 check "the core is freestanding" needs_only_strings "$programs/core-m0.o"
-for port in littlefs fatfs freertos rom conformance; do check "$port is freestanding" port_is_freestanding "$port"; done
+for port in littlefs fatfs freertos rom conformance cf; do check "$port is freestanding" port_is_freestanding "$port"; done
