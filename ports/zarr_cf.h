@@ -551,7 +551,7 @@ static zarr_status zarri_cf_encode_one(const zarri_cf_encoder *job, size_t index
         return zarri_cf_encode_real(job, index, zarri_cf_real_of_time(given.time, cf->unit, cf->epoch), out);
     if (!zarri_cf_count_of_time(given.time, cf->unit, cf->epoch, &out->whole))
         return zarri_cf_refuse(job, index, "is no whole 64-bit count of the units, ", cf->units);
-    return cf->wide_dtype == ZARR_UINT64 && out->whole < 0 ? zarri_cf_refuse_range(job, index) : ZARR_OK;
+    return cf->wide_dtype == ZARR_UINT64 && out->whole < 0 ? zarri_cf_refuse_range(job, index) : (zarr_status)ZARR_OK;
 }
 
 static zarr_status zarri_cf_narrow(const zarri_cf_encoder *job, size_t first, const zarri_cf_number *block,
@@ -884,7 +884,7 @@ static zarr_status zarri_cf_add_mark(zarr_cf *cf, uint32_t own_dtype, uint32_t w
     zarri_cf_number stored;
     const bool fits = zarri_cf_narrows_exactly(own_dtype, &stored, wide_dtype, number) ||
                       zarri_cf_narrows_exactly(cf->info.dtype, &stored, wide_dtype, number);
-    return fits ? zarri_cf_add_stored_mark(cf, &stored, error) : ZARR_OK;
+    return fits ? zarri_cf_add_stored_mark(cf, &stored, error) : (zarr_status)ZARR_OK;
 }
 
 static zarr_status zarri_cf_add_json_mark(zarr_cf *cf, uint32_t own_dtype, const char *value, zarr_error *error) {
@@ -944,7 +944,8 @@ static zarr_status zarri_cf_open_bounded(const zarr_cf *cf, zarr_store *store, c
     memcpy(path + folder_size, array->dims[0], dim_size);
     const zarr_status status = zarr_node_open(bounded, store, path, options, error);
     cf->allocator.release(cf->allocator.context, path);
-    if (status != ZARR_OK) return status == ZARR_ERR_NOT_FOUND || status == ZARR_ERR_ARGUMENT ? ZARR_OK : status;
+    if (status != ZARR_OK)
+        return status == ZARR_ERR_NOT_FOUND || status == ZARR_ERR_ARGUMENT ? (zarr_status)ZARR_OK : status;
     if (zarr_json_equals(zarr_json_member(zarr_node_attributes(*bounded), "bounds"), name)) return ZARR_OK;
     zarr_node_close(*bounded);
     *bounded = NULL;
@@ -1461,7 +1462,7 @@ ZARRI_CF_PRIVATE zarr_status zarri_cf_read_numpy_unit(zarr_cf *cf, const char *u
     const int64_t length = zarri_cf_find_unit(unit, true);
     if (length == 0 || factor > INT64_MAX / 2 / length) return zarri_cf_refuse_unit(cf, error);
     cf->unit = length * factor;
-    return cf->unit % ZARRI_CF_BILLION == 0 || cf->unit < 9 * ZARRI_CF_BILLION ? ZARR_OK
+    return cf->unit % ZARRI_CF_BILLION == 0 || cf->unit < 9 * ZARRI_CF_BILLION ? (zarr_status)ZARR_OK
                                                                                : zarri_cf_refuse_unit(cf, error);
 }
 

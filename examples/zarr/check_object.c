@@ -80,7 +80,7 @@ zarr_status decode_object(const invocation *run, const char *key, const zarr_reg
     zarr_region box;
     memcpy(grid.lengths, is_shard ? info->chunks : region->count, sizeof grid.lengths);
     grow_box(grid.lengths, region->count, info->rank, BOX_BYTES / value_size, false);
-    if (is_shard && zarr_region_values(run->array, region) > SMALL_SHARD_BYTES / value_size)
+    if (is_shard && grid.rank > 0 && zarr_region_values(run->array, region) > SMALL_SHARD_BYTES / value_size)
         status = find_stored(run, key, &grid, error);
     for (uint64_t i = 0; status == ZARR_OK && next_box(region, grid.lengths, info->rank, &box, i == 0); i++) {
         zarr_region part = box;

@@ -37,7 +37,7 @@ static void print_compact(FILE *out, const char *label, const char *value) {
         else fputs("null", out);
         return;
     }
-    fputc(*value, out);
+    fputc(type == ZARR_JSON_LIST ? '[' : '{', out);
     for (const char *first = zarr_json_first(value), *item = first; item != NULL; item = zarr_json_next(item)) {
         print_compact(out, item != first ? ", " : "", item);
         if (type == ZARR_JSON_OBJECT) print_compact(out, ": ", zarr_json_value_of(item));

@@ -75,6 +75,21 @@ def test_copies_to_s3_and_back_over_http(command, place, proxy, folder, tmp_path
     assert "secret" not in message
 
 
+def test_a_dataset_on_s3_and_over_http(command, place, proxy):
+    place.peer(mode="w")
+    url, web = f"{place.url}/site/log", f"{proxy.endpoint}/{PUBLIC}/{place.prefix}/site/log"
+    command(
+        "create", url, "--columns", "time:int64,temp:float32", "--units", "time=days since 2024-01-01", "--chunks", 2
+    )
+    command("append", url, "--csv", "--at", 0, stdin=b"time,temp\n0,1\n1,2\n2,3\n")
+    command("trim", url, "--keep", 1)
+    np.testing.assert_array_equal(place.peer()["site/log/temp"][:], [np.nan, np.nan, 3])
+    for path in (url, web):
+        assert command("cat", path, "--csv", "--from", "2024-01-03") == b"time,temp\n2,3\n"
+        assert b"a dataset of 3 rows" in command("info", path)
+        assert command("check", path).startswith(b"no damage")
+
+
 def test_a_403_names_the_flag_for_it(command, place, proxy, folder):
     command("copy", folder, place.url)
     proxy.rule = lambda request, forward: (

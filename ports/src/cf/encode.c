@@ -78,7 +78,7 @@ static zarr_status zarri_cf_encode_one(const zarri_cf_encoder *job, size_t index
         return zarri_cf_encode_real(job, index, zarri_cf_real_of_time(given.time, cf->unit, cf->epoch), out);
     if (!zarri_cf_count_of_time(given.time, cf->unit, cf->epoch, &out->whole))
         return zarri_cf_refuse(job, index, "is no whole 64-bit count of the units, ", cf->units);
-    return cf->wide_dtype == ZARR_UINT64 && out->whole < 0 ? zarri_cf_refuse_range(job, index) : ZARR_OK;
+    return cf->wide_dtype == ZARR_UINT64 && out->whole < 0 ? zarri_cf_refuse_range(job, index) : (zarr_status)ZARR_OK;
 }
 
 static zarr_status zarri_cf_narrow(const zarri_cf_encoder *job, size_t first, const zarri_cf_number *block,

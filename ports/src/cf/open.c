@@ -43,7 +43,7 @@ static zarr_status zarri_cf_add_mark(zarr_cf *cf, uint32_t own_dtype, uint32_t w
     zarri_cf_number stored;
     const bool fits = zarri_cf_narrows_exactly(own_dtype, &stored, wide_dtype, number) ||
                       zarri_cf_narrows_exactly(cf->info.dtype, &stored, wide_dtype, number);
-    return fits ? zarri_cf_add_stored_mark(cf, &stored, error) : ZARR_OK;
+    return fits ? zarri_cf_add_stored_mark(cf, &stored, error) : (zarr_status)ZARR_OK;
 }
 
 static zarr_status zarri_cf_add_json_mark(zarr_cf *cf, uint32_t own_dtype, const char *value, zarr_error *error) {
@@ -103,7 +103,8 @@ static zarr_status zarri_cf_open_bounded(const zarr_cf *cf, zarr_store *store, c
     memcpy(path + folder_size, array->dims[0], dim_size);
     const zarr_status status = zarr_node_open(bounded, store, path, options, error);
     cf->allocator.release(cf->allocator.context, path);
-    if (status != ZARR_OK) return status == ZARR_ERR_NOT_FOUND || status == ZARR_ERR_ARGUMENT ? ZARR_OK : status;
+    if (status != ZARR_OK)
+        return status == ZARR_ERR_NOT_FOUND || status == ZARR_ERR_ARGUMENT ? (zarr_status)ZARR_OK : status;
     if (zarr_json_equals(zarr_json_member(zarr_node_attributes(*bounded), "bounds"), name)) return ZARR_OK;
     zarr_node_close(*bounded);
     *bounded = NULL;

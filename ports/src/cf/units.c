@@ -41,7 +41,7 @@ ZARRI_CF_PRIVATE zarr_status zarri_cf_read_numpy_unit(zarr_cf *cf, const char *u
     const int64_t length = zarri_cf_find_unit(unit, true);
     if (length == 0 || factor > INT64_MAX / 2 / length) return zarri_cf_refuse_unit(cf, error);
     cf->unit = length * factor;
-    return cf->unit % ZARRI_CF_BILLION == 0 || cf->unit < 9 * ZARRI_CF_BILLION ? ZARR_OK
+    return cf->unit % ZARRI_CF_BILLION == 0 || cf->unit < 9 * ZARRI_CF_BILLION ? (zarr_status)ZARR_OK
                                                                                : zarri_cf_refuse_unit(cf, error);
 }
 
