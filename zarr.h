@@ -60,7 +60,8 @@
  * THREADS AND FORK
  *     Any number of threads may use a store, array, dataset or node at once; an appender is for one thread at a time.
  *     No thread, lock or open file outlives the call that started it, so a process may fork with open handles and
- *     use them on both sides, as long as no other thread is inside a call on that store.
+ *     use them on both sides, as long as no other thread is inside a call on that store. A stage is the exception: it
+ *     owns temporaries, so only one side may use or close it.
  *
  * VERSIONS
  *     A program that builds with one 1.x release builds with the later ones, and they open what it stored. Structs
@@ -254,6 +255,10 @@ typedef struct zarr_batch {
      * their object locks are held, and reads may find the old values. If the barrier fails, any of them may be missing.
      * The library sets this only under exclusive node locks. A store may ignore it. */
     bool grouped;
+    /* Its writers outlive calls and barriers. They are begun and written without a lock, by any thread, and committed
+     * under the node's exclusive one. A `write` of no bytes says that one rests for now. A store whose writers hold
+     * locks or open files should then let go of those; if the value is lost meanwhile, that is ZARR_ERR_CONFLICT. */
+    bool staging;
 } zarr_batch;
 
 enum {
@@ -498,6 +503,10 @@ ZARR_API const zarr_allocator *zarr_store_allocator(const zarr_store *store);
 /* The options in force, likewise: the defaults are filled in, `threads` is a number, and `parallel_for` is NULL only if
  * the store must stay on one thread. The pointers are valid until the store closes. */
 ZARR_API void zarr_store_get_options(const zarr_store *store, zarr_store_options *options);
+
+/* Runs `task` once for each index below `count`, on the threads that a call would use, and returns when all have
+ * finished. `threads` is as in zarr_options. Tasks must not call the library on several threads themselves. */
+ZARR_API void zarr_store_run(const zarr_store *store, uint32_t threads, uint64_t count, zarr_task task, void *argument);
 
 /* The ZARR_KERNELS_ value in use. */
 ZARR_API uint32_t zarr_store_kernels(const zarr_store *store);
@@ -1356,6 +1365,53 @@ ZARR_API zarr_status zarr_dataset_repair(zarr_store *store, const char *path, co
                                          uint64_t *length, const zarr_options *options, zarr_error *error);
 #endif
 
+#endif
+
+/* ---- src/public/stages.h ---- */
+/* A stage takes the chunks of new rows over many calls, and publishes those rows when you say so. Chunks are encoded at
+ * once and go into open temporaries, so each byte is written once and no shard is held in memory. It is what
+ * zarr_stream.h is built on.
+ *
+ * It holds no lock, thread or open file between calls, but unlike other handles it owns temporaries (on S3, uploads).
+ * So it is for one thread at a time, and after a fork only one side may use or close it. Nobody else should append
+ * meanwhile, or write to its last, unfinished objects: the stage then fails, and loses what it has not published. */
+#ifndef ZARRI_PUBLIC_STAGES_H
+#define ZARRI_PUBLIC_STAGES_H
+#ifndef ZARR_NO_WRITE
+
+typedef struct zarr_stage zarr_stage;
+
+/* Refreshes `array`, which must outlive the stage, and opens a stage at its end along options->axis. The options hold
+ * for all of its calls. Returns ZARR_ERR_TYPE for values of variable length, and ZARR_ERR_UNSUPPORTED for a rectilinear
+ * grid, nested shards, and shards that cannot be written front to back in this store. */
+ZARR_API zarr_status zarr_stage_open(zarr_stage **stage, zarr_array *array, const zarr_options *options,
+                                     zarr_error *error);
+/* The same for all arrays of a dataset, whose rows are then published as commits. It cannot be `increasing`. */
+ZARR_API zarr_status zarr_stage_open_dataset(zarr_stage **stage, zarr_dataset *dataset, const zarr_options *options,
+                                             zarr_error *error);
+
+/* Stages the chunks of a box of `array`, which is the stage's or one of its dataset's. `strides` may be NULL. The box
+ * starts where chunks do. It ends where they or the array do, but along the growing axis anywhere from the published
+ * length on. Each chunk is replaced whole, so one that holds published rows needs their values again, and one that is
+ * not full yet can be staged again later. ZARR_ERR_ARGUMENT, ZARR_ERR_RANGE and ZARR_ERR_BUFFER change nothing. After a
+ * failure of the store, every later call but the closing fails in the same way. */
+ZARR_API zarr_status zarr_stage_write(zarr_stage *stage, zarr_array *array, const uint64_t *start,
+                                      const uint64_t *count, const uint64_t *strides, const void *data, size_t size,
+                                      zarr_error *error);
+
+/* Makes the rows up to `length` durable and visible, as an append does. Chunks beyond them stay staged. A shard that is
+ * not full is copied when it next gets a chunk; its full chunks keep their offsets. `attributes` are as in zarr_commit,
+ * for a dataset only. Returns ZARR_ERR_ARGUMENT if a chunk of those rows is not staged, and ZARR_ERR_CONDITION or
+ * ZARR_ERR_CONFLICT if someone else has appended or written there. What was published before stays whole. */
+ZARR_API zarr_status zarr_stage_publish(zarr_stage *stage, uint64_t length, const char *attributes, zarr_error *error);
+
+/* The published length. */
+ZARR_API uint64_t zarr_stage_length(const zarr_stage *stage);
+
+/* Drops what is not published, and frees the stage. NULL is allowed. */
+ZARR_API void zarr_stage_close(zarr_stage *stage);
+
+#endif
 #endif
 #endif
 
@@ -6230,9 +6286,16 @@ ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at,
     return code;
 }
 
-/* NTFS's file numbers do not recur, so versions differ without it. */
+/* Left to itself, Windows may not set a file's times until its handle closes. */
 ZARRI_PRIVATE void zarri_fs_stamp(zarri_file file) {
-    (void)file;
+    FILE_BASIC_INFO times;
+    FILETIME now;
+    GetSystemTimeAsFileTime(&now);
+    memset(&times, 0, sizeof times);
+    times.LastWriteTime.LowPart = now.dwLowDateTime;
+    times.LastWriteTime.HighPart = (LONG)now.dwHighDateTime;
+    times.ChangeTime = times.LastWriteTime;
+    SetFileInformationByHandle((HANDLE)file, FileBasicInfo, &times, sizeof times);
 }
 
 ZARRI_PRIVATE void zarri_fs_start_sync(zarri_file file) {
@@ -6568,6 +6631,7 @@ ZARRI_PRIVATE bool zarri_starts_over(zarri_call *call, const zarri_lock *lock, z
 struct zarri_sink {
     zarri_buffer *buffer; /* In a store's sink: small writes that wait for company. May be NULL there. */
     const char *key;      /* NULL if the bytes go to `buffer`. */
+    zarr_batch *batch;
     uint64_t size;
     void *writer;
     zarri_lock lock;
@@ -6576,6 +6640,10 @@ struct zarri_sink {
 
 ZARRI_PRIVATE void zarri_sink_over(zarri_sink *sink, zarri_buffer *buffer);
 ZARRI_PRIVATE zarr_status zarri_sink_open(zarri_call *call, zarri_sink *sink, const char *key, zarri_buffer *buffer);
+/* A sink that outlives the call. It takes no lock, and `batch` is a staging one. */
+ZARRI_PRIVATE void zarri_sink_stage(zarri_sink *sink, zarr_batch *batch, const char *key);
+/* Tells the store that such a sink rests for now. */
+ZARRI_PRIVATE zarr_status zarri_sink_pause(zarri_call *call, const zarri_sink *sink);
 ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, zarri_bytes bytes);
 ZARRI_PRIVATE zarr_status zarri_sink_patch_start(zarri_call *call, zarri_sink *sink, zarri_bytes bytes);
 /* If `status` is ZARR_OK, commits what was written, or removes the key unless `keep`. Then unlocks.
@@ -7071,8 +7139,7 @@ static bool zarri_sink_gathers(const zarri_sink *sink) {
 static zarr_status zarri_sink_begin(zarri_call *call, zarri_sink *sink) {
     const zarr_driver *driver = &call->store->driver;
     if (sink->begun) return ZARR_OK;
-    const zarr_status status =
-        driver->begin(driver->context, zarri_batch_of(call), sink->key, &sink->writer, call->error);
+    const zarr_status status = driver->begin(driver->context, sink->batch, sink->key, &sink->writer, call->error);
     sink->begun = status == ZARR_OK;
     return zarri_called_back(call, status, "begin a write");
 }
@@ -7086,8 +7153,21 @@ ZARRI_PRIVATE void zarri_sink_over(zarri_sink *sink, zarri_buffer *buffer) {
 ZARRI_PRIVATE zarr_status zarri_sink_open(zarri_call *call, zarri_sink *sink, const char *key, zarri_buffer *buffer) {
     zarri_sink_over(sink, buffer);
     call->blamed = sink->key = key;
+    sink->batch = zarri_batch_of(call);
     if ((call->store->driver.promises & ZARR_STORE_BEGIN_LOCKS) != 0) return zarri_sink_begin(call, sink);
     return zarri_lock_take(call, &sink->lock, key, ZARR_LOCK_OBJECT);
+}
+
+ZARRI_PRIVATE void zarri_sink_stage(zarri_sink *sink, zarr_batch *batch, const char *key) {
+    zarri_sink_over(sink, NULL);
+    sink->key = key;
+    sink->batch = batch;
+}
+
+ZARRI_PRIVATE zarr_status zarri_sink_pause(zarri_call *call, const zarri_sink *sink) {
+    const zarr_driver *driver = &call->store->driver;
+    if (!sink->begun) return ZARR_OK;
+    return zarri_called_back(call, driver->write(driver->context, sink->writer, "", 0, call->error), "write");
 }
 
 static zarr_status zarri_sink_send(zarri_call *call, zarri_sink *sink, const uint8_t *data, size_t size) {
@@ -7168,8 +7248,9 @@ ZARRI_PRIVATE zarr_status zarri_put_text(zarri_call *call, const char *key, cons
 ZARRI_PRIVATE zarr_status zarri_barrier(zarri_call *call, zarr_status status) {
     const zarr_driver *driver = &call->store->driver;
     if (driver->barrier == NULL) return status;
-    const zarr_status synced = driver->barrier(driver->context, &call->batch, status == ZARR_OK ? call->error : NULL);
-    call->batch.state = NULL;
+    const zarr_status synced =
+        driver->barrier(driver->context, zarri_batch_of(call), status == ZARR_OK ? call->error : NULL);
+    zarri_batch_of(call)->state = NULL;
     return status != ZARR_OK ? status : zarri_called_back(call, synced, "sync");
 }
 
@@ -7399,6 +7480,10 @@ typedef struct zarri_dir_writer {
     bool replaces;       /* The key had a file when the writer began. */
     zarri_access access; /* Of that file. */
     bool grouped;
+    zarr_batch *staging;  /* Its batch, if it may be paused. Then `batch` is set only when it is committed. */
+    uint64_t fingerprint; /* Of the temporary, when it was paused. */
+    bool is_paused;
+    bool is_lost;
 } zarri_dir_writer;
 
 /* Locks a new, empty temporary for `key`. */
@@ -7406,8 +7491,13 @@ ZARRI_PRIVATE zarr_status zarri_writer_open(zarri_call *call, const zarri_dir *d
                                             uint32_t timeout_ms, zarri_dir_writer **writer);
 /* Renames the temporary onto its key, and unlocks it whether or not that works. */
 ZARRI_PRIVATE zarr_status zarri_writer_rename(zarri_call *call, const zarri_dir *dir, zarri_dir_writer *writer);
+ZARRI_PRIVATE void zarri_remove_temporary(const zarri_dir *dir, zarri_dir_writer *writer);
 /* Removes the temporary, unlocks it, and frees the writer. */
 ZARRI_PRIVATE void zarri_writer_discard(const zarri_dir *dir, zarri_dir_writer *writer);
+
+/* dir_pause.c. Both do nothing to a writer that is in that state already. */
+ZARRI_PRIVATE zarr_status zarri_writer_pause(zarri_call *call, zarri_dir_writer *writer);
+ZARRI_PRIVATE zarr_status zarri_writer_resume(zarri_call *call, const zarri_dir *dir, zarri_dir_writer *writer);
 
 /* dir_sync.c */
 enum { ZARRI_GROUP_FILES = 32, ZARRI_GROUP_BYTES = 1 << 14 };
@@ -7840,6 +7930,52 @@ ZARRI_PRIVATE void zarri_dir_add_locks(zarr_driver *driver) {
 
 #endif
 
+/* ---- src/stores/dir_pause.c ---- */
+/* Temporaries that outlive a call. One that is paused is closed and unlocked, so it blocks nobody and takes no file
+ * descriptor. Another writer of its key would take it for a crash's and remove it, which resuming finds out. */
+#if !defined(ZARR_NO_OS) && !defined(ZARR_NO_WRITE)
+
+/* Of the file's number, size and times. */
+static int zarri_fingerprint(const char *path, uint64_t *fingerprint) {
+    zarr_value value = ZARR_ZERO_INIT;
+    zarri_file file;
+    const int code = zarri_fs_open(path, &file, &value);
+    if (code == 0) zarri_fs_close(file);
+    *fingerprint = zarri_hash(value.size, value.version, value.version_size);
+    return code;
+}
+
+ZARRI_PRIVATE zarr_status zarri_writer_pause(zarri_call *call, zarri_dir_writer *writer) {
+    zarri_lock_file *temporary = &writer->temporary;
+    if (writer->is_paused) return ZARR_OK;
+    zarri_fs_stamp(temporary->file);
+    if (writer->staging->durable) zarri_fs_start_sync(temporary->file);
+    ZARRI_TRY(zarri_dir_check(call, "write", zarri_fingerprint(temporary->path, &writer->fingerprint)));
+    zarri_lock_file_close(temporary);
+    writer->is_paused = true;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_writer_resume(zarri_call *call, const zarri_dir *dir, zarri_dir_writer *writer) {
+    zarri_lock_file *temporary = &writer->temporary;
+    uint64_t found = 0;
+    if (!writer->is_paused) return ZARR_OK;
+    if (writer->is_lost) return ZARRI_FAIL(call, ZARR_ERR_CONFLICT, "its temporary is lost");
+    ZARRI_TRY(zarri_lock_file_take(call, temporary, false, writer->staging->lock_timeout_ms));
+    const int code = zarri_fingerprint(temporary->path, &found);
+    writer->is_paused = code != 0 || found != writer->fingerprint;
+    if (!writer->is_paused) return ZARR_OK;
+    /* If it was gone, taking it has made an empty one. */
+    if (temporary->info.size == 0) zarri_remove_temporary(dir, writer);
+    else zarri_lock_file_close(temporary);
+    writer->is_lost = true;
+    ZARRI_TRY(zarri_dir_check(call, "write", code));
+    return ZARRI_FAIL(call, ZARR_ERR_CONFLICT,
+                      "someone else wrote this key, or removed its temporary, while it was staged");
+}
+
+#endif
+
 /* ---- src/stores/dir_replace.c ---- */
 /* The temporary file through which the directory store replaces one key. */
 #if !defined(ZARR_NO_OS) && !defined(ZARR_NO_WRITE)
@@ -7889,7 +8025,7 @@ ZARRI_PRIVATE zarr_status zarri_writer_open(zarri_call *call, const zarri_dir *d
 }
 
 /* The folders of a key that was there held our data. So do those of chunks, whichever writer made them. */
-static void zarri_remove_temporary(const zarri_dir *dir, zarri_dir_writer *writer) {
+ZARRI_PRIVATE void zarri_remove_temporary(const zarri_dir *dir, zarri_dir_writer *writer) {
     zarri_lock_file *temporary = &writer->temporary;
     const uint32_t own_levels = ZARRI_MAX(temporary->folders_made, zarri_chunk_levels(temporary->path));
     zarri_fs_remove(temporary->path);
@@ -7898,7 +8034,8 @@ static void zarri_remove_temporary(const zarri_dir *dir, zarri_dir_writer *write
 }
 
 ZARRI_PRIVATE void zarri_writer_discard(const zarri_dir *dir, zarri_dir_writer *writer) {
-    zarri_remove_temporary(dir, writer);
+    zarri_call quiet = zarri_driver_call(&dir->allocator, NULL, NULL);
+    if (zarri_writer_resume(&quiet, dir, writer) == ZARR_OK) zarri_remove_temporary(dir, writer);
     zarri_release(&dir->allocator, writer);
 }
 
@@ -8180,9 +8317,9 @@ static zarr_status zarri_dir_begin(void *context, zarr_batch *batch, const char 
                                    zarr_error *error) {
     const zarri_dir *dir = (const zarri_dir *)context;
     zarri_call call = zarri_driver_call(&dir->allocator, key, error);
-    zarri_dir_batch *state;
+    zarri_dir_batch *state = NULL;
     zarri_dir_writer *writer = NULL;
-    ZARRI_TRY(zarri_dir_join_batch(&call, dir, batch, key, &state));
+    if (!batch->staging) ZARRI_TRY(zarri_dir_join_batch(&call, dir, batch, key, &state));
     if (state != NULL && state->group_size > 0) {
         zarri_call quiet = zarri_driver_call(&dir->allocator, key, NULL);
         if (zarri_writer_open(&quiet, dir, key, ZARRI_GROUP_PATIENCE_MS, &writer) != ZARR_OK)
@@ -8191,15 +8328,17 @@ static zarr_status zarri_dir_begin(void *context, zarr_batch *batch, const char 
     if (writer == NULL) ZARRI_TRY(zarri_writer_open(&call, dir, key, batch->lock_timeout_ms, &writer));
     writer->batch = state;
     writer->grouped = batch->grouped;
+    writer->staging = batch->staging ? batch : NULL;
     *handle = writer;
     return ZARR_OK;
 }
 
 static zarr_status zarri_dir_patch(void *context, void *handle, uint64_t offset, const void *data, size_t size,
                                    zarr_error *error) {
-    const zarri_dir_writer *writer = (const zarri_dir_writer *)handle;
+    zarri_dir_writer *writer = (zarri_dir_writer *)handle;
     zarri_call call = zarri_driver_call(NULL, writer->key, error);
-    (void)context;
+    if (size == 0 && writer->staging != NULL) return zarri_writer_pause(&call, writer);
+    ZARRI_TRY(zarri_writer_resume(&call, (const zarri_dir *)context, writer));
     return zarri_dir_check(&call, "write", zarri_fs_write(writer->temporary.file, offset, data, size));
 }
 
@@ -8209,11 +8348,20 @@ static zarr_status zarri_dir_write(void *context, void *handle, const void *data
     return zarri_dir_patch(context, handle, writer->size - size, data, size, error);
 }
 
+/* Discards the writer if it fails. */
+static zarr_status zarri_ready_staged(zarri_call *call, const zarri_dir *dir, zarri_dir_writer *writer) {
+    zarr_status status = zarri_dir_join_batch(call, dir, writer->staging, writer->key, &writer->batch);
+    if (status == ZARR_OK) status = zarri_writer_resume(call, dir, writer);
+    if (status != ZARR_OK) zarri_writer_discard(dir, writer);
+    return status;
+}
+
 static zarr_status zarri_dir_commit(void *context, void *handle, const zarr_condition *condition, zarr_error *error) {
     const zarri_dir *dir = (const zarri_dir *)context;
     zarri_dir_writer *writer = (zarri_dir_writer *)handle;
-    zarri_call call = zarri_driver_call(NULL, writer->key, error);
+    zarri_call call = zarri_driver_call(&dir->allocator, writer->key, error);
     (void)condition;
+    if (writer->staging != NULL) ZARRI_TRY(zarri_ready_staged(&call, dir, writer));
     zarri_fs_stamp(writer->temporary.file); /* tensorstore knows a version by its inode and time, and inodes recur. */
     if (writer->batch != NULL) return zarri_batch_commit(&call, writer->batch, writer);
     const zarr_status status = zarri_writer_rename(&call, dir, writer);
@@ -14315,6 +14463,9 @@ ZARRI_PRIVATE const char *zarri_find_commit_mark(const char *root);
  * makes the mark void. */
 ZARRI_PRIVATE bool zarri_is_marked(const char *root, uint32_t *axis);
 
+/* Whether the last line after `root` is a lease's token, and which. */
+ZARRI_PRIVATE bool zarri_find_token(const char *root, uint64_t *token);
+
 #ifndef ZARR_NO_WRITE
 /* Writes a line with the lowest `count` bits, the lowest first. */
 ZARRI_PRIVATE void zarri_add_bit_line(zarri_text *text, uint64_t bits, unsigned count);
@@ -14841,19 +14992,38 @@ static uint64_t zarri_mark_bits(uint32_t axis, uint64_t length) {
     return (length & UINT32_MAX) << 16 | axis << 8 | ZARRI_MARK_VERSION;
 }
 
-ZARRI_PRIVATE const char *zarri_find_commit_mark(const char *root) {
-    const char *line = zarri_after(zarri_json_end(root), "\n");
+/* The line that follows the end of the line at `at`, if it has `count` bits. */
+static const char *zarri_next_bit_line(const char *at, size_t count) {
+    const char *line = zarri_after(at, "\n");
     if (line == NULL) return NULL;
     size_t size = 0;
     while (line[size] == ' ' || line[size] == '\t') size++;
-    return size == ZARRI_MARK_BITS && line[size] == '\n' ? line : NULL;
+    return size == count && line[size] == '\n' ? line : NULL;
+}
+
+static uint64_t zarri_bits_of_line(const char *line, size_t count) {
+    uint64_t bits = 0;
+    for (; count > 0; count--) bits = bits << 1 | (line[count - 1] == '\t');
+    return bits;
+}
+
+ZARRI_PRIVATE const char *zarri_find_commit_mark(const char *root) {
+    return zarri_next_bit_line(zarri_json_end(root), ZARRI_MARK_BITS);
+}
+
+ZARRI_PRIVATE bool zarri_find_token(const char *root, uint64_t *token) {
+    const char *mark = zarri_find_commit_mark(root);
+    const char *line =
+        zarri_next_bit_line(mark != NULL ? mark + ZARRI_MARK_BITS : zarri_json_end(root), ZARRI_TOKEN_BITS);
+    if (line != NULL) *token = zarri_bits_of_line(line, ZARRI_TOKEN_BITS);
+    return line != NULL;
 }
 
 ZARRI_PRIVATE bool zarri_is_marked(const char *root, uint32_t *axis) {
     const char *line = zarri_find_commit_mark(root);
-    uint64_t bits = 0, length = 0;
+    uint64_t length = 0;
     if (line == NULL) return false;
-    for (unsigned i = ZARRI_MARK_BITS; i > 0; i--) bits = bits << 1 | (line[i - 1] == '\t');
+    const uint64_t bits = zarri_bits_of_line(line, ZARRI_MARK_BITS);
     *axis = (uint8_t)(bits >> 8);
     const char *number = zarri_json_element(zarri_json_get(root, "shape"), *axis);
     return zarri_json_unsigned(number, ZARRI_MAX_LENGTH, &length) && bits == zarri_mark_bits(*axis, length);
@@ -15376,6 +15546,9 @@ ZARRI_INLINE size_t zarri_chunk_size(const zarri_worker *worker) {
 }
 
 /* box.c */
+ZARRI_INLINE uint64_t zarri_cells_covering(uint64_t length, uint64_t side) {
+    return length > 0 ? zarri_divide(length - 1, side) + 1 : 0;
+}
 ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *box, const zarri_level *level);
 /* Sets a tier to the part of `box` in the n-th of the cells that it touches, in C order. */
 ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, const zarri_level *level, uint64_t n,
@@ -15419,6 +15592,7 @@ ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr
 ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array, uint32_t workers);
 /* Makes as many workers as the job's box is worth, unless it has some. They run on threads only in zarri_job_spread. */
 ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job);
+ZARRI_PRIVATE zarr_status zarri_job_start_some_workers(zarri_job *job, uint32_t count);
 /* Frees the workers, and their memory with them. */
 ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job);
 /* Runs `count` steps, on all workers if `parallel` and else on the first. The first failure stops them. */
@@ -15467,8 +15641,15 @@ ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *s
 /* Finds a chunk's bytes. `*found` is NULL, or `part`. */
 ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_shard *shard, size_t number,
                                            zarri_source *part, const zarri_source **found);
-/* Where the index holds a chunk's offset (field 0) or size (field 1). */
-ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field);
+/* A chunk's offset (field 0) or size (field 1), unchecked. Both are UINT64_MAX if it is absent. */
+ZARRI_PRIVATE uint64_t zarri_shard_get(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field);
+/* Enters a chunk in the index. A size of 0 means that it is absent. */
+ZARRI_PRIVATE void zarri_shard_enter(const zarri_job *job, const zarri_shard *shard, size_t number, uint64_t offset,
+                                     uint64_t size);
+
+ZARRI_INLINE size_t zarri_shard_entries(const zarri_level *level) {
+    return (level->size - (size_t)ZARRI_CRC_SIZE * level->index_checksums) / ZARRI_INDEX_ENTRY;
+}
 
 /* shard_read.c */
 ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, uint32_t depth, const zarri_source *source);
@@ -15593,6 +15774,9 @@ ZARRI_PRIVATE zarr_status zarri_write_converted(zarri_worker *worker, const zarr
 #endif
 
 /* shard_write.c */
+ZARRI_PRIVATE zarr_status zarri_copy_bytes(zarri_worker *worker, const zarri_source *source, zarri_sink *sink);
+/* Gives the index its checksums, and writes it: at the end, or over the room that was left at the start. */
+ZARRI_PRIVATE zarr_status zarri_write_index(zarri_call *call, const zarri_shard *shard, zarri_sink *sink);
 ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_update *update, uint32_t depth,
                                             const zarri_source *old, zarri_sink *sink, bool *stored);
 
@@ -17160,7 +17344,7 @@ ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *sh
     shard->level = level;
     shard->box = &tier->box;
     shard->depth = depth;
-    shard->entries = (shard->level->size - (size_t)ZARRI_CRC_SIZE * level->index_checksums) / ZARRI_INDEX_ENTRY;
+    shard->entries = zarri_shard_entries(level);
     ZARRI_TRY(zarri_buffer_reset(call, &tier->index, shard->level->size));
     shard->index = tier->index.data;
     if (source == NULL) {
@@ -17186,7 +17370,7 @@ ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *s
     return number;
 }
 
-ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field) {
+static uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field) {
     const zarri_level *level = shard->level;
     uint32_t in_place = 0;
     while (in_place <= job->rank && level->order[in_place] == in_place) in_place++;
@@ -17202,10 +17386,21 @@ ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard
     return shard->index + 8 * position;
 }
 
+ZARRI_PRIVATE uint64_t zarri_shard_get(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field) {
+    return zarri_load(zarri_shard_field(job, shard, number, field), 8, shard->level->big_endian);
+}
+
+ZARRI_PRIVATE void zarri_shard_enter(const zarri_job *job, const zarri_shard *shard, size_t number, uint64_t offset,
+                                     uint64_t size) {
+    const bool big_endian = shard->level->big_endian;
+    zarri_store(zarri_shard_field(job, shard, number, 0), 8, big_endian, size > 0 ? offset : UINT64_MAX);
+    zarri_store(zarri_shard_field(job, shard, number, 1), 8, big_endian, size > 0 ? size : UINT64_MAX);
+}
+
 ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_shard *shard, size_t number,
                                            zarri_source *part, const zarri_source **found) {
-    const uint64_t offset = zarri_load(zarri_shard_field(worker->job, shard, number, 0), 8, shard->level->big_endian);
-    const uint64_t size = zarri_load(zarri_shard_field(worker->job, shard, number, 1), 8, shard->level->big_endian);
+    const uint64_t offset = zarri_shard_get(worker->job, shard, number, 0);
+    const uint64_t size = zarri_shard_get(worker->job, shard, number, 1);
     const uint64_t first = shard->level->index_first ? shard->level->size : 0;
     *found = NULL;
     if ((offset & size) == UINT64_MAX) return ZARR_OK;
@@ -17331,14 +17526,12 @@ typedef struct zarri_new_shard {
 
 /* Enters the next chunk in the index. A size of 0 means that it is absent. */
 static void zarri_enter_chunk(const zarri_job *job, zarri_new_shard *shard, uint64_t offset, uint64_t size) {
-    const bool big_endian = shard->old.level->big_endian;
-    zarri_store(zarri_shard_field(job, &shard->old, shard->next, 0), 8, big_endian, size > 0 ? offset : UINT64_MAX);
-    zarri_store(zarri_shard_field(job, &shard->old, shard->next, 1), 8, big_endian, size > 0 ? size : UINT64_MAX);
+    zarri_shard_enter(job, &shard->old, shard->next, offset, size);
     shard->holds_chunks |= size > 0;
     shard->next++;
 }
 
-static zarr_status zarri_copy_bytes(zarri_worker *worker, const zarri_source *source, zarri_sink *sink) {
+ZARRI_PRIVATE zarr_status zarri_copy_bytes(zarri_worker *worker, const zarri_source *source, zarri_sink *sink) {
     zarri_call *call = &worker->work.call;
     const size_t most = zarri_buffer_size(call->store, worker->tiers->level, ZARRI_COPY_BUFFER);
     for (uint64_t done = 0; done < source->size;) {
@@ -17351,10 +17544,6 @@ static zarr_status zarri_copy_bytes(zarri_worker *worker, const zarri_source *so
     return ZARR_OK;
 }
 
-static uint64_t zarri_old_field(const zarri_worker *worker, const zarri_shard *old, size_t number, size_t field) {
-    return zarri_load(zarri_shard_field(worker->job, old, number, field), 8, old->level->big_endian);
-}
-
 /* Copies the old shard's start, as far as the last chunk that ends before any touched one begins. The offset of an
  * absent chunk is the largest there is, and a damaged entry is found when its turn comes. */
 ZARRI_OWN_FRAME static zarr_status zarri_keep_start(zarri_worker *worker, zarri_new_shard *shard, uint64_t touched) {
@@ -17364,13 +17553,13 @@ ZARRI_OWN_FRAME static zarr_status zarri_keep_start(zarri_worker *worker, zarri_
     if (old->source.size == 0) return ZARR_OK;
     uint64_t limit = old->source.size - old->level->size + start;
     for (uint64_t n = 0; n < touched; n++) {
-        const uint64_t offset = zarri_old_field(worker, old, zarri_shard_seek(worker, old, n), 0);
+        const uint64_t offset = zarri_shard_get(worker->job, old, zarri_shard_seek(worker, old, n), 0);
         limit = ZARRI_MIN(limit, offset);
     }
     shard->kept_end = start;
     for (size_t number = 0; number < old->entries; number++) {
         const uint64_t end =
-            zarri_add(zarri_old_field(worker, old, number, 0), zarri_old_field(worker, old, number, 1));
+            zarri_add(zarri_shard_get(worker->job, old, number, 0), zarri_shard_get(worker->job, old, number, 1));
         if (end <= limit) shard->kept_end = ZARRI_MAX(shard->kept_end, end);
     }
     zarri_source_slice(&kept, &old->source, start, shard->kept_end - start);
@@ -17457,6 +17646,13 @@ static zarr_status zarri_place_in_rounds(zarri_worker *worker, zarri_new_shard *
     return status;
 }
 
+ZARRI_PRIVATE zarr_status zarri_write_index(zarri_call *call, const zarri_shard *shard, zarri_sink *sink) {
+    const zarri_bytes index = zarri_bytes_of(shard->index, shard->level->size);
+    for (size_t size = shard->entries * ZARRI_INDEX_ENTRY; size < index.size; size += ZARRI_CRC_SIZE)
+        zarri_store32(shard->index + size, call->store->kernels.crc32c(shard->index, size));
+    return shard->level->index_first ? zarri_sink_patch_start(call, sink, index) : zarri_sink_write(call, sink, index);
+}
+
 static zarr_status zarri_build_shard(zarri_worker *worker, zarri_new_shard *shard) {
     zarri_call *call = &worker->work.call;
     const zarri_shard *old = &shard->old;
@@ -17468,11 +17664,7 @@ static zarr_status zarri_build_shard(zarri_worker *worker, zarri_new_shard *shar
     else
         for (uint64_t n = 0; n < touched; n++) ZARRI_TRY(zarri_place_touched(worker, shard, n, NULL));
     ZARRI_TRY(zarri_copy_untouched(worker, shard, old->entries));
-    if (!shard->holds_chunks) return ZARR_OK;
-    for (size_t size = old->entries * ZARRI_INDEX_ENTRY; size < index.size; size += ZARRI_CRC_SIZE)
-        zarri_store32(old->index + size, call->store->kernels.crc32c(old->index, size));
-    return old->level->index_first ? zarri_sink_patch_start(call, shard->sink, index)
-                                   : zarri_sink_write(call, shard->sink, index);
+    return shard->holds_chunks ? zarri_write_index(call, old, shard->sink) : ZARR_OK;
 }
 
 ZARRI_OWN_FRAME static zarr_status zarri_send_built(zarri_worker *worker, const zarri_level *level,
@@ -18212,9 +18404,7 @@ static uint32_t zarri_workers_wanted(const zarri_job *job) {
     return (uint32_t)ZARRI_MAX(ZARRI_MIN(wanted, threads), 1);
 }
 
-ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job) {
-    if (job->workers != NULL) return ZARR_OK;
-    const uint32_t count = zarri_workers_wanted(job);
+ZARRI_PRIVATE zarr_status zarri_job_start_some_workers(zarri_job *job, uint32_t count) {
     const size_t each = zarri_worker_memory(job->array, count), head = zarri_round_up8(sizeof(zarri_worker));
     uint8_t *memory = (uint8_t *)zarri_allocate_zeroed(job->call, (uint64_t)count * each, false);
     if (memory == NULL) return ZARR_ERR_MEMORY;
@@ -18222,6 +18412,10 @@ ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job) {
     job->worker_count = count;
     for (uint32_t i = 0; i < count; i++) zarri_worker_init(job, i, memory + count * head + i * (each - head));
     return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job) {
+    return job->workers == NULL ? zarri_job_start_some_workers(job, zarri_workers_wanted(job)) : ZARR_OK;
 }
 
 ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job) {
@@ -20812,6 +21006,18 @@ ZARR_API zarr_status zarr_attr_each(const zarr_node *node, zarr_attr_visitor vis
     return ZARR_OK;
 }
 
+/* ---- src/api/tasks.c ---- */
+/* Lends a store's threads to the caller's own work. */
+
+ZARR_API void zarr_store_run(const zarr_store *store, uint32_t threads, uint64_t count, zarr_task task,
+                             void *argument) {
+    zarr_options options = ZARR_ZERO_INIT;
+    options.threads = threads;
+    const uint32_t allowed = zarri_threads_allowed(store, &options), workers = (uint32_t)ZARRI_MIN(allowed, count);
+    if (workers > 1) store->options.parallel_for(store->options.parallel_context, workers, count, task, argument);
+    for (uint64_t index = 0; workers == 1 && index < count; index++) task(argument, index, 0);
+}
+
 /* ---- src/api/values.c ---- */
 /* Reads, writes and appends values of a fixed size. */
 
@@ -21466,6 +21672,9 @@ ZARRI_PRIVATE zarr_status zarri_load_intent(zarri_dataset_call *on, zarri_docume
                                             const char **attributes);
 ZARRI_PRIVATE zarr_status zarri_drop_intent(zarri_dataset_call *on);
 
+/* commit.c. Checks a caller's attributes. */
+ZARRI_PRIVATE zarr_status zarri_check_commit_attributes(zarri_dataset_call *on, const char *attributes);
+
 /* change.c. Runs `body` with the group and its arrays locked and loaded, at a whole commit that the copy shows. */
 typedef zarr_status (*zarri_dataset_body)(zarri_dataset_call *on, const void *context);
 ZARRI_PRIVATE zarr_status zarri_change_dataset(zarri_dataset_call *on, zarri_dataset_body body, const void *context);
@@ -21796,7 +22005,7 @@ static void zarri_build_nested(zarri_text *text, const void *attributes) {
 }
 
 /* Attributes that the copy cannot take would be found only after the shapes, and then stop every later writer. */
-static zarr_status zarri_check_commit_attributes(zarri_dataset_call *on, const char *attributes) {
+ZARRI_PRIVATE zarr_status zarri_check_commit_attributes(zarri_dataset_call *on, const char *attributes) {
     const zarr_dataset *dataset = on->dataset;
     zarri_call *call = &on->call;
     ZARRI_TRY(zarri_json_check_argument(call, "attributes", attributes, '{'));
@@ -23473,6 +23682,969 @@ ZARR_API zarr_status zarr_dataset_trim(zarr_dataset *dataset, uint64_t keep_rows
         status = ZARRI_FAIL(&on.call, ZARR_ERR_UNSUPPORTED, "this store cannot list its keys");
     if (status == ZARR_OK) status = zarri_change_dataset(&on, zarri_trim_locked, &keep_rows);
     return zarri_dataset_end(&on, status);
+}
+
+#endif
+
+/* ---- src/stage/objects.c ---- */
+/* What a stage knows of the objects that it has begun. */
+
+/* ---- src/stage/stage.h ---- */
+/* A transaction's staging, kept open between calls. Objects are written to the store's temporaries chunk by chunk, and
+ * committed under the array's lock when their rows are published. */
+#ifndef ZARRI_STAGE_H
+#define ZARRI_STAGE_H
+#ifndef ZARR_NO_WRITE
+
+/* Encoded chunks that wait for their turn to be written to their shard. */
+typedef struct zarri_chunk_run {
+    struct zarri_chunk_run *next;
+    zarri_buffer bytes;
+} zarri_chunk_run;
+
+/* One chunk of a staged object. */
+typedef struct zarri_staged_chunk {
+    uint32_t rows; /* How many of its rows were staged. */
+    bool in_old;   /* Its entry in the index still refers to the stored shard. */
+} zarri_staged_chunk;
+
+/* It is one allocation, with its index, its chunks and its key. */
+typedef struct zarri_staged_object {
+    zarri_shard shard; /* Only its level, index and entries. Without shards it has one entry and no index. */
+    zarri_staged_chunk *chunks;
+    const char *key;
+    zarri_sink sink;
+    uint64_t end;      /* The shard's size once all runs are written. */
+    uint64_t basis;    /* Tells the stored shard that this one continues from others. 0: it continues none. */
+    uint64_t unfilled; /* How many of its chunks within the array are not whole yet. */
+    uint32_t batch;    /* The number of the batch in which it is written. */
+    bool is_open;      /* It has chunks that are not committed. */
+    bool was_stored;
+    /* Within one write, and under the store's mutex. */
+    bool is_busy;
+    uint64_t chunks_due;
+    zarri_chunk_run *waiting;
+} zarri_staged_object;
+
+/* The objects that share a place along the growing axis. Pointers to them follow, in C order. */
+typedef struct zarri_object_row {
+    struct zarri_object_row *next;
+    uint64_t cell;
+} zarri_object_row;
+
+typedef struct zarri_staged_array {
+    zarr_array *array;
+    uint32_t axis;
+    uint64_t *shape;    /* As the stage found it. Only the other axes count. */
+    size_t row_objects; /* In each row. */
+    zarri_object_row *rows;
+    uint64_t finished_bytes; /* Of whole objects that are not committed. */
+    bool has_early;          /* Some chunks may be committed, but not published. */
+    uint64_t tokens[2];      /* Of the last two leases under which the stage raised a fence. */
+} zarri_staged_array;
+
+struct zarr_stage {
+    zarr_store *store;
+    zarr_dataset *dataset; /* Or NULL. */
+    zarr_options options;
+    zarri_staged_array *arrays; /* In the order of the dataset's variables. */
+    size_t count;
+    zarr_batch *batches; /* One for each worker. */
+    uint32_t batch_count;
+    uint64_t length;
+    zarr_error failure; /* The one that lost staged chunks, if its status is not ZARR_OK. */
+};
+
+ZARRI_INLINE zarri_staged_object **zarri_objects_of(zarri_object_row *row) {
+    return (zarri_staged_object **)(void *)(row + 1);
+}
+
+/* The level of the chunks: the object's own, or the one inside it. */
+ZARRI_INLINE const zarri_level *zarri_staged_level(const zarri_staged_array *staged) {
+    return zarri_chunk_level(&staged->array->meta);
+}
+
+/* open.c. Repeats the stage's failure, if it has one. */
+ZARRI_PRIVATE zarr_status zarri_stage_check(const zarr_stage *stage, zarr_error *error);
+/* Keeps the failure in `cause` as the stage's if `is_lasting`, and passes it on to the caller. */
+ZARRI_PRIVATE zarr_status zarri_stage_end(zarr_stage *stage, zarr_status status, bool is_lasting,
+                                          const zarr_error *cause, zarr_error *error);
+
+/* objects.c */
+/* The object at a cell of the array's grid, or NULL if nothing of it is staged. */
+ZARRI_PRIVATE zarri_staged_object *zarri_staged_object_at(const zarri_staged_array *staged, const uint64_t *cell);
+ZARRI_PRIVATE zarr_status zarri_add_staged_object(zarri_call *call, zarri_staged_array *staged, const uint64_t *cell,
+                                                  zarri_staged_object **object);
+/* The object of the chunk at a cell of the chunks' grid, and that chunk's number in it. */
+ZARRI_PRIVATE zarri_staged_object *zarri_locate_chunk(const zarri_staged_array *staged, const uint64_t *cell,
+                                                      size_t *number);
+/* Starts an object's new value, in the worker's batch. */
+ZARRI_PRIVATE void zarri_open_staged(zarr_stage *stage, const zarri_worker *worker, zarri_staged_object *object);
+/* Drops what an object has not committed. */
+ZARRI_PRIVATE void zarri_drop_staged(zarri_call *call, zarri_staged_object *object);
+/* Forgets the rows of objects that end at or before `length`. */
+ZARRI_PRIVATE void zarri_free_object_rows(zarri_call *call, zarri_staged_array *staged, uint64_t length);
+
+/* shards.c. The worker's first tier is set to the object. */
+/* Starts a shard's temporary, with what it keeps of the stored one. */
+ZARRI_PRIVATE zarr_status zarri_begin_staged_shard(zarri_worker *worker, zarr_stage *stage,
+                                                   const zarri_staged_array *staged, zarri_staged_object *object);
+/* Adds the chunks that are still in the stored shard, and the index. Then commits it. */
+ZARRI_PRIVATE zarr_status zarri_commit_staged_shard(zarri_worker *worker, zarri_staged_object *object);
+
+/* publish.c. Commits an array's whole objects before their rows are published, which frees their memory. */
+ZARRI_PRIVATE zarr_status zarri_commit_early(zarr_stage *stage, zarri_staged_array *staged, zarri_job *job);
+
+#endif
+#endif
+#ifndef ZARR_NO_WRITE
+
+static zarri_object_row *zarri_object_row_at(const zarri_staged_array *staged, uint64_t cell) {
+    zarri_object_row *row = staged->rows;
+    while (row != NULL && row->cell != cell) row = row->next;
+    return row;
+}
+
+static size_t zarri_place_in_row(const zarri_staged_array *staged, const uint64_t *cell) {
+    const zarri_meta *meta = &staged->array->meta;
+    size_t place = 0;
+    for (uint32_t i = 0; i < meta->rank; i++)
+        if (i != staged->axis)
+            place = place * (size_t)zarri_cells_covering(staged->shape[i], meta->top.shape[i]) + (size_t)cell[i];
+    return place;
+}
+
+ZARRI_PRIVATE zarri_staged_object *zarri_staged_object_at(const zarri_staged_array *staged, const uint64_t *cell) {
+    zarri_object_row *row = zarri_object_row_at(staged, cell[staged->axis]);
+    return row != NULL ? zarri_objects_of(row)[zarri_place_in_row(staged, cell)] : NULL;
+}
+
+ZARRI_PRIVATE zarri_staged_object *zarri_locate_chunk(const zarri_staged_array *staged, const uint64_t *cell,
+                                                      size_t *number) {
+    const zarri_meta *meta = &staged->array->meta;
+    uint64_t outer[ZARR_MAX_RANK];
+    *number = 0;
+    if (!zarri_is_shard(&meta->top)) return zarri_staged_object_at(staged, cell);
+    memset(outer, 0, sizeof outer);
+    for (uint32_t i = 0; i < meta->rank; i++) {
+        outer[i] = zarri_divide(cell[i], meta->top.sides[i]);
+        *number = *number * (size_t)meta->top.sides[i] + (size_t)(cell[i] - outer[i] * meta->top.sides[i]);
+    }
+    return zarri_staged_object_at(staged, outer);
+}
+
+/* The chunks of an object that lie within the array, or will once it has grown. */
+static uint64_t zarri_chunks_to_fill(const zarri_staged_array *staged, const uint64_t *cell) {
+    const zarri_meta *meta = &staged->array->meta;
+    uint64_t chunks = 1;
+    for (uint32_t i = 0; i < meta->rank; i++) {
+        const uint64_t side = meta->top.shape[i], left = i == staged->axis ? side : staged->shape[i] - cell[i] * side;
+        chunks *= zarri_cells_covering(ZARRI_MIN(left, side), zarri_staged_level(staged)->shape[i]);
+    }
+    return chunks;
+}
+
+static zarri_staged_object *zarri_new_staged_object(zarri_call *call, const zarri_staged_array *staged,
+                                                    const uint64_t *cell) {
+    const zarri_meta *meta = &staged->array->meta;
+    const zarri_level *top = &meta->top;
+    const size_t index_size = zarri_is_shard(top) ? top->size : 0,
+                 key_size = zarri_key_capacity(meta, staged->array->path);
+    const size_t entries = zarri_is_shard(top) ? zarri_shard_entries(top) : 1;
+    zarri_staged_object *object = (zarri_staged_object *)zarri_allocate_zeroed(
+        call, sizeof *object + (uint64_t)entries * sizeof *object->chunks + index_size + key_size, true);
+    if (object == NULL) return NULL;
+    object->chunks = (zarri_staged_chunk *)(void *)(object + 1);
+    object->shard.level = top;
+    object->shard.entries = entries;
+    object->shard.index = (uint8_t *)(object->chunks + entries);
+    zarri_text key = zarri_text_over((char *)object->shard.index + index_size, key_size);
+    zarri_chunk_key(&key, meta, staged->array->path, cell);
+    object->key = key.data;
+    object->unfilled = zarri_chunks_to_fill(staged, cell);
+    return object;
+}
+
+ZARRI_PRIVATE zarr_status zarri_add_staged_object(zarri_call *call, zarri_staged_array *staged, const uint64_t *cell,
+                                                  zarri_staged_object **object) {
+    zarri_object_row *row = zarri_object_row_at(staged, cell[staged->axis]);
+    if (row == NULL) {
+        row = (zarri_object_row *)zarri_allocate_zeroed(call, sizeof *row + staged->row_objects * sizeof(void *), true);
+        if (row == NULL) return ZARR_ERR_MEMORY;
+        row->cell = cell[staged->axis];
+        row->next = staged->rows;
+        staged->rows = row;
+    }
+    zarri_staged_object **place = zarri_objects_of(row) + zarri_place_in_row(staged, cell);
+    if (*place == NULL) *place = zarri_new_staged_object(call, staged, cell);
+    *object = *place;
+    return *object != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
+}
+
+ZARRI_PRIVATE void zarri_open_staged(zarr_stage *stage, const zarri_worker *worker, zarri_staged_object *object) {
+    object->batch = (uint32_t)(worker - worker->job->workers);
+    object->is_open = true;
+    zarri_sink_stage(&object->sink, &stage->batches[object->batch], object->key);
+}
+
+ZARRI_PRIVATE void zarri_drop_staged(zarri_call *call, zarri_staged_object *object) {
+    if (object->is_open) zarri_sink_close(call, &object->sink, ZARR_ERR_CANCELLED, true, NULL);
+    object->is_open = false;
+}
+
+ZARRI_PRIVATE void zarri_free_object_rows(zarri_call *call, zarri_staged_array *staged, uint64_t length) {
+    for (zarri_object_row **link = &staged->rows, *row; (row = *link) != NULL;) {
+        if (zarri_multiply(row->cell + 1, staged->array->meta.top.shape[staged->axis]) > length) {
+            link = &row->next;
+            continue;
+        }
+        for (size_t i = 0; i < staged->row_objects; i++) {
+            if (zarri_objects_of(row)[i] != NULL) zarri_drop_staged(call, zarri_objects_of(row)[i]);
+            zarri_release(call->allocator, zarri_objects_of(row)[i]);
+        }
+        *link = row->next;
+        zarri_release(call->allocator, row);
+    }
+    staged->has_early = staged->rows != NULL;
+}
+
+#endif
+
+/* ---- src/stage/open.c ---- */
+/* Opens and closes stages, and keeps the failure that ends one. */
+#ifndef ZARR_NO_WRITE
+
+static zarr_status zarri_check_stageable(zarri_call *call, const zarr_array *array, uint32_t axis) {
+    const zarri_meta *meta = &array->meta;
+    call->blamed = array->key;
+    if (axis >= meta->rank)
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "the array has no axis %u for rows", (unsigned)axis);
+    if (ZARRI_IS_VARIABLE(meta)) return ZARRI_FAIL(call, ZARR_ERR_TYPE, "values of variable length cannot be staged");
+    if (zarri_is_irregular(&meta->top) || meta->depth > 2)
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "rectilinear grids and nested shards cannot be staged");
+    if (zarri_is_shard(&meta->top) && !zarri_level_streams(call->store, &meta->top, 0))
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED,
+                          "to be staged here, a shard needs its index last and no outer codec");
+    if ((meta->chunkless_axes >> axis & 1) == 0) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_METADATA, "axis %u cannot grow: %s", (unsigned)axis, "its chunk length is 0");
+}
+
+static zarr_status zarri_stage_array(zarri_call *call, zarri_staged_array *staged, zarr_array *array, uint32_t axis) {
+    const zarri_meta *meta = &array->meta;
+    uint64_t objects = 1;
+    ZARRI_TRY(zarri_check_stageable(call, array, axis));
+    staged->array = array;
+    staged->axis = axis;
+    staged->shape = (uint64_t *)zarri_allocate_zeroed(call, meta->rank * sizeof *staged->shape, true);
+    if (staged->shape == NULL) return ZARR_ERR_MEMORY;
+    for (uint32_t i = 0; i < meta->rank; i++) {
+        staged->shape[i] = zarr_array_length(array, i);
+        if (i != axis) objects = zarri_multiply(objects, zarri_cells_covering(staged->shape[i], meta->top.shape[i]));
+    }
+    staged->row_objects = (size_t)objects;
+    return objects <= SIZE_MAX / 16 ? ZARR_OK : ZARRI_FAIL(call, ZARR_ERR_LIMIT, "a row has too many objects to stage");
+}
+
+static zarr_status zarri_stage_make(zarri_call *call, size_t count, const zarr_options *options, zarr_stage **made) {
+    const uint32_t batches = zarri_threads_allowed(call->store, options);
+    ZARRI_TRY(zarri_check_writable(call));
+    if (options != NULL && (options->strides != NULL || options->rows != 0 || options->if_length != NULL))
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "strides, rows and if_length are not for a whole stage");
+    zarr_stage *stage = *made = (zarr_stage *)zarri_allocate_zeroed(
+        call, sizeof *stage + (uint64_t)count * sizeof *stage->arrays + batches * sizeof *stage->batches, true);
+    if (stage == NULL) return ZARR_ERR_MEMORY;
+    stage->store = call->store;
+    if (options != NULL) stage->options = *options;
+    stage->arrays = (zarri_staged_array *)(void *)(stage + 1);
+    stage->count = count;
+    stage->batches = (zarr_batch *)(void *)(stage->arrays + count);
+    stage->batch_count = batches;
+    for (uint32_t i = 0; i < batches; i++) {
+        stage->batches[i] = call->batch;
+        stage->batches[i].staging = stage->batches[i].grouped = true;
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_stage_opened(zarr_stage **stage, zarr_status status) {
+    if (status == ZARR_OK) {
+        (*stage)->length = (*stage)->arrays->shape[(*stage)->arrays->axis];
+        return ZARR_OK;
+    }
+    zarr_stage_close(*stage);
+    *stage = NULL;
+    return status;
+}
+
+ZARR_API zarr_status zarr_stage_open(zarr_stage **stage, zarr_array *array, const zarr_options *options,
+                                     zarr_error *error) {
+    zarri_call call;
+    if (stage == NULL) return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the stage is NULL");
+    *stage = NULL;
+    ZARRI_TRY(zarr_refresh(array, NULL, error));
+    zarri_call_begin(&call, array->store, options, error);
+    call.blamed = array->key;
+    ZARRI_TRY(zarri_stage_make(&call, 1, options, stage));
+    return zarri_stage_opened(stage, zarri_stage_array(&call, (*stage)->arrays, array, (*stage)->options.axis));
+}
+
+/* An unfinished commit is completed first, since its rows would otherwise be taken for free. */
+ZARR_API zarr_status zarr_stage_open_dataset(zarr_stage **stage, zarr_dataset *dataset, const zarr_options *options,
+                                             zarr_error *error) {
+    zarri_call call;
+    zarr_status status = ZARR_OK;
+    if (stage == NULL) return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the stage is NULL");
+    *stage = NULL;
+    ZARRI_TRY(zarr_dataset_append(dataset, NULL, 0, NULL, options, error));
+    zarri_call_begin(&call, dataset->store, options, error);
+    call.blamed = dataset->path;
+    if (dataset->increasing)
+        return ZARRI_FAIL(&call, ZARR_ERR_UNSUPPORTED, "a stage cannot keep a coordinate increasing");
+    ZARRI_TRY(zarri_stage_make(&call, dataset->count, options, stage));
+    (*stage)->dataset = dataset;
+    for (size_t i = 0; status == ZARR_OK && i < dataset->count; i++)
+        status =
+            zarri_stage_array(&call, &(*stage)->arrays[i], dataset->variables[i].array, dataset->variables[i].axis);
+    return zarri_stage_opened(stage, status);
+}
+
+ZARR_API uint64_t zarr_stage_length(const zarr_stage *stage) {
+    return stage->length;
+}
+
+ZARR_API void zarr_stage_close(zarr_stage *stage) {
+    zarri_call call;
+    if (stage == NULL) return;
+    zarri_call_begin(&call, stage->store, NULL, NULL);
+    for (size_t i = 0; i < stage->count; i++) {
+        zarri_free_object_rows(&call, &stage->arrays[i], UINT64_MAX);
+        zarri_release(call.allocator, stage->arrays[i].shape);
+    }
+    for (uint32_t i = 0; i < stage->batch_count; i++) {
+        call.lent_batch = &stage->batches[i];
+        if (call.lent_batch->state != NULL) zarri_barrier(&call, ZARR_OK);
+    }
+    zarri_release(call.allocator, stage);
+}
+
+ZARRI_PRIVATE zarr_status zarri_stage_check(const zarr_stage *stage, zarr_error *error) {
+    if (stage == NULL) return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the stage is NULL");
+    if (error != NULL && stage->failure.status != ZARR_OK) *error = stage->failure;
+    return stage->failure.status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_stage_end(zarr_stage *stage, zarr_status status, bool is_lasting,
+                                          const zarr_error *cause, zarr_error *error) {
+    if (status != ZARR_OK && is_lasting) {
+        stage->failure = *cause;
+        stage->failure.status = status;
+    }
+    if (status != ZARR_OK && error != NULL) *error = *cause;
+    else zarri_error_clear(error);
+    return status;
+}
+
+#endif
+
+/* ---- src/stage/publish.c ---- */
+/* Commits staged objects and publishes their rows: the transaction's steps, with the staging done before the lock. */
+#ifndef ZARR_NO_WRITE
+
+typedef struct zarri_publishing {
+    zarr_stage *stage;
+    uint64_t length;
+    const char *attributes;
+    bool *has_begun; /* Staged objects have been given up. */
+} zarri_publishing;
+
+typedef struct zarri_committing {
+    zarr_stage *stage;
+    zarri_staged_array *staged;
+    uint64_t length; /* Objects that begin before it are due. 0: those that are whole. */
+} zarri_committing;
+
+static zarr_status zarri_commit_staged(zarri_worker *worker, zarri_staged_object *object) {
+    zarri_call *call = &worker->work.call;
+    call->blamed = object->key;
+    object->is_open = false;
+    object->was_stored = true;
+    if (zarri_is_shard(object->shard.level)) return zarri_commit_staged_shard(worker, object);
+    return zarri_sink_close(call, &object->sink, ZARR_OK, object->sink.size > 0, NULL);
+}
+
+static bool zarri_is_due(const zarri_committing *committing, const zarri_object_row *row,
+                         const zarri_staged_object *object) {
+    const zarri_staged_array *staged = committing->staged;
+    if (committing->length == 0) return object->unfilled == 0 && object->basis == 0;
+    return row->cell * staged->array->meta.top.shape[staged->axis] < committing->length;
+}
+
+/* Each batch is one task, since a batch is for one thread at a time. */
+static zarr_status zarri_commit_batch(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_committing *committing = (const zarri_committing *)context;
+    const zarri_staged_array *staged = committing->staged;
+    zarri_call *call = &worker->work.call;
+    zarr_status status = ZARR_OK;
+    bool has_changes = false;
+    call->lent_batch = &committing->stage->batches[index];
+    call->lent_batch->lease = call->batch.lease;
+    call->batch.lease = NULL; /* Its notes are for one thread. */
+    for (zarri_object_row *row = staged->rows; row != NULL; row = row->next) {
+        for (size_t i = 0; status == ZARR_OK && i < staged->row_objects; i++) {
+            zarri_staged_object *object = zarri_objects_of(row)[i];
+            if (object == NULL || object->batch != index || !object->is_open || !zarri_is_due(committing, row, object))
+                continue;
+            has_changes = true;
+            status = zarri_commit_staged(worker, object);
+        }
+    }
+    if (has_changes) status = zarri_barrier(call, status);
+    call->batch.lease = call->lent_batch->lease;
+    call->lent_batch->lease = NULL;
+    return status;
+}
+
+static zarr_status zarri_commit_objects(const zarri_committing *committing, zarri_job *job) {
+    const uint32_t batches = committing->stage->batch_count;
+    zarri_job_stop_workers(job);
+    ZARRI_TRY(zarri_job_start_some_workers(job, batches));
+    const zarr_status status = zarri_job_spread(job, true, batches, zarri_commit_batch, committing);
+    zarri_job_stop_workers(job);
+    job->call->blamed = job->array->key;
+    committing->staged->finished_bytes = 0;
+    /* They lie beyond the shape. */
+    return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_restate(job->call, ZARR_ERR_IO) : status;
+}
+
+/* Objects that were committed early lie beyond the shape, where another appender may have written since. Under leases
+ * that one has then raised a fence of its own. */
+static zarr_status zarri_check_unchanged(const zarr_stage *stage, zarri_staged_array *staged,
+                                         const zarri_member *member) {
+    const zarri_job *job = member->job;
+    uint64_t token;
+    job->call->blamed = job->array->key;
+    for (uint32_t i = 0; i < job->rank; i++)
+        if (i != staged->axis && job->shape[i] != staged->shape[i])
+            return ZARRI_FAIL(job->call, ZARR_ERR_STALE, "the array was %s since it was opened",
+                              "resized across its rows");
+    if (job->shape[staged->axis] != stage->length)
+        return ZARRI_FAIL(job->call, ZARR_ERR_CONDITION, "the length is %llu, not %llu",
+                          ZARRI_ULL(job->shape[staged->axis]), ZARRI_ULL(stage->length));
+    if (!zarri_holds_lease(job->call)) return ZARR_OK;
+    const bool is_fenced = staged->has_early && zarri_find_token(member->document.root, &token);
+    if (is_fenced && token != staged->tokens[0] && token != staged->tokens[1])
+        return ZARRI_FAIL(job->call, ZARR_ERR_CONFLICT, "someone else began to append while rows were staged");
+    staged->tokens[0] = is_fenced ? token : 0;
+    staged->tokens[1] = job->call->batch.lease->token;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_commit_early(zarr_stage *stage, zarri_staged_array *staged, zarri_job *job) {
+    const zarri_committing committing = {stage, staged, 0};
+    zarri_transaction transaction;
+    zarri_member member;
+    zarr_status status;
+    bool has_begun = false;
+    zarri_transaction_of_one(&transaction, &member, job);
+    do {
+        status = zarri_transaction_lock(&transaction, ZARR_LOCK_NODE_EXCLUSIVE);
+        if (status == ZARR_OK) status = zarri_transaction_load(&transaction);
+        if (status == ZARR_OK) status = zarri_check_unchanged(stage, staged, &member);
+        if (status == ZARR_OK) status = zarri_transaction_fence(&transaction);
+        has_begun = status == ZARR_OK;
+        if (has_begun) status = zarri_commit_objects(&committing, job);
+    } while (zarri_transaction_release(&transaction, has_begun ? ZARR_OK : status));
+    staged->has_early = true;
+    return status;
+}
+
+/* A lease that is lost once objects are given up cannot be made good by starting over. */
+static zarr_status zarri_without_retry(zarri_call *call, zarr_status status) {
+    return status == ZARR_ERR_TIMEOUT ? zarri_restate(call, ZARR_ERR_CONFLICT) : status;
+}
+
+static zarr_status zarri_publish_staged(const zarri_publishing *publishing, zarri_transaction *transaction) {
+    zarr_stage *stage = publishing->stage;
+    for (size_t i = 0; i < stage->count; i++)
+        ZARRI_TRY(zarri_check_unchanged(stage, &stage->arrays[i], &transaction->members[i]));
+    ZARRI_TRY(zarri_transaction_fence(transaction));
+    *publishing->has_begun = true;
+    zarr_status status = ZARR_OK;
+    for (size_t i = 0; status == ZARR_OK && i < stage->count; i++) {
+        const zarri_committing committing = {stage, &stage->arrays[i], publishing->length};
+        zarri_job *job = transaction->members[i].job;
+        status = zarri_commit_objects(&committing, job);
+        job->shape[stage->arrays[i].axis] = publishing->length;
+    }
+    if (status == ZARR_OK) status = zarri_transaction_publish(transaction);
+    return zarri_without_retry(transaction->call, status);
+}
+
+static zarr_status zarri_publish_staged_array(const zarri_publishing *publishing, zarr_error *error) {
+    zarri_transaction transaction;
+    zarri_member member;
+    zarri_call call;
+    zarri_job job;
+    zarr_status status;
+    ZARRI_TRY(zarri_job_begin(&job, &call, publishing->stage->arrays->array, &publishing->stage->options, error));
+    zarri_transaction_of_one(&transaction, &member, &job);
+    do {
+        status = zarri_transaction_lock(&transaction, ZARR_LOCK_NODE_EXCLUSIVE);
+        if (status == ZARR_OK) status = zarri_transaction_load(&transaction);
+        if (status == ZARR_OK) status = zarri_publish_staged(publishing, &transaction);
+    } while (zarri_transaction_release(&transaction, status));
+    status = zarri_after_reshaping(&job, status);
+    zarri_job_end(&job);
+    return status;
+}
+
+static zarr_status zarri_publish_staged_commit(zarri_dataset_call *on, const void *context) {
+    const zarri_publishing *publishing = (const zarri_publishing *)context;
+    const char *attributes = publishing->attributes;
+    if (attributes != NULL)
+        ZARRI_TRY(zarri_transaction_barrier(&on->transaction, zarri_put_intent(on, publishing->length, attributes)));
+    ZARRI_TRY(zarri_publish_staged(publishing, &on->transaction));
+    ZARRI_TRY(zarri_publish_copy(on, publishing->length, attributes));
+    return attributes != NULL ? zarri_drop_intent(on) : ZARR_OK;
+}
+
+static zarr_status zarri_publish_staged_dataset(zarri_publishing *publishing, zarr_error *error) {
+    zarri_dataset_call on;
+    zarr_status status = zarri_dataset_begin(&on, publishing->stage->dataset, &publishing->stage->options, error);
+    if (status == ZARR_OK && publishing->attributes != NULL) {
+        status = zarri_check_commit_attributes(&on, publishing->attributes);
+        publishing->attributes = zarri_json_root(publishing->attributes);
+    }
+    if (status == ZARR_OK) status = zarri_change_dataset(&on, zarri_publish_staged_commit, publishing);
+    return zarri_dataset_end(&on, status);
+}
+
+/* Without this, what a crash left beyond the shape could pass for rows. */
+static zarr_status zarri_check_all_staged(zarri_job *job, const zarri_staged_array *staged, uint64_t from,
+                                          uint64_t length) {
+    const zarri_level *level = zarri_staged_level(staged);
+    memcpy(job->shape, staged->shape, job->rank * sizeof *job->shape);
+    job->shape[staged->axis] = length;
+    ZARRI_TRY(zarri_check_length(job, staged->axis, length));
+    ZARRI_TRY(zarri_select_rows(job, staged->axis, from, length - from));
+    ZARRI_TRY(zarri_job_check_bounds(job, ZARR_ERR_RANGE));
+    ZARRI_TRY(zarri_job_start_some_workers(job, 1));
+    zarri_tier *tier = job->workers->chunk_tier;
+    for (uint64_t n = 0, chunks = zarri_box_cells(job, &job->box, level); n < chunks; n++) {
+        size_t number;
+        zarri_box_cell(job, &job->box, level, n, tier);
+        const zarri_staged_object *object = zarri_locate_chunk(staged, tier->cell, &number);
+        const zarri_axis *rows = &tier->box.axes[staged->axis];
+        if (object == NULL || object->chunks[number].rows < rows->start + rows->count)
+            return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "not all of the rows from %llu to %llu are staged",
+                              ZARRI_ULL(from), ZARRI_ULL(length));
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_check_publishing(const zarri_publishing *publishing, zarr_error *error) {
+    const zarr_stage *stage = publishing->stage;
+    if (publishing->length < stage->length)
+        return zarr_error_set(error, ZARR_ERR_ARGUMENT, stage->arrays->array->key, "more rows are published already");
+    if (publishing->attributes != NULL && stage->dataset == NULL)
+        return zarr_error_set(error, ZARR_ERR_ARGUMENT, stage->arrays->array->key, "attributes need a dataset");
+    for (size_t i = 0; i < stage->count; i++) {
+        zarri_call call;
+        zarri_job job;
+        zarr_status status = zarri_job_begin(&job, &call, stage->arrays[i].array, NULL, error);
+        job.box.user = zarri_unconst(job.fill);
+        if (status == ZARR_OK)
+            status = zarri_check_all_staged(&job, &stage->arrays[i], stage->length, publishing->length);
+        zarri_job_end(&job);
+        if (status != ZARR_OK) return status;
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_publish_only_attributes(const zarr_stage *stage, const char *attributes, zarr_error *error) {
+    zarr_commit commit = ZARR_ZERO_INIT;
+    commit.attributes = attributes;
+    return attributes != NULL ? zarr_dataset_commit(stage->dataset, &commit, NULL, &stage->options, error) : ZARR_OK;
+}
+
+ZARR_API zarr_status zarr_stage_publish(zarr_stage *stage, uint64_t length, const char *attributes, zarr_error *error) {
+    bool has_begun = false;
+    zarri_publishing publishing = {stage, length, attributes, &has_begun};
+    zarr_error cause;
+    zarri_call call;
+    ZARRI_TRY(zarri_stage_check(stage, error));
+    ZARRI_TRY(zarri_check_publishing(&publishing, error));
+    if (length == stage->length) return zarri_publish_only_attributes(stage, attributes, error);
+    const zarr_status status = stage->dataset != NULL ? zarri_publish_staged_dataset(&publishing, &cause)
+                                                      : zarri_publish_staged_array(&publishing, &cause);
+    zarri_call_begin(&call, stage->store, NULL, NULL);
+    if (status == ZARR_OK) stage->length = length;
+    for (size_t i = 0; status == ZARR_OK && i < stage->count; i++)
+        zarri_free_object_rows(&call, &stage->arrays[i], length);
+    return zarri_stage_end(stage, status, has_begun, &cause, error);
+}
+
+#endif
+
+/* ---- src/stage/shards.c ---- */
+/* The start and the end of a staged shard, which may continue one that is stored. */
+#ifndef ZARR_NO_WRITE
+
+static uint64_t zarri_basis_of(const zarri_reader *reader) {
+    if (!reader->found) return 1;
+    return zarri_hash(reader->value.size, reader->value.version, reader->value.version_size) | 2;
+}
+
+/* How many rows of a chunk of the worker's object are published or staged. The rest of a stored one is a crash's. */
+static uint64_t zarri_valid_rows(const zarri_worker *worker, const zarr_stage *stage, uint32_t axis,
+                                 const zarri_staged_object *object, size_t number) {
+    const zarri_level *top = object->shard.level;
+    size_t place = number;
+    for (uint32_t i = worker->job->rank - 1; i > axis; i--) place /= (size_t)top->sides[i];
+    const uint64_t origin =
+        worker->tiers->cell[axis] * top->shape[axis] + place % (size_t)top->sides[axis] * top->inner->shape[axis];
+    const uint64_t published = stage->length - ZARRI_MIN(origin, stage->length);
+    return ZARRI_MAX(ZARRI_MIN(published, top->inner->shape[axis]), object->chunks[number].rows);
+}
+
+/* Takes over the stored index, and copies the stored bytes up to the first chunk that is not full. So the full chunks
+ * before it keep their offsets, and those that will be staged again leave no gap. */
+static zarr_status zarri_continue_shard(zarri_worker *worker, const zarr_stage *stage, uint32_t axis,
+                                        zarri_staged_object *object, const zarri_source *stored) {
+    const uint64_t start = object->sink.size, whole = object->shard.level->inner->shape[axis];
+    uint64_t limit = UINT64_MAX, kept_end = start;
+    zarri_shard old;
+    zarri_source part;
+    const zarri_source *found;
+    ZARRI_TRY(zarri_shard_open(worker, &old, 0, stored));
+    for (size_t number = 0; number < old.entries; number++) {
+        const uint64_t rows = zarri_valid_rows(worker, stage, axis, object, number);
+        if (rows == 0) zarri_shard_enter(worker->job, &old, number, 0, 0);
+        ZARRI_TRY(zarri_shard_find(worker, &old, number, &part, &found));
+        if (found != NULL && rows < whole) limit = ZARRI_MIN(limit, part.offset);
+    }
+    for (size_t number = 0; number < old.entries; number++) {
+        ZARRI_TRY(zarri_shard_find(worker, &old, number, &part, &found));
+        object->chunks[number].in_old = found != NULL && part.offset + part.size > limit;
+        if (found != NULL && !object->chunks[number].in_old) kept_end = ZARRI_MAX(kept_end, part.offset + part.size);
+    }
+    memcpy(object->shard.index, old.index, old.level->size);
+    zarri_source_slice(&part, stored, start, kept_end - start);
+    return zarri_copy_bytes(worker, &part, &object->sink);
+}
+
+ZARRI_PRIVATE zarr_status zarri_begin_staged_shard(zarri_worker *worker, zarr_stage *stage,
+                                                   const zarri_staged_array *staged, zarri_staged_object *object) {
+    const zarri_level *top = object->shard.level;
+    const bool continues =
+        object->was_stored || worker->tiers->cell[staged->axis] * top->shape[staged->axis] < stage->length;
+    zarri_call *call = &worker->work.call;
+    zarri_reader stored;
+    zarri_open_staged(stage, worker, object);
+    memset(object->shard.index, 0xff, top->size);
+    if (top->index_first)
+        ZARRI_TRY(zarri_sink_write(call, &object->sink, zarri_bytes_of(object->shard.index, top->size)));
+    if (continues) {
+        ZARRI_TRY(zarri_open_object(worker, &stored, false));
+        object->basis = zarri_basis_of(&stored);
+        const zarr_status status =
+            stored.found ? zarri_continue_shard(worker, stage, staged->axis, object, &stored.source) : ZARR_OK;
+        zarri_reader_close(call, &stored);
+        if (status != ZARR_OK) return status;
+    }
+    object->end = object->sink.size;
+    return zarri_sink_pause(call, &object->sink);
+}
+
+/* Sets `*holds_chunks` unless all is fill. */
+static zarr_status zarri_end_shard(zarri_worker *worker, zarri_staged_object *object, const zarri_reader *stored,
+                                   bool *holds_chunks) {
+    const zarri_shard *shard = &object->shard;
+    for (size_t number = 0; number < shard->entries; number++) {
+        const uint64_t offset = zarri_shard_get(worker->job, shard, number, 0);
+        const uint64_t size = zarri_shard_get(worker->job, shard, number, 1);
+        zarri_source part;
+        *holds_chunks |= size != UINT64_MAX;
+        if (!object->chunks[number].in_old) continue;
+        object->chunks[number].in_old = false;
+        zarri_shard_enter(worker->job, shard, number, object->sink.size, size);
+        zarri_source_slice(&part, &stored->source, offset, size);
+        ZARRI_TRY(zarri_copy_bytes(worker, &part, &object->sink));
+    }
+    return *holds_chunks ? zarri_write_index(&worker->work.call, shard, &object->sink) : ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_commit_staged_shard(zarri_worker *worker, zarri_staged_object *object) {
+    zarri_call *call = &worker->work.call;
+    zarri_reader stored = ZARR_ZERO_INIT;
+    bool holds_chunks = false;
+    zarr_status status = object->basis != 0 ? zarri_reader_open(call, &stored, object->key, 0, false) : ZARR_OK;
+    if (status == ZARR_OK && object->basis != 0 && object->basis != zarri_basis_of(&stored))
+        status = ZARRI_FAIL(call, ZARR_ERR_CONFLICT, "someone else wrote this shard while it was staged");
+    if (status == ZARR_OK) status = zarri_end_shard(worker, object, &stored, &holds_chunks);
+    /* Not every file system can replace an open file, but a condition points into the open value. */
+    const bool conditional = object->basis != 0 && holds_chunks && zarri_has_conditions(call->store);
+    if (!conditional) zarri_reader_close(call, &stored);
+    status = zarri_sink_close(call, &object->sink, status, holds_chunks, conditional ? &stored : NULL);
+    if (conditional) zarri_reader_close(call, &stored);
+    return status;
+}
+
+#endif
+
+/* ---- src/stage/write.c ---- */
+/* Encodes a box's chunks into the staged objects. */
+#ifndef ZARR_NO_WRITE
+
+enum {
+    ZARRI_RUN_BYTES = 1 << 17, /* Smaller chunks are encoded, and written, several at a time. */
+    ZARRI_RUN_CHUNKS = 64,
+    ZARRI_OPEN_OBJECTS = 32, /* A write that touches more keeps none of them open between its runs. */
+    ZARRI_EARLY_BYTES = 1 << 24
+};
+
+typedef struct zarri_staging {
+    zarr_stage *stage;
+    zarri_staged_array *staged;
+    zarri_update update;
+    uint64_t chunks;
+    uint64_t each; /* In one task. */
+    bool begins;   /* Some of its objects are not open yet. */
+    bool always_pauses;
+    zarri_chunk_run *spare; /* Under the store's mutex. */
+} zarri_staging;
+
+static zarri_staging *zarri_staging_of(const void *context) {
+    return (zarri_staging *)(void *)zarri_unconst(context);
+}
+
+/* Sets the worker to the n-th chunk of the box. */
+static zarri_staged_object *zarri_seek_staged(zarri_worker *worker, const zarri_staging *staging, uint64_t n,
+                                              size_t *number) {
+    zarri_box_cell(worker->job, &worker->job->box, worker->chunk_tier->level, n, worker->chunk_tier);
+    return zarri_locate_chunk(staging->staged, worker->chunk_tier->cell, number);
+}
+
+static zarr_status zarri_encode_staged(zarri_worker *worker, zarri_staging *staging, zarri_staged_object *object,
+                                       size_t number, zarri_sink *sink) {
+    const zarri_tier *tier = worker->chunk_tier;
+    const uint64_t rows = tier->box.axes[staging->staged->axis].count,
+                   whole = tier->level->shape[staging->staged->axis];
+    zarri_staged_chunk *chunk = &object->chunks[number];
+    zarri_call *call = &worker->work.call;
+    call->blamed = object->key;
+    ZARRI_TRY(staging->update.write_chunk(worker, &staging->update, NULL, &tier->box, sink));
+    zarri_enter(call->store);
+    object->unfilled += (uint64_t)(chunk->rows == whole) - (rows == whole);
+    zarri_leave(call->store);
+    chunk->rows = (uint32_t)rows;
+    chunk->in_old = false;
+    return ZARR_OK;
+}
+
+/* Without shards, a chunk goes straight to its own temporary. */
+static zarr_status zarri_stage_chunk(zarri_worker *worker, const void *context, uint64_t index) {
+    zarri_staging *staging = zarri_staging_of(context);
+    size_t number;
+    zarri_staged_object *object = zarri_seek_staged(worker, staging, index, &number);
+    zarri_drop_staged(&worker->work.call, object);
+    zarri_open_staged(staging->stage, worker, object);
+    ZARRI_TRY(zarri_encode_staged(worker, staging, object, number, &object->sink));
+    return zarri_sink_pause(&worker->work.call, &object->sink);
+}
+
+static zarri_chunk_run *zarri_take_run(zarri_call *call, zarri_staging *staging) {
+    zarri_enter(call->store);
+    zarri_chunk_run *run = staging->spare;
+    if (run != NULL) staging->spare = run->next;
+    zarri_leave(call->store);
+    return run != NULL ? run : (zarri_chunk_run *)zarri_allocate_zeroed(call, sizeof *run, false);
+}
+
+/* Under the store's mutex. */
+static void zarri_spare_run(zarri_staging *staging, zarri_chunk_run *run) {
+    run->next = staging->spare;
+    staging->spare = run;
+}
+
+/* Writes the shard's waiting runs until there are none. The other workers go on encoding meanwhile. After a failure it
+ * stays busy, so that nobody writes behind the gap. */
+static zarr_status zarri_write_runs(zarri_call *call, zarri_staging *staging, zarri_staged_object *object) {
+    for (bool paused = false;;) {
+        zarri_enter(call->store);
+        zarri_chunk_run *run = object->waiting;
+        const bool pauses = run == NULL && !paused && (object->chunks_due == 0 || staging->always_pauses);
+        object->is_busy = run != NULL || pauses;
+        zarri_leave(call->store);
+        if (run == NULL && !pauses) return ZARR_OK;
+        paused = pauses;
+        ZARRI_TRY(pauses ? zarri_sink_pause(call, &object->sink)
+                         : zarri_sink_write(call, &object->sink, zarri_bytes_of(run->bytes.data, run->bytes.size)));
+        if (pauses) continue;
+        zarri_enter(call->store);
+        object->waiting = run->next;
+        zarri_spare_run(staging, run);
+        zarri_leave(call->store);
+    }
+}
+
+/* The chunks of one run, with their ends in it. */
+typedef struct zarri_run_entries {
+    size_t numbers[ZARRI_RUN_CHUNKS];
+    size_t ends[ZARRI_RUN_CHUNKS];
+    size_t count;
+} zarri_run_entries;
+
+/* Gives a run its place at the end of the shard, and writes it unless another worker is writing there. */
+static zarr_status zarri_queue_run(zarri_worker *worker, zarri_staging *staging, zarri_staged_object *object,
+                                   zarri_chunk_run *run, const zarri_run_entries *entries) {
+    zarri_call *call = &worker->work.call;
+    zarri_enter(call->store);
+    const uint64_t offset = object->end;
+    const bool writes = !object->is_busy;
+    zarri_chunk_run **link = &object->waiting;
+    while (*link != NULL) link = &(*link)->next;
+    *link = run;
+    run->next = NULL;
+    object->end += run->bytes.size;
+    object->chunks_due -= entries->count;
+    object->is_busy = true;
+    zarri_leave(call->store);
+    for (size_t i = 0, start = 0; i < entries->count; start = entries->ends[i++])
+        zarri_shard_enter(worker->job, &object->shard, entries->numbers[i], offset + start, entries->ends[i] - start);
+    return writes ? zarri_write_runs(call, staging, object) : ZARR_OK;
+}
+
+/* Encodes the chunks from `*n` on that lie in one shard, short of `end`. */
+static zarr_status zarri_stage_run(zarri_worker *worker, zarri_staging *staging, uint64_t *n, uint64_t end) {
+    zarri_call *call = &worker->work.call;
+    zarri_chunk_run *run = zarri_take_run(call, staging);
+    zarri_run_entries entries;
+    zarri_sink sink;
+    size_t number;
+    if (run == NULL) return ZARR_ERR_MEMORY;
+    zarri_staged_object *object = zarri_seek_staged(worker, staging, *n, &number);
+    zarr_status status;
+    zarri_sink_over(&sink, &run->bytes);
+    entries.count = 0;
+    do {
+        status = zarri_encode_staged(worker, staging, object, number, &sink);
+        entries.numbers[entries.count] = number;
+        entries.ends[entries.count++] = run->bytes.size;
+    } while (status == ZARR_OK && ++*n < end && zarri_seek_staged(worker, staging, *n, &number) == object);
+    if (status == ZARR_OK) return zarri_queue_run(worker, staging, object, run, &entries);
+    zarri_enter(call->store);
+    zarri_spare_run(staging, run);
+    zarri_leave(call->store);
+    return status;
+}
+
+static zarr_status zarri_stage_runs(zarri_worker *worker, const void *context, uint64_t index) {
+    zarri_staging *staging = zarri_staging_of(context);
+    const uint64_t end = ZARRI_MIN((index + 1) * staging->each, staging->chunks);
+    for (uint64_t n = index * staging->each; n < end;) ZARRI_TRY(zarri_stage_run(worker, staging, &n, end));
+    return ZARR_OK;
+}
+
+static zarr_status zarri_note_object(zarri_worker *worker, const void *context, uint64_t index) {
+    zarri_staging *staging = zarri_staging_of(context);
+    zarri_staged_object *object;
+    (void)index;
+    ZARRI_TRY(zarri_add_staged_object(&worker->work.call, staging->staged, worker->tiers->cell, &object));
+    staging->begins |= !object->is_open;
+    object->chunks_due = zarri_box_cells(worker->job, &worker->tiers->box, worker->chunk_tier->level);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_begin_shard_once(zarri_worker *worker, const void *context, uint64_t index) {
+    zarri_staging *staging = zarri_staging_of(context);
+    zarri_seek_object(worker, index);
+    zarri_staged_object *object = zarri_staged_object_at(staging->staged, worker->tiers->cell);
+    return object->is_open ? ZARR_OK : zarri_begin_staged_shard(worker, staging->stage, staging->staged, object);
+}
+
+/* Frees the runs that a failure left, and counts the bytes of the objects that are now whole. */
+static zarr_status zarri_leave_object(zarri_worker *worker, const void *context, uint64_t index) {
+    zarri_staging *staging = zarri_staging_of(context);
+    zarri_staged_object *object = zarri_staged_object_at(staging->staged, worker->tiers->cell);
+    (void)index;
+    for (zarri_chunk_run *run; object != NULL && (run = object->waiting) != NULL;) {
+        object->waiting = run->next;
+        zarri_spare_run(staging, run);
+    }
+    if (object != NULL && object->unfilled == 0) staging->staged->finished_bytes += object->sink.size;
+    return ZARR_OK;
+}
+
+static zarr_status zarri_stage_shards(zarri_job *job, zarri_staging *staging, uint64_t objects) {
+    staging->each = ZARRI_MIN(ZARRI_RUN_BYTES / zarri_staged_level(staging->staged)->size + 1, ZARRI_RUN_CHUNKS);
+    staging->always_pauses = objects > ZARRI_OPEN_OBJECTS;
+    ZARRI_TRY(zarri_job_spread(job, staging->begins, objects, zarri_begin_shard_once, staging));
+    return zarri_job_spread(job, true, (staging->chunks - 1) / staging->each + 1, zarri_stage_runs, staging);
+}
+
+static zarr_status zarri_stage_box(zarr_stage *stage, zarri_staged_array *staged, zarri_job *job) {
+    zarri_staging staging = ZARR_ZERO_INIT;
+    zarri_objects objects = {zarri_note_object, &staging, 0, zarri_box_cells(job, &job->box, &job->meta->top)};
+    staging.stage = stage;
+    staging.staged = staged;
+    staging.update = zarri_user_update(job);
+    staging.chunks = zarri_box_cells(job, &job->box, zarri_staged_level(staged));
+    if (staging.chunks == 0) return ZARR_OK;
+    ZARRI_TRY(zarri_job_run_some(job, &objects, false));
+    const zarr_status status = zarri_is_shard(&job->meta->top)
+                                   ? zarri_stage_shards(job, &staging, objects.count)
+                                   : zarri_job_spread(job, true, staging.chunks, zarri_stage_chunk, &staging);
+    objects.step = zarri_leave_object;
+    zarri_job_run_some(job, &objects, false);
+    for (zarri_chunk_run *run; (run = staging.spare) != NULL; zarri_release(job->call->allocator, run)) {
+        staging.spare = run->next;
+        zarri_buffer_free(job->call, &run->bytes);
+    }
+    const bool holds_much = zarri_is_remote(stage->store) && staged->finished_bytes >= ZARRI_EARLY_BYTES;
+    return status == ZARR_OK && holds_much ? zarri_commit_early(stage, staged, job) : status;
+}
+
+static zarr_status zarri_select_staged(const zarr_stage *stage, const zarri_staged_array *staged, zarri_job *job,
+                                       const uint64_t *start, const uint64_t *count) {
+    const uint32_t along = staged->axis;
+    if (start == NULL || count == NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s is NULL", "start or count");
+    memcpy(job->shape, staged->shape, job->rank * sizeof *job->shape);
+    job->shape[along] = zarri_add(start[along], count[along]);
+    ZARRI_TRY(zarri_check_length(job, along, job->shape[along]));
+    zarri_job_select_box(job, start, count, NULL);
+    ZARRI_TRY(zarri_job_check_bounds(job, ZARR_ERR_RANGE));
+    for (uint32_t i = 0; i < job->rank; i++) {
+        const uint64_t side = zarri_staged_level(staged)->shape[i], end = start[i] + job->box.axes[i].count;
+        if (zarri_remainder(start[i], side) != 0 || (zarri_remainder(end, side) != 0 && end != job->shape[i]))
+            return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "on axis %u the box cuts a chunk", (unsigned)i);
+    }
+    if (job->shape[along] >= stage->length && start[along] + zarri_staged_level(staged)->shape[along] > stage->length)
+        return ZARR_OK;
+    return ZARRI_FAIL(job->call, ZARR_ERR_RANGE, "the box would replace rows before the published length, %llu",
+                      ZARRI_ULL(stage->length));
+}
+
+ZARR_API zarr_status zarr_stage_write(zarr_stage *stage, zarr_array *array, const uint64_t *start,
+                                      const uint64_t *count, const uint64_t *strides, const void *data, size_t size,
+                                      zarr_error *error) {
+    zarr_error cause;
+    zarri_call call;
+    zarri_job job;
+    ZARRI_TRY(zarri_stage_check(stage, error));
+    zarri_staged_array *staged = stage->arrays;
+    while (staged < stage->arrays + stage->count && staged->array != array) staged++;
+    if (staged == stage->arrays + stage->count)
+        return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the array is not one of the stage's");
+    zarr_status status = zarri_job_begin(&job, &call, array, &stage->options, &cause);
+    if (status == ZARR_OK) status = zarri_expect_values(&job, false);
+    if (status == ZARR_OK) status = zarri_select_staged(stage, staged, &job, start, count);
+    if (status == ZARR_OK) status = zarri_job_bind(&job, data, size, strides, false);
+    if (status == ZARR_OK) status = zarri_check_values(&job);
+    const bool was_accepted = status == ZARR_OK;
+    if (was_accepted) status = zarri_stage_box(stage, staged, &job);
+    zarri_job_end(&job);
+    return zarri_stage_end(stage, status, was_accepted, &cause, error);
 }
 
 #endif

@@ -60,7 +60,7 @@ static void zarri_build_nested(zarri_text *text, const void *attributes) {
 }
 
 /* Attributes that the copy cannot take would be found only after the shapes, and then stop every later writer. */
-static zarr_status zarri_check_commit_attributes(zarri_dataset_call *on, const char *attributes) {
+ZARRI_PRIVATE zarr_status zarri_check_commit_attributes(zarri_dataset_call *on, const char *attributes) {
     const zarr_dataset *dataset = on->dataset;
     zarri_call *call = &on->call;
     ZARRI_TRY(zarri_json_check_argument(call, "attributes", attributes, '{'));

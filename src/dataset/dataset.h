@@ -174,6 +174,9 @@ ZARRI_PRIVATE zarr_status zarri_load_intent(zarri_dataset_call *on, zarri_docume
                                             const char **attributes);
 ZARRI_PRIVATE zarr_status zarri_drop_intent(zarri_dataset_call *on);
 
+/* commit.c. Checks a caller's attributes. */
+ZARRI_PRIVATE zarr_status zarri_check_commit_attributes(zarri_dataset_call *on, const char *attributes);
+
 /* change.c. Runs `body` with the group and its arrays locked and loaded, at a whole commit that the copy shows. */
 typedef zarr_status (*zarri_dataset_body)(zarri_dataset_call *on, const void *context);
 ZARRI_PRIVATE zarr_status zarri_change_dataset(zarri_dataset_call *on, zarri_dataset_body body, const void *context);

@@ -109,6 +109,9 @@ ZARRI_INLINE size_t zarri_chunk_size(const zarri_worker *worker) {
 }
 
 /* box.c */
+ZARRI_INLINE uint64_t zarri_cells_covering(uint64_t length, uint64_t side) {
+    return length > 0 ? zarri_divide(length - 1, side) + 1 : 0;
+}
 ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *box, const zarri_level *level);
 /* Sets a tier to the part of `box` in the n-th of the cells that it touches, in C order. */
 ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, const zarri_level *level, uint64_t n,
@@ -152,6 +155,7 @@ ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr
 ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array, uint32_t workers);
 /* Makes as many workers as the job's box is worth, unless it has some. They run on threads only in zarri_job_spread. */
 ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job);
+ZARRI_PRIVATE zarr_status zarri_job_start_some_workers(zarri_job *job, uint32_t count);
 /* Frees the workers, and their memory with them. */
 ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job);
 /* Runs `count` steps, on all workers if `parallel` and else on the first. The first failure stops them. */
@@ -200,8 +204,15 @@ ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *s
 /* Finds a chunk's bytes. `*found` is NULL, or `part`. */
 ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_shard *shard, size_t number,
                                            zarri_source *part, const zarri_source **found);
-/* Where the index holds a chunk's offset (field 0) or size (field 1). */
-ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field);
+/* A chunk's offset (field 0) or size (field 1), unchecked. Both are UINT64_MAX if it is absent. */
+ZARRI_PRIVATE uint64_t zarri_shard_get(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field);
+/* Enters a chunk in the index. A size of 0 means that it is absent. */
+ZARRI_PRIVATE void zarri_shard_enter(const zarri_job *job, const zarri_shard *shard, size_t number, uint64_t offset,
+                                     uint64_t size);
+
+ZARRI_INLINE size_t zarri_shard_entries(const zarri_level *level) {
+    return (level->size - (size_t)ZARRI_CRC_SIZE * level->index_checksums) / ZARRI_INDEX_ENTRY;
+}
 
 /* shard_read.c */
 ZARRI_PRIVATE zarr_status zarri_read_shard(zarri_worker *worker, uint32_t depth, const zarri_source *source);

@@ -37,7 +37,7 @@ ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *sh
     shard->level = level;
     shard->box = &tier->box;
     shard->depth = depth;
-    shard->entries = (shard->level->size - (size_t)ZARRI_CRC_SIZE * level->index_checksums) / ZARRI_INDEX_ENTRY;
+    shard->entries = zarri_shard_entries(level);
     ZARRI_TRY(zarri_buffer_reset(call, &tier->index, shard->level->size));
     shard->index = tier->index.data;
     if (source == NULL) {
@@ -63,7 +63,7 @@ ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *s
     return number;
 }
 
-ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field) {
+static uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field) {
     const zarri_level *level = shard->level;
     uint32_t in_place = 0;
     while (in_place <= job->rank && level->order[in_place] == in_place) in_place++;
@@ -79,10 +79,21 @@ ZARRI_PRIVATE uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard
     return shard->index + 8 * position;
 }
 
+ZARRI_PRIVATE uint64_t zarri_shard_get(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field) {
+    return zarri_load(zarri_shard_field(job, shard, number, field), 8, shard->level->big_endian);
+}
+
+ZARRI_PRIVATE void zarri_shard_enter(const zarri_job *job, const zarri_shard *shard, size_t number, uint64_t offset,
+                                     uint64_t size) {
+    const bool big_endian = shard->level->big_endian;
+    zarri_store(zarri_shard_field(job, shard, number, 0), 8, big_endian, size > 0 ? offset : UINT64_MAX);
+    zarri_store(zarri_shard_field(job, shard, number, 1), 8, big_endian, size > 0 ? size : UINT64_MAX);
+}
+
 ZARRI_PRIVATE zarr_status zarri_shard_find(zarri_worker *worker, const zarri_shard *shard, size_t number,
                                            zarri_source *part, const zarri_source **found) {
-    const uint64_t offset = zarri_load(zarri_shard_field(worker->job, shard, number, 0), 8, shard->level->big_endian);
-    const uint64_t size = zarri_load(zarri_shard_field(worker->job, shard, number, 1), 8, shard->level->big_endian);
+    const uint64_t offset = zarri_shard_get(worker->job, shard, number, 0);
+    const uint64_t size = zarri_shard_get(worker->job, shard, number, 1);
     const uint64_t first = shard->level->index_first ? shard->level->size : 0;
     *found = NULL;
     if ((offset & size) == UINT64_MAX) return ZARR_OK;

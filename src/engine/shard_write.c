@@ -15,14 +15,12 @@ typedef struct zarri_new_shard {
 
 /* Enters the next chunk in the index. A size of 0 means that it is absent. */
 static void zarri_enter_chunk(const zarri_job *job, zarri_new_shard *shard, uint64_t offset, uint64_t size) {
-    const bool big_endian = shard->old.level->big_endian;
-    zarri_store(zarri_shard_field(job, &shard->old, shard->next, 0), 8, big_endian, size > 0 ? offset : UINT64_MAX);
-    zarri_store(zarri_shard_field(job, &shard->old, shard->next, 1), 8, big_endian, size > 0 ? size : UINT64_MAX);
+    zarri_shard_enter(job, &shard->old, shard->next, offset, size);
     shard->holds_chunks |= size > 0;
     shard->next++;
 }
 
-static zarr_status zarri_copy_bytes(zarri_worker *worker, const zarri_source *source, zarri_sink *sink) {
+ZARRI_PRIVATE zarr_status zarri_copy_bytes(zarri_worker *worker, const zarri_source *source, zarri_sink *sink) {
     zarri_call *call = &worker->work.call;
     const size_t most = zarri_buffer_size(call->store, worker->tiers->level, ZARRI_COPY_BUFFER);
     for (uint64_t done = 0; done < source->size;) {
@@ -35,10 +33,6 @@ static zarr_status zarri_copy_bytes(zarri_worker *worker, const zarri_source *so
     return ZARR_OK;
 }
 
-static uint64_t zarri_old_field(const zarri_worker *worker, const zarri_shard *old, size_t number, size_t field) {
-    return zarri_load(zarri_shard_field(worker->job, old, number, field), 8, old->level->big_endian);
-}
-
 /* Copies the old shard's start, as far as the last chunk that ends before any touched one begins. The offset of an
  * absent chunk is the largest there is, and a damaged entry is found when its turn comes. */
 ZARRI_OWN_FRAME static zarr_status zarri_keep_start(zarri_worker *worker, zarri_new_shard *shard, uint64_t touched) {
@@ -48,13 +42,13 @@ ZARRI_OWN_FRAME static zarr_status zarri_keep_start(zarri_worker *worker, zarri_
     if (old->source.size == 0) return ZARR_OK;
     uint64_t limit = old->source.size - old->level->size + start;
     for (uint64_t n = 0; n < touched; n++) {
-        const uint64_t offset = zarri_old_field(worker, old, zarri_shard_seek(worker, old, n), 0);
+        const uint64_t offset = zarri_shard_get(worker->job, old, zarri_shard_seek(worker, old, n), 0);
         limit = ZARRI_MIN(limit, offset);
     }
     shard->kept_end = start;
     for (size_t number = 0; number < old->entries; number++) {
         const uint64_t end =
-            zarri_add(zarri_old_field(worker, old, number, 0), zarri_old_field(worker, old, number, 1));
+            zarri_add(zarri_shard_get(worker->job, old, number, 0), zarri_shard_get(worker->job, old, number, 1));
         if (end <= limit) shard->kept_end = ZARRI_MAX(shard->kept_end, end);
     }
     zarri_source_slice(&kept, &old->source, start, shard->kept_end - start);
@@ -141,6 +135,13 @@ static zarr_status zarri_place_in_rounds(zarri_worker *worker, zarri_new_shard *
     return status;
 }
 
+ZARRI_PRIVATE zarr_status zarri_write_index(zarri_call *call, const zarri_shard *shard, zarri_sink *sink) {
+    const zarri_bytes index = zarri_bytes_of(shard->index, shard->level->size);
+    for (size_t size = shard->entries * ZARRI_INDEX_ENTRY; size < index.size; size += ZARRI_CRC_SIZE)
+        zarri_store32(shard->index + size, call->store->kernels.crc32c(shard->index, size));
+    return shard->level->index_first ? zarri_sink_patch_start(call, sink, index) : zarri_sink_write(call, sink, index);
+}
+
 static zarr_status zarri_build_shard(zarri_worker *worker, zarri_new_shard *shard) {
     zarri_call *call = &worker->work.call;
     const zarri_shard *old = &shard->old;
@@ -152,11 +153,7 @@ static zarr_status zarri_build_shard(zarri_worker *worker, zarri_new_shard *shar
     else
         for (uint64_t n = 0; n < touched; n++) ZARRI_TRY(zarri_place_touched(worker, shard, n, NULL));
     ZARRI_TRY(zarri_copy_untouched(worker, shard, old->entries));
-    if (!shard->holds_chunks) return ZARR_OK;
-    for (size_t size = old->entries * ZARRI_INDEX_ENTRY; size < index.size; size += ZARRI_CRC_SIZE)
-        zarri_store32(old->index + size, call->store->kernels.crc32c(old->index, size));
-    return old->level->index_first ? zarri_sink_patch_start(call, shard->sink, index)
-                                   : zarri_sink_write(call, shard->sink, index);
+    return shard->holds_chunks ? zarri_write_index(call, old, shard->sink) : ZARR_OK;
 }
 
 ZARRI_OWN_FRAME static zarr_status zarri_send_built(zarri_worker *worker, const zarri_level *level,

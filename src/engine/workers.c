@@ -73,9 +73,7 @@ static uint32_t zarri_workers_wanted(const zarri_job *job) {
     return (uint32_t)ZARRI_MAX(ZARRI_MIN(wanted, threads), 1);
 }
 
-ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job) {
-    if (job->workers != NULL) return ZARR_OK;
-    const uint32_t count = zarri_workers_wanted(job);
+ZARRI_PRIVATE zarr_status zarri_job_start_some_workers(zarri_job *job, uint32_t count) {
     const size_t each = zarri_worker_memory(job->array, count), head = zarri_round_up8(sizeof(zarri_worker));
     uint8_t *memory = (uint8_t *)zarri_allocate_zeroed(job->call, (uint64_t)count * each, false);
     if (memory == NULL) return ZARR_ERR_MEMORY;
@@ -83,6 +81,10 @@ ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job) {
     job->worker_count = count;
     for (uint32_t i = 0; i < count; i++) zarri_worker_init(job, i, memory + count * head + i * (each - head));
     return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job) {
+    return job->workers == NULL ? zarri_job_start_some_workers(job, zarri_workers_wanted(job)) : ZARR_OK;
 }
 
 ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job) {

@@ -36,6 +36,9 @@ ZARRI_PRIVATE zarr_status zarri_write_converted(zarri_worker *worker, const zarr
 #endif
 
 /* shard_write.c */
+ZARRI_PRIVATE zarr_status zarri_copy_bytes(zarri_worker *worker, const zarri_source *source, zarri_sink *sink);
+/* Gives the index its checksums, and writes it: at the end, or over the room that was left at the start. */
+ZARRI_PRIVATE zarr_status zarri_write_index(zarri_call *call, const zarri_shard *shard, zarri_sink *sink);
 ZARRI_PRIVATE zarr_status zarri_write_shard(zarri_worker *worker, const zarri_update *update, uint32_t depth,
                                             const zarri_source *old, zarri_sink *sink, bool *stored);
 

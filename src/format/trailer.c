@@ -8,19 +8,38 @@ static uint64_t zarri_mark_bits(uint32_t axis, uint64_t length) {
     return (length & UINT32_MAX) << 16 | axis << 8 | ZARRI_MARK_VERSION;
 }
 
-ZARRI_PRIVATE const char *zarri_find_commit_mark(const char *root) {
-    const char *line = zarri_after(zarri_json_end(root), "\n");
+/* The line that follows the end of the line at `at`, if it has `count` bits. */
+static const char *zarri_next_bit_line(const char *at, size_t count) {
+    const char *line = zarri_after(at, "\n");
     if (line == NULL) return NULL;
     size_t size = 0;
     while (line[size] == ' ' || line[size] == '\t') size++;
-    return size == ZARRI_MARK_BITS && line[size] == '\n' ? line : NULL;
+    return size == count && line[size] == '\n' ? line : NULL;
+}
+
+static uint64_t zarri_bits_of_line(const char *line, size_t count) {
+    uint64_t bits = 0;
+    for (; count > 0; count--) bits = bits << 1 | (line[count - 1] == '\t');
+    return bits;
+}
+
+ZARRI_PRIVATE const char *zarri_find_commit_mark(const char *root) {
+    return zarri_next_bit_line(zarri_json_end(root), ZARRI_MARK_BITS);
+}
+
+ZARRI_PRIVATE bool zarri_find_token(const char *root, uint64_t *token) {
+    const char *mark = zarri_find_commit_mark(root);
+    const char *line =
+        zarri_next_bit_line(mark != NULL ? mark + ZARRI_MARK_BITS : zarri_json_end(root), ZARRI_TOKEN_BITS);
+    if (line != NULL) *token = zarri_bits_of_line(line, ZARRI_TOKEN_BITS);
+    return line != NULL;
 }
 
 ZARRI_PRIVATE bool zarri_is_marked(const char *root, uint32_t *axis) {
     const char *line = zarri_find_commit_mark(root);
-    uint64_t bits = 0, length = 0;
+    uint64_t length = 0;
     if (line == NULL) return false;
-    for (unsigned i = ZARRI_MARK_BITS; i > 0; i--) bits = bits << 1 | (line[i - 1] == '\t');
+    const uint64_t bits = zarri_bits_of_line(line, ZARRI_MARK_BITS);
     *axis = (uint8_t)(bits >> 8);
     const char *number = zarri_json_element(zarri_json_get(root, "shape"), *axis);
     return zarri_json_unsigned(number, ZARRI_MAX_LENGTH, &length) && bits == zarri_mark_bits(*axis, length);

@@ -15,6 +15,9 @@ ZARRI_PRIVATE const char *zarri_find_commit_mark(const char *root);
  * makes the mark void. */
 ZARRI_PRIVATE bool zarri_is_marked(const char *root, uint32_t *axis);
 
+/* Whether the last line after `root` is a lease's token, and which. */
+ZARRI_PRIVATE bool zarri_find_token(const char *root, uint64_t *token);
+
 #ifndef ZARR_NO_WRITE
 /* Writes a line with the lowest `count` bits, the lowest first. */
 ZARRI_PRIVATE void zarri_add_bit_line(zarri_text *text, uint64_t bits, unsigned count);

@@ -160,6 +160,7 @@ ZARRI_PRIVATE bool zarri_starts_over(zarri_call *call, const zarri_lock *lock, z
 struct zarri_sink {
     zarri_buffer *buffer; /* In a store's sink: small writes that wait for company. May be NULL there. */
     const char *key;      /* NULL if the bytes go to `buffer`. */
+    zarr_batch *batch;
     uint64_t size;
     void *writer;
     zarri_lock lock;
@@ -168,6 +169,10 @@ struct zarri_sink {
 
 ZARRI_PRIVATE void zarri_sink_over(zarri_sink *sink, zarri_buffer *buffer);
 ZARRI_PRIVATE zarr_status zarri_sink_open(zarri_call *call, zarri_sink *sink, const char *key, zarri_buffer *buffer);
+/* A sink that outlives the call. It takes no lock, and `batch` is a staging one. */
+ZARRI_PRIVATE void zarri_sink_stage(zarri_sink *sink, zarr_batch *batch, const char *key);
+/* Tells the store that such a sink rests for now. */
+ZARRI_PRIVATE zarr_status zarri_sink_pause(zarri_call *call, const zarri_sink *sink);
 ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, zarri_bytes bytes);
 ZARRI_PRIVATE zarr_status zarri_sink_patch_start(zarri_call *call, zarri_sink *sink, zarri_bytes bytes);
 /* If `status` is ZARR_OK, commits what was written, or removes the key unless `keep`. Then unlocks.

@@ -48,8 +48,7 @@ static bool zarri_sink_gathers(const zarri_sink *sink) {
 static zarr_status zarri_sink_begin(zarri_call *call, zarri_sink *sink) {
     const zarr_driver *driver = &call->store->driver;
     if (sink->begun) return ZARR_OK;
-    const zarr_status status =
-        driver->begin(driver->context, zarri_batch_of(call), sink->key, &sink->writer, call->error);
+    const zarr_status status = driver->begin(driver->context, sink->batch, sink->key, &sink->writer, call->error);
     sink->begun = status == ZARR_OK;
     return zarri_called_back(call, status, "begin a write");
 }
@@ -63,8 +62,21 @@ ZARRI_PRIVATE void zarri_sink_over(zarri_sink *sink, zarri_buffer *buffer) {
 ZARRI_PRIVATE zarr_status zarri_sink_open(zarri_call *call, zarri_sink *sink, const char *key, zarri_buffer *buffer) {
     zarri_sink_over(sink, buffer);
     call->blamed = sink->key = key;
+    sink->batch = zarri_batch_of(call);
     if ((call->store->driver.promises & ZARR_STORE_BEGIN_LOCKS) != 0) return zarri_sink_begin(call, sink);
     return zarri_lock_take(call, &sink->lock, key, ZARR_LOCK_OBJECT);
+}
+
+ZARRI_PRIVATE void zarri_sink_stage(zarri_sink *sink, zarr_batch *batch, const char *key) {
+    zarri_sink_over(sink, NULL);
+    sink->key = key;
+    sink->batch = batch;
+}
+
+ZARRI_PRIVATE zarr_status zarri_sink_pause(zarri_call *call, const zarri_sink *sink) {
+    const zarr_driver *driver = &call->store->driver;
+    if (!sink->begun) return ZARR_OK;
+    return zarri_called_back(call, driver->write(driver->context, sink->writer, "", 0, call->error), "write");
 }
 
 static zarr_status zarri_sink_send(zarri_call *call, zarri_sink *sink, const uint8_t *data, size_t size) {
@@ -145,8 +157,9 @@ ZARRI_PRIVATE zarr_status zarri_put_text(zarri_call *call, const char *key, cons
 ZARRI_PRIVATE zarr_status zarri_barrier(zarri_call *call, zarr_status status) {
     const zarr_driver *driver = &call->store->driver;
     if (driver->barrier == NULL) return status;
-    const zarr_status synced = driver->barrier(driver->context, &call->batch, status == ZARR_OK ? call->error : NULL);
-    call->batch.state = NULL;
+    const zarr_status synced =
+        driver->barrier(driver->context, zarri_batch_of(call), status == ZARR_OK ? call->error : NULL);
+    zarri_batch_of(call)->state = NULL;
     return status != ZARR_OK ? status : zarri_called_back(call, synced, "sync");
 }
 

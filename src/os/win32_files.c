@@ -319,9 +319,16 @@ ZARRI_PRIVATE int zarri_fs_is_at(zarri_file file, const char *path, bool *is_at,
     return code;
 }
 
-/* NTFS's file numbers do not recur, so versions differ without it. */
+/* Left to itself, Windows may not set a file's times until its handle closes. */
 ZARRI_PRIVATE void zarri_fs_stamp(zarri_file file) {
-    (void)file;
+    FILE_BASIC_INFO times;
+    FILETIME now;
+    GetSystemTimeAsFileTime(&now);
+    memset(&times, 0, sizeof times);
+    times.LastWriteTime.LowPart = now.dwLowDateTime;
+    times.LastWriteTime.HighPart = (LONG)now.dwHighDateTime;
+    times.ChangeTime = times.LastWriteTime;
+    SetFileInformationByHandle((HANDLE)file, FileBasicInfo, &times, sizeof times);
 }
 
 ZARRI_PRIVATE void zarri_fs_start_sync(zarri_file file) {

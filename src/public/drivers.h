@@ -55,6 +55,10 @@ typedef struct zarr_batch {
      * their object locks are held, and reads may find the old values. If the barrier fails, any of them may be missing.
      * The library sets this only under exclusive node locks. A store may ignore it. */
     bool grouped;
+    /* Its writers outlive calls and barriers. They are begun and written without a lock, by any thread, and committed
+     * under the node's exclusive one. A `write` of no bytes says that one rests for now. A store whose writers hold
+     * locks or open files should then let go of those; if the value is lost meanwhile, that is ZARR_ERR_CONFLICT. */
+    bool staging;
 } zarr_batch;
 
 enum {

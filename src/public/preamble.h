@@ -60,7 +60,8 @@
  * THREADS AND FORK
  *     Any number of threads may use a store, array, dataset or node at once; an appender is for one thread at a time.
  *     No thread, lock or open file outlives the call that started it, so a process may fork with open handles and
- *     use them on both sides, as long as no other thread is inside a call on that store.
+ *     use them on both sides, as long as no other thread is inside a call on that store. A stage is the exception: it
+ *     owns temporaries, so only one side may use or close it.
  *
  * VERSIONS
  *     A program that builds with one 1.x release builds with the later ones, and they open what it stored. Structs

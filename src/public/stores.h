@@ -98,6 +98,10 @@ ZARR_API const zarr_allocator *zarr_store_allocator(const zarr_store *store);
  * the store must stay on one thread. The pointers are valid until the store closes. */
 ZARR_API void zarr_store_get_options(const zarr_store *store, zarr_store_options *options);
 
+/* Runs `task` once for each index below `count`, on the threads that a call would use, and returns when all have
+ * finished. `threads` is as in zarr_options. Tasks must not call the library on several threads themselves. */
+ZARR_API void zarr_store_run(const zarr_store *store, uint32_t threads, uint64_t count, zarr_task task, void *argument);
+
 /* The ZARR_KERNELS_ value in use. */
 ZARR_API uint32_t zarr_store_kernels(const zarr_store *store);
 

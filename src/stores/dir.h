@@ -78,6 +78,10 @@ typedef struct zarri_dir_writer {
     bool replaces;       /* The key had a file when the writer began. */
     zarri_access access; /* Of that file. */
     bool grouped;
+    zarr_batch *staging;  /* Its batch, if it may be paused. Then `batch` is set only when it is committed. */
+    uint64_t fingerprint; /* Of the temporary, when it was paused. */
+    bool is_paused;
+    bool is_lost;
 } zarri_dir_writer;
 
 /* Locks a new, empty temporary for `key`. */
@@ -85,8 +89,13 @@ ZARRI_PRIVATE zarr_status zarri_writer_open(zarri_call *call, const zarri_dir *d
                                             uint32_t timeout_ms, zarri_dir_writer **writer);
 /* Renames the temporary onto its key, and unlocks it whether or not that works. */
 ZARRI_PRIVATE zarr_status zarri_writer_rename(zarri_call *call, const zarri_dir *dir, zarri_dir_writer *writer);
+ZARRI_PRIVATE void zarri_remove_temporary(const zarri_dir *dir, zarri_dir_writer *writer);
 /* Removes the temporary, unlocks it, and frees the writer. */
 ZARRI_PRIVATE void zarri_writer_discard(const zarri_dir *dir, zarri_dir_writer *writer);
+
+/* dir_pause.c. Both do nothing to a writer that is in that state already. */
+ZARRI_PRIVATE zarr_status zarri_writer_pause(zarri_call *call, zarri_dir_writer *writer);
+ZARRI_PRIVATE zarr_status zarri_writer_resume(zarri_call *call, const zarri_dir *dir, zarri_dir_writer *writer);
 
 /* dir_sync.c */
 enum { ZARRI_GROUP_FILES = 32, ZARRI_GROUP_BYTES = 1 << 14 };

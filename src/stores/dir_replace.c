@@ -47,7 +47,7 @@ ZARRI_PRIVATE zarr_status zarri_writer_open(zarri_call *call, const zarri_dir *d
 }
 
 /* The folders of a key that was there held our data. So do those of chunks, whichever writer made them. */
-static void zarri_remove_temporary(const zarri_dir *dir, zarri_dir_writer *writer) {
+ZARRI_PRIVATE void zarri_remove_temporary(const zarri_dir *dir, zarri_dir_writer *writer) {
     zarri_lock_file *temporary = &writer->temporary;
     const uint32_t own_levels = ZARRI_MAX(temporary->folders_made, zarri_chunk_levels(temporary->path));
     zarri_fs_remove(temporary->path);
@@ -56,7 +56,8 @@ static void zarri_remove_temporary(const zarri_dir *dir, zarri_dir_writer *write
 }
 
 ZARRI_PRIVATE void zarri_writer_discard(const zarri_dir *dir, zarri_dir_writer *writer) {
-    zarri_remove_temporary(dir, writer);
+    zarri_call quiet = zarri_driver_call(&dir->allocator, NULL, NULL);
+    if (zarri_writer_resume(&quiet, dir, writer) == ZARR_OK) zarri_remove_temporary(dir, writer);
     zarri_release(&dir->allocator, writer);
 }
 

@@ -21,9 +21,9 @@ static zarr_status zarri_dir_begin(void *context, zarr_batch *batch, const char 
                                    zarr_error *error) {
     const zarri_dir *dir = (const zarri_dir *)context;
     zarri_call call = zarri_driver_call(&dir->allocator, key, error);
-    zarri_dir_batch *state;
+    zarri_dir_batch *state = NULL;
     zarri_dir_writer *writer = NULL;
-    ZARRI_TRY(zarri_dir_join_batch(&call, dir, batch, key, &state));
+    if (!batch->staging) ZARRI_TRY(zarri_dir_join_batch(&call, dir, batch, key, &state));
     if (state != NULL && state->group_size > 0) {
         zarri_call quiet = zarri_driver_call(&dir->allocator, key, NULL);
         if (zarri_writer_open(&quiet, dir, key, ZARRI_GROUP_PATIENCE_MS, &writer) != ZARR_OK)
@@ -32,15 +32,17 @@ static zarr_status zarri_dir_begin(void *context, zarr_batch *batch, const char 
     if (writer == NULL) ZARRI_TRY(zarri_writer_open(&call, dir, key, batch->lock_timeout_ms, &writer));
     writer->batch = state;
     writer->grouped = batch->grouped;
+    writer->staging = batch->staging ? batch : NULL;
     *handle = writer;
     return ZARR_OK;
 }
 
 static zarr_status zarri_dir_patch(void *context, void *handle, uint64_t offset, const void *data, size_t size,
                                    zarr_error *error) {
-    const zarri_dir_writer *writer = (const zarri_dir_writer *)handle;
+    zarri_dir_writer *writer = (zarri_dir_writer *)handle;
     zarri_call call = zarri_driver_call(NULL, writer->key, error);
-    (void)context;
+    if (size == 0 && writer->staging != NULL) return zarri_writer_pause(&call, writer);
+    ZARRI_TRY(zarri_writer_resume(&call, (const zarri_dir *)context, writer));
     return zarri_dir_check(&call, "write", zarri_fs_write(writer->temporary.file, offset, data, size));
 }
 
@@ -50,11 +52,20 @@ static zarr_status zarri_dir_write(void *context, void *handle, const void *data
     return zarri_dir_patch(context, handle, writer->size - size, data, size, error);
 }
 
+/* Discards the writer if it fails. */
+static zarr_status zarri_ready_staged(zarri_call *call, const zarri_dir *dir, zarri_dir_writer *writer) {
+    zarr_status status = zarri_dir_join_batch(call, dir, writer->staging, writer->key, &writer->batch);
+    if (status == ZARR_OK) status = zarri_writer_resume(call, dir, writer);
+    if (status != ZARR_OK) zarri_writer_discard(dir, writer);
+    return status;
+}
+
 static zarr_status zarri_dir_commit(void *context, void *handle, const zarr_condition *condition, zarr_error *error) {
     const zarri_dir *dir = (const zarri_dir *)context;
     zarri_dir_writer *writer = (zarri_dir_writer *)handle;
-    zarri_call call = zarri_driver_call(NULL, writer->key, error);
+    zarri_call call = zarri_driver_call(&dir->allocator, writer->key, error);
     (void)condition;
+    if (writer->staging != NULL) ZARRI_TRY(zarri_ready_staged(&call, dir, writer));
     zarri_fs_stamp(writer->temporary.file); /* tensorstore knows a version by its inode and time, and inodes recur. */
     if (writer->batch != NULL) return zarri_batch_commit(&call, writer->batch, writer);
     const zarr_status status = zarri_writer_rename(&call, dir, writer);

@@ -210,6 +210,7 @@ int main(int argc, char **argv) {
     run_callback_tests();
     run_dataset_tests();
     run_request_tests();
+    run_stage_tests();
     run_short_call_tests();
     run_view_tests();
     run_model_tests();

@@ -60,6 +60,7 @@ void run_callback_tests(void);
 void run_cache_tests(void);
 void run_dataset_tests(void);
 void run_request_tests(void);
+void run_stage_tests(void);
 void run_short_call_tests(void);
 void run_view_tests(void);
 

@@ -79,7 +79,46 @@ static void test_lists_and_rows(void) {
     REQUIRE(zarr_store_close(store, &last_error));
 }
 
+static void square(void *squares, uint64_t index, uint32_t worker) {
+    (void)worker;
+    ((uint8_t *)squares)[index] = (uint8_t)(index * index);
+}
+
+static void test_stages(void) {
+    const zarr_variable level = {.name = "level", .dtype = ZARR_UINT8};
+    const zarr_dataset_desc desc = {.variables = &level, .variable_count = 1, .dim = "t", .chunk_rows = 2};
+    const zarr_array_desc single = {.dtype = ZARR_UINT8, .rank = 1, .chunks = {2}};
+    const uint64_t start = 0, count = 4;
+    uint8_t squares[4], got[4];
+    zarr_store *store;
+    zarr_dataset *dataset;
+    zarr_array *array;
+    zarr_stage *stage;
+    REQUIRE(zarr_store_open_memory(&store, NULL, &last_error));
+    zarr_store_run(store, 2, 4, square, squares);
+    REQUIRE(zarr_array_create(&array, store, "one", &single, &last_error));
+    REQUIRE(zarr_stage_open(&stage, array, NULL, &last_error));
+    CHECK_OK("stage", zarr_stage_write(stage, array, &start, &count, NULL, squares, 4, &last_error));
+    CHECK_OK("publish", zarr_stage_publish(stage, 3, NULL, &last_error));
+    CHECK_EQUAL("length", zarr_stage_length(stage), 3);
+    zarr_stage_close(stage);
+    CHECK_OK("read", zarr_read_rows(array, 0, ZARR_TO_END, got, sizeof got, NULL, &last_error));
+    CHECK("values", memcmp(got, "\0\1\4", 3) == 0);
+    zarr_array_close(array);
+
+    REQUIRE(zarr_dataset_create(&dataset, store, "many", &desc, &last_error));
+    REQUIRE(zarr_stage_open_dataset(&stage, dataset, NULL, &last_error));
+    array = zarr_dataset_variable(dataset, 0, NULL, NULL);
+    CHECK_OK("stage", zarr_stage_write(stage, array, &start, &count, NULL, squares, 4, &last_error));
+    CHECK_OK("commit", zarr_stage_publish(stage, 4, "{\"done\": true}", &last_error));
+    zarr_stage_close(stage);
+    CHECK_EQUAL("committed", zarr_dataset_length(dataset), 4);
+    zarr_dataset_close(dataset);
+    REQUIRE(zarr_store_close(store, &last_error));
+}
+
 int main(void) {
+    RUN(test_stages);
     RUN(test_a_dataset);
     RUN(test_lists_and_rows);
     return finish_tests();
