@@ -7045,22 +7045,35 @@ ZARRI_OWN_FRAME static void zarri_blame_listing(zarri_call *call) {
     zarri_report(call, ZARR_ERR_PERMISSION, "cannot list: %s", cause.message);
 }
 
+#if ZARRI_MORE_CHECKS
+static void zarri_note_visit(zarri_listing *listing, bool has_visited) {
+    listing->has_visited = has_visited;
+}
+
+static bool zarri_was_denied(const zarri_listing *listing, zarr_status status) {
+    return status == ZARR_ERR_PERMISSION && !listing->has_visited;
+}
+#else
+#define zarri_note_visit(listing, has_visited) ((void)0)
+#define zarri_was_denied(listing, status) false
+#endif
+
 static zarr_status zarri_list_path(zarri_listing *listing);
 
 static zarr_status zarri_list_visit(void *context, const char *name, bool is_prefix) {
     zarri_listing inner = *(zarri_listing *)context;
     zarri_call *call = inner.call;
-    if (ZARRI_MORE_CHECKS) ((zarri_listing *)context)->has_visited = true;
+    zarri_note_visit((zarri_listing *)context, true);
     char *key = zarri_join(call, inner.path, name);
     if (key == NULL) return ZARR_ERR_MEMORY;
     const char *outer_key = call->blamed;
     call->blamed = inner.path = key;
     inner.depth++;
-    if (ZARRI_MORE_CHECKS) inner.has_visited = false;
+    zarri_note_visit(&inner, false);
     const bool descends = is_prefix && (inner.flags & ZARR_LIST_DEEP) != 0;
     zarr_status status =
         descends ? zarri_list_path(&inner) : inner.visit(call, inner.context, key, key + inner.listed_size, is_prefix);
-    if (ZARRI_MORE_CHECKS && descends && !inner.has_visited) status = zarri_skip_lost_and_found(call, key, status);
+    if (descends && zarri_was_denied(&inner, status)) status = zarri_skip_lost_and_found(call, key, status);
     call->blamed = outer_key;
     zarri_release(call->allocator, key);
     return status;
@@ -7076,7 +7089,7 @@ static zarr_status zarri_list_path(zarri_listing *listing) {
     const zarr_status status =
         driver->list(driver->context, prefix, listing->flags, zarri_list_visit, listing, call->error);
     zarri_release(call->allocator, prefix);
-    if (ZARRI_MORE_CHECKS && status == ZARR_ERR_PERMISSION && !listing->has_visited) zarri_blame_listing(call);
+    if (zarri_was_denied(listing, status)) zarri_blame_listing(call);
     return zarri_called_back(call, status, "list");
 }
 
@@ -13269,8 +13282,7 @@ enum { ZARRI_FIRST_GLANCE = 4096 };
 
 ZARRI_PRIVATE zarr_status zarri_document_load(zarri_call *call, zarri_document *document, const char *path,
                                               const char *name) {
-    if (ZARRI_CONSOLIDATION && call->catalog != NULL)
-        return zarri_catalog_load_key(call, call->catalog, document, path, name);
+    if (zarri_catalog_in_use(call) != NULL) return zarri_catalog_load_key(call, call->catalog, document, path, name);
     ZARRI_TRY(zarri_document_name(call, document, path, name));
     return zarri_load_text(call, document->key, &document->text, &document->size);
 }
@@ -20160,6 +20172,7 @@ static zarr_status zarri_each_ancestor(zarri_call *call, zarri_new_node *node, z
     return ZARR_OK;
 }
 
+#if ZARRI_MORE_CHECKS
 /* The rules for new names do not bind a node that is there already. */
 static zarr_status zarri_check_name(zarri_call *call, zarri_new_node *node, const char *path) {
     bool exists = false;
@@ -20168,10 +20181,13 @@ static zarr_status zarri_check_name(zarri_call *call, zarri_new_node *node, cons
     if (zarri_has_metadata(call, path, &exists) == ZARR_ERR_MEMORY) return ZARR_ERR_MEMORY;
     return exists ? ZARR_OK : zarri_check_new_name(call, path);
 }
+#else
+#define zarri_check_name(call, node, path) ZARR_OK /* zarri_clean_path has applied them. */
+#endif
 
 static zarr_status zarri_inspect_ancestor(zarri_call *call, zarri_new_node *node, const char *path) {
     uint32_t format;
-    if (ZARRI_MORE_CHECKS) ZARRI_TRY(zarri_check_name(call, node, path));
+    ZARRI_TRY(zarri_check_name(call, node, path));
     ZARRI_TRY(zarri_find_group(call, node, path, &format));
     if (format != 0) node->enclosing_format = format;
     return ZARR_OK;
@@ -20224,7 +20240,7 @@ static zarr_status zarri_begin_node(zarri_call *call, zarri_new_node *node, cons
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY lacks ZARR_OVERWRITE and any_name");
     node->enclosing_format = 3;
     ZARRI_TRY(zarri_each_ancestor(call, node, zarri_inspect_ancestor));
-    if (ZARRI_MORE_CHECKS) ZARRI_TRY(zarri_check_name(call, node, node->path));
+    ZARRI_TRY(zarri_check_name(call, node, node->path));
     node->document.format = format != 0 ? format : node->enclosing_format;
     call->blamed = node->path;
     return ZARR_OK;
@@ -20405,7 +20421,7 @@ static zarr_status zarri_make_array(zarr_array **array, zarr_store *store, const
     else if (status == ZARR_OK)
         status = zarri_describe(&call, desc, node.document.format, &node.document.text, &node.v2_attributes);
     if (status == ZARR_OK) status = zarri_check_node(&call, &node, ZARR_NODE_ARRAY);
-    if (ZARRI_FILTERS && status == ZARR_OK && desc->metadata_json == NULL && desc->filters_json != NULL)
+    if (status == ZARR_OK && desc->metadata_json == NULL && desc->filters_json != NULL)
         status = zarri_check_filter_types(&call, desc->filters_json, node.document.format);
     if (status == ZARR_OK && stores) status = zarri_store_node(&call, &node);
     return zarri_end_node(&call, &node, status, array);
@@ -20868,7 +20884,7 @@ ZARR_API void zarr_node_close(zarr_node *node) {
     if (node == NULL) return;
     zarri_call_begin(&call, node->store, NULL, NULL);
     zarri_document_free(&call, &node->document);
-    if (ZARRI_MORE_OPTIONS) zarri_release(call.allocator, node->index.entries);
+    zarri_release(call.allocator, node->index.entries);
     zarri_release(call.allocator, node->attributes);
     zarri_release(call.allocator, node);
 }
@@ -21434,7 +21450,7 @@ static zarr_status zarri_traversal_identify(zarri_traversal *traversal, zarri_ch
 static zarr_status zarri_traversal_end(zarri_traversal *traversal, zarr_status status) {
     zarri_free_children(&traversal->call, traversal->pending);
     zarri_document_free(&traversal->call, &traversal->start);
-    if (ZARRI_CONSOLIDATION) zarri_catalog_free(traversal->call.allocator, traversal->catalogs);
+    zarri_catalog_free(traversal->call.allocator, traversal->catalogs);
     zarri_release(traversal->call.allocator, traversal->path);
     return status;
 }

@@ -57,6 +57,7 @@ static zarr_status zarri_each_ancestor(zarri_call *call, zarri_new_node *node, z
     return ZARR_OK;
 }
 
+#if ZARRI_MORE_CHECKS
 /* The rules for new names do not bind a node that is there already. */
 static zarr_status zarri_check_name(zarri_call *call, zarri_new_node *node, const char *path) {
     bool exists = false;
@@ -65,10 +66,13 @@ static zarr_status zarri_check_name(zarri_call *call, zarri_new_node *node, cons
     if (zarri_has_metadata(call, path, &exists) == ZARR_ERR_MEMORY) return ZARR_ERR_MEMORY;
     return exists ? ZARR_OK : zarri_check_new_name(call, path);
 }
+#else
+#define zarri_check_name(call, node, path) ZARR_OK /* zarri_clean_path has applied them. */
+#endif
 
 static zarr_status zarri_inspect_ancestor(zarri_call *call, zarri_new_node *node, const char *path) {
     uint32_t format;
-    if (ZARRI_MORE_CHECKS) ZARRI_TRY(zarri_check_name(call, node, path));
+    ZARRI_TRY(zarri_check_name(call, node, path));
     ZARRI_TRY(zarri_find_group(call, node, path, &format));
     if (format != 0) node->enclosing_format = format;
     return ZARR_OK;
@@ -121,7 +125,7 @@ static zarr_status zarri_begin_node(zarri_call *call, zarri_new_node *node, cons
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY lacks ZARR_OVERWRITE and any_name");
     node->enclosing_format = 3;
     ZARRI_TRY(zarri_each_ancestor(call, node, zarri_inspect_ancestor));
-    if (ZARRI_MORE_CHECKS) ZARRI_TRY(zarri_check_name(call, node, node->path));
+    ZARRI_TRY(zarri_check_name(call, node, node->path));
     node->document.format = format != 0 ? format : node->enclosing_format;
     call->blamed = node->path;
     return ZARR_OK;
@@ -302,7 +306,7 @@ static zarr_status zarri_make_array(zarr_array **array, zarr_store *store, const
     else if (status == ZARR_OK)
         status = zarri_describe(&call, desc, node.document.format, &node.document.text, &node.v2_attributes);
     if (status == ZARR_OK) status = zarri_check_node(&call, &node, ZARR_NODE_ARRAY);
-    if (ZARRI_FILTERS && status == ZARR_OK && desc->metadata_json == NULL && desc->filters_json != NULL)
+    if (status == ZARR_OK && desc->metadata_json == NULL && desc->filters_json != NULL)
         status = zarri_check_filter_types(&call, desc->filters_json, node.document.format);
     if (status == ZARR_OK && stores) status = zarri_store_node(&call, &node);
     return zarri_end_node(&call, &node, status, array);

@@ -71,7 +71,7 @@ ZARR_API void zarr_node_close(zarr_node *node) {
     if (node == NULL) return;
     zarri_call_begin(&call, node->store, NULL, NULL);
     zarri_document_free(&call, &node->document);
-    if (ZARRI_MORE_OPTIONS) zarri_release(call.allocator, node->index.entries);
+    zarri_release(call.allocator, node->index.entries);
     zarri_release(call.allocator, node->attributes);
     zarri_release(call.allocator, node);
 }

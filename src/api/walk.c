@@ -130,7 +130,7 @@ static zarr_status zarri_traversal_identify(zarri_traversal *traversal, zarri_ch
 static zarr_status zarri_traversal_end(zarri_traversal *traversal, zarr_status status) {
     zarri_free_children(&traversal->call, traversal->pending);
     zarri_document_free(&traversal->call, &traversal->start);
-    if (ZARRI_CONSOLIDATION) zarri_catalog_free(traversal->call.allocator, traversal->catalogs);
+    zarri_catalog_free(traversal->call.allocator, traversal->catalogs);
     zarri_release(traversal->call.allocator, traversal->path);
     return status;
 }

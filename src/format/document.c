@@ -5,8 +5,7 @@ enum { ZARRI_FIRST_GLANCE = 4096 };
 
 ZARRI_PRIVATE zarr_status zarri_document_load(zarri_call *call, zarri_document *document, const char *path,
                                               const char *name) {
-    if (ZARRI_CONSOLIDATION && call->catalog != NULL)
-        return zarri_catalog_load_key(call, call->catalog, document, path, name);
+    if (zarri_catalog_in_use(call) != NULL) return zarri_catalog_load_key(call, call->catalog, document, path, name);
     ZARRI_TRY(zarri_document_name(call, document, path, name));
     return zarri_load_text(call, document->key, &document->text, &document->size);
 }

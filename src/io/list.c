@@ -41,22 +41,35 @@ ZARRI_OWN_FRAME static void zarri_blame_listing(zarri_call *call) {
     zarri_report(call, ZARR_ERR_PERMISSION, "cannot list: %s", cause.message);
 }
 
+#if ZARRI_MORE_CHECKS
+static void zarri_note_visit(zarri_listing *listing, bool has_visited) {
+    listing->has_visited = has_visited;
+}
+
+static bool zarri_was_denied(const zarri_listing *listing, zarr_status status) {
+    return status == ZARR_ERR_PERMISSION && !listing->has_visited;
+}
+#else
+#define zarri_note_visit(listing, has_visited) ((void)0)
+#define zarri_was_denied(listing, status) false
+#endif
+
 static zarr_status zarri_list_path(zarri_listing *listing);
 
 static zarr_status zarri_list_visit(void *context, const char *name, bool is_prefix) {
     zarri_listing inner = *(zarri_listing *)context;
     zarri_call *call = inner.call;
-    if (ZARRI_MORE_CHECKS) ((zarri_listing *)context)->has_visited = true;
+    zarri_note_visit((zarri_listing *)context, true);
     char *key = zarri_join(call, inner.path, name);
     if (key == NULL) return ZARR_ERR_MEMORY;
     const char *outer_key = call->blamed;
     call->blamed = inner.path = key;
     inner.depth++;
-    if (ZARRI_MORE_CHECKS) inner.has_visited = false;
+    zarri_note_visit(&inner, false);
     const bool descends = is_prefix && (inner.flags & ZARR_LIST_DEEP) != 0;
     zarr_status status =
         descends ? zarri_list_path(&inner) : inner.visit(call, inner.context, key, key + inner.listed_size, is_prefix);
-    if (ZARRI_MORE_CHECKS && descends && !inner.has_visited) status = zarri_skip_lost_and_found(call, key, status);
+    if (descends && zarri_was_denied(&inner, status)) status = zarri_skip_lost_and_found(call, key, status);
     call->blamed = outer_key;
     zarri_release(call->allocator, key);
     return status;
@@ -72,7 +85,7 @@ static zarr_status zarri_list_path(zarri_listing *listing) {
     const zarr_status status =
         driver->list(driver->context, prefix, listing->flags, zarri_list_visit, listing, call->error);
     zarri_release(call->allocator, prefix);
-    if (ZARRI_MORE_CHECKS && status == ZARR_ERR_PERMISSION && !listing->has_visited) zarri_blame_listing(call);
+    if (zarri_was_denied(listing, status)) zarri_blame_listing(call);
     return zarri_called_back(call, status, "list");
 }
 
