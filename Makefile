@@ -15,11 +15,15 @@ endif
 BUILD ?= build
 DEPS ?= $(or $(ZARR_DEPS),$(HOME)/.cache/zarr.h)
 PYTHON ?= $(firstword $(wildcard $(DEPS)/peers/bin/python) python3)
-CFLAGS ?= -O2 -g
+DEBUG_INFO ?= -g
+CFLAGS ?= -O2 $(DEBUG_INFO)
 WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wcast-qual -Wundef -Wvla -Wwrite-strings
 CODECS := -DZARR_USE_ZSTD -DZARR_USE_LZ4 -DZARR_USE_ZLIB
 CODEC_LIBS := -lzstd -llz4 -lz
 COMPILE = $(CC) -std=c99 $(WARNINGS) -I. $(CFLAGS) $(CPPFLAGS)
+# links_with FLAGS: a shell command that succeeds if the C program on its input compiles and links. The output is a
+# file of its own: some linkers remove what they are given, which as root could be /dev/null.
+links_with = (out=$$(mktemp) || exit; trap 'rm -f "$$out"' EXIT; $(CC) $(CPPFLAGS) -x c - -o "$$out" $(LDFLAGS) $1 2>/dev/null)
 export BUILD DEPS PYTHON WARNINGS
 
 .PHONY: all run clean headers

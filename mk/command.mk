@@ -1,7 +1,7 @@
 # The zarr command. It takes URLs if libcurl and Expat are there, makes pictures if libpng is, and reads CSV if libcsv is:
 # WITH_CURL=, WITH_PNG= or WITH_CSV= leaves one out. Each is looked for once, and only when the command is built.
 command_links = $(shell { printf '\043include <%s>\n' $1; echo 'int main(void) { return !$2; }'; } | \
-    $(CC) $(CPPFLAGS) -x c - -o /dev/null $(LDFLAGS) $3 2>/dev/null && echo 1)
+    $(call links_with,$3) && echo 1)
 # That constant came with libcurl 7.87, the oldest that the ports take.
 WITH_CURL = $(eval WITH_CURL := $(call command_links,curl/curl.h expat.h,\
     curl_version_info(CURLVERSION_ELEVENTH),-lcurl -lexpat))$(WITH_CURL)

@@ -20,7 +20,7 @@ SWITCH.lz4 := -DZARR_USE_LZ4
 SWITCH.zlib := -DZARR_USE_ZLIB
 link_flag = -l$(subst zlib,z,$1)
 links = $(shell echo 'int main(void) { return 0; }' | \
-    $(CC) $(CPPFLAGS) -include $1.h -x c - -o /dev/null $(LDFLAGS) $(call link_flag,$1) 2>/dev/null && echo $1)
+    $(call links_with,-include $1.h $(call link_flag,$1)) && echo $1)
 # Asks the compiler only if it is needed, and then once.
 WITH ?= $(eval WITH := $(strip $(foreach name,zstd lz4 zlib,$(call links,$(name)))))$(WITH)
 WITH_SWITCHES = $(foreach name,$(WITH),$(or $(SWITCH.$(name)),$(error WITH takes zstd, lz4 and zlib; not $(name))))
