@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_FIELDS = 32, MAX_LEASES = 32 };
+enum { MAX_FIELDS = 32, MAX_LEASES = 32, VARIABLES = 21 };
 
 static char *fields[MAX_FIELDS];
 static zarr_store *store;
@@ -190,6 +190,26 @@ static zarr_status count_allocations(void) {
     return ZARR_OK;
 }
 
+/* Appends rows of 21 values to the dataset at the root, which it makes if need be. */
+static zarr_status commit_rows(void) {
+    char names[VARIABLES][16];
+    zarr_variable variables[VARIABLES];
+    for (size_t i = 0; i < VARIABLES; i++) {
+        snprintf(names[i], sizeof names[i], "v%u", (unsigned)i);
+        variables[i] = (zarr_variable){.name = names[i], .offset = i * sizeof(int32_t), .dtype = ZARR_INT32};
+    }
+    const zarr_dataset_desc desc = {.variables = variables,
+                                    .variable_count = VARIABLES,
+                                    .row_size = sizeof(int32_t[VARIABLES]),
+                                    .chunk_rows = 16,
+                                    .if_exists = ZARR_OPEN_EXISTING};
+    zarr_dataset *dataset = NULL;
+    zarr_status status = zarr_dataset_create(&dataset, store, "", &desc, &error);
+    if (status == ZARR_OK) status = zarr_dataset_append(dataset, given, number("size"), &result, NULL, &error);
+    zarr_dataset_close(dataset);
+    return status;
+}
+
 /* These go straight to the driver. `index` names one of the leases that the client holds. */
 static zarr_status acquire_lease(void) {
     const zarr_locks *locks = &zarr_store_driver(store)->locks;
@@ -276,7 +296,7 @@ static zarr_status call(const char *verb) {
                  {"delete", delete_node},    {"consolidate", consolidate}, {"list", list_children},
                  {"conform", conform},       {"fork", read_in_child},      {"allocations", count_allocations},
                  {"acquire", acquire_lease}, {"release", release_lease},   {"put", put_key},
-                 {"keys", list_keys}};
+                 {"commit", commit_rows},    {"keys", list_keys}};
     for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
         if (strcmp(verb, verbs[i].name) == 0) return verbs[i].run();
     abort();

@@ -1,8 +1,11 @@
 """One thread that holds many leases: a group's, under which it makes its changes, and one for each of 21 arrays."""
 
+import signal
 import time
 
+import numpy as np
 import pytest
+import xarray
 from client import Failure
 from proxy import Hold, Trap, answer, faithful, strict
 
@@ -103,3 +106,20 @@ def test_a_server_that_refuses_a_conditional_release_is_asked_once(connect, prox
     acquire_all(client)
     release_all(client)
     assert place.keys() == set() and proxy.count("DELETE .*/.node") == len(NODES) + 1
+
+
+def test_a_dataset_writer_that_is_stopped_loses_its_leases_and_no_row(connect, proxy, minio, place):
+    slow, successor = connect(proxy, lease_ms=3000), connect(minio, lease_ms=8000)
+    rows = np.arange(3 * 21).reshape(3, 21)
+    assert successor.call("commit", rows[0]) == 0
+    proxy.rule = Trap("PUT .*/v7/c/0$", hold := Hold())
+    slow.send("commit", rows[2])
+    hold.await_request()
+    slow.process.send_signal(signal.SIGSTOP)
+    assert successor.call("commit", rows[1]) == 1
+    hold.let_go()
+    slow.process.send_signal(signal.SIGCONT)
+    assert slow.receive()[0] == 2
+    dataset = xarray.open_zarr(place.url, storage_options=minio.storage_options(), chunks=None)
+    assert np.array_equal([dataset[f"v{number}"] for number in range(21)], rows.T)
+    assert not any("__lock" in key for key in place.keys())
