@@ -1,6 +1,13 @@
 # zarr::zarr is the compiled library. zarr::header is the header alone, for a program that defines ZARR_IMPLEMENTATION.
 # Both bring the ports' headers, the switches chosen here and the libraries that those need.
 cmake_minimum_required(VERSION 3.16)
+# As a component of ESP-IDF, and not a folder that another component adds.
+if(ESP_PLATFORM AND COMPONENT_DIR STREQUAL CMAKE_CURRENT_LIST_DIR)
+  idf_component_register(SRCS packaging/zarr.c INCLUDE_DIRS . ports)
+  include(${CMAKE_CURRENT_LIST_DIR}/packaging/kconfig.cmake)
+  target_compile_definitions(${COMPONENT_LIB} PUBLIC ${zarr_switches})
+  return()
+endif()
 if(CMAKE_CURRENT_SOURCE_DIR STREQUAL CMAKE_CURRENT_BINARY_DIR)
   message(FATAL_ERROR "A build in this folder would overwrite its Makefile; use cmake -B build/cmake")
 endif()
@@ -12,7 +19,10 @@ include(GNUInstallDirs)
 option(ZARR_USE_ZSTD "The zstd codec and Blosc-zstd, through libzstd" OFF)
 option(ZARR_USE_LZ4 "liblz4 in place of the built-in LZ4 coder" OFF)
 option(ZARR_USE_ZLIB "The gzip and zlib codecs and Blosc-zlib, through zlib" OFF)
-string(COMPARE EQUAL "${CMAKE_SYSTEM_NAME}" Generic bare_metal)
+set(bare_metal OFF)
+if(CMAKE_SYSTEM_NAME MATCHES "^(Generic|Generic-ELF|PICO)$")
+  set(bare_metal ON)
+endif()
 option(ZARR_NO_OS "No files, threads or malloc" ${bare_metal})
 option(ZARR_NO_WRITE "Leave out every function that changes a store" OFF)
 option(ZARR_NO_V2 "Leave out Zarr v2" OFF)
@@ -66,10 +76,8 @@ if(UNIX AND NOT ZARR_NO_OS)
   string(APPEND LIBS " -pthread")
 endif()
 
-configure_file(zarr.h zarr.c COPYONLY)
-add_library(zarr ${PROJECT_BINARY_DIR}/zarr.c)
+add_library(zarr packaging/zarr.c)
 add_library(zarr::zarr ALIAS zarr)
-target_compile_definitions(zarr PRIVATE ZARR_IMPLEMENTATION)
 target_compile_features(zarr PRIVATE c_std_99)
 target_link_libraries(zarr PUBLIC zarr_header)
 # A project that names no build type would get a library that is ten times slower.
@@ -82,6 +90,9 @@ set_target_properties(zarr PROPERTIES
   C_VISIBILITY_PRESET default WINDOWS_EXPORT_ALL_SYMBOLS ON)
 if(NOT ZARR_NO_OS)
   set_target_properties(zarr PROPERTIES POSITION_INDEPENDENT_CODE ON)
+elseif(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang" AND NOT MSVC)
+  # So that the linker can drop what the firmware does not call.
+  target_compile_options(zarr PRIVATE -ffunction-sections -fdata-sections)
 endif()
 
 if(ZARR_INSTALL)

@@ -18,7 +18,8 @@
  *     ZARR_USE_ZSTD   the zstd codec and Blosc-zstd; link libzstd 1.4.7 or later
  *     ZARR_USE_LZ4    liblz4 encodes, with LZ4HC too, and decodes all but byte-shuffled Blosc; link liblz4
  *     ZARR_USE_ZLIB   the gzip and zlib codecs and Blosc-zlib; link zlib
- *     ZARR_NO_OS      no files, threads or malloc; needs only mem* and str* functions
+ *     ZARR_NO_OS      no files, threads or malloc; needs only mem* and str* functions. It is implied on any target
+ *                     but Windows, Unix, macOS and NuttX.
  *     ZARR_NO_WRITE   leaves out every function that changes a store
  *     ZARR_NO_V2      leaves out Zarr v2
  *     ZARR_NO_SHARDS  leaves out shards
@@ -71,9 +72,18 @@
 #ifndef ZARR_SINGLE_HEADER_PREAMBLE_INCLUDED
 #define ZARR_SINGLE_HEADER_PREAMBLE_INCLUDED
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#if INT_MAX < 2147483647
+#error "zarr.h needs an int of at least 32 bits"
+#endif
+
+#if !defined(ZARR_NO_OS) && !defined(_WIN32) && !defined(__unix__) && !defined(__APPLE__) && !defined(__NuttX__)
+#define ZARR_NO_OS
+#endif
 
 #define ZARR_VERSION_MAJOR 1
 #define ZARR_VERSION_MINOR 1
@@ -473,7 +483,7 @@ ZARR_API zarr_status zarr_store_open(zarr_store **store, const zarr_driver *driv
 
 #ifndef ZARR_NO_OS
 /* Opens the directory at `path`, which the first change creates. A later change of working directory does not
- * move the store. */
+ * move the store. On NuttX its locks exclude only those who use this handle, so tasks must share it. */
 ZARR_API zarr_status zarr_store_open_dir(zarr_store **store, const char *path, const zarr_store_options *options,
                                          zarr_error *error);
 #endif
@@ -3987,6 +3997,13 @@ ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size);
 
 #ifdef ZARRI_AVX2
 #include <immintrin.h>
+#ifdef _MSC_VER /* For that target, Clang's immintrin.h leaves out whatever the command line does not enable. */
+#include <smmintrin.h>
+
+#include <avxintrin.h>
+
+#include <avx2intrin.h>
+#endif
 #define ZARRI_WITH_AVX2 __attribute__((target("avx2")))
 
 ZARRI_WITH_AVX2 ZARRI_ALWAYS_INLINE __m256i zarri_load_avx2(const void *from) {
@@ -5103,10 +5120,6 @@ ZARRI_PRIVATE bool zarri_serves_threads(const zarr_allocator *allocator);
 
 #ifndef ZARR_NO_OS
 
-#if !defined(_WIN32) && !defined(__unix__) && !defined(__APPLE__) && !defined(__NuttX__)
-#error "zarr.h knows POSIX and Windows; define ZARR_NO_OS for any other target"
-#endif
-
 /* A mutex and a condition. Each platform's fits this storage. */
 typedef union zarri_monitor {
     uint8_t bytes[128];
@@ -5138,7 +5151,12 @@ ZARRI_PRIVATE void zarri_run_on_threads(void *context, uint32_t workers, uint64_
 ZARRI_PRIVATE zarr_allocator zarri_heap(void);
 
 /* Files. Paths are absolute and UTF-8, with '/' between names. Functions return 0 or the system's error code. */
-enum { ZARRI_PATH_SIZE = 4096, ZARRI_NAME_SIZE = 1024 };
+#ifdef __NuttX__
+/* Its stacks are small. Its files have no identity, so a lock file cannot be told from the next one of that name. */
+enum { ZARRI_PATH_SIZE = 256, ZARRI_NAME_SIZE = 256, ZARRI_HAS_FILE_LOCKS = 0, ZARRI_SYNC_THREADS = 1 };
+#else
+enum { ZARRI_PATH_SIZE = 4096, ZARRI_NAME_SIZE = 1024, ZARRI_HAS_FILE_LOCKS = 1, ZARRI_SYNC_THREADS = 8 };
+#endif
 enum { ZARRI_FS_BUSY = -1, ZARRI_FS_SHORT = -2, ZARRI_FS_NOT_A_FILE = -3, ZARRI_FS_BROKEN_LINK = -4 };
 /* Two locks on one file. The second is the one that tensorstore takes. */
 enum { ZARRI_SLOT_GATE, ZARRI_SLOT_HOLD };
@@ -5489,6 +5507,35 @@ extern int zarri_call_statx(int, const char *, int, unsigned, zarri_statx *) __a
 }
 #endif
 
+#elif defined(__APPLE__) || defined(__FreeBSD__)
+/* _POSIX_C_SOURCE and _XOPEN_SOURCE hide some of these. Their values are part of each system's binary interface. */
+#ifdef __APPLE__
+#define ZARRI_OPEN_FLAGS 0x1000000 /* O_CLOEXEC */
+#define ZARRI_SYMBOL(name) __asm__("_" name)
+#else
+#define ZARRI_OPEN_FLAGS 0x100000
+#define ZARRI_SYMBOL(name) __asm__(name)
+#endif
+#define ZARRI_NO_FOLLOW 0x100
+#define ZARRI_ONLINE_CORES 58
+#define ZARRI_FULL_SYNC 51
+typedef struct timespec zarri_time;
+typedef struct dirent zarri_dirent;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+extern ssize_t zarri_pread(int, void *, size_t, off_t) ZARRI_SYMBOL("pread");
+extern ssize_t zarri_pwrite(int, const void *, size_t, off_t) ZARRI_SYMBOL("pwrite");
+extern int zarri_futimens(int, const zarri_time *) ZARRI_SYMBOL("futimens");
+extern int zarri_hidden_flock(int, int) ZARRI_SYMBOL("flock");
+extern int zarri_hidden_gettimeofday(struct timeval *, void *) ZARRI_SYMBOL("gettimeofday");
+#ifdef __cplusplus
+}
+#endif
+#define zarri_flock zarri_hidden_flock
+#define zarri_gettimeofday zarri_hidden_gettimeofday
+
 #else
 #define ZARRI_OPEN_FLAGS O_CLOEXEC
 #define ZARRI_NO_FOLLOW O_NOFOLLOW
@@ -5496,12 +5543,25 @@ typedef struct timespec zarri_time;
 typedef struct dirent zarri_dirent;
 #define zarri_pread pread
 #define zarri_pwrite pwrite
-#define zarri_ftruncate ftruncate
 #define zarri_futimens futimens
+#endif
+
+#ifndef __GLIBC__
+#define zarri_ftruncate ftruncate
 #define zarri_fchmod(file, mode) fchmod(file, (mode_t)(mode))
 #define zarri_fchown(file, owner, group) fchown(file, (uid_t)(owner), (gid_t)(group))
-#define zarri_readlink readlink
 #define zarri_readdir readdir
+#ifdef __NuttX__ /* Links exist only outside its mounted file systems, and readlink may not be built. */
+#define zarri_readlink(path, target, size) ((void)(target), -1)
+#else
+#define zarri_readlink readlink
+#endif
+#endif
+
+#ifndef ZARRI_ONLINE_CORES
+#define ZARRI_ONLINE_CORES _SC_NPROCESSORS_ONLN
+#define zarri_flock flock
+#define zarri_gettimeofday gettimeofday
 #endif
 
 /* Of a struct stat's time: `which` is st_m or st_c. Where that is a struct, st_mtime is a macro. */
@@ -5520,6 +5580,16 @@ enum { ZARRI_TRY_FILE_LOCK = 37, ZARRI_AWAIT_FILE_LOCK = 38 };
 enum { ZARRI_TRY_FILE_LOCK = 90, ZARRI_AWAIT_FILE_LOCK = 91 };
 #else
 #define ZARRI_FLOCK_ONLY
+#ifdef LOCK_SH
+enum {
+    ZARRI_FLOCK_SHARED = LOCK_SH,
+    ZARRI_FLOCK_EXCLUSIVE = LOCK_EX,
+    ZARRI_FLOCK_NOW = LOCK_NB,
+    ZARRI_FLOCK_END = LOCK_UN
+};
+#else
+enum { ZARRI_FLOCK_SHARED = 1, ZARRI_FLOCK_EXCLUSIVE = 2, ZARRI_FLOCK_NOW = 4, ZARRI_FLOCK_END = 8 };
+#endif
 #endif
 
 enum { ZARRI_DIRENT_FOLDER = 4, ZARRI_DIRENT_FILE = 8 };
@@ -5624,7 +5694,9 @@ static bool zarri_met_link(int code) {
 static void zarri_set_version(zarr_value *value, const zarri_identity *identity) {
     const uint32_t finest_coarse_step_ns = 10000000, coarsest_step_s = 2;
     const bool coarse = (uint32_t)identity->changed % finest_coarse_step_ns == 0;
-    value->weak_version = coarse && (uint32_t)(zarri_now_us() / 1000000 - (identity->changed >> 32)) <= coarsest_step_s;
+    const bool within_step =
+        coarse && (uint32_t)(zarri_now_us() / 1000000 - (identity->changed >> 32)) <= coarsest_step_s;
+    value->weak_version = within_step || identity->inode == 0; /* NuttX numbers no file, and may have no clock. */
     value->room[0] = zarri_hash(identity->inode, &identity->modified, sizeof identity->modified);
     value->room[1] = identity->changed;
     value->version = value->room;
@@ -5759,10 +5831,10 @@ ZARRI_PRIVATE void zarri_fs_set_access(zarri_file file, zarri_access *access, za
 ZARRI_PRIVATE int zarri_fs_lock(zarri_file file, int slot, int mode, bool waits) {
 #ifdef ZARRI_FLOCK_ONLY
     if (slot == ZARRI_SLOT_GATE) return 0; /* A file has one such lock. */
-    while (flock((int)file, (mode == ZARRI_SHARED      ? LOCK_SH
-                             : mode == ZARRI_EXCLUSIVE ? LOCK_EX
-                                                       : LOCK_UN) |
-                                (waits ? 0 : LOCK_NB)) != 0)
+    const int operation = mode == ZARRI_SHARED      ? ZARRI_FLOCK_SHARED
+                          : mode == ZARRI_EXCLUSIVE ? ZARRI_FLOCK_EXCLUSIVE
+                                                    : ZARRI_FLOCK_END;
+    while (zarri_flock((int)file, waits ? operation : operation | ZARRI_FLOCK_NOW) != 0)
         if (errno != EINTR) return errno == EWOULDBLOCK ? ZARRI_FS_BUSY : errno;
 #else
     struct flock range;
@@ -5803,7 +5875,7 @@ ZARRI_PRIVATE void zarri_fs_start_sync(zarri_file file) {
 ZARRI_PRIVATE int zarri_fs_sync(zarri_file file) {
 #ifdef __APPLE__
     /* There fsync stops at the drive's cache. Some file systems have nothing better. */
-    if (fcntl((int)file, F_FULLFSYNC) == 0) return 0;
+    if (fcntl((int)file, ZARRI_FULL_SYNC) == 0) return 0;
     if (errno != ENOTSUP && errno != EINVAL && errno != ENOTTY) return errno;
 #endif
     while (fsync((int)file) != 0)
@@ -5817,7 +5889,8 @@ ZARRI_PRIVATE int zarri_fs_sync_folder(const char *path) {
     if (code != 0) return code;
     code = zarri_fs_sync(folder);
     zarri_fs_close(folder);
-    return code == EINVAL ? 0 : code; /* The file system has no such thing. */
+    const bool has_no_such_thing = code == EINVAL || code == ENOTTY || code == ENOSYS || code == ENOTSUP;
+    return has_no_such_thing ? 0 : code;
 }
 
 /* A file that is really open would be in the way of a rename on SMB. */
@@ -5833,6 +5906,9 @@ ZARRI_PRIVATE bool zarri_fs_pin(const char *path, zarri_file *pin) {
 
 /* An SMB server refuses to replace a file that someone has open. */
 ZARRI_PRIVATE int zarri_fs_replace(zarri_file file, const char *from, const char *to) {
+#ifdef __NuttX__ /* Its FAT and littlefs would write what is pending under the file's old name. */
+    if (fsync((int)file) != 0) return errno;
+#endif
     (void)file;
     for (uint32_t pause = 100; rename(from, to) != 0; pause *= 2) {
         const int code = errno;
@@ -5928,13 +6004,13 @@ ZARRI_PRIVATE void zarri_thread_join(zarri_thread *thread) {
 }
 
 ZARRI_PRIVATE uint32_t zarri_core_count(void) {
-    const long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    const long cores = sysconf(ZARRI_ONLINE_CORES);
     return cores > 0 ? (uint32_t)cores : 1;
 }
 
 ZARRI_PRIVATE uint64_t zarri_now_us(void) {
     struct timeval now;
-    gettimeofday(&now, NULL);
+    zarri_gettimeofday(&now, NULL);
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_usec;
 }
 
@@ -7765,7 +7841,9 @@ ZARR_API zarr_status zarr_store_open_dir(zarr_store **store, const char *path, c
     zarr_driver driver = ZARR_ZERO_INIT;
     ZARRI_TRY(zarri_begin_opening(&call, &allocator, store, options, error));
     ZARRI_TRY(zarri_dir_make(&call, path, &dir));
-    dir->locking = options == NULL || (options->locks == NULL && !options->single_writer);
+    const bool own_locks = options == NULL || (options->locks == NULL && !options->single_writer);
+    dir->locking = own_locks && ZARRI_HAS_FILE_LOCKS != 0;
+    driver.promises = ZARRI_HAS_FILE_LOCKS != 0 ? 0 : +ZARR_STORE_IN_PROCESS;
     driver.context = dir;
     driver.request_bytes = ZARRI_DIR_REQUEST;
     driver.gap_bytes = ZARRI_DIR_GAP;
@@ -8099,8 +8177,6 @@ ZARRI_PRIVATE zarr_status zarri_writer_rename(zarri_call *call, const zarri_dir 
  * empties its cache once for many. */
 #if !defined(ZARR_NO_OS) && !defined(ZARR_NO_WRITE)
 
-enum { ZARRI_SYNC_THREADS = 8 };
-
 /* Syncs the folder above `path`, and cuts `path` to it. A folder that was pruned has become a change in the one above
  * it. Above the root we may have no rights. */
 static int zarri_sync_parent(const zarri_dir *dir, char *path) {
@@ -8187,7 +8263,9 @@ static void zarri_sync_folder_task(void *argument, uint64_t index, uint32_t work
 /* Runs a task for the first `count` of the group. Returns `status` if that is a failure, and else the tasks' first. */
 static zarr_status zarri_sync_together(zarri_call *call, zarri_dir_batch *batch, size_t count, zarr_task task,
                                        zarr_status status) {
-    zarri_run_on_threads(NULL, ZARRI_THREADS ? (uint32_t)ZARRI_MIN(count, ZARRI_SYNC_THREADS) : 1, count, task, batch);
+    const uint32_t threads = ZARRI_THREADS ? (uint32_t)ZARRI_MIN(count, ZARRI_SYNC_THREADS) : 1;
+    if (threads > 1) zarri_run_on_threads(NULL, threads, count, task, batch);
+    for (size_t i = 0; threads <= 1 && i < count; i++) task(batch, i, 0);
     for (size_t i = 0; status == ZARR_OK && i < count; i++) {
         zarri_call own = zarri_driver_call(NULL, batch->group[i].writer->key, call->error);
         status = zarri_dir_check(&own, "sync", batch->group[i].code);

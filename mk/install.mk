@@ -97,7 +97,8 @@ uninstall:
 	    cmake/zarr/zarr-config-version.cmake,"$(DESTDIR)$(LIBDIR)/$(file)")
 	rmdir "$(DESTDIR)$(LIBDIR)/cmake/zarr" 2>/dev/null || true
 
-DIST_FILES := zarr.h README.md LICENSE Makefile CMakeLists.txt ruff.toml .ci .clang-format .clang-tidy .github \
+DIST_FILES := zarr.h README.md LICENSE Makefile CMakeLists.txt Kconfig idf_component.yml library.json zephyr \
+	ruff.toml .ci .clang-format .clang-tidy .github \
     docs examples mk packaging ports src tests tools
 dist: zarr.h
 	rm -rf $(BUILD)/dist && mkdir -p $(BUILD)/dist/zarr-$(VERSION)

@@ -90,6 +90,13 @@ ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size);
 
 #ifdef ZARRI_AVX2
 #include <immintrin.h>
+#ifdef _MSC_VER /* For that target, Clang's immintrin.h leaves out whatever the command line does not enable. */
+#include <smmintrin.h>
+
+#include <avxintrin.h>
+
+#include <avx2intrin.h>
+#endif
 #define ZARRI_WITH_AVX2 __attribute__((target("avx2")))
 
 ZARRI_WITH_AVX2 ZARRI_ALWAYS_INLINE __m256i zarri_load_avx2(const void *from) {

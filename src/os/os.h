@@ -13,10 +13,6 @@ ZARRI_PRIVATE bool zarri_serves_threads(const zarr_allocator *allocator);
 
 #ifndef ZARR_NO_OS
 
-#if !defined(_WIN32) && !defined(__unix__) && !defined(__APPLE__) && !defined(__NuttX__)
-#error "zarr.h knows POSIX and Windows; define ZARR_NO_OS for any other target"
-#endif
-
 /* A mutex and a condition. Each platform's fits this storage. */
 typedef union zarri_monitor {
     uint8_t bytes[128];
@@ -48,7 +44,12 @@ ZARRI_PRIVATE void zarri_run_on_threads(void *context, uint32_t workers, uint64_
 ZARRI_PRIVATE zarr_allocator zarri_heap(void);
 
 /* Files. Paths are absolute and UTF-8, with '/' between names. Functions return 0 or the system's error code. */
-enum { ZARRI_PATH_SIZE = 4096, ZARRI_NAME_SIZE = 1024 };
+#ifdef __NuttX__
+/* Its stacks are small. Its files have no identity, so a lock file cannot be told from the next one of that name. */
+enum { ZARRI_PATH_SIZE = 256, ZARRI_NAME_SIZE = 256, ZARRI_HAS_FILE_LOCKS = 0, ZARRI_SYNC_THREADS = 1 };
+#else
+enum { ZARRI_PATH_SIZE = 4096, ZARRI_NAME_SIZE = 1024, ZARRI_HAS_FILE_LOCKS = 1, ZARRI_SYNC_THREADS = 8 };
+#endif
 enum { ZARRI_FS_BUSY = -1, ZARRI_FS_SHORT = -2, ZARRI_FS_NOT_A_FILE = -3, ZARRI_FS_BROKEN_LINK = -4 };
 /* Two locks on one file. The second is the one that tensorstore takes. */
 enum { ZARRI_SLOT_GATE, ZARRI_SLOT_HOLD };

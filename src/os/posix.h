@@ -78,6 +78,35 @@ extern int zarri_call_statx(int, const char *, int, unsigned, zarri_statx *) __a
 }
 #endif
 
+#elif defined(__APPLE__) || defined(__FreeBSD__)
+/* _POSIX_C_SOURCE and _XOPEN_SOURCE hide some of these. Their values are part of each system's binary interface. */
+#ifdef __APPLE__
+#define ZARRI_OPEN_FLAGS 0x1000000 /* O_CLOEXEC */
+#define ZARRI_SYMBOL(name) __asm__("_" name)
+#else
+#define ZARRI_OPEN_FLAGS 0x100000
+#define ZARRI_SYMBOL(name) __asm__(name)
+#endif
+#define ZARRI_NO_FOLLOW 0x100
+#define ZARRI_ONLINE_CORES 58
+#define ZARRI_FULL_SYNC 51
+typedef struct timespec zarri_time;
+typedef struct dirent zarri_dirent;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+extern ssize_t zarri_pread(int, void *, size_t, off_t) ZARRI_SYMBOL("pread");
+extern ssize_t zarri_pwrite(int, const void *, size_t, off_t) ZARRI_SYMBOL("pwrite");
+extern int zarri_futimens(int, const zarri_time *) ZARRI_SYMBOL("futimens");
+extern int zarri_hidden_flock(int, int) ZARRI_SYMBOL("flock");
+extern int zarri_hidden_gettimeofday(struct timeval *, void *) ZARRI_SYMBOL("gettimeofday");
+#ifdef __cplusplus
+}
+#endif
+#define zarri_flock zarri_hidden_flock
+#define zarri_gettimeofday zarri_hidden_gettimeofday
+
 #else
 #define ZARRI_OPEN_FLAGS O_CLOEXEC
 #define ZARRI_NO_FOLLOW O_NOFOLLOW
@@ -85,12 +114,25 @@ typedef struct timespec zarri_time;
 typedef struct dirent zarri_dirent;
 #define zarri_pread pread
 #define zarri_pwrite pwrite
-#define zarri_ftruncate ftruncate
 #define zarri_futimens futimens
+#endif
+
+#ifndef __GLIBC__
+#define zarri_ftruncate ftruncate
 #define zarri_fchmod(file, mode) fchmod(file, (mode_t)(mode))
 #define zarri_fchown(file, owner, group) fchown(file, (uid_t)(owner), (gid_t)(group))
-#define zarri_readlink readlink
 #define zarri_readdir readdir
+#ifdef __NuttX__ /* Links exist only outside its mounted file systems, and readlink may not be built. */
+#define zarri_readlink(path, target, size) ((void)(target), -1)
+#else
+#define zarri_readlink readlink
+#endif
+#endif
+
+#ifndef ZARRI_ONLINE_CORES
+#define ZARRI_ONLINE_CORES _SC_NPROCESSORS_ONLN
+#define zarri_flock flock
+#define zarri_gettimeofday gettimeofday
 #endif
 
 /* Of a struct stat's time: `which` is st_m or st_c. Where that is a struct, st_mtime is a macro. */
@@ -109,6 +151,16 @@ enum { ZARRI_TRY_FILE_LOCK = 37, ZARRI_AWAIT_FILE_LOCK = 38 };
 enum { ZARRI_TRY_FILE_LOCK = 90, ZARRI_AWAIT_FILE_LOCK = 91 };
 #else
 #define ZARRI_FLOCK_ONLY
+#ifdef LOCK_SH
+enum {
+    ZARRI_FLOCK_SHARED = LOCK_SH,
+    ZARRI_FLOCK_EXCLUSIVE = LOCK_EX,
+    ZARRI_FLOCK_NOW = LOCK_NB,
+    ZARRI_FLOCK_END = LOCK_UN
+};
+#else
+enum { ZARRI_FLOCK_SHARED = 1, ZARRI_FLOCK_EXCLUSIVE = 2, ZARRI_FLOCK_NOW = 4, ZARRI_FLOCK_END = 8 };
+#endif
 #endif
 
 enum { ZARRI_DIRENT_FOLDER = 4, ZARRI_DIRENT_FILE = 8 };

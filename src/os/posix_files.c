@@ -98,7 +98,9 @@ static bool zarri_met_link(int code) {
 static void zarri_set_version(zarr_value *value, const zarri_identity *identity) {
     const uint32_t finest_coarse_step_ns = 10000000, coarsest_step_s = 2;
     const bool coarse = (uint32_t)identity->changed % finest_coarse_step_ns == 0;
-    value->weak_version = coarse && (uint32_t)(zarri_now_us() / 1000000 - (identity->changed >> 32)) <= coarsest_step_s;
+    const bool within_step =
+        coarse && (uint32_t)(zarri_now_us() / 1000000 - (identity->changed >> 32)) <= coarsest_step_s;
+    value->weak_version = within_step || identity->inode == 0; /* NuttX numbers no file, and may have no clock. */
     value->room[0] = zarri_hash(identity->inode, &identity->modified, sizeof identity->modified);
     value->room[1] = identity->changed;
     value->version = value->room;
@@ -233,10 +235,10 @@ ZARRI_PRIVATE void zarri_fs_set_access(zarri_file file, zarri_access *access, za
 ZARRI_PRIVATE int zarri_fs_lock(zarri_file file, int slot, int mode, bool waits) {
 #ifdef ZARRI_FLOCK_ONLY
     if (slot == ZARRI_SLOT_GATE) return 0; /* A file has one such lock. */
-    while (flock((int)file, (mode == ZARRI_SHARED      ? LOCK_SH
-                             : mode == ZARRI_EXCLUSIVE ? LOCK_EX
-                                                       : LOCK_UN) |
-                                (waits ? 0 : LOCK_NB)) != 0)
+    const int operation = mode == ZARRI_SHARED      ? ZARRI_FLOCK_SHARED
+                          : mode == ZARRI_EXCLUSIVE ? ZARRI_FLOCK_EXCLUSIVE
+                                                    : ZARRI_FLOCK_END;
+    while (zarri_flock((int)file, waits ? operation : operation | ZARRI_FLOCK_NOW) != 0)
         if (errno != EINTR) return errno == EWOULDBLOCK ? ZARRI_FS_BUSY : errno;
 #else
     struct flock range;
@@ -277,7 +279,7 @@ ZARRI_PRIVATE void zarri_fs_start_sync(zarri_file file) {
 ZARRI_PRIVATE int zarri_fs_sync(zarri_file file) {
 #ifdef __APPLE__
     /* There fsync stops at the drive's cache. Some file systems have nothing better. */
-    if (fcntl((int)file, F_FULLFSYNC) == 0) return 0;
+    if (fcntl((int)file, ZARRI_FULL_SYNC) == 0) return 0;
     if (errno != ENOTSUP && errno != EINVAL && errno != ENOTTY) return errno;
 #endif
     while (fsync((int)file) != 0)
@@ -291,7 +293,8 @@ ZARRI_PRIVATE int zarri_fs_sync_folder(const char *path) {
     if (code != 0) return code;
     code = zarri_fs_sync(folder);
     zarri_fs_close(folder);
-    return code == EINVAL ? 0 : code; /* The file system has no such thing. */
+    const bool has_no_such_thing = code == EINVAL || code == ENOTTY || code == ENOSYS || code == ENOTSUP;
+    return has_no_such_thing ? 0 : code;
 }
 
 /* A file that is really open would be in the way of a rename on SMB. */
@@ -307,6 +310,9 @@ ZARRI_PRIVATE bool zarri_fs_pin(const char *path, zarri_file *pin) {
 
 /* An SMB server refuses to replace a file that someone has open. */
 ZARRI_PRIVATE int zarri_fs_replace(zarri_file file, const char *from, const char *to) {
+#ifdef __NuttX__ /* Its FAT and littlefs would write what is pending under the file's old name. */
+    if (fsync((int)file) != 0) return errno;
+#endif
     (void)file;
     for (uint32_t pause = 100; rename(from, to) != 0; pause *= 2) {
         const int code = errno;

@@ -66,13 +66,13 @@ ZARRI_PRIVATE void zarri_thread_join(zarri_thread *thread) {
 }
 
 ZARRI_PRIVATE uint32_t zarri_core_count(void) {
-    const long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    const long cores = sysconf(ZARRI_ONLINE_CORES);
     return cores > 0 ? (uint32_t)cores : 1;
 }
 
 ZARRI_PRIVATE uint64_t zarri_now_us(void) {
     struct timeval now;
-    gettimeofday(&now, NULL);
+    zarri_gettimeofday(&now, NULL);
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_usec;
 }
 

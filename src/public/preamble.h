@@ -18,7 +18,8 @@
  *     ZARR_USE_ZSTD   the zstd codec and Blosc-zstd; link libzstd 1.4.7 or later
  *     ZARR_USE_LZ4    liblz4 encodes, with LZ4HC too, and decodes all but byte-shuffled Blosc; link liblz4
  *     ZARR_USE_ZLIB   the gzip and zlib codecs and Blosc-zlib; link zlib
- *     ZARR_NO_OS      no files, threads or malloc; needs only mem* and str* functions
+ *     ZARR_NO_OS      no files, threads or malloc; needs only mem* and str* functions. It is implied on any target
+ *                     but Windows, Unix, macOS and NuttX.
  *     ZARR_NO_WRITE   leaves out every function that changes a store
  *     ZARR_NO_V2      leaves out Zarr v2
  *     ZARR_NO_SHARDS  leaves out shards
@@ -71,9 +72,18 @@
 #ifndef ZARR_SINGLE_HEADER_PREAMBLE_INCLUDED
 #define ZARR_SINGLE_HEADER_PREAMBLE_INCLUDED
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#if INT_MAX < 2147483647
+#error "zarr.h needs an int of at least 32 bits"
+#endif
+
+#if !defined(ZARR_NO_OS) && !defined(_WIN32) && !defined(__unix__) && !defined(__APPLE__) && !defined(__NuttX__)
+#define ZARR_NO_OS
+#endif
 
 #define ZARR_VERSION_MAJOR 1
 #define ZARR_VERSION_MINOR 1

@@ -67,7 +67,7 @@ ZARR_API zarr_status zarr_store_open(zarr_store **store, const zarr_driver *driv
 
 #ifndef ZARR_NO_OS
 /* Opens the directory at `path`, which the first change creates. A later change of working directory does not
- * move the store. */
+ * move the store. On NuttX its locks exclude only those who use this handle, so tasks must share it. */
 ZARR_API zarr_status zarr_store_open_dir(zarr_store **store, const char *path, const zarr_store_options *options,
                                          zarr_error *error);
 #endif

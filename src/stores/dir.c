@@ -214,7 +214,9 @@ ZARR_API zarr_status zarr_store_open_dir(zarr_store **store, const char *path, c
     zarr_driver driver = ZARR_ZERO_INIT;
     ZARRI_TRY(zarri_begin_opening(&call, &allocator, store, options, error));
     ZARRI_TRY(zarri_dir_make(&call, path, &dir));
-    dir->locking = options == NULL || (options->locks == NULL && !options->single_writer);
+    const bool own_locks = options == NULL || (options->locks == NULL && !options->single_writer);
+    dir->locking = own_locks && ZARRI_HAS_FILE_LOCKS != 0;
+    driver.promises = ZARRI_HAS_FILE_LOCKS != 0 ? 0 : +ZARR_STORE_IN_PROCESS;
     driver.context = dir;
     driver.request_bytes = ZARRI_DIR_REQUEST;
     driver.gap_bytes = ZARRI_DIR_GAP;

@@ -6,8 +6,6 @@
 #include "dir.h"
 #if !defined(ZARR_NO_OS) && !defined(ZARR_NO_WRITE)
 
-enum { ZARRI_SYNC_THREADS = 8 };
-
 /* Syncs the folder above `path`, and cuts `path` to it. A folder that was pruned has become a change in the one above
  * it. Above the root we may have no rights. */
 static int zarri_sync_parent(const zarri_dir *dir, char *path) {
@@ -94,7 +92,9 @@ static void zarri_sync_folder_task(void *argument, uint64_t index, uint32_t work
 /* Runs a task for the first `count` of the group. Returns `status` if that is a failure, and else the tasks' first. */
 static zarr_status zarri_sync_together(zarri_call *call, zarri_dir_batch *batch, size_t count, zarr_task task,
                                        zarr_status status) {
-    zarri_run_on_threads(NULL, ZARRI_THREADS ? (uint32_t)ZARRI_MIN(count, ZARRI_SYNC_THREADS) : 1, count, task, batch);
+    const uint32_t threads = ZARRI_THREADS ? (uint32_t)ZARRI_MIN(count, ZARRI_SYNC_THREADS) : 1;
+    if (threads > 1) zarri_run_on_threads(NULL, threads, count, task, batch);
+    for (size_t i = 0; threads <= 1 && i < count; i++) task(batch, i, 0);
     for (size_t i = 0; status == ZARR_OK && i < count; i++) {
         zarri_call own = zarri_driver_call(NULL, batch->group[i].writer->key, call->error);
         status = zarri_dir_check(&own, "sync", batch->group[i].code);

@@ -1,13 +1,14 @@
 #!/bin/bash
-# Compiles and links for macOS. Nothing here can run the result.
+# Compiles and links for macOS and FreeBSD. Nothing here can run the result.
 . tests/suite.sh
 zig=$DEPS/zig/bin/zig
 need "$zig"
 read -r -a warnings <<<"${WARNINGS:--Wall -Wextra}"
 export ZIG_GLOBAL_CACHE_DIR=$DEPS/zig-cache ZIG_LOCAL_CACHE_DIR=$SCRATCH
 
+# links TARGET [FLAG...]
 links() {
-    "$zig" cc -target "$1" -std=c99 -O0 -fno-sanitize=undefined "${warnings[@]}" -Werror -I. \
+    "$zig" cc -target "$1" -std=c99 -O0 -fno-sanitize=undefined "${warnings[@]}" -Werror -I. "${@:2}" \
         examples/many_appenders.c -o "$SCRATCH/$1"
 }
 
@@ -24,7 +25,24 @@ the_command_compiles() {
     done < <(grep -l sys/stat.h examples/zarr/*.c)
 }
 
+# The header spells out the constants that a feature macro can hide.
+constants_are_right() {
+    "$zig" cc -target "$1" -std=c11 -Werror -I. -c tests/compile/constants.c -o "$SCRATCH/part.o"
+}
+
+compiles_strictly() {
+    "$zig" cc -target "$1" -std=c99 -O0 -fno-sanitize=undefined "${warnings[@]}" -Werror "$2" -I. -c -x c - \
+        -o "$SCRATCH/part.o" < <(printf '#include "%s"\n' src/os/posix*.c)
+}
+
+for target in aarch64-macos x86_64-freebsd; do
+    check "the constants of $target" constants_are_right "$target"
+    for macro in -D_POSIX_C_SOURCE={200112L,200809L} -D_XOPEN_SOURCE=700; do
+        check "$target $macro" compiles_strictly "$target" "$macro"
+    done
+done
 check "the command" the_command_compiles
 check "Apple silicon" links aarch64-macos
-check Intel links x86_64-macos
+check "Intel, with a feature macro" links x86_64-macos -D_POSIX_C_SOURCE=200809L
+check FreeBSD links x86_64-freebsd -D_POSIX_C_SOURCE=200809L -pthread
 check F_FULLFSYNC asks_for_a_full_sync

@@ -1,0 +1,7 @@
+if(CONFIG_ZARR)
+  include(${CMAKE_CURRENT_LIST_DIR}/../packaging/kconfig.cmake)
+  zephyr_include_directories(.. ../ports)
+  zephyr_compile_definitions(${zarr_switches})
+  zephyr_library_named(zarr)
+  zephyr_library_sources(../packaging/zarr.c)
+endif()

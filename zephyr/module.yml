@@ -1,0 +1,4 @@
+name: zarr
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig
