@@ -16939,20 +16939,36 @@ ZARRI_PRIVATE zarr_status zarri_job_run_counted(zarri_job *job, zarri_step step,
  * fence.c. */
 #ifndef ZARR_NO_WRITE
 
+static zarr_status zarri_replace_objects(zarri_job *job) {
+    const zarri_update update = zarri_user_update(job);
+    return zarri_barrier(job->call, zarri_job_staged(job, zarri_job_run_counted(job, zarri_replace_locked, &update)));
+}
+
+/* Past the end of a dataset's array may lie the rows of a commit that the next writer will complete. So an object at
+ * that end does not count as covered, unless it is damaged and there is nothing to keep. */
+static zarr_status zarri_replace_before_staged_rows(zarri_job *job, uint32_t axis) {
+    job->box.axes[axis].live = UINT64_MAX;
+    const zarr_status status = zarri_replace_objects(job);
+    if (status != ZARR_ERR_CORRUPT) return status;
+    zarri_forgive(job->call);
+    job->box.axes[axis].live = job->shape[axis];
+    return zarri_replace_objects(job);
+}
+
 /* The shared lock keeps the shape as it is, and each object has a lock of its own. Nothing is published. */
 static zarr_status zarri_write_locked(zarri_job *job, bool seemed_within) {
-    const zarri_update update = zarri_user_update(job);
     zarri_transaction transaction;
     zarri_member member;
+    uint32_t axis = 0;
     zarri_transaction_of_one(&transaction, &member, job);
     zarr_status status = zarri_transaction_lock(&transaction, ZARR_LOCK_NODE_SHARED);
     if (status == ZARR_OK) status = zarri_transaction_load(&transaction);
+    const bool in_dataset = status == ZARR_OK && zarri_is_marked(member.document.root, &axis);
     zarri_transaction_unload(&transaction);
     if (status == ZARR_OK) status = zarri_job_check_bounds(job, seemed_within ? ZARR_ERR_STALE : ZARR_ERR_RANGE);
     if (status == ZARR_OK) status = zarri_dry_run(job);
     if (status == ZARR_OK)
-        status =
-            zarri_barrier(job->call, zarri_job_staged(job, zarri_job_run_counted(job, zarri_replace_locked, &update)));
+        status = in_dataset ? zarri_replace_before_staged_rows(job, axis) : zarri_replace_objects(job);
     zarri_transaction_release(&transaction, status);
     return status;
 }
@@ -22027,11 +22043,22 @@ static zarr_status zarri_join_transaction(zarri_dataset_call *on) {
     return ZARR_OK;
 }
 
+/* A refused condition tells a caller who repeats a commit that it has landed. The groups above must then show it. */
+static zarr_status zarri_publish_above_after_refusal(zarri_dataset_call *on) {
+    zarr_error *error = on->call.error, cause = ZARR_ZERO_INIT;
+    on->call.error = &cause;
+    const zarr_status status = zarri_outcome_unknown(&on->call, zarri_publish_above(on));
+    on->call.error = error;
+    if (status != ZARR_OK && error != NULL) *error = cause;
+    return status != ZARR_OK ? status : ZARR_ERR_CONDITION;
+}
+
 ZARRI_PRIVATE zarr_status zarri_change_dataset(zarri_dataset_call *on, zarri_dataset_body body, const void *context) {
     zarr_status status = zarri_join_transaction(on);
     if (status == ZARR_OK) status = zarri_change_and_complete(on, body, context);
     zarri_release(on->call.allocator, on->transaction.members);
     on->call.batch.grouped = false;
+    if (ZARRI_CONSOLIDATION && status == ZARR_ERR_CONDITION) return zarri_publish_above_after_refusal(on);
     return status != ZARR_OK ? status : zarri_outcome_unknown(&on->call, zarri_publish_above(on));
 }
 
@@ -22055,6 +22082,33 @@ static zarr_status zarri_check_against_stored(zarri_dataset_call *on) {
     return zarri_check_increasing(job, &last);
 }
 
+/* A plain write spares what is staged past an array's end only if the array has a mark. With leases it always does. */
+static zarr_status zarri_mark_present_rows(zarri_dataset_call *on, uint64_t length) {
+    zarri_call *call = &on->call;
+    zarr_status status = ZARR_OK;
+    if (!ZARRI_MORE_CHECKS || length == 0 || zarri_has_leases(call->store)) return ZARR_OK;
+    for (size_t i = 0; status == ZARR_OK && i < on->dataset->count; i++) {
+        const zarri_member *member = &on->transaction.members[i];
+        if (on->parts[i].marked) continue;
+        char *text = zarri_join(call, "", member->document.root);
+        status = text != NULL ? zarri_put_commit_mark(call, &text, member->axis, length) : ZARR_ERR_MEMORY;
+        if (status == ZARR_OK) status = zarri_put_text(call, member->job->array->key, text);
+        zarri_release(call->allocator, text);
+    }
+    return status;
+}
+
+/* Takes back the intent of a commit that failed before its first shape. With a lease, it may be another's by now. */
+static zarr_status zarri_withdraw_intent(zarri_dataset_call *on, zarr_status status) {
+    zarr_error *error = on->call.error;
+    if (on->transaction.published || status == ZARR_ERR_OUTCOME_UNKNOWN || zarri_has_leases(on->call.store))
+        return status;
+    on->call.error = NULL;
+    zarri_drop_intent(on);
+    on->call.error = error;
+    return status;
+}
+
 static zarr_status zarri_commit_rows(zarri_dataset_call *on, const void *context) {
     const zarri_new_rows *rows = (const zarri_new_rows *)context;
     zarri_transaction *transaction = &on->transaction;
@@ -22064,9 +22118,11 @@ static zarr_status zarri_commit_rows(zarri_dataset_call *on, const void *context
     const uint64_t length = *zarri_length_of(on, 0);
     if (length == before) return rows->attributes != NULL ? zarri_publish_copy(on, length, rows->attributes) : ZARR_OK;
     ZARRI_TRY(zarri_check_against_stored(on));
-    const zarr_status noted = rows->attributes != NULL ? zarri_put_intent(on, length, rows->attributes) : ZARR_OK;
-    if (noted != ZARR_OK) return zarri_transaction_barrier(transaction, noted);
-    ZARRI_TRY(zarri_transaction_add_rows(transaction));
+    zarr_status status = zarri_mark_present_rows(on, before);
+    if (status == ZARR_OK && rows->attributes != NULL) status = zarri_put_intent(on, length, rows->attributes);
+    if (status != ZARR_OK) return zarri_transaction_barrier(transaction, status);
+    status = zarri_transaction_add_rows(transaction);
+    if (status != ZARR_OK) return ZARRI_MORE_CHECKS && rows->attributes != NULL ? zarri_withdraw_intent(on, status) : status;
     ZARRI_TRY(zarri_publish_copy(on, length, rows->attributes));
     return rows->attributes != NULL ? zarri_drop_intent(on) : ZARR_OK;
 }

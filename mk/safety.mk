@@ -1,6 +1,7 @@
 # Programs for the suites on concurrency, crashes and faults.
 # make soak  1000 kills on the disk     make bench-billion  32 processes append a billion values
-.PHONY: soak bench-billion
+# make dataset-soak  the suites on datasets at their full sizes
+.PHONY: soak dataset-soak bench-billion
 
 SAFETY := $(BUILD)/safety
 SAFETY_HEADERS := zarr.h tests/check.h $(wildcard tests/safety/*.h)
@@ -41,6 +42,9 @@ $(SAFETY)/examples/%: $(BUILD)/examples/%
 
 soak: $(SAFETY)/address/mixed
 	TMPDIR=$(SAFETY) $< kills 1000
+
+dataset-soak:
+	DATASETS_IN_FULL=1 $(MAKE) test SUITES="datasets remote firmware"
 
 bench-billion: $(SAFETY)/worker
 	$(PYTHON) tests/safety/billion.py $(SAFETY)

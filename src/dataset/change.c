@@ -120,11 +120,22 @@ static zarr_status zarri_join_transaction(zarri_dataset_call *on) {
     return ZARR_OK;
 }
 
+/* A refused condition tells a caller who repeats a commit that it has landed. The groups above must then show it. */
+static zarr_status zarri_publish_above_after_refusal(zarri_dataset_call *on) {
+    zarr_error *error = on->call.error, cause = ZARR_ZERO_INIT;
+    on->call.error = &cause;
+    const zarr_status status = zarri_outcome_unknown(&on->call, zarri_publish_above(on));
+    on->call.error = error;
+    if (status != ZARR_OK && error != NULL) *error = cause;
+    return status != ZARR_OK ? status : ZARR_ERR_CONDITION;
+}
+
 ZARRI_PRIVATE zarr_status zarri_change_dataset(zarri_dataset_call *on, zarri_dataset_body body, const void *context) {
     zarr_status status = zarri_join_transaction(on);
     if (status == ZARR_OK) status = zarri_change_and_complete(on, body, context);
     zarri_release(on->call.allocator, on->transaction.members);
     on->call.batch.grouped = false;
+    if (ZARRI_CONSOLIDATION && status == ZARR_ERR_CONDITION) return zarri_publish_above_after_refusal(on);
     return status != ZARR_OK ? status : zarri_outcome_unknown(&on->call, zarri_publish_above(on));
 }
 

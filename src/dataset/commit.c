@@ -16,6 +16,33 @@ static zarr_status zarri_check_against_stored(zarri_dataset_call *on) {
     return zarri_check_increasing(job, &last);
 }
 
+/* A plain write spares what is staged past an array's end only if the array has a mark. With leases it always does. */
+static zarr_status zarri_mark_present_rows(zarri_dataset_call *on, uint64_t length) {
+    zarri_call *call = &on->call;
+    zarr_status status = ZARR_OK;
+    if (!ZARRI_MORE_CHECKS || length == 0 || zarri_has_leases(call->store)) return ZARR_OK;
+    for (size_t i = 0; status == ZARR_OK && i < on->dataset->count; i++) {
+        const zarri_member *member = &on->transaction.members[i];
+        if (on->parts[i].marked) continue;
+        char *text = zarri_join(call, "", member->document.root);
+        status = text != NULL ? zarri_put_commit_mark(call, &text, member->axis, length) : ZARR_ERR_MEMORY;
+        if (status == ZARR_OK) status = zarri_put_text(call, member->job->array->key, text);
+        zarri_release(call->allocator, text);
+    }
+    return status;
+}
+
+/* Takes back the intent of a commit that failed before its first shape. With a lease, it may be another's by now. */
+static zarr_status zarri_withdraw_intent(zarri_dataset_call *on, zarr_status status) {
+    zarr_error *error = on->call.error;
+    if (on->transaction.published || status == ZARR_ERR_OUTCOME_UNKNOWN || zarri_has_leases(on->call.store))
+        return status;
+    on->call.error = NULL;
+    zarri_drop_intent(on);
+    on->call.error = error;
+    return status;
+}
+
 static zarr_status zarri_commit_rows(zarri_dataset_call *on, const void *context) {
     const zarri_new_rows *rows = (const zarri_new_rows *)context;
     zarri_transaction *transaction = &on->transaction;
@@ -25,9 +52,11 @@ static zarr_status zarri_commit_rows(zarri_dataset_call *on, const void *context
     const uint64_t length = *zarri_length_of(on, 0);
     if (length == before) return rows->attributes != NULL ? zarri_publish_copy(on, length, rows->attributes) : ZARR_OK;
     ZARRI_TRY(zarri_check_against_stored(on));
-    const zarr_status noted = rows->attributes != NULL ? zarri_put_intent(on, length, rows->attributes) : ZARR_OK;
-    if (noted != ZARR_OK) return zarri_transaction_barrier(transaction, noted);
-    ZARRI_TRY(zarri_transaction_add_rows(transaction));
+    zarr_status status = zarri_mark_present_rows(on, before);
+    if (status == ZARR_OK && rows->attributes != NULL) status = zarri_put_intent(on, length, rows->attributes);
+    if (status != ZARR_OK) return zarri_transaction_barrier(transaction, status);
+    status = zarri_transaction_add_rows(transaction);
+    if (status != ZARR_OK) return ZARRI_MORE_CHECKS && rows->attributes != NULL ? zarri_withdraw_intent(on, status) : status;
     ZARRI_TRY(zarri_publish_copy(on, length, rows->attributes));
     return rows->attributes != NULL ? zarri_drop_intent(on) : ZARR_OK;
 }

@@ -359,10 +359,83 @@ static void test_every_allocation_of_the_other_calls_can_fail(void) {
     }
 }
 
+static zarr_status fail_at_key(void *context, store_call call, const char *key) {
+    const char *const *wanted = context;
+    return call == CALL_BEGIN && strcmp(key, *wanted) == 0 ? ZARR_ERR_IO : ZARR_OK;
+}
+
+/* Returns the handle of a commit that failed where it came to write `key`. */
+static zarr_dataset *interrupt_commit(fixture *stores, const char *key, zarr_status want) {
+    zarr_dataset *dataset;
+    REQUIRE(open_dataset(&dataset, stores->spied, 3));
+    stores->spy.context = (void *)&key;
+    stores->spy.before = fail_at_key;
+    CHECK_EQUAL(key, commit(dataset, 2, 1), want);
+    stores->spy.before = NULL;
+    return dataset;
+}
+
+/* As after another library has written their metadata. */
+static void drop_marks(zarr_store *store) {
+    for (size_t i = 0; i < COUNT(paths); i++) {
+        zarr_array *array;
+        REQUIRE(zarr_array_open(&array, store, paths[i], NULL, &last_error));
+        REQUIRE(zarr_resize(array, (uint64_t[]){FIRST_ROWS + 1}, 1, NULL, &last_error));
+        REQUIRE(zarr_resize(array, (uint64_t[]){FIRST_ROWS}, 1, NULL, &last_error));
+        zarr_array_close(array);
+    }
+}
+
+/* Lets the staged chunk of "z" through, and fails its new shape. */
+static zarr_status fail_last_shape(void *context, store_call call, const char *key) {
+    bool *staged = context;
+    *staged |= call == CALL_BEGIN && strcmp(key, PATH "/z/c/0") == 0;
+    return *staged && call == CALL_BEGIN && strcmp(key, PATH "/z/zarr.json") == 0 ? ZARR_ERR_IO : ZARR_OK;
+}
+
+static void test_a_write_spares_the_rows_of_an_unfinished_commit(void) {
+    for (int marked = 0; marked < 2; marked++) {
+        const int32_t ones[FIRST_ROWS] = {1, 1, 1};
+        fixture stores;
+        zarr_dataset *dataset;
+        bool staged = false;
+        fixture_open(&stores, IN_OWN_STORE, NULL);
+        prepare(stores.direct, 3);
+        if (!marked) drop_marks(stores.direct);
+        REQUIRE(open_dataset(&dataset, stores.spied, 3));
+        stores.spy.context = &staged;
+        stores.spy.before = fail_last_shape;
+        CHECK_EQUAL("interrupted", commit(dataset, 2, 1), ZARR_ERR_OUTCOME_UNKNOWN);
+        stores.spy.before = NULL;
+        zarr_array *z = zarr_dataset_variable(dataset, 2, NULL, NULL);
+        CHECK_OK("write", zarr_write_rows(z, 0, FIRST_ROWS, ones, sizeof ones, NULL, &last_error));
+        CHECK_OK("complete", zarr_dataset_append(dataset, NULL, 0, NULL, NULL, &last_error));
+        CHECK("whole", is_among(through_root(stores.direct), "1112"));
+        zarr_dataset_close(dataset);
+        fixture_close(&stores);
+    }
+}
+
+static void test_a_refused_repetition_shows_the_commit_in_the_root(void) {
+    const zarr_options where_it_was = {.if_length = &(uint64_t){FIRST_ROWS}};
+    fixture stores;
+    fixture_open(&stores, IN_OWN_STORE, NULL);
+    prepare(stores.direct, 3);
+    zarr_dataset *dataset = interrupt_commit(&stores, "zarr.json", ZARR_ERR_OUTCOME_UNKNOWN);
+    CHECK("before", is_among(through_root(stores.direct), "111"));
+    CHECK_FAILS("again", zarr_dataset_append(dataset, &(row){2, 2, 2}, sizeof(row), NULL, &where_it_was, &last_error),
+                ZARR_ERR_CONDITION, "the length is 4");
+    CHECK("after", is_among(through_root(stores.direct), "1112"));
+    zarr_dataset_close(dataset);
+    fixture_close(&stores);
+}
+
 int main(void) {
     RUN(test_every_power_cut_leaves_whole_commits);
     RUN(test_any_change_at_any_point_of_a_commit_and_the_reverse);
     RUN(test_a_failure_changes_nothing_or_says_that_it_may_have);
     RUN(test_every_allocation_of_the_other_calls_can_fail);
+    RUN(test_a_write_spares_the_rows_of_an_unfinished_commit);
+    RUN(test_a_refused_repetition_shows_the_commit_in_the_root);
     return finish_tests();
 }

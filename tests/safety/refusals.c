@@ -39,14 +39,18 @@ static void limit_file_size(rlim_t bytes) {
     if (setrlimit(RLIMIT_FSIZE, &limit) != 0) abort();
 }
 
+static bool mount_small_disk(const char *path) {
+    return unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
+           mount("tmpfs", path, "tmpfs", 0, "size=256k") == 0;
+}
+
 /* Where a mount is not allowed, a limit on the size of files stands in for it. */
 static void test_a_full_disk_is_an_error_and_the_old_data_stays(void) {
     static const char block[4096];
     fixture stores;
     char ballast[512];
     fixture_open(&stores, IN_DIRECTORY, NULL);
-    const bool mounted = unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
-                         mount("tmpfs", stores.path, "tmpfs", 0, "size=256k") == 0;
+    const bool mounted = mount_small_disk(stores.path);
     printf("the disk is filled by %s\n", mounted ? "ballast on a small tmpfs" : "RLIMIT_FSIZE");
     const model stored = prepare_array(stores.direct, shape);
     snprintf(ballast, sizeof ballast, "%s/ballast", stores.path);
@@ -61,6 +65,61 @@ static void test_a_full_disk_is_an_error_and_the_old_data_stays(void) {
     CHECK("with room again", grows_clean(stores.direct, shape, &stored, MAX_ROWS));
     if (mounted) umount(stores.path);
     fixture_close(&stores);
+}
+
+/* Leaves that many pages of the disk free. */
+static void fill_disk(const char *ballast, int pages) {
+    static const char page[4096];
+    struct stat filled;
+    FILE *file = fopen(ballast, "wb");
+    if (file == NULL) abort();
+    while (fwrite(page, sizeof page, 1, file) == 1) continue;
+    fclose(file);
+    if (stat(ballast, &filled) != 0 || truncate(ballast, filled.st_size - pages * (off_t)sizeof page) != 0) abort();
+}
+
+/* Returns the status of a commit that opens new chunks, and checks what it left. */
+static zarr_status commit_with_little_room(int pages) {
+    static const zarr_variable variables[] = {{.name = "time", .dtype = ZARR_INT32},
+                                              {.name = "level", .offset = 4, .dtype = ZARR_INT32}};
+    static const int32_t rows[4][2] = {{1, 10}, {2, 20}, {3, 30}, {4, 40}};
+    const zarr_dataset_desc desc = {.variables = variables, .variable_count = 2, .row_size = 8, .chunk_rows = 2};
+    const zarr_commit commit = {.rows = rows + 1, .size = 3 * sizeof *rows, .attributes = "{\"last\": 4}"};
+    int32_t got[4][2] = {{0}};
+    char ballast[512], intent[512];
+    fixture stores;
+    zarr_dataset *dataset;
+    fixture_open(&stores, IN_DIRECTORY, NULL);
+    const bool mounted = mount_small_disk(stores.path);
+    snprintf(ballast, sizeof ballast, "%s/ballast", stores.path);
+    snprintf(intent, sizeof intent, "%s/.zcommit", stores.path);
+    REQUIRE(zarr_dataset_create(&dataset, stores.direct, "", &desc, &last_error));
+    REQUIRE(zarr_dataset_append(dataset, rows, sizeof *rows, NULL, NULL, &last_error));
+    if (mounted) fill_disk(ballast, pages);
+    else limit_file_size((rlim_t)pages * 256);
+    const zarr_status status = zarr_dataset_commit(dataset, &commit, NULL, NULL, &last_error);
+    CHECK("the cause", status == ZARR_OK || strstr(last_error.message, mounted ? "No space" : "too large") != NULL);
+    CHECK_OK("refresh", zarr_dataset_refresh(dataset, NULL, &last_error));
+    CHECK_EQUAL("the rows that show", zarr_dataset_length(dataset), status == ZARR_OK ? 4 : 1);
+    CHECK_EQUAL("temporaries", count_lock_files(&stores), 0);
+    CHECK("the intent", status == ZARR_ERR_OUTCOME_UNKNOWN || access(intent, F_OK) != 0);
+    limit_file_size(RLIM_INFINITY);
+    remove(ballast);
+    const zarr_status repeated = zarr_dataset_commit(dataset, &commit, NULL, &(zarr_options){.if_length = &(uint64_t){1}}, NULL);
+    CHECK("with room again", repeated == (status == ZARR_OK ? ZARR_ERR_CONDITION : ZARR_OK) ||
+                                 (status == ZARR_ERR_OUTCOME_UNKNOWN && repeated == ZARR_ERR_CONDITION));
+    CHECK_OK("read", zarr_dataset_read(dataset, 0, 4, got, sizeof got, NULL, &last_error));
+    CHECK("each row once", zarr_dataset_length(dataset) == 4 && memcmp(got, rows, sizeof rows) == 0);
+    zarr_dataset_close(dataset);
+    if (mounted) umount(stores.path);
+    fixture_close(&stores);
+    return status;
+}
+
+static void test_a_commit_on_a_full_disk_shows_all_rows_or_none(void) {
+    CHECK_EQUAL("no room", commit_with_little_room(0), ZARR_ERR_NO_SPACE);
+    for (int pages = 1; pages < 16; pages++) commit_with_little_room(pages);
+    CHECK_EQUAL("room", commit_with_little_room(16), ZARR_OK);
 }
 
 static mode_t folder_mode;
@@ -150,6 +209,7 @@ static void test_an_unreadable_chunk_is_not_taken_for_a_missing_one(void) {
 
 int main(void) {
     RUN(test_a_full_disk_is_an_error_and_the_old_data_stays);
+    RUN(test_a_commit_on_a_full_disk_shows_all_rows_or_none);
     RUN(test_a_read_only_directory_can_be_read_but_not_changed);
     RUN(test_only_lost_and_found_may_be_unreadable);
     RUN(test_an_unreadable_chunk_is_not_taken_for_a_missing_one);

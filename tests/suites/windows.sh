@@ -13,4 +13,4 @@ unset TMPDIR # Wine's server outlives the scratch folder by a few seconds.
 mkdir -p "$WINEPREFIX"
 wineserver -p20 >/dev/null 2>&1 || true
 wine cmd /c exit >/dev/null 2>&1
-run_pytest tests/safety/test_scenarios.py::TestEverywhere
+run_pytest tests/safety/test_scenarios.py::TestEverywhere tests/safety/test_datasets.py::TestEverywhere

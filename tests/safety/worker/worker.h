@@ -3,6 +3,7 @@
  *
  *     index=N     which worker this is
  *     no_sync=1
+ *     lease_ms=N, attempts=N  as in zarr_s3_options
  *     peak=1      prints the peak resident memory of the largest forked worker, in KiB
  *     unlocked=1  the protection is off: single_writer
  *     in_place=1  the protection is off: a write empties the file that it replaces
@@ -35,6 +36,7 @@ void run_workers(int count, void (*job)(void *context, int index), void *context
 
 void append_batches(void);
 void append_to_many(void);
+void commit_batches(void);
 void write_chunks(void);
 void hand_over_shards(void);
 void receive_shards(void);

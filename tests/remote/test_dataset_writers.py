@@ -1,0 +1,129 @@
+"""Processes that commit to one dataset on MinIO, while lease holders stall and requests fail. xarray judges."""
+
+import contextlib
+import random
+import signal
+import threading
+import time
+from collections import Counter
+
+import pytest
+from commits import IN_FULL, SIZE, expect_last_label, landings_of, whole_batches
+from processes import BUILD, Process
+from proxy import FAULTS
+
+LEASE_MS = 1000
+
+
+@pytest.fixture
+def start(place):
+    with contextlib.ExitStack() as stack:
+
+        def start(server, workers, **settings):
+            settings |= {"workers": workers, "size": SIZE, "chunk_rows": 100, "labelled": 1, "lease_ms": LEASE_MS}
+            arguments = [f"{name}={value}" for name, value in settings.items()]
+            processes = []
+            for index in range(workers):
+                command = [BUILD / "remote/worker", "commit", place.url, f"index={index}", *arguments]
+                processes.append(Process(command, server.environment()))
+                stack.callback(processes[-1].stop)
+                processes[-1].await_word("ready")
+            return processes
+
+        yield start
+
+
+def check(place, landings, variables, group=None):
+    dataset = whole_batches(place.url, landings, variables, group=group, storage_options=place.minio.storage_options())
+    expect_last_label(dataset)
+    return dataset.sizes["time"] // SIZE
+
+
+def finish(place, processes, batches, variables, group=None):
+    landings = landings_of([process.output() for process in processes])
+    assert len(landings) == batches == check(place, landings, variables, group)
+
+
+def let_all_go(processes):
+    for process in processes:
+        process.go()
+
+
+def stall_the_holder(place, processes):
+    """Stops all, so that the holder is among them, and lets them go on one by one after its term."""
+    running = [process.child for process in processes if process.child.poll() is None]
+    for child in running:
+        child.send_signal(signal.SIGSTOP)
+    was_held = ".node.__lock" in place.keys()
+    time.sleep(LEASE_MS / 1000)
+    for child in random.sample(running, len(running)):
+        child.send_signal(signal.SIGCONT)
+        time.sleep(0.1)
+    return was_held
+
+
+def test_8_processes_and_stalled_holders_land_each_batch_once(start, minio, place):
+    batches, variables, most_stalls = (1000, 20, 30) if IN_FULL else (32, 4, 3)
+    processes = start(minio, 8, batches=batches, variables=variables, conditional=1)
+    let_all_go(processes)
+    stalls = 0
+    while stalls < most_stalls and any(process.child.poll() is None for process in processes):
+        stalls += stall_the_holder(place, processes)
+        check(place, {}, variables)
+    finish(place, processes, batches, variables)
+    assert stalls > 0
+    print(f"{stalls} holders stalled")
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_holder_stalls_at_each_put_while_another_commits(start, minio, place, proxy, zarr_format):
+    """The second takes over the lease, and completes or drops the first one's commit."""
+    settings = {"variables": 1, "format": zarr_format, "batches": 1}
+    landings, nth = {}, 0
+    while True:
+        first = start(proxy, 1, first=4 * nth, conditional=1, **settings)[0]
+        second = start(minio, 1, first=4 * nth + 1, **settings)[0]
+        puts, stalled = iter(range(1000)), threading.Event()
+
+        def stall(request, forward, first=first, puts=puts, stalled=stalled, nth=nth):
+            if request.method == "PUT" and "__lock" not in request.target and next(puts) == nth:
+                first.child.send_signal(signal.SIGSTOP)
+                reply = forward(request)
+                stalled.set()
+                return reply
+            return forward(request)
+
+        proxy.rule = stall
+        first.go()
+        while not stalled.wait(0.05) and first.child.poll() is None:
+            pass
+        landings |= landings_of([second.go().output()])
+        check(place, landings, 1)
+        first.child.send_signal(signal.SIGCONT)
+        landings |= landings_of([first.output()])
+        assert check(place, landings, 1) == len(landings)
+        if not stalled.is_set():
+            break
+        nth += 1 if IN_FULL else 2 + zarr_format % 2
+    assert nth >= 8
+
+
+@pytest.mark.parametrize(("zarr_format", "path"), [(3, "site/mast"), (2, "")])
+def test_conditional_commits_land_once_through_a_faulty_proxy(start, place, proxy, zarr_format, path):
+    """With one attempt for each request, every fault reaches the engine."""
+    batches, chance, faults = 200 if IN_FULL else 16, random.Random(1), Counter()
+    settings = {"batches": batches, "variables": 2, "format": zarr_format, "dataset": path}
+    processes = start(proxy, 2, conditional=1, attempts=1, **settings)
+
+    def misbehave(request, forward):
+        if request.method != "PUT" or "__lock" in request.target or chance.random() > 0.1:
+            return forward(request)
+        fault = chance.choice(FAULTS)
+        faults[fault.__name__] += 1
+        return fault(request, forward)
+
+    proxy.rule = misbehave
+    let_all_go(processes)
+    finish(place, processes, batches, 2, path or None)
+    assert faults["lose_answer"] + faults["fail_after"] > 0
+    print(dict(faults))
