@@ -1267,7 +1267,7 @@ typedef struct zarr_dataset_desc {
 
 #ifndef ZARR_NO_WRITE
 /* Creates a dataset without rows: the group, an array for each variable, and consolidated metadata. A creation that was
- * interrupted is completed by the next with ZARR_OPEN_EXISTING. Returns ZARR_ERR_EXISTS if the dataset that is there
+ * interrupted is completed by the next with ZARR_OPEN_EXISTING, and so is a commit. Returns ZARR_ERR_EXISTS if the dataset that is there
  * has other variables, types, shapes, units or missing values. A description that is refused changes nothing. */
 ZARR_API zarr_status zarr_dataset_create(zarr_dataset **dataset, zarr_store *store, const char *path,
                                          const zarr_dataset_desc *desc, zarr_error *error);
@@ -1353,7 +1353,7 @@ ZARR_API zarr_status zarr_dataset_commit(zarr_dataset *dataset, const zarr_commi
                                          const zarr_options *options, zarr_error *error);
 
 /* Opens an appender that takes structs, copies their strings, and commits them a chunk at a time; where the variables'
- * chunks differ, the shortest. `dataset` must outlive it. */
+ * chunks differ, the shortest. It first completes a commit that was interrupted. `dataset` must outlive it. */
 ZARR_API zarr_status zarr_dataset_appender_open(zarr_appender **appender, zarr_dataset *dataset,
                                                 const zarr_appender_options *options, zarr_error *error);
 
@@ -21772,8 +21772,6 @@ ZARRI_PRIVATE zarr_status zarri_expect_masked_fill(zarri_call *call, const zarr_
 ZARRI_PRIVATE zarr_status zarri_publish_copy(zarri_dataset_call *on, uint64_t length, const char *attributes);
 /* Brings the dataset's last commit into the copies above it. No lock is held. */
 ZARRI_PRIVATE zarr_status zarri_publish_above(zarri_dataset_call *on);
-/* The same as a call of its own. */
-ZARRI_PRIVATE zarr_status zarri_show_above(zarr_dataset *dataset, const zarr_options *options, zarr_error *error);
 
 /* intent.c. The attributes of a commit, kept until the copy has them. */
 ZARRI_PRIVATE zarr_status zarri_put_intent(zarri_dataset_call *on, uint64_t length, const char *attributes);
@@ -21788,6 +21786,8 @@ ZARRI_PRIVATE zarr_status zarri_check_commit_attributes(zarri_dataset_call *on, 
 /* change.c. Runs `body` with the group and its arrays locked and loaded, at a whole commit that the copy shows. */
 typedef zarr_status (*zarri_dataset_body)(zarri_dataset_call *on, const void *context);
 ZARRI_PRIVATE zarr_status zarri_change_dataset(zarri_dataset_call *on, zarri_dataset_body body, const void *context);
+/* A call of its own with no body. A writer starts with it, so that the length is where its rows will go. */
+ZARRI_PRIVATE zarr_status zarri_resume_dataset(zarr_dataset *dataset, const zarr_options *options, zarr_error *error);
 #endif
 
 #endif
@@ -21914,7 +21914,7 @@ ZARR_API zarr_status zarr_dataset_appender_open(zarr_appender **appender, zarr_d
     zarri_dataset_call on;
     if (appender == NULL) return zarri_refuse_null_appender(error);
     *appender = NULL;
-    ZARRI_TRY(zarr_dataset_refresh(dataset, NULL, error));
+    ZARRI_TRY(zarri_resume_dataset(dataset, &each_call, error));
     const zarr_status status = zarri_dataset_begin(&on, dataset, &each_call, error);
     return zarri_dataset_end(&on, status == ZARR_OK ? zarri_make_dataset_appender(&on, options, appender) : status);
 }
@@ -22060,6 +22060,12 @@ ZARRI_PRIVATE zarr_status zarri_change_dataset(zarri_dataset_call *on, zarri_dat
     on->call.batch.grouped = false;
     if (ZARRI_CONSOLIDATION && status == ZARR_ERR_CONDITION) return zarri_publish_above_after_refusal(on);
     return status != ZARR_OK ? status : zarri_outcome_unknown(&on->call, zarri_publish_above(on));
+}
+
+ZARRI_PRIVATE zarr_status zarri_resume_dataset(zarr_dataset *dataset, const zarr_options *options, zarr_error *error) {
+    zarri_dataset_call on;
+    const zarr_status status = zarri_dataset_begin(&on, dataset, options, error);
+    return zarri_dataset_end(&on, status == ZARR_OK ? zarri_change_dataset(&on, NULL, NULL) : status);
 }
 
 #endif
@@ -22494,13 +22500,6 @@ ZARRI_PRIVATE zarr_status zarri_publish_above(zarri_dataset_call *on) {
     return status;
 }
 
-ZARRI_PRIVATE zarr_status zarri_show_above(zarr_dataset *dataset, const zarr_options *options, zarr_error *error) {
-    zarri_dataset_call on;
-    if (!ZARRI_CONSOLIDATION) return ZARR_OK;
-    const zarr_status status = zarri_dataset_begin(&on, dataset, options, error);
-    return zarri_dataset_end(&on, status == ZARR_OK ? zarri_publish_above(&on) : status);
-}
-
 #endif
 
 /* ---- src/dataset/declare.c ---- */
@@ -22776,8 +22775,7 @@ static zarr_status zarri_declare(zarri_declaration *declaration) {
     for (size_t i = 0; i < desc->variable_count; i++)
         ZARRI_TRY(zarri_open_declared(declaration, &desc->variables[i], 0, false));
     ZARRI_TRY(zarri_complete_dataset(declaration));
-    ZARRI_TRY(zarr_dataset_refresh(declaration->dataset, desc->options, call->error));
-    return zarri_show_above(declaration->dataset, desc->options, call->error);
+    return zarri_resume_dataset(declaration->dataset, desc->options, call->error);
 }
 
 ZARR_API zarr_status zarr_dataset_create(zarr_dataset **dataset, zarr_store *store, const char *path,

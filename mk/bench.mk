@@ -1,9 +1,10 @@
 # make bench [ONLY=read,boxes] [LAYOUTS=blosc,raw] [THREADS=2] [RACE_SECONDS=1] [TMPFS=dir] [DISK=dir]
 # make bench-docs writes the last run's table and chart into docs/.
-.PHONY: bench bench-docs
+# make bench-datasets is make bench ONLY=dataset.
+.PHONY: bench bench-datasets bench-docs
 
 BENCH := $(BUILD)/bench
-BENCH_SOURCES := tests/bench/ours.c tests/bench/kernels.c
+BENCH_SOURCES := tests/bench/ours.c tests/bench/kernels.c tests/bench/datasets.c
 BENCH_INPUTS := $(BENCH_SOURCES) tests/bench/bench.h zarr.h
 BENCH_FLAGS = -std=c99 $(WARNINGS) -I. $(CFLAGS) $(CPPFLAGS) -D_GNU_SOURCE -pthread
 # The library is built twice: in liblz4/ with that library, and in builtin/ with its own LZ4 coder.
@@ -21,6 +22,9 @@ bench: $(BENCH_PROGRAMS)
 	@$(PYTHON) tests/bench/run.py $(if $(ONLY),--only $(ONLY)) $(if $(LAYOUTS),--layouts $(LAYOUTS)) \
 	    $(if $(THREADS),--threads $(THREADS)) $(if $(RACE_SECONDS),--seconds $(RACE_SECONDS)) \
 	    $(if $(TMPFS),--tmpfs $(TMPFS)) $(if $(DISK),--disk $(DISK))
+
+bench-datasets:
+	@$(MAKE) -s bench ONLY=dataset
 
 bench-docs:
 	$(PYTHON) tests/bench/report.py $(BENCH)/results.json docs/speed.md docs/speed.svg

@@ -1,4 +1,4 @@
-# make firmware       builds the examples for the micro:bit and runs them under QEMU
+# make firmware       builds the examples for the micro:bit and a Cortex-M4 board, and runs them under QEMU
 # make wear           prints the bytes that littlefs and FatFs write for each byte logged
 # make build/littlefs-extract  builds the tool that copies the files out of a flash dump
 # make firmware-soak  runs the memory, firmware, cross and aarch64 suites at length, with a million appends
@@ -13,10 +13,11 @@ FW_HEADERS := zarr.h $(wildcard ports/zarr_*.h tests/check.h tests/firmware/*.h)
 FW_FLAGS := -I. -Iports -Itests -Itests/firmware -isystem $(LITTLEFS_DIR) -isystem $(FATFS_DIR)
 LITTLEFS_QUIET := -DLFS_NO_DEBUG -DLFS_NO_WARN -DLFS_NO_ERROR
 
-firmware: $(FW)/logger.elf $(FW)/calibration.elf
+firmware: $(FW)/logger.elf $(FW)/calibration.elf $(FW)/station.elf
 	arm-none-eabi-size $^
 	bash tests/firmware/qemu.sh microbit $(FW)/logger.elf
 	bash tests/firmware/qemu.sh microbit $(FW)/calibration.elf
+	bash tests/firmware/qemu.sh mps2-an386 $(FW)/station.elf
 
 wear: $(FW)/littlefs/wear $(FW)/fatfs/wear $(FW)/exfat/wear
 	@for program in $^; do echo $$program; $$program || exit; done
@@ -43,6 +44,12 @@ $(FW)/littlefs-m0.o: $(LITTLEFS_DIR)/lfs.c $(LITTLEFS_DIR)/lfs_util.c
 $(FW)/logger.elf $(FW)/logger-probed.elf: examples/firmware/logger.c examples/firmware/microbit.c \
 		$(FW)/littlefs-m0.o tests/firmware/probe.c $(FW_HEADERS)
 	$(MICROBIT) examples/firmware/library.c $(wordlist 1,3,$^) $(FW_PROBE) -o $@
+
+LEAST := -DZARR_TINY -DZARR_NO_V2 -DZARR_NO_SHARDS
+$(FW)/station.elf $(FW)/station-probed.elf: examples/firmware/station.c examples/firmware/mps2.c \
+		$(FW)/littlefs-m0.o tests/firmware/probe.c $(FW_HEADERS)
+	$(BOARD_CC) $(WARNINGS) -mcpu=cortex-m4 $(LEAST) $(BOARD_LINK) -Wl,--defsym=__flash_size=128K,--defsym=__ram_size=24K \
+		examples/firmware/library.c $(wordlist 1,3,$^) $(FW_PROBE) -o $@
 
 $(FW)/calibration_rom.c: examples/firmware/calibration.py ports/zarr_rom_table.py
 	$(PYTHON) $< $(FW)/calibration.zarr
@@ -99,6 +106,12 @@ $(FW)/%/medium_test: tests/firmware/medium_test.c $(ON_MEDIUM)
 	$(FW_HOST_CC) $(WARNINGS) $(SANITIZE) $(filter %.c %.o,$^) -o $@
 $(FW)/%/power_cuts: tests/firmware/power_cuts.c $(ON_MEDIUM)
 	$(FW_HOST_CC) $(WARNINGS) -O1 $(filter %.c %.o,$^) -o $@
+$(FW)/core-least.o: zarr.h
+	@mkdir -p $(@D)
+	$(FW_HOST_CC) $(WARNINGS) -Os -DZARR_NO_OS $(LEAST) -DZARR_IMPLEMENTATION -x c -c $< -o $@
+$(FW)/%/dataset_cuts: tests/firmware/power_cuts.c tests/firmware/dataset_log.c tests/firmware/%.c $(FW)/%/library.o \
+		$(FW)/core-least.o $(FW_HEADERS)
+	$(FW_HOST_CC) $(WARNINGS) -O1 -DLOG_POOL_BYTES=16384 $(filter %.c %.o,$^) -o $@
 $(FW)/%/wear: tests/firmware/wear.c $(ON_MEDIUM)
 	$(FW_HOST_CC) $(WARNINGS) -O1 $(filter %.c %.o,$^) -o $@
 

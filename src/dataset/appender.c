@@ -124,7 +124,7 @@ ZARR_API zarr_status zarr_dataset_appender_open(zarr_appender **appender, zarr_d
     zarri_dataset_call on;
     if (appender == NULL) return zarri_refuse_null_appender(error);
     *appender = NULL;
-    ZARRI_TRY(zarr_dataset_refresh(dataset, NULL, error));
+    ZARRI_TRY(zarri_resume_dataset(dataset, &each_call, error));
     const zarr_status status = zarri_dataset_begin(&on, dataset, &each_call, error);
     return zarri_dataset_end(&on, status == ZARR_OK ? zarri_make_dataset_appender(&on, options, appender) : status);
 }

@@ -139,4 +139,10 @@ ZARRI_PRIVATE zarr_status zarri_change_dataset(zarri_dataset_call *on, zarri_dat
     return status != ZARR_OK ? status : zarri_outcome_unknown(&on->call, zarri_publish_above(on));
 }
 
+ZARRI_PRIVATE zarr_status zarri_resume_dataset(zarr_dataset *dataset, const zarr_options *options, zarr_error *error) {
+    zarri_dataset_call on;
+    const zarr_status status = zarri_dataset_begin(&on, dataset, options, error);
+    return zarri_dataset_end(&on, status == ZARR_OK ? zarri_change_dataset(&on, NULL, NULL) : status);
+}
+
 #endif

@@ -169,11 +169,4 @@ ZARRI_PRIVATE zarr_status zarri_publish_above(zarri_dataset_call *on) {
     return status;
 }
 
-ZARRI_PRIVATE zarr_status zarri_show_above(zarr_dataset *dataset, const zarr_options *options, zarr_error *error) {
-    zarri_dataset_call on;
-    if (!ZARRI_CONSOLIDATION) return ZARR_OK;
-    const zarr_status status = zarri_dataset_begin(&on, dataset, options, error);
-    return zarri_dataset_end(&on, status == ZARR_OK ? zarri_publish_above(&on) : status);
-}
-
 #endif

@@ -164,8 +164,6 @@ ZARRI_PRIVATE zarr_status zarri_expect_masked_fill(zarri_call *call, const zarr_
 ZARRI_PRIVATE zarr_status zarri_publish_copy(zarri_dataset_call *on, uint64_t length, const char *attributes);
 /* Brings the dataset's last commit into the copies above it. No lock is held. */
 ZARRI_PRIVATE zarr_status zarri_publish_above(zarri_dataset_call *on);
-/* The same as a call of its own. */
-ZARRI_PRIVATE zarr_status zarri_show_above(zarr_dataset *dataset, const zarr_options *options, zarr_error *error);
 
 /* intent.c. The attributes of a commit, kept until the copy has them. */
 ZARRI_PRIVATE zarr_status zarri_put_intent(zarri_dataset_call *on, uint64_t length, const char *attributes);
@@ -180,6 +178,8 @@ ZARRI_PRIVATE zarr_status zarri_check_commit_attributes(zarri_dataset_call *on, 
 /* change.c. Runs `body` with the group and its arrays locked and loaded, at a whole commit that the copy shows. */
 typedef zarr_status (*zarri_dataset_body)(zarri_dataset_call *on, const void *context);
 ZARRI_PRIVATE zarr_status zarri_change_dataset(zarri_dataset_call *on, zarri_dataset_body body, const void *context);
+/* A call of its own with no body. A writer starts with it, so that the length is where its rows will go. */
+ZARRI_PRIVATE zarr_status zarri_resume_dataset(zarr_dataset *dataset, const zarr_options *options, zarr_error *error);
 #endif
 
 #endif

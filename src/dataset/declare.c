@@ -271,8 +271,7 @@ static zarr_status zarri_declare(zarri_declaration *declaration) {
     for (size_t i = 0; i < desc->variable_count; i++)
         ZARRI_TRY(zarri_open_declared(declaration, &desc->variables[i], 0, false));
     ZARRI_TRY(zarri_complete_dataset(declaration));
-    ZARRI_TRY(zarr_dataset_refresh(declaration->dataset, desc->options, call->error));
-    return zarri_show_above(declaration->dataset, desc->options, call->error);
+    return zarri_resume_dataset(declaration->dataset, desc->options, call->error);
 }
 
 ZARR_API zarr_status zarr_dataset_create(zarr_dataset **dataset, zarr_store *store, const char *path,

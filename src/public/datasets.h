@@ -56,7 +56,7 @@ typedef struct zarr_dataset_desc {
 
 #ifndef ZARR_NO_WRITE
 /* Creates a dataset without rows: the group, an array for each variable, and consolidated metadata. A creation that was
- * interrupted is completed by the next with ZARR_OPEN_EXISTING. Returns ZARR_ERR_EXISTS if the dataset that is there
+ * interrupted is completed by the next with ZARR_OPEN_EXISTING, and so is a commit. Returns ZARR_ERR_EXISTS if the dataset that is there
  * has other variables, types, shapes, units or missing values. A description that is refused changes nothing. */
 ZARR_API zarr_status zarr_dataset_create(zarr_dataset **dataset, zarr_store *store, const char *path,
                                          const zarr_dataset_desc *desc, zarr_error *error);
@@ -142,7 +142,7 @@ ZARR_API zarr_status zarr_dataset_commit(zarr_dataset *dataset, const zarr_commi
                                          const zarr_options *options, zarr_error *error);
 
 /* Opens an appender that takes structs, copies their strings, and commits them a chunk at a time; where the variables'
- * chunks differ, the shortest. `dataset` must outlive it. */
+ * chunks differ, the shortest. It first completes a commit that was interrupted. `dataset` must outlive it. */
 ZARR_API zarr_status zarr_dataset_appender_open(zarr_appender **appender, zarr_dataset *dataset,
                                                 const zarr_appender_options *options, zarr_error *error);
 

@@ -16,6 +16,7 @@ from pathlib import Path
 import appends
 import arm
 import arrays
+import datasets
 import memory
 import native
 import scaling
@@ -28,6 +29,7 @@ PER_LAYOUT = {"read": arrays.read, "write": arrays.write}
 SECTIONS: dict[str, Callable[[Plan], Iterator[Row]]] = {
     "boxes": arrays.boxes,
     "append": appends.appends,
+    "dataset": datasets.commits,
     "stream": appends.stream,
     "threads": arrays.second_thread,
     "memory": memory.memory,
@@ -68,6 +70,7 @@ def setting() -> str:
     versions = {
         "zarr-python": version("zarr"),
         "tensorstore": version("tensorstore"),
+        "xarray": version("xarray"),
         "c-blosc": native.version_of("blosc_get_version_string", plain),
         "liblz4": native.version_of("LZ4_versionString", plain),
         "libzstd": native.version_of("ZSTD_versionString", plain),

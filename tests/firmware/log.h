@@ -5,11 +5,17 @@
 
 enum { CHANNELS = 4, CHUNK_ROWS = 128, ROW_BYTES = 2 * CHANNELS, MAX_BATCH = 1024 };
 
+/* More than on a board, as pointers are wider. */
+#ifndef LOG_POOL_BYTES
+#define LOG_POOL_BYTES 10240
+#endif
+
 typedef struct sensor_log {
-    uint64_t memory[10240 / 8]; /* More than on a board, as pointers are wider. */
+    uint64_t memory[LOG_POOL_BYTES / 8];
     zarr_allocator pool;
     zarr_store *store;
     zarr_array *array;
+    zarr_dataset *dataset; /* In dataset_log.c, in place of the array. */
 } sensor_log;
 
 zarr_array_desc log_layout(void);

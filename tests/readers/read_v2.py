@@ -1,4 +1,4 @@
-"""Saves the arrays below a group as zarr-python 2 reads them, through .zmetadata: read_v2.py GROUP OUT.npz"""
+"""Saves the arrays below a group as zarr-python 2 reads them: read_v2.py GROUP OUT.npz consolidated|own"""
 
 import sys
 
@@ -6,6 +6,7 @@ import numpy as np
 import zarr
 
 assert zarr.__version__.startswith("2."), zarr.__version__
-arrays = dict(zarr.open_consolidated(sys.argv[1], mode="r").arrays())
+open_group = {"consolidated": zarr.open_consolidated, "own": zarr.open_group}[sys.argv[3]]
+arrays = dict(open_group(sys.argv[1], mode="r").arrays())
 values = {name: array[...] for name, array in arrays.items()}
 np.savez(sys.argv[2], **{name: array.astype(str) if array.dtype == object else array for name, array in values.items()})

@@ -15,9 +15,9 @@ def gdal_reads(path: Path) -> dict[str, dict]:
     return json.loads(result.stdout)["arrays"]
 
 
-def zarr_2_reads(path: Path) -> dict[str, np.ndarray]:
-    """The same from zarr-python 2, through the group's consolidated metadata."""
+def zarr_2_reads(path: Path, metadata: str = "consolidated") -> dict[str, np.ndarray]:
+    """The same from zarr-python 2, through the group's consolidated metadata or the arrays' "own"."""
     script, saved = Path(__file__).with_name("read_v2.py"), path.with_suffix(".npz")
-    subprocess.run([os.environ["PYTHON_ZARR2"], "-W", "error::UserWarning", script, path, saved], check=True)
+    subprocess.run([os.environ["PYTHON_ZARR2"], "-W", "error::UserWarning", script, path, saved, metadata], check=True)
     with np.load(saved, allow_pickle=False) as arrays:
         return dict(arrays)

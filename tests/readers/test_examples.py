@@ -1,6 +1,7 @@
 """What the examples write, as xarray, zarr-python 3 and 2, numcodecs and GDAL read it."""
 
 import bz2
+from concurrent.futures import ThreadPoolExecutor
 
 import numcodecs
 import numpy as np
@@ -44,12 +45,19 @@ def test_xarray_opens_the_weather_before_and_after_appends(example, tmp_path, za
 
 
 @both_formats
-def test_an_interrupted_day_is_unseen_and_then_redone(example, tmp_path, zarr_format):
+def test_overlapping_runs_each_add_a_day_of_their_own(example, tmp_path, zarr_format):
+    with ThreadPoolExecutor(8) as pool:
+        printed = list(pool.map(lambda _: example("weather", tmp_path, zarr_format), range(24)))
+    check_with_xarray(tmp_path, 24)
+    assert sorted(int(line.split()[0]) for line in printed) == list(range(24, 25 * 24, 24))
+
+
+@both_formats
+def test_the_weather_refuses_maps_that_someone_else_made_longer(example, tmp_path, zarr_format):
     example("weather", tmp_path, zarr_format)
     zarr.open_array(tmp_path / "rain").append(np.ones((24, 19, 36), "i2"))
+    assert 'rain: its length along "time" is 48' in example("weather", tmp_path, zarr_format, status=1)
     check_with_xarray(tmp_path, 1)
-    example("weather", tmp_path, zarr_format)
-    check_with_xarray(tmp_path, 2)
 
 
 @both_formats

@@ -110,9 +110,9 @@ class Logger:
 def changes_after_a_kill(logger):
     root, folder = logger.crew.directory, logger.folder
     return [
-        ("attrs", folder / "time", "--set", f"run={logger.runs}"),
-        ("attrs", folder / "v2", "--set", f"run={logger.runs}"),
-        ("attrs", folder, "--set", f"run={logger.runs}"),
+        ("attrs", folder / "time", "--set", "run", str(logger.runs)),
+        ("attrs", folder / "v2", "--set", "run", str(logger.runs)),
+        ("attrs", folder, "--set", "run", str(logger.runs)),
         ("consolidate", folder),
         ("consolidate", root),
     ]
@@ -158,11 +158,11 @@ def test_control_a_kill_leaves_what_xarray_cannot_open(crew):
 
 @contextlib.contextmanager
 def changing_siblings(crew, zarr_format):
-    """A dataset grows beside the first, and an array there comes, gets an attribute and goes."""
+    """A dataset grows beside the first, and an array there is replaced and gets an attribute, again and again."""
     Logger(crew, zarr_format, "site/buoy").start()
     zarr, spare = BUILD / "zarr", crew.directory / "site/spare"
-    script = f"""set -e; while true; do {zarr} create {spare} --shape 1 --dtype int8; {zarr} attrs {spare} --set a=1
-                 {zarr} rm {spare}; done >/dev/null"""
+    script = f"""set -e; while true; do {zarr} create {spare} --shape 1 --dtype int8 --overwrite
+                 {zarr} attrs {spare} --set a 1; done >/dev/null"""
     changer = crew.run("bash", "-c", script)
     yield
     assert changer.child.poll() is None, changer.child.stderr.read()
