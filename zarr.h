@@ -1226,8 +1226,8 @@ typedef struct zarr_variable {
     size_t size;       /* Of that member, to catch a wrong type or shape. 0: not checked. */
     uint32_t dtype;    /* Of the member. A ZARR_STRING is a `const char *`, ended by a NUL. */
     const char *units; /* Text for the attribute of that name, such as "K" or "seconds since 1970-01-01". */
-    /* As JSON, the value that stands for "missing", such as "-32768". It becomes the fill value, and is declared so
-     * that xarray masks it. NULL: NaN for a float and NaT for a time. Other types then have none. */
+    /* As JSON, the value that stands for "missing", such as "-32768". It becomes the fill value, and xarray masks it
+     * in real numbers, times and text. NULL: NaN for a float and NaT for a time. Other types then have none. */
     const char *missing;
     const char *attributes; /* More of them, as a JSON object. */
     /* The axes after the growing one, if a row holds an array: how many, their lengths and their names. */
@@ -21763,7 +21763,7 @@ ZARRI_PRIVATE zarr_status zarri_check_increasing(zarri_job *job, zarri_last_valu
 ZARRI_INLINE bool zarri_is_plain_float(uint32_t dtype) {
     return dtype >= ZARR_FLOAT16 && dtype <= ZARR_FLOAT64;
 }
-/* Writes the value of the attribute _FillValue for a variable whose missing value is the JSON `missing`. */
+/* Writes the value of the attribute _FillValue, or missing_value, for a variable whose missing value is the JSON `missing`. */
 ZARRI_PRIVATE void zarri_add_fill_attribute(zarri_text *text, uint32_t dtype, const char *missing);
 /* Fails with ZARR_ERR_TYPE unless xarray reads an absent chunk of this array as missing. */
 ZARRI_PRIVATE zarr_status zarri_expect_masked_fill(zarri_call *call, const zarr_array *array);
@@ -22533,17 +22533,25 @@ static bool zarri_is_coordinate(const zarri_declaration *declaration, const zarr
     return strcmp(variable->name, declaration->dim) == 0;
 }
 
+/* The attribute by which xarray masks a v3 array's fill value, or NULL. It refuses to open a dataset in which anything
+ * but a real number has a _FillValue in plain JSON. */
+static const char *zarri_masking_attribute(uint32_t dtype) {
+    if (dtype <= ZARR_FLOAT64) return "_FillValue";
+    const bool is_text = (ZARRI_STRINGS && dtype == ZARR_STRING) || (ZARRI_RECORDS && dtype == ZARR_FIXED_UTF32);
+    return is_text ? "missing_value" : NULL;
+}
+
 static void zarri_build_own_attributes(zarri_text *text, const void *context) {
     const zarri_new_variable *made = (const zarri_new_variable *)context;
     const zarr_variable *variable = made->variable;
-    const bool is_time = variable->dtype == ZARR_DATETIME64 || variable->dtype == ZARR_TIMEDELTA64;
+    const char *mask = zarri_masking_attribute(variable->dtype);
     zarri_text_add(text, "{", 1);
     if (variable->units != NULL) {
         zarri_text_print(text, "\"units\": ");
         zarri_json_add_string(text, variable->units, strlen(variable->units));
     }
-    if (variable->missing != NULL && !is_time && !ZARRI_IS_V2(made->desc.format)) {
-        zarri_text_print(text, "%s\"_FillValue\": ", text->size > 1 ? ", " : "");
+    if (variable->missing != NULL && mask != NULL && !ZARRI_IS_V2(made->desc.format)) {
+        zarri_text_print(text, "%s\"%s\": ", text->size > 1 ? ", " : "", mask);
         zarri_add_fill_attribute(text, variable->dtype, zarri_json_root(variable->missing));
     }
     if (made->declaration->desc->increasing && zarri_is_coordinate(made->declaration, variable))

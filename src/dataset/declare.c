@@ -29,17 +29,25 @@ static bool zarri_is_coordinate(const zarri_declaration *declaration, const zarr
     return strcmp(variable->name, declaration->dim) == 0;
 }
 
+/* The attribute by which xarray masks a v3 array's fill value, or NULL. It refuses to open a dataset in which anything
+ * but a real number has a _FillValue in plain JSON. */
+static const char *zarri_masking_attribute(uint32_t dtype) {
+    if (dtype <= ZARR_FLOAT64) return "_FillValue";
+    const bool is_text = (ZARRI_STRINGS && dtype == ZARR_STRING) || (ZARRI_RECORDS && dtype == ZARR_FIXED_UTF32);
+    return is_text ? "missing_value" : NULL;
+}
+
 static void zarri_build_own_attributes(zarri_text *text, const void *context) {
     const zarri_new_variable *made = (const zarri_new_variable *)context;
     const zarr_variable *variable = made->variable;
-    const bool is_time = variable->dtype == ZARR_DATETIME64 || variable->dtype == ZARR_TIMEDELTA64;
+    const char *mask = zarri_masking_attribute(variable->dtype);
     zarri_text_add(text, "{", 1);
     if (variable->units != NULL) {
         zarri_text_print(text, "\"units\": ");
         zarri_json_add_string(text, variable->units, strlen(variable->units));
     }
-    if (variable->missing != NULL && !is_time && !ZARRI_IS_V2(made->desc.format)) {
-        zarri_text_print(text, "%s\"_FillValue\": ", text->size > 1 ? ", " : "");
+    if (variable->missing != NULL && mask != NULL && !ZARRI_IS_V2(made->desc.format)) {
+        zarri_text_print(text, "%s\"%s\": ", text->size > 1 ? ", " : "", mask);
         zarri_add_fill_attribute(text, variable->dtype, zarri_json_root(variable->missing));
     }
     if (made->declaration->desc->increasing && zarri_is_coordinate(made->declaration, variable))

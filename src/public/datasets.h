@@ -15,8 +15,8 @@ typedef struct zarr_variable {
     size_t size;       /* Of that member, to catch a wrong type or shape. 0: not checked. */
     uint32_t dtype;    /* Of the member. A ZARR_STRING is a `const char *`, ended by a NUL. */
     const char *units; /* Text for the attribute of that name, such as "K" or "seconds since 1970-01-01". */
-    /* As JSON, the value that stands for "missing", such as "-32768". It becomes the fill value, and is declared so
-     * that xarray masks it. NULL: NaN for a float and NaT for a time. Other types then have none. */
+    /* As JSON, the value that stands for "missing", such as "-32768". It becomes the fill value, and xarray masks it
+     * in real numbers, times and text. NULL: NaN for a float and NaT for a time. Other types then have none. */
     const char *missing;
     const char *attributes; /* More of them, as a JSON object. */
     /* The axes after the growing one, if a row holds an array: how many, their lengths and their names. */

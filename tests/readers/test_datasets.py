@@ -112,6 +112,17 @@ def test_every_declared_type_opens_in_xarray(tmp_path, zarr_format, recwarn):
 
 
 @both_formats
+@pytest.mark.parametrize(("name", "missing"), [("flag", False), ("fixed", ""), ("wave", [0, 1])])
+def test_a_missing_value_of_any_type_leaves_the_dataset_readable(tmp_path, zarr_format, name, missing, recwarn):
+    values = NEVER_MISSING[name]
+    Dataset(tmp_path, [variable_like(name, values, missing)], dim=b"time", format=zarr_format).commit({name: values})
+    found = open_quietly(tmp_path, recwarn)[name]
+    real = values != (1j if name == "wave" else missing)
+    np.testing.assert_array_equal(found.values[real], values[real])
+    assert name == "wave" or found[~real].isnull().all()
+
+
+@both_formats
 def test_trimmed_rows_are_missing_in_xarray(tmp_path, zarr_format, recwarn):
     declare(tmp_path, zarr_format, COLUMNS).trim(5)
     dataset = open_quietly(tmp_path, recwarn)

@@ -75,7 +75,7 @@ def test_8_processes_and_stalled_holders_land_each_batch_once(start, minio, plac
     print(f"{stalls} holders stalled")
 
 
-@pytest.mark.parametrize("zarr_format", [2, 3])
+@pytest.mark.parametrize("zarr_format", [2, 3] if IN_FULL else [3])
 def test_a_holder_stalls_at_each_put_while_another_commits(start, minio, place, proxy, zarr_format):
     """The second takes over the lease, and completes or drops the first one's commit."""
     settings = {"variables": 1, "format": zarr_format, "batches": 1}
@@ -104,7 +104,7 @@ def test_a_holder_stalls_at_each_put_while_another_commits(start, minio, place, 
         assert check(place, landings, 1) == len(landings)
         if not stalled.is_set():
             break
-        nth += 1 if IN_FULL else 2 + zarr_format % 2
+        nth += 1 if IN_FULL else 2
     assert nth >= 8
 
 

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import select
 import shutil
 import signal
 import subprocess
@@ -12,10 +13,11 @@ from collections import Counter
 
 import pytest
 from commits import IN_FULL, SIZE, expect_last_label, landings_of, whole_batches
-from processes import BUILD, UNDER_WINE, start_together
+from processes import BUILD, PATIENCE, UNDER_WINE, start_together
 
 VARIABLES = 3
 FOR_EVER = 100_000
+WHOLE, UNEQUAL, AHEAD = "whole", "unequal", "ahead of the copy"
 everywhere = pytest.mark.parametrize(
     ("zarr_format", "path"), [(3, ""), (2, ""), (3, "site/mast"), (2, "site/mast")], ids=str
 )
@@ -77,22 +79,29 @@ class Logger:
         documents = self.folder.glob("*/zarr.json" if self.format == 3 else "*/.zarray")
         return {json.loads(document.read_bytes())["shape"][0] for document in documents}
 
-    def stop_between_shapes(self):
+    def state(self):
+        copy = json.loads((self.folder / ("zarr.json" if self.format == 3 else ".zmetadata")).read_bytes())
+        entry = copy["consolidated_metadata"]["metadata"]["time"] if self.format == 3 else copy["metadata"]["time/.zarray"]
+        own = self.own_lengths()
+        return UNEQUAL if len(own) > 1 else WHOLE if own == {entry["shape"][0]} else AHEAD
+
+    def stop_at(self, state):
         child = self.process.child
         while True:
             child.send_signal(signal.SIGSTOP)
             assert os.WIFSTOPPED(os.waitpid(child.pid, os.WUNTRACED)[1])
-            if len(self.own_lengths()) > 1:
+            if self.state() == state:
                 return
             self.take_landings()
             child.send_signal(signal.SIGCONT)
             time.sleep(self.random.random() / 5000)
 
-    def kill(self, aimed):
-        """At a random moment or, if aimed, at one when the arrays differ."""
+    def kill(self, state=None):
+        """At a random moment after the first commit, or at one when the store is in that state."""
+        select.select([self.process.child.stdout], [], [], PATIENCE)
         time.sleep(self.random.random() / 300)
-        if aimed:
-            self.stop_between_shapes()
+        if state is not None:
+            self.stop_at(state)
         self.process.child.kill()
         assert self.process.child.wait() == -signal.SIGKILL
         self.take_landings()
@@ -122,10 +131,9 @@ def kill_and_check(logger, kills):
     """A row that xarray has shown counts as acknowledged, so the length never falls."""
     states, shown, copied = Counter(), 0, logger.crew.directory.with_name("copy.zarr")
     for kill in range(kills):
-        logger.start().kill(aimed=kill % 4 == 0)
+        logger.start().kill([None, UNEQUAL, None, AHEAD][kill % 4])
         lengths = [shown, logger.check()]
-        own = logger.own_lengths()
-        states["unequal" if len(own) > 1 else "whole" if own == {lengths[-1]} else "ahead of the copy"] += 1
+        states[logger.state()] += 1
         command("copy", logger.crew.directory, copied)
         assert logger.check(copied) >= lengths[-1]
         shutil.rmtree(copied)
@@ -151,7 +159,7 @@ def test_xarray_opens_whole_commits_after_each_kill(crew, zarr_format, path):
 def test_control_a_kill_leaves_what_xarray_cannot_open(crew):
     with pytest.raises(ValueError, match="conflicting sizes"):
         logger = Logger(crew, 3, "", one_by_one=True)
-        logger.start().kill(aimed=True)
+        logger.start().kill(UNEQUAL)
         command("consolidate", crew.directory)
         logger.check()
 
