@@ -19498,10 +19498,10 @@ static void zarri_drop_repeats(zarri_call *call, zarri_child *child) {
 ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, bool lists,
                                                  const zarri_catalog *catalog, zarri_child **children) {
     zarr_status status = lists ? zarri_list(call, path, 0, zarri_collect_child, children) : ZARR_OK;
-    if (status == ZARR_OK && catalog != NULL)
+    if (ZARRI_CONSOLIDATION && status == ZARR_OK && catalog != NULL)
         status = zarri_catalog_list(call, catalog, path, zarri_collect_child, children);
     *children = zarri_sort_children(*children);
-    zarri_drop_repeats(call, *children);
+    if (ZARRI_CONSOLIDATION) zarri_drop_repeats(call, *children);
     return status;
 }
 
@@ -19728,6 +19728,11 @@ typedef struct zarri_copy {
     bool stays;        /* The copy needs no change, or its group is damaged, gone or of the other format. */
 } zarri_copy;
 
+/* Only a refresh does that. A request makes all entries anew. */
+static bool zarri_edits_in_place(const zarri_copy *copy) {
+    return ZARRI_CONSOLIDATION && copy->end == NULL;
+}
+
 static void zarri_copy_find_entries(zarri_copy *copy) {
     const char *root = copy->holder.root;
     const char *entries =
@@ -19814,7 +19819,7 @@ static zarr_status zarri_copy_add_piece(zarri_copy *copy, zarri_text_builder bui
 /* Enters `value` for the key or path `absolute`. */
 static zarr_status zarri_copy_enter(zarri_copy *copy, const char *absolute, const char *value) {
     const zarri_copy_entry entry = {copy, absolute + strlen(copy->group) + (*copy->group != '\0'), value};
-    if (copy->end != NULL) return zarri_copy_add_piece(copy, zarri_build_entry, &entry);
+    if (!zarri_edits_in_place(copy)) return zarri_copy_add_piece(copy, zarri_build_entry, &entry);
     const char *old = zarri_json_member(copy->entries, entry.name);
     const size_t size = (size_t)(zarri_json_end(value) - value);
     if (old != NULL && strncmp(old, value, size) == 0 && zarri_json_end(old) == old + size) return ZARR_OK;
@@ -19836,7 +19841,7 @@ static zarr_status zarri_copy_v2_attributes(zarri_copy *copy, const char *path, 
 
 /* While a commit's intent is there, .zattrs may hold attributes whose rows no copy shows yet. */
 static zarr_status zarri_copy_v2_group(zarri_copy *copy, const char *path) {
-    const bool in_place = copy->end == NULL;
+    const bool in_place = zarri_edits_in_place(copy);
     zarri_document intent = ZARR_ZERO_INIT;
     const zarr_status status =
         in_place || copy->nearest != NULL ? zarri_document_load(copy->call, &intent, path, ZARRI_INTENT_NAME) : ZARR_OK;
@@ -19849,7 +19854,7 @@ static zarr_status zarri_copy_v2_group(zarri_copy *copy, const char *path) {
 /* The entry that shows an array as of its dataset's last whole commit, or NULL. A copy in which one entry is replaced
  * keeps the commit that it has. */
 static const char *zarri_committed_entry(const zarri_copy *copy, const char *absolute) {
-    if (copy->end == NULL)
+    if (zarri_edits_in_place(copy))
         return zarri_json_get(copy->entries, absolute + strlen(copy->group) + (*copy->group != '\0'));
     const zarri_catalog *nearest = copy->nearest;
     return nearest != NULL ? zarri_json_index_find(&nearest->index, absolute + nearest->prefix_size) : NULL;
@@ -19910,7 +19915,7 @@ static zarr_status zarri_copy_find_node(zarri_copy *copy, const char *path, zarr
     const char *name = path + strlen(copy->group);
     zarr_status status = copy->change != ZARRI_ABOUT_TO_DELETE ? zarri_document_find(call, node, path) : ZARR_OK;
     if (status != ZARR_OK) return zarri_skip_lost_and_found(call, path, status);
-    *from_old = node->text == NULL && copy->end != NULL && !zarri_copy_drops(copy, path);
+    *from_old = ZARRI_DESCRIBED_NODES && node->text == NULL && !zarri_edits_in_place(copy) && !zarri_copy_drops(copy, path);
     if (*from_old) ZARRI_TRY(zarri_catalog_node(call, &copy->old, node, path));
     *belongs = node->format == copy->format && zarri_is_utf8(name, strlen(name)) &&
                zarri_document_check(call, node) == ZARR_OK;
@@ -19951,7 +19956,7 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
     zarr_status status = zarri_copy_find_node(copy, path, &node, &from_old, &belongs);
     if (strcmp(path, copy->group) == 0) copy->stays = !belongs;
     if (status == ZARR_OK && belongs)
-        status = node.kind == ZARR_NODE_GROUP && copy->end != NULL
+        status = node.kind == ZARR_NODE_GROUP && !zarri_edits_in_place(copy)
                      ? zarri_copy_subtree(copy, path, &node, from_old, depth)
                      : zarri_copy_document(copy, path, &node, from_old);
     zarri_document_free(copy->call, &node);
@@ -20059,7 +20064,7 @@ static zarr_status zarri_copy_update(zarri_copy *copy) {
     bool has_entry = false, has_own_copy = false;
     if (ZARRI_CONSOLIDATION && lists && copy->changed != NULL)
         ZARRI_TRY(zarri_changed_has_own_copy(copy, &has_own_copy));
-    if (copy->changed == NULL || has_own_copy || (copy->change == ZARRI_TREE_CHANGED && lists))
+    if (!ZARRI_CONSOLIDATION || copy->changed == NULL || has_own_copy || (copy->change == ZARRI_TREE_CHANGED && lists))
         return zarri_copy_rebuild(copy);
     ZARRI_TRY(zarri_copy_has_entry(copy, copy->changed, &has_entry));
     if (copy->change == ZARRI_ABOUT_TO_DELETE) {
@@ -22225,9 +22230,9 @@ ZARR_API uint64_t zarr_dataset_memory(const zarr_dataset *dataset, const zarr_op
 /* Most commits find the copy that the one before wrote, and that needs no second check. */
 static zarr_status zarri_check_copy(zarri_dataset_call *on, zarri_group_copy *copy, size_t size) {
     zarr_dataset *dataset = on->dataset;
-    const uint64_t hash = zarri_hash(0, copy->text, size);
+    const uint64_t hash = ZARRI_FOR_SPEED ? zarri_hash(0, copy->text, size) : 0;
     zarri_enter(dataset->store);
-    const bool known = hash == dataset->copy_hash && size == dataset->copy_size;
+    const bool known = ZARRI_FOR_SPEED && hash == dataset->copy_hash && size == dataset->copy_size;
     zarri_leave(dataset->store);
     copy->root = zarri_json_root(copy->text);
     return known ? ZARR_OK : zarri_json_check(&on->call, copy->text, size, true, &copy->root);
@@ -22235,7 +22240,7 @@ static zarr_status zarri_check_copy(zarri_dataset_call *on, zarri_group_copy *co
 
 ZARRI_PRIVATE void zarri_note_copy(zarr_dataset *dataset, const char *text) {
     const size_t size = strlen(text);
-    const uint64_t hash = zarri_hash(0, text, size);
+    const uint64_t hash = ZARRI_FOR_SPEED ? zarri_hash(0, text, size) : 0;
     zarri_enter(dataset->store);
     dataset->copy_hash = hash;
     dataset->copy_size = size;
@@ -22409,7 +22414,7 @@ ZARRI_PRIVATE zarr_status zarri_publish_copy(zarri_dataset_call *on, uint64_t le
         status = ZARRI_FAIL(call, ZARR_ERR_CONFLICT, "another program removed the consolidated metadata meanwhile");
     if (status == ZARR_OK && attributes != NULL) status = zarri_commit_attributes(on, &copy, attributes);
     if (status == ZARR_OK) status = zarri_store_copy(call, dataset->copy_key, copy.text);
-    if (status == ZARR_OK && attributes == NULL) zarri_note_copy(dataset, copy.text);
+    if (ZARRI_FOR_SPEED && status == ZARR_OK && attributes == NULL) zarri_note_copy(dataset, copy.text);
     zarri_release(call->allocator, copy.text);
     return status;
 }
@@ -22506,11 +22511,12 @@ ZARRI_PRIVATE zarr_status zarri_publish_above(zarri_dataset_call *on) {
 /* Creates a dataset from its description, or opens the one that matches it. */
 #ifndef ZARR_NO_WRITE
 
-/* Every commit rewrites each variable's last chunk, and every open reads all of the coordinate's. */
+/* Every commit rewrites each variable's last chunk, and every open reads all of the coordinate's. On flash, a folder
+ * for the chunks would cost each variable two erase blocks. */
 #ifdef ZARR_NO_OS
-enum { ZARRI_DATASET_CHUNK_ROWS = 128, ZARRI_DATASET_CHUNK_BYTES = 1024 };
+enum { ZARRI_DATASET_CHUNK_ROWS = 128, ZARRI_DATASET_CHUNK_BYTES = 1024, ZARRI_DATASET_SEPARATOR = '.' };
 #else
-enum { ZARRI_DATASET_CHUNK_ROWS = 4096, ZARRI_DATASET_CHUNK_BYTES = 1 << 18 };
+enum { ZARRI_DATASET_CHUNK_ROWS = 4096, ZARRI_DATASET_CHUNK_BYTES = 1 << 18, ZARRI_DATASET_SEPARATOR = 0 };
 #endif
 
 typedef struct zarri_declaration {
@@ -22603,6 +22609,7 @@ static void zarri_describe_variable(zarri_new_variable *made, uint64_t length) {
     const zarr_array_desc *layout = variable->layout != NULL ? variable->layout : declaration->desc->layout;
     zarr_array_desc *desc = &made->desc;
     if (layout != NULL) *desc = *layout;
+    else desc->separator = ZARRI_DATASET_SEPARATOR;
     desc->dtype = variable->dtype;
     if (variable->value_size != 0) desc->value_size = variable->value_size;
     if (variable->time_unit != NULL) desc->time_unit = variable->time_unit;

@@ -26,10 +26,8 @@ static const zarr_variable variables[] = {
     {ZARR_MEMBER(reading, rain), .dtype = ZARR_INT16, .units = "mm", .missing = "-1"},
     {ZARR_MEMBER(reading, humidity), .dtype = ZARR_UINT8, .units = "%", .missing = "255"},
 };
-/* With '.' in chunk keys, no chunk needs a folder of its own. */
-static const zarr_array_desc layout = {.separator = '.'};
 static const zarr_dataset_desc station = {variables, sizeof variables / sizeof *variables, sizeof(reading),
-                                          .layout = &layout, .if_exists = ZARR_OPEN_EXISTING};
+                                          .if_exists = ZARR_OPEN_EXISTING};
 
 static uint8_t memory[16384];
 static lfs_t lfs;

@@ -60,10 +60,10 @@ static void zarri_drop_repeats(zarri_call *call, zarri_child *child) {
 ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, bool lists,
                                                  const zarri_catalog *catalog, zarri_child **children) {
     zarr_status status = lists ? zarri_list(call, path, 0, zarri_collect_child, children) : ZARR_OK;
-    if (status == ZARR_OK && catalog != NULL)
+    if (ZARRI_CONSOLIDATION && status == ZARR_OK && catalog != NULL)
         status = zarri_catalog_list(call, catalog, path, zarri_collect_child, children);
     *children = zarri_sort_children(*children);
-    zarri_drop_repeats(call, *children);
+    if (ZARRI_CONSOLIDATION) zarri_drop_repeats(call, *children);
     return status;
 }
 

@@ -34,6 +34,11 @@ typedef struct zarri_copy {
     bool stays;        /* The copy needs no change, or its group is damaged, gone or of the other format. */
 } zarri_copy;
 
+/* Only a refresh does that. A request makes all entries anew. */
+static bool zarri_edits_in_place(const zarri_copy *copy) {
+    return ZARRI_CONSOLIDATION && copy->end == NULL;
+}
+
 static void zarri_copy_find_entries(zarri_copy *copy) {
     const char *root = copy->holder.root;
     const char *entries =
@@ -120,7 +125,7 @@ static zarr_status zarri_copy_add_piece(zarri_copy *copy, zarri_text_builder bui
 /* Enters `value` for the key or path `absolute`. */
 static zarr_status zarri_copy_enter(zarri_copy *copy, const char *absolute, const char *value) {
     const zarri_copy_entry entry = {copy, absolute + strlen(copy->group) + (*copy->group != '\0'), value};
-    if (copy->end != NULL) return zarri_copy_add_piece(copy, zarri_build_entry, &entry);
+    if (!zarri_edits_in_place(copy)) return zarri_copy_add_piece(copy, zarri_build_entry, &entry);
     const char *old = zarri_json_member(copy->entries, entry.name);
     const size_t size = (size_t)(zarri_json_end(value) - value);
     if (old != NULL && strncmp(old, value, size) == 0 && zarri_json_end(old) == old + size) return ZARR_OK;
@@ -142,7 +147,7 @@ static zarr_status zarri_copy_v2_attributes(zarri_copy *copy, const char *path, 
 
 /* While a commit's intent is there, .zattrs may hold attributes whose rows no copy shows yet. */
 static zarr_status zarri_copy_v2_group(zarri_copy *copy, const char *path) {
-    const bool in_place = copy->end == NULL;
+    const bool in_place = zarri_edits_in_place(copy);
     zarri_document intent = ZARR_ZERO_INIT;
     const zarr_status status =
         in_place || copy->nearest != NULL ? zarri_document_load(copy->call, &intent, path, ZARRI_INTENT_NAME) : ZARR_OK;
@@ -155,7 +160,7 @@ static zarr_status zarri_copy_v2_group(zarri_copy *copy, const char *path) {
 /* The entry that shows an array as of its dataset's last whole commit, or NULL. A copy in which one entry is replaced
  * keeps the commit that it has. */
 static const char *zarri_committed_entry(const zarri_copy *copy, const char *absolute) {
-    if (copy->end == NULL)
+    if (zarri_edits_in_place(copy))
         return zarri_json_get(copy->entries, absolute + strlen(copy->group) + (*copy->group != '\0'));
     const zarri_catalog *nearest = copy->nearest;
     return nearest != NULL ? zarri_json_index_find(&nearest->index, absolute + nearest->prefix_size) : NULL;
@@ -216,7 +221,7 @@ static zarr_status zarri_copy_find_node(zarri_copy *copy, const char *path, zarr
     const char *name = path + strlen(copy->group);
     zarr_status status = copy->change != ZARRI_ABOUT_TO_DELETE ? zarri_document_find(call, node, path) : ZARR_OK;
     if (status != ZARR_OK) return zarri_skip_lost_and_found(call, path, status);
-    *from_old = node->text == NULL && copy->end != NULL && !zarri_copy_drops(copy, path);
+    *from_old = ZARRI_DESCRIBED_NODES && node->text == NULL && !zarri_edits_in_place(copy) && !zarri_copy_drops(copy, path);
     if (*from_old) ZARRI_TRY(zarri_catalog_node(call, &copy->old, node, path));
     *belongs = node->format == copy->format && zarri_is_utf8(name, strlen(name)) &&
                zarri_document_check(call, node) == ZARR_OK;
@@ -257,7 +262,7 @@ static zarr_status zarri_copy_node(zarri_copy *copy, const char *path, unsigned 
     zarr_status status = zarri_copy_find_node(copy, path, &node, &from_old, &belongs);
     if (strcmp(path, copy->group) == 0) copy->stays = !belongs;
     if (status == ZARR_OK && belongs)
-        status = node.kind == ZARR_NODE_GROUP && copy->end != NULL
+        status = node.kind == ZARR_NODE_GROUP && !zarri_edits_in_place(copy)
                      ? zarri_copy_subtree(copy, path, &node, from_old, depth)
                      : zarri_copy_document(copy, path, &node, from_old);
     zarri_document_free(copy->call, &node);
@@ -365,7 +370,7 @@ static zarr_status zarri_copy_update(zarri_copy *copy) {
     bool has_entry = false, has_own_copy = false;
     if (ZARRI_CONSOLIDATION && lists && copy->changed != NULL)
         ZARRI_TRY(zarri_changed_has_own_copy(copy, &has_own_copy));
-    if (copy->changed == NULL || has_own_copy || (copy->change == ZARRI_TREE_CHANGED && lists))
+    if (!ZARRI_CONSOLIDATION || copy->changed == NULL || has_own_copy || (copy->change == ZARRI_TREE_CHANGED && lists))
         return zarri_copy_rebuild(copy);
     ZARRI_TRY(zarri_copy_has_entry(copy, copy->changed, &has_entry));
     if (copy->change == ZARRI_ABOUT_TO_DELETE) {

@@ -4,9 +4,9 @@
 /* Most commits find the copy that the one before wrote, and that needs no second check. */
 static zarr_status zarri_check_copy(zarri_dataset_call *on, zarri_group_copy *copy, size_t size) {
     zarr_dataset *dataset = on->dataset;
-    const uint64_t hash = zarri_hash(0, copy->text, size);
+    const uint64_t hash = ZARRI_FOR_SPEED ? zarri_hash(0, copy->text, size) : 0;
     zarri_enter(dataset->store);
-    const bool known = hash == dataset->copy_hash && size == dataset->copy_size;
+    const bool known = ZARRI_FOR_SPEED && hash == dataset->copy_hash && size == dataset->copy_size;
     zarri_leave(dataset->store);
     copy->root = zarri_json_root(copy->text);
     return known ? ZARR_OK : zarri_json_check(&on->call, copy->text, size, true, &copy->root);
@@ -14,7 +14,7 @@ static zarr_status zarri_check_copy(zarri_dataset_call *on, zarri_group_copy *co
 
 ZARRI_PRIVATE void zarri_note_copy(zarr_dataset *dataset, const char *text) {
     const size_t size = strlen(text);
-    const uint64_t hash = zarri_hash(0, text, size);
+    const uint64_t hash = ZARRI_FOR_SPEED ? zarri_hash(0, text, size) : 0;
     zarri_enter(dataset->store);
     dataset->copy_hash = hash;
     dataset->copy_size = size;

@@ -2,11 +2,12 @@
 #include "dataset.h"
 #ifndef ZARR_NO_WRITE
 
-/* Every commit rewrites each variable's last chunk, and every open reads all of the coordinate's. */
+/* Every commit rewrites each variable's last chunk, and every open reads all of the coordinate's. On flash, a folder
+ * for the chunks would cost each variable two erase blocks. */
 #ifdef ZARR_NO_OS
-enum { ZARRI_DATASET_CHUNK_ROWS = 128, ZARRI_DATASET_CHUNK_BYTES = 1024 };
+enum { ZARRI_DATASET_CHUNK_ROWS = 128, ZARRI_DATASET_CHUNK_BYTES = 1024, ZARRI_DATASET_SEPARATOR = '.' };
 #else
-enum { ZARRI_DATASET_CHUNK_ROWS = 4096, ZARRI_DATASET_CHUNK_BYTES = 1 << 18 };
+enum { ZARRI_DATASET_CHUNK_ROWS = 4096, ZARRI_DATASET_CHUNK_BYTES = 1 << 18, ZARRI_DATASET_SEPARATOR = 0 };
 #endif
 
 typedef struct zarri_declaration {
@@ -99,6 +100,7 @@ static void zarri_describe_variable(zarri_new_variable *made, uint64_t length) {
     const zarr_array_desc *layout = variable->layout != NULL ? variable->layout : declaration->desc->layout;
     zarr_array_desc *desc = &made->desc;
     if (layout != NULL) *desc = *layout;
+    else desc->separator = ZARRI_DATASET_SEPARATOR;
     desc->dtype = variable->dtype;
     if (variable->value_size != 0) desc->value_size = variable->value_size;
     if (variable->time_unit != NULL) desc->time_unit = variable->time_unit;

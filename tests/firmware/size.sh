@@ -25,12 +25,17 @@ flash() {
     arm-none-eabi-size "$out/$1.elf" | awk 'NR == 2 { print $1 + $2 }'
 }
 
-# logger NAME SWITCH...: logger.c, and all that it and the littlefs port call in zarr.h and the C library.
-logger() {
+# example NAME OBJECT...: an example, and all that it and the littlefs port call in zarr.h and the C library.
+example() {
     local for_port
-    compile "$1" examples/firmware/library.c "${@:2}"
     mapfile -t for_port < <(arm-none-eabi-nm --undefined-only "$out/port.o" | awk '$2 ~ /^zarr_/ { print "-u" $2 }')
-    flash "$1" main "$out/main.o" "$out/$1.o" "${for_port[@]}"
+    flash "$1" main "${@:2}" "${for_port[@]}"
+}
+
+# logger NAME SWITCH...
+logger() {
+    compile "$1" examples/firmware/library.c "${@:2}"
+    example "$1" "$out/main.o" "$out/$1.o"
 }
 
 # probe NAME SWITCH...: tests/firmware/size.c, with its call graph.
@@ -81,6 +86,8 @@ if [ "${1:-}" != --budgeted ]; then
     row - "  + Zarr v2" added_by logger v2 -DZARR_TINY -DZARR_NO_SHARDS
     row - "  + everything: no switch but ZARR_NO_OS" added_by logger everything
 fi
+compile station examples/firmware/station.c "${least[@]}" -DZARR_LITTLEFS_IMPLEMENTED
+row 43008 "station.c, a dataset logger" example station "$out"/{station,logger}.o
 row 17408 "reading alone, with ZARR_NO_WRITE" probe reader "${least[@]}" -DZARR_NO_WRITE
 row 3584 "zarr_blosc_compress alone" flash blosc zarr_blosc_compress "$out/logger.o"
 row 0 "static RAM" static_ram logger
