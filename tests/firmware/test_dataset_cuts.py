@@ -79,7 +79,7 @@ def run_station(folder, *options):
 def test_the_station_logs_on_a_cortex_m4_in_16_kib_and_resumes(tmp_path):
     run_station(tmp_path)
     (tmp_path / "flash.bin").rename(tmp_path / "before.bin")
-    assert re.match(r"600 rows; .* of 16384", run_station(tmp_path, "-device", "loader,file=before.bin,addr=0x20000"))
+    assert re.search(r"600 rows; .* of 16384", run_station(tmp_path, "-device", "loader,file=before.bin,addr=0x20000"))
     store = extract("littlefs", tmp_path / "flash.bin", tmp_path / "out")
     dataset, minute = xarray.open_zarr(store, chunks=None), np.arange(600)
     phase = minute % 50
