@@ -19,7 +19,7 @@ static void check(const bench_dataset *self, zarr_status status) {
     bench_require(status == ZARR_OK, self->error.message);
 }
 
-bench_dataset *bench_dataset_open(const char *path, bool sync) {
+bench_dataset *bench_dataset_open(const char *path, bool sync, bool single_writer) {
     char names[VARIABLES][8];
     zarr_variable variables[1 + VARIABLES] = {{ZARR_MEMBER(row, time), .dtype = ZARR_INT64}};
     const zarr_dataset_desc desc = {variables, 1 + VARIABLES, sizeof(row), .if_exists = ZARR_OPEN_EXISTING};
@@ -29,7 +29,7 @@ bench_dataset *bench_dataset_open(const char *path, bool sync) {
         snprintf(names[k], sizeof *names, "v%02u", k);
         variables[1 + k] = (zarr_variable){names[k], offsetof(row, values) + k * sizeof(float), .dtype = ZARR_FLOAT32};
     }
-    check(self, zarr_store_open_dir(&self->store, path, &(zarr_store_options){.no_sync = !sync}, &self->error));
+    check(self, zarr_store_open_dir(&self->store, path, &(zarr_store_options){.no_sync = !sync, .single_writer = single_writer}, &self->error));
     check(self, zarr_dataset_create(&self->dataset, self->store, "", &desc, &self->error));
     return self;
 }

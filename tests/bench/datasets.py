@@ -11,10 +11,10 @@ import native
 import numpy as np
 import xarray
 from measure import Entry, Figure, Plan, Ratio, Row, over, race, use_cores
-from native import OURS, address, sizes
+from native import FLOOR, OURS, address, sizes
 from peers import Work
 
-XARRAY, BY_HAND = "xarray", "array by array"
+XARRAY, BY_HAND, ALONE = "xarray", "array by array", "with single_writer"
 NAMES = [f"v{k:02}" for k in range(20)]
 ROW = np.dtype([("time", "i8"), *((name, "f4") for name in NAMES)])
 FEW, MANY = 1000, 245 * 4096 + 1000
@@ -31,10 +31,10 @@ def rows_from(first: int, count: int) -> np.ndarray:
 
 
 class Dataset:
-    def __init__(self, path: Path, sync: bool) -> None:
+    def __init__(self, path: Path, sync: bool, single_writer: bool) -> None:
         self.library = native.library()
         self.library.bench_dataset_open.restype = c.c_void_p
-        self.handle = c.c_void_p(self.library.bench_dataset_open(bytes(path), sync))
+        self.handle = c.c_void_p(self.library.bench_dataset_open(bytes(path), sync, single_writer))
 
     def __del__(self) -> None:
         self.library.bench_dataset_close(self.handle)
@@ -55,9 +55,9 @@ def append_with_xarray(path: Path, steps: list[xarray.Dataset]) -> None:
 class Log:
     """A dataset that one contestant goes on with, round after round."""
 
-    def __init__(self, path: Path, length: int, sync: bool) -> None:
+    def __init__(self, path: Path, length: int, sync: bool, single_writer: bool = False) -> None:
         shutil.rmtree(path, ignore_errors=True)
-        self.path, self.length, self.dataset = path, length, Dataset(path, sync)
+        self.path, self.length, self.dataset = path, length, Dataset(path, sync, single_writer)
         self.dataset.commit(rows_from(0, length), length)
 
     def entry(self, name: str, count: int, prepare: Callable[[np.ndarray], Work]) -> Entry:
@@ -87,11 +87,17 @@ class Log:
         return self.entry(XARRAY, count, prepare)
 
 
+def floor(folder: Path, count: int) -> Entry:
+    """Only replaces as many files as those commits do, 43 each, by renaming. A batch is two files."""
+    return Entry(FLOOR, lambda: partial(native.floor_append, folder, np.ones((43 * count // 2, 2048), "u1")))
+
+
 def against_xarray(plan: Plan, folder: Path, case: str, threads: int) -> Row:
     """xarray is so much slower that it gets fewer rows."""
     count, fewer = 20, 10
     ours, by_hand, theirs = (Log(folder / name, FEW, False) for name in ("ours", "by-hand", "xarray"))
-    figures = race(plan, count, [ours.ours(count), by_hand.by_hand(count), theirs.with_xarray(count // fewer)])
+    entries = [ours.ours(count), Log(folder / "alone", FEW, False, True).ours(count, ALONE), by_hand.by_hand(count)]
+    figures = race(plan, count, [*entries, theirs.with_xarray(count // fewer), floor(folder, count)])
     figures[XARRAY] = Figure(figures[XARRAY].value / fewer, figures[XARRAY].spread)
     ratios = [Ratio(XARRAY, over(figures, OURS, XARRAY), 60), Ratio(BY_HAND, over(figures, OURS, BY_HAND))]
     return Row("dataset", case, threads, "commits/s", figures, ratios)
@@ -100,7 +106,8 @@ def against_xarray(plan: Plan, folder: Path, case: str, threads: int) -> Row:
 def durably(plan: Plan, threads: int) -> Row:
     count = 10
     ours, by_hand = (Log(plan.disk / name, FEW, True) for name in ("ours", "by-hand"))
-    figures = race(plan, count, [ours.ours(count), by_hand.by_hand(count)])
+    alone = Log(plan.disk / "alone", FEW, True, True)
+    figures = race(plan, count, [ours.ours(count), alone.ours(count, ALONE), by_hand.by_hand(count)])
     ratio = Ratio(BY_HAND, over(figures, OURS, BY_HAND), 3)
     return Row("dataset", "disk, with sync", threads, "commits/s", figures, [ratio])
 
