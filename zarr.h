@@ -1267,8 +1267,9 @@ typedef struct zarr_dataset_desc {
 
 #ifndef ZARR_NO_WRITE
 /* Creates a dataset without rows: the group, an array for each variable, and consolidated metadata. A creation that was
- * interrupted is completed by the next with ZARR_OPEN_EXISTING, and so is a commit. Returns ZARR_ERR_EXISTS if the dataset that is there
- * has other variables, types, shapes, units or missing values. A description that is refused changes nothing. */
+ * interrupted is completed by the next with ZARR_OPEN_EXISTING, and so is a commit. Returns ZARR_ERR_EXISTS if the
+ * dataset that is there has other variables, types, shapes, units or missing values. A description that is refused
+ * changes nothing. */
 ZARR_API zarr_status zarr_dataset_create(zarr_dataset **dataset, zarr_store *store, const char *path,
                                          const zarr_dataset_desc *desc, zarr_error *error);
 #endif
@@ -19915,7 +19916,8 @@ static zarr_status zarri_copy_find_node(zarri_copy *copy, const char *path, zarr
     const char *name = path + strlen(copy->group);
     zarr_status status = copy->change != ZARRI_ABOUT_TO_DELETE ? zarri_document_find(call, node, path) : ZARR_OK;
     if (status != ZARR_OK) return zarri_skip_lost_and_found(call, path, status);
-    *from_old = ZARRI_DESCRIBED_NODES && node->text == NULL && !zarri_edits_in_place(copy) && !zarri_copy_drops(copy, path);
+    *from_old =
+        ZARRI_DESCRIBED_NODES && node->text == NULL && !zarri_edits_in_place(copy) && !zarri_copy_drops(copy, path);
     if (*from_old) ZARRI_TRY(zarri_catalog_node(call, &copy->old, node, path));
     *belongs = node->format == copy->format && zarri_is_utf8(name, strlen(name)) &&
                zarri_document_check(call, node) == ZARR_OK;
@@ -21768,7 +21770,8 @@ ZARRI_PRIVATE zarr_status zarri_check_increasing(zarri_job *job, zarri_last_valu
 ZARRI_INLINE bool zarri_is_plain_float(uint32_t dtype) {
     return dtype >= ZARR_FLOAT16 && dtype <= ZARR_FLOAT64;
 }
-/* Writes the value of the attribute _FillValue, or missing_value, for a variable whose missing value is the JSON `missing`. */
+/* Writes the value of the attribute _FillValue, or missing_value, for a variable whose missing value is the JSON
+ * `missing`. */
 ZARRI_PRIVATE void zarri_add_fill_attribute(zarri_text *text, uint32_t dtype, const char *missing);
 /* Fails with ZARR_ERR_TYPE unless xarray reads an absent chunk of this array as missing. */
 ZARRI_PRIVATE zarr_status zarri_expect_masked_fill(zarri_call *call, const zarr_array *array);
@@ -22133,7 +22136,8 @@ static zarr_status zarri_commit_rows(zarri_dataset_call *on, const void *context
     if (status == ZARR_OK && rows->attributes != NULL) status = zarri_put_intent(on, length, rows->attributes);
     if (status != ZARR_OK) return zarri_transaction_barrier(transaction, status);
     status = zarri_transaction_add_rows(transaction);
-    if (status != ZARR_OK) return ZARRI_MORE_CHECKS && rows->attributes != NULL ? zarri_withdraw_intent(on, status) : status;
+    if (status != ZARR_OK)
+        return ZARRI_MORE_CHECKS && rows->attributes != NULL ? zarri_withdraw_intent(on, status) : status;
     ZARRI_TRY(zarri_publish_copy(on, length, rows->attributes));
     return rows->attributes != NULL ? zarri_drop_intent(on) : ZARR_OK;
 }

@@ -1,6 +1,6 @@
 # Programs for the suites on concurrency, crashes and faults.
 # make soak  1000 kills on the disk     make bench-billion  32 processes append a billion values
-# make dataset-soak  the suites on datasets at their full sizes
+# make dataset-soak  the tests of datasets at their full sizes, in TMPDIR
 .PHONY: soak dataset-soak bench-billion
 
 SAFETY := $(BUILD)/safety
@@ -43,8 +43,10 @@ $(SAFETY)/examples/%: $(BUILD)/examples/%
 soak: $(SAFETY)/address/mixed
 	TMPDIR=$(SAFETY) $< kills 1000
 
-dataset-soak:
-	DATASETS_IN_FULL=1 $(MAKE) test SUITES="datasets remote firmware"
+DATASET_TESTS := tests/safety/test_datasets.py tests/remote/test_dataset_writers.py tests/firmware/test_dataset_cuts.py
+dataset-soak: $(SAFETY)/worker $(addprefix $(BUILD)/,zarr remote/worker littlefs-extract firmware/station-probed.elf \
+		firmware/littlefs/dataset_cuts firmware/fatfs/dataset_cuts)
+	for tests in $(DATASET_TESTS); do DATASETS_IN_FULL=1 $(PYTHON) -B -m pytest -qs -p no:cacheprovider $$tests || exit; done
 
 bench-billion: $(SAFETY)/worker
 	$(PYTHON) tests/safety/billion.py $(SAFETY)

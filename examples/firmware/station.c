@@ -36,7 +36,8 @@ static zarr_error error;
 /* Stands in for a clock and the sensors. */
 static reading measure(uint32_t time) {
     const int16_t phase = (int16_t)(time % 50);
-    return (reading){time, time % 2 ? 20.5F : -3.25F, (int16_t)(990 + phase), (int16_t)(7 * phase), phase % 3, (uint8_t)(40 + phase)};
+    return (reading){time,      time % 2 ? 20.5F : -3.25F, (int16_t)(990 + phase), (int16_t)(7 * phase),
+                     phase % 3, (uint8_t)(40 + phase)};
 }
 
 /* A power cut loses the rows that have been measured since the last commit. */

@@ -221,7 +221,8 @@ static zarr_status zarri_copy_find_node(zarri_copy *copy, const char *path, zarr
     const char *name = path + strlen(copy->group);
     zarr_status status = copy->change != ZARRI_ABOUT_TO_DELETE ? zarri_document_find(call, node, path) : ZARR_OK;
     if (status != ZARR_OK) return zarri_skip_lost_and_found(call, path, status);
-    *from_old = ZARRI_DESCRIBED_NODES && node->text == NULL && !zarri_edits_in_place(copy) && !zarri_copy_drops(copy, path);
+    *from_old =
+        ZARRI_DESCRIBED_NODES && node->text == NULL && !zarri_edits_in_place(copy) && !zarri_copy_drops(copy, path);
     if (*from_old) ZARRI_TRY(zarri_catalog_node(call, &copy->old, node, path));
     *belongs = node->format == copy->format && zarri_is_utf8(name, strlen(name)) &&
                zarri_document_check(call, node) == ZARR_OK;

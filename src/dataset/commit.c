@@ -56,7 +56,8 @@ static zarr_status zarri_commit_rows(zarri_dataset_call *on, const void *context
     if (status == ZARR_OK && rows->attributes != NULL) status = zarri_put_intent(on, length, rows->attributes);
     if (status != ZARR_OK) return zarri_transaction_barrier(transaction, status);
     status = zarri_transaction_add_rows(transaction);
-    if (status != ZARR_OK) return ZARRI_MORE_CHECKS && rows->attributes != NULL ? zarri_withdraw_intent(on, status) : status;
+    if (status != ZARR_OK)
+        return ZARRI_MORE_CHECKS && rows->attributes != NULL ? zarri_withdraw_intent(on, status) : status;
     ZARRI_TRY(zarri_publish_copy(on, length, rows->attributes));
     return rows->attributes != NULL ? zarri_drop_intent(on) : ZARR_OK;
 }

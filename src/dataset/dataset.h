@@ -155,7 +155,8 @@ ZARRI_PRIVATE zarr_status zarri_check_increasing(zarri_job *job, zarri_last_valu
 ZARRI_INLINE bool zarri_is_plain_float(uint32_t dtype) {
     return dtype >= ZARR_FLOAT16 && dtype <= ZARR_FLOAT64;
 }
-/* Writes the value of the attribute _FillValue, or missing_value, for a variable whose missing value is the JSON `missing`. */
+/* Writes the value of the attribute _FillValue, or missing_value, for a variable whose missing value is the JSON
+ * `missing`. */
 ZARRI_PRIVATE void zarri_add_fill_attribute(zarri_text *text, uint32_t dtype, const char *missing);
 /* Fails with ZARR_ERR_TYPE unless xarray reads an absent chunk of this array as missing. */
 ZARRI_PRIVATE zarr_status zarri_expect_masked_fill(zarri_call *call, const zarr_array *array);

@@ -56,8 +56,9 @@ typedef struct zarr_dataset_desc {
 
 #ifndef ZARR_NO_WRITE
 /* Creates a dataset without rows: the group, an array for each variable, and consolidated metadata. A creation that was
- * interrupted is completed by the next with ZARR_OPEN_EXISTING, and so is a commit. Returns ZARR_ERR_EXISTS if the dataset that is there
- * has other variables, types, shapes, units or missing values. A description that is refused changes nothing. */
+ * interrupted is completed by the next with ZARR_OPEN_EXISTING, and so is a commit. Returns ZARR_ERR_EXISTS if the
+ * dataset that is there has other variables, types, shapes, units or missing values. A description that is refused
+ * changes nothing. */
 ZARR_API zarr_status zarr_dataset_create(zarr_dataset **dataset, zarr_store *store, const char *path,
                                          const zarr_dataset_desc *desc, zarr_error *error);
 #endif

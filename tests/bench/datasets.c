@@ -29,7 +29,9 @@ bench_dataset *bench_dataset_open(const char *path, bool sync, bool single_write
         snprintf(names[k], sizeof *names, "v%02u", k);
         variables[1 + k] = (zarr_variable){names[k], offsetof(row, values) + k * sizeof(float), .dtype = ZARR_FLOAT32};
     }
-    check(self, zarr_store_open_dir(&self->store, path, &(zarr_store_options){.no_sync = !sync, .single_writer = single_writer}, &self->error));
+    check(self,
+          zarr_store_open_dir(&self->store, path,
+                              &(zarr_store_options){.no_sync = !sync, .single_writer = single_writer}, &self->error));
     check(self, zarr_dataset_create(&self->dataset, self->store, "", &desc, &self->error));
     return self;
 }

@@ -31,7 +31,8 @@ zarr_array_desc log_layout(void) {
 /* Without a layout the dataset must open as it is, before anything is completed. */
 zarr_status log_open(sensor_log *log, const zarr_array_desc *layout, zarr_error *error) {
     const zarr_store_options options = {.allocator = &log->pool, .max_block_bytes = 1024, .single_writer = true};
-    const zarr_dataset_desc desc = {variables, VARIABLES, sizeof(row), .layout = layout, .if_exists = ZARR_OPEN_EXISTING};
+    const zarr_dataset_desc desc = {variables, VARIABLES, sizeof(row), .layout = layout,
+                                    .if_exists = ZARR_OPEN_EXISTING};
     medium_mount("log.zarr", NULL);
     log->pool = zarr_pool(log->memory, sizeof log->memory);
     zarr_status status = medium_open(&log->store, &options, error);

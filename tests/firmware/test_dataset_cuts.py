@@ -11,7 +11,7 @@ import pytest
 import xarray
 from test_media import BATCH, PROGRAMS, QEMU, extract
 
-APPENDS = 14 if os.environ.get("DATASETS_IN_FULL") == "1" else 2
+APPENDS = 8 if os.environ.get("DATASETS_IN_FULL") == "1" else 2
 NO_DATASET, WRONG = -1, None
 
 

@@ -28,7 +28,11 @@ DatasetDesc = struct(
     (c.c_uint8 * 256, "rest"),
 )
 Column = struct(
-    (c.c_char_p, "name"), (c.c_void_p, "data"), (c.c_size_t, "size"), (c.POINTER(Items), "items"), (c.c_uint32, "as_dtype")
+    (c.c_char_p, "name"),
+    (c.c_void_p, "data"),
+    (c.c_size_t, "size"),
+    (c.POINTER(Items), "items"),
+    (c.c_uint32, "as_dtype"),
 )
 Commit = struct(
     (c.c_void_p, "rows"),

@@ -16,7 +16,10 @@ def observations(first, count):
     step = np.arange(first, first + count)
     variables = {
         "temperature": (("time", "station"), np.add.outer(step, [0.5, 1.5, np.nan]).astype("f4")),
-        "profile": (("depth", "time", "station"), np.arange(2)[:, None, None] * 1000 + np.add.outer(step * 3, range(3))),
+        "profile": (
+            ("depth", "time", "station"),
+            np.arange(2)[:, None, None] * 1000 + np.add.outer(step * 3, range(3)),
+        ),
         "packed": ("time", np.where(step % 4 == 1, np.nan, 100 + step / 4)),
         "note": ("time", np.array([f"n\u00e9{'e' * (i % 3)}{i}" for i in step], object)),
         "code": ("time", np.array([f"c{i % 10}" for i in step], "U2")),

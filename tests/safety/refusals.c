@@ -105,7 +105,8 @@ static zarr_status commit_with_little_room(int pages) {
     CHECK("the intent", status == ZARR_ERR_OUTCOME_UNKNOWN || access(intent, F_OK) != 0);
     limit_file_size(RLIM_INFINITY);
     remove(ballast);
-    const zarr_status repeated = zarr_dataset_commit(dataset, &commit, NULL, &(zarr_options){.if_length = &(uint64_t){1}}, NULL);
+    const zarr_status repeated =
+        zarr_dataset_commit(dataset, &commit, NULL, &(zarr_options){.if_length = &(uint64_t){1}}, NULL);
     CHECK("with room again", repeated == (status == ZARR_OK ? ZARR_ERR_CONDITION : ZARR_OK) ||
                                  (status == ZARR_ERR_OUTCOME_UNKNOWN && repeated == ZARR_ERR_CONDITION));
     CHECK_OK("read", zarr_dataset_read(dataset, 0, 4, got, sizeof got, NULL, &last_error));

@@ -81,7 +81,9 @@ class Logger:
 
     def state(self):
         copy = json.loads((self.folder / ("zarr.json" if self.format == 3 else ".zmetadata")).read_bytes())
-        entry = copy["consolidated_metadata"]["metadata"]["time"] if self.format == 3 else copy["metadata"]["time/.zarray"]
+        entry = (
+            copy["consolidated_metadata"]["metadata"]["time"] if self.format == 3 else copy["metadata"]["time/.zarray"]
+        )
         own = self.own_lengths()
         return UNEQUAL if len(own) > 1 else WHOLE if own == {entry["shape"][0]} else AHEAD
 

@@ -81,7 +81,10 @@ zarr_store *open_store(zarr_store_options options) {
     options.no_sync = setting("no_sync") != 0;
     options.single_writer = setting("unlocked") != 0;
 #ifdef ON_S3
-    must(zarr_store_open_s3(&store, directory, &(zarr_s3_options){.lease_ms = (uint32_t)setting("lease_ms"), .http.attempts = (uint32_t)setting("attempts")}, &options, &error));
+    must(zarr_store_open_s3(
+        &store, directory,
+        &(zarr_s3_options){.lease_ms = (uint32_t)setting("lease_ms"), .http.attempts = (uint32_t)setting("attempts")},
+        &options, &error));
 #else
     must(zarr_store_open_dir(&store, directory, &options, &error));
 #endif
@@ -125,7 +128,7 @@ static int run(int argc, char **argv) {
     } roles[] = {
         {"append", append_batches},      {"append-to-many", append_to_many}, {"write-chunks", write_chunks},
         {"hand-over", hand_over_shards}, {"receive", receive_shards},        {"print", print_array},
-        {"live-writer", live_writer},    {"live-reader", live_reader}, {"commit", commit_batches},
+        {"live-writer", live_writer},    {"live-reader", live_reader},       {"commit", commit_batches},
 #ifndef _WIN32
         {"write-planes", write_planes},  {"read-ranges", read_ranges},
 #endif
