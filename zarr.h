@@ -1595,6 +1595,10 @@ typedef struct zarri_text {
 
 ZARRI_PRIVATE zarri_text zarri_text_over(char *data, size_t capacity);
 ZARRI_PRIVATE void zarri_text_add(zarri_text *text, const char *data, size_t size);
+ZARRI_PRIVATE void zarri_text_put(zarri_text *text, const char *string);
+ZARRI_PRIVATE void zarri_text_add_number(zarri_text *text, uint64_t value);
+/* "path/name", or only the name below the root. */
+ZARRI_PRIVATE void zarri_text_add_path(zarri_text *text, const char *path, const char *name);
 /* Knows %s, %.*s, %c, %d, %u, %zu and %llu. */
 ZARRI_PRIVATE void zarri_text_print(zarri_text *text, const char *format, ...) ZARRI_FORMAT(2);
 ZARRI_PRIVATE void zarri_text_vprint(zarri_text *text, const char *format, va_list arguments);
@@ -1670,7 +1674,7 @@ ZARRI_PRIVATE uint64_t zarri_multiply(uint64_t a, uint64_t b);
 ZARRI_PRIVATE uint64_t zarri_add(uint64_t a, uint64_t b);
 ZARRI_PRIVATE uint64_t zarri_divide(uint64_t a, uint64_t b);
 ZARRI_PRIVATE uint64_t zarri_remainder(uint64_t a, uint64_t b);
-/* Tells versions of a document apart; no defence against an adversary. */
+/* Tells versions of a document apart; no defence against an adversary. Builds differ in it, so it is never stored. */
 ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size);
 ZARRI_PRIVATE uint64_t zarri_load(const uint8_t *from, size_t size, bool big_endian);
 ZARRI_PRIVATE void zarri_store(uint8_t *to, size_t size, bool big_endian, uint64_t value);
@@ -1901,28 +1905,29 @@ ZARRI_PRIVATE void zarri_store(uint8_t *to, size_t size, bool big_endian, uint64
 }
 
 #if ZARRI_FOR_SPEED
-/* Up to 8 of `size` bytes. */
-ZARRI_INLINE uint64_t zarri_load_word(const uint8_t *from, size_t size) {
-    uint64_t word;
-    if (size < sizeof word) return zarri_load(from, size, false);
-    memcpy(&word, from, sizeof word);
-    return word;
-}
-#else
-#define zarri_load_word(from, size) zarri_load(from, ZARRI_MIN(size, 8), false)
-#endif
-
 ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size) {
     const uint8_t *bytes = (const uint8_t *)data;
     hash += size;
     for (size_t at = 0; at < size; at += 8) {
-        const uint64_t word = zarri_load_word(bytes + at, size - at);
+        uint64_t word = 0;
+        if (size - at >= 8) memcpy(&word, bytes + at, 8);
+        else word = zarri_load(bytes + at, size - at, false);
         hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
         hash = (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
         hash ^= hash >> 29;
     }
     return hash;
 }
+#else
+ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size) {
+    hash += size;
+    for (size_t at = 0; at < size; at++) {
+        hash = (hash ^ ((const uint8_t *)data)[at]) * UINT64_C(0x9e3779b97f4a7c15);
+        hash ^= hash >> 32;
+    }
+    return hash;
+}
+#endif
 
 ZARRI_PRIVATE void zarri_swap_bytes(uint8_t *data, size_t size, size_t width) {
     for (uint8_t *value = data; value < data + size; value += width) {
@@ -2388,7 +2393,7 @@ static bool zarri_numeral_parse(const char *value, zarri_numeral *numeral) {
     if (value == NULL) return false;
     const bool quoted = *value == '"';
     const char *at = value + quoted;
-    int64_t point = 0;
+    ptrdiff_t point = 0;
     size_t seen = 0;
     bool fraction = false;
     memset(numeral, 0, sizeof *numeral);
@@ -2408,11 +2413,11 @@ static bool zarri_numeral_parse(const char *value, zarri_numeral *numeral) {
     }
     if ((*at | 0x20) == 'e') {
         const bool downwards = *++at == '-';
-        int64_t exponent = 0;
+        ptrdiff_t exponent = 0;
         if (*at == '-' || *at == '+') at++;
         if (!zarri_is_digit(*at)) return false;
         for (; zarri_is_digit(*at); at++)
-            if (exponent < INT64_MAX / 100) exponent = exponent * 10 + (*at - '0');
+            exponent = exponent < PTRDIFF_MAX / 40 ? exponent * 10 + (*at - '0') : PTRDIFF_MAX / 2;
         point += downwards ? -exponent : exponent;
     }
     if (numeral->count > 0)
@@ -2977,7 +2982,11 @@ ZARRI_PRIVATE void zarri_text_add(zarri_text *text, const char *data, size_t siz
     text->size += size;
 }
 
-static void zarri_text_add_number(zarri_text *text, uint64_t value) {
+ZARRI_PRIVATE void zarri_text_put(zarri_text *text, const char *string) {
+    zarri_text_add(text, string, strlen(string));
+}
+
+ZARRI_PRIVATE void zarri_text_add_number(zarri_text *text, uint64_t value) {
     char digits[20];
     size_t first = sizeof digits;
     do {
@@ -2993,8 +3002,7 @@ ZARRI_PRIVATE void zarri_text_vprint(zarri_text *text, const char *format, va_li
         if (*format != '%') {
             zarri_text_add(text, format, 1);
         } else if (*++format == 's') {
-            const char *string = va_arg(arguments, const char *);
-            zarri_text_add(text, string, strlen(string));
+            zarri_text_put(text, va_arg(arguments, const char *));
         } else if (*format == '.') {
             const int size = va_arg(arguments, int);
             zarri_text_add(text, va_arg(arguments, const char *), (size_t)size);
@@ -3035,12 +3043,18 @@ ZARRI_PRIVATE char *zarri_text_build(zarri_call *call, zarri_text_builder build,
     return data;
 }
 
+ZARRI_PRIVATE void zarri_text_add_path(zarri_text *text, const char *path, const char *name) {
+    zarri_text_put(text, path);
+    zarri_text_add(text, "/", *path != '\0');
+    zarri_text_put(text, name);
+}
+
 ZARRI_PRIVATE char *zarri_join(zarri_call *call, const char *path, const char *name) {
     const size_t capacity = strlen(path) + strlen(name) + 2;
     char *data = (char *)zarri_allocate(call, capacity);
     if (data == NULL) return NULL;
     zarri_text text = zarri_text_over(data, capacity);
-    zarri_text_print(&text, "%s%s%s", path, *path != '\0' ? "/" : "", name);
+    zarri_text_add_path(&text, path, name);
     return data;
 }
 
@@ -4456,6 +4470,7 @@ ZARRI_PRIVATE void zarri_shuffle_scalar(const zarri_rows *rows, uint8_t *const *
     }
 }
 
+#if ZARRI_FOR_SPEED
 /* Transposes a matrix of 8 x 8 bits, a byte to a row, by swapping ever larger squares across the diagonal. */
 static void zarri_transpose_bits(uint8_t *to, size_t to_stride, const uint8_t *from, size_t from_stride) {
     uint64_t matrix = 0;
@@ -4468,6 +4483,15 @@ static void zarri_transpose_bits(uint8_t *to, size_t to_stride, const uint8_t *f
     matrix ^= moved ^ moved << 28;
     for (size_t k = 0; k < 8; k++, matrix >>= 8) to[k * to_stride] = (uint8_t)matrix;
 }
+#else
+static void zarri_transpose_bits(uint8_t *to, size_t to_stride, const uint8_t *from, size_t from_stride) {
+    for (size_t k = 0; k < 8; k++) {
+        unsigned row = 0;
+        for (size_t e = 8; e-- > 0;) row = row << 1 | (from[e * from_stride] >> k & 1U);
+        to[k * to_stride] = (uint8_t)row;
+    }
+}
+#endif
 
 ZARRI_PRIVATE void zarri_unpack_bits_scalar(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count) {
     for (size_t j = 0; j < count; j++) zarri_transpose_bits(bytes + 8 * j, 1, bits + j, stride);
@@ -4477,6 +4501,7 @@ ZARRI_PRIVATE void zarri_pack_bits_scalar(uint8_t *bytes, uint8_t *bits, size_t 
     for (size_t j = 0; j < count; j++) zarri_transpose_bits(bits + j, stride, bytes + 8 * j, 1);
 }
 
+#if ZARRI_FOR_SPEED
 /* The usual table of 256 is linear in its index, so its low and high nibbles can be looked up apart. */
 ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size) {
     static const uint32_t low[16] = {0x00000000, 0xf26b8303, 0xe13b70f7, 0x1350f3f4, 0xc79a971f, 0x35f1141c,
@@ -4492,6 +4517,16 @@ ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size) {
     }
     return ~crc;
 }
+#else
+ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size) {
+    uint32_t crc = UINT32_MAX;
+    for (size_t i = 0; i < size; i++) {
+        crc ^= data[i];
+        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (0x82f63b78 & (0 - (crc & 1)));
+    }
+    return ~crc;
+}
+#endif
 
 ZARRI_PRIVATE void zarri_kernels_scalar(zarri_kernels *kernels) {
     kernels->id = ZARR_KERNELS_SCALAR;
@@ -4628,19 +4663,28 @@ ZARRI_PRIVATE void zarri_walk_from_user(zarri_walk *walk, uint8_t *window, size_
         zarri_copy_rows(window + (rows.offset - base), rows.pitch, rows.user, rows.user_pitch, &rows);
 }
 
-ZARRI_PRIVATE void zarri_walk_fill(zarri_walk *walk, const uint8_t *value, size_t size) {
-    const bool one_byte = memcmp(value, value + 1, size - 1) == 0;
-    zarri_walk_rewind(walk);
-    for (zarri_rows rows; zarri_walk_next(walk, ZARRI_WALK_DONE, &rows);) {
-        if (one_byte) {
-            memset(rows.user, *value, rows.size);
-        } else {
-            memcpy(rows.user, value, size);
-            for (size_t done = size; done < rows.size; done *= 2)
-                memcpy(rows.user + done, rows.user, ZARRI_MIN(done, rows.size - done));
-        }
-        if (--rows.count > 0) zarri_copy_rows(rows.user + rows.user_pitch, rows.user_pitch, rows.user, 0, &rows);
+#if ZARRI_FOR_SPEED
+/* Fills the first row by doubling, and copies it to the others. */
+static void zarri_fill_rows(zarri_rows *rows, const uint8_t *value, size_t size) {
+    if (memcmp(value, value + 1, size - 1) == 0) {
+        memset(rows->user, *value, rows->size);
+    } else {
+        memcpy(rows->user, value, size);
+        for (size_t done = size; done < rows->size; done *= 2)
+            memcpy(rows->user + done, rows->user, ZARRI_MIN(done, rows->size - done));
     }
+    if (--rows->count > 0) zarri_copy_rows(rows->user + rows->user_pitch, rows->user_pitch, rows->user, 0, rows);
+}
+#else
+static void zarri_fill_rows(zarri_rows *rows, const uint8_t *value, size_t size) {
+    for (size_t i = 0; i < rows->count; i++)
+        for (size_t at = 0; at < rows->size; at += size) memcpy(rows->user + i * rows->user_pitch + at, value, size);
+}
+#endif
+
+ZARRI_PRIVATE void zarri_walk_fill(zarri_walk *walk, const uint8_t *value, size_t size) {
+    zarri_walk_rewind(walk);
+    for (zarri_rows rows; zarri_walk_next(walk, ZARRI_WALK_DONE, &rows);) zarri_fill_rows(&rows, value, size);
     zarri_walk_rewind(walk);
 }
 
@@ -7222,6 +7266,13 @@ static zarr_batch *zarri_batch_of(zarri_call *call) {
     return call->lent_batch != NULL ? call->lent_batch : &call->batch;
 }
 
+/* Only the parts of shards are collected in memory. */
+#if ZARRI_SHARDS
+#define zarri_sink_collects(sink) ((sink)->key == NULL)
+#else
+#define zarri_sink_collects(sink) false
+#endif
+
 static bool zarri_sink_gathers(const zarri_sink *sink) {
     return ZARRI_REMOTE && sink->buffer != NULL;
 }
@@ -7276,10 +7327,10 @@ static zarr_status zarri_sink_flush(zarri_call *call, zarri_sink *sink) {
 
 ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, zarri_bytes bytes) {
     sink->size += bytes.size;
-    if (sink->key == NULL) return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
+    if (zarri_sink_collects(sink)) return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
     const size_t most = zarri_gather_size(&call->store->driver);
-    const bool waits = sink->buffer != NULL && bytes.size < most / 4;
-    if (!waits || sink->buffer->size + bytes.size > most) ZARRI_TRY(zarri_sink_flush(call, sink));
+    const bool waits = zarri_sink_gathers(sink) && bytes.size < most / 4;
+    if (zarri_sink_gathers(sink) && (!waits || sink->buffer->size + bytes.size > most)) ZARRI_TRY(zarri_sink_flush(call, sink));
     if (!waits) return zarri_sink_send(call, sink, bytes.data, bytes.size);
     if (sink->buffer->size == 0) ZARRI_TRY(zarri_buffer_reset(call, sink->buffer, most));
     return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
@@ -7287,7 +7338,7 @@ ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, z
 
 ZARRI_PRIVATE zarr_status zarri_sink_patch_start(zarri_call *call, zarri_sink *sink, zarri_bytes bytes) {
     const zarr_driver *driver = &call->store->driver;
-    if (sink->key == NULL) {
+    if (zarri_sink_collects(sink)) {
         memcpy(sink->buffer->data, bytes.data, bytes.size);
         return ZARR_OK;
     }
@@ -11513,9 +11564,9 @@ static uint64_t zarri_stage_memory(const zarr_store *store, const zarri_chain *c
     return chain->count == 1 ? zarri_blosc_stage_memory(store, (size_t)size, writing) : stage;
 }
 
-ZARRI_PRIVATE uint64_t zarri_chain_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size,
-                                          bool is_chunk, bool writing) {
-    uint64_t total = zarri_stage_memory(store, chain, size, is_chunk, writing);
+#if ZARRI_CHAINS || ZARRI_BEYOND_BLOSC
+static uint64_t zarri_codecs_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size, bool is_chunk, bool writing) {
+    uint64_t total = 0;
     for (size_t i = 0; i < chain->count; i++) {
         const zarri_codec *codec = &chain->codecs[i];
         const zarri_memory_case input = {(size_t)ZARRI_MIN(size, SIZE_MAX / 2), is_chunk && i == 0, writing};
@@ -11523,6 +11574,19 @@ ZARRI_PRIVATE uint64_t zarri_chain_memory(const zarr_store *store, const zarri_c
         size = zarri_codec_room(codec, size);
     }
     return total;
+}
+#else
+/* Only a chunk has codecs: perhaps Blosc, and then trailers. */
+static uint64_t zarri_codecs_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size, bool is_chunk, bool writing) {
+    const zarri_memory_case input = {(size_t)size, is_chunk, writing};
+    if (chain->count == 0 || zarri_codec_can(chain->codecs, ZARRI_IS_TRAILER)) return 0;
+    return zarri_blosc_memory(store, chain->codecs, &input);
+}
+#endif
+
+ZARRI_PRIVATE uint64_t zarri_chain_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size,
+                                          bool is_chunk, bool writing) {
+    return zarri_add(zarri_stage_memory(store, chain, size, is_chunk, writing), zarri_codecs_memory(store, chain, size, is_chunk, writing));
 }
 
 /* ---- src/codecs/packbits.c ---- */
@@ -11699,6 +11763,13 @@ ZARRI_PRIVATE bool zarri_snappy_decompress(const zarri_transfer *stream) {
 #define ZARRI_IN_CHAINS(function) NULL
 #endif
 
+/* With Blosc alone, memory.c calls it directly, so that a program which never asks for its memory does not link it. */
+#if ZARRI_CHAINS || ZARRI_BEYOND_BLOSC
+#define ZARRI_IN_TABLE(function) function
+#else
+#define ZARRI_IN_TABLE(function) NULL
+#endif
+
 /* A codec with the functions zarri_FAMILY_decode and zarri_FAMILY_encode, which work on whole values. */
 #define ZARRI_WHOLE_CODEC(name, variant, parse, family, send, memory, room)                                            \
     {                                                                                                                  \
@@ -11713,7 +11784,7 @@ static const zarri_codec_kind zarri_codec_kinds[] = {
      NULL, NULL, NULL, NULL},
     {"blosc", ZARRI_READS_RANGES | ZARRI_HAS_COMPRESSOR, 0, zarri_blosc_parse, ZARRI_IN_CHAINS(zarri_blosc_decode),
      ZARRI_IN_CHAINS(ZARRI_ENCODER(zarri_blosc_encode)), zarri_blosc_read, ZARRI_ENCODER(zarri_blosc_write), NULL,
-     zarri_blosc_memory, NULL},
+     ZARRI_IN_TABLE(zarri_blosc_memory), NULL},
 #ifdef ZARR_USE_ZSTD
     ZARRI_WHOLE_CODEC("zstd", 0, zarri_zstd_parse, zstd, ZARRI_ENCODER(zarri_zstd_write), zarri_zstd_memory, NULL),
 #endif
@@ -11753,7 +11824,8 @@ ZARRI_PRIVATE const zarri_codec_kind *zarri_leading_crc32c_kind(void) {
 ZARRI_PRIVATE bool zarri_names_codec(const char *json_name, const char *name) {
     char spelt[80];
     zarri_text text = zarri_text_over(spelt, sizeof spelt);
-    zarri_text_print(&text, "numcodecs.%s", name);
+    zarri_text_put(&text, "numcodecs.");
+    zarri_text_put(&text, name);
     return zarri_json_is(json_name, name) || zarri_json_is(json_name, spelt);
 }
 
@@ -11798,11 +11870,12 @@ ZARRI_PRIVATE void zarri_add_codec_name(zarri_text *text, const zarri_codec *cod
 }
 
 ZARRI_PRIVATE void zarri_work_free(zarri_work *work) {
-    zarri_buffer_free(&work->call, &work->stages[0]);
-    zarri_buffer_free(&work->call, &work->stages[1]);
-    zarri_buffer_free(&work->call, &work->block);
-    zarri_buffer_free(&work->call, &work->tiles);
-    zarri_buffer_free(&work->call, &work->table);
+    const zarr_allocator *allocator = work->call.allocator;
+    zarri_release(allocator, work->stages[0].data);
+    zarri_release(allocator, work->stages[1].data);
+    zarri_release(allocator, work->block.data);
+    zarri_release(allocator, work->tiles.data);
+    zarri_release(allocator, work->table.data);
     zarri_zstd_free(work);
     zarri_zlib_free(work);
 }
@@ -14652,13 +14725,10 @@ ZARRI_PRIVATE size_t zarri_key_capacity(const zarri_meta *meta, const char *path
 }
 
 ZARRI_PRIVATE void zarri_chunk_key(zarri_text *key, const zarri_meta *meta, const char *path, const uint64_t *cell) {
-    zarri_text_print(key, "%s%s%s", path, *path != '\0' ? "/" : "",
-                     meta->prefixed_keys ? "c"
-                     : meta->rank == 0   ? "0"
-                                         : "");
+    zarri_text_add_path(key, path, meta->prefixed_keys ? "c" : meta->rank == 0 ? "0" : "");
     for (uint32_t axis = 0; axis < meta->rank; axis++) {
         if (axis > 0 || meta->prefixed_keys) zarri_text_add(key, &meta->separator, 1);
-        zarri_text_print(key, "%llu", ZARRI_ULL(cell[axis]));
+        zarri_text_add_number(key, cell[axis]);
     }
 }
 
@@ -18442,6 +18512,12 @@ ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job, bool seemed_withi
 /* Below this much for each, another thread costs more than it saves. */
 enum { ZARRI_BYTES_PER_WORKER = 1 << 16 };
 
+#if ZARRI_SHARDS
+#define zarri_depth(meta) ((meta)->depth)
+#else
+#define zarri_depth(meta) 1U
+#endif
+
 static size_t zarri_round_up8(size_t size) {
     return (size + 7) / 8 * 8;
 }
@@ -18463,7 +18539,7 @@ ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array, uint32_t worke
     const zarri_meta *meta = &array->meta;
     return zarri_round_up8(sizeof(zarri_worker)) +
            zarri_round_up8(zarri_own_error_room(workers) + zarri_own_level_room(meta) +
-                           meta->depth * (zarri_tier_lists_size(meta) + sizeof(zarri_tier)) +
+                           zarri_depth(meta) * (zarri_tier_lists_size(meta) + sizeof(zarri_tier)) +
                            meta->rank * sizeof(zarri_loop) + zarri_key_capacity(meta, array->path));
 }
 
@@ -18480,8 +18556,8 @@ static void zarri_worker_init(zarri_job *job, uint32_t number, uint8_t *memory) 
     memory += zarri_own_error_room(job->worker_count);
     worker->own_level = (zarri_level *)(void *)memory;
     memory += zarri_own_level_room(meta);
-    zarri_tier *tier = worker->tiers = (zarri_tier *)(void *)(memory + meta->depth * zarri_tier_lists_size(meta));
-    for (const zarri_level *level = &meta->top; level != NULL; level = level->inner, tier++) {
+    zarri_tier *tier = worker->tiers = (zarri_tier *)(void *)(memory + zarri_depth(meta) * zarri_tier_lists_size(meta));
+    for (const zarri_level *level = &meta->top; level != NULL; level = ZARRI_INNER(level), tier++) {
         tier->level = level;
         tier->cell = (uint64_t *)(void *)memory;
         tier->box.axes = (zarri_axis *)(void *)(tier->cell + job->rank);
@@ -18525,20 +18601,23 @@ ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job) {
     return job->workers == NULL ? zarri_job_start_some_workers(job, zarri_workers_wanted(job)) : ZARR_OK;
 }
 
-ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job) {
-    for (uint32_t i = 0; i < job->worker_count; i++) {
-        zarri_worker *worker = &job->workers[i];
-        zarri_work_free(&worker->work);
-        zarri_buffer_free(job->call, &worker->chunk);
-        zarri_buffer_free(job->call, &worker->converted);
-        zarri_buffer_free(job->call, &worker->waiting);
-        for (zarri_tier *tier = worker->tiers; tier <= worker->chunk_tier; tier++) {
-            zarri_buffer_free(job->call, &tier->index);
-            zarri_buffer_free(job->call, &tier->decoded);
-            zarri_buffer_free(job->call, &tier->fetched);
-            zarri_buffer_free(job->call, &tier->built);
-        }
+static void zarri_worker_free(zarri_worker *worker) {
+    const zarr_allocator *allocator = worker->work.call.allocator;
+    zarri_work_free(&worker->work);
+    zarri_release(allocator, worker->chunk.data);
+    zarri_release(allocator, worker->converted.data);
+    zarri_release(allocator, worker->waiting.data);
+    for (const zarri_tier *tier = worker->tiers; tier < worker->tiers + zarri_depth(worker->job->meta); tier++) {
+        zarri_release(allocator, tier->decoded.data);
+        zarri_release(allocator, tier->built.data);
+        if (!zarri_is_shard(tier->level)) continue;
+        zarri_release(allocator, tier->index.data);
+        zarri_release(allocator, tier->fetched.data);
     }
+}
+
+ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job) {
+    for (uint32_t i = 0; i < job->worker_count; i++) zarri_worker_free(&job->workers[i]);
     zarri_release(job->call->allocator, job->workers);
     job->workers = NULL;
     job->worker_count = 0;

@@ -68,6 +68,10 @@ typedef struct zarri_text {
 
 ZARRI_PRIVATE zarri_text zarri_text_over(char *data, size_t capacity);
 ZARRI_PRIVATE void zarri_text_add(zarri_text *text, const char *data, size_t size);
+ZARRI_PRIVATE void zarri_text_put(zarri_text *text, const char *string);
+ZARRI_PRIVATE void zarri_text_add_number(zarri_text *text, uint64_t value);
+/* "path/name", or only the name below the root. */
+ZARRI_PRIVATE void zarri_text_add_path(zarri_text *text, const char *path, const char *name);
 /* Knows %s, %.*s, %c, %d, %u, %zu and %llu. */
 ZARRI_PRIVATE void zarri_text_print(zarri_text *text, const char *format, ...) ZARRI_FORMAT(2);
 ZARRI_PRIVATE void zarri_text_vprint(zarri_text *text, const char *format, va_list arguments);
@@ -143,7 +147,7 @@ ZARRI_PRIVATE uint64_t zarri_multiply(uint64_t a, uint64_t b);
 ZARRI_PRIVATE uint64_t zarri_add(uint64_t a, uint64_t b);
 ZARRI_PRIVATE uint64_t zarri_divide(uint64_t a, uint64_t b);
 ZARRI_PRIVATE uint64_t zarri_remainder(uint64_t a, uint64_t b);
-/* Tells versions of a document apart; no defence against an adversary. */
+/* Tells versions of a document apart; no defence against an adversary. Builds differ in it, so it is never stored. */
 ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size);
 ZARRI_PRIVATE uint64_t zarri_load(const uint8_t *from, size_t size, bool big_endian);
 ZARRI_PRIVATE void zarri_store(uint8_t *to, size_t size, bool big_endian, uint64_t value);

@@ -46,28 +46,29 @@ ZARRI_PRIVATE void zarri_store(uint8_t *to, size_t size, bool big_endian, uint64
 }
 
 #if ZARRI_FOR_SPEED
-/* Up to 8 of `size` bytes. */
-ZARRI_INLINE uint64_t zarri_load_word(const uint8_t *from, size_t size) {
-    uint64_t word;
-    if (size < sizeof word) return zarri_load(from, size, false);
-    memcpy(&word, from, sizeof word);
-    return word;
-}
-#else
-#define zarri_load_word(from, size) zarri_load(from, ZARRI_MIN(size, 8), false)
-#endif
-
 ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size) {
     const uint8_t *bytes = (const uint8_t *)data;
     hash += size;
     for (size_t at = 0; at < size; at += 8) {
-        const uint64_t word = zarri_load_word(bytes + at, size - at);
+        uint64_t word = 0;
+        if (size - at >= 8) memcpy(&word, bytes + at, 8);
+        else word = zarri_load(bytes + at, size - at, false);
         hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
         hash = (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
         hash ^= hash >> 29;
     }
     return hash;
 }
+#else
+ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size) {
+    hash += size;
+    for (size_t at = 0; at < size; at++) {
+        hash = (hash ^ ((const uint8_t *)data)[at]) * UINT64_C(0x9e3779b97f4a7c15);
+        hash ^= hash >> 32;
+    }
+    return hash;
+}
+#endif
 
 ZARRI_PRIVATE void zarri_swap_bytes(uint8_t *data, size_t size, size_t width) {
     for (uint8_t *value = data; value < data + size; value += width) {

@@ -28,7 +28,7 @@ static bool zarri_numeral_parse(const char *value, zarri_numeral *numeral) {
     if (value == NULL) return false;
     const bool quoted = *value == '"';
     const char *at = value + quoted;
-    int64_t point = 0;
+    ptrdiff_t point = 0;
     size_t seen = 0;
     bool fraction = false;
     memset(numeral, 0, sizeof *numeral);
@@ -48,11 +48,11 @@ static bool zarri_numeral_parse(const char *value, zarri_numeral *numeral) {
     }
     if ((*at | 0x20) == 'e') {
         const bool downwards = *++at == '-';
-        int64_t exponent = 0;
+        ptrdiff_t exponent = 0;
         if (*at == '-' || *at == '+') at++;
         if (!zarri_is_digit(*at)) return false;
         for (; zarri_is_digit(*at); at++)
-            if (exponent < INT64_MAX / 100) exponent = exponent * 10 + (*at - '0');
+            exponent = exponent < PTRDIFF_MAX / 40 ? exponent * 10 + (*at - '0') : PTRDIFF_MAX / 2;
         point += downwards ? -exponent : exponent;
     }
     if (numeral->count > 0)

@@ -16,7 +16,11 @@ ZARRI_PRIVATE void zarri_text_add(zarri_text *text, const char *data, size_t siz
     text->size += size;
 }
 
-static void zarri_text_add_number(zarri_text *text, uint64_t value) {
+ZARRI_PRIVATE void zarri_text_put(zarri_text *text, const char *string) {
+    zarri_text_add(text, string, strlen(string));
+}
+
+ZARRI_PRIVATE void zarri_text_add_number(zarri_text *text, uint64_t value) {
     char digits[20];
     size_t first = sizeof digits;
     do {
@@ -32,8 +36,7 @@ ZARRI_PRIVATE void zarri_text_vprint(zarri_text *text, const char *format, va_li
         if (*format != '%') {
             zarri_text_add(text, format, 1);
         } else if (*++format == 's') {
-            const char *string = va_arg(arguments, const char *);
-            zarri_text_add(text, string, strlen(string));
+            zarri_text_put(text, va_arg(arguments, const char *));
         } else if (*format == '.') {
             const int size = va_arg(arguments, int);
             zarri_text_add(text, va_arg(arguments, const char *), (size_t)size);
@@ -74,12 +77,18 @@ ZARRI_PRIVATE char *zarri_text_build(zarri_call *call, zarri_text_builder build,
     return data;
 }
 
+ZARRI_PRIVATE void zarri_text_add_path(zarri_text *text, const char *path, const char *name) {
+    zarri_text_put(text, path);
+    zarri_text_add(text, "/", *path != '\0');
+    zarri_text_put(text, name);
+}
+
 ZARRI_PRIVATE char *zarri_join(zarri_call *call, const char *path, const char *name) {
     const size_t capacity = strlen(path) + strlen(name) + 2;
     char *data = (char *)zarri_allocate(call, capacity);
     if (data == NULL) return NULL;
     zarri_text text = zarri_text_over(data, capacity);
-    zarri_text_print(&text, "%s%s%s", path, *path != '\0' ? "/" : "", name);
+    zarri_text_add_path(&text, path, name);
     return data;
 }
 

@@ -34,9 +34,9 @@ static uint64_t zarri_stage_memory(const zarr_store *store, const zarri_chain *c
     return chain->count == 1 ? zarri_blosc_stage_memory(store, (size_t)size, writing) : stage;
 }
 
-ZARRI_PRIVATE uint64_t zarri_chain_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size,
-                                          bool is_chunk, bool writing) {
-    uint64_t total = zarri_stage_memory(store, chain, size, is_chunk, writing);
+#if ZARRI_CHAINS || ZARRI_BEYOND_BLOSC
+static uint64_t zarri_codecs_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size, bool is_chunk, bool writing) {
+    uint64_t total = 0;
     for (size_t i = 0; i < chain->count; i++) {
         const zarri_codec *codec = &chain->codecs[i];
         const zarri_memory_case input = {(size_t)ZARRI_MIN(size, SIZE_MAX / 2), is_chunk && i == 0, writing};
@@ -44,4 +44,17 @@ ZARRI_PRIVATE uint64_t zarri_chain_memory(const zarr_store *store, const zarri_c
         size = zarri_codec_room(codec, size);
     }
     return total;
+}
+#else
+/* Only a chunk has codecs: perhaps Blosc, and then trailers. */
+static uint64_t zarri_codecs_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size, bool is_chunk, bool writing) {
+    const zarri_memory_case input = {(size_t)size, is_chunk, writing};
+    if (chain->count == 0 || zarri_codec_can(chain->codecs, ZARRI_IS_TRAILER)) return 0;
+    return zarri_blosc_memory(store, chain->codecs, &input);
+}
+#endif
+
+ZARRI_PRIVATE uint64_t zarri_chain_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size,
+                                          bool is_chunk, bool writing) {
+    return zarri_add(zarri_stage_memory(store, chain, size, is_chunk, writing), zarri_codecs_memory(store, chain, size, is_chunk, writing));
 }

@@ -8,6 +8,13 @@
 #define ZARRI_IN_CHAINS(function) NULL
 #endif
 
+/* With Blosc alone, memory.c calls it directly, so that a program which never asks for its memory does not link it. */
+#if ZARRI_CHAINS || ZARRI_BEYOND_BLOSC
+#define ZARRI_IN_TABLE(function) function
+#else
+#define ZARRI_IN_TABLE(function) NULL
+#endif
+
 /* A codec with the functions zarri_FAMILY_decode and zarri_FAMILY_encode, which work on whole values. */
 #define ZARRI_WHOLE_CODEC(name, variant, parse, family, send, memory, room)                                            \
     {                                                                                                                  \
@@ -22,7 +29,7 @@ static const zarri_codec_kind zarri_codec_kinds[] = {
      NULL, NULL, NULL, NULL},
     {"blosc", ZARRI_READS_RANGES | ZARRI_HAS_COMPRESSOR, 0, zarri_blosc_parse, ZARRI_IN_CHAINS(zarri_blosc_decode),
      ZARRI_IN_CHAINS(ZARRI_ENCODER(zarri_blosc_encode)), zarri_blosc_read, ZARRI_ENCODER(zarri_blosc_write), NULL,
-     zarri_blosc_memory, NULL},
+     ZARRI_IN_TABLE(zarri_blosc_memory), NULL},
 #ifdef ZARR_USE_ZSTD
     ZARRI_WHOLE_CODEC("zstd", 0, zarri_zstd_parse, zstd, ZARRI_ENCODER(zarri_zstd_write), zarri_zstd_memory, NULL),
 #endif
@@ -62,7 +69,8 @@ ZARRI_PRIVATE const zarri_codec_kind *zarri_leading_crc32c_kind(void) {
 ZARRI_PRIVATE bool zarri_names_codec(const char *json_name, const char *name) {
     char spelt[80];
     zarri_text text = zarri_text_over(spelt, sizeof spelt);
-    zarri_text_print(&text, "numcodecs.%s", name);
+    zarri_text_put(&text, "numcodecs.");
+    zarri_text_put(&text, name);
     return zarri_json_is(json_name, name) || zarri_json_is(json_name, spelt);
 }
 
@@ -107,11 +115,12 @@ ZARRI_PRIVATE void zarri_add_codec_name(zarri_text *text, const zarri_codec *cod
 }
 
 ZARRI_PRIVATE void zarri_work_free(zarri_work *work) {
-    zarri_buffer_free(&work->call, &work->stages[0]);
-    zarri_buffer_free(&work->call, &work->stages[1]);
-    zarri_buffer_free(&work->call, &work->block);
-    zarri_buffer_free(&work->call, &work->tiles);
-    zarri_buffer_free(&work->call, &work->table);
+    const zarr_allocator *allocator = work->call.allocator;
+    zarri_release(allocator, work->stages[0].data);
+    zarri_release(allocator, work->stages[1].data);
+    zarri_release(allocator, work->block.data);
+    zarri_release(allocator, work->tiles.data);
+    zarri_release(allocator, work->table.data);
     zarri_zstd_free(work);
     zarri_zlib_free(work);
 }

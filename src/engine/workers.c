@@ -4,6 +4,12 @@
 /* Below this much for each, another thread costs more than it saves. */
 enum { ZARRI_BYTES_PER_WORKER = 1 << 16 };
 
+#if ZARRI_SHARDS
+#define zarri_depth(meta) ((meta)->depth)
+#else
+#define zarri_depth(meta) 1U
+#endif
+
 static size_t zarri_round_up8(size_t size) {
     return (size + 7) / 8 * 8;
 }
@@ -25,7 +31,7 @@ ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array, uint32_t worke
     const zarri_meta *meta = &array->meta;
     return zarri_round_up8(sizeof(zarri_worker)) +
            zarri_round_up8(zarri_own_error_room(workers) + zarri_own_level_room(meta) +
-                           meta->depth * (zarri_tier_lists_size(meta) + sizeof(zarri_tier)) +
+                           zarri_depth(meta) * (zarri_tier_lists_size(meta) + sizeof(zarri_tier)) +
                            meta->rank * sizeof(zarri_loop) + zarri_key_capacity(meta, array->path));
 }
 
@@ -42,8 +48,8 @@ static void zarri_worker_init(zarri_job *job, uint32_t number, uint8_t *memory) 
     memory += zarri_own_error_room(job->worker_count);
     worker->own_level = (zarri_level *)(void *)memory;
     memory += zarri_own_level_room(meta);
-    zarri_tier *tier = worker->tiers = (zarri_tier *)(void *)(memory + meta->depth * zarri_tier_lists_size(meta));
-    for (const zarri_level *level = &meta->top; level != NULL; level = level->inner, tier++) {
+    zarri_tier *tier = worker->tiers = (zarri_tier *)(void *)(memory + zarri_depth(meta) * zarri_tier_lists_size(meta));
+    for (const zarri_level *level = &meta->top; level != NULL; level = ZARRI_INNER(level), tier++) {
         tier->level = level;
         tier->cell = (uint64_t *)(void *)memory;
         tier->box.axes = (zarri_axis *)(void *)(tier->cell + job->rank);
@@ -87,20 +93,23 @@ ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job) {
     return job->workers == NULL ? zarri_job_start_some_workers(job, zarri_workers_wanted(job)) : ZARR_OK;
 }
 
-ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job) {
-    for (uint32_t i = 0; i < job->worker_count; i++) {
-        zarri_worker *worker = &job->workers[i];
-        zarri_work_free(&worker->work);
-        zarri_buffer_free(job->call, &worker->chunk);
-        zarri_buffer_free(job->call, &worker->converted);
-        zarri_buffer_free(job->call, &worker->waiting);
-        for (zarri_tier *tier = worker->tiers; tier <= worker->chunk_tier; tier++) {
-            zarri_buffer_free(job->call, &tier->index);
-            zarri_buffer_free(job->call, &tier->decoded);
-            zarri_buffer_free(job->call, &tier->fetched);
-            zarri_buffer_free(job->call, &tier->built);
-        }
+static void zarri_worker_free(zarri_worker *worker) {
+    const zarr_allocator *allocator = worker->work.call.allocator;
+    zarri_work_free(&worker->work);
+    zarri_release(allocator, worker->chunk.data);
+    zarri_release(allocator, worker->converted.data);
+    zarri_release(allocator, worker->waiting.data);
+    for (const zarri_tier *tier = worker->tiers; tier < worker->tiers + zarri_depth(worker->job->meta); tier++) {
+        zarri_release(allocator, tier->decoded.data);
+        zarri_release(allocator, tier->built.data);
+        if (!zarri_is_shard(tier->level)) continue;
+        zarri_release(allocator, tier->index.data);
+        zarri_release(allocator, tier->fetched.data);
     }
+}
+
+ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job) {
+    for (uint32_t i = 0; i < job->worker_count; i++) zarri_worker_free(&job->workers[i]);
     zarri_release(job->call->allocator, job->workers);
     job->workers = NULL;
     job->worker_count = 0;

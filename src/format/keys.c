@@ -84,13 +84,10 @@ ZARRI_PRIVATE size_t zarri_key_capacity(const zarri_meta *meta, const char *path
 }
 
 ZARRI_PRIVATE void zarri_chunk_key(zarri_text *key, const zarri_meta *meta, const char *path, const uint64_t *cell) {
-    zarri_text_print(key, "%s%s%s", path, *path != '\0' ? "/" : "",
-                     meta->prefixed_keys ? "c"
-                     : meta->rank == 0   ? "0"
-                                         : "");
+    zarri_text_add_path(key, path, meta->prefixed_keys ? "c" : meta->rank == 0 ? "0" : "");
     for (uint32_t axis = 0; axis < meta->rank; axis++) {
         if (axis > 0 || meta->prefixed_keys) zarri_text_add(key, &meta->separator, 1);
-        zarri_text_print(key, "%llu", ZARRI_ULL(cell[axis]));
+        zarri_text_add_number(key, cell[axis]);
     }
 }
 

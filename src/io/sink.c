@@ -41,6 +41,13 @@ static zarr_batch *zarri_batch_of(zarri_call *call) {
     return call->lent_batch != NULL ? call->lent_batch : &call->batch;
 }
 
+/* Only the parts of shards are collected in memory. */
+#if ZARRI_SHARDS
+#define zarri_sink_collects(sink) ((sink)->key == NULL)
+#else
+#define zarri_sink_collects(sink) false
+#endif
+
 static bool zarri_sink_gathers(const zarri_sink *sink) {
     return ZARRI_REMOTE && sink->buffer != NULL;
 }
@@ -95,10 +102,10 @@ static zarr_status zarri_sink_flush(zarri_call *call, zarri_sink *sink) {
 
 ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, zarri_bytes bytes) {
     sink->size += bytes.size;
-    if (sink->key == NULL) return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
+    if (zarri_sink_collects(sink)) return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
     const size_t most = zarri_gather_size(&call->store->driver);
-    const bool waits = sink->buffer != NULL && bytes.size < most / 4;
-    if (!waits || sink->buffer->size + bytes.size > most) ZARRI_TRY(zarri_sink_flush(call, sink));
+    const bool waits = zarri_sink_gathers(sink) && bytes.size < most / 4;
+    if (zarri_sink_gathers(sink) && (!waits || sink->buffer->size + bytes.size > most)) ZARRI_TRY(zarri_sink_flush(call, sink));
     if (!waits) return zarri_sink_send(call, sink, bytes.data, bytes.size);
     if (sink->buffer->size == 0) ZARRI_TRY(zarri_buffer_reset(call, sink->buffer, most));
     return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
@@ -106,7 +113,7 @@ ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, z
 
 ZARRI_PRIVATE zarr_status zarri_sink_patch_start(zarri_call *call, zarri_sink *sink, zarri_bytes bytes) {
     const zarr_driver *driver = &call->store->driver;
-    if (sink->key == NULL) {
+    if (zarri_sink_collects(sink)) {
         memcpy(sink->buffer->data, bytes.data, bytes.size);
         return ZARR_OK;
     }

@@ -23,6 +23,7 @@ ZARRI_PRIVATE void zarri_shuffle_scalar(const zarri_rows *rows, uint8_t *const *
     }
 }
 
+#if ZARRI_FOR_SPEED
 /* Transposes a matrix of 8 x 8 bits, a byte to a row, by swapping ever larger squares across the diagonal. */
 static void zarri_transpose_bits(uint8_t *to, size_t to_stride, const uint8_t *from, size_t from_stride) {
     uint64_t matrix = 0;
@@ -35,6 +36,15 @@ static void zarri_transpose_bits(uint8_t *to, size_t to_stride, const uint8_t *f
     matrix ^= moved ^ moved << 28;
     for (size_t k = 0; k < 8; k++, matrix >>= 8) to[k * to_stride] = (uint8_t)matrix;
 }
+#else
+static void zarri_transpose_bits(uint8_t *to, size_t to_stride, const uint8_t *from, size_t from_stride) {
+    for (size_t k = 0; k < 8; k++) {
+        unsigned row = 0;
+        for (size_t e = 8; e-- > 0;) row = row << 1 | (from[e * from_stride] >> k & 1U);
+        to[k * to_stride] = (uint8_t)row;
+    }
+}
+#endif
 
 ZARRI_PRIVATE void zarri_unpack_bits_scalar(uint8_t *bytes, uint8_t *bits, size_t stride, size_t count) {
     for (size_t j = 0; j < count; j++) zarri_transpose_bits(bytes + 8 * j, 1, bits + j, stride);
@@ -44,6 +54,7 @@ ZARRI_PRIVATE void zarri_pack_bits_scalar(uint8_t *bytes, uint8_t *bits, size_t 
     for (size_t j = 0; j < count; j++) zarri_transpose_bits(bits + j, stride, bytes + 8 * j, 1);
 }
 
+#if ZARRI_FOR_SPEED
 /* The usual table of 256 is linear in its index, so its low and high nibbles can be looked up apart. */
 ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size) {
     static const uint32_t low[16] = {0x00000000, 0xf26b8303, 0xe13b70f7, 0x1350f3f4, 0xc79a971f, 0x35f1141c,
@@ -59,6 +70,16 @@ ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size) {
     }
     return ~crc;
 }
+#else
+ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size) {
+    uint32_t crc = UINT32_MAX;
+    for (size_t i = 0; i < size; i++) {
+        crc ^= data[i];
+        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (0x82f63b78 & (0 - (crc & 1)));
+    }
+    return ~crc;
+}
+#endif
 
 ZARRI_PRIVATE void zarri_kernels_scalar(zarri_kernels *kernels) {
     kernels->id = ZARR_KERNELS_SCALAR;

@@ -116,19 +116,28 @@ ZARRI_PRIVATE void zarri_walk_from_user(zarri_walk *walk, uint8_t *window, size_
         zarri_copy_rows(window + (rows.offset - base), rows.pitch, rows.user, rows.user_pitch, &rows);
 }
 
-ZARRI_PRIVATE void zarri_walk_fill(zarri_walk *walk, const uint8_t *value, size_t size) {
-    const bool one_byte = memcmp(value, value + 1, size - 1) == 0;
-    zarri_walk_rewind(walk);
-    for (zarri_rows rows; zarri_walk_next(walk, ZARRI_WALK_DONE, &rows);) {
-        if (one_byte) {
-            memset(rows.user, *value, rows.size);
-        } else {
-            memcpy(rows.user, value, size);
-            for (size_t done = size; done < rows.size; done *= 2)
-                memcpy(rows.user + done, rows.user, ZARRI_MIN(done, rows.size - done));
-        }
-        if (--rows.count > 0) zarri_copy_rows(rows.user + rows.user_pitch, rows.user_pitch, rows.user, 0, &rows);
+#if ZARRI_FOR_SPEED
+/* Fills the first row by doubling, and copies it to the others. */
+static void zarri_fill_rows(zarri_rows *rows, const uint8_t *value, size_t size) {
+    if (memcmp(value, value + 1, size - 1) == 0) {
+        memset(rows->user, *value, rows->size);
+    } else {
+        memcpy(rows->user, value, size);
+        for (size_t done = size; done < rows->size; done *= 2)
+            memcpy(rows->user + done, rows->user, ZARRI_MIN(done, rows->size - done));
     }
+    if (--rows->count > 0) zarri_copy_rows(rows->user + rows->user_pitch, rows->user_pitch, rows->user, 0, rows);
+}
+#else
+static void zarri_fill_rows(zarri_rows *rows, const uint8_t *value, size_t size) {
+    for (size_t i = 0; i < rows->count; i++)
+        for (size_t at = 0; at < rows->size; at += size) memcpy(rows->user + i * rows->user_pitch + at, value, size);
+}
+#endif
+
+ZARRI_PRIVATE void zarri_walk_fill(zarri_walk *walk, const uint8_t *value, size_t size) {
+    zarri_walk_rewind(walk);
+    for (zarri_rows rows; zarri_walk_next(walk, ZARRI_WALK_DONE, &rows);) zarri_fill_rows(&rows, value, size);
     zarri_walk_rewind(walk);
 }
 
