@@ -1552,6 +1552,12 @@ ZARR_API void zarr_stage_close(zarr_stage *stage);
 #else
 #define ZARRI_OWN_FRAME
 #endif
+/* For a small function that GCC would inline even when that takes more flash. */
+#if ZARRI_FOR_SPEED
+#define ZARRI_ONE_COPY
+#else
+#define ZARRI_ONE_COPY ZARRI_OWN_FRAME
+#endif
 #define ZARRI_INLINE static inline ZARRI_MAYBE_UNUSED
 
 #define ZARRI_COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -1621,12 +1627,19 @@ ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char
 #if ZARRI_MESSAGES
 #define ZARRI_FAIL(call, status, ...) (zarri_report(call, status, __VA_ARGS__), (zarr_status)(status))
 #else
-#define ZARRI_FAIL(call, status, ...)                                                                                  \
-    ((void)sizeof(zarri_report(call, status, __VA_ARGS__), 0), zarri_report_briefly(call, status),                     \
-     (zarr_status)(status))
+#define ZARRI_FAIL(call, status, ...) \
+    ((void)sizeof(zarri_report(call, status, __VA_ARGS__), 0), zarri_surely_failed(zarri_report_briefly(call, status)))
 #endif
-/* Writes "key: " and the status's name. */
-ZARRI_PRIVATE void zarri_report_briefly(zarri_call *call, zarr_status status);
+/* Writes "key: " and the status's name. It returns the status, which takes less flash than loading that again. */
+ZARRI_PRIVATE zarr_status zarri_report_briefly(zarri_call *call, zarr_status status);
+
+ZARRI_INLINE zarr_status zarri_surely_failed(zarr_status status) {
+#if defined(__GNUC__) && !defined(__TINYC__)
+    if (status == ZARR_OK) __builtin_unreachable();
+#endif
+    return status;
+}
+
 /* Puts the key before a message that lacks one. */
 ZARRI_PRIVATE void zarri_name_key(zarri_call *call);
 /* Gives a reported failure another status, and returns that. */
@@ -1835,9 +1848,10 @@ ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char
     zarri_name_key(call);
 }
 
-ZARRI_PRIVATE void zarri_report_briefly(zarri_call *call, zarr_status status) {
+ZARRI_PRIVATE zarr_status zarri_report_briefly(zarri_call *call, zarr_status status) {
     static const char names[] = ZARRI_STATUS_NAMES("");
     zarri_report_text(call, status, "ZARR_ERR_", zarri_nth_name(names, status));
+    return status;
 }
 
 ZARRI_PRIVATE zarr_status zarri_restate(zarri_call *call, zarr_status status) {
@@ -1890,7 +1904,7 @@ ZARRI_PRIVATE uint64_t zarri_remainder(uint64_t a, uint64_t b) {
     return a - zarri_divide(a, b) * b;
 }
 
-ZARRI_PRIVATE uint64_t zarri_add(uint64_t a, uint64_t b) {
+ZARRI_ONE_COPY ZARRI_PRIVATE uint64_t zarri_add(uint64_t a, uint64_t b) {
     return a > UINT64_MAX - b ? UINT64_MAX : a + b;
 }
 
@@ -3675,14 +3689,15 @@ ZARRI_PRIVATE int zarri_put_number(zarri_numeric type, uint8_t *to, zarri_number
 /* ---- src/types/scalars.c ---- */
 /* Single numbers, as fill values spell them in JSON. */
 
+static const char zarri_hex_digits[] = "0123456789abcdef";
+
 static bool zarri_parse_hex(const char *value, size_t size, uint64_t *bits) {
-    static const char digits[] = "0123456789abcdef";
     const char *at = zarri_after(value, "\"0x");
     *bits = 0;
     for (size_t i = 0; at != NULL && i < 2 * size; i++) {
-        const char *digit = strchr(digits, *at++ | 0x20);
+        const char *digit = strchr(zarri_hex_digits, *at++ | 0x20);
         if (digit == NULL) return false;
-        *bits = *bits << 4 | (uint64_t)(digit - digits);
+        *bits = *bits << 4 | (uint64_t)(digit - zarri_hex_digits);
     }
     return at != NULL && *at == '"';
 }
@@ -3743,43 +3758,54 @@ ZARRI_PRIVATE bool zarri_parse_scalar(const char *value, uint32_t dtype, bool mu
 }
 
 #ifndef ZARR_NO_WRITE
-static void zarri_add_hex(zarri_text *text, size_t size, uint64_t bits) {
-    zarri_text_add(text, "\"0x", 3);
-    for (size_t digit = 2 * size; digit-- > 0;) zarri_text_add(text, &"0123456789abcdef"[bits >> 4 * digit & 15], 1);
-    zarri_text_add(text, "\"", 1);
+static void zarri_add_hex(zarri_text *text, size_t size, const uint8_t *value) {
+    zarri_text_put(text, "\"0x");
+    for (size_t i = 0; i < size; i++) {
+        const uint8_t byte = value[zarri_host_is_big_endian() ? i : size - 1 - i];
+        zarri_text_print(text, "%c%c", zarri_hex_digits[byte >> 4], zarri_hex_digits[byte & 15]);
+    }
+    zarri_text_put(text, "\"");
+}
+
+static bool zarri_is_usual_nan(size_t size, uint64_t bits) {
+    return bits == (size == 2 ? 0x7e00 : size == 4 ? 0x7fc00000 : UINT64_C(0x7ff8000000000000));
 }
 
 #if ZARRI_READABLE_JSON
 /* Only a NaN with a payload is spelt as its bits. */
-static bool zarri_add_float_as_number(zarri_text *text, size_t size, uint64_t bits, uint64_t usual_nan) {
+static bool zarri_add_float_as_number(zarri_text *text, size_t size, uint64_t bits) {
     const zarri_float_format format = zarri_float_format_of(size);
-    const uint64_t magnitude = bits & zarri_low_bits(8 * (unsigned)size - 1), infinity = usual_nan & (usual_nan - 1);
-    if (magnitude > infinity && bits != usual_nan) return false;
+    const uint64_t magnitude = bits & zarri_low_bits(8 * (unsigned)size - 1);
+    const uint64_t infinity = zarri_low_bits(format.exponent_bits) << format.fraction_bits;
+    if (magnitude > infinity && !zarri_is_usual_nan(size, bits)) return false;
     zarri_json_add_float(text, format, bits);
     return true;
 }
 #else
 /* For less flash, all but two values are spelt as their bits. */
-static bool zarri_add_float_as_number(zarri_text *text, size_t size, uint64_t bits, uint64_t usual_nan) {
-    (void)size;
-    if (bits != 0 && bits != usual_nan) return false;
-    zarri_text_print(text, bits == 0 ? "0.0" : "\"NaN\"");
+static bool zarri_add_float_as_number(zarri_text *text, size_t size, uint64_t bits) {
+    static const char usual_nan[] = "\"NaN\"";
+    if (bits != 0 && !zarri_is_usual_nan(size, bits)) return false;
+    zarri_text_put(text, bits == 0 ? "0.0" : usual_nan);
     return true;
 }
 #endif
 
 static void zarri_add_core_scalar(zarri_text *text, char kind, size_t size, const uint8_t *value, bool v2) {
-    const uint64_t bits = zarri_load(value, size, zarri_host_is_big_endian()), sign = UINT64_C(1) << (8 * size - 1);
+    const bool big_endian = zarri_host_is_big_endian();
+    uint64_t bits = zarri_load(value, size, big_endian);
     if (kind == 'b') {
-        zarri_text_print(text, bits != 0 ? "true" : "false");
+        zarri_text_put(text, bits != 0 ? "true" : "false");
     } else if (kind == 'i' || kind == 'u') {
-        const bool negative = kind == 'i' && bits >= sign;
-        zarri_text_print(text, "%s%llu", negative ? "-" : "", ZARRI_ULL(negative ? 2 * sign - bits : bits));
-    } else {
-        const zarri_float_format format = zarri_float_format_of(size);
-        const uint64_t usual_nan = sign - (UINT64_C(1) << (format.fraction_bits - 1));
-        if (v2) zarri_json_add_float(text, format, bits);
-        else if (!zarri_add_float_as_number(text, size, bits, usual_nan)) zarri_add_hex(text, size, bits);
+        if (kind == 'i' && value[big_endian ? 0 : size - 1] >= 0x80) {
+            zarri_text_put(text, "-");
+            bits = ((uint64_t)256 << 8 * (size - 1)) - bits;
+        }
+        zarri_text_add_number(text, bits);
+    } else if (v2) {
+        zarri_json_add_float(text, zarri_float_format_of(size), bits);
+    } else if (!zarri_add_float_as_number(text, size, bits)) {
+        zarri_add_hex(text, size, value);
     }
 }
 
@@ -3790,7 +3816,7 @@ static void zarri_add_small_float(zarri_text *text, uint32_t dtype, const uint8_
     const bool is_nan = zarri_get_number(type, value).sort == ZARRI_NAN;
     uint8_t usual_nan[2];
     if (is_nan && !v2 && zarri_parse_small_float("NaN", type, false, usual_nan) && memcmp(value, usual_nan, size) != 0)
-        zarri_add_hex(text, size, zarri_get_bits(type, value));
+        zarri_add_hex(text, size, value);
     else zarri_add_core_scalar(text, 'f', sizeof real, (const uint8_t *)&real, true);
 }
 
@@ -8955,12 +8981,21 @@ ZARRI_PRIVATE zarr_status zarri_begin_opening(zarri_call *call, zarr_allocator *
                : ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the allocator");
 }
 
-static bool zarri_has_callbacks(const zarr_store *store) {
-    const zarr_driver *driver = &store->driver;
-    const zarr_store_options *options = &store->options;
+#if ZARRI_MORE_CODECS
+static bool zarri_has_codec_callbacks(const zarr_store_options *options) {
     for (size_t i = 0; i < options->codec_count; i++)
         if (options->codecs == NULL || options->codecs[i].name == NULL || options->codecs[i].decode == NULL)
             return false;
+    return true;
+}
+#else
+#define zarri_has_codec_callbacks(options) true /* None is ever called. */
+#endif
+
+static bool zarri_has_callbacks(const zarr_store *store) {
+    const zarr_driver *driver = &store->driver;
+    const zarr_store_options *options = &store->options;
+    if (!zarri_has_codec_callbacks(options)) return false;
     if (driver->begin != NULL &&
         (driver->write == NULL || driver->commit == NULL || driver->abort == NULL || driver->remove == NULL))
         return false;
@@ -9515,7 +9550,7 @@ ZARRI_PRIVATE uint64_t zarri_frame_memory(size_t block_size, size_t width) {
     return 2 * width * (sizeof(uint8_t *) + 8) + 2 * ZARRI_MIN(block_size, ZARRI_TILE_BYTES) + (uint64_t)block_size;
 }
 
-ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *store, size_t size) {
+ZARRI_ONE_COPY ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *store, size_t size) {
     return store->options.max_block_bytes != 0 ? ZARRI_MIN(store->options.max_block_bytes, size) : size;
 }
 
@@ -13012,9 +13047,9 @@ static void zarri_add_bytes_codec(zarri_text *text, bool big_endian) {
 
 #if ZARRI_FILTERS
 static void zarri_add_given_codecs(zarri_text *text, const char *list) {
-    zarri_text_add(text, "[", 1);
+    zarri_text_put(text, "[");
     zarri_add_v3_codecs(text, list, "");
-    zarri_text_add(text, "]", 1);
+    zarri_text_put(text, "]");
 }
 #else
 #define zarri_add_given_codecs(text, list) zarri_json_add_value(text, zarri_json_root(list))
@@ -13027,7 +13062,7 @@ static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *ar
         zarri_add_given_codecs(text, desc->codecs_json);
         return;
     }
-    zarri_text_add(text, "[", 1);
+    zarri_text_put(text, "[");
     if (desc->order_f && desc->rank > 1) {
         zarri_open_codec(text, 3, "", "transpose");
         zarri_text_print(text, ZARRI_KEY("order") "[");
@@ -13213,7 +13248,7 @@ static zarr_status zarri_resolve(zarri_call *call, zarri_description *array) {
     return zarri_resolve_fill(call, desc, meta);
 }
 
-ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
+ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
                                          char **metadata, char **attributes) {
     zarri_description array;
     ZARRI_TRY(zarri_check_desc(call, desc, format));

@@ -25,6 +25,12 @@
 #else
 #define ZARRI_OWN_FRAME
 #endif
+/* For a small function that GCC would inline even when that takes more flash. */
+#if ZARRI_FOR_SPEED
+#define ZARRI_ONE_COPY
+#else
+#define ZARRI_ONE_COPY ZARRI_OWN_FRAME
+#endif
 #define ZARRI_INLINE static inline ZARRI_MAYBE_UNUSED
 
 #define ZARRI_COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -94,12 +100,19 @@ ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char
 #if ZARRI_MESSAGES
 #define ZARRI_FAIL(call, status, ...) (zarri_report(call, status, __VA_ARGS__), (zarr_status)(status))
 #else
-#define ZARRI_FAIL(call, status, ...)                                                                                  \
-    ((void)sizeof(zarri_report(call, status, __VA_ARGS__), 0), zarri_report_briefly(call, status),                     \
-     (zarr_status)(status))
+#define ZARRI_FAIL(call, status, ...) \
+    ((void)sizeof(zarri_report(call, status, __VA_ARGS__), 0), zarri_surely_failed(zarri_report_briefly(call, status)))
 #endif
-/* Writes "key: " and the status's name. */
-ZARRI_PRIVATE void zarri_report_briefly(zarri_call *call, zarr_status status);
+/* Writes "key: " and the status's name. It returns the status, which takes less flash than loading that again. */
+ZARRI_PRIVATE zarr_status zarri_report_briefly(zarri_call *call, zarr_status status);
+
+ZARRI_INLINE zarr_status zarri_surely_failed(zarr_status status) {
+#if defined(__GNUC__) && !defined(__TINYC__)
+    if (status == ZARR_OK) __builtin_unreachable();
+#endif
+    return status;
+}
+
 /* Puts the key before a message that lacks one. */
 ZARRI_PRIVATE void zarri_name_key(zarri_call *call);
 /* Gives a reported failure another status, and returns that. */

@@ -87,9 +87,10 @@ ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char
     zarri_name_key(call);
 }
 
-ZARRI_PRIVATE void zarri_report_briefly(zarri_call *call, zarr_status status) {
+ZARRI_PRIVATE zarr_status zarri_report_briefly(zarri_call *call, zarr_status status) {
     static const char names[] = ZARRI_STATUS_NAMES("");
     zarri_report_text(call, status, "ZARR_ERR_", zarri_nth_name(names, status));
+    return status;
 }
 
 ZARRI_PRIVATE zarr_status zarri_restate(zarri_call *call, zarr_status status) {

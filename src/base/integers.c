@@ -31,7 +31,7 @@ ZARRI_PRIVATE uint64_t zarri_remainder(uint64_t a, uint64_t b) {
     return a - zarri_divide(a, b) * b;
 }
 
-ZARRI_PRIVATE uint64_t zarri_add(uint64_t a, uint64_t b) {
+ZARRI_ONE_COPY ZARRI_PRIVATE uint64_t zarri_add(uint64_t a, uint64_t b) {
     return a > UINT64_MAX - b ? UINT64_MAX : a + b;
 }
 

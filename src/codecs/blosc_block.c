@@ -16,7 +16,7 @@ ZARRI_PRIVATE uint64_t zarri_frame_memory(size_t block_size, size_t width) {
     return 2 * width * (sizeof(uint8_t *) + 8) + 2 * ZARRI_MIN(block_size, ZARRI_TILE_BYTES) + (uint64_t)block_size;
 }
 
-ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *store, size_t size) {
+ZARRI_ONE_COPY ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *store, size_t size) {
     return store->options.max_block_bytes != 0 ? ZARRI_MIN(store->options.max_block_bytes, size) : size;
 }
 

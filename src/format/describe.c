@@ -75,9 +75,9 @@ static void zarri_add_bytes_codec(zarri_text *text, bool big_endian) {
 
 #if ZARRI_FILTERS
 static void zarri_add_given_codecs(zarri_text *text, const char *list) {
-    zarri_text_add(text, "[", 1);
+    zarri_text_put(text, "[");
     zarri_add_v3_codecs(text, list, "");
-    zarri_text_add(text, "]", 1);
+    zarri_text_put(text, "]");
 }
 #else
 #define zarri_add_given_codecs(text, list) zarri_json_add_value(text, zarri_json_root(list))
@@ -90,7 +90,7 @@ static void zarri_add_chunk_codecs(zarri_text *text, const zarri_description *ar
         zarri_add_given_codecs(text, desc->codecs_json);
         return;
     }
-    zarri_text_add(text, "[", 1);
+    zarri_text_put(text, "[");
     if (desc->order_f && desc->rank > 1) {
         zarri_open_codec(text, 3, "", "transpose");
         zarri_text_print(text, ZARRI_KEY("order") "[");
@@ -276,7 +276,7 @@ static zarr_status zarri_resolve(zarri_call *call, zarri_description *array) {
     return zarri_resolve_fill(call, desc, meta);
 }
 
-ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
+ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
                                          char **metadata, char **attributes) {
     zarri_description array;
     ZARRI_TRY(zarri_check_desc(call, desc, format));

@@ -27,12 +27,21 @@ ZARRI_PRIVATE zarr_status zarri_begin_opening(zarri_call *call, zarr_allocator *
                : ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the allocator");
 }
 
-static bool zarri_has_callbacks(const zarr_store *store) {
-    const zarr_driver *driver = &store->driver;
-    const zarr_store_options *options = &store->options;
+#if ZARRI_MORE_CODECS
+static bool zarri_has_codec_callbacks(const zarr_store_options *options) {
     for (size_t i = 0; i < options->codec_count; i++)
         if (options->codecs == NULL || options->codecs[i].name == NULL || options->codecs[i].decode == NULL)
             return false;
+    return true;
+}
+#else
+#define zarri_has_codec_callbacks(options) true /* None is ever called. */
+#endif
+
+static bool zarri_has_callbacks(const zarr_store *store) {
+    const zarr_driver *driver = &store->driver;
+    const zarr_store_options *options = &store->options;
+    if (!zarri_has_codec_callbacks(options)) return false;
     if (driver->begin != NULL &&
         (driver->write == NULL || driver->commit == NULL || driver->abort == NULL || driver->remove == NULL))
         return false;

@@ -1,14 +1,15 @@
 /* Single numbers, as fill values spell them in JSON. */
 #include "types.h"
 
+static const char zarri_hex_digits[] = "0123456789abcdef";
+
 static bool zarri_parse_hex(const char *value, size_t size, uint64_t *bits) {
-    static const char digits[] = "0123456789abcdef";
     const char *at = zarri_after(value, "\"0x");
     *bits = 0;
     for (size_t i = 0; at != NULL && i < 2 * size; i++) {
-        const char *digit = strchr(digits, *at++ | 0x20);
+        const char *digit = strchr(zarri_hex_digits, *at++ | 0x20);
         if (digit == NULL) return false;
-        *bits = *bits << 4 | (uint64_t)(digit - digits);
+        *bits = *bits << 4 | (uint64_t)(digit - zarri_hex_digits);
     }
     return at != NULL && *at == '"';
 }
@@ -69,43 +70,54 @@ ZARRI_PRIVATE bool zarri_parse_scalar(const char *value, uint32_t dtype, bool mu
 }
 
 #ifndef ZARR_NO_WRITE
-static void zarri_add_hex(zarri_text *text, size_t size, uint64_t bits) {
-    zarri_text_add(text, "\"0x", 3);
-    for (size_t digit = 2 * size; digit-- > 0;) zarri_text_add(text, &"0123456789abcdef"[bits >> 4 * digit & 15], 1);
-    zarri_text_add(text, "\"", 1);
+static void zarri_add_hex(zarri_text *text, size_t size, const uint8_t *value) {
+    zarri_text_put(text, "\"0x");
+    for (size_t i = 0; i < size; i++) {
+        const uint8_t byte = value[zarri_host_is_big_endian() ? i : size - 1 - i];
+        zarri_text_print(text, "%c%c", zarri_hex_digits[byte >> 4], zarri_hex_digits[byte & 15]);
+    }
+    zarri_text_put(text, "\"");
+}
+
+static bool zarri_is_usual_nan(size_t size, uint64_t bits) {
+    return bits == (size == 2 ? 0x7e00 : size == 4 ? 0x7fc00000 : UINT64_C(0x7ff8000000000000));
 }
 
 #if ZARRI_READABLE_JSON
 /* Only a NaN with a payload is spelt as its bits. */
-static bool zarri_add_float_as_number(zarri_text *text, size_t size, uint64_t bits, uint64_t usual_nan) {
+static bool zarri_add_float_as_number(zarri_text *text, size_t size, uint64_t bits) {
     const zarri_float_format format = zarri_float_format_of(size);
-    const uint64_t magnitude = bits & zarri_low_bits(8 * (unsigned)size - 1), infinity = usual_nan & (usual_nan - 1);
-    if (magnitude > infinity && bits != usual_nan) return false;
+    const uint64_t magnitude = bits & zarri_low_bits(8 * (unsigned)size - 1);
+    const uint64_t infinity = zarri_low_bits(format.exponent_bits) << format.fraction_bits;
+    if (magnitude > infinity && !zarri_is_usual_nan(size, bits)) return false;
     zarri_json_add_float(text, format, bits);
     return true;
 }
 #else
 /* For less flash, all but two values are spelt as their bits. */
-static bool zarri_add_float_as_number(zarri_text *text, size_t size, uint64_t bits, uint64_t usual_nan) {
-    (void)size;
-    if (bits != 0 && bits != usual_nan) return false;
-    zarri_text_print(text, bits == 0 ? "0.0" : "\"NaN\"");
+static bool zarri_add_float_as_number(zarri_text *text, size_t size, uint64_t bits) {
+    static const char usual_nan[] = "\"NaN\"";
+    if (bits != 0 && !zarri_is_usual_nan(size, bits)) return false;
+    zarri_text_put(text, bits == 0 ? "0.0" : usual_nan);
     return true;
 }
 #endif
 
 static void zarri_add_core_scalar(zarri_text *text, char kind, size_t size, const uint8_t *value, bool v2) {
-    const uint64_t bits = zarri_load(value, size, zarri_host_is_big_endian()), sign = UINT64_C(1) << (8 * size - 1);
+    const bool big_endian = zarri_host_is_big_endian();
+    uint64_t bits = zarri_load(value, size, big_endian);
     if (kind == 'b') {
-        zarri_text_print(text, bits != 0 ? "true" : "false");
+        zarri_text_put(text, bits != 0 ? "true" : "false");
     } else if (kind == 'i' || kind == 'u') {
-        const bool negative = kind == 'i' && bits >= sign;
-        zarri_text_print(text, "%s%llu", negative ? "-" : "", ZARRI_ULL(negative ? 2 * sign - bits : bits));
-    } else {
-        const zarri_float_format format = zarri_float_format_of(size);
-        const uint64_t usual_nan = sign - (UINT64_C(1) << (format.fraction_bits - 1));
-        if (v2) zarri_json_add_float(text, format, bits);
-        else if (!zarri_add_float_as_number(text, size, bits, usual_nan)) zarri_add_hex(text, size, bits);
+        if (kind == 'i' && value[big_endian ? 0 : size - 1] >= 0x80) {
+            zarri_text_put(text, "-");
+            bits = ((uint64_t)256 << 8 * (size - 1)) - bits;
+        }
+        zarri_text_add_number(text, bits);
+    } else if (v2) {
+        zarri_json_add_float(text, zarri_float_format_of(size), bits);
+    } else if (!zarri_add_float_as_number(text, size, bits)) {
+        zarri_add_hex(text, size, value);
     }
 }
 
@@ -116,7 +128,7 @@ static void zarri_add_small_float(zarri_text *text, uint32_t dtype, const uint8_
     const bool is_nan = zarri_get_number(type, value).sort == ZARRI_NAN;
     uint8_t usual_nan[2];
     if (is_nan && !v2 && zarri_parse_small_float("NaN", type, false, usual_nan) && memcmp(value, usual_nan, size) != 0)
-        zarri_add_hex(text, size, zarri_get_bits(type, value));
+        zarri_add_hex(text, size, value);
     else zarri_add_core_scalar(text, 'f', sizeof real, (const uint8_t *)&real, true);
 }
 

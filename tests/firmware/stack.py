@@ -9,31 +9,35 @@ from functools import cache
 from pathlib import Path
 
 # How often a function may be on the stack at once: a shard and its chunk; the folders of a key of rank 3.
-DEPTHS = {
-    "zarri_read_unit": 2,
-    "zarri_write_unit": 2,
-    "zarri_try_unit": 2,
-    "zarri_list_path": 4,
-    "zarri_list_visit": 4,
-    "zarri_list": 2,
-}
-# Where the library calls itself through a pointer, or through a store's `list`.
+DEPTHS = {"zarri_read_unit": 2, "zarri_write_unit": 2, "zarri_list_path": 4, "zarri_list_visit": 4, "zarri_list": 2}
+# Where the library calls itself through a pointer, or through a store's `list`. A caller that GCC may inline is also
+# listed under the function that it then lies in.
+CHUNK_READERS = ["zarri_blosc_read", "zarri_crc32c_decode"]
 POINTERS = {
-    "zarri_job_run": ["zarri_run_object", "zarri_read_object", "zarri_replace_locked", "zarri_try_object"],
+    "zarri_job_run": ["zarri_run_object", "zarri_read_object", "zarri_replace_locked", "zarri_dry_run_object"],
     "zarri_job_spread": ["zarri_run_object"],
-    "zarri_run_object": ["zarri_read_object", "zarri_replace_locked", "zarri_try_object"],
+    "zarri_run_object": ["zarri_read_object", "zarri_replace_locked", "zarri_dry_run_object"],
     "zarri_read_unit": ["zarri_read_chunk"],
     "zarri_write_unit": ["zarri_write_chunk"],
     "zarri_codec_parse": ["zarri_blosc_parse", "zarri_crc32c_parse"],
-    "zarri_chain_decode": ["zarri_crc32c_decode"],
-    "zarri_chain_write": ["zarri_crc32c_encode"],
-    "zarri_frame_exchange": ["zarri_unshuffle_scalar", "zarri_shuffle_scalar", "zarri_unpack_bits_scalar"],
+    "zarri_chain_read": CHUNK_READERS,
+    "zarri_decode_into": CHUNK_READERS,
+    "zarri_chain_write": ["zarri_blosc_write", "zarri_crc32c_encode"],
+    "zarri_write_chunk": ["zarri_blosc_write", "zarri_crc32c_encode"],
+    "zarri_blosc_encode_frame": ["zarri_fill_from_walk"],
+    "zarri_frame_exchange": ["zarri_unshuffle_scalar", "zarri_shuffle_scalar"],
+    "zarri_exchange_bits": ["zarri_unpack_bits_scalar", "zarri_pack_bits_scalar"],
+    "zarri_blosc_read": ["zarri_unshuffle_scalar", "zarri_unpack_bits_scalar"],
+    "zarri_crc32c_check": ["zarri_crc32c_scalar"],
+    "zarri_crc32c_decode": ["zarri_crc32c_scalar"],
+    "zarri_crc32c_encode": ["zarri_crc32c_scalar"],
     "zarri_text_build": ["zarri_build_v3", "zarri_build_group", "zarri_build_reshaped"],
     "zarri_each_ancestor": ["zarri_inspect_ancestor", "zarri_ensure_group"],
     "zarri_list_path": ["zarri_list_visit"],
-    "zarri_list_visit": ["zarri_refuse_nodes", "zarri_take_key"],
-    "zarri_take_key": ["zarri_is_orphan"],
-    "zarri_allocate_with": ["zarri_pool_allocate"],
+    "zarri_list_visit": ["zarri_check_key", "zarri_take_key"],
+    "zarri_take_key": ["zarri_pick_leftover"],
+    "zarri_allocate_with": ["zarri_pool_allocate", "zarri_pool_allocate_lasting"],
+    "zarri_release": ["zarri_pool_release"],
 }
 
 
