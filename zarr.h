@@ -1627,7 +1627,7 @@ ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char
 #if ZARRI_MESSAGES
 #define ZARRI_FAIL(call, status, ...) (zarri_report(call, status, __VA_ARGS__), (zarr_status)(status))
 #else
-#define ZARRI_FAIL(call, status, ...) \
+#define ZARRI_FAIL(call, status, ...)                                                                                  \
     ((void)sizeof(zarri_report(call, status, __VA_ARGS__), 0), zarri_surely_failed(zarri_report_briefly(call, status)))
 #endif
 /* Writes "key: " and the status's name. It returns the status, which takes less flash than loading that again. */
@@ -2494,10 +2494,11 @@ static void zarri_decimal_halve(zarri_decimal *number, int bits) {
 }
 
 static void zarri_decimal_shift(zarri_decimal *number, int bits) {
-    for (; bits > 0; bits -= ZARRI_MIN(bits, ZARRI_MAX_SHIFT))
-        zarri_decimal_double(number, ZARRI_MIN(bits, ZARRI_MAX_SHIFT));
-    for (; bits < 0; bits += ZARRI_MIN(-bits, ZARRI_MAX_SHIFT))
-        zarri_decimal_halve(number, ZARRI_MIN(-bits, ZARRI_MAX_SHIFT));
+    for (int step; bits != 0; bits -= step) {
+        step = ZARRI_MAX(ZARRI_MIN(bits, ZARRI_MAX_SHIFT), -ZARRI_MAX_SHIFT);
+        if (step > 0) zarri_decimal_double(number, step);
+        else zarri_decimal_halve(number, -step);
+    }
     while (number->count > 0 && number->digits[number->count - 1] == 0) number->count--;
 }
 
@@ -2517,7 +2518,7 @@ ZARRI_PRIVATE zarri_float_format zarri_float_format_of(size_t size) {
     return format;
 }
 
-static uint64_t zarri_float_infinity(zarri_float_format format) {
+ZARRI_ONE_COPY static uint64_t zarri_float_infinity(zarri_float_format format) {
     return (uint64_t)((1U << format.exponent_bits) - 1) << format.fraction_bits;
 }
 
@@ -2548,17 +2549,20 @@ ZARRI_PRIVATE bool zarri_json_float_within(const char *value, zarri_float_format
                                            uint64_t *bits) {
     zarri_numeral numeral;
     if (value == NULL) return false;
+    const uint64_t infinity = zarri_float_infinity(format);
     const int word = zarri_json_choice(value, "NaN\0Infinity\0+Infinity\0-Infinity\0");
-    if (word >= 0 || *value == 'N' || *value == 'I' || zarri_after(value, "-I") != NULL) {
-        numeral.negative = word == 3 || *value == '-';
-        *bits = zarri_float_infinity(format);
-        if (word == 0 || *value == 'N') *bits |= *bits >> 1;
-    } else {
-        if (!zarri_numeral_parse(value, &numeral)) return false;
-        *bits = zarri_numeral_to_float(&numeral, format);
-        if (must_fit && *bits == zarri_float_infinity(format)) return false;
+    const bool negative = word == 3 || value[*value == '"'] == '-';
+    uint64_t magnitude = infinity;
+    if (zarri_numeral_parse(value, &numeral)) {
+        magnitude = zarri_numeral_to_float(&numeral, format);
+        if (must_fit && magnitude == infinity) return false;
+    } else if (word == 0 || *value == 'N') {
+        magnitude |= infinity >> 1;
+    } else if (word < 0 && value[negative] != 'I') {
+        return false;
     }
-    *bits |= (uint64_t)numeral.negative << (format.exponent_bits + format.fraction_bits);
+    /* The sign is the bit just above the exponent's. */
+    *bits = negative ? magnitude | (infinity << 1 & ~infinity) : magnitude;
     return true;
 }
 
@@ -6771,8 +6775,13 @@ ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call, const char *key);
 ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, const char *key, zarri_bytes text);
 /* Reports ZARR_ERR_TIMEOUT: someone else has changed the node, and this call has published nothing. */
 ZARRI_PRIVATE zarr_status zarri_lease_lost(zarri_call *call);
+#if ZARRI_REMOTE
 /* Whether a change that ended with `status` lost its lease, and should start over. `*attempts` starts at 0. */
 ZARRI_PRIVATE bool zarri_starts_over(zarri_call *call, const zarri_lock *lock, zarr_status status, unsigned *attempts);
+#else
+#define zarri_starts_over(call, lock, status, attempts)                                                                \
+    ((void)(call), (void)(lock), (void)(status), (void)(attempts), false)
+#endif
 
 /* The replacement of a key, under its object lock. Without zarri_sink_open it collects bytes in `buffer`. */
 struct zarri_sink {
@@ -7140,12 +7149,14 @@ ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, const char *key, zar
     return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_find_outcome(call, key, text) : status;
 }
 
+#if ZARRI_REMOTE
 ZARRI_PRIVATE bool zarri_starts_over(zarri_call *call, const zarri_lock *lock, zarr_status status, unsigned *attempts) {
-    if (!ZARRI_REMOTE || status != ZARR_ERR_TIMEOUT || !lock->leased) return false;
+    if (status != ZARR_ERR_TIMEOUT || !lock->leased) return false;
     if (++*attempts == ZARRI_MAX_LOST_LEASES) return false;
     zarri_error_clear(call->error);
     return true;
 }
+#endif
 
 #endif
 
@@ -7356,7 +7367,8 @@ ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, z
     if (zarri_sink_collects(sink)) return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
     const size_t most = zarri_gather_size(&call->store->driver);
     const bool waits = zarri_sink_gathers(sink) && bytes.size < most / 4;
-    if (zarri_sink_gathers(sink) && (!waits || sink->buffer->size + bytes.size > most)) ZARRI_TRY(zarri_sink_flush(call, sink));
+    if (zarri_sink_gathers(sink) && (!waits || sink->buffer->size + bytes.size > most))
+        ZARRI_TRY(zarri_sink_flush(call, sink));
     if (!waits) return zarri_sink_send(call, sink, bytes.data, bytes.size);
     if (sink->buffer->size == 0) ZARRI_TRY(zarri_buffer_reset(call, sink->buffer, most));
     return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
@@ -9033,7 +9045,7 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
 
 static void zarri_store_free(zarr_store *store) {
     const zarr_allocator allocator = store->allocator;
-    if (ZARRI_CACHE) zarri_cache_destroy(store);
+    if (zarri_has_cache(store)) zarri_cache_destroy(store);
     if (ZARRI_CONSOLIDATION) zarri_catalog_free(&allocator, store->catalog);
 #ifndef ZARR_NO_OS
     zarri_thread_locks_destroy(store->thread_locks);
@@ -11600,7 +11612,8 @@ static uint64_t zarri_stage_memory(const zarr_store *store, const zarri_chain *c
 }
 
 #if ZARRI_CHAINS || ZARRI_BEYOND_BLOSC
-static uint64_t zarri_codecs_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size, bool is_chunk, bool writing) {
+static uint64_t zarri_codecs_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size, bool is_chunk,
+                                    bool writing) {
     uint64_t total = 0;
     for (size_t i = 0; i < chain->count; i++) {
         const zarri_codec *codec = &chain->codecs[i];
@@ -11612,7 +11625,8 @@ static uint64_t zarri_codecs_memory(const zarr_store *store, const zarri_chain *
 }
 #else
 /* Only a chunk has codecs: perhaps Blosc, and then trailers. */
-static uint64_t zarri_codecs_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size, bool is_chunk, bool writing) {
+static uint64_t zarri_codecs_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size, bool is_chunk,
+                                    bool writing) {
     const zarri_memory_case input = {(size_t)size, is_chunk, writing};
     if (chain->count == 0 || zarri_codec_can(chain->codecs, ZARRI_IS_TRAILER)) return 0;
     return zarri_blosc_memory(store, chain->codecs, &input);
@@ -11621,7 +11635,8 @@ static uint64_t zarri_codecs_memory(const zarr_store *store, const zarri_chain *
 
 ZARRI_PRIVATE uint64_t zarri_chain_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size,
                                           bool is_chunk, bool writing) {
-    return zarri_add(zarri_stage_memory(store, chain, size, is_chunk, writing), zarri_codecs_memory(store, chain, size, is_chunk, writing));
+    return zarri_add(zarri_stage_memory(store, chain, size, is_chunk, writing),
+                     zarri_codecs_memory(store, chain, size, is_chunk, writing));
 }
 
 /* ---- src/codecs/packbits.c ---- */
@@ -13249,7 +13264,7 @@ static zarr_status zarri_resolve(zarri_call *call, zarri_description *array) {
 }
 
 ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
-                                         char **metadata, char **attributes) {
+                                                         char **metadata, char **attributes) {
     zarri_description array;
     ZARRI_TRY(zarri_check_desc(call, desc, format));
     memset(&array, 0, sizeof array);
@@ -13614,7 +13629,12 @@ ZARRI_PRIVATE zarr_status zarri_read_v3_time(const zarri_type_reader *reader, co
 /* `rest` is what follows "M" or "m". If that is no time's, it leaves `*type` without a size. */
 ZARRI_PRIVATE zarr_status zarri_read_numpy_time(const zarri_type_reader *reader, const char *rest, zarr_field *type);
 
+#if ZARRI_RECORDS
 ZARRI_PRIVATE zarr_status zarri_read_record(const zarri_type_reader *reader, const char *list, zarr_field *type);
+#else
+#define zarri_read_record(reader, list, type)                                                                          \
+    ZARRI_FAIL((reader)->call, ZARR_ERR_UNSUPPORTED, "records need ZARR_WITH_RECORDS")
+#endif
 
 #endif
 
@@ -13736,9 +13756,8 @@ static zarr_status zarri_read_numpy_name(const zarri_type_reader *reader, const 
 }
 
 static zarr_status zarri_read_numpy_type(const zarri_type_reader *reader, const char *json, zarr_field *type) {
-    if (!zarri_json_opens(json, '[')) return zarri_read_numpy_name(reader, json, type);
-    if (ZARRI_RECORDS) return zarri_read_record(reader, json, type);
-    return ZARRI_FAIL(reader->call, ZARR_ERR_UNSUPPORTED, "records need ZARR_WITH_RECORDS");
+    return zarri_json_opens(json, '[') ? zarri_read_record(reader, json, type)
+                                       : zarri_read_numpy_name(reader, json, type);
 }
 
 ZARRI_PRIVATE zarr_status zarri_read_type(const zarri_type_reader *reader, const char *json, zarr_field *type) {
@@ -13770,6 +13789,7 @@ ZARRI_PRIVATE zarr_status zarri_parse_dtype(zarri_call *call, zarri_meta *meta, 
 
 /* ---- src/format/dtype_records.c ---- */
 /* Reads the fields of a record, and lays them out. */
+#if ZARRI_RECORDS
 
 #ifdef ZARR_NO_V2
 #define zarri_read_field_shape(reader, json, field) ZARRI_BAD_TYPE(reader, json, "only v2 gives a field a shape")
@@ -13846,6 +13866,8 @@ ZARRI_PRIVATE zarr_status zarri_read_record(const zarri_type_reader *outer, cons
     }
     return zarri_check_field_names(&reader, fields, count);
 }
+
+#endif
 
 /* ---- src/format/dtype_times.c ---- */
 /* Reads the units of datetime64 and timedelta64. */
@@ -15783,7 +15805,13 @@ ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, siz
 
 /* workers.c */
 typedef zarr_status (*zarri_step)(zarri_worker *worker, const void *context, uint64_t index);
+#if ZARRI_THREADS
 ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr_options *options);
+#define zarri_has_several_workers(job) ((job)->worker_count > 1)
+#else
+#define zarri_threads_allowed(store, options) ((void)(store), (void)(options), 1U)
+#define zarri_has_several_workers(job) false
+#endif
 /* What each worker takes, beside its buffers. */
 ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array, uint32_t workers);
 /* Makes as many workers as the job's box is worth, unless it has some. They run on threads only in zarri_job_spread. */
@@ -16975,7 +17003,7 @@ ZARRI_PRIVATE zarr_status zarri_job_run_some(zarri_job *job, const zarri_objects
 
 /* Few shards would leave some workers idle, so all of them then work on the chunks of one shard at a time. */
 static bool zarri_shares_shards(const zarri_job *job, uint64_t objects) {
-    if (!ZARRI_THREADS || !zarri_is_shard(&job->meta->top) || job->worker_count == 1) return false;
+    if (!zarri_has_several_workers(job) || !zarri_is_shard(&job->meta->top)) return false;
     if (zarri_is_remote(job->call->store) && objects > 1) return false;
     return objects < 4 * (uint64_t)job->worker_count && objects % job->worker_count != 0;
 }
@@ -18122,7 +18150,7 @@ ZARRI_PRIVATE zarr_status zarri_transaction_fence(zarri_transaction *transaction
 
 /* The first worker's changes are in the batch of the job's own call. Each of the others has a batch to end. */
 ZARRI_PRIVATE zarr_status zarri_job_staged(zarri_job *job, zarr_status status) {
-    for (uint32_t i = 1; ZARRI_THREADS && i < job->worker_count; i++) {
+    for (uint32_t i = 1; zarri_has_several_workers(job) && i < job->worker_count; i++) {
         zarri_call *call = &job->workers[i].work.call;
         call->error = job->call->error;
         call->blamed = job->array->path;
@@ -18603,12 +18631,14 @@ static void zarri_worker_init(zarri_job *job, uint32_t number, uint8_t *memory) 
     worker->own_key = (char *)(worker->loops + job->rank);
 }
 
+#if ZARRI_THREADS
 ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr_options *options) {
     uint32_t threads = options != NULL && options->threads != 0 ? options->threads : store->options.threads;
     if (threads == ZARR_ALL_CORES) threads = store->cores;
-    if (!ZARRI_THREADS || threads <= 1 || store->options.parallel_for == NULL) return 1;
+    if (threads <= 1 || store->options.parallel_for == NULL) return 1;
     return ZARRI_MIN(threads, ZARR_MAX_THREADS);
 }
+#endif
 
 static uint32_t zarri_workers_wanted(const zarri_job *job) {
     const uint32_t threads = zarri_threads_allowed(job->call->store, job->options);
@@ -18652,7 +18682,10 @@ static void zarri_worker_free(zarri_worker *worker) {
 }
 
 ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job) {
-    for (uint32_t i = 0; i < job->worker_count; i++) zarri_worker_free(&job->workers[i]);
+    if (job->workers == NULL) return;
+    zarri_worker_free(job->workers);
+    for (uint32_t i = 1; zarri_has_several_workers(job) && i < job->worker_count; i++)
+        zarri_worker_free(&job->workers[i]);
     zarri_release(job->call->allocator, job->workers);
     job->workers = NULL;
     job->worker_count = 0;
@@ -18696,7 +18729,7 @@ static zarr_status zarri_run_in_parallel(zarri_job *job, uint64_t count, zarri_s
 
 ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64_t count, zarri_step step,
                                            const void *context) {
-    if (ZARRI_THREADS && parallel && job->worker_count > 1 && count > 1)
+    if (parallel && zarri_has_several_workers(job) && count > 1)
         return zarri_run_in_parallel(job, count, step, context);
     for (uint64_t index = 0; index < count; index++) ZARRI_TRY(step(job->workers, context, index));
     return ZARR_OK;
@@ -18796,6 +18829,12 @@ enum { ZARRI_ARRAY_CHANGED, ZARRI_GROUP_ATTRIBUTES_CHANGED, ZARRI_TREE_CHANGED }
 /* If `status` is ZARR_OK, brings a change of the node at `path` into the consolidated metadata above it. */
 ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,
                                                      uint32_t format, uint32_t change, const zarr_options *options);
+/* The same, in a build whose changes do that. */
+#if ZARRI_CONSOLIDATION
+#define zarri_after_change zarri_refresh_consolidated
+#else
+#define zarri_after_change(call, status, path, format, change, options) ((void)(call), (void)(path), (status))
+#endif
 /* Makes a group's copy anew. The caller holds its lock. */
 ZARRI_PRIVATE zarr_status zarri_consolidate_locked(zarri_call *call, const char *group, uint32_t format);
 /* Gives the root a copy, if it is a group of that format. */
@@ -18821,9 +18860,8 @@ ZARRI_INLINE bool zarri_defers_consolidated(const zarri_call *call, const zarr_o
 }
 
 ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status status) {
-    if (!ZARRI_CONSOLIDATION) return status;
-    return zarri_refresh_consolidated(job->call, status, job->array->path, job->meta->format, ZARRI_ARRAY_CHANGED,
-                                      job->options);
+    return zarri_after_change(job->call, status, job->array->path, job->meta->format, ZARRI_ARRAY_CHANGED,
+                              job->options);
 }
 /* Refuses the values in the job's box if one of them could not be stored, before any is. */
 ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job);
@@ -19189,7 +19227,9 @@ static size_t zarri_name_values(zarri_text *text, const zarri_meta *meta, const 
     size_t named = 0;
     for (uint32_t axis = 0; axis < meta->rank; axis++) transposed |= level->order[axis] != axis;
     if (transposed) zarri_text_print(text, "transpose, ");
-    for (; !meta->variable && named < level->chain.count && level->chain.codecs[named].filter != NULL; named++) {
+    for (; zarri_first_filter(meta) != NULL && !meta->variable && named < level->chain.count &&
+           level->chain.codecs[named].filter != NULL;
+         named++) {
         const zarri_codec *codec = &level->chain.codecs[named];
         big_endian = codec->filter->stored.big_endian;
         if (codec->filter->id != ZARRI_TRANSLATE) zarri_text_print(text, "%s, ", codec->kind->name);
@@ -19198,20 +19238,18 @@ static size_t zarri_name_values(zarri_text *text, const zarri_meta *meta, const 
         zarri_add_codec_name(text, &level->chain.codecs[named]);
         return named + 1;
     }
-    const char *serialiser = meta->dtype == ZARR_STRING ? "vlen-utf8"
-                             : ZARRI_IS_VARIABLE(meta)  ? "vlen-bytes"
-                                                        : "bytes";
-    zarri_text_print(text, "%s%s", serialiser, big_endian ? "(big)" : "");
+    if (ZARRI_IS_VARIABLE(meta)) zarri_text_put(text, meta->dtype == ZARR_STRING ? "vlen-utf8" : "vlen-bytes");
+    else zarri_text_print(text, "bytes%s", big_endian ? "(big)" : "");
     return named;
 }
 
 static void zarri_name_codecs(zarri_text *text, const zarri_meta *meta, const zarri_level *level) {
-    if (level->inner != NULL) {
+    if (zarri_is_shard(level)) {
         zarri_text_print(text, "sharding_indexed(");
         zarri_name_codecs(text, meta, level->inner);
         zarri_text_print(text, ")");
     }
-    for (size_t i = level->inner != NULL ? 0 : zarri_name_values(text, meta, level); i < level->chain.count; i++) {
+    for (size_t i = zarri_is_shard(level) ? 0 : zarri_name_values(text, meta, level); i < level->chain.count; i++) {
         zarri_text_print(text, ", ");
         zarri_add_codec_name(text, &level->chain.codecs[i]);
     }
@@ -19338,8 +19376,7 @@ static zarr_status zarri_edit_end(zarri_edit *edit, zarr_status status, const ch
         do status = zarri_edit_once(edit, &lock);
         while (zarri_starts_over(call, &lock, status, &attempts));
     }
-    if (ZARRI_CONSOLIDATION)
-        status = zarri_refresh_consolidated(call, status, edit->path, format, edit->change, edit->options);
+    status = zarri_after_change(call, status, edit->path, format, edit->change, edit->options);
     zarri_release(call->allocator, edit->path);
     return status;
 }
@@ -20247,7 +20284,7 @@ static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32
         zarri_lock_drop(call, &lock);
         zarri_document_free(call, &copy.holder);
         if (is_new) changed = NULL; /* A change during the walk found no copy to refresh, so it is walked again. */
-        else if (!ZARRI_REMOTE || !zarri_starts_over(call, &lock, status, &attempts)) return status;
+        else if (!zarri_starts_over(call, &lock, status, &attempts)) return status;
     }
 }
 
@@ -20442,7 +20479,7 @@ static zarr_status zarri_ensure_group(zarri_call *call, zarri_new_node *node, co
     zarr_status status = zarri_find_group(call, node, path, &found);
     if (status != ZARR_OK || found != 0) return status;
     do status = zarri_make_group(call, node, path, &lock);
-    while (ZARRI_REMOTE && zarri_starts_over(call, &lock, status, &attempts));
+    while (zarri_starts_over(call, &lock, status, &attempts));
     return status;
 }
 
@@ -20551,9 +20588,7 @@ static zarr_status zarri_publish_node(zarri_call *call, zarri_new_node *node, co
 }
 
 static zarr_status zarri_refresh_above(zarri_call *call, const zarri_new_node *node, zarr_status status) {
-    if (!ZARRI_CONSOLIDATION) return status;
-    return zarri_refresh_consolidated(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED,
-                                      node->options);
+    return zarri_after_change(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED, node->options);
 }
 
 static zarr_status zarri_add_node(zarri_call *call, zarri_new_node *node) {
@@ -20571,7 +20606,7 @@ static zarr_status zarri_add_node(zarri_call *call, zarri_new_node *node) {
         status = zarri_settle_existing(call, node, true, &vacant);
         if (status == ZARR_OK && vacant) status = zarri_publish_node(call, node, &site);
         zarri_lock_drop(call, &lock);
-    } while (ZARRI_REMOTE && zarri_starts_over(call, &lock, status, &attempts));
+    } while (zarri_starts_over(call, &lock, status, &attempts));
     return vacant ? zarri_refresh_above(call, node, status) : status;
 }
 

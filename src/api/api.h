@@ -25,6 +25,12 @@ enum { ZARRI_ARRAY_CHANGED, ZARRI_GROUP_ATTRIBUTES_CHANGED, ZARRI_TREE_CHANGED }
 /* If `status` is ZARR_OK, brings a change of the node at `path` into the consolidated metadata above it. */
 ZARRI_PRIVATE zarr_status zarri_refresh_consolidated(zarri_call *call, zarr_status status, const char *path,
                                                      uint32_t format, uint32_t change, const zarr_options *options);
+/* The same, in a build whose changes do that. */
+#if ZARRI_CONSOLIDATION
+#define zarri_after_change zarri_refresh_consolidated
+#else
+#define zarri_after_change(call, status, path, format, change, options) ((void)(call), (void)(path), (status))
+#endif
 /* Makes a group's copy anew. The caller holds its lock. */
 ZARRI_PRIVATE zarr_status zarri_consolidate_locked(zarri_call *call, const char *group, uint32_t format);
 /* Gives the root a copy, if it is a group of that format. */
@@ -50,9 +56,8 @@ ZARRI_INLINE bool zarri_defers_consolidated(const zarri_call *call, const zarr_o
 }
 
 ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status status) {
-    if (!ZARRI_CONSOLIDATION) return status;
-    return zarri_refresh_consolidated(job->call, status, job->array->path, job->meta->format, ZARRI_ARRAY_CHANGED,
-                                      job->options);
+    return zarri_after_change(job->call, status, job->array->path, job->meta->format, ZARRI_ARRAY_CHANGED,
+                              job->options);
 }
 /* Refuses the values in the job's box if one of them could not be stored, before any is. */
 ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job);

@@ -94,7 +94,9 @@ static size_t zarri_name_values(zarri_text *text, const zarri_meta *meta, const 
     size_t named = 0;
     for (uint32_t axis = 0; axis < meta->rank; axis++) transposed |= level->order[axis] != axis;
     if (transposed) zarri_text_print(text, "transpose, ");
-    for (; !meta->variable && named < level->chain.count && level->chain.codecs[named].filter != NULL; named++) {
+    for (; zarri_first_filter(meta) != NULL && !meta->variable && named < level->chain.count &&
+           level->chain.codecs[named].filter != NULL;
+         named++) {
         const zarri_codec *codec = &level->chain.codecs[named];
         big_endian = codec->filter->stored.big_endian;
         if (codec->filter->id != ZARRI_TRANSLATE) zarri_text_print(text, "%s, ", codec->kind->name);
@@ -103,20 +105,18 @@ static size_t zarri_name_values(zarri_text *text, const zarri_meta *meta, const 
         zarri_add_codec_name(text, &level->chain.codecs[named]);
         return named + 1;
     }
-    const char *serialiser = meta->dtype == ZARR_STRING ? "vlen-utf8"
-                             : ZARRI_IS_VARIABLE(meta)  ? "vlen-bytes"
-                                                        : "bytes";
-    zarri_text_print(text, "%s%s", serialiser, big_endian ? "(big)" : "");
+    if (ZARRI_IS_VARIABLE(meta)) zarri_text_put(text, meta->dtype == ZARR_STRING ? "vlen-utf8" : "vlen-bytes");
+    else zarri_text_print(text, "bytes%s", big_endian ? "(big)" : "");
     return named;
 }
 
 static void zarri_name_codecs(zarri_text *text, const zarri_meta *meta, const zarri_level *level) {
-    if (level->inner != NULL) {
+    if (zarri_is_shard(level)) {
         zarri_text_print(text, "sharding_indexed(");
         zarri_name_codecs(text, meta, level->inner);
         zarri_text_print(text, ")");
     }
-    for (size_t i = level->inner != NULL ? 0 : zarri_name_values(text, meta, level); i < level->chain.count; i++) {
+    for (size_t i = zarri_is_shard(level) ? 0 : zarri_name_values(text, meta, level); i < level->chain.count; i++) {
         zarri_text_print(text, ", ");
         zarri_add_codec_name(text, &level->chain.codecs[i]);
     }

@@ -114,8 +114,7 @@ static zarr_status zarri_edit_end(zarri_edit *edit, zarr_status status, const ch
         do status = zarri_edit_once(edit, &lock);
         while (zarri_starts_over(call, &lock, status, &attempts));
     }
-    if (ZARRI_CONSOLIDATION)
-        status = zarri_refresh_consolidated(call, status, edit->path, format, edit->change, edit->options);
+    status = zarri_after_change(call, status, edit->path, format, edit->change, edit->options);
     zarri_release(call->allocator, edit->path);
     return status;
 }

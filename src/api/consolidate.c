@@ -438,7 +438,7 @@ static zarr_status zarri_consolidate(zarri_call *call, const char *group, uint32
         zarri_lock_drop(call, &lock);
         zarri_document_free(call, &copy.holder);
         if (is_new) changed = NULL; /* A change during the walk found no copy to refresh, so it is walked again. */
-        else if (!ZARRI_REMOTE || !zarri_starts_over(call, &lock, status, &attempts)) return status;
+        else if (!zarri_starts_over(call, &lock, status, &attempts)) return status;
     }
 }
 

@@ -112,7 +112,7 @@ static zarr_status zarri_ensure_group(zarri_call *call, zarri_new_node *node, co
     zarr_status status = zarri_find_group(call, node, path, &found);
     if (status != ZARR_OK || found != 0) return status;
     do status = zarri_make_group(call, node, path, &lock);
-    while (ZARRI_REMOTE && zarri_starts_over(call, &lock, status, &attempts));
+    while (zarri_starts_over(call, &lock, status, &attempts));
     return status;
 }
 
@@ -221,9 +221,7 @@ static zarr_status zarri_publish_node(zarri_call *call, zarri_new_node *node, co
 }
 
 static zarr_status zarri_refresh_above(zarri_call *call, const zarri_new_node *node, zarr_status status) {
-    if (!ZARRI_CONSOLIDATION) return status;
-    return zarri_refresh_consolidated(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED,
-                                      node->options);
+    return zarri_after_change(call, status, node->path, node->document.format, ZARRI_TREE_CHANGED, node->options);
 }
 
 static zarr_status zarri_add_node(zarri_call *call, zarri_new_node *node) {
@@ -241,7 +239,7 @@ static zarr_status zarri_add_node(zarri_call *call, zarri_new_node *node) {
         status = zarri_settle_existing(call, node, true, &vacant);
         if (status == ZARR_OK && vacant) status = zarri_publish_node(call, node, &site);
         zarri_lock_drop(call, &lock);
-    } while (ZARRI_REMOTE && zarri_starts_over(call, &lock, status, &attempts));
+    } while (zarri_starts_over(call, &lock, status, &attempts));
     return vacant ? zarri_refresh_above(call, node, status) : status;
 }
 

@@ -100,7 +100,7 @@ ZARRI_PRIVATE void zarri_report(zarri_call *call, zarr_status status, const char
 #if ZARRI_MESSAGES
 #define ZARRI_FAIL(call, status, ...) (zarri_report(call, status, __VA_ARGS__), (zarr_status)(status))
 #else
-#define ZARRI_FAIL(call, status, ...) \
+#define ZARRI_FAIL(call, status, ...)                                                                                  \
     ((void)sizeof(zarri_report(call, status, __VA_ARGS__), 0), zarri_surely_failed(zarri_report_briefly(call, status)))
 #endif
 /* Writes "key: " and the status's name. It returns the status, which takes less flash than loading that again. */

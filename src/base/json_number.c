@@ -115,10 +115,11 @@ static void zarri_decimal_halve(zarri_decimal *number, int bits) {
 }
 
 static void zarri_decimal_shift(zarri_decimal *number, int bits) {
-    for (; bits > 0; bits -= ZARRI_MIN(bits, ZARRI_MAX_SHIFT))
-        zarri_decimal_double(number, ZARRI_MIN(bits, ZARRI_MAX_SHIFT));
-    for (; bits < 0; bits += ZARRI_MIN(-bits, ZARRI_MAX_SHIFT))
-        zarri_decimal_halve(number, ZARRI_MIN(-bits, ZARRI_MAX_SHIFT));
+    for (int step; bits != 0; bits -= step) {
+        step = ZARRI_MAX(ZARRI_MIN(bits, ZARRI_MAX_SHIFT), -ZARRI_MAX_SHIFT);
+        if (step > 0) zarri_decimal_double(number, step);
+        else zarri_decimal_halve(number, -step);
+    }
     while (number->count > 0 && number->digits[number->count - 1] == 0) number->count--;
 }
 
@@ -138,7 +139,7 @@ ZARRI_PRIVATE zarri_float_format zarri_float_format_of(size_t size) {
     return format;
 }
 
-static uint64_t zarri_float_infinity(zarri_float_format format) {
+ZARRI_ONE_COPY static uint64_t zarri_float_infinity(zarri_float_format format) {
     return (uint64_t)((1U << format.exponent_bits) - 1) << format.fraction_bits;
 }
 
@@ -169,17 +170,20 @@ ZARRI_PRIVATE bool zarri_json_float_within(const char *value, zarri_float_format
                                            uint64_t *bits) {
     zarri_numeral numeral;
     if (value == NULL) return false;
+    const uint64_t infinity = zarri_float_infinity(format);
     const int word = zarri_json_choice(value, "NaN\0Infinity\0+Infinity\0-Infinity\0");
-    if (word >= 0 || *value == 'N' || *value == 'I' || zarri_after(value, "-I") != NULL) {
-        numeral.negative = word == 3 || *value == '-';
-        *bits = zarri_float_infinity(format);
-        if (word == 0 || *value == 'N') *bits |= *bits >> 1;
-    } else {
-        if (!zarri_numeral_parse(value, &numeral)) return false;
-        *bits = zarri_numeral_to_float(&numeral, format);
-        if (must_fit && *bits == zarri_float_infinity(format)) return false;
+    const bool negative = word == 3 || value[*value == '"'] == '-';
+    uint64_t magnitude = infinity;
+    if (zarri_numeral_parse(value, &numeral)) {
+        magnitude = zarri_numeral_to_float(&numeral, format);
+        if (must_fit && magnitude == infinity) return false;
+    } else if (word == 0 || *value == 'N') {
+        magnitude |= infinity >> 1;
+    } else if (word < 0 && value[negative] != 'I') {
+        return false;
     }
-    *bits |= (uint64_t)numeral.negative << (format.exponent_bits + format.fraction_bits);
+    /* The sign is the bit just above the exponent's. */
+    *bits = negative ? magnitude | (infinity << 1 & ~infinity) : magnitude;
     return true;
 }
 

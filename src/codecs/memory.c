@@ -35,7 +35,8 @@ static uint64_t zarri_stage_memory(const zarr_store *store, const zarri_chain *c
 }
 
 #if ZARRI_CHAINS || ZARRI_BEYOND_BLOSC
-static uint64_t zarri_codecs_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size, bool is_chunk, bool writing) {
+static uint64_t zarri_codecs_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size, bool is_chunk,
+                                    bool writing) {
     uint64_t total = 0;
     for (size_t i = 0; i < chain->count; i++) {
         const zarri_codec *codec = &chain->codecs[i];
@@ -47,7 +48,8 @@ static uint64_t zarri_codecs_memory(const zarr_store *store, const zarri_chain *
 }
 #else
 /* Only a chunk has codecs: perhaps Blosc, and then trailers. */
-static uint64_t zarri_codecs_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size, bool is_chunk, bool writing) {
+static uint64_t zarri_codecs_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size, bool is_chunk,
+                                    bool writing) {
     const zarri_memory_case input = {(size_t)size, is_chunk, writing};
     if (chain->count == 0 || zarri_codec_can(chain->codecs, ZARRI_IS_TRAILER)) return 0;
     return zarri_blosc_memory(store, chain->codecs, &input);
@@ -56,5 +58,6 @@ static uint64_t zarri_codecs_memory(const zarr_store *store, const zarri_chain *
 
 ZARRI_PRIVATE uint64_t zarri_chain_memory(const zarr_store *store, const zarri_chain *chain, uint64_t size,
                                           bool is_chunk, bool writing) {
-    return zarri_add(zarri_stage_memory(store, chain, size, is_chunk, writing), zarri_codecs_memory(store, chain, size, is_chunk, writing));
+    return zarri_add(zarri_stage_memory(store, chain, size, is_chunk, writing),
+                     zarri_codecs_memory(store, chain, size, is_chunk, writing));
 }

@@ -150,7 +150,13 @@ ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, siz
 
 /* workers.c */
 typedef zarr_status (*zarri_step)(zarri_worker *worker, const void *context, uint64_t index);
+#if ZARRI_THREADS
 ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr_options *options);
+#define zarri_has_several_workers(job) ((job)->worker_count > 1)
+#else
+#define zarri_threads_allowed(store, options) ((void)(store), (void)(options), 1U)
+#define zarri_has_several_workers(job) false
+#endif
 /* What each worker takes, beside its buffers. */
 ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array, uint32_t workers);
 /* Makes as many workers as the job's box is worth, unless it has some. They run on threads only in zarri_job_spread. */

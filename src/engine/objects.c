@@ -27,7 +27,7 @@ ZARRI_PRIVATE zarr_status zarri_job_run_some(zarri_job *job, const zarri_objects
 
 /* Few shards would leave some workers idle, so all of them then work on the chunks of one shard at a time. */
 static bool zarri_shares_shards(const zarri_job *job, uint64_t objects) {
-    if (!ZARRI_THREADS || !zarri_is_shard(&job->meta->top) || job->worker_count == 1) return false;
+    if (!zarri_has_several_workers(job) || !zarri_is_shard(&job->meta->top)) return false;
     if (zarri_is_remote(job->call->store) && objects > 1) return false;
     return objects < 4 * (uint64_t)job->worker_count && objects % job->worker_count != 0;
 }

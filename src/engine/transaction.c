@@ -39,7 +39,7 @@ ZARRI_PRIVATE zarr_status zarri_transaction_fence(zarri_transaction *transaction
 
 /* The first worker's changes are in the batch of the job's own call. Each of the others has a batch to end. */
 ZARRI_PRIVATE zarr_status zarri_job_staged(zarri_job *job, zarr_status status) {
-    for (uint32_t i = 1; ZARRI_THREADS && i < job->worker_count; i++) {
+    for (uint32_t i = 1; zarri_has_several_workers(job) && i < job->worker_count; i++) {
         zarri_call *call = &job->workers[i].work.call;
         call->error = job->call->error;
         call->blamed = job->array->path;

@@ -60,12 +60,14 @@ static void zarri_worker_init(zarri_job *job, uint32_t number, uint8_t *memory) 
     worker->own_key = (char *)(worker->loops + job->rank);
 }
 
+#if ZARRI_THREADS
 ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr_options *options) {
     uint32_t threads = options != NULL && options->threads != 0 ? options->threads : store->options.threads;
     if (threads == ZARR_ALL_CORES) threads = store->cores;
-    if (!ZARRI_THREADS || threads <= 1 || store->options.parallel_for == NULL) return 1;
+    if (threads <= 1 || store->options.parallel_for == NULL) return 1;
     return ZARRI_MIN(threads, ZARR_MAX_THREADS);
 }
+#endif
 
 static uint32_t zarri_workers_wanted(const zarri_job *job) {
     const uint32_t threads = zarri_threads_allowed(job->call->store, job->options);
@@ -109,7 +111,10 @@ static void zarri_worker_free(zarri_worker *worker) {
 }
 
 ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job) {
-    for (uint32_t i = 0; i < job->worker_count; i++) zarri_worker_free(&job->workers[i]);
+    if (job->workers == NULL) return;
+    zarri_worker_free(job->workers);
+    for (uint32_t i = 1; zarri_has_several_workers(job) && i < job->worker_count; i++)
+        zarri_worker_free(&job->workers[i]);
     zarri_release(job->call->allocator, job->workers);
     job->workers = NULL;
     job->worker_count = 0;
@@ -153,7 +158,7 @@ static zarr_status zarri_run_in_parallel(zarri_job *job, uint64_t count, zarri_s
 
 ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64_t count, zarri_step step,
                                            const void *context) {
-    if (ZARRI_THREADS && parallel && job->worker_count > 1 && count > 1)
+    if (parallel && zarri_has_several_workers(job) && count > 1)
         return zarri_run_in_parallel(job, count, step, context);
     for (uint64_t index = 0; index < count; index++) ZARRI_TRY(step(job->workers, context, index));
     return ZARR_OK;

@@ -277,7 +277,7 @@ static zarr_status zarri_resolve(zarri_call *call, zarri_description *array) {
 }
 
 ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_describe(zarri_call *call, const zarr_array_desc *desc, uint32_t format,
-                                         char **metadata, char **attributes) {
+                                                         char **metadata, char **attributes) {
     zarri_description array;
     ZARRI_TRY(zarri_check_desc(call, desc, format));
     memset(&array, 0, sizeof array);

@@ -119,9 +119,8 @@ static zarr_status zarri_read_numpy_name(const zarri_type_reader *reader, const 
 }
 
 static zarr_status zarri_read_numpy_type(const zarri_type_reader *reader, const char *json, zarr_field *type) {
-    if (!zarri_json_opens(json, '[')) return zarri_read_numpy_name(reader, json, type);
-    if (ZARRI_RECORDS) return zarri_read_record(reader, json, type);
-    return ZARRI_FAIL(reader->call, ZARR_ERR_UNSUPPORTED, "records need ZARR_WITH_RECORDS");
+    return zarri_json_opens(json, '[') ? zarri_read_record(reader, json, type)
+                                       : zarri_read_numpy_name(reader, json, type);
 }
 
 ZARRI_PRIVATE zarr_status zarri_read_type(const zarri_type_reader *reader, const char *json, zarr_field *type) {

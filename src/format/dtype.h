@@ -28,6 +28,11 @@ ZARRI_PRIVATE zarr_status zarri_read_v3_time(const zarri_type_reader *reader, co
 /* `rest` is what follows "M" or "m". If that is no time's, it leaves `*type` without a size. */
 ZARRI_PRIVATE zarr_status zarri_read_numpy_time(const zarri_type_reader *reader, const char *rest, zarr_field *type);
 
+#if ZARRI_RECORDS
 ZARRI_PRIVATE zarr_status zarri_read_record(const zarri_type_reader *reader, const char *list, zarr_field *type);
+#else
+#define zarri_read_record(reader, list, type)                                                                          \
+    ZARRI_FAIL((reader)->call, ZARR_ERR_UNSUPPORTED, "records need ZARR_WITH_RECORDS")
+#endif
 
 #endif

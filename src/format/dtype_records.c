@@ -1,5 +1,6 @@
 /* Reads the fields of a record, and lays them out. */
 #include "dtype.h"
+#if ZARRI_RECORDS
 
 #ifdef ZARR_NO_V2
 #define zarri_read_field_shape(reader, json, field) ZARRI_BAD_TYPE(reader, json, "only v2 gives a field a shape")
@@ -76,3 +77,5 @@ ZARRI_PRIVATE zarr_status zarri_read_record(const zarri_type_reader *outer, cons
     }
     return zarri_check_field_names(&reader, fields, count);
 }
+
+#endif

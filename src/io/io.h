@@ -153,8 +153,13 @@ ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call, const char *key);
 ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, const char *key, zarri_bytes text);
 /* Reports ZARR_ERR_TIMEOUT: someone else has changed the node, and this call has published nothing. */
 ZARRI_PRIVATE zarr_status zarri_lease_lost(zarri_call *call);
+#if ZARRI_REMOTE
 /* Whether a change that ended with `status` lost its lease, and should start over. `*attempts` starts at 0. */
 ZARRI_PRIVATE bool zarri_starts_over(zarri_call *call, const zarri_lock *lock, zarr_status status, unsigned *attempts);
+#else
+#define zarri_starts_over(call, lock, status, attempts)                                                                \
+    ((void)(call), (void)(lock), (void)(status), (void)(attempts), false)
+#endif
 
 /* The replacement of a key, under its object lock. Without zarri_sink_open it collects bytes in `buffer`. */
 struct zarri_sink {

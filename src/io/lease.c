@@ -135,11 +135,13 @@ ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, const char *key, zar
     return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_find_outcome(call, key, text) : status;
 }
 
+#if ZARRI_REMOTE
 ZARRI_PRIVATE bool zarri_starts_over(zarri_call *call, const zarri_lock *lock, zarr_status status, unsigned *attempts) {
-    if (!ZARRI_REMOTE || status != ZARR_ERR_TIMEOUT || !lock->leased) return false;
+    if (status != ZARR_ERR_TIMEOUT || !lock->leased) return false;
     if (++*attempts == ZARRI_MAX_LOST_LEASES) return false;
     zarri_error_clear(call->error);
     return true;
 }
+#endif
 
 #endif

@@ -105,7 +105,8 @@ ZARRI_PRIVATE zarr_status zarri_sink_write(zarri_call *call, zarri_sink *sink, z
     if (zarri_sink_collects(sink)) return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);
     const size_t most = zarri_gather_size(&call->store->driver);
     const bool waits = zarri_sink_gathers(sink) && bytes.size < most / 4;
-    if (zarri_sink_gathers(sink) && (!waits || sink->buffer->size + bytes.size > most)) ZARRI_TRY(zarri_sink_flush(call, sink));
+    if (zarri_sink_gathers(sink) && (!waits || sink->buffer->size + bytes.size > most))
+        ZARRI_TRY(zarri_sink_flush(call, sink));
     if (!waits) return zarri_sink_send(call, sink, bytes.data, bytes.size);
     if (sink->buffer->size == 0) ZARRI_TRY(zarri_buffer_reset(call, sink->buffer, most));
     return zarri_buffer_append(call, sink->buffer, bytes.data, bytes.size);

@@ -79,7 +79,7 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
 
 static void zarri_store_free(zarr_store *store) {
     const zarr_allocator allocator = store->allocator;
-    if (ZARRI_CACHE) zarri_cache_destroy(store);
+    if (zarri_has_cache(store)) zarri_cache_destroy(store);
     if (ZARRI_CONSOLIDATION) zarri_catalog_free(&allocator, store->catalog);
 #ifndef ZARR_NO_OS
     zarri_thread_locks_destroy(store->thread_locks);

@@ -14,14 +14,15 @@ DEPTHS = {"zarri_read_unit": 2, "zarri_write_unit": 2, "zarri_list_path": 4, "za
 # listed under the function that it then lies in.
 CHUNK_READERS = ["zarri_blosc_read", "zarri_crc32c_decode"]
 POINTERS = {
-    "zarri_job_run": ["zarri_run_object", "zarri_read_object", "zarri_replace_locked", "zarri_dry_run_object"],
+    "zarri_job_run": ["zarri_run_object", "zarri_read_object", "zarri_replace_locked", "zarri_try_object"],
     "zarri_job_spread": ["zarri_run_object"],
-    "zarri_run_object": ["zarri_read_object", "zarri_replace_locked", "zarri_dry_run_object"],
+    "zarri_run_object": ["zarri_read_object", "zarri_replace_locked", "zarri_try_object"],
     "zarri_read_unit": ["zarri_read_chunk"],
     "zarri_write_unit": ["zarri_write_chunk"],
     "zarri_codec_parse": ["zarri_blosc_parse", "zarri_crc32c_parse"],
     "zarri_chain_read": CHUNK_READERS,
     "zarri_decode_into": CHUNK_READERS,
+    "zarri_read_chunk": CHUNK_READERS,
     "zarri_chain_write": ["zarri_blosc_write", "zarri_crc32c_encode"],
     "zarri_write_chunk": ["zarri_blosc_write", "zarri_crc32c_encode"],
     "zarri_blosc_encode_frame": ["zarri_fill_from_walk"],
