@@ -2112,7 +2112,8 @@ static bool zarri_json_scan_string(const char **at) {
 
 static bool zarri_json_scan_scalar(const char **at, bool stored) {
     if (**at == '"') return zarri_json_scan_string(at);
-    const char *word = stored ? "NaN\0Infinity\0-Infinity\0true\0false\0null\0" : "true\0false\0null\0";
+    static const char words[] = "NaN\0Infinity\0-Infinity\0true\0false\0null\0";
+    const char *word = stored ? words : words + sizeof "NaN\0Infinity\0-Infinity";
     for (; *word != '\0'; word += strlen(word) + 1) {
         const char *rest = **at == *word ? zarri_after(*at, word) : NULL;
         if (rest == NULL) continue;
@@ -8993,16 +8994,12 @@ ZARRI_PRIVATE zarr_status zarri_begin_opening(zarri_call *call, zarr_allocator *
                : ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the allocator");
 }
 
-#if ZARRI_MORE_CODECS
 static bool zarri_has_codec_callbacks(const zarr_store_options *options) {
     for (size_t i = 0; i < options->codec_count; i++)
         if (options->codecs == NULL || options->codecs[i].name == NULL || options->codecs[i].decode == NULL)
             return false;
     return true;
 }
-#else
-#define zarri_has_codec_callbacks(options) true /* None is ever called. */
-#endif
 
 static bool zarri_has_callbacks(const zarr_store *store) {
     const zarr_driver *driver = &store->driver;
@@ -9572,9 +9569,6 @@ static bool zarri_tiles_are_quicker(const zarri_kernels *kernels, const zarri_wa
     const bool too_fine = walk->run < 16 * width && walk->selected > (walk->end - walk->first) / 8;
     return (too_fine && kernels->id != ZARR_KERNELS_SCALAR) || walk->streaming;
 }
-#else
-#define zarri_tiles_are_quicker(kernels, walk, width) ((void)(kernels), false)
-#endif
 
 /* Whether values can go between the planes and the user's buffer without a tile. */
 static bool zarri_goes_straight(const zarri_work *work, const zarri_frame *frame, const zarri_walk *walk) {
@@ -9582,6 +9576,13 @@ static bool zarri_goes_straight(const zarri_work *work, const zarri_frame *frame
     if (walk->unit % width != 0 || zarri_tiles_are_quicker(&work->call.store->kernels, walk, width)) return false;
     return frame->block_size % width == 0 || frame->block_size == frame->size;
 }
+
+#define zarri_uses_value_tile(frame) ((frame)->value_tile != NULL)
+#else
+/* Tiles serve every case, with less code. */
+#define zarri_goes_straight(work, frame, walk) false
+#define zarri_uses_value_tile(frame) true
+#endif
 
 ZARRI_PRIVATE zarr_status zarri_frame_prepare(zarri_work *work, zarri_frame *frame, const zarri_walk *walk) {
     const size_t width = frame->width;
@@ -9627,7 +9628,7 @@ ZARRI_PRIVATE void zarri_exchange_values(const zarri_kernels *kernels, const zar
     zarri_rows rows = {frame->value_tile, 0, 0, 0, size, 1};
     if (frame->width == 1) {
         zarri_exchange_plain(walk, frame->tile_planes[0], base, size, from_user);
-    } else if (frame->value_tile != NULL) {
+    } else if (zarri_uses_value_tile(frame)) {
         if (!from_user) kernel(&rows, frame->tile_planes, frame->width);
         zarri_exchange_plain(walk, frame->value_tile, base, size, from_user);
         if (from_user) kernel(&rows, frame->tile_planes, frame->width);
@@ -9650,7 +9651,7 @@ ZARRI_PRIVATE void zarri_frame_exchange(const zarri_kernels *kernels, const zarr
     const bool bits = (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) != 0;
     while (walk->offset < frame->base + frame->shuffled * width) {
         const size_t first = (walk->offset - frame->base) / width / 8 * 8, left = frame->shuffled - first;
-        const size_t count = bits || frame->value_tile != NULL ? ZARRI_MIN(left, frame->tile_values) : left;
+        const size_t count = bits || zarri_uses_value_tile(frame) ? ZARRI_MIN(left, frame->tile_values) : left;
         for (size_t b = 0; b < width; b++)
             frame->tile_planes[b] = bits ? frame->bit_tile + b * frame->tile_values : frame->planes[b] + first;
         if (bits && !from_user) zarri_exchange_bits(kernels->unpack_bits, frame, first, count);
@@ -9974,23 +9975,37 @@ static zarr_status zarri_blosc_decompress(zarri_work *work, const zarri_frame *f
     return sound ? ZARR_OK : zarri_blosc_damaged(&work->call, "block");
 }
 
+#if ZARRI_FOR_SPEED
+/* Then a stream that was not compressed needs no copy. */
+static bool zarri_streams_are_planes(const zarri_frame *frame) {
+    return frame->streams == frame->width && frame->shuffled > 0;
+}
+
+/* How much of each stream's `length` bytes the walk needs. */
+static size_t zarri_wanted_of_stream(const zarri_frame *frame, const zarri_walk *walk, size_t length) {
+    const size_t wanted = ZARRI_MIN(frame->length, walk->end - frame->base);
+    if (zarri_streams_are_planes(frame) && (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) == 0)
+        return (wanted + frame->width - 1) / frame->width;
+    return frame->shuffled > 0 || frame->streams > 1 ? length : wanted;
+}
+#else
+#define zarri_streams_are_planes(frame) false
+#define zarri_wanted_of_stream(frame, walk, length) (length)
+#endif
+
 /* Decodes as much of the block at hand as `walk` needs. */
 static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame *frame, zarri_bytes in,
                                             const zarri_walk *walk) {
     zarri_lookahead ahead;
     zarri_transfer stream;
     const size_t length = frame->length / frame->streams;
-    const bool streams_are_planes = frame->streams == frame->width && frame->shuffled > 0;
     if (length * frame->streams != frame->length) return zarri_blosc_damaged(&work->call, "header");
     stream.ahead = zarri_lookahead_begin(&ahead, walk, frame->base + frame->length, frame->streams);
-    stream.wanted = ZARRI_MIN(frame->length, walk->end - frame->base);
-    if (streams_are_planes && (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) == 0)
-        stream.wanted = (stream.wanted + frame->width - 1) / frame->width;
-    else if (frame->shuffled > 0 || frame->streams > 1) stream.wanted = length;
+    stream.wanted = zarri_wanted_of_stream(frame, walk, length);
     for (size_t i = 0; i < frame->streams; i++) {
         if (!zarri_blosc_next_stream(frame, i, &in, &stream)) return zarri_blosc_damaged(&work->call, "block");
         if (stream.in.size != length) ZARRI_TRY(zarri_blosc_decompress(work, frame, &stream));
-        else if (streams_are_planes) frame->planes[i] = zarri_unconst(stream.in.data);
+        else if (zarri_streams_are_planes(frame)) frame->planes[i] = zarri_unconst(stream.in.data);
         else memcpy(stream.out, stream.in.data, length);
     }
     return ZARR_OK;
@@ -15474,7 +15489,7 @@ ZARRI_PRIVATE zarr_status zarri_parse_v3(zarri_call *call, zarri_meta *meta, con
  * others. */
 
 enum { ZARRI_BYTES, ZARRI_ENDIAN, ZARRI_VLEN_UTF8, ZARRI_VLEN_BYTES };
-#define ZARRI_SERIALISERS "bytes\0endian\0vlen-utf8\0vlen-bytes\0"
+static const char zarri_serialisers[] = "bytes\0endian\0vlen-utf8\0vlen-bytes\0";
 
 static zarr_status zarri_parse_transpose(zarri_call *call, const char *list, uint8_t *order, uint32_t rank) {
     const int letter = zarri_json_choice(list, "C\0F\0");
@@ -15607,7 +15622,7 @@ static zarr_status zarri_bad_serialiser(zarri_call *call, const zarri_meta *meta
 /* Reads the codec that makes a chunk's bytes. `most` counts the codecs after it. */
 static zarr_status zarri_parse_serialiser(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
                                           const char *name, const char *settings) {
-    const int serialiser = zarri_json_choice(name, ZARRI_SERIALISERS);
+    const int serialiser = zarri_json_choice(name, zarri_serialisers);
     if (zarri_filter_named(name) == ZARRI_PACKBITS) return zarri_level_add_filter(call, meta, level, name, settings);
     if (serialiser < 0 && zarri_encodes_arrays(zarri_find_extra_codec(call->store, name))) {
         level->big_endian = zarri_host_is_big_endian();
@@ -15632,8 +15647,8 @@ static zarr_status zarri_parse_level(zarri_call *call, zarri_meta *meta, zarri_l
     else ZARRI_TRY(zarri_parse_serialiser(call, meta, level, most, name, settings));
     while ((codec = zarri_json_next(codec)) != NULL) {
         name = zarri_extension(codec, &settings);
-        if (zarri_json_choice(name, ZARRI_SERIALISERS "transpose\0") >= 0 || zarri_is_shard_codec(name) ||
-            zarri_filter_named(name) >= 0)
+        if (zarri_json_choice(name, zarri_serialisers) >= 0 || zarri_json_is(name, "transpose") ||
+            zarri_is_shard_codec(name) || zarri_filter_named(name) >= 0)
             return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "a codec", name, "it comes after the one that makes bytes");
         ZARRI_TRY(zarri_level_add_codec(call, meta, level, most, name, settings));
     }

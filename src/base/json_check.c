@@ -36,7 +36,8 @@ static bool zarri_json_scan_string(const char **at) {
 
 static bool zarri_json_scan_scalar(const char **at, bool stored) {
     if (**at == '"') return zarri_json_scan_string(at);
-    const char *word = stored ? "NaN\0Infinity\0-Infinity\0true\0false\0null\0" : "true\0false\0null\0";
+    static const char words[] = "NaN\0Infinity\0-Infinity\0true\0false\0null\0";
+    const char *word = stored ? words : words + sizeof "NaN\0Infinity\0-Infinity";
     for (; *word != '\0'; word += strlen(word) + 1) {
         const char *rest = **at == *word ? zarri_after(*at, word) : NULL;
         if (rest == NULL) continue;

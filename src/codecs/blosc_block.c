@@ -26,9 +26,6 @@ static bool zarri_tiles_are_quicker(const zarri_kernels *kernels, const zarri_wa
     const bool too_fine = walk->run < 16 * width && walk->selected > (walk->end - walk->first) / 8;
     return (too_fine && kernels->id != ZARR_KERNELS_SCALAR) || walk->streaming;
 }
-#else
-#define zarri_tiles_are_quicker(kernels, walk, width) ((void)(kernels), false)
-#endif
 
 /* Whether values can go between the planes and the user's buffer without a tile. */
 static bool zarri_goes_straight(const zarri_work *work, const zarri_frame *frame, const zarri_walk *walk) {
@@ -36,6 +33,13 @@ static bool zarri_goes_straight(const zarri_work *work, const zarri_frame *frame
     if (walk->unit % width != 0 || zarri_tiles_are_quicker(&work->call.store->kernels, walk, width)) return false;
     return frame->block_size % width == 0 || frame->block_size == frame->size;
 }
+
+#define zarri_uses_value_tile(frame) ((frame)->value_tile != NULL)
+#else
+/* Tiles serve every case, with less code. */
+#define zarri_goes_straight(work, frame, walk) false
+#define zarri_uses_value_tile(frame) true
+#endif
 
 ZARRI_PRIVATE zarr_status zarri_frame_prepare(zarri_work *work, zarri_frame *frame, const zarri_walk *walk) {
     const size_t width = frame->width;
@@ -81,7 +85,7 @@ ZARRI_PRIVATE void zarri_exchange_values(const zarri_kernels *kernels, const zar
     zarri_rows rows = {frame->value_tile, 0, 0, 0, size, 1};
     if (frame->width == 1) {
         zarri_exchange_plain(walk, frame->tile_planes[0], base, size, from_user);
-    } else if (frame->value_tile != NULL) {
+    } else if (zarri_uses_value_tile(frame)) {
         if (!from_user) kernel(&rows, frame->tile_planes, frame->width);
         zarri_exchange_plain(walk, frame->value_tile, base, size, from_user);
         if (from_user) kernel(&rows, frame->tile_planes, frame->width);
@@ -104,7 +108,7 @@ ZARRI_PRIVATE void zarri_frame_exchange(const zarri_kernels *kernels, const zarr
     const bool bits = (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) != 0;
     while (walk->offset < frame->base + frame->shuffled * width) {
         const size_t first = (walk->offset - frame->base) / width / 8 * 8, left = frame->shuffled - first;
-        const size_t count = bits || frame->value_tile != NULL ? ZARRI_MIN(left, frame->tile_values) : left;
+        const size_t count = bits || zarri_uses_value_tile(frame) ? ZARRI_MIN(left, frame->tile_values) : left;
         for (size_t b = 0; b < width; b++)
             frame->tile_planes[b] = bits ? frame->bit_tile + b * frame->tile_values : frame->planes[b] + first;
         if (bits && !from_user) zarri_exchange_bits(kernels->unpack_bits, frame, first, count);

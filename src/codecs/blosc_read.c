@@ -66,23 +66,37 @@ static zarr_status zarri_blosc_decompress(zarri_work *work, const zarri_frame *f
     return sound ? ZARR_OK : zarri_blosc_damaged(&work->call, "block");
 }
 
+#if ZARRI_FOR_SPEED
+/* Then a stream that was not compressed needs no copy. */
+static bool zarri_streams_are_planes(const zarri_frame *frame) {
+    return frame->streams == frame->width && frame->shuffled > 0;
+}
+
+/* How much of each stream's `length` bytes the walk needs. */
+static size_t zarri_wanted_of_stream(const zarri_frame *frame, const zarri_walk *walk, size_t length) {
+    const size_t wanted = ZARRI_MIN(frame->length, walk->end - frame->base);
+    if (zarri_streams_are_planes(frame) && (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) == 0)
+        return (wanted + frame->width - 1) / frame->width;
+    return frame->shuffled > 0 || frame->streams > 1 ? length : wanted;
+}
+#else
+#define zarri_streams_are_planes(frame) false
+#define zarri_wanted_of_stream(frame, walk, length) (length)
+#endif
+
 /* Decodes as much of the block at hand as `walk` needs. */
 static zarr_status zarri_blosc_decode_block(zarri_work *work, const zarri_frame *frame, zarri_bytes in,
                                             const zarri_walk *walk) {
     zarri_lookahead ahead;
     zarri_transfer stream;
     const size_t length = frame->length / frame->streams;
-    const bool streams_are_planes = frame->streams == frame->width && frame->shuffled > 0;
     if (length * frame->streams != frame->length) return zarri_blosc_damaged(&work->call, "header");
     stream.ahead = zarri_lookahead_begin(&ahead, walk, frame->base + frame->length, frame->streams);
-    stream.wanted = ZARRI_MIN(frame->length, walk->end - frame->base);
-    if (streams_are_planes && (frame->flags & ZARRI_BLOSC_BIT_SHUFFLE) == 0)
-        stream.wanted = (stream.wanted + frame->width - 1) / frame->width;
-    else if (frame->shuffled > 0 || frame->streams > 1) stream.wanted = length;
+    stream.wanted = zarri_wanted_of_stream(frame, walk, length);
     for (size_t i = 0; i < frame->streams; i++) {
         if (!zarri_blosc_next_stream(frame, i, &in, &stream)) return zarri_blosc_damaged(&work->call, "block");
         if (stream.in.size != length) ZARRI_TRY(zarri_blosc_decompress(work, frame, &stream));
-        else if (streams_are_planes) frame->planes[i] = zarri_unconst(stream.in.data);
+        else if (zarri_streams_are_planes(frame)) frame->planes[i] = zarri_unconst(stream.in.data);
         else memcpy(stream.out, stream.in.data, length);
     }
     return ZARR_OK;

@@ -3,7 +3,7 @@
 #include "format.h"
 
 enum { ZARRI_BYTES, ZARRI_ENDIAN, ZARRI_VLEN_UTF8, ZARRI_VLEN_BYTES };
-#define ZARRI_SERIALISERS "bytes\0endian\0vlen-utf8\0vlen-bytes\0"
+static const char zarri_serialisers[] = "bytes\0endian\0vlen-utf8\0vlen-bytes\0";
 
 static zarr_status zarri_parse_transpose(zarri_call *call, const char *list, uint8_t *order, uint32_t rank) {
     const int letter = zarri_json_choice(list, "C\0F\0");
@@ -136,7 +136,7 @@ static zarr_status zarri_bad_serialiser(zarri_call *call, const zarri_meta *meta
 /* Reads the codec that makes a chunk's bytes. `most` counts the codecs after it. */
 static zarr_status zarri_parse_serialiser(zarri_call *call, zarri_meta *meta, zarri_level *level, size_t most,
                                           const char *name, const char *settings) {
-    const int serialiser = zarri_json_choice(name, ZARRI_SERIALISERS);
+    const int serialiser = zarri_json_choice(name, zarri_serialisers);
     if (zarri_filter_named(name) == ZARRI_PACKBITS) return zarri_level_add_filter(call, meta, level, name, settings);
     if (serialiser < 0 && zarri_encodes_arrays(zarri_find_extra_codec(call->store, name))) {
         level->big_endian = zarri_host_is_big_endian();
@@ -161,8 +161,8 @@ static zarr_status zarri_parse_level(zarri_call *call, zarri_meta *meta, zarri_l
     else ZARRI_TRY(zarri_parse_serialiser(call, meta, level, most, name, settings));
     while ((codec = zarri_json_next(codec)) != NULL) {
         name = zarri_extension(codec, &settings);
-        if (zarri_json_choice(name, ZARRI_SERIALISERS "transpose\0") >= 0 || zarri_is_shard_codec(name) ||
-            zarri_filter_named(name) >= 0)
+        if (zarri_json_choice(name, zarri_serialisers) >= 0 || zarri_json_is(name, "transpose") ||
+            zarri_is_shard_codec(name) || zarri_filter_named(name) >= 0)
             return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "a codec", name, "it comes after the one that makes bytes");
         ZARRI_TRY(zarri_level_add_codec(call, meta, level, most, name, settings));
     }

@@ -27,16 +27,12 @@ ZARRI_PRIVATE zarr_status zarri_begin_opening(zarri_call *call, zarr_allocator *
                : ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "the allocator");
 }
 
-#if ZARRI_MORE_CODECS
 static bool zarri_has_codec_callbacks(const zarr_store_options *options) {
     for (size_t i = 0; i < options->codec_count; i++)
         if (options->codecs == NULL || options->codecs[i].name == NULL || options->codecs[i].decode == NULL)
             return false;
     return true;
 }
-#else
-#define zarri_has_codec_callbacks(options) true /* None is ever called. */
-#endif
 
 static bool zarri_has_callbacks(const zarr_store *store) {
     const zarr_driver *driver = &store->driver;

@@ -288,7 +288,9 @@ static void test_rewrites_keep_what_is_not_ours(void) {
         get_key(store, key, before, sizeof before);
         REQUIRE(zarr_append(array, (int64_t[]){1, 2}, 16, NULL, NULL, &last_error));
         get_key(store, key, after, sizeof after);
-        strstr(before, "[2, 2]")[1] = '3';
+        char *shape = strstr(before, "[2, 2]");
+        shape[1] = '3';
+        if (library_is_tiny) memmove(shape + 3, shape + 4, strlen(shape + 3)); /* It writes no white space. */
         CHECK_TEXT("only the shape differs", after, before);
         REQUIRE(zarr_attr_set_int(store, "", "k", 1, NULL, &last_error));
         get_key(store, key, after, sizeof after);
