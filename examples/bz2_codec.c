@@ -60,6 +60,14 @@ static zarr_status encode(void *context, zarr_codec_call *call, zarr_error *erro
     return finish(call, &stream, result, error);
 }
 
+/* From bzip2's manual, for its largest blocks. */
+static void get_bounds(void *context, const zarr_codec_call *call, zarr_codec_bounds *bounds) {
+    (void)context;
+    bounds->encoded_size = (uint64_t)call->input_size + call->input_size / 100 + 600;
+    bounds->decode_memory = 3700000;
+    bounds->encode_memory = 7600000;
+}
+
 static zarr_status write_squares(zarr_store *store, uint32_t format, zarr_error *error) {
     const zarr_array_desc desc = {
         .dtype = ZARR_INT32,
@@ -91,7 +99,7 @@ static zarr_status print_values(zarr_array *array, zarr_error *error) {
 }
 
 int main(int argc, char **argv) {
-    const zarr_codec bz2 = {.name = "bz2", .decode = decode, .encode = encode};
+    const zarr_codec bz2 = {.name = "bz2", .decode = decode, .encode = encode, .get_bounds = get_bounds};
     const zarr_store_options options = {.codecs = &bz2, .codec_count = 1};
     zarr_store *store = NULL;
     zarr_array *array = NULL;

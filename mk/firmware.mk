@@ -43,7 +43,7 @@ $(FW)/littlefs-m0.o: $(LITTLEFS_DIR)/lfs.c $(LITTLEFS_DIR)/lfs_util.c
 
 $(FW)/logger.elf $(FW)/logger-probed.elf: examples/firmware/logger.c examples/firmware/microbit.c \
 		$(FW)/littlefs-m0.o tests/firmware/probe.c $(FW_HEADERS)
-	$(MICROBIT) examples/firmware/library.c $(wordlist 1,3,$^) $(FW_PROBE) -o $@
+	$(MICROBIT) -DZARR_NO_SHARDS examples/firmware/library.c $(wordlist 1,3,$^) $(FW_PROBE) -o $@
 
 LEAST := -DZARR_TINY -DZARR_NO_V2 -DZARR_NO_SHARDS
 $(FW)/station.elf $(FW)/station-probed.elf: examples/firmware/station.c examples/firmware/mps2.c \

@@ -1,5 +1,5 @@
 /* Logs a four-channel sensor to littlefs, with no OS and no heap. After a reset or a power cut it carries on behind
- * the last stored row. Build with library.c, a board, ZARR_NO_OS and ZARR_TINY. */
+ * the last stored row. Build with library.c, a board, ZARR_NO_OS, ZARR_TINY, ZARR_NO_V2 and ZARR_NO_SHARDS. */
 #include "zarr.h"
 #define ZARR_LITTLEFS_IMPLEMENTATION
 #include "zarr_littlefs.h"

@@ -18,8 +18,17 @@ runs() {
     "$@" examples/hello.c -o "$SCRATCH/hello" -lpthread && "$SCRATCH/hello" "$SCRATCH/hello.zarr" | grep -q 101202
 }
 
+# A header that says it is 1.4.5's, the last release without what we need.
+names_the_least_zstd() {
+    mkdir -p "$SCRATCH/old" && echo '#define ZSTD_VERSION_NUMBER 10405' >"$SCRATCH/old/zstd.h"
+    : >"$SCRATCH/old/zstd_errors.h"
+    ! gcc -E -I. -I"$SCRATCH/old" -DZARR_USE_ZSTD tests/compile/includer.c -o "$SCRATCH/out.i" 2>"$SCRATCH/errors" &&
+        grep -q 'needs zstd 1.4.7 or later' "$SCRATCH/errors"
+}
+
+check "an old zstd is refused by its version" names_the_least_zstd
 # GCC finds unused functions only while it generates code; Clang finds them here.
-for switches in "${codecs[@]}" -DZARR_{NO_OS,NO_WRITE,NO_V2,NO_SIMD,TINY,STATIC} "${codecs[*]} -DZARR_NO_WRITE" \
+for switches in "${codecs[@]}" -DZARR_{NO_OS,NO_WRITE,NO_V2,NO_SHARDS,NO_SIMD,TINY,STATIC} "${codecs[*]} -DZARR_NO_WRITE" \
     "-DZARR_NO_OS -DZARR_NO_WRITE -DZARR_NO_V2 -DZARR_NO_SIMD -DZARR_TINY -DZARR_STATIC"; do
     for compiler in "${compilers[@]}"; do check "$compiler $switches" compiles "$compiler $switches" -fsyntax-only; done
     # shellcheck disable=SC2086

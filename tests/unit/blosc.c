@@ -4,7 +4,7 @@
 enum { VALUES = 256 };
 
 static uint32_t values[VALUES], out[VALUES];
-static uint8_t frame[sizeof values + 2 * ZARR_BLOSC_OVERHEAD], workspace[4096];
+static uint8_t frame[sizeof values + 2 * ZARR_BLOSC_OVERHEAD], workspace[20000]; /* liblz4 takes 16 KiB of it. */
 static size_t frame_size, size;
 
 static zarr_status compress(size_t capacity, zarr_blosc_options options, size_t workspace_size) {
