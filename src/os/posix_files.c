@@ -288,13 +288,17 @@ ZARRI_PRIVATE int zarri_fs_sync(zarri_file file) {
 }
 
 ZARRI_PRIVATE int zarri_fs_sync_folder(const char *path) {
+#ifdef __NuttX__ /* An open folder has no sync there, and the root of its tmpfs cannot be opened. */
+    (void)path;
+    return 0;
+#else
     zarri_file folder;
     int code = zarri_open_path(path, O_RDONLY, &folder);
     if (code != 0) return code;
     code = zarri_fs_sync(folder);
     zarri_fs_close(folder);
-    const bool has_no_such_thing = code == EINVAL || code == ENOTTY || code == ENOSYS || code == ENOTSUP;
-    return has_no_such_thing ? 0 : code;
+    return code == EINVAL ? 0 : code; /* The file system has no such thing. */
+#endif
 }
 
 /* A file that is really open would be in the way of a rename on SMB. */
