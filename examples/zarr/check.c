@@ -154,6 +154,7 @@ void run_check(invocation *run) {
     parse_number(run, OPTION_LENGTH, 0, INT64_MAX, 0);
     run->changes = run->options[OPTION_REPAIR] != NULL;
     open_tree(run);
+    if (run->ring != NULL) check_ring(run);
     const tree nodes = collect_with_strays(run);
     const char *first_unequal = NULL;
     const size_t unequal = check_lengths(run, &nodes, &first_unequal);
@@ -170,7 +171,7 @@ void run_check(invocation *run) {
     end_progress(true);
     const uint64_t stored = all.checked - all.absent;
     printf("no damage in %" PRIu64 " stored %s\n", stored, stored == 1 ? "chunk or shard" : "chunks or shards");
-    if (all.only_decoded > 0)
+    if (all.only_decoded > 0 && run->ring == NULL)
         printf("%" PRIu64 " could only be decoded: without a checksum, changed values may not show\n",
                all.only_decoded);
 }

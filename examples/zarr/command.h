@@ -2,6 +2,7 @@
 #ifndef ZARR_COMMAND_H
 #define ZARR_COMMAND_H
 #include "zarr.h"
+#include "zarr_ring.h"
 
 #include <stdio.h>
 
@@ -46,6 +47,11 @@ typedef enum option_id {
     OPTION_KEEP,
     OPTION_REPAIR,
     OPTION_LENGTH,
+    OPTION_RING,
+    OPTION_SECTOR,
+    OPTION_SIZE,
+    OPTION_NEW_RING,
+    OPTION_REPLY,
     OPTION_THREADS,
     OPTION_NO_SYNC,
     OPTION_LOCK_TIMEOUT,
@@ -80,7 +86,9 @@ typedef struct invocation {
     const char *node;   /* The path within the store. */
     bool is_remote;
     zarr_store *store;
-    zarr_store *outer; /* That a remote zip archive lies in. */
+    zarr_store *outer;             /* That a remote zip archive lies in. */
+    zarr_ring *ring;               /* If the path lies in one. */
+    uint64_t gap_count, lost_rows; /* Of that ring, or of one that is received. */
 
     zarr_array *array;
     zarr_array_info info;
@@ -145,6 +153,8 @@ char *take_word(const invocation *run, const char **at, const char *ends);
 void refuse_together(const invocation *run, option_id one, option_id other);
 void refuse_without(const invocation *run, option_id option, option_id needed);
 int64_t parse_number(const invocation *run, option_id option, int64_t least, int64_t most, int64_t otherwise);
+/* Bytes, or with K, M or G powers of 1024. */
+uint64_t parse_size(const invocation *run, option_id option, uint64_t least, uint64_t most, uint64_t otherwise);
 /* Returns how many there are. */
 uint32_t parse_lengths(const invocation *run, option_id option, uint64_t *lengths);
 /* Returns the position of the option's value among `words`, which a NULL ends. */
@@ -331,6 +341,7 @@ void append_csv(invocation *run, zarr_options *options);
 void write_csv(invocation *run, const zarr_region *region, zarr_options *options);
 void cat_csv(invocation *run);
 void tail_csv(invocation *run, uint64_t rows);
+void print_all_csv_rows(invocation *run); /* Without a header. */
 void run_trim(invocation *run);
 
 /* tail.c. Waits a moment. Returns false if nobody reads the output any more. */
@@ -352,6 +363,24 @@ dataset_summary summarize_dataset(invocation *run, const tree *nodes);
 void describe_dataset(FILE *out, const dataset_summary *summary);
 void describe_dataset_as_json(FILE *out, const dataset_summary *summary);
 
+/* ring_path.c. The first two return false unless the file holds a ring. The first only opens run->ring, to be read. */
+bool find_ring(invocation *run, const char *file);
+bool open_ring_store(invocation *run, const char *file, const zarr_store_options *options);
+/* Waits for more rows, and makes them the store. Returns false if the reader of the output is gone. */
+bool await_ring_rows(invocation *run);
+/* A text that changes with the ring's rows. */
+const char *name_ring_state(const invocation *run);
+void describe_ring(FILE *out, const invocation *run);
+/* Fails if opening its store met damage. */
+void check_ring(invocation *run);
+
+/* ring_log.c and ring_link.c. The last two need run->ring, and a sync the target's store too. */
+void create_ring(invocation *run);
+void append_to_ring(invocation *run);
+void sync_ring(invocation *from, invocation *to);
+
+void run_packets(invocation *run);
+void run_ingest(invocation *run);
 void run_create(invocation *run);
 void run_resize(invocation *run);
 void run_consolidate(invocation *run);

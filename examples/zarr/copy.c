@@ -56,6 +56,7 @@ static zarr_status check_source(void *context, const char *key, zarr_error *erro
 /* The library notices changes in a directory, but not in an archive. */
 static const char *name_source(const invocation *from) {
     struct stat archive;
+    if (from->ring != NULL) return name_ring_state(from);
     if (from->file == NULL || stat(from->file, &archive) != 0) return from->place;
     return format_text(from, "%s %s", from->place, file_version(from, &archive));
 }

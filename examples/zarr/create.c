@@ -68,7 +68,7 @@ static void parse_fill(const invocation *run, zarr_array_desc *desc) {
 
 void run_create(invocation *run) {
     if (run->options[OPTION_COLUMNS] != NULL) {
-        create_dataset(run);
+        (run->options[OPTION_RING] != NULL ? create_ring : create_dataset)(run);
         return;
     }
     if (run->options[OPTION_SHAPE] == NULL || run->options[OPTION_DTYPE] == NULL)

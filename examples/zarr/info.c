@@ -146,6 +146,7 @@ void run_info(invocation *run) {
         fprintf(out, " (a group, format %" PRIu32 ")\n", all.nodes->format);
         for (size_t i = 1; i < all.count; i++) print_tree_line(run, out, &all.nodes[i], dataset.dim != NULL);
         describe_dataset(out, &dataset);
+        if (run->ring != NULL) describe_ring(out, run);
     } else {
         const zarr_status status = take_array(run, run->node);
         const zarr_error fault = run->error;

@@ -149,6 +149,7 @@ static void open_archive(invocation *run, size_t size, size_t existing_size, con
 static const char *open_local(invocation *run, const zarr_store_options *options) {
     size_t existing_size;
     const char *absent, *path = run->opened = run->place = make_absolute(run, &existing_size, &absent);
+    if (open_ring_store(run, format_text(run, "%.*s", (int)existing_size, path), options)) return path + existing_size;
     size_t size = find_archive(run, path, existing_size);
     if (!run->creates && path[existing_size] != '\0' && size != existing_size) {
         if (find_zip_name(absent) == strlen(absent)) fail(run, "no array or group here: there is no such zip archive");
@@ -220,6 +221,8 @@ void close_all(invocation *run) {
     if (store == being_written.store) being_written.store = NULL;
     check(run, zarr_store_close(store, &run->error));
     check(run, zarr_store_close(outer, &run->error));
+    zarr_ring_close(run->ring);
+    run->ring = NULL;
 }
 
 void abandon_archive(void) {

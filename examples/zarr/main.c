@@ -60,12 +60,18 @@ static const struct {
     [OPTION_DECIMAL] = {"decimal", "point|comma", "the decimal mark, where the CSV does not show it"},
     [OPTION_DATES] = {"dates", "dmy|mdy", "the order in dates such as 01/02/2024, where the CSV does not show it"},
     [OPTION_DECODE] = {"decode", NULL, "apply CF: print dates, unpacked numbers, and nothing for missing values"},
-    [OPTION_FROM] = {"from", "T", "the least coordinate to print: a number or an ISO date"},
+    [OPTION_FROM] = {"from", "T",
+                     "the least coordinate to print: a number or an ISO date. For packets, a row's number"},
     [OPTION_TO] = {"to", "T", "the greatest coordinate to print; a date includes all of its day or month"},
     [OPTION_KEEP] = {"keep", "N", "how many of the last rows to keep"},
     [OPTION_REPAIR] = {"repair", NULL,
                        "resize arrays that disagree to their coordinate's length, or else to the longest"},
     [OPTION_LENGTH] = {"length", "N", "the length that --repair gives them; rows beyond it are deleted"},
+    [OPTION_RING] = {"ring", "SIZE", "make a file of this size, such as 8M, that keeps the newest rows"},
+    [OPTION_SECTOR] = {"sector", "SIZE", "what a full ring drops at a time (default: 4096)"},
+    [OPTION_SIZE] = {"size", "BYTES", "the most in a packet, from 32 to 64K (default: 4096)"},
+    [OPTION_NEW_RING] = {"new-ring", NULL, "go on with another ring than the one that has filled the dataset"},
+    [OPTION_REPLY] = {"reply", NULL, "after each commit, print the reply that the device's cursor takes"},
     [OPTION_THREADS] = {"threads", "N", "threads to use (default: one for each core)"},
     [OPTION_NO_SYNC] = {"no-sync", NULL, "do not wait for the disk; a power cut can then damage the array"},
     [OPTION_LOCK_TIMEOUT] = {"lock-timeout", "MS", "give up on a lock after this long (default: never)"},
@@ -85,8 +91,9 @@ typedef struct command {
 
 static const command commands[] = {
     {"create", run_create,
-     TAKES(SHAPE) | TAKES(DTYPE) | TAKES(FILL) | LAYOUT | TAKES(OVERWRITE) | TAKES(IF_MISSING) | DATASET | CHANGES,
-     "Makes an array with --shape and --dtype, or a dataset with --columns."},
+     TAKES(SHAPE) | TAKES(DTYPE) | TAKES(FILL) | LAYOUT | TAKES(OVERWRITE) | TAKES(IF_MISSING) | DATASET | TAKES(RING) |
+         TAKES(SECTOR) | CHANGES,
+     "Makes an array with --shape and --dtype, or a dataset or a ring with --columns."},
     {"write", run_write, TAKES(REGION) | TAKES(NPY) | CSV_IN | WORKS | CHANGES,
      "Stores raw values or CSV from standard input, exactly as many as the region holds."},
     {"append", run_append, TAKES(AXIS) | TAKES(DIM) | TAKES(AT) | TAKES(NPY) | CSV_IN | WORKS | CHANGES,
@@ -106,6 +113,11 @@ static const command commands[] = {
      "Copies an array, a tree or a .npy file, and resumes if run again. The layout stays, unless given."},
     {"check", run_check, TAKES(REPAIR) | TAKES(LENGTH) | TAKES(DIM) | WORKS | CHANGES,
      "Decodes every chunk of an array or a tree, and compares the lengths of a dataset's arrays."},
+    {"packets", run_packets, TAKES(FROM) | TAKES(SIZE), "Prints a ring's rows as a stream of packets."},
+    {"ingest", run_ingest,
+     TAKES(NEW_RING) | TAKES(REPLY) | TAKES(CHUNKS) | TAKES(CODEC) | TAKES(LEVEL) | TAKES(SHUFFLE) | TAKES(FORMAT) |
+         CHANGES,
+     "Appends the packets on standard input to a dataset, each row once, and prints the row that it wants next."},
     {"consolidate", run_consolidate, CHANGES,
      "Writes a group's consolidated metadata, which later changes keep current."},
 };
@@ -121,7 +133,7 @@ static bool takes(const command *chosen, size_t option) {
 
 static void print_overview(void) {
     puts("usage: zarr COMMAND PATH [OPTIONS]\n       zarr copy FROM TO [OPTIONS]\n\n"
-         "A path is a Zarr v3 or v2 array or group: a directory, FILE.zip/inner/path, http(s)://... or "
+         "A path is a Zarr v3 or v2 array or group: a directory, FILE.zip/inner/path, a ring's file, http(s)://... or "
          "s3://BUCKET/...\n");
     for (size_t i = 0; i < COMMAND_COUNT; i++) printf("  %-13s%s\n", commands[i].name, commands[i].help);
     puts("\nRaw values are little-endian, in C order; a string or bytes item is a 32-bit length, then its bytes.\n"
@@ -149,7 +161,8 @@ static void take_path(invocation *run, const command *chosen, const char *path) 
 static void check_options(const invocation *run) {
     static const option_id needs[][2] = {{OPTION_UNITS, OPTION_COLUMNS}, {OPTION_INCREASING, OPTION_COLUMNS},
                                          {OPTION_STORED, OPTION_CSV},    {OPTION_DECIMAL, OPTION_CSV},
-                                         {OPTION_DATES, OPTION_CSV},     {OPTION_LENGTH, OPTION_REPAIR}};
+                                         {OPTION_DATES, OPTION_CSV},     {OPTION_LENGTH, OPTION_REPAIR},
+                                         {OPTION_RING, OPTION_COLUMNS},  {OPTION_SECTOR, OPTION_RING}};
     static const option_id excludes[][2] = {
         {OPTION_CSV, OPTION_RAW}, {OPTION_CSV, OPTION_NPY}, {OPTION_CSV, OPTION_PNG}, {OPTION_DIM, OPTION_AXIS}};
     bool seen[OPTION_COUNT] = {false};

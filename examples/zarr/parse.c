@@ -47,6 +47,20 @@ int64_t parse_number(const invocation *run, option_id option, int64_t least, int
                run->options[option], least, most);
 }
 
+uint64_t parse_size(const invocation *run, option_id option, uint64_t least, uint64_t most, uint64_t otherwise) {
+    const char *text = run->options[option], *const units = "KkMmGg";
+    char *end;
+    if (text == NULL) return otherwise;
+    const uint64_t number = strtoull(text, &end, 10);
+    const char *unit = *end != '\0' ? strchr(units, *end) : NULL;
+    const int shift = unit != NULL ? 10 * (1 + (int)(unit - units) / 2) : 0;
+    const bool is_size = *text >= '0' && *text <= '9' && end[unit != NULL] == '\0';
+    if (!is_size || number > most >> shift || number << shift < least)
+        fail_usage(run, "--%s is \"%s\"; expected %llu to %llu bytes, as a whole number with K, M, G or nothing",
+                   option_name(option), text, (unsigned long long)least, (unsigned long long)most);
+    return number << shift;
+}
+
 uint32_t parse_lengths(const invocation *run, option_id option, uint64_t *lengths) {
     const char *at = run->options[option];
     uint32_t count = 0;

@@ -178,6 +178,12 @@ void tail_csv(invocation *run, uint64_t rows) {
     close_table(&source);
 }
 
+void print_all_csv_rows(invocation *run) {
+    const table source = open_table(run);
+    check(run, print_csv_rows(run, &source, 0, source.length));
+    close_table(&source);
+}
+
 void run_trim(invocation *run) {
     if (run->options[OPTION_KEEP] == NULL) fail_usage(run, "--keep is needed");
     const uint64_t keep = (uint64_t)parse_number(run, OPTION_KEEP, 0, INT64_MAX, 0);

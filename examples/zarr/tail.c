@@ -53,17 +53,31 @@ static void follow(invocation *run, uint64_t printed) {
     }
 }
 
+/* A ring's store does not grow. Each round gets a new one, with the rows that came since. */
+static void follow_ring(invocation *run, bool as_csv) {
+    while (await_ring_rows(run)) {
+        if (as_csv) print_all_csv_rows(run);
+        else check(run, take_array(run, run->node));
+        if (!as_csv) check(run, print_rows_from(run, 0));
+    }
+}
+
 void run_tail(invocation *run) {
     const uint64_t rows = (uint64_t)parse_number(run, OPTION_ROWS, 0, INT64_MAX, 10);
     open_store(run);
+    const bool follows_ring = run->ring != NULL && run->options[OPTION_FOLLOW] != NULL;
+    if (follows_ring) run->options[OPTION_FOLLOW] = NULL;
     const zarr_status status = run->options[OPTION_CSV] == NULL ? take_array(run, run->node) : ZARR_OK;
-    if (run->options[OPTION_CSV] != NULL || (status == ZARR_ERR_TYPE && run->options[OPTION_RAW] == NULL)) {
+    const bool as_csv =
+        run->options[OPTION_CSV] != NULL || (status == ZARR_ERR_TYPE && run->options[OPTION_RAW] == NULL);
+    if (as_csv) {
         tail_csv(run, rows);
-        return;
+    } else {
+        check(run, status);
+        refuse_without(run, OPTION_DECODE, OPTION_CSV);
+        refuse_without(run, OPTION_DIM, OPTION_CSV);
+        check(run, print_rows_from(run, run->info.shape[0] > rows ? run->info.shape[0] - rows : 0));
+        if (run->options[OPTION_FOLLOW] != NULL) follow(run, run->info.shape[0]);
     }
-    check(run, status);
-    refuse_without(run, OPTION_DECODE, OPTION_CSV);
-    refuse_without(run, OPTION_DIM, OPTION_CSV);
-    check(run, print_rows_from(run, run->info.shape[0] > rows ? run->info.shape[0] - rows : 0));
-    if (run->options[OPTION_FOLLOW] != NULL) follow(run, run->info.shape[0]);
+    if (follows_ring) follow_ring(run, as_csv);
 }

@@ -131,6 +131,10 @@ void run_append(invocation *run) {
     const uint64_t length = (uint64_t)parse_number(run, OPTION_AT, 0, INT64_MAX, 0);
     zarr_region region = {0};
     if (run->options[OPTION_AT] != NULL) options.if_length = &length;
+    if (find_ring(run, run->path)) {
+        append_to_ring(run);
+        return;
+    }
     run->changes = true;
     open_store(run);
     if (run->options[OPTION_CSV] != NULL) {

@@ -1,0 +1,104 @@
+/* Finds rows by their numbers. */
+#include "ring.h"
+
+ZARRI_RING_PRIVATE void zarri_ring_move(zarr_ring_cursor *cursor, uint64_t row) {
+    /* A row outside the present sector is searched for. */
+    if (row < cursor->row || row > cursor->scan.next_row) cursor->scan.sequence = 0;
+    cursor->row = row;
+    cursor->sent = 0;
+}
+
+ZARR_API zarr_status zarr_ring_seek(zarr_ring_cursor *cursor, zarr_ring *ring, uint64_t row, zarr_error *error) {
+    if (cursor == NULL) return zarri_ring_end(NULL, ZARR_ERR_ARGUMENT, error);
+    memset(cursor, 0, sizeof *cursor);
+    if (!zarri_ring_begin(ring)) return zarri_ring_end(ring, ZARR_ERR_ARGUMENT, error);
+    if (row > ring->next_row) return zarri_ring_end(ring, ZARR_ERR_RANGE, error);
+    cursor->ring = ring;
+    cursor->row = row;
+    return zarri_ring_end(ring, ZARR_OK, error);
+}
+
+ZARRI_RING_PRIVATE zarr_status zarri_ring_confirm(zarr_ring_cursor *cursor, uint64_t *end) {
+    zarr_ring *ring = cursor->ring;
+    *end = ring->next_row;
+    if (ring->confirmed || ring->flash.program == NULL || cursor->row == ring->next_row) return ZARR_OK;
+    /* While there are older rows to send, none is dropped for the mark. */
+    const bool keep = ring->options.refuse_when_full || cursor->row < ring->head.first_row;
+    const zarr_status status = zarri_ring_finish(ring, zarri_ring_mark(ring, keep, 0));
+    if (status != ZARR_ERR_NO_SPACE) return status;
+    *end = ring->head.first_row;
+    return ZARR_OK;
+}
+
+/* Bisects for the last sector that starts at or before the cursor's row. */
+static void zarri_ring_find_sector(zarr_ring_cursor *cursor) {
+    zarr_ring *ring = cursor->ring;
+    uint32_t low = ring->oldest_sequence, high = ring->head.sequence;
+    uint64_t first_row = ring->first_row;
+    while (low < high) {
+        const uint32_t middle = high - (high - low) / 2;
+        zarri_ring_header header;
+        zarri_ring_header_from(ring, middle, &header);
+        if (header.sequence > high || header.first_row > cursor->row) {
+            high = middle - 1;
+        } else {
+            low = header.sequence;
+            first_row = header.first_row;
+        }
+    }
+    zarri_ring_scan_begin(ring, &cursor->scan, low, first_row);
+    cursor->sector_end = UINT64_MAX;
+}
+
+/* The row at which the sectors after this one take over. A record that reaches beyond it was torn. A sector with
+ * nothing but a header failed while it was opened, and has no say. */
+static uint64_t zarri_ring_sector_end(zarr_ring *ring, uint32_t sequence) {
+    zarri_ring_header header;
+    do zarri_ring_header_from(ring, sequence + 1, &header);
+    while ((sequence = header.sequence) < ring->head.sequence &&
+           zarri_ring_skip_blank(ring, sequence, ring->records_offset) == ring->flash.sector_size);
+    return header.first_row;
+}
+
+static void zarri_ring_enter_next_sector(zarr_ring_cursor *cursor) {
+    const uint32_t sequence = cursor->scan.sequence + 1;
+    zarri_ring_header header = cursor->ring->head;
+    /* The records behind a damaged header are still read. */
+    if (sequence != header.sequence && !zarri_ring_own_header(cursor->ring, sequence, &header))
+        header.first_row = ZARRI_RING_MIN(cursor->scan.next_row, cursor->sector_end);
+    zarri_ring_scan_begin(cursor->ring, &cursor->scan, sequence, header.first_row);
+    cursor->sector_end = UINT64_MAX;
+}
+
+ZARRI_RING_PRIVATE uint64_t zarri_ring_locate(zarr_ring_cursor *cursor, uint64_t end) {
+    zarr_ring *ring = cursor->ring;
+    zarri_ring_scan *scan = &cursor->scan;
+    if (cursor->row >= end) return cursor->row;
+    if (scan->sequence < ring->oldest_sequence || scan->sequence > ring->head.sequence) zarri_ring_find_sector(cursor);
+    while (!ring->halted) {
+        const bool in_head = scan->sequence == ring->head.sequence;
+        if (!in_head && cursor->sector_end == UINT64_MAX)
+            cursor->sector_end = zarri_ring_sector_end(ring, scan->sequence);
+        const uint64_t limit = ZARRI_RING_MIN(cursor->sector_end, ring->next_row);
+        const bool has_rows = scan->next_row > scan->first_row && scan->next_row > cursor->row;
+        if (has_rows && scan->next_row <= limit)
+            return ZARRI_RING_MIN(ZARRI_RING_MAX(scan->first_row, cursor->row), end);
+        if (scan->next_row < limit && zarri_ring_scan_next(ring, scan)) continue;
+        if (in_head) return end;
+        zarri_ring_enter_next_sector(cursor);
+    }
+    scan->sequence = 0;
+    return end;
+}
+
+/* What is checked is the very copy that is handed on, since a torn record may read differently each time. */
+ZARRI_RING_PRIVATE bool zarri_ring_copy_payload(zarr_ring_cursor *cursor, zarri_ring_sink *sink) {
+    zarri_ring_scan *scan = &cursor->scan;
+    zarri_ring_record record;
+    if (zarri_ring_read_record(cursor->ring, scan->sequence, scan->offset, &record, sink) &&
+        record.check == scan->record.check && record.size == scan->record.size)
+        return true;
+    if (cursor->ring->halted) scan->sequence = 0;
+    scan->first_row = scan->next_row;
+    return false;
+}

@@ -1,0 +1,82 @@
+/* The only code that calls the flash's driver. It believes no change until it has read it back. */
+#include "ring.h"
+
+enum { ZARRI_RING_BLANK = 0xff };
+
+ZARRI_RING_PRIVATE uint32_t zarri_ring_address(const zarr_ring *ring, uint32_t sequence) {
+    return sequence % ring->flash.sector_count * ring->flash.sector_size;
+}
+
+ZARRI_RING_PRIVATE uint32_t zarri_ring_align(const zarr_ring *ring, uint32_t size) {
+    return (size + ring->flash.program_size - 1) & ~(ring->flash.program_size - 1);
+}
+
+static bool zarri_ring_succeeded(zarr_ring *ring, zarr_status status) {
+    if (status == ZARR_ERR_CANCELLED) ring->halted = true;
+    return status == ZARR_OK;
+}
+
+/* A read that fails is tried once more, since what cannot be read counts as torn. */
+ZARRI_RING_PRIVATE bool zarri_ring_fetch(zarr_ring *ring, uint32_t address, void *into, size_t size) {
+    for (int tries = 2; tries > 0 && !ring->halted; tries--) {
+        if (!zarri_ring_succeeded(ring, ring->flash.read(ring->flash.context, address, into, size))) continue;
+        while (ring->inversion != 0 && size > 0) ((uint8_t *)into)[--size] ^= ring->inversion;
+        return true;
+    }
+    return false;
+}
+
+ZARRI_RING_PRIVATE uint32_t zarri_ring_skip_blank(zarr_ring *ring, uint32_t sequence, uint32_t offset) {
+    const uint32_t start = zarri_ring_address(ring, sequence);
+    uint8_t bytes[64];
+    while (offset < ring->flash.sector_size) {
+        const uint32_t size = (uint32_t)(sizeof bytes - offset % sizeof bytes);
+        if (!zarri_ring_fetch(ring, start + offset, bytes, size)) break;
+        for (uint32_t i = 0; i < size; i++, offset++)
+            if (bytes[i] != ZARRI_RING_BLANK) return offset & ~(ring->flash.program_size - 1);
+    }
+    return offset;
+}
+
+ZARRI_RING_PRIVATE bool zarri_ring_erase(zarr_ring *ring, uint32_t sequence) {
+    return !ring->halted &&
+           zarri_ring_succeeded(ring, ring->flash.erase(ring->flash.context, zarri_ring_address(ring, sequence))) &&
+           zarri_ring_skip_blank(ring, sequence, 0) == ring->flash.sector_size;
+}
+
+static void zarri_ring_program(zarr_ring *ring) {
+    const uint32_t address = ring->write_address, size = ring->staged;
+    uint8_t *staging = (uint8_t *)ring->staging, found[sizeof ring->staging];
+    ring->write_address += size;
+    ring->staged = 0;
+    if (ring->write_failed || size == 0) return;
+    ring->write_failed =
+        !zarri_ring_succeeded(ring, ring->flash.program(ring->flash.context, address, staging, size)) ||
+        !zarri_ring_fetch(ring, address, found, size);
+    for (uint32_t i = 0; i < size && !ring->write_failed; i++)
+        ring->write_failed = (found[i] ^ ring->inversion) != staging[i];
+}
+
+static void zarri_ring_write_byte(zarr_ring *ring, uint8_t byte) {
+    ((uint8_t *)ring->staging)[ring->staged++] = byte ^ ring->inversion;
+    const bool ends_page = ((ring->write_address + ring->staged) & (ring->flash.page_size - 1)) == 0;
+    if (ends_page || ring->staged == sizeof ring->staging) zarri_ring_program(ring);
+}
+
+static void zarri_ring_write(zarri_ring_sink *sink, const uint8_t *bytes, size_t size) {
+    while (size-- > 0) zarri_ring_write_byte((zarr_ring *)sink->target, *bytes++);
+}
+
+ZARRI_RING_PRIVATE void zarri_ring_write_begin(zarr_ring *ring, zarri_ring_sink *sink, uint32_t sequence,
+                                               uint32_t offset) {
+    ring->write_address = zarri_ring_address(ring, sequence) + offset;
+    ring->write_failed = ring->halted;
+    sink->take = zarri_ring_write;
+    sink->target = ring;
+}
+
+ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring) {
+    while ((ring->staged & (ring->flash.program_size - 1)) != 0) zarri_ring_write_byte(ring, ZARRI_RING_BLANK);
+    zarri_ring_program(ring);
+    return !ring->write_failed;
+}

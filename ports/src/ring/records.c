@@ -1,0 +1,110 @@
+/* Reads a sector's records, and finds the intact ones after damage. */
+#include "ring.h"
+
+enum { ZARRI_RING_NUMBER_MASK = 0x7fffffff };
+
+/* The tests turn this off, to show that they notice. */
+#ifndef ZARRI_RING_CHECKS
+#define ZARRI_RING_CHECKS 1
+#endif
+
+ZARRI_RING_PRIVATE uint32_t zarri_ring_seed(const zarr_ring *ring, uint32_t sequence, uint32_t offset) {
+    uint32_t words[4] = {(uint32_t)ring->head.identity, (uint32_t)(ring->head.identity >> 32), sequence, offset};
+    zarri_ring_order(words, words, sizeof words, sizeof words[0]);
+    return zarri_ring_crc(0, words, sizeof words);
+}
+
+static bool zarri_ring_makes_sense(const zarr_ring *ring, const zarri_ring_record *record) {
+    const uint32_t rows_size = record->count * ring->head.row_size;
+    if (record->kind == ZARRI_RING_SHORT) return record->size <= ZARRI_RING_MAX_SHORT_ROW;
+    if (record->kind == ZARRI_RING_MARK) return true;
+    if (record->count > ring->flash.sector_size / ring->head.row_size) return false;
+    return record->kind == ZARRI_RING_ROWS ? record->size == rows_size
+                                           : record->kind == ZARRI_RING_COLUMNS && record->size < rows_size;
+}
+
+ZARRI_RING_PRIVATE bool zarri_ring_read_record(zarr_ring *ring, uint32_t sequence, uint32_t offset,
+                                               zarri_ring_record *record, zarri_ring_sink *sink) {
+    const uint32_t room = ring->flash.sector_size - offset, address = zarri_ring_address(ring, sequence) + offset;
+    uint32_t words[4], at = ZARRI_RING_CHECK_SIZE;
+    uint8_t bytes[64];
+    /* No read goes beyond the record, where a torn unit might fail it. */
+    if (room < at || !zarri_ring_fetch(ring, address, words, at)) return false;
+    const bool is_short = *(const uint8_t *)words % 2 == 0;
+    record->check = zarri_ring_seed(ring, sequence, offset);
+    if (is_short) {
+        zarri_ring_order(words, words, at, sizeof words[0]);
+        record->kind = ZARRI_RING_SHORT;
+        record->size = ring->head.row_size;
+        record->count = 1;
+    } else {
+        if (room < (at = sizeof words) || !zarri_ring_fetch(ring, address, words, at)) return false;
+        record->check = zarri_ring_crc(record->check, words, at - ZARRI_RING_CHECK_SIZE);
+        zarri_ring_order(words, words, at, sizeof words[0]);
+        record->kind = words[0] & 0xff;
+        record->size = words[0] >> 8;
+        record->count = words[2];
+    }
+    const uint32_t end = at + record->size;
+    if (end > room || !zarri_ring_makes_sense(ring, record)) return false;
+    for (; at < end; at += (uint32_t)sizeof bytes) {
+        const uint32_t size = ZARRI_RING_MIN(end - at, (uint32_t)sizeof bytes);
+        if (!zarri_ring_fetch(ring, address + at, bytes, size)) return false;
+        record->check = zarri_ring_crc(record->check, bytes, size);
+        if (sink != NULL) zarri_ring_put(sink, bytes, size);
+    }
+    record->length = zarri_ring_align(ring, end);
+    record->number = is_short ? (words[0] >> 1) - record->check : words[1];
+    record->intact = !is_short && (record->check == words[3] || !ZARRI_RING_CHECKS);
+    return true;
+}
+
+ZARRI_RING_PRIVATE void zarri_ring_scan_begin(const zarr_ring *ring, zarri_ring_scan *scan, uint32_t sequence,
+                                              uint64_t first_row) {
+    scan->sequence = sequence;
+    scan->next_offset = ring->records_offset;
+    scan->first_row = scan->next_row = first_row;
+}
+
+/* Whether the short record at `offset` is followed by another, with the next number. */
+static bool zarri_ring_starts_pair(zarr_ring *ring, const zarri_ring_scan *scan, uint32_t offset) {
+    zarri_ring_record next;
+    return zarri_ring_read_record(ring, scan->sequence, offset + scan->record.length, &next, NULL) &&
+           next.kind == ZARRI_RING_SHORT && ((next.number - scan->record.number) & ZARRI_RING_NUMBER_MASK) == 1;
+}
+
+/* A short record's check yields a number whatever its bytes are. So it counts only if it has the place and the number
+ * that follow from the records before it, damaged ones too; or if it starts a pair. */
+ZARRI_RING_PRIVATE bool zarri_ring_scan_next(zarr_ring *ring, zarri_ring_scan *scan) {
+    zarri_ring_record *record = &scan->record;
+    uint32_t offset = scan->next_offset, due_offset = offset, due_ahead = 0;
+    scan->passed_damage = false;
+    while (!ring->halted) {
+        for (; due_offset < offset; due_ahead++)
+            due_offset += zarri_ring_align(ring, ZARRI_RING_CHECK_SIZE + ring->head.row_size);
+        if (zarri_ring_read_record(ring, scan->sequence, offset, record, NULL)) {
+            const uint32_t rows = record->kind == ZARRI_RING_MARK ? 0 : record->count;
+            const uint32_t ahead =
+                ZARRI_RING_CHECKS ? (record->number - (uint32_t)scan->next_row) & ZARRI_RING_NUMBER_MASK : 0;
+            const bool is_due = offset == due_offset && ahead == due_ahead, is_short = record->kind == ZARRI_RING_SHORT;
+            const bool may_pair = ZARRI_RING_SALVAGE && is_short && ahead < ZARRI_RING_PAIR_REACH;
+            if ((is_short ? is_due : record->intact && ahead <= ZARRI_RING_NUMBER_MASK / 2) ||
+                (may_pair && zarri_ring_starts_pair(ring, scan, offset))) {
+                scan->first_row = scan->next_row + ahead;
+                scan->next_row = scan->first_row + rows;
+                scan->offset = offset;
+                scan->next_offset = offset + record->length;
+                return true;
+            }
+            if (is_due) { /* A long record of which only the payload seems damaged. */
+                due_offset += record->length;
+                due_ahead += rows;
+            }
+        }
+        const uint32_t used = zarri_ring_skip_blank(ring, scan->sequence, offset);
+        if (used >= ring->flash.sector_size) break;
+        scan->passed_damage = true;
+        offset = used > offset ? used : offset + ring->flash.program_size;
+    }
+    return false;
+}

@@ -1,0 +1,236 @@
+/* What the ring's sources share. docs/on-disk.md describes the bytes.
+ *
+ * The sector with the sequence number S lies at the index S % sector_count. It holds a header, a piece of the
+ * declaration, and records. Three rules make that safe against torn writes, even those that read differently each time:
+ *
+ *   - Nothing is written after a torn record. The next sector's header then says which row comes next, and so voids
+ *     the torn record, should it ever read as whole.
+ *   - A sector is trusted to be erased only if this boot erased it, or if it holds an intact record.
+ *   - No row leaves before this boot has completed a write, which fixes the numbers of all rows before it. */
+#ifndef ZARRI_RING_H
+#define ZARRI_RING_H
+#include "public_datasets.h"
+
+#include <string.h>
+
+#ifndef ZARRI_RING_PRIVATE
+#define ZARRI_RING_PRIVATE extern
+#endif
+
+#if defined(ZARR_RING_WITH_BLOSC) || !(defined(ZARR_NO_OS) || defined(ZARR_RING_NO_DATASETS))
+#define ZARRI_RING_BLOSC 1
+#else
+#define ZARRI_RING_BLOSC 0
+#endif
+
+#if defined(ZARR_RING_NO_DATASETS) || defined(ZARR_NO_OS) || defined(_WIN32)
+#define ZARRI_RING_FILES 0
+#else
+#define ZARRI_RING_FILES 1
+#endif
+
+#if defined(ZARR_TINY) && !defined(ZARR_WITH_MESSAGES)
+#define ZARRI_RING_MESSAGES 0
+#else
+#define ZARRI_RING_MESSAGES 1
+#endif
+
+/* Finds records behind damage that no power cut can cause. */
+#ifdef ZARR_TINY
+#define ZARRI_RING_SALVAGE 0
+#else
+#define ZARRI_RING_SALVAGE 1
+#endif
+
+#define ZARRI_RING_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define ZARRI_RING_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define ZARRI_RING_TRY(call)                                                                                           \
+    do {                                                                                                               \
+        const zarr_status zarri_ring_tried = (call);                                                                   \
+        if (zarri_ring_tried != ZARR_OK) return zarri_ring_tried;                                                      \
+    } while (0)
+
+enum {
+    ZARRI_RING_MAGIC = 0x676e727a, /* "zrng" */
+    ZARRI_RING_VERSION = 1,
+    ZARRI_RING_HEADER_SIZE = 56,
+    ZARRI_RING_CHECK_SIZE = 4,
+    ZARRI_RING_RECORD_HEADER = 16,
+    ZARRI_RING_PAIR_REACH = 1 << 20, /* How far ahead two short records may be, if each vouches for the other. */
+    ZARRI_RING_MAX_SHORT_ROW = 256   /* Bounds the cost of searching for short records after damage. */
+};
+
+/* A record's first byte. It is never blank, and is even in a short record: one row, behind nothing but its check. */
+enum { ZARRI_RING_SHORT = 0, ZARRI_RING_MARK = 0xa1, ZARRI_RING_ROWS = 0xa3, ZARRI_RING_COLUMNS = 0xa5 };
+
+/* Takes a stream of bytes, and keeps those from `from` up to `to`. It adds them to `check`, and hands them to `take`,
+ * unless that is NULL. */
+typedef struct zarri_ring_sink {
+    uint32_t size, from, to, check;
+    void (*take)(struct zarri_ring_sink *sink, const uint8_t *bytes, size_t size);
+    void *target;
+} zarri_ring_sink;
+
+/* bytes.c */
+/* Continues a CRC32C, which starts at 0. */
+ZARRI_RING_PRIVATE uint32_t zarri_ring_crc(uint32_t crc, const void *bytes, size_t size);
+ZARRI_RING_PRIVATE void zarri_ring_sink_begin(zarri_ring_sink *sink, uint32_t check);
+/* A sink that copies `size` bytes, from `from` on, to `out`. */
+ZARRI_RING_PRIVATE void zarri_ring_sink_window(zarri_ring_sink *sink, void *out, uint32_t from, uint32_t size);
+ZARRI_RING_PRIVATE void zarri_ring_put(zarri_ring_sink *sink, const void *bytes, size_t size);
+/* Copies values of `width` bytes between the host's order and little-endian. `to` may be `from`. */
+ZARRI_RING_PRIVATE void zarri_ring_order(void *to, const void *from, size_t size, size_t width);
+ZARRI_RING_PRIVATE void zarri_ring_put_values(zarri_ring_sink *sink, const void *values, size_t size, size_t width);
+ZARRI_RING_PRIVATE uint64_t zarri_ring_load(const uint8_t *bytes, size_t size);
+ZARRI_RING_PRIVATE void zarri_ring_store(uint8_t *bytes, uint64_t number, size_t size);
+/* Stops at UINT32_MAX. */
+ZARRI_RING_PRIVATE uint32_t zarri_ring_add_counts(uint32_t one, uint32_t other);
+
+/* errors.c. Within a call on a ring, a failure leaves its cause there, and zarri_ring_end reports it. */
+#define ZARRI_RING_REFUSE(ring, status, text) (ZARRI_RING_MESSAGES ? (void)((ring)->cause = (text)) : (void)0, (status))
+/* `cause` is a short text of our own. */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_fail(zarr_error *error, zarr_status status, const char *cause);
+/* Returns false for a ring that is not mounted, which zarri_ring_end then reports as ZARR_ERR_ARGUMENT. */
+ZARRI_RING_PRIVATE bool zarri_ring_begin(zarr_ring *ring);
+/* Reports `status`, or ZARR_ERR_IO if the flash halted the call. */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_end(const zarr_ring *ring, zarr_status status, zarr_error *error);
+/* The same, with the size that a buffer needs. */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_end_needing(const zarr_ring *ring, zarr_status status, size_t needed,
+                                                      zarr_error *error);
+
+/* flash.c. Erased bytes are 0xff here, whatever the part. Once the ring is `halted`, every operation fails. */
+ZARRI_RING_PRIVATE uint32_t zarri_ring_address(const zarr_ring *ring, uint32_t sequence);
+ZARRI_RING_PRIVATE uint32_t zarri_ring_align(const zarr_ring *ring, uint32_t size);
+ZARRI_RING_PRIVATE bool zarri_ring_fetch(zarr_ring *ring, uint32_t address, void *into, size_t size);
+/* The offset of the first unit from `offset` on that may not be blank, or the sector's size. */
+ZARRI_RING_PRIVATE uint32_t zarri_ring_skip_blank(zarr_ring *ring, uint32_t sequence, uint32_t offset);
+ZARRI_RING_PRIVATE bool zarri_ring_erase(zarr_ring *ring, uint32_t sequence);
+/* Makes `sink` program all that it keeps from now on. */
+ZARRI_RING_PRIVATE void zarri_ring_write_begin(zarr_ring *ring, zarri_ring_sink *sink, uint32_t sequence,
+                                               uint32_t offset);
+ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring);
+/* Only a file has anything to sync. */
+#if ZARRI_RING_FILES
+ZARRI_RING_PRIVATE bool zarri_ring_sync(zarr_ring *ring);
+#else
+#define zarri_ring_sync(ring) true
+#endif
+
+/* declare.c */
+/* The bytes that a change of order reverses at a time. */
+ZARRI_RING_PRIVATE uint32_t zarri_ring_width(const zarr_variable *variable);
+/* A variable's bytes in a row, or 0 if a ring cannot hold it. */
+ZARRI_RING_PRIVATE uint32_t zarri_ring_size_of(const zarr_variable *variable);
+/* Returns the size of a stored row, or 0 if a ring cannot hold these variables. */
+ZARRI_RING_PRIVATE uint32_t zarri_ring_put_declaration(zarri_ring_sink *sink, const zarr_dataset_desc *desc);
+/* Packs row structs. */
+ZARRI_RING_PRIVATE void zarri_ring_put_rows(zarri_ring_sink *sink, const zarr_dataset_desc *desc, const void *rows,
+                                            uint32_t count);
+
+/* sectors.c */
+/* Reads the header of any ring, if its sequence number is `least` or more. */
+ZARRI_RING_PRIVATE bool zarri_ring_header_at(zarr_ring *ring, uint32_t address, uint32_t least,
+                                             zarri_ring_header *header);
+/* Fails unless that sector has this ring's header, with this number. */
+ZARRI_RING_PRIVATE bool zarri_ring_own_header(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header);
+/* The first such header from `sequence` on, or else the head's. */
+ZARRI_RING_PRIVATE void zarri_ring_header_from(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header);
+/* Leaves the sector of `next_sequence` erased, and passes over those that fail. `keep` spares unacknowledged rows. */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep);
+/* Writes the header and the piece of that sector. `header` holds the head's at first. */
+ZARRI_RING_PRIVATE bool zarri_ring_open_sector(zarr_ring *ring, zarri_ring_header *header);
+
+/* records.c */
+/* What every record's check starts from. It ties the record to its ring, its lap and its place. */
+ZARRI_RING_PRIVATE uint32_t zarri_ring_seed(const zarr_ring *ring, uint32_t sequence, uint32_t offset);
+/* Reads a record, and puts its payload into `sink`, unless NULL. Returns false if its header makes no sense. */
+ZARRI_RING_PRIVATE bool zarri_ring_read_record(zarr_ring *ring, uint32_t sequence, uint32_t offset,
+                                               zarri_ring_record *record, zarri_ring_sink *sink);
+ZARRI_RING_PRIVATE void zarri_ring_scan_begin(const zarr_ring *ring, zarri_ring_scan *scan, uint32_t sequence,
+                                              uint64_t first_row);
+/* Moves to the next intact record. If there is none, its offsets and rows stay. */
+ZARRI_RING_PRIVATE bool zarri_ring_scan_next(zarr_ring *ring, zarri_ring_scan *scan);
+
+/* append.c */
+/* Writes a mark, and leaves `spare` bytes of its sector free. */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint32_t spare);
+/* Makes a change durable. */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_finish(zarr_ring *ring, zarr_status status);
+/* How many rows fit one long record at `offset`. */
+ZARRI_RING_PRIVATE uint32_t zarri_ring_rows_at(const zarr_ring *ring, uint32_t offset);
+
+/* mount.c */
+/* Takes the arguments, and leaves in `head` what all of the ring's headers must say. */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_configure(zarr_ring *ring, const zarr_flash *flash,
+                                                    const zarr_dataset_desc *desc, const zarr_ring_options *options);
+ZARRI_RING_PRIVATE zarr_status zarri_ring_place_records(zarr_ring *ring);
+/* Looks at every multiple of `step` for the header with the highest sequence number, which is 0 if there is none.
+ * Returns its address. */
+ZARRI_RING_PRIVATE uint32_t zarri_ring_find_newest(zarr_ring *ring, uint32_t step, zarri_ring_header *newest);
+/* Ends a mount or a format. */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_conclude(zarr_ring *ring, zarr_status status, zarr_error *error);
+
+/* format.c. A format's two halves. The first does not touch the flash. */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_plan(zarr_ring *ring, const zarr_flash *flash, const zarr_dataset_desc *desc,
+                                               const zarr_ring_options *options);
+/* `wipes` is false where the flash is known to be blank. */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_start(zarr_ring *ring, uint64_t identity, bool wipes);
+
+/* columns.c */
+/* Leaves a frame for each variable at the start of the work memory. Returns their size, or 0 unless that is smaller. */
+ZARRI_RING_PRIVATE uint32_t zarri_ring_compress(zarr_ring *ring, const void *rows, uint32_t count);
+/* Turns those frames into one column after the other. `work` holds them, and then Blosc's own memory. */
+ZARRI_RING_PRIVATE bool zarri_ring_decompress(const zarr_dataset_desc *desc, const uint8_t *frames, size_t size,
+                                              uint32_t count, uint8_t *work, size_t work_size);
+/* Copies `count` rows from `first` on, out of such columns of `total` rows, into row structs. */
+ZARRI_RING_PRIVATE void zarri_ring_rows_of_columns(const zarr_dataset_desc *desc, const uint8_t *columns,
+                                                   uint32_t total, uint32_t first, uint32_t count, uint8_t *rows);
+
+/* cursor.c */
+/* Writes the mark that fixes the rows' numbers, if need be, and gives the row at which reading must stop. */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_confirm(zarr_ring_cursor *cursor, uint64_t *end);
+/* Moves the scan to the first record with a row from the cursor's on, and returns that row's number, or `end`. */
+ZARRI_RING_PRIVATE uint64_t zarri_ring_locate(zarr_ring_cursor *cursor, uint64_t end);
+/* Puts that record's payload into `sink`. If it is no longer intact, the cursor will pass over it. */
+ZARRI_RING_PRIVATE bool zarri_ring_copy_payload(zarr_ring_cursor *cursor, zarri_ring_sink *sink);
+ZARRI_RING_PRIVATE void zarri_ring_move(zarr_ring_cursor *cursor, uint64_t row);
+
+/* packets.c */
+enum {
+    ZARRI_PACKET_DECLARATION = 1,
+    ZARRI_PACKET_ROWS = 2,
+    ZARRI_PACKET_LONG_ROW = 3,
+    ZARRI_PACKET_COLUMNS = 4,
+    ZARRI_PACKET_DROPPED = 5,
+    ZARRI_PACKET_DAMAGED = 6,
+    ZARRI_PACKET_WANTS_DECLARATION = 7,
+    ZARRI_PACKET_WANTS_ROW = 8
+};
+/* Offsets in a packet. Whole rows start at BODY. A part of something longer has three more numbers before it. */
+enum {
+    ZARRI_PACKET_SYNC = 0xd7,
+    ZARRI_PACKET_PREFIX = 5,
+    ZARRI_PACKET_TAG = 5,
+    ZARRI_PACKET_ROW = 9,
+    ZARRI_PACKET_BODY = 15,
+    ZARRI_PACKET_TOTAL = 18,
+    ZARRI_PACKET_COUNT = 21,
+    ZARRI_PACKET_PART = 24,
+    ZARRI_PACKET_ROW_SIZE = 6,
+    ZARRI_PACKET_LENGTH_SIZE = 3
+};
+/* Puts the header before a body that ends at `end`, and the check after it. Returns the packet's size. */
+ZARRI_RING_PRIVATE size_t zarri_ring_seal(uint8_t *packet, size_t end, uint32_t kind, uint32_t tag, uint64_t row);
+/* The size that the first ZARRI_PACKET_PREFIX bytes announce, or 0 if they start no packet. */
+ZARRI_RING_PRIVATE size_t zarri_ring_packet_size(const uint8_t *bytes);
+ZARRI_RING_PRIVATE bool zarri_ring_packet_is_intact(const uint8_t *packet, size_t size);
+/* The declaration, then the identity. Its CRC32C is the tag of the ring's packets. */
+ZARRI_RING_PRIVATE void zarri_ring_put_introduction(zarri_ring_sink *sink, const zarr_ring *ring);
+
+#if !defined(ZARR_NO_OS) && !defined(ZARR_RING_NO_DATASETS)
+/* declaration.c */
+/* Refuses what no dataset could be made from, such as attributes that are not JSON. */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_try_dataset(const zarr_dataset_desc *desc, zarr_error *error);
+#endif
+
+#endif
