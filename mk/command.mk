@@ -21,7 +21,7 @@ $(BUILD)/zarr-sanitized: $(BUILD)/sanitized.o
 $(BUILD)/zarr $(BUILD)/zarr-sanitized: $(COMMAND_SOURCES) $(COMMAND_HEADERS)
 	$(COMPILE) $(if $(findstring sanitized,$(@F)),$(SANITIZE)) $(COMMAND_FLAGS) $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(COMMAND_LIBS)
 
-# make command-soak  runs random commands on 300 trees, where make test has 10.
+# make command-soak  runs random commands on 300 trees, where make test has 6.
 .PHONY: command-soak
 command-soak:
 	COMMAND_SEEDS=$(or $(COMMAND_SEEDS),300) $(MAKE) test SUITES=copy

@@ -2264,11 +2264,26 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_check_spared(zarri_copier *copier,
                              "this is in the way of the copy, and is not the copy's to remove");
 }
 
+static zarri_copier_node *zarri_copier_owner_of(const zarri_copier *copier, const char *name) {
+    return (zarri_copier_node *)zarri_copier_find_owner(&copier->source.nodes, sizeof(zarri_copier_node), name);
+}
+
+/* The listing gives a link as a key. One that leads to a node would become a child of the group that it lies in. */
+static bool zarri_copier_may_link_to_child(const zarri_copier *copier, const char *name) {
+    const zarri_copier_node *owner = zarri_copier_owner_of(copier, name);
+    return zarri_copier_has_cheap_versions(copier->target) && owner != NULL && owner->kind == ZARR_NODE_GROUP &&
+           strchr(zarri_copier_below(name, owner->name), '/') == NULL;
+}
+
 static zarr_status zarri_copier_check_foreign(zarri_copier *copier, const char *name) {
     uint32_t kind = 0, format;
     if (zarri_copier_is_metadata(name)) {
         const char *folder = zarri_copier_parent(copier, name);
         ZARRI_COPIER_TRY(zarri_copier_probe(copier, zarri_copier_join(copier, copier->root, folder), &kind, &format));
+    }
+    if (kind == 0 && zarri_copier_may_link_to_child(copier, name)) { /* Any failure is that of a link to no node. */
+        const char *path = zarri_copier_join(copier, copier->root, name);
+        if (zarri_copier_probe(copier, path, &kind, &format) == ZARR_ERR_MEMORY) return ZARR_ERR_MEMORY;
     }
     if (!zarri_copier_is_sound(kind)) return zarri_copier_check_spared(copier, name);
     return zarri_copier_fail(copier, ZARR_ERR_EXISTS, zarri_copier_join(copier, copier->root, name),
@@ -2302,10 +2317,6 @@ static zarr_status zarri_copier_classify(const zarri_copier_leftovers *leftovers
                                          ZARRI_COPIER_SAMPLE_BYTES, &sample, copier->error));
     if (sample == file->sample) *kind = ZARRI_COPIER_PUBLISHED;
     return ZARR_OK;
-}
-
-static zarri_copier_node *zarri_copier_owner_of(const zarri_copier *copier, const char *name) {
-    return (zarri_copier_node *)zarri_copier_find_owner(&copier->source.nodes, sizeof(zarri_copier_node), name);
 }
 
 /* 1.0's marker does not say whether an array that it finished was written to since, so its values must tell. */
@@ -3154,10 +3165,12 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_check_place(zarri_copier *copier, 
         (zarri_copier_below(from, path) != NULL || zarri_copier_below(path, from) != NULL))
         return zarri_copier_refuse_overlap(copier);
     ZARRI_COPIER_TRY(zarri_copier_probe(copier, path, &kind, &format));
-    while (*path != '\0' && *enclosing_format == 0) {
-        if (kind == 0) ZARRI_COPIER_TRY(zarri_copier_check_new_name(copier, path));
+    while (*path != '\0') {
+        if (kind == 0 && *enclosing_format == 0) ZARRI_COPIER_TRY(zarri_copier_check_new_name(copier, path));
         path = zarri_copier_parent(copier, path);
-        ZARRI_COPIER_TRY(zarri_copier_probe(copier, path, &kind, enclosing_format));
+        ZARRI_COPIER_TRY(zarri_copier_probe(copier, path, &kind, &format));
+        if (kind == ZARR_NODE_DAMAGED && format == 0) return ZARR_ERR_METADATA; /* The probe has said why. */
+        if (*enclosing_format == 0) *enclosing_format = format;
         if (kind == ZARR_NODE_ARRAY) return zarri_copier_fail(copier, ZARR_ERR_TYPE, NULL, "this lies within an array");
     }
     return zarri_copier_check_memory(copier);

@@ -2,13 +2,16 @@
 
 import contextlib
 import fcntl
+import itertools
 import os
 import shutil
+import subprocess
 import zipfile
 
 import numpy as np
 import pytest
 import zarr
+from conftest import PROGRAM
 from test_command import snapshot
 
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")
@@ -160,6 +163,15 @@ def test_overwrite_replaces_an_array_whose_metadata_is_torn(command, tmp_path):
     assert arrays_of(target) == arrays_of(source)
 
 
+def test_overwrite_below_a_damaged_group_is_refused_before_it_deletes(command, tmp_path):
+    make_source(tmp_path / "from")
+    make_source(tmp_path / "to/inner")
+    write(tmp_path / "to/zarr.json", '{"name":"x"}')
+    before = snapshot(tmp_path)
+    assert "zarr_format" in command("copy", "from/a", "to/inner/b", "--overwrite", status=1, cwd=tmp_path)
+    assert snapshot(tmp_path) == before
+
+
 def test_overwrite_refuses_a_file_in_its_way_before_it_deletes(command, tmp_path):
     zarr.create_group(tmp_path / "to").create_array("old", data=VALUES)
     write(tmp_path / "to/a")
@@ -268,3 +280,24 @@ def test_a_link_in_an_unfinished_copy_is_not_followed(command, interrupt, tmp_pa
     mine = write(tmp_path / "mine/c/0")
     (target / "b").symlink_to(tmp_path / "mine")
     assert "b: this is in the way" in command("copy", source, target, status=1) and mine.read_text() == "mine"
+    (target / "b").unlink()
+    (target / "other").symlink_to(source / "a")
+    assert "did not write this array" in command("copy", source, target, status=1)
+
+
+@pytest.mark.parametrize(("old", "new"), [("", "--format 2"), ("a", "")])
+def test_an_overwrite_that_is_killed_at_any_step_is_finished_by_the_next(command, killer, tmp_path, old, new):
+    source, target = make_source(tmp_path / "from"), tmp_path / "to"
+    write(source / "README", "theirs")
+    arguments = ["copy", source, target, "--overwrite", "--no-sync", "--threads", "1", *new.split()]
+    command(*arguments)
+    wanted = snapshot(write(target / "notes").parent)
+    for step in itertools.count(1):
+        shutil.rmtree(target)
+        write(shutil.copytree(source / old, target) / "notes")
+        environment = os.environ | {"LD_PRELOAD": str(killer), "KILL_AT": str(step)}
+        if subprocess.run([PROGRAM, *arguments], env=environment).returncode == 0:
+            break
+        command(*arguments)
+        assert snapshot(target) == wanted, step
+    assert step > 20

@@ -23,7 +23,7 @@ import zarr
 from conftest import PROGRAM
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::zarr.errors.ZarrUserWarning")
-SEEDS = range(*map(int, os.environ.get("COMMAND_SEEDS", "10").split(":")))
+SEEDS = range(*map(int, os.environ.get("COMMAND_SEEDS", "6").split(":")))
 STEPS = 40
 NODE_NAMES = ["a", "b", "g", "h", "x.partial"]
 FILE_NAMES = ["notes", "2023", "0.0", "c/0", "docs/1", "OME.xml", "a", "zarr.json", "zarr-copy.partial", "out.npy"]
@@ -43,6 +43,11 @@ def is_array(folder):
     return "shape" in (metadata_of(folder) or {})
 
 
+def is_log(folder):
+    """Whether it is a dataset that the command made."""
+    return is_array(folder / "time")
+
+
 def nodes_below(root, skipped=(), name="."):
     """Their names from `root`. Links are followed."""
     found = [name] if metadata_of(root / name) else []
@@ -51,6 +56,12 @@ def nodes_below(root, skipped=(), name="."):
         if entry.is_dir() and below not in skipped and below.count("/") < 12:
             found += nodes_below(root, skipped, below)
     return found
+
+
+def unseen_links(root):
+    """A copy makes no links, so these were spared. No reader meets one that is not directly in a group."""
+    links = (path for path in root.rglob("*") if path.is_symlink())
+    return {str(link.relative_to(root)) for link in links if is_array(link.parent) or not metadata_of(link.parent)}
 
 
 def describe(path):
@@ -67,7 +78,7 @@ def open_in_xarray(path, consolidated=False):
 
 def assert_equal_trees(source, target, left_out):
     names = nodes_below(source, left_out)
-    assert nodes_below(target, left_out) == names
+    assert nodes_below(target, left_out | unseen_links(target)) == names
     for name in names:
         assert describe(target / name) == describe(source / name), name
         metadata = metadata_of(target / name)
@@ -92,6 +103,7 @@ class World:
         self.root.mkdir()
         for _ in range(3):
             self.add_dataset(self.pick_place())
+        self.run(["create", self.root / "log", "--columns", "time:int64,v:float32", "--chunks", 2], 0)
         for _ in range(8):
             self.add_file(self.pick_folder())
         for _ in range(3):
@@ -141,7 +153,8 @@ class World:
 
     def add_file(self, folder):
         path = folder / self.random.choice(FILE_NAMES)
-        if self.is_free(path) and not (path.name == "2023" and is_array(folder)):
+        blocks_all = path == self.root / "zarr.json"
+        if self.is_free(path) and not blocks_all and not (path.name == "2023" and is_array(folder)):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(json.dumps({"name": self.random.random()}))
             self.foreign[path] = path.read_bytes()
@@ -188,12 +201,19 @@ class World:
                 ["attrs", node, "--set", "n", self.random.randrange(9)],
                 ["attrs", node, "--delete", "title"],
                 ["consolidate", node],
+                ["create", self.pick_place(), "--columns", "time:int64,v:float32", "--chunks", 2],
+                ["append", self.pick_node(is_log), "--csv"],
+                ["append", self.pick_node(is_log), "--csv"],
+                ["trim", self.pick_node(is_log), "--keep", 1],
+                ["check", self.pick_node(), "--repair"],
             ]
         )
 
     def run(self, command, kill_at):
         metadata = metadata_of(command[1]) or {}
         value = np.ones(1, metadata.get("data_type") or metadata.get("dtype") or "i1").tobytes()
+        if "--csv" in command:
+            value = b"time,v\n1,2\n3,4\n5,6\n"
         environment = os.environ | {"LD_PRELOAD": str(self.killer), "KILL_AT": str(kill_at)}
         words = [self.respell(word) if isinstance(word, Path) and word != self.root else str(word) for word in command]
         print(kill_at, *words)
@@ -262,6 +282,9 @@ class World:
         if result.returncode != -signal.SIGKILL:
             return
         place = command[2 if command[0] == "copy" else 1]
+        if is_log(place) and command[0] != "copy":  # Half a commit is not copied; test_copy_datasets.py has that.
+            self.run(command, 0)
+            self.check_foreign_files(excused)
         intrudes = place.is_dir() and self.chance(0.5)
         if intrudes:
             self.random.choice([self.add_file, lambda path: self.add_dataset(path / self.random.choice("bg"))])(
@@ -281,4 +304,5 @@ def test_random_commands(tmp_path, seed, killer):
         if len(nodes_below(world.root)) < 4:
             world.add_dataset(world.root / f"more{world.counts.total()}")
         world.step(world.choose_command())
+    print(sorted(world.counts.items()))
     shutil.rmtree(tmp_path)

@@ -19,13 +19,13 @@ VALUES = np.arange(60 * 50, dtype="<i4").reshape(60, 50)
 def command(proxy):
     """Returns the output, or for a failure the message. Every request goes through the proxy."""
 
-    def run(*arguments, stdin=b"", status=0):
+    def run(*arguments, stdin=b"", status=0, warns=False):
         program = Path(os.environ.get("BUILD", "build"), "zarr")
         result = subprocess.run(
             [program, *map(str, arguments)], input=stdin, capture_output=True, env=proxy.environment(), timeout=120
         )
         assert result.returncode == status, result.stderr
-        return result.stderr.decode() if status else result.stdout
+        return result.stderr.decode() if status or warns else result.stdout
 
     return run
 
@@ -146,6 +146,15 @@ def test_an_array_that_cannot_be_decoded_is_copied_from_a_web_server(command, pl
     place.put(files)
     command("copy", f"{proxy.endpoint}/{PUBLIC}/{place.prefix}", tmp_path / "to")
     assert {file.name: file.read_bytes() for file in (tmp_path / "to").iterdir()} == files
+
+
+def test_a_copy_from_a_bucket_that_refuses_to_list(command, place, proxy, folder, tmp_path):
+    command("copy", folder, place.url)
+    proxy.rule = lambda request, forward: (
+        answer(403, "AccessDenied") if request.matches(r"GET .*list-type=") else forward(request)
+    )
+    assert "refuses a listing" in command("copy", place.url, tmp_path / "to", warns=True)
+    assert np.array_equal(zarr.open_group(tmp_path / "to")["sub dir/é"][:], VALUES)
 
 
 def test_a_zip_archive_on_a_server(command, place, proxy, folder, tmp_path):

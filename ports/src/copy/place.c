@@ -50,10 +50,12 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_check_place(zarri_copier *copier, 
         (zarri_copier_below(from, path) != NULL || zarri_copier_below(path, from) != NULL))
         return zarri_copier_refuse_overlap(copier);
     ZARRI_COPIER_TRY(zarri_copier_probe(copier, path, &kind, &format));
-    while (*path != '\0' && *enclosing_format == 0) {
-        if (kind == 0) ZARRI_COPIER_TRY(zarri_copier_check_new_name(copier, path));
+    while (*path != '\0') {
+        if (kind == 0 && *enclosing_format == 0) ZARRI_COPIER_TRY(zarri_copier_check_new_name(copier, path));
         path = zarri_copier_parent(copier, path);
-        ZARRI_COPIER_TRY(zarri_copier_probe(copier, path, &kind, enclosing_format));
+        ZARRI_COPIER_TRY(zarri_copier_probe(copier, path, &kind, &format));
+        if (kind == ZARR_NODE_DAMAGED && format == 0) return ZARR_ERR_METADATA; /* The probe has said why. */
+        if (*enclosing_format == 0) *enclosing_format = format;
         if (kind == ZARR_NODE_ARRAY) return zarri_copier_fail(copier, ZARR_ERR_TYPE, NULL, "this lies within an array");
     }
     return zarri_copier_check_memory(copier);
