@@ -289,7 +289,7 @@ ZARRI_COPIER_PRIVATE void *zarri_copier_find_owner(const zarri_copier_list *list
 
 /* ---- names.c ---- */
 
-/* What follows the folder `path` in `key`: "" for the folder itself, and NULL for what lies outside it. */
+/* What follows the folder `path` in `key`, which must lie there; "" for the folder itself. */
 ZARRI_COPIER_PRIVATE const char *zarri_copier_below(const char *key, const char *path);
 ZARRI_COPIER_PRIVATE const char *zarri_copier_last_part(const char *key);
 ZARRI_COPIER_PRIVATE size_t zarri_copier_folder_length(const char *key);
@@ -443,6 +443,10 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_check_spared(zarri_copier *copier,
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_expect_empty(zarri_copier *copier);
 /* Decides from the marker whether to resume, and removes what an earlier copy wrote that is of no use. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_settle_leftovers(zarri_copier *copier);
+/* But for the space between their parts. Either may be NULL. */
+ZARRI_COPIER_PRIVATE bool zarri_copier_is_same_json(const char *one, const char *other);
+/* Whether the target's document says of its node what the draft's does. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_compare_metadata(zarri_copier *copier, const char *name, bool *equal);
 /* Whether the target has this array with the source's values. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_compare(zarri_copier *copier, const zarri_copier_node *node, bool *equal);
 
@@ -872,7 +876,44 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_each_box(zarri_copier *copier, con
 }
 
 /* ---- ports/src/copy/compare.c ---- */
-/* Compares the values of an array in the source and in the target. */
+/* Compares metadata, and the values of an array in the source and in the target. */
+
+ZARRI_COPIER_PRIVATE bool zarri_copier_is_same_json(const char *one, const char *other) {
+    const uint32_t type = zarr_json_type(one);
+    const size_t size = zarr_json_size(one);
+    if (one == NULL || other == NULL) return one == other;
+    if (type != zarr_json_type(other)) return false;
+    if (type != ZARR_JSON_LIST && type != ZARR_JSON_OBJECT)
+        return size == zarr_json_size(other) && memcmp(one, other, size) == 0;
+    for (one = zarr_json_first(one), other = zarr_json_first(other); one != NULL || other != NULL;
+         one = zarr_json_next(one), other = zarr_json_next(other)) {
+        if (!zarri_copier_is_same_json(one, other)) return false;
+        if (type == ZARR_JSON_OBJECT && !zarri_copier_is_same_json(zarr_json_value_of(one), zarr_json_value_of(other)))
+            return false;
+    }
+    return true;
+}
+
+/* Without what a group says of the nodes below it. NULL if the text is no JSON. */
+static zarr_status zarri_copier_load_own_part(zarri_copier *copier, zarr_store *store, const char *key,
+                                              const char **json) {
+    const bool is_v2_copy = strcmp(zarri_copier_last_part(key), ".zmetadata") == 0;
+    const char *text;
+    size_t size;
+    ZARRI_COPIER_TRY(zarri_copier_load(copier, store, key, copier->settings.max_metadata_bytes, &text, &size));
+    if (zarr_json_check(text, size, ZARR_JSON_ALLOW_NAN, json, NULL) == ZARR_OK)
+        *json = zarri_copier_edit(copier, *json, is_v2_copy ? "metadata" : "consolidated_metadata", NULL);
+    return zarri_copier_check_memory(copier);
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_compare_metadata(zarri_copier *copier, const char *name, bool *equal) {
+    const char *drafted, *stored;
+    ZARRI_COPIER_TRY(zarri_copier_load_own_part(copier, copier->draft, name, &drafted));
+    ZARRI_COPIER_TRY(
+        zarri_copier_load_own_part(copier, copier->target, zarri_copier_join(copier, copier->root, name), &stored));
+    *equal = drafted != NULL && zarri_copier_is_same_json(drafted, stored);
+    return ZARR_OK;
+}
 
 typedef struct zarri_copier_comparison {
     zarri_copier *copier;
@@ -2175,6 +2216,7 @@ static void zarri_copier_describe(zarri_copier *copier, const zarri_copier_node 
         info->dtype == ZARR_FIXED_BYTES || info->dtype == ZARR_FIXED_UTF32 || info->dtype == ZARR_RAW;
     memset(desc, 0, sizeof *desc);
     desc->format = node->format;
+    desc->attributes = "{}"; /* Their place in the text. */
     desc->dtype = info->dtype;
     desc->value_size = has_own_size ? info->value_size : 0;
     desc->time_unit = info->time_unit;
@@ -2315,7 +2357,10 @@ static zarr_status zarri_copier_classify(const zarri_copier_leftovers *leftovers
     if (file == NULL || !leftovers->marker.is_publishing) return ZARR_OK;
     ZARRI_COPIER_TRY(zarri_copier_sample(copier, copier->target, zarri_copier_join(copier, copier->root, name),
                                          ZARRI_COPIER_SAMPLE_BYTES, &sample, copier->error));
-    if (sample == file->sample) *kind = ZARRI_COPIER_PUBLISHED;
+    bool is_equal = sample == file->sample;
+    if (!is_equal && leftovers->marker.version == ZARRI_COPIER_MARKER_OF_1_0 && zarri_copier_is_metadata(name))
+        ZARRI_COPIER_TRY(zarri_copier_compare_metadata(copier, name, &is_equal)); /* It spaced its text otherwise. */
+    if (is_equal) *kind = ZARRI_COPIER_PUBLISHED;
     return ZARR_OK;
 }
 
@@ -2726,10 +2771,10 @@ ZARRI_COPIER_PRIVATE char *zarri_copier_new_key(zarri_copier *copier, const char
 
 ZARRI_COPIER_PRIVATE const char *zarri_copier_edit(zarri_copier *copier, const char *object, const char *name,
                                                    const char *value) {
-    const size_t capacity = zarr_json_write_edited(NULL, 0, object, name, value) + 1;
+    const size_t capacity = zarr_json_write_edited(NULL, 0, object, name, value) + sizeof "\n";
     char *text = (char *)zarri_copier_keep(copier, capacity);
     if (text == NULL) return "";
-    zarr_json_write_edited(text, capacity, object, name, value);
+    text[zarr_json_write_edited(text, capacity, object, name, value)] = '\n';
     return text;
 }
 
@@ -2758,7 +2803,7 @@ ZARRI_COPIER_PRIVATE void zarri_copier_sort(void *items, size_t count, size_t si
 ZARRI_COPIER_PRIVATE void *zarri_copier_find(const zarri_copier_list *list, size_t size, const char *name,
                                              size_t length, char end) {
     void *found = NULL;
-    for (size_t low = 0, high = list->count; low < high;) {
+    for (size_t low = 0, high = list->items != NULL ? list->count : 0; low < high;) {
         const size_t middle = low + (high - low) / 2;
         void *item = (char *)list->items + middle * size;
         const char *other = *(const char **)item;
@@ -2963,9 +3008,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_move_array(zarri_copier *copier, c
 
 ZARRI_COPIER_PRIVATE const char *zarri_copier_below(const char *key, const char *path) {
     const size_t length = strlen(path);
-    if (length == 0) return key;
-    if (strncmp(key, path, length) != 0) return NULL;
-    return key[length] == '\0' ? key + length : key[length] == '/' ? key + length + 1 : NULL;
+    return key + length + (length > 0 && key[length] == '/');
 }
 
 ZARRI_COPIER_PRIVATE const char *zarri_copier_last_part(const char *key) {
@@ -3086,9 +3129,9 @@ static zarr_status zarri_copier_delete_old_node(zarri_copier_old_node *old, uint
     return was_there && !zarri_copier_is_sound(kind) ? zarri_copier_mark_clearing(copier) : ZARR_OK;
 }
 
-/* Creating a node removes what an interrupted deletion has left in its place. */
+/* Creating an array removes what an interrupted deletion has left in its place. */
 static zarr_status zarri_copier_finish_deletion(zarri_copier *copier) {
-    zarr_group_desc desc = ZARR_ZERO_INIT;
+    zarr_array_desc desc = ZARR_ZERO_INIT;
     zarr_options options = ZARR_ZERO_INIT;
     bool found;
     const char *key = zarri_copier_join(copier, copier->root, ZARRI_COPIER_UNFINISHED);
@@ -3096,8 +3139,10 @@ static zarr_status zarri_copier_finish_deletion(zarri_copier *copier) {
     if (!found) return ZARR_OK;
     options.any_name = options.defer_consolidated = true;
     desc.options = &options;
+    desc.dtype = ZARR_UINT8;
+    desc.format = 3;
     ZARRI_COPIER_TRY(zarri_copier_mark_clearing(copier));
-    ZARRI_COPIER_TRY(zarr_group_create(copier->target, copier->root, &desc, copier->error));
+    ZARRI_COPIER_TRY(zarr_array_create(NULL, copier->target, copier->root, &desc, copier->error));
     return zarri_copier_delete(copier, copier->root, &found);
 }
 
@@ -3121,6 +3166,11 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_overwrite(zarri_copier *copier, ui
 static zarr_status zarri_copier_refuse_overlap(zarri_copier *copier) {
     return zarri_copier_fail(copier, ZARR_ERR_ARGUMENT, NULL,
                              "the source and the target must not lie within each other");
+}
+
+static bool zarri_copier_lies_in(const char *inner, const char *outer) {
+    const size_t length = strlen(outer);
+    return length == 0 || (strncmp(inner, outer, length) == 0 && (inner[length] == '\0' || inner[length] == '/'));
 }
 
 static uint32_t zarri_copier_note_start(void *start, const zarr_walk_entry *entry) {
@@ -3162,7 +3212,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_check_place(zarri_copier *copier, 
     uint32_t kind, format;
     *enclosing_format = 0;
     if (copier->source.store == copier->target &&
-        (zarri_copier_below(from, path) != NULL || zarri_copier_below(path, from) != NULL))
+        (zarri_copier_lies_in(from, path) || zarri_copier_lies_in(path, from)))
         return zarri_copier_refuse_overlap(copier);
     ZARRI_COPIER_TRY(zarri_copier_probe(copier, path, &kind, &format));
     while (*path != '\0') {
@@ -3678,25 +3728,14 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_survey_source(zarri_copier *copier
     return zarri_copier_take_survey(copier, node, &node->survey);
 }
 
-static bool zarri_copier_has_same_member(const char *one, const char *other, const char *name) {
-    const char *value = zarr_json_member(one, name), *other_value = zarr_json_member(other, name);
-    if (value == NULL || other_value == NULL) return value == other_value;
-    const char *end = value + zarr_json_size(value), *other_end = other_value + zarr_json_size(other_value);
-    for (;; value++, other_value++) { /* Another writer may space its text otherwise. */
-        value += strspn(value, " \t\r\n");
-        other_value += strspn(other_value, " \t\r\n");
-        if (value >= end || other_value >= other_end) return value >= end && other_value >= other_end;
-        if (*value != *other_value) return false;
-    }
-}
-
 /* The library compares the layout of an array that it can decode, each time that its chunks are listed. */
 static bool zarri_copier_has_same_layout(const zarri_copier_node *node, const zarr_node *now) {
     static const char *const members[] = {"data_type", "dtype",   "chunks", "chunk_grid", "chunk_key_encoding",
                                           "codecs",    "filters", "order",  "compressor", "fill_value"};
     if (zarr_node_kind(now) != node->kind || zarr_node_format(now) != node->source_format) return false;
     for (size_t i = 0; node->array == NULL && i < ZARRI_COPIER_COUNT(members); i++)
-        if (!zarri_copier_has_same_member(zarr_node_metadata(node->source), zarr_node_metadata(now), members[i]))
+        if (!zarri_copier_is_same_json(zarr_json_member(zarr_node_metadata(node->source), members[i]),
+                                       zarr_json_member(zarr_node_metadata(now), members[i])))
             return false;
     return true;
 }
@@ -3774,8 +3813,9 @@ static zarr_status zarri_copier_claim_target(zarri_copier *copier) {
     uint32_t kind, format;
     ZARRI_COPIER_TRY(zarri_copier_load_marker(copier));
     ZARRI_COPIER_TRY(zarri_copier_probe(copier, copier->root, &kind, &format));
-    if (zarri_copier_is_sound(kind) && !(marker->is_publishing && marker->fingerprint == copier->fingerprint))
-        return zarri_copier_refuse_node(copier);
+    const bool may_have_made_it = marker->version == ZARRI_COPIER_MARKER_OF_1_0 ||
+                                  (marker->is_publishing && marker->fingerprint == copier->fingerprint);
+    if (zarri_copier_is_sound(kind) && !may_have_made_it) return zarri_copier_refuse_node(copier);
     ZARRI_COPIER_TRY(marker->version != 0 ? zarri_copier_settle_leftovers(copier) : zarri_copier_expect_empty(copier));
     if (!copier->result.resumed) {
         memset(marker, 0, sizeof *marker);

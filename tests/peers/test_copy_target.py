@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import itertools
+import json
 import os
 import shutil
 import subprocess
@@ -250,6 +251,7 @@ def test_what_1_0_left_is_finished(command, tmp_path, options):
     command("copy", source, target, *options)
     for name in ("zarr.json", "b/zarr.json", "b/c/3"):
         (target / name).unlink()
+    write(target / "a/zarr.json", json.dumps(json.loads((target / "a/zarr.json").read_text()), indent=3))
     write(target / "zarr-copy.partial", MARKER_OF_1_0)
     command("copy", source, target, *options)
     assert arrays_of(target) == arrays_of(source) and not list(target.glob("*.partial"))

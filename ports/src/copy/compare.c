@@ -1,5 +1,42 @@
-/* Compares the values of an array in the source and in the target. */
+/* Compares metadata, and the values of an array in the source and in the target. */
 #include "copier.h"
+
+ZARRI_COPIER_PRIVATE bool zarri_copier_is_same_json(const char *one, const char *other) {
+    const uint32_t type = zarr_json_type(one);
+    const size_t size = zarr_json_size(one);
+    if (one == NULL || other == NULL) return one == other;
+    if (type != zarr_json_type(other)) return false;
+    if (type != ZARR_JSON_LIST && type != ZARR_JSON_OBJECT)
+        return size == zarr_json_size(other) && memcmp(one, other, size) == 0;
+    for (one = zarr_json_first(one), other = zarr_json_first(other); one != NULL || other != NULL;
+         one = zarr_json_next(one), other = zarr_json_next(other)) {
+        if (!zarri_copier_is_same_json(one, other)) return false;
+        if (type == ZARR_JSON_OBJECT && !zarri_copier_is_same_json(zarr_json_value_of(one), zarr_json_value_of(other)))
+            return false;
+    }
+    return true;
+}
+
+/* Without what a group says of the nodes below it. NULL if the text is no JSON. */
+static zarr_status zarri_copier_load_own_part(zarri_copier *copier, zarr_store *store, const char *key,
+                                              const char **json) {
+    const bool is_v2_copy = strcmp(zarri_copier_last_part(key), ".zmetadata") == 0;
+    const char *text;
+    size_t size;
+    ZARRI_COPIER_TRY(zarri_copier_load(copier, store, key, copier->settings.max_metadata_bytes, &text, &size));
+    if (zarr_json_check(text, size, ZARR_JSON_ALLOW_NAN, json, NULL) == ZARR_OK)
+        *json = zarri_copier_edit(copier, *json, is_v2_copy ? "metadata" : "consolidated_metadata", NULL);
+    return zarri_copier_check_memory(copier);
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_compare_metadata(zarri_copier *copier, const char *name, bool *equal) {
+    const char *drafted, *stored;
+    ZARRI_COPIER_TRY(zarri_copier_load_own_part(copier, copier->draft, name, &drafted));
+    ZARRI_COPIER_TRY(
+        zarri_copier_load_own_part(copier, copier->target, zarri_copier_join(copier, copier->root, name), &stored));
+    *equal = drafted != NULL && zarri_copier_is_same_json(drafted, stored);
+    return ZARR_OK;
+}
 
 typedef struct zarri_copier_comparison {
     zarri_copier *copier;

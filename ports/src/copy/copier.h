@@ -187,7 +187,7 @@ ZARRI_COPIER_PRIVATE void *zarri_copier_find_owner(const zarri_copier_list *list
 
 /* ---- names.c ---- */
 
-/* What follows the folder `path` in `key`: "" for the folder itself, and NULL for what lies outside it. */
+/* What follows the folder `path` in `key`, which must lie there; "" for the folder itself. */
 ZARRI_COPIER_PRIVATE const char *zarri_copier_below(const char *key, const char *path);
 ZARRI_COPIER_PRIVATE const char *zarri_copier_last_part(const char *key);
 ZARRI_COPIER_PRIVATE size_t zarri_copier_folder_length(const char *key);
@@ -341,6 +341,10 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_check_spared(zarri_copier *copier,
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_expect_empty(zarri_copier *copier);
 /* Decides from the marker whether to resume, and removes what an earlier copy wrote that is of no use. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_settle_leftovers(zarri_copier *copier);
+/* But for the space between their parts. Either may be NULL. */
+ZARRI_COPIER_PRIVATE bool zarri_copier_is_same_json(const char *one, const char *other);
+/* Whether the target's document says of its node what the draft's does. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_compare_metadata(zarri_copier *copier, const char *name, bool *equal);
 /* Whether the target has this array with the source's values. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_compare(zarri_copier *copier, const zarri_copier_node *node, bool *equal);
 

@@ -114,6 +114,7 @@ static void zarri_copier_describe(zarri_copier *copier, const zarri_copier_node 
         info->dtype == ZARR_FIXED_BYTES || info->dtype == ZARR_FIXED_UTF32 || info->dtype == ZARR_RAW;
     memset(desc, 0, sizeof *desc);
     desc->format = node->format;
+    desc->attributes = "{}"; /* Their place in the text. */
     desc->dtype = info->dtype;
     desc->value_size = has_own_size ? info->value_size : 0;
     desc->time_unit = info->time_unit;

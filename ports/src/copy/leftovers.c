@@ -103,7 +103,10 @@ static zarr_status zarri_copier_classify(const zarri_copier_leftovers *leftovers
     if (file == NULL || !leftovers->marker.is_publishing) return ZARR_OK;
     ZARRI_COPIER_TRY(zarri_copier_sample(copier, copier->target, zarri_copier_join(copier, copier->root, name),
                                          ZARRI_COPIER_SAMPLE_BYTES, &sample, copier->error));
-    if (sample == file->sample) *kind = ZARRI_COPIER_PUBLISHED;
+    bool is_equal = sample == file->sample;
+    if (!is_equal && leftovers->marker.version == ZARRI_COPIER_MARKER_OF_1_0 && zarri_copier_is_metadata(name))
+        ZARRI_COPIER_TRY(zarri_copier_compare_metadata(copier, name, &is_equal)); /* It spaced its text otherwise. */
+    if (is_equal) *kind = ZARRI_COPIER_PUBLISHED;
     return ZARR_OK;
 }
 

@@ -87,10 +87,10 @@ ZARRI_COPIER_PRIVATE char *zarri_copier_new_key(zarri_copier *copier, const char
 
 ZARRI_COPIER_PRIVATE const char *zarri_copier_edit(zarri_copier *copier, const char *object, const char *name,
                                                    const char *value) {
-    const size_t capacity = zarr_json_write_edited(NULL, 0, object, name, value) + 1;
+    const size_t capacity = zarr_json_write_edited(NULL, 0, object, name, value) + sizeof "\n";
     char *text = (char *)zarri_copier_keep(copier, capacity);
     if (text == NULL) return "";
-    zarr_json_write_edited(text, capacity, object, name, value);
+    text[zarr_json_write_edited(text, capacity, object, name, value)] = '\n';
     return text;
 }
 
@@ -119,7 +119,7 @@ ZARRI_COPIER_PRIVATE void zarri_copier_sort(void *items, size_t count, size_t si
 ZARRI_COPIER_PRIVATE void *zarri_copier_find(const zarri_copier_list *list, size_t size, const char *name,
                                              size_t length, char end) {
     void *found = NULL;
-    for (size_t low = 0, high = list->count; low < high;) {
+    for (size_t low = 0, high = list->items != NULL ? list->count : 0; low < high;) {
         const size_t middle = low + (high - low) / 2;
         void *item = (char *)list->items + middle * size;
         const char *other = *(const char **)item;

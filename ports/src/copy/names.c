@@ -3,9 +3,7 @@
 
 ZARRI_COPIER_PRIVATE const char *zarri_copier_below(const char *key, const char *path) {
     const size_t length = strlen(path);
-    if (length == 0) return key;
-    if (strncmp(key, path, length) != 0) return NULL;
-    return key[length] == '\0' ? key + length : key[length] == '/' ? key + length + 1 : NULL;
+    return key + length + (length > 0 && key[length] == '/');
 }
 
 ZARRI_COPIER_PRIVATE const char *zarri_copier_last_part(const char *key) {

@@ -74,9 +74,9 @@ static zarr_status zarri_copier_delete_old_node(zarri_copier_old_node *old, uint
     return was_there && !zarri_copier_is_sound(kind) ? zarri_copier_mark_clearing(copier) : ZARR_OK;
 }
 
-/* Creating a node removes what an interrupted deletion has left in its place. */
+/* Creating an array removes what an interrupted deletion has left in its place. */
 static zarr_status zarri_copier_finish_deletion(zarri_copier *copier) {
-    zarr_group_desc desc = ZARR_ZERO_INIT;
+    zarr_array_desc desc = ZARR_ZERO_INIT;
     zarr_options options = ZARR_ZERO_INIT;
     bool found;
     const char *key = zarri_copier_join(copier, copier->root, ZARRI_COPIER_UNFINISHED);
@@ -84,8 +84,10 @@ static zarr_status zarri_copier_finish_deletion(zarri_copier *copier) {
     if (!found) return ZARR_OK;
     options.any_name = options.defer_consolidated = true;
     desc.options = &options;
+    desc.dtype = ZARR_UINT8;
+    desc.format = 3;
     ZARRI_COPIER_TRY(zarri_copier_mark_clearing(copier));
-    ZARRI_COPIER_TRY(zarr_group_create(copier->target, copier->root, &desc, copier->error));
+    ZARRI_COPIER_TRY(zarr_array_create(NULL, copier->target, copier->root, &desc, copier->error));
     return zarri_copier_delete(copier, copier->root, &found);
 }
 

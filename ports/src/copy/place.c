@@ -8,6 +8,11 @@ static zarr_status zarri_copier_refuse_overlap(zarri_copier *copier) {
                              "the source and the target must not lie within each other");
 }
 
+static bool zarri_copier_lies_in(const char *inner, const char *outer) {
+    const size_t length = strlen(outer);
+    return length == 0 || (strncmp(inner, outer, length) == 0 && (inner[length] == '\0' || inner[length] == '/'));
+}
+
 static uint32_t zarri_copier_note_start(void *start, const zarr_walk_entry *entry) {
     *(zarr_walk_entry *)start = *entry;
     return ZARR_WALK_STOP;
@@ -47,7 +52,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_check_place(zarri_copier *copier, 
     uint32_t kind, format;
     *enclosing_format = 0;
     if (copier->source.store == copier->target &&
-        (zarri_copier_below(from, path) != NULL || zarri_copier_below(path, from) != NULL))
+        (zarri_copier_lies_in(from, path) || zarri_copier_lies_in(path, from)))
         return zarri_copier_refuse_overlap(copier);
     ZARRI_COPIER_TRY(zarri_copier_probe(copier, path, &kind, &format));
     while (*path != '\0') {

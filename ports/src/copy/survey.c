@@ -130,25 +130,14 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_survey_source(zarri_copier *copier
     return zarri_copier_take_survey(copier, node, &node->survey);
 }
 
-static bool zarri_copier_has_same_member(const char *one, const char *other, const char *name) {
-    const char *value = zarr_json_member(one, name), *other_value = zarr_json_member(other, name);
-    if (value == NULL || other_value == NULL) return value == other_value;
-    const char *end = value + zarr_json_size(value), *other_end = other_value + zarr_json_size(other_value);
-    for (;; value++, other_value++) { /* Another writer may space its text otherwise. */
-        value += strspn(value, " \t\r\n");
-        other_value += strspn(other_value, " \t\r\n");
-        if (value >= end || other_value >= other_end) return value >= end && other_value >= other_end;
-        if (*value != *other_value) return false;
-    }
-}
-
 /* The library compares the layout of an array that it can decode, each time that its chunks are listed. */
 static bool zarri_copier_has_same_layout(const zarri_copier_node *node, const zarr_node *now) {
     static const char *const members[] = {"data_type", "dtype",   "chunks", "chunk_grid", "chunk_key_encoding",
                                           "codecs",    "filters", "order",  "compressor", "fill_value"};
     if (zarr_node_kind(now) != node->kind || zarr_node_format(now) != node->source_format) return false;
     for (size_t i = 0; node->array == NULL && i < ZARRI_COPIER_COUNT(members); i++)
-        if (!zarri_copier_has_same_member(zarr_node_metadata(node->source), zarr_node_metadata(now), members[i]))
+        if (!zarri_copier_is_same_json(zarr_json_member(zarr_node_metadata(node->source), members[i]),
+                                       zarr_json_member(zarr_node_metadata(now), members[i])))
             return false;
     return true;
 }

@@ -26,8 +26,9 @@ static zarr_status zarri_copier_claim_target(zarri_copier *copier) {
     uint32_t kind, format;
     ZARRI_COPIER_TRY(zarri_copier_load_marker(copier));
     ZARRI_COPIER_TRY(zarri_copier_probe(copier, copier->root, &kind, &format));
-    if (zarri_copier_is_sound(kind) && !(marker->is_publishing && marker->fingerprint == copier->fingerprint))
-        return zarri_copier_refuse_node(copier);
+    const bool may_have_made_it = marker->version == ZARRI_COPIER_MARKER_OF_1_0 ||
+                                  (marker->is_publishing && marker->fingerprint == copier->fingerprint);
+    if (zarri_copier_is_sound(kind) && !may_have_made_it) return zarri_copier_refuse_node(copier);
     ZARRI_COPIER_TRY(marker->version != 0 ? zarri_copier_settle_leftovers(copier) : zarri_copier_expect_empty(copier));
     if (!copier->result.resumed) {
         memset(marker, 0, sizeof *marker);
