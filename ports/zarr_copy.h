@@ -93,8 +93,9 @@ ZARR_API zarr_status zarr_copy_from_reader(const zarr_copy_reader *reader, zarr_
 #endif
 #endif
 
-#if defined(ZARR_COPY_IMPLEMENTATION) && !defined(ZARR_COPY_IMPLEMENTED) && !defined(ZARR_TINY) && !defined(ZARR_NO_WRITE)
+#if defined(ZARR_COPY_IMPLEMENTATION) && !defined(ZARR_COPY_IMPLEMENTED)
 #define ZARR_COPY_IMPLEMENTED
+#if !defined(ZARR_TINY) && !defined(ZARR_NO_WRITE)
 #define ZARRI_COPIER_PRIVATE static
 
 /* ---- ports/src/copy/api.c ---- */
@@ -1611,6 +1612,7 @@ static zarr_status zarri_copier_open_array(zarri_copier *copier, zarri_copier_tr
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_node(zarri_copier *copier, zarri_copier_tree *tree,
                                                         zarri_copier_node *node) {
     const char *path = zarri_copier_join(copier, tree->root, node->name);
+    ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
     zarr_array_close(node->array);
     zarr_node_close(node->source);
     node->array = NULL;
@@ -1810,8 +1812,9 @@ static zarr_status zarri_copier_add_nodes(zarri_copier *copier, zarri_copier_tre
     zarri_copier_scan scan = ZARR_ZERO_INIT;
     scan.copier = copier;
     scan.tree = tree;
-    zarr_status status = zarr_walk(tree->store, zarri_copier_join(copier, tree->root, name), zarri_copier_note_node,
-                                   &scan, NULL, copier->error);
+    const char *path = zarri_copier_join(copier, tree->root, name);
+    ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
+    zarr_status status = zarr_walk(tree->store, path, zarri_copier_note_node, &scan, NULL, copier->error);
     zarri_copier_node *nodes = (zarri_copier_node *)scan.known.items;
     const size_t count = scan.known.count;
     *found = count > 0;
@@ -3671,6 +3674,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_each_object(zarri_copier *copier, 
     if (node->array != NULL)
         return zarri_copier_each_chunk(copier, node, node->array, ZARR_CHUNKS_WHOLE_SHARDS, visit, context);
     const char *path = zarri_copier_join(copier, copier->source.root, node->name);
+    ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
     zarri_copier_listing listing = {copier, node, path, visit, context, ZARR_OK};
     zarr_status status = ZARR_OK; /* Where the names of chunks are unknown, the inventory has them as files. */
     if (copier->source.lists && node->source_grid.is_known)
@@ -3915,4 +3919,5 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_fill_target(zarri_copier *copier) 
     ZARRI_COPIER_TRY(zarri_copier_refresh_parents(copier));
     return zarri_copier_remove_marker(copier);
 }
+#endif
 #endif

@@ -52,6 +52,7 @@ static zarr_status zarri_copier_open_array(zarri_copier *copier, zarri_copier_tr
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_node(zarri_copier *copier, zarri_copier_tree *tree,
                                                         zarri_copier_node *node) {
     const char *path = zarri_copier_join(copier, tree->root, node->name);
+    ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
     zarr_array_close(node->array);
     zarr_node_close(node->source);
     node->array = NULL;
@@ -251,8 +252,9 @@ static zarr_status zarri_copier_add_nodes(zarri_copier *copier, zarri_copier_tre
     zarri_copier_scan scan = ZARR_ZERO_INIT;
     scan.copier = copier;
     scan.tree = tree;
-    zarr_status status = zarr_walk(tree->store, zarri_copier_join(copier, tree->root, name), zarri_copier_note_node,
-                                   &scan, NULL, copier->error);
+    const char *path = zarri_copier_join(copier, tree->root, name);
+    ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
+    zarr_status status = zarr_walk(tree->store, path, zarri_copier_note_node, &scan, NULL, copier->error);
     zarri_copier_node *nodes = (zarri_copier_node *)scan.known.items;
     const size_t count = scan.known.count;
     *found = count > 0;

@@ -73,6 +73,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_each_object(zarri_copier *copier, 
     if (node->array != NULL)
         return zarri_copier_each_chunk(copier, node, node->array, ZARR_CHUNKS_WHOLE_SHARDS, visit, context);
     const char *path = zarri_copier_join(copier, copier->source.root, node->name);
+    ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
     zarri_copier_listing listing = {copier, node, path, visit, context, ZARR_OK};
     zarr_status status = ZARR_OK; /* Where the names of chunks are unknown, the inventory has them as files. */
     if (copier->source.lists && node->source_grid.is_known)
