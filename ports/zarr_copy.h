@@ -3690,6 +3690,7 @@ typedef struct zarri_copier_surveyor {
     zarri_copier *copier;
     const zarri_copier_node *node;
     zarri_copier_survey *survey;
+    bool takes_versions;
 } zarri_copier_surveyor;
 
 static zarr_status zarri_copier_survey_object(void *context, const char *key, const zarr_region *region) {
@@ -3699,7 +3700,7 @@ static zarr_status zarri_copier_survey_object(void *context, const char *key, co
     zarri_copier_survey *survey = surveyor->survey;
     zarr_region object = *region;
     uint64_t version = 0;
-    if (zarri_copier_has_cheap_versions(copier->source.store)) {
+    if (surveyor->takes_versions && zarri_copier_has_cheap_versions(copier->source.store)) {
         const zarr_status status = zarri_copier_version(copier->source.store, key, &version, copier->error);
         if (status != ZARR_ERR_NOT_FOUND) ZARRI_COPIER_TRY(status);
     }
@@ -3721,15 +3722,15 @@ static zarr_status zarri_copier_survey_object(void *context, const char *key, co
 }
 
 static zarr_status zarri_copier_take_survey(zarri_copier *copier, const zarri_copier_node *node,
-                                            zarri_copier_survey *survey) {
-    zarri_copier_surveyor surveyor = {copier, node, survey};
+                                            zarri_copier_survey *survey, bool takes_versions) {
+    zarri_copier_surveyor surveyor = {copier, node, survey, takes_versions};
     survey->past_axis = zarri_copier_keep_lengths(copier, NULL, node->rank);
     ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
     return zarri_copier_each_object(copier, node, zarri_copier_survey_object, &surveyor);
 }
 
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_survey_source(zarri_copier *copier, zarri_copier_node *node) {
-    return zarri_copier_take_survey(copier, node, &node->survey);
+    return zarri_copier_take_survey(copier, node, &node->survey, true);
 }
 
 /* The library compares the layout of an array that it can decode, each time that its chunks are listed. */
@@ -3770,19 +3771,28 @@ static bool zarri_copier_is_intact(const zarri_copier_node *node, const zarr_nod
 }
 
 /* The metadata is read last, since other writers delete chunks before they change it. */
-ZARRI_COPIER_PRIVATE zarr_status zarri_copier_confirm_source(zarri_copier *copier, const zarri_copier_node *node) {
+static zarr_status zarri_copier_look_again(zarri_copier *copier, const zarri_copier_node *node, const char *path,
+                                           bool takes_versions, bool *is_intact) {
     zarr_store *store = copier->source.store;
-    const char *path = zarri_copier_join(copier, copier->source.root, node->name);
     const char *key = zarri_copier_join(copier, path, zarri_copier_document(node->source_format, node->kind));
     zarri_copier_survey after = ZARR_ZERO_INIT;
-    zarr_node *now = NULL;
+    zarr_node *now;
     uint64_t version = 0;
-    zarr_status status = zarri_copier_take_survey(copier, node, &after);
-    if (status == ZARR_OK) status = zarr_node_open(&now, store, path, NULL, copier->error);
-    if (status == ZARR_OK) status = zarri_copier_version(store, key, &version, copier->error);
-    if (now != NULL && status == ZARR_ERR_NOT_FOUND && node->version == 0) status = ZARR_OK;
-    const bool is_intact = status == ZARR_OK && zarri_copier_is_intact(node, now, version, &after);
+    ZARRI_COPIER_TRY(zarri_copier_take_survey(copier, node, &after, takes_versions));
+    ZARRI_COPIER_TRY(zarr_node_open(&now, store, path, NULL, copier->error));
+    zarr_status status = zarri_copier_version(store, key, &version, copier->error);
+    if (status == ZARR_ERR_NOT_FOUND && node->version == 0) status = ZARR_OK;
+    *is_intact = status == ZARR_OK && zarri_copier_is_intact(node, now, version, &after);
     zarr_node_close(now);
+    return status;
+}
+
+/* Versions cost an open each, and are needed only if the metadata has been rewritten. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_confirm_source(zarri_copier *copier, const zarri_copier_node *node) {
+    const char *path = zarri_copier_join(copier, copier->source.root, node->name);
+    bool is_intact = false;
+    zarr_status status = zarri_copier_look_again(copier, node, path, false, &is_intact);
+    if (status == ZARR_OK && !is_intact) status = zarri_copier_look_again(copier, node, path, true, &is_intact);
     if (is_intact) return ZARR_OK;
     if (status == ZARR_OK || status == ZARR_ERR_NOT_FOUND)
         status = zarri_copier_fail(copier, ZARR_ERR_STALE, path, "the array was shrunk or replaced during the copy");
@@ -3839,7 +3849,8 @@ static zarr_status zarri_copier_begin_arrays(zarri_copier *copier, const zarri_c
     marker->finished = marker->begun = index;
     marker->rank = 0;
     marker->written = copier->written;
-    for (; node < end && objects < ZARRI_COPIER_CHECKPOINT_OBJECTS && bytes < ZARRI_COPIER_CHECKPOINT_BYTES; node++) {
+    for (; node < end && objects < ZARRI_COPIER_CHECKPOINT_OBJECTS && bytes < (double)ZARRI_COPIER_CHECKPOINT_BYTES;
+         node++) {
         marker->begun += node->kind == ZARR_NODE_ARRAY;
         objects += node->survey.count;
         bytes += node->survey.bytes;

@@ -48,7 +48,8 @@ static zarr_status zarri_copier_begin_arrays(zarri_copier *copier, const zarri_c
     marker->finished = marker->begun = index;
     marker->rank = 0;
     marker->written = copier->written;
-    for (; node < end && objects < ZARRI_COPIER_CHECKPOINT_OBJECTS && bytes < ZARRI_COPIER_CHECKPOINT_BYTES; node++) {
+    for (; node < end && objects < ZARRI_COPIER_CHECKPOINT_OBJECTS && bytes < (double)ZARRI_COPIER_CHECKPOINT_BYTES;
+         node++) {
         marker->begun += node->kind == ZARR_NODE_ARRAY;
         objects += node->survey.count;
         bytes += node->survey.bytes;
