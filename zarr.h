@@ -10197,7 +10197,7 @@ ZARRI_PRIVATE size_t zarri_blosc_block_limit(const zarri_codec *codec, size_t si
 ZARRI_PRIVATE size_t zarri_blosc_block_size(const zarri_codec *codec, size_t size) {
     const size_t width = codec->type_size, limit = zarri_blosc_block_limit(codec, size);
     const size_t unit = codec->shuffle == ZARR_SHUFFLE_BITS && limit >= 8 * width ? 8 * width : width;
-    return limit >= unit ? limit / unit * unit : limit;
+    return unit > 1 && limit >= unit ? limit / unit * unit : limit;
 }
 
 /* v3's words, in the order of v2's numbers; and GDAL's. */

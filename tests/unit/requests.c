@@ -64,6 +64,24 @@ static void test_neighbouring_chunks_of_a_shard_move_together(void) {
     close_store(memory);
 }
 
+static void test_the_blocks_of_a_small_blosc_chunk_move_together(void) {
+    static int16_t values[SIDE][SIDE], out[SIDE][SIDE];
+    const zarr_array_desc desc = {
+        .dtype = ZARR_INT16, .rank = 2, .shape = {SIDE, SIDE}, .chunks = {SIDE, SIDE}, .block_size = 512};
+    zarr_store *memory = open_memory((zarr_store_options){0}), *store = open_counted(memory);
+    zarr_array *array;
+    for (int i = 0; i < SIDE * SIDE; i++) values[i / SIDE][i % SIDE] = (int16_t)(i / 8);
+    REQUIRE(zarr_array_create(&array, store, "", &desc, &last_error));
+    REQUIRE(zarr_write(array, NULL, values, sizeof values, NULL, &last_error));
+    reads = 0;
+    CHECK_OK("read", zarr_read(array, NULL, out, sizeof out, NULL, &last_error));
+    CHECK_EQUAL("one range for 16 blocks", reads, 1);
+    CHECK("values", memcmp(out, values, sizeof out) == 0);
+    zarr_array_close(array);
+    close_store(store);
+    close_store(memory);
+}
+
 static int allocations_of_a_read(zarr_array *array) {
     int8_t value;
     allocations_left = 1000;
@@ -94,5 +112,6 @@ static void test_changed_metadata_is_parsed_once(void) {
 
 void run_request_tests(void) {
     RUN_UNLESS_TINY(test_neighbouring_chunks_of_a_shard_move_together);
+    RUN_UNLESS_TINY(test_the_blocks_of_a_small_blosc_chunk_move_together);
     RUN(test_changed_metadata_is_parsed_once);
 }
