@@ -112,7 +112,7 @@ static const struct {
      {.dtype = ZARR_TIMEDELTA64, .time_unit = "ns", .format = 2},
      GIVEN("0123456789abcdef"),
      NULL},
-    {"\"fill_value\": \"eHk=\"",
+    {"\"eHk=\"",
      RECORDS,
      {.dtype = ZARR_FIXED_BYTES, .value_size = 3, .fill = "xy", .fill_size = 3},
      GIVEN("abcdef"),

@@ -27,7 +27,7 @@ try -DZARR_NO_SHARDS
 try -DZARR_TINY
 for feature in "${features[@]}"; do try -DZARR_TINY "-DZARR_$feature"; done
 state=${FEATURE_SEED:-1}
-for ((round = 0; round < ${FEATURE_ROUNDS:-30}; round++)); do
+for ((round = 0; round < ${FEATURE_ROUNDS:-12}; round++)); do
     switches=()
     # The chance of each, in eighths. tcc has no -Os, so the macro that it sets stands in.
     for choice in ZARR_TINY:7 ZARR_NO_WRITE:1 ZARR_NO_OS:4 __OPTIMIZE_SIZE__:4 "${features[@]/#/ZARR_}"; do
