@@ -44,6 +44,11 @@ def test_using_prints_what_its_comments_say(tmp_path):
     assert run_c("using.md", tmp_path).splitlines() == said != []
 
 
+def test_a_dataset_takes_rows_and_is_trimmed(tmp_path):
+    assert run_c("datasets.md", tmp_path) == "3 rows, the last at minute 20\n"
+    assert zarr.open_consolidated(tmp_path / "station.zarr")["wind"][:].tolist() == [-1, -1, 80]
+
+
 def test_copying_gives_a_tree_in_the_other_format(tmp_path):
     zarr.create_group(tmp_path / "station.zarr").create_array("wind", data=np.arange(3))
     run_c("copy.md", tmp_path, '#define ZARR_COPY_IMPLEMENTATION\n#include "ports/zarr_copy.h"\n')
