@@ -13709,7 +13709,7 @@ static bool zarri_read_raw_bits(const char *spelt, zarr_field *type) {
 }
 
 /* NumPy's S, U and V with their lengths. Any other `code` changes nothing. */
-static void zarri_read_numpy_sized(const char *code, zarr_field *type) {
+ZARRI_INLINE void zarri_read_numpy_sized(const char *code, zarr_field *type) {
     const char *rest = code + 1;
     uint32_t count = 0;
     if (*code != 'S' && *code != 'U' && *code != 'V') return;
