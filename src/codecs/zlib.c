@@ -12,7 +12,7 @@ typedef struct zarri_zlib_stream {
 } zarri_zlib_stream;
 
 /* Inside Blosc, the decoder gets no codec. */
-static bool zarri_is_gzip(const zarri_codec *codec) {
+ZARRI_INLINE bool zarri_is_gzip(const zarri_codec *codec) {
     return codec != NULL && codec->kind != NULL && codec->kind->variant == ZARRI_GZIP;
 }
 

@@ -85,6 +85,7 @@ if [ "${1:-}" != --budgeted ]; then
     row - "  + shards" added_by logger shards -DZARR_TINY -DZARR_NO_V2
     row - "  + Zarr v2" added_by logger v2 -DZARR_TINY -DZARR_NO_SHARDS
     row - "  + everything: no switch but ZARR_NO_OS" added_by logger everything
+    row - "logger.c and the port, with -flto" flash lto main examples/firmware/{logger,library}.c "${least[@]}" -flto=auto
 fi
 compile station examples/firmware/station.c "${least[@]}" -DZARR_LITTLEFS_IMPLEMENTED
 row 43008 "station.c, a dataset logger" example station "$out"/{station,logger}.o
