@@ -942,6 +942,45 @@ ZARR_API zarr_status zarr_resize(zarr_array *array, const uint64_t *shape, uint3
 
 #endif
 
+/* ---- src/public/batches.h ---- */
+/* Many selections in one call. Each object is opened once, neighbouring ranges are merged, and each chunk is decoded
+ * once. These calls fail as zarr_read does, and take its options but `strides`. Beyond a read's memory they need about
+ * 16 * (rank + 4) bytes for each chunk of each selection. Not with ZARR_TINY. */
+#ifndef ZARRI_PUBLIC_BATCHES_H
+#define ZARRI_PUBLIC_BATCHES_H
+#ifndef ZARR_TINY
+
+typedef struct zarr_request {
+    zarr_array *array;                    /* All of one store. */
+    const uint64_t *start, *count, *step; /* One number for each axis. `step` may be NULL. */
+    void *out;
+    size_t out_size;
+} zarr_request;
+
+/* Reads each request's box into its own buffer. Boxes may overlap or repeat, but buffers must not. All requests are
+ * checked before any buffer is touched, and a message gives the number of the one at fault. */
+ZARR_API zarr_status zarr_read_many(const zarr_request *requests, size_t count, const zarr_options *options,
+                                    zarr_error *error);
+
+/* Positions along one axis: the `count` in `list`, which may repeat and be in any order. Without a list, they are as in
+ * a zarr_region. */
+typedef struct zarr_positions {
+    const uint64_t *list;
+    uint64_t start, count, step;
+} zarr_positions;
+
+/* Reads every combination of the axes' positions, in C order, as zarr-python's oindex does. `rank` must be the array's.
+ */
+ZARR_API zarr_status zarr_read_indexed(zarr_array *array, uint32_t rank, const zarr_positions *axes, void *out,
+                                       size_t out_size, const zarr_options *options, zarr_error *error);
+
+/* Reads one value for each of `count` points, as zarr-python's vindex does. `points` has `rank` numbers for each. */
+ZARR_API zarr_status zarr_read_points(zarr_array *array, uint32_t rank, const uint64_t *points, size_t count, void *out,
+                                      size_t out_size, const zarr_options *options, zarr_error *error);
+
+#endif
+#endif
+
 /* ---- src/public/appender.h ---- */
 #ifndef ZARRI_PUBLIC_APPENDER_H
 #define ZARRI_PUBLIC_APPENDER_H
@@ -1516,6 +1555,7 @@ ZARR_API void zarr_stage_close(zarr_stage *stage);
 #define ZARRI_MORE_OPTIONS ZARRI_BY_DEFAULT  /* Progress, ZARR_OVERWRITE, store_fill, the limits on depth and so on. */
 #define ZARRI_MORE_CHECKS ZARRI_BY_DEFAULT   /* Refusals of what is only unwise, and other writers' rarer spellings. */
 #define ZARRI_READABLE_JSON ZARRI_BY_DEFAULT /* White space, floats as decimals, and v2 in ASCII for old readers. */
+#define ZARRI_BATCHES ZARRI_BY_DEFAULT       /* zarr_read_many, zarr_read_indexed and zarr_read_points. */
 #define ZARRI_WALKS ZARRI_BY_DEFAULT         /* zarr_walk and zarr_list_chunks. */
 
 /* What several features need. */
@@ -15721,6 +15761,13 @@ typedef struct zarri_tier {
     zarri_buffer built;   /* A new shard that cannot be streamed. */
 } zarri_tier;
 
+/* Reads an open object in place of the job's box. */
+struct zarri_worker;
+typedef struct zarri_object_reader {
+    zarr_status (*read)(struct zarri_worker *worker, const void *context, const zarri_source *source);
+    const void *context;
+} zarri_object_reader;
+
 typedef struct zarri_worker {
     zarri_work work;
     struct zarri_job *job;
@@ -15737,6 +15784,8 @@ typedef struct zarri_worker {
     void *item_blocks;           /* Copies of the items that were read. */
     uint32_t helpers;            /* The other workers, if they have no objects of their own and share this one's. */
     zarr_status status;
+    const zarri_object_reader *object_reader; /* In a read of many boxes, */
+    const uint8_t *decoded;                   /* and there the chunk, while several are served from it. */
 } zarri_worker;
 
 /* `source` is NULL if nothing is stored. */
@@ -15833,6 +15882,7 @@ ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr
 #endif
 /* What each worker takes, beside its buffers. */
 ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array, uint32_t workers);
+ZARRI_PRIVATE uint32_t zarri_workers_worth(const zarri_job *job, uint64_t chunks, uint64_t objects);
 /* Makes as many workers as the job's box is worth, unless it has some. They run on threads only in zarri_job_spread. */
 ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job);
 ZARRI_PRIVATE zarr_status zarri_job_start_some_workers(zarri_job *job, uint32_t count);
@@ -15849,6 +15899,8 @@ ZARRI_PRIVATE zarr_status zarri_share_object(zarri_worker *worker, uint64_t coun
 ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step, const void *context);
 /* The same, and it tells the caller's progress callback. */
 ZARRI_PRIVATE zarr_status zarri_job_run_counted(zarri_job *job, zarri_step step, const void *context);
+/* The same for `count` objects that the steps find themselves, on workers that were started. */
+ZARRI_PRIVATE zarr_status zarri_job_run_listed(zarri_job *job, uint64_t count, zarri_step step, const void *context);
 /* The same for `count` of those objects from the `first` on. Steps are numbered from 0. */
 typedef struct zarri_objects {
     zarri_step step;
@@ -15859,16 +15911,25 @@ typedef struct zarri_objects {
 ZARRI_PRIVATE zarr_status zarri_job_run_some(zarri_job *job, const zarri_objects *objects, bool parallel);
 /* Sets the worker to the n-th object that the box touches. Returns false if none of the box lies there after all. */
 ZARRI_PRIVATE bool zarri_seek_object(zarri_worker *worker, uint64_t n);
+/* The same for the object in its first tier. */
+ZARRI_PRIVATE bool zarri_name_object(zarri_worker *worker);
 
 /* read.c */
 ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *reader, bool whole);
 ZARRI_PRIVATE zarr_status zarri_read_opened(zarri_worker *worker, const zarri_reader *reader);
+/* A step that opens and reads the worker's object. */
+ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index);
+/* Fails if a unit at `depth` may not be absent. */
+ZARRI_PRIVATE zarr_status zarri_accept_absent(zarri_worker *worker, uint32_t depth);
+ZARRI_PRIVATE zarr_status zarri_fill_box(zarri_worker *worker, const zarri_box *box);
 ZARRI_PRIVATE zarr_status zarri_read_unit(zarri_worker *worker, uint32_t depth, const zarri_source *source);
 ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
 /* Reads the job's box into the user's buffer. */
 ZARRI_PRIVATE zarr_status zarri_read(zarri_job *job);
 /* Decodes a whole chunk into worker->chunk, in the host's byte order. With no source, fills it. */
 ZARRI_PRIVATE zarr_status zarri_load_chunk(zarri_worker *worker, const zarri_source *source, zarri_walk *whole);
+/* The same for its bytes from `first` to `end`, which go to their places. */
+ZARRI_PRIVATE zarr_status zarri_load_span(zarri_worker *worker, const zarri_source *source, size_t first, size_t end);
 ZARRI_PRIVATE bool zarri_needs_swap(const zarri_worker *worker);
 /* Without a listing, only the first chunk tells how a v2 array that declares no separator names its chunks. If that one
  * is absent too, a chunk that seems so may lie under its nested key. */
@@ -15879,6 +15940,7 @@ ZARRI_PRIVATE zarr_status zarri_confirm_absent(zarri_worker *worker);
 /* shard_index.c. With no source, the shard is empty. */
 ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, uint32_t depth,
                                            const zarri_source *source);
+ZARRI_PRIVATE size_t zarri_number_in_shard(const zarri_job *job, const zarri_level *shard, const uint64_t *cell);
 /* Sets the worker's next tier to the n-th chunk that the box touches, and gives that chunk's number in the shard. */
 ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *shard, uint64_t n);
 /* Finds a chunk's bytes. `*found` is NULL, or `part`. */
@@ -16996,13 +17058,17 @@ ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, siz
 /* ---- src/engine/objects.c ---- */
 /* Runs a step over the objects that a job's box touches, and reports progress. */
 
-ZARRI_PRIVATE bool zarri_seek_object(zarri_worker *worker, uint64_t n) {
+ZARRI_PRIVATE bool zarri_name_object(zarri_worker *worker) {
     const zarri_job *job = worker->job;
     zarri_text key = zarri_text_over(worker->own_key, zarri_key_capacity(job->meta, job->array->path));
-    zarri_box_cell(job, &job->box, &job->meta->top, n, worker->tiers);
     zarri_chunk_key(&key, job->meta, job->array->path, worker->tiers->cell);
     worker->work.call.blamed = worker->key = worker->own_key;
     return !zarri_is_irregular(&job->meta->top) || zarri_shape_own_level(worker);
+}
+
+ZARRI_PRIVATE bool zarri_seek_object(zarri_worker *worker, uint64_t n) {
+    zarri_box_cell(worker->job, &worker->job->box, &worker->job->meta->top, n, worker->tiers);
+    return zarri_name_object(worker);
 }
 
 /* An object that changes under a step starts over. */
@@ -17027,12 +17093,16 @@ static bool zarri_shares_shards(const zarri_job *job, uint64_t objects) {
     return objects < 4 * (uint64_t)job->worker_count && objects % job->worker_count != 0;
 }
 
+static zarr_status zarri_spread_objects(zarri_job *job, uint64_t count, zarri_step step, const void *context) {
+    job->workers->helpers = zarri_shares_shards(job, count) ? job->worker_count - 1 : 0;
+    return zarri_job_spread(job, !zarri_has_helpers(job->workers), count, step, context);
+}
+
 ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step, const void *context) {
     const zarri_objects objects = {step, context, 0, zarri_box_cells(job, &job->box, &job->meta->top)};
     if (objects.count == 0) return ZARR_OK;
     ZARRI_TRY(zarri_job_start_workers(job));
-    job->workers->helpers = zarri_shares_shards(job, objects.count) ? job->worker_count - 1 : 0;
-    return zarri_job_spread(job, !zarri_has_helpers(job->workers), objects.count, zarri_run_object, &objects);
+    return zarri_spread_objects(job, objects.count, zarri_run_object, &objects);
 }
 
 /* Under the store's mutex. */
@@ -17085,6 +17155,14 @@ static zarr_status zarri_job_run_reporting(zarri_job *job, zarri_step step, cons
 ZARRI_PRIVATE zarr_status zarri_job_run_counted(zarri_job *job, zarri_step step, const void *context) {
     return ZARRI_MORE_OPTIONS && job->options->progress != NULL ? zarri_job_run_reporting(job, step, context)
                                                                 : zarri_job_run(job, step, context);
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_run_listed(zarri_job *job, uint64_t count, zarri_step step, const void *context) {
+    zarri_progress progress = {0, false};
+    const zarri_counted_step counted = {step, context, count, &progress};
+    if (job->options->progress == NULL) return zarri_spread_objects(job, count, step, context);
+    ZARRI_TRY(zarri_spread_objects(job, count, zarri_step_and_count, &counted));
+    return zarri_report_progress(job->call, job->options, count, count);
 }
 
 /* ---- src/engine/protocol.c ---- */
@@ -17189,14 +17267,29 @@ static zarr_status zarri_decode_for_cache(zarri_worker *worker, const void *sour
     return zarri_decode_into(worker, (const zarri_source *)source, &whole);
 }
 
-/* Starts the walk over the box, and serves it from the cache if it can. */
+ZARRI_PRIVATE zarr_status zarri_load_span(zarri_worker *worker, const zarri_source *source, size_t first, size_t end) {
+    const size_t value_size = worker->job->meta->value_size, size = zarri_chunk_size(worker);
+    zarri_walk span;
+    zarri_loop loop;
+    bool served = false;
+    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, &worker->chunk, size));
+    zarri_walk_begin(&span, worker->chunk.data + first, value_size, &loop);
+    zarri_walk_add_axis(&span, first, (end - first) / value_size, value_size, value_size);
+    if (zarri_uses_cache(worker))
+        ZARRI_TRY(zarri_through_cache(worker, worker->job->meta->depth - 1, size, zarri_decode_for_cache, source, &span,
+                                      &served));
+    return served ? ZARR_OK : zarri_decode_into(worker, source, &span);
+}
+
+/* Starts the walk over the box, and serves it from a decoded chunk if there is one. */
 ZARRI_INLINE zarr_status zarri_begin_chunk(zarri_worker *worker, const zarri_source *source, const zarri_box *box,
                                            zarri_walk *walk, bool *served) {
     const zarri_job *job = worker->job;
     zarri_box_walk(job, box, source != NULL ? worker->chunk_tier->level : NULL, job->meta->value_size, worker->loops,
                    walk);
-    *served = false;
-    if (source == NULL || !zarri_uses_cache(worker) || zarri_box_is_whole(job, box)) return ZARR_OK;
+    *served = ZARRI_BATCHES && worker->decoded != NULL;
+    if (*served) zarri_walk_to_user(walk, worker->decoded, 0, zarri_chunk_size(worker));
+    if (*served || source == NULL || !zarri_uses_cache(worker) || zarri_box_is_whole(job, box)) return ZARR_OK;
     return zarri_through_cache(worker, job->meta->depth - 1, zarri_chunk_size(worker), zarri_decode_for_cache, source,
                                walk, served);
 }
@@ -17238,18 +17331,24 @@ ZARRI_PRIVATE zarr_status zarri_confirm_absent(zarri_worker *worker) {
     return status;
 }
 
-static zarr_status zarri_read_absent(zarri_worker *worker, uint32_t depth) {
-    const zarri_box *box = &worker->tiers[depth].box;
+ZARRI_PRIVATE zarr_status zarri_accept_absent(zarri_worker *worker, uint32_t depth) {
     ZARRI_TRY(zarri_confirm_absent(worker));
     if (ZARRI_MORE_OPTIONS && worker->job->options->fail_on_missing)
         return ZARRI_FAIL(&worker->work.call, ZARR_ERR_NOT_FOUND,
                           depth == 0 ? "nothing is stored here" : "a chunk of this shard is not stored");
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_fill_box(zarri_worker *worker, const zarri_box *box) {
     return zarri_converts(worker->job) ? zarri_fill_converted(worker, box) : zarri_read_chunk(worker, NULL, box);
 }
 
 ZARRI_PRIVATE zarr_status zarri_read_unit(zarri_worker *worker, uint32_t depth, const zarri_source *source) {
     const zarri_tier *tier = &worker->tiers[depth];
-    if (source == NULL) return zarri_read_absent(worker, depth);
+    if (source == NULL) {
+        ZARRI_TRY(zarri_accept_absent(worker, depth));
+        return zarri_fill_box(worker, &tier->box);
+    }
     return zarri_is_shard(tier->level) ? zarri_read_shard(worker, depth, source)
                                        : worker->job->read_chunk(worker, source, &tier->box);
 }
@@ -17266,12 +17365,15 @@ ZARRI_PRIVATE zarr_status zarri_read_opened(zarri_worker *worker, const zarri_re
     const bool versioned = reader->found && reader->value.version_size > 0 && !reader->value.weak_version;
     const bool cacheable = zarri_has_cache(worker->job->call->store) && versioned;
     worker->cacheable = cacheable ? &reader->value : NULL;
-    const zarr_status status = zarri_read_unit(worker, 0, reader->found ? &reader->source : NULL);
+    const zarri_source *source = reader->found ? &reader->source : NULL;
+    const zarri_object_reader *other = ZARRI_BATCHES ? worker->object_reader : NULL;
+    const zarr_status status =
+        other != NULL ? other->read(worker, other->context, source) : zarri_read_unit(worker, 0, source);
     worker->cacheable = NULL;
     return status;
 }
 
-static zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index) {
+ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index) {
     const bool whole = zarri_box_is_whole(worker->job, &worker->tiers->box);
     zarri_reader reader;
     (void)context;
@@ -17620,13 +17722,16 @@ ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *sh
     return served ? ZARR_OK : zarri_load_index(worker, shard, shard->index);
 }
 
+ZARRI_PRIVATE size_t zarri_number_in_shard(const zarri_job *job, const zarri_level *shard, const uint64_t *cell) {
+    size_t number = 0;
+    for (uint32_t i = 0; i < job->rank; i++) number = number * (size_t)shard->sides[i] + (size_t)cell[i];
+    return number;
+}
+
 ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *shard, uint64_t n) {
     zarri_tier *tier = &worker->tiers[shard->depth + 1];
-    size_t number = 0;
     zarri_box_cell(worker->job, shard->box, shard->level->inner, n, tier);
-    for (uint32_t i = 0; i < worker->job->rank; i++)
-        number = number * (size_t)shard->level->sides[i] + (size_t)tier->cell[i];
-    return number;
+    return zarri_number_in_shard(worker->job, shard->level, tier->cell);
 }
 
 static uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field) {
@@ -18659,16 +18764,19 @@ ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr
 }
 #endif
 
-static uint32_t zarri_workers_wanted(const zarri_job *job) {
+ZARRI_PRIVATE uint32_t zarri_workers_worth(const zarri_job *job, uint64_t chunks, uint64_t objects) {
     const uint32_t threads = zarri_threads_allowed(job->call->store, job->options);
-    if (threads == 1) return 1;
     const zarri_level *leaf = zarri_chunk_level(job->meta);
-    const uint64_t chunks = zarri_box_cells(job, &job->box, leaf);
-    const uint64_t objects = zarri_box_cells(job, &job->box, &job->meta->top);
     const uint64_t worth = zarri_multiply(chunks, leaf->size) / ZARRI_BYTES_PER_WORKER + objects / 4;
     uint64_t wanted = ZARRI_MIN(chunks, worth);
     if (zarri_is_remote(job->call->store)) wanted = objects > 1 ? objects : ZARRI_MIN(wanted, job->call->store->cores);
     return (uint32_t)ZARRI_MAX(ZARRI_MIN(wanted, threads), 1);
+}
+
+static uint32_t zarri_workers_wanted(const zarri_job *job) {
+    if (zarri_threads_allowed(job->call->store, job->options) == 1) return 1;
+    return zarri_workers_worth(job, zarri_box_cells(job, &job->box, zarri_chunk_level(job->meta)),
+                               zarri_box_cells(job, &job->box, &job->meta->top));
 }
 
 ZARRI_PRIVATE zarr_status zarri_job_start_some_workers(zarri_job *job, uint32_t count) {
@@ -21778,6 +21886,890 @@ ZARR_API zarr_status zarr_walk(zarr_store *store, const char *path, zarr_walk_vi
         status = zarri_walk_step(&traversal, visit, context, &answer);
     return zarri_traversal_end(&traversal, status);
 }
+#endif
+
+/* ---- src/batch/checks.c ---- */
+/* Checks the lists and the buffer of a read of points or of index lists. */
+
+/* ---- src/batch/batch.h ---- */
+/* Reads many boxes of an array together. A part is what one box takes from one chunk. Parts are sorted by their place
+ * in the store, so those of an object, of a shard and of a chunk each lie side by side. */
+#ifndef ZARRI_BATCH_H
+#define ZARRI_BATCH_H
+#if ZARRI_BATCHES
+
+typedef struct zarri_batch zarri_batch;
+struct zarri_batch {
+    zarri_job job; /* Its box reaches as far as any of the batch's. */
+    /* Sets the axes and the buffer of a box, whose bounds were checked. */
+    void (*get_box)(const zarri_batch *batch, size_t box, zarri_box *into);
+    /* If set, it moves the values of the worker's part to the user. `chunk` is decoded, or NULL if none is stored. */
+    zarr_status (*deliver)(zarri_worker *worker, const zarri_batch *batch, size_t box, const uint8_t *chunk);
+    const void *context;
+    /* A part is a row of numbers: its object's cell, its number in each shard, which of its box's cells it is on each
+     * level, and the number of its box. */
+    zarri_buffer parts;
+    size_t part_count;
+    uint64_t *objects; /* The first part of each object, and then part_count. */
+    uint64_t object_count, chunk_count;
+};
+
+/* The parts from `first` to the one before `end`. */
+typedef struct zarri_parts {
+    const zarri_batch *batch;
+    size_t first, end;
+} zarri_parts;
+
+/* sort.c. Sorts rows of `width` numbers by the first `keys` of those. Equal rows keep their order. */
+ZARRI_PRIVATE zarr_status zarri_sort_rows(zarri_call *call, uint64_t *rows, size_t count, size_t width, size_t keys);
+
+/* plan.c. Begin a batch that is zeroed, and end it also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_batch_begin(zarri_batch *batch, zarri_call *call, zarr_array *array,
+                                            const zarr_options *options);
+ZARRI_PRIVATE void zarri_batch_end(zarri_batch *batch);
+/* Finds the parts of the boxes numbered below `count`. */
+ZARRI_PRIVATE zarr_status zarri_batch_plan(zarri_batch *batch, size_t count);
+/* Sets the worker to a part's object, with its key. */
+ZARRI_PRIVATE void zarri_seek_object_of_part(zarri_worker *worker, const zarri_batch *batch, size_t part);
+/* Sets the worker's boxes to a part, on every level. Returns the number of its box. */
+ZARRI_PRIVATE size_t zarri_seek_part(zarri_worker *worker, const zarri_batch *batch, size_t part);
+/* Takes from `parts` those that share the first one's unit at `depth`. */
+ZARRI_PRIVATE zarri_parts zarri_take_unit(zarri_parts *parts, uint32_t depth);
+/* The number in its shard of their unit at `depth`, which is not 0. */
+ZARRI_PRIVATE size_t zarri_unit_number(const zarri_parts *parts, uint32_t depth);
+
+/* read.c */
+ZARRI_PRIVATE zarr_status zarri_batch_read(zarri_batch *batch);
+/* The parts are those of one unit. `source` is NULL if nothing is stored. */
+ZARRI_PRIVATE zarr_status zarri_read_parts(zarri_worker *worker, const zarri_parts *parts, uint32_t depth,
+                                           const zarri_source *source);
+
+/* shards.c */
+ZARRI_PRIVATE zarr_status zarri_read_parts_of_shard(zarri_worker *worker, const zarri_parts *parts, uint32_t depth,
+                                                    const zarri_source *source);
+
+/* checks.c */
+ZARRI_PRIVATE zarr_status zarri_batch_check_rank(zarri_batch *batch, uint32_t rank, bool has_positions);
+/* Of a buffer for so many values. */
+ZARRI_PRIVATE zarr_status zarri_batch_check_buffer(zarri_batch *batch, uint64_t values, const void *out, size_t size);
+/* Checks the `number`-th of a caller's positions. */
+ZARRI_PRIVATE zarr_status zarri_batch_check_position(zarri_batch *batch, uint32_t axis, uint64_t position,
+                                                     uint64_t number);
+
+#endif
+#endif
+#if ZARRI_BATCHES
+
+ZARRI_PRIVATE zarr_status zarri_batch_check_rank(zarri_batch *batch, uint32_t rank, bool has_positions) {
+    zarri_job *job = &batch->job;
+    if (rank != job->rank)
+        return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the selection has %u axes; the array has %u", (unsigned)rank,
+                          (unsigned)job->rank);
+    return rank == 0 || has_positions ? ZARR_OK
+                                      : ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s is NULL", "the selection");
+}
+
+ZARRI_PRIVATE zarr_status zarri_batch_check_buffer(zarri_batch *batch, uint64_t values, const void *out, size_t size) {
+    const uint64_t needed = zarri_multiply(values, batch->job.user_size);
+    if (out == NULL) size = 0;
+    if (needed <= size) return ZARR_OK;
+    (void)ZARRI_FAIL(batch->job.call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the selection needs %llu", size,
+                     ZARRI_ULL(needed));
+    zarri_note_needed(batch->job.call, needed);
+    return ZARR_ERR_BUFFER;
+}
+
+ZARRI_PRIVATE zarr_status zarri_batch_check_position(zarri_batch *batch, uint32_t axis, uint64_t position,
+                                                     uint64_t number) {
+    if (position < batch->job.shape[axis]) return ZARR_OK;
+    return ZARRI_FAIL(batch->job.call, ZARR_ERR_RANGE,
+                      "position %llu is out of bounds: it is %llu on axis %u, whose length is %llu", ZARRI_ULL(number),
+                      ZARRI_ULL(position), (unsigned)axis, ZARRI_ULL(batch->job.shape[axis]));
+}
+
+#endif
+
+/* ---- src/batch/lists.c ---- */
+/* zarr_read_indexed. Each list is sorted into groups that share a chunk. A box is one group of each list, with the
+ * other axes' ranges, so the plan grows with the chunks and not with the values. */
+#if ZARRI_BATCHES
+
+/* It is sorted as a row of numbers. */
+typedef struct zarri_list_entry {
+    uint64_t cell;
+    uint64_t position;
+    uint64_t place; /* In bytes, in the user's buffer. */
+} zarri_list_entry;
+
+typedef struct zarri_list_group {
+    const zarri_list_entry *first, *end;
+    uint64_t least, greatest;
+} zarri_list_group;
+
+typedef struct zarri_listed_axis {
+    zarri_axis range; /* With a list, only `live` and `stride` count. */
+    zarri_list_entry *entries;
+    zarri_list_group *groups; /* NULL without a list. */
+    size_t group_count;
+} zarri_listed_axis;
+
+typedef struct zarri_lists {
+    zarri_listed_axis *axes;
+    uint8_t *out;
+} zarri_lists;
+
+/* Boxes are numbered through the groups in C order. Call this for the last axis first. */
+static const zarri_list_group *zarri_take_group(const zarri_listed_axis *axis, size_t *box) {
+    if (axis->groups == NULL) return NULL;
+    const zarri_list_group *group = &axis->groups[*box % axis->group_count];
+    *box /= axis->group_count;
+    return group;
+}
+
+static void zarri_get_listed_box(const zarri_batch *batch, size_t number, zarri_box *box) {
+    const zarri_lists *lists = (const zarri_lists *)batch->context;
+    box->user = lists->out;
+    for (uint32_t i = batch->job.rank; i-- > 0;) {
+        const zarri_list_group *group = zarri_take_group(&lists->axes[i], &number);
+        box->axes[i] = lists->axes[i].range;
+        if (group == NULL) continue;
+        box->axes[i].start = group->least;
+        box->axes[i].count = group->greatest - group->least + 1;
+    }
+}
+
+/* One part on its way from a decoded chunk to the user. */
+typedef struct zarri_gathering {
+    zarri_worker *worker;
+    const zarri_list_group *groups[ZARR_MAX_RANK];
+    size_t pitches[ZARR_MAX_RANK]; /* In the chunk. All 0 for a fill value. */
+} zarri_gathering;
+
+static zarr_status zarri_move_values(zarri_worker *worker, uint8_t *to, const uint8_t *from, size_t count) {
+    const zarri_job *job = worker->job;
+    if (zarri_converts(job))
+        return zarri_convert(&worker->work.call, job->as_dtype, to, job->meta->dtype, from, count,
+                             job->options->overflow);
+    switch (count * job->user_size) {
+    case 1: *to = *from; break;
+    case 2: memcpy(to, from, 2); break;
+    case 4: memcpy(to, from, 4); break;
+    case 8: memcpy(to, from, 8); break;
+    default: memcpy(to, from, count * job->user_size); break;
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_gather_axis(const zarri_gathering *gathering, uint32_t which, uint8_t *to,
+                                     const uint8_t *from) {
+    zarri_worker *worker = gathering->worker;
+    const zarri_axis *axis = &worker->chunk_tier->box.axes[which];
+    const zarri_list_group *group = gathering->groups[which];
+    const size_t pitch = gathering->pitches[which];
+    const size_t count = group != NULL ? (size_t)(group->end - group->first) : (size_t)axis->count;
+    const bool is_last = which + 1 == worker->job->rank;
+    from += (size_t)axis->start * pitch;
+    if (is_last && group == NULL && axis->step * pitch == worker->job->meta->value_size)
+        return zarri_move_values(worker, to, from, count);
+    for (size_t i = 0; i < count; i++) {
+        uint8_t *place = to + (group != NULL ? (size_t)group->first[i].place : i * axis->stride);
+        const uint8_t *value =
+            from + (size_t)(group != NULL ? group->first[i].position - group->least : i * axis->step) * pitch;
+        ZARRI_TRY(is_last ? zarri_move_values(worker, place, value, 1)
+                          : zarri_gather_axis(gathering, which + 1, place, value));
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_deliver_listed(zarri_worker *worker, const zarri_batch *batch, size_t box,
+                                        const uint8_t *chunk) {
+    const zarri_lists *lists = (const zarri_lists *)batch->context;
+    const zarri_level *level = worker->chunk_tier->level;
+    zarri_gathering gathering = ZARR_ZERO_INIT;
+    size_t pitch = chunk != NULL ? batch->job.meta->value_size : 0;
+    gathering.worker = worker;
+    for (uint32_t i = batch->job.rank; i-- > 0;) {
+        gathering.groups[i] = zarri_take_group(&lists->axes[i], &box);
+        gathering.pitches[level->order[i]] = pitch;
+        pitch *= (size_t)level->shape[level->order[i]];
+    }
+    return zarri_gather_axis(&gathering, 0, worker->chunk_tier->box.user, chunk != NULL ? chunk : batch->job.fill);
+}
+
+static zarr_status zarri_group_entries(zarri_call *call, zarri_listed_axis *axis, size_t count) {
+    const zarri_list_entry *const end = axis->entries + count;
+    size_t groups = 1;
+    ZARRI_TRY(zarri_sort_rows(call, &axis->entries->cell, count, sizeof *axis->entries / 8, 1));
+    for (const zarri_list_entry *entry = axis->entries + 1; entry < end; entry++)
+        groups += entry->cell != entry[-1].cell;
+    axis->groups = (zarri_list_group *)zarri_allocate(call, (uint64_t)groups * sizeof *axis->groups);
+    if (axis->groups == NULL) return ZARR_ERR_MEMORY;
+    for (const zarri_list_entry *entry = axis->entries; entry < end;) {
+        zarri_list_group group = {entry, entry, UINT64_MAX, 0};
+        for (; entry < end && entry->cell == group.first->cell; group.end = ++entry) {
+            group.least = ZARRI_MIN(group.least, entry->position);
+            group.greatest = ZARRI_MAX(group.greatest, entry->position);
+        }
+        axis->groups[axis->group_count++] = group;
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_sort_list(zarri_batch *batch, zarri_listed_axis *axis, uint32_t which,
+                                   const zarr_positions *given) {
+    const zarri_level *chunks = zarri_chunk_level(batch->job.meta);
+    axis->entries =
+        (zarri_list_entry *)zarri_allocate(batch->job.call, zarri_multiply(given->count, sizeof *axis->entries));
+    if (axis->entries == NULL) return ZARR_ERR_MEMORY;
+    for (size_t i = 0; i < given->count; i++) {
+        const zarri_list_entry entry = {zarri_cell_at(chunks, which, given->list[i]), given->list[i],
+                                        (uint64_t)i * axis->range.stride};
+        axis->entries[i] = entry;
+    }
+    return zarri_group_entries(batch->job.call, axis, (size_t)given->count);
+}
+
+/* Sets the job's box to the ranges, and to as many positions as each list has. */
+static zarr_status zarri_select_listed(zarri_batch *batch, const zarr_positions *given) {
+    zarri_job *job = &batch->job;
+    zarr_region region;
+    for (uint32_t i = 0; i < job->rank; i++) {
+        region.start[i] = given[i].list == NULL ? given[i].start : 0;
+        region.count[i] = given[i].list == NULL ? given[i].count : 0;
+        region.step[i] = given[i].step;
+    }
+    zarri_job_select(job, &region);
+    ZARRI_TRY(zarri_job_check_bounds(job, ZARR_ERR_RANGE));
+    for (uint32_t i = 0; i < job->rank; i++) {
+        if (given[i].list == NULL) continue;
+        job->box.axes[i].count = given[i].count;
+        job->box.axes[i].step = 1;
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_read_listed(zarri_batch *batch, zarri_lists *lists, const zarr_positions *given, size_t size) {
+    zarri_job *job = &batch->job;
+    ZARRI_TRY(zarri_select_listed(batch, given));
+    ZARRI_TRY(zarri_job_bind(job, lists->out, size, NULL, true));
+    size_t boxes = zarri_job_values(job) > 0;
+    for (uint32_t i = 0; i < job->rank; i++) {
+        lists->axes[i].range = job->box.axes[i];
+        for (size_t n = 0; given[i].list != NULL && n < given[i].count; n++)
+            ZARRI_TRY(zarri_batch_check_position(batch, i, given[i].list[n], n));
+        if (given[i].list == NULL || boxes == 0) continue;
+        ZARRI_TRY(zarri_sort_list(batch, &lists->axes[i], i, &given[i]));
+        boxes *= lists->axes[i].group_count;
+        batch->deliver = zarri_deliver_listed;
+    }
+    batch->get_box = zarri_get_listed_box;
+    batch->context = lists;
+    ZARRI_TRY(zarri_batch_plan(batch, boxes));
+    return zarri_batch_read(batch);
+}
+
+ZARR_API zarr_status zarr_read_indexed(zarr_array *array, uint32_t rank, const zarr_positions *axes, void *out,
+                                       size_t out_size, const zarr_options *options, zarr_error *error) {
+    zarri_lists lists = {NULL, (uint8_t *)out};
+    zarri_batch batch = ZARR_ZERO_INIT;
+    zarri_call call;
+    zarri_call_begin(&call, array != NULL ? array->store : NULL, options, error);
+    zarr_status status = zarri_batch_begin(&batch, &call, array, options);
+    if (status == ZARR_OK) status = zarri_batch_check_rank(&batch, rank, axes != NULL);
+    if (status == ZARR_OK) {
+        lists.axes = (zarri_listed_axis *)zarri_allocate_zeroed(&call, (rank + 1) * sizeof *lists.axes, false);
+        status = lists.axes != NULL ? zarri_read_listed(&batch, &lists, axes, out_size) : ZARR_ERR_MEMORY;
+    }
+    for (uint32_t i = 0; lists.axes != NULL && i < rank; i++) {
+        zarri_release(call.allocator, lists.axes[i].entries);
+        zarri_release(call.allocator, lists.axes[i].groups);
+    }
+    if (lists.axes != NULL) zarri_release(call.allocator, lists.axes);
+    zarri_batch_end(&batch);
+    return status;
+}
+
+#endif
+
+/* ---- src/batch/plan.c ---- */
+/* Cuts boxes into parts, sorts those, and finds them again. */
+#if ZARRI_BATCHES
+
+/* How many of a part's numbers name its unit at `depth`. */
+static size_t zarri_key_width(const zarri_batch *batch, uint32_t depth) {
+    return (size_t)batch->job.rank + depth;
+}
+
+static size_t zarri_part_width(const zarri_batch *batch) {
+    return batch->job.rank + 2 * (size_t)batch->job.meta->depth;
+}
+
+static uint64_t *zarri_part_at(const zarri_batch *batch, size_t part) {
+    return (uint64_t *)(void *)batch->parts.data + part * zarri_part_width(batch);
+}
+
+static uint64_t *zarri_cells_of_part(const zarri_batch *batch, uint64_t *part) {
+    return part + zarri_key_width(batch, batch->job.meta->depth - 1);
+}
+
+ZARRI_PRIVATE zarr_status zarri_batch_begin(zarri_batch *batch, zarri_call *call, zarr_array *array,
+                                            const zarr_options *options) {
+    ZARRI_TRY(zarri_job_join(&batch->job, call, array, options));
+    if (batch->job.options->strides != NULL)
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "a read of many selections takes no strides");
+    return zarri_expect_values(&batch->job, false);
+}
+
+ZARRI_PRIVATE void zarri_batch_end(zarri_batch *batch) {
+    if (batch->job.call == NULL) return;
+    zarri_job_end(&batch->job);
+    zarri_buffer_free(batch->job.call, &batch->parts);
+    zarri_release(batch->job.call->allocator, batch->objects);
+}
+
+/* Adds a part for each chunk that `box` touches. `part` has the numbers of the levels above. */
+static zarr_status zarri_plan_box(zarri_batch *batch, const zarri_box *box, uint32_t depth, uint64_t *part) {
+    zarri_job *job = &batch->job;
+    if (depth == job->meta->depth)
+        return zarri_buffer_append(job->call, &batch->parts, part, zarri_part_width(batch) * sizeof *part);
+    zarri_tier *tier = &job->workers->tiers[depth];
+    const zarri_level *level = depth == 0 ? &job->meta->top : tier->level;
+    const uint64_t cells = zarri_box_cells(job, box, level);
+    for (uint64_t n = 0; n < cells; n++) {
+        zarri_box_cell(job, box, level, n, tier);
+        if (zarri_is_irregular(level) && !zarri_shape_own_level(job->workers)) continue;
+        if (depth == 0) memcpy(part, tier->cell, job->rank * sizeof *part);
+        else part[zarri_key_width(batch, depth) - 1] = zarri_number_in_shard(job, tier[-1].level, tier->cell);
+        zarri_cells_of_part(batch, part)[depth] = n;
+        ZARRI_TRY(zarri_plan_box(batch, &tier->box, depth + 1, part));
+    }
+    return ZARR_OK;
+}
+
+/* The check at the end then finds an array that has shrunk below any box. */
+static void zarri_reach_box(zarri_job *job, const zarri_box *box) {
+    for (uint32_t i = 0; i < job->rank; i++) {
+        const zarri_axis *axis = &box->axes[i];
+        const uint64_t end = axis->count > 0 ? axis->start + (axis->count - 1) * axis->step + 1 : 0;
+        job->box.axes[i].count = ZARRI_MAX(job->box.axes[i].count, end);
+    }
+}
+
+static zarr_status zarri_plan_boxes(zarri_batch *batch, size_t count, uint64_t *part) {
+    zarri_job *job = &batch->job;
+    zarri_axis axes[ZARR_MAX_RANK];
+    zarri_box box = {axes, NULL};
+    zarri_job_select_box(job, NULL, NULL, NULL);
+    for (uint32_t i = 0; i < job->rank; i++) job->box.axes[i].count = 0;
+    ZARRI_TRY(zarri_job_start_some_workers(job, 1));
+    for (size_t number = 0; number < count; number++) {
+        part[zarri_part_width(batch) - 1] = number;
+        batch->get_box(batch, number, &box);
+        zarri_reach_box(job, &box);
+        ZARRI_TRY(zarri_plan_box(batch, &box, 0, part));
+    }
+    return ZARR_OK;
+}
+
+static uint64_t zarri_count_units(const zarri_batch *batch, uint32_t depth, uint64_t *firsts) {
+    uint64_t count = 0;
+    for (zarri_parts rest = {batch, 0, batch->part_count}; rest.first < rest.end; count++) {
+        if (firsts != NULL) firsts[count] = rest.first;
+        zarri_take_unit(&rest, depth);
+    }
+    return count;
+}
+
+ZARRI_PRIVATE zarr_status zarri_batch_plan(zarri_batch *batch, size_t count) {
+    zarri_call *call = batch->job.call;
+    const uint32_t chunk_depth = batch->job.meta->depth - 1;
+    const size_t width = zarri_part_width(batch);
+    uint64_t *part = (uint64_t *)zarri_allocate(call, width * sizeof *part);
+    const zarr_status status = part != NULL ? zarri_plan_boxes(batch, count, part) : ZARR_ERR_MEMORY;
+    zarri_release(call->allocator, part);
+    zarri_job_stop_workers(&batch->job);
+    batch->part_count = batch->parts.size / (width * sizeof *part);
+    if (status != ZARR_OK || batch->part_count == 0) return status;
+    ZARRI_TRY(
+        zarri_sort_rows(call, zarri_part_at(batch, 0), batch->part_count, width, zarri_key_width(batch, chunk_depth)));
+    batch->chunk_count = zarri_count_units(batch, chunk_depth, NULL);
+    batch->objects = (uint64_t *)zarri_allocate(call, (batch->chunk_count + 1) * sizeof *batch->objects);
+    if (batch->objects == NULL) return ZARR_ERR_MEMORY;
+    batch->object_count = zarri_count_units(batch, 0, batch->objects);
+    batch->objects[batch->object_count] = batch->part_count;
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE size_t zarri_seek_part(zarri_worker *worker, const zarri_batch *batch, size_t part) {
+    const zarri_job *job = worker->job;
+    const uint64_t *cells = zarri_cells_of_part(batch, zarri_part_at(batch, part));
+    zarri_axis axes[ZARR_MAX_RANK];
+    zarri_box box = {axes, NULL};
+    batch->get_box(batch, (size_t)cells[job->meta->depth], &box);
+    zarri_box_cell(job, &box, &job->meta->top, *cells++, worker->tiers);
+    for (zarri_tier *tier = worker->tiers; tier < worker->chunk_tier; tier++)
+        zarri_box_cell(job, &tier->box, tier[1].level, *cells++, tier + 1);
+    return (size_t)*cells;
+}
+
+ZARRI_PRIVATE void zarri_seek_object_of_part(zarri_worker *worker, const zarri_batch *batch, size_t part) {
+    zarri_seek_part(worker, batch, part);
+    zarri_name_object(worker);
+}
+
+ZARRI_PRIVATE zarri_parts zarri_take_unit(zarri_parts *parts, uint32_t depth) {
+    const zarri_batch *batch = parts->batch;
+    const size_t key_size = zarri_key_width(batch, depth) * sizeof(uint64_t);
+    zarri_parts unit = {batch, parts->first, parts->first + 1};
+    while (unit.end < parts->end &&
+           memcmp(zarri_part_at(batch, unit.first), zarri_part_at(batch, unit.end), key_size) == 0)
+        unit.end++;
+    parts->first = unit.end;
+    return unit;
+}
+
+ZARRI_PRIVATE size_t zarri_unit_number(const zarri_parts *parts, uint32_t depth) {
+    return (size_t)zarri_part_at(parts->batch, parts->first)[zarri_key_width(parts->batch, depth) - 1];
+}
+
+#endif
+
+/* ---- src/batch/points.c ---- */
+/* Reads single values, each as a box. */
+#if ZARRI_BATCHES
+
+typedef struct zarri_points {
+    const uint64_t *positions;
+    uint8_t *out;
+} zarri_points;
+
+static void zarri_get_point(const zarri_batch *batch, size_t number, zarri_box *box) {
+    const zarri_points *points = (const zarri_points *)batch->context;
+    const zarri_job *job = &batch->job;
+    box->user = points->out + number * job->user_size;
+    for (uint32_t i = 0; i < job->rank; i++) {
+        const zarri_axis axis = {points->positions[number * job->rank + i], 1, 1, job->shape[i], job->user_size};
+        box->axes[i] = axis;
+    }
+}
+
+static zarr_status zarri_read_points(zarri_batch *batch, const zarri_points *points, size_t count) {
+    const uint32_t rank = batch->job.rank;
+    for (size_t number = 0; number < count; number++)
+        for (uint32_t i = 0; i < rank; i++)
+            ZARRI_TRY(zarri_batch_check_position(batch, i, points->positions[number * rank + i], number));
+    batch->get_box = zarri_get_point;
+    batch->context = points;
+    ZARRI_TRY(zarri_batch_plan(batch, count));
+    return zarri_batch_read(batch);
+}
+
+ZARR_API zarr_status zarr_read_points(zarr_array *array, uint32_t rank, const uint64_t *points, size_t count, void *out,
+                                      size_t out_size, const zarr_options *options, zarr_error *error) {
+    const zarri_points given = {points, (uint8_t *)out};
+    zarri_batch batch = ZARR_ZERO_INIT;
+    zarri_call call;
+    zarri_call_begin(&call, array != NULL ? array->store : NULL, options, error);
+    zarr_status status = zarri_batch_begin(&batch, &call, array, options);
+    if (status == ZARR_OK) status = zarri_batch_check_rank(&batch, rank, points != NULL || count == 0);
+    if (status == ZARR_OK) status = zarri_batch_check_buffer(&batch, count, out, out_size);
+    if (status == ZARR_OK) status = zarri_read_points(&batch, &given, count);
+    zarri_batch_end(&batch);
+    return status;
+}
+
+#endif
+
+/* ---- src/batch/read.c ---- */
+/* Reads a batch's objects and chunks. */
+#if ZARRI_BATCHES
+
+/* With more parts than this, finding the bytes that they span costs more than it is likely to save. */
+enum { ZARRI_FEW_PARTS = 16 };
+
+static zarr_status zarri_deliver_parts(zarri_worker *worker, const zarri_parts *parts, const zarri_source *source) {
+    const zarri_batch *batch = parts->batch;
+    for (size_t part = parts->first; part < parts->end; part++) {
+        const size_t box = zarri_seek_part(worker, batch, part);
+        const zarri_box *cut = &worker->chunk_tier->box;
+        ZARRI_TRY(batch->deliver != NULL ? batch->deliver(worker, batch, box, worker->decoded)
+                  : source != NULL       ? worker->job->read_chunk(worker, source, cut)
+                                         : zarri_fill_box(worker, cut));
+    }
+    return ZARR_OK;
+}
+
+/* Decodes the chunk from the first byte that a part takes to the last. */
+static zarr_status zarri_decode_for_parts(zarri_worker *worker, const zarri_parts *parts, const zarri_source *source) {
+    const bool are_few = parts->end - parts->first <= ZARRI_FEW_PARTS;
+    size_t first = are_few ? SIZE_MAX : 0, end = are_few ? 0 : zarri_chunk_size(worker);
+    for (size_t part = parts->first; are_few && part < parts->end; part++) {
+        zarri_walk walk;
+        zarri_seek_part(worker, parts->batch, part);
+        zarri_chunk_walk(worker, &worker->chunk_tier->box, &walk);
+        first = ZARRI_MIN(first, walk.first);
+        end = ZARRI_MAX(end, walk.end);
+    }
+    return zarri_load_span(worker, source, first, end);
+}
+
+/* A part that is alone goes straight to the user, and so do scattered ones that need no decoding. */
+static bool zarri_reads_parts_apart(const zarri_worker *worker, const zarri_parts *parts, const zarri_source *source) {
+    const size_t count = parts->end - parts->first;
+    if (parts->batch->deliver != NULL) return false;
+    if (count == 1 || worker->chunk_tier->level->chain.count > 0) return count == 1;
+    const zarr_store *store = worker->work.call.store;
+    return source->bytes != NULL || (!zarri_is_remote(store) && source->size / count > store->driver.gap_bytes);
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_parts(zarri_worker *worker, const zarri_parts *parts, uint32_t depth,
+                                           const zarri_source *source) {
+    if (source == NULL) {
+        ZARRI_TRY(zarri_accept_absent(worker, depth));
+    } else if (zarri_is_shard(worker->tiers[depth].level)) {
+        return zarri_read_parts_of_shard(worker, parts, depth, source);
+    } else if (!zarri_reads_parts_apart(worker, parts, source)) {
+        zarri_seek_part(worker, parts->batch, parts->first);
+        ZARRI_TRY(zarri_decode_for_parts(worker, parts, source));
+        worker->decoded = worker->chunk.data;
+    }
+    const zarr_status status = zarri_deliver_parts(worker, parts, source);
+    worker->decoded = NULL;
+    return status;
+}
+
+static zarr_status zarri_read_opened_parts(zarri_worker *worker, const void *parts, const zarri_source *source) {
+    return zarri_read_parts(worker, (const zarri_parts *)parts, 0, source);
+}
+
+/* An object that changes under the read starts over. */
+static zarr_status zarri_read_object_of_batch(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_batch *batch = (const zarri_batch *)context;
+    const zarri_parts parts = {batch, (size_t)batch->objects[index], (size_t)batch->objects[index + 1]};
+    const zarri_object_reader reader = {zarri_read_opened_parts, &parts};
+    zarr_status status = ZARR_ERR_CONFLICT;
+    for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_MAX_CONFLICTS; attempt++) {
+        zarri_seek_object_of_part(worker, batch, parts.first);
+        worker->object_reader = &reader;
+        status = zarri_read_object(worker, NULL, index);
+        worker->object_reader = NULL;
+    }
+    return status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_batch_read(zarri_batch *batch) {
+    zarri_job *job = &batch->job;
+    zarr_status status = ZARR_OK;
+    job->call->blamed = job->array->key;
+    job->read_chunk = zarri_converts(job) ? zarri_read_converted : zarri_read_chunk;
+    if (batch->object_count > 0) {
+        const uint32_t workers = zarri_workers_worth(job, batch->chunk_count, batch->object_count);
+        status = zarri_job_start_some_workers(job, workers);
+    }
+    if (batch->object_count > 0 && status == ZARR_OK)
+        status = zarri_job_run_listed(job, batch->object_count, zarri_read_object_of_batch, batch);
+    return zarri_check_current(job, status);
+}
+
+#endif
+
+/* ---- src/batch/requests.c ---- */
+/* zarr_read_many: a batch for each array. */
+#if ZARRI_BATCHES
+
+/* It is sorted as a row of numbers. */
+typedef struct zarri_listed_request {
+    uint64_t array;
+    uint64_t number;
+} zarri_listed_request;
+
+typedef struct zarri_array_requests {
+    zarri_batch batch;
+    const zarr_request *all;
+    const zarri_listed_request *own;
+} zarri_array_requests;
+
+typedef struct zarri_many {
+    zarri_call call;
+    const zarr_request *requests;
+    zarri_listed_request *listed;
+    zarri_array_requests *arrays;
+    size_t count, array_count;
+    const zarr_options *given;
+    zarr_options options; /* Their progress counts the objects of all arrays. */
+    uint64_t objects_done, object_count;
+} zarri_many;
+
+static zarr_status zarri_select_request(zarri_job *job, const zarr_request *request) {
+    if (job->rank > 0 && (request->start == NULL || request->count == NULL))
+        return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s is NULL", "start or count");
+    zarri_job_select_box(job, request->start, request->count, request->step);
+    ZARRI_TRY(zarri_job_check_bounds(job, ZARR_ERR_RANGE));
+    return zarri_job_bind(job, request->out, request->out_size, NULL, true);
+}
+
+static void zarri_get_request(const zarri_batch *batch, size_t number, zarri_box *box) {
+    const zarri_array_requests *requests = (const zarri_array_requests *)batch->context;
+    zarri_job job = batch->job;
+    job.box = *box;
+    (void)zarri_select_request(&job, &requests->all[requests->own[number].number]);
+    *box = job.box;
+}
+
+static zarr_status zarri_blame_request(zarri_call *call, zarr_status status, uint64_t number) {
+    if (status == ZARR_OK || call->error == NULL) return status;
+    const size_t length = strlen(call->error->message);
+    zarri_text rest = zarri_text_over(call->error->message + length, sizeof call->error->message - length);
+    zarri_text_print(&rest, " (request %llu)", ZARRI_ULL(number));
+    return status;
+}
+
+static zarr_status zarri_plan_requests(zarri_many *many, zarri_array_requests *requests, size_t count) {
+    zarri_batch *batch = &requests->batch;
+    zarri_call *call = &many->call;
+    const uint64_t first = requests->own->number;
+    zarr_array *array = many->requests[first].array;
+    zarr_status status = zarri_batch_begin(batch, call, array, &many->options);
+    if (status == ZARR_OK && array->store != call->store)
+        status = ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "the array is of another store than the first");
+    ZARRI_TRY(zarri_blame_request(call, status, first));
+    for (const zarri_listed_request *own = requests->own; own < requests->own + count; own++)
+        ZARRI_TRY(
+            zarri_blame_request(call, zarri_select_request(&batch->job, &many->requests[own->number]), own->number));
+    requests->all = many->requests;
+    batch->get_box = zarri_get_request;
+    batch->context = requests;
+    ZARRI_TRY(zarri_batch_plan(batch, count));
+    many->object_count += batch->object_count;
+    return ZARR_OK;
+}
+
+static zarr_status zarri_plan_many(zarri_many *many) {
+    zarri_call *call = &many->call;
+    size_t arrays = 1;
+    zarri_listed_request *listed = many->listed =
+        (zarri_listed_request *)zarri_allocate(call, zarri_multiply(many->count, sizeof *listed));
+    if (listed == NULL) return ZARR_ERR_MEMORY;
+    for (size_t i = 0; i < many->count; i++) {
+        listed[i].array = (uintptr_t)many->requests[i].array;
+        listed[i].number = i;
+    }
+    ZARRI_TRY(zarri_sort_rows(call, &listed->array, many->count, sizeof *listed / 8, 1));
+    for (size_t i = 1; i < many->count; i++) arrays += listed[i].array != listed[i - 1].array;
+    many->arrays = (zarri_array_requests *)zarri_allocate_zeroed(call, (uint64_t)arrays * sizeof *many->arrays, false);
+    if (many->arrays == NULL) return ZARR_ERR_MEMORY;
+    for (size_t first = 0, end = 0; first < many->count; first = end) {
+        zarri_array_requests *requests = &many->arrays[many->array_count++];
+        while (end < many->count && listed[end].array == listed[first].array) end++;
+        requests->own = &listed[first];
+        ZARRI_TRY(zarri_plan_requests(many, requests, end - first));
+    }
+    return ZARR_OK;
+}
+
+static bool zarri_report_many(void *context, uint64_t done, uint64_t total) {
+    const zarri_many *many = (const zarri_many *)context;
+    (void)total;
+    return many->given->progress(many->given->progress_context, many->objects_done + done, many->object_count);
+}
+
+ZARR_API zarr_status zarr_read_many(const zarr_request *requests, size_t count, const zarr_options *options,
+                                    zarr_error *error) {
+    const zarr_array *first = count > 0 && requests != NULL ? requests->array : NULL;
+    zarri_many many = ZARR_ZERO_INIT;
+    zarri_call_begin(&many.call, first != NULL ? first->store : NULL, options, error);
+    if (count == 0) return ZARR_OK;
+    if (first == NULL) return ZARRI_FAIL(&many.call, ZARR_ERR_ARGUMENT, "%s is NULL", "the first request or its array");
+    many.requests = requests;
+    many.count = count;
+    many.given = options;
+    if (options != NULL) many.options = *options;
+    if (many.options.progress != NULL) many.options.progress = zarri_report_many;
+    many.options.progress_context = &many;
+    zarr_status status = zarri_plan_many(&many);
+    for (size_t i = 0; i < many.array_count; i++) {
+        zarri_batch *batch = &many.arrays[i].batch;
+        if (status == ZARR_OK) status = zarri_batch_read(batch);
+        many.objects_done += batch->object_count;
+        zarri_batch_end(batch);
+    }
+    zarri_release(many.call.allocator, many.arrays);
+    zarri_release(many.call.allocator, many.listed);
+    return status;
+}
+
+#endif
+
+/* ---- src/batch/shards.c ---- */
+/* Reads a batch's chunks of one shard in the order in which they are stored, many to a request. */
+#if ZARRI_BATCHES
+
+enum { ZARRI_BATCH_RANGES = 1024, ZARRI_BATCH_SLICES_PER_WORKER = 8 };
+
+/* A stored unit of the shard, and its parts. It is sorted as a row of numbers. */
+typedef struct zarri_wanted {
+    uint64_t offset, size;
+    uint64_t first, end;
+} zarri_wanted;
+
+typedef struct zarri_shard_plan {
+    const zarri_batch *batch;
+    zarri_shard shard;
+    zarri_wanted *units;
+    size_t count;
+    size_t slice; /* The units that a worker takes at a time. */
+} zarri_shard_plan;
+
+/* A larger unit is left to its codecs, which may need only some of it. So is one that a near store's cache may hold. */
+static bool zarri_is_worth_fetching(const zarri_worker *worker, const zarri_shard_plan *plan, const zarri_wanted *unit,
+                                    size_t room) {
+    const zarr_store *store = worker->work.call.store;
+    if (plan->shard.source.bytes != NULL || (zarri_uses_cache(worker) && !zarri_is_remote(store))) return false;
+    return unit->size <= room && unit->size <= store->driver.gap_bytes;
+}
+
+/* Fetches units from the `first` on into the tier's buffer, end to end, and gives the first that it did not fetch. */
+static zarr_status zarri_fetch_units(zarri_worker *worker, const zarri_shard_plan *plan, size_t first, size_t end,
+                                     size_t *fetched_end) {
+    zarri_call *call = &worker->work.call;
+    zarri_buffer *buffer = &worker->tiers[plan->shard.depth].fetched;
+    const size_t most = zarri_buffer_size(call->store, worker->tiers->level, ZARRI_FETCH_BUFFER);
+    size_t size = 0, count = 0, next = first;
+    end = ZARRI_MIN(end, first + ZARRI_BATCH_RANGES);
+    while (next < end && zarri_is_worth_fetching(worker, plan, &plan->units[next], most - size))
+        size += (size_t)plan->units[next++].size;
+    *fetched_end = next;
+    if (next == first) return ZARR_OK;
+    const size_t list_size = (next - first) * sizeof(zarr_range);
+    ZARRI_TRY(zarri_buffer_reset(call, buffer, list_size + size));
+    zarr_range *ranges = (zarr_range *)(void *)buffer->data;
+    uint8_t *into = buffer->data + list_size;
+    buffer->size = list_size;
+    for (const zarri_wanted *unit = plan->units + first; unit < plan->units + next; into += (size_t)unit++->size) {
+        const zarr_range range = {plan->shard.source.offset + unit->offset, (size_t)unit->size, into};
+        if (count > 0 && ranges[count - 1].offset + ranges[count - 1].size == range.offset)
+            ranges[count - 1].size += range.size;
+        else ranges[count++] = range;
+    }
+    return zarri_read_ranges(call, plan->shard.source.value, ranges, count);
+}
+
+static zarr_status zarri_read_units(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_shard_plan *plan = (const zarri_shard_plan *)context;
+    zarri_buffer *fetched = &worker->tiers[plan->shard.depth].fetched;
+    const size_t first = (size_t)index * plan->slice, end = ZARRI_MIN(first + plan->slice, plan->count);
+    for (size_t i = first, fetched_end = first; i < end; i++) {
+        const zarri_wanted *unit = &plan->units[i];
+        const zarri_parts parts = {plan->batch, (size_t)unit->first, (size_t)unit->end};
+        zarri_source source;
+        if (i >= fetched_end) ZARRI_TRY(zarri_fetch_units(worker, plan, i, end, &fetched_end));
+        zarri_source_slice(&source, &plan->shard.source, unit->offset, unit->size);
+        if (i < fetched_end) {
+            source.bytes = fetched->data + fetched->size;
+            fetched->size += (size_t)unit->size;
+        }
+        ZARRI_TRY(zarri_read_parts(worker, &parts, plan->shard.depth + 1, &source));
+    }
+    return ZARR_OK;
+}
+
+/* Lists the stored units, and serves the parts of the others. */
+static zarr_status zarri_list_units(zarri_worker *worker, zarri_shard_plan *plan, zarri_parts rest) {
+    const uint32_t depth = plan->shard.depth + 1;
+    while (rest.first < rest.end) {
+        const zarri_parts parts = zarri_take_unit(&rest, depth);
+        const zarri_source *found;
+        zarri_source source;
+        ZARRI_TRY(zarri_shard_find(worker, &plan->shard, zarri_unit_number(&parts, depth), &source, &found));
+        if (found == NULL) {
+            ZARRI_TRY(zarri_read_parts(worker, &parts, depth, NULL));
+            continue;
+        }
+        const zarri_wanted unit = {source.offset - plan->shard.source.offset, source.size, parts.first, parts.end};
+        plan->units[plan->count++] = unit;
+    }
+    return zarri_sort_rows(&worker->work.call, &plan->units->offset, plan->count, sizeof(zarri_wanted) / 8, 1);
+}
+
+static zarr_status zarri_read_listed_units(zarri_worker *worker, zarri_shard_plan *plan) {
+    const zarri_job *job = worker->job;
+    plan->slice = plan->count;
+    if (plan->count == 0 || plan->shard.depth > 0 || !zarri_has_helpers(worker))
+        return zarri_read_units(worker, plan, 0);
+    const size_t each_worker = zarri_is_remote(job->call->store) ? 1 : +ZARRI_BATCH_SLICES_PER_WORKER;
+    plan->slice = (plan->count - 1) / (each_worker * job->worker_count) + 1;
+    return zarri_share_object(worker, (plan->count - 1) / plan->slice + 1, zarri_read_units, plan);
+}
+
+ZARRI_PRIVATE zarr_status zarri_read_parts_of_shard(zarri_worker *worker, const zarri_parts *parts, uint32_t depth,
+                                                    const zarri_source *source) {
+    zarri_call *call = &worker->work.call;
+    zarri_shard_plan plan;
+    plan.batch = parts->batch;
+    plan.count = 0;
+    zarri_seek_part(worker, parts->batch, parts->first);
+    ZARRI_TRY(zarri_shard_open(worker, &plan.shard, depth, source));
+    const uint64_t most = ZARRI_MIN(parts->end - parts->first, plan.shard.entries);
+    plan.units = (zarri_wanted *)zarri_allocate(call, most * sizeof *plan.units);
+    if (plan.units == NULL) return ZARR_ERR_MEMORY;
+    zarr_status status = zarri_list_units(worker, &plan, *parts);
+    if (status == ZARR_OK) status = zarri_read_listed_units(worker, &plan);
+    zarri_release(call->allocator, plan.units);
+    return status;
+}
+
+#endif
+
+/* ---- src/batch/sort.c ---- */
+/* A radix sort, whose time is linear whatever the caller's order. */
+#if ZARRI_BATCHES
+
+enum { ZARRI_DIGITS = 256 };
+
+static void zarri_sort_by_digit(const uint64_t *from, uint64_t *to, size_t count, size_t width, size_t key,
+                                unsigned shift, size_t *places) {
+    memset(places, 0, ZARRI_DIGITS * sizeof *places);
+    for (size_t row = 0; row < count; row++) places[from[row * width + key] >> shift & 0xff]++;
+    for (size_t digit = 0, before = 0; digit < ZARRI_DIGITS; digit++) {
+        before += places[digit];
+        places[digit] = before - places[digit];
+    }
+    for (const uint64_t *row = from; row < from + count * width; row += width) {
+        uint64_t *place = to + places[row[key] >> shift & 0xff]++ * width;
+        for (size_t i = 0; i < width; i++) place[i] = row[i];
+    }
+}
+
+static bool zarri_rows_are_sorted(const uint64_t *rows, size_t count, size_t width, size_t keys) {
+    for (size_t row = 1; row < count; row++, rows += width) {
+        size_t key = 0;
+        while (key < keys && rows[key] == rows[width + key]) key++;
+        if (key < keys && rows[key] > rows[width + key]) return false;
+    }
+    return true;
+}
+
+ZARRI_PRIVATE zarr_status zarri_sort_rows(zarri_call *call, uint64_t *rows, size_t count, size_t width, size_t keys) {
+    if (zarri_rows_are_sorted(rows, count, width, keys)) return ZARR_OK;
+    const size_t size = count * width * sizeof *rows;
+    uint64_t *spare = (uint64_t *)zarri_allocate(call, (uint64_t)size + ZARRI_DIGITS * sizeof(size_t));
+    if (spare == NULL) return ZARR_ERR_MEMORY;
+    uint64_t *from = rows;
+    for (size_t key = keys; key-- > 0;) {
+        uint64_t differing = 0;
+        for (size_t row = 1; row < count; row++) differing |= from[row * width + key] ^ from[key];
+        for (unsigned shift = 0; shift < 64; shift += 8) {
+            uint64_t *to = from == rows ? spare : rows;
+            if ((differing >> shift & 0xff) == 0) continue;
+            zarri_sort_by_digit(from, to, count, width, key, shift, (size_t *)(void *)(spare + count * width));
+            from = to;
+        }
+    }
+    if (from != rows) memcpy(rows, from, size);
+    zarri_release(call->allocator, spare);
+    return ZARR_OK;
+}
+
 #endif
 
 /* ---- src/dataset/appender.c ---- */

@@ -20,5 +20,8 @@ __attribute__((constructor)) static void note_the_build(void) {
 LEFT_OUT(zarr_array_object_at)
 LEFT_OUT(zarr_convert)
 LEFT_OUT(zarr_list_chunks)
+LEFT_OUT(zarr_read_many)
+LEFT_OUT(zarr_read_indexed)
+LEFT_OUT(zarr_read_points)
 LEFT_OUT(zarr_region_values)
 LEFT_OUT(zarr_walk)

@@ -47,6 +47,13 @@ typedef struct zarri_tier {
     zarri_buffer built;   /* A new shard that cannot be streamed. */
 } zarri_tier;
 
+/* Reads an open object in place of the job's box. */
+struct zarri_worker;
+typedef struct zarri_object_reader {
+    zarr_status (*read)(struct zarri_worker *worker, const void *context, const zarri_source *source);
+    const void *context;
+} zarri_object_reader;
+
 typedef struct zarri_worker {
     zarri_work work;
     struct zarri_job *job;
@@ -63,6 +70,8 @@ typedef struct zarri_worker {
     void *item_blocks;           /* Copies of the items that were read. */
     uint32_t helpers;            /* The other workers, if they have no objects of their own and share this one's. */
     zarr_status status;
+    const zarri_object_reader *object_reader; /* In a read of many boxes, */
+    const uint8_t *decoded;                   /* and there the chunk, while several are served from it. */
 } zarri_worker;
 
 /* `source` is NULL if nothing is stored. */
@@ -159,6 +168,7 @@ ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr
 #endif
 /* What each worker takes, beside its buffers. */
 ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array, uint32_t workers);
+ZARRI_PRIVATE uint32_t zarri_workers_worth(const zarri_job *job, uint64_t chunks, uint64_t objects);
 /* Makes as many workers as the job's box is worth, unless it has some. They run on threads only in zarri_job_spread. */
 ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job);
 ZARRI_PRIVATE zarr_status zarri_job_start_some_workers(zarri_job *job, uint32_t count);
@@ -175,6 +185,8 @@ ZARRI_PRIVATE zarr_status zarri_share_object(zarri_worker *worker, uint64_t coun
 ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step, const void *context);
 /* The same, and it tells the caller's progress callback. */
 ZARRI_PRIVATE zarr_status zarri_job_run_counted(zarri_job *job, zarri_step step, const void *context);
+/* The same for `count` objects that the steps find themselves, on workers that were started. */
+ZARRI_PRIVATE zarr_status zarri_job_run_listed(zarri_job *job, uint64_t count, zarri_step step, const void *context);
 /* The same for `count` of those objects from the `first` on. Steps are numbered from 0. */
 typedef struct zarri_objects {
     zarri_step step;
@@ -185,16 +197,25 @@ typedef struct zarri_objects {
 ZARRI_PRIVATE zarr_status zarri_job_run_some(zarri_job *job, const zarri_objects *objects, bool parallel);
 /* Sets the worker to the n-th object that the box touches. Returns false if none of the box lies there after all. */
 ZARRI_PRIVATE bool zarri_seek_object(zarri_worker *worker, uint64_t n);
+/* The same for the object in its first tier. */
+ZARRI_PRIVATE bool zarri_name_object(zarri_worker *worker);
 
 /* read.c */
 ZARRI_PRIVATE zarr_status zarri_open_object(zarri_worker *worker, zarri_reader *reader, bool whole);
 ZARRI_PRIVATE zarr_status zarri_read_opened(zarri_worker *worker, const zarri_reader *reader);
+/* A step that opens and reads the worker's object. */
+ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index);
+/* Fails if a unit at `depth` may not be absent. */
+ZARRI_PRIVATE zarr_status zarri_accept_absent(zarri_worker *worker, uint32_t depth);
+ZARRI_PRIVATE zarr_status zarri_fill_box(zarri_worker *worker, const zarri_box *box);
 ZARRI_PRIVATE zarr_status zarri_read_unit(zarri_worker *worker, uint32_t depth, const zarri_source *source);
 ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
 /* Reads the job's box into the user's buffer. */
 ZARRI_PRIVATE zarr_status zarri_read(zarri_job *job);
 /* Decodes a whole chunk into worker->chunk, in the host's byte order. With no source, fills it. */
 ZARRI_PRIVATE zarr_status zarri_load_chunk(zarri_worker *worker, const zarri_source *source, zarri_walk *whole);
+/* The same for its bytes from `first` to `end`, which go to their places. */
+ZARRI_PRIVATE zarr_status zarri_load_span(zarri_worker *worker, const zarri_source *source, size_t first, size_t end);
 ZARRI_PRIVATE bool zarri_needs_swap(const zarri_worker *worker);
 /* Without a listing, only the first chunk tells how a v2 array that declares no separator names its chunks. If that one
  * is absent too, a chunk that seems so may lie under its nested key. */
@@ -205,6 +226,7 @@ ZARRI_PRIVATE zarr_status zarri_confirm_absent(zarri_worker *worker);
 /* shard_index.c. With no source, the shard is empty. */
 ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *shard, uint32_t depth,
                                            const zarri_source *source);
+ZARRI_PRIVATE size_t zarri_number_in_shard(const zarri_job *job, const zarri_level *shard, const uint64_t *cell);
 /* Sets the worker's next tier to the n-th chunk that the box touches, and gives that chunk's number in the shard. */
 ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *shard, uint64_t n);
 /* Finds a chunk's bytes. `*found` is NULL, or `part`. */

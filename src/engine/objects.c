@@ -1,13 +1,17 @@
 /* Runs a step over the objects that a job's box touches, and reports progress. */
 #include "engine.h"
 
-ZARRI_PRIVATE bool zarri_seek_object(zarri_worker *worker, uint64_t n) {
+ZARRI_PRIVATE bool zarri_name_object(zarri_worker *worker) {
     const zarri_job *job = worker->job;
     zarri_text key = zarri_text_over(worker->own_key, zarri_key_capacity(job->meta, job->array->path));
-    zarri_box_cell(job, &job->box, &job->meta->top, n, worker->tiers);
     zarri_chunk_key(&key, job->meta, job->array->path, worker->tiers->cell);
     worker->work.call.blamed = worker->key = worker->own_key;
     return !zarri_is_irregular(&job->meta->top) || zarri_shape_own_level(worker);
+}
+
+ZARRI_PRIVATE bool zarri_seek_object(zarri_worker *worker, uint64_t n) {
+    zarri_box_cell(worker->job, &worker->job->box, &worker->job->meta->top, n, worker->tiers);
+    return zarri_name_object(worker);
 }
 
 /* An object that changes under a step starts over. */
@@ -32,12 +36,16 @@ static bool zarri_shares_shards(const zarri_job *job, uint64_t objects) {
     return objects < 4 * (uint64_t)job->worker_count && objects % job->worker_count != 0;
 }
 
+static zarr_status zarri_spread_objects(zarri_job *job, uint64_t count, zarri_step step, const void *context) {
+    job->workers->helpers = zarri_shares_shards(job, count) ? job->worker_count - 1 : 0;
+    return zarri_job_spread(job, !zarri_has_helpers(job->workers), count, step, context);
+}
+
 ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step, const void *context) {
     const zarri_objects objects = {step, context, 0, zarri_box_cells(job, &job->box, &job->meta->top)};
     if (objects.count == 0) return ZARR_OK;
     ZARRI_TRY(zarri_job_start_workers(job));
-    job->workers->helpers = zarri_shares_shards(job, objects.count) ? job->worker_count - 1 : 0;
-    return zarri_job_spread(job, !zarri_has_helpers(job->workers), objects.count, zarri_run_object, &objects);
+    return zarri_spread_objects(job, objects.count, zarri_run_object, &objects);
 }
 
 /* Under the store's mutex. */
@@ -90,4 +98,12 @@ static zarr_status zarri_job_run_reporting(zarri_job *job, zarri_step step, cons
 ZARRI_PRIVATE zarr_status zarri_job_run_counted(zarri_job *job, zarri_step step, const void *context) {
     return ZARRI_MORE_OPTIONS && job->options->progress != NULL ? zarri_job_run_reporting(job, step, context)
                                                                 : zarri_job_run(job, step, context);
+}
+
+ZARRI_PRIVATE zarr_status zarri_job_run_listed(zarri_job *job, uint64_t count, zarri_step step, const void *context) {
+    zarri_progress progress = {0, false};
+    const zarri_counted_step counted = {step, context, count, &progress};
+    if (job->options->progress == NULL) return zarri_spread_objects(job, count, step, context);
+    ZARRI_TRY(zarri_spread_objects(job, count, zarri_step_and_count, &counted));
+    return zarri_report_progress(job->call, job->options, count, count);
 }

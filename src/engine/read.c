@@ -35,14 +35,29 @@ static zarr_status zarri_decode_for_cache(zarri_worker *worker, const void *sour
     return zarri_decode_into(worker, (const zarri_source *)source, &whole);
 }
 
-/* Starts the walk over the box, and serves it from the cache if it can. */
+ZARRI_PRIVATE zarr_status zarri_load_span(zarri_worker *worker, const zarri_source *source, size_t first, size_t end) {
+    const size_t value_size = worker->job->meta->value_size, size = zarri_chunk_size(worker);
+    zarri_walk span;
+    zarri_loop loop;
+    bool served = false;
+    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, &worker->chunk, size));
+    zarri_walk_begin(&span, worker->chunk.data + first, value_size, &loop);
+    zarri_walk_add_axis(&span, first, (end - first) / value_size, value_size, value_size);
+    if (zarri_uses_cache(worker))
+        ZARRI_TRY(zarri_through_cache(worker, worker->job->meta->depth - 1, size, zarri_decode_for_cache, source, &span,
+                                      &served));
+    return served ? ZARR_OK : zarri_decode_into(worker, source, &span);
+}
+
+/* Starts the walk over the box, and serves it from a decoded chunk if there is one. */
 ZARRI_INLINE zarr_status zarri_begin_chunk(zarri_worker *worker, const zarri_source *source, const zarri_box *box,
                                            zarri_walk *walk, bool *served) {
     const zarri_job *job = worker->job;
     zarri_box_walk(job, box, source != NULL ? worker->chunk_tier->level : NULL, job->meta->value_size, worker->loops,
                    walk);
-    *served = false;
-    if (source == NULL || !zarri_uses_cache(worker) || zarri_box_is_whole(job, box)) return ZARR_OK;
+    *served = ZARRI_BATCHES && worker->decoded != NULL;
+    if (*served) zarri_walk_to_user(walk, worker->decoded, 0, zarri_chunk_size(worker));
+    if (*served || source == NULL || !zarri_uses_cache(worker) || zarri_box_is_whole(job, box)) return ZARR_OK;
     return zarri_through_cache(worker, job->meta->depth - 1, zarri_chunk_size(worker), zarri_decode_for_cache, source,
                                walk, served);
 }
@@ -84,18 +99,24 @@ ZARRI_PRIVATE zarr_status zarri_confirm_absent(zarri_worker *worker) {
     return status;
 }
 
-static zarr_status zarri_read_absent(zarri_worker *worker, uint32_t depth) {
-    const zarri_box *box = &worker->tiers[depth].box;
+ZARRI_PRIVATE zarr_status zarri_accept_absent(zarri_worker *worker, uint32_t depth) {
     ZARRI_TRY(zarri_confirm_absent(worker));
     if (ZARRI_MORE_OPTIONS && worker->job->options->fail_on_missing)
         return ZARRI_FAIL(&worker->work.call, ZARR_ERR_NOT_FOUND,
                           depth == 0 ? "nothing is stored here" : "a chunk of this shard is not stored");
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_fill_box(zarri_worker *worker, const zarri_box *box) {
     return zarri_converts(worker->job) ? zarri_fill_converted(worker, box) : zarri_read_chunk(worker, NULL, box);
 }
 
 ZARRI_PRIVATE zarr_status zarri_read_unit(zarri_worker *worker, uint32_t depth, const zarri_source *source) {
     const zarri_tier *tier = &worker->tiers[depth];
-    if (source == NULL) return zarri_read_absent(worker, depth);
+    if (source == NULL) {
+        ZARRI_TRY(zarri_accept_absent(worker, depth));
+        return zarri_fill_box(worker, &tier->box);
+    }
     return zarri_is_shard(tier->level) ? zarri_read_shard(worker, depth, source)
                                        : worker->job->read_chunk(worker, source, &tier->box);
 }
@@ -112,12 +133,15 @@ ZARRI_PRIVATE zarr_status zarri_read_opened(zarri_worker *worker, const zarri_re
     const bool versioned = reader->found && reader->value.version_size > 0 && !reader->value.weak_version;
     const bool cacheable = zarri_has_cache(worker->job->call->store) && versioned;
     worker->cacheable = cacheable ? &reader->value : NULL;
-    const zarr_status status = zarri_read_unit(worker, 0, reader->found ? &reader->source : NULL);
+    const zarri_source *source = reader->found ? &reader->source : NULL;
+    const zarri_object_reader *other = ZARRI_BATCHES ? worker->object_reader : NULL;
+    const zarr_status status =
+        other != NULL ? other->read(worker, other->context, source) : zarri_read_unit(worker, 0, source);
     worker->cacheable = NULL;
     return status;
 }
 
-static zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index) {
+ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *context, uint64_t index) {
     const bool whole = zarri_box_is_whole(worker->job, &worker->tiers->box);
     zarri_reader reader;
     (void)context;

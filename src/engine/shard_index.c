@@ -54,13 +54,16 @@ ZARRI_PRIVATE zarr_status zarri_shard_open(zarri_worker *worker, zarri_shard *sh
     return served ? ZARR_OK : zarri_load_index(worker, shard, shard->index);
 }
 
+ZARRI_PRIVATE size_t zarri_number_in_shard(const zarri_job *job, const zarri_level *shard, const uint64_t *cell) {
+    size_t number = 0;
+    for (uint32_t i = 0; i < job->rank; i++) number = number * (size_t)shard->sides[i] + (size_t)cell[i];
+    return number;
+}
+
 ZARRI_PRIVATE size_t zarri_shard_seek(zarri_worker *worker, const zarri_shard *shard, uint64_t n) {
     zarri_tier *tier = &worker->tiers[shard->depth + 1];
-    size_t number = 0;
     zarri_box_cell(worker->job, shard->box, shard->level->inner, n, tier);
-    for (uint32_t i = 0; i < worker->job->rank; i++)
-        number = number * (size_t)shard->level->sides[i] + (size_t)tier->cell[i];
-    return number;
+    return zarri_number_in_shard(worker->job, shard->level, tier->cell);
 }
 
 static uint8_t *zarri_shard_field(const zarri_job *job, const zarri_shard *shard, size_t number, size_t field) {

@@ -69,16 +69,19 @@ ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr
 }
 #endif
 
-static uint32_t zarri_workers_wanted(const zarri_job *job) {
+ZARRI_PRIVATE uint32_t zarri_workers_worth(const zarri_job *job, uint64_t chunks, uint64_t objects) {
     const uint32_t threads = zarri_threads_allowed(job->call->store, job->options);
-    if (threads == 1) return 1;
     const zarri_level *leaf = zarri_chunk_level(job->meta);
-    const uint64_t chunks = zarri_box_cells(job, &job->box, leaf);
-    const uint64_t objects = zarri_box_cells(job, &job->box, &job->meta->top);
     const uint64_t worth = zarri_multiply(chunks, leaf->size) / ZARRI_BYTES_PER_WORKER + objects / 4;
     uint64_t wanted = ZARRI_MIN(chunks, worth);
     if (zarri_is_remote(job->call->store)) wanted = objects > 1 ? objects : ZARRI_MIN(wanted, job->call->store->cores);
     return (uint32_t)ZARRI_MAX(ZARRI_MIN(wanted, threads), 1);
+}
+
+static uint32_t zarri_workers_wanted(const zarri_job *job) {
+    if (zarri_threads_allowed(job->call->store, job->options) == 1) return 1;
+    return zarri_workers_worth(job, zarri_box_cells(job, &job->box, zarri_chunk_level(job->meta)),
+                               zarri_box_cells(job, &job->box, &job->meta->top));
 }
 
 ZARRI_PRIVATE zarr_status zarri_job_start_some_workers(zarri_job *job, uint32_t count) {

@@ -20,3 +20,8 @@ const char *bench_move(zarr_array *array, const uint64_t *box, void *values, siz
                                        : zarr_read(array, &region, values, size, NULL, &error);
     return status == ZARR_OK ? NULL : error.message;
 }
+
+const char *bench_read_rows(zarr_array *array, const uint64_t *rows, size_t rows_size, void *values, size_t size) {
+    const zarr_positions axes[] = {{.list = rows, .count = rows_size / sizeof *rows}, {.count = ZARR_TO_END}};
+    return zarr_read_indexed(array, 2, axes, values, size, NULL, &error) == ZARR_OK ? NULL : error.message;
+}

@@ -29,7 +29,10 @@ SLOW_MS = 1000
 """A contender that takes longer has only three rounds."""
 SIDE, CHUNK, SHARD = 4096, 256, 1024
 
-Box = tuple[int, int, int, int]
+TABLE, TABLE_SHARDS = (1 << 18, 90), 8
+
+Box = tuple[int, int, int, int] | np.ndarray
+"""The first row, the first column, the rows and the columns; or a list of rows."""
 Move = Callable[[Box, np.ndarray | None], np.ndarray | None]
 """Writes the values to the box or, given None, reads it."""
 
@@ -37,7 +40,7 @@ Move = Callable[[Box, np.ndarray | None], np.ndarray | None]
 @dataclass
 class Task:
     name: str
-    sharded: bool
+    layout: str
     boxes: Callable[[int], list[Box]]
     """For each round."""
     writes: bool = False
@@ -58,38 +61,55 @@ def single_chunks(turn: int) -> list[Box]:
     return [(turn // 4 * CHUNK, left + turn % 4 * CHUNK, CHUNK, CHUNK) for left in range(0, SIDE, SHARD)]
 
 
+def random_rows(turn: int) -> list[Box]:
+    return [np.random.default_rng(turn).choice(TABLE[0], 256, replace=False)]
+
+
 TASKS = [
-    Task("read all, chunks", False, everything),
-    Task("read all, shards", True, everything),
-    Task("write all, chunks", False, everything, writes=True),
-    Task("write all, chunks, `unchanging`", False, everything, writes=True, unchanging=True),
-    Task("write all, shards", True, everything, writes=True),
-    Task("read a row of inner chunks", True, band),
-    Task("read a row of inner chunks, `unchanging`", True, band, unchanging=True),
-    Task("read one inner chunk", True, single_chunks),
-    Task("read one inner chunk, `unchanging`", True, single_chunks, unchanging=True),
-    Task("read one inner chunk, cache", True, single_chunks, cached=True),
-    Task("read one inner chunk, cache, `unchanging`", True, single_chunks, cached=True, unchanging=True),
-    Task("write one chunk", False, single_chunks, writes=True),
-    Task("write one chunk, `unchanging`", False, single_chunks, writes=True, unchanging=True),
-    Task("write one inner chunk", True, single_chunks, writes=True),
-    Task("write one inner chunk, `unchanging`", True, single_chunks, writes=True, unchanging=True),
+    Task("read all, chunks", "chunks", everything),
+    Task("read all, shards", "shards", everything),
+    Task("write all, chunks", "chunks", everything, writes=True),
+    Task("write all, chunks, `unchanging`", "chunks", everything, writes=True, unchanging=True),
+    Task("write all, shards", "shards", everything, writes=True),
+    Task("read a row of inner chunks", "shards", band),
+    Task("read a row of inner chunks, `unchanging`", "shards", band, unchanging=True),
+    Task("read one inner chunk", "shards", single_chunks),
+    Task("read one inner chunk, `unchanging`", "shards", single_chunks, unchanging=True),
+    Task("read one inner chunk, cache", "shards", single_chunks, cached=True),
+    Task("read one inner chunk, cache, `unchanging`", "shards", single_chunks, cached=True, unchanging=True),
+    Task("read 256 random rows of 8 shards", "table", random_rows),
+    Task("read 256 random rows of 8 shards, `unchanging`", "table", random_rows, unchanging=True),
+    Task("write one chunk", "chunks", single_chunks, writes=True),
+    Task("write one chunk, `unchanging`", "chunks", single_chunks, writes=True, unchanging=True),
+    Task("write one inner chunk", "shards", single_chunks, writes=True),
+    Task("write one inner chunk, `unchanging`", "shards", single_chunks, writes=True, unchanging=True),
 ]
 
 
-def where(box: Box) -> tuple[slice, slice]:
+def where(box: Box) -> tuple[slice, slice] | np.ndarray:
+    if isinstance(box, np.ndarray):
+        return box
     return np.s_[box[0] : box[0] + box[2], box[1] : box[1] + box[3]]
 
 
 def ours(path: str, task: Task) -> Move:
     library = ctypes.CDLL(str(BUILD / "remote/bench.so"))
-    library.bench_open.restype = library.bench_move.restype = ctypes.c_char_p
+    library.bench_open.restype = library.bench_move.restype = library.bench_read_rows.restype = ctypes.c_char_p
     url, cache = f"s3://{PRIVATE}/{path}".encode(), ctypes.c_size_t(CACHE * task.cached)
     array = ctypes.c_void_p()
     if failure := library.bench_open(ctypes.byref(array), url, cache, task.unchanging):
         sys.exit(failure.decode())
 
+    def read_rows(rows: np.ndarray) -> np.ndarray:
+        values = np.empty((len(rows), TABLE[1]), np.float32)
+        lists = [(ctypes.c_void_p(part.ctypes.data), ctypes.c_size_t(part.nbytes)) for part in (rows, values)]
+        if failure := library.bench_read_rows(array, *lists[0], *lists[1]):
+            sys.exit(failure.decode())
+        return values
+
     def move(box: Box, given: np.ndarray | None) -> np.ndarray:
+        if isinstance(box, np.ndarray):
+            return read_rows(box)
         values = np.empty(box[2:], np.float32) if given is None else given
         pointer, size = ctypes.c_void_p(values.ctypes.data), ctypes.c_size_t(values.nbytes)
         if failure := library.bench_move(array, (ctypes.c_uint64 * 4)(*box), pointer, size, given is not None):
@@ -150,26 +170,27 @@ def run(direct: Server, delayed: Server, wanted: str) -> None:
     axis = np.linspace(0, 20, SIDE, dtype=np.float32)
     noise = np.random.default_rng(0).integers(0, 16, (SIDE, SIDE))
     field = (np.round(np.sin(axis)[:, None] * np.cos(axis) * 1000) + noise).astype(np.float32)
-    values = {sharded: field.copy() for sharded in (False, True)}
-    for sharded in values:
+    values = {"chunks": field, "shards": field.copy(), "table": np.resize(field, TABLE)}
+    blosc = {"chunks": (CHUNK, CHUNK), "compressors": zarr.codecs.BloscCodec(cname="lz4", shuffle="shuffle")}
+    layouts = {
+        "chunks": blosc,
+        "shards": blosc | {"shards": (SHARD, SHARD)},
+        "table": {"chunks": (256, TABLE[1]), "shards": (TABLE[0] // TABLE_SHARDS, TABLE[1])},
+    }
+    for name, layout in layouts.items():
         zarr.create_array(
-            f"s3://{PRIVATE}/{sharded}",
-            data=field,
-            chunks=(CHUNK, CHUNK),
-            shards=(SHARD, SHARD) if sharded else None,
-            compressors=zarr.codecs.BloscCodec(cname="lz4", shuffle="shuffle"),
-            storage_options=direct.storage_options(),
+            f"s3://{PRIVATE}/{name}", data=values[name], storage_options=direct.storage_options(), **layout
         )
     print("| Task | zarr.h, ms | tensorstore, ms | zarr-python, ms | Speed against tensorstore | Against zarr-python |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
     for task in [task for task in TASKS if re.search(wanted, task.name)]:
-        path = f"{task.sharded}/"
+        path = f"{task.layout}/"
         teams = [
             [ours(path, task)],
             [with_tensorstore(delayed, path, task, concurrency) for concurrency in (None, CONCURRENCY)],
             [with_zarr_python(delayed, path, concurrency) for concurrency in (None, CONCURRENCY)],
         ]
-        own, first, second = race(task, teams, values[task.sharded], with_tensorstore(direct, path, task, None))
+        own, first, second = race(task, teams, values[task.layout], with_tensorstore(direct, path, task, None))
         print(
             f"| {task.name} | {own:.0f} | {first:.0f} | {second:.0f} | {first / own:.2f} | {second / own:.2f} |",
             flush=True,

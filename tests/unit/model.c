@@ -148,6 +148,64 @@ static void check_read(zarr_array *array, const zarr_region *region) {
     CHECK(name, memcmp(buffer, want, total + 1) == 0);
 }
 
+/* Boxes that overlap, so that chunks have several parts. Most are small. */
+static void check_many(zarr_array *array) {
+    enum { MOST = 24 };
+    static zarr_region regions[MOST];
+    zarr_request requests[MOST];
+    size_t count = 0, used = 0;
+    for (const size_t wanted = 1 + below(MOST); count < wanted; count++) {
+        zarr_region *region = &regions[count];
+        uint64_t strides[ZARR_MAX_RANK];
+        size_t total = size;
+        *region = choose_region();
+        for (uint32_t axis = desc.rank; axis-- > 0; total *= (size_t)region->count[axis]) {
+            if (below(3) > 0 && region->count[axis] > 3) region->count[axis] = 1 + below(3);
+            strides[axis] = total;
+        }
+        if (used + total >= sizeof other) break;
+        exchange(model, desc.shape, region, other + used, strides, false);
+        requests[count] = (zarr_request){array, region->start, region->count, region->step, buffer + used, total};
+        used += total;
+    }
+    memset(buffer, other[used] = 0xcc, used + 1);
+    CHECK_OK(name, zarr_read_many(requests, count, &(zarr_options){.threads = 1 + below(3)}, &last_error));
+    CHECK(name, memcmp(buffer, other, used + 1) == 0);
+}
+
+/* The values of an index list's combinations are those of the same points. */
+static void check_lists_and_points(zarr_array *array) {
+    enum { MOST = 2000, LONGEST = 40 };
+    static uint64_t lists[ZARR_MAX_RANK][LONGEST], points[MOST * ZARR_MAX_RANK];
+    const zarr_region region = choose_region();
+    const zarr_options options = {.threads = 1 + below(3)};
+    zarr_positions axes[ZARR_MAX_RANK];
+    size_t count = 1;
+    for (uint32_t axis = 0; axis < desc.rank; count *= (size_t)axes[axis++].count) {
+        axes[axis] = (zarr_positions){NULL, region.start[axis], region.count[axis], region.step[axis]};
+        if (desc.shape[axis] > 0 && below(2)) axes[axis].list = lists[axis], axes[axis].count = 1 + below(LONGEST);
+        for (size_t i = 0; i < LONGEST; i++) lists[axis][i] = below(desc.shape[axis]);
+        if (count * axes[axis].count > MOST) axes[axis].count = MOST / count;
+    }
+    for (size_t n = 0; n < count; n++) {
+        size_t rest = n, at = 0, pitch = size;
+        for (uint32_t axis = desc.rank; axis-- > 0; pitch *= (size_t)desc.shape[axis]) {
+            const zarr_positions *along = &axes[axis];
+            const size_t i = rest % (size_t)along->count;
+            rest /= (size_t)along->count;
+            points[n * desc.rank + axis] = along->list != NULL ? along->list[i] : along->start + i * along->step;
+            at += (size_t)points[n * desc.rank + axis] * pitch;
+        }
+        memcpy(other + n * size, model + at, size);
+    }
+    memset(buffer, other[count * size] = 0xcc, count * size + 1);
+    CHECK_OK(name, zarr_read_indexed(array, desc.rank, axes, buffer, count * size, &options, &last_error));
+    CHECK(name, memcmp(buffer, other, count * size + 1) == 0);
+    memset(buffer, 0xcc, count * size);
+    CHECK_OK(name, zarr_read_points(array, desc.rank, points, count, buffer, count * size, &options, &last_error));
+    CHECK(name, memcmp(buffer, other, count * size + 1) == 0);
+}
+
 static void change(zarr_array *array) {
     uint64_t strides[ZARR_MAX_RANK], shape[ZARR_MAX_RANK], position = 0;
     zarr_options options = {.strides = strides, .threads = 1 + below(3)};
@@ -202,6 +260,7 @@ static void test_random_arrays_match_the_model(void) {
         REQUIRE(zarr_array_create(&array, store, "a", &desc, &last_error));
         for (int i = 0; i < OPERATIONS; i++) {
             change(array);
+            if (!library_is_tiny && i % 3 == 0) check_many(array), check_lists_and_points(array);
             const zarr_region region = choose_region();
             check_read(array, &region);
         }

@@ -74,6 +74,12 @@ static void test_lists_and_rows(void) {
     CHECK("values", memcmp(got, "\0xabcy", 6) == 0);
     CHECK_OK("a box", zarr_read_box(array, 2, start, count, NULL, got, sizeof got, NULL, &last_error));
     CHECK("its values", memcmp(got, "xb", 2) == 0);
+    const zarr_request request = {.array = array, .start = start, .count = count, .out = got, .out_size = 2};
+    const zarr_positions axes[] = {{.list = (const uint64_t[]){2, 1}, .count = 2}, {.start = 0, .count = 1, .step = 1}};
+    CHECK_OK("many", zarr_read_many(&request, 1, NULL, &last_error));
+    CHECK_OK("lists", zarr_read_indexed(array, 2, axes, got + 2, 2, NULL, &last_error));
+    CHECK_OK("points", zarr_read_points(array, 2, step, 1, got + 4, 1, NULL, &last_error));
+    CHECK("their values", memcmp(got, "xbcay", 5) == 0);
     CHECK_OK("attributes", zarr_attr_set_many(store, "", "{\"a\": 1, \"b\": 2}", NULL, &last_error));
     zarr_array_close(array);
     REQUIRE(zarr_store_close(store, &last_error));

@@ -1,0 +1,68 @@
+/* Reads many boxes of an array together. A part is what one box takes from one chunk. Parts are sorted by their place
+ * in the store, so those of an object, of a shard and of a chunk each lie side by side. */
+#ifndef ZARRI_BATCH_H
+#define ZARRI_BATCH_H
+#include "../api/api.h"
+#include "../public/batches.h"
+#if ZARRI_BATCHES
+
+typedef struct zarri_batch zarri_batch;
+struct zarri_batch {
+    zarri_job job; /* Its box reaches as far as any of the batch's. */
+    /* Sets the axes and the buffer of a box, whose bounds were checked. */
+    void (*get_box)(const zarri_batch *batch, size_t box, zarri_box *into);
+    /* If set, it moves the values of the worker's part to the user. `chunk` is decoded, or NULL if none is stored. */
+    zarr_status (*deliver)(zarri_worker *worker, const zarri_batch *batch, size_t box, const uint8_t *chunk);
+    const void *context;
+    /* A part is a row of numbers: its object's cell, its number in each shard, which of its box's cells it is on each
+     * level, and the number of its box. */
+    zarri_buffer parts;
+    size_t part_count;
+    uint64_t *objects; /* The first part of each object, and then part_count. */
+    uint64_t object_count, chunk_count;
+};
+
+/* The parts from `first` to the one before `end`. */
+typedef struct zarri_parts {
+    const zarri_batch *batch;
+    size_t first, end;
+} zarri_parts;
+
+/* sort.c. Sorts rows of `width` numbers by the first `keys` of those. Equal rows keep their order. */
+ZARRI_PRIVATE zarr_status zarri_sort_rows(zarri_call *call, uint64_t *rows, size_t count, size_t width, size_t keys);
+
+/* plan.c. Begin a batch that is zeroed, and end it also after a failure. */
+ZARRI_PRIVATE zarr_status zarri_batch_begin(zarri_batch *batch, zarri_call *call, zarr_array *array,
+                                            const zarr_options *options);
+ZARRI_PRIVATE void zarri_batch_end(zarri_batch *batch);
+/* Finds the parts of the boxes numbered below `count`. */
+ZARRI_PRIVATE zarr_status zarri_batch_plan(zarri_batch *batch, size_t count);
+/* Sets the worker to a part's object, with its key. */
+ZARRI_PRIVATE void zarri_seek_object_of_part(zarri_worker *worker, const zarri_batch *batch, size_t part);
+/* Sets the worker's boxes to a part, on every level. Returns the number of its box. */
+ZARRI_PRIVATE size_t zarri_seek_part(zarri_worker *worker, const zarri_batch *batch, size_t part);
+/* Takes from `parts` those that share the first one's unit at `depth`. */
+ZARRI_PRIVATE zarri_parts zarri_take_unit(zarri_parts *parts, uint32_t depth);
+/* The number in its shard of their unit at `depth`, which is not 0. */
+ZARRI_PRIVATE size_t zarri_unit_number(const zarri_parts *parts, uint32_t depth);
+
+/* read.c */
+ZARRI_PRIVATE zarr_status zarri_batch_read(zarri_batch *batch);
+/* The parts are those of one unit. `source` is NULL if nothing is stored. */
+ZARRI_PRIVATE zarr_status zarri_read_parts(zarri_worker *worker, const zarri_parts *parts, uint32_t depth,
+                                           const zarri_source *source);
+
+/* shards.c */
+ZARRI_PRIVATE zarr_status zarri_read_parts_of_shard(zarri_worker *worker, const zarri_parts *parts, uint32_t depth,
+                                                    const zarri_source *source);
+
+/* checks.c */
+ZARRI_PRIVATE zarr_status zarri_batch_check_rank(zarri_batch *batch, uint32_t rank, bool has_positions);
+/* Of a buffer for so many values. */
+ZARRI_PRIVATE zarr_status zarri_batch_check_buffer(zarri_batch *batch, uint64_t values, const void *out, size_t size);
+/* Checks the `number`-th of a caller's positions. */
+ZARRI_PRIVATE zarr_status zarri_batch_check_position(zarri_batch *batch, uint32_t axis, uint64_t position,
+                                                     uint64_t number);
+
+#endif
+#endif
