@@ -54,7 +54,7 @@ static void test_buffers_that_cannot_work_are_refused(void) {
 }
 
 static zarr_status read_as_chunk(zarr_store *store, size_t stored) {
-    const zarr_array_desc desc = {.dtype = ZARR_UINT32, .rank = 1, .shape = {VALUES}, .chunks = {VALUES}};
+    const zarr_array_desc desc = {.dtype = ZARR_UINT8, .rank = 1, .shape = {sizeof out}, .chunks = {sizeof out}};
     zarr_array *array;
     REQUIRE(zarr_array_create(&array, store, "a", &desc, &last_error));
     put_key(store, "a/c/0", frame, stored);
