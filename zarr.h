@@ -5634,7 +5634,7 @@ extern int zarri_call_statx(int, const char *, int, unsigned, zarri_statx *) __a
 #endif
 #define ZARRI_NO_FOLLOW 0x100
 #define ZARRI_ONLINE_CORES 58
-#define ZARRI_FULL_SYNC 51
+#define ZARRI_SYNC_TO_MEDIA 51
 typedef struct timespec zarri_time;
 typedef struct dirent zarri_dirent;
 
@@ -5991,7 +5991,7 @@ ZARRI_PRIVATE void zarri_fs_start_sync(zarri_file file) {
 ZARRI_PRIVATE int zarri_fs_sync(zarri_file file) {
 #ifdef __APPLE__
     /* There fsync stops at the drive's cache. Some file systems have nothing better. */
-    if (fcntl((int)file, ZARRI_FULL_SYNC) == 0) return 0;
+    if (fcntl((int)file, ZARRI_SYNC_TO_MEDIA) == 0) return 0;
     if (errno != ENOTSUP && errno != EINVAL && errno != ENOTTY) return errno;
 #endif
     while (fsync((int)file) != 0)
@@ -8671,7 +8671,7 @@ ZARRI_INLINE const char *zarri_entry_key(const zarri_entry *entry) {
 ZARRI_PRIVATE zarri_memory *zarri_memory_of(const zarr_store *store);
 /* The first entry whose key, cut to `size` bytes, comes after `key`; or with `or_same`, does not come before it. */
 ZARRI_PRIVATE zarri_entry *zarri_memory_after(const zarri_memory *memory, const char *key, size_t size, bool or_same);
-ZARRI_PRIVATE zarr_status zarri_memory_put(zarri_call *call, zarri_memory *memory, zarri_bytes value);
+ZARRI_PRIVATE zarr_status zarri_memory_put(zarri_call *call, zarri_memory *memory, const char *key, zarri_bytes value);
 
 #endif
 
@@ -8828,9 +8828,9 @@ static zarr_status zarri_memory_remove(void *context, zarr_batch *batch, const c
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_memory_put(zarri_call *call, zarri_memory *memory, zarri_bytes value) {
+ZARRI_PRIVATE zarr_status zarri_memory_put(zarri_call *call, zarri_memory *memory, const char *key, zarri_bytes value) {
     void *writer;
-    ZARRI_TRY(zarri_memory_begin(memory, NULL, call->blamed, &writer, call->error));
+    ZARRI_TRY(zarri_memory_begin(memory, NULL, key, &writer, call->error));
     const zarr_status status = zarri_memory_write(memory, writer, value.data, value.size, call->error);
     if (status == ZARR_OK) return zarri_memory_commit(memory, writer, NULL, NULL);
     zarri_entry_drop(memory, writer);
@@ -8964,7 +8964,7 @@ static zarr_status zarri_image_read(zarri_call *call, const uint8_t *image, size
             return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the store's bytes are damaged or cut short");
         const zarri_bytes value = zarri_bytes_of(image + at, (size_t)zarri_load(image + at - 8, 8, false));
         call->blamed = (const char *)key;
-        ZARRI_TRY(zarri_memory_put(call, zarri_memory_of(call->store), value));
+        ZARRI_TRY(zarri_memory_put(call, zarri_memory_of(call->store), (const char *)key, value));
         at += value.size;
     }
     return ZARR_OK;

@@ -36,6 +36,9 @@ $(SAFETY)/worker.exe: $(WORKER_SOURCES) $(WORKER_HEADERS)
 	$(MINGW) -std=c99 $(WARNINGS) -Werror -Og -DZARR_IMPLEMENTATION -x c -c zarr.h -o $@.o
 	$(MINGW) -std=c99 $(WARNINGS) -Werror -Og -I. -municode $(WORKER_SOURCES) $@.o -o $@
 
+$(SAFETY)/windows_files.exe: tests/safety/windows_files.c tests/check.h $(SAFETY)/worker.exe
+	$(MINGW) -std=c99 $(WARNINGS) -Werror -Og -I. -Itests $< $(SAFETY)/worker.exe.o -o $@
+
 $(SAFETY)/examples/%: $(BUILD)/examples/%
 	@mkdir -p $(@D)
 	cp $< $@

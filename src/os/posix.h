@@ -89,7 +89,7 @@ extern int zarri_call_statx(int, const char *, int, unsigned, zarri_statx *) __a
 #endif
 #define ZARRI_NO_FOLLOW 0x100
 #define ZARRI_ONLINE_CORES 58
-#define ZARRI_FULL_SYNC 51
+#define ZARRI_SYNC_TO_MEDIA 51
 typedef struct timespec zarri_time;
 typedef struct dirent zarri_dirent;
 

@@ -279,7 +279,7 @@ ZARRI_PRIVATE void zarri_fs_start_sync(zarri_file file) {
 ZARRI_PRIVATE int zarri_fs_sync(zarri_file file) {
 #ifdef __APPLE__
     /* There fsync stops at the drive's cache. Some file systems have nothing better. */
-    if (fcntl((int)file, ZARRI_FULL_SYNC) == 0) return 0;
+    if (fcntl((int)file, ZARRI_SYNC_TO_MEDIA) == 0) return 0;
     if (errno != ENOTSUP && errno != EINVAL && errno != ENOTTY) return errno;
 #endif
     while (fsync((int)file) != 0)

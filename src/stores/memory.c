@@ -154,9 +154,9 @@ static zarr_status zarri_memory_remove(void *context, zarr_batch *batch, const c
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_memory_put(zarri_call *call, zarri_memory *memory, zarri_bytes value) {
+ZARRI_PRIVATE zarr_status zarri_memory_put(zarri_call *call, zarri_memory *memory, const char *key, zarri_bytes value) {
     void *writer;
-    ZARRI_TRY(zarri_memory_begin(memory, NULL, call->blamed, &writer, call->error));
+    ZARRI_TRY(zarri_memory_begin(memory, NULL, key, &writer, call->error));
     const zarr_status status = zarri_memory_write(memory, writer, value.data, value.size, call->error);
     if (status == ZARR_OK) return zarri_memory_commit(memory, writer, NULL, NULL);
     zarri_entry_drop(memory, writer);

@@ -26,6 +26,6 @@ ZARRI_INLINE const char *zarri_entry_key(const zarri_entry *entry) {
 ZARRI_PRIVATE zarri_memory *zarri_memory_of(const zarr_store *store);
 /* The first entry whose key, cut to `size` bytes, comes after `key`; or with `or_same`, does not come before it. */
 ZARRI_PRIVATE zarri_entry *zarri_memory_after(const zarri_memory *memory, const char *key, size_t size, bool or_same);
-ZARRI_PRIVATE zarr_status zarri_memory_put(zarri_call *call, zarri_memory *memory, zarri_bytes value);
+ZARRI_PRIVATE zarr_status zarri_memory_put(zarri_call *call, zarri_memory *memory, const char *key, zarri_bytes value);
 
 #endif

@@ -59,7 +59,7 @@ static zarr_status zarri_image_read(zarri_call *call, const uint8_t *image, size
             return ZARRI_FAIL(call, ZARR_ERR_CORRUPT, "the store's bytes are damaged or cut short");
         const zarri_bytes value = zarri_bytes_of(image + at, (size_t)zarri_load(image + at - 8, 8, false));
         call->blamed = (const char *)key;
-        ZARRI_TRY(zarri_memory_put(call, zarri_memory_of(call->store), value));
+        ZARRI_TRY(zarri_memory_put(call, zarri_memory_of(call->store), (const char *)key, value));
         at += value.size;
     }
     return ZARR_OK;

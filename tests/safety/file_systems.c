@@ -10,28 +10,28 @@ static bool rename_removes_target, fails_any_rename, says_einval, has_coarse_tim
 static int opens_to_fail;
 
 /* Linux's SMB client deletes the target of a refused rename, and then its second attempt can fail too. */
-int rename(const char *from, const char *to) {
-    if (renames_to_fail == 0 || (!fails_any_rename && strstr(to, ".__") != NULL))
-        return renameat(AT_FDCWD, from, AT_FDCWD, to);
+int rename(const char *old, const char *new) {
+    if (renames_to_fail == 0 || (!fails_any_rename && strstr(new, ".__") != NULL))
+        return renameat(AT_FDCWD, old, AT_FDCWD, new);
     renames_to_fail--;
-    if (rename_removes_target) unlink(to);
+    if (rename_removes_target) unlink(new);
     errno = rename_error;
     return -1;
 }
 
 /* APFS says EINVAL for a file whose folder is being removed. */
-int open(const char *path, int flags, ...) {
-    const bool fails = opens_to_fail > 0 && strstr(path, "/c/") != NULL;
-    const int file = fails ? -1 : openat(AT_FDCWD, path, flags, 0666);
+int open(const char *file, int oflag, ...) {
+    const bool fails = opens_to_fail > 0 && strstr(file, "/c/") != NULL;
+    const int fd = fails ? -1 : openat(AT_FDCWD, file, oflag, 0666);
     opens_to_fail -= fails;
-    if (fails || (file < 0 && errno == ENOENT && says_einval && (flags & O_CREAT) != 0)) errno = EINVAL;
-    return file;
+    if (fails || (fd < 0 && errno == ENOENT && says_einval && (oflag & O_CREAT) != 0)) errno = EINVAL;
+    return fd;
 }
 
 /* On FAT, times have steps of two seconds. */
-int fstat(int file, struct stat *status) {
-    const int result = fstatat(file, "", status, AT_EMPTY_PATH);
-    if (has_coarse_times) status->st_mtim = status->st_ctim = (struct timespec){status->st_ctime / 2 * 2, 0};
+int fstat(int fd, struct stat *buf) {
+    const int result = fstatat(fd, "", buf, AT_EMPTY_PATH);
+    if (has_coarse_times) buf->st_mtim = buf->st_ctim = (struct timespec){buf->st_ctime / 2 * 2, 0};
     return result;
 }
 

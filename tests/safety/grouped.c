@@ -27,14 +27,14 @@ static void forget_calls(void) {
     call_count = 0;
 }
 
-int fsync(int file) {
+int fsync(int fd) {
     struct stat status;
-    if (fstat(file, &status) != 0 || !note_call(S_ISDIR(status.st_mode) ? 'd' : 'f')) return -1;
-    return (int)syscall(SYS_fsync, file);
+    if (fstat(fd, &status) != 0 || !note_call(S_ISDIR(status.st_mode) ? 'd' : 'f')) return -1;
+    return (int)syscall(SYS_fsync, fd);
 }
 
-int rename(const char *from, const char *to) {
-    return note_call('r') ? renameat(AT_FDCWD, from, AT_FDCWD, to) : -1;
+int rename(const char *old, const char *new) {
+    return note_call('r') ? renameat(AT_FDCWD, old, AT_FDCWD, new) : -1;
 }
 
 /* The text lasts until the next call. */

@@ -70,6 +70,20 @@ kconfig_offers_the_switches_that_need_no_library() {
         <(sed -nE 's/^ \*     (ZARR_(NO_|WITH_|TINY)\w*) .*/\1/p' "$release/zarr.h" | grep -vx ZARR_NO_OS | sort -u)
 }
 
+# The SDKs are not at hand, so their commands only print what they are given.
+# sdk_sees FILE WORDS VARIABLE=VALUE...
+sdk_sees() {
+    local command settings=("${@:3}" CONFIG_ZARR_TINY=y)
+    for command in idf_component_register target_compile_definitions zephyr_{include_directories,compile_definitions} \
+        zephyr_library_{named,sources}; do
+        printf 'function(%s)\n  message("%s")\nendfunction()\n' "$command" "\${ARGN}"
+    done >sdk.cmake
+    echo "include($release/$1)" >>sdk.cmake
+    cmake "${settings[@]/#/-D}" -P sdk.cmake 2>said && grep -q 'ZARR_NO_OS;ZARR_TINY$' said && grep -q "$2" said
+}
+
+check "the Zephyr module" sdk_sees zephyr/CMakeLists.txt '^../packaging/zarr.c' CONFIG_ZARR=y
+check "the ESP-IDF component" sdk_sees CMakeLists.txt 'SRCS;packaging/zarr.c' ESP_PLATFORM=1 "COMPONENT_DIR=$release"
 for system in Generic PICO; do check "CMake for $system" cmake_builds_for_bare_metal "$system"; done
 for test in a_sysroot_serves_a_static_arm_program compiles_after_windows_h clang_for_msvc_has_avx2 a_16_bit_int_is_refused \
     bare_metal_needs_no_flag manifests_name_this_version kconfig_offers_the_switches_that_need_no_library; do

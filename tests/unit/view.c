@@ -35,7 +35,7 @@ static zarr_array_desc plain_layout(void) {
 /* Writes 10 * row + column, keeps the object at `key`, and views the chunk that holds the position. */
 static zarr_status view(zarr_array_desc desc, const char *key, uint64_t row, uint64_t column, const int32_t **found) {
     static char kept_key[16];
-    const zarr_driver driver = {.context = strcpy(kept_key, key), .open = lend};
+    const zarr_driver driver = {.context = memcpy(kept_key, key, strlen(key) + 1), .open = lend};
     zarr_store *store = open_memory((zarr_store_options){0});
     zarr_array *array;
     int32_t values[ROWS * COLUMNS];
