@@ -78,17 +78,16 @@ typedef struct zarri_ring_header {
 /* A mounted ring. It holds nothing unwritten, so there is no unmounting. Its fields are private. */
 typedef struct zarr_ring {
     /* What is used most comes first, where a small CPU reaches it with short instructions. */
-    bool halted, write_failed, erased_ahead, confirmed, needs_mark, ends_torn, allocated;
-    uint8_t inversion;
+    bool halted, has_read, write_is_good, erased_ahead, confirmed, needs_mark, ends_torn, allocated;
     zarr_flash flash;
     uint32_t oldest_sequence, next_sequence;
-    uint32_t records_offset, free_offset, spare, batch_rows;
-    uint32_t write_address, staged;
+    uint32_t records_offset, free_offset, spare;
+    uint32_t write_address, staged, unacknowledged;
     const zarr_dataset_desc *desc;
     zarri_ring_header head; /* Of the newest sector with a record. */
     uint64_t first_row, next_row;
-    uint32_t unacknowledged;
     zarr_ring_options options;
+    uint32_t batch_rows;
     uint32_t decoded_sequence, decoded_offset; /* Of the record in the work memory. */
     const char *cause;
     uint64_t staging[8];
@@ -387,6 +386,13 @@ ZARR_API zarr_status zarr_ring_drain(zarr_ring *ring, zarr_store *store, const c
 #define ZARRI_RING_SALVAGE 1
 #endif
 
+/* For small functions that a build for size would inline, at a loss. */
+#if defined(__GNUC__) && defined(__OPTIMIZE_SIZE__)
+#define ZARRI_RING_SHARED __attribute__((noinline))
+#else
+#define ZARRI_RING_SHARED
+#endif
+
 #define ZARRI_RING_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define ZARRI_RING_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define ZARRI_RING_TRY(call)                                                                                           \
@@ -473,6 +479,7 @@ ZARRI_RING_PRIVATE void zarri_ring_put_rows(zarri_ring_sink *sink, const zarr_da
                                             uint32_t count);
 
 /* sectors.c */
+ZARRI_RING_PRIVATE void zarri_ring_copy_header(zarri_ring_header *to, const zarri_ring_header *from);
 /* Reads the header of any ring, if its sequence number is `least` or more. */
 ZARRI_RING_PRIVATE bool zarri_ring_header_at(zarr_ring *ring, uint32_t address, uint32_t least,
                                              zarri_ring_header *header);
@@ -488,7 +495,7 @@ ZARRI_RING_PRIVATE bool zarri_ring_open_sector(zarr_ring *ring, zarri_ring_heade
 /* records.c */
 /* What every record's check starts from. It ties the record to its ring, its lap and its place. */
 ZARRI_RING_PRIVATE uint32_t zarri_ring_seed(const zarr_ring *ring, uint32_t sequence, uint32_t offset);
-/* Reads a record, and puts its payload into `sink`, unless NULL. Returns false if its header makes no sense. */
+/* Reads a record, and puts its payload into `sink`, unless NULL. Returns false if it has no known kind, or no end. */
 ZARRI_RING_PRIVATE bool zarri_ring_read_record(zarr_ring *ring, uint32_t sequence, uint32_t offset,
                                                zarri_ring_record *record, zarri_ring_sink *sink);
 ZARRI_RING_PRIVATE void zarri_ring_scan_begin(const zarr_ring *ring, zarri_ring_scan *scan, uint32_t sequence,
@@ -592,7 +599,7 @@ typedef struct zarri_ring_entry {
     const void *rows;
 } zarri_ring_entry;
 
-ZARRI_RING_PRIVATE uint32_t zarri_ring_rows_at(const zarr_ring *ring, uint32_t offset) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_rows_at(const zarr_ring *ring, uint32_t offset) {
     offset += ZARRI_RING_RECORD_HEADER + ring->spare;
     return offset < ring->flash.sector_size ? (ring->flash.sector_size - offset) / ring->head.row_size : 0;
 }
@@ -631,7 +638,7 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
     zarr_status status = ZARR_OK;
     bool may_have_landed = false;
     zarri_ring_header header;
-    memcpy(&header, &ring->head, sizeof header);
+    zarri_ring_copy_header(&header, &ring->head);
     for (int tries = ZARRI_RING_WRITE_TRIES; tries > 0; tries--) {
         uint32_t offset = ring->free_offset;
         const bool fits = offset + length + spare <= ring->flash.sector_size;
@@ -644,7 +651,7 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
         }
         may_have_landed = entry->count > 0;
         if (!zarri_ring_write_record(ring, header.sequence, offset, entry)) continue;
-        memcpy(&ring->head, &header, sizeof header);
+        zarri_ring_copy_header(&ring->head, &header);
         ring->free_offset = offset + length;
         ring->next_row += entry->count;
         ring->unacknowledged = zarri_ring_add_counts(ring->unacknowledged, entry->count);
@@ -687,7 +694,7 @@ static zarr_status zarri_ring_log(zarr_ring *ring, const void *rows, uint32_t co
 }
 
 ZARR_API zarr_status zarr_ring_append(zarr_ring *ring, const void *rows, size_t size, zarr_error *error) {
-    if (!zarri_ring_begin(ring) || (rows == NULL && size > 0)) return zarri_ring_end(ring, ZARR_ERR_ARGUMENT, error);
+    if (!zarri_ring_begin(ring) || rows == NULL) return zarri_ring_end(ring, ZARR_ERR_ARGUMENT, error);
     const size_t row_size = ring->desc->row_size;
     size_t left = size / row_size;
     zarr_status status = ZARR_OK;
@@ -734,6 +741,16 @@ ZARR_API zarr_status zarr_ring_acknowledge(zarr_ring *ring, uint64_t next_row, z
 /* ---- ports/src/ring/bytes.c ---- */
 /* Checks, byte order and streams of bytes. Logging must not link zarr.h's own. */
 
+#ifdef ZARR_TINY
+ZARRI_RING_PRIVATE uint32_t zarri_ring_crc(uint32_t crc, const void *bytes, size_t size) {
+    crc = ~crc;
+    for (size_t i = 0; i < size; i++) {
+        crc ^= ((const uint8_t *)bytes)[i];
+        for (int bits = 8; bits > 0; bits--) crc = crc >> 1 ^ (crc % 2 != 0 ? 0x82f63b78 : 0);
+    }
+    return ~crc;
+}
+#else
 /* Four bits at a time, which takes a table of 64 bytes. */
 ZARRI_RING_PRIVATE uint32_t zarri_ring_crc(uint32_t crc, const void *bytes, size_t size) {
     static const uint32_t table[16] = {0x00000000, 0x105ec76f, 0x20bd8ede, 0x30e349b1, 0x417b1dbc, 0x5125dad3,
@@ -747,8 +764,9 @@ ZARRI_RING_PRIVATE uint32_t zarri_ring_crc(uint32_t crc, const void *bytes, size
     }
     return ~crc;
 }
+#endif
 
-ZARRI_RING_PRIVATE void zarri_ring_sink_begin(zarri_ring_sink *sink, uint32_t check) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_sink_begin(zarri_ring_sink *sink, uint32_t check) {
     sink->size = sink->from = 0;
     sink->to = UINT32_MAX;
     sink->check = check;
@@ -760,7 +778,7 @@ static void zarri_ring_copy_out(zarri_ring_sink *sink, const uint8_t *bytes, siz
     sink->target = (uint8_t *)sink->target + size;
 }
 
-ZARRI_RING_PRIVATE void zarri_ring_sink_window(zarri_ring_sink *sink, void *out, uint32_t from, uint32_t size) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_sink_window(zarri_ring_sink *sink, void *out, uint32_t from, uint32_t size) {
     zarri_ring_sink_begin(sink, 0);
     sink->from = from;
     sink->to = from + size;
@@ -807,7 +825,7 @@ ZARRI_RING_PRIVATE uint64_t zarri_ring_load(const uint8_t *bytes, size_t size) {
     return number;
 }
 
-ZARRI_RING_PRIVATE void zarri_ring_store(uint8_t *bytes, uint64_t number, size_t size) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_store(uint8_t *bytes, uint64_t number, size_t size) {
     for (size_t i = 0; i < size; i++, number >>= 8) bytes[i] = (uint8_t)number;
 }
 
@@ -999,6 +1017,13 @@ static void zarri_ring_enter_next_sector(zarr_ring_cursor *cursor) {
     cursor->sector_end = UINT64_MAX;
 }
 
+/* An intact check does not show that we wrote the record. */
+static bool zarri_ring_makes_sense(const zarr_ring *ring, const zarri_ring_record *record) {
+    const uint32_t rows_size = record->count * ring->head.row_size;
+    if (record->count > ring->flash.sector_size / ring->head.row_size) return false;
+    return record->kind == ZARRI_RING_COLUMNS ? record->size - 1 < rows_size : record->size == rows_size;
+}
+
 ZARRI_RING_PRIVATE uint64_t zarri_ring_locate(zarr_ring_cursor *cursor, uint64_t end) {
     zarr_ring *ring = cursor->ring;
     zarri_ring_scan *scan = &cursor->scan;
@@ -1010,7 +1035,7 @@ ZARRI_RING_PRIVATE uint64_t zarri_ring_locate(zarr_ring_cursor *cursor, uint64_t
             cursor->sector_end = zarri_ring_sector_end(ring, scan->sequence);
         const uint64_t limit = ZARRI_RING_MIN(cursor->sector_end, ring->next_row);
         const bool has_rows = scan->next_row > scan->first_row && scan->next_row > cursor->row;
-        if (has_rows && scan->next_row <= limit)
+        if (has_rows && scan->next_row <= limit && zarri_ring_makes_sense(ring, &scan->record))
             return ZARRI_RING_MIN(ZARRI_RING_MAX(scan->first_row, cursor->row), end);
         if (scan->next_row < limit && zarri_ring_scan_next(ring, scan)) continue;
         if (in_head) return end;
@@ -1294,10 +1319,10 @@ ZARRI_RING_PRIVATE uint32_t zarri_ring_size_of(const zarr_variable *variable) {
 
 /* Seven bits in each byte, the lowest first. */
 static void zarri_ring_put_number(zarri_ring_sink *sink, size_t number) {
-    do {
-        const uint8_t byte = (uint8_t)(number > 127 ? number | 128 : number);
+    for (uint8_t byte = 128; byte >= 128; number >>= 7) {
+        byte = (uint8_t)(number > 127 ? number | 128 : number);
         zarri_ring_put(sink, &byte, 1);
-    } while ((number >>= 7) != 0);
+    }
 }
 
 static void zarri_ring_put_text(zarri_ring_sink *sink, const char *text) {
@@ -1429,10 +1454,10 @@ static bool zarri_ring_find_any_header(zarr_ring *whole, uint32_t *address, zarr
     for (uint32_t place = 0; place < whole->flash.sector_count && !whole->halted; place++) {
         uint8_t first = 0;
         *address = place * ZARR_RING_MIN_SECTOR;
-        whole->inversion = 0;
+        whole->flash.erases_to_zero = false;
         if (!zarri_ring_fetch(whole, *address, &first, 1)) continue;
-        whole->inversion = first ^ (uint8_t)ZARRI_RING_MAGIC;
-        if ((whole->inversion == 0 || whole->inversion == 0xff) && zarri_ring_header_at(whole, *address, 1, header))
+        whole->flash.erases_to_zero = first == (uint8_t)~ZARRI_RING_MAGIC;
+        if ((first == (uint8_t)ZARRI_RING_MAGIC || whole->flash.erases_to_zero) && zarri_ring_header_at(whole, *address, 1, header))
             return true;
     }
     return false;
@@ -1450,7 +1475,7 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_find_geometry(zarri_ring_image *image,
     flash->sector_count = image->size / ZARR_RING_MIN_SECTOR;
     image->ring.flash = zarri_ring_reading_ahead(&ahead, flash, block, block_size);
     const bool found = zarri_ring_find_any_header(&image->ring, &address, header);
-    flash->erases_to_zero = image->ring.inversion != 0;
+    flash->erases_to_zero = image->ring.flash.erases_to_zero;
     image->ring.flash = *flash;
     zarri_ring_release(&image->allocator, block);
     if (!found)
@@ -1624,8 +1649,10 @@ static const char *zarri_ring_explain(const zarr_ring *ring, zarr_status status)
 
 ZARRI_RING_PRIVATE zarr_status zarri_ring_end(const zarr_ring *ring, zarr_status status, zarr_error *error) {
     if (ring != NULL && ring->halted && status != ZARR_ERR_OUTCOME_UNKNOWN) status = ZARR_ERR_IO;
-    if (status == ZARR_OK) return zarri_ring_fail(error, status, "");
-    return zarri_ring_fail(error, status, ZARRI_RING_MESSAGES ? zarri_ring_explain(ring, status) : "ring");
+    if (ZARRI_RING_MESSAGES && status != ZARR_OK) return zarri_ring_fail(error, status, zarri_ring_explain(ring, status));
+    if (error == NULL) return status;
+    memset(error, 0, offsetof(zarr_error, message) + 1);
+    return error->status = status;
 }
 
 ZARRI_RING_PRIVATE zarr_status zarri_ring_end_needing(const zarr_ring *ring, zarr_status status, size_t needed,
@@ -1938,11 +1965,11 @@ ZARR_API zarr_status zarr_ring_create_file(zarr_ring **ring, const char *path, u
 
 enum { ZARRI_RING_BLANK = 0xff };
 
-ZARRI_RING_PRIVATE uint32_t zarri_ring_address(const zarr_ring *ring, uint32_t sequence) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_address(const zarr_ring *ring, uint32_t sequence) {
     return sequence % ring->flash.sector_count * ring->flash.sector_size;
 }
 
-ZARRI_RING_PRIVATE uint32_t zarri_ring_align(const zarr_ring *ring, uint32_t size) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_align(const zarr_ring *ring, uint32_t size) {
     return (size + ring->flash.program_size - 1) & ~(ring->flash.program_size - 1);
 }
 
@@ -1951,12 +1978,17 @@ static bool zarri_ring_succeeded(zarr_ring *ring, zarr_status status) {
     return status == ZARR_OK;
 }
 
+static ZARRI_RING_SHARED void *zarri_ring_invert(const zarr_ring *ring, void *bytes, size_t size) {
+    while (ring->flash.erases_to_zero && size > 0) ((uint8_t *)bytes)[--size] ^= ZARRI_RING_BLANK;
+    return bytes;
+}
+
 /* A read that fails is tried once more, since what cannot be read counts as torn. */
 ZARRI_RING_PRIVATE bool zarri_ring_fetch(zarr_ring *ring, uint32_t address, void *into, size_t size) {
     for (int tries = 2; tries > 0 && !ring->halted; tries--) {
         if (!zarri_ring_succeeded(ring, ring->flash.read(ring->flash.context, address, into, size))) continue;
-        while (ring->inversion != 0 && size > 0) ((uint8_t *)into)[--size] ^= ring->inversion;
-        return true;
+        zarri_ring_invert(ring, into, size);
+        return ring->has_read = true;
     }
     return false;
 }
@@ -1979,41 +2011,37 @@ ZARRI_RING_PRIVATE bool zarri_ring_erase(zarr_ring *ring, uint32_t sequence) {
            zarri_ring_skip_blank(ring, sequence, 0) == ring->flash.sector_size;
 }
 
-static void zarri_ring_program(zarr_ring *ring) {
-    const uint32_t address = ring->write_address, size = ring->staged;
+/* Programs what is staged, padded to whole units. */
+ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring) {
+    const uint32_t address = ring->write_address;
     uint8_t *staging = (uint8_t *)ring->staging, found[sizeof ring->staging];
+    uint32_t size = ring->staged;
+    while ((size & (ring->flash.program_size - 1)) != 0) staging[size++] = ZARRI_RING_BLANK;
     ring->write_address += size;
     ring->staged = 0;
-    if (ring->write_failed || size == 0) return;
-    ring->write_failed =
-        !zarri_ring_succeeded(ring, ring->flash.program(ring->flash.context, address, staging, size)) ||
-        !zarri_ring_fetch(ring, address, found, size);
-    for (uint32_t i = 0; i < size && !ring->write_failed; i++)
-        ring->write_failed = (found[i] ^ ring->inversion) != staging[i];
-}
-
-static void zarri_ring_write_byte(zarr_ring *ring, uint8_t byte) {
-    ((uint8_t *)ring->staging)[ring->staged++] = byte ^ ring->inversion;
-    const bool ends_page = ((ring->write_address + ring->staged) & (ring->flash.page_size - 1)) == 0;
-    if (ends_page || ring->staged == sizeof ring->staging) zarri_ring_program(ring);
+    if (!ring->write_is_good || size == 0) return ring->write_is_good;
+    zarri_ring_invert(ring, staging, size);
+    return ring->write_is_good =
+               zarri_ring_succeeded(ring, ring->flash.program(ring->flash.context, address, staging, size)) &&
+               zarri_ring_fetch(ring, address, found, size) &&
+               memcmp(zarri_ring_invert(ring, found, size), staging, size) == 0;
 }
 
 static void zarri_ring_write(zarri_ring_sink *sink, const uint8_t *bytes, size_t size) {
-    while (size-- > 0) zarri_ring_write_byte((zarr_ring *)sink->target, *bytes++);
+    zarr_ring *ring = (zarr_ring *)sink->target;
+    for (const uint8_t *end = bytes + size; bytes < end; bytes++) {
+        ((uint8_t *)ring->staging)[ring->staged++] = *bytes;
+        const bool ends_page = ((ring->write_address + ring->staged) & (ring->flash.page_size - 1)) == 0;
+        if (ends_page || ring->staged == sizeof ring->staging) zarri_ring_write_end(ring);
+    }
 }
 
-ZARRI_RING_PRIVATE void zarri_ring_write_begin(zarr_ring *ring, zarri_ring_sink *sink, uint32_t sequence,
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_write_begin(zarr_ring *ring, zarri_ring_sink *sink, uint32_t sequence,
                                                uint32_t offset) {
     ring->write_address = zarri_ring_address(ring, sequence) + offset;
-    ring->write_failed = ring->halted;
+    ring->write_is_good = !ring->halted;
     sink->take = zarri_ring_write;
     sink->target = ring;
-}
-
-ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring) {
-    while ((ring->staged & (ring->flash.program_size - 1)) != 0) zarri_ring_write_byte(ring, ZARRI_RING_BLANK);
-    zarri_ring_program(ring);
-    return !ring->write_failed;
 }
 
 /* ---- ports/src/ring/format.c ---- */
@@ -2169,7 +2197,6 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_configure(zarr_ring *ring, const zarr_
     if (!ZARRI_RING_BLOSC && ring->options.work != NULL)
         return ZARRI_RING_REFUSE(ring, ZARR_ERR_UNSUPPORTED, "to compress, define ZARR_RING_WITH_BLOSC");
     ring->desc = desc;
-    ring->inversion = flash->erases_to_zero ? 0xff : 0;
     ring->free_offset = flash->sector_size;
     /* Room in each sector for the mark that lets the rows of a full ring leave after a reset. */
     if (ring->options.refuse_when_full) ring->spare = zarri_ring_align(ring, ZARRI_RING_RECORD_HEADER);
@@ -2198,7 +2225,7 @@ ZARRI_RING_PRIVATE uint32_t zarri_ring_find_newest(zarr_ring *ring, uint32_t ste
     for (uint32_t address = ring->flash.sector_size * ring->flash.sector_count; address > 0;) {
         zarri_ring_header header;
         if (!zarri_ring_header_at(ring, address -= step, newest->sequence, &header)) continue;
-        memcpy(newest, &header, sizeof header);
+        zarri_ring_copy_header(newest, &header);
         found = address;
     }
     return found;
@@ -2220,7 +2247,7 @@ static bool zarri_ring_take_head(zarr_ring *ring, const zarri_ring_header *heade
         ring->unacknowledged = unacknowledged;
     }
     ring->ends_torn |= scan.passed_damage;
-    memcpy(&ring->head, header, sizeof *header);
+    zarri_ring_copy_header(&ring->head, header);
     ring->free_offset = scan.next_offset;
     return scan.next_offset != ring->records_offset;
 }
@@ -2267,9 +2294,7 @@ static zarr_status zarri_ring_mount(zarr_ring *ring) {
     uint32_t address = zarri_ring_find_newest(ring, ring->flash.sector_size, &newest);
     /* Neither a ring with smaller sectors nor flash that cannot be read must pass for blank. */
     if (newest.sequence == 0) address = zarri_ring_find_newest(ring, ZARR_RING_MIN_SECTOR, &newest);
-    if (newest.sequence == 0 && !zarri_ring_fetch(ring, 0, &newest, 1) &&
-        !zarri_ring_fetch(ring, ring->flash.sector_size * ring->flash.sector_count - 1, &newest, 1))
-        return ZARR_ERR_IO;
+    if (!ring->has_read) return ZARR_ERR_IO;
     if (newest.sequence != 0) {
         if (newest.version != ZARRI_RING_VERSION)
             return ZARRI_RING_REFUSE(ring, ZARR_ERR_UNSUPPORTED, "the ring has a later format");
@@ -2279,14 +2304,14 @@ static zarr_status zarri_ring_mount(zarr_ring *ring) {
         if (memcmp((const uint8_t *)&newest + offsetof(zarri_ring_header, row_size),
                    (const uint8_t *)&ring->head + offsetof(zarri_ring_header, row_size), declared) != 0)
             return ZARRI_RING_REFUSE(ring, ZARR_ERR_TYPE, "the ring has another declaration");
-        memcpy(&ring->head, &newest, sizeof newest);
+        zarri_ring_copy_header(&ring->head, &newest);
         ZARRI_RING_TRY(zarri_ring_place_records(ring));
         if (zarri_ring_find_head(ring)) return ZARR_OK;
     }
     return ZARRI_RING_REFUSE(ring, ZARR_ERR_NOT_FOUND, "there is no ring");
 }
 
-ZARRI_RING_PRIVATE zarr_status zarri_ring_conclude(zarr_ring *ring, zarr_status status, zarr_error *error) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED zarr_status zarri_ring_conclude(zarr_ring *ring, zarr_status status, zarr_error *error) {
     status = zarri_ring_end(ring, status, error);
     if (status != ZARR_OK && ring != NULL) ring->desc = NULL;
     return status;
@@ -2457,7 +2482,7 @@ ZARR_API zarr_status zarr_ring_next_packet(zarr_ring_cursor *cursor, void *packe
     }
     if (made.kind == 0) return zarri_ring_end(ring, status, error);
     *size = zarri_ring_seal(made.bytes, made.end, made.kind, zarri_ring_tag(ring), made.row);
-    return zarri_ring_fail(error, ZARR_OK, "");
+    return zarri_ring_end(NULL, ZARR_OK, error);
 }
 
 static bool zarri_ring_is_reply(const zarr_ring *ring, const uint8_t *reply, size_t size) {
@@ -3292,19 +3317,10 @@ enum { ZARRI_RING_NUMBER_MASK = 0x7fffffff };
 #define ZARRI_RING_CHECKS 1
 #endif
 
-ZARRI_RING_PRIVATE uint32_t zarri_ring_seed(const zarr_ring *ring, uint32_t sequence, uint32_t offset) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_seed(const zarr_ring *ring, uint32_t sequence, uint32_t offset) {
     uint32_t words[4] = {(uint32_t)ring->head.identity, (uint32_t)(ring->head.identity >> 32), sequence, offset};
     zarri_ring_order(words, words, sizeof words, sizeof words[0]);
     return zarri_ring_crc(0, words, sizeof words);
-}
-
-static bool zarri_ring_makes_sense(const zarr_ring *ring, const zarri_ring_record *record) {
-    const uint32_t rows_size = record->count * ring->head.row_size;
-    if (record->kind == ZARRI_RING_SHORT) return record->size <= ZARRI_RING_MAX_SHORT_ROW;
-    if (record->kind == ZARRI_RING_MARK) return true;
-    if (record->count > ring->flash.sector_size / ring->head.row_size) return false;
-    return record->kind == ZARRI_RING_ROWS ? record->size == rows_size
-                                           : record->kind == ZARRI_RING_COLUMNS && record->size < rows_size;
 }
 
 ZARRI_RING_PRIVATE bool zarri_ring_read_record(zarr_ring *ring, uint32_t sequence, uint32_t offset,
@@ -3321,6 +3337,7 @@ ZARRI_RING_PRIVATE bool zarri_ring_read_record(zarr_ring *ring, uint32_t sequenc
         record->kind = ZARRI_RING_SHORT;
         record->size = ring->head.row_size;
         record->count = 1;
+        if (record->size > ZARRI_RING_MAX_SHORT_ROW) return false;
     } else {
         if (room < (at = sizeof words) || !zarri_ring_fetch(ring, address, words, at)) return false;
         record->check = zarri_ring_crc(record->check, words, at - ZARRI_RING_CHECK_SIZE);
@@ -3328,9 +3345,10 @@ ZARRI_RING_PRIVATE bool zarri_ring_read_record(zarr_ring *ring, uint32_t sequenc
         record->kind = words[0] & 0xff;
         record->size = words[0] >> 8;
         record->count = words[2];
+        if (record->kind - ZARRI_RING_MARK > ZARRI_RING_COLUMNS - ZARRI_RING_MARK) return false;
     }
     const uint32_t end = at + record->size;
-    if (end > room || !zarri_ring_makes_sense(ring, record)) return false;
+    if (end > room) return false;
     for (; at < end; at += (uint32_t)sizeof bytes) {
         const uint32_t size = ZARRI_RING_MIN(end - at, (uint32_t)sizeof bytes);
         if (!zarri_ring_fetch(ring, address + at, bytes, size)) return false;
@@ -3350,15 +3368,17 @@ ZARRI_RING_PRIVATE void zarri_ring_scan_begin(const zarr_ring *ring, zarri_ring_
     scan->first_row = scan->next_row = first_row;
 }
 
-/* Whether the short record at `offset` is followed by another, with the next number. */
-static bool zarri_ring_starts_pair(zarr_ring *ring, const zarri_ring_scan *scan, uint32_t offset) {
-    zarri_ring_record next;
-    return zarri_ring_read_record(ring, scan->sequence, offset + scan->record.length, &next, NULL) &&
-           next.kind == ZARRI_RING_SHORT && ((next.number - scan->record.number) & ZARRI_RING_NUMBER_MASK) == 1;
+/* After damage, the expected number may be wrong. A short record then counts if the next one has the next number. */
+static void zarri_ring_judge_again(zarr_ring *ring, zarri_ring_scan *scan, uint32_t offset, uint32_t ahead) {
+    zarri_ring_record *record = &scan->record, next;
+    if (ahead > ZARRI_RING_NUMBER_MASK / 2) record->intact = false;
+    if (record->intact || record->kind != ZARRI_RING_SHORT || ahead >= ZARRI_RING_PAIR_REACH) return;
+    record->intact = zarri_ring_read_record(ring, scan->sequence, offset + record->length, &next, NULL) &&
+                     next.kind == ZARRI_RING_SHORT && ((next.number - record->number) & ZARRI_RING_NUMBER_MASK) == 1;
 }
 
 /* A short record's check yields a number whatever its bytes are. So it counts only if it has the place and the number
- * that follow from the records before it, damaged ones too; or if it starts a pair. */
+ * that follow from the records before it, damaged ones too. */
 ZARRI_RING_PRIVATE bool zarri_ring_scan_next(zarr_ring *ring, zarri_ring_scan *scan) {
     zarri_ring_record *record = &scan->record;
     uint32_t offset = scan->next_offset, due_offset = offset, due_ahead = 0;
@@ -3370,10 +3390,10 @@ ZARRI_RING_PRIVATE bool zarri_ring_scan_next(zarr_ring *ring, zarri_ring_scan *s
             const uint32_t rows = record->kind == ZARRI_RING_MARK ? 0 : record->count;
             const uint32_t ahead =
                 ZARRI_RING_CHECKS ? (record->number - (uint32_t)scan->next_row) & ZARRI_RING_NUMBER_MASK : 0;
-            const bool is_due = offset == due_offset && ahead == due_ahead, is_short = record->kind == ZARRI_RING_SHORT;
-            const bool may_pair = ZARRI_RING_SALVAGE && is_short && ahead < ZARRI_RING_PAIR_REACH;
-            if ((is_short ? is_due : record->intact && ahead <= ZARRI_RING_NUMBER_MASK / 2) ||
-                (may_pair && zarri_ring_starts_pair(ring, scan, offset))) {
+            const bool is_due = offset == due_offset && ahead == due_ahead;
+            if (record->kind == ZARRI_RING_SHORT) record->intact = is_due;
+            if (ZARRI_RING_SALVAGE) zarri_ring_judge_again(ring, scan, offset, ahead);
+            if (record->intact) {
                 scan->first_row = scan->next_row + ahead;
                 scan->next_row = scan->first_row + rows;
                 scan->offset = offset;
@@ -3409,6 +3429,10 @@ static void zarri_ring_order_header(zarri_ring_header *header) {
     for (size_t i = 0; i < sizeof widths; field += widths[i++]) zarri_ring_order(field, field, widths[i], widths[i]);
 }
 
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_copy_header(zarri_ring_header *to, const zarri_ring_header *from) {
+    *to = *from;
+}
+
 /* Reading the start alone keeps a search through many sectors short. */
 ZARRI_RING_PRIVATE bool zarri_ring_header_at(zarr_ring *ring, uint32_t address, uint32_t least,
                                              zarri_ring_header *header) {
@@ -3432,7 +3456,7 @@ ZARRI_RING_PRIVATE bool zarri_ring_own_header(zarr_ring *ring, uint32_t sequence
 ZARRI_RING_PRIVATE void zarri_ring_header_from(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header) {
     for (; sequence < ring->head.sequence; sequence++)
         if (zarri_ring_own_header(ring, sequence, header)) return;
-    memcpy(header, &ring->head, sizeof *header);
+    zarri_ring_copy_header(header, &ring->head);
 }
 
 ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep) {
@@ -3445,8 +3469,7 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep)
         if (next - ring->head.sequence >= count || next == UINT32_MAX || !zarri_ring_sync(ring)) return ZARR_ERR_IO;
         const bool drops = next - ring->oldest_sequence >= count;
         if (drops) zarri_ring_header_from(ring, next - count + 1, &oldest);
-        if (drops && keep && ring->next_row - oldest.first_row < ring->unacknowledged &&
-            oldest.first_row != ring->first_row)
+        if (drops && keep && ring->next_row - oldest.first_row < ring->unacknowledged)
             return ZARRI_RING_REFUSE(ring, ZARR_ERR_NO_SPACE, "the ring is full of unacknowledged rows");
         if (!zarri_ring_erase(ring, next)) continue;
         ring->next_sequence = next;
@@ -3458,7 +3481,7 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep)
     return ZARR_OK;
 }
 
-static void zarri_ring_put_check(zarri_ring_sink *sink) {
+static ZARRI_RING_SHARED void zarri_ring_put_check(zarri_ring_sink *sink) {
     const uint32_t check = sink->check;
     zarri_ring_put_values(sink, &check, sizeof check, sizeof check);
 }

@@ -10,7 +10,7 @@ typedef struct zarri_ring_entry {
     const void *rows;
 } zarri_ring_entry;
 
-ZARRI_RING_PRIVATE uint32_t zarri_ring_rows_at(const zarr_ring *ring, uint32_t offset) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_rows_at(const zarr_ring *ring, uint32_t offset) {
     offset += ZARRI_RING_RECORD_HEADER + ring->spare;
     return offset < ring->flash.sector_size ? (ring->flash.sector_size - offset) / ring->head.row_size : 0;
 }
@@ -49,7 +49,7 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
     zarr_status status = ZARR_OK;
     bool may_have_landed = false;
     zarri_ring_header header;
-    memcpy(&header, &ring->head, sizeof header);
+    zarri_ring_copy_header(&header, &ring->head);
     for (int tries = ZARRI_RING_WRITE_TRIES; tries > 0; tries--) {
         uint32_t offset = ring->free_offset;
         const bool fits = offset + length + spare <= ring->flash.sector_size;
@@ -62,7 +62,7 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
         }
         may_have_landed = entry->count > 0;
         if (!zarri_ring_write_record(ring, header.sequence, offset, entry)) continue;
-        memcpy(&ring->head, &header, sizeof header);
+        zarri_ring_copy_header(&ring->head, &header);
         ring->free_offset = offset + length;
         ring->next_row += entry->count;
         ring->unacknowledged = zarri_ring_add_counts(ring->unacknowledged, entry->count);
@@ -105,7 +105,7 @@ static zarr_status zarri_ring_log(zarr_ring *ring, const void *rows, uint32_t co
 }
 
 ZARR_API zarr_status zarr_ring_append(zarr_ring *ring, const void *rows, size_t size, zarr_error *error) {
-    if (!zarri_ring_begin(ring) || (rows == NULL && size > 0)) return zarri_ring_end(ring, ZARR_ERR_ARGUMENT, error);
+    if (!zarri_ring_begin(ring) || rows == NULL) return zarri_ring_end(ring, ZARR_ERR_ARGUMENT, error);
     const size_t row_size = ring->desc->row_size;
     size_t left = size / row_size;
     zarr_status status = ZARR_OK;

@@ -1,6 +1,16 @@
 /* Checks, byte order and streams of bytes. Logging must not link zarr.h's own. */
 #include "ring.h"
 
+#ifdef ZARR_TINY
+ZARRI_RING_PRIVATE uint32_t zarri_ring_crc(uint32_t crc, const void *bytes, size_t size) {
+    crc = ~crc;
+    for (size_t i = 0; i < size; i++) {
+        crc ^= ((const uint8_t *)bytes)[i];
+        for (int bits = 8; bits > 0; bits--) crc = crc >> 1 ^ (crc % 2 != 0 ? 0x82f63b78 : 0);
+    }
+    return ~crc;
+}
+#else
 /* Four bits at a time, which takes a table of 64 bytes. */
 ZARRI_RING_PRIVATE uint32_t zarri_ring_crc(uint32_t crc, const void *bytes, size_t size) {
     static const uint32_t table[16] = {0x00000000, 0x105ec76f, 0x20bd8ede, 0x30e349b1, 0x417b1dbc, 0x5125dad3,
@@ -14,8 +24,9 @@ ZARRI_RING_PRIVATE uint32_t zarri_ring_crc(uint32_t crc, const void *bytes, size
     }
     return ~crc;
 }
+#endif
 
-ZARRI_RING_PRIVATE void zarri_ring_sink_begin(zarri_ring_sink *sink, uint32_t check) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_sink_begin(zarri_ring_sink *sink, uint32_t check) {
     sink->size = sink->from = 0;
     sink->to = UINT32_MAX;
     sink->check = check;
@@ -27,7 +38,7 @@ static void zarri_ring_copy_out(zarri_ring_sink *sink, const uint8_t *bytes, siz
     sink->target = (uint8_t *)sink->target + size;
 }
 
-ZARRI_RING_PRIVATE void zarri_ring_sink_window(zarri_ring_sink *sink, void *out, uint32_t from, uint32_t size) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_sink_window(zarri_ring_sink *sink, void *out, uint32_t from, uint32_t size) {
     zarri_ring_sink_begin(sink, 0);
     sink->from = from;
     sink->to = from + size;
@@ -74,7 +85,7 @@ ZARRI_RING_PRIVATE uint64_t zarri_ring_load(const uint8_t *bytes, size_t size) {
     return number;
 }
 
-ZARRI_RING_PRIVATE void zarri_ring_store(uint8_t *bytes, uint64_t number, size_t size) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_store(uint8_t *bytes, uint64_t number, size_t size) {
     for (size_t i = 0; i < size; i++, number >>= 8) bytes[i] = (uint8_t)number;
 }
 

@@ -70,6 +70,13 @@ static void zarri_ring_enter_next_sector(zarr_ring_cursor *cursor) {
     cursor->sector_end = UINT64_MAX;
 }
 
+/* An intact check does not show that we wrote the record. */
+static bool zarri_ring_makes_sense(const zarr_ring *ring, const zarri_ring_record *record) {
+    const uint32_t rows_size = record->count * ring->head.row_size;
+    if (record->count > ring->flash.sector_size / ring->head.row_size) return false;
+    return record->kind == ZARRI_RING_COLUMNS ? record->size - 1 < rows_size : record->size == rows_size;
+}
+
 ZARRI_RING_PRIVATE uint64_t zarri_ring_locate(zarr_ring_cursor *cursor, uint64_t end) {
     zarr_ring *ring = cursor->ring;
     zarri_ring_scan *scan = &cursor->scan;
@@ -81,7 +88,7 @@ ZARRI_RING_PRIVATE uint64_t zarri_ring_locate(zarr_ring_cursor *cursor, uint64_t
             cursor->sector_end = zarri_ring_sector_end(ring, scan->sequence);
         const uint64_t limit = ZARRI_RING_MIN(cursor->sector_end, ring->next_row);
         const bool has_rows = scan->next_row > scan->first_row && scan->next_row > cursor->row;
-        if (has_rows && scan->next_row <= limit)
+        if (has_rows && scan->next_row <= limit && zarri_ring_makes_sense(ring, &scan->record))
             return ZARRI_RING_MIN(ZARRI_RING_MAX(scan->first_row, cursor->row), end);
         if (scan->next_row < limit && zarri_ring_scan_next(ring, scan)) continue;
         if (in_head) return end;

@@ -32,10 +32,10 @@ ZARRI_RING_PRIVATE uint32_t zarri_ring_size_of(const zarr_variable *variable) {
 
 /* Seven bits in each byte, the lowest first. */
 static void zarri_ring_put_number(zarri_ring_sink *sink, size_t number) {
-    do {
-        const uint8_t byte = (uint8_t)(number > 127 ? number | 128 : number);
+    for (uint8_t byte = 128; byte >= 128; number >>= 7) {
+        byte = (uint8_t)(number > 127 ? number | 128 : number);
         zarri_ring_put(sink, &byte, 1);
-    } while ((number >>= 7) != 0);
+    }
 }
 
 static void zarri_ring_put_text(zarri_ring_sink *sink, const char *text) {

@@ -32,10 +32,10 @@ static bool zarri_ring_find_any_header(zarr_ring *whole, uint32_t *address, zarr
     for (uint32_t place = 0; place < whole->flash.sector_count && !whole->halted; place++) {
         uint8_t first = 0;
         *address = place * ZARR_RING_MIN_SECTOR;
-        whole->inversion = 0;
+        whole->flash.erases_to_zero = false;
         if (!zarri_ring_fetch(whole, *address, &first, 1)) continue;
-        whole->inversion = first ^ (uint8_t)ZARRI_RING_MAGIC;
-        if ((whole->inversion == 0 || whole->inversion == 0xff) && zarri_ring_header_at(whole, *address, 1, header))
+        whole->flash.erases_to_zero = first == (uint8_t)~ZARRI_RING_MAGIC;
+        if ((first == (uint8_t)ZARRI_RING_MAGIC || whole->flash.erases_to_zero) && zarri_ring_header_at(whole, *address, 1, header))
             return true;
     }
     return false;
@@ -53,7 +53,7 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_find_geometry(zarri_ring_image *image,
     flash->sector_count = image->size / ZARR_RING_MIN_SECTOR;
     image->ring.flash = zarri_ring_reading_ahead(&ahead, flash, block, block_size);
     const bool found = zarri_ring_find_any_header(&image->ring, &address, header);
-    flash->erases_to_zero = image->ring.inversion != 0;
+    flash->erases_to_zero = image->ring.flash.erases_to_zero;
     image->ring.flash = *flash;
     zarri_ring_release(&image->allocator, block);
     if (!found)

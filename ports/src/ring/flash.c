@@ -3,11 +3,11 @@
 
 enum { ZARRI_RING_BLANK = 0xff };
 
-ZARRI_RING_PRIVATE uint32_t zarri_ring_address(const zarr_ring *ring, uint32_t sequence) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_address(const zarr_ring *ring, uint32_t sequence) {
     return sequence % ring->flash.sector_count * ring->flash.sector_size;
 }
 
-ZARRI_RING_PRIVATE uint32_t zarri_ring_align(const zarr_ring *ring, uint32_t size) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_align(const zarr_ring *ring, uint32_t size) {
     return (size + ring->flash.program_size - 1) & ~(ring->flash.program_size - 1);
 }
 
@@ -16,12 +16,17 @@ static bool zarri_ring_succeeded(zarr_ring *ring, zarr_status status) {
     return status == ZARR_OK;
 }
 
+static ZARRI_RING_SHARED void *zarri_ring_invert(const zarr_ring *ring, void *bytes, size_t size) {
+    while (ring->flash.erases_to_zero && size > 0) ((uint8_t *)bytes)[--size] ^= ZARRI_RING_BLANK;
+    return bytes;
+}
+
 /* A read that fails is tried once more, since what cannot be read counts as torn. */
 ZARRI_RING_PRIVATE bool zarri_ring_fetch(zarr_ring *ring, uint32_t address, void *into, size_t size) {
     for (int tries = 2; tries > 0 && !ring->halted; tries--) {
         if (!zarri_ring_succeeded(ring, ring->flash.read(ring->flash.context, address, into, size))) continue;
-        while (ring->inversion != 0 && size > 0) ((uint8_t *)into)[--size] ^= ring->inversion;
-        return true;
+        zarri_ring_invert(ring, into, size);
+        return ring->has_read = true;
     }
     return false;
 }
@@ -44,39 +49,35 @@ ZARRI_RING_PRIVATE bool zarri_ring_erase(zarr_ring *ring, uint32_t sequence) {
            zarri_ring_skip_blank(ring, sequence, 0) == ring->flash.sector_size;
 }
 
-static void zarri_ring_program(zarr_ring *ring) {
-    const uint32_t address = ring->write_address, size = ring->staged;
+/* Programs what is staged, padded to whole units. */
+ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring) {
+    const uint32_t address = ring->write_address;
     uint8_t *staging = (uint8_t *)ring->staging, found[sizeof ring->staging];
+    uint32_t size = ring->staged;
+    while ((size & (ring->flash.program_size - 1)) != 0) staging[size++] = ZARRI_RING_BLANK;
     ring->write_address += size;
     ring->staged = 0;
-    if (ring->write_failed || size == 0) return;
-    ring->write_failed =
-        !zarri_ring_succeeded(ring, ring->flash.program(ring->flash.context, address, staging, size)) ||
-        !zarri_ring_fetch(ring, address, found, size);
-    for (uint32_t i = 0; i < size && !ring->write_failed; i++)
-        ring->write_failed = (found[i] ^ ring->inversion) != staging[i];
-}
-
-static void zarri_ring_write_byte(zarr_ring *ring, uint8_t byte) {
-    ((uint8_t *)ring->staging)[ring->staged++] = byte ^ ring->inversion;
-    const bool ends_page = ((ring->write_address + ring->staged) & (ring->flash.page_size - 1)) == 0;
-    if (ends_page || ring->staged == sizeof ring->staging) zarri_ring_program(ring);
+    if (!ring->write_is_good || size == 0) return ring->write_is_good;
+    zarri_ring_invert(ring, staging, size);
+    return ring->write_is_good =
+               zarri_ring_succeeded(ring, ring->flash.program(ring->flash.context, address, staging, size)) &&
+               zarri_ring_fetch(ring, address, found, size) &&
+               memcmp(zarri_ring_invert(ring, found, size), staging, size) == 0;
 }
 
 static void zarri_ring_write(zarri_ring_sink *sink, const uint8_t *bytes, size_t size) {
-    while (size-- > 0) zarri_ring_write_byte((zarr_ring *)sink->target, *bytes++);
+    zarr_ring *ring = (zarr_ring *)sink->target;
+    for (const uint8_t *end = bytes + size; bytes < end; bytes++) {
+        ((uint8_t *)ring->staging)[ring->staged++] = *bytes;
+        const bool ends_page = ((ring->write_address + ring->staged) & (ring->flash.page_size - 1)) == 0;
+        if (ends_page || ring->staged == sizeof ring->staging) zarri_ring_write_end(ring);
+    }
 }
 
-ZARRI_RING_PRIVATE void zarri_ring_write_begin(zarr_ring *ring, zarri_ring_sink *sink, uint32_t sequence,
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_write_begin(zarr_ring *ring, zarri_ring_sink *sink, uint32_t sequence,
                                                uint32_t offset) {
     ring->write_address = zarri_ring_address(ring, sequence) + offset;
-    ring->write_failed = ring->halted;
+    ring->write_is_good = !ring->halted;
     sink->take = zarri_ring_write;
     sink->target = ring;
-}
-
-ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring) {
-    while ((ring->staged & (ring->flash.program_size - 1)) != 0) zarri_ring_write_byte(ring, ZARRI_RING_BLANK);
-    zarri_ring_program(ring);
-    return !ring->write_failed;
 }

@@ -28,7 +28,6 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_configure(zarr_ring *ring, const zarr_
     if (!ZARRI_RING_BLOSC && ring->options.work != NULL)
         return ZARRI_RING_REFUSE(ring, ZARR_ERR_UNSUPPORTED, "to compress, define ZARR_RING_WITH_BLOSC");
     ring->desc = desc;
-    ring->inversion = flash->erases_to_zero ? 0xff : 0;
     ring->free_offset = flash->sector_size;
     /* Room in each sector for the mark that lets the rows of a full ring leave after a reset. */
     if (ring->options.refuse_when_full) ring->spare = zarri_ring_align(ring, ZARRI_RING_RECORD_HEADER);
@@ -57,7 +56,7 @@ ZARRI_RING_PRIVATE uint32_t zarri_ring_find_newest(zarr_ring *ring, uint32_t ste
     for (uint32_t address = ring->flash.sector_size * ring->flash.sector_count; address > 0;) {
         zarri_ring_header header;
         if (!zarri_ring_header_at(ring, address -= step, newest->sequence, &header)) continue;
-        memcpy(newest, &header, sizeof header);
+        zarri_ring_copy_header(newest, &header);
         found = address;
     }
     return found;
@@ -79,7 +78,7 @@ static bool zarri_ring_take_head(zarr_ring *ring, const zarri_ring_header *heade
         ring->unacknowledged = unacknowledged;
     }
     ring->ends_torn |= scan.passed_damage;
-    memcpy(&ring->head, header, sizeof *header);
+    zarri_ring_copy_header(&ring->head, header);
     ring->free_offset = scan.next_offset;
     return scan.next_offset != ring->records_offset;
 }
@@ -126,9 +125,7 @@ static zarr_status zarri_ring_mount(zarr_ring *ring) {
     uint32_t address = zarri_ring_find_newest(ring, ring->flash.sector_size, &newest);
     /* Neither a ring with smaller sectors nor flash that cannot be read must pass for blank. */
     if (newest.sequence == 0) address = zarri_ring_find_newest(ring, ZARR_RING_MIN_SECTOR, &newest);
-    if (newest.sequence == 0 && !zarri_ring_fetch(ring, 0, &newest, 1) &&
-        !zarri_ring_fetch(ring, ring->flash.sector_size * ring->flash.sector_count - 1, &newest, 1))
-        return ZARR_ERR_IO;
+    if (!ring->has_read) return ZARR_ERR_IO;
     if (newest.sequence != 0) {
         if (newest.version != ZARRI_RING_VERSION)
             return ZARRI_RING_REFUSE(ring, ZARR_ERR_UNSUPPORTED, "the ring has a later format");
@@ -138,14 +135,14 @@ static zarr_status zarri_ring_mount(zarr_ring *ring) {
         if (memcmp((const uint8_t *)&newest + offsetof(zarri_ring_header, row_size),
                    (const uint8_t *)&ring->head + offsetof(zarri_ring_header, row_size), declared) != 0)
             return ZARRI_RING_REFUSE(ring, ZARR_ERR_TYPE, "the ring has another declaration");
-        memcpy(&ring->head, &newest, sizeof newest);
+        zarri_ring_copy_header(&ring->head, &newest);
         ZARRI_RING_TRY(zarri_ring_place_records(ring));
         if (zarri_ring_find_head(ring)) return ZARR_OK;
     }
     return ZARRI_RING_REFUSE(ring, ZARR_ERR_NOT_FOUND, "there is no ring");
 }
 
-ZARRI_RING_PRIVATE zarr_status zarri_ring_conclude(zarr_ring *ring, zarr_status status, zarr_error *error) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED zarr_status zarri_ring_conclude(zarr_ring *ring, zarr_status status, zarr_error *error) {
     status = zarri_ring_end(ring, status, error);
     if (status != ZARR_OK && ring != NULL) ring->desc = NULL;
     return status;

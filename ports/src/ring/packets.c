@@ -142,7 +142,7 @@ ZARR_API zarr_status zarr_ring_next_packet(zarr_ring_cursor *cursor, void *packe
     }
     if (made.kind == 0) return zarri_ring_end(ring, status, error);
     *size = zarri_ring_seal(made.bytes, made.end, made.kind, zarri_ring_tag(ring), made.row);
-    return zarri_ring_fail(error, ZARR_OK, "");
+    return zarri_ring_end(NULL, ZARR_OK, error);
 }
 
 static bool zarri_ring_is_reply(const zarr_ring *ring, const uint8_t *reply, size_t size) {

@@ -59,17 +59,16 @@ typedef struct zarri_ring_header {
 /* A mounted ring. It holds nothing unwritten, so there is no unmounting. Its fields are private. */
 typedef struct zarr_ring {
     /* What is used most comes first, where a small CPU reaches it with short instructions. */
-    bool halted, write_failed, erased_ahead, confirmed, needs_mark, ends_torn, allocated;
-    uint8_t inversion;
+    bool halted, has_read, write_is_good, erased_ahead, confirmed, needs_mark, ends_torn, allocated;
     zarr_flash flash;
     uint32_t oldest_sequence, next_sequence;
-    uint32_t records_offset, free_offset, spare, batch_rows;
-    uint32_t write_address, staged;
+    uint32_t records_offset, free_offset, spare;
+    uint32_t write_address, staged, unacknowledged;
     const zarr_dataset_desc *desc;
     zarri_ring_header head; /* Of the newest sector with a record. */
     uint64_t first_row, next_row;
-    uint32_t unacknowledged;
     zarr_ring_options options;
+    uint32_t batch_rows;
     uint32_t decoded_sequence, decoded_offset; /* Of the record in the work memory. */
     const char *cause;
     uint64_t staging[8];

@@ -8,19 +8,10 @@ enum { ZARRI_RING_NUMBER_MASK = 0x7fffffff };
 #define ZARRI_RING_CHECKS 1
 #endif
 
-ZARRI_RING_PRIVATE uint32_t zarri_ring_seed(const zarr_ring *ring, uint32_t sequence, uint32_t offset) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_seed(const zarr_ring *ring, uint32_t sequence, uint32_t offset) {
     uint32_t words[4] = {(uint32_t)ring->head.identity, (uint32_t)(ring->head.identity >> 32), sequence, offset};
     zarri_ring_order(words, words, sizeof words, sizeof words[0]);
     return zarri_ring_crc(0, words, sizeof words);
-}
-
-static bool zarri_ring_makes_sense(const zarr_ring *ring, const zarri_ring_record *record) {
-    const uint32_t rows_size = record->count * ring->head.row_size;
-    if (record->kind == ZARRI_RING_SHORT) return record->size <= ZARRI_RING_MAX_SHORT_ROW;
-    if (record->kind == ZARRI_RING_MARK) return true;
-    if (record->count > ring->flash.sector_size / ring->head.row_size) return false;
-    return record->kind == ZARRI_RING_ROWS ? record->size == rows_size
-                                           : record->kind == ZARRI_RING_COLUMNS && record->size < rows_size;
 }
 
 ZARRI_RING_PRIVATE bool zarri_ring_read_record(zarr_ring *ring, uint32_t sequence, uint32_t offset,
@@ -37,6 +28,7 @@ ZARRI_RING_PRIVATE bool zarri_ring_read_record(zarr_ring *ring, uint32_t sequenc
         record->kind = ZARRI_RING_SHORT;
         record->size = ring->head.row_size;
         record->count = 1;
+        if (record->size > ZARRI_RING_MAX_SHORT_ROW) return false;
     } else {
         if (room < (at = sizeof words) || !zarri_ring_fetch(ring, address, words, at)) return false;
         record->check = zarri_ring_crc(record->check, words, at - ZARRI_RING_CHECK_SIZE);
@@ -44,9 +36,10 @@ ZARRI_RING_PRIVATE bool zarri_ring_read_record(zarr_ring *ring, uint32_t sequenc
         record->kind = words[0] & 0xff;
         record->size = words[0] >> 8;
         record->count = words[2];
+        if (record->kind - ZARRI_RING_MARK > ZARRI_RING_COLUMNS - ZARRI_RING_MARK) return false;
     }
     const uint32_t end = at + record->size;
-    if (end > room || !zarri_ring_makes_sense(ring, record)) return false;
+    if (end > room) return false;
     for (; at < end; at += (uint32_t)sizeof bytes) {
         const uint32_t size = ZARRI_RING_MIN(end - at, (uint32_t)sizeof bytes);
         if (!zarri_ring_fetch(ring, address + at, bytes, size)) return false;
@@ -66,15 +59,17 @@ ZARRI_RING_PRIVATE void zarri_ring_scan_begin(const zarr_ring *ring, zarri_ring_
     scan->first_row = scan->next_row = first_row;
 }
 
-/* Whether the short record at `offset` is followed by another, with the next number. */
-static bool zarri_ring_starts_pair(zarr_ring *ring, const zarri_ring_scan *scan, uint32_t offset) {
-    zarri_ring_record next;
-    return zarri_ring_read_record(ring, scan->sequence, offset + scan->record.length, &next, NULL) &&
-           next.kind == ZARRI_RING_SHORT && ((next.number - scan->record.number) & ZARRI_RING_NUMBER_MASK) == 1;
+/* After damage, the expected number may be wrong. A short record then counts if the next one has the next number. */
+static void zarri_ring_judge_again(zarr_ring *ring, zarri_ring_scan *scan, uint32_t offset, uint32_t ahead) {
+    zarri_ring_record *record = &scan->record, next;
+    if (ahead > ZARRI_RING_NUMBER_MASK / 2) record->intact = false;
+    if (record->intact || record->kind != ZARRI_RING_SHORT || ahead >= ZARRI_RING_PAIR_REACH) return;
+    record->intact = zarri_ring_read_record(ring, scan->sequence, offset + record->length, &next, NULL) &&
+                     next.kind == ZARRI_RING_SHORT && ((next.number - record->number) & ZARRI_RING_NUMBER_MASK) == 1;
 }
 
 /* A short record's check yields a number whatever its bytes are. So it counts only if it has the place and the number
- * that follow from the records before it, damaged ones too; or if it starts a pair. */
+ * that follow from the records before it, damaged ones too. */
 ZARRI_RING_PRIVATE bool zarri_ring_scan_next(zarr_ring *ring, zarri_ring_scan *scan) {
     zarri_ring_record *record = &scan->record;
     uint32_t offset = scan->next_offset, due_offset = offset, due_ahead = 0;
@@ -86,10 +81,10 @@ ZARRI_RING_PRIVATE bool zarri_ring_scan_next(zarr_ring *ring, zarri_ring_scan *s
             const uint32_t rows = record->kind == ZARRI_RING_MARK ? 0 : record->count;
             const uint32_t ahead =
                 ZARRI_RING_CHECKS ? (record->number - (uint32_t)scan->next_row) & ZARRI_RING_NUMBER_MASK : 0;
-            const bool is_due = offset == due_offset && ahead == due_ahead, is_short = record->kind == ZARRI_RING_SHORT;
-            const bool may_pair = ZARRI_RING_SALVAGE && is_short && ahead < ZARRI_RING_PAIR_REACH;
-            if ((is_short ? is_due : record->intact && ahead <= ZARRI_RING_NUMBER_MASK / 2) ||
-                (may_pair && zarri_ring_starts_pair(ring, scan, offset))) {
+            const bool is_due = offset == due_offset && ahead == due_ahead;
+            if (record->kind == ZARRI_RING_SHORT) record->intact = is_due;
+            if (ZARRI_RING_SALVAGE) zarri_ring_judge_again(ring, scan, offset, ahead);
+            if (record->intact) {
                 scan->first_row = scan->next_row + ahead;
                 scan->next_row = scan->first_row + rows;
                 scan->offset = offset;

@@ -42,6 +42,13 @@
 #define ZARRI_RING_SALVAGE 1
 #endif
 
+/* For small functions that a build for size would inline, at a loss. */
+#if defined(__GNUC__) && defined(__OPTIMIZE_SIZE__)
+#define ZARRI_RING_SHARED __attribute__((noinline))
+#else
+#define ZARRI_RING_SHARED
+#endif
+
 #define ZARRI_RING_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define ZARRI_RING_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define ZARRI_RING_TRY(call)                                                                                           \
@@ -128,6 +135,7 @@ ZARRI_RING_PRIVATE void zarri_ring_put_rows(zarri_ring_sink *sink, const zarr_da
                                             uint32_t count);
 
 /* sectors.c */
+ZARRI_RING_PRIVATE void zarri_ring_copy_header(zarri_ring_header *to, const zarri_ring_header *from);
 /* Reads the header of any ring, if its sequence number is `least` or more. */
 ZARRI_RING_PRIVATE bool zarri_ring_header_at(zarr_ring *ring, uint32_t address, uint32_t least,
                                              zarri_ring_header *header);
@@ -143,7 +151,7 @@ ZARRI_RING_PRIVATE bool zarri_ring_open_sector(zarr_ring *ring, zarri_ring_heade
 /* records.c */
 /* What every record's check starts from. It ties the record to its ring, its lap and its place. */
 ZARRI_RING_PRIVATE uint32_t zarri_ring_seed(const zarr_ring *ring, uint32_t sequence, uint32_t offset);
-/* Reads a record, and puts its payload into `sink`, unless NULL. Returns false if its header makes no sense. */
+/* Reads a record, and puts its payload into `sink`, unless NULL. Returns false if it has no known kind, or no end. */
 ZARRI_RING_PRIVATE bool zarri_ring_read_record(zarr_ring *ring, uint32_t sequence, uint32_t offset,
                                                zarri_ring_record *record, zarri_ring_sink *sink);
 ZARRI_RING_PRIVATE void zarri_ring_scan_begin(const zarr_ring *ring, zarri_ring_scan *scan, uint32_t sequence,

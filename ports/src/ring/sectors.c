@@ -14,6 +14,10 @@ static void zarri_ring_order_header(zarri_ring_header *header) {
     for (size_t i = 0; i < sizeof widths; field += widths[i++]) zarri_ring_order(field, field, widths[i], widths[i]);
 }
 
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_copy_header(zarri_ring_header *to, const zarri_ring_header *from) {
+    *to = *from;
+}
+
 /* Reading the start alone keeps a search through many sectors short. */
 ZARRI_RING_PRIVATE bool zarri_ring_header_at(zarr_ring *ring, uint32_t address, uint32_t least,
                                              zarri_ring_header *header) {
@@ -37,7 +41,7 @@ ZARRI_RING_PRIVATE bool zarri_ring_own_header(zarr_ring *ring, uint32_t sequence
 ZARRI_RING_PRIVATE void zarri_ring_header_from(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header) {
     for (; sequence < ring->head.sequence; sequence++)
         if (zarri_ring_own_header(ring, sequence, header)) return;
-    memcpy(header, &ring->head, sizeof *header);
+    zarri_ring_copy_header(header, &ring->head);
 }
 
 ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep) {
@@ -50,8 +54,7 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep)
         if (next - ring->head.sequence >= count || next == UINT32_MAX || !zarri_ring_sync(ring)) return ZARR_ERR_IO;
         const bool drops = next - ring->oldest_sequence >= count;
         if (drops) zarri_ring_header_from(ring, next - count + 1, &oldest);
-        if (drops && keep && ring->next_row - oldest.first_row < ring->unacknowledged &&
-            oldest.first_row != ring->first_row)
+        if (drops && keep && ring->next_row - oldest.first_row < ring->unacknowledged)
             return ZARRI_RING_REFUSE(ring, ZARR_ERR_NO_SPACE, "the ring is full of unacknowledged rows");
         if (!zarri_ring_erase(ring, next)) continue;
         ring->next_sequence = next;
@@ -63,7 +66,7 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep)
     return ZARR_OK;
 }
 
-static void zarri_ring_put_check(zarri_ring_sink *sink) {
+static ZARRI_RING_SHARED void zarri_ring_put_check(zarri_ring_sink *sink) {
     const uint32_t check = sink->check;
     zarri_ring_put_values(sink, &check, sizeof check, sizeof check);
 }
