@@ -24,7 +24,8 @@ $(RING)/cuts-%: $(RING)/cuts.o $(RING)/nor.o $(RING)/library-%.o $(BUILD)/plain.
 $(RING)/wear: $(RING)/wear.o $(RING)/nor.o $(RING)/library-log.o $(BUILD)/plain.o
 	$(CC) $^ -o $@ -lm -pthread
 $(RING)/unit: $(wildcard tests/ring/unit/*.[ch]) tests/ring/nor.c $(RING)/library-sanitized.o $(BUILD)/sanitized.o
-	$(RING_CC) $(SANITIZE) -Itests/ring $(filter %.c %.o,$^) -o $@ $(CODEC_LIBS) -lm -pthread
+	$(RING_CC) $(SANITIZE) -Itests/ring $(filter %.c %.o,$^) -o $@ -Wl,--wrap=pwrite64,--wrap=fdatasync \
+	    $(CODEC_LIBS) -lm -pthread
 
 # 936,001 samples of a seismometer, from ObsPy's test data.
 $(RING)/seismometer.i32:
@@ -44,3 +45,4 @@ ring-size: ports/zarr_ring.h zarr.h
 $(RING)/station.elf: examples/ring/station.c examples/ring/microbit.c examples/ring/board.h $(RING_HEADERS)
 	@mkdir -p $(@D)
 	$(MICROBIT) -DZARR_RING_NO_DATASETS $(filter %.c,$^) -o $@
+$(BUILD)/fuzz/ring: ports/zarr_ring.h
