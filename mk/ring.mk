@@ -26,6 +26,9 @@ $(RING)/wear: $(RING)/wear.o $(RING)/nor.o $(RING)/library-log.o $(BUILD)/plain.
 $(RING)/unit: $(wildcard tests/ring/unit/*.[ch]) tests/ring/nor.c $(RING)/library-sanitized.o $(BUILD)/sanitized.o
 	$(RING_CC) $(SANITIZE) -Itests/ring $(filter %.c %.o,$^) -o $@ -Wl,--wrap=pwrite64,--wrap=fdatasync \
 	    $(CODEC_LIBS) -lm -pthread
+$(RING)/portable-%: tests/ring/portable.c $(RING_HEADERS)
+	@mkdir -p $(@D)
+	$(or $(CROSS_CC.$*),$(CC)) -std=c99 $(WARNINGS) -O1 -I. -Iports $< -o $@
 
 # 936,001 samples of a seismometer, from ObsPy's test data.
 $(RING)/seismometer.i32:

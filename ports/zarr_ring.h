@@ -2257,11 +2257,15 @@ static void zarri_ring_salvage_head(zarr_ring *ring, uint32_t sequence) {
     zarri_ring_header header = ring->head;
     zarri_ring_record first;
     if (!zarri_ring_read_record(ring, sequence, ring->records_offset, &first, NULL)) return;
-    if (!first.intact && (first.number - (uint32_t)ring->next_row) << 1 != 0) return;
+    const bool is_due = (first.number - (uint32_t)ring->next_row) << 1 == 0;
+    if (first.kind == ZARRI_RING_SHORT ? !is_due : !first.intact) return;
+    const zarri_ring_header head = header;
     header.sequence = sequence;
     header.first_row = ring->next_row;
     header.unacknowledged = ring->unacknowledged;
-    zarri_ring_take_head(ring, &header);
+    if (zarri_ring_take_head(ring, &header)) return;
+    ring->head = head;
+    ring->ends_torn = true;
 }
 
 /* Sectors after the head have a header at most. The last of them is erased again and used. If no sector has a

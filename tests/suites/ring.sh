@@ -2,12 +2,12 @@
 # The flash ring: cuts on a simulated NOR, wear and size, the command, and the whole way from an emulated micro:bit.
 . tests/safety/scratch.sh
 . tests/firmware/needs.sh
-need s390x-linux-gnu-gcc qemu-s390x g++ clang
+need qemu-ppc g++ clang
 need_codecs "$CC"
 need_library "$CC" csv.h -lcsv
 [ -d "$DEPS/seismometer" ] || skip "ObsPy's test data are not installed"
 ring=$BUILD/ring
-build "$ring"/{unit,cuts-log,cuts-tiny,cuts-unchecked,wear,seismometer.i32,station.elf} "$BUILD/zarr"
+build "$ring"/{unit,cuts-log,cuts-tiny,cuts-unchecked,wear,seismometer.i32,station.elf,portable-{host,powerpc}} "$BUILD/zarr"
 "$ring/unit" "$SCRATCH"
 "$ring/cuts-tiny" every
 "$ring/cuts-log" soak 10000
@@ -20,9 +20,7 @@ fails_without_checks() {
 check "the cuts notice a ring without checks" fails_without_checks
 
 writes_the_same_when_big_endian() {
-    "$CC" -I. -Iports tests/ring/portable.c -o "$SCRATCH/here" && "$SCRATCH/here" >"$SCRATCH/here.bin" &&
-        s390x-linux-gnu-gcc -static -I. -Iports tests/ring/portable.c -o "$SCRATCH/there" &&
-        qemu-s390x "$SCRATCH/there" >"$SCRATCH/there.bin" && cmp "$SCRATCH/here.bin" "$SCRATCH/there.bin"
+    "$ring/portable-host" >"$SCRATCH/here.bin" && qemu-ppc "$ring/portable-powerpc" >"$SCRATCH/there.bin" && cmp "$SCRATCH/here.bin" "$SCRATCH/there.bin"
 }
 check "a big-endian CPU" writes_the_same_when_big_endian
 

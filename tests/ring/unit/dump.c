@@ -99,7 +99,7 @@ static void test_a_ring_as_a_store(void) {
     log_singly(&ring, 1);
     check_dataset(store, "", (uint32_t)info.first_row, (uint32_t)info.next_row);
     REQUIRE(zarr_array_open(&times, store, "time", NULL, &last_error));
-    REQUIRE(zarr_list_chunks(times, count_chunk, &chunks, NULL, &last_error));
+    REQUIRE(zarr_list_chunks(times, NULL, 0, count_chunk, &chunks, NULL, &last_error));
     CHECK_EQUAL("chunks", chunks, (info.next_row - info.first_row + 36) / 37);
     CHECK_FAILS("a change", zarr_attr_set_int(store, "", "a", 1, NULL, &last_error), ZARR_ERR_PERMISSION, "");
     while (info_of(&ring).first_row == info.first_row) log_singly(&ring, 1);
