@@ -1,4 +1,4 @@
-# make ring-wear   prints what the ring costs the flash      make ring-size   its code, RAM and stack on a Cortex-M4
+# make ring-wear   prints its wear, and file systems'        make ring-size   its code, RAM and stack on a Cortex-M4
 # make ring-soak   a million power cuts for each of three program units, or RING_CUTS; in both builds of the ring
 .PHONY: ring-wear ring-size ring-soak
 RING := $(BUILD)/ring
@@ -36,8 +36,14 @@ $(RING)/seismometer.i32:
 	$(PYTHON) -c 'import sys, numpy; numpy.loadtxt(sys.argv[1]).astype("i4").tofile(sys.argv[2])' \
 	    $(DEPS)/seismometer/lib/python3*/site-packages/obspy/signal/tests/data/BW.KW1._.EHZ.D.2011.090_downsampled.asc.gz $@
 
-ring-wear: $(RING)/wear $(RING)/seismometer.i32
-	$^
+$(RING)/%-wear: tests/ring/file_system_wear.c $(ON_MEDIUM) $(RING_HEADERS)
+	@mkdir -p $(@D)
+	$(FW_HOST_CC) $(WARNINGS) -O1 $(filter %.c %.o,$^) -o $@
+
+ring-wear: $(RING)/wear $(RING)/seismometer.i32 $(RING)/littlefs-wear $(RING)/fatfs-wear
+	$(wordlist 1,2,$^)
+	$(RING)/littlefs-wear
+	$(RING)/fatfs-wear
 ring-soak: $(RING)/cuts-log $(RING)/cuts-tiny
 	$(RING)/cuts-log soak $(RING_CUTS)
 	$(RING)/cuts-tiny soak $(RING_CUTS)

@@ -55,6 +55,11 @@ def test_copying_gives_a_tree_in_the_other_format(tmp_path):
     assert zarr.open_group(tmp_path / "station-v2.zarr", zarr_format=2)["wind"][:].tolist() == [0, 1, 2]
 
 
+def test_a_ring_is_logged_to_and_received(tmp_path):
+    run_c("ring.md", tmp_path, '#define ZARR_RING_IMPLEMENTATION\n#include "ports/zarr_ring.h"\n')
+    assert zarr.open_consolidated(tmp_path / "station.zarr")["temperature"][:].tolist() == [281.5]
+
+
 def test_c_does_what_python_does(tmp_path):
     (tmp_path / "python").mkdir()
     script = "".join(blocks("from-python.md", "python"))

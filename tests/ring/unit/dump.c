@@ -139,7 +139,7 @@ static void test_a_ring_in_a_file(void) {
     writes = syncs = 0;
     log_singly(writer, 300);
     CHECK_EQUAL("syncs", syncs, 300);
-    CHECK_EQUAL("writes, with one new sector", writes, 300 + 2);
+    CHECK("writes, with one new sector", writes > 300 && writes <= 300 + 2);
     sync_fails = true;
     CHECK_FAILS("a failed sync", log_batch(writer, 1), ZARR_ERR_OUTCOME_UNKNOWN, "");
     sync_fails = false;

@@ -205,7 +205,7 @@ static void test_an_append_of_many_sectors(void) {
         start_ring(&chip, &ring, 1024, 64, compresses ? &compressing : NULL);
         for (int i = 0; i < 3; i++) CHECK_OK("append", log_batch(&ring, 1000));
         CHECK_EQUAL("rows", count_true_rows(&ring), 3000);
-        CHECK("it fills the sectors", chip.erases * 1024 < 3000U * READING_BYTES * (compresses ? 10 : 12) / 10);
+        CHECK("it fills the sectors, of which the rows alone are 44", chip.erases <= (compresses ? 46 : 55));
         nor_close(&chip);
     }
 }
