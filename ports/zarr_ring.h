@@ -241,8 +241,8 @@ ZARR_API zarr_status zarr_ring_create_file(zarr_ring **ring, const char *path, u
                                            zarr_error *error);
 
 /* Opens such a file, or a dump. With a NULL `desc` it uses the stored declaration, as zarr_ring_open_dump does. An
- * append is one write and one sync, and a new sector adds one or two writes. A writer holds a lock until it closes the ring,
- * and must not share it across a fork. Readers take no lock. */
+ * append is one write and one sync, and a new sector adds one or two writes. A writer holds a lock until it closes the
+ * ring, and must not share it across a fork. Readers take no lock. */
 ZARR_API zarr_status zarr_ring_open_file(zarr_ring **ring, const char *path, const zarr_dataset_desc *desc,
                                          const zarr_ring_file_options *options, zarr_error *error);
 #endif
@@ -778,7 +778,8 @@ static void zarri_ring_copy_out(zarri_ring_sink *sink, const uint8_t *bytes, siz
     sink->target = (uint8_t *)sink->target + size;
 }
 
-ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_sink_window(zarri_ring_sink *sink, void *out, uint32_t from, uint32_t size) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_sink_window(zarri_ring_sink *sink, void *out, uint32_t from,
+                                                                 uint32_t size) {
     zarri_ring_sink_begin(sink, 0);
     sink->from = from;
     sink->to = from + size;
@@ -1457,7 +1458,8 @@ static bool zarri_ring_find_any_header(zarr_ring *whole, uint32_t *address, zarr
         whole->flash.erases_to_zero = false;
         if (!zarri_ring_fetch(whole, *address, &first, 1)) continue;
         whole->flash.erases_to_zero = first == (uint8_t)~ZARRI_RING_MAGIC;
-        if ((first == (uint8_t)ZARRI_RING_MAGIC || whole->flash.erases_to_zero) && zarri_ring_header_at(whole, *address, 1, header))
+        if ((first == (uint8_t)ZARRI_RING_MAGIC || whole->flash.erases_to_zero) &&
+            zarri_ring_header_at(whole, *address, 1, header))
             return true;
     }
     return false;
@@ -1649,7 +1651,8 @@ static const char *zarri_ring_explain(const zarr_ring *ring, zarr_status status)
 
 ZARRI_RING_PRIVATE zarr_status zarri_ring_end(const zarr_ring *ring, zarr_status status, zarr_error *error) {
     if (ring != NULL && ring->halted && status != ZARR_ERR_OUTCOME_UNKNOWN) status = ZARR_ERR_IO;
-    if (ZARRI_RING_MESSAGES && status != ZARR_OK) return zarri_ring_fail(error, status, zarri_ring_explain(ring, status));
+    if (ZARRI_RING_MESSAGES && status != ZARR_OK)
+        return zarri_ring_fail(error, status, zarri_ring_explain(ring, status));
     if (error == NULL) return status;
     memset(error, 0, offsetof(zarr_error, message) + 1);
     return error->status = status;
@@ -2036,8 +2039,8 @@ static void zarri_ring_write(zarri_ring_sink *sink, const uint8_t *bytes, size_t
     }
 }
 
-ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_write_begin(zarr_ring *ring, zarri_ring_sink *sink, uint32_t sequence,
-                                               uint32_t offset) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_write_begin(zarr_ring *ring, zarri_ring_sink *sink,
+                                                                 uint32_t sequence, uint32_t offset) {
     ring->write_address = zarri_ring_address(ring, sequence) + offset;
     ring->write_is_good = !ring->halted;
     sink->take = zarri_ring_write;
@@ -2315,7 +2318,8 @@ static zarr_status zarri_ring_mount(zarr_ring *ring) {
     return ZARRI_RING_REFUSE(ring, ZARR_ERR_NOT_FOUND, "there is no ring");
 }
 
-ZARRI_RING_PRIVATE ZARRI_RING_SHARED zarr_status zarri_ring_conclude(zarr_ring *ring, zarr_status status, zarr_error *error) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED zarr_status zarri_ring_conclude(zarr_ring *ring, zarr_status status,
+                                                                     zarr_error *error) {
     status = zarri_ring_end(ring, status, error);
     if (status != ZARR_OK && ring != NULL) ring->desc = NULL;
     return status;
@@ -3321,7 +3325,8 @@ enum { ZARRI_RING_NUMBER_MASK = 0x7fffffff };
 #define ZARRI_RING_CHECKS 1
 #endif
 
-ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_seed(const zarr_ring *ring, uint32_t sequence, uint32_t offset) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_seed(const zarr_ring *ring, uint32_t sequence,
+                                                              uint32_t offset) {
     uint32_t words[4] = {(uint32_t)ring->head.identity, (uint32_t)(ring->head.identity >> 32), sequence, offset};
     zarri_ring_order(words, words, sizeof words, sizeof words[0]);
     return zarri_ring_crc(0, words, sizeof words);

@@ -14,8 +14,9 @@ typedef struct row {
     uint32_t number;
     uint32_t square;
 } row;
-static const zarr_variable variables[] = {{ZARR_MEMBER(row, number), .dtype = ZARR_UINT32},
-                                          {ZARR_MEMBER(row, square), .dtype = ZARR_UINT32, .missing = "7", .units = "m"}};
+static const zarr_variable variables[] = {
+    {ZARR_MEMBER(row, number), .dtype = ZARR_UINT32},
+    {ZARR_MEMBER(row, square), .dtype = ZARR_UINT32, .missing = "7", .units = "m"}};
 static const zarr_dataset_desc declaration = {.variables = variables, .variable_count = 2, .row_size = sizeof(row)};
 
 static uint8_t good_dump[SECTOR * SECTORS], good_packets[8192];
@@ -42,7 +43,8 @@ static void make_good_inputs(void) {
     zarr_ring ring;
     zarr_ring_cursor cursor;
     row rows[40];
-    EXPECT_OK(zarr_ring_format(&ring, &flash, &declaration, 1, &(zarr_ring_options){false, work, sizeof work}, &last_error));
+    EXPECT_OK(
+        zarr_ring_format(&ring, &flash, &declaration, 1, &(zarr_ring_options){false, work, sizeof work}, &last_error));
     for (uint32_t next = 0, step = 0, count; next < ROWS; next += count, step++) {
         count = step % 12 == 11 ? 40 : step % 12 == 5 ? 3 : 1;
         for (uint32_t i = 0; i < count; i++) rows[i] = (row){next + i, (next + i) / 16 * ((next + i) / 16)};
@@ -112,7 +114,8 @@ static uint64_t check_rows(zarr_store *store) {
     const uint64_t count = zarr_dataset_length(dataset);
     EXPECT_OK(zarr_dataset_read(dataset, 0, count, rows, sizeof rows, NULL, &last_error));
     for (size_t i = 0; i < count; i++)
-        EXPECT(rows[i].square == rows[i].number / 16 * (rows[i].number / 16) && (i == 0 || rows[i].number > rows[i - 1].number));
+        EXPECT(rows[i].square == rows[i].number / 16 * (rows[i].number / 16) &&
+               (i == 0 || rows[i].number > rows[i - 1].number));
     zarr_dataset_close(dataset);
     return count;
 }
@@ -121,7 +124,8 @@ static void read_first_values(zarr_store *store) {
     static uint8_t values[MAX_BYTES];
     zarr_dataset *dataset;
     if (!succeeded(zarr_dataset_open(&dataset, store, "", NULL, &last_error))) return;
-    succeeded(zarr_read_rows(zarr_dataset_variable(dataset, 0, NULL, NULL), 0, 1, values, sizeof values, NULL, &last_error));
+    succeeded(
+        zarr_read_rows(zarr_dataset_variable(dataset, 0, NULL, NULL), 0, 1, values, sizeof values, NULL, &last_error));
     zarr_dataset_close(dataset);
 }
 
@@ -135,7 +139,8 @@ static void use_dump(const uint8_t *bytes, size_t size, zarr_store *target, bool
     zarr_ring_get_info(ring, &info);
     const zarr_ring_view_options options = {.chunk_rows = 64, .on_gap = count_gap, .gap_context = &lost};
     const bool opens = succeeded(zarr_store_open_ring(&view, ring, &options, NULL, &last_error));
-    const bool drains = succeeded(zarr_ring_drain(ring, target, "", &(zarr_receiver_options){.chunk_rows = 64}, &drained, &last_error));
+    const bool drains =
+        succeeded(zarr_ring_drain(ring, target, "", &(zarr_receiver_options){.chunk_rows = 64}, &drained, &last_error));
     if (is_true) {
         EXPECT(opens && drains && check_rows(view) + lost == info.next_row - info.first_row);
         EXPECT(check_rows(target) + drained.lost_rows == info.next_row && drained.lost_rows == lost + info.first_row);

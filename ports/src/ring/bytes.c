@@ -38,7 +38,8 @@ static void zarri_ring_copy_out(zarri_ring_sink *sink, const uint8_t *bytes, siz
     sink->target = (uint8_t *)sink->target + size;
 }
 
-ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_sink_window(zarri_ring_sink *sink, void *out, uint32_t from, uint32_t size) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_sink_window(zarri_ring_sink *sink, void *out, uint32_t from,
+                                                                 uint32_t size) {
     zarri_ring_sink_begin(sink, 0);
     sink->from = from;
     sink->to = from + size;

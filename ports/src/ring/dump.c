@@ -35,7 +35,8 @@ static bool zarri_ring_find_any_header(zarr_ring *whole, uint32_t *address, zarr
         whole->flash.erases_to_zero = false;
         if (!zarri_ring_fetch(whole, *address, &first, 1)) continue;
         whole->flash.erases_to_zero = first == (uint8_t)~ZARRI_RING_MAGIC;
-        if ((first == (uint8_t)ZARRI_RING_MAGIC || whole->flash.erases_to_zero) && zarri_ring_header_at(whole, *address, 1, header))
+        if ((first == (uint8_t)ZARRI_RING_MAGIC || whole->flash.erases_to_zero) &&
+            zarri_ring_header_at(whole, *address, 1, header))
             return true;
     }
     return false;

@@ -25,7 +25,8 @@ static const char *zarri_ring_explain(const zarr_ring *ring, zarr_status status)
 
 ZARRI_RING_PRIVATE zarr_status zarri_ring_end(const zarr_ring *ring, zarr_status status, zarr_error *error) {
     if (ring != NULL && ring->halted && status != ZARR_ERR_OUTCOME_UNKNOWN) status = ZARR_ERR_IO;
-    if (ZARRI_RING_MESSAGES && status != ZARR_OK) return zarri_ring_fail(error, status, zarri_ring_explain(ring, status));
+    if (ZARRI_RING_MESSAGES && status != ZARR_OK)
+        return zarri_ring_fail(error, status, zarri_ring_explain(ring, status));
     if (error == NULL) return status;
     memset(error, 0, offsetof(zarr_error, message) + 1);
     return error->status = status;

@@ -74,8 +74,8 @@ static void zarri_ring_write(zarri_ring_sink *sink, const uint8_t *bytes, size_t
     }
 }
 
-ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_write_begin(zarr_ring *ring, zarri_ring_sink *sink, uint32_t sequence,
-                                               uint32_t offset) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_write_begin(zarr_ring *ring, zarri_ring_sink *sink,
+                                                                 uint32_t sequence, uint32_t offset) {
     ring->write_address = zarri_ring_address(ring, sequence) + offset;
     ring->write_is_good = !ring->halted;
     sink->take = zarri_ring_write;

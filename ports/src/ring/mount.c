@@ -146,7 +146,8 @@ static zarr_status zarri_ring_mount(zarr_ring *ring) {
     return ZARRI_RING_REFUSE(ring, ZARR_ERR_NOT_FOUND, "there is no ring");
 }
 
-ZARRI_RING_PRIVATE ZARRI_RING_SHARED zarr_status zarri_ring_conclude(zarr_ring *ring, zarr_status status, zarr_error *error) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED zarr_status zarri_ring_conclude(zarr_ring *ring, zarr_status status,
+                                                                     zarr_error *error) {
     status = zarri_ring_end(ring, status, error);
     if (status != ZARR_OK && ring != NULL) ring->desc = NULL;
     return status;

@@ -28,8 +28,8 @@ ZARR_API zarr_status zarr_ring_create_file(zarr_ring **ring, const char *path, u
                                            zarr_error *error);
 
 /* Opens such a file, or a dump. With a NULL `desc` it uses the stored declaration, as zarr_ring_open_dump does. An
- * append is one write and one sync, and a new sector adds one or two writes. A writer holds a lock until it closes the ring,
- * and must not share it across a fork. Readers take no lock. */
+ * append is one write and one sync, and a new sector adds one or two writes. A writer holds a lock until it closes the
+ * ring, and must not share it across a fork. Readers take no lock. */
 ZARR_API zarr_status zarr_ring_open_file(zarr_ring **ring, const char *path, const zarr_dataset_desc *desc,
                                          const zarr_ring_file_options *options, zarr_error *error);
 #endif

@@ -8,7 +8,8 @@ enum { ZARRI_RING_NUMBER_MASK = 0x7fffffff };
 #define ZARRI_RING_CHECKS 1
 #endif
 
-ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_seed(const zarr_ring *ring, uint32_t sequence, uint32_t offset) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_seed(const zarr_ring *ring, uint32_t sequence,
+                                                              uint32_t offset) {
     uint32_t words[4] = {(uint32_t)ring->head.identity, (uint32_t)(ring->head.identity >> 32), sequence, offset};
     zarri_ring_order(words, words, sizeof words, sizeof words[0]);
     return zarri_ring_crc(0, words, sizeof words);

@@ -140,7 +140,8 @@ static void test_the_packets_complete_the_dataset(void) {
     zarr_ring_cursor cursor;
     REQUIRE(zarr_store_open_dir(&store, path_of("received.zarr"), NULL, &last_error));
     REQUIRE(zarr_receiver_open(&receiver, store, "", NULL, &last_error));
-    REQUIRE(zarr_receiver_write(receiver, packets, transfer("packets.bin", "rb", packets, sizeof packets), &last_error));
+    REQUIRE(
+        zarr_receiver_write(receiver, packets, transfer("packets.bin", "rb", packets, sizeof packets), &last_error));
     REQUIRE(zarr_receiver_flush(receiver, &last_error));
     zarr_receiver_get_info(receiver, &info);
     CHECK("appended", info.next_row == ROWS && info.appended_rows == ROWS - RECEIVED && info.damaged_bytes == 0);

@@ -75,9 +75,11 @@ static void test_a_later_format_is_refused(void) {
     start_ring(&chip, &ring, 1024, 2, NULL);
     uint32_t check = UINT32_MAX;
     chip.bytes[22] = 2;
-    for (int bit = 0; bit < 52 * 8; bit++) check = check >> 1 ^ ((check ^ (uint32_t)chip.bytes[bit / 8] >> bit % 8) % 2 ? 0x82f63b78 : 0);
+    for (int bit = 0; bit < 52 * 8; bit++)
+        check = check >> 1 ^ ((check ^ (uint32_t)chip.bytes[bit / 8] >> bit % 8) % 2 ? 0x82f63b78 : 0);
     for (int i = 0; i < 4; i++) chip.bytes[52 + i] = (uint8_t)(~check >> 8 * i);
-    CHECK_FAILS("mount", zarr_ring_mount(&ring, &chip.flash, &readings, NULL, &last_error), ZARR_ERR_UNSUPPORTED, "later");
+    CHECK_FAILS("mount", zarr_ring_mount(&ring, &chip.flash, &readings, NULL, &last_error), ZARR_ERR_UNSUPPORTED,
+                "later");
     CHECK_FAILS("dump", zarr_ring_open_dump(&dump, chip.bytes, 2048, NULL, &last_error), ZARR_ERR_UNSUPPORTED, "later");
     nor_close(&chip);
 }
@@ -103,7 +105,8 @@ static void test_a_ring_as_a_store(void) {
     CHECK_EQUAL("chunks", chunks, (info.next_row - info.first_row + 36) / 37);
     CHECK_FAILS("a change", zarr_attr_set_int(store, "", "a", 1, NULL, &last_error), ZARR_ERR_PERMISSION, "");
     while (info_of(&ring).first_row == info.first_row) log_singly(&ring, 1);
-    CHECK_FAILS("after a wrap", zarr_read_rows(times, 0, 1, &time, sizeof time, NULL, &last_error), ZARR_ERR_STALE, "lost rows");
+    CHECK_FAILS("after a wrap", zarr_read_rows(times, 0, 1, &time, sizeof time, NULL, &last_error), ZARR_ERR_STALE,
+                "lost rows");
     zarr_array_close(times);
     zarr_store_close(store, NULL);
     nor_close(&chip);
@@ -133,7 +136,8 @@ static void test_a_ring_in_a_file(void) {
     snprintf(path, sizeof path, "%s/log.ring", scratch_folder);
     REQUIRE(zarr_ring_create_file(&writer, path, 65536, &readings, NULL, &last_error));
     REQUIRE(zarr_ring_open_file(&reader, path, &readings, &(zarr_ring_file_options){.read_only = true}, &last_error));
-    CHECK_FAILS("a second writer", zarr_ring_open_file(&second, path, NULL, &(zarr_ring_file_options){.lock_timeout_ms = 1}, &last_error),
+    CHECK_FAILS("a second writer",
+                zarr_ring_open_file(&second, path, NULL, &(zarr_ring_file_options){.lock_timeout_ms = 1}, &last_error),
                 ZARR_ERR_TIMEOUT, "another writer");
     CHECK_FAILS("a reader's append", log_batch(reader, 1), ZARR_ERR_PERMISSION, "read-only");
     writes = syncs = 0;

@@ -32,7 +32,8 @@ static void exchange(zarr_ring_cursor *cursor, zarr_receiver *receiver, uint32_t
     if (!zarr_receiver_reply(receiver, reply)) return;
     const bool is_damaged = below(odds) == 1;
     reply[below(sizeof reply)] ^= is_damaged ? 4 : 0;
-    CHECK_EQUAL("the reply", zarr_ring_take_reply(cursor, reply, sizeof reply, NULL), is_damaged ? ZARR_ERR_CORRUPT : ZARR_OK);
+    CHECK_EQUAL("the reply", zarr_ring_take_reply(cursor, reply, sizeof reply, NULL),
+                is_damaged ? ZARR_ERR_CORRUPT : ZARR_OK);
 }
 
 static void test_each_row_arrives_once_whoever_restarts(void) {
@@ -42,10 +43,13 @@ static void test_each_row_arrives_once_whoever_restarts(void) {
         zarr_receiver *receiver = NULL;
         zarr_ring_cursor cursor;
         start_ring(&chip, &ring, 1024, 3, &options);
-        for (int round = 0; round < 5000 && (info_of(&ring).next_row < 400 || info_of(&ring).acknowledged < info_of(&ring).next_row); round++) {
+        for (int round = 0;
+             round < 5000 && (info_of(&ring).next_row < 400 || info_of(&ring).acknowledged < info_of(&ring).next_row);
+             round++) {
             if (round == 0 || below(40) == 0) {
                 zarr_receiver_close(receiver);
-                REQUIRE(zarr_receiver_open(&receiver, store, "a/log", &(zarr_receiver_options){.reorder_bytes = 600}, &last_error));
+                REQUIRE(zarr_receiver_open(&receiver, store, "a/log", &(zarr_receiver_options){.reorder_bytes = 600},
+                                           &last_error));
             }
             if (round == 0 || below(40) == 0) {
                 REQUIRE(zarr_ring_mount(&ring, &chip.flash, &readings, &options, &last_error));
@@ -107,7 +111,8 @@ static void test_rows_that_left_in_time_outlive_their_gap(void) {
     start_ring(&chip, &ring, 512, 2, NULL);
     log_singly(&ring, 10);
     REQUIRE(zarr_ring_seek(&cursor, &ring, 4, &last_error));
-    REQUIRE(zarr_receiver_open(&receiver, store, "", &(zarr_receiver_options){.on_gap = note_gap, .gap_context = &lost}, &last_error));
+    REQUIRE(zarr_receiver_open(&receiver, store, "", &(zarr_receiver_options){.on_gap = note_gap, .gap_context = &lost},
+                               &last_error));
     for (int i = 0; i < 2; i++) REQUIRE(zarr_ring_next_packet(&cursor, late, sizeof late, &late_size, &last_error));
     log_singly(&ring, 100);
     REQUIRE(zarr_receiver_write(receiver, late, late_size, &last_error));
@@ -141,11 +146,13 @@ static void test_draining_a_full_ring_within_a_pool(void) {
             REQUIRE(zarr_ring_mount(&ring, &chip.flash, &readings, &refusing, &last_error));
         }
         CHECK_OK("drain", zarr_ring_drain(&ring, store, "", &options, &info, &last_error));
-        CHECK("all of it", info.appended_rows == info_of(&ring).next_row - before && info_of(&ring).acknowledged == info.next_row);
+        CHECK("all of it",
+              info.appended_rows == info_of(&ring).next_row - before && info_of(&ring).acknowledged == info.next_row);
         check_dataset(store, "", 0, (uint32_t)info.next_row);
     }
     REQUIRE(zarr_ring_format(&ring, &chip.flash, &readings, info.identity, NULL, &last_error));
-    CHECK_FAILS("the same identity again", zarr_ring_drain(&ring, store, "", NULL, NULL, &last_error), ZARR_ERR_RANGE, "newer");
+    CHECK_FAILS("the same identity again", zarr_ring_drain(&ring, store, "", NULL, NULL, &last_error), ZARR_ERR_RANGE,
+                "newer");
     REQUIRE(zarr_ring_format(&ring, &chip.flash, &readings, 3, NULL, &last_error));
     CHECK_FAILS("another", zarr_ring_drain(&ring, store, "", NULL, NULL, &last_error), ZARR_ERR_EXISTS, "new_ring");
     zarr_store_close(store, NULL);

@@ -18,7 +18,8 @@ static void test_a_part_that_cannot_hold_a_ring_is_refused(void) {
     for (size_t i = 0; i < COUNT(faults); i++) {
         nor_open(&chip, 1024, 4, 4, 0);
         spoil_all(faults[i]);
-        CHECK_FAILS("format", zarr_ring_format(&ring, &chip.flash, &readings, 1, NULL, &last_error), ZARR_ERR_IO, "fails");
+        CHECK_FAILS("format", zarr_ring_format(&ring, &chip.flash, &readings, 1, NULL, &last_error), ZARR_ERR_IO,
+                    "fails");
         CHECK_FAILS("append", log_batch(&ring, 1), ZARR_ERR_ARGUMENT, "not mounted");
         CHECK_EQUAL("mount", mount(NULL), faults[i] == FAULT_READ_FAILS ? ZARR_ERR_IO : ZARR_ERR_NOT_FOUND);
         nor_close(&chip);
@@ -31,7 +32,8 @@ static void test_a_part_that_erases_to_zero(void) {
     chip.flash.erases_to_zero = true;
     zarr_flash misdescribed = chip.flash;
     misdescribed.erases_to_zero = false;
-    CHECK_FAILS("taken for 0xff", zarr_ring_format(&ring, &misdescribed, &readings, 1, NULL, &last_error), ZARR_ERR_IO, "");
+    CHECK_FAILS("taken for 0xff", zarr_ring_format(&ring, &misdescribed, &readings, 1, NULL, &last_error), ZARR_ERR_IO,
+                "");
     REQUIRE(zarr_ring_format(&ring, &chip.flash, &readings, 1, NULL, &last_error));
     log_singly(&ring, 100);
     REQUIRE(mount(NULL));
@@ -71,14 +73,16 @@ static void test_bad_sectors_are_skipped(void) {
 }
 
 static void test_another_geometry_is_refused_and_can_be_formatted(void) {
-    static const uint32_t others[][3] = {{2048, 4, 1}, {512, 16, 1}, {1024, 4, 1}, {1024, 16, 1}, {1024, 8, 4}, {1536, 4, 1}};
+    static const uint32_t others[][3] = {{2048, 4, 1},  {512, 16, 1}, {1024, 4, 1},
+                                         {1024, 16, 1}, {1024, 8, 4}, {1536, 4, 1}};
     for (size_t i = 0; i < 3 * COUNT(others); i++) {
         nor next;
         start_ring(&chip, &ring, 1024, 8, NULL);
         log_singly(&ring, (uint32_t[]){1, 200, 777}[i % 3]);
         nor_open(&next, others[i / 3][0], others[i / 3][1], others[i / 3][2], 0);
         memcpy(next.bytes, chip.bytes, nor_size(&next) < nor_size(&chip) ? nor_size(&next) : nor_size(&chip));
-        CHECK_FAILS("mount", zarr_ring_mount(&ring, &next.flash, &readings, NULL, &last_error), ZARR_ERR_EXISTS, "other sectors");
+        CHECK_FAILS("mount", zarr_ring_mount(&ring, &next.flash, &readings, NULL, &last_error), ZARR_ERR_EXISTS,
+                    "other sectors");
         CHECK_EQUAL("changes", next.erases + next.programs, 0);
         REQUIRE(zarr_ring_format(&ring, &next.flash, &readings, 2, NULL, &last_error));
         log_singly(&ring, 30);
@@ -122,8 +126,8 @@ static void test_wrong_arguments_change_nothing(void) {
                  {{.dtype = ZARR_INT32}, ZARR_ERR_ARGUMENT},
                  {{.name = "json", .dtype = ZARR_INT32, .attributes = "{units: 1}"}, ZARR_ERR_ARGUMENT},
                  {{.name = "large", .dtype = ZARR_INT32, .rank = 1, .shape = too_long}, ZARR_ERR_LIMIT}};
-    static const uint32_t geometries[][4] = {{1000, 4, 1, 0}, {1024, 1, 1, 0}, {1024, 4, 3, 0}, {1024, 4, 64, 0},
-                                             {1024, 4, 8, 4}, {1024, 4, 1, 96}, {0, 4, 1, 0},   {1024, 1 << 22, 1, 0}};
+    static const uint32_t geometries[][4] = {{1000, 4, 1, 0}, {1024, 1, 1, 0},  {1024, 4, 3, 0}, {1024, 4, 64, 0},
+                                             {1024, 4, 8, 4}, {1024, 4, 1, 96}, {0, 4, 1, 0},    {1024, 1 << 22, 1, 0}};
     nor_open(&chip, 1024, 4, 1, 0);
     for (size_t i = 0; i < COUNT(cases); i++) {
         const zarr_dataset_desc desc = {.variables = &cases[i].variable, .variable_count = 1, .row_size = 2000};
@@ -131,13 +135,18 @@ static void test_wrong_arguments_change_nothing(void) {
     }
     for (size_t i = 0; i < COUNT(geometries); i++) {
         const uint32_t *sizes = geometries[i];
-        const zarr_flash flash = {&chip, chip.flash.read, chip.flash.program, chip.flash.erase, sizes[0], sizes[1], sizes[2], sizes[3], false};
-        CHECK_FAILS("a geometry", zarr_ring_format(&ring, &flash, &readings, 1, NULL, &last_error), ZARR_ERR_ARGUMENT, "sizes");
+        const zarr_flash flash = {&chip,    chip.flash.read, chip.flash.program, chip.flash.erase,
+                                  sizes[0], sizes[1],        sizes[2],           sizes[3],
+                                  false};
+        CHECK_FAILS("a geometry", zarr_ring_format(&ring, &flash, &readings, 1, NULL, &last_error), ZARR_ERR_ARGUMENT,
+                    "sizes");
     }
-    CHECK_FAILS("identity", zarr_ring_format(&ring, &chip.flash, &readings, 0, NULL, &last_error), ZARR_ERR_ARGUMENT, "identity");
+    CHECK_FAILS("identity", zarr_ring_format(&ring, &chip.flash, &readings, 0, NULL, &last_error), ZARR_ERR_ARGUMENT,
+                "identity");
     CHECK_FAILS("NULL", zarr_ring_mount(NULL, &chip.flash, &readings, NULL, &last_error), ZARR_ERR_ARGUMENT, "NULL");
     CHECK_EQUAL("changes", chip.erases + chip.programs, 0);
-    REQUIRE(zarr_ring_format(&ring, &chip.flash, &readings, 1, &(zarr_ring_options){false, compressing.work, 100}, &last_error));
+    REQUIRE(zarr_ring_format(&ring, &chip.flash, &readings, 1, &(zarr_ring_options){false, compressing.work, 100},
+                             &last_error));
     CHECK_FAILS("half a row", zarr_ring_append(&ring, &(reading){0}, 9, &last_error), ZARR_ERR_BUFFER, "whole rows");
     CHECK_FAILS("work", log_batch(&ring, 20), ZARR_ERR_BUFFER, "work memory");
     CHECK_EQUAL("its need", last_error.needed, zarr_ring_work_size(20 * READING_BYTES));

@@ -12,7 +12,8 @@ zarr_ring_info info_of(const zarr_ring *ring) {
     return info;
 }
 
-void start_ring(nor *chip, zarr_ring *ring, uint32_t sector_size, uint32_t sector_count, const zarr_ring_options *options) {
+void start_ring(nor *chip, zarr_ring *ring, uint32_t sector_size, uint32_t sector_count,
+                const zarr_ring_options *options) {
     nor_open(chip, sector_size, sector_count, 1, 256);
     REQUIRE(zarr_ring_format(ring, &chip->flash, &readings, 0x1122334455667788, options, &last_error));
 }
@@ -44,7 +45,8 @@ void check_dataset(zarr_store *store, const char *path, uint32_t first, uint32_t
     reading *rows = calloc(end - first + 1, sizeof *rows);
     REQUIRE(zarr_dataset_open(&dataset, store, path, &readings, &last_error));
     if (CHECK_EQUAL("the dataset's length", zarr_dataset_length(dataset), end - first) &&
-        CHECK_OK("read", zarr_dataset_read(dataset, 0, end - first, rows, (end - first) * sizeof *rows, NULL, &last_error)))
+        CHECK_OK("read",
+                 zarr_dataset_read(dataset, 0, end - first, rows, (end - first) * sizeof *rows, NULL, &last_error)))
         for (uint32_t row = first; row < end; row++) CHECK("a true row", is_reading_at(&rows[row - first], row));
     zarr_dataset_close(dataset);
     free(rows);

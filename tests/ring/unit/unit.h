@@ -10,7 +10,8 @@ extern const zarr_ring_options refusing, compressing;
 
 zarr_ring_info info_of(const zarr_ring *ring);
 /* Makes a chip with an empty ring of readings. */
-void start_ring(nor *chip, zarr_ring *ring, uint32_t sector_size, uint32_t sector_count, const zarr_ring_options *options);
+void start_ring(nor *chip, zarr_ring *ring, uint32_t sector_size, uint32_t sector_count,
+                const zarr_ring_options *options);
 /* Logs `count` rows in one call, each the reading at its own number. */
 zarr_status log_batch(zarr_ring *ring, uint32_t count);
 void log_singly(zarr_ring *ring, uint32_t count);
