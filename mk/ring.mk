@@ -40,6 +40,10 @@ $(RING)/%-wear: tests/ring/file_system_wear.c $(ON_MEDIUM) $(RING_HEADERS)
 	@mkdir -p $(@D)
 	$(FW_HOST_CC) $(WARNINGS) -O1 $(filter %.c %.o,$^) -o $@
 
+$(RING)/%-drain: tests/ring/card_drain.c tests/ring/nor.c tests/ring/library.c $(ON_MEDIUM) $(RING_HEADERS)
+	@mkdir -p $(@D)
+	$(FW_HOST_CC) $(WARNINGS) -DZARR_NO_OS $(filter %.c %.o,$^) -o $@
+
 ring-wear: $(RING)/wear $(RING)/seismometer.i32 $(RING)/littlefs-wear $(RING)/fatfs-wear
 	$(wordlist 1,2,$^)
 	$(RING)/littlefs-wear

@@ -11,7 +11,7 @@
  *
  * BUILD SWITCHES, defined where ZARR_RING_IMPLEMENTATION is
  *     ZARR_RING_NO_DATASETS  leaves out dumps, files, the store and the receiver. What is left needs no allocator, and
- *                            nothing of zarr.h's implementation but Blosc, if it has that.
+ *                            nothing of zarr.h's implementation but Blosc, if it has that. ZARR_NO_WRITE sets it.
  *     ZARR_RING_WITH_BLOSC   compresses batches in a build with ZARR_NO_OS or ZARR_RING_NO_DATASETS. Others always can.
  *     ZARR_TINY              as in zarr.h. Logging and cursors then give no messages, unless ZARR_WITH_MESSAGES is set.
  *                            Power cuts lose nothing more, but bits that decay later can cost the rest of their sector.
@@ -215,6 +215,11 @@ ZARR_API zarr_status zarr_ring_take_reply(zarr_ring_cursor *cursor, const void *
 #ifndef ZARR_RING_DATASETS_INCLUDED
 #define ZARR_RING_DATASETS_INCLUDED
 
+#if defined(ZARR_NO_WRITE) && !defined(ZARR_RING_NO_DATASETS)
+#define ZARR_RING_NO_DATASETS /* Even the store makes its metadata by creating a dataset. */
+#endif
+#ifndef ZARR_RING_NO_DATASETS
+
 /* Opens a copy of a device's flash, read-only, with the geometry and the declaration that it holds. Rows are then
  * packed: see the `desc` of zarr_ring_info. The ring may start at any multiple of 256 within `bytes`, which must
  * outlive it. `allocator` may be NULL for malloc. Returns ZARR_ERR_NOT_FOUND if there is no ring, and ZARR_ERR_CORRUPT
@@ -336,6 +341,7 @@ ZARR_API void zarr_receiver_close(zarr_receiver *receiver);
 ZARR_API zarr_status zarr_ring_drain(zarr_ring *ring, zarr_store *store, const char *path,
                                      const zarr_receiver_options *options, zarr_receiver_info *info, zarr_error *error);
 
+#endif
 #endif
 
 #if defined(ZARR_RING_IMPLEMENTATION) && !defined(ZARR_RING_IMPLEMENTED)

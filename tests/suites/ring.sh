@@ -7,8 +7,9 @@ need_codecs "$CC"
 need_library "$CC" csv.h -lcsv
 [ -d "$DEPS/seismometer" ] || skip "ObsPy's test data are not installed"
 ring=$BUILD/ring
-build "$ring"/{unit,cuts-log,cuts-tiny,cuts-unchecked,wear,seismometer.i32,station.elf,portable-{host,powerpc}} "$BUILD/zarr"
+build "$ring"/{unit,fatfs-drain,cuts-log,cuts-tiny,cuts-unchecked,wear,seismometer.i32,station.elf,portable-{host,powerpc}} "$BUILD/zarr"
 "$ring/unit" "$SCRATCH"
+"$ring/fatfs-drain"
 "$ring/cuts-tiny" every
 "$ring/cuts-log" soak 10000
 "$ring/wear" "$ring/seismometer.i32"

@@ -2,6 +2,11 @@
 #define ZARR_RING_DATASETS_INCLUDED
 #include "public_packets.h"
 
+#if defined(ZARR_NO_WRITE) && !defined(ZARR_RING_NO_DATASETS)
+#define ZARR_RING_NO_DATASETS /* Even the store makes its metadata by creating a dataset. */
+#endif
+#ifndef ZARR_RING_NO_DATASETS
+
 /* Opens a copy of a device's flash, read-only, with the geometry and the declaration that it holds. Rows are then
  * packed: see the `desc` of zarr_ring_info. The ring may start at any multiple of 256 within `bytes`, which must
  * outlive it. `allocator` may be NULL for malloc. Returns ZARR_ERR_NOT_FOUND if there is no ring, and ZARR_ERR_CORRUPT
@@ -123,4 +128,5 @@ ZARR_API void zarr_receiver_close(zarr_receiver *receiver);
 ZARR_API zarr_status zarr_ring_drain(zarr_ring *ring, zarr_store *store, const char *path,
                                      const zarr_receiver_options *options, zarr_receiver_info *info, zarr_error *error);
 
+#endif
 #endif
