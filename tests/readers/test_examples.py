@@ -135,3 +135,15 @@ def test_bz2_takes_several_streams_and_refuses_damage(example, tmp_path):
     for damaged in b"", whole[:20], whole[:-1], whole[:10] + b"\0" + whole[11:], bz2.compress(b"abcde"):
         (tmp_path / "0").write_bytes(damaged)
         assert example("bz2_codec", tmp_path, status=1).startswith("0: ")
+
+
+@pytest.mark.parametrize("samples", [0, 512, 1000])
+def test_the_loader_gives_each_sample_once_with_its_own_label(example, tmp_path, samples):
+    features = np.random.default_rng(0).integers(-999, 999, (samples, 9), np.int16)
+    group = zarr.create_group(tmp_path)
+    blosc = zarr.codecs.BloscCodec(cname="lz4")
+    group.create_array("features", data=features, chunks=(16, 4), shards=(256, 8), compressors=blosc)
+    group.create_array("labels", data=np.arange(samples), chunks=(100,), compressors=None)
+    printed = [tuple(map(int, line.split())) for line in example("loader", tmp_path).splitlines()]
+    assert sorted(printed) == list(enumerate(features.sum(axis=1).tolist()))
+    assert samples == 0 or printed != sorted(printed)

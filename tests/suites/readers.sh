@@ -8,5 +8,5 @@ need_codecs "$CC"
 need_peers
 "$PYTHON_ZARR2" -c 'from importlib.metadata import version; assert version("zarr") < "3"' 2>/dev/null ||
     skip "$PYTHON_ZARR2 lacks zarr-python 2"
-build "$BUILD"/examples/{weather,ome_image,bz2_codec} "$BUILD/libzarr.so"
+build "$BUILD"/examples/{weather,ome_image,bz2_codec,loader} "$BUILD/libzarr.so"
 PYTHONPATH=tests/peers run_pytest tests/readers/test_{examples,layouts,datasets,live_shards}.py
