@@ -8,7 +8,7 @@ static uint8_t frame[sizeof values + 2 * ZARR_BLOSC_OVERHEAD], workspace[20000];
 static size_t frame_size, size;
 
 static zarr_status compress(size_t capacity, zarr_blosc_options options, size_t workspace_size) {
-    for (uint32_t i = 0; i < VALUES; i++) values[i] = 70000 + i / 3;
+    for (uint32_t i = 0; i < VALUES; i++) values[i] = 70000 + i / 32;
     return zarr_blosc_compress(frame, capacity, &frame_size, values, sizeof values, &options, workspace, workspace_size,
                                &last_error);
 }
