@@ -969,8 +969,8 @@ typedef struct zarr_positions {
     uint64_t start, count, step;
 } zarr_positions;
 
-/* Reads every combination of the axes' positions, in C order, as zarr-python's oindex does. `rank` must be the array's.
- */
+/* Reads every combination of the axes' positions, in C order, as zarr-python's oindex does. `rank` must be the array's,
+ * and `axes` must not be NULL. */
 ZARR_API zarr_status zarr_read_indexed(zarr_array *array, uint32_t rank, const zarr_positions *axes, void *out,
                                        size_t out_size, const zarr_options *options, zarr_error *error);
 
@@ -21949,7 +21949,7 @@ ZARRI_PRIVATE zarr_status zarri_read_parts_of_shard(zarri_worker *worker, const 
                                                     const zarri_source *source);
 
 /* checks.c */
-ZARRI_PRIVATE zarr_status zarri_batch_check_rank(zarri_batch *batch, uint32_t rank, bool has_positions);
+ZARRI_PRIVATE zarr_status zarri_batch_check_rank(zarri_batch *batch, uint32_t rank);
 /* Of a buffer for so many values. */
 ZARRI_PRIVATE zarr_status zarri_batch_check_buffer(zarri_batch *batch, uint64_t values, const void *out, size_t size);
 /* Checks the `number`-th of a caller's positions. */
@@ -21960,13 +21960,10 @@ ZARRI_PRIVATE zarr_status zarri_batch_check_position(zarri_batch *batch, uint32_
 #endif
 #if ZARRI_BATCHES
 
-ZARRI_PRIVATE zarr_status zarri_batch_check_rank(zarri_batch *batch, uint32_t rank, bool has_positions) {
-    zarri_job *job = &batch->job;
-    if (rank != job->rank)
-        return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the selection has %u axes; the array has %u", (unsigned)rank,
-                          (unsigned)job->rank);
-    return rank == 0 || has_positions ? ZARR_OK
-                                      : ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s is NULL", "the selection");
+ZARRI_PRIVATE zarr_status zarri_batch_check_rank(zarri_batch *batch, uint32_t rank) {
+    if (rank == batch->job.rank) return ZARR_OK;
+    return ZARRI_FAIL(batch->job.call, ZARR_ERR_ARGUMENT, "the selection has %u axes; the array has %u", (unsigned)rank,
+                      (unsigned)batch->job.rank);
 }
 
 ZARRI_PRIVATE zarr_status zarri_batch_check_buffer(zarri_batch *batch, uint64_t values, const void *out, size_t size) {
@@ -22150,6 +22147,7 @@ static zarr_status zarri_select_listed(zarri_batch *batch, const zarr_positions 
 
 static zarr_status zarri_read_listed(zarri_batch *batch, zarri_lists *lists, const zarr_positions *given, size_t size) {
     zarri_job *job = &batch->job;
+    if (given == NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s is NULL", "axes");
     ZARRI_TRY(zarri_select_listed(batch, given));
     ZARRI_TRY(zarri_job_bind(job, lists->out, size, NULL, true));
     size_t boxes = zarri_job_values(job) > 0;
@@ -22175,7 +22173,7 @@ ZARR_API zarr_status zarr_read_indexed(zarr_array *array, uint32_t rank, const z
     zarri_call call;
     zarri_call_begin(&call, array != NULL ? array->store : NULL, options, error);
     zarr_status status = zarri_batch_begin(&batch, &call, array, options);
-    if (status == ZARR_OK) status = zarri_batch_check_rank(&batch, rank, axes != NULL);
+    if (status == ZARR_OK) status = zarri_batch_check_rank(&batch, rank);
     if (status == ZARR_OK) {
         lists.axes = (zarri_listed_axis *)zarri_allocate_zeroed(&call, (rank + 1) * sizeof *lists.axes, false);
         status = lists.axes != NULL ? zarri_read_listed(&batch, &lists, axes, out_size) : ZARR_ERR_MEMORY;
@@ -22355,6 +22353,8 @@ static void zarri_get_point(const zarri_batch *batch, size_t number, zarri_box *
 
 static zarr_status zarri_read_points(zarri_batch *batch, const zarri_points *points, size_t count) {
     const uint32_t rank = batch->job.rank;
+    if (points->positions == NULL && rank > 0 && count > 0)
+        return ZARRI_FAIL(batch->job.call, ZARR_ERR_ARGUMENT, "%s is NULL", "points");
     for (size_t number = 0; number < count; number++)
         for (uint32_t i = 0; i < rank; i++)
             ZARRI_TRY(zarri_batch_check_position(batch, i, points->positions[number * rank + i], number));
@@ -22371,7 +22371,7 @@ ZARR_API zarr_status zarr_read_points(zarr_array *array, uint32_t rank, const ui
     zarri_call call;
     zarri_call_begin(&call, array != NULL ? array->store : NULL, options, error);
     zarr_status status = zarri_batch_begin(&batch, &call, array, options);
-    if (status == ZARR_OK) status = zarri_batch_check_rank(&batch, rank, points != NULL || count == 0);
+    if (status == ZARR_OK) status = zarri_batch_check_rank(&batch, rank);
     if (status == ZARR_OK) status = zarri_batch_check_buffer(&batch, count, out, out_size);
     if (status == ZARR_OK) status = zarri_read_points(&batch, &given, count);
     zarri_batch_end(&batch);

@@ -57,7 +57,7 @@ ZARRI_PRIVATE zarr_status zarri_read_parts_of_shard(zarri_worker *worker, const 
                                                     const zarri_source *source);
 
 /* checks.c */
-ZARRI_PRIVATE zarr_status zarri_batch_check_rank(zarri_batch *batch, uint32_t rank, bool has_positions);
+ZARRI_PRIVATE zarr_status zarri_batch_check_rank(zarri_batch *batch, uint32_t rank);
 /* Of a buffer for so many values. */
 ZARRI_PRIVATE zarr_status zarri_batch_check_buffer(zarri_batch *batch, uint64_t values, const void *out, size_t size);
 /* Checks the `number`-th of a caller's positions. */

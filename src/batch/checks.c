@@ -2,13 +2,10 @@
 #include "batch.h"
 #if ZARRI_BATCHES
 
-ZARRI_PRIVATE zarr_status zarri_batch_check_rank(zarri_batch *batch, uint32_t rank, bool has_positions) {
-    zarri_job *job = &batch->job;
-    if (rank != job->rank)
-        return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "the selection has %u axes; the array has %u", (unsigned)rank,
-                          (unsigned)job->rank);
-    return rank == 0 || has_positions ? ZARR_OK
-                                      : ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s is NULL", "the selection");
+ZARRI_PRIVATE zarr_status zarri_batch_check_rank(zarri_batch *batch, uint32_t rank) {
+    if (rank == batch->job.rank) return ZARR_OK;
+    return ZARRI_FAIL(batch->job.call, ZARR_ERR_ARGUMENT, "the selection has %u axes; the array has %u", (unsigned)rank,
+                      (unsigned)batch->job.rank);
 }
 
 ZARRI_PRIVATE zarr_status zarri_batch_check_buffer(zarri_batch *batch, uint64_t values, const void *out, size_t size) {

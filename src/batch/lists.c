@@ -159,6 +159,7 @@ static zarr_status zarri_select_listed(zarri_batch *batch, const zarr_positions 
 
 static zarr_status zarri_read_listed(zarri_batch *batch, zarri_lists *lists, const zarr_positions *given, size_t size) {
     zarri_job *job = &batch->job;
+    if (given == NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s is NULL", "axes");
     ZARRI_TRY(zarri_select_listed(batch, given));
     ZARRI_TRY(zarri_job_bind(job, lists->out, size, NULL, true));
     size_t boxes = zarri_job_values(job) > 0;
@@ -184,7 +185,7 @@ ZARR_API zarr_status zarr_read_indexed(zarr_array *array, uint32_t rank, const z
     zarri_call call;
     zarri_call_begin(&call, array != NULL ? array->store : NULL, options, error);
     zarr_status status = zarri_batch_begin(&batch, &call, array, options);
-    if (status == ZARR_OK) status = zarri_batch_check_rank(&batch, rank, axes != NULL);
+    if (status == ZARR_OK) status = zarri_batch_check_rank(&batch, rank);
     if (status == ZARR_OK) {
         lists.axes = (zarri_listed_axis *)zarri_allocate_zeroed(&call, (rank + 1) * sizeof *lists.axes, false);
         status = lists.axes != NULL ? zarri_read_listed(&batch, &lists, axes, out_size) : ZARR_ERR_MEMORY;

@@ -19,6 +19,8 @@ static void zarri_get_point(const zarri_batch *batch, size_t number, zarri_box *
 
 static zarr_status zarri_read_points(zarri_batch *batch, const zarri_points *points, size_t count) {
     const uint32_t rank = batch->job.rank;
+    if (points->positions == NULL && rank > 0 && count > 0)
+        return ZARRI_FAIL(batch->job.call, ZARR_ERR_ARGUMENT, "%s is NULL", "points");
     for (size_t number = 0; number < count; number++)
         for (uint32_t i = 0; i < rank; i++)
             ZARRI_TRY(zarri_batch_check_position(batch, i, points->positions[number * rank + i], number));
@@ -35,7 +37,7 @@ ZARR_API zarr_status zarr_read_points(zarr_array *array, uint32_t rank, const ui
     zarri_call call;
     zarri_call_begin(&call, array != NULL ? array->store : NULL, options, error);
     zarr_status status = zarri_batch_begin(&batch, &call, array, options);
-    if (status == ZARR_OK) status = zarri_batch_check_rank(&batch, rank, points != NULL || count == 0);
+    if (status == ZARR_OK) status = zarri_batch_check_rank(&batch, rank);
     if (status == ZARR_OK) status = zarri_batch_check_buffer(&batch, count, out, out_size);
     if (status == ZARR_OK) status = zarri_read_points(&batch, &given, count);
     zarri_batch_end(&batch);

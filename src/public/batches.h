@@ -25,8 +25,8 @@ typedef struct zarr_positions {
     uint64_t start, count, step;
 } zarr_positions;
 
-/* Reads every combination of the axes' positions, in C order, as zarr-python's oindex does. `rank` must be the array's.
- */
+/* Reads every combination of the axes' positions, in C order, as zarr-python's oindex does. `rank` must be the array's,
+ * and `axes` must not be NULL. */
 ZARR_API zarr_status zarr_read_indexed(zarr_array *array, uint32_t rank, const zarr_positions *axes, void *out,
                                        size_t out_size, const zarr_options *options, zarr_error *error);
 
