@@ -1,6 +1,6 @@
 # Programs for the suites on concurrency, crashes and faults.
 # make soak  1000 kills on the disk     make bench-billion  32 processes append a billion values
-# make dataset-soak  the tests of datasets at their full sizes, in TMPDIR
+# make dataset-soak  the tests of datasets at their full sizes, in TMPDIR; DATASET_S3_BATCHES= shortens one
 .PHONY: soak dataset-soak bench-billion
 
 SAFETY := $(BUILD)/safety

@@ -35,9 +35,13 @@ static zarr_error error;
 
 /* Stands in for a clock and the sensors. */
 static reading measure(uint32_t time) {
-    const int16_t phase = (int16_t)(time % 50);
-    return (reading){time,      time % 2 ? 20.5F : -3.25F, (int16_t)(990 + phase), (int16_t)(7 * phase),
-                     phase % 3, (uint8_t)(40 + phase)};
+    const uint32_t phase = time % 50;
+    return (reading){.time = time,
+                     .temperature = time % 2 ? 20.5F : -3.25F,
+                     .pressure = (int16_t)(990 + phase),
+                     .wind = (int16_t)(7 * phase),
+                     .rain = (int16_t)(phase % 3),
+                     .humidity = (uint8_t)(40 + phase)};
 }
 
 /* A power cut loses the rows that have been measured since the last commit. */

@@ -1,6 +1,7 @@
 """Processes that commit to one dataset on MinIO, while lease holders stall and requests fail. xarray judges."""
 
 import contextlib
+import os
 import random
 import signal
 import threading
@@ -13,6 +14,9 @@ from processes import BUILD, Process
 from proxy import FAULTS
 
 LEASE_MS = 1000
+PATIENCE_PER_BATCH = 10
+"""Seconds. A commit to 21 arrays is about 170 requests, one after the other."""
+RACED_BATCHES = int(os.environ.get("DATASET_S3_BATCHES", "1000"))
 
 
 @pytest.fixture
@@ -40,6 +44,8 @@ def check(place, landings, variables, group=None):
 
 
 def finish(place, processes, batches, variables, group=None):
+    for process in processes:
+        process.let_run(batches * PATIENCE_PER_BATCH)
     landings = landings_of([process.output() for process in processes])
     assert len(landings) == batches == check(place, landings, variables, group)
 
@@ -63,7 +69,7 @@ def stall_the_holder(place, processes):
 
 
 def test_8_processes_and_stalled_holders_land_each_batch_once(start, minio, place):
-    batches, variables, most_stalls = (1000, 20, 30) if IN_FULL else (32, 4, 3)
+    batches, variables, most_stalls = (RACED_BATCHES, 20, 30) if IN_FULL else (32, 4, 3)
     processes = start(minio, 8, batches=batches, variables=variables, conditional=1)
     let_all_go(processes)
     stalls = 0

@@ -13,8 +13,8 @@ typedef struct row {
 typedef struct writer {
     pthread_t thread;
     zarr_dataset *dataset;
-    int32_t index;
     uint64_t positions[BATCHES];
+    int32_t index;
     bool right;
 } writer;
 
