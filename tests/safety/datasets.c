@@ -359,20 +359,9 @@ static void test_every_allocation_of_the_other_calls_can_fail(void) {
     }
 }
 
-static zarr_status fail_at_key(void *context, store_call call, const char *key) {
-    const char *const *wanted = context;
-    return call == CALL_BEGIN && strcmp(key, *wanted) == 0 ? ZARR_ERR_IO : ZARR_OK;
-}
-
-/* Returns the handle of a commit that failed where it came to write `key`. */
-static zarr_dataset *interrupt_commit(fixture *stores, const char *key, zarr_status want) {
-    zarr_dataset *dataset;
-    REQUIRE(open_dataset(&dataset, stores->spied, 3));
-    stores->spy.context = (void *)&key;
-    stores->spy.before = fail_at_key;
-    CHECK_EQUAL(key, commit(dataset, 2, 1), want);
-    stores->spy.before = NULL;
-    return dataset;
+static zarr_status fail_root_copy(void *context, store_call call, const char *key) {
+    (void)context;
+    return call == CALL_BEGIN && strcmp(key, "zarr.json") == 0 ? ZARR_ERR_IO : ZARR_OK;
 }
 
 /* As after another library has written their metadata. */
@@ -419,9 +408,13 @@ static void test_a_write_spares_the_rows_of_an_unfinished_commit(void) {
 static void test_a_refused_repetition_shows_the_commit_in_the_root(void) {
     const zarr_options where_it_was = {.if_length = &(uint64_t){FIRST_ROWS}};
     fixture stores;
+    zarr_dataset *dataset;
     fixture_open(&stores, IN_OWN_STORE, NULL);
     prepare(stores.direct, 3);
-    zarr_dataset *dataset = interrupt_commit(&stores, "zarr.json", ZARR_ERR_OUTCOME_UNKNOWN);
+    REQUIRE(open_dataset(&dataset, stores.spied, 3));
+    stores.spy.before = fail_root_copy;
+    CHECK_EQUAL("interrupted", commit(dataset, 2, 1), ZARR_ERR_OUTCOME_UNKNOWN);
+    stores.spy.before = NULL;
     CHECK("before", is_among(through_root(stores.direct), "111"));
     CHECK_FAILS("again", zarr_dataset_append(dataset, &(row){2, 2, 2}, sizeof(row), NULL, &where_it_was, &last_error),
                 ZARR_ERR_CONDITION, "the length is 4");
