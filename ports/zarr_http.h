@@ -196,6 +196,8 @@ ZARRI_HTTP_PRIVATE zarri_http_text zarri_http_new_text(const zarr_allocator *all
 ZARRI_HTTP_PRIVATE void zarri_http_free_text(zarri_http_text *text);
 ZARRI_HTTP_PRIVATE const char *zarri_http_string(const zarri_http_text *text);
 ZARRI_HTTP_PRIVATE bool zarri_http_reserve(zarri_http_text *text, size_t more);
+/* The same, for a text that will never pass `limit` bytes. */
+ZARRI_HTTP_PRIVATE bool zarri_http_reserve_within(zarri_http_text *text, size_t more, size_t limit);
 ZARRI_HTTP_PRIVATE void zarri_http_add_bytes(zarri_http_text *text, const void *bytes, size_t size);
 ZARRI_HTTP_PRIVATE void zarri_http_add(zarri_http_text *text, const char *string);
 /* Percent-encodes all of `string` but the characters in `kept`. */
@@ -1188,9 +1190,14 @@ ZARRI_HTTP_PRIVATE const char *zarri_http_string(const zarri_http_text *text) {
 }
 
 ZARRI_HTTP_PRIVATE bool zarri_http_reserve(zarri_http_text *text, size_t more) {
-    text->failed = text->failed || more > SIZE_MAX / 2 - text->size;
+    return zarri_http_reserve_within(text, more, SIZE_MAX / 2);
+}
+
+ZARRI_HTTP_PRIVATE bool zarri_http_reserve_within(zarri_http_text *text, size_t more, size_t limit) {
+    text->failed = text->failed || more > limit - text->size;
     if (text->failed || text->size + more < text->capacity) return !text->failed;
-    const size_t capacity = text->size + (more > text->size ? more : text->size) + 64;
+    const size_t doubled = text->size + (more > text->size ? more : text->size);
+    const size_t capacity = (doubled < limit ? doubled : limit) + 64;
     char *data = (char *)text->allocator->allocate(text->allocator->context, capacity);
     text->failed = data == NULL;
     if (data == NULL) return false;

@@ -34,6 +34,9 @@ typedef struct zarr_s3_options {
     uint32_t lease_ms;         /* How long a writer that has died holds others up. At least 100. 0: 20 seconds. */
     /* `ca_file`: AWS_CA_BUNDLE. Of `headers`, those that describe a new object go only with requests that make one. */
     zarr_http_options http;
+    /* Each value that is being written holds one part. This much more, for the whole store, lets up to six parts of a
+     * value go up side by side. 0: 256 MiB, but nothing with a zarr_pool. */
+    size_t upload_memory;
 } zarr_s3_options;
 
 /* Opens the store at "s3://bucket/prefix". The prefix is plain text, with no escapes. Makes no connection yet,
@@ -108,6 +111,7 @@ typedef struct zarri_s3 {
     uint32_t lease_ms;
     /* Under the client's mutex. */
     zarri_s3_lease *leases;
+    size_t spare_parts;   /* What is left of `upload_memory`. */
     unsigned contention;  /* Rises with each conflict, and falls with each success. */
     bool needs_checksums; /* The bucket has refused an upload without one. */
     bool refuses_conditional_removals;
@@ -121,10 +125,12 @@ typedef struct zarri_s3_writer {
     zarr_batch *batch;
     const char *key;
     zarri_http_text url;
-    zarri_http_text bytes;    /* Not yet sent. */
     zarri_http_text upload;   /* The escaped ID of a multipart upload, once there is one. */
     zarri_http_text manifest; /* Of its parts. */
-    unsigned parts;
+    unsigned parts;           /* That were sent. */
+    /* What is not yet sent. All but the first buffer are spare parts of the store's, and those before `filling` are full. */
+    zarri_http_text buffers[ZARRI_HTTP_PARALLEL];
+    size_t buffer_count, filling;
 } zarri_s3_writer;
 
 typedef struct zarri_s3_digest {
@@ -170,6 +176,8 @@ ZARRI_S3_PRIVATE void zarri_s3_require(zarri_http_request *request, const char *
 ZARRI_S3_PRIVATE void zarri_s3_require_version(zarri_http_request *request, const zarr_condition *condition);
 /* For a request whose answer has no body worth keeping. Returns whether it succeeded. */
 ZARRI_S3_PRIVATE bool zarri_s3_send(zarri_http_request *request);
+/* The same for up to ZARRI_HTTP_PARALLEL requests in parallel. Each keeps its own outcome. */
+ZARRI_S3_PRIVATE void zarri_s3_send_all(zarri_http_request *requests, size_t count);
 ZARRI_S3_PRIVATE bool zarri_s3_conflicted(const zarri_http_request *request);
 
 /* ---- renewal.c ---- */
@@ -206,7 +214,7 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_begin(void *context, zarr_batch *batch, co
 ZARRI_S3_PRIVATE void zarri_s3_abort(void *context, void *handle);
 ZARRI_S3_PRIVATE zarr_status zarri_s3_write(void *context, void *handle, const void *data, size_t size,
                                             zarr_error *error);
-/* Sends the last part, and joins them all. */
+/* Sends the last parts, and joins them all. */
 ZARRI_S3_PRIVATE zarr_status zarri_s3_complete(zarri_s3 *s3, zarri_s3_writer *writer, const zarr_condition *condition,
                                                zarr_error *error);
 ZARRI_S3_PRIVATE zarr_status zarri_s3_commit(void *context, void *handle, const zarr_condition *condition,
@@ -1039,11 +1047,17 @@ static void zarri_s3_repeat_with_checksum(zarri_http_request *request) {
     pthread_mutex_unlock(&s3->http.mutex);
 }
 
+ZARRI_S3_PRIVATE void zarri_s3_send_all(zarri_http_request *requests, size_t count) {
+    zarri_http_perform(requests, count);
+    for (zarri_http_request *request = requests; request < requests + count; request++) {
+        if (zarri_http_code(request) == 400 && strcmp(request->method, "PUT") == 0 && !request->has_checksum)
+            zarri_s3_repeat_with_checksum(request);
+        zarri_http_free_text(&request->body);
+    }
+}
+
 ZARRI_S3_PRIVATE bool zarri_s3_send(zarri_http_request *request) {
-    zarri_http_perform(request, 1);
-    if (zarri_http_code(request) == 400 && strcmp(request->method, "PUT") == 0 && !request->has_checksum)
-        zarri_s3_repeat_with_checksum(request);
-    zarri_http_free_text(&request->body);
+    zarri_s3_send_all(request, 1);
     return zarri_http_succeeded(request);
 }
 
@@ -1160,6 +1174,8 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *pla
         return zarri_s3_refuse(error, "a region has up to 48 letters, digits and dashes, and no line break");
     if (s3->part_bytes < ZARRI_S3_MIN_PART || s3->part_bytes > ZARRI_S3_MAX_PART)
         return zarri_s3_refuse(error, "part_bytes must be from 5 MiB to 1 GiB");
+    if (options.upload_memory == 0 && s3->http.allocator.allocate_lasting == NULL) options.upload_memory = 256 << 20;
+    s3->spare_parts = options.upload_memory / s3->part_bytes;
     if (s3->lease_ms < ZARRI_S3_MIN_LEASE_MS) return zarri_s3_refuse(error, "lease_ms must be at least 100");
     if (options.addressing > ZARR_S3_VIRTUAL_HOST) return zarri_s3_refuse(error, "addressing is not valid");
     status = zarri_http_take_options(&s3->http, &options.http, error);
@@ -1350,7 +1366,8 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_begin(void *context, zarr_batch *batch, co
     writer->batch = batch;
     writer->key = key;
     writer->url = zarri_http_url(http, key);
-    writer->bytes = writer->upload = writer->manifest = zarri_http_new_text(&http->allocator);
+    writer->buffers[0] = writer->upload = writer->manifest = zarri_http_new_text(&http->allocator);
+    writer->buffer_count = 1;
     *handle = writer;
     if (!writer->url.failed) return ZARR_OK;
     zarri_http_free_text(&writer->url);
@@ -1367,6 +1384,26 @@ static zarri_http_text zarri_s3_upload_url(const zarri_s3_writer *writer, const 
     return url;
 }
 
+static void zarri_s3_return_spare_parts(zarri_s3 *s3, size_t count) {
+    pthread_mutex_lock(&s3->http.mutex);
+    s3->spare_parts += count;
+    pthread_mutex_unlock(&s3->http.mutex);
+}
+
+/* A writer that outlives its call gets no spare part, since a stream may have very many of those open. */
+static bool zarri_s3_add_buffer(zarri_s3 *s3, zarri_s3_writer *writer) {
+    if (writer->batch->staging || writer->buffer_count == ZARRI_HTTP_PARALLEL) return false;
+    pthread_mutex_lock(&s3->http.mutex);
+    const bool granted = s3->spare_parts > 0;
+    if (granted) s3->spare_parts--;
+    pthread_mutex_unlock(&s3->http.mutex);
+    if (!granted) return false;
+    zarri_http_text buffer = zarri_http_new_text(&s3->http.allocator);
+    if (zarri_http_reserve(&buffer, s3->part_bytes)) writer->buffers[writer->buffer_count++] = buffer;
+    else zarri_s3_return_spare_parts(s3, 1);
+    return !buffer.failed;
+}
+
 ZARRI_S3_PRIVATE void zarri_s3_abort(void *context, void *handle) {
     zarri_s3_writer *writer = (zarri_s3_writer *)handle;
     if (writer->upload.size > 0) {
@@ -1376,7 +1413,8 @@ ZARRI_S3_PRIVATE void zarri_s3_abort(void *context, void *handle) {
         zarri_http_free_text(&url);
     }
     zarri_http_free_text(&writer->url);
-    zarri_http_free_text(&writer->bytes);
+    for (size_t i = 0; i < writer->buffer_count; i++) zarri_http_free_text(&writer->buffers[i]);
+    if (writer->buffer_count > 1) zarri_s3_return_spare_parts((zarri_s3 *)context, writer->buffer_count - 1);
     zarri_http_free_text(&writer->upload);
     zarri_http_free_text(&writer->manifest);
     zarri_http_release((zarri_http *)context, writer);
@@ -1402,25 +1440,50 @@ static zarr_status zarri_s3_start_upload(zarri_s3 *s3, zarri_s3_writer *writer, 
     return status;
 }
 
-static zarr_status zarri_s3_send_part(zarri_s3 *s3, zarri_s3_writer *writer, zarr_error *error) {
+/* Enters the next part in the manifest, if its request succeeded. */
+static zarr_status zarri_s3_record_part(zarri_s3_writer *writer, const zarri_http_request *request, zarr_error *error) {
     char line[ZARRI_HTTP_TAG + 80];
-    if (writer->parts == ZARRI_S3_MAX_PARTS)
-        return zarr_error_set(error, ZARR_ERR_LIMIT, NULL, "the value needs over 10000 parts; raise part_bytes");
-    zarr_status status = writer->parts == 0 ? zarri_s3_start_upload(s3, writer, error) : +ZARR_OK;
-    if (status != ZARR_OK) return status;
-    snprintf(line, sizeof line, "?partNumber=%u&uploadId=", ++writer->parts);
-    zarri_http_text url = zarri_s3_upload_url(writer, line);
-    zarri_http_request request = zarri_s3_new_put(s3, url.data, writer->bytes.data, writer->bytes.size);
-    if (url.failed) status = zarri_http_no_memory(error);
-    else if (!zarri_s3_send(&request)) status = zarri_http_fail(&request, error);
-    else if (!request.answer.is_etag || strpbrk(request.answer.tag, "<&") != NULL)
-        status = zarr_error_set(error, ZARR_ERR_IO, NULL, "the server gave a part no valid ETag");
-    snprintf(line, sizeof line, "<Part><PartNumber>%u</PartNumber><ETag>%s</ETag></Part>", writer->parts,
-             request.answer.tag);
+    if (!zarri_http_succeeded(request)) return zarri_http_fail(request, error);
+    if (!request->answer.is_etag || strpbrk(request->answer.tag, "<&") != NULL)
+        return zarr_error_set(error, ZARR_ERR_IO, NULL, "the server gave a part no valid ETag");
+    snprintf(line, sizeof line, "<Part><PartNumber>%u</PartNumber><ETag>%s</ETag></Part>", ++writer->parts,
+             request->answer.tag);
     zarri_http_add(&writer->manifest, line);
-    zarri_http_free_text(&url);
-    writer->bytes.size = 0;
+    return ZARR_OK;
+}
+
+/* Sends what the buffers hold, side by side, and empties them. */
+static zarr_status zarri_s3_send_parts(zarri_s3 *s3, zarri_s3_writer *writer, zarr_error *error) {
+    const size_t count = writer->filling + 1;
+    zarri_http_request requests[ZARRI_HTTP_PARALLEL];
+    zarri_http_text urls[ZARRI_HTTP_PARALLEL];
+    if (writer->parts + count > ZARRI_S3_MAX_PARTS)
+        return zarr_error_set(error, ZARR_ERR_LIMIT, NULL, "the value needs over 10000 parts; raise part_bytes");
+    zarr_status status = writer->upload.size == 0 ? zarri_s3_start_upload(s3, writer, error) : +ZARR_OK;
+    if (status != ZARR_OK) return status;
+    for (size_t i = 0; i < count; i++) {
+        char query[48];
+        snprintf(query, sizeof query, "?partNumber=%u&uploadId=", writer->parts + (unsigned)i + 1);
+        urls[i] = zarri_s3_upload_url(writer, query);
+        requests[i] = zarri_s3_new_put(s3, urls[i].data, writer->buffers[i].data, writer->buffers[i].size);
+        if (urls[i].failed) status = zarri_http_no_memory(error);
+    }
+    if (status == ZARR_OK) zarri_s3_send_all(requests, count);
+    for (size_t i = 0; i < count; i++) {
+        if (status == ZARR_OK) status = zarri_s3_record_part(writer, &requests[i], error);
+        zarri_http_free_text(&urls[i]);
+        writer->buffers[i].size = 0;
+    }
+    writer->filling = 0;
     return status;
+}
+
+/* Goes on to an empty buffer. If there is none to be had, the full ones are sent. */
+static zarr_status zarri_s3_next_buffer(zarri_s3 *s3, zarri_s3_writer *writer, zarr_error *error) {
+    if (writer->filling + 1 == writer->buffer_count && !zarri_s3_add_buffer(s3, writer))
+        return zarri_s3_send_parts(s3, writer, error);
+    writer->filling++;
+    return ZARR_OK;
 }
 
 ZARRI_S3_PRIVATE zarr_status zarri_s3_write(void *context, void *handle, const void *data, size_t size,
@@ -1428,19 +1491,20 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_write(void *context, void *handle, const v
     zarri_s3 *s3 = (zarri_s3 *)context;
     zarri_s3_writer *writer = (zarri_s3_writer *)handle;
     for (size_t done = 0, piece; done < size; done += piece) {
-        const zarr_status status =
-            writer->bytes.size == s3->part_bytes ? zarri_s3_send_part(s3, writer, error) : +ZARR_OK;
+        const bool is_full = writer->buffers[writer->filling].size == s3->part_bytes;
+        const zarr_status status = is_full ? zarri_s3_next_buffer(s3, writer, error) : +ZARR_OK;
         if (status != ZARR_OK) return status;
-        piece = s3->part_bytes - writer->bytes.size < size - done ? s3->part_bytes - writer->bytes.size : size - done;
-        zarri_http_add_bytes(&writer->bytes, (const char *)data + done, piece);
-        if (writer->bytes.failed) return zarri_http_no_memory(error);
+        zarri_http_text *buffer = &writer->buffers[writer->filling];
+        piece = s3->part_bytes - buffer->size < size - done ? s3->part_bytes - buffer->size : size - done;
+        if (!zarri_http_reserve_within(buffer, piece, s3->part_bytes)) return zarri_http_no_memory(error);
+        zarri_http_add_bytes(buffer, (const char *)data + done, piece);
     }
     return ZARR_OK;
 }
 
 ZARRI_S3_PRIVATE zarr_status zarri_s3_complete(zarri_s3 *s3, zarri_s3_writer *writer, const zarr_condition *condition,
                                                zarr_error *error) {
-    zarr_status status = zarri_s3_send_part(s3, writer, error);
+    zarr_status status = zarri_s3_send_parts(s3, writer, error);
     if (status != ZARR_OK) return status;
     zarri_http_add(&writer->manifest, "</CompleteMultipartUpload>");
     zarri_http_text url = zarri_s3_upload_url(writer, "?uploadId=");
@@ -1458,12 +1522,13 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_commit(void *context, void *handle, const 
                                              zarr_error *error) {
     zarri_s3 *s3 = (zarri_s3 *)context;
     zarri_s3_writer *writer = (zarri_s3_writer *)handle;
-    zarri_http_request request = zarri_s3_new_put(s3, writer->url.data, writer->bytes.data, writer->bytes.size);
-    const int capability = writer->parts > 0 ? ZARRI_S3_CONDITIONAL_PARTS : ZARRI_S3_CONDITIONAL_PUT;
+    const bool in_parts = writer->parts > 0 || writer->filling > 0;
+    zarri_http_request request = zarri_s3_new_put(s3, writer->url.data, writer->buffers->data, writer->buffers->size);
+    const int capability = in_parts ? ZARRI_S3_CONDITIONAL_PARTS : ZARRI_S3_CONDITIONAL_PUT;
     zarr_status status = condition != NULL ? zarri_s3_need_beside(s3, capability, writer->key, error) : +ZARR_OK;
     zarri_s3_require_version(&request, condition);
     if (status == ZARR_OK)
-        status = writer->parts > 0 ? zarri_s3_complete(s3, writer, condition, error)
+        status = in_parts ? zarri_s3_complete(s3, writer, condition, error)
                                    : zarri_s3_change(s3, &request, writer->batch->lease, error);
     zarri_s3_abort(s3, writer);
     return status;

@@ -71,6 +71,8 @@ TASKS = [
     Task("write all, chunks", "chunks", everything, writes=True),
     Task("write all, chunks, `unchanging`", "chunks", everything, writes=True, unchanging=True),
     Task("write all, shards", "shards", everything, writes=True),
+    Task("write all, shards, `unchanging`", "shards", everything, writes=True, unchanging=True),
+    Task("write all, one shard, `unchanging`", "shard", everything, writes=True, unchanging=True),
     Task("read a row of inner chunks", "shards", band),
     Task("read a row of inner chunks, `unchanging`", "shards", band, unchanging=True),
     Task("read one inner chunk", "shards", single_chunks),
@@ -170,11 +172,12 @@ def run(direct: Server, delayed: Server, wanted: str) -> None:
     axis = np.linspace(0, 20, SIDE, dtype=np.float32)
     noise = np.random.default_rng(0).integers(0, 16, (SIDE, SIDE))
     field = (np.round(np.sin(axis)[:, None] * np.cos(axis) * 1000) + noise).astype(np.float32)
-    values = {"chunks": field, "shards": field.copy(), "table": np.resize(field, TABLE)}
+    values = {"chunks": field, "shards": field.copy(), "shard": field.copy(), "table": np.resize(field, TABLE)}
     blosc = {"chunks": (CHUNK, CHUNK), "compressors": zarr.codecs.BloscCodec(cname="lz4", shuffle="shuffle")}
     layouts = {
         "chunks": blosc,
         "shards": blosc | {"shards": (SHARD, SHARD)},
+        "shard": blosc | {"shards": (SIDE, SIDE)},
         "table": {"chunks": (256, TABLE[1]), "shards": (TABLE[0] // TABLE_SHARDS, TABLE[1])},
     }
     for name, layout in layouts.items():

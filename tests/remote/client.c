@@ -90,6 +90,7 @@ static zarr_status open_store(void) {
                                 .anonymous = number("anonymous"),
                                 .addressing = number("addressing"),
                                 .part_bytes = number("part_bytes"),
+                                .upload_memory = number("upload_memory"),
                                 .lease_ms = number("lease_ms"),
                                 .http = {.ca_file = text("ca_file"),
                                          .headers = headers,
@@ -236,11 +237,12 @@ static zarr_status list_keys(void) {
 
 static zarr_status put_key(void) {
     const zarr_driver *driver = zarr_store_driver(store);
-    zarr_batch batch = {.lease = text("index") != NULL ? leases[number("index")] : NULL};
+    zarr_batch batch = {.lease = text("index") != NULL ? leases[number("index")] : NULL, .staging = number("staging")};
     void *writer;
     zarr_status status = driver->begin(driver->context, &batch, text("key"), &writer, &error);
     if (status != ZARR_OK) return status;
     status = driver->write(driver->context, writer, given, number("size"), &error);
+    if (status == ZARR_OK && batch.staging) status = driver->write(driver->context, writer, given, 0, &error);
     if (status == ZARR_OK) return driver->commit(driver->context, writer, NULL, &error);
     driver->abort(driver->context, writer);
     return status;

@@ -161,6 +161,8 @@ ZARRI_HTTP_PRIVATE zarri_http_text zarri_http_new_text(const zarr_allocator *all
 ZARRI_HTTP_PRIVATE void zarri_http_free_text(zarri_http_text *text);
 ZARRI_HTTP_PRIVATE const char *zarri_http_string(const zarri_http_text *text);
 ZARRI_HTTP_PRIVATE bool zarri_http_reserve(zarri_http_text *text, size_t more);
+/* The same, for a text that will never pass `limit` bytes. */
+ZARRI_HTTP_PRIVATE bool zarri_http_reserve_within(zarri_http_text *text, size_t more, size_t limit);
 ZARRI_HTTP_PRIVATE void zarri_http_add_bytes(zarri_http_text *text, const void *bytes, size_t size);
 ZARRI_HTTP_PRIVATE void zarri_http_add(zarri_http_text *text, const char *string);
 /* Percent-encodes all of `string` but the characters in `kept`. */

@@ -22,6 +22,9 @@ typedef struct zarr_s3_options {
     uint32_t lease_ms;         /* How long a writer that has died holds others up. At least 100. 0: 20 seconds. */
     /* `ca_file`: AWS_CA_BUNDLE. Of `headers`, those that describe a new object go only with requests that make one. */
     zarr_http_options http;
+    /* Each value that is being written holds one part. This much more, for the whole store, lets up to six parts of a
+     * value go up side by side. 0: 256 MiB, but nothing with a zarr_pool. */
+    size_t upload_memory;
 } zarr_s3_options;
 
 /* Opens the store at "s3://bucket/prefix". The prefix is plain text, with no escapes. Makes no connection yet,

@@ -30,11 +30,17 @@ static void zarri_s3_repeat_with_checksum(zarri_http_request *request) {
     pthread_mutex_unlock(&s3->http.mutex);
 }
 
+ZARRI_S3_PRIVATE void zarri_s3_send_all(zarri_http_request *requests, size_t count) {
+    zarri_http_perform(requests, count);
+    for (zarri_http_request *request = requests; request < requests + count; request++) {
+        if (zarri_http_code(request) == 400 && strcmp(request->method, "PUT") == 0 && !request->has_checksum)
+            zarri_s3_repeat_with_checksum(request);
+        zarri_http_free_text(&request->body);
+    }
+}
+
 ZARRI_S3_PRIVATE bool zarri_s3_send(zarri_http_request *request) {
-    zarri_http_perform(request, 1);
-    if (zarri_http_code(request) == 400 && strcmp(request->method, "PUT") == 0 && !request->has_checksum)
-        zarri_s3_repeat_with_checksum(request);
-    zarri_http_free_text(&request->body);
+    zarri_s3_send_all(request, 1);
     return zarri_http_succeeded(request);
 }
 

@@ -59,6 +59,7 @@ typedef struct zarri_s3 {
     uint32_t lease_ms;
     /* Under the client's mutex. */
     zarri_s3_lease *leases;
+    size_t spare_parts;   /* What is left of `upload_memory`. */
     unsigned contention;  /* Rises with each conflict, and falls with each success. */
     bool needs_checksums; /* The bucket has refused an upload without one. */
     bool refuses_conditional_removals;
@@ -72,10 +73,12 @@ typedef struct zarri_s3_writer {
     zarr_batch *batch;
     const char *key;
     zarri_http_text url;
-    zarri_http_text bytes;    /* Not yet sent. */
     zarri_http_text upload;   /* The escaped ID of a multipart upload, once there is one. */
     zarri_http_text manifest; /* Of its parts. */
-    unsigned parts;
+    unsigned parts;           /* That were sent. */
+    /* What is not yet sent. All but the first buffer are spare parts of the store's, and those before `filling` are full. */
+    zarri_http_text buffers[ZARRI_HTTP_PARALLEL];
+    size_t buffer_count, filling;
 } zarri_s3_writer;
 
 typedef struct zarri_s3_digest {
@@ -121,6 +124,8 @@ ZARRI_S3_PRIVATE void zarri_s3_require(zarri_http_request *request, const char *
 ZARRI_S3_PRIVATE void zarri_s3_require_version(zarri_http_request *request, const zarr_condition *condition);
 /* For a request whose answer has no body worth keeping. Returns whether it succeeded. */
 ZARRI_S3_PRIVATE bool zarri_s3_send(zarri_http_request *request);
+/* The same for up to ZARRI_HTTP_PARALLEL requests in parallel. Each keeps its own outcome. */
+ZARRI_S3_PRIVATE void zarri_s3_send_all(zarri_http_request *requests, size_t count);
 ZARRI_S3_PRIVATE bool zarri_s3_conflicted(const zarri_http_request *request);
 
 /* ---- renewal.c ---- */
@@ -157,7 +162,7 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_begin(void *context, zarr_batch *batch, co
 ZARRI_S3_PRIVATE void zarri_s3_abort(void *context, void *handle);
 ZARRI_S3_PRIVATE zarr_status zarri_s3_write(void *context, void *handle, const void *data, size_t size,
                                             zarr_error *error);
-/* Sends the last part, and joins them all. */
+/* Sends the last parts, and joins them all. */
 ZARRI_S3_PRIVATE zarr_status zarri_s3_complete(zarri_s3 *s3, zarri_s3_writer *writer, const zarr_condition *condition,
                                                zarr_error *error);
 ZARRI_S3_PRIVATE zarr_status zarri_s3_commit(void *context, void *handle, const zarr_condition *condition,

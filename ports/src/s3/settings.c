@@ -105,6 +105,8 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *pla
         return zarri_s3_refuse(error, "a region has up to 48 letters, digits and dashes, and no line break");
     if (s3->part_bytes < ZARRI_S3_MIN_PART || s3->part_bytes > ZARRI_S3_MAX_PART)
         return zarri_s3_refuse(error, "part_bytes must be from 5 MiB to 1 GiB");
+    if (options.upload_memory == 0 && s3->http.allocator.allocate_lasting == NULL) options.upload_memory = 256 << 20;
+    s3->spare_parts = options.upload_memory / s3->part_bytes;
     if (s3->lease_ms < ZARRI_S3_MIN_LEASE_MS) return zarri_s3_refuse(error, "lease_ms must be at least 100");
     if (options.addressing > ZARR_S3_VIRTUAL_HOST) return zarri_s3_refuse(error, "addressing is not valid");
     status = zarri_http_take_options(&s3->http, &options.http, error);
