@@ -470,7 +470,7 @@ typedef struct zarr_store_options {
     /* The names in a new node's path, and the levels that a walk, a deletion or consolidating descends. The last two
      * take stack for each level. 0: ZARR_DEFAULT_MAX_GROUP_DEPTH. */
     uint32_t max_group_depth;
-    /* Told of what a call passes over: so far only a folder named lost+found that may not be read. The message starts
+    /* Told of what a call passes over, such as a folder named lost+found that may not be read. The message starts
      * with the path, and may repeat. It is called by the thread that made the call, and must not use the store. */
     void (*warn)(void *context, const char *message);
     void *warn_context;

@@ -66,6 +66,7 @@ enum {
     ZARRI_HTTP_MAX_BODY = 0x7fffffff, /* The most that is held of one answer. */
     ZARRI_HTTP_MAX_ERROR = 1 << 16,
     ZARRI_HTTP_TAG = 256,
+    ZARRI_HTTP_UNSENT = 224,
     ZARRI_HTTP_POLL_MS = 25, /* The longest that a thread waits without a look at the clock. */
     ZARRI_HTTP_FIRST_PAUSE_MS = 50,
     ZARRI_HTTP_LAST_PAUSE_MS = 10000
@@ -112,7 +113,7 @@ typedef struct zarri_http {
     uint32_t timeout_ms, attempts;
     bool forbidden_is_absent;
     bool is_s3;                                       /* Then these three are set. */
-    bool (*add_headers)(zarri_http_request *request); /* For each attempt. Returns false for lack of memory. */
+    bool (*add_headers)(zarri_http_request *request); /* For each attempt. Returns false if it cannot be sent. */
     void (*find_reason)(zarri_http_request *request); /* Sets an answer's `reason`. */
     void (*on_wait)(struct zarri_http *http);         /* Runs now and then while a thread waits. */
     pthread_mutex_t mutex;                            /* For the rest. */
@@ -129,12 +130,14 @@ typedef struct zarri_http_answer {
     long code;
     char tag[ZARRI_HTTP_TAG]; /* The ETag, or else the time of the last change, or "". */
     bool is_etag;
-    uint64_t first, end, total; /* The body's place in the value. The last two may be ZARRI_HTTP_UNKNOWN. */
-    uint64_t position;          /* In the value, of the next byte to come. */
-    uint64_t age_s;             /* Since the last change, by the server's clock. */
-    uint64_t retry_after_s;     /* Or 0. */
-    char reason[48];            /* S3's name for a failure. */
-    char region[32];            /* Where S3 says that the bucket is. */
+    uint64_t first, end, total;     /* The body's place in the value. The last two may be ZARRI_HTTP_UNKNOWN. */
+    uint64_t position;              /* In the value, of the next byte to come. */
+    uint64_t age_s;                 /* Since the last change, by the server's clock. */
+    uint64_t retry_after_s;         /* Or 0. */
+    char reason[48];                /* S3's name for a failure. */
+    char region[32];                /* Where S3 says that the bucket is. */
+    char unsent[ZARRI_HTTP_UNSENT]; /* Why there were no keys to sign the request with, or "". */
+    bool needs_new_keys;            /* The server did nothing, and other keys may get another answer. */
     bool has_headers;
     bool encoded;   /* The server has compressed the body, so its sizes and ranges are not the value's. */
     bool cut_short; /* On purpose. */
@@ -177,10 +180,12 @@ struct zarri_http_request {
     zarri_http_text body;
     const char *subject, *advice; /* These start and end the message of a failure. */
     bool in_doubt;                /* An attempt went out whole, and no answer says what became of it. */
+    bool keys_were_rejected;
 
     /* The rest is for the attempt under way. */
     bool running; /* Under the client's mutex. While it is set, the request belongs to its loop. */
     bool sent, has_checksum;
+    unsigned key_number; /* Which of the store's successive keys signed it. */
     CURLcode outcome;
     zarri_http_request *next; /* In that loop. */
     CURL *easy;
@@ -202,6 +207,8 @@ ZARRI_HTTP_PRIVATE void zarri_http_add_bytes(zarri_http_text *text, const void *
 ZARRI_HTTP_PRIVATE void zarri_http_add(zarri_http_text *text, const char *string);
 /* Percent-encodes all of `string` but the characters in `kept`. */
 ZARRI_HTTP_PRIVATE void zarri_http_add_escaped(zarri_http_text *text, const char *string, const char *kept);
+/* Neither NULL nor "". */
+ZARRI_HTTP_PRIVATE bool zarri_http_is_set(const char *string);
 ZARRI_HTTP_PRIVATE bool zarri_http_is_one_line(const char *string);
 ZARRI_HTTP_PRIVATE bool zarri_http_copy(char *to, size_t capacity, const char *string);
 /* Moves past `before` and a number. Returns NULL if they are not there. */
@@ -483,6 +490,7 @@ static zarr_status zarri_http_status(const zarri_http_request *request) {
     const zarri_http_answer *answer = &request->answer;
     const long code = zarri_http_code(request);
     if (answer->too_large) return ZARR_ERR_LIMIT;
+    if (*answer->unsent != '\0') return ZARR_ERR_PERMISSION;
     if (answer->result == CURLE_OUT_OF_MEMORY) return ZARR_ERR_MEMORY;
     /* Amazon answers 400 to a session token that is bad or has expired. */
     if (code == 401 || code == 403 || (code == 400 && strstr(answer->reason, "Token") != NULL))
@@ -514,7 +522,7 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_fail(const zarri_http_request *request
                  elsewhere ? "; the bucket's region is " : request->advice, elsewhere ? answer->region : "");
     if (request->attempts > 1) snprintf(attempts, sizeof attempts, " (%u attempts)", (unsigned)request->attempts);
     snprintf(cause, sizeof cause, "%.20s at %.48s: %s%s", request->subject, request->http->host.data, what, attempts);
-    zarr_error_set(error, status, NULL, cause);
+    zarr_error_set(error, status, NULL, *answer->unsent != '\0' ? answer->unsent : cause);
     return status;
 }
 
@@ -670,7 +678,7 @@ static void zarri_http_finish(zarri_http_request *request) {
     if (request->outcome == CURLE_OK && !answer->has_headers) zarri_http_read_headers(request);
     if (request->body.failed) answer->result = CURLE_OUT_OF_MEMORY;
     else if (answer->too_large) answer->result = CURLE_FILESIZE_EXCEEDED;
-    else if (answer->withheld) answer->result = CURLE_ABORTED_BY_CALLBACK;
+    else if (answer->withheld || *answer->unsent != '\0') answer->result = CURLE_ABORTED_BY_CALLBACK;
     else if (answer->result == CURLE_OK && !answer->cut_short && !answer->changed) answer->result = request->outcome;
     if (answer->result == CURLE_OK && zarri_http_fell_short(request)) answer->result = CURLE_PARTIAL_FILE;
     answer->transient = zarri_http_is_transient(answer);
@@ -691,6 +699,7 @@ ZARRI_HTTP_PRIVATE uint64_t zarri_http_back_off(const zarri_http_answer *answer,
 }
 
 static bool zarri_http_will_repeat(const zarri_http_request *request) {
+    if (request->answer.needs_new_keys) return true;
     return request->answer.transient && !request->once && request->attempts < request->http->attempts;
 }
 
@@ -1231,6 +1240,10 @@ ZARRI_HTTP_PRIVATE void zarri_http_add_escaped(zarri_http_text *text, const char
         curl_free(escaped);
         string += size > 0 ? size : 1;
     }
+}
+
+ZARRI_HTTP_PRIVATE bool zarri_http_is_set(const char *string) {
+    return string != NULL && *string != '\0';
 }
 
 ZARRI_HTTP_PRIVATE bool zarri_http_is_one_line(const char *string) {

@@ -20,6 +20,14 @@ enum {
     ZARR_S3_VIRTUAL_HOST = 2 /* https://bucket.host/key */
 };
 
+/* The store copies the strings as soon as the callback has returned them. */
+typedef struct zarr_s3_credentials {
+    const char *access_key;
+    const char *secret_key;
+    const char *session_token; /* May be NULL. */
+    int64_t expires;           /* In seconds since 1970. 0: never. */
+} zarr_s3_credentials;
+
 /* Strings are copied. One that is NULL or "" comes from the environment variable named beside it. The two keys come
  * from there together or not at all. No file is read, and no metadata service is asked. */
 typedef struct zarr_s3_options {
@@ -37,6 +45,13 @@ typedef struct zarr_s3_options {
     /* Each value that is being written holds one part. This much more, for the whole store, lets up to six parts of a
      * value go up side by side. 0: 256 MiB, but nothing with a zarr_pool. */
     size_t upload_memory;
+    /* Optional: fills `credentials`, which start zeroed and take the place of the keys above. It is called before the
+     * first request, five minutes before they expire or halfway there, and when the server rejects them, after which
+     * that request is repeated once. Any thread may call it, but one at a time for each store, and it must not use the
+     * store. If it fails, the old credentials serve while they last; then calls return ZARR_ERR_PERMISSION with its
+     * message, until it succeeds again. */
+    zarr_status (*get_credentials)(void *context, zarr_s3_credentials *credentials, zarr_error *error);
+    void *credentials_context;
 } zarr_s3_options;
 
 /* Opens the store at "s3://bucket/prefix". The prefix is plain text, with no escapes. Makes no connection yet,
@@ -73,6 +88,8 @@ enum {
     ZARRI_S3_MIN_LEASE_MS = 100,
     ZARRI_S3_LONGEST_POLL_MS = 400,
     ZARRI_S3_LONGEST_BACK_OFF_MS = 2000,
+    ZARRI_S3_KEY_MARGIN_MS = 5 * 60 * 1000, /* Keys are renewed this long before they expire. */
+    ZARRI_S3_KEY_RETRY_MS = 1000,
     ZARRI_S3_MAX_CONTENTION = 5,
     ZARRI_S3_PROBE_LIFE_S = 24 * 60 * 60
 };
@@ -101,15 +118,31 @@ typedef struct zarri_s3_lease {
     bool lost;
 } zarri_s3_lease;
 
+typedef struct zarri_s3_keys {
+    zarri_http_text access_key, token;
+    zarri_http_text secret; /* "AWS4" and the secret key. */
+} zarri_s3_keys;
+
+typedef struct zarri_s3_key_renewal {
+    zarr_status (*callback)(void *context, zarr_s3_credentials *credentials, zarr_error *error); /* Or NULL. */
+    void *context;
+    uint64_t due_at, expires_at; /* Both are 0 at first, and once the server has rejected the keys. */
+    unsigned count;              /* Of the renewals that succeeded. */
+    pid_t process; /* In which a thread is running the callback, or 0. A forked child has no such thread. */
+    char failure[ZARRI_HTTP_UNSENT]; /* Of the last renewal, or "". */
+} zarri_s3_key_renewal;
+
 typedef struct zarri_s3 {
     zarri_http http;
-    zarri_http_text prefix;             /* "" or ends with '/'. */
-    size_t bucket_url_size;             /* How much of the base leads to the bucket. */
-    zarri_http_text access_key, secret; /* The second is "AWS4" and the secret key. Both are "" if nothing is signed. */
+    zarri_http_text prefix; /* "" or ends with '/'. */
+    size_t bucket_url_size; /* How much of the base leads to the bucket. */
+    bool signs;
     char region[ZARRI_S3_MAX_REGION + 1];
     size_t part_bytes;
     uint32_t lease_ms;
     /* Under the client's mutex. */
+    zarri_s3_keys keys;
+    zarri_s3_key_renewal renewal;
     zarri_s3_lease *leases;
     size_t spare_parts;   /* What is left of `upload_memory`. */
     unsigned contention;  /* Rises with each conflict, and falls with each success. */
@@ -128,7 +161,8 @@ typedef struct zarri_s3_writer {
     zarri_http_text upload;   /* The escaped ID of a multipart upload, once there is one. */
     zarri_http_text manifest; /* Of its parts. */
     unsigned parts;           /* That were sent. */
-    /* What is not yet sent. All but the first buffer are spare parts of the store's, and those before `filling` are full. */
+    /* What is not yet sent. All but the first buffer are spare parts of the store's, and those before `filling` are
+     * full. */
     zarri_http_text buffers[ZARRI_HTTP_PARALLEL];
     size_t buffer_count, filling;
 } zarri_s3_writer;
@@ -151,7 +185,18 @@ ZARRI_S3_PRIVATE zarri_s3_digest zarri_s3_sha256(const void *data, size_t size);
 ZARRI_S3_PRIVATE zarri_s3_digest zarri_s3_hmac(const void *key, size_t key_size, const char *text);
 ZARRI_S3_PRIVATE void zarri_s3_md5_base64(char out[25], const void *data, size_t size);
 
-/* ---- headers.c and signing.c. Those that add return false for lack of memory. ---- */
+/* ---- credentials.c ---- */
+
+ZARRI_S3_PRIVATE void zarri_s3_free_keys(zarri_s3_keys *keys);
+/* Checks and copies them. After a failure `keys` is empty. */
+ZARRI_S3_PRIVATE zarr_status zarri_s3_copy_keys(const zarri_s3 *s3, zarri_s3_keys *keys,
+                                                const zarr_s3_credentials *given, zarr_error *error);
+/* Renews the keys if that is due, and returns true with the client's mutex held. Otherwise the answer says why not. */
+ZARRI_S3_PRIVATE bool zarri_s3_lock_keys(zarri_http_request *request);
+/* If the answer rejects keys that can be renewed, it has the request repeated with new ones, once. */
+ZARRI_S3_PRIVATE void zarri_s3_note_rejected_keys(zarri_http_request *request);
+
+/* ---- headers.c and signing.c. Those that add return false for lack of memory or of keys. ---- */
 
 ZARRI_S3_PRIVATE bool zarri_s3_add_headers(zarri_http_request *request);
 /* Adds nothing if the request has a header of that name. */
@@ -317,6 +362,107 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_remove(void *context, zarr_batch *batch, c
     zarri_http_free_text(&url);
     const bool absent = zarri_http_code(&request) == 404 && zarri_http_is_absent(&request);
     return condition == NULL && absent ? +ZARR_OK : status;
+}
+
+/* ---- ports/src/s3/credentials.c ---- */
+/* The keys that requests are signed with, and their renewal through the caller's callback. */
+
+ZARRI_S3_PRIVATE void zarri_s3_free_keys(zarri_s3_keys *keys) {
+    zarri_http_free_text(&keys->access_key);
+    zarri_http_free_text(&keys->secret);
+    zarri_http_free_text(&keys->token);
+}
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_copy_keys(const zarri_s3 *s3, zarri_s3_keys *keys,
+                                                const zarr_s3_credentials *given, zarr_error *error) {
+    const char *token = given->session_token != NULL ? given->session_token : "";
+    keys->access_key = keys->secret = keys->token = zarri_http_new_text(&s3->http.allocator);
+    if (!zarri_http_is_set(given->access_key) || !zarri_http_is_set(given->secret_key))
+        return zarri_s3_refuse(error, "an access key and a secret key are needed together");
+    if (!zarri_http_is_one_line(given->access_key) || !zarri_http_is_one_line(given->secret_key) ||
+        !zarri_http_is_one_line(token))
+        return zarri_s3_refuse(error, "a key or the session token holds a line break or another control character");
+    zarri_http_add(&keys->access_key, given->access_key);
+    zarri_http_add(&keys->secret, "AWS4");
+    zarri_http_add(&keys->secret, given->secret_key);
+    zarri_http_add(&keys->token, token);
+    if (!keys->access_key.failed && !keys->secret.failed && !keys->token.failed) return ZARR_OK;
+    zarri_s3_free_keys(keys);
+    return zarri_http_no_memory(error);
+}
+
+/* Keys that seem to have expired still get a second, since the server's clock is the one that counts. */
+static uint64_t zarri_s3_lifetime_ms(int64_t expires) {
+    const int64_t now = (int64_t)time(NULL);
+    if (expires == 0 || expires > now + INT32_MAX) return UINT64_MAX / 2;
+    return expires > now ? (uint64_t)(expires - now) * 1000 : 1000;
+}
+
+/* Runs the callback. It is entered and left with the mutex held, but lets go of it meanwhile. */
+static void zarri_s3_renew_keys(zarri_s3 *s3) {
+    zarri_s3_key_renewal *renewal = &s3->renewal;
+    zarr_s3_credentials given = ZARR_ZERO_INIT;
+    zarri_s3_keys keys;
+    zarr_error failure;
+    renewal->process = getpid();
+    pthread_mutex_unlock(&s3->http.mutex);
+    zarr_error_set(&failure, ZARR_ERR_PERMISSION, NULL, "the callback failed");
+    const bool renewed = renewal->callback(renewal->context, &given, &failure) == ZARR_OK &&
+                         zarri_s3_copy_keys(s3, &keys, &given, &failure) == ZARR_OK;
+    const uint64_t now = zarri_http_now_ms(), lifetime = zarri_s3_lifetime_ms(given.expires);
+    pthread_mutex_lock(&s3->http.mutex);
+    renewal->process = 0;
+    if (!renewed) {
+        const uint64_t left = renewal->expires_at > now ? renewal->expires_at - now : 0;
+        snprintf(renewal->failure, sizeof renewal->failure, "no credentials: %.200s", failure.message);
+        renewal->due_at = now + ZARRI_S3_KEY_RETRY_MS + left / 8;
+        return;
+    }
+    zarri_s3_free_keys(&s3->keys);
+    s3->keys = keys;
+    renewal->count++;
+    renewal->expires_at = now + lifetime;
+    renewal->due_at =
+        renewal->expires_at - (lifetime / 2 < ZARRI_S3_KEY_MARGIN_MS ? lifetime / 2 : +ZARRI_S3_KEY_MARGIN_MS);
+    *renewal->failure = '\0';
+}
+
+/* One thread renews. The others go on with the old keys while those last, and only then wait for it. */
+ZARRI_S3_PRIVATE bool zarri_s3_lock_keys(zarri_http_request *request) {
+    zarri_s3 *s3 = (zarri_s3 *)request->http;
+    zarri_s3_key_renewal *renewal = &s3->renewal;
+    pthread_mutex_lock(&s3->http.mutex);
+    if (renewal->callback == NULL) return true;
+    while (renewal->process == getpid() && zarri_http_now_ms() >= renewal->expires_at) {
+        pthread_mutex_unlock(&s3->http.mutex);
+        zarri_http_pause(&s3->http, ZARRI_HTTP_POLL_MS, false);
+        pthread_mutex_lock(&s3->http.mutex);
+    }
+    if (renewal->process != getpid() && zarri_http_now_ms() >= renewal->due_at) zarri_s3_renew_keys(s3);
+    request->key_number = renewal->count;
+    if (*renewal->failure == '\0' || zarri_http_now_ms() < renewal->expires_at) return true;
+    memcpy(request->answer.unsent, renewal->failure, sizeof renewal->failure);
+    pthread_mutex_unlock(&s3->http.mutex);
+    return false;
+}
+
+/* Amazon says ExpiredToken. MinIO forgets an expired key, and then says that it knows none such. */
+static bool zarri_s3_rejects_keys(const zarri_http_answer *answer) {
+    static const char *const reasons[] = {"ExpiredToken", "TokenRefreshRequired", "InvalidToken", "InvalidTokenId",
+                                          "InvalidAccessKeyId"};
+    for (size_t i = 0; i < sizeof reasons / sizeof *reasons; i++)
+        if (strcmp(answer->reason, reasons[i]) == 0) return answer->code / 100 == 4;
+    return false;
+}
+
+ZARRI_S3_PRIVATE void zarri_s3_note_rejected_keys(zarri_http_request *request) {
+    zarri_s3 *s3 = (zarri_s3 *)request->http;
+    zarri_s3_key_renewal *renewal = &s3->renewal;
+    if (renewal->callback == NULL || request->keys_were_rejected || !zarri_s3_rejects_keys(&request->answer)) return;
+    request->keys_were_rejected = request->answer.needs_new_keys = true;
+    pthread_mutex_lock(&s3->http.mutex);
+    if (request->key_number == renewal->count && renewal->expires_at != 0) renewal->expires_at = renewal->due_at = 0;
+    pthread_mutex_unlock(&s3->http.mutex);
 }
 
 /* ---- ports/src/s3/digests.c ---- */
@@ -503,7 +649,7 @@ ZARRI_S3_PRIVATE bool zarri_s3_add_headers(zarri_http_request *request) {
     if (added && zarri_http_uploads(request))
         added = zarri_s3_add_default_header(request, "Content-Type", "application/octet-stream");
     if (added && strcmp(request->method, "PUT") == 0) added = zarri_s3_add_checksum(request);
-    return added && (s3->secret.size == 0 || zarri_s3_sign(request));
+    return added && (!s3->signs || zarri_s3_sign(request));
 }
 
 /* ---- ports/src/s3/leases.c ---- */
@@ -1074,14 +1220,10 @@ ZARRI_S3_PRIVATE const char *zarri_s3_after(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
 }
 
-static bool zarri_s3_is_set(const char *setting) {
-    return setting != NULL && *setting != '\0';
-}
-
 /* Fills what is not set from the environment. What a file with CRLF or stray spaces has left there is refused. */
 static zarr_status zarri_s3_read_environment(zarr_s3_options *options, zarr_error *error) {
-    const bool takes_keys =
-        !options->anonymous && !zarri_s3_is_set(options->access_key) && !zarri_s3_is_set(options->secret_key);
+    const bool has_keys = zarri_http_is_set(options->access_key) || zarri_http_is_set(options->secret_key);
+    const bool takes_keys = !options->anonymous && !has_keys && options->get_credentials == NULL;
     const struct {
         const char **setting, *variable;
     } sources[] = {{&options->endpoint, "AWS_ENDPOINT_URL_S3"},
@@ -1094,8 +1236,8 @@ static zarr_status zarri_s3_read_environment(zarr_s3_options *options, zarr_erro
                    {takes_keys ? &options->session_token : NULL, "AWS_SESSION_TOKEN"}};
     for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
         const char **setting = sources[i].setting, *value = getenv(sources[i].variable);
-        if (setting == NULL || zarri_s3_is_set(*setting)) continue;
-        *setting = zarri_s3_is_set(value) ? value : NULL;
+        if (setting == NULL || zarri_http_is_set(*setting)) continue;
+        *setting = zarri_http_is_set(value) ? value : NULL;
         if (*setting != NULL && (!zarri_http_is_one_line(value) || strchr(" \t", *value) != NULL ||
                                  strchr(" \t", value[strlen(value) - 1]) != NULL))
             return zarr_error_set(error, ZARR_ERR_ARGUMENT, sources[i].variable,
@@ -1109,24 +1251,13 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_refuse(zarr_error *error, const char *caus
 }
 
 static zarr_status zarri_s3_take_keys(zarri_s3 *s3, const zarr_s3_options *options, zarr_error *error) {
-    zarri_http *http = &s3->http;
-    const char *access = options->access_key, *secret = options->secret_key, *token = options->session_token;
-    if (options->anonymous || (access == NULL && secret == NULL)) return ZARR_OK;
-    if (!zarri_s3_is_set(access) || !zarri_s3_is_set(secret))
-        return zarri_s3_refuse(error, "an access key and a secret key are needed together");
-    if (!zarri_http_is_one_line(access) || !zarri_http_is_one_line(secret) ||
-        (token != NULL && !zarri_http_is_one_line(token)))
-        return zarri_s3_refuse(error, "a key or the session token holds a line break or another control character");
-    zarri_http_add(&s3->access_key, access);
-    zarri_http_add(&s3->secret, "AWS4");
-    zarri_http_add(&s3->secret, secret);
-    if (s3->access_key.failed || s3->secret.failed) return zarri_http_no_memory(error);
-    zarri_http_text line = zarri_http_new_text(&http->allocator);
-    zarri_http_add(&line, "x-amz-security-token: ");
-    zarri_http_add(&line, token != NULL ? token : "");
-    const bool added = !line.failed && (!zarri_s3_is_set(token) || zarri_http_add_header(&http->headers, line.data));
-    zarri_http_free_text(&line);
-    return added ? +ZARR_OK : zarri_http_no_memory(error);
+    const zarr_s3_credentials given = {options->access_key, options->secret_key, options->session_token, 0};
+    const bool has_keys = given.access_key != NULL || given.secret_key != NULL;
+    s3->signs = !options->anonymous && (has_keys || options->get_credentials != NULL);
+    if (!s3->signs) return ZARR_OK;
+    s3->renewal.callback = options->get_credentials;
+    s3->renewal.context = options->credentials_context;
+    return options->get_credentials == NULL ? zarri_s3_copy_keys(s3, &s3->keys, &given, error) : +ZARR_OK;
 }
 
 /* Takes "bucket/prefix". Empty names between slashes are dropped. */
@@ -1272,10 +1403,34 @@ static void zarri_s3_add_canonical_request(zarri_http_text *text, zarri_http_tex
     zarri_http_add(text, "\n" ZARRI_S3_UNSIGNED);
 }
 
+/* What one request needs of the keys, which another thread may replace at any time. */
+typedef struct zarri_s3_signer {
+    char moment[17], day[9];
+    zarri_http_text access_key;
+    zarri_s3_digest day_key;
+} zarri_s3_signer;
+
+/* Adds the session token too. It reads the clock after any renewal, which may have waited for a person. */
+static bool zarri_s3_take_signer(zarri_http_request *request, zarri_s3_signer *signer) {
+    const zarri_s3_keys *keys = &((const zarri_s3 *)request->http)->keys;
+    signer->access_key = zarri_http_new_text(&request->http->allocator);
+    if (!zarri_s3_lock_keys(request)) return false;
+    const time_t now = time(NULL);
+    struct tm utc;
+    bool ready =
+        gmtime_r(&now, &utc) != NULL && strftime(signer->moment, sizeof signer->moment, "%Y%m%dT%H%M%SZ", &utc) > 0;
+    memcpy(signer->day, signer->moment, sizeof signer->day - 1);
+    signer->day_key = zarri_s3_hmac(keys->secret.data, keys->secret.size, signer->day);
+    if (keys->token.size > 0)
+        ready = ready && zarri_s3_add_default_header(request, "x-amz-security-token", keys->token.data);
+    if (ready) zarri_http_add(&signer->access_key, keys->access_key.data);
+    pthread_mutex_unlock(&request->http->mutex);
+    return signer->access_key.size > 0;
+}
+
 /* The signing key is the secret, hashed in turn with each part of the scope. */
-static zarri_s3_hex zarri_s3_signature(const zarri_s3 *s3, const char *day, const char *signed_text) {
+static zarri_s3_hex zarri_s3_signature(const zarri_s3 *s3, zarri_s3_digest digest, const char *signed_text) {
     const char *const steps[] = {s3->region, "s3", "aws4_request", signed_text};
-    zarri_s3_digest digest = zarri_s3_hmac(s3->secret.data, s3->secret.size, day);
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
         digest = zarri_s3_hmac(digest.bytes, sizeof digest.bytes, steps[i]);
     return zarri_s3_to_hex(digest);
@@ -1283,30 +1438,31 @@ static zarri_s3_hex zarri_s3_signature(const zarri_s3 *s3, const char *day, cons
 
 ZARRI_S3_PRIVATE bool zarri_s3_sign(zarri_http_request *request) {
     const zarri_s3 *s3 = (const zarri_s3 *)request->http;
-    const time_t now = time(NULL);
-    char moment[17] = "", day[9] = "", scope[sizeof s3->region + 32], signed_text[ZARRI_S3_MAX_SIGNED];
-    struct tm utc;
-    if (gmtime_r(&now, &utc) == NULL || strftime(moment, sizeof moment, "%Y%m%dT%H%M%SZ", &utc) == 0) return false;
-    memcpy(day, moment, sizeof day - 1);
-    if (!zarri_s3_add_default_header(request, "Host", s3->http.authority.data) ||
+    char scope[sizeof s3->region + 32], signed_text[ZARRI_S3_MAX_SIGNED];
+    zarri_s3_signer signer = ZARR_ZERO_INIT;
+    if (!zarri_s3_take_signer(request, &signer) ||
+        !zarri_s3_add_default_header(request, "Host", s3->http.authority.data) ||
         !zarri_s3_add_default_header(request, "x-amz-content-sha256", ZARRI_S3_UNSIGNED) ||
-        !zarri_s3_add_default_header(request, "x-amz-date", moment))
+        !zarri_s3_add_default_header(request, "x-amz-date", signer.moment)) {
+        zarri_http_free_text(&signer.access_key);
         return false;
+    }
     zarri_http_text text = zarri_http_new_text(&s3->http.allocator), names = text;
     zarri_s3_add_canonical_request(&text, &names, request);
     const zarri_s3_hex request_hash = zarri_s3_to_hex(zarri_s3_sha256(text.data, text.size));
-    snprintf(scope, sizeof scope, "%s/%s/s3/aws4_request", day, s3->region);
-    snprintf(signed_text, sizeof signed_text, "AWS4-HMAC-SHA256\n%s\n%s\n%s", moment, scope, request_hash.text);
-    const zarri_s3_hex signature = zarri_s3_signature(s3, day, signed_text);
+    snprintf(scope, sizeof scope, "%s/%s/s3/aws4_request", signer.day, s3->region);
+    snprintf(signed_text, sizeof signed_text, "AWS4-HMAC-SHA256\n%s\n%s\n%s", signer.moment, scope, request_hash.text);
+    const zarri_s3_hex signature = zarri_s3_signature(s3, signer.day_key, signed_text);
     const char *const pieces[] = {
-        "AWS4-HMAC-SHA256 Credential=", s3->access_key.data, "/",           scope, ", SignedHeaders=",
-        zarri_http_string(&names),      ", Signature=",      signature.text};
+        "AWS4-HMAC-SHA256 Credential=", signer.access_key.data, "/",           scope, ", SignedHeaders=",
+        zarri_http_string(&names),      ", Signature=",         signature.text};
     text.size = 0;
     for (size_t i = 0; i < sizeof pieces / sizeof *pieces; i++) zarri_http_add(&text, pieces[i]);
     const bool added =
         !text.failed && !names.failed && zarri_s3_add_default_header(request, "Authorization", text.data);
     zarri_http_free_text(&text);
     zarri_http_free_text(&names);
+    zarri_http_free_text(&signer.access_key);
     return added;
 }
 
@@ -1316,9 +1472,15 @@ ZARRI_S3_PRIVATE bool zarri_s3_sign(zarri_http_request *request) {
 static zarr_status zarri_s3_destroy(void *context, zarr_error *error) {
     zarri_s3 *s3 = (zarri_s3 *)context;
     zarri_http_free_text(&s3->prefix);
-    zarri_http_free_text(&s3->access_key);
-    zarri_http_free_text(&s3->secret);
+    zarri_s3_free_keys(&s3->keys);
     return zarri_http_destroy(context, error);
+}
+
+static void zarri_s3_warn_of_profile(const char *url, const zarr_store_options *options) {
+    zarr_error warning;
+    if (options == NULL || options->warn == NULL || !zarri_http_is_set(getenv("AWS_PROFILE"))) return;
+    zarr_error_set(&warning, ZARR_OK, url, "requests are anonymous: AWS_PROFILE has no effect without get_credentials");
+    options->warn(options->warn_context, warning.message);
 }
 
 ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, const zarr_s3_options *s3,
@@ -1332,7 +1494,7 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
     zarr_status status = zarri_http_create(&http, sizeof(zarri_s3), options, error);
     if (status != ZARR_OK) return status;
     zarri_s3 *client = (zarri_s3 *)http;
-    client->prefix = client->access_key = client->secret = zarri_http_new_text(&http->allocator);
+    client->prefix = zarri_http_new_text(&http->allocator);
     http->is_s3 = true;
     http->add_headers = zarri_s3_add_headers;
     http->find_reason = zarri_s3_find_reason;
@@ -1351,6 +1513,7 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
         driver.locks.release = zarri_s3_release;
     }
     status = zarri_s3_take_options(client, place, s3 != NULL ? *s3 : defaults, error);
+    if (status == ZARR_OK && !client->signs && (s3 == NULL || !s3->anonymous)) zarri_s3_warn_of_profile(url, options);
     return zarri_http_open_store(store, http, &driver, status, options, error);
 }
 
@@ -1529,7 +1692,7 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_commit(void *context, void *handle, const 
     zarri_s3_require_version(&request, condition);
     if (status == ZARR_OK)
         status = in_parts ? zarri_s3_complete(s3, writer, condition, error)
-                                   : zarri_s3_change(s3, &request, writer->batch->lease, error);
+                          : zarri_s3_change(s3, &request, writer->batch->lease, error);
     zarri_s3_abort(s3, writer);
     return status;
 }
@@ -1600,5 +1763,6 @@ ZARRI_S3_PRIVATE void zarri_s3_find_reason(zarri_http_request *request) {
     if (fine && strcmp(answer->reason, "PreconditionFailed") == 0) answer->code = 412;
     else if (fine) answer->transient = !whole || *answer->reason != '\0';
     else if (strcmp(answer->reason, "RequestTimeout") == 0) answer->transient = true;
+    else zarri_s3_note_rejected_keys(request);
 }
 #endif

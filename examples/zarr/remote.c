@@ -2,7 +2,7 @@
 #include "command.h"
 
 #ifdef WITH_CURL
-#include "zarr_s3.h"
+#include "credentials.h"
 #include "zarr_zip.h"
 
 #include <curl/curl.h>
@@ -54,7 +54,8 @@ static zarr_store *open_at(invocation *run, const url *parts, size_t end, const 
                           .http.forbidden_is_absent = run->options[OPTION_FORBIDDEN_IS_ABSENT] != NULL};
     const char *root = format_text(run, "%.*s%s", (int)end, parts->text, parts->query);
     zarr_store *store;
-    if (!parts->is_s3) s3.http.ca_file = getenv("CURL_CA_BUNDLE");
+    if (parts->is_s3) choose_credentials(run, &s3);
+    else s3.http.ca_file = getenv("CURL_CA_BUNDLE");
     check(run, parts->is_s3 ? zarr_store_open_s3(&store, root, &s3, options, &run->error)
                             : zarr_store_open_http(&store, root, &s3.http, options, &run->error));
     return store;

@@ -20,7 +20,7 @@ static zarr_store *store;
 static zarr_array *array;
 static zarr_error error;
 static void *given;
-static uint64_t result;
+static uint64_t result, renewals;
 static FILE *payload;
 static long allocations, failing_allocation;
 static void *pool_memory, *leases[MAX_LEASES];
@@ -66,7 +66,30 @@ static zarr_status close_store(void) {
     return status;
 }
 
+/* The file has the two keys, the token and the expiry, with spaces between. Any other text is the failure to report. */
+static zarr_status read_credentials(void *path, zarr_s3_credentials *credentials, zarr_error *failure) {
+    static char line[1 << 13];
+    char *rest = NULL;
+    FILE *file = fopen(path, "r");
+    if (file == NULL || fgets(line, sizeof line, file) == NULL) abort();
+    fclose(file);
+    renewals++;
+    if (strchr(line, ' ') == NULL) return zarr_error_set(failure, ZARR_ERR_NOT_FOUND, NULL, line);
+    credentials->access_key = strtok_r(line, " ", &rest);
+    credentials->secret_key = strtok_r(NULL, " ", &rest);
+    credentials->session_token = strtok_r(NULL, " ", &rest);
+    credentials->expires = strtoll(rest, NULL, 10);
+    return ZARR_OK;
+}
+
+static zarr_status count_renewals(void) {
+    result = renewals;
+    return ZARR_OK;
+}
+
 static zarr_status open_store(void) {
+    static char credentials_path[1024];
+    snprintf(credentials_path, sizeof credentials_path, "%s", text("credentials") != NULL ? text("credentials") : "");
     static const zarr_allocator failing = {.allocate = allocate_or_fail, .release = release};
     const char *headers[MAX_FIELDS] = {NULL}, *url = text("url");
     for (size_t i = 1, count = 0; fields[i] != NULL; i++) /* header=, header2= and so on. */
@@ -91,6 +114,8 @@ static zarr_status open_store(void) {
                                 .addressing = number("addressing"),
                                 .part_bytes = number("part_bytes"),
                                 .upload_memory = number("upload_memory"),
+                                .get_credentials = *credentials_path != '\0' ? read_credentials : NULL,
+                                .credentials_context = credentials_path,
                                 .lease_ms = number("lease_ms"),
                                 .http = {.ca_file = text("ca_file"),
                                          .headers = headers,
@@ -298,7 +323,7 @@ static zarr_status call(const char *verb) {
                  {"delete", delete_node},    {"consolidate", consolidate}, {"list", list_children},
                  {"conform", conform},       {"fork", read_in_child},      {"allocations", count_allocations},
                  {"acquire", acquire_lease}, {"release", release_lease},   {"put", put_key},
-                 {"commit", commit_rows},    {"keys", list_keys}};
+                 {"commit", commit_rows},    {"keys", list_keys},          {"renewals", count_renewals}};
     for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
         if (strcmp(verb, verbs[i].name) == 0) return verbs[i].run();
     abort();

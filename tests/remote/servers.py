@@ -26,11 +26,14 @@ SECRET_KEY = "5ec2e7" * 10 + "5ec2"
 """Dummies, in the form that Garage asks for."""
 PRIVATE, PUBLIC = "private", "public"
 """Buckets. Anyone may read and write the second."""
+CLOUD_VARIABLES = ("AWS_", "AZURE_", "GOOGLE_", "CLOUDSDK_", "STORAGE_EMULATOR_", "ZARR_CREDENTIAL_")
 
 
 def isolate() -> None:
     """Takes real keys, settings and proxies away from this process and its children."""
-    for name in [name for name in os.environ if name.upper().startswith("AWS_") or name.lower().endswith("_proxy")]:
+    for name in [
+        name for name in os.environ if name.upper().startswith(CLOUD_VARIABLES) or name.lower().endswith("_proxy")
+    ]:
         del os.environ[name]
     os.environ.update(
         AWS_EC2_METADATA_DISABLED="true",
@@ -101,14 +104,14 @@ def running(command: list[str | Path], log: Path, **variables: str) -> Iterator[
 
 
 @contextlib.contextmanager
-def minio(folder: Path) -> Iterator[Server]:
+def minio(folder: Path, **more_settings: str) -> Iterator[Server]:
     server = Server(free_port())
     address = f"127.0.0.1:{server.port}"
     command = [PROGRAMS / "minio", "server", "--address", address, "--certs-dir", folder / "certs", "--quiet"]
     settings = {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "MINIO_CALLHOME_ENABLE": "off"}
     settings |= {"MINIO_ROOT_USER": ACCESS_KEY, "MINIO_ROOT_PASSWORD": SECRET_KEY, "MINIO_DOMAIN": "localhost"}
     # It sizes its queue by the machine's memory, and answers 503 beyond that.
-    settings |= {"MINIO_API_REQUESTS_MAX": "1000", "MINIO_SCANNER_SPEED": "slowest"}
+    settings |= {"MINIO_API_REQUESTS_MAX": "1000", "MINIO_SCANNER_SPEED": "slowest"} | more_settings
     with running([*command, folder / "data"], folder / "minio.log", **settings) as process:
         s3 = server.client()
         await_success(lambda: s3.create_bucket(Bucket=PRIVATE), process)

@@ -5,6 +5,7 @@ static zarr_status zarri_http_status(const zarri_http_request *request) {
     const zarri_http_answer *answer = &request->answer;
     const long code = zarri_http_code(request);
     if (answer->too_large) return ZARR_ERR_LIMIT;
+    if (*answer->unsent != '\0') return ZARR_ERR_PERMISSION;
     if (answer->result == CURLE_OUT_OF_MEMORY) return ZARR_ERR_MEMORY;
     /* Amazon answers 400 to a session token that is bad or has expired. */
     if (code == 401 || code == 403 || (code == 400 && strstr(answer->reason, "Token") != NULL))
@@ -36,7 +37,7 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_fail(const zarri_http_request *request
                  elsewhere ? "; the bucket's region is " : request->advice, elsewhere ? answer->region : "");
     if (request->attempts > 1) snprintf(attempts, sizeof attempts, " (%u attempts)", (unsigned)request->attempts);
     snprintf(cause, sizeof cause, "%.20s at %.48s: %s%s", request->subject, request->http->host.data, what, attempts);
-    zarr_error_set(error, status, NULL, cause);
+    zarr_error_set(error, status, NULL, *answer->unsent != '\0' ? answer->unsent : cause);
     return status;
 }
 

@@ -17,7 +17,7 @@ static void zarri_http_finish(zarri_http_request *request) {
     if (request->outcome == CURLE_OK && !answer->has_headers) zarri_http_read_headers(request);
     if (request->body.failed) answer->result = CURLE_OUT_OF_MEMORY;
     else if (answer->too_large) answer->result = CURLE_FILESIZE_EXCEEDED;
-    else if (answer->withheld) answer->result = CURLE_ABORTED_BY_CALLBACK;
+    else if (answer->withheld || *answer->unsent != '\0') answer->result = CURLE_ABORTED_BY_CALLBACK;
     else if (answer->result == CURLE_OK && !answer->cut_short && !answer->changed) answer->result = request->outcome;
     if (answer->result == CURLE_OK && zarri_http_fell_short(request)) answer->result = CURLE_PARTIAL_FILE;
     answer->transient = zarri_http_is_transient(answer);
@@ -38,6 +38,7 @@ ZARRI_HTTP_PRIVATE uint64_t zarri_http_back_off(const zarri_http_answer *answer,
 }
 
 static bool zarri_http_will_repeat(const zarri_http_request *request) {
+    if (request->answer.needs_new_keys) return true;
     return request->answer.transient && !request->once && request->attempts < request->http->attempts;
 }
 

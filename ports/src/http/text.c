@@ -59,6 +59,10 @@ ZARRI_HTTP_PRIVATE void zarri_http_add_escaped(zarri_http_text *text, const char
     }
 }
 
+ZARRI_HTTP_PRIVATE bool zarri_http_is_set(const char *string) {
+    return string != NULL && *string != '\0';
+}
+
 ZARRI_HTTP_PRIVATE bool zarri_http_is_one_line(const char *string) {
     while ((unsigned char)*string >= ' ' || *string == '\t') string++;
     return *string == '\0';

@@ -62,5 +62,5 @@ ZARRI_S3_PRIVATE bool zarri_s3_add_headers(zarri_http_request *request) {
     if (added && zarri_http_uploads(request))
         added = zarri_s3_add_default_header(request, "Content-Type", "application/octet-stream");
     if (added && strcmp(request->method, "PUT") == 0) added = zarri_s3_add_checksum(request);
-    return added && (s3->secret.size == 0 || zarri_s3_sign(request));
+    return added && (!s3->signs || zarri_s3_sign(request));
 }

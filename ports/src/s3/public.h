@@ -8,6 +8,14 @@ enum {
     ZARR_S3_VIRTUAL_HOST = 2 /* https://bucket.host/key */
 };
 
+/* The store copies the strings as soon as the callback has returned them. */
+typedef struct zarr_s3_credentials {
+    const char *access_key;
+    const char *secret_key;
+    const char *session_token; /* May be NULL. */
+    int64_t expires;           /* In seconds since 1970. 0: never. */
+} zarr_s3_credentials;
+
 /* Strings are copied. One that is NULL or "" comes from the environment variable named beside it. The two keys come
  * from there together or not at all. No file is read, and no metadata service is asked. */
 typedef struct zarr_s3_options {
@@ -25,6 +33,13 @@ typedef struct zarr_s3_options {
     /* Each value that is being written holds one part. This much more, for the whole store, lets up to six parts of a
      * value go up side by side. 0: 256 MiB, but nothing with a zarr_pool. */
     size_t upload_memory;
+    /* Optional: fills `credentials`, which start zeroed and take the place of the keys above. It is called before the
+     * first request, five minutes before they expire or halfway there, and when the server rejects them, after which
+     * that request is repeated once. Any thread may call it, but one at a time for each store, and it must not use the
+     * store. If it fails, the old credentials serve while they last; then calls return ZARR_ERR_PERMISSION with its
+     * message, until it succeeds again. */
+    zarr_status (*get_credentials)(void *context, zarr_s3_credentials *credentials, zarr_error *error);
+    void *credentials_context;
 } zarr_s3_options;
 
 /* Opens the store at "s3://bucket/prefix". The prefix is plain text, with no escapes. Makes no connection yet,

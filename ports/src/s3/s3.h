@@ -21,6 +21,8 @@ enum {
     ZARRI_S3_MIN_LEASE_MS = 100,
     ZARRI_S3_LONGEST_POLL_MS = 400,
     ZARRI_S3_LONGEST_BACK_OFF_MS = 2000,
+    ZARRI_S3_KEY_MARGIN_MS = 5 * 60 * 1000, /* Keys are renewed this long before they expire. */
+    ZARRI_S3_KEY_RETRY_MS = 1000,
     ZARRI_S3_MAX_CONTENTION = 5,
     ZARRI_S3_PROBE_LIFE_S = 24 * 60 * 60
 };
@@ -49,15 +51,31 @@ typedef struct zarri_s3_lease {
     bool lost;
 } zarri_s3_lease;
 
+typedef struct zarri_s3_keys {
+    zarri_http_text access_key, token;
+    zarri_http_text secret; /* "AWS4" and the secret key. */
+} zarri_s3_keys;
+
+typedef struct zarri_s3_key_renewal {
+    zarr_status (*callback)(void *context, zarr_s3_credentials *credentials, zarr_error *error); /* Or NULL. */
+    void *context;
+    uint64_t due_at, expires_at; /* Both are 0 at first, and once the server has rejected the keys. */
+    unsigned count;              /* Of the renewals that succeeded. */
+    pid_t process; /* In which a thread is running the callback, or 0. A forked child has no such thread. */
+    char failure[ZARRI_HTTP_UNSENT]; /* Of the last renewal, or "". */
+} zarri_s3_key_renewal;
+
 typedef struct zarri_s3 {
     zarri_http http;
-    zarri_http_text prefix;             /* "" or ends with '/'. */
-    size_t bucket_url_size;             /* How much of the base leads to the bucket. */
-    zarri_http_text access_key, secret; /* The second is "AWS4" and the secret key. Both are "" if nothing is signed. */
+    zarri_http_text prefix; /* "" or ends with '/'. */
+    size_t bucket_url_size; /* How much of the base leads to the bucket. */
+    bool signs;
     char region[ZARRI_S3_MAX_REGION + 1];
     size_t part_bytes;
     uint32_t lease_ms;
     /* Under the client's mutex. */
+    zarri_s3_keys keys;
+    zarri_s3_key_renewal renewal;
     zarri_s3_lease *leases;
     size_t spare_parts;   /* What is left of `upload_memory`. */
     unsigned contention;  /* Rises with each conflict, and falls with each success. */
@@ -76,7 +94,8 @@ typedef struct zarri_s3_writer {
     zarri_http_text upload;   /* The escaped ID of a multipart upload, once there is one. */
     zarri_http_text manifest; /* Of its parts. */
     unsigned parts;           /* That were sent. */
-    /* What is not yet sent. All but the first buffer are spare parts of the store's, and those before `filling` are full. */
+    /* What is not yet sent. All but the first buffer are spare parts of the store's, and those before `filling` are
+     * full. */
     zarri_http_text buffers[ZARRI_HTTP_PARALLEL];
     size_t buffer_count, filling;
 } zarri_s3_writer;
@@ -99,7 +118,18 @@ ZARRI_S3_PRIVATE zarri_s3_digest zarri_s3_sha256(const void *data, size_t size);
 ZARRI_S3_PRIVATE zarri_s3_digest zarri_s3_hmac(const void *key, size_t key_size, const char *text);
 ZARRI_S3_PRIVATE void zarri_s3_md5_base64(char out[25], const void *data, size_t size);
 
-/* ---- headers.c and signing.c. Those that add return false for lack of memory. ---- */
+/* ---- credentials.c ---- */
+
+ZARRI_S3_PRIVATE void zarri_s3_free_keys(zarri_s3_keys *keys);
+/* Checks and copies them. After a failure `keys` is empty. */
+ZARRI_S3_PRIVATE zarr_status zarri_s3_copy_keys(const zarri_s3 *s3, zarri_s3_keys *keys,
+                                                const zarr_s3_credentials *given, zarr_error *error);
+/* Renews the keys if that is due, and returns true with the client's mutex held. Otherwise the answer says why not. */
+ZARRI_S3_PRIVATE bool zarri_s3_lock_keys(zarri_http_request *request);
+/* If the answer rejects keys that can be renewed, it has the request repeated with new ones, once. */
+ZARRI_S3_PRIVATE void zarri_s3_note_rejected_keys(zarri_http_request *request);
+
+/* ---- headers.c and signing.c. Those that add return false for lack of memory or of keys. ---- */
 
 ZARRI_S3_PRIVATE bool zarri_s3_add_headers(zarri_http_request *request);
 /* Adds nothing if the request has a header of that name. */

@@ -5,14 +5,10 @@ ZARRI_S3_PRIVATE const char *zarri_s3_after(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
 }
 
-static bool zarri_s3_is_set(const char *setting) {
-    return setting != NULL && *setting != '\0';
-}
-
 /* Fills what is not set from the environment. What a file with CRLF or stray spaces has left there is refused. */
 static zarr_status zarri_s3_read_environment(zarr_s3_options *options, zarr_error *error) {
-    const bool takes_keys =
-        !options->anonymous && !zarri_s3_is_set(options->access_key) && !zarri_s3_is_set(options->secret_key);
+    const bool has_keys = zarri_http_is_set(options->access_key) || zarri_http_is_set(options->secret_key);
+    const bool takes_keys = !options->anonymous && !has_keys && options->get_credentials == NULL;
     const struct {
         const char **setting, *variable;
     } sources[] = {{&options->endpoint, "AWS_ENDPOINT_URL_S3"},
@@ -25,8 +21,8 @@ static zarr_status zarri_s3_read_environment(zarr_s3_options *options, zarr_erro
                    {takes_keys ? &options->session_token : NULL, "AWS_SESSION_TOKEN"}};
     for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
         const char **setting = sources[i].setting, *value = getenv(sources[i].variable);
-        if (setting == NULL || zarri_s3_is_set(*setting)) continue;
-        *setting = zarri_s3_is_set(value) ? value : NULL;
+        if (setting == NULL || zarri_http_is_set(*setting)) continue;
+        *setting = zarri_http_is_set(value) ? value : NULL;
         if (*setting != NULL && (!zarri_http_is_one_line(value) || strchr(" \t", *value) != NULL ||
                                  strchr(" \t", value[strlen(value) - 1]) != NULL))
             return zarr_error_set(error, ZARR_ERR_ARGUMENT, sources[i].variable,
@@ -40,24 +36,13 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_refuse(zarr_error *error, const char *caus
 }
 
 static zarr_status zarri_s3_take_keys(zarri_s3 *s3, const zarr_s3_options *options, zarr_error *error) {
-    zarri_http *http = &s3->http;
-    const char *access = options->access_key, *secret = options->secret_key, *token = options->session_token;
-    if (options->anonymous || (access == NULL && secret == NULL)) return ZARR_OK;
-    if (!zarri_s3_is_set(access) || !zarri_s3_is_set(secret))
-        return zarri_s3_refuse(error, "an access key and a secret key are needed together");
-    if (!zarri_http_is_one_line(access) || !zarri_http_is_one_line(secret) ||
-        (token != NULL && !zarri_http_is_one_line(token)))
-        return zarri_s3_refuse(error, "a key or the session token holds a line break or another control character");
-    zarri_http_add(&s3->access_key, access);
-    zarri_http_add(&s3->secret, "AWS4");
-    zarri_http_add(&s3->secret, secret);
-    if (s3->access_key.failed || s3->secret.failed) return zarri_http_no_memory(error);
-    zarri_http_text line = zarri_http_new_text(&http->allocator);
-    zarri_http_add(&line, "x-amz-security-token: ");
-    zarri_http_add(&line, token != NULL ? token : "");
-    const bool added = !line.failed && (!zarri_s3_is_set(token) || zarri_http_add_header(&http->headers, line.data));
-    zarri_http_free_text(&line);
-    return added ? +ZARR_OK : zarri_http_no_memory(error);
+    const zarr_s3_credentials given = {options->access_key, options->secret_key, options->session_token, 0};
+    const bool has_keys = given.access_key != NULL || given.secret_key != NULL;
+    s3->signs = !options->anonymous && (has_keys || options->get_credentials != NULL);
+    if (!s3->signs) return ZARR_OK;
+    s3->renewal.callback = options->get_credentials;
+    s3->renewal.context = options->credentials_context;
+    return options->get_credentials == NULL ? zarri_s3_copy_keys(s3, &s3->keys, &given, error) : +ZARR_OK;
 }
 
 /* Takes "bucket/prefix". Empty names between slashes are dropped. */

@@ -87,10 +87,34 @@ static void zarri_s3_add_canonical_request(zarri_http_text *text, zarri_http_tex
     zarri_http_add(text, "\n" ZARRI_S3_UNSIGNED);
 }
 
+/* What one request needs of the keys, which another thread may replace at any time. */
+typedef struct zarri_s3_signer {
+    char moment[17], day[9];
+    zarri_http_text access_key;
+    zarri_s3_digest day_key;
+} zarri_s3_signer;
+
+/* Adds the session token too. It reads the clock after any renewal, which may have waited for a person. */
+static bool zarri_s3_take_signer(zarri_http_request *request, zarri_s3_signer *signer) {
+    const zarri_s3_keys *keys = &((const zarri_s3 *)request->http)->keys;
+    signer->access_key = zarri_http_new_text(&request->http->allocator);
+    if (!zarri_s3_lock_keys(request)) return false;
+    const time_t now = time(NULL);
+    struct tm utc;
+    bool ready =
+        gmtime_r(&now, &utc) != NULL && strftime(signer->moment, sizeof signer->moment, "%Y%m%dT%H%M%SZ", &utc) > 0;
+    memcpy(signer->day, signer->moment, sizeof signer->day - 1);
+    signer->day_key = zarri_s3_hmac(keys->secret.data, keys->secret.size, signer->day);
+    if (keys->token.size > 0)
+        ready = ready && zarri_s3_add_default_header(request, "x-amz-security-token", keys->token.data);
+    if (ready) zarri_http_add(&signer->access_key, keys->access_key.data);
+    pthread_mutex_unlock(&request->http->mutex);
+    return signer->access_key.size > 0;
+}
+
 /* The signing key is the secret, hashed in turn with each part of the scope. */
-static zarri_s3_hex zarri_s3_signature(const zarri_s3 *s3, const char *day, const char *signed_text) {
+static zarri_s3_hex zarri_s3_signature(const zarri_s3 *s3, zarri_s3_digest digest, const char *signed_text) {
     const char *const steps[] = {s3->region, "s3", "aws4_request", signed_text};
-    zarri_s3_digest digest = zarri_s3_hmac(s3->secret.data, s3->secret.size, day);
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
         digest = zarri_s3_hmac(digest.bytes, sizeof digest.bytes, steps[i]);
     return zarri_s3_to_hex(digest);
@@ -98,29 +122,30 @@ static zarri_s3_hex zarri_s3_signature(const zarri_s3 *s3, const char *day, cons
 
 ZARRI_S3_PRIVATE bool zarri_s3_sign(zarri_http_request *request) {
     const zarri_s3 *s3 = (const zarri_s3 *)request->http;
-    const time_t now = time(NULL);
-    char moment[17] = "", day[9] = "", scope[sizeof s3->region + 32], signed_text[ZARRI_S3_MAX_SIGNED];
-    struct tm utc;
-    if (gmtime_r(&now, &utc) == NULL || strftime(moment, sizeof moment, "%Y%m%dT%H%M%SZ", &utc) == 0) return false;
-    memcpy(day, moment, sizeof day - 1);
-    if (!zarri_s3_add_default_header(request, "Host", s3->http.authority.data) ||
+    char scope[sizeof s3->region + 32], signed_text[ZARRI_S3_MAX_SIGNED];
+    zarri_s3_signer signer = ZARR_ZERO_INIT;
+    if (!zarri_s3_take_signer(request, &signer) ||
+        !zarri_s3_add_default_header(request, "Host", s3->http.authority.data) ||
         !zarri_s3_add_default_header(request, "x-amz-content-sha256", ZARRI_S3_UNSIGNED) ||
-        !zarri_s3_add_default_header(request, "x-amz-date", moment))
+        !zarri_s3_add_default_header(request, "x-amz-date", signer.moment)) {
+        zarri_http_free_text(&signer.access_key);
         return false;
+    }
     zarri_http_text text = zarri_http_new_text(&s3->http.allocator), names = text;
     zarri_s3_add_canonical_request(&text, &names, request);
     const zarri_s3_hex request_hash = zarri_s3_to_hex(zarri_s3_sha256(text.data, text.size));
-    snprintf(scope, sizeof scope, "%s/%s/s3/aws4_request", day, s3->region);
-    snprintf(signed_text, sizeof signed_text, "AWS4-HMAC-SHA256\n%s\n%s\n%s", moment, scope, request_hash.text);
-    const zarri_s3_hex signature = zarri_s3_signature(s3, day, signed_text);
+    snprintf(scope, sizeof scope, "%s/%s/s3/aws4_request", signer.day, s3->region);
+    snprintf(signed_text, sizeof signed_text, "AWS4-HMAC-SHA256\n%s\n%s\n%s", signer.moment, scope, request_hash.text);
+    const zarri_s3_hex signature = zarri_s3_signature(s3, signer.day_key, signed_text);
     const char *const pieces[] = {
-        "AWS4-HMAC-SHA256 Credential=", s3->access_key.data, "/",           scope, ", SignedHeaders=",
-        zarri_http_string(&names),      ", Signature=",      signature.text};
+        "AWS4-HMAC-SHA256 Credential=", signer.access_key.data, "/",           scope, ", SignedHeaders=",
+        zarri_http_string(&names),      ", Signature=",         signature.text};
     text.size = 0;
     for (size_t i = 0; i < sizeof pieces / sizeof *pieces; i++) zarri_http_add(&text, pieces[i]);
     const bool added =
         !text.failed && !names.failed && zarri_s3_add_default_header(request, "Authorization", text.data);
     zarri_http_free_text(&text);
     zarri_http_free_text(&names);
+    zarri_http_free_text(&signer.access_key);
     return added;
 }

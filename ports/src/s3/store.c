@@ -4,9 +4,15 @@
 static zarr_status zarri_s3_destroy(void *context, zarr_error *error) {
     zarri_s3 *s3 = (zarri_s3 *)context;
     zarri_http_free_text(&s3->prefix);
-    zarri_http_free_text(&s3->access_key);
-    zarri_http_free_text(&s3->secret);
+    zarri_s3_free_keys(&s3->keys);
     return zarri_http_destroy(context, error);
+}
+
+static void zarri_s3_warn_of_profile(const char *url, const zarr_store_options *options) {
+    zarr_error warning;
+    if (options == NULL || options->warn == NULL || !zarri_http_is_set(getenv("AWS_PROFILE"))) return;
+    zarr_error_set(&warning, ZARR_OK, url, "requests are anonymous: AWS_PROFILE has no effect without get_credentials");
+    options->warn(options->warn_context, warning.message);
 }
 
 ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, const zarr_s3_options *s3,
@@ -20,7 +26,7 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
     zarr_status status = zarri_http_create(&http, sizeof(zarri_s3), options, error);
     if (status != ZARR_OK) return status;
     zarri_s3 *client = (zarri_s3 *)http;
-    client->prefix = client->access_key = client->secret = zarri_http_new_text(&http->allocator);
+    client->prefix = zarri_http_new_text(&http->allocator);
     http->is_s3 = true;
     http->add_headers = zarri_s3_add_headers;
     http->find_reason = zarri_s3_find_reason;
@@ -39,5 +45,6 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
         driver.locks.release = zarri_s3_release;
     }
     status = zarri_s3_take_options(client, place, s3 != NULL ? *s3 : defaults, error);
+    if (status == ZARR_OK && !client->signs && (s3 == NULL || !s3->anonymous)) zarri_s3_warn_of_profile(url, options);
     return zarri_http_open_store(store, http, &driver, status, options, error);
 }

@@ -173,7 +173,7 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_commit(void *context, void *handle, const 
     zarri_s3_require_version(&request, condition);
     if (status == ZARR_OK)
         status = in_parts ? zarri_s3_complete(s3, writer, condition, error)
-                                   : zarri_s3_change(s3, &request, writer->batch->lease, error);
+                          : zarri_s3_change(s3, &request, writer->batch->lease, error);
     zarri_s3_abort(s3, writer);
     return status;
 }

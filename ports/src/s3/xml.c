@@ -64,4 +64,5 @@ ZARRI_S3_PRIVATE void zarri_s3_find_reason(zarri_http_request *request) {
     if (fine && strcmp(answer->reason, "PreconditionFailed") == 0) answer->code = 412;
     else if (fine) answer->transient = !whole || *answer->reason != '\0';
     else if (strcmp(answer->reason, "RequestTimeout") == 0) answer->transient = true;
+    else zarri_s3_note_rejected_keys(request);
 }
