@@ -305,9 +305,10 @@ enum {
 };
 
 enum {
-    ZARR_LIST_DEEP = 1,     /* The caller wants every key below the prefix. The store may report them at once. */
-    ZARR_LIST_TIDY = 2,     /* The caller holds the node exclusively: temporaries that a crash left may be removed. */
-    ZARR_LIST_TO_DELETE = 4 /* Report a link as a key, so that what it points to is not deleted. */
+    ZARR_LIST_DEEP = 1,      /* The caller wants every key below the prefix. The store may report them at once. */
+    ZARR_LIST_TIDY = 2,      /* The caller holds the node exclusively: temporaries that a crash left may be removed. */
+    ZARR_LIST_TO_DELETE = 4, /* Report a link as a key, so that what it points to is not deleted. */
+    ZARR_LIST_KEEP_FOREIGN = 8 /* The deletion spares what is not Zarr's, so tidy only what is named as Zarr's. */
 };
 
 /* Receives a name relative to the listed prefix. `is_prefix` marks a folder; its name has no final '/'.
@@ -7692,8 +7693,9 @@ ZARRI_PRIVATE void zarri_dir_prune(const zarri_dir *dir, char *path, uint32_t le
 ZARRI_PRIVATE void zarri_path_beside(const char *temporary, const char *suffix, zarri_path *path);
 /* Whether a failed rename has left the only value of its key in this temporary. */
 ZARRI_PRIVATE bool zarri_is_kept(const char *temporary);
-/* Removes the lock file at `path` if it is a leftover of ours. Any is, in a node that the caller is `deleting`. */
-ZARRI_PRIVATE void zarri_dir_tidy_file(const zarri_dir *dir, const char *path, bool deleting);
+/* Removes the lock file at `path` if it is a leftover of ours. Any is, if the listing deletes everything. */
+ZARRI_PRIVATE void zarri_dir_tidy_file(const zarri_dir *dir, const char *path, uint32_t list_flags);
+ZARRI_PRIVATE bool zarri_deletes_everything(uint32_t list_flags);
 
 /* dir_replace.c */
 typedef struct zarri_dir_writer {
@@ -7872,7 +7874,7 @@ ZARRI_OWN_FRAME static zarr_status zarri_dir_inspect(zarri_call *call, const zar
     if (is_lock) {
 #ifndef ZARR_NO_WRITE
         if ((flags & ZARR_LIST_TIDY) != 0 && folder->kind != ZARRI_ENTRY_FOLDER)
-            zarri_dir_tidy_file(dir, path.text, (flags & ZARR_LIST_TO_DELETE) != 0);
+            zarri_dir_tidy_file(dir, path.text, flags);
 #endif
         folder->kind = ZARRI_ENTRY_END;
     }
@@ -7912,7 +7914,7 @@ ZARRI_OWN_FRAME static void zarri_dir_prune_listed(zarri_call *call, const zarri
     zarri_path path;
     if (zarri_dir_path(call, dir, prefix, "", &path) != ZARR_OK) return;
     zarri_dir_prune(dir, path.text,
-                    (flags & ZARR_LIST_TO_DELETE) != 0 ? +ZARRI_ALL_LEVELS : zarri_chunk_levels(path.text));
+                    zarri_deletes_everything(flags) ? +ZARRI_ALL_LEVELS : zarri_chunk_levels(path.text));
 }
 #endif
 
@@ -8505,15 +8507,22 @@ ZARRI_PRIVATE bool zarri_is_kept(const char *temporary) {
 
 /* Whether it is the lock file of a node, of metadata or of a chunk. On Windows a number may follow their names. */
 static bool zarri_is_own_lock(const char *path) {
-    static const char *const names[] = {".node.", "zarr.json.", ".zarray.", ".zgroup.", ".zattrs.", ".zmetadata."};
+    static const char *const names[] = {".node.",   "zarr.json.",  ".zarray.",    ".zgroup.",
+                                        ".zattrs.", ".zmetadata.", ".unfinished."};
     const char *name = strrchr(path, '/') + 1;
     for (size_t i = 0; i < ZARRI_COUNT(names); i++)
         if (zarri_after(name, names[i]) != NULL) return true;
     return zarri_is_chunk_name(name, strlen(name) - strlen(ZARRI_LOCK_SUFFIX));
 }
 
-ZARRI_PRIVATE void zarri_dir_tidy_file(const zarri_dir *dir, const char *path, bool deleting) {
-    if (!deleting && (!zarri_is_own_lock(path) || zarri_is_kept(path))) return;
+ZARRI_PRIVATE bool zarri_deletes_everything(uint32_t list_flags) {
+    return (list_flags & (ZARR_LIST_TO_DELETE | ZARR_LIST_KEEP_FOREIGN)) == ZARR_LIST_TO_DELETE;
+}
+
+ZARRI_PRIVATE void zarri_dir_tidy_file(const zarri_dir *dir, const char *path, uint32_t list_flags) {
+    const bool deleting = (list_flags & ZARR_LIST_TO_DELETE) != 0;
+    if (!zarri_deletes_everything(list_flags) && !zarri_is_own_lock(path)) return;
+    if (!deleting && zarri_is_kept(path)) return;
     if (dir->locking) zarri_lock_file_reap(path, deleting);
     else zarri_fs_remove(path);
 }
@@ -18343,7 +18352,9 @@ ZARRI_PRIVATE bool zarri_transaction_release(zarri_transaction *transaction, zar
  */
 #ifndef ZARR_NO_WRITE
 
-enum { ZARRI_DELETING = ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE };
+static uint32_t zarri_deleting_flags(const zarri_deletion *deletion) {
+    return ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE | (uint32_t)deletion->keep_foreign * ZARR_LIST_KEEP_FOREIGN;
+}
 
 ZARRI_PRIVATE zarr_status zarri_put_below(zarri_call *call, const char *path, const char *name, const char *text) {
     call->blamed = path;
@@ -18453,7 +18464,8 @@ static zarr_status zarri_delete_child(zarri_call *call, void *context, const cha
 
 static zarr_status zarri_remove_node(zarri_call *call, const char *path, zarri_deletion *deletion) {
     /* A folder with no metadata, or with damaged metadata, may still hold arrays that are in use. */
-    if (!deletion->is_array) ZARRI_TRY(zarri_list(call, path, ZARRI_DELETING, zarri_delete_child, deletion));
+    if (!deletion->is_array)
+        ZARRI_TRY(zarri_list(call, path, zarri_deleting_flags(deletion), zarri_delete_child, deletion));
     if (!deletion->was_node) return ZARR_OK;
     if (deletion->form != ZARRI_FORM_NONE)
         ZARRI_TRY(zarri_unless_full(call, zarri_put_marker(call, path, deletion->form)));
@@ -18465,7 +18477,7 @@ static zarr_status zarri_remove_node(zarri_call *call, const char *path, zarri_d
 ZARRI_PRIVATE zarr_status zarri_remove_remains(zarri_call *call, const char *path, const zarri_deletion *deletion) {
     /* A child that was created meanwhile is not locked, so it stays whole. */
     const bool deep = deletion->is_array || (deletion->keep_foreign && deletion->form != ZARRI_FORM_NONE);
-    const uint32_t flags = deep ? +ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING;
+    const uint32_t flags = zarri_deleting_flags(deletion) | (deep ? +ZARR_LIST_DEEP : 0U);
     ZARRI_TRY(zarri_barrier(call, zarri_remove_keys(call, path, flags, zarri_pick_doomed, deletion)));
     return zarri_barrier(call, zarri_put_below(call, path, ZARRI_MARKER_NAME, NULL));
 }

@@ -79,10 +79,10 @@ ZARRI_VOLUME_HELPER bool zarri_volume_is_temporary(const char *name) {
     return length >= suffix && strcmp(name + length - suffix, ZARRI_VOLUME_SUFFIX) == 0;
 }
 
-/* Only in a node that is being deleted is every temporary and empty folder sure to be unwanted. */
+/* Only in a node that is being deleted whole is every temporary and empty folder sure to be unwanted. */
 ZARRI_VOLUME_HELPER bool zarri_volume_may_tidy(uint32_t list_flags) {
     const uint32_t deleting = ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE;
-    return (list_flags & deleting) == deleting;
+    return (list_flags & (deleting | ZARR_LIST_KEEP_FOREIGN)) == deleting;
 }
 
 /* Removes a temporary in a folder that is being listed, unless someone is writing it. */

@@ -4,7 +4,9 @@
 #include "tree.h"
 #ifndef ZARR_NO_WRITE
 
-enum { ZARRI_DELETING = ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE };
+static uint32_t zarri_deleting_flags(const zarri_deletion *deletion) {
+    return ZARR_LIST_TIDY | ZARR_LIST_TO_DELETE | (uint32_t)deletion->keep_foreign * ZARR_LIST_KEEP_FOREIGN;
+}
 
 ZARRI_PRIVATE zarr_status zarri_put_below(zarri_call *call, const char *path, const char *name, const char *text) {
     call->blamed = path;
@@ -114,7 +116,8 @@ static zarr_status zarri_delete_child(zarri_call *call, void *context, const cha
 
 static zarr_status zarri_remove_node(zarri_call *call, const char *path, zarri_deletion *deletion) {
     /* A folder with no metadata, or with damaged metadata, may still hold arrays that are in use. */
-    if (!deletion->is_array) ZARRI_TRY(zarri_list(call, path, ZARRI_DELETING, zarri_delete_child, deletion));
+    if (!deletion->is_array)
+        ZARRI_TRY(zarri_list(call, path, zarri_deleting_flags(deletion), zarri_delete_child, deletion));
     if (!deletion->was_node) return ZARR_OK;
     if (deletion->form != ZARRI_FORM_NONE)
         ZARRI_TRY(zarri_unless_full(call, zarri_put_marker(call, path, deletion->form)));
@@ -126,7 +129,7 @@ static zarr_status zarri_remove_node(zarri_call *call, const char *path, zarri_d
 ZARRI_PRIVATE zarr_status zarri_remove_remains(zarri_call *call, const char *path, const zarri_deletion *deletion) {
     /* A child that was created meanwhile is not locked, so it stays whole. */
     const bool deep = deletion->is_array || (deletion->keep_foreign && deletion->form != ZARRI_FORM_NONE);
-    const uint32_t flags = deep ? +ZARRI_DELETING | ZARR_LIST_DEEP : +ZARRI_DELETING;
+    const uint32_t flags = zarri_deleting_flags(deletion) | (deep ? +ZARR_LIST_DEEP : 0U);
     ZARRI_TRY(zarri_barrier(call, zarri_remove_keys(call, path, flags, zarri_pick_doomed, deletion)));
     return zarri_barrier(call, zarri_put_below(call, path, ZARRI_MARKER_NAME, NULL));
 }

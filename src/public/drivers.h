@@ -95,9 +95,10 @@ enum {
 };
 
 enum {
-    ZARR_LIST_DEEP = 1,     /* The caller wants every key below the prefix. The store may report them at once. */
-    ZARR_LIST_TIDY = 2,     /* The caller holds the node exclusively: temporaries that a crash left may be removed. */
-    ZARR_LIST_TO_DELETE = 4 /* Report a link as a key, so that what it points to is not deleted. */
+    ZARR_LIST_DEEP = 1,      /* The caller wants every key below the prefix. The store may report them at once. */
+    ZARR_LIST_TIDY = 2,      /* The caller holds the node exclusively: temporaries that a crash left may be removed. */
+    ZARR_LIST_TO_DELETE = 4, /* Report a link as a key, so that what it points to is not deleted. */
+    ZARR_LIST_KEEP_FOREIGN = 8 /* The deletion spares what is not Zarr's, so tidy only what is named as Zarr's. */
 };
 
 /* Receives a name relative to the listed prefix. `is_prefix` marks a folder; its name has no final '/'.

@@ -110,7 +110,7 @@ ZARRI_OWN_FRAME static zarr_status zarri_dir_inspect(zarri_call *call, const zar
     if (is_lock) {
 #ifndef ZARR_NO_WRITE
         if ((flags & ZARR_LIST_TIDY) != 0 && folder->kind != ZARRI_ENTRY_FOLDER)
-            zarri_dir_tidy_file(dir, path.text, (flags & ZARR_LIST_TO_DELETE) != 0);
+            zarri_dir_tidy_file(dir, path.text, flags);
 #endif
         folder->kind = ZARRI_ENTRY_END;
     }
@@ -150,7 +150,7 @@ ZARRI_OWN_FRAME static void zarri_dir_prune_listed(zarri_call *call, const zarri
     zarri_path path;
     if (zarri_dir_path(call, dir, prefix, "", &path) != ZARR_OK) return;
     zarri_dir_prune(dir, path.text,
-                    (flags & ZARR_LIST_TO_DELETE) != 0 ? +ZARRI_ALL_LEVELS : zarri_chunk_levels(path.text));
+                    zarri_deletes_everything(flags) ? +ZARRI_ALL_LEVELS : zarri_chunk_levels(path.text));
 }
 #endif
 

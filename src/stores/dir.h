@@ -66,8 +66,9 @@ ZARRI_PRIVATE void zarri_dir_prune(const zarri_dir *dir, char *path, uint32_t le
 ZARRI_PRIVATE void zarri_path_beside(const char *temporary, const char *suffix, zarri_path *path);
 /* Whether a failed rename has left the only value of its key in this temporary. */
 ZARRI_PRIVATE bool zarri_is_kept(const char *temporary);
-/* Removes the lock file at `path` if it is a leftover of ours. Any is, in a node that the caller is `deleting`. */
-ZARRI_PRIVATE void zarri_dir_tidy_file(const zarri_dir *dir, const char *path, bool deleting);
+/* Removes the lock file at `path` if it is a leftover of ours. Any is, if the listing deletes everything. */
+ZARRI_PRIVATE void zarri_dir_tidy_file(const zarri_dir *dir, const char *path, uint32_t list_flags);
+ZARRI_PRIVATE bool zarri_deletes_everything(uint32_t list_flags);
 
 /* dir_replace.c */
 typedef struct zarri_dir_writer {

@@ -35,15 +35,22 @@ ZARRI_PRIVATE bool zarri_is_kept(const char *temporary) {
 
 /* Whether it is the lock file of a node, of metadata or of a chunk. On Windows a number may follow their names. */
 static bool zarri_is_own_lock(const char *path) {
-    static const char *const names[] = {".node.", "zarr.json.", ".zarray.", ".zgroup.", ".zattrs.", ".zmetadata."};
+    static const char *const names[] = {".node.",   "zarr.json.",  ".zarray.",    ".zgroup.",
+                                        ".zattrs.", ".zmetadata.", ".unfinished."};
     const char *name = strrchr(path, '/') + 1;
     for (size_t i = 0; i < ZARRI_COUNT(names); i++)
         if (zarri_after(name, names[i]) != NULL) return true;
     return zarri_is_chunk_name(name, strlen(name) - strlen(ZARRI_LOCK_SUFFIX));
 }
 
-ZARRI_PRIVATE void zarri_dir_tidy_file(const zarri_dir *dir, const char *path, bool deleting) {
-    if (!deleting && (!zarri_is_own_lock(path) || zarri_is_kept(path))) return;
+ZARRI_PRIVATE bool zarri_deletes_everything(uint32_t list_flags) {
+    return (list_flags & (ZARR_LIST_TO_DELETE | ZARR_LIST_KEEP_FOREIGN)) == ZARR_LIST_TO_DELETE;
+}
+
+ZARRI_PRIVATE void zarri_dir_tidy_file(const zarri_dir *dir, const char *path, uint32_t list_flags) {
+    const bool deleting = (list_flags & ZARR_LIST_TO_DELETE) != 0;
+    if (!zarri_deletes_everything(list_flags) && !zarri_is_own_lock(path)) return;
+    if (!deleting && zarri_is_kept(path)) return;
     if (dir->locking) zarri_lock_file_reap(path, deleting);
     else zarri_fs_remove(path);
 }

@@ -78,6 +78,25 @@ static void test_a_resize_tidies_only_what_is_ours(void) {
     }
 }
 
+static void test_a_deletion_that_keeps_foreign_files_keeps_these_too(void) {
+    for (int single = 0; single < 2; single++) {
+        zarr_store *store = enter_new_store((zarr_store_options){.single_writer = single != 0});
+        const zarr_options sparing = {.keep_foreign = true};
+        zarr_array_close(create_text_array(store));
+        write_file("a/c/7.__lock", "a crash left this");
+        CHECK_OK("only ours", zarr_delete(store, "a", &sparing, &last_error));
+        CHECK("only ours", !exists("a"));
+        zarr_array_close(create_text_array(store));
+        CHECK("made", mkdir("a/inbox", 0777) == 0 && mkdir("outbox", 0777) == 0);
+        write_file("a/notes.__lock", "mine");
+        CHECK_OK("delete", zarr_delete(store, "", &sparing, &last_error));
+        CHECK_TEXT("a file", text_of("a/notes.__lock"), "mine");
+        CHECK("empty folders", exists("a/inbox") && exists("outbox"));
+        CHECK("ours", !exists("a/c") && !exists("a/zarr.json"));
+        close_both(store, NULL);
+    }
+}
+
 static void test_a_lock_removes_only_the_folders_that_it_made(void) {
     zarr_store *store = enter_new_store((zarr_store_options){0});
     const zarr_locks *locks = &zarr_store_driver(store)->locks;
@@ -100,6 +119,7 @@ int main(void) {
     RUN(test_a_temporary_is_as_private_as_its_key_but_can_be_locked);
     RUN(test_nothing_is_written_through_a_link_at_a_temporary_name);
     RUN(test_a_resize_tidies_only_what_is_ours);
+    RUN(test_a_deletion_that_keeps_foreign_files_keeps_these_too);
     RUN(test_a_lock_removes_only_the_folders_that_it_made);
     return finish_tests();
 }
