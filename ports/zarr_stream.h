@@ -289,7 +289,7 @@ ZARRI_STREAM_PRIVATE zarr_status zarri_stream_publish(zarr_stream *stream, zarr_
 ZARRI_STREAM_PRIVATE zarr_status zarri_stream_publish_padded(zarr_stream *stream, zarr_error *error);
 
 /* pyramid.c. Makes the frame's smaller levels in their layers, and copies it to `copy` unless that is NULL. */
-ZARRI_STREAM_PRIVATE void zarri_stream_spread(const zarr_stream *stream, zarri_picture frame, uint8_t *copy);
+ZARRI_STREAM_PRIVATE void zarri_stream_make_levels(const zarr_stream *stream, zarri_picture frame, uint8_t *copy);
 
 /* Two rows of `width` pixels, and the row that they become. They need not be aligned. */
 typedef struct zarri_row_pair {
@@ -363,13 +363,15 @@ static zarr_status zarri_stream_make_track(zarri_stream_making *making, size_t t
     if (*making->name == '\0' || strchr(making->name, '/') != NULL)
         return ZARRI_STREAM_FAIL(stream, error, ZARR_ERR_ARGUMENT, "\"%s\" cannot name an array", making->name);
     zarri_stream_describe_track(stream, making->desc, track, &desc);
-    /* The rehearsal finds a name that is given twice. */
-    desc.if_exists = making->store == stream->store ? +ZARR_OPEN_EXISTING : +ZARR_FAIL_IF_EXISTS;
+    const bool is_dry_run = making->store != stream->store;
+    desc.if_exists = is_dry_run ? +ZARR_FAIL_IF_EXISTS : +ZARR_OPEN_EXISTING;
     zarr_status status = zarri_stream_spell(stream, zarri_stream_spell_path, making, &path, error);
     if (status == ZARR_OK && units != NULL)
         status = zarri_stream_spell(stream, zarri_stream_spell_units, units, &attributes, error);
     desc.attributes = attributes;
     if (status == ZARR_OK) status = zarr_array_create(&array, making->store, path, &desc, error);
+    if (status == ZARR_ERR_EXISTS && is_dry_run)
+        status = ZARRI_STREAM_FAIL(stream, error, ZARR_ERR_ARGUMENT, "two arrays are named \"%s\"", making->name);
     if (status == ZARR_OK && stream->dataset == NULL && zarr_array_length(array, 0) > 0)
         status = ZARRI_STREAM_FAIL(stream, error, ZARR_ERR_EXISTS, "the existing array \"%s\" has no dimension \"%s\"",
                                    making->name, desc.dims[0]);
@@ -629,7 +631,7 @@ ZARRI_STREAM_PRIVATE zarr_status zarri_stream_advance(zarr_stream *stream, const
 
 static zarr_status zarri_stream_take(zarr_stream *stream, zarri_picture frame, uint8_t *copy,
                                      const zarri_picture *lent) {
-    zarri_stream_spread(stream, frame, copy);
+    zarri_stream_make_levels(stream, frame, copy);
     ZARRI_STREAM_TRY(zarri_stream_advance(stream, lent, &stream->failure));
     return zarri_stream_publish_if_due(stream, &stream->failure);
 }
@@ -726,16 +728,33 @@ ZARR_API zarr_status zarr_stream_flush(zarr_stream *stream, zarr_error *error) {
 /* ---- ports/src/stream/handle.c ---- */
 /* Opens and closes a stream. */
 
-static void zarri_stream_free(zarr_stream *stream) {
+static void zarri_stream_clear_tracks(zarr_stream *stream) {
     zarri_stream_close_arrays(stream);
-    for (size_t track = 0; track < stream->track_count; track++)
+    for (size_t track = 0; track < stream->track_count; track++) {
         zarri_stream_release(stream, stream->tracks[track].layer);
+        memset(&stream->tracks[track], 0, sizeof *stream->tracks);
+    }
+}
+
+static zarr_status zarri_stream_open_tracks(zarr_stream *stream, zarr_store *store, const zarr_stream_desc *desc,
+                                            zarr_error *error) {
+    ZARRI_STREAM_TRY(zarri_stream_create(stream, store, desc, error));
+    for (size_t track = 0; track < stream->track_count; track++) {
+        if (track >= stream->level_count)
+            stream->tracks[track].value_offset = desc->values[track - stream->level_count].offset;
+        ZARRI_STREAM_TRY(zarri_track_lay_out(stream, &stream->tracks[track], error));
+    }
+    return ZARR_OK;
+}
+
+static void zarri_stream_free(zarr_stream *stream) {
+    zarri_stream_clear_tracks(stream);
     zarri_stream_release(stream, stream->tracks);
     zarri_stream_release(stream, stream);
 }
 
 /* Makes everything in memory first, so that a description that will be refused deletes and leaves nothing. */
-static zarr_status zarri_stream_rehearse(zarr_stream *stream, const zarr_stream_desc *desc, zarr_error *error) {
+static zarr_status zarri_stream_dry_run(zarr_stream *stream, const zarr_stream_desc *desc, zarr_error *error) {
     zarr_store_options real, options = ZARR_ZERO_INIT;
     zarr_store *store;
     zarr_store_get_options(stream->store, &real);
@@ -747,9 +766,9 @@ static zarr_status zarri_stream_rehearse(zarr_stream *stream, const zarr_stream_
     options.max_json_depth = real.max_json_depth;
     options.max_group_depth = real.max_group_depth;
     ZARRI_STREAM_TRY(zarr_store_open_memory(&store, &options, error));
-    zarr_status status = zarri_stream_create(stream, store, desc, error);
+    zarr_status status = zarri_stream_open_tracks(stream, store, desc, error);
     if (status == ZARR_OK) status = zarri_stream_open_stage(stream, error);
-    zarri_stream_close_arrays(stream);
+    zarri_stream_clear_tracks(stream);
     zarr_store_close(store, NULL);
     return status;
 }
@@ -767,13 +786,8 @@ static zarr_status zarri_stream_start(zarr_stream *stream, zarr_stream_desc *des
     if (stream->tracks == NULL) return ZARR_ERR_MEMORY;
     memset(stream->tracks, 0, count * sizeof(zarri_track));
     stream->track_count = count;
-    ZARRI_STREAM_TRY(zarri_stream_rehearse(stream, desc, error));
-    ZARRI_STREAM_TRY(zarri_stream_create(stream, stream->store, desc, error));
-    for (size_t track = 0; track < count; track++) {
-        if (track >= stream->level_count)
-            stream->tracks[track].value_offset = desc->values[track - stream->level_count].offset;
-        ZARRI_STREAM_TRY(zarri_track_lay_out(stream, &stream->tracks[track], error));
-    }
+    ZARRI_STREAM_TRY(zarri_stream_dry_run(stream, desc, error));
+    ZARRI_STREAM_TRY(zarri_stream_open_tracks(stream, stream->store, desc, error));
     const zarr_array_info *info = &stream->tracks->info;
     const uint64_t row = info->shards[0] != 0 ? info->shards[0] : info->chunks[0];
     stream->publish_steps =
@@ -1125,14 +1139,14 @@ ZARRI_STREAM_PRIVATE zarr_status zarri_stream_publish_padded(zarr_stream *stream
 /* A band has whole rows of the levels below ZARRI_BAND_LEVELS. The rest are tiny, and are made afterwards. */
 enum { ZARRI_BAND_LEVELS = 6, ZARRI_BAND_ROWS = 1 << (ZARRI_BAND_LEVELS - 1), ZARRI_BAND_BYTES = 1 << 18 };
 
-typedef struct zarri_spreading {
+typedef struct zarri_pyramid_work {
     const zarr_stream *stream;
     zarri_picture frame;
     uint8_t *copy;
     size_t band_rows;
-} zarri_spreading;
+} zarri_pyramid_work;
 
-static void zarri_stream_make_rows(const zarri_spreading *work, size_t level, size_t first, size_t end) {
+static void zarri_stream_make_rows(const zarri_pyramid_work *work, size_t level, size_t first, size_t end) {
     const zarr_stream *stream = work->stream;
     const zarri_track *track = &stream->tracks[level], *larger = track - 1;
     const zarri_picture from =
@@ -1150,8 +1164,8 @@ static void zarri_stream_make_rows(const zarri_spreading *work, size_t level, si
     }
 }
 
-static void zarri_stream_spread_band(void *argument, uint64_t band, uint32_t worker) {
-    const zarri_spreading *work = (const zarri_spreading *)argument;
+static void zarri_stream_make_band(void *argument, uint64_t band, uint32_t worker) {
+    const zarri_pyramid_work *work = (const zarri_pyramid_work *)argument;
     const zarri_track *track = work->stream->tracks;
     const size_t first = (size_t)band * work->band_rows, end = first + work->band_rows;
     (void)worker;
@@ -1161,13 +1175,13 @@ static void zarri_stream_spread_band(void *argument, uint64_t band, uint32_t wor
         zarri_stream_make_rows(work, level, first >> level, end >> level);
 }
 
-ZARRI_STREAM_PRIVATE void zarri_stream_spread(const zarr_stream *stream, zarri_picture frame, uint8_t *copy) {
+ZARRI_STREAM_PRIVATE void zarri_stream_make_levels(const zarr_stream *stream, zarri_picture frame, uint8_t *copy) {
     const zarri_track *track = stream->tracks;
     const size_t band_rows = (ZARRI_BAND_BYTES / ZARRI_BAND_ROWS / track->row_size + 1) * ZARRI_BAND_ROWS;
-    zarri_spreading work = {stream, frame, copy, band_rows};
+    zarri_pyramid_work work = {stream, frame, copy, band_rows};
     if (copy == NULL && stream->level_count == 1) return;
     zarr_store_run(stream->store, stream->options.threads, zarri_stream_divide_up(track->rows, band_rows),
-                   zarri_stream_spread_band, &work);
+                   zarri_stream_make_band, &work);
     for (size_t level = ZARRI_BAND_LEVELS; level < stream->level_count; level++)
         zarri_stream_make_rows(&work, level, 0, SIZE_MAX);
 }

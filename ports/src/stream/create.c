@@ -39,13 +39,15 @@ static zarr_status zarri_stream_make_track(zarri_stream_making *making, size_t t
     if (*making->name == '\0' || strchr(making->name, '/') != NULL)
         return ZARRI_STREAM_FAIL(stream, error, ZARR_ERR_ARGUMENT, "\"%s\" cannot name an array", making->name);
     zarri_stream_describe_track(stream, making->desc, track, &desc);
-    /* The rehearsal finds a name that is given twice. */
-    desc.if_exists = making->store == stream->store ? +ZARR_OPEN_EXISTING : +ZARR_FAIL_IF_EXISTS;
+    const bool is_dry_run = making->store != stream->store;
+    desc.if_exists = is_dry_run ? +ZARR_FAIL_IF_EXISTS : +ZARR_OPEN_EXISTING;
     zarr_status status = zarri_stream_spell(stream, zarri_stream_spell_path, making, &path, error);
     if (status == ZARR_OK && units != NULL)
         status = zarri_stream_spell(stream, zarri_stream_spell_units, units, &attributes, error);
     desc.attributes = attributes;
     if (status == ZARR_OK) status = zarr_array_create(&array, making->store, path, &desc, error);
+    if (status == ZARR_ERR_EXISTS && is_dry_run)
+        status = ZARRI_STREAM_FAIL(stream, error, ZARR_ERR_ARGUMENT, "two arrays are named \"%s\"", making->name);
     if (status == ZARR_OK && stream->dataset == NULL && zarr_array_length(array, 0) > 0)
         status = ZARRI_STREAM_FAIL(stream, error, ZARR_ERR_EXISTS, "the existing array \"%s\" has no dimension \"%s\"",
                                    making->name, desc.dims[0]);

@@ -23,7 +23,7 @@ ZARRI_STREAM_PRIVATE zarr_status zarri_stream_advance(zarr_stream *stream, const
 
 static zarr_status zarri_stream_take(zarr_stream *stream, zarri_picture frame, uint8_t *copy,
                                      const zarri_picture *lent) {
-    zarri_stream_spread(stream, frame, copy);
+    zarri_stream_make_levels(stream, frame, copy);
     ZARRI_STREAM_TRY(zarri_stream_advance(stream, lent, &stream->failure));
     return zarri_stream_publish_if_due(stream, &stream->failure);
 }

@@ -1,16 +1,33 @@
 /* Opens and closes a stream. */
 #include "stream.h"
 
-static void zarri_stream_free(zarr_stream *stream) {
+static void zarri_stream_clear_tracks(zarr_stream *stream) {
     zarri_stream_close_arrays(stream);
-    for (size_t track = 0; track < stream->track_count; track++)
+    for (size_t track = 0; track < stream->track_count; track++) {
         zarri_stream_release(stream, stream->tracks[track].layer);
+        memset(&stream->tracks[track], 0, sizeof *stream->tracks);
+    }
+}
+
+static zarr_status zarri_stream_open_tracks(zarr_stream *stream, zarr_store *store, const zarr_stream_desc *desc,
+                                            zarr_error *error) {
+    ZARRI_STREAM_TRY(zarri_stream_create(stream, store, desc, error));
+    for (size_t track = 0; track < stream->track_count; track++) {
+        if (track >= stream->level_count)
+            stream->tracks[track].value_offset = desc->values[track - stream->level_count].offset;
+        ZARRI_STREAM_TRY(zarri_track_lay_out(stream, &stream->tracks[track], error));
+    }
+    return ZARR_OK;
+}
+
+static void zarri_stream_free(zarr_stream *stream) {
+    zarri_stream_clear_tracks(stream);
     zarri_stream_release(stream, stream->tracks);
     zarri_stream_release(stream, stream);
 }
 
 /* Makes everything in memory first, so that a description that will be refused deletes and leaves nothing. */
-static zarr_status zarri_stream_rehearse(zarr_stream *stream, const zarr_stream_desc *desc, zarr_error *error) {
+static zarr_status zarri_stream_dry_run(zarr_stream *stream, const zarr_stream_desc *desc, zarr_error *error) {
     zarr_store_options real, options = ZARR_ZERO_INIT;
     zarr_store *store;
     zarr_store_get_options(stream->store, &real);
@@ -22,9 +39,9 @@ static zarr_status zarri_stream_rehearse(zarr_stream *stream, const zarr_stream_
     options.max_json_depth = real.max_json_depth;
     options.max_group_depth = real.max_group_depth;
     ZARRI_STREAM_TRY(zarr_store_open_memory(&store, &options, error));
-    zarr_status status = zarri_stream_create(stream, store, desc, error);
+    zarr_status status = zarri_stream_open_tracks(stream, store, desc, error);
     if (status == ZARR_OK) status = zarri_stream_open_stage(stream, error);
-    zarri_stream_close_arrays(stream);
+    zarri_stream_clear_tracks(stream);
     zarr_store_close(store, NULL);
     return status;
 }
@@ -42,13 +59,8 @@ static zarr_status zarri_stream_start(zarr_stream *stream, zarr_stream_desc *des
     if (stream->tracks == NULL) return ZARR_ERR_MEMORY;
     memset(stream->tracks, 0, count * sizeof(zarri_track));
     stream->track_count = count;
-    ZARRI_STREAM_TRY(zarri_stream_rehearse(stream, desc, error));
-    ZARRI_STREAM_TRY(zarri_stream_create(stream, stream->store, desc, error));
-    for (size_t track = 0; track < count; track++) {
-        if (track >= stream->level_count)
-            stream->tracks[track].value_offset = desc->values[track - stream->level_count].offset;
-        ZARRI_STREAM_TRY(zarri_track_lay_out(stream, &stream->tracks[track], error));
-    }
+    ZARRI_STREAM_TRY(zarri_stream_dry_run(stream, desc, error));
+    ZARRI_STREAM_TRY(zarri_stream_open_tracks(stream, stream->store, desc, error));
     const zarr_array_info *info = &stream->tracks->info;
     const uint64_t row = info->shards[0] != 0 ? info->shards[0] : info->chunks[0];
     stream->publish_steps =

@@ -4,14 +4,14 @@
 /* A band has whole rows of the levels below ZARRI_BAND_LEVELS. The rest are tiny, and are made afterwards. */
 enum { ZARRI_BAND_LEVELS = 6, ZARRI_BAND_ROWS = 1 << (ZARRI_BAND_LEVELS - 1), ZARRI_BAND_BYTES = 1 << 18 };
 
-typedef struct zarri_spreading {
+typedef struct zarri_pyramid_work {
     const zarr_stream *stream;
     zarri_picture frame;
     uint8_t *copy;
     size_t band_rows;
-} zarri_spreading;
+} zarri_pyramid_work;
 
-static void zarri_stream_make_rows(const zarri_spreading *work, size_t level, size_t first, size_t end) {
+static void zarri_stream_make_rows(const zarri_pyramid_work *work, size_t level, size_t first, size_t end) {
     const zarr_stream *stream = work->stream;
     const zarri_track *track = &stream->tracks[level], *larger = track - 1;
     const zarri_picture from =
@@ -29,8 +29,8 @@ static void zarri_stream_make_rows(const zarri_spreading *work, size_t level, si
     }
 }
 
-static void zarri_stream_spread_band(void *argument, uint64_t band, uint32_t worker) {
-    const zarri_spreading *work = (const zarri_spreading *)argument;
+static void zarri_stream_make_band(void *argument, uint64_t band, uint32_t worker) {
+    const zarri_pyramid_work *work = (const zarri_pyramid_work *)argument;
     const zarri_track *track = work->stream->tracks;
     const size_t first = (size_t)band * work->band_rows, end = first + work->band_rows;
     (void)worker;
@@ -40,13 +40,13 @@ static void zarri_stream_spread_band(void *argument, uint64_t band, uint32_t wor
         zarri_stream_make_rows(work, level, first >> level, end >> level);
 }
 
-ZARRI_STREAM_PRIVATE void zarri_stream_spread(const zarr_stream *stream, zarri_picture frame, uint8_t *copy) {
+ZARRI_STREAM_PRIVATE void zarri_stream_make_levels(const zarr_stream *stream, zarri_picture frame, uint8_t *copy) {
     const zarri_track *track = stream->tracks;
     const size_t band_rows = (ZARRI_BAND_BYTES / ZARRI_BAND_ROWS / track->row_size + 1) * ZARRI_BAND_ROWS;
-    zarri_spreading work = {stream, frame, copy, band_rows};
+    zarri_pyramid_work work = {stream, frame, copy, band_rows};
     if (copy == NULL && stream->level_count == 1) return;
     zarr_store_run(stream->store, stream->options.threads, zarri_stream_divide_up(track->rows, band_rows),
-                   zarri_stream_spread_band, &work);
+                   zarri_stream_make_band, &work);
     for (size_t level = ZARRI_BAND_LEVELS; level < stream->level_count; level++)
         zarri_stream_make_rows(&work, level, 0, SIZE_MAX);
 }

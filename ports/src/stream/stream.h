@@ -139,7 +139,7 @@ ZARRI_STREAM_PRIVATE zarr_status zarri_stream_publish(zarr_stream *stream, zarr_
 ZARRI_STREAM_PRIVATE zarr_status zarri_stream_publish_padded(zarr_stream *stream, zarr_error *error);
 
 /* pyramid.c. Makes the frame's smaller levels in their layers, and copies it to `copy` unless that is NULL. */
-ZARRI_STREAM_PRIVATE void zarri_stream_spread(const zarr_stream *stream, zarri_picture frame, uint8_t *copy);
+ZARRI_STREAM_PRIVATE void zarri_stream_make_levels(const zarr_stream *stream, zarri_picture frame, uint8_t *copy);
 
 /* Two rows of `width` pixels, and the row that they become. They need not be aligned. */
 typedef struct zarri_row_pair {

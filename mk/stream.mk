@@ -1,0 +1,27 @@
+# make bench-stream  frame streams beside a bulk write; it takes TMPFS and DISK as make bench does
+# make stream-soak   the stream suite with 200 kills and 2000 random layouts
+.PHONY: bench-stream stream-soak
+STREAM := $(BUILD)/stream
+STREAM_HEADERS := zarr.h ports/zarr_stream.h tests/check.h
+STREAM_FLAGS = -std=c99 $(WARNINGS) $(WERROR) -D_GNU_SOURCE -I. -Iports -Itests -Itests/safety
+STREAM_UNIT := $(wildcard tests/stream/unit/*.[ch] tests/safety/spy.[ch]) $(STREAM_HEADERS)
+
+# The port, for each variant of the library.
+.PRECIOUS: $(STREAM)/port-%.o
+$(STREAM)/port-%.o: tests/stream/library.c $(STREAM_HEADERS)
+	@mkdir -p $(@D)
+	$(CC) $(STREAM_FLAGS) $(CFLAGS) $(FLAGS.$*) -c $< -o $@
+
+$(STREAM)/unit-%: $(STREAM_UNIT) $(STREAM)/port-%.o $(BUILD)/%.o
+	$(CC) $(STREAM_FLAGS) -g1 $(FLAGS.$*) $(filter %.c %.o,$^) -o $@ $(CODEC_LIBS) -lm -pthread
+
+$(STREAM)/pyramids-%: tests/stream/pyramids.c $(STREAM)/port-%.o $(BUILD)/%.o
+	$(CC) $(STREAM_FLAGS) $(FLAGS.$*) $^ -o $@ $(LDFLAGS) $(CODEC_LIBS) -lm -pthread
+
+$(BUILD)/cross/%/pyramids: tests/stream/pyramids.c tests/stream/library.c $(BUILD)/cross/%/zarr.o $(STREAM_HEADERS)
+	$(CROSS_COMPILE) $(WERROR) -Iports $(filter %.c %.o,$^) -o $@
+
+$(BUILD)/examples/ome_image: ports/zarr_stream.h
+
+stream-soak:
+	STREAM_KILLS=200 STREAM_LAYOUTS=2000 $(MAKE) test SUITES=stream
