@@ -59,9 +59,10 @@ $(VARIANTS:%=$(BUILD)/%.o): $(BUILD)/%.o: zarr.h
 
 # With this, a source that defines ZARR_IMPLEMENTATION links one of those objects too.
 LINKED := -DZARR_SINGLE_HEADER_IMPLEMENTED
+$(BUILD)/examples/ome_image: ports/zarr_stream.h
 $(BUILD)/examples/%: examples/%.c $(BUILD)/plain.o
 	@mkdir -p $(@D)
-	$(COMPILE) $(WERROR) $(LINKED) $^ -o $@ $(LDFLAGS) -lm -pthread
+	$(COMPILE) $(WERROR) $(LINKED) $(filter %.c %.o,$^) -o $@ $(LDFLAGS) -lm -pthread
 $(BUILD)/examples/%: examples/%.cpp $(BUILD)/plain.o
 	@mkdir -p $(@D)
 	$(CXX) -std=c++11 $(WARNINGS) $(WERROR) $(CXXFLAGS) -I. $(LINKED) $^ -o $@ $(LDFLAGS) -pthread

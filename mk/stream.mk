@@ -21,7 +21,5 @@ $(STREAM)/pyramids-%: tests/stream/pyramids.c $(STREAM)/port-%.o $(BUILD)/%.o
 $(BUILD)/cross/%/pyramids: tests/stream/pyramids.c tests/stream/library.c $(BUILD)/cross/%/zarr.o $(STREAM_HEADERS)
 	$(CROSS_COMPILE) $(WERROR) -Iports $(filter %.c %.o,$^) -o $@
 
-$(BUILD)/examples/ome_image: ports/zarr_stream.h
-
 stream-soak:
 	STREAM_KILLS=200 STREAM_LAYOUTS=2000 $(MAKE) test SUITES=stream

@@ -3,6 +3,7 @@
 #define ZARR_COMMAND_H
 #include "zarr.h"
 #include "zarr_ring.h"
+#include "zarr_stream.h"
 
 #include <stdio.h>
 
@@ -52,6 +53,13 @@ typedef enum option_id {
     OPTION_SIZE,
     OPTION_NEW_RING,
     OPTION_REPLY,
+    OPTION_LEVELS,
+    OPTION_METHOD,
+    OPTION_SCALES,
+    OPTION_AXIS_UNITS,
+    OPTION_RESUME,
+    OPTION_FLUSH,
+    OPTION_BUFFER,
     OPTION_THREADS,
     OPTION_NO_SYNC,
     OPTION_LOCK_TIMEOUT,
@@ -379,6 +387,11 @@ void create_ring(invocation *run);
 void append_to_ring(invocation *run);
 void sync_ring(invocation *from, invocation *to);
 
+/* create.c and stream_options.c. Both return the type. `axes` has room for every axis. */
+zarr_field parse_array(const invocation *run, zarr_array_desc *desc);
+zarr_field parse_stream(const invocation *run, zarr_stream_desc *desc, zarr_stream_axis *axes);
+
+void run_stream(invocation *run);
 void run_packets(invocation *run);
 void run_ingest(invocation *run);
 void run_create(invocation *run);

@@ -66,6 +66,17 @@ static void parse_fill(const invocation *run, zarr_array_desc *desc) {
     }
 }
 
+zarr_field parse_array(const invocation *run, zarr_array_desc *desc) {
+    const zarr_field type = parse_dtype(run);
+    desc->if_exists = run->options[OPTION_OVERWRITE] != NULL ? ZARR_OVERWRITE : ZARR_FAIL_IF_EXISTS;
+    set_type(desc, &type);
+    parse_codec(run, desc);
+    desc->rank = parse_lengths(run, OPTION_SHAPE, desc->shape);
+    parse_axes(run, desc);
+    parse_fill(run, desc);
+    return type;
+}
+
 void run_create(invocation *run) {
     if (run->options[OPTION_COLUMNS] != NULL) {
         (run->options[OPTION_RING] != NULL ? create_ring : create_dataset)(run);
@@ -74,17 +85,9 @@ void run_create(invocation *run) {
     if (run->options[OPTION_SHAPE] == NULL || run->options[OPTION_DTYPE] == NULL)
         fail_usage(run, "--shape and --dtype are needed, or --columns");
     refuse_together(run, OPTION_OVERWRITE, OPTION_IF_MISSING);
-    const zarr_field type = parse_dtype(run);
-    zarr_array_desc desc = {.if_exists = run->options[OPTION_OVERWRITE] != NULL    ? ZARR_OVERWRITE
-                                         : run->options[OPTION_IF_MISSING] != NULL ? ZARR_OPEN_ANY_SHAPE
-                                                                                   : ZARR_FAIL_IF_EXISTS};
-    const zarr_options options = {.keep_foreign = true};
-    desc.options = &options;
-    set_type(&desc, &type);
-    parse_codec(run, &desc);
-    desc.rank = parse_lengths(run, OPTION_SHAPE, desc.shape);
-    parse_axes(run, &desc);
-    parse_fill(run, &desc);
+    zarr_array_desc desc = {.options = &(zarr_options){.keep_foreign = true}};
+    parse_array(run, &desc);
+    if (run->options[OPTION_IF_MISSING] != NULL) desc.if_exists = ZARR_OPEN_ANY_SHAPE;
     run->changes = run->creates = true;
     open_store(run);
     check(run, zarr_array_create(NULL, run->store, run->node, &desc, &run->error));

@@ -3,6 +3,8 @@
 #include "zarr_copy.h"
 #define ZARR_CF_IMPLEMENTATION
 #include "zarr_cf.h"
+#define ZARR_STREAM_IMPLEMENTATION
+#include "zarr_stream.h"
 #define ZARR_RING_IMPLEMENTATION
 #include "zarr_ring.h"
 

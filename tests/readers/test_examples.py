@@ -76,11 +76,11 @@ def test_gdal_and_zarr_2_read_the_weather(example, tmp_path, zarr_format):
 
 
 def pyramid():
-    y, x = np.ogrid[:600, :800]
-    levels = [np.stack([(x * x + y * y) // 8 % 4096, 2 * x + 4 * y])]
+    step, y, x = np.ogrid[:6, :600, :800]
+    levels = [np.stack([(x * x + y * y) // 8 + 100 * step, 2 * x + 4 * y + 100 * step], axis=1) % 4096]
     for _ in range(2):
-        _, height, width = levels[-1].shape
-        levels.append(levels[-1].reshape(2, height // 2, 2, width // 2, 2).sum((2, 4)) // 4)
+        height, width = levels[-1].shape[2:]
+        levels.append(levels[-1].reshape(6, 2, height // 2, 2, width // 2, 2).mean((3, 5)).round())
     return {str(number): level for number, level in enumerate(levels)}
 
 
@@ -93,19 +93,20 @@ def test_the_image_follows_ome_ngff(example, tmp_path, zarr_format):
     ome = group.attrs["ome"] if zarr_format == 3 else group.attrs
     (image,) = ome["multiscales"]
     assert (ome if zarr_format == 3 else image)["version"] == {2: "0.4", 3: "0.5"}[zarr_format]
-    assert [axis["type"] for axis in image["axes"]] == ["channel", "space", "space"]
+    assert [axis["type"] for axis in image["axes"]] == ["time", "channel", "space", "space"]
     assert [dataset["path"] for dataset in image["datasets"]] == list(pyramid())
     for dataset, (name, values) in zip(image["datasets"], pyramid().items(), strict=True):
         np.testing.assert_array_equal(group[name][...], values)
         scale, shift = dataset["coordinateTransformations"]
         assert (scale["type"], shift["type"]) == ("scale", "translation")
         # Every level covers the same 300 x 400 micrometres, from the same corner.
-        assert np.multiply(scale["scale"], values.shape).tolist() == [2, 300, 400]
-        assert (np.array(shift["translation"]) - np.array(scale["scale"]) / 2).tolist() == [-0.5, -0.25, -0.25]
+        assert np.multiply(scale["scale"], values.shape) == pytest.approx([0.6, 2, 300, 400])
+        corner = np.array(shift["translation"]) - np.array(scale["scale"]) / 2
+        assert corner.tolist() == [-0.05, -0.5, -0.25, -0.25]
         if zarr_format == 3:
             assert list(group[name].metadata.dimension_names) == [axis["name"] for axis in image["axes"]]
         else:
-            assert (path / name / "1/0/0").is_file()
+            assert (path / name / "5/1/0/0").is_file()
     assert len(ome["omero"]["channels"]) == 2
     for channel in ome["omero"]["channels"]:
         assert len(bytes.fromhex(channel["color"])) == 3

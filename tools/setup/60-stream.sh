@@ -1,3 +1,3 @@
 # shellcheck shell=bash
-# ome-zarr-py, and the JSON schemas of OME-NGFF, which ngff-zarr ships unchanged.
-conda_env ome python=3.12 ome-zarr ngff-zarr jsonschema
+# ome-zarr-py, which pins an older dask than the peers have.
+conda_env ome python=3.12 ome-zarr jsonschema
