@@ -1,4 +1,4 @@
-# make bench-stream  frame streams beside a bulk write; it takes TMPFS and DISK as make bench does
+# make bench-stream  frame streams beside a bulk write. [ONLY=speed,memory,latency,arm] [TMPFS=dir] [DISK=dir]
 # make stream-soak   the stream suite with 200 kills and 2000 random layouts
 .PHONY: bench-stream stream-soak
 STREAM := $(BUILD)/stream
@@ -23,3 +23,16 @@ $(BUILD)/cross/%/pyramids: tests/stream/pyramids.c tests/stream/library.c $(BUIL
 
 stream-soak:
 	STREAM_KILLS=200 STREAM_LAYOUTS=2000 $(MAKE) test SUITES=stream
+
+bench-stream: $(BUILD)/bench/streams $(BUILD)/bench/streams_arm $(BUILD)/bench/count_plugin.so
+	@$(PYTHON) -B tests/bench/streams.py $(if $(ONLY),--only $(ONLY)) $(if $(TMPFS),--tmpfs $(TMPFS)) \
+	    $(if $(DISK),--disk $(DISK))
+
+$(BUILD)/bench/streams: tests/bench/streams.c $(STREAM)/port-full.o $(BUILD)/full.o
+	@mkdir -p $(@D)
+	@$(CC) $(STREAM_FLAGS) $(CFLAGS) $^ -o $@ $(CODEC_LIBS) -pthread
+
+# With ZARR_STATIC, only the little that it calls of the library is compiled.
+$(BUILD)/bench/streams_arm: tests/bench/streams_arm.c $(STREAM_HEADERS)
+	@mkdir -p $(@D)
+	@$(BENCH_ARM_CC) $(STREAM_FLAGS) $(CFLAGS) -DZARR_STATIC -DZARR_IMPLEMENTATION -static $< -o $@ -pthread

@@ -60,6 +60,14 @@ def test_a_ring_is_logged_to_and_received(tmp_path):
     assert zarr.open_consolidated(tmp_path / "station.zarr")["temperature"][:].tolist() == [281.5]
 
 
+def test_a_stream_run_twice_resumes(tmp_path):
+    run_c("streams.md", tmp_path, '#define ZARR_STREAM_IMPLEMENTATION\n#include "ports/zarr_stream.h"\n')
+    output_of(["./a.out"], tmp_path)
+    image = zarr.open_consolidated(tmp_path / "film.ome.zarr")
+    assert image["0"][:, :, 0, 0].ravel().tolist() == list(range(40))
+    assert image["2"].shape == (20, 2, 120, 160)
+
+
 def test_c_does_what_python_does(tmp_path):
     (tmp_path / "python").mkdir()
     script = "".join(blocks("from-python.md", "python"))

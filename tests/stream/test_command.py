@@ -99,7 +99,7 @@ def test_an_array_of_zarr_python_is_resumed(tmp_path):
         ("--overwrite --scales 1,2", 1, "--scales has 2 entries"),
         ("--overwrite --scales 1,1,1,0,1", 2, "a number above 0"),
         ("--overwrite --method median", 2, "unknown --method"),
-        ("--overwrite --format 2 --shards 1,1,1,37,50", 1, "v3"),
+        ("--overwrite --format 2 --shards 1,1,1,37,50", 1, "need format 3"),
     ],
 )
 def test_a_refusal_changes_nothing(tmp_path, options, status, words):
