@@ -25916,7 +25916,7 @@ static zarr_status zarri_leave_object(zarri_worker *worker, const void *context,
 }
 
 static zarr_status zarri_stage_shards(zarri_job *job, zarri_staging *staging, uint64_t objects) {
-    staging->each = ZARRI_MIN(ZARRI_RUN_BYTES / zarri_staged_level(staging->staged)->size + 1, ZARRI_RUN_CHUNKS);
+    staging->each = ZARRI_MIN((ZARRI_RUN_BYTES - 1) / zarri_staged_level(staging->staged)->size + 1, ZARRI_RUN_CHUNKS);
     staging->always_pauses = objects > ZARRI_OPEN_OBJECTS;
     ZARRI_TRY(zarri_job_spread(job, staging->begins, objects, zarri_begin_shard_once, staging));
     return zarri_job_spread(job, true, (staging->chunks - 1) / staging->each + 1, zarri_stage_runs, staging);

@@ -267,6 +267,9 @@ ZARRI_STREAM_PRIVATE zarr_status zarri_track_need_layer(zarr_stream *stream, zar
 ZARRI_STREAM_PRIVATE uint64_t zarri_track_slot(const zarr_stream *stream, const zarri_track *track);
 ZARRI_STREAM_PRIVATE uint64_t zarri_track_layer_frames(const zarr_stream *stream, const zarri_track *track);
 ZARRI_STREAM_PRIVATE uint8_t *zarri_track_place(const zarr_stream *stream, const zarri_track *track);
+/* Into the same rows of a frame without padding. `end` may lie beyond the last row. */
+ZARRI_STREAM_PRIVATE void zarri_track_copy_rows(const zarri_track *track, uint8_t *to, zarri_picture from, size_t first,
+                                                size_t end);
 /* Stages the `count` frames from `first` on, which are one frame or whole slices. Without a stage it writes them. */
 ZARRI_STREAM_PRIVATE zarr_status zarri_track_store(zarr_stream *stream, zarri_track *track, uint64_t first,
                                                    uint64_t count, zarri_picture frames, zarr_error *error);
@@ -321,6 +324,10 @@ static inline uint64_t zarri_stream_divide_up(uint64_t number, uint64_t divisor)
 static inline zarri_picture zarri_picture_of(const void *data, size_t stride) {
     const zarri_picture picture = {(const uint8_t *)data, stride};
     return picture;
+}
+
+static inline zarri_picture zarri_picture_of_frame(const zarri_track *track, const zarr_frame *frame) {
+    return zarri_picture_of(frame->data, frame->row_stride != 0 ? frame->row_stride : track->row_size);
 }
 
 #endif
@@ -679,7 +686,7 @@ ZARR_API zarr_status zarr_stream_add(zarr_stream *stream, const zarr_frame *fram
     if (stream->partial_size > 0)
         return ZARRI_STREAM_FAIL(stream, error, ZARR_ERR_ARGUMENT, "zarr_stream_write has left a frame unfinished");
     const zarri_track *first = stream->tracks;
-    const zarri_picture pixels = zarri_picture_of(frame->data, frame->row_stride ? frame->row_stride : first->row_size);
+    const zarri_picture pixels = zarri_picture_of_frame(first, frame);
     for (const zarri_track *value = first + stream->level_count; value < first + stream->track_count; value++)
         memcpy(zarri_track_place(stream, value), (const char *)frame->values + value->value_offset, value->frame_size);
     zarr_status status = zarri_track_layer_frames(stream, first) == 1
@@ -1169,8 +1176,7 @@ static void zarri_stream_make_band(void *argument, uint64_t band, uint32_t worke
     const zarri_track *track = work->stream->tracks;
     const size_t first = (size_t)band * work->band_rows, end = first + work->band_rows;
     (void)worker;
-    for (size_t row = first; work->copy != NULL && row < end && row < track->rows; row++)
-        memcpy(work->copy + row * track->row_size, work->frame.data + row * work->frame.stride, track->row_size);
+    if (work->copy != NULL) zarri_track_copy_rows(track, work->copy, work->frame, first, end);
     for (size_t level = 1; level < work->stream->level_count && level < ZARRI_BAND_LEVELS; level++)
         zarri_stream_make_rows(work, level, first >> level, end >> level);
 }
@@ -1266,9 +1272,7 @@ static void zarri_queue_fill(zarr_stream_queue *queue, size_t slot, const zarr_f
     *queued = *frame;
     if (values_size > 0) queued->values = memcpy(values, frame->values, values_size);
     if (frame->release != NULL) return;
-    if (frame->row_stride == 0) memcpy(pixels, frame->data, track->frame_size);
-    for (size_t row = 0; frame->row_stride != 0 && row < track->rows; row++)
-        memcpy(pixels + row * track->row_size, (const uint8_t *)frame->data + row * frame->row_stride, track->row_size);
+    zarri_track_copy_rows(track, pixels, zarri_picture_of_frame(track, frame), 0, track->rows);
     queued->data = pixels;
     queued->size = track->frame_size;
     queued->row_stride = 0;
@@ -1760,6 +1764,14 @@ ZARRI_STREAM_PRIVATE uint64_t zarri_track_layer_frames(const zarr_stream *stream
 
 ZARRI_STREAM_PRIVATE uint8_t *zarri_track_place(const zarr_stream *stream, const zarri_track *track) {
     return track->layer + (size_t)zarri_track_slot(stream, track) * track->frame_size;
+}
+
+ZARRI_STREAM_PRIVATE void zarri_track_copy_rows(const zarri_track *track, uint8_t *to, zarri_picture from, size_t first,
+                                                size_t end) {
+    end = (size_t)zarri_stream_min(end, track->rows);
+    const size_t at_once = from.stride == track->row_size ? end - first : 1;
+    for (size_t row = first; row < end; row += at_once)
+        memcpy(to + row * track->row_size, from.data + row * from.stride, at_once * track->row_size);
 }
 
 ZARRI_STREAM_PRIVATE zarr_status zarri_track_store(zarr_stream *stream, zarri_track *track, uint64_t first,

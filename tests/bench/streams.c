@@ -120,7 +120,8 @@ static void time_copies(const uint8_t *frames) {
     free(ring);
 }
 
-/* Prints lines of seconds: for a frame at the top rate, for each copy, and for each push at a percentage of that rate. */
+/* Prints lines of seconds: for a frame at the top rate, for each copy, and for each push at a percentage of that rate.
+ */
 static void measure_latency(const uint8_t *frames, uint64_t percent) {
     zarr_stream_queue *queue;
     pthread_t worker;

@@ -58,7 +58,9 @@ def speed(frames: np.memmap, options: argparse.Namespace) -> None:
     for depth in DEPTHS:
         bulk, one, three = np.transpose(run("race", frames, options.tmpfs, depth, ROUNDS)[0])
         rates = [f"{frames.nbytes / np.median(seconds) / 1e6:.0f} MB/s" for seconds in (one, bulk, three)]
-        report(depth, f"speed of a stream ({rates[0]}) to a bulk write ({rates[1]})", np.median(bulk / one), "at least 0.8")
+        report(
+            depth, f"speed of a stream ({rates[0]}) to a bulk write ({rates[1]})", np.median(bulk / one), "at least 0.8"
+        )
         report(depth, f"time of three levels ({rates[2]}) to one", np.median(three / one), "at most 1.5")
 
 

@@ -53,7 +53,9 @@ def test_the_buffers_are_used_again(tmp_path, frame):
     assert film.check(tmp_path) == {steps}
 
 
-@pytest.mark.parametrize(("zarr_format", "method", "shift"), [(2, "mean", 0.375), (3, "mean", 0.375), (3, "nearest", 0)])
+@pytest.mark.parametrize(
+    ("zarr_format", "method", "shift"), [(2, "mean", 0.375), (3, "mean", 0.375), (3, "nearest", 0)]
+)
 def test_ome_zarr_opens_the_image(tmp_path, zarr_format, method, shift):
     units = "second,,micrometer,micrometer,micrometer"
     film = Film(STACKS, f"--format {zarr_format} --method {method} --scales 60,,2,0.25,0.25 --axis-units {units}", 3)

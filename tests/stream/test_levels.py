@@ -39,7 +39,9 @@ def cases():
     sizes = [((1, 1), 2), ((7, 1), 3), ((2, 128), 2), ((37, 203), 4)]
     plans = list(itertools.product(DTYPES, METHODS, sizes))
     plans.append(("u2", "mean", ((301, 1027), 9)))  # Several bands of rows, and levels beyond a band's.
-    return [(method, pyramid(picture(random, dtype, shape), levels, method)) for dtype, method, (shape, levels) in plans]
+    return [
+        (method, pyramid(picture(random, dtype, shape), levels, method)) for dtype, method, (shape, levels) in plans
+    ]
 
 
 @pytest.mark.parametrize("kernels", PROGRAMS)

@@ -95,7 +95,9 @@ def test_whole_chunks_go_early_but_only_beyond_the_shape(place):
         send(process, film.frames[:11])
         await_truth(lambda: len(place.objects()) >= 8 and place.steps() is not None)
         assert place.steps() == 0
-        await_truth(lambda: "Contents" not in place.s3.list_objects_v2(Bucket=servers.PUBLIC, Prefix=f"{place.prefix}/.node"))
+        await_truth(
+            lambda: "Contents" not in place.s3.list_objects_v2(Bucket=servers.PUBLIC, Prefix=f"{place.prefix}/.node")
+        )
         process.kill()
     film.frames[:11] = 0  # These are stored as nothing, so what the kill left must go.
     film.run(place.url, "--resume", check=True, **place.ours)

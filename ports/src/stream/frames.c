@@ -71,7 +71,7 @@ ZARR_API zarr_status zarr_stream_add(zarr_stream *stream, const zarr_frame *fram
     if (stream->partial_size > 0)
         return ZARRI_STREAM_FAIL(stream, error, ZARR_ERR_ARGUMENT, "zarr_stream_write has left a frame unfinished");
     const zarri_track *first = stream->tracks;
-    const zarri_picture pixels = zarri_picture_of(frame->data, frame->row_stride ? frame->row_stride : first->row_size);
+    const zarri_picture pixels = zarri_picture_of_frame(first, frame);
     for (const zarri_track *value = first + stream->level_count; value < first + stream->track_count; value++)
         memcpy(zarri_track_place(stream, value), (const char *)frame->values + value->value_offset, value->frame_size);
     zarr_status status = zarri_track_layer_frames(stream, first) == 1

@@ -34,8 +34,7 @@ static void zarri_stream_make_band(void *argument, uint64_t band, uint32_t worke
     const zarri_track *track = work->stream->tracks;
     const size_t first = (size_t)band * work->band_rows, end = first + work->band_rows;
     (void)worker;
-    for (size_t row = first; work->copy != NULL && row < end && row < track->rows; row++)
-        memcpy(work->copy + row * track->row_size, work->frame.data + row * work->frame.stride, track->row_size);
+    if (work->copy != NULL) zarri_track_copy_rows(track, work->copy, work->frame, first, end);
     for (size_t level = 1; level < work->stream->level_count && level < ZARRI_BAND_LEVELS; level++)
         zarri_stream_make_rows(work, level, first >> level, end >> level);
 }

@@ -78,9 +78,7 @@ static void zarri_queue_fill(zarr_stream_queue *queue, size_t slot, const zarr_f
     *queued = *frame;
     if (values_size > 0) queued->values = memcpy(values, frame->values, values_size);
     if (frame->release != NULL) return;
-    if (frame->row_stride == 0) memcpy(pixels, frame->data, track->frame_size);
-    for (size_t row = 0; frame->row_stride != 0 && row < track->rows; row++)
-        memcpy(pixels + row * track->row_size, (const uint8_t *)frame->data + row * frame->row_stride, track->row_size);
+    zarri_track_copy_rows(track, pixels, zarri_picture_of_frame(track, frame), 0, track->rows);
     queued->data = pixels;
     queued->size = track->frame_size;
     queued->row_stride = 0;

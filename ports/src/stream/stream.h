@@ -117,6 +117,9 @@ ZARRI_STREAM_PRIVATE zarr_status zarri_track_need_layer(zarr_stream *stream, zar
 ZARRI_STREAM_PRIVATE uint64_t zarri_track_slot(const zarr_stream *stream, const zarri_track *track);
 ZARRI_STREAM_PRIVATE uint64_t zarri_track_layer_frames(const zarr_stream *stream, const zarri_track *track);
 ZARRI_STREAM_PRIVATE uint8_t *zarri_track_place(const zarr_stream *stream, const zarri_track *track);
+/* Into the same rows of a frame without padding. `end` may lie beyond the last row. */
+ZARRI_STREAM_PRIVATE void zarri_track_copy_rows(const zarri_track *track, uint8_t *to, zarri_picture from, size_t first,
+                                                size_t end);
 /* Stages the `count` frames from `first` on, which are one frame or whole slices. Without a stage it writes them. */
 ZARRI_STREAM_PRIVATE zarr_status zarri_track_store(zarr_stream *stream, zarri_track *track, uint64_t first,
                                                    uint64_t count, zarri_picture frames, zarr_error *error);
@@ -171,6 +174,10 @@ static inline uint64_t zarri_stream_divide_up(uint64_t number, uint64_t divisor)
 static inline zarri_picture zarri_picture_of(const void *data, size_t stride) {
     const zarri_picture picture = {(const uint8_t *)data, stride};
     return picture;
+}
+
+static inline zarri_picture zarri_picture_of_frame(const zarri_track *track, const zarr_frame *frame) {
+    return zarri_picture_of(frame->data, frame->row_stride != 0 ? frame->row_stride : track->row_size);
 }
 
 #endif

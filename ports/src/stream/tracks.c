@@ -54,6 +54,14 @@ ZARRI_STREAM_PRIVATE uint8_t *zarri_track_place(const zarr_stream *stream, const
     return track->layer + (size_t)zarri_track_slot(stream, track) * track->frame_size;
 }
 
+ZARRI_STREAM_PRIVATE void zarri_track_copy_rows(const zarri_track *track, uint8_t *to, zarri_picture from, size_t first,
+                                                size_t end) {
+    end = (size_t)zarri_stream_min(end, track->rows);
+    const size_t at_once = from.stride == track->row_size ? end - first : 1;
+    for (size_t row = first; row < end; row += at_once)
+        memcpy(to + row * track->row_size, from.data + row * from.stride, at_once * track->row_size);
+}
+
 ZARRI_STREAM_PRIVATE zarr_status zarri_track_store(zarr_stream *stream, zarri_track *track, uint64_t first,
                                                    uint64_t count, zarri_picture frames, zarr_error *error) {
     const zarr_array_info *info = &track->info;

@@ -47,7 +47,8 @@ static void test_bad_descriptions_change_nothing(void) {
     BAD((desc.array.dims[1] = "x", desc.array.dims[3] = "c"), ZARR_ERR_ARGUMENT, "out of OME-Zarr's order");
     BAD(desc.array.dims[2] = "x", ZARR_ERR_ARGUMENT, "comes twice");
     BAD(desc.array.dtype = ZARR_COMPLEX64, ZARR_ERR_TYPE, "an image holds");
-    BAD((desc.array.dtype = ZARR_STRING, desc.array.fill_json = NULL, desc.levels = 0, desc.name = "s"), ZARR_ERR_TYPE, "variable length");
+    BAD((desc.array.dtype = ZARR_STRING, desc.array.fill_json = NULL, desc.levels = 0, desc.name = "s"), ZARR_ERR_TYPE,
+        "variable length");
     BAD(desc.array.shards[3] = 6, ZARR_ERR_ARGUMENT, "");
     BAD(desc.array.format = 2, ZARR_ERR_ARGUMENT, "");
     BAD(desc.array.attributes = "[1]", ZARR_ERR_ARGUMENT, "");
