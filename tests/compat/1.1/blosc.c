@@ -7,7 +7,7 @@ static void test_a_buffer_comes_back(void) {
         .codec = ZARR_CODEC_BLOSC_LZ4, .level = 5, .shuffle = ZARR_SHUFFLE_BYTES, .value_size = 2, .block_size = 1024};
     zarr_blosc_options found;
     uint16_t values[512], out[512];
-    uint8_t frame[sizeof values + ZARR_BLOSC_OVERHEAD], workspace[20000]; /* liblz4 takes 16 KiB of it. */
+    static uint8_t frame[sizeof values + ZARR_BLOSC_OVERHEAD], workspace[65536];
     size_t frame_size = 0, size = 0;
     for (size_t i = 0; i < COUNT(values); i++) values[i] = (uint16_t)(1000 + i / 8);
     CHECK("workspace", zarr_blosc_memory(sizeof values, ZARR_TO_WRITE, &options) <= sizeof workspace);
