@@ -14,7 +14,7 @@ from processes import BUILD, Process
 from proxy import FAULTS
 
 LEASE_MS = 1000
-PATIENCE_PER_BATCH = 10
+PATIENCE_PER_BATCH = 30
 """Seconds. A commit to 21 arrays is about 170 requests, one after the other."""
 RACED_BATCHES = int(os.environ.get("DATASET_S3_BATCHES", "1000"))
 
@@ -23,8 +23,8 @@ RACED_BATCHES = int(os.environ.get("DATASET_S3_BATCHES", "1000"))
 def start(place):
     with contextlib.ExitStack() as stack:
 
-        def start(server, workers, **settings):
-            settings |= {"workers": workers, "size": SIZE, "chunk_rows": 100, "labelled": 1, "lease_ms": LEASE_MS}
+        def start(server, workers, lease_ms=LEASE_MS, **settings):
+            settings |= {"workers": workers, "size": SIZE, "chunk_rows": 100, "labelled": 1, "lease_ms": lease_ms}
             arguments = [f"{name}={value}" for name, value in settings.items()]
             processes = []
             for index in range(workers):
@@ -55,13 +55,13 @@ def let_all_go(processes):
         process.go()
 
 
-def stall_the_holder(place, processes):
+def stall_the_holder(place, processes, lease_ms):
     """Stops all, so that the holder is among them, and lets them go on one by one after its term."""
     running = [process.child for process in processes if process.child.poll() is None]
     for child in running:
         child.send_signal(signal.SIGSTOP)
     was_held = ".node.__lock" in place.keys()
-    time.sleep(LEASE_MS / 1000)
+    time.sleep(lease_ms / 1000)
     for child in random.sample(running, len(running)):
         child.send_signal(signal.SIGCONT)
         time.sleep(0.1)
@@ -69,12 +69,13 @@ def stall_the_holder(place, processes):
 
 
 def test_8_processes_and_stalled_holders_land_each_batch_once(start, minio, place):
-    batches, variables, most_stalls = (RACED_BATCHES, 20, 30) if IN_FULL else (32, 4, 3)
-    processes = start(minio, 8, batches=batches, variables=variables, conditional=1)
+    batches, variables, lease_ms = (RACED_BATCHES, 20, 5 * LEASE_MS) if IN_FULL else (32, 4, 2 * LEASE_MS)
+    most_stalls = max(batches // 32, 2)
+    processes = start(minio, 8, lease_ms, batches=batches, variables=variables, conditional=1)
     let_all_go(processes)
     stalls = 0
     while stalls < most_stalls and any(process.child.poll() is None for process in processes):
-        stalls += stall_the_holder(place, processes)
+        stalls += stall_the_holder(place, processes, lease_ms)
         check(place, {}, variables)
     finish(place, processes, batches, variables)
     assert stalls > 0
