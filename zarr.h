@@ -1546,6 +1546,13 @@ ZARR_API void zarr_stage_close(zarr_stage *stage);
 #define ZARRI_SHARDS 1
 #endif
 
+/* Symbolic links, which only the directory store has. */
+#ifdef ZARR_NO_OS
+#define ZARRI_LINKS 0
+#else
+#define ZARRI_LINKS 1
+#endif
+
 /* These have no switch of their own. */
 #define ZARRI_THREADS ZARRI_BY_DEFAULT       /* Several workers in one call. */
 #define ZARRI_CACHE ZARRI_BY_DEFAULT         /* cache_bytes. */
@@ -6686,6 +6693,8 @@ struct zarr_store {
     struct zarri_thread_locks *thread_locks;
     struct zarri_catalog *catalog; /* With use_consolidated: the root's copy. These two are under the mutex. */
     bool catalog_ended;            /* There is none, or this handle has changed the store. */
+    /* Set by a store with links. Gives what tells the folder at `path` from all others, or returns false. */
+    bool (*identify)(const zarr_store *store, const char *path, bool only_if_link, uint64_t id[2]);
 };
 
 #define zarri_promises(store, promise) (ZARRI_REMOTE && ((store)->driver.promises & (promise)) != 0)
@@ -7970,6 +7979,16 @@ static zarr_status zarri_dir_make(zarri_call *call, const char *given, zarri_dir
     return ZARR_OK;
 }
 
+static bool zarri_dir_identify(const zarr_store *store, const char *folder, bool only_if_link, uint64_t id[2]) {
+    const zarri_dir *dir = (const zarri_dir *)store->driver.context;
+    zarri_call call = zarri_driver_call(&dir->allocator, folder, NULL);
+    zarri_path path;
+    int kind;
+    if (zarri_dir_path(&call, dir, folder, "", &path) != ZARR_OK) return false;
+    if (only_if_link && (zarri_fs_kind(path.text, false, &kind) != 0 || kind == ZARRI_ENTRY_FOLDER)) return false;
+    return zarri_fs_folder_id(path.text, id) == 0;
+}
+
 ZARR_API zarr_status zarr_store_open_dir(zarr_store **store, const char *path, const zarr_store_options *options,
                                          zarr_error *error) {
     zarri_call call;
@@ -7995,6 +8014,7 @@ ZARR_API zarr_status zarr_store_open_dir(zarr_store **store, const char *path, c
 #endif
     const zarr_status status = zarr_store_open(store, &driver, options, error);
     if (status != ZARR_OK) zarri_dir_destroy(dir, NULL);
+    else (*store)->identify = zarri_dir_identify;
     return status;
 }
 
@@ -18257,11 +18277,32 @@ ZARRI_PRIVATE void zarri_transaction_of_one(zarri_transaction *transaction, zarr
     member->axis = job->options->axis;
 }
 
+/* An array under two names would wait for its own lock, and get two sets of rows. */
+static zarr_status zarri_refuse_aliases(const zarri_transaction *transaction) {
+    zarri_call *call = transaction->call;
+    const zarr_store *store = call->store;
+    uint64_t link[2], other[2];
+    for (size_t i = 0; store->identify != NULL && i < transaction->count; i++) {
+        const char *path = transaction->members[i].job->array->path;
+        if (!store->identify(store, path, true, link)) continue;
+        for (size_t n = 0; n < transaction->count; n++) {
+            const char *twin = transaction->members[n].job->array->path;
+            if (n == i || !store->identify(store, twin, false, other) || memcmp(link, other, sizeof link) != 0)
+                continue;
+            call->blamed = path;
+            return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this is a link to the variable \"%s\"; remove the link",
+                              twin);
+        }
+    }
+    return ZARR_OK;
+}
+
 /* Every change is made under the first lock's lease, if the store has leases. */
 ZARRI_PRIVATE zarr_status zarri_transaction_lock(zarri_transaction *transaction, uint32_t mode) {
     zarri_call *call = transaction->call;
     zarri_member *member = transaction->members;
     if (transaction->group == NULL) return zarri_lock_take(call, &member->lock, member->job->array->path, mode);
+    if (ZARRI_LINKS) ZARRI_TRY(zarri_refuse_aliases(transaction));
     ZARRI_TRY(zarri_lock_take(call, &transaction->group_lock, transaction->group, mode));
     zarri_lease_cover_children(call);
     for (; member < transaction->members + transaction->count; member++)

@@ -13,11 +13,32 @@ ZARRI_PRIVATE void zarri_transaction_of_one(zarri_transaction *transaction, zarr
     member->axis = job->options->axis;
 }
 
+/* An array under two names would wait for its own lock, and get two sets of rows. */
+static zarr_status zarri_refuse_aliases(const zarri_transaction *transaction) {
+    zarri_call *call = transaction->call;
+    const zarr_store *store = call->store;
+    uint64_t link[2], other[2];
+    for (size_t i = 0; store->identify != NULL && i < transaction->count; i++) {
+        const char *path = transaction->members[i].job->array->path;
+        if (!store->identify(store, path, true, link)) continue;
+        for (size_t n = 0; n < transaction->count; n++) {
+            const char *twin = transaction->members[n].job->array->path;
+            if (n == i || !store->identify(store, twin, false, other) || memcmp(link, other, sizeof link) != 0)
+                continue;
+            call->blamed = path;
+            return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "this is a link to the variable \"%s\"; remove the link",
+                              twin);
+        }
+    }
+    return ZARR_OK;
+}
+
 /* Every change is made under the first lock's lease, if the store has leases. */
 ZARRI_PRIVATE zarr_status zarri_transaction_lock(zarri_transaction *transaction, uint32_t mode) {
     zarri_call *call = transaction->call;
     zarri_member *member = transaction->members;
     if (transaction->group == NULL) return zarri_lock_take(call, &member->lock, member->job->array->path, mode);
+    if (ZARRI_LINKS) ZARRI_TRY(zarri_refuse_aliases(transaction));
     ZARRI_TRY(zarri_lock_take(call, &transaction->group_lock, transaction->group, mode));
     zarri_lease_cover_children(call);
     for (; member < transaction->members + transaction->count; member++)

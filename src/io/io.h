@@ -18,6 +18,8 @@ struct zarr_store {
     struct zarri_thread_locks *thread_locks;
     struct zarri_catalog *catalog; /* With use_consolidated: the root's copy. These two are under the mutex. */
     bool catalog_ended;            /* There is none, or this handle has changed the store. */
+    /* Set by a store with links. Gives what tells the folder at `path` from all others, or returns false. */
+    bool (*identify)(const zarr_store *store, const char *path, bool only_if_link, uint64_t id[2]);
 };
 
 #define zarri_promises(store, promise) (ZARRI_REMOTE && ((store)->driver.promises & (promise)) != 0)

@@ -206,6 +206,16 @@ static zarr_status zarri_dir_make(zarri_call *call, const char *given, zarri_dir
     return ZARR_OK;
 }
 
+static bool zarri_dir_identify(const zarr_store *store, const char *folder, bool only_if_link, uint64_t id[2]) {
+    const zarri_dir *dir = (const zarri_dir *)store->driver.context;
+    zarri_call call = zarri_driver_call(&dir->allocator, folder, NULL);
+    zarri_path path;
+    int kind;
+    if (zarri_dir_path(&call, dir, folder, "", &path) != ZARR_OK) return false;
+    if (only_if_link && (zarri_fs_kind(path.text, false, &kind) != 0 || kind == ZARRI_ENTRY_FOLDER)) return false;
+    return zarri_fs_folder_id(path.text, id) == 0;
+}
+
 ZARR_API zarr_status zarr_store_open_dir(zarr_store **store, const char *path, const zarr_store_options *options,
                                          zarr_error *error) {
     zarri_call call;
@@ -231,6 +241,7 @@ ZARR_API zarr_status zarr_store_open_dir(zarr_store **store, const char *path, c
 #endif
     const zarr_status status = zarr_store_open(store, &driver, options, error);
     if (status != ZARR_OK) zarri_dir_destroy(dir, NULL);
+    else (*store)->identify = zarri_dir_identify;
     return status;
 }
 

@@ -246,6 +246,24 @@ def test_a_terminal_gets_no_controls_and_a_word_on_packing(command, tmp_path):
     assert r"\u001b[1m\u009b\u202e" in shown and "--stored" in shown
 
 
+def test_a_variable_that_is_a_link_to_another_is_refused_and_one_to_elsewhere_grows(command, tmp_path):
+    path = tmp_path / "d"
+    log(path, command)
+    (path / "alias").symlink_to("temp")
+    before = snapshot(tmp_path)
+    refusals = [
+        command("append", path, "--csv", "--lock-timeout", 5000, stdin=b"time,temp,alias\n10,1,2\n", status=1),
+        command("trim", path, "--keep", 3, "--lock-timeout", 5000, status=1),
+    ]
+    assert all('alias: this is a link to the variable "temp"' in message for message in refusals)
+    assert snapshot(tmp_path) == before
+    (path / "alias").unlink()
+    (path / "temp").rename(tmp_path / "moved")
+    (path / "temp").symlink_to(tmp_path / "moved")
+    command("append", path, "--csv", stdin=b"time,temp\n10,1\n")
+    assert xarray.open_zarr(path).temp.values[-2:].tolist() == [9.5, 1]
+
+
 def test_trim(command, tmp_path):
     log(tmp_path, command)
     command("trim", tmp_path, "--keep", 3)
