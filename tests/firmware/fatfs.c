@@ -70,7 +70,7 @@ DRESULT disk_ioctl(BYTE drive, BYTE command, void *answer) {
 
 /* No exFAT volume is smaller than MAX_BYTES, so a file that listings skip takes up what is too much. */
 static void leave_free(size_t bytes) {
-    FIL ballast;
+    static FIL ballast;
     if (f_mount(&fat, "", 1) != FR_OK || f_open(&ballast, "/ballast.__new", FA_WRITE | FA_CREATE_NEW) != FR_OK ||
         f_lseek(&ballast, (FSIZE_t)(MAX_BYTES - bytes)) != FR_OK || f_close(&ballast) != FR_OK)
         abort();
