@@ -19073,6 +19073,12 @@ ZARRI_INLINE const char *zarri_child_path(const zarri_child *child) {
  * paths. `*children` starts as NULL; free it also after a failure. */
 ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, bool lists,
                                                  const zarri_catalog *catalog, zarri_child **children);
+#if ZARRI_REMOTE
+/* Likewise those that the OME-Zarr attributes of the group name, or else of the nearest group above that names any. */
+ZARRI_PRIVATE zarr_status zarri_collect_ome_children(zarri_call *call, const char *path, zarri_child **children);
+#else
+#define zarri_collect_ome_children(call, path, children) ((void)(path), ZARR_OK)
+#endif
 ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children);
 
 /* Whether xarray expects this attribute as the base64 of a little-endian double. */
@@ -21452,6 +21458,101 @@ ZARR_API zarr_status zarr_attr_each(const zarr_node *node, zarr_attr_visitor vis
     return ZARR_OK;
 }
 
+/* ---- src/api/ome.c ---- */
+/* Finds a group's children without a listing, from the paths that OME-Zarr's attributes name. */
+#if ZARRI_REMOTE
+
+typedef struct zarri_named_children {
+    zarri_call *call;
+    const char *group;
+    const char *below; /* The path to the group from the one whose attributes are being read. */
+    zarri_child **children;
+} zarri_named_children;
+
+/* The rest of `path` below the folder `below`, or NULL. */
+static const char *zarri_path_below(const char *path, const char *below) {
+    const char *rest = zarri_after(path, below);
+    return *below == '\0' ? path : rest != NULL && *rest == '/' ? rest + 1 : NULL;
+}
+
+/* Adds the child that the path in the string `value` leads through, if any. */
+static zarr_status zarri_add_named_child(const zarri_named_children *named, const char *value) {
+    if (!zarri_json_opens(value, '"')) return ZARR_OK;
+    const size_t room = zarr_json_size(value), start = strlen(named->group) + (*named->group != '\0');
+    zarri_child *child = (zarri_child *)zarri_allocate_zeroed(named->call, sizeof *child + start + room, false);
+    if (child == NULL) return ZARR_ERR_MEMORY;
+    char *path = (char *)(child + 1), *name = path + start;
+    const char *rest = zarr_json_get_string(value, name, room, NULL) ? zarri_path_below(name, named->below) : NULL;
+    const size_t size = rest != NULL ? strcspn(rest, "/") : 0;
+    if (size == 0 || (size <= 2 && strspn(rest, ".") >= size)) {
+        zarri_release(named->call->allocator, child);
+        return ZARR_OK;
+    }
+    memmove(name, rest, size);
+    name[size] = '\0';
+    memcpy(path, named->group, start);
+    if (start > 0) path[start - 1] = '/';
+    child->next = *named->children;
+    *named->children = child;
+    return ZARR_OK;
+}
+
+static const char *zarri_first_element(const char *list) {
+    return zarri_json_opens(list, '[') ? zarri_json_first(list) : NULL;
+}
+
+/* The list holds paths, or objects that have one. */
+static zarr_status zarri_add_named_children(const zarri_named_children *named, const char *list) {
+    for (const char *item = zarri_first_element(list); item != NULL; item = zarri_json_next(item))
+        ZARRI_TRY(zarri_add_named_child(named, *item == '{' ? zarri_json_get(item, "path") : item));
+    return ZARR_OK;
+}
+
+/* Since version 0.5 the attributes are inside "ome". An image's labels are in a group that nothing names. */
+static zarr_status zarri_add_ome_children(const zarri_named_children *named, const char *holder,
+                                          const char *attributes) {
+    const char *ome = zarri_json_get(attributes, "ome");
+    if (ome == NULL) ome = attributes;
+    const char *first_scale = zarri_first_element(zarri_json_get(ome, "multiscales"));
+    for (const char *scale = first_scale; scale != NULL; scale = zarri_json_next(scale))
+        ZARRI_TRY(zarri_add_named_children(named, zarri_json_get(scale, "datasets")));
+    if (*named->children != NULL) ZARRI_TRY(zarri_add_named_child(named, "\"labels\""));
+    if (ome != attributes || strcmp(zarri_last_name(holder), "labels") == 0) /* Elsewhere it is a common word. */
+        ZARRI_TRY(zarri_add_named_children(named, zarri_json_get(ome, "labels")));
+    ZARRI_TRY(zarri_add_named_children(named, zarri_json_get(zarri_json_get(ome, "plate"), "wells")));
+    return zarri_add_named_children(named, zarri_json_get(zarri_json_get(ome, "well"), "images"));
+}
+
+static zarr_status zarri_add_children_named_by(const zarri_named_children *named, const char *holder) {
+    zarri_document node = ZARR_ZERO_INIT, extra = ZARR_ZERO_INIT;
+    const char *attributes = NULL;
+    zarr_status status = zarri_document_open(named->call, &node, holder, 0);
+    if (status == ZARR_OK) status = zarri_find_attributes(named->call, holder, &node, &extra, &attributes);
+    if (status == ZARR_OK) status = zarri_add_ome_children(named, holder, attributes);
+    zarri_document_free(named->call, &extra);
+    zarri_document_free(named->call, &node);
+    named->call->blamed = NULL;
+    return status == ZARR_OK || status == ZARR_ERR_NOT_FOUND ? zarri_forgive(named->call) : status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_collect_ome_children(zarri_call *call, const char *path, zarri_child **children) {
+    zarri_named_children named = {call, path, "", children};
+    size_t size = strlen(path);
+    char *holder = (char *)zarri_allocate_zeroed(call, size + 1, false);
+    if (holder == NULL) return ZARR_ERR_MEMORY;
+    zarr_status status = zarri_add_children_named_by(&named, (const char *)memcpy(holder, path, size));
+    while (status == ZARR_OK && *children == NULL && size > 0) {
+        while (size > 0 && path[--size] != '/') continue;
+        holder[size] = '\0';
+        named.below = path + size + (size > 0);
+        status = zarri_add_children_named_by(&named, holder);
+    }
+    zarri_release(call->allocator, holder);
+    return status == ZARR_OK ? zarri_collect_children(call, path, false, NULL, children) : status;
+}
+
+#endif
+
 /* ---- src/api/tasks.c ---- */
 /* Lends a store's threads to the caller's own work. */
 
@@ -21758,6 +21859,7 @@ typedef struct zarri_traversal {
     zarri_document start;
     zarri_catalog *catalogs; /* Those that were read for this call alone. */
     zarri_child *pending;
+    zarr_status refusal; /* Why the store did not list, if no copy stands in for that either. */
 } zarri_traversal;
 
 static void zarri_classify_document(zarri_call *call, zarri_child *child, zarri_document *document) {
@@ -21833,6 +21935,19 @@ static zarr_status zarri_find_children(zarri_call *call, const char *path, const
     return zarri_collect_children(call, path, in_use == NULL, in_use != NULL ? in_use : describing, children);
 }
 
+/* The last resort in a store that cannot list. `refusal` is the listing's status. */
+static zarr_status zarri_find_named_children(zarri_call *call, const char *path, zarr_status refusal,
+                                             zarri_child **children) {
+    const char *blamed = call->blamed;
+    zarri_forgive(call);
+    const zarr_status status = zarri_collect_ome_children(call, path, children);
+    if (ZARRI_REMOTE && (status == ZARR_OK ? *children != NULL : status != ZARR_ERR_PERMISSION)) return status;
+    zarri_forgive(call);
+    call->blamed = blamed;
+    return ZARRI_FAIL(call, refusal, "%s, and no consolidated metadata has this group",
+                      refusal == ZARR_ERR_PERMISSION ? "listing was denied" : "this store cannot list its keys");
+}
+
 /* Goes on from the nearest copy that has the group, in a store that cannot list. */
 static zarr_status zarri_traversal_use_copy(zarri_traversal *traversal, zarr_status refusal) {
     zarri_call *call = &traversal->call;
@@ -21843,9 +21958,8 @@ static zarr_status zarri_traversal_use_copy(zarri_traversal *traversal, zarr_sta
     if (start->format == 3 && start->catalogs == NULL && traversal->catalogs == NULL)
         ZARRI_TRY(zarri_catalog_make(call, traversal->path, start, &traversal->catalogs));
     ZARRI_TRY(zarri_catalog_nearest(call, traversal->path, start->format, &traversal->catalogs, &catalog));
-    if (catalog == NULL)
-        return ZARRI_FAIL(call, refusal, "%s, and no consolidated metadata has this group",
-                          refusal == ZARR_ERR_PERMISSION ? "listing was denied" : "this store cannot list its keys");
+    traversal->refusal = catalog == NULL ? refusal : ZARR_OK;
+    if (catalog == NULL) return zarri_find_named_children(call, traversal->path, refusal, &traversal->pending);
     call->catalog = catalog;
     return zarri_find_children(call, traversal->path, NULL, &traversal->pending);
 }
@@ -21914,7 +22028,10 @@ static zarr_status zarri_walk_step(zarri_traversal *traversal, zarr_walk_visitor
     if (entry.kind != 0) ZARRI_TRY(zarri_check_group_depth(call, depth));
     *answer = entry.kind != 0 ? visit(context, &entry) : (uint32_t)ZARR_WALK_SKIP;
     const bool descends = entry.kind == ZARR_NODE_GROUP && *answer == ZARR_WALK_CONTINUE;
-    const zarr_status status = descends ? zarri_find_children(call, path, child->catalog, &below) : ZARR_OK;
+    const zarr_status status = !descends ? ZARR_OK
+                               : ZARRI_REMOTE && traversal->refusal != ZARR_OK
+                                   ? zarri_find_named_children(call, path, traversal->refusal, &below)
+                                   : zarri_find_children(call, path, child->catalog, &below);
     while (*end != NULL) end = &(*end)->next;
     *end = child->next;
     traversal->pending = below;

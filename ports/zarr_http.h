@@ -1,10 +1,13 @@
-/* A read-only zarr.h store on an HTTP or HTTPS server. In one file, define ZARR_HTTP_IMPLEMENTATION before including
- * this header; link libcurl (7.87 or later), with -pthread. It needs POSIX. zarr_s3.h builds on it.
+/* A read-only zarr.h store on an HTTP or HTTPS server, Google Cloud Storage or Azure Blob Storage. In one file, define
+ * ZARR_HTTP_IMPLEMENTATION before including this header; link libcurl (7.87 or later), with -pthread. It needs POSIX.
+ * To list gs:// and az://, define ZARR_HTTP_USE_EXPAT too and link Expat. zarr_s3.h builds on it, and does so itself.
  *
  *     zarr_store_open_http(&store, "https://example.org/era5.zarr", NULL, NULL, &error);
+ *     zarr_store_open_http(&store, "gs://bucket/era5.zarr", NULL, NULL, &error);
  *
- * A server cannot list, so groups are listed through their consolidated metadata. Handles work after fork, in parent
- * and child, except on macOS: there the system may kill a child that uses libcurl, unless it calls exec first. */
+ * A web server cannot list, so groups are listed through their consolidated metadata, or OME-Zarr's attributes. Handles
+ * work after fork, in parent and child, except on macOS: there the system may kill a child that uses libcurl, unless it
+ * calls exec first. */
 #ifndef ZARR_HTTP_INCLUDED
 #define ZARR_HTTP_INCLUDED
 #include "zarr.h"
@@ -20,10 +23,17 @@ typedef struct zarr_http_options {
     uint32_t timeout_ms;        /* How long a request may go on without moving a byte. 0: 30 seconds. */
     uint32_t attempts;          /* For each request. 0: 8. */
     bool forbidden_is_absent;   /* Takes 403 for "no such key", as a bucket that may not be listed means it. */
+    /* For gs:// and az://: the server, in Azure with the account. NULL: the environment's, or else the provider's. */
+    const char *cloud_endpoint;
+    bool cloud_anonymous; /* For those too: takes no token or signature from the environment. */
 } zarr_http_options;
 
 /* Opens the store below `url`. A query in it goes with every request. Makes no connection yet, so it fails only
- * with ZARR_ERR_ARGUMENT or ZARR_ERR_MEMORY. Close it with zarr_store_close. */
+ * with ZARR_ERR_ARGUMENT or ZARR_ERR_MEMORY. Close it with zarr_store_close.
+ *
+ * In "gs://bucket/prefix" and "az://container/prefix" the prefix is plain text, with no escapes, up to any '?'.
+ * Google's takes a token from GOOGLE_OAUTH_ACCESS_TOKEN. Azure's takes the account from AZURE_STORAGE_ACCOUNT, and a
+ * shared access signature from the query or from AZURE_STORAGE_SAS_TOKEN. Without those, requests are anonymous. */
 ZARR_API zarr_status zarr_store_open_http(zarr_store **store, const char *url, const zarr_http_options *http,
                                           const zarr_store_options *options, zarr_error *error);
 
@@ -66,6 +76,7 @@ enum {
     ZARRI_HTTP_MAX_BODY = 0x7fffffff, /* The most that is held of one answer. */
     ZARRI_HTTP_MAX_ERROR = 1 << 16,
     ZARRI_HTTP_TAG = 256,
+    ZARRI_HTTP_BUCKET = 256,
     ZARRI_HTTP_UNSENT = 224,
     ZARRI_HTTP_POLL_MS = 25, /* The longest that a thread waits without a look at the clock. */
     ZARRI_HTTP_FIRST_PAUSE_MS = 50,
@@ -102,6 +113,35 @@ typedef struct zarri_http_session {
     CURL *handles[ZARRI_HTTP_PARALLEL];
 } zarri_http_session;
 
+/* How a server is asked for a page of a listing, and where its XML has the answers. */
+typedef struct zarri_http_listing_form {
+    const char *query, *token_query;
+    const char *root;
+    const char *key, *folder, *next_token; /* Paths below the root. */
+    bool says_truncated;                   /* Otherwise a token alone tells of another page. */
+    const char *advice;                    /* For when it is denied. */
+} zarri_http_listing_form;
+#define ZARRI_HTTP_S3_LISTING(query, advice)                                                                           \
+    {                                                                                                                  \
+        query "list-type=2", "continuation-token=", "/ListBucketResult", "/Contents/Key", "/CommonPrefixes/Prefix",    \
+            "/NextContinuationToken", true, advice                                                                     \
+    }
+
+/* A cloud with a scheme of its own. What it lacks is NULL. Of two variables, the first that is set counts. */
+typedef struct zarri_http_provider {
+    const char *scheme;
+    const char *host; /* If it starts with '.', the account's name comes before it. */
+    const char *endpoint_variables[2];
+    const char *endpoint_scheme; /* For an endpoint that has none. */
+    const char *account_variables[2];
+    const char *query_variable;     /* A signature for every URL. */
+    const char *token_variables[2]; /* A bearer token. */
+    const char *header;             /* For every request. */
+    const char *absent_reason;
+    bool ignores_suffixes;
+    zarri_http_listing_form listing;
+} zarri_http_provider;
+
 /* The client: the context of the HTTP store, and the start of the S3 store's. */
 typedef struct zarri_http {
     zarr_allocator allocator;
@@ -109,10 +149,14 @@ typedef struct zarri_http {
     zarri_http_text host;        /* All that a message tells of the URL, since the rest may hold secrets. */
     zarri_http_text authority;   /* The host, with its port unless that is the scheme's. */
     zarri_http_text ca_file;
+    const zarri_http_provider *provider; /* Or NULL. */
+    const char *absent_reason;           /* In a bucket: the server's name for a missing key. */
+    zarri_http_text prefix;              /* In a bucket: "" or ends with '/'. */
+    size_t bucket_url_size;              /* In a bucket: how much of the base leads to it. */
     struct curl_slist *headers;
     uint32_t timeout_ms, attempts;
     bool forbidden_is_absent;
-    bool is_s3;                                       /* Then these three are set. */
+    bool is_s3;                                       /* Then these three are set; for a provider, the second. */
     bool (*add_headers)(zarri_http_request *request); /* For each attempt. Returns false if it cannot be sent. */
     void (*find_reason)(zarri_http_request *request); /* Sets an answer's `reason`. */
     void (*on_wait)(struct zarri_http *http);         /* Runs now and then while a thread waits. */
@@ -134,7 +178,7 @@ typedef struct zarri_http_answer {
     uint64_t position;              /* In the value, of the next byte to come. */
     uint64_t age_s;                 /* Since the last change, by the server's clock. */
     uint64_t retry_after_s;         /* Or 0. */
-    char reason[48];                /* S3's name for a failure. */
+    char reason[48];                /* A cloud's name for a failure. */
     char region[32];                /* Where S3 says that the bucket is. */
     char unsent[ZARRI_HTTP_UNSENT]; /* Why there were no keys to sign the request with, or "". */
     bool needs_new_keys;            /* The server did nothing, and other keys may get another answer. */
@@ -214,6 +258,11 @@ ZARRI_HTTP_PRIVATE bool zarri_http_copy(char *to, size_t capacity, const char *s
 /* Moves past `before` and a number. Returns NULL if they are not there. */
 ZARRI_HTTP_PRIVATE const char *zarri_http_scan(const char *at, const char *before, uint64_t *number);
 ZARRI_HTTP_PRIVATE bool zarri_http_is_word(const char *string);
+/* What follows `start`, or NULL if `text` does not start so. */
+ZARRI_HTTP_PRIVATE const char *zarri_http_after(const char *text, const char *start);
+/* Fills a setting that is NULL or "" from the environment, or with NULL. `variable` may be NULL. What a file with CRLF
+ * or stray spaces has left in it is refused. */
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_read_variable(const char **setting, const char *variable, zarr_error *error);
 
 /* ---- clock.c ---- */
 
@@ -283,7 +332,8 @@ ZARRI_HTTP_PRIVATE void zarri_http_perform(zarri_http_request *requests, size_t 
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_fail(const zarri_http_request *request, zarr_error *error);
 /* How a server may answer for a missing key, to someone who may not list. */
 ZARRI_HTTP_PRIVATE bool zarri_http_is_denied(const zarri_http_request *request);
-/* S3 names its reason, so there a missing bucket, a wrong key or a gateway's own 404 is never taken for absence. */
+/* A cloud names its reason, so there a missing bucket, a wrong key or a gateway's own 404 is never taken for absence.
+ */
 ZARRI_HTTP_PRIVATE bool zarri_http_is_absent(const zarri_http_request *request);
 
 /* ---- urls.c ---- */
@@ -295,6 +345,25 @@ ZARRI_HTTP_PRIVATE zarri_http_text zarri_http_url(const zarri_http *http, const 
 /* Sets the base, which ends with one '/', the query, the host and the authority. `subdomain` is "" or ends with '.'. */
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_url(zarri_http *http, const char *url, const char *subdomain,
                                                    zarr_error *error);
+/* Checks "bucket/prefix", and copies the bucket's name. */
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_bucket(char bucket[ZARRI_HTTP_BUCKET], const char *place,
+                                                      zarr_error *error);
+/* Extends the base by the bucket, which is "" if the host names it, and by `path`, which is "" or starts with '/'.
+ * Empty names between slashes are dropped. */
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_enter_bucket(zarri_http *http, const char *bucket, const char *path,
+                                                       zarr_error *error);
+
+/* ---- providers.c and listing.c ---- */
+
+ZARRI_HTTP_PRIVATE const zarri_http_provider *zarri_http_find_provider(const char *url);
+/* For a client whose `provider` is set. */
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_cloud_url(zarri_http *http, const char *url,
+                                                         const zarr_http_options *options, zarr_error *error);
+#ifdef ZARR_HTTP_USE_EXPAT
+#define ZARRI_HTTP_LISTS /* The store does. A later zarr_s3.h may still add listing.c for itself. */
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_list(void *context, const char *below, uint32_t flags, zarr_key_visitor visit,
+                                               void *visit_context, zarr_error *error);
+#endif
 
 /* ---- read.c ---- */
 
@@ -495,6 +564,9 @@ static zarr_status zarri_http_status(const zarri_http_request *request) {
     /* Amazon answers 400 to a session token that is bad or has expired. */
     if (code == 401 || code == 403 || (code == 400 && strstr(answer->reason, "Token") != NULL))
         return ZARR_ERR_PERMISSION;
+    /* Azure's answers to an anonymous request for what is not public. */
+    if (strcmp(answer->reason, "ResourceNotFound") == 0 || strcmp(answer->reason, "PublicAccessNotPermitted") == 0)
+        return ZARR_ERR_PERMISSION;
     return code == 507 ? +ZARR_ERR_NO_SPACE : +ZARR_ERR_IO;
 }
 
@@ -528,14 +600,14 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_fail(const zarri_http_request *request
 
 ZARRI_HTTP_PRIVATE bool zarri_http_is_denied(const zarri_http_request *request) {
     return zarri_http_code(request) == 403 &&
-           (!request->http->is_s3 || strcmp(request->answer.reason, "AccessDenied") == 0);
+           (request->http->absent_reason == NULL || strcmp(request->answer.reason, "AccessDenied") == 0);
 }
 
 ZARRI_HTTP_PRIVATE bool zarri_http_is_absent(const zarri_http_request *request) {
     const long code = zarri_http_code(request);
     if (zarri_http_is_denied(request)) return request->http->forbidden_is_absent;
-    if (!request->http->is_s3) return code == 404 || code == 410;
-    return code == 404 && strcmp(request->answer.reason, "NoSuchKey") == 0;
+    if (request->http->absent_reason == NULL) return code == 404 || code == 410;
+    return code == 404 && strcmp(request->answer.reason, request->http->absent_reason) == 0;
 }
 
 /* ---- ports/src/http/loop.c ---- */
@@ -682,7 +754,7 @@ static void zarri_http_finish(zarri_http_request *request) {
     else if (answer->result == CURLE_OK && !answer->cut_short && !answer->changed) answer->result = request->outcome;
     if (answer->result == CURLE_OK && zarri_http_fell_short(request)) answer->result = CURLE_PARTIAL_FILE;
     answer->transient = zarri_http_is_transient(answer);
-    if (answer->result == CURLE_OK && request->http->is_s3) request->http->find_reason(request);
+    if (answer->result == CURLE_OK && request->http->find_reason != NULL) request->http->find_reason(request);
     const bool undecided = answer->result != CURLE_OK || (answer->transient && !zarri_http_is_throttled(request));
     if (request->sent && undecided) request->in_doubt = true;
     curl_slist_free_all(request->headers);
@@ -727,6 +799,133 @@ ZARRI_HTTP_PRIVATE void zarri_http_perform(zarri_http_request *requests, size_t 
         }
     }
     zarri_http_return_session(http, session);
+}
+
+/* ---- ports/src/http/providers.c ---- */
+/* The clouds that have a scheme of their own. A new one is a row of the table. */
+
+static const zarri_http_provider zarri_http_providers[] = {
+    /* Google Cloud Storage, by its XML API. */
+    {"gs://",
+     "storage.googleapis.com",
+     {"STORAGE_EMULATOR_HOST", NULL},
+     "http://",
+     {NULL, NULL},
+     NULL,
+     {"GOOGLE_OAUTH_ACCESS_TOKEN", "CLOUDSDK_AUTH_ACCESS_TOKEN"},
+     NULL,
+     "NoSuchKey",
+     false,
+     ZARRI_HTTP_S3_LISTING("", "; it needs storage.objects.list")},
+    /* Azure Blob Storage. Without a version it answers as in 2009, and later ones may escape the names in a listing. */
+    {"az://",
+     ".blob.core.windows.net",
+     {"AZURE_STORAGE_SERVICE_ENDPOINT", "AZURE_STORAGE_ENDPOINT"},
+     "https://",
+     {"AZURE_STORAGE_ACCOUNT", "AZURE_STORAGE_ACCOUNT_NAME"},
+     "AZURE_STORAGE_SAS_TOKEN",
+     {NULL, NULL},
+     "x-ms-version: 2020-10-02",
+     "BlobNotFound",
+     true,
+     {"comp=list&restype=container", "marker=", "/EnumerationResults", "/Blobs/Blob/Name", "/Blobs/BlobPrefix/Name",
+      "/NextMarker", false, ""}},
+};
+
+ZARRI_HTTP_PRIVATE const zarri_http_provider *zarri_http_find_provider(const char *url) {
+    for (size_t i = 0; i < sizeof zarri_http_providers / sizeof *zarri_http_providers; i++)
+        if (zarri_http_after(url, zarri_http_providers[i].scheme) != NULL) return &zarri_http_providers[i];
+    return NULL;
+}
+
+static zarr_status zarri_http_read_either(const char **setting, const char *const variables[2], zarr_error *error) {
+    const zarr_status status = zarri_http_read_variable(setting, variables[0], error);
+    return status == ZARR_OK ? zarri_http_read_variable(setting, variables[1], error) : status;
+}
+
+static zarr_status zarri_http_take_endpoint(zarri_http *http, const char *endpoint, zarr_error *error) {
+    const zarri_http_provider *provider = http->provider;
+    const char *account = NULL;
+    zarr_status status = zarri_http_read_either(&endpoint, provider->endpoint_variables, error);
+    if (status == ZARR_OK && endpoint == NULL)
+        status = zarri_http_read_either(&account, provider->account_variables, error);
+    if (status != ZARR_OK) return status;
+    if (endpoint == NULL && *provider->host == '.' && (account == NULL || !zarri_http_is_word(account)))
+        return zarr_error_set(error, ZARR_ERR_ARGUMENT, *provider->account_variables, "set it to the account's name");
+    zarri_http_text url = zarri_http_new_text(&http->allocator);
+    if (endpoint == NULL) zarri_http_add(&url, "https://");
+    else if (strstr(endpoint, "://") == NULL) zarri_http_add(&url, provider->endpoint_scheme);
+    zarri_http_add(&url, account != NULL ? account : "");
+    zarri_http_add(&url, endpoint != NULL ? endpoint : provider->host);
+    status = url.failed ? zarri_http_no_memory(error) : zarri_http_take_url(http, url.data, "", error);
+    zarri_http_free_text(&url);
+    return status;
+}
+
+/* The URL's own query comes first, then the endpoint's, then the environment's. Each is escaped already. */
+static zarr_status zarri_http_take_signature(zarri_http *http, const char *query, zarr_error *error) {
+    const zarr_status status =
+        http->query.size == 0 ? zarri_http_read_variable(&query, http->provider->query_variable, error) : +ZARR_OK;
+    if (status != ZARR_OK || !zarri_http_is_set(query)) return status;
+    if (!zarri_http_is_one_line(query) || strpbrk(query, " \t#") != NULL)
+        return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the signature holds white space or a '#'");
+    http->query.size = 0;
+    zarri_http_add(&http->query, "?");
+    zarri_http_add(&http->query, query + (*query == '?'));
+    return ZARR_OK;
+}
+
+static bool zarri_http_has_header(const zarri_http *http, const char *line) {
+    for (const struct curl_slist *given = http->headers; given != NULL; given = given->next)
+        if (curl_strnequal(given->data, line, strcspn(line, ":") + 1)) return true;
+    return false;
+}
+
+/* The caller's own headers win, and a signed URL needs no token. */
+static zarr_status zarri_http_take_provider_headers(zarri_http *http, bool anonymous, zarr_error *error) {
+    const char *token = NULL, *header = http->provider->header;
+    if (header != NULL && !zarri_http_has_header(http, header) && !zarri_http_add_header(&http->headers, header))
+        return zarri_http_no_memory(error);
+    if (anonymous || http->query.size > 0 || zarri_http_has_header(http, "Authorization:")) return ZARR_OK;
+    const zarr_status status = zarri_http_read_either(&token, http->provider->token_variables, error);
+    if (status != ZARR_OK || token == NULL) return status;
+    zarri_http_text line = zarri_http_new_text(&http->allocator);
+    zarri_http_add(&line, "Authorization: Bearer ");
+    zarri_http_add(&line, token);
+    const bool added = !line.failed && zarri_http_add_header(&http->headers, line.data);
+    zarri_http_free_text(&line);
+    return added ? +ZARR_OK : zarri_http_no_memory(error);
+}
+
+/* The first <Code> of an error document is all that is needed of it, so reading works without Expat. */
+static void zarri_http_find_code(zarri_http_request *request) {
+    static const char tag[] = "<Code>";
+    char *reason = request->answer.reason;
+    const char *code = request->answer.code / 100 != 2 ? strstr(zarri_http_string(&request->body), tag) : NULL;
+    if (code == NULL) return;
+    code += sizeof tag - 1;
+    snprintf(reason, sizeof request->answer.reason, "%.*s", (int)strcspn(code, "<"), code);
+    if (!zarri_http_is_word(reason)) *reason = '\0';
+}
+
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_cloud_url(zarri_http *http, const char *url,
+                                                         const zarr_http_options *options, zarr_error *error) {
+    const char *rest = url + strlen(http->provider->scheme), *query = strchr(rest, '?');
+    char bucket[ZARRI_HTTP_BUCKET];
+    zarri_http_text place = zarri_http_new_text(&http->allocator);
+    zarri_http_add_bytes(&place, rest, strcspn(rest, "?"));
+    http->absent_reason = http->provider->absent_reason;
+    http->ignores_suffixes = http->provider->ignores_suffixes;
+    http->find_reason = zarri_http_find_code;
+    zarr_status status =
+        place.failed ? zarri_http_no_memory(error) : zarri_http_take_bucket(bucket, zarri_http_string(&place), error);
+    if (status == ZARR_OK) status = zarri_http_take_endpoint(http, options->cloud_endpoint, error);
+    if (status == ZARR_OK) status = zarri_http_enter_bucket(http, bucket, place.data + strlen(bucket), error);
+    if (status == ZARR_OK && (query != NULL || !options->cloud_anonymous))
+        status = zarri_http_take_signature(http, query, error);
+    if (status == ZARR_OK) status = zarri_http_take_provider_headers(http, options->cloud_anonymous, error);
+    zarri_http_free_text(&place);
+    return status;
 }
 
 /* ---- ports/src/http/read.c ---- */
@@ -1083,7 +1282,8 @@ ZARRI_HTTP_PRIVATE void zarri_http_return_session(zarri_http *http, zarri_http_s
 
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_destroy(void *context, zarr_error *error) {
     zarri_http *http = (zarri_http *)context;
-    zarri_http_text *texts[] = {&http->base, &http->query, &http->host, &http->authority, &http->ca_file};
+    zarri_http_text *texts[] = {&http->base,      &http->query,   &http->host,
+                                &http->authority, &http->ca_file, &http->prefix};
     (void)error;
     zarri_http_free_handles(http);
     for (size_t i = 0; i < sizeof texts / sizeof texts[0]; i++) zarri_http_free_text(texts[i]);
@@ -1118,7 +1318,7 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_create(zarri_http **made, size_t size,
     memset(http, 0, size);
     http->allocator = *allocator;
     http->base = http->query = http->host = http->ca_file = zarri_http_new_text(&http->allocator);
-    http->authority = http->base;
+    http->authority = http->prefix = http->base;
     if (pthread_mutex_init(&http->mutex, NULL) == 0) {
         if (curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK) {
             *made = http;
@@ -1176,8 +1376,15 @@ ZARR_API zarr_status zarr_store_open_http(zarr_store **store, const char *url, c
     zarr_status status = zarri_http_create(&client, sizeof *client, options, error);
     if (status != ZARR_OK) return status;
     driver.destroy = zarri_http_destroy;
-    status = zarri_http_take_options(client, http != NULL ? http : &defaults, error);
-    if (status == ZARR_OK) status = zarri_http_take_url(client, url, "", error);
+    if (http == NULL) http = &defaults;
+    client->provider = zarri_http_find_provider(url);
+#ifdef ZARRI_HTTP_LISTS
+    if (client->provider != NULL) driver.list = zarri_http_list;
+#endif
+    status = zarri_http_take_options(client, http, error);
+    if (status == ZARR_OK)
+        status = client->provider != NULL ? zarri_http_take_cloud_url(client, url, http, error)
+                                          : zarri_http_take_url(client, url, "", error);
     return zarri_http_open_store(store, client, &driver, status, options, error);
 }
 
@@ -1271,6 +1478,21 @@ ZARRI_HTTP_PRIVATE bool zarri_http_is_word(const char *string) {
            string[strspn(string, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._")] == '\0';
 }
 
+ZARRI_HTTP_PRIVATE const char *zarri_http_after(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
+}
+
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_read_variable(const char **setting, const char *variable, zarr_error *error) {
+    if (zarri_http_is_set(*setting)) return ZARR_OK;
+    const char *value = variable != NULL ? getenv(variable) : NULL;
+    *setting = zarri_http_is_set(value) ? value : NULL;
+    if (value == NULL || *value == '\0') return ZARR_OK;
+    const bool is_padded = strchr(" \t", *value) != NULL || strchr(" \t", value[strlen(value) - 1]) != NULL;
+    if (zarri_http_is_one_line(value) && !is_padded) return ZARR_OK;
+    return zarr_error_set(error, ZARR_ERR_ARGUMENT, variable,
+                          "the value holds a line break, or starts or ends with white space");
+}
+
 /* ---- ports/src/http/urls.c ---- */
 /* The store's address, and a key's URL below it. */
 
@@ -1327,5 +1549,247 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_url(zarri_http *http, const char 
     while (base[http->base.size - 1] == '/') http->base.size--;
     zarri_http_add(&http->base, "/");
     return ZARR_OK;
+}
+
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_bucket(char bucket[ZARRI_HTTP_BUCKET], const char *place,
+                                                      zarr_error *error) {
+    const int size = snprintf(bucket, ZARRI_HTTP_BUCKET, "%.*s", (int)strcspn(place, "/"), place);
+    const bool is_azure_special = *bucket == '$'; /* Such as $web. */
+    if (size >= ZARRI_HTTP_BUCKET || !zarri_http_is_word(bucket + is_azure_special) || *bucket == '.')
+        return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the URL names no valid bucket");
+    return zarri_http_has_dots(place) ? zarri_http_refuse_dots(error) : +ZARR_OK;
+}
+
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_enter_bucket(zarri_http *http, const char *bucket, const char *path,
+                                                       zarr_error *error) {
+    zarri_http_add(&http->base, bucket);
+    http->bucket_url_size = http->base.size;
+    zarri_http_add(&http->base, *bucket != '\0' ? "/" : "");
+    while (*path != '\0') {
+        const size_t size = strcspn(++path, "/");
+        zarri_http_add_bytes(&http->prefix, path, size);
+        zarri_http_add(&http->prefix, size > 0 ? "/" : "");
+        path += size;
+    }
+    zarri_http_add_escaped(&http->base, zarri_http_string(&http->prefix), "/");
+    return http->prefix.failed ? zarri_http_no_memory(error) : +ZARR_OK;
+}
+#endif
+
+/* Apart from the rest, since zarr_s3.h needs it also where this header came first. */
+#if defined(ZARR_HTTP_IMPLEMENTED) && defined(ZARR_HTTP_USE_EXPAT) && !defined(ZARRI_HTTP_LISTING_IMPLEMENTED)
+#define ZARRI_HTTP_LISTING_IMPLEMENTED
+
+/* ---- ports/src/http/listing.c ---- */
+/* Lists a bucket, page by page. */
+
+/* ---- ports/src/http/listing.h ---- */
+/* What needs Expat. */
+#ifndef ZARRI_HTTP_LISTING_H
+#define ZARRI_HTTP_LISTING_H
+
+#include <expat.h>
+
+/* Receives each element's path, such as "/Error/Code", and the text before its end. */
+typedef void (*zarri_http_element_visitor)(void *context, const char *path, const char *text);
+
+/* Returns whether the body was one whole document. */
+ZARRI_HTTP_PRIVATE bool zarri_http_parse_xml(zarri_http_request *request, zarri_http_element_visitor visit,
+                                             void *context);
+/* The driver's `list`, for a server that speaks `form`. */
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_list_as(zarri_http *http, const zarri_http_listing_form *form,
+                                                  const char *below, uint32_t flags, zarr_key_visitor visit,
+                                                  void *context, zarr_error *error);
+
+#endif
+
+enum { ZARRI_HTTP_KEY = 'k', ZARRI_HTTP_FOLDER = 'f', ZARRI_HTTP_NO_ENTRY = '-' };
+
+typedef struct zarri_http_page {
+    const zarri_http_listing_form *form;
+    zarri_http_text entries; /* For each, its kind, its text and a NUL. */
+    zarri_http_text token;
+    size_t last_entry;
+    bool is_listing, truncated, escaped;
+} zarri_http_page;
+
+typedef struct zarri_http_listing {
+    zarri_http *http;
+    zarri_http_text prefix; /* In the bucket. */
+    uint32_t flags;
+    zarr_key_visitor visit;
+    void *context;
+} zarri_http_listing;
+
+static void zarri_http_note_entry(void *context, const char *path, const char *text) {
+    zarri_http_page *page = (zarri_http_page *)context;
+    const char *name = zarri_http_after(path, page->form->root);
+    if (name == NULL) return;
+    const char kind = strcmp(name, page->form->key) == 0 ? ZARRI_HTTP_KEY : ZARRI_HTTP_FOLDER;
+    if (kind == ZARRI_HTTP_KEY || strcmp(name, page->form->folder) == 0) {
+        page->last_entry = page->entries.size;
+        zarri_http_add_bytes(&page->entries, &kind, 1);
+        zarri_http_add_bytes(&page->entries, text, strlen(text) + 1);
+    }
+    /* An Azure account with a hierarchical namespace lists its directories among the keys. */
+    const bool is_directory =
+        strcmp(name, "/Blobs/Blob/Properties/ResourceType") == 0 && strcmp(text, "directory") == 0;
+    if (is_directory && page->last_entry < page->entries.size)
+        page->entries.data[page->last_entry] = ZARRI_HTTP_NO_ENTRY;
+    if (*name == '\0') page->is_listing = true;
+    if (strcmp(name, "/IsTruncated") == 0) page->truncated = strcmp(text, "true") == 0;
+    if (strcmp(name, "/EncodingType") == 0) page->escaped = strcmp(text, "url") == 0;
+    if (strcmp(name, page->form->next_token) == 0) zarri_http_add(&page->token, text);
+}
+
+/* S3's signing needs the query's names in order. */
+static zarri_http_text zarri_http_page_url(const zarri_http_listing *listing, const zarri_http_listing_form *form,
+                                           const char *token) {
+    const zarri_http *http = listing->http;
+    zarri_http_text url = zarri_http_new_text(&http->allocator);
+    zarri_http_add_bytes(&url, http->base.data, http->bucket_url_size);
+    zarri_http_add(&url, "?");
+    zarri_http_add(&url, *token != '\0' ? form->token_query : "");
+    zarri_http_add_escaped(&url, token, "");
+    zarri_http_add(&url, *token != '\0' ? "&" : "");
+    zarri_http_add(&url, (listing->flags & ZARR_LIST_DEEP) == 0 ? "delimiter=%2F&" : "");
+    zarri_http_add(&url, form->query);
+    zarri_http_add(&url, "&prefix=");
+    zarri_http_add_escaped(&url, zarri_http_string(&listing->prefix), "");
+    if (http->query.size > 0) {
+        zarri_http_add(&url, "&");
+        zarri_http_add(&url, http->query.data + 1);
+    }
+    return url;
+}
+
+static zarr_status zarri_http_fetch_page(const zarri_http_listing *listing, const char *token, zarri_http_page *page,
+                                         zarr_error *error) {
+    zarri_http_text url = zarri_http_page_url(listing, page->form, token);
+    zarri_http_request request = zarri_http_new_request(listing->http, "GET", url.data);
+    zarr_status status = ZARR_OK;
+    request.subject = "the listing failed";
+    if (!url.failed) zarri_http_perform(&request, 1);
+    if (zarri_http_is_denied(&request)) request.advice = page->form->advice;
+    const bool whole = zarri_http_succeeded(&request) && zarri_http_parse_xml(&request, zarri_http_note_entry, page);
+    const char *next = zarri_http_string(&page->token);
+    if (!page->form->says_truncated) page->truncated = *next != '\0';
+    const bool is_stuck = page->truncated && (*next == '\0' || strcmp(next, token) == 0);
+    if (url.failed || page->entries.failed || page->token.failed) status = zarri_http_no_memory(error);
+    else if (!zarri_http_succeeded(&request)) status = zarri_http_fail(&request, error);
+    else if (!whole || !page->is_listing || is_stuck)
+        status = zarr_error_set(error, ZARR_ERR_IO, NULL, "the server's answer is no valid listing");
+    zarri_http_free_text(&request.body);
+    zarri_http_free_text(&url);
+    return status;
+}
+
+/* A key that ends with '/' only marks a folder, but goes with a deletion. */
+static zarr_status zarri_http_visit(const zarri_http_listing *listing, char *key, bool is_prefix, zarr_error *error) {
+    if (zarri_http_after(key, zarri_http_string(&listing->prefix)) == NULL)
+        return zarr_error_set(error, ZARR_ERR_IO, NULL, "the server lists a key outside the prefix");
+    char *name = key + listing->prefix.size;
+    size_t size = strlen(name);
+    if (zarri_http_has_dots(name)) return ZARR_OK;
+    if (is_prefix && size > 0) name[--size] = '\0';
+    const bool is_marker = size == 0 || name[size - 1] == '/';
+    if (is_marker && (is_prefix || (listing->flags & ZARR_LIST_TO_DELETE) == 0)) return ZARR_OK;
+    return listing->visit(listing->context, name, is_prefix);
+}
+
+static zarr_status zarri_http_visit_page(const zarri_http_listing *listing, zarri_http_page *page, zarr_error *error) {
+    zarr_status status = ZARR_OK;
+    for (size_t at = 0; status == ZARR_OK && at < page->entries.size;) {
+        char *entry = page->entries.data + at;
+        at += strlen(entry) + 1;
+        if (*entry == ZARRI_HTTP_NO_ENTRY) continue;
+        for (char *plus = entry; page->escaped && (plus = strchr(plus, '+')) != NULL;) *plus = ' ';
+        char *plain = page->escaped ? curl_easy_unescape(NULL, entry, 0, NULL) : entry;
+        status = plain != NULL ? zarri_http_visit(listing, plain + 1, *plain == ZARRI_HTTP_FOLDER, error)
+                               : zarri_http_no_memory(error);
+        if (page->escaped) curl_free(plain);
+    }
+    return status;
+}
+
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_list_as(zarri_http *http, const zarri_http_listing_form *form,
+                                                  const char *below, uint32_t flags, zarr_key_visitor visit,
+                                                  void *context, zarr_error *error) {
+    const zarri_http_text empty = zarri_http_new_text(&http->allocator);
+    zarri_http_listing listing = {http, empty, flags, visit, context};
+    zarri_http_text token = empty;
+    zarri_http_add(&listing.prefix, zarri_http_string(&http->prefix));
+    zarri_http_add(&listing.prefix, below);
+    zarr_status status = listing.prefix.failed ? zarri_http_no_memory(error) : +ZARR_OK;
+    for (bool more = true; status == ZARR_OK && more;) {
+        zarri_http_page page = {form, empty, empty, 0, false, false, false};
+        status = zarri_http_fetch_page(&listing, zarri_http_string(&token), &page, error);
+        if (status == ZARR_OK) status = zarri_http_visit_page(&listing, &page, error);
+        zarri_http_free_text(&page.entries);
+        zarri_http_free_text(&token);
+        token = page.token;
+        more = page.truncated;
+    }
+    zarri_http_free_text(&token);
+    zarri_http_free_text(&listing.prefix);
+    return status;
+}
+
+#ifdef ZARRI_HTTP_LISTS
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_list(void *context, const char *below, uint32_t flags, zarr_key_visitor visit,
+                                               void *visit_context, zarr_error *error) {
+    zarri_http *http = (zarri_http *)context;
+    return zarri_http_list_as(http, &http->provider->listing, below, flags, visit, visit_context, error);
+}
+#endif
+
+/* ---- ports/src/http/xml.c ---- */
+/* Reads a server's XML. */
+
+typedef struct zarri_http_xml {
+    zarri_http_text path, text;
+    zarri_http_element_visitor visit;
+    void *context;
+} zarri_http_xml;
+
+static void XMLCALL zarri_http_on_xml_start(void *context, const XML_Char *name, const XML_Char **attributes) {
+    zarri_http_xml *xml = (zarri_http_xml *)context;
+    (void)attributes;
+    zarri_http_add(&xml->path, "/");
+    zarri_http_add(&xml->path, name);
+    xml->text.size = 0;
+}
+
+static void XMLCALL zarri_http_on_xml_text(void *context, const XML_Char *text, int size) {
+    zarri_http_add_bytes(&((zarri_http_xml *)context)->text, text, (size_t)size);
+}
+
+static void XMLCALL zarri_http_on_xml_end(void *context, const XML_Char *name) {
+    zarri_http_xml *xml = (zarri_http_xml *)context;
+    if (xml->path.failed || xml->text.failed) return;
+    xml->visit(xml->context, xml->path.data, zarri_http_string(&xml->text));
+    xml->path.size -= strlen(name) + 1;
+    xml->path.data[xml->path.size] = '\0';
+    xml->text.size = 0;
+}
+
+ZARRI_HTTP_PRIVATE bool zarri_http_parse_xml(zarri_http_request *request, zarri_http_element_visitor visit,
+                                             void *context) {
+    const zarri_http_text *body = &request->body;
+    zarri_http_xml xml = {zarri_http_new_text(body->allocator), zarri_http_new_text(body->allocator), visit, context};
+    const size_t space = strspn(zarri_http_string(body), " \r\n"); /* What keeps a slow answer's connection alive. */
+    XML_Parser parser = XML_ParserCreate(NULL);
+    if (parser == NULL) request->answer.result = CURLE_OUT_OF_MEMORY;
+    if (parser == NULL) return false;
+    XML_SetUserData(parser, &xml);
+    XML_SetElementHandler(parser, zarri_http_on_xml_start, zarri_http_on_xml_end);
+    XML_SetCharacterDataHandler(parser, zarri_http_on_xml_text);
+    const bool whole =
+        XML_Parse(parser, zarri_http_string(body) + space, (int)(body->size - space), 1) == XML_STATUS_OK;
+    if (xml.path.failed || xml.text.failed) request->answer.result = CURLE_OUT_OF_MEMORY;
+    XML_ParserFree(parser);
+    zarri_http_free_text(&xml.path);
+    zarri_http_free_text(&xml.text);
+    return whole && request->answer.result == CURLE_OK;
 }
 #endif

@@ -9,6 +9,9 @@
 #if defined(ZARR_S3_IMPLEMENTATION) && !defined(ZARR_HTTP_IMPLEMENTATION)
 #define ZARR_HTTP_IMPLEMENTATION
 #endif
+#if defined(ZARR_S3_IMPLEMENTATION) && !defined(ZARR_HTTP_USE_EXPAT)
+#define ZARR_HTTP_USE_EXPAT
+#endif
 #include "zarr_http.h"
 #ifndef ZARR_S3_INCLUDED
 #define ZARR_S3_INCLUDED
@@ -70,9 +73,8 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
 #ifndef ZARRI_S3_H
 #define ZARRI_S3_H
 
-#include <expat.h>
 #ifndef ZARR_HTTP_IMPLEMENTED /* A source that is compiled alone, with -Iports. */
-#include <src/http/http.h>
+#include <src/http/listing.h>
 #endif
 
 #ifndef ZARRI_S3_PRIVATE
@@ -134,8 +136,6 @@ typedef struct zarri_s3_key_renewal {
 
 typedef struct zarri_s3 {
     zarri_http http;
-    zarri_http_text prefix; /* "" or ends with '/'. */
-    size_t bucket_url_size; /* How much of the base leads to the bucket. */
     bool signs;
     char region[ZARRI_S3_MAX_REGION + 1];
     size_t part_bytes;
@@ -150,9 +150,6 @@ typedef struct zarri_s3 {
     bool refuses_conditional_removals;
     bool probing, asked[ZARRI_S3_CAPABILITIES], has[ZARRI_S3_CAPABILITIES];
 } zarri_s3;
-
-/* Receives each element's path, such as "/Error/Code", and the text before its end. */
-typedef void (*zarri_s3_element_visitor)(void *context, const char *path, const char *text);
 
 typedef struct zarri_s3_writer {
     zarr_batch *batch;
@@ -206,10 +203,8 @@ ZARRI_S3_PRIVATE int zarri_s3_compare_names(const char *left, const char *right)
 /* Adds the headers of a signature, which covers all that the request has. */
 ZARRI_S3_PRIVATE bool zarri_s3_sign(zarri_http_request *request);
 
-/* ---- xml.c ---- */
+/* ---- reasons.c ---- */
 
-/* Returns whether the body was one whole document. */
-ZARRI_S3_PRIVATE bool zarri_s3_parse(zarri_http_request *request, zarri_s3_element_visitor visit, void *context);
 /* A POST can fail after its 200 has been sent. */
 ZARRI_S3_PRIVATE void zarri_s3_find_reason(zarri_http_request *request);
 
@@ -280,7 +275,6 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_list(void *context, const char *below, uin
 
 /* ---- settings.c ---- */
 
-ZARRI_S3_PRIVATE const char *zarri_s3_after(const char *text, const char *start);
 ZARRI_S3_PRIVATE zarr_status zarri_s3_refuse(zarr_error *error, const char *cause);
 ZARRI_S3_PRIVATE zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *place, zarr_s3_options options,
                                                    zarr_error *error);
@@ -832,65 +826,16 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_acquire(void *context, const char *name, u
 }
 
 /* ---- ports/src/s3/list.c ---- */
-/* Listings, page by page. */
-
-/* One page of a listing. */
-typedef struct zarri_s3_page {
-    zarri_http_text entries; /* For each, 'k' for a key or 'p' for a prefix, its text and a NUL. */
-    zarri_http_text token;
-    bool is_listing, truncated, escaped;
-} zarri_s3_page;
-
-static void zarri_s3_note_entry(void *context, const char *path, const char *text) {
-    zarri_s3_page *page = (zarri_s3_page *)context;
-    const char *name = zarri_s3_after(path, "/ListBucketResult");
-    if (name == NULL) return;
-    const bool is_key = strcmp(name, "/Contents/Key") == 0;
-    if (is_key || strcmp(name, "/CommonPrefixes/Prefix") == 0) {
-        zarri_http_add(&page->entries, is_key ? "k" : "p");
-        zarri_http_add_bytes(&page->entries, text, strlen(text) + 1);
-    }
-    if (*name == '\0') page->is_listing = true;
-    if (strcmp(name, "/IsTruncated") == 0) page->truncated = strcmp(text, "true") == 0;
-    if (strcmp(name, "/EncodingType") == 0) page->escaped = strcmp(text, "url") == 0;
-    if (strcmp(name, "/NextContinuationToken") == 0) zarri_http_add(&page->token, text);
-}
+/* Listings, without the store's own temporary keys. */
 
 typedef struct zarri_s3_listing {
     zarri_s3 *s3;
     const char *below;
-    zarri_http_text prefix; /* In the bucket. */
     uint32_t flags;
     zarr_key_visitor visit;
     void *context;
+    zarr_error *error;
 } zarri_s3_listing;
-
-static zarr_status zarri_s3_fetch_page(const zarri_s3_listing *listing, const char *token, zarri_s3_page *page,
-                                       zarr_error *error) {
-    zarri_http *http = &listing->s3->http;
-    zarri_http_text url = zarri_http_new_text(&http->allocator);
-    zarr_status status = ZARR_OK;
-    zarri_http_add_bytes(&url, http->base.data, listing->s3->bucket_url_size);
-    zarri_http_add(&url, *token != '\0' ? "?continuation-token=" : "?");
-    zarri_http_add_escaped(&url, token, "");
-    zarri_http_add(&url, *token != '\0' ? "&" : "");
-    zarri_http_add(&url, (listing->flags & ZARR_LIST_DEEP) == 0 ? "delimiter=%2F&" : "");
-    zarri_http_add(&url, "encoding-type=url&list-type=2&prefix=");
-    zarri_http_add_escaped(&url, zarri_http_string(&listing->prefix), "");
-    zarri_http_request request = zarri_http_new_request(http, "GET", url.data);
-    request.subject = "the listing failed";
-    if (!url.failed) zarri_http_perform(&request, 1);
-    if (zarri_http_is_denied(&request)) request.advice = "; it needs s3:ListBucket";
-    const bool whole = zarri_http_succeeded(&request) && zarri_s3_parse(&request, zarri_s3_note_entry, page);
-    const char *next = zarri_http_string(&page->token);
-    if (url.failed || page->entries.failed || page->token.failed) status = zarri_http_no_memory(error);
-    else if (!zarri_http_succeeded(&request)) status = zarri_http_fail(&request, error);
-    else if (!whole || !page->is_listing || (page->truncated && (*next == '\0' || strcmp(next, token) == 0)))
-        status = zarr_error_set(error, ZARR_ERR_IO, NULL, "the server's answer is no valid listing");
-    zarri_http_free_text(&request.body);
-    zarri_http_free_text(&url);
-    return status;
-}
 
 /* Removes a probe that a killed process left long ago. */
 static zarr_status zarri_s3_remove_old_probe(const zarri_s3_listing *listing, const char *name, zarr_error *error) {
@@ -901,7 +846,7 @@ static zarr_status zarri_s3_remove_old_probe(const zarri_s3_listing *listing, co
     const bool is_probe = strcmp(random + strspn(random, "0123456789abcdef"), ZARRI_S3_TEMPORARY) == 0;
     if (!is_probe || made + ZARRI_S3_PROBE_LIFE_S > (uint64_t)time(NULL)) return ZARR_OK;
     zarr_batch batch = ZARR_ZERO_INIT;
-    zarri_http_text key = zarri_http_new_text(listing->prefix.allocator);
+    zarri_http_text key = zarri_http_new_text(&listing->s3->http.allocator);
     zarri_http_add(&key, listing->below);
     zarri_http_add(&key, name);
     const zarr_status status =
@@ -910,57 +855,19 @@ static zarr_status zarri_s3_remove_old_probe(const zarri_s3_listing *listing, co
     return status;
 }
 
-/* A key that ends with '/' only marks a folder, but goes with a deletion. */
-static zarr_status zarri_s3_visit(const zarri_s3_listing *listing, char *key, bool is_prefix, zarr_error *error) {
-    const size_t suffix = sizeof ZARRI_S3_TEMPORARY - 1;
-    if (zarri_s3_after(key, zarri_http_string(&listing->prefix)) == NULL)
-        return zarr_error_set(error, ZARR_ERR_IO, NULL, "the server lists a key outside the prefix");
-    char *name = key + listing->prefix.size;
-    size_t size = strlen(name);
-    if (zarri_http_has_dots(name)) return ZARR_OK;
-    if (is_prefix && size > 0) name[--size] = '\0';
-    if (size == 0 || name[size - 1] == '/') {
-        if (is_prefix || (listing->flags & ZARR_LIST_TO_DELETE) == 0) return ZARR_OK;
-    } else if (size >= suffix && strcmp(name + size - suffix, ZARRI_S3_TEMPORARY) == 0) {
-        return (listing->flags & ZARR_LIST_TIDY) != 0 ? zarri_s3_remove_old_probe(listing, name, error) : +ZARR_OK;
-    }
-    return listing->visit(listing->context, name, is_prefix);
-}
-
-static zarr_status zarri_s3_visit_page(const zarri_s3_listing *listing, zarri_s3_page *page, zarr_error *error) {
-    zarr_status status = ZARR_OK;
-    for (size_t at = 0; status == ZARR_OK && at < page->entries.size;) {
-        char *entry = page->entries.data + at;
-        at += strlen(entry) + 1;
-        for (char *plus = entry; page->escaped && (plus = strchr(plus, '+')) != NULL;) *plus = ' ';
-        char *plain = page->escaped ? curl_easy_unescape(NULL, entry, 0, NULL) : entry;
-        status = plain != NULL ? zarri_s3_visit(listing, plain + 1, *plain == 'p', error) : zarri_http_no_memory(error);
-        if (page->escaped) curl_free(plain);
-    }
-    return status;
+static zarr_status zarri_s3_visit(void *context, const char *name, bool is_prefix) {
+    const zarri_s3_listing *listing = (const zarri_s3_listing *)context;
+    const size_t suffix = sizeof ZARRI_S3_TEMPORARY - 1, size = strlen(name);
+    if (size < suffix || strcmp(name + size - suffix, ZARRI_S3_TEMPORARY) != 0)
+        return listing->visit(listing->context, name, is_prefix);
+    return (listing->flags & ZARR_LIST_TIDY) != 0 ? zarri_s3_remove_old_probe(listing, name, listing->error) : +ZARR_OK;
 }
 
 ZARRI_S3_PRIVATE zarr_status zarri_s3_list(void *context, const char *below, uint32_t flags, zarr_key_visitor visit,
                                            void *visit_context, zarr_error *error) {
-    zarri_s3 *s3 = (zarri_s3 *)context;
-    const zarri_http_text empty = zarri_http_new_text(&s3->http.allocator);
-    zarri_s3_listing listing = {s3, below, empty, flags, visit, visit_context};
-    zarri_http_text token = empty;
-    zarri_http_add(&listing.prefix, zarri_http_string(&s3->prefix));
-    zarri_http_add(&listing.prefix, below);
-    zarr_status status = listing.prefix.failed ? zarri_http_no_memory(error) : +ZARR_OK;
-    for (bool more = true; status == ZARR_OK && more;) {
-        zarri_s3_page page = {empty, empty, false, false, false};
-        status = zarri_s3_fetch_page(&listing, zarri_http_string(&token), &page, error);
-        if (status == ZARR_OK) status = zarri_s3_visit_page(&listing, &page, error);
-        zarri_http_free_text(&page.entries);
-        zarri_http_free_text(&token);
-        token = page.token;
-        more = page.truncated;
-    }
-    zarri_http_free_text(&token);
-    zarri_http_free_text(&listing.prefix);
-    return status;
+    static const zarri_http_listing_form form = ZARRI_HTTP_S3_LISTING("encoding-type=url&", "; it needs s3:ListBucket");
+    zarri_s3_listing listing = {(zarri_s3 *)context, below, flags, visit, visit_context, error};
+    return zarri_http_list_as(&listing.s3->http, &form, below, flags, zarri_s3_visit, &listing, error);
 }
 
 /* ---- ports/src/s3/probes.c ---- */
@@ -1081,6 +988,29 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_need(zarri_s3 *s3, int capability, const c
 ZARRI_S3_PRIVATE zarr_status zarri_s3_need_beside(zarri_s3 *s3, int capability, const char *key, zarr_error *error) {
     const char *slash = strrchr(key, '/');
     return zarri_s3_need(s3, capability, key, slash != NULL ? (size_t)(slash - key) : 0, error);
+}
+
+/* ---- ports/src/s3/reasons.c ---- */
+/* Finds the reason for a failure in the server's XML. */
+
+static void zarri_s3_note_reason(void *context, const char *path, const char *text) {
+    zarri_http_answer *answer = (zarri_http_answer *)context;
+    if (strcmp(path, "/Error/Code") == 0 && zarri_http_is_word(text))
+        zarri_http_copy(answer->reason, sizeof answer->reason, text);
+    if (strcmp(path, "/Error/Region") == 0) zarri_http_copy(answer->region, sizeof answer->region, text);
+}
+
+ZARRI_S3_PRIVATE void zarri_s3_find_reason(zarri_http_request *request) {
+    zarri_http_answer *answer = &request->answer;
+    const bool posts = strcmp(request->method, "POST") == 0, fine = answer->code / 100 == 2;
+    if (fine && !posts) return;
+    const bool whole = zarri_http_parse_xml(request, zarri_s3_note_reason, answer);
+    if (answer->result != CURLE_OK) return;
+    if (fine && !whole) answer->result = CURLE_PARTIAL_FILE;
+    if (fine && strcmp(answer->reason, "PreconditionFailed") == 0) answer->code = 412;
+    else if (fine) answer->transient = !whole || *answer->reason != '\0';
+    else if (strcmp(answer->reason, "RequestTimeout") == 0) answer->transient = true;
+    else zarri_s3_note_rejected_keys(request);
 }
 
 /* ---- ports/src/s3/renewal.c ---- */
@@ -1216,11 +1146,7 @@ ZARRI_S3_PRIVATE bool zarri_s3_conflicted(const zarri_http_request *request) {
 /* ---- ports/src/s3/settings.c ---- */
 /* Takes the options and the environment. */
 
-ZARRI_S3_PRIVATE const char *zarri_s3_after(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
-}
-
-/* Fills what is not set from the environment. What a file with CRLF or stray spaces has left there is refused. */
+/* Fills what is not set from the environment. */
 static zarr_status zarri_s3_read_environment(zarr_s3_options *options, zarr_error *error) {
     const bool has_keys = zarri_http_is_set(options->access_key) || zarri_http_is_set(options->secret_key);
     const bool takes_keys = !options->anonymous && !has_keys && options->get_credentials == NULL;
@@ -1235,13 +1161,10 @@ static zarr_status zarri_s3_read_environment(zarr_s3_options *options, zarr_erro
                    {takes_keys ? &options->secret_key : NULL, "AWS_SECRET_ACCESS_KEY"},
                    {takes_keys ? &options->session_token : NULL, "AWS_SESSION_TOKEN"}};
     for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
-        const char **setting = sources[i].setting, *value = getenv(sources[i].variable);
-        if (setting == NULL || zarri_http_is_set(*setting)) continue;
-        *setting = zarri_http_is_set(value) ? value : NULL;
-        if (*setting != NULL && (!zarri_http_is_one_line(value) || strchr(" \t", *value) != NULL ||
-                                 strchr(" \t", value[strlen(value) - 1]) != NULL))
-            return zarr_error_set(error, ZARR_ERR_ARGUMENT, sources[i].variable,
-                                  "the value holds a line break, or starts or ends with white space");
+        const zarr_status status = sources[i].setting != NULL
+                                       ? zarri_http_read_variable(sources[i].setting, sources[i].variable, error)
+                                       : +ZARR_OK;
+        if (status != ZARR_OK) return status;
     }
     return ZARR_OK;
 }
@@ -1260,38 +1183,24 @@ static zarr_status zarri_s3_take_keys(zarri_s3 *s3, const zarr_s3_options *optio
     return options->get_credentials == NULL ? zarri_s3_copy_keys(s3, &s3->keys, &given, error) : +ZARR_OK;
 }
 
-/* Takes "bucket/prefix". Empty names between slashes are dropped. */
+/* Takes "bucket/prefix". */
 static zarr_status zarri_s3_take_place(zarri_s3 *s3, const char *place, const zarr_s3_options *options,
                                        zarr_error *error) {
     zarri_http *http = &s3->http;
     const char *endpoint = options->endpoint, *region = options->region;
-    const int length = (int)strcspn(place, "/");
-    char bucket[256], subdomain[sizeof bucket + 1], amazon[96];
-    if (snprintf(bucket, sizeof bucket, "%.*s", length, place) >= (int)sizeof bucket || !zarri_http_is_word(bucket) ||
-        *bucket == '.')
-        return zarri_s3_refuse(error, "the URL names no valid bucket");
-    if (zarri_http_has_dots(place)) return zarri_http_refuse_dots(error);
+    char bucket[ZARRI_HTTP_BUCKET], subdomain[sizeof bucket + 1], amazon[96];
+    zarr_status status = zarri_http_take_bucket(bucket, place, error);
+    if (status != ZARR_OK) return status;
     /* Amazon's certificates cover one label, so a name with dots stays in the path. */
     const bool fits = endpoint == NULL && bucket[strspn(bucket, "abcdefghijklmnopqrstuvwxyz0123456789-")] == '\0';
     const bool in_host = options->addressing == ZARR_S3_AUTOMATIC ? fits : options->addressing == ZARR_S3_VIRTUAL_HOST;
     snprintf(subdomain, sizeof subdomain, "%s.", bucket);
     snprintf(amazon, sizeof amazon, "https://s3.%.48s.amazonaws.com%s", region,
-             zarri_s3_after(region, "cn-") != NULL ? ".cn" : "");
-    const zarr_status status =
-        zarri_http_take_url(http, endpoint != NULL ? endpoint : amazon, in_host ? subdomain : "", error);
+             zarri_http_after(region, "cn-") != NULL ? ".cn" : "");
+    status = zarri_http_take_url(http, endpoint != NULL ? endpoint : amazon, in_host ? subdomain : "", error);
     if (status != ZARR_OK) return status;
     if (http->query.size > 0) return zarri_s3_refuse(error, "an endpoint has no query");
-    zarri_http_add(&http->base, in_host ? "" : bucket);
-    s3->bucket_url_size = http->base.size;
-    zarri_http_add(&http->base, in_host ? "" : "/");
-    for (const char *name = place + length; *name != '\0';) {
-        const size_t size = strcspn(++name, "/");
-        zarri_http_add_bytes(&s3->prefix, name, size);
-        zarri_http_add(&s3->prefix, size > 0 ? "/" : "");
-        name += size;
-    }
-    zarri_http_add_escaped(&http->base, zarri_http_string(&s3->prefix), "/");
-    return s3->prefix.failed ? zarri_http_no_memory(error) : +ZARR_OK;
+    return zarri_http_enter_bucket(http, in_host ? "" : bucket, place + strlen(bucket), error);
 }
 
 ZARRI_S3_PRIVATE zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *place, zarr_s3_options options,
@@ -1471,7 +1380,6 @@ ZARRI_S3_PRIVATE bool zarri_s3_sign(zarri_http_request *request) {
 
 static zarr_status zarri_s3_destroy(void *context, zarr_error *error) {
     zarri_s3 *s3 = (zarri_s3 *)context;
-    zarri_http_free_text(&s3->prefix);
     zarri_s3_free_keys(&s3->keys);
     return zarri_http_destroy(context, error);
 }
@@ -1486,7 +1394,7 @@ static void zarri_s3_warn_of_profile(const char *url, const zarr_store_options *
 ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, const zarr_s3_options *s3,
                                         const zarr_store_options *options, zarr_error *error) {
     static const zarr_s3_options defaults = ZARR_ZERO_INIT;
-    const char *place = url != NULL ? zarri_s3_after(url, "s3://") : NULL;
+    const char *place = url != NULL ? zarri_http_after(url, "s3://") : NULL;
     zarr_driver driver = ZARR_ZERO_INIT;
     zarri_http *http;
     if (store != NULL) *store = NULL;
@@ -1494,8 +1402,8 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
     zarr_status status = zarri_http_create(&http, sizeof(zarri_s3), options, error);
     if (status != ZARR_OK) return status;
     zarri_s3 *client = (zarri_s3 *)http;
-    client->prefix = zarri_http_new_text(&http->allocator);
     http->is_s3 = true;
+    http->absent_reason = "NoSuchKey";
     http->add_headers = zarri_s3_add_headers;
     http->find_reason = zarri_s3_find_reason;
     http->on_wait = zarri_s3_renew_due;
@@ -1593,7 +1501,8 @@ static zarr_status zarri_s3_start_upload(zarri_s3 *s3, zarri_s3_writer *writer, 
     zarri_http_request request = zarri_http_new_request(&s3->http, "POST", url.data);
     if (!url.failed) zarri_http_perform(&request, 1);
     const bool started = zarri_http_succeeded(&request) &&
-                         zarri_s3_parse(&request, zarri_s3_note_upload, &writer->upload) && writer->upload.size > 0;
+                         zarri_http_parse_xml(&request, zarri_s3_note_upload, &writer->upload) &&
+                         writer->upload.size > 0;
     const zarr_status status = url.failed || writer->upload.failed ? zarri_http_no_memory(error)
                                : started                           ? +ZARR_OK
                                                                    : zarri_http_fail(&request, error);
@@ -1695,74 +1604,5 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_commit(void *context, void *handle, const 
                           : zarri_s3_change(s3, &request, writer->batch->lease, error);
     zarri_s3_abort(s3, writer);
     return status;
-}
-
-/* ---- ports/src/s3/xml.c ---- */
-/* Reads the server's XML, and the reason for a failure in it. */
-
-typedef struct zarri_s3_xml {
-    zarri_http_text path, text;
-    zarri_s3_element_visitor visit;
-    void *context;
-} zarri_s3_xml;
-
-static void XMLCALL zarri_s3_on_start(void *context, const XML_Char *name, const XML_Char **attributes) {
-    zarri_s3_xml *xml = (zarri_s3_xml *)context;
-    (void)attributes;
-    zarri_http_add(&xml->path, "/");
-    zarri_http_add(&xml->path, name);
-    xml->text.size = 0;
-}
-
-static void XMLCALL zarri_s3_on_text(void *context, const XML_Char *text, int size) {
-    zarri_http_add_bytes(&((zarri_s3_xml *)context)->text, text, (size_t)size);
-}
-
-static void XMLCALL zarri_s3_on_end(void *context, const XML_Char *name) {
-    zarri_s3_xml *xml = (zarri_s3_xml *)context;
-    if (xml->path.failed || xml->text.failed) return;
-    xml->visit(xml->context, xml->path.data, zarri_http_string(&xml->text));
-    xml->path.size -= strlen(name) + 1;
-    xml->path.data[xml->path.size] = '\0';
-    xml->text.size = 0;
-}
-
-ZARRI_S3_PRIVATE bool zarri_s3_parse(zarri_http_request *request, zarri_s3_element_visitor visit, void *context) {
-    const zarri_http_text *body = &request->body;
-    zarri_s3_xml xml = {zarri_http_new_text(body->allocator), zarri_http_new_text(body->allocator), visit, context};
-    const size_t space = strspn(zarri_http_string(body), " \r\n"); /* What keeps a slow answer's connection alive. */
-    XML_Parser parser = XML_ParserCreate(NULL);
-    if (parser == NULL) request->answer.result = CURLE_OUT_OF_MEMORY;
-    if (parser == NULL) return false;
-    XML_SetUserData(parser, &xml);
-    XML_SetElementHandler(parser, zarri_s3_on_start, zarri_s3_on_end);
-    XML_SetCharacterDataHandler(parser, zarri_s3_on_text);
-    const bool whole =
-        XML_Parse(parser, zarri_http_string(body) + space, (int)(body->size - space), 1) == XML_STATUS_OK;
-    if (xml.path.failed || xml.text.failed) request->answer.result = CURLE_OUT_OF_MEMORY;
-    XML_ParserFree(parser);
-    zarri_http_free_text(&xml.path);
-    zarri_http_free_text(&xml.text);
-    return whole && request->answer.result == CURLE_OK;
-}
-
-static void zarri_s3_note_reason(void *context, const char *path, const char *text) {
-    zarri_http_answer *answer = (zarri_http_answer *)context;
-    if (strcmp(path, "/Error/Code") == 0 && zarri_http_is_word(text))
-        zarri_http_copy(answer->reason, sizeof answer->reason, text);
-    if (strcmp(path, "/Error/Region") == 0) zarri_http_copy(answer->region, sizeof answer->region, text);
-}
-
-ZARRI_S3_PRIVATE void zarri_s3_find_reason(zarri_http_request *request) {
-    zarri_http_answer *answer = &request->answer;
-    const bool posts = strcmp(request->method, "POST") == 0, fine = answer->code / 100 == 2;
-    if (fine && !posts) return;
-    const bool whole = zarri_s3_parse(request, zarri_s3_note_reason, answer);
-    if (answer->result != CURLE_OK) return;
-    if (fine && !whole) answer->result = CURLE_PARTIAL_FILE;
-    if (fine && strcmp(answer->reason, "PreconditionFailed") == 0) answer->code = 412;
-    else if (fine) answer->transient = !whole || *answer->reason != '\0';
-    else if (strcmp(answer->reason, "RequestTimeout") == 0) answer->transient = true;
-    else zarri_s3_note_rejected_keys(request);
 }
 #endif

@@ -44,7 +44,7 @@ conda_env() {
 
 wait_for_conda() {
     local job
-    for job in "${conda_jobs[@]}"; do wait "$job" || exit; done
+    for job in "${conda_jobs[@]}"; do wait "$job" || exit 1; done
 }
 trap wait_for_conda EXIT
 

@@ -108,6 +108,8 @@ typedef struct invocation {
 #define FORMATS(at) __attribute__((format(printf, at, (at) + 1)))
 __attribute__((noreturn)) void fail(const invocation *run, const char *format, ...) FORMATS(2);
 __attribute__((noreturn)) void fail_usage(const invocation *run, const char *format, ...) FORMATS(2);
+/* Leaves out a URL's password and query, which may be secrets. */
+void print_path(FILE *out, const char *subject);
 void print_warning(const invocation *run, const char *format, ...) FORMATS(2);
 /* For a store's warnings, which may repeat. */
 void warn_once(void *run, const char *message);

@@ -9,12 +9,11 @@
 #include <string.h>
 #include <strings.h>
 
-/* A URL's password and query may be secrets. */
-static void print_subject(const char *subject) {
+void print_path(FILE *out, const char *subject) {
     const char *host = strstr(subject, "://");
     char shown[1024];
-    if (host == NULL || strncasecmp(subject, "http", 4) != 0) {
-        print_on_one_line(stderr, subject);
+    if (host == NULL || strncasecmp(subject, "s3://", 5) == 0) {
+        print_on_one_line(out, subject);
         return;
     }
     host += strlen("://");
@@ -22,16 +21,25 @@ static void print_subject(const char *subject) {
     for (const char *at = host; strchr("/?", *at) == NULL; at++)
         if (*at == '@') rest = at + 1;
     snprintf(shown, sizeof shown, "%.*s%.*s", (int)(host - subject), subject, (int)strcspn(rest, "?"), rest);
-    print_on_one_line(stderr, shown);
+    print_on_one_line(out, shown);
+}
+
+/* A cause may quote an argument, such as one too many, that is a signed URL. */
+static void drop_queries(char *cause) {
+    for (char *query = strstr(cause, "://"); query != NULL && (query = strchr(query, '?')) != NULL;) {
+        const char *rest = query + strcspn(query, " '\"");
+        memmove(query, rest, strlen(rest) + 1);
+    }
 }
 
 __attribute__((format(printf, 2, 0))) static void report(const char *subject, const char *format, va_list arguments) {
     char cause[4096];
     vsnprintf(cause, sizeof cause, format, arguments);
+    drop_queries(cause);
     end_progress(false);
     fputs("zarr: ", stderr);
     if (subject != NULL) {
-        print_subject(subject);
+        print_path(stderr, subject);
         fputs(": ", stderr);
     }
     print_on_one_line(stderr, cause);

@@ -142,7 +142,7 @@ void run_info(invocation *run) {
     if (run->options[OPTION_JSON] != NULL) {
         print_tree_as_json(run, out, &all, &dataset);
     } else if (all.nodes->kind == ZARR_NODE_GROUP) {
-        print_on_one_line(out, run->path);
+        print_path(out, run->path);
         fprintf(out, " (a group, format %" PRIu32 ")\n", all.nodes->format);
         for (size_t i = 1; i < all.count; i++) print_tree_line(run, out, &all.nodes[i], dataset.dim != NULL);
         describe_dataset(out, &dataset);

@@ -83,7 +83,7 @@ static const struct {
     [OPTION_NO_SYNC] = {"no-sync", NULL, "do not wait for the disk; a power cut can then damage the array"},
     [OPTION_LOCK_TIMEOUT] = {"lock-timeout", "MS", "give up on a lock after this long (default: never)"},
     [OPTION_SINGLE_WRITER] = {"single-writer", NULL, "take no locks; nobody else may be changing the store"},
-    [OPTION_ANONYMOUS] = {"anonymous", NULL, "send no keys to S3"},
+    [OPTION_ANONYMOUS] = {"anonymous", NULL, "send no keys or tokens to the cloud"},
     [OPTION_FORBIDDEN_IS_ABSENT] = {"forbidden-is-absent", NULL,
                                     "take a server's 403 to mean that there is no such key"},
     [OPTION_QUIET] = {"quiet", NULL, "show no progress bar"},
@@ -144,8 +144,8 @@ static bool takes(const command *chosen, size_t option) {
 
 static void print_overview(void) {
     puts("usage: zarr COMMAND PATH [OPTIONS]\n       zarr copy FROM TO [OPTIONS]\n\n"
-         "A path is a Zarr v3 or v2 array or group: a directory, FILE.zip/inner/path, a ring's file, http(s)://... or "
-         "s3://BUCKET/...\n");
+         "A path is a Zarr v3 or v2 array or group: a directory, FILE.zip/inner/path, a ring's file, http(s)://..., "
+         "s3://BUCKET/...,\ngs://BUCKET/... or az://CONTAINER/...\n");
     for (size_t i = 0; i < COMMAND_COUNT; i++) printf("  %-13s%s\n", commands[i].name, commands[i].help);
     puts("\nRaw values are little-endian, in C order; a string or bytes item is a 32-bit length, then its bytes.\n"
          "Exit status: 0 done, 1 refused or failed, 2 wrong usage.\n"

@@ -1,18 +1,19 @@
-/* Stores at http://, https:// and s3:// paths, and zip archives in them. */
+/* Stores at http://, https://, s3://, gs:// and az:// paths, and zip archives in them. */
 #include "command.h"
 
 #ifdef WITH_CURL
 #include "credentials.h"
 #include "zarr_zip.h"
 
+#include <ctype.h>
 #include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 typedef struct url {
-    bool is_s3;
-    const char *text; /* Without the query, or a final '/'. For S3, in the one spelling that the place has. */
+    bool is_s3, in_bucket;
+    const char *text; /* Without the query, or a final '/'. In a bucket, in the one spelling that the place has. */
     const char *query;
     size_t host_end;
 } url;
@@ -20,12 +21,17 @@ typedef struct url {
 static url split_url(const invocation *run) {
     const char *path = run->path, *host = strstr(path, "://") + strlen("://");
     url parts = {.is_s3 = strncasecmp(path, "s3://", 5) == 0};
-    if (!parts.is_s3 && strncasecmp(path, "http://", 7) != 0 && strncasecmp(path, "https://", 8) != 0)
-        fail(run, "a URL must start with http://, https:// or s3://");
-    if (parts.is_s3 && *host != '/')
-        host = (path = format_text(run, "s3://%s", tidy_path(run, host))) + strlen("s3://");
+    parts.in_bucket = parts.is_s3 || strncasecmp(path, "gs://", 5) == 0 || strncasecmp(path, "az://", 5) == 0;
+    if (!parts.in_bucket && strncasecmp(path, "http://", 7) != 0 && strncasecmp(path, "https://", 8) != 0)
+        fail(run, "a URL must start with http://, https://, s3://, gs:// or az://");
     size_t size = strcspn(path, parts.is_s3 ? "" : "?");
     parts.query = path + size;
+    if (parts.in_bucket && *host != '/') {
+        const char *place = tidy_path(run, format_text(run, "%.*s", (int)(parts.query - host), host));
+        path = format_text(run, "%c%c://%s", tolower(path[0]), tolower(path[1]), place);
+        host = path + strlen("s3://");
+        size = strlen(path);
+    }
     while (path + size > host && path[size - 1] == '/') size--;
     parts.text = format_text(run, "%.*s", (int)size, path);
     parts.host_end = (size_t)(host - path) + strcspn(parts.text + (host - path), "/");
@@ -36,7 +42,7 @@ static url split_url(const invocation *run) {
 static const char *key_between(const invocation *run, const url *parts, size_t start, size_t end) {
     start += start < end;
     const char *part = format_text(run, "%.*s", (int)(end - start), parts->text + start);
-    if (parts->is_s3) return part;
+    if (parts->in_bucket) return part;
     char *plain = curl_easy_unescape(NULL, part, 0, NULL);
     if (plain == NULL) fail(run, "out of memory");
     part = format_text(run, "%s", plain);
@@ -51,7 +57,8 @@ static size_t parent_end(const url *parts, size_t end) {
 
 static zarr_store *open_at(invocation *run, const url *parts, size_t end, const zarr_store_options *options) {
     zarr_s3_options s3 = {.anonymous = run->options[OPTION_ANONYMOUS] != NULL,
-                          .http.forbidden_is_absent = run->options[OPTION_FORBIDDEN_IS_ABSENT] != NULL};
+                          .http.forbidden_is_absent = run->options[OPTION_FORBIDDEN_IS_ABSENT] != NULL,
+                          .http.cloud_anonymous = run->options[OPTION_ANONYMOUS] != NULL};
     const char *root = format_text(run, "%.*s%s", (int)end, parts->text, parts->query);
     zarr_store *store;
     if (parts->is_s3) choose_credentials(run, &s3);
@@ -80,7 +87,10 @@ const char *open_remote(invocation *run, const zarr_store_options *options) {
     size_t end = zip_size > 0 ? parts.host_end + zip_size : run->changes && parts.is_s3 ? parts.host_end : size;
     run->place = parts.text;
     if (run->changes && (zip_size > 0 || !parts.is_s3))
-        fail(run, "%s can only be read", zip_size > 0 ? "a zip archive on a server" : "an HTTP store");
+        fail(run, "%s can only be read",
+             zip_size > 0      ? "a zip archive on a server"
+             : parts.in_bucket ? "a gs:// or az:// store"
+                               : "an HTTP store");
     if (zip_size > 0) {
         const size_t folder_end = parent_end(&parts, end);
         run->outer = open_at(run, &parts, folder_end, options);

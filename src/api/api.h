@@ -89,6 +89,12 @@ ZARRI_INLINE const char *zarri_child_path(const zarri_child *child) {
  * paths. `*children` starts as NULL; free it also after a failure. */
 ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, bool lists,
                                                  const zarri_catalog *catalog, zarri_child **children);
+#if ZARRI_REMOTE
+/* Likewise those that the OME-Zarr attributes of the group name, or else of the nearest group above that names any. */
+ZARRI_PRIVATE zarr_status zarri_collect_ome_children(zarri_call *call, const char *path, zarri_child **children);
+#else
+#define zarri_collect_ome_children(call, path, children) ((void)(path), ZARR_OK)
+#endif
 ZARRI_PRIVATE void zarri_free_children(zarri_call *call, zarri_child *children);
 
 /* Whether xarray expects this attribute as the base64 of a little-endian double. */

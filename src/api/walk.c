@@ -8,6 +8,7 @@ typedef struct zarri_traversal {
     zarri_document start;
     zarri_catalog *catalogs; /* Those that were read for this call alone. */
     zarri_child *pending;
+    zarr_status refusal; /* Why the store did not list, if no copy stands in for that either. */
 } zarri_traversal;
 
 static void zarri_classify_document(zarri_call *call, zarri_child *child, zarri_document *document) {
@@ -83,6 +84,19 @@ static zarr_status zarri_find_children(zarri_call *call, const char *path, const
     return zarri_collect_children(call, path, in_use == NULL, in_use != NULL ? in_use : describing, children);
 }
 
+/* The last resort in a store that cannot list. `refusal` is the listing's status. */
+static zarr_status zarri_find_named_children(zarri_call *call, const char *path, zarr_status refusal,
+                                             zarri_child **children) {
+    const char *blamed = call->blamed;
+    zarri_forgive(call);
+    const zarr_status status = zarri_collect_ome_children(call, path, children);
+    if (ZARRI_REMOTE && (status == ZARR_OK ? *children != NULL : status != ZARR_ERR_PERMISSION)) return status;
+    zarri_forgive(call);
+    call->blamed = blamed;
+    return ZARRI_FAIL(call, refusal, "%s, and no consolidated metadata has this group",
+                      refusal == ZARR_ERR_PERMISSION ? "listing was denied" : "this store cannot list its keys");
+}
+
 /* Goes on from the nearest copy that has the group, in a store that cannot list. */
 static zarr_status zarri_traversal_use_copy(zarri_traversal *traversal, zarr_status refusal) {
     zarri_call *call = &traversal->call;
@@ -93,9 +107,8 @@ static zarr_status zarri_traversal_use_copy(zarri_traversal *traversal, zarr_sta
     if (start->format == 3 && start->catalogs == NULL && traversal->catalogs == NULL)
         ZARRI_TRY(zarri_catalog_make(call, traversal->path, start, &traversal->catalogs));
     ZARRI_TRY(zarri_catalog_nearest(call, traversal->path, start->format, &traversal->catalogs, &catalog));
-    if (catalog == NULL)
-        return ZARRI_FAIL(call, refusal, "%s, and no consolidated metadata has this group",
-                          refusal == ZARR_ERR_PERMISSION ? "listing was denied" : "this store cannot list its keys");
+    traversal->refusal = catalog == NULL ? refusal : ZARR_OK;
+    if (catalog == NULL) return zarri_find_named_children(call, traversal->path, refusal, &traversal->pending);
     call->catalog = catalog;
     return zarri_find_children(call, traversal->path, NULL, &traversal->pending);
 }
@@ -164,7 +177,10 @@ static zarr_status zarri_walk_step(zarri_traversal *traversal, zarr_walk_visitor
     if (entry.kind != 0) ZARRI_TRY(zarri_check_group_depth(call, depth));
     *answer = entry.kind != 0 ? visit(context, &entry) : (uint32_t)ZARR_WALK_SKIP;
     const bool descends = entry.kind == ZARR_NODE_GROUP && *answer == ZARR_WALK_CONTINUE;
-    const zarr_status status = descends ? zarri_find_children(call, path, child->catalog, &below) : ZARR_OK;
+    const zarr_status status = !descends ? ZARR_OK
+                               : ZARRI_REMOTE && traversal->refusal != ZARR_OK
+                                   ? zarri_find_named_children(call, path, traversal->refusal, &below)
+                                   : zarri_find_children(call, path, child->catalog, &below);
     while (*end != NULL) end = &(*end)->next;
     *end = child->next;
     traversal->pending = below;

@@ -119,6 +119,7 @@ static zarr_status open_store(void) {
                                 .lease_ms = number("lease_ms"),
                                 .http = {.ca_file = text("ca_file"),
                                          .headers = headers,
+                                         .cloud_endpoint = text("cloud_endpoint"),
                                          .timeout_ms = number("timeout_ms"),
                                          .attempts = number("attempts"),
                                          .forbidden_is_absent = number("forbidden_is_absent")}};

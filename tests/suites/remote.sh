@@ -1,7 +1,7 @@
 #!/bin/bash
 # The S3 and HTTP stores on MinIO and Garage: many writers, stalled ones, a faulty proxy, TLS; the MPI example.
 . tests/safety/scratch.sh
-need "$DEPS/s3-servers/bin/minio" "$DEPS/s3-servers/bin/garage" "$DEPS/aws/bin/aws" curl openssl mpiexec.mpich
+need "$DEPS/s3-servers/bin/minio" "$DEPS/s3-servers/bin/garage" "$DEPS/aws/bin/aws" "$DEPS/azurite/node_modules/.bin/azurite-blob" curl openssl mpiexec.mpich
 [ -e "$DEPS/curl-8.18/lib/libcurl.so.4" ] || skip "libcurl 8.18 is not installed"
 need_codecs "$CC"
 need_library "$CC" curl/curl.h -lcurl -lexpat

@@ -10,6 +10,9 @@ static zarr_status zarri_http_status(const zarri_http_request *request) {
     /* Amazon answers 400 to a session token that is bad or has expired. */
     if (code == 401 || code == 403 || (code == 400 && strstr(answer->reason, "Token") != NULL))
         return ZARR_ERR_PERMISSION;
+    /* Azure's answers to an anonymous request for what is not public. */
+    if (strcmp(answer->reason, "ResourceNotFound") == 0 || strcmp(answer->reason, "PublicAccessNotPermitted") == 0)
+        return ZARR_ERR_PERMISSION;
     return code == 507 ? +ZARR_ERR_NO_SPACE : +ZARR_ERR_IO;
 }
 
@@ -43,12 +46,12 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_fail(const zarri_http_request *request
 
 ZARRI_HTTP_PRIVATE bool zarri_http_is_denied(const zarri_http_request *request) {
     return zarri_http_code(request) == 403 &&
-           (!request->http->is_s3 || strcmp(request->answer.reason, "AccessDenied") == 0);
+           (request->http->absent_reason == NULL || strcmp(request->answer.reason, "AccessDenied") == 0);
 }
 
 ZARRI_HTTP_PRIVATE bool zarri_http_is_absent(const zarri_http_request *request) {
     const long code = zarri_http_code(request);
     if (zarri_http_is_denied(request)) return request->http->forbidden_is_absent;
-    if (!request->http->is_s3) return code == 404 || code == 410;
-    return code == 404 && strcmp(request->answer.reason, "NoSuchKey") == 0;
+    if (request->http->absent_reason == NULL) return code == 404 || code == 410;
+    return code == 404 && strcmp(request->answer.reason, request->http->absent_reason) == 0;
 }

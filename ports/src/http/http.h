@@ -31,6 +31,7 @@ enum {
     ZARRI_HTTP_MAX_BODY = 0x7fffffff, /* The most that is held of one answer. */
     ZARRI_HTTP_MAX_ERROR = 1 << 16,
     ZARRI_HTTP_TAG = 256,
+    ZARRI_HTTP_BUCKET = 256,
     ZARRI_HTTP_UNSENT = 224,
     ZARRI_HTTP_POLL_MS = 25, /* The longest that a thread waits without a look at the clock. */
     ZARRI_HTTP_FIRST_PAUSE_MS = 50,
@@ -67,6 +68,35 @@ typedef struct zarri_http_session {
     CURL *handles[ZARRI_HTTP_PARALLEL];
 } zarri_http_session;
 
+/* How a server is asked for a page of a listing, and where its XML has the answers. */
+typedef struct zarri_http_listing_form {
+    const char *query, *token_query;
+    const char *root;
+    const char *key, *folder, *next_token; /* Paths below the root. */
+    bool says_truncated;                   /* Otherwise a token alone tells of another page. */
+    const char *advice;                    /* For when it is denied. */
+} zarri_http_listing_form;
+#define ZARRI_HTTP_S3_LISTING(query, advice)                                                                           \
+    {                                                                                                                  \
+        query "list-type=2", "continuation-token=", "/ListBucketResult", "/Contents/Key", "/CommonPrefixes/Prefix",    \
+            "/NextContinuationToken", true, advice                                                                     \
+    }
+
+/* A cloud with a scheme of its own. What it lacks is NULL. Of two variables, the first that is set counts. */
+typedef struct zarri_http_provider {
+    const char *scheme;
+    const char *host; /* If it starts with '.', the account's name comes before it. */
+    const char *endpoint_variables[2];
+    const char *endpoint_scheme; /* For an endpoint that has none. */
+    const char *account_variables[2];
+    const char *query_variable;     /* A signature for every URL. */
+    const char *token_variables[2]; /* A bearer token. */
+    const char *header;             /* For every request. */
+    const char *absent_reason;
+    bool ignores_suffixes;
+    zarri_http_listing_form listing;
+} zarri_http_provider;
+
 /* The client: the context of the HTTP store, and the start of the S3 store's. */
 typedef struct zarri_http {
     zarr_allocator allocator;
@@ -74,10 +104,14 @@ typedef struct zarri_http {
     zarri_http_text host;        /* All that a message tells of the URL, since the rest may hold secrets. */
     zarri_http_text authority;   /* The host, with its port unless that is the scheme's. */
     zarri_http_text ca_file;
+    const zarri_http_provider *provider; /* Or NULL. */
+    const char *absent_reason;           /* In a bucket: the server's name for a missing key. */
+    zarri_http_text prefix;              /* In a bucket: "" or ends with '/'. */
+    size_t bucket_url_size;              /* In a bucket: how much of the base leads to it. */
     struct curl_slist *headers;
     uint32_t timeout_ms, attempts;
     bool forbidden_is_absent;
-    bool is_s3;                                       /* Then these three are set. */
+    bool is_s3;                                       /* Then these three are set; for a provider, the second. */
     bool (*add_headers)(zarri_http_request *request); /* For each attempt. Returns false if it cannot be sent. */
     void (*find_reason)(zarri_http_request *request); /* Sets an answer's `reason`. */
     void (*on_wait)(struct zarri_http *http);         /* Runs now and then while a thread waits. */
@@ -99,7 +133,7 @@ typedef struct zarri_http_answer {
     uint64_t position;              /* In the value, of the next byte to come. */
     uint64_t age_s;                 /* Since the last change, by the server's clock. */
     uint64_t retry_after_s;         /* Or 0. */
-    char reason[48];                /* S3's name for a failure. */
+    char reason[48];                /* A cloud's name for a failure. */
     char region[32];                /* Where S3 says that the bucket is. */
     char unsent[ZARRI_HTTP_UNSENT]; /* Why there were no keys to sign the request with, or "". */
     bool needs_new_keys;            /* The server did nothing, and other keys may get another answer. */
@@ -179,6 +213,11 @@ ZARRI_HTTP_PRIVATE bool zarri_http_copy(char *to, size_t capacity, const char *s
 /* Moves past `before` and a number. Returns NULL if they are not there. */
 ZARRI_HTTP_PRIVATE const char *zarri_http_scan(const char *at, const char *before, uint64_t *number);
 ZARRI_HTTP_PRIVATE bool zarri_http_is_word(const char *string);
+/* What follows `start`, or NULL if `text` does not start so. */
+ZARRI_HTTP_PRIVATE const char *zarri_http_after(const char *text, const char *start);
+/* Fills a setting that is NULL or "" from the environment, or with NULL. `variable` may be NULL. What a file with CRLF
+ * or stray spaces has left in it is refused. */
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_read_variable(const char **setting, const char *variable, zarr_error *error);
 
 /* ---- clock.c ---- */
 
@@ -248,7 +287,8 @@ ZARRI_HTTP_PRIVATE void zarri_http_perform(zarri_http_request *requests, size_t 
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_fail(const zarri_http_request *request, zarr_error *error);
 /* How a server may answer for a missing key, to someone who may not list. */
 ZARRI_HTTP_PRIVATE bool zarri_http_is_denied(const zarri_http_request *request);
-/* S3 names its reason, so there a missing bucket, a wrong key or a gateway's own 404 is never taken for absence. */
+/* A cloud names its reason, so there a missing bucket, a wrong key or a gateway's own 404 is never taken for absence.
+ */
 ZARRI_HTTP_PRIVATE bool zarri_http_is_absent(const zarri_http_request *request);
 
 /* ---- urls.c ---- */
@@ -260,6 +300,25 @@ ZARRI_HTTP_PRIVATE zarri_http_text zarri_http_url(const zarri_http *http, const 
 /* Sets the base, which ends with one '/', the query, the host and the authority. `subdomain` is "" or ends with '.'. */
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_url(zarri_http *http, const char *url, const char *subdomain,
                                                    zarr_error *error);
+/* Checks "bucket/prefix", and copies the bucket's name. */
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_bucket(char bucket[ZARRI_HTTP_BUCKET], const char *place,
+                                                      zarr_error *error);
+/* Extends the base by the bucket, which is "" if the host names it, and by `path`, which is "" or starts with '/'.
+ * Empty names between slashes are dropped. */
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_enter_bucket(zarri_http *http, const char *bucket, const char *path,
+                                                       zarr_error *error);
+
+/* ---- providers.c and listing.c ---- */
+
+ZARRI_HTTP_PRIVATE const zarri_http_provider *zarri_http_find_provider(const char *url);
+/* For a client whose `provider` is set. */
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_cloud_url(zarri_http *http, const char *url,
+                                                         const zarr_http_options *options, zarr_error *error);
+#ifdef ZARR_HTTP_USE_EXPAT
+#define ZARRI_HTTP_LISTS /* The store does. A later zarr_s3.h may still add listing.c for itself. */
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_list(void *context, const char *below, uint32_t flags, zarr_key_visitor visit,
+                                               void *visit_context, zarr_error *error);
+#endif
 
 /* ---- read.c ---- */
 

@@ -21,7 +21,7 @@ static void zarri_http_finish(zarri_http_request *request) {
     else if (answer->result == CURLE_OK && !answer->cut_short && !answer->changed) answer->result = request->outcome;
     if (answer->result == CURLE_OK && zarri_http_fell_short(request)) answer->result = CURLE_PARTIAL_FILE;
     answer->transient = zarri_http_is_transient(answer);
-    if (answer->result == CURLE_OK && request->http->is_s3) request->http->find_reason(request);
+    if (answer->result == CURLE_OK && request->http->find_reason != NULL) request->http->find_reason(request);
     const bool undecided = answer->result != CURLE_OK || (answer->transient && !zarri_http_is_throttled(request));
     if (request->sent && undecided) request->in_doubt = true;
     curl_slist_free_all(request->headers);

@@ -3,7 +3,8 @@
 
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_destroy(void *context, zarr_error *error) {
     zarri_http *http = (zarri_http *)context;
-    zarri_http_text *texts[] = {&http->base, &http->query, &http->host, &http->authority, &http->ca_file};
+    zarri_http_text *texts[] = {&http->base,      &http->query,   &http->host,
+                                &http->authority, &http->ca_file, &http->prefix};
     (void)error;
     zarri_http_free_handles(http);
     for (size_t i = 0; i < sizeof texts / sizeof texts[0]; i++) zarri_http_free_text(texts[i]);
@@ -38,7 +39,7 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_create(zarri_http **made, size_t size,
     memset(http, 0, size);
     http->allocator = *allocator;
     http->base = http->query = http->host = http->ca_file = zarri_http_new_text(&http->allocator);
-    http->authority = http->base;
+    http->authority = http->prefix = http->base;
     if (pthread_mutex_init(&http->mutex, NULL) == 0) {
         if (curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK) {
             *made = http;
@@ -96,7 +97,14 @@ ZARR_API zarr_status zarr_store_open_http(zarr_store **store, const char *url, c
     zarr_status status = zarri_http_create(&client, sizeof *client, options, error);
     if (status != ZARR_OK) return status;
     driver.destroy = zarri_http_destroy;
-    status = zarri_http_take_options(client, http != NULL ? http : &defaults, error);
-    if (status == ZARR_OK) status = zarri_http_take_url(client, url, "", error);
+    if (http == NULL) http = &defaults;
+    client->provider = zarri_http_find_provider(url);
+#ifdef ZARRI_HTTP_LISTS
+    if (client->provider != NULL) driver.list = zarri_http_list;
+#endif
+    status = zarri_http_take_options(client, http, error);
+    if (status == ZARR_OK)
+        status = client->provider != NULL ? zarri_http_take_cloud_url(client, url, http, error)
+                                          : zarri_http_take_url(client, url, "", error);
     return zarri_http_open_store(store, client, &driver, status, options, error);
 }

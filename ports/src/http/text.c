@@ -87,3 +87,18 @@ ZARRI_HTTP_PRIVATE bool zarri_http_is_word(const char *string) {
     return *string != '\0' &&
            string[strspn(string, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._")] == '\0';
 }
+
+ZARRI_HTTP_PRIVATE const char *zarri_http_after(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
+}
+
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_read_variable(const char **setting, const char *variable, zarr_error *error) {
+    if (zarri_http_is_set(*setting)) return ZARR_OK;
+    const char *value = variable != NULL ? getenv(variable) : NULL;
+    *setting = zarri_http_is_set(value) ? value : NULL;
+    if (value == NULL || *value == '\0') return ZARR_OK;
+    const bool is_padded = strchr(" \t", *value) != NULL || strchr(" \t", value[strlen(value) - 1]) != NULL;
+    if (zarri_http_is_one_line(value) && !is_padded) return ZARR_OK;
+    return zarr_error_set(error, ZARR_ERR_ARGUMENT, variable,
+                          "the value holds a line break, or starts or ends with white space");
+}

@@ -55,3 +55,27 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_url(zarri_http *http, const char 
     zarri_http_add(&http->base, "/");
     return ZARR_OK;
 }
+
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_take_bucket(char bucket[ZARRI_HTTP_BUCKET], const char *place,
+                                                      zarr_error *error) {
+    const int size = snprintf(bucket, ZARRI_HTTP_BUCKET, "%.*s", (int)strcspn(place, "/"), place);
+    const bool is_azure_special = *bucket == '$'; /* Such as $web. */
+    if (size >= ZARRI_HTTP_BUCKET || !zarri_http_is_word(bucket + is_azure_special) || *bucket == '.')
+        return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the URL names no valid bucket");
+    return zarri_http_has_dots(place) ? zarri_http_refuse_dots(error) : +ZARR_OK;
+}
+
+ZARRI_HTTP_PRIVATE zarr_status zarri_http_enter_bucket(zarri_http *http, const char *bucket, const char *path,
+                                                       zarr_error *error) {
+    zarri_http_add(&http->base, bucket);
+    http->bucket_url_size = http->base.size;
+    zarri_http_add(&http->base, *bucket != '\0' ? "/" : "");
+    while (*path != '\0') {
+        const size_t size = strcspn(++path, "/");
+        zarri_http_add_bytes(&http->prefix, path, size);
+        zarri_http_add(&http->prefix, size > 0 ? "/" : "");
+        path += size;
+    }
+    zarri_http_add_escaped(&http->base, zarri_http_string(&http->prefix), "/");
+    return http->prefix.failed ? zarri_http_no_memory(error) : +ZARR_OK;
+}

@@ -3,9 +3,8 @@
 #define ZARRI_S3_H
 #include "public.h"
 
-#include <expat.h>
 #ifndef ZARR_HTTP_IMPLEMENTED /* A source that is compiled alone, with -Iports. */
-#include <src/http/http.h>
+#include <src/http/listing.h>
 #endif
 
 #ifndef ZARRI_S3_PRIVATE
@@ -67,8 +66,6 @@ typedef struct zarri_s3_key_renewal {
 
 typedef struct zarri_s3 {
     zarri_http http;
-    zarri_http_text prefix; /* "" or ends with '/'. */
-    size_t bucket_url_size; /* How much of the base leads to the bucket. */
     bool signs;
     char region[ZARRI_S3_MAX_REGION + 1];
     size_t part_bytes;
@@ -83,9 +80,6 @@ typedef struct zarri_s3 {
     bool refuses_conditional_removals;
     bool probing, asked[ZARRI_S3_CAPABILITIES], has[ZARRI_S3_CAPABILITIES];
 } zarri_s3;
-
-/* Receives each element's path, such as "/Error/Code", and the text before its end. */
-typedef void (*zarri_s3_element_visitor)(void *context, const char *path, const char *text);
 
 typedef struct zarri_s3_writer {
     zarr_batch *batch;
@@ -139,10 +133,8 @@ ZARRI_S3_PRIVATE int zarri_s3_compare_names(const char *left, const char *right)
 /* Adds the headers of a signature, which covers all that the request has. */
 ZARRI_S3_PRIVATE bool zarri_s3_sign(zarri_http_request *request);
 
-/* ---- xml.c ---- */
+/* ---- reasons.c ---- */
 
-/* Returns whether the body was one whole document. */
-ZARRI_S3_PRIVATE bool zarri_s3_parse(zarri_http_request *request, zarri_s3_element_visitor visit, void *context);
 /* A POST can fail after its 200 has been sent. */
 ZARRI_S3_PRIVATE void zarri_s3_find_reason(zarri_http_request *request);
 
@@ -213,7 +205,6 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_list(void *context, const char *below, uin
 
 /* ---- settings.c ---- */
 
-ZARRI_S3_PRIVATE const char *zarri_s3_after(const char *text, const char *start);
 ZARRI_S3_PRIVATE zarr_status zarri_s3_refuse(zarr_error *error, const char *cause);
 ZARRI_S3_PRIVATE zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *place, zarr_s3_options options,
                                                    zarr_error *error);

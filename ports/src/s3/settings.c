@@ -1,11 +1,7 @@
 /* Takes the options and the environment. */
 #include "s3.h"
 
-ZARRI_S3_PRIVATE const char *zarri_s3_after(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
-}
-
-/* Fills what is not set from the environment. What a file with CRLF or stray spaces has left there is refused. */
+/* Fills what is not set from the environment. */
 static zarr_status zarri_s3_read_environment(zarr_s3_options *options, zarr_error *error) {
     const bool has_keys = zarri_http_is_set(options->access_key) || zarri_http_is_set(options->secret_key);
     const bool takes_keys = !options->anonymous && !has_keys && options->get_credentials == NULL;
@@ -20,13 +16,10 @@ static zarr_status zarri_s3_read_environment(zarr_s3_options *options, zarr_erro
                    {takes_keys ? &options->secret_key : NULL, "AWS_SECRET_ACCESS_KEY"},
                    {takes_keys ? &options->session_token : NULL, "AWS_SESSION_TOKEN"}};
     for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
-        const char **setting = sources[i].setting, *value = getenv(sources[i].variable);
-        if (setting == NULL || zarri_http_is_set(*setting)) continue;
-        *setting = zarri_http_is_set(value) ? value : NULL;
-        if (*setting != NULL && (!zarri_http_is_one_line(value) || strchr(" \t", *value) != NULL ||
-                                 strchr(" \t", value[strlen(value) - 1]) != NULL))
-            return zarr_error_set(error, ZARR_ERR_ARGUMENT, sources[i].variable,
-                                  "the value holds a line break, or starts or ends with white space");
+        const zarr_status status = sources[i].setting != NULL
+                                       ? zarri_http_read_variable(sources[i].setting, sources[i].variable, error)
+                                       : +ZARR_OK;
+        if (status != ZARR_OK) return status;
     }
     return ZARR_OK;
 }
@@ -45,38 +38,24 @@ static zarr_status zarri_s3_take_keys(zarri_s3 *s3, const zarr_s3_options *optio
     return options->get_credentials == NULL ? zarri_s3_copy_keys(s3, &s3->keys, &given, error) : +ZARR_OK;
 }
 
-/* Takes "bucket/prefix". Empty names between slashes are dropped. */
+/* Takes "bucket/prefix". */
 static zarr_status zarri_s3_take_place(zarri_s3 *s3, const char *place, const zarr_s3_options *options,
                                        zarr_error *error) {
     zarri_http *http = &s3->http;
     const char *endpoint = options->endpoint, *region = options->region;
-    const int length = (int)strcspn(place, "/");
-    char bucket[256], subdomain[sizeof bucket + 1], amazon[96];
-    if (snprintf(bucket, sizeof bucket, "%.*s", length, place) >= (int)sizeof bucket || !zarri_http_is_word(bucket) ||
-        *bucket == '.')
-        return zarri_s3_refuse(error, "the URL names no valid bucket");
-    if (zarri_http_has_dots(place)) return zarri_http_refuse_dots(error);
+    char bucket[ZARRI_HTTP_BUCKET], subdomain[sizeof bucket + 1], amazon[96];
+    zarr_status status = zarri_http_take_bucket(bucket, place, error);
+    if (status != ZARR_OK) return status;
     /* Amazon's certificates cover one label, so a name with dots stays in the path. */
     const bool fits = endpoint == NULL && bucket[strspn(bucket, "abcdefghijklmnopqrstuvwxyz0123456789-")] == '\0';
     const bool in_host = options->addressing == ZARR_S3_AUTOMATIC ? fits : options->addressing == ZARR_S3_VIRTUAL_HOST;
     snprintf(subdomain, sizeof subdomain, "%s.", bucket);
     snprintf(amazon, sizeof amazon, "https://s3.%.48s.amazonaws.com%s", region,
-             zarri_s3_after(region, "cn-") != NULL ? ".cn" : "");
-    const zarr_status status =
-        zarri_http_take_url(http, endpoint != NULL ? endpoint : amazon, in_host ? subdomain : "", error);
+             zarri_http_after(region, "cn-") != NULL ? ".cn" : "");
+    status = zarri_http_take_url(http, endpoint != NULL ? endpoint : amazon, in_host ? subdomain : "", error);
     if (status != ZARR_OK) return status;
     if (http->query.size > 0) return zarri_s3_refuse(error, "an endpoint has no query");
-    zarri_http_add(&http->base, in_host ? "" : bucket);
-    s3->bucket_url_size = http->base.size;
-    zarri_http_add(&http->base, in_host ? "" : "/");
-    for (const char *name = place + length; *name != '\0';) {
-        const size_t size = strcspn(++name, "/");
-        zarri_http_add_bytes(&s3->prefix, name, size);
-        zarri_http_add(&s3->prefix, size > 0 ? "/" : "");
-        name += size;
-    }
-    zarri_http_add_escaped(&http->base, zarri_http_string(&s3->prefix), "/");
-    return s3->prefix.failed ? zarri_http_no_memory(error) : +ZARR_OK;
+    return zarri_http_enter_bucket(http, in_host ? "" : bucket, place + strlen(bucket), error);
 }
 
 ZARRI_S3_PRIVATE zarr_status zarri_s3_take_options(zarri_s3 *s3, const char *place, zarr_s3_options options,

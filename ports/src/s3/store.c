@@ -3,7 +3,6 @@
 
 static zarr_status zarri_s3_destroy(void *context, zarr_error *error) {
     zarri_s3 *s3 = (zarri_s3 *)context;
-    zarri_http_free_text(&s3->prefix);
     zarri_s3_free_keys(&s3->keys);
     return zarri_http_destroy(context, error);
 }
@@ -18,7 +17,7 @@ static void zarri_s3_warn_of_profile(const char *url, const zarr_store_options *
 ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, const zarr_s3_options *s3,
                                         const zarr_store_options *options, zarr_error *error) {
     static const zarr_s3_options defaults = ZARR_ZERO_INIT;
-    const char *place = url != NULL ? zarri_s3_after(url, "s3://") : NULL;
+    const char *place = url != NULL ? zarri_http_after(url, "s3://") : NULL;
     zarr_driver driver = ZARR_ZERO_INIT;
     zarri_http *http;
     if (store != NULL) *store = NULL;
@@ -26,8 +25,8 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
     zarr_status status = zarri_http_create(&http, sizeof(zarri_s3), options, error);
     if (status != ZARR_OK) return status;
     zarri_s3 *client = (zarri_s3 *)http;
-    client->prefix = zarri_http_new_text(&http->allocator);
     http->is_s3 = true;
+    http->absent_reason = "NoSuchKey";
     http->add_headers = zarri_s3_add_headers;
     http->find_reason = zarri_s3_find_reason;
     http->on_wait = zarri_s3_renew_due;

@@ -74,7 +74,8 @@ static zarr_status zarri_s3_start_upload(zarri_s3 *s3, zarri_s3_writer *writer, 
     zarri_http_request request = zarri_http_new_request(&s3->http, "POST", url.data);
     if (!url.failed) zarri_http_perform(&request, 1);
     const bool started = zarri_http_succeeded(&request) &&
-                         zarri_s3_parse(&request, zarri_s3_note_upload, &writer->upload) && writer->upload.size > 0;
+                         zarri_http_parse_xml(&request, zarri_s3_note_upload, &writer->upload) &&
+                         writer->upload.size > 0;
     const zarr_status status = url.failed || writer->upload.failed ? zarri_http_no_memory(error)
                                : started                           ? +ZARR_OK
                                                                    : zarri_http_fail(&request, error);
