@@ -1,5 +1,6 @@
-# make bench [ONLY=read,boxes] [LAYOUTS=blosc,raw] [THREADS=2] [RACE_SECONDS=1] [TMPFS=dir] [DISK=dir]
-# make bench-docs writes the last run's table and chart into docs/.
+# make bench [ROWS=read-gzip,series] [THREADS=2] [RACE_SECONDS=1] [TMPFS=dir] [DISK=dir]  the rows on real data
+# make bench ONLY=read,boxes|all [LAYOUTS=blosc,raw]  the parts on synthetic data; all adds S3
+# make bench-docs writes the last run's figures into docs/speed.md, its chart and README.md.
 # make bench-datasets is make bench ONLY=dataset.
 .PHONY: bench bench-datasets bench-docs
 
@@ -11,15 +12,17 @@ BENCH_FLAGS = -std=c99 $(WARNINGS) -I. $(CFLAGS) $(CPPFLAGS) -D_GNU_SOURCE -pthr
 BENCH_CODECS = -DZARR_USE_ZSTD $(if $(filter liblz4,$*),-DZARR_USE_LZ4)
 BENCH_ARM_CC := aarch64-linux-gnu-gcc
 
-bench_runs = $(if $(ONLY),$(findstring $1,$(ONLY)),yes)
-BENCH_PROGRAMS := $(BENCH)/liblz4/bench.so $(BENCH)/builtin/bench.so $(BENCH)/plain.so
+bench_runs = $(findstring $1,$(or $(ONLY),real))$(filter all,$(ONLY))
+BENCH_PROGRAMS := $(BENCH)/builtin/bench.so $(BENCH)/plain.so $(if $(filter-out real,$(ONLY)),$(BENCH)/liblz4/bench.so)
+BENCH_PROGRAMS += $(if $(call bench_runs,real),$(BUILD)/zarr)
 ifneq ($(wildcard /usr/lib/aarch64-linux-gnu/libblosc.a),)
 BENCH_PROGRAMS += $(if $(call bench_runs,arm),$(BENCH)/liblz4/arm_work $(BENCH)/builtin/arm_work $(BENCH)/count_plugin.so)
 BENCH_PROGRAMS += $(if $(call bench_runs,mca),$(BENCH)/neon_loops.s)
 endif
 
 bench: $(BENCH_PROGRAMS)
-	@$(PYTHON) tests/bench/run.py $(if $(ONLY),--only $(ONLY)) $(if $(LAYOUTS),--layouts $(LAYOUTS)) \
+	@$(PYTHON) tests/bench/run.py $(if $(ONLY),--only $(ONLY)) $(if $(ROWS),--rows $(ROWS)) \
+	    $(if $(LAYOUTS),--layouts $(LAYOUTS)) \
 	    $(if $(THREADS),--threads $(THREADS)) $(if $(RACE_SECONDS),--seconds $(RACE_SECONDS)) \
 	    $(if $(TMPFS),--tmpfs $(TMPFS)) $(if $(DISK),--disk $(DISK))
 
@@ -27,16 +30,16 @@ bench-datasets:
 	@$(MAKE) -s bench ONLY=dataset
 
 bench-docs:
-	$(PYTHON) tests/bench/report.py $(BENCH)/results.json docs/speed.md docs/speed.svg
+	$(PYTHON) tests/bench/report.py $(BENCH)/results.json docs/speed.md docs/speed.svg README.md
 
 $(BENCH)/%/bench.so: $(BENCH_INPUTS)
 	@mkdir -p $(@D)
-	@$(CC) $(BENCH_FLAGS) $(BENCH_CODECS) -shared -fPIC $(BENCH_SOURCES) -o $@ \
-	    -Wl,-Bsymbolic,--exclude-libs,ALL -l:libblosc.a -lzstd -llz4
+	@$(CC) $(BENCH_FLAGS) $(BENCH_CODECS) -DZARR_USE_LIBDEFLATE -shared -fPIC $(BENCH_SOURCES) -o $@ \
+	    -Wl,-Bsymbolic,--exclude-libs,ALL -l:libblosc.a -lzstd -llz4 -ldeflate -lz
 
-$(BENCH)/plain.so: tests/bench/plain.c tests/bench/bench.h zarr.h
+$(BENCH)/plain.so: tests/bench/plain.c tests/bench/floor.c tests/bench/bench.h zarr.h
 	@mkdir -p $(@D)
-	@$(CC) $(BENCH_FLAGS) -shared -fPIC $< -o $@ -lblosc -lzstd -llz4
+	@$(CC) $(BENCH_FLAGS) -shared -fPIC $(filter %.c,$^) -o $@ -lblosc -lzstd -llz4 -ldeflate
 
 $(BENCH)/%/arm_work: tests/bench/arm_work.c $(BENCH_INPUTS)
 	@mkdir -p $(@D)

@@ -1,5 +1,5 @@
 # Programs for the suite on S3 and HTTP.
-# make bench-remote [TASKS=REGEX]  speed on S3 beside the peers, with 20 ms added to each request; part of make bench
+# make bench-remote [TASKS=REGEX]  speed on S3 beside the peers, with 20 ms added to each request; part of make bench ONLY=all
 .PHONY: bench-remote
 
 REMOTE := $(BUILD)/remote
@@ -36,6 +36,6 @@ $(REMOTE)/delay: tests/remote/delay.c
 bench-remote: $(REMOTE)/bench.so $(REMOTE)/delay
 	@$(PYTHON) -B tests/remote/bench.py '$(TASKS)'
 
-ifeq ($(ONLY),)
+ifeq ($(ONLY),all)
 bench: bench-remote
 endif

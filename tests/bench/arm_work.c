@@ -18,7 +18,7 @@ static size_t load(const char *path) {
 }
 
 static void read_with_ours(const char *path, size_t size, size_t repeats) {
-    bench_array *array = bench_open(path, 1, false);
+    bench_array *array = bench_open(path, 1, false, false);
     for (size_t i = 0; i < repeats; i++) bench_read(array, out, size);
     bench_close(array);
 }

@@ -39,7 +39,7 @@ typedef struct bench_block {
 
 typedef struct bench_array bench_array;
 
-bench_array *bench_open(const char *path, uint32_t threads, bool sync);
+bench_array *bench_open(const char *path, uint32_t threads, bool sync, bool counts_memory);
 void bench_close(bench_array *array);
 void bench_read(bench_array *array, void *out, size_t size);
 

@@ -25,6 +25,7 @@ class Plan:
     seconds: float  # A race goes on beyond its fewest rounds for this long.
     tmpfs: Path
     disk: Path
+    contests: list[str]  # The rows on real data.
 
 
 @dataclass(frozen=True)

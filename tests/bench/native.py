@@ -59,15 +59,28 @@ def builds_for(layout: Layout) -> list[str]:
 class Array:
     """An array opened by zarr.h, with its defaults but for threads and syncing."""
 
-    def __init__(self, path: Path, threads: int = 1, sync: bool = False, build: str = OURS) -> None:
+    def __init__(self, path: Path, threads: int = 1, sync: bool = False, build: str = OURS, counts_memory: bool = False) -> None:
         self.library = library(build)
-        self.handle = c.c_void_p(self.library.bench_open(bytes(path), threads, sync))
+        self.handle = c.c_void_p(self.library.bench_open(bytes(path), threads, sync, counts_memory))
 
     def __del__(self) -> None:
         self.library.bench_close(self.handle)
 
     def read(self, out: np.ndarray) -> np.ndarray:
         self.library.bench_read(self.handle, address(out), *sizes(out.nbytes))
+        return out
+
+    def read_as_float32(self, out: np.ndarray) -> np.ndarray:
+        self.library.bench_read_as_float32(self.handle, address(out), *sizes(out.nbytes))
+        return out
+
+    def read_box(self, start: tuple[int, ...], step: tuple[int, ...], out: np.ndarray) -> np.ndarray:
+        lists = ((c.c_uint64 * out.ndim)(*numbers) for numbers in (start, out.shape, step))
+        self.library.bench_read_box(self.handle, out.ndim, *lists, address(out), *sizes(out.nbytes))
+        return out
+
+    def read_rows(self, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
+        self.library.bench_read_rows(self.handle, address(rows), *sizes(*out.shape), address(out), *sizes(out[0].nbytes))
         return out
 
     def write(self, values: np.ndarray) -> Self:

@@ -36,12 +36,12 @@ static void counting_release(void *context, void *given) {
     free(memory);
 }
 
-bench_array *bench_open(const char *path, uint32_t threads, bool sync) {
+bench_array *bench_open(const char *path, uint32_t threads, bool sync, bool counts_memory) {
     zarr_error error;
     bench_array *array = calloc(1, sizeof *array);
     bench_require(array != NULL, "out of memory");
     const zarr_allocator allocator = {.context = array, .allocate = counting_allocate, .release = counting_release};
-    const zarr_store_options options = {.allocator = &allocator, .threads = threads, .no_sync = !sync};
+    const zarr_store_options options = {.allocator = counts_memory ? &allocator : NULL, .threads = threads, .no_sync = !sync};
     check(zarr_store_open_dir(&array->store, path, &options, &error), &error);
     check(zarr_array_open(&array->array, array->store, "", NULL, &error), &error);
     array->peak = array->used;
@@ -63,6 +63,24 @@ size_t bench_working_memory(const bench_array *array) {
 void bench_read(bench_array *array, void *out, size_t size) {
     zarr_error error;
     check(zarr_read(array->array, NULL, out, size, NULL, &error), &error);
+}
+
+void bench_read_as_float32(bench_array *array, void *out, size_t size) {
+    zarr_error error;
+    check(zarr_read(array->array, NULL, out, size, &(zarr_options){.as_dtype = ZARR_FLOAT32}, &error), &error);
+}
+
+void bench_read_box(bench_array *array, uint32_t rank, const uint64_t *start, const uint64_t *count,
+                    const uint64_t *step, void *out, size_t size) {
+    zarr_error error;
+    check(zarr_read_box(array->array, rank, start, count, step, out, size, NULL, &error), &error);
+}
+
+/* Of an array of two axes. */
+void bench_read_rows(bench_array *array, const uint64_t *rows, size_t count, size_t columns, uint8_t *out,
+                     size_t row_size) {
+    for (size_t i = 0; i < count; i++)
+        bench_read_box(array, 2, (uint64_t[]){rows[i], 0}, (uint64_t[]){1, columns}, NULL, out + i * row_size, row_size);
 }
 
 void bench_write(bench_array *array, const void *data, size_t size) {

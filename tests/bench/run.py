@@ -8,6 +8,7 @@ import re
 import signal
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from importlib.metadata import version
@@ -19,7 +20,9 @@ import arrays
 import datasets
 import memory
 import native
+import real
 import scaling
+from cases import CONTESTS
 from layouts import LAYOUTS
 from measure import CORES, Plan, Row, use_cores
 
@@ -27,6 +30,7 @@ import kernels
 
 PER_LAYOUT = {"read": arrays.read, "write": arrays.write}
 SECTIONS: dict[str, Callable[[Plan], Iterator[Row]]] = {
+    "real": real.rows,
     "boxes": arrays.boxes,
     "append": appends.appends,
     "dataset": datasets.commits,
@@ -45,16 +49,17 @@ def some_of(choices: Iterable[str]) -> Callable[[str], list[str]]:
     known = list(choices)
 
     def parse(text: str) -> list[str]:
-        if unknown := set(text.split(",")) - {"", *known}:
+        if unknown := set(text.split(",")) - {"", "all", *known}:
             raise argparse.ArgumentTypeError(f"{', '.join(sorted(unknown))} is not among {', '.join(known)}")
-        return [choice for choice in known if not text or choice in text.split(",")]
+        return [choice for choice in known if text in ("", "all") or choice in text.split(",")]
 
     return parse
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", type=some_of(PER_LAYOUT | SECTIONS), default="")
+    parser.add_argument("--only", type=some_of(PER_LAYOUT | SECTIONS), default="real")
+    parser.add_argument("--rows", type=some_of(contest.name for contest in CONTESTS), default="")
     parser.add_argument("--layouts", type=some_of(LAYOUTS), default="")
     thread_counts = [str(count + 1) for count in range(len(CORES))]
     parser.add_argument("--threads", type=some_of(thread_counts), default=",".join(thread_counts[:2]))
@@ -95,6 +100,7 @@ def rows_of(plan: Plan, only: list[str]) -> Iterator[Row]:
 def main() -> None:
     arguments = parse_arguments()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # Unwinds, so that the files in memory are removed.
+    warnings.filterwarnings("ignore", "Numcodecs codecs are not in the Zarr version 3")
     print(setting(), flush=True)
     rows = []
     with (
@@ -102,7 +108,8 @@ def main() -> None:
         tempfile.TemporaryDirectory(prefix="zarr-bench-", dir=arguments.disk) as disk,
     ):
         layouts, threads = [LAYOUTS[name] for name in arguments.layouts], list(map(int, arguments.threads))
-        for row in rows_of(Plan(layouts, threads, arguments.seconds, Path(tmpfs), Path(disk)), arguments.only):
+        plan = Plan(layouts, threads, arguments.seconds, Path(tmpfs), Path(disk), arguments.rows)
+        for row in rows_of(plan, arguments.only):
             print(row, flush=True)
             rows.append(row)
     results = {"setting": setting(), "rows": [asdict(row) for row in rows]}
