@@ -19,7 +19,10 @@ DEBUG_INFO ?= -g
 CFLAGS ?= -O2 $(DEBUG_INFO)
 WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wcast-qual -Wundef -Wvla -Wwrite-strings
 CODECS := -DZARR_USE_ZSTD -DZARR_USE_LZ4 -DZARR_USE_ZLIB
-CODEC_LIBS := -lzstd -llz4 -lz
+# libdeflate is used where it links, unless WITH_LIBDEFLATE= leaves it out. It is looked for once, when it is needed.
+WITH_LIBDEFLATE = $(eval WITH_LIBDEFLATE := $(call links,libdeflate))$(WITH_LIBDEFLATE)
+LIBDEFLATE = $(if $(WITH_LIBDEFLATE),-DZARR_USE_LIBDEFLATE)
+CODEC_LIBS = -lzstd -llz4 -lz $(if $(WITH_LIBDEFLATE),-ldeflate)
 COMPILE = $(CC) -std=c99 $(WARNINGS) -I. $(CFLAGS) $(CPPFLAGS)
 # links_with FLAGS: a shell command that succeeds if the C program on its input compiles and links. The output is a
 # file of its own: some linkers remove what they are given, which as root could be /dev/null.
@@ -46,7 +49,7 @@ run: $(BUILD)/examples/hello
 # Each FLAGS.NAME is a variant of the library. It is compiled once, as $(BUILD)/NAME.o, and programs link it.
 SANITIZE := -O0 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS.plain :=
-FLAGS.full := $(CODECS) -fPIC
+FLAGS.full = $(CODECS) $(LIBDEFLATE) -fPIC
 FLAGS.small := -Os -g0 -DZARR_NO_SIMD
 FLAGS.sanitized := $(CODECS) $(SANITIZE) -Og
 FLAGS.sanitized-builtin := $(filter-out -DZARR_USE_LZ4,$(FLAGS.sanitized))

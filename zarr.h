@@ -18,6 +18,7 @@
  *     ZARR_USE_ZSTD   the zstd codec and Blosc-zstd; link libzstd 1.4.7 or later
  *     ZARR_USE_LZ4    liblz4 encodes, with LZ4HC too, and decodes all but byte-shuffled Blosc; link liblz4
  *     ZARR_USE_ZLIB   the gzip and zlib codecs and Blosc-zlib; link zlib
+ *     ZARR_USE_LIBDEFLATE  with ZARR_USE_ZLIB, makes those faster in stores that use malloc; link libdeflate too
  *     ZARR_NO_OS      no files, threads or malloc; needs only mem* and str* functions. It is implied on any target
  *                     but Windows, Unix, macOS and NuttX.
  *     ZARR_NO_WRITE   leaves out every function that changes a store
@@ -1484,6 +1485,10 @@ ZARR_API void zarr_stage_close(zarr_stage *stage);
 #ifndef ZARRI_FEATURES_H
 #define ZARRI_FEATURES_H
 
+#if defined(ZARR_USE_LIBDEFLATE) && (!defined(ZARR_USE_ZLIB) || defined(ZARR_NO_OS))
+#error "ZARR_USE_LIBDEFLATE needs ZARR_USE_ZLIB too, and malloc, which ZARR_NO_OS leaves out"
+#endif
+
 /* ZARR_TINY is a preset: it turns off every feature that defaults to this. */
 #ifdef ZARR_TINY
 #define ZARRI_BY_DEFAULT 0
@@ -1575,6 +1580,14 @@ ZARR_API void zarr_stage_close(zarr_stage *stage);
 #define ZARRI_FOR_SPEED 0
 #else
 #define ZARRI_FOR_SPEED 1
+#endif
+
+/* A vectorised loop for each type of number, on x86-64 and little-endian AArch64: see types/strips.h. */
+#if ZARRI_FOR_SPEED && ZARRI_BY_DEFAULT && !defined(ZARR_NO_SIMD) && (defined(__GNUC__) || defined(__clang__)) &&      \
+    !defined(__TINYC__) && ((defined(__x86_64__) && defined(__SSE2__)) || (defined(__AARCH64EL__) && defined(__ARM_NEON)))
+#define ZARRI_TYPED_LOOPS 1
+#else
+#define ZARRI_TYPED_LOOPS 0
 #endif
 
 #endif
@@ -1742,6 +1755,10 @@ ZARRI_PRIVATE void zarri_store(uint8_t *to, size_t size, bool big_endian, uint64
 
 /* Reverses each group of `width` bytes. */
 ZARRI_PRIVATE void zarri_swap_bytes(uint8_t *data, size_t size, size_t width);
+#if ZARRI_TYPED_LOOPS
+/* The buffers are the same, or lie apart. */
+ZARRI_PRIVATE void zarri_copy_swapped(uint8_t *to, const uint8_t *from, size_t size, size_t width);
+#endif
 
 ZARRI_INLINE bool zarri_host_is_big_endian(void) {
     const uint16_t one = 1;
@@ -1990,16 +2007,6 @@ ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size) 
     return hash;
 }
 #endif
-
-ZARRI_PRIVATE void zarri_swap_bytes(uint8_t *data, size_t size, size_t width) {
-    for (uint8_t *value = data; value < data + size; value += width) {
-        for (size_t b = 0; b < width / 2; b++) {
-            const uint8_t kept = value[b];
-            value[b] = value[width - 1 - b];
-            value[width - 1 - b] = kept;
-        }
-    }
-}
 
 /* ---- src/base/json_check.c ---- */
 /* Checks JSON's grammar, without recursion. */
@@ -3031,6 +3038,66 @@ ZARRI_PRIVATE zarr_status zarri_buffer_append(zarri_call *call, zarri_buffer *bu
     return ZARR_OK;
 }
 
+/* ---- src/base/swap.c ---- */
+/* Reverses the bytes of values. */
+
+ZARRI_INLINE void zarri_swap_bytewise(uint8_t *data, size_t size, size_t width) {
+    for (uint8_t *value = data; value < data + size; value += width) {
+        for (size_t b = 0; b < width / 2; b++) {
+            const uint8_t kept = value[b];
+            value[b] = value[width - 1 - b];
+            value[width - 1 - b] = kept;
+        }
+    }
+}
+
+#if !ZARRI_TYPED_LOOPS
+ZARRI_PRIVATE void zarri_swap_bytes(uint8_t *data, size_t size, size_t width) {
+    zarri_swap_bytewise(data, size, width);
+}
+#else
+#ifdef __x86_64__
+#include <emmintrin.h>
+
+ZARRI_INLINE void zarri_swap_register(uint8_t *to, const uint8_t *from, size_t width) {
+    __m128i v = _mm_loadu_si128((const __m128i *)(const void *)from);
+    if (width == 4) v = _mm_shufflehi_epi16(_mm_shufflelo_epi16(v, 0xb1), 0xb1);
+    if (width == 8) v = _mm_shufflehi_epi16(_mm_shufflelo_epi16(v, 0x1b), 0x1b);
+    _mm_storeu_si128((__m128i *)(void *)to, _mm_or_si128(_mm_slli_epi16(v, 8), _mm_srli_epi16(v, 8)));
+}
+#else
+#include <arm_neon.h>
+
+ZARRI_INLINE void zarri_swap_register(uint8_t *to, const uint8_t *from, size_t width) {
+    const uint8x16_t v = vld1q_u8(from);
+    vst1q_u8(to, width == 2 ? vrev16q_u8(v) : width == 4 ? vrev32q_u8(v) : vrev64q_u8(v));
+}
+#endif
+
+/* Returns how many bytes it took. */
+ZARRI_INLINE size_t zarri_swap_registers(uint8_t *to, const uint8_t *from, size_t size, size_t width) {
+    size_t at = 0;
+    for (; size - at >= 32; at += 32) {
+        zarri_swap_register(to + at, from + at, width);
+        zarri_swap_register(to + at + 16, from + at + 16, width);
+    }
+    return at;
+}
+
+ZARRI_PRIVATE void zarri_copy_swapped(uint8_t *to, const uint8_t *from, size_t size, size_t width) {
+    size_t done = 0;
+    if (width == 2) done = zarri_swap_registers(to, from, size, 2);
+    if (width == 4) done = zarri_swap_registers(to, from, size, 4);
+    if (width == 8) done = zarri_swap_registers(to, from, size, 8);
+    if (to != from && done < size) memcpy(to + done, from + done, size - done);
+    zarri_swap_bytewise(to + done, size - done, width);
+}
+
+ZARRI_PRIVATE void zarri_swap_bytes(uint8_t *data, size_t size, size_t width) {
+    zarri_copy_swapped(data, data, size, width);
+}
+#endif
+
 /* ---- src/base/text.c ---- */
 /* Builds text without printf or a locale. */
 
@@ -3159,6 +3226,14 @@ ZARRI_PRIVATE uint32_t zarri_take_character(const char **at) {
 
 /* ---- src/types/convert.c ---- */
 /* Converts between types of number: through a double where that is exact and C has both types, or else exactly. */
+
+/* ---- src/types/strips.h ---- */
+/* Typed loops over strips of numbers. A strip has a fixed length and its loops have no branch, so that GCC 12 and Clang
+ * vectorise them at -O2, for SSE2 and NEON alike. They take only what is plain: a value that overflows, a NaN with a
+ * payload or a very large integer makes them refuse the strip. The caller then goes through it value by value, with the
+ * exact code that defines the result. */
+#ifndef ZARRI_STRIPS_H
+#define ZARRI_STRIPS_H
 
 /* ---- src/types/types.h ---- */
 /* Data types, and exact conversion between those that are numbers. */
@@ -3312,9 +3387,74 @@ ZARRI_PRIVATE void zarri_translate_values(const zarr_field *type, bool big_endia
                                           size_t pitch, bool to_disk);
 /* Whether any bytes make a valid value. */
 ZARRI_PRIVATE bool zarri_takes_all_bits(const zarr_field *type);
+ZARRI_PRIVATE bool zarri_holds_only_bools(const uint8_t *data, size_t size);
 /* What other readers would refuse or misread in such values from a caller, or NULL. */
 ZARRI_PRIVATE const char *zarri_find_invalid(const zarr_field *type, const uint8_t *values, size_t count, size_t pitch);
 ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type, bool with_byte_order);
+
+#endif
+
+enum { ZARRI_STRIP = 128 };
+
+#if ZARRI_TYPED_LOOPS
+/* Runs the statement that follows for each value of a strip. */
+#define ZARRI_EACH_OF_STRIP(i) for (size_t i = 0; i < ZARRI_STRIP; i++)
+/* Declares a type through which numbers are read or written at any address. */
+#define ZARRI_UNALIGNED(name, type) typedef type name __attribute__((may_alias, aligned(1)))
+
+/* Turns one strip into another, or returns false. */
+typedef bool (*zarri_strip_step)(const void *context, uint8_t *out, const uint8_t *in);
+
+/* Returns how many of the values are done: all, or those before the first strip that `step` refuses. */
+ZARRI_PRIVATE size_t zarri_run_strips(zarri_strip_step step, const void *context, uint8_t *out, size_t out_size,
+                                      const uint8_t *in, size_t in_size, size_t count);
+
+/* Every number that these take is exact as a double. Storing rounds to the nearest, and of two to the even one. */
+ZARRI_PRIVATE bool zarri_load_strip(double *reals, zarri_numeric type, const uint8_t *in);
+ZARRI_PRIVATE bool zarri_store_strip(zarri_numeric type, uint8_t *out, const double *reals);
+/* zarri_nearest_whole, and the same towards zero. */
+ZARRI_PRIVATE void zarri_round_strip(double *reals);
+ZARRI_PRIVATE bool zarri_truncate_strip(double *reals);
+/* The low 64 bits of integers of 8 bits or more. A signed one's are extended. */
+ZARRI_PRIVATE void zarri_load_bits_strip(uint64_t *bits, zarri_numeric type, const uint8_t *in);
+ZARRI_PRIVATE void zarri_store_bits_strip(zarri_numeric type, uint8_t *out, const uint64_t *bits);
+
+/* Converts values as zarr_convert does, and returns as zarri_run_strips does. */
+ZARRI_PRIVATE size_t zarri_convert_strips(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in,
+                                          size_t count);
+ZARRI_PRIVATE bool zarri_convert_strip(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in);
+
+#define ZARRI_SIGN_BIT (UINT64_C(1) << 63)
+#define ZARRI_INFINITY_BITS (UINT64_C(0x7ff) << 52)
+#define ZARRI_QUIET_BIT (UINT64_C(1) << 51)
+
+ZARRI_INLINE uint64_t zarri_bits_of(double real) {
+    uint64_t bits;
+    memcpy(&bits, &real, sizeof bits);
+    return bits;
+}
+
+ZARRI_INLINE double zarri_real_of(uint64_t bits) {
+    double real;
+    memcpy(&real, &bits, sizeof real);
+    return real;
+}
+
+ZARRI_INLINE uint64_t zarri_magnitude_bits(double real) {
+    return zarri_bits_of(real) & ~ZARRI_SIGN_BIT;
+}
+
+/* All ones if a < b, for numbers below 2^63. SSE2 cannot compare 64 bits, but it can subtract and shift them. */
+ZARRI_INLINE uint64_t zarri_mask_below(uint64_t a, uint64_t b) {
+    return 0 - ((a - b) >> 63);
+}
+
+ZARRI_INLINE uint64_t zarri_pick(uint64_t mask, uint64_t if_set, uint64_t if_clear) {
+    return (if_set & mask) | (if_clear & ~mask);
+}
+#else
+#define zarri_convert_strips(to, out, from, in, count) ((size_t)0)
+#endif
 
 #endif
 
@@ -3444,11 +3584,18 @@ ZARRI_PRIVATE zarr_status zarri_convert(zarri_call *call, uint32_t to, uint8_t *
     const zarri_numeric to_type = zarri_in_memory(to), from_type = zarri_in_memory(from);
     const size_t to_size = zarr_dtype_size(to), from_size = zarr_dtype_size(from);
     const zarri_rules rules = {ZARRI_TO_EVEN, ZARRI_SATURATE};
-    for (; count > 0; count--, out += to_size, in += from_size) {
+    for (size_t i = 0; i < count; i++) {
+        if (i % ZARRI_STRIP == 0)
+            i += zarri_convert_strips(to_type, out + i * to_size, from_type, in + i * from_size, count - i);
+        if (i == count) break;
+        uint8_t *result = out + i * to_size;
+        const uint8_t *value = in + i * from_size;
         double real;
-        if (zarri_get_quickly(from_type, in, &real) && zarri_put_quickly(to_type, out, real, ZARRI_TO_EVEN)) continue;
-        if (zarri_convert_value(to_type, out, from_type, in, rules) != ZARRI_FITS && overflow == ZARR_OVERFLOW_FAIL)
-            return zarri_does_not_fit(call, from, in, zarr_dtype_name(to));
+        if (zarri_get_quickly(from_type, value, &real) && zarri_put_quickly(to_type, result, real, ZARRI_TO_EVEN))
+            continue;
+        if (zarri_convert_value(to_type, result, from_type, value, rules) != ZARRI_FITS &&
+            overflow == ZARR_OVERFLOW_FAIL)
+            return zarri_does_not_fit(call, from, value, zarr_dtype_name(to));
     }
     return ZARR_OK;
 }
@@ -3544,9 +3691,28 @@ ZARRI_PRIVATE bool zarri_takes_all_bits(const zarr_field *type) {
     return type->dtype != ZARR_BOOL && !zarri_is_utf32(type->dtype) && !zarri_is_narrow(type->dtype);
 }
 
+#if ZARRI_TYPED_LOOPS
+/* How many of the first bytes are surely 0 or 1. */
+static size_t zarri_skip_bools(const uint8_t *data, size_t size) {
+    size_t at = 0;
+    for (uint8_t seen = 0; size - at >= ZARRI_STRIP; at += ZARRI_STRIP) {
+        ZARRI_EACH_OF_STRIP(i) seen |= data[at + i];
+        if (seen > 1) break;
+    }
+    return at;
+}
+#else
+#define zarri_skip_bools(data, size) 0
+#endif
+
+ZARRI_PRIVATE bool zarri_holds_only_bools(const uint8_t *data, size_t size) {
+    for (size_t at = zarri_skip_bools(data, size); at < size; at++)
+        if (data[at] > 1) return false;
+    return true;
+}
+
 static const char *zarri_find_invalid_in(uint32_t dtype, const uint8_t *data, size_t size) {
-    for (size_t at = 0; dtype == ZARR_BOOL && at < size; at++)
-        if (data[at] > 1) return "a bool must be 0 or 1";
+    if (dtype == ZARR_BOOL && !zarri_holds_only_bools(data, size)) return "a bool must be 0 or 1";
     for (size_t at = 0; zarri_is_utf32(dtype) && at < size; at += 4)
         if (zarri_load(data + at, 4, zarri_host_is_big_endian()) > 0x10ffff) return "a character lies beyond Unicode";
     for (size_t at = 0; zarri_is_narrow(dtype) && at < size; at++)
@@ -3887,6 +4053,258 @@ ZARRI_PRIVATE void zarri_add_scalar(zarri_text *text, uint32_t dtype, const uint
     }
     if (is_complex) zarri_text_print(text, "]");
 }
+#endif
+
+/* ---- src/types/strips.c ---- */
+/* Loads and stores strips of each type of number. */
+#if ZARRI_TYPED_LOOPS
+
+/* For fewer values, padding a strip costs more than it gains. */
+enum { ZARRI_SHORTEST_STRIP = 12 };
+
+/* 1.5 * 2^52. Adding it rounds a number below 2^51, and leaves that in the sum's low bits. */
+#define ZARRI_ROUNDER UINT64_C(0x4338000000000000)
+#define ZARRI_POWER_BITS(exponent) ((uint64_t)(1023 + (exponent)) << 52)
+
+ZARRI_PRIVATE size_t zarri_run_strips(zarri_strip_step step, const void *context, uint8_t *out, size_t out_size,
+                                      const uint8_t *in, size_t in_size, size_t count) {
+    uint8_t padded[ZARRI_STRIP * sizeof(double)], result[sizeof padded];
+    size_t done = 0;
+    if (in_size > sizeof(double) || out_size > sizeof(double)) return 0;
+    for (; count - done >= ZARRI_STRIP; done += ZARRI_STRIP)
+        if (!step(context, out + done * out_size, in + done * in_size)) return done;
+    if (count - done < ZARRI_SHORTEST_STRIP) return done;
+    /* The last values are repeated to fill a strip, since a filter may not take zeros. */
+    const size_t size = (count - done) * in_size, whole = ZARRI_STRIP * in_size;
+    for (size_t at = 0; at < whole; at += size) memcpy(padded + at, in + done * in_size, ZARRI_MIN(size, whole - at));
+    if (!step(context, result, padded)) return done;
+    memcpy(out + done * out_size, result, (count - done) * out_size);
+    return count;
+}
+
+#define ZARRI_DEFINE_LOOP(name, to, from, expression)                                                                  \
+    static void name(void *__restrict out, const void *__restrict in) {                                                \
+        ZARRI_UNALIGNED(zarri_to, to);                                                                                 \
+        ZARRI_UNALIGNED(zarri_from, from);                                                                             \
+        ZARRI_EACH_OF_STRIP(i) {                                                                                       \
+            const from value = ((const zarri_from *)in)[i];                                                            \
+            ((zarri_to *)out)[i] = (to)(expression);                                                                   \
+        }                                                                                                              \
+    }
+
+ZARRI_DEFINE_LOOP(zarri_int8_to_floats, float, int8_t, value)
+ZARRI_DEFINE_LOOP(zarri_uint8_to_floats, float, uint8_t, value)
+ZARRI_DEFINE_LOOP(zarri_int16_to_floats, float, int16_t, value)
+ZARRI_DEFINE_LOOP(zarri_uint16_to_floats, float, uint16_t, value)
+ZARRI_DEFINE_LOOP(zarri_bools_to_floats, float, uint8_t, (value + 255) >> 8)
+ZARRI_DEFINE_LOOP(zarri_floats_to_reals, double, float, value)
+ZARRI_DEFINE_LOOP(zarri_int32_to_reals, double, int32_t, value)
+ZARRI_DEFINE_LOOP(zarri_widen8, uint64_t, uint8_t, value)
+ZARRI_DEFINE_LOOP(zarri_widen16, uint64_t, uint16_t, value)
+ZARRI_DEFINE_LOOP(zarri_widen32, uint64_t, uint32_t, value)
+ZARRI_DEFINE_LOOP(zarri_narrow8, uint8_t, uint64_t, value)
+ZARRI_DEFINE_LOOP(zarri_narrow16, uint16_t, uint64_t, value)
+ZARRI_DEFINE_LOOP(zarri_narrow32, uint32_t, uint64_t, value)
+ZARRI_DEFINE_LOOP(zarri_narrow_reals, float, double, value)
+
+/* For the types whose every value is exact as a float. Returns false for the others. */
+static bool zarri_load_floats(void *floats, uint32_t dtype, const uint8_t *in) {
+    switch (dtype) {
+    case ZARR_BOOL: zarri_bools_to_floats(floats, in); return true;
+    case ZARR_INT8: zarri_int8_to_floats(floats, in); return true;
+    case ZARR_UINT8: zarri_uint8_to_floats(floats, in); return true;
+    case ZARR_INT16: zarri_int16_to_floats(floats, in); return true;
+    case ZARR_UINT16: zarri_uint16_to_floats(floats, in); return true;
+    default: return false;
+    }
+}
+
+/* Returns `in`, or its copy in the host's byte order. */
+static const uint8_t *zarri_native_strip(zarri_numeric type, size_t size, const uint8_t *in, uint8_t *copy) {
+    if (!type.big_endian) return in;
+    zarri_copy_swapped(copy, in, ZARRI_STRIP * size, size);
+    return copy;
+}
+
+ZARRI_PRIVATE void zarri_load_bits_strip(uint64_t *bits, zarri_numeric type, const uint8_t *in) {
+    const zarri_dtype *row = zarri_dtype_of(type.dtype);
+    uint8_t swapped[ZARRI_STRIP * sizeof *bits];
+    in = zarri_native_strip(type, row->size, in, swapped);
+    if (row->size == sizeof *bits) memcpy(bits, in, sizeof swapped);
+    else (row->size == 1 ? zarri_widen8 : row->size == 2 ? zarri_widen16 : zarri_widen32)(bits, in);
+    if (row->size == sizeof *bits || !zarri_is_signed(row)) return;
+    const uint64_t sign = UINT64_C(1) << (row->bits - 1);
+    ZARRI_EACH_OF_STRIP(i) bits[i] = (bits[i] ^ sign) - sign;
+}
+
+ZARRI_PRIVATE void zarri_store_bits_strip(zarri_numeric type, uint8_t *out, const uint64_t *bits) {
+    const size_t size = zarri_dtype_of(type.dtype)->size;
+    if (size == sizeof *bits) memcpy(out, bits, ZARRI_STRIP * size);
+    else (size == 1 ? zarri_narrow8 : size == 2 ? zarri_narrow16 : zarri_narrow32)(out, bits);
+    if (type.big_endian) zarri_swap_bytes(out, ZARRI_STRIP * size, size);
+}
+
+static bool zarri_is_plain_integer(const zarri_dtype *type) {
+    return (type->kind == 'i' || type->kind == 'u') && type->bits >= 8;
+}
+
+/* float16, bfloat16, and the floats of 8 bits that have infinities. */
+static bool zarri_is_short_ieee(const zarri_dtype *type) {
+    return type->kind == 'f' && type->specials == ZARRI_IEEE && type->size <= 2;
+}
+
+/* The integers that strips take of a type are those that have at most `bits` bits once `shift` is added. */
+typedef struct zarri_whole_range {
+    uint64_t shift;
+    unsigned bits;
+} zarri_whole_range;
+
+static zarri_whole_range zarri_range_of(const zarri_dtype *type) {
+    const unsigned bits = ZARRI_MIN(type->bits, 51U);
+    const zarri_whole_range range = {zarri_is_signed(type) ? UINT64_C(1) << (bits - 1) : 0, bits};
+    return range;
+}
+
+static bool zarri_wholes_to_reals(double *__restrict reals, const uint64_t *__restrict bits, zarri_whole_range range) {
+    uint64_t seen = 0;
+    ZARRI_EACH_OF_STRIP(i) {
+        seen |= bits[i] + range.shift;
+        reals[i] = zarri_real_of(ZARRI_ROUNDER + bits[i]) - zarri_real_of(ZARRI_ROUNDER);
+    }
+    return seen >> range.bits == 0;
+}
+
+static bool zarri_reals_to_wholes(uint64_t *__restrict bits, const double *__restrict reals, zarri_whole_range range) {
+    uint64_t seen = 0;
+    ZARRI_EACH_OF_STRIP(i) {
+        bits[i] = zarri_bits_of(reals[i] + zarri_real_of(ZARRI_ROUNDER)) - ZARRI_ROUNDER;
+        seen |= bits[i] + range.shift;
+    }
+    return seen >> range.bits == 0;
+}
+
+/* The power of two whose last bit is worth the type's least subnormal number. */
+static uint64_t zarri_subnormal_rounder(const zarri_dtype *type) {
+    return ZARRI_POWER_BITS(52 + 1 - type->bias - type->fraction_bits);
+}
+
+static void zarri_shorts_to_reals(double *__restrict reals, const uint64_t *__restrict bits, const zarri_dtype *type) {
+    const unsigned sign_at = type->bits - 1U, shift = 52U - type->fraction_bits;
+    const uint64_t one = UINT64_C(1) << type->fraction_bits, sign = UINT64_C(1) << sign_at;
+    const uint64_t rounder = zarri_subnormal_rounder(type), rebias = ZARRI_POWER_BITS(-type->bias);
+    ZARRI_EACH_OF_STRIP(i) {
+        const uint64_t magnitude = bits[i] & (sign - 1);
+        const uint64_t tiny = zarri_bits_of(zarri_real_of(rounder + magnitude) - zarri_real_of(rounder));
+        const uint64_t finite = zarri_pick(zarri_mask_below(magnitude, one), tiny, (magnitude << shift) + rebias);
+        const uint64_t special = ~zarri_mask_below(magnitude, sign - one) & ZARRI_INFINITY_BITS;
+        reals[i] = zarri_real_of(finite | special | bits[i] >> sign_at << 63);
+    }
+}
+
+static void zarri_reals_to_shorts(uint64_t *__restrict bits, const double *__restrict reals, const zarri_dtype *type) {
+    const unsigned sign_at = type->bits - 1U, shift = 52U - type->fraction_bits;
+    const uint64_t rounder = zarri_subnormal_rounder(type), rebias = ZARRI_POWER_BITS(-type->bias);
+    const uint64_t least_normal = ZARRI_POWER_BITS(1 - type->bias), below_half = (UINT64_C(1) << (shift - 1)) - 1;
+    const uint64_t ones = (UINT64_C(1) << sign_at) - 1;
+    ZARRI_EACH_OF_STRIP(i) {
+        const uint64_t magnitude = zarri_magnitude_bits(reals[i]);
+        const uint64_t tiny = zarri_bits_of(zarri_real_of(magnitude) + zarri_real_of(rounder)) - rounder;
+        const uint64_t normal = (magnitude - rebias + below_half + (magnitude >> shift & 1)) >> shift;
+        const uint64_t finite = zarri_pick(zarri_mask_below(magnitude, least_normal), tiny, normal);
+        bits[i] = zarri_pick(zarri_mask_below(magnitude, ZARRI_INFINITY_BITS), finite, magnitude >> shift & ones) |
+                  zarri_bits_of(reals[i]) >> 63 << sign_at;
+    }
+}
+
+/* Whether each is within the float type's range, an infinity, or a NaN without a payload. */
+static bool zarri_strip_fits_float(const double *reals, const zarri_dtype *type) {
+    /* Half a step above the largest finite value. */
+    const uint64_t limit = ZARRI_POWER_BITS(type->bias + 1) - (UINT64_C(1) << (52 - type->fraction_bits) >> 1);
+    uint64_t fits = UINT64_MAX;
+    ZARRI_EACH_OF_STRIP(i) {
+        const uint64_t magnitude = zarri_magnitude_bits(reals[i]);
+        fits &= (magnitude - limit) | (((magnitude & ~ZARRI_QUIET_BIT) ^ ZARRI_INFINITY_BITS) - 1);
+    }
+    return fits >> 63 != 0;
+}
+
+ZARRI_PRIVATE bool zarri_load_strip(double *reals, zarri_numeric type, const uint8_t *in) {
+    const zarri_dtype *row = zarri_dtype_of(type.dtype);
+    uint64_t bits[ZARRI_STRIP];
+    uint8_t swapped[sizeof bits];
+    in = zarri_native_strip(type, row->size, in, swapped);
+    type.big_endian = false;
+    if (zarri_load_floats(bits, type.dtype, in)) zarri_floats_to_reals(reals, bits);
+    else if (type.dtype == ZARR_FLOAT32) zarri_floats_to_reals(reals, in);
+    else if (type.dtype == ZARR_FLOAT64) memcpy(reals, in, sizeof bits);
+    else if (type.dtype == ZARR_INT32) zarri_int32_to_reals(reals, in);
+    else if (zarri_is_plain_integer(row) || zarri_is_short_ieee(row)) {
+        zarri_load_bits_strip(bits, type, in);
+        if (row->kind != 'f') return zarri_wholes_to_reals(reals, bits, zarri_range_of(row));
+        zarri_shorts_to_reals(reals, bits, row);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+ZARRI_PRIVATE bool zarri_store_strip(zarri_numeric type, uint8_t *out, const double *reals) {
+    const zarri_dtype *row = zarri_dtype_of(type.dtype);
+    uint64_t bits[ZARRI_STRIP];
+    if (zarri_is_plain_integer(row)) {
+        if (!zarri_reals_to_wholes(bits, reals, zarri_range_of(row))) return false;
+    } else if (row->kind != 'f' || row->specials != ZARRI_IEEE || !zarri_strip_fits_float(reals, row)) {
+        return false;
+    } else if (zarri_is_short_ieee(row)) {
+        zarri_reals_to_shorts(bits, reals, row);
+    } else {
+        if (type.dtype == ZARR_FLOAT32) zarri_narrow_reals(out, reals);
+        else memcpy(out, reals, sizeof bits);
+        if (type.big_endian) zarri_swap_bytes(out, (size_t)ZARRI_STRIP * row->size, row->size);
+        return true;
+    }
+    zarri_store_bits_strip(type, out, bits);
+    return true;
+}
+
+ZARRI_PRIVATE void zarri_round_strip(double *reals) {
+    const uint64_t rounder = ZARRI_POWER_BITS(52);
+    ZARRI_EACH_OF_STRIP(i) {
+        const uint64_t magnitude = zarri_magnitude_bits(reals[i]), sign = zarri_bits_of(reals[i]) ^ magnitude;
+        /* Clearing a sign that is clear keeps -ffast-math from cancelling the sum against the difference. */
+        const uint64_t sum = zarri_magnitude_bits(zarri_real_of(magnitude) + zarri_real_of(rounder));
+        const uint64_t whole = zarri_bits_of(zarri_real_of(sum) - zarri_real_of(rounder));
+        reals[i] = zarri_real_of(zarri_pick(zarri_mask_below(magnitude, rounder), whole, magnitude) | sign);
+    }
+}
+
+ZARRI_PRIVATE bool zarri_truncate_strip(double *reals) {
+    uint64_t fits = UINT64_MAX;
+    ZARRI_EACH_OF_STRIP(i) fits &= zarri_magnitude_bits(reals[i]) - ZARRI_POWER_BITS(31);
+    if (fits >> 63 == 0) return false;
+    ZARRI_EACH_OF_STRIP(i) reals[i] = (int32_t)reals[i];
+    return true;
+}
+
+ZARRI_PRIVATE bool zarri_convert_strip(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in) {
+    double reals[ZARRI_STRIP];
+    if (to.dtype == ZARR_FLOAT32 && !to.big_endian && !from.big_endian && zarri_load_floats(out, from.dtype, in))
+        return true;
+    return zarri_load_strip(reals, from, in) && zarri_store_strip(to, out, reals);
+}
+
+static bool zarri_conversion_step(const void *context, uint8_t *out, const uint8_t *in) {
+    const zarri_numeric *types = (const zarri_numeric *)context;
+    return zarri_convert_strip(types[0], out, types[1], in);
+}
+
+ZARRI_PRIVATE size_t zarri_convert_strips(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in,
+                                          size_t count) {
+    const zarri_numeric types[] = {to, from};
+    return zarri_run_strips(zarri_conversion_step, types, out, zarr_dtype_size(to.dtype), in,
+                            zarr_dtype_size(from.dtype), count);
+}
+
 #endif
 
 /* ---- src/types/table.c ---- */
@@ -4702,14 +5120,26 @@ ZARRI_INLINE void zarri_copy_sized(uint8_t *to, size_t to_pitch, const uint8_t *
 }
 
 #if ZARRI_FOR_SPEED
+/* For steps and transposes, where counting would cost as much as copying. */
+ZARRI_ALWAYS_INLINE void zarri_copy_values(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
+                                           size_t size, size_t count) {
+    for (; count > 4; count -= 4, to += 4 * to_pitch, from += 4 * from_pitch) {
+        memcpy(to, from, size);
+        memcpy(to + to_pitch, from + from_pitch, size);
+        memcpy(to + 2 * to_pitch, from + 2 * from_pitch, size);
+        memcpy(to + 3 * to_pitch, from + 3 * from_pitch, size);
+    }
+    zarri_copy_sized(to, to_pitch, from, from_pitch, size, count);
+}
+
 /* Constant sizes turn each memcpy into a move or two. */
 static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
                             const zarri_rows *rows) {
     switch (rows->size) {
-    case 1: zarri_copy_sized(to, to_pitch, from, from_pitch, 1, rows->count); break;
-    case 2: zarri_copy_sized(to, to_pitch, from, from_pitch, 2, rows->count); break;
-    case 4: zarri_copy_sized(to, to_pitch, from, from_pitch, 4, rows->count); break;
-    case 8: zarri_copy_sized(to, to_pitch, from, from_pitch, 8, rows->count); break;
+    case 1: zarri_copy_values(to, to_pitch, from, from_pitch, 1, rows->count); break;
+    case 2: zarri_copy_values(to, to_pitch, from, from_pitch, 2, rows->count); break;
+    case 4: zarri_copy_values(to, to_pitch, from, from_pitch, 4, rows->count); break;
+    case 8: zarri_copy_values(to, to_pitch, from, from_pitch, 8, rows->count); break;
     case 16: zarri_copy_sized(to, to_pitch, from, from_pitch, 16, rows->count); break;
     default:
         for (size_t i = 0; i < rows->count; i++) {
@@ -9339,6 +9769,11 @@ typedef struct zarri_work {
     void *inflater;
     void *deflater;
 #endif
+#ifdef ZARR_USE_LIBDEFLATE
+    void *quick_inflater;
+    void *quick_deflater;
+    int quick_level;
+#endif
 } zarri_work;
 
 /* One run of a codec. If the output does not fit it returns ZARR_ERR_BUFFER, with no message, and sets `size` to what
@@ -9518,6 +9953,15 @@ ZARRI_PRIVATE uint64_t zarri_zlib_memory(const zarr_store *store, const zarri_co
 ZARRI_PRIVATE void zarri_zlib_free(zarri_work *work);
 #else
 #define zarri_zlib_free(work) ((void)0)
+#endif
+
+#ifdef ZARR_USE_LIBDEFLATE
+/* libdeflate does not say why it fails, so this gives ZARR_ERR_CORRUPT with no message, also for lack of room. */
+ZARRI_PRIVATE zarr_status zarri_libdeflate_decode(zarri_work *work, zarri_transfer *transfer);
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE zarr_status zarri_libdeflate_encode(zarri_work *work, int level, bool gzip, zarri_transfer *transfer);
+#endif
+ZARRI_PRIVATE void zarri_libdeflate_free(zarri_work *work);
 #endif
 
 #endif
@@ -10610,6 +11054,22 @@ ZARRI_PRIVATE zarr_status zarri_shuffle_decode(zarri_work *work, const zarri_cod
 ZARRI_PRIVATE zarr_status zarri_checksum_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 ZARRI_PRIVATE zarr_status zarri_checksum_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 
+#if ZARRI_TYPED_LOOPS
+/* The scalar kernels come with the loops that take one value at a time, so that tests can compare the two. */
+#define zarri_uses_strips(store) ((store)->kernels.id != ZARR_KERNELS_SCALAR)
+/* These return how many of the first values they have done. zarri_filter_value would find that all of those fit. */
+ZARRI_PRIVATE size_t zarri_filter_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
+                                         bool encoding);
+ZARRI_PRIVATE size_t zarri_add_up_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count);
+/* It also reads the value before `in`. */
+ZARRI_PRIVATE size_t zarri_difference_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count);
+#else
+#define zarri_uses_strips(store) ((void)(store), false)
+#define zarri_filter_strips(filter, out, in, count, encoding) ((size_t)0)
+#define zarri_add_up_strips(filter, out, in, count) ((size_t)0)
+#define zarri_difference_strips(filter, out, in, count) ((size_t)0)
+#endif
+
 ZARRI_PRIVATE uint64_t zarri_filter_room(const zarri_codec *codec, uint64_t size);
 
 ZARRI_PRIVATE const zarri_codec_kind *zarri_filter_kind(unsigned id);
@@ -10621,6 +11081,7 @@ ZARRI_PRIVATE zarr_status zarri_filter_encode(zarri_work *work, const zarri_code
 ZARRI_PRIVATE zarr_status zarri_packbits_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 /* Whether packbits' bits include the value's highest. */
 ZARRI_PRIVATE bool zarri_packbits_holds(const zarri_filter *filter, const uint8_t *value);
+ZARRI_PRIVATE bool zarri_packbits_holds_all(const zarri_filter *filter, const uint8_t *values, size_t count);
 ZARRI_PRIVATE zarr_status zarri_shuffle_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 ZARRI_PRIVATE zarr_status zarri_checksum_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 #endif
@@ -10837,22 +11298,30 @@ ZARRI_PRIVATE zarr_status zarri_chain_write(zarri_work *work, const zarri_chain 
 #ifdef ZARR_USE_ZLIB
 #include <zlib.h>
 #endif
+#ifdef ZARR_USE_LIBDEFLATE
+#include <libdeflate.h>
+#endif
 
 /* HDF5's: over big-endian words, and with 65535 in place of 0 for any sum that is not 0 itself. */
 static uint32_t zarri_fletcher32(zarri_bytes bytes) {
-    uint32_t sum = 0, sum_of_sums = 0;
-    for (size_t at = 0; at < bytes.size; at += 2) {
-        sum += (uint32_t)bytes.data[at] << 8 | (at + 1 < bytes.size ? bytes.data[at + 1] : 0U);
-        sum = (sum & 0xffff) + (sum >> 16);
-        sum_of_sums += sum;
-        sum_of_sums = (sum_of_sums & 0xffff) + (sum_of_sums >> 16);
+    const size_t unreduced = 1 << 16; /* So many bytes cannot overflow the sums. */
+    uint64_t sum = 0, sum_of_sums = 0;
+    for (size_t at = 0; at < bytes.size;) {
+        const size_t end = at + ZARRI_MIN(bytes.size - at, unreduced);
+        for (; end - at >= 2; at += 2) sum_of_sums += sum += (uint32_t)bytes.data[at] << 8 | bytes.data[at + 1];
+        if (at < end) sum_of_sums += sum += (uint32_t)bytes.data[at++] << 8;
+        while (sum >> 16 != 0) sum = (sum & 0xffff) + (sum >> 16);
+        while (sum_of_sums >> 16 != 0) sum_of_sums = (sum_of_sums & 0xffff) + (sum_of_sums >> 16);
     }
-    return sum_of_sums << 16 | sum;
+    return (uint32_t)(sum_of_sums << 16 | sum);
 }
 
 static uint32_t zarri_checksum(const zarri_work *work, const zarri_codec *codec, zarri_bytes bytes) {
     switch (codec->kind->variant) {
-#ifdef ZARR_USE_ZLIB
+#ifdef ZARR_USE_LIBDEFLATE
+    case ZARRI_CRC32: return libdeflate_crc32(0, bytes.data, bytes.size);
+    case ZARRI_ADLER32: return libdeflate_adler32(1, bytes.data, bytes.size);
+#elif defined(ZARR_USE_ZLIB)
     case ZARRI_CRC32: return (uint32_t)crc32_z(0, bytes.data, bytes.size);
     case ZARRI_ADLER32: return (uint32_t)adler32_z(1, bytes.data, bytes.size);
 #endif
@@ -11013,6 +11482,168 @@ ZARRI_PRIVATE void zarri_extra_codec_init(zarri_extra_codec *extra, const zarr_c
     kind->room = zarri_extra_room;
 }
 
+/* ---- src/codecs/delta_strips.c ---- */
+/* The delta filter over strips. See types/strips.h. */
+#if ZARRI_TYPED_LOOPS
+
+/* Running sums of a register's integers: it is added to itself shifted by 1, 2, 4 and 8 of them. `before` holds the
+ * sum so far in each place, and is brought up to date apart from the result, so that the next register need not wait. */
+#ifdef ZARRI_X86
+#include <emmintrin.h>
+typedef __m128i zarri_sums;
+#define zarri_shift_up(v, bytes) _mm_slli_si128(v, bytes)
+
+ZARRI_ALWAYS_INLINE __m128i zarri_add_lanes(__m128i a, __m128i b, size_t width) {
+    if (width <= 2) return width == 1 ? _mm_add_epi8(a, b) : _mm_add_epi16(a, b);
+    return width == 4 ? _mm_add_epi32(a, b) : _mm_add_epi64(a, b);
+}
+
+ZARRI_ALWAYS_INLINE __m128i zarri_spread_last(__m128i v, size_t width) {
+    if (width == 1) v = _mm_unpackhi_epi8(v, v);
+    if (width <= 2) v = _mm_shufflehi_epi16(v, 0xff);
+    return width == 8 ? _mm_shuffle_epi32(v, 0xee) : _mm_shuffle_epi32(v, 0xff);
+}
+#else
+#include <arm_neon.h>
+typedef uint8x16_t zarri_sums;
+#define zarri_shift_up(v, bytes) vextq_u8(vdupq_n_u8(0), v, 16 - (bytes))
+
+ZARRI_ALWAYS_INLINE uint8x16_t zarri_add_lanes(uint8x16_t a, uint8x16_t b, size_t width) {
+    if (width == 1) return vaddq_u8(a, b);
+    if (width == 2) return vreinterpretq_u8_u16(vaddq_u16(vreinterpretq_u16_u8(a), vreinterpretq_u16_u8(b)));
+    if (width == 4) return vreinterpretq_u8_u32(vaddq_u32(vreinterpretq_u32_u8(a), vreinterpretq_u32_u8(b)));
+    return vreinterpretq_u8_u64(vaddq_u64(vreinterpretq_u64_u8(a), vreinterpretq_u64_u8(b)));
+}
+
+ZARRI_ALWAYS_INLINE uint8x16_t zarri_spread_last(uint8x16_t v, size_t width) {
+    if (width == 1) return vdupq_laneq_u8(v, 15);
+    if (width == 2) return vreinterpretq_u8_u16(vdupq_laneq_u16(vreinterpretq_u16_u8(v), 7));
+    if (width == 4) return vreinterpretq_u8_u32(vdupq_laneq_u32(vreinterpretq_u32_u8(v), 3));
+    return vreinterpretq_u8_u64(vdupq_laneq_u64(vreinterpretq_u64_u8(v), 1));
+}
+#endif
+
+ZARRI_ALWAYS_INLINE void zarri_add_up_registers(uint8_t *out, const uint8_t *in, size_t size, size_t width) {
+    zarri_sums before, v;
+    memset(&before, 0, sizeof before);
+    for (size_t at = 0; at < size; at += sizeof v) {
+        memcpy(&v, in + at, sizeof v);
+        if (width <= 1) v = zarri_add_lanes(v, zarri_shift_up(v, 1), width);
+        if (width <= 2) v = zarri_add_lanes(v, zarri_shift_up(v, 2), width);
+        if (width <= 4) v = zarri_add_lanes(v, zarri_shift_up(v, 4), width);
+        v = zarri_add_lanes(v, zarri_shift_up(v, 8), width);
+        const zarri_sums sums = zarri_add_lanes(v, before, width);
+        memcpy(out + at, &sums, sizeof sums);
+        before = zarri_add_lanes(before, zarri_spread_last(v, width), width);
+    }
+}
+
+static bool zarri_is_wide_integer(zarri_numeric type) {
+    return zarri_is_integer(type.dtype) && !zarri_is_narrow(type.dtype);
+}
+
+/* Whether differences are integers of the values' own size and byte order, which always fit. */
+static bool zarri_delta_wraps(const zarri_filter *filter) {
+    return zarri_is_wide_integer(filter->plain) && zarri_is_wide_integer(filter->stored) &&
+           filter->plain_size == filter->stored_size && !filter->plain.big_endian && !filter->stored.big_endian;
+}
+
+static bool zarri_delta_keeps_floats(const zarri_filter *filter) {
+    return filter->plain.dtype == filter->stored.dtype &&
+           (filter->plain.dtype == ZARR_FLOAT32 || filter->plain.dtype == ZARR_FLOAT64);
+}
+
+/* A sum that is not finite stays so, and the exact code decides which NaN it is. */
+static bool zarri_add_up_reals(double *reals, double *sum, bool in_floats) {
+    float narrow = (float)*sum;
+    double wide = *sum;
+    if (in_floats) ZARRI_EACH_OF_STRIP(i) reals[i] = (double)(narrow += (float)reals[i]);
+    else ZARRI_EACH_OF_STRIP(i) reals[i] = wide += reals[i];
+    *sum = reals[ZARRI_STRIP - 1];
+    return zarri_is_finite(*sum);
+}
+
+ZARRI_PRIVATE size_t zarri_add_up_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count) {
+    const size_t size = filter->plain_size;
+    size_t done = 0;
+    count -= count % ZARRI_STRIP;
+    if (zarri_delta_wraps(filter)) {
+        if (size == 1) zarri_add_up_registers(out, in, count, 1);
+        if (size == 2) zarri_add_up_registers(out, in, count * 2, 2);
+        if (size == 4) zarri_add_up_registers(out, in, count * 4, 4);
+        if (size == 8) zarri_add_up_registers(out, in, count * 8, 8);
+        return count;
+    }
+    const bool wholes = zarri_is_wide_integer(filter->plain) && zarri_is_wide_integer(filter->stored);
+    for (uint64_t bits[ZARRI_STRIP], sum = 0; wholes && done < count; done += ZARRI_STRIP) {
+        zarri_load_bits_strip(bits, filter->stored, in + done * filter->stored_size);
+        ZARRI_EACH_OF_STRIP(i) bits[i] = sum += bits[i];
+        zarri_store_bits_strip(filter->plain, out + done * size, bits);
+    }
+    /* Minus zero is the number whose sum with any other is that other. */
+    double reals[ZARRI_STRIP], sum = zarri_real_of(ZARRI_SIGN_BIT);
+    while (zarri_delta_keeps_floats(filter) && done < count && zarri_load_strip(reals, filter->stored, in + done * size) &&
+           zarri_add_up_reals(reals, &sum, size == sizeof(float)) &&
+           zarri_store_strip(filter->plain, out + done * size, reals))
+        done += ZARRI_STRIP;
+    return done;
+}
+
+#define ZARRI_DEFINE_DIFFERENCES(name, type)                                                                           \
+    static void name(void *__restrict out, const void *__restrict in) {                                                \
+        ZARRI_UNALIGNED(zarri_value, type);                                                                            \
+        const zarri_value *values = (const zarri_value *)in, *before = values - 1;                                     \
+        ZARRI_EACH_OF_STRIP(i)((zarri_value *)out)[i] = (type)(values[i] - before[i]);                                 \
+    }
+
+ZARRI_DEFINE_DIFFERENCES(zarri_differences8, uint8_t)
+ZARRI_DEFINE_DIFFERENCES(zarri_differences16, uint16_t)
+ZARRI_DEFINE_DIFFERENCES(zarri_differences32, uint32_t)
+ZARRI_DEFINE_DIFFERENCES(zarri_differences64, uint64_t)
+
+static bool zarri_store_whole_differences(const zarri_filter *filter, uint8_t *out, const uint8_t *in) {
+    uint64_t differences[ZARRI_STRIP], other[ZARRI_STRIP], differing = 0;
+    zarri_load_bits_strip(differences, filter->plain, in);
+    zarri_load_bits_strip(other, filter->plain, in - filter->plain_size);
+    ZARRI_EACH_OF_STRIP(i) differences[i] -= other[i];
+    zarri_store_bits_strip(filter->stored, out, differences);
+    zarri_load_bits_strip(other, filter->stored, out);
+    ZARRI_EACH_OF_STRIP(i) differing |= other[i] ^ differences[i];
+    return (differing & zarri_low_bits(8 * (unsigned)filter->plain_size)) == 0;
+}
+
+static bool zarri_store_real_differences(const zarri_filter *filter, uint8_t *out, const uint8_t *in) {
+    double differences[ZARRI_STRIP], before[ZARRI_STRIP];
+    uint64_t finite = UINT64_MAX;
+    if (!zarri_load_strip(differences, filter->plain, in) ||
+        !zarri_load_strip(before, filter->plain, in - filter->plain_size))
+        return false;
+    ZARRI_EACH_OF_STRIP(i) {
+        differences[i] -= before[i];
+        finite &= zarri_magnitude_bits(differences[i]) - ZARRI_INFINITY_BITS;
+    }
+    return finite >> 63 != 0 && zarri_store_strip(filter->stored, out, differences);
+}
+
+ZARRI_PRIVATE size_t zarri_difference_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in,
+                                             size_t count) {
+    const bool wraps = zarri_delta_wraps(filter);
+    const bool wholes = zarri_is_wide_integer(filter->plain) && zarri_is_wide_integer(filter->stored);
+    const size_t size = filter->plain_size;
+    size_t done = 0;
+    if (!wholes && !zarri_delta_keeps_floats(filter)) return 0;
+    for (; count - done >= ZARRI_STRIP; done += ZARRI_STRIP) {
+        uint8_t *to = out + done * filter->stored_size;
+        const uint8_t *from = in + done * size;
+        if (wraps && size <= 2) (size == 1 ? zarri_differences8 : zarri_differences16)(to, from);
+        else if (wraps) (size == 4 ? zarri_differences32 : zarri_differences64)(to, from);
+        else if (!(wholes ? zarri_store_whole_differences : zarri_store_real_differences)(filter, to, from)) break;
+    }
+    return done;
+}
+
+#endif
+
 /* ---- src/codecs/filter_chunk.c ---- */
 /* Runs a filter over a chunk's values. */
 
@@ -11036,14 +11667,17 @@ static bool zarri_store_difference(const zarri_filter *filter, uint8_t *out, con
             zarri_low_bits(zarri_dtype_of(filter->plain.dtype)->bits)) == 0;
 }
 
-static void zarri_add_up(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count) {
+/* The values before `first` are there already. */
+static void zarri_add_up(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t first, size_t count) {
     const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
     const bool whole = zarri_is_integer(filter->plain.dtype);
     /* NumPy adds in the wider of the two types. */
     const bool in_stored = !zarri_is_integer(filter->stored.dtype) && filter->stored_size > filter->plain_size;
-    uint64_t whole_sum = 0;
-    double sum = 0;
-    for (size_t i = 0; i < count; i++, out += filter->plain_size, in += filter->stored_size) {
+    out += first * filter->plain_size;
+    in += first * filter->stored_size;
+    uint64_t whole_sum = first > 0 ? zarri_get_bits(filter->plain, out - filter->plain_size) : 0;
+    double sum = first > 0 ? zarri_get_real(filter->plain, out - filter->plain_size) : 0;
+    for (size_t i = first; i < count; i++, out += filter->plain_size, in += filter->stored_size) {
         if (whole) {
             zarri_put_bits(filter->plain, out, whole_sum += zarri_get_bits(filter->stored, in));
         } else {
@@ -11057,15 +11691,41 @@ static void zarri_add_up(const zarri_filter *filter, uint8_t *out, const uint8_t
 /* The two of v3 define a value that does not fit as an error. numcodecs' store what NumPy would, if the caller's
  * values were checked before, since that is then only ever a fill value. */
 static bool zarri_filter_is_strict(const zarri_filter *filter, bool encoding) {
-    return filter->id == ZARRI_SCALE_OFFSET || filter->id == ZARRI_CAST_VALUE || filter->id == ZARRI_DELTA ||
+    return filter->id == ZARRI_SCALE_OFFSET || filter->id == ZARRI_CAST_VALUE ||
            (encoding && filter->is_unforeseen);
 }
 
-/* Returns the number of the first value that failed, or `count`. */
-static size_t zarri_filter_values(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
-                                  bool encoding) {
+/* These three return the number of the first value that failed, or `count`. */
+static size_t zarri_store_differences(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
+                                      bool in_strips) {
+    const size_t in_size = filter->plain_size, out_size = filter->stored_size;
+    for (size_t i = 0; i < count; i++) {
+        if (in_strips && i % ZARRI_STRIP == 1)
+            i += zarri_difference_strips(filter, out + i * out_size, in + i * in_size, count - i);
+        const uint8_t *value = in + i * in_size;
+        if (i < count && !zarri_store_difference(filter, out + i * out_size, value, i > 0 ? value - in_size : NULL))
+            return i;
+    }
+    return count;
+}
+
+static size_t zarri_filter_each(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
+                                bool encoding, bool in_strips) {
     const size_t in_size = encoding ? filter->plain_size : filter->stored_size;
     const size_t out_size = encoding ? filter->stored_size : filter->plain_size;
+    for (size_t i = 0; i < count; i++) {
+        if (in_strips && i % ZARRI_STRIP == 0)
+            i += zarri_filter_strips(filter, out + i * out_size, in + i * in_size, count - i, encoding);
+        if (i < count && !zarri_filter_value(filter, out + i * out_size, in + i * in_size, encoding) &&
+            zarri_filter_is_strict(filter, encoding))
+            return i;
+    }
+    return count;
+}
+
+static size_t zarri_filter_values(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
+                                  bool encoding, bool in_strips) {
+    const size_t in_size = encoding ? filter->plain_size : filter->stored_size;
     const bool only_rounds = (filter->id == ZARRI_BITROUND || filter->id == ZARRI_QUANTIZE) &&
                              zarri_dtype_of(filter->plain.dtype)->bits >= 8 &&
                              memcmp(&filter->plain, &filter->stored, sizeof filter->plain) == 0;
@@ -11073,15 +11733,13 @@ static size_t zarri_filter_values(const zarri_filter *filter, uint8_t *out, cons
         memcpy(out, in, count * in_size);
         if (filter->id == ZARRI_TRANSLATE)
             zarri_translate_values(&filter->type, filter->stored.big_endian, out, count, in_size, encoding);
-    } else if (filter->id == ZARRI_DELTA && !encoding) {
-        zarri_add_up(filter, out, in, count);
+    } else if (filter->id != ZARRI_DELTA) {
+        return zarri_filter_each(filter, out, in, count, encoding, in_strips);
+    } else if (encoding) {
+        return zarri_store_differences(filter, out, in, count, in_strips);
     } else {
-        for (size_t i = 0; i < count; i++, out += out_size, in += in_size) {
-            const bool fits = filter->id == ZARRI_DELTA
-                                  ? zarri_store_difference(filter, out, in, i > 0 ? in - in_size : NULL)
-                                  : zarri_filter_value(filter, out, in, encoding);
-            if (!fits && zarri_filter_is_strict(filter, encoding)) return i;
-        }
+        const size_t done = in_strips ? zarri_add_up_strips(filter, out, in, count) : 0;
+        zarri_add_up(filter, out, in, done, count);
     }
     return count;
 }
@@ -11097,7 +11755,7 @@ static zarr_status zarri_filter_run(zarri_work *work, const zarri_codec *codec, 
                           transfer->in.size);
     transfer->size = (size_t)ZARRI_MIN(size, SIZE_MAX);
     if (size > transfer->capacity) return ZARR_ERR_BUFFER;
-    const size_t done = zarri_filter_values(filter, transfer->out, transfer->in.data, count, encoding);
+    const size_t done = zarri_filter_values(filter, transfer->out, transfer->in.data, count, encoding, zarri_uses_strips(work->call.store));
     if (done == count) return ZARR_OK;
     return ZARRI_FAIL(&work->call, encoding ? ZARR_ERR_OVERFLOW : ZARR_ERR_CORRUPT,
                       "value %zu of the chunk does not fit the %s filter", done, codec->kind->name);
@@ -11116,6 +11774,168 @@ ZARRI_PRIVATE zarr_status zarri_filter_decode(zarri_work *work, const zarri_code
 ZARRI_PRIVATE zarr_status zarri_filter_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     return zarri_filter_run(work, codec, transfer, true);
 }
+#endif
+
+/* ---- src/codecs/filter_strips.c ---- */
+/* The filters of filter_value.c over strips, step for step the same arithmetic. See types/strips.h. */
+#if ZARRI_TYPED_LOOPS
+
+/* A filter in one direction. */
+typedef struct zarri_filter_pass {
+    const zarri_filter *filter;
+    zarri_numeric from;
+    zarri_numeric to;
+    bool encoding;
+    double scale;
+    double offset;
+} zarri_filter_pass;
+
+/* Returns false for a float type that C lacks. */
+static bool zarri_round_to_type(double *reals, zarri_numeric type) {
+    if (type.dtype == ZARR_FLOAT32) ZARRI_EACH_OF_STRIP(i) reals[i] = (double)(float)reals[i];
+    return zarri_dtype_of(type.dtype)->kind != 'f' || zarri_dtype_of(type.dtype)->size >= sizeof(float);
+}
+
+static bool zarri_apply_scaling(double *reals, const zarri_filter_pass *pass) {
+    const double scale = pass->scale, offset = pass->offset;
+    if (pass->encoding) ZARRI_EACH_OF_STRIP(i) reals[i] -= offset;
+    else ZARRI_EACH_OF_STRIP(i) reals[i] /= scale;
+    if (!zarri_round_to_type(reals, pass->from)) return false;
+    if (pass->encoding) ZARRI_EACH_OF_STRIP(i) reals[i] *= scale;
+    else ZARRI_EACH_OF_STRIP(i) reals[i] += offset;
+    return true;
+}
+
+/* Arithmetic never makes a number finite here, so an equal count shows that none overflowed. */
+static uint64_t zarri_count_finite(const double *reals) {
+    uint64_t count = 0;
+    ZARRI_EACH_OF_STRIP(i) count += (zarri_magnitude_bits(reals[i]) - ZARRI_INFINITY_BITS) >> 63;
+    return count;
+}
+
+static bool zarri_strip_is_whole(const double *reals) {
+    double rounded[ZARRI_STRIP];
+    uint64_t differing = 0;
+    memcpy(rounded, reals, sizeof rounded);
+    zarri_round_strip(rounded);
+    ZARRI_EACH_OF_STRIP(i) differing |= zarri_bits_of(rounded[i]) ^ zarri_bits_of(reals[i]);
+    return differing == 0;
+}
+
+static bool zarri_scale_strip(double *reals, const zarri_filter_pass *pass) {
+    const bool from_integers = zarri_is_integer(pass->from.dtype);
+    if (pass->filter->id == ZARRI_QUANTIZE) {
+        const double scale = pass->scale;
+        ZARRI_EACH_OF_STRIP(i) reals[i] *= scale;
+        zarri_round_strip(reals);
+        ZARRI_EACH_OF_STRIP(i) reals[i] /= scale;
+        return true;
+    }
+    if (!zarri_apply_scaling(reals, pass)) return false;
+    if (pass->filter->id == ZARRI_SCALE_OFFSET) {
+        /* Beyond 16 bits, adding the offset could round away the fraction of a quotient. */
+        const size_t widest = pass->encoding ? 4 : 2;
+        return !from_integers || (pass->filter->plain_size <= widest && zarri_strip_is_whole(reals));
+    }
+    (void)zarri_round_to_type(reals, pass->from);
+    if (pass->encoding && !zarri_is_integer(pass->to.dtype)) zarri_round_strip(reals);
+    return pass->encoding || !zarri_is_integer(pass->to.dtype) || zarri_truncate_strip(reals);
+}
+
+static bool zarri_scaling_step(const void *context, uint8_t *out, const uint8_t *in) {
+    const zarri_filter_pass *pass = (const zarri_filter_pass *)context;
+    double reals[ZARRI_STRIP];
+    if (!zarri_load_strip(reals, pass->from, in)) return false;
+    /* An integer type refuses what is not finite by itself. */
+    const bool may_overflow = !zarri_is_integer(pass->to.dtype);
+    const uint64_t finite = may_overflow ? zarri_count_finite(reals) : 0;
+    if (!zarri_scale_strip(reals, pass) || (may_overflow && zarri_count_finite(reals) != finite)) return false;
+    return zarri_store_strip(pass->to, out, reals);
+}
+
+/* Both zeros match a key of zero, and both plain NaNs a key of NaN. The first pair that matches wins. */
+static void zarri_map_strip(double *reals, const zarri_filter_pass *pass) {
+    const zarri_scalar_map *map = &pass->filter->maps[pass->encoding ? 0 : 1];
+    uint64_t given[ZARRI_STRIP];
+    if (map->count > 0) memcpy(given, reals, sizeof given);
+    for (size_t pair = map->count; pair-- > 0;) {
+        const double key = zarri_get_real(zarri_in_memory(pass->from.dtype), map->pairs[pair][0]);
+        const uint64_t value = zarri_bits_of(zarri_get_real(zarri_in_memory(pass->to.dtype), map->pairs[pair][1]));
+        const bool is_nan = zarri_magnitude_bits(key) > ZARRI_INFINITY_BITS;
+        const uint64_t compared = is_nan || zarri_magnitude_bits(key) == 0 ? ~ZARRI_SIGN_BIT : UINT64_MAX;
+        const uint64_t wanted = is_nan ? ZARRI_INFINITY_BITS | ZARRI_QUIET_BIT : zarri_bits_of(key);
+        ZARRI_EACH_OF_STRIP(i) {
+            const uint64_t differing = (given[i] ^ wanted) & compared;
+            const uint64_t same = ((differing | (0 - differing)) >> 63) - 1;
+            reals[i] = zarri_real_of(zarri_pick(same, value, zarri_bits_of(reals[i])));
+        }
+    }
+}
+
+static bool zarri_cast_step(const void *context, uint8_t *out, const uint8_t *in) {
+    const zarri_filter_pass *pass = (const zarri_filter_pass *)context;
+    const bool casts = pass->filter->id == ZARRI_CAST_VALUE, to_integers = zarri_is_integer(pass->to.dtype);
+    const bool is_exact = zarri_is_integer(pass->from.dtype) &&
+                          (to_integers || zarri_dtype_of(pass->from.dtype)->bits <= 16) &&
+                          (to_integers || zarri_dtype_of(pass->to.dtype)->bits >= 32);
+    const unsigned as_numpy = to_integers ? ZARRI_TO_ZERO : ZARRI_TO_EVEN;
+    const unsigned rounding = is_exact ? +ZARRI_TO_EVEN : casts ? pass->filter->rules.rounding : as_numpy;
+    double reals[ZARRI_STRIP];
+    if (!casts && rounding == ZARRI_TO_EVEN) return zarri_convert_strip(pass->to, out, pass->from, in);
+    if ((rounding != ZARRI_TO_EVEN && rounding != as_numpy) || !zarri_load_strip(reals, pass->from, in)) return false;
+    /* A double would lose the payload of a short float's NaN in the map. */
+    if (pass->filter->maps[!pass->encoding].count > 0 && !to_integers && zarr_dtype_size(pass->to.dtype) <= 2)
+        return false;
+    zarri_map_strip(reals, pass);
+    return (rounding == ZARRI_TO_EVEN || zarri_truncate_strip(reals)) && zarri_store_strip(pass->to, out, reals);
+}
+
+/* Whatever is or would round to an infinity keeps its bits, or loses only the dropped ones. */
+#define ZARRI_DEFINE_BITROUND(name, type, fraction_bits)                                                               \
+    static void name(void *__restrict out, const void *__restrict in, unsigned dropped) {                              \
+        ZARRI_UNALIGNED(zarri_word, type);                                                                             \
+        const unsigned top = 8 * sizeof(type) - 1;                                                                     \
+        const type ones = (type) ~(type)0, infinity = ones >> 1 >> (fraction_bits) << (fraction_bits);                 \
+        const type kept = (type)(ones << dropped), below_half = (type)~kept >> 1;                                      \
+        ZARRI_EACH_OF_STRIP(i) {                                                                                       \
+            const type bits = ((const zarri_word *)in)[i], magnitude = bits & ones >> 1;                               \
+            const type increase = below_half + (bits >> dropped & 1);                                                  \
+            const type is_special = (type)((magnitude - infinity) >> top) - 1;                                         \
+            const type stays_finite = 0 - (type)((magnitude + increase - infinity) >> top);                            \
+            ((zarri_word *)out)[i] = (bits + (increase & stays_finite)) & (kept | is_special);                         \
+        }                                                                                                              \
+    }
+
+ZARRI_DEFINE_BITROUND(zarri_bitround_floats, uint32_t, 23)
+ZARRI_DEFINE_BITROUND(zarri_bitround_doubles, uint64_t, 52)
+
+static bool zarri_bitround_step(const void *context, uint8_t *out, const uint8_t *in) {
+    const zarri_filter *filter = ((const zarri_filter_pass *)context)->filter;
+    const unsigned fraction_bits = zarri_dtype_of(filter->plain.dtype)->fraction_bits;
+    const bool is_double = filter->plain.dtype == ZARR_FLOAT64;
+    if ((!is_double && filter->plain.dtype != ZARR_FLOAT32) || filter->plain.big_endian) return false;
+    if (filter->bits >= fraction_bits) memcpy(out, in, ZARRI_STRIP * filter->plain_size);
+    else (is_double ? zarri_bitround_doubles : zarri_bitround_floats)(out, in, fraction_bits - filter->bits);
+    if (filter->stored.big_endian) zarri_swap_bytes(out, ZARRI_STRIP * filter->plain_size, filter->plain_size);
+    return true;
+}
+
+ZARRI_PRIVATE size_t zarri_filter_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
+                                         bool encoding) {
+    zarri_filter_pass pass = {filter,   encoding ? filter->plain : filter->stored, encoding ? filter->stored : filter->plain,
+                              encoding, filter->scale,                             filter->offset};
+    zarri_strip_step step = zarri_cast_step;
+    if (filter->id == ZARRI_FIXED_SCALE) {
+        pass.scale = zarri_round_real(pass.from, pass.scale);
+        pass.offset = zarri_round_real(pass.from, pass.offset);
+    }
+    if (filter->id == ZARRI_FIXED_SCALE || filter->id == ZARRI_SCALE_OFFSET) step = zarri_scaling_step;
+    if (encoding && filter->id == ZARRI_QUANTIZE) step = zarri_scaling_step;
+    if (encoding && filter->id == ZARRI_BITROUND) step = zarri_bitround_step;
+    return zarri_run_strips(step, &pass, out, zarr_dtype_size(pass.to.dtype), in, zarr_dtype_size(pass.from.dtype),
+                            count);
+}
+
 #endif
 
 /* ---- src/codecs/filter_value.c ---- */
@@ -11238,6 +12058,61 @@ ZARRI_PRIVATE bool zarri_filter_value(const zarri_filter *filter, uint8_t *out, 
         zarri_round_bits(filter, part, out + at, in + at);
     return true;
 }
+
+/* ---- src/codecs/libdeflate.c ---- */
+/* gzip and zlib on libdeflate, which is two to three times as fast as zlib. It can only allocate through one global
+ * function, so it serves the stores that use malloc, and zlib.c those that have an allocator of their own. */
+#ifdef ZARR_USE_LIBDEFLATE
+#include <libdeflate.h>
+
+static zarr_status zarri_libdeflate_lacks_memory(zarri_work *work) {
+    return ZARRI_FAIL(&work->call, ZARR_ERR_MEMORY, "out of memory: no room for libdeflate's state");
+}
+
+ZARRI_PRIVATE void zarri_libdeflate_free(zarri_work *work) {
+    libdeflate_free_decompressor((struct libdeflate_decompressor *)work->quick_inflater);
+#ifndef ZARR_NO_WRITE
+    libdeflate_free_compressor((struct libdeflate_compressor *)work->quick_deflater);
+#endif
+}
+
+/* Either wrapper is taken, whichever the metadata names, and several members make one value. */
+ZARRI_PRIVATE zarr_status zarri_libdeflate_decode(zarri_work *work, zarri_transfer *transfer) {
+    if (work->quick_inflater == NULL) work->quick_inflater = libdeflate_alloc_decompressor();
+    if (work->quick_inflater == NULL) return zarri_libdeflate_lacks_memory(work);
+    zarri_bytes in = transfer->in;
+    size_t size = 0;
+    do {
+        const bool gzip = in.size >= 2 && in.data[0] == 0x1f && in.data[1] == 0x8b;
+        size_t taken = 0, made = 0;
+        const enum libdeflate_result result = (gzip ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex)(
+            (struct libdeflate_decompressor *)work->quick_inflater, in.data, in.size, transfer->out + size,
+            transfer->capacity - size, &taken, &made);
+        if (result != LIBDEFLATE_SUCCESS) return ZARR_ERR_CORRUPT;
+        in = zarri_bytes_of(in.data + taken, in.size - taken);
+        size += made;
+    } while (in.size > 0);
+    transfer->size = size;
+    return ZARR_OK;
+}
+
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE zarr_status zarri_libdeflate_encode(zarri_work *work, int level, bool gzip, zarri_transfer *transfer) {
+    const int usual_level = 6;
+    if (work->quick_deflater == NULL || work->quick_level != level) {
+        libdeflate_free_compressor((struct libdeflate_compressor *)work->quick_deflater);
+        work->quick_deflater = libdeflate_alloc_compressor(level < 0 ? usual_level : level);
+        work->quick_level = level;
+    }
+    if (work->quick_deflater == NULL) return zarri_libdeflate_lacks_memory(work);
+    transfer->size = (gzip ? libdeflate_gzip_compress : libdeflate_zlib_compress)(
+        (struct libdeflate_compressor *)work->quick_deflater, transfer->in.data, transfer->in.size, transfer->out,
+        transfer->capacity);
+    return transfer->size > 0 ? ZARR_OK : ZARR_ERR_BUFFER;
+}
+#endif
+
+#endif
 
 /* ---- src/codecs/lz4.c ---- */
 /* The lz4 codec: the decoded size in four bytes, then one LZ4 block. With ZARR_USE_LZ4, blocks are liblz4's work. */
@@ -11746,6 +12621,40 @@ static uint64_t zarri_unpacked(const zarri_filter *filter, uint64_t bits) {
     return (((bits & zarri_low_bits(filter->bits)) ^ sign) - sign) << filter->first_bit;
 }
 
+#if ZARRI_TYPED_LOOPS
+/* Whether each value is a byte of which only the lowest bit is kept, as a bool's is. */
+static bool zarri_packs_bools(const zarri_filter *filter) {
+    return filter->plain_size == 1 && filter->bits == 1 && filter->first_bit == 0 && zarri_unpacked(filter, 1) == 1;
+}
+
+/* These take 8 bools at a time, and return how many they took. A multiplication moves each bit to its place. */
+static size_t zarri_unpack_bools(const zarri_filter *filter, uint8_t *out, const uint8_t *packed, size_t count) {
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    const uint64_t places = filter->highest_bit_first ? UINT64_C(0x0102040810204080) : UINT64_C(0x8040201008040201);
+    if (!zarri_packs_bools(filter)) return 0;
+    for (size_t i = 0; i < count / 8; i++) {
+        const uint64_t bools = ((packed[i] * ones & places) + 0x7f * ones) >> 7 & ones;
+        memcpy(out + 8 * i, &bools, sizeof bools);
+    }
+    return count / 8 * 8;
+}
+
+ZARRI_INLINE size_t zarri_pack_bools(const zarri_filter *filter, uint8_t *packed, const uint8_t *in, size_t count) {
+    const uint64_t places = filter->highest_bit_first ? UINT64_C(0x8040201008040201) : UINT64_C(0x0102040810204080);
+    if (!zarri_packs_bools(filter)) return 0;
+    for (size_t i = 0; i < count / 8; i++) {
+        uint64_t bools;
+        memcpy(&bools, in + 8 * i, sizeof bools);
+        packed[i] = (uint8_t)((bools & UINT64_C(0x0101010101010101)) * places >> 56);
+    }
+    return count / 8 * 8;
+}
+#else
+#define zarri_packs_bools(filter) false
+#define zarri_unpack_bools(filter, out, packed, count) ((size_t)0)
+#define zarri_pack_bools(filter, packed, in, count) ((size_t)0)
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_packbits_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     const zarri_filter *filter = codec->filter;
     const zarri_bytes in = transfer->in;
@@ -11759,8 +12668,8 @@ ZARRI_PRIVATE zarr_status zarri_packbits_decode(zarri_work *work, const zarri_co
         return ZARRI_FAIL(&work->call, ZARR_ERR_CORRUPT, "damaged packbits data: bad length");
     transfer->size = (size_t)ZARRI_MIN(parts * part_size, SIZE_MAX);
     if (parts * part_size > transfer->capacity) return ZARR_ERR_BUFFER;
-    uint64_t position = 0;
-    for (size_t at = 0; at < transfer->size; at += part_size) {
+    uint64_t position = zarri_unpack_bools(filter, transfer->out, packed, transfer->size);
+    for (size_t at = (size_t)position; at < transfer->size; at += part_size) {
         uint64_t value = 0;
         for (unsigned bit = 0; bit < filter->bits; bit++, position++)
             value |= (uint64_t)(packed[position / 8] >> zarri_place_in_byte(filter, position) & 1) << bit;
@@ -11778,6 +12687,13 @@ ZARRI_PRIVATE bool zarri_packbits_holds(const zarri_filter *filter, const uint8_
     return true;
 }
 
+ZARRI_PRIVATE bool zarri_packbits_holds_all(const zarri_filter *filter, const uint8_t *values, size_t count) {
+    if (zarri_packs_bools(filter)) return zarri_holds_only_bools(values, count);
+    for (size_t i = 0; i < count; i++)
+        if (!zarri_packbits_holds(filter, values + i * filter->plain_size)) return false;
+    return true;
+}
+
 ZARRI_PRIVATE zarr_status zarri_packbits_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     const zarri_filter *filter = codec->filter;
     const size_t part_size = zarri_packed_part_size(filter), parts = transfer->in.size / part_size;
@@ -11789,8 +12705,8 @@ ZARRI_PRIVATE zarr_status zarri_packbits_encode(zarri_work *work, const zarri_co
     transfer->size = (size_t)(((uint64_t)parts * filter->bits + 7) / 8) + (filter->padding != ZARRI_NO_PADDING_BYTE);
     if (transfer->size > transfer->capacity) return ZARR_ERR_BUFFER;
     memset(transfer->out, 0, transfer->size);
-    uint64_t position = 0;
-    for (size_t i = 0; i < parts; i++) {
+    uint64_t position = zarri_pack_bools(filter, packed, transfer->in.data, parts);
+    for (size_t i = (size_t)position; i < parts; i++) {
         const uint64_t value =
             zarri_get_bits(zarri_part_of(filter->plain), transfer->in.data + i * part_size) >> filter->first_bit;
         for (unsigned bit = 0; bit < filter->bits; bit++, position++)
@@ -12074,12 +12990,22 @@ ZARRI_INLINE bool zarri_is_gzip(const zarri_codec *codec) {
     return codec != NULL && codec->kind != NULL && codec->kind->variant == ZARRI_GZIP;
 }
 
-/* zlib documents 256 KiB to deflate and 32 KiB to inflate, and a few more for small objects. */
+#ifdef ZARR_USE_LIBDEFLATE
+#define zarri_uses_libdeflate(allocator) ((allocator)->allocate == zarri_heap().allocate)
+#else
+#define zarri_uses_libdeflate(allocator) ((void)(allocator), false)
+#define zarri_libdeflate_decode(work, transfer) ZARR_ERR_CORRUPT
+#define zarri_libdeflate_encode(work, level, gzip, transfer) ZARR_OK
+#define zarri_libdeflate_free(work) ((void)0)
+#endif
+
+/* zlib documents 256 KiB to deflate and 32 KiB to inflate, and a few more for small objects. libdeflate documents
+ * nothing: versions 1.14 and 1.26 take under 12 KiB to inflate, and under 660 KiB to deflate at any of zlib's levels. */
 ZARRI_PRIVATE uint64_t zarri_zlib_memory(const zarr_store *store, const zarri_codec *codec,
                                          const zarri_memory_case *input) {
     const uint64_t to_inflate = 44 << 10, to_deflate = 272 << 10;
-    (void)store;
     (void)codec;
+    if (zarri_uses_libdeflate(&store->allocator)) return 2 * to_inflate + (input->writing ? 1 << 20 : 0);
     return to_inflate + (input->writing ? to_deflate : 0);
 }
 
@@ -12098,6 +13024,7 @@ static void zarri_zlib_end(zarri_work *work, void **slot, int (*end)(z_streamp))
 }
 
 ZARRI_PRIVATE void zarri_zlib_free(zarri_work *work) {
+    zarri_libdeflate_free(work);
     zarri_zlib_end(work, &work->inflater, inflateEnd);
 #ifndef ZARR_NO_WRITE
     zarri_zlib_end(work, &work->deflater, deflateEnd);
@@ -12127,6 +13054,10 @@ static zarr_status zarri_zlib_aim(zarri_work *work, void **slot, const zarri_tra
 }
 
 ZARRI_PRIVATE zarr_status zarri_zlib_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    if (zarri_uses_libdeflate(work->call.allocator)) {
+        const zarr_status status = zarri_libdeflate_decode(work, transfer);
+        if (status != ZARR_ERR_CORRUPT) return status; /* Otherwise zlib finds the cause. */
+    }
     ZARRI_TRY(zarri_zlib_aim(work, &work->inflater, transfer));
     z_stream *stream = &((zarri_zlib_stream *)work->inflater)->stream;
     int result =
@@ -12145,6 +13076,8 @@ ZARRI_PRIVATE zarr_status zarri_zlib_decode(zarri_work *work, const zarri_codec 
 
 #ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_zlib_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    if (zarri_uses_libdeflate(work->call.allocator))
+        return zarri_libdeflate_encode(work, codec->level, zarri_is_gzip(codec), transfer);
     const int window = ZARRI_ZLIB_WINDOW + (zarri_is_gzip(codec) ? ZARRI_GZIP_WRAPPER : 0);
     zarri_zlib_stream *deflater = (zarri_zlib_stream *)work->deflater;
     if (deflater != NULL && (deflater->window != window || deflater->level != codec->level))
@@ -19693,6 +20626,11 @@ ZARR_API zarr_status zarr_attr_set_doubles(zarr_store *store, const char *path, 
 /* Checks a caller's values before the first of them is stored. */
 #ifndef ZARR_NO_WRITE
 
+/* Whether the caller's values reach a filter one by one, and it has a range to check. */
+ZARRI_INLINE bool zarri_is_checked_ahead(const zarri_filter *filter) {
+    return filter != NULL && !filter->is_unforeseen && filter->id != ZARRI_DELTA && filter->id != ZARRI_TRANSLATE;
+}
+
 #if ZARRI_FILTERS
 /* Follows a value through the filters that treat each by itself. */
 static zarr_status zarri_check_filtered(const zarri_job *job, const uint8_t *given) {
@@ -19701,8 +20639,7 @@ static zarr_status zarri_check_filtered(const zarri_job *job, const uint8_t *giv
     zarri_value_for_filters(job->meta, value, given);
     for (size_t i = 0; i < chain->count; i++) {
         const zarri_filter *filter = chain->codecs[i].filter;
-        if (filter == NULL || filter->is_unforeseen || filter->id == ZARRI_DELTA || filter->id == ZARRI_TRANSLATE)
-            break;
+        if (!zarri_is_checked_ahead(filter)) break;
         const bool packs = filter->id == ZARRI_PACKBITS;
         if (packs ? !zarri_packbits_holds(filter, value) : !zarri_filter_value(filter, stored, value, true)) {
             char what[32];
@@ -19719,8 +20656,33 @@ static zarr_status zarri_check_filtered(const zarri_job *job, const uint8_t *giv
 #define zarri_check_filtered(job, given) ZARR_OK
 #endif
 
+#if ZARRI_TYPED_LOOPS
+enum { ZARRI_CHECKED_AT_ONCE = 2 * ZARRI_STRIP, ZARRI_CONVERTED_BYTES = ZARRI_CHECKED_AT_ONCE * sizeof(double) };
+
+/* Whether the typed loops take all of up to ZARRI_CHECKED_AT_ONCE values through those filters. */
+static bool zarri_surely_fit(const zarri_job *job, const uint8_t *values, size_t count) {
+    const zarri_level *level = zarri_chunk_level(job->meta);
+    uint8_t stages[2][ZARRI_CONVERTED_BYTES];
+    if (!zarri_uses_strips(job->call->store) || job->meta->value_size > sizeof(double)) return false;
+    if (level->big_endian) {
+        zarri_copy_swapped(stages[1], values, count * job->meta->value_size, zarri_swap_width(job->meta));
+        values = stages[1];
+    }
+    for (size_t i = 0; i < level->chain.count && zarri_is_checked_ahead(level->chain.codecs[i].filter); i++) {
+        const zarri_filter *filter = level->chain.codecs[i].filter;
+        if (filter->id == ZARRI_PACKBITS) return zarri_packbits_holds_all(filter, values, count);
+        if (zarri_filter_strips(filter, stages[i % 2], values, count, true) < count) return false;
+        values = stages[i % 2];
+    }
+    return true;
+}
+#else
+enum { ZARRI_CHECKED_AT_ONCE = 1, ZARRI_CONVERTED_BYTES = 32 * ZARRI_MAX_NUMBER_SIZE };
+#define zarri_surely_fit(job, values, count) false
+#endif
+
 static bool zarri_is_filtered(const zarri_job *job) {
-    return zarri_first_filter(job->meta) != NULL && zarri_is_number(job->meta->dtype);
+    return zarri_is_checked_ahead(zarri_first_filter(job->meta)) && zarri_is_number(job->meta->dtype);
 }
 
 /* Values of the array's own type. */
@@ -19728,15 +20690,18 @@ static zarr_status zarri_check_own_values(const zarri_job *job, const uint8_t *v
     const size_t size = job->meta->value_size;
     const char *fault = zarri_find_invalid(&job->meta->type, values, count, size);
     if (fault != NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s", fault);
-    for (size_t i = 0; zarri_is_filtered(job) && i < count; i++)
-        ZARRI_TRY(zarri_check_filtered(job, values + i * size));
+    for (size_t first = 0; zarri_is_filtered(job) && first < count; first += ZARRI_CHECKED_AT_ONCE) {
+        const size_t end = ZARRI_MIN(first + ZARRI_CHECKED_AT_ONCE, count);
+        if (zarri_surely_fit(job, values + first * size, end - first)) continue;
+        for (size_t i = first; i < end; i++) ZARRI_TRY(zarri_check_filtered(job, values + i * size));
+    }
     return ZARR_OK;
 }
 
 #if ZARRI_CONVERSION
 static zarr_status zarri_check_run(const zarri_job *job, const uint8_t *values, size_t count) {
     const zarri_meta *meta = job->meta;
-    uint8_t converted[32 * ZARRI_MAX_NUMBER_SIZE];
+    uint8_t converted[ZARRI_CONVERTED_BYTES];
     if (job->as_dtype == 0) return zarri_check_own_values(job, values, count);
     ZARRI_TRY(zarri_check_convertible(job->call, job->as_dtype, values, count));
     for (size_t done = 0, some; done < count; done += some) {

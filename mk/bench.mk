@@ -34,7 +34,7 @@ bench-docs:
 
 $(BENCH)/%/bench.so: $(BENCH_INPUTS)
 	@mkdir -p $(@D)
-	@$(CC) $(BENCH_FLAGS) $(BENCH_CODECS) -DZARR_USE_LIBDEFLATE -shared -fPIC $(BENCH_SOURCES) -o $@ \
+	@$(CC) $(BENCH_FLAGS) $(BENCH_CODECS) -DZARR_USE_ZLIB -DZARR_USE_LIBDEFLATE -shared -fPIC $(BENCH_SOURCES) -o $@ \
 	    -Wl,-Bsymbolic,--exclude-libs,ALL -l:libblosc.a -lzstd -llz4 -ldeflate -lz
 
 $(BENCH)/plain.so: tests/bench/plain.c tests/bench/floor.c tests/bench/bench.h zarr.h

@@ -3,7 +3,7 @@
 # make install-command  the zarr command
 # make uninstall        removes what both installed
 # make dist             build/zarr-VERSION.tar.gz
-# WITH="zstd lz4 zlib" names the compression libraries to build on. By default they are those that link.
+# WITH="zstd lz4 zlib libdeflate" names the compression libraries to build on. By default they are those that link.
 .PHONY: lib install install-command uninstall dist ALWAYS
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
@@ -18,12 +18,14 @@ PUBLIC_HEADERS := zarr.h $(wildcard ports/*.h)
 SWITCH.zstd := -DZARR_USE_ZSTD
 SWITCH.lz4 := -DZARR_USE_LZ4
 SWITCH.zlib := -DZARR_USE_ZLIB
-link_flag = -l$(subst zlib,z,$1)
+SWITCH.libdeflate := -DZARR_USE_LIBDEFLATE
+link_flag = -l$(patsubst lib%,%,$(subst zlib,z,$1))
 links = $(shell echo 'int main(void) { return 0; }' | \
     $(call links_with,-include $1.h $(call link_flag,$1)) && echo $1)
 # Asks the compiler only if it is needed, and then once.
-WITH ?= $(eval WITH := $(strip $(foreach name,zstd lz4 zlib,$(call links,$(name)))))$(WITH)
-WITH_SWITCHES = $(foreach name,$(WITH),$(or $(SWITCH.$(name)),$(error WITH takes zstd, lz4 and zlib; not $(name))))
+WITH ?= $(eval WITH := $(strip $(foreach name,zstd lz4,$(call links,$(name))) \
+    $(if $(call links,zlib),zlib $(call links,libdeflate))))$(WITH)
+WITH_SWITCHES = $(foreach name,$(WITH),$(or $(SWITCH.$(name)),$(error WITH takes zstd, lz4, zlib and libdeflate; not $(name))))
 WITH_LIBS = $(foreach name,$(WITH),$(call link_flag,$(name))) -pthread
 
 ON_APPLE := $(findstring -apple-,$(shell $(CC) -dumpmachine 2>/dev/null))

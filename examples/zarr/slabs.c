@@ -2,6 +2,7 @@
 #include "command.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 /* A slab grows past the first size only to end where chunks do, so that each is decoded once. */
 enum { SLAB_BYTES = 1 << 23, MAX_SLAB_BYTES = 1 << 26, TYPICAL_ITEM_BYTES = 256 };
@@ -59,12 +60,25 @@ size_t sampled_size(const invocation *run, const zarr_region *region) {
     return size;
 }
 
+/* Faulting in a slab 4 KiB at a time takes longer than decoding it. */
+static uint8_t *allocate_in_large_pages(const invocation *run, size_t size) {
+    uint8_t *memory = resize_or_fail(run, NULL, size, 1);
+#ifdef MADV_HUGEPAGE
+    const size_t page = 1 << 21, skipped = (0 - (uintptr_t)memory) % page;
+    if (size >= skipped + page) (void)madvise(memory + skipped, (size - skipped) / page * page, MADV_HUGEPAGE);
+#endif
+    return memory;
+}
+
 static void read_slab(reader *in, const zarr_region *region) {
     invocation *run = in->run;
     const zarr_options options = {.as_dtype = in->options.as_dtype};
     slab got = {.count = (size_t)zarr_region_values(run->array, region)};
     const size_t size = got.count * in->value_size;
-    if (size > in->capacity) in->buffer = resize_or_fail(run, in->buffer, in->capacity = size, 1);
+    if (size > in->capacity) {
+        free(in->buffer);
+        in->buffer = allocate_in_large_pages(run, in->capacity = size);
+    }
     got.values = in->buffer;
     if (in->band.file != NULL) read_band(run, &in->band, region, got.values);
     else if (in->value_size > 0) in->status = zarr_read(run->array, region, got.values, size, &options, &run->error);

@@ -2,6 +2,11 @@
 #include "api.h"
 #ifndef ZARR_NO_WRITE
 
+/* Whether the caller's values reach a filter one by one, and it has a range to check. */
+ZARRI_INLINE bool zarri_is_checked_ahead(const zarri_filter *filter) {
+    return filter != NULL && !filter->is_unforeseen && filter->id != ZARRI_DELTA && filter->id != ZARRI_TRANSLATE;
+}
+
 #if ZARRI_FILTERS
 /* Follows a value through the filters that treat each by itself. */
 static zarr_status zarri_check_filtered(const zarri_job *job, const uint8_t *given) {
@@ -10,8 +15,7 @@ static zarr_status zarri_check_filtered(const zarri_job *job, const uint8_t *giv
     zarri_value_for_filters(job->meta, value, given);
     for (size_t i = 0; i < chain->count; i++) {
         const zarri_filter *filter = chain->codecs[i].filter;
-        if (filter == NULL || filter->is_unforeseen || filter->id == ZARRI_DELTA || filter->id == ZARRI_TRANSLATE)
-            break;
+        if (!zarri_is_checked_ahead(filter)) break;
         const bool packs = filter->id == ZARRI_PACKBITS;
         if (packs ? !zarri_packbits_holds(filter, value) : !zarri_filter_value(filter, stored, value, true)) {
             char what[32];
@@ -28,8 +32,33 @@ static zarr_status zarri_check_filtered(const zarri_job *job, const uint8_t *giv
 #define zarri_check_filtered(job, given) ZARR_OK
 #endif
 
+#if ZARRI_TYPED_LOOPS
+enum { ZARRI_CHECKED_AT_ONCE = 2 * ZARRI_STRIP, ZARRI_CONVERTED_BYTES = ZARRI_CHECKED_AT_ONCE * sizeof(double) };
+
+/* Whether the typed loops take all of up to ZARRI_CHECKED_AT_ONCE values through those filters. */
+static bool zarri_surely_fit(const zarri_job *job, const uint8_t *values, size_t count) {
+    const zarri_level *level = zarri_chunk_level(job->meta);
+    uint8_t stages[2][ZARRI_CONVERTED_BYTES];
+    if (!zarri_uses_strips(job->call->store) || job->meta->value_size > sizeof(double)) return false;
+    if (level->big_endian) {
+        zarri_copy_swapped(stages[1], values, count * job->meta->value_size, zarri_swap_width(job->meta));
+        values = stages[1];
+    }
+    for (size_t i = 0; i < level->chain.count && zarri_is_checked_ahead(level->chain.codecs[i].filter); i++) {
+        const zarri_filter *filter = level->chain.codecs[i].filter;
+        if (filter->id == ZARRI_PACKBITS) return zarri_packbits_holds_all(filter, values, count);
+        if (zarri_filter_strips(filter, stages[i % 2], values, count, true) < count) return false;
+        values = stages[i % 2];
+    }
+    return true;
+}
+#else
+enum { ZARRI_CHECKED_AT_ONCE = 1, ZARRI_CONVERTED_BYTES = 32 * ZARRI_MAX_NUMBER_SIZE };
+#define zarri_surely_fit(job, values, count) false
+#endif
+
 static bool zarri_is_filtered(const zarri_job *job) {
-    return zarri_first_filter(job->meta) != NULL && zarri_is_number(job->meta->dtype);
+    return zarri_is_checked_ahead(zarri_first_filter(job->meta)) && zarri_is_number(job->meta->dtype);
 }
 
 /* Values of the array's own type. */
@@ -37,15 +66,18 @@ static zarr_status zarri_check_own_values(const zarri_job *job, const uint8_t *v
     const size_t size = job->meta->value_size;
     const char *fault = zarri_find_invalid(&job->meta->type, values, count, size);
     if (fault != NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s", fault);
-    for (size_t i = 0; zarri_is_filtered(job) && i < count; i++)
-        ZARRI_TRY(zarri_check_filtered(job, values + i * size));
+    for (size_t first = 0; zarri_is_filtered(job) && first < count; first += ZARRI_CHECKED_AT_ONCE) {
+        const size_t end = ZARRI_MIN(first + ZARRI_CHECKED_AT_ONCE, count);
+        if (zarri_surely_fit(job, values + first * size, end - first)) continue;
+        for (size_t i = first; i < end; i++) ZARRI_TRY(zarri_check_filtered(job, values + i * size));
+    }
     return ZARR_OK;
 }
 
 #if ZARRI_CONVERSION
 static zarr_status zarri_check_run(const zarri_job *job, const uint8_t *values, size_t count) {
     const zarri_meta *meta = job->meta;
-    uint8_t converted[32 * ZARRI_MAX_NUMBER_SIZE];
+    uint8_t converted[ZARRI_CONVERTED_BYTES];
     if (job->as_dtype == 0) return zarri_check_own_values(job, values, count);
     ZARRI_TRY(zarri_check_convertible(job->call, job->as_dtype, values, count));
     for (size_t done = 0, some; done < count; done += some) {

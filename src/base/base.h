@@ -167,6 +167,10 @@ ZARRI_PRIVATE void zarri_store(uint8_t *to, size_t size, bool big_endian, uint64
 
 /* Reverses each group of `width` bytes. */
 ZARRI_PRIVATE void zarri_swap_bytes(uint8_t *data, size_t size, size_t width);
+#if ZARRI_TYPED_LOOPS
+/* The buffers are the same, or lie apart. */
+ZARRI_PRIVATE void zarri_copy_swapped(uint8_t *to, const uint8_t *from, size_t size, size_t width);
+#endif
 
 ZARRI_INLINE bool zarri_host_is_big_endian(void) {
     const uint16_t one = 1;

@@ -3,6 +3,10 @@
 #ifndef ZARRI_FEATURES_H
 #define ZARRI_FEATURES_H
 
+#if defined(ZARR_USE_LIBDEFLATE) && (!defined(ZARR_USE_ZLIB) || defined(ZARR_NO_OS))
+#error "ZARR_USE_LIBDEFLATE needs ZARR_USE_ZLIB too, and malloc, which ZARR_NO_OS leaves out"
+#endif
+
 /* ZARR_TINY is a preset: it turns off every feature that defaults to this. */
 #ifdef ZARR_TINY
 #define ZARRI_BY_DEFAULT 0
@@ -94,6 +98,14 @@
 #define ZARRI_FOR_SPEED 0
 #else
 #define ZARRI_FOR_SPEED 1
+#endif
+
+/* A vectorised loop for each type of number, on x86-64 and little-endian AArch64: see types/strips.h. */
+#if ZARRI_FOR_SPEED && ZARRI_BY_DEFAULT && !defined(ZARR_NO_SIMD) && (defined(__GNUC__) || defined(__clang__)) &&      \
+    !defined(__TINYC__) && ((defined(__x86_64__) && defined(__SSE2__)) || (defined(__AARCH64EL__) && defined(__ARM_NEON)))
+#define ZARRI_TYPED_LOOPS 1
+#else
+#define ZARRI_TYPED_LOOPS 0
 #endif
 
 #endif

@@ -69,13 +69,3 @@ ZARRI_PRIVATE uint64_t zarri_hash(uint64_t hash, const void *data, size_t size) 
     return hash;
 }
 #endif
-
-ZARRI_PRIVATE void zarri_swap_bytes(uint8_t *data, size_t size, size_t width) {
-    for (uint8_t *value = data; value < data + size; value += width) {
-        for (size_t b = 0; b < width / 2; b++) {
-            const uint8_t kept = value[b];
-            value[b] = value[width - 1 - b];
-            value[width - 1 - b] = kept;
-        }
-    }
-}

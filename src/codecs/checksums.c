@@ -3,22 +3,30 @@
 #ifdef ZARR_USE_ZLIB
 #include <zlib.h>
 #endif
+#ifdef ZARR_USE_LIBDEFLATE
+#include <libdeflate.h>
+#endif
 
 /* HDF5's: over big-endian words, and with 65535 in place of 0 for any sum that is not 0 itself. */
 static uint32_t zarri_fletcher32(zarri_bytes bytes) {
-    uint32_t sum = 0, sum_of_sums = 0;
-    for (size_t at = 0; at < bytes.size; at += 2) {
-        sum += (uint32_t)bytes.data[at] << 8 | (at + 1 < bytes.size ? bytes.data[at + 1] : 0U);
-        sum = (sum & 0xffff) + (sum >> 16);
-        sum_of_sums += sum;
-        sum_of_sums = (sum_of_sums & 0xffff) + (sum_of_sums >> 16);
+    const size_t unreduced = 1 << 16; /* So many bytes cannot overflow the sums. */
+    uint64_t sum = 0, sum_of_sums = 0;
+    for (size_t at = 0; at < bytes.size;) {
+        const size_t end = at + ZARRI_MIN(bytes.size - at, unreduced);
+        for (; end - at >= 2; at += 2) sum_of_sums += sum += (uint32_t)bytes.data[at] << 8 | bytes.data[at + 1];
+        if (at < end) sum_of_sums += sum += (uint32_t)bytes.data[at++] << 8;
+        while (sum >> 16 != 0) sum = (sum & 0xffff) + (sum >> 16);
+        while (sum_of_sums >> 16 != 0) sum_of_sums = (sum_of_sums & 0xffff) + (sum_of_sums >> 16);
     }
-    return sum_of_sums << 16 | sum;
+    return (uint32_t)(sum_of_sums << 16 | sum);
 }
 
 static uint32_t zarri_checksum(const zarri_work *work, const zarri_codec *codec, zarri_bytes bytes) {
     switch (codec->kind->variant) {
-#ifdef ZARR_USE_ZLIB
+#ifdef ZARR_USE_LIBDEFLATE
+    case ZARRI_CRC32: return libdeflate_crc32(0, bytes.data, bytes.size);
+    case ZARRI_ADLER32: return libdeflate_adler32(1, bytes.data, bytes.size);
+#elif defined(ZARR_USE_ZLIB)
     case ZARRI_CRC32: return (uint32_t)crc32_z(0, bytes.data, bytes.size);
     case ZARRI_ADLER32: return (uint32_t)adler32_z(1, bytes.data, bytes.size);
 #endif

@@ -62,6 +62,11 @@ typedef struct zarri_work {
     void *inflater;
     void *deflater;
 #endif
+#ifdef ZARR_USE_LIBDEFLATE
+    void *quick_inflater;
+    void *quick_deflater;
+    int quick_level;
+#endif
 } zarri_work;
 
 /* One run of a codec. If the output does not fit it returns ZARR_ERR_BUFFER, with no message, and sets `size` to what
@@ -241,6 +246,15 @@ ZARRI_PRIVATE uint64_t zarri_zlib_memory(const zarr_store *store, const zarri_co
 ZARRI_PRIVATE void zarri_zlib_free(zarri_work *work);
 #else
 #define zarri_zlib_free(work) ((void)0)
+#endif
+
+#ifdef ZARR_USE_LIBDEFLATE
+/* libdeflate does not say why it fails, so this gives ZARR_ERR_CORRUPT with no message, also for lack of room. */
+ZARRI_PRIVATE zarr_status zarri_libdeflate_decode(zarri_work *work, zarri_transfer *transfer);
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE zarr_status zarri_libdeflate_encode(zarri_work *work, int level, bool gzip, zarri_transfer *transfer);
+#endif
+ZARRI_PRIVATE void zarri_libdeflate_free(zarri_work *work);
 #endif
 
 #endif

@@ -21,14 +21,17 @@ static bool zarri_store_difference(const zarri_filter *filter, uint8_t *out, con
             zarri_low_bits(zarri_dtype_of(filter->plain.dtype)->bits)) == 0;
 }
 
-static void zarri_add_up(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count) {
+/* The values before `first` are there already. */
+static void zarri_add_up(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t first, size_t count) {
     const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
     const bool whole = zarri_is_integer(filter->plain.dtype);
     /* NumPy adds in the wider of the two types. */
     const bool in_stored = !zarri_is_integer(filter->stored.dtype) && filter->stored_size > filter->plain_size;
-    uint64_t whole_sum = 0;
-    double sum = 0;
-    for (size_t i = 0; i < count; i++, out += filter->plain_size, in += filter->stored_size) {
+    out += first * filter->plain_size;
+    in += first * filter->stored_size;
+    uint64_t whole_sum = first > 0 ? zarri_get_bits(filter->plain, out - filter->plain_size) : 0;
+    double sum = first > 0 ? zarri_get_real(filter->plain, out - filter->plain_size) : 0;
+    for (size_t i = first; i < count; i++, out += filter->plain_size, in += filter->stored_size) {
         if (whole) {
             zarri_put_bits(filter->plain, out, whole_sum += zarri_get_bits(filter->stored, in));
         } else {
@@ -42,15 +45,41 @@ static void zarri_add_up(const zarri_filter *filter, uint8_t *out, const uint8_t
 /* The two of v3 define a value that does not fit as an error. numcodecs' store what NumPy would, if the caller's
  * values were checked before, since that is then only ever a fill value. */
 static bool zarri_filter_is_strict(const zarri_filter *filter, bool encoding) {
-    return filter->id == ZARRI_SCALE_OFFSET || filter->id == ZARRI_CAST_VALUE || filter->id == ZARRI_DELTA ||
+    return filter->id == ZARRI_SCALE_OFFSET || filter->id == ZARRI_CAST_VALUE ||
            (encoding && filter->is_unforeseen);
 }
 
-/* Returns the number of the first value that failed, or `count`. */
-static size_t zarri_filter_values(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
-                                  bool encoding) {
+/* These three return the number of the first value that failed, or `count`. */
+static size_t zarri_store_differences(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
+                                      bool in_strips) {
+    const size_t in_size = filter->plain_size, out_size = filter->stored_size;
+    for (size_t i = 0; i < count; i++) {
+        if (in_strips && i % ZARRI_STRIP == 1)
+            i += zarri_difference_strips(filter, out + i * out_size, in + i * in_size, count - i);
+        const uint8_t *value = in + i * in_size;
+        if (i < count && !zarri_store_difference(filter, out + i * out_size, value, i > 0 ? value - in_size : NULL))
+            return i;
+    }
+    return count;
+}
+
+static size_t zarri_filter_each(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
+                                bool encoding, bool in_strips) {
     const size_t in_size = encoding ? filter->plain_size : filter->stored_size;
     const size_t out_size = encoding ? filter->stored_size : filter->plain_size;
+    for (size_t i = 0; i < count; i++) {
+        if (in_strips && i % ZARRI_STRIP == 0)
+            i += zarri_filter_strips(filter, out + i * out_size, in + i * in_size, count - i, encoding);
+        if (i < count && !zarri_filter_value(filter, out + i * out_size, in + i * in_size, encoding) &&
+            zarri_filter_is_strict(filter, encoding))
+            return i;
+    }
+    return count;
+}
+
+static size_t zarri_filter_values(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
+                                  bool encoding, bool in_strips) {
+    const size_t in_size = encoding ? filter->plain_size : filter->stored_size;
     const bool only_rounds = (filter->id == ZARRI_BITROUND || filter->id == ZARRI_QUANTIZE) &&
                              zarri_dtype_of(filter->plain.dtype)->bits >= 8 &&
                              memcmp(&filter->plain, &filter->stored, sizeof filter->plain) == 0;
@@ -58,15 +87,13 @@ static size_t zarri_filter_values(const zarri_filter *filter, uint8_t *out, cons
         memcpy(out, in, count * in_size);
         if (filter->id == ZARRI_TRANSLATE)
             zarri_translate_values(&filter->type, filter->stored.big_endian, out, count, in_size, encoding);
-    } else if (filter->id == ZARRI_DELTA && !encoding) {
-        zarri_add_up(filter, out, in, count);
+    } else if (filter->id != ZARRI_DELTA) {
+        return zarri_filter_each(filter, out, in, count, encoding, in_strips);
+    } else if (encoding) {
+        return zarri_store_differences(filter, out, in, count, in_strips);
     } else {
-        for (size_t i = 0; i < count; i++, out += out_size, in += in_size) {
-            const bool fits = filter->id == ZARRI_DELTA
-                                  ? zarri_store_difference(filter, out, in, i > 0 ? in - in_size : NULL)
-                                  : zarri_filter_value(filter, out, in, encoding);
-            if (!fits && zarri_filter_is_strict(filter, encoding)) return i;
-        }
+        const size_t done = in_strips ? zarri_add_up_strips(filter, out, in, count) : 0;
+        zarri_add_up(filter, out, in, done, count);
     }
     return count;
 }
@@ -82,7 +109,7 @@ static zarr_status zarri_filter_run(zarri_work *work, const zarri_codec *codec, 
                           transfer->in.size);
     transfer->size = (size_t)ZARRI_MIN(size, SIZE_MAX);
     if (size > transfer->capacity) return ZARR_ERR_BUFFER;
-    const size_t done = zarri_filter_values(filter, transfer->out, transfer->in.data, count, encoding);
+    const size_t done = zarri_filter_values(filter, transfer->out, transfer->in.data, count, encoding, zarri_uses_strips(work->call.store));
     if (done == count) return ZARR_OK;
     return ZARRI_FAIL(&work->call, encoding ? ZARR_ERR_OVERFLOW : ZARR_ERR_CORRUPT,
                       "value %zu of the chunk does not fit the %s filter", done, codec->kind->name);

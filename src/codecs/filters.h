@@ -1,6 +1,7 @@
 /* Codecs that work on values, and the small ones on bytes that numcodecs calls filters too. */
 #ifndef ZARRI_FILTERS_H
 #define ZARRI_FILTERS_H
+#include "../types/strips.h"
 #include "codecs.h"
 
 /* In the order of ZARRI_FILTER_NAMES. Those before delta treat each value by itself. */
@@ -63,6 +64,22 @@ ZARRI_PRIVATE zarr_status zarri_shuffle_decode(zarri_work *work, const zarri_cod
 ZARRI_PRIVATE zarr_status zarri_checksum_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 ZARRI_PRIVATE zarr_status zarri_checksum_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 
+#if ZARRI_TYPED_LOOPS
+/* The scalar kernels come with the loops that take one value at a time, so that tests can compare the two. */
+#define zarri_uses_strips(store) ((store)->kernels.id != ZARR_KERNELS_SCALAR)
+/* These return how many of the first values they have done. zarri_filter_value would find that all of those fit. */
+ZARRI_PRIVATE size_t zarri_filter_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
+                                         bool encoding);
+ZARRI_PRIVATE size_t zarri_add_up_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count);
+/* It also reads the value before `in`. */
+ZARRI_PRIVATE size_t zarri_difference_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count);
+#else
+#define zarri_uses_strips(store) ((void)(store), false)
+#define zarri_filter_strips(filter, out, in, count, encoding) ((size_t)0)
+#define zarri_add_up_strips(filter, out, in, count) ((size_t)0)
+#define zarri_difference_strips(filter, out, in, count) ((size_t)0)
+#endif
+
 ZARRI_PRIVATE uint64_t zarri_filter_room(const zarri_codec *codec, uint64_t size);
 
 ZARRI_PRIVATE const zarri_codec_kind *zarri_filter_kind(unsigned id);
@@ -74,6 +91,7 @@ ZARRI_PRIVATE zarr_status zarri_filter_encode(zarri_work *work, const zarri_code
 ZARRI_PRIVATE zarr_status zarri_packbits_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 /* Whether packbits' bits include the value's highest. */
 ZARRI_PRIVATE bool zarri_packbits_holds(const zarri_filter *filter, const uint8_t *value);
+ZARRI_PRIVATE bool zarri_packbits_holds_all(const zarri_filter *filter, const uint8_t *values, size_t count);
 ZARRI_PRIVATE zarr_status zarri_shuffle_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 ZARRI_PRIVATE zarr_status zarri_checksum_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 #endif

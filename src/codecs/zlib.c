@@ -1,6 +1,7 @@
 /* The gzip and zlib codecs, on zlib. */
 #include "codecs.h"
 #ifdef ZARR_USE_ZLIB
+#include "../os/os.h"
 #include <zlib.h>
 
 enum { ZARRI_ZLIB_WINDOW = 15, ZARRI_GZIP_WRAPPER = 16, ZARRI_EITHER_WRAPPER = 32, ZARRI_ZLIB_MEMORY_LEVEL = 8 };
@@ -16,12 +17,22 @@ ZARRI_INLINE bool zarri_is_gzip(const zarri_codec *codec) {
     return codec != NULL && codec->kind != NULL && codec->kind->variant == ZARRI_GZIP;
 }
 
-/* zlib documents 256 KiB to deflate and 32 KiB to inflate, and a few more for small objects. */
+#ifdef ZARR_USE_LIBDEFLATE
+#define zarri_uses_libdeflate(allocator) ((allocator)->allocate == zarri_heap().allocate)
+#else
+#define zarri_uses_libdeflate(allocator) ((void)(allocator), false)
+#define zarri_libdeflate_decode(work, transfer) ZARR_ERR_CORRUPT
+#define zarri_libdeflate_encode(work, level, gzip, transfer) ZARR_OK
+#define zarri_libdeflate_free(work) ((void)0)
+#endif
+
+/* zlib documents 256 KiB to deflate and 32 KiB to inflate, and a few more for small objects. libdeflate documents
+ * nothing: versions 1.14 and 1.26 take under 12 KiB to inflate, and under 660 KiB to deflate at any of zlib's levels. */
 ZARRI_PRIVATE uint64_t zarri_zlib_memory(const zarr_store *store, const zarri_codec *codec,
                                          const zarri_memory_case *input) {
     const uint64_t to_inflate = 44 << 10, to_deflate = 272 << 10;
-    (void)store;
     (void)codec;
+    if (zarri_uses_libdeflate(&store->allocator)) return 2 * to_inflate + (input->writing ? 1 << 20 : 0);
     return to_inflate + (input->writing ? to_deflate : 0);
 }
 
@@ -40,6 +51,7 @@ static void zarri_zlib_end(zarri_work *work, void **slot, int (*end)(z_streamp))
 }
 
 ZARRI_PRIVATE void zarri_zlib_free(zarri_work *work) {
+    zarri_libdeflate_free(work);
     zarri_zlib_end(work, &work->inflater, inflateEnd);
 #ifndef ZARR_NO_WRITE
     zarri_zlib_end(work, &work->deflater, deflateEnd);
@@ -69,6 +81,10 @@ static zarr_status zarri_zlib_aim(zarri_work *work, void **slot, const zarri_tra
 }
 
 ZARRI_PRIVATE zarr_status zarri_zlib_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    if (zarri_uses_libdeflate(work->call.allocator)) {
+        const zarr_status status = zarri_libdeflate_decode(work, transfer);
+        if (status != ZARR_ERR_CORRUPT) return status; /* Otherwise zlib finds the cause. */
+    }
     ZARRI_TRY(zarri_zlib_aim(work, &work->inflater, transfer));
     z_stream *stream = &((zarri_zlib_stream *)work->inflater)->stream;
     int result =
@@ -87,6 +103,8 @@ ZARRI_PRIVATE zarr_status zarri_zlib_decode(zarri_work *work, const zarri_codec 
 
 #ifndef ZARR_NO_WRITE
 ZARRI_PRIVATE zarr_status zarri_zlib_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    if (zarri_uses_libdeflate(work->call.allocator))
+        return zarri_libdeflate_encode(work, codec->level, zarri_is_gzip(codec), transfer);
     const int window = ZARRI_ZLIB_WINDOW + (zarri_is_gzip(codec) ? ZARRI_GZIP_WRAPPER : 0);
     zarri_zlib_stream *deflater = (zarri_zlib_stream *)work->deflater;
     if (deflater != NULL && (deflater->window != window || deflater->level != codec->level))

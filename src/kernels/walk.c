@@ -76,14 +76,26 @@ ZARRI_INLINE void zarri_copy_sized(uint8_t *to, size_t to_pitch, const uint8_t *
 }
 
 #if ZARRI_FOR_SPEED
+/* For steps and transposes, where counting would cost as much as copying. */
+ZARRI_ALWAYS_INLINE void zarri_copy_values(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
+                                           size_t size, size_t count) {
+    for (; count > 4; count -= 4, to += 4 * to_pitch, from += 4 * from_pitch) {
+        memcpy(to, from, size);
+        memcpy(to + to_pitch, from + from_pitch, size);
+        memcpy(to + 2 * to_pitch, from + 2 * from_pitch, size);
+        memcpy(to + 3 * to_pitch, from + 3 * from_pitch, size);
+    }
+    zarri_copy_sized(to, to_pitch, from, from_pitch, size, count);
+}
+
 /* Constant sizes turn each memcpy into a move or two. */
 static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
                             const zarri_rows *rows) {
     switch (rows->size) {
-    case 1: zarri_copy_sized(to, to_pitch, from, from_pitch, 1, rows->count); break;
-    case 2: zarri_copy_sized(to, to_pitch, from, from_pitch, 2, rows->count); break;
-    case 4: zarri_copy_sized(to, to_pitch, from, from_pitch, 4, rows->count); break;
-    case 8: zarri_copy_sized(to, to_pitch, from, from_pitch, 8, rows->count); break;
+    case 1: zarri_copy_values(to, to_pitch, from, from_pitch, 1, rows->count); break;
+    case 2: zarri_copy_values(to, to_pitch, from, from_pitch, 2, rows->count); break;
+    case 4: zarri_copy_values(to, to_pitch, from, from_pitch, 4, rows->count); break;
+    case 8: zarri_copy_values(to, to_pitch, from, from_pitch, 8, rows->count); break;
     case 16: zarri_copy_sized(to, to_pitch, from, from_pitch, 16, rows->count); break;
     default:
         for (size_t i = 0; i < rows->count; i++) {

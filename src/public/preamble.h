@@ -18,6 +18,7 @@
  *     ZARR_USE_ZSTD   the zstd codec and Blosc-zstd; link libzstd 1.4.7 or later
  *     ZARR_USE_LZ4    liblz4 encodes, with LZ4HC too, and decodes all but byte-shuffled Blosc; link liblz4
  *     ZARR_USE_ZLIB   the gzip and zlib codecs and Blosc-zlib; link zlib
+ *     ZARR_USE_LIBDEFLATE  with ZARR_USE_ZLIB, makes those faster in stores that use malloc; link libdeflate too
  *     ZARR_NO_OS      no files, threads or malloc; needs only mem* and str* functions. It is implied on any target
  *                     but Windows, Unix, macOS and NuttX.
  *     ZARR_NO_WRITE   leaves out every function that changes a store

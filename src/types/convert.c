@@ -1,5 +1,5 @@
 /* Converts between types of number: through a double where that is exact and C has both types, or else exactly. */
-#include "types.h"
+#include "strips.h"
 
 /* Whether a number's magnitude is below 2^exponent, which NaN's is not. */
 ZARRI_INLINE bool zarri_is_below(double real, unsigned exponent) {
@@ -127,11 +127,18 @@ ZARRI_PRIVATE zarr_status zarri_convert(zarri_call *call, uint32_t to, uint8_t *
     const zarri_numeric to_type = zarri_in_memory(to), from_type = zarri_in_memory(from);
     const size_t to_size = zarr_dtype_size(to), from_size = zarr_dtype_size(from);
     const zarri_rules rules = {ZARRI_TO_EVEN, ZARRI_SATURATE};
-    for (; count > 0; count--, out += to_size, in += from_size) {
+    for (size_t i = 0; i < count; i++) {
+        if (i % ZARRI_STRIP == 0)
+            i += zarri_convert_strips(to_type, out + i * to_size, from_type, in + i * from_size, count - i);
+        if (i == count) break;
+        uint8_t *result = out + i * to_size;
+        const uint8_t *value = in + i * from_size;
         double real;
-        if (zarri_get_quickly(from_type, in, &real) && zarri_put_quickly(to_type, out, real, ZARRI_TO_EVEN)) continue;
-        if (zarri_convert_value(to_type, out, from_type, in, rules) != ZARRI_FITS && overflow == ZARR_OVERFLOW_FAIL)
-            return zarri_does_not_fit(call, from, in, zarr_dtype_name(to));
+        if (zarri_get_quickly(from_type, value, &real) && zarri_put_quickly(to_type, result, real, ZARRI_TO_EVEN))
+            continue;
+        if (zarri_convert_value(to_type, result, from_type, value, rules) != ZARRI_FITS &&
+            overflow == ZARR_OVERFLOW_FAIL)
+            return zarri_does_not_fit(call, from, value, zarr_dtype_name(to));
     }
     return ZARR_OK;
 }

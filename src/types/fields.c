@@ -1,5 +1,5 @@
 /* Goes through the parts of values: a record's fields, a string's characters. */
-#include "types.h"
+#include "strips.h"
 
 #define zarri_is_utf32(dtype) (zarri_is_sized(dtype) && (dtype) == ZARR_FIXED_UTF32)
 #define zarri_field_count(type) (zarri_is_record((type)->dtype) ? (type)->field_count : 0)
@@ -49,9 +49,28 @@ ZARRI_PRIVATE bool zarri_takes_all_bits(const zarr_field *type) {
     return type->dtype != ZARR_BOOL && !zarri_is_utf32(type->dtype) && !zarri_is_narrow(type->dtype);
 }
 
+#if ZARRI_TYPED_LOOPS
+/* How many of the first bytes are surely 0 or 1. */
+static size_t zarri_skip_bools(const uint8_t *data, size_t size) {
+    size_t at = 0;
+    for (uint8_t seen = 0; size - at >= ZARRI_STRIP; at += ZARRI_STRIP) {
+        ZARRI_EACH_OF_STRIP(i) seen |= data[at + i];
+        if (seen > 1) break;
+    }
+    return at;
+}
+#else
+#define zarri_skip_bools(data, size) 0
+#endif
+
+ZARRI_PRIVATE bool zarri_holds_only_bools(const uint8_t *data, size_t size) {
+    for (size_t at = zarri_skip_bools(data, size); at < size; at++)
+        if (data[at] > 1) return false;
+    return true;
+}
+
 static const char *zarri_find_invalid_in(uint32_t dtype, const uint8_t *data, size_t size) {
-    for (size_t at = 0; dtype == ZARR_BOOL && at < size; at++)
-        if (data[at] > 1) return "a bool must be 0 or 1";
+    if (dtype == ZARR_BOOL && !zarri_holds_only_bools(data, size)) return "a bool must be 0 or 1";
     for (size_t at = 0; zarri_is_utf32(dtype) && at < size; at += 4)
         if (zarri_load(data + at, 4, zarri_host_is_big_endian()) > 0x10ffff) return "a character lies beyond Unicode";
     for (size_t at = 0; zarri_is_narrow(dtype) && at < size; at++)

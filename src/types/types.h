@@ -150,6 +150,7 @@ ZARRI_PRIVATE void zarri_translate_values(const zarr_field *type, bool big_endia
                                           size_t pitch, bool to_disk);
 /* Whether any bytes make a valid value. */
 ZARRI_PRIVATE bool zarri_takes_all_bits(const zarr_field *type);
+ZARRI_PRIVATE bool zarri_holds_only_bools(const uint8_t *data, size_t size);
 /* What other readers would refuse or misread in such values from a caller, or NULL. */
 ZARRI_PRIVATE const char *zarri_find_invalid(const zarr_field *type, const uint8_t *values, size_t count, size_t pitch);
 ZARRI_PRIVATE uint64_t zarri_hash_type(uint64_t hash, const zarr_field *type, bool with_byte_order);

@@ -32,11 +32,11 @@ def allowance(layout: Layout, writing: bool) -> int:
 
 
 def memory_of_layout(plan: Plan, layout: Layout, threads: int) -> Row:
-    reader = native.Array(layout.stored(plan.tmpfs), threads)
+    reader = native.Array(layout.stored(plan.tmpfs), threads, counts_memory=True)
     read_back = reader.read(np.empty_like(layout.values))
     path = plan.tmpfs / "written"
     layout.create(path)
-    writer = native.Array(path, threads).write(read_back)
+    writer = native.Array(path, threads, counts_memory=True).write(read_back)
     if not peers.holds(path, layout.values):
         raise SystemExit(f"bench: {native.OURS} gave wrong values")
     figures, ratios = {}, []

@@ -79,8 +79,18 @@ void bench_read_box(bench_array *array, uint32_t rank, const uint64_t *start, co
 /* Of an array of two axes. */
 void bench_read_rows(bench_array *array, const uint64_t *rows, size_t count, size_t columns, uint8_t *out,
                      size_t row_size) {
-    for (size_t i = 0; i < count; i++)
-        bench_read_box(array, 2, (uint64_t[]){rows[i], 0}, (uint64_t[]){1, columns}, NULL, out + i * row_size, row_size);
+    zarr_error error;
+    const uint64_t shape[] = {1, columns};
+    uint64_t(*starts)[2] = calloc(count, sizeof *starts);
+    zarr_request *requests = malloc(count * sizeof *requests);
+    bench_require(starts != NULL && requests != NULL, "out of memory");
+    for (size_t i = 0; i < count; i++) {
+        starts[i][0] = rows[i];
+        requests[i] = (zarr_request){array->array, starts[i], shape, NULL, out + i * row_size, row_size};
+    }
+    check(zarr_read_many(requests, count, NULL, &error), &error);
+    free(requests);
+    free(starts);
 }
 
 void bench_write(bench_array *array, const void *data, size_t size) {

@@ -26,7 +26,7 @@ OPENS = 1000
 
 def reading(plan: Plan, layout: Layout, memory: dict[str, int]) -> Entry:
     path, out = layout.stored(plan.tmpfs), touched_like(layout.values)
-    array = native.Array(path)
+    array = native.Array(path, counts_memory=True)
     array.read(out)
     memory[layout.name] = array.working_memory
     out.fill(0)
@@ -38,7 +38,7 @@ def writing(plan: Plan, layout: Layout, memory: dict[str, int]) -> Entry:
 
     def prepare() -> Work:
         layout.create(path)
-        return partial(native.Array(path).write, layout.values)
+        return partial(native.Array(path, counts_memory=True).write, layout.values)
 
     def verify(array: object) -> bool:
         assert isinstance(array, native.Array)
@@ -80,13 +80,13 @@ def long_logs(plan: Plan) -> Iterator[Row]:
     batches = batches_of(10 * LOG.chunks[0] // BATCH_LENGTH)
 
     def opening(name: str) -> Entry:
-        return Entry(name, lambda: partial(native.Array(paths[name]).reopen, OPENS))
+        return Entry(name, lambda: partial(native.Array(paths[name], counts_memory=True).reopen, OPENS))
 
     def appending(name: str) -> Entry:
         def verify(_: object) -> bool:
             return np.array_equal(zarr.open_array(paths[name])[-batches.size :], batches.ravel())
 
-        return Entry(name, lambda: partial(native.Array(paths[name]).append, batches), verify)
+        return Entry(name, lambda: partial(native.Array(paths[name], counts_memory=True).append, batches), verify)
 
     for work, entry, count in ("open", opening, OPENS), ("append", appending, len(batches)):
         figures = race(plan, count, map(entry, paths))

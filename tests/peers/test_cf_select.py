@@ -104,6 +104,7 @@ def test_the_manuals_program(tmp_path):
         "-lzstd",
         "-llz4",
         "-lz",
+        "-ldeflate",
         "-pthread",
     ]
     subprocess.run(

@@ -1,0 +1,161 @@
+/* The filters of filter_value.c over strips, step for step the same arithmetic. See types/strips.h. */
+#include "filters.h"
+#if ZARRI_TYPED_LOOPS
+
+/* A filter in one direction. */
+typedef struct zarri_filter_pass {
+    const zarri_filter *filter;
+    zarri_numeric from;
+    zarri_numeric to;
+    bool encoding;
+    double scale;
+    double offset;
+} zarri_filter_pass;
+
+/* Returns false for a float type that C lacks. */
+static bool zarri_round_to_type(double *reals, zarri_numeric type) {
+    if (type.dtype == ZARR_FLOAT32) ZARRI_EACH_OF_STRIP(i) reals[i] = (double)(float)reals[i];
+    return zarri_dtype_of(type.dtype)->kind != 'f' || zarri_dtype_of(type.dtype)->size >= sizeof(float);
+}
+
+static bool zarri_apply_scaling(double *reals, const zarri_filter_pass *pass) {
+    const double scale = pass->scale, offset = pass->offset;
+    if (pass->encoding) ZARRI_EACH_OF_STRIP(i) reals[i] -= offset;
+    else ZARRI_EACH_OF_STRIP(i) reals[i] /= scale;
+    if (!zarri_round_to_type(reals, pass->from)) return false;
+    if (pass->encoding) ZARRI_EACH_OF_STRIP(i) reals[i] *= scale;
+    else ZARRI_EACH_OF_STRIP(i) reals[i] += offset;
+    return true;
+}
+
+/* Arithmetic never makes a number finite here, so an equal count shows that none overflowed. */
+static uint64_t zarri_count_finite(const double *reals) {
+    uint64_t count = 0;
+    ZARRI_EACH_OF_STRIP(i) count += (zarri_magnitude_bits(reals[i]) - ZARRI_INFINITY_BITS) >> 63;
+    return count;
+}
+
+static bool zarri_strip_is_whole(const double *reals) {
+    double rounded[ZARRI_STRIP];
+    uint64_t differing = 0;
+    memcpy(rounded, reals, sizeof rounded);
+    zarri_round_strip(rounded);
+    ZARRI_EACH_OF_STRIP(i) differing |= zarri_bits_of(rounded[i]) ^ zarri_bits_of(reals[i]);
+    return differing == 0;
+}
+
+static bool zarri_scale_strip(double *reals, const zarri_filter_pass *pass) {
+    const bool from_integers = zarri_is_integer(pass->from.dtype);
+    if (pass->filter->id == ZARRI_QUANTIZE) {
+        const double scale = pass->scale;
+        ZARRI_EACH_OF_STRIP(i) reals[i] *= scale;
+        zarri_round_strip(reals);
+        ZARRI_EACH_OF_STRIP(i) reals[i] /= scale;
+        return true;
+    }
+    if (!zarri_apply_scaling(reals, pass)) return false;
+    if (pass->filter->id == ZARRI_SCALE_OFFSET) {
+        /* Beyond 16 bits, adding the offset could round away the fraction of a quotient. */
+        const size_t widest = pass->encoding ? 4 : 2;
+        return !from_integers || (pass->filter->plain_size <= widest && zarri_strip_is_whole(reals));
+    }
+    (void)zarri_round_to_type(reals, pass->from);
+    if (pass->encoding && !zarri_is_integer(pass->to.dtype)) zarri_round_strip(reals);
+    return pass->encoding || !zarri_is_integer(pass->to.dtype) || zarri_truncate_strip(reals);
+}
+
+static bool zarri_scaling_step(const void *context, uint8_t *out, const uint8_t *in) {
+    const zarri_filter_pass *pass = (const zarri_filter_pass *)context;
+    double reals[ZARRI_STRIP];
+    if (!zarri_load_strip(reals, pass->from, in)) return false;
+    /* An integer type refuses what is not finite by itself. */
+    const bool may_overflow = !zarri_is_integer(pass->to.dtype);
+    const uint64_t finite = may_overflow ? zarri_count_finite(reals) : 0;
+    if (!zarri_scale_strip(reals, pass) || (may_overflow && zarri_count_finite(reals) != finite)) return false;
+    return zarri_store_strip(pass->to, out, reals);
+}
+
+/* Both zeros match a key of zero, and both plain NaNs a key of NaN. The first pair that matches wins. */
+static void zarri_map_strip(double *reals, const zarri_filter_pass *pass) {
+    const zarri_scalar_map *map = &pass->filter->maps[pass->encoding ? 0 : 1];
+    uint64_t given[ZARRI_STRIP];
+    if (map->count > 0) memcpy(given, reals, sizeof given);
+    for (size_t pair = map->count; pair-- > 0;) {
+        const double key = zarri_get_real(zarri_in_memory(pass->from.dtype), map->pairs[pair][0]);
+        const uint64_t value = zarri_bits_of(zarri_get_real(zarri_in_memory(pass->to.dtype), map->pairs[pair][1]));
+        const bool is_nan = zarri_magnitude_bits(key) > ZARRI_INFINITY_BITS;
+        const uint64_t compared = is_nan || zarri_magnitude_bits(key) == 0 ? ~ZARRI_SIGN_BIT : UINT64_MAX;
+        const uint64_t wanted = is_nan ? ZARRI_INFINITY_BITS | ZARRI_QUIET_BIT : zarri_bits_of(key);
+        ZARRI_EACH_OF_STRIP(i) {
+            const uint64_t differing = (given[i] ^ wanted) & compared;
+            const uint64_t same = ((differing | (0 - differing)) >> 63) - 1;
+            reals[i] = zarri_real_of(zarri_pick(same, value, zarri_bits_of(reals[i])));
+        }
+    }
+}
+
+static bool zarri_cast_step(const void *context, uint8_t *out, const uint8_t *in) {
+    const zarri_filter_pass *pass = (const zarri_filter_pass *)context;
+    const bool casts = pass->filter->id == ZARRI_CAST_VALUE, to_integers = zarri_is_integer(pass->to.dtype);
+    const bool is_exact = zarri_is_integer(pass->from.dtype) &&
+                          (to_integers || zarri_dtype_of(pass->from.dtype)->bits <= 16) &&
+                          (to_integers || zarri_dtype_of(pass->to.dtype)->bits >= 32);
+    const unsigned as_numpy = to_integers ? ZARRI_TO_ZERO : ZARRI_TO_EVEN;
+    const unsigned rounding = is_exact ? +ZARRI_TO_EVEN : casts ? pass->filter->rules.rounding : as_numpy;
+    double reals[ZARRI_STRIP];
+    if (!casts && rounding == ZARRI_TO_EVEN) return zarri_convert_strip(pass->to, out, pass->from, in);
+    if ((rounding != ZARRI_TO_EVEN && rounding != as_numpy) || !zarri_load_strip(reals, pass->from, in)) return false;
+    /* A double would lose the payload of a short float's NaN in the map. */
+    if (pass->filter->maps[!pass->encoding].count > 0 && !to_integers && zarr_dtype_size(pass->to.dtype) <= 2)
+        return false;
+    zarri_map_strip(reals, pass);
+    return (rounding == ZARRI_TO_EVEN || zarri_truncate_strip(reals)) && zarri_store_strip(pass->to, out, reals);
+}
+
+/* Whatever is or would round to an infinity keeps its bits, or loses only the dropped ones. */
+#define ZARRI_DEFINE_BITROUND(name, type, fraction_bits)                                                               \
+    static void name(void *__restrict out, const void *__restrict in, unsigned dropped) {                              \
+        ZARRI_UNALIGNED(zarri_word, type);                                                                             \
+        const unsigned top = 8 * sizeof(type) - 1;                                                                     \
+        const type ones = (type) ~(type)0, infinity = ones >> 1 >> (fraction_bits) << (fraction_bits);                 \
+        const type kept = (type)(ones << dropped), below_half = (type)~kept >> 1;                                      \
+        ZARRI_EACH_OF_STRIP(i) {                                                                                       \
+            const type bits = ((const zarri_word *)in)[i], magnitude = bits & ones >> 1;                               \
+            const type increase = below_half + (bits >> dropped & 1);                                                  \
+            const type is_special = (type)((magnitude - infinity) >> top) - 1;                                         \
+            const type stays_finite = 0 - (type)((magnitude + increase - infinity) >> top);                            \
+            ((zarri_word *)out)[i] = (bits + (increase & stays_finite)) & (kept | is_special);                         \
+        }                                                                                                              \
+    }
+
+ZARRI_DEFINE_BITROUND(zarri_bitround_floats, uint32_t, 23)
+ZARRI_DEFINE_BITROUND(zarri_bitround_doubles, uint64_t, 52)
+
+static bool zarri_bitround_step(const void *context, uint8_t *out, const uint8_t *in) {
+    const zarri_filter *filter = ((const zarri_filter_pass *)context)->filter;
+    const unsigned fraction_bits = zarri_dtype_of(filter->plain.dtype)->fraction_bits;
+    const bool is_double = filter->plain.dtype == ZARR_FLOAT64;
+    if ((!is_double && filter->plain.dtype != ZARR_FLOAT32) || filter->plain.big_endian) return false;
+    if (filter->bits >= fraction_bits) memcpy(out, in, ZARRI_STRIP * filter->plain_size);
+    else (is_double ? zarri_bitround_doubles : zarri_bitround_floats)(out, in, fraction_bits - filter->bits);
+    if (filter->stored.big_endian) zarri_swap_bytes(out, ZARRI_STRIP * filter->plain_size, filter->plain_size);
+    return true;
+}
+
+ZARRI_PRIVATE size_t zarri_filter_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
+                                         bool encoding) {
+    zarri_filter_pass pass = {filter,   encoding ? filter->plain : filter->stored, encoding ? filter->stored : filter->plain,
+                              encoding, filter->scale,                             filter->offset};
+    zarri_strip_step step = zarri_cast_step;
+    if (filter->id == ZARRI_FIXED_SCALE) {
+        pass.scale = zarri_round_real(pass.from, pass.scale);
+        pass.offset = zarri_round_real(pass.from, pass.offset);
+    }
+    if (filter->id == ZARRI_FIXED_SCALE || filter->id == ZARRI_SCALE_OFFSET) step = zarri_scaling_step;
+    if (encoding && filter->id == ZARRI_QUANTIZE) step = zarri_scaling_step;
+    if (encoding && filter->id == ZARRI_BITROUND) step = zarri_bitround_step;
+    return zarri_run_strips(step, &pass, out, zarr_dtype_size(pass.to.dtype), in, zarr_dtype_size(pass.from.dtype),
+                            count);
+}
+
+#endif
