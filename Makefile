@@ -51,8 +51,8 @@ SANITIZE := -O0 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS.plain :=
 FLAGS.full = $(CODECS) $(LIBDEFLATE) -fPIC
 FLAGS.small := -Os -g0 -DZARR_NO_SIMD
-FLAGS.sanitized := $(CODECS) $(SANITIZE) -Og
-FLAGS.sanitized-builtin := $(filter-out -DZARR_USE_LZ4,$(FLAGS.sanitized))
+FLAGS.sanitized = $(CODECS) $(LIBDEFLATE) $(SANITIZE) -Og
+FLAGS.sanitized-builtin := $(filter-out -DZARR_USE_LZ4,$(CODECS)) $(SANITIZE) -Og
 FLAGS.tiny := $(SANITIZE) -Os -DZARR_TINY -DZARR_NO_SIMD
 FLAGS.tsan := $(CODECS) -Og -fsanitize=thread
 VARIANTS := $(patsubst FLAGS.%,%,$(filter FLAGS.%,$(.VARIABLES)))

@@ -5810,27 +5810,42 @@ ZARRI_PRIVATE zarr_allocator zarri_heap(void) {
     return heap;
 }
 
+typedef struct zarri_span {
+    uint64_t next;
+    uint64_t end;
+} zarri_span;
+
 typedef struct zarri_task_list {
     zarr_task task;
     void *argument;
-    uint64_t count;
+    zarri_span *spans; /* What is left to each worker. */
     uint32_t workers;
     zarri_monitor monitor;
-    uint64_t next_task;
     uint32_t next_worker;
 } zarri_task_list;
 
 enum { ZARRI_RUNS_PER_WORKER = 8, ZARRI_LONGEST_RUN = 64 };
 
-/* Neighbouring chunks share cache lines of the user's buffer and a folder, so a worker takes a run of them. Runs shrink
- * as the work runs out, so that all finish together. */
+/* Takes over the far half of the longest span. Returns false if no task is left. */
+static bool zarri_steal_tasks(const zarri_task_list *list, zarri_span *own) {
+    zarri_span *longest = own;
+    for (zarri_span *span = list->spans; span < list->spans + list->workers; span++)
+        if (span->end - span->next > longest->end - longest->next) longest = span;
+    own->end = longest->end;
+    own->next = longest->end = longest->next + (longest->end - longest->next) / 2;
+    return own->next < own->end;
+}
+
+/* Neighbouring chunks share a folder, and cache lines and pages of the user's buffer: two threads that fault in one
+ * page both clear it. So workers start far apart. Runs shrink as the work runs out, so that all finish together. */
 static void zarri_take_tasks(void *argument) {
     zarri_task_list *list = (zarri_task_list *)argument;
     zarri_monitor_enter(&list->monitor);
     const uint32_t worker = list->next_worker++;
-    while (list->next_task < list->count) {
-        const uint64_t first = list->next_task, share = (list->count - first) / ZARRI_RUNS_PER_WORKER / list->workers;
-        const uint64_t end = list->next_task += ZARRI_MIN(share + 1, ZARRI_LONGEST_RUN);
+    zarri_span *own = &list->spans[worker];
+    while (own->next < own->end || zarri_steal_tasks(list, own)) {
+        const uint64_t first = own->next, share = (own->end - first) / ZARRI_RUNS_PER_WORKER;
+        const uint64_t end = own->next += ZARRI_MIN(share + 1, ZARRI_LONGEST_RUN);
         zarri_monitor_leave(&list->monitor);
         for (uint64_t index = first; index < end; index++) list->task(list->argument, index, worker);
         zarri_monitor_enter(&list->monitor);
@@ -5841,13 +5856,18 @@ static void zarri_take_tasks(void *argument) {
 /* The caller is a worker too, so the work gets done even if no thread can be started. */
 ZARRI_PRIVATE void zarri_run_on_threads(void *context, uint32_t workers, uint64_t count, zarr_task task,
                                         void *argument) {
-    zarri_task_list list = {task, argument, count, workers, {{0}}, 0, 0};
+    zarri_span spans[ZARR_MAX_THREADS];
+    zarri_task_list list = {task, argument, spans, workers, {{0}}, 0};
     zarri_thread threads[ZARR_MAX_THREADS - 1];
     uint32_t started = 0;
     (void)context;
     if (!zarri_monitor_init(&list.monitor)) {
         for (uint64_t index = 0; index < count; index++) task(argument, index, 0);
         return;
+    }
+    for (uint32_t i = 0; i < workers; i++) {
+        spans[i].next = i > 0 ? spans[i - 1].end : 0;
+        spans[i].end = spans[i].next + count / workers + (i < count % workers);
     }
     for (; started + 1 < workers; started++) {
         threads[started].run = zarri_take_tasks;
