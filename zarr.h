@@ -1584,7 +1584,8 @@ ZARR_API void zarr_stage_close(zarr_stage *stage);
 
 /* A vectorised loop for each type of number, on x86-64 and little-endian AArch64: see types/strips.h. */
 #if ZARRI_FOR_SPEED && ZARRI_BY_DEFAULT && !defined(ZARR_NO_SIMD) && (defined(__GNUC__) || defined(__clang__)) &&      \
-    !defined(__TINYC__) && ((defined(__x86_64__) && defined(__SSE2__)) || (defined(__AARCH64EL__) && defined(__ARM_NEON)))
+    !defined(__TINYC__) &&                                                                                             \
+    ((defined(__x86_64__) && defined(__SSE2__)) || (defined(__AARCH64EL__) && defined(__ARM_NEON)))
 #define ZARRI_TYPED_LOOPS 1
 #else
 #define ZARRI_TYPED_LOOPS 0
@@ -3674,12 +3675,36 @@ static void zarri_translate_field(const zarr_field *type, bool big_endian, uint8
     }
 }
 
+#if ZARRI_TYPED_LOOPS
+ZARRI_INLINE void zarri_swap_each(uint8_t *values, size_t count, size_t pitch, size_t width) {
+    for (; count > 0; count--, values += pitch) {
+        uint64_t bits = 0;
+        memcpy(&bits, values, width);
+        bits = __builtin_bswap64(bits) >> (64 - 8 * width);
+        memcpy(values, &bits, width);
+    }
+}
+
+/* Swaps a field that is one number in each of `count` records, or returns false. */
+static bool zarri_swap_column(const zarr_field *field, uint8_t *values, size_t count, size_t pitch) {
+    switch (zarri_field_size(field) == zarri_swap_width_of(field->dtype) ? field->value_size : 0) {
+    case 2: zarri_swap_each(values, count, pitch, 2); return true;
+    case 4: zarri_swap_each(values, count, pitch, 4); return true;
+    case 8: zarri_swap_each(values, count, pitch, 8); return true;
+    default: return false;
+    }
+}
+#else
+#define zarri_swap_column(field, values, count, pitch) false
+#endif
+
 ZARRI_PRIVATE void zarri_translate_values(const zarr_field *type, bool big_endian, uint8_t *values, size_t count,
                                           size_t pitch, bool to_disk) {
     const bool record = type->field_count > 0;
     for (size_t i = 0; i < ZARRI_MAX(type->field_count, 1); i++) {
         const zarr_field *field = record ? &type->fields[i] : type;
         if (!zarri_field_swaps(field, big_endian) && !zarri_differs_on_disk(field, big_endian)) continue;
+        if (zarri_swap_column(field, values + field->offset, count, pitch)) continue;
         for (size_t n = 0; n < count; n++)
             zarri_translate_field(field, big_endian, values + n * pitch + field->offset, to_disk);
     }
@@ -3713,8 +3738,11 @@ ZARRI_PRIVATE bool zarri_holds_only_bools(const uint8_t *data, size_t size) {
 
 static const char *zarri_find_invalid_in(uint32_t dtype, const uint8_t *data, size_t size) {
     if (dtype == ZARR_BOOL && !zarri_holds_only_bools(data, size)) return "a bool must be 0 or 1";
-    for (size_t at = 0; zarri_is_utf32(dtype) && at < size; at += 4)
-        if (zarri_load(data + at, 4, zarri_host_is_big_endian()) > 0x10ffff) return "a character lies beyond Unicode";
+    for (size_t at = 0; zarri_is_utf32(dtype) && at < size; at += 4) {
+        uint32_t character;
+        memcpy(&character, data + at, sizeof character);
+        if (character > 0x10ffff) return "a character lies beyond Unicode";
+    }
     for (size_t at = 0; zarri_is_narrow(dtype) && at < size; at++)
         if ((uint8_t)zarri_get_bits(zarri_in_memory(dtype), data + at) != data[at])
             return "a value has more bits than its type";
@@ -11507,7 +11535,8 @@ ZARRI_PRIVATE void zarri_extra_codec_init(zarri_extra_codec *extra, const zarr_c
 #if ZARRI_TYPED_LOOPS
 
 /* Running sums of a register's integers: it is added to itself shifted by 1, 2, 4 and 8 of them. `before` holds the
- * sum so far in each place, and is brought up to date apart from the result, so that the next register need not wait. */
+ * sum so far in each place, and is brought up to date apart from the result, so that the next register need not wait.
+ */
 #ifdef ZARRI_X86
 #include <emmintrin.h>
 typedef __m128i zarri_sums;
@@ -11602,7 +11631,8 @@ ZARRI_PRIVATE size_t zarri_add_up_strips(const zarri_filter *filter, uint8_t *ou
     }
     /* Minus zero is the number whose sum with any other is that other. */
     double reals[ZARRI_STRIP], sum = zarri_real_of(ZARRI_SIGN_BIT);
-    while (zarri_delta_keeps_floats(filter) && done < count && zarri_load_strip(reals, filter->stored, in + done * size) &&
+    while (zarri_delta_keeps_floats(filter) && done < count &&
+           zarri_load_strip(reals, filter->stored, in + done * size) &&
            zarri_add_up_reals(reals, &sum, size == sizeof(float)) &&
            zarri_store_strip(filter->plain, out + done * size, reals))
         done += ZARRI_STRIP;
@@ -11711,8 +11741,7 @@ static void zarri_add_up(const zarri_filter *filter, uint8_t *out, const uint8_t
 /* The two of v3 define a value that does not fit as an error. numcodecs' store what NumPy would, if the caller's
  * values were checked before, since that is then only ever a fill value. */
 static bool zarri_filter_is_strict(const zarri_filter *filter, bool encoding) {
-    return filter->id == ZARRI_SCALE_OFFSET || filter->id == ZARRI_CAST_VALUE ||
-           (encoding && filter->is_unforeseen);
+    return filter->id == ZARRI_SCALE_OFFSET || filter->id == ZARRI_CAST_VALUE || (encoding && filter->is_unforeseen);
 }
 
 /* These three return the number of the first value that failed, or `count`. */
@@ -11775,7 +11804,8 @@ static zarr_status zarri_filter_run(zarri_work *work, const zarri_codec *codec, 
                           transfer->in.size);
     transfer->size = (size_t)ZARRI_MIN(size, SIZE_MAX);
     if (size > transfer->capacity) return ZARR_ERR_BUFFER;
-    const size_t done = zarri_filter_values(filter, transfer->out, transfer->in.data, count, encoding, zarri_uses_strips(work->call.store));
+    const size_t done = zarri_filter_values(filter, transfer->out, transfer->in.data, count, encoding,
+                                            zarri_uses_strips(work->call.store));
     if (done == count) return ZARR_OK;
     return ZARRI_FAIL(&work->call, encoding ? ZARR_ERR_OVERFLOW : ZARR_ERR_CORRUPT,
                       "value %zu of the chunk does not fit the %s filter", done, codec->kind->name);
@@ -11942,8 +11972,12 @@ static bool zarri_bitround_step(const void *context, uint8_t *out, const uint8_t
 
 ZARRI_PRIVATE size_t zarri_filter_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
                                          bool encoding) {
-    zarri_filter_pass pass = {filter,   encoding ? filter->plain : filter->stored, encoding ? filter->stored : filter->plain,
-                              encoding, filter->scale,                             filter->offset};
+    zarri_filter_pass pass = {filter,
+                              encoding ? filter->plain : filter->stored,
+                              encoding ? filter->stored : filter->plain,
+                              encoding,
+                              filter->scale,
+                              filter->offset};
     zarri_strip_step step = zarri_cast_step;
     if (filter->id == ZARRI_FIXED_SCALE) {
         pass.scale = zarri_round_real(pass.from, pass.scale);
@@ -13020,7 +13054,8 @@ ZARRI_INLINE bool zarri_is_gzip(const zarri_codec *codec) {
 #endif
 
 /* zlib documents 256 KiB to deflate and 32 KiB to inflate, and a few more for small objects. libdeflate documents
- * nothing: versions 1.14 and 1.26 take under 12 KiB to inflate, and under 660 KiB to deflate at any of zlib's levels. */
+ * nothing: versions 1.14 and 1.26 take under 12 KiB to inflate, and under 660 KiB to deflate at any of zlib's levels.
+ */
 ZARRI_PRIVATE uint64_t zarri_zlib_memory(const zarr_store *store, const zarri_codec *codec,
                                          const zarri_memory_case *input) {
     const uint64_t to_inflate = 44 << 10, to_deflate = 272 << 10;
@@ -20746,11 +20781,45 @@ ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job) {
     return !zarri_is_filtered(job) && zarri_takes_all_given(job);
 }
 
+#if ZARRI_TYPED_LOOPS
+enum { ZARRI_SLICE_VALUES = 1 << 18 };
+
+typedef struct zarri_sliced_values {
+    const zarri_job *job;
+    size_t count;
+    bool failed[ZARR_MAX_THREADS];
+} zarri_sliced_values;
+
+static void zarri_check_slice(void *argument, uint64_t index, uint32_t worker) {
+    zarri_sliced_values *values = (zarri_sliced_values *)argument;
+    const size_t first = (size_t)index * ZARRI_SLICE_VALUES;
+    zarri_job job = *values->job;
+    zarri_call silent = *job.call;
+    silent.error = NULL;
+    job.call = &silent;
+    values->failed[worker] =
+        values->failed[worker] || zarri_check_run(&job, job.box.user + first * job.user_size,
+                                                  ZARRI_MIN(values->count - first, ZARRI_SLICE_VALUES)) != ZARR_OK;
+}
+
+/* Checks one long run of values on all threads. If any fails, a second pass finds the first and reports it. */
+ZARRI_OWN_FRAME static bool zarri_passes_in_parallel(const zarri_job *job, const zarri_walk *walk) {
+    zarri_sliced_values values = {job, walk->run / job->user_size, {false}};
+    const uint32_t threads = zarri_threads_allowed(job->call->store, job->options);
+    if (threads == 1 || walk->depth > 0 || values.count <= ZARRI_SLICE_VALUES) return false;
+    zarr_store_run(job->call->store, threads, (values.count - 1) / ZARRI_SLICE_VALUES + 1, zarri_check_slice, &values);
+    return memchr(values.failed, true, sizeof values.failed) == NULL;
+}
+#else
+#define zarri_passes_in_parallel(job, walk) false
+#endif
+
 ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
     zarri_loop loops[ZARR_MAX_RANK];
     zarri_walk walk;
     if (zarri_takes_all_values(job) || zarri_job_values(job) == 0) return ZARR_OK;
     zarri_box_walk(job, &job->box, NULL, job->user_size, loops, &walk);
+    if (zarri_passes_in_parallel(job, &walk)) return ZARR_OK;
     for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
         for (size_t i = 0; i < rows.count; i++)
             ZARRI_TRY(zarri_check_run(job, rows.user + i * rows.user_pitch, rows.size / job->user_size));

@@ -102,11 +102,45 @@ ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job) {
     return !zarri_is_filtered(job) && zarri_takes_all_given(job);
 }
 
+#if ZARRI_TYPED_LOOPS
+enum { ZARRI_SLICE_VALUES = 1 << 18 };
+
+typedef struct zarri_sliced_values {
+    const zarri_job *job;
+    size_t count;
+    bool failed[ZARR_MAX_THREADS];
+} zarri_sliced_values;
+
+static void zarri_check_slice(void *argument, uint64_t index, uint32_t worker) {
+    zarri_sliced_values *values = (zarri_sliced_values *)argument;
+    const size_t first = (size_t)index * ZARRI_SLICE_VALUES;
+    zarri_job job = *values->job;
+    zarri_call silent = *job.call;
+    silent.error = NULL;
+    job.call = &silent;
+    values->failed[worker] =
+        values->failed[worker] || zarri_check_run(&job, job.box.user + first * job.user_size,
+                                                  ZARRI_MIN(values->count - first, ZARRI_SLICE_VALUES)) != ZARR_OK;
+}
+
+/* Checks one long run of values on all threads. If any fails, a second pass finds the first and reports it. */
+ZARRI_OWN_FRAME static bool zarri_passes_in_parallel(const zarri_job *job, const zarri_walk *walk) {
+    zarri_sliced_values values = {job, walk->run / job->user_size, {false}};
+    const uint32_t threads = zarri_threads_allowed(job->call->store, job->options);
+    if (threads == 1 || walk->depth > 0 || values.count <= ZARRI_SLICE_VALUES) return false;
+    zarr_store_run(job->call->store, threads, (values.count - 1) / ZARRI_SLICE_VALUES + 1, zarri_check_slice, &values);
+    return memchr(values.failed, true, sizeof values.failed) == NULL;
+}
+#else
+#define zarri_passes_in_parallel(job, walk) false
+#endif
+
 ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
     zarri_loop loops[ZARR_MAX_RANK];
     zarri_walk walk;
     if (zarri_takes_all_values(job) || zarri_job_values(job) == 0) return ZARR_OK;
     zarri_box_walk(job, &job->box, NULL, job->user_size, loops, &walk);
+    if (zarri_passes_in_parallel(job, &walk)) return ZARR_OK;
     for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
         for (size_t i = 0; i < rows.count; i++)
             ZARRI_TRY(zarri_check_run(job, rows.user + i * rows.user_pitch, rows.size / job->user_size));

@@ -102,7 +102,8 @@
 
 /* A vectorised loop for each type of number, on x86-64 and little-endian AArch64: see types/strips.h. */
 #if ZARRI_FOR_SPEED && ZARRI_BY_DEFAULT && !defined(ZARR_NO_SIMD) && (defined(__GNUC__) || defined(__clang__)) &&      \
-    !defined(__TINYC__) && ((defined(__x86_64__) && defined(__SSE2__)) || (defined(__AARCH64EL__) && defined(__ARM_NEON)))
+    !defined(__TINYC__) &&                                                                                             \
+    ((defined(__x86_64__) && defined(__SSE2__)) || (defined(__AARCH64EL__) && defined(__ARM_NEON)))
 #define ZARRI_TYPED_LOOPS 1
 #else
 #define ZARRI_TYPED_LOOPS 0

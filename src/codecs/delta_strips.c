@@ -3,7 +3,8 @@
 #if ZARRI_TYPED_LOOPS
 
 /* Running sums of a register's integers: it is added to itself shifted by 1, 2, 4 and 8 of them. `before` holds the
- * sum so far in each place, and is brought up to date apart from the result, so that the next register need not wait. */
+ * sum so far in each place, and is brought up to date apart from the result, so that the next register need not wait.
+ */
 #ifdef ZARRI_X86
 #include <emmintrin.h>
 typedef __m128i zarri_sums;
@@ -98,7 +99,8 @@ ZARRI_PRIVATE size_t zarri_add_up_strips(const zarri_filter *filter, uint8_t *ou
     }
     /* Minus zero is the number whose sum with any other is that other. */
     double reals[ZARRI_STRIP], sum = zarri_real_of(ZARRI_SIGN_BIT);
-    while (zarri_delta_keeps_floats(filter) && done < count && zarri_load_strip(reals, filter->stored, in + done * size) &&
+    while (zarri_delta_keeps_floats(filter) && done < count &&
+           zarri_load_strip(reals, filter->stored, in + done * size) &&
            zarri_add_up_reals(reals, &sum, size == sizeof(float)) &&
            zarri_store_strip(filter->plain, out + done * size, reals))
         done += ZARRI_STRIP;

@@ -45,8 +45,7 @@ static void zarri_add_up(const zarri_filter *filter, uint8_t *out, const uint8_t
 /* The two of v3 define a value that does not fit as an error. numcodecs' store what NumPy would, if the caller's
  * values were checked before, since that is then only ever a fill value. */
 static bool zarri_filter_is_strict(const zarri_filter *filter, bool encoding) {
-    return filter->id == ZARRI_SCALE_OFFSET || filter->id == ZARRI_CAST_VALUE ||
-           (encoding && filter->is_unforeseen);
+    return filter->id == ZARRI_SCALE_OFFSET || filter->id == ZARRI_CAST_VALUE || (encoding && filter->is_unforeseen);
 }
 
 /* These three return the number of the first value that failed, or `count`. */
@@ -109,7 +108,8 @@ static zarr_status zarri_filter_run(zarri_work *work, const zarri_codec *codec, 
                           transfer->in.size);
     transfer->size = (size_t)ZARRI_MIN(size, SIZE_MAX);
     if (size > transfer->capacity) return ZARR_ERR_BUFFER;
-    const size_t done = zarri_filter_values(filter, transfer->out, transfer->in.data, count, encoding, zarri_uses_strips(work->call.store));
+    const size_t done = zarri_filter_values(filter, transfer->out, transfer->in.data, count, encoding,
+                                            zarri_uses_strips(work->call.store));
     if (done == count) return ZARR_OK;
     return ZARRI_FAIL(&work->call, encoding ? ZARR_ERR_OVERFLOW : ZARR_ERR_CORRUPT,
                       "value %zu of the chunk does not fit the %s filter", done, codec->kind->name);

@@ -144,8 +144,12 @@ static bool zarri_bitround_step(const void *context, uint8_t *out, const uint8_t
 
 ZARRI_PRIVATE size_t zarri_filter_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
                                          bool encoding) {
-    zarri_filter_pass pass = {filter,   encoding ? filter->plain : filter->stored, encoding ? filter->stored : filter->plain,
-                              encoding, filter->scale,                             filter->offset};
+    zarri_filter_pass pass = {filter,
+                              encoding ? filter->plain : filter->stored,
+                              encoding ? filter->stored : filter->plain,
+                              encoding,
+                              filter->scale,
+                              filter->offset};
     zarri_strip_step step = zarri_cast_step;
     if (filter->id == ZARRI_FIXED_SCALE) {
         pass.scale = zarri_round_real(pass.from, pass.scale);

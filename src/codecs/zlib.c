@@ -27,7 +27,8 @@ ZARRI_INLINE bool zarri_is_gzip(const zarri_codec *codec) {
 #endif
 
 /* zlib documents 256 KiB to deflate and 32 KiB to inflate, and a few more for small objects. libdeflate documents
- * nothing: versions 1.14 and 1.26 take under 12 KiB to inflate, and under 660 KiB to deflate at any of zlib's levels. */
+ * nothing: versions 1.14 and 1.26 take under 12 KiB to inflate, and under 660 KiB to deflate at any of zlib's levels.
+ */
 ZARRI_PRIVATE uint64_t zarri_zlib_memory(const zarr_store *store, const zarri_codec *codec,
                                          const zarri_memory_case *input) {
     const uint64_t to_inflate = 44 << 10, to_deflate = 272 << 10;

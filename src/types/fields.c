@@ -32,12 +32,36 @@ static void zarri_translate_field(const zarr_field *type, bool big_endian, uint8
     }
 }
 
+#if ZARRI_TYPED_LOOPS
+ZARRI_INLINE void zarri_swap_each(uint8_t *values, size_t count, size_t pitch, size_t width) {
+    for (; count > 0; count--, values += pitch) {
+        uint64_t bits = 0;
+        memcpy(&bits, values, width);
+        bits = __builtin_bswap64(bits) >> (64 - 8 * width);
+        memcpy(values, &bits, width);
+    }
+}
+
+/* Swaps a field that is one number in each of `count` records, or returns false. */
+static bool zarri_swap_column(const zarr_field *field, uint8_t *values, size_t count, size_t pitch) {
+    switch (zarri_field_size(field) == zarri_swap_width_of(field->dtype) ? field->value_size : 0) {
+    case 2: zarri_swap_each(values, count, pitch, 2); return true;
+    case 4: zarri_swap_each(values, count, pitch, 4); return true;
+    case 8: zarri_swap_each(values, count, pitch, 8); return true;
+    default: return false;
+    }
+}
+#else
+#define zarri_swap_column(field, values, count, pitch) false
+#endif
+
 ZARRI_PRIVATE void zarri_translate_values(const zarr_field *type, bool big_endian, uint8_t *values, size_t count,
                                           size_t pitch, bool to_disk) {
     const bool record = type->field_count > 0;
     for (size_t i = 0; i < ZARRI_MAX(type->field_count, 1); i++) {
         const zarr_field *field = record ? &type->fields[i] : type;
         if (!zarri_field_swaps(field, big_endian) && !zarri_differs_on_disk(field, big_endian)) continue;
+        if (zarri_swap_column(field, values + field->offset, count, pitch)) continue;
         for (size_t n = 0; n < count; n++)
             zarri_translate_field(field, big_endian, values + n * pitch + field->offset, to_disk);
     }
@@ -71,8 +95,11 @@ ZARRI_PRIVATE bool zarri_holds_only_bools(const uint8_t *data, size_t size) {
 
 static const char *zarri_find_invalid_in(uint32_t dtype, const uint8_t *data, size_t size) {
     if (dtype == ZARR_BOOL && !zarri_holds_only_bools(data, size)) return "a bool must be 0 or 1";
-    for (size_t at = 0; zarri_is_utf32(dtype) && at < size; at += 4)
-        if (zarri_load(data + at, 4, zarri_host_is_big_endian()) > 0x10ffff) return "a character lies beyond Unicode";
+    for (size_t at = 0; zarri_is_utf32(dtype) && at < size; at += 4) {
+        uint32_t character;
+        memcpy(&character, data + at, sizeof character);
+        if (character > 0x10ffff) return "a character lies beyond Unicode";
+    }
     for (size_t at = 0; zarri_is_narrow(dtype) && at < size; at++)
         if ((uint8_t)zarri_get_bits(zarri_in_memory(dtype), data + at) != data[at])
             return "a value has more bits than its type";

@@ -7,9 +7,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import native
+import numpy as np
+import zarr
 from layouts import Layout
 from measure import Figure, Plan, Ratio, Row
 from native import BUILD, OURS, OURS_LIBLZ4
+from numcodecs import AsType, Delta, FixedScaleOffset
 
 from kernels import SHUFFLES
 
@@ -52,6 +55,26 @@ def counts(plan: Plan) -> Iterator[Row]:
             chunk = replace(layout, name=f"read a chunk of {layout.name}", shape=layout.chunks)
             work = ["chunk", chunk.stored(plan.tmpfs), chunk.chunk_bytes]
             yield count_row(chunk.name, native.builds_for(chunk), work, chunk.values.tobytes(), 1.5)
+    yield from typed_loops(plan)
+
+
+def typed_loops(plan: Plan) -> Iterator[Row]:
+    """What a filter or a byte swap adds to reading an uncompressed chunk."""
+    values = np.arange(1 << 16) % 1000
+    stored_as = {
+        "as they are": ("<i2", None),
+        "delta": ("<i2", Delta("<i2")),
+        "byte swap": (">i2", None),
+        "int16 as float32": ("<f4", AsType("<i2", "<f4")),
+        "scale and offset": ("<f4", FixedScaleOffset(0, 2, "<f4", "<i2")),
+    }
+    figures = {}
+    for name, (dtype, codec) in stored_as.items():
+        path, expected = plan.tmpfs / "typed", values.astype("<" + dtype[1:])
+        layout = {"chunks": values.shape, "filters": codec, "compressors": None, "zarr_format": 2}
+        zarr.create_array(path, data=values.astype(dtype), overwrite=True, **layout)
+        figures[name] = count(OURS, ["chunk", path, expected.nbytes], expected.tobytes())
+    yield Row("aarch64 count", "typed loops", 1, UNIT, figures, [])
 
 
 def stored_bytes(loop: list[str]) -> int:

@@ -59,7 +59,9 @@ def builds_for(layout: Layout) -> list[str]:
 class Array:
     """An array opened by zarr.h, with its defaults but for threads and syncing."""
 
-    def __init__(self, path: Path, threads: int = 1, sync: bool = False, build: str = OURS, counts_memory: bool = False) -> None:
+    def __init__(
+        self, path: Path, threads: int = 1, sync: bool = False, build: str = OURS, counts_memory: bool = False
+    ) -> None:
         self.library = library(build)
         self.handle = c.c_void_p(self.library.bench_open(bytes(path), threads, sync, counts_memory))
 
@@ -80,7 +82,9 @@ class Array:
         return out
 
     def read_rows(self, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
-        self.library.bench_read_rows(self.handle, address(rows), *sizes(*out.shape), address(out), *sizes(out[0].nbytes))
+        self.library.bench_read_rows(
+            self.handle, address(rows), *sizes(*out.shape), address(out), *sizes(out[0].nbytes)
+        )
         return out
 
     def write(self, values: np.ndarray) -> Self:

@@ -41,7 +41,8 @@ bench_array *bench_open(const char *path, uint32_t threads, bool sync, bool coun
     bench_array *array = calloc(1, sizeof *array);
     bench_require(array != NULL, "out of memory");
     const zarr_allocator allocator = {.context = array, .allocate = counting_allocate, .release = counting_release};
-    const zarr_store_options options = {.allocator = counts_memory ? &allocator : NULL, .threads = threads, .no_sync = !sync};
+    const zarr_store_options options = {
+        .allocator = counts_memory ? &allocator : NULL, .threads = threads, .no_sync = !sync};
     check(zarr_store_open_dir(&array->store, path, &options, &error), &error);
     check(zarr_array_open(&array->array, array->store, "", NULL, &error), &error);
     array->peak = array->used;

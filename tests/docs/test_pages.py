@@ -35,7 +35,10 @@ def run_c(page, folder, port=""):
     inside = inside.replace("&error);", "&error), SUCCEEDED;")
     (folder / "page.c").write_text(f"{PROLOGUE}{port}{outside}int main(void) {{\n{inside}}}\n")
     flags = ["-std=c99", *os.environ["WARNINGS"].split(), "-Werror", "-fsanitize=address,undefined", f"-I{ROOT}"]
-    output_of([os.environ["CC"], *flags, "page.c", BUILD / "sanitized.o", "-lzstd", "-llz4", "-lz", "-ldeflate", "-pthread"], folder)
+    output_of(
+        [os.environ["CC"], *flags, "page.c", BUILD / "sanitized.o", "-lzstd", "-llz4", "-lz", "-ldeflate", "-pthread"],
+        folder,
+    )
     return output_of(["./a.out"], folder)
 
 

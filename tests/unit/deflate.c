@@ -1,4 +1,5 @@
-/* With ZARR_USE_LIBDEFLATE, a store on malloc uses that library, and one with its own allocator zlib. They must agree. */
+/* With ZARR_USE_LIBDEFLATE, a store on malloc uses that library, and one with its own allocator zlib. They must agree.
+ */
 #include "unit.h"
 
 #if defined(ZARR_USE_ZLIB) && !defined(ZARR_NO_OS)
@@ -9,7 +10,8 @@ static zarr_array *arrays[2];
 static uint8_t values[LENGTH], stored[2 * LENGTH];
 
 static void set_up(uint32_t codec, uint64_t length) {
-    const zarr_array_desc desc = {.dtype = ZARR_UINT8, .rank = 1, .shape = {length}, .chunks = {length}, .codec = codec};
+    const zarr_array_desc desc = {
+        .dtype = ZARR_UINT8, .rank = 1, .shape = {length}, .chunks = {length}, .codec = codec};
     for (size_t i = 0; i < LENGTH; i++) values[i] = (uint8_t)(i * i / 701 % 13);
     REQUIRE(zarr_store_open_memory(&stores[0], NULL, &last_error));
     stores[1] = open_memory((zarr_store_options){0});
@@ -60,7 +62,8 @@ static void test_gzip_members_make_one_value(void) {
     enum { PART = LENGTH / 3 };
     size_t ends[4];
     set_up(ZARR_CODEC_GZIP, PART);
-    for (size_t i = 0, size = 0; i < 4; i++) ends[i] = size += encode(i % 2, values + i % 3 * PART, PART, stored + size);
+    for (size_t i = 0, size = 0; i < 4; i++)
+        ends[i] = size += encode(i % 2, values + i % 3 * PART, PART, stored + size);
     tear_down();
     set_up(ZARR_CODEC_GZIP, LENGTH);
     check_reads("three members", ends[2], true);

@@ -32,7 +32,7 @@ static void draw_values(uint32_t dtype, uint8_t *values, int round) {
         const bool is_odd = round > 1 && draw() % (round > 3 ? 100 : LENGTH) == 0;
         const double real = is_odd ? draw_edge() : (double)(draw() % 400) / 4 - (round % 2 != 0 ? 50 : 0);
         REQUIRE(zarr_convert(dtype, values + i * size, size, ZARR_FLOAT64, &real, sizeof real, ZARR_OVERFLOW_CLAMP,
-                              &last_error));
+                             &last_error));
         const uint64_t noise = draw();
         if (is_odd && dtype != ZARR_BOOL && draw() % 4 == 0) memcpy(values + i * size, &noise, size);
     }
@@ -60,8 +60,7 @@ static void test_conversions_match_those_of_single_values(void) {
     for (size_t from = 0; from < COUNT(numbers); from++) {
         for (int round = 0; round < ROUNDS; round++) {
             draw_values(numbers[from], in + 1, round);
-            for (size_t to = 0; to < COUNT(numbers); to++)
-                check_conversion(numbers[to], numbers[from], in + 1, LENGTH);
+            for (size_t to = 0; to < COUNT(numbers); to++) check_conversion(numbers[to], numbers[from], in + 1, LENGTH);
         }
     }
 }
@@ -75,7 +74,8 @@ static void test_edges_convert_as_single_values(void) {
         for (size_t to = 0; to < COUNT(numbers); to++) {
             uint8_t narrow[16 * WIDEST];
             check_conversion(numbers[to], ZARR_FLOAT64, (const uint8_t *)same, 16);
-            zarr_convert(numbers[to], narrow, sizeof narrow, ZARR_FLOAT64, same, sizeof same, ZARR_OVERFLOW_CLAMP, NULL);
+            zarr_convert(numbers[to], narrow, sizeof narrow, ZARR_FLOAT64, same, sizeof same, ZARR_OVERFLOW_CLAMP,
+                         NULL);
             check_conversion(ZARR_FLOAT64, numbers[to], narrow, 16);
         }
     }
@@ -134,7 +134,8 @@ static void write_and_read(size_t layout, const char *endian, uint32_t kernels, 
     const size_t size = LENGTH * zarr_dtype_size(desc.dtype);
     zarr_store *store = open_memory((zarr_store_options){.kernels = kernels});
     zarr_array *array;
-    desc.codecs_json = json("[%s{'name': 'bytes', 'configuration': {'endian': '%s'}}]", layouts[layout].filters, endian);
+    desc.codecs_json =
+        json("[%s{'name': 'bytes', 'configuration': {'endian': '%s'}}]", layouts[layout].filters, endian);
     memset(got, 0, sizeof *got);
     REQUIRE(zarr_array_create(&array, store, "", &desc, &last_error));
     got->status = zarr_write(array, NULL, values, size, NULL, &last_error);
@@ -165,7 +166,33 @@ static void test_filters_match_the_scalar_ones(void) {
     }
 }
 
+#ifndef ZARR_NO_OS
+static void test_a_long_write_names_its_first_misfit_and_stores_nothing(void) {
+    enum { LONG = 600000 };
+    const zarr_array_desc desc = {.dtype = ZARR_INT8, .rank = 1, .shape = {LONG}, .chunks = {LONG / 4}};
+    const zarr_options options = {.as_dtype = ZARR_INT16, .threads = 2};
+    int16_t *values = calloc(LONG, sizeof *values);
+    zarr_store *store = open_memory((zarr_store_options){0});
+    zarr_array *array;
+    if (values == NULL) exit(EXIT_FAILURE);
+    REQUIRE(zarr_array_create(&array, store, "", &desc, &last_error));
+    values[0] = 1;
+    for (int16_t misfit = 200; misfit < 202; misfit++) {
+        values[LONG - 1 - (misfit - 200) * LONG / 2] = misfit;
+        CHECK_FAILS("a misfit", zarr_write(array, NULL, values, LONG * sizeof *values, &options, &last_error),
+                    ZARR_ERR_OVERFLOW, misfit == 200 ? "200" : "201");
+    }
+    CHECK("nothing stored", !has_key(store, "c/0"));
+    zarr_array_close(array);
+    close_store(store);
+    free(values);
+}
+#endif
+
 void run_strip_tests(void) {
+#ifndef ZARR_NO_OS /* It needs over a megabyte. */
+    RUN(test_a_long_write_names_its_first_misfit_and_stores_nothing);
+#endif
     RUN(test_conversions_match_those_of_single_values);
     RUN(test_edges_convert_as_single_values);
     RUN(test_filters_match_the_scalar_ones);
