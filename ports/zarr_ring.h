@@ -275,8 +275,8 @@ typedef struct zarr_ring_view_options {
     void *gap_context;
 } zarr_ring_view_options;
 
-/* Opens the rows that the ring holds now as a read-only store, whose root is the dataset. It reads them all once, as a
- * cursor would, and leaves out the damaged ones. The group has a receiver's attributes, so a receiver can go on with a
+/* Opens the rows that the ring holds now as a read-only store, whose root is the dataset. It reads them all once,
+ * and leaves out the damaged ones. The group has a receiver's attributes, so a receiver can go on with a
  * copy of it.
  *
  * `ring` must outlive the store, and may log between its calls. Once it has dropped the store's first row, reading
@@ -469,8 +469,11 @@ ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring);
 /* Only a file has anything to sync. */
 #if ZARRI_RING_FILES
 ZARRI_RING_PRIVATE bool zarri_ring_sync(zarr_ring *ring);
+/* Why a ring's file last failed to be written, or NULL. */
+ZARRI_RING_PRIVATE const char *zarri_ring_file_failure(const zarr_ring *ring);
 #else
 #define zarri_ring_sync(ring) true
+#define zarri_ring_file_failure(ring) ((const char *)NULL)
 #endif
 
 /* declare.c */
@@ -1561,6 +1564,8 @@ static void zarri_ring_recover_oldest(zarr_ring *ring) {
 
 static zarr_status zarri_ring_remount(zarri_ring_image *image, const zarr_dataset_desc *desc, zarr_error *error) {
     ZARRI_RING_TRY(zarr_ring_mount(&image->ring, &image->flash, desc, &image->options, error));
+    if (image->ring.first_row > image->ring.next_row)
+        return zarri_ring_fail(error, ZARR_ERR_CORRUPT, "the ring's row numbers make no sense");
     zarri_ring_recover_oldest(&image->ring);
     image->ring.allocated = true;
     return image->settle != NULL ? image->settle(image, error) : ZARR_OK;
@@ -1649,6 +1654,8 @@ ZARRI_RING_PRIVATE bool zarri_ring_begin(zarr_ring *ring) {
 }
 
 static const char *zarri_ring_explain(const zarr_ring *ring, zarr_status status) {
+    const bool failed = status == ZARR_ERR_IO || status == ZARR_ERR_OUTCOME_UNKNOWN;
+    if (failed && ring != NULL && zarri_ring_file_failure(ring) != NULL) return zarri_ring_file_failure(ring);
     if (status == ZARR_ERR_IO) return "the flash fails";
     if (status == ZARR_ERR_OUTCOME_UNKNOWN) return "the flash fails, and may or may not hold the rows";
     if (status == ZARR_ERR_RANGE) return "the ring has not logged that row";
@@ -1714,6 +1721,7 @@ enum { ZARRI_RING_FILE_SECTOR = 4096, ZARRI_RING_LOCK_PAUSE_MS = 5 };
 typedef struct zarri_ring_file {
     zarri_ring_image image;
     int descriptor;
+    int write_failure; /* An errno, until a sync succeeds. */
     bool no_sync, is_unsynced;
     uint8_t *pending; /* Room for a sector. */
     uint32_t pending_address, pending_size;
@@ -1745,8 +1753,10 @@ static bool zarri_ring_write_pending(zarri_ring_file *file) {
     const uint32_t size = file->pending_size;
     file->pending_size = 0;
     file->is_unsynced |= size > 0;
-    return zarri_ring_write_all(file->descriptor, file->pending, size,
-                                (int64_t)file->image.start + file->pending_address);
+    const int64_t at = (int64_t)file->image.start + file->pending_address;
+    if (zarri_ring_write_all(file->descriptor, file->pending, size, at)) return true;
+    file->write_failure = errno;
+    return false;
 }
 
 /* A failure of the file is never that of one place, so all of them cancel the call. */
@@ -1796,8 +1806,15 @@ ZARRI_RING_PRIVATE bool zarri_ring_sync(zarr_ring *ring) {
     const bool synced = zarri_ring_write_pending(file) &&
                         (!file->is_unsynced || file->no_sync || zarri_ring_fdatasync(file->descriptor) == 0);
     file->is_unsynced = !synced;
+    if (!synced || !ring->halted) file->write_failure = synced ? 0 : errno;
     ring->halted |= !synced;
     return synced;
+}
+
+ZARRI_RING_PRIVATE const char *zarri_ring_file_failure(const zarr_ring *ring) {
+    if (ring->flash.program != zarri_ring_file_program) return NULL;
+    const int number = ((const zarri_ring_file *)ring->flash.context)->write_failure;
+    return number != 0 ? strerror(number) : NULL;
 }
 
 /* A reader may have seen a row that its writer has not synced yet. Once it is durable, its number cannot recur. */
@@ -3822,7 +3839,9 @@ static zarri_ring_reader *zarri_ring_new_reader(const zarri_ring_view *view, siz
     reader->ring.options.work = reader + 1;
     reader->ring.options.work_size = work_size;
     reader->ring.decoded_offset = 0;
-    zarr_ring_seek(&reader->cursor, &reader->ring, view->first_row, NULL);
+    memset(&reader->cursor, 0, sizeof reader->cursor);
+    reader->cursor.ring = &reader->ring;
+    reader->cursor.row = view->first_row;
     return reader;
 }
 
@@ -3851,6 +3870,7 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_find_runs(zarri_ring_view *view, const
     zarr_ring_cursor cursor;
     ZARRI_RING_TRY(zarr_ring_seek(&cursor, view->ring, options->first_row, error));
     ZARRI_RING_TRY(zarri_ring_end(view->ring, zarri_ring_confirm(&cursor, &view->next_row), error));
+    view->next_row = view->ring->next_row; /* Even without room for the mark, a store has all the rows. */
     view->first_row = ZARRI_RING_MAX(view->ring->first_row, options->first_row);
     zarri_ring_reader *reader = zarri_ring_new_reader(view, 0, error);
     if (reader == NULL) return ZARR_ERR_MEMORY;

@@ -38,7 +38,7 @@ static zarr_status erase_flash(void *context, uint32_t address) {
 }
 
 static void make_good_inputs(void) {
-    static uint8_t work[8192];
+    static uint8_t work[32768 + 8192];
     const zarr_flash flash = {good_dump, read_flash, program_flash, erase_flash, SECTOR, SECTORS, 1, 0, false};
     zarr_ring ring;
     zarr_ring_cursor cursor;
@@ -60,6 +60,8 @@ void make_seeds(void) {
     add_seed(&(uint8_t){DAMAGED_DUMP}, 1, sample_bytes(), 12);
     add_seed(&(uint8_t){DAMAGED_PACKETS}, 1, sample_bytes(), 12);
     add_seed(&(uint8_t){FORGED_DUMP}, 1, good_dump, sizeof good_dump);
+    add_seed(&(uint8_t){64 + DAMAGED_DUMP}, 1, sample_bytes(), 12);
+    add_seed(&(uint8_t){64 + FORGED_DUMP}, 1, good_dump, sizeof good_dump);
     add_seed(&(uint8_t){FORGED_PACKETS}, 1, good_packets, packets_size);
 }
 
@@ -129,6 +131,25 @@ static void read_first_values(zarr_store *store) {
     zarr_dataset_close(dataset);
 }
 
+/* Far quicker than a store. */
+static void use_cursors(const uint8_t *bytes, size_t size, bool is_true) {
+    static row rows[ZARR_RING_MAX_SECTOR / sizeof(row)];
+    zarr_ring *ring;
+    zarr_ring_cursor cursor;
+    uint64_t first = 0;
+    size_t count = 1;
+    if (!succeeded(zarr_ring_open_dump(&ring, bytes, size, NULL, &last_error))) return;
+    EXPECT_OK(zarr_ring_seek(&cursor, ring, 0, &last_error));
+    while (count > 0 && succeeded(zarr_ring_read(&cursor, rows, sizeof rows, &first, &count, &last_error)))
+        for (size_t i = 0; is_true && i < count; i++)
+            EXPECT(rows[i].number == first + i && rows[i].square == rows[i].number / 16 * (rows[i].number / 16));
+    EXPECT(count == 0 && (!is_true || last_error.status == ZARR_OK));
+    EXPECT_OK(zarr_ring_seek(&cursor, ring, 0, &last_error));
+    do EXPECT_OK(zarr_ring_next_packet(&cursor, rows, 40, &count, &last_error));
+    while (count > 0);
+    zarr_ring_close(ring);
+}
+
 static void use_dump(const uint8_t *bytes, size_t size, zarr_store *target, bool is_true) {
     zarr_ring *ring;
     zarr_store *view;
@@ -175,7 +196,9 @@ void fuzz(const uint8_t *data, size_t size) {
     else if (kind == FORGED_PACKETS) forge_packets(bytes, length);
     else damage(bytes, length, data + 1, size - 1);
     EXPECT_OK(zarr_store_open_memory(&target, NULL, &last_error));
-    (kind == DAMAGED_DUMP || kind == FORGED_DUMP ? use_dump : use_packets)(bytes, length, target, kind < FORGED_DUMP);
+    if (kind == DAMAGED_PACKETS || kind == FORGED_PACKETS) use_packets(bytes, length, target, kind == DAMAGED_PACKETS);
+    else if (data[0] < 64) use_dump(bytes, length, target, kind == DAMAGED_DUMP);
+    else use_cursors(bytes, length, kind == DAMAGED_DUMP);
     zarr_store_close(target, NULL);
     free(bytes);
 }

@@ -10,5 +10,7 @@ for source in tests/fuzz/*.c; do
     name=$(basename "$source" .c)
     [ "$name" != harness ] || continue
     mkdir "$SCRATCH/$name"
-    check "$name" "$brief/fuzz/$name" -seed=1 -runs=2000 -verbosity=0 -artifact_prefix="$brief/fuzz/$name-" "$SCRATCH/$name"
+    runs=2000
+    [ "$name" != ring ] || runs=200 # Most of its inputs make a dataset.
+    check "$name" "$brief/fuzz/$name" -seed=1 -runs="$runs" -verbosity=0 -artifact_prefix="$brief/fuzz/$name-" "$SCRATCH/$name"
 done

@@ -132,6 +132,8 @@ static void zarri_ring_recover_oldest(zarr_ring *ring) {
 
 static zarr_status zarri_ring_remount(zarri_ring_image *image, const zarr_dataset_desc *desc, zarr_error *error) {
     ZARRI_RING_TRY(zarr_ring_mount(&image->ring, &image->flash, desc, &image->options, error));
+    if (image->ring.first_row > image->ring.next_row)
+        return zarri_ring_fail(error, ZARR_ERR_CORRUPT, "the ring's row numbers make no sense");
     zarri_ring_recover_oldest(&image->ring);
     image->ring.allocated = true;
     return image->settle != NULL ? image->settle(image, error) : ZARR_OK;

@@ -41,6 +41,7 @@ enum { ZARRI_RING_FILE_SECTOR = 4096, ZARRI_RING_LOCK_PAUSE_MS = 5 };
 typedef struct zarri_ring_file {
     zarri_ring_image image;
     int descriptor;
+    int write_failure; /* An errno, until a sync succeeds. */
     bool no_sync, is_unsynced;
     uint8_t *pending; /* Room for a sector. */
     uint32_t pending_address, pending_size;
@@ -72,8 +73,10 @@ static bool zarri_ring_write_pending(zarri_ring_file *file) {
     const uint32_t size = file->pending_size;
     file->pending_size = 0;
     file->is_unsynced |= size > 0;
-    return zarri_ring_write_all(file->descriptor, file->pending, size,
-                                (int64_t)file->image.start + file->pending_address);
+    const int64_t at = (int64_t)file->image.start + file->pending_address;
+    if (zarri_ring_write_all(file->descriptor, file->pending, size, at)) return true;
+    file->write_failure = errno;
+    return false;
 }
 
 /* A failure of the file is never that of one place, so all of them cancel the call. */
@@ -123,8 +126,15 @@ ZARRI_RING_PRIVATE bool zarri_ring_sync(zarr_ring *ring) {
     const bool synced = zarri_ring_write_pending(file) &&
                         (!file->is_unsynced || file->no_sync || zarri_ring_fdatasync(file->descriptor) == 0);
     file->is_unsynced = !synced;
+    if (!synced || !ring->halted) file->write_failure = synced ? 0 : errno;
     ring->halted |= !synced;
     return synced;
+}
+
+ZARRI_RING_PRIVATE const char *zarri_ring_file_failure(const zarr_ring *ring) {
+    if (ring->flash.program != zarri_ring_file_program) return NULL;
+    const int number = ((const zarri_ring_file *)ring->flash.context)->write_failure;
+    return number != 0 ? strerror(number) : NULL;
 }
 
 /* A reader may have seen a row that its writer has not synced yet. Once it is durable, its number cannot recur. */

@@ -62,8 +62,8 @@ typedef struct zarr_ring_view_options {
     void *gap_context;
 } zarr_ring_view_options;
 
-/* Opens the rows that the ring holds now as a read-only store, whose root is the dataset. It reads them all once, as a
- * cursor would, and leaves out the damaged ones. The group has a receiver's attributes, so a receiver can go on with a
+/* Opens the rows that the ring holds now as a read-only store, whose root is the dataset. It reads them all once,
+ * and leaves out the damaged ones. The group has a receiver's attributes, so a receiver can go on with a
  * copy of it.
  *
  * `ring` must outlive the store, and may log between its calls. Once it has dropped the store's first row, reading

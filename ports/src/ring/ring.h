@@ -119,8 +119,11 @@ ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring);
 /* Only a file has anything to sync. */
 #if ZARRI_RING_FILES
 ZARRI_RING_PRIVATE bool zarri_ring_sync(zarr_ring *ring);
+/* Why a ring's file last failed to be written, or NULL. */
+ZARRI_RING_PRIVATE const char *zarri_ring_file_failure(const zarr_ring *ring);
 #else
 #define zarri_ring_sync(ring) true
+#define zarri_ring_file_failure(ring) ((const char *)NULL)
 #endif
 
 /* declare.c */

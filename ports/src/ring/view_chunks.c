@@ -20,7 +20,9 @@ static zarri_ring_reader *zarri_ring_new_reader(const zarri_ring_view *view, siz
     reader->ring.options.work = reader + 1;
     reader->ring.options.work_size = work_size;
     reader->ring.decoded_offset = 0;
-    zarr_ring_seek(&reader->cursor, &reader->ring, view->first_row, NULL);
+    memset(&reader->cursor, 0, sizeof reader->cursor);
+    reader->cursor.ring = &reader->ring;
+    reader->cursor.row = view->first_row;
     return reader;
 }
 
@@ -49,6 +51,7 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_find_runs(zarri_ring_view *view, const
     zarr_ring_cursor cursor;
     ZARRI_RING_TRY(zarr_ring_seek(&cursor, view->ring, options->first_row, error));
     ZARRI_RING_TRY(zarri_ring_end(view->ring, zarri_ring_confirm(&cursor, &view->next_row), error));
+    view->next_row = view->ring->next_row; /* Even without room for the mark, a store has all the rows. */
     view->first_row = ZARRI_RING_MAX(view->ring->first_row, options->first_row);
     zarri_ring_reader *reader = zarri_ring_new_reader(view, 0, error);
     if (reader == NULL) return ZARR_ERR_MEMORY;

@@ -112,6 +112,19 @@ static void test_a_ring_as_a_store(void) {
     nor_close(&chip);
 }
 
+static void test_a_full_ring_is_a_store_with_all_its_rows(void) {
+    zarr_store *store;
+    start_ring(&chip, &ring, 512, 4, &refusing);
+    while (log_batch(&ring, 1) == ZARR_OK) continue;
+    for (int boots = 0; boots < 3; boots++) {
+        REQUIRE(zarr_ring_mount(&ring, &chip.flash, &readings, &refusing, &last_error));
+        REQUIRE(zarr_store_open_ring(&store, &ring, NULL, NULL, &last_error));
+        check_dataset(store, "", 0, (uint32_t)info_of(&ring).next_row);
+        zarr_store_close(store, NULL);
+    }
+    nor_close(&chip);
+}
+
 static int writes, syncs;
 static bool sync_fails;
 ssize_t __real_pwrite64(int file, const void *bytes, size_t size, int64_t at);
@@ -145,7 +158,7 @@ static void test_a_ring_in_a_file(void) {
     CHECK_EQUAL("syncs", syncs, 300);
     CHECK("writes, with one new sector", writes > 300 && writes <= 300 + 2);
     sync_fails = true;
-    CHECK_FAILS("a failed sync", log_batch(writer, 1), ZARR_ERR_OUTCOME_UNKNOWN, "");
+    CHECK_FAILS("a failed sync", log_batch(writer, 1), ZARR_ERR_OUTCOME_UNKNOWN, strerror(EIO));
     sync_fails = false;
     log_singly(writer, 1);
     REQUIRE(zarr_ring_refresh(reader, &last_error));
@@ -164,5 +177,6 @@ void run_dump_tests(void) {
     RUN(test_a_flipped_bit_costs_its_record_at_most);
     RUN(test_a_later_format_is_refused);
     RUN(test_a_ring_as_a_store);
+    RUN(test_a_full_ring_is_a_store_with_all_its_rows);
     RUN(test_a_ring_in_a_file);
 }
