@@ -1455,7 +1455,7 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_allocate_work(zarri_ring_image *image,
 
 static bool zarri_ring_has_sane_sizes(const zarri_ring_header *header) {
     const bool has_sectors = header->sector_size >= ZARR_RING_MIN_SECTOR && header->sector_count >= 2;
-    return has_sectors && header->piece_size > 0 &&
+    return has_sectors &&
            (uint32_t)header->piece_size + ZARRI_RING_HEADER_SIZE + ZARRI_RING_CHECK_SIZE < header->sector_size;
 }
 
@@ -1534,6 +1534,7 @@ static bool zarri_ring_take_piece(zarr_ring *ring, uint32_t address, const zarri
 
 static zarr_status zarri_ring_load_declaration(zarri_ring_image *image, const zarri_ring_header *header,
                                                zarr_error *error) {
+    if (header->piece_size == 0) return zarri_ring_fail(error, ZARR_ERR_CORRUPT, "the ring's geometry makes no sense");
     const size_t size = header->declaration_size, pieces = (size + header->piece_size - 1) / header->piece_size;
     uint8_t *declaration = (uint8_t *)zarri_ring_allocate(&image->allocator, pieces * (header->piece_size + 1U), error);
     if (declaration == NULL) return ZARR_ERR_MEMORY;
@@ -1737,6 +1738,10 @@ static zarr_status zarri_ring_system_failure(const char *path, zarr_error *error
     return zarr_error_set(error, status, path, strerror(number));
 }
 
+static int zarri_ring_open_path(const char *path, int flags) {
+    return open(path, flags | ZARRI_RING_OPEN_FLAGS, 0666);
+}
+
 static bool zarri_ring_write_all(int descriptor, const uint8_t *bytes, size_t size, int64_t at) {
     while (size > 0) {
         const ssize_t written = zarri_ring_pwrite(descriptor, bytes, size, at);
@@ -1849,8 +1854,8 @@ static zarr_status zarri_ring_file_open(zarri_ring_file *file, const char *path,
     image->flash.read = zarri_ring_file_read;
     image->options.refuse_when_full = options->refuse_when_full;
     file->no_sync = options->no_sync;
-    flags |= ZARRI_RING_OPEN_FLAGS | (options->read_only ? O_RDONLY : O_RDWR);
-    if ((file->descriptor = open(path, flags, 0666)) < 0) return zarri_ring_system_failure(path, error);
+    flags |= options->read_only ? O_RDONLY : O_RDWR;
+    if ((file->descriptor = zarri_ring_open_path(path, flags)) < 0) return zarri_ring_system_failure(path, error);
     if (options->read_only) {
         image->settle = zarri_ring_file_settle;
     } else {
@@ -1881,7 +1886,7 @@ ZARR_API zarr_status zarr_ring_open_file(zarr_ring **ring, const char *path, con
 
 static zarr_status zarri_ring_random_identity(uint64_t *identity, zarr_error *error) {
     const char *const source = "/dev/urandom";
-    const int descriptor = open(source, O_RDONLY | ZARRI_RING_OPEN_FLAGS);
+    const int descriptor = zarri_ring_open_path(source, O_RDONLY);
     const bool got = descriptor >= 0 && read(descriptor, identity, sizeof *identity) == (ssize_t)sizeof *identity;
     const zarr_status status = got ? ZARR_OK : zarri_ring_system_failure(source, error);
     if (descriptor >= 0) close(descriptor);
@@ -1893,7 +1898,7 @@ static bool zarri_ring_sync_folder(zarri_ring_file *file, const char *path) {
     const char *slash = strrchr(path, '/');
     const size_t size = slash != NULL ? (size_t)(slash - path) + 1 : 0;
     zarri_ring_spell_text((char *)memcpy(file->pending, path, size) + size, ".");
-    const int folder = open((const char *)file->pending, O_RDONLY | ZARRI_RING_OPEN_FLAGS);
+    const int folder = zarri_ring_open_path((const char *)file->pending, O_RDONLY);
     const bool synced = folder < 0 || fsync(folder) == 0 || errno != EIO;
     if (folder >= 0) close(folder);
     return synced;
@@ -2544,13 +2549,13 @@ ZARR_API zarr_status zarr_ring_take_reply(zarr_ring_cursor *cursor, const void *
 /* Leaves the record's columns in the work memory, after room for its frames. */
 static zarr_status zarri_ring_decode(zarr_ring_cursor *cursor, uint32_t total, bool *intact) {
     zarr_ring *ring = cursor->ring;
+    if (!ZARRI_RING_BLOSC)
+        return ZARRI_RING_REFUSE(ring, ZARR_ERR_UNSUPPORTED, "a batch is compressed; define ZARR_RING_WITH_BLOSC");
     const zarri_ring_scan *scan = &cursor->scan;
     const size_t rows_size = total * ring->head.row_size;
     uint8_t *work = (uint8_t *)ring->options.work;
     *intact = true;
     if (ring->decoded_sequence == scan->sequence && ring->decoded_offset == scan->offset) return ZARR_OK;
-    if (!ZARRI_RING_BLOSC)
-        return ZARRI_RING_REFUSE(ring, ZARR_ERR_UNSUPPORTED, "a batch is compressed; define ZARR_RING_WITH_BLOSC");
     if (work == NULL || ring->options.work_size < zarr_ring_work_size(rows_size))
         return ZARRI_RING_REFUSE(ring, ZARR_ERR_BUFFER, "the work memory is too small");
     ring->decoded_offset = 0;

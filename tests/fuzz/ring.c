@@ -138,7 +138,7 @@ static void use_cursors(const uint8_t *bytes, size_t size, bool is_true) {
     zarr_ring_cursor cursor;
     uint64_t first = 0;
     size_t count = 1;
-    if (!succeeded(zarr_ring_open_dump(&ring, bytes, size, NULL, &last_error))) return;
+    if (!succeeded(zarr_ring_open_dump(&ring, bytes, size, NULL, &last_error)) || ring == NULL) return;
     EXPECT_OK(zarr_ring_seek(&cursor, ring, 0, &last_error));
     while (count > 0 && succeeded(zarr_ring_read(&cursor, rows, sizeof rows, &first, &count, &last_error)))
         for (size_t i = 0; is_true && i < count; i++)
@@ -156,7 +156,7 @@ static void use_dump(const uint8_t *bytes, size_t size, zarr_store *target, bool
     zarr_ring_info info;
     zarr_receiver_info drained;
     uint64_t lost = 0;
-    if (!succeeded(zarr_ring_open_dump(&ring, bytes, size, NULL, &last_error))) return;
+    if (!succeeded(zarr_ring_open_dump(&ring, bytes, size, NULL, &last_error)) || ring == NULL) return;
     zarr_ring_get_info(ring, &info);
     const zarr_ring_view_options options = {.chunk_rows = 64, .on_gap = count_gap, .gap_context = &lost};
     const bool opens = succeeded(zarr_store_open_ring(&view, ring, &options, NULL, &last_error));

@@ -3,7 +3,7 @@
 #define ZARR_TESTS_READINGS_H
 #include "zarr.h"
 
-typedef struct reading {
+typedef struct reading { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     uint8_t battery;
     float pressure;
     uint32_t time;

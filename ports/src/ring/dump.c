@@ -23,7 +23,7 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_allocate_work(zarri_ring_image *image,
 
 static bool zarri_ring_has_sane_sizes(const zarri_ring_header *header) {
     const bool has_sectors = header->sector_size >= ZARR_RING_MIN_SECTOR && header->sector_count >= 2;
-    return has_sectors && header->piece_size > 0 &&
+    return has_sectors &&
            (uint32_t)header->piece_size + ZARRI_RING_HEADER_SIZE + ZARRI_RING_CHECK_SIZE < header->sector_size;
 }
 
@@ -102,6 +102,7 @@ static bool zarri_ring_take_piece(zarr_ring *ring, uint32_t address, const zarri
 
 static zarr_status zarri_ring_load_declaration(zarri_ring_image *image, const zarri_ring_header *header,
                                                zarr_error *error) {
+    if (header->piece_size == 0) return zarri_ring_fail(error, ZARR_ERR_CORRUPT, "the ring's geometry makes no sense");
     const size_t size = header->declaration_size, pieces = (size + header->piece_size - 1) / header->piece_size;
     uint8_t *declaration = (uint8_t *)zarri_ring_allocate(&image->allocator, pieces * (header->piece_size + 1U), error);
     if (declaration == NULL) return ZARR_ERR_MEMORY;

@@ -57,6 +57,10 @@ static zarr_status zarri_ring_system_failure(const char *path, zarr_error *error
     return zarr_error_set(error, status, path, strerror(number));
 }
 
+static int zarri_ring_open_path(const char *path, int flags) {
+    return open(path, flags | ZARRI_RING_OPEN_FLAGS, 0666);
+}
+
 static bool zarri_ring_write_all(int descriptor, const uint8_t *bytes, size_t size, int64_t at) {
     while (size > 0) {
         const ssize_t written = zarri_ring_pwrite(descriptor, bytes, size, at);
@@ -169,8 +173,8 @@ static zarr_status zarri_ring_file_open(zarri_ring_file *file, const char *path,
     image->flash.read = zarri_ring_file_read;
     image->options.refuse_when_full = options->refuse_when_full;
     file->no_sync = options->no_sync;
-    flags |= ZARRI_RING_OPEN_FLAGS | (options->read_only ? O_RDONLY : O_RDWR);
-    if ((file->descriptor = open(path, flags, 0666)) < 0) return zarri_ring_system_failure(path, error);
+    flags |= options->read_only ? O_RDONLY : O_RDWR;
+    if ((file->descriptor = zarri_ring_open_path(path, flags)) < 0) return zarri_ring_system_failure(path, error);
     if (options->read_only) {
         image->settle = zarri_ring_file_settle;
     } else {
@@ -201,7 +205,7 @@ ZARR_API zarr_status zarr_ring_open_file(zarr_ring **ring, const char *path, con
 
 static zarr_status zarri_ring_random_identity(uint64_t *identity, zarr_error *error) {
     const char *const source = "/dev/urandom";
-    const int descriptor = open(source, O_RDONLY | ZARRI_RING_OPEN_FLAGS);
+    const int descriptor = zarri_ring_open_path(source, O_RDONLY);
     const bool got = descriptor >= 0 && read(descriptor, identity, sizeof *identity) == (ssize_t)sizeof *identity;
     const zarr_status status = got ? ZARR_OK : zarri_ring_system_failure(source, error);
     if (descriptor >= 0) close(descriptor);
@@ -213,7 +217,7 @@ static bool zarri_ring_sync_folder(zarri_ring_file *file, const char *path) {
     const char *slash = strrchr(path, '/');
     const size_t size = slash != NULL ? (size_t)(slash - path) + 1 : 0;
     zarri_ring_spell_text((char *)memcpy(file->pending, path, size) + size, ".");
-    const int folder = open((const char *)file->pending, O_RDONLY | ZARRI_RING_OPEN_FLAGS);
+    const int folder = zarri_ring_open_path((const char *)file->pending, O_RDONLY);
     const bool synced = folder < 0 || fsync(folder) == 0 || errno != EIO;
     if (folder >= 0) close(folder);
     return synced;

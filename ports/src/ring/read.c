@@ -4,13 +4,13 @@
 /* Leaves the record's columns in the work memory, after room for its frames. */
 static zarr_status zarri_ring_decode(zarr_ring_cursor *cursor, uint32_t total, bool *intact) {
     zarr_ring *ring = cursor->ring;
+    if (!ZARRI_RING_BLOSC)
+        return ZARRI_RING_REFUSE(ring, ZARR_ERR_UNSUPPORTED, "a batch is compressed; define ZARR_RING_WITH_BLOSC");
     const zarri_ring_scan *scan = &cursor->scan;
     const size_t rows_size = total * ring->head.row_size;
     uint8_t *work = (uint8_t *)ring->options.work;
     *intact = true;
     if (ring->decoded_sequence == scan->sequence && ring->decoded_offset == scan->offset) return ZARR_OK;
-    if (!ZARRI_RING_BLOSC)
-        return ZARRI_RING_REFUSE(ring, ZARR_ERR_UNSUPPORTED, "a batch is compressed; define ZARR_RING_WITH_BLOSC");
     if (work == NULL || ring->options.work_size < zarr_ring_work_size(rows_size))
         return ZARRI_RING_REFUSE(ring, ZARR_ERR_BUFFER, "the work memory is too small");
     ring->decoded_offset = 0;
