@@ -10,8 +10,8 @@ ring=$BUILD/ring
 build "$ring"/{unit,fatfs-drain,cuts-log,cuts-tiny,cuts-unchecked,wear,seismometer.i32,station.elf,portable-{host,powerpc}} "$BUILD/zarr"
 "$ring/unit" "$SCRATCH"
 "$ring/fatfs-drain"
-"$ring/cuts-tiny" every
-"$ring/cuts-log" soak 10000
+"$ring/cuts-log" every
+"$ring/cuts-tiny" soak 5000
 "$ring/wear" "$ring/seismometer.i32"
 bash tests/ring/size.sh
 
