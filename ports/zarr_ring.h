@@ -1680,7 +1680,12 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_end_needing(const zarr_ring *ring, zar
 }
 
 /* ---- ports/src/ring/file.c ---- */
-/* A ring in an ordinary file. Programs and erases gather in memory, and a sync writes them at once. */
+/* A file as a ring's flash. Programs gather in memory, and a sync writes them at once. */
+
+/* ---- ports/src/ring/file.h ---- */
+/* A ring in an ordinary file, on POSIX. */
+#ifndef ZARRI_RING_FILE_H
+#define ZARRI_RING_FILE_H
 #if ZARRI_RING_FILES
 
 #include <errno.h>
@@ -1728,7 +1733,19 @@ typedef struct zarri_ring_file {
     uint32_t pending_address, pending_size;
 } zarri_ring_file;
 
-static zarr_status zarri_ring_system_failure(const char *path, zarr_error *error) {
+/* file.c */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_system_failure(const char *path, zarr_error *error);
+ZARRI_RING_PRIVATE int zarri_ring_open_path(const char *path, int flags);
+ZARRI_RING_PRIVATE bool zarri_ring_write_all(int descriptor, const uint8_t *bytes, size_t size, int64_t at);
+ZARRI_RING_PRIVATE zarr_status zarri_ring_file_read(void *context, uint32_t address, void *into, size_t size);
+ZARRI_RING_PRIVATE zarr_status zarri_ring_file_open(zarri_ring_file *file, const char *path, int flags,
+                                                    const zarr_ring_file_options *options, zarr_error *error);
+
+#endif
+#endif
+#if ZARRI_RING_FILES
+
+ZARRI_RING_PRIVATE zarr_status zarri_ring_system_failure(const char *path, zarr_error *error) {
     const int number = errno;
     const bool is_denied = number == EACCES || number == EPERM || number == EROFS;
     const zarr_status status = number == ENOENT                      ? ZARR_ERR_NOT_FOUND
@@ -1738,11 +1755,11 @@ static zarr_status zarri_ring_system_failure(const char *path, zarr_error *error
     return zarr_error_set(error, status, path, strerror(number));
 }
 
-static int zarri_ring_open_path(const char *path, int flags) {
+ZARRI_RING_PRIVATE int zarri_ring_open_path(const char *path, int flags) {
     return open(path, flags | ZARRI_RING_OPEN_FLAGS, 0666);
 }
 
-static bool zarri_ring_write_all(int descriptor, const uint8_t *bytes, size_t size, int64_t at) {
+ZARRI_RING_PRIVATE bool zarri_ring_write_all(int descriptor, const uint8_t *bytes, size_t size, int64_t at) {
     while (size > 0) {
         const ssize_t written = zarri_ring_pwrite(descriptor, bytes, size, at);
         if (written < 0 && errno == EINTR) continue;
@@ -1765,7 +1782,7 @@ static bool zarri_ring_write_pending(zarri_ring_file *file) {
 }
 
 /* A failure of the file is never that of one place, so all of them cancel the call. */
-static zarr_status zarri_ring_file_read(void *context, uint32_t address, void *into, size_t size) {
+ZARRI_RING_PRIVATE zarr_status zarri_ring_file_read(void *context, uint32_t address, void *into, size_t size) {
     zarri_ring_file *file = (zarri_ring_file *)context;
     const uint32_t start = file->pending_address, end = start + file->pending_size;
     if (address >= start && address + size <= end) {
@@ -1847,8 +1864,8 @@ static zarr_status zarri_ring_file_lock(int descriptor, const char *path, uint32
     return ZARR_OK;
 }
 
-static zarr_status zarri_ring_file_open(zarri_ring_file *file, const char *path, int flags,
-                                        const zarr_ring_file_options *options, zarr_error *error) {
+ZARRI_RING_PRIVATE zarr_status zarri_ring_file_open(zarri_ring_file *file, const char *path, int flags,
+                                                    const zarr_ring_file_options *options, zarr_error *error) {
     zarri_ring_image *image = &file->image;
     image->close = zarri_ring_file_close;
     image->flash.read = zarri_ring_file_read;
@@ -1883,6 +1900,12 @@ ZARR_API zarr_status zarr_ring_open_file(zarr_ring **ring, const char *path, con
     if (status == ZARR_OK) status = zarri_ring_mount_image(image, desc, error);
     return zarri_ring_hand_over(ring, image, status);
 }
+
+#endif
+
+/* ---- ports/src/ring/file_create.c ---- */
+/* Makes a file that holds an empty ring. */
+#if ZARRI_RING_FILES
 
 static zarr_status zarri_ring_random_identity(uint64_t *identity, zarr_error *error) {
     const char *const source = "/dev/urandom";
