@@ -382,7 +382,7 @@ typedef struct zarr_codec_call {
     size_t value_size;
     bool big_endian;
     uint32_t rank;
-    const uint64_t *shape; /* As the values are stored, after transposes: the last axis varies fastest. */
+    const uint64_t *shape; /* As the values are stored, after transposes and reshapes: the last axis varies fastest. */
 } zarr_codec_call;
 
 /* The most that a codec needs for one chunk. It starts zeroed. */
@@ -602,7 +602,21 @@ enum {
     ZARR_INT2 = 35,
     ZARR_INT4 = 36,
     ZARR_UINT2 = 37,
-    ZARR_UINT4 = 38
+    ZARR_UINT4 = 38,
+
+    /* Two small floats: the real part, then the imaginary one. */
+    ZARR_COMPLEX_FLOAT16 = 39,
+    ZARR_COMPLEX_BFLOAT16 = 40,
+    ZARR_COMPLEX_FLOAT8_E3M4 = 41,
+    ZARR_COMPLEX_FLOAT8_E4M3 = 42,
+    ZARR_COMPLEX_FLOAT8_E4M3FNUZ = 43,
+    ZARR_COMPLEX_FLOAT8_E4M3B11FNUZ = 44,
+    ZARR_COMPLEX_FLOAT8_E5M2 = 45,
+    ZARR_COMPLEX_FLOAT8_E5M2FNUZ = 46,
+    ZARR_COMPLEX_FLOAT8_E8M0FNU = 47,
+    ZARR_COMPLEX_FLOAT6_E2M3FN = 48,
+    ZARR_COMPLEX_FLOAT6_E3M2FN = 49,
+    ZARR_COMPLEX_FLOAT4_E2M1FN = 50
 };
 
 /* A data type's v3 name, or NULL. The text is static. ZARR_RAW gives "raw_bytes". */
@@ -611,6 +625,8 @@ ZARR_API const char *zarr_dtype_name(uint32_t dtype);
 ZARR_API uint32_t zarr_dtype_from_name(const char *name);
 /* The bytes in one value; 0 for an unknown type, and for one whose size varies or is the array's to say. */
 ZARR_API size_t zarr_dtype_size(uint32_t dtype);
+/* The type of a complex number's two parts. Any other type is returned as it is. */
+ZARR_API uint32_t zarr_dtype_part(uint32_t dtype);
 
 /* One field of a record. */
 typedef struct zarr_field {
@@ -3271,8 +3287,11 @@ ZARRI_PRIVATE const zarri_dtype *zarri_dtype_of(uint32_t dtype);
 #define zarri_is_sized(dtype)                                                                                          \
     (ZARRI_RECORDS && ((dtype) == ZARR_FIXED_BYTES || (dtype) == ZARR_FIXED_UTF32 || (dtype) == ZARR_RAW))
 #define zarri_is_small(dtype) (ZARRI_SMALL_TYPES && (dtype) >= ZARR_BFLOAT16)
-/* Those of fewer than 8 bits. */
-#define zarri_is_narrow(dtype) (zarri_is_small(dtype) && (dtype) >= ZARR_FLOAT6_E2M3FN)
+#define zarri_is_small_complex(dtype) (ZARRI_SMALL_TYPES && (dtype) >= ZARR_COMPLEX_FLOAT16)
+/* Those of fewer than 8 bits, or with such parts. */
+#define zarri_is_narrow(dtype)                                                                                         \
+    (zarri_is_small(dtype) &&                                                                                          \
+     (dtype) >= (zarri_is_small_complex(dtype) ? ZARR_COMPLEX_FLOAT6_E2M3FN : ZARR_FLOAT6_E2M3FN))
 #define zarri_has_settings(dtype) (zarri_is_time(dtype) || zarri_is_record(dtype) || zarri_is_sized(dtype))
 
 enum { ZARRI_MAX_NUMBER_SIZE = 16 };
@@ -3327,6 +3346,11 @@ ZARRI_INLINE bool zarri_is_signed(const zarri_dtype *type) {
 
 /* The type of a complex number's parts; any other type is its own. */
 ZARRI_INLINE zarri_numeric zarri_part_of(zarri_numeric type) {
+    static const uint8_t small_parts[] = {ZARR_FLOAT16,       ZARR_BFLOAT16,        ZARR_FLOAT8_E3M4,
+                                          ZARR_FLOAT8_E4M3,   ZARR_FLOAT8_E4M3FNUZ, ZARR_FLOAT8_E4M3B11FNUZ,
+                                          ZARR_FLOAT8_E5M2,   ZARR_FLOAT8_E5M2FNUZ, ZARR_FLOAT8_E8M0FNU,
+                                          ZARR_FLOAT6_E2M3FN, ZARR_FLOAT6_E3M2FN,   ZARR_FLOAT4_E2M1FN};
+    if (zarri_is_small_complex(type.dtype)) type.dtype = small_parts[type.dtype - ZARR_COMPLEX_FLOAT16];
     if (type.dtype == ZARR_COMPLEX64) type.dtype = ZARR_FLOAT32;
     if (type.dtype == ZARR_COMPLEX128) type.dtype = ZARR_FLOAT64;
     return type;
@@ -3614,7 +3638,8 @@ ZARRI_PRIVATE zarr_status zarri_check_convertible(zarri_call *call, uint32_t dty
     zarr_field type = ZARR_ZERO_INIT;
     type.dtype = dtype;
     type.value_size = 1;
-    const char *fault = zarri_is_narrow(dtype) ? zarri_find_invalid(&type, values, count, 1) : NULL;
+    const char *fault =
+        zarri_is_narrow(dtype) ? zarri_find_invalid(&type, values, count * zarr_dtype_size(dtype), 1) : NULL;
     return fault == NULL ? ZARR_OK : ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s, %s", fault, zarr_dtype_name(dtype));
 }
 
@@ -3663,7 +3688,7 @@ ZARRI_PRIVATE bool zarri_differs_on_disk(const zarr_field *type, bool big_endian
 }
 
 static void zarri_translate_field(const zarr_field *type, bool big_endian, uint8_t *value, bool to_disk) {
-    const zarri_numeric native = zarri_in_memory(type->dtype);
+    const zarri_numeric native = zarri_part_of(zarri_in_memory(type->dtype));
     if (type->field_count > 0) {
         zarri_translate_values(type, big_endian, value, ZARRI_MAX(type->count, 1), type->value_size, to_disk);
     } else if (!zarri_is_narrow(type->dtype)) {
@@ -3744,7 +3769,7 @@ static const char *zarri_find_invalid_in(uint32_t dtype, const uint8_t *data, si
         if (character > 0x10ffff) return "a character lies beyond Unicode";
     }
     for (size_t at = 0; zarri_is_narrow(dtype) && at < size; at++)
-        if ((uint8_t)zarri_get_bits(zarri_in_memory(dtype), data + at) != data[at])
+        if ((uint8_t)zarri_get_bits(zarri_part_of(zarri_in_memory(dtype)), data + at) != data[at])
             return "a value has more bits than its type";
     return NULL;
 }
@@ -3989,7 +4014,17 @@ static bool zarri_parse_small_scalar(const char *value, uint32_t dtype, bool mus
            (uint8_t)zarri_get_bits(zarri_in_memory(dtype), out) == *out;
 }
 
+static bool zarri_parse_small_complex(const char *value, uint32_t dtype, bool must_fit, uint8_t *out) {
+    const zarri_numeric part = zarri_part_of(zarri_in_memory(dtype));
+    const bool is_pair = zarri_json_opens(value, '[');
+    if (is_pair && zarri_json_count(value) != 2) return false;
+    const char *real = is_pair ? zarri_json_first(value) : value, *imaginary = is_pair ? zarri_json_next(real) : "0";
+    return zarri_parse_small_float(real, part, must_fit, out) &&
+           zarri_parse_small_float(imaginary, part, must_fit, out + zarr_dtype_size(part.dtype));
+}
+
 ZARRI_PRIVATE bool zarri_parse_scalar(const char *value, uint32_t dtype, bool must_fit, uint8_t *out) {
+    if (zarri_is_small_complex(dtype)) return zarri_parse_small_complex(value, dtype, must_fit, out);
     if (zarri_is_small(dtype)) return zarri_parse_small_scalar(value, dtype, must_fit, out);
     if (zarri_is_time(dtype) && zarri_json_is(value, "NaT")) value = "-9223372036854775808";
     const zarri_dtype *type = zarri_dtype_of(zarri_is_time(dtype) ? +ZARR_INT64 : dtype);
@@ -4077,7 +4112,8 @@ ZARRI_PRIVATE void zarri_add_scalar(zarri_text *text, uint32_t dtype, const uint
     }
     for (size_t at = 0; at < type->size; at += size) {
         if (is_complex) zarri_text_print(text, at == 0 ? "[" : ", ");
-        zarri_add_core_scalar(text, type->kind, size, value + at, v2);
+        if (zarri_is_small_complex(dtype)) zarri_add_small_float(text, zarr_dtype_part(dtype), value + at, v2);
+        else zarri_add_core_scalar(text, type->kind, size, value + at, v2);
     }
     if (is_complex) zarri_text_print(text, "]");
 }
@@ -4386,6 +4422,18 @@ static const zarri_dtype zarri_dtypes[] = {
     ZARRI_WHOLE("int4", 'i', 1, 4),
     ZARRI_WHOLE("uint2", 'u', 1, 2),
     ZARRI_WHOLE("uint4", 'u', 1, 4),
+    {"complex_float16", 'c', 4, 16, 10, ZARRI_IEEE, 15},
+    {"complex_bfloat16", 'c', 4, 16, 7, ZARRI_IEEE, 127},
+    {"complex_float8_e3m4", 'c', 2, 8, 4, ZARRI_IEEE, 3},
+    {"complex_float8_e4m3", 'c', 2, 8, 3, ZARRI_IEEE, 7},
+    {"complex_float8_e4m3fnuz", 'c', 2, 8, 3, ZARRI_NAN_FOR_MINUS_0, 8},
+    {"complex_float8_e4m3b11fnuz", 'c', 2, 8, 3, ZARRI_NAN_FOR_MINUS_0, 11},
+    {"complex_float8_e5m2", 'c', 2, 8, 2, ZARRI_IEEE, 15},
+    {"complex_float8_e5m2fnuz", 'c', 2, 8, 2, ZARRI_NAN_FOR_MINUS_0, 16},
+    {"complex_float8_e8m0fnu", 'c', 2, 8, 0, ZARRI_POWERS_OF_2, 127},
+    {"complex_float6_e2m3fn", 'c', 2, 6, 3, ZARRI_ONLY_FINITE, 1},
+    {"complex_float6_e3m2fn", 'c', 2, 6, 2, ZARRI_ONLY_FINITE, 3},
+    {"complex_float4_e2m1fn", 'c', 2, 4, 1, ZARRI_ONLY_FINITE, 1},
 #endif
 };
 
@@ -4402,6 +4450,10 @@ ZARR_API const char *zarr_dtype_name(uint32_t dtype) {
 ZARR_API size_t zarr_dtype_size(uint32_t dtype) {
     const zarri_dtype *type = zarri_dtype_of(dtype);
     return type != NULL ? type->size : 0;
+}
+
+ZARR_API uint32_t zarr_dtype_part(uint32_t dtype) {
+    return zarri_dtype_of(dtype) != NULL ? zarri_part_of(zarri_in_memory(dtype)).dtype : dtype;
 }
 
 #if ZARRI_STRINGS || ZARRI_RECORDS
@@ -13355,6 +13407,10 @@ typedef struct zarri_level {
     bool big_endian;           /* Of the values, or of the index. */
     bool index_first;
     uint8_t index_checksums;
+#if ZARRI_MORE_CODECS
+    uint8_t reshaped_rank;
+    uint64_t *reshaped; /* What the reshape codec has made of a chunk's shape, or NULL. */
+#endif
 #if ZARRI_GRIDS
     zarri_edges *grid; /* For each axis, if the units differ in shape. The fields above are then the largest's. */
 #endif
@@ -13467,6 +13523,13 @@ ZARRI_INLINE const zarri_level *zarri_chunk_level(const zarri_meta *meta) {
 
 #if ZARRI_MORE_CODECS
 /* The codec of the store's options that `name` names, or NULL. */
+/* Fills in the shape that a level's next codec gets, after its transposes and reshapes so far. Returns its rank. */
+ZARRI_PRIVATE uint32_t zarri_get_coded_shape(const zarri_meta *meta, const zarri_level *level, uint64_t *sides);
+ZARRI_PRIVATE zarr_status zarri_parse_reshape(zarri_call *call, zarri_meta *meta, zarri_level *level,
+                                              const char *settings);
+/* `order` has each of the reshaped axes once. */
+ZARRI_PRIVATE zarr_status zarri_transpose_reshaped(zarri_call *call, const zarri_meta *meta, zarri_level *level,
+                                                   const uint8_t *order);
 ZARRI_PRIVATE const zarr_codec *zarri_find_extra_codec(const zarr_store *store, const char *name);
 /* Makes that the last codec of a level, which is still empty. */
 ZARRI_PRIVATE zarr_status zarri_bind_extra_codec(zarri_call *call, zarri_meta *meta, zarri_level *level,
@@ -14000,6 +14063,7 @@ static const char *zarri_check_axes(const zarr_array_desc *desc, uint32_t format
 #if ZARRI_MORE_CHECKS
 /* Fields that contradict each other or would be ignored, and faults that reading the metadata names less well. */
 static const char *zarri_find_contradiction(const zarr_array_desc *desc, uint32_t format) {
+    if (format == 2 && zarri_is_small_complex(desc->dtype)) return "a complex type of small floats needs format 3";
     if (format == 2 && desc->dtype == ZARR_BFLOAT16 && desc->big_endian) return "a big-endian bfloat16 needs format 3";
     if (desc->grid_json != NULL && (format == 2 || zarri_any_length(desc->shards, ZARR_MAX_RANK)))
         return "grid_json needs format 3, and takes the place of shards";
@@ -15039,7 +15103,8 @@ static const char *zarri_find_type_fault(const zarr_field *type, unsigned depth)
 }
 
 ZARRI_PRIVATE zarr_status zarri_check_type(zarri_call *call, const zarr_field *type, uint32_t format, unsigned depth) {
-    if (type->dtype == 0 || type->dtype > ZARR_UINT4) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "dtype is not valid");
+    if (type->dtype == 0 || type->dtype > ZARR_COMPLEX_FLOAT4_E2M1FN)
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "dtype is not valid");
     if (zarri_dtype_of(type->dtype) == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY left data type %u out", (unsigned)type->dtype);
     const char *fault = zarri_find_type_fault(type, depth);
@@ -15140,10 +15205,10 @@ static bool zarri_last_codec_gets_values(const zarri_meta *meta, const zarri_lev
 static zarr_status zarri_describe_values(zarri_call *call, zarri_meta *meta, const zarri_level *level,
                                          zarr_codec_call *values) {
     const zarri_filter *filter = level->chain.count > 1 ? level->chain.codecs[level->chain.count - 2].filter : NULL;
-    uint64_t *shape = (uint64_t *)zarri_meta_allocate(call, meta, meta->rank * sizeof *shape);
+    const size_t rank = level->reshaped != NULL ? level->reshaped_rank : meta->rank;
+    uint64_t *shape = (uint64_t *)zarri_meta_allocate(call, meta, rank * sizeof *shape);
     if (shape == NULL) return ZARR_ERR_MEMORY;
-    for (uint32_t i = 0; i < meta->rank; i++) shape[i] = level->shape[level->order[i]];
-    values->rank = meta->rank;
+    values->rank = zarri_get_coded_shape(meta, level, shape);
     values->shape = shape;
     values->dtype = filter != NULL ? filter->stored.dtype : meta->dtype;
     values->value_size = filter != NULL ? filter->stored_size : meta->value_size;
@@ -16276,6 +16341,121 @@ ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const u
 
 #endif
 
+/* ---- src/format/reshape_codec.c ---- */
+/* The reshape codec. It moves no value, so a level only notes the shape that later codecs see. */
+#if ZARRI_MORE_CODECS
+
+typedef struct zarri_sides {
+    uint32_t rank;
+    uint64_t sides[ZARR_MAX_RANK + 1];
+} zarri_sides;
+
+static uint64_t zarri_product_of_sides(const zarri_sides *shape, uint64_t first, uint64_t end) {
+    uint64_t product = 1;
+    for (uint64_t i = first; i < end; i++) product = zarri_multiply(product, shape->sides[i]);
+    return product;
+}
+
+ZARRI_PRIVATE uint32_t zarri_get_coded_shape(const zarri_meta *meta, const zarri_level *level, uint64_t *sides) {
+    const uint32_t rank = level->reshaped != NULL ? level->reshaped_rank : meta->rank;
+    for (uint32_t i = 0; i < rank; i++)
+        sides[i] = level->reshaped != NULL ? level->reshaped[i] : level->shape[level->order[i]];
+    return rank;
+}
+
+/* Reads a list of the input's axes, which must ascend from `*next_axis`. Returns their product, or 0. */
+static uint64_t zarri_parse_merged_axes(const char *list, const zarri_sides *in, uint64_t *next_axis) {
+    uint64_t side = 1, axis;
+    for (const char *item = zarri_json_first(list); item != NULL; item = zarri_json_next(item)) {
+        if (!zarri_json_unsigned(item, ZARR_MAX_RANK, &axis) || axis < *next_axis || axis >= in->rank) return 0;
+        side = zarri_multiply(side, in->sides[axis]);
+        *next_axis = axis + 1;
+    }
+    return side;
+}
+
+/* Each side is a length, a list of the input's axes, or -1 for what is left. */
+static bool zarri_parse_reshaped_sides(const char *list, const zarri_sides *in, zarri_sides *out) {
+    const uint64_t total = zarri_product_of_sides(in, 0, in->rank);
+    uint64_t next_axis = 0, *left = NULL;
+    for (const char *item = zarri_json_first(list); item != NULL; item = zarri_json_next(item)) {
+        uint64_t *side = &out->sides[out->rank++];
+        bool negative = false;
+        if (*item == '[') *side = zarri_parse_merged_axes(item, in, &next_axis);
+        else if (!zarri_json_integer(item, side, &negative)) return false;
+        if (*side == 0 || (negative && (*side != 1 || left != NULL))) return false;
+        if (negative) left = side;
+    }
+    if (left != NULL) *left = total / zarri_product_of_sides(out, 0, out->rank);
+    return zarri_product_of_sides(out, 0, out->rank) == total;
+}
+
+/* A side that names axes must lie where those do in the order of the values. */
+static bool zarri_merged_axes_stay_in_place(const char *list, const zarri_sides *in, const zarri_sides *out) {
+    uint32_t i = 0;
+    for (const char *item = zarri_json_first(list); item != NULL; item = zarri_json_next(item), i++) {
+        uint64_t first = 0, end = 0;
+        if (*item != '[' || !zarri_json_unsigned(zarri_json_first(item), ZARR_MAX_RANK, &first)) continue;
+        zarri_parse_merged_axes(item, in, &end);
+        if (zarri_product_of_sides(out, 0, i) != zarri_product_of_sides(in, 0, first) ||
+            zarri_product_of_sides(out, i + 1, out->rank) != zarri_product_of_sides(in, end, in->rank))
+            return false;
+    }
+    return true;
+}
+
+/* A length that suits the largest cell of a rectilinear grid need not suit the others. */
+static bool zarri_names_a_length(const char *list) {
+    uint64_t length = 0;
+    for (const char *item = zarri_json_first(list); item != NULL; item = zarri_json_next(item))
+        if (zarri_json_unsigned(item, UINT64_MAX, &length) && length > 1) return true;
+    return false;
+}
+
+ZARRI_PRIVATE zarr_status zarri_parse_reshape(zarri_call *call, zarri_meta *meta, zarri_level *level,
+                                              const char *settings) {
+    const char *list = zarri_json_get(settings, "shape");
+    zarri_sides in, out = ZARR_ZERO_INIT;
+    in.rank = zarri_get_coded_shape(meta, level, in.sides);
+    if (zarri_json_count(list) > ZARR_MAX_RANK)
+        return ZARRI_FAIL(call, ZARR_ERR_LIMIT, "more than %d %s", ZARR_MAX_RANK, "axes after a reshape");
+    if (!zarri_json_opens(list, '[') || !zarri_parse_reshaped_sides(list, &in, &out) ||
+        !zarri_merged_axes_stay_in_place(list, &in, &out))
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_METADATA, "a reshape's shape", list,
+                               "expected one that holds a chunk's values, in their order");
+    if (ZARRI_GRID(level) != NULL && zarri_names_a_length(list))
+        return ZARRI_JSON_FAIL(call, ZARR_ERR_UNSUPPORTED, "a reshape's shape", list,
+                               "a rectilinear grid takes only axes, 1 and -1");
+    if (level->reshaped == NULL) level->reshaped = (uint64_t *)zarri_meta_allocate(call, meta, sizeof out.sides);
+    if (level->reshaped == NULL) return ZARR_ERR_MEMORY;
+    memcpy(level->reshaped, out.sides, sizeof out.sides);
+    level->reshaped_rank = (uint8_t)out.rank;
+    return ZARR_OK;
+}
+
+/* Where each reshaped axis is made of whole stored ones, moving it is moving those. */
+ZARRI_PRIVATE zarr_status zarri_transpose_reshaped(zarri_call *call, const zarri_meta *meta, zarri_level *level,
+                                                   const uint8_t *order) {
+    uint8_t starts[ZARR_MAX_RANK + 1] = {0}, old[ZARR_MAX_RANK];
+    zarri_sides before;
+    before.rank = zarri_get_coded_shape(meta, level, before.sides);
+    for (uint32_t i = 0, axis = 0; i < before.rank; starts[++i] = (uint8_t)axis) {
+        uint64_t product = 1;
+        while (product < before.sides[i] && axis < meta->rank) product *= level->shape[level->order[axis++]];
+        if (product != before.sides[i] || ZARRI_GRID(level) != NULL)
+            return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED,
+                              "a transpose after a reshape needs a regular grid, and no axis split");
+    }
+    memcpy(old, level->order, meta->rank);
+    for (uint32_t i = 0, placed = 0; i < before.rank; i++) {
+        level->reshaped[i] = before.sides[order[i]];
+        for (uint32_t axis = starts[order[i]]; axis < starts[order[i] + 1]; axis++) level->order[placed++] = old[axis];
+    }
+    return ZARR_OK;
+}
+
+#endif
+
 /* ---- src/format/trailer.c ---- */
 /* Reads and writes the lines of white space after an array's metadata. */
 
@@ -16650,13 +16830,37 @@ static zarr_status zarri_check_reordering(zarri_call *call, const zarri_level *l
     return ZARR_OK;
 }
 
-/* Takes the filters from `*codec` on, and the transposes among them. */
+#if ZARRI_MORE_CODECS
+#define zarri_is_reshape_codec(name) zarri_json_is(name, "reshape")
+#define zarri_is_reshaped(level) ((level)->reshaped != NULL)
+
+static zarr_status zarri_reorder_reshaped(zarri_call *call, const zarri_meta *meta, zarri_level *level, bool transposes,
+                                          const char *settings) {
+    uint8_t order[ZARR_MAX_RANK];
+    if (!transposes)
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "a reshape is supported inside a shard, but not before one");
+    for (uint8_t i = 0; i < level->reshaped_rank; i++) order[i] = i;
+    ZARRI_TRY(zarri_parse_transpose(call, zarri_json_get(settings, "order"), order, level->reshaped_rank));
+    return zarri_transpose_reshaped(call, meta, level, order);
+}
+#else
+#define zarri_is_reshape_codec(name) false
+#define zarri_is_reshaped(level) false
+#define zarri_parse_reshape(call, meta, level, settings) ZARR_OK
+#define zarri_reorder_reshaped(call, meta, level, transposes, settings) ZARR_OK
+#endif
+
+/* Takes the filters from `*codec` on, and the transposes and reshapes among them. */
 static zarr_status zarri_parse_filters(zarri_call *call, zarri_meta *meta, zarri_level *level, const char **codec) {
     for (const char *settings;; *codec = zarri_json_next(*codec)) {
         const char *name = zarri_extension(*codec, &settings);
         const bool transposes = zarri_json_is(name, "transpose");
-        if (transposes || zarri_json_is(name, "sharding_indexed")) ZARRI_TRY(zarri_check_reordering(call, level, name));
-        if (transposes)
+        const bool reorders = transposes || zarri_json_is(name, "sharding_indexed");
+        if (reorders) ZARRI_TRY(zarri_check_reordering(call, level, name));
+        if (zarri_is_reshape_codec(name)) ZARRI_TRY(zarri_parse_reshape(call, meta, level, settings));
+        else if (reorders && zarri_is_reshaped(level))
+            ZARRI_TRY(zarri_reorder_reshaped(call, meta, level, transposes, settings));
+        else if (transposes)
             ZARRI_TRY(zarri_parse_transpose(call, zarri_json_get(settings, "order"), level->order, meta->rank));
         else if (zarri_filter_named(name) < 0 || zarri_json_is(name, "packbits")) return ZARR_OK;
         else ZARRI_TRY(zarri_level_add_filter(call, meta, level, name, settings));

@@ -7,14 +7,20 @@ WITH_CURL = $(eval WITH_CURL := $(call command_links,curl/curl.h expat.h,\
     curl_version_info(CURLVERSION_ELEVENTH),-lcurl -lexpat))$(WITH_CURL)
 WITH_PNG = $(eval WITH_PNG := $(call command_links,png.h,png_access_version_number(),-lpng -lz -lm))$(WITH_PNG)
 WITH_CSV = $(eval WITH_CSV := $(call command_links,csv.h,csv_strerror(0),-lcsv))$(WITH_CSV)
+# The libraries behind ports/zarr_codecs.h. WITH_BZ2=, WITH_LZMA= or WITH_ZFP= leaves one out.
+WITH_BZ2 = $(eval WITH_BZ2 := $(call command_links,bzlib.h,BZ2_bzlibVersion(),-lbz2))$(WITH_BZ2)
+WITH_LZMA = $(eval WITH_LZMA := $(call command_links,lzma.h,lzma_version_number(),-llzma))$(WITH_LZMA)
+WITH_ZFP = $(eval WITH_ZFP := $(call command_links,zfp.h,zfp_field_blocks(0),-lzfp -lm))$(WITH_ZFP)
+MORE_CODECS = $(foreach name,BZ2 LZMA ZFP,$(if $(WITH_$(name)),-DZARR_CODECS_USE_$(name)))
+MORE_CODEC_LIBS = $(if $(WITH_BZ2),-lbz2) $(if $(WITH_LZMA),-llzma) $(if $(WITH_ZFP),-lzfp)
 
 COMMAND_SOURCES := $(wildcard examples/zarr/*.c)
 COMMAND_HEADERS := $(wildcard examples/zarr/*.h ports/*.h)
 # With -iquote, headers that an earlier release installed do not win through CPPFLAGS.
-COMMAND_FLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -iquote . -iquote ports \
+COMMAND_FLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -iquote . -iquote ports $(MORE_CODECS) \
     $(if $(WITH_CURL),-DWITH_CURL) $(if $(WITH_PNG),-DWITH_PNG) $(if $(WITH_CSV),-DWITH_CSV)
 COMMAND_LIBS = $(if $(WITH_CURL),-lcurl -lexpat) $(if $(WITH_PNG),-lpng) $(if $(WITH_CSV),-lcsv) $(CODEC_LIBS) \
-    -lm -pthread $(if $(ON_APPLE),-liconv)
+    $(MORE_CODEC_LIBS) -lm -pthread $(if $(ON_APPLE),-liconv)
 
 $(BUILD)/zarr: $(BUILD)/full.o
 $(BUILD)/zarr-sanitized: $(BUILD)/sanitized.o

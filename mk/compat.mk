@@ -6,4 +6,4 @@ pins: zarr.h
 $(BUILD)/compat/%: tests/compat/%.c tests/check.h $(wildcard ports/*.h) $(BUILD)/sanitized.o
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -Werror -D_GNU_SOURCE -Itests -Iports $(filter %.c %.o,$^) -o $@ $(CODEC_LIBS) \
-	    $(if $(filter ports,$(@F)),$(REMOTE_LIBS)) -lm -pthread
+	    $(if $(filter ports,$(@F)),$(REMOTE_LIBS)) $(if $(filter codecs,$(@F)),-lbz2 -llzma -lzfp) -lm -pthread

@@ -59,6 +59,7 @@ bool is_number(uint32_t dtype) {
 }
 
 uint32_t widened(uint32_t dtype) {
+    if (dtype >= ZARR_COMPLEX_FLOAT16 && dtype <= ZARR_COMPLEX_FLOAT4_E2M1FN) return ZARR_COMPLEX64;
     if (dtype >= ZARR_BFLOAT16 && dtype <= ZARR_FLOAT4_E2M1FN) return ZARR_FLOAT32;
     return dtype == ZARR_INT2 || dtype == ZARR_INT4     ? ZARR_INT8
            : dtype == ZARR_UINT2 || dtype == ZARR_UINT4 ? ZARR_UINT8
@@ -186,7 +187,7 @@ const char *name_type(const invocation *run, const zarr_field *type) {
 
 size_t swap_width(const zarr_field *type) {
     if (length_unit(type->dtype) > 0) return length_unit(type->dtype);
-    return zarr_dtype_size(type->dtype) / (type->dtype == ZARR_COMPLEX64 || type->dtype == ZARR_COMPLEX128 ? 2 : 1);
+    return zarr_dtype_size(zarr_dtype_part(type->dtype));
 }
 
 void swap_if_big_endian(const zarr_field *type, void *values, size_t size) {

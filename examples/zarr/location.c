@@ -1,6 +1,7 @@
 /* Splits a path into a store, which is the outermost node around it or a zip archive, and a path within that. */
 #include "command.h"
 #include "zarr_copy.h"
+#include "zarr_codecs.h"
 #include "zarr_zip.h"
 
 #include <errno.h>
@@ -177,7 +178,11 @@ static const char *skip_zip_root(const invocation *run, const char *node) {
 
 static zarr_store_options store_options(const invocation *run) {
     const bool is_url = strstr(run->path, "://") != NULL; /* A remote store has a default of its own. */
+    size_t codec_count;
+    const zarr_codec *codecs = zarr_codecs_get(&codec_count);
     return (zarr_store_options){
+        .codecs = codecs,
+        .codec_count = codec_count,
         .threads = (uint32_t)parse_number(run, OPTION_THREADS, 1, ZARR_MAX_THREADS, is_url ? 0 : ZARR_ALL_CORES),
         .lock_timeout_ms = (uint32_t)parse_number(run, OPTION_LOCK_TIMEOUT, 1, INT32_MAX, 0),
         .no_sync = run->options[OPTION_NO_SYNC] != NULL,

@@ -96,7 +96,7 @@ void print_png(invocation *run, const zarr_region *region) {
     picture image = {.run = run, .low = INFINITY, .high = -INFINITY};
     double low = 0, high = dtype == ZARR_BOOL ? 1 : 255;
     const bool has_range = parse_range(run, &low, &high) || dtype == ZARR_BOOL || dtype == ZARR_UINT8;
-    if (zarr_dtype_size(dtype) == 0 || dtype == ZARR_COMPLEX64 || dtype == ZARR_COMPLEX128)
+    if (zarr_dtype_size(dtype) == 0 || zarr_dtype_part(dtype) != dtype)
         fail(run, "a picture needs real numbers, not %s", zarr_dtype_name(dtype));
     if (isatty(STDOUT_FILENO)) fail(run, "a picture is not for a terminal; send it to a file with >");
     find_sides(&image, region);

@@ -1,6 +1,8 @@
 /* The ports that this build has. */
 #define ZARR_COPY_IMPLEMENTATION
 #include "zarr_copy.h"
+#define ZARR_CODECS_IMPLEMENTATION
+#include "zarr_codecs.h"
 #define ZARR_CF_IMPLEMENTATION
 #include "zarr_cf.h"
 #define ZARR_STREAM_IMPLEMENTATION

@@ -142,7 +142,7 @@ static void print_record(FILE *out, const zarr_field *type, const uint8_t *bytes
 
 void print_value(FILE *out, const zarr_field *type, const void *value, size_t size) {
     const uint8_t *bytes = value;
-    const uint32_t part = type->dtype == ZARR_COMPLEX64 ? ZARR_FLOAT32 : ZARR_FLOAT64;
+    const uint32_t part = zarr_dtype_part(type->dtype);
     switch (widened(type->dtype)) {
     case ZARR_BOOL: fputs(*bytes != 0 ? "true" : "false", out); break;
     case ZARR_STRING:

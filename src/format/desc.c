@@ -55,6 +55,7 @@ static const char *zarri_check_axes(const zarr_array_desc *desc, uint32_t format
 #if ZARRI_MORE_CHECKS
 /* Fields that contradict each other or would be ignored, and faults that reading the metadata names less well. */
 static const char *zarri_find_contradiction(const zarr_array_desc *desc, uint32_t format) {
+    if (format == 2 && zarri_is_small_complex(desc->dtype)) return "a complex type of small floats needs format 3";
     if (format == 2 && desc->dtype == ZARR_BFLOAT16 && desc->big_endian) return "a big-endian bfloat16 needs format 3";
     if (desc->grid_json != NULL && (format == 2 || zarri_any_length(desc->shards, ZARR_MAX_RANK)))
         return "grid_json needs format 3, and takes the place of shards";

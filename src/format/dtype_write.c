@@ -43,7 +43,8 @@ static const char *zarri_find_type_fault(const zarr_field *type, unsigned depth)
 }
 
 ZARRI_PRIVATE zarr_status zarri_check_type(zarri_call *call, const zarr_field *type, uint32_t format, unsigned depth) {
-    if (type->dtype == 0 || type->dtype > ZARR_UINT4) return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "dtype is not valid");
+    if (type->dtype == 0 || type->dtype > ZARR_COMPLEX_FLOAT4_E2M1FN)
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "dtype is not valid");
     if (zarri_dtype_of(type->dtype) == NULL)
         return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "ZARR_TINY left data type %u out", (unsigned)type->dtype);
     const char *fault = zarri_find_type_fault(type, depth);

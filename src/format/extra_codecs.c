@@ -22,10 +22,10 @@ static bool zarri_last_codec_gets_values(const zarri_meta *meta, const zarri_lev
 static zarr_status zarri_describe_values(zarri_call *call, zarri_meta *meta, const zarri_level *level,
                                          zarr_codec_call *values) {
     const zarri_filter *filter = level->chain.count > 1 ? level->chain.codecs[level->chain.count - 2].filter : NULL;
-    uint64_t *shape = (uint64_t *)zarri_meta_allocate(call, meta, meta->rank * sizeof *shape);
+    const size_t rank = level->reshaped != NULL ? level->reshaped_rank : meta->rank;
+    uint64_t *shape = (uint64_t *)zarri_meta_allocate(call, meta, rank * sizeof *shape);
     if (shape == NULL) return ZARR_ERR_MEMORY;
-    for (uint32_t i = 0; i < meta->rank; i++) shape[i] = level->shape[level->order[i]];
-    values->rank = meta->rank;
+    values->rank = zarri_get_coded_shape(meta, level, shape);
     values->shape = shape;
     values->dtype = filter != NULL ? filter->stored.dtype : meta->dtype;
     values->value_size = filter != NULL ? filter->stored_size : meta->value_size;

@@ -45,6 +45,10 @@ typedef struct zarri_level {
     bool big_endian;           /* Of the values, or of the index. */
     bool index_first;
     uint8_t index_checksums;
+#if ZARRI_MORE_CODECS
+    uint8_t reshaped_rank;
+    uint64_t *reshaped; /* What the reshape codec has made of a chunk's shape, or NULL. */
+#endif
 #if ZARRI_GRIDS
     zarri_edges *grid; /* For each axis, if the units differ in shape. The fields above are then the largest's. */
 #endif
@@ -157,6 +161,13 @@ ZARRI_INLINE const zarri_level *zarri_chunk_level(const zarri_meta *meta) {
 
 #if ZARRI_MORE_CODECS
 /* The codec of the store's options that `name` names, or NULL. */
+/* Fills in the shape that a level's next codec gets, after its transposes and reshapes so far. Returns its rank. */
+ZARRI_PRIVATE uint32_t zarri_get_coded_shape(const zarri_meta *meta, const zarri_level *level, uint64_t *sides);
+ZARRI_PRIVATE zarr_status zarri_parse_reshape(zarri_call *call, zarri_meta *meta, zarri_level *level,
+                                              const char *settings);
+/* `order` has each of the reshaped axes once. */
+ZARRI_PRIVATE zarr_status zarri_transpose_reshaped(zarri_call *call, const zarri_meta *meta, zarri_level *level,
+                                                   const uint8_t *order);
 ZARRI_PRIVATE const zarr_codec *zarri_find_extra_codec(const zarr_store *store, const char *name);
 /* Makes that the last codec of a level, which is still empty. */
 ZARRI_PRIVATE zarr_status zarri_bind_extra_codec(zarri_call *call, zarri_meta *meta, zarri_level *level,

@@ -103,13 +103,37 @@ static zarr_status zarri_check_reordering(zarri_call *call, const zarri_level *l
     return ZARR_OK;
 }
 
-/* Takes the filters from `*codec` on, and the transposes among them. */
+#if ZARRI_MORE_CODECS
+#define zarri_is_reshape_codec(name) zarri_json_is(name, "reshape")
+#define zarri_is_reshaped(level) ((level)->reshaped != NULL)
+
+static zarr_status zarri_reorder_reshaped(zarri_call *call, const zarri_meta *meta, zarri_level *level, bool transposes,
+                                          const char *settings) {
+    uint8_t order[ZARR_MAX_RANK];
+    if (!transposes)
+        return ZARRI_FAIL(call, ZARR_ERR_UNSUPPORTED, "a reshape is supported inside a shard, but not before one");
+    for (uint8_t i = 0; i < level->reshaped_rank; i++) order[i] = i;
+    ZARRI_TRY(zarri_parse_transpose(call, zarri_json_get(settings, "order"), order, level->reshaped_rank));
+    return zarri_transpose_reshaped(call, meta, level, order);
+}
+#else
+#define zarri_is_reshape_codec(name) false
+#define zarri_is_reshaped(level) false
+#define zarri_parse_reshape(call, meta, level, settings) ZARR_OK
+#define zarri_reorder_reshaped(call, meta, level, transposes, settings) ZARR_OK
+#endif
+
+/* Takes the filters from `*codec` on, and the transposes and reshapes among them. */
 static zarr_status zarri_parse_filters(zarri_call *call, zarri_meta *meta, zarri_level *level, const char **codec) {
     for (const char *settings;; *codec = zarri_json_next(*codec)) {
         const char *name = zarri_extension(*codec, &settings);
         const bool transposes = zarri_json_is(name, "transpose");
-        if (transposes || zarri_json_is(name, "sharding_indexed")) ZARRI_TRY(zarri_check_reordering(call, level, name));
-        if (transposes)
+        const bool reorders = transposes || zarri_json_is(name, "sharding_indexed");
+        if (reorders) ZARRI_TRY(zarri_check_reordering(call, level, name));
+        if (zarri_is_reshape_codec(name)) ZARRI_TRY(zarri_parse_reshape(call, meta, level, settings));
+        else if (reorders && zarri_is_reshaped(level))
+            ZARRI_TRY(zarri_reorder_reshaped(call, meta, level, transposes, settings));
+        else if (transposes)
             ZARRI_TRY(zarri_parse_transpose(call, zarri_json_get(settings, "order"), level->order, meta->rank));
         else if (zarri_filter_named(name) < 0 || zarri_json_is(name, "packbits")) return ZARR_OK;
         else ZARRI_TRY(zarri_level_add_filter(call, meta, level, name, settings));

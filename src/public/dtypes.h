@@ -46,7 +46,21 @@ enum {
     ZARR_INT2 = 35,
     ZARR_INT4 = 36,
     ZARR_UINT2 = 37,
-    ZARR_UINT4 = 38
+    ZARR_UINT4 = 38,
+
+    /* Two small floats: the real part, then the imaginary one. */
+    ZARR_COMPLEX_FLOAT16 = 39,
+    ZARR_COMPLEX_BFLOAT16 = 40,
+    ZARR_COMPLEX_FLOAT8_E3M4 = 41,
+    ZARR_COMPLEX_FLOAT8_E4M3 = 42,
+    ZARR_COMPLEX_FLOAT8_E4M3FNUZ = 43,
+    ZARR_COMPLEX_FLOAT8_E4M3B11FNUZ = 44,
+    ZARR_COMPLEX_FLOAT8_E5M2 = 45,
+    ZARR_COMPLEX_FLOAT8_E5M2FNUZ = 46,
+    ZARR_COMPLEX_FLOAT8_E8M0FNU = 47,
+    ZARR_COMPLEX_FLOAT6_E2M3FN = 48,
+    ZARR_COMPLEX_FLOAT6_E3M2FN = 49,
+    ZARR_COMPLEX_FLOAT4_E2M1FN = 50
 };
 
 /* A data type's v3 name, or NULL. The text is static. ZARR_RAW gives "raw_bytes". */
@@ -55,6 +69,8 @@ ZARR_API const char *zarr_dtype_name(uint32_t dtype);
 ZARR_API uint32_t zarr_dtype_from_name(const char *name);
 /* The bytes in one value; 0 for an unknown type, and for one whose size varies or is the array's to say. */
 ZARR_API size_t zarr_dtype_size(uint32_t dtype);
+/* The type of a complex number's two parts. Any other type is returned as it is. */
+ZARR_API uint32_t zarr_dtype_part(uint32_t dtype);
 
 /* One field of a record. */
 typedef struct zarr_field {

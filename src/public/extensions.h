@@ -17,7 +17,7 @@ typedef struct zarr_codec_call {
     size_t value_size;
     bool big_endian;
     uint32_t rank;
-    const uint64_t *shape; /* As the values are stored, after transposes: the last axis varies fastest. */
+    const uint64_t *shape; /* As the values are stored, after transposes and reshapes: the last axis varies fastest. */
 } zarr_codec_call;
 
 /* The most that a codec needs for one chunk. It starts zeroed. */

@@ -156,7 +156,8 @@ ZARRI_PRIVATE zarr_status zarri_check_convertible(zarri_call *call, uint32_t dty
     zarr_field type = ZARR_ZERO_INIT;
     type.dtype = dtype;
     type.value_size = 1;
-    const char *fault = zarri_is_narrow(dtype) ? zarri_find_invalid(&type, values, count, 1) : NULL;
+    const char *fault =
+        zarri_is_narrow(dtype) ? zarri_find_invalid(&type, values, count * zarr_dtype_size(dtype), 1) : NULL;
     return fault == NULL ? ZARR_OK : ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s, %s", fault, zarr_dtype_name(dtype));
 }
 

@@ -20,7 +20,7 @@ ZARRI_PRIVATE bool zarri_differs_on_disk(const zarr_field *type, bool big_endian
 }
 
 static void zarri_translate_field(const zarr_field *type, bool big_endian, uint8_t *value, bool to_disk) {
-    const zarri_numeric native = zarri_in_memory(type->dtype);
+    const zarri_numeric native = zarri_part_of(zarri_in_memory(type->dtype));
     if (type->field_count > 0) {
         zarri_translate_values(type, big_endian, value, ZARRI_MAX(type->count, 1), type->value_size, to_disk);
     } else if (!zarri_is_narrow(type->dtype)) {
@@ -101,7 +101,7 @@ static const char *zarri_find_invalid_in(uint32_t dtype, const uint8_t *data, si
         if (character > 0x10ffff) return "a character lies beyond Unicode";
     }
     for (size_t at = 0; zarri_is_narrow(dtype) && at < size; at++)
-        if ((uint8_t)zarri_get_bits(zarri_in_memory(dtype), data + at) != data[at])
+        if ((uint8_t)zarri_get_bits(zarri_part_of(zarri_in_memory(dtype)), data + at) != data[at])
             return "a value has more bits than its type";
     return NULL;
 }

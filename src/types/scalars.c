@@ -54,7 +54,17 @@ static bool zarri_parse_small_scalar(const char *value, uint32_t dtype, bool mus
            (uint8_t)zarri_get_bits(zarri_in_memory(dtype), out) == *out;
 }
 
+static bool zarri_parse_small_complex(const char *value, uint32_t dtype, bool must_fit, uint8_t *out) {
+    const zarri_numeric part = zarri_part_of(zarri_in_memory(dtype));
+    const bool is_pair = zarri_json_opens(value, '[');
+    if (is_pair && zarri_json_count(value) != 2) return false;
+    const char *real = is_pair ? zarri_json_first(value) : value, *imaginary = is_pair ? zarri_json_next(real) : "0";
+    return zarri_parse_small_float(real, part, must_fit, out) &&
+           zarri_parse_small_float(imaginary, part, must_fit, out + zarr_dtype_size(part.dtype));
+}
+
 ZARRI_PRIVATE bool zarri_parse_scalar(const char *value, uint32_t dtype, bool must_fit, uint8_t *out) {
+    if (zarri_is_small_complex(dtype)) return zarri_parse_small_complex(value, dtype, must_fit, out);
     if (zarri_is_small(dtype)) return zarri_parse_small_scalar(value, dtype, must_fit, out);
     if (zarri_is_time(dtype) && zarri_json_is(value, "NaT")) value = "-9223372036854775808";
     const zarri_dtype *type = zarri_dtype_of(zarri_is_time(dtype) ? +ZARR_INT64 : dtype);
@@ -142,7 +152,8 @@ ZARRI_PRIVATE void zarri_add_scalar(zarri_text *text, uint32_t dtype, const uint
     }
     for (size_t at = 0; at < type->size; at += size) {
         if (is_complex) zarri_text_print(text, at == 0 ? "[" : ", ");
-        zarri_add_core_scalar(text, type->kind, size, value + at, v2);
+        if (zarri_is_small_complex(dtype)) zarri_add_small_float(text, zarr_dtype_part(dtype), value + at, v2);
+        else zarri_add_core_scalar(text, type->kind, size, value + at, v2);
     }
     if (is_complex) zarri_text_print(text, "]");
 }

@@ -49,6 +49,18 @@ static const zarri_dtype zarri_dtypes[] = {
     ZARRI_WHOLE("int4", 'i', 1, 4),
     ZARRI_WHOLE("uint2", 'u', 1, 2),
     ZARRI_WHOLE("uint4", 'u', 1, 4),
+    {"complex_float16", 'c', 4, 16, 10, ZARRI_IEEE, 15},
+    {"complex_bfloat16", 'c', 4, 16, 7, ZARRI_IEEE, 127},
+    {"complex_float8_e3m4", 'c', 2, 8, 4, ZARRI_IEEE, 3},
+    {"complex_float8_e4m3", 'c', 2, 8, 3, ZARRI_IEEE, 7},
+    {"complex_float8_e4m3fnuz", 'c', 2, 8, 3, ZARRI_NAN_FOR_MINUS_0, 8},
+    {"complex_float8_e4m3b11fnuz", 'c', 2, 8, 3, ZARRI_NAN_FOR_MINUS_0, 11},
+    {"complex_float8_e5m2", 'c', 2, 8, 2, ZARRI_IEEE, 15},
+    {"complex_float8_e5m2fnuz", 'c', 2, 8, 2, ZARRI_NAN_FOR_MINUS_0, 16},
+    {"complex_float8_e8m0fnu", 'c', 2, 8, 0, ZARRI_POWERS_OF_2, 127},
+    {"complex_float6_e2m3fn", 'c', 2, 6, 3, ZARRI_ONLY_FINITE, 1},
+    {"complex_float6_e3m2fn", 'c', 2, 6, 2, ZARRI_ONLY_FINITE, 3},
+    {"complex_float4_e2m1fn", 'c', 2, 4, 1, ZARRI_ONLY_FINITE, 1},
 #endif
 };
 
@@ -65,6 +77,10 @@ ZARR_API const char *zarr_dtype_name(uint32_t dtype) {
 ZARR_API size_t zarr_dtype_size(uint32_t dtype) {
     const zarri_dtype *type = zarri_dtype_of(dtype);
     return type != NULL ? type->size : 0;
+}
+
+ZARR_API uint32_t zarr_dtype_part(uint32_t dtype) {
+    return zarri_dtype_of(dtype) != NULL ? zarri_part_of(zarri_in_memory(dtype)).dtype : dtype;
 }
 
 #if ZARRI_STRINGS || ZARRI_RECORDS

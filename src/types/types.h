@@ -33,8 +33,11 @@ ZARRI_PRIVATE const zarri_dtype *zarri_dtype_of(uint32_t dtype);
 #define zarri_is_sized(dtype)                                                                                          \
     (ZARRI_RECORDS && ((dtype) == ZARR_FIXED_BYTES || (dtype) == ZARR_FIXED_UTF32 || (dtype) == ZARR_RAW))
 #define zarri_is_small(dtype) (ZARRI_SMALL_TYPES && (dtype) >= ZARR_BFLOAT16)
-/* Those of fewer than 8 bits. */
-#define zarri_is_narrow(dtype) (zarri_is_small(dtype) && (dtype) >= ZARR_FLOAT6_E2M3FN)
+#define zarri_is_small_complex(dtype) (ZARRI_SMALL_TYPES && (dtype) >= ZARR_COMPLEX_FLOAT16)
+/* Those of fewer than 8 bits, or with such parts. */
+#define zarri_is_narrow(dtype)                                                                                         \
+    (zarri_is_small(dtype) &&                                                                                          \
+     (dtype) >= (zarri_is_small_complex(dtype) ? ZARR_COMPLEX_FLOAT6_E2M3FN : ZARR_FLOAT6_E2M3FN))
 #define zarri_has_settings(dtype) (zarri_is_time(dtype) || zarri_is_record(dtype) || zarri_is_sized(dtype))
 
 enum { ZARRI_MAX_NUMBER_SIZE = 16 };
@@ -89,6 +92,11 @@ ZARRI_INLINE bool zarri_is_signed(const zarri_dtype *type) {
 
 /* The type of a complex number's parts; any other type is its own. */
 ZARRI_INLINE zarri_numeric zarri_part_of(zarri_numeric type) {
+    static const uint8_t small_parts[] = {ZARR_FLOAT16,       ZARR_BFLOAT16,        ZARR_FLOAT8_E3M4,
+                                          ZARR_FLOAT8_E4M3,   ZARR_FLOAT8_E4M3FNUZ, ZARR_FLOAT8_E4M3B11FNUZ,
+                                          ZARR_FLOAT8_E5M2,   ZARR_FLOAT8_E5M2FNUZ, ZARR_FLOAT8_E8M0FNU,
+                                          ZARR_FLOAT6_E2M3FN, ZARR_FLOAT6_E3M2FN,   ZARR_FLOAT4_E2M1FN};
+    if (zarri_is_small_complex(type.dtype)) type.dtype = small_parts[type.dtype - ZARR_COMPLEX_FLOAT16];
     if (type.dtype == ZARR_COMPLEX64) type.dtype = ZARR_FLOAT32;
     if (type.dtype == ZARR_COMPLEX128) type.dtype = ZARR_FLOAT64;
     return type;

@@ -256,9 +256,9 @@ def test_missing_values_from_v3_to_v2(command, tmp_path, dtype, fill, attribute)
 @pytest.mark.parametrize(
     ("zarr_format", "members"),
     [
-        (2, {"compressor": {"id": "lzma"}}),
+        (2, {"compressor": {"id": "pcodec"}}),
         (2, {"filters": [{"id": "pickle"}], "dtype": "|O", "fill_value": None}),
-        (3, {"codecs": [{"name": "zfp"}]}),
+        (3, {"codecs": [{"name": "numcodecs.pcodec"}]}),
         (3, {"data_type": "int128"}),
         (3, {"chunk_key_encoding": {"name": "fanout"}}),
     ],

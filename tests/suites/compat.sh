@@ -7,7 +7,7 @@ need clang python3
 need_codecs "$CC"
 need_library "$CC" curl/curl.h -lcurl -lexpat -fsanitize=address,undefined
 export LITTLEFS_DIR FATFS_DIR FREERTOS_DIR
-need_library "$CC" png.h -lpng -lcsv
+need_library "$CC" png.h -lpng -lcsv -lbz2 -llzma -lzfp
 build "$BUILD/zarr"
 export ZARR=$PWD/$BUILD/zarr USED=$SCRATCH/used
 [[ $BUILD != /* ]] || ZARR=$BUILD/zarr

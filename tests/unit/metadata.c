@@ -109,7 +109,7 @@ static void test_wrong_metadata_is_refused_by_name(void) {
         {3, WRONG, "'codecs': ['vlen-utf8']", "expected bytes"},
         {3, WRONG, "'data_type': 'string', 'fill_value': ''", "expected vlen-utf8"},
         {3, BEYOND, "'codecs': ['bytes', 'squeeze']", "\"squeeze\""},
-        {3, BEYOND, "'codecs': ['reshape', 'bytes']", "\"reshape\""},
+        {3, BEYOND, "'codecs': ['conditional', 'bytes']", "\"conditional\""},
         {3, BEYOND, "'codecs': ['bytes', {'name': 'blosc', 'configuration': {'cname': 'rot13'}}]", "rot13"},
         {3, WRONG, "'codecs': [{'name': 'bytes', 'configuration': {'endian': 'middle'}}]", "endian is \"middle\""},
         {3, WRONG, "'codecs': [{'name': 'transpose', 'configuration': {'order': [0, 0]}}, 'bytes']", "each axis once"},

@@ -1,4 +1,3 @@
 # shellcheck shell=bash
-# What ports/zarr_codecs.h links, and the module behind numcodecs' zfp codec.
-apt_install libbz2-dev liblzma-dev libzfp-dev
-conda_env zfpy python=3.12 zfpy
+# What ports/zarr_codecs.h links, and numcodecs' zfp codec, which only Debian's Python has.
+apt_install libbz2-dev liblzma-dev libzfp-dev python3-zfpy python3-numcodecs
