@@ -22748,7 +22748,7 @@ static zarr_status zarri_add_named_child(const zarri_named_children *named, cons
     }
     memmove(name, rest, size);
     name[size] = '\0';
-    memcpy(path, named->group, start);
+    memcpy(path, named->group, start); /* NOLINT(bugprone-not-null-terminated-result): the name follows. */
     if (start > 0) path[start - 1] = '/';
     child->next = *named->children;
     *named->children = child;

@@ -63,10 +63,11 @@ static zarr_status zarri_http_take_endpoint(zarri_http *http, const char *endpoi
 static zarr_status zarri_http_take_signature(zarri_http *http, const char *query, zarr_error *error) {
     const zarr_status status =
         http->query.size == 0 ? zarri_http_read_variable(&query, http->provider->query_variable, error) : +ZARR_OK;
-    if (status != ZARR_OK || !zarri_http_is_set(query)) return status;
+    if (status != ZARR_OK || query == NULL) return status;
     if (!zarri_http_is_one_line(query) || strpbrk(query, " \t#") != NULL)
         return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the signature holds white space or a '#'");
     http->query.size = 0;
+    if (*query == '\0' || strcmp(query, "?") == 0) return ZARR_OK;
     zarri_http_add(&http->query, "?");
     zarri_http_add(&http->query, query + (*query == '?'));
     return ZARR_OK;
