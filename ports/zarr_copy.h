@@ -2420,7 +2420,7 @@ static zarr_status zarri_copier_sweep(zarri_copier_leftovers *leftovers, bool re
     zarri_copier *copier = leftovers->copier;
     leftovers->removes_objects = removes_objects;
     return zarri_copier_flush(copier, zarri_copier_each_key(copier, copier->target, copier->root,
-                                                            ZARR_LIST_TO_DELETE | ZARR_LIST_TIDY,
+                                                            ZARR_LIST_TO_DELETE | ZARR_LIST_TIDY | ZARR_LIST_KEEP_FOREIGN,
                                                             zarri_copier_sweep_key, leftovers));
 }
 

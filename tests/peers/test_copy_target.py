@@ -187,13 +187,15 @@ def test_overwrite_refuses_a_file_in_its_way_before_it_deletes(command, tmp_path
 def test_a_file_added_to_an_unfinished_copy_survives(command, interrupt, tmp_path, options, again):
     source, target = make_source(tmp_path / "from"), tmp_path / "to"
     interrupt(source, target, "b/c/3", *options)
-    added = [write(target / name) for name in ("notes", "b/notes", "2023", "docs/c/0")]
+    added = [write(target / name) for name in ("notes", "b/notes", "2023", "docs/c/0", "notes.__lock")]
+    (target / "empty").mkdir()
     if again == "of 1.0":
         (target / "zarr-copy.plan.partial").unlink(missing_ok=True)
         write(target / "zarr-copy.partial", MARKER_OF_1_0)
     more = {"another layout": ["--chunks", 7], "overwrite": ["--overwrite", "--chunks", 7]}.get(again, [])
     command("copy", source, target, *options, *more)
     assert all(file.read_text() == "mine" for file in added) and not list(target.glob("*.partial"))
+    assert (target / "empty").is_dir()
     assert all(np.array_equal(zarr.open_array(target / name)[:], VALUES) for name in "ab")
 
 
