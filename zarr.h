@@ -26507,7 +26507,8 @@ struct zarr_stage {
     zarr_batch *batches; /* One for each worker. */
     uint32_t batch_count;
     uint64_t length;
-    zarr_error failure; /* The one that lost staged chunks, if its status is not ZARR_OK. */
+    zarri_chunk_run *spare; /* Buffers for the next runs. Within a write, under the store's mutex. */
+    zarr_error failure;     /* The one that lost staged chunks, if its status is not ZARR_OK. */
 };
 
 ZARRI_INLINE zarri_staged_object **zarri_objects_of(zarri_object_row *row) {
@@ -26546,6 +26547,9 @@ ZARRI_PRIVATE zarr_status zarri_begin_staged_shard(zarri_worker *worker, zarr_st
                                                    const zarri_staged_array *staged, zarri_staged_object *object);
 /* Adds the chunks that are still in the stored shard, and the index. Then commits it. */
 ZARRI_PRIVATE zarr_status zarri_commit_staged_shard(zarri_worker *worker, zarri_staged_object *object);
+
+/* write.c */
+ZARRI_PRIVATE void zarri_free_spare_runs(zarri_call *call, zarr_stage *stage);
 
 /* publish.c. Commits an array's whole objects before their rows are published, which frees their memory. */
 ZARRI_PRIVATE zarr_status zarri_commit_early(zarr_stage *stage, zarri_staged_array *staged, zarri_job *job);
@@ -26779,6 +26783,7 @@ ZARR_API void zarr_stage_close(zarr_stage *stage) {
         call.lent_batch = &stage->batches[i];
         if (call.lent_batch->state != NULL) zarri_barrier(&call, ZARR_OK);
     }
+    zarri_free_spare_runs(&call, stage);
     zarri_release(call.allocator, stage);
 }
 
@@ -27166,7 +27171,6 @@ typedef struct zarri_staging {
     uint64_t each; /* In one task. */
     bool begins;   /* Some of its objects are not open yet. */
     bool always_pauses;
-    zarri_chunk_run *spare; /* Under the store's mutex. */
 } zarri_staging;
 
 static zarri_staging *zarri_staging_of(const void *context) {
@@ -27210,16 +27214,23 @@ static zarr_status zarri_stage_chunk(zarri_worker *worker, const void *context, 
 
 static zarri_chunk_run *zarri_take_run(zarri_call *call, zarri_staging *staging) {
     zarri_enter(call->store);
-    zarri_chunk_run *run = staging->spare;
-    if (run != NULL) staging->spare = run->next;
+    zarri_chunk_run *run = staging->stage->spare;
+    if (run != NULL) staging->stage->spare = run->next;
     zarri_leave(call->store);
     return run != NULL ? run : (zarri_chunk_run *)zarri_allocate_zeroed(call, sizeof *run, false);
 }
 
 /* Under the store's mutex. */
 static void zarri_spare_run(zarri_staging *staging, zarri_chunk_run *run) {
-    run->next = staging->spare;
-    staging->spare = run;
+    run->next = staging->stage->spare;
+    staging->stage->spare = run;
+}
+
+ZARRI_PRIVATE void zarri_free_spare_runs(zarri_call *call, zarr_stage *stage) {
+    for (zarri_chunk_run *run; (run = stage->spare) != NULL; zarri_release(call->allocator, run)) {
+        stage->spare = run->next;
+        zarri_buffer_free(call, &run->bytes);
+    }
 }
 
 /* Writes the shard's waiting runs until there are none. The other workers go on encoding meanwhile. After a failure it
@@ -27352,10 +27363,8 @@ static zarr_status zarri_stage_box(zarr_stage *stage, zarri_staged_array *staged
                                    : zarri_job_spread(job, true, staging.chunks, zarri_stage_chunk, &staging);
     objects.step = zarri_leave_object;
     zarri_job_run_some(job, &objects, false);
-    for (zarri_chunk_run *run; (run = staging.spare) != NULL; zarri_release(job->call->allocator, run)) {
-        staging.spare = run->next;
-        zarri_buffer_free(job->call, &run->bytes);
-    }
+    /* Fresh pages for every frame are slow, but a pool wants its working memory back. */
+    if (job->call->allocator->allocate_lasting != NULL) zarri_free_spare_runs(job->call, stage);
     const bool holds_much = zarri_is_remote(stage->store) && staged->finished_bytes >= ZARRI_EARLY_BYTES;
     return status == ZARR_OK && holds_much ? zarri_commit_early(stage, staged, job) : status;
 }

@@ -680,6 +680,13 @@ ZARRI_STREAM_PRIVATE zarr_status zarri_stream_check_frame(const zarr_stream *str
     return ZARR_ERR_BUFFER;
 }
 
+static void zarri_stream_take_values(const zarr_stream *stream, const uint8_t *values) {
+    for (size_t i = stream->level_count; i < stream->track_count; i++) {
+        const zarri_track *track = &stream->tracks[i];
+        memcpy(zarri_track_place(stream, track), values + track->value_offset, track->frame_size);
+    }
+}
+
 ZARR_API zarr_status zarr_stream_add(zarr_stream *stream, const zarr_frame *frame, zarr_error *error) {
     if (!zarri_stream_is_usable(stream)) return zarri_stream_refuse(stream, error);
     ZARRI_STREAM_TRY(zarri_stream_check_frame(stream, frame, error));
@@ -687,8 +694,7 @@ ZARR_API zarr_status zarr_stream_add(zarr_stream *stream, const zarr_frame *fram
         return ZARRI_STREAM_FAIL(stream, error, ZARR_ERR_ARGUMENT, "zarr_stream_write has left a frame unfinished");
     const zarri_track *first = stream->tracks;
     const zarri_picture pixels = zarri_picture_of_frame(first, frame);
-    for (const zarri_track *value = first + stream->level_count; value < first + stream->track_count; value++)
-        memcpy(zarri_track_place(stream, value), (const char *)frame->values + value->value_offset, value->frame_size);
+    if (frame->values != NULL) zarri_stream_take_values(stream, (const uint8_t *)frame->values);
     zarr_status status = zarri_track_layer_frames(stream, first) == 1
                              ? zarri_stream_take(stream, pixels, NULL, &pixels)
                              : zarri_stream_take(stream, pixels, zarri_track_place(stream, first), NULL);
@@ -746,11 +752,10 @@ static void zarri_stream_clear_tracks(zarr_stream *stream) {
 static zarr_status zarri_stream_open_tracks(zarr_stream *stream, zarr_store *store, const zarr_stream_desc *desc,
                                             zarr_error *error) {
     ZARRI_STREAM_TRY(zarri_stream_create(stream, store, desc, error));
-    for (size_t track = 0; track < stream->track_count; track++) {
-        if (track >= stream->level_count)
-            stream->tracks[track].value_offset = desc->values[track - stream->level_count].offset;
+    for (size_t track = 0; track < stream->track_count; track++)
         ZARRI_STREAM_TRY(zarri_track_lay_out(stream, &stream->tracks[track], error));
-    }
+    for (size_t i = 0; desc->values != NULL && i < desc->value_count; i++)
+        stream->tracks[stream->level_count + i].value_offset = desc->values[i].offset;
     return ZARR_OK;
 }
 
@@ -1576,8 +1581,7 @@ ZARRI_STREAM_PRIVATE size_t zarri_reduce_vectors(const zarri_row_pair *rows, siz
         return mm##_madd_epi16(a, one);                                                                                \
     }
 
-/* Combines floats lane by lane; a mean is still to be divided. The instructions for a minimum and a maximum lose NaN.
- */
+/* Combines floats lane by lane. A mean is still to be divided, and the bare minimum and maximum would lose NaN. */
 #define ZARRI_DEFINE_FLOATS(set, target, floats, mm, unordered)                                                        \
     static inline target floats zarri_floats_##set(floats a, floats b, uint32_t method) {                              \
         if (method == ZARR_STREAM_MEAN) return mm##_add_ps(a, b);                                                      \
@@ -1585,8 +1589,8 @@ ZARRI_STREAM_PRIVATE size_t zarri_reduce_vectors(const zarri_row_pair *rows, siz
         return mm##_or_ps(method == ZARR_STREAM_MIN ? mm##_min_ps(a, b) : mm##_max_ps(a, b), unordered(a, b));         \
     }
 
-/* `order` undoes what AVX2's packing does to the halves of a vector. `width` and `method` are constants once inlined.
- */
+/* `order` undoes how AVX2's packing mixes a vector's halves. `width` and `method` are constants once inlined. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and attributes. */
 #define ZARRI_DEFINE_ROWS(set, target, vector, floats, mm, si, order)                                                  \
     static inline target __attribute__((always_inline))                                                                \
     size_t zarri_rows_##set(const zarri_row_pair *rows, size_t size, size_t width, short flipped, uint32_t method) {   \
@@ -1629,6 +1633,7 @@ ZARRI_STREAM_PRIVATE size_t zarri_reduce_vectors(const zarri_row_pair *rows, siz
             return zarri_methods_##set(rows, size, 2, dtype == ZARR_UINT16 ? INT16_MIN : 0);                           \
         return dtype == ZARR_FLOAT32 ? zarri_methods_##set(rows, size, 4, 0) : 0;                                      \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define ZARRI_STREAM_SSE2 __attribute__((target("sse2")))
 #define ZARRI_SSE2_ORDER(made) (made)

@@ -60,8 +60,9 @@ static const struct {
     [OPTION_DECIMAL] = {"decimal", "point|comma", "the decimal mark, where the CSV does not show it"},
     [OPTION_DATES] = {"dates", "dmy|mdy", "the order in dates such as 01/02/2024, where the CSV does not show it"},
     [OPTION_DECODE] = {"decode", NULL, "apply CF: print dates, unpacked numbers, and nothing for missing values"},
-    [OPTION_FROM] = {"from", "T",
-                     "the least coordinate to print: a number or an ISO date. For packets, a row's number"},
+    [OPTION_FROM] =
+        {"from", "T",
+         "the least coordinate to print: a number or an ISO date. For packets or stream, the first row or frame"},
     [OPTION_TO] = {"to", "T", "the greatest coordinate to print; a date includes all of its day or month"},
     [OPTION_KEEP] = {"keep", "N", "how many of the last rows to keep"},
     [OPTION_REPAIR] = {"repair", NULL,
@@ -106,8 +107,9 @@ static const command commands[] = {
     {"append", run_append, TAKES(AXIS) | TAKES(DIM) | TAKES(AT) | TAKES(NPY) | CSV_IN | WORKS | CHANGES,
      "Appends the raw rows or CSV on standard input to an array or a dataset, as one commit."},
     {"stream", run_stream,
-     TAKES(SHAPE) | TAKES(DTYPE) | TAKES(FILL) | LAYOUT | TAKES(OVERWRITE) | TAKES(RESUME) | TAKES(LEVELS) |
-         TAKES(METHOD) | TAKES(SCALES) | TAKES(AXIS_UNITS) | TAKES(FLUSH) | TAKES(BUFFER) | TAKES(THREADS) | CHANGES,
+     TAKES(SHAPE) | TAKES(DTYPE) | TAKES(FILL) | LAYOUT | TAKES(OVERWRITE) | TAKES(RESUME) | TAKES(FROM) |
+         TAKES(LEVELS) | TAKES(METHOD) | TAKES(SCALES) | TAKES(AXIS_UNITS) | TAKES(FLUSH) | TAKES(BUFFER) |
+         TAKES(THREADS) | CHANGES,
      "Stores raw frames from standard input as they come. Needs --dtype, and a --shape that starts with 0."},
     {"resize", run_resize, TAKES(SHAPE) | WORKS | CHANGES, "Grows or shrinks an array. Needs --shape."},
     {"cat", run_cat,

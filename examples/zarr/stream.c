@@ -18,7 +18,8 @@ typedef struct recorder {
     zarr_field type;
     zarr_stream_queue *queue;
     uint64_t flush_frames;
-    uint64_t frames; /* The number of the one that is being read. */
+    uint64_t number; /* Of the frame that is being read. */
+    uint64_t frames; /* Stored or queued. The input's frames before that are passed over. */
     size_t frame_size;
     /* The ring has room for the queue's frames and for one read, so a read never reaches a frame that is lent. */
     uint8_t *ring;
@@ -79,6 +80,7 @@ static bool push_whole_frames(recorder *self) {
                                   .size = self->frame_size,
                                   .flush = self->flush_frames > 0 && (self->frames + 1) % self->flush_frames == 0,
                                   .release = leave_in_ring};
+        if (self->number++ < self->frames) continue;
         swap_if_big_endian(&self->type, self->ring + self->frame_start, self->frame_size);
         if (zarr_stream_queue_push(self->queue, &frame, NULL) != ZARR_OK) return false;
         self->frames++;
@@ -92,6 +94,10 @@ static zarr_status open_ring_of_frames(recorder *self, zarr_stream *stream, uint
     const uint64_t fitting = buffer_size / info.frame_size;
     const size_t queued = fitting < 1 ? 1 : fitting > MOST_QUEUED ? MOST_QUEUED : (size_t)fitting;
     self->frames = info.frames;
+    if (self->run->options[OPTION_FROM] == NULL) self->number = info.frames;
+    if (self->number > info.frames)
+        fail(self->run, "--from %" PRIu64 " would leave a gap: %" PRIu64 " frames are stored", self->number,
+             info.frames);
     self->frame_size = info.frame_size;
     self->read_size = (READ_BYTES + info.frame_size - 1) / info.frame_size * info.frame_size;
     self->ring_size = queued * info.frame_size + self->read_size;
@@ -129,6 +135,12 @@ static void report_end(const recorder *self, zarr_status status) {
     raise(caught_signal);
 }
 
+static void require_node(invocation *run) {
+    zarr_node *node;
+    check(run, zarr_node_open(&node, run->store, run->node, NULL, &run->error));
+    zarr_node_close(node);
+}
+
 void run_stream(invocation *run) {
     const zarr_options options = {.keep_foreign = true};
     zarr_stream_axis axes[ZARR_MAX_RANK] = {{0}};
@@ -136,11 +148,14 @@ void run_stream(invocation *run) {
     zarr_stream *stream;
     recorder self = {.run = run, .flush_frames = (uint64_t)parse_number(run, OPTION_FLUSH, 1, INT64_MAX, 0)};
     const uint64_t buffer_size = parse_size(run, OPTION_BUFFER, 1, SIZE_MAX / 4, USUAL_BUFFER);
+    self.number = (uint64_t)parse_number(run, OPTION_FROM, 0, INT64_MAX, 0);
     self.type = parse_stream(run, &desc, axes);
     if (fcntl(STDIN_FILENO, F_GETFD) < 0) fail(run, "cannot read standard input: %s", strerror(errno));
-    run->changes = run->creates = true;
+    run->changes = true;
+    run->creates = self.number == 0;
     open_store(run);
     if (run->file != NULL) fail(run, "a stream cannot go into a zip archive; copy it there afterwards");
+    if (!run->creates) require_node(run);
     catch_signals(run);
     check(run, zarr_stream_open(&stream, run->store, run->node, &desc, &run->error));
     check(run, open_ring_of_frames(&self, stream, buffer_size));

@@ -112,6 +112,7 @@ ZARR_API void zarr_stage_close(zarr_stage *stage) {
         call.lent_batch = &stage->batches[i];
         if (call.lent_batch->state != NULL) zarri_barrier(&call, ZARR_OK);
     }
+    zarri_free_spare_runs(&call, stage);
     zarri_release(call.allocator, stage);
 }
 

@@ -62,7 +62,8 @@ struct zarr_stage {
     zarr_batch *batches; /* One for each worker. */
     uint32_t batch_count;
     uint64_t length;
-    zarr_error failure; /* The one that lost staged chunks, if its status is not ZARR_OK. */
+    zarri_chunk_run *spare; /* Buffers for the next runs. Within a write, under the store's mutex. */
+    zarr_error failure;     /* The one that lost staged chunks, if its status is not ZARR_OK. */
 };
 
 ZARRI_INLINE zarri_staged_object **zarri_objects_of(zarri_object_row *row) {
@@ -101,6 +102,9 @@ ZARRI_PRIVATE zarr_status zarri_begin_staged_shard(zarri_worker *worker, zarr_st
                                                    const zarri_staged_array *staged, zarri_staged_object *object);
 /* Adds the chunks that are still in the stored shard, and the index. Then commits it. */
 ZARRI_PRIVATE zarr_status zarri_commit_staged_shard(zarri_worker *worker, zarri_staged_object *object);
+
+/* write.c */
+ZARRI_PRIVATE void zarri_free_spare_runs(zarri_call *call, zarr_stage *stage);
 
 /* publish.c. Commits an array's whole objects before their rows are published, which frees their memory. */
 ZARRI_PRIVATE zarr_status zarri_commit_early(zarr_stage *stage, zarri_staged_array *staged, zarri_job *job);

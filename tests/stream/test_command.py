@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -84,6 +85,14 @@ def test_input_that_ends_early_is_kept_and_reported(tmp_path):
     assert "frames_recorded" not in zarr.open_consolidated(tmp_path, mode="r").attrs
 
 
+def test_input_is_replayed_from_any_frame_that_is_stored(tmp_path):
+    film = Film(STACKS, "--chunks 2,1,2,16,16", 2)
+    assert film.run(tmp_path, "--resume", "--from", "1").returncode == 1 and files(tmp_path) == {}
+    film.run(tmp_path, "--resume", "--from", "0", frames=slice(8))
+    film.run(tmp_path, "--resume", "--from", "3", frames=slice(3, None), check=True)
+    assert film.check(tmp_path) == {5}
+
+
 def test_an_array_of_zarr_python_is_resumed(tmp_path):
     film = Film((7, 37, 50), "")
     zarr.create_array(tmp_path, data=film.values[:3], chunks=(2, 16, 16), shards=(4, 32, 32))
@@ -96,6 +105,7 @@ def test_an_array_of_zarr_python_is_resumed(tmp_path):
     [
         ("", 1, "already exists"),
         ("--resume --method max", 1, "the same method"),
+        ("--resume --from 31", 1, "would leave a gap: 30 frames"),
         ("--resume --overwrite", 2, "exclude each other"),
         ("--overwrite --dims t,z,c,y,x", 1, "out of OME-Zarr's order"),
         ("--overwrite --scales 1,2", 1, "--scales has 2 entries"),
@@ -168,3 +178,25 @@ def test_a_full_disk_ends_it_without_waiting_for_input(tmp_path):
     film.run(tmp_path, "--resume", frames=slice(4, None), check=True)
     assert film.check(tmp_path) == {12}
     subprocess.run([BUILD / "zarr", "check", tmp_path], check=True)
+
+
+@pytest.mark.parametrize("options", ["--shards 2,1,3,37,50 --flush 6", "--format 2"])
+def test_chunks_are_durable_before_a_shape_shows_them(tmp_path, options):
+    film, log = Film(STACKS, f"{options} --threads 1", 2), tmp_path / "log"
+    traced = ["strace", "-fy", "-o", log, "-e", "trace=pwrite64,write,fsync,fdatasync,rename,renameat"]
+    subprocess.run([*traced, *film.command(tmp_path / "film")], input=film.values.tobytes(), check=True)
+    unsynced, shapes = set(), 0
+    for call, rest in re.findall(r"^\d+ +(\w+)\((.*)", log.read_text(), re.M):
+        paths = [Path(path) for path in re.findall(f'[<"]({re.escape(str(tmp_path))}[^>"]*)', rest)]
+        if "sync" in call:
+            unsynced -= set(paths)
+        elif "write" in call:
+            unsynced |= set(paths)
+        elif call.startswith("rename"):
+            assert paths[0] not in unsynced
+            is_shape = paths[1].name in ("zarr.json", ".zarray") and paths[1].parent.name in film.arrays
+            shapes += is_shape
+            chunk_folders = [path for path in unsynced if path.is_dir() and len(path.relative_to(tmp_path).parts) > 2]
+            assert not (is_shape and chunk_folders)
+            unsynced.add(paths[1].parent)
+    assert shapes == 12 and not [path for path in unsynced if path.is_dir()]

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Frame streams: a model, faults and the queue; levels against NumPy on each CPU; the command, with kills and on MinIO.
 . tests/safety/scratch.sh
-need c++ tcc x86_64-w64-mingw32-gcc {aarch64-linux-gnu,arm-linux-gnueabihf}-gcc qemu-{aarch64,arm}
+need c++ tcc strace x86_64-w64-mingw32-gcc {aarch64-linux-gnu,arm-linux-gnueabihf}-gcc qemu-{aarch64,arm}
 need "$DEPS/s3-servers/bin/minio" "$DEPS/ome/bin/python"
 need_codecs "$CC"
 need_library "$CC" curl/curl.h -lcurl -lexpat

@@ -65,6 +65,13 @@ ZARRI_STREAM_PRIVATE zarr_status zarri_stream_check_frame(const zarr_stream *str
     return ZARR_ERR_BUFFER;
 }
 
+static void zarri_stream_take_values(const zarr_stream *stream, const uint8_t *values) {
+    for (size_t i = stream->level_count; i < stream->track_count; i++) {
+        const zarri_track *track = &stream->tracks[i];
+        memcpy(zarri_track_place(stream, track), values + track->value_offset, track->frame_size);
+    }
+}
+
 ZARR_API zarr_status zarr_stream_add(zarr_stream *stream, const zarr_frame *frame, zarr_error *error) {
     if (!zarri_stream_is_usable(stream)) return zarri_stream_refuse(stream, error);
     ZARRI_STREAM_TRY(zarri_stream_check_frame(stream, frame, error));
@@ -72,8 +79,7 @@ ZARR_API zarr_status zarr_stream_add(zarr_stream *stream, const zarr_frame *fram
         return ZARRI_STREAM_FAIL(stream, error, ZARR_ERR_ARGUMENT, "zarr_stream_write has left a frame unfinished");
     const zarri_track *first = stream->tracks;
     const zarri_picture pixels = zarri_picture_of_frame(first, frame);
-    for (const zarri_track *value = first + stream->level_count; value < first + stream->track_count; value++)
-        memcpy(zarri_track_place(stream, value), (const char *)frame->values + value->value_offset, value->frame_size);
+    if (frame->values != NULL) zarri_stream_take_values(stream, (const uint8_t *)frame->values);
     zarr_status status = zarri_track_layer_frames(stream, first) == 1
                              ? zarri_stream_take(stream, pixels, NULL, &pixels)
                              : zarri_stream_take(stream, pixels, zarri_track_place(stream, first), NULL);

@@ -12,11 +12,10 @@ static void zarri_stream_clear_tracks(zarr_stream *stream) {
 static zarr_status zarri_stream_open_tracks(zarr_stream *stream, zarr_store *store, const zarr_stream_desc *desc,
                                             zarr_error *error) {
     ZARRI_STREAM_TRY(zarri_stream_create(stream, store, desc, error));
-    for (size_t track = 0; track < stream->track_count; track++) {
-        if (track >= stream->level_count)
-            stream->tracks[track].value_offset = desc->values[track - stream->level_count].offset;
+    for (size_t track = 0; track < stream->track_count; track++)
         ZARRI_STREAM_TRY(zarri_track_lay_out(stream, &stream->tracks[track], error));
-    }
+    for (size_t i = 0; desc->values != NULL && i < desc->value_count; i++)
+        stream->tracks[stream->level_count + i].value_offset = desc->values[i].offset;
     return ZARR_OK;
 }
 

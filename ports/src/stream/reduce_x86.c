@@ -30,8 +30,7 @@
         return mm##_madd_epi16(a, one);                                                                                \
     }
 
-/* Combines floats lane by lane; a mean is still to be divided. The instructions for a minimum and a maximum lose NaN.
- */
+/* Combines floats lane by lane. A mean is still to be divided, and the bare minimum and maximum would lose NaN. */
 #define ZARRI_DEFINE_FLOATS(set, target, floats, mm, unordered)                                                        \
     static inline target floats zarri_floats_##set(floats a, floats b, uint32_t method) {                              \
         if (method == ZARR_STREAM_MEAN) return mm##_add_ps(a, b);                                                      \
@@ -39,8 +38,8 @@
         return mm##_or_ps(method == ZARR_STREAM_MIN ? mm##_min_ps(a, b) : mm##_max_ps(a, b), unordered(a, b));         \
     }
 
-/* `order` undoes what AVX2's packing does to the halves of a vector. `width` and `method` are constants once inlined.
- */
+/* `order` undoes how AVX2's packing mixes a vector's halves. `width` and `method` are constants once inlined. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and attributes. */
 #define ZARRI_DEFINE_ROWS(set, target, vector, floats, mm, si, order)                                                  \
     static inline target __attribute__((always_inline))                                                                \
     size_t zarri_rows_##set(const zarri_row_pair *rows, size_t size, size_t width, short flipped, uint32_t method) {   \
@@ -83,6 +82,7 @@
             return zarri_methods_##set(rows, size, 2, dtype == ZARR_UINT16 ? INT16_MIN : 0);                           \
         return dtype == ZARR_FLOAT32 ? zarri_methods_##set(rows, size, 4, 0) : 0;                                      \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define ZARRI_STREAM_SSE2 __attribute__((target("sse2")))
 #define ZARRI_SSE2_ORDER(made) (made)

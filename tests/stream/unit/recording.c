@@ -120,7 +120,7 @@ static void *read_all(zarr_store *store, const char *group, const char *name, ui
 
 static bool level_is_right(const uint16_t *stored, const zarr_stream_desc *desc, uint32_t level, uint64_t frames) {
     for (uint64_t number = 0; number < frames || number % frames_in_step(desc) != 0; number++) {
-        uint16_t pixels[MAX_PIXELS];
+        uint16_t pixels[MAX_PIXELS] = {0};
         const size_t count = model_frame(desc, number, level, pixels);
         for (size_t i = 0; i < count; i++)
             if (*stored++ != (number < frames ? pixels[i] : FILL)) return false;
