@@ -44,8 +44,8 @@ typedef struct zarr_stream_value {
 } zarr_stream_value;
 
 typedef struct zarr_stream_desc {
-    /* Its first length is 0. Without chunks, each frame is cut into tiles of at most 1024 x 1024. Where the path is a
-     * group, `if_exists`, `format` and `attributes` are the group's. ZARR_OPEN_EXISTING resumes; zarr_stream_get_info
+    /* Its first length is 0. Without chunks, each frame is cut into tiles of up to about 1024 x 1024. Where the path is
+     * a group, `if_exists`, `format` and `attributes` are the group's. ZARR_OPEN_EXISTING resumes; zarr_stream_get_info
      * then says at which frame. `options` are copied, and hold for all of the stream's calls. */
     zarr_array_desc array;
     uint32_t frame_rank; /* How many of the last axes a frame has. 0: two, or one if the array has only two. */
@@ -521,15 +521,19 @@ static void zarri_stream_name_axes(zarr_array_desc *array) {
         for (uint32_t axis = 0; axis < array->rank; axis++) array->dims[axis] = names[array->rank - 3][axis];
 }
 
+/* Equal tiles waste least at the edge. In a shard they must divide it; if only slivers do, it is one tile. */
+static uint64_t zarri_stream_choose_tile(uint64_t length, uint64_t shard) {
+    if (shard == 0) return zarri_stream_divide_up(length, zarri_stream_divide_up(length, ZARRI_STREAM_TILE));
+    for (uint64_t tile = ZARRI_STREAM_TILE; tile >= ZARRI_STREAM_TILE / 8; tile--)
+        if (shard % tile == 0) return tile;
+    return shard;
+}
+
 static void zarri_stream_choose_chunks(zarr_array_desc *array, uint32_t outer_rank) {
     for (uint32_t axis = 0; axis < array->rank; axis++)
         if (array->chunks[axis] != 0) return;
-    for (uint32_t axis = 0; axis < array->rank; axis++) {
-        const uint64_t whole = array->shards[axis] != 0 ? array->shards[axis] : array->shape[axis];
-        uint64_t tile = axis < outer_rank ? 1 : zarri_stream_min(whole, ZARRI_STREAM_TILE);
-        while (array->shards[axis] % tile != 0) tile--;
-        array->chunks[axis] = tile;
-    }
+    for (uint32_t axis = 0; axis < array->rank; axis++)
+        array->chunks[axis] = axis < outer_rank ? 1 : zarri_stream_choose_tile(array->shape[axis], array->shards[axis]);
 }
 
 /* The format of the group that is resumed, or else of the nearest one above. */

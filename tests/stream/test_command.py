@@ -46,6 +46,12 @@ def test_frames_are_stored(tmp_path, options, levels):
     assert list(tmp_path.rglob("*.__lock")) == []
 
 
+@pytest.mark.parametrize(("options", "chunks"), [("", (1, 600, 854)), ("--shards 8,1031,2560", (1, 1031, 640))])
+def test_frames_are_cut_into_equal_tiles(tmp_path, options, chunks):
+    Film((1, 1200, 2560), options).run(tmp_path, check=True)
+    assert zarr.open_array(tmp_path, mode="r").chunks == chunks
+
+
 @pytest.mark.parametrize("frame", [(3,), (700, 800)])
 def test_the_buffers_are_used_again(tmp_path, frame):
     steps = 3_000_000 // np.prod(frame) if len(frame) > 1 else 400_000

@@ -44,8 +44,8 @@ typedef struct zarr_stream_value {
 } zarr_stream_value;
 
 typedef struct zarr_stream_desc {
-    /* Its first length is 0. Without chunks, each frame is cut into tiles of at most 1024 x 1024. Where the path is a
-     * group, `if_exists`, `format` and `attributes` are the group's. ZARR_OPEN_EXISTING resumes; zarr_stream_get_info
+    /* Its first length is 0. Without chunks, each frame is cut into tiles of up to about 1024 x 1024. Where the path is
+     * a group, `if_exists`, `format` and `attributes` are the group's. ZARR_OPEN_EXISTING resumes; zarr_stream_get_info
      * then says at which frame. `options` are copied, and hold for all of the stream's calls. */
     zarr_array_desc array;
     uint32_t frame_rank; /* How many of the last axes a frame has. 0: two, or one if the array has only two. */
