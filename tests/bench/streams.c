@@ -120,10 +120,12 @@ static void time_copies(const uint8_t *frames) {
     free(ring);
 }
 
-/* Prints lines of seconds: for a frame at the top rate, for each copy, and for each push at a percentage of that rate.
- */
+/* Prints lines: the seconds for a frame at the top rate, for each copy, and for each push at a percentage of that rate.
+ * Then the most frames that were queued. */
 static void measure_latency(const uint8_t *frames, uint64_t percent) {
     zarr_stream_queue *queue;
+    zarr_stream_info info;
+    size_t most_queued = 0;
     pthread_t worker;
     const double shortest = time_stream(frames, PUSHES / 2, 1) / PUSHES * 2;
     start_over();
@@ -140,7 +142,10 @@ static void measure_latency(const uint8_t *frames, uint64_t percent) {
         const double start = now();
         REQUIRE(zarr_stream_queue_push(queue, &frame, &last_error));
         printf("%f ", now() - start);
+        const size_t queued = zarr_stream_queue_get_info(queue, &info);
+        if (queued > most_queued) most_queued = queued;
     }
+    printf("\n%zu\n", most_queued);
     zarr_stream_queue_end(queue);
     pthread_join(worker, NULL);
     REQUIRE(zarr_stream_queue_close(queue, &last_error));

@@ -75,10 +75,11 @@ def memory(frames: np.memmap, options: argparse.Namespace) -> None:
 
 def latency(frames: np.memmap, options: argparse.Namespace) -> None:
     for depth in DEPTHS:
-        [(shortest,), copies, pushes], _ = run("latency", frames, options.disk, depth, 70)
+        [(shortest,), copies, pushes, (queued,)], _ = run("latency", frames, options.disk, depth, 70)
         copy, slow = np.median(copies) * 1e3, np.percentile(pushes, 99) * 1e3
         what = f"p99 of a push ({slow:.1f} ms) to a copy ({copy:.1f} ms), at {0.7 / shortest:.0f} frames/s"
         report(depth, what, slow / copy, "at most 3")
+        print(f"  the median push took {np.median(pushes) * 1e3:.1f} ms, and at most {queued:.0f} frames were queued")
 
 
 def instructions(rows: np.ndarray, dtype: int, method: str, kernels: int) -> float:
