@@ -97,6 +97,8 @@ elseif(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang" AND NOT MSVC)
   target_compile_options(zarr PRIVATE -ffunction-sections -fdata-sections)
 endif()
 
+include(packaging/ports.cmake)
+
 if(ZARR_INSTALL)
   set_target_properties(zarr_header PROPERTIES EXPORT_NAME header)
   install(TARGETS zarr zarr_header EXPORT zarr)

@@ -4,6 +4,7 @@
 # make uninstall        removes what both installed
 # make dist             build/zarr-VERSION.tar.gz
 # WITH="zstd lz4 zlib libdeflate" names the compression libraries to build on. By default they are those that link.
+# PORTS="s3 zip copy cf stream" names the ports that the libraries hold; s3 includes http. By default, all that link.
 .PHONY: lib install install-command uninstall dist ALWAYS
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
@@ -28,6 +29,16 @@ WITH ?= $(eval WITH := $(strip $(foreach name,zstd lz4,$(call links,$(name))) \
 WITH_SWITCHES = $(foreach name,$(WITH),$(or $(SWITCH.$(name)),$(error WITH takes zstd, lz4, zlib and libdeflate; not $(name))))
 WITH_LIBS = $(foreach name,$(WITH),$(call link_flag,$(name))) -pthread
 
+PORT_LIBS.s3 := -lcurl -lexpat
+PORT_LIBS.http := -lcurl
+PORT_LIBS.zip := -lz
+# That constant came with libcurl 7.87, the oldest that the ports take.
+has_curl = $(call command_links,curl/curl.h,curl_version_info(CURLVERSION_ELEVENTH),-lcurl)
+remote_port = $(if $(WITH_CURL),s3,$(if $(has_curl),http))
+PORTS ?= $(eval PORTS := $(strip $(remote_port) $(if $(filter zlib,$(WITH)),zip) copy cf stream))$(PORTS)
+CHOSEN_PORTS = $(if $(filter s3,$(PORTS)),$(filter-out http,$(PORTS)),$(PORTS))
+PORT_LIBS = $(strip $(foreach port,$(CHOSEN_PORTS),$(PORT_LIBS.$(port))) $(if $(PORTS),-lm))
+
 ON_APPLE := $(findstring -apple-,$(shell $(CC) -dumpmachine 2>/dev/null))
 ifneq ($(ON_APPLE),)
 SHARED := libzarr.dylib
@@ -45,20 +56,31 @@ link_names = ln -sf $(SHARED_FILE) "$1/$(SONAME)" && ln -sf $(SONAME) "$1/$(SHAR
 
 lib: $(BUILD)/lib/libzarr.a $(BUILD)/lib/$(SHARED_FILE)
 
-# It changes only when WITH does.
+# It changes only when WITH or PORTS does.
 $(BUILD)/lib/switches: ALWAYS
 	@mkdir -p $(@D)
-	@echo "libzarr is built with: $(or $(WITH),no compression library)"
-	@echo "$(WITH_SWITCHES)" | cmp -s - $@ || echo "$(WITH_SWITCHES)" > $@
+	@echo "libzarr is built with: $(or $(WITH),no compression library); ports: $(or $(PORTS),none)"
+	@echo "$(WITH_SWITCHES) $(PORTS)" | cmp -s - $@ || echo "$(WITH_SWITCHES) $(PORTS)" > $@
 
 $(BUILD)/lib/zarr.o: zarr.h $(BUILD)/lib/switches
 	$(COMPILE) $(WITH_SWITCHES) -fPIC -DZARR_IMPLEMENTATION -x c -c $< -o $@
 
-$(BUILD)/lib/libzarr.a: $(BUILD)/lib/zarr.o
-	$(if $(CROSS),$(CROSS)ar,$(AR)) rcs $@ $<
+# Each port is an object of its own, so a program that compiles one itself takes no second copy from the archive.
+$(BUILD)/lib/port_%.o: ports/zarr_%.h ports/zarr_http.h zarr.h $(BUILD)/lib/switches
+	$(COMPILE) $(WITH_SWITCHES) -fPIC -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -iquote . \
+	    -DZARR_$$(echo $* | tr a-z A-Z)_IMPLEMENTATION -x c -c $< -o $@
 
-$(BUILD)/lib/$(SHARED_FILE): $(BUILD)/lib/zarr.o
-	$(CC) $(CFLAGS) $(SHARED_FLAGS) $< -o $@ $(filter-out -static,$(LDFLAGS)) $(WITH_LIBS)
+# Only a goal that builds the libraries pays for finding the ports' own.
+LIBRARY_OBJECTS := $(BUILD)/lib/zarr.o
+ifneq ($(filter all lib install $(BUILD)/lib/%,$(or $(MAKECMDGOALS),all)),)
+LIBRARY_OBJECTS += $(CHOSEN_PORTS:%=$(BUILD)/lib/port_%.o)
+endif
+
+$(BUILD)/lib/libzarr.a: $(LIBRARY_OBJECTS)
+	rm -f $@ && $(if $(CROSS),$(CROSS)ar,$(AR)) rcs $@ $^
+
+$(BUILD)/lib/$(SHARED_FILE): $(LIBRARY_OBJECTS)
+	$(CC) $(CFLAGS) $(SHARED_FLAGS) $^ -o $@ $(filter-out -static,$(LDFLAGS)) $(PORT_LIBS) $(WITH_LIBS)
 	$(call link_names,$(@D))
 
 # Outside /usr the loader may not look, so programs are told where the library is. RPATH= leaves that out.
@@ -69,6 +91,7 @@ escaped = $(shell printf '%s\n' "$1" | sed 's/ /\\ /g; s/[\\&|]/\\&/g')
 in_prefix = -e '/^[a-z]*dir=/s|=$(call escaped,$(PREFIX))/|=$${prefix}/|'
 # fill TEMPLATE FOLDER
 fill = sed -e 's|@VERSION@|$(VERSION)|; s|@SWITCHES@|$(WITH_SWITCHES)|; s|@LIBS@|$(WITH_LIBS)|; s|@RPATH@|$(RPATH)|' \
+    -e 's|@PORT_LIBS@|$(PORT_LIBS)|' \
     -e 's|@PREFIX@|$(call escaped,$(PREFIX))|; s|@INCLUDEDIR@|$(call escaped,$(INCLUDEDIR))|' \
     -e 's|@LIBDIR@|$(call escaped,$(LIBDIR))|; s|@SHARED_FILE@|$(SHARED_FILE)|; s|@SONAME@|$(SONAME)|' \
     $(in_prefix) packaging/$1.in > "$(DESTDIR)$(LIBDIR)/$2/$1" && chmod 644 "$(DESTDIR)$(LIBDIR)/$2/$1"

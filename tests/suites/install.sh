@@ -4,6 +4,7 @@
 . tests/docs/blocks.sh
 need cc c++ cmake git pkg-config python3 nm readelf
 need_codecs cc
+need_library cc curl/curl.h -lcurl -lexpat
 start_outside_the_checkout
 version=${release##*/zarr-} prefix=$SCRATCH/home/.local
 soname=libzarr.so.${version%.*}
@@ -45,11 +46,48 @@ the_versions_agree() {
         PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --exact-version "$version" zarr
 }
 
-# exports_the_header LIBRARY: its functions, no more and no fewer.
+# exports_the_header LIBRARY: its functions and those of the ports that it holds, no more and no fewer.
 exports_the_header() {
     [[ $(readelf -d "$1") = *"soname: [$soname]"* ]] &&
         diff <(nm -D --defined-only "$1" | awk '{ print $3 }' | sort) \
-            <(sed -n 's/^ZARR_API [^(]*\(zarr_[a-z0-9_]*\)(.*/\1/p' "$release/zarr.h" | sort -u)
+            <(sed -n 's/^ZARR_API [^(]*\(zarr_[a-z0-9_]*\)(.*/\1/p' "$release"/{zarr,ports/zarr_{s3,http,zip,copy,cf,stream}}.h | sort -u)
+}
+
+# ports.c OWN: a program that opens stores of three ports, and compiles them itself if OWN is 1. None makes a request.
+write_a_program_on_the_ports() {
+    cat >ports.c <<EOF
+#if $1
+#define ZARR_S3_IMPLEMENTATION
+#define ZARR_ZIP_IMPLEMENTATION
+#endif
+#include <zarr_s3.h>
+#include <zarr_zip.h>
+int main(void) {
+    zarr_store *store;
+    const zarr_s3_options s3 = {.endpoint = "http://127.0.0.1", .anonymous = true};
+    return zarr_store_open_s3(&store, "s3://bucket", &s3, NULL, NULL) || zarr_store_close(store, NULL) ||
+           zarr_store_open_http(&store, s3.endpoint, NULL, NULL, NULL) || zarr_store_close(store, NULL) ||
+           zarr_store_open_zip(&store, "ports.zip", &(zarr_zip_options){.mode = ZARR_ZIP_UPDATE}, NULL, NULL) ||
+           zarr_group_create(store, "", NULL, NULL) || zarr_store_close(store, NULL);
+}
+EOF
+}
+
+# makes_the_archive PROGRAM
+makes_the_archive() {
+    rm -f ports.zip && "$1" && grep -q zarr.json ports.zip
+}
+
+the_libraries_hold_the_ports() {
+    write_a_program_on_the_ports 0 && links_by "$prefix/lib/pkgconfig" cc ports.c && makes_the_archive ./linked &&
+        [[ $(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --static --libs zarr) = *-lcurl* ]] &&
+        cmake_builds with-ports ports.c "$find_package" -DCMAKE_PREFIX_PATH="$prefix" && makes_the_archive with-ports/build/app
+}
+
+a_program_may_still_compile_the_ports_itself() {
+    write_a_program_on_the_ports 1 && links_by "$prefix/lib/pkgconfig" cc ports.c -Wl,--no-as-needed -lcurl -lexpat &&
+        makes_the_archive ./linked &&
+        cmake_builds own-ports ports.c "$find_package" -DCMAKE_PREFIX_PATH="$prefix" && makes_the_archive own-ports/build/app
 }
 
 ctypes_writes_and_reads() {
@@ -111,6 +149,7 @@ cmake_installs_a_shared_library() {
 }
 
 for test in the_readme_commands_work the_header_alone_builds_as_cxx pkg_config_links_the_{shared,static}_library \
+    the_libraries_hold_the_ports a_program_may_still_compile_the_ports_itself \
     the_versions_agree ctypes_writes_and_reads a_staged_install_is_whole_and_uninstalls \
     pkg_config_moves_the_prefix make_refuses_a_relative_prefix cmake_spares_the_makefile \
     cmake_{refuses_another_major_version,fetches_from_a_git_url,optimises_unless_told_how,installs_a_shared_library}; do
