@@ -26472,6 +26472,8 @@ typedef struct zarri_staged_object {
     uint64_t end;      /* The shard's size once all runs are written. */
     uint64_t basis;    /* Tells the stored shard that this one continues from others. 0: it continues none. */
     uint64_t unfilled; /* How many of its chunks within the array are not whole yet. */
+    uint64_t reach;    /* The furthest end of the boxes that were staged in it. */
+    uint64_t kept;     /* As `basis`, for what the stage committed with rows that are not published. 0: there is none. */
     uint32_t batch;    /* The number of the batch in which it is written. */
     bool is_open;      /* It has chunks that are not committed. */
     bool was_stored;
@@ -26534,6 +26536,10 @@ ZARRI_PRIVATE zarr_status zarri_add_staged_object(zarri_call *call, zarri_staged
 /* The object of the chunk at a cell of the chunks' grid, and that chunk's number in it. */
 ZARRI_PRIVATE zarri_staged_object *zarri_locate_chunk(const zarri_staged_array *staged, const uint64_t *cell,
                                                       size_t *number);
+/* Tells a stored object, or its absence, from others. It is never 0. */
+ZARRI_PRIVATE uint64_t zarri_basis_of(const zarri_reader *reader);
+/* Fails with ZARR_ERR_CONFLICT unless `basis` is 0 or that of `stored`. */
+ZARRI_PRIVATE zarr_status zarri_expect_basis(zarri_call *call, uint64_t basis, const zarri_reader *stored);
 /* Starts an object's new value, in the worker's batch. */
 ZARRI_PRIVATE void zarri_open_staged(zarr_stage *stage, const zarri_worker *worker, zarri_staged_object *object);
 /* Drops what an object has not committed. */
@@ -26638,6 +26644,16 @@ ZARRI_PRIVATE zarr_status zarri_add_staged_object(zarri_call *call, zarri_staged
     if (*place == NULL) *place = zarri_new_staged_object(call, staged, cell);
     *object = *place;
     return *object != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
+}
+
+ZARRI_PRIVATE uint64_t zarri_basis_of(const zarri_reader *reader) {
+    if (!reader->found) return 1;
+    return zarri_hash(reader->value.size, reader->value.version, reader->value.version_size) | 2;
+}
+
+ZARRI_PRIVATE zarr_status zarri_expect_basis(zarri_call *call, uint64_t basis, const zarri_reader *stored) {
+    if (basis == 0 || basis == zarri_basis_of(stored)) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_CONFLICT, "someone else wrote this key while it was staged");
 }
 
 ZARRI_PRIVATE void zarri_open_staged(zarr_stage *stage, const zarri_worker *worker, zarri_staged_object *object) {
@@ -26828,6 +26844,7 @@ static zarr_status zarri_commit_staged(zarri_worker *worker, zarri_staged_object
     call->blamed = object->key;
     object->is_open = false;
     object->was_stored = true;
+    object->kept = 0;
     if (zarri_is_shard(object->shard.level)) return zarri_commit_staged_shard(worker, object);
     return zarri_sink_close(call, &object->sink, ZARR_OK, object->sink.size > 0, NULL);
 }
@@ -26918,6 +26935,41 @@ ZARRI_PRIVATE zarr_status zarri_commit_early(zarr_stage *stage, zarri_staged_arr
     return status;
 }
 
+/* A step for an object that is committed, though its rows go beyond the published length. */
+typedef zarr_status (*zarri_kept_step)(zarri_call *call, zarri_staged_object *object, const zarri_reader *stored);
+
+static zarr_status zarri_note_kept(zarri_call *call, zarri_staged_object *object, const zarri_reader *stored) {
+    (void)call;
+    object->kept = zarri_basis_of(stored);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_check_kept(zarri_call *call, zarri_staged_object *object, const zarri_reader *stored) {
+    return zarri_expect_basis(call, object->kept, stored);
+}
+
+/* Another writer of such an object may drop the rows beyond the shape. Under leases none does. */
+static zarr_status zarri_each_kept(zarri_call *call, const zarri_staged_array *staged, uint64_t length,
+                                   zarri_kept_step step) {
+    const uint64_t side = staged->array->meta.top.shape[staged->axis];
+    for (zarri_object_row *row = staged->rows; row != NULL && !zarri_has_leases(call->store); row = row->next) {
+        for (size_t i = 0; i < staged->row_objects; i++) {
+            zarri_staged_object *object = zarri_objects_of(row)[i];
+            zarri_reader stored;
+            if (object == NULL || object->is_open) continue;
+            if (ZARRI_MIN(object->reach, zarri_multiply(row->cell + 1, side)) <= length) {
+                object->kept = 0;
+                continue;
+            }
+            ZARRI_TRY(zarri_reader_open(call, &stored, object->key, 0, false));
+            const zarr_status status = step(call, object, &stored);
+            zarri_reader_close(call, &stored);
+            ZARRI_TRY(status);
+        }
+    }
+    return ZARR_OK;
+}
+
 /* A lease that is lost once objects are given up cannot be made good by starting over. */
 static zarr_status zarri_without_retry(zarri_call *call, zarr_status status) {
     return status == ZARR_ERR_TIMEOUT ? zarri_restate(call, ZARR_ERR_CONFLICT) : status;
@@ -26925,8 +26977,10 @@ static zarr_status zarri_without_retry(zarri_call *call, zarr_status status) {
 
 static zarr_status zarri_publish_staged(const zarri_publishing *publishing, zarri_transaction *transaction) {
     zarr_stage *stage = publishing->stage;
-    for (size_t i = 0; i < stage->count; i++)
+    for (size_t i = 0; i < stage->count; i++) {
         ZARRI_TRY(zarri_check_unchanged(stage, &stage->arrays[i], &transaction->members[i]));
+        ZARRI_TRY(zarri_each_kept(transaction->call, &stage->arrays[i], stage->length, zarri_check_kept));
+    }
     ZARRI_TRY(zarri_transaction_fence(transaction));
     *publishing->has_begun = true;
     zarr_status status = ZARR_OK;
@@ -26934,6 +26988,8 @@ static zarr_status zarri_publish_staged(const zarri_publishing *publishing, zarr
         const zarri_committing committing = {stage, &stage->arrays[i], publishing->length};
         zarri_job *job = transaction->members[i].job;
         status = zarri_commit_objects(&committing, job);
+        if (status == ZARR_OK)
+            status = zarri_each_kept(job->call, &stage->arrays[i], publishing->length, zarri_note_kept);
         job->shape[stage->arrays[i].axis] = publishing->length;
     }
     if (status == ZARR_OK) status = zarri_transaction_publish(transaction);
@@ -27050,11 +27106,6 @@ ZARR_API zarr_status zarr_stage_publish(zarr_stage *stage, uint64_t length, cons
 /* The start and the end of a staged shard, which may continue one that is stored. */
 #ifndef ZARR_NO_WRITE
 
-static uint64_t zarri_basis_of(const zarri_reader *reader) {
-    if (!reader->found) return 1;
-    return zarri_hash(reader->value.size, reader->value.version, reader->value.version_size) | 2;
-}
-
 /* How many rows of a chunk of the worker's object are published or staged. The rest of a stored one is a crash's. */
 static uint64_t zarri_valid_rows(const zarri_worker *worker, const zarr_stage *stage, uint32_t axis,
                                  const zarri_staged_object *object, size_t number) {
@@ -27107,8 +27158,9 @@ ZARRI_PRIVATE zarr_status zarri_begin_staged_shard(zarri_worker *worker, zarr_st
     if (continues) {
         ZARRI_TRY(zarri_open_object(worker, &stored, false));
         object->basis = zarri_basis_of(&stored);
-        const zarr_status status =
-            stored.found ? zarri_continue_shard(worker, stage, staged->axis, object, &stored.source) : ZARR_OK;
+        zarr_status status = zarri_expect_basis(call, object->kept, &stored);
+        if (status == ZARR_OK && stored.found)
+            status = zarri_continue_shard(worker, stage, staged->axis, object, &stored.source);
         zarri_reader_close(call, &stored);
         if (status != ZARR_OK) return status;
     }
@@ -27139,8 +27191,7 @@ ZARRI_PRIVATE zarr_status zarri_commit_staged_shard(zarri_worker *worker, zarri_
     zarri_reader stored = ZARR_ZERO_INIT;
     bool holds_chunks = false;
     zarr_status status = object->basis != 0 ? zarri_reader_open(call, &stored, object->key, 0, false) : ZARR_OK;
-    if (status == ZARR_OK && object->basis != 0 && object->basis != zarri_basis_of(&stored))
-        status = ZARRI_FAIL(call, ZARR_ERR_CONFLICT, "someone else wrote this shard while it was staged");
+    if (status == ZARR_OK) status = zarri_expect_basis(call, object->basis, &stored);
     if (status == ZARR_OK) status = zarri_end_shard(worker, object, &stored, &holds_chunks);
     /* Not every file system can replace an open file, but a condition points into the open value. */
     const bool conditional = object->basis != 0 && holds_chunks && zarri_has_conditions(call->store);
@@ -27317,6 +27368,8 @@ static zarr_status zarri_note_object(zarri_worker *worker, const void *context, 
     zarri_staged_object *object;
     (void)index;
     ZARRI_TRY(zarri_add_staged_object(&worker->work.call, staging->staged, worker->tiers->cell, &object));
+    const zarri_axis *rows = &worker->job->box.axes[staging->staged->axis];
+    object->reach = ZARRI_MAX(object->reach, rows->start + rows->count);
     staging->begins |= !object->is_open;
     object->chunks_due = zarri_box_cells(worker->job, &worker->tiers->box, worker->chunk_tier->level);
     return ZARR_OK;

@@ -84,6 +84,16 @@ ZARRI_PRIVATE zarr_status zarri_add_staged_object(zarri_call *call, zarri_staged
     return *object != NULL ? ZARR_OK : ZARR_ERR_MEMORY;
 }
 
+ZARRI_PRIVATE uint64_t zarri_basis_of(const zarri_reader *reader) {
+    if (!reader->found) return 1;
+    return zarri_hash(reader->value.size, reader->value.version, reader->value.version_size) | 2;
+}
+
+ZARRI_PRIVATE zarr_status zarri_expect_basis(zarri_call *call, uint64_t basis, const zarri_reader *stored) {
+    if (basis == 0 || basis == zarri_basis_of(stored)) return ZARR_OK;
+    return ZARRI_FAIL(call, ZARR_ERR_CONFLICT, "someone else wrote this key while it was staged");
+}
+
 ZARRI_PRIVATE void zarri_open_staged(zarr_stage *stage, const zarri_worker *worker, zarri_staged_object *object) {
     object->batch = (uint32_t)(worker - worker->job->workers);
     object->is_open = true;

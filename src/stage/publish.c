@@ -20,6 +20,7 @@ static zarr_status zarri_commit_staged(zarri_worker *worker, zarri_staged_object
     call->blamed = object->key;
     object->is_open = false;
     object->was_stored = true;
+    object->kept = 0;
     if (zarri_is_shard(object->shard.level)) return zarri_commit_staged_shard(worker, object);
     return zarri_sink_close(call, &object->sink, ZARR_OK, object->sink.size > 0, NULL);
 }
@@ -110,6 +111,41 @@ ZARRI_PRIVATE zarr_status zarri_commit_early(zarr_stage *stage, zarri_staged_arr
     return status;
 }
 
+/* A step for an object that is committed, though its rows go beyond the published length. */
+typedef zarr_status (*zarri_kept_step)(zarri_call *call, zarri_staged_object *object, const zarri_reader *stored);
+
+static zarr_status zarri_note_kept(zarri_call *call, zarri_staged_object *object, const zarri_reader *stored) {
+    (void)call;
+    object->kept = zarri_basis_of(stored);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_check_kept(zarri_call *call, zarri_staged_object *object, const zarri_reader *stored) {
+    return zarri_expect_basis(call, object->kept, stored);
+}
+
+/* Another writer of such an object may drop the rows beyond the shape. Under leases none does. */
+static zarr_status zarri_each_kept(zarri_call *call, const zarri_staged_array *staged, uint64_t length,
+                                   zarri_kept_step step) {
+    const uint64_t side = staged->array->meta.top.shape[staged->axis];
+    for (zarri_object_row *row = staged->rows; row != NULL && !zarri_has_leases(call->store); row = row->next) {
+        for (size_t i = 0; i < staged->row_objects; i++) {
+            zarri_staged_object *object = zarri_objects_of(row)[i];
+            zarri_reader stored;
+            if (object == NULL || object->is_open) continue;
+            if (ZARRI_MIN(object->reach, zarri_multiply(row->cell + 1, side)) <= length) {
+                object->kept = 0;
+                continue;
+            }
+            ZARRI_TRY(zarri_reader_open(call, &stored, object->key, 0, false));
+            const zarr_status status = step(call, object, &stored);
+            zarri_reader_close(call, &stored);
+            ZARRI_TRY(status);
+        }
+    }
+    return ZARR_OK;
+}
+
 /* A lease that is lost once objects are given up cannot be made good by starting over. */
 static zarr_status zarri_without_retry(zarri_call *call, zarr_status status) {
     return status == ZARR_ERR_TIMEOUT ? zarri_restate(call, ZARR_ERR_CONFLICT) : status;
@@ -117,8 +153,10 @@ static zarr_status zarri_without_retry(zarri_call *call, zarr_status status) {
 
 static zarr_status zarri_publish_staged(const zarri_publishing *publishing, zarri_transaction *transaction) {
     zarr_stage *stage = publishing->stage;
-    for (size_t i = 0; i < stage->count; i++)
+    for (size_t i = 0; i < stage->count; i++) {
         ZARRI_TRY(zarri_check_unchanged(stage, &stage->arrays[i], &transaction->members[i]));
+        ZARRI_TRY(zarri_each_kept(transaction->call, &stage->arrays[i], stage->length, zarri_check_kept));
+    }
     ZARRI_TRY(zarri_transaction_fence(transaction));
     *publishing->has_begun = true;
     zarr_status status = ZARR_OK;
@@ -126,6 +164,8 @@ static zarr_status zarri_publish_staged(const zarri_publishing *publishing, zarr
         const zarri_committing committing = {stage, &stage->arrays[i], publishing->length};
         zarri_job *job = transaction->members[i].job;
         status = zarri_commit_objects(&committing, job);
+        if (status == ZARR_OK)
+            status = zarri_each_kept(job->call, &stage->arrays[i], publishing->length, zarri_note_kept);
         job->shape[stage->arrays[i].axis] = publishing->length;
     }
     if (status == ZARR_OK) status = zarri_transaction_publish(transaction);

@@ -2,11 +2,6 @@
 #include "stage.h"
 #ifndef ZARR_NO_WRITE
 
-static uint64_t zarri_basis_of(const zarri_reader *reader) {
-    if (!reader->found) return 1;
-    return zarri_hash(reader->value.size, reader->value.version, reader->value.version_size) | 2;
-}
-
 /* How many rows of a chunk of the worker's object are published or staged. The rest of a stored one is a crash's. */
 static uint64_t zarri_valid_rows(const zarri_worker *worker, const zarr_stage *stage, uint32_t axis,
                                  const zarri_staged_object *object, size_t number) {
@@ -59,8 +54,9 @@ ZARRI_PRIVATE zarr_status zarri_begin_staged_shard(zarri_worker *worker, zarr_st
     if (continues) {
         ZARRI_TRY(zarri_open_object(worker, &stored, false));
         object->basis = zarri_basis_of(&stored);
-        const zarr_status status =
-            stored.found ? zarri_continue_shard(worker, stage, staged->axis, object, &stored.source) : ZARR_OK;
+        zarr_status status = zarri_expect_basis(call, object->kept, &stored);
+        if (status == ZARR_OK && stored.found)
+            status = zarri_continue_shard(worker, stage, staged->axis, object, &stored.source);
         zarri_reader_close(call, &stored);
         if (status != ZARR_OK) return status;
     }
@@ -91,8 +87,7 @@ ZARRI_PRIVATE zarr_status zarri_commit_staged_shard(zarri_worker *worker, zarri_
     zarri_reader stored = ZARR_ZERO_INIT;
     bool holds_chunks = false;
     zarr_status status = object->basis != 0 ? zarri_reader_open(call, &stored, object->key, 0, false) : ZARR_OK;
-    if (status == ZARR_OK && object->basis != 0 && object->basis != zarri_basis_of(&stored))
-        status = ZARRI_FAIL(call, ZARR_ERR_CONFLICT, "someone else wrote this shard while it was staged");
+    if (status == ZARR_OK) status = zarri_expect_basis(call, object->basis, &stored);
     if (status == ZARR_OK) status = zarri_end_shard(worker, object, &stored, &holds_chunks);
     /* Not every file system can replace an open file, but a condition points into the open value. */
     const bool conditional = object->basis != 0 && holds_chunks && zarri_has_conditions(call->store);

@@ -27,6 +27,8 @@ typedef struct zarri_staged_object {
     uint64_t end;      /* The shard's size once all runs are written. */
     uint64_t basis;    /* Tells the stored shard that this one continues from others. 0: it continues none. */
     uint64_t unfilled; /* How many of its chunks within the array are not whole yet. */
+    uint64_t reach;    /* The furthest end of the boxes that were staged in it. */
+    uint64_t kept;     /* As `basis`, for what the stage committed with rows that are not published. 0: there is none. */
     uint32_t batch;    /* The number of the batch in which it is written. */
     bool is_open;      /* It has chunks that are not committed. */
     bool was_stored;
@@ -89,6 +91,10 @@ ZARRI_PRIVATE zarr_status zarri_add_staged_object(zarri_call *call, zarri_staged
 /* The object of the chunk at a cell of the chunks' grid, and that chunk's number in it. */
 ZARRI_PRIVATE zarri_staged_object *zarri_locate_chunk(const zarri_staged_array *staged, const uint64_t *cell,
                                                       size_t *number);
+/* Tells a stored object, or its absence, from others. It is never 0. */
+ZARRI_PRIVATE uint64_t zarri_basis_of(const zarri_reader *reader);
+/* Fails with ZARR_ERR_CONFLICT unless `basis` is 0 or that of `stored`. */
+ZARRI_PRIVATE zarr_status zarri_expect_basis(zarri_call *call, uint64_t basis, const zarri_reader *stored);
 /* Starts an object's new value, in the worker's batch. */
 ZARRI_PRIVATE void zarri_open_staged(zarr_stage *stage, const zarri_worker *worker, zarri_staged_object *object);
 /* Drops what an object has not committed. */

@@ -163,6 +163,8 @@ static zarr_status zarri_note_object(zarri_worker *worker, const void *context, 
     zarri_staged_object *object;
     (void)index;
     ZARRI_TRY(zarri_add_staged_object(&worker->work.call, staging->staged, worker->tiers->cell, &object));
+    const zarri_axis *rows = &worker->job->box.axes[staging->staged->axis];
+    object->reach = ZARRI_MAX(object->reach, rows->start + rows->count);
     staging->begins |= !object->is_open;
     object->chunks_due = zarri_box_cells(worker->job, &worker->tiers->box, worker->chunk_tier->level);
     return ZARR_OK;

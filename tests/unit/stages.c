@@ -154,6 +154,27 @@ static void test_another_writer_wins_without_waiting(void) {
     }
 }
 
+/* The object is committed with four rows, of which two are published. A write of those two drops the others. */
+static void test_a_write_over_rows_that_wait_in_a_committed_object_fails_the_stage(void) {
+    for (int i = 0; i < 6; i++) {
+        const bool sharded = i >= 2, stages_more = i >= 4;
+        zarr_store *store = (i % 2 == 0 ? open_memory : open_scratch)(defaults);
+        zarr_array *array = make_array(store, "", sharded ? 1 : 6, sharded ? 6 : 0);
+        zarr_stage *stage;
+        make_values(0);
+        REQUIRE(zarr_stage_open(&stage, array, NULL, &last_error));
+        REQUIRE(stage_rows(stage, array, 0, 4, 0, HEIGHT));
+        REQUIRE(zarr_stage_publish(stage, 2, NULL, &last_error));
+        REQUIRE(zarr_write_rows(array, 0, 2, values, 2 * sizeof values[0], NULL, &last_error));
+        if (stages_more) CHECK_FAILS("more", stage_rows(stage, array, 4, 5, 0, HEIGHT), ZARR_ERR_CONFLICT, "c/0/");
+        CHECK_FAILS("publish", zarr_stage_publish(stage, 4, NULL, &last_error), ZARR_ERR_CONFLICT, "c/0/");
+        zarr_stage_close(stage);
+        CHECK("what was published", holds_rows(store, "", zarr_array_length(array, 0)));
+        zarr_array_close(array);
+        close_store(store);
+    }
+}
+
 static void test_a_dataset_is_published_as_one(void) {
     zarr_store *store = open_scratch(defaults);
     zarr_dataset *dataset;
@@ -207,6 +228,7 @@ void run_stage_tests(void) {
     RUN(test_a_shard_that_is_published_often_keeps_its_full_chunks_and_no_gaps);
     RUN(test_mistakes_change_nothing_and_leave_the_stage_usable);
     RUN(test_another_writer_wins_without_waiting);
+    RUN(test_a_write_over_rows_that_wait_in_a_committed_object_fails_the_stage);
     RUN(test_a_dataset_is_published_as_one);
     RUN(test_every_allocation_can_fail);
 }
