@@ -24378,6 +24378,11 @@ ZARRI_PRIVATE zarr_status zarri_drop_intent(zarri_dataset_call *on);
 
 /* commit.c. Checks a caller's attributes. */
 ZARRI_PRIVATE zarr_status zarri_check_commit_attributes(zarri_dataset_call *on, const char *attributes);
+/* Stores what must be durable before the first shape of a commit from `before` to `length` rows. */
+ZARRI_PRIVATE zarr_status zarri_announce_commit(zarri_dataset_call *on, uint64_t before, uint64_t length,
+                                                const char *attributes);
+/* Takes back the intent of a commit that failed with `status` before its first shape. Returns `status`. */
+ZARRI_PRIVATE zarr_status zarri_withdraw_intent(zarri_dataset_call *on, zarr_status status);
 
 /* change.c. Runs `body` with the group and its arrays locked and loaded, at a whole commit that the copy shows. */
 typedef zarr_status (*zarri_dataset_body)(zarri_dataset_call *on, const void *context);
@@ -24700,8 +24705,14 @@ static zarr_status zarri_mark_present_rows(zarri_dataset_call *on, uint64_t leng
     return status;
 }
 
-/* Takes back the intent of a commit that failed before its first shape. With a lease, it may be another's by now. */
-static zarr_status zarri_withdraw_intent(zarri_dataset_call *on, zarr_status status) {
+ZARRI_PRIVATE zarr_status zarri_announce_commit(zarri_dataset_call *on, uint64_t before, uint64_t length,
+                                                const char *attributes) {
+    ZARRI_TRY(zarri_mark_present_rows(on, before));
+    return attributes != NULL ? zarri_put_intent(on, length, attributes) : ZARR_OK;
+}
+
+/* With a lease, the intent may be another's by now. */
+ZARRI_PRIVATE zarr_status zarri_withdraw_intent(zarri_dataset_call *on, zarr_status status) {
     zarr_error *error = on->call.error;
     if (on->transaction.published || status == ZARR_ERR_OUTCOME_UNKNOWN || zarri_has_leases(on->call.store))
         return status;
@@ -24720,8 +24731,7 @@ static zarr_status zarri_commit_rows(zarri_dataset_call *on, const void *context
     const uint64_t length = *zarri_length_of(on, 0);
     if (length == before) return rows->attributes != NULL ? zarri_publish_copy(on, length, rows->attributes) : ZARR_OK;
     ZARRI_TRY(zarri_check_against_stored(on));
-    zarr_status status = zarri_mark_present_rows(on, before);
-    if (status == ZARR_OK && rows->attributes != NULL) status = zarri_put_intent(on, length, rows->attributes);
+    zarr_status status = zarri_announce_commit(on, before, length, rows->attributes);
     if (status != ZARR_OK) return zarri_transaction_barrier(transaction, status);
     status = zarri_transaction_add_rows(transaction);
     if (status != ZARR_OK)
@@ -27017,9 +27027,10 @@ static zarr_status zarri_publish_staged_array(const zarri_publishing *publishing
 static zarr_status zarri_publish_staged_commit(zarri_dataset_call *on, const void *context) {
     const zarri_publishing *publishing = (const zarri_publishing *)context;
     const char *attributes = publishing->attributes;
-    if (attributes != NULL)
-        ZARRI_TRY(zarri_transaction_barrier(&on->transaction, zarri_put_intent(on, publishing->length, attributes)));
-    ZARRI_TRY(zarri_publish_staged(publishing, &on->transaction));
+    ZARRI_TRY(zarri_transaction_barrier(
+        &on->transaction, zarri_announce_commit(on, *zarri_length_of(on, 0), publishing->length, attributes)));
+    const zarr_status status = zarri_publish_staged(publishing, &on->transaction);
+    if (status != ZARR_OK) return attributes != NULL ? zarri_withdraw_intent(on, status) : status;
     ZARRI_TRY(zarri_publish_copy(on, publishing->length, attributes));
     return attributes != NULL ? zarri_drop_intent(on) : ZARR_OK;
 }

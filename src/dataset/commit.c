@@ -32,8 +32,14 @@ static zarr_status zarri_mark_present_rows(zarri_dataset_call *on, uint64_t leng
     return status;
 }
 
-/* Takes back the intent of a commit that failed before its first shape. With a lease, it may be another's by now. */
-static zarr_status zarri_withdraw_intent(zarri_dataset_call *on, zarr_status status) {
+ZARRI_PRIVATE zarr_status zarri_announce_commit(zarri_dataset_call *on, uint64_t before, uint64_t length,
+                                                const char *attributes) {
+    ZARRI_TRY(zarri_mark_present_rows(on, before));
+    return attributes != NULL ? zarri_put_intent(on, length, attributes) : ZARR_OK;
+}
+
+/* With a lease, the intent may be another's by now. */
+ZARRI_PRIVATE zarr_status zarri_withdraw_intent(zarri_dataset_call *on, zarr_status status) {
     zarr_error *error = on->call.error;
     if (on->transaction.published || status == ZARR_ERR_OUTCOME_UNKNOWN || zarri_has_leases(on->call.store))
         return status;
@@ -52,8 +58,7 @@ static zarr_status zarri_commit_rows(zarri_dataset_call *on, const void *context
     const uint64_t length = *zarri_length_of(on, 0);
     if (length == before) return rows->attributes != NULL ? zarri_publish_copy(on, length, rows->attributes) : ZARR_OK;
     ZARRI_TRY(zarri_check_against_stored(on));
-    zarr_status status = zarri_mark_present_rows(on, before);
-    if (status == ZARR_OK && rows->attributes != NULL) status = zarri_put_intent(on, length, rows->attributes);
+    zarr_status status = zarri_announce_commit(on, before, length, rows->attributes);
     if (status != ZARR_OK) return zarri_transaction_barrier(transaction, status);
     status = zarri_transaction_add_rows(transaction);
     if (status != ZARR_OK)

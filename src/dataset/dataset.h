@@ -175,6 +175,11 @@ ZARRI_PRIVATE zarr_status zarri_drop_intent(zarri_dataset_call *on);
 
 /* commit.c. Checks a caller's attributes. */
 ZARRI_PRIVATE zarr_status zarri_check_commit_attributes(zarri_dataset_call *on, const char *attributes);
+/* Stores what must be durable before the first shape of a commit from `before` to `length` rows. */
+ZARRI_PRIVATE zarr_status zarri_announce_commit(zarri_dataset_call *on, uint64_t before, uint64_t length,
+                                                const char *attributes);
+/* Takes back the intent of a commit that failed with `status` before its first shape. Returns `status`. */
+ZARRI_PRIVATE zarr_status zarri_withdraw_intent(zarri_dataset_call *on, zarr_status status);
 
 /* change.c. Runs `body` with the group and its arrays locked and loaded, at a whole commit that the copy shows. */
 typedef zarr_status (*zarri_dataset_body)(zarri_dataset_call *on, const void *context);

@@ -193,9 +193,10 @@ static zarr_status zarri_publish_staged_array(const zarri_publishing *publishing
 static zarr_status zarri_publish_staged_commit(zarri_dataset_call *on, const void *context) {
     const zarri_publishing *publishing = (const zarri_publishing *)context;
     const char *attributes = publishing->attributes;
-    if (attributes != NULL)
-        ZARRI_TRY(zarri_transaction_barrier(&on->transaction, zarri_put_intent(on, publishing->length, attributes)));
-    ZARRI_TRY(zarri_publish_staged(publishing, &on->transaction));
+    ZARRI_TRY(zarri_transaction_barrier(
+        &on->transaction, zarri_announce_commit(on, *zarri_length_of(on, 0), publishing->length, attributes)));
+    const zarr_status status = zarri_publish_staged(publishing, &on->transaction);
+    if (status != ZARR_OK) return attributes != NULL ? zarri_withdraw_intent(on, status) : status;
     ZARRI_TRY(zarri_publish_copy(on, publishing->length, attributes));
     return attributes != NULL ? zarri_drop_intent(on) : ZARR_OK;
 }

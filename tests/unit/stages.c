@@ -200,6 +200,58 @@ static void test_a_dataset_is_published_as_one(void) {
     close_store(store);
 }
 
+/* The arrays have three rows from plain appends. The stage has three more, whose first shares a chunk with those. */
+static zarr_stage *stage_first_commit(zarr_store *store, zarr_dataset **dataset) {
+    zarr_stage *stage;
+    for (const char *const *name = (const char *const[]){"a", "b", NULL}; *name != NULL; name++) {
+        zarr_array *array = make_array(store, *name, 2, 0);
+        REQUIRE(zarr_append(array, values, 3 * sizeof values[0], NULL, NULL, &last_error));
+        zarr_array_close(array);
+    }
+    REQUIRE(zarr_dataset_open(dataset, store, "", NULL, &last_error));
+    REQUIRE(zarr_stage_open_dataset(&stage, *dataset, NULL, &last_error));
+    for (size_t i = 0; i < 2; i++)
+        REQUIRE(stage_rows(stage, zarr_dataset_variable(*dataset, i, NULL, NULL), 2, 6, 0, HEIGHT));
+    return stage;
+}
+
+static void test_an_interrupted_first_commit_keeps_its_rows_through_a_plain_write(void) {
+    make_values(0);
+    for (int number = 0;; number++) {
+        zarr_store *store = open_memory((zarr_store_options){.allocator = scarce_allocator()});
+        zarr_dataset *dataset;
+        zarr_stage *stage = stage_first_commit(store, &dataset);
+        allocations_left = number;
+        const zarr_status status = zarr_stage_publish(stage, 6, NULL, &last_error);
+        allocations_left = -1;
+        zarr_stage_close(stage);
+        zarr_array *last = zarr_dataset_variable(dataset, 1, NULL, NULL);
+        REQUIRE(zarr_write_rows(last, 0, 3, values, 3 * sizeof values[0], NULL, &last_error));
+        REQUIRE(zarr_dataset_append(dataset, NULL, 0, NULL, NULL, &last_error));
+        CHECK("rows", holds_rows(store, "b", zarr_dataset_length(dataset)));
+        zarr_dataset_close(dataset);
+        close_store(store);
+        if (status == ZARR_OK) return;
+    }
+}
+
+static void test_a_refused_commit_leaves_no_attributes_behind(void) {
+    zarr_store *store = open_memory(defaults);
+    zarr_dataset *dataset;
+    make_values(0);
+    zarr_stage *stage = stage_first_commit(store, &dataset);
+    const zarr_column columns[] = {{.name = "a", .data = values[3], .size = sizeof values[3]},
+                                   {.name = "b", .data = values[3], .size = sizeof values[3]}};
+    REQUIRE(
+        zarr_dataset_commit(dataset, &(zarr_commit){.columns = columns, .column_count = 2}, NULL, NULL, &last_error));
+    const uint64_t before = digest(store);
+    CHECK_FAILS("publish", zarr_stage_publish(stage, 6, "{\"frames\": 6}", &last_error), ZARR_ERR_CONDITION, "is 4");
+    CHECK("nothing changed", digest(store) == before);
+    zarr_stage_close(stage);
+    zarr_dataset_close(dataset);
+    close_store(store);
+}
+
 static void test_every_allocation_can_fail(void) {
     make_values(0);
     for (int number = 0;; number++) {
@@ -230,5 +282,7 @@ void run_stage_tests(void) {
     RUN(test_another_writer_wins_without_waiting);
     RUN(test_a_write_over_rows_that_wait_in_a_committed_object_fails_the_stage);
     RUN(test_a_dataset_is_published_as_one);
+    RUN_UNLESS_TINY(test_an_interrupted_first_commit_keeps_its_rows_through_a_plain_write);
+    RUN(test_a_refused_commit_leaves_no_attributes_behind);
     RUN(test_every_allocation_can_fail);
 }
