@@ -25500,6 +25500,11 @@ static zarr_status zarri_check_meaning(zarri_call *call, const zarri_meta *meta,
     return ZARR_OK;
 }
 
+static bool zarri_is_ordered(uint32_t dtype) {
+    return (dtype >= ZARR_INT8 && dtype <= ZARR_FLOAT64) || dtype == ZARR_DATETIME64 || dtype == ZARR_TIMEDELTA64;
+}
+
+/* On a coordinate of another type, such as text, "monotonic" is only someone's remark. */
 static zarr_status zarri_read_variable_attributes(zarri_call *call, zarr_dataset *dataset,
                                                   const zarri_variable *variable, const zarr_variable *declared) {
     const zarr_array *array = variable->array;
@@ -25508,7 +25513,7 @@ static zarr_status zarri_read_variable_attributes(zarri_call *call, zarr_dataset
     zarr_status status = zarri_document_open(call, &document, array->path, ZARR_NODE_ARRAY);
     if (status == ZARR_OK) status = zarri_find_attributes(call, array->path, &document, &extra, &attributes);
     if (status == ZARR_OK && declared != NULL) status = zarri_check_meaning(call, &array->meta, attributes, declared);
-    if (variable == dataset->coordinate)
+    if (variable == dataset->coordinate && zarri_is_ordered(array->meta.dtype))
         dataset->increasing |= zarri_json_is(zarri_json_get(attributes, ZARRI_MONOTONIC), ZARRI_INCREASING);
     zarri_document_free(call, &extra);
     zarri_document_free(call, &document);
@@ -25634,10 +25639,8 @@ ZARRI_PRIVATE zarr_status zarri_check_names(zarri_call *call, const zarr_dataset
 
 ZARRI_PRIVATE zarr_status zarri_check_coordinate(zarri_call *call, const zarr_dataset *dataset) {
     const uint32_t dtype = dataset->coordinate != NULL ? dataset->coordinate->array->meta.dtype : 0;
-    const bool ordered =
-        (dtype >= ZARR_INT8 && dtype <= ZARR_FLOAT64) || dtype == ZARR_DATETIME64 || dtype == ZARR_TIMEDELTA64;
     call->blamed = dataset->path;
-    if (!dataset->increasing || ordered) return ZARR_OK;
+    if (!dataset->increasing || zarri_is_ordered(dtype)) return ZARR_OK;
     return ZARRI_FAIL(call, ZARR_ERR_TYPE, "`increasing` needs a coordinate \"%s\" of numbers or times", dataset->dim);
 }
 
