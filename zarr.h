@@ -1442,7 +1442,8 @@ ZARR_API zarr_status zarr_dataset_repair(zarr_store *store, const char *path, co
  *
  * It holds no lock, thread or open file between calls, but unlike other handles it owns temporaries (on S3, uploads).
  * So it is for one thread at a time, and after a fork only one side may use or close it. Nobody else should append
- * meanwhile, or write to its last, unfinished objects: the stage then fails, and loses what it has not published. */
+ * meanwhile, or write to its last, unfinished objects: the stage then fails, and loses what it has not published. Only
+ * a chunk that is staged again may instead replace what others wrote to it. */
 #ifndef ZARRI_PUBLIC_STAGES_H
 #define ZARRI_PUBLIC_STAGES_H
 #ifndef ZARR_NO_WRITE
@@ -26188,10 +26189,13 @@ static zarr_status zarri_choose_length(zarri_dataset_call *on, uint64_t *length)
     return ZARR_OK;
 }
 
-/* Each resize takes its array's lock, under the group's. */
+/* Each resize takes its array's lock, under the group's. Before that one was taken, another repair may have come, and
+ * commits after it. */
 static zarr_status zarri_resize_all(zarri_dataset_call *on, const uint64_t *wanted) {
     uint64_t shape[ZARR_MAX_RANK], length = wanted != NULL ? *wanted : 0;
     ZARRI_TRY(zarri_reload_all(on));
+    if (zarri_expect_equal(on) == ZARR_OK) return ZARR_OK;
+    zarri_forgive(&on->call);
     if (wanted == NULL) ZARRI_TRY(zarri_choose_length(on, &length));
     for (size_t i = 0; i < on->dataset->count; i++) {
         zarri_job *job = &on->parts[i].job;
@@ -26486,9 +26490,9 @@ typedef struct zarri_staged_object {
     uint64_t basis;    /* Tells the stored shard that this one continues from others. 0: it continues none. */
     uint64_t unfilled; /* How many of its chunks within the array are not whole yet. */
     uint64_t reach;    /* The furthest end of the boxes that were staged in it. */
-    uint64_t kept;     /* As `basis`, for what the stage committed with rows that are not published. 0: there is none. */
-    uint32_t batch;    /* The number of the batch in which it is written. */
-    bool is_open;      /* It has chunks that are not committed. */
+    uint64_t kept;  /* As `basis`, for what the stage committed with rows that are not published. 0: there is none. */
+    uint32_t batch; /* The number of the batch in which it is written. */
+    bool is_open;   /* It has chunks that are not committed. */
     bool was_stored;
     /* Within one write, and under the store's mutex. */
     bool is_busy;

@@ -33,10 +33,13 @@ static zarr_status zarri_choose_length(zarri_dataset_call *on, uint64_t *length)
     return ZARR_OK;
 }
 
-/* Each resize takes its array's lock, under the group's. */
+/* Each resize takes its array's lock, under the group's. Before that one was taken, another repair may have come, and
+ * commits after it. */
 static zarr_status zarri_resize_all(zarri_dataset_call *on, const uint64_t *wanted) {
     uint64_t shape[ZARR_MAX_RANK], length = wanted != NULL ? *wanted : 0;
     ZARRI_TRY(zarri_reload_all(on));
+    if (zarri_expect_equal(on) == ZARR_OK) return ZARR_OK;
+    zarri_forgive(&on->call);
     if (wanted == NULL) ZARRI_TRY(zarri_choose_length(on, &length));
     for (size_t i = 0; i < on->dataset->count; i++) {
         zarri_job *job = &on->parts[i].job;

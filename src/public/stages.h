@@ -4,7 +4,8 @@
  *
  * It holds no lock, thread or open file between calls, but unlike other handles it owns temporaries (on S3, uploads).
  * So it is for one thread at a time, and after a fork only one side may use or close it. Nobody else should append
- * meanwhile, or write to its last, unfinished objects: the stage then fails, and loses what it has not published. */
+ * meanwhile, or write to its last, unfinished objects: the stage then fails, and loses what it has not published. Only
+ * a chunk that is staged again may instead replace what others wrote to it. */
 #ifndef ZARRI_PUBLIC_STAGES_H
 #define ZARRI_PUBLIC_STAGES_H
 #include "datasets.h"

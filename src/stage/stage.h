@@ -28,9 +28,9 @@ typedef struct zarri_staged_object {
     uint64_t basis;    /* Tells the stored shard that this one continues from others. 0: it continues none. */
     uint64_t unfilled; /* How many of its chunks within the array are not whole yet. */
     uint64_t reach;    /* The furthest end of the boxes that were staged in it. */
-    uint64_t kept;     /* As `basis`, for what the stage committed with rows that are not published. 0: there is none. */
-    uint32_t batch;    /* The number of the batch in which it is written. */
-    bool is_open;      /* It has chunks that are not committed. */
+    uint64_t kept;  /* As `basis`, for what the stage committed with rows that are not published. 0: there is none. */
+    uint32_t batch; /* The number of the batch in which it is written. */
+    bool is_open;   /* It has chunks that are not committed. */
     bool was_stored;
     /* Within one write, and under the store's mutex. */
     bool is_busy;

@@ -425,6 +425,62 @@ static void test_unequal_arrays_are_refused_and_repaired_on_request(void) {
     close_store(store);
 }
 
+typedef struct rival {
+    zarr_store *store;
+    zarr_dataset *dataset;
+    int group_locks;
+} rival;
+
+/* Before the group is locked for the second time, a rival repairs it to 2 rows and commits 3 more. */
+static zarr_status lock_after_rival(void *context, const char *name, uint32_t mode, uint32_t timeout_ms, void **held,
+                                    zarr_error *error) {
+    rival *other = context;
+    (void)mode, (void)timeout_ms, (void)held, (void)error;
+    if (*name != '\0' || ++other->group_locks != 2) return ZARR_OK;
+    REQUIRE(zarr_dataset_repair(other->store, "", NULL, &(uint64_t){2}, NULL, NULL, &last_error));
+    return append_readings(other->dataset, 2, 3, NULL);
+}
+
+static void release_nothing(void *context, void *held) {
+    (void)context, (void)held;
+}
+
+static void test_a_repair_that_comes_second_cuts_no_rows(void) {
+    rival other = {open_memory(defaults), NULL, 0};
+    zarr_driver driver = *zarr_store_driver(other.store);
+    zarr_store *store;
+    uint64_t length = 0;
+    driver.destroy = NULL;
+    driver.locks = (zarr_locks){.context = &other, .acquire = lock_after_rival, .release = release_nothing};
+    REQUIRE(zarr_store_open(&store, &driver, &(zarr_store_options){.allocator = heap_allocator()}, &last_error));
+    other.dataset = make_weather(other.store, "", 3, 3);
+    resize_alone(other.store, "temp", 2);
+    CHECK_OK("repair", zarr_dataset_repair(store, "", NULL, &(uint64_t){2}, &length, NULL, &last_error));
+    CHECK("the rival's rows", length == 5 && holds_readings(other.dataset, 0, 5));
+    zarr_dataset_close(other.dataset);
+    close_store(store);
+    close_store(other.store);
+}
+
+static void test_a_text_coordinate_may_call_itself_monotonic(void) {
+    static const uint32_t labels[2][64] = {{'a'}, {'b'}};
+    const zarr_variable label = {.name = "label",
+                                 .dtype = ZARR_FIXED_UTF32,
+                                 .value_size = sizeof labels[0],
+                                 .attributes = "{\"monotonic\": \"increasing\"}"};
+    const zarr_dataset_desc desc = {.variables = &label, .variable_count = 1, .row_size = sizeof labels[0]};
+    zarr_store *store = open_memory(defaults);
+    zarr_dataset *dataset;
+    REQUIRE(zarr_dataset_create(&dataset, store, "", &desc, &last_error));
+    for (size_t i = 0; i < COUNT(labels); i++)
+        CHECK_OK("append", zarr_dataset_append(dataset, labels[i], sizeof labels[i], NULL, NULL, &last_error));
+    zarr_dataset_close(dataset);
+    REQUIRE(zarr_dataset_open(&dataset, store, "", NULL, &last_error));
+    CHECK("rows", zarr_dataset_length(dataset) == 2);
+    zarr_dataset_close(dataset);
+    close_store(store);
+}
+
 static void test_arrays_of_a_dataset_still_grow_one_by_one(void) {
     zarr_store *store = open_memory(defaults);
     zarr_dataset *dataset = make_weather(store, "", 3, 3);
@@ -475,6 +531,8 @@ void run_dataset_tests(void) {
     RUN(test_trimming_frees_whole_chunks_of_the_variables);
     RUN(test_trimming_refuses_a_fill_value_that_is_data);
     RUN(test_unequal_arrays_are_refused_and_repaired_on_request);
+    RUN(test_a_repair_that_comes_second_cuts_no_rows);
+    RUN_UNLESS_TINY(test_a_text_coordinate_may_call_itself_monotonic);
     RUN(test_arrays_of_a_dataset_still_grow_one_by_one);
     RUN(test_the_memory_query_bounds_a_commit);
 }
