@@ -315,6 +315,8 @@ enum {
 /* Receives a name relative to the listed prefix. `is_prefix` marks a folder; its name has no final '/'.
  * It may call the store. Any status but ZARR_OK ends the listing and becomes its result. */
 typedef zarr_status (*zarr_key_visitor)(void *context, const char *name, bool is_prefix);
+/* Receives a key's name, as above, and the `size` and `version` that `open` would give. */
+typedef zarr_status (*zarr_version_visitor)(void *context, const char *name, const zarr_value *value);
 
 typedef struct zarr_driver {
     void *context;
@@ -359,6 +361,10 @@ typedef struct zarr_driver {
     zarr_status (*destroy)(void *context, zarr_error *error);
 
     zarr_locks locks; /* The store's own, if it has any. */
+
+    /* Optional, where `open` is costly: as `list`, for every key at any depth below `prefix`. Only a sync calls it. */
+    zarr_status (*list_versions)(void *context, const char *prefix, zarr_version_visitor visit, void *visit_context,
+                                 zarr_error *error);
 } zarr_driver;
 
 #endif
@@ -9455,8 +9461,7 @@ ZARR_API zarr_status zarr_store_open_memory(zarr_store **store, const zarr_store
                                 zarri_memory_remove,
                                 NULL,
                                 zarri_memory_list,
-                                zarri_memory_destroy,
-                                ZARR_ZERO_INIT};
+                                zarri_memory_destroy, ZARR_ZERO_INIT, NULL};
     const zarr_status status = zarr_store_open(store, &driver, options, error);
     if (status == ZARR_OK) memory->store = *store;
     else zarri_release(&allocator, memory);
@@ -15847,7 +15852,7 @@ ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size) {
                                          "\0.zmetadata\0" ZARRI_INTENT_NAME "\0";
     for (; *reserved != '\0'; reserved += strlen(reserved) + 1)
         if (zarri_after(name, reserved) == name + size) return true;
-    return false;
+    return ZARRI_MORE_CHECKS && zarri_after(name, ".zsync") == name + size; /* A sync's manifest goes with its node. */
 }
 
 ZARRI_PRIVATE bool zarri_is_scratch_name(const char *name, size_t size) {

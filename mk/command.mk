@@ -34,3 +34,8 @@ command-soak:
 
 $(BUILD)/commit_rows: tests/peers/commit_rows.c tests/check.h $(BUILD)/full.o
 	$(COMPILE) -Itests $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(CODEC_LIBS) -pthread
+
+# make sync-soak  syncs 10,000 chunks to MinIO through 100 kills, and measures the memory for a million chunks.
+.PHONY: sync-soak
+sync-soak:
+	SYNC_SOAK=1 $(MAKE) test SUITES=sync

@@ -93,6 +93,58 @@ ZARR_API zarr_status zarr_copy_from_reader(const zarr_copy_reader *reader, zarr_
 #endif
 #endif
 
+/* ---- ports/src/copy/sync_public.h ---- */
+/* A sync brings a target up to date, and sends only what differs. It is an upload, not a mirror: rows that the source
+ * has trimmed stay in the target, and so do nodes and files that it has lost. docs/sync.md has the details. */
+#ifndef ZARR_SYNC_INCLUDED
+#define ZARR_SYNC_INCLUDED
+
+#if !defined(ZARR_TINY) && !defined(ZARR_NO_WRITE)
+
+/* This key in the target's folder says what has been sent. Losing it costs a comparison. */
+#define ZARR_SYNC_MANIFEST ".zsync"
+
+/* Of one pass. Objects are chunks, shards, metadata and other files, but not the manifest. */
+typedef struct zarr_sync_result {
+    uint64_t sent;      /* Objects written to the target, */
+    uint64_t bytes;     /* and their size. */
+    uint64_t removed;   /* Objects removed from it. A whole node counts as one. */
+    uint64_t compared;  /* Objects read from it, since the manifest did not know them. */
+    bool source_failed; /* The error's key is one of the source, not of the target. */
+} zarr_sync_result;
+
+/* The callbacks run on the calling thread. */
+typedef struct zarr_sync_options {
+    void *context; /* For the callbacks. */
+    /* As in zarr_copy_options. */
+    bool (*left_out)(void *context, const char *key, const char *reason);
+    /* `done` of `total` objects are compared, and then sent. Return false to stop with ZARR_ERR_CANCELLED. */
+    bool (*progress)(void *context, uint64_t done, uint64_t total);
+    /* Called after each pass, also one that failed. Wait, and return true for another. A pass that follows a good one
+     * does not list the target, and asks nothing of it unless the source has changed. NULL: one pass. */
+    bool (*again)(void *context, const zarr_sync_result *pass, const zarr_error *error);
+    /* Says which source this is, such as its URL. A target that was last synced under another name, or never, must
+     * prove by its values that it holds the same data. With NULL it must always do so. */
+    const char *source_name;
+    uint32_t transfers; /* The objects that are moved at once. 0: the target's threads. */
+    bool delete_lost;   /* Also removes the rows and nodes that the source lacks, and files that a sync has sent. */
+    bool adopt;         /* Takes the target for the same data even if its values or coordinates disagree. */
+} zarr_sync_options;
+
+/* Makes the node at `to_path` hold all that the one at `from_path` does, in the same layout. The target may be absent,
+ * or the work of an earlier sync or copy. Chunks go before metadata, so the target opens at every moment, and a dataset
+ * shows whole commits. After an interruption the same call goes on. `options` and `result` may be NULL. The status and
+ * the result are the last pass's.
+ * Returns ZARR_ERR_EXISTS, before anything is written, if the target holds other data: another layout, more rows, other
+ * coordinates, or mostly other values. Returns ZARR_ERR_STALE if an array of the source was shrunk or replaced
+ * meanwhile, and ZARR_ERR_CONFLICT if another sync got in between; then call it again. The target must be able to list.
+ * Memory, from the target's allocator, grows with the number of objects. */
+ZARR_API zarr_status zarr_sync(zarr_store *from, const char *from_path, zarr_store *to, const char *to_path,
+                               const zarr_sync_options *options, zarr_sync_result *result, zarr_error *error);
+
+#endif
+#endif
+
 #if defined(ZARR_COPY_IMPLEMENTATION) && !defined(ZARR_COPY_IMPLEMENTED)
 #define ZARR_COPY_IMPLEMENTED
 #if !defined(ZARR_TINY) && !defined(ZARR_NO_WRITE)
@@ -342,6 +394,32 @@ typedef zarr_status (*zarri_copier_visitor)(void *context, const char *name);
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_each_key(zarri_copier *copier, zarr_store *store, const char *path,
                                                        uint32_t flags, zarri_copier_visitor visit, void *context);
 
+/* ---- The steps of api.c, plan.c, keys.c and compare.c that a sync takes too ---- */
+
+typedef zarr_status (*zarri_copier_taker)(void *context, const void *bytes, size_t size, zarr_error *error);
+ZARRI_COPIER_PRIVATE const char *zarri_copier_clean_path(zarri_copier *copier, const char *path);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_check_target(zarri_copier *copier);
+ZARRI_COPIER_PRIVATE void zarri_copier_choose_threads(zarri_copier *copier);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_drafts(zarri_copier *copier);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_read_source(zarri_copier *copier);
+ZARRI_COPIER_PRIVATE void zarri_copier_close(zarri_copier *copier);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_plan_files(zarri_copier *copier, bool changes_metadata);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_name_key(zarr_status status, const char *key, zarr_error *error);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_value(const zarr_driver *driver, const char *key, uint64_t wanted,
+                                                         zarr_value *value, zarr_error *error);
+ZARRI_COPIER_PRIVATE void zarri_copier_close_value(const zarr_driver *driver, zarr_value *value);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_stream(const zarri_copier *copier, const zarr_driver *driver,
+                                                     const zarr_value *value, uint64_t size, zarri_copier_taker take,
+                                                     void *context, bool *read_failed, zarr_error *error);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_take_into_hash(void *hash, const void *bytes, size_t size,
+                                                             zarr_error *error);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_write_value(const zarri_copier *copier, zarri_copier_worker *worker,
+                                                          const zarr_driver *from, const zarr_value *value,
+                                                          zarr_store *store, const char *key);
+/* Returns ZARR_ERR_EXISTS if the arrays, which have one type, differ in the region. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_compare_region(zarri_copier *copier, zarr_array *one, zarr_array *other,
+                                                             const zarr_region *region);
+
 /* ---- grid.c ---- */
 
 /* Returns false unless `list` holds up to ZARR_MAX_RANK lengths. */
@@ -487,7 +565,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_recode_array(zarri_copier *copier,
 #endif
 
 /* Drops empty parts, as the library does. */
-static const char *zarri_copier_clean_path(zarri_copier *copier, const char *path) {
+ZARRI_COPIER_PRIVATE const char *zarri_copier_clean_path(zarri_copier *copier, const char *path) {
     const char *clean = "";
     for (size_t length = 0; path != NULL && *path != '\0'; path += length + (path[length] == '/')) {
         length = strcspn(path, "/");
@@ -496,7 +574,7 @@ static const char *zarri_copier_clean_path(zarri_copier *copier, const char *pat
     return clean;
 }
 
-static zarr_status zarri_copier_check_target(zarri_copier *copier) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_check_target(zarri_copier *copier) {
     const zarr_driver *driver = zarr_store_driver(copier->target);
     const zarr_copy_options *options = &copier->options;
     if (options->if_exists != ZARR_FAIL_IF_EXISTS && options->if_exists != ZARR_OVERWRITE)
@@ -511,7 +589,7 @@ static zarr_status zarri_copier_check_target(zarri_copier *copier) {
     return ZARR_OK;
 }
 
-static void zarri_copier_choose_threads(zarri_copier *copier) {
+ZARRI_COPIER_PRIVATE void zarri_copier_choose_threads(zarri_copier *copier) {
     zarr_copy_options *options = &copier->options;
     zarr_store_options source = copier->settings;
     if (copier->source.store != NULL) zarr_store_get_options(copier->source.store, &source);
@@ -523,7 +601,7 @@ static void zarri_copier_choose_threads(zarri_copier *copier) {
 }
 
 /* They have the target's codecs and limits, and only this thread changes them. */
-static zarr_status zarri_copier_open_drafts(zarri_copier *copier) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_drafts(zarri_copier *copier) {
     zarr_store_options options = copier->settings;
     zarr_locks mutex = zarr_store_driver(copier->target)->locks;
     mutex.acquire = NULL;
@@ -536,7 +614,7 @@ static zarr_status zarri_copier_open_drafts(zarri_copier *copier) {
     return zarr_store_open_memory(&copier->scratch, &options, copier->error);
 }
 
-static zarr_status zarri_copier_read_source(zarri_copier *copier) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_read_source(zarri_copier *copier) {
     zarri_copier_tree *source = &copier->source;
     if (copier->reader != NULL) {
         zarri_copier_node *node = (zarri_copier_node *)zarri_copier_push(copier, &source->nodes, 1, sizeof *node);
@@ -572,7 +650,7 @@ static zarr_status zarri_copier_run(zarri_copier *copier) {
     return zarri_copier_report_progress(copier, NULL, 0, 0);
 }
 
-static void zarri_copier_close(zarri_copier *copier) {
+ZARRI_COPIER_PRIVATE void zarri_copier_close(zarri_copier *copier) {
     zarri_copier_close_tree(copier, &copier->source);
     zarr_store_close(copier->draft, NULL);
     zarr_store_close(copier->scratch, NULL);
@@ -953,6 +1031,14 @@ static zarr_status zarri_copier_compare_chunk(void *context, const char *key, co
     if (status == ZARR_OK && memcmp(values, values + size, size) != 0) status = ZARR_ERR_EXISTS;
     zarri_copier_release(copier, values);
     return status;
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_compare_region(zarri_copier *copier, zarr_array *one, zarr_array *other,
+                                                             const zarr_region *region) {
+    zarr_array_info info;
+    zarr_array_get_info(one, &info);
+    zarri_copier_comparison comparison = {copier, {one, other}, info.value_size};
+    return zarri_copier_compare_chunk(&comparison, NULL, region);
 }
 
 /* The target's metadata must be the draft's. */
@@ -1639,7 +1725,7 @@ static bool zarri_copier_is_own_metadata(const zarri_copier_node *node, const ch
 static bool zarri_copier_is_bookkeeping(const char *name) {
     const char *last = zarri_copier_last_part(name);
     return *last == '\0' || zarri_copier_ends_with(last, ".__lock") || strcmp(last, ".zcommit") == 0 ||
-           strcmp(last, ZARRI_COPIER_UNFINISHED) == 0;
+           strcmp(last, ZARRI_COPIER_UNFINISHED) == 0 || strcmp(last, ZARR_SYNC_MANIFEST) == 0;
 }
 
 static bool zarri_copier_is_marker(const char *name) {
@@ -1871,30 +1957,29 @@ ZARRI_COPIER_PRIVATE bool zarri_copier_has_cheap_versions(const zarr_store *stor
 }
 
 /* A driver may leave the key, or all of the message, to its caller. */
-static zarr_status zarri_copier_name_key(zarr_status status, const char *key, zarr_error *error) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_name_key(zarr_status status, const char *key, zarr_error *error) {
     if (status == ZARR_OK || (error->status == status && error->names_key)) return status;
     const zarr_error cause = *error;
     zarr_error_set(error, status, key, cause.status == status ? cause.message : zarr_status_name(status));
     return status;
 }
 
-static zarr_status zarri_copier_open_value(const zarr_driver *driver, const char *key, uint64_t wanted,
-                                           zarr_value *value, zarr_error *error) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_value(const zarr_driver *driver, const char *key, uint64_t wanted,
+                                                         zarr_value *value, zarr_error *error) {
     const zarr_read_hint hint = {wanted, false};
     memset(value, 0, sizeof *value);
     error->status = ZARR_OK;
     return zarri_copier_name_key(driver->open(driver->context, key, &hint, value, error), key, error);
 }
 
-static void zarri_copier_close_value(const zarr_driver *driver, zarr_value *value) {
+ZARRI_COPIER_PRIVATE void zarri_copier_close_value(const zarr_driver *driver, zarr_value *value) {
     if (driver->close != NULL) driver->close(driver->context, value);
 }
 
 /* Hands the first `size` bytes of a value to `take`, piece by piece. Sets `*read_failed` if the fault is not its. */
-typedef zarr_status (*zarri_copier_taker)(void *context, const void *bytes, size_t size, zarr_error *error);
-static zarr_status zarri_copier_stream(const zarri_copier *copier, const zarr_driver *driver, const zarr_value *value,
-                                       uint64_t size, zarri_copier_taker take, void *context, bool *read_failed,
-                                       zarr_error *error) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_stream(const zarri_copier *copier, const zarr_driver *driver,
+                                                     const zarr_value *value, uint64_t size, zarri_copier_taker take,
+                                                     void *context, bool *read_failed, zarr_error *error) {
     const zarr_allocator *allocator = copier->settings.allocator;
     const size_t most = (size_t)ZARRI_COPIER_MIN(size, (uint64_t)ZARRI_COPIER_PIECE_BYTES);
     const bool is_lent = value->bytes != NULL || size == 0;
@@ -1938,7 +2023,8 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_has_key(zarr_store *store, const c
     return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
 }
 
-static zarr_status zarri_copier_take_into_hash(void *hash, const void *bytes, size_t size, zarr_error *error) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_take_into_hash(void *hash, const void *bytes, size_t size,
+                                                             zarr_error *error) {
     (void)error;
     *(uint64_t *)hash = zarri_copier_hash(*(uint64_t *)hash, bytes, size);
     return ZARR_OK;
@@ -2010,9 +2096,9 @@ static zarr_status zarri_copier_take_into_sink(void *context, const void *bytes,
 }
 
 /* `value` belongs to `from`, unless its bytes are lent. NULL removes the key. */
-static zarr_status zarri_copier_write_value(const zarri_copier *copier, zarri_copier_worker *worker,
-                                            const zarr_driver *from, const zarr_value *value, zarr_store *store,
-                                            const char *key) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_write_value(const zarri_copier *copier, zarri_copier_worker *worker,
+                                                          const zarr_driver *from, const zarr_value *value,
+                                                          zarr_store *store, const char *key) {
     const zarr_driver *to = zarr_store_driver(store);
     zarr_error *error = &worker->error;
     zarri_copier_sink sink = {to, NULL};
@@ -3385,7 +3471,7 @@ static zarr_status zarri_copier_plan_file(zarri_copier *copier, zarri_copier_fil
     return ZARR_OK;
 }
 
-static zarr_status zarri_copier_plan_files(zarri_copier *copier, bool changes_metadata) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_plan_files(zarri_copier *copier, bool changes_metadata) {
     zarri_copier_list *list = &copier->source.files;
     zarri_copier_file *files = (zarri_copier_file *)list->items;
     size_t kept = 0;
@@ -3797,6 +3883,1555 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_confirm_source(zarri_copier *copie
     if (status == ZARR_OK || status == ZARR_ERR_NOT_FOUND)
         status = zarri_copier_fail(copier, ZARR_ERR_STALE, path, "the array was shrunk or replaced during the copy");
     return zarri_copier_from_source(copier, status);
+}
+
+/* ---- ports/src/copy/sync_api.c ---- */
+/* zarr_sync, and the steps of one pass. */
+
+/* ---- ports/src/copy/sync.h ---- */
+/* What the parts of a sync share.
+ *
+ * A pass reads the source's metadata into the draft, as a copy does. It finds the objects that differ, and decides
+ * whether the target holds the same data. Only then does it write: chunks first, and the draft last. What is known of
+ * each object is in a table, which lasts from pass to pass. The manifest is the stored form of that table. */
+#ifndef ZARRI_SYNC_H
+#define ZARRI_SYNC_H
+
+#define ZARRI_SYNC_FIRST_KEPT "first_kept_row"
+
+enum {
+    ZARRI_SYNC_IN_TARGET = 1,
+    ZARRI_SYNC_IN_MANIFEST = 2, /* The stored manifest gives its content, so it must not change before that does. */
+    ZARRI_SYNC_WAS_SENT = 4,    /* Or is about to be. */
+    ZARRI_SYNC_WAS_CHANGED = 8, /* In the target, by someone else. */
+    ZARRI_SYNC_LASTING = ZARRI_SYNC_IN_TARGET | ZARRI_SYNC_IN_MANIFEST | ZARRI_SYNC_WAS_SENT | ZARRI_SYNC_WAS_CHANGED,     /* The other flags are for one pass. */
+    ZARRI_SYNC_IN_SOURCE = 1 << 4,
+    ZARRI_SYNC_IN_DRAFT = 1 << 5, /* It is metadata, which comes from there. */
+    ZARRI_SYNC_IS_CHUNK = 1 << 6, /* Within the source's shape. */
+    ZARRI_SYNC_IS_TRIMMED = 1 << 7,
+    ZARRI_SYNC_IS_UNCHANGED = 1 << 8, /* By the source's listing. */
+    ZARRI_SYNC_TO_SEND = 1 << 9,
+    ZARRI_SYNC_TO_REMOVE = 1 << 10,
+    ZARRI_SYNC_WAS_COMPARED = 1 << 11
+};
+
+/* Its name follows it in memory. */
+typedef struct zarri_sync_object {
+    uint64_t content; /* A hash of what the target holds. 0: unknown. */
+    uint64_t version; /* A hash of the source's version that had this content. 0: unknown. */
+    uint64_t target_version; /* Likewise. */
+    uint32_t flags;
+} zarri_sync_object;
+
+/* What a pass knows of one of the source's nodes, beside its zarri_copier_node. */
+typedef struct zarri_sync_node {
+    const uint64_t *target_shape; /* NULL unless the target has this array. */
+    zarr_array *target_array;     /* Opened to compare values. */
+    bool is_foreign; /* The target has it, but no sync has sent it. */
+    uint64_t first_kept;          /* The rows before this one may have been trimmed. */
+    uint32_t trimmed_axes;        /* A bit for each axis that those rows may lie along. */
+} zarri_sync_node;
+
+typedef struct zarri_sync {
+    zarr_sync_options options;
+    zarri_sync_object **slots; /* A hash table, at most half full. */
+    size_t capacity, count;
+    uint64_t manifest_version; /* As last seen. 0: there was none. */
+    bool knows_source;         /* The manifest was written for this source. */
+    bool follows;              /* The last pass succeeded, so the table is current. */
+    uint64_t metadata_hash;    /* Of the source at that pass. */
+
+    /* The rest is for one pass. */
+    zarri_copier copier;
+    zarr_sync_result result;
+    zarri_sync_node *nodes;
+    zarri_copier_list extras; /* The names of the metadata of nodes that only the target has. */
+    uint64_t done, total;
+} zarri_sync;
+
+/* ---- sync_table.c ---- */
+
+ZARRI_COPIER_PRIVATE const char *zarri_sync_name(const zarri_sync_object *object);
+/* Takes NULL for an object without flags. */
+ZARRI_COPIER_PRIVATE bool zarri_sync_has(const zarri_sync_object *object, uint32_t flags);
+ZARRI_COPIER_PRIVATE zarri_sync_object *zarri_sync_find(const zarri_sync *sync, const char *name);
+/* Finds or adds the object, and sets these flags. NULL if memory is lacking. */
+ZARRI_COPIER_PRIVATE zarri_sync_object *zarri_sync_note(zarri_sync *sync, const char *name, uint32_t flags);
+/* The next object that has one of `flags`, from the slot `*at` on. */
+ZARRI_COPIER_PRIVATE zarri_sync_object *zarri_sync_next(const zarri_sync *sync, size_t *at, uint32_t flags);
+ZARRI_COPIER_PRIVATE uint64_t zarri_sync_count(const zarri_sync *sync, uint32_t flags);
+ZARRI_COPIER_PRIVATE void zarri_sync_forget_all(zarri_sync *sync);
+/* The innermost of the source's nodes that holds the object, and the sync's notes on a node. */
+ZARRI_COPIER_PRIVATE zarri_copier_node *zarri_sync_owner(const zarri_sync *sync, const zarri_sync_object *object);
+ZARRI_COPIER_PRIVATE zarri_sync_node *zarri_sync_notes(const zarri_sync *sync, const zarri_copier_node *node);
+
+#define ZARRI_SYNC_EACH(object, sync, flags)                                                                           \
+    for (size_t zarri_slot = 0; ((object) = zarri_sync_next(sync, &zarri_slot, flags)) != NULL;)
+
+/* ---- sync_manifest.c ---- */
+
+/* Fills the table from the manifest and a listing of the target. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_read_target(zarri_sync *sync);
+/* Fails if someone else has written or removed the manifest. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_check_manifest(zarri_sync *sync);
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_store_manifest(zarri_sync *sync);
+/* How many objects the table knows better than the manifest does. */
+ZARRI_COPIER_PRIVATE uint64_t zarri_sync_count_unrecorded(const zarri_sync *sync);
+
+/* ---- sync_source.c ---- */
+
+ZARRI_COPIER_PRIVATE bool zarri_sync_is_coordinate(const zarri_copier_node *node);
+ZARRI_COPIER_PRIVATE bool zarri_sync_has_same_layout(const char *metadata, const char *other);
+/* Notes the source's chunks and files, and the target's chunks that the source would have. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_source(zarri_sync *sync);
+/* Fails if an array was shrunk or replaced since the inventory. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_confirm_source(zarri_sync *sync);
+/* Decides which of the chunks that the source lacks are to be removed, and spares those that it has trimmed. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_spare_trimmed(zarri_sync *sync);
+
+/* ---- sync_draft.c and sync_extras.c ---- */
+
+/* Drafts the target's metadata. Fails if a node that is there has another layout or more rows. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_draft(zarri_sync *sync);
+/* Reads metadata of the target. `*json` is NULL if it is absent or no JSON. `text` may be NULL. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_load_document(zarri_sync *sync, const char *name, const char **json,
+                                                          const char **text);
+/* Ends a drafted array's metadata with a commit mark. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_mark_commit(zarri_sync *sync, const char *name, uint32_t axis,
+                                                        uint64_t length);
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_draft_extras(zarri_sync *sync);
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_delete_extras(zarri_sync *sync);
+
+/* ---- sync_identity.c ---- */
+
+/* Fails unless the target holds the source's data, or nothing. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_check_identity(zarri_sync *sync);
+
+/* ---- sync_objects.c ---- */
+
+ZARRI_COPIER_PRIVATE uint64_t zarri_sync_hash_text(const char *text, size_t size);
+/* 0 where a later value could have the same version. */
+ZARRI_COPIER_PRIVATE uint64_t zarri_sync_hash_version(const zarr_driver *driver, const zarr_value *value);
+/* Of the target's value, or 0. Any thread may call it. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_get_target_version(const zarri_copier *copier, const char *key, uint64_t *version, zarr_error *error);
+/* Visits the keys below the folder `path`, with a store that has list_versions. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_versions(zarri_sync *sync, zarr_store *store, const char *path, zarr_version_visitor visit);
+/* Sets ZARRI_SYNC_TO_SEND on the objects with one of `flags` that differ. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_examine(zarri_sync *sync, uint32_t flags);
+/* Sends or removes the objects, as their flags say, in any order. Durable on return. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_apply(zarri_sync *sync, zarri_sync_object **objects, size_t count);
+enum { ZARRI_SYNC_ROUND = 128 };
+
+/* ---- sync_send.c ---- */
+
+/* Makes all the changes that were decided. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_update_target(zarri_sync *sync);
+
+#endif
+
+/* A sync changes no format, and a group holds only its own. */
+static zarr_status zarri_sync_check_format(zarri_copier *copier, uint32_t enclosing_format) {
+    const uint32_t format = ((const zarri_copier_node *)copier->source.nodes.items)->source_format;
+    if (enclosing_format == 0 || enclosing_format == format) return ZARR_OK;
+    return zarri_copier_fail(copier, ZARR_ERR_ARGUMENT, copier->root,
+                             "a v%u group cannot take the source, which is v%u", (unsigned)enclosing_format,
+                             (unsigned)format);
+}
+
+/* Gives a hash of all its metadata, and of the names of its other files. */
+static zarr_status zarri_sync_read_source(zarri_sync *sync, uint64_t *hash) {
+    zarri_copier *copier = &sync->copier;
+    ZARRI_COPIER_TRY(zarri_copier_read_source(copier));
+    zarri_copier_node *nodes = (zarri_copier_node *)copier->source.nodes.items;
+    sync->nodes =
+        (zarri_sync_node *)zarri_copier_keep(copier, (uint64_t)copier->source.nodes.count * sizeof *sync->nodes);
+    ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
+    *hash = copier->source.files.count;
+    for (zarri_copier_node *node = nodes; node < nodes + copier->source.nodes.count; node++) {
+        node->format = node->source_format;
+        *hash = zarri_copier_hash_text(zarri_copier_hash_text(*hash, node->name), zarr_node_metadata(node->source));
+        *hash = zarri_copier_hash_text(*hash, zarr_node_attributes(node->commit != NULL ? node->commit : node->source));
+        if (node->rank > 0) *hash = zarri_copier_hash(*hash, node->shape, node->rank * sizeof *node->shape);
+    }
+    return zarri_copier_plan_files(copier, false);
+}
+
+static zarr_status zarri_sync_report_omissions(zarri_sync *sync) {
+    zarri_copier *copier = &sync->copier;
+    if (!sync->options.delete_lost || copier->source.omissions.count == 0) return zarri_copier_report_omissions(copier);
+    const zarri_copier_omission *first = (const zarri_copier_omission *)copier->source.omissions.items;
+    return zarri_copier_from_source(
+        copier,
+        zarri_copier_fail(copier, ZARR_ERR_UNSUPPORTED, zarri_copier_join(copier, copier->source.root, first->name),
+                          "nothing is deleted while a part of the source is left out: %s", first->reason));
+}
+
+static zarr_status zarri_sync_find_changes(zarri_sync *sync) {
+    zarri_sync_object *object;
+    ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_IN_SOURCE | ZARRI_SYNC_IS_CHUNK) {
+        object->flags &= ~(uint32_t)(ZARRI_SYNC_TO_SEND | ZARRI_SYNC_TO_REMOVE);
+    }
+    ZARRI_COPIER_TRY(zarri_sync_examine(sync, ZARRI_SYNC_IN_SOURCE | ZARRI_SYNC_IS_CHUNK));
+    return zarri_sync_spare_trimmed(sync);
+}
+
+static zarr_status zarri_sync_bring_up_to_date(zarri_sync *sync) {
+    zarri_copier *copier = &sync->copier;
+    zarri_sync_object *object;
+    uint32_t enclosing_format = 0;
+    uint64_t metadata_hash = 0;
+    if (!sync->follows) ZARRI_COPIER_TRY(zarri_copier_check_place(copier, &enclosing_format));
+    /* The target is read first, so that the source cannot be older than what another sync has sent. */
+    if (!sync->follows) ZARRI_COPIER_TRY(zarri_sync_read_target(sync));
+    ZARRI_SYNC_EACH(object, sync, UINT32_MAX) {
+        object->flags &= ZARRI_SYNC_LASTING;
+    }
+    ZARRI_COPIER_TRY(zarri_copier_from_source(copier, zarri_sync_read_source(sync, &metadata_hash)));
+    ZARRI_COPIER_TRY(zarri_sync_check_format(copier, enclosing_format));
+    ZARRI_COPIER_TRY(zarri_sync_report_omissions(sync));
+    ZARRI_COPIER_TRY(zarri_sync_list_source(sync));
+    if (sync->follows && metadata_hash == sync->metadata_hash) { /* Drafting would ask the target. */
+        ZARRI_COPIER_TRY(zarri_sync_find_changes(sync));
+        if (zarri_sync_count(sync, ZARRI_SYNC_TO_SEND | ZARRI_SYNC_TO_REMOVE) == 0) return ZARR_OK;
+    }
+    ZARRI_COPIER_TRY(zarri_sync_draft(sync));
+    ZARRI_COPIER_TRY(zarri_sync_find_changes(sync));
+    ZARRI_COPIER_TRY(zarri_sync_confirm_source(sync));
+    ZARRI_COPIER_TRY(zarri_sync_check_identity(sync));
+    sync->metadata_hash = metadata_hash;
+    return zarri_sync_update_target(sync);
+}
+
+static zarr_status zarri_sync_run_pass(zarri_sync *sync) {
+    zarri_copier *copier = &sync->copier;
+    ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
+    ZARRI_COPIER_TRY(zarri_copier_check_target(copier));
+    zarri_copier_choose_threads(copier);
+    ZARRI_COPIER_TRY(zarri_copier_open_drafts(copier));
+    return zarri_sync_bring_up_to_date(sync);
+}
+
+static void zarri_sync_end_pass(zarri_sync *sync, zarr_status status) {
+    zarri_copier *copier = &sync->copier;
+    if (status == ZARR_OK) memset(copier->error, 0, sizeof *copier->error);
+    else if (copier->error->status != status) zarr_error_set(copier->error, status, NULL, zarr_status_name(status));
+    sync->result.source_failed = copier->result.source_failed;
+    sync->follows = status == ZARR_OK;
+    for (size_t i = 0; sync->nodes != NULL && i < copier->source.nodes.count; i++)
+        zarr_array_close(sync->nodes[i].target_array);
+    zarri_copier_release(copier, sync->extras.items);
+    zarri_copier_close(copier);
+}
+
+static void zarri_sync_start_pass(zarri_sync *sync, const zarri_copier *start, const char *from_path,
+                                  const char *to_path) {
+    sync->copier = *start;
+    sync->nodes = NULL;
+    memset(&sync->extras, 0, sizeof sync->extras);
+    sync->copier.source.root = zarri_copier_clean_path(&sync->copier, from_path);
+    sync->copier.root = zarri_copier_clean_path(&sync->copier, to_path);
+}
+
+ZARR_API zarr_status zarr_sync(zarr_store *from, const char *from_path, zarr_store *to, const char *to_path,
+                               const zarr_sync_options *options, zarr_sync_result *result, zarr_error *error) {
+    zarri_sync sync = ZARR_ZERO_INIT;
+    zarri_copier start = ZARR_ZERO_INIT;
+    zarr_error failure = ZARR_ZERO_INIT;
+    zarr_status status;
+    if (result != NULL) *result = sync.result;
+    if (from == NULL || to == NULL)
+        return zarr_error_set(error, ZARR_ERR_ARGUMENT, NULL, "the source or the target is NULL");
+    if (options != NULL) sync.options = *options;
+    start.options.context = sync.options.context;
+    start.options.left_out = sync.options.left_out;
+    start.options.transfers = sync.options.transfers;
+    start.source.store = from;
+    start.target = to;
+    start.error = &failure;
+    zarr_store_get_options(to, &start.settings);
+    do {
+        memset(&sync.result, 0, sizeof sync.result);
+        zarri_sync_start_pass(&sync, &start, from_path, to_path);
+        status = zarri_sync_run_pass(&sync);
+        if (status != ZARR_OK && sync.copier.lacked_memory) status = zarri_copier_check_memory(&sync.copier);
+        zarri_sync_end_pass(&sync, status);
+    } while (sync.options.again != NULL && sync.options.again(sync.options.context, &sync.result, &failure));
+    if (status == ZARR_OK && zarri_sync_count_unrecorded(&sync) > 0) {
+        zarri_sync_start_pass(&sync, &start, from_path, to_path);
+        status = zarri_sync_store_manifest(&sync);
+        zarri_sync_end_pass(&sync, status);
+    }
+    zarri_sync_forget_all(&sync);
+    if (error != NULL) *error = failure;
+    if (result != NULL) *result = sync.result;
+    return status;
+}
+
+/* ---- ports/src/copy/sync_draft.c ---- */
+/* Drafts the metadata that a sync publishes, and holds it against what the target has. */
+
+enum { ZARRI_SYNC_MARK_BITS = 48 };
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_load_document(zarri_sync *sync, const char *name, const char **json,
+                                                          const char **text) {
+    zarri_copier *copier = &sync->copier;
+    zarri_sync_object *object = zarri_sync_find(sync, name);
+    const char *loaded = NULL;
+    size_t size = 0;
+    *json = NULL;
+    if (zarri_sync_has(object, ZARRI_SYNC_IN_TARGET))
+        ZARRI_COPIER_TRY(zarri_copier_load(copier, copier->target, zarri_copier_join(copier, copier->root, name),
+                                           copier->settings.max_metadata_bytes, &loaded, &size));
+    if (text != NULL) *text = loaded;
+    if (object == NULL) return ZARR_OK;
+    const uint64_t content = loaded != NULL ? zarri_sync_hash_text(loaded, size) : 0;
+    object->content = content;
+    if (loaded == NULL) object->flags &= ~(uint32_t)ZARRI_SYNC_IN_TARGET;
+    else if (zarr_json_check(loaded, size, ZARR_JSON_ALLOW_NAN, json, NULL) != ZARR_OK) *json = NULL;
+    return ZARR_OK;
+}
+
+static zarr_status zarri_sync_load_drafted(zarri_copier *copier, const char *name, const char **text) {
+    size_t size;
+    return zarri_copier_load(copier, copier->draft, name, SIZE_MAX / 4, text, &size);
+}
+
+/* With the mark, this library too reads the target's last whole commit while the arrays' shapes are being sent. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_mark_commit(zarri_sync *sync, const char *name, uint32_t axis,
+                                                        uint64_t length) {
+    zarri_copier *copier = &sync->copier;
+    const uint64_t bits = 1 | (uint64_t)axis << 8 | length << 16;
+    char mark[ZARRI_SYNC_MARK_BITS + 1] = "";
+    const char *text;
+    ZARRI_COPIER_TRY(zarri_sync_load_drafted(copier, name, &text));
+    const char *closer = text != NULL ? strrchr(text, '}') : NULL;
+    if (closer == NULL) return ZARR_OK;
+    for (int bit = 0; bit < ZARRI_SYNC_MARK_BITS; bit++) mark[bit] = (bits >> bit & 1) != 0 ? '\t' : ' ';
+    return zarri_copier_put_text(copier, copier->draft, name,
+                                 zarri_copier_print(copier, "%.*s}\n%s\n", (int)(closer - text), text, mark));
+}
+
+/* A server is not asked for an array's metadata that the manifest knows to be the same as the draft's. */
+static zarr_status zarri_sync_load_targets_node(zarri_sync *sync, const zarri_copier_node *node, const char *name,
+                                                const char **json) {
+    const zarri_sync_object *object = zarri_sync_find(sync, name);
+    const char *drafted;
+    ZARRI_COPIER_TRY(zarri_sync_load_drafted(&sync->copier, name, &drafted));
+    const bool is_known = object != NULL && drafted != NULL && *node->name != '\0' &&
+                          object->content == zarri_sync_hash_text(drafted, strlen(drafted));
+    if (is_known && zarri_copier_is_remote(sync->copier.target))
+        return zarr_json_check(drafted, strlen(drafted), ZARR_JSON_ALLOW_NAN, json, sync->copier.error);
+    return zarri_sync_load_document(sync, name, json, NULL);
+}
+
+static zarr_status zarri_sync_check_node(zarri_sync *sync, zarri_copier_node *node, const char *name) {
+    zarri_copier *copier = &sync->copier;
+    const char *path = zarri_copier_join(copier, copier->root, node->name), *json;
+    uint64_t shape[ZARR_MAX_RANK];
+    uint32_t rank;
+    ZARRI_COPIER_TRY(zarri_sync_load_targets_node(sync, node, name, &json));
+    if (!zarri_sync_has(zarri_sync_find(sync, name), ZARRI_SYNC_IN_TARGET)) return ZARR_OK;
+    if (zarr_json_member(json, "zarr_format") == NULL)
+        return zarri_copier_fail(copier, ZARR_ERR_EXISTS, zarri_copier_join(copier, copier->root, name),
+                                 "this is in the way, and is no valid metadata");
+    zarri_copier_read_lengths(zarr_json_member(json, "shape"), shape, &rank);
+    if (rank != node->rank || !zarri_sync_has_same_layout(zarr_node_metadata(node->source), json))
+        return zarri_copier_fail(copier, ZARR_ERR_EXISTS, path,
+                                 "the target holds other data: its type, chunks, codecs or fill value differ");
+    for (uint32_t axis = 0; axis < rank && !sync->options.delete_lost; axis++)
+        if (shape[axis] > node->shape[axis])
+            return zarri_copier_fail(copier, ZARR_ERR_EXISTS, path,
+                                     "the target is longer than the source: %" PRIu64 " against %" PRIu64
+                                     " along axis %u",
+                                     shape[axis], node->shape[axis], (unsigned)axis);
+    if (node->kind == ZARR_NODE_ARRAY) {
+        zarri_sync_notes(sync, node)->is_foreign = !zarri_sync_has(zarri_sync_find(sync, name), ZARRI_SYNC_WAS_SENT);
+        zarri_sync_notes(sync, node)->target_shape = zarri_copier_keep_lengths(copier, shape, rank);
+    } else if (node->format == 3) { /* Consolidated metadata that only the target has must stay current too. */
+        node->is_consolidated |= zarr_json_type(zarr_json_member(json, "consolidated_metadata")) == ZARR_JSON_OBJECT;
+    } else {
+        node->is_consolidated |= zarri_sync_has(
+            zarri_sync_find(sync, zarri_copier_join(copier, node->name, ".zmetadata")), ZARRI_SYNC_IN_TARGET);
+    }
+    return zarri_copier_check_memory(copier);
+}
+
+static zarr_status zarri_sync_draft_node(zarri_sync *sync, zarri_copier_node *node) {
+    zarri_copier *copier = &sync->copier;
+    const char *name = zarri_copier_join(copier, node->name, zarri_copier_document(node->format, node->kind));
+    uint32_t axis;
+    ZARRI_COPIER_TRY(zarri_copier_from_source(copier, zarri_copier_draft_node(copier, node)));
+    if (node->kind == ZARR_NODE_ARRAY && zarr_node_in_dataset(node->source, &axis))
+        ZARRI_COPIER_TRY(zarri_sync_mark_commit(sync, name, axis, node->shape[axis]));
+    return zarri_sync_check_node(sync, node, name);
+}
+
+/* Whether the target already has all the rows of the group's variables before `row`. */
+static bool zarri_sync_has_rows_before(zarri_sync *sync, const zarri_copier_node *group, uint64_t row) {
+    const zarri_copier_node *nodes = (const zarri_copier_node *)sync->copier.source.nodes.items;
+    bool has_variable = false;
+    for (size_t i = 0; i < sync->copier.source.nodes.count; i++) {
+        const uint64_t *shape = sync->nodes[i].target_shape;
+        uint32_t axis = 0;
+        if (shape == NULL || strcmp(zarri_copier_parent(&sync->copier, nodes[i].name), group->name) != 0) continue;
+        if (!zarr_node_in_dataset(nodes[i].source, &axis)) continue;
+        if (shape[axis] < row) return false;
+        has_variable = true;
+    }
+    return has_variable;
+}
+
+/* The target is not said to be trimmed where it has kept the rows. */
+static zarr_status zarri_sync_draft_first_kept(zarri_sync *sync, const zarri_copier_node *group) {
+    zarri_copier *copier = &sync->copier;
+    const char *name = zarri_copier_join(copier, group->name, group->format == 3 ? "zarr.json" : ".zattrs");
+    const char *attributes = zarr_node_attributes(group->commit != NULL ? group->commit : group->source), *json, *text;
+    uint64_t in_source = 0, in_target = 0;
+    zarr_json_get_uint(zarr_json_member(attributes, ZARRI_SYNC_FIRST_KEPT), &in_source);
+    if (in_source == 0 || sync->options.delete_lost || !zarri_sync_has_rows_before(sync, group, in_source))
+        return ZARR_OK;
+    ZARRI_COPIER_TRY(zarri_sync_load_document(sync, name, &json, NULL));
+    if (group->format == 3) json = zarr_json_member(json, "attributes");
+    zarr_json_get_uint(zarr_json_member(json, ZARRI_SYNC_FIRST_KEPT), &in_target);
+    if (in_target >= in_source) return ZARR_OK;
+    attributes = zarri_copier_edit(copier, attributes, ZARRI_SYNC_FIRST_KEPT,
+                                   in_target > 0 ? zarri_copier_print(copier, "%" PRIu64, in_target) : NULL);
+    if (group->format == 2) return zarri_copier_put_text(copier, copier->draft, name, attributes);
+    ZARRI_COPIER_TRY(zarri_sync_load_drafted(copier, name, &text));
+    ZARRI_COPIER_TRY(zarr_json_check(text, strlen(text), ZARR_JSON_ALLOW_NAN, &json, copier->error));
+    return zarri_copier_put_text(copier, copier->draft, name,
+                                 zarri_copier_edit(copier, json, "attributes", attributes));
+}
+
+static zarr_status zarri_sync_note_drafted(void *context, const char *name) {
+    zarri_sync *sync = (zarri_sync *)context;
+    zarri_sync_note(sync, name, ZARRI_SYNC_IN_DRAFT | ZARRI_SYNC_IN_SOURCE);
+    return zarri_copier_check_memory(&sync->copier);
+}
+
+/* In v2, a node that has lost all its attributes has no file for them. */
+static void zarri_sync_drop_old_attributes(zarri_sync *sync, const zarri_copier_node *node) {
+    zarri_sync_object *object = zarri_sync_find(sync, zarri_copier_join(&sync->copier, node->name, ".zattrs"));
+    if (node->format == 2 && zarri_sync_has(object, ZARRI_SYNC_IN_TARGET) &&
+        !zarri_sync_has(object, ZARRI_SYNC_IN_DRAFT))
+        object->flags |= ZARRI_SYNC_IN_DRAFT | ZARRI_SYNC_TO_REMOVE;
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_draft(zarri_sync *sync) {
+    zarri_copier *copier = &sync->copier;
+    zarri_copier_node *nodes = (zarri_copier_node *)copier->source.nodes.items;
+    const size_t count = copier->source.nodes.count;
+    for (size_t i = 0; i < count; i++) ZARRI_COPIER_TRY(zarri_sync_draft_node(sync, &nodes[i]));
+    for (size_t i = 0; i < count; i++)
+        if (nodes[i].kind == ZARR_NODE_GROUP) ZARRI_COPIER_TRY(zarri_sync_draft_first_kept(sync, &nodes[i]));
+    ZARRI_COPIER_TRY(zarri_sync_draft_extras(sync));
+    for (size_t i = count; i-- > 0;)
+        if (nodes[i].is_consolidated)
+            ZARRI_COPIER_TRY(zarr_consolidate(copier->draft, nodes[i].name, NULL, copier->error));
+    ZARRI_COPIER_TRY(zarri_copier_each_key(copier, copier->draft, "", 0, zarri_sync_note_drafted, sync));
+    for (size_t i = 0; i < count; i++) zarri_sync_drop_old_attributes(sync, &nodes[i]);
+    return zarri_copier_check_memory(copier);
+}
+
+/* ---- ports/src/copy/sync_extras.c ---- */
+/* The nodes that only the target has. They stay in it, and in its consolidated metadata, unless they are to be deleted.
+ */
+
+static bool zarri_sync_makes_a_node(const char *name) {
+    const char *last = zarri_copier_last_part(name);
+    return strcmp(last, "zarr.json") == 0 || strcmp(last, ".zarray") == 0 || strcmp(last, ".zgroup") == 0;
+}
+
+static zarr_status zarri_sync_find_extras(zarri_sync *sync) {
+    zarri_copier *copier = &sync->copier;
+    const zarri_sync_object *object;
+    ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_IN_TARGET) {
+        const char *name = zarri_sync_name(object);
+        if (!zarri_sync_makes_a_node(name) || zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE)) continue;
+        const zarri_copier_node *owner = zarri_sync_owner(sync, object);
+        const char *within = zarri_copier_below(name, owner->name);
+        if (strcmp(within, zarri_copier_document(owner->format, owner->kind)) == 0) continue;
+        if (strchr(within, '/') == NULL || owner->kind == ZARR_NODE_ARRAY)
+            return zarri_copier_fail(copier, ZARR_ERR_EXISTS, zarri_copier_join(copier, copier->root, name),
+                                     "the target holds other data: the source has a v%u %s here",
+                                     (unsigned)owner->format, owner->kind == ZARR_NODE_ARRAY ? "array" : "group");
+        const char **extra = (const char **)zarri_copier_push(copier, &sync->extras, 1, sizeof *extra);
+        if (extra != NULL) *extra = name;
+    }
+    zarri_copier_sort(sync->extras.items, sync->extras.count, sizeof(const char *));
+    return zarri_copier_check_memory(copier);
+}
+
+/* The length of the dimension in the source's datasets within `group`, or 0. */
+static uint64_t zarri_sync_length_of_dim(zarri_sync *sync, const char *group, const char *dim) {
+    const zarri_copier_node *nodes = (const zarri_copier_node *)sync->copier.source.nodes.items;
+    for (size_t i = 0; dim != NULL && i < sync->copier.source.nodes.count; i++) {
+        zarr_array_info info;
+        if (nodes[i].array == NULL || strcmp(zarri_copier_parent(&sync->copier, nodes[i].name), group) != 0) continue;
+        zarr_array_get_info(nodes[i].array, &info);
+        for (uint32_t axis = 0; axis < info.rank; axis++)
+            if (info.dims[axis] != NULL && strcmp(info.dims[axis], dim) == 0) return nodes[i].shape[axis];
+    }
+    return 0;
+}
+
+static bool zarri_sync_fill_reads_as_missing(const char *metadata) {
+    const char *fill = zarr_json_member(metadata, "fill_value"), *attributes = zarr_json_member(metadata, "attributes");
+    if (zarr_json_member(metadata, "node_type") == NULL) return zarr_json_type(fill) > ZARR_JSON_NULL;
+    return zarr_json_equals(fill, "NaN") || zarr_json_equals(fill, "NaT") ||
+           zarri_copier_is_same_json(fill, zarr_json_member(attributes, "_FillValue")) ||
+           zarri_copier_is_same_json(fill, zarr_json_member(attributes, "missing_value"));
+}
+
+/* xarray refuses a group whose arrays disagree on a dimension, so a variable that the source has dropped grows on. */
+static zarr_status zarri_sync_grow_extra(zarri_sync *sync, const char *name, const char *json,
+                                         const zarr_array *array) {
+    zarri_copier *copier = &sync->copier;
+    const char *path = zarri_copier_parent(copier, name), *shape = "";
+    uint32_t grown = ZARR_MAX_RANK;
+    zarr_array_info info;
+    zarr_array_get_info(array, &info);
+    for (uint32_t axis = 0; axis < info.rank; axis++) {
+        const uint64_t length = zarri_sync_length_of_dim(sync, zarri_copier_parent(copier, path), info.dims[axis]);
+        if (length > info.shape[axis]) grown = axis;
+        info.shape[axis] = ZARRI_COPIER_MAX(info.shape[axis], length);
+        shape = zarri_copier_print(copier, "%s%s%" PRIu64, shape, axis > 0 ? ", " : "", info.shape[axis]);
+    }
+    if (grown == ZARR_MAX_RANK) return ZARR_OK;
+    if (!zarri_sync_fill_reads_as_missing(json))
+        return zarri_copier_fail(copier, ZARR_ERR_EXISTS, zarri_copier_join(copier, copier->root, path),
+                                 "the source lacks this variable, and it has no missing value to fill new rows with; "
+                                 "move or delete it");
+    json = zarri_copier_edit(copier, json, "shape", zarri_copier_print(copier, "[%s]", shape));
+    ZARRI_COPIER_TRY(zarri_copier_put_text(copier, copier->draft, name, json));
+    return zarri_sync_mark_commit(sync, name, grown, info.shape[grown]);
+}
+
+static zarr_status zarri_sync_draft_extra(zarri_sync *sync, const char *name) {
+    zarri_copier *copier = &sync->copier;
+    const char *path = zarri_copier_parent(copier, name), *attributes = zarri_copier_join(copier, path, ".zattrs");
+    const char *json, *text, *ignored;
+    zarr_array *array;
+    ZARRI_COPIER_TRY(zarri_sync_load_document(sync, name, &json, &text));
+    if (zarr_json_member(json, "zarr_format") == NULL) return ZARR_OK;
+    ZARRI_COPIER_TRY(zarri_copier_put_text(copier, copier->draft, name, text));
+    ZARRI_COPIER_TRY(zarri_sync_load_document(sync, attributes, &ignored, &text));
+    if (text != NULL) ZARRI_COPIER_TRY(zarri_copier_put_text(copier, copier->draft, attributes, text));
+    if (zarr_json_member(json, "shape") == NULL) return ZARR_OK;
+    zarr_status status = zarr_array_open(&array, copier->draft, path, NULL, copier->error);
+    if (status == ZARR_OK) status = zarri_sync_grow_extra(sync, name, json, array);
+    zarr_array_close(array);
+    return status == ZARR_ERR_UNSUPPORTED ? ZARR_OK : status;
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_draft_extras(zarri_sync *sync) {
+    ZARRI_COPIER_TRY(zarri_sync_find_extras(sync));
+    for (size_t i = 0; i < sync->extras.count && !sync->options.delete_lost; i++)
+        ZARRI_COPIER_TRY(zarri_sync_draft_extra(sync, ((const char **)sync->extras.items)[i]));
+    return ZARR_OK;
+}
+
+/* The library decides which keys are Zarr's, and all others stay. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_delete_extras(zarri_sync *sync) {
+    zarri_copier *copier = &sync->copier;
+    zarr_options options = ZARR_ZERO_INIT;
+    options.keep_foreign = options.defer_consolidated = true;
+    for (size_t i = 0; i < sync->extras.count; i++) {
+        const char *name = zarri_copier_parent(copier, ((const char **)sync->extras.items)[i]);
+        const char *path = zarri_copier_join(copier, copier->root, name);
+        ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
+        const zarr_status status = zarr_delete(copier->target, path, &options, copier->error);
+        if (status != ZARR_ERR_NOT_FOUND) ZARRI_COPIER_TRY(status);
+        sync->result.removed += status == ZARR_OK;
+    }
+    return ZARR_OK;
+}
+
+/* ---- ports/src/copy/sync_identity.c ---- */
+/* Decides whether the target holds the source's data, before a sync changes any of it.
+ *
+ * Coordinates must always agree in the rows that both sides have. Other values may differ, since they can be changed in
+ * place. But unless the manifest was written for this source, most of them must agree. The same holds where
+ * someone else has changed the target. */
+
+typedef struct zarri_sync_evidence {
+    uint64_t agreeing, differing;
+    const char *example; /* Of an object that differs. */
+} zarri_sync_evidence;
+
+/* The part of a chunk that both sides have. Returns false if there is none. */
+static bool zarri_sync_shared_region(const zarri_copier_node *node, const uint64_t *target_shape, const char *name,
+                                     zarr_region *region) {
+    const uint64_t *lengths = node->source_grid.lengths;
+    uint64_t cell[ZARR_MAX_RANK] = {0};
+    zarri_copier_match(&node->source_grid, zarri_copier_below(name, node->name), cell);
+    memset(region, 0, sizeof *region);
+    for (uint32_t axis = 0; axis < node->rank; axis++) {
+        const uint64_t end = ZARRI_COPIER_MIN(node->shape[axis], target_shape[axis]);
+        region->start[axis] = lengths != NULL ? cell[axis] * lengths[axis] : 0;
+        if (region->start[axis] >= end) return false;
+        region->count[axis] = ZARRI_COPIER_MIN(end - region->start[axis], lengths != NULL ? lengths[axis] : end);
+    }
+    return true;
+}
+
+/* Returns ZARR_ERR_EXISTS at a difference. */
+static zarr_status zarri_sync_compare_values(zarri_sync *sync, const zarri_copier_node *node,
+                                             const zarr_region *region) {
+    zarri_copier *copier = &sync->copier;
+    zarri_sync_node *notes = zarri_sync_notes(sync, node);
+    if (node->array == NULL || (node->source_grid.lengths == NULL && node->rank > 1)) return ZARR_ERR_EXISTS;
+    if (notes->target_array == NULL)
+        ZARRI_COPIER_TRY(zarr_array_open(&notes->target_array, copier->target,
+                                         zarri_copier_join(copier, copier->root, node->name), NULL, copier->error));
+    return zarri_copier_compare_region(copier, node->array, notes->target_array, region);
+}
+
+static zarr_status zarri_sync_weigh(zarri_sync *sync, const zarri_sync_object *object, zarri_sync_evidence *evidence) {
+    const zarri_copier_node *node = zarri_sync_owner(sync, object);
+    const zarri_sync_node *notes = zarri_sync_notes(sync, node);
+    const char *name = zarri_sync_name(object);
+    const bool changes = zarri_sync_has(object, ZARRI_SYNC_TO_SEND | ZARRI_SYNC_TO_REMOVE);
+    const bool is_published = zarri_sync_has(object, ZARRI_SYNC_IS_CHUNK) && notes->target_shape != NULL;
+    const bool is_foreign = zarri_sync_has(object, ZARRI_SYNC_IS_CHUNK) ? notes->is_foreign : !zarri_sync_has(object, ZARRI_SYNC_WAS_SENT);
+    const bool is_trusted = sync->knows_source && !is_foreign && !zarri_sync_has(object, ZARRI_SYNC_WAS_CHANGED);
+    zarr_region region;
+    if (!changes && !zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE)) return ZARR_OK;
+    if (is_published && !zarri_sync_shared_region(node, notes->target_shape, name, &region)) return ZARR_OK;
+    const bool is_coordinate = is_published && zarri_sync_is_coordinate(node);
+    /* What the target lacks can be sent without loss. */
+    if (!zarri_sync_has(object, ZARRI_SYNC_IN_TARGET) ) return ZARR_OK;
+    if (changes && is_trusted && !is_coordinate) return ZARR_OK;
+    zarr_status status = changes ? ZARR_ERR_EXISTS : ZARR_OK;
+    if (changes && is_published) status = zarri_sync_compare_values(sync, node, &region);
+    if (status == ZARR_ERR_EXISTS && is_coordinate)
+        return zarri_copier_fail(&sync->copier, status, zarri_copier_join(&sync->copier, sync->copier.root, name),
+                                 "the target holds other data: its coordinate disagrees with the source's");
+    if (status != ZARR_OK && status != ZARR_ERR_EXISTS && status != ZARR_ERR_CORRUPT) return status;
+    if (status != ZARR_OK && is_foreign && sync->knows_source)
+        return zarri_copier_fail(&sync->copier, ZARR_ERR_EXISTS, zarri_copier_join(&sync->copier, sync->copier.root, name),
+                                 "no sync has sent this, and it disagrees with the source's");
+    if (status != ZARR_OK) evidence->example = name;
+    evidence->differing += status != ZARR_OK;
+    evidence->agreeing += status == ZARR_OK && !is_coordinate;
+    return ZARR_OK;
+}
+
+/* The same numbers from another start are other times. */
+static zarr_status zarri_sync_check_units(zarri_sync *sync, const zarri_copier_node *node) {
+    zarri_copier *copier = &sync->copier;
+    const char *path = zarri_copier_join(copier, copier->root, node->name);
+    zarr_node *stored;
+    ZARRI_COPIER_TRY(zarr_node_open(&stored, copier->target, path, NULL, copier->error));
+    const char *units = zarr_json_member(zarr_node_attributes(stored), "units");
+    const bool agrees = units == NULL ||
+                        zarri_copier_is_same_json(units, zarr_json_member(zarr_node_attributes(node->source), "units"));
+    zarr_node_close(stored);
+    if (agrees) return ZARR_OK;
+    return zarri_copier_fail(copier, ZARR_ERR_EXISTS, path,
+                             "the target holds other data: its coordinate has other units");
+}
+
+/* A folder that is no node may hold only what an interrupted sync has sent. */
+static zarr_status zarri_sync_check_folder(zarri_sync *sync) {
+    zarri_copier *copier = &sync->copier;
+    const zarri_copier_node *root = (const zarri_copier_node *)copier->source.nodes.items;
+    const zarri_sync_object *object = zarri_sync_find(sync, zarri_copier_document(root->format, root->kind));
+    if (zarri_sync_has(object, ZARRI_SYNC_IN_TARGET)) return ZARR_OK;
+    ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_IN_TARGET) {
+        if (!zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE | ZARRI_SYNC_IS_CHUNK | ZARRI_SYNC_IS_TRIMMED))
+            return zarri_copier_fail(copier, ZARR_ERR_EXISTS, copier->root,
+                                     "this is not empty, and is no array or group: it holds %s",
+                                     zarri_sync_name(object));
+    }
+    return ZARR_OK;
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_check_identity(zarri_sync *sync) {
+    zarri_copier *copier = &sync->copier;
+    const zarri_copier_node *nodes = (const zarri_copier_node *)copier->source.nodes.items;
+    zarri_sync_evidence evidence = ZARR_ZERO_INIT;
+    const zarri_sync_object *object;
+    if (sync->options.adopt) return ZARR_OK;
+    if (!sync->knows_source) ZARRI_COPIER_TRY(zarri_sync_check_folder(sync));
+    for (size_t i = 0; i < copier->source.nodes.count && !sync->knows_source; i++)
+        if (sync->nodes[i].target_shape != NULL && zarri_sync_is_coordinate(&nodes[i]))
+            ZARRI_COPIER_TRY(zarri_sync_check_units(sync, &nodes[i]));
+    ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_IN_SOURCE | ZARRI_SYNC_IS_CHUNK) {
+        if (!zarri_sync_has(object, ZARRI_SYNC_IN_DRAFT)) ZARRI_COPIER_TRY(zarri_sync_weigh(sync, object, &evidence));
+    }
+    if (evidence.differing > evidence.agreeing)
+        return zarri_copier_fail(copier, ZARR_ERR_EXISTS, zarri_copier_join(copier, copier->root, evidence.example),
+                                 "the target holds other data: this and %" PRIu64 " more objects differ, and %" PRIu64
+                                 " agree",
+                                 evidence.differing - 1, evidence.agreeing);
+    if (sync->knows_source || sync->extras.count == 0 || evidence.agreeing > 0) return ZARR_OK;
+    return zarri_copier_fail(copier, ZARR_ERR_EXISTS,
+                             zarri_copier_join(copier, copier->root, *(const char **)sync->extras.items),
+                             "the target holds other data: the source lacks this node, and they share no values");
+}
+
+/* ---- ports/src/copy/sync_manifest.c ---- */
+/* The manifest, which says what the target holds. docs/on-disk.md has its format.
+ *
+ * It may know too little, but is never wrong: an object is taken out of it before that object changes. */
+
+#define ZARRI_SYNC_MAGIC "zarr-sync "
+#define ZARRI_SYNC_START ZARRI_SYNC_MAGIC "1\n"
+enum { ZARRI_SYNC_START_SIZE = sizeof ZARRI_SYNC_START - 1, ZARRI_SYNC_NUMBER_SIZE = 8 };
+enum { ZARRI_SYNC_RECORD_SIZE = 3 * ZARRI_SYNC_NUMBER_SIZE }; /* Before the name. */
+enum { ZARRI_SYNC_EMPTY_SIZE = ZARRI_SYNC_START_SIZE + 2 * ZARRI_SYNC_NUMBER_SIZE };
+
+static uint64_t zarri_sync_get_number(const char *at) {
+    uint64_t number = 0;
+    for (int i = 0; i < ZARRI_SYNC_NUMBER_SIZE; i++) number |= (uint64_t)(uint8_t)at[i] << 8 * i;
+    return number;
+}
+
+static char *zarri_sync_put_number(char *at, uint64_t number) {
+    for (int i = 0; i < ZARRI_SYNC_NUMBER_SIZE; i++) *at++ = (char)(uint8_t)(number >> 8 * i);
+    return at;
+}
+
+static const char *zarri_sync_manifest_key(zarri_sync *sync) {
+    return zarri_copier_join(&sync->copier, sync->copier.root, ZARR_SYNC_MANIFEST);
+}
+
+static uint64_t zarri_sync_hash_source_name(const zarri_sync *sync) {
+    return sync->options.source_name != NULL ? zarri_copier_hash_text(0, sync->options.source_name) : 0;
+}
+
+/* One that is damaged counts as lost. */
+static zarr_status zarri_sync_parse_manifest(zarri_sync *sync, const char *text, size_t size) {
+    const size_t magic_size = strlen(ZARRI_SYNC_MAGIC);
+    if (size < ZARRI_SYNC_EMPTY_SIZE || memcmp(text, ZARRI_SYNC_MAGIC, magic_size) != 0)
+        return ZARR_OK;
+    if (memcmp(text, ZARRI_SYNC_START, ZARRI_SYNC_START_SIZE) != 0)
+        return zarri_copier_fail(&sync->copier, ZARR_ERR_UNSUPPORTED, zarri_sync_manifest_key(sync),
+                                 "a later release wrote this manifest; use that release, or remove it");
+    const char *at = text + ZARRI_SYNC_START_SIZE, *end = text + size - ZARRI_SYNC_NUMBER_SIZE;
+    if (zarri_sync_get_number(end) != zarri_copier_hash(0, text, (size_t)(end - text))) return ZARR_OK;
+    sync->knows_source =
+        sync->options.source_name != NULL && zarri_sync_get_number(at) == zarri_sync_hash_source_name(sync);
+    for (at += ZARRI_SYNC_NUMBER_SIZE; end - at > ZARRI_SYNC_RECORD_SIZE;) {
+        const char *name = at + ZARRI_SYNC_RECORD_SIZE;
+        const uint64_t content = zarri_sync_get_number(at);
+        zarri_sync_object *object = zarri_sync_note(sync, name, content != 0 ? ZARRI_SYNC_IN_MANIFEST : 0);
+        if (object == NULL) return zarri_copier_check_memory(&sync->copier);
+        if (sync->knows_source) object->version = zarri_sync_get_number(at + ZARRI_SYNC_NUMBER_SIZE);
+        object->flags |= ZARRI_SYNC_WAS_SENT;
+        object->content = content;
+        object->target_version = zarri_sync_get_number(name - ZARRI_SYNC_NUMBER_SIZE);
+        at = name + strlen(name) + 1;
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_sync_get_manifest_version(zarri_sync *sync, uint64_t *version) {
+    const zarr_status status =
+        zarri_copier_version(sync->copier.target, zarri_sync_manifest_key(sync), version, sync->copier.error);
+    return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
+}
+
+static zarr_status zarri_sync_note_in_target(void *context, const char *name) {
+    zarri_sync *sync = (zarri_sync *)context;
+    if (strcmp(name, ZARR_COPY_MARKER) == 0)
+        return zarri_copier_fail(&sync->copier, ZARR_ERR_EXISTS, sync->copier.root,
+                                 "a copy to this place is unfinished; run it again first");
+    if (strcmp(name, ZARR_SYNC_MANIFEST) != 0) zarri_sync_note(sync, name, ZARRI_SYNC_IN_TARGET);
+    return zarri_copier_check_memory(&sync->copier);
+}
+
+/* A record holds only while the target has the version that it names. */
+static void zarri_sync_check_record(zarri_sync_object *object, uint64_t target_version) {
+    if (object->content != 0 && object->target_version != 0 && object->target_version != target_version) {
+        object->content = 0;
+        object->flags = (object->flags | ZARRI_SYNC_WAS_CHANGED) & ~(uint32_t)ZARRI_SYNC_IN_MANIFEST;
+    }
+    object->target_version = target_version;
+}
+
+static zarr_status zarri_sync_note_listed_version(void *context, const char *name, const zarr_value *value) {
+    zarri_sync *sync = (zarri_sync *)context;
+    ZARRI_COPIER_TRY(zarri_sync_note_in_target(sync, name));
+    zarri_sync_object *object = zarri_sync_find(sync, name);
+    if (object != NULL) zarri_sync_check_record(object, zarri_sync_hash_version(zarr_store_driver(sync->copier.target), value));
+    return ZARR_OK;
+}
+
+static zarr_status zarri_sync_note_and_open(void *context, const char *name) {
+    zarri_sync *sync = (zarri_sync *)context;
+    zarri_copier *copier = &sync->copier;
+    uint64_t version = 0;
+    ZARRI_COPIER_TRY(zarri_sync_note_in_target(sync, name));
+    zarri_sync_object *object = zarri_sync_find(sync, name);
+    if (!zarri_sync_has(object, ZARRI_SYNC_WAS_SENT) && !zarri_copier_is_metadata(name)) return ZARR_OK;
+    char *key = zarri_copier_new_key(copier, copier->root, name);
+    const zarr_status status = key != NULL ? zarri_sync_get_target_version(copier, key, &version, copier->error) : zarri_copier_check_memory(copier);
+    zarri_copier_release(copier, key);
+    zarri_sync_check_record(object, version);
+    return status;
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_read_target(zarri_sync *sync) {
+    zarri_copier *copier = &sync->copier;
+    zarri_sync_object *object;
+    const char *text = NULL;
+    size_t size = 0;
+    zarri_sync_forget_all(sync);
+    sync->knows_source = false;
+    ZARRI_COPIER_TRY(zarri_sync_get_manifest_version(sync, &sync->manifest_version));
+    if (sync->manifest_version != 0)
+        ZARRI_COPIER_TRY(
+            zarri_copier_load(copier, copier->target, zarri_sync_manifest_key(sync), SIZE_MAX / 4, &text, &size));
+    if (text != NULL) ZARRI_COPIER_TRY(zarri_sync_parse_manifest(sync, text, size));
+    ZARRI_COPIER_TRY(zarr_store_driver(copier->target)->list_versions != NULL
+        ? zarri_sync_list_versions(sync, copier->target, copier->root, zarri_sync_note_listed_version)
+        : zarri_copier_each_key(copier, copier->target, copier->root, 0, zarri_sync_note_and_open, sync));
+    ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_IN_MANIFEST) {
+        if (!zarri_sync_has(object, ZARRI_SYNC_IN_TARGET)) object->content = 0;
+    }
+    return ZARR_OK;
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_check_manifest(zarri_sync *sync) {
+    uint64_t version;
+    ZARRI_COPIER_TRY(zarri_sync_get_manifest_version(sync, &version));
+    if (version == sync->manifest_version) return ZARR_OK;
+    return zarri_copier_fail(&sync->copier, ZARR_ERR_CONFLICT, zarri_sync_manifest_key(sync),
+                             "someone else has changed it meanwhile; is another sync running?");
+}
+
+static bool zarri_sync_is_recorded(const zarri_sync_object *object) {
+    return zarri_sync_has(object, ZARRI_SYNC_WAS_SENT) && zarri_sync_has(object, ZARRI_SYNC_IN_TARGET | ZARRI_SYNC_TO_SEND);
+}
+
+static bool zarri_sync_is_settled(const zarri_sync_object *object) {
+    return zarri_sync_is_recorded(object) && object->content != 0 &&
+           !zarri_sync_has(object, ZARRI_SYNC_TO_SEND | ZARRI_SYNC_TO_REMOVE);
+}
+
+ZARRI_COPIER_PRIVATE uint64_t zarri_sync_count_unrecorded(const zarri_sync *sync) {
+    const zarri_sync_object *object;
+    uint64_t count = 0;
+    ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_LASTING) {
+        count += zarri_sync_is_settled(object) != zarri_sync_has(object, ZARRI_SYNC_IN_MANIFEST);
+    }
+    return count;
+}
+
+static void zarri_sync_spell_manifest(zarri_sync *sync, char *text) {
+    zarri_sync_object *object;
+    memcpy(text, ZARRI_SYNC_START, ZARRI_SYNC_START_SIZE);
+    char *at = zarri_sync_put_number(text + ZARRI_SYNC_START_SIZE, zarri_sync_hash_source_name(sync));
+    ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_LASTING) {
+        const bool is_settled = zarri_sync_is_settled(object);
+        const size_t name_size = strlen(zarri_sync_name(object)) + 1;
+        object->flags &= ~(uint32_t)ZARRI_SYNC_IN_MANIFEST;
+        if (is_settled) object->flags |= ZARRI_SYNC_IN_MANIFEST;
+        if (!zarri_sync_is_recorded(object)) continue;
+        at = zarri_sync_put_number(at, is_settled ? object->content : 0);
+        at = zarri_sync_put_number(at, is_settled ? object->version : 0);
+        at = zarri_sync_put_number(at, is_settled ? object->target_version : 0);
+        memcpy(at, zarri_sync_name(object), name_size);
+        at += name_size;
+    }
+    zarri_sync_put_number(at, zarri_copier_hash(0, text, (size_t)(at - text)));
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_store_manifest(zarri_sync *sync) {
+    zarri_copier *copier = &sync->copier;
+    const zarri_sync_object *object;
+    size_t size = ZARRI_SYNC_EMPTY_SIZE;
+    ZARRI_COPIER_TRY(zarri_sync_check_manifest(sync));
+    ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_WAS_SENT) {
+        if (zarri_sync_is_recorded(object)) size += ZARRI_SYNC_RECORD_SIZE + strlen(zarri_sync_name(object)) + 1;
+    }
+    char *text = (char *)zarri_copier_allocate(copier, size);
+    if (text == NULL) return zarri_copier_check_memory(copier);
+    zarri_sync_spell_manifest(sync, text);
+    const zarr_status status = zarri_copier_put(copier, copier->target, zarri_sync_manifest_key(sync), text, size);
+    zarri_copier_release(copier, text);
+    ZARRI_COPIER_TRY(status);
+    sync->knows_source = true;
+    return zarri_sync_get_manifest_version(sync, &sync->manifest_version);
+}
+
+/* ---- ports/src/copy/sync_objects.c ---- */
+/* Compares and sends objects, in rounds of several at a time. */
+
+enum { ZARRI_SYNC_FIRST_READ_BYTES = 1 << 23, ZARRI_SYNC_ATTEMPTS = 4 };
+
+typedef struct zarri_sync_job {
+    zarri_sync_object *object;
+    zarr_store *from;
+    char *from_key, *to_key;
+    uint64_t sent_bytes;
+    bool was_sent;
+} zarri_sync_job;
+
+typedef zarr_status (*zarri_sync_action)(const zarri_copier *copier, zarri_sync_job *job, zarri_copier_worker *worker);
+
+typedef struct zarri_sync_round {
+    const zarri_copier *copier;
+    zarri_sync_action act;
+    zarri_sync_job *jobs;
+    zarri_copier_worker *workers;
+} zarri_sync_round;
+
+/* It equals the hash of a value of up to one piece, which is all that metadata needs. */
+ZARRI_COPIER_PRIVATE uint64_t zarri_sync_hash_text(const char *text, size_t size) {
+    return (size > 0 ? zarri_copier_hash(0, text, size) : 0) | 1;
+}
+
+static zarr_status zarri_sync_hash_value(const zarri_copier *copier, const zarr_driver *driver, const zarr_value *value,
+                                         uint64_t *content, zarr_error *error) {
+    bool read_failed;
+    uint64_t hash = 0;
+    ZARRI_COPIER_TRY(zarri_copier_stream(copier, driver, value, value->size, zarri_copier_take_into_hash, &hash,
+                                         &read_failed, error));
+    *content = hash | 1;
+    return ZARR_OK;
+}
+
+/* A store in this process counts its versions from the start. */
+ZARRI_COPIER_PRIVATE uint64_t zarri_sync_hash_version(const zarr_driver *driver, const zarr_value *value) {
+    if (value->weak_version || value->version_size == 0 || (driver->promises & ZARR_STORE_IN_PROCESS) != 0) return 0;
+    return zarri_copier_hash(value->size, value->version, value->version_size) | 1;
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_get_target_version(const zarri_copier *copier, const char *key, uint64_t *version, zarr_error *error) {
+    const zarr_driver *driver = zarr_store_driver(copier->target);
+    zarr_value value;
+    *version = 0;
+    if (driver->list_versions == NULL && !zarri_copier_has_cheap_versions(copier->target)) return ZARR_OK;
+    const zarr_status status = zarri_copier_open_value(driver, key, 0, &value, error);
+    if (status != ZARR_OK) return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
+    value.weak_version = false; /* It only has to show what others have done, as far as it can. */
+    *version = zarri_sync_hash_version(driver, &value);
+    zarri_copier_close_value(driver, &value);
+    return ZARR_OK;
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_versions(zarri_sync *sync, zarr_store *store, const char *path, zarr_version_visitor visit) {
+    zarri_copier *copier = &sync->copier;
+    const zarr_driver *driver = zarr_store_driver(store);
+    const char *prefix = zarri_copier_print(copier, "%s%s", path, *path != '\0' ? "/" : "");
+    ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
+    return driver->list_versions(driver->context, prefix, visit, sync, copier->error);
+}
+
+/* An archive checks a CRC only if it is asked for all of a value. */
+static zarr_status zarri_sync_open(const zarr_driver *driver, const char *key, bool will_read, zarr_value *value,
+                                   zarr_error *error) {
+    const uint64_t wanted = will_read ? ZARRI_SYNC_FIRST_READ_BYTES : 0;
+    return zarri_copier_open_value(driver, key, (driver->promises & ZARR_STORE_IN_PROCESS) != 0 ? UINT64_MAX : wanted,
+                                   value, error);
+}
+
+static zarr_status zarri_sync_hash_target(const zarri_copier *copier, const zarri_sync_job *job, zarr_error *error) {
+    const zarr_driver *driver = zarr_store_driver(copier->target);
+    zarr_value value;
+    zarr_status status = zarri_sync_open(driver, job->to_key, true, &value, error);
+    if (status == ZARR_ERR_NOT_FOUND) job->object->flags &= ~(uint32_t)ZARRI_SYNC_IN_TARGET;
+    if (status != ZARR_OK) return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
+    status = zarri_sync_hash_value(copier, driver, &value, &job->object->content, error);
+    value.weak_version = false;
+    job->object->target_version = zarri_sync_hash_version(driver, &value);
+    zarri_copier_close_value(driver, &value);
+    job->object->flags |= ZARRI_SYNC_WAS_COMPARED;
+    job->object->version = 0;
+    return status;
+}
+
+static zarr_status zarri_sync_examine_one(const zarri_copier *copier, zarri_sync_job *job,
+                                          zarri_copier_worker *worker) {
+    const zarr_driver *driver = zarr_store_driver(job->from);
+    zarri_sync_object *object = job->object;
+    const bool is_in_target = zarri_sync_has(object, ZARRI_SYNC_IN_TARGET);
+    zarr_value value;
+    if (!is_in_target && zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE) && copier->source.lists) {
+        object->flags |= ZARRI_SYNC_TO_SEND;
+        return ZARR_OK;
+    }
+    if (zarri_sync_has(object, ZARRI_SYNC_IS_UNCHANGED) && object->content != 0) return ZARR_OK;
+    zarr_status status =
+        zarri_sync_open(driver, job->from_key, is_in_target && object->version == 0, &value, &worker->error);
+    if (status == ZARR_ERR_NOT_FOUND) object->flags &= ~(uint32_t)ZARRI_SYNC_IN_SOURCE;
+    worker->source_failed = status != ZARR_OK && status != ZARR_ERR_NOT_FOUND;
+    if (status != ZARR_OK) return worker->source_failed ? status : ZARR_OK;
+    const uint64_t version = zarri_sync_hash_version(driver, &value);
+    uint64_t content = version != 0 && version == object->version ? object->content : 0;
+    if (is_in_target && content == 0) status = zarri_sync_hash_value(copier, driver, &value, &content, &worker->error);
+    zarri_copier_close_value(driver, &value);
+    worker->source_failed = status != ZARR_OK;
+    ZARRI_COPIER_TRY(status);
+    if (is_in_target && object->content == 0) ZARRI_COPIER_TRY(zarri_sync_hash_target(copier, job, &worker->error));
+    const bool is_equal = zarri_sync_has(object, ZARRI_SYNC_IN_TARGET) && content == object->content;
+    if (is_equal) object->version = version;
+    if (is_equal) object->flags &= ~(uint32_t)ZARRI_SYNC_WAS_CHANGED;
+    object->flags |= ZARRI_SYNC_IN_SOURCE | (is_equal ? ZARRI_SYNC_WAS_SENT : ZARRI_SYNC_TO_SEND);
+    return ZARR_OK;
+}
+
+/* What has vanished since the listing is left to the next pass, which can tell a trim from a change. */
+static zarr_status zarri_sync_apply_one(const zarri_copier *copier, zarri_sync_job *job, zarri_copier_worker *worker) {
+    const zarr_driver *driver = zarr_store_driver(job->from);
+    zarri_sync_object *object = job->object;
+    zarr_value value;
+    if (zarri_sync_has(object, ZARRI_SYNC_TO_REMOVE))
+        return zarri_copier_write_value(copier, worker, NULL, NULL, copier->target, job->to_key);
+    zarr_status status = zarri_sync_open(driver, job->from_key, true, &value, &worker->error);
+    worker->source_failed = status != ZARR_OK && status != ZARR_ERR_NOT_FOUND;
+    if (status != ZARR_OK) return worker->source_failed ? status : ZARR_OK;
+    status = zarri_sync_hash_value(copier, driver, &value, &object->content, &worker->error);
+    worker->source_failed = status != ZARR_OK;
+    if (status == ZARR_OK)
+        status = zarri_copier_write_value(copier, worker, driver, &value, copier->target, job->to_key);
+    object->version = zarri_sync_hash_version(driver, &value);
+    job->sent_bytes = value.size;
+    job->was_sent = status == ZARR_OK;
+    zarri_copier_close_value(driver, &value);
+    ZARRI_COPIER_TRY(status);
+    return zarri_sync_get_target_version(copier, job->to_key, &object->target_version, &worker->error);
+}
+
+/* A worker that has failed passes over the jobs that it is given, which soon ends the round. */
+static void zarri_sync_run_task(void *argument, uint64_t index, uint32_t worker_index) {
+    const zarri_sync_round *round = (const zarri_sync_round *)argument;
+    zarri_copier_worker *worker = &round->workers[worker_index];
+    zarri_sync_job *job = &round->jobs[index];
+    if (worker->status != ZARR_OK) return;
+    zarr_status status = ZARR_ERR_CONFLICT;
+    for (int attempt = 0; status == ZARR_ERR_CONFLICT && attempt < ZARRI_SYNC_ATTEMPTS; attempt++)
+        status = round->act(round->copier, job, worker);
+    worker->status = zarri_copier_name_key(status, worker->source_failed ? job->from_key : job->to_key, &worker->error);
+}
+
+static zarr_status zarri_sync_run_jobs(zarri_copier *copier, zarri_sync_round *round, size_t jobs, uint32_t threads) {
+    zarr_status status = ZARR_OK;
+    memset(round->workers, 0, threads * sizeof *round->workers);
+    for (uint32_t i = 0; i < threads; i++) round->workers[i].batch = zarri_copier_new_batch(copier);
+    if (threads > 1)
+        copier->settings.parallel_for(copier->settings.parallel_context, threads, jobs, zarri_sync_run_task, round);
+    for (size_t i = 0; threads == 1 && i < jobs; i++) zarri_sync_run_task(round, i, 0);
+    for (zarri_copier_worker *worker = round->workers; worker < round->workers + threads; worker++) {
+        worker->status = zarri_copier_end_batch(copier->target, &worker->batch, worker->status, &worker->error);
+        if (worker->status == ZARR_OK || status != ZARR_OK) continue;
+        status = worker->status;
+        *copier->error = worker->error;
+        copier->result.source_failed = worker->source_failed;
+    }
+    return status;
+}
+
+static void zarri_sync_account_for(zarri_sync *sync, const zarri_sync_job *job) {
+    zarri_sync_object *object = job->object;
+    if (zarri_sync_has(object, ZARRI_SYNC_TO_REMOVE)) {
+        memset(object, 0, sizeof *object);
+        sync->result.removed++;
+    } else if (job->was_sent) {
+        object->flags |= ZARRI_SYNC_IN_TARGET | ZARRI_SYNC_WAS_SENT;
+        object->flags &= ~(uint32_t)ZARRI_SYNC_WAS_CHANGED;
+        sync->result.sent++;
+        sync->result.bytes += job->sent_bytes;
+    }
+    object->flags &= ~(uint32_t)ZARRI_SYNC_TO_SEND;
+}
+
+static zarr_status zarri_sync_run_round(zarri_sync *sync, zarri_sync_action act, zarri_sync_object **objects,
+                                        size_t count) {
+    zarri_copier *copier = &sync->copier;
+    const uint32_t threads = (uint32_t)ZARRI_COPIER_MIN(copier->options.transfers, count);
+    zarri_sync_round round = {copier, act, NULL, NULL};
+    if (count == 0) return ZARR_OK;
+    round.jobs = (zarri_sync_job *)zarri_copier_allocate(copier, (uint64_t)count * sizeof *round.jobs);
+    if (round.jobs == NULL) return zarri_copier_check_memory(copier);
+    round.workers = (zarri_copier_worker *)zarri_copier_allocate(copier, threads * sizeof *round.workers);
+    memset(round.jobs, 0, count * sizeof *round.jobs);
+    for (size_t i = 0; i < count; i++) {
+        zarri_sync_job *job = &round.jobs[i];
+        const bool is_drafted = zarri_sync_has(objects[i], ZARRI_SYNC_IN_DRAFT);
+        job->object = objects[i];
+        job->from = is_drafted ? copier->draft : copier->source.store;
+        job->from_key =
+            zarri_copier_new_key(copier, is_drafted ? "" : copier->source.root, zarri_sync_name(objects[i]));
+        job->to_key = zarri_copier_new_key(copier, copier->root, zarri_sync_name(objects[i]));
+    }
+    zarr_status status = zarri_copier_check_memory(copier);
+    if (status == ZARR_OK && round.workers != NULL) status = zarri_sync_run_jobs(copier, &round, count, threads);
+    for (size_t i = 0; i < count; i++) {
+        if (status == ZARR_OK && act == zarri_sync_apply_one) zarri_sync_account_for(sync, &round.jobs[i]);
+        zarri_copier_release(copier, round.jobs[i].from_key);
+        zarri_copier_release(copier, round.jobs[i].to_key);
+    }
+    zarri_copier_release(copier, round.jobs);
+    zarri_copier_release(copier, round.workers);
+    return status;
+}
+
+static zarr_status zarri_sync_report(zarri_sync *sync) {
+    const zarr_sync_options *options = &sync->options;
+    if (options->progress == NULL || options->progress(options->context, sync->done, sync->total)) return ZARR_OK;
+    return zarri_copier_fail(&sync->copier, ZARR_ERR_CANCELLED, sync->copier.root, "the sync was cancelled");
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_examine(zarri_sync *sync, uint32_t flags) {
+    zarri_sync_object *objects[ZARRI_SYNC_ROUND];
+    sync->done = 0;
+    sync->total = zarri_sync_count(sync, flags);
+    for (size_t at = 0; at < sync->capacity;) {
+        size_t count = 0;
+        bool has_compared = false;
+        while (count < ZARRI_SYNC_ROUND && (objects[count] = zarri_sync_next(sync, &at, flags)) != NULL) count++;
+        ZARRI_COPIER_TRY(zarri_sync_run_round(sync, zarri_sync_examine_one, objects, count));
+        for (size_t i = 0; i < count; i++) {
+            has_compared = has_compared || zarri_sync_has(objects[i], ZARRI_SYNC_WAS_COMPARED);
+            sync->result.compared += zarri_sync_has(objects[i], ZARRI_SYNC_WAS_COMPARED);
+        }
+        sync->done += count;
+        if (has_compared) ZARRI_COPIER_TRY(zarri_sync_report(sync));
+    }
+    return ZARR_OK;
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_apply(zarri_sync *sync, zarri_sync_object **objects, size_t count) {
+    if (count == 0) return ZARR_OK;
+    ZARRI_COPIER_TRY(zarri_sync_run_round(sync, zarri_sync_apply_one, objects, count));
+    sync->done += count;
+    return zarri_sync_report(sync);
+}
+
+/* ---- ports/src/copy/sync_send.c ---- */
+/* The order in which a sync changes its target. */
+
+enum { ZARRI_SYNC_CHANGES = ZARRI_SYNC_TO_SEND | ZARRI_SYNC_TO_REMOVE };
+enum { ZARRI_SYNC_CHECKPOINT_OBJECTS = 256, ZARRI_SYNC_CHECKPOINT_BYTES = 1 << 26 };
+
+/* The manifest is written whole, so a large one is written less often. */
+static bool zarri_sync_is_checkpoint_due(const zarri_sync *sync, uint64_t objects, uint64_t bytes) {
+    return objects >= ZARRI_SYNC_CHECKPOINT_OBJECTS + sync->count / 32 ||
+           bytes >= ZARRI_SYNC_CHECKPOINT_BYTES + (uint64_t)sync->count * 1024;
+}
+
+/* Applies the changes to all but metadata. */
+static zarr_status zarri_sync_send_values(zarri_sync *sync) {
+    zarri_sync_object *objects[ZARRI_SYNC_ROUND];
+    uint64_t done_before = sync->done, bytes_before = sync->result.bytes;
+    const size_t share = (size_t)ZARRI_COPIER_MAX(sync->total / 100, 2 * (uint64_t)sync->copier.options.transfers);
+    const size_t most = ZARRI_COPIER_MIN(share, (size_t)ZARRI_SYNC_ROUND);
+    for (size_t at = 0; at < sync->capacity;) {
+        size_t count = 0;
+        while (count < most && (objects[count] = zarri_sync_next(sync, &at, ZARRI_SYNC_CHANGES)) != NULL)
+            count += !zarri_sync_has(objects[count], ZARRI_SYNC_IN_DRAFT);
+        ZARRI_COPIER_TRY(zarri_sync_apply(sync, objects, count));
+        if (!zarri_sync_is_checkpoint_due(sync, sync->done - done_before, sync->result.bytes - bytes_before)) continue;
+        ZARRI_COPIER_TRY(zarri_sync_store_manifest(sync));
+        done_before = sync->done;
+        bytes_before = sync->result.bytes;
+    }
+    return ZARR_OK;
+}
+
+static bool zarri_sync_is_attributes(const zarri_sync *sync, const zarri_sync_object *object) {
+    (void)sync;
+    return strcmp(zarri_copier_last_part(zarri_sync_name(object)), ".zattrs") == 0;
+}
+
+static bool zarri_sync_is_no_groups_own(const zarri_sync *sync, const zarri_sync_object *object) {
+    const zarri_copier_node *owner = zarri_sync_owner(sync, object);
+    return owner->kind == ZARR_NODE_ARRAY ||
+           strchr(zarri_copier_below(zarri_sync_name(object), owner->name), '/') != NULL;
+}
+
+static zarr_status zarri_sync_send_picked(zarri_sync *sync,
+                                          bool (*picks)(const zarri_sync *, const zarri_sync_object *)) {
+    zarri_sync_object *objects[ZARRI_SYNC_ROUND];
+    for (size_t at = 0; at < sync->capacity;) {
+        size_t count = 0;
+        while (count < ZARRI_SYNC_ROUND && (objects[count] = zarri_sync_next(sync, &at, ZARRI_SYNC_CHANGES)) != NULL)
+            count += picks(sync, objects[count]);
+        ZARRI_COPIER_TRY(zarri_sync_apply(sync, objects, count));
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_sync_send_document(zarri_sync *sync, const zarri_copier_node *group, const char *document) {
+    zarri_sync_object *object = zarri_sync_find(sync, zarri_copier_join(&sync->copier, group->name, document));
+    ZARRI_COPIER_TRY(zarri_copier_check_memory(&sync->copier));
+    return zarri_sync_apply(sync, &object, zarri_sync_has(object, ZARRI_SYNC_CHANGES));
+}
+
+/* What makes a folder a node comes after all else in it, and a group after its children. A dataset's consolidated
+ * metadata thus comes after its arrays' shapes, as in a commit. */
+static zarr_status zarri_sync_publish(zarri_sync *sync) {
+    const zarri_copier_node *nodes = (const zarri_copier_node *)sync->copier.source.nodes.items;
+    ZARRI_COPIER_TRY(zarri_sync_send_picked(sync, zarri_sync_is_attributes));
+    ZARRI_COPIER_TRY(zarri_sync_send_picked(sync, zarri_sync_is_no_groups_own));
+    for (size_t i = sync->copier.source.nodes.count; i-- > 0;) {
+        if (nodes[i].kind != ZARR_NODE_GROUP) continue;
+        ZARRI_COPIER_TRY(zarri_sync_send_document(sync, &nodes[i], ".zmetadata"));
+        ZARRI_COPIER_TRY(
+            zarri_sync_send_document(sync, &nodes[i], zarri_copier_document(nodes[i].format, nodes[i].kind)));
+    }
+    return ZARR_OK;
+}
+
+/* Whether the source has lost the object. Others' files in the target are not the sync's to remove. */
+static bool zarri_sync_is_lost(const zarri_sync *sync, const zarri_sync_object *object) {
+    const zarri_copier_node *owner = zarri_sync_owner(sync, object);
+    const char *name = zarri_sync_name(object);
+    uint64_t cell[ZARR_MAX_RANK];
+    if (!zarri_sync_has(object, ZARRI_SYNC_IN_TARGET) || zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE)) return false;
+    return zarri_sync_has(object, ZARRI_SYNC_WAS_SENT) ||
+           zarri_copier_match(&owner->source_grid, zarri_copier_below(name, owner->name), cell) == ZARRI_COPIER_CHUNK;
+}
+
+/* The sync may be killed at any point. So the manifest first stops speaking for what is about to change, and names the
+ * new nodes and files, which could otherwise be taken for someone else's. */
+static zarr_status zarri_sync_begin_changes(zarri_sync *sync) {
+    zarri_sync_object *object;
+    bool must_store = !sync->knows_source;
+    sync->done = sync->total = 0;
+    ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_CHANGES) {
+        const bool is_new = !zarri_sync_has(object, ZARRI_SYNC_IS_CHUNK | ZARRI_SYNC_WAS_SENT);
+        if (is_new) object->flags |= ZARRI_SYNC_WAS_SENT;
+        must_store = must_store || is_new || zarri_sync_has(object, ZARRI_SYNC_IN_MANIFEST | ZARRI_SYNC_WAS_CHANGED);
+        sync->total++;
+    }
+    return must_store ? zarri_sync_store_manifest(sync) : zarri_sync_check_manifest(sync);
+}
+
+static zarr_status zarri_sync_send_all(zarri_sync *sync) {
+    ZARRI_COPIER_TRY(zarri_sync_begin_changes(sync));
+    ZARRI_COPIER_TRY(zarri_sync_send_values(sync));
+    ZARRI_COPIER_TRY(zarri_sync_confirm_source(sync));
+    return zarri_sync_publish(sync);
+}
+
+/* A lease is not taken, or else a killed sync would keep the next one waiting. */
+static zarr_status zarri_sync_send_locked(zarri_sync *sync) {
+    zarri_copier *copier = &sync->copier;
+    const zarr_driver *driver = zarr_store_driver(copier->target);
+    void *held = NULL;
+    if (copier->settings.single_writer || (driver->promises & ZARR_STORE_LEASES) != 0) return zarri_sync_send_all(sync);
+    ZARRI_COPIER_TRY(driver->locks.acquire(driver->locks.context, copier->root, ZARR_LOCK_NODE_EXCLUSIVE,
+                                           copier->settings.lock_timeout_ms, &held, copier->error));
+    const zarr_status status = zarri_sync_send_all(sync);
+    driver->locks.release(driver->locks.context, held);
+    return status;
+}
+
+/* This comes after the metadata, which no longer leads to any of it. What was left out of the source is not lost. */
+static zarr_status zarri_sync_delete_lost(zarri_sync *sync) {
+    zarri_sync_object *object;
+    ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_IN_TARGET) {
+        if (zarri_sync_is_lost(sync, object)) object->flags |= ZARRI_SYNC_TO_REMOVE;
+    }
+    if (sync->extras.count == 0 && zarri_sync_count(sync, ZARRI_SYNC_CHANGES) == 0) return ZARR_OK;
+    ZARRI_COPIER_TRY(zarri_sync_begin_changes(sync));
+    ZARRI_COPIER_TRY(zarri_sync_delete_extras(sync));
+    for (size_t i = 0; i < sync->extras.count; i++)
+        zarri_sync_find(sync, ((const char **)sync->extras.items)[i])->flags = 0;
+    return zarri_sync_send_values(sync);
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_update_target(zarri_sync *sync) {
+    const bool has_changes = zarri_sync_count(sync, ZARRI_SYNC_CHANGES) > 0;
+    if (has_changes && !sync->knows_source) ZARRI_COPIER_TRY(zarri_copier_create_parents(&sync->copier));
+    if (has_changes) ZARRI_COPIER_TRY(zarri_sync_send_locked(sync));
+    if (sync->options.delete_lost) ZARRI_COPIER_TRY(zarri_sync_delete_lost(sync));
+    const uint64_t unrecorded = zarri_sync_count_unrecorded(sync);
+    if (has_changes || unrecorded > 0) ZARRI_COPIER_TRY(zarri_copier_refresh_parents(&sync->copier));
+    /* While it follows, the last chunks and the metadata change with each pass, and are best left out. */
+    const bool is_due = sync->follows ? zarri_sync_is_checkpoint_due(sync, unrecorded, 0) : unrecorded > 0;
+    return is_due || !sync->knows_source ? zarri_sync_store_manifest(sync) : ZARR_OK;
+}
+
+/* ---- ports/src/copy/sync_source.c ---- */
+/* What a sync finds in its source: which chunks are there, and why others are not. */
+
+ZARRI_COPIER_PRIVATE bool zarri_sync_is_coordinate(const zarri_copier_node *node) {
+    zarr_array_info info;
+    if (node->array == NULL || node->rank != 1) return false;
+    zarr_array_get_info(node->array, &info);
+    return info.dims[0] != NULL && strcmp(info.dims[0], zarri_copier_last_part(info.path)) == 0;
+}
+
+/* Members may come in any order, and numbers in any spelling, since another library may have rewritten one side. */
+static bool zarri_sync_means_the_same(const char *one, const char *other) {
+    const uint32_t type = zarr_json_type(one);
+    double numbers[2];
+    if (type <= ZARR_JSON_NULL && zarr_json_type(other) <= ZARR_JSON_NULL) return true;
+    if (zarri_copier_is_same_json(one, other)) return true;
+    if (type != zarr_json_type(other)) return false;
+    if (type == ZARR_JSON_NUMBER) {
+        const double exact_below = 9007199254740992.0;
+        return zarr_json_get_double(one, &numbers[0]) && zarr_json_get_double(other, &numbers[1]) &&
+               numbers[0] >= numbers[1] && numbers[0] <= numbers[1] &&
+               numbers[0] * numbers[0] < exact_below * exact_below;
+    }
+    const char *item = zarr_json_first(one), *paired = zarr_json_first(other);
+    for (; item != NULL && paired != NULL; item = zarr_json_next(item), paired = zarr_json_next(paired)) {
+        char name[64];
+        const bool is_same = type == ZARR_JSON_LIST ? zarri_sync_means_the_same(item, paired)
+                                                    : zarr_json_get_string(item, name, sizeof name, NULL) &&
+                                                          zarri_sync_means_the_same(zarr_json_value_of(item),
+                                                                                    zarr_json_member(other, name));
+        if (!is_same) return false;
+    }
+    return type >= ZARR_JSON_LIST && item == NULL && paired == NULL;
+}
+
+static bool zarri_sync_nests_chunks(const char *metadata) {
+    return zarr_json_equals(zarr_json_member(metadata, "dimension_separator"), "/");
+}
+
+ZARRI_COPIER_PRIVATE bool zarri_sync_has_same_layout(const char *metadata, const char *other) {
+    static const char *const members[] = {"node_type",  "data_type",          "dtype",     "chunks",
+                                          "chunk_grid", "compressor",         "codecs",    "filters",
+                                          "order",      "chunk_key_encoding", "fill_value"};
+    for (size_t i = 0; i < ZARRI_COPIER_COUNT(members); i++)
+        if (!zarri_sync_means_the_same(zarr_json_member(metadata, members[i]), zarr_json_member(other, members[i])))
+            return false;
+    return zarri_sync_nests_chunks(metadata) == zarri_sync_nests_chunks(other);
+}
+
+static zarr_status zarri_sync_note_chunk(void *context, const char *key, const zarr_region *region) {
+    zarri_sync *sync = (zarri_sync *)context;
+    (void)region;
+    zarri_sync_note(sync, zarri_copier_below(key, sync->copier.source.root),
+                    ZARRI_SYNC_IN_SOURCE | ZARRI_SYNC_IS_CHUNK);
+    return zarri_copier_check_memory(&sync->copier);
+}
+
+static zarr_status zarri_sync_confirm_array(zarri_copier *copier, const zarri_copier_node *node, bool *is_busy) {
+    const char *path = zarri_copier_join(copier, copier->source.root, node->name);
+    const char *before = zarr_node_metadata(node->source);
+    uint64_t shape[ZARR_MAX_RANK];
+    uint32_t rank;
+    zarr_node *now;
+    ZARRI_COPIER_TRY(
+        zarri_copier_from_source(copier, zarr_node_open(&now, copier->source.store, path, NULL, copier->error)));
+    const bool has_shape = zarri_copier_read_lengths(zarr_json_member(zarr_node_metadata(now), "shape"), shape, &rank);
+    *is_busy = strcmp(before, zarr_node_metadata(now)) != 0;
+    bool is_intact = has_shape && rank == node->rank && zarri_sync_has_same_layout(before, zarr_node_metadata(now));
+    for (uint32_t axis = 0; is_intact && axis < rank; axis++) is_intact = shape[axis] >= node->shape[axis];
+    zarr_node_close(now);
+    if (is_intact || !*is_busy) return ZARR_OK;
+    return zarri_copier_from_source(
+        copier, zarri_copier_fail(copier, ZARR_ERR_STALE, path, "the array was shrunk or replaced during the sync"));
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_confirm_source(zarri_sync *sync) {
+    const zarri_copier_node *nodes = (const zarri_copier_node *)sync->copier.source.nodes.items;
+    bool is_busy;
+    for (size_t i = 0; i < sync->copier.source.nodes.count; i++)
+        if (nodes[i].kind == ZARR_NODE_ARRAY)
+            ZARRI_COPIER_TRY(zarri_sync_confirm_array(&sync->copier, &nodes[i], &is_busy));
+    return ZARR_OK;
+}
+
+/* A listing may miss a key that is replaced meanwhile, as an append replaces the last chunks. So an array that
+ * is in use is listed twice. */
+static zarr_status zarri_sync_list_array(zarri_sync *sync, const zarri_copier_node *node) {
+    zarri_copier *copier = &sync->copier;
+    bool is_busy;
+    ZARRI_COPIER_TRY(zarri_copier_each_object(copier, node, zarri_sync_note_chunk, sync));
+    ZARRI_COPIER_TRY(zarri_sync_confirm_array(copier, node, &is_busy));
+    return is_busy || node->is_in_dataset ? zarri_copier_each_object(copier, node, zarri_sync_note_chunk, sync)
+                                          : ZARR_OK;
+}
+
+/* For an array that another library wrote, and that no commit has marked. In doubt, any axis may be the one. */
+static uint32_t zarri_sync_find_trimmed_axes(zarri_copier *copier, const zarri_copier_node *node, const char *group) {
+    zarr_dataset *dataset;
+    const char *name;
+    uint32_t axis, axes = UINT32_MAX;
+    if (zarr_dataset_open(&dataset, copier->source.store, group, NULL, NULL) != ZARR_OK) return axes;
+    for (size_t i = 0; zarr_dataset_variable(dataset, i, &name, &axis) != NULL; i++)
+        if (strcmp(name, zarri_copier_last_part(node->name)) == 0) axes = UINT32_C(1) << axis;
+    zarr_dataset_close(dataset);
+    return axes;
+}
+
+/* A trim raises the attribute before it removes a chunk, so this is read after the chunks were found to be absent. A
+ * variable whose group is out of reach may have been trimmed to any row. */
+static zarr_status zarri_sync_read_first_kept(zarri_sync *sync, const zarri_copier_node *node) {
+    zarri_copier *copier = &sync->copier;
+    zarri_sync_node *notes = zarri_sync_notes(sync, node);
+    const char *path = zarri_copier_join(copier, copier->source.root, node->name);
+    const char *parent = zarri_copier_parent(copier, path);
+    uint32_t axis = 0;
+    const bool is_marked = zarr_node_in_dataset(node->source, &axis);
+    zarr_node *group = NULL;
+    const zarr_status status =
+        *path != '\0' ? zarr_node_open(&group, copier->source.store, parent, NULL, copier->error) : +ZARR_ERR_NOT_FOUND;
+    if (status != ZARR_ERR_NOT_FOUND) ZARRI_COPIER_TRY(zarri_copier_from_source(copier, status));
+    if (group != NULL)
+        zarr_json_get_uint(zarr_json_member(zarr_node_attributes(group), ZARRI_SYNC_FIRST_KEPT), &notes->first_kept);
+    else if (is_marked) notes->first_kept = node->shape[axis];
+    zarr_node_close(group);
+    notes->trimmed_axes = UINT32_C(1) << axis;
+    if (!is_marked && notes->first_kept > 0) notes->trimmed_axes = zarri_sync_find_trimmed_axes(copier, node, parent);
+    return ZARR_OK;
+}
+
+/* Whether the chunk ends at or before `row`. Where chunks vary in length, any that starts before it may. */
+static bool zarri_sync_ends_before(const zarri_copier_grid *grid, const uint64_t *cell, uint32_t axis, uint64_t row) {
+    return cell[axis] < (grid->lengths != NULL ? row / grid->lengths[axis] : row);
+}
+
+/* A write to a trimmed row makes its chunk anew, without the other rows. That must not replace the target's. */
+static bool zarri_sync_holds_trimmed_rows(const zarri_sync *sync, const zarri_sync_object *object) {
+    const zarri_copier_node *node = zarri_sync_owner(sync, object);
+    const zarri_sync_node *notes = zarri_sync_notes(sync, node);
+    const zarri_copier_grid *grid = &node->source_grid;
+    uint64_t cell[ZARR_MAX_RANK] = {0};
+    zarri_copier_match(grid, zarri_copier_below(zarri_sync_name(object), node->name), cell);
+    for (uint32_t axis = 0; axis < node->rank; axis++) {
+        if ((notes->trimmed_axes >> axis & 1) == 0 || !zarri_sync_ends_before(grid, cell, axis, notes->first_kept))
+            continue;
+        if (!zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE)) return true;
+        const bool is_whole_in_target = notes->target_shape != NULL && grid->lengths != NULL &&
+                                        zarri_sync_ends_before(grid, cell, axis, notes->target_shape[axis]);
+        if (is_whole_in_target && *node->name != '\0' && !zarri_sync_is_coordinate(node)) return true;
+    }
+    return false;
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_spare_trimmed(zarri_sync *sync) {
+    zarri_sync_object *object;
+    for (size_t i = 0; i < sync->copier.source.nodes.count; i++) sync->nodes[i].trimmed_axes = 0;
+    ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_IS_CHUNK) {
+        const bool is_in_source = zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE);
+        if (!zarri_sync_has(object, ZARRI_SYNC_IN_TARGET)) continue;
+        if (is_in_source && !zarri_sync_has(object, ZARRI_SYNC_TO_SEND)) continue;
+        const zarri_copier_node *node = zarri_sync_owner(sync, object);
+        if (zarri_sync_notes(sync, node)->trimmed_axes == 0) ZARRI_COPIER_TRY(zarri_sync_read_first_kept(sync, node));
+        if (!zarri_sync_holds_trimmed_rows(sync, object)) {
+            if (!is_in_source) object->flags |= ZARRI_SYNC_TO_REMOVE;
+        } else if (!sync->options.delete_lost) {
+            object->flags &= ~(uint32_t)ZARRI_SYNC_TO_SEND;
+        }
+    }
+    return ZARR_OK;
+}
+
+/* Those that are trimmed need not be asked for. */
+static zarr_status zarri_sync_note_unlisted_chunks(zarri_sync *sync) {
+    zarri_sync_object *object;
+    uint64_t cell[ZARR_MAX_RANK];
+    ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_IN_TARGET) {
+        if (zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE)) continue;
+        const zarri_copier_node *node = zarri_sync_owner(sync, object);
+        if (!zarri_copier_is_in_grid(&node->source_grid, zarri_copier_below(zarri_sync_name(object), node->name), cell)) continue;
+        if (zarri_sync_notes(sync, node)->trimmed_axes == 0) ZARRI_COPIER_TRY(zarri_sync_read_first_kept(sync, node));
+        const bool is_trimmed = !sync->options.delete_lost && zarri_sync_holds_trimmed_rows(sync, object);
+        object->flags |= is_trimmed ? ZARRI_SYNC_IS_TRIMMED : ZARRI_SYNC_IS_CHUNK;
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_sync_note_source_version(void *context, const char *name, const zarr_value *value) {
+    const zarri_sync *sync = (const zarri_sync *)context;
+    zarri_sync_object *object = zarri_sync_find(sync, name);
+    const uint64_t version = zarri_sync_hash_version(zarr_store_driver(sync->copier.source.store), value);
+    if (zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE) && version != 0 && version == object->version)
+        object->flags |= ZARRI_SYNC_IS_UNCHANGED;
+    return ZARR_OK;
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_source(zarri_sync *sync) {
+    zarri_copier *copier = &sync->copier;
+    const zarri_copier_tree *source = &copier->source;
+    const zarri_copier_node *nodes = (const zarri_copier_node *)source->nodes.items;
+    for (size_t i = 0; i < source->nodes.count; i++)
+        if (nodes[i].kind == ZARR_NODE_ARRAY) ZARRI_COPIER_TRY(zarri_sync_list_array(sync, &nodes[i]));
+    for (size_t i = 0; i < source->files.count; i++)
+        zarri_sync_note(sync, ((const zarri_copier_file *)source->files.items)[i].name, ZARRI_SYNC_IN_SOURCE);
+    ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
+    if (source->lists && zarr_store_driver(source->store)->list_versions != NULL)
+        ZARRI_COPIER_TRY(zarri_copier_from_source(copier, zarri_sync_list_versions(sync, source->store, source->root, zarri_sync_note_source_version)));
+    return zarri_sync_note_unlisted_chunks(sync);
+}
+
+/* ---- ports/src/copy/sync_table.c ---- */
+/* The table of what a sync knows of each object. */
+
+ZARRI_COPIER_PRIVATE const char *zarri_sync_name(const zarri_sync_object *object) {
+    return (const char *)(object + 1);
+}
+
+ZARRI_COPIER_PRIVATE bool zarri_sync_has(const zarri_sync_object *object, uint32_t flags) {
+    return object != NULL && (object->flags & flags) != 0;
+}
+
+static zarri_sync_object **zarri_sync_slot(zarri_sync_object **slots, size_t capacity, const char *name) {
+    size_t at = (size_t)(zarri_copier_hash_text(0, name) % capacity);
+    while (slots[at] != NULL && strcmp(zarri_sync_name(slots[at]), name) != 0) at = (at + 1) % capacity;
+    return &slots[at];
+}
+
+ZARRI_COPIER_PRIVATE zarri_sync_object *zarri_sync_find(const zarri_sync *sync, const char *name) {
+    return sync->capacity > 0 ? *zarri_sync_slot(sync->slots, sync->capacity, name) : NULL;
+}
+
+static bool zarri_sync_grow_table(zarri_sync *sync) {
+    const size_t capacity = 2 * sync->capacity + 64;
+    zarri_sync_object **slots =
+        (zarri_sync_object **)zarri_copier_allocate(&sync->copier, (uint64_t)capacity * sizeof(zarri_sync_object *));
+    if (slots == NULL) return false;
+    for (size_t i = 0; i < capacity; i++) slots[i] = NULL;
+    for (size_t i = 0; i < sync->capacity; i++)
+        if (sync->slots[i] != NULL) *zarri_sync_slot(slots, capacity, zarri_sync_name(sync->slots[i])) = sync->slots[i];
+    zarri_copier_release(&sync->copier, (void *)sync->slots);
+    sync->slots = slots;
+    sync->capacity = capacity;
+    return true;
+}
+
+ZARRI_COPIER_PRIVATE zarri_sync_object *zarri_sync_note(zarri_sync *sync, const char *name, uint32_t flags) {
+    if (sync->count >= sync->capacity / 2 && !zarri_sync_grow_table(sync)) return NULL;
+    zarri_sync_object **slot = zarri_sync_slot(sync->slots, sync->capacity, name);
+    if (*slot == NULL) {
+        *slot = (zarri_sync_object *)zarri_copier_allocate(&sync->copier, sizeof **slot + strlen(name) + 1);
+        if (*slot == NULL) return NULL;
+        memset(*slot, 0, sizeof **slot);
+        memcpy(*slot + 1, name, strlen(name) + 1);
+        sync->count++;
+    }
+    (*slot)->flags |= flags;
+    return *slot;
+}
+
+ZARRI_COPIER_PRIVATE zarri_sync_object *zarri_sync_next(const zarri_sync *sync, size_t *at, uint32_t flags) {
+    while (*at < sync->capacity)
+        if (zarri_sync_has(sync->slots[(*at)++], flags)) return sync->slots[*at - 1];
+    return NULL;
+}
+
+ZARRI_COPIER_PRIVATE uint64_t zarri_sync_count(const zarri_sync *sync, uint32_t flags) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < sync->capacity; i++) count += zarri_sync_has(sync->slots[i], flags);
+    return count;
+}
+
+ZARRI_COPIER_PRIVATE void zarri_sync_forget_all(zarri_sync *sync) {
+    for (size_t i = 0; i < sync->capacity; i++) zarri_copier_release(&sync->copier, sync->slots[i]);
+    zarri_copier_release(&sync->copier, (void *)sync->slots);
+    sync->slots = NULL;
+    sync->capacity = sync->count = 0;
+}
+
+ZARRI_COPIER_PRIVATE zarri_copier_node *zarri_sync_owner(const zarri_sync *sync, const zarri_sync_object *object) {
+    const zarri_copier_list *nodes = &sync->copier.source.nodes;
+    void *owner = zarri_copier_find_owner(nodes, sizeof(zarri_copier_node), zarri_sync_name(object));
+    return (zarri_copier_node *)(owner != NULL ? owner : nodes->items);
+}
+
+ZARRI_COPIER_PRIVATE zarri_sync_node *zarri_sync_notes(const zarri_sync *sync, const zarri_copier_node *node) {
+    return sync->nodes + (node - (const zarri_copier_node *)sync->copier.source.nodes.items);
 }
 
 /* ---- ports/src/copy/target.c ---- */

@@ -270,6 +270,7 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_need_beside(zarri_s3 *s3, int capability, 
 
 /* ---- list.c ---- */
 
+ZARRI_S3_PRIVATE zarr_status zarri_s3_list_versions(void *context, const char *below, zarr_version_visitor visit, void *visit_context, zarr_error *error);
 ZARRI_S3_PRIVATE zarr_status zarri_s3_list(void *context, const char *below, uint32_t flags, zarr_key_visitor visit,
                                            void *visit_context, zarr_error *error);
 
@@ -833,7 +834,8 @@ typedef struct zarri_s3_listing {
     const char *below;
     uint32_t flags;
     zarr_key_visitor visit;
-    void *context;
+zarr_version_visitor visit_version;
+void *context;
     zarr_error *error;
 } zarri_s3_listing;
 
@@ -855,19 +857,34 @@ static zarr_status zarri_s3_remove_old_probe(const zarri_s3_listing *listing, co
     return status;
 }
 
+static bool zarri_s3_is_temporary(const char *name) {
+    const size_t suffix = sizeof ZARRI_S3_TEMPORARY - 1, size = strlen(name);
+    return size >= suffix && strcmp(name + size - suffix, ZARRI_S3_TEMPORARY) == 0;
+}
+
+static zarr_status zarri_s3_visit_version(void *context, const char *name, const zarr_value *value) {
+    const zarri_s3_listing *listing = (const zarri_s3_listing *)context;
+    return zarri_s3_is_temporary(name) ? +ZARR_OK : listing->visit_version(listing->context, name, value);
+}
+
 static zarr_status zarri_s3_visit(void *context, const char *name, bool is_prefix) {
     const zarri_s3_listing *listing = (const zarri_s3_listing *)context;
-    const size_t suffix = sizeof ZARRI_S3_TEMPORARY - 1, size = strlen(name);
-    if (size < suffix || strcmp(name + size - suffix, ZARRI_S3_TEMPORARY) != 0)
+    if (!zarri_s3_is_temporary(name))
         return listing->visit(listing->context, name, is_prefix);
     return (listing->flags & ZARR_LIST_TIDY) != 0 ? zarri_s3_remove_old_probe(listing, name, listing->error) : +ZARR_OK;
 }
 
+static const zarri_http_listing_form zarri_s3_listing_form = ZARRI_HTTP_S3_LISTING("encoding-type=url&", "; it needs s3:ListBucket");
+
 ZARRI_S3_PRIVATE zarr_status zarri_s3_list(void *context, const char *below, uint32_t flags, zarr_key_visitor visit,
                                            void *visit_context, zarr_error *error) {
-    static const zarri_http_listing_form form = ZARRI_HTTP_S3_LISTING("encoding-type=url&", "; it needs s3:ListBucket");
-    zarri_s3_listing listing = {(zarri_s3 *)context, below, flags, visit, visit_context, error};
-    return zarri_http_list_as(&listing.s3->http, &form, below, flags, zarri_s3_visit, &listing, error);
+    zarri_s3_listing listing = {(zarri_s3 *)context, below, flags, visit, NULL, visit_context, error};
+    return zarri_http_list_as(&listing.s3->http, &zarri_s3_listing_form, below, flags, zarri_s3_visit, NULL, &listing, error);
+}
+
+ZARRI_S3_PRIVATE zarr_status zarri_s3_list_versions(void *context, const char *below, zarr_version_visitor visit, void *visit_context, zarr_error *error) {
+    zarri_s3_listing listing = {(zarri_s3 *)context, below, ZARR_LIST_DEEP, NULL, visit, visit_context, error};
+    return zarri_http_list_as(&listing.s3->http, &zarri_s3_listing_form, below, listing.flags, NULL, zarri_s3_visit_version, &listing, error);
 }
 
 /* ---- ports/src/s3/probes.c ---- */
@@ -1413,6 +1430,7 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
     driver.abort = zarri_s3_abort;
     driver.remove = zarri_s3_remove;
     driver.list = zarri_s3_list;
+    driver.list_versions = zarri_s3_list_versions;
     driver.destroy = zarri_s3_destroy;
     if (options == NULL || (!options->single_writer && options->locks == NULL)) {
         driver.promises = ZARR_STORE_CONDITIONS | ZARR_STORE_LEASES;

@@ -60,6 +60,8 @@ typedef enum option_id {
     OPTION_RESUME,
     OPTION_FLUSH,
     OPTION_BUFFER,
+    OPTION_DELETE_LOST,
+    OPTION_ADOPT,
     OPTION_THREADS,
     OPTION_NO_SYNC,
     OPTION_LOCK_TIMEOUT,
@@ -406,6 +408,7 @@ void run_tail(invocation *run);
 void run_info(invocation *run);
 void run_attrs(invocation *run);
 void run_copy(invocation *run);
+void run_sync(invocation *run);
 void run_check(invocation *run);
 
 #endif

@@ -49,7 +49,7 @@ static const struct {
     [OPTION_SET] = {"set", "KEY JSON", "set one attribute; text needs JSON's quotes, as in '\"m/s\"'"},
     [OPTION_DELETE] = {"delete", "KEY", "remove one attribute"},
     [OPTION_ROWS] = {"rows", "N", "how many rows to start with (default: 10)"},
-    [OPTION_FOLLOW] = {"follow", NULL, "keep printing rows as they are committed"},
+    [OPTION_FOLLOW] = {"follow", NULL, "go on with new rows as they are committed"},
     [OPTION_COLUMNS] = {"columns", "NAME:TYPE,...", "make a dataset; the first column is its coordinate"},
     [OPTION_UNITS] = {"units", "NAME=TEXT", "a column's units, as in temp=K or 'time=seconds since 1970-01-01'"},
     [OPTION_INCREASING] = {"increasing", NULL, "refuse rows whose coordinate is not greater than the one before"},
@@ -80,6 +80,8 @@ static const struct {
     [OPTION_RESUME] = {"resume", NULL, "go on after the frames that are there, if any"},
     [OPTION_FLUSH] = {"flush", "N", "publish after every N frames too, which copies the shards that are not full"},
     [OPTION_BUFFER] = {"buffer", "SIZE", "how much input may wait while the store is busy (default: 128M)"},
+    [OPTION_DELETE_LOST] = {"delete", NULL, "also remove the rows, nodes and files that FROM has lost"},
+    [OPTION_ADOPT] = {"adopt", NULL, "take TO for the same data, even if its values or coordinates disagree"},
     [OPTION_THREADS] = {"threads", "N", "threads to use (default: one for each core)"},
     [OPTION_NO_SYNC] = {"no-sync", NULL, "do not wait for the disk; a power cut can then damage the array"},
     [OPTION_LOCK_TIMEOUT] = {"lock-timeout", "MS", "give up on a lock after this long (default: never)"},
@@ -124,6 +126,8 @@ static const command commands[] = {
      "Prints the attributes as one JSON object, or changes one."},
     {"copy", run_copy, LAYOUT | TAKES(OVERWRITE) | WORKS | CHANGES,
      "Copies an array, a tree or a .npy file, and resumes if run again. The layout stays, unless given."},
+    {"sync", run_sync, TAKES(FOLLOW) | TAKES(DELETE_LOST) | TAKES(ADOPT) | TAKES(NEW_RING) | WORKS | CHANGES,
+     "Brings TO up to date, and sends only what differs. Rows that FROM has trimmed stay."},
     {"check", run_check, TAKES(REPAIR) | TAKES(LENGTH) | TAKES(DIM) | WORKS | CHANGES,
      "Decodes every chunk of an array or a tree, and compares the lengths of a dataset's arrays."},
     {"packets", run_packets, TAKES(FROM) | TAKES(SIZE), "Prints a ring's rows as a stream of packets."},
@@ -144,8 +148,12 @@ static bool takes(const command *chosen, size_t option) {
     return ((chosen->options | ALWAYS) >> option & 1) != 0;
 }
 
+static bool takes_two_paths(const command *chosen) {
+    return chosen->run == run_copy || chosen->run == run_sync;
+}
+
 static void print_overview(void) {
-    puts("usage: zarr COMMAND PATH [OPTIONS]\n       zarr copy FROM TO [OPTIONS]\n\n"
+    puts("usage: zarr COMMAND PATH [OPTIONS]\n       zarr copy FROM TO [OPTIONS]\n       zarr sync FROM TO [OPTIONS]\n\n"
          "A path is a Zarr v3 or v2 array or group: a directory, FILE.zip/inner/path, a ring's file, http(s)://..., "
          "s3://BUCKET/...,\ngs://BUCKET/... or az://CONTAINER/...\n");
     for (size_t i = 0; i < COMMAND_COUNT; i++) printf("  %-13s%s\n", commands[i].name, commands[i].help);
@@ -155,7 +163,7 @@ static void print_overview(void) {
 }
 
 static void print_help(const command *chosen) {
-    printf("usage: zarr %s %s [OPTIONS]\n\n%s\n\n", chosen->name, chosen->run == run_copy ? "FROM TO" : "PATH",
+    printf("usage: zarr %s %s [OPTIONS]\n\n%s\n\n", chosen->name, takes_two_paths(chosen) ? "FROM TO" : "PATH",
            chosen->help);
     for (size_t i = 0; i < OPTION_COUNT; i++) {
         if (!takes(chosen, i)) continue;
@@ -166,7 +174,7 @@ static void print_help(const command *chosen) {
 
 static void take_path(invocation *run, const command *chosen, const char *path) {
     if (run->path == NULL) run->path = path;
-    else if (run->second_path == NULL && chosen->run == run_copy) run->second_path = path;
+    else if (run->second_path == NULL && takes_two_paths(chosen)) run->second_path = path;
     else fail_usage(run, "unexpected argument \"%s\"", path);
 }
 
@@ -214,7 +222,7 @@ static bool parse_arguments(invocation *run, const command *chosen, int argc, ch
     }
     check_options(run);
     while (optind < argc) take_path(run, chosen, argv[optind++]);
-    if (chosen->run == run_copy && (run->second_path == NULL || *run->second_path == '\0'))
+    if (takes_two_paths(chosen) && (run->second_path == NULL || *run->second_path == '\0'))
         fail_usage(run, "FROM and TO are needed");
     if (run->path == NULL || *run->path == '\0') fail_usage(run, "PATH is missing");
     return true;

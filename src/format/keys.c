@@ -7,7 +7,7 @@ ZARRI_PRIVATE bool zarri_is_metadata_name(const char *name, size_t size) {
                                          "\0.zmetadata\0" ZARRI_INTENT_NAME "\0";
     for (; *reserved != '\0'; reserved += strlen(reserved) + 1)
         if (zarri_after(name, reserved) == name + size) return true;
-    return false;
+    return ZARRI_MORE_CHECKS && zarri_after(name, ".zsync") == name + size; /* A sync's manifest goes with its node. */
 }
 
 ZARRI_PRIVATE bool zarri_is_scratch_name(const char *name, size_t size) {

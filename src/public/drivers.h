@@ -104,6 +104,8 @@ enum {
 /* Receives a name relative to the listed prefix. `is_prefix` marks a folder; its name has no final '/'.
  * It may call the store. Any status but ZARR_OK ends the listing and becomes its result. */
 typedef zarr_status (*zarr_key_visitor)(void *context, const char *name, bool is_prefix);
+/* Receives a key's name, as above, and the `size` and `version` that `open` would give. */
+typedef zarr_status (*zarr_version_visitor)(void *context, const char *name, const zarr_value *value);
 
 typedef struct zarr_driver {
     void *context;
@@ -148,6 +150,10 @@ typedef struct zarr_driver {
     zarr_status (*destroy)(void *context, zarr_error *error);
 
     zarr_locks locks; /* The store's own, if it has any. */
+
+    /* Optional, where `open` is costly: as `list`, for every key at any depth below `prefix`. Only a sync calls it. */
+    zarr_status (*list_versions)(void *context, const char *prefix, zarr_version_visitor visit, void *visit_context,
+                                 zarr_error *error);
 } zarr_driver;
 
 #endif

@@ -2,7 +2,7 @@
 #include "copier.h"
 
 /* Drops empty parts, as the library does. */
-static const char *zarri_copier_clean_path(zarri_copier *copier, const char *path) {
+ZARRI_COPIER_PRIVATE const char *zarri_copier_clean_path(zarri_copier *copier, const char *path) {
     const char *clean = "";
     for (size_t length = 0; path != NULL && *path != '\0'; path += length + (path[length] == '/')) {
         length = strcspn(path, "/");
@@ -11,7 +11,7 @@ static const char *zarri_copier_clean_path(zarri_copier *copier, const char *pat
     return clean;
 }
 
-static zarr_status zarri_copier_check_target(zarri_copier *copier) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_check_target(zarri_copier *copier) {
     const zarr_driver *driver = zarr_store_driver(copier->target);
     const zarr_copy_options *options = &copier->options;
     if (options->if_exists != ZARR_FAIL_IF_EXISTS && options->if_exists != ZARR_OVERWRITE)
@@ -26,7 +26,7 @@ static zarr_status zarri_copier_check_target(zarri_copier *copier) {
     return ZARR_OK;
 }
 
-static void zarri_copier_choose_threads(zarri_copier *copier) {
+ZARRI_COPIER_PRIVATE void zarri_copier_choose_threads(zarri_copier *copier) {
     zarr_copy_options *options = &copier->options;
     zarr_store_options source = copier->settings;
     if (copier->source.store != NULL) zarr_store_get_options(copier->source.store, &source);
@@ -38,7 +38,7 @@ static void zarri_copier_choose_threads(zarri_copier *copier) {
 }
 
 /* They have the target's codecs and limits, and only this thread changes them. */
-static zarr_status zarri_copier_open_drafts(zarri_copier *copier) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_drafts(zarri_copier *copier) {
     zarr_store_options options = copier->settings;
     zarr_locks mutex = zarr_store_driver(copier->target)->locks;
     mutex.acquire = NULL;
@@ -51,7 +51,7 @@ static zarr_status zarri_copier_open_drafts(zarri_copier *copier) {
     return zarr_store_open_memory(&copier->scratch, &options, copier->error);
 }
 
-static zarr_status zarri_copier_read_source(zarri_copier *copier) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_read_source(zarri_copier *copier) {
     zarri_copier_tree *source = &copier->source;
     if (copier->reader != NULL) {
         zarri_copier_node *node = (zarri_copier_node *)zarri_copier_push(copier, &source->nodes, 1, sizeof *node);
@@ -87,7 +87,7 @@ static zarr_status zarri_copier_run(zarri_copier *copier) {
     return zarri_copier_report_progress(copier, NULL, 0, 0);
 }
 
-static void zarri_copier_close(zarri_copier *copier) {
+ZARRI_COPIER_PRIVATE void zarri_copier_close(zarri_copier *copier) {
     zarri_copier_close_tree(copier, &copier->source);
     zarr_store_close(copier->draft, NULL);
     zarr_store_close(copier->scratch, NULL);

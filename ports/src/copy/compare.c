@@ -77,6 +77,14 @@ static zarr_status zarri_copier_compare_chunk(void *context, const char *key, co
     return status;
 }
 
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_compare_region(zarri_copier *copier, zarr_array *one, zarr_array *other,
+                                                             const zarr_region *region) {
+    zarr_array_info info;
+    zarr_array_get_info(one, &info);
+    zarri_copier_comparison comparison = {copier, {one, other}, info.value_size};
+    return zarri_copier_compare_chunk(&comparison, NULL, region);
+}
+
 /* The target's metadata must be the draft's. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_compare(zarri_copier *copier, const zarri_copier_node *node,
                                                       bool *equal) {

@@ -6,6 +6,7 @@
 #ifndef ZARRI_COPIER_H
 #define ZARRI_COPIER_H
 #include "public.h"
+#include "sync_public.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -238,6 +239,32 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_transfer(const zarri_copier *copie
 typedef zarr_status (*zarri_copier_visitor)(void *context, const char *name);
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_each_key(zarri_copier *copier, zarr_store *store, const char *path,
                                                        uint32_t flags, zarri_copier_visitor visit, void *context);
+
+/* ---- The steps of api.c, plan.c, keys.c and compare.c that a sync takes too ---- */
+
+typedef zarr_status (*zarri_copier_taker)(void *context, const void *bytes, size_t size, zarr_error *error);
+ZARRI_COPIER_PRIVATE const char *zarri_copier_clean_path(zarri_copier *copier, const char *path);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_check_target(zarri_copier *copier);
+ZARRI_COPIER_PRIVATE void zarri_copier_choose_threads(zarri_copier *copier);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_drafts(zarri_copier *copier);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_read_source(zarri_copier *copier);
+ZARRI_COPIER_PRIVATE void zarri_copier_close(zarri_copier *copier);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_plan_files(zarri_copier *copier, bool changes_metadata);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_name_key(zarr_status status, const char *key, zarr_error *error);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_value(const zarr_driver *driver, const char *key, uint64_t wanted,
+                                                         zarr_value *value, zarr_error *error);
+ZARRI_COPIER_PRIVATE void zarri_copier_close_value(const zarr_driver *driver, zarr_value *value);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_stream(const zarri_copier *copier, const zarr_driver *driver,
+                                                     const zarr_value *value, uint64_t size, zarri_copier_taker take,
+                                                     void *context, bool *read_failed, zarr_error *error);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_take_into_hash(void *hash, const void *bytes, size_t size,
+                                                             zarr_error *error);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_write_value(const zarri_copier *copier, zarri_copier_worker *worker,
+                                                          const zarr_driver *from, const zarr_value *value,
+                                                          zarr_store *store, const char *key);
+/* Returns ZARR_ERR_EXISTS if the arrays, which have one type, differ in the region. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_compare_region(zarri_copier *copier, zarr_array *one, zarr_array *other,
+                                                             const zarr_region *region);
 
 /* ---- grid.c ---- */
 

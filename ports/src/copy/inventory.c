@@ -79,7 +79,7 @@ static bool zarri_copier_is_own_metadata(const zarri_copier_node *node, const ch
 static bool zarri_copier_is_bookkeeping(const char *name) {
     const char *last = zarri_copier_last_part(name);
     return *last == '\0' || zarri_copier_ends_with(last, ".__lock") || strcmp(last, ".zcommit") == 0 ||
-           strcmp(last, ZARRI_COPIER_UNFINISHED) == 0;
+           strcmp(last, ZARRI_COPIER_UNFINISHED) == 0 || strcmp(last, ZARR_SYNC_MANIFEST) == 0;
 }
 
 static bool zarri_copier_is_marker(const char *name) {

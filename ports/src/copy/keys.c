@@ -13,30 +13,29 @@ ZARRI_COPIER_PRIVATE bool zarri_copier_has_cheap_versions(const zarr_store *stor
 }
 
 /* A driver may leave the key, or all of the message, to its caller. */
-static zarr_status zarri_copier_name_key(zarr_status status, const char *key, zarr_error *error) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_name_key(zarr_status status, const char *key, zarr_error *error) {
     if (status == ZARR_OK || (error->status == status && error->names_key)) return status;
     const zarr_error cause = *error;
     zarr_error_set(error, status, key, cause.status == status ? cause.message : zarr_status_name(status));
     return status;
 }
 
-static zarr_status zarri_copier_open_value(const zarr_driver *driver, const char *key, uint64_t wanted,
-                                           zarr_value *value, zarr_error *error) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_value(const zarr_driver *driver, const char *key, uint64_t wanted,
+                                                         zarr_value *value, zarr_error *error) {
     const zarr_read_hint hint = {wanted, false};
     memset(value, 0, sizeof *value);
     error->status = ZARR_OK;
     return zarri_copier_name_key(driver->open(driver->context, key, &hint, value, error), key, error);
 }
 
-static void zarri_copier_close_value(const zarr_driver *driver, zarr_value *value) {
+ZARRI_COPIER_PRIVATE void zarri_copier_close_value(const zarr_driver *driver, zarr_value *value) {
     if (driver->close != NULL) driver->close(driver->context, value);
 }
 
 /* Hands the first `size` bytes of a value to `take`, piece by piece. Sets `*read_failed` if the fault is not its. */
-typedef zarr_status (*zarri_copier_taker)(void *context, const void *bytes, size_t size, zarr_error *error);
-static zarr_status zarri_copier_stream(const zarri_copier *copier, const zarr_driver *driver, const zarr_value *value,
-                                       uint64_t size, zarri_copier_taker take, void *context, bool *read_failed,
-                                       zarr_error *error) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_stream(const zarri_copier *copier, const zarr_driver *driver,
+                                                     const zarr_value *value, uint64_t size, zarri_copier_taker take,
+                                                     void *context, bool *read_failed, zarr_error *error) {
     const zarr_allocator *allocator = copier->settings.allocator;
     const size_t most = (size_t)ZARRI_COPIER_MIN(size, (uint64_t)ZARRI_COPIER_PIECE_BYTES);
     const bool is_lent = value->bytes != NULL || size == 0;
@@ -80,7 +79,8 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_has_key(zarr_store *store, const c
     return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
 }
 
-static zarr_status zarri_copier_take_into_hash(void *hash, const void *bytes, size_t size, zarr_error *error) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_take_into_hash(void *hash, const void *bytes, size_t size,
+                                                             zarr_error *error) {
     (void)error;
     *(uint64_t *)hash = zarri_copier_hash(*(uint64_t *)hash, bytes, size);
     return ZARR_OK;
@@ -152,9 +152,9 @@ static zarr_status zarri_copier_take_into_sink(void *context, const void *bytes,
 }
 
 /* `value` belongs to `from`, unless its bytes are lent. NULL removes the key. */
-static zarr_status zarri_copier_write_value(const zarri_copier *copier, zarri_copier_worker *worker,
-                                            const zarr_driver *from, const zarr_value *value, zarr_store *store,
-                                            const char *key) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_write_value(const zarri_copier *copier, zarri_copier_worker *worker,
+                                                          const zarr_driver *from, const zarr_value *value,
+                                                          zarr_store *store, const char *key) {
     const zarr_driver *to = zarr_store_driver(store);
     zarr_error *error = &worker->error;
     zarri_copier_sink sink = {to, NULL};

@@ -86,7 +86,7 @@ static zarr_status zarri_copier_plan_file(zarri_copier *copier, zarri_copier_fil
     return ZARR_OK;
 }
 
-static zarr_status zarri_copier_plan_files(zarri_copier *copier, bool changes_metadata) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_plan_files(zarri_copier *copier, bool changes_metadata) {
     zarri_copier_list *list = &copier->source.files;
     zarri_copier_file *files = (zarri_copier_file *)list->items;
     size_t kept = 0;

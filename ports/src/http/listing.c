@@ -1,14 +1,16 @@
 /* Lists a bucket, page by page. */
 #include "listing.h"
 
-enum { ZARRI_HTTP_KEY = 'k', ZARRI_HTTP_FOLDER = 'f', ZARRI_HTTP_NO_ENTRY = '-' };
+enum { ZARRI_HTTP_KEY = 'k', ZARRI_HTTP_FOLDER = 'f', ZARRI_HTTP_NO_ENTRY = '-', ZARRI_HTTP_VERSION = 'v' };
 
 typedef struct zarri_http_page {
     const zarri_http_listing_form *form;
-    zarri_http_text entries; /* For each, its kind, its text and a NUL. */
+    /* For each, its kind, its text and a NUL. A version follows its key, and is a size, a space and an ETag. */
+zarri_http_text entries;
     zarri_http_text token;
     size_t last_entry;
     bool is_listing, truncated, escaped;
+char size[24], etag[128]; /* Of the key in hand. */
 } zarri_http_page;
 
 typedef struct zarri_http_listing {
@@ -16,8 +18,19 @@ typedef struct zarri_http_listing {
     zarri_http_text prefix; /* In the bucket. */
     uint32_t flags;
     zarr_key_visitor visit;
-    void *context;
+    zarr_version_visitor visit_version; /* In place of `visit`. */
+void *context;
 } zarri_http_listing;
+
+static void zarri_http_note_version(zarri_http_page *page, const char *name, const char *text) {
+    char entry[sizeof page->size + sizeof page->etag + 2];
+    if (strcmp(name, "/Contents/Size") == 0) snprintf(page->size, sizeof page->size, "%s", text);
+    if (strcmp(name, "/Contents/ETag") == 0) snprintf(page->etag, sizeof page->etag, "%s", text);
+    if (strcmp(name, "/Contents") != 0) return;
+    snprintf(entry, sizeof entry, "%c%s %s", ZARRI_HTTP_VERSION, page->size, page->etag);
+    zarri_http_add_bytes(&page->entries, entry, strlen(entry) + 1);
+    *page->size = *page->etag = '\0';
+}
 
 static void zarri_http_note_entry(void *context, const char *path, const char *text) {
     zarri_http_page *page = (zarri_http_page *)context;
@@ -29,7 +42,8 @@ static void zarri_http_note_entry(void *context, const char *path, const char *t
         zarri_http_add_bytes(&page->entries, &kind, 1);
         zarri_http_add_bytes(&page->entries, text, strlen(text) + 1);
     }
-    /* An Azure account with a hierarchical namespace lists its directories among the keys. */
+    zarri_http_note_version(page, name, text);
+/* An Azure account with a hierarchical namespace lists its directories among the keys. */
     const bool is_directory =
         strcmp(name, "/Blobs/Blob/Properties/ResourceType") == 0 && strcmp(text, "directory") == 0;
     if (is_directory && page->last_entry < page->entries.size)
@@ -83,7 +97,7 @@ static zarr_status zarri_http_fetch_page(const zarri_http_listing *listing, cons
 }
 
 /* A key that ends with '/' only marks a folder, but goes with a deletion. */
-static zarr_status zarri_http_visit(const zarri_http_listing *listing, char *key, bool is_prefix, zarr_error *error) {
+static zarr_status zarri_http_visit(const zarri_http_listing *listing, char *key, bool is_prefix, const zarr_value *value, zarr_error *error) {
     if (zarri_http_after(key, zarri_http_string(&listing->prefix)) == NULL)
         return zarr_error_set(error, ZARR_ERR_IO, NULL, "the server lists a key outside the prefix");
     char *name = key + listing->prefix.size;
@@ -92,18 +106,26 @@ static zarr_status zarri_http_visit(const zarri_http_listing *listing, char *key
     if (is_prefix && size > 0) name[--size] = '\0';
     const bool is_marker = size == 0 || name[size - 1] == '/';
     if (is_marker && (is_prefix || (listing->flags & ZARR_LIST_TO_DELETE) == 0)) return ZARR_OK;
-    return listing->visit(listing->context, name, is_prefix);
+    if (listing->visit != NULL) return listing->visit(listing->context, name, is_prefix);
+return is_prefix ? +ZARR_OK : listing->visit_version(listing->context, name, value);
 }
 
 static zarr_status zarri_http_visit_page(const zarri_http_listing *listing, zarri_http_page *page, zarr_error *error) {
     zarr_status status = ZARR_OK;
     for (size_t at = 0; status == ZARR_OK && at < page->entries.size;) {
         char *entry = page->entries.data + at;
-        at += strlen(entry) + 1;
-        if (*entry == ZARRI_HTTP_NO_ENTRY) continue;
+        zarr_value value = ZARR_ZERO_INIT;
+at += strlen(entry) + 1;
+if (*entry == ZARRI_HTTP_NO_ENTRY || *entry == ZARRI_HTTP_VERSION) continue;
+if (at < page->entries.size && page->entries.data[at] == ZARRI_HTTP_VERSION) {
+    const char *etag = strchr(page->entries.data + at, ' ') + 1;
+    value.size = strtoull(page->entries.data + at + 1, NULL, 10);
+    value.version = etag;
+    value.version_size = strlen(etag);
+}
         for (char *plus = entry; page->escaped && (plus = strchr(plus, '+')) != NULL;) *plus = ' ';
         char *plain = page->escaped ? curl_easy_unescape(NULL, entry, 0, NULL) : entry;
-        status = plain != NULL ? zarri_http_visit(listing, plain + 1, *plain == ZARRI_HTTP_FOLDER, error)
+        status = plain != NULL ? zarri_http_visit(listing, plain + 1, *plain == ZARRI_HTTP_FOLDER, &value, error)
                                : zarri_http_no_memory(error);
         if (page->escaped) curl_free(plain);
     }
@@ -111,16 +133,15 @@ static zarr_status zarri_http_visit_page(const zarri_http_listing *listing, zarr
 }
 
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_list_as(zarri_http *http, const zarri_http_listing_form *form,
-                                                  const char *below, uint32_t flags, zarr_key_visitor visit,
-                                                  void *context, zarr_error *error) {
-    const zarri_http_text empty = zarri_http_new_text(&http->allocator);
-    zarri_http_listing listing = {http, empty, flags, visit, context};
+                                                  const char *below, uint32_t flags, zarr_key_visitor visit, zarr_version_visitor visit_version, void *context, zarr_error *error) {
+const zarri_http_text empty = zarri_http_new_text(&http->allocator);
+    zarri_http_listing listing = {http, empty, flags, visit, visit_version, context};
     zarri_http_text token = empty;
     zarri_http_add(&listing.prefix, zarri_http_string(&http->prefix));
     zarri_http_add(&listing.prefix, below);
     zarr_status status = listing.prefix.failed ? zarri_http_no_memory(error) : +ZARR_OK;
     for (bool more = true; status == ZARR_OK && more;) {
-        zarri_http_page page = {form, empty, empty, 0, false, false, false};
+        zarri_http_page page = {form, empty, empty, 0, false, false, false, "", ""};
         status = zarri_http_fetch_page(&listing, zarri_http_string(&token), &page, error);
         if (status == ZARR_OK) status = zarri_http_visit_page(&listing, &page, error);
         zarri_http_free_text(&page.entries);
@@ -137,6 +158,6 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_list_as(zarri_http *http, const zarri_
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_list(void *context, const char *below, uint32_t flags, zarr_key_visitor visit,
                                                void *visit_context, zarr_error *error) {
     zarri_http *http = (zarri_http *)context;
-    return zarri_http_list_as(http, &http->provider->listing, below, flags, visit, visit_context, error);
+    return zarri_http_list_as(http, &http->provider->listing, below, flags, visit, NULL, visit_context, error);
 }
 #endif

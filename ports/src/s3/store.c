@@ -36,6 +36,7 @@ ZARR_API zarr_status zarr_store_open_s3(zarr_store **store, const char *url, con
     driver.abort = zarri_s3_abort;
     driver.remove = zarri_s3_remove;
     driver.list = zarri_s3_list;
+    driver.list_versions = zarri_s3_list_versions;
     driver.destroy = zarri_s3_destroy;
     if (options == NULL || (!options->single_writer && options->locks == NULL)) {
         driver.promises = ZARR_STORE_CONDITIONS | ZARR_STORE_LEASES;
