@@ -9461,7 +9461,9 @@ ZARR_API zarr_status zarr_store_open_memory(zarr_store **store, const zarr_store
                                 zarri_memory_remove,
                                 NULL,
                                 zarri_memory_list,
-                                zarri_memory_destroy, ZARR_ZERO_INIT, NULL};
+                                zarri_memory_destroy,
+                                ZARR_ZERO_INIT,
+                                NULL};
     const zarr_status status = zarr_store_open(store, &driver, options, error);
     if (status == ZARR_OK) memory->store = *store;
     else zarri_release(&allocator, memory);

@@ -3904,7 +3904,8 @@ enum {
     ZARRI_SYNC_IN_MANIFEST = 2, /* The stored manifest gives its content, so it must not change before that does. */
     ZARRI_SYNC_WAS_SENT = 4,    /* Or is about to be. */
     ZARRI_SYNC_WAS_CHANGED = 8, /* In the target, by someone else. */
-    ZARRI_SYNC_LASTING = ZARRI_SYNC_IN_TARGET | ZARRI_SYNC_IN_MANIFEST | ZARRI_SYNC_WAS_SENT | ZARRI_SYNC_WAS_CHANGED,     /* The other flags are for one pass. */
+    ZARRI_SYNC_LASTING = ZARRI_SYNC_IN_TARGET | ZARRI_SYNC_IN_MANIFEST | ZARRI_SYNC_WAS_SENT |
+                         ZARRI_SYNC_WAS_CHANGED, /* The other flags are for one pass. */
     ZARRI_SYNC_IN_SOURCE = 1 << 4,
     ZARRI_SYNC_IN_DRAFT = 1 << 5, /* It is metadata, which comes from there. */
     ZARRI_SYNC_IS_CHUNK = 1 << 6, /* Within the source's shape. */
@@ -3917,8 +3918,8 @@ enum {
 
 /* Its name follows it in memory. */
 typedef struct zarri_sync_object {
-    uint64_t content; /* A hash of what the target holds. 0: unknown. */
-    uint64_t version; /* A hash of the source's version that had this content. 0: unknown. */
+    uint64_t content;        /* A hash of what the target holds. 0: unknown. */
+    uint64_t version;        /* A hash of the source's version that had this content. 0: unknown. */
     uint64_t target_version; /* Likewise. */
     uint32_t flags;
 } zarri_sync_object;
@@ -3927,7 +3928,7 @@ typedef struct zarri_sync_object {
 typedef struct zarri_sync_node {
     const uint64_t *target_shape; /* NULL unless the target has this array. */
     zarr_array *target_array;     /* Opened to compare values. */
-    bool is_foreign; /* The target has it, but no sync has sent it. */
+    bool is_foreign;              /* The target has it, but no sync has sent it. */
     uint64_t first_kept;          /* The rows before this one may have been trimmed. */
     uint32_t trimmed_axes;        /* A bit for each axis that those rows may lie along. */
 } zarri_sync_node;
@@ -4013,9 +4014,11 @@ ZARRI_COPIER_PRIVATE uint64_t zarri_sync_hash_text(const char *text, size_t size
 /* 0 where a later value could have the same version. */
 ZARRI_COPIER_PRIVATE uint64_t zarri_sync_hash_version(const zarr_driver *driver, const zarr_value *value);
 /* Of the target's value, or 0. Any thread may call it. */
-ZARRI_COPIER_PRIVATE zarr_status zarri_sync_get_target_version(const zarri_copier *copier, const char *key, uint64_t *version, zarr_error *error);
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_get_target_version(const zarri_copier *copier, const char *key,
+                                                               uint64_t *version, zarr_error *error);
 /* Visits the keys below the folder `path`, with a store that has list_versions. */
-ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_versions(zarri_sync *sync, zarr_store *store, const char *path, zarr_version_visitor visit);
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_versions(zarri_sync *sync, zarr_store *store, const char *path,
+                                                          zarr_version_visitor visit);
 /* Sets ZARRI_SYNC_TO_SEND on the objects with one of `flags` that differ. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_sync_examine(zarri_sync *sync, uint32_t flags);
 /* Sends or removes the objects, as their flags say, in any order. Durable on return. */
@@ -4493,14 +4496,15 @@ static zarr_status zarri_sync_weigh(zarri_sync *sync, const zarri_sync_object *o
     const char *name = zarri_sync_name(object);
     const bool changes = zarri_sync_has(object, ZARRI_SYNC_TO_SEND | ZARRI_SYNC_TO_REMOVE);
     const bool is_published = zarri_sync_has(object, ZARRI_SYNC_IS_CHUNK) && notes->target_shape != NULL;
-    const bool is_foreign = zarri_sync_has(object, ZARRI_SYNC_IS_CHUNK) ? notes->is_foreign : !zarri_sync_has(object, ZARRI_SYNC_WAS_SENT);
+    const bool is_foreign =
+        zarri_sync_has(object, ZARRI_SYNC_IS_CHUNK) ? notes->is_foreign : !zarri_sync_has(object, ZARRI_SYNC_WAS_SENT);
     const bool is_trusted = sync->knows_source && !is_foreign && !zarri_sync_has(object, ZARRI_SYNC_WAS_CHANGED);
     zarr_region region;
     if (!changes && !zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE)) return ZARR_OK;
     if (is_published && !zarri_sync_shared_region(node, notes->target_shape, name, &region)) return ZARR_OK;
     const bool is_coordinate = is_published && zarri_sync_is_coordinate(node);
     /* What the target lacks can be sent without loss. */
-    if (!zarri_sync_has(object, ZARRI_SYNC_IN_TARGET) ) return ZARR_OK;
+    if (!zarri_sync_has(object, ZARRI_SYNC_IN_TARGET)) return ZARR_OK;
     if (changes && is_trusted && !is_coordinate) return ZARR_OK;
     zarr_status status = changes ? ZARR_ERR_EXISTS : ZARR_OK;
     if (changes && is_published) status = zarri_sync_compare_values(sync, node, &region);
@@ -4509,7 +4513,8 @@ static zarr_status zarri_sync_weigh(zarri_sync *sync, const zarri_sync_object *o
                                  "the target holds other data: its coordinate disagrees with the source's");
     if (status != ZARR_OK && status != ZARR_ERR_EXISTS && status != ZARR_ERR_CORRUPT) return status;
     if (status != ZARR_OK && is_foreign && sync->knows_source)
-        return zarri_copier_fail(&sync->copier, ZARR_ERR_EXISTS, zarri_copier_join(&sync->copier, sync->copier.root, name),
+        return zarri_copier_fail(&sync->copier, ZARR_ERR_EXISTS,
+                                 zarri_copier_join(&sync->copier, sync->copier.root, name),
                                  "no sync has sent this, and it disagrees with the source's");
     if (status != ZARR_OK) evidence->example = name;
     evidence->differing += status != ZARR_OK;
@@ -4604,8 +4609,7 @@ static uint64_t zarri_sync_hash_source_name(const zarri_sync *sync) {
 /* One that is damaged counts as lost. */
 static zarr_status zarri_sync_parse_manifest(zarri_sync *sync, const char *text, size_t size) {
     const size_t magic_size = strlen(ZARRI_SYNC_MAGIC);
-    if (size < ZARRI_SYNC_EMPTY_SIZE || memcmp(text, ZARRI_SYNC_MAGIC, magic_size) != 0)
-        return ZARR_OK;
+    if (size < ZARRI_SYNC_EMPTY_SIZE || memcmp(text, ZARRI_SYNC_MAGIC, magic_size) != 0) return ZARR_OK;
     if (memcmp(text, ZARRI_SYNC_START, ZARRI_SYNC_START_SIZE) != 0)
         return zarri_copier_fail(&sync->copier, ZARR_ERR_UNSUPPORTED, zarri_sync_manifest_key(sync),
                                  "a later release wrote this manifest; use that release, or remove it");
@@ -4655,7 +4659,8 @@ static zarr_status zarri_sync_note_listed_version(void *context, const char *nam
     zarri_sync *sync = (zarri_sync *)context;
     ZARRI_COPIER_TRY(zarri_sync_note_in_target(sync, name));
     zarri_sync_object *object = zarri_sync_find(sync, name);
-    if (object != NULL) zarri_sync_check_record(object, zarri_sync_hash_version(zarr_store_driver(sync->copier.target), value));
+    if (object != NULL)
+        zarri_sync_check_record(object, zarri_sync_hash_version(zarr_store_driver(sync->copier.target), value));
     return ZARR_OK;
 }
 
@@ -4667,7 +4672,8 @@ static zarr_status zarri_sync_note_and_open(void *context, const char *name) {
     zarri_sync_object *object = zarri_sync_find(sync, name);
     if (!zarri_sync_has(object, ZARRI_SYNC_WAS_SENT) && !zarri_copier_is_metadata(name)) return ZARR_OK;
     char *key = zarri_copier_new_key(copier, copier->root, name);
-    const zarr_status status = key != NULL ? zarri_sync_get_target_version(copier, key, &version, copier->error) : zarri_copier_check_memory(copier);
+    const zarr_status status = key != NULL ? zarri_sync_get_target_version(copier, key, &version, copier->error)
+                                           : zarri_copier_check_memory(copier);
     zarri_copier_release(copier, key);
     zarri_sync_check_record(object, version);
     return status;
@@ -4685,9 +4691,10 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_sync_read_target(zarri_sync *sync) {
         ZARRI_COPIER_TRY(
             zarri_copier_load(copier, copier->target, zarri_sync_manifest_key(sync), SIZE_MAX / 4, &text, &size));
     if (text != NULL) ZARRI_COPIER_TRY(zarri_sync_parse_manifest(sync, text, size));
-    ZARRI_COPIER_TRY(zarr_store_driver(copier->target)->list_versions != NULL
-        ? zarri_sync_list_versions(sync, copier->target, copier->root, zarri_sync_note_listed_version)
-        : zarri_copier_each_key(copier, copier->target, copier->root, 0, zarri_sync_note_and_open, sync));
+    ZARRI_COPIER_TRY(
+        zarr_store_driver(copier->target)->list_versions != NULL
+            ? zarri_sync_list_versions(sync, copier->target, copier->root, zarri_sync_note_listed_version)
+            : zarri_copier_each_key(copier, copier->target, copier->root, 0, zarri_sync_note_and_open, sync));
     ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_IN_MANIFEST) {
         if (!zarri_sync_has(object, ZARRI_SYNC_IN_TARGET)) object->content = 0;
     }
@@ -4703,7 +4710,8 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_sync_check_manifest(zarri_sync *sync) {
 }
 
 static bool zarri_sync_is_recorded(const zarri_sync_object *object) {
-    return zarri_sync_has(object, ZARRI_SYNC_WAS_SENT) && zarri_sync_has(object, ZARRI_SYNC_IN_TARGET | ZARRI_SYNC_TO_SEND);
+    return zarri_sync_has(object, ZARRI_SYNC_WAS_SENT) &&
+           zarri_sync_has(object, ZARRI_SYNC_IN_TARGET | ZARRI_SYNC_TO_SEND);
 }
 
 static bool zarri_sync_is_settled(const zarri_sync_object *object) {
@@ -4800,7 +4808,8 @@ ZARRI_COPIER_PRIVATE uint64_t zarri_sync_hash_version(const zarr_driver *driver,
     return zarri_copier_hash(value->size, value->version, value->version_size) | 1;
 }
 
-ZARRI_COPIER_PRIVATE zarr_status zarri_sync_get_target_version(const zarri_copier *copier, const char *key, uint64_t *version, zarr_error *error) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_get_target_version(const zarri_copier *copier, const char *key,
+                                                               uint64_t *version, zarr_error *error) {
     const zarr_driver *driver = zarr_store_driver(copier->target);
     zarr_value value;
     *version = 0;
@@ -4813,7 +4822,8 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_sync_get_target_version(const zarri_copie
     return ZARR_OK;
 }
 
-ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_versions(zarri_sync *sync, zarr_store *store, const char *path, zarr_version_visitor visit) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_versions(zarri_sync *sync, zarr_store *store, const char *path,
+                                                          zarr_version_visitor visit) {
     zarri_copier *copier = &sync->copier;
     const zarr_driver *driver = zarr_store_driver(store);
     const char *prefix = zarri_copier_print(copier, "%s%s", path, *path != '\0' ? "/" : "");
@@ -5325,7 +5335,8 @@ static zarr_status zarri_sync_note_unlisted_chunks(zarri_sync *sync) {
     ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_IN_TARGET) {
         if (zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE)) continue;
         const zarri_copier_node *node = zarri_sync_owner(sync, object);
-        if (!zarri_copier_is_in_grid(&node->source_grid, zarri_copier_below(zarri_sync_name(object), node->name), cell)) continue;
+        if (!zarri_copier_is_in_grid(&node->source_grid, zarri_copier_below(zarri_sync_name(object), node->name), cell))
+            continue;
         if (zarri_sync_notes(sync, node)->trimmed_axes == 0) ZARRI_COPIER_TRY(zarri_sync_read_first_kept(sync, node));
         const bool is_trimmed = !sync->options.delete_lost && zarri_sync_holds_trimmed_rows(sync, object);
         object->flags |= is_trimmed ? ZARRI_SYNC_IS_TRIMMED : ZARRI_SYNC_IS_CHUNK;
@@ -5352,7 +5363,8 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_source(zarri_sync *sync) {
         zarri_sync_note(sync, ((const zarri_copier_file *)source->files.items)[i].name, ZARRI_SYNC_IN_SOURCE);
     ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
     if (source->lists && zarr_store_driver(source->store)->list_versions != NULL)
-        ZARRI_COPIER_TRY(zarri_copier_from_source(copier, zarri_sync_list_versions(sync, source->store, source->root, zarri_sync_note_source_version)));
+        ZARRI_COPIER_TRY(zarri_copier_from_source(
+            copier, zarri_sync_list_versions(sync, source->store, source->root, zarri_sync_note_source_version)));
     return zarri_sync_note_unlisted_chunks(sync);
 }
 

@@ -1600,8 +1600,8 @@ ZARRI_HTTP_PRIVATE bool zarri_http_parse_xml(zarri_http_request *request, zarri_
 /* The driver's `list`, for a server that speaks `form`. */
 /* Calls `visit` or, if that is NULL, `visit_version`. Only listings in the form of S3 have versions. */
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_list_as(zarri_http *http, const zarri_http_listing_form *form,
-                                                  const char *below, uint32_t flags, zarr_key_visitor visit, zarr_version_visitor visit_version,
-                                                  void *context, zarr_error *error);
+                                                  const char *below, uint32_t flags, zarr_key_visitor visit,
+                                                  zarr_version_visitor visit_version, void *context, zarr_error *error);
 
 #endif
 
@@ -1610,11 +1610,11 @@ enum { ZARRI_HTTP_KEY = 'k', ZARRI_HTTP_FOLDER = 'f', ZARRI_HTTP_NO_ENTRY = '-',
 typedef struct zarri_http_page {
     const zarri_http_listing_form *form;
     /* For each, its kind, its text and a NUL. A version follows its key, and is a size, a space and an ETag. */
-zarri_http_text entries;
+    zarri_http_text entries;
     zarri_http_text token;
     size_t last_entry;
     bool is_listing, truncated, escaped;
-char size[24], etag[128]; /* Of the key in hand. */
+    char size[24], etag[128]; /* Of the key in hand. */
 } zarri_http_page;
 
 typedef struct zarri_http_listing {
@@ -1623,7 +1623,7 @@ typedef struct zarri_http_listing {
     uint32_t flags;
     zarr_key_visitor visit;
     zarr_version_visitor visit_version; /* In place of `visit`. */
-void *context;
+    void *context;
 } zarri_http_listing;
 
 static void zarri_http_note_version(zarri_http_page *page, const char *name, const char *text) {
@@ -1647,7 +1647,7 @@ static void zarri_http_note_entry(void *context, const char *path, const char *t
         zarri_http_add_bytes(&page->entries, text, strlen(text) + 1);
     }
     zarri_http_note_version(page, name, text);
-/* An Azure account with a hierarchical namespace lists its directories among the keys. */
+    /* An Azure account with a hierarchical namespace lists its directories among the keys. */
     const bool is_directory =
         strcmp(name, "/Blobs/Blob/Properties/ResourceType") == 0 && strcmp(text, "directory") == 0;
     if (is_directory && page->last_entry < page->entries.size)
@@ -1701,7 +1701,8 @@ static zarr_status zarri_http_fetch_page(const zarri_http_listing *listing, cons
 }
 
 /* A key that ends with '/' only marks a folder, but goes with a deletion. */
-static zarr_status zarri_http_visit(const zarri_http_listing *listing, char *key, bool is_prefix, const zarr_value *value, zarr_error *error) {
+static zarr_status zarri_http_visit(const zarri_http_listing *listing, char *key, bool is_prefix,
+                                    const zarr_value *value, zarr_error *error) {
     if (zarri_http_after(key, zarri_http_string(&listing->prefix)) == NULL)
         return zarr_error_set(error, ZARR_ERR_IO, NULL, "the server lists a key outside the prefix");
     char *name = key + listing->prefix.size;
@@ -1711,7 +1712,7 @@ static zarr_status zarri_http_visit(const zarri_http_listing *listing, char *key
     const bool is_marker = size == 0 || name[size - 1] == '/';
     if (is_marker && (is_prefix || (listing->flags & ZARR_LIST_TO_DELETE) == 0)) return ZARR_OK;
     if (listing->visit != NULL) return listing->visit(listing->context, name, is_prefix);
-return is_prefix ? +ZARR_OK : listing->visit_version(listing->context, name, value);
+    return is_prefix ? +ZARR_OK : listing->visit_version(listing->context, name, value);
 }
 
 static zarr_status zarri_http_visit_page(const zarri_http_listing *listing, zarri_http_page *page, zarr_error *error) {
@@ -1719,14 +1720,14 @@ static zarr_status zarri_http_visit_page(const zarri_http_listing *listing, zarr
     for (size_t at = 0; status == ZARR_OK && at < page->entries.size;) {
         char *entry = page->entries.data + at;
         zarr_value value = ZARR_ZERO_INIT;
-at += strlen(entry) + 1;
-if (*entry == ZARRI_HTTP_NO_ENTRY || *entry == ZARRI_HTTP_VERSION) continue;
-if (at < page->entries.size && page->entries.data[at] == ZARRI_HTTP_VERSION) {
-    const char *etag = strchr(page->entries.data + at, ' ') + 1;
-    value.size = strtoull(page->entries.data + at + 1, NULL, 10);
-    value.version = etag;
-    value.version_size = strlen(etag);
-}
+        at += strlen(entry) + 1;
+        if (*entry == ZARRI_HTTP_NO_ENTRY || *entry == ZARRI_HTTP_VERSION) continue;
+        if (at < page->entries.size && page->entries.data[at] == ZARRI_HTTP_VERSION) {
+            const char *etag = strchr(page->entries.data + at, ' ') + 1;
+            value.size = strtoull(page->entries.data + at + 1, NULL, 10);
+            value.version = etag;
+            value.version_size = strlen(etag);
+        }
         for (char *plus = entry; page->escaped && (plus = strchr(plus, '+')) != NULL;) *plus = ' ';
         char *plain = page->escaped ? curl_easy_unescape(NULL, entry, 0, NULL) : entry;
         status = plain != NULL ? zarri_http_visit(listing, plain + 1, *plain == ZARRI_HTTP_FOLDER, &value, error)
@@ -1737,8 +1738,10 @@ if (at < page->entries.size && page->entries.data[at] == ZARRI_HTTP_VERSION) {
 }
 
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_list_as(zarri_http *http, const zarri_http_listing_form *form,
-                                                  const char *below, uint32_t flags, zarr_key_visitor visit, zarr_version_visitor visit_version, void *context, zarr_error *error) {
-const zarri_http_text empty = zarri_http_new_text(&http->allocator);
+                                                  const char *below, uint32_t flags, zarr_key_visitor visit,
+                                                  zarr_version_visitor visit_version, void *context,
+                                                  zarr_error *error) {
+    const zarri_http_text empty = zarri_http_new_text(&http->allocator);
     zarri_http_listing listing = {http, empty, flags, visit, visit_version, context};
     zarri_http_text token = empty;
     zarri_http_add(&listing.prefix, zarri_http_string(&http->prefix));

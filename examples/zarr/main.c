@@ -153,9 +153,10 @@ static bool takes_two_paths(const command *chosen) {
 }
 
 static void print_overview(void) {
-    puts("usage: zarr COMMAND PATH [OPTIONS]\n       zarr copy FROM TO [OPTIONS]\n       zarr sync FROM TO [OPTIONS]\n\n"
-         "A path is a Zarr v3 or v2 array or group: a directory, FILE.zip/inner/path, a ring's file, http(s)://..., "
-         "s3://BUCKET/...,\ngs://BUCKET/... or az://CONTAINER/...\n");
+    puts(
+        "usage: zarr COMMAND PATH [OPTIONS]\n       zarr copy FROM TO [OPTIONS]\n       zarr sync FROM TO [OPTIONS]\n\n"
+        "A path is a Zarr v3 or v2 array or group: a directory, FILE.zip/inner/path, a ring's file, http(s)://..., "
+        "s3://BUCKET/...,\ngs://BUCKET/... or az://CONTAINER/...\n");
     for (size_t i = 0; i < COMMAND_COUNT; i++) printf("  %-13s%s\n", commands[i].name, commands[i].help);
     puts("\nRaw values are little-endian, in C order; a string or bytes item is a 32-bit length, then its bytes.\n"
          "Exit status: 0 done, 1 refused or failed, 2 wrong usage.\n"

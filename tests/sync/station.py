@@ -33,7 +33,16 @@ def await_truth(condition: Callable[[], object]) -> None:
 
 
 class Station:
-    def __init__(self, path: str = "from", rows: int = 10, variables: int = 2, chunk: int = 4, version: int = 3, start: int = 0, offset: int = 0) -> None:
+    def __init__(
+        self,
+        path: str = "from",
+        rows: int = 10,
+        variables: int = 2,
+        chunk: int = 4,
+        version: int = 3,
+        start: int = 0,
+        offset: int = 0,
+    ) -> None:
         self.path, self.rows, self.start, self.offset = path, 0, start, offset
         self.names = [f"v{index}" for index in range(variables)]
         columns = ",".join(["time:int64", *(f"{name}:float64" for name in self.names)])

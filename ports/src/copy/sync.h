@@ -14,7 +14,8 @@ enum {
     ZARRI_SYNC_IN_MANIFEST = 2, /* The stored manifest gives its content, so it must not change before that does. */
     ZARRI_SYNC_WAS_SENT = 4,    /* Or is about to be. */
     ZARRI_SYNC_WAS_CHANGED = 8, /* In the target, by someone else. */
-    ZARRI_SYNC_LASTING = ZARRI_SYNC_IN_TARGET | ZARRI_SYNC_IN_MANIFEST | ZARRI_SYNC_WAS_SENT | ZARRI_SYNC_WAS_CHANGED,     /* The other flags are for one pass. */
+    ZARRI_SYNC_LASTING = ZARRI_SYNC_IN_TARGET | ZARRI_SYNC_IN_MANIFEST | ZARRI_SYNC_WAS_SENT |
+                         ZARRI_SYNC_WAS_CHANGED, /* The other flags are for one pass. */
     ZARRI_SYNC_IN_SOURCE = 1 << 4,
     ZARRI_SYNC_IN_DRAFT = 1 << 5, /* It is metadata, which comes from there. */
     ZARRI_SYNC_IS_CHUNK = 1 << 6, /* Within the source's shape. */
@@ -27,8 +28,8 @@ enum {
 
 /* Its name follows it in memory. */
 typedef struct zarri_sync_object {
-    uint64_t content; /* A hash of what the target holds. 0: unknown. */
-    uint64_t version; /* A hash of the source's version that had this content. 0: unknown. */
+    uint64_t content;        /* A hash of what the target holds. 0: unknown. */
+    uint64_t version;        /* A hash of the source's version that had this content. 0: unknown. */
     uint64_t target_version; /* Likewise. */
     uint32_t flags;
 } zarri_sync_object;
@@ -37,7 +38,7 @@ typedef struct zarri_sync_object {
 typedef struct zarri_sync_node {
     const uint64_t *target_shape; /* NULL unless the target has this array. */
     zarr_array *target_array;     /* Opened to compare values. */
-    bool is_foreign; /* The target has it, but no sync has sent it. */
+    bool is_foreign;              /* The target has it, but no sync has sent it. */
     uint64_t first_kept;          /* The rows before this one may have been trimmed. */
     uint32_t trimmed_axes;        /* A bit for each axis that those rows may lie along. */
 } zarri_sync_node;
@@ -123,9 +124,11 @@ ZARRI_COPIER_PRIVATE uint64_t zarri_sync_hash_text(const char *text, size_t size
 /* 0 where a later value could have the same version. */
 ZARRI_COPIER_PRIVATE uint64_t zarri_sync_hash_version(const zarr_driver *driver, const zarr_value *value);
 /* Of the target's value, or 0. Any thread may call it. */
-ZARRI_COPIER_PRIVATE zarr_status zarri_sync_get_target_version(const zarri_copier *copier, const char *key, uint64_t *version, zarr_error *error);
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_get_target_version(const zarri_copier *copier, const char *key,
+                                                               uint64_t *version, zarr_error *error);
 /* Visits the keys below the folder `path`, with a store that has list_versions. */
-ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_versions(zarri_sync *sync, zarr_store *store, const char *path, zarr_version_visitor visit);
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_versions(zarri_sync *sync, zarr_store *store, const char *path,
+                                                          zarr_version_visitor visit);
 /* Sets ZARRI_SYNC_TO_SEND on the objects with one of `flags` that differ. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_sync_examine(zarri_sync *sync, uint32_t flags);
 /* Sends or removes the objects, as their flags say, in any order. Durable on return. */

@@ -44,14 +44,15 @@ static zarr_status zarri_sync_weigh(zarri_sync *sync, const zarri_sync_object *o
     const char *name = zarri_sync_name(object);
     const bool changes = zarri_sync_has(object, ZARRI_SYNC_TO_SEND | ZARRI_SYNC_TO_REMOVE);
     const bool is_published = zarri_sync_has(object, ZARRI_SYNC_IS_CHUNK) && notes->target_shape != NULL;
-    const bool is_foreign = zarri_sync_has(object, ZARRI_SYNC_IS_CHUNK) ? notes->is_foreign : !zarri_sync_has(object, ZARRI_SYNC_WAS_SENT);
+    const bool is_foreign =
+        zarri_sync_has(object, ZARRI_SYNC_IS_CHUNK) ? notes->is_foreign : !zarri_sync_has(object, ZARRI_SYNC_WAS_SENT);
     const bool is_trusted = sync->knows_source && !is_foreign && !zarri_sync_has(object, ZARRI_SYNC_WAS_CHANGED);
     zarr_region region;
     if (!changes && !zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE)) return ZARR_OK;
     if (is_published && !zarri_sync_shared_region(node, notes->target_shape, name, &region)) return ZARR_OK;
     const bool is_coordinate = is_published && zarri_sync_is_coordinate(node);
     /* What the target lacks can be sent without loss. */
-    if (!zarri_sync_has(object, ZARRI_SYNC_IN_TARGET) ) return ZARR_OK;
+    if (!zarri_sync_has(object, ZARRI_SYNC_IN_TARGET)) return ZARR_OK;
     if (changes && is_trusted && !is_coordinate) return ZARR_OK;
     zarr_status status = changes ? ZARR_ERR_EXISTS : ZARR_OK;
     if (changes && is_published) status = zarri_sync_compare_values(sync, node, &region);
@@ -60,7 +61,8 @@ static zarr_status zarri_sync_weigh(zarri_sync *sync, const zarri_sync_object *o
                                  "the target holds other data: its coordinate disagrees with the source's");
     if (status != ZARR_OK && status != ZARR_ERR_EXISTS && status != ZARR_ERR_CORRUPT) return status;
     if (status != ZARR_OK && is_foreign && sync->knows_source)
-        return zarri_copier_fail(&sync->copier, ZARR_ERR_EXISTS, zarri_copier_join(&sync->copier, sync->copier.root, name),
+        return zarri_copier_fail(&sync->copier, ZARR_ERR_EXISTS,
+                                 zarri_copier_join(&sync->copier, sync->copier.root, name),
                                  "no sync has sent this, and it disagrees with the source's");
     if (status != ZARR_OK) evidence->example = name;
     evidence->differing += status != ZARR_OK;

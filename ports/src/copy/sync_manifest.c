@@ -31,8 +31,7 @@ static uint64_t zarri_sync_hash_source_name(const zarri_sync *sync) {
 /* One that is damaged counts as lost. */
 static zarr_status zarri_sync_parse_manifest(zarri_sync *sync, const char *text, size_t size) {
     const size_t magic_size = strlen(ZARRI_SYNC_MAGIC);
-    if (size < ZARRI_SYNC_EMPTY_SIZE || memcmp(text, ZARRI_SYNC_MAGIC, magic_size) != 0)
-        return ZARR_OK;
+    if (size < ZARRI_SYNC_EMPTY_SIZE || memcmp(text, ZARRI_SYNC_MAGIC, magic_size) != 0) return ZARR_OK;
     if (memcmp(text, ZARRI_SYNC_START, ZARRI_SYNC_START_SIZE) != 0)
         return zarri_copier_fail(&sync->copier, ZARR_ERR_UNSUPPORTED, zarri_sync_manifest_key(sync),
                                  "a later release wrote this manifest; use that release, or remove it");
@@ -82,7 +81,8 @@ static zarr_status zarri_sync_note_listed_version(void *context, const char *nam
     zarri_sync *sync = (zarri_sync *)context;
     ZARRI_COPIER_TRY(zarri_sync_note_in_target(sync, name));
     zarri_sync_object *object = zarri_sync_find(sync, name);
-    if (object != NULL) zarri_sync_check_record(object, zarri_sync_hash_version(zarr_store_driver(sync->copier.target), value));
+    if (object != NULL)
+        zarri_sync_check_record(object, zarri_sync_hash_version(zarr_store_driver(sync->copier.target), value));
     return ZARR_OK;
 }
 
@@ -94,7 +94,8 @@ static zarr_status zarri_sync_note_and_open(void *context, const char *name) {
     zarri_sync_object *object = zarri_sync_find(sync, name);
     if (!zarri_sync_has(object, ZARRI_SYNC_WAS_SENT) && !zarri_copier_is_metadata(name)) return ZARR_OK;
     char *key = zarri_copier_new_key(copier, copier->root, name);
-    const zarr_status status = key != NULL ? zarri_sync_get_target_version(copier, key, &version, copier->error) : zarri_copier_check_memory(copier);
+    const zarr_status status = key != NULL ? zarri_sync_get_target_version(copier, key, &version, copier->error)
+                                           : zarri_copier_check_memory(copier);
     zarri_copier_release(copier, key);
     zarri_sync_check_record(object, version);
     return status;
@@ -112,9 +113,10 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_sync_read_target(zarri_sync *sync) {
         ZARRI_COPIER_TRY(
             zarri_copier_load(copier, copier->target, zarri_sync_manifest_key(sync), SIZE_MAX / 4, &text, &size));
     if (text != NULL) ZARRI_COPIER_TRY(zarri_sync_parse_manifest(sync, text, size));
-    ZARRI_COPIER_TRY(zarr_store_driver(copier->target)->list_versions != NULL
-        ? zarri_sync_list_versions(sync, copier->target, copier->root, zarri_sync_note_listed_version)
-        : zarri_copier_each_key(copier, copier->target, copier->root, 0, zarri_sync_note_and_open, sync));
+    ZARRI_COPIER_TRY(
+        zarr_store_driver(copier->target)->list_versions != NULL
+            ? zarri_sync_list_versions(sync, copier->target, copier->root, zarri_sync_note_listed_version)
+            : zarri_copier_each_key(copier, copier->target, copier->root, 0, zarri_sync_note_and_open, sync));
     ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_IN_MANIFEST) {
         if (!zarri_sync_has(object, ZARRI_SYNC_IN_TARGET)) object->content = 0;
     }
@@ -130,7 +132,8 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_sync_check_manifest(zarri_sync *sync) {
 }
 
 static bool zarri_sync_is_recorded(const zarri_sync_object *object) {
-    return zarri_sync_has(object, ZARRI_SYNC_WAS_SENT) && zarri_sync_has(object, ZARRI_SYNC_IN_TARGET | ZARRI_SYNC_TO_SEND);
+    return zarri_sync_has(object, ZARRI_SYNC_WAS_SENT) &&
+           zarri_sync_has(object, ZARRI_SYNC_IN_TARGET | ZARRI_SYNC_TO_SEND);
 }
 
 static bool zarri_sync_is_settled(const zarri_sync_object *object) {

@@ -41,7 +41,8 @@ ZARRI_COPIER_PRIVATE uint64_t zarri_sync_hash_version(const zarr_driver *driver,
     return zarri_copier_hash(value->size, value->version, value->version_size) | 1;
 }
 
-ZARRI_COPIER_PRIVATE zarr_status zarri_sync_get_target_version(const zarri_copier *copier, const char *key, uint64_t *version, zarr_error *error) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_get_target_version(const zarri_copier *copier, const char *key,
+                                                               uint64_t *version, zarr_error *error) {
     const zarr_driver *driver = zarr_store_driver(copier->target);
     zarr_value value;
     *version = 0;
@@ -54,7 +55,8 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_sync_get_target_version(const zarri_copie
     return ZARR_OK;
 }
 
-ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_versions(zarri_sync *sync, zarr_store *store, const char *path, zarr_version_visitor visit) {
+ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_versions(zarri_sync *sync, zarr_store *store, const char *path,
+                                                          zarr_version_visitor visit) {
     zarri_copier *copier = &sync->copier;
     const zarr_driver *driver = zarr_store_driver(store);
     const char *prefix = zarri_copier_print(copier, "%s%s", path, *path != '\0' ? "/" : "");

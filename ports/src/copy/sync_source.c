@@ -175,7 +175,8 @@ static zarr_status zarri_sync_note_unlisted_chunks(zarri_sync *sync) {
     ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_IN_TARGET) {
         if (zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE)) continue;
         const zarri_copier_node *node = zarri_sync_owner(sync, object);
-        if (!zarri_copier_is_in_grid(&node->source_grid, zarri_copier_below(zarri_sync_name(object), node->name), cell)) continue;
+        if (!zarri_copier_is_in_grid(&node->source_grid, zarri_copier_below(zarri_sync_name(object), node->name), cell))
+            continue;
         if (zarri_sync_notes(sync, node)->trimmed_axes == 0) ZARRI_COPIER_TRY(zarri_sync_read_first_kept(sync, node));
         const bool is_trimmed = !sync->options.delete_lost && zarri_sync_holds_trimmed_rows(sync, object);
         object->flags |= is_trimmed ? ZARRI_SYNC_IS_TRIMMED : ZARRI_SYNC_IS_CHUNK;
@@ -202,6 +203,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_source(zarri_sync *sync) {
         zarri_sync_note(sync, ((const zarri_copier_file *)source->files.items)[i].name, ZARRI_SYNC_IN_SOURCE);
     ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
     if (source->lists && zarr_store_driver(source->store)->list_versions != NULL)
-        ZARRI_COPIER_TRY(zarri_copier_from_source(copier, zarri_sync_list_versions(sync, source->store, source->root, zarri_sync_note_source_version)));
+        ZARRI_COPIER_TRY(zarri_copier_from_source(
+            copier, zarri_sync_list_versions(sync, source->store, source->root, zarri_sync_note_source_version)));
     return zarri_sync_note_unlisted_chunks(sync);
 }

@@ -14,7 +14,7 @@ ZARRI_HTTP_PRIVATE bool zarri_http_parse_xml(zarri_http_request *request, zarri_
 /* The driver's `list`, for a server that speaks `form`. */
 /* Calls `visit` or, if that is NULL, `visit_version`. Only listings in the form of S3 have versions. */
 ZARRI_HTTP_PRIVATE zarr_status zarri_http_list_as(zarri_http *http, const zarri_http_listing_form *form,
-                                                  const char *below, uint32_t flags, zarr_key_visitor visit, zarr_version_visitor visit_version,
-                                                  void *context, zarr_error *error);
+                                                  const char *below, uint32_t flags, zarr_key_visitor visit,
+                                                  zarr_version_visitor visit_version, void *context, zarr_error *error);
 
 #endif

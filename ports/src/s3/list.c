@@ -6,8 +6,8 @@ typedef struct zarri_s3_listing {
     const char *below;
     uint32_t flags;
     zarr_key_visitor visit;
-zarr_version_visitor visit_version;
-void *context;
+    zarr_version_visitor visit_version;
+    void *context;
     zarr_error *error;
 } zarri_s3_listing;
 
@@ -41,20 +41,23 @@ static zarr_status zarri_s3_visit_version(void *context, const char *name, const
 
 static zarr_status zarri_s3_visit(void *context, const char *name, bool is_prefix) {
     const zarri_s3_listing *listing = (const zarri_s3_listing *)context;
-    if (!zarri_s3_is_temporary(name))
-        return listing->visit(listing->context, name, is_prefix);
+    if (!zarri_s3_is_temporary(name)) return listing->visit(listing->context, name, is_prefix);
     return (listing->flags & ZARR_LIST_TIDY) != 0 ? zarri_s3_remove_old_probe(listing, name, listing->error) : +ZARR_OK;
 }
 
-static const zarri_http_listing_form zarri_s3_listing_form = ZARRI_HTTP_S3_LISTING("encoding-type=url&", "; it needs s3:ListBucket");
+static const zarri_http_listing_form zarri_s3_listing_form =
+    ZARRI_HTTP_S3_LISTING("encoding-type=url&", "; it needs s3:ListBucket");
 
 ZARRI_S3_PRIVATE zarr_status zarri_s3_list(void *context, const char *below, uint32_t flags, zarr_key_visitor visit,
                                            void *visit_context, zarr_error *error) {
     zarri_s3_listing listing = {(zarri_s3 *)context, below, flags, visit, NULL, visit_context, error};
-    return zarri_http_list_as(&listing.s3->http, &zarri_s3_listing_form, below, flags, zarri_s3_visit, NULL, &listing, error);
+    return zarri_http_list_as(&listing.s3->http, &zarri_s3_listing_form, below, flags, zarri_s3_visit, NULL, &listing,
+                              error);
 }
 
-ZARRI_S3_PRIVATE zarr_status zarri_s3_list_versions(void *context, const char *below, zarr_version_visitor visit, void *visit_context, zarr_error *error) {
+ZARRI_S3_PRIVATE zarr_status zarri_s3_list_versions(void *context, const char *below, zarr_version_visitor visit,
+                                                    void *visit_context, zarr_error *error) {
     zarri_s3_listing listing = {(zarri_s3 *)context, below, ZARR_LIST_DEEP, NULL, visit, visit_context, error};
-    return zarri_http_list_as(&listing.s3->http, &zarri_s3_listing_form, below, listing.flags, NULL, zarri_s3_visit_version, &listing, error);
+    return zarri_http_list_as(&listing.s3->http, &zarri_s3_listing_form, below, listing.flags, NULL,
+                              zarri_s3_visit_version, &listing, error);
 }

@@ -200,7 +200,8 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_need_beside(zarri_s3 *s3, int capability, 
 
 /* ---- list.c ---- */
 
-ZARRI_S3_PRIVATE zarr_status zarri_s3_list_versions(void *context, const char *below, zarr_version_visitor visit, void *visit_context, zarr_error *error);
+ZARRI_S3_PRIVATE zarr_status zarri_s3_list_versions(void *context, const char *below, zarr_version_visitor visit,
+                                                    void *visit_context, zarr_error *error);
 ZARRI_S3_PRIVATE zarr_status zarri_s3_list(void *context, const char *below, uint32_t flags, zarr_key_visitor visit,
                                            void *visit_context, zarr_error *error);
 
