@@ -18,7 +18,7 @@ from station import SOAK, ZARR, Station, await_truth, run
 
 PREFIXES = itertools.count()
 VARIABLES, ROWS, KILLS = (20, 1908, 100) if SOAK else (4, 80, 12)
-LISTING, WRITE = "list-type=2", "^(PUT|POST|DELETE) "
+LISTING, WRITE, NEVER = "list-type=2", "^(PUT|POST|DELETE) ", "^$"
 
 
 @pytest.fixture
@@ -105,11 +105,16 @@ def test_kills_drops_and_a_live_writer(minio, proxy, url):
     dice, drops = random.Random(1), unreliable(0.02)
     kills, lengths, is_there = 0, set(), False
     with appending(station):
-        while kills < KILLS:
-            # The first upload takes a third of the kills. Half of the others come among the metadata.
-            most = 3 * (VARIABLES + 1) if is_there else 3 * VARIABLES * ROWS // KILLS // 2
-            at_metadata = is_there and kills % 2
-            pattern, most = ("^PUT .*zarr.json", VARIABLES + 2) if at_metadata else (WRITE, most)
+        for turn in itertools.count():
+            if kills == KILLS:
+                break
+            # The first upload takes up to a third of the kills. Half of the others come among the metadata.
+            if not is_there:
+                pattern, most = (WRITE, 3 * VARIABLES * ROWS // KILLS // 2) if kills < KILLS // 3 else (NEVER, 1)
+            elif turn % 5 == 0:
+                pattern, most = NEVER, 1
+            else:
+                pattern, most = ("^PUT .*zarr.json", VARIABLES + 2) if turn % 2 else (WRITE, 3 * (VARIABLES + 1))
             status = Killer(pattern, dice.randrange(most), dice.random() < 0.5, drops).watch(proxy, url)
             assert status in (0, -9)
             kills += status != 0
@@ -123,7 +128,7 @@ def test_kills_drops_and_a_live_writer(minio, proxy, url):
             is_there = True
             lengths.add(length)
     print(f"\n{kills} kills; the target was seen at {len(lengths)} lengths; {station.rows} rows")
-    assert is_there
+    assert len(lengths) > 1
     sync(proxy, url)
     check_requests(station, proxy, url)
     assert rows_in(station, minio, url) == station.rows
