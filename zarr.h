@@ -3430,7 +3430,7 @@ enum { ZARRI_STRIP = 128 };
 
 #if ZARRI_TYPED_LOOPS
 /* Runs the statement that follows for each value of a strip. */
-#define ZARRI_EACH_OF_STRIP(i) for (size_t i = 0; i < ZARRI_STRIP; i++)
+#define ZARRI_EACH_OF_STRIP(i) for (size_t i = 0; (i) < ZARRI_STRIP; (i)++)
 /* Declares a type through which numbers are read or written at any address. */
 #define ZARRI_UNALIGNED(name, type) typedef type name __attribute__((may_alias, aligned(1)))
 
@@ -4147,7 +4147,8 @@ ZARRI_PRIVATE size_t zarri_run_strips(zarri_strip_step step, const void *context
     if (count - done < ZARRI_SHORTEST_STRIP) return done;
     /* The last values are repeated to fill a strip, since a filter may not take zeros. */
     const size_t size = (count - done) * in_size, whole = ZARRI_STRIP * in_size;
-    for (size_t at = 0; at < whole; at += size) memcpy(padded + at, in + done * in_size, ZARRI_MIN(size, whole - at));
+    memcpy(padded, in + done * in_size, size);
+    for (size_t at = size; at < whole; at += size) memcpy(padded + at, padded, ZARRI_MIN(size, whole - at));
     if (!step(context, result, padded)) return done;
     memcpy(out + done * out_size, result, (count - done) * out_size);
     return count;

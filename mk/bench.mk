@@ -29,7 +29,7 @@ bench: $(BENCH_PROGRAMS)
 bench-datasets:
 	@$(MAKE) -s bench ONLY=dataset
 
-bench-docs:
+bench-docs: | $(filter bench,$(MAKECMDGOALS))
 	$(PYTHON) tests/bench/report.py $(BENCH)/results.json docs/speed.md docs/speed.svg README.md
 
 $(BENCH)/%/bench.so: $(BENCH_INPUTS)

@@ -339,7 +339,7 @@ typedef struct input {
 } input;
 /* Takes in all of standard input, but stops soon after `limit` bytes. */
 input read_input(const invocation *run, uint64_t limit);
-void free_input(const input *in);
+void free_input(const invocation *run, const input *in);
 /* One that has no name, in TMPDIR. NULL if that fails. */
 FILE *open_temporary(const invocation *run);
 /* Returns a temporary file with `size` bytes of `buffer`, which it then uses, and the rest of `from`. */

@@ -53,7 +53,21 @@ input read_input(const invocation *run, uint64_t limit) {
     return in;
 }
 
-void free_input(const input *in) {
-    if (in->mapped_offset == SIZE_MAX) free(in->data);
-    else munmap(in->data - in->mapped_offset, in->mapped_offset + in->size);
+enum { DROPPED_AT_ONCE = 1 << 23 };
+
+static void drop_pages(void *argument, uint64_t index, uint32_t worker) {
+    (void)worker;
+    (void)madvise((uint8_t *)argument + index * DROPPED_AT_ONCE, DROPPED_AT_ONCE, MADV_DONTNEED);
+}
+
+/* Unmapping on one thread would take a tenth of a quick write's time. */
+void free_input(const invocation *run, const input *in) {
+    if (in->mapped_offset == SIZE_MAX) {
+        free(in->data);
+        return;
+    }
+    uint8_t *start = in->data - in->mapped_offset;
+    const size_t size = in->mapped_offset + in->size;
+    zarr_store_run(run->store, 0, size / DROPPED_AT_ONCE, drop_pages, start);
+    munmap(start, size);
 }

@@ -110,7 +110,7 @@ static void store_input(invocation *run, zarr_region *region, bool appends, zarr
         check(run, appends ? zarr_append(run->array, values.data, values.size, NULL, options, &run->error)
                            : zarr_write(run->array, region, values.data, values.size, options, &run->error));
     }
-    free_input(&in);
+    free_input(run, &in);
     run->hint = NULL;
     if (is_text)
         print_warning(run, "warning: the input looks like text, but was stored as raw bytes; text needs --csv");

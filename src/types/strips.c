@@ -19,7 +19,8 @@ ZARRI_PRIVATE size_t zarri_run_strips(zarri_strip_step step, const void *context
     if (count - done < ZARRI_SHORTEST_STRIP) return done;
     /* The last values are repeated to fill a strip, since a filter may not take zeros. */
     const size_t size = (count - done) * in_size, whole = ZARRI_STRIP * in_size;
-    for (size_t at = 0; at < whole; at += size) memcpy(padded + at, in + done * in_size, ZARRI_MIN(size, whole - at));
+    memcpy(padded, in + done * in_size, size);
+    for (size_t at = size; at < whole; at += size) memcpy(padded + at, padded, ZARRI_MIN(size, whole - at));
     if (!step(context, result, padded)) return done;
     memcpy(out + done * out_size, result, (count - done) * out_size);
     return count;

@@ -10,7 +10,7 @@ enum { ZARRI_STRIP = 128 };
 
 #if ZARRI_TYPED_LOOPS
 /* Runs the statement that follows for each value of a strip. */
-#define ZARRI_EACH_OF_STRIP(i) for (size_t i = 0; i < ZARRI_STRIP; i++)
+#define ZARRI_EACH_OF_STRIP(i) for (size_t i = 0; (i) < ZARRI_STRIP; (i)++)
 /* Declares a type through which numbers are read or written at any address. */
 #define ZARRI_UNALIGNED(name, type) typedef type name __attribute__((may_alias, aligned(1)))
 

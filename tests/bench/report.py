@@ -1,17 +1,26 @@
-"""Writes a run's results into the manual: report.py RESULTS.json PAGE.md CHART.svg"""
+"""Writes a run's headline rows into the manual: report.py RESULTS.json PAGE.md CHART.svg README.md"""
 
 import json
+import re
 import sys
 from html import escape
 from pathlib import Path
 
+from cases import CONTESTS
 from measure import Figure, Ratio, Row
-from native import FLOOR, OURS, PLAIN
+from native import FLOOR, OURS
 from peers import TENSORSTORE, ZARR_PYTHON
 
-MARKER = "<!-- make bench-docs writes everything below. -->"
-COLOURS = {OURS: "#0072b2", ZARR_PYTHON: "#e69f00", TENSORSTORE: "#009e73", PLAIN: "#cc79a7", FLOOR: "#999999"}
-LABEL_WIDTH, PANEL_WIDTH, LONGEST_BAR, BAR_HEIGHT, GROUP_GAP, TOP = 100, 360, 300, 11, 12, 60
+GENERATED = re.compile(r"(?<=<!-- make bench-docs writes from here -->\n).*(?=<!-- to here. -->)", re.S)
+COLOURS = {OURS: "#0072b2", ZARR_PYTHON: "#e69f00", TENSORSTORE: "#009e73", FLOOR: "#999999"}
+LABEL_WIDTH, LONGEST_BAR, BAR_HEIGHT, GROUP_GAP, TOP = 220, 440, 11, 10, 40
+# The README's lines, by their first cell, and the rows whose range each gives.
+SUMMARIES = {
+    "whole Blosc-LZ4 reads": ["read-float32", "read-uint8", "read-colours", "read-int16", "read-bits"],
+    "whole Blosc-LZ4 writes, on tmpfs without syncs": ["write-float32", "write-uint8", "write-int16", "write-bits"],
+    "whole zstd reads": ["read-zstd", "read-blosc-zstd"],
+    "whole gzip reads, with libdeflate": ["read-gzip"],
+}
 
 
 def load_row(saved: dict) -> Row:
@@ -19,13 +28,21 @@ def load_row(saved: dict) -> Row:
     return Row(**saved | {"figures": figures, "ratios": [Ratio(**ratio) for ratio in saved["ratios"]]})
 
 
+def peer_ratio(row: Row) -> float:
+    return row.ratios[0].value
+
+
+def title(row: Row) -> str:
+    return f"{row.work}: {row.case}"
+
+
 def table(rows: list[Row]) -> str:
-    works = list(dict.fromkeys(row.work for row in rows))
-    lines = ["| work | case | threads | ratios (target) | unit | figures |", "| --- " * 6 + "|"]
-    for row in sorted(rows, key=lambda row: works.index(row.work)):
-        ratios = "<br>".join(f"**{ratio}**" if ratio.missed else str(ratio) for ratio in row.ratios)
-        figures = "; ".join(f"{name} {figure}" for name, figure in row.figures.items())
-        lines.append(f"| {row.work} | {row.case} | {row.threads} | {ratios} | {row.unit} | {figures} |")
+    lines = ["| work | MB/s of values | x the faster peer | target | x the floor |", "| --- " * 5 + "|"]
+    for row in rows:
+        peer, floor = row.ratios[:2]
+        ratio = f"**{peer.value:.2f}**" if peer.missed else f"{peer.value:.2f}"
+        target = f"{floor.at_least:g} of the floor" if floor.has_target else f"{peer.at_least:g}"
+        lines.append(f"| {title(row)} | {row.figures[OURS].value:.0f} | {ratio} | {target} | {floor.value:.2f} |")
     return "\n".join(lines)
 
 
@@ -38,45 +55,52 @@ def bar(x: float, y: float, width: float, name: str) -> str:
 
 
 def chart(rows: list[Row]) -> str:
-    """Whole reads and writes side by side, at the most threads that the run used."""
-    rows = [row for row in rows if row.work in ("read", "write")]
-    threads = max((row.threads for row in rows), default=0)
-    rows = [row for row in rows if row.threads == threads]
-    cases = list(dict.fromkeys(row.case for row in rows))
+    """Each group of bars is scaled to its longest."""
     group_height = len(COLOURS) * BAR_HEIGHT + GROUP_GAP
-    shapes = [text(8, TOP + (index + 0.4) * group_height, case) for index, case in enumerate(cases)]
+    shapes = [text(8, 21, "MB/s, scaled row by row")]
     for index, name in enumerate(COLOURS):
         x = LABEL_WIDTH + 110 * index
         shapes += [bar(x, 12, BAR_HEIGHT, name), text(x + 16, 21, name)]
-    for panel, work in enumerate(("read", "write")):
-        x, shown = LABEL_WIDTH + panel * PANEL_WIDTH, [row for row in rows if row.work == work]
-        most = max((figure.value for row in shown for figure in row.figures.values()), default=1)
-        shapes.append(text(x, TOP - 12, f"Whole {work}, MB/s, threads: {threads}", 14))
-        for row in shown:
-            for index, name in enumerate(name for name in COLOURS if name in row.figures):
-                y, value = TOP + cases.index(row.case) * group_height + index * BAR_HEIGHT, row.figures[name].value
-                width = LONGEST_BAR * value / most
-                shapes += [bar(x, y, width, name), text(x + width + 4, y + 9, f"{value:.0f}", 10)]
-    size = f'width="{LABEL_WIDTH + 2 * PANEL_WIDTH}" height="{TOP + len(cases) * group_height}"'
+    for group, row in enumerate(rows):
+        speeds = {name: row.figures[name].value for name in COLOURS if name in row.figures}
+        shapes.append(text(8, TOP + (group + 0.4) * group_height, title(row)))
+        for index, (name, speed) in enumerate(speeds.items()):
+            y, width = TOP + group * group_height + index * BAR_HEIGHT, LONGEST_BAR * speed / max(speeds.values())
+            shapes += [bar(LABEL_WIDTH, y, width, name), text(LABEL_WIDTH + width + 4, y + 9, f"{speed:.0f}", 10)]
+    size = f'width="{LABEL_WIDTH + LONGEST_BAR + 50}" height="{TOP + len(rows) * group_height}"'
     opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif"><rect {size} fill="white"/>'
     return "\n".join([opening, *shapes, "</svg>\n"])
 
 
+def with_summaries(readme: str, rows: dict[str, Row]) -> str:
+    for label, names in SUMMARIES.items():
+        ratios = sorted(peer_ratio(rows[name]) for name in names)
+        span = " to ".join(dict.fromkeys(f"{ratio:.1f}" for ratio in (ratios[0], ratios[-1])))
+        readme, found = re.subn(rf"(?<=\| {re.escape(label)} \| ).*?(?= times)", span, readme)
+        if found != 1:
+            raise SystemExit(f"report: the README has no line for {label}")
+    return readme
+
+
 def main() -> None:
-    results_path, page, picture = map(Path, sys.argv[1:])
+    results_path, page, picture, readme = map(Path, sys.argv[1:])
     results = json.loads(results_path.read_text())
-    rows = [load_row(saved) for saved in results["rows"]]
-    targets = [ratio for row in rows for ratio in row.ratios if ratio.has_target]
-    summary = f"{sum(not ratio.missed for ratio in targets)} of {len(targets)} targets are met; misses are in bold."
+    measured = {(saved["work"], saved["case"]): load_row(saved) for saved in results["rows"]}
+    rows = {contest.name: measured.get((contest.work, contest.title)) for contest in CONTESTS}
+    if None in rows.values():
+        raise SystemExit("report: the last run lacks some rows; run make bench without ROWS or ONLY")
+    shown = [rows[contest.name] for contest in CONTESTS if contest.headline]
+    met, slowest = sum(not row.ratios[0].missed for row in rows.values()), min(rows.values(), key=peer_ratio)
     parts = [
-        page.read_text().partition(MARKER)[0] + MARKER,
-        f"Measured on: {results['setting']}.",
-        f"![Whole reads and writes beside the peers]({picture.name})",
-        summary,
-        table(rows),
+        f"Measured with {slowest.threads} threads on: {results['setting']}.",
+        table(shown),
+        f"Misses are in bold. Of all {len(rows)} rows, {met} meet their target. "
+        f'The lowest ratio is {peer_ratio(slowest):.2f}, for "{title(slowest)}".',
+        f"![The same rows beside the peers and the floor]({picture.name})",
     ]
-    page.write_text("\n\n".join(parts) + "\n")
-    picture.write_text(chart(rows))
+    readme.write_text(with_summaries(readme.read_text(), rows))
+    page.write_text(GENERATED.sub(lambda _: "\n" + "\n\n".join(parts) + "\n\n", page.read_text()))
+    picture.write_text(chart(shown))
 
 
 if __name__ == "__main__":
