@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+/* Other builds have no typed loops. */
+#if (defined(__x86_64__) || defined(__aarch64__)) && !defined(ZARR_NO_SIMD)
 enum { LENGTH = 5 * 128 + 37, WIDEST = 8, ROUNDS = 6 };
 
 static const uint32_t numbers[] = {ZARR_BOOL,    ZARR_INT8,    ZARR_INT16,    ZARR_INT32,      ZARR_INT64,
@@ -21,8 +23,11 @@ static double draw_edge(void) {
     static const double nudges[] = {1, 1.5, 1 - 0x1p-8, 1 - 0x1p-9, 1 - 0x1p-12, 1 - 0x1p-25, 1 - 0x1p-53, 1 + 0x1p-11};
     static const double specials[] = {0, INFINITY, NAN, 1.7e308};
     const double sign = draw() % 2 != 0 ? -1 : 1;
-    if (draw() % 4 == 0) return copysign(specials[draw() % 4], sign);
-    return sign * ldexp(nudges[draw() % 8], powers[draw() % COUNT(powers)]);
+    if (draw() % 4 == 0) return sign < 0 ? -specials[draw() % 4] : specials[draw() % 4];
+    const uint64_t bits = (uint64_t)(1023 + powers[draw() % COUNT(powers)]) << 52;
+    double power;
+    memcpy(&power, &bits, sizeof power);
+    return sign * nudges[draw() % 8] * power;
 }
 
 /* Most values are small, so that a loop takes their strip unless its one odd value stops it. Later rounds have more. */
@@ -166,7 +171,6 @@ static void test_filters_match_the_scalar_ones(void) {
     }
 }
 
-#ifndef ZARR_NO_OS
 static void test_a_long_write_names_its_first_misfit_and_stores_nothing(void) {
     enum { LONG = 600000 };
     const zarr_array_desc desc = {.dtype = ZARR_INT8, .rank = 1, .shape = {LONG}, .chunks = {LONG / 4}};
@@ -187,13 +191,14 @@ static void test_a_long_write_names_its_first_misfit_and_stores_nothing(void) {
     close_store(store);
     free(values);
 }
-#endif
 
 void run_strip_tests(void) {
-#ifndef ZARR_NO_OS /* It needs over a megabyte. */
     RUN(test_a_long_write_names_its_first_misfit_and_stores_nothing);
-#endif
     RUN(test_conversions_match_those_of_single_values);
     RUN(test_edges_convert_as_single_values);
     RUN(test_filters_match_the_scalar_ones);
 }
+#else
+void run_strip_tests(void) {
+}
+#endif
