@@ -26476,6 +26476,9 @@ ZARR_API zarr_status zarr_dataset_trim(zarr_dataset *dataset, uint64_t keep_rows
 #define ZARRI_STAGE_H
 #ifndef ZARR_NO_WRITE
 
+/* About how many files a stage has open at once. A write that touches more objects keeps none open between its runs. */
+enum { ZARRI_OPEN_OBJECTS = 32 };
+
 /* Encoded chunks that wait for their turn to be written to their shard. */
 typedef struct zarri_chunk_run {
     struct zarri_chunk_run *next;
@@ -26881,13 +26884,15 @@ static bool zarri_is_due(const zarri_committing *committing, const zarri_object_
     return row->cell * staged->array->meta.top.shape[staged->axis] < committing->length;
 }
 
-/* Each batch is one task, since a batch is for one thread at a time. */
+/* Each batch is one task, since a batch is for one thread at a time. A commit may keep its file open until the
+ * barrier, so the batches share the limit on those. */
 static zarr_status zarri_commit_batch(zarri_worker *worker, const void *context, uint64_t index) {
     const zarri_committing *committing = (const zarri_committing *)context;
     const zarri_staged_array *staged = committing->staged;
     zarri_call *call = &worker->work.call;
     zarr_status status = ZARR_OK;
-    bool has_changes = false;
+    const uint32_t most_waiting = ZARRI_OPEN_OBJECTS / committing->stage->batch_count;
+    uint32_t waiting = 0;
     call->lent_batch = &committing->stage->batches[index];
     call->lent_batch->lease = call->batch.lease;
     call->batch.lease = NULL; /* Its notes are for one thread. */
@@ -26896,11 +26901,13 @@ static zarr_status zarri_commit_batch(zarri_worker *worker, const void *context,
             zarri_staged_object *object = zarri_objects_of(row)[i];
             if (object == NULL || object->batch != index || !object->is_open || !zarri_is_due(committing, row, object))
                 continue;
-            has_changes = true;
             status = zarri_commit_staged(worker, object);
+            if (++waiting < most_waiting) continue;
+            status = zarri_barrier(call, status);
+            waiting = 0;
         }
     }
-    if (has_changes) status = zarri_barrier(call, status);
+    if (waiting > 0) status = zarri_barrier(call, status);
     call->batch.lease = call->lent_batch->lease;
     call->lent_batch->lease = NULL;
     return status;
@@ -27236,7 +27243,6 @@ ZARRI_PRIVATE zarr_status zarri_commit_staged_shard(zarri_worker *worker, zarri_
 enum {
     ZARRI_RUN_BYTES = 1 << 17, /* Smaller chunks are encoded, and written, several at a time. */
     ZARRI_RUN_CHUNKS = 64,
-    ZARRI_OPEN_OBJECTS = 32, /* A write that touches more keeps none of them open between its runs. */
     ZARRI_EARLY_BYTES = 1 << 24
 };
 

@@ -6,6 +6,9 @@
 #include "../public/stages.h"
 #ifndef ZARR_NO_WRITE
 
+/* About how many files a stage has open at once. A write that touches more objects keeps none open between its runs. */
+enum { ZARRI_OPEN_OBJECTS = 32 };
+
 /* Encoded chunks that wait for their turn to be written to their shard. */
 typedef struct zarri_chunk_run {
     struct zarri_chunk_run *next;

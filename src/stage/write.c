@@ -5,7 +5,6 @@
 enum {
     ZARRI_RUN_BYTES = 1 << 17, /* Smaller chunks are encoded, and written, several at a time. */
     ZARRI_RUN_CHUNKS = 64,
-    ZARRI_OPEN_OBJECTS = 32, /* A write that touches more keeps none of them open between its runs. */
     ZARRI_EARLY_BYTES = 1 << 24
 };
 

@@ -31,10 +31,10 @@ static void test_more_shards_are_open_than_files_may_be(void) {
     memcpy(desc.array.shape, (uint64_t[]){0, 2, 40, 40}, sizeof(uint64_t[4]));
     memcpy(desc.array.chunks, (uint64_t[]){1, 1, 3, 3}, sizeof(uint64_t[4]));
     memcpy(desc.array.shards, (uint64_t[]){2, 1, 3, 3}, sizeof(uint64_t[4])); /* 490 in a row. */
-    zarr_store *store = new_directory((zarr_store_options){.threads = 4});
+    zarr_store *store = new_directory((zarr_store_options){.threads = 8});
     CHECK("get", getrlimit(RLIMIT_NOFILE, &before) == 0);
     few = before;
-    few.rlim_cur = 64;
+    few.rlim_cur = 100;
     CHECK("set", setrlimit(RLIMIT_NOFILE, &few) == 0);
     if (CHECK_OK("record", record(store, "", &desc, 6))) check_recording("stored", store, "", &desc, 6);
     setrlimit(RLIMIT_NOFILE, &before);
