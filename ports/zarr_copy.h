@@ -116,8 +116,9 @@ typedef struct zarr_sync_result {
 /* The callbacks run on the calling thread. */
 typedef struct zarr_sync_options {
     void *context; /* For the callbacks. */
-    /* As in zarr_copy_options. */
+    /* As in zarr_copy_options. The second sees metadata and other files, but no chunks. */
     bool (*left_out)(void *context, const char *key, const char *reason);
+    zarr_status (*check_source)(void *context, const char *key, zarr_error *error);
     /* `done` of `total` objects are compared, and then sent. Return false to stop with ZARR_ERR_CANCELLED. */
     bool (*progress)(void *context, uint64_t done, uint64_t total);
     /* Called after each pass, also one that failed. Wait, and return true for another. A pass that follows a good one
@@ -3930,6 +3931,7 @@ typedef struct zarri_sync_node {
     zarr_array *target_array;     /* Opened to compare values. */
     bool is_foreign;              /* The target has it, but no sync has sent it. */
     uint64_t first_kept;          /* The rows before this one may have been trimmed. */
+    bool is_in_group;             /* Else that row is an upper bound. */
     uint32_t trimmed_axes;        /* A bit for each axis that those rows may lie along. */
 } zarri_sync_node;
 
@@ -4051,6 +4053,11 @@ static zarr_status zarri_sync_read_source(zarri_sync *sync, uint64_t *hash) {
     ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
     *hash = copier->source.files.count;
     for (zarri_copier_node *node = nodes; node < nodes + copier->source.nodes.count; node++) {
+        const char *name =
+            zarri_copier_join(copier, node->name, zarri_copier_document(node->source_format, node->kind));
+        if (sync->options.check_source != NULL)
+            ZARRI_COPIER_TRY(sync->options.check_source(
+                sync->options.context, zarri_copier_join(copier, copier->source.root, name), copier->error));
         node->format = node->source_format;
         *hash = zarri_copier_hash_text(zarri_copier_hash_text(*hash, node->name), zarr_node_metadata(node->source));
         *hash = zarri_copier_hash_text(*hash, zarr_node_attributes(node->commit != NULL ? node->commit : node->source));
@@ -4119,7 +4126,8 @@ static void zarri_sync_end_pass(zarri_sync *sync, zarr_status status) {
     if (status == ZARR_OK) memset(copier->error, 0, sizeof *copier->error);
     else if (copier->error->status != status) zarr_error_set(copier->error, status, NULL, zarr_status_name(status));
     sync->result.source_failed = copier->result.source_failed;
-    sync->follows = status == ZARR_OK;
+    /* The table does not know which keys went with a deleted node. */
+    sync->follows = status == ZARR_OK && !(sync->options.delete_lost && sync->extras.count > 0);
     for (size_t i = 0; sync->nodes != NULL && i < copier->source.nodes.count; i++)
         zarr_array_close(sync->nodes[i].target_array);
     zarri_copier_release(copier, sync->extras.items);
@@ -4147,6 +4155,7 @@ ZARR_API zarr_status zarr_sync(zarr_store *from, const char *from_path, zarr_sto
     if (options != NULL) sync.options = *options;
     start.options.context = sync.options.context;
     start.options.left_out = sync.options.left_out;
+    start.options.check_source = sync.options.check_source;
     start.options.transfers = sync.options.transfers;
     start.source.store = from;
     start.target = to;
@@ -5087,13 +5096,14 @@ static zarr_status zarri_sync_publish(zarri_sync *sync) {
     return ZARR_OK;
 }
 
-/* Whether the source has lost the object. Others' files in the target are not the sync's to remove. */
+/* Whether the source has lost the object. Others' files in the target are not the sync's to remove, and a source that
+ * cannot list does not show its own. */
 static bool zarri_sync_is_lost(const zarri_sync *sync, const zarri_sync_object *object) {
     const zarri_copier_node *owner = zarri_sync_owner(sync, object);
     const char *name = zarri_sync_name(object);
     uint64_t cell[ZARR_MAX_RANK];
     if (!zarri_sync_has(object, ZARRI_SYNC_IN_TARGET) || zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE)) return false;
-    return zarri_sync_has(object, ZARRI_SYNC_WAS_SENT) ||
+    return (zarri_sync_has(object, ZARRI_SYNC_WAS_SENT) && sync->copier.source.lists) ||
            zarri_copier_match(&owner->source_grid, zarri_copier_below(name, owner->name), cell) == ZARRI_COPIER_CHUNK;
 }
 
@@ -5281,6 +5291,7 @@ static zarr_status zarri_sync_read_first_kept(zarri_sync *sync, const zarri_copi
     if (group != NULL)
         zarr_json_get_uint(zarr_json_member(zarr_node_attributes(group), ZARRI_SYNC_FIRST_KEPT), &notes->first_kept);
     else if (is_marked) notes->first_kept = node->shape[axis];
+    notes->is_in_group = group != NULL;
     zarr_node_close(group);
     notes->trimmed_axes = UINT32_C(1) << axis;
     if (!is_marked && notes->first_kept > 0) notes->trimmed_axes = zarri_sync_find_trimmed_axes(copier, node, parent);
@@ -5305,7 +5316,7 @@ static bool zarri_sync_holds_trimmed_rows(const zarri_sync *sync, const zarri_sy
         if (!zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE)) return true;
         const bool is_whole_in_target = notes->target_shape != NULL && grid->lengths != NULL &&
                                         zarri_sync_ends_before(grid, cell, axis, notes->target_shape[axis]);
-        if (is_whole_in_target && *node->name != '\0' && !zarri_sync_is_coordinate(node)) return true;
+        if (is_whole_in_target && notes->is_in_group && !zarri_sync_is_coordinate(node)) return true;
     }
     return false;
 }

@@ -39,6 +39,13 @@ static bool warn_of_omission(void *context, const char *key, const char *reason)
     return true;
 }
 
+static zarr_status check_source(void *context, const char *key, zarr_error *error) {
+    const syncing *state = context;
+    (void)error;
+    refuse_key_in_target(state->from, key, state->to);
+    return ZARR_OK;
+}
+
 static bool met_a_change(zarr_status status) {
     return status == ZARR_ERR_CONFLICT || status == ZARR_ERR_STALE;
 }
@@ -106,6 +113,7 @@ void run_sync(invocation *run) {
     const zarr_sync_options options = {
         .context = &state,
         .left_out = warn_of_omission,
+        .check_source = check_source,
         .progress = show_progress,
         .again = goes_on,
         .source_name = run->place,

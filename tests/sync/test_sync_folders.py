@@ -96,6 +96,7 @@ def test_a_variable_that_is_synced_alone_keeps_its_trimmed_rows():
     station = Station(rows=22)
     sync(source="from/v0")
     run("trim", "from", "--keep", 0)
+    write("from/v0", 1, 5)
     sync(source="from/v0")
     np.testing.assert_array_equal(zarr.open("to")[:], station.value(np.arange(22), 0))
 
@@ -182,6 +183,31 @@ def test_a_missing_source_and_a_foreign_folder_are_refused():
     shutil.rmtree("from")
     Path("from").mkdir()
     assert "from" in refusal("--delete")
+
+
+def test_a_link_into_the_target_is_refused():
+    Station()
+    sync()
+    Path("from/uploaded").symlink_to("../to")
+    assert "within each other" in refusal()
+
+
+def test_shards_strings_and_a_dataset_that_xarray_grows_and_zarr_h_trims():
+    def rows(first, count):
+        time = np.arange(first, first + count)
+        values = {"map": (("y", "time"), np.outer([1.0, 2, 3, 4], time + 1))}
+        return xr.Dataset(values, {"time": time, "y": np.array(list("abcd"), object)})
+
+    rows(0, 9).to_zarr("from", encoding={"map": {"chunks": (1, 2), "shards": (2, 4)}, "time": {"chunks": (4,)}})
+    sync()
+    rows(9, 6).drop_vars("y").to_zarr("from", append_dim="time")
+    sync()
+    run("trim", "from", "--keep", 2)
+    zarr.open("from/map")[:2, 12:] = np.nan
+    sync()
+    expected = rows(0, 15)
+    expected["map"][:2, 12:] = np.nan
+    xr.testing.assert_equal(xr.open_zarr("to").load(), expected)
 
 
 def test_a_later_manifest_is_refused():

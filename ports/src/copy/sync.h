@@ -40,6 +40,7 @@ typedef struct zarri_sync_node {
     zarr_array *target_array;     /* Opened to compare values. */
     bool is_foreign;              /* The target has it, but no sync has sent it. */
     uint64_t first_kept;          /* The rows before this one may have been trimmed. */
+    bool is_in_group;             /* Else that row is an upper bound. */
     uint32_t trimmed_axes;        /* A bit for each axis that those rows may lie along. */
 } zarri_sync_node;
 

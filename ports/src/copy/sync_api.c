@@ -20,6 +20,11 @@ static zarr_status zarri_sync_read_source(zarri_sync *sync, uint64_t *hash) {
     ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
     *hash = copier->source.files.count;
     for (zarri_copier_node *node = nodes; node < nodes + copier->source.nodes.count; node++) {
+        const char *name =
+            zarri_copier_join(copier, node->name, zarri_copier_document(node->source_format, node->kind));
+        if (sync->options.check_source != NULL)
+            ZARRI_COPIER_TRY(sync->options.check_source(
+                sync->options.context, zarri_copier_join(copier, copier->source.root, name), copier->error));
         node->format = node->source_format;
         *hash = zarri_copier_hash_text(zarri_copier_hash_text(*hash, node->name), zarr_node_metadata(node->source));
         *hash = zarri_copier_hash_text(*hash, zarr_node_attributes(node->commit != NULL ? node->commit : node->source));
@@ -88,7 +93,8 @@ static void zarri_sync_end_pass(zarri_sync *sync, zarr_status status) {
     if (status == ZARR_OK) memset(copier->error, 0, sizeof *copier->error);
     else if (copier->error->status != status) zarr_error_set(copier->error, status, NULL, zarr_status_name(status));
     sync->result.source_failed = copier->result.source_failed;
-    sync->follows = status == ZARR_OK;
+    /* The table does not know which keys went with a deleted node. */
+    sync->follows = status == ZARR_OK && !(sync->options.delete_lost && sync->extras.count > 0);
     for (size_t i = 0; sync->nodes != NULL && i < copier->source.nodes.count; i++)
         zarr_array_close(sync->nodes[i].target_array);
     zarri_copier_release(copier, sync->extras.items);
@@ -116,6 +122,7 @@ ZARR_API zarr_status zarr_sync(zarr_store *from, const char *from_path, zarr_sto
     if (options != NULL) sync.options = *options;
     start.options.context = sync.options.context;
     start.options.left_out = sync.options.left_out;
+    start.options.check_source = sync.options.check_source;
     start.options.transfers = sync.options.transfers;
     start.source.store = from;
     start.target = to;

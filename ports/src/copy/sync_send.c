@@ -73,13 +73,14 @@ static zarr_status zarri_sync_publish(zarri_sync *sync) {
     return ZARR_OK;
 }
 
-/* Whether the source has lost the object. Others' files in the target are not the sync's to remove. */
+/* Whether the source has lost the object. Others' files in the target are not the sync's to remove, and a source that
+ * cannot list does not show its own. */
 static bool zarri_sync_is_lost(const zarri_sync *sync, const zarri_sync_object *object) {
     const zarri_copier_node *owner = zarri_sync_owner(sync, object);
     const char *name = zarri_sync_name(object);
     uint64_t cell[ZARR_MAX_RANK];
     if (!zarri_sync_has(object, ZARRI_SYNC_IN_TARGET) || zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE)) return false;
-    return zarri_sync_has(object, ZARRI_SYNC_WAS_SENT) ||
+    return (zarri_sync_has(object, ZARRI_SYNC_WAS_SENT) && sync->copier.source.lists) ||
            zarri_copier_match(&owner->source_grid, zarri_copier_below(name, owner->name), cell) == ZARRI_COPIER_CHUNK;
 }
 

@@ -121,6 +121,7 @@ static zarr_status zarri_sync_read_first_kept(zarri_sync *sync, const zarri_copi
     if (group != NULL)
         zarr_json_get_uint(zarr_json_member(zarr_node_attributes(group), ZARRI_SYNC_FIRST_KEPT), &notes->first_kept);
     else if (is_marked) notes->first_kept = node->shape[axis];
+    notes->is_in_group = group != NULL;
     zarr_node_close(group);
     notes->trimmed_axes = UINT32_C(1) << axis;
     if (!is_marked && notes->first_kept > 0) notes->trimmed_axes = zarri_sync_find_trimmed_axes(copier, node, parent);
@@ -145,7 +146,7 @@ static bool zarri_sync_holds_trimmed_rows(const zarri_sync *sync, const zarri_sy
         if (!zarri_sync_has(object, ZARRI_SYNC_IN_SOURCE)) return true;
         const bool is_whole_in_target = notes->target_shape != NULL && grid->lengths != NULL &&
                                         zarri_sync_ends_before(grid, cell, axis, notes->target_shape[axis]);
-        if (is_whole_in_target && *node->name != '\0' && !zarri_sync_is_coordinate(node)) return true;
+        if (is_whole_in_target && notes->is_in_group && !zarri_sync_is_coordinate(node)) return true;
     }
     return false;
 }

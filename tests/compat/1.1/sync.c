@@ -108,7 +108,8 @@ static bool append_and_go_on(void *from, const zarr_sync_result *pass, const zar
 
 static void test_a_sync_follows(void) {
     zarr_store *from = open_store(), *to = open_store();
-    const zarr_sync_options options = {.context = from, .again = append_and_go_on, .left_out = NULL};
+    const zarr_sync_options options = {
+        .context = from, .again = append_and_go_on, .left_out = NULL, .check_source = NULL};
     append(from, 1, FIRST_LENGTH);
     CHECK_OK("follow", zarr_sync(from, "log", to, "up", &options, NULL, &last_error));
     CHECK("rows", counts(to, 1, FIRST_LENGTH + 3));
