@@ -209,6 +209,8 @@ typedef struct tree {
 tree collect_tree(invocation *run);
 /* Then also the trees that a walk passes over: those below a folder that is no group, as tensorstore writes them. */
 tree collect_with_strays(invocation *run);
+/* What follows the path of the run's node in a path or key below it. */
+const char *name_below(const invocation *run, const char *path);
 int compare_texts(const void *one, const void *other);
 
 /* objects.c. Visits the chunks or shards of the array in hand. Where the store cannot list, absent ones too. */
@@ -216,6 +218,7 @@ zarr_status list_objects(invocation *run, zarr_chunk_visitor visit, void *contex
 
 /* keys.c. Raw values, through a store's driver. */
 zarr_status has_key(zarr_store *store, const char *key, bool *found, zarr_error *error);
+zarr_status measure_key(zarr_store *store, const char *key, uint64_t *size, zarr_error *error);
 /* Opens a value with a hint of its first `size` bytes, and closes it again. Adds its version to `*sum`, unless NULL. */
 zarr_status touch_key(zarr_store *store, const char *key, uint64_t size, uint64_t *sum, zarr_error *error);
 /* Visits every key below a node. Return false to stop early. */
@@ -257,7 +260,8 @@ void swap_if_big_endian(const zarr_field *type, void *values, size_t size);
 /* values.c and unicode.c */
 void print_value(FILE *out, const zarr_field *type, const void *value, size_t size);
 void print_quoted(FILE *out, const char *text, size_t size, bool is_text);
-/* As a JSON list. */
+/* These two as a JSON list. */
+void print_lengths(FILE *out, const char *label, const uint64_t *lengths, uint32_t rank);
 void print_dims(FILE *out, const char *label, const char *const *dims, uint32_t rank);
 /* Returns false, and prints nothing, for a number that is no character. */
 bool print_character(FILE *out, uint32_t character);
@@ -410,5 +414,9 @@ void run_attrs(invocation *run);
 void run_copy(invocation *run);
 void run_sync(invocation *run);
 void run_check(invocation *run);
+void run_stats(invocation *run);
+void run_diff(invocation *run);
+void run_group(invocation *run);
+void run_rm(invocation *run);
 
 #endif

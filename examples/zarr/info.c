@@ -1,14 +1,23 @@
 /* zarr info and zarr attrs. */
-#include "command.h"
+#include "inspect.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-static void print_lengths(FILE *out, const char *label, const uint64_t *lengths, uint32_t rank) {
-    fprintf(out, "%s[", label);
-    for (uint32_t axis = 0; axis < rank; axis++) fprintf(out, "%s%" PRIu64, axis > 0 ? ", " : "", lengths[axis]);
-    fputc(']', out);
+/* A server would be asked for each object, and a ring's arrays are not stored as such. */
+static bool is_cheap_to_measure(const invocation *run) {
+    return !run->is_remote && run->ring == NULL;
+}
+
+static void print_size_of_tree(invocation *run, FILE *out, const tree *all) {
+    stored_size size = {0};
+    for (size_t i = 0; i < all->count; i++)
+        if (all->nodes[i].kind != ZARR_NODE_GROUP &&
+            (take_array(run, all->nodes[i].path) != ZARR_OK || add_stored_size(run, &size) != ZARR_OK))
+            return;
+    fputs(", its arrays take ", out);
+    print_stored_size(out, &size);
 }
 
 static void print_document(FILE *out, const char *label, const char *json) {
@@ -16,7 +25,8 @@ static void print_document(FILE *out, const char *label, const char *json) {
     print_json(out, json, strlen(json));
 }
 
-static void describe_as_text(const invocation *run, FILE *out, const zarr_node *node) {
+static void describe_as_text(invocation *run, FILE *out, const zarr_node *node) {
+    stored_size size = {0};
     const zarr_array_info *info = &run->info;
     const zarr_field type = type_of(info);
     char codecs[512];
@@ -32,6 +42,10 @@ static void describe_as_text(const invocation *run, FILE *out, const zarr_node *
     fputs("\nfill        ", out);
     if (info->has_fill) print_value(out, &type, info->fill, info->fill_size);
     else fputs("none", out);
+    if (is_cheap_to_measure(run) && add_stored_size(run, &size) == ZARR_OK) {
+        fputs("\nstored      ", out);
+        print_stored_size(out, &size);
+    }
     print_document(out, "\nattributes  ", zarr_node_attributes(node));
     fputc('\n', out);
 }
@@ -41,7 +55,8 @@ static void print_member(FILE *out, const char *label, const char *text) {
     print_quoted(out, text, strlen(text), true);
 }
 
-static void describe_as_json(const invocation *run, FILE *out) {
+static void describe_as_json(invocation *run, FILE *out) {
+    stored_size size = {0};
     const zarr_array_info *info = &run->info;
     const zarr_field type = type_of(info);
     print_member(out, ", \"dtype\": ", name_type(run, &type));
@@ -50,6 +65,7 @@ static void describe_as_json(const invocation *run, FILE *out) {
     if (info->shards[0] != 0) print_lengths(out, ", \"shards\": ", info->shards, info->rank);
     else fputs(", \"shards\": null", out);
     print_dims(out, ", \"dims\": ", info->dims, info->rank);
+    if (is_cheap_to_measure(run) && add_stored_size(run, &size) == ZARR_OK) print_stored_size_as_json(out, &size);
 }
 
 /* A group's object is left open, for its children. Within a tree, a node that cannot be opened shows the reason. */
@@ -143,7 +159,9 @@ void run_info(invocation *run) {
         print_tree_as_json(run, out, &all, &dataset);
     } else if (all.nodes->kind == ZARR_NODE_GROUP) {
         print_path(out, run->path);
-        fprintf(out, " (a group, format %" PRIu32 ")\n", all.nodes->format);
+        fprintf(out, " (a group, format %" PRIu32 ")", all.nodes->format);
+        if (is_cheap_to_measure(run)) print_size_of_tree(run, out, &all);
+        fputc('\n', out);
         for (size_t i = 1; i < all.count; i++) print_tree_line(run, out, &all.nodes[i], dataset.dim != NULL);
         describe_dataset(out, &dataset);
         if (run->ring != NULL) describe_ring(out, run);

@@ -39,6 +39,15 @@ zarr_status touch_key(zarr_store *store, const char *key, uint64_t size, uint64_
     return ZARR_OK;
 }
 
+zarr_status measure_key(zarr_store *store, const char *key, uint64_t *size, zarr_error *error) {
+    zarr_value value;
+    const zarr_status status = open_value(zarr_store_driver(store), key, 0, &value, error);
+    if (status != ZARR_OK) return status;
+    *size = value.size;
+    close_value(zarr_store_driver(store), &value);
+    return ZARR_OK;
+}
+
 zarr_status has_key(zarr_store *store, const char *key, bool *found, zarr_error *error) {
     const zarr_status status = touch_key(store, key, 0, NULL, error);
     *found = status == ZARR_OK;

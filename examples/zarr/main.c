@@ -130,6 +130,11 @@ static const command commands[] = {
      "Brings TO up to date, and sends only what differs. Rows that FROM has trimmed stay."},
     {"check", run_check, TAKES(REPAIR) | TAKES(LENGTH) | TAKES(DIM) | WORKS | CHANGES,
      "Decodes every chunk of an array or a tree, and compares the lengths of a dataset's arrays."},
+    {"stats", run_stats, TAKES(JSON) | TAKES(DECODE) | WORKS,
+     "Prints each array's count of values and of missing ones, their min, max and mean, and the stored size."},
+    {"diff", run_diff, WORKS, "Compares values and attributes, whatever the layouts. Prints the first difference."},
+    {"group", run_group, TAKES(FORMAT) | TAKES(OVERWRITE) | TAKES(IF_MISSING) | CHANGES, "Makes a group."},
+    {"rm", run_rm, CHANGES, "Deletes an array, or a group with its children. Files that are not Zarr's stay."},
     {"packets", run_packets, TAKES(FROM) | TAKES(SIZE), "Prints a ring's rows as a stream of packets."},
     {"ingest", run_ingest,
      TAKES(NEW_RING) | TAKES(REPLY) | TAKES(CHUNKS) | TAKES(CODEC) | TAKES(LEVEL) | TAKES(SHUFFLE) | TAKES(FORMAT) |
@@ -149,7 +154,11 @@ static bool takes(const command *chosen, size_t option) {
 }
 
 static bool takes_two_paths(const command *chosen) {
-    return chosen->run == run_copy || chosen->run == run_sync;
+    return chosen->run == run_copy || chosen->run == run_sync || chosen->run == run_diff;
+}
+
+static const char *name_paths(const command *chosen) {
+    return chosen->run == run_diff ? "A B" : takes_two_paths(chosen) ? "FROM TO" : "PATH";
 }
 
 static void print_overview(void) {
@@ -164,8 +173,7 @@ static void print_overview(void) {
 }
 
 static void print_help(const command *chosen) {
-    printf("usage: zarr %s %s [OPTIONS]\n\n%s\n\n", chosen->name, takes_two_paths(chosen) ? "FROM TO" : "PATH",
-           chosen->help);
+    printf("usage: zarr %s %s [OPTIONS]\n\n%s\n\n", chosen->name, name_paths(chosen), chosen->help);
     for (size_t i = 0; i < OPTION_COUNT; i++) {
         if (!takes(chosen, i)) continue;
         printf("  --%s %-*s%s\n", options[i].name, 21 - (int)strlen(options[i].name),
@@ -224,7 +232,7 @@ static bool parse_arguments(invocation *run, const command *chosen, int argc, ch
     check_options(run);
     while (optind < argc) take_path(run, chosen, argv[optind++]);
     if (takes_two_paths(chosen) && (run->second_path == NULL || *run->second_path == '\0'))
-        fail_usage(run, "FROM and TO are needed");
+        fail_usage(run, chosen->run == run_diff ? "A and B are needed" : "FROM and TO are needed");
     if (run->path == NULL || *run->path == '\0') fail_usage(run, "PATH is missing");
     return true;
 }

@@ -24,7 +24,14 @@ static uint32_t add_node(void *run, const zarr_walk_entry *entry) {
     return ZARR_WALK_CONTINUE;
 }
 
+const char *name_below(const invocation *run, const char *path) {
+    path += strlen(run->node);
+    return path + (*path == '/');
+}
+
 tree collect_tree(invocation *run) {
+    for (size_t i = 0; i < found.count; i++) tdelete(found.nodes[i].path, &found_paths, compare_texts);
+    found = (tree){0};
     check(run, zarr_walk(run->store, run->node, add_node, run, NULL, &run->error));
     return found;
 }

@@ -100,6 +100,12 @@ void print_quoted(FILE *out, const char *text, size_t size, bool is_text) {
     fputc('"', out);
 }
 
+void print_lengths(FILE *out, const char *label, const uint64_t *lengths, uint32_t rank) {
+    fprintf(out, "%s[", label);
+    for (uint32_t axis = 0; axis < rank; axis++) fprintf(out, "%s%" PRIu64, axis > 0 ? ", " : "", lengths[axis]);
+    fputc(']', out);
+}
+
 void print_dims(FILE *out, const char *label, const char *const *dims, uint32_t rank) {
     fprintf(out, "%s[", label);
     for (uint32_t axis = 0; axis < rank; axis++) {
