@@ -39,3 +39,8 @@ $(BUILD)/commit_rows: tests/peers/commit_rows.c tests/check.h $(BUILD)/full.o
 .PHONY: sync-soak
 sync-soak:
 	SYNC_SOAK=1 $(MAKE) test SUITES=sync
+
+# make rechunk  turns 1 and 4 GiB of maps into series in RECHUNK_DIR, and checks the bytes read and the peak memory.
+.PHONY: rechunk
+rechunk: $(BUILD)/zarr
+	$(PYTHON) tests/peers/rechunk.py $< $(or $(RECHUNK_DIR),$(BUILD)) 1 4

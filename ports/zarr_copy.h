@@ -31,7 +31,19 @@ typedef struct zarr_copy_layout {
     /* The source's compressor stays if its codecs are more than these fields can say, and v3 gets gzip for zlib and
      * Blosc for lz4. This insists on `codec`, even where it is what the source has. */
     bool exact_codec;
+    /* Another type for numbers, which are converted as by zarr_convert. The fill value and the mark for missing values
+     * are too. One that does not fit is ZARR_ERR_OVERFLOW. 0: the source's. */
+    uint32_t dtype;
+    zarr_region region; /* The part to copy, which starts as the whole array. Its counts become the shape. */
 } zarr_copy_layout;
+
+/* Storage for a rechunk's intermediate, such as a file without a name. It needs about the stored size of one array.
+ * Each array's writes start at offset 0 and follow each other. Nothing in it is of use after the call. */
+typedef struct zarr_copy_temporary {
+    void *context;
+    zarr_status (*write)(void *context, uint64_t offset, const void *bytes, size_t size, zarr_error *error);
+    zarr_status (*read)(void *context, uint64_t offset, void *out, size_t size, zarr_error *error);
+} zarr_copy_temporary;
 
 /* The callbacks run on the calling thread. */
 typedef struct zarr_copy_options {
@@ -57,14 +69,20 @@ typedef struct zarr_copy_options {
     const char *source_name;
     uint32_t threads;   /* That encode. 0: the target's setting. */
     uint32_t transfers; /* The objects that are moved at once. 0: as `threads`. */
+    /* The most bytes that the copy's buffers take. Less than it needs is ZARR_ERR_LIMIT, before the target changes.
+     * 0: boxes of up to 64 MiB, or as large as the layouts need. */
+    uint64_t memory;
+    /* With it, chunks that cross (maps into time series) take two passes. NULL: one pass for each box. */
+    const zarr_copy_temporary *temporary;
 } zarr_copy_options;
 
 typedef struct zarr_copy_result {
-    uint64_t nodes;     /* Arrays and groups. */
-    uint64_t objects;   /* Chunks and shards in the target. */
-    uint64_t files;     /* That are no part of Zarr. */
-    bool resumed;       /* It went on from an interrupted copy. */
-    bool source_failed; /* The error's key is one of the source, not of the target. */
+    uint64_t nodes;        /* Arrays and groups. */
+    uint64_t objects;      /* Chunks and shards in the target. */
+    uint64_t files;        /* That are no part of Zarr. */
+    bool resumed;          /* It went on from an interrupted copy. */
+    bool source_failed;    /* The error's key is one of the source, not of the target. */
+    uint64_t least_memory; /* If `memory` was set: the least that will do, also after a refusal. */
 } zarr_copy_result;
 
 /* Copies the node at `from_path`, with all that is below it. The groups above `to_path` are created. The two stores may
@@ -219,6 +237,12 @@ typedef struct zarri_copier_survey {
     double bytes;
 } zarri_copier_survey;
 
+/* Where the copied region lies in an array of the source. */
+typedef struct zarri_copier_window {
+    const uint64_t *source_shape;
+    uint64_t start[ZARR_MAX_RANK], step[ZARR_MAX_RANK];
+} zarri_copier_window;
+
 typedef struct zarri_copier_node {
     const char *name;
     uint32_t kind, source_format;
@@ -234,6 +258,9 @@ typedef struct zarri_copier_node {
     uint32_t rank;
     uint64_t *shape; /* What is copied. */
     bool has_other_shape, is_in_dataset;
+    const zarri_copier_window *window; /* NULL unless that is a region. */
+    uint32_t source_dtype, source_codec, source_shuffle;
+    const void *source_fill; /* In the target's type. */
     zarri_copier_grid source_grid;
     zarri_copier_survey survey;
 
@@ -242,9 +269,11 @@ typedef struct zarri_copier_node {
     bool is_recoded;   /* Else its chunks are moved as they are. */
     bool skips_absent; /* Both sides read an absent chunk alike. */
     zarri_copier_grid grid;
-    size_t value_size; /* What one is taken to need in memory. */
-    uint64_t *block;   /* The lengths of what is encoded between two checkpoints: whole chunks or shards. */
-    uint64_t found;    /* The objects that an interrupted copy left after its last checkpoint. */
+    uint32_t dtype;     /* 0: the source's. */
+    uint64_t box_bytes; /* The most values that memory allows in a box. */
+    size_t value_size;  /* What one is taken to need in memory. */
+    uint64_t *block;    /* The lengths of what is encoded between two checkpoints: whole chunks or shards. */
+    uint64_t found;     /* The objects that an interrupted copy left after its last checkpoint. */
 } zarri_copier_node;
 
 typedef struct zarri_copier_file {
@@ -365,7 +394,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_version(zarr_store *store, const c
                                                       zarr_error *error);
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_has_key(zarr_store *store, const char *key, bool *found,
                                                       zarr_error *error);
-enum { ZARRI_COPIER_SAMPLE_BYTES = 1 << 16 };
+enum { ZARRI_COPIER_SAMPLE_BYTES = 1 << 16, ZARRI_COPIER_PIECE_BYTES = 1 << 23 /* A transfer holds as much. */ };
 /* A hash of a value's size, and of up to `most` bytes of it. Any thread may call it. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_sample(const zarri_copier *copier, zarr_store *store, const char *key,
                                                      uint64_t most, uint64_t *sample, zarr_error *error);
@@ -469,7 +498,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_from_source(zarri_copier *copier, 
 
 /* Decides whether the array is recoded. If so, `desc` describes the new one, but for its attributes. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_choose_layout(zarri_copier *copier, zarri_copier_node *node,
-                                                            const zarr_array_info *info, zarr_array_desc *desc);
+                                                            zarr_array_info *info, zarr_array_desc *desc);
 /* Names the axes as NCZarr does, if nothing else names them. */
 ZARRI_COPIER_PRIVATE void zarri_copier_read_nczarr_dims(zarri_copier *copier, const zarri_copier_node *node,
                                                         zarr_array_info *info);
@@ -486,6 +515,36 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_has_consolidated(zarri_copier *cop
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_draft_node(zarri_copier *copier, zarri_copier_node *node);
 /* `format` is the one that all nodes get, or 0. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_make_plan(zarri_copier *copier, uint32_t format);
+
+/* ---- selection.c: a region, or another type ---- */
+
+/* Takes both from the layout, and makes the node's shape and `info` describe the result. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_select(zarri_copier *copier, zarri_copier_node *node,
+                                                     const zarr_copy_layout *layout, zarr_array_info *info);
+ZARRI_COPIER_PRIVATE const uint64_t *zarri_copier_source_shape(const zarri_copier_node *node);
+ZARRI_COPIER_PRIVATE zarr_region zarri_copier_in_source(const zarri_copier_node *node, const zarr_region *box);
+/* It may be empty. */
+ZARRI_COPIER_PRIVATE zarr_region zarri_copier_in_target(const zarri_copier_node *node, const zarr_region *stored);
+/* The most of the target's positions that a chunk of the source holds, along each axis. */
+ZARRI_COPIER_PRIVATE void zarri_copier_source_chunk(const zarri_copier_node *node, uint64_t *lengths);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_read_box(zarri_copier *copier, const zarri_copier_node *node,
+                                                       const zarr_region *box, void *out, size_t size);
+
+/* ---- budget.c and intermediate.c: rechunking within the caller's memory ---- */
+
+/* Sets the node's box_bytes, and raises the result's least_memory. */
+ZARRI_COPIER_PRIVATE void zarri_copier_share_memory(zarri_copier *copier, zarri_copier_node *node,
+                                                    const zarr_array *drafted);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_check_budget(zarri_copier *copier);
+typedef struct zarri_copier_intermediate zarri_copier_intermediate;
+/* Makes the first pass for boxes of these lengths, or sets `*opened` to NULL if one pass will do. Close it even after a
+ * failure. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_intermediate(zarri_copier *copier, const zarri_copier_node *node,
+                                                                const uint64_t *lengths,
+                                                                zarri_copier_intermediate **opened);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_read_intermediate(const zarri_copier_intermediate *kept,
+                                                                const zarr_region *box, void *out, size_t size);
+ZARRI_COPIER_PRIVATE void zarri_copier_close_intermediate(zarri_copier_intermediate *kept);
 
 /* ---- marker.c ---- */
 
@@ -550,15 +609,24 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_report_progress(zarri_copier *copi
                                                               uint64_t done, uint64_t total);
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_report_omissions(zarri_copier *copier);
 
-/* Sets the node's value_size and block. `target` describes the drafted array. */
+/* Sets the node's value_size, box_bytes and block. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_choose_block(zarri_copier *copier, zarri_copier_node *node,
-                                                           const zarr_array_info *target);
+                                                           const zarr_array *drafted);
+/* Gives the lengths of a box. `target` describes the drafted array. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_choose_box(zarri_copier *copier, const zarri_copier_node *node,
+                                                         const zarr_array_info *target, uint64_t *lengths);
+/* Multiplies `lengths` up to `limits`, the fastest axis first, while they hold at most `most` values. */
+ZARRI_COPIER_PRIVATE void zarri_copier_grow(const zarri_copier *copier, uint64_t *lengths, const uint64_t *limits,
+                                            uint32_t rank, uint64_t most);
+/* What `outer` and `stored` share, with its start moved back to a multiple of `lengths` from that of `outer`. */
+ZARRI_COPIER_PRIVATE zarr_region zarri_copier_touched(const zarr_region *outer, const zarr_region *stored,
+                                                      const uint64_t *lengths, uint32_t rank);
 /* Receives a box to copy, and the start of its block. The boxes of a block follow each other. */
 typedef zarr_status (*zarri_copier_box_visitor)(void *context, const uint64_t *block, const zarr_region *box,
                                                 uint64_t done, uint64_t total);
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_each_box(zarri_copier *copier, const zarri_copier_node *node,
-                                                       const zarr_array_info *target, zarri_copier_box_visitor visit,
-                                                       void *context);
+                                                       const uint64_t *block, const uint64_t *lengths,
+                                                       zarri_copier_box_visitor visit, void *context);
 /* `index` is the array's place in the plan. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_recode_array(zarri_copier *copier, const zarri_copier_node *node,
                                                            uint64_t index);
@@ -598,6 +666,8 @@ ZARRI_COPIER_PRIVATE void zarri_copier_choose_threads(zarri_copier *copier) {
     if (options->transfers == 0 && options->threads != ZARR_ALL_CORES) options->transfers = options->threads;
     if (options->transfers == 0) options->transfers = copier->settings.threads;
     options->transfers = ZARRI_COPIER_MIN(options->transfers, ZARR_MAX_THREADS);
+    if (options->memory != 0 && options->memory / ZARRI_COPIER_PIECE_BYTES < options->transfers)
+        options->transfers = (uint32_t)ZARRI_COPIER_MAX(options->memory / ZARRI_COPIER_PIECE_BYTES, 1);
     if (copier->settings.parallel_for == NULL || source.parallel_for == NULL) options->transfers = 1;
 }
 
@@ -644,6 +714,7 @@ static zarr_status zarri_copier_run(zarri_copier *copier) {
     if (copier->options.format != 0) format = copier->options.format;
     ZARRI_COPIER_TRY(zarri_copier_from_source(copier, zarri_copier_read_source(copier)));
     ZARRI_COPIER_TRY(zarri_copier_from_source(copier, zarri_copier_make_plan(copier, format)));
+    ZARRI_COPIER_TRY(zarri_copier_check_budget(copier));
     ZARRI_COPIER_TRY(zarri_copier_fill_target(copier));
     copier->result.nodes = copier->source.nodes.count;
     copier->result.objects = copier->written.count;
@@ -711,8 +782,8 @@ ZARR_API zarr_status zarr_copy_from_reader(const zarr_copy_reader *reader, zarr_
  * encoded at a time: a whole block, or a part of one large shard. Where absent chunks can be skipped, a box shrinks to
  * the bounds of what the source stores in it, so that the work follows what is stored. */
 
-/* A box grows past the first size only to hold a chunk of the source, or one chunk of the target. */
-enum { ZARRI_COPIER_BOX_BYTES = 1 << 24, ZARRI_COPIER_MAX_BOX_BYTES = 1 << 26, ZARRI_COPIER_BLOCK_OBJECTS = 1 << 12 };
+/* A box grows past this size only to hold a chunk of the source, or one chunk of the target. */
+enum { ZARRI_COPIER_BOX_BYTES = 1 << 24, ZARRI_COPIER_BLOCK_OBJECTS = 1 << 12 };
 /* Each box rewrites its shard in memory, so a well-filled one is given only about this many. */
 enum { ZARRI_COPIER_BOXES_IN_A_SHARD = 8 };
 enum { ZARRI_COPIER_TYPICAL_ITEM_BYTES = 256, ZARRI_COPIER_SMALL_SHARD_BYTES = 1 << 20 };
@@ -722,9 +793,8 @@ static void zarri_copier_clip(uint64_t *clipped, const uint64_t *lengths, const 
         clipped[axis] = ZARRI_COPIER_MAX(ZARRI_COPIER_MIN(lengths[axis], node->shape[axis]), 1);
 }
 
-/* Multiplies `lengths` up to `limits`, the fastest axis first, while they hold at most `most` values. */
-static void zarri_copier_grow(const zarri_copier *copier, uint64_t *lengths, const uint64_t *limits, uint32_t rank,
-                              uint64_t most) {
+ZARRI_COPIER_PRIVATE void zarri_copier_grow(const zarri_copier *copier, uint64_t *lengths, const uint64_t *limits,
+                                            uint32_t rank, uint64_t most) {
     const bool order_f = copier->reader != NULL && copier->reader->order_f;
     most /= zarri_copier_product(lengths, rank);
     for (uint32_t i = 0; i < rank && most > 1; i++) {
@@ -739,13 +809,13 @@ static void zarri_copier_grow(const zarri_copier *copier, uint64_t *lengths, con
 /* First so that each chunk of the source is decoded once, and then up to `usual` bytes. */
 static void zarri_copier_grow_box(const zarri_copier *copier, const zarri_copier_node *node, uint64_t *lengths,
                                   const uint64_t *limits, uint64_t usual, uint64_t most_values) {
-    const uint64_t wide = ZARRI_COPIER_MAX(usual, (uint64_t)ZARRI_COPIER_MAX_BOX_BYTES);
+    if (copier->options.memory != 0) usual = ZARRI_COPIER_MIN(usual, node->box_bytes);
+    const uint64_t wide = ZARRI_COPIER_MAX(usual, node->box_bytes);
     if (node->array != NULL) {
         uint64_t covered[ZARR_MAX_RANK];
-        zarr_array_info source;
-        zarr_array_get_info(node->array, &source);
+        zarri_copier_source_chunk(node, covered);
         for (uint32_t axis = 0; axis < node->rank; axis++)
-            covered[axis] = ZARRI_COPIER_MIN(source.chunks[axis], limits[axis]);
+            covered[axis] = ZARRI_COPIER_MIN(covered[axis], limits[axis]);
         zarri_copier_grow(copier, lengths, covered, node->rank, ZARRI_COPIER_MIN(wide / node->value_size, most_values));
     }
     zarri_copier_grow(copier, lengths, limits, node->rank, ZARRI_COPIER_MIN(usual / node->value_size, most_values));
@@ -764,6 +834,8 @@ static size_t zarri_copier_sample_item_size(const zarri_copier_node *node) {
             sample.start[axis] = (node->shape[axis] - sample.count[axis]) / 2 * halves;
         }
         if (zarri_copier_product(sample.count, node->rank) == zarri_copier_product(node->shape, node->rank)) break;
+        if (zarri_copier_product(sample.count, node->rank) == 0) break;
+        sample = zarri_copier_in_source(node, &sample);
         if (zarr_read_items(node->array, &sample, &items, NULL, NULL) != ZARR_OK) continue; /* Its turn will tell. */
         size = ZARRI_COPIER_MAX(size, items.data_size / items.count);
         zarr_items_free(node->array, &items);
@@ -772,12 +844,15 @@ static size_t zarri_copier_sample_item_size(const zarri_copier_node *node) {
 }
 
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_choose_block(zarri_copier *copier, zarri_copier_node *node,
-                                                           const zarr_array_info *target) {
+                                                           const zarr_array *drafted) {
     uint64_t block[ZARR_MAX_RANK] = {0};
-    if (target->value_size == 0 && node->array == NULL)
+    zarr_array_info target;
+    zarr_array_get_info(drafted, &target);
+    if (target.value_size == 0 && node->array == NULL)
         return zarri_copier_fail(copier, ZARR_ERR_TYPE, NULL, "a reader's values must have a fixed size");
-    node->value_size = target->value_size > 0 ? target->value_size : zarri_copier_sample_item_size(node);
-    zarri_copier_clip(block, target->shards[0] != 0 ? target->shards : target->chunks, node);
+    node->value_size = target.value_size > 0 ? target.value_size : zarri_copier_sample_item_size(node);
+    zarri_copier_share_memory(copier, node, drafted);
+    zarri_copier_clip(block, target.shards[0] != 0 ? target.shards : target.chunks, node);
     const uint64_t factors[] = {zarri_copier_product(block, node->rank), ZARRI_COPIER_BLOCK_OBJECTS};
     zarri_copier_grow_box(copier, node, block, node->shape, ZARRI_COPIER_BOX_BYTES, zarri_copier_product(factors, 2));
     node->block = zarri_copier_keep_lengths(copier, block, node->rank);
@@ -787,7 +862,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_choose_block(zarri_copier *copier,
 typedef struct zarri_copier_boxes {
     zarri_copier *copier;
     const zarri_copier_node *node;
-    uint64_t lengths[ZARR_MAX_RANK]; /* A box's. */
+    const uint64_t *block, *lengths; /* A block's and a box's. */
     uint64_t stored_values;
     /* The boxes that hold any of the source's chunks. Each has the rank, for the comparison to know. Then come, for
      * each axis in turn, the start of its block, its own start, and the start and the end of what is stored in it. */
@@ -825,10 +900,8 @@ static void zarri_copier_merge_entries(zarri_copier_boxes *boxes) {
     boxes->merged_count = boxes->stored.count = kept;
 }
 
-/* The part of `outer` that is in `stored`, with its start moved back to a multiple of `lengths` from that of `outer`.
- */
-static zarr_region zarri_copier_touched(const zarr_region *outer, const zarr_region *stored, const uint64_t *lengths,
-                                        uint32_t rank) {
+ZARRI_COPIER_PRIVATE zarr_region zarri_copier_touched(const zarr_region *outer, const zarr_region *stored,
+                                                      const uint64_t *lengths, uint32_t rank) {
     zarr_region touched = ZARR_ZERO_INIT;
     for (uint32_t axis = 0; axis < rank; axis++) {
         const uint64_t start = ZARRI_COPIER_MAX(stored->start[axis], outer->start[axis]);
@@ -861,21 +934,23 @@ static zarr_status zarri_copier_note_boxes(zarri_copier_boxes *boxes, const zarr
     return ZARR_OK;
 }
 
-static zarr_status zarri_copier_note_stored(void *context, const char *key, const zarr_region *stored) {
+static zarr_status zarri_copier_note_stored(void *context, const char *key, const zarr_region *chunk) {
     zarri_copier_boxes *boxes = (zarri_copier_boxes *)context;
     const zarri_copier_node *node = boxes->node;
     const zarr_region whole = zarri_copier_whole(node->shape, node->rank);
-    const zarr_region touched = zarri_copier_touched(&whole, stored, node->block, node->rank);
+    const zarr_region stored = zarri_copier_in_target(node, chunk);
+    const zarr_region touched = zarri_copier_touched(&whole, &stored, boxes->block, node->rank);
     zarr_region block;
     (void)key;
-    for (bool first = true; zarri_copier_next_box(&touched, node->block, node->rank, &block, first); first = false)
-        ZARRI_COPIER_TRY(zarri_copier_note_boxes(boxes, &block, stored));
+    for (bool first = true; zarri_copier_next_box(&touched, boxes->block, node->rank, &block, first); first = false)
+        ZARRI_COPIER_TRY(zarri_copier_note_boxes(boxes, &block, &stored));
     return ZARR_OK;
 }
 
-static zarr_status zarri_copier_count_stored(void *context, const char *key, const zarr_region *stored) {
+static zarr_status zarri_copier_count_stored(void *context, const char *key, const zarr_region *chunk) {
     zarri_copier_boxes *boxes = (zarri_copier_boxes *)context;
-    const uint64_t values = zarri_copier_product(stored->count, boxes->node->rank);
+    const zarr_region stored = zarri_copier_in_target(boxes->node, chunk);
+    const uint64_t values = zarri_copier_product(stored.count, boxes->node->rank);
     (void)key;
     boxes->stored_values += ZARRI_COPIER_MIN(values, UINT64_MAX - boxes->stored_values);
     return ZARR_OK;
@@ -892,19 +967,22 @@ static zarr_status zarri_copier_each_stored(zarri_copier_boxes *boxes, zarri_cop
     return zarri_copier_each_chunk(boxes->copier, node, node->array, flags, visit, boxes);
 }
 
-static zarr_status zarri_copier_choose_box(zarri_copier_boxes *boxes, const zarr_array_info *target) {
-    const zarri_copier_node *node = boxes->node;
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_choose_box(zarri_copier *copier, const zarri_copier_node *node,
+                                                         const zarr_array_info *target, uint64_t *lengths) {
+    zarri_copier_boxes boxes = ZARR_ZERO_INIT;
+    boxes.copier = copier;
+    boxes.node = node;
     uint64_t values = zarri_copier_product(node->block, node->rank);
-    memcpy(boxes->lengths, node->block, node->rank * sizeof *boxes->lengths);
-    if (target->shards[0] == 0 || values <= ZARRI_COPIER_MAX_BOX_BYTES / node->value_size) return ZARR_OK;
+    memcpy(lengths, node->block, node->rank * sizeof *lengths);
+    if (target->shards[0] == 0 || values <= node->box_bytes / node->value_size) return ZARR_OK;
     if (node->skips_absent) {
-        ZARRI_COPIER_TRY(zarri_copier_each_stored(boxes, zarri_copier_count_stored));
-        values = ZARRI_COPIER_MIN(values, boxes->stored_values);
+        ZARRI_COPIER_TRY(zarri_copier_each_stored(&boxes, zarri_copier_count_stored));
+        values = ZARRI_COPIER_MIN(values, boxes.stored_values);
     }
     const uint64_t share[] = {values / ZARRI_COPIER_BOXES_IN_A_SHARD, node->value_size};
     const uint64_t usual = ZARRI_COPIER_MAX(zarri_copier_product(share, 2), (uint64_t)ZARRI_COPIER_BOX_BYTES);
-    zarri_copier_clip(boxes->lengths, target->chunks, node);
-    zarri_copier_grow_box(boxes->copier, node, boxes->lengths, node->block, usual, UINT64_MAX);
+    zarri_copier_clip(lengths, target->chunks, node);
+    zarri_copier_grow_box(copier, node, lengths, node->block, usual, UINT64_MAX);
     return ZARR_OK;
 }
 
@@ -932,7 +1010,7 @@ static zarr_status zarri_copier_each_box_of_all(const zarri_copier_boxes *boxes,
     const zarr_region whole = zarri_copier_whole(node->shape, rank);
     zarr_region block, box;
     uint64_t done = 0;
-    for (bool is_first = true; zarri_copier_next_box(&whole, node->block, rank, &block, is_first); is_first = false) {
+    for (bool is_first = true; zarri_copier_next_box(&whole, boxes->block, rank, &block, is_first); is_first = false) {
         for (bool first = true; zarri_copier_next_box(&block, boxes->lengths, rank, &box, first); first = false) {
             ZARRI_COPIER_TRY(visit(context, block.start, &box, done, zarri_copier_product(node->shape, rank)));
             done += zarri_copier_product(box.count, rank);
@@ -942,17 +1020,71 @@ static zarr_status zarri_copier_each_box_of_all(const zarri_copier_boxes *boxes,
 }
 
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_each_box(zarri_copier *copier, const zarri_copier_node *node,
-                                                       const zarr_array_info *target, zarri_copier_box_visitor visit,
-                                                       void *context) {
+                                                       const uint64_t *block, const uint64_t *lengths,
+                                                       zarri_copier_box_visitor visit, void *context) {
     zarri_copier_boxes boxes = ZARR_ZERO_INIT;
     boxes.copier = copier;
     boxes.node = node;
-    zarr_status status = zarri_copier_choose_box(&boxes, target);
-    if (status == ZARR_OK)
-        status = node->skips_absent ? zarri_copier_each_stored_box(&boxes, visit, context)
-                                    : zarri_copier_each_box_of_all(&boxes, visit, context);
+    boxes.block = block;
+    boxes.lengths = lengths;
+    const zarr_status status = node->skips_absent ? zarri_copier_each_stored_box(&boxes, visit, context)
+                                                  : zarri_copier_each_box_of_all(&boxes, visit, context);
     zarri_copier_release(copier, boxes.stored.items);
     return status;
+}
+
+/* ---- ports/src/copy/budget.c ---- */
+/* Shares the caller's memory among the buffers that encode an array anew. */
+
+enum { ZARRI_COPIER_DEFAULT_BOX_BYTES = 1 << 26, ZARRI_COPIER_LEAST_BOX_BYTES = 1 << 20 };
+/* For the inventory, the lists of boxes, and the pieces of an intermediate with their workspace. */
+enum { ZARRI_COPIER_FIXED_BYTES = 1 << 23 };
+/* A box's values, and its encoded form: that is held twice in a buffer that grows, and once more while it does. */
+enum { ZARRI_COPIER_BOXES_IN_MEMORY = 4 };
+
+static double zarri_copier_bytes_of(const zarri_copier_node *node, const uint64_t *lengths) {
+    return (double)zarri_copier_product(lengths, node->rank) * (double)node->value_size;
+}
+
+/* Where the data decides, each thread is taken to hold a few chunks. */
+static double zarri_copier_working_bytes(const zarri_copier *copier, const zarri_copier_node *node,
+                                         const zarr_array *array, uint32_t purpose) {
+    zarr_options options = ZARR_ZERO_INIT;
+    zarr_array_info info;
+    zarr_array_get_info(array, &info);
+    options.as_dtype = purpose == ZARR_TO_READ ? node->dtype : 0;
+    const uint64_t bytes = zarr_array_memory(array, purpose, &options);
+    const uint32_t threads = copier->options.threads != ZARR_ALL_CORES ? copier->options.threads : 1;
+    return bytes != UINT64_MAX ? (double)bytes : 3 * zarri_copier_bytes_of(node, info.chunks) * threads;
+}
+
+ZARRI_COPIER_PRIVATE void zarri_copier_share_memory(zarri_copier *copier, zarri_copier_node *node,
+                                                    const zarr_array *drafted) {
+    const uint64_t memory = copier->options.memory;
+    zarr_array_info info;
+    node->box_bytes = ZARRI_COPIER_DEFAULT_BOX_BYTES;
+    if (memory == 0) return;
+    zarr_array_get_info(drafted, &info);
+    double box = zarri_copier_bytes_of(node, info.shards[0] != 0 ? info.shards : info.chunks);
+    double working = zarri_copier_working_bytes(copier, node, drafted, ZARR_TO_WRITE);
+    if (node->array != NULL) { /* Reading and encoding take turns. A first pass reads two boxes' worth at a time. */
+        const double reading = zarri_copier_working_bytes(copier, node, node->array, ZARR_TO_READ);
+        zarr_array_get_info(node->array, &info);
+        working = ZARRI_COPIER_MAX(working, reading);
+        box = ZARRI_COPIER_MAX(box, zarri_copier_bytes_of(node, info.chunks) / 2);
+    }
+    box = ZARRI_COPIER_MAX(box, (double)ZARRI_COPIER_LEAST_BOX_BYTES);
+    working += (double)ZARRI_COPIER_FIXED_BYTES;
+    const double needed = working + box * (double)ZARRI_COPIER_BOXES_IN_MEMORY;
+    const uint64_t least = (uint64_t)ZARRI_COPIER_MIN(needed, 1e19);
+    copier->result.least_memory = ZARRI_COPIER_MAX(copier->result.least_memory, least);
+    if (least <= memory) node->box_bytes = (memory - (uint64_t)working) / ZARRI_COPIER_BOXES_IN_MEMORY;
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_check_budget(zarri_copier *copier) {
+    if (copier->result.least_memory <= copier->options.memory) return ZARR_OK;
+    return zarri_copier_fail(copier, ZARR_ERR_LIMIT, NULL, "this copy needs at least %" PRIu64 " bytes of memory",
+                             copier->result.least_memory);
 }
 
 /* ---- ports/src/copy/compare.c ---- */
@@ -1166,7 +1298,7 @@ static zarr_status zarri_copier_get_missing(zarri_copier *copier, const zarri_co
     *missing = NULL;
     if (!zarri_copier_can_mark_missing(info->dtype)) return ZARR_OK;
     const zarr_status status = zarri_copier_decode_number(copier, zarri_copier_attribute(node, ZARRI_COPIER_MISSING),
-                                                          info->dtype, &number, &widest);
+                                                          node->source_dtype, &number, &widest);
     if (status != ZARR_OK) return status == ZARR_ERR_TYPE ? ZARR_OK : status;
     void *value = zarri_copier_keep(copier, info->value_size);
     if (value != NULL && zarr_convert(info->dtype, value, info->value_size, widest, &number, zarr_dtype_size(widest),
@@ -1248,6 +1380,21 @@ static zarr_status zarri_copier_declare_missing(zarri_copier *copier, const zarr
                          : ZARR_OK;
 }
 
+/* Within a format, the attribute follows a new type. */
+static zarr_status zarri_copier_convert_missing(zarri_copier *copier, const zarri_copier_node *node,
+                                                const zarr_array_info *info, const zarr_array_desc *desc) {
+    const void *missing;
+    const char *json = NULL;
+    if (node->dtype == 0 || zarri_copier_attribute(node, ZARRI_COPIER_MISSING) == NULL) return ZARR_OK;
+    ZARRI_COPIER_TRY(zarri_copier_get_missing(copier, node, info, &missing));
+    if (missing == NULL)
+        return zarri_copier_fail(copier, ZARR_ERR_OVERFLOW, info->path, "its _FillValue is no %s",
+                                 zarr_dtype_name(info->dtype));
+    if (info->format != 3 || desc->format != 3) return ZARR_OK;
+    ZARRI_COPIER_TRY(zarri_copier_spell_missing(copier, info, missing, &json));
+    return zarr_attr_set_json(copier->draft, node->name, ZARRI_COPIER_MISSING, json, NULL, copier->error);
+}
+
 static const char *zarri_copier_spell_dims(zarri_copier *copier, const zarr_array_desc *desc) {
     const char *list = "";
     for (uint32_t axis = 0; axis < desc->rank; axis++) {
@@ -1268,6 +1415,10 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_translate_attributes(zarri_copier 
     zarr_store *draft = copier->draft;
     const bool is_listed = zarri_copier_attribute(node, ZARRI_COPIER_DIMS) != NULL, has_names = desc->dims[0] != NULL;
     const bool was_for_xarray = info->rank > 0 ? info->dims[0] != NULL : is_listed;
+    if (node->dtype != 0 && zarri_copier_attribute(node, "_Unsigned") != NULL)
+        return zarri_copier_fail(copier, ZARR_ERR_UNSUPPORTED, info->path,
+                                 "its _Unsigned holds only for its present type");
+    ZARRI_COPIER_TRY(zarri_copier_convert_missing(copier, node, info, desc));
     if (info->format == 3 && desc->format == 3) return ZARR_OK;
     if (info->format == desc->format &&
         memcmp((const void *)info->dims, (const void *)desc->dims, sizeof info->dims) == 0)
@@ -1477,7 +1628,7 @@ static zarr_status zarri_copier_create_array(zarri_copier *copier, zarri_copier_
     }
     zarr_array_get_info(array, &info);
     if (node->shape == NULL) node->shape = zarri_copier_keep_lengths(copier, info.shape, node->rank = info.rank);
-    status = node->shape != NULL ? zarri_copier_choose_block(copier, node, &info) : zarri_copier_check_memory(copier);
+    status = node->shape != NULL ? zarri_copier_choose_block(copier, node, array) : zarri_copier_check_memory(copier);
     zarr_array_close(array);
     return status;
 }
@@ -1643,6 +1794,255 @@ ZARRI_COPIER_PRIVATE bool zarri_copier_next_box(const zarr_region *whole, const 
     for (uint32_t axis = 0; axis < rank; axis++)
         box->count[axis] = ZARRI_COPIER_MIN(whole->start[axis] + whole->count[axis] - box->start[axis], lengths[axis]);
     return true;
+}
+
+/* ---- ports/src/copy/intermediate.c ---- */
+/* Rechunks in two passes, where each box of the target needs a little of very many chunks of the source.
+ *
+ * The first pass reads the source once, in slabs of whole chunks. It cuts each slab along the target's boxes, and
+ * appends the pieces to the caller's temporary storage, compressed. Each piece links to the one before it in the same
+ * box, so memory holds only a link for each box. The second pass follows a box's links. */
+
+enum { ZARRI_COPIER_MAX_PIECE_BYTES = 1 << 20, ZARRI_COPIER_MAX_LINKS = 1 << 18 };
+/* Decoding each chunk so often costs more than the way through an intermediate. */
+enum { ZARRI_COPIER_CROSSING_DECODINGS = 3 };
+
+typedef struct zarri_copier_link {
+    uint64_t offset, size; /* 0 bytes: there is no such piece. */
+} zarri_copier_link;
+
+/* A Blosc frame follows it. Only the process that wrote it reads it. */
+typedef struct zarri_copier_piece {
+    zarri_copier_link earlier;
+    uint64_t start[ZARR_MAX_RANK], count[ZARR_MAX_RANK];
+} zarri_copier_piece;
+
+struct zarri_copier_intermediate {
+    zarri_copier *copier;
+    const zarri_copier_node *node;
+    uint64_t lengths[ZARR_MAX_RANK]; /* A box's. */
+    zarri_copier_link *last;         /* For each box. */
+    uint64_t size;
+    zarr_blosc_options codec;
+    uint8_t *slab, *values, *record, *workspace;
+    size_t piece_bytes, record_bytes, workspace_bytes;
+};
+
+static uint64_t zarri_copier_parts(uint64_t length, uint64_t part) {
+    return length > 0 ? (length - 1) / part + 1 : 0;
+}
+
+static void zarri_copier_count_boxes(const zarri_copier_node *node, const uint64_t *lengths, uint64_t *counts) {
+    for (uint32_t axis = 0; axis < node->rank; axis++)
+        counts[axis] = zarri_copier_parts(node->shape[axis], node->block[axis]) *
+                       zarri_copier_parts(node->block[axis], lengths[axis]);
+}
+
+static zarri_copier_link *zarri_copier_last_piece(const zarri_copier_intermediate *kept, const uint64_t *position) {
+    const zarri_copier_node *node = kept->node;
+    uint64_t counts[ZARR_MAX_RANK], index = 0;
+    zarri_copier_count_boxes(node, kept->lengths, counts);
+    for (uint32_t axis = 0; axis < node->rank; axis++) {
+        const uint64_t block = node->block[axis], length = kept->lengths[axis];
+        index = index * counts[axis] + position[axis] / block * zarri_copier_parts(block, length) +
+                position[axis] % block / length;
+    }
+    return &kept->last[index];
+}
+
+static zarr_region zarri_copier_overlap(const zarr_region *one, const zarr_region *other, uint32_t rank) {
+    zarr_region both = ZARR_ZERO_INIT;
+    for (uint32_t axis = 0; axis < rank; axis++) {
+        const uint64_t end =
+            ZARRI_COPIER_MIN(one->start[axis] + one->count[axis], other->start[axis] + other->count[axis]);
+        both.start[axis] = ZARRI_COPIER_MAX(one->start[axis], other->start[axis]);
+        both.count[axis] = end > both.start[axis] ? end - both.start[axis] : 0;
+    }
+    return both;
+}
+
+static size_t zarri_copier_offset_in(const zarri_copier_node *node, const zarr_region *box, const uint64_t *position) {
+    uint64_t index = 0;
+    for (uint32_t axis = 0; axis < node->rank; axis++)
+        index = index * box->count[axis] + position[axis] - box->start[axis];
+    return (size_t)index * node->value_size;
+}
+
+/* Copies the values that two dense boxes have in common. */
+static void zarri_copier_copy_overlap(const zarri_copier_node *node, uint8_t *out, const zarr_region *to,
+                                      const uint8_t *in, const zarr_region *from) {
+    const zarr_region both = zarri_copier_overlap(to, from, node->rank);
+    uint64_t run[ZARR_MAX_RANK];
+    zarr_region part;
+    bool is_dense = true;
+    for (uint32_t axis = node->rank; axis-- > 0;) {
+        run[axis] = is_dense ? both.count[axis] : 1;
+        is_dense = is_dense && both.count[axis] == to->count[axis] && both.count[axis] == from->count[axis];
+    }
+    const size_t size = (size_t)zarri_copier_product(run, node->rank) * node->value_size;
+    for (bool first = true; zarri_copier_next_box(&both, run, node->rank, &part, first); first = false)
+        memcpy(out + zarri_copier_offset_in(node, to, part.start), in + zarri_copier_offset_in(node, from, part.start),
+               size);
+}
+
+static zarr_status zarri_copier_append_piece(zarri_copier_intermediate *kept, const zarr_region *slab,
+                                             const zarr_region *region) {
+    zarri_copier *copier = kept->copier;
+    const zarr_copy_temporary *temporary = copier->options.temporary;
+    const size_t bytes = (size_t)zarri_copier_product(region->count, kept->node->rank) * kept->node->value_size;
+    zarri_copier_link *last = zarri_copier_last_piece(kept, region->start);
+    zarri_copier_piece piece;
+    size_t size;
+    piece.earlier = *last;
+    memcpy(piece.start, region->start, sizeof piece.start);
+    memcpy(piece.count, region->count, sizeof piece.count);
+    memcpy(kept->record, &piece, sizeof piece);
+    zarri_copier_copy_overlap(kept->node, kept->values, region, kept->slab, slab);
+    ZARRI_COPIER_TRY(zarr_blosc_compress(kept->record + sizeof piece, kept->record_bytes - sizeof piece, &size,
+                                         kept->values, bytes, &kept->codec, kept->workspace, kept->workspace_bytes,
+                                         copier->error));
+    last->offset = kept->size;
+    last->size = size += sizeof piece;
+    kept->size += size;
+    return temporary->write(temporary->context, last->offset, kept->record, size, copier->error);
+}
+
+static zarr_status zarri_copier_cut_block(zarri_copier_intermediate *kept, const zarr_region *slab,
+                                          const zarr_region *block) {
+    const uint32_t rank = kept->node->rank;
+    const zarr_region touched = zarri_copier_touched(block, slab, kept->lengths, rank);
+    zarr_region box, piece;
+    for (bool is_first = true; zarri_copier_next_box(&touched, kept->lengths, rank, &box, is_first); is_first = false) {
+        const zarr_region both = zarri_copier_overlap(&box, slab, rank);
+        uint64_t lengths[ZARR_MAX_RANK];
+        for (uint32_t axis = 0; axis < rank; axis++) lengths[axis] = 1;
+        zarri_copier_grow(kept->copier, lengths, both.count, rank, kept->piece_bytes / kept->node->value_size);
+        for (bool first = true; zarri_copier_next_box(&both, lengths, rank, &piece, first); first = false)
+            ZARRI_COPIER_TRY(zarri_copier_append_piece(kept, slab, &piece));
+    }
+    return ZARR_OK;
+}
+
+static zarr_status zarri_copier_cut_slab(void *context, const uint64_t *start, const zarr_region *slab, uint64_t done,
+                                         uint64_t total) {
+    zarri_copier_intermediate *kept = (zarri_copier_intermediate *)context;
+    const zarri_copier_node *node = kept->node;
+    const zarr_region whole = zarri_copier_whole(node->shape, node->rank);
+    const zarr_region touched = zarri_copier_touched(&whole, slab, node->block, node->rank);
+    const size_t size = (size_t)zarri_copier_product(slab->count, node->rank) * node->value_size;
+    zarr_region block;
+    (void)start;
+    ZARRI_COPIER_TRY(zarri_copier_report_progress(kept->copier, node, done / 2, total));
+    ZARRI_COPIER_TRY(zarri_copier_read_box(kept->copier, node, slab, kept->slab, size));
+    for (bool first = true; zarri_copier_next_box(&touched, node->block, node->rank, &block, first); first = false)
+        ZARRI_COPIER_TRY(zarri_copier_cut_block(kept, slab, &block));
+    return ZARR_OK;
+}
+
+static zarr_status zarri_copier_run_first_pass(zarri_copier_intermediate *kept) {
+    const zarri_copier_node *node = kept->node;
+    uint64_t slab[ZARR_MAX_RANK] = {0};
+    zarri_copier_source_chunk(node, slab);
+    zarri_copier_grow(kept->copier, slab, node->shape, node->rank, node->box_bytes / node->value_size * 2);
+    kept->slab =
+        (uint8_t *)zarri_copier_allocate(kept->copier, zarri_copier_product(slab, node->rank) * node->value_size);
+    ZARRI_COPIER_TRY(zarri_copier_check_memory(kept->copier));
+    const zarr_status status = zarri_copier_each_box(kept->copier, node, slab, slab, zarri_copier_cut_slab, kept);
+    zarri_copier_release(kept->copier, kept->slab);
+    return status;
+}
+
+/* Like the source's, so that the pieces are about as small as its chunks, and the build has it. */
+static zarr_blosc_options zarri_copier_choose_piece_codec(const zarri_copier_node *node) {
+    zarr_blosc_options codec = ZARR_ZERO_INIT;
+    const uint32_t source = node->source_codec;
+    codec.value_size = (uint32_t)node->value_size;
+    if (source == ZARR_CODEC_ZSTD || source == ZARR_CODEC_BLOSC_ZSTD) codec.codec = ZARR_CODEC_BLOSC_ZSTD;
+    if (source == ZARR_CODEC_GZIP || source == ZARR_CODEC_ZLIB || source == ZARR_CODEC_BLOSC_ZLIB)
+        codec.codec = ZARR_CODEC_BLOSC_ZLIB;
+    if (codec.codec != ZARR_CODEC_BLOSC_LZ4) codec.level = 2;
+    codec.shuffle = node->source_shuffle;
+    codec.block_size = ZARRI_COPIER_MAX_PIECE_BYTES / 4;
+    return codec;
+}
+
+static bool zarri_copier_chunks_cross(const zarri_copier_node *node, const uint64_t *lengths) {
+    uint64_t chunk[ZARR_MAX_RANK];
+    double decodings = 1;
+    zarri_copier_source_chunk(node, chunk);
+    for (uint32_t axis = 0; axis < node->rank; axis++)
+        decodings *= (double)zarri_copier_parts(chunk[axis], lengths[axis]);
+    return decodings >= (double)ZARRI_COPIER_CROSSING_DECODINGS;
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_intermediate(zarri_copier *copier, const zarri_copier_node *node,
+                                                                const uint64_t *lengths,
+                                                                zarri_copier_intermediate **opened) {
+    uint64_t counts[ZARR_MAX_RANK] = {0};
+    zarri_copier_count_boxes(node, lengths, counts);
+    const uint64_t boxes = zarri_copier_product(counts, node->rank);
+    /* A vast array that stores little has more boxes than links would fit. */
+    const bool links_fit =
+        boxes <= ZARRI_COPIER_MAX(node->box_bytes / 4 / sizeof(zarri_copier_link), ZARRI_COPIER_MAX_LINKS);
+    *opened = NULL;
+    if (copier->options.temporary == NULL || !links_fit || !zarri_copier_chunks_cross(node, lengths)) return ZARR_OK;
+    zarri_copier_intermediate *kept = (zarri_copier_intermediate *)zarri_copier_keep(copier, sizeof *kept);
+    if (kept == NULL) return zarri_copier_check_memory(copier);
+    *opened = kept;
+    kept->copier = copier;
+    kept->node = node;
+    memcpy(kept->lengths, lengths, node->rank * sizeof *lengths);
+    kept->codec = zarri_copier_choose_piece_codec(node);
+    kept->piece_bytes = ZARRI_COPIER_MAX(node->value_size, (size_t)ZARRI_COPIER_MAX_PIECE_BYTES);
+    kept->record_bytes = sizeof(zarri_copier_piece) + kept->piece_bytes + ZARR_BLOSC_OVERHEAD;
+    kept->workspace_bytes = (size_t)zarr_blosc_memory(kept->piece_bytes, ZARR_TO_WRITE, &kept->codec);
+    kept->values = (uint8_t *)zarri_copier_allocate(copier, kept->piece_bytes);
+    kept->record = (uint8_t *)zarri_copier_allocate(copier, kept->record_bytes);
+    kept->workspace = (uint8_t *)zarri_copier_allocate(copier, kept->workspace_bytes);
+    kept->last = (zarri_copier_link *)zarri_copier_allocate(copier, boxes * sizeof *kept->last);
+    ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
+    memset(kept->last, 0, (size_t)boxes * sizeof *kept->last);
+    return zarri_copier_run_first_pass(kept);
+}
+
+static void zarri_copier_repeat_fill(const zarri_copier_node *node, uint8_t *out, size_t size) {
+    memcpy(out, node->source_fill, node->value_size);
+    for (size_t done = node->value_size; done < size; done *= 2)
+        memcpy(out + done, out, ZARRI_COPIER_MIN(done, size - done));
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_read_intermediate(const zarri_copier_intermediate *kept,
+                                                                const zarr_region *box, void *out, size_t size) {
+    zarri_copier *copier = kept->copier;
+    const zarr_copy_temporary *temporary = copier->options.temporary;
+    zarri_copier_piece piece;
+    zarri_copier_repeat_fill(kept->node, (uint8_t *)out, size);
+    for (zarri_copier_link link = *zarri_copier_last_piece(kept, box->start); link.size > 0; link = piece.earlier) {
+        zarr_region region = ZARR_ZERO_INIT;
+        size_t decoded;
+        ZARRI_COPIER_TRY(
+            temporary->read(temporary->context, link.offset, kept->record, (size_t)link.size, copier->error));
+        memcpy(&piece, kept->record, sizeof piece);
+        memcpy(region.start, piece.start, sizeof piece.start);
+        memcpy(region.count, piece.count, sizeof piece.count);
+        ZARRI_COPIER_TRY(zarr_blosc_decompress(kept->values, kept->piece_bytes, &decoded, kept->record + sizeof piece,
+                                               (size_t)link.size - sizeof piece, kept->workspace, kept->workspace_bytes,
+                                               copier->error));
+        const bool is_sound = piece.earlier.size <= kept->record_bytes &&
+                              piece.earlier.offset + piece.earlier.size <= link.offset &&
+                              decoded == zarri_copier_product(piece.count, kept->node->rank) * kept->node->value_size;
+        if (!is_sound) return zarri_copier_fail(copier, ZARR_ERR_CORRUPT, NULL, "the intermediate is damaged");
+        zarri_copier_copy_overlap(kept->node, (uint8_t *)out, box, kept->values, &region);
+    }
+    return ZARR_OK;
+}
+
+ZARRI_COPIER_PRIVATE void zarri_copier_close_intermediate(zarri_copier_intermediate *kept) {
+    if (kept == NULL) return;
+    zarri_copier_release(kept->copier, kept->values);
+    zarri_copier_release(kept->copier, kept->record);
+    zarri_copier_release(kept->copier, kept->workspace);
+    zarri_copier_release(kept->copier, kept->last);
 }
 
 /* ---- ports/src/copy/inventory.c ---- */
@@ -1946,7 +2346,7 @@ ZARRI_COPIER_PRIVATE void zarri_copier_close_tree(const zarri_copier *copier, za
 /* ---- ports/src/copy/keys.c ---- */
 /* Raw keys and values, through a store's driver. */
 
-enum { ZARRI_COPIER_PIECE_BYTES = 1 << 23, ZARRI_COPIER_ATTEMPTS = 4, ZARRI_COPIER_MAX_KEY_DEPTH = 256 };
+enum { ZARRI_COPIER_ATTEMPTS = 4, ZARRI_COPIER_MAX_KEY_DEPTH = 256 };
 
 ZARRI_COPIER_PRIVATE bool zarri_copier_is_remote(const zarr_store *store) {
     return (zarr_store_driver(store)->promises & ZARR_STORE_REMOTE) != 0;
@@ -2328,15 +2728,22 @@ static void zarri_copier_describe(zarri_copier *copier, const zarri_copier_node 
 }
 
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_choose_layout(zarri_copier *copier, zarri_copier_node *node,
-                                                            const zarr_array_info *info, zarr_array_desc *desc) {
+                                                            zarr_array_info *info, zarr_array_desc *desc) {
     const zarr_copy_options *options = &copier->options;
     zarr_copy_layout old;
     const bool is_plain = zarri_copier_read_layout(node, info, &old);
+    const bool is_blosc =
+        old.codec == ZARR_CODEC_BLOSC_LZ4 || (old.codec >= ZARR_CODEC_BLOSC_ZSTD && old.codec <= ZARR_CODEC_BLOSC_ZLIB);
     zarr_copy_layout layout = old;
+    layout.region = zarri_copier_whole(node->shape, node->rank);
+    node->source_codec = old.codec;
+    node->source_shuffle = is_blosc || old.codec == ZARR_CODEC_NONE ? old.shuffle : (uint32_t)ZARR_SHUFFLE_NONE;
     if (options->choose_layout != NULL)
         ZARRI_COPIER_TRY(options->choose_layout(options->context, info->path, info, &layout, copier->error));
-    node->is_recoded = node->format != info->format || !zarri_copier_is_same_layout(&layout, &old, node->rank) ||
-                       (layout.exact_codec && !is_plain);
+    ZARRI_COPIER_TRY(zarri_copier_select(copier, node, &layout, info));
+    const bool has_other_values = node->window != NULL || node->dtype != 0;
+    node->is_recoded = has_other_values || node->format != info->format ||
+                       !zarri_copier_is_same_layout(&layout, &old, node->rank) || (layout.exact_codec && !is_plain);
     zarri_copier_reconcile(node, &old, &layout);
     zarri_copier_describe(copier, node, info, &layout, desc);
     return zarri_copier_check_memory(copier);
@@ -3409,6 +3816,10 @@ static zarr_status zarri_copier_plan_node(zarri_copier *copier, zarri_copier_nod
         if (node->kind == ZARR_NODE_ARRAY) ZARRI_COPIER_TRY(zarri_copier_survey_source(copier, node));
         copier->fingerprint = zarri_copier_hash_text(copier->fingerprint, zarr_node_metadata(node->source));
         zarri_copier_add_number(copier, node->survey.all);
+        for (uint32_t axis = 0; node->window != NULL && axis < node->rank; axis++) {
+            zarri_copier_add_number(copier, node->window->start[axis]);
+            zarri_copier_add_number(copier, node->window->step[axis]);
+        }
     }
     if (node->is_recoded && !node->skips_absent)
         node->survey.bytes = (double)zarri_copier_product(node->shape, node->rank) * (double)node->value_size;
@@ -3544,6 +3955,8 @@ typedef struct zarri_copier_recoder {
     uint64_t index; /* In the plan. */
     zarr_array *drafted;
     zarr_array_info info;
+    uint64_t lengths[ZARR_MAX_RANK];         /* A box's. */
+    zarri_copier_intermediate *intermediate; /* NULL: boxes are read from the source. */
     bool has_block;
     uint64_t cell[ZARR_MAX_RANK]; /* Where the block in the draft starts. */
     void *buffer;
@@ -3552,12 +3965,22 @@ typedef struct zarri_copier_recoder {
 
 static zarr_status zarri_copier_encode_items(const zarri_copier_recoder *recoder, const zarr_region *box) {
     zarri_copier *copier = recoder->copier;
+    const zarr_region region = zarri_copier_in_source(recoder->node, box);
     zarr_items items;
     ZARRI_COPIER_TRY(
-        zarri_copier_from_source(copier, zarr_read_items(recoder->node->array, box, &items, NULL, copier->error)));
+        zarri_copier_from_source(copier, zarr_read_items(recoder->node->array, &region, &items, NULL, copier->error)));
     const zarr_status status = zarr_write_items(recoder->drafted, box, &items, NULL, copier->error);
     zarr_items_free(recoder->node->array, &items);
     return status;
+}
+
+static zarr_status zarri_copier_fetch_values(const zarri_copier_recoder *recoder, const zarr_region *box, size_t size) {
+    zarri_copier *copier = recoder->copier;
+    const zarr_copy_reader *reader = copier->reader;
+    if (recoder->intermediate != NULL)
+        return zarri_copier_read_intermediate(recoder->intermediate, box, recoder->buffer, size);
+    if (reader == NULL) return zarri_copier_read_box(copier, recoder->node, box, recoder->buffer, size);
+    return zarri_copier_from_source(copier, reader->read(reader->context, box, recoder->buffer, size, copier->error));
 }
 
 static zarr_status zarri_copier_encode_values(zarri_copier_recoder *recoder, const zarr_region *box) {
@@ -3574,9 +3997,7 @@ static zarr_status zarri_copier_encode_values(zarri_copier_recoder *recoder, con
         ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
     }
     const size_t size = (size_t)needed;
-    ZARRI_COPIER_TRY(zarri_copier_from_source(
-        copier, reader != NULL ? reader->read(reader->context, box, recoder->buffer, size, copier->error)
-                               : zarr_read(recoder->node->array, box, recoder->buffer, size, NULL, copier->error)));
+    ZARRI_COPIER_TRY(zarri_copier_fetch_values(recoder, box, size));
     for (uint32_t axis = 0; axis < recoder->info.rank; axis++)
         strides[axis] = axis == 0 ? recoder->info.value_size : strides[axis - 1] * box->count[axis - 1];
     if (reader != NULL && reader->order_f) options.strides = strides;
@@ -3624,6 +4045,7 @@ static zarr_status zarri_copier_recode_box(void *context, const uint64_t *block,
     }
     recoder->has_block = true;
     memcpy(recoder->cell, cell, sizeof cell);
+    if (recoder->intermediate != NULL) done += (total - done) / 2; /* The first pass was the first half. */
     ZARRI_COPIER_TRY(zarri_copier_report_progress(copier, recoder->node, done, total));
     return recoder->info.value_size > 0 ? zarri_copier_encode_values(recoder, box)
                                         : zarri_copier_encode_items(recoder, box);
@@ -3637,7 +4059,12 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_recode_array(zarri_copier *copier,
     recoder.index = index;
     ZARRI_COPIER_TRY(zarr_array_open(&recoder.drafted, copier->draft, node->name, NULL, copier->error));
     zarr_array_get_info(recoder.drafted, &recoder.info);
-    zarr_status status = zarri_copier_each_box(copier, node, &recoder.info, zarri_copier_recode_box, &recoder);
+    zarr_status status = zarri_copier_choose_box(copier, node, &recoder.info, recoder.lengths);
+    if (status == ZARR_OK && node->array != NULL && recoder.info.value_size > 0)
+        status = zarri_copier_open_intermediate(copier, node, recoder.lengths, &recoder.intermediate);
+    if (status == ZARR_OK)
+        status = zarri_copier_each_box(copier, node, node->block, recoder.lengths, zarri_copier_recode_box, &recoder);
+    zarri_copier_close_intermediate(recoder.intermediate);
     zarri_copier_release(copier, recoder.buffer);
     if (status == ZARR_OK) status = zarri_copier_send_block(&recoder);
     zarr_array_close(recoder.drafted);
@@ -3686,6 +4113,112 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_report_omissions(zarri_copier *cop
     return ZARR_OK;
 }
 
+/* ---- ports/src/copy/selection.c ---- */
+/* Copies a region of an array, or its values in another type. */
+
+ZARRI_COPIER_PRIVATE const uint64_t *zarri_copier_source_shape(const zarri_copier_node *node) {
+    return node->window != NULL ? node->window->source_shape : node->shape;
+}
+
+ZARRI_COPIER_PRIVATE zarr_region zarri_copier_in_source(const zarri_copier_node *node, const zarr_region *box) {
+    zarr_region region = *box;
+    for (uint32_t axis = 0; node->window != NULL && axis < node->rank; axis++) {
+        region.step[axis] = node->window->step[axis];
+        region.start[axis] = node->window->start[axis] + box->start[axis] * region.step[axis];
+    }
+    return region;
+}
+
+/* How many of the window's positions come before one of the source. */
+static uint64_t zarri_copier_count_before(const zarri_copier_node *node, uint32_t axis, uint64_t position) {
+    const uint64_t start = node->window->start[axis];
+    const uint64_t count = position > start ? (position - start - 1) / node->window->step[axis] + 1 : 0;
+    return ZARRI_COPIER_MIN(count, node->shape[axis]);
+}
+
+ZARRI_COPIER_PRIVATE zarr_region zarri_copier_in_target(const zarri_copier_node *node, const zarr_region *stored) {
+    zarr_region box = *stored;
+    for (uint32_t axis = 0; node->window != NULL && axis < node->rank; axis++) {
+        box.start[axis] = zarri_copier_count_before(node, axis, stored->start[axis]);
+        box.count[axis] = zarri_copier_count_before(node, axis, stored->start[axis] + stored->count[axis]);
+        box.count[axis] -= box.start[axis];
+    }
+    return box;
+}
+
+ZARRI_COPIER_PRIVATE void zarri_copier_source_chunk(const zarri_copier_node *node, uint64_t *lengths) {
+    zarr_array_info source;
+    zarr_array_get_info(node->array, &source);
+    for (uint32_t axis = 0; axis < node->rank; axis++) {
+        const uint64_t length = (source.chunks[axis] - 1) / (node->window != NULL ? node->window->step[axis] : 1) + 1;
+        lengths[axis] = ZARRI_COPIER_MAX(ZARRI_COPIER_MIN(length, node->shape[axis]), 1);
+    }
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_read_box(zarri_copier *copier, const zarri_copier_node *node,
+                                                       const zarr_region *box, void *out, size_t size) {
+    const zarr_region region = zarri_copier_in_source(node, box);
+    zarr_options options = ZARR_ZERO_INIT;
+    options.as_dtype = node->dtype;
+    return zarri_copier_from_source(copier, zarr_read(node->array, &region, out, size, &options, copier->error));
+}
+
+/* The number of a trimmed dataset's first kept row would be wrong if rows were numbered anew. */
+static bool zarri_copier_counts_trimmed_rows(zarri_copier *copier, const zarri_copier_node *node) {
+    const zarri_copier_node *group =
+        (const zarri_copier_node *)zarri_copier_find_owner(&copier->source.nodes, sizeof *group, node->name);
+    return node->is_in_dataset && node->rank == 1 && group != NULL &&
+           zarr_json_member(zarr_node_attributes(group->source), "first_kept_row") != NULL;
+}
+
+static zarr_status zarri_copier_select_region(zarri_copier *copier, zarri_copier_node *node, const zarr_region *region,
+                                              zarr_array_info *info) {
+    zarri_copier_window window = ZARR_ZERO_INIT;
+    for (uint32_t axis = 0; axis < node->rank; axis++) {
+        const uint64_t start = region->start[axis], count = region->count[axis], length = node->shape[axis];
+        window.start[axis] = start;
+        window.step[axis] = ZARRI_COPIER_MAX(region->step[axis], 1);
+        if (start > length || (count > 0 && (start == length || count - 1 > (length - start - 1) / window.step[axis])))
+            return zarri_copier_fail(copier, ZARR_ERR_RANGE, info->path, "the region leaves the array");
+    }
+    if (memcmp(region->count, node->shape, node->rank * sizeof *node->shape) == 0) return ZARR_OK;
+    if ((window.start[0] > 0 || window.step[0] > 1) && zarri_copier_counts_trimmed_rows(copier, node))
+        return zarri_copier_fail(copier, ZARR_ERR_UNSUPPORTED, info->path,
+                                 "the rows of a trimmed dataset cannot be numbered anew");
+    window.source_shape = zarri_copier_keep_lengths(copier, node->shape, node->rank);
+    void *kept = zarri_copier_keep(copier, sizeof window);
+    ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
+    node->window = (const zarri_copier_window *)memcpy(kept, &window, sizeof window);
+    memcpy(node->shape, region->count, node->rank * sizeof *node->shape);
+    memcpy(info->shape, region->count, node->rank * sizeof *node->shape);
+    return ZARR_OK;
+}
+
+static zarr_status zarri_copier_select_type(zarri_copier *copier, zarri_copier_node *node, uint32_t dtype,
+                                            zarr_array_info *info) {
+    const size_t size = zarr_dtype_size(dtype);
+    if (size == 0 || zarr_dtype_size(info->dtype) == 0 || info->time_unit != NULL)
+        return zarri_copier_fail(copier, ZARR_ERR_TYPE, info->path, "only numbers can get another type");
+    void *fill = zarri_copier_keep(copier, size);
+    ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
+    const zarr_status status = zarr_convert(dtype, fill, size, info->dtype, info->fill, info->fill_size, 0, NULL);
+    if (status != ZARR_OK)
+        return zarri_copier_fail(copier, status, info->path, "its fill value is no %s", zarr_dtype_name(dtype));
+    node->dtype = info->dtype = dtype;
+    info->value_size = info->fill_size = size;
+    info->fill = fill;
+    return ZARR_OK;
+}
+
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_select(zarri_copier *copier, zarri_copier_node *node,
+                                                     const zarr_copy_layout *layout, zarr_array_info *info) {
+    node->source_dtype = info->dtype;
+    if (layout->dtype != 0 && layout->dtype != info->dtype)
+        ZARRI_COPIER_TRY(zarri_copier_select_type(copier, node, layout->dtype, info));
+    node->source_fill = info->fill;
+    return zarri_copier_select_region(copier, node, &layout->region, info);
+}
+
 /* ---- ports/src/copy/survey.c ---- */
 /* Lists the stored objects of the source's arrays, before they are copied and again after. */
 
@@ -3713,7 +4246,11 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_each_chunk(zarri_copier *copier, c
                                                          zarr_array *array, uint32_t flags,
                                                          zarri_copier_object_visitor visit, void *context) {
     zarri_copier_listing listing = {copier, node, NULL, visit, context, ZARR_OK};
-    const zarr_region whole = zarri_copier_whole(node->shape, node->rank);
+    zarr_region whole = zarri_copier_whole(node->shape, node->rank);
+    for (uint32_t axis = 0; node->window != NULL && array == node->array && axis < node->rank; axis++) {
+        whole.start[axis] = node->window->start[axis];
+        if (whole.count[axis] > 0) whole.count[axis] = (whole.count[axis] - 1) * node->window->step[axis] + 1;
+    }
     zarr_error error;
     const zarr_status status =
         zarr_list_chunks(array, &whole, flags | ZARR_CHUNKS_PRESUMED, zarri_copier_visit_chunk, &listing, NULL, &error);
@@ -3797,7 +4334,7 @@ static zarr_status zarri_copier_survey_object(void *context, const char *key, co
     const uint64_t hash = zarri_copier_hash_text(version, zarri_copier_below(key, copier->source.root));
     bool is_past_any_axis = false;
     for (uint32_t axis = 0; axis < node->rank; axis++) {
-        if (object.count[axis] <= node->shape[axis] - object.start[axis]) continue;
+        if (object.count[axis] <= zarri_copier_source_shape(node)[axis] - object.start[axis]) continue;
         survey->past_axis[axis] += hash;
         is_past_any_axis = true;
     }
@@ -3849,8 +4386,8 @@ static bool zarri_copier_is_intact(const zarri_copier_node *node, const zarr_nod
         rank != node->rank)
         return false;
     for (uint32_t axis = 0; axis < rank; axis++) {
-        if (shape[axis] < node->shape[axis]) return false;
-        if (shape[axis] == node->shape[axis]) continue;
+        if (shape[axis] < zarri_copier_source_shape(node)[axis]) return false;
+        if (shape[axis] == zarri_copier_source_shape(node)[axis]) continue;
         ignored_before = ++grown == 1 ? before->past_axis[axis] : before->past_any_axis;
         ignored_after = grown == 1 ? after->past_axis[axis] : after->past_any_axis;
     }

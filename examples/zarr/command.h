@@ -62,6 +62,9 @@ typedef enum option_id {
     OPTION_BUFFER,
     OPTION_DELETE_LOST,
     OPTION_ADOPT,
+    OPTION_CHECKSUM,
+    OPTION_MEMORY,
+    OPTION_TEMP,
     OPTION_THREADS,
     OPTION_NO_SYNC,
     OPTION_LOCK_TIMEOUT,
@@ -174,6 +177,8 @@ uint32_t parse_word(const invocation *run, option_id option, const char *const *
 /* Reads --region against the array's shape; a step of 0 marks an index. Before the array is open, it only checks
  * the syntax. */
 void parse_region(const invocation *run, zarr_region *region);
+/* The same for an array that is not in hand. */
+void parse_region_of(const invocation *run, const zarr_array_info *array, zarr_region *region);
 /* From --axis or --dim, for the array in hand. */
 uint32_t parse_row_axis(const invocation *run);
 bool parse_raw_value(const char *text, uint8_t *value, size_t size);
@@ -343,6 +348,7 @@ typedef struct input {
 } input;
 /* Takes in all of standard input, but stops soon after `limit` bytes. */
 input read_input(const invocation *run, uint64_t limit);
+const char *temporary_folder(void);
 void free_input(const invocation *run, const input *in);
 /* One that has no name, in TMPDIR. NULL if that fails. */
 FILE *open_temporary(const invocation *run);

@@ -5,40 +5,27 @@
 
 /* Syncing and requests mostly wait, so threads pay even where cores are few. */
 enum { LEAST_TRANSFERS = 8 };
+/* The first is for the code, its libraries, stacks, and what malloc holds back. */
+enum { PROGRAM_BYTES = 20 << 20, LEAST_MEMORY = 32 << 20 };
 
 typedef struct sides {
     invocation *from, *to;
 } sides;
 
-static bool asks_for_layout(const invocation *run) {
-    static const option_id options[] = {OPTION_CHUNKS, OPTION_SHARDS,  OPTION_CODEC,
-                                        OPTION_LEVEL,  OPTION_SHUFFLE, OPTION_DIMS};
-    for (size_t i = 0; i < sizeof options / sizeof options[0]; i++)
-        if (run->options[options[i]] != NULL) return true;
-    return false;
-}
-
 static zarr_status choose_layout(void *context, const char *path, const zarr_array_info *array,
                                  zarr_copy_layout *layout, zarr_error *error) {
-    invocation named = *((const sides *)context)->from; /* So that a refusal names the array within a tree. */
-    zarr_array_desc desc = {
-        .rank = array->rank, .codec = layout->codec, .level = layout->level, .shuffle = layout->shuffle};
+    (void)path;
     (void)error;
-    if (strcmp(path, named.node) != 0) named.path = path;
-    memcpy(desc.chunks, layout->chunks, sizeof desc.chunks);
-    memcpy(desc.shards, layout->shards, sizeof desc.shards);
-    memcpy(desc.dims, layout->dims, sizeof desc.dims);
-    parse_codec(&named, &desc);
-    parse_axes(&named, &desc);
-    memcpy(layout->chunks, desc.chunks, sizeof desc.chunks);
-    memcpy(layout->shards, desc.shards, sizeof desc.shards);
-    memcpy(layout->dims, desc.dims, sizeof desc.dims);
-    layout->codec = desc.codec;
-    layout->level = desc.level;
-    layout->shuffle = desc.shuffle;
-    layout->exact_shards = named.options[OPTION_SHARDS] != NULL;
-    layout->exact_codec = named.options[OPTION_CODEC] != NULL;
+    parse_layout(((const sides *)context)->from, array, layout);
     return ZARR_OK;
+}
+
+/* Returns what is left of --memory for the library's buffers. */
+static uint64_t parse_memory(const invocation *run) {
+    if (run->options[OPTION_MEMORY] == NULL) return 0;
+    const uint64_t memory = parse_size(run, OPTION_MEMORY, 0, UINT64_C(1) << 50, 0);
+    if (memory < LEAST_MEMORY) fail(run, "a copy needs --memory %dM or more", LEAST_MEMORY >> 20);
+    return memory - PROGRAM_BYTES;
 }
 
 static bool warn_of_omission(void *context, const char *key, const char *reason) {
@@ -64,6 +51,9 @@ static const char *name_source(const invocation *from) {
 static void check_copy(const sides *both, zarr_status status, const zarr_copy_result *result) {
     invocation *blamed = result->source_failed ? both->from : both->to;
     blamed->error = both->to->error;
+    if (status == ZARR_ERR_LIMIT && result->least_memory > parse_memory(both->from))
+        fail(both->from, "this copy needs --memory %lluM or more, or else smaller chunks or shards, or fewer --threads",
+             (unsigned long long)((result->least_memory + PROGRAM_BYTES - 1) >> 20) + 1);
     if (status == ZARR_ERR_EXISTS && strstr(blamed->error.message, "already exists") != NULL)
         blamed->hint = "; --overwrite replaces it";
     check(blamed, status);
@@ -76,6 +66,7 @@ void run_copy(invocation *run) {
     target.changes = target.creates = true;
     zarr_array_desc desc = {0};
     parse_codec(run, &desc);
+    if (desc.format == 2 && run->options[OPTION_CHECKSUM] != NULL) fail_usage(run, "--checksum needs format 3");
     if (strcmp(target.path, "-") == 0) fail_usage(run, "TO cannot be standard output; use cat --npy");
     if (names_npy(target.path)) {
         copy_to_npy(run, &target);
@@ -92,13 +83,17 @@ void run_copy(invocation *run) {
         .progress = report_progress,
         .threads = count_threads(run, 1),
         .transfers = count_threads(run, LEAST_TRANSFERS),
+        .memory = parse_memory(run),
     };
     zarr_copy_result result;
     zarr_status status;
     npy_source npy;
     const bool is_npy = open_npy(run, &npy);
     if (!is_npy) open_tree(run);
+    if (!is_npy) check_dimension_names(run);
     open_store(&target);
+    const zarr_copy_temporary temporary = open_intermediate(&target);
+    options.temporary = &temporary;
     start_progress(run, true);
     if (is_npy) {
         refuse_npy_in_target(&npy, &target);

@@ -6,6 +6,16 @@
 
 #include <sys/stat.h>
 
+/* copy_layout.c */
+bool asks_for_layout(const invocation *run);
+/* Fails if an option names a dimension that no array of FROM has. */
+void check_dimension_names(invocation *from);
+/* Overrides what `layout` has with the options that were given. */
+void parse_layout(const invocation *from, const zarr_array_info *array, zarr_copy_layout *layout);
+
+/* copy_temporary.c */
+zarr_copy_temporary open_intermediate(invocation *to);
+
 /* copy_npy.c */
 typedef struct npy_source {
     invocation *run;

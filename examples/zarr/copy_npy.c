@@ -94,6 +94,9 @@ static zarr_status read_box(void *context, const zarr_region *box, void *out, si
 }
 
 zarr_copy_reader read_npy(npy_source *source, zarr_array_desc *desc) {
+    if (source->run->options[OPTION_REGION] != NULL || source->run->options[OPTION_DTYPE] != NULL)
+        fail_usage(source->run, "a .npy file is copied whole and in its own type, without --region and --dtype");
+    desc->checksum = source->run->options[OPTION_CHECKSUM] != NULL;
     desc->rank = source->header.rank;
     set_type(desc, &source->header.type);
     memcpy(desc->shape, source->header.shape, sizeof desc->shape);
@@ -151,8 +154,10 @@ static stamp take_stamp(invocation *from) {
 
 void copy_to_npy(invocation *from, const invocation *to) {
     zarr_region region = {0};
-    for (option_id option = OPTION_CHUNKS; option <= OPTION_DIMS; option++)
+    for (option_id option = OPTION_DTYPE; option <= OPTION_DIMS; option++)
         if (to->options[option] != NULL) fail_usage(to, "a .npy file has no --%s", option_name(option));
+    for (option_id option = OPTION_CHECKSUM; option <= OPTION_TEMP; option++)
+        if (to->options[option] != NULL) fail_usage(to, "a copy to a .npy file takes no --%s", option_name(option));
     if (names_npy(from->path) || strcmp(from->path, "-") == 0) fail_usage(to, "FROM and TO are both .npy files");
     open_array(from);
     parse_region(from, &region);

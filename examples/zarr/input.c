@@ -15,7 +15,7 @@ static input map_file(const invocation *run, int file, uint64_t offset, uint64_t
     return (input){data + offset, (size_t)(end - offset), (size_t)offset};
 }
 
-static const char *temporary_folder(void) {
+const char *temporary_folder(void) {
     const char *folder = getenv("TMPDIR");
     return folder != NULL && *folder != '\0' ? folder : "/tmp";
 }

@@ -82,6 +82,9 @@ static const struct {
     [OPTION_BUFFER] = {"buffer", "SIZE", "how much input may wait while the store is busy (default: 128M)"},
     [OPTION_DELETE_LOST] = {"delete", NULL, "also remove the rows, nodes and files that FROM has lost"},
     [OPTION_ADOPT] = {"adopt", NULL, "take TO for the same data, even if its values or coordinates disagree"},
+    [OPTION_CHECKSUM] = {"checksum", NULL, "end each chunk with a CRC32C (format 3)"},
+    [OPTION_MEMORY] = {"memory", "SIZE", "the most memory to use, such as 256M"},
+    [OPTION_TEMP] = {"temp", "DIR", "the folder for a rechunk's intermediate (default: TO, or else TMPDIR)"},
     [OPTION_THREADS] = {"threads", "N", "threads to use (default: one for each core)"},
     [OPTION_NO_SYNC] = {"no-sync", NULL, "do not wait for the disk; a power cut can then damage the array"},
     [OPTION_LOCK_TIMEOUT] = {"lock-timeout", "MS", "give up on a lock after this long (default: never)"},
@@ -124,8 +127,11 @@ static const command commands[] = {
     {"info", run_info, TAKES(JSON), "Describes an array, or prints a group's tree."},
     {"attrs", run_attrs, TAKES(SET) | TAKES(DELETE) | CHANGES,
      "Prints the attributes as one JSON object, or changes one."},
-    {"copy", run_copy, LAYOUT | TAKES(OVERWRITE) | WORKS | CHANGES,
-     "Copies an array, a tree or a .npy file, and resumes if run again. The layout stays, unless given."},
+    {"copy", run_copy,
+     LAYOUT | TAKES(REGION) | TAKES(DTYPE) | TAKES(CHECKSUM) | TAKES(MEMORY) | TAKES(TEMP) | TAKES(OVERWRITE) | WORKS |
+         CHANGES,
+     "Copies an array, a tree or a .npy file, and resumes if run again. The layout stays, unless given, also by name: "
+     "time=100."},
     {"sync", run_sync, TAKES(FOLLOW) | TAKES(DELETE_LOST) | TAKES(ADOPT) | TAKES(NEW_RING) | WORKS | CHANGES,
      "Brings TO up to date, and sends only what differs. Rows that FROM has trimmed stay."},
     {"check", run_check, TAKES(REPAIR) | TAKES(LENGTH) | TAKES(DIM) | WORKS | CHANGES,

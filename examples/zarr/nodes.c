@@ -29,13 +29,12 @@ static bool note_spared(void *context, const char *key) {
     return true;
 }
 
-/* Within a group the library removes the link alone. Outside of one, the store is what the link leads to. */
+/* Deleting through a link would empty what it leads to, where the shell's rm takes the link alone. */
 static void refuse_link(const invocation *run) {
     struct stat status;
     const char *typed = format_text(run, "%s%s", *run->path == '/' ? "/" : "./", tidy_path(run, run->path));
-    const bool is_whole_store = *run->node == '\0' || strstr(typed, "/../") != NULL;
-    if (!run->is_remote && is_whole_store && lstat(typed, &status) == 0 && S_ISLNK(status.st_mode))
-        fail(run, "this is a link to %s; name that to delete it", run->place);
+    if (!run->is_remote && lstat(typed, &status) == 0 && S_ISLNK(status.st_mode))
+        fail(run, "this is a link to %s; name that to delete it, or remove the link with the shell's rm", run->place);
 }
 
 void run_rm(invocation *run) {

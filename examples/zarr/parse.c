@@ -103,8 +103,7 @@ static slice take_slice(const invocation *run, const char **at, int64_t length) 
 }
 
 /* Negative positions count from the end. Unlike in NumPy, one beyond the array is refused and not clipped. */
-static void apply_slice(const invocation *run, slice taken, uint32_t axis, zarr_region *region) {
-    const int64_t length = (int64_t)run->info.shape[axis];
+static void apply_slice(const invocation *run, slice taken, uint32_t axis, int64_t length, zarr_region *region) {
     const int64_t start = taken.start < 0 ? taken.start + length : taken.start;
     const int64_t stop = taken.is_index ? start + (start < length) : taken.stop < 0 ? taken.stop + length : taken.stop;
     if (start < 0 || stop < 0 || start > length - taken.is_index || stop > length)
@@ -115,15 +114,19 @@ static void apply_slice(const invocation *run, slice taken, uint32_t axis, zarr_
     region->step[axis] = taken.is_index ? 0 : (uint64_t)taken.step;
 }
 
-void parse_region(const invocation *run, zarr_region *region) {
+void parse_region_of(const invocation *run, const zarr_array_info *array, zarr_region *region) {
     const char *at = run->options[OPTION_REGION] != NULL ? run->options[OPTION_REGION] : "";
-    const uint32_t rank = run->info.rank;
+    const uint32_t rank = array != NULL ? array->rank : 0;
     for (uint32_t axis = 0; *at != '\0' || axis < rank; axis++) {
-        const int64_t length = axis < rank ? (int64_t)run->info.shape[axis] : 0;
+        const int64_t length = axis < rank ? (int64_t)array->shape[axis] : 0;
         const slice taken = *at != '\0' ? take_slice(run, &at, length) : (slice){0, length, 1, false};
-        if (axis < rank) apply_slice(run, taken, axis, region);
-        else if (run->array != NULL) fail(run, "the region has more axes than the array's %" PRIu32, rank);
+        if (axis < rank) apply_slice(run, taken, axis, length, region);
+        else if (array != NULL) fail(run, "the region has more axes than the array's %" PRIu32, rank);
     }
+}
+
+void parse_region(const invocation *run, zarr_region *region) {
+    parse_region_of(run, run->array != NULL ? &run->info : NULL, region);
 }
 
 uint32_t parse_row_axis(const invocation *run) {

@@ -6,6 +6,8 @@
 
 /* A box grows past the first size only to hold chunks of both arrays. */
 enum { BOX_BYTES = 1 << 23, MAX_BOX_BYTES = 1 << 27 };
+/* Each absent chunk in a box is asked for. */
+enum { BOX_CHUNKS = 256 };
 
 typedef struct finder {
     const invocation *run;
@@ -72,7 +74,8 @@ box_list find_stored_boxes(invocation *one, invocation *other) {
     }
     const size_t value_size = sampled_size(one, &whole);
     grow_box(find.lengths, covered, info->rank, MAX_BOX_BYTES / value_size, false);
-    grow_box(find.lengths, info->shape, info->rank, BOX_BYTES / value_size, false);
+    const uint64_t chunk = product_of(covered, info->rank), usual = BOX_BYTES / value_size;
+    grow_box(find.lengths, info->shape, info->rank, chunk < usual / BOX_CHUNKS ? chunk * BOX_CHUNKS : usual, false);
     add_stored(&find, one);
     if (other != NULL) add_stored(&find, other);
     for (bool first = true; next_box(&whole, find.lengths, info->rank, &box, first); first = false)

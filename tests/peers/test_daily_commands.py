@@ -137,9 +137,11 @@ def test_rm_takes_nothing_on_a_guess(command, tmp_path):
     (tmp_path / "project").mkdir()
     (tmp_path / "project/zarr.json").write_text('{"name": "x"}')
     command("group", tmp_path / "outer")
-    before = snapshot(tmp_path)
-    for path in ("link", "link/", "project", "", "real/rain/c", "absent"):
-        command("rm", f"{tmp_path}/{path}", status=1)
     (tmp_path / "outer/inner").symlink_to("../real")
-    command("rm", tmp_path / "outer/inner")
+    before = snapshot(tmp_path)
+    for path in ("link", "link/", "outer/inner", "project", "", "real/rain/c", "absent"):
+        command("rm", f"{tmp_path}/{path}", status=1)
     assert snapshot(tmp_path) == before
+    before = snapshot(tmp_path / "real")
+    command("rm", tmp_path / "outer")
+    assert snapshot(tmp_path / "real") == before and not (tmp_path / "outer").exists()

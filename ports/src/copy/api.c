@@ -34,6 +34,8 @@ ZARRI_COPIER_PRIVATE void zarri_copier_choose_threads(zarri_copier *copier) {
     if (options->transfers == 0 && options->threads != ZARR_ALL_CORES) options->transfers = options->threads;
     if (options->transfers == 0) options->transfers = copier->settings.threads;
     options->transfers = ZARRI_COPIER_MIN(options->transfers, ZARR_MAX_THREADS);
+    if (options->memory != 0 && options->memory / ZARRI_COPIER_PIECE_BYTES < options->transfers)
+        options->transfers = (uint32_t)ZARRI_COPIER_MAX(options->memory / ZARRI_COPIER_PIECE_BYTES, 1);
     if (copier->settings.parallel_for == NULL || source.parallel_for == NULL) options->transfers = 1;
 }
 
@@ -80,6 +82,7 @@ static zarr_status zarri_copier_run(zarri_copier *copier) {
     if (copier->options.format != 0) format = copier->options.format;
     ZARRI_COPIER_TRY(zarri_copier_from_source(copier, zarri_copier_read_source(copier)));
     ZARRI_COPIER_TRY(zarri_copier_from_source(copier, zarri_copier_make_plan(copier, format)));
+    ZARRI_COPIER_TRY(zarri_copier_check_budget(copier));
     ZARRI_COPIER_TRY(zarri_copier_fill_target(copier));
     copier->result.nodes = copier->source.nodes.count;
     copier->result.objects = copier->written.count;

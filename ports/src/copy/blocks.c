@@ -5,8 +5,8 @@
  * the bounds of what the source stores in it, so that the work follows what is stored. */
 #include "copier.h"
 
-/* A box grows past the first size only to hold a chunk of the source, or one chunk of the target. */
-enum { ZARRI_COPIER_BOX_BYTES = 1 << 24, ZARRI_COPIER_MAX_BOX_BYTES = 1 << 26, ZARRI_COPIER_BLOCK_OBJECTS = 1 << 12 };
+/* A box grows past this size only to hold a chunk of the source, or one chunk of the target. */
+enum { ZARRI_COPIER_BOX_BYTES = 1 << 24, ZARRI_COPIER_BLOCK_OBJECTS = 1 << 12 };
 /* Each box rewrites its shard in memory, so a well-filled one is given only about this many. */
 enum { ZARRI_COPIER_BOXES_IN_A_SHARD = 8 };
 enum { ZARRI_COPIER_TYPICAL_ITEM_BYTES = 256, ZARRI_COPIER_SMALL_SHARD_BYTES = 1 << 20 };
@@ -16,9 +16,8 @@ static void zarri_copier_clip(uint64_t *clipped, const uint64_t *lengths, const 
         clipped[axis] = ZARRI_COPIER_MAX(ZARRI_COPIER_MIN(lengths[axis], node->shape[axis]), 1);
 }
 
-/* Multiplies `lengths` up to `limits`, the fastest axis first, while they hold at most `most` values. */
-static void zarri_copier_grow(const zarri_copier *copier, uint64_t *lengths, const uint64_t *limits, uint32_t rank,
-                              uint64_t most) {
+ZARRI_COPIER_PRIVATE void zarri_copier_grow(const zarri_copier *copier, uint64_t *lengths, const uint64_t *limits,
+                                            uint32_t rank, uint64_t most) {
     const bool order_f = copier->reader != NULL && copier->reader->order_f;
     most /= zarri_copier_product(lengths, rank);
     for (uint32_t i = 0; i < rank && most > 1; i++) {
@@ -33,13 +32,13 @@ static void zarri_copier_grow(const zarri_copier *copier, uint64_t *lengths, con
 /* First so that each chunk of the source is decoded once, and then up to `usual` bytes. */
 static void zarri_copier_grow_box(const zarri_copier *copier, const zarri_copier_node *node, uint64_t *lengths,
                                   const uint64_t *limits, uint64_t usual, uint64_t most_values) {
-    const uint64_t wide = ZARRI_COPIER_MAX(usual, (uint64_t)ZARRI_COPIER_MAX_BOX_BYTES);
+    if (copier->options.memory != 0) usual = ZARRI_COPIER_MIN(usual, node->box_bytes);
+    const uint64_t wide = ZARRI_COPIER_MAX(usual, node->box_bytes);
     if (node->array != NULL) {
         uint64_t covered[ZARR_MAX_RANK];
-        zarr_array_info source;
-        zarr_array_get_info(node->array, &source);
+        zarri_copier_source_chunk(node, covered);
         for (uint32_t axis = 0; axis < node->rank; axis++)
-            covered[axis] = ZARRI_COPIER_MIN(source.chunks[axis], limits[axis]);
+            covered[axis] = ZARRI_COPIER_MIN(covered[axis], limits[axis]);
         zarri_copier_grow(copier, lengths, covered, node->rank, ZARRI_COPIER_MIN(wide / node->value_size, most_values));
     }
     zarri_copier_grow(copier, lengths, limits, node->rank, ZARRI_COPIER_MIN(usual / node->value_size, most_values));
@@ -58,6 +57,8 @@ static size_t zarri_copier_sample_item_size(const zarri_copier_node *node) {
             sample.start[axis] = (node->shape[axis] - sample.count[axis]) / 2 * halves;
         }
         if (zarri_copier_product(sample.count, node->rank) == zarri_copier_product(node->shape, node->rank)) break;
+        if (zarri_copier_product(sample.count, node->rank) == 0) break;
+        sample = zarri_copier_in_source(node, &sample);
         if (zarr_read_items(node->array, &sample, &items, NULL, NULL) != ZARR_OK) continue; /* Its turn will tell. */
         size = ZARRI_COPIER_MAX(size, items.data_size / items.count);
         zarr_items_free(node->array, &items);
@@ -66,12 +67,15 @@ static size_t zarri_copier_sample_item_size(const zarri_copier_node *node) {
 }
 
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_choose_block(zarri_copier *copier, zarri_copier_node *node,
-                                                           const zarr_array_info *target) {
+                                                           const zarr_array *drafted) {
     uint64_t block[ZARR_MAX_RANK] = {0};
-    if (target->value_size == 0 && node->array == NULL)
+    zarr_array_info target;
+    zarr_array_get_info(drafted, &target);
+    if (target.value_size == 0 && node->array == NULL)
         return zarri_copier_fail(copier, ZARR_ERR_TYPE, NULL, "a reader's values must have a fixed size");
-    node->value_size = target->value_size > 0 ? target->value_size : zarri_copier_sample_item_size(node);
-    zarri_copier_clip(block, target->shards[0] != 0 ? target->shards : target->chunks, node);
+    node->value_size = target.value_size > 0 ? target.value_size : zarri_copier_sample_item_size(node);
+    zarri_copier_share_memory(copier, node, drafted);
+    zarri_copier_clip(block, target.shards[0] != 0 ? target.shards : target.chunks, node);
     const uint64_t factors[] = {zarri_copier_product(block, node->rank), ZARRI_COPIER_BLOCK_OBJECTS};
     zarri_copier_grow_box(copier, node, block, node->shape, ZARRI_COPIER_BOX_BYTES, zarri_copier_product(factors, 2));
     node->block = zarri_copier_keep_lengths(copier, block, node->rank);
@@ -81,7 +85,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_choose_block(zarri_copier *copier,
 typedef struct zarri_copier_boxes {
     zarri_copier *copier;
     const zarri_copier_node *node;
-    uint64_t lengths[ZARR_MAX_RANK]; /* A box's. */
+    const uint64_t *block, *lengths; /* A block's and a box's. */
     uint64_t stored_values;
     /* The boxes that hold any of the source's chunks. Each has the rank, for the comparison to know. Then come, for
      * each axis in turn, the start of its block, its own start, and the start and the end of what is stored in it. */
@@ -119,10 +123,8 @@ static void zarri_copier_merge_entries(zarri_copier_boxes *boxes) {
     boxes->merged_count = boxes->stored.count = kept;
 }
 
-/* The part of `outer` that is in `stored`, with its start moved back to a multiple of `lengths` from that of `outer`.
- */
-static zarr_region zarri_copier_touched(const zarr_region *outer, const zarr_region *stored, const uint64_t *lengths,
-                                        uint32_t rank) {
+ZARRI_COPIER_PRIVATE zarr_region zarri_copier_touched(const zarr_region *outer, const zarr_region *stored,
+                                                      const uint64_t *lengths, uint32_t rank) {
     zarr_region touched = ZARR_ZERO_INIT;
     for (uint32_t axis = 0; axis < rank; axis++) {
         const uint64_t start = ZARRI_COPIER_MAX(stored->start[axis], outer->start[axis]);
@@ -155,21 +157,23 @@ static zarr_status zarri_copier_note_boxes(zarri_copier_boxes *boxes, const zarr
     return ZARR_OK;
 }
 
-static zarr_status zarri_copier_note_stored(void *context, const char *key, const zarr_region *stored) {
+static zarr_status zarri_copier_note_stored(void *context, const char *key, const zarr_region *chunk) {
     zarri_copier_boxes *boxes = (zarri_copier_boxes *)context;
     const zarri_copier_node *node = boxes->node;
     const zarr_region whole = zarri_copier_whole(node->shape, node->rank);
-    const zarr_region touched = zarri_copier_touched(&whole, stored, node->block, node->rank);
+    const zarr_region stored = zarri_copier_in_target(node, chunk);
+    const zarr_region touched = zarri_copier_touched(&whole, &stored, boxes->block, node->rank);
     zarr_region block;
     (void)key;
-    for (bool first = true; zarri_copier_next_box(&touched, node->block, node->rank, &block, first); first = false)
-        ZARRI_COPIER_TRY(zarri_copier_note_boxes(boxes, &block, stored));
+    for (bool first = true; zarri_copier_next_box(&touched, boxes->block, node->rank, &block, first); first = false)
+        ZARRI_COPIER_TRY(zarri_copier_note_boxes(boxes, &block, &stored));
     return ZARR_OK;
 }
 
-static zarr_status zarri_copier_count_stored(void *context, const char *key, const zarr_region *stored) {
+static zarr_status zarri_copier_count_stored(void *context, const char *key, const zarr_region *chunk) {
     zarri_copier_boxes *boxes = (zarri_copier_boxes *)context;
-    const uint64_t values = zarri_copier_product(stored->count, boxes->node->rank);
+    const zarr_region stored = zarri_copier_in_target(boxes->node, chunk);
+    const uint64_t values = zarri_copier_product(stored.count, boxes->node->rank);
     (void)key;
     boxes->stored_values += ZARRI_COPIER_MIN(values, UINT64_MAX - boxes->stored_values);
     return ZARR_OK;
@@ -186,19 +190,22 @@ static zarr_status zarri_copier_each_stored(zarri_copier_boxes *boxes, zarri_cop
     return zarri_copier_each_chunk(boxes->copier, node, node->array, flags, visit, boxes);
 }
 
-static zarr_status zarri_copier_choose_box(zarri_copier_boxes *boxes, const zarr_array_info *target) {
-    const zarri_copier_node *node = boxes->node;
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_choose_box(zarri_copier *copier, const zarri_copier_node *node,
+                                                         const zarr_array_info *target, uint64_t *lengths) {
+    zarri_copier_boxes boxes = ZARR_ZERO_INIT;
+    boxes.copier = copier;
+    boxes.node = node;
     uint64_t values = zarri_copier_product(node->block, node->rank);
-    memcpy(boxes->lengths, node->block, node->rank * sizeof *boxes->lengths);
-    if (target->shards[0] == 0 || values <= ZARRI_COPIER_MAX_BOX_BYTES / node->value_size) return ZARR_OK;
+    memcpy(lengths, node->block, node->rank * sizeof *lengths);
+    if (target->shards[0] == 0 || values <= node->box_bytes / node->value_size) return ZARR_OK;
     if (node->skips_absent) {
-        ZARRI_COPIER_TRY(zarri_copier_each_stored(boxes, zarri_copier_count_stored));
-        values = ZARRI_COPIER_MIN(values, boxes->stored_values);
+        ZARRI_COPIER_TRY(zarri_copier_each_stored(&boxes, zarri_copier_count_stored));
+        values = ZARRI_COPIER_MIN(values, boxes.stored_values);
     }
     const uint64_t share[] = {values / ZARRI_COPIER_BOXES_IN_A_SHARD, node->value_size};
     const uint64_t usual = ZARRI_COPIER_MAX(zarri_copier_product(share, 2), (uint64_t)ZARRI_COPIER_BOX_BYTES);
-    zarri_copier_clip(boxes->lengths, target->chunks, node);
-    zarri_copier_grow_box(boxes->copier, node, boxes->lengths, node->block, usual, UINT64_MAX);
+    zarri_copier_clip(lengths, target->chunks, node);
+    zarri_copier_grow_box(copier, node, lengths, node->block, usual, UINT64_MAX);
     return ZARR_OK;
 }
 
@@ -226,7 +233,7 @@ static zarr_status zarri_copier_each_box_of_all(const zarri_copier_boxes *boxes,
     const zarr_region whole = zarri_copier_whole(node->shape, rank);
     zarr_region block, box;
     uint64_t done = 0;
-    for (bool is_first = true; zarri_copier_next_box(&whole, node->block, rank, &block, is_first); is_first = false) {
+    for (bool is_first = true; zarri_copier_next_box(&whole, boxes->block, rank, &block, is_first); is_first = false) {
         for (bool first = true; zarri_copier_next_box(&block, boxes->lengths, rank, &box, first); first = false) {
             ZARRI_COPIER_TRY(visit(context, block.start, &box, done, zarri_copier_product(node->shape, rank)));
             done += zarri_copier_product(box.count, rank);
@@ -236,15 +243,15 @@ static zarr_status zarri_copier_each_box_of_all(const zarri_copier_boxes *boxes,
 }
 
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_each_box(zarri_copier *copier, const zarri_copier_node *node,
-                                                       const zarr_array_info *target, zarri_copier_box_visitor visit,
-                                                       void *context) {
+                                                       const uint64_t *block, const uint64_t *lengths,
+                                                       zarri_copier_box_visitor visit, void *context) {
     zarri_copier_boxes boxes = ZARR_ZERO_INIT;
     boxes.copier = copier;
     boxes.node = node;
-    zarr_status status = zarri_copier_choose_box(&boxes, target);
-    if (status == ZARR_OK)
-        status = node->skips_absent ? zarri_copier_each_stored_box(&boxes, visit, context)
-                                    : zarri_copier_each_box_of_all(&boxes, visit, context);
+    boxes.block = block;
+    boxes.lengths = lengths;
+    const zarr_status status = node->skips_absent ? zarri_copier_each_stored_box(&boxes, visit, context)
+                                                  : zarri_copier_each_box_of_all(&boxes, visit, context);
     zarri_copier_release(copier, boxes.stored.items);
     return status;
 }

@@ -105,7 +105,7 @@ static zarr_status zarri_copier_get_missing(zarri_copier *copier, const zarri_co
     *missing = NULL;
     if (!zarri_copier_can_mark_missing(info->dtype)) return ZARR_OK;
     const zarr_status status = zarri_copier_decode_number(copier, zarri_copier_attribute(node, ZARRI_COPIER_MISSING),
-                                                          info->dtype, &number, &widest);
+                                                          node->source_dtype, &number, &widest);
     if (status != ZARR_OK) return status == ZARR_ERR_TYPE ? ZARR_OK : status;
     void *value = zarri_copier_keep(copier, info->value_size);
     if (value != NULL && zarr_convert(info->dtype, value, info->value_size, widest, &number, zarr_dtype_size(widest),
@@ -187,6 +187,21 @@ static zarr_status zarri_copier_declare_missing(zarri_copier *copier, const zarr
                          : ZARR_OK;
 }
 
+/* Within a format, the attribute follows a new type. */
+static zarr_status zarri_copier_convert_missing(zarri_copier *copier, const zarri_copier_node *node,
+                                                const zarr_array_info *info, const zarr_array_desc *desc) {
+    const void *missing;
+    const char *json = NULL;
+    if (node->dtype == 0 || zarri_copier_attribute(node, ZARRI_COPIER_MISSING) == NULL) return ZARR_OK;
+    ZARRI_COPIER_TRY(zarri_copier_get_missing(copier, node, info, &missing));
+    if (missing == NULL)
+        return zarri_copier_fail(copier, ZARR_ERR_OVERFLOW, info->path, "its _FillValue is no %s",
+                                 zarr_dtype_name(info->dtype));
+    if (info->format != 3 || desc->format != 3) return ZARR_OK;
+    ZARRI_COPIER_TRY(zarri_copier_spell_missing(copier, info, missing, &json));
+    return zarr_attr_set_json(copier->draft, node->name, ZARRI_COPIER_MISSING, json, NULL, copier->error);
+}
+
 static const char *zarri_copier_spell_dims(zarri_copier *copier, const zarr_array_desc *desc) {
     const char *list = "";
     for (uint32_t axis = 0; axis < desc->rank; axis++) {
@@ -207,6 +222,10 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_translate_attributes(zarri_copier 
     zarr_store *draft = copier->draft;
     const bool is_listed = zarri_copier_attribute(node, ZARRI_COPIER_DIMS) != NULL, has_names = desc->dims[0] != NULL;
     const bool was_for_xarray = info->rank > 0 ? info->dims[0] != NULL : is_listed;
+    if (node->dtype != 0 && zarri_copier_attribute(node, "_Unsigned") != NULL)
+        return zarri_copier_fail(copier, ZARR_ERR_UNSUPPORTED, info->path,
+                                 "its _Unsigned holds only for its present type");
+    ZARRI_COPIER_TRY(zarri_copier_convert_missing(copier, node, info, desc));
     if (info->format == 3 && desc->format == 3) return ZARR_OK;
     if (info->format == desc->format &&
         memcmp((const void *)info->dims, (const void *)desc->dims, sizeof info->dims) == 0)

@@ -64,6 +64,12 @@ typedef struct zarri_copier_survey {
     double bytes;
 } zarri_copier_survey;
 
+/* Where the copied region lies in an array of the source. */
+typedef struct zarri_copier_window {
+    const uint64_t *source_shape;
+    uint64_t start[ZARR_MAX_RANK], step[ZARR_MAX_RANK];
+} zarri_copier_window;
+
 typedef struct zarri_copier_node {
     const char *name;
     uint32_t kind, source_format;
@@ -79,6 +85,9 @@ typedef struct zarri_copier_node {
     uint32_t rank;
     uint64_t *shape; /* What is copied. */
     bool has_other_shape, is_in_dataset;
+    const zarri_copier_window *window; /* NULL unless that is a region. */
+    uint32_t source_dtype, source_codec, source_shuffle;
+    const void *source_fill; /* In the target's type. */
     zarri_copier_grid source_grid;
     zarri_copier_survey survey;
 
@@ -87,9 +96,11 @@ typedef struct zarri_copier_node {
     bool is_recoded;   /* Else its chunks are moved as they are. */
     bool skips_absent; /* Both sides read an absent chunk alike. */
     zarri_copier_grid grid;
-    size_t value_size; /* What one is taken to need in memory. */
-    uint64_t *block;   /* The lengths of what is encoded between two checkpoints: whole chunks or shards. */
-    uint64_t found;    /* The objects that an interrupted copy left after its last checkpoint. */
+    uint32_t dtype;     /* 0: the source's. */
+    uint64_t box_bytes; /* The most values that memory allows in a box. */
+    size_t value_size;  /* What one is taken to need in memory. */
+    uint64_t *block;    /* The lengths of what is encoded between two checkpoints: whole chunks or shards. */
+    uint64_t found;     /* The objects that an interrupted copy left after its last checkpoint. */
 } zarri_copier_node;
 
 typedef struct zarri_copier_file {
@@ -210,7 +221,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_version(zarr_store *store, const c
                                                       zarr_error *error);
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_has_key(zarr_store *store, const char *key, bool *found,
                                                       zarr_error *error);
-enum { ZARRI_COPIER_SAMPLE_BYTES = 1 << 16 };
+enum { ZARRI_COPIER_SAMPLE_BYTES = 1 << 16, ZARRI_COPIER_PIECE_BYTES = 1 << 23 /* A transfer holds as much. */ };
 /* A hash of a value's size, and of up to `most` bytes of it. Any thread may call it. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_sample(const zarri_copier *copier, zarr_store *store, const char *key,
                                                      uint64_t most, uint64_t *sample, zarr_error *error);
@@ -314,7 +325,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_from_source(zarri_copier *copier, 
 
 /* Decides whether the array is recoded. If so, `desc` describes the new one, but for its attributes. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_choose_layout(zarri_copier *copier, zarri_copier_node *node,
-                                                            const zarr_array_info *info, zarr_array_desc *desc);
+                                                            zarr_array_info *info, zarr_array_desc *desc);
 /* Names the axes as NCZarr does, if nothing else names them. */
 ZARRI_COPIER_PRIVATE void zarri_copier_read_nczarr_dims(zarri_copier *copier, const zarri_copier_node *node,
                                                         zarr_array_info *info);
@@ -331,6 +342,36 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_has_consolidated(zarri_copier *cop
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_draft_node(zarri_copier *copier, zarri_copier_node *node);
 /* `format` is the one that all nodes get, or 0. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_make_plan(zarri_copier *copier, uint32_t format);
+
+/* ---- selection.c: a region, or another type ---- */
+
+/* Takes both from the layout, and makes the node's shape and `info` describe the result. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_select(zarri_copier *copier, zarri_copier_node *node,
+                                                     const zarr_copy_layout *layout, zarr_array_info *info);
+ZARRI_COPIER_PRIVATE const uint64_t *zarri_copier_source_shape(const zarri_copier_node *node);
+ZARRI_COPIER_PRIVATE zarr_region zarri_copier_in_source(const zarri_copier_node *node, const zarr_region *box);
+/* It may be empty. */
+ZARRI_COPIER_PRIVATE zarr_region zarri_copier_in_target(const zarri_copier_node *node, const zarr_region *stored);
+/* The most of the target's positions that a chunk of the source holds, along each axis. */
+ZARRI_COPIER_PRIVATE void zarri_copier_source_chunk(const zarri_copier_node *node, uint64_t *lengths);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_read_box(zarri_copier *copier, const zarri_copier_node *node,
+                                                       const zarr_region *box, void *out, size_t size);
+
+/* ---- budget.c and intermediate.c: rechunking within the caller's memory ---- */
+
+/* Sets the node's box_bytes, and raises the result's least_memory. */
+ZARRI_COPIER_PRIVATE void zarri_copier_share_memory(zarri_copier *copier, zarri_copier_node *node,
+                                                    const zarr_array *drafted);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_check_budget(zarri_copier *copier);
+typedef struct zarri_copier_intermediate zarri_copier_intermediate;
+/* Makes the first pass for boxes of these lengths, or sets `*opened` to NULL if one pass will do. Close it even after a
+ * failure. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_intermediate(zarri_copier *copier, const zarri_copier_node *node,
+                                                                const uint64_t *lengths,
+                                                                zarri_copier_intermediate **opened);
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_read_intermediate(const zarri_copier_intermediate *kept,
+                                                                const zarr_region *box, void *out, size_t size);
+ZARRI_COPIER_PRIVATE void zarri_copier_close_intermediate(zarri_copier_intermediate *kept);
 
 /* ---- marker.c ---- */
 
@@ -395,15 +436,24 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_report_progress(zarri_copier *copi
                                                               uint64_t done, uint64_t total);
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_report_omissions(zarri_copier *copier);
 
-/* Sets the node's value_size and block. `target` describes the drafted array. */
+/* Sets the node's value_size, box_bytes and block. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_choose_block(zarri_copier *copier, zarri_copier_node *node,
-                                                           const zarr_array_info *target);
+                                                           const zarr_array *drafted);
+/* Gives the lengths of a box. `target` describes the drafted array. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_choose_box(zarri_copier *copier, const zarri_copier_node *node,
+                                                         const zarr_array_info *target, uint64_t *lengths);
+/* Multiplies `lengths` up to `limits`, the fastest axis first, while they hold at most `most` values. */
+ZARRI_COPIER_PRIVATE void zarri_copier_grow(const zarri_copier *copier, uint64_t *lengths, const uint64_t *limits,
+                                            uint32_t rank, uint64_t most);
+/* What `outer` and `stored` share, with its start moved back to a multiple of `lengths` from that of `outer`. */
+ZARRI_COPIER_PRIVATE zarr_region zarri_copier_touched(const zarr_region *outer, const zarr_region *stored,
+                                                      const uint64_t *lengths, uint32_t rank);
 /* Receives a box to copy, and the start of its block. The boxes of a block follow each other. */
 typedef zarr_status (*zarri_copier_box_visitor)(void *context, const uint64_t *block, const zarr_region *box,
                                                 uint64_t done, uint64_t total);
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_each_box(zarri_copier *copier, const zarri_copier_node *node,
-                                                       const zarr_array_info *target, zarri_copier_box_visitor visit,
-                                                       void *context);
+                                                       const uint64_t *block, const uint64_t *lengths,
+                                                       zarri_copier_box_visitor visit, void *context);
 /* `index` is the array's place in the plan. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_recode_array(zarri_copier *copier, const zarri_copier_node *node,
                                                            uint64_t index);

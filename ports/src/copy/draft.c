@@ -123,7 +123,7 @@ static zarr_status zarri_copier_create_array(zarri_copier *copier, zarri_copier_
     }
     zarr_array_get_info(array, &info);
     if (node->shape == NULL) node->shape = zarri_copier_keep_lengths(copier, info.shape, node->rank = info.rank);
-    status = node->shape != NULL ? zarri_copier_choose_block(copier, node, &info) : zarri_copier_check_memory(copier);
+    status = node->shape != NULL ? zarri_copier_choose_block(copier, node, array) : zarri_copier_check_memory(copier);
     zarr_array_close(array);
     return status;
 }

@@ -1,7 +1,7 @@
 /* Raw keys and values, through a store's driver. */
 #include "copier.h"
 
-enum { ZARRI_COPIER_PIECE_BYTES = 1 << 23, ZARRI_COPIER_ATTEMPTS = 4, ZARRI_COPIER_MAX_KEY_DEPTH = 256 };
+enum { ZARRI_COPIER_ATTEMPTS = 4, ZARRI_COPIER_MAX_KEY_DEPTH = 256 };
 
 ZARRI_COPIER_PRIVATE bool zarri_copier_is_remote(const zarr_store *store) {
     return (zarr_store_driver(store)->promises & ZARR_STORE_REMOTE) != 0;

@@ -136,15 +136,22 @@ static void zarri_copier_describe(zarri_copier *copier, const zarri_copier_node 
 }
 
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_choose_layout(zarri_copier *copier, zarri_copier_node *node,
-                                                            const zarr_array_info *info, zarr_array_desc *desc) {
+                                                            zarr_array_info *info, zarr_array_desc *desc) {
     const zarr_copy_options *options = &copier->options;
     zarr_copy_layout old;
     const bool is_plain = zarri_copier_read_layout(node, info, &old);
+    const bool is_blosc =
+        old.codec == ZARR_CODEC_BLOSC_LZ4 || (old.codec >= ZARR_CODEC_BLOSC_ZSTD && old.codec <= ZARR_CODEC_BLOSC_ZLIB);
     zarr_copy_layout layout = old;
+    layout.region = zarri_copier_whole(node->shape, node->rank);
+    node->source_codec = old.codec;
+    node->source_shuffle = is_blosc || old.codec == ZARR_CODEC_NONE ? old.shuffle : (uint32_t)ZARR_SHUFFLE_NONE;
     if (options->choose_layout != NULL)
         ZARRI_COPIER_TRY(options->choose_layout(options->context, info->path, info, &layout, copier->error));
-    node->is_recoded = node->format != info->format || !zarri_copier_is_same_layout(&layout, &old, node->rank) ||
-                       (layout.exact_codec && !is_plain);
+    ZARRI_COPIER_TRY(zarri_copier_select(copier, node, &layout, info));
+    const bool has_other_values = node->window != NULL || node->dtype != 0;
+    node->is_recoded = has_other_values || node->format != info->format ||
+                       !zarri_copier_is_same_layout(&layout, &old, node->rank) || (layout.exact_codec && !is_plain);
     zarri_copier_reconcile(node, &old, &layout);
     zarri_copier_describe(copier, node, info, &layout, desc);
     return zarri_copier_check_memory(copier);

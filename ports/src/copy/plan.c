@@ -23,6 +23,10 @@ static zarr_status zarri_copier_plan_node(zarri_copier *copier, zarri_copier_nod
         if (node->kind == ZARR_NODE_ARRAY) ZARRI_COPIER_TRY(zarri_copier_survey_source(copier, node));
         copier->fingerprint = zarri_copier_hash_text(copier->fingerprint, zarr_node_metadata(node->source));
         zarri_copier_add_number(copier, node->survey.all);
+        for (uint32_t axis = 0; node->window != NULL && axis < node->rank; axis++) {
+            zarri_copier_add_number(copier, node->window->start[axis]);
+            zarri_copier_add_number(copier, node->window->step[axis]);
+        }
     }
     if (node->is_recoded && !node->skips_absent)
         node->survey.bytes = (double)zarri_copier_product(node->shape, node->rank) * (double)node->value_size;

@@ -31,7 +31,19 @@ typedef struct zarr_copy_layout {
     /* The source's compressor stays if its codecs are more than these fields can say, and v3 gets gzip for zlib and
      * Blosc for lz4. This insists on `codec`, even where it is what the source has. */
     bool exact_codec;
+    /* Another type for numbers, which are converted as by zarr_convert. The fill value and the mark for missing values
+     * are too. One that does not fit is ZARR_ERR_OVERFLOW. 0: the source's. */
+    uint32_t dtype;
+    zarr_region region; /* The part to copy, which starts as the whole array. Its counts become the shape. */
 } zarr_copy_layout;
+
+/* Storage for a rechunk's intermediate, such as a file without a name. It needs about the stored size of one array.
+ * Each array's writes start at offset 0 and follow each other. Nothing in it is of use after the call. */
+typedef struct zarr_copy_temporary {
+    void *context;
+    zarr_status (*write)(void *context, uint64_t offset, const void *bytes, size_t size, zarr_error *error);
+    zarr_status (*read)(void *context, uint64_t offset, void *out, size_t size, zarr_error *error);
+} zarr_copy_temporary;
 
 /* The callbacks run on the calling thread. */
 typedef struct zarr_copy_options {
@@ -57,14 +69,20 @@ typedef struct zarr_copy_options {
     const char *source_name;
     uint32_t threads;   /* That encode. 0: the target's setting. */
     uint32_t transfers; /* The objects that are moved at once. 0: as `threads`. */
+    /* The most bytes that the copy's buffers take. Less than it needs is ZARR_ERR_LIMIT, before the target changes.
+     * 0: boxes of up to 64 MiB, or as large as the layouts need. */
+    uint64_t memory;
+    /* With it, chunks that cross (maps into time series) take two passes. NULL: one pass for each box. */
+    const zarr_copy_temporary *temporary;
 } zarr_copy_options;
 
 typedef struct zarr_copy_result {
-    uint64_t nodes;     /* Arrays and groups. */
-    uint64_t objects;   /* Chunks and shards in the target. */
-    uint64_t files;     /* That are no part of Zarr. */
-    bool resumed;       /* It went on from an interrupted copy. */
-    bool source_failed; /* The error's key is one of the source, not of the target. */
+    uint64_t nodes;        /* Arrays and groups. */
+    uint64_t objects;      /* Chunks and shards in the target. */
+    uint64_t files;        /* That are no part of Zarr. */
+    bool resumed;          /* It went on from an interrupted copy. */
+    bool source_failed;    /* The error's key is one of the source, not of the target. */
+    uint64_t least_memory; /* If `memory` was set: the least that will do, also after a refusal. */
 } zarr_copy_result;
 
 /* Copies the node at `from_path`, with all that is below it. The groups above `to_path` are created. The two stores may

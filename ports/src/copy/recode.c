@@ -7,6 +7,8 @@ typedef struct zarri_copier_recoder {
     uint64_t index; /* In the plan. */
     zarr_array *drafted;
     zarr_array_info info;
+    uint64_t lengths[ZARR_MAX_RANK];         /* A box's. */
+    zarri_copier_intermediate *intermediate; /* NULL: boxes are read from the source. */
     bool has_block;
     uint64_t cell[ZARR_MAX_RANK]; /* Where the block in the draft starts. */
     void *buffer;
@@ -15,12 +17,22 @@ typedef struct zarri_copier_recoder {
 
 static zarr_status zarri_copier_encode_items(const zarri_copier_recoder *recoder, const zarr_region *box) {
     zarri_copier *copier = recoder->copier;
+    const zarr_region region = zarri_copier_in_source(recoder->node, box);
     zarr_items items;
     ZARRI_COPIER_TRY(
-        zarri_copier_from_source(copier, zarr_read_items(recoder->node->array, box, &items, NULL, copier->error)));
+        zarri_copier_from_source(copier, zarr_read_items(recoder->node->array, &region, &items, NULL, copier->error)));
     const zarr_status status = zarr_write_items(recoder->drafted, box, &items, NULL, copier->error);
     zarr_items_free(recoder->node->array, &items);
     return status;
+}
+
+static zarr_status zarri_copier_fetch_values(const zarri_copier_recoder *recoder, const zarr_region *box, size_t size) {
+    zarri_copier *copier = recoder->copier;
+    const zarr_copy_reader *reader = copier->reader;
+    if (recoder->intermediate != NULL)
+        return zarri_copier_read_intermediate(recoder->intermediate, box, recoder->buffer, size);
+    if (reader == NULL) return zarri_copier_read_box(copier, recoder->node, box, recoder->buffer, size);
+    return zarri_copier_from_source(copier, reader->read(reader->context, box, recoder->buffer, size, copier->error));
 }
 
 static zarr_status zarri_copier_encode_values(zarri_copier_recoder *recoder, const zarr_region *box) {
@@ -37,9 +49,7 @@ static zarr_status zarri_copier_encode_values(zarri_copier_recoder *recoder, con
         ZARRI_COPIER_TRY(zarri_copier_check_memory(copier));
     }
     const size_t size = (size_t)needed;
-    ZARRI_COPIER_TRY(zarri_copier_from_source(
-        copier, reader != NULL ? reader->read(reader->context, box, recoder->buffer, size, copier->error)
-                               : zarr_read(recoder->node->array, box, recoder->buffer, size, NULL, copier->error)));
+    ZARRI_COPIER_TRY(zarri_copier_fetch_values(recoder, box, size));
     for (uint32_t axis = 0; axis < recoder->info.rank; axis++)
         strides[axis] = axis == 0 ? recoder->info.value_size : strides[axis - 1] * box->count[axis - 1];
     if (reader != NULL && reader->order_f) options.strides = strides;
@@ -87,6 +97,7 @@ static zarr_status zarri_copier_recode_box(void *context, const uint64_t *block,
     }
     recoder->has_block = true;
     memcpy(recoder->cell, cell, sizeof cell);
+    if (recoder->intermediate != NULL) done += (total - done) / 2; /* The first pass was the first half. */
     ZARRI_COPIER_TRY(zarri_copier_report_progress(copier, recoder->node, done, total));
     return recoder->info.value_size > 0 ? zarri_copier_encode_values(recoder, box)
                                         : zarri_copier_encode_items(recoder, box);
@@ -100,7 +111,12 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_recode_array(zarri_copier *copier,
     recoder.index = index;
     ZARRI_COPIER_TRY(zarr_array_open(&recoder.drafted, copier->draft, node->name, NULL, copier->error));
     zarr_array_get_info(recoder.drafted, &recoder.info);
-    zarr_status status = zarri_copier_each_box(copier, node, &recoder.info, zarri_copier_recode_box, &recoder);
+    zarr_status status = zarri_copier_choose_box(copier, node, &recoder.info, recoder.lengths);
+    if (status == ZARR_OK && node->array != NULL && recoder.info.value_size > 0)
+        status = zarri_copier_open_intermediate(copier, node, recoder.lengths, &recoder.intermediate);
+    if (status == ZARR_OK)
+        status = zarri_copier_each_box(copier, node, node->block, recoder.lengths, zarri_copier_recode_box, &recoder);
+    zarri_copier_close_intermediate(recoder.intermediate);
     zarri_copier_release(copier, recoder.buffer);
     if (status == ZARR_OK) status = zarri_copier_send_block(&recoder);
     zarr_array_close(recoder.drafted);

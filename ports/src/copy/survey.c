@@ -25,7 +25,11 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_each_chunk(zarri_copier *copier, c
                                                          zarr_array *array, uint32_t flags,
                                                          zarri_copier_object_visitor visit, void *context) {
     zarri_copier_listing listing = {copier, node, NULL, visit, context, ZARR_OK};
-    const zarr_region whole = zarri_copier_whole(node->shape, node->rank);
+    zarr_region whole = zarri_copier_whole(node->shape, node->rank);
+    for (uint32_t axis = 0; node->window != NULL && array == node->array && axis < node->rank; axis++) {
+        whole.start[axis] = node->window->start[axis];
+        if (whole.count[axis] > 0) whole.count[axis] = (whole.count[axis] - 1) * node->window->step[axis] + 1;
+    }
     zarr_error error;
     const zarr_status status =
         zarr_list_chunks(array, &whole, flags | ZARR_CHUNKS_PRESUMED, zarri_copier_visit_chunk, &listing, NULL, &error);
@@ -109,7 +113,7 @@ static zarr_status zarri_copier_survey_object(void *context, const char *key, co
     const uint64_t hash = zarri_copier_hash_text(version, zarri_copier_below(key, copier->source.root));
     bool is_past_any_axis = false;
     for (uint32_t axis = 0; axis < node->rank; axis++) {
-        if (object.count[axis] <= node->shape[axis] - object.start[axis]) continue;
+        if (object.count[axis] <= zarri_copier_source_shape(node)[axis] - object.start[axis]) continue;
         survey->past_axis[axis] += hash;
         is_past_any_axis = true;
     }
@@ -161,8 +165,8 @@ static bool zarri_copier_is_intact(const zarri_copier_node *node, const zarr_nod
         rank != node->rank)
         return false;
     for (uint32_t axis = 0; axis < rank; axis++) {
-        if (shape[axis] < node->shape[axis]) return false;
-        if (shape[axis] == node->shape[axis]) continue;
+        if (shape[axis] < zarri_copier_source_shape(node)[axis]) return false;
+        if (shape[axis] == zarri_copier_source_shape(node)[axis]) continue;
         ignored_before = ++grown == 1 ? before->past_axis[axis] : before->past_any_axis;
         ignored_after = grown == 1 ? after->past_axis[axis] : after->past_any_axis;
     }

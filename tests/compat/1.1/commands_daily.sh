@@ -14,3 +14,5 @@ zarr copy daily daily-copy --codec zstd
 zarr diff daily daily-copy --threads 2 --quiet "${any[@]}"
 zarr rm daily-copy/a "${changes[@]}"
 if zarr diff daily daily-copy >/dev/null; then false; fi
+zarr copy daily daily-part --chunks time=2,x=1 --shards x=2 --region time=1: --dtype float32 --checksum --memory 256M --temp .
+[ "$(zarr cat daily-part/a)" = '3 6' ]
