@@ -118,12 +118,23 @@ static bool is_coordinate(const invocation *run, const zarr_array_info *array) {
            strcmp(array->dims[0], name) == 0;
 }
 
-static uint32_t choose_type(const invocation *run, const zarr_array_info *array) {
+/* So do CF's times, which a smaller float would move without an error. */
+static bool counts_time(invocation *run, const zarr_array_info *array) {
+    zarr_node *node;
+    check(run, zarr_node_open(&node, run->store, array->path, NULL, &run->error));
+    const char *units = zarr_json_member(zarr_node_attributes(node), "units");
+    const bool counts = units != NULL && memmem(units, zarr_json_size(units), " since ", strlen(" since ")) != NULL;
+    zarr_node_close(node);
+    return counts;
+}
+
+static uint32_t choose_type(invocation *run, const zarr_array_info *array) {
     if (run->options[OPTION_DTYPE] == NULL) return 0;
     const uint32_t dtype = parse_dtype(run).dtype;
     if (!is_number(dtype)) fail_usage(run, "--dtype must be a type of numbers");
     if (strcmp(array->path, run->node) == 0) return dtype;
-    return is_number(array->dtype) && array->dtype != ZARR_BOOL && !is_coordinate(run, array) ? dtype : 0;
+    if (!is_number(array->dtype) || array->dtype == ZARR_BOOL) return 0;
+    return is_coordinate(run, array) || counts_time(run, array) ? 0 : dtype;
 }
 
 void parse_layout(const invocation *from, const zarr_array_info *array, zarr_copy_layout *layout) {

@@ -14,6 +14,7 @@ import zarr
 
 MEMORY = 128 << 20
 MOST_READS = 2.5
+PLACES = np.arange(0, 512, 7), np.arange(511, -1, -7)
 # A child's peak starts at its parent's size, so a small process is the parent.
 PARENT = """
 import os, sys
@@ -39,28 +40,29 @@ def stored_bytes(path: Path) -> int:
 
 
 def make_maps(command: str, path: Path, count: int) -> np.ndarray:
-    """Stores maps of 1 MiB: a smooth field with noise, plus the time. Returns the first."""
+    """Stores maps of 1 MiB: a smooth field with noise that does not repeat. Returns the values at PLACES."""
     y, x = np.ogrid[:512, :512]
-    field = 280 + 20 * np.sin(y / 80) * np.cos(x / 50) + np.random.default_rng(0).normal(0, 0.1, (512, 512))
-    first = (np.round(field * 64) / 64).astype("f4")
+    field = (280 + 20 * np.sin(y / 80) * np.cos(x / 50)).astype("f4")
+    random, samples = np.random.default_rng(0), []
     layout = ["--shape", "0,512,512", "--chunks", "1,512,512", "--dtype", "float32", "--dims", "time,y,x"]
     with subprocess.Popen([command, "stream", path, *layout, "--no-sync"], stdin=subprocess.PIPE) as stream:
-        for time in range(count):
-            stream.stdin.write((first + np.float32(time)).data)
+        for _ in range(count):
+            values = np.round((field + random.random(field.shape, "f4")) * 64) / 64
+            samples.append(values[PLACES])
+            stream.stdin.write(values.data)
     assert stream.returncode == 0
-    return first
+    return np.array(samples)
 
 
 def show(command: str, folder: Path, gib: int) -> bool:
     maps, series, count = folder / "maps", folder / "series", gib << 10
-    first = make_maps(command, maps, count)
+    samples = make_maps(command, maps, count)
     options = ["--chunks", "time=-1,y=8,x=8", "--memory", str(MEMORY), "--no-sync"]
     read, peak = measure([command, "copy", maps, series, *options])
     stored = stored_bytes(maps)
     print(f"{gib} GiB, {stored >> 20} MiB stored: read {read / stored:.2f} times that; peak {peak / 2**20:.1f} MiB")
     copy = zarr.open_array(series)
-    for place in range(0, 512, 7):
-        assert np.array_equal(copy[:, place, 511 - place], first[place, 511 - place] + np.arange(count, dtype="f4"))
+    assert np.array_equal(np.stack([copy[:, y, x] for y, x in zip(*PLACES, strict=True)], axis=1), samples)
     shutil.rmtree(maps)
     shutil.rmtree(series)
     return read <= MOST_READS * stored and peak <= MEMORY

@@ -71,6 +71,7 @@ def test_a_dataset_by_name(command, tmp_path, formats):
         },
         {"time": 2**40 + np.arange(12), "x": np.arange(10) / 10},
     )
+    data["seen"] = "time", np.datetime64("2001-01-01", "ns") + np.arange(12) ** 7 * np.timedelta64(7, "s")
     encoding = {"rain": {"dtype": "int16", "_FillValue": -99, "chunks": (1, 10)}}
     data.to_zarr(source, zarr_format=formats[0], encoding=encoding)
     assert '"tiem"' in command("copy", source, target, "--chunks", "tiem=3", status=1) and not target.exists()

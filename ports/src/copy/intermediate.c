@@ -185,7 +185,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_intermediate(zarri_copier *co
     const uint64_t boxes = zarri_copier_product(counts, node->rank);
     /* A vast array that stores little has more boxes than links would fit. */
     const bool links_fit =
-        boxes <= ZARRI_COPIER_MAX(node->box_bytes / 4 / sizeof(zarri_copier_link), ZARRI_COPIER_MAX_LINKS);
+        boxes <= ZARRI_COPIER_MAX(node->box_bytes / 4 / sizeof(zarri_copier_link), (uint64_t)ZARRI_COPIER_MAX_LINKS);
     *opened = NULL;
     if (copier->options.temporary == NULL || !links_fit || !zarri_copier_chunks_cross(node, lengths)) return ZARR_OK;
     zarri_copier_intermediate *kept = (zarri_copier_intermediate *)zarri_copier_keep(copier, sizeof *kept);

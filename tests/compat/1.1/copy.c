@@ -68,6 +68,31 @@ static zarr_status halve_chunks(void *context, const char *path, const zarr_arra
     return ZARR_OK;
 }
 
+static zarr_status select_floats(void *context, const char *path, const zarr_array_info *array,
+                                 zarr_copy_layout *layout, zarr_error *error) {
+    (void)context, (void)path, (void)array, (void)error;
+    layout->dtype = ZARR_FLOAT32;
+    layout->region = (zarr_region){.start = {5}, .count = {2}, .step = {10}};
+    return ZARR_OK;
+}
+
+static void test_a_region_is_copied_in_the_least_memory(void) {
+    zarr_store *from = open_source(), *to = open_store();
+    zarr_copy_options options = {.choose_layout = select_floats, .memory = 1, .temporary = NULL};
+    zarr_copy_result result;
+    zarr_array *array;
+    float values[2];
+    CHECK("too little", zarr_copy(from, "g/a", to, "", &options, &result, NULL) == ZARR_ERR_LIMIT);
+    options.memory = result.least_memory;
+    REQUIRE(zarr_copy(from, "g/a", to, "", &options, &result, &last_error));
+    REQUIRE(zarr_array_open(&array, to, "", NULL, &last_error));
+    REQUIRE(zarr_read(array, NULL, values, sizeof values, NULL, &last_error));
+    CHECK("values", values[0] == 6 && values[1] == 16);
+    zarr_array_close(array);
+    zarr_store_close(from, NULL);
+    zarr_store_close(to, NULL);
+}
+
 static bool note_omission(void *context, const char *key, const char *reason) {
     (void)context, (void)reason;
     snprintf(omitted, sizeof omitted, "%s", key);
@@ -159,6 +184,7 @@ static void test_a_copy_without_memory_fails_cleanly(void) {
 }
 
 int main(void) {
+    RUN(test_a_region_is_copied_in_the_least_memory);
     RUN(test_a_tree_is_copied);
     RUN(test_nothing_is_left_out_in_silence);
     RUN(test_a_cancelled_copy_resumes);
