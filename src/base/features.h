@@ -69,13 +69,6 @@
 #define ZARRI_SHARDS 1
 #endif
 
-/* Symbolic links, which only the directory store has. */
-#ifdef ZARR_NO_OS
-#define ZARRI_LINKS 0
-#else
-#define ZARRI_LINKS 1
-#endif
-
 /* These have no switch of their own. */
 #define ZARRI_THREADS ZARRI_BY_DEFAULT       /* Several workers in one call. */
 #define ZARRI_CACHE ZARRI_BY_DEFAULT         /* cache_bytes. */

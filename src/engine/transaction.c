@@ -13,6 +13,7 @@ ZARRI_PRIVATE void zarri_transaction_of_one(zarri_transaction *transaction, zarr
     member->axis = job->options->axis;
 }
 
+#ifndef ZARR_NO_OS
 /* An array under two names would wait for its own lock, and get two sets of rows. */
 static zarr_status zarri_refuse_aliases(const zarri_transaction *transaction) {
     zarri_call *call = transaction->call;
@@ -32,13 +33,16 @@ static zarr_status zarri_refuse_aliases(const zarri_transaction *transaction) {
     }
     return ZARR_OK;
 }
+#else
+#define zarri_refuse_aliases(transaction) ZARR_OK /* Only the directory store has links. */
+#endif
 
 /* Every change is made under the first lock's lease, if the store has leases. */
 ZARRI_PRIVATE zarr_status zarri_transaction_lock(zarri_transaction *transaction, uint32_t mode) {
     zarri_call *call = transaction->call;
     zarri_member *member = transaction->members;
     if (transaction->group == NULL) return zarri_lock_take(call, &member->lock, member->job->array->path, mode);
-    if (ZARRI_LINKS) ZARRI_TRY(zarri_refuse_aliases(transaction));
+    ZARRI_TRY(zarri_refuse_aliases(transaction));
     ZARRI_TRY(zarri_lock_take(call, &transaction->group_lock, transaction->group, mode));
     zarri_lease_cover_children(call);
     for (; member < transaction->members + transaction->count; member++)

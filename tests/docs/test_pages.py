@@ -96,7 +96,10 @@ def test_links_and_names_exist(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
     sources = [ROOT / "zarr.h", ROOT / "CMakeLists.txt", ROOT / "Makefile", *ROOT.glob("ports/*.*")]
-    sources += [*ROOT.glob("cmake/*"), *ROOT.glob("examples/zarr/*.c")]  # Build options, and the command's variables.
+    sources += [
+        *ROOT.glob("packaging/*.cmake"),
+        *ROOT.glob("examples/zarr/*.c"),
+    ]  # Build options, and the command's variables.
     known = set(re.findall(r"\w+", " ".join(f"{source.name} {source.read_text()}" for source in sources)))
     assert set(re.findall(r"`\.?((?:zarr|ZARR)_\w+)[`(]", text)) - known == set()
 
