@@ -136,13 +136,11 @@ static void print_selected(selection *rows) {
 
 /* For a table, a region is a range of rows. */
 static zarr_region parse_row_range(const invocation *run, const table *source) {
-    invocation as_rows = *run;
     zarr_region rows = {0};
     const char *given = run->options[OPTION_REGION];
-    as_rows.info = (zarr_array_info){.rank = 1, .shape = {source->length}};
-    parse_region(&as_rows, &rows);
-    if (rows.step[0] > 1 || (given != NULL && strchr(given, ',') != NULL))
-        fail_usage(run, "with --csv, --region is a range of rows, as in 100:200");
+    const bool has_more_axes = given != NULL && strchr(given, ',') != NULL;
+    if (!has_more_axes) parse_region_of(run, &(zarr_array_info){.rank = 1, .shape = {source->length}}, &rows);
+    if (has_more_axes || rows.step[0] > 1) fail_usage(run, "with --csv, --region is a range of rows, as in 100:200");
     return rows;
 }
 
