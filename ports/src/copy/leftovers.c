@@ -162,9 +162,10 @@ static zarr_status zarri_copier_sweep_key(void *context, const char *name) {
 static zarr_status zarri_copier_sweep(zarri_copier_leftovers *leftovers, bool removes_objects) {
     zarri_copier *copier = leftovers->copier;
     leftovers->removes_objects = removes_objects;
-    return zarri_copier_flush(copier, zarri_copier_each_key(copier, copier->target, copier->root,
-                                                            ZARR_LIST_TO_DELETE | ZARR_LIST_TIDY | ZARR_LIST_KEEP_FOREIGN,
-                                                            zarri_copier_sweep_key, leftovers));
+    return zarri_copier_flush(copier,
+                              zarri_copier_each_key(copier, copier->target, copier->root,
+                                                    ZARR_LIST_TO_DELETE | ZARR_LIST_TIDY | ZARR_LIST_KEEP_FOREIGN,
+                                                    zarri_copier_sweep_key, leftovers));
 }
 
 /* Sets `*is_intact` if the finished objects are as they were written. Fewer, or the same names with other versions, is
