@@ -5928,9 +5928,11 @@ ZARRI_COPIER_PRIVATE bool zarri_sync_has(const zarri_sync_object *object, uint32
     return object != NULL && (object->flags & flags) != 0;
 }
 
+/* `capacity` is a power of two. */
 static zarri_sync_object **zarri_sync_slot(zarri_sync_object **slots, size_t capacity, const char *name) {
-    size_t at = (size_t)(zarri_copier_hash_text(0, name) % capacity);
-    while (slots[at] != NULL && strcmp(zarri_sync_name(slots[at]), name) != 0) at = (at + 1) % capacity;
+    const uint64_t hash = zarri_copier_hash_text(0, name);
+    size_t at = (size_t)(hash ^ hash >> 32) & (capacity - 1);
+    while (slots[at] != NULL && strcmp(zarri_sync_name(slots[at]), name) != 0) at = (at + 1) & (capacity - 1);
     return &slots[at];
 }
 
@@ -5939,7 +5941,7 @@ ZARRI_COPIER_PRIVATE zarri_sync_object *zarri_sync_find(const zarri_sync *sync, 
 }
 
 static bool zarri_sync_grow_table(zarri_sync *sync) {
-    const size_t capacity = 2 * sync->capacity + 64;
+    const size_t capacity = sync->capacity > 0 ? 2 * sync->capacity : 64;
     zarri_sync_object **slots =
         (zarri_sync_object **)zarri_copier_allocate(&sync->copier, (uint64_t)capacity * sizeof(zarri_sync_object *));
     if (slots == NULL) return false;
