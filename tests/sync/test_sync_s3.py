@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,31 @@ def appending(station):
         writer.join()
 
 
+@contextlib.contextmanager
+def reading(station, minio, url):
+    """Opens the target again and again. Once it is there, it must have whole commits and never shrink."""
+    stop = threading.Event()
+
+    def read():
+        lengths = []
+        while not stop.wait(0.3):
+            try:
+                lengths.append(rows_in(station, minio, url, last=8))
+            except (FileNotFoundError, zarr.errors.GroupNotFoundError):
+                assert not lengths
+        return lengths
+
+    with ThreadPoolExecutor(1) as pool:
+        reader = pool.submit(read)
+        try:
+            yield
+        finally:
+            stop.set()
+        lengths = reader.result()
+    print(f"\n{len(lengths)} opens beside the syncs")
+    assert lengths and lengths == sorted(lengths) and all((length - ROWS) % 3 == 0 for length in lengths)
+
+
 def check_requests(station, proxy, url):
     arrays = len(station.names) + 1
     pages = (arrays * (station.rows // 4 + 2) + 2) // 1000 + 1
@@ -104,7 +130,7 @@ def test_kills_drops_and_a_live_writer(minio, proxy, url):
     station = Station(rows=ROWS, variables=VARIABLES)
     dice, drops = random.Random(1), unreliable(0.02)
     kills, lengths, is_there = 0, set(), False
-    with appending(station):
+    with appending(station), reading(station, minio, url):
         for turn in itertools.count():
             if kills == KILLS:
                 break
@@ -132,6 +158,7 @@ def test_kills_drops_and_a_live_writer(minio, proxy, url):
     sync(proxy, url)
     check_requests(station, proxy, url)
     assert rows_in(station, minio, url) == station.rows
+    run("diff", "from", url, env=minio.environment())
 
     run("trim", "from", "--keep", 5)
     minio.client().delete_object(Bucket=servers.PUBLIC, Key=f"{url.rsplit('/', 1)[1]}/.zsync")
