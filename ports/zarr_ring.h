@@ -346,6 +346,9 @@ ZARR_API zarr_status zarr_ring_drain(zarr_ring *ring, zarr_store *store, const c
 
 #if defined(ZARR_RING_IMPLEMENTATION) && !defined(ZARR_RING_IMPLEMENTED)
 #define ZARR_RING_IMPLEMENTED
+#if defined(ZARRI_BARE_METAL) && !defined(ZARR_NO_OS)
+#define ZARR_NO_OS
+#endif
 #define ZARRI_RING_PRIVATE static ZARRI_MAYBE_UNUSED
 
 /* ---- ports/src/ring/ring.h ---- */

@@ -143,6 +143,9 @@ ZARR_API zarr_status zarr_stream_queue_close(zarr_stream_queue *queue, zarr_erro
 
 #if defined(ZARR_STREAM_IMPLEMENTATION) && !defined(ZARR_STREAM_IMPLEMENTED)
 #define ZARR_STREAM_IMPLEMENTED
+#if defined(ZARRI_BARE_METAL) && !defined(ZARR_NO_OS)
+#define ZARR_NO_OS
+#endif
 #define ZARRI_STREAM_PRIVATE static
 
 /* ---- ports/src/stream/create.c ---- */

@@ -19,8 +19,8 @@
  *     ZARR_USE_LZ4    liblz4 encodes, with LZ4HC too, and decodes all but byte-shuffled Blosc; link liblz4
  *     ZARR_USE_ZLIB   the gzip and zlib codecs and Blosc-zlib; link zlib
  *     ZARR_USE_LIBDEFLATE  with ZARR_USE_ZLIB, makes those faster in stores that use malloc; link libdeflate too
- *     ZARR_NO_OS      no files, threads or malloc; needs only mem* and str* functions. It is implied on any target
- *                     but Windows, Unix, macOS and NuttX.
+ *     ZARR_NO_OS      no files, threads or malloc; needs only mem* and str* functions. ZARR_IMPLEMENTATION implies
+ *                     it on any target but Windows, Unix, macOS and NuttX.
  *     ZARR_NO_WRITE   leaves out every function that changes a store
  *     ZARR_NO_V2      leaves out Zarr v2
  *     ZARR_NO_SHARDS  leaves out shards
@@ -82,8 +82,8 @@
 #error "zarr.h needs an int of at least 32 bits"
 #endif
 
-#if !defined(ZARR_NO_OS) && !defined(_WIN32) && !defined(__unix__) && !defined(__APPLE__) && !defined(__NuttX__)
-#define ZARR_NO_OS
+#if !defined(_WIN32) && !defined(__unix__) && !defined(__APPLE__) && !defined(__NuttX__)
+#define ZARRI_BARE_METAL
 #endif
 
 #define ZARR_VERSION_MAJOR 1
