@@ -5,6 +5,13 @@ command_links = $(shell { printf '\043include <%s>\n' $1; echo 'int main(void) {
 # That constant came with libcurl 7.87, the oldest that the ports take.
 WITH_CURL = $(eval WITH_CURL := $(call command_links,curl/curl.h expat.h,\
     curl_version_info(CURLVERSION_ELEVENTH),-lcurl -lexpat))$(WITH_CURL)
+# Where libcurl is a shared ELF library, the command loads it by this name with the first URL. LIBCURL_FILE= links it.
+LIBCURL_FILE = $(eval LIBCURL_FILE := $(shell out=$$(mktemp) || exit; trap 'rm -f "$$out"' EXIT; \
+    printf '\043include <curl/curl.h>\nint main(void) { return !curl_version(); }' | \
+    $(CC) $(CPPFLAGS) -x c - -o "$$out" $(LDFLAGS) -lcurl -ldl 2>/dev/null && \
+    $(CROSS)readelf -d "$$out" 2>/dev/null | sed -n 's/.*NEEDED.*\[\(libcurl.*\)\]/\1/p'))$(LIBCURL_FILE)
+CURL_FLAGS = -DWITH_CURL $(if $(LIBCURL_FILE),-DLIBCURL_FILE='"$(LIBCURL_FILE)"')
+CURL_LIBS = $(if $(LIBCURL_FILE),-ldl,-lcurl) -lexpat
 WITH_PNG = $(eval WITH_PNG := $(call command_links,png.h,png_access_version_number(),-lpng -lz -lm))$(WITH_PNG)
 WITH_CSV = $(eval WITH_CSV := $(call command_links,csv.h,csv_strerror(0),-lcsv))$(WITH_CSV)
 # The libraries behind ports/zarr_codecs.h. WITH_BZ2=, WITH_LZMA= or WITH_ZFP= leaves one out.
@@ -18,8 +25,8 @@ COMMAND_SOURCES := $(wildcard examples/zarr/*.c)
 COMMAND_HEADERS := $(wildcard examples/zarr/*.h ports/*.h)
 # With -iquote, headers that an earlier release installed do not win through CPPFLAGS.
 COMMAND_FLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -iquote . -iquote ports $(MORE_CODECS) \
-    $(if $(WITH_CURL),-DWITH_CURL) $(if $(WITH_PNG),-DWITH_PNG) $(if $(WITH_CSV),-DWITH_CSV)
-COMMAND_LIBS = $(if $(WITH_CURL),-lcurl -lexpat) $(if $(WITH_PNG),-lpng) $(if $(WITH_CSV),-lcsv) $(CODEC_LIBS) \
+    $(if $(WITH_CURL),$(CURL_FLAGS)) $(if $(WITH_PNG),-DWITH_PNG) $(if $(WITH_CSV),-DWITH_CSV)
+COMMAND_LIBS = $(if $(WITH_CURL),$(CURL_LIBS)) $(if $(WITH_PNG),-lpng) $(if $(WITH_CSV),-lcsv) $(CODEC_LIBS) \
     $(MORE_CODEC_LIBS) -lm -pthread $(if $(ON_APPLE),-liconv)
 
 $(BUILD)/zarr: $(BUILD)/full.o

@@ -224,6 +224,7 @@ zarr_status list_objects(invocation *run, zarr_chunk_visitor visit, void *contex
 /* keys.c. Raw values, through a store's driver. */
 zarr_status has_key(zarr_store *store, const char *key, bool *found, zarr_error *error);
 zarr_status measure_key(zarr_store *store, const char *key, uint64_t *size, zarr_error *error);
+bool read_key_range(zarr_store *store, const char *key, zarr_range range);
 /* Opens a value with a hint of its first `size` bytes, and closes it again. Adds its version to `*sum`, unless NULL. */
 zarr_status touch_key(zarr_store *store, const char *key, uint64_t size, uint64_t *sum, zarr_error *error);
 /* Visits every key below a node. Return false to stop early. */
@@ -273,7 +274,8 @@ bool print_character(FILE *out, uint32_t character);
 /* Returns how many characters there are, or SIZE_MAX if they are not UTF-8 or do not fit. */
 size_t decode_utf8(const char *text, size_t size, uint32_t *characters, size_t capacity);
 
-/* slabs.c. Reads a region in C order, piece by piece. Stops at the first failure, and returns that. */
+/* slabs.c. Reads a region in C order, piece by piece. Stops at the first failure, and returns that. Visits come one
+ * after another, but not always on the calling thread. */
 typedef struct slab {
     size_t count;
     uint8_t *values; /* Of a fixed size; the visitor may change them. */
@@ -299,6 +301,11 @@ size_t sampled_size(const invocation *run, const zarr_region *region);
 bool next_box(const zarr_region *whole, const uint64_t *lengths, uint32_t rank, zarr_region *box, bool first);
 /* Multiplies `lengths` up, from the last axis or from the first, while they hold at most `most` values. */
 void grow_box(uint64_t *lengths, const uint64_t *limits, uint32_t rank, uint64_t most, bool first_axis_first);
+
+/* blosc_layers.c. The first gives 0 unless a part of a chunk can be read for a part of the cost. */
+uint32_t find_blosc_block_size(const invocation *run, const zarr_region *region);
+/* How many of a chunk's positions along an axis a slab should take at once, so that little is decoded twice. */
+uint64_t layers_decoded_together(const zarr_array_info *info, uint32_t axis, uint32_t block_size);
 
 /* band.c */
 typedef struct band {

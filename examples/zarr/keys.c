@@ -48,6 +48,17 @@ zarr_status measure_key(zarr_store *store, const char *key, uint64_t *size, zarr
     return ZARR_OK;
 }
 
+bool read_key_range(zarr_store *store, const char *key, zarr_range range) {
+    const zarr_driver *driver = zarr_store_driver(store);
+    zarr_value value;
+    zarr_error error;
+    if (open_value(driver, key, 0, &value, &error) != ZARR_OK) return false;
+    const bool read =
+        range.offset + range.size <= value.size && driver->read(driver->context, &value, &range, 1, &error) == ZARR_OK;
+    close_value(driver, &value);
+    return read;
+}
+
 zarr_status has_key(zarr_store *store, const char *key, bool *found, zarr_error *error) {
     const zarr_status status = touch_key(store, key, 0, NULL, error);
     *found = status == ZARR_OK;

@@ -14,6 +14,7 @@
 #include "zarr_zip.h"
 
 #ifdef WITH_CURL
+#include "libcurl.h"
 #define ZARR_S3_IMPLEMENTATION
 #include "zarr_s3.h"
 #endif

@@ -3,10 +3,10 @@
 
 #ifdef WITH_CURL
 #include "credentials.h"
+#include "libcurl.h"
 #include "zarr_zip.h"
 
 #include <ctype.h>
-#include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -91,6 +91,7 @@ const char *open_remote(invocation *run, const zarr_store_options *options) {
              zip_size > 0      ? "a zip archive on a server"
              : parts.in_bucket ? "a gs:// or az:// store"
                                : "an HTTP store");
+    load_libcurl(run);
     if (zip_size > 0) {
         const size_t folder_end = parent_end(&parts, end);
         run->outer = open_at(run, &parts, folder_end, options);

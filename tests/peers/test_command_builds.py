@@ -1,4 +1,4 @@
-"""The static aarch64 build of the command, which has no libcurl, under qemu."""
+"""How the command is linked: statically for aarch64, without libcurl, and on the host, where it loads libcurl late."""
 
 import io
 import os
@@ -48,3 +48,13 @@ def test_it_reads_and_prints_csv(tmp_path):
     on_arm("create", tmp_path, "--columns", "time:int64,temp:float32", "--units", "time=hours since 2024-01-01")
     on_arm("append", tmp_path, "--csv", stdin=b"temp;time\n1,5;02.01.2024\n")
     assert on_arm("cat", tmp_path, "--csv") == b"time,temp\n24,1.5\n"
+
+
+def test_only_a_url_loads_libcurl(command, tmp_path):
+    """The libcurl that is found first here has none of the functions."""
+    subprocess.run(["cc", "-shared", "-x", "c", "-", "-o", tmp_path / "libcurl.so.4"], input=b"int a;", check=True)
+    env = os.environ | {"LD_LIBRARY_PATH": str(tmp_path)}
+    command("create", tmp_path / "a", "--shape", "2", "--dtype", "uint8", env=env)
+    assert "libcurl.so.4 lacks curl_" in command("info", "http://127.0.0.1:1/a", status=1, env=env)
+    (tmp_path / "libcurl.so.4").write_bytes(b"")
+    assert "URLs need libcurl: " in command("info", "http://127.0.0.1:1/a", status=1, env=env)
