@@ -103,7 +103,7 @@ if(ZARR_INSTALL)
   set_target_properties(zarr_header PROPERTIES EXPORT_NAME header)
   install(TARGETS zarr zarr_header EXPORT zarr)
   install(EXPORT zarr NAMESPACE zarr:: FILE zarr-config.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/zarr)
-  file(GLOB ports ports/*.h)
+  file(GLOB ports ports/*.h ports/*.hpp)
   install(FILES zarr.h ${ports} TYPE INCLUDE)
 
   set(VERSION ${PROJECT_VERSION})

@@ -66,9 +66,9 @@ $(BUILD)/examples/ome_image: ports/zarr_stream.h
 $(BUILD)/examples/%: examples/%.c $(BUILD)/plain.o
 	@mkdir -p $(@D)
 	$(COMPILE) $(WERROR) $(LINKED) $(filter %.c %.o,$^) -o $@ $(LDFLAGS) -lm -pthread
-$(BUILD)/examples/%: examples/%.cpp $(BUILD)/plain.o
+$(BUILD)/examples/%: examples/%.cpp ports/zarr.hpp $(BUILD)/plain.o
 	@mkdir -p $(@D)
-	$(CXX) -std=c++11 $(WARNINGS) $(WERROR) $(CXXFLAGS) -I. $(LINKED) $^ -o $@ $(LDFLAGS) -pthread
+	$(CXX) -std=c++11 $(WARNINGS) $(WERROR) $(CXXFLAGS) -I. $(LINKED) $(filter-out %.hpp,$^) -o $@ $(LDFLAGS) -pthread
 
 clean:
 	rm -rf build

@@ -14,7 +14,7 @@ LIBDIR ?= $(PREFIX)/lib
 VERSION := $(shell sed -n 's/^.define ZARR_VERSION "\(.*\)"/\1/p' src/public/preamble.h)
 # Structs grow between minor versions, so the binary interface is named by both numbers.
 ABI := $(basename $(VERSION))
-PUBLIC_HEADERS := zarr.h $(wildcard ports/*.h)
+PUBLIC_HEADERS := zarr.h $(wildcard ports/*.h ports/*.hpp)
 
 SWITCH.zstd := -DZARR_USE_ZSTD
 SWITCH.lz4 := -DZARR_USE_LZ4

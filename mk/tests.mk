@@ -10,7 +10,7 @@ quick: zarr.h
 	@$(MAKE) -s -j2 BUILD=$(BUILD)/quick CFLAGS=-O1 $(addprefix $(BUILD)/quick/,libzarr.so unit/full)
 	@BUILD=$(BUILD)/quick CC="$(CC)" SUITE_FOLDER=tests/quick bash tests/run.sh
 
-C_FILES = $(shell find src ports examples tests -name '*.[ch]' -o -name '*.inc' -o -name '*.cpp')
+C_FILES = $(shell find src ports examples tests -name '*.[ch]' -o -name '*.inc' -o -name '*.[ch]pp')
 RUFF = $(PYTHON) -m ruff
 ACTIONLINT ?= $(firstword $(wildcard $(DEPS)/actionlint/bin/actionlint) actionlint)
 

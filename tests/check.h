@@ -78,8 +78,9 @@ bool check_status(const char *file, int line, const char *name, zarr_status got,
 }
 
 uint32_t available_codec(uint32_t codec) {
-    return !library_is_tiny || codec == ZARR_CODEC_NONE || codec == ZARR_CODEC_BLOSC_LZ4HC ? codec
-                                                                                           : ZARR_CODEC_BLOSC_LZ4;
+    return !library_is_tiny || codec == ZARR_CODEC_NONE || codec == ZARR_CODEC_BLOSC_LZ4HC
+               ? codec
+               : (uint32_t)ZARR_CODEC_BLOSC_LZ4;
 }
 
 void run_test(const char *name, void (*test)(void)) {

@@ -3,7 +3,7 @@
 . tests/suite.sh
 . tests/firmware/needs.sh
 need_source "${FREERTOS_DIR:=$DEPS/freertos}/tasks.c"
-need clang python3
+need clang c++ python3
 need_codecs "$CC"
 need_library "$CC" curl/curl.h -lcurl -lexpat -fsanitize=address,undefined
 export LITTLEFS_DIR FATFS_DIR FREERTOS_DIR
@@ -41,9 +41,10 @@ every_flag_is_used() {
 }
 
 for release in tests/compat/[0-9]*; do
-    for source in "$release"/*.c; do
-        program=$BUILD/${source#tests/} && program=${program%.c}
+    for source in "$release"/*.c*; do
+        program=$BUILD/${source#tests/} && program=${program%.c*}
         case $source in
+        *.flags) ;;
         */board.c)
             read -r -a flags < <(sed "s|DEPS|$DEPS|g" "$source.flags" | xargs)
             check "$source" clang -fsyntax-only -Werror -I. -Iports "${flags[@]}" "$source"

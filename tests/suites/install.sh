@@ -34,6 +34,11 @@ pkg_config_links_the_shared_library() {
         [[ $(readelf -d linked) = *"[$soname]"* ]]
 }
 
+the_cpp_header_is_installed() {
+    sed '/ZARR_IMPLEMENTATION/d; s|"ports/zarr.hpp"|<zarr.hpp>|' "$release/examples/summary.cpp" >summary.cpp &&
+        links_by "$prefix/lib/pkgconfig" c++ summary.cpp && [[ $(./linked "$release/build/hello.zarr") = image:* ]]
+}
+
 pkg_config_links_the_static_library() {
     links_by "$prefix/lib/pkgconfig" cc -static linked.c && shows_the_row ./linked
 }
@@ -99,7 +104,7 @@ a_staged_install_is_whole_and_uninstalls() {
     local stage="$SCRATCH/a stage" port
     local settings=(-s -C "$release" DESTDIR="$stage" PREFIX="/opt/r&d tools")
     as_a_user make "${settings[@]}" install || return
-    for port in "$release"/ports/*.h; do cmp "$port" "$stage/opt/r&d tools/include/${port##*/}" || return; done
+    for port in "$release"/ports/*.h{,pp}; do cmp "$port" "$stage/opt/r&d tools/include/${port##*/}" || return; done
     grep -qx 'prefix=/opt/r&d\\ tools' "$stage/opt/r&d tools/lib/pkgconfig/zarr.pc" && ! grep -rqF "$stage" "$stage" &&
         cmake_builds staged linked.c "$find_package" -DCMAKE_PREFIX_PATH="$stage/opt/r&d tools" &&
         shows_the_row staged/build/app && as_a_user make "${settings[@]}" uninstall &&
@@ -150,7 +155,7 @@ cmake_installs_a_shared_library() {
 
 for test in the_readme_commands_work the_header_alone_builds_as_cxx pkg_config_links_the_{shared,static}_library \
     the_libraries_hold_the_ports a_program_may_still_compile_the_ports_itself \
-    the_versions_agree ctypes_writes_and_reads a_staged_install_is_whole_and_uninstalls \
+    the_cpp_header_is_installed the_versions_agree ctypes_writes_and_reads a_staged_install_is_whole_and_uninstalls \
     pkg_config_moves_the_prefix make_refuses_a_relative_prefix cmake_spares_the_makefile \
     cmake_{refuses_another_major_version,fetches_from_a_git_url,optimises_unless_told_how,installs_a_shared_library}; do
     check "$test" "$test"
