@@ -7,7 +7,7 @@
  *     zarr_ring_append(&ring, &row, sizeof row, &error);
  *
  * Rows are numbered from 0. A cursor turns them into packets for any link, and a receiver appends those to a dataset,
- * each row once. A ring also opens as a read-only store. docs/ring.md is the manual; docs/on-disk.md has the formats.
+ * each row once. A ring also opens as a read-only store. See docs/ring.md, and docs/ring-format.md for the formats.
  *
  * BUILD SWITCHES, defined where ZARR_RING_IMPLEMENTATION is
  *     ZARR_RING_NO_DATASETS  leaves out dumps, files, the store and the receiver. What is left needs no allocator, and
@@ -352,7 +352,7 @@ ZARR_API zarr_status zarr_ring_drain(zarr_ring *ring, zarr_store *store, const c
 #define ZARRI_RING_PRIVATE static ZARRI_MAYBE_UNUSED
 
 /* ---- ports/src/ring/ring.h ---- */
-/* What the ring's sources share. docs/on-disk.md describes the bytes.
+/* What the ring's sources share. docs/ring-format.md describes the bytes.
  *
  * The sector with the sequence number S lies at the index S % sector_count. It holds a header, a piece of the
  * declaration, and records. Three rules make that safe against torn writes, even those that read differently each time:

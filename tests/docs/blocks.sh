@@ -1,11 +1,11 @@
 # shellcheck shell=bash
-# For suites that build what the README shows; follows tests/suite.sh.
+# For suites that build what the README and docs/installing.md show; follows tests/suite.sh.
 
-# blocks LANGUAGE: the text of the README's blocks in that language.
+# blocks LANGUAGE PAGE...: the text of those pages' blocks in that language.
 blocks() {
-    awk -v opening="\`\`\`$1" '/^```$/ { inside = 0 } inside; $0 == opening { inside = 1 }' "$README"
+    (cd "$CHECKOUT" && awk -v opening="\`\`\`$1" '/^```$/ { inside = 0 } inside; $0 == opening { inside = 1 }' "${@:2}")
 }
-README=$PWD/README.md
+CHECKOUT=$PWD
 
 # as_a_user COMMAND...: with none of the project's settings, and unoptimised, which is quicker to build.
 as_a_user() {
@@ -26,7 +26,7 @@ start_outside_the_checkout() {
     release=$(echo "$SCRATCH"/zarr-*)
     mkdir "$SCRATCH/home" "$SCRATCH/app"
     cd "$SCRATCH/app" || exit
-    blocks c >app.c
+    blocks c README.md >app.c
     grep -v ZARR_IMPLEMENTATION app.c >linked.c
 }
 

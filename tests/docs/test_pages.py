@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,13 @@ PROLOGUE = """#include "zarr.h"
 #include <stdlib.h>
 #define SUCCEEDED (error.status == ZARR_OK ? (void)0 : (fputs(error.message, stderr), exit(1)))
 """
+# Compiling the library is slow, so every program links the one that the suites share.
+COMPILER = [os.environ["CC"], "-std=c99", *os.environ["WARNINGS"].split(), "-Werror", "-fsanitize=address,undefined"]
+LIBRARY = [
+    "-DZARR_SINGLE_HEADER_IMPLEMENTED",
+    str(BUILD / "sanitized.o"),
+    *"-lzstd -llz4 -lz -ldeflate -pthread".split(),
+]
 
 
 def blocks(page, language):
@@ -28,73 +36,99 @@ def output_of(command, folder):
     return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def run_c(page, folder, port=""):
-    """Blocks that start with static stand before main, and the others in it. Every call must succeed."""
+def build_fragments(page, folder, port=""):
+    """Makes a.out. Blocks that start with static stand before main, and the others in it. Every call must succeed."""
     outside = "".join(block for block in blocks(page, "c") if block.startswith("static"))
     inside = "".join(block for block in blocks(page, "c") if not block.startswith("static"))
     inside = inside.replace("&error);", "&error), SUCCEEDED;")
-    (folder / "page.c").write_text(f"{PROLOGUE}{port}{outside}int main(void) {{\n{inside}}}\n")
-    flags = ["-std=c99", *os.environ["WARNINGS"].split(), "-Werror", "-fsanitize=address,undefined", f"-I{ROOT}"]
-    output_of(
-        [os.environ["CC"], *flags, "page.c", BUILD / "sanitized.o", "-lzstd", "-llz4", "-lz", "-ldeflate", "-pthread"],
-        folder,
-    )
-    return output_of(["./a.out"], folder)
+    if port:
+        outside = f'#define ZARR_{port.upper()}_IMPLEMENTATION\n#include "ports/zarr_{port}.h"\n{outside}'
+    (folder / "page.c").write_text(f"{PROLOGUE}{outside}int main(void) {{\n{inside}}}\n")
+    output_of([*COMPILER, f"-I{ROOT}", "page.c", *LIBRARY], folder)
+
+
+def run_shell(script, folder):
+    """As in a clone, where the command has been built."""
+    cc = f'cc() {{ command {shlex.join(COMPILER)} "$@" -O0 {shlex.join(LIBRARY)}; }}'
+    return output_of(["bash", "-e", "-o", "pipefail", "-c", f'{cc}\nPATH="$PWD/build:$PATH"\n{script}'], folder)
+
+
+def follow(page, folder):
+    """Saves the page's program under the name that it gives, runs its other blocks, and returns their output."""
+    text, output = (ROOT / "docs" / page).read_text(), ""
+    if name := re.search(r"Save (?:it|the program) as `(\w+\.c)`", text):
+        (folder / name[1]).write_text(blocks(page, "c")[0])
+    for language, code in re.findall(r"^```(sh|python)\n(.*?)^```$", text, re.S | re.M):
+        output += run_shell(code, folder) if language == "sh" else output_of([sys.executable, "-c", code], folder)
+    return output
+
+
+@pytest.fixture
+def clone(tmp_path):
+    for name, target in {"zarr.h": ROOT / "zarr.h", "ports": ROOT / "ports", "build": BUILD}.items():
+        (tmp_path / name).symlink_to(target)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "page", ["log-on-a-microcontroller.md", "record-a-dataset.md", "stream-a-camera.md", "read-fast.md", "csv.md"]
+)
+def test_a_page_prints_what_it_shows(page, clone):
+    printed = [line.rstrip() for line in follow(page, clone).splitlines()]
+    assert printed == "".join(blocks(page, "text")).splitlines() != []
 
 
 def test_using_prints_what_its_comments_say(tmp_path):
     said = re.findall(r"^printf.*; /\* (.*) \*/$", "".join(blocks("using.md", "c")), re.M)
-    assert run_c("using.md", tmp_path).splitlines() == said != []
+    build_fragments("using.md", tmp_path)
+    assert output_of(["./a.out"], tmp_path).splitlines() == said != []
 
 
-def test_a_dataset_takes_rows_and_is_trimmed(tmp_path):
-    assert run_c("datasets.md", tmp_path) == "3 rows, the last at minute 20\n"
-    assert zarr.open_consolidated(tmp_path / "station.zarr")["wind"][:].tolist() == [-1, -1, 80]
+def test_the_commands_page_makes_an_archive(clone):
+    follow("command.md", clone)
+    wind = zarr.open_array(zarr.storage.ZipStore(clone / "station.zip"), path="wind", mode="r")
+    assert (wind.shape, wind.chunks, wind.attrs["units"]) == ((2, 3), (1000, 3), "m/s")
 
 
-def test_copying_gives_a_tree_in_the_other_format(tmp_path):
-    zarr.create_group(tmp_path / "station.zarr").create_array("wind", data=np.arange(3))
-    run_c("copy.md", tmp_path, '#define ZARR_COPY_IMPLEMENTATION\n#include "ports/zarr_copy.h"\n')
-    assert zarr.open_group(tmp_path / "station-v2.zarr", zarr_format=2)["wind"][:].tolist() == [0, 1, 2]
+def test_copying_gives_another_type_and_the_other_format(clone):
+    zarr.create_group(clone / "station.zarr").create_array("wind", data=np.arange(3), dimension_names=["time"])
+    follow("copy.md", clone)
+    np.testing.assert_array_equal(zarr.open(clone / "series.zarr")["wind"][:], np.arange(3, dtype="f4"), strict=True)
+    build_fragments("copy.md", clone, "copy")
+    output_of(["./a.out"], clone)
+    assert zarr.open_group(clone / "station-v2.zarr", zarr_format=2)["wind"][:].tolist() == [0, 1, 2]
 
 
-def test_a_ring_is_logged_to_and_received(tmp_path):
-    run_c("ring.md", tmp_path, '#define ZARR_RING_IMPLEMENTATION\n#include "ports/zarr_ring.h"\n')
-    assert zarr.open_consolidated(tmp_path / "station.zarr")["temperature"][:].tolist() == [281.5]
+def test_the_gateway_receives_a_rings_rows_once(clone):
+    assert follow("ring.md", clone) == "2\n"
+    build_fragments("ring.md", clone, "ring")
+    run_shell("for run in 1 2; do zarr packets log.ring | ./a.out >reply; done", clone)
+    assert zarr.open_consolidated(clone / "station.zarr")["temp"][:].tolist() == [280.5, 281]
+    assert (clone / "reply").stat().st_size == 22
 
 
-def test_a_stream_run_twice_resumes(tmp_path):
-    run_c("streams.md", tmp_path, '#define ZARR_STREAM_IMPLEMENTATION\n#include "ports/zarr_stream.h"\n')
-    output_of(["./a.out"], tmp_path)
-    image = zarr.open_consolidated(tmp_path / "film.ome.zarr")
-    assert image["0"][:, :, 0, 0].ravel().tolist() == list(range(40))
-    assert image["2"].shape == (20, 2, 120, 160)
+def test_a_pipe_is_streamed_into_a_pyramid(clone):
+    follow("streams.md", clone)
+    assert zarr.open_consolidated(clone / "film.ome.zarr")["2"].shape == (5, 2, 125, 150)
 
 
-def test_c_does_what_python_does(tmp_path):
-    (tmp_path / "python").mkdir()
-    script = "".join(blocks("from-python.md", "python"))
-    assert run_c("from-python.md", tmp_path) == output_of([sys.executable, "-c", script], tmp_path / "python") != ""
-    ours, theirs = (
-        dict(zarr.open_consolidated(folder / "survey.zarr").members(max_depth=None))
-        for folder in (tmp_path, tmp_path / "python")
-    )
-    assert ours.keys() == theirs.keys()
-    for path, node in theirs.items():
-        assert dict(ours[path].attrs) == dict(node.attrs)
-        if isinstance(node, zarr.Array):
-            np.testing.assert_array_equal(ours[path][:], node[:], strict=True)
-            assert (ours[path].shards, ours[path].metadata.dimension_names) == (
-                node.shards,
-                node.metadata.dimension_names,
-            )
+def anchors(page):
+    """The names that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.*)$", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_and_names_exist(page):
     text = page.read_text()
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", text)
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)]+)", text)
+    assert [link for link in links if not leads_somewhere(page, link)] == []
     sources = [ROOT / "zarr.h", ROOT / "CMakeLists.txt", ROOT / "Makefile", *ROOT.glob("ports/*.*")]
     sources += [
         *ROOT.glob("packaging/*.cmake"),
@@ -104,15 +138,13 @@ def test_links_and_names_exist(page):
     assert set(re.findall(r"`\.?((?:zarr|ZARR)_\w+)[`(]", text)) - known == set()
 
 
-def test_the_indexes_are_whole():
-    readme, index = (ROOT / "README.md").read_text(), (ROOT / "docs/README.md").read_text()
-    for page in PAGES[1:]:
-        assert f"(docs/{page.name})" in readme
-        assert page.name == "README.md" or f"({page.name}" in index
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
 def test_every_example_is_listed_and_run():
-    index = (ROOT / "docs/README.md").read_text()
+    index = (ROOT / "docs/examples.md").read_text()
     tests = "".join(
         path.read_text() for pattern in ("tests/suites/*.sh", "tests/*/test_*.py") for path in ROOT.glob(pattern)
     )

@@ -233,7 +233,7 @@ class World:
         return self.unpacked / side
 
     def may_be_lost(self, command):
-        """What docs/command.md and docs/copy.md say that --overwrite removes, beside Zarr's own files."""
+        """What docs/guarantees.md and docs/copy.md say that --overwrite removes, beside Zarr's own files."""
         if "--overwrite" not in command:
             return set()
         named = command[2 if command[0] == "copy" else 1]

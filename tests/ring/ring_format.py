@@ -1,4 +1,4 @@
-"""A reader of undamaged rings and packets that follows docs/on-disk.md, and shares no code with zarr_ring.h."""
+"""A reader of undamaged rings and packets that follows docs/ring-format.md, and shares no code with zarr_ring.h."""
 
 import io
 import struct

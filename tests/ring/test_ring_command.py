@@ -1,4 +1,4 @@
-"""The command's rings, packets and ingest, judged by xarray and by a reader written from docs/on-disk.md."""
+"""The command's rings, packets and ingest, judged by xarray and by a reader written from docs/ring-format.md."""
 
 import os
 import random

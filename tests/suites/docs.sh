@@ -4,8 +4,9 @@
 need c++
 need_codecs "$CC"
 need_library "$CC" stdio.h -fsanitize=address,undefined
+need_library "$CC" csv.h -lcsv
 need_peers
-build "$BUILD/sanitized.o" "$BUILD"/examples/{hello,summary}
+build "$BUILD/sanitized.o" "$BUILD/zarr" "$BUILD"/examples/{hello,summary}
 CC=$CC run_pytest tests/docs
 
 "$BUILD/examples/hello" "$SCRATCH/hello.zarr"

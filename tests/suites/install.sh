@@ -13,14 +13,16 @@ find_package=$'find_package(zarr 1.0 REQUIRED)\ntarget_link_libraries(app PRIVAT
 # These also leave the install that the others use. The corpus is not beside this copy, so its suite must be skipped.
 the_readme_commands_work() {
     cp app.c "$release"
-    (cd "$release" && as_a_user SUITES="corpus header" bash -e -c "$(blocks sh)") >readme.log &&
+    (cd "$release" && as_a_user SUITES="corpus header" bash -e -c "$(blocks sh README.md docs/installing.md)") >readme.log &&
         [ "$(grep -c 'wind.1. = 4 5 6' readme.log)" = 2 ] && grep -q 101202 readme.log &&
         grep -q '^SKIPPED SUITES: corpus ' readme.log
 }
 
+# The README's program has designated initialisers, which came with C++20.
 the_header_alone_builds_as_cxx() {
     mkdir alone && cp app.c alone/app.cpp && cp "$release/zarr.h" alone &&
-        c++ -std=c++11 -Wall -Wextra -Wpedantic -Werror alone/app.cpp -o cxx && shows_the_row ./cxx
+        c++ -std=c++20 -Wall -Wextra -Wpedantic -Wno-missing-field-initializers -Werror alone/app.cpp -o cxx &&
+        shows_the_row ./cxx
 }
 
 # links_by PKG_CONFIG_FOLDER COMPILER ARGUMENT...
@@ -134,7 +136,7 @@ cmake_refuses_another_major_version() {
 cmake_fetches_from_a_git_url() {
     git -C "$release" init -q -b main && git -C "$release" add -- . ':!build' &&
         as_a_user git -C "$release" -c user.name=test -c user.email=test@localhost commit -q -m release &&
-        cmake_builds fetched app.c "$(blocks cmake | sed "s|<this repository>|file://$release|")" &&
+        cmake_builds fetched app.c "$(blocks cmake docs/installing.md | sed "s|<this repository>|file://$release|")" &&
         shows_the_row fetched/build/app && [[ $(readelf -d fetched/build/app) = *libzstd* ]]
 }
 

@@ -1,4 +1,4 @@
-/* What the ring's sources share. docs/on-disk.md describes the bytes.
+/* What the ring's sources share. docs/ring-format.md describes the bytes.
  *
  * The sector with the sequence number S lies at the index S % sector_count. It holds a header, a piece of the
  * declaration, and records. Three rules make that safe against torn writes, even those that read differently each time:
