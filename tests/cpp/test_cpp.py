@@ -143,3 +143,15 @@ def test_a_misuse_does_not_compile(compiled, misuse, words):
 
 def test_the_nearest_right_uses_compile(compiled):
     assert compiled("".join(f"{{{case[2]}}}" for case in MISUSES)).stderr == ""
+
+
+def test_the_manual_prints_what_its_comments_say(tmp_path):
+    (program,) = re.findall(r"^```cpp\n(.*?)^```$", (ROOT / "docs/cpp.md").read_text(), re.S | re.M)
+    (tmp_path / "app.cpp").write_text(program)
+    linked = ["-DZARR_SINGLE_HEADER_IMPLEMENTED", BUILD / "sanitized.o", "-lzstd", "-llz4", "-lz", "-ldeflate"]
+    output_of("g++", "-std=c++11", *STRICT, "-fsanitize=address,undefined", "app.cpp", *linked, folder=tmp_path)
+    for _ in range(2):
+        said = re.findall(r"printf.*; // (.*)$", program, re.M)
+        assert output_of("./a.out", folder=tmp_path).splitlines() == said != []
+    log = xarray.open_zarr(tmp_path / "station.zarr/log")
+    assert log.temperature.sel(time="2026-01-01T00:00:00").values == 281.5
