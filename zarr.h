@@ -3448,6 +3448,8 @@ ZARRI_PRIVATE bool zarri_truncate_strip(double *reals);
 ZARRI_PRIVATE void zarri_load_bits_strip(uint64_t *bits, zarri_numeric type, const uint8_t *in);
 ZARRI_PRIVATE void zarri_store_bits_strip(zarri_numeric type, uint8_t *out, const uint64_t *bits);
 
+/* If both types are complex, turns them into those of their parts. Returns how many of those a value has: 1 or 2. */
+ZARRI_PRIVATE size_t zarri_split_complex(zarri_numeric *to, zarri_numeric *from);
 /* Converts values as zarr_convert does, and returns as zarri_run_strips does. */
 ZARRI_PRIVATE size_t zarri_convert_strips(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in,
                                           size_t count);
@@ -3455,6 +3457,7 @@ ZARRI_PRIVATE bool zarri_convert_strip(zarri_numeric to, uint8_t *out, zarri_num
 
 #define ZARRI_SIGN_BIT (UINT64_C(1) << 63)
 #define ZARRI_INFINITY_BITS (UINT64_C(0x7ff) << 52)
+#define ZARRI_FLOAT_INFINITY_BITS (UINT32_C(0xff) << 23)
 #define ZARRI_QUIET_BIT (UINT64_C(1) << 51)
 
 ZARRI_INLINE uint64_t zarri_bits_of(double real) {
@@ -4355,11 +4358,36 @@ ZARRI_PRIVATE bool zarri_truncate_strip(double *reals) {
     return true;
 }
 
+/* Between signed and unsigned, only what has no sign bit in 64 bits is common to both. */
+static bool zarri_convert_integers(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in) {
+    const zarri_dtype *target = zarri_dtype_of(to.dtype);
+    const bool from_signed = zarri_is_signed(zarri_dtype_of(from.dtype)), to_signed = zarri_is_signed(target);
+    const bool keeps_sign = from_signed && to_signed;
+    const unsigned fitting =
+        from_signed == to_signed ? target->bits : ZARRI_MIN(target->bits - (to_signed ? 1U : 0U), 63U);
+    const uint64_t shift = keeps_sign ? UINT64_C(1) << (target->bits - 1) : 0;
+    uint64_t bits[ZARRI_STRIP], seen = 0;
+    zarri_load_bits_strip(bits, from, in);
+    ZARRI_EACH_OF_STRIP(i) seen |= bits[i] + shift;
+    if (fitting < 64 && seen >> fitting != 0) return false;
+    zarri_store_bits_strip(to, out, bits);
+    return true;
+}
+
 ZARRI_PRIVATE bool zarri_convert_strip(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in) {
     double reals[ZARRI_STRIP];
+    if (zarri_is_plain_integer(zarri_dtype_of(to.dtype)) && zarri_is_plain_integer(zarri_dtype_of(from.dtype)))
+        return zarri_convert_integers(to, out, from, in);
     if (to.dtype == ZARR_FLOAT32 && !to.big_endian && !from.big_endian && zarri_load_floats(out, from.dtype, in))
         return true;
     return zarri_load_strip(reals, from, in) && zarri_store_strip(to, out, reals);
+}
+
+ZARRI_PRIVATE size_t zarri_split_complex(zarri_numeric *to, zarri_numeric *from) {
+    if (zarri_dtype_of(to->dtype)->kind != 'c' || zarri_dtype_of(from->dtype)->kind != 'c') return 1;
+    *to = zarri_part_of(*to);
+    *from = zarri_part_of(*from);
+    return 2;
 }
 
 static bool zarri_conversion_step(const void *context, uint8_t *out, const uint8_t *in) {
@@ -4369,9 +4397,11 @@ static bool zarri_conversion_step(const void *context, uint8_t *out, const uint8
 
 ZARRI_PRIVATE size_t zarri_convert_strips(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in,
                                           size_t count) {
+    const size_t parts = zarri_split_complex(&to, &from);
     const zarri_numeric types[] = {to, from};
     return zarri_run_strips(zarri_conversion_step, types, out, zarr_dtype_size(to.dtype), in,
-                            zarr_dtype_size(from.dtype), count);
+                            zarr_dtype_size(from.dtype), count * parts) /
+           parts;
 }
 
 #endif
@@ -4679,6 +4709,20 @@ ZARRI_PRIVATE bool zarri_walk_next(zarri_walk *walk, size_t limit, zarri_rows *r
 /* These move the walk through a window that holds the chunk's bytes from `base` to `base + size`. */
 ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, size_t base, size_t size);
 ZARRI_PRIVATE void zarri_walk_from_user(zarri_walk *walk, uint8_t *window, size_t base, size_t size);
+
+#if ZARRI_FOR_SPEED
+ZARRI_PRIVATE void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
+                                   const zarri_rows *rows);
+#endif
+
+#if ZARRI_TYPED_LOOPS
+/* If values follow each other along one loop in the chunk and along another for the user, gives the latter. */
+ZARRI_PRIVATE const zarri_loop *zarri_transposed_loop(const zarri_walk *walk);
+/* Moves all of such a walk, if it is at its start and the window holds all of it. Otherwise returns false. */
+ZARRI_PRIVATE bool zarri_walk_transpose(zarri_walk *walk, uint8_t *window, size_t base, size_t size, bool to_user);
+#else
+#define zarri_walk_transpose(walk, window, base, size, to_user) false
+#endif
 
 #if defined(ZARRI_X86) && ZARRI_FOR_SPEED
 #define ZARRI_STREAMING_STORES
@@ -5127,6 +5171,186 @@ ZARRI_PRIVATE bool zarri_kernels_choose(zarri_kernels *kernels, uint32_t wanted)
     return wanted == ZARR_KERNELS_BEST || wanted == kernels->id;
 }
 
+/* ---- src/kernels/transpose.c ---- */
+/* Copies between a chunk and a user's buffer whose axes are in different orders. Value by value, each access to one of
+ * them would touch another cache line. So squares of values are transposed in registers, into a tile that stays in the
+ * nearest cache, and both sides see only whole lines. */
+#if ZARRI_TYPED_LOOPS
+
+enum { ZARRI_REGISTER = 16, ZARRI_TILE_ROWS = 128, ZARRI_FEWEST_TRANSPOSED = 64 };
+
+#ifdef ZARRI_X86
+#include <emmintrin.h>
+typedef __m128i zarri_register;
+
+/* Interleaves the values of the low or of the high halves. */
+ZARRI_ALWAYS_INLINE __m128i zarri_interleave(__m128i a, __m128i b, bool high, size_t width) {
+    if (width == 1) return high ? _mm_unpackhi_epi8(a, b) : _mm_unpacklo_epi8(a, b);
+    if (width == 2) return high ? _mm_unpackhi_epi16(a, b) : _mm_unpacklo_epi16(a, b);
+    if (width == 4) return high ? _mm_unpackhi_epi32(a, b) : _mm_unpacklo_epi32(a, b);
+    return high ? _mm_unpackhi_epi64(a, b) : _mm_unpacklo_epi64(a, b);
+}
+#else
+#include <arm_neon.h>
+typedef uint8x16_t zarri_register;
+#define ZARRI_ZIP_AS(type, zip, a, b)                                                                                  \
+    vreinterpretq_u8_##type(zip##_##type(vreinterpretq_##type##_u8(a), vreinterpretq_##type##_u8(b)))
+
+ZARRI_ALWAYS_INLINE uint8x16_t zarri_interleave(uint8x16_t a, uint8x16_t b, bool high, size_t width) {
+    if (width == 1) return high ? vzip2q_u8(a, b) : vzip1q_u8(a, b);
+    if (width == 2) return high ? ZARRI_ZIP_AS(u16, vzip2q, a, b) : ZARRI_ZIP_AS(u16, vzip1q, a, b);
+    if (width == 4) return high ? ZARRI_ZIP_AS(u32, vzip2q, a, b) : ZARRI_ZIP_AS(u32, vzip1q, a, b);
+    return high ? ZARRI_ZIP_AS(u64, vzip2q, a, b) : ZARRI_ZIP_AS(u64, vzip1q, a, b);
+}
+#endif
+
+/* `from` has `rows` rows of `columns` values, and `to` has a row for each of those columns. */
+typedef struct zarri_transposition {
+    uint8_t *to;
+    size_t to_pitch;
+    const uint8_t *from;
+    size_t from_pitch;
+    size_t rows;
+    size_t columns;
+    size_t width;
+} zarri_transposition;
+
+/* A square of 2^n registers is transposed by interleaving its halves n times. */
+ZARRI_ALWAYS_INLINE void zarri_transpose_square(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
+                                                size_t width) {
+    const size_t side = ZARRI_REGISTER / width, rounds = width == 1 ? 4 : width == 2 ? 3 : side / 2;
+    zarri_register rows[ZARRI_REGISTER], next[ZARRI_REGISTER];
+    ZARRI_UNROLL
+    for (size_t i = 0; i < side; i++) memcpy(&rows[i], from + i * from_pitch, ZARRI_REGISTER);
+    ZARRI_UNROLL
+    for (size_t round = 0; round < rounds; round++) {
+        ZARRI_UNROLL
+        for (size_t i = 0; i < side; i++) next[i] = zarri_interleave(rows[i / 2], rows[(side + i) / 2], i % 2, width);
+        ZARRI_UNROLL
+        for (size_t i = 0; i < side; i++) rows[i] = next[i];
+    }
+    ZARRI_UNROLL
+    for (size_t i = 0; i < side; i++) memcpy(to + i * to_pitch, &rows[i], ZARRI_REGISTER);
+}
+
+/* Where a side is no multiple of a square's, the last square overlaps the one before. */
+ZARRI_ALWAYS_INLINE void zarri_transpose_squares(zarri_transposition part, size_t width) {
+    const size_t side = ZARRI_REGISTER / width;
+    for (size_t r = 0; r < part.rows; r += side) {
+        const size_t row = ZARRI_MIN(r, part.rows - side);
+        for (size_t c = 0; c < part.columns; c += side) {
+            const size_t column = ZARRI_MIN(c, part.columns - side);
+            zarri_transpose_square(part.to + column * part.to_pitch + row * width, part.to_pitch,
+                                   part.from + row * part.from_pitch + column * width, part.from_pitch, width);
+        }
+    }
+}
+
+static void zarri_fill_tile(const zarri_transposition *part) {
+    switch (part->width) {
+    case 1: zarri_transpose_squares(*part, 1); break;
+    case 2: zarri_transpose_squares(*part, 2); break;
+    case 4: zarri_transpose_squares(*part, 4); break;
+    case 8: zarri_transpose_squares(*part, 8); break;
+    default: zarri_transpose_squares(*part, ZARRI_REGISTER);
+    }
+}
+
+/* One cache line of each of up to ZARRI_TILE_ROWS rows, at `row` and `column` or just before. */
+static void zarri_transpose_tile(const zarri_transposition *whole, size_t row, size_t column, bool to_user) {
+    uint8_t tile[ZARRI_TILE_ROWS * ZARRI_CACHE_LINE];
+    const size_t width = whole->width, side = ZARRI_REGISTER / width;
+    row = ZARRI_MIN(row, whole->rows - side);
+    column = ZARRI_MIN(column, whole->columns - side);
+    const zarri_transposition part = {tile,
+                                      ZARRI_TILE_ROWS * width,
+                                      whole->from + row * whole->from_pitch + column * width,
+                                      whole->from_pitch,
+                                      ZARRI_MIN(whole->rows - row, ZARRI_TILE_ROWS),
+                                      ZARRI_MIN(whole->columns - column, ZARRI_CACHE_LINE / width),
+                                      width};
+    uint8_t *to = whole->to + column * whole->to_pitch + row * width;
+    for (size_t i = 0; to_user && i < part.columns; i++)
+        zarri_prefetch((uintptr_t)to + i * whole->to_pitch, part.rows * width);
+    for (size_t i = 0; !to_user && i < part.rows; i++)
+        zarri_prefetch((uintptr_t)part.from + i * part.from_pitch + 2 * ZARRI_CACHE_LINE, 1);
+    zarri_fill_tile(&part);
+    for (size_t i = 0; i < part.columns; i++)
+        memcpy(to + i * whole->to_pitch, tile + i * part.to_pitch, part.rows * width);
+}
+
+/* For a side that is shorter than a square's, such as the colours of a pixel. Values go along the other side. */
+static void zarri_transpose_narrow(const zarri_transposition *whole) {
+    const size_t width = whole->width;
+    const bool by_rows = whole->rows < whole->columns;
+    const size_t lines = by_rows ? whole->rows : whole->columns, length = by_rows ? whole->columns : whole->rows;
+    const zarri_rows values = {NULL, 0, 0, 0, width, length};
+    for (size_t i = 0; i < lines; i++) {
+        if (by_rows)
+            zarri_copy_rows(whole->to + i * width, whole->to_pitch, whole->from + i * whole->from_pitch, width,
+                            &values);
+        else
+            zarri_copy_rows(whole->to + i * whole->to_pitch, width, whole->from + i * width, whole->from_pitch,
+                            &values);
+    }
+}
+
+/* Tiles follow the rows of the user's buffer, which is the side that is less likely to be in a cache. */
+static void zarri_transpose(const zarri_transposition *whole, bool to_user) {
+    const size_t columns = ZARRI_CACHE_LINE / whole->width;
+    if (ZARRI_MIN(whole->rows, whole->columns) * whole->width < ZARRI_REGISTER) {
+        zarri_transpose_narrow(whole);
+    } else if (to_user) {
+        for (size_t column = 0; column < whole->columns; column += columns)
+            for (size_t row = 0; row < whole->rows; row += ZARRI_TILE_ROWS)
+                zarri_transpose_tile(whole, row, column, true);
+    } else {
+        for (size_t row = 0; row < whole->rows; row += ZARRI_TILE_ROWS)
+            for (size_t column = 0; column < whole->columns; column += columns)
+                zarri_transpose_tile(whole, row, column, false);
+    }
+}
+
+ZARRI_PRIVATE const zarri_loop *zarri_transposed_loop(const zarri_walk *walk) {
+    const size_t width = walk->run;
+    if (walk->depth < 2 || ZARRI_REGISTER % width != 0 || walk->loops->pitch != width) return NULL;
+    for (const zarri_loop *loop = walk->loops + 1; loop < walk->loops + walk->depth; loop++)
+        if (loop->user_pitch == width && loop->count * walk->loops->count >= ZARRI_FEWEST_TRANSPOSED) return loop;
+    return NULL;
+}
+
+/* Repeats a transposition along the loops from `loop` inwards, but for the two that it spans. */
+static void zarri_transpose_along(const zarri_walk *walk, const zarri_loop *loop, const zarri_loop *across,
+                                  zarri_transposition whole, bool to_user) {
+    if (loop == across) loop--;
+    if (loop == walk->loops) {
+        zarri_transpose(&whole, to_user);
+        return;
+    }
+    for (size_t i = 0; i < loop->count; i++) {
+        zarri_transposition part = whole;
+        part.to += i * (to_user ? loop->user_pitch : loop->pitch);
+        part.from += i * (to_user ? loop->pitch : loop->user_pitch);
+        zarri_transpose_along(walk, loop - 1, across, part, to_user);
+    }
+}
+
+ZARRI_PRIVATE bool zarri_walk_transpose(zarri_walk *walk, uint8_t *window, size_t base, size_t size, bool to_user) {
+    const bool covers_all = walk->offset == walk->first && walk->end <= base + size;
+    const zarri_loop *along = walk->loops, *across = covers_all ? zarri_transposed_loop(walk) : NULL;
+    if (across == NULL) return false;
+    uint8_t *chunk = window + (walk->first - base);
+    const zarri_transposition out = {walk->user,    along->user_pitch, chunk,    across->pitch,
+                                     across->count, along->count,      walk->run};
+    const zarri_transposition in = {chunk,        across->pitch, walk->user, along->user_pitch,
+                                    along->count, across->count, walk->run};
+    zarri_transpose_along(walk, walk->loops + walk->depth - 1, across, to_user ? out : in, to_user);
+    walk->offset = ZARRI_WALK_DONE;
+    return true;
+}
+
+#endif
+
 /* ---- src/kernels/walk.c ---- */
 /* Strided copies between chunks and the user's buffer. */
 
@@ -5218,8 +5442,8 @@ ZARRI_ALWAYS_INLINE void zarri_copy_values(uint8_t *to, size_t to_pitch, const u
 }
 
 /* Constant sizes turn each memcpy into a move or two. */
-static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
-                            const zarri_rows *rows) {
+ZARRI_PRIVATE void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
+                                   const zarri_rows *rows) {
     switch (rows->size) {
     case 1: zarri_copy_values(to, to_pitch, from, from_pitch, 1, rows->count); break;
     case 2: zarri_copy_values(to, to_pitch, from, from_pitch, 2, rows->count); break;
@@ -5241,6 +5465,7 @@ static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, s
 #endif
 
 ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, size_t base, size_t size) {
+    if (zarri_walk_transpose(walk, zarri_unconst(window), base, size, true)) return;
     for (zarri_rows rows; zarri_walk_next(walk, base + size, &rows);) {
 #ifdef ZARRI_STREAMING_STORES
         if (walk->streaming) {
@@ -5253,6 +5478,7 @@ ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, s
 }
 
 ZARRI_PRIVATE void zarri_walk_from_user(zarri_walk *walk, uint8_t *window, size_t base, size_t size) {
+    if (zarri_walk_transpose(walk, window, base, size, false)) return;
     for (zarri_rows rows; zarri_walk_next(walk, base + size, &rows);)
         zarri_copy_rows(window + (rows.offset - base), rows.pitch, rows.user, rows.user_pitch, &rows);
 }
@@ -11167,13 +11393,18 @@ ZARRI_PRIVATE zarr_status zarri_checksum_decode(zarri_work *work, const zarri_co
 ZARRI_PRIVATE size_t zarri_filter_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
                                          bool encoding);
 ZARRI_PRIVATE size_t zarri_add_up_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count);
-/* It also reads the value before `in`. */
-ZARRI_PRIVATE size_t zarri_difference_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count);
+/* It goes on from `first`, which is not 0. */
+ZARRI_PRIVATE size_t zarri_difference_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t first,
+                                             size_t count);
+/* Stores the value before `out` so many more times. */
+ZARRI_PRIVATE void zarri_repeat_last(uint8_t *out, size_t size, size_t count);
+/* Whether every value is known to fit, so that none needs checking ahead. */
+ZARRI_PRIVATE bool zarri_filter_takes_all(const zarri_filter *filter);
 #else
 #define zarri_uses_strips(store) ((void)(store), false)
 #define zarri_filter_strips(filter, out, in, count, encoding) ((size_t)0)
 #define zarri_add_up_strips(filter, out, in, count) ((size_t)0)
-#define zarri_difference_strips(filter, out, in, count) ((size_t)0)
+#define zarri_difference_strips(filter, out, in, first, count) (first)
 #endif
 
 ZARRI_PRIVATE uint64_t zarri_filter_room(const zarri_codec *codec, uint64_t size);
@@ -11645,6 +11876,12 @@ ZARRI_ALWAYS_INLINE void zarri_add_up_registers(uint8_t *out, const uint8_t *in,
     }
 }
 
+ZARRI_PRIVATE void zarri_repeat_last(uint8_t *out, size_t size, size_t count) {
+    uint8_t *last = out - size;
+    for (size_t done = size, end = (count + 1) * size; done < end; done *= 2)
+        memcpy(last + done, last, ZARRI_MIN(done, end - done));
+}
+
 static bool zarri_is_wide_integer(zarri_numeric type) {
     return zarri_is_integer(type.dtype) && !zarri_is_narrow(type.dtype);
 }
@@ -11720,31 +11957,54 @@ static bool zarri_store_whole_differences(const zarri_filter *filter, uint8_t *o
     return (differing & zarri_low_bits(8 * (unsigned)filter->plain_size)) == 0;
 }
 
-static bool zarri_store_real_differences(const zarri_filter *filter, uint8_t *out, const uint8_t *in) {
-    double differences[ZARRI_STRIP], before[ZARRI_STRIP];
-    uint64_t finite = UINT64_MAX;
-    if (!zarri_load_strip(differences, filter->plain, in) ||
-        !zarri_load_strip(before, filter->plain, in - filter->plain_size))
-        return false;
-    ZARRI_EACH_OF_STRIP(i) {
-        differences[i] -= before[i];
-        finite &= zarri_magnitude_bits(differences[i]) - ZARRI_INFINITY_BITS;
+/* Returns whether all differences are finite. */
+#define ZARRI_DEFINE_REAL_DIFFERENCES(name, real, word, infinity)                                                      \
+    static bool name(void *__restrict out, const void *__restrict in) {                                                \
+        ZARRI_UNALIGNED(zarri_value, real);                                                                            \
+        ZARRI_UNALIGNED(zarri_word, word);                                                                             \
+        const zarri_value *values = (const zarri_value *)in, *before = values - 1;                                     \
+        word finite = ~(word)0;                                                                                        \
+        ZARRI_EACH_OF_STRIP(i)((zarri_value *)out)[i] = values[i] - before[i];                                         \
+        ZARRI_EACH_OF_STRIP(i) finite &= (((const zarri_word *)out)[i] & (infinity)) - (infinity);                     \
+        return finite >> (8 * sizeof finite - 1) != 0;                                                                 \
     }
-    return finite >> 63 != 0 && zarri_store_strip(filter->stored, out, differences);
+
+ZARRI_DEFINE_REAL_DIFFERENCES(zarri_float_differences, float, uint32_t, ZARRI_FLOAT_INFINITY_BITS)
+ZARRI_DEFINE_REAL_DIFFERENCES(zarri_double_differences, double, uint64_t, ZARRI_INFINITY_BITS)
+
+/* Nothing but NaN may follow a NaN, and then a chunk ends in one difference, repeated. */
+static bool zarri_repeat_difference(const zarri_filter *filter, uint8_t *out, const uint8_t *in) {
+    const size_t size = filter->plain_size;
+    if (memcmp(in - size, in - 2 * size, (ZARRI_STRIP + 1) * size) != 0) return false;
+    zarri_repeat_last(out, size, ZARRI_STRIP);
+    return true;
 }
 
-ZARRI_PRIVATE size_t zarri_difference_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in,
+static bool zarri_store_real_differences(const zarri_filter *filter, uint8_t *out, const uint8_t *in) {
+    const size_t size = filter->plain_size;
+    uint8_t swapped[(ZARRI_STRIP + 1) * sizeof(double)];
+    if (filter->plain.big_endian) {
+        zarri_copy_swapped(swapped, in - size, (ZARRI_STRIP + 1) * size, size);
+        in = swapped + size;
+    }
+    if (!(size == sizeof(float) ? zarri_float_differences : zarri_double_differences)(out, in)) return false;
+    if (filter->stored.big_endian) zarri_swap_bytes(out, ZARRI_STRIP * size, size);
+    return true;
+}
+
+ZARRI_PRIVATE size_t zarri_difference_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t first,
                                              size_t count) {
     const bool wraps = zarri_delta_wraps(filter);
     const bool wholes = zarri_is_wide_integer(filter->plain) && zarri_is_wide_integer(filter->stored);
     const size_t size = filter->plain_size;
-    size_t done = 0;
-    if (!wholes && !zarri_delta_keeps_floats(filter)) return 0;
+    size_t done = first;
+    if (!wholes && !zarri_delta_keeps_floats(filter)) return first;
     for (; count - done >= ZARRI_STRIP; done += ZARRI_STRIP) {
         uint8_t *to = out + done * filter->stored_size;
         const uint8_t *from = in + done * size;
         if (wraps && size <= 2) (size == 1 ? zarri_differences8 : zarri_differences16)(to, from);
         else if (wraps) (size == 4 ? zarri_differences32 : zarri_differences64)(to, from);
+        else if (!wholes && done > 1 && zarri_repeat_difference(filter, to, from)) continue;
         else if (!(wholes ? zarri_store_whole_differences : zarri_store_real_differences)(filter, to, from)) break;
     }
     return done;
@@ -11775,6 +12035,17 @@ static bool zarri_store_difference(const zarri_filter *filter, uint8_t *out, con
             zarri_low_bits(zarri_dtype_of(filter->plain.dtype)->bits)) == 0;
 }
 
+#if ZARRI_TYPED_LOOPS
+/* A sum that is NaN stays that NaN, so it is repeated for the values that are `left`. */
+static bool zarri_ends_in_nan(double sum, uint8_t *value, size_t size, size_t left) {
+    if (zarri_magnitude_bits(sum) <= ZARRI_INFINITY_BITS) return false;
+    zarri_repeat_last(value + size, size, left);
+    return true;
+}
+#else
+#define zarri_ends_in_nan(sum, value, size, left) false
+#endif
+
 /* The values before `first` are there already. */
 static void zarri_add_up(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t first, size_t count) {
     const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
@@ -11792,6 +12063,7 @@ static void zarri_add_up(const zarri_filter *filter, uint8_t *out, const uint8_t
             const double difference = zarri_get_real(filter->stored, in);
             sum = zarri_round_real(in_stored ? filter->stored : filter->plain, i > 0 ? sum + difference : difference);
             zarri_put_real(filter->plain, out, sum, nearest);
+            if (i > 0 && zarri_ends_in_nan(sum, out, filter->plain_size, count - 1 - i)) return;
         }
     }
 }
@@ -11807,8 +12079,7 @@ static size_t zarri_store_differences(const zarri_filter *filter, uint8_t *out, 
                                       bool in_strips) {
     const size_t in_size = filter->plain_size, out_size = filter->stored_size;
     for (size_t i = 0; i < count; i++) {
-        if (in_strips && i % ZARRI_STRIP == 1)
-            i += zarri_difference_strips(filter, out + i * out_size, in + i * in_size, count - i);
+        if (in_strips && i % ZARRI_STRIP == 1) i = zarri_difference_strips(filter, out, in, i, count);
         const uint8_t *value = in + i * in_size;
         if (i < count && !zarri_store_difference(filter, out + i * out_size, value, i > 0 ? value - in_size : NULL))
             return i;
@@ -11999,33 +12270,115 @@ static bool zarri_cast_step(const void *context, uint8_t *out, const uint8_t *in
 }
 
 /* Whatever is or would round to an infinity keeps its bits, or loses only the dropped ones. */
-#define ZARRI_DEFINE_BITROUND(name, type, fraction_bits)                                                               \
-    static void name(void *__restrict out, const void *__restrict in, unsigned dropped) {                              \
+#define ZARRI_DEFINE_BITROUND(name, type)                                                                              \
+    static void name(void *__restrict out, const void *__restrict in, unsigned fraction_bits, unsigned dropped) {      \
         ZARRI_UNALIGNED(zarri_word, type);                                                                             \
         const unsigned top = 8 * sizeof(type) - 1;                                                                     \
-        const type ones = (type) ~(type)0, infinity = ones >> 1 >> (fraction_bits) << (fraction_bits);                 \
+        const type ones = (type) ~(type)0, infinity = (type)(ones >> 1 >> fraction_bits << fraction_bits);             \
         const type kept = (type)(ones << dropped), below_half = (type)~kept >> 1;                                      \
         ZARRI_EACH_OF_STRIP(i) {                                                                                       \
             const type bits = ((const zarri_word *)in)[i], magnitude = bits & ones >> 1;                               \
-            const type increase = below_half + (bits >> dropped & 1);                                                  \
-            const type is_special = (type)((magnitude - infinity) >> top) - 1;                                         \
-            const type stays_finite = 0 - (type)((magnitude + increase - infinity) >> top);                            \
-            ((zarri_word *)out)[i] = (bits + (increase & stays_finite)) & (kept | is_special);                         \
+            const type increase = (type)(below_half + (bits >> dropped & 1));                                          \
+            const type is_special = (type)(((type)(magnitude - infinity) >> top) - 1);                                 \
+            const type stays_finite = (type)(0 - ((type)(magnitude + increase - infinity) >> top));                    \
+            ((zarri_word *)out)[i] = (type)((bits + (increase & stays_finite)) & (kept | is_special));                 \
         }                                                                                                              \
     }
 
-ZARRI_DEFINE_BITROUND(zarri_bitround_floats, uint32_t, 23)
-ZARRI_DEFINE_BITROUND(zarri_bitround_doubles, uint64_t, 52)
+ZARRI_DEFINE_BITROUND(zarri_bitround_shorts, uint16_t)
+ZARRI_DEFINE_BITROUND(zarri_bitround_floats, uint32_t)
+ZARRI_DEFINE_BITROUND(zarri_bitround_doubles, uint64_t)
 
 static bool zarri_bitround_step(const void *context, uint8_t *out, const uint8_t *in) {
-    const zarri_filter *filter = ((const zarri_filter_pass *)context)->filter;
-    const unsigned fraction_bits = zarri_dtype_of(filter->plain.dtype)->fraction_bits;
-    const bool is_double = filter->plain.dtype == ZARR_FLOAT64;
-    if ((!is_double && filter->plain.dtype != ZARR_FLOAT32) || filter->plain.big_endian) return false;
-    if (filter->bits >= fraction_bits) memcpy(out, in, ZARRI_STRIP * filter->plain_size);
-    else (is_double ? zarri_bitround_doubles : zarri_bitround_floats)(out, in, fraction_bits - filter->bits);
-    if (filter->stored.big_endian) zarri_swap_bytes(out, ZARRI_STRIP * filter->plain_size, filter->plain_size);
+    const zarri_filter_pass *pass = (const zarri_filter_pass *)context;
+    const zarri_dtype *type = zarri_dtype_of(pass->from.dtype);
+    const unsigned all = type->fraction_bits, kept = pass->filter->bits;
+    const size_t size = type->size;
+    if (type->kind != 'f' || size == 1 || pass->from.big_endian) return false;
+    if (kept >= all) memcpy(out, in, ZARRI_STRIP * size);
+    else if (size == 2) zarri_bitround_shorts(out, in, all, all - kept);
+    else (size == 4 ? zarri_bitround_floats : zarri_bitround_doubles)(out, in, all, all - kept);
+    if (pass->to.big_endian) zarri_swap_bytes(out, ZARRI_STRIP * size, size);
     return true;
+}
+
+/* The scale is a power of two. Adding the `rounder`, whose last bit is worth its inverse, rounds a smaller number; a
+ * larger one has no finer bits. Returns false for a NaN with a payload. */
+#define ZARRI_DEFINE_QUANTIZE(name, real, word, infinity, fraction_bits)                                               \
+    static bool name(const void *context, uint8_t *__restrict out, const uint8_t *__restrict in) {                     \
+        ZARRI_UNALIGNED(zarri_word, word);                                                                             \
+        typedef union {                                                                                                \
+            real number;                                                                                               \
+            word bits;                                                                                                 \
+        } zarri_both;                                                                                                  \
+        const zarri_both rounder = {                                                                                   \
+            (real)((double)((word)1 << (fraction_bits)) / ((const zarri_filter_pass *)context)->scale)};               \
+        const word all_but_sign = ~(word)0 >> 1, quiet = (word)1 << ((fraction_bits)-1);                               \
+        const unsigned top = 8 * sizeof(word) - 1;                                                                     \
+        word payloads = 0;                                                                                             \
+        ZARRI_EACH_OF_STRIP(i) {                                                                                       \
+            const word bits = ((const zarri_word *)in)[i], magnitude = bits & all_but_sign;                            \
+            const word is_small = 0 - ((magnitude - rounder.bits) >> top);                                             \
+            zarri_both value;                                                                                          \
+            value.bits = magnitude;                                                                                    \
+            value.number += rounder.number;                                                                            \
+            value.bits &= all_but_sign; /* As in zarri_round_strip. */                                                 \
+            value.number -= rounder.number;                                                                            \
+            ((zarri_word *)out)[i] = bits ^ ((magnitude ^ value.bits) & is_small);                                     \
+            payloads |= (infinity) - (magnitude & ~quiet);                                                             \
+        }                                                                                                              \
+        return payloads >> top == 0;                                                                                   \
+    }
+
+ZARRI_DEFINE_QUANTIZE(zarri_quantize_floats, float, uint32_t, ZARRI_FLOAT_INFINITY_BITS, 23)
+ZARRI_DEFINE_QUANTIZE(zarri_quantize_doubles, double, uint64_t, ZARRI_INFINITY_BITS, 52)
+
+static bool zarri_keeps_type(const zarri_filter *filter, uint32_t dtype) {
+    return filter->plain.dtype == dtype && filter->stored.dtype == dtype && !filter->plain.big_endian &&
+           !filter->stored.big_endian;
+}
+
+/* With such a scale, no rounder overflows or is subnormal. */
+static bool zarri_quantizes_directly(const zarri_filter *filter) {
+    const bool is_usual = filter->scale >= 1.0 / 65536 / 65536 && filter->scale <= 65536.0 * 65536 * 65536;
+    return filter->id == ZARRI_QUANTIZE && is_usual &&
+           (zarri_keeps_type(filter, ZARR_FLOAT32) || zarri_keeps_type(filter, ZARR_FLOAT64));
+}
+
+ZARRI_PRIVATE bool zarri_filter_takes_all(const zarri_filter *filter) {
+    return filter->id == ZARRI_BITROUND || zarri_quantizes_directly(filter);
+}
+
+/* One operation on two floats gives the same as in doubles and rounded. Infinities and plain NaNs stay what they are.
+ */
+static bool zarri_scale_floats(const void *context, uint8_t *__restrict out, const uint8_t *__restrict in) {
+    ZARRI_UNALIGNED(zarri_float, float);
+    ZARRI_UNALIGNED(zarri_word, uint32_t);
+    const zarri_filter_pass *pass = (const zarri_filter_pass *)context;
+    const float scale = (float)pass->scale, offset = (float)pass->offset;
+    const uint32_t infinity = ZARRI_FLOAT_INFINITY_BITS, all_but_sign_and_quiet = UINT32_C(0x7fbfffff);
+    uint32_t faults = 0;
+    if (pass->encoding) ZARRI_EACH_OF_STRIP(i)((zarri_float *)out)[i] = (((const zarri_float *)in)[i] - offset) * scale;
+    else ZARRI_EACH_OF_STRIP(i)((zarri_float *)out)[i] = ((const zarri_float *)in)[i] / scale + offset;
+    ZARRI_EACH_OF_STRIP(i) {
+        const uint32_t given = ((const zarri_word *)in)[i], result = ((const zarri_word *)out)[i];
+        const uint32_t overflows = ((given & infinity) - infinity) ^ ((result & infinity) - infinity);
+        faults |= overflows | (infinity - (given & all_but_sign_and_quiet));
+    }
+    return faults >> 31 == 0;
+}
+
+static zarri_strip_step zarri_choose_step(const zarri_filter *filter, bool encoding) {
+    switch (filter->id) {
+    case ZARRI_FIXED_SCALE: return zarri_scaling_step;
+    case ZARRI_SCALE_OFFSET: return zarri_keeps_type(filter, ZARR_FLOAT32) ? zarri_scale_floats : zarri_scaling_step;
+    case ZARRI_BITROUND: return encoding ? zarri_bitround_step : zarri_cast_step;
+    case ZARRI_QUANTIZE:
+        if (!encoding) return zarri_cast_step;
+        if (!zarri_quantizes_directly(filter)) return zarri_scaling_step;
+        return filter->plain.dtype == ZARR_FLOAT32 ? zarri_quantize_floats : zarri_quantize_doubles;
+    default: return zarri_cast_step;
+    }
 }
 
 ZARRI_PRIVATE size_t zarri_filter_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
@@ -12036,16 +12389,15 @@ ZARRI_PRIVATE size_t zarri_filter_strips(const zarri_filter *filter, uint8_t *ou
                               encoding,
                               filter->scale,
                               filter->offset};
-    zarri_strip_step step = zarri_cast_step;
+    const bool takes_parts = filter->id == ZARRI_ASTYPE || filter->id == ZARRI_BITROUND;
+    const size_t parts = takes_parts ? zarri_split_complex(&pass.to, &pass.from) : 1;
     if (filter->id == ZARRI_FIXED_SCALE) {
         pass.scale = zarri_round_real(pass.from, pass.scale);
         pass.offset = zarri_round_real(pass.from, pass.offset);
     }
-    if (filter->id == ZARRI_FIXED_SCALE || filter->id == ZARRI_SCALE_OFFSET) step = zarri_scaling_step;
-    if (encoding && filter->id == ZARRI_QUANTIZE) step = zarri_scaling_step;
-    if (encoding && filter->id == ZARRI_BITROUND) step = zarri_bitround_step;
-    return zarri_run_strips(step, &pass, out, zarr_dtype_size(pass.to.dtype), in, zarr_dtype_size(pass.from.dtype),
-                            count);
+    return zarri_run_strips(zarri_choose_step(filter, encoding), &pass, out, zarr_dtype_size(pass.to.dtype), in,
+                            zarr_dtype_size(pass.from.dtype), count * parts) /
+           parts;
 }
 
 #endif
@@ -17157,6 +17509,17 @@ ZARRI_PRIVATE zarr_status zarri_read(zarri_job *job);
 ZARRI_PRIVATE zarr_status zarri_load_chunk(zarri_worker *worker, const zarri_source *source, zarri_walk *whole);
 /* The same for its bytes from `first` to `end`, which go to their places. */
 ZARRI_PRIVATE zarr_status zarri_load_span(zarri_worker *worker, const zarri_source *source, size_t first, size_t end);
+#if ZARRI_TYPED_LOOPS
+/* A transposition is quick only if it has all of the selection in one buffer. A pool may not be sized for that. */
+ZARRI_INLINE bool zarri_transposes_whole(const zarri_job *job, const zarri_walk *walk) {
+    return zarri_transposed_loop(walk) != NULL && job->call->allocator->allocate_lasting == NULL;
+}
+/* Whether a read may decode chunks into the worker's own buffer, to transpose them from there. */
+ZARRI_PRIVATE bool zarri_may_buffer_reads(const zarr_array *array, const zarr_options *options);
+#else
+#define zarri_transposes_whole(job, walk) false
+#define zarri_may_buffer_reads(array, options) false
+#endif
 ZARRI_PRIVATE bool zarri_needs_swap(const zarri_worker *worker);
 /* Without a listing, only the first chunk tells how a v2 array that declares no separator names its chunks. If that one
  * is absent too, a chunk that seems so may lie under its nested key. */
@@ -18494,19 +18857,53 @@ static zarr_status zarri_decode_for_cache(zarri_worker *worker, const void *sour
     return zarri_decode_into(worker, (const zarri_source *)source, &whole);
 }
 
+/* Makes room for the chunk, and starts a walk that puts some of its bytes in their places there. */
+ZARRI_INLINE zarr_status zarri_begin_span(zarri_worker *worker, size_t first, size_t end, zarri_walk *span,
+                                          zarri_loop *loop) {
+    const size_t value_size = worker->job->meta->value_size;
+    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, &worker->chunk, zarri_chunk_size(worker)));
+    zarri_walk_begin(span, worker->chunk.data + first, value_size, loop);
+    zarri_walk_add_axis(span, first, (end - first) / value_size, value_size, value_size);
+    return ZARR_OK;
+}
+
 ZARRI_PRIVATE zarr_status zarri_load_span(zarri_worker *worker, const zarri_source *source, size_t first, size_t end) {
-    const size_t value_size = worker->job->meta->value_size, size = zarri_chunk_size(worker);
+    const size_t size = zarri_chunk_size(worker);
     zarri_walk span;
     zarri_loop loop;
     bool served = false;
-    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, &worker->chunk, size));
-    zarri_walk_begin(&span, worker->chunk.data + first, value_size, &loop);
-    zarri_walk_add_axis(&span, first, (end - first) / value_size, value_size, value_size);
+    ZARRI_TRY(zarri_begin_span(worker, first, end, &span, &loop));
     if (zarri_uses_cache(worker))
         ZARRI_TRY(zarri_through_cache(worker, worker->job->meta->depth - 1, size, zarri_decode_for_cache, source, &span,
                                       &served));
     return served ? ZARR_OK : zarri_decode_into(worker, source, &span);
 }
+
+#if ZARRI_TYPED_LOOPS
+ZARRI_PRIVATE bool zarri_may_buffer_reads(const zarr_array *array, const zarr_options *options) {
+    const zarri_level *level = zarri_chunk_level(&array->meta);
+    bool reorders = options != NULL && options->strides != NULL;
+    for (uint32_t i = 0; i < array->meta.rank; i++) reorders = reorders || level->order[i] != i;
+    return reorders && array->meta.rank > 1 && array->store->options.max_block_bytes == 0;
+}
+
+static bool zarri_is_worth_buffering(const zarri_job *job, const zarri_walk *walk) {
+    const bool is_dense = walk->selected > (walk->end - walk->first) / 4;
+    return is_dense && zarri_transposes_whole(job, walk) && zarri_may_buffer_reads(job->array, job->options);
+}
+
+static zarr_status zarri_decode_for_user(zarri_worker *worker, const zarri_source *source, zarri_walk *walk) {
+    zarri_walk span;
+    zarri_loop loop;
+    if (source == NULL || !zarri_is_worth_buffering(worker->job, walk)) return zarri_decode_into(worker, source, walk);
+    ZARRI_TRY(zarri_begin_span(worker, walk->first, walk->end, &span, &loop));
+    ZARRI_TRY(zarri_decode_into(worker, source, &span));
+    zarri_walk_to_user(walk, worker->chunk.data, 0, zarri_chunk_size(worker));
+    return ZARR_OK;
+}
+#else
+#define zarri_decode_for_user zarri_decode_into
+#endif
 
 /* Starts the walk over the box, and serves it from a decoded chunk if there is one. */
 ZARRI_INLINE zarr_status zarri_begin_chunk(zarri_worker *worker, const zarri_source *source, const zarri_box *box,
@@ -18525,7 +18922,7 @@ ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_sou
     zarri_walk walk;
     bool served;
     ZARRI_TRY(zarri_begin_chunk(worker, source, box, &walk, &served));
-    return served ? ZARR_OK : zarri_decode_into(worker, source, &walk);
+    return served ? ZARR_OK : zarri_decode_for_user(worker, source, &walk);
 }
 
 static zarr_status zarri_read_chunk_past_caches(zarri_worker *worker, const zarri_source *source,
@@ -18535,7 +18932,7 @@ static zarr_status zarri_read_chunk_past_caches(zarri_worker *worker, const zarr
     ZARRI_TRY(zarri_begin_chunk(worker, source, box, &walk, &served));
     if (served) return ZARR_OK;
     if (!zarri_needs_swap(worker)) zarri_walk_begin_streaming(&walk);
-    const zarr_status status = zarri_decode_into(worker, source, &walk);
+    const zarr_status status = zarri_decode_for_user(worker, source, &walk);
     zarri_walk_end_streaming(&walk);
     return status;
 }
@@ -20150,7 +20547,7 @@ ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_up
     const size_t size = zarri_chunk_size(worker);
     zarri_walk walk, whole, *values = &walk;
     zarri_chunk_walk(worker, box, &walk);
-    if (walk.selected < size || zarri_needs_swap(worker)) {
+    if (walk.selected < size || zarri_needs_swap(worker) || zarri_transposes_whole(job, &walk)) {
         /* Decoding takes less of this stage than encoding will. */
         if (chain->count > 0)
             ZARRI_TRY(zarri_buffer_reset(&worker->work.call, worker->work.stages, zarri_encoded_room(size)));
@@ -20931,8 +21328,8 @@ enum { ZARRI_CHECKED_AT_ONCE = 2 * ZARRI_STRIP, ZARRI_CONVERTED_BYTES = ZARRI_CH
 /* Whether the typed loops take all of up to ZARRI_CHECKED_AT_ONCE values through those filters. */
 static bool zarri_surely_fit(const zarri_job *job, const uint8_t *values, size_t count) {
     const zarri_level *level = zarri_chunk_level(job->meta);
-    uint8_t stages[2][ZARRI_CONVERTED_BYTES];
-    if (!zarri_uses_strips(job->call->store) || job->meta->value_size > sizeof(double)) return false;
+    uint8_t stages[2][ZARRI_CHECKED_AT_ONCE * ZARRI_MAX_NUMBER_SIZE];
+    if (!zarri_uses_strips(job->call->store)) return false;
     if (level->big_endian) {
         zarri_copy_swapped(stages[1], values, count * job->meta->value_size, zarri_swap_width(job->meta));
         values = stages[1];
@@ -20945,13 +21342,22 @@ static bool zarri_surely_fit(const zarri_job *job, const uint8_t *values, size_t
     }
     return true;
 }
+
+static bool zarri_filters_take_all(const zarri_job *job) {
+    const zarri_chain *chain = &zarri_chunk_level(job->meta)->chain;
+    for (size_t i = 0; i < chain->count && zarri_is_checked_ahead(chain->codecs[i].filter); i++)
+        if (!zarri_filter_takes_all(chain->codecs[i].filter)) return false;
+    return zarri_uses_strips(job->call->store);
+}
 #else
+#define zarri_filters_take_all(job) false
 enum { ZARRI_CHECKED_AT_ONCE = 1, ZARRI_CONVERTED_BYTES = 32 * ZARRI_MAX_NUMBER_SIZE };
 #define zarri_surely_fit(job, values, count) false
 #endif
 
 static bool zarri_is_filtered(const zarri_job *job) {
-    return zarri_is_checked_ahead(zarri_first_filter(job->meta)) && zarri_is_number(job->meta->dtype);
+    return zarri_is_checked_ahead(zarri_first_filter(job->meta)) && zarri_is_number(job->meta->dtype) &&
+           !zarri_filters_take_all(job);
 }
 
 /* Values of the array's own type. */
@@ -22510,7 +22916,9 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
     const uint32_t threads = zarri_threads_allowed(array->store, options);
     if (ZARRI_IS_VARIABLE(meta) || zarri_is_irregular(&meta->top)) return UINT64_MAX;
     const uint64_t driver = zarri_driver_memory(array->store, zarri_key_capacity(meta, array->path), writing);
-    const uint64_t worker = zarri_add(zarri_worker_peak(array, threads, writing, converts), driver);
+    uint64_t worker = zarri_add(zarri_worker_peak(array, threads, writing, converts), driver);
+    if (!writing && zarri_may_buffer_reads(array, options))
+        worker = zarri_add(worker, zarri_allocation_memory(zarri_chunk_level(meta)->size));
     const uint64_t workers = zarri_multiply(worker, threads), metadata = zarri_reload_memory(array) + driver;
     const uint64_t job = zarri_allocation_memory(zarri_job_memory(meta->rank));
     return zarri_add(job + (writing ? zarri_array_text_memory(array) : 0), ZARRI_MAX(metadata, workers));

@@ -1,5 +1,6 @@
 # make bench [ROWS=read-gzip,series] [THREADS=2] [RACE_SECONDS=1] [TMPFS=dir] [DISK=dir]  the rows on real data
 # make bench ONLY=read,boxes|all [LAYOUTS=blosc,raw]  the parts on synthetic data; all adds S3
+# make bench ONLY=sweep [SWEEP=REGEX]  the other orders, filters, codecs and types, beside zarr-python
 # make bench-docs writes the last run's figures into docs/speed.md, its chart and README.md.
 # make bench-datasets is make bench ONLY=dataset.
 .PHONY: bench bench-datasets bench-docs
@@ -22,7 +23,7 @@ endif
 
 bench: $(BENCH_PROGRAMS)
 	@$(PYTHON) tests/bench/run.py $(if $(ONLY),--only $(ONLY)) $(if $(ROWS),--rows $(ROWS)) \
-	    $(if $(LAYOUTS),--layouts $(LAYOUTS)) \
+	    $(if $(LAYOUTS),--layouts $(LAYOUTS)) $(if $(SWEEP),--sweep '$(SWEEP)') \
 	    $(if $(THREADS),--threads $(THREADS)) $(if $(RACE_SECONDS),--seconds $(RACE_SECONDS)) \
 	    $(if $(TMPFS),--tmpfs $(TMPFS)) $(if $(DISK),--disk $(DISK))
 

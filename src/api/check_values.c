@@ -38,8 +38,8 @@ enum { ZARRI_CHECKED_AT_ONCE = 2 * ZARRI_STRIP, ZARRI_CONVERTED_BYTES = ZARRI_CH
 /* Whether the typed loops take all of up to ZARRI_CHECKED_AT_ONCE values through those filters. */
 static bool zarri_surely_fit(const zarri_job *job, const uint8_t *values, size_t count) {
     const zarri_level *level = zarri_chunk_level(job->meta);
-    uint8_t stages[2][ZARRI_CONVERTED_BYTES];
-    if (!zarri_uses_strips(job->call->store) || job->meta->value_size > sizeof(double)) return false;
+    uint8_t stages[2][ZARRI_CHECKED_AT_ONCE * ZARRI_MAX_NUMBER_SIZE];
+    if (!zarri_uses_strips(job->call->store)) return false;
     if (level->big_endian) {
         zarri_copy_swapped(stages[1], values, count * job->meta->value_size, zarri_swap_width(job->meta));
         values = stages[1];
@@ -52,13 +52,22 @@ static bool zarri_surely_fit(const zarri_job *job, const uint8_t *values, size_t
     }
     return true;
 }
+
+static bool zarri_filters_take_all(const zarri_job *job) {
+    const zarri_chain *chain = &zarri_chunk_level(job->meta)->chain;
+    for (size_t i = 0; i < chain->count && zarri_is_checked_ahead(chain->codecs[i].filter); i++)
+        if (!zarri_filter_takes_all(chain->codecs[i].filter)) return false;
+    return zarri_uses_strips(job->call->store);
+}
 #else
+#define zarri_filters_take_all(job) false
 enum { ZARRI_CHECKED_AT_ONCE = 1, ZARRI_CONVERTED_BYTES = 32 * ZARRI_MAX_NUMBER_SIZE };
 #define zarri_surely_fit(job, values, count) false
 #endif
 
 static bool zarri_is_filtered(const zarri_job *job) {
-    return zarri_is_checked_ahead(zarri_first_filter(job->meta)) && zarri_is_number(job->meta->dtype);
+    return zarri_is_checked_ahead(zarri_first_filter(job->meta)) && zarri_is_number(job->meta->dtype) &&
+           !zarri_filters_take_all(job);
 }
 
 /* Values of the array's own type. */

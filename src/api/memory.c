@@ -21,7 +21,9 @@ ZARR_API uint64_t zarr_array_memory(const zarr_array *array, uint32_t purpose, c
     const uint32_t threads = zarri_threads_allowed(array->store, options);
     if (ZARRI_IS_VARIABLE(meta) || zarri_is_irregular(&meta->top)) return UINT64_MAX;
     const uint64_t driver = zarri_driver_memory(array->store, zarri_key_capacity(meta, array->path), writing);
-    const uint64_t worker = zarri_add(zarri_worker_peak(array, threads, writing, converts), driver);
+    uint64_t worker = zarri_add(zarri_worker_peak(array, threads, writing, converts), driver);
+    if (!writing && zarri_may_buffer_reads(array, options))
+        worker = zarri_add(worker, zarri_allocation_memory(zarri_chunk_level(meta)->size));
     const uint64_t workers = zarri_multiply(worker, threads), metadata = zarri_reload_memory(array) + driver;
     const uint64_t job = zarri_allocation_memory(zarri_job_memory(meta->rank));
     return zarri_add(job + (writing ? zarri_array_text_memory(array) : 0), ZARRI_MAX(metadata, workers));

@@ -55,6 +55,12 @@ ZARRI_ALWAYS_INLINE void zarri_add_up_registers(uint8_t *out, const uint8_t *in,
     }
 }
 
+ZARRI_PRIVATE void zarri_repeat_last(uint8_t *out, size_t size, size_t count) {
+    uint8_t *last = out - size;
+    for (size_t done = size, end = (count + 1) * size; done < end; done *= 2)
+        memcpy(last + done, last, ZARRI_MIN(done, end - done));
+}
+
 static bool zarri_is_wide_integer(zarri_numeric type) {
     return zarri_is_integer(type.dtype) && !zarri_is_narrow(type.dtype);
 }
@@ -130,31 +136,54 @@ static bool zarri_store_whole_differences(const zarri_filter *filter, uint8_t *o
     return (differing & zarri_low_bits(8 * (unsigned)filter->plain_size)) == 0;
 }
 
-static bool zarri_store_real_differences(const zarri_filter *filter, uint8_t *out, const uint8_t *in) {
-    double differences[ZARRI_STRIP], before[ZARRI_STRIP];
-    uint64_t finite = UINT64_MAX;
-    if (!zarri_load_strip(differences, filter->plain, in) ||
-        !zarri_load_strip(before, filter->plain, in - filter->plain_size))
-        return false;
-    ZARRI_EACH_OF_STRIP(i) {
-        differences[i] -= before[i];
-        finite &= zarri_magnitude_bits(differences[i]) - ZARRI_INFINITY_BITS;
+/* Returns whether all differences are finite. */
+#define ZARRI_DEFINE_REAL_DIFFERENCES(name, real, word, infinity)                                                      \
+    static bool name(void *__restrict out, const void *__restrict in) {                                                \
+        ZARRI_UNALIGNED(zarri_value, real);                                                                            \
+        ZARRI_UNALIGNED(zarri_word, word);                                                                             \
+        const zarri_value *values = (const zarri_value *)in, *before = values - 1;                                     \
+        word finite = ~(word)0;                                                                                        \
+        ZARRI_EACH_OF_STRIP(i)((zarri_value *)out)[i] = values[i] - before[i];                                         \
+        ZARRI_EACH_OF_STRIP(i) finite &= (((const zarri_word *)out)[i] & (infinity)) - (infinity);                     \
+        return finite >> (8 * sizeof finite - 1) != 0;                                                                 \
     }
-    return finite >> 63 != 0 && zarri_store_strip(filter->stored, out, differences);
+
+ZARRI_DEFINE_REAL_DIFFERENCES(zarri_float_differences, float, uint32_t, ZARRI_FLOAT_INFINITY_BITS)
+ZARRI_DEFINE_REAL_DIFFERENCES(zarri_double_differences, double, uint64_t, ZARRI_INFINITY_BITS)
+
+/* Nothing but NaN may follow a NaN, and then a chunk ends in one difference, repeated. */
+static bool zarri_repeat_difference(const zarri_filter *filter, uint8_t *out, const uint8_t *in) {
+    const size_t size = filter->plain_size;
+    if (memcmp(in - size, in - 2 * size, (ZARRI_STRIP + 1) * size) != 0) return false;
+    zarri_repeat_last(out, size, ZARRI_STRIP);
+    return true;
 }
 
-ZARRI_PRIVATE size_t zarri_difference_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in,
+static bool zarri_store_real_differences(const zarri_filter *filter, uint8_t *out, const uint8_t *in) {
+    const size_t size = filter->plain_size;
+    uint8_t swapped[(ZARRI_STRIP + 1) * sizeof(double)];
+    if (filter->plain.big_endian) {
+        zarri_copy_swapped(swapped, in - size, (ZARRI_STRIP + 1) * size, size);
+        in = swapped + size;
+    }
+    if (!(size == sizeof(float) ? zarri_float_differences : zarri_double_differences)(out, in)) return false;
+    if (filter->stored.big_endian) zarri_swap_bytes(out, ZARRI_STRIP * size, size);
+    return true;
+}
+
+ZARRI_PRIVATE size_t zarri_difference_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t first,
                                              size_t count) {
     const bool wraps = zarri_delta_wraps(filter);
     const bool wholes = zarri_is_wide_integer(filter->plain) && zarri_is_wide_integer(filter->stored);
     const size_t size = filter->plain_size;
-    size_t done = 0;
-    if (!wholes && !zarri_delta_keeps_floats(filter)) return 0;
+    size_t done = first;
+    if (!wholes && !zarri_delta_keeps_floats(filter)) return first;
     for (; count - done >= ZARRI_STRIP; done += ZARRI_STRIP) {
         uint8_t *to = out + done * filter->stored_size;
         const uint8_t *from = in + done * size;
         if (wraps && size <= 2) (size == 1 ? zarri_differences8 : zarri_differences16)(to, from);
         else if (wraps) (size == 4 ? zarri_differences32 : zarri_differences64)(to, from);
+        else if (!wholes && done > 1 && zarri_repeat_difference(filter, to, from)) continue;
         else if (!(wholes ? zarri_store_whole_differences : zarri_store_real_differences)(filter, to, from)) break;
     }
     return done;

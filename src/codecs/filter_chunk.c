@@ -21,6 +21,17 @@ static bool zarri_store_difference(const zarri_filter *filter, uint8_t *out, con
             zarri_low_bits(zarri_dtype_of(filter->plain.dtype)->bits)) == 0;
 }
 
+#if ZARRI_TYPED_LOOPS
+/* A sum that is NaN stays that NaN, so it is repeated for the values that are `left`. */
+static bool zarri_ends_in_nan(double sum, uint8_t *value, size_t size, size_t left) {
+    if (zarri_magnitude_bits(sum) <= ZARRI_INFINITY_BITS) return false;
+    zarri_repeat_last(value + size, size, left);
+    return true;
+}
+#else
+#define zarri_ends_in_nan(sum, value, size, left) false
+#endif
+
 /* The values before `first` are there already. */
 static void zarri_add_up(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t first, size_t count) {
     const zarri_rules nearest = {ZARRI_TO_EVEN, ZARRI_SPILL};
@@ -38,6 +49,7 @@ static void zarri_add_up(const zarri_filter *filter, uint8_t *out, const uint8_t
             const double difference = zarri_get_real(filter->stored, in);
             sum = zarri_round_real(in_stored ? filter->stored : filter->plain, i > 0 ? sum + difference : difference);
             zarri_put_real(filter->plain, out, sum, nearest);
+            if (i > 0 && zarri_ends_in_nan(sum, out, filter->plain_size, count - 1 - i)) return;
         }
     }
 }
@@ -53,8 +65,7 @@ static size_t zarri_store_differences(const zarri_filter *filter, uint8_t *out, 
                                       bool in_strips) {
     const size_t in_size = filter->plain_size, out_size = filter->stored_size;
     for (size_t i = 0; i < count; i++) {
-        if (in_strips && i % ZARRI_STRIP == 1)
-            i += zarri_difference_strips(filter, out + i * out_size, in + i * in_size, count - i);
+        if (in_strips && i % ZARRI_STRIP == 1) i = zarri_difference_strips(filter, out, in, i, count);
         const uint8_t *value = in + i * in_size;
         if (i < count && !zarri_store_difference(filter, out + i * out_size, value, i > 0 ? value - in_size : NULL))
             return i;

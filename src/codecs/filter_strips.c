@@ -113,33 +113,115 @@ static bool zarri_cast_step(const void *context, uint8_t *out, const uint8_t *in
 }
 
 /* Whatever is or would round to an infinity keeps its bits, or loses only the dropped ones. */
-#define ZARRI_DEFINE_BITROUND(name, type, fraction_bits)                                                               \
-    static void name(void *__restrict out, const void *__restrict in, unsigned dropped) {                              \
+#define ZARRI_DEFINE_BITROUND(name, type)                                                                              \
+    static void name(void *__restrict out, const void *__restrict in, unsigned fraction_bits, unsigned dropped) {      \
         ZARRI_UNALIGNED(zarri_word, type);                                                                             \
         const unsigned top = 8 * sizeof(type) - 1;                                                                     \
-        const type ones = (type) ~(type)0, infinity = ones >> 1 >> (fraction_bits) << (fraction_bits);                 \
+        const type ones = (type) ~(type)0, infinity = (type)(ones >> 1 >> fraction_bits << fraction_bits);             \
         const type kept = (type)(ones << dropped), below_half = (type)~kept >> 1;                                      \
         ZARRI_EACH_OF_STRIP(i) {                                                                                       \
             const type bits = ((const zarri_word *)in)[i], magnitude = bits & ones >> 1;                               \
-            const type increase = below_half + (bits >> dropped & 1);                                                  \
-            const type is_special = (type)((magnitude - infinity) >> top) - 1;                                         \
-            const type stays_finite = 0 - (type)((magnitude + increase - infinity) >> top);                            \
-            ((zarri_word *)out)[i] = (bits + (increase & stays_finite)) & (kept | is_special);                         \
+            const type increase = (type)(below_half + (bits >> dropped & 1));                                          \
+            const type is_special = (type)(((type)(magnitude - infinity) >> top) - 1);                                 \
+            const type stays_finite = (type)(0 - ((type)(magnitude + increase - infinity) >> top));                    \
+            ((zarri_word *)out)[i] = (type)((bits + (increase & stays_finite)) & (kept | is_special));                 \
         }                                                                                                              \
     }
 
-ZARRI_DEFINE_BITROUND(zarri_bitround_floats, uint32_t, 23)
-ZARRI_DEFINE_BITROUND(zarri_bitround_doubles, uint64_t, 52)
+ZARRI_DEFINE_BITROUND(zarri_bitround_shorts, uint16_t)
+ZARRI_DEFINE_BITROUND(zarri_bitround_floats, uint32_t)
+ZARRI_DEFINE_BITROUND(zarri_bitround_doubles, uint64_t)
 
 static bool zarri_bitround_step(const void *context, uint8_t *out, const uint8_t *in) {
-    const zarri_filter *filter = ((const zarri_filter_pass *)context)->filter;
-    const unsigned fraction_bits = zarri_dtype_of(filter->plain.dtype)->fraction_bits;
-    const bool is_double = filter->plain.dtype == ZARR_FLOAT64;
-    if ((!is_double && filter->plain.dtype != ZARR_FLOAT32) || filter->plain.big_endian) return false;
-    if (filter->bits >= fraction_bits) memcpy(out, in, ZARRI_STRIP * filter->plain_size);
-    else (is_double ? zarri_bitround_doubles : zarri_bitround_floats)(out, in, fraction_bits - filter->bits);
-    if (filter->stored.big_endian) zarri_swap_bytes(out, ZARRI_STRIP * filter->plain_size, filter->plain_size);
+    const zarri_filter_pass *pass = (const zarri_filter_pass *)context;
+    const zarri_dtype *type = zarri_dtype_of(pass->from.dtype);
+    const unsigned all = type->fraction_bits, kept = pass->filter->bits;
+    const size_t size = type->size;
+    if (type->kind != 'f' || size == 1 || pass->from.big_endian) return false;
+    if (kept >= all) memcpy(out, in, ZARRI_STRIP * size);
+    else if (size == 2) zarri_bitround_shorts(out, in, all, all - kept);
+    else (size == 4 ? zarri_bitround_floats : zarri_bitround_doubles)(out, in, all, all - kept);
+    if (pass->to.big_endian) zarri_swap_bytes(out, ZARRI_STRIP * size, size);
     return true;
+}
+
+/* The scale is a power of two. Adding the `rounder`, whose last bit is worth its inverse, rounds a smaller number; a
+ * larger one has no finer bits. Returns false for a NaN with a payload. */
+#define ZARRI_DEFINE_QUANTIZE(name, real, word, infinity, fraction_bits)                                               \
+    static bool name(const void *context, uint8_t *__restrict out, const uint8_t *__restrict in) {                     \
+        ZARRI_UNALIGNED(zarri_word, word);                                                                             \
+        typedef union {                                                                                                \
+            real number;                                                                                               \
+            word bits;                                                                                                 \
+        } zarri_both;                                                                                                  \
+        const zarri_both rounder = {                                                                                   \
+            (real)((double)((word)1 << (fraction_bits)) / ((const zarri_filter_pass *)context)->scale)};               \
+        const word all_but_sign = ~(word)0 >> 1, quiet = (word)1 << ((fraction_bits)-1);                               \
+        const unsigned top = 8 * sizeof(word) - 1;                                                                     \
+        word payloads = 0;                                                                                             \
+        ZARRI_EACH_OF_STRIP(i) {                                                                                       \
+            const word bits = ((const zarri_word *)in)[i], magnitude = bits & all_but_sign;                            \
+            const word is_small = 0 - ((magnitude - rounder.bits) >> top);                                             \
+            zarri_both value;                                                                                          \
+            value.bits = magnitude;                                                                                    \
+            value.number += rounder.number;                                                                            \
+            value.bits &= all_but_sign; /* As in zarri_round_strip. */                                                 \
+            value.number -= rounder.number;                                                                            \
+            ((zarri_word *)out)[i] = bits ^ ((magnitude ^ value.bits) & is_small);                                     \
+            payloads |= (infinity) - (magnitude & ~quiet);                                                             \
+        }                                                                                                              \
+        return payloads >> top == 0;                                                                                   \
+    }
+
+ZARRI_DEFINE_QUANTIZE(zarri_quantize_floats, float, uint32_t, ZARRI_FLOAT_INFINITY_BITS, 23)
+ZARRI_DEFINE_QUANTIZE(zarri_quantize_doubles, double, uint64_t, ZARRI_INFINITY_BITS, 52)
+
+static bool zarri_keeps_type(const zarri_filter *filter, uint32_t dtype) {
+    return filter->plain.dtype == dtype && filter->stored.dtype == dtype && !filter->plain.big_endian &&
+           !filter->stored.big_endian;
+}
+
+/* With such a scale, no rounder overflows or is subnormal. */
+static bool zarri_quantizes_directly(const zarri_filter *filter) {
+    const bool is_usual = filter->scale >= 1.0 / 65536 / 65536 && filter->scale <= 65536.0 * 65536 * 65536;
+    return filter->id == ZARRI_QUANTIZE && is_usual &&
+           (zarri_keeps_type(filter, ZARR_FLOAT32) || zarri_keeps_type(filter, ZARR_FLOAT64));
+}
+
+ZARRI_PRIVATE bool zarri_filter_takes_all(const zarri_filter *filter) {
+    return filter->id == ZARRI_BITROUND || zarri_quantizes_directly(filter);
+}
+
+/* One operation on two floats gives the same as in doubles and rounded. Infinities and plain NaNs stay what they are.
+ */
+static bool zarri_scale_floats(const void *context, uint8_t *__restrict out, const uint8_t *__restrict in) {
+    ZARRI_UNALIGNED(zarri_float, float);
+    ZARRI_UNALIGNED(zarri_word, uint32_t);
+    const zarri_filter_pass *pass = (const zarri_filter_pass *)context;
+    const float scale = (float)pass->scale, offset = (float)pass->offset;
+    const uint32_t infinity = ZARRI_FLOAT_INFINITY_BITS, all_but_sign_and_quiet = UINT32_C(0x7fbfffff);
+    uint32_t faults = 0;
+    if (pass->encoding) ZARRI_EACH_OF_STRIP(i)((zarri_float *)out)[i] = (((const zarri_float *)in)[i] - offset) * scale;
+    else ZARRI_EACH_OF_STRIP(i)((zarri_float *)out)[i] = ((const zarri_float *)in)[i] / scale + offset;
+    ZARRI_EACH_OF_STRIP(i) {
+        const uint32_t given = ((const zarri_word *)in)[i], result = ((const zarri_word *)out)[i];
+        const uint32_t overflows = ((given & infinity) - infinity) ^ ((result & infinity) - infinity);
+        faults |= overflows | (infinity - (given & all_but_sign_and_quiet));
+    }
+    return faults >> 31 == 0;
+}
+
+static zarri_strip_step zarri_choose_step(const zarri_filter *filter, bool encoding) {
+    switch (filter->id) {
+    case ZARRI_FIXED_SCALE: return zarri_scaling_step;
+    case ZARRI_SCALE_OFFSET: return zarri_keeps_type(filter, ZARR_FLOAT32) ? zarri_scale_floats : zarri_scaling_step;
+    case ZARRI_BITROUND: return encoding ? zarri_bitround_step : zarri_cast_step;
+    case ZARRI_QUANTIZE:
+        if (!encoding) return zarri_cast_step;
+        if (!zarri_quantizes_directly(filter)) return zarri_scaling_step;
+        return filter->plain.dtype == ZARR_FLOAT32 ? zarri_quantize_floats : zarri_quantize_doubles;
+    default: return zarri_cast_step;
+    }
 }
 
 ZARRI_PRIVATE size_t zarri_filter_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
@@ -150,16 +232,15 @@ ZARRI_PRIVATE size_t zarri_filter_strips(const zarri_filter *filter, uint8_t *ou
                               encoding,
                               filter->scale,
                               filter->offset};
-    zarri_strip_step step = zarri_cast_step;
+    const bool takes_parts = filter->id == ZARRI_ASTYPE || filter->id == ZARRI_BITROUND;
+    const size_t parts = takes_parts ? zarri_split_complex(&pass.to, &pass.from) : 1;
     if (filter->id == ZARRI_FIXED_SCALE) {
         pass.scale = zarri_round_real(pass.from, pass.scale);
         pass.offset = zarri_round_real(pass.from, pass.offset);
     }
-    if (filter->id == ZARRI_FIXED_SCALE || filter->id == ZARRI_SCALE_OFFSET) step = zarri_scaling_step;
-    if (encoding && filter->id == ZARRI_QUANTIZE) step = zarri_scaling_step;
-    if (encoding && filter->id == ZARRI_BITROUND) step = zarri_bitround_step;
-    return zarri_run_strips(step, &pass, out, zarr_dtype_size(pass.to.dtype), in, zarr_dtype_size(pass.from.dtype),
-                            count);
+    return zarri_run_strips(zarri_choose_step(filter, encoding), &pass, out, zarr_dtype_size(pass.to.dtype), in,
+                            zarr_dtype_size(pass.from.dtype), count * parts) /
+           parts;
 }
 
 #endif

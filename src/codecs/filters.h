@@ -71,13 +71,18 @@ ZARRI_PRIVATE zarr_status zarri_checksum_decode(zarri_work *work, const zarri_co
 ZARRI_PRIVATE size_t zarri_filter_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count,
                                          bool encoding);
 ZARRI_PRIVATE size_t zarri_add_up_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count);
-/* It also reads the value before `in`. */
-ZARRI_PRIVATE size_t zarri_difference_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t count);
+/* It goes on from `first`, which is not 0. */
+ZARRI_PRIVATE size_t zarri_difference_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t first,
+                                             size_t count);
+/* Stores the value before `out` so many more times. */
+ZARRI_PRIVATE void zarri_repeat_last(uint8_t *out, size_t size, size_t count);
+/* Whether every value is known to fit, so that none needs checking ahead. */
+ZARRI_PRIVATE bool zarri_filter_takes_all(const zarri_filter *filter);
 #else
 #define zarri_uses_strips(store) ((void)(store), false)
 #define zarri_filter_strips(filter, out, in, count, encoding) ((size_t)0)
 #define zarri_add_up_strips(filter, out, in, count) ((size_t)0)
-#define zarri_difference_strips(filter, out, in, count) ((size_t)0)
+#define zarri_difference_strips(filter, out, in, first, count) (first)
 #endif
 
 ZARRI_PRIVATE uint64_t zarri_filter_room(const zarri_codec *codec, uint64_t size);

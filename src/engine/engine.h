@@ -216,6 +216,17 @@ ZARRI_PRIVATE zarr_status zarri_read(zarri_job *job);
 ZARRI_PRIVATE zarr_status zarri_load_chunk(zarri_worker *worker, const zarri_source *source, zarri_walk *whole);
 /* The same for its bytes from `first` to `end`, which go to their places. */
 ZARRI_PRIVATE zarr_status zarri_load_span(zarri_worker *worker, const zarri_source *source, size_t first, size_t end);
+#if ZARRI_TYPED_LOOPS
+/* A transposition is quick only if it has all of the selection in one buffer. A pool may not be sized for that. */
+ZARRI_INLINE bool zarri_transposes_whole(const zarri_job *job, const zarri_walk *walk) {
+    return zarri_transposed_loop(walk) != NULL && job->call->allocator->allocate_lasting == NULL;
+}
+/* Whether a read may decode chunks into the worker's own buffer, to transpose them from there. */
+ZARRI_PRIVATE bool zarri_may_buffer_reads(const zarr_array *array, const zarr_options *options);
+#else
+#define zarri_transposes_whole(job, walk) false
+#define zarri_may_buffer_reads(array, options) false
+#endif
 ZARRI_PRIVATE bool zarri_needs_swap(const zarri_worker *worker);
 /* Without a listing, only the first chunk tells how a v2 array that declares no separator names its chunks. If that one
  * is absent too, a chunk that seems so may lie under its nested key. */

@@ -35,19 +35,53 @@ static zarr_status zarri_decode_for_cache(zarri_worker *worker, const void *sour
     return zarri_decode_into(worker, (const zarri_source *)source, &whole);
 }
 
+/* Makes room for the chunk, and starts a walk that puts some of its bytes in their places there. */
+ZARRI_INLINE zarr_status zarri_begin_span(zarri_worker *worker, size_t first, size_t end, zarri_walk *span,
+                                          zarri_loop *loop) {
+    const size_t value_size = worker->job->meta->value_size;
+    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, &worker->chunk, zarri_chunk_size(worker)));
+    zarri_walk_begin(span, worker->chunk.data + first, value_size, loop);
+    zarri_walk_add_axis(span, first, (end - first) / value_size, value_size, value_size);
+    return ZARR_OK;
+}
+
 ZARRI_PRIVATE zarr_status zarri_load_span(zarri_worker *worker, const zarri_source *source, size_t first, size_t end) {
-    const size_t value_size = worker->job->meta->value_size, size = zarri_chunk_size(worker);
+    const size_t size = zarri_chunk_size(worker);
     zarri_walk span;
     zarri_loop loop;
     bool served = false;
-    ZARRI_TRY(zarri_buffer_reset(&worker->work.call, &worker->chunk, size));
-    zarri_walk_begin(&span, worker->chunk.data + first, value_size, &loop);
-    zarri_walk_add_axis(&span, first, (end - first) / value_size, value_size, value_size);
+    ZARRI_TRY(zarri_begin_span(worker, first, end, &span, &loop));
     if (zarri_uses_cache(worker))
         ZARRI_TRY(zarri_through_cache(worker, worker->job->meta->depth - 1, size, zarri_decode_for_cache, source, &span,
                                       &served));
     return served ? ZARR_OK : zarri_decode_into(worker, source, &span);
 }
+
+#if ZARRI_TYPED_LOOPS
+ZARRI_PRIVATE bool zarri_may_buffer_reads(const zarr_array *array, const zarr_options *options) {
+    const zarri_level *level = zarri_chunk_level(&array->meta);
+    bool reorders = options != NULL && options->strides != NULL;
+    for (uint32_t i = 0; i < array->meta.rank; i++) reorders = reorders || level->order[i] != i;
+    return reorders && array->meta.rank > 1 && array->store->options.max_block_bytes == 0;
+}
+
+static bool zarri_is_worth_buffering(const zarri_job *job, const zarri_walk *walk) {
+    const bool is_dense = walk->selected > (walk->end - walk->first) / 4;
+    return is_dense && zarri_transposes_whole(job, walk) && zarri_may_buffer_reads(job->array, job->options);
+}
+
+static zarr_status zarri_decode_for_user(zarri_worker *worker, const zarri_source *source, zarri_walk *walk) {
+    zarri_walk span;
+    zarri_loop loop;
+    if (source == NULL || !zarri_is_worth_buffering(worker->job, walk)) return zarri_decode_into(worker, source, walk);
+    ZARRI_TRY(zarri_begin_span(worker, walk->first, walk->end, &span, &loop));
+    ZARRI_TRY(zarri_decode_into(worker, source, &span));
+    zarri_walk_to_user(walk, worker->chunk.data, 0, zarri_chunk_size(worker));
+    return ZARR_OK;
+}
+#else
+#define zarri_decode_for_user zarri_decode_into
+#endif
 
 /* Starts the walk over the box, and serves it from a decoded chunk if there is one. */
 ZARRI_INLINE zarr_status zarri_begin_chunk(zarri_worker *worker, const zarri_source *source, const zarri_box *box,
@@ -66,7 +100,7 @@ ZARRI_PRIVATE zarr_status zarri_read_chunk(zarri_worker *worker, const zarri_sou
     zarri_walk walk;
     bool served;
     ZARRI_TRY(zarri_begin_chunk(worker, source, box, &walk, &served));
-    return served ? ZARR_OK : zarri_decode_into(worker, source, &walk);
+    return served ? ZARR_OK : zarri_decode_for_user(worker, source, &walk);
 }
 
 static zarr_status zarri_read_chunk_past_caches(zarri_worker *worker, const zarri_source *source,
@@ -76,7 +110,7 @@ static zarr_status zarri_read_chunk_past_caches(zarri_worker *worker, const zarr
     ZARRI_TRY(zarri_begin_chunk(worker, source, box, &walk, &served));
     if (served) return ZARR_OK;
     if (!zarri_needs_swap(worker)) zarri_walk_begin_streaming(&walk);
-    const zarr_status status = zarri_decode_into(worker, source, &walk);
+    const zarr_status status = zarri_decode_for_user(worker, source, &walk);
     zarri_walk_end_streaming(&walk);
     return status;
 }

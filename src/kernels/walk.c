@@ -89,8 +89,8 @@ ZARRI_ALWAYS_INLINE void zarri_copy_values(uint8_t *to, size_t to_pitch, const u
 }
 
 /* Constant sizes turn each memcpy into a move or two. */
-static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
-                            const zarri_rows *rows) {
+ZARRI_PRIVATE void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
+                                   const zarri_rows *rows) {
     switch (rows->size) {
     case 1: zarri_copy_values(to, to_pitch, from, from_pitch, 1, rows->count); break;
     case 2: zarri_copy_values(to, to_pitch, from, from_pitch, 2, rows->count); break;
@@ -112,6 +112,7 @@ static void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, s
 #endif
 
 ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, size_t base, size_t size) {
+    if (zarri_walk_transpose(walk, zarri_unconst(window), base, size, true)) return;
     for (zarri_rows rows; zarri_walk_next(walk, base + size, &rows);) {
 #ifdef ZARRI_STREAMING_STORES
         if (walk->streaming) {
@@ -124,6 +125,7 @@ ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, s
 }
 
 ZARRI_PRIVATE void zarri_walk_from_user(zarri_walk *walk, uint8_t *window, size_t base, size_t size) {
+    if (zarri_walk_transpose(walk, window, base, size, false)) return;
     for (zarri_rows rows; zarri_walk_next(walk, base + size, &rows);)
         zarri_copy_rows(window + (rows.offset - base), rows.pitch, rows.user, rows.user_pitch, &rows);
 }

@@ -60,6 +60,20 @@ ZARRI_PRIVATE bool zarri_walk_next(zarri_walk *walk, size_t limit, zarri_rows *r
 ZARRI_PRIVATE void zarri_walk_to_user(zarri_walk *walk, const uint8_t *window, size_t base, size_t size);
 ZARRI_PRIVATE void zarri_walk_from_user(zarri_walk *walk, uint8_t *window, size_t base, size_t size);
 
+#if ZARRI_FOR_SPEED
+ZARRI_PRIVATE void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
+                                   const zarri_rows *rows);
+#endif
+
+#if ZARRI_TYPED_LOOPS
+/* If values follow each other along one loop in the chunk and along another for the user, gives the latter. */
+ZARRI_PRIVATE const zarri_loop *zarri_transposed_loop(const zarri_walk *walk);
+/* Moves all of such a walk, if it is at its start and the window holds all of it. Otherwise returns false. */
+ZARRI_PRIVATE bool zarri_walk_transpose(zarri_walk *walk, uint8_t *window, size_t base, size_t size, bool to_user);
+#else
+#define zarri_walk_transpose(walk, window, base, size, to_user) false
+#endif
+
 #if defined(ZARRI_X86) && ZARRI_FOR_SPEED
 #define ZARRI_STREAMING_STORES
 /* Lets a walk stream if its runs are long enough. That saves fetching lines only to overwrite them, but the user

@@ -230,11 +230,36 @@ ZARRI_PRIVATE bool zarri_truncate_strip(double *reals) {
     return true;
 }
 
+/* Between signed and unsigned, only what has no sign bit in 64 bits is common to both. */
+static bool zarri_convert_integers(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in) {
+    const zarri_dtype *target = zarri_dtype_of(to.dtype);
+    const bool from_signed = zarri_is_signed(zarri_dtype_of(from.dtype)), to_signed = zarri_is_signed(target);
+    const bool keeps_sign = from_signed && to_signed;
+    const unsigned fitting =
+        from_signed == to_signed ? target->bits : ZARRI_MIN(target->bits - (to_signed ? 1U : 0U), 63U);
+    const uint64_t shift = keeps_sign ? UINT64_C(1) << (target->bits - 1) : 0;
+    uint64_t bits[ZARRI_STRIP], seen = 0;
+    zarri_load_bits_strip(bits, from, in);
+    ZARRI_EACH_OF_STRIP(i) seen |= bits[i] + shift;
+    if (fitting < 64 && seen >> fitting != 0) return false;
+    zarri_store_bits_strip(to, out, bits);
+    return true;
+}
+
 ZARRI_PRIVATE bool zarri_convert_strip(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in) {
     double reals[ZARRI_STRIP];
+    if (zarri_is_plain_integer(zarri_dtype_of(to.dtype)) && zarri_is_plain_integer(zarri_dtype_of(from.dtype)))
+        return zarri_convert_integers(to, out, from, in);
     if (to.dtype == ZARR_FLOAT32 && !to.big_endian && !from.big_endian && zarri_load_floats(out, from.dtype, in))
         return true;
     return zarri_load_strip(reals, from, in) && zarri_store_strip(to, out, reals);
+}
+
+ZARRI_PRIVATE size_t zarri_split_complex(zarri_numeric *to, zarri_numeric *from) {
+    if (zarri_dtype_of(to->dtype)->kind != 'c' || zarri_dtype_of(from->dtype)->kind != 'c') return 1;
+    *to = zarri_part_of(*to);
+    *from = zarri_part_of(*from);
+    return 2;
 }
 
 static bool zarri_conversion_step(const void *context, uint8_t *out, const uint8_t *in) {
@@ -244,9 +269,11 @@ static bool zarri_conversion_step(const void *context, uint8_t *out, const uint8
 
 ZARRI_PRIVATE size_t zarri_convert_strips(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in,
                                           size_t count) {
+    const size_t parts = zarri_split_complex(&to, &from);
     const zarri_numeric types[] = {to, from};
     return zarri_run_strips(zarri_conversion_step, types, out, zarr_dtype_size(to.dtype), in,
-                            zarr_dtype_size(from.dtype), count);
+                            zarr_dtype_size(from.dtype), count * parts) /
+           parts;
 }
 
 #endif

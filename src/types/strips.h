@@ -31,6 +31,8 @@ ZARRI_PRIVATE bool zarri_truncate_strip(double *reals);
 ZARRI_PRIVATE void zarri_load_bits_strip(uint64_t *bits, zarri_numeric type, const uint8_t *in);
 ZARRI_PRIVATE void zarri_store_bits_strip(zarri_numeric type, uint8_t *out, const uint64_t *bits);
 
+/* If both types are complex, turns them into those of their parts. Returns how many of those a value has: 1 or 2. */
+ZARRI_PRIVATE size_t zarri_split_complex(zarri_numeric *to, zarri_numeric *from);
 /* Converts values as zarr_convert does, and returns as zarri_run_strips does. */
 ZARRI_PRIVATE size_t zarri_convert_strips(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in,
                                           size_t count);
@@ -38,6 +40,7 @@ ZARRI_PRIVATE bool zarri_convert_strip(zarri_numeric to, uint8_t *out, zarri_num
 
 #define ZARRI_SIGN_BIT (UINT64_C(1) << 63)
 #define ZARRI_INFINITY_BITS (UINT64_C(0x7ff) << 52)
+#define ZARRI_FLOAT_INFINITY_BITS (UINT32_C(0xff) << 23)
 #define ZARRI_QUIET_BIT (UINT64_C(1) << 51)
 
 ZARRI_INLINE uint64_t zarri_bits_of(double real) {

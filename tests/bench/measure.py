@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterable
@@ -26,6 +27,7 @@ class Plan:
     tmpfs: Path
     disk: Path
     contests: list[str]  # The rows on real data.
+    sweep: re.Pattern[str]  # Picks among the titles of the sweep.
 
 
 @dataclass(frozen=True)

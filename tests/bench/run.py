@@ -22,6 +22,7 @@ import memory
 import native
 import real
 import scaling
+import sweep
 from cases import CONTESTS
 from layouts import LAYOUTS
 from measure import CORES, Plan, Row, use_cores
@@ -31,6 +32,7 @@ import kernels
 PER_LAYOUT = {"read": arrays.read, "write": arrays.write}
 SECTIONS: dict[str, Callable[[Plan], Iterator[Row]]] = {
     "real": real.rows,
+    "sweep": sweep.rows,
     "boxes": arrays.boxes,
     "append": appends.appends,
     "dataset": datasets.commits,
@@ -60,6 +62,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", type=some_of(PER_LAYOUT | SECTIONS), default="real")
     parser.add_argument("--rows", type=some_of(contest.name for contest in CONTESTS), default="")
+    parser.add_argument("--sweep", type=re.compile, default="")
     parser.add_argument("--layouts", type=some_of(LAYOUTS), default="")
     thread_counts = [str(count + 1) for count in range(len(CORES))]
     parser.add_argument("--threads", type=some_of(thread_counts), default=",".join(thread_counts[:2]))
@@ -108,7 +111,7 @@ def main() -> None:
         tempfile.TemporaryDirectory(prefix="zarr-bench-", dir=arguments.disk) as disk,
     ):
         layouts, threads = [LAYOUTS[name] for name in arguments.layouts], list(map(int, arguments.threads))
-        plan = Plan(layouts, threads, arguments.seconds, Path(tmpfs), Path(disk), arguments.rows)
+        plan = Plan(layouts, threads, arguments.seconds, Path(tmpfs), Path(disk), arguments.rows, arguments.sweep)
         for row in rows_of(plan, arguments.only):
             print(row, flush=True)
             rows.append(row)

@@ -179,6 +179,7 @@ static void run_tests_of_optional_features(void) {
     run_conversion_tests();
     run_filter_tests();
     run_strip_tests();
+    run_transpose_tests();
     run_deflate_tests();
     run_grid_tests();
     run_consolidated_tests();

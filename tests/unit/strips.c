@@ -5,11 +5,12 @@
 
 /* Other builds have no typed loops. */
 #if (defined(__x86_64__) || defined(__aarch64__)) && !defined(ZARR_NO_SIMD)
-enum { LENGTH = 5 * 128 + 37, WIDEST = 8, ROUNDS = 6 };
+enum { LENGTH = 5 * 128 + 37, WIDEST = 16, ROUNDS = 6 };
 
-static const uint32_t numbers[] = {ZARR_BOOL,    ZARR_INT8,    ZARR_INT16,    ZARR_INT32,      ZARR_INT64,
-                                   ZARR_UINT8,   ZARR_UINT16,  ZARR_UINT32,   ZARR_UINT64,     ZARR_FLOAT16,
-                                   ZARR_FLOAT32, ZARR_FLOAT64, ZARR_BFLOAT16, ZARR_FLOAT8_E5M2};
+static const uint32_t numbers[] = {ZARR_BOOL,     ZARR_INT8,        ZARR_INT16,     ZARR_INT32,
+                                   ZARR_INT64,    ZARR_UINT8,       ZARR_UINT16,    ZARR_UINT32,
+                                   ZARR_UINT64,   ZARR_FLOAT16,     ZARR_FLOAT32,   ZARR_FLOAT64,
+                                   ZARR_BFLOAT16, ZARR_FLOAT8_E5M2, ZARR_COMPLEX64, ZARR_COMPLEX128};
 
 static uint64_t draw(void) {
     static uint64_t state = 1;
@@ -32,8 +33,10 @@ static double draw_edge(void) {
 
 /* Most values are small, so that a loop takes their strip unless its one odd value stops it. Later rounds have more. */
 static void draw_values(uint32_t dtype, uint8_t *values, int round) {
+    const size_t parts = dtype == ZARR_COMPLEX64 || dtype == ZARR_COMPLEX128 ? 2 : 1;
+    if (parts == 2) dtype = dtype == ZARR_COMPLEX64 ? ZARR_FLOAT32 : ZARR_FLOAT64;
     const size_t size = zarr_dtype_size(dtype);
-    for (size_t i = 0; i < LENGTH; i++) {
+    for (size_t i = 0; i < LENGTH * parts; i++) {
         const bool is_odd = round > 1 && draw() % (round > 3 ? 100 : LENGTH) == 0;
         const double real = is_odd ? draw_edge() : (double)(draw() % 400) / 4 - (round % 2 != 0 ? 50 : 0);
         REQUIRE(zarr_convert(dtype, values + i * size, size, ZARR_FLOAT64, &real, sizeof real, ZARR_OVERFLOW_CLAMP,
@@ -82,6 +85,7 @@ static void test_edges_convert_as_single_values(void) {
             zarr_convert(numbers[to], narrow, sizeof narrow, ZARR_FLOAT64, same, sizeof same, ZARR_OVERFLOW_CLAMP,
                          NULL);
             check_conversion(ZARR_FLOAT64, numbers[to], narrow, 16);
+            check_conversion(numbers[draw() % COUNT(numbers)], numbers[to], narrow, 16);
         }
     }
 }
@@ -106,10 +110,22 @@ static const struct {
     {ZARR_FLOAT32, V2("astype", "'decode_dtype': '<f4', 'encode_dtype': '<i2'")},
     {ZARR_FLOAT32, V2("astype", "'decode_dtype': '<f4', 'encode_dtype': '<f2'")},
     {ZARR_INT64, V2("astype", "'decode_dtype': '<i8', 'encode_dtype': '<i4'")},
+    {ZARR_INT64, V2("astype", "'decode_dtype': '<i8', 'encode_dtype': '<u8'")},
+    {ZARR_UINT64, V2("astype", "'decode_dtype': '<u8', 'encode_dtype': '<i8'")},
+    {ZARR_COMPLEX128, V2("astype", "'decode_dtype': '<c16', 'encode_dtype': '<c8'")},
+    {ZARR_COMPLEX64, V3("bitround", "'keepbits': 3")},
+    {ZARR_FLOAT16, V2("bitround", "'keepbits': 3")},
+    {ZARR_BFLOAT16, V3("bitround", "'keepbits': 2")},
     {ZARR_FLOAT32, V2("bitround", "'keepbits': 3")},
     {ZARR_FLOAT32, V2("bitround", "'keepbits': 0")},
     {ZARR_FLOAT64, V2("bitround", "'keepbits': 4")},
     {ZARR_FLOAT32, V2("quantize", "'dtype': '<f4', 'digits': 0")},
+    {ZARR_FLOAT32, V2("quantize", "'dtype': '<f4', 'digits': -1")},
+    {ZARR_FLOAT32, V2("quantize", "'dtype': '<f4', 'digits': 14")},
+    {ZARR_FLOAT32, V2("quantize", "'dtype': '<f4', 'digits': 40")},
+    {ZARR_FLOAT64, V2("quantize", "'dtype': '<f8', 'digits': 0")},
+    {ZARR_FLOAT32,
+     V2("quantize", "'dtype': '<f4', 'digits': 0") V2("astype", "'decode_dtype': '<f4', 'encode_dtype': '<f2'")},
     {ZARR_FLOAT64, V2("quantize", "'dtype': '<f8', 'astype': '<f2', 'digits': 2")},
     {ZARR_FLOAT32, V2("fixedscaleoffset", "'dtype': '<f4', 'astype': '<i2', 'scale': 10.1, 'offset': 0.3")},
     {ZARR_FLOAT32, V2("fixedscaleoffset", "'dtype': '<f4', 'scale': 2, 'offset': 1")},
@@ -118,6 +134,7 @@ static const struct {
     {ZARR_INT16, V3("scale_offset", "'scale': -3, 'offset': 5")},
     {ZARR_INT32, V3("scale_offset", "'scale': 1000, 'offset': -5")},
     {ZARR_FLOAT32, V3("scale_offset", "'scale': 0.1, 'offset': 5")},
+    {ZARR_FLOAT32, V3("scale_offset", "'scale': 1e30, 'offset': -3.3")},
     {ZARR_FLOAT64, V3("scale_offset", "'scale': 7, 'offset': 0") CAST("int16", ", 'out_of_range': 'clamp'")},
     {ZARR_FLOAT64, CAST("float32", ", 'rounding': 'towards-zero'")},
     {ZARR_FLOAT32, CAST("int8", ", 'rounding': 'towards-zero', 'out_of_range': 'wrap'")},
@@ -171,6 +188,26 @@ static void test_filters_match_the_scalar_ones(void) {
     }
 }
 
+static void test_float_differences_may_end_in_nan(void) {
+    static const size_t starts[] = {0, 1, 2, 127, 129, 300, LENGTH - 1};
+    static float values[LENGTH], read[LENGTH];
+    static outcome got;
+    size_t layout = 0;
+    while (layouts[layout].dtype != ZARR_FLOAT32) layout++;
+    for (size_t i = 0; i < COUNT(starts); i++) {
+        size_t wrong = 0;
+        for (size_t at = 0; at < LENGTH; at++) values[at] = at < starts[i] ? (float)(at >> 8) : NAN;
+        write_and_read(layout, "little", ZARR_KERNELS_BEST, (const uint8_t *)values, &got);
+        memcpy(read, got.read, sizeof read);
+        for (size_t at = 0; at < LENGTH; at++) wrong += at < starts[i] ? read[at] != values[at] : !isnan(read[at]);
+        CHECK_EQUAL("the write", got.status, ZARR_OK);
+        CHECK_EQUAL("wrong values", wrong, 0);
+        values[LENGTH - 1] = 1;
+        write_and_read(layout, "little", ZARR_KERNELS_BEST, (const uint8_t *)values, &got);
+        CHECK_EQUAL("a number after NaN", got.status, starts[i] < LENGTH - 1 ? ZARR_ERR_OVERFLOW : ZARR_OK);
+    }
+}
+
 static void test_a_long_write_names_its_first_misfit_and_stores_nothing(void) {
     enum { LONG = 600000 };
     const zarr_array_desc desc = {.dtype = ZARR_INT8, .rank = 1, .shape = {LONG}, .chunks = {LONG / 4}};
@@ -197,6 +234,7 @@ void run_strip_tests(void) {
     RUN(test_conversions_match_those_of_single_values);
     RUN(test_edges_convert_as_single_values);
     RUN(test_filters_match_the_scalar_ones);
+    RUN(test_float_differences_may_end_in_nan);
 }
 #else
 void run_strip_tests(void) {

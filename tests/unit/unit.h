@@ -43,6 +43,7 @@ void run_range_tests(void);
 void run_conversion_tests(void);
 void run_filter_tests(void);
 void run_strip_tests(void);
+void run_transpose_tests(void);
 void run_deflate_tests(void);
 void run_grid_tests(void);
 void run_scarcity_tests(void);
