@@ -78,7 +78,8 @@ enum {
     ZARRI_HTTP_TAG = 256,
     ZARRI_HTTP_BUCKET = 256,
     ZARRI_HTTP_UNSENT = 224,
-    ZARRI_HTTP_POLL_MS = 25, /* The longest that a thread waits without a look at the clock. */
+    ZARRI_HTTP_POLL_MS = 25,               /* The longest that a thread waits without a look at the clock. */
+    ZARRI_HTTP_STOPPING_TIMEOUT_MS = 1000, /* After should_stop. A server that answers still gets its lease back. */
     ZARRI_HTTP_FIRST_PAUSE_MS = 50,
     ZARRI_HTTP_LAST_PAUSE_MS = 10000
 };
@@ -156,6 +157,8 @@ typedef struct zarri_http {
     struct curl_slist *headers;
     uint32_t timeout_ms, attempts;
     bool forbidden_is_absent;
+    bool (*should_stop)(void *context); /* The store's option. */
+    void *stop_context;
     bool is_s3;                                       /* Then these three are set; for a provider, the second. */
     bool (*add_headers)(zarri_http_request *request); /* For each attempt. Returns false if it cannot be sent. */
     void (*find_reason)(zarri_http_request *request); /* Sets an answer's `reason`. */
@@ -225,6 +228,7 @@ struct zarri_http_request {
     const char *subject, *advice; /* These start and end the message of a failure. */
     bool in_doubt;                /* An attempt went out whole, and no answer says what became of it. */
     bool keys_were_rejected;
+    bool stopping; /* Under the client's mutex. Its call was told to stop, so it is not repeated. */
 
     /* The rest is for the attempt under way. */
     bool running; /* Under the client's mutex. While it is set, the request belongs to its loop. */
@@ -269,6 +273,8 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_read_variable(const char **setting, co
 ZARRI_HTTP_PRIVATE uint64_t zarri_http_now_ms(void);
 /* A number below `limit`, scattered enough to keep contenders out of step. */
 ZARRI_HTTP_PRIVATE uint64_t zarri_http_jitter(uint64_t limit);
+ZARRI_HTTP_PRIVATE bool zarri_http_should_stop(const zarri_http *http);
+/* It ends early if the call should stop. */
 ZARRI_HTTP_PRIVATE void zarri_http_pause(zarri_http *http, uint64_t milliseconds, bool calls_on_wait);
 
 /* ---- memory.c ---- */
@@ -545,10 +551,15 @@ ZARRI_HTTP_PRIVATE uint64_t zarri_http_jitter(uint64_t limit) {
     return (zarri_http_now_ns() * UINT64_C(0x9e3779b97f4a7c15) >> 32) % limit;
 }
 
+ZARRI_HTTP_PRIVATE bool zarri_http_should_stop(const zarri_http *http) {
+    return http->should_stop != NULL && http->should_stop(http->stop_context);
+}
+
 ZARRI_HTTP_PRIVATE void zarri_http_pause(zarri_http *http, uint64_t milliseconds, bool calls_on_wait) {
     for (uint64_t now = zarri_http_now_ms(), end = now + milliseconds; now < end; now = zarri_http_now_ms()) {
         poll(NULL, 0, end - now < ZARRI_HTTP_POLL_MS ? (int)(end - now) : +ZARRI_HTTP_POLL_MS);
         if (calls_on_wait) http->on_wait(http);
+        if (zarri_http_should_stop(http)) return;
     }
 }
 
@@ -558,6 +569,7 @@ ZARRI_HTTP_PRIVATE void zarri_http_pause(zarri_http *http, uint64_t milliseconds
 static zarr_status zarri_http_status(const zarri_http_request *request) {
     const zarri_http_answer *answer = &request->answer;
     const long code = zarri_http_code(request);
+    if (request->stopping && answer->transient) return ZARR_ERR_CANCELLED;
     if (answer->too_large) return ZARR_ERR_LIMIT;
     if (*answer->unsent != '\0') return ZARR_ERR_PERMISSION;
     if (answer->result == CURLE_OUT_OF_MEMORY) return ZARR_ERR_MEMORY;
@@ -663,7 +675,12 @@ static bool zarri_http_is_stalled(zarri_http_request *request, uint64_t now) {
     const curl_off_t before = request->departed;
     curl_easy_getinfo(request->easy, CURLINFO_SIZE_UPLOAD_T, &request->departed);
     if (request->departed != before) request->moved_at = zarri_http_now_ms();
-    return now > request->moved_at + request->http->timeout_ms;
+    if (now > request->moved_at + request->http->timeout_ms) return true;
+    if (now <= request->moved_at + ZARRI_HTTP_STOPPING_TIMEOUT_MS) return false;
+    pthread_mutex_lock(&request->http->mutex);
+    const bool stopping = request->stopping;
+    pthread_mutex_unlock(&request->http->mutex);
+    return stopping;
 }
 
 /* Does the I/O that is ready, and retires the requests that have ended. */
@@ -772,7 +789,15 @@ ZARRI_HTTP_PRIVATE uint64_t zarri_http_back_off(const zarri_http_answer *answer,
 
 static bool zarri_http_will_repeat(const zarri_http_request *request) {
     if (request->answer.needs_new_keys) return true;
+    if (request->stopping) return false;
     return request->answer.transient && !request->once && request->attempts < request->http->attempts;
+}
+
+static void zarri_http_note_stop(zarri_http_request *requests, size_t count) {
+    if (!zarri_http_should_stop(requests->http)) return;
+    pthread_mutex_lock(&requests->http->mutex);
+    for (size_t i = 0; i < count; i++) requests[i].stopping = true;
+    pthread_mutex_unlock(&requests->http->mutex);
 }
 
 ZARRI_HTTP_PRIVATE void zarri_http_perform(zarri_http_request *requests, size_t count) {
@@ -785,12 +810,15 @@ ZARRI_HTTP_PRIVATE void zarri_http_perform(zarri_http_request *requests, size_t 
         bool started[ZARRI_HTTP_PARALLEL];
         zarri_http_pause(http, pause, calls_on_wait);
         if (calls_on_wait) http->on_wait(http);
+        zarri_http_note_stop(requests, count);
         for (size_t i = 0; i < count; i++) {
             started[i] = round == 0 || zarri_http_will_repeat(&requests[i]);
             if (started[i]) zarri_http_start(session, i, &requests[i]);
         }
-        while (zarri_http_advance(session->loop, requests, count))
+        while (zarri_http_advance(session->loop, requests, count)) {
             if (calls_on_wait) http->on_wait(http);
+            zarri_http_note_stop(requests, count);
+        }
         pause = 0;
         for (size_t i = 0; i < count; i++) {
             if (started[i]) zarri_http_finish(&requests[i]);
@@ -1353,6 +1381,8 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_open_store(zarr_store **store, zarri_h
     /* Each thread holds objects in memory, which a pool was not sized for. */
     const bool is_pool = http->allocator.allocate_lasting != NULL;
     if (chosen.threads == 0) chosen.threads = is_pool ? 1 : ZARR_REMOTE_THREADS;
+    http->should_stop = chosen.should_stop;
+    http->stop_context = chosen.stop_context;
     driver->context = http;
     driver->promises |= ZARR_STORE_REMOTE;
     driver->request_bytes = ZARRI_HTTP_REQUEST;

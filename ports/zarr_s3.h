@@ -326,7 +326,7 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_change(zarri_s3 *s3, zarri_http_request *r
         pthread_mutex_unlock(&s3->http.mutex);
     }
     while (!zarri_s3_send(request) && request->answer.withheld && request->attempts < s3->http.attempts &&
-           zarri_s3_may_recover(request))
+           !request->stopping && zarri_s3_may_recover(request))
         zarri_http_pause(&s3->http, (uint64_t)s3->lease_ms / 16, true);
     const bool conflicted = zarri_s3_conflicted(request);
     if (*request->condition != '\0') zarri_s3_back_off(s3, conflicted, zarri_http_now_ms() - began);
@@ -725,6 +725,8 @@ static zarr_status zarri_s3_claim(zarri_s3 *s3, zarri_s3_lease *lease, uint32_t 
         }
         if (breaks) continue;
         if (late) return zarr_error_set(error, ZARR_ERR_TIMEOUT, NULL, "the lease was not free in time");
+        if (zarri_http_should_stop(&s3->http))
+            return zarr_error_set(error, ZARR_ERR_CANCELLED, NULL, "cancelled while waiting for the lease");
         zarri_http_pause(&s3->http, poll_ms / 4 + zarri_http_jitter(poll_ms), true);
         if (poll_ms < ZARRI_S3_LONGEST_POLL_MS) poll_ms += poll_ms / 2;
     }
@@ -781,7 +783,7 @@ static void zarri_s3_remove_lease(zarri_s3 *s3, zarri_s3_lease *lease) {
         if (zarri_http_succeeded(&removal)) return;
         if (removal.answer.transient || removal.answer.withheld) {
             const bool patient = zarri_http_is_throttled(&removal) && zarri_http_now_ms() < patient_until;
-            if (attempts >= s3->http.attempts && !patient) return;
+            if (removal.stopping || (attempts >= s3->http.attempts && !patient)) return;
             zarri_http_pause(&s3->http, zarri_http_back_off(&removal.answer, attempts), true);
         } else {
             if (!conditional) return;

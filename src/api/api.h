@@ -61,6 +61,8 @@ ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status statu
 }
 /* Refuses the values in the job's box if one of them could not be stored, before any is. */
 ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job);
+/* The same for values that lie side by side, whatever the box is. */
+ZARRI_PRIVATE zarr_status zarri_check_dense_values(const zarri_job *job, const uint8_t *values, size_t count);
 /* Whether that check can refuse nothing. */
 ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job);
 /* Sets the box to the rows along `axis` that `size` units make up, where a value takes `value_size` of them. */

@@ -111,6 +111,10 @@ ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job) {
     return !zarri_is_filtered(job) && zarri_takes_all_given(job);
 }
 
+ZARRI_PRIVATE zarr_status zarri_check_dense_values(const zarri_job *job, const uint8_t *values, size_t count) {
+    return count == 0 || zarri_takes_all_values(job) ? ZARR_OK : zarri_check_run(job, values, count);
+}
+
 #if ZARRI_TYPED_LOOPS
 enum { ZARRI_SLICE_VALUES = 1 << 18 };
 

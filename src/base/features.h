@@ -79,7 +79,7 @@
 #define ZARRI_MORE_OPTIONS ZARRI_BY_DEFAULT  /* Progress, ZARR_OVERWRITE, store_fill, the limits on depth and so on. */
 #define ZARRI_MORE_CHECKS ZARRI_BY_DEFAULT   /* Refusals of what is only unwise, and other writers' rarer spellings. */
 #define ZARRI_READABLE_JSON ZARRI_BY_DEFAULT /* White space, floats as decimals, and v2 in ASCII for old readers. */
-#define ZARRI_BATCHES ZARRI_BY_DEFAULT       /* zarr_read_many, zarr_read_indexed and zarr_read_points. */
+#define ZARRI_BATCHES ZARRI_BY_DEFAULT       /* zarr_read_many, and the calls with index lists or points. */
 #define ZARRI_WALKS ZARRI_BY_DEFAULT         /* zarr_walk and zarr_list_chunks. */
 
 /* What several features need. */

@@ -1,4 +1,4 @@
-/* Checks the lists and the buffer of a read of points or of index lists. */
+/* Checks the lists and the buffer of a call with points or index lists. */
 #include "batch.h"
 #if ZARRI_BATCHES
 
@@ -8,10 +8,11 @@ ZARRI_PRIVATE zarr_status zarri_batch_check_rank(zarri_batch *batch, uint32_t ra
                       (unsigned)batch->job.rank);
 }
 
-ZARRI_PRIVATE zarr_status zarri_batch_check_buffer(zarri_batch *batch, uint64_t values, const void *out, size_t size) {
+ZARRI_PRIVATE zarr_status zarri_batch_check_buffer(zarri_batch *batch, uint64_t values, const void *buffer, size_t size,
+                                                   bool reading) {
     const uint64_t needed = zarri_multiply(values, batch->job.user_size);
-    if (out == NULL) size = 0;
-    if (needed <= size) return ZARR_OK;
+    if (buffer == NULL) size = 0;
+    if (needed == size || (reading && needed < size)) return ZARR_OK;
     (void)ZARRI_FAIL(batch->job.call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the selection needs %llu", size,
                      ZARRI_ULL(needed));
     zarri_note_needed(batch->job.call, needed);

@@ -1,4 +1,4 @@
-/* zarr_read_indexed. Each list is sorted into groups that share a chunk. A box is one group of each list, with the
+/* Index lists. Each list is sorted into groups that share a chunk. A box is one group of each list, with the
  * other axes' ranges, so the plan grows with the chunks and not with the values. */
 #include "batch.h"
 #if ZARRI_BATCHES
@@ -24,7 +24,8 @@ typedef struct zarri_listed_axis {
 
 typedef struct zarri_lists {
     zarri_listed_axis *axes;
-    uint8_t *out;
+    uint8_t *user;
+    bool reading;
 } zarri_lists;
 
 /* Boxes are numbered through the groups in C order. Call this for the last axis first. */
@@ -37,7 +38,7 @@ static const zarri_list_group *zarri_take_group(const zarri_listed_axis *axis, s
 
 static void zarri_get_listed_box(const zarri_batch *batch, size_t number, zarri_box *box) {
     const zarri_lists *lists = (const zarri_lists *)batch->context;
-    box->user = lists->out;
+    box->user = lists->user;
     for (uint32_t i = batch->job.rank; i-- > 0;) {
         const zarri_list_group *group = zarri_take_group(&lists->axes[i], &number);
         box->axes[i] = lists->axes[i].range;
@@ -47,62 +48,53 @@ static void zarri_get_listed_box(const zarri_batch *batch, size_t number, zarri_
     }
 }
 
-/* One part on its way from a decoded chunk to the user. */
+/* One part on its way between a decoded chunk and the user. */
 typedef struct zarri_gathering {
     zarri_worker *worker;
+    bool to_user;
     const zarri_list_group *groups[ZARR_MAX_RANK];
     size_t pitches[ZARR_MAX_RANK]; /* In the chunk. All 0 for a fill value. */
 } zarri_gathering;
 
-static zarr_status zarri_move_values(zarri_worker *worker, uint8_t *to, const uint8_t *from, size_t count) {
-    const zarri_job *job = worker->job;
-    if (zarri_converts(job))
-        return zarri_convert(&worker->work.call, job->as_dtype, to, job->meta->dtype, from, count,
-                             job->options->overflow);
-    switch (count * job->user_size) {
-    case 1: *to = *from; break;
-    case 2: memcpy(to, from, 2); break;
-    case 4: memcpy(to, from, 4); break;
-    case 8: memcpy(to, from, 8); break;
-    default: memcpy(to, from, count * job->user_size); break;
-    }
-    return ZARR_OK;
-}
-
-static zarr_status zarri_gather_axis(const zarri_gathering *gathering, uint32_t which, uint8_t *to,
-                                     const uint8_t *from) {
+static zarr_status zarri_gather_axis(const zarri_gathering *gathering, uint32_t which, uint8_t *user, uint8_t *own) {
     zarri_worker *worker = gathering->worker;
     const zarri_axis *axis = &worker->chunk_tier->box.axes[which];
     const zarri_list_group *group = gathering->groups[which];
     const size_t pitch = gathering->pitches[which];
     const size_t count = group != NULL ? (size_t)(group->end - group->first) : (size_t)axis->count;
     const bool is_last = which + 1 == worker->job->rank;
-    from += (size_t)axis->start * pitch;
+    own += (size_t)axis->start * pitch;
     if (is_last && group == NULL && axis->step * pitch == worker->job->meta->value_size)
-        return zarri_move_values(worker, to, from, count);
+        return zarri_move_values(worker, user, own, count, gathering->to_user);
     for (size_t i = 0; i < count; i++) {
-        uint8_t *place = to + (group != NULL ? (size_t)group->first[i].place : i * axis->stride);
-        const uint8_t *value =
-            from + (size_t)(group != NULL ? group->first[i].position - group->least : i * axis->step) * pitch;
-        ZARRI_TRY(is_last ? zarri_move_values(worker, place, value, 1)
+        uint8_t *place = user + (group != NULL ? (size_t)group->first[i].place : i * axis->stride);
+        uint8_t *value =
+            own + (size_t)(group != NULL ? group->first[i].position - group->least : i * axis->step) * pitch;
+        ZARRI_TRY(is_last ? zarri_move_values(worker, place, value, 1, gathering->to_user)
                           : zarri_gather_axis(gathering, which + 1, place, value));
     }
     return ZARR_OK;
 }
 
-static zarr_status zarri_deliver_listed(zarri_worker *worker, const zarri_batch *batch, size_t box,
-                                        const uint8_t *chunk) {
+static zarr_status zarri_move_listed(zarri_worker *worker, const zarri_batch *batch, size_t box, uint8_t *chunk) {
     const zarri_lists *lists = (const zarri_lists *)batch->context;
     const zarri_level *level = worker->chunk_tier->level;
     zarri_gathering gathering = ZARR_ZERO_INIT;
     size_t pitch = chunk != NULL ? batch->job.meta->value_size : 0;
     gathering.worker = worker;
+    gathering.to_user = lists->reading;
     for (uint32_t i = batch->job.rank; i-- > 0;) {
         gathering.groups[i] = zarri_take_group(&lists->axes[i], &box);
         gathering.pitches[level->order[i]] = pitch;
         pitch *= (size_t)level->shape[level->order[i]];
     }
-    return zarri_gather_axis(&gathering, 0, worker->chunk_tier->box.user, chunk != NULL ? chunk : batch->job.fill);
+    return zarri_gather_axis(&gathering, 0, worker->chunk_tier->box.user,
+                             chunk != NULL ? chunk : zarri_unconst(batch->job.fill));
+}
+
+static zarr_status zarri_deliver_listed(zarri_worker *worker, const zarri_batch *batch, size_t box,
+                                        const uint8_t *chunk) {
+    return zarri_move_listed(worker, batch, box, zarri_unconst(chunk));
 }
 
 static zarr_status zarri_group_entries(zarri_call *call, zarri_listed_axis *axis, size_t count) {
@@ -157,11 +149,11 @@ static zarr_status zarri_select_listed(zarri_batch *batch, const zarr_positions 
     return ZARR_OK;
 }
 
-static zarr_status zarri_read_listed(zarri_batch *batch, zarri_lists *lists, const zarr_positions *given, size_t size) {
+static zarr_status zarri_run_listed(zarri_batch *batch, zarri_lists *lists, const zarr_positions *given, size_t size) {
     zarri_job *job = &batch->job;
     if (given == NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s is NULL", "axes");
     ZARRI_TRY(zarri_select_listed(batch, given));
-    ZARRI_TRY(zarri_job_bind(job, lists->out, size, NULL, true));
+    ZARRI_TRY(zarri_job_bind(job, lists->user, size, NULL, lists->reading));
     size_t boxes = zarri_job_values(job) > 0;
     for (uint32_t i = 0; i < job->rank; i++) {
         lists->axes[i].range = job->box.axes[i];
@@ -174,13 +166,14 @@ static zarr_status zarri_read_listed(zarri_batch *batch, zarri_lists *lists, con
     }
     batch->get_box = zarri_get_listed_box;
     batch->context = lists;
-    ZARRI_TRY(zarri_batch_plan(batch, boxes));
-    return zarri_batch_read(batch);
+    batch->collect = zarri_move_listed;
+    return lists->reading ? zarri_batch_plan_and_read(batch, boxes)
+                          : zarri_batch_write(batch, boxes, lists->user, size);
 }
 
-ZARR_API zarr_status zarr_read_indexed(zarr_array *array, uint32_t rank, const zarr_positions *axes, void *out,
-                                       size_t out_size, const zarr_options *options, zarr_error *error) {
-    zarri_lists lists = {NULL, (uint8_t *)out};
+static zarr_status zarri_call_with_lists(zarr_array *array, uint32_t rank, const zarr_positions *axes, const void *user,
+                                         size_t size, bool reading, const zarr_options *options, zarr_error *error) {
+    zarri_lists lists = {NULL, zarri_unconst(user), reading};
     zarri_batch batch = ZARR_ZERO_INIT;
     zarri_call call;
     zarri_call_begin(&call, array != NULL ? array->store : NULL, options, error);
@@ -188,7 +181,7 @@ ZARR_API zarr_status zarr_read_indexed(zarr_array *array, uint32_t rank, const z
     if (status == ZARR_OK) status = zarri_batch_check_rank(&batch, rank);
     if (status == ZARR_OK) {
         lists.axes = (zarri_listed_axis *)zarri_allocate_zeroed(&call, (rank + 1) * sizeof *lists.axes, false);
-        status = lists.axes != NULL ? zarri_read_listed(&batch, &lists, axes, out_size) : ZARR_ERR_MEMORY;
+        status = lists.axes != NULL ? zarri_run_listed(&batch, &lists, axes, size) : ZARR_ERR_MEMORY;
     }
     for (uint32_t i = 0; lists.axes != NULL && i < rank; i++) {
         zarri_release(call.allocator, lists.axes[i].entries);
@@ -198,5 +191,19 @@ ZARR_API zarr_status zarr_read_indexed(zarr_array *array, uint32_t rank, const z
     zarri_batch_end(&batch);
     return status;
 }
+
+ZARR_API zarr_status zarr_read_indexed(zarr_array *array, uint32_t rank, const zarr_positions *axes, void *out,
+                                       size_t out_size, const zarr_options *options, zarr_error *error) {
+    return zarri_call_with_lists(array, rank, axes, out, out_size, true, options, error);
+}
+
+#ifndef ZARR_NO_WRITE
+ZARR_API zarr_status zarr_write_indexed(zarr_array *array, uint32_t rank, const zarr_positions *axes, const void *data,
+                                        size_t size, const zarr_options *options, zarr_error *error) {
+    /* Without an axis there is nothing to list. */
+    if (rank == 0) return zarr_write_box(array, 0, NULL, NULL, NULL, data, size, options, error);
+    return zarri_call_with_lists(array, rank, axes, data, size, false, options, error);
+}
+#endif
 
 #endif

@@ -23,7 +23,7 @@ ZARRI_PRIVATE zarr_status zarri_batch_begin(zarri_batch *batch, zarri_call *call
                                             const zarr_options *options) {
     ZARRI_TRY(zarri_job_join(&batch->job, call, array, options));
     if (batch->job.options->strides != NULL)
-        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "a read of many selections takes no strides");
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "a call with many selections takes no strides");
     return zarri_expect_values(&batch->job, false);
 }
 
@@ -117,6 +117,46 @@ ZARRI_PRIVATE size_t zarri_seek_part(zarri_worker *worker, const zarri_batch *ba
     for (zarri_tier *tier = worker->tiers; tier < worker->chunk_tier; tier++)
         zarri_box_cell(job, &tier->box, tier[1].level, *cells++, tier + 1);
     return (size_t)*cells;
+}
+
+ZARRI_PRIVATE size_t zarri_cut_part(const zarri_worker *worker, const zarri_batch *batch, size_t part, uint32_t depth,
+                                    zarri_tier *tier) {
+    const zarri_job *job = worker->job;
+    const uint64_t *cells = zarri_cells_of_part(batch, zarri_part_at(batch, part));
+    zarri_axis axes[ZARR_MAX_RANK];
+    zarri_box box = {axes, NULL};
+    batch->get_box(batch, (size_t)cells[job->meta->depth], &box);
+    for (uint32_t level = 0; level <= depth; level++) {
+        zarri_box_cell(job, &box, level == 0 ? &job->meta->top : worker->tiers[level].level, cells[level], tier);
+        memcpy(axes, tier->box.axes, job->rank * sizeof *axes);
+        box.user = tier->box.user;
+    }
+    return (size_t)cells[job->meta->depth];
+}
+
+/* Compares the place of a part's chunk with that of the worker's. */
+static int zarri_compare_with_chunk(const zarri_worker *worker, const uint64_t *part) {
+    const zarri_job *job = worker->job;
+    for (uint32_t i = 0; i < job->rank; i++, part++)
+        if (*part != worker->tiers->cell[i]) return *part < worker->tiers->cell[i] ? -1 : 1;
+    for (const zarri_tier *tier = worker->tiers; tier < worker->chunk_tier; tier++, part++) {
+        const size_t number = zarri_number_in_shard(job, tier->level, tier[1].cell);
+        if (*part != number) return *part < number ? -1 : 1;
+    }
+    return 0;
+}
+
+ZARRI_PRIVATE zarri_parts zarri_parts_of_chunk(const zarri_worker *worker, const zarri_batch *batch) {
+    zarri_parts rest = {batch, 0, batch->part_count};
+    for (size_t end = rest.end; rest.first < end;) {
+        const size_t middle = rest.first + (end - rest.first) / 2;
+        if (zarri_compare_with_chunk(worker, zarri_part_at(batch, middle)) < 0) rest.first = middle + 1;
+        else end = middle;
+    }
+    if (rest.first < rest.end && zarri_compare_with_chunk(worker, zarri_part_at(batch, rest.first)) == 0)
+        return zarri_take_unit(&rest, batch->job.meta->depth - 1);
+    rest.end = rest.first;
+    return rest;
 }
 
 ZARRI_PRIVATE void zarri_seek_object_of_part(zarri_worker *worker, const zarri_batch *batch, size_t part) {

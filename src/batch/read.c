@@ -89,4 +89,9 @@ ZARRI_PRIVATE zarr_status zarri_batch_read(zarri_batch *batch) {
     return zarri_check_current(job, status);
 }
 
+ZARRI_PRIVATE zarr_status zarri_batch_plan_and_read(zarri_batch *batch, size_t boxes) {
+    ZARRI_TRY(zarri_batch_plan(batch, boxes));
+    return zarri_batch_read(batch);
+}
+
 #endif

@@ -49,6 +49,7 @@ ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, co
 }
 
 ZARRI_PRIVATE bool zarri_box_is_whole(const zarri_job *job, const zarri_box *box) {
+    if (ZARRI_SCATTER(job) != NULL) return false;
     for (uint32_t i = 0; i < job->rank; i++)
         if (box->axes[i].count != box->axes[i].live) return false;
     return true;

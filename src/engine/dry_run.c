@@ -24,6 +24,8 @@ static zarr_status zarri_try_unit(zarri_worker *worker, uint32_t depth, const za
     zarri_walk whole;
     if (zarri_box_is_whole(worker->job, &tier->box)) return ZARR_OK;
     if (zarri_is_shard(tier->level)) return zarri_try_shard(worker, depth, source);
+    const zarri_scatter *scatter = ZARRI_SCATTER(worker->job);
+    if (scatter != NULL && !scatter->touches_chunk(worker)) return ZARR_OK;
     return ZARRI_IS_VARIABLE(worker->job->meta) ? zarri_load_items(worker, source)
                                                 : zarri_load_chunk(worker, source, &whole);
 }
@@ -40,7 +42,7 @@ ZARRI_PRIVATE zarr_status zarri_try_object(zarri_worker *worker, const void *con
 }
 
 ZARRI_PRIVATE zarr_status zarri_dry_run(zarri_job *job) {
-    if (zarri_box_cells(job, &job->box, &job->meta->top) <= 1 || zarri_box_is_whole(job, &job->box)) return ZARR_OK;
+    if (zarri_job_objects(job) <= 1 || zarri_box_is_whole(job, &job->box)) return ZARR_OK;
     const zarr_status status = zarri_job_run(job, zarri_try_object, NULL);
     zarri_job_stop_workers(job);
     return status;

@@ -77,6 +77,17 @@ typedef struct zarri_worker {
 /* `source` is NULL if nothing is stored. */
 typedef zarr_status (*zarri_chunk_reader)(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
 
+/* What a write by index lists or points touches. The job's box then only says how far it reaches. */
+typedef struct zarri_scatter {
+    uint64_t object_count;
+    /* Sets the worker's first tier to an object, with a box around all that changes there. */
+    void (*seek)(zarri_worker *worker, uint64_t object);
+    bool (*touches_chunk)(const zarri_worker *worker);
+    /* Puts the user's values into worker->chunk. */
+    zarr_status (*overlay)(zarri_worker *worker);
+    const void *context;
+} zarri_scatter;
+
 /* One call's work on one array. */
 typedef struct zarri_job {
     zarri_call *call;
@@ -92,7 +103,16 @@ typedef struct zarri_job {
     zarri_chunk_reader read_chunk; /* In a read. */
     zarri_worker *workers;
     uint32_t worker_count;
+#if ZARRI_BATCHES
+    const zarri_scatter *scatter;
+#endif
 } zarri_job;
+
+#if ZARRI_BATCHES
+#define ZARRI_SCATTER(job) ((job)->scatter)
+#else
+#define ZARRI_SCATTER(job) ((const zarri_scatter *)NULL)
+#endif
 
 /* An open shard. */
 typedef struct zarri_shard {
@@ -122,6 +142,10 @@ ZARRI_INLINE uint64_t zarri_cells_covering(uint64_t length, uint64_t side) {
     return length > 0 ? zarri_divide(length - 1, side) + 1 : 0;
 }
 ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *box, const zarri_level *level);
+ZARRI_INLINE uint64_t zarri_job_objects(const zarri_job *job) {
+    const zarri_scatter *scatter = ZARRI_SCATTER(job);
+    return scatter != NULL ? scatter->object_count : zarri_box_cells(job, &job->box, &job->meta->top);
+}
 /* Sets a tier to the part of `box` in the n-th of the cells that it touches, in C order. */
 ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, const zarri_level *level, uint64_t n,
                                   zarri_tier *tier);

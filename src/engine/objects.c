@@ -10,7 +10,9 @@ ZARRI_PRIVATE bool zarri_name_object(zarri_worker *worker) {
 }
 
 ZARRI_PRIVATE bool zarri_seek_object(zarri_worker *worker, uint64_t n) {
-    zarri_box_cell(worker->job, &worker->job->box, &worker->job->meta->top, n, worker->tiers);
+    const zarri_scatter *scatter = ZARRI_SCATTER(worker->job);
+    if (scatter != NULL) scatter->seek(worker, n);
+    else zarri_box_cell(worker->job, &worker->job->box, &worker->job->meta->top, n, worker->tiers);
     return zarri_name_object(worker);
 }
 
@@ -32,7 +34,7 @@ ZARRI_PRIVATE zarr_status zarri_job_run_some(zarri_job *job, const zarri_objects
 /* Few shards would leave some workers idle, so all of them then work on the chunks of one shard at a time. */
 static bool zarri_shares_shards(const zarri_job *job, uint64_t objects) {
     if (!zarri_has_several_workers(job) || !zarri_is_shard(&job->meta->top)) return false;
-    if (zarri_is_remote(job->call->store) && objects > 1) return false;
+    if (ZARRI_SCATTER(job) != NULL || (zarri_is_remote(job->call->store) && objects > 1)) return false;
     return objects < 4 * (uint64_t)job->worker_count && objects % job->worker_count != 0;
 }
 
@@ -42,7 +44,7 @@ static zarr_status zarri_spread_objects(zarri_job *job, uint64_t count, zarri_st
 }
 
 ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step, const void *context) {
-    const zarri_objects objects = {step, context, 0, zarri_box_cells(job, &job->box, &job->meta->top)};
+    const zarri_objects objects = {step, context, 0, zarri_job_objects(job)};
     if (objects.count == 0) return ZARR_OK;
     ZARRI_TRY(zarri_job_start_workers(job));
     return zarri_spread_objects(job, objects.count, zarri_run_object, &objects);
@@ -89,7 +91,7 @@ static zarr_status zarri_step_and_count(zarri_worker *worker, const void *contex
 
 static zarr_status zarri_job_run_reporting(zarri_job *job, zarri_step step, const void *context) {
     zarri_progress progress = {0, false};
-    const zarri_counted_step counted = {step, context, zarri_box_cells(job, &job->box, &job->meta->top), &progress};
+    const zarri_counted_step counted = {step, context, zarri_job_objects(job), &progress};
     if (counted.total == 0) return ZARR_OK;
     ZARRI_TRY(zarri_job_run(job, zarri_step_and_count, &counted));
     return zarri_report_progress(job->call, job->options, counted.total, counted.total);

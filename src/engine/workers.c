@@ -81,7 +81,7 @@ ZARRI_PRIVATE uint32_t zarri_workers_worth(const zarri_job *job, uint64_t chunks
 static uint32_t zarri_workers_wanted(const zarri_job *job) {
     if (zarri_threads_allowed(job->call->store, job->options) == 1) return 1;
     return zarri_workers_worth(job, zarri_box_cells(job, &job->box, zarri_chunk_level(job->meta)),
-                               zarri_box_cells(job, &job->box, &job->meta->top));
+                               zarri_job_objects(job));
 }
 
 ZARRI_PRIVATE zarr_status zarri_job_start_some_workers(zarri_job *job, uint32_t count) {
@@ -123,6 +123,17 @@ ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job) {
     job->worker_count = 0;
 }
 
+#if ZARRI_MORE_OPTIONS
+static zarr_status zarri_run_step(zarri_step step, zarri_worker *worker, const void *context, uint64_t index) {
+    const zarr_store_options *store = &worker->work.call.store->options;
+    if (store->should_stop == NULL || !store->should_stop(store->stop_context)) return step(worker, context, index);
+    worker->work.call.blamed = worker->job->array->key;
+    return ZARRI_FAIL(&worker->work.call, ZARR_ERR_CANCELLED, "cancelled");
+}
+#else
+#define zarri_run_step(step, worker, context, index) (step)(worker, context, index)
+#endif
+
 typedef struct zarri_steps {
     zarri_job *job;
     zarri_step step;
@@ -137,7 +148,7 @@ static void zarri_run_task(void *argument, uint64_t index, uint32_t number) {
     zarri_enter(store);
     const bool too_late = steps->failed;
     zarri_leave(store);
-    if (too_late || (worker->status = steps->step(worker, steps->context, index)) == ZARR_OK) return;
+    if (too_late || (worker->status = zarri_run_step(steps->step, worker, steps->context, index)) == ZARR_OK) return;
     zarri_enter(store);
     steps->failed = true;
     zarri_leave(store);
@@ -163,7 +174,7 @@ ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64
                                            const void *context) {
     if (parallel && zarri_has_several_workers(job) && count > 1)
         return zarri_run_in_parallel(job, count, step, context);
-    for (uint64_t index = 0; index < count; index++) ZARRI_TRY(step(job->workers, context, index));
+    for (uint64_t index = 0; index < count; index++) ZARRI_TRY(zarri_run_step(step, job->workers, context, index));
     return ZARR_OK;
 }
 

@@ -8,16 +8,37 @@ ZARRI_PRIVATE zarri_update zarri_own_update(const zarri_job *job) {
     return update;
 }
 
+/* Encodes a whole chunk's values, unless they are all fill. It swaps their bytes where they lie, if need be. */
+ZARRI_INLINE zarr_status zarri_encode_values(zarri_worker *worker, const zarri_update *update, zarri_walk *values,
+                                             zarri_sink *sink) {
+    const zarri_job *job = worker->job;
+    if (!update->keeps_fill && zarri_walk_holds_only(values, job->fill, job->meta->value_size)) return ZARR_OK;
+    if (zarri_needs_swap(worker)) zarri_walk_swap(values, zarri_swap_width(job->meta));
+    return zarri_chain_write(&worker->work, &worker->chunk_tier->level->chain, values, sink);
+}
+
+static zarr_status zarri_write_scattered(zarri_worker *worker, const zarri_update *update, const zarri_source *old,
+                                         const zarri_box *box, zarri_sink *sink) {
+    const zarri_scatter *scatter = ZARRI_SCATTER(worker->job);
+    zarri_walk whole;
+    (void)box;
+    if (scatter == NULL || !scatter->touches_chunk(worker))
+        return old != NULL ? zarri_copy_bytes(worker, old, sink) : ZARR_OK;
+    ZARRI_TRY(zarri_load_chunk(worker, old, &whole));
+    ZARRI_TRY(scatter->overlay(worker));
+    return zarri_encode_values(worker, update, &whole, sink);
+}
+
 ZARRI_PRIVATE zarri_update zarri_user_update(const zarri_job *job) {
     zarri_update update = zarri_own_update(job);
     if (zarri_converts(job)) update.write_chunk = zarri_write_converted;
+    if (ZARRI_SCATTER(job) != NULL) update.write_chunk = zarri_write_scattered;
     update.keeps_fill |= job->options->store_fill;
     return update;
 }
 
 ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_update *update, const zarri_source *old,
                                             const zarri_box *box, zarri_sink *sink) {
-    const zarri_job *job = worker->job;
     const zarri_chain *chain = &worker->chunk_tier->level->chain;
     const size_t size = zarri_chunk_size(worker);
     zarri_walk walk, whole, *values = &walk;
@@ -30,9 +51,7 @@ ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_up
         zarri_walk_from_user(&walk, worker->chunk.data, 0, size);
         values = &whole;
     }
-    if (!update->keeps_fill && zarri_walk_holds_only(values, job->fill, job->meta->value_size)) return ZARR_OK;
-    if (zarri_needs_swap(worker)) zarri_walk_swap(values, zarri_swap_width(job->meta));
-    return zarri_chain_write(&worker->work, chain, values, sink);
+    return zarri_encode_values(worker, update, values, sink);
 }
 
 ZARRI_PRIVATE zarr_status zarri_write_unit(zarri_worker *worker, const zarri_update *update, uint32_t depth,

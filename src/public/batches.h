@@ -34,5 +34,14 @@ ZARR_API zarr_status zarr_read_indexed(zarr_array *array, uint32_t rank, const z
 ZARR_API zarr_status zarr_read_points(zarr_array *array, uint32_t rank, const uint64_t *points, size_t count, void *out,
                                       size_t out_size, const zarr_options *options, zarr_error *error);
 
+#ifndef ZARR_NO_WRITE
+/* These two write what the two above select, and each object once. They fail as zarr_write does, and keep concurrent
+ * writes to other elements as it does. Of two values for one element, the later is stored. */
+ZARR_API zarr_status zarr_write_indexed(zarr_array *array, uint32_t rank, const zarr_positions *axes, const void *data,
+                                        size_t size, const zarr_options *options, zarr_error *error);
+ZARR_API zarr_status zarr_write_points(zarr_array *array, uint32_t rank, const uint64_t *points, size_t count,
+                                       const void *data, size_t size, const zarr_options *options, zarr_error *error);
+#endif
+
 #endif
 #endif

@@ -37,10 +37,10 @@
  *     ZARR_WITH_FILTERS        filters, several compressors in a row, and records in the other byte order
  *     ZARR_WITH_CONVERSION     as_dtype and zarr_convert
  *     ZARR_WITH_CONSOLIDATION  use_consolidated, and changes that keep consolidated metadata current
- * The rest has no switch. ZARR_TINY ignores threads, progress, the cache, max_json_depth and max_group_depth, and does
- * not merge small requests. It refuses the types from ZARR_BFLOAT16 on, rectilinear grids, Snappy, fail_on_missing,
- * store_fill, ZARR_OVERWRITE, any_name, extra codecs, lz4 outside Blosc, and codecs over a whole shard. It lacks the
- * functions under #ifndef ZARR_TINY, such as zarr_walk.
+ * The rest has no switch. ZARR_TINY ignores threads, progress, should_stop, the cache, max_json_depth and
+ * max_group_depth, and does not merge small requests. It refuses the types from ZARR_BFLOAT16 on, rectilinear grids,
+ * Snappy, fail_on_missing, store_fill, ZARR_OVERWRITE, any_name, extra codecs, lz4 outside Blosc, and codecs over a
+ * whole shard. It lacks the functions under #ifndef ZARR_TINY, such as zarr_walk.
  *
  * CONVENTIONS
  *     A function that can fail returns a zarr_status and takes a zarr_error last, which may be NULL.

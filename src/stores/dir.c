@@ -226,6 +226,8 @@ ZARR_API zarr_status zarr_store_open_dir(zarr_store **store, const char *path, c
     ZARRI_TRY(zarri_dir_make(&call, path, &dir));
     const bool own_locks = options == NULL || (options->locks == NULL && !options->single_writer);
     dir->locking = own_locks && ZARRI_HAS_FILE_LOCKS != 0;
+    dir->should_stop = ZARRI_MORE_OPTIONS && options != NULL ? options->should_stop : NULL;
+    dir->stop_context = options != NULL ? options->stop_context : NULL;
     driver.promises = ZARRI_HAS_FILE_LOCKS != 0 ? 0 : +ZARR_STORE_IN_PROCESS;
     driver.context = dir;
     driver.request_bytes = ZARRI_DIR_REQUEST;

@@ -15,6 +15,8 @@ typedef struct zarri_dir {
     size_t root_size;
     size_t settled_size; /* Of the nearest folder above the root that was there at the start. */
     bool locking;
+    bool (*should_stop)(void *context); /* The store's option. */
+    void *stop_context;
 } zarri_dir;
 
 typedef struct zarri_path {
@@ -34,6 +36,7 @@ ZARRI_PRIVATE zarr_status zarri_dir_report_kept(zarri_call *call, zarr_status st
 #ifndef ZARR_NO_WRITE
 /* dir_locks.c */
 typedef struct zarri_lock_file {
+    const zarri_dir *dir;
     zarri_file file;
     zarri_file_info info; /* When it was taken. */
     int mode;

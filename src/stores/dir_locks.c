@@ -38,11 +38,17 @@ static void zarri_ask_to_prune(zarri_file file, uint32_t levels) {
         zarri_fs_resize(file, 1 + levels);
 }
 
-/* The system's wait has no time-out, so with a deadline it polls. */
-static int zarri_lock_by(zarri_file file, int slot, int mode, uint64_t deadline) {
+static bool zarri_is_past(uint64_t deadline) {
+    return deadline != 0 && zarri_now_us() >= deadline;
+}
+
+/* The system's wait cannot be cut short, so with a deadline or should_stop it polls. */
+static int zarri_lock_by(const zarri_lock_file *lock, int slot, int mode, uint64_t deadline) {
+    const zarri_dir *dir = lock->dir;
     for (uint32_t pause = ZARRI_FIRST_PAUSE_US;; pause = ZARRI_MIN(2 * pause, ZARRI_LONGEST_PAUSE_US)) {
-        const int code = zarri_fs_lock(file, slot, mode, deadline == 0);
-        if (code != ZARRI_FS_BUSY || zarri_now_us() >= deadline) return code;
+        const int code = zarri_fs_lock(lock->file, slot, mode, deadline == 0 && dir->should_stop == NULL);
+        if (code != ZARRI_FS_BUSY || zarri_is_past(deadline)) return code;
+        if (dir->should_stop != NULL && dir->should_stop(dir->stop_context)) return code;
         zarri_sleep_us(pause);
     }
 }
@@ -60,6 +66,7 @@ ZARRI_PRIVATE zarr_status zarri_lock_file_make(zarri_call *call, const zarri_dir
     const size_t path_size = strlen(path.text) + 1;
     *lock = (zarri_lock_file *)zarri_allocate_zeroed(call, size + path_size, false);
     if (*lock == NULL) return ZARR_ERR_MEMORY;
+    (*lock)->dir = dir;
     (*lock)->path = (char *)memcpy((char *)*lock + size, path.text, path_size);
     return ZARR_OK;
 }
@@ -77,13 +84,15 @@ ZARRI_PRIVATE zarr_status zarri_lock_file_take(zarri_call *call, zarri_lock_file
         bool is_current = false;
         ZARRI_TRY(zarri_check_lock_file(call, "write", zarri_create_with_folders(lock)));
         if (gated && lock->folders_made > 0) zarri_ask_to_prune(lock->file, lock->folders_made);
-        int code = gated ? zarri_lock_by(lock->file, ZARRI_SLOT_GATE, ZARRI_EXCLUSIVE, deadline) : 0;
+        int code = gated ? zarri_lock_by(lock, ZARRI_SLOT_GATE, ZARRI_EXCLUSIVE, deadline) : 0;
         if (code == 0 && lock->mode != ZARRI_UNLOCKED)
-            code = zarri_lock_by(lock->file, ZARRI_SLOT_HOLD, lock->mode, deadline);
+            code = zarri_lock_by(lock, ZARRI_SLOT_HOLD, lock->mode, deadline);
         if (gated) zarri_fs_lock(lock->file, ZARRI_SLOT_GATE, ZARRI_UNLOCKED, false);
         const int checked = code == 0 ? zarri_fs_is_at(lock->file, lock->path, &is_current, &lock->info) : 0;
         if (is_current) return ZARR_OK;
         zarri_lock_file_close(lock);
+        if (code == ZARRI_FS_BUSY && !zarri_is_past(deadline))
+            return ZARRI_FAIL(call, ZARR_ERR_CANCELLED, "cancelled while waiting for the lock");
         if (code == ZARRI_FS_BUSY)
             return ZARRI_FAIL(call, ZARR_ERR_TIMEOUT, "the lock was not free within %u ms", (unsigned)timeout_ms);
         ZARRI_TRY(zarri_dir_check(call, "lock (a file system without locks needs single_writer)", code));

@@ -123,6 +123,35 @@ static void test_progress_counts_and_cancels(void) {
     close_store(store);
 }
 
+static bool count_down(void *left) {
+    return --*(int *)left < 0;
+}
+
+static void test_should_stop_ends_a_call_and_a_wait_for_a_lock(void) {
+    int left = INT_MAX;
+    zarr_store *store = open_scratch((zarr_store_options){.should_stop = count_down, .stop_context = &left});
+    zarr_array *array = filled_array(store, (zarr_array_desc){0});
+    left = 3;
+    CHECK_FAILS("read", zarr_read(array, NULL, out, sizeof out, NULL, &last_error), ZARR_ERR_CANCELLED, "cancelled");
+    CHECK_EQUAL("asked for each chunk, until it agreed", left, -1);
+    left = 3;
+    CHECK_FAILS("append", zarr_append(array, values, sizeof values, NULL, NULL, &last_error), ZARR_ERR_CANCELLED, "");
+    const zarr_driver *driver = zarr_store_driver(store);
+    if ((driver->promises & ZARR_STORE_BEGIN_LOCKS) != 0) {
+        void *held;
+        REQUIRE(driver->locks.acquire(driver->locks.context, "", ZARR_LOCK_NODE_EXCLUSIVE, 0, &held, &last_error));
+        left = 3;
+        CHECK_FAILS("wait", zarr_append(array, values, 4, NULL, NULL, &last_error), ZARR_ERR_CANCELLED, "the lock");
+        driver->locks.release(driver->locks.context, held);
+    }
+    left = INT_MAX;
+    CHECK_OK("refresh", zarr_refresh(array, NULL, &last_error));
+    CHECK_EQUAL("no append landed", zarr_array_length(array, 0), LENGTH);
+    check_values(array);
+    zarr_array_close(array);
+    close_store(store);
+}
+
 static void test_all_memory_comes_from_the_allocator_and_goes_back(void) {
     static uint8_t memory[1 << 21];
     const zarr_allocator pool = zarr_pool(memory + 1, sizeof memory - 1);
@@ -178,5 +207,6 @@ void run_callback_tests(void) {
     RUN_UNLESS_TINY(test_an_extra_codec_serves_both_formats);
     RUN_UNLESS_TINY(test_stored_bytes_do_not_depend_on_the_workers);
     RUN_UNLESS_TINY(test_progress_counts_and_cancels);
+    RUN_UNLESS_TINY(test_should_stop_ends_a_call_and_a_wait_for_a_lock);
     RUN(test_all_memory_comes_from_the_allocator_and_goes_back);
 }

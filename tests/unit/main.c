@@ -215,6 +215,7 @@ int main(int argc, char **argv) {
     run_request_tests();
     run_stage_tests();
     run_batch_tests();
+    run_scattered_tests();
     run_short_call_tests();
     run_view_tests();
     run_model_tests();

@@ -65,6 +65,7 @@ void run_dataset_tests(void);
 void run_request_tests(void);
 void run_stage_tests(void);
 void run_batch_tests(void);
+void run_scattered_tests(void);
 void run_short_call_tests(void);
 void run_view_tests(void);
 

@@ -4,6 +4,7 @@
 static zarr_status zarri_http_status(const zarri_http_request *request) {
     const zarri_http_answer *answer = &request->answer;
     const long code = zarri_http_code(request);
+    if (request->stopping && answer->transient) return ZARR_ERR_CANCELLED;
     if (answer->too_large) return ZARR_ERR_LIMIT;
     if (*answer->unsent != '\0') return ZARR_ERR_PERMISSION;
     if (answer->result == CURLE_OUT_OF_MEMORY) return ZARR_ERR_MEMORY;

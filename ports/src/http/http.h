@@ -33,7 +33,8 @@ enum {
     ZARRI_HTTP_TAG = 256,
     ZARRI_HTTP_BUCKET = 256,
     ZARRI_HTTP_UNSENT = 224,
-    ZARRI_HTTP_POLL_MS = 25, /* The longest that a thread waits without a look at the clock. */
+    ZARRI_HTTP_POLL_MS = 25,               /* The longest that a thread waits without a look at the clock. */
+    ZARRI_HTTP_STOPPING_TIMEOUT_MS = 1000, /* After should_stop. A server that answers still gets its lease back. */
     ZARRI_HTTP_FIRST_PAUSE_MS = 50,
     ZARRI_HTTP_LAST_PAUSE_MS = 10000
 };
@@ -111,6 +112,8 @@ typedef struct zarri_http {
     struct curl_slist *headers;
     uint32_t timeout_ms, attempts;
     bool forbidden_is_absent;
+    bool (*should_stop)(void *context); /* The store's option. */
+    void *stop_context;
     bool is_s3;                                       /* Then these three are set; for a provider, the second. */
     bool (*add_headers)(zarri_http_request *request); /* For each attempt. Returns false if it cannot be sent. */
     void (*find_reason)(zarri_http_request *request); /* Sets an answer's `reason`. */
@@ -180,6 +183,7 @@ struct zarri_http_request {
     const char *subject, *advice; /* These start and end the message of a failure. */
     bool in_doubt;                /* An attempt went out whole, and no answer says what became of it. */
     bool keys_were_rejected;
+    bool stopping; /* Under the client's mutex. Its call was told to stop, so it is not repeated. */
 
     /* The rest is for the attempt under way. */
     bool running; /* Under the client's mutex. While it is set, the request belongs to its loop. */
@@ -224,6 +228,8 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_read_variable(const char **setting, co
 ZARRI_HTTP_PRIVATE uint64_t zarri_http_now_ms(void);
 /* A number below `limit`, scattered enough to keep contenders out of step. */
 ZARRI_HTTP_PRIVATE uint64_t zarri_http_jitter(uint64_t limit);
+ZARRI_HTTP_PRIVATE bool zarri_http_should_stop(const zarri_http *http);
+/* It ends early if the call should stop. */
 ZARRI_HTTP_PRIVATE void zarri_http_pause(zarri_http *http, uint64_t milliseconds, bool calls_on_wait);
 
 /* ---- memory.c ---- */

@@ -51,7 +51,12 @@ static bool zarri_http_is_stalled(zarri_http_request *request, uint64_t now) {
     const curl_off_t before = request->departed;
     curl_easy_getinfo(request->easy, CURLINFO_SIZE_UPLOAD_T, &request->departed);
     if (request->departed != before) request->moved_at = zarri_http_now_ms();
-    return now > request->moved_at + request->http->timeout_ms;
+    if (now > request->moved_at + request->http->timeout_ms) return true;
+    if (now <= request->moved_at + ZARRI_HTTP_STOPPING_TIMEOUT_MS) return false;
+    pthread_mutex_lock(&request->http->mutex);
+    const bool stopping = request->stopping;
+    pthread_mutex_unlock(&request->http->mutex);
+    return stopping;
 }
 
 /* Does the I/O that is ready, and retires the requests that have ended. */

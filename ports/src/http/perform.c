@@ -39,7 +39,15 @@ ZARRI_HTTP_PRIVATE uint64_t zarri_http_back_off(const zarri_http_answer *answer,
 
 static bool zarri_http_will_repeat(const zarri_http_request *request) {
     if (request->answer.needs_new_keys) return true;
+    if (request->stopping) return false;
     return request->answer.transient && !request->once && request->attempts < request->http->attempts;
+}
+
+static void zarri_http_note_stop(zarri_http_request *requests, size_t count) {
+    if (!zarri_http_should_stop(requests->http)) return;
+    pthread_mutex_lock(&requests->http->mutex);
+    for (size_t i = 0; i < count; i++) requests[i].stopping = true;
+    pthread_mutex_unlock(&requests->http->mutex);
 }
 
 ZARRI_HTTP_PRIVATE void zarri_http_perform(zarri_http_request *requests, size_t count) {
@@ -52,12 +60,15 @@ ZARRI_HTTP_PRIVATE void zarri_http_perform(zarri_http_request *requests, size_t 
         bool started[ZARRI_HTTP_PARALLEL];
         zarri_http_pause(http, pause, calls_on_wait);
         if (calls_on_wait) http->on_wait(http);
+        zarri_http_note_stop(requests, count);
         for (size_t i = 0; i < count; i++) {
             started[i] = round == 0 || zarri_http_will_repeat(&requests[i]);
             if (started[i]) zarri_http_start(session, i, &requests[i]);
         }
-        while (zarri_http_advance(session->loop, requests, count))
+        while (zarri_http_advance(session->loop, requests, count)) {
             if (calls_on_wait) http->on_wait(http);
+            zarri_http_note_stop(requests, count);
+        }
         pause = 0;
         for (size_t i = 0; i < count; i++) {
             if (started[i]) zarri_http_finish(&requests[i]);

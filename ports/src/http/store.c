@@ -73,6 +73,8 @@ ZARRI_HTTP_PRIVATE zarr_status zarri_http_open_store(zarr_store **store, zarri_h
     /* Each thread holds objects in memory, which a pool was not sized for. */
     const bool is_pool = http->allocator.allocate_lasting != NULL;
     if (chosen.threads == 0) chosen.threads = is_pool ? 1 : ZARR_REMOTE_THREADS;
+    http->should_stop = chosen.should_stop;
+    http->stop_context = chosen.stop_context;
     driver->context = http;
     driver->promises |= ZARR_STORE_REMOTE;
     driver->request_bytes = ZARRI_HTTP_REQUEST;

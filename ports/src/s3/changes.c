@@ -41,7 +41,7 @@ ZARRI_S3_PRIVATE zarr_status zarri_s3_change(zarri_s3 *s3, zarri_http_request *r
         pthread_mutex_unlock(&s3->http.mutex);
     }
     while (!zarri_s3_send(request) && request->answer.withheld && request->attempts < s3->http.attempts &&
-           zarri_s3_may_recover(request))
+           !request->stopping && zarri_s3_may_recover(request))
         zarri_http_pause(&s3->http, (uint64_t)s3->lease_ms / 16, true);
     const bool conflicted = zarri_s3_conflicted(request);
     if (*request->condition != '\0') zarri_s3_back_off(s3, conflicted, zarri_http_now_ms() - began);

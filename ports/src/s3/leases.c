@@ -75,6 +75,8 @@ static zarr_status zarri_s3_claim(zarri_s3 *s3, zarri_s3_lease *lease, uint32_t 
         }
         if (breaks) continue;
         if (late) return zarr_error_set(error, ZARR_ERR_TIMEOUT, NULL, "the lease was not free in time");
+        if (zarri_http_should_stop(&s3->http))
+            return zarr_error_set(error, ZARR_ERR_CANCELLED, NULL, "cancelled while waiting for the lease");
         zarri_http_pause(&s3->http, poll_ms / 4 + zarri_http_jitter(poll_ms), true);
         if (poll_ms < ZARRI_S3_LONGEST_POLL_MS) poll_ms += poll_ms / 2;
     }
@@ -131,7 +133,7 @@ static void zarri_s3_remove_lease(zarri_s3 *s3, zarri_s3_lease *lease) {
         if (zarri_http_succeeded(&removal)) return;
         if (removal.answer.transient || removal.answer.withheld) {
             const bool patient = zarri_http_is_throttled(&removal) && zarri_http_now_ms() < patient_until;
-            if (attempts >= s3->http.attempts && !patient) return;
+            if (removal.stopping || (attempts >= s3->http.attempts && !patient)) return;
             zarri_http_pause(&s3->http, zarri_http_back_off(&removal.answer, attempts), true);
         } else {
             if (!conditional) return;

@@ -80,6 +80,10 @@ static void test_lists_and_rows(void) {
     CHECK_OK("lists", zarr_read_indexed(array, 2, axes, got + 2, 2, NULL, &last_error));
     CHECK_OK("points", zarr_read_points(array, 2, step, 1, got + 4, 1, NULL, &last_error));
     CHECK("their values", memcmp(got, "xbcay", 5) == 0);
+    CHECK_OK("to lists", zarr_write_indexed(array, 2, axes, "pq", 2, NULL, &last_error));
+    CHECK_OK("to points", zarr_write_points(array, 2, step, 1, "r", 1, NULL, &last_error));
+    CHECK_OK("all again", zarr_read(array, NULL, got, sizeof got, NULL, &last_error));
+    CHECK("the written values", memcmp(got, "\0xqbpr", 6) == 0);
     CHECK_OK("attributes", zarr_attr_set_many(store, "", "{\"a\": 1, \"b\": 2}", NULL, &last_error));
     zarr_array_close(array);
     REQUIRE(zarr_store_close(store, &last_error));
