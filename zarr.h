@@ -37,10 +37,10 @@
  *     ZARR_WITH_FILTERS        filters, several compressors in a row, and records in the other byte order
  *     ZARR_WITH_CONVERSION     as_dtype and zarr_convert
  *     ZARR_WITH_CONSOLIDATION  use_consolidated, and changes that keep consolidated metadata current
- * The rest has no switch. ZARR_TINY ignores threads, progress, the cache, max_json_depth and max_group_depth, and does
- * not merge small requests. It refuses the types from ZARR_BFLOAT16 on, rectilinear grids, Snappy, fail_on_missing,
- * store_fill, ZARR_OVERWRITE, any_name, extra codecs, lz4 outside Blosc, and codecs over a whole shard. It lacks the
- * functions under #ifndef ZARR_TINY, such as zarr_walk.
+ * The rest has no switch. ZARR_TINY ignores threads, progress, should_stop, the cache, max_json_depth and
+ * max_group_depth, and does not merge small requests. It refuses the types from ZARR_BFLOAT16 on, rectilinear grids,
+ * Snappy, fail_on_missing, store_fill, ZARR_OVERWRITE, any_name, extra codecs, lz4 outside Blosc, and codecs over a
+ * whole shard. It lacks the functions under #ifndef ZARR_TINY, such as zarr_walk.
  *
  * CONVENTIONS
  *     A function that can fail returns a zarr_status and takes a zarr_error last, which may be NULL.
@@ -486,6 +486,11 @@ typedef struct zarr_store_options {
      * with the path, and may repeat. It is called by the thread that made the call, and must not use the store. */
     void (*warn)(void *context, const char *message);
     void *warn_context;
+    /* For Ctrl-C or a shutdown. Any thread of a call may ask it: before each chunk or shard, and while it waits for a
+     * lock file or a server. True ends the call with ZARR_ERR_CANCELLED, as any failure of the store would: a change
+     * that was sent may be ZARR_ERR_OUTCOME_UNKNOWN. It must be quick, and must not use the store. */
+    bool (*should_stop)(void *context);
+    void *stop_context;
 } zarr_store_options;
 
 /* Opens a store over your callbacks. `driver` is copied. If this fails, its `destroy` is not called.
@@ -1005,6 +1010,15 @@ ZARR_API zarr_status zarr_read_indexed(zarr_array *array, uint32_t rank, const z
 /* Reads one value for each of `count` points, as zarr-python's vindex does. `points` has `rank` numbers for each. */
 ZARR_API zarr_status zarr_read_points(zarr_array *array, uint32_t rank, const uint64_t *points, size_t count, void *out,
                                       size_t out_size, const zarr_options *options, zarr_error *error);
+
+#ifndef ZARR_NO_WRITE
+/* These two write what the two above select, and each object once. They fail as zarr_write does, and keep concurrent
+ * writes to other elements as it does. Of two values for one element, the later is stored. */
+ZARR_API zarr_status zarr_write_indexed(zarr_array *array, uint32_t rank, const zarr_positions *axes, const void *data,
+                                        size_t size, const zarr_options *options, zarr_error *error);
+ZARR_API zarr_status zarr_write_points(zarr_array *array, uint32_t rank, const uint64_t *points, size_t count,
+                                       const void *data, size_t size, const zarr_options *options, zarr_error *error);
+#endif
 
 #endif
 #endif
@@ -1588,7 +1602,7 @@ ZARR_API void zarr_stage_close(zarr_stage *stage);
 #define ZARRI_MORE_OPTIONS ZARRI_BY_DEFAULT  /* Progress, ZARR_OVERWRITE, store_fill, the limits on depth and so on. */
 #define ZARRI_MORE_CHECKS ZARRI_BY_DEFAULT   /* Refusals of what is only unwise, and other writers' rarer spellings. */
 #define ZARRI_READABLE_JSON ZARRI_BY_DEFAULT /* White space, floats as decimals, and v2 in ASCII for old readers. */
-#define ZARRI_BATCHES ZARRI_BY_DEFAULT       /* zarr_read_many, zarr_read_indexed and zarr_read_points. */
+#define ZARRI_BATCHES ZARRI_BY_DEFAULT       /* zarr_read_many, and the calls with index lists or points. */
 #define ZARRI_WALKS ZARRI_BY_DEFAULT         /* zarr_walk and zarr_list_chunks. */
 
 /* What several features need. */
@@ -8412,6 +8426,8 @@ typedef struct zarri_dir {
     size_t root_size;
     size_t settled_size; /* Of the nearest folder above the root that was there at the start. */
     bool locking;
+    bool (*should_stop)(void *context); /* The store's option. */
+    void *stop_context;
 } zarri_dir;
 
 typedef struct zarri_path {
@@ -8431,6 +8447,7 @@ ZARRI_PRIVATE zarr_status zarri_dir_report_kept(zarri_call *call, zarr_status st
 #ifndef ZARR_NO_WRITE
 /* dir_locks.c */
 typedef struct zarri_lock_file {
+    const zarri_dir *dir;
     zarri_file file;
     zarri_file_info info; /* When it was taken. */
     int mode;
@@ -8760,6 +8777,8 @@ ZARR_API zarr_status zarr_store_open_dir(zarr_store **store, const char *path, c
     ZARRI_TRY(zarri_dir_make(&call, path, &dir));
     const bool own_locks = options == NULL || (options->locks == NULL && !options->single_writer);
     dir->locking = own_locks && ZARRI_HAS_FILE_LOCKS != 0;
+    dir->should_stop = ZARRI_MORE_OPTIONS && options != NULL ? options->should_stop : NULL;
+    dir->stop_context = options != NULL ? options->stop_context : NULL;
     driver.promises = ZARRI_HAS_FILE_LOCKS != 0 ? 0 : +ZARR_STORE_IN_PROCESS;
     driver.context = dir;
     driver.request_bytes = ZARRI_DIR_REQUEST;
@@ -8821,11 +8840,17 @@ static void zarri_ask_to_prune(zarri_file file, uint32_t levels) {
         zarri_fs_resize(file, 1 + levels);
 }
 
-/* The system's wait has no time-out, so with a deadline it polls. */
-static int zarri_lock_by(zarri_file file, int slot, int mode, uint64_t deadline) {
+static bool zarri_is_past(uint64_t deadline) {
+    return deadline != 0 && zarri_now_us() >= deadline;
+}
+
+/* The system's wait cannot be cut short, so with a deadline or should_stop it polls. */
+static int zarri_lock_by(const zarri_lock_file *lock, int slot, int mode, uint64_t deadline) {
+    const zarri_dir *dir = lock->dir;
     for (uint32_t pause = ZARRI_FIRST_PAUSE_US;; pause = ZARRI_MIN(2 * pause, ZARRI_LONGEST_PAUSE_US)) {
-        const int code = zarri_fs_lock(file, slot, mode, deadline == 0);
-        if (code != ZARRI_FS_BUSY || zarri_now_us() >= deadline) return code;
+        const int code = zarri_fs_lock(lock->file, slot, mode, deadline == 0 && dir->should_stop == NULL);
+        if (code != ZARRI_FS_BUSY || zarri_is_past(deadline)) return code;
+        if (dir->should_stop != NULL && dir->should_stop(dir->stop_context)) return code;
         zarri_sleep_us(pause);
     }
 }
@@ -8843,6 +8868,7 @@ ZARRI_PRIVATE zarr_status zarri_lock_file_make(zarri_call *call, const zarri_dir
     const size_t path_size = strlen(path.text) + 1;
     *lock = (zarri_lock_file *)zarri_allocate_zeroed(call, size + path_size, false);
     if (*lock == NULL) return ZARR_ERR_MEMORY;
+    (*lock)->dir = dir;
     (*lock)->path = (char *)memcpy((char *)*lock + size, path.text, path_size);
     return ZARR_OK;
 }
@@ -8860,13 +8886,15 @@ ZARRI_PRIVATE zarr_status zarri_lock_file_take(zarri_call *call, zarri_lock_file
         bool is_current = false;
         ZARRI_TRY(zarri_check_lock_file(call, "write", zarri_create_with_folders(lock)));
         if (gated && lock->folders_made > 0) zarri_ask_to_prune(lock->file, lock->folders_made);
-        int code = gated ? zarri_lock_by(lock->file, ZARRI_SLOT_GATE, ZARRI_EXCLUSIVE, deadline) : 0;
+        int code = gated ? zarri_lock_by(lock, ZARRI_SLOT_GATE, ZARRI_EXCLUSIVE, deadline) : 0;
         if (code == 0 && lock->mode != ZARRI_UNLOCKED)
-            code = zarri_lock_by(lock->file, ZARRI_SLOT_HOLD, lock->mode, deadline);
+            code = zarri_lock_by(lock, ZARRI_SLOT_HOLD, lock->mode, deadline);
         if (gated) zarri_fs_lock(lock->file, ZARRI_SLOT_GATE, ZARRI_UNLOCKED, false);
         const int checked = code == 0 ? zarri_fs_is_at(lock->file, lock->path, &is_current, &lock->info) : 0;
         if (is_current) return ZARR_OK;
         zarri_lock_file_close(lock);
+        if (code == ZARRI_FS_BUSY && !zarri_is_past(deadline))
+            return ZARRI_FAIL(call, ZARR_ERR_CANCELLED, "cancelled while waiting for the lock");
         if (code == ZARRI_FS_BUSY)
             return ZARRI_FAIL(call, ZARR_ERR_TIMEOUT, "the lock was not free within %u ms", (unsigned)timeout_ms);
         ZARRI_TRY(zarri_dir_check(call, "lock (a file system without locks needs single_writer)", code));
@@ -17370,6 +17398,17 @@ typedef struct zarri_worker {
 /* `source` is NULL if nothing is stored. */
 typedef zarr_status (*zarri_chunk_reader)(zarri_worker *worker, const zarri_source *source, const zarri_box *box);
 
+/* What a write by index lists or points touches. The job's box then only says how far it reaches. */
+typedef struct zarri_scatter {
+    uint64_t object_count;
+    /* Sets the worker's first tier to an object, with a box around all that changes there. */
+    void (*seek)(zarri_worker *worker, uint64_t object);
+    bool (*touches_chunk)(const zarri_worker *worker);
+    /* Puts the user's values into worker->chunk. */
+    zarr_status (*overlay)(zarri_worker *worker);
+    const void *context;
+} zarri_scatter;
+
 /* One call's work on one array. */
 typedef struct zarri_job {
     zarri_call *call;
@@ -17385,7 +17424,16 @@ typedef struct zarri_job {
     zarri_chunk_reader read_chunk; /* In a read. */
     zarri_worker *workers;
     uint32_t worker_count;
+#if ZARRI_BATCHES
+    const zarri_scatter *scatter;
+#endif
 } zarri_job;
+
+#if ZARRI_BATCHES
+#define ZARRI_SCATTER(job) ((job)->scatter)
+#else
+#define ZARRI_SCATTER(job) ((const zarri_scatter *)NULL)
+#endif
 
 /* An open shard. */
 typedef struct zarri_shard {
@@ -17415,6 +17463,10 @@ ZARRI_INLINE uint64_t zarri_cells_covering(uint64_t length, uint64_t side) {
     return length > 0 ? zarri_divide(length - 1, side) + 1 : 0;
 }
 ZARRI_PRIVATE uint64_t zarri_box_cells(const zarri_job *job, const zarri_box *box, const zarri_level *level);
+ZARRI_INLINE uint64_t zarri_job_objects(const zarri_job *job) {
+    const zarri_scatter *scatter = ZARRI_SCATTER(job);
+    return scatter != NULL ? scatter->object_count : zarri_box_cells(job, &job->box, &job->meta->top);
+}
 /* Sets a tier to the part of `box` in the n-th of the cells that it touches, in C order. */
 ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, const zarri_level *level, uint64_t n,
                                   zarri_tier *tier);
@@ -17880,6 +17932,7 @@ ZARRI_PRIVATE void zarri_box_cell(const zarri_job *job, const zarri_box *box, co
 }
 
 ZARRI_PRIVATE bool zarri_box_is_whole(const zarri_job *job, const zarri_box *box) {
+    if (ZARRI_SCATTER(job) != NULL) return false;
     for (uint32_t i = 0; i < job->rank; i++)
         if (box->axes[i].count != box->axes[i].live) return false;
     return true;
@@ -18256,6 +18309,8 @@ static zarr_status zarri_try_unit(zarri_worker *worker, uint32_t depth, const za
     zarri_walk whole;
     if (zarri_box_is_whole(worker->job, &tier->box)) return ZARR_OK;
     if (zarri_is_shard(tier->level)) return zarri_try_shard(worker, depth, source);
+    const zarri_scatter *scatter = ZARRI_SCATTER(worker->job);
+    if (scatter != NULL && !scatter->touches_chunk(worker)) return ZARR_OK;
     return ZARRI_IS_VARIABLE(worker->job->meta) ? zarri_load_items(worker, source)
                                                 : zarri_load_chunk(worker, source, &whole);
 }
@@ -18272,7 +18327,7 @@ ZARRI_PRIVATE zarr_status zarri_try_object(zarri_worker *worker, const void *con
 }
 
 ZARRI_PRIVATE zarr_status zarri_dry_run(zarri_job *job) {
-    if (zarri_box_cells(job, &job->box, &job->meta->top) <= 1 || zarri_box_is_whole(job, &job->box)) return ZARR_OK;
+    if (zarri_job_objects(job) <= 1 || zarri_box_is_whole(job, &job->box)) return ZARR_OK;
     const zarr_status status = zarri_job_run(job, zarri_try_object, NULL);
     zarri_job_stop_workers(job);
     return status;
@@ -18657,7 +18712,9 @@ ZARRI_PRIVATE bool zarri_name_object(zarri_worker *worker) {
 }
 
 ZARRI_PRIVATE bool zarri_seek_object(zarri_worker *worker, uint64_t n) {
-    zarri_box_cell(worker->job, &worker->job->box, &worker->job->meta->top, n, worker->tiers);
+    const zarri_scatter *scatter = ZARRI_SCATTER(worker->job);
+    if (scatter != NULL) scatter->seek(worker, n);
+    else zarri_box_cell(worker->job, &worker->job->box, &worker->job->meta->top, n, worker->tiers);
     return zarri_name_object(worker);
 }
 
@@ -18679,7 +18736,7 @@ ZARRI_PRIVATE zarr_status zarri_job_run_some(zarri_job *job, const zarri_objects
 /* Few shards would leave some workers idle, so all of them then work on the chunks of one shard at a time. */
 static bool zarri_shares_shards(const zarri_job *job, uint64_t objects) {
     if (!zarri_has_several_workers(job) || !zarri_is_shard(&job->meta->top)) return false;
-    if (zarri_is_remote(job->call->store) && objects > 1) return false;
+    if (ZARRI_SCATTER(job) != NULL || (zarri_is_remote(job->call->store) && objects > 1)) return false;
     return objects < 4 * (uint64_t)job->worker_count && objects % job->worker_count != 0;
 }
 
@@ -18689,7 +18746,7 @@ static zarr_status zarri_spread_objects(zarri_job *job, uint64_t count, zarri_st
 }
 
 ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step, const void *context) {
-    const zarri_objects objects = {step, context, 0, zarri_box_cells(job, &job->box, &job->meta->top)};
+    const zarri_objects objects = {step, context, 0, zarri_job_objects(job)};
     if (objects.count == 0) return ZARR_OK;
     ZARRI_TRY(zarri_job_start_workers(job));
     return zarri_spread_objects(job, objects.count, zarri_run_object, &objects);
@@ -18736,7 +18793,7 @@ static zarr_status zarri_step_and_count(zarri_worker *worker, const void *contex
 
 static zarr_status zarri_job_run_reporting(zarri_job *job, zarri_step step, const void *context) {
     zarri_progress progress = {0, false};
-    const zarri_counted_step counted = {step, context, zarri_box_cells(job, &job->box, &job->meta->top), &progress};
+    const zarri_counted_step counted = {step, context, zarri_job_objects(job), &progress};
     if (counted.total == 0) return ZARR_OK;
     ZARRI_TRY(zarri_job_run(job, zarri_step_and_count, &counted));
     return zarri_report_progress(job->call, job->options, counted.total, counted.total);
@@ -20428,7 +20485,7 @@ ZARRI_PRIVATE uint32_t zarri_workers_worth(const zarri_job *job, uint64_t chunks
 static uint32_t zarri_workers_wanted(const zarri_job *job) {
     if (zarri_threads_allowed(job->call->store, job->options) == 1) return 1;
     return zarri_workers_worth(job, zarri_box_cells(job, &job->box, zarri_chunk_level(job->meta)),
-                               zarri_box_cells(job, &job->box, &job->meta->top));
+                               zarri_job_objects(job));
 }
 
 ZARRI_PRIVATE zarr_status zarri_job_start_some_workers(zarri_job *job, uint32_t count) {
@@ -20470,6 +20527,17 @@ ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job) {
     job->worker_count = 0;
 }
 
+#if ZARRI_MORE_OPTIONS
+static zarr_status zarri_run_step(zarri_step step, zarri_worker *worker, const void *context, uint64_t index) {
+    const zarr_store_options *store = &worker->work.call.store->options;
+    if (store->should_stop == NULL || !store->should_stop(store->stop_context)) return step(worker, context, index);
+    worker->work.call.blamed = worker->job->array->key;
+    return ZARRI_FAIL(&worker->work.call, ZARR_ERR_CANCELLED, "cancelled");
+}
+#else
+#define zarri_run_step(step, worker, context, index) (step)(worker, context, index)
+#endif
+
 typedef struct zarri_steps {
     zarri_job *job;
     zarri_step step;
@@ -20484,7 +20552,7 @@ static void zarri_run_task(void *argument, uint64_t index, uint32_t number) {
     zarri_enter(store);
     const bool too_late = steps->failed;
     zarri_leave(store);
-    if (too_late || (worker->status = steps->step(worker, steps->context, index)) == ZARR_OK) return;
+    if (too_late || (worker->status = zarri_run_step(steps->step, worker, steps->context, index)) == ZARR_OK) return;
     zarri_enter(store);
     steps->failed = true;
     zarri_leave(store);
@@ -20510,7 +20578,7 @@ ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64
                                            const void *context) {
     if (parallel && zarri_has_several_workers(job) && count > 1)
         return zarri_run_in_parallel(job, count, step, context);
-    for (uint64_t index = 0; index < count; index++) ZARRI_TRY(step(job->workers, context, index));
+    for (uint64_t index = 0; index < count; index++) ZARRI_TRY(zarri_run_step(step, job->workers, context, index));
     return ZARR_OK;
 }
 
@@ -20533,16 +20601,37 @@ ZARRI_PRIVATE zarri_update zarri_own_update(const zarri_job *job) {
     return update;
 }
 
+/* Encodes a whole chunk's values, unless they are all fill. It swaps their bytes where they lie, if need be. */
+ZARRI_INLINE zarr_status zarri_encode_values(zarri_worker *worker, const zarri_update *update, zarri_walk *values,
+                                             zarri_sink *sink) {
+    const zarri_job *job = worker->job;
+    if (!update->keeps_fill && zarri_walk_holds_only(values, job->fill, job->meta->value_size)) return ZARR_OK;
+    if (zarri_needs_swap(worker)) zarri_walk_swap(values, zarri_swap_width(job->meta));
+    return zarri_chain_write(&worker->work, &worker->chunk_tier->level->chain, values, sink);
+}
+
+static zarr_status zarri_write_scattered(zarri_worker *worker, const zarri_update *update, const zarri_source *old,
+                                         const zarri_box *box, zarri_sink *sink) {
+    const zarri_scatter *scatter = ZARRI_SCATTER(worker->job);
+    zarri_walk whole;
+    (void)box;
+    if (scatter == NULL || !scatter->touches_chunk(worker))
+        return old != NULL ? zarri_copy_bytes(worker, old, sink) : ZARR_OK;
+    ZARRI_TRY(zarri_load_chunk(worker, old, &whole));
+    ZARRI_TRY(scatter->overlay(worker));
+    return zarri_encode_values(worker, update, &whole, sink);
+}
+
 ZARRI_PRIVATE zarri_update zarri_user_update(const zarri_job *job) {
     zarri_update update = zarri_own_update(job);
     if (zarri_converts(job)) update.write_chunk = zarri_write_converted;
+    if (ZARRI_SCATTER(job) != NULL) update.write_chunk = zarri_write_scattered;
     update.keeps_fill |= job->options->store_fill;
     return update;
 }
 
 ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_update *update, const zarri_source *old,
                                             const zarri_box *box, zarri_sink *sink) {
-    const zarri_job *job = worker->job;
     const zarri_chain *chain = &worker->chunk_tier->level->chain;
     const size_t size = zarri_chunk_size(worker);
     zarri_walk walk, whole, *values = &walk;
@@ -20555,9 +20644,7 @@ ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_up
         zarri_walk_from_user(&walk, worker->chunk.data, 0, size);
         values = &whole;
     }
-    if (!update->keeps_fill && zarri_walk_holds_only(values, job->fill, job->meta->value_size)) return ZARR_OK;
-    if (zarri_needs_swap(worker)) zarri_walk_swap(values, zarri_swap_width(job->meta));
-    return zarri_chain_write(&worker->work, chain, values, sink);
+    return zarri_encode_values(worker, update, values, sink);
 }
 
 ZARRI_PRIVATE zarr_status zarri_write_unit(zarri_worker *worker, const zarri_update *update, uint32_t depth,
@@ -20644,6 +20731,8 @@ ZARRI_INLINE zarr_status zarri_after_reshaping(zarri_job *job, zarr_status statu
 }
 /* Refuses the values in the job's box if one of them could not be stored, before any is. */
 ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job);
+/* The same for values that lie side by side, whatever the box is. */
+ZARRI_PRIVATE zarr_status zarri_check_dense_values(const zarri_job *job, const uint8_t *values, size_t count);
 /* Whether that check can refuse nothing. */
 ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job);
 /* Sets the box to the rows along `axis` that `size` units make up, where a value takes `value_size` of them. */
@@ -21399,6 +21488,10 @@ static bool zarri_takes_all_given(const zarri_job *job) {
 
 ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job) {
     return !zarri_is_filtered(job) && zarri_takes_all_given(job);
+}
+
+ZARRI_PRIVATE zarr_status zarri_check_dense_values(const zarri_job *job, const uint8_t *values, size_t count) {
+    return count == 0 || zarri_takes_all_values(job) ? ZARR_OK : zarri_check_run(job, values, count);
 }
 
 #if ZARRI_TYPED_LOOPS
@@ -23735,11 +23828,11 @@ ZARR_API zarr_status zarr_walk(zarr_store *store, const char *path, zarr_walk_vi
 #endif
 
 /* ---- src/batch/checks.c ---- */
-/* Checks the lists and the buffer of a read of points or of index lists. */
+/* Checks the lists and the buffer of a call with points or index lists. */
 
 /* ---- src/batch/batch.h ---- */
-/* Reads many boxes of an array together. A part is what one box takes from one chunk. Parts are sorted by their place
- * in the store, so those of an object, of a shard and of a chunk each lie side by side. */
+/* Reads or writes many boxes of an array together. A part is what one box takes from one chunk. Parts are sorted by
+ * their place in the store, so those of an object, of a shard and of a chunk each lie side by side. */
 #ifndef ZARRI_BATCH_H
 #define ZARRI_BATCH_H
 #if ZARRI_BATCHES
@@ -23751,6 +23844,8 @@ struct zarri_batch {
     void (*get_box)(const zarri_batch *batch, size_t box, zarri_box *into);
     /* If set, it moves the values of the worker's part to the user. `chunk` is decoded, or NULL if none is stored. */
     zarr_status (*deliver)(zarri_worker *worker, const zarri_batch *batch, size_t box, const uint8_t *chunk);
+    /* In a write: moves the user's values for the worker's part into the decoded chunk. */
+    zarr_status (*collect)(zarri_worker *worker, const zarri_batch *batch, size_t box, uint8_t *chunk);
     const void *context;
     /* A part is a row of numbers: its object's cell, its number in each shard, which of its box's cells it is on each
      * level, and the number of its box. */
@@ -23779,16 +23874,49 @@ ZARRI_PRIVATE zarr_status zarri_batch_plan(zarri_batch *batch, size_t count);
 ZARRI_PRIVATE void zarri_seek_object_of_part(zarri_worker *worker, const zarri_batch *batch, size_t part);
 /* Sets the worker's boxes to a part, on every level. Returns the number of its box. */
 ZARRI_PRIVATE size_t zarri_seek_part(zarri_worker *worker, const zarri_batch *batch, size_t part);
+/* Sets `tier` to a part's share of its unit at `depth`, and leaves the worker as it is. Returns the number of its box.
+ */
+ZARRI_PRIVATE size_t zarri_cut_part(const zarri_worker *worker, const zarri_batch *batch, size_t part, uint32_t depth,
+                                    zarri_tier *tier);
+/* The parts of the chunk that the worker is at. There may be none. */
+ZARRI_PRIVATE zarri_parts zarri_parts_of_chunk(const zarri_worker *worker, const zarri_batch *batch);
 /* Takes from `parts` those that share the first one's unit at `depth`. */
 ZARRI_PRIVATE zarri_parts zarri_take_unit(zarri_parts *parts, uint32_t depth);
 /* The number in its shard of their unit at `depth`, which is not 0. */
 ZARRI_PRIVATE size_t zarri_unit_number(const zarri_parts *parts, uint32_t depth);
 
+/* Moves values between the user's buffer and a decoded chunk, and converts them if the job does. */
+ZARRI_INLINE zarr_status zarri_move_values(zarri_worker *worker, uint8_t *user, uint8_t *own, size_t count,
+                                           bool to_user) {
+    const zarri_job *job = worker->job;
+    uint8_t *to = to_user ? user : own;
+    const uint8_t *from = to_user ? own : user;
+    if (zarri_converts(job))
+        return zarri_convert(&worker->work.call, to_user ? job->as_dtype : job->meta->dtype, to,
+                             to_user ? job->meta->dtype : job->as_dtype, from, count, job->options->overflow);
+    switch (count * job->user_size) {
+    case 1: *to = *from; break;
+    case 2: memcpy(to, from, 2); break;
+    case 4: memcpy(to, from, 4); break;
+    case 8: memcpy(to, from, 8); break;
+    default: memcpy(to, from, count * job->user_size); break;
+    }
+    return ZARR_OK;
+}
+
 /* read.c */
+ZARRI_PRIVATE zarr_status zarri_batch_plan_and_read(zarri_batch *batch, size_t boxes);
 ZARRI_PRIVATE zarr_status zarri_batch_read(zarri_batch *batch);
 /* The parts are those of one unit. `source` is NULL if nothing is stored. */
 ZARRI_PRIVATE zarr_status zarri_read_parts(zarri_worker *worker, const zarri_parts *parts, uint32_t depth,
                                            const zarri_source *source);
+
+/* write.c. Checks the user's values, plans the boxes, and writes them. */
+#ifndef ZARR_NO_WRITE
+ZARRI_PRIVATE zarr_status zarri_batch_write(zarri_batch *batch, size_t boxes, const uint8_t *values, size_t size);
+#else
+#define zarri_batch_write(batch, boxes, values, size) ZARR_ERR_UNSUPPORTED
+#endif
 
 /* shards.c */
 ZARRI_PRIVATE zarr_status zarri_read_parts_of_shard(zarri_worker *worker, const zarri_parts *parts, uint32_t depth,
@@ -23796,8 +23924,9 @@ ZARRI_PRIVATE zarr_status zarri_read_parts_of_shard(zarri_worker *worker, const 
 
 /* checks.c */
 ZARRI_PRIVATE zarr_status zarri_batch_check_rank(zarri_batch *batch, uint32_t rank);
-/* Of a buffer for so many values. */
-ZARRI_PRIVATE zarr_status zarri_batch_check_buffer(zarri_batch *batch, uint64_t values, const void *out, size_t size);
+/* Of a buffer for so many values. Only one that is read into may be larger. */
+ZARRI_PRIVATE zarr_status zarri_batch_check_buffer(zarri_batch *batch, uint64_t values, const void *buffer, size_t size,
+                                                   bool reading);
 /* Checks the `number`-th of a caller's positions. */
 ZARRI_PRIVATE zarr_status zarri_batch_check_position(zarri_batch *batch, uint32_t axis, uint64_t position,
                                                      uint64_t number);
@@ -23812,10 +23941,11 @@ ZARRI_PRIVATE zarr_status zarri_batch_check_rank(zarri_batch *batch, uint32_t ra
                       (unsigned)batch->job.rank);
 }
 
-ZARRI_PRIVATE zarr_status zarri_batch_check_buffer(zarri_batch *batch, uint64_t values, const void *out, size_t size) {
+ZARRI_PRIVATE zarr_status zarri_batch_check_buffer(zarri_batch *batch, uint64_t values, const void *buffer, size_t size,
+                                                   bool reading) {
     const uint64_t needed = zarri_multiply(values, batch->job.user_size);
-    if (out == NULL) size = 0;
-    if (needed <= size) return ZARR_OK;
+    if (buffer == NULL) size = 0;
+    if (needed == size || (reading && needed < size)) return ZARR_OK;
     (void)ZARRI_FAIL(batch->job.call, ZARR_ERR_BUFFER, "the buffer has %zu bytes; the selection needs %llu", size,
                      ZARRI_ULL(needed));
     zarri_note_needed(batch->job.call, needed);
@@ -23833,7 +23963,7 @@ ZARRI_PRIVATE zarr_status zarri_batch_check_position(zarri_batch *batch, uint32_
 #endif
 
 /* ---- src/batch/lists.c ---- */
-/* zarr_read_indexed. Each list is sorted into groups that share a chunk. A box is one group of each list, with the
+/* Index lists. Each list is sorted into groups that share a chunk. A box is one group of each list, with the
  * other axes' ranges, so the plan grows with the chunks and not with the values. */
 #if ZARRI_BATCHES
 
@@ -23858,7 +23988,8 @@ typedef struct zarri_listed_axis {
 
 typedef struct zarri_lists {
     zarri_listed_axis *axes;
-    uint8_t *out;
+    uint8_t *user;
+    bool reading;
 } zarri_lists;
 
 /* Boxes are numbered through the groups in C order. Call this for the last axis first. */
@@ -23871,7 +24002,7 @@ static const zarri_list_group *zarri_take_group(const zarri_listed_axis *axis, s
 
 static void zarri_get_listed_box(const zarri_batch *batch, size_t number, zarri_box *box) {
     const zarri_lists *lists = (const zarri_lists *)batch->context;
-    box->user = lists->out;
+    box->user = lists->user;
     for (uint32_t i = batch->job.rank; i-- > 0;) {
         const zarri_list_group *group = zarri_take_group(&lists->axes[i], &number);
         box->axes[i] = lists->axes[i].range;
@@ -23881,62 +24012,53 @@ static void zarri_get_listed_box(const zarri_batch *batch, size_t number, zarri_
     }
 }
 
-/* One part on its way from a decoded chunk to the user. */
+/* One part on its way between a decoded chunk and the user. */
 typedef struct zarri_gathering {
     zarri_worker *worker;
+    bool to_user;
     const zarri_list_group *groups[ZARR_MAX_RANK];
     size_t pitches[ZARR_MAX_RANK]; /* In the chunk. All 0 for a fill value. */
 } zarri_gathering;
 
-static zarr_status zarri_move_values(zarri_worker *worker, uint8_t *to, const uint8_t *from, size_t count) {
-    const zarri_job *job = worker->job;
-    if (zarri_converts(job))
-        return zarri_convert(&worker->work.call, job->as_dtype, to, job->meta->dtype, from, count,
-                             job->options->overflow);
-    switch (count * job->user_size) {
-    case 1: *to = *from; break;
-    case 2: memcpy(to, from, 2); break;
-    case 4: memcpy(to, from, 4); break;
-    case 8: memcpy(to, from, 8); break;
-    default: memcpy(to, from, count * job->user_size); break;
-    }
-    return ZARR_OK;
-}
-
-static zarr_status zarri_gather_axis(const zarri_gathering *gathering, uint32_t which, uint8_t *to,
-                                     const uint8_t *from) {
+static zarr_status zarri_gather_axis(const zarri_gathering *gathering, uint32_t which, uint8_t *user, uint8_t *own) {
     zarri_worker *worker = gathering->worker;
     const zarri_axis *axis = &worker->chunk_tier->box.axes[which];
     const zarri_list_group *group = gathering->groups[which];
     const size_t pitch = gathering->pitches[which];
     const size_t count = group != NULL ? (size_t)(group->end - group->first) : (size_t)axis->count;
     const bool is_last = which + 1 == worker->job->rank;
-    from += (size_t)axis->start * pitch;
+    own += (size_t)axis->start * pitch;
     if (is_last && group == NULL && axis->step * pitch == worker->job->meta->value_size)
-        return zarri_move_values(worker, to, from, count);
+        return zarri_move_values(worker, user, own, count, gathering->to_user);
     for (size_t i = 0; i < count; i++) {
-        uint8_t *place = to + (group != NULL ? (size_t)group->first[i].place : i * axis->stride);
-        const uint8_t *value =
-            from + (size_t)(group != NULL ? group->first[i].position - group->least : i * axis->step) * pitch;
-        ZARRI_TRY(is_last ? zarri_move_values(worker, place, value, 1)
+        uint8_t *place = user + (group != NULL ? (size_t)group->first[i].place : i * axis->stride);
+        uint8_t *value =
+            own + (size_t)(group != NULL ? group->first[i].position - group->least : i * axis->step) * pitch;
+        ZARRI_TRY(is_last ? zarri_move_values(worker, place, value, 1, gathering->to_user)
                           : zarri_gather_axis(gathering, which + 1, place, value));
     }
     return ZARR_OK;
 }
 
-static zarr_status zarri_deliver_listed(zarri_worker *worker, const zarri_batch *batch, size_t box,
-                                        const uint8_t *chunk) {
+static zarr_status zarri_move_listed(zarri_worker *worker, const zarri_batch *batch, size_t box, uint8_t *chunk) {
     const zarri_lists *lists = (const zarri_lists *)batch->context;
     const zarri_level *level = worker->chunk_tier->level;
     zarri_gathering gathering = ZARR_ZERO_INIT;
     size_t pitch = chunk != NULL ? batch->job.meta->value_size : 0;
     gathering.worker = worker;
+    gathering.to_user = lists->reading;
     for (uint32_t i = batch->job.rank; i-- > 0;) {
         gathering.groups[i] = zarri_take_group(&lists->axes[i], &box);
         gathering.pitches[level->order[i]] = pitch;
         pitch *= (size_t)level->shape[level->order[i]];
     }
-    return zarri_gather_axis(&gathering, 0, worker->chunk_tier->box.user, chunk != NULL ? chunk : batch->job.fill);
+    return zarri_gather_axis(&gathering, 0, worker->chunk_tier->box.user,
+                             chunk != NULL ? chunk : zarri_unconst(batch->job.fill));
+}
+
+static zarr_status zarri_deliver_listed(zarri_worker *worker, const zarri_batch *batch, size_t box,
+                                        const uint8_t *chunk) {
+    return zarri_move_listed(worker, batch, box, zarri_unconst(chunk));
 }
 
 static zarr_status zarri_group_entries(zarri_call *call, zarri_listed_axis *axis, size_t count) {
@@ -23991,11 +24113,11 @@ static zarr_status zarri_select_listed(zarri_batch *batch, const zarr_positions 
     return ZARR_OK;
 }
 
-static zarr_status zarri_read_listed(zarri_batch *batch, zarri_lists *lists, const zarr_positions *given, size_t size) {
+static zarr_status zarri_run_listed(zarri_batch *batch, zarri_lists *lists, const zarr_positions *given, size_t size) {
     zarri_job *job = &batch->job;
     if (given == NULL) return ZARRI_FAIL(job->call, ZARR_ERR_ARGUMENT, "%s is NULL", "axes");
     ZARRI_TRY(zarri_select_listed(batch, given));
-    ZARRI_TRY(zarri_job_bind(job, lists->out, size, NULL, true));
+    ZARRI_TRY(zarri_job_bind(job, lists->user, size, NULL, lists->reading));
     size_t boxes = zarri_job_values(job) > 0;
     for (uint32_t i = 0; i < job->rank; i++) {
         lists->axes[i].range = job->box.axes[i];
@@ -24008,13 +24130,14 @@ static zarr_status zarri_read_listed(zarri_batch *batch, zarri_lists *lists, con
     }
     batch->get_box = zarri_get_listed_box;
     batch->context = lists;
-    ZARRI_TRY(zarri_batch_plan(batch, boxes));
-    return zarri_batch_read(batch);
+    batch->collect = zarri_move_listed;
+    return lists->reading ? zarri_batch_plan_and_read(batch, boxes)
+                          : zarri_batch_write(batch, boxes, lists->user, size);
 }
 
-ZARR_API zarr_status zarr_read_indexed(zarr_array *array, uint32_t rank, const zarr_positions *axes, void *out,
-                                       size_t out_size, const zarr_options *options, zarr_error *error) {
-    zarri_lists lists = {NULL, (uint8_t *)out};
+static zarr_status zarri_call_with_lists(zarr_array *array, uint32_t rank, const zarr_positions *axes, const void *user,
+                                         size_t size, bool reading, const zarr_options *options, zarr_error *error) {
+    zarri_lists lists = {NULL, zarri_unconst(user), reading};
     zarri_batch batch = ZARR_ZERO_INIT;
     zarri_call call;
     zarri_call_begin(&call, array != NULL ? array->store : NULL, options, error);
@@ -24022,7 +24145,7 @@ ZARR_API zarr_status zarr_read_indexed(zarr_array *array, uint32_t rank, const z
     if (status == ZARR_OK) status = zarri_batch_check_rank(&batch, rank);
     if (status == ZARR_OK) {
         lists.axes = (zarri_listed_axis *)zarri_allocate_zeroed(&call, (rank + 1) * sizeof *lists.axes, false);
-        status = lists.axes != NULL ? zarri_read_listed(&batch, &lists, axes, out_size) : ZARR_ERR_MEMORY;
+        status = lists.axes != NULL ? zarri_run_listed(&batch, &lists, axes, size) : ZARR_ERR_MEMORY;
     }
     for (uint32_t i = 0; lists.axes != NULL && i < rank; i++) {
         zarri_release(call.allocator, lists.axes[i].entries);
@@ -24032,6 +24155,20 @@ ZARR_API zarr_status zarr_read_indexed(zarr_array *array, uint32_t rank, const z
     zarri_batch_end(&batch);
     return status;
 }
+
+ZARR_API zarr_status zarr_read_indexed(zarr_array *array, uint32_t rank, const zarr_positions *axes, void *out,
+                                       size_t out_size, const zarr_options *options, zarr_error *error) {
+    return zarri_call_with_lists(array, rank, axes, out, out_size, true, options, error);
+}
+
+#ifndef ZARR_NO_WRITE
+ZARR_API zarr_status zarr_write_indexed(zarr_array *array, uint32_t rank, const zarr_positions *axes, const void *data,
+                                        size_t size, const zarr_options *options, zarr_error *error) {
+    /* Without an axis there is nothing to list. */
+    if (rank == 0) return zarr_write_box(array, 0, NULL, NULL, NULL, data, size, options, error);
+    return zarri_call_with_lists(array, rank, axes, data, size, false, options, error);
+}
+#endif
 
 #endif
 
@@ -24060,7 +24197,7 @@ ZARRI_PRIVATE zarr_status zarri_batch_begin(zarri_batch *batch, zarri_call *call
                                             const zarr_options *options) {
     ZARRI_TRY(zarri_job_join(&batch->job, call, array, options));
     if (batch->job.options->strides != NULL)
-        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "a read of many selections takes no strides");
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "a call with many selections takes no strides");
     return zarri_expect_values(&batch->job, false);
 }
 
@@ -24156,6 +24293,46 @@ ZARRI_PRIVATE size_t zarri_seek_part(zarri_worker *worker, const zarri_batch *ba
     return (size_t)*cells;
 }
 
+ZARRI_PRIVATE size_t zarri_cut_part(const zarri_worker *worker, const zarri_batch *batch, size_t part, uint32_t depth,
+                                    zarri_tier *tier) {
+    const zarri_job *job = worker->job;
+    const uint64_t *cells = zarri_cells_of_part(batch, zarri_part_at(batch, part));
+    zarri_axis axes[ZARR_MAX_RANK];
+    zarri_box box = {axes, NULL};
+    batch->get_box(batch, (size_t)cells[job->meta->depth], &box);
+    for (uint32_t level = 0; level <= depth; level++) {
+        zarri_box_cell(job, &box, level == 0 ? &job->meta->top : worker->tiers[level].level, cells[level], tier);
+        memcpy(axes, tier->box.axes, job->rank * sizeof *axes);
+        box.user = tier->box.user;
+    }
+    return (size_t)cells[job->meta->depth];
+}
+
+/* Compares the place of a part's chunk with that of the worker's. */
+static int zarri_compare_with_chunk(const zarri_worker *worker, const uint64_t *part) {
+    const zarri_job *job = worker->job;
+    for (uint32_t i = 0; i < job->rank; i++, part++)
+        if (*part != worker->tiers->cell[i]) return *part < worker->tiers->cell[i] ? -1 : 1;
+    for (const zarri_tier *tier = worker->tiers; tier < worker->chunk_tier; tier++, part++) {
+        const size_t number = zarri_number_in_shard(job, tier->level, tier[1].cell);
+        if (*part != number) return *part < number ? -1 : 1;
+    }
+    return 0;
+}
+
+ZARRI_PRIVATE zarri_parts zarri_parts_of_chunk(const zarri_worker *worker, const zarri_batch *batch) {
+    zarri_parts rest = {batch, 0, batch->part_count};
+    for (size_t end = rest.end; rest.first < end;) {
+        const size_t middle = rest.first + (end - rest.first) / 2;
+        if (zarri_compare_with_chunk(worker, zarri_part_at(batch, middle)) < 0) rest.first = middle + 1;
+        else end = middle;
+    }
+    if (rest.first < rest.end && zarri_compare_with_chunk(worker, zarri_part_at(batch, rest.first)) == 0)
+        return zarri_take_unit(&rest, batch->job.meta->depth - 1);
+    rest.end = rest.first;
+    return rest;
+}
+
 ZARRI_PRIVATE void zarri_seek_object_of_part(zarri_worker *worker, const zarri_batch *batch, size_t part) {
     zarri_seek_part(worker, batch, part);
     zarri_name_object(worker);
@@ -24179,50 +24356,71 @@ ZARRI_PRIVATE size_t zarri_unit_number(const zarri_parts *parts, uint32_t depth)
 #endif
 
 /* ---- src/batch/points.c ---- */
-/* Reads single values, each as a box. */
+/* Reads and writes single values, each as a box. */
 #if ZARRI_BATCHES
 
 typedef struct zarri_points {
     const uint64_t *positions;
-    uint8_t *out;
+    uint8_t *user;
 } zarri_points;
 
 static void zarri_get_point(const zarri_batch *batch, size_t number, zarri_box *box) {
     const zarri_points *points = (const zarri_points *)batch->context;
     const zarri_job *job = &batch->job;
-    box->user = points->out + number * job->user_size;
+    box->user = points->user + number * job->user_size;
     for (uint32_t i = 0; i < job->rank; i++) {
         const zarri_axis axis = {points->positions[number * job->rank + i], 1, 1, job->shape[i], job->user_size};
         box->axes[i] = axis;
     }
 }
 
-static zarr_status zarri_read_points(zarri_batch *batch, const zarri_points *points, size_t count) {
+static zarr_status zarri_collect_point(zarri_worker *worker, const zarri_batch *batch, size_t box, uint8_t *chunk) {
+    zarri_walk walk;
+    (void)batch, (void)box;
+    zarri_chunk_walk(worker, &worker->chunk_tier->box, &walk);
+    return zarri_move_values(worker, worker->chunk_tier->box.user, chunk + walk.first, 1, false);
+}
+
+static zarr_status zarri_run_points(zarri_batch *batch, const zarri_points *points, size_t count, size_t size,
+                                    bool reading) {
     const uint32_t rank = batch->job.rank;
+    ZARRI_TRY(zarri_batch_check_buffer(batch, count, points->user, size, reading));
     if (points->positions == NULL && rank > 0 && count > 0)
         return ZARRI_FAIL(batch->job.call, ZARR_ERR_ARGUMENT, "%s is NULL", "points");
     for (size_t number = 0; number < count; number++)
         for (uint32_t i = 0; i < rank; i++)
             ZARRI_TRY(zarri_batch_check_position(batch, i, points->positions[number * rank + i], number));
     batch->get_box = zarri_get_point;
+    batch->collect = zarri_collect_point;
     batch->context = points;
-    ZARRI_TRY(zarri_batch_plan(batch, count));
-    return zarri_batch_read(batch);
+    return reading ? zarri_batch_plan_and_read(batch, count) : zarri_batch_write(batch, count, points->user, size);
 }
 
-ZARR_API zarr_status zarr_read_points(zarr_array *array, uint32_t rank, const uint64_t *points, size_t count, void *out,
-                                      size_t out_size, const zarr_options *options, zarr_error *error) {
-    const zarri_points given = {points, (uint8_t *)out};
+static zarr_status zarri_call_with_points(zarr_array *array, uint32_t rank, const zarri_points *points, size_t count,
+                                          size_t size, bool reading, const zarr_options *options, zarr_error *error) {
     zarri_batch batch = ZARR_ZERO_INIT;
     zarri_call call;
     zarri_call_begin(&call, array != NULL ? array->store : NULL, options, error);
     zarr_status status = zarri_batch_begin(&batch, &call, array, options);
     if (status == ZARR_OK) status = zarri_batch_check_rank(&batch, rank);
-    if (status == ZARR_OK) status = zarri_batch_check_buffer(&batch, count, out, out_size);
-    if (status == ZARR_OK) status = zarri_read_points(&batch, &given, count);
+    if (status == ZARR_OK) status = zarri_run_points(&batch, points, count, size, reading);
     zarri_batch_end(&batch);
     return status;
 }
+
+ZARR_API zarr_status zarr_read_points(zarr_array *array, uint32_t rank, const uint64_t *points, size_t count, void *out,
+                                      size_t out_size, const zarr_options *options, zarr_error *error) {
+    const zarri_points given = {points, (uint8_t *)out};
+    return zarri_call_with_points(array, rank, &given, count, out_size, true, options, error);
+}
+
+#ifndef ZARR_NO_WRITE
+ZARR_API zarr_status zarr_write_points(zarr_array *array, uint32_t rank, const uint64_t *points, size_t count,
+                                       const void *data, size_t size, const zarr_options *options, zarr_error *error) {
+    const zarri_points given = {points, zarri_unconst(data)};
+    return zarri_call_with_points(array, rank, &given, count, size, false, options, error);
+}
+#endif
 
 #endif
 
@@ -24315,6 +24513,11 @@ ZARRI_PRIVATE zarr_status zarri_batch_read(zarri_batch *batch) {
     if (batch->object_count > 0 && status == ZARR_OK)
         status = zarri_job_run_listed(job, batch->object_count, zarri_read_object_of_batch, batch);
     return zarri_check_current(job, status);
+}
+
+ZARRI_PRIVATE zarr_status zarri_batch_plan_and_read(zarri_batch *batch, size_t boxes) {
+    ZARRI_TRY(zarri_batch_plan(batch, boxes));
+    return zarri_batch_read(batch);
 }
 
 #endif
@@ -24614,6 +24817,67 @@ ZARRI_PRIVATE zarr_status zarri_sort_rows(zarri_call *call, uint64_t *rows, size
     if (from != rows) memcpy(rows, from, size);
     zarri_release(call->allocator, spare);
     return ZARR_OK;
+}
+
+#endif
+
+/* ---- src/batch/write.c ---- */
+/* Writes a batch: the engine replaces each object that has parts, and asks here what goes into each chunk. */
+#if ZARRI_BATCHES && !defined(ZARR_NO_WRITE)
+
+static const zarri_batch *zarri_batch_of_worker(const zarri_worker *worker) {
+    return (const zarri_batch *)worker->job->scatter->context;
+}
+
+/* Widens `around`, whose step is 1, to hold `axis` too. */
+static void zarri_enclose(zarri_axis *around, const zarri_axis *axis) {
+    const uint64_t end = ZARRI_MAX(around->start + around->count, axis->start + (axis->count - 1) * axis->step + 1);
+    around->start = ZARRI_MIN(around->start, axis->start);
+    around->count = end - around->start;
+}
+
+static void zarri_seek_scattered(zarri_worker *worker, uint64_t object) {
+    const zarri_batch *batch = zarri_batch_of_worker(worker);
+    zarri_axis axes[ZARR_MAX_RANK];
+    zarri_tier cut = *worker->tiers;
+    cut.box.axes = axes;
+    for (size_t part = (size_t)batch->objects[object]; part < batch->objects[object + 1]; part++) {
+        zarri_cut_part(worker, batch, part, 0, &cut);
+        for (uint32_t i = 0; i < batch->job.rank; i++) {
+            const zarri_axis empty = {axes[i].start, 0, 1, axes[i].live, 0};
+            if (part == batch->objects[object]) worker->tiers->box.axes[i] = empty;
+            zarri_enclose(&worker->tiers->box.axes[i], &axes[i]);
+        }
+    }
+    worker->tiers->box.user = cut.box.user; /* The engine only adds strides of 0 to it. */
+}
+
+static bool zarri_touches_chunk(const zarri_worker *worker) {
+    const zarri_parts parts = zarri_parts_of_chunk(worker, zarri_batch_of_worker(worker));
+    return parts.first < parts.end;
+}
+
+/* Parts of one chunk are in the order of their boxes, so the later of two values wins. */
+static zarr_status zarri_overlay_parts(zarri_worker *worker) {
+    const zarri_batch *batch = zarri_batch_of_worker(worker);
+    const zarri_parts parts = zarri_parts_of_chunk(worker, batch);
+    for (size_t part = parts.first; part < parts.end; part++) {
+        const size_t box = zarri_cut_part(worker, batch, part, batch->job.meta->depth - 1, worker->chunk_tier);
+        ZARRI_TRY(batch->collect(worker, batch, box, worker->chunk.data));
+    }
+    return ZARR_OK;
+}
+
+ZARRI_PRIVATE zarr_status zarri_batch_write(zarri_batch *batch, size_t boxes, const uint8_t *values, size_t size) {
+    ZARRI_TRY(zarri_check_dense_values(&batch->job, values, size / batch->job.user_size));
+    ZARRI_TRY(zarri_batch_plan(batch, boxes));
+    const zarri_scatter scatter = {batch->object_count, zarri_seek_scattered, zarri_touches_chunk, zarri_overlay_parts,
+                                   batch};
+    batch->job.call->blamed = batch->job.array->key;
+    batch->job.scatter = &scatter;
+    const zarr_status status = zarri_write(&batch->job);
+    batch->job.scatter = NULL;
+    return status;
 }
 
 #endif
