@@ -20636,7 +20636,7 @@ ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_up
     const size_t size = zarri_chunk_size(worker);
     zarri_walk walk, whole, *values = &walk;
     zarri_chunk_walk(worker, box, &walk);
-    if (walk.selected < size || zarri_needs_swap(worker) || zarri_transposes_whole(job, &walk)) {
+    if (walk.selected < size || zarri_needs_swap(worker) || zarri_transposes_whole(worker->job, &walk)) {
         /* Decoding takes less of this stage than encoding will. */
         if (chain->count > 0)
             ZARRI_TRY(zarri_buffer_reset(&worker->work.call, worker->work.stages, zarri_encoded_room(size)));
