@@ -1,7 +1,8 @@
 /* Cuts the power under a ring, and holds what it then reads against a plain model.
  *
  *     cuts every         at every program and erase of a workload, in every way, and again at each of the recovery's
- *     cuts soak COUNT    that many seeded cuts for each program unit, with failing sectors and programs too */
+ *     cuts soak COUNT    that many seeded cuts for each program unit, with failing sectors and programs too; and
+ *                        about as many again beside sectors that cannot be erased */
 #define CHECK_IMPLEMENTATION
 #include "check.h"
 #include "nor.h"
@@ -36,7 +37,7 @@ typedef struct device {
 } device;
 
 static uint8_t work[8192];
-static uint64_t cuts_made, rows_judged, rows_excused;
+static uint64_t cuts_made, rows_judged;
 
 static void expect(device *one, bool holds, const char *what) {
     if (holds || one->chip.is_dead) return;
@@ -85,26 +86,12 @@ static void log_rows(device *one, uint32_t count) {
     }
 }
 
-/* The limit that docs/ring.md states: a sector that cannot be erased outlives the next, whose header voided a torn
- * record in it. That record may then be read in the place of a dropped row. */
-static bool is_behind_stuck_sector(const device *one, uint64_t number) {
-    const numbered *row = &one->truth.rows[number];
-    bool is_stuck = false;
-    for (const nor_sector *sector = one->chip.sectors; sector < one->chip.sectors + one->chip.flash.sector_count;
-         sector++)
-        is_stuck |= sector->fault == FAULT_ERASE_FAILS || sector->fault == FAULT_ERASE_IS_IGNORED;
-    return is_stuck && (!row->is_acknowledged || one->chip.sectors[row->sector].erases != row->erases);
-}
-
 static bool is_true_row(device *one, const reading *row, uint64_t number) {
     const model *truth = &one->truth;
     const bool was_tried = row->time > 0 && row->time < truth->next_time && is_reading_at(row, row->time);
     const bool is_true = was_tried && truth->attempts[row->time].number == number &&
                          (truth->rows[number].time == 0 || truth->rows[number].time == row->time);
-    const bool is_excused =
-        !is_true && was_tried && truth->attempts[row->time].number == number && is_behind_stuck_sector(one, number);
-    rows_excused += is_excused;
-    expect(one, is_true || is_excused, "no wrong row is read");
+    expect(one, is_true, "no wrong row is read");
     rows_judged++;
     return is_true;
 }
@@ -281,7 +268,7 @@ static void test_a_cut_in_a_format(void) {
     }
 }
 
-static uint64_t soak_cuts;
+static uint64_t soak_cuts, stuck_devices;
 
 static void soak_one_device(uint64_t seed, uint32_t unit) {
     static device one;
@@ -304,6 +291,28 @@ static void soak_one_device(uint64_t seed, uint32_t unit) {
     nor_close(&one.chip);
 }
 
+/* A sector that cannot be erased outlives the next, whose header may have voided a torn record in it. To meet that
+ * often, half of the cuts leave weak bits, and other sectors are stuck after each. */
+static void test_cuts_beside_stuck_sectors(void) {
+    static device one;
+    for (uint32_t seed = 0; seed < stuck_devices; seed++) {
+        const uint32_t count = 5 + seed % 4;
+        nor_open(&one.chip, 512, count, units[seed % COUNT(units)], 0);
+        start(&one, seed, seed / 4 % 4 == 0, seed / 16 % 2);
+        if (seed / 32 % 2) one.chip.glitch_odds = 40;
+        for (uint32_t round = 0; round < 60 && one.truth.next_time < MAX_ROWS / 2 && one.truth.faults == 0; round++) {
+            for (uint32_t i = 0; i < count; i++)
+                one.chip.sectors[i].fault = below(&one, 4) == 0 ? FAULT_ERASE_FAILS : FAULT_NONE;
+            const uint32_t tear = below(&one, 2) ? TEAR_WEAK + below(&one, 2) : below(&one, TEAR_COUNT);
+            run(&one, 30, 1 + below(&one, below(&one, 2) ? 4 : 12), (nor_tear)tear);
+            boot(&one, (nor_weakness)below(&one, WEAK_COUNT));
+        }
+        if (one.truth.faults > 0) printf("seed %u\n", (unsigned)seed);
+        CHECK_EQUAL("faults", one.truth.faults, 0);
+        nor_close(&one.chip);
+    }
+}
+
 static void test_seeded_cuts(void) {
     uint64_t seed = 0;
     for (size_t i = 0; i < COUNT(units); i++)
@@ -313,12 +322,13 @@ static void test_seeded_cuts(void) {
 int main(int argc, char **argv) {
     if (argc == 3 && strcmp(argv[1], "soak") == 0) {
         soak_cuts = strtoull(argv[2], NULL, 10);
+        stuck_devices = soak_cuts / 20;
         RUN(test_seeded_cuts);
+        RUN(test_cuts_beside_stuck_sectors);
     } else {
         RUN(test_a_cut_at_every_operation);
         RUN(test_a_cut_in_a_format);
     }
-    printf("%llu cuts, %llu rows judged, %llu voided ones read behind a stuck sector\n", (unsigned long long)cuts_made,
-           (unsigned long long)rows_judged, (unsigned long long)rows_excused);
+    printf("%llu cuts, %llu rows judged\n", (unsigned long long)cuts_made, (unsigned long long)rows_judged);
     return finish_tests();
 }

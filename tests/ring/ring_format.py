@@ -1,6 +1,7 @@
 """A reader of undamaged rings and packets that follows docs/ring-format.md, and shares no code with zarr_ring.h."""
 
 import io
+import itertools
 import struct
 from typing import Any
 
@@ -58,8 +59,8 @@ def rows_of_frames(frames: bytes, count: int, dtype: np.dtype) -> bytes:
 
 
 def read_sector(sector: bytes, dtype: np.dtype) -> bytes:
-    _, sequence, row, _, _, _, unit, identity, *_, piece_size, _ = HEADER.unpack_from(sector)
-    offset, rows = HEADER.size + piece_size + 4, b""
+    _, sequence, _, _, _, _, unit, identity, *_, piece_size, _ = HEADER.unpack_from(sector)
+    offset, row, rows = HEADER.size + piece_size + 4, number_in(sector[8:14]), b""
     while (offset := -(-offset // unit) * unit) < len(sector) and sector[offset] != 0xFF:
         place, record = struct.pack("<QII", identity, sequence, offset), sector[offset:]
         if record[0] % 2 == 0:
@@ -90,11 +91,14 @@ def read_ring(dump: bytes) -> tuple[dict[str, Any], int, np.ndarray]:
         end = HEADER.size + min(piece_size, total - offset)
         pieces[offset] = sector[HEADER.size : end]
         assert crc32c(pieces[offset]) == number_in(sector[end : end + 4])
+    for before, sector in itertools.pairwise(sectors):
+        last, passed = number_in(before[14:16]), number_in(sector[4:8]) - number_in(before[4:8])
+        assert number_in(sector[14:16]) // 2 == max((32767 if last % 2 else last // 2) - passed, 0)
     declaration = b"".join(pieces[offset] for offset in sorted(pieces))
     assert crc32c(declaration) == check
     dtype = row_type(declared := parse_declaration(declaration))
     rows = b"".join(read_sector(sector, dtype) for sector in sectors)
-    return declared, HEADER.unpack_from(sectors[0])[2], np.frombuffer(rows, dtype)
+    return declared, number_in(sectors[0][8:14]), np.frombuffer(rows, dtype)
 
 
 def split_packets(stream: bytes) -> list[bytes]:

@@ -15,7 +15,8 @@ ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_rows_at(const zarr_ring
     return offset < ring->flash.sector_size ? (ring->flash.sector_size - offset) / ring->head.row_size : 0;
 }
 
-static void zarri_ring_put_payload(zarri_ring_sink *sink, const zarr_ring *ring, const zarri_ring_entry *entry) {
+static ZARRI_RING_SHARED void zarri_ring_put_payload(zarri_ring_sink *sink, const zarr_ring *ring,
+                                                     const zarri_ring_entry *entry) {
     if (ZARRI_RING_BLOSC && entry->kind == ZARRI_RING_COLUMNS) zarri_ring_put(sink, ring->options.work, entry->size);
     else zarri_ring_put_rows(sink, ring->desc, entry->rows, entry->count);
 }
@@ -47,7 +48,7 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
     const uint32_t length = zarri_ring_align(ring, header_size + entry->size);
     uint32_t retry_sequence = ring->next_sequence;
     zarr_status status = ZARR_OK;
-    bool may_have_landed = false;
+    uint32_t rows_in_doubt = 0;
     zarri_ring_header header;
     zarri_ring_copy_header(&header, &ring->head);
     for (int tries = ZARRI_RING_WRITE_TRIES; tries > 0; tries--) {
@@ -60,7 +61,7 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
             retry_sequence = header.sequence;
             offset = ring->records_offset;
         }
-        may_have_landed = entry->count > 0;
+        rows_in_doubt = entry->count;
         if (!zarri_ring_write_record(ring, header.sequence, offset, entry)) continue;
         zarri_ring_copy_header(&ring->head, &header);
         ring->free_offset = offset + length;
@@ -72,11 +73,11 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
     }
     /* The next call tries the same sectors again, but none before one that may hold a record. */
     ring->next_sequence = retry_sequence;
-    if (may_have_landed) return ZARR_ERR_OUTCOME_UNKNOWN;
+    if (rows_in_doubt > 0) return ZARR_ERR_OUTCOME_UNKNOWN;
     return status != ZARR_OK ? status : ZARR_ERR_IO;
 }
 
-ZARRI_RING_PRIVATE zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint32_t spare) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint32_t spare) {
     static const zarri_ring_entry mark = {ZARRI_RING_MARK, 0, 0, NULL};
     return zarri_ring_commit(ring, &mark, keep, spare);
 }
@@ -84,12 +85,12 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint3
 /* What could not be synced may be torn, so nothing follows it in its sector. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_finish(zarr_ring *ring, zarr_status status) {
     if (zarri_ring_sync(ring)) return status;
-    ring->confirmed = false;
+    ring->confirmed = ring->write_is_good = false;
     ring->free_offset = ring->flash.sector_size;
     return ZARR_ERR_OUTCOME_UNKNOWN;
 }
 
-static zarr_status zarri_ring_log(zarr_ring *ring, const void *rows, uint32_t count) {
+static ZARRI_RING_SHARED zarr_status zarri_ring_log(zarr_ring *ring, const void *rows, uint32_t count) {
     const bool keep = ring->options.refuse_when_full;
     zarri_ring_entry entry = {ZARRI_RING_ROWS, count * ring->head.row_size, count, rows};
     if (count == 1 && entry.size <= ZARRI_RING_MAX_SHORT_ROW) {

@@ -6,7 +6,7 @@ ZARRI_RING_PRIVATE uint32_t zarri_ring_crc(uint32_t crc, const void *bytes, size
     crc = ~crc;
     for (size_t i = 0; i < size; i++) {
         crc ^= ((const uint8_t *)bytes)[i];
-        for (int bits = 8; bits > 0; bits--) crc = crc >> 1 ^ (crc % 2 != 0 ? 0x82f63b78 : 0);
+        for (int bits = 8; bits > 0; bits--) crc = crc >> 1 ^ (crc % 2 * 0x82f63b78);
     }
     return ~crc;
 }

@@ -23,10 +23,10 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_confirm(zarr_ring_cursor *cursor, uint
     *end = ring->next_row;
     if (ring->confirmed || ring->flash.program == NULL || cursor->row == ring->next_row) return ZARR_OK;
     /* While there are older rows to send, none is dropped for the mark. */
-    const bool keep = ring->options.refuse_when_full || cursor->row < ring->head.first_row;
+    const bool keep = ring->options.refuse_when_full || cursor->row < zarri_ring_first_row(&ring->head);
     const zarr_status status = zarri_ring_finish(ring, zarri_ring_mark(ring, keep, 0));
     if (status != ZARR_ERR_NO_SPACE) return status;
-    *end = ring->head.first_row;
+    *end = zarri_ring_first_row(&ring->head);
     return ZARR_OK;
 }
 
@@ -39,34 +39,51 @@ static void zarri_ring_find_sector(zarr_ring_cursor *cursor) {
         const uint32_t middle = high - (high - low) / 2;
         zarri_ring_header header;
         zarri_ring_header_from(ring, middle, &header);
-        if (header.sequence > high || header.first_row > cursor->row) {
+        if (header.sequence > high || zarri_ring_first_row(&header) > cursor->row) {
             high = middle - 1;
         } else {
             low = header.sequence;
-            first_row = header.first_row;
+            first_row = zarri_ring_first_row(&header);
         }
     }
     zarri_ring_scan_begin(ring, &cursor->scan, low, first_row);
     cursor->sector_end = UINT64_MAX;
 }
 
-/* The row at which the sectors after this one take over. A record that reaches beyond it was torn. A sector with
- * nothing but a header failed while it was opened, and has no say. */
-static uint64_t zarri_ring_sector_end(zarr_ring *ring, uint32_t sequence) {
+/* A restart has lost its header, so any record of the scan's sector may be void. That happens when the sector cannot be
+ * erased and the next one is. If only the header is damaged, the next sector's first record still tells the end. */
+static uint32_t zarri_ring_count_certain_rows(zarr_ring *ring, const zarri_ring_scan *scan, uint32_t most) {
+    zarri_ring_record first;
+    if (!zarri_ring_read_record(ring, scan->sequence + 1, ring->records_offset, &first, NULL)) return 0;
+    const uint32_t rows = (first.number - (uint32_t)scan->next_row) & ZARRI_RING_NUMBER_MASK;
+    return (first.intact || first.kind == ZARRI_RING_SHORT) && rows <= most ? rows : 0;
+}
+
+/* The row at which the sectors after the scan's take over. A record that reaches beyond it was torn. A sector with
+ * nothing but a header failed while it was opened, and has no say, unless a later header names it as a restart. */
+static uint64_t zarri_ring_sector_end(zarr_ring *ring, const zarri_ring_scan *scan) {
+    uint32_t sequence = scan->sequence;
     zarri_ring_header header;
     do zarri_ring_header_from(ring, sequence + 1, &header);
     while ((sequence = header.sequence) < ring->head.sequence &&
            zarri_ring_skip_blank(ring, sequence, ring->records_offset) == ring->flash.sector_size);
-    return header.first_row;
+    for (;;) {
+        const uint32_t left = header.restarts / 2U, back = ZARRI_RING_RESTART_REACH - left;
+        const uint64_t end = zarri_ring_first_row(&header);
+        if (left == 0 || back == 0 || back >= sequence - scan->sequence) return end;
+        if (!zarri_ring_own_header(ring, sequence -= back, &header))
+            return scan->next_row + zarri_ring_count_certain_rows(ring, scan, (uint32_t)(end - scan->next_row));
+    }
 }
 
 static void zarri_ring_enter_next_sector(zarr_ring_cursor *cursor) {
     const uint32_t sequence = cursor->scan.sequence + 1;
-    zarri_ring_header header = cursor->ring->head;
+    zarri_ring_header header;
+    zarri_ring_copy_header(&header, &cursor->ring->head);
     /* The records behind a damaged header are still read. */
     if (sequence != header.sequence && !zarri_ring_own_header(cursor->ring, sequence, &header))
-        header.first_row = ZARRI_RING_MIN(cursor->scan.next_row, cursor->sector_end);
-    zarri_ring_scan_begin(cursor->ring, &cursor->scan, sequence, header.first_row);
+        zarri_ring_set_first_row(&header, ZARRI_RING_MIN(cursor->scan.next_row, cursor->sector_end));
+    zarri_ring_scan_begin(cursor->ring, &cursor->scan, sequence, zarri_ring_first_row(&header));
     cursor->sector_end = UINT64_MAX;
 }
 
@@ -84,8 +101,7 @@ ZARRI_RING_PRIVATE uint64_t zarri_ring_locate(zarr_ring_cursor *cursor, uint64_t
     if (scan->sequence < ring->oldest_sequence || scan->sequence > ring->head.sequence) zarri_ring_find_sector(cursor);
     while (!ring->halted) {
         const bool in_head = scan->sequence == ring->head.sequence;
-        if (!in_head && cursor->sector_end == UINT64_MAX)
-            cursor->sector_end = zarri_ring_sector_end(ring, scan->sequence);
+        if (!in_head && cursor->sector_end == UINT64_MAX) cursor->sector_end = zarri_ring_sector_end(ring, scan);
         const uint64_t limit = ZARRI_RING_MIN(cursor->sector_end, ring->next_row);
         const bool has_rows = scan->next_row > scan->first_row && scan->next_row > cursor->row;
         if (has_rows && scan->next_row <= limit && zarri_ring_makes_sense(ring, &scan->record))

@@ -1,18 +1,19 @@
 /* A dataset's declaration, and its rows, as the ring stores them. */
 #include "ring.h"
 
-/* The bytes in a value, up to ZARR_TIMEDELTA64. It is 0 where that varies, or is the variable's to say. */
-static const uint8_t zarri_ring_sizes[] = {0, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16, 0, 0, 0, 0, 8, 8};
+/* The bytes in a value, up to ZARR_UINT4. It is 0 where that varies, and -1 where it is the variable's to say. */
+static const int8_t zarri_ring_sizes[] = {0, 1, 1,  2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16, 0, 0, -1, -1, 8,
+                                          8, 0, -1, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,  1, 1, 1,  1};
+typedef char zarri_ring_sizes_are_complete[sizeof zarri_ring_sizes == ZARR_UINT4 + 1 ? 1 : -1];
 
 static bool zarri_ring_has_value_size(uint32_t dtype) {
-    return dtype == ZARR_FIXED_BYTES || dtype == ZARR_FIXED_UTF32 || dtype == ZARR_RAW;
+    return dtype < sizeof zarri_ring_sizes && zarri_ring_sizes[dtype] < 0;
 }
 
 static size_t zarri_ring_value_size(const zarr_variable *variable) {
     const uint32_t dtype = variable->dtype;
     if (zarri_ring_has_value_size(dtype)) return variable->value_size;
-    if (dtype < sizeof zarri_ring_sizes) return zarri_ring_sizes[dtype];
-    return dtype == ZARR_BFLOAT16 ? 2 : dtype > ZARR_BFLOAT16 && dtype <= ZARR_UINT4;
+    return dtype < sizeof zarri_ring_sizes ? (size_t)zarri_ring_sizes[dtype] : 0;
 }
 
 ZARRI_RING_PRIVATE uint32_t zarri_ring_width(const zarr_variable *variable) {
@@ -78,10 +79,10 @@ ZARRI_RING_PRIVATE uint32_t zarri_ring_put_declaration(zarri_ring_sink *sink, co
 ZARRI_RING_PRIVATE void zarri_ring_put_rows(zarri_ring_sink *sink, const zarr_dataset_desc *desc, const void *rows,
                                             uint32_t count) {
     for (const uint8_t *row = (const uint8_t *)rows; count > 0; count--, row += desc->row_size) {
-        for (size_t i = 0; i < desc->variable_count; i++) {
-            const zarr_variable *variable = &desc->variables[i];
-            zarri_ring_put_values(sink, row + variable->offset, zarri_ring_size_of(variable),
-                                  zarri_ring_width(variable));
+        const zarr_variable *variable = desc->variables;
+        for (size_t left = desc->variable_count; left > 0; left--, variable++) {
+            const uint32_t size = zarri_ring_size_of(variable);
+            zarri_ring_put_values(sink, row + variable->offset, size, zarri_ring_width(variable));
         }
     }
 }

@@ -23,7 +23,7 @@ static ZARRI_RING_SHARED void *zarri_ring_invert(const zarr_ring *ring, void *by
 
 /* A read that fails is tried once more, since what cannot be read counts as torn. */
 ZARRI_RING_PRIVATE bool zarri_ring_fetch(zarr_ring *ring, uint32_t address, void *into, size_t size) {
-    for (int tries = 2; tries > 0 && !ring->halted; tries--) {
+    for (int tries = 0; !ring->halted && tries++ < 2;) {
         if (!zarri_ring_succeeded(ring, ring->flash.read(ring->flash.context, address, into, size))) continue;
         zarri_ring_invert(ring, into, size);
         return ring->has_read = true;
@@ -55,7 +55,7 @@ ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring) {
     uint8_t *staging = (uint8_t *)ring->staging, found[sizeof ring->staging];
     uint32_t size = ring->staged;
     while ((size & (ring->flash.program_size - 1)) != 0) staging[size++] = ZARRI_RING_BLANK;
-    ring->write_address += size;
+    ring->write_address = address + size;
     ring->staged = 0;
     if (!ring->write_is_good || size == 0) return ring->write_is_good;
     zarri_ring_invert(ring, staging, size);
@@ -68,9 +68,11 @@ ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring) {
 static void zarri_ring_write(zarri_ring_sink *sink, const uint8_t *bytes, size_t size) {
     zarr_ring *ring = (zarr_ring *)sink->target;
     for (const uint8_t *end = bytes + size; bytes < end; bytes++) {
-        ((uint8_t *)ring->staging)[ring->staged++] = *bytes;
-        const bool ends_page = ((ring->write_address + ring->staged) & (ring->flash.page_size - 1)) == 0;
-        if (ends_page || ring->staged == sizeof ring->staging) zarri_ring_write_end(ring);
+        uint32_t staged = ring->staged;
+        ((uint8_t *)ring->staging)[staged++] = *bytes;
+        ring->staged = staged;
+        const bool ends_page = ((ring->write_address + staged) & (ring->flash.page_size - 1)) == 0;
+        if (ends_page || staged == sizeof ring->staging) zarri_ring_write_end(ring);
     }
 }
 

@@ -5,6 +5,7 @@
 ZARRI_RING_PRIVATE zarr_status zarri_ring_plan(zarr_ring *ring, const zarr_flash *flash, const zarr_dataset_desc *desc,
                                                const zarr_ring_options *options) {
     ZARRI_RING_TRY(zarri_ring_configure(ring, flash, desc, options));
+    flash = &ring->flash;
     zarri_ring_header *head = &ring->head;
     const uint32_t total = head->declaration_size, small = ZARRI_RING_MIN(total, flash->sector_size / 32);
     const uint32_t needed = (total - 1) / ((flash->sector_count + 3) / 4) + 1;
@@ -13,7 +14,8 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_plan(zarr_ring *ring, const zarr_flash
     head->program_size = (uint8_t)ring->flash.program_size;
     head->sector_size = flash->sector_size;
     head->sector_count = flash->sector_count;
-    head->piece_size = (uint16_t)ZARRI_RING_MAX(needed, small);
+    const uint32_t piece_size = ZARRI_RING_MAX(needed, small);
+    head->piece_size = (uint16_t)piece_size;
     head->piece_offset = head->declaration_size; /* So that the first sector gets the first piece. */
     return zarri_ring_place_records(ring);
 }

@@ -63,10 +63,10 @@ ZARRI_RING_PRIVATE uint32_t zarri_ring_find_newest(zarr_ring *ring, uint32_t ste
 }
 
 /* Reads all of a sector, and makes it the head. Returns whether it has an intact record. */
-static bool zarri_ring_take_head(zarr_ring *ring, const zarri_ring_header *header) {
+static ZARRI_RING_SHARED bool zarri_ring_take_head(zarr_ring *ring, const zarri_ring_header *header) {
     uint32_t unacknowledged = header->unacknowledged;
     zarri_ring_scan scan;
-    zarri_ring_scan_begin(ring, &scan, header->sequence, header->first_row);
+    zarri_ring_scan_begin(ring, &scan, header->sequence, zarri_ring_first_row(header));
     for (uint32_t counted = (uint32_t)scan.next_row; zarri_ring_scan_next(ring, &scan);
          counted = (uint32_t)scan.next_row) {
         ring->needs_mark = scan.record.kind != ZARRI_RING_SHORT;
@@ -92,7 +92,8 @@ static void zarri_ring_salvage_head(zarr_ring *ring, uint32_t sequence) {
     if (first.kind == ZARRI_RING_SHORT ? !is_due : !first.intact) return;
     const zarri_ring_header head = header;
     header.sequence = sequence;
-    header.first_row = ring->next_row;
+    zarri_ring_set_first_row(&header, ring->next_row);
+    header.restarts = ZARRI_RING_IS_RESTART; /* It may have been one. */
     header.unacknowledged = ring->unacknowledged;
     if (zarri_ring_take_head(ring, &header)) return;
     ring->head = head;
@@ -105,17 +106,18 @@ static bool zarri_ring_find_head(zarr_ring *ring) {
     const uint32_t newest = ring->head.sequence, count = ring->flash.sector_count;
     zarri_ring_header header;
     uint32_t sequence = newest;
-    while (newest - sequence < count &&
-           !(zarri_ring_own_header(ring, sequence, &header) && zarri_ring_take_head(ring, &header)))
-        sequence--;
-    if (newest - sequence >= count && ring->next_row == 0) return false;
+    while (!(zarri_ring_own_header(ring, sequence, &header) && zarri_ring_take_head(ring, &header))) {
+        if (newest - --sequence < count) continue;
+        if (ring->next_row == 0) return false;
+        break;
+    }
     if (ZARRI_RING_SALVAGE) zarri_ring_salvage_head(ring, newest + 1);
     const bool is_open = sequence == newest && (!ZARRI_RING_SALVAGE || ring->head.sequence == newest);
     if (!is_open || ring->ends_torn || ring->flash.program == NULL) ring->free_offset = ring->flash.sector_size;
     ring->next_sequence = ZARRI_RING_MAX(newest, ring->head.sequence + 1);
     zarri_ring_header_from(ring, newest - count + 1, &header);
     ring->oldest_sequence = header.sequence;
-    ring->first_row = header.first_row;
+    ring->first_row = zarri_ring_first_row(&header);
     return true;
 }
 
@@ -146,8 +148,7 @@ static zarr_status zarri_ring_mount(zarr_ring *ring) {
     return ZARRI_RING_REFUSE(ring, ZARR_ERR_NOT_FOUND, "there is no ring");
 }
 
-ZARRI_RING_PRIVATE ZARRI_RING_SHARED zarr_status zarri_ring_conclude(zarr_ring *ring, zarr_status status,
-                                                                     zarr_error *error) {
+ZARRI_RING_PRIVATE zarr_status zarri_ring_conclude(zarr_ring *ring, zarr_status status, zarr_error *error) {
     status = zarri_ring_end(ring, status, error);
     if (status != ZARR_OK && ring != NULL) ring->desc = NULL;
     return status;

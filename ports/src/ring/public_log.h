@@ -40,7 +40,9 @@ typedef struct zarr_ring_options {
 typedef struct zarri_ring_header {
     uint32_t magic;
     uint32_t sequence;
-    uint64_t first_row;
+    uint32_t first_row_low;
+    uint16_t first_row_high;
+    uint16_t restarts;
     uint32_t unacknowledged;
     uint16_t piece_offset;
     /* From here up to the check, all sectors of a ring agree. */

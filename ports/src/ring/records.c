@@ -1,8 +1,6 @@
 /* Reads a sector's records, and finds the intact ones after damage. */
 #include "ring.h"
 
-enum { ZARRI_RING_NUMBER_MASK = 0x7fffffff };
-
 /* The tests turn this off, to show that they notice. */
 #ifndef ZARRI_RING_CHECKS
 #define ZARRI_RING_CHECKS 1
@@ -93,7 +91,7 @@ ZARRI_RING_PRIVATE bool zarri_ring_scan_next(zarr_ring *ring, zarri_ring_scan *s
                 return true;
             }
             if (is_due) { /* A long record of which only the payload seems damaged. */
-                due_offset += record->length;
+                due_offset = offset + record->length;
                 due_ahead += rows;
             }
         }

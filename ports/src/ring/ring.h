@@ -4,7 +4,7 @@
  * declaration, and records. Three rules make that safe against torn writes, even those that read differently each time:
  *
  *   - Nothing is written after a torn record. The next sector's header then says which row comes next, and so voids
- *     the torn record, should it ever read as whole.
+ *     the torn record, should it ever read as whole. Later headers name that sector, so its loss does not go unseen.
  *   - A sector is trusted to be erased only if this boot erased it, or if it holds an intact record.
  *   - No row leaves before this boot has completed a write, which fixes the numbers of all rows before it. */
 #ifndef ZARRI_RING_H
@@ -63,12 +63,18 @@ enum {
     ZARRI_RING_HEADER_SIZE = 56,
     ZARRI_RING_CHECK_SIZE = 4,
     ZARRI_RING_RECORD_HEADER = 16,
-    ZARRI_RING_PAIR_REACH = 1 << 20, /* How far ahead two short records may be, if each vouches for the other. */
-    ZARRI_RING_MAX_SHORT_ROW = 256   /* Bounds the cost of searching for short records after damage. */
+    ZARRI_RING_NUMBER_MASK = 0x7fffffff, /* The bits of a row's number that every record has. */
+    ZARRI_RING_PAIR_REACH = 1 << 20,     /* How far ahead two short records may be, if each vouches for the other. */
+    ZARRI_RING_MAX_SHORT_ROW = 256       /* Bounds the cost of searching for short records after damage. */
 };
 
 /* A record's first byte. It is never blank, and is even in a short record: one row, behind nothing but its check. */
 enum { ZARRI_RING_SHORT = 0, ZARRI_RING_MARK = 0xa1, ZARRI_RING_ROWS = 0xa3, ZARRI_RING_COLUMNS = 0xa5 };
+
+/* A sector is a restart if it was opened after a reset or a failed write. Only a restart can void records.
+ * The lowest bit of a header's `restarts` says whether its sector is one. The other bits lead to the last restart
+ * before it: they count down from ZARRI_RING_RESTART_REACH, by one for each sector since, and stop at 0. */
+enum { ZARRI_RING_IS_RESTART = 1, ZARRI_RING_RESTART_REACH = 0x7fff };
 
 /* Takes a stream of bytes, and keeps those from `from` up to `to`. It adds them to `check`, and hands them to `take`,
  * unless that is NULL. */
@@ -138,6 +144,8 @@ ZARRI_RING_PRIVATE void zarri_ring_put_rows(zarri_ring_sink *sink, const zarr_da
                                             uint32_t count);
 
 /* sectors.c */
+ZARRI_RING_PRIVATE uint64_t zarri_ring_first_row(const zarri_ring_header *header);
+ZARRI_RING_PRIVATE void zarri_ring_set_first_row(zarri_ring_header *header, uint64_t row);
 ZARRI_RING_PRIVATE void zarri_ring_copy_header(zarri_ring_header *to, const zarri_ring_header *from);
 /* Reads the header of any ring, if its sequence number is `least` or more. */
 ZARRI_RING_PRIVATE bool zarri_ring_header_at(zarr_ring *ring, uint32_t address, uint32_t least,

@@ -199,6 +199,61 @@ static void test_a_number_that_left_is_not_used_again(void) {
     }
 }
 
+/* Leaves 5 rows and a torn one in the first sector. The second starts with another row of that number. */
+static void void_a_weak_record(void) {
+    const reading never_logged = reading_at(999);
+    start_ring(&chip, &ring, 1024, 4, NULL);
+    log_singly(&ring, 5);
+    chip.cut_in = 1;
+    chip.tear = TEAR_WEAK;
+    CHECK("cut", zarr_ring_append(&ring, &never_logged, sizeof never_logged, NULL) != ZARR_OK);
+    nor_power_on(&chip);
+    chip.weakness = WEAK_READS_TORN;
+    REQUIRE(mount(NULL));
+    log_singly(&ring, 1);
+    CHECK_EQUAL("its sector", chip.last_program / 1024, 1);
+    chip.weakness = WEAK_READS_WHOLE;
+}
+
+static void test_a_stuck_sector_does_not_revive_a_voided_record(void) {
+    for (int tear = 0; tear < TEAR_COUNT; tear++) {
+        void_a_weak_record();
+        while (chip.last_program / 1024 < 3) log_singly(&ring, 1);
+        chip.sectors[0].fault = FAULT_ERASE_FAILS;
+        chip.cut_in = 2;
+        chip.tear = (nor_tear)tear;
+        CHECK("cut", zarr_ring_erase_ahead(&ring, 1000, NULL) != ZARR_OK && chip.sectors[1].erases == 2);
+        nor_power_on(&chip);
+        zarr_flash read_only = chip.flash;
+        read_only.program = NULL;
+        REQUIRE(zarr_ring_mount(&ring, &read_only, &readings, NULL, &last_error));
+        CHECK("the later sectors are read", count_true_rows(&ring) >= 40);
+        nor_close(&chip);
+    }
+}
+
+static void test_a_damaged_header_does_not_revive_a_voided_record(void) {
+    void_a_weak_record();
+    log_singly(&ring, 80);
+    chip.bytes[1024 + 9] ^= 1;
+    REQUIRE(mount(NULL));
+    CHECK_EQUAL("rows", count_true_rows(&ring), 86);
+    nor_close(&chip);
+}
+
+static void test_a_lost_sector_that_voided_nothing_costs_only_its_rows(void) {
+    uint64_t lost = 0;
+    start_ring(&chip, &ring, 512, 6, NULL);
+    while (chip.last_program / 512 < 4) {
+        log_singly(&ring, 1);
+        lost += chip.last_program / 512 == 2;
+    }
+    memset(&chip.bytes[1024], 0, 512);
+    REQUIRE(mount(NULL));
+    CHECK_EQUAL("rows", count_true_rows(&ring), info_of(&ring).next_row - lost);
+    nor_close(&chip);
+}
+
 static void test_a_reset_before_each_row_costs_no_wear(void) {
     start_ring(&chip, &ring, 4096, 4, NULL);
     for (int i = 0; i < 600; i++) {
@@ -243,6 +298,9 @@ void run_log_tests(void) {
     RUN(test_wrong_arguments_change_nothing);
     RUN(test_a_ring_that_is_rebooted_exactly_full);
     RUN(test_a_number_that_left_is_not_used_again);
+    RUN(test_a_stuck_sector_does_not_revive_a_voided_record);
+    RUN(test_a_damaged_header_does_not_revive_a_voided_record);
+    RUN(test_a_lost_sector_that_voided_nothing_costs_only_its_rows);
     RUN(test_a_reset_before_each_row_costs_no_wear);
     RUN(test_an_append_of_many_sectors);
     RUN(test_numbers_pass_32_bits);
