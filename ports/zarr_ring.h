@@ -59,7 +59,9 @@ typedef struct zarr_ring_options {
 typedef struct zarri_ring_header {
     uint32_t magic;
     uint32_t sequence;
-    uint64_t first_row;
+    uint32_t first_row_low;
+    uint16_t first_row_high;
+    uint16_t restarts;
     uint32_t unacknowledged;
     uint16_t piece_offset;
     /* From here up to the check, all sectors of a ring agree. */
@@ -358,7 +360,7 @@ ZARR_API zarr_status zarr_ring_drain(zarr_ring *ring, zarr_store *store, const c
  * declaration, and records. Three rules make that safe against torn writes, even those that read differently each time:
  *
  *   - Nothing is written after a torn record. The next sector's header then says which row comes next, and so voids
- *     the torn record, should it ever read as whole.
+ *     the torn record, should it ever read as whole. Later headers name that sector, so its loss does not go unseen.
  *   - A sector is trusted to be erased only if this boot erased it, or if it holds an intact record.
  *   - No row leaves before this boot has completed a write, which fixes the numbers of all rows before it. */
 #ifndef ZARRI_RING_H
@@ -416,12 +418,18 @@ enum {
     ZARRI_RING_HEADER_SIZE = 56,
     ZARRI_RING_CHECK_SIZE = 4,
     ZARRI_RING_RECORD_HEADER = 16,
-    ZARRI_RING_PAIR_REACH = 1 << 20, /* How far ahead two short records may be, if each vouches for the other. */
-    ZARRI_RING_MAX_SHORT_ROW = 256   /* Bounds the cost of searching for short records after damage. */
+    ZARRI_RING_NUMBER_MASK = 0x7fffffff, /* The bits of a row's number that every record has. */
+    ZARRI_RING_PAIR_REACH = 1 << 20,     /* How far ahead two short records may be, if each vouches for the other. */
+    ZARRI_RING_MAX_SHORT_ROW = 256       /* Bounds the cost of searching for short records after damage. */
 };
 
 /* A record's first byte. It is never blank, and is even in a short record: one row, behind nothing but its check. */
 enum { ZARRI_RING_SHORT = 0, ZARRI_RING_MARK = 0xa1, ZARRI_RING_ROWS = 0xa3, ZARRI_RING_COLUMNS = 0xa5 };
+
+/* A sector is a restart if it was opened after a reset or a failed write. Only a restart can void records.
+ * The lowest bit of a header's `restarts` says whether its sector is one. The other bits lead to the last restart
+ * before it: they count down from ZARRI_RING_RESTART_REACH, by one for each sector since, and stop at 0. */
+enum { ZARRI_RING_IS_RESTART = 1, ZARRI_RING_RESTART_REACH = 0x7fff };
 
 /* Takes a stream of bytes, and keeps those from `from` up to `to`. It adds them to `check`, and hands them to `take`,
  * unless that is NULL. */
@@ -491,6 +499,8 @@ ZARRI_RING_PRIVATE void zarri_ring_put_rows(zarri_ring_sink *sink, const zarr_da
                                             uint32_t count);
 
 /* sectors.c */
+ZARRI_RING_PRIVATE uint64_t zarri_ring_first_row(const zarri_ring_header *header);
+ZARRI_RING_PRIVATE void zarri_ring_set_first_row(zarri_ring_header *header, uint64_t row);
 ZARRI_RING_PRIVATE void zarri_ring_copy_header(zarri_ring_header *to, const zarri_ring_header *from);
 /* Reads the header of any ring, if its sequence number is `least` or more. */
 ZARRI_RING_PRIVATE bool zarri_ring_header_at(zarr_ring *ring, uint32_t address, uint32_t least,
@@ -616,7 +626,8 @@ ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_rows_at(const zarr_ring
     return offset < ring->flash.sector_size ? (ring->flash.sector_size - offset) / ring->head.row_size : 0;
 }
 
-static void zarri_ring_put_payload(zarri_ring_sink *sink, const zarr_ring *ring, const zarri_ring_entry *entry) {
+static ZARRI_RING_SHARED void zarri_ring_put_payload(zarri_ring_sink *sink, const zarr_ring *ring,
+                                                     const zarri_ring_entry *entry) {
     if (ZARRI_RING_BLOSC && entry->kind == ZARRI_RING_COLUMNS) zarri_ring_put(sink, ring->options.work, entry->size);
     else zarri_ring_put_rows(sink, ring->desc, entry->rows, entry->count);
 }
@@ -648,7 +659,7 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
     const uint32_t length = zarri_ring_align(ring, header_size + entry->size);
     uint32_t retry_sequence = ring->next_sequence;
     zarr_status status = ZARR_OK;
-    bool may_have_landed = false;
+    uint32_t rows_in_doubt = 0;
     zarri_ring_header header;
     zarri_ring_copy_header(&header, &ring->head);
     for (int tries = ZARRI_RING_WRITE_TRIES; tries > 0; tries--) {
@@ -661,7 +672,7 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
             retry_sequence = header.sequence;
             offset = ring->records_offset;
         }
-        may_have_landed = entry->count > 0;
+        rows_in_doubt = entry->count;
         if (!zarri_ring_write_record(ring, header.sequence, offset, entry)) continue;
         zarri_ring_copy_header(&ring->head, &header);
         ring->free_offset = offset + length;
@@ -673,11 +684,11 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
     }
     /* The next call tries the same sectors again, but none before one that may hold a record. */
     ring->next_sequence = retry_sequence;
-    if (may_have_landed) return ZARR_ERR_OUTCOME_UNKNOWN;
+    if (rows_in_doubt > 0) return ZARR_ERR_OUTCOME_UNKNOWN;
     return status != ZARR_OK ? status : ZARR_ERR_IO;
 }
 
-ZARRI_RING_PRIVATE zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint32_t spare) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint32_t spare) {
     static const zarri_ring_entry mark = {ZARRI_RING_MARK, 0, 0, NULL};
     return zarri_ring_commit(ring, &mark, keep, spare);
 }
@@ -685,12 +696,12 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint3
 /* What could not be synced may be torn, so nothing follows it in its sector. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_finish(zarr_ring *ring, zarr_status status) {
     if (zarri_ring_sync(ring)) return status;
-    ring->confirmed = false;
+    ring->confirmed = ring->write_is_good = false;
     ring->free_offset = ring->flash.sector_size;
     return ZARR_ERR_OUTCOME_UNKNOWN;
 }
 
-static zarr_status zarri_ring_log(zarr_ring *ring, const void *rows, uint32_t count) {
+static ZARRI_RING_SHARED zarr_status zarri_ring_log(zarr_ring *ring, const void *rows, uint32_t count) {
     const bool keep = ring->options.refuse_when_full;
     zarri_ring_entry entry = {ZARRI_RING_ROWS, count * ring->head.row_size, count, rows};
     if (count == 1 && entry.size <= ZARRI_RING_MAX_SHORT_ROW) {
@@ -758,7 +769,7 @@ ZARRI_RING_PRIVATE uint32_t zarri_ring_crc(uint32_t crc, const void *bytes, size
     crc = ~crc;
     for (size_t i = 0; i < size; i++) {
         crc ^= ((const uint8_t *)bytes)[i];
-        for (int bits = 8; bits > 0; bits--) crc = crc >> 1 ^ (crc % 2 != 0 ? 0x82f63b78 : 0);
+        for (int bits = 8; bits > 0; bits--) crc = crc >> 1 ^ (crc % 2 * 0x82f63b78);
     }
     return ~crc;
 }
@@ -983,10 +994,10 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_confirm(zarr_ring_cursor *cursor, uint
     *end = ring->next_row;
     if (ring->confirmed || ring->flash.program == NULL || cursor->row == ring->next_row) return ZARR_OK;
     /* While there are older rows to send, none is dropped for the mark. */
-    const bool keep = ring->options.refuse_when_full || cursor->row < ring->head.first_row;
+    const bool keep = ring->options.refuse_when_full || cursor->row < zarri_ring_first_row(&ring->head);
     const zarr_status status = zarri_ring_finish(ring, zarri_ring_mark(ring, keep, 0));
     if (status != ZARR_ERR_NO_SPACE) return status;
-    *end = ring->head.first_row;
+    *end = zarri_ring_first_row(&ring->head);
     return ZARR_OK;
 }
 
@@ -999,34 +1010,51 @@ static void zarri_ring_find_sector(zarr_ring_cursor *cursor) {
         const uint32_t middle = high - (high - low) / 2;
         zarri_ring_header header;
         zarri_ring_header_from(ring, middle, &header);
-        if (header.sequence > high || header.first_row > cursor->row) {
+        if (header.sequence > high || zarri_ring_first_row(&header) > cursor->row) {
             high = middle - 1;
         } else {
             low = header.sequence;
-            first_row = header.first_row;
+            first_row = zarri_ring_first_row(&header);
         }
     }
     zarri_ring_scan_begin(ring, &cursor->scan, low, first_row);
     cursor->sector_end = UINT64_MAX;
 }
 
-/* The row at which the sectors after this one take over. A record that reaches beyond it was torn. A sector with
- * nothing but a header failed while it was opened, and has no say. */
-static uint64_t zarri_ring_sector_end(zarr_ring *ring, uint32_t sequence) {
+/* A restart has lost its header, so any record of the scan's sector may be void. That happens when the sector cannot be
+ * erased and the next one is. If only the header is damaged, the next sector's first record still tells the end. */
+static uint32_t zarri_ring_count_certain_rows(zarr_ring *ring, const zarri_ring_scan *scan, uint32_t most) {
+    zarri_ring_record first;
+    if (!zarri_ring_read_record(ring, scan->sequence + 1, ring->records_offset, &first, NULL)) return 0;
+    const uint32_t rows = (first.number - (uint32_t)scan->next_row) & ZARRI_RING_NUMBER_MASK;
+    return (first.intact || first.kind == ZARRI_RING_SHORT) && rows <= most ? rows : 0;
+}
+
+/* The row at which the sectors after the scan's take over. A record that reaches beyond it was torn. A sector with
+ * nothing but a header failed while it was opened, and has no say, unless a later header names it as a restart. */
+static uint64_t zarri_ring_sector_end(zarr_ring *ring, const zarri_ring_scan *scan) {
+    uint32_t sequence = scan->sequence;
     zarri_ring_header header;
     do zarri_ring_header_from(ring, sequence + 1, &header);
     while ((sequence = header.sequence) < ring->head.sequence &&
            zarri_ring_skip_blank(ring, sequence, ring->records_offset) == ring->flash.sector_size);
-    return header.first_row;
+    for (;;) {
+        const uint32_t left = header.restarts / 2U, back = ZARRI_RING_RESTART_REACH - left;
+        const uint64_t end = zarri_ring_first_row(&header);
+        if (left == 0 || back == 0 || back >= sequence - scan->sequence) return end;
+        if (!zarri_ring_own_header(ring, sequence -= back, &header))
+            return scan->next_row + zarri_ring_count_certain_rows(ring, scan, (uint32_t)(end - scan->next_row));
+    }
 }
 
 static void zarri_ring_enter_next_sector(zarr_ring_cursor *cursor) {
     const uint32_t sequence = cursor->scan.sequence + 1;
-    zarri_ring_header header = cursor->ring->head;
+    zarri_ring_header header;
+    zarri_ring_copy_header(&header, &cursor->ring->head);
     /* The records behind a damaged header are still read. */
     if (sequence != header.sequence && !zarri_ring_own_header(cursor->ring, sequence, &header))
-        header.first_row = ZARRI_RING_MIN(cursor->scan.next_row, cursor->sector_end);
-    zarri_ring_scan_begin(cursor->ring, &cursor->scan, sequence, header.first_row);
+        zarri_ring_set_first_row(&header, ZARRI_RING_MIN(cursor->scan.next_row, cursor->sector_end));
+    zarri_ring_scan_begin(cursor->ring, &cursor->scan, sequence, zarri_ring_first_row(&header));
     cursor->sector_end = UINT64_MAX;
 }
 
@@ -1044,8 +1072,7 @@ ZARRI_RING_PRIVATE uint64_t zarri_ring_locate(zarr_ring_cursor *cursor, uint64_t
     if (scan->sequence < ring->oldest_sequence || scan->sequence > ring->head.sequence) zarri_ring_find_sector(cursor);
     while (!ring->halted) {
         const bool in_head = scan->sequence == ring->head.sequence;
-        if (!in_head && cursor->sector_end == UINT64_MAX)
-            cursor->sector_end = zarri_ring_sector_end(ring, scan->sequence);
+        if (!in_head && cursor->sector_end == UINT64_MAX) cursor->sector_end = zarri_ring_sector_end(ring, scan);
         const uint64_t limit = ZARRI_RING_MIN(cursor->sector_end, ring->next_row);
         const bool has_rows = scan->next_row > scan->first_row && scan->next_row > cursor->row;
         if (has_rows && scan->next_row <= limit && zarri_ring_makes_sense(ring, &scan->record))
@@ -1301,18 +1328,19 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_try_dataset(const zarr_dataset_desc *d
 /* ---- ports/src/ring/declare.c ---- */
 /* A dataset's declaration, and its rows, as the ring stores them. */
 
-/* The bytes in a value, up to ZARR_TIMEDELTA64. It is 0 where that varies, or is the variable's to say. */
-static const uint8_t zarri_ring_sizes[] = {0, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16, 0, 0, 0, 0, 8, 8};
+/* The bytes in a value, up to ZARR_UINT4. It is 0 where that varies, and -1 where it is the variable's to say. */
+static const int8_t zarri_ring_sizes[] = {0, 1, 1,  2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16, 0, 0, -1, -1, 8,
+                                          8, 0, -1, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,  1, 1, 1,  1};
+typedef char zarri_ring_sizes_are_complete[sizeof zarri_ring_sizes == ZARR_UINT4 + 1 ? 1 : -1];
 
 static bool zarri_ring_has_value_size(uint32_t dtype) {
-    return dtype == ZARR_FIXED_BYTES || dtype == ZARR_FIXED_UTF32 || dtype == ZARR_RAW;
+    return dtype < sizeof zarri_ring_sizes && zarri_ring_sizes[dtype] < 0;
 }
 
 static size_t zarri_ring_value_size(const zarr_variable *variable) {
     const uint32_t dtype = variable->dtype;
     if (zarri_ring_has_value_size(dtype)) return variable->value_size;
-    if (dtype < sizeof zarri_ring_sizes) return zarri_ring_sizes[dtype];
-    return dtype == ZARR_BFLOAT16 ? 2 : dtype > ZARR_BFLOAT16 && dtype <= ZARR_UINT4;
+    return dtype < sizeof zarri_ring_sizes ? (size_t)zarri_ring_sizes[dtype] : 0;
 }
 
 ZARRI_RING_PRIVATE uint32_t zarri_ring_width(const zarr_variable *variable) {
@@ -1378,10 +1406,10 @@ ZARRI_RING_PRIVATE uint32_t zarri_ring_put_declaration(zarri_ring_sink *sink, co
 ZARRI_RING_PRIVATE void zarri_ring_put_rows(zarri_ring_sink *sink, const zarr_dataset_desc *desc, const void *rows,
                                             uint32_t count) {
     for (const uint8_t *row = (const uint8_t *)rows; count > 0; count--, row += desc->row_size) {
-        for (size_t i = 0; i < desc->variable_count; i++) {
-            const zarr_variable *variable = &desc->variables[i];
-            zarri_ring_put_values(sink, row + variable->offset, zarri_ring_size_of(variable),
-                                  zarri_ring_width(variable));
+        const zarr_variable *variable = desc->variables;
+        for (size_t left = desc->variable_count; left > 0; left--, variable++) {
+            const uint32_t size = zarri_ring_size_of(variable);
+            zarri_ring_put_values(sink, row + variable->offset, size, zarri_ring_width(variable));
         }
     }
 }
@@ -2042,7 +2070,7 @@ static ZARRI_RING_SHARED void *zarri_ring_invert(const zarr_ring *ring, void *by
 
 /* A read that fails is tried once more, since what cannot be read counts as torn. */
 ZARRI_RING_PRIVATE bool zarri_ring_fetch(zarr_ring *ring, uint32_t address, void *into, size_t size) {
-    for (int tries = 2; tries > 0 && !ring->halted; tries--) {
+    for (int tries = 0; !ring->halted && tries++ < 2;) {
         if (!zarri_ring_succeeded(ring, ring->flash.read(ring->flash.context, address, into, size))) continue;
         zarri_ring_invert(ring, into, size);
         return ring->has_read = true;
@@ -2074,7 +2102,7 @@ ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring) {
     uint8_t *staging = (uint8_t *)ring->staging, found[sizeof ring->staging];
     uint32_t size = ring->staged;
     while ((size & (ring->flash.program_size - 1)) != 0) staging[size++] = ZARRI_RING_BLANK;
-    ring->write_address += size;
+    ring->write_address = address + size;
     ring->staged = 0;
     if (!ring->write_is_good || size == 0) return ring->write_is_good;
     zarri_ring_invert(ring, staging, size);
@@ -2087,9 +2115,11 @@ ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring) {
 static void zarri_ring_write(zarri_ring_sink *sink, const uint8_t *bytes, size_t size) {
     zarr_ring *ring = (zarr_ring *)sink->target;
     for (const uint8_t *end = bytes + size; bytes < end; bytes++) {
-        ((uint8_t *)ring->staging)[ring->staged++] = *bytes;
-        const bool ends_page = ((ring->write_address + ring->staged) & (ring->flash.page_size - 1)) == 0;
-        if (ends_page || ring->staged == sizeof ring->staging) zarri_ring_write_end(ring);
+        uint32_t staged = ring->staged;
+        ((uint8_t *)ring->staging)[staged++] = *bytes;
+        ring->staged = staged;
+        const bool ends_page = ((ring->write_address + staged) & (ring->flash.page_size - 1)) == 0;
+        if (ends_page || staged == sizeof ring->staging) zarri_ring_write_end(ring);
     }
 }
 
@@ -2108,6 +2138,7 @@ ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_write_begin(zarr_ring *ring
 ZARRI_RING_PRIVATE zarr_status zarri_ring_plan(zarr_ring *ring, const zarr_flash *flash, const zarr_dataset_desc *desc,
                                                const zarr_ring_options *options) {
     ZARRI_RING_TRY(zarri_ring_configure(ring, flash, desc, options));
+    flash = &ring->flash;
     zarri_ring_header *head = &ring->head;
     const uint32_t total = head->declaration_size, small = ZARRI_RING_MIN(total, flash->sector_size / 32);
     const uint32_t needed = (total - 1) / ((flash->sector_count + 3) / 4) + 1;
@@ -2116,7 +2147,8 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_plan(zarr_ring *ring, const zarr_flash
     head->program_size = (uint8_t)ring->flash.program_size;
     head->sector_size = flash->sector_size;
     head->sector_count = flash->sector_count;
-    head->piece_size = (uint16_t)ZARRI_RING_MAX(needed, small);
+    const uint32_t piece_size = ZARRI_RING_MAX(needed, small);
+    head->piece_size = (uint16_t)piece_size;
     head->piece_offset = head->declaration_size; /* So that the first sector gets the first piece. */
     return zarri_ring_place_records(ring);
 }
@@ -2289,10 +2321,10 @@ ZARRI_RING_PRIVATE uint32_t zarri_ring_find_newest(zarr_ring *ring, uint32_t ste
 }
 
 /* Reads all of a sector, and makes it the head. Returns whether it has an intact record. */
-static bool zarri_ring_take_head(zarr_ring *ring, const zarri_ring_header *header) {
+static ZARRI_RING_SHARED bool zarri_ring_take_head(zarr_ring *ring, const zarri_ring_header *header) {
     uint32_t unacknowledged = header->unacknowledged;
     zarri_ring_scan scan;
-    zarri_ring_scan_begin(ring, &scan, header->sequence, header->first_row);
+    zarri_ring_scan_begin(ring, &scan, header->sequence, zarri_ring_first_row(header));
     for (uint32_t counted = (uint32_t)scan.next_row; zarri_ring_scan_next(ring, &scan);
          counted = (uint32_t)scan.next_row) {
         ring->needs_mark = scan.record.kind != ZARRI_RING_SHORT;
@@ -2318,7 +2350,8 @@ static void zarri_ring_salvage_head(zarr_ring *ring, uint32_t sequence) {
     if (first.kind == ZARRI_RING_SHORT ? !is_due : !first.intact) return;
     const zarri_ring_header head = header;
     header.sequence = sequence;
-    header.first_row = ring->next_row;
+    zarri_ring_set_first_row(&header, ring->next_row);
+    header.restarts = ZARRI_RING_IS_RESTART; /* It may have been one. */
     header.unacknowledged = ring->unacknowledged;
     if (zarri_ring_take_head(ring, &header)) return;
     ring->head = head;
@@ -2331,17 +2364,18 @@ static bool zarri_ring_find_head(zarr_ring *ring) {
     const uint32_t newest = ring->head.sequence, count = ring->flash.sector_count;
     zarri_ring_header header;
     uint32_t sequence = newest;
-    while (newest - sequence < count &&
-           !(zarri_ring_own_header(ring, sequence, &header) && zarri_ring_take_head(ring, &header)))
-        sequence--;
-    if (newest - sequence >= count && ring->next_row == 0) return false;
+    while (!(zarri_ring_own_header(ring, sequence, &header) && zarri_ring_take_head(ring, &header))) {
+        if (newest - --sequence < count) continue;
+        if (ring->next_row == 0) return false;
+        break;
+    }
     if (ZARRI_RING_SALVAGE) zarri_ring_salvage_head(ring, newest + 1);
     const bool is_open = sequence == newest && (!ZARRI_RING_SALVAGE || ring->head.sequence == newest);
     if (!is_open || ring->ends_torn || ring->flash.program == NULL) ring->free_offset = ring->flash.sector_size;
     ring->next_sequence = ZARRI_RING_MAX(newest, ring->head.sequence + 1);
     zarri_ring_header_from(ring, newest - count + 1, &header);
     ring->oldest_sequence = header.sequence;
-    ring->first_row = header.first_row;
+    ring->first_row = zarri_ring_first_row(&header);
     return true;
 }
 
@@ -2372,8 +2406,7 @@ static zarr_status zarri_ring_mount(zarr_ring *ring) {
     return ZARRI_RING_REFUSE(ring, ZARR_ERR_NOT_FOUND, "there is no ring");
 }
 
-ZARRI_RING_PRIVATE ZARRI_RING_SHARED zarr_status zarri_ring_conclude(zarr_ring *ring, zarr_status status,
-                                                                     zarr_error *error) {
+ZARRI_RING_PRIVATE zarr_status zarri_ring_conclude(zarr_ring *ring, zarr_status status, zarr_error *error) {
     status = zarri_ring_end(ring, status, error);
     if (status != ZARR_OK && ring != NULL) ring->desc = NULL;
     return status;
@@ -3372,8 +3405,6 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_take_packet(zarr_receiver *receiver, c
 /* ---- ports/src/ring/records.c ---- */
 /* Reads a sector's records, and finds the intact ones after damage. */
 
-enum { ZARRI_RING_NUMBER_MASK = 0x7fffffff };
-
 /* The tests turn this off, to show that they notice. */
 #ifndef ZARRI_RING_CHECKS
 #define ZARRI_RING_CHECKS 1
@@ -3464,7 +3495,7 @@ ZARRI_RING_PRIVATE bool zarri_ring_scan_next(zarr_ring *ring, zarri_ring_scan *s
                 return true;
             }
             if (is_due) { /* A long record of which only the payload seems damaged. */
-                due_offset += record->length;
+                due_offset = offset + record->length;
                 due_ahead += rows;
             }
         }
@@ -3487,13 +3518,22 @@ typedef char zarri_ring_header_has_no_padding[sizeof(zarri_ring_header) == ZARRI
 
 /* Between the host's byte order and the flash's. */
 static void zarri_ring_order_header(zarri_ring_header *header) {
-    static const uint8_t widths[] = {4, 4, 8, 4, 2, 1, 1, 8, 4, 4, 4, 4, 2, 2, 4};
+    static const uint8_t widths[] = {4, 4, 4, 2, 2, 4, 2, 1, 1, 8, 4, 4, 4, 4, 2, 2, 4};
     uint8_t *field = (uint8_t *)header;
     for (size_t i = 0; i < sizeof widths; field += widths[i++]) zarri_ring_order(field, field, widths[i], widths[i]);
 }
 
 ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_copy_header(zarri_ring_header *to, const zarri_ring_header *from) {
     *to = *from;
+}
+
+ZARRI_RING_PRIVATE uint64_t zarri_ring_first_row(const zarri_ring_header *header) {
+    return (uint64_t)header->first_row_high << 32 | header->first_row_low;
+}
+
+ZARRI_RING_PRIVATE void zarri_ring_set_first_row(zarri_ring_header *header, uint64_t row) {
+    header->first_row_low = (uint32_t)row;
+    header->first_row_high = (uint16_t)(row >> 32);
 }
 
 /* Reading the start alone keeps a search through many sectors short. */
@@ -3532,29 +3572,40 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep)
         if (next - ring->head.sequence >= count || next == UINT32_MAX || !zarri_ring_sync(ring)) return ZARR_ERR_IO;
         const bool drops = next - ring->oldest_sequence >= count;
         if (drops) zarri_ring_header_from(ring, next - count + 1, &oldest);
-        if (drops && keep && ring->next_row - oldest.first_row < ring->unacknowledged)
+        if (drops && keep && ring->next_row - zarri_ring_first_row(&oldest) < ring->unacknowledged)
             return ZARRI_RING_REFUSE(ring, ZARR_ERR_NO_SPACE, "the ring is full of unacknowledged rows");
         if (!zarri_ring_erase(ring, next)) continue;
         ring->next_sequence = next;
         ring->erased_ahead = true;
-        if (!drops) break;
-        ring->oldest_sequence = oldest.sequence;
-        ring->first_row = oldest.first_row;
+        if (drops) {
+            ring->oldest_sequence = oldest.sequence;
+            ring->first_row = zarri_ring_first_row(&oldest);
+        }
+        break;
     }
     return ZARR_OK;
 }
 
-static ZARRI_RING_SHARED void zarri_ring_put_check(zarri_ring_sink *sink) {
+static void zarri_ring_put_check(zarri_ring_sink *sink) {
     const uint32_t check = sink->check;
     zarri_ring_put_values(sink, &check, sizeof check, sizeof check);
+}
+
+/* The `restarts` of the sector that is opened next. A failed or missing write in this boot makes it a restart. */
+static uint16_t zarri_ring_next_restarts(const zarr_ring *ring) {
+    const uint32_t last = ring->head.restarts, passed = ring->next_sequence - ring->head.sequence;
+    const uint32_t left = last & ZARRI_RING_IS_RESTART ? ZARRI_RING_RESTART_REACH * 2 : last;
+    const int32_t counted = (int32_t)left - (int32_t)passed * 2;
+    return (uint16_t)(ZARRI_RING_MAX(counted, 0) + !ring->write_is_good);
 }
 
 /* Each sector carries the piece of the declaration that follows the head's, so the ring always holds all of them. */
 ZARRI_RING_PRIVATE bool zarri_ring_open_sector(zarr_ring *ring, zarri_ring_header *header) {
     const uint32_t next_piece = (uint32_t)ring->head.piece_offset + ring->head.piece_size;
     zarri_ring_sink sink;
+    header->restarts = zarri_ring_next_restarts(ring);
     header->sequence = ring->next_sequence++;
-    header->first_row = ring->next_row;
+    zarri_ring_set_first_row(header, ring->next_row);
     header->unacknowledged = ring->unacknowledged;
     header->piece_offset = (uint16_t)(next_piece < header->declaration_size ? next_piece : 0);
     ring->erased_ahead = false;
