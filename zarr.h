@@ -5272,7 +5272,7 @@ static void zarri_fill_tile(const zarri_transposition *part) {
 
 /* One cache line of each of up to ZARRI_TILE_ROWS rows, at `row` and `column` or just before. */
 static void zarri_transpose_tile(const zarri_transposition *whole, size_t row, size_t column, bool to_user) {
-    uint8_t tile[ZARRI_TILE_ROWS * ZARRI_CACHE_LINE];
+    uint8_t tile[(size_t)ZARRI_TILE_ROWS * ZARRI_CACHE_LINE];
     const size_t width = whole->width, side = ZARRI_REGISTER / width;
     row = ZARRI_MIN(row, whole->rows - side);
     column = ZARRI_MIN(column, whole->columns - side);
@@ -21417,7 +21417,7 @@ enum { ZARRI_CHECKED_AT_ONCE = 2 * ZARRI_STRIP, ZARRI_CONVERTED_BYTES = ZARRI_CH
 /* Whether the typed loops take all of up to ZARRI_CHECKED_AT_ONCE values through those filters. */
 static bool zarri_surely_fit(const zarri_job *job, const uint8_t *values, size_t count) {
     const zarri_level *level = zarri_chunk_level(job->meta);
-    uint8_t stages[2][ZARRI_CHECKED_AT_ONCE * ZARRI_MAX_NUMBER_SIZE];
+    uint8_t stages[2][(size_t)ZARRI_CHECKED_AT_ONCE * ZARRI_MAX_NUMBER_SIZE];
     if (!zarri_uses_strips(job->call->store)) return false;
     if (level->big_endian) {
         zarri_copy_swapped(stages[1], values, count * job->meta->value_size, zarri_swap_width(job->meta));

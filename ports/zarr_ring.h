@@ -2450,7 +2450,7 @@ ZARRI_RING_PRIVATE size_t zarri_ring_seal(uint8_t *packet, size_t end, uint32_t 
 ZARRI_RING_PRIVATE size_t zarri_ring_packet_size(const uint8_t *bytes) {
     if (bytes[0] != ZARRI_PACKET_SYNC || bytes[4] != (uint8_t)zarri_ring_crc(0, bytes, 4)) return 0;
     const size_t size = (size_t)zarri_ring_load(bytes + 2, 2);
-    return size >= ZARRI_PACKET_BODY + ZARRI_RING_CHECK_SIZE ? size : 0;
+    return size >= (size_t)ZARRI_PACKET_BODY + ZARRI_RING_CHECK_SIZE ? size : 0;
 }
 
 ZARRI_RING_PRIVATE bool zarri_ring_packet_is_intact(const uint8_t *packet, size_t size) {

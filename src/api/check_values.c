@@ -38,7 +38,7 @@ enum { ZARRI_CHECKED_AT_ONCE = 2 * ZARRI_STRIP, ZARRI_CONVERTED_BYTES = ZARRI_CH
 /* Whether the typed loops take all of up to ZARRI_CHECKED_AT_ONCE values through those filters. */
 static bool zarri_surely_fit(const zarri_job *job, const uint8_t *values, size_t count) {
     const zarri_level *level = zarri_chunk_level(job->meta);
-    uint8_t stages[2][ZARRI_CHECKED_AT_ONCE * ZARRI_MAX_NUMBER_SIZE];
+    uint8_t stages[2][(size_t)ZARRI_CHECKED_AT_ONCE * ZARRI_MAX_NUMBER_SIZE];
     if (!zarri_uses_strips(job->call->store)) return false;
     if (level->big_endian) {
         zarri_copy_swapped(stages[1], values, count * job->meta->value_size, zarri_swap_width(job->meta));

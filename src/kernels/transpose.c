@@ -85,7 +85,7 @@ static void zarri_fill_tile(const zarri_transposition *part) {
 
 /* One cache line of each of up to ZARRI_TILE_ROWS rows, at `row` and `column` or just before. */
 static void zarri_transpose_tile(const zarri_transposition *whole, size_t row, size_t column, bool to_user) {
-    uint8_t tile[ZARRI_TILE_ROWS * ZARRI_CACHE_LINE];
+    uint8_t tile[(size_t)ZARRI_TILE_ROWS * ZARRI_CACHE_LINE];
     const size_t width = whole->width, side = ZARRI_REGISTER / width;
     row = ZARRI_MIN(row, whole->rows - side);
     column = ZARRI_MIN(column, whole->columns - side);

@@ -48,6 +48,11 @@ for target in {x86_64,aarch64}-linux-gnu; do
 done
 check "each source alone" gcc -std=c99 "${strict[@]}" "${codecs[@]}" -fsyntax-only src/*/*.c
 check "each source of a port alone" gcc -std=c99 "${strict[@]}" -pthread -Iports -fsyntax-only ports/src/{zip,http,s3}/*.c
+check "the ports as C++20" g++ -std=c++20 "${strict[@]}" -fsyntax-only -x c++ - < <(
+    for port in s3 zip cf copy stream ring rom conformance; do
+        printf '#define ZARR_%s_IMPLEMENTATION\n#include "ports/zarr_%s.h"\n' "${port^^}" "$port"
+    done
+)
 check "the command" gcc -std=c99 "${strict[@]}" -D_GNU_SOURCE -Iports -fsyntax-only examples/zarr/*.c
 check "tcc's program runs" runs tcc -std=c99 -Wall -Werror -I.
 check "musl's program runs" runs musl-gcc -std=c99 -static "${strict[@]}"

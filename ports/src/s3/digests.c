@@ -90,7 +90,7 @@ ZARRI_S3_PRIVATE zarri_s3_digest zarri_s3_sha256(const void *data, size_t size) 
 }
 
 ZARRI_S3_PRIVATE zarri_s3_digest zarri_s3_hmac(const void *key, size_t key_size, const char *text) {
-    uint8_t inner[ZARRI_S3_BLOCK + ZARRI_S3_MAX_SIGNED] = {0}, outer[ZARRI_S3_BLOCK + sizeof(zarri_s3_digest)];
+    uint8_t inner[(size_t)ZARRI_S3_BLOCK + ZARRI_S3_MAX_SIGNED] = {0}, outer[ZARRI_S3_BLOCK + sizeof(zarri_s3_digest)];
     if (key_size > ZARRI_S3_BLOCK) {
         const zarri_s3_digest short_key = zarri_s3_sha256(key, key_size);
         memcpy(inner, short_key.bytes, sizeof short_key.bytes);
