@@ -17,7 +17,7 @@ project(zarr VERSION ${version} DESCRIPTION "Reads and writes Zarr v3 and v2" LA
 include(GNUInstallDirs)
 
 option(ZARR_USE_ZSTD "The zstd codec and Blosc-zstd, through libzstd" OFF)
-option(ZARR_USE_LZ4 "liblz4 in place of the built-in LZ4 coder" OFF)
+option(ZARR_USE_LZ4 "liblz4 for LZ4HC and the plain lz4 codec" OFF)
 option(ZARR_USE_ZLIB "The gzip and zlib codecs and Blosc-zlib, through zlib" OFF)
 option(ZARR_USE_LIBDEFLATE "With ZARR_USE_ZLIB, libdeflate in stores that use malloc" OFF)
 set(bare_metal OFF)

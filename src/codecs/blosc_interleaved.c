@@ -1,6 +1,5 @@
 /* The quickest way to read the usual Blosc block, LZ4 over shuffled bytes. It decodes all planes a little at a time,
- * and unshuffles each piece while it is in the nearest cache. The wait for the user's memory then passes during LZ4.
- * liblz4 cannot stop and go on, so this is always the built-in decoder. */
+ * and unshuffles each piece while it is in the nearest cache. The wait for the user's memory then passes during LZ4. */
 #include "blosc.h"
 #if ZARRI_FOR_SPEED
 

@@ -60,7 +60,7 @@ static zarr_status zarri_blosc_decompress(zarri_work *work, const zarri_frame *f
 #ifdef ZARR_USE_ZLIB
     case ZARRI_BLOSC_ZLIB: return zarri_blosc_through_library(work, zarri_zlib_decode, stream);
 #endif
-    case ZARRI_BLOSC_LZ4: sound = zarri_lz4_decompress(work, stream); break;
+    case ZARRI_BLOSC_LZ4: sound = zarri_own_lz4_decompress(work, stream); break;
     default: sound = zarri_blosc_decompress_rare(compressor, stream);
     }
     return sound ? ZARR_OK : zarri_blosc_damaged(&work->call, "block");

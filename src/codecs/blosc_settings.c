@@ -3,8 +3,10 @@
 
 #ifdef ZARR_NO_OS
 enum { ZARRI_PLANE_BYTES = 1024, ZARRI_STREAM_BYTES = 4096, ZARRI_BLOCK_BYTES = 4096 };
+enum { ZARRI_LONG_PLANE_BYTES = 1024, ZARRI_LZ4_BLOCK_BYTES = 4096 };
 #else
 enum { ZARRI_PLANE_BYTES = 32768, ZARRI_STREAM_BYTES = 65536, ZARRI_BLOCK_BYTES = 262144 };
+enum { ZARRI_LONG_PLANE_BYTES = 65536, ZARRI_LZ4_BLOCK_BYTES = 524288 };
 #endif
 
 /* A bit for each compressor that this build decodes. */
@@ -40,12 +42,12 @@ ZARRI_PRIVATE zarri_codec zarri_blosc_inner_codec(const zarri_codec *codec) {
 }
 
 #if ZARRI_MORE_CODECS
-/* Short planes of bytes stay in the near caches, and a block and an encoded chunk then take less memory than two
- * chunks. Anything else would lose too much without LZ4's whole reach. */
+/* Streams shorter than LZ4's reach store up to 5% more. But with byte shuffle a block is at most half of a chunk, so
+ * that it and the encoded chunk take less memory than two chunks. */
 static size_t zarri_lz4_block_size(const zarri_codec *codec, size_t size) {
     const size_t width = codec->type_size;
     if (width == 1 || codec->shuffle != ZARR_SHUFFLE_BYTES) return ZARRI_STREAM_BYTES * width;
-    return ZARRI_MIN(ZARRI_PLANE_BYTES * width, ZARRI_MAX(size / 2, ZARRI_PLANE_BYTES));
+    return ZARRI_MIN(ZARRI_LONG_PLANE_BYTES * width, ZARRI_MAX(size / 2, ZARRI_PLANE_BYTES));
 }
 #else
 #define zarri_lz4_block_size(codec, size) ((size_t)ZARRI_PLANE_BYTES * (codec)->type_size)
@@ -55,7 +57,7 @@ ZARRI_PRIVATE size_t zarri_blosc_block_limit(const zarri_codec *codec, size_t si
     size_t limit = ZARRI_BLOCK_BYTES;
     if (codec->block_size != 0) limit = ZARRI_MAX(codec->block_size, ZARRI_MIN_BLOCK);
     else if (codec->compressor < ZARRI_BLOSC_ZLIB && !codec->high_compression)
-        limit = ZARRI_MIN(limit, zarri_lz4_block_size(codec, size));
+        limit = ZARRI_MIN(ZARRI_LZ4_BLOCK_BYTES, zarri_lz4_block_size(codec, size));
     return ZARRI_MAX(ZARRI_MIN(limit, size), 1);
 }
 

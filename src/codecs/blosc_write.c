@@ -11,7 +11,7 @@ static zarr_status zarri_blosc_compress(zarri_work *work, const zarri_codec *cod
 #ifdef ZARR_USE_ZLIB
     case ZARRI_BLOSC_ZLIB: return zarri_zlib_encode(work, &inner, stream);
 #endif
-    default: return zarri_lz4_compress(work, &inner, stream);
+    default: return (codec->high_compression ? zarri_lz4_compress : zarri_own_lz4_compress)(work, &inner, stream);
     }
 }
 

@@ -15,6 +15,20 @@ enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_INPUT = 3 << 17 };
 #define ZARRI_BEYOND_BLOSC 0
 #endif
 
+/* Whether the build has its own LZ4 coder. In Blosc that is faster than liblz4 and stores less, so liblz4 is left with
+ * LZ4HC and the plain lz4 codec. A build for size uses only one of the two. */
+#if !defined(ZARR_USE_LZ4)
+#define ZARRI_OWN_LZ4 1
+#define zarri_lz4_decompress zarri_own_lz4_decompress
+#define zarri_lz4_compress zarri_own_lz4_compress
+#elif ZARRI_FOR_SPEED
+#define ZARRI_OWN_LZ4 1
+#else
+#define ZARRI_OWN_LZ4 0
+#define zarri_own_lz4_decompress zarri_lz4_decompress
+#define zarri_own_lz4_compress zarri_lz4_compress
+#endif
+
 /* The compressors inside Blosc, by their number in a frame's header. */
 enum { ZARRI_BLOSCLZ, ZARRI_BLOSC_LZ4, ZARRI_BLOSC_SNAPPY, ZARRI_BLOSC_ZLIB, ZARRI_BLOSC_ZSTD };
 
@@ -199,6 +213,9 @@ ZARRI_PRIVATE uint64_t zarri_blosc_memory(const zarr_store *store, const zarri_c
 ZARRI_PRIVATE bool zarri_blosclz_decompress(const zarri_transfer *stream);
 ZARRI_PRIVATE bool zarri_snappy_decompress(const zarri_transfer *stream);
 ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream);
+#if defined(ZARR_USE_LZ4) && ZARRI_OWN_LZ4
+ZARRI_PRIVATE bool zarri_own_lz4_decompress(const zarri_work *work, zarri_transfer *stream);
+#endif
 /* The built-in decoder, which goes on from where it stopped: `in` is what is left, and `size` what is made. */
 ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stream, size_t wanted);
 ZARRI_PRIVATE zarr_status zarri_lz4_parse(zarri_call *call, zarri_codec *codec, const char *settings);
@@ -216,6 +233,9 @@ ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec 
                                             zarri_transfer *transfer);
 /* A bare LZ4 block. `level` is the acceleration, or with `high_compression` LZ4HC's level. */
 ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+#if defined(ZARR_USE_LZ4) && ZARRI_OWN_LZ4
+ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+#endif
 ZARRI_PRIVATE size_t zarri_lz4_table_size(const zarri_codec *codec, size_t input_size);
 ZARRI_PRIVATE zarr_status zarri_lz4_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 #endif

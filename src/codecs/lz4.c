@@ -1,4 +1,4 @@
-/* The lz4 codec: the decoded size in four bytes, then one LZ4 block. With ZARR_USE_LZ4, blocks are liblz4's work. */
+/* The lz4 codec: the decoded size in four bytes, then one LZ4 block. With ZARR_USE_LZ4, liblz4 codes the block. */
 #include "codecs.h"
 
 enum { ZARRI_LZ4_HEADER = 4, ZARRI_LZ4_MAX_RATIO = 255, ZARRI_LZ4_MAX_INPUT = 0x7e000000 };

@@ -1,10 +1,14 @@
-/* The built-in encoder for LZ4 blocks. */
+/* The built-in encoder for LZ4 blocks.
+ *
+ * Why it is fast: each search waits for the end of the last match, so the time goes into that chain of loads and into
+ * mispredicted branches. The table holds positions that need no arithmetic. One comparison finds the end of most
+ * matches and another their start, and a sequence is written with copies of fixed sizes. */
 #include "lz77.h"
-#if !defined(ZARR_USE_LZ4) && !defined(ZARR_NO_WRITE)
+#include "matches.h"
+#if ZARRI_OWN_LZ4 && !defined(ZARR_NO_WRITE)
 
 /* The format keeps matches away from a block's end. */
 enum { ZARRI_LZ4_LAST_LITERALS = 5, ZARRI_LZ4_LAST_MATCH = 12, ZARRI_LZ4_SKIP_SHIFT = 6 };
-enum { ZARRI_LZ4_LOOK_EVERY = 512, ZARRI_LZ4_MAX_QUICK_MISSES = 64 };
 
 static unsigned zarri_lz4_table_bits(size_t input_size) {
     unsigned bits = 7;
@@ -12,10 +16,12 @@ static unsigned zarri_lz4_table_bits(size_t input_size) {
     return bits;
 }
 
+#ifndef ZARR_USE_LZ4 /* Its table is no smaller. */
 ZARRI_PRIVATE size_t zarri_lz4_table_size(const zarri_codec *codec, size_t input_size) {
     (void)codec;
     return sizeof(uint16_t) << zarri_lz4_table_bits(input_size);
 }
+#endif
 
 static uint8_t *zarri_lz4_put_length(uint8_t *out, size_t length) {
     if (length < ZARRI_LZ4_LONG) return out;
@@ -47,28 +53,28 @@ static zarr_status zarri_lz4_finish(zarri_transfer *transfer, uint8_t *out, size
     return ZARR_OK;
 }
 
-/* Positions modulo 65536, which is as far as a match reaches. A stale one fails the comparison. */
-static uint16_t *zarri_lz4_empty_table(zarri_work *work, const zarri_codec *codec, size_t input_size) {
-    const size_t size = zarri_lz4_table_size(codec, input_size);
+/* Positions in 16 bits, which is as far as a match reaches. A stale one fails the comparison. */
+static uint16_t *zarri_lz4_empty_table(zarri_work *work, size_t input_size) {
+    const size_t size = sizeof(uint16_t) << zarri_lz4_table_bits(input_size);
     if (zarri_buffer_reset(&work->call, &work->table, size) != ZARR_OK) return NULL;
     return (uint16_t *)memset(work->table.data, 0, size);
 }
 
+#if !ZARRI_FOR_SPEED
 /* How far to go after the last `misses` positions had no match. Strides grow over noise. */
 ZARRI_INLINE size_t zarri_lz4_stride(size_t acceleration, size_t misses) {
     return misses < 2 ? 1 : acceleration + (misses >> ZARRI_LZ4_SKIP_SHIFT);
 }
 
-#if !ZARRI_FOR_SPEED
 ZARRI_INLINE uint32_t zarri_lz4_hash(const uint8_t *in) {
     return zarri_load32(in) * 2654435761U;
 }
 
-ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     const uint8_t *in = transfer->in.data;
     const size_t size = transfer->in.size;
     const unsigned shift = 32 - zarri_lz4_table_bits(size);
-    uint16_t *table = zarri_lz4_empty_table(work, codec, size);
+    uint16_t *table = zarri_lz4_empty_table(work, size);
     uint8_t *out = transfer->out;
     size_t anchor = 0;
     if (table == NULL) return ZARR_ERR_MEMORY;
@@ -94,102 +100,158 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
 }
 #else
 
-ZARRI_INLINE uint8_t *zarri_lz4_put_match(uint8_t *out, const uint8_t *end, zarri_bytes literals, size_t distance,
-                                          size_t match) {
-    if (literals.size <= 8 && match < ZARRI_LZ4_LONG + 255 && end - out >= 12) {
-        /* The usual sequence, with no branch: a length byte that is not needed is overwritten by the next token. */
-        *out++ = (uint8_t)(literals.size << 4 | ZARRI_MIN(match, 15));
-        memcpy(out, literals.data, 8);
-        out += literals.size;
-        out[0] = (uint8_t)distance;
-        out[1] = (uint8_t)(distance >> 8);
-        out[2] = (uint8_t)(match - ZARRI_LZ4_LONG);
-        return out + 2 + (match >= ZARRI_LZ4_LONG);
+enum {
+    ZARRI_LZ4_SHORT_LITERALS = 16, /* They are copied whole, so the search ends this far before the input does. */
+    ZARRI_LZ4_LITERAL_BURST = 64,
+    ZARRI_LZ4_ONE_BYTE_MORE = ZARRI_LZ4_LONG + 255, /* Lengths below this take at most one byte beside the token. */
+    ZARRI_LZ4_WINDOW = 65536 - ZARRI_LZ4_SHORT_LITERALS,
+    ZARRI_LZ4_KEPT = 49152, /* How much of the window stays when it slides. */
+    ZARRI_LZ4_REVIEW_EVERY = 2048
+};
+
+/* zarri_lz4_put_sequence with few branches. It copies too many literals, and writes a length byte that may not be
+ * needed: what comes next overwrites them. */
+ZARRI_ALWAYS_INLINE uint8_t *zarri_lz4_put_match(uint8_t *out, const zarri_transfer *transfer, const uint8_t *out_end,
+                                                 zarri_bytes literals, size_t distance, size_t match) {
+    const size_t count = literals.size, room = (size_t)(out_end - out);
+    if (!ZARRI_LIKELY(match < ZARRI_LZ4_ONE_BYTE_MORE))
+        return zarri_lz4_put_sequence(out, out_end, literals, distance, match);
+    if (ZARRI_LIKELY(count < ZARRI_LZ4_LONG && room >= ZARRI_LZ4_SHORT_LITERALS + 2)) {
+        *out++ = (uint8_t)(count << 4 | ZARRI_MIN(match, 15));
+        memcpy(out, literals.data, ZARRI_LZ4_SHORT_LITERALS);
+    } else if (count < ZARRI_LZ4_ONE_BYTE_MORE && room > count + ZARRI_LZ4_LITERAL_BURST &&
+               (size_t)(transfer->in.data + transfer->in.size - literals.data) >= count + ZARRI_LZ4_LITERAL_BURST) {
+        *out++ = (uint8_t)(15 << 4 | ZARRI_MIN(match, 15));
+        *out++ = (uint8_t)(count - ZARRI_LZ4_LONG);
+        for (size_t done = 0; done < count; done += ZARRI_LZ4_LITERAL_BURST)
+            memcpy(out + done, literals.data + done, ZARRI_LZ4_LITERAL_BURST);
+    } else {
+        return zarri_lz4_put_sequence(out, out_end, literals, distance, match);
     }
-    return zarri_lz4_put_sequence(out, end, literals, distance, match);
+    out += count;
+    out[0] = (uint8_t)distance;
+    out[1] = (uint8_t)(distance >> 8);
+    out[2] = (uint8_t)(match - ZARRI_LZ4_LONG);
+    return out + 2 + (match >= ZARRI_LZ4_LONG);
 }
 
-#ifdef ZARRI_X86
-#include <emmintrin.h>
-
-/* A bit for each of 16 bytes: whether it equals the one `distance` before it. */
-ZARRI_INLINE uint32_t zarri_lz4_same_bytes(const uint8_t *in, size_t distance) {
-    __m128i here, before;
-    memcpy(&here, in, sizeof here);
-    memcpy(&before, in - distance, sizeof before);
-    return (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(here, before));
-}
-#endif
-
-ZARRI_INLINE size_t zarri_lz4_match_end(const uint8_t *in, size_t at, size_t distance, size_t limit) {
-#ifdef ZARRI_X86
-    for (; limit - at >= 32; at += 32) {
-        const uint32_t same = zarri_lz4_same_bytes(in + at, distance) | zarri_lz4_same_bytes(in + at + 16, distance)
-                                                                            << 16;
-        if (same != UINT32_MAX) return at + (size_t)__builtin_ctz(~same);
-    }
-#endif
-    for (uint64_t here, before; limit - at >= 8; at += 8) {
-        memcpy(&here, in + at, 8);
-        memcpy(&before, in + at - distance, 8);
-#if defined(__GNUC__) && !defined(__TINYC__)
-        if (here != before && !zarri_host_is_big_endian()) return at + (size_t)__builtin_ctzll(here ^ before) / 8;
-#endif
-        if (here != before) break;
-    }
-    while (at < limit && in[at] == in[at - distance]) at++;
-    return at;
-}
+/* The encoder's place. Positions count from the start of a window that slides over the input, so that they fit the
+ * table as they are. */
+typedef struct zarri_lz4_encoder {
+    const uint8_t *window;
+    uint16_t *table;
+    uint64_t multiplier;
+    unsigned shift;
+    size_t first_stride; /* In 64ths of a byte. */
+    size_t at;
+    const uint8_t *anchor; /* The first byte that is not written yet. */
+    uint8_t *out;
+    size_t reviewed_in, reviewed_out; /* How much was taken and made at the last review of the hash. */
+} zarri_lz4_encoder;
 
 /* An odd number, shifted so that the hash takes in only the first `bytes` bytes. */
 ZARRI_INLINE uint64_t zarri_lz4_multiplier(unsigned bytes) {
     return UINT64_C(0x9e3779b185ebca87) << (64 - 8 * bytes);
 }
 
-ZARRI_INLINE uint32_t zarri_lz4_hash(const uint8_t *in, uint64_t multiplier) {
-    return (uint32_t)(((uint64_t)zarri_load32(in + 4) << 32 | zarri_load32(in)) * multiplier >> 32);
+ZARRI_ALWAYS_INLINE uint16_t *zarri_lz4_slot(const zarri_lz4_encoder *encoder, size_t at) {
+    return &encoder->table[zarri_load_word(encoder->window + at) * encoder->multiplier >> encoder->shift];
 }
 
-/* A short match costs as much time as a long one. Shuffled values mostly have long ones to find instead, so their
- * search passes over the short ones, until the output shows that it needs them. */
-ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
-    const uint8_t *in = transfer->in.data, *out_end = transfer->out + transfer->capacity;
-    const size_t size = transfer->in.size;
-    const size_t acceleration = codec->high_compression ? 1 : (size_t)codec->level;
-    const unsigned shift = 32 - zarri_lz4_table_bits(size);
-    const bool skips_short = codec->level > 1 && !codec->high_compression && codec->shuffle != ZARR_SHUFFLE_NONE;
-    const bool bits = skips_short && codec->shuffle == ZARR_SHUFFLE_BITS;
-    const uint64_t thorough = zarri_lz4_multiplier(bits ? 6 : 5);
-    uint64_t multiplier = skips_short && !bits ? zarri_lz4_multiplier(8) : thorough;
-    uint16_t *table = zarri_lz4_empty_table(work, codec, size);
-    if (table == NULL) return ZARR_ERR_MEMORY;
-    uint8_t *out = transfer->out;
-    zarri_lookahead *const ahead = transfer->ahead;
-    size_t anchor = 0, look_at = ZARRI_LZ4_LOOK_EVERY;
-    for (size_t at = 1, misses = 0; at + ZARRI_LZ4_LAST_MATCH <= size;) {
-        uint16_t *slot = &table[zarri_lz4_hash(in + at, multiplier) >> shift];
-        const size_t distance = (uint16_t)(at - *slot);
-        *slot = (uint16_t)at;
-        if (distance == 0 || zarri_load32(in + at - distance) != zarri_load32(in + at)) {
-            at += zarri_lz4_stride(acceleration, misses++);
-            if (misses == ZARRI_LZ4_MAX_QUICK_MISSES) multiplier = thorough;
-            continue;
-        }
-        const size_t end = zarri_lz4_match_end(in, at + ZARRI_LZ4_MIN_MATCH, distance, size - ZARRI_LZ4_LAST_LITERALS);
-        while (at > anchor && at > distance && in[at - 1] == in[at - 1 - distance]) at--;
-        out = zarri_lz4_put_match(out, out_end, zarri_bytes_of(in + anchor, at - anchor), distance,
-                                  end - at - ZARRI_LZ4_MIN_MATCH);
-        if (out == NULL) return ZARR_ERR_BUFFER;
-        if (multiplier == thorough && end + ZARRI_LZ4_LAST_MATCH <= size)
-            table[zarri_lz4_hash(in + end - 2, multiplier) >> shift] = (uint16_t)(end - 2);
-        at = anchor = end;
-        misses = 0;
-        if (at < look_at) continue;
-        if ((size_t)(out - transfer->out) > at / 3 + 64) multiplier = thorough;
-        if (ahead != NULL) zarri_lookahead_step(ahead);
-        look_at += ahead != NULL ? ahead->pace : (size_t)ZARRI_LZ4_LOOK_EVERY;
+/* Enters `at` in the table. Returns whether the position that it replaces, `*earlier`, starts a match. */
+ZARRI_ALWAYS_INLINE bool zarri_lz4_probe(const zarri_lz4_encoder *encoder, size_t at, size_t *earlier) {
+    const uint32_t here = (uint32_t)zarri_load_word(encoder->window + at);
+    uint16_t *slot = zarri_lz4_slot(encoder, at);
+    *earlier = *slot;
+    *slot = (uint16_t)at;
+    return (uint32_t)zarri_load_word(encoder->window + *earlier) == here;
+}
+
+/* Moves on to a match, or to `stop` or beyond. It tries three neighbours, and then strides that grow over noise. */
+ZARRI_ALWAYS_INLINE bool zarri_lz4_search(zarri_lz4_encoder *encoder, size_t stop, size_t *earlier) {
+    if (zarri_lz4_probe(encoder, encoder->at, earlier) || zarri_lz4_probe(encoder, ++encoder->at, earlier)) return true;
+    encoder->at++;
+    for (size_t stride = encoder->first_stride; !zarri_lz4_probe(encoder, encoder->at, earlier); stride++)
+        if ((encoder->at += stride >> ZARRI_LZ4_SKIP_SHIFT) >= stop) return false;
+    return true;
+}
+
+/* Writes matches until it has passed `pause`, or finds none before `stop`. Returns false if one does not fit. */
+ZARRI_OWN_FRAME static bool zarri_lz4_put_matches(zarri_lz4_encoder *given, const zarri_transfer *transfer,
+                                                  size_t pause, size_t stop) {
+    zarri_lz4_encoder encoder = *given; /* Byte stores could alias the original. */
+    const uint8_t *in = encoder.window, *out_end = transfer->out + transfer->capacity;
+    const size_t limit = (size_t)(transfer->in.data + transfer->in.size - in) - ZARRI_LZ4_LAST_LITERALS;
+    for (size_t earlier; zarri_lz4_search(&encoder, stop, &earlier);) {
+        const size_t at = encoder.at, passed = (size_t)(in + at - encoder.anchor);
+        const size_t end = zarri_match_end(in, at + ZARRI_LZ4_MIN_MATCH, earlier + ZARRI_LZ4_MIN_MATCH, limit);
+        const size_t back = zarri_match_before(in, at, earlier, passed);
+        encoder.out = zarri_lz4_put_match(encoder.out, transfer, out_end, zarri_bytes_of(encoder.anchor, passed - back),
+                                          at - earlier, end - at + back - ZARRI_LZ4_MIN_MATCH);
+        if (encoder.out == NULL) return false;
+        encoder.at = end;
+        encoder.anchor = in + end;
+        if (end >= stop) break;
+        *zarri_lz4_slot(&encoder, end - 2) = (uint16_t)(end - 2);
+        if (end >= pause) break;
     }
-    return zarri_lz4_finish(transfer, out, anchor);
+    *given = encoder;
+    return true;
+}
+
+/* Returns how far the window moved. Positions that leave it become its first. */
+static size_t zarri_lz4_slide(zarri_lz4_encoder *encoder) {
+    const size_t by = encoder->at - ZARRI_LZ4_KEPT;
+    const uint16_t least = (uint16_t)ZARRI_MIN(by, UINT16_MAX);
+    uint16_t *const end = encoder->table + ((size_t)1 << (64 - encoder->shift));
+    for (uint16_t *slots = encoder->table; slots < end; slots += 64)
+        for (size_t i = 0; i < 64; i++) slots[i] = slots[i] > least ? (uint16_t)(slots[i] - least) : 0;
+    encoder->window += by;
+    encoder->at -= by;
+    return by;
+}
+
+/* A short match costs as much time as a long one. Where the input shrinks to a third there are long ones to find, so
+ * a hash of seven bytes is faster and often stores less. Anywhere else, as in counts, it would lose up to a quarter. */
+static void zarri_lz4_review_hash(zarri_lz4_encoder *encoder, const zarri_transfer *transfer, bool may_skip_short) {
+    const size_t taken = (size_t)(encoder->anchor - transfer->in.data) - encoder->reviewed_in;
+    const size_t made = (size_t)(encoder->out - transfer->out) - encoder->reviewed_out;
+    if (taken < ZARRI_LZ4_REVIEW_EVERY) return;
+    if (may_skip_short && made < taken / 3) encoder->multiplier = zarri_lz4_multiplier(7);
+    if (made > taken / 2) encoder->multiplier = zarri_lz4_multiplier(5);
+    encoder->reviewed_in += taken;
+    encoder->reviewed_out += made;
+}
+
+/* How far the encoder may go until the next review or the next step of the lookahead. The reviews fall in the same
+ * places with a lookahead and without, so the output depends on the input alone. */
+static size_t zarri_lz4_until_pause(const zarri_lz4_encoder *encoder, const zarri_transfer *transfer) {
+    const size_t since_review = (size_t)(encoder->window + encoder->at - transfer->in.data) - encoder->reviewed_in;
+    const size_t until_review = ZARRI_LZ4_REVIEW_EVERY - ZARRI_MIN(since_review, ZARRI_LZ4_REVIEW_EVERY);
+    return transfer->ahead != NULL ? ZARRI_MIN(until_review, transfer->ahead->pace) : until_review;
+}
+
+ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    const size_t acceleration = codec->high_compression ? 1 : (size_t)codec->level;
+    const bool may_skip_short = acceleration > 1 && codec->shuffle == ZARR_SHUFFLE_BYTES;
+    zarri_lz4_encoder encoder = ZARR_ZERO_INIT;
+    encoder.window = encoder.anchor = transfer->in.data;
+    encoder.table = zarri_lz4_empty_table(work, transfer->in.size);
+    encoder.multiplier = zarri_lz4_multiplier(5);
+    encoder.shift = 64 - zarri_lz4_table_bits(transfer->in.size);
+    encoder.first_stride = acceleration << ZARRI_LZ4_SKIP_SHIFT;
+    encoder.at = 1;
+    encoder.out = transfer->out;
+    if (encoder.table == NULL) return ZARR_ERR_MEMORY;
+    for (size_t left = transfer->in.size; encoder.at + ZARRI_LZ4_SHORT_LITERALS < left;) {
+        if (encoder.at >= ZARRI_LZ4_WINDOW) left -= zarri_lz4_slide(&encoder);
+        const size_t stop = ZARRI_MIN(left - ZARRI_LZ4_SHORT_LITERALS, ZARRI_LZ4_WINDOW);
+        if (!zarri_lz4_put_matches(&encoder, transfer, encoder.at + zarri_lz4_until_pause(&encoder, transfer), stop))
+            return ZARR_ERR_BUFFER;
+        zarri_lz4_review_hash(&encoder, transfer, may_skip_short);
+        if (transfer->ahead != NULL) zarri_lookahead_step(transfer->ahead);
+    }
+    return zarri_lz4_finish(transfer, encoder.out, (size_t)(encoder.anchor - transfer->in.data));
 }
 #endif
 

@@ -1,7 +1,7 @@
 /* Keeps the CPU from waiting for the user's buffer: by fetching its lines early, or by not fetching them at all. */
 #include "walk.h"
 
-enum { ZARRI_LOOKAHEAD_STEP = 1024, ZARRI_MIN_STREAMED_RUN = 4 * ZARRI_CACHE_LINE };
+enum { ZARRI_LOOKAHEAD_STEP = 2048, ZARRI_MIN_STREAMED_RUN = 4 * ZARRI_CACHE_LINE };
 
 /* The lines that a row shares with its neighbours, and which so cannot be streamed. */
 ZARRI_INLINE void zarri_prefetch_ends(uintptr_t row, size_t size) {
@@ -17,7 +17,7 @@ ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, con
     ahead->walk.loops = ahead->loops;
     for (size_t i = 0; i < walk->depth; i++) ahead->loops[i] = walk->loops[i];
     ahead->limit = limit;
-    ahead->step = (size_t)ZARRI_LOOKAHEAD_STEP * (walk->streaming ? 4 : 1);
+    ahead->step = (size_t)ZARRI_LOOKAHEAD_STEP * (walk->streaming ? 2 : 1);
     ahead->pace = ahead->step / streams;
     return ahead;
 }

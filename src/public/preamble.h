@@ -16,7 +16,7 @@
  * BUILD SWITCHES, defined where ZARR_IMPLEMENTATION is. None changes a struct; other files need them only to hide the
  * functions that are left out.
  *     ZARR_USE_ZSTD   the zstd codec and Blosc-zstd; link libzstd 1.4.7 or later
- *     ZARR_USE_LZ4    liblz4 encodes, with LZ4HC too, and decodes all but byte-shuffled Blosc; link liblz4
+ *     ZARR_USE_LZ4    liblz4 for LZ4HC and the plain lz4 codec, and with -Os for all LZ4; link liblz4
  *     ZARR_USE_ZLIB   the gzip and zlib codecs and Blosc-zlib; link zlib
  *     ZARR_USE_LIBDEFLATE  with ZARR_USE_ZLIB, makes those faster in stores that use malloc; link libdeflate too
  *     ZARR_NO_OS      no files, threads or malloc; needs only mem* and str* functions. ZARR_IMPLEMENTATION implies

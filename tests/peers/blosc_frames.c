@@ -160,7 +160,66 @@ static void test_we_read_c_blosc_buffers(void) {
     }
 }
 
+/* Series of the kinds whose short matches a hasty search would miss. */
+static uint64_t next_of_series(size_t kind, uint64_t last) {
+    uint64_t count = 0;
+    switch (kind) {
+    case 0: /* Photon counts. */
+        for (int i = 0; i < 16; i++) count += below(8) == 0;
+        return count;
+    case 1: return last + below(3) - 1;          /* A random walk. */
+    case 2: return last + 995 + below(10);       /* Time stamps with jitter. */
+    default: return below(40) ? last : below(9); /* Labels. */
+    }
+}
+
+static void test_lz4_stores_little_more_than_c_blosc(void) {
+    static const struct {
+        const char *name;
+        size_t width;
+    } series[] = {{"counts", 2}, {"walk", 4}, {"times", 8}, {"labels", 1}};
+    const size_t size = 1 << 20, capacity = size + ZARR_BLOSC_OVERHEAD;
+    uint8_t *in = malloc(size), *encoded = malloc(capacity);
+    for (size_t kind = 0; kind < COUNT(series); kind++) {
+        const size_t width = series[kind].width;
+        const zarr_blosc_options options = {.level = 5, .shuffle = ZARR_SHUFFLE_BYTES, .value_size = (uint32_t)width};
+        const size_t room = (size_t)zarr_blosc_memory(size, ZARR_TO_WRITE, &options);
+        void *workspace = malloc(room);
+        size_t ours = 0;
+        for (uint64_t at = 0, value = 0; at < size; at++) {
+            if (at % width == 0) value = next_of_series(kind, value);
+            in[at] = (uint8_t)(value >> at % width * 8);
+        }
+        const int theirs = blosc_compress_ctx(5, BLOSC_SHUFFLE, width, size, in, encoded, capacity, "lz4", 0, 1);
+        REQUIRE(zarr_blosc_compress(encoded, capacity, &ours, in, size, &options, workspace, room, &last_error));
+        CHECK(series[kind].name, (double)ours <= 1.03 * theirs);
+        free(workspace);
+    }
+    free(encoded);
+    free(in);
+}
+
+/* The encoder's window slides over a stream of more than 64 KiB, also by more than its own size at once. */
+static void test_c_blosc_reads_our_long_streams(void) {
+    for (int i = 0; i < 20; i++) {
+        const zarr_blosc_options options = {.level = 1 + i % 9, .block_size = MAX_SIZE};
+        size_t size = 0;
+        trial.size = i < 10 ? 65520 + 3 * (size_t)i : MAX_SIZE - below(MAX_SIZE / 2);
+        make_values();
+        memset(values + below(trial.size / 2), 7, below(trial.size / 2));
+        const size_t room = (size_t)zarr_blosc_memory(trial.size, ZARR_TO_WRITE, &options);
+        void *workspace = malloc(room);
+        REQUIRE(zarr_blosc_compress(frame, sizeof frame, &size, values, trial.size, &options, workspace, room,
+                                    &last_error));
+        CHECK_EQUAL("size", blosc_decompress_ctx(frame, out, trial.size, 1), trial.size);
+        CHECK("values", memcmp(out, values, trial.size) == 0);
+        free(workspace);
+    }
+}
+
 int main(void) {
+    RUN(test_lz4_stores_little_more_than_c_blosc);
+    RUN(test_c_blosc_reads_our_long_streams);
     RUN(test_c_blosc_reads_our_buffers);
     RUN(test_we_read_c_blosc_buffers);
     RUN(test_c_blosc_reads_our_frames);
