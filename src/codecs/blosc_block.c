@@ -23,7 +23,8 @@ ZARRI_ONE_COPY ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *
 #if ZARRI_FOR_SPEED
 /* Vector kernels are slow on short runs, and only a plain copy can write past the caches. */
 static bool zarri_tiles_are_quicker(const zarri_kernels *kernels, const zarri_walk *walk, size_t width) {
-    const bool too_fine = walk->run < 16 * width && walk->selected > (walk->end - walk->first) / 8;
+    const bool dense_rows = walk->depth > 0 && walk->loops->pitch <= 4 * walk->run && walk->loops->count >= 64;
+    const bool too_fine = walk->run < 16 * width && (dense_rows || walk->selected > (walk->end - walk->first) / 8);
     return (too_fine && kernels->id != ZARR_KERNELS_SCALAR) || walk->streaming;
 }
 
@@ -110,7 +111,8 @@ ZARRI_PRIVATE void zarri_frame_exchange(const zarri_kernels *kernels, const zarr
         const size_t first = (walk->offset - frame->base) / width / 8 * 8, left = frame->shuffled - first;
         const size_t count = bits || zarri_uses_value_tile(frame) ? ZARRI_MIN(left, frame->tile_values) : left;
         for (size_t b = 0; b < width; b++)
-            frame->tile_planes[b] = bits ? frame->bit_tile + b * frame->tile_values : frame->planes[b] + first;
+            frame->tile_planes[b] =
+                bits ? frame->bit_tile + b * frame->tile_values : frame->planes[b ^ zarri_walk_flip(walk)] + first;
         if (bits && !from_user) zarri_exchange_bits(kernels->unpack_bits, frame, first, count);
         zarri_exchange_values(kernels, frame, walk, frame->base + first * width, count * width, from_user);
         if (bits && from_user) zarri_exchange_bits(kernels->pack_bits, frame, first, count);

@@ -28,7 +28,7 @@ ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_blosc_read_interleaved(zarri_wor
         if (ahead != NULL) zarri_lookahead_reach(ahead, frame->base + done * width);
         for (size_t i = 0; i < count; i++)
             if (!zarri_lz4_resume(work, &streams[i], done)) return zarri_blosc_damaged(&work->call, "block");
-        for (size_t b = 0; b < width; b++) frame->tile_planes[b] = frame->planes[b] + first;
+        for (size_t b = 0; b < width; b++) frame->tile_planes[b] = frame->planes[b ^ zarri_walk_flip(walk)] + first;
         zarri_exchange_values(&work->call.store->kernels, frame, walk, frame->base + first * width,
                               (done - first) * width, false);
     }

@@ -193,6 +193,13 @@ static zarr_status zarri_blosc_read_blocks(zarri_work *work, zarri_frame *frame,
     return ZARR_OK;
 }
 
+/* Whether all of a frame lies in planes of bytes, which can change places in groups of `flip + 1`. */
+ZARRI_INLINE bool zarri_blosc_can_flip(const zarri_frame *frame, size_t flip) {
+    const size_t width = frame->width;
+    if ((frame->flags & (ZARRI_BLOSC_BYTE_SHUFFLE | ZARRI_BLOSC_PLAIN_COPY)) != ZARRI_BLOSC_BYTE_SHUFFLE) return false;
+    return (width & flip) == 0 && frame->size % width == 0 && frame->block_size % width == 0;
+}
+
 ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_codec *codec, const zarri_source *source,
                                            size_t size, zarri_walk *walk) {
     zarri_call *call = &work->call;
@@ -204,6 +211,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_codec *
     ZARRI_TRY(zarri_source_read(call, source, 0, (size_t)ZARRI_MIN(source->size, sizeof head), head));
     ZARRI_TRY(zarri_blosc_check_header(call, head, source->size, &frame));
     if (frame.size != size) return zarri_wrong_size(work, frame.size, size);
+    if (zarri_walk_flip(walk) != 0 && !zarri_blosc_can_flip(&frame, walk->flip)) walk->flip = 0;
     if (size > 0 && (frame.flags & ZARRI_BLOSC_PLAIN_COPY) == 0)
         return zarri_blosc_read_blocks(work, &frame, source, head, walk);
     zarri_source_slice(&part, source, ZARRI_BLOSC_HEADER, size);

@@ -2,6 +2,12 @@
 #include "blosc.h"
 #ifndef ZARR_NO_WRITE
 
+#ifdef ZARRI_TWO_LZ4_CODERS
+#define zarri_blosc_lz4_coder(codec) ((codec)->high_compression ? zarri_lz4_compress : zarri_own_lz4_compress)
+#else
+#define zarri_blosc_lz4_coder(codec) zarri_lz4_compress
+#endif
+
 static zarr_status zarri_blosc_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *stream) {
     const zarri_codec inner = zarri_blosc_inner_codec(codec);
     switch (codec->compressor) {
@@ -11,7 +17,7 @@ static zarr_status zarri_blosc_compress(zarri_work *work, const zarri_codec *cod
 #ifdef ZARR_USE_ZLIB
     case ZARRI_BLOSC_ZLIB: return zarri_zlib_encode(work, &inner, stream);
 #endif
-    default: return (codec->high_compression ? zarri_lz4_compress : zarri_own_lz4_compress)(work, &inner, stream);
+    default: return zarri_blosc_lz4_coder(codec)(work, &inner, stream);
     }
 }
 
@@ -102,6 +108,9 @@ static void zarri_fill_from_walk(const zarri_kernels *kernels, const zarri_frame
     (void)transfer;
     if (frame->base == 0) zarri_walk_rewind(walk);
     zarri_frame_exchange(kernels, frame, walk, true);
+    if (zarri_walk_flip(walk) == 0) return;
+    const size_t in_planes = frame->shuffled * frame->width;
+    zarri_swap_bytes(frame->block + in_planes, frame->length - in_planes, zarri_walk_flip(walk) + 1);
 }
 
 ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec *codec, zarri_walk *walk,

@@ -132,6 +132,17 @@ ZARRI_PRIVATE zarr_status zarri_read_by_decoding(zarri_work *work, const zarri_c
     return ZARR_OK;
 }
 
+#if ZARRI_FOR_SPEED
+/* With these settings, each block that a write cuts holds whole values. */
+ZARRI_PRIVATE void zarri_chain_ask_flip(const zarr_store *store, const zarri_chain *chain, size_t width,
+                                        zarri_walk *walk) {
+    const zarri_codec *first = chain->codecs;
+    if (chain->count == 0 || !zarri_codec_can(first, ZARRI_FLIPS_BYTES) || store->options.max_block_bytes != 0) return;
+    const bool planes_fit = first->type_size <= 16 && first->type_size % width == 0 && (width & (width - 1)) == 0;
+    if (first->shuffle == ZARR_SHUFFLE_BYTES && planes_fit) walk->flip = (uint8_t)(width - 1);
+}
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *chain, const zarri_source *source,
                                            size_t size, zarri_walk *walk) {
     const zarri_codec *first = chain->count > 0 && chain->codecs->kind->read != NULL ? chain->codecs : NULL;

@@ -23,6 +23,7 @@ enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_INPUT = 3 << 17 };
 #define zarri_lz4_compress zarri_own_lz4_compress
 #elif ZARRI_FOR_SPEED
 #define ZARRI_OWN_LZ4 1
+#define ZARRI_TWO_LZ4_CODERS
 #else
 #define ZARRI_OWN_LZ4 0
 #define zarri_own_lz4_decompress zarri_lz4_decompress
@@ -107,7 +108,8 @@ enum {
     ZARRI_IS_TRAILER = 1,     /* It only adds bytes at the end, so it can work in place. */
     ZARRI_READS_RANGES = 2,   /* Its `read` fetches only the parts of a stored value that it needs. */
     ZARRI_HAS_COMPRESSOR = 4, /* `codec->compressor` is a choice of its settings. */
-    ZARRI_ENCODES_ARRAYS = 8  /* In v3 it stands in the place of "bytes". */
+    ZARRI_ENCODES_ARRAYS = 8, /* In v3 it stands in the place of "bytes". */
+    ZARRI_FLIPS_BYTES = 16    /* Its `read` and `gather` follow a walk's `flip`. */
 };
 /* Tells apart codecs that share their functions. */
 enum { ZARRI_ONLY_VARIANT, ZARRI_GZIP, ZARRI_CRC32, ZARRI_ADLER32, ZARRI_FLETCHER32 };
@@ -192,6 +194,14 @@ ZARRI_PRIVATE zarr_status zarri_chain_decode(zarri_work *work, const zarri_chain
 /* Decodes what `walk` selects of a chunk of `size` bytes into the user's side, fetching as little as it can. */
 ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *chain, const zarri_source *source,
                                            size_t size, zarri_walk *walk);
+#if ZARRI_FOR_SPEED
+/* Blosc can reverse each group of `width` bytes at no cost, by taking its planes in another order. This asks for that
+ * where the chain allows it, and zarri_walk_flip says whether it did. A read withdraws it if the frame does not fit. */
+ZARRI_PRIVATE void zarri_chain_ask_flip(const zarr_store *store, const zarri_chain *chain, size_t width,
+                                        zarri_walk *walk);
+#else
+#define zarri_chain_ask_flip(store, chain, width, walk) ((void)(walk))
+#endif
 /* The `read` of a codec that makes the chunk from its first byte on. */
 ZARRI_PRIVATE zarr_status zarri_read_by_decoding(zarri_work *work, const zarri_codec *codec, const zarri_source *source,
                                                  size_t size, zarri_walk *walk);
@@ -213,7 +223,7 @@ ZARRI_PRIVATE uint64_t zarri_blosc_memory(const zarr_store *store, const zarri_c
 ZARRI_PRIVATE bool zarri_blosclz_decompress(const zarri_transfer *stream);
 ZARRI_PRIVATE bool zarri_snappy_decompress(const zarri_transfer *stream);
 ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream);
-#if defined(ZARR_USE_LZ4) && ZARRI_OWN_LZ4
+#ifdef ZARRI_TWO_LZ4_CODERS
 ZARRI_PRIVATE bool zarri_own_lz4_decompress(const zarri_work *work, zarri_transfer *stream);
 #endif
 /* The built-in decoder, which goes on from where it stopped: `in` is what is left, and `size` what is made. */
@@ -233,7 +243,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec 
                                             zarri_transfer *transfer);
 /* A bare LZ4 block. `level` is the acceleration, or with `high_compression` LZ4HC's level. */
 ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
-#if defined(ZARR_USE_LZ4) && ZARRI_OWN_LZ4
+#ifdef ZARRI_TWO_LZ4_CODERS
 ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 #endif
 ZARRI_PRIVATE size_t zarri_lz4_table_size(const zarri_codec *codec, size_t input_size);

@@ -27,9 +27,9 @@
 static const zarri_codec_kind zarri_codec_kinds[] = {
     {"crc32c", ZARRI_IS_TRAILER, 0, zarri_crc32c_parse, zarri_crc32c_decode, ZARRI_ENCODER(zarri_crc32c_encode), NULL,
      NULL, NULL, NULL, NULL},
-    {"blosc", ZARRI_READS_RANGES | ZARRI_HAS_COMPRESSOR, 0, zarri_blosc_parse, ZARRI_IN_CHAINS(zarri_blosc_decode),
-     ZARRI_IN_CHAINS(ZARRI_ENCODER(zarri_blosc_encode)), zarri_blosc_read, ZARRI_ENCODER(zarri_blosc_write), NULL,
-     ZARRI_IN_TABLE(zarri_blosc_memory), NULL},
+    {"blosc", ZARRI_READS_RANGES | ZARRI_HAS_COMPRESSOR | ZARRI_FLIPS_BYTES, 0, zarri_blosc_parse,
+     ZARRI_IN_CHAINS(zarri_blosc_decode), ZARRI_IN_CHAINS(ZARRI_ENCODER(zarri_blosc_encode)), zarri_blosc_read,
+     ZARRI_ENCODER(zarri_blosc_write), NULL, ZARRI_IN_TABLE(zarri_blosc_memory), NULL},
 #ifdef ZARR_USE_ZSTD
     ZARRI_WHOLE_CODEC("zstd", 0, zarri_zstd_parse, zstd, ZARRI_ENCODER(zarri_zstd_write), zarri_zstd_memory, NULL),
 #endif

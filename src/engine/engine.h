@@ -252,6 +252,13 @@ ZARRI_PRIVATE bool zarri_may_buffer_reads(const zarr_array *array, const zarr_op
 #define zarri_may_buffer_reads(array, options) false
 #endif
 ZARRI_PRIVATE bool zarri_needs_swap(const zarri_worker *worker);
+/* Leaves the swapping of a walk's values to the chunk's codec, if they need it and it can. */
+ZARRI_INLINE void zarri_let_codec_swap(const zarri_worker *worker, zarri_walk *walk) {
+    if (ZARRI_FOR_SPEED && zarri_needs_swap(worker))
+        zarri_chain_ask_flip(worker->work.call.store, &worker->chunk_tier->level->chain,
+                             zarri_swap_width(worker->job->meta), walk);
+}
+#define zarri_left_to_swap(worker, walk) (zarri_needs_swap(worker) && zarri_walk_flip(walk) == 0)
 /* Without a listing, only the first chunk tells how a v2 array that declares no separator names its chunks. If that one
  * is absent too, a chunk that seems so may lie under its nested key. */
 ZARRI_PRIVATE bool zarri_keys_in_doubt(const zarri_job *job);

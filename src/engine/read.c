@@ -16,8 +16,9 @@ static zarr_status zarri_decode_into(zarri_worker *worker, const zarri_source *s
         zarri_walk_fill(walk, job->fill, job->meta->value_size);
         return ZARR_OK;
     }
+    zarri_let_codec_swap(worker, walk);
     ZARRI_TRY(zarri_chain_read(&worker->work, &level->chain, source, level->size, walk));
-    if (zarri_needs_swap(worker)) zarri_walk_swap(walk, zarri_swap_width(job->meta));
+    if (zarri_left_to_swap(worker, walk)) zarri_walk_swap(walk, zarri_swap_width(job->meta));
     return ZARR_OK;
 }
 

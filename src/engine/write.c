@@ -13,7 +13,8 @@ ZARRI_INLINE zarr_status zarri_encode_values(zarri_worker *worker, const zarri_u
                                              zarri_sink *sink) {
     const zarri_job *job = worker->job;
     if (!update->keeps_fill && zarri_walk_holds_only(values, job->fill, job->meta->value_size)) return ZARR_OK;
-    if (zarri_needs_swap(worker)) zarri_walk_swap(values, zarri_swap_width(job->meta));
+    zarri_let_codec_swap(worker, values);
+    if (zarri_left_to_swap(worker, values)) zarri_walk_swap(values, zarri_swap_width(job->meta));
     return zarri_chain_write(&worker->work, &worker->chunk_tier->level->chain, values, sink);
 }
 
@@ -43,7 +44,8 @@ ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_up
     const size_t size = zarri_chunk_size(worker);
     zarri_walk walk, whole, *values = &walk;
     zarri_chunk_walk(worker, box, &walk);
-    if (walk.selected < size || zarri_needs_swap(worker) || zarri_transposes_whole(worker->job, &walk)) {
+    zarri_let_codec_swap(worker, &walk);
+    if (walk.selected < size || zarri_left_to_swap(worker, &walk) || zarri_transposes_whole(worker->job, &walk)) {
         /* Decoding takes less of this stage than encoding will. */
         if (chain->count > 0)
             ZARRI_TRY(zarri_buffer_reset(&worker->work.call, worker->work.stages, zarri_encoded_room(size)));

@@ -88,6 +88,19 @@ ZARRI_ALWAYS_INLINE void zarri_copy_values(uint8_t *to, size_t to_pitch, const u
     zarri_copy_sized(to, to_pitch, from, from_pitch, size, count);
 }
 
+/* For rows of 16 bytes or more, where a call of memcpy would cost more than the copy. The last move overlaps. */
+static void zarri_copy_short_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
+                                  const zarri_rows *rows) {
+    const size_t last = rows->size - 16, count = rows->count, user_pitch = rows->user_pitch;
+    uintptr_t later = (uintptr_t)rows->user + 2 * (size_t)ZARRI_ROWS_AHEAD * user_pitch;
+    for (size_t i = 0; i < count; i++, later += user_pitch) {
+        ZARRI_PREFETCH((const void *)later);
+        ZARRI_PREFETCH((const void *)(later + last + 15));
+        for (size_t at = 0; at < last; at += 16) memcpy(to + i * to_pitch + at, from + i * from_pitch + at, 16);
+        memcpy(to + i * to_pitch + last, from + i * from_pitch + last, 16);
+    }
+}
+
 /* Constant sizes turn each memcpy into a move or two. */
 ZARRI_PRIVATE void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
                                    const zarri_rows *rows) {
@@ -98,6 +111,10 @@ ZARRI_PRIVATE void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *
     case 8: zarri_copy_values(to, to_pitch, from, from_pitch, 8, rows->count); break;
     case 16: zarri_copy_sized(to, to_pitch, from, from_pitch, 16, rows->count); break;
     default:
+        if (rows->size > 16 && rows->size <= 2 * ZARRI_CACHE_LINE) {
+            zarri_copy_short_rows(to, to_pitch, from, from_pitch, rows);
+            break;
+        }
         for (size_t i = 0; i < rows->count; i++) {
             zarri_prefetch_later_row(rows->user + i * rows->user_pitch, rows);
             memcpy(to + i * to_pitch, from + i * from_pitch, rows->size);

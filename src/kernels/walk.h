@@ -26,7 +26,10 @@ typedef struct zarri_walk {
     size_t user_offset;
     size_t into_run;
     bool streaming; /* Whole cache lines go to the user past the caches. */
+    uint8_t flip;   /* For Blosc alone: byte b of a value is stored as byte b ^ flip. */
 } zarri_walk;
+
+#define zarri_walk_flip(walk) (ZARRI_FOR_SPEED ? (size_t)(walk)->flip : 0)
 
 /* A second walk that brings the user's bytes into the cache, a little at a time while a codec computes. Otherwise the
  * memory idles during LZ4, and the CPU during the shuffle. */

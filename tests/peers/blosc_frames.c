@@ -37,7 +37,7 @@ static void make_values(void) {
     values[0] = 1;
 }
 
-static void begin_trial(void) {
+static void choose_trial(void) {
     trial.compressor = compressors[below(COUNT(compressors))];
     trial.level = (int)below(below(10) == 0 ? 9 : 6);
     trial.shuffle = (int)below(3);
@@ -45,15 +45,35 @@ static void begin_trial(void) {
     trial.size = 1 + below(below(25) == 0 ? MAX_SIZE - 3000 : below(3) == 0 ? 300 : 30000);
     if (below(2)) trial.size += 8 * trial.type_size - trial.size % (8 * trial.type_size);
     trial.block_size = below(2) * below(9000);
+}
+
+/* The array's values are `width` bytes each, and big-endian. */
+static void create_array(uint32_t dtype, size_t width) {
+    const size_t length = trial.size / width;
     snprintf(trial.codecs, sizeof trial.codecs,
-             "[\"bytes\", {\"name\": \"blosc\", \"configuration\": {\"cname\": \"%s\", \"clevel\": %d, \"shuffle\": "
+             "[{\"name\": \"bytes\", \"configuration\": {\"endian\": \"big\"}}, "
+             "{\"name\": \"blosc\", \"configuration\": {\"cname\": \"%s\", \"clevel\": %d, \"shuffle\": "
              "\"%s\", \"typesize\": %zu, \"blocksize\": %zu}}]",
              trial.compressor, trial.level, shuffles[trial.shuffle], trial.type_size, trial.block_size);
     const zarr_array_desc desc = {
-        .dtype = ZARR_UINT8, .rank = 1, .shape = {trial.size}, .chunks = {trial.size}, .codecs_json = trial.codecs};
+        .dtype = dtype, .rank = 1, .shape = {length}, .chunks = {length}, .codecs_json = trial.codecs};
     REQUIRE(zarr_store_open_memory(&trial.store, NULL, &last_error));
     REQUIRE(zarr_array_create(&trial.array, trial.store, "", &desc, &last_error));
     make_values();
+}
+
+static void begin_trial(void) {
+    choose_trial();
+    create_array(ZARR_UINT8, 1);
+}
+
+static void store_frame(size_t size) {
+    const zarr_driver *driver = zarr_store_driver(trial.store);
+    zarr_batch batch = {0};
+    void *writer;
+    REQUIRE(driver->begin(driver->context, &batch, "c/0", &writer, &last_error));
+    REQUIRE(driver->write(driver->context, writer, frame, size, &last_error));
+    REQUIRE(driver->commit(driver->context, writer, NULL, &last_error));
 }
 
 static void end_trial(void) {
@@ -81,22 +101,52 @@ static void test_c_blosc_reads_our_frames(void) {
 /* On several threads, c-blosc stores blocks in the order in which they finish. */
 static void test_we_read_c_blosc_frames(void) {
     for (int i = 0; i < FRAMES; i++) {
-        zarr_batch batch = {0};
-        void *writer;
         begin_trial();
-        const zarr_driver *driver = zarr_store_driver(trial.store);
         const int size = blosc_compress_ctx(trial.level, trial.shuffle, trial.type_size, trial.size, values, frame,
                                             trial.size + BLOSC_MAX_OVERHEAD, trial.compressor, trial.block_size,
                                             i % 10 == 0 ? 3 : 1);
-        REQUIRE(driver->begin(driver->context, &batch, "c/0", &writer, &last_error));
-        REQUIRE(driver->write(driver->context, writer, frame, (size_t)size, &last_error));
-        REQUIRE(driver->commit(driver->context, writer, NULL, &last_error));
+        store_frame((size_t)size);
         CHECK_OK(trial.codecs, zarr_read(trial.array, NULL, out, trial.size, NULL, &last_error));
         CHECK(trial.codecs, memcmp(out, values, trial.size) == 0);
         const size_t start = below(trial.size), count = 1 + below(trial.size - start);
         CHECK_OK(trial.codecs, zarr_read(trial.array, &(zarr_region){.start = {start}, .count = {count}}, out, count,
                                          NULL, &last_error));
         CHECK(trial.codecs, memcmp(out, values + start, count) == 0);
+        end_trial();
+    }
+}
+
+/* Where a frame's planes allow it, they change places and no value is swapped. A frame need not follow the settings. */
+static void test_big_endian_values_go_both_ways(void) {
+    static const struct {
+        uint32_t dtype;
+        size_t width, part;
+    } types[] = {{ZARR_UINT16, 2, 2}, {ZARR_UINT32, 4, 4}, {ZARR_UINT64, 8, 8}, {ZARR_COMPLEX64, 8, 4}};
+    static uint8_t swapped[MAX_SIZE];
+    const uint16_t one = 1;
+    for (size_t i = 0; i < FRAMES / 3; i++) {
+        const size_t width = types[i % 4].width, flip = *(const uint8_t *)&one == 1 ? types[i % 4].part - 1 : 0;
+        zarr_value stored = {0};
+        choose_trial();
+        trial.size += width - trial.size % width;
+        if (below(4) != 0) trial.shuffle = BLOSC_SHUFFLE;
+        if (below(2) != 0) trial.type_size = width;
+        create_array(types[i % 4].dtype, width);
+        for (size_t at = 0; at < trial.size; at++) swapped[at] = values[at ^ flip];
+        const zarr_driver *driver = zarr_store_driver(trial.store);
+        REQUIRE(zarr_write(trial.array, NULL, values, trial.size, NULL, &last_error));
+        REQUIRE(driver->open(driver->context, "c/0", &(zarr_read_hint){0}, &stored, &last_error));
+        CHECK_EQUAL(trial.codecs, blosc_decompress_ctx(stored.bytes, out, trial.size, 1), trial.size);
+        CHECK(trial.codecs, memcmp(out, swapped, trial.size) == 0);
+        driver->close(driver->context, &stored);
+
+        if (below(3) == 0) trial.type_size = 1 + below(16);
+        if (below(6) == 0) trial.shuffle = (int)below(3);
+        store_frame((size_t)blosc_compress_ctx(trial.level, trial.shuffle, trial.type_size, trial.size, swapped, frame,
+                                               sizeof frame, trial.compressor, trial.block_size, 1));
+        const size_t start = below(2) * below(trial.size / width), size = trial.size - start * width;
+        CHECK_OK(trial.codecs, zarr_read_rows(trial.array, start, size / width, out, size, NULL, &last_error));
+        CHECK(trial.codecs, memcmp(out, values + start * width, size) == 0);
         end_trial();
     }
 }
@@ -224,5 +274,6 @@ int main(void) {
     RUN(test_we_read_c_blosc_buffers);
     RUN(test_c_blosc_reads_our_frames);
     RUN(test_we_read_c_blosc_frames);
+    RUN(test_big_endian_values_go_both_ways);
     return finish_tests();
 }
