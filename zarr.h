@@ -16,7 +16,7 @@
  * BUILD SWITCHES, defined where ZARR_IMPLEMENTATION is. None changes a struct; other files need them only to hide the
  * functions that are left out.
  *     ZARR_USE_ZSTD   the zstd codec and Blosc-zstd; link libzstd 1.4.7 or later
- *     ZARR_USE_LZ4    liblz4 encodes, with LZ4HC too, and decodes all but byte-shuffled Blosc; link liblz4
+ *     ZARR_USE_LZ4    liblz4 for LZ4HC and the plain lz4 codec, and with -Os for all LZ4; link liblz4
  *     ZARR_USE_ZLIB   the gzip and zlib codecs and Blosc-zlib; link zlib
  *     ZARR_USE_LIBDEFLATE  with ZARR_USE_ZLIB, makes those faster in stores that use malloc; link libdeflate too
  *     ZARR_NO_OS      no files, threads or malloc; needs only mem* and str* functions. ZARR_IMPLEMENTATION implies
@@ -4690,7 +4690,10 @@ typedef struct zarri_walk {
     size_t user_offset;
     size_t into_run;
     bool streaming; /* Whole cache lines go to the user past the caches. */
+    uint8_t flip;   /* For Blosc alone: byte b of a value is stored as byte b ^ flip. */
 } zarri_walk;
+
+#define zarri_walk_flip(walk) (ZARRI_FOR_SPEED ? (size_t)(walk)->flip : 0)
 
 /* A second walk that brings the user's bytes into the cache, a little at a time while a codec computes. Otherwise the
  * memory idles during LZ4, and the CPU during the shuffle. */
@@ -4758,7 +4761,7 @@ ZARRI_PRIVATE void zarri_walk_swap(zarri_walk *walk, size_t width);
 
 #endif
 
-enum { ZARRI_LOOKAHEAD_STEP = 1024, ZARRI_MIN_STREAMED_RUN = 4 * ZARRI_CACHE_LINE };
+enum { ZARRI_LOOKAHEAD_STEP = 2048, ZARRI_MIN_STREAMED_RUN = 4 * ZARRI_CACHE_LINE };
 
 /* The lines that a row shares with its neighbours, and which so cannot be streamed. */
 ZARRI_INLINE void zarri_prefetch_ends(uintptr_t row, size_t size) {
@@ -4774,7 +4777,7 @@ ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, con
     ahead->walk.loops = ahead->loops;
     for (size_t i = 0; i < walk->depth; i++) ahead->loops[i] = walk->loops[i];
     ahead->limit = limit;
-    ahead->step = (size_t)ZARRI_LOOKAHEAD_STEP * (walk->streaming ? 4 : 1);
+    ahead->step = (size_t)ZARRI_LOOKAHEAD_STEP * (walk->streaming ? 2 : 1);
     ahead->pace = ahead->step / streams;
     return ahead;
 }
@@ -5455,6 +5458,19 @@ ZARRI_ALWAYS_INLINE void zarri_copy_values(uint8_t *to, size_t to_pitch, const u
     zarri_copy_sized(to, to_pitch, from, from_pitch, size, count);
 }
 
+/* For rows of 16 bytes or more, where a call of memcpy would cost more than the copy. The last move overlaps. */
+static void zarri_copy_short_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
+                                  const zarri_rows *rows) {
+    const size_t last = rows->size - 16, count = rows->count, user_pitch = rows->user_pitch;
+    uintptr_t later = (uintptr_t)rows->user + 2 * (size_t)ZARRI_ROWS_AHEAD * user_pitch;
+    for (size_t i = 0; i < count; i++, later += user_pitch) {
+        ZARRI_PREFETCH((const void *)later);
+        ZARRI_PREFETCH((const void *)(later + last + 15));
+        for (size_t at = 0; at < last; at += 16) memcpy(to + i * to_pitch + at, from + i * from_pitch + at, 16);
+        memcpy(to + i * to_pitch + last, from + i * from_pitch + last, 16);
+    }
+}
+
 /* Constant sizes turn each memcpy into a move or two. */
 ZARRI_PRIVATE void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *from, size_t from_pitch,
                                    const zarri_rows *rows) {
@@ -5465,6 +5481,10 @@ ZARRI_PRIVATE void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *
     case 8: zarri_copy_values(to, to_pitch, from, from_pitch, 8, rows->count); break;
     case 16: zarri_copy_sized(to, to_pitch, from, from_pitch, 16, rows->count); break;
     default:
+        if (rows->size > 16 && rows->size <= 2 * ZARRI_CACHE_LINE) {
+            zarri_copy_short_rows(to, to_pitch, from, from_pitch, rows);
+            break;
+        }
         for (size_t i = 0; i < rows->count; i++) {
             zarri_prefetch_later_row(rows->user + i * rows->user_pitch, rows);
             memcpy(to + i * to_pitch, from + i * from_pitch, rows->size);
@@ -10082,6 +10102,21 @@ enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_INPUT = 3 << 17 };
 #define ZARRI_BEYOND_BLOSC 0
 #endif
 
+/* Whether the build has its own LZ4 coder. In Blosc that is faster than liblz4 and stores less, so liblz4 is left with
+ * LZ4HC and the plain lz4 codec. A build for size uses only one of the two. */
+#if !defined(ZARR_USE_LZ4)
+#define ZARRI_OWN_LZ4 1
+#define zarri_lz4_decompress zarri_own_lz4_decompress
+#define zarri_lz4_compress zarri_own_lz4_compress
+#elif ZARRI_FOR_SPEED
+#define ZARRI_OWN_LZ4 1
+#define ZARRI_TWO_LZ4_CODERS
+#else
+#define ZARRI_OWN_LZ4 0
+#define zarri_own_lz4_decompress zarri_lz4_decompress
+#define zarri_own_lz4_compress zarri_lz4_compress
+#endif
+
 /* The compressors inside Blosc, by their number in a frame's header. */
 enum { ZARRI_BLOSCLZ, ZARRI_BLOSC_LZ4, ZARRI_BLOSC_SNAPPY, ZARRI_BLOSC_ZLIB, ZARRI_BLOSC_ZSTD };
 
@@ -10160,7 +10195,8 @@ enum {
     ZARRI_IS_TRAILER = 1,     /* It only adds bytes at the end, so it can work in place. */
     ZARRI_READS_RANGES = 2,   /* Its `read` fetches only the parts of a stored value that it needs. */
     ZARRI_HAS_COMPRESSOR = 4, /* `codec->compressor` is a choice of its settings. */
-    ZARRI_ENCODES_ARRAYS = 8  /* In v3 it stands in the place of "bytes". */
+    ZARRI_ENCODES_ARRAYS = 8, /* In v3 it stands in the place of "bytes". */
+    ZARRI_FLIPS_BYTES = 16    /* Its `read` and `gather` follow a walk's `flip`. */
 };
 /* Tells apart codecs that share their functions. */
 enum { ZARRI_ONLY_VARIANT, ZARRI_GZIP, ZARRI_CRC32, ZARRI_ADLER32, ZARRI_FLETCHER32 };
@@ -10245,6 +10281,14 @@ ZARRI_PRIVATE zarr_status zarri_chain_decode(zarri_work *work, const zarri_chain
 /* Decodes what `walk` selects of a chunk of `size` bytes into the user's side, fetching as little as it can. */
 ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *chain, const zarri_source *source,
                                            size_t size, zarri_walk *walk);
+#if ZARRI_FOR_SPEED
+/* Blosc can reverse each group of `width` bytes at no cost, by taking its planes in another order. This asks for that
+ * where the chain allows it, and zarri_walk_flip says whether it did. A read withdraws it if the frame does not fit. */
+ZARRI_PRIVATE void zarri_chain_ask_flip(const zarr_store *store, const zarri_chain *chain, size_t width,
+                                        zarri_walk *walk);
+#else
+#define zarri_chain_ask_flip(store, chain, width, walk) ((void)(walk))
+#endif
 /* The `read` of a codec that makes the chunk from its first byte on. */
 ZARRI_PRIVATE zarr_status zarri_read_by_decoding(zarri_work *work, const zarri_codec *codec, const zarri_source *source,
                                                  size_t size, zarri_walk *walk);
@@ -10266,6 +10310,9 @@ ZARRI_PRIVATE uint64_t zarri_blosc_memory(const zarr_store *store, const zarri_c
 ZARRI_PRIVATE bool zarri_blosclz_decompress(const zarri_transfer *stream);
 ZARRI_PRIVATE bool zarri_snappy_decompress(const zarri_transfer *stream);
 ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream);
+#ifdef ZARRI_TWO_LZ4_CODERS
+ZARRI_PRIVATE bool zarri_own_lz4_decompress(const zarri_work *work, zarri_transfer *stream);
+#endif
 /* The built-in decoder, which goes on from where it stopped: `in` is what is left, and `size` what is made. */
 ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stream, size_t wanted);
 ZARRI_PRIVATE zarr_status zarri_lz4_parse(zarri_call *call, zarri_codec *codec, const char *settings);
@@ -10283,6 +10330,9 @@ ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec 
                                             zarri_transfer *transfer);
 /* A bare LZ4 block. `level` is the acceleration, or with `high_compression` LZ4HC's level. */
 ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+#ifdef ZARRI_TWO_LZ4_CODERS
+ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+#endif
 ZARRI_PRIVATE size_t zarri_lz4_table_size(const zarri_codec *codec, size_t input_size);
 ZARRI_PRIVATE zarr_status zarri_lz4_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 #endif
@@ -10443,7 +10493,8 @@ ZARRI_ONE_COPY ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *
 #if ZARRI_FOR_SPEED
 /* Vector kernels are slow on short runs, and only a plain copy can write past the caches. */
 static bool zarri_tiles_are_quicker(const zarri_kernels *kernels, const zarri_walk *walk, size_t width) {
-    const bool too_fine = walk->run < 16 * width && walk->selected > (walk->end - walk->first) / 8;
+    const bool dense_rows = walk->depth > 0 && walk->loops->pitch <= 4 * walk->run && walk->loops->count >= 64;
+    const bool too_fine = walk->run < 16 * width && (dense_rows || walk->selected > (walk->end - walk->first) / 8);
     return (too_fine && kernels->id != ZARR_KERNELS_SCALAR) || walk->streaming;
 }
 
@@ -10530,7 +10581,8 @@ ZARRI_PRIVATE void zarri_frame_exchange(const zarri_kernels *kernels, const zarr
         const size_t first = (walk->offset - frame->base) / width / 8 * 8, left = frame->shuffled - first;
         const size_t count = bits || zarri_uses_value_tile(frame) ? ZARRI_MIN(left, frame->tile_values) : left;
         for (size_t b = 0; b < width; b++)
-            frame->tile_planes[b] = bits ? frame->bit_tile + b * frame->tile_values : frame->planes[b] + first;
+            frame->tile_planes[b] =
+                bits ? frame->bit_tile + b * frame->tile_values : frame->planes[b ^ zarri_walk_flip(walk)] + first;
         if (bits && !from_user) zarri_exchange_bits(kernels->unpack_bits, frame, first, count);
         zarri_exchange_values(kernels, frame, walk, frame->base + first * width, count * width, from_user);
         if (bits && from_user) zarri_exchange_bits(kernels->pack_bits, frame, first, count);
@@ -10706,8 +10758,7 @@ ZARR_API zarr_status zarr_blosc_decompress(void *out, size_t capacity, size_t *s
 
 /* ---- src/codecs/blosc_interleaved.c ---- */
 /* The quickest way to read the usual Blosc block, LZ4 over shuffled bytes. It decodes all planes a little at a time,
- * and unshuffles each piece while it is in the nearest cache. The wait for the user's memory then passes during LZ4.
- * liblz4 cannot stop and go on, so this is always the built-in decoder. */
+ * and unshuffles each piece while it is in the nearest cache. The wait for the user's memory then passes during LZ4. */
 #if ZARRI_FOR_SPEED
 
 enum { ZARRI_PIECE_BYTES = 4096 };
@@ -10735,7 +10786,7 @@ ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_blosc_read_interleaved(zarri_wor
         if (ahead != NULL) zarri_lookahead_reach(ahead, frame->base + done * width);
         for (size_t i = 0; i < count; i++)
             if (!zarri_lz4_resume(work, &streams[i], done)) return zarri_blosc_damaged(&work->call, "block");
-        for (size_t b = 0; b < width; b++) frame->tile_planes[b] = frame->planes[b] + first;
+        for (size_t b = 0; b < width; b++) frame->tile_planes[b] = frame->planes[b ^ zarri_walk_flip(walk)] + first;
         zarri_exchange_values(&work->call.store->kernels, frame, walk, frame->base + first * width,
                               (done - first) * width, false);
     }
@@ -10846,7 +10897,7 @@ static zarr_status zarri_blosc_decompress(zarri_work *work, const zarri_frame *f
 #ifdef ZARR_USE_ZLIB
     case ZARRI_BLOSC_ZLIB: return zarri_blosc_through_library(work, zarri_zlib_decode, stream);
 #endif
-    case ZARRI_BLOSC_LZ4: sound = zarri_lz4_decompress(work, stream); break;
+    case ZARRI_BLOSC_LZ4: sound = zarri_own_lz4_decompress(work, stream); break;
     default: sound = zarri_blosc_decompress_rare(compressor, stream);
     }
     return sound ? ZARR_OK : zarri_blosc_damaged(&work->call, "block");
@@ -10979,6 +11030,13 @@ static zarr_status zarri_blosc_read_blocks(zarri_work *work, zarri_frame *frame,
     return ZARR_OK;
 }
 
+/* Whether all of a frame lies in planes of bytes, which can change places in groups of `flip + 1`. */
+ZARRI_INLINE bool zarri_blosc_can_flip(const zarri_frame *frame, size_t flip) {
+    const size_t width = frame->width;
+    if ((frame->flags & (ZARRI_BLOSC_BYTE_SHUFFLE | ZARRI_BLOSC_PLAIN_COPY)) != ZARRI_BLOSC_BYTE_SHUFFLE) return false;
+    return (width & flip) == 0 && frame->size % width == 0 && frame->block_size % width == 0;
+}
+
 ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_codec *codec, const zarri_source *source,
                                            size_t size, zarri_walk *walk) {
     zarri_call *call = &work->call;
@@ -10990,6 +11048,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_read(zarri_work *work, const zarri_codec *
     ZARRI_TRY(zarri_source_read(call, source, 0, (size_t)ZARRI_MIN(source->size, sizeof head), head));
     ZARRI_TRY(zarri_blosc_check_header(call, head, source->size, &frame));
     if (frame.size != size) return zarri_wrong_size(work, frame.size, size);
+    if (zarri_walk_flip(walk) != 0 && !zarri_blosc_can_flip(&frame, walk->flip)) walk->flip = 0;
     if (size > 0 && (frame.flags & ZARRI_BLOSC_PLAIN_COPY) == 0)
         return zarri_blosc_read_blocks(work, &frame, source, head, walk);
     zarri_source_slice(&part, source, ZARRI_BLOSC_HEADER, size);
@@ -11011,8 +11070,10 @@ ZARRI_PRIVATE zarr_status zarri_blosc_decode(zarri_work *work, const zarri_codec
 
 #ifdef ZARR_NO_OS
 enum { ZARRI_PLANE_BYTES = 1024, ZARRI_STREAM_BYTES = 4096, ZARRI_BLOCK_BYTES = 4096 };
+enum { ZARRI_LONG_PLANE_BYTES = 1024, ZARRI_LZ4_BLOCK_BYTES = 4096 };
 #else
 enum { ZARRI_PLANE_BYTES = 32768, ZARRI_STREAM_BYTES = 65536, ZARRI_BLOCK_BYTES = 262144 };
+enum { ZARRI_LONG_PLANE_BYTES = 65536, ZARRI_LZ4_BLOCK_BYTES = 524288 };
 #endif
 
 /* A bit for each compressor that this build decodes. */
@@ -11048,12 +11109,12 @@ ZARRI_PRIVATE zarri_codec zarri_blosc_inner_codec(const zarri_codec *codec) {
 }
 
 #if ZARRI_MORE_CODECS
-/* Short planes of bytes stay in the near caches, and a block and an encoded chunk then take less memory than two
- * chunks. Anything else would lose too much without LZ4's whole reach. */
+/* Streams shorter than LZ4's reach store up to 5% more. But with byte shuffle a block is at most half of a chunk, so
+ * that it and the encoded chunk take less memory than two chunks. */
 static size_t zarri_lz4_block_size(const zarri_codec *codec, size_t size) {
     const size_t width = codec->type_size;
     if (width == 1 || codec->shuffle != ZARR_SHUFFLE_BYTES) return ZARRI_STREAM_BYTES * width;
-    return ZARRI_MIN(ZARRI_PLANE_BYTES * width, ZARRI_MAX(size / 2, ZARRI_PLANE_BYTES));
+    return ZARRI_MIN(ZARRI_LONG_PLANE_BYTES * width, ZARRI_MAX(size / 2, ZARRI_PLANE_BYTES));
 }
 #else
 #define zarri_lz4_block_size(codec, size) ((size_t)ZARRI_PLANE_BYTES * (codec)->type_size)
@@ -11063,7 +11124,7 @@ ZARRI_PRIVATE size_t zarri_blosc_block_limit(const zarri_codec *codec, size_t si
     size_t limit = ZARRI_BLOCK_BYTES;
     if (codec->block_size != 0) limit = ZARRI_MAX(codec->block_size, ZARRI_MIN_BLOCK);
     else if (codec->compressor < ZARRI_BLOSC_ZLIB && !codec->high_compression)
-        limit = ZARRI_MIN(limit, zarri_lz4_block_size(codec, size));
+        limit = ZARRI_MIN(ZARRI_LZ4_BLOCK_BYTES, zarri_lz4_block_size(codec, size));
     return ZARRI_MAX(ZARRI_MIN(limit, size), 1);
 }
 
@@ -11108,6 +11169,12 @@ ZARRI_PRIVATE zarr_status zarri_blosc_parse(zarri_call *call, zarri_codec *codec
 /* Encodes Blosc frames. A frame names its own compressor, so arrays set to BloscLZ or Snappy get LZ4 frames. */
 #ifndef ZARR_NO_WRITE
 
+#ifdef ZARRI_TWO_LZ4_CODERS
+#define zarri_blosc_lz4_coder(codec) ((codec)->high_compression ? zarri_lz4_compress : zarri_own_lz4_compress)
+#else
+#define zarri_blosc_lz4_coder(codec) zarri_lz4_compress
+#endif
+
 static zarr_status zarri_blosc_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *stream) {
     const zarri_codec inner = zarri_blosc_inner_codec(codec);
     switch (codec->compressor) {
@@ -11117,7 +11184,7 @@ static zarr_status zarri_blosc_compress(zarri_work *work, const zarri_codec *cod
 #ifdef ZARR_USE_ZLIB
     case ZARRI_BLOSC_ZLIB: return zarri_zlib_encode(work, &inner, stream);
 #endif
-    default: return zarri_lz4_compress(work, &inner, stream);
+    default: return zarri_blosc_lz4_coder(codec)(work, &inner, stream);
     }
 }
 
@@ -11208,6 +11275,9 @@ static void zarri_fill_from_walk(const zarri_kernels *kernels, const zarri_frame
     (void)transfer;
     if (frame->base == 0) zarri_walk_rewind(walk);
     zarri_frame_exchange(kernels, frame, walk, true);
+    if (zarri_walk_flip(walk) == 0) return;
+    const size_t in_planes = frame->shuffled * frame->width;
+    zarri_swap_bytes(frame->block + in_planes, frame->length - in_planes, zarri_walk_flip(walk) + 1);
 }
 
 ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec *codec, zarri_walk *walk,
@@ -11583,6 +11653,17 @@ ZARRI_PRIVATE zarr_status zarri_read_by_decoding(zarri_work *work, const zarri_c
     if (!straight) zarri_walk_to_user(walk, transfer.out, 0, size);
     return ZARR_OK;
 }
+
+#if ZARRI_FOR_SPEED
+/* With these settings, each block that a write cuts holds whole values. */
+ZARRI_PRIVATE void zarri_chain_ask_flip(const zarr_store *store, const zarri_chain *chain, size_t width,
+                                        zarri_walk *walk) {
+    const zarri_codec *first = chain->codecs;
+    if (chain->count == 0 || !zarri_codec_can(first, ZARRI_FLIPS_BYTES) || store->options.max_block_bytes != 0) return;
+    const bool planes_fit = first->type_size <= 16 && first->type_size % width == 0 && (width & (width - 1)) == 0;
+    if (first->shuffle == ZARR_SHUFFLE_BYTES && planes_fit) walk->flip = (uint8_t)(width - 1);
+}
+#endif
 
 ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *chain, const zarri_source *source,
                                            size_t size, zarri_walk *walk) {
@@ -12607,7 +12688,7 @@ ZARRI_PRIVATE zarr_status zarri_libdeflate_encode(zarri_work *work, int level, b
 #endif
 
 /* ---- src/codecs/lz4.c ---- */
-/* The lz4 codec: the decoded size in four bytes, then one LZ4 block. With ZARR_USE_LZ4, blocks are liblz4's work. */
+/* The lz4 codec: the decoded size in four bytes, then one LZ4 block. With ZARR_USE_LZ4, liblz4 codes the block. */
 
 enum { ZARRI_LZ4_HEADER = 4, ZARRI_LZ4_MAX_RATIO = 255, ZARRI_LZ4_MAX_INPUT = 0x7e000000 };
 
@@ -12689,70 +12770,142 @@ ZARRI_PRIVATE zarr_status zarri_lz4_encode(zarri_work *work, const zarri_codec *
 #endif
 
 /* ---- src/codecs/lz4_decode.c ---- */
-/* The built-in decoder for LZ4 blocks. A sequence is a token with two lengths, the literals, and a match's distance. */
+/* The built-in decoder for LZ4 blocks. A sequence is a token with two lengths, the literals, and a match's distance.
+ *
+ * Why it is fast: in real data most sequences have a few literals and a short match, so the time goes into
+ * instructions and mispredicted branches, not into copying. Such a sequence is two copies of 16 bytes, whatever its
+ * lengths. A byte shuffle repeats a match that overlaps itself, so no branch depends on its distance. The next token
+ * is loaded before the branch on the match's length, and so is at hand after a misprediction. */
 
 #if ZARRI_FOR_SPEED
-/* What a sequence with short literals and one extra byte of match length can touch, of the input and the output. */
-enum { ZARRI_LZ4_IN_MARGIN = 1 + 16 + 3, ZARRI_LZ4_OUT_MARGIN = 16 + 19 + 255 + ZARRI_MATCH_SPILL };
+enum {
+    ZARRI_LZ4_SHORT_COPY = 16,
+    ZARRI_LZ4_LITERAL_STEP = 64,
+    /* What a sequence with short literals and one extra byte of match length can touch, of the input and the output. */
+    ZARRI_LZ4_IN_MARGIN = 1 + ZARRI_LZ4_SHORT_COPY + 3,
+    ZARRI_LZ4_OUT_MARGIN = ZARRI_LZ4_SHORT_COPY + 19 + 255 + ZARRI_MATCH_SPILL
+};
 
+/* Copies a match, and may overwrite ZARRI_MATCH_SPILL bytes after it. */
 typedef void (*zarri_match_spiller)(uint8_t *out, size_t distance, size_t length);
 
-/* Decodes the sequences that start below `stop`, unless one is damaged, too long or near the input's end: such a one
- * is left whole for the careful loop. It copies too much and picks by arithmetic, because wrong guesses at branches
- * cost more than all the rest. It never uses up the input. The output needs its margin beyond `safe`. */
-ZARRI_ALWAYS_INLINE void zarri_lz4_decode_fast_with(zarri_match_spiller spill, zarri_transfer *stream,
-                                                    const uint8_t *stop, const uint8_t *safe) {
-    const uint8_t *sequence = stream->in.data, *const in_end = sequence + stream->in.size;
-    uint8_t *const start = stream->out, *out = start + stream->size;
-    while (out < stop && in_end - sequence >= ZARRI_LZ4_IN_MARGIN) {
-        const uint8_t *in = sequence + 1;
-        const size_t token = *sequence;
-        size_t literals = token >> 4;
-        if (ZARRI_LIKELY(literals < ZARRI_LZ4_LONG)) {
-            memcpy(out, in, 16);
-        } else {
-            literals += *in++;
-            if (literals == ZARRI_LZ4_LONG + 255 || literals + 32 > (size_t)(in_end - in) ||
-                literals > (size_t)(safe - out))
-                break;
-            for (size_t done = 0; done < literals; done += 32) memcpy(out + done, in + done, 32);
-        }
-        in += literals;
-        const size_t distance = (size_t)in[0] | (size_t)in[1] << 8;
-        const size_t extended = ((token & 15) + 1) >> 4, more = in[2] & (0 - extended);
-        const size_t length = (token & 15) + ZARRI_LZ4_MIN_MATCH + more;
-        if (!ZARRI_LIKELY(more < 255 && distance - 1 < (size_t)(out - start) + literals)) break;
-        spill(out + literals, distance, length);
-        out += literals + length;
-        sequence = in + 2 + extended;
-    }
-    stream->in = zarri_bytes_of(sequence, (size_t)(in_end - sequence));
-    stream->size = (size_t)(out - start);
+ZARRI_ALWAYS_INLINE void zarri_copy_64(uint8_t *to, const uint8_t *from) {
+    memcpy(to, from, 64);
 }
 
-#ifdef ZARRI_AVX2
+/* Decodes the sequences that start below the offset `stop`, unless one is damaged, too long or near the input's end:
+ * such a one is left whole for the careful loop. It never uses up the input. The output needs its margin beyond the
+ * offset `safe`. The three functions are constants, so each instruction set gets a loop of its own. */
+ZARRI_ALWAYS_INLINE void zarri_lz4_decode_fast_with(void (*copy_64)(uint8_t *to, const uint8_t *from),
+                                                    zarri_match_spiller spill_short, zarri_match_spiller spill_long,
+                                                    zarri_transfer *stream, size_t stop, size_t safe) {
+    const uint8_t *sequence = stream->in.data, *const in_stop = sequence + (stream->in.size - ZARRI_LZ4_IN_MARGIN);
+    uint8_t *const out = stream->out;
+    size_t made = stream->size, token = *sequence;
+    do {
+        size_t literals = token >> 4;
+        const uint8_t *match = sequence + literals + 1;
+        if (ZARRI_LIKELY(literals < ZARRI_LZ4_LONG)) {
+            memcpy(out + made, sequence + 1, ZARRI_LZ4_SHORT_COPY);
+        } else {
+            const size_t more = sequence[1];
+            literals += more;
+            if (more == 255 || literals + ZARRI_LZ4_LITERAL_STEP > (size_t)(in_stop - sequence) ||
+                made + literals > safe)
+                break;
+            for (size_t done = 0; done < literals; done += ZARRI_LZ4_LITERAL_STEP)
+                copy_64(out + made + done, sequence + 2 + done);
+            match += more + 1;
+        }
+        const size_t distance = (size_t)match[0] | (size_t)match[1] << 8, at = made + literals;
+        size_t length = (token & 15) + ZARRI_LZ4_MIN_MATCH;
+        if (!ZARRI_LIKELY(distance - 1 < at)) break;
+        token = match[2];
+        if (ZARRI_LIKELY(length <= ZARRI_LZ4_SHORT_COPY)) {
+            sequence = match + 2;
+            spill_short(out + at, distance, length);
+        } else {
+            const size_t extended = length == ZARRI_LZ4_LONG + ZARRI_LZ4_MIN_MATCH, more = token & (0 - extended);
+            if (more == 255) break;
+            length += more;
+            sequence = match + 2 + extended;
+            token = *sequence;
+            spill_long(out + at, distance, length);
+        }
+        made = at + length;
+    } while (made < stop && sequence < in_stop);
+    stream->in = zarri_bytes_of(sequence, (size_t)(in_stop - sequence + ZARRI_LZ4_IN_MARGIN));
+    stream->size = made;
+}
 
+#if defined(ZARRI_AVX2) || (defined(ZARRI_NEON) && defined(__aarch64__))
 #define ZARRI_CYCLE4(n, at) (at) % (n), ((at) + 1) % (n), ((at) + 2) % (n), ((at) + 3) % (n)
 #define ZARRI_CYCLE16(n, at)                                                                                           \
     ZARRI_CYCLE4(n, at), ZARRI_CYCLE4(n, (at) + 4), ZARRI_CYCLE4(n, (at) + 8), ZARRI_CYCLE4(n, (at) + 12)
 #define ZARRI_CYCLE(n)                                                                                                 \
     { ZARRI_CYCLE16(n, 0), ZARRI_CYCLE16(n, 16), ZARRI_CYCLE16(n, 32), ZARRI_CYCLE16(n, 48) }
 
+/* The 64 indices of a byte shuffle that repeats its first `distance` bytes, or all 16. */
+ZARRI_ALWAYS_INLINE const uint8_t *zarri_cycle(size_t distance) {
+    static const uint8_t cycles[17][64] = {{0},
+                                           ZARRI_CYCLE(1),
+                                           ZARRI_CYCLE(2),
+                                           ZARRI_CYCLE(3),
+                                           ZARRI_CYCLE(4),
+                                           ZARRI_CYCLE(5),
+                                           ZARRI_CYCLE(6),
+                                           ZARRI_CYCLE(7),
+                                           ZARRI_CYCLE(8),
+                                           ZARRI_CYCLE(9),
+                                           ZARRI_CYCLE(10),
+                                           ZARRI_CYCLE(11),
+                                           ZARRI_CYCLE(12),
+                                           ZARRI_CYCLE(13),
+                                           ZARRI_CYCLE(14),
+                                           ZARRI_CYCLE(15),
+                                           ZARRI_CYCLE(16)};
+    return cycles[ZARRI_MIN(distance, 16)];
+}
+#endif
+
+#if defined(ZARRI_NEON) && defined(__aarch64__)
+#include <arm_neon.h>
+
+ZARRI_ALWAYS_INLINE void zarri_spill_short_match(uint8_t *out, size_t distance, size_t length) {
+    (void)length;
+    vst1q_u8(out, vqtbl1q_u8(vld1q_u8(out - distance), vld1q_u8(zarri_cycle(distance))));
+}
+#else
+ZARRI_ALWAYS_INLINE void zarri_spill_short_match(uint8_t *out, size_t distance, size_t length) {
+    if (distance >= ZARRI_LZ4_SHORT_COPY) memcpy(out, out - distance, ZARRI_LZ4_SHORT_COPY);
+    else zarri_spill_match(out, distance, length);
+}
+#endif
+
+#ifdef ZARRI_AVX2
+ZARRI_WITH_AVX2 static inline void zarri_copy_64_avx2(uint8_t *to, const uint8_t *from) {
+    zarri_store_avx2(to, zarri_load_avx2(from));
+    zarri_store_avx2(to + 32, zarri_load_avx2(from + 32));
+}
+
+ZARRI_WITH_AVX2 static inline void zarri_spill_short_match_avx2(uint8_t *out, size_t distance, size_t length) {
+    __m128i bytes, cycle;
+    (void)length;
+    memcpy(&bytes, out - distance, sizeof bytes);
+    memcpy(&cycle, zarri_cycle(distance), sizeof cycle);
+    bytes = _mm_shuffle_epi8(bytes, cycle);
+    memcpy(out, &bytes, sizeof bytes);
+}
+
 /* zarri_spill_match in half as many stores. */
 ZARRI_WITH_AVX2 static inline void zarri_spill_match_avx2(uint8_t *out, size_t distance, size_t length) {
-    static const uint8_t cycles[15][64] = {ZARRI_CYCLE(1),  ZARRI_CYCLE(2),  ZARRI_CYCLE(3),  ZARRI_CYCLE(4),
-                                           ZARRI_CYCLE(5),  ZARRI_CYCLE(6),  ZARRI_CYCLE(7),  ZARRI_CYCLE(8),
-                                           ZARRI_CYCLE(9),  ZARRI_CYCLE(10), ZARRI_CYCLE(11), ZARRI_CYCLE(12),
-                                           ZARRI_CYCLE(13), ZARRI_CYCLE(14), ZARRI_CYCLE(15)};
     const uint8_t *from = out - distance;
     if (distance >= ZARRI_MIN(length, 32)) {
-        zarri_store_avx2(out, zarri_load_avx2(from));
-        for (size_t done = 32; done < length; done += 64) {
-            zarri_store_avx2(out + done, zarri_load_avx2(from + done));
-            zarri_store_avx2(out + done + 32, zarri_load_avx2(from + done + 32));
-        }
+        size_t done = 0;
+        do zarri_copy_64_avx2(out + done, from + done);
+        while ((done += 64) < length);
     } else if (distance < 16) {
-        const uint8_t *cycle = cycles[distance - 1];
+        const uint8_t *cycle = zarri_cycle(distance);
         const __m256i period = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)(const void *)from));
         const __m256i first = _mm256_shuffle_epi8(period, zarri_load_avx2(cycle));
         const __m256i second = _mm256_shuffle_epi8(period, zarri_load_avx2(cycle + 32));
@@ -12766,24 +12919,24 @@ ZARRI_WITH_AVX2 static inline void zarri_spill_match_avx2(uint8_t *out, size_t d
     }
 }
 
-ZARRI_WITH_AVX2 static void zarri_lz4_decode_fast_avx2(zarri_transfer *stream, const uint8_t *stop,
-                                                       const uint8_t *safe) {
-    zarri_lz4_decode_fast_with(zarri_spill_match_avx2, stream, stop, safe);
+ZARRI_WITH_AVX2 static void zarri_lz4_decode_fast_avx2(zarri_transfer *stream, size_t stop, size_t safe) {
+    zarri_lz4_decode_fast_with(zarri_copy_64_avx2, zarri_spill_short_match_avx2, zarri_spill_match_avx2, stream, stop,
+                               safe);
 }
 #endif
 
 static void zarri_lz4_decode_fast(const zarri_work *work, zarri_transfer *stream, size_t wanted) {
     if (stream->capacity - stream->size <= ZARRI_LZ4_OUT_MARGIN) return;
-    const size_t safe = stream->capacity - ZARRI_LZ4_OUT_MARGIN;
-    const uint8_t *stop = stream->out + ZARRI_MIN(wanted, safe);
+    if (stream->size >= wanted || stream->in.size <= ZARRI_LZ4_IN_MARGIN) return;
+    const size_t safe = stream->capacity - ZARRI_LZ4_OUT_MARGIN, stop = ZARRI_MIN(wanted, safe);
 #ifdef ZARRI_AVX2
     if (work->call.store->kernels.id == ZARR_KERNELS_AVX2) {
-        zarri_lz4_decode_fast_avx2(stream, stop, stream->out + safe);
+        zarri_lz4_decode_fast_avx2(stream, stop, safe);
         return;
     }
 #endif
     (void)work;
-    zarri_lz4_decode_fast_with(zarri_spill_match, stream, stop, stream->out + safe);
+    zarri_lz4_decode_fast_with(zarri_copy_64, zarri_spill_short_match, zarri_spill_match, stream, stop, safe);
 }
 #else
 #define zarri_lz4_decode_fast(work, stream, wanted) ((void)(work))
@@ -12818,8 +12971,8 @@ ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stre
     return stream->size >= wanted;
 }
 
-#if !defined(ZARR_USE_LZ4) && ZARRI_FOR_SPEED
-ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream) {
+#if ZARRI_FOR_SPEED
+ZARRI_PRIVATE bool zarri_own_lz4_decompress(const zarri_work *work, zarri_transfer *stream) {
     zarri_lookahead *ahead = stream->ahead;
     while (ahead != NULL && stream->size + ahead->pace < stream->wanted) {
         zarri_lookahead_step(ahead);
@@ -12827,19 +12980,117 @@ ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *
     }
     return zarri_lz4_resume(work, stream, stream->wanted);
 }
-#elif !defined(ZARR_USE_LZ4)
-ZARRI_PRIVATE bool zarri_lz4_decompress(const zarri_work *work, zarri_transfer *stream) {
+#elif ZARRI_OWN_LZ4
+ZARRI_PRIVATE bool zarri_own_lz4_decompress(const zarri_work *work, zarri_transfer *stream) {
     return zarri_lz4_resume(work, stream, stream->wanted);
 }
 #endif
 
 /* ---- src/codecs/lz4_encode.c ---- */
-/* The built-in encoder for LZ4 blocks. */
-#if !defined(ZARR_USE_LZ4) && !defined(ZARR_NO_WRITE)
+/* The built-in encoder for LZ4 blocks.
+ *
+ * Why it is fast: each search waits for the end of the last match, so the time goes into that chain of loads and into
+ * mispredicted branches. The table holds positions that need no arithmetic. One comparison finds the end of most
+ * matches and another their start, and a sequence is written with copies of fixed sizes. */
+
+/* ---- src/codecs/matches.h ---- */
+/* Finds where a match starts and ends, many bytes at a time. */
+#ifndef ZARRI_MATCHES_H
+#define ZARRI_MATCHES_H
+#if ZARRI_FOR_SPEED && !defined(ZARR_NO_WRITE)
+
+/* Eight bytes, the first one lowest. Clang does not always make one load of zarri_load32's four. */
+ZARRI_ALWAYS_INLINE uint64_t zarri_load_word(const uint8_t *in) {
+    uint64_t word;
+    memcpy(&word, in, sizeof word);
+    return zarri_host_is_big_endian() ? (uint64_t)zarri_load32(in + 4) << 32 | zarri_load32(in) : word;
+}
+
+/* How many of a word's low bytes are zero. Not all may be. */
+ZARRI_ALWAYS_INLINE size_t zarri_zero_bytes(uint64_t word) {
+#if defined(__GNUC__) && !defined(__TINYC__)
+    return (unsigned)__builtin_ctzll(word) / 8;
+#else
+    size_t count = 0;
+    for (; (word & 255) == 0; word >>= 8) count++;
+    return count;
+#endif
+}
+
+/* zarri_find_difference finds the first of ZARRI_COMPARED bytes that differs, or returns false. */
+#ifdef ZARRI_X86
+#include <emmintrin.h>
+enum { ZARRI_COMPARED = 32 };
+
+ZARRI_ALWAYS_INLINE uint32_t zarri_same_bytes(const uint8_t *a, const uint8_t *b) {
+    __m128i of_a, of_b;
+    memcpy(&of_a, a, sizeof of_a);
+    memcpy(&of_b, b, sizeof of_b);
+    return (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(of_a, of_b));
+}
+
+ZARRI_ALWAYS_INLINE bool zarri_find_difference(const uint8_t *a, const uint8_t *b, size_t *place) {
+    const uint32_t differing = ~(zarri_same_bytes(a, b) | zarri_same_bytes(a + 16, b + 16) << 16);
+    if (differing != 0) *place = (size_t)__builtin_ctzll(differing);
+    return differing != 0;
+}
+#elif defined(ZARRI_NEON) && defined(__aarch64__)
+#include <arm_neon.h>
+enum { ZARRI_COMPARED = 16 };
+
+/* The narrowing shift leaves four bits of each byte's comparison. */
+ZARRI_ALWAYS_INLINE bool zarri_find_difference(const uint8_t *a, const uint8_t *b, size_t *place) {
+    const uint8x8_t same = vshrn_n_u16(vreinterpretq_u16_u8(vceqq_u8(vld1q_u8(a), vld1q_u8(b))), 4);
+    const uint64_t differing = ~vget_lane_u64(vreinterpret_u64_u8(same), 0);
+    if (differing != 0) *place = (unsigned)__builtin_ctzll(differing) / 4;
+    return differing != 0;
+}
+#else
+enum { ZARRI_COMPARED = 8 };
+
+ZARRI_ALWAYS_INLINE bool zarri_find_difference(const uint8_t *a, const uint8_t *b, size_t *place) {
+    const uint64_t differing = zarri_load_word(a) ^ zarri_load_word(b);
+    if (differing != 0) *place = zarri_zero_bytes(differing);
+    return differing != 0;
+}
+#endif
+
+/* Where the bytes from `at` on stop repeating those from `earlier` on, or `limit`. */
+ZARRI_ALWAYS_INLINE size_t zarri_match_end(const uint8_t *in, size_t at, size_t earlier, size_t limit) {
+    size_t place;
+    /* The next search waits for this result, so the usual case is kept out of the loop. */
+    if (ZARRI_LIKELY(at + ZARRI_COMPARED <= limit)) {
+        if (ZARRI_LIKELY(zarri_find_difference(in + at, in + earlier, &place))) return at + place;
+        at += ZARRI_COMPARED;
+        earlier += ZARRI_COMPARED;
+    }
+    for (; at + ZARRI_COMPARED <= limit; at += ZARRI_COMPARED, earlier += ZARRI_COMPARED)
+        if (zarri_find_difference(in + at, in + earlier, &place)) return at + place;
+    while (at < limit && in[at] == in[earlier++]) at++;
+    return at;
+}
+
+/* How many bytes before `at` repeat those before `earlier`, up to `most`. */
+ZARRI_ALWAYS_INLINE size_t zarri_match_before(const uint8_t *in, size_t at, size_t earlier, size_t most) {
+    size_t back = 0;
+#if defined(__GNUC__) && !defined(__TINYC__)
+    if (ZARRI_LIKELY(earlier >= 8)) {
+        const uint64_t differing = zarri_load_word(in + at - 8) ^ zarri_load_word(in + earlier - 8);
+        back = zarri_zero_bytes(__builtin_bswap64(differing | 1));
+        back = ZARRI_MIN(back, most);
+        if (ZARRI_LIKELY(back < 7)) return back;
+    }
+#endif
+    while (back < most && back < earlier && in[at - back - 1] == in[earlier - back - 1]) back++;
+    return back;
+}
+
+#endif
+#endif
+#if ZARRI_OWN_LZ4 && !defined(ZARR_NO_WRITE)
 
 /* The format keeps matches away from a block's end. */
 enum { ZARRI_LZ4_LAST_LITERALS = 5, ZARRI_LZ4_LAST_MATCH = 12, ZARRI_LZ4_SKIP_SHIFT = 6 };
-enum { ZARRI_LZ4_LOOK_EVERY = 512, ZARRI_LZ4_MAX_QUICK_MISSES = 64 };
 
 static unsigned zarri_lz4_table_bits(size_t input_size) {
     unsigned bits = 7;
@@ -12847,10 +13098,12 @@ static unsigned zarri_lz4_table_bits(size_t input_size) {
     return bits;
 }
 
+#ifndef ZARR_USE_LZ4 /* Its table is no smaller. */
 ZARRI_PRIVATE size_t zarri_lz4_table_size(const zarri_codec *codec, size_t input_size) {
     (void)codec;
     return sizeof(uint16_t) << zarri_lz4_table_bits(input_size);
 }
+#endif
 
 static uint8_t *zarri_lz4_put_length(uint8_t *out, size_t length) {
     if (length < ZARRI_LZ4_LONG) return out;
@@ -12882,28 +13135,28 @@ static zarr_status zarri_lz4_finish(zarri_transfer *transfer, uint8_t *out, size
     return ZARR_OK;
 }
 
-/* Positions modulo 65536, which is as far as a match reaches. A stale one fails the comparison. */
-static uint16_t *zarri_lz4_empty_table(zarri_work *work, const zarri_codec *codec, size_t input_size) {
-    const size_t size = zarri_lz4_table_size(codec, input_size);
+/* Positions in 16 bits, which is as far as a match reaches. A stale one fails the comparison. */
+static uint16_t *zarri_lz4_empty_table(zarri_work *work, size_t input_size) {
+    const size_t size = sizeof(uint16_t) << zarri_lz4_table_bits(input_size);
     if (zarri_buffer_reset(&work->call, &work->table, size) != ZARR_OK) return NULL;
     return (uint16_t *)memset(work->table.data, 0, size);
 }
 
+#if !ZARRI_FOR_SPEED
 /* How far to go after the last `misses` positions had no match. Strides grow over noise. */
 ZARRI_INLINE size_t zarri_lz4_stride(size_t acceleration, size_t misses) {
     return misses < 2 ? 1 : acceleration + (misses >> ZARRI_LZ4_SKIP_SHIFT);
 }
 
-#if !ZARRI_FOR_SPEED
 ZARRI_INLINE uint32_t zarri_lz4_hash(const uint8_t *in) {
     return zarri_load32(in) * 2654435761U;
 }
 
-ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
     const uint8_t *in = transfer->in.data;
     const size_t size = transfer->in.size;
     const unsigned shift = 32 - zarri_lz4_table_bits(size);
-    uint16_t *table = zarri_lz4_empty_table(work, codec, size);
+    uint16_t *table = zarri_lz4_empty_table(work, size);
     uint8_t *out = transfer->out;
     size_t anchor = 0;
     if (table == NULL) return ZARR_ERR_MEMORY;
@@ -12929,102 +13182,158 @@ ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec
 }
 #else
 
-ZARRI_INLINE uint8_t *zarri_lz4_put_match(uint8_t *out, const uint8_t *end, zarri_bytes literals, size_t distance,
-                                          size_t match) {
-    if (literals.size <= 8 && match < ZARRI_LZ4_LONG + 255 && end - out >= 12) {
-        /* The usual sequence, with no branch: a length byte that is not needed is overwritten by the next token. */
-        *out++ = (uint8_t)(literals.size << 4 | ZARRI_MIN(match, 15));
-        memcpy(out, literals.data, 8);
-        out += literals.size;
-        out[0] = (uint8_t)distance;
-        out[1] = (uint8_t)(distance >> 8);
-        out[2] = (uint8_t)(match - ZARRI_LZ4_LONG);
-        return out + 2 + (match >= ZARRI_LZ4_LONG);
+enum {
+    ZARRI_LZ4_SHORT_LITERALS = 16, /* They are copied whole, so the search ends this far before the input does. */
+    ZARRI_LZ4_LITERAL_BURST = 64,
+    ZARRI_LZ4_ONE_BYTE_MORE = ZARRI_LZ4_LONG + 255, /* Lengths below this take at most one byte beside the token. */
+    ZARRI_LZ4_WINDOW = 65536 - ZARRI_LZ4_SHORT_LITERALS,
+    ZARRI_LZ4_KEPT = 49152, /* How much of the window stays when it slides. */
+    ZARRI_LZ4_REVIEW_EVERY = 2048
+};
+
+/* zarri_lz4_put_sequence with few branches. It copies too many literals, and writes a length byte that may not be
+ * needed: what comes next overwrites them. */
+ZARRI_ALWAYS_INLINE uint8_t *zarri_lz4_put_match(uint8_t *out, const zarri_transfer *transfer, const uint8_t *out_end,
+                                                 zarri_bytes literals, size_t distance, size_t match) {
+    const size_t count = literals.size, room = (size_t)(out_end - out);
+    if (!ZARRI_LIKELY(match < ZARRI_LZ4_ONE_BYTE_MORE))
+        return zarri_lz4_put_sequence(out, out_end, literals, distance, match);
+    if (ZARRI_LIKELY(count < ZARRI_LZ4_LONG && room >= ZARRI_LZ4_SHORT_LITERALS + 2)) {
+        *out++ = (uint8_t)(count << 4 | ZARRI_MIN(match, 15));
+        memcpy(out, literals.data, ZARRI_LZ4_SHORT_LITERALS);
+    } else if (count < ZARRI_LZ4_ONE_BYTE_MORE && room > count + ZARRI_LZ4_LITERAL_BURST &&
+               (size_t)(transfer->in.data + transfer->in.size - literals.data) >= count + ZARRI_LZ4_LITERAL_BURST) {
+        *out++ = (uint8_t)(15 << 4 | ZARRI_MIN(match, 15));
+        *out++ = (uint8_t)(count - ZARRI_LZ4_LONG);
+        for (size_t done = 0; done < count; done += ZARRI_LZ4_LITERAL_BURST)
+            memcpy(out + done, literals.data + done, ZARRI_LZ4_LITERAL_BURST);
+    } else {
+        return zarri_lz4_put_sequence(out, out_end, literals, distance, match);
     }
-    return zarri_lz4_put_sequence(out, end, literals, distance, match);
+    out += count;
+    out[0] = (uint8_t)distance;
+    out[1] = (uint8_t)(distance >> 8);
+    out[2] = (uint8_t)(match - ZARRI_LZ4_LONG);
+    return out + 2 + (match >= ZARRI_LZ4_LONG);
 }
 
-#ifdef ZARRI_X86
-#include <emmintrin.h>
-
-/* A bit for each of 16 bytes: whether it equals the one `distance` before it. */
-ZARRI_INLINE uint32_t zarri_lz4_same_bytes(const uint8_t *in, size_t distance) {
-    __m128i here, before;
-    memcpy(&here, in, sizeof here);
-    memcpy(&before, in - distance, sizeof before);
-    return (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(here, before));
-}
-#endif
-
-ZARRI_INLINE size_t zarri_lz4_match_end(const uint8_t *in, size_t at, size_t distance, size_t limit) {
-#ifdef ZARRI_X86
-    for (; limit - at >= 32; at += 32) {
-        const uint32_t same = zarri_lz4_same_bytes(in + at, distance) | zarri_lz4_same_bytes(in + at + 16, distance)
-                                                                            << 16;
-        if (same != UINT32_MAX) return at + (size_t)__builtin_ctz(~same);
-    }
-#endif
-    for (uint64_t here, before; limit - at >= 8; at += 8) {
-        memcpy(&here, in + at, 8);
-        memcpy(&before, in + at - distance, 8);
-#if defined(__GNUC__) && !defined(__TINYC__)
-        if (here != before && !zarri_host_is_big_endian()) return at + (size_t)__builtin_ctzll(here ^ before) / 8;
-#endif
-        if (here != before) break;
-    }
-    while (at < limit && in[at] == in[at - distance]) at++;
-    return at;
-}
+/* The encoder's place. Positions count from the start of a window that slides over the input, so that they fit the
+ * table as they are. */
+typedef struct zarri_lz4_encoder {
+    const uint8_t *window;
+    uint16_t *table;
+    uint64_t multiplier;
+    unsigned shift;
+    size_t first_stride; /* In 64ths of a byte. */
+    size_t at;
+    const uint8_t *anchor; /* The first byte that is not written yet. */
+    uint8_t *out;
+    size_t reviewed_in, reviewed_out; /* How much was taken and made at the last review of the hash. */
+} zarri_lz4_encoder;
 
 /* An odd number, shifted so that the hash takes in only the first `bytes` bytes. */
 ZARRI_INLINE uint64_t zarri_lz4_multiplier(unsigned bytes) {
     return UINT64_C(0x9e3779b185ebca87) << (64 - 8 * bytes);
 }
 
-ZARRI_INLINE uint32_t zarri_lz4_hash(const uint8_t *in, uint64_t multiplier) {
-    return (uint32_t)(((uint64_t)zarri_load32(in + 4) << 32 | zarri_load32(in)) * multiplier >> 32);
+ZARRI_ALWAYS_INLINE uint16_t *zarri_lz4_slot(const zarri_lz4_encoder *encoder, size_t at) {
+    return &encoder->table[zarri_load_word(encoder->window + at) * encoder->multiplier >> encoder->shift];
 }
 
-/* A short match costs as much time as a long one. Shuffled values mostly have long ones to find instead, so their
- * search passes over the short ones, until the output shows that it needs them. */
-ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
-    const uint8_t *in = transfer->in.data, *out_end = transfer->out + transfer->capacity;
-    const size_t size = transfer->in.size;
-    const size_t acceleration = codec->high_compression ? 1 : (size_t)codec->level;
-    const unsigned shift = 32 - zarri_lz4_table_bits(size);
-    const bool skips_short = codec->level > 1 && !codec->high_compression && codec->shuffle != ZARR_SHUFFLE_NONE;
-    const bool bits = skips_short && codec->shuffle == ZARR_SHUFFLE_BITS;
-    const uint64_t thorough = zarri_lz4_multiplier(bits ? 6 : 5);
-    uint64_t multiplier = skips_short && !bits ? zarri_lz4_multiplier(8) : thorough;
-    uint16_t *table = zarri_lz4_empty_table(work, codec, size);
-    if (table == NULL) return ZARR_ERR_MEMORY;
-    uint8_t *out = transfer->out;
-    zarri_lookahead *const ahead = transfer->ahead;
-    size_t anchor = 0, look_at = ZARRI_LZ4_LOOK_EVERY;
-    for (size_t at = 1, misses = 0; at + ZARRI_LZ4_LAST_MATCH <= size;) {
-        uint16_t *slot = &table[zarri_lz4_hash(in + at, multiplier) >> shift];
-        const size_t distance = (uint16_t)(at - *slot);
-        *slot = (uint16_t)at;
-        if (distance == 0 || zarri_load32(in + at - distance) != zarri_load32(in + at)) {
-            at += zarri_lz4_stride(acceleration, misses++);
-            if (misses == ZARRI_LZ4_MAX_QUICK_MISSES) multiplier = thorough;
-            continue;
-        }
-        const size_t end = zarri_lz4_match_end(in, at + ZARRI_LZ4_MIN_MATCH, distance, size - ZARRI_LZ4_LAST_LITERALS);
-        while (at > anchor && at > distance && in[at - 1] == in[at - 1 - distance]) at--;
-        out = zarri_lz4_put_match(out, out_end, zarri_bytes_of(in + anchor, at - anchor), distance,
-                                  end - at - ZARRI_LZ4_MIN_MATCH);
-        if (out == NULL) return ZARR_ERR_BUFFER;
-        if (multiplier == thorough && end + ZARRI_LZ4_LAST_MATCH <= size)
-            table[zarri_lz4_hash(in + end - 2, multiplier) >> shift] = (uint16_t)(end - 2);
-        at = anchor = end;
-        misses = 0;
-        if (at < look_at) continue;
-        if ((size_t)(out - transfer->out) > at / 3 + 64) multiplier = thorough;
-        if (ahead != NULL) zarri_lookahead_step(ahead);
-        look_at += ahead != NULL ? ahead->pace : (size_t)ZARRI_LZ4_LOOK_EVERY;
+/* Enters `at` in the table. Returns whether the position that it replaces, `*earlier`, starts a match. */
+ZARRI_ALWAYS_INLINE bool zarri_lz4_probe(const zarri_lz4_encoder *encoder, size_t at, size_t *earlier) {
+    const uint32_t here = (uint32_t)zarri_load_word(encoder->window + at);
+    uint16_t *slot = zarri_lz4_slot(encoder, at);
+    *earlier = *slot;
+    *slot = (uint16_t)at;
+    return (uint32_t)zarri_load_word(encoder->window + *earlier) == here;
+}
+
+/* Moves on to a match, or to `stop` or beyond. It tries three neighbours, and then strides that grow over noise. */
+ZARRI_ALWAYS_INLINE bool zarri_lz4_search(zarri_lz4_encoder *encoder, size_t stop, size_t *earlier) {
+    if (zarri_lz4_probe(encoder, encoder->at, earlier) || zarri_lz4_probe(encoder, ++encoder->at, earlier)) return true;
+    encoder->at++;
+    for (size_t stride = encoder->first_stride; !zarri_lz4_probe(encoder, encoder->at, earlier); stride++)
+        if ((encoder->at += stride >> ZARRI_LZ4_SKIP_SHIFT) >= stop) return false;
+    return true;
+}
+
+/* Writes matches until it has passed `pause`, or finds none before `stop`. Returns false if one does not fit. */
+ZARRI_OWN_FRAME static bool zarri_lz4_put_matches(zarri_lz4_encoder *given, const zarri_transfer *transfer,
+                                                  size_t pause, size_t stop) {
+    zarri_lz4_encoder encoder = *given; /* Byte stores could alias the original. */
+    const uint8_t *in = encoder.window, *out_end = transfer->out + transfer->capacity;
+    const size_t limit = (size_t)(transfer->in.data + transfer->in.size - in) - ZARRI_LZ4_LAST_LITERALS;
+    for (size_t earlier; zarri_lz4_search(&encoder, stop, &earlier);) {
+        const size_t at = encoder.at, passed = (size_t)(in + at - encoder.anchor);
+        const size_t end = zarri_match_end(in, at + ZARRI_LZ4_MIN_MATCH, earlier + ZARRI_LZ4_MIN_MATCH, limit);
+        const size_t back = zarri_match_before(in, at, earlier, passed);
+        encoder.out = zarri_lz4_put_match(encoder.out, transfer, out_end, zarri_bytes_of(encoder.anchor, passed - back),
+                                          at - earlier, end - at + back - ZARRI_LZ4_MIN_MATCH);
+        if (encoder.out == NULL) return false;
+        encoder.at = end;
+        encoder.anchor = in + end;
+        if (end >= stop) break;
+        *zarri_lz4_slot(&encoder, end - 2) = (uint16_t)(end - 2);
+        if (end >= pause) break;
     }
-    return zarri_lz4_finish(transfer, out, anchor);
+    *given = encoder;
+    return true;
+}
+
+/* Returns how far the window moved. Positions that leave it become its first. */
+static size_t zarri_lz4_slide(zarri_lz4_encoder *encoder) {
+    const size_t by = encoder->at - ZARRI_LZ4_KEPT;
+    const uint16_t least = (uint16_t)ZARRI_MIN(by, UINT16_MAX);
+    uint16_t *const end = encoder->table + ((size_t)1 << (64 - encoder->shift));
+    for (uint16_t *slots = encoder->table; slots < end; slots += 64)
+        for (size_t i = 0; i < 64; i++) slots[i] = slots[i] > least ? (uint16_t)(slots[i] - least) : 0;
+    encoder->window += by;
+    encoder->at -= by;
+    return by;
+}
+
+/* A short match costs as much time as a long one. Where the input shrinks to a third there are long ones to find, so
+ * a hash of seven bytes is faster and often stores less. Anywhere else, as in counts, it would lose up to a quarter. */
+static void zarri_lz4_review_hash(zarri_lz4_encoder *encoder, const zarri_transfer *transfer, bool may_skip_short) {
+    const size_t taken = (size_t)(encoder->anchor - transfer->in.data) - encoder->reviewed_in;
+    const size_t made = (size_t)(encoder->out - transfer->out) - encoder->reviewed_out;
+    if (taken < ZARRI_LZ4_REVIEW_EVERY) return;
+    if (may_skip_short && made < taken / 3) encoder->multiplier = zarri_lz4_multiplier(7);
+    if (made > taken / 2) encoder->multiplier = zarri_lz4_multiplier(5);
+    encoder->reviewed_in += taken;
+    encoder->reviewed_out += made;
+}
+
+/* How far the encoder may go until the next review or the next step of the lookahead. The reviews fall in the same
+ * places with a lookahead and without, so the output depends on the input alone. */
+static size_t zarri_lz4_until_pause(const zarri_lz4_encoder *encoder, const zarri_transfer *transfer) {
+    const size_t since_review = (size_t)(encoder->window + encoder->at - transfer->in.data) - encoder->reviewed_in;
+    const size_t until_review = ZARRI_LZ4_REVIEW_EVERY - ZARRI_MIN(since_review, ZARRI_LZ4_REVIEW_EVERY);
+    return transfer->ahead != NULL ? ZARRI_MIN(until_review, transfer->ahead->pace) : until_review;
+}
+
+ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer) {
+    const size_t acceleration = codec->high_compression ? 1 : (size_t)codec->level;
+    const bool may_skip_short = acceleration > 1 && codec->shuffle == ZARR_SHUFFLE_BYTES;
+    zarri_lz4_encoder encoder = ZARR_ZERO_INIT;
+    encoder.window = encoder.anchor = transfer->in.data;
+    encoder.table = zarri_lz4_empty_table(work, transfer->in.size);
+    encoder.multiplier = zarri_lz4_multiplier(5);
+    encoder.shift = 64 - zarri_lz4_table_bits(transfer->in.size);
+    encoder.first_stride = acceleration << ZARRI_LZ4_SKIP_SHIFT;
+    encoder.at = 1;
+    encoder.out = transfer->out;
+    if (encoder.table == NULL) return ZARR_ERR_MEMORY;
+    for (size_t left = transfer->in.size; encoder.at + ZARRI_LZ4_SHORT_LITERALS < left;) {
+        if (encoder.at >= ZARRI_LZ4_WINDOW) left -= zarri_lz4_slide(&encoder);
+        const size_t stop = ZARRI_MIN(left - ZARRI_LZ4_SHORT_LITERALS, ZARRI_LZ4_WINDOW);
+        if (!zarri_lz4_put_matches(&encoder, transfer, encoder.at + zarri_lz4_until_pause(&encoder, transfer), stop))
+            return ZARR_ERR_BUFFER;
+        zarri_lz4_review_hash(&encoder, transfer, may_skip_short);
+        if (transfer->ahead != NULL) zarri_lookahead_step(transfer->ahead);
+    }
+    return zarri_lz4_finish(transfer, encoder.out, (size_t)(encoder.anchor - transfer->in.data));
 }
 #endif
 
@@ -13328,9 +13637,9 @@ ZARRI_PRIVATE bool zarri_snappy_decompress(const zarri_transfer *stream) {
 static const zarri_codec_kind zarri_codec_kinds[] = {
     {"crc32c", ZARRI_IS_TRAILER, 0, zarri_crc32c_parse, zarri_crc32c_decode, ZARRI_ENCODER(zarri_crc32c_encode), NULL,
      NULL, NULL, NULL, NULL},
-    {"blosc", ZARRI_READS_RANGES | ZARRI_HAS_COMPRESSOR, 0, zarri_blosc_parse, ZARRI_IN_CHAINS(zarri_blosc_decode),
-     ZARRI_IN_CHAINS(ZARRI_ENCODER(zarri_blosc_encode)), zarri_blosc_read, ZARRI_ENCODER(zarri_blosc_write), NULL,
-     ZARRI_IN_TABLE(zarri_blosc_memory), NULL},
+    {"blosc", ZARRI_READS_RANGES | ZARRI_HAS_COMPRESSOR | ZARRI_FLIPS_BYTES, 0, zarri_blosc_parse,
+     ZARRI_IN_CHAINS(zarri_blosc_decode), ZARRI_IN_CHAINS(ZARRI_ENCODER(zarri_blosc_encode)), zarri_blosc_read,
+     ZARRI_ENCODER(zarri_blosc_write), NULL, ZARRI_IN_TABLE(zarri_blosc_memory), NULL},
 #ifdef ZARR_USE_ZSTD
     ZARRI_WHOLE_CODEC("zstd", 0, zarri_zstd_parse, zstd, ZARRI_ENCODER(zarri_zstd_write), zarri_zstd_memory, NULL),
 #endif
@@ -17573,6 +17882,13 @@ ZARRI_PRIVATE bool zarri_may_buffer_reads(const zarr_array *array, const zarr_op
 #define zarri_may_buffer_reads(array, options) false
 #endif
 ZARRI_PRIVATE bool zarri_needs_swap(const zarri_worker *worker);
+/* Leaves the swapping of a walk's values to the chunk's codec, if they need it and it can. */
+ZARRI_INLINE void zarri_let_codec_swap(const zarri_worker *worker, zarri_walk *walk) {
+    if (ZARRI_FOR_SPEED && zarri_needs_swap(worker))
+        zarri_chain_ask_flip(worker->work.call.store, &worker->chunk_tier->level->chain,
+                             zarri_swap_width(worker->job->meta), walk);
+}
+#define zarri_left_to_swap(worker, walk) (zarri_needs_swap(worker) && zarri_walk_flip(walk) == 0)
 /* Without a listing, only the first chunk tells how a v2 array that declares no separator names its chunks. If that one
  * is absent too, a chunk that seems so may lie under its nested key. */
 ZARRI_PRIVATE bool zarri_keys_in_doubt(const zarri_job *job);
@@ -18895,8 +19211,9 @@ static zarr_status zarri_decode_into(zarri_worker *worker, const zarri_source *s
         zarri_walk_fill(walk, job->fill, job->meta->value_size);
         return ZARR_OK;
     }
+    zarri_let_codec_swap(worker, walk);
     ZARRI_TRY(zarri_chain_read(&worker->work, &level->chain, source, level->size, walk));
-    if (zarri_needs_swap(worker)) zarri_walk_swap(walk, zarri_swap_width(job->meta));
+    if (zarri_left_to_swap(worker, walk)) zarri_walk_swap(walk, zarri_swap_width(job->meta));
     return ZARR_OK;
 }
 
@@ -20606,7 +20923,8 @@ ZARRI_INLINE zarr_status zarri_encode_values(zarri_worker *worker, const zarri_u
                                              zarri_sink *sink) {
     const zarri_job *job = worker->job;
     if (!update->keeps_fill && zarri_walk_holds_only(values, job->fill, job->meta->value_size)) return ZARR_OK;
-    if (zarri_needs_swap(worker)) zarri_walk_swap(values, zarri_swap_width(job->meta));
+    zarri_let_codec_swap(worker, values);
+    if (zarri_left_to_swap(worker, values)) zarri_walk_swap(values, zarri_swap_width(job->meta));
     return zarri_chain_write(&worker->work, &worker->chunk_tier->level->chain, values, sink);
 }
 
@@ -20636,7 +20954,8 @@ ZARRI_PRIVATE zarr_status zarri_write_chunk(zarri_worker *worker, const zarri_up
     const size_t size = zarri_chunk_size(worker);
     zarri_walk walk, whole, *values = &walk;
     zarri_chunk_walk(worker, box, &walk);
-    if (walk.selected < size || zarri_needs_swap(worker) || zarri_transposes_whole(worker->job, &walk)) {
+    zarri_let_codec_swap(worker, &walk);
+    if (walk.selected < size || zarri_left_to_swap(worker, &walk) || zarri_transposes_whole(worker->job, &walk)) {
         /* Decoding takes less of this stage than encoding will. */
         if (chain->count > 0)
             ZARRI_TRY(zarri_buffer_reset(&worker->work.call, worker->work.stages, zarri_encoded_room(size)));
