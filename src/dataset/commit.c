@@ -128,22 +128,29 @@ ZARR_API zarr_status zarr_dataset_commit(zarr_dataset *dataset, const zarr_commi
     return zarri_finish_commit(&on, status, has_attributes ? zarri_json_root(commit->attributes) : NULL, position);
 }
 
-/* All of the arrays' metadata is held while one of them is written; the copy, only before and after. */
+/* All of the arrays' metadata is held while one of them is written; the copy, only before and after. On a remote
+ * store all of them may be written at once, each by one thread. */
 ZARR_API uint64_t zarr_dataset_memory(const zarr_dataset *dataset, const zarr_options *options) {
     const zarr_store *store = dataset->store;
     zarr_options each = ZARR_ZERO_INIT;
-    uint64_t held = 2 * (uint64_t)ZARRI_ALLOCATION_OVERHEAD, largest = 0;
     each.threads = options != NULL ? options->threads : 0;
+    uint64_t held = 2 * (uint64_t)ZARRI_ALLOCATION_OVERHEAD, largest = 0, together = 0;
     for (const zarri_variable *variable = dataset->variables; variable < dataset->variables + dataset->count;
          variable++) {
         const zarr_array *array = variable->array;
         each.as_dtype = variable->row_dtype != array->meta.dtype ? variable->row_dtype : 0;
-        const uint64_t write = zarr_array_memory(array, ZARR_TO_WRITE, &each);
-        largest = ZARRI_MAX(largest, zarri_add(write, zarri_array_text_memory(array)));
+        const uint64_t text = zarri_array_text_memory(array);
+        const uint64_t write = zarri_add(zarr_array_memory(array, ZARR_TO_WRITE, &each), text);
+        largest = ZARRI_MAX(largest, write);
+        if (zarri_threads_for_members(store, options) > 1) {
+            zarr_options alone = each;
+            alone.threads = 1;
+            together = zarri_add(together, zarri_add(zarr_array_memory(array, ZARR_TO_WRITE, &alone), text));
+        }
         held += sizeof(zarri_part) + sizeof(zarri_member) + zarri_job_memory(array->meta.rank) +
-                ZARRI_ALLOCATION_OVERHEAD + zarri_array_text_memory(array) +
-                zarri_lock_memory(store, strlen(array->key));
+                ZARRI_ALLOCATION_OVERHEAD + text + zarri_lock_memory(store, strlen(array->key));
     }
+    largest = ZARRI_MAX(largest, together);
     zarri_enter(store);
     const uint64_t copy = dataset->copy_size + dataset->count * 2 * sizeof "9223372036854775807";
     zarri_leave(store);

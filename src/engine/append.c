@@ -37,14 +37,41 @@ ZARRI_PRIVATE zarr_status zarri_transaction_place_rows(zarri_transaction *transa
     return ZARR_OK;
 }
 
+static zarr_status zarri_stage_rows(const zarri_transaction *transaction, zarri_member *member) {
+    zarri_job *job = member->job;
+    const zarri_update update = zarri_user_update(job);
+    const zarri_step replace = zarri_protocol_of(transaction->call->store)->replace;
+    return zarri_job_staged(job, zarri_job_run_counted(job, replace, &update));
+}
+
+#if ZARRI_THREADS
+/* An array with more objects than this keeps the threads busy by itself. */
+enum { ZARRI_FEW_OBJECTS = 4 };
+
+static zarr_status zarri_stage_rows_on_one_thread(const zarri_transaction *transaction, zarri_member *member) {
+    ZARRI_TRY(zarri_job_start_some_workers(member->job, 1));
+    return zarri_stage_rows(transaction, member);
+}
+
+/* A progress callback is never called by two threads at once. */
+static zarr_status zarri_stage_all_rows(const zarri_transaction *transaction) {
+    const zarr_options *options = transaction->members->job->options;
+    bool shares_arrays = transaction->count > 1 && options->progress == NULL &&
+                         zarri_threads_for_members(transaction->call->store, options) > 1;
+    for (size_t i = 0; shares_arrays && i < transaction->count; i++) {
+        const zarri_job *job = transaction->members[i].job;
+        shares_arrays = zarri_box_cells(job, &job->box, &job->meta->top) <= ZARRI_FEW_OBJECTS;
+    }
+    return shares_arrays ? zarri_step_members(transaction, 0, zarri_stage_rows_on_one_thread)
+                         : zarri_step_members_in_turn(transaction, 0, zarri_stage_rows);
+}
+#else
+#define zarri_stage_all_rows(transaction) zarri_step_members_in_turn(transaction, 0, zarri_stage_rows)
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_transaction_add_rows(zarri_transaction *transaction) {
     zarr_status status = zarri_transaction_fence(transaction);
-    for (size_t i = 0; status == ZARR_OK && i < transaction->count; i++) {
-        zarri_job *job = transaction->members[i].job;
-        const zarri_update update = zarri_user_update(job);
-        status =
-            zarri_job_staged(job, zarri_job_run_counted(job, zarri_protocol_of(job->call->store)->replace, &update));
-    }
+    if (status == ZARR_OK) status = zarri_stage_all_rows(transaction);
     ZARRI_TRY(zarri_transaction_barrier(transaction, status));
     return zarri_transaction_publish(transaction);
 }

@@ -50,16 +50,23 @@ ZARRI_PRIVATE zarr_status zarri_transaction_lock(zarri_transaction *transaction,
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_transaction_load(zarri_transaction *transaction) {
-    for (size_t i = 0; i < transaction->count; i++)
-        ZARRI_TRY(zarri_job_reload(transaction->members[i].job, &transaction->members[i].document));
-    return ZARR_OK;
+static zarr_status zarri_load_member(const zarri_transaction *transaction, zarri_member *member) {
+    (void)transaction;
+    return zarri_job_reload(member->job, &member->document);
 }
 
+ZARRI_PRIVATE zarr_status zarri_transaction_load(zarri_transaction *transaction) {
+    return zarri_step_members(transaction, 0, zarri_load_member);
+}
+
+static zarr_status zarri_fence_member(const zarri_transaction *transaction, zarri_member *member) {
+    return zarri_protocol_of(transaction->call->store)->fence(member);
+}
+
+/* The first goes alone, so that of two rivals one wins, rather than each for some of the arrays. */
 ZARRI_PRIVATE zarr_status zarri_transaction_fence(zarri_transaction *transaction) {
-    for (size_t i = 0; i < transaction->count; i++)
-        ZARRI_TRY(zarri_protocol_of(transaction->call->store)->fence(&transaction->members[i]));
-    return ZARR_OK;
+    ZARRI_TRY(zarri_fence_member(transaction, transaction->members));
+    return zarri_step_members(transaction, 1, zarri_fence_member);
 }
 
 /* The first worker's changes are in the batch of the job's own call. Each of the others has a batch to end. */
@@ -80,9 +87,9 @@ ZARRI_PRIVATE zarr_status zarri_transaction_barrier(zarri_transaction *transacti
     return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_restate(transaction->call, ZARR_ERR_IO) : status;
 }
 
-static zarr_status zarri_publish_shape(zarri_transaction *transaction, zarri_member *member) {
-    zarri_call *call = transaction->call;
+static zarr_status zarri_publish_shape(const zarri_transaction *transaction, zarri_member *member) {
     const zarri_job *job = member->job;
+    zarri_call *call = job->call;
     call->blamed = job->array->key;
     char *text = zarri_with_shape(call, member->document.root, job->shape, job->rank);
     if (text == NULL) return ZARR_ERR_MEMORY;
@@ -92,7 +99,6 @@ static zarr_status zarri_publish_shape(zarri_transaction *transaction, zarri_mem
         transaction->mark != NULL ? transaction->mark(call, &text, member->axis, job->shape[member->axis]) : ZARR_OK;
     if (status == ZARR_OK) status = zarri_protocol_of(call->store)->put_metadata(member, &text);
     if (status == ZARR_OK) {
-        transaction->published = true;
         zarri_job_note_text(job, text, strlen(text));
         zarri_job_adopt_shape(job, NULL);
     }
@@ -102,9 +108,11 @@ static zarr_status zarri_publish_shape(zarri_transaction *transaction, zarri_mem
 
 /* A shape that is visible cannot be taken back, so any failure after the first leaves the outcome open. */
 ZARRI_PRIVATE zarr_status zarri_transaction_publish(zarri_transaction *transaction) {
-    zarr_status status = ZARR_OK;
-    for (size_t i = 0; status == ZARR_OK && i < transaction->count; i++)
-        status = zarri_publish_shape(transaction, &transaction->members[i]);
+    zarr_status status = zarri_publish_shape(transaction, transaction->members);
+    if (status == ZARR_OK) {
+        transaction->published = true;
+        status = zarri_step_members(transaction, 1, zarri_publish_shape);
+    }
     status = zarri_barrier(transaction->call, status);
     return transaction->published ? zarri_outcome_unknown(transaction->call, status) : status;
 }

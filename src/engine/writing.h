@@ -100,6 +100,28 @@ typedef struct zarri_transaction {
     bool published; /* A shape is visible, so the change can no longer be taken back. */
 } zarri_transaction;
 
+/* members.c. A step makes its calls through member->job->call, and changes nothing of the transaction's. */
+typedef zarr_status (*zarri_member_step)(const zarri_transaction *transaction, zarri_member *member);
+
+/* For the members from the `first` on, up to a failure. Inlining makes the call direct, so the stack can be bounded. */
+ZARRI_ALWAYS_INLINE zarr_status zarri_step_members_in_turn(const zarri_transaction *transaction, size_t first,
+                                                           zarri_member_step step) {
+    zarr_status status = ZARR_OK;
+    for (size_t i = first; status == ZARR_OK && i < transaction->count; i++)
+        status = step(transaction, &transaction->members[i]);
+    return status;
+}
+
+#if ZARRI_THREADS
+/* The same, but in parallel if zarri_threads_for_members allows. After a failure, any of the others may have run. */
+ZARRI_PRIVATE zarr_status zarri_step_members(const zarri_transaction *transaction, size_t first,
+                                             zarri_member_step step);
+ZARRI_PRIVATE uint32_t zarri_threads_for_members(const zarr_store *store, const zarr_options *options);
+#else
+#define zarri_step_members zarri_step_members_in_turn
+#define zarri_threads_for_members(store, options) 1U
+#endif
+
 /* transaction.c */
 ZARRI_PRIVATE void zarri_transaction_of_one(zarri_transaction *transaction, zarri_member *member, zarri_job *job);
 ZARRI_PRIVATE zarr_status zarri_transaction_lock(zarri_transaction *transaction, uint32_t mode);

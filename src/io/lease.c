@@ -15,7 +15,7 @@ typedef struct zarri_seen {
 typedef struct zarri_leased_node {
     const char *path;
     zarr_lease *outer; /* The lease that was in force before. */
-    zarri_seen *seen;
+    zarri_seen *seen;  /* The list is under the store's mutex. Only one thread at a time deals with any one key. */
     bool covers_children;
 } zarri_leased_node;
 
@@ -38,15 +38,13 @@ ZARRI_PRIVATE zarr_status zarri_lease_begin(zarri_call *call, zarri_lock *lock, 
     return zarri_called_back(call, ZARR_OK, "");
 }
 
-static void zarri_forget(zarri_call *call, zarri_seen **link) {
-    const zarri_seen *seen = *link;
-    *link = seen->next;
-    zarri_release(call->allocator, seen);
-}
-
 ZARRI_PRIVATE void zarri_lease_end(zarri_call *call) {
     zarri_leased_node *node = zarri_leased_node_of(call);
-    while (node->seen != NULL) zarri_forget(call, &node->seen);
+    while (node->seen != NULL) {
+        const zarri_seen *seen = node->seen;
+        node->seen = seen->next;
+        zarri_release(call->allocator, seen);
+    }
     call->batch.lease = node->outer;
     zarri_release(call->allocator, node);
 }
@@ -55,23 +53,34 @@ ZARRI_PRIVATE void zarri_lease_cover_children(zarri_call *call) {
     if (zarri_holds_lease(call)) zarri_leased_node_of(call)->covers_children = true;
 }
 
-/* The link to the note of key, or else the end of the list. */
-static zarri_seen **zarri_find_seen(const zarri_call *call, const char *key) {
+/* Takes the note of `key` off the list. Gives NULL if there is none. */
+static zarri_seen *zarri_take_seen(const zarri_call *call, const char *key) {
+    zarri_enter(call->store);
     zarri_seen **link = &zarri_leased_node_of(call)->seen;
     while (*link != NULL && strcmp((const char *)(*link + 1), key) != 0) link = &(*link)->next;
-    return link;
+    zarri_seen *seen = *link;
+    if (seen != NULL) *link = seen->next;
+    zarri_leave(call->store);
+    return seen;
 }
 
-static zarr_status zarri_add_seen(zarri_call *call, zarri_seen **link, const char *key, const zarri_reader *reader) {
+static void zarri_keep_seen(const zarri_call *call, zarri_seen *seen) {
+    zarri_leased_node *node = zarri_leased_node_of(call);
+    zarri_enter(call->store);
+    seen->next = node->seen;
+    node->seen = seen;
+    zarri_leave(call->store);
+}
+
+static zarri_seen *zarri_new_seen(zarri_call *call, const char *key, const zarri_reader *reader) {
     const size_t key_size = strlen(key) + 1, version_size = reader->found ? reader->value.version_size : 0;
     zarri_seen *seen = (zarri_seen *)zarri_allocate_zeroed(call, sizeof *seen + key_size + version_size, false);
-    if (seen == NULL) return ZARR_ERR_MEMORY;
+    if (seen == NULL) return NULL;
     seen->found = reader->found;
     seen->version_size = version_size;
     memcpy(seen + 1, key, key_size);
     if (version_size > 0) memcpy((char *)(seen + 1) + key_size, reader->value.version, version_size);
-    *link = seen;
-    return ZARR_OK;
+    return seen;
 }
 
 #if ZARRI_REMOTE
@@ -81,14 +90,19 @@ ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const char *key, co
     const char *name = zarri_after(key, node->path);
     if (name == NULL) return ZARR_OK;
     if (!node->covers_children && strchr(name + (*name == '/'), '/') != NULL) return ZARR_OK;
-    zarri_seen **link = zarri_find_seen(call, key);
-    return *link == NULL ? zarri_add_seen(call, link, key, reader) : ZARR_OK;
+    zarri_seen *seen = zarri_take_seen(call, key);
+    if (seen == NULL) seen = zarri_new_seen(call, key, reader);
+    if (seen == NULL) return ZARR_ERR_MEMORY;
+    zarri_keep_seen(call, seen);
+    return ZARR_OK;
 }
 #endif
 
 ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call, const char *key) {
-    zarri_seen *seen = *zarri_find_seen(call, key);
-    if (seen != NULL) seen->found = false;
+    zarri_seen *seen = zarri_take_seen(call, key);
+    if (seen == NULL) return;
+    seen->found = false;
+    zarri_keep_seen(call, seen);
 }
 
 ZARRI_PRIVATE zarr_status zarri_lease_lost(zarri_call *call) {
@@ -121,16 +135,16 @@ static zarr_status zarri_put_as_seen(zarri_call *call, const char *key, const za
 }
 
 ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, const char *key, zarri_bytes text) {
-    zarri_seen **link = zarri_find_seen(call, key);
-    if (*link == NULL) {
+    const zarri_seen *seen = zarri_take_seen(call, key);
+    if (seen == NULL) {
         zarri_reader reader;
-        zarr_status status = zarri_reader_open(call, &reader, key, 0, false);
-        if (status == ZARR_OK) status = zarri_add_seen(call, link, key, &reader);
+        const zarr_status opened = zarri_reader_open(call, &reader, key, 0, false);
+        if (opened == ZARR_OK) seen = zarri_new_seen(call, key, &reader);
         zarri_reader_close(call, &reader);
-        if (status != ZARR_OK) return status;
+        if (seen == NULL) return opened != ZARR_OK ? opened : +ZARR_ERR_MEMORY;
     }
-    const zarr_status status = zarri_put_as_seen(call, key, *link, text);
-    zarri_forget(call, link);
+    const zarr_status status = zarri_put_as_seen(call, key, seen, text);
+    zarri_release(call->allocator, seen);
     if (status == ZARR_ERR_CONFLICT) return zarri_lease_lost(call);
     return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_find_outcome(call, key, text) : status;
 }

@@ -1,4 +1,4 @@
-"""Speed on MinIO with 20 ms added to each request, beside tensorstore and zarr-python. Prints a Markdown table.
+"""Speed on MinIO with 20 ms added to each request, beside tensorstore and zarr-python. Prints Markdown tables.
 
 Contenders take turns, and each figure is the median of its rounds. A peer runs with its default concurrency and with
 64 requests at once, and the faster counts. Every read, and one write of each, is compared with the values.
@@ -13,6 +13,7 @@ import statistics
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ from pathlib import Path
 import numpy as np
 import servers
 import tensorstore
+import xarray
 import zarr
 from client import BUILD
 from servers import PRIVATE, Server
@@ -30,6 +32,7 @@ SLOW_MS = 1000
 SIDE, CHUNK, SHARD = 4096, 256, 1024
 
 TABLE, TABLE_SHARDS = (1 << 18, 90), 8
+COMMIT, COLUMNS, COMMITS = "commit a row to a dataset of 21 arrays", ["time", *(f"v{i}" for i in range(1, 21))], 4
 
 Box = tuple[int, int, int, int] | np.ndarray
 """The first row, the first column, the rows and the columns; or a list of rows."""
@@ -168,7 +171,7 @@ def race(task: Task, teams: list[list[Move]], values: np.ndarray, witness: Move)
     return [statistics.median(own) for own in times]
 
 
-def run(direct: Server, delayed: Server, wanted: str) -> None:
+def run(direct: Server, delayed: Server, tasks: list[Task]) -> None:
     axis = np.linspace(0, 20, SIDE, dtype=np.float32)
     noise = np.random.default_rng(0).integers(0, 16, (SIDE, SIDE))
     field = (np.round(np.sin(axis)[:, None] * np.cos(axis) * 1000) + noise).astype(np.float32)
@@ -186,7 +189,7 @@ def run(direct: Server, delayed: Server, wanted: str) -> None:
         )
     print("| Task | zarr.h, ms | tensorstore, ms | zarr-python, ms | Speed against tensorstore | Against zarr-python |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
-    for task in [task for task in TASKS if re.search(wanted, task.name)]:
+    for task in tasks:
         path = f"{task.layout}/"
         teams = [
             [ours(path, task)],
@@ -200,10 +203,51 @@ def run(direct: Server, delayed: Server, wanted: str) -> None:
         )
 
 
+def our_commits(url: str, threads: int) -> Callable[[np.ndarray], None]:
+    library, dataset = ctypes.CDLL(str(BUILD / "remote/bench.so")), ctypes.c_void_p()
+    library.bench_open_dataset.restype = library.bench_commit.restype = ctypes.c_char_p
+    if failure := library.bench_open_dataset(ctypes.byref(dataset), url.encode(), threads):
+        sys.exit(failure.decode())
+
+    def commit(row: np.ndarray) -> None:
+        if failure := library.bench_commit(dataset, ctypes.c_void_p(row.ctypes.data), ctypes.c_size_t(row.nbytes)):
+            sys.exit(failure.decode())
+
+    return commit
+
+
+def xarray_commits(url: str, server: Server) -> Callable[[np.ndarray], None]:
+    def commit(row: np.ndarray) -> None:
+        dataset = xarray.Dataset({name: ("time", [value]) for name, value in zip(COLUMNS, row, strict=True)})
+        dataset.to_zarr(url, storage_options=server.storage_options(), append_dim="time" if row[0] > 0 else None)
+
+    return commit
+
+
+def race_commits(direct: Server, delayed: Server) -> None:
+    """The first commit is not timed, since it opens connections, and for xarray makes the dataset."""
+    urls = [f"s3://{PRIVATE}/dataset{i}" for i in range(3)]
+    commits = [our_commits(urls[0], 0), our_commits(urls[1], 1), xarray_commits(urls[2], delayed)]
+    rows = np.arange(COMMITS * len(COLUMNS), dtype=np.float64).reshape(COMMITS, -1)
+    times: list[list[float]] = [[] for _ in commits]
+    for row, (commit, own) in itertools.product(rows, list(zip(commits, times, strict=True))):
+        began = time.perf_counter()
+        commit(row)
+        own.append((time.perf_counter() - began) * 1000)
+    for url in urls:
+        group = zarr.open_group(url, mode="r", storage_options=direct.storage_options())
+        assert np.array_equal([group[name][:] for name in COLUMNS], rows.T), url
+    own, alone, peer = (statistics.median(own[1:]) for own in times)
+    print("\n| Task | zarr.h, ms | with one thread, ms | xarray, ms | Speed against xarray |")
+    print("| --- | ---: | ---: | ---: | ---: |")
+    print(f"| {COMMIT} | {own:.0f} | {alone:.0f} | {peer:.0f} | {peer / own:.2f} |")
+
+
 def main() -> None:
     if not (servers.PROGRAMS / "minio").exists():
         sys.exit("bench-remote needs MinIO: run tools/setup.sh")
     servers.isolate()
+    warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
     in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     with tempfile.TemporaryDirectory(dir=in_memory) as folder, servers.minio(Path(folder)) as direct:
         delayed = Server(servers.free_port())
@@ -211,7 +255,11 @@ def main() -> None:
         with servers.running(relay, Path(folder) / "delay.log") as process:
             servers.await_success(delayed.client().list_buckets, process)
             os.environ["AWS_ENDPOINT_URL"] = delayed.endpoint
-            run(direct, delayed, sys.argv[1] if len(sys.argv) > 1 else "")
+            wanted = sys.argv[1] if len(sys.argv) > 1 else ""
+            if tasks := [task for task in TASKS if re.search(wanted, task.name)]:
+                run(direct, delayed, tasks)
+            if re.search(wanted, COMMIT):
+                race_commits(direct, delayed)
 
 
 if __name__ == "__main__":

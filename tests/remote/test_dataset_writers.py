@@ -15,7 +15,7 @@ from proxy import FAULTS
 
 LEASE_MS = 1000
 PATIENCE_PER_BATCH = 30
-"""Seconds. A commit to 21 arrays is about 170 requests, one after the other."""
+"""Seconds. A commit to 21 arrays is about 200 requests."""
 RACED_BATCHES = int(os.environ.get("DATASET_S3_BATCHES", "1000"))
 
 

@@ -1,6 +1,8 @@
 """One thread that holds many leases: a group's, under which it makes its changes, and one for each of 21 arrays."""
 
+import itertools
 import signal
+import threading
 import time
 
 import numpy as np
@@ -123,3 +125,44 @@ def test_a_dataset_writer_that_is_stopped_loses_its_leases_and_no_row(connect, p
     dataset = xarray.open_zarr(place.url, storage_options=minio.storage_options(), chunks=None)
     assert np.array_equal([dataset[f"v{number}"] for number in range(21)], rows.T)
     assert not any("__lock" in key for key in place.keys())
+
+
+def committed(minio, place):
+    dataset = xarray.open_zarr(place.url, storage_options=minio.storage_options(), chunks=None)
+    return np.transpose([dataset[f"v{number}"] for number in range(21)])
+
+
+def test_a_commit_takes_each_step_for_all_arrays_at_once(connect, proxy, minio, place):
+    """Each request waits for those of the other arrays. The first array's metadata is put alone."""
+    client, rows = connect(proxy, program="client-tsan"), np.arange(2 * 21).reshape(2, 21)
+    assert client.call("commit", rows[0]) == 0
+    steps = {r"PUT .*/v[1-9]\d*/zarr.json$": threading.Barrier(20), r"PUT .*/v\d+/c/0$": threading.Barrier(21)}
+    met = []
+
+    def gather(request, forward):
+        met.extend(barrier.wait(20) for pattern, barrier in steps.items() if request.matches(pattern))
+        return forward(request)
+
+    proxy.rule = gather
+    assert client.call("commit", rows[1]) == 1
+    assert len(met) == 20 + 21 + 20
+    assert np.array_equal(committed(minio, place), rows)
+
+
+@pytest.mark.parametrize(("key", "puts_allowed", "lands"), [("zarr.json", 0, 0), ("c/0", 0, 0), ("zarr.json", 1, 1)])
+def test_one_array_s_failure_leaves_whole_commits(connect, proxy, minio, place, key, puts_allowed, lands):
+    """It fails at its fence, at its chunk, or at its shape, which the next writer then completes."""
+    client, rows = connect(proxy, attempts=1), np.arange(3 * 21).reshape(3, 21)
+    assert client.call("commit", rows[0]) == 0
+    puts = itertools.count()
+
+    def refuse(request, forward):
+        is_refused = request.matches(f"PUT .*/v7/{key}$") and next(puts) >= puts_allowed
+        return answer(403, "AccessDenied") if is_refused else forward(request)
+
+    proxy.rule = refuse
+    with pytest.raises(Failure, match=f"v7/{key}"):
+        client.call("commit", rows[1])
+    assert np.array_equal(committed(minio, place), rows[:1])
+    assert connect(minio).call("commit", rows[2]) == 1 + lands
+    assert np.array_equal(committed(minio, place), rows if lands else rows[::2])
