@@ -7879,7 +7879,7 @@ typedef struct zarri_seen {
 typedef struct zarri_leased_node {
     const char *path;
     zarr_lease *outer; /* The lease that was in force before. */
-    zarri_seen *seen;
+    zarri_seen *seen;  /* The list is under the store's mutex. Only one thread at a time deals with any one key. */
     bool covers_children;
 } zarri_leased_node;
 
@@ -7902,15 +7902,13 @@ ZARRI_PRIVATE zarr_status zarri_lease_begin(zarri_call *call, zarri_lock *lock, 
     return zarri_called_back(call, ZARR_OK, "");
 }
 
-static void zarri_forget(zarri_call *call, zarri_seen **link) {
-    const zarri_seen *seen = *link;
-    *link = seen->next;
-    zarri_release(call->allocator, seen);
-}
-
 ZARRI_PRIVATE void zarri_lease_end(zarri_call *call) {
     zarri_leased_node *node = zarri_leased_node_of(call);
-    while (node->seen != NULL) zarri_forget(call, &node->seen);
+    while (node->seen != NULL) {
+        const zarri_seen *seen = node->seen;
+        node->seen = seen->next;
+        zarri_release(call->allocator, seen);
+    }
     call->batch.lease = node->outer;
     zarri_release(call->allocator, node);
 }
@@ -7919,23 +7917,34 @@ ZARRI_PRIVATE void zarri_lease_cover_children(zarri_call *call) {
     if (zarri_holds_lease(call)) zarri_leased_node_of(call)->covers_children = true;
 }
 
-/* The link to the note of key, or else the end of the list. */
-static zarri_seen **zarri_find_seen(const zarri_call *call, const char *key) {
+/* Takes the note of `key` off the list. Gives NULL if there is none. */
+static zarri_seen *zarri_take_seen(const zarri_call *call, const char *key) {
+    zarri_enter(call->store);
     zarri_seen **link = &zarri_leased_node_of(call)->seen;
     while (*link != NULL && strcmp((const char *)(*link + 1), key) != 0) link = &(*link)->next;
-    return link;
+    zarri_seen *seen = *link;
+    if (seen != NULL) *link = seen->next;
+    zarri_leave(call->store);
+    return seen;
 }
 
-static zarr_status zarri_add_seen(zarri_call *call, zarri_seen **link, const char *key, const zarri_reader *reader) {
+static void zarri_keep_seen(const zarri_call *call, zarri_seen *seen) {
+    zarri_leased_node *node = zarri_leased_node_of(call);
+    zarri_enter(call->store);
+    seen->next = node->seen;
+    node->seen = seen;
+    zarri_leave(call->store);
+}
+
+static zarri_seen *zarri_new_seen(zarri_call *call, const char *key, const zarri_reader *reader) {
     const size_t key_size = strlen(key) + 1, version_size = reader->found ? reader->value.version_size : 0;
     zarri_seen *seen = (zarri_seen *)zarri_allocate_zeroed(call, sizeof *seen + key_size + version_size, false);
-    if (seen == NULL) return ZARR_ERR_MEMORY;
+    if (seen == NULL) return NULL;
     seen->found = reader->found;
     seen->version_size = version_size;
     memcpy(seen + 1, key, key_size);
     if (version_size > 0) memcpy((char *)(seen + 1) + key_size, reader->value.version, version_size);
-    *link = seen;
-    return ZARR_OK;
+    return seen;
 }
 
 #if ZARRI_REMOTE
@@ -7945,14 +7954,19 @@ ZARRI_PRIVATE zarr_status zarri_lease_note(zarri_call *call, const char *key, co
     const char *name = zarri_after(key, node->path);
     if (name == NULL) return ZARR_OK;
     if (!node->covers_children && strchr(name + (*name == '/'), '/') != NULL) return ZARR_OK;
-    zarri_seen **link = zarri_find_seen(call, key);
-    return *link == NULL ? zarri_add_seen(call, link, key, reader) : ZARR_OK;
+    zarri_seen *seen = zarri_take_seen(call, key);
+    if (seen == NULL) seen = zarri_new_seen(call, key, reader);
+    if (seen == NULL) return ZARR_ERR_MEMORY;
+    zarri_keep_seen(call, seen);
+    return ZARR_OK;
 }
 #endif
 
 ZARRI_PRIVATE void zarri_lease_note_removal(zarri_call *call, const char *key) {
-    zarri_seen *seen = *zarri_find_seen(call, key);
-    if (seen != NULL) seen->found = false;
+    zarri_seen *seen = zarri_take_seen(call, key);
+    if (seen == NULL) return;
+    seen->found = false;
+    zarri_keep_seen(call, seen);
 }
 
 ZARRI_PRIVATE zarr_status zarri_lease_lost(zarri_call *call) {
@@ -7985,16 +7999,16 @@ static zarr_status zarri_put_as_seen(zarri_call *call, const char *key, const za
 }
 
 ZARRI_PRIVATE zarr_status zarri_lease_put(zarri_call *call, const char *key, zarri_bytes text) {
-    zarri_seen **link = zarri_find_seen(call, key);
-    if (*link == NULL) {
+    const zarri_seen *seen = zarri_take_seen(call, key);
+    if (seen == NULL) {
         zarri_reader reader;
-        zarr_status status = zarri_reader_open(call, &reader, key, 0, false);
-        if (status == ZARR_OK) status = zarri_add_seen(call, link, key, &reader);
+        const zarr_status opened = zarri_reader_open(call, &reader, key, 0, false);
+        if (opened == ZARR_OK) seen = zarri_new_seen(call, key, &reader);
         zarri_reader_close(call, &reader);
-        if (status != ZARR_OK) return status;
+        if (seen == NULL) return opened != ZARR_OK ? opened : +ZARR_ERR_MEMORY;
     }
-    const zarr_status status = zarri_put_as_seen(call, key, *link, text);
-    zarri_forget(call, link);
+    const zarr_status status = zarri_put_as_seen(call, key, seen, text);
+    zarri_release(call->allocator, seen);
     if (status == ZARR_ERR_CONFLICT) return zarri_lease_lost(call);
     return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_find_outcome(call, key, text) : status;
 }
@@ -18101,6 +18115,28 @@ typedef struct zarri_transaction {
     bool published; /* A shape is visible, so the change can no longer be taken back. */
 } zarri_transaction;
 
+/* members.c. A step makes its calls through member->job->call, and changes nothing of the transaction's. */
+typedef zarr_status (*zarri_member_step)(const zarri_transaction *transaction, zarri_member *member);
+
+/* For the members from the `first` on, up to a failure. Inlining makes the call direct, so the stack can be bounded. */
+ZARRI_ALWAYS_INLINE zarr_status zarri_step_members_in_turn(const zarri_transaction *transaction, size_t first,
+                                                           zarri_member_step step) {
+    zarr_status status = ZARR_OK;
+    for (size_t i = first; status == ZARR_OK && i < transaction->count; i++)
+        status = step(transaction, &transaction->members[i]);
+    return status;
+}
+
+#if ZARRI_THREADS
+/* The same, but in parallel if zarri_threads_for_members allows. After a failure, any of the others may have run. */
+ZARRI_PRIVATE zarr_status zarri_step_members(const zarri_transaction *transaction, size_t first,
+                                             zarri_member_step step);
+ZARRI_PRIVATE uint32_t zarri_threads_for_members(const zarr_store *store, const zarr_options *options);
+#else
+#define zarri_step_members zarri_step_members_in_turn
+#define zarri_threads_for_members(store, options) 1U
+#endif
+
 /* transaction.c */
 ZARRI_PRIVATE void zarri_transaction_of_one(zarri_transaction *transaction, zarri_member *member, zarri_job *job);
 ZARRI_PRIVATE zarr_status zarri_transaction_lock(zarri_transaction *transaction, uint32_t mode);
@@ -18168,14 +18204,41 @@ ZARRI_PRIVATE zarr_status zarri_transaction_place_rows(zarri_transaction *transa
     return ZARR_OK;
 }
 
+static zarr_status zarri_stage_rows(const zarri_transaction *transaction, zarri_member *member) {
+    zarri_job *job = member->job;
+    const zarri_update update = zarri_user_update(job);
+    const zarri_step replace = zarri_protocol_of(transaction->call->store)->replace;
+    return zarri_job_staged(job, zarri_job_run_counted(job, replace, &update));
+}
+
+#if ZARRI_THREADS
+/* An array with more objects than this keeps the threads busy by itself. */
+enum { ZARRI_FEW_OBJECTS = 4 };
+
+static zarr_status zarri_stage_rows_on_one_thread(const zarri_transaction *transaction, zarri_member *member) {
+    ZARRI_TRY(zarri_job_start_some_workers(member->job, 1));
+    return zarri_stage_rows(transaction, member);
+}
+
+/* A progress callback is never called by two threads at once. */
+static zarr_status zarri_stage_all_rows(const zarri_transaction *transaction) {
+    const zarr_options *options = transaction->members->job->options;
+    bool shares_arrays = transaction->count > 1 && options->progress == NULL &&
+                         zarri_threads_for_members(transaction->call->store, options) > 1;
+    for (size_t i = 0; shares_arrays && i < transaction->count; i++) {
+        const zarri_job *job = transaction->members[i].job;
+        shares_arrays = zarri_box_cells(job, &job->box, &job->meta->top) <= ZARRI_FEW_OBJECTS;
+    }
+    return shares_arrays ? zarri_step_members(transaction, 0, zarri_stage_rows_on_one_thread)
+                         : zarri_step_members_in_turn(transaction, 0, zarri_stage_rows);
+}
+#else
+#define zarri_stage_all_rows(transaction) zarri_step_members_in_turn(transaction, 0, zarri_stage_rows)
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_transaction_add_rows(zarri_transaction *transaction) {
     zarr_status status = zarri_transaction_fence(transaction);
-    for (size_t i = 0; status == ZARR_OK && i < transaction->count; i++) {
-        zarri_job *job = transaction->members[i].job;
-        const zarri_update update = zarri_user_update(job);
-        status =
-            zarri_job_staged(job, zarri_job_run_counted(job, zarri_protocol_of(job->call->store)->replace, &update));
-    }
+    if (status == ZARR_OK) status = zarri_stage_all_rows(transaction);
     ZARRI_TRY(zarri_transaction_barrier(transaction, status));
     return zarri_transaction_publish(transaction);
 }
@@ -19015,6 +19078,67 @@ ZARRI_PRIVATE zarr_status zarri_job_bind(zarri_job *job, const void *buffer, siz
     zarri_note_needed(job->call, needed);
     return ZARR_ERR_BUFFER;
 }
+
+/* ---- src/engine/members.c ---- */
+/* Takes one step of a transaction for all of its arrays. On a remote store a step is mostly waiting, so the arrays take
+ * it in parallel. A step ends for all of them before the next begins. */
+#if !defined(ZARR_NO_WRITE) && ZARRI_THREADS
+
+typedef struct zarri_member_tasks {
+    const zarri_transaction *transaction;
+    zarri_member *members;
+    zarri_member_step step;
+    zarr_status status; /* The first failure. It and its error are under the store's mutex. */
+    zarr_error error;
+} zarri_member_tasks;
+
+/* As a worker does, the member's job gets a call of its own, with an error and a batch. */
+static void zarri_run_member_task(void *argument, uint64_t index, uint32_t thread) {
+    zarri_member_tasks *tasks = (zarri_member_tasks *)argument;
+    zarri_member *member = &tasks->members[index];
+    zarri_call call = *tasks->transaction->call;
+    zarr_error error = ZARR_ZERO_INIT;
+    (void)thread;
+    zarri_enter(call.store);
+    const bool too_late = tasks->status != ZARR_OK;
+    zarri_leave(call.store);
+    if (too_late) return;
+    call.error = &error;
+    call.batch.state = NULL;
+    member->job->call = &call;
+    const zarr_status status = zarri_barrier(&call, tasks->step(tasks->transaction, member));
+    member->job->call = tasks->transaction->call;
+    zarri_enter(call.store);
+    if (status != ZARR_OK && tasks->status == ZARR_OK) {
+        tasks->status = status;
+        tasks->error = error;
+    }
+    zarri_leave(call.store);
+}
+
+ZARRI_PRIVATE uint32_t zarri_threads_for_members(const zarr_store *store, const zarr_options *options) {
+    return zarri_is_remote(store) ? zarri_threads_allowed(store, options) : 1;
+}
+
+ZARRI_OWN_FRAME static zarr_status zarri_run_members(const zarri_transaction *transaction, size_t first,
+                                                     zarri_member_step step, uint32_t threads) {
+    const zarri_call *call = transaction->call;
+    const zarr_store_options *store = &call->store->options;
+    zarri_member_tasks tasks = {transaction, transaction->members + first, step, ZARR_OK, ZARR_ZERO_INIT};
+    store->parallel_for(store->parallel_context, threads, transaction->count - first, zarri_run_member_task, &tasks);
+    if (tasks.status != ZARR_OK && call->error != NULL) *call->error = tasks.error;
+    return tasks.status;
+}
+
+ZARRI_PRIVATE zarr_status zarri_step_members(const zarri_transaction *transaction, size_t first,
+                                             zarri_member_step step) {
+    const uint32_t allowed = zarri_threads_for_members(transaction->call->store, transaction->members->job->options);
+    const uint32_t threads = (uint32_t)ZARRI_MIN(allowed, transaction->count - first);
+    return threads > 1 ? zarri_run_members(transaction, first, step, threads)
+                       : zarri_step_members_in_turn(transaction, first, step);
+}
+
+#endif
 
 /* ---- src/engine/objects.c ---- */
 /* Runs a step over the objects that a job's box touches, and reports progress. */
@@ -20283,16 +20407,23 @@ ZARRI_PRIVATE zarr_status zarri_transaction_lock(zarri_transaction *transaction,
     return ZARR_OK;
 }
 
-ZARRI_PRIVATE zarr_status zarri_transaction_load(zarri_transaction *transaction) {
-    for (size_t i = 0; i < transaction->count; i++)
-        ZARRI_TRY(zarri_job_reload(transaction->members[i].job, &transaction->members[i].document));
-    return ZARR_OK;
+static zarr_status zarri_load_member(const zarri_transaction *transaction, zarri_member *member) {
+    (void)transaction;
+    return zarri_job_reload(member->job, &member->document);
 }
 
+ZARRI_PRIVATE zarr_status zarri_transaction_load(zarri_transaction *transaction) {
+    return zarri_step_members(transaction, 0, zarri_load_member);
+}
+
+static zarr_status zarri_fence_member(const zarri_transaction *transaction, zarri_member *member) {
+    return zarri_protocol_of(transaction->call->store)->fence(member);
+}
+
+/* The first goes alone, so that of two rivals one wins, rather than each for some of the arrays. */
 ZARRI_PRIVATE zarr_status zarri_transaction_fence(zarri_transaction *transaction) {
-    for (size_t i = 0; i < transaction->count; i++)
-        ZARRI_TRY(zarri_protocol_of(transaction->call->store)->fence(&transaction->members[i]));
-    return ZARR_OK;
+    ZARRI_TRY(zarri_fence_member(transaction, transaction->members));
+    return zarri_step_members(transaction, 1, zarri_fence_member);
 }
 
 /* The first worker's changes are in the batch of the job's own call. Each of the others has a batch to end. */
@@ -20313,9 +20444,9 @@ ZARRI_PRIVATE zarr_status zarri_transaction_barrier(zarri_transaction *transacti
     return status == ZARR_ERR_OUTCOME_UNKNOWN ? zarri_restate(transaction->call, ZARR_ERR_IO) : status;
 }
 
-static zarr_status zarri_publish_shape(zarri_transaction *transaction, zarri_member *member) {
-    zarri_call *call = transaction->call;
+static zarr_status zarri_publish_shape(const zarri_transaction *transaction, zarri_member *member) {
     const zarri_job *job = member->job;
+    zarri_call *call = job->call;
     call->blamed = job->array->key;
     char *text = zarri_with_shape(call, member->document.root, job->shape, job->rank);
     if (text == NULL) return ZARR_ERR_MEMORY;
@@ -20325,7 +20456,6 @@ static zarr_status zarri_publish_shape(zarri_transaction *transaction, zarri_mem
         transaction->mark != NULL ? transaction->mark(call, &text, member->axis, job->shape[member->axis]) : ZARR_OK;
     if (status == ZARR_OK) status = zarri_protocol_of(call->store)->put_metadata(member, &text);
     if (status == ZARR_OK) {
-        transaction->published = true;
         zarri_job_note_text(job, text, strlen(text));
         zarri_job_adopt_shape(job, NULL);
     }
@@ -20335,9 +20465,11 @@ static zarr_status zarri_publish_shape(zarri_transaction *transaction, zarri_mem
 
 /* A shape that is visible cannot be taken back, so any failure after the first leaves the outcome open. */
 ZARRI_PRIVATE zarr_status zarri_transaction_publish(zarri_transaction *transaction) {
-    zarr_status status = ZARR_OK;
-    for (size_t i = 0; status == ZARR_OK && i < transaction->count; i++)
-        status = zarri_publish_shape(transaction, &transaction->members[i]);
+    zarr_status status = zarri_publish_shape(transaction, transaction->members);
+    if (status == ZARR_OK) {
+        transaction->published = true;
+        status = zarri_step_members(transaction, 1, zarri_publish_shape);
+    }
     status = zarri_barrier(transaction->call, status);
     return transaction->published ? zarri_outcome_unknown(transaction->call, status) : status;
 }
@@ -25802,22 +25934,29 @@ ZARR_API zarr_status zarr_dataset_commit(zarr_dataset *dataset, const zarr_commi
     return zarri_finish_commit(&on, status, has_attributes ? zarri_json_root(commit->attributes) : NULL, position);
 }
 
-/* All of the arrays' metadata is held while one of them is written; the copy, only before and after. */
+/* All of the arrays' metadata is held while one of them is written; the copy, only before and after. On a remote
+ * store all of them may be written at once, each by one thread. */
 ZARR_API uint64_t zarr_dataset_memory(const zarr_dataset *dataset, const zarr_options *options) {
     const zarr_store *store = dataset->store;
     zarr_options each = ZARR_ZERO_INIT;
-    uint64_t held = 2 * (uint64_t)ZARRI_ALLOCATION_OVERHEAD, largest = 0;
     each.threads = options != NULL ? options->threads : 0;
+    uint64_t held = 2 * (uint64_t)ZARRI_ALLOCATION_OVERHEAD, largest = 0, together = 0;
     for (const zarri_variable *variable = dataset->variables; variable < dataset->variables + dataset->count;
          variable++) {
         const zarr_array *array = variable->array;
         each.as_dtype = variable->row_dtype != array->meta.dtype ? variable->row_dtype : 0;
-        const uint64_t write = zarr_array_memory(array, ZARR_TO_WRITE, &each);
-        largest = ZARRI_MAX(largest, zarri_add(write, zarri_array_text_memory(array)));
+        const uint64_t text = zarri_array_text_memory(array);
+        const uint64_t write = zarri_add(zarr_array_memory(array, ZARR_TO_WRITE, &each), text);
+        largest = ZARRI_MAX(largest, write);
+        if (zarri_threads_for_members(store, options) > 1) {
+            zarr_options alone = each;
+            alone.threads = 1;
+            together = zarri_add(together, zarri_add(zarr_array_memory(array, ZARR_TO_WRITE, &alone), text));
+        }
         held += sizeof(zarri_part) + sizeof(zarri_member) + zarri_job_memory(array->meta.rank) +
-                ZARRI_ALLOCATION_OVERHEAD + zarri_array_text_memory(array) +
-                zarri_lock_memory(store, strlen(array->key));
+                ZARRI_ALLOCATION_OVERHEAD + text + zarri_lock_memory(store, strlen(array->key));
     }
+    largest = ZARRI_MAX(largest, together);
     zarri_enter(store);
     const uint64_t copy = dataset->copy_size + dataset->count * 2 * sizeof "9223372036854775807";
     zarri_leave(store);
