@@ -1,0 +1,74 @@
+"""Zarr v3 and v2 for NumPy, on zarr.h. It follows zarr-python's spelling, so `import zarrh as zarr` is often all that a
+program needs. Any number of threads and processes may write and append, and need no lock."""
+
+import os
+
+from . import _native, codecs, errors, storage
+from ._layout import Layout
+from .api import (
+    array,
+    consolidate_metadata,
+    create,
+    create_array,
+    create_dataset,
+    create_group,
+    empty,
+    full,
+    group,
+    load,
+    ones,
+    open,
+    open_array,
+    open_consolidated,
+    open_dataset,
+    open_group,
+    save,
+    save_array,
+    zeros,
+)
+from .arrays import Array
+from .attributes import Attributes
+from .datasets import Dataset, Variable
+from .groups import Group
+
+__version__: str = _native.VERSION
+libraries: tuple[str, ...] = tuple(_native.LIBRARIES.split())
+"""Those that were found when the package was built, such as "zstd" and "curl"."""
+
+__all__ = [
+    "Array",
+    "Attributes",
+    "Dataset",
+    "Group",
+    "Layout",
+    "Variable",
+    "array",
+    "codecs",
+    "consolidate_metadata",
+    "create",
+    "create_array",
+    "create_dataset",
+    "create_group",
+    "empty",
+    "errors",
+    "full",
+    "group",
+    "libraries",
+    "load",
+    "ones",
+    "open",
+    "open_array",
+    "open_consolidated",
+    "open_dataset",
+    "open_group",
+    "save",
+    "save_array",
+    "storage",
+    "zeros",
+]
+
+os.register_at_fork(
+    before=_native.before_fork,
+    after_in_parent=_native.after_fork_in_parent,
+    after_in_child=_native.after_fork_in_child,
+)

@@ -1,0 +1,126 @@
+"""The GIL, Ctrl-C, and a fork beside other threads."""
+
+import contextlib
+import fcntl
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+import workers
+import zarr
+import zarrh
+from proxy import faithful
+
+pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+
+
+@contextlib.contextmanager
+def locked(path):
+    """As a writer that has stalled holds it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as file:
+        fcntl.lockf(file, fcntl.LOCK_EX)
+        yield
+
+
+def interrupted(setup, action, *arguments):
+    """Sends Ctrl-C to a program whose action would never end. It then has to be able to go on."""
+    script = (
+        f"import sys, zarrh\n{setup}\ntry:\n print(flush=True); {action}\nexcept KeyboardInterrupt:\n print('stopped')"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, *map(str, arguments)], stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            time.sleep(0.3)
+            process.send_signal(signal.SIGINT)
+            return process.communicate(timeout=25)[0] == b"stopped\n" and process.returncode == 0
+        finally:
+            process.kill()
+
+
+def test_ctrl_c_stops_a_long_write(tmp_path):
+    setup = "a = zarrh.create_array(sys.argv[1], shape=2**45, chunks=2**20, dtype='u1')"
+    assert interrupted(setup, "a[:] = 0", tmp_path)
+
+
+@pytest.mark.parametrize(("lock", "action"), [(".node", "a.append([1])"), ("c/0", "a[:] = 1"), ("c/7", "a[:] = 1")])
+def test_ctrl_c_stops_a_wait_for_a_lock(lock, action, tmp_path):
+    zarrh.create_array(tmp_path, shape=8 << 20, chunks=1 << 20, dtype="u1")
+    with locked(tmp_path / f"{lock}.__lock"):
+        assert interrupted("a = zarrh.open(sys.argv[1])", action, tmp_path)
+    assert zarr.open_array(tmp_path).shape == (8 << 20,)
+
+
+def test_ctrl_c_stops_a_wait_for_a_silent_server():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        assert interrupted("", "zarrh.open(sys.argv[1])", f"http://127.0.0.1:{server.getsockname()[1]}/a")
+
+
+@pytest.mark.parametrize("action", ["a[:]", "a.append(range(8))"])
+def test_ctrl_c_stops_every_thread_of_a_call_and_frees_the_lease(action, minio, proxy, bucket_url):
+    zarrh.create_array(bucket_url, data=np.arange(1, 9), chunks=1, storage_options=minio.storage_options())
+    over = threading.Event()
+    proxy.rule = lambda request, forward: (
+        None if "/c/" in request.target and over.wait(120) else faithful(request, forward)
+    )
+    setup = "a = zarrh.open(sys.argv[1], storage_options={'endpoint_url': sys.argv[2]}); a.attrs['probed'] = 1"
+    try:
+        assert interrupted(setup, action, bucket_url, proxy.endpoint)
+    finally:
+        over.set()
+    store = zarrh.storage.RemoteStore(bucket_url, storage_options=minio.storage_options(), lock_timeout=2)
+    assert zarrh.open(store).append([9]) == (9,)
+
+
+def test_a_call_releases_the_gil_and_a_users_handler_waits_for_its_end(tmp_path):
+    array = zarrh.create_array(tmp_path, shape=0, dtype="i4")
+    holding = threading.Event()
+
+    def hold_and_interrupt():
+        with locked(tmp_path / ".node.__lock"):
+            holding.set()
+            time.sleep(0.3)
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(0.3)
+
+    previous = signal.signal(signal.SIGINT, lambda *_: array.append([2]))
+    thread = threading.Thread(target=hold_and_interrupt)
+    try:
+        thread.start()
+        holding.wait()
+        array.append([1])
+        thread.join()
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert array[:].tolist() == [1, 2]
+
+
+def test_a_lock_times_out(tmp_path):
+    array = zarrh.create_array(zarrh.storage.LocalStore(tmp_path, lock_timeout=0.05), shape=0, dtype="i4")
+    with locked(tmp_path / ".node.__lock"), pytest.raises(TimeoutError, match="50 ms"):
+        array.append([1])
+
+
+def test_children_are_forked_while_threads_append():
+    array, done, batches = zarrh.create_array(None, shape=0, chunks=50000, dtype="i4"), threading.Event(), []
+
+    def keep_appending():
+        while not done.is_set():
+            batches.append(array.append(np.ones(10, "i4"))[0])
+
+    threads = [threading.Thread(target=keep_appending) for _ in range(3)]
+    for thread in threads:
+        thread.start()
+    try:
+        assert len(workers.run("fork", 20, workers.append, [(array, batch, 10) for batch in range(20)])) == 20
+    finally:
+        done.set()
+        for thread in threads:
+            thread.join()
+    assert sorted(batches) == list(range(10, len(array) + 1, 10)) and array[:].all()
