@@ -123,10 +123,10 @@ uninstall:
 	rmdir "$(DESTDIR)$(LIBDIR)/cmake/zarr" 2>/dev/null || true
 
 DIST_FILES := zarr.h README.md LICENSE Makefile CMakeLists.txt Kconfig idf_component.yml library.json zephyr \
-	ruff.toml .ci .clang-format .clang-tidy .github \
+    pyproject.toml setup.py MANIFEST.in ruff.toml .ci .clang-format .clang-tidy .github \
     docs examples mk packaging ports src tests tools
 dist: zarr.h
 	rm -rf $(BUILD)/dist && mkdir -p $(BUILD)/dist/zarr-$(VERSION)
 	cp -pR $(DIST_FILES) $(BUILD)/dist/zarr-$(VERSION)
-	tar -czf $(BUILD)/zarr-$(VERSION).tar.gz --exclude __pycache__ -C $(BUILD)/dist zarr-$(VERSION)
+	tar -czf $(BUILD)/zarr-$(VERSION).tar.gz --exclude __pycache__ --exclude '*.egg-info' -C $(BUILD)/dist zarr-$(VERSION)
 	rm -rf $(BUILD)/dist

@@ -12,6 +12,7 @@ quick: zarr.h
 
 C_FILES = $(shell find src ports examples tests -name '*.[ch]' -o -name '*.inc' -o -name '*.[ch]pp')
 RUFF = $(PYTHON) -m ruff
+MYPY ?= $(firstword $(wildcard $(DEPS)/mypy/bin/mypy) mypy)
 ACTIONLINT ?= $(firstword $(wildcard $(DEPS)/actionlint/bin/actionlint) actionlint)
 
 lint: lint-format lint-python lint-shell lint-workflow lint-c
@@ -20,6 +21,7 @@ lint-format:
 lint-python:
 	$(RUFF) check --no-cache --quiet .
 	$(RUFF) format --no-cache --quiet --check .
+	$(MYPY) --cache-dir $(BUILD)/mypy --python-executable $(PYTHON)
 lint-shell:
 	@echo shellcheck && shellcheck -x .ci/run $(shell find tools tests ports examples -name '*.sh')
 lint-workflow:

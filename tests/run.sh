@@ -23,7 +23,7 @@ jobs=$(($(getconf _NPROCESSORS_ONLN) + 1))
 command -v flock >/dev/null || jobs=1
 
 # The longest start first, so that the cores stay busy to the end.
-longest=(remote cross sanitizers fuzz compilers scenarios command aarch64 races peers types windows)
+longest=(python remote cross sanitizers fuzz compilers scenarios command aarch64 races peers types windows)
 {
     printf '%s\n' "${longest[@]}" | grep -xF "$(printf '%s\n' "${suites[@]}")"
     printf '%s\n' "${suites[@]}" | grep -vxF "$(printf '%s\n' "${longest[@]}")"

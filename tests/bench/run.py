@@ -20,6 +20,7 @@ import arrays
 import datasets
 import memory
 import native
+import package
 import real
 import scaling
 import sweep
@@ -32,6 +33,7 @@ import kernels
 PER_LAYOUT = {"read": arrays.read, "write": arrays.write}
 SECTIONS: dict[str, Callable[[Plan], Iterator[Row]]] = {
     "real": real.rows,
+    "python": package.rows,
     "sweep": sweep.rows,
     "boxes": arrays.boxes,
     "append": appends.appends,

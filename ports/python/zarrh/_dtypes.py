@@ -70,6 +70,7 @@ def to_dtype(field: Field) -> DType:
     if hasattr(np, name := _WIDENED.get(field.type, field.type)):
         return np.dtype(name)
     try:
-        return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
+        scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)
     except (ImportError, AttributeError):
         raise TypeError(f"NumPy has no type for {name}; the package ml_dtypes adds the small floats") from None
+    return np.dtype(scalar)

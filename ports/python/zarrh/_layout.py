@@ -80,6 +80,7 @@ def _cells(given: Any, shape: tuple[int, ...], what: str) -> tuple[tuple[int, ..
 
 
 def _spell(codec: Any, zarr_format: int, dtype: DType) -> dict[str, Any]:  # noqa: ANN401
+    spelled: dict[str, Any]
     if isinstance(codec, str):
         spelled = {"id" if zarr_format == 2 else "name": codec}
     elif isinstance(codec, Mapping):

@@ -13,7 +13,7 @@ Region = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]
 def for_library(values: Values) -> Values | list[str] | list[bytes]:
     """The library follows strides, unless they go backwards or make values overlap."""
     if is_variable(values.dtype):
-        return values.ravel().tolist()  # type: ignore[no-any-return]
+        return values.ravel().tolist()
     if values.flags.aligned and all(stride == 0 or stride >= values.itemsize for stride in values.strides):
         return values
     return values.copy()
