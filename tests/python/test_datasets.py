@@ -61,6 +61,27 @@ def test_tables_and_records_are_columns(tmp_path):
     assert_holds({"store": tmp_path}, {"time": TIMES[:3], "level": [1, 2, 3]})
 
 
+def test_an_index_is_a_column_and_named_axes_are_put_in_order(tmp_path):
+    table = zarrh.create_dataset(None, {"time": Variable("i8", units="nanoseconds since 1970-01-01"), "level": "f4"})
+    table.append(pd.DataFrame({"level": [1, 2]}, pd.DatetimeIndex([5, 6], name="time")))
+    table.append({"time": pd.Timestamp(7), "level": 3})
+    assert table["time"][:].tolist() == [5, 6, 7]
+    given = xarray.Dataset({"profile": (("height", "time"), [[1, 2], [3, 4]])}, {"time": TIMES[:2]})
+    zarrh.create_dataset(tmp_path, {name: VARIABLES[name] for name in ("time", "profile")}).append(given)
+    assert_holds({"store": tmp_path}, {"time": TIMES[:2], "profile": [[1, 3], [2, 4]]})
+
+
+@pytest.mark.parametrize(
+    ("counts", "message"),
+    [([1.5, 2], "not whole"), ([1.5, np.nan], "not whole"), (pd.Series([2**53 + 1, None], dtype="Int64"), "rounded")],
+)
+def test_an_integer_variable_takes_only_exact_values(counts, message):
+    with pytest.raises(ValueError, match=message):
+        zarrh.create_dataset(None, {"n": "i4", "count": Variable("i8", missing=-1)}).append(
+            {"n": [0, 1], "count": counts}
+        )
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -68,6 +89,7 @@ def test_tables_and_records_are_columns(tmp_path):
         ({"rain": [1, 2]}, "unknown columns: rain"),
         ({"wind": [1]}, "wind"),
         ({"wind": [1, 1e6]}, "wind"),
+        ({"wind": np.ma.array([1.0, 2], mask=[0, 1])}, "wind: the mask"),
         ({"profile": np.zeros((4, 1))}, r"profile: shape \(4, 1\)"),
         ({"profile": np.zeros(4)}, r"profile: shape \(4,\)"),
         ({"time": TIMES[2:4] + np.timedelta64(1, "s")}, "time"),

@@ -1,9 +1,13 @@
 """What cannot be stored as it was meant is refused by name, and changes nothing."""
 
+import datetime
 import errno
 import pickle
+import tracemalloc
 
+import ml_dtypes
 import numpy as np
+import pandas as pd
 import pytest
 import zarr
 import zarrh
@@ -28,6 +32,9 @@ def files(folder):
         ("M8[s]", ["2024-01-02T03:04:05", "NaT"]),
         ("M8[D]", np.array(["2024-01-02T03", "1960-01-01T05"], "M8[h]")),
         ("U5", [12, 3.5]),
+        ("U2,M8[D],u1", [("ab", "2024-01-02", 255), ("c", datetime.date(1960, 1, 1), 1.5)]),
+        ("M8[ns],i1", [(5, 1), (2**62, 2)]),
+        ("m8[s]", [datetime.timedelta(1), None]),
     ],
 )
 def test_values_are_cast_as_numpy_does(dtype, values, tmp_path):
@@ -46,7 +53,16 @@ def test_values_are_cast_as_numpy_does(dtype, values, tmp_path):
         ("u1", [1, -1], OverflowError, "-1 does not fit uint8"),
         ("i8", np.array([0, 2**63], "u8"), OverflowError, "does not fit int64"),
         ("i8", np.array([0, 2.0**63]), OverflowError, "does not fit int64"),
-        ("i4", [1, 2**80], OverflowError, "too large"),
+        ("i4", [1, 2**80], OverflowError, "does not fit int32"),
+        ("u1", np.array([np.int64(-1), 1], object), OverflowError, "-1 does not fit uint8"),
+        ("i1", np.array([1, 256], ml_dtypes.bfloat16), OverflowError, "256.0 does not fit int8"),
+        ("V2", [b"a", b"abc"], OverflowError, "3 bytes"),
+        ("M8[ns]", ["2000-01-01", "3000-01-01"], OverflowError, "range|verflow"),
+        ("M8[ns]", [datetime.datetime(3000, 1, 1)] * 2, OverflowError, "range|verflow"),
+        ("U2,i1", [("a", 1), ("abc", 2)], OverflowError, "field f0: text of length 3"),
+        ("i4,i1", np.array([1, 300]), OverflowError, "field f1: 300"),
+        ("f4", [np.ma.array(1, mask=True), 2], ValueError, "mask"),
+        (str, ["a", np.nan], TypeError, "str"),
         ("i4", np.array([1, np.nan]), ValueError, "nan does not fit"),
         ("f8", [1, 2j], ValueError, "imaginary"),
         ("f8", ["1", "x"], ValueError, "could not convert"),
@@ -89,6 +105,7 @@ def test_a_value_that_would_be_garbled_is_refused(dtype, values, error, message,
         ({"shape": 4, "name": "../up"}, r"\.\."),
         ({"shape": 4, "data": [1, 2]}, "shape"),
         ({"dtype": "i1", "data": [1, 200]}, "200"),
+        ({"data": np.ma.array([1, 2], mask=[0, 1])}, "mask"),
         ({"shape": 4, "storage_options": {"anon": True}}, "URL"),
         ({}, "shape or data"),
     ],
@@ -99,6 +116,19 @@ def test_a_bad_description_replaces_nothing(options, message, tmp_path):
     with pytest.raises((ValueError, TypeError, NotImplementedError), match=message):
         zarrh.create_array(tmp_path, overwrite=True, **options)
     assert files(tmp_path) == before
+
+
+def test_the_times_of_pandas_keep_their_nanoseconds():
+    for kind, time in (("M8[ns]", pd.Timestamp(7)), ("m8[ns]", pd.Timedelta(7))):
+        np.testing.assert_array_equal(zarrh.array([pd.NaT, time], dtype=kind)[:], np.array([None, 7], kind))
+
+
+def test_one_long_text_does_not_make_the_others_long():
+    tracemalloc.start()
+    array = zarrh.array(["x" * 50_000] + ["y"] * 1000, dtype=str)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**7 and len(array[0]) == 50_000
 
 
 def test_overwriting_and_deleting_spare_other_files(tmp_path):

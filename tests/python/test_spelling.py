@@ -35,7 +35,9 @@ def groups(z, path):
     yield "a/b" in root, "c" in root, root.get("c"), depth.name, depth.path, depth.basename, dict(depth.attrs)
     yield sorted(name for name, _ in root.members(max_depth=None)), dict(root["a"].attrs), root["top"].attrs.asdict()
     yield [(name, array[:]) for name, array in root.arrays()], [name for name, _ in root.groups()], root.attrs["title"]
-    del root["a/b"]
+    root["a"].create_array("/top", data=np.arange(4), overwrite=True)
+    yield root["top"].shape, root["a"]["/top"].name
+    del root["a"]["/top"], root["a/b"]
     root.attrs.put({"only": 1})
     z.consolidate_metadata(path)
     yield sorted(z.open_consolidated(path)["a"]), dict(z.open(path, mode="r").attrs), z.open(path, path="top")[:]
@@ -59,6 +61,8 @@ def types(z, path):
 
 def shortcuts(z, path):
     yield z.zeros((2, 2), chunks=(1, 1))[:], z.ones(3, dtype="i1")[:], z.full(2, 4.5)[:], z.array([1, 2])[:]
+    z.group(memory := {}).create_group("kept")
+    yield list(z.open_group(memory))
     a = z.open_array(path, mode="w", shape=(3, 2), chunks=(2, 2), dtype="i4", fill_value=-1, zarr_format=2, order="F")
     a[1] = [1, 2]
     yield z.open_array(path, mode="a", shape=(9, 9), dtype="f8")[:], a.fill_value, a.metadata.order

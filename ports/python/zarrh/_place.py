@@ -21,9 +21,8 @@ class Place(NamedTuple):
         return f"{self.store._prefix}/{self.path}".strip("/")
 
     def below(self, path: str | None) -> "Place":
-        """A path that starts with "/" is taken from the store's root."""
-        path = path or ""
-        names = (path if path.startswith("/") else f"{self.path}/{path}").split("/")
+        """As in zarr-python, even a path that starts with "/" is taken from here."""
+        names = f"{self.path}/{path or ''}".split("/")
         if ".." in names or "." in names:
             raise ValueError(f"the path {path!r} has a '.' or '..'")
         return self._replace(path="/".join(filter(None, names)))

@@ -1,6 +1,7 @@
 """Datasets: groups whose arrays share one growing dimension, and gain their rows all at once."""
 
 import dataclasses
+import datetime
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn, Self
@@ -8,13 +9,14 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from . import _native
-from ._casting import cast
+from ._casting import cast, refuse_mask
 from ._dtypes import DType, Values, is_variable, to_field
 from ._layout import Description, Layout, describe
 from ._node import Node
 from ._place import Place
 from .arrays import Array
 from .attributes import to_json
+from .errors import NodeTypeError, ValueOverflowError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,25 +65,35 @@ class VariableArray(Array):
 
     def _decoded_type(self, given: Values) -> DType | None:
         """The type in which CF's encoding takes these values, if they need it."""
-        if self.dtype.kind not in "iuf":
-            return None
         if given.dtype.kind in "Mm":
             return np.dtype(f"{given.dtype.kind}8[ns]")
-        has_gaps = self.dtype.kind != "f" and given.dtype.kind == "f" and np.isnan(given).any()
-        is_packed = not self.attrs.keys().isdisjoint(("scale_factor", "add_offset", "_Unsigned"))
-        return np.dtype("float64") if has_gaps or is_packed else None
+        if not self.attrs.keys().isdisjoint(("scale_factor", "add_offset", "_Unsigned")):
+            return np.dtype("float64")
+        if self.dtype.kind == "f" or given.dtype.kind != "f":
+            return None
+        # One NaN or float among integers has turned them all into floats.
+        if self.dtype.itemsize == 8 and (np.abs(given, dtype="float64") >= 2**53).any():
+            raise ValueOverflowError(f"{self._place}: a float of 2**53 or more may have been rounded; give integers")
+        return np.dtype("float64")
 
     def _encode(self, value: object) -> Values:
         """Takes values as xarray shows them: times, unpacked numbers, and NaN where one is missing."""
-        given = np.asarray(value) if self.dtype.kind in "iuf" else None
-        if given is not None and given.dtype.kind == "O" and given.size and hasattr(given.flat[0], "isoformat"):
-            given = given.astype("datetime64[us]")
-        decoded_type = None if given is None else self._decoded_type(given)
+        if self.dtype.kind not in "iuf":
+            return cast(value, self.dtype, str(self._place))
+        refuse_mask(value, str(self._place))
+        given = np.asarray(value)
+        first = next((item for item in given.flat if item is not None), None) if given.dtype.kind == "O" else None
+        if isinstance(first, (datetime.date, datetime.timedelta)):
+            given = cast(given, np.dtype("M8[ns]" if isinstance(first, datetime.date) else "m8[ns]"), str(self._place))
+        decoded_type = self._decoded_type(given)
         if decoded_type is None:
             return cast(value, self.dtype, str(self._place))
         decoded = np.asarray(cast(given, decoded_type, str(self._place)), order="C")
         stored = np.empty(decoded.shape, self.dtype)
-        _native.encode(self._handle, to_field(decoded_type).type, decoded, stored)
+        try:
+            _native.encode(self._handle, to_field(decoded_type).type, decoded, stored)
+        except NodeTypeError:
+            raise NodeTypeError(f"{self._place}: its attributes do not say how to encode {given.dtype}") from None
         return stored
 
 
@@ -120,8 +132,22 @@ class Dataset(Node):
     def keys(self) -> Iterator[str]:
         return iter(self)
 
-    def _column(self, name: str, value: object) -> Values:
+    def _by_name(self, columns: Any) -> dict[str, Any]:  # noqa: ANN401
+        """pandas keeps the coordinate apart from the other columns, and so does xarray."""
+        if isinstance(columns, (np.ndarray, np.void)):
+            return {name: columns[name] for name in columns.dtype.names or ()}
+        if not hasattr(columns, "keys"):
+            raise TypeError(f"{self._place}: give the columns by name, as in a dict, not as a {type(columns).__name__}")
+        apart = dict(columns.coords) if hasattr(columns, "data_vars") else {}
+        if hasattr(columns, "iterrows"):
+            apart[columns.index.name] = columns.index
+        found = {name: columns[name] for name in columns.keys()}
+        return {name: column for name, column in apart.items() if name in self._arrays} | found
+
+    def _column(self, name: str, value: Any) -> Values:  # noqa: ANN401
         array, axis = self._arrays[name], self._axes[name]
+        if hasattr(value, "dims") and set(value.dims) <= set(array._dims):  # One of xarray's knows its axes by name.
+            value = value.transpose(*[dim for dim in array._dims if dim in value.dims])
         values, row = array._encode(value), (*array.shape[:axis], *array.shape[axis + 1 :])
         if values.shape == row:
             return np.expand_dims(values, axis)
@@ -137,10 +163,11 @@ class Dataset(Node):
         if_length: int | None = None,
     ) -> int:
         """Adds rows to every variable or to none, and sets the group's `attributes` with them. `columns` has an array
-        of rows for each variable, or one row; a DataFrame or an array of records will do. Returns the length that ends
-        with those rows. With `if_length`, any other stored length is a LengthConditionError."""
+        of rows for each variable, or one row; a DataFrame, an xarray Dataset or an array of records will do. Returns
+        the length that ends with those rows. With `if_length`, any other stored length is a LengthConditionError."""
         self._place.to_change()
-        names = list(columns.dtype.names or ()) if isinstance(columns, (np.ndarray, np.void)) else list(columns.keys())
+        columns = self._by_name(columns)
+        names = list(columns)
         for faulty, fault in (
             ([n for n in names if n not in self._arrays], "unknown"),
             (self._arrays.keys() - names, "missing"),

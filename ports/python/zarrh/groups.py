@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from . import _native
-from ._casting import cast
+from ._casting import cast, refuse_mask
 from ._dtypes import Values, to_dtype, to_field
 from ._layout import Layout, Shape, describe, to_lengths
 from ._node import Node
@@ -48,6 +48,7 @@ def new_array(
     """Whatever is refused, data included, is refused before anything is replaced."""
     values = None
     if data is not None:
+        refuse_mask(data, str(place))
         data = data if dtype is not None else np.asarray(data)
         dtype = dtype if dtype is not None else _dtype_of(np.asarray(data))
         values = cast(data, to_dtype(to_field(dtype)), str(place))

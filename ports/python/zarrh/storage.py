@@ -254,8 +254,10 @@ def to_store(given: StoreLike, mode: str, storage_options: Mapping[str, Any] | N
         raise AccessError(f"{name}: an archive is written when it is closed, so use `with ZipStore(path, mode='w')`")
     if name is not None:
         return LocalStore(name, read_only=mode == "r")
-    if given is None or (isinstance(given, dict) and not given):
+    if given is None:
         return MemoryStore()
+    if isinstance(given, dict) and given.keys() <= {"zarrh"}:
+        given = given.setdefault("zarrh", MemoryStore())  # So that the same dict opens the same nodes again.
     if not isinstance(given, Store):
         raise TypeError(f"a store is a path, a URL, None or one of zarrh.storage, not a {type(given).__name__}")
     return given
