@@ -1,5 +1,7 @@
 """Programs that were written for zarr-python give the same answers, and each library reads what the other wrote."""
 
+import pickle
+
 import ml_dtypes
 import numcodecs
 import numpy as np
@@ -61,11 +63,51 @@ def types(z, path):
 
 def shortcuts(z, path):
     yield z.zeros((2, 2), chunks=(1, 1))[:], z.ones(3, dtype="i1")[:], z.full(2, 4.5)[:], z.array([1, 2])[:]
+    yield z.zeros(1, dtype="m8[s]")[:], z.group().zeros(name="a", shape=(1,), dtype="M8[s]")[:]
     z.group(memory := {}).create_group("kept")
     yield list(z.open_group(memory))
     a = z.open_array(path, mode="w", shape=(3, 2), chunks=(2, 2), dtype="i4", fill_value=-1, zarr_format=2, order="F")
     a[1] = [1, 2]
     yield z.open_array(path, mode="a", shape=(9, 9), dtype="f8")[:], a.fill_value, a.metadata.order
+
+
+def copies(z, path):
+    root = z.group(path)
+    packing = z.codecs.BloscCodec(cname=z.codecs.BloscCname.lz4, shuffle=z.codecs.BloscShuffle.bitshuffle)
+    options = {"filters": [z.codecs.TransposeCodec(order=(1, 0))], "serializer": z.codecs.BytesCodec(endian="big")}
+    options |= {"compressors": packing, "attributes": {"a": 1}, "dimension_names": ["y", "x"], "fill_value": 7}
+    a = root.create_array("a", data=np.arange(20).reshape(4, 5), chunks=(2, 2), shards=(4, 2), **options)
+    a.set_block_selection((0, 1), -1)
+    for name, options in {
+        "same": {},
+        "bare": {"write_data": False},
+        "other": {"chunks": (1, 2)},
+    }.items():
+        copy = z.from_array(path, name=name, data=a, **options)
+        yield copy[:], copy.chunks, copy.shards, zarr.open_array(path, path=name).metadata.to_dict()
+    yield (
+        len(a.filters),
+        len(a.compressors),
+        a.order,
+        a.get_block_selection((0, 2)),
+        z.from_array({}, data=np.ones(2))[:],
+    )
+    yield z.zeros_like(a)[:], z.zeros_like(a).chunks, z.ones_like(np.arange(2))[:], z.full_like(a, fill_value=2)[:]
+    deep, _ = root.require_groups("b/c", "d")
+    yield deep.ones(name="e", shape=(2,))[:], deep.full(name="f", shape=(1,), fill_value=3, dtype="i1")[:]
+    yield str(root.tree()), str(root.tree(level=1)), root.nmembers(), root.nmembers(None), repr(deep.info)
+    assert "Shape              : (4, 5)" in repr(a.info_complete()) and "blosc" in repr(a.info).lower()
+    z.save(path, np.arange(2), path="b", named=np.ones(3))
+    yield sorted(root["b"]), z.load(path, path="b/arr_0")
+
+
+def empty_chunks(z, path):
+    for keep in (False, True):
+        a = z.create_array(path, shape=8, chunks=(1,), dtype="i4", config={"write_empty_chunks": keep}, overwrite=True)
+        a[0], a.oindex[[1, 2]] = 0, 0
+        a.append(np.zeros(1, "i4"))
+        pickle.loads(pickle.dumps(a))[3] = 0
+        yield a.nchunks_initialized
 
 
 def codecs(z, path):
@@ -116,13 +158,26 @@ def contents(z, path):
     }
 
 
-@pytest.mark.parametrize("program", [arrays, groups, types, shortcuts, codecs, failures])
+@pytest.mark.filterwarnings("ignore:Blosc.* is deprecated")
+@pytest.mark.parametrize("program", [arrays, groups, types, shortcuts, copies, empty_chunks, codecs, failures])
 def test_a_program_changes_only_its_import(program, tmp_path):
     for ours, theirs in zip(program(zarrh, tmp_path / "ours"), program(zarr, tmp_path / "theirs"), strict=True):
         np.testing.assert_equal(ours, theirs)
     assert (
         contents(zarr, tmp_path / "ours") == contents(zarrh, tmp_path / "theirs") == contents(zarr, tmp_path / "theirs")
     )
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+@pytest.mark.parametrize(("dtype", "zero"), [(str, ""), (bytes, b""), ("f4", 0)])
+def test_a_copy_goes_by_bands_and_may_replace_its_source(zarr_format, dtype, zero, tmp_path, monkeypatch):
+    monkeypatch.setattr(zarrh.api, "_COPY_BYTES", 1)
+    values = [np.dtype(dtype).type(str(n)).item() for n in range(5)]
+    source = zarrh.create_array(tmp_path / "a", data=values, dtype=dtype, chunks=2, zarr_format=zarr_format)
+    assert zarrh.zeros_like(source)[4] == zero
+    zarrh.from_array(tmp_path / "b", data=source, zarr_format=5 - zarr_format)
+    zarrh.from_array(tmp_path / "a", data=source, chunks=3, overwrite=True)
+    assert zarr.load(tmp_path / "a").tolist() == zarr.load(tmp_path / "b").tolist() == values
 
 
 def test_small_types_and_uneven_chunks(tmp_path):

@@ -53,6 +53,14 @@ static PyObject *refresh_array(PyObject *module, PyObject *object) {
     return none_if(as_array(object, &array) && RUN(&self, array, zarr_refresh(array->pointer, NULL, &self.error)));
 }
 
+static PyObject *store_fill(PyObject *module, PyObject *object) {
+    handle *array;
+    (void)module;
+    if (!as_array(object, &array)) return NULL;
+    array->stores_fill = true;
+    return none_if(true);
+}
+
 static PyObject *resize(PyObject *module, PyObject *arguments) {
     handle *array;
     lengths shape;
@@ -79,8 +87,12 @@ static PyObject *count_chunks(PyObject *module, PyObject *object) {
     return PyLong_FromUnsignedLongLong(count);
 }
 
-PyMethodDef array_functions[] = {
-    {"create_array", create_array, METH_VARARGS, NULL}, {"open_array", open_array, METH_VARARGS, NULL},
-    {"array_info", array_info, METH_O, NULL},           {"array_shape", array_shape, METH_O, NULL},
-    {"refresh_array", refresh_array, METH_O, NULL},     {"resize", resize, METH_VARARGS, NULL},
-    {"count_chunks", count_chunks, METH_O, NULL},       {0}};
+PyMethodDef array_functions[] = {{"create_array", create_array, METH_VARARGS, NULL},
+                                 {"open_array", open_array, METH_VARARGS, NULL},
+                                 {"array_info", array_info, METH_O, NULL},
+                                 {"array_shape", array_shape, METH_O, NULL},
+                                 {"refresh_array", refresh_array, METH_O, NULL},
+                                 {"resize", resize, METH_VARARGS, NULL},
+                                 {"count_chunks", count_chunks, METH_O, NULL},
+                                 {"store_fill", store_fill, METH_O, NULL},
+                                 {0}};

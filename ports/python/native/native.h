@@ -23,6 +23,7 @@ typedef struct handle {
     PyObject *owner;      /* The store or dataset that it keeps alive. */
     /* A store's other handles form a ring with it, so that closing it can close them first. */
     struct handle *previous, *next;
+    bool stores_fill; /* An array's writes keep the chunks that hold only the fill value. */
     /* The rest is a store's. */
     bool is_closed;
     size_t calls;              /* In progress. */

@@ -119,7 +119,7 @@ static zarr_status get_credentials(void *context, zarr_s3_credentials *keys, zar
     long long expires = 0;
     zarr_status status = ZARR_OK;
     const PyGILState_STATE state = PyGILState_Ensure();
-    Py_XDECREF(store->credentials);
+    Py_CLEAR(store->credentials);
     PyObject *result = store->credentials = PyObject_CallNoArgs(store->get_credentials);
     if (result == NULL || !PyTuple_Check(result) ||
         !PyArg_ParseTuple(result, "sszL", &keys->access_key, &keys->secret_key, &keys->session_token, &expires)) {

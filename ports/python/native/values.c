@@ -55,6 +55,7 @@ typedef struct source {
 } source;
 
 static bool take_source(PyObject *keeper, PyObject *values, const handle *array, source *into) {
+    into->options.store_fill = array->stores_fill;
     into->has_items = PyList_Check(values);
     if (into->has_items) return pack_items(keeper, values, array->pointer, &into->items);
     const Py_buffer *view = borrow_buffer(keeper, values, PyBUF_STRIDES);
@@ -85,7 +86,7 @@ static PyObject *write_box(PyObject *module, PyObject *arguments) {
     const bool written =
         take_source(keeper, values, array, &from) &&
         RUN(&self, array,
-            from.has_items ? zarr_write_items(array->pointer, &region, &from.items, NULL, &self.error)
+            from.has_items ? zarr_write_items(array->pointer, &region, &from.items, &from.options, &self.error)
                            : zarr_write(array->pointer, &region, from.data, from.size, &from.options, &self.error));
     Py_XDECREF(keeper);
     return none_if(written);
@@ -132,6 +133,7 @@ static PyObject *move_indexed(PyObject *module, PyObject *arguments) {
     call self;
     (void)module;
     if (!PyArg_ParseTuple(arguments, "O&O!Op", as_array, &array, &PyTuple_Type, &given, &values, &writes)) return NULL;
+    const zarr_options options = {.store_fill = array->stores_fill};
     PyObject *keeper = PyList_New(0);
     const Py_buffer *view = borrow_buffer(keeper, values, writes ? PyBUF_C_CONTIGUOUS : TO_READ);
     for (; view != NULL && rank < PyTuple_Size(given) && rank < ZARR_MAX_RANK; rank++)
@@ -139,7 +141,7 @@ static PyObject *move_indexed(PyObject *module, PyObject *arguments) {
     const bool moved =
         view != NULL &&
         RUN(&self, array,
-            writes ? zarr_write_indexed(array->pointer, rank, axes, view->buf, (size_t)view->len, NULL, &self.error)
+            writes ? zarr_write_indexed(array->pointer, rank, axes, view->buf, (size_t)view->len, &options, &self.error)
                    : zarr_read_indexed(array->pointer, rank, axes, view->buf, (size_t)view->len, NULL, &self.error));
     Py_XDECREF(keeper);
     return none_if(moved);
@@ -154,16 +156,18 @@ static PyObject *move_points(PyObject *module, PyObject *arguments) {
     call self;
     (void)module;
     if (!PyArg_ParseTuple(arguments, "O&IOOp", as_array, &array, &rank, &given, &values, &writes)) return NULL;
+    const zarr_options options = {.store_fill = array->stores_fill};
     PyObject *keeper = PyList_New(0);
     const Py_buffer *points = borrow_buffer(keeper, given, PyBUF_C_CONTIGUOUS);
     const Py_buffer *view =
         points != NULL ? borrow_buffer(keeper, values, writes ? PyBUF_C_CONTIGUOUS : TO_READ) : NULL;
     const size_t count = view != NULL && rank > 0 ? (size_t)points->len / sizeof(uint64_t) / rank : 0;
-    const bool moved = view != NULL && RUN(&self, array,
-                                           writes ? zarr_write_points(array->pointer, rank, points->buf, count,
-                                                                      view->buf, (size_t)view->len, NULL, &self.error)
-                                                  : zarr_read_points(array->pointer, rank, points->buf, count,
-                                                                     view->buf, (size_t)view->len, NULL, &self.error));
+    const bool moved =
+        view != NULL && RUN(&self, array,
+                            writes ? zarr_write_points(array->pointer, rank, points->buf, count, view->buf,
+                                                       (size_t)view->len, &options, &self.error)
+                                   : zarr_read_points(array->pointer, rank, points->buf, count, view->buf,
+                                                      (size_t)view->len, NULL, &self.error));
     Py_XDECREF(keeper);
     return none_if(moved);
 }

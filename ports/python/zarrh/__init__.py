@@ -13,10 +13,14 @@ from .api import (
     create_dataset,
     create_group,
     empty,
+    empty_like,
+    from_array,
     full,
+    full_like,
     group,
     load,
     ones,
+    ones_like,
     open,
     open_array,
     open_consolidated,
@@ -24,7 +28,9 @@ from .api import (
     open_group,
     save,
     save_array,
+    save_group,
     zeros,
+    zeros_like,
 )
 from .arrays import Array
 from .attributes import Attributes
@@ -50,12 +56,16 @@ __all__ = [
     "create_dataset",
     "create_group",
     "empty",
+    "empty_like",
     "errors",
+    "from_array",
     "full",
+    "full_like",
     "group",
     "libraries",
     "load",
     "ones",
+    "ones_like",
     "open",
     "open_array",
     "open_consolidated",
@@ -63,8 +73,10 @@ __all__ = [
     "open_group",
     "save",
     "save_array",
+    "save_group",
     "storage",
     "zeros",
+    "zeros_like",
 ]
 
 os.register_at_fork(

@@ -12,6 +12,7 @@ from ._dtypes import DType, Field, is_variable, to_dtype, to_field
 from .attributes import to_json
 
 Shape = int | Iterable[int]
+_SERIALIZERS = ("bytes", "endian", "vlen-utf8", "vlen-bytes", "sharding_indexed", "packbits", "zfp", "numcodecs.zfpy")
 
 
 class Layout(TypedDict, total=False):
@@ -29,6 +30,8 @@ class Layout(TypedDict, total=False):
     chunk_key_encoding: Mapping[str, Any] | None
     dimension_separator: Literal[".", "/"] | None
     dimension_names: Iterable[str | None] | None
+    config: Mapping[str, Any] | None
+    """Of the handle: "write_empty_chunks", and "order", which changes nothing."""
 
 
 class Description(NamedTuple):
@@ -58,6 +61,13 @@ def to_lengths(shape: Shape, what: str = "shape") -> tuple[int, ...]:
     return lengths
 
 
+def writes_empty_chunks(layout: Layout) -> bool:
+    config = layout.get("config") or {}
+    if unknown := config.keys() - {"write_empty_chunks", "order"}:
+        raise TypeError(f"unknown settings in config: {', '.join(sorted(unknown))}")
+    return bool(config.get("write_empty_chunks"))
+
+
 def _is_auto(setting: object) -> bool:
     return isinstance(setting, str) and setting == "auto"
 
@@ -66,7 +76,7 @@ def _cells(given: Any, shape: tuple[int, ...], what: str) -> tuple[tuple[int, ..
     """The lengths of chunks or shards, or else a rectilinear grid. None and -1 stand for a whole axis."""
     if given is None or given is True or (what == "chunks" and _is_auto(given)):
         return (), None
-    if isinstance(given, str):
+    if isinstance(given, (str, Mapping)):
         raise ValueError(f"{what} must be lengths, not {given!r}")
     sides = list(given) if isinstance(given, Iterable) else [-1 if given is False else given] * len(shape)
     if len(sides) != len(shape):
@@ -128,6 +138,21 @@ def _codecs(layout: Layout, zarr_format: int, dtype: DType) -> tuple[str | None,
     elif _is_auto(serializer):
         serializer = {"name": "bytes", "configuration": {"endian": "little"}}
     return to_json([*filters, _spell(serializer, 3, dtype), *compressors]), None
+
+
+def _name_of(codec: str | Mapping[str, Any]) -> object:
+    return codec if isinstance(codec, str) else codec["name"]
+
+
+def split_codecs(metadata: Mapping[str, Any]) -> tuple[tuple[Any, ...], Any, tuple[Any, ...]]:
+    """A stored array's filters, serializer and compressors. With shards, those of the chunks inside."""
+    if metadata["zarr_format"] == 2:
+        compressor = metadata.get("compressor")
+        return tuple(metadata.get("filters") or ()), None, (compressor,) if compressor else ()
+    codecs = metadata["codecs"]
+    codecs = next((c["configuration"]["codecs"] for c in codecs if _name_of(c) == "sharding_indexed"), codecs)
+    place = next(i for i, codec in enumerate(codecs) if _name_of(codec) in _SERIALIZERS)
+    return tuple(codecs[:place]), codecs[place], tuple(codecs[place + 1 :])
 
 
 def _fill(layout: Layout, zarr_format: int, dtype: DType) -> bytes | None:

@@ -21,6 +21,18 @@ class Metadata(dict[str, Any]):
         return dict(self)
 
 
+class Report(str):
+    """Text that a prompt or a notebook shows as it is."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    @classmethod
+    def of(cls, facts: Mapping[str, object]) -> Self:
+        width = max(map(len, facts))
+        return cls("\n".join(f"{name:{width}} : {fact}" for name, fact in facts.items()))
+
+
 class Node:
     def __init__(self, place: Place) -> None:
         self._place = place

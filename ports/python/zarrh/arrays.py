@@ -12,8 +12,8 @@ from . import _native, _transfer
 from ._casting import cast
 from ._dtypes import DType, Field, Values, is_variable, to_dtype
 from ._indexing import Points, Product, select, select_orthogonal
-from ._layout import Shape, to_lengths
-from ._node import Metadata, Node
+from ._layout import Shape, split_codecs, to_lengths
+from ._node import Metadata, Node, Report
 from ._place import Place
 
 Select = Callable[[object, tuple[int, ...]], Product | Points]
@@ -36,17 +36,19 @@ class Array(Node):
     """Use create_array or open_array to get one. Its shape moves with its own appends and resizes, and with `refresh`.
     Threads and processes may write and append at once, in the same chunk too, and need no lock."""
 
-    def __init__(self, place: Place, handle: _native.Handle | None = None) -> None:
+    def __init__(self, place: Place, handle: _native.Handle | None = None, stores_fill: bool = False) -> None:
         super().__init__(place)
         self._handle = handle or _native.open_array(place.store._handle, place.key)
         field, self._format, self._chunks, shards, self._dims, self._fill, self._rectilinear = _native.array_info(
             self._handle
         )
         self._dtype = to_dtype(Field(*field))
-        self._shards = shards or None
+        self._shards, self._stores_fill = shards or None, stores_fill
+        if stores_fill:
+            _native.store_fill(self._handle)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Array, (self._place,)
+        return Array, (self._place, None, self._stores_fill)
 
     def __dask_tokenize__(self) -> tuple[object, ...]:
         return self.store._identity, self.path, self.shape
@@ -114,6 +116,50 @@ class Array(Node):
         metadata = super().metadata
         metadata["dimension_names"] = self.dimension_names
         return metadata
+
+    @property
+    def order(self) -> str:
+        """Of the stored values in format 2. What is read is always in C order."""
+        return str(self.metadata.get("order", "C"))
+
+    @property
+    def filters(self) -> tuple[Any, ...]:
+        """Each codec is its stored JSON, which create_array takes."""
+        return split_codecs(self.metadata)[0]
+
+    @property
+    def serializer(self) -> Any:  # noqa: ANN401
+        return split_codecs(self.metadata)[1]
+
+    @property
+    def compressors(self) -> tuple[Any, ...]:
+        return split_codecs(self.metadata)[2]
+
+    def _facts(self) -> dict[str, object]:
+        filters, serializer, compressors = split_codecs(self.metadata)
+        return {
+            "Type": "Array",
+            "Zarr format": self._format,
+            "Data type": self.dtype,
+            "Fill value": self.fill_value,
+            "Shape": self.shape,
+            "Shard shape": self.shards,
+            "Chunk shape": self.chunks,
+            "Read-only": self.read_only,
+            "Store type": type(self.store).__name__,
+            "Filters": filters,
+            "Serializer": serializer,
+            "Compressors": compressors,
+            "No. bytes": self.nbytes,
+        }
+
+    @property
+    def info(self) -> Report:
+        return Report.of(self._facts())
+
+    def info_complete(self) -> Report:
+        """Also counts the stored chunks, which takes a listing."""
+        return Report.of(self._facts() | {"Chunks initialized": self.nchunks_initialized})
 
     def __len__(self) -> int:
         if self.ndim == 0:
@@ -188,6 +234,12 @@ class Array(Node):
 
     def get_orthogonal_selection(self, selection: object) -> Any:  # noqa: ANN401
         return self.oindex[selection]
+
+    def get_block_selection(self, selection: object) -> Any:  # noqa: ANN401
+        return self.blocks[selection]
+
+    def set_block_selection(self, selection: object, value: object) -> None:
+        self.blocks[selection] = value
 
     def set_basic_selection(self, selection: object, value: object) -> None:
         self[selection] = value

@@ -1,6 +1,7 @@
 """The usual codecs. zarr-python's and numcodecs' own objects do as well, and so does a codec's JSON as a dict."""
 
 import dataclasses
+import enum
 from typing import Any, ClassVar, Literal
 
 
@@ -19,11 +20,27 @@ class Codec:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class BytesCodec(Codec):
+    name = "bytes"
+    endian: Literal["little", "big"] = "little"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TransposeCodec(Codec):
+    name = "transpose"
+    order: tuple[int, ...]
+
+
+BloscShuffle = enum.StrEnum("BloscShuffle", "noshuffle shuffle bitshuffle")
+BloscCname = enum.StrEnum("BloscCname", "lz4 lz4hc zlib zstd")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class BloscCodec(Codec):
     name = "blosc"
     cname: str = "zstd"
     clevel: int = 5
-    shuffle: Literal["noshuffle", "shuffle", "bitshuffle"] = "shuffle"
+    shuffle: Literal["noshuffle", "shuffle", "bitshuffle"] | BloscShuffle = "shuffle"
     typesize: int | None = None
     """None: the size of the array's values."""
     blocksize: int = 0

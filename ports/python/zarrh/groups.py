@@ -8,8 +8,8 @@ import numpy as np
 from . import _native
 from ._casting import cast, refuse_mask
 from ._dtypes import Values, to_dtype, to_field
-from ._layout import Layout, Shape, describe, to_lengths
-from ._node import Node
+from ._layout import Layout, Shape, describe, to_lengths, writes_empty_chunks
+from ._node import Node, Report
 from ._place import FAIL_IF_EXISTS, OPEN_EXISTING, OVERWRITE, Place
 from .arrays import Array
 from .attributes import to_json
@@ -36,6 +36,14 @@ def _dtype_of(values: Values) -> object:
     return values.dtype
 
 
+def to_values(data: object, dtype: object, place: Place) -> tuple[object, Values]:
+    """The type of an array for the data, and the data as that. Without a type, the data has its own."""
+    refuse_mask(data, str(place))
+    data = data if dtype is not None else np.asarray(data)
+    dtype = dtype if dtype is not None else _dtype_of(np.asarray(data))
+    return dtype, cast(data, to_dtype(to_field(dtype)), str(place))
+
+
 def new_array(
     place: Place,
     shape: Shape | None,
@@ -48,20 +56,23 @@ def new_array(
     """Whatever is refused, data included, is refused before anything is replaced."""
     values = None
     if data is not None:
-        refuse_mask(data, str(place))
-        data = data if dtype is not None else np.asarray(data)
-        dtype = dtype if dtype is not None else _dtype_of(np.asarray(data))
-        values = cast(data, to_dtype(to_field(dtype)), str(place))
+        dtype, values = to_values(data, dtype, place)
         if shape is not None and to_lengths(shape) != values.shape:
             raise ValueError(f"{place}: the data has shape {values.shape}, not {shape}")
         shape = values.shape
     if shape is None:
         raise ValueError("a new array needs a shape or data")
     description = describe(shape, "float64" if dtype is None else dtype, format_for(place, zarr_format), layout)
-    array = Array(place, _native.create_array(*place.to_change(), description, if_exists))
+    stores_fill = writes_empty_chunks(layout)
+    array = Array(place, _native.create_array(*place.to_change(), description, if_exists), stores_fill)
     if values is not None:
         array[...] = values
     return array
+
+
+def filled_with_zero(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Every other type has its zero as the default fill value, but a time has NaT."""
+    return {"fill_value": 0, **options} if to_field(options.get("dtype")).time_unit else dict(options)
 
 
 def new_group(place: Place, zarr_format: int | None, if_exists: int, attributes: Mapping[str, Any] | None) -> "Group":
@@ -70,8 +81,8 @@ def new_group(place: Place, zarr_format: int | None, if_exists: int, attributes:
     return Group(place)
 
 
-def open_node(place: Place) -> "Array | Group":
-    return Group(place) if place.read_node()[0] else Array(place)
+def open_node(place: Place, stores_fill: bool = False) -> "Array | Group":
+    return Group(place) if place.read_node()[0] else Array(place, None, stores_fill)
 
 
 class Group(Node):
@@ -162,6 +173,33 @@ class Group(Node):
                 found += [(f"{name}/{path}", node) for path, node in below]
         return tuple(found)
 
+    def nmembers(self, max_depth: int | None = 0) -> int:
+        return len(self.members(max_depth))
+
+    def _branches(self, level: int | None) -> Iterator[str]:
+        children = sorted(self.members(), key=lambda member: member[0])
+        for number, (name, child) in enumerate(children, 1):
+            joint, indent = ("└── ", "    ") if number == len(children) else ("├── ", "│   ")
+            yield f"{joint}{name} {child.shape} {child.dtype}" if isinstance(child, Array) else joint + name
+            if isinstance(child, Group) and level != 0:
+                yield from (indent + line for line in child._branches(None if level is None else level - 1))
+
+    def tree(self, *, level: int | None = None) -> Report:
+        """Draws what `members(level)` gives."""
+        return Report("\n".join([self.name, *self._branches(level), ""]))
+
+    @property
+    def info(self) -> Report:
+        return Report.of(
+            {
+                "Name": self.path,
+                "Type": "Group",
+                "Zarr format": self.metadata.zarr_format,
+                "Read-only": self.read_only,
+                "Store type": type(self.store).__name__,
+            }
+        )
+
     def create_group(
         self, name: str, *, overwrite: bool = False, attributes: Mapping[str, Any] | None = None
     ) -> "Group":
@@ -170,6 +208,9 @@ class Group(Node):
     def require_group(self, name: str, *, overwrite: bool = False) -> "Group":
         """Of processes that race, one creates it and all get that one."""
         return new_group(self._child(name), None, OVERWRITE if overwrite else OPEN_EXISTING, None)
+
+    def require_groups(self, *names: str) -> tuple["Group", ...]:
+        return tuple(map(self.require_group, names))
 
     def create_array(
         self,
@@ -192,7 +233,7 @@ class Group(Node):
         have appended."""
         place = self._child(name)
         try:
-            array = Array(place)
+            array = Array(place, None, writes_empty_chunks(layout))
         except NodeNotFoundError:
             return new_array(place, shape, dtype, None, None, OPEN_EXISTING, layout)
         wanted, lengths = array.dtype if dtype is None else to_dtype(to_field(dtype)), to_lengths(shape)
@@ -201,8 +242,14 @@ class Group(Node):
             raise NodeTypeError(f"{place}: it has shape {array.shape} and {array.dtype}, not {lengths} and {wanted}")
         return array
 
-    def zeros(self, *, name: str, shape: Shape, dtype: object = None, **layout: Unpack[Layout]) -> Array:
-        return self.create_array(name, shape=shape, dtype=dtype, **layout)
+    def full(self, *, name: str, fill_value: object, **options: Any) -> Array:  # noqa: ANN401
+        """Takes the options of create_array."""
+        return self.create_array(name, fill_value=fill_value, **options)
 
-    empty = zeros
-    create = create_array
+    def ones(self, *, name: str, **options: Any) -> Array:  # noqa: ANN401
+        return self.full(name=name, fill_value=1, **options)
+
+    def zeros(self, *, name: str, **options: Any) -> Array:  # noqa: ANN401
+        return self.create_array(name, **filled_with_zero(options))
+
+    empty = create = create_array

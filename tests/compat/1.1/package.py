@@ -17,6 +17,8 @@ CALLS = {
     "full": "shape fill_value",
     "array": "data store path",
     "save_array": "store arr path",
+    "save_group": "store path zarr_format storage_options",
+    "from_array": "store data write_data",
     "load": "store path storage_options",
     "create_dataset": "store variables path dim chunk_rows increasing attributes if_exists zarr_format storage_options",
     "open_dataset": "store path dim mode storage_options",
@@ -28,6 +30,7 @@ CALLS = {
     "Group.create_group": "self name overwrite attributes",
     "Group.require_group": "self name overwrite",
     "Group.members": "self max_depth",
+    "Group.tree": "self level",
     "Dataset.append": "self columns attributes if_length",
     "Dataset.trim": "self keep_rows",
     "codecs.BloscCodec": "cname clevel shuffle typesize blocksize",
@@ -40,14 +43,16 @@ CALLS = {
 }
 NODE = "store path name basename read_only attrs metadata update_attributes refresh "
 MEMBERS = {
-    "": "zeros ones empty save libraries __version__",
+    "": "zeros ones empty zeros_like ones_like empty_like full_like save libraries __version__",
     "Array": NODE + "shape dtype ndim size nbytes chunks shards cdata_shape nchunks nchunks_initialized fill_value "
-    "dimension_names oindex vindex blocks "
+    "dimension_names order filters serializer compressors info info_complete oindex vindex blocks "
+    "get_block_selection set_block_selection "
     + " ".join(f"{verb}_{k}_selection" for verb in ("get", "set") for k in "basic orthogonal coordinate mask".split()),
-    "Group": NODE + "get keys array_keys group_keys arrays groups array_values group_values zeros empty create",
+    "Group": NODE + "get keys array_keys group_keys arrays groups array_values group_values zeros empty create "
+    "ones full require_groups nmembers info",
     "Dataset": NODE + "dim length keys",
     "Attributes": "asdict refresh update put",
-    "codecs": "Crc32cCodec",
+    "codecs": "Crc32cCodec BytesCodec TransposeCodec BloscShuffle BloscCname",
     "storage.MemoryStore": "close read_only",
     "errors": "ZarrError BaseZarrError ArgumentError BoundsCheckError NodeNotFoundError ArrayNotFoundError "
     "GroupNotFoundError NodeExistsError ContainsArrayError ContainsGroupError NodeTypeError NodeTypeValidationError "
@@ -56,7 +61,7 @@ MEMBERS = {
 }
 KEYWORDS = {
     "Layout": "chunks shards filters compressors compressor serializer fill_value order attributes chunk_key_encoding "
-    "dimension_separator dimension_names",
+    "dimension_separator dimension_names config",
     "storage.Settings": "read_only threads sync lock_timeout cache_bytes single_writer unchanging",
 }
 
