@@ -101,6 +101,26 @@ def test_a_call_releases_the_gil_and_a_users_handler_waits_for_its_end(tmp_path)
     assert array[:].tolist() == [1, 2]
 
 
+def test_the_end_of_python_does_not_end_a_daemon_thread_under_its_workers():
+    script = """
+import os, sys, threading, time, types, zarrh
+class Last:
+    def __del__(self, sleep=time.sleep, exists=os.access, leave=os._exit):
+        sleep(0.3)
+        leave(7 if exists(self.task, 0) else 1)
+a = zarrh.create_array(zarrh.storage.MemoryStore(threads=3), shape=2**45, chunks=2**20, dtype="u1")
+thread = threading.Thread(target=a.__setitem__, args=(..., 0), daemon=True)
+thread.start()
+while len(os.listdir("/proc/self/task")) < 4:
+    time.sleep(0.01)
+sys.modules["last"] = types.ModuleType("last")
+sys.modules["last"].last = Last()
+Last.task = f"/proc/self/task/{thread.native_id}"
+"""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    assert subprocess.run([sys.executable, "-c", script], env=environment, timeout=60).returncode == 7
+
+
 def test_a_lock_times_out(tmp_path):
     array = zarrh.create_array(zarrh.storage.LocalStore(tmp_path, lock_timeout=0.05), shape=0, dtype="i4")
     with locked(tmp_path / ".node.__lock"), pytest.raises(TimeoutError, match="50 ms"):

@@ -10,6 +10,7 @@ enum { CHECK_EVERY_MS = 50 };
 _Thread_local call *current_call;
 static PyObject *get_handler, *default_handler;
 static size_t calls_in_progress, forks_waiting; /* Under the GIL. */
+static unsigned long main_thread;
 
 int prepare_calls(void) {
     /* The functions of the module "signal" are written in Python, and running one would run signal handlers too. */
@@ -19,6 +20,11 @@ int prepare_calls(void) {
     default_handler = get_handler != NULL ? PyObject_GetAttrString(signals, "default_int_handler") : NULL;
     Py_DECREF(signals);
     return default_handler != NULL ? 0 : -1;
+}
+
+static PyObject *set_main_thread(PyObject *module, PyObject *arguments) {
+    (void)module;
+    return none_if(PyArg_ParseTuple(arguments, "k", &main_thread));
 }
 
 static void let_others_run(void) {
@@ -86,6 +92,9 @@ bool should_stop(void *context) {
     (void)context;
     if (self == NULL) return false;
     if (self->interrupted || !pthread_equal(self->thread, pthread_self())) return self->interrupted;
+    /* Only the main thread gets Ctrl-C. At exit, Python ends any other that takes the GIL, even while workers use its
+     * stack. */
+    if (PyThread_get_thread_ident() != main_thread) return false;
     clock_gettime(CLOCK_MONOTONIC, &now);
     const uint64_t now_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
     if (self->next_check_ms == 0) self->next_check_ms = now_ms + CHECK_EVERY_MS;
@@ -121,10 +130,12 @@ static PyObject *after_fork_in_parent(PyObject *module, PyObject *unused) {
 static PyObject *after_fork_in_child(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
     forks_waiting = 0;
+    main_thread = PyThread_get_thread_ident();
     return none_if(true);
 }
 
-PyMethodDef call_functions[] = {{"before_fork", before_fork, METH_NOARGS, NULL},
+PyMethodDef call_functions[] = {{"set_main_thread", set_main_thread, METH_VARARGS, NULL},
+                                {"before_fork", before_fork, METH_NOARGS, NULL},
                                 {"after_fork_in_parent", after_fork_in_parent, METH_NOARGS, NULL},
                                 {"after_fork_in_child", after_fork_in_child, METH_NOARGS, NULL},
                                 {0}};

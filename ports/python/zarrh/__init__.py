@@ -2,6 +2,7 @@
 program needs. Any number of threads and processes may write and append, and need no lock."""
 
 import os
+import threading
 
 from . import _native, codecs, errors, storage
 from ._layout import Layout
@@ -79,6 +80,7 @@ __all__ = [
     "zeros_like",
 ]
 
+_native.set_main_thread(threading.main_thread().ident)
 os.register_at_fork(
     before=_native.before_fork,
     after_in_parent=_native.after_fork_in_parent,
