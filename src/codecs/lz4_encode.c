@@ -142,7 +142,7 @@ typedef struct zarri_lz4_encoder {
     uint16_t *table;
     uint64_t multiplier;
     unsigned shift;
-    size_t first_stride; /* In 64ths of a byte. */
+    size_t acceleration;
     size_t at;
     const uint8_t *anchor; /* The first byte that is not written yet. */
     uint8_t *out;
@@ -171,7 +171,8 @@ ZARRI_ALWAYS_INLINE bool zarri_lz4_probe(const zarri_lz4_encoder *encoder, size_
 ZARRI_ALWAYS_INLINE bool zarri_lz4_search(zarri_lz4_encoder *encoder, size_t stop, size_t *earlier) {
     if (zarri_lz4_probe(encoder, encoder->at, earlier) || zarri_lz4_probe(encoder, ++encoder->at, earlier)) return true;
     encoder->at++;
-    for (size_t stride = encoder->first_stride; !zarri_lz4_probe(encoder, encoder->at, earlier); stride++)
+    size_t stride = encoder->acceleration << ZARRI_LZ4_SKIP_SHIFT; /* In 64ths of a byte. */
+    for (; !zarri_lz4_probe(encoder, encoder->at, earlier); stride += encoder->acceleration)
         if ((encoder->at += stride >> ZARRI_LZ4_SKIP_SHIFT) >= stop) return false;
     return true;
 }
@@ -239,7 +240,7 @@ ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_c
     encoder.table = zarri_lz4_empty_table(work, transfer->in.size);
     encoder.multiplier = zarri_lz4_multiplier(5);
     encoder.shift = 64 - zarri_lz4_table_bits(transfer->in.size);
-    encoder.first_stride = acceleration << ZARRI_LZ4_SKIP_SHIFT;
+    encoder.acceleration = acceleration;
     encoder.at = 1;
     encoder.out = transfer->out;
     if (encoder.table == NULL) return ZARR_ERR_MEMORY;
