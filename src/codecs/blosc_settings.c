@@ -37,6 +37,8 @@ ZARRI_PRIVATE zarri_codec zarri_blosc_inner_codec(const zarri_codec *codec) {
     if (codec->compressor < ZARRI_BLOSC_ZLIB && !codec->high_compression) inner.level = 10 - codec->level;
 #ifdef ZARR_USE_ZSTD
     if (codec->compressor == ZARRI_BLOSC_ZSTD) inner.level = codec->level < 9 ? 2 * codec->level - 1 : 22;
+    /* At the usual level c-blosc takes zstd's 9. Level 8 needs about a sixth less time, and stores up to 2% more. */
+    if (ZARRI_FOR_SPEED && codec->compressor == ZARRI_BLOSC_ZSTD && codec->level == 5) inner.level = 8;
 #endif
     return inner;
 }
