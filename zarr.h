@@ -6017,6 +6017,15 @@ ZARRI_PRIVATE void zarri_kernels_vectorise_for(zarri_kernels *kernels, size_t si
 /* False for a zarr_pool in a build that cannot lock it. Calls then use one thread, whatever is asked for. */
 ZARRI_PRIVATE bool zarri_serves_threads(const zarr_allocator *allocator);
 
+#if !defined(ZARR_NO_OS) && defined(__linux__) && !defined(__NuttX__) && defined(__GNUC__) && ZARRI_FOR_SPEED &&       \
+    ZARRI_BY_DEFAULT
+#define ZARRI_PREFAULTS 1
+/* Makes ready a buffer of at least 128 KiB that is about to be filled. It changes no byte. */
+ZARRI_PRIVATE void zarri_prefault(uint8_t *buffer, size_t size);
+#else
+#define ZARRI_PREFAULTS 0
+#endif
+
 #ifndef ZARR_NO_OS
 
 /* A mutex and a condition. Each platform's fits this storage. */
@@ -6222,6 +6231,41 @@ ZARRI_PRIVATE void zarri_run_on_threads(void *context, uint32_t workers, uint64_
     zarri_take_tasks(&list);
     while (started > 0) zarri_thread_join(&threads[--started]);
     zarri_monitor_destroy(&list.monitor);
+}
+
+#endif
+
+/* ---- src/os/linux_pages.c ---- */
+/* Has Linux map the pages of a fresh buffer in one call. Otherwise each page costs a fault when it is first written. */
+#if ZARRI_PREFAULTS
+#include <sys/resource.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+extern int zarri_madvise(void *, size_t, int) __asm__("madvise"); /* Strict C hides it. */
+#ifdef __cplusplus
+}
+#endif
+
+/* Kernels before 5.14 refuse this advice. The ranges suit every size of page. */
+enum { ZARRI_POPULATE_WRITE = 23, ZARRI_LARGEST_PAGE = 65536 };
+
+/* Another thread's faults count too, which can only cause a needless call. */
+static long zarri_count_faults(void) {
+    struct rusage usage;
+    return getrusage(RUSAGE_SELF, &usage) == 0 ? usage.ru_minflt : 0;
+}
+
+/* On a buffer that is mapped already the call would slow a read by a tenth, so a small part in the middle goes first.
+ * mincore would tell the same, but common sandboxes end a process that calls it. */
+ZARRI_PRIVATE void zarri_prefault(uint8_t *buffer, size_t size) {
+    const size_t skipped = (size_t)(0 - (uintptr_t)buffer) % ZARRI_LARGEST_PAGE;
+    const size_t pages = (size - skipped) / ZARRI_LARGEST_PAGE;
+    uint8_t *const first = buffer + skipped;
+    const long before = zarri_count_faults();
+    if (zarri_madvise(first + pages / 2 * ZARRI_LARGEST_PAGE, ZARRI_LARGEST_PAGE, ZARRI_POPULATE_WRITE) != 0) return;
+    if (zarri_count_faults() != before) zarri_madvise(first, pages * ZARRI_LARGEST_PAGE, ZARRI_POPULATE_WRITE);
 }
 
 #endif
@@ -11118,6 +11162,8 @@ ZARRI_PRIVATE zarri_codec zarri_blosc_inner_codec(const zarri_codec *codec) {
     if (codec->compressor < ZARRI_BLOSC_ZLIB && !codec->high_compression) inner.level = 10 - codec->level;
 #ifdef ZARR_USE_ZSTD
     if (codec->compressor == ZARRI_BLOSC_ZSTD) inner.level = codec->level < 9 ? 2 * codec->level - 1 : 22;
+    /* At the usual level c-blosc takes zstd's 9. Level 8 needs about a sixth less time, and stores up to 2% more. */
+    if (ZARRI_FOR_SPEED && codec->compressor == ZARRI_BLOSC_ZSTD && codec->level == 5) inner.level = 8;
 #endif
     return inner;
 }
@@ -13238,7 +13284,7 @@ typedef struct zarri_lz4_encoder {
     uint16_t *table;
     uint64_t multiplier;
     unsigned shift;
-    size_t first_stride; /* In 64ths of a byte. */
+    size_t acceleration;
     size_t at;
     const uint8_t *anchor; /* The first byte that is not written yet. */
     uint8_t *out;
@@ -13267,7 +13313,8 @@ ZARRI_ALWAYS_INLINE bool zarri_lz4_probe(const zarri_lz4_encoder *encoder, size_
 ZARRI_ALWAYS_INLINE bool zarri_lz4_search(zarri_lz4_encoder *encoder, size_t stop, size_t *earlier) {
     if (zarri_lz4_probe(encoder, encoder->at, earlier) || zarri_lz4_probe(encoder, ++encoder->at, earlier)) return true;
     encoder->at++;
-    for (size_t stride = encoder->first_stride; !zarri_lz4_probe(encoder, encoder->at, earlier); stride++)
+    size_t stride = encoder->acceleration << ZARRI_LZ4_SKIP_SHIFT; /* In 64ths of a byte. */
+    for (; !zarri_lz4_probe(encoder, encoder->at, earlier); stride += encoder->acceleration)
         if ((encoder->at += stride >> ZARRI_LZ4_SKIP_SHIFT) >= stop) return false;
     return true;
 }
@@ -13335,7 +13382,7 @@ ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_c
     encoder.table = zarri_lz4_empty_table(work, transfer->in.size);
     encoder.multiplier = zarri_lz4_multiplier(5);
     encoder.shift = 64 - zarri_lz4_table_bits(transfer->in.size);
-    encoder.first_stride = acceleration << ZARRI_LZ4_SKIP_SHIFT;
+    encoder.acceleration = acceleration;
     encoder.at = 1;
     encoder.out = transfer->out;
     if (encoder.table == NULL) return ZARR_ERR_MEMORY;
@@ -19322,6 +19369,7 @@ ZARRI_PRIVATE zarr_status zarri_write(zarri_job *job) {
 
 /* With a buffer this large, its start would be out of the CPU's caches by the end anyway. */
 enum { ZARRI_CACHES_HOLD = 1 << 25 };
+enum { ZARRI_WORTH_PREFAULTING = 1 << 20 };
 
 ZARRI_PRIVATE bool zarri_needs_swap(const zarri_worker *worker) {
     return worker->chunk_tier->level->big_endian != zarri_host_is_big_endian() &&
@@ -19507,6 +19555,28 @@ ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *co
     return status;
 }
 
+#if ZARRI_PREFAULTS
+static bool zarri_fills_buffer(const zarri_job *job) {
+    const zarri_axis *first = job->box.axes;
+    return job->rank > 0 && first->count * first->stride == zarri_job_values(job) * job->user_size;
+}
+
+/* The objects that share their place on the first axis fill one stretch of a dense buffer. The worker that has the
+ * first of them maps it, while the others decode. */
+static zarr_status zarri_prefault_and_read(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_job *job = worker->job;
+    const zarri_box *box = &worker->tiers->box;
+    if (zarri_fills_buffer(job) && !zarri_has_helpers(worker)) {
+        const size_t stride = box->axes->stride, size = (size_t)box->axes->count * stride;
+        if (size >= ZARRI_WORTH_PREFAULTING && (size_t)(box->user - job->box.user) % stride == 0)
+            zarri_prefault(box->user, size);
+    }
+    return zarri_read_object(worker, context, index);
+}
+#else
+#define zarri_prefault_and_read zarri_read_object
+#endif
+
 static zarri_chunk_reader zarri_choose_reader(const zarri_job *job) {
     if (ZARRI_IS_VARIABLE(job->meta)) return zarri_read_items;
     if (zarri_converts(job)) return zarri_read_converted;
@@ -19516,7 +19586,7 @@ static zarri_chunk_reader zarri_choose_reader(const zarri_job *job) {
 
 ZARRI_PRIVATE zarr_status zarri_read(zarri_job *job) {
     job->read_chunk = zarri_choose_reader(job);
-    return zarri_job_run_counted(job, zarri_read_object, NULL);
+    return zarri_job_run_counted(job, zarri_prefault_and_read, NULL);
 }
 
 /* ---- src/engine/rectilinear.c ---- */

@@ -1,8 +1,10 @@
 /* Reads objects and chunks. */
+#include "../os/os.h"
 #include "engine.h"
 
 /* With a buffer this large, its start would be out of the CPU's caches by the end anyway. */
 enum { ZARRI_CACHES_HOLD = 1 << 25 };
+enum { ZARRI_WORTH_PREFAULTING = 1 << 20 };
 
 ZARRI_PRIVATE bool zarri_needs_swap(const zarri_worker *worker) {
     return worker->chunk_tier->level->big_endian != zarri_host_is_big_endian() &&
@@ -188,6 +190,28 @@ ZARRI_PRIVATE zarr_status zarri_read_object(zarri_worker *worker, const void *co
     return status;
 }
 
+#if ZARRI_PREFAULTS
+static bool zarri_fills_buffer(const zarri_job *job) {
+    const zarri_axis *first = job->box.axes;
+    return job->rank > 0 && first->count * first->stride == zarri_job_values(job) * job->user_size;
+}
+
+/* The objects that share their place on the first axis fill one stretch of a dense buffer. The worker that has the
+ * first of them maps it, while the others decode. */
+static zarr_status zarri_prefault_and_read(zarri_worker *worker, const void *context, uint64_t index) {
+    const zarri_job *job = worker->job;
+    const zarri_box *box = &worker->tiers->box;
+    if (zarri_fills_buffer(job) && !zarri_has_helpers(worker)) {
+        const size_t stride = box->axes->stride, size = (size_t)box->axes->count * stride;
+        if (size >= ZARRI_WORTH_PREFAULTING && (size_t)(box->user - job->box.user) % stride == 0)
+            zarri_prefault(box->user, size);
+    }
+    return zarri_read_object(worker, context, index);
+}
+#else
+#define zarri_prefault_and_read zarri_read_object
+#endif
+
 static zarri_chunk_reader zarri_choose_reader(const zarri_job *job) {
     if (ZARRI_IS_VARIABLE(job->meta)) return zarri_read_items;
     if (zarri_converts(job)) return zarri_read_converted;
@@ -197,5 +221,5 @@ static zarri_chunk_reader zarri_choose_reader(const zarri_job *job) {
 
 ZARRI_PRIVATE zarr_status zarri_read(zarri_job *job) {
     job->read_chunk = zarri_choose_reader(job);
-    return zarri_job_run_counted(job, zarri_read_object, NULL);
+    return zarri_job_run_counted(job, zarri_prefault_and_read, NULL);
 }

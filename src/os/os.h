@@ -11,6 +11,15 @@
 /* False for a zarr_pool in a build that cannot lock it. Calls then use one thread, whatever is asked for. */
 ZARRI_PRIVATE bool zarri_serves_threads(const zarr_allocator *allocator);
 
+#if !defined(ZARR_NO_OS) && defined(__linux__) && !defined(__NuttX__) && defined(__GNUC__) && ZARRI_FOR_SPEED &&       \
+    ZARRI_BY_DEFAULT
+#define ZARRI_PREFAULTS 1
+/* Makes ready a buffer of at least 128 KiB that is about to be filled. It changes no byte. */
+ZARRI_PRIVATE void zarri_prefault(uint8_t *buffer, size_t size);
+#else
+#define ZARRI_PREFAULTS 0
+#endif
+
 #ifndef ZARR_NO_OS
 
 /* A mutex and a condition. Each platform's fits this storage. */
