@@ -1616,6 +1616,9 @@ ZARR_API void zarr_stage_close(zarr_stage *stage);
 #define ZARRI_FOR_SPEED 1
 #endif
 
+/* Faster ways for special cases, which ZARR_TINY does without at any level of optimisation. */
+#define ZARRI_SHORTCUTS (ZARRI_FOR_SPEED && ZARRI_BY_DEFAULT)
+
 /* A vectorised loop for each type of number, on x86-64 and little-endian AArch64: see types/strips.h. */
 #if ZARRI_FOR_SPEED && ZARRI_BY_DEFAULT && !defined(ZARR_NO_SIMD) && (defined(__GNUC__) || defined(__clang__)) &&      \
     !defined(__TINYC__) &&                                                                                             \
@@ -4693,7 +4696,7 @@ typedef struct zarri_walk {
     uint8_t flip;   /* For Blosc alone: byte b of a value is stored as byte b ^ flip. */
 } zarri_walk;
 
-#define zarri_walk_flip(walk) (ZARRI_FOR_SPEED ? (size_t)(walk)->flip : 0)
+#define zarri_walk_flip(walk) (ZARRI_SHORTCUTS ? (size_t)(walk)->flip : 0)
 
 /* A second walk that brings the user's bytes into the cache, a little at a time while a codec computes. Otherwise the
  * memory idles during LZ4, and the CPU during the shuffle. */
@@ -5481,7 +5484,7 @@ ZARRI_PRIVATE void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *
     case 8: zarri_copy_values(to, to_pitch, from, from_pitch, 8, rows->count); break;
     case 16: zarri_copy_sized(to, to_pitch, from, from_pitch, 16, rows->count); break;
     default:
-        if (rows->size > 16 && rows->size <= 2 * ZARRI_CACHE_LINE) {
+        if (ZARRI_SHORTCUTS && rows->size > 16 && rows->size <= 2 * ZARRI_CACHE_LINE) {
             zarri_copy_short_rows(to, to_pitch, from, from_pitch, rows);
             break;
         }
@@ -6017,8 +6020,7 @@ ZARRI_PRIVATE void zarri_kernels_vectorise_for(zarri_kernels *kernels, size_t si
 /* False for a zarr_pool in a build that cannot lock it. Calls then use one thread, whatever is asked for. */
 ZARRI_PRIVATE bool zarri_serves_threads(const zarr_allocator *allocator);
 
-#if !defined(ZARR_NO_OS) && defined(__linux__) && !defined(__NuttX__) && defined(__GNUC__) && ZARRI_FOR_SPEED &&       \
-    ZARRI_BY_DEFAULT
+#if !defined(ZARR_NO_OS) && defined(__linux__) && !defined(__NuttX__) && defined(__GNUC__) && ZARRI_SHORTCUTS
 #define ZARRI_PREFAULTS 1
 /* Makes ready a buffer of at least 128 KiB that is about to be filled. It changes no byte. */
 ZARRI_PRIVATE void zarri_prefault(uint8_t *buffer, size_t size);
@@ -10166,6 +10168,7 @@ enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_INPUT = 3 << 17 };
 #define ZARRI_OWN_LZ4 1
 #define zarri_lz4_decompress zarri_own_lz4_decompress
 #define zarri_lz4_compress zarri_own_lz4_compress
+#define zarri_own_lz4_table_size zarri_lz4_table_size
 #elif ZARRI_FOR_SPEED
 #define ZARRI_OWN_LZ4 1
 #define ZARRI_TWO_LZ4_CODERS
@@ -10339,7 +10342,7 @@ ZARRI_PRIVATE zarr_status zarri_chain_decode(zarri_work *work, const zarri_chain
 /* Decodes what `walk` selects of a chunk of `size` bytes into the user's side, fetching as little as it can. */
 ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *chain, const zarri_source *source,
                                            size_t size, zarri_walk *walk);
-#if ZARRI_FOR_SPEED
+#if ZARRI_SHORTCUTS
 /* Blosc can reverse each group of `width` bytes at no cost, by taking its planes in another order. This asks for that
  * where the chain allows it, and zarri_walk_flip says whether it did. A read withdraws it if the frame does not fit. */
 ZARRI_PRIVATE void zarri_chain_ask_flip(const zarr_store *store, const zarri_chain *chain, size_t width,
@@ -10375,6 +10378,8 @@ ZARRI_PRIVATE bool zarri_own_lz4_decompress(const zarri_work *work, zarri_transf
 ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stream, size_t wanted);
 ZARRI_PRIVATE zarr_status zarri_lz4_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+/* The encoder's table is replaced by a larger one when inputs differ. */
+#define zarri_lz4_table_memory(size, input) (((size) + ZARRI_ALLOCATION_OVERHEAD) * ((input)->exact ? 1 : 2))
 ZARRI_PRIVATE uint64_t zarri_lz4_memory(const zarr_store *store, const zarri_codec *codec,
                                         const zarri_memory_case *input);
 
@@ -10390,6 +10395,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec 
 ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 #ifdef ZARRI_TWO_LZ4_CODERS
 ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE size_t zarri_own_lz4_table_size(const zarri_codec *codec, size_t input_size);
 #endif
 ZARRI_PRIVATE size_t zarri_lz4_table_size(const zarri_codec *codec, size_t input_size);
 ZARRI_PRIVATE zarr_status zarri_lz4_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
@@ -10551,7 +10557,8 @@ ZARRI_ONE_COPY ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *
 #if ZARRI_FOR_SPEED
 /* Vector kernels are slow on short runs, and only a plain copy can write past the caches. */
 static bool zarri_tiles_are_quicker(const zarri_kernels *kernels, const zarri_walk *walk, size_t width) {
-    const bool dense_rows = walk->depth > 0 && walk->loops->pitch <= 4 * walk->run && walk->loops->count >= 64;
+    const bool dense_rows =
+        ZARRI_SHORTCUTS && walk->depth > 0 && walk->loops->pitch <= 4 * walk->run && walk->loops->count >= 64;
     const bool too_fine = walk->run < 16 * width && (dense_rows || walk->selected > (walk->end - walk->first) / 8);
     return (too_fine && kernels->id != ZARR_KERNELS_SCALAR) || walk->streaming;
 }
@@ -10856,6 +10863,16 @@ ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_blosc_read_interleaved(zarri_wor
 /* ---- src/codecs/blosc_memory.c ---- */
 /* What Blosc takes of a zarri_work: a frame's scratch memory, and the state of the compressor inside. */
 
+#if defined(ZARRI_TWO_LZ4_CODERS) && !defined(ZARR_NO_WRITE)
+static uint64_t zarri_blosc_lz4_memory(const zarr_store *store, const zarri_codec *codec,
+                                       const zarri_memory_case *block) {
+    if (!block->writing || codec->high_compression) return zarri_lz4_memory(store, codec, block);
+    return zarri_lz4_table_memory(zarri_own_lz4_table_size(codec, block->size), block);
+}
+#else
+#define zarri_blosc_lz4_memory zarri_lz4_memory
+#endif
+
 static uint64_t zarri_compressor_memory(const zarr_store *store, const zarri_codec *codec,
                                         const zarri_memory_case *block) {
     const zarri_codec inner = zarri_blosc_inner_codec(codec);
@@ -10866,7 +10883,7 @@ static uint64_t zarri_compressor_memory(const zarr_store *store, const zarri_cod
 #ifdef ZARR_USE_ZLIB
     case ZARRI_BLOSC_ZLIB: return zarri_zlib_memory(store, &inner, block);
 #endif
-    default: return zarri_lz4_memory(store, &inner, block);
+    default: return zarri_blosc_lz4_memory(store, &inner, block);
     }
 }
 
@@ -11714,7 +11731,7 @@ ZARRI_PRIVATE zarr_status zarri_read_by_decoding(zarri_work *work, const zarri_c
     return ZARR_OK;
 }
 
-#if ZARRI_FOR_SPEED
+#if ZARRI_SHORTCUTS
 /* With these settings, each block that a write cuts holds whole values. */
 ZARRI_PRIVATE void zarri_chain_ask_flip(const zarr_store *store, const zarri_chain *chain, size_t width,
                                         zarri_walk *walk) {
@@ -12808,12 +12825,11 @@ ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *
 #define zarri_lz4_table_size(codec, input_size) ((void)(codec), (size_t)0)
 #endif
 
-/* The encoder's table is replaced by a larger one when inputs differ. */
 ZARRI_PRIVATE uint64_t zarri_lz4_memory(const zarr_store *store, const zarri_codec *codec,
                                         const zarri_memory_case *input) {
     (void)store;
     if (!input->writing) return 0;
-    return (zarri_lz4_table_size(codec, input->size) + ZARRI_ALLOCATION_OVERHEAD) * (input->exact ? 1 : 2);
+    return zarri_lz4_table_memory(zarri_lz4_table_size(codec, input->size), input);
 }
 
 #ifndef ZARR_NO_WRITE
@@ -12855,7 +12871,8 @@ ZARRI_ALWAYS_INLINE void zarri_copy_64(uint8_t *to, const uint8_t *from) {
 
 /* Decodes the sequences that start below the offset `stop`, unless one is damaged, too long or near the input's end:
  * such a one is left whole for the careful loop. It never uses up the input. The output needs its margin beyond the
- * offset `safe`. The three functions are constants, so each instruction set gets a loop of its own. */
+ * offset `safe`. The functions are constants, so each instruction set gets a loop of its own. `spill_short` may be
+ * NULL. */
 ZARRI_ALWAYS_INLINE void zarri_lz4_decode_fast_with(void (*copy_64)(uint8_t *to, const uint8_t *from),
                                                     zarri_match_spiller spill_short, zarri_match_spiller spill_long,
                                                     zarri_transfer *stream, size_t stop, size_t safe) {
@@ -12881,7 +12898,7 @@ ZARRI_ALWAYS_INLINE void zarri_lz4_decode_fast_with(void (*copy_64)(uint8_t *to,
         size_t length = (token & 15) + ZARRI_LZ4_MIN_MATCH;
         if (!ZARRI_LIKELY(distance - 1 < at)) break;
         token = match[2];
-        if (ZARRI_LIKELY(length <= ZARRI_LZ4_SHORT_COPY)) {
+        if (spill_short != NULL && ZARRI_LIKELY(length <= ZARRI_LZ4_SHORT_COPY)) {
             sequence = match + 2;
             spill_short(out + at, distance, length);
         } else {
@@ -12935,6 +12952,8 @@ ZARRI_ALWAYS_INLINE void zarri_spill_short_match(uint8_t *out, size_t distance, 
     (void)length;
     vst1q_u8(out, vqtbl1q_u8(vld1q_u8(out - distance), vld1q_u8(zarri_cycle(distance))));
 }
+#elif !ZARRI_SHORTCUTS
+#define zarri_spill_short_match NULL
 #else
 ZARRI_ALWAYS_INLINE void zarri_spill_short_match(uint8_t *out, size_t distance, size_t length) {
     if (distance >= ZARRI_LZ4_SHORT_COPY) memcpy(out, out - distance, ZARRI_LZ4_SHORT_COPY);
@@ -13119,7 +13138,7 @@ ZARRI_ALWAYS_INLINE bool zarri_find_difference(const uint8_t *a, const uint8_t *
 ZARRI_ALWAYS_INLINE size_t zarri_match_end(const uint8_t *in, size_t at, size_t earlier, size_t limit) {
     size_t place;
     /* The next search waits for this result, so the usual case is kept out of the loop. */
-    if (ZARRI_LIKELY(at + ZARRI_COMPARED <= limit)) {
+    if (ZARRI_SHORTCUTS && ZARRI_LIKELY(at + ZARRI_COMPARED <= limit)) {
         if (ZARRI_LIKELY(zarri_find_difference(in + at, in + earlier, &place))) return at + place;
         at += ZARRI_COMPARED;
         earlier += ZARRI_COMPARED;
@@ -13133,7 +13152,7 @@ ZARRI_ALWAYS_INLINE size_t zarri_match_end(const uint8_t *in, size_t at, size_t 
 /* How many bytes before `at` repeat those before `earlier`, up to `most`. */
 ZARRI_ALWAYS_INLINE size_t zarri_match_before(const uint8_t *in, size_t at, size_t earlier, size_t most) {
     size_t back = 0;
-#if defined(__GNUC__) && !defined(__TINYC__)
+#if ZARRI_SHORTCUTS && defined(__GNUC__) && !defined(__TINYC__)
     if (ZARRI_LIKELY(earlier >= 8)) {
         const uint64_t differing = zarri_load_word(in + at - 8) ^ zarri_load_word(in + earlier - 8);
         back = zarri_zero_bytes(__builtin_bswap64(differing | 1));
@@ -13158,12 +13177,10 @@ static unsigned zarri_lz4_table_bits(size_t input_size) {
     return bits;
 }
 
-#ifndef ZARR_USE_LZ4 /* Its table is no smaller. */
-ZARRI_PRIVATE size_t zarri_lz4_table_size(const zarri_codec *codec, size_t input_size) {
+ZARRI_PRIVATE size_t zarri_own_lz4_table_size(const zarri_codec *codec, size_t input_size) {
     (void)codec;
     return sizeof(uint16_t) << zarri_lz4_table_bits(input_size);
 }
-#endif
 
 static uint8_t *zarri_lz4_put_length(uint8_t *out, size_t length) {
     if (length < ZARRI_LZ4_LONG) return out;
@@ -13196,8 +13213,8 @@ static zarr_status zarri_lz4_finish(zarri_transfer *transfer, uint8_t *out, size
 }
 
 /* Positions in 16 bits, which is as far as a match reaches. A stale one fails the comparison. */
-static uint16_t *zarri_lz4_empty_table(zarri_work *work, size_t input_size) {
-    const size_t size = sizeof(uint16_t) << zarri_lz4_table_bits(input_size);
+static uint16_t *zarri_lz4_empty_table(zarri_work *work, const zarri_codec *codec, size_t input_size) {
+    const size_t size = zarri_own_lz4_table_size(codec, input_size);
     if (zarri_buffer_reset(&work->call, &work->table, size) != ZARR_OK) return NULL;
     return (uint16_t *)memset(work->table.data, 0, size);
 }
@@ -13216,7 +13233,7 @@ ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_c
     const uint8_t *in = transfer->in.data;
     const size_t size = transfer->in.size;
     const unsigned shift = 32 - zarri_lz4_table_bits(size);
-    uint16_t *table = zarri_lz4_empty_table(work, size);
+    uint16_t *table = zarri_lz4_empty_table(work, codec, size);
     uint8_t *out = transfer->out;
     size_t anchor = 0;
     if (table == NULL) return ZARR_ERR_MEMORY;
@@ -13256,13 +13273,13 @@ enum {
 ZARRI_ALWAYS_INLINE uint8_t *zarri_lz4_put_match(uint8_t *out, const zarri_transfer *transfer, const uint8_t *out_end,
                                                  zarri_bytes literals, size_t distance, size_t match) {
     const size_t count = literals.size, room = (size_t)(out_end - out);
-    if (!ZARRI_LIKELY(match < ZARRI_LZ4_ONE_BYTE_MORE))
-        return zarri_lz4_put_sequence(out, out_end, literals, distance, match);
-    if (ZARRI_LIKELY(count < ZARRI_LZ4_LONG && room >= ZARRI_LZ4_SHORT_LITERALS + 2)) {
+    const size_t left = (size_t)(transfer->in.data + transfer->in.size - literals.data);
+    if (ZARRI_LIKELY(match < ZARRI_LZ4_ONE_BYTE_MORE) &&
+        ZARRI_LIKELY(count < ZARRI_LZ4_LONG && room >= ZARRI_LZ4_SHORT_LITERALS + 2)) {
         *out++ = (uint8_t)(count << 4 | ZARRI_MIN(match, 15));
         memcpy(out, literals.data, ZARRI_LZ4_SHORT_LITERALS);
-    } else if (count < ZARRI_LZ4_ONE_BYTE_MORE && room > count + ZARRI_LZ4_LITERAL_BURST &&
-               (size_t)(transfer->in.data + transfer->in.size - literals.data) >= count + ZARRI_LZ4_LITERAL_BURST) {
+    } else if (ZARRI_SHORTCUTS && count - ZARRI_LZ4_LONG < 255 && match < ZARRI_LZ4_ONE_BYTE_MORE &&
+               ZARRI_MIN(room, left) > count + ZARRI_LZ4_LITERAL_BURST) {
         *out++ = (uint8_t)(15 << 4 | ZARRI_MIN(match, 15));
         *out++ = (uint8_t)(count - ZARRI_LZ4_LONG);
         for (size_t done = 0; done < count; done += ZARRI_LZ4_LITERAL_BURST)
@@ -13379,7 +13396,7 @@ ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_c
     const bool may_skip_short = acceleration > 1 && codec->shuffle == ZARR_SHUFFLE_BYTES;
     zarri_lz4_encoder encoder = ZARR_ZERO_INIT;
     encoder.window = encoder.anchor = transfer->in.data;
-    encoder.table = zarri_lz4_empty_table(work, transfer->in.size);
+    encoder.table = zarri_lz4_empty_table(work, codec, transfer->in.size);
     encoder.multiplier = zarri_lz4_multiplier(5);
     encoder.shift = 64 - zarri_lz4_table_bits(transfer->in.size);
     encoder.acceleration = acceleration;
@@ -17945,7 +17962,7 @@ ZARRI_PRIVATE bool zarri_may_buffer_reads(const zarr_array *array, const zarr_op
 ZARRI_PRIVATE bool zarri_needs_swap(const zarri_worker *worker);
 /* Leaves the swapping of a walk's values to the chunk's codec, if they need it and it can. */
 ZARRI_INLINE void zarri_let_codec_swap(const zarri_worker *worker, zarri_walk *walk) {
-    if (ZARRI_FOR_SPEED && zarri_needs_swap(worker))
+    if (ZARRI_SHORTCUTS && zarri_needs_swap(worker))
         zarri_chain_ask_flip(worker->work.call.store, &worker->chunk_tier->level->chain,
                              zarri_swap_width(worker->job->meta), walk);
 }

@@ -93,6 +93,9 @@
 #define ZARRI_FOR_SPEED 1
 #endif
 
+/* Faster ways for special cases, which ZARR_TINY does without at any level of optimisation. */
+#define ZARRI_SHORTCUTS (ZARRI_FOR_SPEED && ZARRI_BY_DEFAULT)
+
 /* A vectorised loop for each type of number, on x86-64 and little-endian AArch64: see types/strips.h. */
 #if ZARRI_FOR_SPEED && ZARRI_BY_DEFAULT && !defined(ZARR_NO_SIMD) && (defined(__GNUC__) || defined(__clang__)) &&      \
     !defined(__TINYC__) &&                                                                                             \

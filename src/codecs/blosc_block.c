@@ -23,7 +23,8 @@ ZARRI_ONE_COPY ZARRI_PRIVATE size_t zarri_blosc_largest_block(const zarr_store *
 #if ZARRI_FOR_SPEED
 /* Vector kernels are slow on short runs, and only a plain copy can write past the caches. */
 static bool zarri_tiles_are_quicker(const zarri_kernels *kernels, const zarri_walk *walk, size_t width) {
-    const bool dense_rows = walk->depth > 0 && walk->loops->pitch <= 4 * walk->run && walk->loops->count >= 64;
+    const bool dense_rows =
+        ZARRI_SHORTCUTS && walk->depth > 0 && walk->loops->pitch <= 4 * walk->run && walk->loops->count >= 64;
     const bool too_fine = walk->run < 16 * width && (dense_rows || walk->selected > (walk->end - walk->first) / 8);
     return (too_fine && kernels->id != ZARR_KERNELS_SCALAR) || walk->streaming;
 }

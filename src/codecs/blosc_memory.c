@@ -1,6 +1,16 @@
 /* What Blosc takes of a zarri_work: a frame's scratch memory, and the state of the compressor inside. */
 #include "blosc.h"
 
+#if defined(ZARRI_TWO_LZ4_CODERS) && !defined(ZARR_NO_WRITE)
+static uint64_t zarri_blosc_lz4_memory(const zarr_store *store, const zarri_codec *codec,
+                                       const zarri_memory_case *block) {
+    if (!block->writing || codec->high_compression) return zarri_lz4_memory(store, codec, block);
+    return zarri_lz4_table_memory(zarri_own_lz4_table_size(codec, block->size), block);
+}
+#else
+#define zarri_blosc_lz4_memory zarri_lz4_memory
+#endif
+
 static uint64_t zarri_compressor_memory(const zarr_store *store, const zarri_codec *codec,
                                         const zarri_memory_case *block) {
     const zarri_codec inner = zarri_blosc_inner_codec(codec);
@@ -11,7 +21,7 @@ static uint64_t zarri_compressor_memory(const zarr_store *store, const zarri_cod
 #ifdef ZARR_USE_ZLIB
     case ZARRI_BLOSC_ZLIB: return zarri_zlib_memory(store, &inner, block);
 #endif
-    default: return zarri_lz4_memory(store, &inner, block);
+    default: return zarri_blosc_lz4_memory(store, &inner, block);
     }
 }
 

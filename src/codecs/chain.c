@@ -132,7 +132,7 @@ ZARRI_PRIVATE zarr_status zarri_read_by_decoding(zarri_work *work, const zarri_c
     return ZARR_OK;
 }
 
-#if ZARRI_FOR_SPEED
+#if ZARRI_SHORTCUTS
 /* With these settings, each block that a write cuts holds whole values. */
 ZARRI_PRIVATE void zarri_chain_ask_flip(const zarr_store *store, const zarri_chain *chain, size_t width,
                                         zarri_walk *walk) {

@@ -21,6 +21,7 @@ enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_INPUT = 3 << 17 };
 #define ZARRI_OWN_LZ4 1
 #define zarri_lz4_decompress zarri_own_lz4_decompress
 #define zarri_lz4_compress zarri_own_lz4_compress
+#define zarri_own_lz4_table_size zarri_lz4_table_size
 #elif ZARRI_FOR_SPEED
 #define ZARRI_OWN_LZ4 1
 #define ZARRI_TWO_LZ4_CODERS
@@ -194,7 +195,7 @@ ZARRI_PRIVATE zarr_status zarri_chain_decode(zarri_work *work, const zarri_chain
 /* Decodes what `walk` selects of a chunk of `size` bytes into the user's side, fetching as little as it can. */
 ZARRI_PRIVATE zarr_status zarri_chain_read(zarri_work *work, const zarri_chain *chain, const zarri_source *source,
                                            size_t size, zarri_walk *walk);
-#if ZARRI_FOR_SPEED
+#if ZARRI_SHORTCUTS
 /* Blosc can reverse each group of `width` bytes at no cost, by taking its planes in another order. This asks for that
  * where the chain allows it, and zarri_walk_flip says whether it did. A read withdraws it if the frame does not fit. */
 ZARRI_PRIVATE void zarri_chain_ask_flip(const zarr_store *store, const zarri_chain *chain, size_t width,
@@ -230,6 +231,8 @@ ZARRI_PRIVATE bool zarri_own_lz4_decompress(const zarri_work *work, zarri_transf
 ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stream, size_t wanted);
 ZARRI_PRIVATE zarr_status zarri_lz4_parse(zarri_call *call, zarri_codec *codec, const char *settings);
 ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+/* The encoder's table is replaced by a larger one when inputs differ. */
+#define zarri_lz4_table_memory(size, input) (((size) + ZARRI_ALLOCATION_OVERHEAD) * ((input)->exact ? 1 : 2))
 ZARRI_PRIVATE uint64_t zarri_lz4_memory(const zarr_store *store, const zarri_codec *codec,
                                         const zarri_memory_case *input);
 
@@ -245,6 +248,7 @@ ZARRI_PRIVATE zarr_status zarri_blosc_write(zarri_work *work, const zarri_codec 
 ZARRI_PRIVATE zarr_status zarri_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
 #ifdef ZARRI_TWO_LZ4_CODERS
 ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);
+ZARRI_PRIVATE size_t zarri_own_lz4_table_size(const zarri_codec *codec, size_t input_size);
 #endif
 ZARRI_PRIVATE size_t zarri_lz4_table_size(const zarri_codec *codec, size_t input_size);
 ZARRI_PRIVATE zarr_status zarri_lz4_encode(zarri_work *work, const zarri_codec *codec, zarri_transfer *transfer);

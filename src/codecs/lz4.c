@@ -59,12 +59,11 @@ ZARRI_PRIVATE zarr_status zarri_lz4_decode(zarri_work *work, const zarri_codec *
 #define zarri_lz4_table_size(codec, input_size) ((void)(codec), (size_t)0)
 #endif
 
-/* The encoder's table is replaced by a larger one when inputs differ. */
 ZARRI_PRIVATE uint64_t zarri_lz4_memory(const zarr_store *store, const zarri_codec *codec,
                                         const zarri_memory_case *input) {
     (void)store;
     if (!input->writing) return 0;
-    return (zarri_lz4_table_size(codec, input->size) + ZARRI_ALLOCATION_OVERHEAD) * (input->exact ? 1 : 2);
+    return zarri_lz4_table_memory(zarri_lz4_table_size(codec, input->size), input);
 }
 
 #ifndef ZARR_NO_WRITE

@@ -24,7 +24,8 @@ ZARRI_ALWAYS_INLINE void zarri_copy_64(uint8_t *to, const uint8_t *from) {
 
 /* Decodes the sequences that start below the offset `stop`, unless one is damaged, too long or near the input's end:
  * such a one is left whole for the careful loop. It never uses up the input. The output needs its margin beyond the
- * offset `safe`. The three functions are constants, so each instruction set gets a loop of its own. */
+ * offset `safe`. The functions are constants, so each instruction set gets a loop of its own. `spill_short` may be
+ * NULL. */
 ZARRI_ALWAYS_INLINE void zarri_lz4_decode_fast_with(void (*copy_64)(uint8_t *to, const uint8_t *from),
                                                     zarri_match_spiller spill_short, zarri_match_spiller spill_long,
                                                     zarri_transfer *stream, size_t stop, size_t safe) {
@@ -50,7 +51,7 @@ ZARRI_ALWAYS_INLINE void zarri_lz4_decode_fast_with(void (*copy_64)(uint8_t *to,
         size_t length = (token & 15) + ZARRI_LZ4_MIN_MATCH;
         if (!ZARRI_LIKELY(distance - 1 < at)) break;
         token = match[2];
-        if (ZARRI_LIKELY(length <= ZARRI_LZ4_SHORT_COPY)) {
+        if (spill_short != NULL && ZARRI_LIKELY(length <= ZARRI_LZ4_SHORT_COPY)) {
             sequence = match + 2;
             spill_short(out + at, distance, length);
         } else {
@@ -104,6 +105,8 @@ ZARRI_ALWAYS_INLINE void zarri_spill_short_match(uint8_t *out, size_t distance, 
     (void)length;
     vst1q_u8(out, vqtbl1q_u8(vld1q_u8(out - distance), vld1q_u8(zarri_cycle(distance))));
 }
+#elif !ZARRI_SHORTCUTS
+#define zarri_spill_short_match NULL
 #else
 ZARRI_ALWAYS_INLINE void zarri_spill_short_match(uint8_t *out, size_t distance, size_t length) {
     if (distance >= ZARRI_LZ4_SHORT_COPY) memcpy(out, out - distance, ZARRI_LZ4_SHORT_COPY);

@@ -16,12 +16,10 @@ static unsigned zarri_lz4_table_bits(size_t input_size) {
     return bits;
 }
 
-#ifndef ZARR_USE_LZ4 /* Its table is no smaller. */
-ZARRI_PRIVATE size_t zarri_lz4_table_size(const zarri_codec *codec, size_t input_size) {
+ZARRI_PRIVATE size_t zarri_own_lz4_table_size(const zarri_codec *codec, size_t input_size) {
     (void)codec;
     return sizeof(uint16_t) << zarri_lz4_table_bits(input_size);
 }
-#endif
 
 static uint8_t *zarri_lz4_put_length(uint8_t *out, size_t length) {
     if (length < ZARRI_LZ4_LONG) return out;
@@ -54,8 +52,8 @@ static zarr_status zarri_lz4_finish(zarri_transfer *transfer, uint8_t *out, size
 }
 
 /* Positions in 16 bits, which is as far as a match reaches. A stale one fails the comparison. */
-static uint16_t *zarri_lz4_empty_table(zarri_work *work, size_t input_size) {
-    const size_t size = sizeof(uint16_t) << zarri_lz4_table_bits(input_size);
+static uint16_t *zarri_lz4_empty_table(zarri_work *work, const zarri_codec *codec, size_t input_size) {
+    const size_t size = zarri_own_lz4_table_size(codec, input_size);
     if (zarri_buffer_reset(&work->call, &work->table, size) != ZARR_OK) return NULL;
     return (uint16_t *)memset(work->table.data, 0, size);
 }
@@ -74,7 +72,7 @@ ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_c
     const uint8_t *in = transfer->in.data;
     const size_t size = transfer->in.size;
     const unsigned shift = 32 - zarri_lz4_table_bits(size);
-    uint16_t *table = zarri_lz4_empty_table(work, size);
+    uint16_t *table = zarri_lz4_empty_table(work, codec, size);
     uint8_t *out = transfer->out;
     size_t anchor = 0;
     if (table == NULL) return ZARR_ERR_MEMORY;
@@ -114,13 +112,13 @@ enum {
 ZARRI_ALWAYS_INLINE uint8_t *zarri_lz4_put_match(uint8_t *out, const zarri_transfer *transfer, const uint8_t *out_end,
                                                  zarri_bytes literals, size_t distance, size_t match) {
     const size_t count = literals.size, room = (size_t)(out_end - out);
-    if (!ZARRI_LIKELY(match < ZARRI_LZ4_ONE_BYTE_MORE))
-        return zarri_lz4_put_sequence(out, out_end, literals, distance, match);
-    if (ZARRI_LIKELY(count < ZARRI_LZ4_LONG && room >= ZARRI_LZ4_SHORT_LITERALS + 2)) {
+    const size_t left = (size_t)(transfer->in.data + transfer->in.size - literals.data);
+    if (ZARRI_LIKELY(match < ZARRI_LZ4_ONE_BYTE_MORE) &&
+        ZARRI_LIKELY(count < ZARRI_LZ4_LONG && room >= ZARRI_LZ4_SHORT_LITERALS + 2)) {
         *out++ = (uint8_t)(count << 4 | ZARRI_MIN(match, 15));
         memcpy(out, literals.data, ZARRI_LZ4_SHORT_LITERALS);
-    } else if (count < ZARRI_LZ4_ONE_BYTE_MORE && room > count + ZARRI_LZ4_LITERAL_BURST &&
-               (size_t)(transfer->in.data + transfer->in.size - literals.data) >= count + ZARRI_LZ4_LITERAL_BURST) {
+    } else if (ZARRI_SHORTCUTS && count - ZARRI_LZ4_LONG < 255 && match < ZARRI_LZ4_ONE_BYTE_MORE &&
+               ZARRI_MIN(room, left) > count + ZARRI_LZ4_LITERAL_BURST) {
         *out++ = (uint8_t)(15 << 4 | ZARRI_MIN(match, 15));
         *out++ = (uint8_t)(count - ZARRI_LZ4_LONG);
         for (size_t done = 0; done < count; done += ZARRI_LZ4_LITERAL_BURST)
@@ -237,7 +235,7 @@ ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_c
     const bool may_skip_short = acceleration > 1 && codec->shuffle == ZARR_SHUFFLE_BYTES;
     zarri_lz4_encoder encoder = ZARR_ZERO_INIT;
     encoder.window = encoder.anchor = transfer->in.data;
-    encoder.table = zarri_lz4_empty_table(work, transfer->in.size);
+    encoder.table = zarri_lz4_empty_table(work, codec, transfer->in.size);
     encoder.multiplier = zarri_lz4_multiplier(5);
     encoder.shift = 64 - zarri_lz4_table_bits(transfer->in.size);
     encoder.acceleration = acceleration;

@@ -64,7 +64,7 @@ ZARRI_ALWAYS_INLINE bool zarri_find_difference(const uint8_t *a, const uint8_t *
 ZARRI_ALWAYS_INLINE size_t zarri_match_end(const uint8_t *in, size_t at, size_t earlier, size_t limit) {
     size_t place;
     /* The next search waits for this result, so the usual case is kept out of the loop. */
-    if (ZARRI_LIKELY(at + ZARRI_COMPARED <= limit)) {
+    if (ZARRI_SHORTCUTS && ZARRI_LIKELY(at + ZARRI_COMPARED <= limit)) {
         if (ZARRI_LIKELY(zarri_find_difference(in + at, in + earlier, &place))) return at + place;
         at += ZARRI_COMPARED;
         earlier += ZARRI_COMPARED;
@@ -78,7 +78,7 @@ ZARRI_ALWAYS_INLINE size_t zarri_match_end(const uint8_t *in, size_t at, size_t 
 /* How many bytes before `at` repeat those before `earlier`, up to `most`. */
 ZARRI_ALWAYS_INLINE size_t zarri_match_before(const uint8_t *in, size_t at, size_t earlier, size_t most) {
     size_t back = 0;
-#if defined(__GNUC__) && !defined(__TINYC__)
+#if ZARRI_SHORTCUTS && defined(__GNUC__) && !defined(__TINYC__)
     if (ZARRI_LIKELY(earlier >= 8)) {
         const uint64_t differing = zarri_load_word(in + at - 8) ^ zarri_load_word(in + earlier - 8);
         back = zarri_zero_bytes(__builtin_bswap64(differing | 1));

@@ -254,7 +254,7 @@ ZARRI_PRIVATE bool zarri_may_buffer_reads(const zarr_array *array, const zarr_op
 ZARRI_PRIVATE bool zarri_needs_swap(const zarri_worker *worker);
 /* Leaves the swapping of a walk's values to the chunk's codec, if they need it and it can. */
 ZARRI_INLINE void zarri_let_codec_swap(const zarri_worker *worker, zarri_walk *walk) {
-    if (ZARRI_FOR_SPEED && zarri_needs_swap(worker))
+    if (ZARRI_SHORTCUTS && zarri_needs_swap(worker))
         zarri_chain_ask_flip(worker->work.call.store, &worker->chunk_tier->level->chain,
                              zarri_swap_width(worker->job->meta), walk);
 }

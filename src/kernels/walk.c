@@ -111,7 +111,7 @@ ZARRI_PRIVATE void zarri_copy_rows(uint8_t *to, size_t to_pitch, const uint8_t *
     case 8: zarri_copy_values(to, to_pitch, from, from_pitch, 8, rows->count); break;
     case 16: zarri_copy_sized(to, to_pitch, from, from_pitch, 16, rows->count); break;
     default:
-        if (rows->size > 16 && rows->size <= 2 * ZARRI_CACHE_LINE) {
+        if (ZARRI_SHORTCUTS && rows->size > 16 && rows->size <= 2 * ZARRI_CACHE_LINE) {
             zarri_copy_short_rows(to, to_pitch, from, from_pitch, rows);
             break;
         }

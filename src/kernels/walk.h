@@ -29,7 +29,7 @@ typedef struct zarri_walk {
     uint8_t flip;   /* For Blosc alone: byte b of a value is stored as byte b ^ flip. */
 } zarri_walk;
 
-#define zarri_walk_flip(walk) (ZARRI_FOR_SPEED ? (size_t)(walk)->flip : 0)
+#define zarri_walk_flip(walk) (ZARRI_SHORTCUTS ? (size_t)(walk)->flip : 0)
 
 /* A second walk that brings the user's bytes into the cache, a little at a time while a codec computes. Otherwise the
  * memory idles during LZ4, and the CPU during the shuffle. */

@@ -11,8 +11,7 @@
 /* False for a zarr_pool in a build that cannot lock it. Calls then use one thread, whatever is asked for. */
 ZARRI_PRIVATE bool zarri_serves_threads(const zarr_allocator *allocator);
 
-#if !defined(ZARR_NO_OS) && defined(__linux__) && !defined(__NuttX__) && defined(__GNUC__) && ZARRI_FOR_SPEED &&       \
-    ZARRI_BY_DEFAULT
+#if !defined(ZARR_NO_OS) && defined(__linux__) && !defined(__NuttX__) && defined(__GNUC__) && ZARRI_SHORTCUTS
 #define ZARRI_PREFAULTS 1
 /* Makes ready a buffer of at least 128 KiB that is about to be filled. It changes no byte. */
 ZARRI_PRIVATE void zarri_prefault(uint8_t *buffer, size_t size);
