@@ -46,7 +46,7 @@ ZARRI_PRIVATE uint32_t zarri_core_count(void);
 ZARRI_PRIVATE uint64_t zarri_now_us(void);
 ZARRI_PRIVATE void zarri_sleep_us(uint32_t microseconds);
 
-/* The default zarr_parallel_for and allocator. */
+/* The default zarr_parallel_for and allocator. The context is NULL, or a store's options that have should_stop. */
 ZARRI_PRIVATE void zarri_run_on_threads(void *context, uint32_t workers, uint64_t count, zarr_task task,
                                         void *argument);
 ZARRI_PRIVATE zarr_allocator zarri_heap(void);

@@ -59,8 +59,9 @@ typedef struct zarr_store_options {
     void (*warn)(void *context, const char *message);
     void *warn_context;
     /* For Ctrl-C or a shutdown. Any thread of a call may ask it: before each chunk or shard, and while it waits for a
-     * lock file or a server. True ends the call with ZARR_ERR_CANCELLED, as any failure of the store would: a change
-     * that was sent may be ZARR_ERR_OUTCOME_UNKNOWN. It must be quick, and must not use the store. */
+     * lock file, a server or the call's other threads. Once true it should stay so. The call then ends with
+     * ZARR_ERR_CANCELLED as after any failure of the store, so a change that was sent may be ZARR_ERR_OUTCOME_UNKNOWN.
+     * It must be quick, and must not use the store. */
     bool (*should_stop)(void *context);
     void *stop_context;
 } zarr_store_options;

@@ -57,7 +57,10 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
     ZARRI_TRY(zarri_thread_locks_create(call, &store->thread_locks, &built_in));
     if (driver->locks.acquire == NULL && (driver->promises & ZARR_STORE_IN_PROCESS) != 0) driver->locks = built_in;
     if (store->mutex.enter == NULL) store->mutex = built_in;
-    if (options->parallel_for == NULL) options->parallel_for = zarri_run_on_threads;
+    if (options->parallel_for == NULL) {
+        options->parallel_for = zarri_run_on_threads;
+        options->parallel_context = options->should_stop != NULL ? options : NULL;
+    }
     store->cores = zarri_core_count();
 #endif
     if (ZARRI_THREADS && !zarri_serves_threads(&store->allocator)) options->parallel_for = NULL;

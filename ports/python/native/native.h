@@ -65,6 +65,7 @@ bool should_stop(void *context);
 void warn(void *store, const char *message);
 
 /* threads.c */
+int prepare_threads(void);
 void run_in_parallel(void *context, uint32_t workers, uint64_t count, zarr_task task, void *argument);
 
 /* arguments.c */
