@@ -81,7 +81,8 @@ ZARRI_PRIVATE zarr_status zarri_batch_read(zarri_batch *batch) {
     job->call->blamed = job->array->key;
     job->read_chunk = zarri_converts(job) ? zarri_read_converted : zarri_read_chunk;
     if (batch->object_count > 0) {
-        const uint32_t workers = zarri_workers_worth(job, batch->chunk_count, batch->object_count);
+        const uint64_t bytes = zarri_multiply(batch->chunk_count, zarri_chunk_level(job->meta)->size);
+        const uint32_t workers = zarri_workers_worth(job, bytes, batch->chunk_count, batch->object_count);
         status = zarri_job_start_some_workers(job, workers);
     }
     if (batch->object_count > 0 && status == ZARR_OK)

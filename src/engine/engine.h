@@ -192,7 +192,8 @@ ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr
 #endif
 /* What each worker takes, beside its buffers. */
 ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array, uint32_t workers);
-ZARRI_PRIVATE uint32_t zarri_workers_worth(const zarri_job *job, uint64_t chunks, uint64_t objects);
+/* For decoding or encoding so many bytes. */
+ZARRI_PRIVATE uint32_t zarri_workers_worth(const zarri_job *job, uint64_t bytes, uint64_t chunks, uint64_t objects);
 /* Makes as many workers as the job's box is worth, unless it has some. They run on threads only in zarri_job_spread. */
 ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job);
 ZARRI_PRIVATE zarr_status zarri_job_start_some_workers(zarri_job *job, uint32_t count);

@@ -2,7 +2,7 @@
 #include "engine.h"
 
 /* Below this much for each, another thread costs more than it saves. */
-enum { ZARRI_BYTES_PER_WORKER = 1 << 16 };
+enum { ZARRI_BYTES_PER_WORKER = 1 << 16, ZARRI_LEAST_SHARE_DECODED = 32 };
 
 #if ZARRI_SHARDS
 #define zarri_depth(meta) ((meta)->depth)
@@ -69,10 +69,9 @@ ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr
 }
 #endif
 
-ZARRI_PRIVATE uint32_t zarri_workers_worth(const zarri_job *job, uint64_t chunks, uint64_t objects) {
+ZARRI_PRIVATE uint32_t zarri_workers_worth(const zarri_job *job, uint64_t bytes, uint64_t chunks, uint64_t objects) {
     const uint32_t threads = zarri_threads_allowed(job->call->store, job->options);
-    const zarri_level *leaf = zarri_chunk_level(job->meta);
-    const uint64_t worth = zarri_multiply(chunks, leaf->size) / ZARRI_BYTES_PER_WORKER + objects / 4;
+    const uint64_t worth = bytes / ZARRI_BYTES_PER_WORKER + objects / (job->read_chunk != NULL ? 8 : 4);
     uint64_t wanted = ZARRI_MIN(chunks, worth);
     if (zarri_is_remote(job->call->store)) wanted = objects > 1 ? objects : ZARRI_MIN(wanted, job->call->store->cores);
     return (uint32_t)ZARRI_MAX(ZARRI_MIN(wanted, threads), 1);
@@ -80,8 +79,14 @@ ZARRI_PRIVATE uint32_t zarri_workers_worth(const zarri_job *job, uint64_t chunks
 
 static uint32_t zarri_workers_wanted(const zarri_job *job) {
     if (zarri_threads_allowed(job->call->store, job->options) == 1) return 1;
-    return zarri_workers_worth(job, zarri_box_cells(job, &job->box, zarri_chunk_level(job->meta)),
-                               zarri_job_objects(job));
+    const zarri_level *leaf = zarri_chunk_level(job->meta);
+    const uint64_t chunks = zarri_box_cells(job, &job->box, leaf);
+    uint64_t bytes = zarri_multiply(chunks, leaf->size);
+    /* A read decodes little more than it selects, so a small box that straddles chunks is done before a thread starts.
+     */
+    if (job->read_chunk != NULL)
+        bytes = ZARRI_MAX(bytes / ZARRI_LEAST_SHARE_DECODED, zarri_multiply(zarri_job_values(job), job->user_size));
+    return zarri_workers_worth(job, bytes, chunks, zarri_job_objects(job));
 }
 
 ZARRI_PRIVATE zarr_status zarri_job_start_some_workers(zarri_job *job, uint32_t count) {

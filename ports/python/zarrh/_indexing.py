@@ -10,6 +10,8 @@ from .errors import BoundsCheckError
 
 Positions = range | Values
 """Along one axis. None is negative."""
+Region = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]
+"""The start, the count and the step on each axis."""
 Term = int | range | Values | None
 """One part of an index. None is a new axis."""
 
@@ -144,6 +146,25 @@ def select_orthogonal(key: object, shape: tuple[int, ...]) -> Product:
     if any(rank != 1 for rank, _ in arrays) or len(set(arrays)) < len(arrays):
         raise IndexError("each array in an orthogonal index must have one axis")
     return _product(terms)
+
+
+def plain_box(key: object, shape: tuple[int, ...]) -> tuple[Region, tuple[int, ...]] | None:
+    """A short cut for the commonest index, of integers in bounds and slices without a step. Gives the region and the
+    result's shape, or None for any other index."""
+    terms = key if type(key) is tuple else (key,)
+    if len(terms) > len(shape):
+        return None
+    starts, counts, result = [0] * len(shape), list(shape), []
+    for axis, term in enumerate(terms):
+        if type(term) is int and -shape[axis] <= term < shape[axis]:
+            starts[axis], counts[axis] = term % shape[axis], 1
+        elif type(term) is slice and term.step is None:
+            starts[axis], stop, _ = term.indices(shape[axis])
+            counts[axis] = max(stop - starts[axis], 0)
+            result.append(counts[axis])
+        else:
+            return None
+    return (tuple(starts), tuple(counts), (1,) * len(shape)), (*result, *shape[len(terms) :])
 
 
 def select(key: object, shape: tuple[int, ...]) -> Product | Points:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ._dtypes import Values
-from ._transfer import Region
+from ._indexing import Region
 
 class Handle: ...
 

@@ -4,10 +4,7 @@ import numpy as np
 
 from . import _native
 from ._dtypes import DType, Values, is_variable
-from ._indexing import Points, Positions, Product, as_list
-
-Region = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]
-"""The start, the count and the step on each axis."""
+from ._indexing import Points, Positions, Product, Region, as_list
 
 
 def for_library(values: Values) -> Values | list[str] | list[bytes]:

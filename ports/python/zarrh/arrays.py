@@ -11,7 +11,7 @@ import numpy.typing as npt
 from . import _native, _transfer
 from ._casting import cast
 from ._dtypes import DType, Field, Values, is_variable, to_dtype
-from ._indexing import Points, Product, select, select_orthogonal
+from ._indexing import Points, Product, plain_box, select, select_orthogonal
 from ._layout import Shape, split_codecs, to_lengths
 from ._node import Metadata, Node, Report
 from ._place import Place
@@ -197,7 +197,12 @@ class Array(Node):
         """Indexes as NumPy does."""
         if isinstance(key, str) and self.dtype.names:
             return np.asarray(self)[key]
-        return self._read(select(key, self.shape))
+        box = None if is_variable(self._dtype) else plain_box(key, self.shape)
+        if box is None:
+            return self._read(select(key, self.shape))
+        out = np.empty(box[1], self._dtype)
+        _native.read_box(self._handle, box[0], out)
+        return out if box[1] else out[()]
 
     def __setitem__(self, key: object, value: object) -> None:
         self._write(select(key, self.shape), value)
