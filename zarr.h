@@ -487,8 +487,9 @@ typedef struct zarr_store_options {
     void (*warn)(void *context, const char *message);
     void *warn_context;
     /* For Ctrl-C or a shutdown. Any thread of a call may ask it: before each chunk or shard, and while it waits for a
-     * lock file or a server. True ends the call with ZARR_ERR_CANCELLED, as any failure of the store would: a change
-     * that was sent may be ZARR_ERR_OUTCOME_UNKNOWN. It must be quick, and must not use the store. */
+     * lock file, a server or the call's other threads. Once true it should stay so. The call then ends with
+     * ZARR_ERR_CANCELLED as after any failure of the store, so a change that was sent may be ZARR_ERR_OUTCOME_UNKNOWN.
+     * It must be quick, and must not use the store. */
     bool (*should_stop)(void *context);
     void *stop_context;
 } zarr_store_options;
@@ -6055,7 +6056,7 @@ ZARRI_PRIVATE uint32_t zarri_core_count(void);
 ZARRI_PRIVATE uint64_t zarri_now_us(void);
 ZARRI_PRIVATE void zarri_sleep_us(uint32_t microseconds);
 
-/* The default zarr_parallel_for and allocator. */
+/* The default zarr_parallel_for and allocator. The context is NULL, or a store's options that have should_stop. */
 ZARRI_PRIVATE void zarri_run_on_threads(void *context, uint32_t workers, uint64_t count, zarr_task task,
                                         void *argument);
 ZARRI_PRIVATE zarr_allocator zarri_heap(void);
@@ -6177,10 +6178,10 @@ typedef struct zarri_task_list {
     zarri_span *spans; /* What is left to each worker. */
     uint32_t workers;
     zarri_monitor monitor;
-    uint32_t next_worker;
+    uint32_t next_worker, finished;
 } zarri_task_list;
 
-enum { ZARRI_RUNS_PER_WORKER = 8, ZARRI_LONGEST_RUN = 64 };
+enum { ZARRI_RUNS_PER_WORKER = 8, ZARRI_LONGEST_RUN = 64, ZARRI_ASK_EVERY_US = 25000 };
 
 /* Takes over the far half of the longest span. Returns false if no task is left. */
 static bool zarri_steal_tasks(const zarri_task_list *list, zarri_span *own) {
@@ -6206,17 +6207,29 @@ static void zarri_take_tasks(void *argument) {
         for (uint64_t index = first; index < end; index++) list->task(list->argument, index, worker);
         zarri_monitor_enter(&list->monitor);
     }
+    list->finished++;
+    zarri_monitor_wake_all(&list->monitor);
     zarri_monitor_leave(&list->monitor);
+}
+
+/* In some programs only the calling thread can notice Ctrl-C, and must then tell the workers. */
+static void zarri_wait_and_ask(zarri_task_list *list, uint32_t workers, const zarr_store_options *options) {
+    for (;; options->should_stop(options->stop_context)) {
+        zarri_monitor_enter(&list->monitor);
+        if (list->finished < workers) zarri_monitor_wait(&list->monitor, zarri_now_us() + ZARRI_ASK_EVERY_US);
+        const bool are_finished = list->finished == workers;
+        zarri_monitor_leave(&list->monitor);
+        if (are_finished) return;
+    }
 }
 
 /* The caller is a worker too, so the work gets done even if no thread can be started. */
 ZARRI_PRIVATE void zarri_run_on_threads(void *context, uint32_t workers, uint64_t count, zarr_task task,
                                         void *argument) {
     zarri_span spans[ZARR_MAX_THREADS];
-    zarri_task_list list = {task, argument, spans, workers, {{0}}, 0};
+    zarri_task_list list = {task, argument, spans, workers, {{0}}, 0, 0};
     zarri_thread threads[ZARR_MAX_THREADS - 1];
     uint32_t started = 0;
-    (void)context;
     if (!zarri_monitor_init(&list.monitor)) {
         for (uint64_t index = 0; index < count; index++) task(argument, index, 0);
         return;
@@ -6231,6 +6244,7 @@ ZARRI_PRIVATE void zarri_run_on_threads(void *context, uint32_t workers, uint64_
         if (!zarri_thread_start(&threads[started])) break;
     }
     zarri_take_tasks(&list);
+    if (context != NULL) zarri_wait_and_ask(&list, started + 1, (const zarr_store_options *)context);
     while (started > 0) zarri_thread_join(&threads[--started]);
     zarri_monitor_destroy(&list.monitor);
 }
@@ -9967,7 +9981,10 @@ static zarr_status zarri_store_set_up(zarri_call *call, zarr_store *store) {
     ZARRI_TRY(zarri_thread_locks_create(call, &store->thread_locks, &built_in));
     if (driver->locks.acquire == NULL && (driver->promises & ZARR_STORE_IN_PROCESS) != 0) driver->locks = built_in;
     if (store->mutex.enter == NULL) store->mutex = built_in;
-    if (options->parallel_for == NULL) options->parallel_for = zarri_run_on_threads;
+    if (options->parallel_for == NULL) {
+        options->parallel_for = zarri_run_on_threads;
+        options->parallel_context = options->should_stop != NULL ? options : NULL;
+    }
     store->cores = zarri_core_count();
 #endif
     if (ZARRI_THREADS && !zarri_serves_threads(&store->allocator)) options->parallel_for = NULL;
@@ -17900,7 +17917,8 @@ ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr
 #endif
 /* What each worker takes, beside its buffers. */
 ZARRI_PRIVATE size_t zarri_worker_memory(const zarr_array *array, uint32_t workers);
-ZARRI_PRIVATE uint32_t zarri_workers_worth(const zarri_job *job, uint64_t chunks, uint64_t objects);
+/* For decoding or encoding so many bytes. */
+ZARRI_PRIVATE uint32_t zarri_workers_worth(const zarri_job *job, uint64_t bytes, uint64_t chunks, uint64_t objects);
 /* Makes as many workers as the job's box is worth, unless it has some. They run on threads only in zarri_job_spread. */
 ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job);
 ZARRI_PRIVATE zarr_status zarri_job_start_some_workers(zarri_job *job, uint32_t count);
@@ -20942,7 +20960,7 @@ ZARRI_PRIVATE zarr_status zarri_write_unlocked(zarri_job *job, bool seemed_withi
 /* A job's workers, and the spreading of steps over them. */
 
 /* Below this much for each, another thread costs more than it saves. */
-enum { ZARRI_BYTES_PER_WORKER = 1 << 16 };
+enum { ZARRI_BYTES_PER_WORKER = 1 << 16, ZARRI_LEAST_SHARE_DECODED = 32 };
 
 #if ZARRI_SHARDS
 #define zarri_depth(meta) ((meta)->depth)
@@ -21009,10 +21027,9 @@ ZARRI_PRIVATE uint32_t zarri_threads_allowed(const zarr_store *store, const zarr
 }
 #endif
 
-ZARRI_PRIVATE uint32_t zarri_workers_worth(const zarri_job *job, uint64_t chunks, uint64_t objects) {
+ZARRI_PRIVATE uint32_t zarri_workers_worth(const zarri_job *job, uint64_t bytes, uint64_t chunks, uint64_t objects) {
     const uint32_t threads = zarri_threads_allowed(job->call->store, job->options);
-    const zarri_level *leaf = zarri_chunk_level(job->meta);
-    const uint64_t worth = zarri_multiply(chunks, leaf->size) / ZARRI_BYTES_PER_WORKER + objects / 4;
+    const uint64_t worth = bytes / ZARRI_BYTES_PER_WORKER + objects / (job->read_chunk != NULL ? 8 : 4);
     uint64_t wanted = ZARRI_MIN(chunks, worth);
     if (zarri_is_remote(job->call->store)) wanted = objects > 1 ? objects : ZARRI_MIN(wanted, job->call->store->cores);
     return (uint32_t)ZARRI_MAX(ZARRI_MIN(wanted, threads), 1);
@@ -21020,8 +21037,14 @@ ZARRI_PRIVATE uint32_t zarri_workers_worth(const zarri_job *job, uint64_t chunks
 
 static uint32_t zarri_workers_wanted(const zarri_job *job) {
     if (zarri_threads_allowed(job->call->store, job->options) == 1) return 1;
-    return zarri_workers_worth(job, zarri_box_cells(job, &job->box, zarri_chunk_level(job->meta)),
-                               zarri_job_objects(job));
+    const zarri_level *leaf = zarri_chunk_level(job->meta);
+    const uint64_t chunks = zarri_box_cells(job, &job->box, leaf);
+    uint64_t bytes = zarri_multiply(chunks, leaf->size);
+    /* A read decodes little more than it selects, so a small box that straddles chunks is done before a thread starts.
+     */
+    if (job->read_chunk != NULL)
+        bytes = ZARRI_MAX(bytes / ZARRI_LEAST_SHARE_DECODED, zarri_multiply(zarri_job_values(job), job->user_size));
+    return zarri_workers_worth(job, bytes, chunks, zarri_job_objects(job));
 }
 
 ZARRI_PRIVATE zarr_status zarri_job_start_some_workers(zarri_job *job, uint32_t count) {
@@ -25045,7 +25068,8 @@ ZARRI_PRIVATE zarr_status zarri_batch_read(zarri_batch *batch) {
     job->call->blamed = job->array->key;
     job->read_chunk = zarri_converts(job) ? zarri_read_converted : zarri_read_chunk;
     if (batch->object_count > 0) {
-        const uint32_t workers = zarri_workers_worth(job, batch->chunk_count, batch->object_count);
+        const uint64_t bytes = zarri_multiply(batch->chunk_count, zarri_chunk_level(job->meta)->size);
+        const uint32_t workers = zarri_workers_worth(job, bytes, batch->chunk_count, batch->object_count);
         status = zarri_job_start_some_workers(job, workers);
     }
     if (batch->object_count > 0 && status == ZARR_OK)
