@@ -14,11 +14,11 @@ BENCH_CODECS = -DZARR_USE_ZSTD $(if $(filter liblz4,$*),-DZARR_USE_LZ4)
 BENCH_ARM_CC := aarch64-linux-gnu-gcc
 
 bench_runs = $(findstring $1,$(or $(ONLY),real))$(filter all,$(ONLY))
-BENCH_PROGRAMS := $(BENCH)/builtin/bench.so $(BENCH)/plain.so $(if $(filter-out real,$(ONLY)),$(BENCH)/liblz4/bench.so)
+BENCH_PROGRAMS := $(BENCH)/builtin/bench.so $(BENCH)/plain.so $(if $(call bench_runs,lz4),$(BENCH)/liblz4/bench.so)
 BENCH_PROGRAMS += $(if $(call bench_runs,real),$(BUILD)/zarr)
 BENCH_PROGRAMS += $(if $(call bench_runs,python),wheel)
 ifneq ($(wildcard /usr/lib/aarch64-linux-gnu/libblosc.a),)
-BENCH_PROGRAMS += $(if $(call bench_runs,arm),$(BENCH)/liblz4/arm_work $(BENCH)/builtin/arm_work $(BENCH)/count_plugin.so)
+BENCH_PROGRAMS += $(if $(call bench_runs,arm),$(BENCH)/builtin/arm_work $(BENCH)/count_plugin.so)
 BENCH_PROGRAMS += $(if $(call bench_runs,mca),$(BENCH)/neon_loops.s)
 endif
 

@@ -72,16 +72,38 @@ static bool zarri_delta_wraps(const zarri_filter *filter) {
 }
 
 static bool zarri_delta_keeps_floats(const zarri_filter *filter) {
-    return filter->plain.dtype == filter->stored.dtype &&
+    return filter->plain.dtype == filter->stored.dtype && !filter->plain.big_endian && !filter->stored.big_endian &&
            (filter->plain.dtype == ZARR_FLOAT32 || filter->plain.dtype == ZARR_FLOAT64);
 }
 
+/* Whether NumPy would add in the values' own float type. For float32, that must hold each difference exactly. */
+static bool zarri_adds_in_plain_floats(const zarri_filter *filter) {
+    const bool from_integers = zarri_is_integer(filter->stored.dtype);
+    if (zarri_is_integer(filter->plain.dtype) || zarri_dtype_of(filter->plain.dtype)->specials != ZARRI_IEEE)
+        return false;
+    if (!from_integers) return filter->stored_size <= filter->plain_size;
+    return filter->plain.dtype != ZARR_FLOAT32 || filter->stored_size <= 2;
+}
+
+/* Rounds each sum to a float type that C lacks, by adding a power of two whose last bit is worth that type's. */
+static void zarri_add_up_shorts(double *reals, double sum, const zarri_dtype *type) {
+    const uint64_t least_normal = (uint64_t)(1024 - type->bias) << 52, finer = (uint64_t)(52 - type->fraction_bits)
+                                                                               << 52;
+    ZARRI_EACH_OF_STRIP(i) {
+        const uint64_t bits = zarri_bits_of(sum + reals[i]), magnitude = bits & ~ZARRI_SIGN_BIT;
+        const double rounder = zarri_real_of(ZARRI_MAX(bits & ZARRI_INFINITY_BITS, least_normal) + finer);
+        const double raised = zarri_real_of(zarri_magnitude_bits(zarri_real_of(magnitude) + rounder));
+        reals[i] = sum = zarri_real_of(zarri_bits_of(raised - rounder) | (bits & ZARRI_SIGN_BIT));
+    }
+}
+
 /* A sum that is not finite stays so, and the exact code decides which NaN it is. */
-static bool zarri_add_up_reals(double *reals, double *sum, bool in_floats) {
+static bool zarri_add_up_reals(double *reals, double *sum, const zarri_dtype *type) {
     float narrow = (float)*sum;
     double wide = *sum;
-    if (in_floats) ZARRI_EACH_OF_STRIP(i) reals[i] = (double)(narrow += (float)reals[i]);
-    else ZARRI_EACH_OF_STRIP(i) reals[i] = wide += reals[i];
+    if (type->size == sizeof narrow) ZARRI_EACH_OF_STRIP(i) reals[i] = (double)(narrow += (float)reals[i]);
+    else if (type->size == sizeof wide) ZARRI_EACH_OF_STRIP(i) reals[i] = wide += reals[i];
+    else zarri_add_up_shorts(reals, wide, type);
     *sum = reals[ZARRI_STRIP - 1];
     return zarri_is_finite(*sum);
 }
@@ -105,9 +127,9 @@ ZARRI_PRIVATE size_t zarri_add_up_strips(const zarri_filter *filter, uint8_t *ou
     }
     /* Minus zero is the number whose sum with any other is that other. */
     double reals[ZARRI_STRIP], sum = zarri_real_of(ZARRI_SIGN_BIT);
-    while (zarri_delta_keeps_floats(filter) && done < count &&
-           zarri_load_strip(reals, filter->stored, in + done * size) &&
-           zarri_add_up_reals(reals, &sum, size == sizeof(float)) &&
+    while (zarri_adds_in_plain_floats(filter) && done < count &&
+           zarri_load_strip(reals, filter->stored, in + done * filter->stored_size) &&
+           zarri_add_up_reals(reals, &sum, zarri_dtype_of(filter->plain.dtype)) &&
            zarri_store_strip(filter->plain, out + done * size, reals))
         done += ZARRI_STRIP;
     return done;
@@ -155,20 +177,30 @@ ZARRI_DEFINE_REAL_DIFFERENCES(zarri_double_differences, double, uint64_t, ZARRI_
 static bool zarri_repeat_difference(const zarri_filter *filter, uint8_t *out, const uint8_t *in) {
     const size_t size = filter->plain_size;
     if (memcmp(in - size, in - 2 * size, (ZARRI_STRIP + 1) * size) != 0) return false;
-    zarri_repeat_last(out, size, ZARRI_STRIP);
+    zarri_repeat_last(out, filter->stored_size, ZARRI_STRIP);
     return true;
 }
 
+/* A difference is rounded to the values' type first, and then cast to the stored one. */
 static bool zarri_store_real_differences(const zarri_filter *filter, uint8_t *out, const uint8_t *in) {
-    const size_t size = filter->plain_size;
-    uint8_t swapped[(ZARRI_STRIP + 1) * sizeof(double)];
-    if (filter->plain.big_endian) {
-        zarri_copy_swapped(swapped, in - size, (ZARRI_STRIP + 1) * size, size);
-        in = swapped + size;
+    const zarri_numeric own = zarri_in_memory(filter->plain.dtype);
+    double differences[ZARRI_STRIP], other[ZARRI_STRIP];
+    uint64_t finite = UINT64_MAX;
+    if (zarri_delta_keeps_floats(filter))
+        return (own.dtype == ZARR_FLOAT32 ? zarri_float_differences : zarri_double_differences)(out, in);
+    if (!zarri_load_strip(differences, filter->plain, in) ||
+        !zarri_load_strip(other, filter->plain, in - filter->plain_size))
+        return false;
+    ZARRI_EACH_OF_STRIP(i) {
+        differences[i] -= other[i];
+        finite &= zarri_magnitude_bits(differences[i]) - ZARRI_INFINITY_BITS;
     }
-    if (!(size == sizeof(float) ? zarri_float_differences : zarri_double_differences)(out, in)) return false;
-    if (filter->stored.big_endian) zarri_swap_bytes(out, ZARRI_STRIP * size, size);
-    return true;
+    if (finite >> 63 == 0) return false;
+    if (own.dtype != ZARR_FLOAT64 && !(zarri_store_strip(own, (uint8_t *)other, differences) &&
+                                       zarri_load_strip(differences, own, (const uint8_t *)other)))
+        return false;
+    return (!zarri_is_integer(filter->stored.dtype) || zarri_truncate_strip(differences)) &&
+           zarri_store_strip(filter->stored, out, differences);
 }
 
 ZARRI_PRIVATE size_t zarri_difference_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t first,
@@ -177,7 +209,7 @@ ZARRI_PRIVATE size_t zarri_difference_strips(const zarri_filter *filter, uint8_t
     const bool wholes = zarri_is_wide_integer(filter->plain) && zarri_is_wide_integer(filter->stored);
     const size_t size = filter->plain_size;
     size_t done = first;
-    if (!wholes && !zarri_delta_keeps_floats(filter)) return first;
+    if (!wholes && zarri_is_integer(filter->plain.dtype)) return first;
     for (; count - done >= ZARRI_STRIP; done += ZARRI_STRIP) {
         uint8_t *to = out + done * filter->stored_size;
         const uint8_t *from = in + done * size;

@@ -10,6 +10,7 @@ typedef struct zarri_filter_pass {
     bool encoding;
     double scale;
     double offset;
+    unsigned rounding; /* Of a cast. */
 } zarri_filter_pass;
 
 /* Returns false for a float type that C lacks. */
@@ -75,6 +76,13 @@ static bool zarri_scaling_step(const void *context, uint8_t *out, const uint8_t 
     return zarri_store_strip(pass->to, out, reals);
 }
 
+/* An integer that a double might round becomes an infinity, for which the strip is then refused. */
+static uint64_t zarri_replacement_bits(uint32_t dtype, const uint8_t *number) {
+    const double real = zarri_get_real(zarri_in_memory(dtype), number);
+    const bool may_be_rounded = zarri_is_integer(dtype) && zarri_magnitude_bits(real) >= zarri_bits_of(9e15);
+    return may_be_rounded ? ZARRI_INFINITY_BITS : zarri_bits_of(real);
+}
+
 /* Both zeros match a key of zero, and both plain NaNs a key of NaN. The first pair that matches wins. */
 static void zarri_map_strip(double *reals, const zarri_filter_pass *pass) {
     const zarri_scalar_map *map = &pass->filter->maps[pass->encoding ? 0 : 1];
@@ -82,7 +90,7 @@ static void zarri_map_strip(double *reals, const zarri_filter_pass *pass) {
     if (map->count > 0) memcpy(given, reals, sizeof given);
     for (size_t pair = map->count; pair-- > 0;) {
         const double key = zarri_get_real(zarri_in_memory(pass->from.dtype), map->pairs[pair][0]);
-        const uint64_t value = zarri_bits_of(zarri_get_real(zarri_in_memory(pass->to.dtype), map->pairs[pair][1]));
+        const uint64_t value = zarri_replacement_bits(pass->to.dtype, map->pairs[pair][1]);
         const bool is_nan = zarri_magnitude_bits(key) > ZARRI_INFINITY_BITS;
         const uint64_t compared = is_nan || zarri_magnitude_bits(key) == 0 ? ~ZARRI_SIGN_BIT : UINT64_MAX;
         const uint64_t wanted = is_nan ? ZARRI_INFINITY_BITS | ZARRI_QUIET_BIT : zarri_bits_of(key);
@@ -94,17 +102,25 @@ static void zarri_map_strip(double *reals, const zarri_filter_pass *pass) {
     }
 }
 
-static bool zarri_cast_step(const void *context, uint8_t *out, const uint8_t *in) {
-    const zarri_filter_pass *pass = (const zarri_filter_pass *)context;
-    const bool casts = pass->filter->id == ZARRI_CAST_VALUE, to_integers = zarri_is_integer(pass->to.dtype);
-    const bool is_exact = zarri_is_integer(pass->from.dtype) &&
+static unsigned zarri_rounding_of_cast(const zarri_filter_pass *pass) {
+    const bool to_integers = zarri_is_integer(pass->to.dtype);
+    const bool is_exact = (zarri_is_integer(pass->from.dtype) || pass->from.dtype == ZARR_BOOL) &&
                           (to_integers || zarri_dtype_of(pass->from.dtype)->bits <= 16) &&
                           (to_integers || zarri_dtype_of(pass->to.dtype)->bits >= 32);
-    const unsigned as_numpy = to_integers ? ZARRI_TO_ZERO : ZARRI_TO_EVEN;
-    const unsigned rounding = is_exact ? +ZARRI_TO_EVEN : casts ? pass->filter->rules.rounding : as_numpy;
+    if (is_exact) return ZARRI_TO_EVEN;
+    if (pass->filter->id == ZARRI_CAST_VALUE) return pass->filter->rules.rounding;
+    return to_integers ? ZARRI_TO_ZERO : ZARRI_TO_EVEN;
+}
+
+static bool zarri_cast_step(const void *context, uint8_t *out, const uint8_t *in) {
+    const zarri_filter_pass *pass = (const zarri_filter_pass *)context;
+    const unsigned rounding = pass->rounding;
     double reals[ZARRI_STRIP];
-    if (!casts && rounding == ZARRI_TO_EVEN) return zarri_convert_strip(pass->to, out, pass->from, in);
-    if ((rounding != ZARRI_TO_EVEN && rounding != as_numpy) || !zarri_load_strip(reals, pass->from, in)) return false;
+    if (pass->filter->id != ZARRI_CAST_VALUE && rounding == ZARRI_TO_EVEN)
+        return zarri_convert_strip(pass->to, out, pass->from, in);
+    const bool to_integers = zarri_is_integer(pass->to.dtype);
+    const bool can_round = rounding == ZARRI_TO_EVEN || (rounding == ZARRI_TO_ZERO && to_integers);
+    if (!can_round || !zarri_load_strip(reals, pass->from, in)) return false;
     /* A double would lose the payload of a short float's NaN in the map. */
     if (pass->filter->maps[!pass->encoding].count > 0 && !to_integers && zarr_dtype_size(pass->to.dtype) <= 2)
         return false;
@@ -188,7 +204,13 @@ static bool zarri_quantizes_directly(const zarri_filter *filter) {
            (zarri_keeps_type(filter, ZARR_FLOAT32) || zarri_keeps_type(filter, ZARR_FLOAT64));
 }
 
+static bool zarri_always_converts(uint32_t to, uint32_t from) {
+    if (from == ZARR_BOOL) return to == ZARR_INT8 || to == ZARR_UINT8;
+    return zarri_is_integer(from) && !zarri_is_time(from) && (to == ZARR_FLOAT32 || to == ZARR_FLOAT64);
+}
+
 ZARRI_PRIVATE bool zarri_filter_takes_all(const zarri_filter *filter) {
+    if (filter->id == ZARRI_ASTYPE) return zarri_always_converts(filter->stored.dtype, filter->plain.dtype);
     return filter->id == ZARRI_BITROUND || zarri_quantizes_directly(filter);
 }
 
@@ -231,9 +253,11 @@ ZARRI_PRIVATE size_t zarri_filter_strips(const zarri_filter *filter, uint8_t *ou
                               encoding ? filter->stored : filter->plain,
                               encoding,
                               filter->scale,
-                              filter->offset};
+                              filter->offset,
+                              ZARRI_TO_EVEN};
     const bool takes_parts = filter->id == ZARRI_ASTYPE || filter->id == ZARRI_BITROUND;
     const size_t parts = takes_parts ? zarri_split_complex(&pass.to, &pass.from) : 1;
+    pass.rounding = zarri_rounding_of_cast(&pass);
     if (filter->id == ZARRI_FIXED_SCALE) {
         pass.scale = zarri_round_real(pass.from, pass.scale);
         pass.offset = zarri_round_real(pass.from, pass.offset);

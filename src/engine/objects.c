@@ -102,10 +102,22 @@ ZARRI_PRIVATE zarr_status zarri_job_run_counted(zarri_job *job, zarri_step step,
                                                                 : zarri_job_run(job, step, context);
 }
 
+/* Sharing a shard starts threads for it alone. So if each worker can have two or more of its own, only those that are
+ * left over are shared. */
+static zarr_status zarri_spread_listed(zarri_job *job, uint64_t count, zarri_step step, const void *context) {
+    if (!zarri_shares_shards(job, count) || count < 2 * (uint64_t)job->worker_count)
+        return zarri_spread_objects(job, count, step, context);
+    uint64_t index = count - count % job->worker_count;
+    ZARRI_TRY(zarri_spread_objects(job, index, step, context));
+    job->workers->helpers = job->worker_count - 1;
+    for (; index < count; index++) ZARRI_TRY(step(job->workers, context, index));
+    return ZARR_OK;
+}
+
 ZARRI_PRIVATE zarr_status zarri_job_run_listed(zarri_job *job, uint64_t count, zarri_step step, const void *context) {
     zarri_progress progress = {0, false};
     const zarri_counted_step counted = {step, context, count, &progress};
-    if (job->options->progress == NULL) return zarri_spread_objects(job, count, step, context);
-    ZARRI_TRY(zarri_spread_objects(job, count, zarri_step_and_count, &counted));
+    if (job->options->progress == NULL) return zarri_spread_listed(job, count, step, context);
+    ZARRI_TRY(zarri_spread_listed(job, count, zarri_step_and_count, &counted));
     return zarri_report_progress(job->call, job->options, count, count);
 }

@@ -43,6 +43,10 @@ ZARRI_DEFINE_LOOP(zarri_uint16_to_floats, float, uint16_t, value)
 ZARRI_DEFINE_LOOP(zarri_bools_to_floats, float, uint8_t, (value + 255) >> 8)
 ZARRI_DEFINE_LOOP(zarri_floats_to_reals, double, float, value)
 ZARRI_DEFINE_LOOP(zarri_int32_to_reals, double, int32_t, value)
+ZARRI_DEFINE_LOOP(zarri_int64_to_reals, double, int64_t, value)
+ZARRI_DEFINE_LOOP(zarri_uint64_to_reals, double, uint64_t, value)
+ZARRI_DEFINE_LOOP(zarri_reals_to_int64, int64_t, double, value)
+ZARRI_DEFINE_LOOP(zarri_bytes_to_bools, uint8_t, uint8_t, value != 0)
 ZARRI_DEFINE_LOOP(zarri_widen8, uint64_t, uint8_t, value)
 ZARRI_DEFINE_LOOP(zarri_widen16, uint64_t, uint16_t, value)
 ZARRI_DEFINE_LOOP(zarri_widen32, uint64_t, uint32_t, value)
@@ -127,6 +131,24 @@ static bool zarri_reals_to_wholes(uint64_t *__restrict bits, const double *__res
     return seen >> range.bits == 0;
 }
 
+static bool zarri_strip_is_below(const double *reals, int exponent) {
+    uint64_t fits = UINT64_MAX;
+    ZARRI_EACH_OF_STRIP(i) fits &= zarri_magnitude_bits(reals[i]) - ZARRI_POWER_BITS(exponent);
+    return fits >> 63 != 0;
+}
+
+/* Slower than zarri_reals_to_wholes, but it reaches 2^63. */
+static bool zarri_reals_to_large_wholes(uint64_t *bits, const double *reals, const zarri_dtype *type) {
+    double rounded[ZARRI_STRIP];
+    uint64_t seen = 0;
+    if (type->bits < 64 || !zarri_strip_is_below(reals, 63)) return false;
+    memcpy(rounded, reals, sizeof rounded);
+    zarri_round_strip(rounded);
+    zarri_reals_to_int64(bits, rounded);
+    ZARRI_EACH_OF_STRIP(i) seen |= bits[i];
+    return zarri_is_signed(type) || seen >> 63 == 0;
+}
+
 /* The power of two whose last bit is worth the type's least subnormal number. */
 static uint64_t zarri_subnormal_rounder(const zarri_dtype *type) {
     return ZARRI_POWER_BITS(52 + 1 - type->bias - type->fraction_bits);
@@ -196,7 +218,10 @@ ZARRI_PRIVATE bool zarri_store_strip(zarri_numeric type, uint8_t *out, const dou
     const zarri_dtype *row = zarri_dtype_of(type.dtype);
     uint64_t bits[ZARRI_STRIP];
     if (zarri_is_plain_integer(row)) {
-        if (!zarri_reals_to_wholes(bits, reals, zarri_range_of(row))) return false;
+        if (!zarri_reals_to_wholes(bits, reals, zarri_range_of(row)) && !zarri_reals_to_large_wholes(bits, reals, row))
+            return false;
+    } else if (type.dtype == ZARR_BOOL) {
+        ZARRI_EACH_OF_STRIP(i) bits[i] = (0 - zarri_magnitude_bits(reals[i])) >> 63;
     } else if (row->kind != 'f' || row->specials != ZARRI_IEEE || !zarri_strip_fits_float(reals, row)) {
         return false;
     } else if (zarri_is_short_ieee(row)) {
@@ -223,10 +248,9 @@ ZARRI_PRIVATE void zarri_round_strip(double *reals) {
 }
 
 ZARRI_PRIVATE bool zarri_truncate_strip(double *reals) {
-    uint64_t fits = UINT64_MAX;
-    ZARRI_EACH_OF_STRIP(i) fits &= zarri_magnitude_bits(reals[i]) - ZARRI_POWER_BITS(31);
-    if (fits >> 63 == 0) return false;
-    ZARRI_EACH_OF_STRIP(i) reals[i] = (int32_t)reals[i];
+    if (zarri_strip_is_below(reals, 31)) ZARRI_EACH_OF_STRIP(i) reals[i] = (int32_t)reals[i];
+    else if (zarri_strip_is_below(reals, 63)) ZARRI_EACH_OF_STRIP(i) reals[i] = (double)(int64_t)reals[i];
+    else return false;
     return true;
 }
 
@@ -246,12 +270,26 @@ static bool zarri_convert_integers(zarri_numeric to, uint8_t *out, zarri_numeric
     return true;
 }
 
+static bool zarri_is_byte(uint32_t dtype) {
+    return dtype == ZARR_INT8 || dtype == ZARR_UINT8;
+}
+
+/* For pairs of types between which every value fits, and C's cast does the job. Returns false for other pairs. */
+static bool zarri_convert_directly(uint32_t to, uint8_t *out, uint32_t from, const uint8_t *in) {
+    if (to == ZARR_FLOAT32) return zarri_load_floats(out, from, in);
+    if (to == ZARR_FLOAT64 && from == ZARR_INT64) zarri_int64_to_reals(out, in);
+    else if (to == ZARR_FLOAT64 && from == ZARR_UINT64) zarri_uint64_to_reals(out, in);
+    else if ((to == ZARR_BOOL && zarri_is_byte(from)) || (from == ZARR_BOOL && zarri_is_byte(to)))
+        zarri_bytes_to_bools(out, in);
+    else return false;
+    return true;
+}
+
 ZARRI_PRIVATE bool zarri_convert_strip(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in) {
     double reals[ZARRI_STRIP];
     if (zarri_is_plain_integer(zarri_dtype_of(to.dtype)) && zarri_is_plain_integer(zarri_dtype_of(from.dtype)))
         return zarri_convert_integers(to, out, from, in);
-    if (to.dtype == ZARR_FLOAT32 && !to.big_endian && !from.big_endian && zarri_load_floats(out, from.dtype, in))
-        return true;
+    if (!to.big_endian && !from.big_endian && zarri_convert_directly(to.dtype, out, from.dtype, in)) return true;
     return zarri_load_strip(reals, from, in) && zarri_store_strip(to, out, reals);
 }
 

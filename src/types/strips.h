@@ -1,7 +1,7 @@
 /* Typed loops over strips of numbers. A strip has a fixed length and its loops have no branch, so that GCC 12 and Clang
  * vectorise them at -O2, for SSE2 and NEON alike. They take only what is plain: a value that overflows, a NaN with a
- * payload or a very large integer makes them refuse the strip. The caller then goes through it value by value, with the
- * exact code that defines the result. */
+ * payload or an integer that a step would round makes them refuse the strip. The caller then goes through it value by
+ * value, with the exact code that defines the result. */
 #ifndef ZARRI_STRIPS_H
 #define ZARRI_STRIPS_H
 #include "types.h"

@@ -6,17 +6,16 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import replace
 
-import native
 import numpy as np
 import zarr
 from layouts import Layout
 from measure import Figure, Plan, Ratio, Row
-from native import BUILD, OURS, OURS_LIBLZ4
+from native import BUILD, OURS
 from numcodecs import AsType, Delta, FixedScaleOffset
 
 from kernels import SHUFFLES
 
-PROGRAMS = {OURS: BUILD / "builtin/arm_work", OURS_LIBLZ4: BUILD / "liblz4/arm_work"}
+PROGRAM = BUILD / "builtin/arm_work"
 MCA, MODELS, ITERATIONS = "llvm-mca-19", ("cortex-a53", "neoverse-n1"), 200
 UNIT = "instructions/KiB, a count"
 
@@ -25,7 +24,7 @@ def count(name: str, work: list[object], expected: bytes) -> Figure:
     """Start-up costs cancel out between a run that does the work twice and one that does it once."""
     totals = []
     for repeats in 1, 2:
-        program = [PROGRAMS.get(name, PROGRAMS[OURS]), "ours" if name in PROGRAMS else "blosc", repeats, *work]
+        program = [PROGRAM, "ours" if name == OURS else "blosc", repeats, *work]
         command = ["qemu-aarch64", "-plugin", BUILD / "count_plugin.so", *program]
         done = subprocess.run(list(map(str, command)), capture_output=True, check=True)
         if done.stdout != expected:
@@ -34,14 +33,14 @@ def count(name: str, work: list[object], expected: bytes) -> Figure:
     return Figure((totals[1] - totals[0]) * 1024 / len(expected))
 
 
-def count_row(case: str, names: list[str], work: list[object], expected: bytes, target: float | None) -> Row:
-    figures = {name: count(name, work, expected) for name in [*names, "c-blosc"]}
+def count_row(case: str, work: list[object], expected: bytes, target: float | None) -> Row:
+    figures = {name: count(name, work, expected) for name in (OURS, "c-blosc")}
     ratio = Ratio("fewer than c-blosc", figures["c-blosc"].value / figures[OURS].value, target)
     return Row("aarch64 count", case, 1, UNIT, figures, [ratio])
 
 
 def counts(plan: Plan) -> Iterator[Row]:
-    if not all(program.exists() for program in PROGRAMS.values()):
+    if not PROGRAM.exists():
         print("skipped: aarch64 counts, which need what tools/setup-bench.sh installs")
         return
     for shuffle in SHUFFLES:
@@ -49,12 +48,12 @@ def counts(plan: Plan) -> Iterator[Row]:
         source.tofile(plan.tmpfs / "block")
         work = [shuffle.name, plan.tmpfs / "block", shuffle.width]
         target = (4 if shuffle.bits else 8) if shuffle.undo else None
-        yield count_row(f"{shuffle.name} {shuffle.width}", [OURS], work, expected.tobytes(), target)
+        yield count_row(f"{shuffle.name} {shuffle.width}", work, expected.tobytes(), target)
     for layout in plan.layouts:
         if layout.is_blosc and layout.chunks == Layout.chunks:
             chunk = replace(layout, name=f"read a chunk of {layout.name}", shape=layout.chunks)
             work = ["chunk", chunk.stored(plan.tmpfs), chunk.chunk_bytes]
-            yield count_row(chunk.name, native.builds_for(chunk), work, chunk.values.tobytes(), 1.5)
+            yield count_row(chunk.name, work, chunk.values.tobytes(), 1.5)
     yield from typed_loops(plan)
 
 

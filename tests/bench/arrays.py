@@ -34,10 +34,7 @@ def touched_like(values: np.ndarray) -> np.ndarray:
 
 def read(plan: Plan, layout: Layout, threads: int) -> Iterator[Row]:
     path, out = layout.stored(plan.tmpfs), touched_like(layout.values)
-    readers = [
-        (build, lambda build=build: partial(native.Array(path, threads, build=build).read, out))
-        for build in native.builds_for(layout)
-    ]
+    readers = [(OURS, lambda: partial(native.Array(path, threads).read, out))]
     readers += peers.readers(path, threads, out)
     readers.append((PLAIN, lambda: partial(native.plain_read, path, layout, threads, out)))
     entries = [filling(name, prepare, out, layout.values) for name, prepare in readers]
@@ -63,10 +60,7 @@ def write(plan: Plan, layout: Layout, threads: int) -> Iterator[Row]:
         stored_bytes[name] = chunk_bytes_stored(path)
         return peers.holds(path, values)
 
-    writers = [
-        (build, lambda build=build: partial(native.Array(path, threads, build=build).write, values))
-        for build in native.builds_for(layout)
-    ]
+    writers = [(OURS, lambda: partial(native.Array(path, threads).write, values))]
     writers += peers.writers(path, threads, values)
     if layout.is_blosc and layout.shards is None:
         writers.append((PLAIN, lambda: partial(native.plain_write, path, layout, threads, values)))
@@ -76,8 +70,7 @@ def write(plan: Plan, layout: Layout, threads: int) -> Iterator[Row]:
     if PLAIN in figures:
         ratios.append(Ratio(PLAIN, over(figures, OURS, PLAIN)))
     fewest = min(stored_bytes[peer] for peer in PEERS)
-    for build, label in zip(native.builds_for(layout), ("peer's bytes", "with liblz4"), strict=False):
-        ratios.append(Ratio(label, stored_bytes[build] / fewest, at_most=1.03 if layout.is_blosc else None))
+    ratios.append(Ratio("peer's bytes", stored_bytes[OURS] / fewest, at_most=1.03 if layout.is_blosc else None))
     yield Row("write", layout.name, threads, "MB/s", figures, ratios)
 
 

@@ -52,17 +52,11 @@ def sizes(*numbers: int) -> list[c.c_size_t]:
     return [c.c_size_t(number) for number in numbers]
 
 
-def builds_for(layout: Layout) -> list[str]:
-    return [OURS, OURS_LIBLZ4] if layout.is_blosc else [OURS]
-
-
 class Array:
     """An array opened by zarr.h, with its defaults but for threads and syncing."""
 
-    def __init__(
-        self, path: Path, threads: int = 1, sync: bool = False, build: str = OURS, counts_memory: bool = False
-    ) -> None:
-        self.library = library(build)
+    def __init__(self, path: Path, threads: int = 1, sync: bool = False, counts_memory: bool = False) -> None:
+        self.library = library()
         self.handle = c.c_void_p(self.library.bench_open(bytes(path), threads, sync, counts_memory))
 
     def __del__(self) -> None:

@@ -154,6 +154,29 @@ static void test_grids_nested_shards_and_conversion(void) {
     }
 }
 
+/* Two workers each take whole shards, and share the one that an odd number leaves over. */
+static void test_threads_read_every_one_of_a_few_shards(void) {
+    enum { LONG = 40000, MOST_SHARDS = 7 };
+    static int32_t values[MOST_SHARDS * LONG];
+    for (size_t i = 0; i < COUNT(values); i++) values[i] = (int32_t)i + 1;
+    const zarr_array_desc desc = {
+        .dtype = ZARR_INT32, .rank = 1, .shape = {COUNT(values)}, .chunks = {LONG / 4}, .shards = {LONG}};
+    zarr_store *store = open_memory((zarr_store_options){.threads = 2});
+    zarr_array *array;
+    REQUIRE(zarr_array_create(&array, store, "", &desc, &last_error));
+    REQUIRE(zarr_write(array, NULL, values, sizeof values, NULL, &last_error));
+    for (size_t shards = 3; shards <= MOST_SHARDS; shards++) {
+        uint64_t points[MOST_SHARDS * 4];
+        int32_t got[COUNT(points)] = {0};
+        const size_t count = shards * 4;
+        for (size_t i = 0; i < count; i++) points[i] = (count - 1 - i) * (LONG / 4) + i;
+        CHECK_OK("read", zarr_read_points(array, 1, points, count, got, count * sizeof *got, NULL, &last_error));
+        for (size_t i = 0; i < count; i++) CHECK_EQUAL("a point", got[i], points[i] + 1);
+    }
+    zarr_array_close(array);
+    close_store(store);
+}
+
 static void test_every_allocation_can_fail(void) {
     allocations_left = -1;
     zarr_store *store = open_memory((zarr_store_options){.allocator = scarce_allocator()});
@@ -246,6 +269,7 @@ static void test_points_of_a_huge_sparse_array(void) {
 void run_batch_tests(void) {
     RUN_UNLESS_TINY(test_each_object_is_opened_once_and_each_chunk_decoded_once);
     RUN_UNLESS_TINY(test_grids_nested_shards_and_conversion);
+    RUN_UNLESS_TINY(test_threads_read_every_one_of_a_few_shards);
     RUN_UNLESS_TINY(test_every_allocation_can_fail);
     RUN_UNLESS_TINY(test_a_refusal_names_the_selection_and_touches_no_buffer);
     RUN_UNLESS_TINY(test_missing_damaged_and_cut_chunks_are_reported);

@@ -106,6 +106,18 @@ static const struct {
     {ZARR_UINT16, V2("delta", "'dtype': '<u2', 'astype': '<i8'")},
     {ZARR_FLOAT32, V2("delta", "'dtype': '<f4'")},
     {ZARR_FLOAT64, V2("delta", "'dtype': '<f8'")},
+    {ZARR_FLOAT16, V2("delta", "'dtype': '<f2'")},
+    {ZARR_FLOAT16, V2("delta", "'dtype': '<f2', 'astype': '<i4'")},
+    {ZARR_FLOAT32, V2("delta", "'dtype': '<f4', 'astype': '<f2'")},
+    {ZARR_FLOAT32, V2("delta", "'dtype': '<f4', 'astype': '<f8'")},
+    {ZARR_FLOAT32, V2("delta", "'dtype': '<f4', 'astype': '<i2'")},
+    {ZARR_FLOAT32, V2("delta", "'dtype': '<f4', 'astype': '<i4'")},
+    {ZARR_FLOAT64, V2("delta", "'dtype': '<f8', 'astype': '<f4'")},
+    {ZARR_FLOAT64, V2("delta", "'dtype': '<f8', 'astype': '<i8'")},
+    {ZARR_FLOAT64, V2("astype", "'decode_dtype': '<f8', 'encode_dtype': '<i8'")},
+    {ZARR_INT64, V2("astype", "'decode_dtype': '<i8', 'encode_dtype': '<f8'")},
+    {ZARR_BOOL, V2("astype", "'decode_dtype': '|b1', 'encode_dtype': '|u1'")},
+    {ZARR_FLOAT32, V2("astype", "'decode_dtype': '<f4', 'encode_dtype': '|b1'")},
     {ZARR_FLOAT64, V2("astype", "'decode_dtype': '<f8', 'encode_dtype': '<f4'")},
     {ZARR_FLOAT32, V2("astype", "'decode_dtype': '<f4', 'encode_dtype': '<i2'")},
     {ZARR_FLOAT32, V2("astype", "'decode_dtype': '<f4', 'encode_dtype': '<f2'")},
@@ -140,6 +152,8 @@ static const struct {
     {ZARR_FLOAT32, CAST("int8", ", 'rounding': 'towards-zero', 'out_of_range': 'wrap'")},
     {ZARR_FLOAT32, CAST("int8", ", 'out_of_range': 'clamp', 'scalar_map': {'encode': [['NaN', -128], [0, 7], [0, 8]],"
                                 " 'decode': [[-128, 'NaN'], [7, 0]]}")},
+    {ZARR_FLOAT64,
+     CAST("int64", ", 'scalar_map': {'encode': [[1, 9007199254740993]], 'decode': [[9007199254740993, 1]]}")},
     {ZARR_BOOL, V2("packbits", "")},
 };
 
