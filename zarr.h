@@ -3269,8 +3269,8 @@ ZARRI_PRIVATE uint32_t zarri_take_character(const char **at) {
 /* ---- src/types/strips.h ---- */
 /* Typed loops over strips of numbers. A strip has a fixed length and its loops have no branch, so that GCC 12 and Clang
  * vectorise them at -O2, for SSE2 and NEON alike. They take only what is plain: a value that overflows, a NaN with a
- * payload or a very large integer makes them refuse the strip. The caller then goes through it value by value, with the
- * exact code that defines the result. */
+ * payload or an integer that a step would round makes them refuse the strip. The caller then goes through it value by
+ * value, with the exact code that defines the result. */
 #ifndef ZARRI_STRIPS_H
 #define ZARRI_STRIPS_H
 
@@ -4189,6 +4189,10 @@ ZARRI_DEFINE_LOOP(zarri_uint16_to_floats, float, uint16_t, value)
 ZARRI_DEFINE_LOOP(zarri_bools_to_floats, float, uint8_t, (value + 255) >> 8)
 ZARRI_DEFINE_LOOP(zarri_floats_to_reals, double, float, value)
 ZARRI_DEFINE_LOOP(zarri_int32_to_reals, double, int32_t, value)
+ZARRI_DEFINE_LOOP(zarri_int64_to_reals, double, int64_t, value)
+ZARRI_DEFINE_LOOP(zarri_uint64_to_reals, double, uint64_t, value)
+ZARRI_DEFINE_LOOP(zarri_reals_to_int64, int64_t, double, value)
+ZARRI_DEFINE_LOOP(zarri_bytes_to_bools, uint8_t, uint8_t, value != 0)
 ZARRI_DEFINE_LOOP(zarri_widen8, uint64_t, uint8_t, value)
 ZARRI_DEFINE_LOOP(zarri_widen16, uint64_t, uint16_t, value)
 ZARRI_DEFINE_LOOP(zarri_widen32, uint64_t, uint32_t, value)
@@ -4273,6 +4277,24 @@ static bool zarri_reals_to_wholes(uint64_t *__restrict bits, const double *__res
     return seen >> range.bits == 0;
 }
 
+static bool zarri_strip_is_below(const double *reals, int exponent) {
+    uint64_t fits = UINT64_MAX;
+    ZARRI_EACH_OF_STRIP(i) fits &= zarri_magnitude_bits(reals[i]) - ZARRI_POWER_BITS(exponent);
+    return fits >> 63 != 0;
+}
+
+/* Slower than zarri_reals_to_wholes, but it reaches 2^63. */
+static bool zarri_reals_to_large_wholes(uint64_t *bits, const double *reals, const zarri_dtype *type) {
+    double rounded[ZARRI_STRIP];
+    uint64_t seen = 0;
+    if (type->bits < 64 || !zarri_strip_is_below(reals, 63)) return false;
+    memcpy(rounded, reals, sizeof rounded);
+    zarri_round_strip(rounded);
+    zarri_reals_to_int64(bits, rounded);
+    ZARRI_EACH_OF_STRIP(i) seen |= bits[i];
+    return zarri_is_signed(type) || seen >> 63 == 0;
+}
+
 /* The power of two whose last bit is worth the type's least subnormal number. */
 static uint64_t zarri_subnormal_rounder(const zarri_dtype *type) {
     return ZARRI_POWER_BITS(52 + 1 - type->bias - type->fraction_bits);
@@ -4342,7 +4364,10 @@ ZARRI_PRIVATE bool zarri_store_strip(zarri_numeric type, uint8_t *out, const dou
     const zarri_dtype *row = zarri_dtype_of(type.dtype);
     uint64_t bits[ZARRI_STRIP];
     if (zarri_is_plain_integer(row)) {
-        if (!zarri_reals_to_wholes(bits, reals, zarri_range_of(row))) return false;
+        if (!zarri_reals_to_wholes(bits, reals, zarri_range_of(row)) && !zarri_reals_to_large_wholes(bits, reals, row))
+            return false;
+    } else if (type.dtype == ZARR_BOOL) {
+        ZARRI_EACH_OF_STRIP(i) bits[i] = (0 - zarri_magnitude_bits(reals[i])) >> 63;
     } else if (row->kind != 'f' || row->specials != ZARRI_IEEE || !zarri_strip_fits_float(reals, row)) {
         return false;
     } else if (zarri_is_short_ieee(row)) {
@@ -4369,10 +4394,9 @@ ZARRI_PRIVATE void zarri_round_strip(double *reals) {
 }
 
 ZARRI_PRIVATE bool zarri_truncate_strip(double *reals) {
-    uint64_t fits = UINT64_MAX;
-    ZARRI_EACH_OF_STRIP(i) fits &= zarri_magnitude_bits(reals[i]) - ZARRI_POWER_BITS(31);
-    if (fits >> 63 == 0) return false;
-    ZARRI_EACH_OF_STRIP(i) reals[i] = (int32_t)reals[i];
+    if (zarri_strip_is_below(reals, 31)) ZARRI_EACH_OF_STRIP(i) reals[i] = (int32_t)reals[i];
+    else if (zarri_strip_is_below(reals, 63)) ZARRI_EACH_OF_STRIP(i) reals[i] = (double)(int64_t)reals[i];
+    else return false;
     return true;
 }
 
@@ -4392,12 +4416,26 @@ static bool zarri_convert_integers(zarri_numeric to, uint8_t *out, zarri_numeric
     return true;
 }
 
+static bool zarri_is_byte(uint32_t dtype) {
+    return dtype == ZARR_INT8 || dtype == ZARR_UINT8;
+}
+
+/* For pairs of types between which every value fits, and C's cast does the job. Returns false for other pairs. */
+static bool zarri_convert_directly(uint32_t to, uint8_t *out, uint32_t from, const uint8_t *in) {
+    if (to == ZARR_FLOAT32) return zarri_load_floats(out, from, in);
+    if (to == ZARR_FLOAT64 && from == ZARR_INT64) zarri_int64_to_reals(out, in);
+    else if (to == ZARR_FLOAT64 && from == ZARR_UINT64) zarri_uint64_to_reals(out, in);
+    else if ((to == ZARR_BOOL && zarri_is_byte(from)) || (from == ZARR_BOOL && zarri_is_byte(to)))
+        zarri_bytes_to_bools(out, in);
+    else return false;
+    return true;
+}
+
 ZARRI_PRIVATE bool zarri_convert_strip(zarri_numeric to, uint8_t *out, zarri_numeric from, const uint8_t *in) {
     double reals[ZARRI_STRIP];
     if (zarri_is_plain_integer(zarri_dtype_of(to.dtype)) && zarri_is_plain_integer(zarri_dtype_of(from.dtype)))
         return zarri_convert_integers(to, out, from, in);
-    if (to.dtype == ZARR_FLOAT32 && !to.big_endian && !from.big_endian && zarri_load_floats(out, from.dtype, in))
-        return true;
+    if (!to.big_endian && !from.big_endian && zarri_convert_directly(to.dtype, out, from.dtype, in)) return true;
     return zarri_load_strip(reals, from, in) && zarri_store_strip(to, out, reals);
 }
 
@@ -12096,16 +12134,38 @@ static bool zarri_delta_wraps(const zarri_filter *filter) {
 }
 
 static bool zarri_delta_keeps_floats(const zarri_filter *filter) {
-    return filter->plain.dtype == filter->stored.dtype &&
+    return filter->plain.dtype == filter->stored.dtype && !filter->plain.big_endian && !filter->stored.big_endian &&
            (filter->plain.dtype == ZARR_FLOAT32 || filter->plain.dtype == ZARR_FLOAT64);
 }
 
+/* Whether NumPy would add in the values' own float type. For float32, that must hold each difference exactly. */
+static bool zarri_adds_in_plain_floats(const zarri_filter *filter) {
+    const bool from_integers = zarri_is_integer(filter->stored.dtype);
+    if (zarri_is_integer(filter->plain.dtype) || zarri_dtype_of(filter->plain.dtype)->specials != ZARRI_IEEE)
+        return false;
+    if (!from_integers) return filter->stored_size <= filter->plain_size;
+    return filter->plain.dtype != ZARR_FLOAT32 || filter->stored_size <= 2;
+}
+
+/* Rounds each sum to a float type that C lacks, by adding a power of two whose last bit is worth that type's. */
+static void zarri_add_up_shorts(double *reals, double sum, const zarri_dtype *type) {
+    const uint64_t least_normal = (uint64_t)(1024 - type->bias) << 52, finer = (uint64_t)(52 - type->fraction_bits)
+                                                                               << 52;
+    ZARRI_EACH_OF_STRIP(i) {
+        const uint64_t bits = zarri_bits_of(sum + reals[i]), magnitude = bits & ~ZARRI_SIGN_BIT;
+        const double rounder = zarri_real_of(ZARRI_MAX(bits & ZARRI_INFINITY_BITS, least_normal) + finer);
+        const double raised = zarri_real_of(zarri_magnitude_bits(zarri_real_of(magnitude) + rounder));
+        reals[i] = sum = zarri_real_of(zarri_bits_of(raised - rounder) | (bits & ZARRI_SIGN_BIT));
+    }
+}
+
 /* A sum that is not finite stays so, and the exact code decides which NaN it is. */
-static bool zarri_add_up_reals(double *reals, double *sum, bool in_floats) {
+static bool zarri_add_up_reals(double *reals, double *sum, const zarri_dtype *type) {
     float narrow = (float)*sum;
     double wide = *sum;
-    if (in_floats) ZARRI_EACH_OF_STRIP(i) reals[i] = (double)(narrow += (float)reals[i]);
-    else ZARRI_EACH_OF_STRIP(i) reals[i] = wide += reals[i];
+    if (type->size == sizeof narrow) ZARRI_EACH_OF_STRIP(i) reals[i] = (double)(narrow += (float)reals[i]);
+    else if (type->size == sizeof wide) ZARRI_EACH_OF_STRIP(i) reals[i] = wide += reals[i];
+    else zarri_add_up_shorts(reals, wide, type);
     *sum = reals[ZARRI_STRIP - 1];
     return zarri_is_finite(*sum);
 }
@@ -12129,9 +12189,9 @@ ZARRI_PRIVATE size_t zarri_add_up_strips(const zarri_filter *filter, uint8_t *ou
     }
     /* Minus zero is the number whose sum with any other is that other. */
     double reals[ZARRI_STRIP], sum = zarri_real_of(ZARRI_SIGN_BIT);
-    while (zarri_delta_keeps_floats(filter) && done < count &&
-           zarri_load_strip(reals, filter->stored, in + done * size) &&
-           zarri_add_up_reals(reals, &sum, size == sizeof(float)) &&
+    while (zarri_adds_in_plain_floats(filter) && done < count &&
+           zarri_load_strip(reals, filter->stored, in + done * filter->stored_size) &&
+           zarri_add_up_reals(reals, &sum, zarri_dtype_of(filter->plain.dtype)) &&
            zarri_store_strip(filter->plain, out + done * size, reals))
         done += ZARRI_STRIP;
     return done;
@@ -12179,20 +12239,30 @@ ZARRI_DEFINE_REAL_DIFFERENCES(zarri_double_differences, double, uint64_t, ZARRI_
 static bool zarri_repeat_difference(const zarri_filter *filter, uint8_t *out, const uint8_t *in) {
     const size_t size = filter->plain_size;
     if (memcmp(in - size, in - 2 * size, (ZARRI_STRIP + 1) * size) != 0) return false;
-    zarri_repeat_last(out, size, ZARRI_STRIP);
+    zarri_repeat_last(out, filter->stored_size, ZARRI_STRIP);
     return true;
 }
 
+/* A difference is rounded to the values' type first, and then cast to the stored one. */
 static bool zarri_store_real_differences(const zarri_filter *filter, uint8_t *out, const uint8_t *in) {
-    const size_t size = filter->plain_size;
-    uint8_t swapped[(ZARRI_STRIP + 1) * sizeof(double)];
-    if (filter->plain.big_endian) {
-        zarri_copy_swapped(swapped, in - size, (ZARRI_STRIP + 1) * size, size);
-        in = swapped + size;
+    const zarri_numeric own = zarri_in_memory(filter->plain.dtype);
+    double differences[ZARRI_STRIP], other[ZARRI_STRIP];
+    uint64_t finite = UINT64_MAX;
+    if (zarri_delta_keeps_floats(filter))
+        return (own.dtype == ZARR_FLOAT32 ? zarri_float_differences : zarri_double_differences)(out, in);
+    if (!zarri_load_strip(differences, filter->plain, in) ||
+        !zarri_load_strip(other, filter->plain, in - filter->plain_size))
+        return false;
+    ZARRI_EACH_OF_STRIP(i) {
+        differences[i] -= other[i];
+        finite &= zarri_magnitude_bits(differences[i]) - ZARRI_INFINITY_BITS;
     }
-    if (!(size == sizeof(float) ? zarri_float_differences : zarri_double_differences)(out, in)) return false;
-    if (filter->stored.big_endian) zarri_swap_bytes(out, ZARRI_STRIP * size, size);
-    return true;
+    if (finite >> 63 == 0) return false;
+    if (own.dtype != ZARR_FLOAT64 && !(zarri_store_strip(own, (uint8_t *)other, differences) &&
+                                       zarri_load_strip(differences, own, (const uint8_t *)other)))
+        return false;
+    return (!zarri_is_integer(filter->stored.dtype) || zarri_truncate_strip(differences)) &&
+           zarri_store_strip(filter->stored, out, differences);
 }
 
 ZARRI_PRIVATE size_t zarri_difference_strips(const zarri_filter *filter, uint8_t *out, const uint8_t *in, size_t first,
@@ -12201,7 +12271,7 @@ ZARRI_PRIVATE size_t zarri_difference_strips(const zarri_filter *filter, uint8_t
     const bool wholes = zarri_is_wide_integer(filter->plain) && zarri_is_wide_integer(filter->stored);
     const size_t size = filter->plain_size;
     size_t done = first;
-    if (!wholes && !zarri_delta_keeps_floats(filter)) return first;
+    if (!wholes && zarri_is_integer(filter->plain.dtype)) return first;
     for (; count - done >= ZARRI_STRIP; done += ZARRI_STRIP) {
         uint8_t *to = out + done * filter->stored_size;
         const uint8_t *from = in + done * size;
@@ -12370,6 +12440,7 @@ typedef struct zarri_filter_pass {
     bool encoding;
     double scale;
     double offset;
+    unsigned rounding; /* Of a cast. */
 } zarri_filter_pass;
 
 /* Returns false for a float type that C lacks. */
@@ -12435,6 +12506,13 @@ static bool zarri_scaling_step(const void *context, uint8_t *out, const uint8_t 
     return zarri_store_strip(pass->to, out, reals);
 }
 
+/* An integer that a double might round becomes an infinity, for which the strip is then refused. */
+static uint64_t zarri_replacement_bits(uint32_t dtype, const uint8_t *number) {
+    const double real = zarri_get_real(zarri_in_memory(dtype), number);
+    const bool may_be_rounded = zarri_is_integer(dtype) && zarri_magnitude_bits(real) >= zarri_bits_of(9e15);
+    return may_be_rounded ? ZARRI_INFINITY_BITS : zarri_bits_of(real);
+}
+
 /* Both zeros match a key of zero, and both plain NaNs a key of NaN. The first pair that matches wins. */
 static void zarri_map_strip(double *reals, const zarri_filter_pass *pass) {
     const zarri_scalar_map *map = &pass->filter->maps[pass->encoding ? 0 : 1];
@@ -12442,7 +12520,7 @@ static void zarri_map_strip(double *reals, const zarri_filter_pass *pass) {
     if (map->count > 0) memcpy(given, reals, sizeof given);
     for (size_t pair = map->count; pair-- > 0;) {
         const double key = zarri_get_real(zarri_in_memory(pass->from.dtype), map->pairs[pair][0]);
-        const uint64_t value = zarri_bits_of(zarri_get_real(zarri_in_memory(pass->to.dtype), map->pairs[pair][1]));
+        const uint64_t value = zarri_replacement_bits(pass->to.dtype, map->pairs[pair][1]);
         const bool is_nan = zarri_magnitude_bits(key) > ZARRI_INFINITY_BITS;
         const uint64_t compared = is_nan || zarri_magnitude_bits(key) == 0 ? ~ZARRI_SIGN_BIT : UINT64_MAX;
         const uint64_t wanted = is_nan ? ZARRI_INFINITY_BITS | ZARRI_QUIET_BIT : zarri_bits_of(key);
@@ -12454,17 +12532,25 @@ static void zarri_map_strip(double *reals, const zarri_filter_pass *pass) {
     }
 }
 
-static bool zarri_cast_step(const void *context, uint8_t *out, const uint8_t *in) {
-    const zarri_filter_pass *pass = (const zarri_filter_pass *)context;
-    const bool casts = pass->filter->id == ZARRI_CAST_VALUE, to_integers = zarri_is_integer(pass->to.dtype);
-    const bool is_exact = zarri_is_integer(pass->from.dtype) &&
+static unsigned zarri_rounding_of_cast(const zarri_filter_pass *pass) {
+    const bool to_integers = zarri_is_integer(pass->to.dtype);
+    const bool is_exact = (zarri_is_integer(pass->from.dtype) || pass->from.dtype == ZARR_BOOL) &&
                           (to_integers || zarri_dtype_of(pass->from.dtype)->bits <= 16) &&
                           (to_integers || zarri_dtype_of(pass->to.dtype)->bits >= 32);
-    const unsigned as_numpy = to_integers ? ZARRI_TO_ZERO : ZARRI_TO_EVEN;
-    const unsigned rounding = is_exact ? +ZARRI_TO_EVEN : casts ? pass->filter->rules.rounding : as_numpy;
+    if (is_exact) return ZARRI_TO_EVEN;
+    if (pass->filter->id == ZARRI_CAST_VALUE) return pass->filter->rules.rounding;
+    return to_integers ? ZARRI_TO_ZERO : ZARRI_TO_EVEN;
+}
+
+static bool zarri_cast_step(const void *context, uint8_t *out, const uint8_t *in) {
+    const zarri_filter_pass *pass = (const zarri_filter_pass *)context;
+    const unsigned rounding = pass->rounding;
     double reals[ZARRI_STRIP];
-    if (!casts && rounding == ZARRI_TO_EVEN) return zarri_convert_strip(pass->to, out, pass->from, in);
-    if ((rounding != ZARRI_TO_EVEN && rounding != as_numpy) || !zarri_load_strip(reals, pass->from, in)) return false;
+    if (pass->filter->id != ZARRI_CAST_VALUE && rounding == ZARRI_TO_EVEN)
+        return zarri_convert_strip(pass->to, out, pass->from, in);
+    const bool to_integers = zarri_is_integer(pass->to.dtype);
+    const bool can_round = rounding == ZARRI_TO_EVEN || (rounding == ZARRI_TO_ZERO && to_integers);
+    if (!can_round || !zarri_load_strip(reals, pass->from, in)) return false;
     /* A double would lose the payload of a short float's NaN in the map. */
     if (pass->filter->maps[!pass->encoding].count > 0 && !to_integers && zarr_dtype_size(pass->to.dtype) <= 2)
         return false;
@@ -12548,7 +12634,13 @@ static bool zarri_quantizes_directly(const zarri_filter *filter) {
            (zarri_keeps_type(filter, ZARR_FLOAT32) || zarri_keeps_type(filter, ZARR_FLOAT64));
 }
 
+static bool zarri_always_converts(uint32_t to, uint32_t from) {
+    if (from == ZARR_BOOL) return to == ZARR_INT8 || to == ZARR_UINT8;
+    return zarri_is_integer(from) && !zarri_is_time(from) && (to == ZARR_FLOAT32 || to == ZARR_FLOAT64);
+}
+
 ZARRI_PRIVATE bool zarri_filter_takes_all(const zarri_filter *filter) {
+    if (filter->id == ZARRI_ASTYPE) return zarri_always_converts(filter->stored.dtype, filter->plain.dtype);
     return filter->id == ZARRI_BITROUND || zarri_quantizes_directly(filter);
 }
 
@@ -12591,9 +12683,11 @@ ZARRI_PRIVATE size_t zarri_filter_strips(const zarri_filter *filter, uint8_t *ou
                               encoding ? filter->stored : filter->plain,
                               encoding,
                               filter->scale,
-                              filter->offset};
+                              filter->offset,
+                              ZARRI_TO_EVEN};
     const bool takes_parts = filter->id == ZARRI_ASTYPE || filter->id == ZARRI_BITROUND;
     const size_t parts = takes_parts ? zarri_split_complex(&pass.to, &pass.from) : 1;
+    pass.rounding = zarri_rounding_of_cast(&pass);
     if (filter->id == ZARRI_FIXED_SCALE) {
         pass.scale = zarri_round_real(pass.from, pass.scale);
         pass.offset = zarri_round_real(pass.from, pass.offset);
@@ -19326,11 +19420,23 @@ ZARRI_PRIVATE zarr_status zarri_job_run_counted(zarri_job *job, zarri_step step,
                                                                 : zarri_job_run(job, step, context);
 }
 
+/* Sharing a shard starts threads for it alone. So if each worker can have two or more of its own, only those that are
+ * left over are shared. */
+static zarr_status zarri_spread_listed(zarri_job *job, uint64_t count, zarri_step step, const void *context) {
+    if (!zarri_shares_shards(job, count) || count < 2 * (uint64_t)job->worker_count)
+        return zarri_spread_objects(job, count, step, context);
+    uint64_t index = count - count % job->worker_count;
+    ZARRI_TRY(zarri_spread_objects(job, index, step, context));
+    job->workers->helpers = job->worker_count - 1;
+    for (; index < count; index++) ZARRI_TRY(step(job->workers, context, index));
+    return ZARR_OK;
+}
+
 ZARRI_PRIVATE zarr_status zarri_job_run_listed(zarri_job *job, uint64_t count, zarri_step step, const void *context) {
     zarri_progress progress = {0, false};
     const zarri_counted_step counted = {step, context, count, &progress};
-    if (job->options->progress == NULL) return zarri_spread_objects(job, count, step, context);
-    ZARRI_TRY(zarri_spread_objects(job, count, zarri_step_and_count, &counted));
+    if (job->options->progress == NULL) return zarri_spread_listed(job, count, step, context);
+    ZARRI_TRY(zarri_spread_listed(job, count, zarri_step_and_count, &counted));
     return zarri_report_progress(job->call, job->options, count, count);
 }
 
