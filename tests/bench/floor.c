@@ -90,13 +90,13 @@ static void read_chunk(floor_worker *worker, floor_chunk *chunk) {
                chunk->stream_size);
 }
 
-/* Blosc's levels become the library's as they do in c-blosc. */
+/* Blosc's levels become the library's as they do in zarr.h. */
 static size_t encode(floor_worker *worker, const uint8_t *in, size_t size, uint8_t *out) {
     const int level = worker->job->level;
     const size_t room = 2 * size;
     switch (worker->job->codec) {
     case BLOSC_LZ4: return (size_t)LZ4_compress_fast((const char *)in, (char *)out, (int)size, (int)room, 10 - level);
-    case BLOSC_ZSTD: return ZSTD_compressCCtx(worker->encoder, out, room, in, size, 2 * level - 1);
+    case BLOSC_ZSTD: return ZSTD_compressCCtx(worker->encoder, out, room, in, size, level == 5 ? 8 : 2 * level - 1);
     case ZSTD: return ZSTD_compressCCtx(worker->encoder, out, room, in, size, level);
     default: return libdeflate_gzip_compress(worker->deflater, in, size, out, room);
     }
