@@ -507,7 +507,7 @@ ZARRI_RING_PRIVATE bool zarri_ring_header_at(zarr_ring *ring, uint32_t address, 
                                              zarri_ring_header *header);
 /* Fails unless that sector has this ring's header, with this number. */
 ZARRI_RING_PRIVATE bool zarri_ring_own_header(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header);
-/* The first such header from `sequence` on, or else the head's. */
+/* The first such header from `sequence` on that has anything behind it, or else the head's. */
 ZARRI_RING_PRIVATE void zarri_ring_header_from(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header);
 /* Leaves the sector of `next_sequence` erased, and passes over those that fail. `keep` spares unacknowledged rows. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep);
@@ -1030,15 +1030,12 @@ static uint32_t zarri_ring_count_certain_rows(zarr_ring *ring, const zarri_ring_
     return (first.intact || first.kind == ZARRI_RING_SHORT) && rows <= most ? rows : 0;
 }
 
-/* The row at which the sectors after the scan's take over. A record that reaches beyond it was torn. A sector with
- * nothing but a header failed while it was opened, and has no say, unless a later header names it as a restart. */
+/* The row at which the sectors after the scan's take over. A record that reaches beyond it was torn. A restart
+ * that a later header leads to has its say even if it looks empty. */
 static uint64_t zarri_ring_sector_end(zarr_ring *ring, const zarri_ring_scan *scan) {
-    uint32_t sequence = scan->sequence;
     zarri_ring_header header;
-    do zarri_ring_header_from(ring, sequence + 1, &header);
-    while ((sequence = header.sequence) < ring->head.sequence &&
-           zarri_ring_skip_blank(ring, sequence, ring->records_offset) == ring->flash.sector_size);
-    for (;;) {
+    zarri_ring_header_from(ring, scan->sequence + 1, &header);
+    for (uint32_t sequence = header.sequence;;) {
         const uint32_t left = header.restarts / 2U, back = ZARRI_RING_RESTART_REACH - left;
         const uint64_t end = zarri_ring_first_row(&header);
         if (left == 0 || back == 0 || back >= sequence - scan->sequence) return end;
@@ -3556,9 +3553,13 @@ ZARRI_RING_PRIVATE bool zarri_ring_own_header(zarr_ring *ring, uint32_t sequence
                   ZARRI_RING_CHECKED_SIZE - ZARRI_RING_SHARED_OFFSET) == 0;
 }
 
+/* A sector with nothing but a header failed while it was opened. The sector before it may have taken more rows since,
+ * so its first row means nothing. */
 ZARRI_RING_PRIVATE void zarri_ring_header_from(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header) {
     for (; sequence < ring->head.sequence; sequence++)
-        if (zarri_ring_own_header(ring, sequence, header)) return;
+        if (zarri_ring_own_header(ring, sequence, header) &&
+            zarri_ring_skip_blank(ring, sequence, ring->records_offset) < ring->flash.sector_size)
+            return;
     zarri_ring_copy_header(header, &ring->head);
 }
 

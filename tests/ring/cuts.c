@@ -1,8 +1,8 @@
 /* Cuts the power under a ring, and holds what it then reads against a plain model.
  *
  *     cuts every         at every program and erase of a workload, in every way, and again at each of the recovery's
- *     cuts soak COUNT    that many seeded cuts for each program unit, with failing sectors and programs too; and
- *                        about as many again beside sectors that cannot be erased */
+ *     cuts soak COUNT    that many seeded cuts for each program unit, with failing sectors and programs too
+ *     cuts stuck COUNT   that many devices with up to 60 cuts each, beside sectors that cannot be erased */
 #define CHECK_IMPLEMENTATION
 #include "check.h"
 #include "nor.h"
@@ -322,8 +322,9 @@ static void test_seeded_cuts(void) {
 int main(int argc, char **argv) {
     if (argc == 3 && strcmp(argv[1], "soak") == 0) {
         soak_cuts = strtoull(argv[2], NULL, 10);
-        stuck_devices = soak_cuts / 20;
         RUN(test_seeded_cuts);
+    } else if (argc == 3 && strcmp(argv[1], "stuck") == 0) {
+        stuck_devices = strtoull(argv[2], NULL, 10);
         RUN(test_cuts_beside_stuck_sectors);
     } else {
         RUN(test_a_cut_at_every_operation);

@@ -12,6 +12,7 @@ build "$ring"/{unit,fatfs-drain,cuts-log,cuts-tiny,cuts-unchecked,wear,seismomet
 "$ring/fatfs-drain"
 "$ring/cuts-log" every
 "$ring/cuts-tiny" soak 5000
+"$ring/cuts-tiny" stuck 250
 "$ring/wear" "$ring/seismometer.i32"
 bash tests/ring/size.sh
 

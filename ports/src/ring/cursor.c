@@ -59,15 +59,12 @@ static uint32_t zarri_ring_count_certain_rows(zarr_ring *ring, const zarri_ring_
     return (first.intact || first.kind == ZARRI_RING_SHORT) && rows <= most ? rows : 0;
 }
 
-/* The row at which the sectors after the scan's take over. A record that reaches beyond it was torn. A sector with
- * nothing but a header failed while it was opened, and has no say, unless a later header names it as a restart. */
+/* The row at which the sectors after the scan's take over. A record that reaches beyond it was torn. A restart
+ * that a later header leads to has its say even if it looks empty. */
 static uint64_t zarri_ring_sector_end(zarr_ring *ring, const zarri_ring_scan *scan) {
-    uint32_t sequence = scan->sequence;
     zarri_ring_header header;
-    do zarri_ring_header_from(ring, sequence + 1, &header);
-    while ((sequence = header.sequence) < ring->head.sequence &&
-           zarri_ring_skip_blank(ring, sequence, ring->records_offset) == ring->flash.sector_size);
-    for (;;) {
+    zarri_ring_header_from(ring, scan->sequence + 1, &header);
+    for (uint32_t sequence = header.sequence;;) {
         const uint32_t left = header.restarts / 2U, back = ZARRI_RING_RESTART_REACH - left;
         const uint64_t end = zarri_ring_first_row(&header);
         if (left == 0 || back == 0 || back >= sequence - scan->sequence) return end;

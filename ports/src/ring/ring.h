@@ -152,7 +152,7 @@ ZARRI_RING_PRIVATE bool zarri_ring_header_at(zarr_ring *ring, uint32_t address, 
                                              zarri_ring_header *header);
 /* Fails unless that sector has this ring's header, with this number. */
 ZARRI_RING_PRIVATE bool zarri_ring_own_header(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header);
-/* The first such header from `sequence` on, or else the head's. */
+/* The first such header from `sequence` on that has anything behind it, or else the head's. */
 ZARRI_RING_PRIVATE void zarri_ring_header_from(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header);
 /* Leaves the sector of `next_sequence` erased, and passes over those that fail. `keep` spares unacknowledged rows. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep);

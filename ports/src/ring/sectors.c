@@ -47,9 +47,13 @@ ZARRI_RING_PRIVATE bool zarri_ring_own_header(zarr_ring *ring, uint32_t sequence
                   ZARRI_RING_CHECKED_SIZE - ZARRI_RING_SHARED_OFFSET) == 0;
 }
 
+/* A sector with nothing but a header failed while it was opened. The sector before it may have taken more rows since,
+ * so its first row means nothing. */
 ZARRI_RING_PRIVATE void zarri_ring_header_from(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header) {
     for (; sequence < ring->head.sequence; sequence++)
-        if (zarri_ring_own_header(ring, sequence, header)) return;
+        if (zarri_ring_own_header(ring, sequence, header) &&
+            zarri_ring_skip_blank(ring, sequence, ring->records_offset) < ring->flash.sector_size)
+            return;
     zarri_ring_copy_header(header, &ring->head);
 }
 
