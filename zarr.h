@@ -1307,7 +1307,7 @@ typedef struct zarr_variable {
     size_t offset;     /* Of its member in the row. */
     size_t size;       /* Of that member, to catch a wrong type or shape. 0: not checked. */
     uint32_t dtype;    /* Of the member. A ZARR_STRING is a `const char *`, ended by a NUL. */
-    const char *units; /* Text for the attribute of that name, such as "K" or "seconds since 1970-01-01". */
+    const char *units; /* That attribute, such as "K" or "seconds since 1970-01-01". A date must follow "since". */
     /* As JSON, the value that stands for "missing", such as "-32768". It becomes the fill value, and xarray masks it
      * in real numbers, times and text. NULL: NaN for a float and NaT for a time. Other types then have none. */
     const char *missing;
@@ -1325,6 +1325,24 @@ typedef struct zarr_variable {
 
 /* Names a variable after a member of your struct, in C or C++20: {ZARR_MEMBER(reading, wind), .dtype = ZARR_FLOAT32} */
 #define ZARR_MEMBER(type, member) .name = #member, .offset = offsetof(type, member), .size = sizeof(((type *)0)->member)
+
+/* The same, and takes `dtype` from the member's type, so that the two cannot disagree: {ZARR_NUMBER(reading, wind)}
+ * The member is one bool, integer, float or double; any other does not compile. It needs C11, GCC or Clang. In C++, use
+ * zarr.hpp. */
+#define ZARR_NUMBER(type, member) ZARR_MEMBER(type, member), .dtype = ZARRI_DTYPE_OF(((type *)0)->member)
+#ifdef __GNUC__
+#define ZARRI_GENERIC __extension__ _Generic
+#else
+#define ZARRI_GENERIC _Generic
+#endif
+/* clang-format off */
+#define ZARRI_DTYPE_OF(value) ZARRI_GENERIC((value),                                                                   \
+    bool: ZARR_BOOL, float: ZARR_FLOAT32, double: ZARR_FLOAT64,                                                        \
+    signed char: ZARR_INT8, short: ZARR_INT16, int: sizeof(int) == 2 ? ZARR_INT16 : ZARR_INT32,                        \
+    long: sizeof(long) == 4 ? ZARR_INT32 : ZARR_INT64, long long: ZARR_INT64,                                          \
+    unsigned char: ZARR_UINT8, unsigned short: ZARR_UINT16, unsigned: sizeof(int) == 2 ? ZARR_UINT16 : ZARR_UINT32,    \
+    unsigned long: sizeof(long) == 4 ? ZARR_UINT32 : ZARR_UINT64, unsigned long long: ZARR_UINT64)
+/* clang-format on */
 
 /* As a dataset's `if_exists`: ZARR_OPEN_EXISTING, and a variable that the dataset lacks is added even if there are rows
  * already. It must have a missing value, which those rows then hold. */
@@ -22157,8 +22175,18 @@ ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job) {
     return !zarri_is_filtered(job) && zarri_takes_all_given(job);
 }
 
+/* The fault is the caller's, so the message names the array and not its metadata. */
+static zarr_status zarri_check_given(const zarri_job *job, const uint8_t *values, size_t count) {
+    if (!ZARRI_MESSAGES) return zarri_check_run(job, values, count);
+    const char *blamed = job->call->blamed;
+    job->call->blamed = job->array->path;
+    const zarr_status status = zarri_check_run(job, values, count);
+    job->call->blamed = blamed;
+    return status;
+}
+
 ZARRI_PRIVATE zarr_status zarri_check_dense_values(const zarri_job *job, const uint8_t *values, size_t count) {
-    return count == 0 || zarri_takes_all_values(job) ? ZARR_OK : zarri_check_run(job, values, count);
+    return count == 0 || zarri_takes_all_values(job) ? ZARR_OK : zarri_check_given(job, values, count);
 }
 
 #if ZARRI_TYPED_LOOPS
@@ -22202,7 +22230,7 @@ ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
     if (zarri_passes_in_parallel(job, &walk)) return ZARR_OK;
     for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
         for (size_t i = 0; i < rows.count; i++)
-            ZARRI_TRY(zarri_check_run(job, rows.user + i * rows.user_pitch, rows.size / job->user_size));
+            ZARRI_TRY(zarri_check_given(job, rows.user + i * rows.user_pitch, rows.size / job->user_size));
     return ZARR_OK;
 }
 
@@ -26524,11 +26552,33 @@ static void zarri_build_own_attributes(zarri_text *text, const void *context) {
     zarri_text_add(text, "}", 1);
 }
 
+/* xarray takes any units with "since" for a time's, and opens no dataset in which no date follows that word. */
+static bool zarri_lacks_epoch(const char *units) {
+    for (const char *at = units; at != NULL && *at != '\0'; at++) {
+        const char *epoch = zarri_after(at, "since");
+        if (epoch == NULL) continue;
+        epoch += strspn(epoch, " +-");
+        return *epoch < '0' || *epoch > '9';
+    }
+    return false;
+}
+
+/* A syntax error gives only a position, and a variable has two such texts. */
+static zarr_status zarri_check_json_field(zarri_call *call, const char *text, char opener) {
+    const char *name = opener != 0 ? "attributes" : "missing";
+    const zarr_status status = text != NULL ? zarri_json_check_argument(call, name, text, opener) : ZARR_OK;
+    if (!ZARRI_MESSAGES || status != ZARR_ERR_ARGUMENT) return status;
+    return ZARRI_FAIL(call, status, "%s must be JSON, such as %s", name,
+                      opener != 0 ? "{\"long_name\": \"Wind\"}" : "-1, or \"NaN\" with its quotes");
+}
+
 static zarr_status zarri_describe_attributes(zarri_call *call, const zarri_new_variable *made, char **attributes) {
     const zarr_variable *variable = made->variable;
-    if (variable->missing != NULL) ZARRI_TRY(zarri_json_check_argument(call, "missing", variable->missing, 0));
-    if (variable->attributes != NULL)
-        ZARRI_TRY(zarri_json_check_argument(call, "attributes", variable->attributes, '{'));
+    ZARRI_TRY(zarri_check_json_field(call, variable->missing, 0));
+    ZARRI_TRY(zarri_check_json_field(call, variable->attributes, '{'));
+    if (ZARRI_MORE_CHECKS && zarri_lacks_epoch(variable->units))
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT,
+                          "xarray would not open units that have no date after \"since\"; write \"after\" instead");
     char *own = *attributes = zarri_text_build(call, zarri_build_own_attributes, made);
     if (own != NULL && variable->attributes != NULL) {
         *attributes = zarri_json_merge(call, zarri_json_root(variable->attributes), own);
@@ -27186,6 +27236,15 @@ static bool zarri_attributes_mask_fill(const zarri_meta *meta, const char *attri
     return zarri_names_fill(meta, missing) || zarri_names_fill(meta, zarri_json_get(attributes, "_FillValue"));
 }
 
+ZARRI_INLINE const char *zarri_say_how_to_mask(const zarri_meta *meta) {
+    const bool is_real = (meta->dtype >= ZARR_INT8 && meta->dtype <= ZARR_UINT64) || zarri_is_plain_float(meta->dtype);
+    if (meta->dtype == ZARR_BOOL) return "a bool cannot be missing, so use an integer with a missing value";
+    if (ZARRI_IS_V2(meta->format)) return "in v2 it needs a fill value";
+    if (meta->dtype == ZARR_STRING) return "declare a missing value, or set the attribute missing_value to the fill";
+    return is_real ? "declare a missing value, or set the attribute _FillValue to the fill"
+                   : "only real numbers, times and strings can be missing";
+}
+
 ZARRI_PRIVATE zarr_status zarri_expect_masked_fill(zarri_call *call, const zarr_array *array) {
     const zarri_meta *meta = &array->meta;
     zarri_document document, extra = ZARR_ZERO_INIT;
@@ -27200,8 +27259,8 @@ ZARRI_PRIVATE zarr_status zarri_expect_masked_fill(zarri_call *call, const zarr_
     call->blamed = array->path;
     if (status != ZARR_OK || masked) return status;
     return ZARRI_FAIL(call, ZARR_ERR_TYPE,
-                      "absent rows would read as its fill value, which xarray does not take as missing; "
-                      "_FillValue must be that value");
+                      "absent rows would read as its fill value, which xarray does not take as missing; %s",
+                      zarri_say_how_to_mask(meta));
 }
 
 #endif

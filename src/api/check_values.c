@@ -111,8 +111,18 @@ ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job) {
     return !zarri_is_filtered(job) && zarri_takes_all_given(job);
 }
 
+/* The fault is the caller's, so the message names the array and not its metadata. */
+static zarr_status zarri_check_given(const zarri_job *job, const uint8_t *values, size_t count) {
+    if (!ZARRI_MESSAGES) return zarri_check_run(job, values, count);
+    const char *blamed = job->call->blamed;
+    job->call->blamed = job->array->path;
+    const zarr_status status = zarri_check_run(job, values, count);
+    job->call->blamed = blamed;
+    return status;
+}
+
 ZARRI_PRIVATE zarr_status zarri_check_dense_values(const zarri_job *job, const uint8_t *values, size_t count) {
-    return count == 0 || zarri_takes_all_values(job) ? ZARR_OK : zarri_check_run(job, values, count);
+    return count == 0 || zarri_takes_all_values(job) ? ZARR_OK : zarri_check_given(job, values, count);
 }
 
 #if ZARRI_TYPED_LOOPS
@@ -156,7 +166,7 @@ ZARRI_OWN_FRAME ZARRI_PRIVATE zarr_status zarri_check_values(zarri_job *job) {
     if (zarri_passes_in_parallel(job, &walk)) return ZARR_OK;
     for (zarri_rows rows; zarri_walk_next(&walk, ZARRI_WALK_DONE, &rows);)
         for (size_t i = 0; i < rows.count; i++)
-            ZARRI_TRY(zarri_check_run(job, rows.user + i * rows.user_pitch, rows.size / job->user_size));
+            ZARRI_TRY(zarri_check_given(job, rows.user + i * rows.user_pitch, rows.size / job->user_size));
     return ZARR_OK;
 }
 

@@ -56,11 +56,33 @@ static void zarri_build_own_attributes(zarri_text *text, const void *context) {
     zarri_text_add(text, "}", 1);
 }
 
+/* xarray takes any units with "since" for a time's, and opens no dataset in which no date follows that word. */
+static bool zarri_lacks_epoch(const char *units) {
+    for (const char *at = units; at != NULL && *at != '\0'; at++) {
+        const char *epoch = zarri_after(at, "since");
+        if (epoch == NULL) continue;
+        epoch += strspn(epoch, " +-");
+        return *epoch < '0' || *epoch > '9';
+    }
+    return false;
+}
+
+/* A syntax error gives only a position, and a variable has two such texts. */
+static zarr_status zarri_check_json_field(zarri_call *call, const char *text, char opener) {
+    const char *name = opener != 0 ? "attributes" : "missing";
+    const zarr_status status = text != NULL ? zarri_json_check_argument(call, name, text, opener) : ZARR_OK;
+    if (!ZARRI_MESSAGES || status != ZARR_ERR_ARGUMENT) return status;
+    return ZARRI_FAIL(call, status, "%s must be JSON, such as %s", name,
+                      opener != 0 ? "{\"long_name\": \"Wind\"}" : "-1, or \"NaN\" with its quotes");
+}
+
 static zarr_status zarri_describe_attributes(zarri_call *call, const zarri_new_variable *made, char **attributes) {
     const zarr_variable *variable = made->variable;
-    if (variable->missing != NULL) ZARRI_TRY(zarri_json_check_argument(call, "missing", variable->missing, 0));
-    if (variable->attributes != NULL)
-        ZARRI_TRY(zarri_json_check_argument(call, "attributes", variable->attributes, '{'));
+    ZARRI_TRY(zarri_check_json_field(call, variable->missing, 0));
+    ZARRI_TRY(zarri_check_json_field(call, variable->attributes, '{'));
+    if (ZARRI_MORE_CHECKS && zarri_lacks_epoch(variable->units))
+        return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT,
+                          "xarray would not open units that have no date after \"since\"; write \"after\" instead");
     char *own = *attributes = zarri_text_build(call, zarri_build_own_attributes, made);
     if (own != NULL && variable->attributes != NULL) {
         *attributes = zarri_json_merge(call, zarri_json_root(variable->attributes), own);

@@ -65,6 +65,15 @@ static bool zarri_attributes_mask_fill(const zarri_meta *meta, const char *attri
     return zarri_names_fill(meta, missing) || zarri_names_fill(meta, zarri_json_get(attributes, "_FillValue"));
 }
 
+ZARRI_INLINE const char *zarri_say_how_to_mask(const zarri_meta *meta) {
+    const bool is_real = (meta->dtype >= ZARR_INT8 && meta->dtype <= ZARR_UINT64) || zarri_is_plain_float(meta->dtype);
+    if (meta->dtype == ZARR_BOOL) return "a bool cannot be missing, so use an integer with a missing value";
+    if (ZARRI_IS_V2(meta->format)) return "in v2 it needs a fill value";
+    if (meta->dtype == ZARR_STRING) return "declare a missing value, or set the attribute missing_value to the fill";
+    return is_real ? "declare a missing value, or set the attribute _FillValue to the fill"
+                   : "only real numbers, times and strings can be missing";
+}
+
 ZARRI_PRIVATE zarr_status zarri_expect_masked_fill(zarri_call *call, const zarr_array *array) {
     const zarri_meta *meta = &array->meta;
     zarri_document document, extra = ZARR_ZERO_INIT;
@@ -79,8 +88,8 @@ ZARRI_PRIVATE zarr_status zarri_expect_masked_fill(zarri_call *call, const zarr_
     call->blamed = array->path;
     if (status != ZARR_OK || masked) return status;
     return ZARRI_FAIL(call, ZARR_ERR_TYPE,
-                      "absent rows would read as its fill value, which xarray does not take as missing; "
-                      "_FillValue must be that value");
+                      "absent rows would read as its fill value, which xarray does not take as missing; %s",
+                      zarri_say_how_to_mask(meta));
 }
 
 #endif

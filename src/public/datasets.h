@@ -14,7 +14,7 @@ typedef struct zarr_variable {
     size_t offset;     /* Of its member in the row. */
     size_t size;       /* Of that member, to catch a wrong type or shape. 0: not checked. */
     uint32_t dtype;    /* Of the member. A ZARR_STRING is a `const char *`, ended by a NUL. */
-    const char *units; /* Text for the attribute of that name, such as "K" or "seconds since 1970-01-01". */
+    const char *units; /* That attribute, such as "K" or "seconds since 1970-01-01". A date must follow "since". */
     /* As JSON, the value that stands for "missing", such as "-32768". It becomes the fill value, and xarray masks it
      * in real numbers, times and text. NULL: NaN for a float and NaT for a time. Other types then have none. */
     const char *missing;
@@ -32,6 +32,24 @@ typedef struct zarr_variable {
 
 /* Names a variable after a member of your struct, in C or C++20: {ZARR_MEMBER(reading, wind), .dtype = ZARR_FLOAT32} */
 #define ZARR_MEMBER(type, member) .name = #member, .offset = offsetof(type, member), .size = sizeof(((type *)0)->member)
+
+/* The same, and takes `dtype` from the member's type, so that the two cannot disagree: {ZARR_NUMBER(reading, wind)}
+ * The member is one bool, integer, float or double; any other does not compile. It needs C11, GCC or Clang. In C++, use
+ * zarr.hpp. */
+#define ZARR_NUMBER(type, member) ZARR_MEMBER(type, member), .dtype = ZARRI_DTYPE_OF(((type *)0)->member)
+#ifdef __GNUC__
+#define ZARRI_GENERIC __extension__ _Generic
+#else
+#define ZARRI_GENERIC _Generic
+#endif
+/* clang-format off */
+#define ZARRI_DTYPE_OF(value) ZARRI_GENERIC((value),                                                                   \
+    bool: ZARR_BOOL, float: ZARR_FLOAT32, double: ZARR_FLOAT64,                                                        \
+    signed char: ZARR_INT8, short: ZARR_INT16, int: sizeof(int) == 2 ? ZARR_INT16 : ZARR_INT32,                        \
+    long: sizeof(long) == 4 ? ZARR_INT32 : ZARR_INT64, long long: ZARR_INT64,                                          \
+    unsigned char: ZARR_UINT8, unsigned short: ZARR_UINT16, unsigned: sizeof(int) == 2 ? ZARR_UINT16 : ZARR_UINT32,    \
+    unsigned long: sizeof(long) == 4 ? ZARR_UINT32 : ZARR_UINT64, unsigned long long: ZARR_UINT64)
+/* clang-format on */
 
 /* As a dataset's `if_exists`: ZARR_OPEN_EXISTING, and a variable that the dataset lacks is added even if there are rows
  * already. It must have a missing value, which those rows then hold. */

@@ -146,7 +146,9 @@ static void test_a_bad_declaration_changes_nothing(void) {
         {{.name = "temp", .dtype = ZARR_INT8}, "\"temp\" is given twice"},
         {{.name = "x", .size = 2, .dtype = ZARR_INT32}, "x: its member has 2 bytes"},
         {{.name = "x", .offset = sizeof(reading), .dtype = ZARR_INT8}, "within row_size"},
-        {{.name = "x", .dtype = ZARR_INT8, .missing = "oops"}, "x: "},
+        {{.name = "x", .dtype = ZARR_INT8, .missing = "oops"}, "x: missing must be JSON"},
+        {{.name = "x", .dtype = ZARR_INT8, .attributes = "a: 1"}, "x: attributes must be JSON"},
+        {{.name = "x", .dtype = ZARR_INT8, .units = "ms since boot"}, "no date after \"since\""},
         {{.name = "x", .dtype = ZARR_INT8, .attributes = "[]"}, "x: "},
         {{.name = "x", .dtype = ZARR_INT8, .rank = 1, .shape = three}, "lacks an axis's name"},
         {{.name = "x", .dtype = ZARR_INT8, .rank = 1, .shape = three, .dims = growing}, "growing dimension twice"},
@@ -160,12 +162,37 @@ static void test_a_bad_declaration_changes_nothing(void) {
     desc.variables = variables;
     desc.variable_count = COUNT(variables);
     for (size_t i = 0; i < COUNT(cases); i++) {
+        if (library_is_tiny && cases[i].last.units != NULL) continue; /* It does not read units. */
         variables[COUNT(weather)] = cases[i].last;
         CHECK_FAILS(cases[i].words, zarr_dataset_create(NULL, store, "", &desc, &last_error), ZARR_ERR_ARGUMENT,
                     cases[i].words);
         CHECK(cases[i].words, digest(store) == empty);
     }
     close_store(store);
+}
+
+static void test_a_number_has_the_type_of_its_member(void) {
+    typedef struct numbers {
+        bool bool_;
+        int8_t int8;
+        int16_t int16;
+        int32_t int32;
+        int64_t int64;
+        uint8_t uint8;
+        uint16_t uint16;
+        uint32_t uint32;
+        uint64_t uint64;
+        float float32;
+        double float64;
+    } numbers;
+    static const zarr_variable variables[] = {
+        {ZARR_NUMBER(numbers, bool_)},   {ZARR_NUMBER(numbers, int8)},   {ZARR_NUMBER(numbers, int16)},
+        {ZARR_NUMBER(numbers, int32)},   {ZARR_NUMBER(numbers, int64)},  {ZARR_NUMBER(numbers, uint8)},
+        {ZARR_NUMBER(numbers, uint16)},  {ZARR_NUMBER(numbers, uint32)}, {ZARR_NUMBER(numbers, uint64)},
+        {ZARR_NUMBER(numbers, float32)}, {ZARR_NUMBER(numbers, float64)}};
+    CHECK_EQUAL("bool", variables[0].dtype, ZARR_BOOL);
+    for (size_t i = 1; i < COUNT(variables); i++)
+        CHECK_TEXT("the type", zarr_dtype_name(variables[i].dtype), variables[i].name);
 }
 
 static void test_a_declaration_must_match_what_is_there(void) {
@@ -522,6 +549,7 @@ void run_dataset_tests(void) {
     RUN(test_structs_come_back_and_the_copy_follows);
     RUN(test_a_declaration_writes_what_xarray_needs);
     RUN(test_a_bad_declaration_changes_nothing);
+    RUN(test_a_number_has_the_type_of_its_member);
     RUN(test_a_declaration_must_match_what_is_there);
     RUN_UNLESS_TINY(test_bad_columns_are_named_and_change_nothing);
     RUN_UNLESS_TINY(test_attributes_come_with_rows_and_reach_the_root);

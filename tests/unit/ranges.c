@@ -60,9 +60,9 @@ static void test_a_small_value_must_fit_whatever_it_becomes(void) {
         zarr_store *store = open_memory((zarr_store_options){0});
         zarr_array *array;
         REQUIRE(
-            zarr_array_create(&array, store, "", &(zarr_array_desc){.dtype = targets[i / 2], .rank = 1}, &last_error));
+            zarr_array_create(&array, store, "a", &(zarr_array_desc){.dtype = targets[i / 2], .rank = 1}, &last_error));
         CHECK_FAILS("append", zarr_append(array, values, 2, NULL, &options, &last_error), ZARR_ERR_ARGUMENT,
-                    "more bits");
+                    "a: a value has more bits");
         CHECK_OK("append", zarr_append(array, values, 1, NULL, &options, &last_error));
         CHECK_EQUAL("rows", zarr_array_length(array, 0), 1);
         CHECK_FAILS("convert",

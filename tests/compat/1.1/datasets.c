@@ -8,9 +8,8 @@ typedef struct reading {
 } reading;
 
 static void test_a_dataset(void) {
-    const zarr_variable variables[] = {
-        {ZARR_MEMBER(reading, time), .dtype = ZARR_INT64, .units = "days since 2026-01-01"},
-        {ZARR_MEMBER(reading, temp), .dtype = ZARR_FLOAT32, .missing = "-99"}};
+    const zarr_variable variables[] = {{ZARR_NUMBER(reading, time), .units = "days since 2026-01-01"},
+                                       {ZARR_MEMBER(reading, temp), .dtype = ZARR_FLOAT32, .missing = "-99"}};
     const zarr_dataset_desc desc = {.variables = variables,
                                     .variable_count = 2,
                                     .row_size = sizeof(reading),
