@@ -44,11 +44,13 @@ typedef struct zarr_stream_value {
 } zarr_stream_value;
 
 typedef struct zarr_stream_desc {
-    /* Its first length is 0. Without chunks, each frame is cut into tiles of up to about 1024 x 1024. Where the path is
-     * a group, `if_exists`, `format` and `attributes` are the group's. ZARR_OPEN_EXISTING resumes; zarr_stream_get_info
-     * then says at which frame. `options` are copied, and hold for all of the stream's calls. */
+    /* Its first length is 0. Without chunks, each frame is cut into tiles of up to about 1024 x 1024. `.shards = {8}`
+     * puts 8 whole steps in a shard. Where the path is a group, `if_exists`, `format` and `attributes` are the group's.
+     * ZARR_OPEN_EXISTING resumes; zarr_stream_get_info then says at which frame. `options` are copied, and hold for all
+     * of the stream's calls. */
     zarr_array_desc array;
-    uint32_t frame_rank; /* How many of the last axes a frame has. 0: two, or one if the array has only two. */
+    /* How many of the last axes a frame has, such as 3 for (t, y, x, rgb). 0: two, or one if the array has only two. */
+    uint32_t frame_rank;
     /* 0: no pyramid. Otherwise the path is an OME-Zarr image with the arrays "0", "1" and so on, each with half the
      * height and width of the one before, rounded up. In Zarr v3 that is OME-Zarr 0.5, and in v2 0.4. Axes without
      * names are (t, y, x), (t, z, y, x) or (t, c, z, y, x). The type must be an integer, float32 or float64. */
@@ -63,7 +65,7 @@ typedef struct zarr_stream_desc {
     size_t value_count;
     size_t values_size; /* The size of your struct for them. */
     /* Steps are published whenever they complete a row of shards, or without shards of chunks. This makes it rarer: at
-     * least so many at a time. */
+     * least so many at a time. Each time waits for the disk, so a fast camera needs this, shards or a queue. */
     uint64_t publish_steps;
 } zarr_stream_desc;
 
@@ -109,7 +111,8 @@ ZARR_API zarr_status zarr_stream_flush(zarr_stream *stream, zarr_error *error);
 
 /* Publishes all whole frames, and frees the stream even if that fails. NULL is allowed. It returns ZARR_ERR_BUFFER if
  * the input ended inside a frame, whose bytes are then not stored, or inside a step. Such a step is padded with the
- * fill value, and the attribute "frames_recorded" gives the number of real frames. Resuming goes on at that frame. */
+ * fill value, and the attribute "frames_recorded" gives the number of real frames. Resuming goes on at that frame.
+ * A success leaves `error` as it is, so that an earlier failure can be printed after closing. */
 ZARR_API zarr_status zarr_stream_close(zarr_stream *stream, zarr_error *error);
 
 #if !defined(ZARR_STREAM_NO_QUEUE) && !defined(ZARR_NO_OS)
@@ -131,11 +134,13 @@ ZARR_API zarr_status zarr_stream_queue_open(zarr_stream_queue **queue, zarr_stre
 ZARR_API zarr_status zarr_stream_queue_push(zarr_stream_queue *queue, const zarr_frame *frame, zarr_error *error);
 /* Says that no more frames will come. */
 ZARR_API void zarr_stream_queue_end(zarr_stream_queue *queue);
-/* Adds the frames to the stream as they come. Returns when the queue has ended and is empty, or the stream fails. */
+/* Adds the frames to the stream as they come. Returns when the queue has ended and is empty, or the stream fails. If
+ * the stream would publish every step, those that are waiting are published together, up to the queue's length. */
 ZARR_API zarr_status zarr_stream_queue_work(zarr_stream_queue *queue, zarr_error *error);
 /* As zarr_stream_get_info after the last frame that the worker finished, from any thread. Returns the number queued. */
 ZARR_API size_t zarr_stream_queue_get_info(zarr_stream_queue *queue, zarr_stream_info *info);
-/* Once no other thread uses the queue: adds what it still holds, and frees it even if that fails. NULL is allowed. */
+/* Once no other thread uses the queue: adds what it still holds, and frees it even if that fails. NULL is allowed.
+ * A success leaves `error` as it is. */
 ZARR_API zarr_status zarr_stream_queue_close(zarr_stream_queue *queue, zarr_error *error);
 #endif
 
@@ -214,6 +219,7 @@ struct zarr_stream {
     uint64_t frames_per_step, publish_steps;
     uint64_t frames, published;
     size_t partial_size; /* The bytes of the next frame that have come. */
+    bool defers;         /* A queue holds another whole step. Never set for its last frame. */
     zarr_error failure;
 };
 
@@ -539,6 +545,15 @@ static void zarri_stream_choose_chunks(zarr_array_desc *array, uint32_t outer_ra
         array->chunks[axis] = axis < outer_rank ? 1 : zarri_stream_choose_tile(array->shape[axis], array->shards[axis]);
 }
 
+/* As in a dataset's layout: where a shard has no length, it holds the whole axis. */
+static void zarri_stream_complete_shards(zarr_array_desc *array) {
+    for (uint32_t axis = 1; array->shards[0] != 0 && axis < array->rank; axis++) {
+        const uint64_t chunk = array->chunks[axis];
+        if (array->shards[axis] == 0 && chunk != 0)
+            array->shards[axis] = zarri_stream_multiply(zarri_stream_divide_up(array->shape[axis], chunk), chunk);
+    }
+}
+
 /* The format of the group that is resumed, or else of the nearest one above. */
 static zarr_status zarri_stream_find_format(const zarr_stream *stream, zarr_array_desc *array, zarr_error *error) {
     size_t size = strlen(stream->path);
@@ -577,6 +592,7 @@ ZARRI_STREAM_PRIVATE zarr_status zarri_stream_complete(zarr_stream *stream, zarr
     if (stream->frames_per_step > UINT32_MAX)
         return ZARRI_STREAM_FAIL(stream, error, ZARR_ERR_LIMIT, "a step has 2^32 frames or more");
     zarri_stream_choose_chunks(array, stream->outer_rank);
+    zarri_stream_complete_shards(array);
     if (array->if_exists == ZARR_OPEN_ANY_SHAPE) array->if_exists = ZARR_OPEN_EXISTING;
     return array->format == 0 ? zarri_stream_find_format(stream, array, error) : ZARR_OK;
 }
@@ -681,8 +697,9 @@ ZARRI_STREAM_PRIVATE zarr_status zarri_stream_check_frame(const zarr_stream *str
                                 ? track->frame_size
                                 : zarri_stream_min(before_last, UINT64_MAX - track->row_size) + track->row_size;
     if (frame->row_stride == 0 ? frame->size == needed : frame->size >= needed) return ZARR_OK;
-    zarri_stream_explain(stream, error, ZARR_ERR_BUFFER, "the frame has %llu bytes, but needs %llu",
-                         (unsigned long long)frame->size, (unsigned long long)needed);
+    zarri_stream_explain(
+        stream, error, ZARR_ERR_BUFFER, "the frame has %llu bytes, but needs %llu, as frame_rank is %u",
+        (unsigned long long)frame->size, (unsigned long long)needed, (unsigned)(track->info.rank - stream->outer_rank));
     if (error != NULL) error->needed = needed;
     return ZARR_ERR_BUFFER;
 }
@@ -860,14 +877,14 @@ static zarr_status zarri_stream_report_ending(const zarr_stream *stream, uint64_
 }
 
 ZARR_API zarr_status zarr_stream_close(zarr_stream *stream, zarr_error *error) {
-    if (stream == NULL) return zarri_stream_finish(ZARR_OK, error);
+    if (stream == NULL) return ZARR_OK;
     const uint64_t frames = stream->frames;
     zarr_status status = stream->failure.status;
+    if (status == ZARR_OK) status = zarri_stream_publish_padded(stream, &stream->failure);
+    if (status == ZARR_OK) status = zarri_stream_report_ending(stream, frames, &stream->failure);
     if (status != ZARR_OK && error != NULL) *error = stream->failure;
-    if (status == ZARR_OK) status = zarri_stream_publish_padded(stream, error);
-    if (status == ZARR_OK) status = zarri_stream_report_ending(stream, frames, error);
     zarri_stream_free(stream);
-    return zarri_stream_finish(status, error);
+    return status;
 }
 
 /* ---- ports/src/stream/memory.c ---- */
@@ -1128,7 +1145,7 @@ ZARRI_STREAM_PRIVATE zarr_status zarri_stream_publish_if_due(zarr_stream *stream
     if (stream->frames % stream->frames_per_step != 0) return ZARR_OK;
     if (stream->stage == NULL) return zarri_stream_finish_padded_step(stream, error);
     const bool is_due = stream->frames / stream->frames_per_step % stream->publish_steps == 0;
-    return is_due ? zarri_stream_publish(stream, error) : ZARR_OK;
+    return is_due && !stream->defers ? zarri_stream_publish(stream, error) : ZARR_OK;
 }
 
 static void zarri_track_fill_frame(const zarr_stream *stream, const zarri_track *track) {
@@ -1332,6 +1349,15 @@ ZARR_API void zarr_stream_queue_end(zarr_stream_queue *queue) {
     ZARRI_QUEUE_UNLOCK(queue);
 }
 
+/* Under the lock. Whether the step that the next frame may complete can be published with a later one. That one is
+ * queued whole, so the publication is sure to come. */
+static bool zarri_queue_can_defer(const zarr_stream_queue *queue) {
+    const zarr_stream *stream = queue->stream;
+    const uint64_t unpublished = stream->frames + 1 - stream->published;
+    return stream->publish_steps == 1 && queue->count > stream->frames_per_step &&
+           unpublished + stream->frames_per_step <= queue->options.frames;
+}
+
 /* After a failure it goes on only to give back the frames that were lent. */
 ZARR_API zarr_status zarr_stream_queue_work(zarr_stream_queue *queue, zarr_error *error) {
     if (queue == NULL) return ZARRI_STREAM_FAIL(NULL, error, ZARR_ERR_ARGUMENT, "the queue is NULL");
@@ -1340,6 +1366,7 @@ ZARR_API zarr_status zarr_stream_queue_work(zarr_stream_queue *queue, zarr_error
         while (queue->count == 0 && !queue->has_ended && outcome.status == ZARR_OK) ZARRI_QUEUE_WAIT(queue);
         if (queue->count == 0) break;
         const zarr_frame *frame = &queue->frames[queue->first];
+        queue->stream->defers = zarri_queue_can_defer(queue);
         ZARRI_QUEUE_UNLOCK(queue);
         if (outcome.status == ZARR_OK) zarr_stream_add(queue->stream, frame, &outcome);
         if (frame->release != NULL) frame->release(frame->context, frame->data);
@@ -1364,9 +1391,10 @@ ZARR_API size_t zarr_stream_queue_get_info(zarr_stream_queue *queue, zarr_stream
 }
 
 ZARR_API zarr_status zarr_stream_queue_close(zarr_stream_queue *queue, zarr_error *error) {
-    if (queue == NULL) return zarri_stream_finish(ZARR_OK, error);
+    if (queue == NULL) return ZARR_OK;
     zarr_stream_queue_end(queue);
-    const zarr_status status = zarr_stream_queue_work(queue, error);
+    const zarr_status status = zarr_stream_queue_work(queue, NULL);
+    if (status != ZARR_OK && error != NULL) *error = queue->failure;
     ZARRI_QUEUE_DESTROY(queue);
     zarri_stream_release(queue->stream, queue);
     return status;

@@ -62,6 +62,15 @@ static void zarri_stream_choose_chunks(zarr_array_desc *array, uint32_t outer_ra
         array->chunks[axis] = axis < outer_rank ? 1 : zarri_stream_choose_tile(array->shape[axis], array->shards[axis]);
 }
 
+/* As in a dataset's layout: where a shard has no length, it holds the whole axis. */
+static void zarri_stream_complete_shards(zarr_array_desc *array) {
+    for (uint32_t axis = 1; array->shards[0] != 0 && axis < array->rank; axis++) {
+        const uint64_t chunk = array->chunks[axis];
+        if (array->shards[axis] == 0 && chunk != 0)
+            array->shards[axis] = zarri_stream_multiply(zarri_stream_divide_up(array->shape[axis], chunk), chunk);
+    }
+}
+
 /* The format of the group that is resumed, or else of the nearest one above. */
 static zarr_status zarri_stream_find_format(const zarr_stream *stream, zarr_array_desc *array, zarr_error *error) {
     size_t size = strlen(stream->path);
@@ -100,6 +109,7 @@ ZARRI_STREAM_PRIVATE zarr_status zarri_stream_complete(zarr_stream *stream, zarr
     if (stream->frames_per_step > UINT32_MAX)
         return ZARRI_STREAM_FAIL(stream, error, ZARR_ERR_LIMIT, "a step has 2^32 frames or more");
     zarri_stream_choose_chunks(array, stream->outer_rank);
+    zarri_stream_complete_shards(array);
     if (array->if_exists == ZARR_OPEN_ANY_SHAPE) array->if_exists = ZARR_OPEN_EXISTING;
     return array->format == 0 ? zarri_stream_find_format(stream, array, error) : ZARR_OK;
 }

@@ -59,8 +59,9 @@ ZARRI_STREAM_PRIVATE zarr_status zarri_stream_check_frame(const zarr_stream *str
                                 ? track->frame_size
                                 : zarri_stream_min(before_last, UINT64_MAX - track->row_size) + track->row_size;
     if (frame->row_stride == 0 ? frame->size == needed : frame->size >= needed) return ZARR_OK;
-    zarri_stream_explain(stream, error, ZARR_ERR_BUFFER, "the frame has %llu bytes, but needs %llu",
-                         (unsigned long long)frame->size, (unsigned long long)needed);
+    zarri_stream_explain(
+        stream, error, ZARR_ERR_BUFFER, "the frame has %llu bytes, but needs %llu, as frame_rank is %u",
+        (unsigned long long)frame->size, (unsigned long long)needed, (unsigned)(track->info.rank - stream->outer_rank));
     if (error != NULL) error->needed = needed;
     return ZARR_ERR_BUFFER;
 }

@@ -113,12 +113,12 @@ static zarr_status zarri_stream_report_ending(const zarr_stream *stream, uint64_
 }
 
 ZARR_API zarr_status zarr_stream_close(zarr_stream *stream, zarr_error *error) {
-    if (stream == NULL) return zarri_stream_finish(ZARR_OK, error);
+    if (stream == NULL) return ZARR_OK;
     const uint64_t frames = stream->frames;
     zarr_status status = stream->failure.status;
+    if (status == ZARR_OK) status = zarri_stream_publish_padded(stream, &stream->failure);
+    if (status == ZARR_OK) status = zarri_stream_report_ending(stream, frames, &stream->failure);
     if (status != ZARR_OK && error != NULL) *error = stream->failure;
-    if (status == ZARR_OK) status = zarri_stream_publish_padded(stream, error);
-    if (status == ZARR_OK) status = zarri_stream_report_ending(stream, frames, error);
     zarri_stream_free(stream);
-    return zarri_stream_finish(status, error);
+    return status;
 }

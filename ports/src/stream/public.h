@@ -44,11 +44,13 @@ typedef struct zarr_stream_value {
 } zarr_stream_value;
 
 typedef struct zarr_stream_desc {
-    /* Its first length is 0. Without chunks, each frame is cut into tiles of up to about 1024 x 1024. Where the path is
-     * a group, `if_exists`, `format` and `attributes` are the group's. ZARR_OPEN_EXISTING resumes; zarr_stream_get_info
-     * then says at which frame. `options` are copied, and hold for all of the stream's calls. */
+    /* Its first length is 0. Without chunks, each frame is cut into tiles of up to about 1024 x 1024. `.shards = {8}`
+     * puts 8 whole steps in a shard. Where the path is a group, `if_exists`, `format` and `attributes` are the group's.
+     * ZARR_OPEN_EXISTING resumes; zarr_stream_get_info then says at which frame. `options` are copied, and hold for all
+     * of the stream's calls. */
     zarr_array_desc array;
-    uint32_t frame_rank; /* How many of the last axes a frame has. 0: two, or one if the array has only two. */
+    /* How many of the last axes a frame has, such as 3 for (t, y, x, rgb). 0: two, or one if the array has only two. */
+    uint32_t frame_rank;
     /* 0: no pyramid. Otherwise the path is an OME-Zarr image with the arrays "0", "1" and so on, each with half the
      * height and width of the one before, rounded up. In Zarr v3 that is OME-Zarr 0.5, and in v2 0.4. Axes without
      * names are (t, y, x), (t, z, y, x) or (t, c, z, y, x). The type must be an integer, float32 or float64. */
@@ -63,7 +65,7 @@ typedef struct zarr_stream_desc {
     size_t value_count;
     size_t values_size; /* The size of your struct for them. */
     /* Steps are published whenever they complete a row of shards, or without shards of chunks. This makes it rarer: at
-     * least so many at a time. */
+     * least so many at a time. Each time waits for the disk, so a fast camera needs this, shards or a queue. */
     uint64_t publish_steps;
 } zarr_stream_desc;
 
@@ -109,7 +111,8 @@ ZARR_API zarr_status zarr_stream_flush(zarr_stream *stream, zarr_error *error);
 
 /* Publishes all whole frames, and frees the stream even if that fails. NULL is allowed. It returns ZARR_ERR_BUFFER if
  * the input ended inside a frame, whose bytes are then not stored, or inside a step. Such a step is padded with the
- * fill value, and the attribute "frames_recorded" gives the number of real frames. Resuming goes on at that frame. */
+ * fill value, and the attribute "frames_recorded" gives the number of real frames. Resuming goes on at that frame.
+ * A success leaves `error` as it is, so that an earlier failure can be printed after closing. */
 ZARR_API zarr_status zarr_stream_close(zarr_stream *stream, zarr_error *error);
 
 #if !defined(ZARR_STREAM_NO_QUEUE) && !defined(ZARR_NO_OS)
@@ -131,11 +134,13 @@ ZARR_API zarr_status zarr_stream_queue_open(zarr_stream_queue **queue, zarr_stre
 ZARR_API zarr_status zarr_stream_queue_push(zarr_stream_queue *queue, const zarr_frame *frame, zarr_error *error);
 /* Says that no more frames will come. */
 ZARR_API void zarr_stream_queue_end(zarr_stream_queue *queue);
-/* Adds the frames to the stream as they come. Returns when the queue has ended and is empty, or the stream fails. */
+/* Adds the frames to the stream as they come. Returns when the queue has ended and is empty, or the stream fails. If
+ * the stream would publish every step, those that are waiting are published together, up to the queue's length. */
 ZARR_API zarr_status zarr_stream_queue_work(zarr_stream_queue *queue, zarr_error *error);
 /* As zarr_stream_get_info after the last frame that the worker finished, from any thread. Returns the number queued. */
 ZARR_API size_t zarr_stream_queue_get_info(zarr_stream_queue *queue, zarr_stream_info *info);
-/* Once no other thread uses the queue: adds what it still holds, and frees it even if that fails. NULL is allowed. */
+/* Once no other thread uses the queue: adds what it still holds, and frees it even if that fails. NULL is allowed.
+ * A success leaves `error` as it is. */
 ZARR_API zarr_status zarr_stream_queue_close(zarr_stream_queue *queue, zarr_error *error);
 #endif
 

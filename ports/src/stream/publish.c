@@ -91,7 +91,7 @@ ZARRI_STREAM_PRIVATE zarr_status zarri_stream_publish_if_due(zarr_stream *stream
     if (stream->frames % stream->frames_per_step != 0) return ZARR_OK;
     if (stream->stage == NULL) return zarri_stream_finish_padded_step(stream, error);
     const bool is_due = stream->frames / stream->frames_per_step % stream->publish_steps == 0;
-    return is_due ? zarri_stream_publish(stream, error) : ZARR_OK;
+    return is_due && !stream->defers ? zarri_stream_publish(stream, error) : ZARR_OK;
 }
 
 static void zarri_track_fill_frame(const zarr_stream *stream, const zarri_track *track) {

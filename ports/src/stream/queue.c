@@ -126,6 +126,15 @@ ZARR_API void zarr_stream_queue_end(zarr_stream_queue *queue) {
     ZARRI_QUEUE_UNLOCK(queue);
 }
 
+/* Under the lock. Whether the step that the next frame may complete can be published with a later one. That one is
+ * queued whole, so the publication is sure to come. */
+static bool zarri_queue_can_defer(const zarr_stream_queue *queue) {
+    const zarr_stream *stream = queue->stream;
+    const uint64_t unpublished = stream->frames + 1 - stream->published;
+    return stream->publish_steps == 1 && queue->count > stream->frames_per_step &&
+           unpublished + stream->frames_per_step <= queue->options.frames;
+}
+
 /* After a failure it goes on only to give back the frames that were lent. */
 ZARR_API zarr_status zarr_stream_queue_work(zarr_stream_queue *queue, zarr_error *error) {
     if (queue == NULL) return ZARRI_STREAM_FAIL(NULL, error, ZARR_ERR_ARGUMENT, "the queue is NULL");
@@ -134,6 +143,7 @@ ZARR_API zarr_status zarr_stream_queue_work(zarr_stream_queue *queue, zarr_error
         while (queue->count == 0 && !queue->has_ended && outcome.status == ZARR_OK) ZARRI_QUEUE_WAIT(queue);
         if (queue->count == 0) break;
         const zarr_frame *frame = &queue->frames[queue->first];
+        queue->stream->defers = zarri_queue_can_defer(queue);
         ZARRI_QUEUE_UNLOCK(queue);
         if (outcome.status == ZARR_OK) zarr_stream_add(queue->stream, frame, &outcome);
         if (frame->release != NULL) frame->release(frame->context, frame->data);
@@ -158,9 +168,10 @@ ZARR_API size_t zarr_stream_queue_get_info(zarr_stream_queue *queue, zarr_stream
 }
 
 ZARR_API zarr_status zarr_stream_queue_close(zarr_stream_queue *queue, zarr_error *error) {
-    if (queue == NULL) return zarri_stream_finish(ZARR_OK, error);
+    if (queue == NULL) return ZARR_OK;
     zarr_stream_queue_end(queue);
-    const zarr_status status = zarr_stream_queue_work(queue, error);
+    const zarr_status status = zarr_stream_queue_work(queue, NULL);
+    if (status != ZARR_OK && error != NULL) *error = queue->failure;
     ZARRI_QUEUE_DESTROY(queue);
     zarri_stream_release(queue->stream, queue);
     return status;

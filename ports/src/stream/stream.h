@@ -61,6 +61,7 @@ struct zarr_stream {
     uint64_t frames_per_step, publish_steps;
     uint64_t frames, published;
     size_t partial_size; /* The bytes of the next frame that have come. */
+    bool defers;         /* A queue holds another whole step. Never set for its last frame. */
     zarr_error failure;
 };
 

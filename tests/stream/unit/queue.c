@@ -14,6 +14,7 @@ typedef struct rig {
     pthread_t worker;
     zarr_status outcome; /* The worker's. */
     int is_stalled, is_full, released;
+    char published[8]; /* A digit for each frame that was released. */
 } rig;
 
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_SEQ_CST)
@@ -103,6 +104,39 @@ static void test_a_slow_store_fills_the_queue_and_drops_nothing(void) {
     finish(&test, ZARR_OK, 12);
 }
 
+static void note_published(void *context, const void *data) {
+    rig *test = context;
+    (void)data;
+    test->published[test->released++] = (char)('0' + info_of(test->stream).published);
+}
+
+/* Steps of two frames, and no worker until the queue is full. */
+static void test_waiting_steps_are_published_together(void) {
+    rig test = {.desc = small_image(), .store = new_memory((zarr_store_options){0})};
+    uint16_t pixels[7][MAX_PIXELS];
+    memset(test.desc.array.shards, 0, sizeof test.desc.array.shards);
+    test.desc.array.chunks[0] = 1;
+    REQUIRE(zarr_stream_open(&test.stream, test.store, "", &test.desc, &last_error));
+    REQUIRE(zarr_stream_queue_open(&test.queue, test.stream, NULL, &last_error));
+    for (uint64_t number = 0; number < COUNT(pixels); number++) {
+        stamp values;
+        zarr_frame frame = make_frame(&test.desc, number, pixels[number], &values);
+        frame.release = note_published;
+        frame.context = &test;
+        REQUIRE(zarr_stream_queue_push(test.queue, &frame, &last_error));
+    }
+    zarr_error earlier = {.status = ZARR_ERR_IO, .message = "earlier"};
+    CHECK_EQUAL("the queue", zarr_stream_queue_close(test.queue, &earlier), ZARR_OK);
+    CHECK_TEXT("published after each frame", test.published, "0000066");
+    CHECK_OK("without the queue", add_frames(test.stream, &test.desc, 8));
+    CHECK_EQUAL("published at once", info_of(test.stream).published, 8);
+    CHECK_EQUAL("the stream", zarr_stream_close(test.stream, &earlier), ZARR_OK);
+    CHECK_EQUAL("no stream", zarr_stream_close(NULL, &earlier), ZARR_OK);
+    CHECK_TEXT("closing keeps an earlier failure", earlier.message, "earlier");
+    check_recording("stored", test.store, "", &test.desc, 8);
+    zarr_store_close(test.store, NULL);
+}
+
 static void *fill_disk_soon(void *context) {
     rig *test = context;
     for (int i = 0; i < 200; i++) sched_yield();
@@ -166,6 +200,7 @@ static void test_streams_share_a_store(void) {
 void run_queue_tests(void) {
     RUN(test_copied_and_lent_frames_keep_their_order);
     RUN(test_a_slow_store_fills_the_queue_and_drops_nothing);
+    RUN(test_waiting_steps_are_published_together);
     RUN(test_a_waiting_producer_gets_the_failure_of_the_worker);
     RUN(test_streams_share_a_store);
 }

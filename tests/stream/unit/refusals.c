@@ -67,6 +67,22 @@ static void test_bad_descriptions_change_nothing(void) {
     zarr_store_close(store, NULL);
 }
 
+static void test_a_shard_without_lengths_holds_whole_steps(void) {
+    const zarr_stream_desc desc = {.array = {.dtype = ZARR_UINT8, .rank = 4, .shape = {0, 3, 5, 2050}, .shards = {8}}};
+    const uint64_t wanted[] = {8, 3, 5, 2052}; /* Three tiles of 684. */
+    zarr_stream *stream;
+    zarr_array *array;
+    zarr_array_info info;
+    store = new_memory((zarr_store_options){0});
+    REQUIRE(zarr_stream_open(&stream, store, "", &desc, &last_error));
+    REQUIRE(zarr_stream_close(stream, &last_error));
+    REQUIRE(zarr_array_open(&array, store, "", NULL, &last_error));
+    zarr_array_get_info(array, &info);
+    CHECK("shards", memcmp(info.shards, wanted, sizeof wanted) == 0);
+    zarr_array_close(array);
+    zarr_store_close(store, NULL);
+}
+
 static void test_only_the_same_stream_resumes(void) {
     zarr_stream_desc desc;
     start_with_an_image();
@@ -127,6 +143,7 @@ static void test_a_second_writer_ends_the_first(void) {
 
 void run_refusal_tests(void) {
     RUN(test_bad_descriptions_change_nothing);
+    RUN(test_a_shard_without_lengths_holds_whole_steps);
     RUN(test_only_the_same_stream_resumes);
     RUN(test_a_bad_frame_leaves_the_stream_usable);
     RUN(test_a_second_writer_ends_the_first);
