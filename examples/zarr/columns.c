@@ -114,7 +114,6 @@ zarr_dataset_desc parse_columns(const invocation *run) {
     zarr_variable *variables = allocate_zeroed(run, row.field_count, sizeof *variables);
     zarr_dataset_desc desc = {.variables = variables, .variable_count = row.field_count, .layout = &layout};
     bool has_strings = false;
-    if (row.field_count == 0) fail_usage(run, "--columns needs names and types, as in time:int64,temp:float32");
     for (size_t i = 0; i < row.field_count; i++) {
         variables[i] = declare(run, &row.fields[i]);
         variables[i].offset = desc.row_size;

@@ -2,6 +2,7 @@
 #include "command.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -70,6 +71,14 @@ bool is_float(uint32_t dtype) {
     return widened(dtype) >= ZARR_FLOAT16 && widened(dtype) <= ZARR_FLOAT64;
 }
 
+bool has_plain_fill(const zarr_array_info *info) {
+    double fill = 0;
+    if (info->format != 2 || info->dims[0] != NULL) return false;
+    if (info->time_unit != NULL) return memcmp(info->fill, &(int64_t){INT64_MIN}, sizeof(int64_t)) != 0;
+    zarr_convert(ZARR_FLOAT64, &fill, sizeof fill, info->dtype, info->fill, info->fill_size, ZARR_OVERFLOW_CLAMP, NULL);
+    return !isnan(fill);
+}
+
 /* Takes digits alone, for a number from 1 to INT32_MAX / 4. */
 static size_t parse_count(const char *text) {
     const unsigned long long count = strtoull(text, NULL, 10);
@@ -108,6 +117,12 @@ __attribute__((noreturn)) static void refuse_dtype(const invocation *run) {
                option_name(option), run->options[option]);
 }
 
+/* In a list of columns, the fault may be in any of them. */
+__attribute__((noreturn)) static void refuse_column(const invocation *run, const char *name, const char *cause) {
+    if (run->options[OPTION_COLUMNS] == NULL || name == NULL) refuse_dtype(run);
+    fail_usage(run, "the column \"%s\" %s", name, cause);
+}
+
 static void take_field_shape(const invocation *run, const char **at, zarr_field *field) {
     uint64_t shape[ZARR_MAX_RANK] = {0};
     for (; (*at)[strspn(*at, " 0123456789")] == '*'; ++*at) {
@@ -124,9 +139,15 @@ static void take_field_shape(const invocation *run, const char **at, zarr_field 
 static void take_type(const invocation *run, const char **at, zarr_field *type, unsigned depth) {
     *at += strspn(*at, " ");
     const bool enclosed = **at == '(';
-    if (!enclosed && (depth > 0 || strchr(*at, ':') == NULL)) {
+    if (!enclosed && (depth > 0 || (strchr(*at, ':') == NULL && run->options[OPTION_COLUMNS] == NULL))) {
         const char *word = take_word(run, at, ",)");
-        if (!parse_plain_type(run, word + (*word == '<' || *word == '|' || *word == '='), type)) refuse_dtype(run);
+        if (!parse_plain_type(run, word + (*word == '<' || *word == '|' || *word == '='), type))
+            refuse_column(
+                run, type->name,
+                format_text(
+                    run,
+                    "has the unknown type \"%s\"; expected one such as int32, float64, string, U8 or datetime64[s]",
+                    word));
         return;
     }
     if (depth == MAX_RECORD_DEPTH) refuse_dtype(run);
@@ -138,8 +159,8 @@ static void take_type(const invocation *run, const char **at, zarr_field *type, 
     for (*at += enclosed; type->field_count == 0 || **at == ',';) {
         zarr_field *field = &fields[type->field_count];
         *at += type->field_count++ > 0;
-        field->name = take_word(run, at, ":,()");
-        if (*(*at)++ != ':') refuse_dtype(run);
+        field->name = take_word(run, at, run->options[OPTION_COLUMNS] != NULL ? ":," : ":,()"); /* "Temp (K)" */
+        if (*(*at)++ != ':') refuse_column(run, field->name, "needs a type, as in temp:float32");
         take_field_shape(run, at, field);
         take_type(run, at, field, depth + 1);
     }

@@ -110,6 +110,7 @@ typedef struct zarri_copier_file {
 
 typedef struct zarri_copier_omission {
     const char *name, *reason;
+    bool is_data; /* As for left_out. */
 } zarri_copier_omission;
 
 /* What is below a node. */
@@ -303,7 +304,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_node(zarri_copier *copier, za
                                                         zarri_copier_node *node);
 ZARRI_COPIER_PRIVATE void zarri_copier_close_tree(const zarri_copier *copier, zarri_copier_tree *tree);
 ZARRI_COPIER_PRIVATE void zarri_copier_omit(zarri_copier *copier, zarri_copier_tree *tree, const char *name,
-                                            const char *reason);
+                                            const char *reason, bool is_data);
 /* Sets each dataset's shapes and attributes to those of its last whole commit. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_take_commits(zarri_copier *copier);
 

@@ -93,10 +93,10 @@ static void test_a_region_is_copied_in_the_least_memory(void) {
     zarr_store_close(to, NULL);
 }
 
-static bool note_omission(void *context, const char *key, const char *reason) {
+static bool note_omission(void *context, const char *key, const char *reason, bool is_data) {
     (void)context, (void)reason;
     snprintf(omitted, sizeof omitted, "%s", key);
-    return true;
+    return !is_data;
 }
 
 static bool stop_halfway(void *context, uint64_t done, uint64_t total) {
