@@ -16,13 +16,13 @@ enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_INPUT = 3 << 17 };
 #endif
 
 /* Whether the build has its own LZ4 coder. In Blosc that is faster than liblz4 and stores less, so liblz4 is left with
- * LZ4HC and the plain lz4 codec. A build for size uses only one of the two. */
+ * LZ4HC and the plain lz4 codec. A small build uses only one of the two. */
 #if !defined(ZARR_USE_LZ4)
 #define ZARRI_OWN_LZ4 1
 #define zarri_lz4_decompress zarri_own_lz4_decompress
 #define zarri_lz4_compress zarri_own_lz4_compress
 #define zarri_own_lz4_table_size zarri_lz4_table_size
-#elif ZARRI_FOR_SPEED
+#elif ZARRI_SHORTCUTS
 #define ZARRI_OWN_LZ4 1
 #define ZARRI_TWO_LZ4_CODERS
 #else

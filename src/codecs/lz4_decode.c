@@ -203,7 +203,7 @@ ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stre
     return stream->size >= wanted;
 }
 
-#if ZARRI_FOR_SPEED
+#if ZARRI_OWN_LZ4 && ZARRI_FOR_SPEED
 ZARRI_PRIVATE bool zarri_own_lz4_decompress(const zarri_work *work, zarri_transfer *stream) {
     zarri_lookahead *ahead = stream->ahead;
     while (ahead != NULL && stream->size + ahead->pace < stream->wanted) {

@@ -245,8 +245,9 @@ ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_c
     for (size_t left = transfer->in.size; encoder.at + ZARRI_LZ4_SHORT_LITERALS < left;) {
         if (encoder.at >= ZARRI_LZ4_WINDOW) left -= zarri_lz4_slide(&encoder);
         const size_t stop = ZARRI_MIN(left - ZARRI_LZ4_SHORT_LITERALS, ZARRI_LZ4_WINDOW);
-        if (!zarri_lz4_put_matches(&encoder, transfer, encoder.at + zarri_lz4_until_pause(&encoder, transfer), stop))
-            return ZARR_ERR_BUFFER;
+        const size_t pause = ZARRI_SHORTCUTS ? encoder.at + zarri_lz4_until_pause(&encoder, transfer) : stop;
+        if (!zarri_lz4_put_matches(&encoder, transfer, pause, stop)) return ZARR_ERR_BUFFER;
+        if (!ZARRI_SHORTCUTS) continue;
         zarri_lz4_review_hash(&encoder, transfer, may_skip_short);
         if (transfer->ahead != NULL) zarri_lookahead_step(transfer->ahead);
     }

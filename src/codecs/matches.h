@@ -1,8 +1,8 @@
 /* Finds where a match starts and ends, many bytes at a time. */
 #ifndef ZARRI_MATCHES_H
 #define ZARRI_MATCHES_H
-#include "../kernels/kernels.h"
-#if ZARRI_FOR_SPEED && !defined(ZARR_NO_WRITE)
+#include "codecs.h"
+#if ZARRI_OWN_LZ4 && ZARRI_FOR_SPEED && !defined(ZARR_NO_WRITE)
 
 /* Eight bytes, the first one lowest. Clang does not always make one load of zarri_load32's four. */
 ZARRI_ALWAYS_INLINE uint64_t zarri_load_word(const uint8_t *in) {
@@ -12,7 +12,7 @@ ZARRI_ALWAYS_INLINE uint64_t zarri_load_word(const uint8_t *in) {
 }
 
 /* How many of a word's low bytes are zero. Not all may be. */
-ZARRI_ALWAYS_INLINE size_t zarri_zero_bytes(uint64_t word) {
+ZARRI_INLINE size_t zarri_zero_bytes(uint64_t word) {
 #if defined(__GNUC__) && !defined(__TINYC__)
     return (unsigned)__builtin_ctzll(word) / 8;
 #else

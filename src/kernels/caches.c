@@ -9,7 +9,7 @@ ZARRI_INLINE void zarri_prefetch_ends(uintptr_t row, size_t size) {
     if ((row + size) % ZARRI_CACHE_LINE != 0) ZARRI_PREFETCH((const void *)(row + size));
 }
 
-#if ZARRI_FOR_SPEED
+#if ZARRI_SHORTCUTS
 ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
                                                      size_t streams) {
     if (walk->depth > ZARRI_COUNT(ahead->loops) || walk->run < ZARRI_CACHE_LINE) return NULL;

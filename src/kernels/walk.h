@@ -41,7 +41,7 @@ typedef struct zarri_lookahead {
     size_t pace; /* The codec calls zarri_lookahead_step after each so many bytes. */
 } zarri_lookahead;
 
-#if ZARRI_FOR_SPEED
+#if ZARRI_SHORTCUTS
 /* Covers the walk up to the offset `limit`, during `streams` streams. Returns NULL if that is of no use. */
 ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
                                                      size_t streams);
