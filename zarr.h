@@ -4765,7 +4765,7 @@ typedef struct zarri_lookahead {
     size_t pace; /* The codec calls zarri_lookahead_step after each so many bytes. */
 } zarri_lookahead;
 
-#if ZARRI_FOR_SPEED
+#if ZARRI_SHORTCUTS
 /* Covers the walk up to the offset `limit`, during `streams` streams. Returns NULL if that is of no use. */
 ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
                                                      size_t streams);
@@ -4829,7 +4829,7 @@ ZARRI_INLINE void zarri_prefetch_ends(uintptr_t row, size_t size) {
     if ((row + size) % ZARRI_CACHE_LINE != 0) ZARRI_PREFETCH((const void *)(row + size));
 }
 
-#if ZARRI_FOR_SPEED
+#if ZARRI_SHORTCUTS
 ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
                                                      size_t streams) {
     if (walk->depth > ZARRI_COUNT(ahead->loops) || walk->run < ZARRI_CACHE_LINE) return NULL;
@@ -10236,13 +10236,13 @@ enum { ZARRI_MAX_CODECS = 16, ZARRI_CRC_SIZE = 4, ZARRI_LARGE_INPUT = 3 << 17 };
 #endif
 
 /* Whether the build has its own LZ4 coder. In Blosc that is faster than liblz4 and stores less, so liblz4 is left with
- * LZ4HC and the plain lz4 codec. A build for size uses only one of the two. */
+ * LZ4HC and the plain lz4 codec. A small build uses only one of the two. */
 #if !defined(ZARR_USE_LZ4)
 #define ZARRI_OWN_LZ4 1
 #define zarri_lz4_decompress zarri_own_lz4_decompress
 #define zarri_lz4_compress zarri_own_lz4_compress
 #define zarri_own_lz4_table_size zarri_lz4_table_size
-#elif ZARRI_FOR_SPEED
+#elif ZARRI_SHORTCUTS
 #define ZARRI_OWN_LZ4 1
 #define ZARRI_TWO_LZ4_CODERS
 #else
@@ -13179,7 +13179,7 @@ ZARRI_PRIVATE bool zarri_lz4_resume(const zarri_work *work, zarri_transfer *stre
     return stream->size >= wanted;
 }
 
-#if ZARRI_FOR_SPEED
+#if ZARRI_OWN_LZ4 && ZARRI_FOR_SPEED
 ZARRI_PRIVATE bool zarri_own_lz4_decompress(const zarri_work *work, zarri_transfer *stream) {
     zarri_lookahead *ahead = stream->ahead;
     while (ahead != NULL && stream->size + ahead->pace < stream->wanted) {
@@ -13205,7 +13205,7 @@ ZARRI_PRIVATE bool zarri_own_lz4_decompress(const zarri_work *work, zarri_transf
 /* Finds where a match starts and ends, many bytes at a time. */
 #ifndef ZARRI_MATCHES_H
 #define ZARRI_MATCHES_H
-#if ZARRI_FOR_SPEED && !defined(ZARR_NO_WRITE)
+#if ZARRI_OWN_LZ4 && ZARRI_FOR_SPEED && !defined(ZARR_NO_WRITE)
 
 /* Eight bytes, the first one lowest. Clang does not always make one load of zarri_load32's four. */
 ZARRI_ALWAYS_INLINE uint64_t zarri_load_word(const uint8_t *in) {
@@ -13215,7 +13215,7 @@ ZARRI_ALWAYS_INLINE uint64_t zarri_load_word(const uint8_t *in) {
 }
 
 /* How many of a word's low bytes are zero. Not all may be. */
-ZARRI_ALWAYS_INLINE size_t zarri_zero_bytes(uint64_t word) {
+ZARRI_INLINE size_t zarri_zero_bytes(uint64_t word) {
 #if defined(__GNUC__) && !defined(__TINYC__)
     return (unsigned)__builtin_ctzll(word) / 8;
 #else
@@ -13535,8 +13535,9 @@ ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_c
     for (size_t left = transfer->in.size; encoder.at + ZARRI_LZ4_SHORT_LITERALS < left;) {
         if (encoder.at >= ZARRI_LZ4_WINDOW) left -= zarri_lz4_slide(&encoder);
         const size_t stop = ZARRI_MIN(left - ZARRI_LZ4_SHORT_LITERALS, ZARRI_LZ4_WINDOW);
-        if (!zarri_lz4_put_matches(&encoder, transfer, encoder.at + zarri_lz4_until_pause(&encoder, transfer), stop))
-            return ZARR_ERR_BUFFER;
+        const size_t pause = ZARRI_SHORTCUTS ? encoder.at + zarri_lz4_until_pause(&encoder, transfer) : stop;
+        if (!zarri_lz4_put_matches(&encoder, transfer, pause, stop)) return ZARR_ERR_BUFFER;
+        if (!ZARRI_SHORTCUTS) continue;
         zarri_lz4_review_hash(&encoder, transfer, may_skip_short);
         if (transfer->ahead != NULL) zarri_lookahead_step(transfer->ahead);
     }
