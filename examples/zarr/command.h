@@ -164,6 +164,9 @@ typedef struct text_builder {
 FILE *start_text(const invocation *run, text_builder *builder);
 char *finish_text(const invocation *run, text_builder *builder);
 
+/* Faulting in a large buffer 4 KiB at a time can take longer than filling it. free takes this memory too. */
+extern const zarr_allocator large_pages;
+
 /* main.c and parse.c */
 const char *option_name(option_id option);
 /* Moves up to one of `ends`, and returns what it passed, without the spaces around it. */

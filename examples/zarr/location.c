@@ -180,7 +180,10 @@ static zarr_store_options store_options(const invocation *run) {
     const bool is_url = strstr(run->path, "://") != NULL; /* A remote store has a default of its own. */
     size_t codec_count;
     const zarr_codec *codecs = zarr_codecs_get(&codec_count);
+    /* The other commands keep to small pages, of which only those that are touched take memory. */
+    const bool is_bulk = strcmp(run->command, "cat") == 0 || strcmp(run->command, "write") == 0;
     return (zarr_store_options){
+        .allocator = is_bulk && !is_url ? &large_pages : NULL,
         .codecs = codecs,
         .codec_count = codec_count,
         .threads = (uint32_t)parse_number(run, OPTION_THREADS, 1, ZARR_MAX_THREADS, is_url ? 0 : ZARR_ALL_CORES),

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 void *resize_or_fail(const invocation *run, void *memory, size_t count, size_t size) {
     size_t bytes;
@@ -11,6 +12,26 @@ void *resize_or_fail(const invocation *run, void *memory, size_t count, size_t s
     if (resized == NULL) fail(run, "out of memory");
     return resized;
 }
+
+static void *allocate_in_large_pages(void *context, size_t size) {
+    (void)context;
+#ifdef MADV_HUGEPAGE
+    const size_t page = 1 << 21;
+    void *memory;
+    if (size >= page && posix_memalign(&memory, page, size) == 0) {
+        (void)madvise(memory, size / page * page, MADV_HUGEPAGE);
+        return memory;
+    }
+#endif
+    return malloc(size);
+}
+
+static void release_memory(void *context, void *memory) {
+    (void)context;
+    free(memory);
+}
+
+const zarr_allocator large_pages = {.allocate = allocate_in_large_pages, .release = release_memory};
 
 /* It doubles whenever its length is a power of two. */
 void *grow_list(const invocation *run, void *list, size_t count, size_t size) {

@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 /* A slab grows past the first size only to end where chunks or their blocks do, so that each is decoded once. */
 enum { SLAB_BYTES = 1 << 23, MAX_SLAB_BYTES = 1 << 26, TYPICAL_ITEM_BYTES = 256 };
@@ -76,16 +75,6 @@ size_t sampled_size(const invocation *run, const zarr_region *region) {
     return size;
 }
 
-/* Faulting in a slab 4 KiB at a time takes longer than decoding it. */
-static uint8_t *allocate_in_large_pages(const invocation *run, size_t size) {
-    uint8_t *memory = resize_or_fail(run, NULL, size, 1);
-#ifdef MADV_HUGEPAGE
-    const size_t page = 1 << 21, skipped = (0 - (uintptr_t)memory) % page;
-    if (size >= skipped + page) (void)madvise(memory + skipped, (size - skipped) / page * page, MADV_HUGEPAGE);
-#endif
-    return memory;
-}
-
 static bool claim_slab(reader *in, uint64_t number) {
     slab_queue *queue = in->queue;
     pthread_mutex_lock(&queue->mutex);
@@ -134,7 +123,8 @@ static void read_slab(reader *in, const zarr_region *region) {
     zarr_error error;
     if (size > in->capacity) {
         free(in->buffer);
-        in->buffer = allocate_in_large_pages(run, in->capacity = size);
+        in->buffer = large_pages.allocate(NULL, in->capacity = size);
+        if (in->buffer == NULL) fail(run, "out of memory");
     }
     got.values = in->buffer;
     if (in->band.file != NULL) read_band(run, &in->band, region, got.values);
