@@ -403,6 +403,10 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_sample(const zarri_copier *copier,
 /* Keeps up to `most` bytes of a value, and a NUL. `*text` is NULL if it is absent. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_load(zarri_copier *copier, zarr_store *store, const char *key,
                                                    size_t most, const char **text, size_t *size);
+/* The same for a value that is open. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_load_value(zarri_copier *copier, const zarr_driver *driver,
+                                                         const zarr_value *value, size_t most, const char **text,
+                                                         size_t *size);
 /* With NULL bytes it removes the key. Durable on return. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_put(zarri_copier *copier, zarr_store *store, const char *key,
                                                   const char *bytes, size_t size);
@@ -414,6 +418,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_end_batch(zarr_store *store, zarr_
 /* One thread's changes to the target. */
 typedef struct zarri_copier_worker {
     zarr_batch batch;
+    const zarr_condition *condition; /* Of the value that is being written, or NULL. */
     zarr_error error;
     zarr_status status;
     bool source_failed;
@@ -479,6 +484,8 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_node(zarri_copier *copier, za
 ZARRI_COPIER_PRIVATE void zarri_copier_close_tree(const zarri_copier *copier, zarri_copier_tree *tree);
 ZARRI_COPIER_PRIVATE void zarri_copier_omit(zarri_copier *copier, zarri_copier_tree *tree, const char *name,
                                             const char *reason, bool is_data);
+/* The source's node of that name, or NULL. */
+ZARRI_COPIER_PRIVATE zarri_copier_node *zarri_copier_node_named(const zarri_copier *copier, const char *name);
 /* Sets each dataset's shapes and attributes to those of its last whole commit. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_take_commits(zarri_copier *copier);
 
@@ -1441,7 +1448,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_translate_attributes(zarri_copier 
 /* A dataset is copied as of its last whole commit. Its arrays may be ahead of that, during a commit or after a crash.
  */
 
-static zarri_copier_node *zarri_copier_node_named(const zarri_copier *copier, const char *name) {
+ZARRI_COPIER_PRIVATE zarri_copier_node *zarri_copier_node_named(const zarri_copier *copier, const char *name) {
     return (zarri_copier_node *)zarri_copier_find(&copier->source.nodes, sizeof(zarri_copier_node), name, strlen(name),
                                                   '\0');
 }
@@ -2464,21 +2471,27 @@ static zarr_status zarri_copier_take_into_memory(void *end, const void *bytes, s
     return ZARR_OK;
 }
 
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_load_value(zarri_copier *copier, const zarr_driver *driver,
+                                                         const zarr_value *value, size_t most, const char **text,
+                                                         size_t *size) {
+    bool read_failed;
+    *size = (size_t)ZARRI_COPIER_MIN(value->size, most);
+    char *end = (char *)zarri_copier_keep(copier, (uint64_t)*size + 1);
+    *text = end;
+    if (end == NULL) return zarri_copier_check_memory(copier);
+    return zarri_copier_stream(copier, driver, value, *size, zarri_copier_take_into_memory, &end, &read_failed,
+                               copier->error);
+}
+
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_load(zarri_copier *copier, zarr_store *store, const char *key,
                                                    size_t most, const char **text, size_t *size) {
     const zarr_driver *driver = zarr_store_driver(store);
     zarr_value value;
-    bool read_failed;
     *text = NULL;
     *size = 0;
     zarr_status status = zarri_copier_open_value(driver, key, most, &value, copier->error);
     if (status != ZARR_OK) return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
-    *size = (size_t)ZARRI_COPIER_MIN(value.size, most);
-    char *end = (char *)zarri_copier_keep(copier, (uint64_t)*size + 1);
-    *text = end;
-    status = end == NULL ? zarri_copier_check_memory(copier)
-                         : zarri_copier_stream(copier, driver, &value, *size, zarri_copier_take_into_memory, &end,
-                                               &read_failed, copier->error);
+    status = zarri_copier_load_value(copier, driver, &value, most, text, size);
     zarri_copier_close_value(driver, &value);
     return zarri_copier_name_key(status, key, copier->error);
 }
@@ -2521,7 +2534,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_write_value(const zarri_copier *co
     ZARRI_COPIER_TRY(to->begin(to->context, &worker->batch, key, &sink.writer, error));
     const zarr_status status = zarri_copier_stream(copier, from, value, value->size, zarri_copier_take_into_sink, &sink,
                                                    &worker->source_failed, error);
-    if (status == ZARR_OK) return to->commit(to->context, sink.writer, NULL, error);
+    if (status == ZARR_OK) return to->commit(to->context, sink.writer, worker->condition, error);
     to->abort(to->context, sink.writer);
     return status;
 }
@@ -4476,20 +4489,31 @@ enum {
 
 /* Its name follows it in memory. */
 typedef struct zarri_sync_object {
-    uint64_t content;        /* A hash of what the target holds. 0: unknown. */
-    uint64_t version;        /* A hash of the source's version that had this content. 0: unknown. */
-    uint64_t target_version; /* Likewise. */
+    uint64_t content;                /* A hash of what the target holds. 0: unknown. */
+    uint64_t version;                /* A hash of the source's version that had this content. 0: unknown. */
+    uint64_t target_version;         /* Likewise. */
+    const zarr_condition *condition; /* That version itself, if this pass has listed or read it, and uses conditions. */
     uint32_t flags;
 } zarri_sync_object;
 
+/* Objects that both sides have, by whether their values agree. */
+typedef struct zarri_sync_evidence {
+    uint64_t agreeing, differing;
+    const char *example; /* Of an object that differs. */
+} zarri_sync_evidence;
+
 /* What a pass knows of one of the source's nodes, beside its zarri_copier_node. */
 typedef struct zarri_sync_node {
-    const uint64_t *target_shape; /* NULL unless the target has this array. */
-    zarr_array *target_array;     /* Opened to compare values. */
-    bool is_foreign;              /* The target has it, but no sync has sent it. */
-    uint64_t first_kept;          /* The rows before this one may have been trimmed. */
-    bool is_in_group;             /* Else that row is an upper bound. */
-    uint32_t trimmed_axes;        /* A bit for each axis that those rows may lie along. */
+    const uint64_t *target_shape;   /* NULL unless the target has this array. */
+    const char *target_metadata;    /* Likewise. */
+    zarr_array *target_array;       /* Opened to compare values. */
+    bool is_foreign;                /* The target has it, but no sync has sent it. */
+    uint64_t first_kept;            /* The rows before this one may have been trimmed. */
+    bool is_in_group;               /* Else that row is an upper bound. */
+    uint32_t trimmed_axes;          /* A bit for each axis that those rows may lie along. */
+    bool has_other_units;           /* It is a coordinate, and has other units in the target. */
+    zarri_sync_evidence rows;       /* Of this array's chunks, or this dataset's. */
+    zarri_sync_evidence *counts_in; /* Where its chunks count, if it has rows but no coordinate. Else NULL. */
 } zarri_sync_node;
 
 typedef struct zarri_sync {
@@ -4546,6 +4570,8 @@ ZARRI_COPIER_PRIVATE bool zarri_sync_has_same_layout(const char *metadata, const
 ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_source(zarri_sync *sync);
 /* Fails if an array was shrunk or replaced since the inventory. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_sync_confirm_source(zarri_sync *sync);
+/* Makes the pass read the chunks that an append has reached, whatever their versions say. */
+ZARRI_COPIER_PRIVATE void zarri_sync_doubt_last_chunks(zarri_sync *sync);
 /* Decides which of the chunks that the source lacks are to be removed, and spares those that it has trimmed. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_sync_spare_trimmed(zarri_sync *sync);
 
@@ -4578,6 +4604,11 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_sync_get_target_version(const zarri_copie
 /* Visits the keys below the folder `path`, with a store that has list_versions. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_versions(zarri_sync *sync, zarr_store *store, const char *path,
                                                           zarr_version_visitor visit);
+/* Whether each write to the target has a condition, in place of a lock. */
+ZARRI_COPIER_PRIVATE bool zarri_sync_uses_conditions(const zarri_copier *copier);
+/* Keeps the target's version for such a condition, which saves asking for it again. */
+ZARRI_COPIER_PRIVATE void zarri_sync_keep_version(zarri_copier *copier, zarri_sync_object *object,
+                                                  const zarr_value *value);
 /* Sets ZARRI_SYNC_TO_SEND on the objects with one of `flags` that differ. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_sync_examine(zarri_sync *sync, uint32_t flags);
 /* Sends or removes the objects, as their flags say, in any order. Durable on return. */
@@ -4652,6 +4683,7 @@ static zarr_status zarri_sync_bring_up_to_date(zarri_sync *sync) {
     if (!sync->follows) ZARRI_COPIER_TRY(zarri_sync_read_target(sync));
     ZARRI_SYNC_EACH(object, sync, UINT32_MAX) {
         object->flags &= ZARRI_SYNC_LASTING;
+        if (sync->follows) object->condition = NULL;
     }
     ZARRI_COPIER_TRY(zarri_copier_from_source(copier, zarri_sync_read_source(sync, &metadata_hash)));
     ZARRI_COPIER_TRY(zarri_sync_check_format(copier, enclosing_format));
@@ -4662,6 +4694,7 @@ static zarr_status zarri_sync_bring_up_to_date(zarri_sync *sync) {
         if (zarri_sync_count(sync, ZARRI_SYNC_TO_SEND | ZARRI_SYNC_TO_REMOVE) == 0) return ZARR_OK;
     }
     ZARRI_COPIER_TRY(zarri_sync_draft(sync));
+    zarri_sync_doubt_last_chunks(sync);
     ZARRI_COPIER_TRY(zarri_sync_find_changes(sync));
     ZARRI_COPIER_TRY(zarri_sync_confirm_source(sync));
     ZARRI_COPIER_TRY(zarri_sync_check_identity(sync));
@@ -4741,6 +4774,20 @@ ZARR_API zarr_status zarr_sync(zarr_store *from, const char *from_path, zarr_sto
 
 enum { ZARRI_SYNC_MARK_BITS = 48 };
 
+static zarr_status zarri_sync_load_object(zarri_copier *copier, zarri_sync_object *object, const char **text,
+                                          size_t *size) {
+    const zarr_driver *driver = zarr_store_driver(copier->target);
+    const char *key = zarri_copier_join(copier, copier->root, zarri_sync_name(object));
+    const size_t most = copier->settings.max_metadata_bytes;
+    zarr_value value;
+    zarr_status status = zarri_copier_open_value(driver, key, most, &value, copier->error);
+    if (status != ZARR_OK) return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
+    status = zarri_copier_load_value(copier, driver, &value, most, text, size);
+    zarri_sync_keep_version(copier, object, &value);
+    zarri_copier_close_value(driver, &value);
+    return zarri_copier_name_key(status, key, copier->error);
+}
+
 ZARRI_COPIER_PRIVATE zarr_status zarri_sync_load_document(zarri_sync *sync, const char *name, const char **json,
                                                           const char **text) {
     zarri_copier *copier = &sync->copier;
@@ -4749,8 +4796,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_sync_load_document(zarri_sync *sync, cons
     size_t size = 0;
     *json = NULL;
     if (zarri_sync_has(object, ZARRI_SYNC_IN_TARGET))
-        ZARRI_COPIER_TRY(zarri_copier_load(copier, copier->target, zarri_copier_join(copier, copier->root, name),
-                                           copier->settings.max_metadata_bytes, &loaded, &size));
+        ZARRI_COPIER_TRY(zarri_sync_load_object(copier, object, &loaded, &size));
     if (text != NULL) *text = loaded;
     if (object == NULL) return ZARR_OK;
     const uint64_t content = loaded != NULL ? zarri_sync_hash_text(loaded, size) : 0;
@@ -4815,6 +4861,7 @@ static zarr_status zarri_sync_check_node(zarri_sync *sync, zarri_copier_node *no
                                      shape[axis], node->shape[axis], (unsigned)axis);
     if (node->kind == ZARR_NODE_ARRAY) {
         zarri_sync_notes(sync, node)->is_foreign = !zarri_sync_has(zarri_sync_find(sync, name), ZARRI_SYNC_WAS_SENT);
+        zarri_sync_notes(sync, node)->target_metadata = json;
         zarri_sync_notes(sync, node)->target_shape = zarri_copier_keep_lengths(copier, shape, rank);
     } else if (node->format == 3) { /* Consolidated metadata that only the target has must stay current too. */
         node->is_consolidated |= zarr_json_type(zarr_json_member(json, "consolidated_metadata")) == ZARR_JSON_OBJECT;
@@ -5021,12 +5068,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_sync_delete_extras(zarri_sync *sync) {
  *
  * Coordinates must always agree in the rows that both sides have. Other values may differ, since they can be changed in
  * place. But unless the manifest was written for this source, most of them must agree. The same holds where
- * someone else has changed the target. */
-
-typedef struct zarri_sync_evidence {
-    uint64_t agreeing, differing;
-    const char *example; /* Of an object that differs. */
-} zarri_sync_evidence;
+ * someone else has changed the target, and for rows that have no coordinate. */
 
 /* The part of a chunk that both sides have. Returns false if there is none. */
 static bool zarri_sync_shared_region(const zarri_copier_node *node, const uint64_t *target_shape, const char *name,
@@ -5088,18 +5130,96 @@ static zarr_status zarri_sync_weigh(zarri_sync *sync, const zarri_sync_object *o
     return ZARR_OK;
 }
 
+static zarr_status zarri_sync_check_majority(zarri_copier *copier, const zarri_sync_evidence *evidence) {
+    if (evidence->differing <= evidence->agreeing) return ZARR_OK;
+    return zarri_copier_fail(copier, ZARR_ERR_EXISTS, zarri_copier_join(copier, copier->root, evidence->example),
+                             "the target holds other data: this and %" PRIu64 " more objects differ, and %" PRIu64
+                             " agree",
+                             evidence->differing - 1, evidence->agreeing);
+}
+
+/* The coordinate beside the array for this axis, or NULL. */
+static const zarri_copier_node *zarri_sync_find_coordinate(zarri_copier *copier, const zarri_copier_node *node,
+                                                           uint32_t axis) {
+    zarr_array_info info;
+    zarr_array_get_info(node->array, &info);
+    if (info.dims[axis] == NULL) return NULL;
+    const char *name = zarri_copier_join(copier, zarri_copier_parent(copier, node->name), info.dims[axis]);
+    const zarri_copier_node *coordinate = zarri_copier_node_named(copier, name);
+    return coordinate != NULL && zarri_sync_is_coordinate(coordinate) ? coordinate : NULL;
+}
+
+/* A dataset's variables count together. Any other array is taken to have rows once it has grown. A coordinate with
+ * other units proves nothing: xarray counts each new dataset's times from 0. */
+static zarri_sync_evidence *zarri_sync_find_evidence(zarri_sync *sync, const zarri_copier_node *node) {
+    zarri_copier *copier = &sync->copier;
+    zarri_sync_node *notes = zarri_sync_notes(sync, node);
+    uint32_t row_axis = 0;
+    if (node->array == NULL || notes->target_shape == NULL || zarri_sync_is_coordinate(node)) return NULL;
+    const zarri_copier_node *group = zarri_copier_node_named(copier, zarri_copier_parent(copier, node->name));
+    zarri_sync_evidence *together = group != NULL ? &zarri_sync_notes(sync, group)->rows : &notes->rows;
+    const bool is_variable = zarr_node_in_dataset(node->source, &row_axis);
+    for (uint32_t axis = 0; axis < node->rank; axis++) {
+        const zarri_copier_node *coordinate = zarri_sync_find_coordinate(copier, node, axis);
+        if (coordinate != NULL && zarri_sync_notes(sync, coordinate)->has_other_units) return together;
+        if (coordinate == NULL && is_variable && axis == row_axis) return together;
+        if (coordinate == NULL && node->shape[axis] > notes->target_shape[axis]) return &notes->rows;
+    }
+    return NULL;
+}
+
+/* Where a chunk counts, and the part of it that both sides have. NULL if it does not count. */
+static zarri_sync_evidence *zarri_sync_evidence_for(zarri_sync *sync, const zarri_sync_object *chunk,
+                                                    zarr_region *region) {
+    const zarri_copier_node *node = zarri_sync_owner(sync, chunk);
+    const zarri_sync_node *notes = zarri_sync_notes(sync, node);
+    const bool is_in_both = zarri_sync_has(chunk, ZARRI_SYNC_IN_SOURCE) && zarri_sync_has(chunk, ZARRI_SYNC_IN_TARGET);
+    if (notes->counts_in == NULL || !is_in_both) return NULL;
+    return zarri_sync_shared_region(node, notes->target_shape, zarri_sync_name(chunk), region) ? notes->counts_in
+                                                                                               : NULL;
+}
+
+/* A recording that was deleted and begun again has the old one's name and layout. Without a coordinate only its values
+ * tell. A chunk that is to be sent may just have more rows, so those are compared until most chunks agree. */
+static zarr_status zarri_sync_check_rows(zarri_sync *sync) {
+    const zarri_copier_node *nodes = (const zarri_copier_node *)sync->copier.source.nodes.items;
+    const size_t count = sync->copier.source.nodes.count;
+    const zarri_sync_object *chunk;
+    zarr_region region;
+    for (size_t i = 0; i < count; i++) sync->nodes[i].counts_in = zarri_sync_find_evidence(sync, &nodes[i]);
+    ZARRI_SYNC_EACH(chunk, sync, ZARRI_SYNC_IS_CHUNK) {
+        zarri_sync_evidence *evidence = zarri_sync_evidence_for(sync, chunk, &region);
+        if (evidence == NULL) continue;
+        evidence->differing += zarri_sync_has(chunk, ZARRI_SYNC_TO_SEND);
+        evidence->agreeing += !zarri_sync_has(chunk, ZARRI_SYNC_TO_SEND);
+    }
+    ZARRI_SYNC_EACH(chunk, sync, ZARRI_SYNC_IS_CHUNK) {
+        zarri_sync_evidence *evidence =
+            zarri_sync_has(chunk, ZARRI_SYNC_TO_SEND) ? zarri_sync_evidence_for(sync, chunk, &region) : NULL;
+        if (evidence == NULL || evidence->differing <= evidence->agreeing) continue;
+        const zarr_status status = zarri_sync_compare_values(sync, zarri_sync_owner(sync, chunk), &region);
+        if (status != ZARR_OK && status != ZARR_ERR_EXISTS && status != ZARR_ERR_CORRUPT) return status;
+        if (status != ZARR_OK) evidence->example = zarri_sync_name(chunk);
+        evidence->differing -= status == ZARR_OK;
+        evidence->agreeing += status == ZARR_OK;
+    }
+    for (size_t i = 0; i < count; i++) ZARRI_COPIER_TRY(zarri_sync_check_majority(&sync->copier, &sync->nodes[i].rows));
+    return zarri_copier_check_memory(&sync->copier);
+}
+
 /* The same numbers from another start are other times. */
 static zarr_status zarri_sync_check_units(zarri_sync *sync, const zarri_copier_node *node) {
     zarri_copier *copier = &sync->copier;
-    const char *path = zarri_copier_join(copier, copier->root, node->name);
-    zarr_node *stored;
-    ZARRI_COPIER_TRY(zarr_node_open(&stored, copier->target, path, NULL, copier->error));
-    const char *units = zarr_json_member(zarr_node_attributes(stored), "units");
-    const bool agrees = units == NULL ||
-                        zarri_copier_is_same_json(units, zarr_json_member(zarr_node_attributes(node->source), "units"));
-    zarr_node_close(stored);
-    if (agrees) return ZARR_OK;
-    return zarri_copier_fail(copier, ZARR_ERR_EXISTS, path,
+    zarri_sync_node *notes = zarri_sync_notes(sync, node);
+    const char *attributes = zarr_json_member(notes->target_metadata, "attributes");
+    const char *document = zarri_copier_join(copier, node->name, ".zattrs");
+    if (node->format == 2 && zarri_sync_has(zarri_sync_find(sync, document), ZARRI_SYNC_TO_SEND | ZARRI_SYNC_TO_REMOVE))
+        ZARRI_COPIER_TRY(zarri_sync_load_document(sync, document, &attributes, NULL));
+    const char *units = zarr_json_member(attributes, "units");
+    notes->has_other_units = units != NULL && !zarri_copier_is_same_json(
+                                                  units, zarr_json_member(zarr_node_attributes(node->source), "units"));
+    if (!notes->has_other_units || sync->knows_source) return ZARR_OK;
+    return zarri_copier_fail(copier, ZARR_ERR_EXISTS, zarri_copier_join(copier, copier->root, node->name),
                              "the target holds other data: its coordinate has other units");
 }
 
@@ -5125,17 +5245,14 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_sync_check_identity(zarri_sync *sync) {
     const zarri_sync_object *object;
     if (sync->options.adopt) return ZARR_OK;
     if (!sync->knows_source) ZARRI_COPIER_TRY(zarri_sync_check_folder(sync));
-    for (size_t i = 0; i < copier->source.nodes.count && !sync->knows_source; i++)
+    for (size_t i = 0; i < copier->source.nodes.count; i++)
         if (sync->nodes[i].target_shape != NULL && zarri_sync_is_coordinate(&nodes[i]))
             ZARRI_COPIER_TRY(zarri_sync_check_units(sync, &nodes[i]));
     ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_IN_SOURCE | ZARRI_SYNC_IS_CHUNK) {
         if (!zarri_sync_has(object, ZARRI_SYNC_IN_DRAFT)) ZARRI_COPIER_TRY(zarri_sync_weigh(sync, object, &evidence));
     }
-    if (evidence.differing > evidence.agreeing)
-        return zarri_copier_fail(copier, ZARR_ERR_EXISTS, zarri_copier_join(copier, copier->root, evidence.example),
-                                 "the target holds other data: this and %" PRIu64 " more objects differ, and %" PRIu64
-                                 " agree",
-                                 evidence.differing - 1, evidence.agreeing);
+    ZARRI_COPIER_TRY(zarri_sync_check_majority(copier, &evidence));
+    ZARRI_COPIER_TRY(zarri_sync_check_rows(sync));
     if (sync->knows_source || sync->extras.count == 0 || evidence.agreeing > 0) return ZARR_OK;
     return zarri_copier_fail(copier, ZARR_ERR_EXISTS,
                              zarri_copier_join(copier, copier->root, *(const char **)sync->extras.items),
@@ -5225,9 +5342,10 @@ static zarr_status zarri_sync_note_listed_version(void *context, const char *nam
     zarri_sync *sync = (zarri_sync *)context;
     ZARRI_COPIER_TRY(zarri_sync_note_in_target(sync, name));
     zarri_sync_object *object = zarri_sync_find(sync, name);
-    if (object != NULL)
-        zarri_sync_check_record(object, zarri_sync_hash_version(zarr_store_driver(sync->copier.target), value));
-    return ZARR_OK;
+    if (object == NULL) return ZARR_OK;
+    zarri_sync_check_record(object, zarri_sync_hash_version(zarr_store_driver(sync->copier.target), value));
+    zarri_sync_keep_version(&sync->copier, object, value);
+    return zarri_copier_check_memory(&sync->copier);
 }
 
 static zarr_status zarri_sync_note_and_open(void *context, const char *name) {
@@ -5342,6 +5460,7 @@ typedef struct zarri_sync_job {
     char *from_key, *to_key;
     uint64_t sent_bytes;
     bool was_sent;
+    bool was_tried; /* The target may have changed since it was listed. */
 } zarri_sync_job;
 
 typedef zarr_status (*zarri_sync_action)(const zarri_copier *copier, zarri_sync_job *job, zarri_copier_worker *worker);
@@ -5413,7 +5532,9 @@ static zarr_status zarri_sync_hash_target(const zarri_copier *copier, const zarr
     if (status != ZARR_OK) return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
     status = zarri_sync_hash_value(copier, driver, &value, &job->object->content, error);
     value.weak_version = false;
-    job->object->target_version = zarri_sync_hash_version(driver, &value);
+    /* Metadata may replace only the version from before the source was read. */
+    if (job->object->target_version == 0 || !zarri_sync_has(job->object, ZARRI_SYNC_IN_DRAFT))
+        job->object->target_version = zarri_sync_hash_version(driver, &value);
     zarri_copier_close_value(driver, &value);
     job->object->flags |= ZARRI_SYNC_WAS_COMPARED;
     job->object->version = 0;
@@ -5451,12 +5572,10 @@ static zarr_status zarri_sync_examine_one(const zarri_copier *copier, zarri_sync
 }
 
 /* What has vanished since the listing is left to the next pass, which can tell a trim from a change. */
-static zarr_status zarri_sync_apply_one(const zarri_copier *copier, zarri_sync_job *job, zarri_copier_worker *worker) {
+static zarr_status zarri_sync_send_one(const zarri_copier *copier, zarri_sync_job *job, zarri_copier_worker *worker) {
     const zarr_driver *driver = zarr_store_driver(job->from);
     zarri_sync_object *object = job->object;
     zarr_value value;
-    if (zarri_sync_has(object, ZARRI_SYNC_TO_REMOVE))
-        return zarri_copier_write_value(copier, worker, NULL, NULL, copier->target, job->to_key);
     zarr_status status = zarri_sync_open(driver, job->from_key, true, &value, &worker->error);
     worker->source_failed = status != ZARR_OK && status != ZARR_ERR_NOT_FOUND;
     if (status != ZARR_OK) return worker->source_failed ? status : ZARR_OK;
@@ -5470,6 +5589,81 @@ static zarr_status zarri_sync_apply_one(const zarri_copier *copier, zarri_sync_j
     zarri_copier_close_value(driver, &value);
     ZARRI_COPIER_TRY(status);
     return zarri_sync_get_target_version(copier, job->to_key, &object->target_version, &worker->error);
+}
+
+ZARRI_COPIER_PRIVATE bool zarri_sync_uses_conditions(const zarri_copier *copier) {
+    return !copier->settings.single_writer && (zarr_store_driver(copier->target)->promises & ZARR_STORE_LEASES) != 0;
+}
+
+ZARRI_COPIER_PRIVATE void zarri_sync_keep_version(zarri_copier *copier, zarri_sync_object *object,
+                                                  const zarr_value *value) {
+    if (!zarri_sync_uses_conditions(copier) || object->condition != NULL) return;
+    if (zarri_sync_hash_version(zarr_store_driver(copier->target), value) != object->target_version) return;
+    zarr_condition *kept = (zarr_condition *)zarri_copier_keep(copier, (uint64_t)sizeof *kept + value->version_size);
+    if (kept == NULL || value->version_size == 0) return;
+    kept->version = memcpy(kept + 1, value->version, value->version_size);
+    kept->version_size = value->version_size;
+    object->condition = kept;
+}
+
+/* A write whose answer was lost is tried again, as one that met a conflict is. */
+static zarr_status zarri_sync_send_if(const zarri_copier *copier, zarri_sync_job *job, zarri_copier_worker *worker,
+                                      const void *version, size_t version_size) {
+    const zarr_condition condition = {version, version_size};
+    worker->condition = &condition;
+    const zarr_status status = zarri_sync_send_one(copier, job, worker);
+    worker->condition = NULL;
+    job->was_tried = true;
+    if (status != ZARR_ERR_OUTCOME_UNKNOWN) return status;
+    worker->error.status = ZARR_ERR_CONFLICT;
+    return ZARR_ERR_CONFLICT;
+}
+
+/* Metadata that has changed in the target since the source was read may be newer than the draft. */
+static zarr_status zarri_sync_check_draft_is_current(const zarri_copier *copier, const zarri_sync_job *job,
+                                                     const zarr_value *there, zarr_error *error) {
+    const zarr_driver *target = zarr_store_driver(copier->target), *draft = zarr_store_driver(job->from);
+    uint64_t content = 0, drafted_content = 0;
+    zarr_value drafted;
+    if (zarri_sync_has(job->object, ZARRI_SYNC_IN_TARGET) &&
+        zarri_sync_hash_version(target, there) == job->object->target_version)
+        return ZARR_OK;
+    ZARRI_COPIER_TRY(zarri_sync_hash_value(copier, target, there, &content, error));
+    ZARRI_COPIER_TRY(zarri_sync_open(draft, job->from_key, true, &drafted, error));
+    const zarr_status status = zarri_sync_hash_value(copier, draft, &drafted, &drafted_content, error);
+    zarri_copier_close_value(draft, &drafted);
+    if (status != ZARR_OK || content == drafted_content) return status;
+    return zarr_error_set(error, ZARR_ERR_CONFLICT, job->to_key,
+                          "someone else has changed it meanwhile; is another sync running?");
+}
+
+/* The condition is a version that the target had before the source's value was read. So a write that is held up on its
+ * way cannot undo what another sync has sent since. */
+static zarr_status zarri_sync_send_conditionally(const zarri_copier *copier, zarri_sync_job *job,
+                                                 zarri_copier_worker *worker) {
+    const zarr_driver *target = zarr_store_driver(copier->target);
+    const zarri_sync_object *object = job->object;
+    zarr_value there;
+    worker->source_failed = false;
+    if (!job->was_tried && !zarri_sync_has(object, ZARRI_SYNC_IN_TARGET))
+        return zarri_sync_send_if(copier, job, worker, NULL, 0);
+    if (!job->was_tried && object->condition != NULL)
+        return zarri_sync_send_if(copier, job, worker, object->condition->version, object->condition->version_size);
+    zarr_status status = zarri_copier_open_value(target, job->to_key, 0, &there, &worker->error);
+    if (status == ZARR_ERR_NOT_FOUND) return zarri_sync_send_if(copier, job, worker, NULL, 0);
+    ZARRI_COPIER_TRY(status);
+    if (zarri_sync_has(object, ZARRI_SYNC_IN_DRAFT))
+        status = zarri_sync_check_draft_is_current(copier, job, &there, &worker->error);
+    if (status == ZARR_OK) status = zarri_sync_send_if(copier, job, worker, there.version, there.version_size);
+    zarri_copier_close_value(target, &there);
+    return status;
+}
+
+static zarr_status zarri_sync_apply_one(const zarri_copier *copier, zarri_sync_job *job, zarri_copier_worker *worker) {
+    if (zarri_sync_has(job->object, ZARRI_SYNC_TO_REMOVE))
+        return zarri_copier_write_value(copier, worker, NULL, NULL, copier->target, job->to_key);
+    return zarri_sync_uses_conditions(copier) ? zarri_sync_send_conditionally(copier, job, worker)
+                                              : zarri_sync_send_one(copier, job, worker);
 }
 
 /* A worker that has failed passes over the jobs that it is given, which soon ends the round. */
@@ -5686,12 +5880,12 @@ static zarr_status zarri_sync_send_all(zarri_sync *sync) {
     return zarri_sync_publish(sync);
 }
 
-/* A lease is not taken, or else a killed sync would keep the next one waiting. */
+/* A lease is not taken, or else a killed sync would keep the next one waiting. The writes have conditions instead. */
 static zarr_status zarri_sync_send_locked(zarri_sync *sync) {
     zarri_copier *copier = &sync->copier;
     const zarr_driver *driver = zarr_store_driver(copier->target);
     void *held = NULL;
-    if (copier->settings.single_writer || (driver->promises & ZARR_STORE_LEASES) != 0) return zarri_sync_send_all(sync);
+    if (copier->settings.single_writer || zarri_sync_uses_conditions(copier)) return zarri_sync_send_all(sync);
     ZARRI_COPIER_TRY(driver->locks.acquire(driver->locks.context, copier->root, ZARR_LOCK_NODE_EXCLUSIVE,
                                            copier->settings.lock_timeout_ms, &held, copier->error));
     const zarr_status status = zarri_sync_send_all(sync);
@@ -5860,6 +6054,25 @@ static bool zarri_sync_ends_before(const zarri_copier_grid *grid, const uint64_t
     return cell[axis] < (grid->lengths != NULL ? row / grid->lengths[axis] : row);
 }
 
+/* A version can miss a change: a web server's may count whole seconds, and a logger without a clock gives all its files
+ * one time. The new rows would then be published without their values. */
+ZARRI_COPIER_PRIVATE void zarri_sync_doubt_last_chunks(zarri_sync *sync) {
+    zarri_sync_object *object;
+    uint64_t cell[ZARR_MAX_RANK] = {0};
+    ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_IS_CHUNK) {
+        const zarri_copier_node *node = zarri_sync_owner(sync, object);
+        const uint64_t *before = zarri_sync_notes(sync, node)->target_shape;
+        if (before == NULL || node->source_grid.lengths == NULL) continue;
+        zarri_copier_match(&node->source_grid, zarri_copier_below(zarri_sync_name(object), node->name), cell);
+        for (uint32_t axis = 0; axis < node->rank; axis++) {
+            if (node->shape[axis] <= before[axis] || cell[axis] != before[axis] / node->source_grid.lengths[axis])
+                continue;
+            object->version = 0;
+            object->flags &= ~(uint32_t)ZARRI_SYNC_IS_UNCHANGED;
+        }
+    }
+}
+
 /* A write to a trimmed row makes its chunk anew, without the other rows. That must not replace the target's. */
 static bool zarri_sync_holds_trimmed_rows(const zarri_sync *sync, const zarri_sync_object *object) {
     const zarri_copier_node *node = zarri_sync_owner(sync, object);
@@ -5983,6 +6196,7 @@ ZARRI_COPIER_PRIVATE zarri_sync_object *zarri_sync_note(zarri_sync *sync, const 
         memcpy(*slot + 1, name, strlen(name) + 1);
         sync->count++;
     }
+    if ((*slot)->flags == 0) (*slot)->condition = NULL; /* Only objects with flags are reset between passes. */
     (*slot)->flags |= flags;
     return *slot;
 }

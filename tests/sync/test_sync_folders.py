@@ -173,6 +173,56 @@ def test_a_source_that_was_made_anew_is_refused_unless_adopted():
     assert station.rows_in("to") == 12
 
 
+@pytest.mark.parametrize("path", ["from", "from/v0"])
+@pytest.mark.parametrize("rows", [3, 10])
+def test_rows_without_a_coordinate_that_were_recorded_anew_are_refused(path, rows):
+    def record(first, count):
+        if not Path("from").exists():
+            group = zarr.create_group("from")
+            group.create_array("v0", shape=(0,), chunks=(4,), dtype="f8", dimension_names=["row"])
+        values = np.arange(first, first + count, dtype="f8")
+        if path == "from":
+            run("append", path, "--csv", "--no-sync", given="\n".join(["v0", *map(str, values)]).encode())
+        else:
+            run("append", path, "--no-sync", given=values.tobytes())
+
+    record(1, rows - 1)
+    sync()
+    record(rows, 1)
+    sync()
+    np.testing.assert_array_equal(zarr.open("to/v0")[:], np.arange(1, rows + 1))
+    shutil.rmtree("from")
+    record(101, rows + 2)
+    assert "objects differ" in refusal()
+    sync("--adopt")
+    np.testing.assert_array_equal(zarr.open("to/v0")[:], np.arange(101, 103 + rows))
+
+
+@both_formats
+def test_times_that_xarray_counts_from_another_day_are_refused(version):
+    def month(number):
+        days = np.arange(f"2024-0{number}-01", f"2024-0{number}-11", dtype="datetime64[D]")
+        return xr.Dataset({"rain": ("time", np.arange(10.0) + number)}, {"time": days})
+
+    month(1).to_zarr("from", zarr_format=version)
+    sync()
+    run("attrs", "from/time", "--set", "units", '"days since 2024-1-1"')
+    sync()
+    month(2).to_zarr("from", zarr_format=version, mode="w")
+    np.testing.assert_array_equal(zarr.open("from/time")[:], zarr.open("to/time")[:])
+    assert "objects differ" in refusal()
+    MANIFEST.unlink()
+    assert "other units" in refusal()
+
+
+def test_an_array_that_was_rewritten_in_its_shape_is_sent():
+    array = zarr.create_array("from", data=np.arange(1, 11), chunks=(4,))
+    sync()
+    array[:] = np.arange(21, 31)
+    sync()
+    np.testing.assert_array_equal(zarr.open("to")[:], np.arange(21, 31))
+
+
 def test_a_missing_source_and_a_foreign_folder_are_refused():
     Station()
     Path("to").mkdir()

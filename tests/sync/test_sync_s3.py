@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import servers
 import zarr
-from proxy import Trap, faithful, unreliable
+from proxy import Hold, Trap, faithful, unreliable
 from station import SOAK, ZARR, Station, await_truth, run
 
 PREFIXES = itertools.count()
@@ -121,7 +121,7 @@ def check_requests(station, proxy, url):
     sync(proxy, url)
     changed = 2 * arrays + 1  # A chunk and the metadata of each array, and the group's.
     print(f"\nnothing to do: {idle} requests; one row: {changed} objects, {pages} pages, {proxy.count()} requests")
-    assert proxy.count(WRITE) - proxy.count(r"^PUT .*\.zsync") == changed
+    assert proxy.count(WRITE) - proxy.count(r"^(PUT|DELETE) .*(\.zsync|probe)") == changed
     assert proxy.count() <= 3 * changed + pages + 20
     assert idle <= pages + 20
 
@@ -164,7 +164,7 @@ def test_kills_drops_and_a_live_writer(minio, proxy, url):
     minio.client().delete_object(Bucket=servers.PUBLIC, Key=f"{url.rsplit('/', 1)[1]}/.zsync")
     station.append(1)
     sync(proxy, url)
-    assert proxy.count("^DELETE ") == 0
+    assert proxy.count("^DELETE (?!.*probe)") == 0
     assert rows_in(station, minio, url) == station.rows
 
 
@@ -203,6 +203,40 @@ def test_a_chunk_that_someone_replaced_in_the_bucket_is_sent_again(minio, proxy,
     run("write", f"{url}/v0", "--region", 5, given=np.float64(-1).tobytes(), env=minio.environment())
     sync(proxy, url)
     assert rows_in(station, minio, url) == 16
+
+
+@pytest.mark.parametrize("key", ["v0/c/2", "v0/zarr.json", "target[0-9]+/zarr.json"])
+def test_a_write_that_is_held_up_does_not_undo_a_later_sync(minio, proxy, url, key):
+    station = Station(rows=9)
+    sync(proxy, url)
+    station.append(1)
+    hold = Hold()
+    proxy.rule = Trap(f"^PUT .*{key}", hold)
+    with started(proxy, url) as slow:
+        hold.await_request()
+        station.append(2)
+        run("sync", "from", url, env=minio.environment())
+        slow.kill()
+    hold.let_go()
+    assert rows_in(station, minio, url) == 12
+    assert zarr.open(f"{url}/v0", mode="r", storage_options=minio.storage_options()).shape == (12,)
+
+
+def test_appended_rows_arrive_although_their_chunk_keeps_its_version(minio, proxy, url):
+    def with_one_version(request, forward):
+        answer = forward(request)
+        if request.matches("/c/"):
+            answer.headers["etag"] = '"same"'
+        return answer
+
+    array = zarr.create_array("from", data=np.arange(1, 7), chunks=(4,), compressors=None)
+    for _ in range(2):
+        array.append(np.array([array.shape[0] + 1]))
+        sync(proxy, url)
+        proxy.rule = with_one_version
+        run("sync", url.replace("s3:/", proxy.endpoint), "browsed")
+        proxy.rule = faithful
+        np.testing.assert_array_equal(zarr.open("browsed")[:], array[:])
 
 
 def test_from_a_bucket_and_from_a_web_server(minio, proxy, url):

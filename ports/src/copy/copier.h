@@ -229,6 +229,10 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_sample(const zarri_copier *copier,
 /* Keeps up to `most` bytes of a value, and a NUL. `*text` is NULL if it is absent. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_load(zarri_copier *copier, zarr_store *store, const char *key,
                                                    size_t most, const char **text, size_t *size);
+/* The same for a value that is open. */
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_load_value(zarri_copier *copier, const zarr_driver *driver,
+                                                         const zarr_value *value, size_t most, const char **text,
+                                                         size_t *size);
 /* With NULL bytes it removes the key. Durable on return. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_put(zarri_copier *copier, zarr_store *store, const char *key,
                                                   const char *bytes, size_t size);
@@ -240,6 +244,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_end_batch(zarr_store *store, zarr_
 /* One thread's changes to the target. */
 typedef struct zarri_copier_worker {
     zarr_batch batch;
+    const zarr_condition *condition; /* Of the value that is being written, or NULL. */
     zarr_error error;
     zarr_status status;
     bool source_failed;
@@ -305,6 +310,8 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_node(zarri_copier *copier, za
 ZARRI_COPIER_PRIVATE void zarri_copier_close_tree(const zarri_copier *copier, zarri_copier_tree *tree);
 ZARRI_COPIER_PRIVATE void zarri_copier_omit(zarri_copier *copier, zarri_copier_tree *tree, const char *name,
                                             const char *reason, bool is_data);
+/* The source's node of that name, or NULL. */
+ZARRI_COPIER_PRIVATE zarri_copier_node *zarri_copier_node_named(const zarri_copier *copier, const char *name);
 /* Sets each dataset's shapes and attributes to those of its last whole commit. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_take_commits(zarri_copier *copier);
 

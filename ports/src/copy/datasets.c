@@ -2,7 +2,7 @@
  */
 #include "copier.h"
 
-static zarri_copier_node *zarri_copier_node_named(const zarri_copier *copier, const char *name) {
+ZARRI_COPIER_PRIVATE zarri_copier_node *zarri_copier_node_named(const zarri_copier *copier, const char *name) {
     return (zarri_copier_node *)zarri_copier_find(&copier->source.nodes, sizeof(zarri_copier_node), name, strlen(name),
                                                   '\0');
 }

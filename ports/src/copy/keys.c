@@ -106,21 +106,27 @@ static zarr_status zarri_copier_take_into_memory(void *end, const void *bytes, s
     return ZARR_OK;
 }
 
+ZARRI_COPIER_PRIVATE zarr_status zarri_copier_load_value(zarri_copier *copier, const zarr_driver *driver,
+                                                         const zarr_value *value, size_t most, const char **text,
+                                                         size_t *size) {
+    bool read_failed;
+    *size = (size_t)ZARRI_COPIER_MIN(value->size, most);
+    char *end = (char *)zarri_copier_keep(copier, (uint64_t)*size + 1);
+    *text = end;
+    if (end == NULL) return zarri_copier_check_memory(copier);
+    return zarri_copier_stream(copier, driver, value, *size, zarri_copier_take_into_memory, &end, &read_failed,
+                               copier->error);
+}
+
 ZARRI_COPIER_PRIVATE zarr_status zarri_copier_load(zarri_copier *copier, zarr_store *store, const char *key,
                                                    size_t most, const char **text, size_t *size) {
     const zarr_driver *driver = zarr_store_driver(store);
     zarr_value value;
-    bool read_failed;
     *text = NULL;
     *size = 0;
     zarr_status status = zarri_copier_open_value(driver, key, most, &value, copier->error);
     if (status != ZARR_OK) return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
-    *size = (size_t)ZARRI_COPIER_MIN(value.size, most);
-    char *end = (char *)zarri_copier_keep(copier, (uint64_t)*size + 1);
-    *text = end;
-    status = end == NULL ? zarri_copier_check_memory(copier)
-                         : zarri_copier_stream(copier, driver, &value, *size, zarri_copier_take_into_memory, &end,
-                                               &read_failed, copier->error);
+    status = zarri_copier_load_value(copier, driver, &value, most, text, size);
     zarri_copier_close_value(driver, &value);
     return zarri_copier_name_key(status, key, copier->error);
 }
@@ -163,7 +169,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_write_value(const zarri_copier *co
     ZARRI_COPIER_TRY(to->begin(to->context, &worker->batch, key, &sink.writer, error));
     const zarr_status status = zarri_copier_stream(copier, from, value, value->size, zarri_copier_take_into_sink, &sink,
                                                    &worker->source_failed, error);
-    if (status == ZARR_OK) return to->commit(to->context, sink.writer, NULL, error);
+    if (status == ZARR_OK) return to->commit(to->context, sink.writer, worker->condition, error);
     to->abort(to->context, sink.writer);
     return status;
 }

@@ -28,20 +28,31 @@ enum {
 
 /* Its name follows it in memory. */
 typedef struct zarri_sync_object {
-    uint64_t content;        /* A hash of what the target holds. 0: unknown. */
-    uint64_t version;        /* A hash of the source's version that had this content. 0: unknown. */
-    uint64_t target_version; /* Likewise. */
+    uint64_t content;                /* A hash of what the target holds. 0: unknown. */
+    uint64_t version;                /* A hash of the source's version that had this content. 0: unknown. */
+    uint64_t target_version;         /* Likewise. */
+    const zarr_condition *condition; /* That version itself, if this pass has listed or read it, and uses conditions. */
     uint32_t flags;
 } zarri_sync_object;
 
+/* Objects that both sides have, by whether their values agree. */
+typedef struct zarri_sync_evidence {
+    uint64_t agreeing, differing;
+    const char *example; /* Of an object that differs. */
+} zarri_sync_evidence;
+
 /* What a pass knows of one of the source's nodes, beside its zarri_copier_node. */
 typedef struct zarri_sync_node {
-    const uint64_t *target_shape; /* NULL unless the target has this array. */
-    zarr_array *target_array;     /* Opened to compare values. */
-    bool is_foreign;              /* The target has it, but no sync has sent it. */
-    uint64_t first_kept;          /* The rows before this one may have been trimmed. */
-    bool is_in_group;             /* Else that row is an upper bound. */
-    uint32_t trimmed_axes;        /* A bit for each axis that those rows may lie along. */
+    const uint64_t *target_shape;   /* NULL unless the target has this array. */
+    const char *target_metadata;    /* Likewise. */
+    zarr_array *target_array;       /* Opened to compare values. */
+    bool is_foreign;                /* The target has it, but no sync has sent it. */
+    uint64_t first_kept;            /* The rows before this one may have been trimmed. */
+    bool is_in_group;               /* Else that row is an upper bound. */
+    uint32_t trimmed_axes;          /* A bit for each axis that those rows may lie along. */
+    bool has_other_units;           /* It is a coordinate, and has other units in the target. */
+    zarri_sync_evidence rows;       /* Of this array's chunks, or this dataset's. */
+    zarri_sync_evidence *counts_in; /* Where its chunks count, if it has rows but no coordinate. Else NULL. */
 } zarri_sync_node;
 
 typedef struct zarri_sync {
@@ -98,6 +109,8 @@ ZARRI_COPIER_PRIVATE bool zarri_sync_has_same_layout(const char *metadata, const
 ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_source(zarri_sync *sync);
 /* Fails if an array was shrunk or replaced since the inventory. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_sync_confirm_source(zarri_sync *sync);
+/* Makes the pass read the chunks that an append has reached, whatever their versions say. */
+ZARRI_COPIER_PRIVATE void zarri_sync_doubt_last_chunks(zarri_sync *sync);
 /* Decides which of the chunks that the source lacks are to be removed, and spares those that it has trimmed. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_sync_spare_trimmed(zarri_sync *sync);
 
@@ -130,6 +143,11 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_sync_get_target_version(const zarri_copie
 /* Visits the keys below the folder `path`, with a store that has list_versions. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_sync_list_versions(zarri_sync *sync, zarr_store *store, const char *path,
                                                           zarr_version_visitor visit);
+/* Whether each write to the target has a condition, in place of a lock. */
+ZARRI_COPIER_PRIVATE bool zarri_sync_uses_conditions(const zarri_copier *copier);
+/* Keeps the target's version for such a condition, which saves asking for it again. */
+ZARRI_COPIER_PRIVATE void zarri_sync_keep_version(zarri_copier *copier, zarri_sync_object *object,
+                                                  const zarr_value *value);
 /* Sets ZARRI_SYNC_TO_SEND on the objects with one of `flags` that differ. */
 ZARRI_COPIER_PRIVATE zarr_status zarri_sync_examine(zarri_sync *sync, uint32_t flags);
 /* Sends or removes the objects, as their flags say, in any order. Durable on return. */

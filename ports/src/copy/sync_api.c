@@ -62,6 +62,7 @@ static zarr_status zarri_sync_bring_up_to_date(zarri_sync *sync) {
     if (!sync->follows) ZARRI_COPIER_TRY(zarri_sync_read_target(sync));
     ZARRI_SYNC_EACH(object, sync, UINT32_MAX) {
         object->flags &= ZARRI_SYNC_LASTING;
+        if (sync->follows) object->condition = NULL;
     }
     ZARRI_COPIER_TRY(zarri_copier_from_source(copier, zarri_sync_read_source(sync, &metadata_hash)));
     ZARRI_COPIER_TRY(zarri_sync_check_format(copier, enclosing_format));
@@ -72,6 +73,7 @@ static zarr_status zarri_sync_bring_up_to_date(zarri_sync *sync) {
         if (zarri_sync_count(sync, ZARRI_SYNC_TO_SEND | ZARRI_SYNC_TO_REMOVE) == 0) return ZARR_OK;
     }
     ZARRI_COPIER_TRY(zarri_sync_draft(sync));
+    zarri_sync_doubt_last_chunks(sync);
     ZARRI_COPIER_TRY(zarri_sync_find_changes(sync));
     ZARRI_COPIER_TRY(zarri_sync_confirm_source(sync));
     ZARRI_COPIER_TRY(zarri_sync_check_identity(sync));

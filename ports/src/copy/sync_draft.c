@@ -3,6 +3,20 @@
 
 enum { ZARRI_SYNC_MARK_BITS = 48 };
 
+static zarr_status zarri_sync_load_object(zarri_copier *copier, zarri_sync_object *object, const char **text,
+                                          size_t *size) {
+    const zarr_driver *driver = zarr_store_driver(copier->target);
+    const char *key = zarri_copier_join(copier, copier->root, zarri_sync_name(object));
+    const size_t most = copier->settings.max_metadata_bytes;
+    zarr_value value;
+    zarr_status status = zarri_copier_open_value(driver, key, most, &value, copier->error);
+    if (status != ZARR_OK) return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
+    status = zarri_copier_load_value(copier, driver, &value, most, text, size);
+    zarri_sync_keep_version(copier, object, &value);
+    zarri_copier_close_value(driver, &value);
+    return zarri_copier_name_key(status, key, copier->error);
+}
+
 ZARRI_COPIER_PRIVATE zarr_status zarri_sync_load_document(zarri_sync *sync, const char *name, const char **json,
                                                           const char **text) {
     zarri_copier *copier = &sync->copier;
@@ -11,8 +25,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_sync_load_document(zarri_sync *sync, cons
     size_t size = 0;
     *json = NULL;
     if (zarri_sync_has(object, ZARRI_SYNC_IN_TARGET))
-        ZARRI_COPIER_TRY(zarri_copier_load(copier, copier->target, zarri_copier_join(copier, copier->root, name),
-                                           copier->settings.max_metadata_bytes, &loaded, &size));
+        ZARRI_COPIER_TRY(zarri_sync_load_object(copier, object, &loaded, &size));
     if (text != NULL) *text = loaded;
     if (object == NULL) return ZARR_OK;
     const uint64_t content = loaded != NULL ? zarri_sync_hash_text(loaded, size) : 0;
@@ -77,6 +90,7 @@ static zarr_status zarri_sync_check_node(zarri_sync *sync, zarri_copier_node *no
                                      shape[axis], node->shape[axis], (unsigned)axis);
     if (node->kind == ZARR_NODE_ARRAY) {
         zarri_sync_notes(sync, node)->is_foreign = !zarri_sync_has(zarri_sync_find(sync, name), ZARRI_SYNC_WAS_SENT);
+        zarri_sync_notes(sync, node)->target_metadata = json;
         zarri_sync_notes(sync, node)->target_shape = zarri_copier_keep_lengths(copier, shape, rank);
     } else if (node->format == 3) { /* Consolidated metadata that only the target has must stay current too. */
         node->is_consolidated |= zarr_json_type(zarr_json_member(json, "consolidated_metadata")) == ZARR_JSON_OBJECT;

@@ -81,9 +81,10 @@ static zarr_status zarri_sync_note_listed_version(void *context, const char *nam
     zarri_sync *sync = (zarri_sync *)context;
     ZARRI_COPIER_TRY(zarri_sync_note_in_target(sync, name));
     zarri_sync_object *object = zarri_sync_find(sync, name);
-    if (object != NULL)
-        zarri_sync_check_record(object, zarri_sync_hash_version(zarr_store_driver(sync->copier.target), value));
-    return ZARR_OK;
+    if (object == NULL) return ZARR_OK;
+    zarri_sync_check_record(object, zarri_sync_hash_version(zarr_store_driver(sync->copier.target), value));
+    zarri_sync_keep_version(&sync->copier, object, value);
+    return zarri_copier_check_memory(&sync->copier);
 }
 
 static zarr_status zarri_sync_note_and_open(void *context, const char *name) {

@@ -9,6 +9,7 @@ typedef struct zarri_sync_job {
     char *from_key, *to_key;
     uint64_t sent_bytes;
     bool was_sent;
+    bool was_tried; /* The target may have changed since it was listed. */
 } zarri_sync_job;
 
 typedef zarr_status (*zarri_sync_action)(const zarri_copier *copier, zarri_sync_job *job, zarri_copier_worker *worker);
@@ -80,7 +81,9 @@ static zarr_status zarri_sync_hash_target(const zarri_copier *copier, const zarr
     if (status != ZARR_OK) return status == ZARR_ERR_NOT_FOUND ? ZARR_OK : status;
     status = zarri_sync_hash_value(copier, driver, &value, &job->object->content, error);
     value.weak_version = false;
-    job->object->target_version = zarri_sync_hash_version(driver, &value);
+    /* Metadata may replace only the version from before the source was read. */
+    if (job->object->target_version == 0 || !zarri_sync_has(job->object, ZARRI_SYNC_IN_DRAFT))
+        job->object->target_version = zarri_sync_hash_version(driver, &value);
     zarri_copier_close_value(driver, &value);
     job->object->flags |= ZARRI_SYNC_WAS_COMPARED;
     job->object->version = 0;
@@ -118,12 +121,10 @@ static zarr_status zarri_sync_examine_one(const zarri_copier *copier, zarri_sync
 }
 
 /* What has vanished since the listing is left to the next pass, which can tell a trim from a change. */
-static zarr_status zarri_sync_apply_one(const zarri_copier *copier, zarri_sync_job *job, zarri_copier_worker *worker) {
+static zarr_status zarri_sync_send_one(const zarri_copier *copier, zarri_sync_job *job, zarri_copier_worker *worker) {
     const zarr_driver *driver = zarr_store_driver(job->from);
     zarri_sync_object *object = job->object;
     zarr_value value;
-    if (zarri_sync_has(object, ZARRI_SYNC_TO_REMOVE))
-        return zarri_copier_write_value(copier, worker, NULL, NULL, copier->target, job->to_key);
     zarr_status status = zarri_sync_open(driver, job->from_key, true, &value, &worker->error);
     worker->source_failed = status != ZARR_OK && status != ZARR_ERR_NOT_FOUND;
     if (status != ZARR_OK) return worker->source_failed ? status : ZARR_OK;
@@ -137,6 +138,81 @@ static zarr_status zarri_sync_apply_one(const zarri_copier *copier, zarri_sync_j
     zarri_copier_close_value(driver, &value);
     ZARRI_COPIER_TRY(status);
     return zarri_sync_get_target_version(copier, job->to_key, &object->target_version, &worker->error);
+}
+
+ZARRI_COPIER_PRIVATE bool zarri_sync_uses_conditions(const zarri_copier *copier) {
+    return !copier->settings.single_writer && (zarr_store_driver(copier->target)->promises & ZARR_STORE_LEASES) != 0;
+}
+
+ZARRI_COPIER_PRIVATE void zarri_sync_keep_version(zarri_copier *copier, zarri_sync_object *object,
+                                                  const zarr_value *value) {
+    if (!zarri_sync_uses_conditions(copier) || object->condition != NULL) return;
+    if (zarri_sync_hash_version(zarr_store_driver(copier->target), value) != object->target_version) return;
+    zarr_condition *kept = (zarr_condition *)zarri_copier_keep(copier, (uint64_t)sizeof *kept + value->version_size);
+    if (kept == NULL || value->version_size == 0) return;
+    kept->version = memcpy(kept + 1, value->version, value->version_size);
+    kept->version_size = value->version_size;
+    object->condition = kept;
+}
+
+/* A write whose answer was lost is tried again, as one that met a conflict is. */
+static zarr_status zarri_sync_send_if(const zarri_copier *copier, zarri_sync_job *job, zarri_copier_worker *worker,
+                                      const void *version, size_t version_size) {
+    const zarr_condition condition = {version, version_size};
+    worker->condition = &condition;
+    const zarr_status status = zarri_sync_send_one(copier, job, worker);
+    worker->condition = NULL;
+    job->was_tried = true;
+    if (status != ZARR_ERR_OUTCOME_UNKNOWN) return status;
+    worker->error.status = ZARR_ERR_CONFLICT;
+    return ZARR_ERR_CONFLICT;
+}
+
+/* Metadata that has changed in the target since the source was read may be newer than the draft. */
+static zarr_status zarri_sync_check_draft_is_current(const zarri_copier *copier, const zarri_sync_job *job,
+                                                     const zarr_value *there, zarr_error *error) {
+    const zarr_driver *target = zarr_store_driver(copier->target), *draft = zarr_store_driver(job->from);
+    uint64_t content = 0, drafted_content = 0;
+    zarr_value drafted;
+    if (zarri_sync_has(job->object, ZARRI_SYNC_IN_TARGET) &&
+        zarri_sync_hash_version(target, there) == job->object->target_version)
+        return ZARR_OK;
+    ZARRI_COPIER_TRY(zarri_sync_hash_value(copier, target, there, &content, error));
+    ZARRI_COPIER_TRY(zarri_sync_open(draft, job->from_key, true, &drafted, error));
+    const zarr_status status = zarri_sync_hash_value(copier, draft, &drafted, &drafted_content, error);
+    zarri_copier_close_value(draft, &drafted);
+    if (status != ZARR_OK || content == drafted_content) return status;
+    return zarr_error_set(error, ZARR_ERR_CONFLICT, job->to_key,
+                          "someone else has changed it meanwhile; is another sync running?");
+}
+
+/* The condition is a version that the target had before the source's value was read. So a write that is held up on its
+ * way cannot undo what another sync has sent since. */
+static zarr_status zarri_sync_send_conditionally(const zarri_copier *copier, zarri_sync_job *job,
+                                                 zarri_copier_worker *worker) {
+    const zarr_driver *target = zarr_store_driver(copier->target);
+    const zarri_sync_object *object = job->object;
+    zarr_value there;
+    worker->source_failed = false;
+    if (!job->was_tried && !zarri_sync_has(object, ZARRI_SYNC_IN_TARGET))
+        return zarri_sync_send_if(copier, job, worker, NULL, 0);
+    if (!job->was_tried && object->condition != NULL)
+        return zarri_sync_send_if(copier, job, worker, object->condition->version, object->condition->version_size);
+    zarr_status status = zarri_copier_open_value(target, job->to_key, 0, &there, &worker->error);
+    if (status == ZARR_ERR_NOT_FOUND) return zarri_sync_send_if(copier, job, worker, NULL, 0);
+    ZARRI_COPIER_TRY(status);
+    if (zarri_sync_has(object, ZARRI_SYNC_IN_DRAFT))
+        status = zarri_sync_check_draft_is_current(copier, job, &there, &worker->error);
+    if (status == ZARR_OK) status = zarri_sync_send_if(copier, job, worker, there.version, there.version_size);
+    zarri_copier_close_value(target, &there);
+    return status;
+}
+
+static zarr_status zarri_sync_apply_one(const zarri_copier *copier, zarri_sync_job *job, zarri_copier_worker *worker) {
+    if (zarri_sync_has(job->object, ZARRI_SYNC_TO_REMOVE))
+        return zarri_copier_write_value(copier, worker, NULL, NULL, copier->target, job->to_key);
+    return zarri_sync_uses_conditions(copier) ? zarri_sync_send_conditionally(copier, job, worker)
+                                              : zarri_sync_send_one(copier, job, worker);
 }
 
 /* A worker that has failed passes over the jobs that it is given, which soon ends the round. */

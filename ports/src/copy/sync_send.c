@@ -106,12 +106,12 @@ static zarr_status zarri_sync_send_all(zarri_sync *sync) {
     return zarri_sync_publish(sync);
 }
 
-/* A lease is not taken, or else a killed sync would keep the next one waiting. */
+/* A lease is not taken, or else a killed sync would keep the next one waiting. The writes have conditions instead. */
 static zarr_status zarri_sync_send_locked(zarri_sync *sync) {
     zarri_copier *copier = &sync->copier;
     const zarr_driver *driver = zarr_store_driver(copier->target);
     void *held = NULL;
-    if (copier->settings.single_writer || (driver->promises & ZARR_STORE_LEASES) != 0) return zarri_sync_send_all(sync);
+    if (copier->settings.single_writer || zarri_sync_uses_conditions(copier)) return zarri_sync_send_all(sync);
     ZARRI_COPIER_TRY(driver->locks.acquire(driver->locks.context, copier->root, ZARR_LOCK_NODE_EXCLUSIVE,
                                            copier->settings.lock_timeout_ms, &held, copier->error));
     const zarr_status status = zarri_sync_send_all(sync);

@@ -133,6 +133,25 @@ static bool zarri_sync_ends_before(const zarri_copier_grid *grid, const uint64_t
     return cell[axis] < (grid->lengths != NULL ? row / grid->lengths[axis] : row);
 }
 
+/* A version can miss a change: a web server's may count whole seconds, and a logger without a clock gives all its files
+ * one time. The new rows would then be published without their values. */
+ZARRI_COPIER_PRIVATE void zarri_sync_doubt_last_chunks(zarri_sync *sync) {
+    zarri_sync_object *object;
+    uint64_t cell[ZARR_MAX_RANK] = {0};
+    ZARRI_SYNC_EACH(object, sync, ZARRI_SYNC_IS_CHUNK) {
+        const zarri_copier_node *node = zarri_sync_owner(sync, object);
+        const uint64_t *before = zarri_sync_notes(sync, node)->target_shape;
+        if (before == NULL || node->source_grid.lengths == NULL) continue;
+        zarri_copier_match(&node->source_grid, zarri_copier_below(zarri_sync_name(object), node->name), cell);
+        for (uint32_t axis = 0; axis < node->rank; axis++) {
+            if (node->shape[axis] <= before[axis] || cell[axis] != before[axis] / node->source_grid.lengths[axis])
+                continue;
+            object->version = 0;
+            object->flags &= ~(uint32_t)ZARRI_SYNC_IS_UNCHANGED;
+        }
+    }
+}
+
 /* A write to a trimmed row makes its chunk anew, without the other rows. That must not replace the target's. */
 static bool zarri_sync_holds_trimmed_rows(const zarri_sync *sync, const zarri_sync_object *object) {
     const zarri_copier_node *node = zarri_sync_owner(sync, object);

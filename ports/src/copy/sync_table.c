@@ -45,6 +45,7 @@ ZARRI_COPIER_PRIVATE zarri_sync_object *zarri_sync_note(zarri_sync *sync, const 
         memcpy(*slot + 1, name, strlen(name) + 1);
         sync->count++;
     }
+    if ((*slot)->flags == 0) (*slot)->condition = NULL; /* Only objects with flags are reset between passes. */
     (*slot)->flags |= flags;
     return *slot;
 }
