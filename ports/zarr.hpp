@@ -1028,7 +1028,7 @@ template <class Row> class dataset : public detail::handle<zarr_dataset> {
         const zarr_appender_options settings = detail::appender_options(max_rows, how);
         zarr_appender *raw = nullptr;
         status done = detail::check_appender_options(how);
-        if (done) done = call(zarr_dataset_appender_open, &raw, *this, &settings);
+        if (done) done = call(zarr_appender_open_dataset, &raw, *this, &settings);
         return child<appender<Row>>(done, raw);
     }
 #endif

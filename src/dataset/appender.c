@@ -118,7 +118,7 @@ static zarr_status zarri_make_dataset_appender(zarri_dataset_call *on, const zar
     return ZARR_OK;
 }
 
-ZARR_API zarr_status zarr_dataset_appender_open(zarr_appender **appender, zarr_dataset *dataset,
+ZARR_API zarr_status zarr_appender_open_dataset(zarr_appender **appender, zarr_dataset *dataset,
                                                 const zarr_appender_options *options, zarr_error *error) {
     const zarr_options each_call = zarri_options_of_appender(options);
     zarri_dataset_call on;

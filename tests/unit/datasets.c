@@ -342,7 +342,7 @@ static void test_an_appender_copies_strings_and_refuses_at_once(void) {
     char note[2] = "a";
     REQUIRE(zarr_dataset_create(&dataset, store, "", &desc, &last_error));
     REQUIRE(zarr_dataset_append(dataset, &(event){NULL, 5}, sizeof(event), NULL, NULL, &last_error));
-    REQUIRE(zarr_dataset_appender_open(&appender, dataset, NULL, &last_error));
+    REQUIRE(zarr_appender_open_dataset(&appender, dataset, NULL, &last_error));
     CHECK_FAILS("stored", zarr_appender_write(appender, &(event){"", 5}, sizeof(event), &last_error), ZARR_ERR_ARGUMENT,
                 "must increase");
     for (int32_t step = 6; step < 11; step++, note[0]++)

@@ -103,7 +103,7 @@ typedef struct zarr_receiver_info {
 
 /* Opens a receiver for the dataset at `path`, which the first declaration creates if need be. `store` must outlive it,
  * and its allocator serves it. */
-ZARR_API zarr_status zarr_receiver_open(zarr_receiver **opened, zarr_store *store, const char *path,
+ZARR_API zarr_status zarr_receiver_open(zarr_receiver **receiver, zarr_store *store, const char *path,
                                         const zarr_receiver_options *options, zarr_error *error);
 
 /* Takes what the link delivered: packets, or a stream of them in pieces of any size. Damage is skipped, and is no

@@ -2,25 +2,24 @@
 #include "receiver.h"
 #ifndef ZARR_RING_NO_DATASETS
 
-ZARR_API zarr_status zarr_receiver_open(zarr_receiver **opened, zarr_store *store, const char *path,
+ZARR_API zarr_status zarr_receiver_open(zarr_receiver **receiver, zarr_store *store, const char *path,
                                         const zarr_receiver_options *options, zarr_error *error) {
-    if (opened != NULL) *opened = NULL;
-    if (opened == NULL || store == NULL) return zarri_ring_fail(error, ZARR_ERR_ARGUMENT, "an argument is NULL");
+    if (receiver != NULL) *receiver = NULL;
+    if (receiver == NULL || store == NULL) return zarri_ring_fail(error, ZARR_ERR_ARGUMENT, "an argument is NULL");
     if (path == NULL) path = "";
     const zarr_allocator *allocator = zarr_store_allocator(store);
-    zarr_receiver *receiver =
-        (zarr_receiver *)zarri_ring_allocate(allocator, sizeof *receiver + strlen(path) + 1, error);
-    if (receiver == NULL) return ZARR_ERR_MEMORY;
-    memset(receiver, 0, sizeof *receiver);
-    receiver->store = store;
-    receiver->allocator = allocator;
-    receiver->path = (const char *)memcpy(receiver + 1, path, strlen(path) + 1);
-    if (options != NULL) receiver->options = *options;
-    if (receiver->options.commit_bytes == 0) receiver->options.commit_bytes = ZARRI_RING_BY_HOST(1 << 22, 1024);
-    if (receiver->options.reorder_bytes == 0) receiver->options.reorder_bytes = ZARRI_RING_BY_HOST(1 << 26, 1024);
-    const zarr_status status = zarri_ring_resume(receiver, error);
-    if (status == ZARR_OK) *opened = receiver;
-    else zarr_receiver_close(receiver);
+    zarr_receiver *made = (zarr_receiver *)zarri_ring_allocate(allocator, sizeof *made + strlen(path) + 1, error);
+    if (made == NULL) return ZARR_ERR_MEMORY;
+    memset(made, 0, sizeof *made);
+    made->store = store;
+    made->allocator = allocator;
+    made->path = (const char *)memcpy(made + 1, path, strlen(path) + 1);
+    if (options != NULL) made->options = *options;
+    if (made->options.commit_bytes == 0) made->options.commit_bytes = ZARRI_RING_BY_HOST(1 << 22, 1024);
+    if (made->options.reorder_bytes == 0) made->options.reorder_bytes = ZARRI_RING_BY_HOST(1 << 26, 1024);
+    const zarr_status status = zarri_ring_resume(made, error);
+    if (status == ZARR_OK) *receiver = made;
+    else zarr_receiver_close(made);
     return status;
 }
 

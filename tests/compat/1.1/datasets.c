@@ -38,7 +38,7 @@ static void test_a_dataset(void) {
     CHECK_FAILS("again", zarr_dataset_commit(dataset, &commit, &position, &at_two, &last_error), ZARR_ERR_CONDITION,
                 "");
     CHECK_EQUAL("the length found", position, 3);
-    REQUIRE(zarr_dataset_appender_open(&appender, dataset, NULL, &last_error));
+    REQUIRE(zarr_appender_open_dataset(&appender, dataset, NULL, &last_error));
     CHECK_OK("write", zarr_appender_write(appender, &(reading){4, 4.5F}, sizeof(reading), &last_error));
     CHECK_OK("close", zarr_appender_close(appender, &last_error));
     CHECK_OK("trim", zarr_dataset_trim(dataset, 2, NULL, &last_error));
