@@ -43,7 +43,8 @@ typedef struct zarr_sync_options {
  * the result are the last pass's.
  * Returns ZARR_ERR_EXISTS, before anything is written, if the target holds other data: another layout, more rows, other
  * coordinates, or mostly other values. Returns ZARR_ERR_STALE if an array of the source was shrunk or replaced
- * meanwhile, and ZARR_ERR_CONFLICT if another sync got in between; then call it again. The target must be able to list.
+ * meanwhile, and ZARR_ERR_CONFLICT if another sync got in between; then call it again. The target must be able to list,
+ * and on S3 must honour conditions unless it has single_writer.
  * Memory, from the target's allocator, grows with the number of objects. */
 ZARR_API zarr_status zarr_sync(zarr_store *from, const char *from_path, zarr_store *to, const char *to_path,
                                const zarr_sync_options *options, zarr_sync_result *result, zarr_error *error);
