@@ -1455,7 +1455,7 @@ ZARR_API zarr_status zarr_dataset_commit(zarr_dataset *dataset, const zarr_commi
 
 /* Opens an appender that takes structs, copies their strings, and commits them a chunk at a time; where the variables'
  * chunks differ, the shortest. It first completes a commit that was interrupted. `dataset` must outlive it. */
-ZARR_API zarr_status zarr_dataset_appender_open(zarr_appender **appender, zarr_dataset *dataset,
+ZARR_API zarr_status zarr_appender_open_dataset(zarr_appender **appender, zarr_dataset *dataset,
                                                 const zarr_appender_options *options, zarr_error *error);
 
 /* As zarr_array_memory, for zarr_dataset_append while the consolidated metadata is of its present size and in order. */
@@ -25888,7 +25888,7 @@ static zarr_status zarri_make_dataset_appender(zarri_dataset_call *on, const zar
     return ZARR_OK;
 }
 
-ZARR_API zarr_status zarr_dataset_appender_open(zarr_appender **appender, zarr_dataset *dataset,
+ZARR_API zarr_status zarr_appender_open_dataset(zarr_appender **appender, zarr_dataset *dataset,
                                                 const zarr_appender_options *options, zarr_error *error) {
     const zarr_options each_call = zarri_options_of_appender(options);
     zarri_dataset_call on;
