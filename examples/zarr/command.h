@@ -42,6 +42,7 @@ typedef enum option_id {
     OPTION_STORED,
     OPTION_DECIMAL,
     OPTION_DATES,
+    OPTION_DECODE,
     OPTION_FROM,
     OPTION_TO,
     OPTION_KEEP,
@@ -49,7 +50,6 @@ typedef enum option_id {
     OPTION_LENGTH,
     OPTION_RING,
     OPTION_SECTOR,
-    OPTION_FIRST_ROW,
     OPTION_SIZE,
     OPTION_NEW_RING,
     OPTION_REPLY,
@@ -58,12 +58,10 @@ typedef enum option_id {
     OPTION_SCALES,
     OPTION_AXIS_UNITS,
     OPTION_RESUME,
-    OPTION_FIRST_FRAME,
     OPTION_FLUSH,
     OPTION_BUFFER,
     OPTION_DELETE_LOST,
     OPTION_ADOPT,
-    OPTION_ALLOW_LOSS,
     OPTION_CHECKSUM,
     OPTION_MEMORY,
     OPTION_TEMP,
@@ -108,8 +106,7 @@ typedef struct invocation {
     zarr_array *array;
     zarr_array_info info;
     zarr_error error;
-    const char *hint;   /* Ends the message of a failure, unless NULL. */
-    int failure_status; /* The exit status after a failure. */
+    const char *hint; /* Ends the message of a failure, unless NULL. */
 } invocation;
 
 /* failure.c. The first two print one line and end the process. */
@@ -254,8 +251,6 @@ size_t size_of_type(const zarr_field *type);
 size_t count_of_type(const zarr_field *type);
 bool is_number(uint32_t dtype);
 bool is_float(uint32_t dtype);
-/* xarray takes a v2 fill value for missing. An array without names of axes is not for xarray, and its 0 is a 0. */
-bool has_plain_fill(const zarr_array_info *info);
 /* The type that C and NumPy have for a small float or integer; any other is its own. */
 uint32_t widened(uint32_t dtype);
 /* Reads a v3 name or a NumPy type string without its byte order, but not a record. */

@@ -28,20 +28,9 @@ static uint64_t parse_memory(const invocation *run) {
     return memory - PROGRAM_BYTES;
 }
 
-bool accept_omission(invocation *from, const char *key, const char *reason, bool is_data) {
-    char message[4096];
-    if (is_data && from->options[OPTION_ALLOW_LOSS] == NULL) return false;
-    snprintf(message, sizeof message, "left out %s%s%s", key, *key != '\0' ? ": " : "", reason);
-    warn_once(from, message);
+static bool warn_of_omission(void *context, const char *key, const char *reason) {
+    print_warning(((const sides *)context)->from, "left out %s%s%s", key, *key != '\0' ? ": " : "", reason);
     return true;
-}
-
-bool is_refused_loss(zarr_status status, const zarr_error *error) {
-    return status == ZARR_ERR_CANCELLED && strstr(error->message, "would be left out") != NULL;
-}
-
-static bool warn_of_omission(void *context, const char *key, const char *reason, bool is_data) {
-    return accept_omission(((const sides *)context)->from, key, reason, is_data);
 }
 
 static zarr_status check_source(void *context, const char *key, zarr_error *error) {
@@ -67,7 +56,6 @@ static void check_copy(const sides *both, zarr_status status, const zarr_copy_re
              (unsigned long long)((result->least_memory + PROGRAM_BYTES - 1) >> 20) + 1);
     if (status == ZARR_ERR_EXISTS && strstr(blamed->error.message, "already exists") != NULL)
         blamed->hint = "; --overwrite replaces it";
-    if (is_refused_loss(status, &blamed->error)) blamed->hint = ALLOW_LOSS_HINT;
     check(blamed, status);
 }
 

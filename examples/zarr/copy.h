@@ -6,12 +6,6 @@
 
 #include <sys/stat.h>
 
-/* copy.c. For a copy and a sync. */
-#define ALLOW_LOSS_HINT "; --allow-loss goes on without it"
-/* Warns of what is left out, or returns false if that is data. */
-bool accept_omission(invocation *from, const char *key, const char *reason, bool is_data);
-bool is_refused_loss(zarr_status status, const zarr_error *error);
-
 /* copy_layout.c */
 bool asks_for_layout(const invocation *run);
 /* Fails if an option names a dimension that no array of FROM has. */

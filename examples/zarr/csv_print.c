@@ -61,11 +61,10 @@ static bool print_fixed_text(const printer *out, const variable *one, const uint
     return size > 0;
 }
 
-/* A time in a calendar that is beyond us is printed as a count, which also appends back. */
 static bool print_decoded(const printer *out, const variable *one, const uint8_t *value) {
     const size_t size = one->info.value_size;
     invocation *run = out->run;
-    if (zarr_cf_is_missing(one->cf != NULL ? one->cf : one->counts, value)) return false;
+    if (zarr_cf_is_missing(one->cf, value)) return false;
     if (one->meaning.kind == ZARR_CF_TIMES) {
         char text[ZARR_CF_TIME_TEXT_SIZE];
         zarr_cf_time time;
@@ -84,12 +83,6 @@ static bool print_decoded(const printer *out, const variable *one, const uint8_t
     return true;
 }
 
-static bool needs_decoding(const printer *out, const variable *one, const uint8_t *value) {
-    if (one->meaning.kind == ZARR_CF_OTHER) return false;
-    if (one->fill_is_value && memcmp(value, one->info.fill, one->info.value_size) == 0) return false;
-    return out->decodes || (one->info.time_unit != NULL && one->cf != NULL); /* Its count would tell nobody much. */
-}
-
 static bool print_cell(const printer *out, const variable *one, const batch *got, size_t place) {
     const size_t size = one->info.value_size;
     const uint32_t dtype = one->info.dtype;
@@ -100,7 +93,8 @@ static bool print_cell(const printer *out, const variable *one, const batch *got
     }
     const uint8_t *value = got->values + place * size;
     if (dtype == ZARR_FIXED_BYTES || dtype == ZARR_FIXED_UTF32) return print_fixed_text(out, one, value);
-    if (needs_decoding(out, one, value)) return print_decoded(out, one, value);
+    const bool is_numpy_time = one->info.time_unit != NULL && one->cf != NULL; /* Its count would tell nobody much. */
+    if ((out->decodes || is_numpy_time) && one->meaning.kind != ZARR_CF_OTHER) return print_decoded(out, one, value);
     const zarr_field type = type_of(&one->info);
     print_value(stdout, &type, value, size);
     return true;
@@ -155,7 +149,7 @@ static uint64_t rows_in_batch(const table *source) {
 }
 
 static printer start_printer(invocation *run) {
-    return (printer){run, run->options[OPTION_STORED] == NULL, isatty(STDOUT_FILENO)};
+    return (printer){run, run->options[OPTION_DECODE] != NULL, isatty(STDOUT_FILENO)};
 }
 
 zarr_status print_csv_rows(invocation *run, const table *source, uint64_t first, uint64_t count) {
@@ -172,8 +166,13 @@ zarr_status print_csv_rows(invocation *run, const table *source, uint64_t first,
 
 void print_csv_header(invocation *run, const table *source) {
     const printer out = start_printer(run);
-    for (const variable *one = source->variables; one < source->variables + source->count; one++)
-        if (out.decodes && one->counts == NULL) fail(run, "%s; --stored prints it as it is", one->fault.message);
+    const char *packed = NULL;
+    for (const variable *one = source->variables; one < source->variables + source->count; one++) {
+        if (out.decodes && one->cf == NULL) fail(run, "%s", one->fault.message);
+        if (one->meaning.packed) packed = one->name;
+    }
+    if (packed != NULL && !out.decodes && isatty(STDERR_FILENO))
+        print_warning(run, "%s is packed, and printed as stored; use --decode, or append it with --stored", packed);
     if (source->dataset == NULL) return;
     for (const variable *one = source->variables; one < source->variables + source->count; one++) {
         for (size_t column = 0; column < one->width; column++) {

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXIT_DIFFERENT = 1, EXIT_TROUBLE = 2 }; /* As for diff(1) and cmp(1). */
-
 /* As numbers, so that all NaNs are equal, and so are both zeros. */
 static bool is_same_value(const zarr_field *type, const uint8_t *one, const uint8_t *other, size_t size) {
     double numbers[2][2];
@@ -127,13 +125,12 @@ __attribute__((noreturn)) static void report_difference(const invocation *run, c
     print_on_one_line(stdout, format_text(run, "%s%s%s", name, *name != '\0' ? ": " : "", how));
     putchar('\n');
     finish_output(run);
-    exit(EXIT_DIFFERENT);
+    exit(EXIT_REFUSED);
 }
 
 void run_diff(invocation *run) {
     static invocation second;
     static tree trees[2];
-    run->failure_status = EXIT_TROUBLE;
     second = *run;
     second.path = run->second_path;
     invocation *const runs[2] = {run, &second};

@@ -2,7 +2,6 @@
 #include "command.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -69,14 +68,6 @@ uint32_t widened(uint32_t dtype) {
 
 bool is_float(uint32_t dtype) {
     return widened(dtype) >= ZARR_FLOAT16 && widened(dtype) <= ZARR_FLOAT64;
-}
-
-bool has_plain_fill(const zarr_array_info *info) {
-    double fill = 0;
-    if (info->format != 2 || info->dims[0] != NULL) return false;
-    if (info->time_unit != NULL) return memcmp(info->fill, &(int64_t){INT64_MIN}, sizeof(int64_t)) != 0;
-    zarr_convert(ZARR_FLOAT64, &fill, sizeof fill, info->dtype, info->fill, info->fill_size, ZARR_OVERFLOW_CLAMP, NULL);
-    return !isnan(fill);
 }
 
 /* Takes digits alone, for a number from 1 to INT32_MAX / 4. */

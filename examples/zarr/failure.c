@@ -52,7 +52,7 @@ void fail(const invocation *run, const char *format, ...) {
     va_end(arguments);
     fprintf(stderr, "%s\n", run->hint != NULL ? run->hint : "");
     abandon_archive();
-    exit(run->failure_status);
+    exit(EXIT_REFUSED);
 }
 
 void print_warning(const invocation *run, const char *format, ...) {

@@ -12,7 +12,7 @@
     (TAKES(CHUNKS) | TAKES(SHARDS) | TAKES(CODEC) | TAKES(LEVEL) | TAKES(SHUFFLE) | TAKES(FORMAT) | TAKES(DIMS))
 #define DATASET (TAKES(COLUMNS) | TAKES(UNITS) | TAKES(INCREASING))
 #define CSV_IN (TAKES(CSV) | TAKES(STORED) | TAKES(DECIMAL) | TAKES(DATES))
-#define CSV_OUT (TAKES(CSV) | TAKES(STORED) | TAKES(DIM))
+#define CSV_OUT (TAKES(CSV) | TAKES(DECODE) | TAKES(DIM))
 #define WORKS (TAKES(THREADS) | TAKES(QUIET))
 #define ALWAYS (TAKES(ANONYMOUS) | TAKES(FORBIDDEN_IS_ABSENT))
 
@@ -56,10 +56,13 @@ static const struct {
     [OPTION_CSV] = {"csv", NULL, "the values are CSV, with a header for a dataset"},
     [OPTION_DIM] = {"dim", "NAME", "the dimension along which the rows lie"},
     [OPTION_AT] = {"at", "N", "refuse unless there are N rows now, so that a retry never doubles rows"},
-    [OPTION_STORED] = {"stored", NULL, "numbers are as stored, and not unpacked or turned into dates by CF attributes"},
+    [OPTION_STORED] = {"stored", NULL, "packed numbers are given as stored, as cat prints them without --decode"},
     [OPTION_DECIMAL] = {"decimal", "point|comma", "the decimal mark, where the CSV does not show it"},
     [OPTION_DATES] = {"dates", "dmy|mdy", "the order in dates such as 01/02/2024, where the CSV does not show it"},
-    [OPTION_FROM] = {"from", "T", "the least coordinate to print: a number or an ISO date"},
+    [OPTION_DECODE] = {"decode", NULL, "apply CF: print dates, unpacked numbers, and nothing for missing values"},
+    [OPTION_FROM] =
+        {"from", "T",
+         "the least coordinate to print: a number or an ISO date. For packets or stream, the first row or frame"},
     [OPTION_TO] = {"to", "T", "the greatest coordinate to print; a date includes all of its day or month"},
     [OPTION_KEEP] = {"keep", "N", "how many of the last rows to keep"},
     [OPTION_REPAIR] = {"repair", NULL,
@@ -67,7 +70,6 @@ static const struct {
     [OPTION_LENGTH] = {"length", "N", "the length that --repair gives them; rows beyond it are deleted"},
     [OPTION_RING] = {"ring", "SIZE", "make a file of this size, such as 8M, that keeps the newest rows"},
     [OPTION_SECTOR] = {"sector", "SIZE", "what a full ring drops at a time (default: 4096)"},
-    [OPTION_FIRST_ROW] = {"first-row", "N", "the number of the first row to send, as ingest printed it"},
     [OPTION_SIZE] = {"size", "BYTES", "the most in a packet, from 32 to 64K (default: 4096)"},
     [OPTION_NEW_RING] = {"new-ring", NULL, "go on with another ring than the one that has filled the dataset"},
     [OPTION_REPLY] = {"reply", NULL, "after each commit, print the reply that the device's cursor takes"},
@@ -76,12 +78,10 @@ static const struct {
     [OPTION_SCALES] = {"scales", "X,X,...", "an image's distance from one pixel to the next, along each axis"},
     [OPTION_AXIS_UNITS] = {"axis-units", "A,B,...", "their units, as in second,,micrometer,micrometer"},
     [OPTION_RESUME] = {"resume", NULL, "go on after the frames that are there, if any"},
-    [OPTION_FIRST_FRAME] = {"first-frame", "N", "the number of the input's first frame; stored ones are skipped"},
     [OPTION_FLUSH] = {"flush", "N", "publish after every N frames too, which copies the shards that are not full"},
     [OPTION_BUFFER] = {"buffer", "SIZE", "how much input may wait while the store is busy (default: 128M)"},
     [OPTION_DELETE_LOST] = {"delete", NULL, "also remove the rows, nodes and files that FROM has lost"},
     [OPTION_ADOPT] = {"adopt", NULL, "take TO for the same data, even if its values or coordinates disagree"},
-    [OPTION_ALLOW_LOSS] = {"allow-loss", NULL, "go on even if an array or an attribute may be left out"},
     [OPTION_CHECKSUM] = {"checksum", NULL, "end each chunk with a CRC32C (format 3)"},
     [OPTION_MEMORY] = {"memory", "SIZE", "the most memory to use, such as 256M"},
     [OPTION_TEMP] = {"temp", "DIR", "the folder for a rechunk's intermediate (default: TO, or else TMPDIR)"},
@@ -112,7 +112,7 @@ static const command commands[] = {
     {"append", run_append, TAKES(AXIS) | TAKES(DIM) | TAKES(AT) | TAKES(NPY) | CSV_IN | WORKS | CHANGES,
      "Appends the raw rows or CSV on standard input to an array or a dataset, as one commit."},
     {"stream", run_stream,
-     TAKES(SHAPE) | TAKES(DTYPE) | TAKES(FILL) | LAYOUT | TAKES(OVERWRITE) | TAKES(RESUME) | TAKES(FIRST_FRAME) |
+     TAKES(SHAPE) | TAKES(DTYPE) | TAKES(FILL) | LAYOUT | TAKES(OVERWRITE) | TAKES(RESUME) | TAKES(FROM) |
          TAKES(LEVELS) | TAKES(METHOD) | TAKES(SCALES) | TAKES(AXIS_UNITS) | TAKES(FLUSH) | TAKES(BUFFER) |
          TAKES(THREADS) | CHANGES,
      "Stores raw frames from standard input as they come. Needs --dtype, and a --shape that starts with 0."},
@@ -128,21 +128,20 @@ static const command commands[] = {
     {"attrs", run_attrs, TAKES(SET) | TAKES(DELETE) | CHANGES,
      "Prints the attributes as one JSON object, or changes one."},
     {"copy", run_copy,
-     LAYOUT | TAKES(REGION) | TAKES(DTYPE) | TAKES(CHECKSUM) | TAKES(MEMORY) | TAKES(TEMP) | TAKES(OVERWRITE) |
-         TAKES(ALLOW_LOSS) | WORKS | CHANGES,
+     LAYOUT | TAKES(REGION) | TAKES(DTYPE) | TAKES(CHECKSUM) | TAKES(MEMORY) | TAKES(TEMP) | TAKES(OVERWRITE) | WORKS |
+         CHANGES,
      "Copies an array, a tree or a .npy file, and resumes if run again. The layout stays, unless given, also by name: "
      "time=100."},
-    {"sync", run_sync,
-     TAKES(FOLLOW) | TAKES(DELETE_LOST) | TAKES(ADOPT) | TAKES(ALLOW_LOSS) | TAKES(NEW_RING) | WORKS | CHANGES,
+    {"sync", run_sync, TAKES(FOLLOW) | TAKES(DELETE_LOST) | TAKES(ADOPT) | TAKES(NEW_RING) | WORKS | CHANGES,
      "Brings TO up to date, and sends only what differs. Rows that FROM has trimmed stay."},
     {"check", run_check, TAKES(REPAIR) | TAKES(LENGTH) | TAKES(DIM) | WORKS | CHANGES,
      "Decodes every chunk of an array or a tree, and compares the lengths of a dataset's arrays."},
-    {"stats", run_stats, TAKES(JSON) | TAKES(STORED) | WORKS,
+    {"stats", run_stats, TAKES(JSON) | TAKES(DECODE) | WORKS,
      "Prints each array's count of values and of missing ones, their min, max and mean, and the stored size."},
     {"diff", run_diff, WORKS, "Compares values and attributes, whatever the layouts. Prints the first difference."},
     {"group", run_group, TAKES(FORMAT) | TAKES(OVERWRITE) | TAKES(IF_MISSING) | CHANGES, "Makes a group."},
     {"rm", run_rm, CHANGES, "Deletes an array, or a group with its children. Files that are not Zarr's stay."},
-    {"packets", run_packets, TAKES(FIRST_ROW) | TAKES(SIZE), "Prints a ring's rows as a stream of packets."},
+    {"packets", run_packets, TAKES(FROM) | TAKES(SIZE), "Prints a ring's rows as a stream of packets."},
     {"ingest", run_ingest,
      TAKES(NEW_RING) | TAKES(REPLY) | TAKES(CHUNKS) | TAKES(CODEC) | TAKES(LEVEL) | TAKES(SHUFFLE) | TAKES(FORMAT) |
          CHANGES,
@@ -175,7 +174,7 @@ static void print_overview(void) {
         "s3://BUCKET/...,\ngs://BUCKET/... or az://CONTAINER/...\n");
     for (size_t i = 0; i < COMMAND_COUNT; i++) printf("  %-13s%s\n", commands[i].name, commands[i].help);
     puts("\nRaw values are little-endian, in C order; a string or bytes item is a 32-bit length, then its bytes.\n"
-         "Exit status: 0 done, 1 refused or failed, 2 wrong usage. For diff: 0 the same, 1 different, 2 failed.\n"
+         "Exit status: 0 done, 1 refused or failed, 2 wrong usage.\n"
          "See also: zarr COMMAND --help, zarr --version");
 }
 
@@ -197,9 +196,9 @@ static void take_path(invocation *run, const command *chosen, const char *path) 
 /* The rules that hold for an option in every command. */
 static void check_options(const invocation *run) {
     static const option_id needs[][2] = {{OPTION_UNITS, OPTION_COLUMNS}, {OPTION_INCREASING, OPTION_COLUMNS},
-                                         {OPTION_DECIMAL, OPTION_CSV},   {OPTION_DATES, OPTION_CSV},
-                                         {OPTION_LENGTH, OPTION_REPAIR}, {OPTION_RING, OPTION_COLUMNS},
-                                         {OPTION_SECTOR, OPTION_RING}};
+                                         {OPTION_STORED, OPTION_CSV},    {OPTION_DECIMAL, OPTION_CSV},
+                                         {OPTION_DATES, OPTION_CSV},     {OPTION_LENGTH, OPTION_REPAIR},
+                                         {OPTION_RING, OPTION_COLUMNS},  {OPTION_SECTOR, OPTION_RING}};
     static const option_id excludes[][2] = {
         {OPTION_CSV, OPTION_RAW}, {OPTION_CSV, OPTION_NPY}, {OPTION_CSV, OPTION_PNG}, {OPTION_DIM, OPTION_AXIS}};
     bool seen[OPTION_COUNT] = {false};
@@ -251,7 +250,7 @@ static const command *find_command(const invocation *run, const char *name) {
 }
 
 int main(int argc, char **argv) {
-    static invocation run = {.failure_status = EXIT_REFUSED};
+    static invocation run;
     signal(SIGXFSZ, SIG_IGN); /* A limit on file size is then a failure like a full disk, which is tidied up. */
     if (argc < 2) fail_usage(&run, "the command is missing");
     if (strcmp(argv[1], "--version") == 0) {

@@ -13,12 +13,12 @@ enum { DEFAULT_PACKET = 4096, QUIET_MS = 250, QUIET_BEFORE_REPLY_MS = 20, LONGES
 void run_packets(invocation *run) {
     static uint8_t packet[ZARR_RING_MAX_PACKET];
     const size_t capacity = (size_t)parse_size(run, OPTION_SIZE, ZARR_RING_MIN_PACKET, 1 << 16, DEFAULT_PACKET);
-    const uint64_t from = (uint64_t)parse_number(run, OPTION_FIRST_ROW, 0, INT64_MAX, 0);
+    const uint64_t from = (uint64_t)parse_number(run, OPTION_FROM, 0, INT64_MAX, 0);
     zarr_ring_cursor cursor;
     if (access(run->path, R_OK) != 0) fail(run, "%s", strerror(errno));
     if (!find_ring(run, run->path)) fail(run, "this is no file that holds a ring");
     if (from > ring_info(run).next_row)
-        fail(run, "--first-row is %" PRIu64 ", but the ring's next row is %" PRIu64, from, ring_info(run).next_row);
+        fail(run, "--from is %" PRIu64 ", but the ring's next row is %" PRIu64, from, ring_info(run).next_row);
     check(run, zarr_ring_seek(&cursor, run->ring, from, &run->error));
     for (size_t size = 1; size > 0 && !ferror(stdout);) {
         check(run, zarr_ring_next_packet(&cursor, packet, capacity, &size, &run->error));

@@ -73,7 +73,7 @@ static bool could_be_year(const bound *end) {
 /* A date stands for its whole period, as in xarray: --to 2024-03-05 includes that day. Returns NULL for no bound. */
 static const zarr_cf_bound *parse_bound(invocation *run, option_id option, const variable *coordinate, bound *end) {
     const char *text = run->options[option];
-    const bool shows_dates = run->options[OPTION_STORED] == NULL || coordinate->info.dtype == ZARR_DATETIME64;
+    const bool shows_dates = run->options[OPTION_DECODE] != NULL || coordinate->info.dtype == ZARR_DATETIME64;
     zarr_cf_time *time = &end->value.time;
     if (text == NULL) return NULL;
     text += strspn(text, " ");
@@ -116,7 +116,7 @@ static bool print_run(void *context, uint64_t first, uint64_t count) {
 static void print_selected(selection *rows) {
     invocation *run = rows->run;
     const variable *coordinate = rows->source->variables;
-    const zarr_cf_options as_printed = {.no_times = true, .no_unpacking = run->options[OPTION_STORED] != NULL};
+    const zarr_cf_options as_printed = {.no_times = true, .no_unpacking = run->options[OPTION_DECODE] == NULL};
     bound ends[2] = {0};
     zarr_cf *numbers = NULL;
     if (!rows->source->has_coordinate && rows->source->dataset != NULL)

@@ -74,8 +74,17 @@ static void add_values(invocation *run, summary *all) {
     free_boxes(&list);
 }
 
+/* xarray takes a v2 fill value for missing. An array without names of axes is not for xarray, and its 0 is a 0. */
+static bool has_plain_fill(const zarr_array_info *info) {
+    double fill = 0;
+    if (info->format != 2 || info->dims[0] != NULL) return false;
+    if (info->time_unit != NULL) return memcmp(info->fill, &(int64_t){INT64_MIN}, sizeof(int64_t)) != 0;
+    zarr_convert(ZARR_FLOAT64, &fill, sizeof fill, info->dtype, info->fill, info->fill_size, ZARR_OVERFLOW_CLAMP, NULL);
+    return !isnan(fill);
+}
+
 static summary summarize(invocation *run) {
-    const bool decodes = run->options[OPTION_STORED] == NULL;
+    const bool decodes = run->options[OPTION_DECODE] != NULL;
     summary all = {.count = product_of(run->info.shape, run->info.rank)};
     zarr_cf_info cf;
     if (all.count == UINT64_MAX) fail(run, "%s: it has too many values to count", run->info.path);

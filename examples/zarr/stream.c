@@ -94,9 +94,9 @@ static zarr_status open_ring_of_frames(recorder *self, zarr_stream *stream, uint
     const uint64_t fitting = buffer_size / info.frame_size;
     const size_t queued = fitting < 1 ? 1 : fitting > MOST_QUEUED ? MOST_QUEUED : (size_t)fitting;
     self->frames = info.frames;
-    if (self->run->options[OPTION_FIRST_FRAME] == NULL) self->number = info.frames;
+    if (self->run->options[OPTION_FROM] == NULL) self->number = info.frames;
     if (self->number > info.frames)
-        fail(self->run, "--first-frame %" PRIu64 " would leave a gap: %" PRIu64 " frames are stored", self->number,
+        fail(self->run, "--from %" PRIu64 " would leave a gap: %" PRIu64 " frames are stored", self->number,
              info.frames);
     self->frame_size = info.frame_size;
     self->read_size = (READ_BYTES + info.frame_size - 1) / info.frame_size * info.frame_size;
@@ -148,7 +148,7 @@ void run_stream(invocation *run) {
     zarr_stream *stream;
     recorder self = {.run = run, .flush_frames = (uint64_t)parse_number(run, OPTION_FLUSH, 1, INT64_MAX, 0)};
     const uint64_t buffer_size = parse_size(run, OPTION_BUFFER, 1, SIZE_MAX / 4, USUAL_BUFFER);
-    self.number = (uint64_t)parse_number(run, OPTION_FIRST_FRAME, 0, INT64_MAX, 0);
+    self.number = (uint64_t)parse_number(run, OPTION_FROM, 0, INT64_MAX, 0);
     self.type = parse_stream(run, &desc, axes);
     if (fcntl(STDIN_FILENO, F_GETFD) < 0) fail(run, "cannot read standard input: %s", strerror(errno));
     run->changes = true;

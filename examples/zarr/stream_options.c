@@ -40,7 +40,7 @@ zarr_field parse_stream(const invocation *run, zarr_stream_desc *desc, zarr_stre
     if (run->options[OPTION_SHAPE] == NULL || run->options[OPTION_DTYPE] == NULL)
         fail_usage(run, "--shape and --dtype are needed");
     refuse_together(run, OPTION_OVERWRITE, OPTION_RESUME);
-    refuse_without(run, OPTION_FIRST_FRAME, OPTION_RESUME);
+    refuse_without(run, OPTION_FROM, OPTION_RESUME);
     refuse_without(run, OPTION_METHOD, OPTION_LEVELS);
     const zarr_field type = parse_array(run, array);
     if (run->options[OPTION_RESUME] != NULL) array->if_exists = ZARR_OPEN_EXISTING;

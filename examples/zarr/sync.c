@@ -32,8 +32,11 @@ static bool show_progress(void *context, uint64_t done, uint64_t total) {
     return report_progress(context, done, total) && !is_interrupted;
 }
 
-static bool warn_of_omission(void *context, const char *key, const char *reason, bool is_data) {
-    return accept_omission(((const syncing *)context)->from, key, reason, is_data);
+static bool warn_of_omission(void *context, const char *key, const char *reason) {
+    char message[4096];
+    snprintf(message, sizeof message, "left out %s%s%s", key, *key != '\0' ? ": " : "", reason);
+    warn_once(((const syncing *)context)->from, message);
+    return true;
 }
 
 static zarr_status check_source(void *context, const char *key, zarr_error *error) {
@@ -75,8 +78,7 @@ static void check_sync(const syncing *state, zarr_status status, const zarr_sync
     invocation *blamed = result->source_failed ? state->from : state->to;
     blamed->error = state->to->error;
     const char *message = blamed->error.message;
-    if (is_refused_loss(status, &blamed->error)) blamed->hint = ALLOW_LOSS_HINT;
-    else if (status == ZARR_ERR_CANCELLED && state->from->options[OPTION_FOLLOW] != NULL) return;
+    if (status == ZARR_ERR_CANCELLED && state->from->options[OPTION_FOLLOW] != NULL) return;
     if (strstr(message, "is longer than") != NULL) blamed->hint = "; --delete drops those rows";
     if (strstr(message, "agree") != NULL || strstr(message, "share no values") != NULL)
         blamed->hint = "; if it is the same, --adopt overwrites them";

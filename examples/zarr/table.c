@@ -19,7 +19,6 @@ static void open_coding(invocation *run, variable *one) {
     if (zarr_cf_open(&one->counts, run->store, one->array, &options, &run->error) != ZARR_OK && one->cf != NULL)
         check(run, run->error.status);
     if (one->counts != NULL) zarr_cf_get_info(one->cf != NULL ? one->cf : one->counts, &one->meaning);
-    one->fill_is_value = one->meaning.kind != ZARR_CF_OTHER && !one->meaning.packed && has_plain_fill(&one->info);
 }
 
 static void add_variable(invocation *run, table *rows, const char *name, zarr_array *array, uint32_t axis) {

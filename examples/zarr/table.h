@@ -20,7 +20,6 @@ typedef struct variable {
     zarr_error fault;
     zarr_cf *counts; /* The same, but times are counts of their unit. NULL likewise. */
     zarr_cf_info meaning;
-    bool fill_is_value; /* Although CF would take it for missing. */
 } variable;
 
 typedef struct table {
@@ -62,7 +61,7 @@ typedef struct csv_rows {
 } csv_rows;
 csv_rows read_csv(invocation *run, const table *target);
 
-/* csv_print.c. They apply CF, unless --stored is given. */
+/* csv_print.c. With --decode they apply CF. */
 void print_csv_header(invocation *run, const table *source);
 zarr_status print_csv_rows(invocation *run, const table *source, uint64_t first, uint64_t count);
 

@@ -47,7 +47,7 @@ def test_it_says_what_a_url_needs():
 def test_it_reads_and_prints_csv(tmp_path):
     on_arm("create", tmp_path, "--columns", "time:int64,temp:float32", "--units", "time=hours since 2024-01-01")
     on_arm("append", tmp_path, "--csv", stdin=b"temp;time\n1,5;02.01.2024\n")
-    assert on_arm("cat", tmp_path, "--csv") == b"time,temp\n2024-01-02T00:00:00,1.5\n"
+    assert on_arm("cat", tmp_path, "--csv") == b"time,temp\n24,1.5\n"
 
 
 def test_only_a_url_loads_libcurl(command, tmp_path):

@@ -173,7 +173,7 @@ def test_plain_rows(command, tmp_path):
     ]:
         assert words in command(arguments[0], tmp_path / "a", "--csv", *arguments[1:], stdin=text, status=1)
     np.testing.assert_array_equal(zarr.open_array(tmp_path / "a")[:], [[1.5, 2, 0], [3.5, 4, 1], [5, np.nan, 9]])
-    assert command("tail", tmp_path / "a", "--csv", "--rows", 1) == b"5,,9\n"
+    assert command("tail", tmp_path / "a", "--csv", "--decode", "--rows", 1) == b"5,,9\n"
     zarr.create_array(tmp_path / "b", shape=(0,), chunks=(9,), dtype="f4")
     assert "line 1" in command("append", tmp_path / "b", "--csv", stdin=b"1,5\n", status=1)
     command("append", tmp_path / "b", "--csv", "--decimal", "comma", stdin=b"1,5\n2\n")

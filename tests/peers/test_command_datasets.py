@@ -88,10 +88,7 @@ def test_a_declared_dataset_opens_in_xarray(command, tmp_path, zarr_format):
         zarr_format,
         True,
     )
-    assert (
-        command("tail", tmp_path, "--rows", 1, "--stored")
-        == b"time,temp,rain,wind[0],wind[1],site\n2678400,0,7,5,NaN,x\n"
-    )
+    assert command("tail", tmp_path, "--rows", 1) == b"time,temp,rain,wind[0],wind[1],site\n2678400,0,7,5,NaN,x\n"
     summary = "a dataset of 3 rows along time, increasing, from 2024-01-01T00:00:00 to 2024-02-01T00:00:00"
     assert command("info", tmp_path).decode().splitlines()[-1] == summary
     assert json.loads(command("info", tmp_path, "--json"))["dataset"]["length"] == 3
@@ -130,7 +127,7 @@ def test_decoded_rows_are_xarrays(command, tmp_path, zarr_format):
         ("2025-01", None),
     ]:
         bounds = ["--from", low] * bool(low) + ["--to", high] * bool(high)
-        printed = io.BytesIO(command("cat", tmp_path, "--csv", *bounds))
+        printed = io.BytesIO(command("cat", tmp_path, "--csv", "--decode", *bounds))
         got, want = (
             pandas.read_csv(printed, float_precision="round_trip"),
             xarray.open_zarr(tmp_path).sel(time=slice(low, high)),
@@ -142,7 +139,7 @@ def test_decoded_rows_are_xarrays(command, tmp_path, zarr_format):
             np.testing.assert_array_equal(got[name].to_numpy(want[name].dtype), want[name])
         assert got["note[0]"].tolist() == want.note[0].values.tolist()
         np.testing.assert_array_equal(got["wind[1][2]"].to_numpy("f4"), want.wind[1, :, 2])
-    assert [row[0] for row in rows_of(command("cat", tmp_path, "--csv", "--stored", "--from", 700, "--to", 714.5))] == [
+    assert [row[0] for row in rows_of(command("cat", tmp_path, "--csv", "--from", 700, "--to", 714.5))] == [
         "time",
         "702",
         "708",
@@ -153,7 +150,7 @@ def test_decoded_rows_are_xarrays(command, tmp_path, zarr_format):
     )
 
 
-@pytest.mark.parametrize(("printing", "appending"), [([], []), (["--stored"], ["--stored"])])
+@pytest.mark.parametrize(("printing", "appending"), [(["--decode"], []), ([], ["--stored"])])
 @pytest.mark.parametrize("zarr_format", [2, 3])
 def test_what_is_printed_appends_back(command, tmp_path, zarr_format, printing, appending):
     station().to_zarr(tmp_path / "all", zarr_format=zarr_format)
@@ -166,39 +163,10 @@ def test_what_is_printed_appends_back(command, tmp_path, zarr_format, printing, 
         )
 
 
-@pytest.mark.parametrize("dtype", ["i2", "f4", "M8[s]"])
-def test_a_v2_fill_value_without_names_of_axes_is_printed(command, tmp_path, dtype):
-    values = np.array([0, 7]).astype(dtype)
-    zarr.create_array(tmp_path / "a", data=values, zarr_format=2, fill_value=values[0])
-    printed = command("cat", tmp_path / "a", "--csv")
-    assert printed.split() == command("cat", tmp_path / "a").split()
-
-
-def test_columns_are_named_as_in_a_spreadsheet_and_a_bad_one_is_named(command, tmp_path):
-    assert 'column "v" has the unknown type "double"' in command(
-        "create", tmp_path, "--columns", "t:i8,v:double", status=2
-    )
-    for columns in ("t,v", "t", "t,v:f4"):
-        assert 'column "t" needs a type' in command("create", tmp_path, "--columns", columns, status=2)
-    command("create", tmp_path, "--columns", "t:i8,Temp (K):f4")
-    command("append", tmp_path, "--csv", stdin=b"t,Temp (K)\n1,280.5\n")
-    assert xarray.open_zarr(tmp_path)["Temp (K)"].values.tolist() == [280.5]
-
-
-@pytest.mark.parametrize(("dtype", "attribute", "fill"), [("i2", "_FillValue", 0), ("string", "missing_value", '""')])
-def test_the_advice_of_a_refused_trim_works(command, tmp_path, dtype, attribute, fill):
-    command("create", tmp_path, "--columns", f"t:i8,v:{dtype}", "--chunks", 1)
-    command("append", tmp_path, "--csv", stdin=b"t,v\n1,5\n2,6\n")
-    assert f"set the attribute {attribute} to" in command("trim", tmp_path, "--keep", 1, status=1)
-    command("attrs", tmp_path / "v", "--set", attribute, fill)
-    command("trim", tmp_path, "--keep", 1)
-    assert xarray.open_zarr(tmp_path).v.isnull().values.tolist() == [True, False]
-
-
 def test_real_winds(command, tmp_path):
     winds = xarray.open_dataset("/usr/share/ferret-vis/data/monthly_navy_winds.cdf")
     xarray.open_dataset(winds.encoding["source"], decode_cf=False).to_zarr(tmp_path)
-    header, *rows = rows_of(command("cat", tmp_path, "--csv", "--from", "1985-11", "--to", "1986-01"))
+    header, *rows = rows_of(command("cat", tmp_path, "--csv", "--decode", "--from", "1985-11", "--to", "1986-01"))
     want = winds.sel(TIME=slice("1985-11", "1986-01"))
     assert (header[0], header[146], len(rows)) == ("TIME", "UWND[1][1]", 3)
     np.testing.assert_array_equal(np.array([row[0] for row in rows], "M8[ns]"), want.TIME)
@@ -223,7 +191,7 @@ def test_real_winds(command, tmp_path):
 )
 def test_one_bad_value_refuses_the_commit(command, tmp_path, column, value, words):
     station(TIMES[:2]).to_zarr(tmp_path)
-    rows, text, before = rows_of(command("cat", tmp_path, "--csv")), io.StringIO(), snapshot(tmp_path)
+    rows, text, before = rows_of(command("cat", tmp_path, "--csv", "--decode")), io.StringIO(), snapshot(tmp_path)
     rows[2][rows[0].index(column)] = value
     csv.writer(text).writerows(rows)
     message = command("append", tmp_path, "--csv", stdin=text.getvalue().encode(), status=1)
@@ -238,7 +206,7 @@ def test_conditions(command, tmp_path):
     assert "line 3" in command("append", tmp_path, "--csv", stdin=b"time,temp\n11,1\n11,1\n", status=1)
     assert "--csv" in command("append", tmp_path, stdin=bytes(12), status=1)
     assert "--csv" in command("cat", tmp_path, status=1)
-    assert "ambiguous" in command("cat", tmp_path, "--csv", "--from", 2024, status=1)
+    assert "ambiguous" in command("cat", tmp_path, "--csv", "--decode", "--from", 2024, status=1)
     command("append", tmp_path, "--csv", "--at", 10, stdin=b"time,temp\n")
     assert snapshot(tmp_path) == before
 
@@ -247,6 +215,7 @@ def test_another_calendar_is_refused_only_where_dates_are_needed(command, tmp_pa
     xarray.Dataset({"time": ("time", [5], {"units": "days since 2000-01-01", "calendar": "noleap"})}).to_zarr(tmp_path)
     command("append", tmp_path, "--csv", stdin=b"time\n6\n")
     assert command("cat", tmp_path, "--csv", "--from", 6) == b"time\n6\n"
+    assert "noleap" in command("cat", tmp_path, "--csv", "--decode", status=1)
     assert "noleap" in command("cat", tmp_path, "--csv", "--from", "2000-01-01", status=1)
     assert "noleap" in command("append", tmp_path, "--csv", stdin=b"time\n2000-03-01\n", status=1)
 
@@ -254,28 +223,27 @@ def test_another_calendar_is_refused_only_where_dates_are_needed(command, tmp_pa
 def test_each_run_of_a_reset_clock_is_printed(command, tmp_path):
     log(tmp_path, command)
     command("append", tmp_path, "--csv", stdin=b"time,temp\n0,10\n1,11\n2,12\n3,13\n")
-    assert (
-        command("cat", tmp_path, "--csv", "--stored", "--from", 2, "--to", 3)
-        == b"time,temp\n2,2.5\n3,3.5\n2,12\n3,13\n"
-    )
+    assert command("cat", tmp_path, "--csv", "--from", 2, "--to", 3) == b"time,temp\n2,2.5\n3,3.5\n2,12\n3,13\n"
 
 
 def test_tail_follows_commits(command, tmp_path):
     log(tmp_path, command)
-    with subprocess.Popen([PROGRAM, "tail", tmp_path, "--rows", "1", "--follow"], stdout=subprocess.PIPE) as tail:
+    with subprocess.Popen(
+        [PROGRAM, "tail", tmp_path, "--rows", "1", "--follow", "--decode"], stdout=subprocess.PIPE
+    ) as tail:
         assert [tail.stdout.readline() for _ in range(2)] == [b"time,temp\n", b"2024-01-01T00:00:09,9.5\n"]
         command("append", tmp_path, "--csv", stdin=b"time,temp\n10,\n")
         assert tail.stdout.readline() == b"2024-01-01T00:00:10,\n"
     assert tail.returncode == 0
 
 
-def test_a_terminal_gets_no_controls(command, tmp_path):
+def test_a_terminal_gets_no_controls_and_a_word_on_packing(command, tmp_path):
     note = ("time", np.array(["\x1b[1m\x9b\u202e"], object))
     station(TIMES[:1]).assign(note=note).to_zarr(tmp_path)
     ours, theirs = pty.openpty()
     subprocess.run([PROGRAM, "cat", tmp_path, "--csv"], stdout=theirs, stderr=theirs, check=True)
     shown = os.read(ours, 9999).decode()
-    assert r"\u001b[1m\u009b\u202e" in shown
+    assert r"\u001b[1m\u009b\u202e" in shown and "--stored" in shown
 
 
 def test_a_variable_that_is_a_link_to_another_is_refused_and_one_to_elsewhere_grows(command, tmp_path):
@@ -329,7 +297,7 @@ def test_another_writers_resize_is_no_commit(command, tmp_path):
 
 def test_a_dataset_in_an_archive_within_a_group(command, tmp_path):
     log(tmp_path / "a.zip/site/log", command, rows=2)
-    assert command("cat", tmp_path / "a.zip/site/log", "--csv", "--stored", "--from", 1) == b"time,temp\n1,1.5\n"
+    assert command("cat", tmp_path / "a.zip/site/log", "--csv", "--from", 1) == b"time,temp\n1,1.5\n"
 
 
 def plain_group(path, attributes=None, **arrays):
@@ -380,9 +348,30 @@ def test_a_killed_commit_is_no_damage(command, killer, tmp_path):
         if 11 in lengths and xarray.open_zarr(path).sizes["time"] == 10:
             seen.add(tuple(lengths))
             assert "readers see 10 rows, and the next writer completes it" in report
-            assert command("tail", path, "--rows", 1, "--stored") == b"time,temp\n9,9.5\n"
+            assert command("tail", path, "--rows", 1) == b"time,temp\n9,9.5\n"
             assert b"was completed" in command("check", path, "--repair")
             assert xarray.open_zarr(path).temp.values[9:].tolist() == [9.5, 1]
         else:
             assert report.startswith("no damage")
     assert seen == {(10, 11), (11, 11)}
+
+
+def test_columns_are_named_as_in_a_spreadsheet_and_a_bad_one_is_named(command, tmp_path):
+    assert 'column "v" has the unknown type "double"' in command(
+        "create", tmp_path, "--columns", "t:i8,v:double", status=2
+    )
+    for columns in ("t,v", "t", "t,v:f4"):
+        assert 'column "t" needs a type' in command("create", tmp_path, "--columns", columns, status=2)
+    command("create", tmp_path, "--columns", "t:i8,Temp (K):f4")
+    command("append", tmp_path, "--csv", stdin=b"t,Temp (K)\n1,280.5\n")
+    assert xarray.open_zarr(tmp_path)["Temp (K)"].values.tolist() == [280.5]
+
+
+@pytest.mark.parametrize(("dtype", "attribute", "fill"), [("i2", "_FillValue", 0), ("string", "missing_value", '""')])
+def test_the_advice_of_a_refused_trim_works(command, tmp_path, dtype, attribute, fill):
+    command("create", tmp_path, "--columns", f"t:i8,v:{dtype}", "--chunks", 1)
+    command("append", tmp_path, "--csv", stdin=b"t,v\n1,5\n2,6\n")
+    assert f"set the attribute {attribute} to" in command("trim", tmp_path, "--keep", 1, status=1)
+    command("attrs", tmp_path / "v", "--set", attribute, fill)
+    command("trim", tmp_path, "--keep", 1)
+    assert xarray.open_zarr(tmp_path).v.isnull().values.tolist() == [True, False]

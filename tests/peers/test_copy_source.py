@@ -123,11 +123,12 @@ def test_other_files_are_kept(command, tmp_path, name, options):
 def test_what_cannot_be_kept_is_named(tmp_path):
     source = make_source(tmp_path / "from")
     os.mkfifo(source / "pipe")
+    (source / "broken").symlink_to("nowhere")
     (source / "folder").symlink_to(write(tmp_path / "elsewhere/file").parent)
     for name in ("a/0", "a/.zattrs", "docs/zarr-copy.partial"):
         write(source / name)
     named = left_out(source, tmp_path / "to", "--format", 2)
-    assert named == ["a/.zattrs", "a/0", "docs/zarr-copy.partial", "folder", "pipe"]
+    assert named == ["a/.zattrs", "a/0", "broken", "docs/zarr-copy.partial", "folder", "pipe"]
     assert np.array_equal(zarr.open_array(tmp_path / "to/a")[:], VALUES)
     write(tmp_path / "to/a/2023")
     assert left_out(tmp_path / "to", tmp_path / "again") == ["a/2023"]
@@ -145,33 +146,12 @@ def test_a_closed_lost_and_found_is_named(tmp_path):
     assert files_of(target) == files_of(source)
 
 
-@pytest.mark.parametrize("action", [["copy", "--overwrite"], ["sync"], ["sync", "--follow"]])
-@pytest.mark.parametrize("fault", ["closed", "dangling"])
-def test_an_array_is_left_out_only_if_that_is_allowed(tmp_path, action, fault):
-    source, target = make_source(tmp_path / "from"), make_source(tmp_path / "to")
-    hidden, before = source / "folder/hidden", files_of(target)
-    zarr.create_array(hidden, data=VALUES)
-    if fault == "closed":
-        hidden.chmod(0)
-    else:
-        shutil.rmtree(hidden)
-        hidden.symlink_to("unmounted")
-    unprivileged = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
-    start = [*unprivileged, PROGRAM, action[0], source]
-    refused = subprocess.run([*start, target, *action[1:]], capture_output=True, text=True, timeout=120)
-    allowed = subprocess.run([*start, tmp_path / "part", "--allow-loss"], capture_output=True, text=True, timeout=120)
-    if fault == "closed":
-        hidden.chmod(0o700)
-    assert refused.returncode == 1 and "--allow-loss" in refused.stderr and files_of(target) == before
-    assert allowed.returncode == 0 and "left out folder/hidden" in allowed.stderr
-
-
 def test_links_in_a_circle_end(tmp_path):
     source = make_source(tmp_path / "from")
     write(source / "docs/file")
     for name in "xy":
         (source / "docs" / name).symlink_to(".")
-    assert {name[:6] for name in left_out(source, tmp_path / "to", "--allow-loss")} == {"docs/x", "docs/y"}
+    assert {name[:6] for name in left_out(source, tmp_path / "to")} == {"docs/x", "docs/y"}
     assert files_of(tmp_path / "to/docs") == {"file": b"mine"}
 
 
@@ -244,12 +224,9 @@ def coded(number):
         ("?", True, None, []),
     ],
 )
-def test_missing_values_from_v2_to_v3(command, tmp_path, dtype, fill, attribute, named):
+def test_missing_values_from_v2_to_v3(tmp_path, dtype, fill, attribute, named):
     make_variable(tmp_path / "from", 2, dtype, fill, attribute)
-    copy = [tmp_path / "from", tmp_path / "to", "--format", 3]
-    if named:
-        assert "its _FillValue" in command("copy", *copy, status=1) and not (tmp_path / "to").exists()
-    assert left_out(*copy, *["--allow-loss"] * len(named)) == named
+    assert left_out(tmp_path / "from", tmp_path / "to", "--format", 3) == named
     assert_same_in_xarray(tmp_path / "to", tmp_path / "from")
     assert np.array_equal(*(zarr.open_array(tmp_path / side / "v")[:] for side in ("from", "to")), equal_nan=True)
 

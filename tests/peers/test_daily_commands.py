@@ -32,14 +32,6 @@ def weather(path, zarr_format):
     return data
 
 
-def test_a_diff_that_fails_is_no_difference(command, tmp_path):
-    weather(tmp_path / "a", 3)
-    weather(tmp_path / "b", 3)
-    (tmp_path / "b/t/c/0/0").write_bytes(b"damaged")
-    for one, other in (("a", "absent"), ("absent", "a"), ("a", "b")):
-        command("diff", tmp_path / one, tmp_path / other, status=2)
-
-
 def test_diff_sees_through_formats(tmp_path):
     a, b = tmp_path / "a", tmp_path / "b"
     weather(a, 2)
@@ -85,7 +77,7 @@ def test_diff_of_vast_empty_arrays(tmp_path, one, other, found):
 @pytest.mark.parametrize("zarr_format", [2, 3])
 def test_stats_agree_with_xarray(command, tmp_path, zarr_format):
     data = weather(tmp_path, zarr_format)
-    stats = json.loads(command("stats", tmp_path, "--json"))
+    stats = json.loads(command("stats", tmp_path, "--json", "--decode"))
     for name, variable in data.items():
         array, got = zarr.open_array(tmp_path / name), stats[name]
         assert (got["count"], got["missing"]) == (variable.size, variable.isnull().sum())
@@ -94,7 +86,7 @@ def test_stats_agree_with_xarray(command, tmp_path, zarr_format):
         assert got["stored_bytes"] == info["stored_bytes"] == array.nbytes_stored()
         assert info["ratio"] == pytest.approx(array.nbytes / array.nbytes_stored(), rel=1e-5)
         assert f"stored      {array.nbytes_stored()} bytes" in command("info", tmp_path / name).decode()
-    assert b"max      23\n" in command("stats", tmp_path / "rain", "--stored")
+    assert b"max      23\n" in command("stats", tmp_path / "rain")
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])

@@ -179,7 +179,7 @@ class World:
         )
         layouts = ["", "", "--format 2", "--format 3", "--chunks 4", "--codec gzip", "--chunks 1 --shards 2 --format 3"]
         options = [] if target.suffix == ".npy" else self.random.choice(layouts).split()
-        return ["copy", source, target, *options, "--allow-loss", *["--overwrite"] * self.chance(0.4)]
+        return ["copy", source, target, *options, *["--overwrite"] * self.chance(0.4)]
 
     def choose_command(self):
         if self.chance(0.5):

@@ -85,7 +85,7 @@ def test_a_dataset_on_s3_and_over_http(command, place, proxy):
     command("trim", url, "--keep", 1)
     np.testing.assert_array_equal(place.peer()["site/log/temp"][:], [np.nan, np.nan, 3])
     for path in (url, web):
-        assert command("cat", path, "--csv", "--stored", "--from", "2024-01-03") == b"time,temp\n2,3\n"
+        assert command("cat", path, "--csv", "--from", "2024-01-03") == b"time,temp\n2,3\n"
         assert b"a dataset of 3 rows" in command("info", path)
         assert command("check", path).startswith(b"no damage")
 

@@ -59,10 +59,10 @@ def ingest(dataset, packets, *options):
 def test_a_ring_reads_as_its_dataset_would(tmp_path):
     ring, plain, copied = make(tmp_path / "log", 500, singles=3), tmp_path / "plain", tmp_path / "copied"
     assert ring.stat().st_size == 16384
-    assert run("cat", ring, "--csv", "--stored").stdout == HEADER + lines(range(503))
-    assert run("tail", ring, "--stored", "--rows", 2).stdout == HEADER + lines([501, 502])
+    assert run("cat", ring, "--csv").stdout == HEADER + lines(range(503))
+    assert run("tail", ring, "--rows", 2).stdout == HEADER + lines([501, 502])
     assert run("cat", ring / "time", "--region", "7:9").stdout.split() == [b"7", b"8"]
-    assert run("cat", ring, "--csv", "--stored", "--from", "2024-01-01T00:08:22").stdout == HEADER + lines([502])
+    assert run("cat", ring, "--csv", "--from", "2024-01-01T00:08:22").stdout == HEADER + lines([502])
     assert b"16 sectors of 1024 bytes" in run("info", ring).stdout
     assert b"no damage" in run("check", ring).stdout
     run("create", plain, *COLUMNS)
@@ -85,7 +85,7 @@ def test_every_kind_of_column(tmp_path):
     run("create", ring, "--ring", "64K", "--columns", "t:datetime64[s],ok:bool,id:S5,name:U3,wind:2*f8,n:uint64")
     text = "t,ok,id,name,wind[0],wind[1],n\n2024-05-06T07:08:09,true,abcde,äß,1.5,-2,18446744073709551615\n".encode()
     run("append", ring, "--csv", stdin=text)
-    assert run("cat", ring, "--csv", "--stored").stdout == text
+    assert run("cat", ring, "--csv").stdout == text
     assert ingest(dataset, run("packets", ring, "--size", 32).stdout) == 1
     found = xarray.open_zarr(dataset, chunks=None).isel(t=0)
     assert (found["t"], found["ok"], found["id"], found["name"]) == (
@@ -125,7 +125,7 @@ def test_a_bad_link_delivers_each_row_once(tmp_path, size):
     for _ in range(200):
         arriving = []
         # A second try in the same run completes what the first left in parts.
-        for packet in ring_format.split_packets(run("packets", ring, "--first-row", wanted, "--size", size).stdout) * 2:
+        for packet in ring_format.split_packets(run("packets", ring, "--from", wanted, "--size", size).stdout) * 2:
             fate, at = chance.random(), chance.randrange(len(packet))
             flipped = packet[:at] + bytes([packet[at] ^ 1 << at % 8]) + packet[at + 1 :]
             arriving += [] if fate < 0.04 else [flipped] if fate < 0.08 else [packet[:at]] if fate < 0.12 else [packet]
@@ -147,7 +147,7 @@ def test_what_is_missing_is_asked_for(tmp_path):
     assert ingest(dataset, b"".join(rows)) == 6
     assert times_in(dataset) == list(range(6))
     assert b"no intact packet" in run("ingest", tmp_path / "other", stdin=lines(range(9)), status=1).stderr
-    assert b"next row is 6" in run("packets", ring, "--first-row", 7, status=1).stderr
+    assert b"next row is 6" in run("packets", ring, "--from", 7, status=1).stderr
 
 
 def test_overwritten_rows_are_reported(tmp_path):
@@ -155,7 +155,7 @@ def test_overwritten_rows_are_reported(tmp_path):
     assert ingest(dataset, run("packets", ring).stdout) == 10
     assert b"too small" in log(ring, range(10, 5000)).stderr
     first = ring_format.read_ring(ring.read_bytes())[1]
-    result = run("ingest", dataset, stdin=run("packets", ring, "--first-row", 10).stdout)
+    result = run("ingest", dataset, stdin=run("packets", ring, "--from", 10).stdout)
     assert result.stdout == b"5000\n" and f"rows 10 to {first - 1} were overwritten".encode() in result.stderr
     assert times_in(dataset) == [*range(10), *range(first, 5000)]
     assert zarr.open_group(dataset).attrs["ring_lost_rows"] == first - 10
@@ -200,7 +200,7 @@ def test_a_killed_receiver_doubles_nothing(tmp_path):
             [ZARR, "ingest", dataset, "--no-sync"], input=packets, env=killing, capture_output=True
         ).returncode
         assert ingest(dataset, packets) == 20
-        assert run("cat", dataset, "--csv", "--stored").stdout == HEADER + lines(range(20))
+        assert run("cat", dataset, "--csv").stdout == HEADER + lines(range(20))
         if status == 0:
             break
         assert status == -signal.SIGKILL
@@ -213,7 +213,7 @@ def test_a_damaged_dump_gives_the_rest_and_names_the_gap(tmp_path):
     dump[dump.index(np.array([12], "<i8").tobytes() + np.array([272], "<f4").tobytes())] ^= 4
     ring.write_bytes(bytes(range(256)) * 3 + dump + b"more")
     kept = [*range(12), *range(13, 30)]
-    result = run("cat", ring, "--csv", "--stored")
+    result = run("cat", ring, "--csv")
     assert result.stdout == HEADER + lines(kept) and b"row 12 was damaged" in result.stderr
     assert b"row 12 was damaged" in run("check", ring, status=1).stdout
     assert b"row 12 was damaged" in run("ingest", tmp_path / "set", stdin=run("packets", ring).stdout).stderr
@@ -254,7 +254,7 @@ def test_refusals_change_nothing(tmp_path):
 
 def test_tail_follows(tmp_path):
     ring = make(tmp_path / "log", 2)
-    with subprocess.Popen([ZARR, "tail", ring, "--stored", "--follow"], stdout=subprocess.PIPE, bufsize=0) as tail:
+    with subprocess.Popen([ZARR, "tail", ring, "--follow"], stdout=subprocess.PIPE, bufsize=0) as tail:
         try:
             seen, deadline = b"", time.monotonic() + 60
             for row in range(2, 5):

@@ -93,9 +93,9 @@ def test_input_that_ends_early_is_kept_and_reported(tmp_path):
 
 def test_input_is_replayed_from_any_frame_that_is_stored(tmp_path):
     film = Film(STACKS, "--chunks 2,1,2,16,16", 2)
-    assert film.run(tmp_path, "--resume", "--first-frame", "1").returncode == 1 and files(tmp_path) == {}
-    film.run(tmp_path, "--resume", "--first-frame", "0", frames=slice(8))
-    film.run(tmp_path, "--resume", "--first-frame", "3", frames=slice(3, None), check=True)
+    assert film.run(tmp_path, "--resume", "--from", "1").returncode == 1 and files(tmp_path) == {}
+    film.run(tmp_path, "--resume", "--from", "0", frames=slice(8))
+    film.run(tmp_path, "--resume", "--from", "3", frames=slice(3, None), check=True)
     assert film.check(tmp_path) == {5}
 
 
@@ -111,7 +111,7 @@ def test_an_array_of_zarr_python_is_resumed(tmp_path):
     [
         ("", 1, "already exists"),
         ("--resume --method max", 1, "the same method"),
-        ("--resume --first-frame 31", 1, "would leave a gap: 30 frames"),
+        ("--resume --from 31", 1, "would leave a gap: 30 frames"),
         ("--resume --overwrite", 2, "exclude each other"),
         ("--overwrite --dims t,z,c,y,x", 1, "out of OME-Zarr's order"),
         ("--overwrite --scales 1,2", 1, "--scales has 2 entries"),
@@ -186,7 +186,7 @@ def test_a_full_disk_ends_it_without_waiting_for_input(tmp_path):
     subprocess.run([BUILD / "zarr", "check", tmp_path], check=True)
 
 
-@pytest.mark.parametrize("options", ["--shards 2,1,3,37,50 --flush 6", "--format 2 --buffer 1"])
+@pytest.mark.parametrize("options", ["--shards 2,1,3,37,50 --flush 6", "--format 2"])
 def test_chunks_are_durable_before_a_shape_shows_them(tmp_path, options):
     film, log = Film(STACKS, f"{options} --threads 1", 2), tmp_path / "log"
     traced = ["strace", "-fy", "-o", log, "-e", "trace=pwrite64,write,fsync,fdatasync,rename,renameat"]

@@ -175,11 +175,10 @@ static zarr_status zarri_copier_declare_missing(zarri_copier *copier, const zarr
     if (has_attribute && (declared == NULL || (declared != missing && !both_are_nan)))
         zarri_copier_omit(copier, &copier->source, zarri_copier_join(copier, node->name, ".zattrs"),
                           declared == NULL ? "its _FillValue, which xarray cannot read in v3 for this type"
-                                           : "its _FillValue, since xarray took the other fill value for missing",
-                          true);
+                                           : "its _FillValue, since xarray took the other fill value for missing");
     if (fill_needs_mark && !can_mark)
         zarri_copier_omit(copier, &copier->source, zarri_copier_join(copier, node->name, ".zarray"),
-                          "that its fill value means missing to xarray, which v3 cannot say for this type", false);
+                          "that its fill value means missing to xarray, which v3 cannot say for this type");
     if (can_mark && missing != NULL && (has_attribute || fill_needs_mark)) {
         ZARRI_COPIER_TRY(zarri_copier_spell_missing(copier, info, missing, &json));
         return zarr_attr_set_json(copier->draft, node->name, ZARRI_COPIER_MISSING, json, NULL, copier->error);

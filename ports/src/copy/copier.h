@@ -110,7 +110,6 @@ typedef struct zarri_copier_file {
 
 typedef struct zarri_copier_omission {
     const char *name, *reason;
-    bool is_data; /* As for left_out. */
 } zarri_copier_omission;
 
 /* What is below a node. */
@@ -309,7 +308,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_node(zarri_copier *copier, za
                                                         zarri_copier_node *node);
 ZARRI_COPIER_PRIVATE void zarri_copier_close_tree(const zarri_copier *copier, zarri_copier_tree *tree);
 ZARRI_COPIER_PRIVATE void zarri_copier_omit(zarri_copier *copier, zarri_copier_tree *tree, const char *name,
-                                            const char *reason, bool is_data);
+                                            const char *reason);
 /* The source's node of that name, or NULL. */
 ZARRI_COPIER_PRIVATE zarri_copier_node *zarri_copier_node_named(const zarri_copier *copier, const char *name);
 /* Sets each dataset's shapes and attributes to those of its last whole commit. */

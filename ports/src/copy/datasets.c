@@ -47,7 +47,7 @@ static zarr_status zarri_copier_take_commit(zarri_copier *copier, zarri_copier_n
     zarr_dataset_close(dataset);
     if (status == ZARR_ERR_UNSUPPORTED)
         zarri_copier_omit(copier, &copier->source, group->name,
-                          "the search for the last whole commit, since a variable cannot be decoded", false);
+                          "the search for the last whole commit, since a variable cannot be decoded");
     return status == ZARR_ERR_UNEQUAL || status == ZARR_ERR_UNSUPPORTED ? ZARR_OK : status;
 }
 

@@ -77,8 +77,7 @@ static const char *zarri_copier_add_extra_members(zarri_copier *copier, const za
         } else {
             zarri_copier_omit(copier, &copier->source, zarri_copier_join(copier, node->name, document),
                               zarri_copier_print(copier, "its member %.*s, which format %u has no place for",
-                                                 (int)zarr_json_size(member), member, (unsigned)node->format),
-                              false);
+                                                 (int)zarr_json_size(member), member, (unsigned)node->format));
         }
     }
     return text;

@@ -17,13 +17,12 @@ typedef struct zarri_copier_scan {
 } zarri_copier_scan;
 
 ZARRI_COPIER_PRIVATE void zarri_copier_omit(zarri_copier *copier, zarri_copier_tree *tree, const char *name,
-                                            const char *reason, bool is_data) {
+                                            const char *reason) {
     zarri_copier_omission *omission =
         (zarri_copier_omission *)zarri_copier_push(copier, &tree->omissions, 1, sizeof *omission);
     if (omission == NULL) return;
     omission->name = zarri_copier_print(copier, "%s", name);
     omission->reason = zarri_copier_print(copier, "%s", reason);
-    omission->is_data = is_data;
 }
 
 static zarr_status zarri_copier_open_array(zarri_copier *copier, zarri_copier_tree *tree, zarri_copier_node *node,
@@ -101,14 +100,14 @@ static void zarri_copier_take_file(zarri_copier_scan *scan, const char *name) {
     if (zarri_copier_is_own_metadata(scan->owner, within) || zarri_copier_is_bookkeeping(name)) return;
     if (zarri_copier_match(&scan->owner->source_grid, within, cell) == ZARRI_COPIER_CHUNK) {
         if (zarri_copier_may_be_no_chunk(scan->owner, cell))
-            zarri_copier_omit(copier, scan->tree, name, "it is named like a chunk beyond the array's shape", false);
+            zarri_copier_omit(copier, scan->tree, name, "it is named like a chunk beyond the array's shape");
     } else if (scan->link != NULL) {
         if (*scan->link != NULL)
             zarri_copier_omit(copier, scan->tree, *scan->link,
-                              "it is a link to a folder, of which only arrays and groups are copied", false);
+                              "it is a link to a folder, of which only arrays and groups are copied");
         *scan->link = NULL;
     } else if (zarri_copier_is_marker(name)) {
-        zarri_copier_omit(copier, scan->tree, name, "that name marks an unfinished copy", false);
+        zarri_copier_omit(copier, scan->tree, name, "that name marks an unfinished copy");
     } else {
         zarri_copier_file *file = (zarri_copier_file *)zarri_copier_push(copier, &scan->tree->files, 1, sizeof *file);
         if (file != NULL) file->name = zarri_copier_print(copier, "%s", name);
@@ -162,12 +161,6 @@ static zarr_status zarri_copier_scan_folder(const zarri_copier_scan *parent, con
 static zarr_status zarri_copier_add_nodes(zarri_copier *copier, zarri_copier_tree *tree, const char *name,
                                           bool is_behind_link, bool *found);
 
-/* For a folder that cannot be looked into. The root of a file system has one that is closed and is not the user's. */
-static bool zarri_copier_may_hold_nodes(const zarri_copier_scan *scan, const char *name) {
-    if (scan->owner->kind == ZARR_NODE_ARRAY) return !scan->owner->source_grid.is_known;
-    return strcmp(name, "lost+found") != 0;
-}
-
 /* A folder that no walk has entered. One link on a path is followed, so that links in a circle end. */
 static zarr_status zarri_copier_take_plain_folder(const zarri_copier_scan *scan, const char *name, bool is_link) {
     zarri_copier *copier = scan->copier;
@@ -175,12 +168,11 @@ static zarr_status zarri_copier_take_plain_folder(const zarri_copier_scan *scan,
     const char *link = name;
     bool is_node = false;
     if (zarri_copier_ends_with(name, ".__staged.partial")) {
-        zarri_copier_omit(copier, scan->tree, name, "it holds unfinished changes to a zip archive", false);
+        zarri_copier_omit(copier, scan->tree, name, "it holds unfinished changes to a zip archive");
         return ZARR_OK;
     }
     if (is_link && is_behind_link) {
-        zarri_copier_omit(copier, scan->tree, name, "it is a link to a folder, behind another such link",
-                          zarri_copier_may_hold_nodes(scan, name));
+        zarri_copier_omit(copier, scan->tree, name, "it is a link to a folder, behind another such link");
         return ZARR_OK;
     }
     zarr_status status = ZARR_OK;
@@ -191,7 +183,7 @@ static zarr_status zarri_copier_take_plain_folder(const zarri_copier_scan *scan,
     if (status == ZARR_OK) status = zarri_copier_scan_folder(scan, name, is_link ? &link : scan->link);
     const bool is_out_of_reach = status == ZARR_ERR_PERMISSION || (is_link && status != ZARR_ERR_MEMORY);
     if (status == ZARR_OK || !is_out_of_reach || scan->tree->nodes.count > nodes_before) return status;
-    zarri_copier_omit(copier, scan->tree, name, copier->error->message, zarri_copier_may_hold_nodes(scan, name));
+    zarri_copier_omit(copier, scan->tree, name, copier->error->message);
     return ZARR_OK;
 }
 
@@ -240,8 +232,7 @@ static zarr_status zarri_copier_scan_node(zarri_copier_scan *scan, const zarri_c
     const zarr_status status = tree->lists ? zarri_copier_scan_folder(scan, node->name, NULL) : ZARR_OK;
     if (status != ZARR_ERR_PERMISSION || !zarri_copier_is_remote(tree->store)) return status;
     tree->lists = false;
-    zarri_copier_omit(scan->copier, tree, "", "any files that are no part of Zarr, since the store refuses a listing",
-                      false);
+    zarri_copier_omit(scan->copier, tree, "", "any files that are no part of Zarr, since the store refuses a listing");
     return ZARR_OK;
 }
 

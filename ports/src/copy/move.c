@@ -98,7 +98,7 @@ static zarr_status zarri_copier_account_for(zarri_copier *copier, const zarri_co
     copier->written.versions += job->tally.versions;
     copier->already_there += job->was_there;
     if (job->was_absent && (job->flags & ZARRI_COPIER_MAY_VANISH) != 0) {
-        zarri_copier_omit(copier, &copier->source, zarri_copier_below(job->to_key, copier->root), "it is gone", false);
+        zarri_copier_omit(copier, &copier->source, zarri_copier_below(job->to_key, copier->root), "it is gone");
         return zarri_copier_report_omissions(copier);
     }
     const bool frees_draft = job->from == copier->draft && (job->flags & ZARRI_COPIER_IS_OBJECT) != 0;

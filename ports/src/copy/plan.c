@@ -71,11 +71,6 @@ static bool zarri_copier_is_out_of_reach(const zarri_copier *copier, zarr_status
     return status == ZARR_ERR_NOT_FOUND || status == ZARR_ERR_PERMISSION || status == ZARR_ERR_UNSUPPORTED;
 }
 
-/* As when an array's disk is not mounted. The store has no status of its own for this. */
-static bool zarri_copier_may_be_node(const char *reason) {
-    return strstr(reason, "a link to nothing") != NULL;
-}
-
 /* Sets `*reason` if the file is left out. */
 static zarr_status zarri_copier_plan_file(zarri_copier *copier, zarri_copier_file *file, const char **reason) {
     const zarri_copier_tree *source = &copier->source;
@@ -105,8 +100,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_plan_files(zarri_copier *copier, b
         const char *reason = zarri_copier_find_clash(copier, files[i].name, changes_metadata);
         if (reason == NULL) ZARRI_COPIER_TRY(zarri_copier_plan_file(copier, &files[i], &reason));
         is_left_out[i] = reason != NULL;
-        if (reason != NULL)
-            zarri_copier_omit(copier, &copier->source, files[i].name, reason, zarri_copier_may_be_node(reason));
+        if (reason != NULL) zarri_copier_omit(copier, &copier->source, files[i].name, reason);
     }
     for (size_t i = 0; i < list->count; i++)
         if (!is_left_out[i]) files[kept++] = files[i];

@@ -56,10 +56,9 @@ typedef struct zarr_copy_options {
      * values are encoded anew. Otherwise chunks are moved byte for byte, which also works without their codecs. */
     zarr_status (*choose_layout)(void *context, const char *path, const zarr_array_info *array,
                                  zarr_copy_layout *layout, zarr_error *error);
-    /* Receives a key of the source that is not copied, or not all of it, and the reason. `is_data` says that an
-     * array, a value or an attribute may be lost with it. Return false to stop with ZARR_ERR_CANCELLED. NULL: the copy
-     * fails with ZARR_ERR_UNSUPPORTED rather than leave anything out. */
-    bool (*left_out)(void *context, const char *key, const char *reason, bool is_data);
+    /* Receives a key of the source that is not copied, or not all of it, and the reason. Return false to stop with
+     * ZARR_ERR_CANCELLED. NULL: the copy fails with ZARR_ERR_UNSUPPORTED rather than leave anything out. */
+    bool (*left_out)(void *context, const char *key, const char *reason);
     /* Sees each key that will be read, before the target changes. Any status but ZARR_OK becomes the copy's. */
     zarr_status (*check_source)(void *context, const char *key, zarr_error *error);
     /* `done` of `total` equal steps are made. Return false to stop with ZARR_ERR_CANCELLED. */

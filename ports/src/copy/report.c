@@ -31,7 +31,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_report_omissions(zarri_copier *cop
         /* A store's own message starts with the key, or with one below it. */
         if (*key != '\0' && strncmp(reason, key, strlen(key)) == 0 && strchr(":/", reason[strlen(key)]) != NULL)
             reason = strstr(reason + strlen(key), ": ") != NULL ? strstr(reason + strlen(key), ": ") + 2 : reason;
-        if (options->left_out != NULL && options->left_out(options->context, key, reason, omission->is_data)) continue;
+        if (options->left_out != NULL && options->left_out(options->context, key, reason)) continue;
         const zarr_status status = options->left_out != NULL ? ZARR_ERR_CANCELLED : ZARR_ERR_UNSUPPORTED;
         return zarri_copier_from_source(copier,
                                         zarri_copier_fail(copier, status, key, "would be left out: %s", reason));

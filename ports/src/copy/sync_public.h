@@ -22,7 +22,7 @@ typedef struct zarr_sync_result {
 typedef struct zarr_sync_options {
     void *context; /* For the callbacks. */
     /* As in zarr_copy_options. The second sees metadata and other files, but no chunks. */
-    bool (*left_out)(void *context, const char *key, const char *reason, bool is_data);
+    bool (*left_out)(void *context, const char *key, const char *reason);
     zarr_status (*check_source)(void *context, const char *key, zarr_error *error);
     /* `done` of `total` objects are compared, and then sent. Return false to stop with ZARR_ERR_CANCELLED. */
     bool (*progress)(void *context, uint64_t done, uint64_t total);

@@ -9,8 +9,8 @@ zarr group daily --format 3 --overwrite "${changes[@]}"
 zarr group daily --if-missing
 zarr create daily/a --shape 2,2 --dtype uint8 --dims time,x
 printf '\1\2\3\6' | zarr write daily/a
-[[ $(zarr stats daily/a --json --stored --threads 2 --quiet "${any[@]}") = *'"min": 1, "max": 6, "mean": 3,'* ]]
-zarr copy daily daily-copy --codec zstd --allow-loss
+[[ $(zarr stats daily/a --json --decode --threads 2 --quiet "${any[@]}") = *'"min": 1, "max": 6, "mean": 3,'* ]]
+zarr copy daily daily-copy --codec zstd
 zarr diff daily daily-copy --threads 2 --quiet "${any[@]}"
 zarr rm daily-copy/a "${changes[@]}"
 if zarr diff daily daily-copy >/dev/null; then false; fi

@@ -9,10 +9,10 @@ zarr create log --columns time:int64,temp:float32,rain:int16 --units 'time=days 
     --fill rain=-1 --chunks 2 --increasing
 printf 'time;temp;rain\n01/02/2024;1,250;\n32;2;3\n33;3;4\n' | zarr append log --dim time --at 0 "${spelling[@]}"
 if printf 'time,temp,rain\n40,1,1\n' | zarr append log --csv --at 0 2>/dev/null; then false; fi
-[ "$(zarr cat log --csv --dim time --from 2024-01 --to 2024-02-01)" = $'time,temp,rain\n2024-02-01T00:00:00,1.25,' ]
-[ "$(zarr tail log --csv --stored --dim time --rows 1)" = $'time,temp,rain\n33,3,4' ]
+[ "$(zarr cat log --csv --decode --dim time --from 2024-01 --to 2024-02-01)" = $'time,temp,rain\n2024-02-01T00:00:00,1.25,' ]
+[ "$(zarr tail log --csv --decode --dim time --rows 1)" = $'time,temp,rain\n2024-02-03T00:00:00,3,4' ]
 zarr trim log --keep 1 --dim time --anonymous --forbidden-is-absent "${changes[@]}"
-[ "$(zarr cat log --csv --stored)" = $'time,temp,rain\n31,NaN,-1\n32,NaN,-1\n33,3,4' ]
+[ "$(zarr cat log --csv)" = $'time,temp,rain\n31,NaN,-1\n32,NaN,-1\n33,3,4' ]
 
 zarr resize log/temp --shape 5
 if zarr check log >/dev/null 2>&1; then false; fi

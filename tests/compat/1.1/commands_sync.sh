@@ -9,7 +9,7 @@ all_rows=$(zarr cat edge.zarr --csv)
 zarr sync edge.zarr cloud.zarr --threads 2 --quiet --no-sync --lock-timeout 9000 --single-writer --anonymous \
     --forbidden-is-absent
 zarr trim edge.zarr --keep 1
-zarr sync edge.zarr cloud.zarr --adopt --allow-loss
+zarr sync edge.zarr cloud.zarr --adopt
 [ "$(zarr cat cloud.zarr --csv)" = "$all_rows" ]
 zarr sync edge.zarr cloud.zarr --delete
 [ "$(zarr cat cloud.zarr --csv)" = "$(zarr cat edge.zarr --csv)" ]

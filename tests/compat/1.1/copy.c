@@ -93,10 +93,10 @@ static void test_a_region_is_copied_in_the_least_memory(void) {
     zarr_store_close(to, NULL);
 }
 
-static bool note_omission(void *context, const char *key, const char *reason, bool is_data) {
+static bool note_omission(void *context, const char *key, const char *reason) {
     (void)context, (void)reason;
     snprintf(omitted, sizeof omitted, "%s", key);
-    return !is_data;
+    return true;
 }
 
 static bool stop_halfway(void *context, uint64_t done, uint64_t total) {
