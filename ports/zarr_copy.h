@@ -56,10 +56,9 @@ typedef struct zarr_copy_options {
      * values are encoded anew. Otherwise chunks are moved byte for byte, which also works without their codecs. */
     zarr_status (*choose_layout)(void *context, const char *path, const zarr_array_info *array,
                                  zarr_copy_layout *layout, zarr_error *error);
-    /* Receives a key of the source that is not copied, or not all of it, and the reason. `is_data` says that an
-     * array, a value or an attribute may be lost with it. Return false to stop with ZARR_ERR_CANCELLED. NULL: the copy
-     * fails with ZARR_ERR_UNSUPPORTED rather than leave anything out. */
-    bool (*left_out)(void *context, const char *key, const char *reason, bool is_data);
+    /* Receives a key of the source that is not copied, or not all of it, and the reason. Return false to stop with
+     * ZARR_ERR_CANCELLED. NULL: the copy fails with ZARR_ERR_UNSUPPORTED rather than leave anything out. */
+    bool (*left_out)(void *context, const char *key, const char *reason);
     /* Sees each key that will be read, before the target changes. Any status but ZARR_OK becomes the copy's. */
     zarr_status (*check_source)(void *context, const char *key, zarr_error *error);
     /* `done` of `total` equal steps are made. Return false to stop with ZARR_ERR_CANCELLED. */
@@ -136,7 +135,7 @@ typedef struct zarr_sync_result {
 typedef struct zarr_sync_options {
     void *context; /* For the callbacks. */
     /* As in zarr_copy_options. The second sees metadata and other files, but no chunks. */
-    bool (*left_out)(void *context, const char *key, const char *reason, bool is_data);
+    bool (*left_out)(void *context, const char *key, const char *reason);
     zarr_status (*check_source)(void *context, const char *key, zarr_error *error);
     /* `done` of `total` objects are compared, and then sent. Return false to stop with ZARR_ERR_CANCELLED. */
     bool (*progress)(void *context, uint64_t done, uint64_t total);
@@ -285,7 +284,6 @@ typedef struct zarri_copier_file {
 
 typedef struct zarri_copier_omission {
     const char *name, *reason;
-    bool is_data; /* As for left_out. */
 } zarri_copier_omission;
 
 /* What is below a node. */
@@ -484,7 +482,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_open_node(zarri_copier *copier, za
                                                         zarri_copier_node *node);
 ZARRI_COPIER_PRIVATE void zarri_copier_close_tree(const zarri_copier *copier, zarri_copier_tree *tree);
 ZARRI_COPIER_PRIVATE void zarri_copier_omit(zarri_copier *copier, zarri_copier_tree *tree, const char *name,
-                                            const char *reason, bool is_data);
+                                            const char *reason);
 /* The source's node of that name, or NULL. */
 ZARRI_COPIER_PRIVATE zarri_copier_node *zarri_copier_node_named(const zarri_copier *copier, const char *name);
 /* Sets each dataset's shapes and attributes to those of its last whole commit. */
@@ -1378,11 +1376,10 @@ static zarr_status zarri_copier_declare_missing(zarri_copier *copier, const zarr
     if (has_attribute && (declared == NULL || (declared != missing && !both_are_nan)))
         zarri_copier_omit(copier, &copier->source, zarri_copier_join(copier, node->name, ".zattrs"),
                           declared == NULL ? "its _FillValue, which xarray cannot read in v3 for this type"
-                                           : "its _FillValue, since xarray took the other fill value for missing",
-                          true);
+                                           : "its _FillValue, since xarray took the other fill value for missing");
     if (fill_needs_mark && !can_mark)
         zarri_copier_omit(copier, &copier->source, zarri_copier_join(copier, node->name, ".zarray"),
-                          "that its fill value means missing to xarray, which v3 cannot say for this type", false);
+                          "that its fill value means missing to xarray, which v3 cannot say for this type");
     if (can_mark && missing != NULL && (has_attribute || fill_needs_mark)) {
         ZARRI_COPIER_TRY(zarri_copier_spell_missing(copier, info, missing, &json));
         return zarr_attr_set_json(copier->draft, node->name, ZARRI_COPIER_MISSING, json, NULL, copier->error);
@@ -1494,7 +1491,7 @@ static zarr_status zarri_copier_take_commit(zarri_copier *copier, zarri_copier_n
     zarr_dataset_close(dataset);
     if (status == ZARR_ERR_UNSUPPORTED)
         zarri_copier_omit(copier, &copier->source, group->name,
-                          "the search for the last whole commit, since a variable cannot be decoded", false);
+                          "the search for the last whole commit, since a variable cannot be decoded");
     return status == ZARR_ERR_UNEQUAL || status == ZARR_ERR_UNSUPPORTED ? ZARR_OK : status;
 }
 
@@ -1593,8 +1590,7 @@ static const char *zarri_copier_add_extra_members(zarri_copier *copier, const za
         } else {
             zarri_copier_omit(copier, &copier->source, zarri_copier_join(copier, node->name, document),
                               zarri_copier_print(copier, "its member %.*s, which format %u has no place for",
-                                                 (int)zarr_json_size(member), member, (unsigned)node->format),
-                              false);
+                                                 (int)zarr_json_size(member), member, (unsigned)node->format));
         }
     }
     return text;
@@ -2076,13 +2072,12 @@ typedef struct zarri_copier_scan {
 } zarri_copier_scan;
 
 ZARRI_COPIER_PRIVATE void zarri_copier_omit(zarri_copier *copier, zarri_copier_tree *tree, const char *name,
-                                            const char *reason, bool is_data) {
+                                            const char *reason) {
     zarri_copier_omission *omission =
         (zarri_copier_omission *)zarri_copier_push(copier, &tree->omissions, 1, sizeof *omission);
     if (omission == NULL) return;
     omission->name = zarri_copier_print(copier, "%s", name);
     omission->reason = zarri_copier_print(copier, "%s", reason);
-    omission->is_data = is_data;
 }
 
 static zarr_status zarri_copier_open_array(zarri_copier *copier, zarri_copier_tree *tree, zarri_copier_node *node,
@@ -2160,14 +2155,14 @@ static void zarri_copier_take_file(zarri_copier_scan *scan, const char *name) {
     if (zarri_copier_is_own_metadata(scan->owner, within) || zarri_copier_is_bookkeeping(name)) return;
     if (zarri_copier_match(&scan->owner->source_grid, within, cell) == ZARRI_COPIER_CHUNK) {
         if (zarri_copier_may_be_no_chunk(scan->owner, cell))
-            zarri_copier_omit(copier, scan->tree, name, "it is named like a chunk beyond the array's shape", false);
+            zarri_copier_omit(copier, scan->tree, name, "it is named like a chunk beyond the array's shape");
     } else if (scan->link != NULL) {
         if (*scan->link != NULL)
             zarri_copier_omit(copier, scan->tree, *scan->link,
-                              "it is a link to a folder, of which only arrays and groups are copied", false);
+                              "it is a link to a folder, of which only arrays and groups are copied");
         *scan->link = NULL;
     } else if (zarri_copier_is_marker(name)) {
-        zarri_copier_omit(copier, scan->tree, name, "that name marks an unfinished copy", false);
+        zarri_copier_omit(copier, scan->tree, name, "that name marks an unfinished copy");
     } else {
         zarri_copier_file *file = (zarri_copier_file *)zarri_copier_push(copier, &scan->tree->files, 1, sizeof *file);
         if (file != NULL) file->name = zarri_copier_print(copier, "%s", name);
@@ -2221,12 +2216,6 @@ static zarr_status zarri_copier_scan_folder(const zarri_copier_scan *parent, con
 static zarr_status zarri_copier_add_nodes(zarri_copier *copier, zarri_copier_tree *tree, const char *name,
                                           bool is_behind_link, bool *found);
 
-/* For a folder that cannot be looked into. The root of a file system has one that is closed and is not the user's. */
-static bool zarri_copier_may_hold_nodes(const zarri_copier_scan *scan, const char *name) {
-    if (scan->owner->kind == ZARR_NODE_ARRAY) return !scan->owner->source_grid.is_known;
-    return strcmp(name, "lost+found") != 0;
-}
-
 /* A folder that no walk has entered. One link on a path is followed, so that links in a circle end. */
 static zarr_status zarri_copier_take_plain_folder(const zarri_copier_scan *scan, const char *name, bool is_link) {
     zarri_copier *copier = scan->copier;
@@ -2234,12 +2223,11 @@ static zarr_status zarri_copier_take_plain_folder(const zarri_copier_scan *scan,
     const char *link = name;
     bool is_node = false;
     if (zarri_copier_ends_with(name, ".__staged.partial")) {
-        zarri_copier_omit(copier, scan->tree, name, "it holds unfinished changes to a zip archive", false);
+        zarri_copier_omit(copier, scan->tree, name, "it holds unfinished changes to a zip archive");
         return ZARR_OK;
     }
     if (is_link && is_behind_link) {
-        zarri_copier_omit(copier, scan->tree, name, "it is a link to a folder, behind another such link",
-                          zarri_copier_may_hold_nodes(scan, name));
+        zarri_copier_omit(copier, scan->tree, name, "it is a link to a folder, behind another such link");
         return ZARR_OK;
     }
     zarr_status status = ZARR_OK;
@@ -2250,7 +2238,7 @@ static zarr_status zarri_copier_take_plain_folder(const zarri_copier_scan *scan,
     if (status == ZARR_OK) status = zarri_copier_scan_folder(scan, name, is_link ? &link : scan->link);
     const bool is_out_of_reach = status == ZARR_ERR_PERMISSION || (is_link && status != ZARR_ERR_MEMORY);
     if (status == ZARR_OK || !is_out_of_reach || scan->tree->nodes.count > nodes_before) return status;
-    zarri_copier_omit(copier, scan->tree, name, copier->error->message, zarri_copier_may_hold_nodes(scan, name));
+    zarri_copier_omit(copier, scan->tree, name, copier->error->message);
     return ZARR_OK;
 }
 
@@ -2299,8 +2287,7 @@ static zarr_status zarri_copier_scan_node(zarri_copier_scan *scan, const zarri_c
     const zarr_status status = tree->lists ? zarri_copier_scan_folder(scan, node->name, NULL) : ZARR_OK;
     if (status != ZARR_ERR_PERMISSION || !zarri_copier_is_remote(tree->store)) return status;
     tree->lists = false;
-    zarri_copier_omit(scan->copier, tree, "", "any files that are no part of Zarr, since the store refuses a listing",
-                      false);
+    zarri_copier_omit(scan->copier, tree, "", "any files that are no part of Zarr, since the store refuses a listing");
     return ZARR_OK;
 }
 
@@ -3449,7 +3436,7 @@ static zarr_status zarri_copier_account_for(zarri_copier *copier, const zarri_co
     copier->written.versions += job->tally.versions;
     copier->already_there += job->was_there;
     if (job->was_absent && (job->flags & ZARRI_COPIER_MAY_VANISH) != 0) {
-        zarri_copier_omit(copier, &copier->source, zarri_copier_below(job->to_key, copier->root), "it is gone", false);
+        zarri_copier_omit(copier, &copier->source, zarri_copier_below(job->to_key, copier->root), "it is gone");
         return zarri_copier_report_omissions(copier);
     }
     const bool frees_draft = job->from == copier->draft && (job->flags & ZARRI_COPIER_IS_OBJECT) != 0;
@@ -3892,11 +3879,6 @@ static bool zarri_copier_is_out_of_reach(const zarri_copier *copier, zarr_status
     return status == ZARR_ERR_NOT_FOUND || status == ZARR_ERR_PERMISSION || status == ZARR_ERR_UNSUPPORTED;
 }
 
-/* As when an array's disk is not mounted. The store has no status of its own for this. */
-static bool zarri_copier_may_be_node(const char *reason) {
-    return strstr(reason, "a link to nothing") != NULL;
-}
-
 /* Sets `*reason` if the file is left out. */
 static zarr_status zarri_copier_plan_file(zarri_copier *copier, zarri_copier_file *file, const char **reason) {
     const zarri_copier_tree *source = &copier->source;
@@ -3926,8 +3908,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_plan_files(zarri_copier *copier, b
         const char *reason = zarri_copier_find_clash(copier, files[i].name, changes_metadata);
         if (reason == NULL) ZARRI_COPIER_TRY(zarri_copier_plan_file(copier, &files[i], &reason));
         is_left_out[i] = reason != NULL;
-        if (reason != NULL)
-            zarri_copier_omit(copier, &copier->source, files[i].name, reason, zarri_copier_may_be_node(reason));
+        if (reason != NULL) zarri_copier_omit(copier, &copier->source, files[i].name, reason);
     }
     for (size_t i = 0; i < list->count; i++)
         if (!is_left_out[i]) files[kept++] = files[i];
@@ -4138,7 +4119,7 @@ ZARRI_COPIER_PRIVATE zarr_status zarri_copier_report_omissions(zarri_copier *cop
         /* A store's own message starts with the key, or with one below it. */
         if (*key != '\0' && strncmp(reason, key, strlen(key)) == 0 && strchr(":/", reason[strlen(key)]) != NULL)
             reason = strstr(reason + strlen(key), ": ") != NULL ? strstr(reason + strlen(key), ": ") + 2 : reason;
-        if (options->left_out != NULL && options->left_out(options->context, key, reason, omission->is_data)) continue;
+        if (options->left_out != NULL && options->left_out(options->context, key, reason)) continue;
         const zarr_status status = options->left_out != NULL ? ZARR_ERR_CANCELLED : ZARR_ERR_UNSUPPORTED;
         return zarri_copier_from_source(copier,
                                         zarri_copier_fail(copier, status, key, "would be left out: %s", reason));
