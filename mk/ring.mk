@@ -1,5 +1,6 @@
 # make ring-wear   prints its wear, and file systems'        make ring-size   its code, RAM and stack on a Cortex-M4
 # make ring-soak   a million power cuts for each of three program units, or RING_CUTS; in both builds of the ring
+#                  then 10,000 devices with sectors that cannot be erased
 .PHONY: ring-wear ring-size ring-soak
 RING := $(BUILD)/ring
 RING_CUTS ?= 1000000
@@ -51,6 +52,7 @@ ring-wear: $(RING)/wear $(RING)/seismometer.i32 $(RING)/littlefs-wear $(RING)/fa
 ring-soak: $(RING)/cuts-log $(RING)/cuts-tiny
 	$(RING)/cuts-log soak $(RING_CUTS)
 	$(RING)/cuts-tiny soak $(RING_CUTS)
+	$(RING)/cuts-log stuck 10000
 ring-size: ports/zarr_ring.h zarr.h
 	@bash tests/ring/size.sh
 

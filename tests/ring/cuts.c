@@ -2,7 +2,8 @@
  *
  *     cuts every         at every program and erase of a workload, in every way, and again at each of the recovery's
  *     cuts soak COUNT    that many seeded cuts for each program unit, with failing sectors and programs too
- *     cuts stuck COUNT   that many devices with up to 60 cuts each, beside sectors that cannot be erased */
+ *     cuts stuck COUNT   that many devices with up to 60 cuts each, beside sectors that cannot be erased
+ *     cuts seeds SEED... those of these devices alone */
 #define CHECK_IMPLEMENTATION
 #include "check.h"
 #include "nor.h"
@@ -269,6 +270,7 @@ static void test_a_cut_in_a_format(void) {
 }
 
 static uint64_t soak_cuts, stuck_devices;
+static char **chosen_seeds;
 
 static void soak_one_device(uint64_t seed, uint32_t unit) {
     static device one;
@@ -293,24 +295,31 @@ static void soak_one_device(uint64_t seed, uint32_t unit) {
 
 /* A sector that cannot be erased outlives the next, whose header may have voided a torn record in it. To meet that
  * often, half of the cuts leave weak bits, and other sectors are stuck after each. */
-static void test_cuts_beside_stuck_sectors(void) {
+static void cut_beside_stuck_sectors(uint32_t seed) {
     static device one;
-    for (uint32_t seed = 0; seed < stuck_devices; seed++) {
-        const uint32_t count = 5 + seed % 4;
-        nor_open(&one.chip, 512, count, units[seed % COUNT(units)], 0);
-        start(&one, seed, seed / 4 % 4 == 0, seed / 16 % 2);
-        if (seed / 32 % 2) one.chip.glitch_odds = 40;
-        for (uint32_t round = 0; round < 60 && one.truth.next_time < MAX_ROWS / 2 && one.truth.faults == 0; round++) {
-            for (uint32_t i = 0; i < count; i++)
-                one.chip.sectors[i].fault = below(&one, 4) == 0 ? FAULT_ERASE_FAILS : FAULT_NONE;
-            const uint32_t tear = below(&one, 2) ? TEAR_WEAK + below(&one, 2) : below(&one, TEAR_COUNT);
-            run(&one, 30, 1 + below(&one, below(&one, 2) ? 4 : 12), (nor_tear)tear);
-            boot(&one, (nor_weakness)below(&one, WEAK_COUNT));
-        }
-        if (one.truth.faults > 0) printf("seed %u\n", (unsigned)seed);
-        CHECK_EQUAL("faults", one.truth.faults, 0);
-        nor_close(&one.chip);
+    const uint32_t count = 5 + seed % 4;
+    nor_open(&one.chip, 512, count, units[seed % COUNT(units)], 0);
+    start(&one, seed, seed / 4 % 4 == 0, seed / 16 % 2);
+    if (seed / 32 % 2) one.chip.glitch_odds = 40;
+    for (uint32_t round = 0; round < 60 && one.truth.next_time < MAX_ROWS / 2 && one.truth.faults == 0; round++) {
+        for (uint32_t i = 0; i < count; i++)
+            one.chip.sectors[i].fault = below(&one, 4) == 0 ? FAULT_ERASE_FAILS : FAULT_NONE;
+        const uint32_t tear = below(&one, 2) ? TEAR_WEAK + below(&one, 2) : below(&one, TEAR_COUNT);
+        run(&one, 30, 1 + below(&one, below(&one, 2) ? 4 : 12), (nor_tear)tear);
+        boot(&one, (nor_weakness)below(&one, WEAK_COUNT));
     }
+    if (one.truth.faults > 0) printf("seed %u\n", (unsigned)seed);
+    CHECK_EQUAL("faults", one.truth.faults, 0);
+    nor_close(&one.chip);
+}
+
+static void test_cuts_beside_stuck_sectors(void) {
+    for (uint32_t seed = 0; seed < stuck_devices; seed++) cut_beside_stuck_sectors(seed);
+}
+
+static void test_chosen_devices(void) {
+    for (char **seed = chosen_seeds; *seed != NULL; seed++)
+        cut_beside_stuck_sectors((uint32_t)strtoul(*seed, NULL, 10));
 }
 
 static void test_seeded_cuts(void) {
@@ -326,6 +335,9 @@ int main(int argc, char **argv) {
     } else if (argc == 3 && strcmp(argv[1], "stuck") == 0) {
         stuck_devices = strtoull(argv[2], NULL, 10);
         RUN(test_cuts_beside_stuck_sectors);
+    } else if (argc >= 3 && strcmp(argv[1], "seeds") == 0) {
+        chosen_seeds = argv + 2;
+        RUN(test_chosen_devices);
     } else {
         RUN(test_a_cut_at_every_operation);
         RUN(test_a_cut_in_a_format);

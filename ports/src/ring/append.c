@@ -10,6 +10,8 @@ typedef struct zarri_ring_entry {
     const void *rows;
 } zarri_ring_entry;
 
+static const zarri_ring_entry zarri_ring_mark_entry = {ZARRI_RING_MARK, 0, 0, NULL};
+
 ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_rows_at(const zarr_ring *ring, uint32_t offset) {
     offset += ZARRI_RING_RECORD_HEADER + ring->spare;
     return offset < ring->flash.sector_size ? (ring->flash.sector_size - offset) / ring->head.row_size : 0;
@@ -50,15 +52,19 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
     zarr_status status = ZARR_OK;
     uint32_t rows_in_doubt = 0;
     zarri_ring_header header;
-    zarri_ring_copy_header(&header, &ring->head);
     for (int tries = ZARRI_RING_WRITE_TRIES; tries > 0; tries--) {
+        zarri_ring_copy_header(&header, &ring->head);
         uint32_t offset = ring->free_offset;
         const bool fits = offset + length + spare <= ring->flash.sector_size;
         if (!fits && (status = zarri_ring_erase_next(ring, keep)) != ZARR_OK) break;
         ring->free_offset = ring->flash.sector_size; /* Nothing follows a failure in its sector. */
         if (!fits) {
-            if (!zarri_ring_open_sector(ring, &header)) continue;
-            retry_sequence = header.sequence;
+            const uint32_t sequence = ring->next_sequence;
+            const bool is_open = zarri_ring_open_sector(ring, &header);
+            if (ring->write_address % ring->flash.sector_size > ZARRI_RING_FIRST_WRITE ||
+                zarri_ring_own_header(ring, sequence, &header))
+                retry_sequence = sequence;
+            if (!is_open) continue;
             offset = ring->records_offset;
         }
         rows_in_doubt = entry->count;
@@ -71,15 +77,21 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
         ring->needs_mark = false;
         return ZARR_OK;
     }
-    /* The next call tries the same sectors again, but none before one that may hold a record. */
+    /* The next call tries the same sectors again, but none before one that got its header. */
     ring->next_sequence = retry_sequence;
     if (rows_in_doubt > 0) return ZARR_ERR_OUTCOME_UNKNOWN;
     return status != ZARR_OK ? status : ZARR_ERR_IO;
 }
 
 ZARRI_RING_PRIVATE ZARRI_RING_SHARED zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint32_t spare) {
-    static const zarri_ring_entry mark = {ZARRI_RING_MARK, 0, 0, NULL};
-    return zarri_ring_commit(ring, &mark, keep, spare);
+    return zarri_ring_commit(ring, &zarri_ring_mark_entry, keep, spare);
+}
+
+/* If this write fails, a torn record is in its place, and that was written after the piece was complete. */
+ZARRI_RING_PRIVATE void zarri_ring_mark_empty_head(zarr_ring *ring) {
+    if (ring->head_is_empty)
+        (void)zarri_ring_write_record(ring, ring->head.sequence, ring->records_offset, &zarri_ring_mark_entry);
+    ring->head_is_empty = false;
 }
 
 /* What could not be synced may be torn, so nothing follows it in its sector. */

@@ -55,9 +55,9 @@ ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring) {
     uint8_t *staging = (uint8_t *)ring->staging, found[sizeof ring->staging];
     uint32_t size = ring->staged;
     while ((size & (ring->flash.program_size - 1)) != 0) staging[size++] = ZARRI_RING_BLANK;
-    ring->write_address = address + size;
     ring->staged = 0;
     if (!ring->write_is_good || size == 0) return ring->write_is_good;
+    ring->write_address = address + size;
     zarri_ring_invert(ring, staging, size);
     return ring->write_is_good =
                zarri_ring_succeeded(ring, ring->flash.program(ring->flash.context, address, staging, size)) &&

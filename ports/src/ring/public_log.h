@@ -67,11 +67,12 @@ typedef struct zarr_ring {
     uint32_t records_offset, free_offset, spare;
     uint32_t write_address, staged, unacknowledged;
     const zarr_dataset_desc *desc;
-    zarri_ring_header head; /* Of the newest sector with a record. */
+    zarri_ring_header head; /* Of the newest sector that was opened. */
     uint64_t first_row, next_row;
     zarr_ring_options options;
     uint32_t batch_rows;
     uint32_t decoded_sequence, decoded_offset; /* Of the record in the work memory. */
+    bool head_is_empty;
     const char *cause;
     uint64_t staging[8];
 } zarr_ring;

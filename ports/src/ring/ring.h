@@ -5,7 +5,8 @@
  *
  *   - Nothing is written after a torn record. The next sector's header then says which row comes next, and so voids
  *     the torn record, should it ever read as whole. Later headers name that sector, so its loss does not go unseen.
- *   - A sector is trusted to be erased only if this boot erased it, or if it holds an intact record.
+ *     It does so even if it looks empty, since its own first record may be torn and read as blank.
+ *   - A sector is trusted to be erased only if this boot erased it, or if it holds an intact piece or record.
  *   - No row leaves before this boot has completed a write, which fixes the numbers of all rows before it. */
 #ifndef ZARRI_RING_H
 #define ZARRI_RING_H
@@ -61,6 +62,7 @@ enum {
     ZARRI_RING_MAGIC = 0x676e727a, /* "zrng" */
     ZARRI_RING_VERSION = 1,
     ZARRI_RING_HEADER_SIZE = 56,
+    ZARRI_RING_FIRST_WRITE = 64, /* Nothing beyond these bytes of a sector is written until they have been read back. */
     ZARRI_RING_CHECK_SIZE = 4,
     ZARRI_RING_RECORD_HEADER = 16,
     ZARRI_RING_NUMBER_MASK = 0x7fffffff, /* The bits of a row's number that every record has. */
@@ -173,6 +175,8 @@ ZARRI_RING_PRIVATE bool zarri_ring_scan_next(zarr_ring *ring, zarri_ring_scan *s
 /* append.c */
 /* Writes a mark, and leaves `spare` bytes of its sector free. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint32_t spare);
+/* The piece of a head without records may be torn. A mark lets every later mount see that the sector was opened. */
+ZARRI_RING_PRIVATE void zarri_ring_mark_empty_head(zarr_ring *ring);
 /* Makes a change durable. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_finish(zarr_ring *ring, zarr_status status);
 /* How many rows fit one long record at `offset`. */

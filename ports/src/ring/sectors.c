@@ -60,6 +60,7 @@ ZARRI_RING_PRIVATE void zarri_ring_header_from(zarr_ring *ring, uint32_t sequenc
 ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep) {
     const uint32_t count = ring->flash.sector_count;
     if (ring->flash.program == NULL) return ZARRI_RING_REFUSE(ring, ZARR_ERR_PERMISSION, "the ring is read-only");
+    zarri_ring_mark_empty_head(ring);
     for (uint32_t next = ring->next_sequence; !ring->erased_ahead; next++) {
         zarri_ring_header oldest;
         /* The head holds the newest rows, and is never erased. Sequence numbers outlast any flash, but must not wrap.
@@ -116,7 +117,11 @@ ZARRI_RING_PRIVATE bool zarri_ring_open_sector(zarr_ring *ring, zarri_ring_heade
     sink.from = header->piece_offset;
     sink.to = sink.from + header->piece_size;
     (void)zarri_ring_put_declaration(&sink, ring->desc);
+    const uint32_t room_end = sink.to + ZARRI_RING_CHECK_SIZE;
     sink.to = UINT32_MAX;
     zarri_ring_put_check(&sink);
+    /* A short last piece is padded with bytes that are not blank, so that another write follows the header's. */
+    sink.to = room_end;
+    (void)zarri_ring_put_declaration(&sink, ring->desc);
     return zarri_ring_write_end(ring);
 }

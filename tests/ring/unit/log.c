@@ -241,6 +241,124 @@ static void test_a_damaged_header_does_not_revive_a_voided_record(void) {
     nor_close(&chip);
 }
 
+/* Cuts the power at that program or erase of an append, and mounts again. */
+static void cut_append(uint32_t time, uint32_t cut_in, nor_tear tear, nor_weakness weakness) {
+    const reading row = reading_at(time);
+    chip.cut_in = cut_in;
+    chip.tear = tear;
+    CHECK("cut", zarr_ring_append(&ring, &row, sizeof row, NULL) != ZARR_OK && chip.is_dead);
+    nor_power_on(&chip);
+    chip.weakness = weakness;
+    REQUIRE(mount(NULL));
+}
+
+/* The steps of an append that opens one of up to four sectors. The piece takes three programs after the header's. */
+enum { AT_ERASE = 1, AT_HEADER, AT_PIECE, AT_RECORD = AT_PIECE + 3 };
+
+static void test_a_sector_that_looks_empty_still_voids_a_record(void) {
+    start_ring(&chip, &ring, 1024, 4, NULL);
+    log_singly(&ring, 5);
+    cut_append(999, 1, TEAR_WEAK, WEAK_READS_TORN);
+    cut_append(5, AT_RECORD, TEAR_WEAK_BLANK, WEAK_READS_TORN);
+    CHECK_EQUAL("its place", chip.last_program, 1024 + ring.records_offset);
+    /* The voided record reads as whole, and the later one as blank. */
+    for (size_t at = 0; at < 1024; at++) chip.states[at] = chip.states[0];
+    REQUIRE(mount(NULL));
+    CHECK_EQUAL("the next row", info_of(&ring).next_row, 5);
+    log_singly(&ring, 2);
+    CHECK_EQUAL("rows", count_true_rows(&ring), 7);
+    nor_close(&chip);
+}
+
+static void test_the_only_header_that_has_the_next_row_is_kept(void) {
+    start_ring(&chip, &ring, 1024, 3, NULL);
+    while (chip.last_program / 1024 < 1) log_singly(&ring, 1);
+    const uint32_t logged = (uint32_t)info_of(&ring).next_row;
+    cut_append(logged, 1, TEAR_ANY_BITS, WEAK_READS_TORN);
+    cut_append(logged, AT_RECORD, TEAR_WEAK_BLANK, WEAK_READS_WHOLE);
+    chip.sectors[0].fault = FAULT_ERASE_FAILS;
+    REQUIRE(zarr_ring_erase_ahead(&ring, 1000, &last_error));
+    CHECK_EQUAL("the newest complete record is erased", chip.sectors[1].erases, 2);
+    chip.weakness = WEAK_READS_TORN;
+    REQUIRE(mount(NULL));
+    cut_append(logged, AT_HEADER, TEAR_NOTHING, WEAK_READS_TORN);
+    CHECK_EQUAL("the next row", info_of(&ring).next_row, logged);
+    nor_close(&chip);
+}
+
+static zarr_status program_and_fail_after_a_piece(void *context, uint32_t address, const void *data, size_t size) {
+    const zarr_status status = chip.flash.program(context, address, data, size);
+    return address + size == 2 * 1024 + ring.records_offset ? ZARR_ERR_IO : status;
+}
+
+static void test_no_row_goes_before_a_sector_that_was_opened(void) {
+    start_ring(&chip, &ring, 1024, 4, NULL);
+    log_singly(&ring, 5);
+    cut_append(5, 1, TEAR_ANY_BITS, WEAK_READS_TORN);
+    chip.sectors[1].fault = chip.sectors[3].fault = FAULT_ERASE_FAILS;
+    ring.flash.program = program_and_fail_after_a_piece;
+    CHECK_FAILS("append", log_batch(&ring, 1), ZARR_ERR_IO, "fails");
+    spoil_all(FAULT_NONE);
+    ring.flash.program = chip.flash.program;
+    log_singly(&ring, 3);
+    REQUIRE(mount(NULL));
+    CHECK_EQUAL("rows", count_true_rows(&ring), 8);
+    nor_close(&chip);
+}
+
+/* Some of these declarations end with a piece so short that it shares a program with the header. */
+static void test_an_opened_sector_is_known_whatever_its_piece(void) {
+    for (int digits = 1; digits <= 16; digits++) {
+        char attributes[32];
+        zarr_dataset_desc desc = readings;
+        snprintf(attributes, sizeof attributes, "{\"a\":\"%0*d\"}", digits, 7);
+        desc.attributes = attributes;
+        nor_open(&chip, 512, 64, 1, 0);
+        REQUIRE(zarr_ring_format(&ring, &chip.flash, &desc, 1, NULL, &last_error));
+        for (uint32_t sectors = 0; sectors < 16; sectors++) {
+            log_singly(&ring, 1);
+            ring.free_offset = 512;
+            log_singly(&ring, 1);
+            const uint32_t sector = chip.last_program / 512;
+            /* As if that record had been torn, and read as blank. */
+            memset(&chip.bytes[chip.last_program], 0xff, 512 - chip.last_program % 512);
+            REQUIRE(zarr_ring_mount(&ring, &chip.flash, &desc, NULL, &last_error));
+            CHECK_EQUAL("the head", ring.head.sequence % 64, sector);
+            log_singly(&ring, 1);
+        }
+        nor_close(&chip);
+    }
+}
+
+static void test_a_run_of_cuts_does_not_use_up_the_ring(void) {
+    for (uint32_t i = 0; i < AT_RECORD * TEAR_COUNT; i++) {
+        start_ring(&chip, &ring, 1024, 4, NULL);
+        log_singly(&ring, 5);
+        cut_append(5, 1, TEAR_ANY_BITS, WEAK_READS_TORN);
+        const uint32_t cut_in = AT_ERASE + i % AT_RECORD;
+        const nor_tear tear = (nor_tear)(i / AT_RECORD);
+        for (int cuts = 0; cuts < 20 && info_of(&ring).next_row == 5; cuts++)
+            cut_append(5, ring.free_offset < 1024 ? 1 : cut_in, tear, WEAK_READS_TORN);
+        CHECK("three sectors at most were opened", chip.sectors[3].erases == 0 && chip.sectors[0].erases == 1);
+        CHECK("the rows stay", count_true_rows(&ring) >= 5);
+        nor_close(&chip);
+    }
+}
+
+static void test_a_sector_with_a_torn_piece_takes_no_rows(void) {
+    zarr_ring *dump;
+    start_ring(&chip, &ring, 1024, 2, NULL);
+    log_singly(&ring, 5);
+    cut_append(5, 1, TEAR_ANY_BITS, WEAK_READS_TORN);
+    cut_append(5, AT_PIECE, TEAR_ANY_BITS, WEAK_READS_TORN);
+    log_singly(&ring, 1);
+    memset(chip.bytes, 0xff, 1024);
+    REQUIRE(zarr_ring_open_dump(&dump, chip.bytes, nor_size(&chip), NULL, &last_error));
+    CHECK_EQUAL("the second sector explains itself", info_of(dump).next_row, 6);
+    zarr_ring_close(dump);
+    nor_close(&chip);
+}
+
 static void test_a_lost_sector_that_voided_nothing_costs_only_its_rows(void) {
     uint64_t lost = 0;
     start_ring(&chip, &ring, 512, 6, NULL);
@@ -300,6 +418,12 @@ void run_log_tests(void) {
     RUN(test_a_number_that_left_is_not_used_again);
     RUN(test_a_stuck_sector_does_not_revive_a_voided_record);
     RUN(test_a_damaged_header_does_not_revive_a_voided_record);
+    RUN(test_a_sector_that_looks_empty_still_voids_a_record);
+    RUN(test_the_only_header_that_has_the_next_row_is_kept);
+    RUN(test_no_row_goes_before_a_sector_that_was_opened);
+    RUN(test_an_opened_sector_is_known_whatever_its_piece);
+    RUN(test_a_run_of_cuts_does_not_use_up_the_ring);
+    RUN(test_a_sector_with_a_torn_piece_takes_no_rows);
     RUN(test_a_lost_sector_that_voided_nothing_costs_only_its_rows);
     RUN(test_a_reset_before_each_row_costs_no_wear);
     RUN(test_an_append_of_many_sectors);
