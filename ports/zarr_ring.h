@@ -86,11 +86,12 @@ typedef struct zarr_ring {
     uint32_t records_offset, free_offset, spare;
     uint32_t write_address, staged, unacknowledged;
     const zarr_dataset_desc *desc;
-    zarri_ring_header head; /* Of the newest sector with a record. */
+    zarri_ring_header head; /* Of the newest sector that was opened. */
     uint64_t first_row, next_row;
     zarr_ring_options options;
     uint32_t batch_rows;
     uint32_t decoded_sequence, decoded_offset; /* Of the record in the work memory. */
+    bool head_is_empty;
     const char *cause;
     uint64_t staging[8];
 } zarr_ring;
@@ -361,7 +362,8 @@ ZARR_API zarr_status zarr_ring_drain(zarr_ring *ring, zarr_store *store, const c
  *
  *   - Nothing is written after a torn record. The next sector's header then says which row comes next, and so voids
  *     the torn record, should it ever read as whole. Later headers name that sector, so its loss does not go unseen.
- *   - A sector is trusted to be erased only if this boot erased it, or if it holds an intact record.
+ *     That sector counts even if it looks empty, since its own first record may be torn and read as blank.
+ *   - A sector is trusted to be erased only if this boot erased it, or if it holds an intact piece or record.
  *   - No row leaves before this boot has completed a write, which fixes the numbers of all rows before it. */
 #ifndef ZARRI_RING_H
 #define ZARRI_RING_H
@@ -416,6 +418,7 @@ enum {
     ZARRI_RING_MAGIC = 0x676e727a, /* "zrng" */
     ZARRI_RING_VERSION = 1,
     ZARRI_RING_HEADER_SIZE = 56,
+    ZARRI_RING_FIRST_WRITE = 64, /* Nothing beyond these bytes of a sector is written until they have been read back. */
     ZARRI_RING_CHECK_SIZE = 4,
     ZARRI_RING_RECORD_HEADER = 16,
     ZARRI_RING_NUMBER_MASK = 0x7fffffff, /* The bits of a row's number that every record has. */
@@ -528,6 +531,8 @@ ZARRI_RING_PRIVATE bool zarri_ring_scan_next(zarr_ring *ring, zarri_ring_scan *s
 /* append.c */
 /* Writes a mark, and leaves `spare` bytes of its sector free. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint32_t spare);
+/* The piece of a head without records may be torn. A mark lets every later mount see that the sector was opened. */
+ZARRI_RING_PRIVATE void zarri_ring_mark_empty_head(zarr_ring *ring);
 /* Makes a change durable. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_finish(zarr_ring *ring, zarr_status status);
 /* How many rows fit one long record at `offset`. */
@@ -621,6 +626,8 @@ typedef struct zarri_ring_entry {
     const void *rows;
 } zarri_ring_entry;
 
+static const zarri_ring_entry zarri_ring_mark_entry = {ZARRI_RING_MARK, 0, 0, NULL};
+
 ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_rows_at(const zarr_ring *ring, uint32_t offset) {
     offset += ZARRI_RING_RECORD_HEADER + ring->spare;
     return offset < ring->flash.sector_size ? (ring->flash.sector_size - offset) / ring->head.row_size : 0;
@@ -661,15 +668,19 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
     zarr_status status = ZARR_OK;
     uint32_t rows_in_doubt = 0;
     zarri_ring_header header;
-    zarri_ring_copy_header(&header, &ring->head);
     for (int tries = ZARRI_RING_WRITE_TRIES; tries > 0; tries--) {
+        zarri_ring_copy_header(&header, &ring->head);
         uint32_t offset = ring->free_offset;
         const bool fits = offset + length + spare <= ring->flash.sector_size;
         if (!fits && (status = zarri_ring_erase_next(ring, keep)) != ZARR_OK) break;
         ring->free_offset = ring->flash.sector_size; /* Nothing follows a failure in its sector. */
         if (!fits) {
-            if (!zarri_ring_open_sector(ring, &header)) continue;
-            retry_sequence = header.sequence;
+            const uint32_t sequence = ring->next_sequence;
+            const bool is_open = zarri_ring_open_sector(ring, &header);
+            if (ring->write_address % ring->flash.sector_size > ZARRI_RING_FIRST_WRITE ||
+                zarri_ring_own_header(ring, sequence, &header))
+                retry_sequence = sequence;
+            if (!is_open) continue;
             offset = ring->records_offset;
         }
         rows_in_doubt = entry->count;
@@ -682,15 +693,21 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
         ring->needs_mark = false;
         return ZARR_OK;
     }
-    /* The next call tries the same sectors again, but none before one that may hold a record. */
+    /* The next call tries the same sectors again, but none before one that got its header. */
     ring->next_sequence = retry_sequence;
     if (rows_in_doubt > 0) return ZARR_ERR_OUTCOME_UNKNOWN;
     return status != ZARR_OK ? status : ZARR_ERR_IO;
 }
 
 ZARRI_RING_PRIVATE ZARRI_RING_SHARED zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint32_t spare) {
-    static const zarri_ring_entry mark = {ZARRI_RING_MARK, 0, 0, NULL};
-    return zarri_ring_commit(ring, &mark, keep, spare);
+    return zarri_ring_commit(ring, &zarri_ring_mark_entry, keep, spare);
+}
+
+/* If this write fails, a torn record is in its place, and that was written after the piece was complete. */
+ZARRI_RING_PRIVATE void zarri_ring_mark_empty_head(zarr_ring *ring) {
+    if (ring->head_is_empty)
+        (void)zarri_ring_write_record(ring, ring->head.sequence, ring->records_offset, &zarri_ring_mark_entry);
+    ring->head_is_empty = false;
 }
 
 /* What could not be synced may be torn, so nothing follows it in its sector. */
@@ -2099,9 +2116,9 @@ ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring) {
     uint8_t *staging = (uint8_t *)ring->staging, found[sizeof ring->staging];
     uint32_t size = ring->staged;
     while ((size & (ring->flash.program_size - 1)) != 0) staging[size++] = ZARRI_RING_BLANK;
-    ring->write_address = address + size;
     ring->staged = 0;
     if (!ring->write_is_good || size == 0) return ring->write_is_good;
+    ring->write_address = address + size;
     zarri_ring_invert(ring, staging, size);
     return ring->write_is_good =
                zarri_ring_succeeded(ring, ring->flash.program(ring->flash.context, address, staging, size)) &&
@@ -2355,19 +2372,52 @@ static void zarri_ring_salvage_head(zarr_ring *ring, uint32_t sequence) {
     ring->ends_torn = true;
 }
 
-/* Sectors after the head have a header at most. The last of them is erased again and used. If no sector has a
- * record, the oldest is the head.  */
+/* A format is complete once it has written a mark, which is the first record of its sector. */
+static bool zarri_ring_was_formatted(zarr_ring *ring, uint32_t sequence) {
+    zarri_ring_record first;
+    for (uint32_t left = ring->flash.sector_count; left > 0; left--, sequence--)
+        if (zarri_ring_read_record(ring, sequence, ring->records_offset, &first, NULL) && first.intact) return true;
+    return false;
+}
+
+/* A sector was opened if its piece is intact. Its header is then not torn, provided that another write has followed. */
+static bool zarri_ring_was_opened(zarr_ring *ring, const zarri_ring_header *header) {
+    const uint32_t check_of_checked_bytes = 0x48674bc7; /* The CRC32C of any bytes that end with their own. */
+    const uint32_t rest = (uint32_t)header->declaration_size - header->piece_offset;
+    const uint32_t end = ZARRI_RING_HEADER_SIZE + ZARRI_RING_MIN(rest, header->piece_size) + ZARRI_RING_CHECK_SIZE;
+    uint32_t check = 0;
+    if (zarri_ring_skip_blank(ring, header->sequence, ZARRI_RING_FIRST_WRITE) >= ring->flash.sector_size) return false;
+    for (uint32_t at = ZARRI_RING_HEADER_SIZE; at < end; at++) {
+        uint8_t byte;
+        if (!zarri_ring_fetch(ring, zarri_ring_address(ring, header->sequence) + at, &byte, 1)) return false;
+        check = zarri_ring_crc(check, &byte, 1);
+    }
+    return check == check_of_checked_bytes;
+}
+
+/* The head is the last sector that was opened, or else the oldest. Even if it looks empty, it may hold a torn record,
+ * and its header may be all that tells which row comes next. So it is erased and used again only if the sector before
+ * it starts at the same row, which keeps a run of power cuts from using up the ring. */
 static bool zarri_ring_find_head(zarr_ring *ring) {
     const uint32_t newest = ring->head.sequence, count = ring->flash.sector_count;
     zarri_ring_header header;
-    uint32_t sequence = newest;
-    while (!(zarri_ring_own_header(ring, sequence, &header) && zarri_ring_take_head(ring, &header))) {
-        if (newest - --sequence < count) continue;
-        if (ring->next_row == 0) return false;
+    bool is_open = false;
+    for (uint32_t sequence = newest; newest - sequence < count; sequence--) {
+        if (!zarri_ring_own_header(ring, sequence, &header)) continue;
+        if (zarri_ring_take_head(ring, &header)) {
+            is_open = sequence == newest;
+            break;
+        }
+        if (!ring->ends_torn && !zarri_ring_was_opened(ring, &header)) continue;
+        if (zarri_ring_own_header(ring, sequence - 1, &header) && header.first_row_low == ring->head.first_row_low &&
+            zarri_ring_was_opened(ring, &header))
+            zarri_ring_copy_header(&ring->head, &header);
+        else ring->head_is_empty = !ring->ends_torn;
         break;
     }
+    if (ring->next_row == 0 && !zarri_ring_was_formatted(ring, newest)) return false;
     if (ZARRI_RING_SALVAGE) zarri_ring_salvage_head(ring, newest + 1);
-    const bool is_open = sequence == newest && (!ZARRI_RING_SALVAGE || ring->head.sequence == newest);
+    if (ZARRI_RING_SALVAGE && ring->head.sequence > newest) is_open = ring->head_is_empty = false;
     if (!is_open || ring->ends_torn || ring->flash.program == NULL) ring->free_offset = ring->flash.sector_size;
     ring->next_sequence = ZARRI_RING_MAX(newest, ring->head.sequence + 1);
     zarri_ring_header_from(ring, newest - count + 1, &header);
@@ -3565,6 +3615,7 @@ ZARRI_RING_PRIVATE void zarri_ring_header_from(zarr_ring *ring, uint32_t sequenc
 ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep) {
     const uint32_t count = ring->flash.sector_count;
     if (ring->flash.program == NULL) return ZARRI_RING_REFUSE(ring, ZARR_ERR_PERMISSION, "the ring is read-only");
+    zarri_ring_mark_empty_head(ring);
     for (uint32_t next = ring->next_sequence; !ring->erased_ahead; next++) {
         zarri_ring_header oldest;
         /* The head holds the newest rows, and is never erased. Sequence numbers outlast any flash, but must not wrap.
@@ -3621,8 +3672,12 @@ ZARRI_RING_PRIVATE bool zarri_ring_open_sector(zarr_ring *ring, zarri_ring_heade
     sink.from = header->piece_offset;
     sink.to = sink.from + header->piece_size;
     (void)zarri_ring_put_declaration(&sink, ring->desc);
+    const uint32_t room_end = sink.to + ZARRI_RING_CHECK_SIZE;
     sink.to = UINT32_MAX;
     zarri_ring_put_check(&sink);
+    /* A short last piece is padded with bytes that are not blank, so that another write follows the header's. */
+    sink.to = room_end;
+    (void)zarri_ring_put_declaration(&sink, ring->desc);
     return zarri_ring_write_end(ring);
 }
 

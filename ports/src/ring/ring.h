@@ -5,7 +5,7 @@
  *
  *   - Nothing is written after a torn record. The next sector's header then says which row comes next, and so voids
  *     the torn record, should it ever read as whole. Later headers name that sector, so its loss does not go unseen.
- *     It does so even if it looks empty, since its own first record may be torn and read as blank.
+ *     That sector counts even if it looks empty, since its own first record may be torn and read as blank.
  *   - A sector is trusted to be erased only if this boot erased it, or if it holds an intact piece or record.
  *   - No row leaves before this boot has completed a write, which fixes the numbers of all rows before it. */
 #ifndef ZARRI_RING_H
