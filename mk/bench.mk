@@ -13,7 +13,9 @@ BENCH_FLAGS = -std=c99 $(WARNINGS) -I. $(CFLAGS) $(CPPFLAGS) -D_GNU_SOURCE -pthr
 BENCH_CODECS = -DZARR_USE_ZSTD $(if $(filter liblz4,$*),-DZARR_USE_LZ4)
 BENCH_ARM_CC := aarch64-linux-gnu-gcc
 
-bench_runs = $(findstring $1,$(or $(ONLY),real))$(filter all,$(ONLY))
+BENCH_DEFAULT_PARTS := real,python
+BENCH_PARTS = $(or $(ONLY),$(if $(ROWS),real,$(BENCH_DEFAULT_PARTS)))
+bench_runs = $(findstring $1,$(BENCH_PARTS))$(filter all,$(ONLY))
 BENCH_PROGRAMS := $(BENCH)/builtin/bench.so $(BENCH)/plain.so $(if $(call bench_runs,lz4),$(BENCH)/liblz4/bench.so)
 BENCH_PROGRAMS += $(if $(call bench_runs,real),$(BUILD)/zarr)
 BENCH_PROGRAMS += $(if $(call bench_runs,python),wheel)
@@ -23,7 +25,7 @@ BENCH_PROGRAMS += $(if $(call bench_runs,mca),$(BENCH)/neon_loops.s)
 endif
 
 bench: $(BENCH_PROGRAMS)
-	@$(PYTHON) tests/bench/run.py $(if $(ONLY),--only $(ONLY)) $(if $(ROWS),--rows $(ROWS)) \
+	@$(PYTHON) tests/bench/run.py --only $(BENCH_PARTS) $(if $(ROWS),--rows $(ROWS)) \
 	    $(if $(LAYOUTS),--layouts $(LAYOUTS)) $(if $(SWEEP),--sweep '$(SWEEP)') \
 	    $(if $(THREADS),--threads $(THREADS)) $(if $(RACE_SECONDS),--seconds $(RACE_SECONDS)) \
 	    $(if $(TMPFS),--tmpfs $(TMPFS)) $(if $(DISK),--disk $(DISK))

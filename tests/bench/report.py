@@ -9,17 +9,21 @@ from pathlib import Path
 from cases import CONTESTS
 from measure import Figure, Ratio, Row
 from native import FLOOR, OURS
+from package import NAME
 from peers import TENSORSTORE, ZARR_PYTHON
 
 GENERATED = re.compile(r"(?<=<!-- make bench-docs writes from here -->\n).*(?=<!-- to here. -->)", re.S)
 COLOURS = {OURS: "#0072b2", ZARR_PYTHON: "#e69f00", TENSORSTORE: "#009e73", FLOOR: "#999999"}
 LABEL_WIDTH, LONGEST_BAR, BAR_HEIGHT, GROUP_GAP, TOP = 220, 440, 11, 10, 40
-# The README's lines, by their first cell, and the rows whose range each gives.
+READ, BOXES = "read from Python", "boxes from Python"
+BLOSC = ["Blosc-LZ4, float32", "Blosc-LZ4, uint8"]
+# The README's lines, by their first cell, and the work and the cases whose range each gives.
 SUMMARIES = {
-    "whole Blosc-LZ4 reads": ["read-float32", "read-uint8", "read-colours", "read-int16", "read-bits"],
-    "whole Blosc-LZ4 writes, on tmpfs without syncs": ["write-float32", "write-uint8", "write-int16", "write-bits"],
-    "whole zstd reads": ["read-zstd", "read-blosc-zstd"],
-    "whole gzip reads, with libdeflate": ["read-gzip"],
+    "whole Blosc-LZ4 reads, from Python": (READ, BLOSC),
+    "whole zstd reads, from Python": (READ, ["zstd"]),
+    "whole gzip reads, from Python": (READ, ["gzip"]),
+    "small random boxes of Blosc-LZ4, from Python": (BOXES, BLOSC),
+    "whole Blosc-LZ4 writes from C, on tmpfs without syncs": ("write", [*BLOSC, "Blosc-LZ4, int16"]),
 }
 
 
@@ -43,6 +47,15 @@ def table(rows: list[Row]) -> str:
         ratio = f"**{peer.value:.2f}**" if peer.missed else f"{peer.value:.2f}"
         target = f"{floor.at_least:g} of the floor" if floor.has_target else f"{peer.at_least:g}"
         lines.append(f"| {title(row)} | {row.figures[OURS].value:.0f} | {ratio} | {target} | {floor.value:.2f} |")
+    return "\n".join(lines)
+
+
+def python_table(rows: list[Row]) -> str:
+    lines = ["| through `zarrh` | speed | x the faster peer | x our C |", "| --- " * 4 + "|"]
+    for row in rows:
+        ratios = [f"**{ratio.value:.2f}**" if ratio.missed else f"{ratio.value:.2f}" for ratio in row.ratios]
+        cells = [f"{row.work.split()[0]}: {row.case}", f"{row.figures[NAME].value:.0f} {row.unit}", *ratios, ""]
+        lines.append(f"| {' | '.join(cells[:4])} |")
     return "\n".join(lines)
 
 
@@ -72,9 +85,9 @@ def chart(rows: list[Row]) -> str:
     return "\n".join([opening, *shapes, "</svg>\n"])
 
 
-def with_summaries(readme: str, rows: dict[str, Row]) -> str:
-    for label, names in SUMMARIES.items():
-        ratios = sorted(peer_ratio(rows[name]) for name in names)
+def with_summaries(readme: str, rows: dict[tuple[str, str], Row]) -> str:
+    for label, (work, cases) in SUMMARIES.items():
+        ratios = sorted(peer_ratio(rows[work, case]) for case in cases)
         span = " to ".join(dict.fromkeys(f"{ratio:.1f}" for ratio in (ratios[0], ratios[-1])))
         readme, found = re.subn(rf"(?<=\| {re.escape(label)} \| ).*?(?= times)", span, readme)
         if found != 1:
@@ -87,7 +100,8 @@ def main() -> None:
     results = json.loads(results_path.read_text())
     measured = {(saved["work"], saved["case"]): load_row(saved) for saved in results["rows"]}
     rows = {contest.name: measured.get((contest.work, contest.title)) for contest in CONTESTS}
-    if None in rows.values():
+    from_python = [row for row in measured.values() if row.work in (READ, BOXES)]
+    if None in rows.values() or not from_python:
         raise SystemExit("report: the last run lacks some rows; run make bench without ROWS or ONLY")
     shown = [rows[contest.name] for contest in CONTESTS if contest.headline]
     met, slowest = sum(not row.ratios[0].missed for row in rows.values()), min(rows.values(), key=peer_ratio)
@@ -97,8 +111,10 @@ def main() -> None:
         f"Misses are in bold. Of all {len(rows)} rows, {met} meet their target. "
         f'The lowest ratio is {peer_ratio(slowest):.2f}, for "{title(slowest)}".',
         f"![The same rows beside the peers and the floor]({picture.name})",
+        "From Python, the targets are 0.95 of our C for whole reads, and 3 times the peer for boxes of Blosc-LZ4:",
+        python_table(from_python),
     ]
-    readme.write_text(with_summaries(readme.read_text(), rows))
+    readme.write_text(with_summaries(readme.read_text(), measured))
     page.write_text(GENERATED.sub(lambda _: "\n" + "\n\n".join(parts) + "\n\n", page.read_text()))
     picture.write_text(chart(shown))
 
