@@ -62,7 +62,7 @@ ZARRI_ALWAYS_INLINE bool zarri_find_difference(const uint8_t *a, const uint8_t *
 
 /* Where the bytes from `at` on stop repeating those from `earlier` on, or `limit`. */
 ZARRI_ALWAYS_INLINE size_t zarri_match_end(const uint8_t *in, size_t at, size_t earlier, size_t limit) {
-    size_t place;
+    size_t place = 0;
     /* The next search waits for this result, so the usual case is kept out of the loop. */
     if (ZARRI_SHORTCUTS && ZARRI_LIKELY(at + ZARRI_COMPARED <= limit)) {
         if (ZARRI_LIKELY(zarri_find_difference(in + at, in + earlier, &place))) return at + place;

@@ -31,9 +31,9 @@ def locked(path):
 
 def interrupted(setup, action, *arguments):
     """Sends Ctrl-C to a program whose action would never end. It then has to be able to go on."""
-    script = (
-        f"import sys, zarrh\n{setup}\ntry:\n print(flush=True); {action}\nexcept KeyboardInterrupt:\n print('stopped')"
-    )
+    # A shell's background job ignores the signal, and hands that on.
+    script = "import signal, sys, zarrh\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    script += f"{setup}\ntry:\n print(flush=True); {action}\nexcept KeyboardInterrupt:\n print('stopped')"
     with subprocess.Popen([sys.executable, "-c", script, *map(str, arguments)], stdout=subprocess.PIPE) as process:
         try:
             process.stdout.readline()
