@@ -7279,9 +7279,12 @@ static int zarri_summarize(DWORD attributes, uint64_t size, DWORD links, zarri_f
 ZARRI_PRIVATE int zarri_fs_inspect(const char *path, zarri_file_info *info) {
     WCHAR wide[ZARRI_WIDE_SIZE];
     WIN32_FILE_ATTRIBUTE_DATA found;
-    const int code = zarri_widen(path, "", wide);
+    uint64_t started = 0;
+    int code = zarri_widen(path, "", wide);
     if (code != 0) return code;
-    if (!GetFileAttributesExW(wide, GetFileExInfoStandard, &found)) return (int)GetLastError();
+    do code = zarri_result(GetFileAttributesExW(wide, GetFileExInfoStandard, &found) != 0);
+    while (zarri_worth_retrying(code, &started, ZARRI_OPEN_PATIENCE_MS));
+    if (code != 0) return code;
     return zarri_summarize(found.dwFileAttributes, (uint64_t)found.nFileSizeHigh << 32 | found.nFileSizeLow, 1, info);
 }
 
@@ -7306,10 +7309,14 @@ static int zarri_folder_take(zarri_folder *folder, const WIN32_FIND_DATAW *entry
 ZARRI_PRIVATE int zarri_folder_open(zarri_folder *folder, const char *path) {
     WCHAR pattern[ZARRI_WIDE_SIZE];
     WIN32_FIND_DATAW entry;
-    const int code = zarri_widen(path, "/*", pattern);
+    uint64_t started = 0;
+    int code = zarri_widen(path, "/*", pattern);
     if (code != 0) return code;
-    folder->handle = FindFirstFileW(pattern, &entry);
-    if (folder->handle == INVALID_HANDLE_VALUE) return (int)GetLastError();
+    do { /* A folder that is being removed is in the way for a moment. */
+        folder->handle = FindFirstFileW(pattern, &entry);
+        code = zarri_result(folder->handle != INVALID_HANDLE_VALUE);
+    } while (zarri_worth_retrying(code, &started, ZARRI_OPEN_PATIENCE_MS));
+    if (code != 0) return code;
     folder->has_entry = zarri_folder_take(folder, &entry) == 0;
     return 0;
 }

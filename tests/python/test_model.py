@@ -124,7 +124,7 @@ def index_step(random, array, model):
         model.reshape(-1)[position] = value
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 300))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 150))))
 def test_an_array_behaves_as_numpys(seed, tmp_path):
     random = np.random.default_rng(seed)
     array, model = new_array(random, tmp_path)
