@@ -186,7 +186,7 @@ def test_a_full_disk_ends_it_without_waiting_for_input(tmp_path):
     subprocess.run([BUILD / "zarr", "check", tmp_path], check=True)
 
 
-@pytest.mark.parametrize("options", ["--shards 2,1,3,37,50 --flush 6", "--format 2"])
+@pytest.mark.parametrize("options", ["--shards 2,1,3,37,50 --flush 6", "--format 2 --flush 6"])
 def test_chunks_are_durable_before_a_shape_shows_them(tmp_path, options):
     film, log = Film(STACKS, f"{options} --threads 1", 2), tmp_path / "log"
     traced = ["strace", "-fy", "-o", log, "-e", "trace=pwrite64,write,fsync,fdatasync,rename,renameat"]
