@@ -39,7 +39,7 @@ may_skip() {
 }
 
 # Failures and skips are judged apart, so that neither hides the other.
-passed=0 failed=0 skipped=()
+passed=0 failed=0 skipped=() failing=()
 for suite in "${suites[@]}"; do
     status=1 seconds=0 user=0 system=0
     read -r status seconds user system <"$logs/$suite.status"
@@ -50,6 +50,7 @@ for suite in "${suites[@]}"; do
     if [ "$bad" != 0 ]; then
         tail -n 60 "$logs/$suite.log" | sed 's/^/    | /'
         printf '%-14s FAILED; the rest is in %s\n' "$suite" "$logs/$suite.log"
+        failing+=("$suite")
     elif [ "$skips" != 0 ]; then
         printf '%-14s SKIPPED %s\n' "$suite" "$(tail -n 1 "$logs/$suite.log" | sed 's/^SKIP://')"
         may_skip "$suite" || bad=1
@@ -58,6 +59,10 @@ for suite in "${suites[@]}"; do
     fi
     [ "$skips" = 0 ] || skipped+=("$suite")
     passed=$((passed + good)) failed=$((failed + bad))
+done
+# The failures are named again at the end, which is all that many logs keep.
+for suite in ${failing[@]+"${failing[@]}"}; do
+    grep -aE '^(FAILED|ERROR|E  )' "$logs/$suite.log" | tail -n 12 | cut -c 1-200 | sed "s/^/$suite: /"
 done
 [ ${#skipped[@]} = 0 ] || echo "SKIPPED SUITES: ${skipped[*]} (tools/setup.sh installs their tools)"
 echo "$passed passed, $failed failed"

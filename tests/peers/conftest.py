@@ -1,10 +1,26 @@
+import contextlib
 import os
+import pty
 import subprocess
 from pathlib import Path
 
 import pytest
 
 PROGRAM = Path(os.environ.get("ZARR_COMMAND") or Path(os.environ.get("BUILD", "build"), "zarr")).resolve()
+
+
+def shown_on_a_terminal(*arguments):
+    """Runs the zarr command with a terminal as its output, and returns all that it printed."""
+    ours, theirs = pty.openpty()
+    shown = b""
+    with subprocess.Popen([PROGRAM, *arguments], stdout=theirs, stderr=theirs) as process:
+        os.close(theirs)
+        # The text arrives in pieces, and Linux reports its end as an error.
+        with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+            while piece := terminal.read(4096):
+                shown += piece
+    assert process.returncode == 0, shown
+    return shown
 
 
 @pytest.fixture

@@ -1,10 +1,7 @@
 """zarr copy and zarr check, with zarr-python and xarray on the other side."""
 
-import contextlib
 import fcntl
 import json
-import os
-import pty
 import resource
 import subprocess
 import time
@@ -15,7 +12,7 @@ import pytest
 import tensorstore
 import xarray
 import zarr
-from conftest import PROGRAM
+from conftest import PROGRAM, shown_on_a_terminal
 from test_command import snapshot
 
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")
@@ -297,19 +294,9 @@ def test_a_copy_needs_less_memory_than_its_array(command, tmp_path, order):
 
 
 def test_a_terminal_gets_a_progress_bar(trees, tmp_path):
-    def shown(*arguments):
-        ours, theirs = pty.openpty()
-        subprocess.run([PROGRAM, "copy", trees[3], *arguments], stderr=theirs, check=True)
-        os.close(theirs)
-        text = b""
-        with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
-            while piece := terminal.read(4096):
-                text += piece
-        return text
-
-    text = shown(tmp_path / "a")
+    text = shown_on_a_terminal("copy", trees[3], tmp_path / "a")
     assert text.startswith(b"\rcopy [ ") and b"#] 100%" in text and text.endswith(b"\n")
-    assert shown(tmp_path / "b", "--quiet") == b""
+    assert shown_on_a_terminal("copy", trees[3], tmp_path / "b", "--quiet") == b""
 
 
 def test_check_names_each_damaged_object(command, trees, tmp_path):

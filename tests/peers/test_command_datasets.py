@@ -3,8 +3,6 @@
 import csv
 import io
 import json
-import os
-import pty
 import shutil
 import subprocess
 
@@ -13,7 +11,7 @@ import pandas
 import pytest
 import xarray
 import zarr
-from conftest import PROGRAM
+from conftest import PROGRAM, shown_on_a_terminal
 from test_command import snapshot
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -240,9 +238,7 @@ def test_tail_follows_commits(command, tmp_path):
 def test_a_terminal_gets_no_controls_and_a_word_on_packing(command, tmp_path):
     note = ("time", np.array(["\x1b[1m\x9b\u202e"], object))
     station(TIMES[:1]).assign(note=note).to_zarr(tmp_path)
-    ours, theirs = pty.openpty()
-    subprocess.run([PROGRAM, "cat", tmp_path, "--csv"], stdout=theirs, stderr=theirs, check=True)
-    shown = os.read(ours, 9999).decode()
+    shown = shown_on_a_terminal("cat", tmp_path, "--csv").decode()
     assert r"\u001b[1m\u009b\u202e" in shown and "--stored" in shown
 
 

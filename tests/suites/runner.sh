@@ -26,3 +26,9 @@ check "a skipped test" judges 'echo 2 passed, 1 skipped' SKIPPED "2 passed, 0 fa
 check "a forbidden skip" judges 'exit 77' SKIPPED "0 passed, 1 failed" NO_SKIPS=1 MAY_SKIP=none
 check "an excused skip" judges 'exit 77' SKIPPED "0 passed, 0 failed" NO_SKIPS=1 MAY_SKIP="two one"
 check "a failure is not excused" judges 'echo 1 skipped; exit 1' FAILED "0 passed, 1 failed" NO_SKIPS=1 MAY_SKIP=one
+
+names_the_failure_last() {
+    judges 'echo FAILED that test; echo 0 passed, 1 failed' FAILED "0 passed, 1 failed" &&
+        [ "$(tail -n 2 "$SCRATCH/said" | head -n 1)" = "one: FAILED that test" ]
+}
+check "a failure is named beside the totals" names_the_failure_last
