@@ -45,7 +45,7 @@ void take_plain_array(invocation *run) {
 }
 
 void run_cat(invocation *run) {
-    static const option_id for_csv[] = {OPTION_DECODE, OPTION_FROM, OPTION_TO, OPTION_DIM};
+    static const option_id for_csv[] = {OPTION_DECODE, OPTION_STORED, OPTION_FROM, OPTION_TO, OPTION_DIM};
     zarr_region region = {0};
     refuse_together(run, OPTION_RAW, OPTION_NPY);
     refuse_together(run, OPTION_RAW, OPTION_PNG);

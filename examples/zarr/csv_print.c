@@ -164,15 +164,25 @@ zarr_status print_csv_rows(invocation *run, const table *source, uint64_t first,
     return status;
 }
 
+/* Nothing in the CSV tells a packed number from a whole physical value, so only its printer can warn. With --stored, no
+ * variable counts as packed. */
+static void warn_of_packing(const invocation *run, const table *source) {
+    const char *first = NULL;
+    size_t count = 0;
+    for (const variable *one = source->variables; one < source->variables + source->count; one++)
+        if (one->meaning.packed && count++ == 0) first = one->name;
+    if (count == 0) return;
+    print_warning(run,
+                  "warning: the numbers of %s%s are printed packed, and append would pack them again; give --decode, "
+                  "or --stored to both commands",
+                  first, count > 1 ? format_text(run, " and %zu more", count - 1) : "");
+}
+
 void print_csv_header(invocation *run, const table *source) {
     const printer out = start_printer(run);
-    const char *packed = NULL;
-    for (const variable *one = source->variables; one < source->variables + source->count; one++) {
+    for (const variable *one = source->variables; one < source->variables + source->count; one++)
         if (out.decodes && one->cf == NULL) fail(run, "%s", one->fault.message);
-        if (one->meaning.packed) packed = one->name;
-    }
-    if (packed != NULL && !out.decodes && isatty(STDERR_FILENO))
-        print_warning(run, "%s is packed, and printed as stored; use --decode, or append it with --stored", packed);
+    if (!out.decodes) warn_of_packing(run, source);
     if (source->dataset == NULL) return;
     for (const variable *one = source->variables; one < source->variables + source->count; one++) {
         for (size_t column = 0; column < one->width; column++) {

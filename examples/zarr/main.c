@@ -12,7 +12,7 @@
     (TAKES(CHUNKS) | TAKES(SHARDS) | TAKES(CODEC) | TAKES(LEVEL) | TAKES(SHUFFLE) | TAKES(FORMAT) | TAKES(DIMS))
 #define DATASET (TAKES(COLUMNS) | TAKES(UNITS) | TAKES(INCREASING))
 #define CSV_IN (TAKES(CSV) | TAKES(STORED) | TAKES(DECIMAL) | TAKES(DATES))
-#define CSV_OUT (TAKES(CSV) | TAKES(DECODE) | TAKES(DIM))
+#define CSV_OUT (TAKES(CSV) | TAKES(DECODE) | TAKES(STORED) | TAKES(DIM))
 #define WORKS (TAKES(THREADS) | TAKES(QUIET))
 #define ALWAYS (TAKES(ANONYMOUS) | TAKES(FORBIDDEN_IS_ABSENT))
 
@@ -56,7 +56,7 @@ static const struct {
     [OPTION_CSV] = {"csv", NULL, "the values are CSV, with a header for a dataset"},
     [OPTION_DIM] = {"dim", "NAME", "the dimension along which the rows lie"},
     [OPTION_AT] = {"at", "N", "refuse unless there are N rows now, so that a retry never doubles rows"},
-    [OPTION_STORED] = {"stored", NULL, "packed numbers are given as stored, as cat prints them without --decode"},
+    [OPTION_STORED] = {"stored", NULL, "the CSV holds packed numbers as they are stored, not unpacked"},
     [OPTION_DECIMAL] = {"decimal", "point|comma", "the decimal mark, where the CSV does not show it"},
     [OPTION_DATES] = {"dates", "dmy|mdy", "the order in dates such as 01/02/2024, where the CSV does not show it"},
     [OPTION_DECODE] = {"decode", NULL, "apply CF: print dates, unpacked numbers, and nothing for missing values"},
@@ -196,11 +196,14 @@ static void take_path(invocation *run, const command *chosen, const char *path) 
 /* The rules that hold for an option in every command. */
 static void check_options(const invocation *run) {
     static const option_id needs[][2] = {{OPTION_UNITS, OPTION_COLUMNS}, {OPTION_INCREASING, OPTION_COLUMNS},
-                                         {OPTION_STORED, OPTION_CSV},    {OPTION_DECIMAL, OPTION_CSV},
-                                         {OPTION_DATES, OPTION_CSV},     {OPTION_LENGTH, OPTION_REPAIR},
-                                         {OPTION_RING, OPTION_COLUMNS},  {OPTION_SECTOR, OPTION_RING}};
-    static const option_id excludes[][2] = {
-        {OPTION_CSV, OPTION_RAW}, {OPTION_CSV, OPTION_NPY}, {OPTION_CSV, OPTION_PNG}, {OPTION_DIM, OPTION_AXIS}};
+                                         {OPTION_DECIMAL, OPTION_CSV},   {OPTION_DATES, OPTION_CSV},
+                                         {OPTION_LENGTH, OPTION_REPAIR}, {OPTION_RING, OPTION_COLUMNS},
+                                         {OPTION_SECTOR, OPTION_RING}};
+    static const option_id excludes[][2] = {{OPTION_CSV, OPTION_RAW},
+                                            {OPTION_CSV, OPTION_NPY},
+                                            {OPTION_CSV, OPTION_PNG},
+                                            {OPTION_DIM, OPTION_AXIS},
+                                            {OPTION_DECODE, OPTION_STORED}};
     bool seen[OPTION_COUNT] = {false};
     for (size_t i = 0; i < run->given_count; i++) {
         const option_id id = run->given[i].id;

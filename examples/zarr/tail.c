@@ -75,6 +75,7 @@ void run_tail(invocation *run) {
     } else {
         check(run, status);
         refuse_without(run, OPTION_DECODE, OPTION_CSV);
+        refuse_without(run, OPTION_STORED, OPTION_CSV);
         refuse_without(run, OPTION_DIM, OPTION_CSV);
         check(run, print_rows_from(run, run->info.shape[0] > rows ? run->info.shape[0] - rows : 0));
         if (run->options[OPTION_FOLLOW] != NULL) follow(run, run->info.shape[0]);

@@ -118,6 +118,7 @@ static void store_input(invocation *run, zarr_region *region, bool appends, zarr
 
 void run_write(invocation *run) {
     zarr_region region = {0};
+    refuse_without(run, OPTION_STORED, OPTION_CSV);
     parse_region(run, &region);
     run->changes = true;
     open_array(run);
@@ -130,6 +131,7 @@ void run_append(invocation *run) {
     zarr_options options = {.axis = (uint32_t)parse_number(run, OPTION_AXIS, 0, ZARR_MAX_RANK - 1, 0)};
     const uint64_t length = (uint64_t)parse_number(run, OPTION_AT, 0, INT64_MAX, 0);
     zarr_region region = {0};
+    refuse_without(run, OPTION_STORED, OPTION_CSV);
     if (run->options[OPTION_AT] != NULL) options.if_length = &length;
     if (find_ring(run, run->path)) {
         append_to_ring(run);

@@ -137,18 +137,18 @@ def test_decoded_rows_are_xarrays(command, tmp_path, zarr_format):
             np.testing.assert_array_equal(got[name].to_numpy(want[name].dtype), want[name])
         assert got["note[0]"].tolist() == want.note[0].values.tolist()
         np.testing.assert_array_equal(got["wind[1][2]"].to_numpy("f4"), want.wind[1, :, 2])
-    assert [row[0] for row in rows_of(command("cat", tmp_path, "--csv", "--from", 700, "--to", 714.5))] == [
+    assert [row[0] for row in rows_of(command("cat", tmp_path, "--csv", "--stored", "--from", 700, "--to", 714.5))] == [
         "time",
         "702",
         "708",
         "714",
     ]
-    assert rows_of(command("tail", tmp_path, "--rows", 2)) == rows_of(
-        command("cat", tmp_path, "--csv", "--region", "-2:")
+    assert rows_of(command("tail", tmp_path, "--stored", "--rows", 2)) == rows_of(
+        command("cat", tmp_path, "--csv", "--stored", "--region", "-2:")
     )
 
 
-@pytest.mark.parametrize(("printing", "appending"), [(["--decode"], []), ([], ["--stored"])])
+@pytest.mark.parametrize(("printing", "appending"), [(["--decode"], []), (["--stored"], ["--stored"])])
 @pytest.mark.parametrize("zarr_format", [2, 3])
 def test_what_is_printed_appends_back(command, tmp_path, zarr_format, printing, appending):
     station().to_zarr(tmp_path / "all", zarr_format=zarr_format)
@@ -159,6 +159,43 @@ def test_what_is_printed_appends_back(command, tmp_path, zarr_format, printing, 
         xarray.testing.assert_equal(
             *(xarray.open_zarr(tmp_path / name, decode_cf=decoded) for name in ("all", "grown"))
         )
+
+
+@pytest.mark.parametrize(
+    ("verb", "node", "options", "named"),
+    [
+        ("cat", "", ["--csv"], "p and 1 more"),
+        ("cat", "", ["--csv", "--from", "0"], "p and 1 more"),
+        ("tail", "", [], "p and 1 more"),
+        ("cat", "p", ["--csv"], "the array"),
+        ("tail", "q", ["--csv"], "the array"),
+    ],
+)
+def test_packed_numbers_never_enter_a_pipe_in_silence(command, tmp_path, verb, node, options, named):
+    """These would fit their type if they were packed again, so that append cannot refuse them."""
+    scaled, shifted = ({"dtype": "i2", "_FillValue": -1, name: 0.5} for name in ("scale_factor", "add_offset"))
+    variables = {"p": ("t", [1.5, 2.5], {}, scaled), "q": ("t", [1.5, 2.5], {}, shifted)}
+    xarray.Dataset(variables, {"t": [0, 1]}).to_zarr(tmp_path)
+    piped = subprocess.run([PROGRAM, verb, tmp_path / node, *options], capture_output=True, check=True)
+    assert piped.stdout == {"": b"t,p,q\n0,3,1\n1,5,2\n", "p": b"3\n5\n", "q": b"1\n2\n"}[node]
+    (warning,) = piped.stderr.decode().splitlines()
+    assert f"warning: the numbers of {named} are" in warning and "--decode" in warning and "--stored" in warning
+    assert command(verb, tmp_path / node, *options, "--stored") == piped.stdout
+    assert "exclude" in command(verb, tmp_path / node, *options, "--stored", "--decode", status=2)
+
+
+@pytest.mark.parametrize("verb", ["cat", "tail", "write", "append"])
+def test_stored_is_only_for_csv(command, tmp_path, verb):
+    zarr.create_array(tmp_path, shape=(1,), dtype="u1")
+    assert "--stored needs --csv" in command(verb, tmp_path, "--stored", stdin=b"\1", status=2)
+
+
+def test_whole_physical_values_are_packed(command, tmp_path):
+    """They are also the very numbers that are stored already."""
+    packed = {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -1}
+    xarray.Dataset({"p": ("t", [1.5, 2.5], {}, packed)}, {"t": [0, 1]}).to_zarr(tmp_path)
+    command("append", tmp_path, "--csv", stdin=b"t,p\n2,3\n3,5\n")
+    assert xarray.open_zarr(tmp_path).p.values.tolist() == [1.5, 2.5, 3, 5]
 
 
 def test_real_winds(command, tmp_path):

@@ -13,6 +13,7 @@ if printf 'time,temp,rain\n40,1,1\n' | zarr append log --csv --at 0 2>/dev/null;
 [ "$(zarr tail log --csv --decode --dim time --rows 1)" = $'time,temp,rain\n2024-02-03T00:00:00,3,4' ]
 zarr trim log --keep 1 --dim time --anonymous --forbidden-is-absent "${changes[@]}"
 [ "$(zarr cat log --csv)" = $'time,temp,rain\n31,NaN,-1\n32,NaN,-1\n33,3,4' ]
+[ "$(zarr cat log --csv --stored --from 33)" = "$(zarr tail log --csv --stored --rows 1)" ]
 
 zarr resize log/temp --shape 5
 if zarr check log >/dev/null 2>&1; then false; fi
