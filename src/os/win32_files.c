@@ -93,16 +93,27 @@ static bool zarri_worth_retrying(int code, uint64_t *started, uint64_t patience_
     return true;
 }
 
+/* Sets `code` to the result of `attempt`, a BOOL, which is evaluated again while that is worth it. */
+#define ZARRI_RETRY(code, patience_ms, attempt)                                                                        \
+    do {                                                                                                               \
+        uint64_t started = 0;                                                                                          \
+        do (code) = zarri_result(attempt);                                                                             \
+        while (zarri_worth_retrying(code, &started, patience_ms));                                                     \
+    } while (0)
+
+static BOOL zarri_keep_handle(HANDLE *kept, HANDLE handle) {
+    *kept = handle;
+    return handle != INVALID_HANDLE_VALUE;
+}
+
 static int zarri_open_path(const char *path, DWORD access, DWORD creation, DWORD flags, zarri_file *file) {
     WCHAR wide[ZARRI_WIDE_SIZE];
-    uint64_t started = 0;
+    HANDLE handle;
     int code = zarri_widen(path, "", wide);
     if (code != 0) return code;
-    do {
-        HANDLE handle = CreateFileW(wide, access, ZARRI_SHARE_ALL, NULL, creation, flags, NULL);
-        code = zarri_result(handle != INVALID_HANDLE_VALUE);
-        *file = (zarri_file)handle;
-    } while (zarri_worth_retrying(code, &started, ZARRI_OPEN_PATIENCE_MS));
+    ZARRI_RETRY(code, ZARRI_OPEN_PATIENCE_MS,
+                zarri_keep_handle(&handle, CreateFileW(wide, access, ZARRI_SHARE_ALL, NULL, creation, flags, NULL)));
+    *file = (zarri_file)handle;
     return code;
 }
 
@@ -197,11 +208,9 @@ static int zarri_summarize(DWORD attributes, uint64_t size, DWORD links, zarri_f
 ZARRI_PRIVATE int zarri_fs_inspect(const char *path, zarri_file_info *info) {
     WCHAR wide[ZARRI_WIDE_SIZE];
     WIN32_FILE_ATTRIBUTE_DATA found;
-    uint64_t started = 0;
     int code = zarri_widen(path, "", wide);
     if (code != 0) return code;
-    do code = zarri_result(GetFileAttributesExW(wide, GetFileExInfoStandard, &found) != 0);
-    while (zarri_worth_retrying(code, &started, ZARRI_OPEN_PATIENCE_MS));
+    ZARRI_RETRY(code, ZARRI_OPEN_PATIENCE_MS, GetFileAttributesExW(wide, GetFileExInfoStandard, &found));
     if (code != 0) return code;
     return zarri_summarize(found.dwFileAttributes, (uint64_t)found.nFileSizeHigh << 32 | found.nFileSizeLow, 1, info);
 }
@@ -227,13 +236,10 @@ static int zarri_folder_take(zarri_folder *folder, const WIN32_FIND_DATAW *entry
 ZARRI_PRIVATE int zarri_folder_open(zarri_folder *folder, const char *path) {
     WCHAR pattern[ZARRI_WIDE_SIZE];
     WIN32_FIND_DATAW entry;
-    uint64_t started = 0;
     int code = zarri_widen(path, "/*", pattern);
     if (code != 0) return code;
-    do { /* A folder that is being removed is in the way for a moment. */
-        folder->handle = FindFirstFileW(pattern, &entry);
-        code = zarri_result(folder->handle != INVALID_HANDLE_VALUE);
-    } while (zarri_worth_retrying(code, &started, ZARRI_OPEN_PATIENCE_MS));
+    /* A folder that is being removed is in the way for a moment. */
+    ZARRI_RETRY(code, ZARRI_OPEN_PATIENCE_MS, zarri_keep_handle(&folder->handle, FindFirstFileW(pattern, &entry)));
     if (code != 0) return code;
     folder->has_entry = zarri_folder_take(folder, &entry) == 0;
     return 0;
@@ -360,21 +366,24 @@ ZARRI_PRIVATE int zarri_fs_sync_folder(const char *path) {
     return refused ? 0 : code;
 }
 
+/* As POSIX does or, where the system lacks that, in the older way. */
+static BOOL zarri_rename_once(HANDLE file, zarri_rename_info *info) {
+    info->flags = ZARRI_RENAME_LIKE_POSIX;
+    if (SetFileInformationByHandle(file, (FILE_INFO_BY_HANDLE_CLASS)ZARRI_RENAME_INFO_EX, info, sizeof *info))
+        return TRUE;
+    const DWORD code = GetLastError();
+    if (code != ERROR_INVALID_PARAMETER && code != ERROR_INVALID_FUNCTION && code != ERROR_NOT_SUPPORTED) return FALSE;
+    info->flags = TRUE;
+    return SetFileInformationByHandle(file, FileRenameInfo, info, sizeof *info);
+}
+
 static int zarri_rename(zarri_file file, const char *to, const char *suffix) {
     zarri_rename_info info;
-    uint64_t started = 0;
     int code = zarri_widen(to, suffix, info.name);
     if (code != 0) return code;
     info.root = NULL;
     info.name_size = (DWORD)((size_t)lstrlenW(info.name) * sizeof(WCHAR));
-    do {
-        info.flags = ZARRI_RENAME_LIKE_POSIX;
-        code = zarri_result(SetFileInformationByHandle((HANDLE)file, (FILE_INFO_BY_HANDLE_CLASS)ZARRI_RENAME_INFO_EX,
-                                                       &info, sizeof info));
-        if (code != ERROR_INVALID_PARAMETER && code != ERROR_INVALID_FUNCTION && code != ERROR_NOT_SUPPORTED) continue;
-        info.flags = TRUE;
-        code = zarri_result(SetFileInformationByHandle((HANDLE)file, FileRenameInfo, &info, sizeof info));
-    } while (zarri_worth_retrying(code, &started, ZARRI_REPLACE_PATIENCE_MS));
+    ZARRI_RETRY(code, ZARRI_REPLACE_PATIENCE_MS, zarri_rename_once((HANDLE)file, &info));
     return code;
 }
 
@@ -412,11 +421,9 @@ ZARRI_PRIVATE int zarri_fs_remove(const char *path) {
 
 ZARRI_PRIVATE int zarri_fs_make_folder(const char *path) {
     WCHAR wide[ZARRI_WIDE_SIZE];
-    uint64_t started = 0;
     int code = zarri_widen(path, "", wide);
     if (code != 0) return code;
-    do code = zarri_result(CreateDirectoryW(wide, NULL));
-    while (zarri_worth_retrying(code, &started, ZARRI_OPEN_PATIENCE_MS));
+    ZARRI_RETRY(code, ZARRI_OPEN_PATIENCE_MS, CreateDirectoryW(wide, NULL));
     return code == ERROR_ALREADY_EXISTS ? 0 : code;
 }
 
