@@ -75,26 +75,31 @@ def _write_scattered_items(array: _native.Handle, points: Values, values: Values
         _native.write_box(array, (tuple(run[0].tolist()), (*ones[1:], len(run)), ones), items.tolist())
 
 
-def read(array: _native.Handle, selection: Product | Points, dtype: DType, chunks: tuple[int, ...]) -> Values:
-    if isinstance(selection, Product):
-        spans, reversed_axes = _ascending(selection.axes)
-        region = _region(spans)
-        if region is not None and is_variable(dtype):
-            out = _read_items(array, region, dtype)
-        elif not is_variable(dtype):
-            out = np.empty([len(axis) for axis in selection.axes], dtype)
-            if region is not None:
-                _native.read_box(array, region, out)
-            else:
-                _native.move_indexed(array, tuple(spans), out, False)
-        if region is not None or not is_variable(dtype):
-            return (np.flip(out, reversed_axes) if reversed_axes else out).reshape(selection.shape)
+def _read_points(array: _native.Handle, selection: Product | Points, dtype: DType, chunks: tuple[int, ...]) -> Values:
     points = _coordinates(selection)
     if is_variable(dtype):
         return _read_scattered_items(array, points, dtype, chunks).reshape(shape_of(selection))
     out = np.empty(shape_of(selection), dtype)
     _native.move_points(array, points.shape[1], points, out, False)
     return out
+
+
+def read(array: _native.Handle, selection: Product | Points, dtype: DType, chunks: tuple[int, ...]) -> Values:
+    if isinstance(selection, Points):
+        return _read_points(array, selection, dtype, chunks)
+    spans, reversed_axes = _ascending(selection.axes)
+    region = _region(spans)
+    if is_variable(dtype):
+        if region is None:
+            return _read_points(array, selection, dtype, chunks)
+        out = _read_items(array, region, dtype)
+    else:
+        out = np.empty([len(axis) for axis in selection.axes], dtype)
+        if region is None:
+            _native.move_indexed(array, tuple(spans), out, False)
+        else:
+            _native.read_box(array, region, out)
+    return (np.flip(out, reversed_axes) if reversed_axes else out).reshape(selection.shape)
 
 
 def write(array: _native.Handle, selection: Product | Points, values: Values) -> None:
