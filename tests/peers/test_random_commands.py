@@ -48,6 +48,13 @@ def is_log(folder):
     return is_array(folder / "time")
 
 
+def holds_file(source, name):
+    if not zipfile.is_zipfile(source):
+        return (source / name).is_file()
+    with zipfile.ZipFile(source) as archive:
+        return str(name) in archive.namelist()
+
+
 def nodes_below(root, skipped=(), name="."):
     """Their names from `root`. Links are followed."""
     found = [name] if metadata_of(root / name) else []
@@ -243,7 +250,7 @@ class World:
                 excused.add(path)
             elif place in path.parents:
                 name = path.relative_to(place)
-                is_replaced = command[0] == "copy" and command[1].is_dir() and (command[1] / name).is_file()
+                is_replaced = command[0] == "copy" and holds_file(command[1], name)
                 is_in_the_way = command[0] == "create" and CHUNK_NAME.fullmatch(str(name))
                 if is_replaced or is_in_the_way or (path.is_symlink() and metadata_of(path)):
                     excused.add(path)
