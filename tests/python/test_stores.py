@@ -12,6 +12,7 @@ import servers
 import xarray
 import zarr
 import zarrh
+from zarr.core.sync import sync
 from zarrh.storage import LocalStore, MemoryStore, RemoteStore, ZipStore
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -24,6 +25,33 @@ def test_a_path_into_a_group_keeps_that_groups_consolidated_metadata_current(loc
     pickle.loads(pickle.dumps(inner)).append([3])
     assert inner.path == "" and inner.refresh().shape == (3,)
     assert xarray.open_zarr(**location, group="sub").a.values.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("path", ["to-array", "to-group/a", "root/sub/linked", "./root/sub/linked", "to-group/linked"])
+def test_so_does_a_path_with_links(tmp_path, monkeypatch, path):
+    monkeypatch.chdir(tmp_path)
+    for store, name in [("root", "sub/a"), ("elsewhere", None)]:
+        zarr.create_array(store, name=name, data=np.array([1, 2]))
+    for link, target in {"to-array": "root/sub/a", "to-group": "root/sub", "root/sub/linked": "elsewhere"}.items():
+        os.symlink(tmp_path / target, link)
+    zarr.consolidate_metadata("root")
+    pickle.loads(pickle.dumps(zarrh.open_array(path))).append([3])
+    assert zarr.open_consolidated("root")["sub/linked" if "linked" in path else "sub/a"][:].tolist() == [1, 2, 3]
+
+
+def test_so_does_a_path_through_a_folder_that_is_no_group(location):
+    """A .zmetadata can list an array whose parent has no .zgroup."""
+    zarr.create_array(**location, name="plain/a", data=np.array([1, 2]), zarr_format=2)
+    root = zarr.consolidate_metadata(zarr.open_group(**location).store)
+    sync(root.store.delete("plain/.zgroup"))
+    zarrh.open_array(**location | {"store": location["store"] + "/plain/a"}).append([3])
+    assert zarr.open_consolidated(**location)["plain/a"][:].tolist() == [1, 2, 3]
+
+
+def test_a_new_node_joins_the_group_above_its_missing_parent(location):
+    zarr.consolidate_metadata(zarr.create_group(**location).store)
+    zarrh.create_array(**location | {"store": location["store"] + "/new/a"}, data=[1, 2])
+    assert zarr.open_consolidated(**location)["new/a"][:].tolist() == [1, 2]
 
 
 def test_a_pickle_outlasts_a_change_of_directory(tmp_path, monkeypatch):

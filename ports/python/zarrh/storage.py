@@ -6,7 +6,7 @@ import re
 import urllib.parse
 import uuid
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, Self, TypedDict, Unpack
 
 from . import _native, _remote
@@ -70,7 +70,8 @@ def _need(library: str, purpose: str) -> None:
 
 
 class Store:
-    """Any number of threads may use a store and its arrays, and so may both sides of a fork."""
+    """Any number of threads may use a store and its arrays, and so may both sides of a fork. On macOS, a forked child
+    must not use a RemoteStore."""
 
     _handle: _native.Handle
     _prefix = ""
@@ -111,6 +112,13 @@ def _is_group(store: _native.Handle) -> bool:
         raise
 
 
+def _outermost_group(path: str, is_group: Callable[[str], bool], start: int = 1) -> str:
+    """The shortest part of the path that ends at a "/" from `start` on and is a group, or else all of it. This is the
+    command's rule too. It passes folders that are no groups, since consolidated metadata can list what is in them."""
+    above = (path[:end] for end in range(start, len(path)) if path[end] == "/")
+    return next(filter(is_group, above), path)
+
+
 def _reopen(kind: type[Store], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Store:
     return kind(*arguments, **keywords)
 
@@ -122,18 +130,24 @@ class LocalStore(Store):
         if not os.fspath(root):
             raise ValueError("the directory's path is empty")
         super().__init__(os.fspath(root), settings)
-        self.root = top = folder = os.path.join(os.getcwd(), root).rstrip("/") or "/"
-        if {".", ".."} & set(top.split("/")):
-            self.root = top = folder = os.path.realpath(top)
-        probing = _options(self._label, {"read_only": True}, 1)
-        while not self.read_only and folder != (folder := os.path.dirname(folder)):
-            if os.path.isdir(folder) and _is_group(_native.open_directory(probing, os.fsencode(folder))):
-                top = folder
-            elif os.path.exists(folder):
-                break
-        self._prefix = self.root[len(top) :].strip("/")
-        label = self._label if top == self.root else top
+        path = os.path.join(os.getcwd(), root)
+        self.root = top = os.path.realpath(path) if ".." in path.split("/") else os.path.normpath(path)
+        if not self.read_only:
+            top, self._prefix = self._split_at_outermost_group()
+        label = top if self._prefix else self._label
         self._handle = _native.open_directory(_options(label, settings, _ALL_CORES), os.fsencode(top))
+
+    def _is_group_at(self, folder: str) -> bool:
+        probing = _options(self._label, {"read_only": True}, 1)
+        return os.path.isdir(folder) and _is_group(_native.open_directory(probing, os.fsencode(folder)))
+
+    def _split_at_outermost_group(self) -> tuple[str, str]:
+        """A link within a group is a part of that group, so only links above it are resolved."""
+        top = _outermost_group(self.root, self._is_group_at)
+        path = os.path.realpath(top) + self.root[len(top) :]
+        if path != self.root:
+            top = _outermost_group(path, self._is_group_at)
+        return (self.root, "") if top == path else (top, path[len(top) + 1 :])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (LocalStore, (self.root,), self._settings)
@@ -203,10 +217,8 @@ class RemoteStore(Store):
             self._handle = _native.open_zip_in(options._replace(threads=options.threads or 8), outer, key)
             return
         top = base
-        while not self.read_only and top.count("/") > 2:
-            if not _is_group(_native.open_remote(options, folder := top.rpartition("/")[0], remote)):
-                break
-            top = folder
+        if not self.read_only:
+            top = _outermost_group(base, lambda at: _is_group(_native.open_remote(options, at, remote)), len("s3://"))
         self._prefix = base[len(top) :].strip("/")
         self._handle = _native.open_remote(
             options._replace(label=top) if self._prefix else options, top + mark + query, remote
