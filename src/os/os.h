@@ -60,7 +60,12 @@ enum { ZARRI_PATH_SIZE = 4096, ZARRI_NAME_SIZE = 1024, ZARRI_HAS_FILE_LOCKS = 1,
 #endif
 enum { ZARRI_FS_BUSY = -1, ZARRI_FS_SHORT = -2, ZARRI_FS_NOT_A_FILE = -3, ZARRI_FS_BROKEN_LINK = -4 };
 /* Two locks on one file. The second is the one that tensorstore takes. */
-enum { ZARRI_SLOT_GATE, ZARRI_SLOT_HOLD };
+enum { ZARRI_SLOT_GATE, ZARRI_SLOT_HOLD, ZARRI_SLOT_BOTH };
+#ifdef _WIN32
+#define ZARRI_HAS_SLOT_BOTH 0 /* There a range is unlocked only as it was locked. */
+#else
+#define ZARRI_HAS_SLOT_BOTH 1
+#endif
 enum { ZARRI_UNLOCKED, ZARRI_SHARED, ZARRI_EXCLUSIVE };
 enum { ZARRI_ENTRY_END, ZARRI_ENTRY_FILE, ZARRI_ENTRY_FOLDER, ZARRI_ENTRY_UNKNOWN };
 

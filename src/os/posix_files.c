@@ -244,8 +244,8 @@ ZARRI_PRIVATE int zarri_fs_lock(zarri_file file, int slot, int mode, bool waits)
     struct flock range;
     memset(&range, 0, sizeof range);
     range.l_type = (short)(mode == ZARRI_SHARED ? F_RDLCK : mode == ZARRI_EXCLUSIVE ? F_WRLCK : F_UNLCK);
-    range.l_start = slot;
-    range.l_len = 1;
+    range.l_start = slot == ZARRI_SLOT_HOLD ? 1 : 0;
+    range.l_len = slot == ZARRI_SLOT_BOTH ? 2 : 1;
     while (fcntl((int)file, waits ? ZARRI_AWAIT_FILE_LOCK : ZARRI_TRY_FILE_LOCK, &range) != 0)
         if (errno != EINTR) return errno == EAGAIN || errno == EACCES ? ZARRI_FS_BUSY : errno;
 #endif

@@ -32,10 +32,13 @@ static int zarri_create_with_folders(zarri_lock_file *lock) {
 
 /* Whoever removes a node's lock file removes an empty folder above it for each of its bytes after the first. So a
  * folder that was made for the lock goes again, whoever holds that last, and an empty folder of the user's stays. */
+static void zarri_grow_lock_file(zarri_file file, const zarri_file_info *info, uint32_t levels) {
+    if (info->size <= levels && !info->is_linked) zarri_fs_resize(file, 1 + levels);
+}
+
 static void zarri_ask_to_prune(zarri_file file, uint32_t levels) {
     zarri_file_info info;
-    if (zarri_fs_inspect_open(file, &info) == 0 && info.size <= levels && !info.is_linked)
-        zarri_fs_resize(file, 1 + levels);
+    if (zarri_fs_inspect_open(file, &info) == 0) zarri_grow_lock_file(file, &info, levels);
 }
 
 static bool zarri_is_past(uint64_t deadline) {
@@ -53,7 +56,24 @@ static int zarri_lock_by(const zarri_lock_file *lock, int slot, int mode, uint64
     }
 }
 
+/* Where nobody is in the way, one call takes both the gate and the hold. */
+static int zarri_pass_gate(const zarri_lock_file *lock, uint64_t deadline) {
+    int code = 0;
+    if (!ZARRI_HAS_SLOT_BOTH || zarri_fs_lock(lock->file, ZARRI_SLOT_BOTH, lock->mode, false) != 0) {
+        code = zarri_lock_by(lock, ZARRI_SLOT_GATE, ZARRI_EXCLUSIVE, deadline);
+        if (code == 0) code = zarri_lock_by(lock, ZARRI_SLOT_HOLD, lock->mode, deadline);
+    }
+    zarri_fs_lock(lock->file, ZARRI_SLOT_GATE, ZARRI_UNLOCKED, false);
+    return code;
+}
+
 /* Closing would not do: a child that was forked meanwhile may share the open file. */
+static void zarri_unlock_both_and_close(zarri_file file) {
+    if (!ZARRI_HAS_SLOT_BOTH) zarri_fs_lock(file, ZARRI_SLOT_GATE, ZARRI_UNLOCKED, false);
+    zarri_fs_lock(file, ZARRI_HAS_SLOT_BOTH ? ZARRI_SLOT_BOTH : ZARRI_SLOT_HOLD, ZARRI_UNLOCKED, false);
+    zarri_fs_close(file);
+}
+
 ZARRI_PRIVATE void zarri_lock_file_close(const zarri_lock_file *lock) {
     if (lock->mode != ZARRI_UNLOCKED) zarri_fs_lock(lock->file, ZARRI_SLOT_HOLD, ZARRI_UNLOCKED, false);
     zarri_fs_close(lock->file);
@@ -84,10 +104,9 @@ ZARRI_PRIVATE zarr_status zarri_lock_file_take(zarri_call *call, zarri_lock_file
         bool is_current = false;
         ZARRI_TRY(zarri_check_lock_file(call, "write", zarri_create_with_folders(lock)));
         if (gated && lock->folders_made > 0) zarri_ask_to_prune(lock->file, lock->folders_made);
-        int code = gated ? zarri_lock_by(lock, ZARRI_SLOT_GATE, ZARRI_EXCLUSIVE, deadline) : 0;
-        if (code == 0 && lock->mode != ZARRI_UNLOCKED)
-            code = zarri_lock_by(lock, ZARRI_SLOT_HOLD, lock->mode, deadline);
-        if (gated) zarri_fs_lock(lock->file, ZARRI_SLOT_GATE, ZARRI_UNLOCKED, false);
+        int code = 0;
+        if (gated) code = zarri_pass_gate(lock, deadline);
+        else if (lock->mode != ZARRI_UNLOCKED) code = zarri_lock_by(lock, ZARRI_SLOT_HOLD, lock->mode, deadline);
         const int checked = code == 0 ? zarri_fs_is_at(lock->file, lock->path, &is_current, &lock->info) : 0;
         if (is_current) return ZARR_OK;
         zarri_lock_file_close(lock);
@@ -106,15 +125,14 @@ ZARRI_PRIVATE zarr_status zarri_refuse_kept(zarri_call *call, const zarri_lock_f
     return zarri_dir_report_kept(call, ZARR_ERR_IO, false);
 }
 
-/* Removes a lock file that nobody else holds or waits at the gate of. `holds` says that it is ours alone already. */
+/* Removes a lock file that nobody else holds or waits at the gate of. `holds` says that it is ours alone already.
+ * It may leave both slots locked. */
 static bool zarri_remove_if_idle(zarri_file file, const char *path, bool holds) {
     zarri_file_info info;
     if (!holds && zarri_fs_lock(file, ZARRI_SLOT_HOLD, ZARRI_EXCLUSIVE, false) != 0) return false;
     if (zarri_fs_lock(file, ZARRI_SLOT_GATE, ZARRI_EXCLUSIVE, false) != 0) return false;
     if (!holds) zarri_fs_is_at(file, path, &holds, &info);
-    const bool removed = holds && zarri_fs_remove(path) == 0;
-    zarri_fs_lock(file, ZARRI_SLOT_GATE, ZARRI_UNLOCKED, false);
-    return removed;
+    return holds && zarri_fs_remove(path) == 0;
 }
 
 ZARRI_PRIVATE void zarri_lock_file_reap(const char *path, bool deleting) {
@@ -122,8 +140,7 @@ ZARRI_PRIVATE void zarri_lock_file_reap(const char *path, bool deleting) {
     if (zarri_fs_create(path, &file) != 0) return;
     if (!zarri_remove_if_idle(file, path, false) && deleting && zarri_has_suffix(path, "/" ZARRI_NODE_LOCK))
         zarri_ask_to_prune(file, ZARRI_ALL_LEVELS);
-    zarri_fs_lock(file, ZARRI_SLOT_HOLD, ZARRI_UNLOCKED, false);
-    zarri_fs_close(file);
+    zarri_unlock_both_and_close(file);
 }
 
 static zarr_status zarri_dir_lock(void *context, const char *name, uint32_t mode, uint32_t timeout_ms, void **held,
@@ -137,7 +154,7 @@ static zarr_status zarri_dir_lock(void *context, const char *name, uint32_t mode
     zarr_status status = zarri_lock_file_take(&call, lock, mode != ZARR_LOCK_OBJECT, timeout_ms);
     if (status == ZARR_OK && mode == ZARR_LOCK_OBJECT) status = zarri_refuse_kept(&call, lock);
     /* An empty one is release 1.0's, which a create takes as evidence of an unfinished deletion. */
-    else if (status == ZARR_OK && lock->info.size == 0) zarri_ask_to_prune(lock->file, 0);
+    else if (status == ZARR_OK) zarri_grow_lock_file(lock->file, &lock->info, 0);
     if (status == ZARR_OK) *held = lock;
     else zarri_release(&dir->allocator, lock);
     return status;
@@ -149,7 +166,7 @@ static void zarri_dir_unlock(void *context, void *held) {
     if (lock->mode == ZARRI_SHARED) zarri_fs_lock(lock->file, ZARRI_SLOT_HOLD, ZARRI_UNLOCKED, false);
     const bool removed = zarri_remove_if_idle(lock->file, lock->path, lock->mode == ZARRI_EXCLUSIVE);
     if (removed) zarri_fs_inspect_open(lock->file, &lock->info);
-    zarri_lock_file_close(lock);
+    zarri_unlock_both_and_close(lock->file);
     const uint32_t asked = lock->info.size > 0 ? (uint32_t)ZARRI_MIN(lock->info.size - 1, ZARRI_ALL_LEVELS) : 0;
     if (removed) zarri_dir_prune(dir, lock->path, ZARRI_MAX(asked, lock->folders_made));
     zarri_release(&dir->allocator, lock);
