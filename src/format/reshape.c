@@ -34,6 +34,8 @@ static void zarri_build_grown_grid(zarri_text *text, const void *context) {
 static char *zarri_with_grid_over(zarri_call *call, char *document, const uint64_t *shape) {
     const char *settings;
     uint64_t format = 0;
+    /* Most appends are spared the parsing. An escape could spell the name in another way. */
+    if (strstr(document, "rectilinear") == NULL && strchr(document, '\\') == NULL) return document;
     zarri_json_unsigned(zarri_json_get(document, "zarr_format"), 3, &format);
     if (format != 3 ||
         !zarri_json_is(zarri_extension(zarri_json_get(document, "chunk_grid"), &settings), "rectilinear"))
