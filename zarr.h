@@ -4761,6 +4761,7 @@ typedef struct zarri_lookahead {
     zarri_walk walk;
     zarri_loop loops[4];
     size_t limit; /* The chunk offset at which its steps stop. */
+    size_t shift; /* How far beyond the walk's rows the fetched ones lie. */
     size_t step;
     size_t pace; /* The codec calls zarri_lookahead_step after each so many bytes. */
 } zarri_lookahead;
@@ -4769,7 +4770,10 @@ typedef struct zarri_lookahead {
 /* Covers the walk up to the offset `limit`, during `streams` streams. Returns NULL if that is of no use. */
 ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
                                                      size_t streams);
+/* For a walk that is over. Covers the next chunk along the user's rows instead, which is likely to come next. */
+ZARRI_PRIVATE void zarri_lookahead_to_neighbour(zarri_lookahead *ahead, size_t limit);
 #else
+#define zarri_lookahead_to_neighbour(ahead, limit) ((void)(ahead))
 #define zarri_lookahead_begin(ahead, walk, limit, streams) ((void)(ahead), (void)(walk), (zarri_lookahead *)NULL)
 #endif
 ZARRI_PRIVATE void zarri_lookahead_step(zarri_lookahead *ahead);
@@ -4837,16 +4841,24 @@ ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, con
     ahead->walk.loops = ahead->loops;
     for (size_t i = 0; i < walk->depth; i++) ahead->loops[i] = walk->loops[i];
     ahead->limit = limit;
+    ahead->shift = 0;
     ahead->step = (size_t)ZARRI_LOOKAHEAD_STEP * (walk->streaming ? 2 : 1);
     ahead->pace = ahead->step / streams;
     return ahead;
+}
+
+ZARRI_PRIVATE void zarri_lookahead_to_neighbour(zarri_lookahead *ahead, size_t limit) {
+    if (ahead->walk.depth == 0 || ahead->loops[0].user_pitch / 2 < ahead->walk.run) return;
+    zarri_walk_rewind(&ahead->walk);
+    ahead->limit = limit;
+    ahead->shift = ahead->walk.run;
 }
 #endif
 
 ZARRI_PRIVATE void zarri_lookahead_reach(zarri_lookahead *ahead, size_t offset) {
     for (zarri_rows rows; zarri_walk_next(&ahead->walk, offset, &rows);) {
         for (size_t i = 0; i < rows.count; i++) {
-            const uintptr_t row = (uintptr_t)rows.user + i * rows.user_pitch;
+            const uintptr_t row = (uintptr_t)rows.user + ahead->shift + i * rows.user_pitch;
             if (ahead->walk.streaming) zarri_prefetch_ends(row, rows.size);
             else zarri_prefetch(row, rows.size);
         }
@@ -11380,6 +11392,7 @@ static zarr_status zarri_blosc_encode_block(zarri_work *work, const zarri_codec 
     zarri_lookahead next_block;
     zarri_lookahead *ahead =
         walk != NULL ? zarri_lookahead_begin(&next_block, walk, frame->base + 2 * frame->length, frame->streams) : NULL;
+    if (ahead != NULL && walk->offset == ZARRI_WALK_DONE) zarri_lookahead_to_neighbour(ahead, frame->block_size);
     const size_t length = frame->length / frame->streams, limit = frame->encoded_size;
     for (size_t i = 0; i < frame->streams; i++) {
         if (out->size + 4 >= limit) return ZARR_ERR_BUFFER;
@@ -13430,7 +13443,9 @@ enum {
     ZARRI_LZ4_ONE_BYTE_MORE = ZARRI_LZ4_LONG + 255, /* Lengths below this take at most one byte beside the token. */
     ZARRI_LZ4_WINDOW = 65536 - ZARRI_LZ4_SHORT_LITERALS,
     ZARRI_LZ4_KEPT = 49152, /* How much of the window stays when it slides. */
-    ZARRI_LZ4_REVIEW_EVERY = 2048
+    ZARRI_LZ4_REVIEW_EVERY = 2048,
+    ZARRI_LZ4_SHORT_HASH = 5, /* In bytes of input. */
+    ZARRI_LZ4_LONG_HASH = 7
 };
 
 /* zarri_lz4_put_sequence with few branches. It copies too many literals, and writes a length byte that may not be
@@ -13517,7 +13532,9 @@ ZARRI_OWN_FRAME static bool zarri_lz4_put_matches(zarri_lz4_encoder *given, cons
         encoder.at = end;
         encoder.anchor = in + end;
         if (end >= stop) break;
-        *zarri_lz4_slot(&encoder, end - 2) = (uint16_t)(end - 2);
+        /* This entry leads mostly to short matches, which the long hash is there to pass over. */
+        if (encoder.multiplier == zarri_lz4_multiplier(ZARRI_LZ4_SHORT_HASH))
+            *zarri_lz4_slot(&encoder, end - 2) = (uint16_t)(end - 2);
         if (end >= pause) break;
     }
     *given = encoder;
@@ -13542,8 +13559,8 @@ static void zarri_lz4_review_hash(zarri_lz4_encoder *encoder, const zarri_transf
     const size_t taken = (size_t)(encoder->anchor - transfer->in.data) - encoder->reviewed_in;
     const size_t made = (size_t)(encoder->out - transfer->out) - encoder->reviewed_out;
     if (taken < ZARRI_LZ4_REVIEW_EVERY) return;
-    if (may_skip_short && made < taken / 3) encoder->multiplier = zarri_lz4_multiplier(7);
-    if (made > taken / 2) encoder->multiplier = zarri_lz4_multiplier(5);
+    if (may_skip_short && made < taken / 3) encoder->multiplier = zarri_lz4_multiplier(ZARRI_LZ4_LONG_HASH);
+    if (made > taken / 2) encoder->multiplier = zarri_lz4_multiplier(ZARRI_LZ4_SHORT_HASH);
     encoder->reviewed_in += taken;
     encoder->reviewed_out += made;
 }
@@ -13562,7 +13579,7 @@ ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_c
     zarri_lz4_encoder encoder = ZARR_ZERO_INIT;
     encoder.window = encoder.anchor = transfer->in.data;
     encoder.table = zarri_lz4_empty_table(work, codec, transfer->in.size);
-    encoder.multiplier = zarri_lz4_multiplier(5);
+    encoder.multiplier = zarri_lz4_multiplier(ZARRI_LZ4_SHORT_HASH);
     encoder.shift = 64 - zarri_lz4_table_bits(transfer->in.size);
     encoder.acceleration = acceleration;
     encoder.at = 1;
@@ -17245,6 +17262,8 @@ static void zarri_build_grown_grid(zarri_text *text, const void *context) {
 static char *zarri_with_grid_over(zarri_call *call, char *document, const uint64_t *shape) {
     const char *settings;
     uint64_t format = 0;
+    /* Most appends are spared the parsing. An escape could spell the name in another way. */
+    if (strstr(document, "rectilinear") == NULL && strchr(document, '\\') == NULL) return document;
     zarri_json_unsigned(zarri_json_get(document, "zarr_format"), 3, &format);
     if (format != 3 ||
         !zarri_json_is(zarri_extension(zarri_json_get(document, "chunk_grid"), &settings), "rectilinear"))
@@ -17470,7 +17489,8 @@ ZARRI_PRIVATE zarr_status zarri_put_commit_mark(zarri_call *call, char **documen
 /* A void mark would be valid again if the array came back to its length. It would then keep that length out of the
  * consolidated metadata, which a build that never refreshes that need not fear. */
 ZARRI_PRIVATE void zarri_drop_commit_mark(char *document) {
-    const char *line = ZARRI_CONSOLIDATION ? zarri_find_commit_mark(document) : NULL;
+    const bool may_have_one = ZARRI_CONSOLIDATION && strchr(document, '\t') != NULL; /* Its version has a set bit. */
+    const char *line = may_have_one ? zarri_find_commit_mark(document) : NULL;
     if (line != NULL) document[line - document] = '\0';
 }
 #endif

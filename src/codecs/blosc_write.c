@@ -27,6 +27,7 @@ static zarr_status zarri_blosc_encode_block(zarri_work *work, const zarri_codec 
     zarri_lookahead next_block;
     zarri_lookahead *ahead =
         walk != NULL ? zarri_lookahead_begin(&next_block, walk, frame->base + 2 * frame->length, frame->streams) : NULL;
+    if (ahead != NULL && walk->offset == ZARRI_WALK_DONE) zarri_lookahead_to_neighbour(ahead, frame->block_size);
     const size_t length = frame->length / frame->streams, limit = frame->encoded_size;
     for (size_t i = 0; i < frame->streams; i++) {
         if (out->size + 4 >= limit) return ZARR_ERR_BUFFER;

@@ -104,7 +104,9 @@ enum {
     ZARRI_LZ4_ONE_BYTE_MORE = ZARRI_LZ4_LONG + 255, /* Lengths below this take at most one byte beside the token. */
     ZARRI_LZ4_WINDOW = 65536 - ZARRI_LZ4_SHORT_LITERALS,
     ZARRI_LZ4_KEPT = 49152, /* How much of the window stays when it slides. */
-    ZARRI_LZ4_REVIEW_EVERY = 2048
+    ZARRI_LZ4_REVIEW_EVERY = 2048,
+    ZARRI_LZ4_SHORT_HASH = 5, /* In bytes of input. */
+    ZARRI_LZ4_LONG_HASH = 7
 };
 
 /* zarri_lz4_put_sequence with few branches. It copies too many literals, and writes a length byte that may not be
@@ -191,7 +193,9 @@ ZARRI_OWN_FRAME static bool zarri_lz4_put_matches(zarri_lz4_encoder *given, cons
         encoder.at = end;
         encoder.anchor = in + end;
         if (end >= stop) break;
-        *zarri_lz4_slot(&encoder, end - 2) = (uint16_t)(end - 2);
+        /* This entry leads mostly to short matches, which the long hash is there to pass over. */
+        if (encoder.multiplier == zarri_lz4_multiplier(ZARRI_LZ4_SHORT_HASH))
+            *zarri_lz4_slot(&encoder, end - 2) = (uint16_t)(end - 2);
         if (end >= pause) break;
     }
     *given = encoder;
@@ -216,8 +220,8 @@ static void zarri_lz4_review_hash(zarri_lz4_encoder *encoder, const zarri_transf
     const size_t taken = (size_t)(encoder->anchor - transfer->in.data) - encoder->reviewed_in;
     const size_t made = (size_t)(encoder->out - transfer->out) - encoder->reviewed_out;
     if (taken < ZARRI_LZ4_REVIEW_EVERY) return;
-    if (may_skip_short && made < taken / 3) encoder->multiplier = zarri_lz4_multiplier(7);
-    if (made > taken / 2) encoder->multiplier = zarri_lz4_multiplier(5);
+    if (may_skip_short && made < taken / 3) encoder->multiplier = zarri_lz4_multiplier(ZARRI_LZ4_LONG_HASH);
+    if (made > taken / 2) encoder->multiplier = zarri_lz4_multiplier(ZARRI_LZ4_SHORT_HASH);
     encoder->reviewed_in += taken;
     encoder->reviewed_out += made;
 }
@@ -236,7 +240,7 @@ ZARRI_PRIVATE zarr_status zarri_own_lz4_compress(zarri_work *work, const zarri_c
     zarri_lz4_encoder encoder = ZARR_ZERO_INIT;
     encoder.window = encoder.anchor = transfer->in.data;
     encoder.table = zarri_lz4_empty_table(work, codec, transfer->in.size);
-    encoder.multiplier = zarri_lz4_multiplier(5);
+    encoder.multiplier = zarri_lz4_multiplier(ZARRI_LZ4_SHORT_HASH);
     encoder.shift = 64 - zarri_lz4_table_bits(transfer->in.size);
     encoder.acceleration = acceleration;
     encoder.at = 1;

@@ -17,16 +17,24 @@ ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, con
     ahead->walk.loops = ahead->loops;
     for (size_t i = 0; i < walk->depth; i++) ahead->loops[i] = walk->loops[i];
     ahead->limit = limit;
+    ahead->shift = 0;
     ahead->step = (size_t)ZARRI_LOOKAHEAD_STEP * (walk->streaming ? 2 : 1);
     ahead->pace = ahead->step / streams;
     return ahead;
+}
+
+ZARRI_PRIVATE void zarri_lookahead_to_neighbour(zarri_lookahead *ahead, size_t limit) {
+    if (ahead->walk.depth == 0 || ahead->loops[0].user_pitch / 2 < ahead->walk.run) return;
+    zarri_walk_rewind(&ahead->walk);
+    ahead->limit = limit;
+    ahead->shift = ahead->walk.run;
 }
 #endif
 
 ZARRI_PRIVATE void zarri_lookahead_reach(zarri_lookahead *ahead, size_t offset) {
     for (zarri_rows rows; zarri_walk_next(&ahead->walk, offset, &rows);) {
         for (size_t i = 0; i < rows.count; i++) {
-            const uintptr_t row = (uintptr_t)rows.user + i * rows.user_pitch;
+            const uintptr_t row = (uintptr_t)rows.user + ahead->shift + i * rows.user_pitch;
             if (ahead->walk.streaming) zarri_prefetch_ends(row, rows.size);
             else zarri_prefetch(row, rows.size);
         }

@@ -37,6 +37,7 @@ typedef struct zarri_lookahead {
     zarri_walk walk;
     zarri_loop loops[4];
     size_t limit; /* The chunk offset at which its steps stop. */
+    size_t shift; /* How far beyond the walk's rows the fetched ones lie. */
     size_t step;
     size_t pace; /* The codec calls zarri_lookahead_step after each so many bytes. */
 } zarri_lookahead;
@@ -45,7 +46,10 @@ typedef struct zarri_lookahead {
 /* Covers the walk up to the offset `limit`, during `streams` streams. Returns NULL if that is of no use. */
 ZARRI_PRIVATE zarri_lookahead *zarri_lookahead_begin(zarri_lookahead *ahead, const zarri_walk *walk, size_t limit,
                                                      size_t streams);
+/* For a walk that is over. Covers the next chunk along the user's rows instead, which is likely to come next. */
+ZARRI_PRIVATE void zarri_lookahead_to_neighbour(zarri_lookahead *ahead, size_t limit);
 #else
+#define zarri_lookahead_to_neighbour(ahead, limit) ((void)(ahead))
 #define zarri_lookahead_begin(ahead, walk, limit, streams) ((void)(ahead), (void)(walk), (zarri_lookahead *)NULL)
 #endif
 ZARRI_PRIVATE void zarri_lookahead_step(zarri_lookahead *ahead);
