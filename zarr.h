@@ -17230,6 +17230,11 @@ ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, u
 /* Gives stored metadata another shape. */
 #ifndef ZARR_NO_WRITE
 
+/* Then a plain search finds every use of a word, much faster than parsing does. */
+ZARRI_INLINE bool zarri_has_no_escapes(const char *document) {
+    return ZARRI_SHORTCUTS && strchr(document, '\\') == NULL;
+}
+
 #if ZARRI_GRIDS
 typedef struct zarri_growing_grid {
     const char *document;
@@ -17262,8 +17267,7 @@ static void zarri_build_grown_grid(zarri_text *text, const void *context) {
 static char *zarri_with_grid_over(zarri_call *call, char *document, const uint64_t *shape) {
     const char *settings;
     uint64_t format = 0;
-    /* Most appends are spared the parsing. An escape could spell the name in another way. */
-    if (strstr(document, "rectilinear") == NULL && strchr(document, '\\') == NULL) return document;
+    if (zarri_has_no_escapes(document) && strstr(document, "rectilinear") == NULL) return document;
     zarri_json_unsigned(zarri_json_get(document, "zarr_format"), 3, &format);
     if (format != 3 ||
         !zarri_json_is(zarri_extension(zarri_json_get(document, "chunk_grid"), &settings), "rectilinear"))
@@ -17291,8 +17295,14 @@ static void zarri_build_reshaped(zarri_text *text, const void *context) {
     zarri_text_print(text, "%s", zarri_json_end(change->old_shape));
 }
 
+/* The document is known to have a shape, so a word that occurs only once is its name. */
+static const char *zarri_find_shape(const char *root) {
+    const char *const quoted = "\"shape\"", *const name = zarri_has_no_escapes(root) ? strstr(root, quoted) : NULL;
+    return name != NULL && strstr(name + 1, quoted) == NULL ? zarri_json_next(name) : zarri_json_get(root, "shape");
+}
+
 ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank) {
-    const zarri_reshaping change = {root, zarri_json_get(root, "shape"), shape, rank};
+    const zarri_reshaping change = {root, zarri_find_shape(root), shape, rank};
     char *document = zarri_text_build(call, zarri_build_reshaped, &change);
     return document != NULL ? zarri_with_grid_over(call, document, shape) : NULL;
 }
@@ -18093,6 +18103,12 @@ ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job);
 ZARRI_PRIVATE zarr_status zarri_job_start_some_workers(zarri_job *job, uint32_t count);
 /* Frees the workers, and their memory with them. */
 ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job);
+#if ZARRI_MORE_OPTIONS
+/* Runs one step, unless the store's should_stop cancels it. */
+ZARRI_PRIVATE zarr_status zarri_run_step(zarri_step step, zarri_worker *worker, const void *context, uint64_t index);
+#else
+#define zarri_run_step(step, worker, context, index) (step)(worker, context, index)
+#endif
 /* Runs `count` steps, on all workers if `parallel` and else on the first. The first failure stops them. */
 ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64_t count, zarri_step step,
                                            const void *context);
@@ -19503,7 +19519,7 @@ static zarr_status zarri_spread_listed(zarri_job *job, uint64_t count, zarri_ste
     uint64_t index = count - count % job->worker_count;
     ZARRI_TRY(zarri_spread_objects(job, index, step, context));
     job->workers->helpers = job->worker_count - 1;
-    for (; index < count; index++) ZARRI_TRY(step(job->workers, context, index));
+    for (; index < count; index++) ZARRI_TRY(zarri_run_step(step, job->workers, context, index));
     return ZARR_OK;
 }
 
@@ -21268,14 +21284,12 @@ ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job) {
 }
 
 #if ZARRI_MORE_OPTIONS
-static zarr_status zarri_run_step(zarri_step step, zarri_worker *worker, const void *context, uint64_t index) {
+ZARRI_PRIVATE zarr_status zarri_run_step(zarri_step step, zarri_worker *worker, const void *context, uint64_t index) {
     const zarr_store_options *store = &worker->work.call.store->options;
     if (store->should_stop == NULL || !store->should_stop(store->stop_context)) return step(worker, context, index);
     worker->work.call.blamed = worker->job->array->key;
     return ZARRI_FAIL(&worker->work.call, ZARR_ERR_CANCELLED, "cancelled");
 }
-#else
-#define zarri_run_step(step, worker, context, index) (step)(worker, context, index)
 #endif
 
 typedef struct zarri_steps {

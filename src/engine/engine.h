@@ -199,6 +199,12 @@ ZARRI_PRIVATE zarr_status zarri_job_start_workers(zarri_job *job);
 ZARRI_PRIVATE zarr_status zarri_job_start_some_workers(zarri_job *job, uint32_t count);
 /* Frees the workers, and their memory with them. */
 ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job);
+#if ZARRI_MORE_OPTIONS
+/* Runs one step, unless the store's should_stop cancels it. */
+ZARRI_PRIVATE zarr_status zarri_run_step(zarri_step step, zarri_worker *worker, const void *context, uint64_t index);
+#else
+#define zarri_run_step(step, worker, context, index) (step)(worker, context, index)
+#endif
 /* Runs `count` steps, on all workers if `parallel` and else on the first. The first failure stops them. */
 ZARRI_PRIVATE zarr_status zarri_job_spread(zarri_job *job, bool parallel, uint64_t count, zarri_step step,
                                            const void *context);

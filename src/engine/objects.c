@@ -110,7 +110,7 @@ static zarr_status zarri_spread_listed(zarri_job *job, uint64_t count, zarri_ste
     uint64_t index = count - count % job->worker_count;
     ZARRI_TRY(zarri_spread_objects(job, index, step, context));
     job->workers->helpers = job->worker_count - 1;
-    for (; index < count; index++) ZARRI_TRY(step(job->workers, context, index));
+    for (; index < count; index++) ZARRI_TRY(zarri_run_step(step, job->workers, context, index));
     return ZARR_OK;
 }
 

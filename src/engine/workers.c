@@ -129,14 +129,12 @@ ZARRI_PRIVATE void zarri_job_stop_workers(zarri_job *job) {
 }
 
 #if ZARRI_MORE_OPTIONS
-static zarr_status zarri_run_step(zarri_step step, zarri_worker *worker, const void *context, uint64_t index) {
+ZARRI_PRIVATE zarr_status zarri_run_step(zarri_step step, zarri_worker *worker, const void *context, uint64_t index) {
     const zarr_store_options *store = &worker->work.call.store->options;
     if (store->should_stop == NULL || !store->should_stop(store->stop_context)) return step(worker, context, index);
     worker->work.call.blamed = worker->job->array->key;
     return ZARRI_FAIL(&worker->work.call, ZARR_ERR_CANCELLED, "cancelled");
 }
-#else
-#define zarri_run_step(step, worker, context, index) (step)(worker, context, index)
 #endif
 
 typedef struct zarri_steps {

@@ -2,6 +2,11 @@
 #include "format.h"
 #ifndef ZARR_NO_WRITE
 
+/* Then a plain search finds every use of a word, much faster than parsing does. */
+ZARRI_INLINE bool zarri_has_no_escapes(const char *document) {
+    return ZARRI_SHORTCUTS && strchr(document, '\\') == NULL;
+}
+
 #if ZARRI_GRIDS
 typedef struct zarri_growing_grid {
     const char *document;
@@ -34,8 +39,7 @@ static void zarri_build_grown_grid(zarri_text *text, const void *context) {
 static char *zarri_with_grid_over(zarri_call *call, char *document, const uint64_t *shape) {
     const char *settings;
     uint64_t format = 0;
-    /* Most appends are spared the parsing. An escape could spell the name in another way. */
-    if (strstr(document, "rectilinear") == NULL && strchr(document, '\\') == NULL) return document;
+    if (zarri_has_no_escapes(document) && strstr(document, "rectilinear") == NULL) return document;
     zarri_json_unsigned(zarri_json_get(document, "zarr_format"), 3, &format);
     if (format != 3 ||
         !zarri_json_is(zarri_extension(zarri_json_get(document, "chunk_grid"), &settings), "rectilinear"))
@@ -63,8 +67,14 @@ static void zarri_build_reshaped(zarri_text *text, const void *context) {
     zarri_text_print(text, "%s", zarri_json_end(change->old_shape));
 }
 
+/* The document is known to have a shape, so a word that occurs only once is its name. */
+static const char *zarri_find_shape(const char *root) {
+    const char *const quoted = "\"shape\"", *const name = zarri_has_no_escapes(root) ? strstr(root, quoted) : NULL;
+    return name != NULL && strstr(name + 1, quoted) == NULL ? zarri_json_next(name) : zarri_json_get(root, "shape");
+}
+
 ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank) {
-    const zarri_reshaping change = {root, zarri_json_get(root, "shape"), shape, rank};
+    const zarri_reshaping change = {root, zarri_find_shape(root), shape, rank};
     char *document = zarri_text_build(call, zarri_build_reshaped, &change);
     return document != NULL ? zarri_with_grid_over(call, document, shape) : NULL;
 }

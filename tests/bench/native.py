@@ -12,6 +12,7 @@ from layouts import Layout
 BUILD = Path(os.environ.get("BUILD", "build")).resolve() / "bench"
 OURS = "zarr.h"
 OURS_LIBLZ4 = "zarr.h with liblz4"
+RELEASE = "the release"
 PLAIN = "plain C"
 FLOOR = "floor"
 
@@ -36,7 +37,8 @@ class BenchBlock(c.Structure):
 
 @cache
 def library(build: str = OURS) -> c.CDLL:
-    loaded = c.CDLL(BUILD / {OURS: "builtin/bench.so", OURS_LIBLZ4: "liblz4/bench.so", PLAIN: "plain.so"}[build])
+    files = {OURS: "builtin/bench.so", OURS_LIBLZ4: "liblz4/bench.so", RELEASE: "release.so", PLAIN: "plain.so"}
+    loaded = c.CDLL(BUILD / files[build])
     if build != PLAIN:
         loaded.bench_open.restype = c.c_void_p
         loaded.bench_working_memory.restype = c.c_size_t
@@ -55,8 +57,10 @@ def sizes(*numbers: int) -> list[c.c_size_t]:
 class Array:
     """An array opened by zarr.h, with its defaults but for threads and syncing."""
 
-    def __init__(self, path: Path, threads: int = 1, sync: bool = False, counts_memory: bool = False) -> None:
-        self.library = library()
+    def __init__(
+        self, path: Path, threads: int = 1, sync: bool = False, counts_memory: bool = False, build: str = OURS
+    ) -> None:
+        self.library = library(build)
         self.handle = c.c_void_p(self.library.bench_open(bytes(path), threads, sync, counts_memory))
 
     def __del__(self) -> None:

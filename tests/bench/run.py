@@ -22,6 +22,7 @@ import memory
 import native
 import package
 import real
+import release
 import scaling
 import sweep
 from cases import CONTESTS
@@ -44,6 +45,7 @@ SECTIONS: dict[str, Callable[[Plan], Iterator[Row]]] = {
     "scaling": scaling.scaling,
     "kernels": kernels.kernels,
     "lz4": kernels.lz4,
+    "release": release.rows,
     "arm": arm.counts,
     "mca": arm.modelled_cycles,
 }
