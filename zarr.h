@@ -6194,6 +6194,8 @@ ZARRI_PRIVATE void zarri_folder_close(zarri_folder *folder);
 ZARRI_PRIVATE bool zarri_fs_lacks_folder(int code);
 /* Opens for writing, creating the file if need be. Never follows a link at `path`. */
 ZARRI_PRIVATE int zarri_fs_create(const char *path, zarri_file *file);
+/* The same, but fails if anything is at `path`. */
+ZARRI_PRIVATE int zarri_fs_create_new(const char *path, zarri_file *file);
 ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *data, size_t size);
 ZARRI_PRIVATE int zarri_fs_resize(zarri_file file, uint32_t size);
 /* As zarri_fs_inspect. */
@@ -6850,6 +6852,10 @@ ZARRI_PRIVATE int zarri_fs_create(const char *path, zarri_file *file) {
     return zarri_met_link(code) || code == EISDIR ? ZARRI_FS_NOT_A_FILE : code;
 }
 
+ZARRI_PRIVATE int zarri_fs_create_new(const char *path, zarri_file *file) {
+    return zarri_open_path(path, O_RDWR | O_CREAT | O_EXCL, file);
+}
+
 ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *data, size_t size) {
     for (size_t done = 0; done < size;) {
         const ssize_t put = zarri_pwrite((int)file, (const uint8_t *)data + done,
@@ -7366,6 +7372,10 @@ ZARRI_PRIVATE bool zarri_fs_lacks_folder(int code) {
 ZARRI_PRIVATE int zarri_fs_create(const char *path, zarri_file *file) {
     return zarri_open_path(path, GENERIC_READ | GENERIC_WRITE | DELETE, OPEN_ALWAYS, FILE_FLAG_OPEN_REPARSE_POINT,
                            file);
+}
+
+ZARRI_PRIVATE int zarri_fs_create_new(const char *path, zarri_file *file) {
+    return zarri_open_path(path, GENERIC_READ | GENERIC_WRITE | DELETE, CREATE_NEW, FILE_FLAG_OPEN_REPARSE_POINT, file);
 }
 
 ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *data, size_t size) {
@@ -9039,13 +9049,11 @@ static int zarri_lock_by(const zarri_lock_file *lock, int slot, int mode, uint64
     }
 }
 
-/* Where nobody is in the way, one call takes both the gate and the hold. */
-static int zarri_pass_gate(const zarri_lock_file *lock, uint64_t deadline) {
-    int code = 0;
-    if (!ZARRI_HAS_SLOT_BOTH || zarri_fs_lock(lock->file, ZARRI_SLOT_BOTH, lock->mode, false) != 0) {
-        code = zarri_lock_by(lock, ZARRI_SLOT_GATE, ZARRI_EXCLUSIVE, deadline);
-        if (code == 0) code = zarri_lock_by(lock, ZARRI_SLOT_HOLD, lock->mode, deadline);
-    }
+/* Whoever `created` the file is first in its queue, and needs the gate only if another was quicker all the same. */
+static int zarri_pass_gate(const zarri_lock_file *lock, bool created, uint64_t deadline) {
+    if (created && zarri_fs_lock(lock->file, ZARRI_SLOT_HOLD, lock->mode, false) == 0) return 0;
+    int code = zarri_lock_by(lock, ZARRI_SLOT_GATE, ZARRI_EXCLUSIVE, deadline);
+    if (code == 0) code = zarri_lock_by(lock, ZARRI_SLOT_HOLD, lock->mode, deadline);
     zarri_fs_lock(lock->file, ZARRI_SLOT_GATE, ZARRI_UNLOCKED, false);
     return code;
 }
@@ -9085,10 +9093,11 @@ ZARRI_PRIVATE zarr_status zarri_lock_file_take(zarri_call *call, zarri_lock_file
     const uint64_t deadline = timeout_ms != 0 ? zarri_now_us() + (uint64_t)timeout_ms * 1000 : 0;
     for (;;) { /* The holder before us may have renamed or removed the file that we waited on. */
         bool is_current = false;
-        ZARRI_TRY(zarri_check_lock_file(call, "write", zarri_create_with_folders(lock)));
+        const bool created = gated && zarri_fs_create_new(lock->path, &lock->file) == 0;
+        if (!created) ZARRI_TRY(zarri_check_lock_file(call, "write", zarri_create_with_folders(lock)));
         if (gated && lock->folders_made > 0) zarri_ask_to_prune(lock->file, lock->folders_made);
         int code = 0;
-        if (gated) code = zarri_pass_gate(lock, deadline);
+        if (gated) code = zarri_pass_gate(lock, created, deadline);
         else if (lock->mode != ZARRI_UNLOCKED) code = zarri_lock_by(lock, ZARRI_SLOT_HOLD, lock->mode, deadline);
         const int checked = code == 0 ? zarri_fs_is_at(lock->file, lock->path, &is_current, &lock->info) : 0;
         if (is_current) return ZARR_OK;

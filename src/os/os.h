@@ -116,6 +116,8 @@ ZARRI_PRIVATE void zarri_folder_close(zarri_folder *folder);
 ZARRI_PRIVATE bool zarri_fs_lacks_folder(int code);
 /* Opens for writing, creating the file if need be. Never follows a link at `path`. */
 ZARRI_PRIVATE int zarri_fs_create(const char *path, zarri_file *file);
+/* The same, but fails if anything is at `path`. */
+ZARRI_PRIVATE int zarri_fs_create_new(const char *path, zarri_file *file);
 ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *data, size_t size);
 ZARRI_PRIVATE int zarri_fs_resize(zarri_file file, uint32_t size);
 /* As zarri_fs_inspect. */

@@ -202,6 +202,10 @@ ZARRI_PRIVATE int zarri_fs_create(const char *path, zarri_file *file) {
     return zarri_met_link(code) || code == EISDIR ? ZARRI_FS_NOT_A_FILE : code;
 }
 
+ZARRI_PRIVATE int zarri_fs_create_new(const char *path, zarri_file *file) {
+    return zarri_open_path(path, O_RDWR | O_CREAT | O_EXCL, file);
+}
+
 ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *data, size_t size) {
     for (size_t done = 0; done < size;) {
         const ssize_t put = zarri_pwrite((int)file, (const uint8_t *)data + done,

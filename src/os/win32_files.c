@@ -269,6 +269,10 @@ ZARRI_PRIVATE int zarri_fs_create(const char *path, zarri_file *file) {
                            file);
 }
 
+ZARRI_PRIVATE int zarri_fs_create_new(const char *path, zarri_file *file) {
+    return zarri_open_path(path, GENERIC_READ | GENERIC_WRITE | DELETE, CREATE_NEW, FILE_FLAG_OPEN_REPARSE_POINT, file);
+}
+
 ZARRI_PRIVATE int zarri_fs_write(zarri_file file, uint64_t offset, const void *data, size_t size) {
     for (size_t done = 0; done < size;) {
         OVERLAPPED position = zarri_position(offset + done);

@@ -56,13 +56,11 @@ static int zarri_lock_by(const zarri_lock_file *lock, int slot, int mode, uint64
     }
 }
 
-/* Where nobody is in the way, one call takes both the gate and the hold. */
-static int zarri_pass_gate(const zarri_lock_file *lock, uint64_t deadline) {
-    int code = 0;
-    if (!ZARRI_HAS_SLOT_BOTH || zarri_fs_lock(lock->file, ZARRI_SLOT_BOTH, lock->mode, false) != 0) {
-        code = zarri_lock_by(lock, ZARRI_SLOT_GATE, ZARRI_EXCLUSIVE, deadline);
-        if (code == 0) code = zarri_lock_by(lock, ZARRI_SLOT_HOLD, lock->mode, deadline);
-    }
+/* Whoever `created` the file is first in its queue, and needs the gate only if another was quicker all the same. */
+static int zarri_pass_gate(const zarri_lock_file *lock, bool created, uint64_t deadline) {
+    if (created && zarri_fs_lock(lock->file, ZARRI_SLOT_HOLD, lock->mode, false) == 0) return 0;
+    int code = zarri_lock_by(lock, ZARRI_SLOT_GATE, ZARRI_EXCLUSIVE, deadline);
+    if (code == 0) code = zarri_lock_by(lock, ZARRI_SLOT_HOLD, lock->mode, deadline);
     zarri_fs_lock(lock->file, ZARRI_SLOT_GATE, ZARRI_UNLOCKED, false);
     return code;
 }
@@ -102,10 +100,11 @@ ZARRI_PRIVATE zarr_status zarri_lock_file_take(zarri_call *call, zarri_lock_file
     const uint64_t deadline = timeout_ms != 0 ? zarri_now_us() + (uint64_t)timeout_ms * 1000 : 0;
     for (;;) { /* The holder before us may have renamed or removed the file that we waited on. */
         bool is_current = false;
-        ZARRI_TRY(zarri_check_lock_file(call, "write", zarri_create_with_folders(lock)));
+        const bool created = gated && zarri_fs_create_new(lock->path, &lock->file) == 0;
+        if (!created) ZARRI_TRY(zarri_check_lock_file(call, "write", zarri_create_with_folders(lock)));
         if (gated && lock->folders_made > 0) zarri_ask_to_prune(lock->file, lock->folders_made);
         int code = 0;
-        if (gated) code = zarri_pass_gate(lock, deadline);
+        if (gated) code = zarri_pass_gate(lock, created, deadline);
         else if (lock->mode != ZARRI_UNLOCKED) code = zarri_lock_by(lock, ZARRI_SLOT_HOLD, lock->mode, deadline);
         const int checked = code == 0 ? zarri_fs_is_at(lock->file, lock->path, &is_current, &lock->info) : 0;
         if (is_current) return ZARR_OK;
