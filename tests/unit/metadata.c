@@ -68,6 +68,30 @@ static void test_other_spellings_are_read(void) {
     }
 }
 
+static void resize_to_9_rows(const char *changes) {
+    zarr_store *store;
+    zarr_array *array;
+    REQUIRE(open_with(&store, &array, 3, changes));
+    CHECK_OK(changes, zarr_resize(array, (uint64_t[]){9, 2}, 2, NULL, &last_error));
+    zarr_array_close(array);
+    if (CHECK_OK(changes, zarr_array_open(&array, store, "", NULL, &last_error)))
+        CHECK_EQUAL(changes, zarr_array_length(array, 0), 9);
+    zarr_array_close(array);
+    close_store(store);
+}
+
+static void test_a_resize_changes_the_shape_that_counts(void) {
+    resize_to_9_rows("'attributes': {}");
+    resize_to_9_rows("'attributes': {'shape': [1, 1], 'a': 'shape'}");
+    resize_to_9_rows("'shape': [4, 2]");
+    resize_to_9_rows("'sh\\u0061pe': [4, 2]");
+}
+
+static void test_a_resize_grows_a_grid_however_its_name_is_spelled(void) {
+    resize_to_9_rows("'chunk_grid': {'name': 'rectiline\\u0061r', 'configuration': {'kind': 'inline', "
+                     "'chunk_shapes': [[1, 2], 2]}}");
+}
+
 static void test_wrong_metadata_is_refused_by_name(void) {
     enum { WRONG = ZARR_ERR_METADATA, BEYOND = ZARR_ERR_UNSUPPORTED };
     static const struct {
@@ -413,6 +437,8 @@ static void test_an_empty_axis_may_have_no_chunk_length(void) {
 
 void run_metadata_tests(void) {
     RUN(test_other_spellings_are_read);
+    RUN(test_a_resize_changes_the_shape_that_counts);
+    RUN_UNLESS_TINY(test_a_resize_grows_a_grid_however_its_name_is_spelled);
     RUN(test_wrong_metadata_is_refused_by_name);
     RUN(test_unreadable_documents_name_their_cause);
     RUN(test_fill_values_keep_their_bits);
