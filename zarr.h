@@ -13495,6 +13495,7 @@ typedef struct zarri_lz4_encoder {
     const uint8_t *anchor; /* The first byte that is not written yet. */
     uint8_t *out;
     size_t reviewed_in, reviewed_out; /* How much was taken and made at the last review of the hash. */
+    bool skips_match_ends;            /* The last byte of a match is not entered in the table. */
 } zarri_lz4_encoder;
 
 /* An odd number, shifted so that the hash takes in only the first `bytes` bytes. */
@@ -13541,9 +13542,7 @@ ZARRI_OWN_FRAME static bool zarri_lz4_put_matches(zarri_lz4_encoder *given, cons
         encoder.at = end;
         encoder.anchor = in + end;
         if (end >= stop) break;
-        /* This entry leads mostly to short matches, which the long hash is there to pass over. */
-        if (encoder.multiplier == zarri_lz4_multiplier(ZARRI_LZ4_SHORT_HASH))
-            *zarri_lz4_slot(&encoder, end - 2) = (uint16_t)(end - 2);
+        if (!encoder.skips_match_ends) *zarri_lz4_slot(&encoder, end - 1) = (uint16_t)(end - 1);
         if (end >= pause) break;
     }
     *given = encoder;
@@ -13572,6 +13571,9 @@ static void zarri_lz4_review_hash(zarri_lz4_encoder *encoder, const zarri_transf
     if (made > taken / 2) encoder->multiplier = zarri_lz4_multiplier(ZARRI_LZ4_SHORT_HASH);
     encoder->reviewed_in += taken;
     encoder->reviewed_out += made;
+    /* With the long hash, only runs of a few labels gain from these entries, and they need no more than some. */
+    encoder->skips_match_ends = encoder->multiplier == zarri_lz4_multiplier(ZARRI_LZ4_LONG_HASH) &&
+                                encoder->reviewed_in / ZARRI_LZ4_REVIEW_EVERY % 4 != 0;
 }
 
 /* How far the encoder may go until the next review or the next step of the lookahead. The reviews fall in the same
