@@ -271,8 +271,9 @@ class World:
         source, target = self.as_folder(source, "from"), self.as_folder(target, "to")
         keys = re.findall(r" left out (.*?): ", messages)
         files = [Path(folder, name) for folder, _, names in os.walk(source) for name in names]
-        names = {str(file.relative_to(source)) for file in files + list(source.rglob("*"))}
-        left_out = {name for name in names if any(f"/{key}".endswith(f"/{name}") for key in keys)}
+        # A key starts at its store's root, which may lie above the source, and it may lead through links.
+        endings = {key.split("/", skipped)[-1] for key in keys for skipped in range(key.count("/") + 1)}
+        left_out = {name for name in endings if os.path.lexists(source / name)}
         assert_equal_trees(source, target, left_out)
         for file in files:
             name = str(file.relative_to(source))
