@@ -250,7 +250,7 @@ def main() -> None:
     warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
     in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     with tempfile.TemporaryDirectory(dir=in_memory) as folder, servers.minio(Path(folder)) as direct:
-        delayed = Server(servers.free_port())
+        delayed = Server(servers.reserve_port())
         relay = [BUILD / "remote/delay", str(delayed.port), str(direct.port), str(DELAY_MS)]
         with servers.running(relay, Path(folder) / "delay.log") as process:
             servers.await_success(delayed.client().list_buckets, process)

@@ -49,7 +49,7 @@ class Azurite(Server):
 
 @contextlib.contextmanager
 def azurite(folder: Path) -> Iterator[Azurite]:
-    server = Azurite(servers.free_port())
+    server = Azurite(servers.reserve_port())
     command = [servers.DEPS / "azurite/node_modules/.bin/azurite-blob", "--inMemoryPersistence", "--disableTelemetry"]
     command += ["--silent", "--blobHost", "127.0.0.1", "--blobPort", str(server.port)]
     accounts = f"{ACCOUNT}:{base64.b64encode(ACCOUNT_KEY).decode()}"

@@ -47,6 +47,7 @@ int main(int argc, char **argv) {
     const int listener = socket(AF_INET, SOCK_STREAM, 0);
     server_port = (int)strtol(argv[2], NULL, 10);
     delay_ms = (int)strtol(argv[3], NULL, 10);
+    setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)); /* The caller has reserved the port. */
     if (bind(listener, (const struct sockaddr *)&address, sizeof address) != 0 || listen(listener, SOMAXCONN) != 0)
         return 1;
     for (;;) {

@@ -45,9 +45,16 @@ def isolate() -> None:
     )
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+RESERVATIONS: list[socket.socket] = []
+
+
+def reserve_port() -> int:
+    """It stays bound while this process lasts, so Linux gives it to nobody else. A server that sets SO_REUSEADDR may
+    still listen on it."""
+    RESERVATIONS.append(reservation := socket.socket())
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    return reservation.getsockname()[1]
 
 
 @dataclass
@@ -80,14 +87,14 @@ class Server:
                 assert answer.read() == b"" and answer.status == 200
 
 
-def await_success(attempt: Callable[[], object], process: subprocess.Popen[bytes]) -> None:
+def await_success(attempt: Callable[[], object], process: subprocess.Popen[bytes] | None = None) -> None:
     deadline = time.monotonic() + 120
     while True:
         try:
             attempt()
             return
         except Exception:
-            if process.poll() is not None or time.monotonic() > deadline:
+            if (process is not None and process.poll() is not None) or time.monotonic() > deadline:
                 raise
             time.sleep(0.1)
 
@@ -105,7 +112,7 @@ def running(command: list[str | Path], log: Path, **variables: str) -> Iterator[
 
 @contextlib.contextmanager
 def minio(folder: Path, **more_settings: str) -> Iterator[Server]:
-    server = Server(free_port())
+    server = Server(reserve_port())
     address = f"127.0.0.1:{server.port}"
     command = [PROGRAMS / "minio", "server", "--address", address, "--certs-dir", folder / "certs", "--quiet"]
     settings = {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "MINIO_CALLHOME_ENABLE": "off"}
@@ -124,7 +131,7 @@ def minio(folder: Path, **more_settings: str) -> Iterator[Server]:
 
 @contextlib.contextmanager
 def garage(folder: Path) -> Iterator[Server]:
-    server, rpc = Server(free_port()), f"127.0.0.1:{free_port()}"
+    server, rpc = Server(reserve_port()), f"127.0.0.1:{reserve_port()}"
     (folder / "garage.toml").write_text(
         f'metadata_dir = "{folder}/meta"\ndata_dir = "{folder}/data"\nreplication_factor = 1\n'
         f'rpc_bind_addr = "{rpc}"\nrpc_public_addr = "{rpc}"\nrpc_secret = "{SECRET_KEY}"\n'

@@ -71,6 +71,7 @@ def issuer(folder: Path) -> Iterator[Issuer]:
         try:
             with servers.minio(folder, **settings) as minio:
                 identity.issuer = Issuer(minio, url)
+                servers.await_success(lambda: identity.issuer.issue(600))  # Its STS starts after its buckets.
                 yield identity.issuer
         finally:
             identity.shutdown()
