@@ -2,6 +2,8 @@
 
 import os
 import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,25 @@ def spell(value: Field) -> str:
     if isinstance(value, tuple | list):
         return ",".join(map(str, value))
     return str(int(value) if isinstance(value, bool) else value)
+
+
+class Clock:
+    """The clock of the clients that get `environment`. Once it is stopped, only their own pauses and `advance` move it,
+    so no lease or key runs out because the machine is busy. Set it only while those clients are idle or stopped."""
+
+    def __init__(self, path: Path) -> None:
+        path.touch()
+        self.path, self.environment, self.nanoseconds = path, {"TEST_CLOCK": str(path)}, 0
+
+    def stop(self) -> None:
+        self.nanoseconds = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+        self.advance(0)
+
+    def advance(self, seconds: int) -> None:
+        assert self.nanoseconds != 0, "it is running"
+        self.nanoseconds += seconds * 10**9
+        with self.path.open("r+b") as file:
+            file.write(self.nanoseconds.to_bytes(8, sys.byteorder))
 
 
 class Client:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import servers
 import zarr
-from client import Client
+from client import Client, Clock
 from proxy import Proxy
 
 sys.path.append(str(Path(__file__).parent.parent / "safety"))
@@ -29,6 +29,11 @@ def s3(minio):
 def proxy(minio):
     with contextlib.closing(Proxy(minio)) as proxy:
         yield proxy
+
+
+@pytest.fixture
+def clock(tmp_path):
+    return Clock(tmp_path / "clock")
 
 
 class Place:

@@ -12,7 +12,7 @@ import pytest
 import tokens
 import zarr
 from client import BUILD, Client, Failure
-from proxy import Proxy, Trap, answer
+from proxy import Proxy, Trap, answer, faithful
 from servers import ACCESS_KEY, DEPS, PRIVATE, PUBLIC, SECRET_KEY
 
 VALUES = np.arange(64, dtype=np.int32)
@@ -62,13 +62,13 @@ def offer(tmp_path):
 
 
 @pytest.fixture
-def start(issuer, offer, proxy, url, tmp_path):
+def start(issuer, offer, proxy, url, tmp_path, clock):
     """A client with 64 chunks. The environment holds the server's root keys, which it must never fall back on."""
     with contextlib.ExitStack() as stack:
 
         def start(program="client", **options):
             offer(issuer.issue(600))
-            client = stack.enter_context(contextlib.closing(Client(proxy.environment(), program)))
+            client = stack.enter_context(contextlib.closing(Client(proxy.environment(**clock.environment), program)))
             client.call("open_store", url=url, credentials=tmp_path / "keys", unchanging=True, **options)
             client.call("create", path="", shape=64, chunks=1)
             client.write(0, VALUES)
@@ -80,12 +80,20 @@ def start(issuer, offer, proxy, url, tmp_path):
 
 @pytest.fixture
 def hand_over(offer, proxy):
-    """Makes a client take other keys at once, by rejecting one request as Amazon would."""
+    """Makes a client take other keys at once, by rejecting one request as Amazon would. The repeated request gets
+    the first one's answer, since short-lived keys may be dead by then."""
 
     def hand_over(client, keys, expires):
+        replies = []
+
+        def reject(request, forward):
+            replies.append(forward(request))
+            return answer(400, "ExpiredToken")
+
         offer(keys, expires)
-        proxy.rule = Trap("", lambda *_: answer(400, "ExpiredToken"))
-        assert client.read(5, 1) == 5 and client.call("renewals") == 2
+        proxy.rule = Trap("", reject, otherwise=lambda *_: replies.pop())
+        assert client.read(5, 1) == 5 and client.call("renewals") == 2 and signers(proxy)[-1] == keys["AccessKeyId"]
+        proxy.rule = faithful
 
     return hand_over
 
@@ -101,10 +109,11 @@ def test_64_threads_share_one_renewal_after_a_rejection(issuer, offer, start, ha
     assert set(signers(proxy)) == {old["AccessKeyId"], new["AccessKeyId"]}
 
 
-def test_keys_are_renewed_before_they_expire(issuer, offer, start, hand_over, proxy):
-    hand_over(client := start(), issuer.issue(600), expires=int(time.time()) + 4)
+def test_keys_are_renewed_before_they_expire(issuer, offer, start, hand_over, proxy, clock):
+    clock.stop()
+    hand_over(client := start(), issuer.issue(600), expires=int(time.time()) + 400)
     offer(new := issuer.issue(600))
-    time.sleep(2.1)
+    clock.advance(210)
     proxy.requests.clear()
     assert client.read(5, 1) == 5 and signers(proxy) == [new["AccessKeyId"]]
 
@@ -118,16 +127,17 @@ def test_a_rejected_request_is_repeated_only_once(start, proxy):
     assert len(proxy.requests) == 2 and client.call("renewals") == 2
 
 
-def test_a_failing_callback_is_an_error_only_once_the_keys_have_expired(issuer, offer, start, hand_over):
-    hand_over(client := start(), keys := issuer.issue(600), expires=(end := int(time.time()) + 6))
+def test_a_failing_callback_is_an_error_only_once_the_keys_have_expired(issuer, offer, start, hand_over, clock):
+    clock.stop()
+    hand_over(client := start(), keys := issuer.issue(600), expires=int(time.time()) + 400)
     offer("signed-out")
-    time.sleep(3.1)
+    clock.advance(210)
     assert client.read(5, 1) == 5 and client.call("renewals") == 3
-    time.sleep(max(0, end + 1.1 - time.time()))
+    clock.advance(190)
     with pytest.raises(Failure, match="PERMISSION.*no credentials: signed-out"):
         client.read(0, 64)
     offer(keys)
-    time.sleep(1.1)
+    clock.advance(1)
     assert np.array_equal(client.read(0, 64), VALUES)
 
 

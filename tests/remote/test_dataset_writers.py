@@ -56,11 +56,17 @@ def let_all_go(processes):
 
 
 def stall_the_holder(place, processes, lease_ms):
-    """Stops all, so that the holder is among them, and lets them go on one by one after its term."""
-    running = [process.child for process in processes if process.child.poll() is None]
+    """Stops all, and lets one at a time take a step until the lease is held. After its term they go on one by one."""
+    running, was_held = [process.child for process in processes if process.child.poll() is None], False
     for child in running:
         child.send_signal(signal.SIGSTOP)
-    was_held = ".node.__lock" in place.keys()
+    for child in running:
+        while not (was_held := ".node.__lock" in place.keys()) and child.poll() is None:
+            child.send_signal(signal.SIGCONT)
+            time.sleep(0.01)
+            child.send_signal(signal.SIGSTOP)
+        if was_held:
+            break
     time.sleep(lease_ms / 1000)
     for child in random.sample(running, len(running)):
         child.send_signal(signal.SIGCONT)
@@ -72,6 +78,8 @@ def test_8_processes_and_stalled_holders_land_each_batch_once(start, minio, plac
     batches, variables, lease_ms = (RACED_BATCHES, 20, 5 * LEASE_MS) if IN_FULL else (32, 4, 2 * LEASE_MS)
     most_stalls = max(batches // 32, 2)
     processes = start(minio, 8, lease_ms, batches=batches, variables=variables, conditional=1)
+    for process in processes:
+        process.child.send_signal(signal.SIGSTOP)  # So that they cannot finish before the first stall.
     let_all_go(processes)
     stalls = 0
     while stalls < most_stalls and any(process.child.poll() is None for process in processes):

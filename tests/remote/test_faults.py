@@ -71,13 +71,17 @@ def test_a_write_whose_answer_is_lost_keeps_what_came_after_it(connect, proxy, m
     [(8, faithful), (1, faithful), (2, ignoring("range"))],
     ids=["patient", "once", "no ranges"],
 )
-def test_random_faults(connect, proxy, minio, place, attempts, otherwise):
-    client, witness = connect(proxy, attempts=attempts, lease_ms=1000, cache_bytes=1 << 20), connect(minio)
+def test_random_faults(connect, proxy, minio, place, clock, attempts, otherwise):
+    clock.stop()
+    client = connect(proxy, clock.environment, attempts=attempts, lease_ms=1000, cache_bytes=1 << 20)
+    witness = connect(minio)
     dice, outcomes = np.random.default_rng(attempts), collections.Counter()
     client.call("create", path="", shape=(0, 4), chunks=(2, 2), shards=(4, 4))
     model = np.zeros((0, 4), np.int32)
     proxy.rule = unreliable(0.2 if attempts > 1 else 0.04, otherwise)
-    for step in range(45):
+    for step in range(450):
+        if step >= 45 and (attempts == 8 or outcomes["OK"] < step):  # With few attempts, some call has to fail.
+            break
         verb = "append" if len(model) == 0 else ["append", "write", "read", "resize", "read"][step % 5]
         row, new, status = int(dice.integers(max(len(model), 1))), np.full((3, 4), step), "OK"
         after = np.concatenate([model, new]) if verb == "append" else model.copy()
@@ -105,7 +109,7 @@ def test_random_faults(connect, proxy, minio, place, attempts, otherwise):
             client.call("open", path="")
             proxy.rule = rule
     assert np.array_equal(place.peer()[:], model)
-    assert outcomes["OK"] >= (44 if attempts == 8 else 15) and (attempts == 8 or outcomes["OK"] < 45)
+    assert outcomes["OK"] >= (44 if attempts == 8 else 15) and (attempts == 8 or outcomes["OK"] < outcomes.total())
 
 
 def test_a_failure_is_never_fill(connect, proxy):
@@ -130,7 +134,7 @@ def test_a_failure_is_never_fill(connect, proxy):
 
 
 def test_a_silent_server_times_out(connect, proxy):
-    proxy.rule = lambda *_: time.sleep(5)
+    proxy.rule = lambda *_: time.sleep(300)
     with pytest.raises(Failure, match="IO: zarr.json: .*Timeout.*2 attempts"):
         connect(proxy, attempts=2, timeout_ms=100).call("open", path="")
 

@@ -46,14 +46,16 @@ def put_until_renewed(client, proxy, nodes, times):
 
 
 @pytest.mark.parametrize("rule", [faithful, strict()], ids=["MinIO", "strict"])
-def test_leases_that_expired_are_released_unless_they_were_taken(connect, proxy, minio, place, rule):
+def test_leases_that_expired_are_released_unless_they_were_taken(connect, proxy, minio, place, clock, rule):
     proxy.rule = rule
-    slow, successor = connect(proxy, lease_ms=1000), connect(minio, lease_ms=4000)
+    clock.stop()
+    slow, successor = connect(proxy, clock.environment, lease_ms=1000), connect(minio, lease_ms=4000)
     acquire_all(slow)
     taken = [0, 7, 21]
     for index in taken:
         successor.call("acquire", path=NODES[index], index=index)
     theirs = {lease_key(NODES[index]): place.get(lease_key(NODES[index])) for index in taken}
+    clock.advance(2)
     with pytest.raises(Failure, match="TIMEOUT.*lease ran out"):
         slow.call("put", [1], key="chunk", index=0)
     release_all(slow)
@@ -62,31 +64,34 @@ def test_leases_that_expired_are_released_unless_they_were_taken(connect, proxy,
         successor.call("release", index=index)
 
 
-def test_changes_go_on_when_not_every_lease_can_be_kept(connect, proxy, place):
+def test_changes_go_on_when_not_every_lease_can_be_kept(connect, proxy, place, clock):
     """Renewing all takes longer than a quarter of the term, so some lease is always due."""
-    client = connect(proxy, lease_ms=2400)
+    client = connect(proxy, clock.environment, lease_ms=2400)
     acquire_all(client)
     proxy.rule = delayed(0.12)
     put_until_renewed(client, proxy, NODES, 2)
+    clock.stop()
     proxy.rule = faithful
     release_all(client)
     assert place.keys() == {"chunk"}
 
 
-def test_a_lease_that_cannot_be_renewed_does_not_starve_the_others(connect, proxy, place):
-    client = connect(proxy, lease_ms=2000)
+def test_a_lease_that_cannot_be_renewed_does_not_starve_the_others(connect, proxy, place, clock):
+    client = connect(proxy, clock.environment, lease_ms=2000)
     acquire_all(client)
     refused = f"PUT .*/{lease_key(NODES[-1])}"
     proxy.rule = lambda request, forward: answer(403) if request.matches(refused) else delayed(0.02)(request, forward)
     put_until_renewed(client, proxy, NODES[:-1], 2)
+    clock.stop()
     proxy.rule = faithful
     release_all(client)
     assert place.keys() == {"chunk"}
 
 
-def test_a_release_that_is_held_up_spares_the_next_holder(connect, proxy, minio, place):
+def test_a_release_that_is_held_up_spares_the_next_holder(connect, proxy, minio, place, clock):
     proxy.rule = amazon = strict()
-    slow, successor, hold = connect(proxy, lease_ms=600), connect(minio), Hold()
+    clock.stop()
+    slow, successor, hold = connect(proxy, clock.environment, lease_ms=600), connect(minio), Hold()
     slow.call("acquire", path="", index=0)
     proxy.rule = Trap("DELETE", lambda request, forward: hold(request, lambda held: amazon(held, forward)))
     slow.send("release", index=0)
@@ -110,8 +115,9 @@ def test_a_server_that_refuses_a_conditional_release_is_asked_once(connect, prox
     assert place.keys() == set() and proxy.count("DELETE .*/.node") == len(NODES) + 1
 
 
-def test_a_dataset_writer_that_is_stopped_loses_its_leases_and_no_row(connect, proxy, minio, place):
-    slow, successor = connect(proxy, lease_ms=3000), connect(minio, lease_ms=8000)
+def test_a_dataset_writer_that_is_stopped_loses_its_leases_and_no_row(connect, proxy, minio, place, clock):
+    clock.stop()
+    slow, successor = connect(proxy, clock.environment, lease_ms=3000), connect(minio, lease_ms=8000)
     rows = np.arange(3 * 21).reshape(3, 21)
     assert successor.call("commit", rows[0]) == 0
     proxy.rule = Trap("PUT .*/v7/c/0$", hold := Hold())
@@ -120,6 +126,7 @@ def test_a_dataset_writer_that_is_stopped_loses_its_leases_and_no_row(connect, p
     slow.process.send_signal(signal.SIGSTOP)
     assert successor.call("commit", rows[1]) == 1
     hold.let_go()
+    clock.advance(4)
     slow.process.send_signal(signal.SIGCONT)
     assert slow.receive()[0] == 2
     dataset = xarray.open_zarr(place.url, storage_options=minio.storage_options(), chunks=None)

@@ -5,6 +5,7 @@ import itertools
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import numpy as np
@@ -12,7 +13,7 @@ import pytest
 import xarray
 from client import BUILD, FILL, OPEN_EXISTING, Failure
 from processes import Process, WorkerFailed, start_together
-from proxy import Hold, Trap, faithful, ignoring, lose_request
+from proxy import Hold, Proxy, Trap, faithful, ignoring, lose_request
 
 LEASE_MS = 400
 
@@ -182,8 +183,9 @@ def test_a_holder_may_stall_at_any_request(connect, proxy, minio, place, fate):
     assert place.peer()[:].tolist() == want
 
 
-def test_a_stopped_deletion_spares_the_array_that_came_after_it(connect, proxy, minio, place):
-    deleter, maker = connect(proxy, lease_ms=LEASE_MS), connect(minio)
+def test_a_stopped_deletion_spares_the_array_that_came_after_it(connect, proxy, minio, place, clock):
+    clock.stop()
+    deleter, maker = connect(proxy, clock.environment, lease_ms=LEASE_MS), connect(minio)
     maker.call("create", path="a", shape=(4,), chunks=(2,))
     proxy.rule = Trap("list-type", hold := Hold(), nth=1)  # The first listing only shows that it may list.
     deleter.send("delete", path="a")
@@ -192,6 +194,7 @@ def test_a_stopped_deletion_spares_the_array_that_came_after_it(connect, proxy, 
     maker.call("create", path="a", shape=(4,), chunks=(2,))
     maker.write((0,), [1, 2, 3, 4])
     hold.let_go()
+    clock.advance(1)
     deleter.process.send_signal(signal.SIGCONT)
     with pytest.raises(Failure, match="TIMEOUT.*lease"):
         deleter.receive()
@@ -208,28 +211,54 @@ def test_only_a_lease_of_release_1_0_vouches_for_chunks_without_metadata(connect
 
 
 @pytest.mark.parametrize("program", ["client", "client-tsan"])
-def test_a_slow_holder_keeps_its_lease(connect, proxy, minio, place, program):
-    holder, waiter = connect(proxy, program=program, lease_ms=1500), connect(minio, lock_timeout_ms=2000)
+def test_a_slow_holder_keeps_its_lease(connect, proxy, minio, place, clock, program):
+    """A holder that the machine stalls for a term rightly loses it. So each look of the waiter waits for a renewal."""
+    holder, renewals, renewed = connect(proxy, clock.environment, program, lease_ms=1500), [], threading.Event()
+
+    def note_renewal(request, forward):
+        reply = forward(request)
+        if request.matches("PUT .*/.node") and "if-match" in request.headers:
+            renewals.append(time.monotonic())
+            renewed.set()
+        return reply
+
+    def await_renewal():
+        renewed.clear()
+        assert renewed.wait(120)
+
+    def look_after_renewal(request, forward):
+        if request.matches("GET .*/.node"):
+            await_renewal()
+        return forward(request)
+
     holder.call("create", path="", shape=(0,), chunks=(2,))
-    waiter.call("open", path="")
-    proxy.rule = Trap("PUT .*/c/3$", hold := Hold())
-    holder.send("append", range(16))
-    hold.await_request()
-    with pytest.raises(Failure, match="TIMEOUT.*not free in time"):
-        waiter.call("append", [99])
+    with contextlib.closing(Proxy(minio)) as gate:
+        waiter = connect(gate, lock_timeout_ms=2000)
+        waiter.call("open", path="")
+        gate.rule, proxy.rule = look_after_renewal, Trap("PUT .*/c/3$", hold := Hold(), otherwise=note_renewal)
+        holder.send("append", range(16))
+        hold.await_request()
+        with pytest.raises(Failure, match="TIMEOUT.*not free in time"):
+            waiter.call("append", [99])
+    while min(np.diff(renewals), default=1) >= 0.75:  # Renewals are less than half a term apart, except after a stall.
+        assert len(renewals) < 20
+        await_renewal()
     hold.let_go()
     assert holder.receive()[0] == 0 and proxy.count("PUT .*/c/") == 8
+    clock.stop()
     assert holder.read((0,), (16,)).tolist() == list(range(16))
     holder.write((0,), [FILL] * 16)
     holder.call("delete", path="")
     assert place.keys() == set()
 
 
-def test_an_impatient_writer_gets_past_a_dead_holder(connect, proxy, minio):
-    dead, client = connect(proxy, lease_ms=LEASE_MS, attempts=1), connect(minio, lock_timeout_ms=1)
+def test_an_impatient_writer_gets_past_a_dead_holder(connect, proxy, minio, place, clock):
+    clock.stop()
+    dead, client = connect(proxy, clock.environment, lease_ms=LEASE_MS, attempts=1), connect(minio, lock_timeout_ms=1)
     dead.call("create", path="", shape=(0,))
-    proxy.rule = Trap("DELETE", lose_request)
+    proxy.rule = lambda request, forward: (lose_request if request.method == "DELETE" else faithful)(request, forward)
     dead.call("append", [1])
+    assert ".node.__lock" in place.keys()
     client.call("open", path="")
     for attempt in itertools.count():
         with contextlib.suppress(Failure):
