@@ -24,7 +24,7 @@ def extract(folder, dump, *offset):
     folder.mkdir(exist_ok=True)
     (folder / "dump").write_bytes(dump)
     command = [BUILD / "littlefs-extract", "dump", "out", *offset]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=20)
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
 
 
 def files_in(folder):

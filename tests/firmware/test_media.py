@@ -32,12 +32,12 @@ def extract(medium, image, folder):
         subprocess.run([PROGRAMS.parent / "littlefs-extract", image, folder], check=True, capture_output=True)
     elif medium == "exfat":
         subprocess.run(
-            ["tsk_recover", "-a", "-i", "raw", "-f", "exfat", image, folder], capture_output=True, timeout=20
+            ["tsk_recover", "-a", "-i", "raw", "-f", "exfat", image, folder], capture_output=True, timeout=120
         )
     else:
         folder.mkdir()
         # It fails while the card is still empty, and on damage; either shows in what is missing.
-        subprocess.run(["mcopy", "-s", "-n", "-i", image, "::log.zarr", folder], capture_output=True, timeout=20)
+        subprocess.run(["mcopy", "-s", "-n", "-i", image, "::log.zarr", folder], capture_output=True, timeout=120)
     return folder / "log.zarr"
 
 

@@ -52,7 +52,9 @@ def test_every_append_is_there_once_and_whole(method, batches, size, tmp_path):
 
 def test_without_locks_appends_are_lost(method, tmp_path):
     with pytest.raises((AssertionError, zarrh.errors.ZarrError, RuntimeError, ValueError)):
-        assert batches_after_appending(method, tmp_path, 1000, 1000, single_writer=True) == list(range(1000))
+        for attempt in range(50):  # Until two appends overlap.
+            path = tmp_path / str(attempt)
+            assert batches_after_appending(method, path, 1000, 1000, single_writer=True) == list(range(1000))
 
 
 def test_workers_open_or_create_many_arrays_and_append(method, tmp_path):

@@ -3,12 +3,14 @@
 import contextlib
 import fcntl
 import os
+import select
 import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,15 +31,30 @@ def locked(path):
         yield
 
 
-def interrupted(setup, action, *arguments):
-    """Sends Ctrl-C to a program whose action would never end. It then has to be able to go on."""
+def await_truth(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def times_open(pid, path):
+    count = 0
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            count += descriptor.samefile(path)
+    return count
+
+
+def interrupted(setup, action, *arguments, when):
+    """Sends Ctrl-C to a program whose action would never end, once `when(pid)` holds. It then has to go on."""
     # A shell's background job ignores the signal, and hands that on.
     script = "import signal, sys, zarrh\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n"
     script += f"{setup}\ntry:\n print(flush=True); {action}\nexcept KeyboardInterrupt:\n print('stopped')"
     with subprocess.Popen([sys.executable, "-c", script, *map(str, arguments)], stdout=subprocess.PIPE) as process:
         try:
             process.stdout.readline()
-            time.sleep(0.3)
+            await_truth(lambda: when(process.pid))
             process.send_signal(signal.SIGINT)
             return process.communicate(timeout=25)[0] == b"stopped\n" and process.returncode == 0
         finally:
@@ -46,20 +63,21 @@ def interrupted(setup, action, *arguments):
 
 def test_ctrl_c_stops_a_long_write(tmp_path):
     setup = "a = zarrh.create_array(sys.argv[1], shape=2**45, chunks=2**20, dtype='u1')"
-    assert interrupted(setup, "a[:] = 0", tmp_path)
+    assert interrupted(setup, "a[:] = 0", tmp_path, when=lambda _: (tmp_path / ".node.__lock").exists())
 
 
 @pytest.mark.parametrize(("lock", "action"), [(".node", "a.append([1])"), ("c/0", "a[:] = 1"), ("c/7", "a[:] = 1")])
 def test_ctrl_c_stops_a_wait_for_a_lock(lock, action, tmp_path):
     zarrh.create_array(tmp_path, shape=8 << 20, chunks=1 << 20, dtype="u1")
-    with locked(tmp_path / f"{lock}.__lock"):
-        assert interrupted("a = zarrh.open(sys.argv[1])", action, tmp_path)
+    with locked(path := tmp_path / f"{lock}.__lock"):
+        assert interrupted("a = zarrh.open(sys.argv[1])", action, tmp_path, when=lambda pid: times_open(pid, path))
     assert zarr.open_array(tmp_path).shape == (8 << 20,)
 
 
 def test_ctrl_c_stops_a_wait_for_a_silent_server():
     with socket.create_server(("127.0.0.1", 0)) as server:
-        assert interrupted("", "zarrh.open(sys.argv[1])", f"http://127.0.0.1:{server.getsockname()[1]}/a")
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/a"
+        assert interrupted("", "zarrh.open(sys.argv[1])", url, when=lambda _: select.select([server], [], [], 0)[0])
 
 
 @pytest.mark.parametrize("action", ["a[:]", "a.append(range(8))"])
@@ -71,10 +89,11 @@ def test_ctrl_c_stops_every_thread_of_a_call_and_frees_the_lease(action, minio, 
     )
     setup = "a = zarrh.open(sys.argv[1], storage_options={'endpoint_url': sys.argv[2]}); a.attrs['probed'] = 1"
     try:
-        assert interrupted(setup, action, bucket_url, proxy.endpoint)
+        assert interrupted(setup, action, bucket_url, proxy.endpoint, when=lambda _: proxy.count("/c/"))
     finally:
         over.set()
-    store = zarrh.storage.RemoteStore(bucket_url, storage_options=minio.storage_options(), lock_timeout=2)
+    # A lease that was left behind would last for 20 s.
+    store = zarrh.storage.RemoteStore(bucket_url, storage_options=minio.storage_options(), lock_timeout=10)
     assert zarrh.open(store).append([9]) == (9,)
 
 
@@ -83,9 +102,9 @@ def test_a_call_releases_the_gil_and_a_users_handler_waits_for_its_end(tmp_path)
     holding = threading.Event()
 
     def hold_and_interrupt():
-        with locked(tmp_path / ".node.__lock"):
+        with locked(path := tmp_path / ".node.__lock"):
             holding.set()
-            time.sleep(0.3)
+            await_truth(lambda: times_open("self", path) == 2)
             os.kill(os.getpid(), signal.SIGINT)
             time.sleep(0.3)
 

@@ -16,13 +16,14 @@ import xarray
 
 BUILD = Path(os.environ.get("BUILD", "build")).resolve()
 ROWS, RESETS = 1500, 25
+FAULTS = ("dropped", "doubled", "damaged")
 
 
 def spoil(data, chance, counts):
     """Drops, doubles and damages pieces of what a line carries."""
     for at in range(0, len(data), 24):
         piece = data[at : at + 24]
-        fate = chance.choices(["passed", "dropped", "doubled", "damaged"], [3000 / len(piece), 1, 1, 1])[0]
+        fate = chance.choices(["passed", *FAULTS], [3000 / len(piece), 1, 1, 1])[0]
         counts[fate] += 1
         damaged = bytes([piece[0] ^ 1 << chance.randrange(8)]) + piece[1:]
         yield {"passed": piece, "dropped": b"", "doubled": piece * 2, "damaged": damaged}[fate]
@@ -53,7 +54,7 @@ def test_every_acknowledged_row_arrives_once(tmp_path):
         running(BUILD / "zarr", "ingest", dataset, "--reply", "--no-sync", **pipes) as gateway,
     ):
         replies = b""
-        while received < ROWS:
+        while received < ROWS or not all(counts[fate] for fate in FAULTS):
             assert time.monotonic() < deadline and board.poll() is None and gateway.poll() is None, console[-500:]
             for source in select.select([line, monitor, board.stderr, gateway.stdout], [], [], 1)[0]:
                 data = os.read(source.fileno(), 65536)
@@ -85,4 +86,4 @@ def test_every_acknowledged_row_arrives_once(tmp_path):
     assert len(arrived) >= len(sample) - RESETS and np.array_equal(found["uptime"].values[arrived[:, 0]], arrived[:, 1])
     reboots = int((np.diff(found["uptime"].values.astype(int)) < 0).sum())
     print(f"\n{len(sample)} rows, {reboots} reboots seen in them; pieces on the line: {dict(counts)}")
-    assert reboots >= 5 and min(counts[fate] for fate in ("dropped", "doubled", "damaged")) > 0
+    assert reboots >= 5

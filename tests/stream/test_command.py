@@ -7,6 +7,7 @@ import re
 import resource
 import signal
 import subprocess
+import termios
 import time
 from pathlib import Path
 
@@ -25,6 +26,13 @@ def files(folder):
 def await_steps(array, steps):
     deadline = time.monotonic() + 60
     while not (array / "zarr.json").exists() or zarr.open_array(array, mode="r").shape[0] < steps:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def await_reading(pipe):
+    deadline = time.monotonic() + 60
+    while any(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4))):
         assert time.monotonic() < deadline
         time.sleep(0.01)
 
@@ -159,13 +167,15 @@ def test_a_signal_publishes_what_has_come(tmp_path, number):
 def test_input_is_read_while_a_publish_waits(tmp_path):
     film = Film((40, 256, 256), "--shards 2,256,256")
     with film.start(tmp_path) as process:
-        await_steps(tmp_path, 0)
+        process.stdin.write(film.frames[0].tobytes())
+        process.stdin.flush()
+        await_reading(process.stdin)  # Opening the stream takes the lock too.
         while True:
             lock = (tmp_path / ".node.__lock").open("a")
             fcntl.lockf(lock, fcntl.LOCK_EX)
             if os.fstat(lock.fileno()).st_nlink > 0:
                 break
-        process.stdin.write(film.values.tobytes())  # Five times what the pipe holds.
+        process.stdin.write(film.frames[1:].tobytes())  # Five times what the pipe holds.
         process.stdin.close()
         assert film.check(tmp_path) == {0}
         lock.close()

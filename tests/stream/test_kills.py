@@ -80,7 +80,7 @@ def test_a_kill_while_the_image_is_made(tmp_path, killer, change):
 
 @pytest.mark.parametrize("name", ["shards", "v2"])
 def test_peers_read_all_through_a_stream(tmp_path, name):
-    film, seen = FILMS[name], set()
+    film, seen, deadline = FILMS[name], set(), time.monotonic() + 120
     resume(film, tmp_path)
     with film.start(tmp_path, "--resume") as process:
         for part in range(6):
@@ -88,8 +88,10 @@ def test_peers_read_all_through_a_stream(tmp_path, name):
             process.stdin.write(frames.tobytes())
             process.stdin.flush()
             seen |= film.check(tmp_path)
+            while part == 2 and film.shape[0] // 2 not in seen:  # Half of the film ends with a whole shard or chunk.
+                assert process.poll() is None and time.monotonic() < deadline
+                seen |= film.check(tmp_path)
         process.stdin.close()
         while process.poll() is None:
             seen |= film.check(tmp_path)
     assert process.returncode == 0 and film.check(tmp_path) == {film.shape[0]}
-    assert len(seen) > 1

@@ -33,7 +33,9 @@ def sync(proxy, url, source="from"):
 
 
 def rows_in(station, minio, url, last=None):
-    return station.rows_in(url, last, storage_options=minio.storage_options() | {"use_listings_cache": False})
+    """Without the flag, xarray tries the arrays' own metadata if the target appears just after its first look."""
+    options = minio.storage_options() | {"use_listings_cache": False}
+    return station.rows_in(url, last, consolidated=True, storage_options=options)
 
 
 @contextlib.contextmanager
@@ -93,7 +95,9 @@ def reading(station, minio, url):
 
     def read():
         lengths = []
-        while not stop.wait(0.3):
+        is_last = False
+        while not is_last:
+            is_last = stop.wait(0.3)
             try:
                 lengths.append(rows_in(station, minio, url, last=8))
             except (FileNotFoundError, zarr.errors.GroupNotFoundError):
@@ -132,8 +136,9 @@ def test_kills_drops_and_a_live_writer(minio, proxy, url):
     kills, lengths, is_there = 0, set(), False
     with appending(station), reading(station, minio, url):
         for turn in itertools.count():
-            if kills == KILLS:
+            if kills >= KILLS and len(lengths) > 1:
                 break
+            assert turn < 100 * KILLS, "the target does not grow"
             # The first upload takes up to a third of the kills. Half of the others come among the metadata.
             if not is_there:
                 pattern, most = (WRITE, 3 * VARIABLES * ROWS // KILLS // 2) if kills < KILLS // 3 else (NEVER, 1)
@@ -154,7 +159,6 @@ def test_kills_drops_and_a_live_writer(minio, proxy, url):
             is_there = True
             lengths.add(length)
     print(f"\n{kills} kills; the target was seen at {len(lengths)} lengths; {station.rows} rows")
-    assert len(lengths) > 1
     sync(proxy, url)
     check_requests(station, proxy, url)
     assert rows_in(station, minio, url) == station.rows
