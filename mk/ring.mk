@@ -1,6 +1,6 @@
 # make ring-wear   prints its wear, and file systems'        make ring-size   its code, RAM and stack on a Cortex-M4
 # make ring-soak   a million power cuts for each of three program units, or RING_CUTS; in both builds of the ring
-#                  then 10,000 devices with sectors that cannot be erased
+#                  then 50,000 devices with sectors that cannot be erased, and 20,000 with runs of weak writes
 .PHONY: ring-wear ring-size ring-soak
 RING := $(BUILD)/ring
 RING_CUTS ?= 1000000
@@ -52,7 +52,8 @@ ring-wear: $(RING)/wear $(RING)/seismometer.i32 $(RING)/littlefs-wear $(RING)/fa
 ring-soak: $(RING)/cuts-log $(RING)/cuts-tiny
 	$(RING)/cuts-log soak $(RING_CUTS)
 	$(RING)/cuts-tiny soak $(RING_CUTS)
-	$(RING)/cuts-log stuck 10000
+	$(RING)/cuts-log stuck 50000
+	$(RING)/cuts-tiny weak 20000
 ring-size: ports/zarr_ring.h zarr.h
 	@bash tests/ring/size.sh
 

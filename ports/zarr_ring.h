@@ -358,13 +358,17 @@ ZARR_API zarr_status zarr_ring_drain(zarr_ring *ring, zarr_store *store, const c
 /* What the ring's sources share. docs/ring-format.md describes the bytes.
  *
  * The sector with the sequence number S lies at the index S % sector_count. It holds a header, a piece of the
- * declaration, and records. Three rules make that safe against torn writes, even those that read differently each time:
+ * declaration, and records. A torn write may read differently each time, so seeing a write does not show that it is
+ * complete. It shows only that the earlier writes of the same boot are. These rules follow:
  *
- *   - Nothing is written after a torn record. The next sector's header then says which row comes next, and so voids
+ *   - No record is written after a torn one. The next sector's header then says which row comes next, and so voids
  *     the torn record, should it ever read as whole. Later headers name that sector, so its loss does not go unseen.
  *     That sector counts even if it looks empty, since its own first record may be torn and read as blank.
- *   - A sector is trusted to be erased only if this boot erased it, or if it holds an intact piece or record.
- *   - No row leaves before this boot has completed a write, which fixes the numbers of all rows before it. */
+ *   - A sector takes records only if this boot erased it, or if it holds an intact one.
+ *   - A sector is settled if every later mount will see that it was opened. Anything where its records go shows
+ *     that, except the first write of a seal. A seal is two writes, which settle a sector that looks empty.
+ *   - A row leaves only if its number is fixed: by a record that this boot completed, or by a later settled sector.
+ *   - A sector that may fix numbers is erased only if a settled sector fixes them too. */
 #ifndef ZARRI_RING_H
 #define ZARRI_RING_H
 
@@ -419,6 +423,9 @@ enum {
     ZARRI_RING_VERSION = 1,
     ZARRI_RING_HEADER_SIZE = 56,
     ZARRI_RING_FIRST_WRITE = 64, /* Nothing beyond these bytes of a sector is written until they have been read back. */
+    ZARRI_RING_BLANK = 0xff,
+    ZARRI_RING_HALF_SEAL =
+        0xfe, /* A seal's first byte. With one bit to program, a torn one reads as this or as blank. */
     ZARRI_RING_CHECK_SIZE = 4,
     ZARRI_RING_RECORD_HEADER = 16,
     ZARRI_RING_NUMBER_MASK = 0x7fffffff, /* The bits of a row's number that every record has. */
@@ -473,7 +480,8 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_end_needing(const zarr_ring *ring, zar
 ZARRI_RING_PRIVATE uint32_t zarri_ring_address(const zarr_ring *ring, uint32_t sequence);
 ZARRI_RING_PRIVATE uint32_t zarri_ring_align(const zarr_ring *ring, uint32_t size);
 ZARRI_RING_PRIVATE bool zarri_ring_fetch(zarr_ring *ring, uint32_t address, void *into, size_t size);
-/* The offset of the first unit from `offset` on that may not be blank, or the sector's size. */
+/* The offset of the first unit from `offset` on that may have a byte below `least`, or the sector's size. */
+ZARRI_RING_PRIVATE uint32_t zarri_ring_skip(zarr_ring *ring, uint32_t sequence, uint32_t offset, uint32_t least);
 ZARRI_RING_PRIVATE uint32_t zarri_ring_skip_blank(zarr_ring *ring, uint32_t sequence, uint32_t offset);
 ZARRI_RING_PRIVATE bool zarri_ring_erase(zarr_ring *ring, uint32_t sequence);
 /* Makes `sink` program all that it keeps from now on. */
@@ -510,7 +518,10 @@ ZARRI_RING_PRIVATE bool zarri_ring_header_at(zarr_ring *ring, uint32_t address, 
                                              zarri_ring_header *header);
 /* Fails unless that sector has this ring's header, with this number. */
 ZARRI_RING_PRIVATE bool zarri_ring_own_header(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header);
-/* The first such header from `sequence` on that has anything behind it, or else the head's. */
+/* Whether the sector's piece is intact, and another write followed its header's. That header is then complete. */
+ZARRI_RING_PRIVATE bool zarri_ring_was_opened(zarr_ring *ring, const zarri_ring_header *header);
+ZARRI_RING_PRIVATE bool zarri_ring_is_settled(zarr_ring *ring, uint32_t sequence);
+/* The header of the first settled sector from `sequence` on, or else the head's. */
 ZARRI_RING_PRIVATE void zarri_ring_header_from(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header);
 /* Leaves the sector of `next_sequence` erased, and passes over those that fail. `keep` spares unacknowledged rows. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep);
@@ -531,8 +542,6 @@ ZARRI_RING_PRIVATE bool zarri_ring_scan_next(zarr_ring *ring, zarri_ring_scan *s
 /* append.c */
 /* Writes a mark, and leaves `spare` bytes of its sector free. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint32_t spare);
-/* The piece of a head without records may be torn. A mark lets every later mount see that the sector was opened. */
-ZARRI_RING_PRIVATE void zarri_ring_mark_empty_head(zarr_ring *ring);
 /* Makes a change durable. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_finish(zarr_ring *ring, zarr_status status);
 /* How many rows fit one long record at `offset`. */
@@ -690,7 +699,7 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
         ring->next_row += entry->count;
         ring->unacknowledged = zarri_ring_add_counts(ring->unacknowledged, entry->count);
         ring->confirmed = true;
-        ring->needs_mark = false;
+        ring->needs_mark = ring->head_is_empty = false;
         return ZARR_OK;
     }
     /* The next call tries the same sectors again, but none before one that got its header. */
@@ -701,13 +710,6 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
 
 ZARRI_RING_PRIVATE ZARRI_RING_SHARED zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint32_t spare) {
     return zarri_ring_commit(ring, &zarri_ring_mark_entry, keep, spare);
-}
-
-/* If this write fails, a torn record is in its place, and that was written after the piece was complete. */
-ZARRI_RING_PRIVATE void zarri_ring_mark_empty_head(zarr_ring *ring) {
-    if (ring->head_is_empty)
-        (void)zarri_ring_write_record(ring, ring->head.sequence, ring->records_offset, &zarri_ring_mark_entry);
-    ring->head_is_empty = false;
 }
 
 /* What could not be synced may be torn, so nothing follows it in its sector. */
@@ -1014,7 +1016,13 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_confirm(zarr_ring_cursor *cursor, uint
     const bool keep = ring->options.refuse_when_full || cursor->row < zarri_ring_first_row(&ring->head);
     const zarr_status status = zarri_ring_finish(ring, zarri_ring_mark(ring, keep, 0));
     if (status != ZARR_ERR_NO_SPACE) return status;
-    *end = zarri_ring_first_row(&ring->head);
+    /* Without a mark, only a settled sector fixes the numbers before it. */
+    zarri_ring_header header;
+    uint32_t sequence = ring->head.sequence;
+    while (sequence > ring->oldest_sequence &&
+           !(zarri_ring_own_header(ring, sequence, &header) && zarri_ring_is_settled(ring, sequence)))
+        sequence--;
+    *end = sequence > ring->oldest_sequence ? zarri_ring_first_row(&header) : ring->first_row;
     return ZARR_OK;
 }
 
@@ -1702,7 +1710,7 @@ ZARRI_RING_PRIVATE bool zarri_ring_begin(zarr_ring *ring) {
 static const char *zarri_ring_explain(const zarr_ring *ring, zarr_status status) {
     const bool failed = status == ZARR_ERR_IO || status == ZARR_ERR_OUTCOME_UNKNOWN;
     if (failed && ring != NULL && zarri_ring_file_failure(ring) != NULL) return zarri_ring_file_failure(ring);
-    if (status == ZARR_ERR_IO) return "the flash fails";
+    if (status == ZARR_ERR_IO && (ring == NULL || ring->halted || ring->cause == NULL)) return "the flash fails";
     if (status == ZARR_ERR_OUTCOME_UNKNOWN) return "the flash fails, and may or may not hold the rows";
     if (status == ZARR_ERR_RANGE) return "the ring has not logged that row";
     return ring != NULL && ring->cause != NULL ? ring->cause : "an argument is NULL, or the ring is not mounted";
@@ -2062,8 +2070,6 @@ ZARR_API zarr_status zarr_ring_create_file(zarr_ring **ring, const char *path, u
 /* ---- ports/src/ring/flash.c ---- */
 /* The only code that calls the flash's driver. It believes no change until it has read it back. */
 
-enum { ZARRI_RING_BLANK = 0xff };
-
 ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_address(const zarr_ring *ring, uint32_t sequence) {
     return sequence % ring->flash.sector_count * ring->flash.sector_size;
 }
@@ -2092,16 +2098,20 @@ ZARRI_RING_PRIVATE bool zarri_ring_fetch(zarr_ring *ring, uint32_t address, void
     return false;
 }
 
-ZARRI_RING_PRIVATE uint32_t zarri_ring_skip_blank(zarr_ring *ring, uint32_t sequence, uint32_t offset) {
+ZARRI_RING_PRIVATE uint32_t zarri_ring_skip(zarr_ring *ring, uint32_t sequence, uint32_t offset, uint32_t least) {
     const uint32_t start = zarri_ring_address(ring, sequence);
     uint8_t bytes[64];
     while (offset < ring->flash.sector_size) {
         const uint32_t size = (uint32_t)(sizeof bytes - offset % sizeof bytes);
         if (!zarri_ring_fetch(ring, start + offset, bytes, size)) break;
         for (uint32_t i = 0; i < size; i++, offset++)
-            if (bytes[i] != ZARRI_RING_BLANK) return offset & ~(ring->flash.program_size - 1);
+            if (bytes[i] < least) return offset & ~(ring->flash.program_size - 1);
     }
     return offset;
+}
+
+ZARRI_RING_PRIVATE uint32_t zarri_ring_skip_blank(zarr_ring *ring, uint32_t sequence, uint32_t offset) {
+    return zarri_ring_skip(ring, sequence, offset, ZARRI_RING_BLANK);
 }
 
 ZARRI_RING_PRIVATE bool zarri_ring_erase(zarr_ring *ring, uint32_t sequence) {
@@ -2372,32 +2382,10 @@ static void zarri_ring_salvage_head(zarr_ring *ring, uint32_t sequence) {
     ring->ends_torn = true;
 }
 
-/* A format is complete once it has written a mark, which is the first record of its sector. */
-static bool zarri_ring_was_formatted(zarr_ring *ring, uint32_t sequence) {
-    zarri_ring_record first;
-    for (uint32_t left = ring->flash.sector_count; left > 0; left--, sequence--)
-        if (zarri_ring_read_record(ring, sequence, ring->records_offset, &first, NULL) && first.intact) return true;
-    return false;
-}
-
-/* A sector was opened if its piece is intact. Its header is then not torn, provided that another write has followed. */
-static bool zarri_ring_was_opened(zarr_ring *ring, const zarri_ring_header *header) {
-    const uint32_t check_of_checked_bytes = 0x48674bc7; /* The CRC32C of any bytes that end with their own. */
-    const uint32_t rest = (uint32_t)header->declaration_size - header->piece_offset;
-    const uint32_t end = ZARRI_RING_HEADER_SIZE + ZARRI_RING_MIN(rest, header->piece_size) + ZARRI_RING_CHECK_SIZE;
-    uint32_t check = 0;
-    if (zarri_ring_skip_blank(ring, header->sequence, ZARRI_RING_FIRST_WRITE) >= ring->flash.sector_size) return false;
-    for (uint32_t at = ZARRI_RING_HEADER_SIZE; at < end; at++) {
-        uint8_t byte;
-        if (!zarri_ring_fetch(ring, zarri_ring_address(ring, header->sequence) + at, &byte, 1)) return false;
-        check = zarri_ring_crc(check, &byte, 1);
-    }
-    return check == check_of_checked_bytes;
-}
-
 /* The head is the last sector that was opened, or else the oldest. Even if it looks empty, it may hold a torn record,
  * and its header may be all that tells which row comes next. So it is erased and used again only if the sector before
- * it starts at the same row, which keeps a run of power cuts from using up the ring. */
+ * it starts at the same row, which keeps a run of power cuts from using up the ring. That one is then the head, and is
+ * settled before the erase. */
 static bool zarri_ring_find_head(zarr_ring *ring) {
     const uint32_t newest = ring->head.sequence, count = ring->flash.sector_count;
     zarri_ring_header header;
@@ -2409,13 +2397,12 @@ static bool zarri_ring_find_head(zarr_ring *ring) {
             break;
         }
         if (!ring->ends_torn && !zarri_ring_was_opened(ring, &header)) continue;
-        if (zarri_ring_own_header(ring, sequence - 1, &header) && header.first_row_low == ring->head.first_row_low &&
+        ring->head_is_empty = true;
+        if (zarri_ring_own_header(ring, --sequence, &header) && header.first_row_low == ring->head.first_row_low &&
             zarri_ring_was_opened(ring, &header))
             zarri_ring_copy_header(&ring->head, &header);
-        else ring->head_is_empty = !ring->ends_torn;
         break;
     }
-    if (ring->next_row == 0 && !zarri_ring_was_formatted(ring, newest)) return false;
     if (ZARRI_RING_SALVAGE) zarri_ring_salvage_head(ring, newest + 1);
     if (ZARRI_RING_SALVAGE && ring->head.sequence > newest) is_open = ring->head_is_empty = false;
     if (!is_open || ring->ends_torn || ring->flash.program == NULL) ring->free_offset = ring->flash.sector_size;
@@ -2423,7 +2410,8 @@ static bool zarri_ring_find_head(zarr_ring *ring) {
     zarri_ring_header_from(ring, newest - count + 1, &header);
     ring->oldest_sequence = header.sequence;
     ring->first_row = zarri_ring_first_row(&header);
-    return true;
+    /* A format ends with a mark, which is the first thing to settle a sector. */
+    return ring->next_row > 0 || zarri_ring_is_settled(ring, header.sequence);
 }
 
 static bool zarri_ring_has_geometry(const zarr_ring *ring, const zarri_ring_header *header, uint32_t address) {
@@ -3602,27 +3590,67 @@ ZARRI_RING_PRIVATE bool zarri_ring_own_header(zarr_ring *ring, uint32_t sequence
                   ZARRI_RING_CHECKED_SIZE - ZARRI_RING_SHARED_OFFSET) == 0;
 }
 
+ZARRI_RING_PRIVATE bool zarri_ring_was_opened(zarr_ring *ring, const zarri_ring_header *header) {
+    const uint32_t check_of_checked_bytes = 0x48674bc7; /* The CRC32C of any bytes that end with their own. */
+    const uint32_t rest = (uint32_t)header->declaration_size - header->piece_offset;
+    const uint32_t end = ZARRI_RING_HEADER_SIZE + ZARRI_RING_MIN(rest, header->piece_size) + ZARRI_RING_CHECK_SIZE;
+    uint32_t check = 0;
+    if (zarri_ring_skip_blank(ring, header->sequence, ZARRI_RING_FIRST_WRITE) >= ring->flash.sector_size) return false;
+    for (uint32_t at = ZARRI_RING_HEADER_SIZE; at < end; at++) {
+        uint8_t byte;
+        if (!zarri_ring_fetch(ring, zarri_ring_address(ring, header->sequence) + at, &byte, 1)) return false;
+        check = zarri_ring_crc(check, &byte, 1);
+    }
+    return check == check_of_checked_bytes;
+}
+
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED bool zarri_ring_is_settled(zarr_ring *ring, uint32_t sequence) {
+    return zarri_ring_skip(ring, sequence, ring->records_offset, ZARRI_RING_HALF_SEAL) < ring->flash.sector_size;
+}
+
 /* A sector with nothing but a header failed while it was opened. The sector before it may have taken more rows since,
  * so its first row means nothing. */
 ZARRI_RING_PRIVATE void zarri_ring_header_from(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header) {
     for (; sequence < ring->head.sequence; sequence++)
-        if (zarri_ring_own_header(ring, sequence, header) &&
-            zarri_ring_skip_blank(ring, sequence, ring->records_offset) < ring->flash.sector_size)
-            return;
+        if (zarri_ring_own_header(ring, sequence, header) && zarri_ring_is_settled(ring, sequence)) return;
     zarri_ring_copy_header(header, &ring->head);
+}
+
+/* Seals a head that is not settled, and returns whether it is now. A unit that looks blank may be torn and refuse a
+ * program, so each of the two writes goes to the first unit that takes it. */
+static bool zarri_ring_settle_head(zarr_ring *ring) {
+    uint8_t seal = ZARRI_RING_HALF_SEAL, found;
+    if (!ring->head_is_empty || zarri_ring_is_settled(ring, ring->head.sequence)) return true;
+    for (uint32_t offset = ring->records_offset; offset < ring->flash.sector_size; offset += ring->flash.program_size) {
+        zarri_ring_sink sink;
+        zarri_ring_sink_begin(&sink, 0);
+        zarri_ring_write_begin(ring, &sink, ring->head.sequence, offset);
+        if (!zarri_ring_fetch(ring, ring->write_address, &found, 1) || found != ZARRI_RING_BLANK) continue;
+        zarri_ring_put(&sink, &seal, 1);
+        if (!zarri_ring_write_end(ring)) continue;
+        if (seal == 0) return true;
+        seal = 0;
+    }
+    return false;
 }
 
 ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep) {
     const uint32_t count = ring->flash.sector_count;
     if (ring->flash.program == NULL) return ZARRI_RING_REFUSE(ring, ZARR_ERR_PERMISSION, "the ring is read-only");
-    zarri_ring_mark_empty_head(ring);
+    const bool is_settled = zarri_ring_settle_head(ring);
     for (uint32_t next = ring->next_sequence; !ring->erased_ahead; next++) {
         zarri_ring_header oldest;
         /* The head holds the newest rows, and is never erased. Sequence numbers outlast any flash, but must not wrap.
          */
         if (next - ring->head.sequence >= count || next == UINT32_MAX || !zarri_ring_sync(ring)) return ZARR_ERR_IO;
+        /* A sector after the head may have fixed numbers, which only a settled head can fix in its place. */
+        if (!is_settled && zarri_ring_own_header(ring, next, &oldest)) continue;
         const bool drops = next - ring->oldest_sequence >= count;
+        oldest.sequence = ring->oldest_sequence;
         if (drops) zarri_ring_header_from(ring, next - count + 1, &oldest);
+        if (!is_settled && oldest.sequence == ring->head.sequence)
+            return ZARRI_RING_REFUSE(ring, ZARR_ERR_IO,
+                                     "the newest sector fails, and erasing another could repeat row numbers");
         if (drops && keep && ring->next_row - zarri_ring_first_row(&oldest) < ring->unacknowledged)
             return ZARRI_RING_REFUSE(ring, ZARR_ERR_NO_SPACE, "the ring is full of unacknowledged rows");
         if (!zarri_ring_erase(ring, next)) continue;
@@ -3642,12 +3670,13 @@ static void zarri_ring_put_check(zarri_ring_sink *sink) {
     zarri_ring_put_values(sink, &check, sizeof check, sizeof check);
 }
 
-/* The `restarts` of the sector that is opened next. A failed or missing write in this boot makes it a restart. */
+/* The `restarts` of the sector that is opened next. It is a restart unless this boot's last write was a good one, and
+ * no seal. */
 static uint16_t zarri_ring_next_restarts(const zarr_ring *ring) {
     const uint32_t last = ring->head.restarts, passed = ring->next_sequence - ring->head.sequence;
     const uint32_t left = last & ZARRI_RING_IS_RESTART ? ZARRI_RING_RESTART_REACH * 2 : last;
     const int32_t counted = (int32_t)left - (int32_t)passed * 2;
-    return (uint16_t)(ZARRI_RING_MAX(counted, 0) + !ring->write_is_good);
+    return (uint16_t)(ZARRI_RING_MAX(counted, 0) + (!ring->write_is_good || ring->head_is_empty));
 }
 
 /* Each sector carries the piece of the declaration that follows the head's, so the ring always holds all of them. */

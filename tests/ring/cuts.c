@@ -3,7 +3,8 @@
  *     cuts every         at every program and erase of a workload, in every way, and again at each of the recovery's
  *     cuts soak COUNT    that many seeded cuts for each program unit, with failing sectors and programs too
  *     cuts stuck COUNT   that many devices with up to 60 cuts each, beside sectors that cannot be erased
- *     cuts seeds SEED... those of these devices alone */
+ *     cuts seeds SEED... those of these devices alone
+ *     cuts weak COUNT    that many of the smallest rings, in which most cuts leave a write that comes and goes */
 #define CHECK_IMPLEMENTATION
 #include "check.h"
 #include "nor.h"
@@ -97,8 +98,8 @@ static bool is_true_row(device *one, const reading *row, uint64_t number) {
     return is_true;
 }
 
-/* As a link would: what a cursor gives has left the device. */
-static void send_rows(device *one) {
+/* As a link would: what a cursor gives has left the device. Returns the row at which the cursor stopped. */
+static uint32_t send_rows(device *one) {
     zarr_ring_cursor cursor;
     reading rows[MAX_BATCH];
     uint64_t first = 0;
@@ -110,6 +111,7 @@ static void send_rows(device *one) {
             if (is_true_row(one, &rows[i], first + i)) fix(one, first + i, rows[i].time);
         if (count > 0) one->truth.sent = (uint32_t)(first + count);
     }
+    return (uint32_t)first;
 }
 
 static void acknowledge(device *one) {
@@ -269,7 +271,7 @@ static void test_a_cut_in_a_format(void) {
     }
 }
 
-static uint64_t soak_cuts, stuck_devices;
+static uint64_t soak_cuts, device_count;
 static char **chosen_seeds;
 
 static void soak_one_device(uint64_t seed, uint32_t unit) {
@@ -314,7 +316,54 @@ static void cut_beside_stuck_sectors(uint32_t seed) {
 }
 
 static void test_cuts_beside_stuck_sectors(void) {
-    for (uint32_t seed = 0; seed < stuck_devices; seed++) cut_beside_stuck_sectors(seed);
+    for (uint32_t seed = 0; seed < device_count; seed++) cut_beside_stuck_sectors(seed);
+}
+
+/* Packets also tell of rows that cannot be read, and the receiver then passes over their numbers. */
+static void send_rows_and_gaps(device *one) {
+    const uint32_t end = send_rows(one);
+    if (one->chip.is_dead) return;
+    if (end > one->truth.sent) one->truth.sent = end;
+    if (end > one->truth.end) one->truth.end = end;
+}
+
+/* A ring that refuses when full may have to free several sectors. */
+static bool logs_again(device *one) {
+    const uint64_t end = info_of(&one->ring).next_row;
+    for (uint32_t tries = 0; tries < one->chip.flash.sector_count && info_of(&one->ring).next_row == end; tries++) {
+        send_rows_and_gaps(one);
+        acknowledge(one);
+        log_rows(one, 1);
+    }
+    return info_of(&one->ring).next_row > end;
+}
+
+/* Long runs of writes that may read as blank, with few sectors to turn to. Some of those refuse to erase or program. */
+static void cut_with_weak_writes(uint32_t seed) {
+    static device one;
+    static const nor_fault faults[] = {FAULT_NONE, FAULT_ERASE_FAILS, FAULT_PROGRAM_FAILS};
+    const uint32_t count = 2 + seed % 4, unit = units[seed % COUNT(units)], fault_kinds = 1 + seed / 12 % COUNT(faults);
+    nor_open(&one.chip, 512, count, unit, 0);
+    start(&one, seed, seed / 36 % 2, false);
+    for (uint32_t round = 0; round < 100 && one.truth.next_time < MAX_ROWS / 2 && one.truth.faults == 0; round++) {
+        for (uint32_t i = 0; i < count; i++)
+            one.chip.sectors[i].fault = below(&one, 3) == 0 ? faults[below(&one, fault_kinds)] : FAULT_NONE;
+        one.chip.tear = below(&one, 8) > 0 ? TEAR_WEAK_BLANK : (nor_tear)below(&one, TEAR_COUNT);
+        one.chip.cut_in = 1 + below(&one, below(&one, 2) ? 1 : 6);
+        if (below(&one, 2)) send_rows_and_gaps(&one);
+        run(&one, 10, one.chip.cut_in, one.chip.tear);
+        for (uint32_t i = 0; i < count; i++) one.chip.sectors[i].fault = FAULT_NONE;
+        boot(&one, below(&one, 2) ? WEAK_READS_WHOLE : (nor_weakness)below(&one, WEAK_COUNT));
+    }
+    /* With larger units, these cuts can tear every unit that a seal could take. */
+    if (unit == 1 && one.truth.faults == 0) expect(&one, logs_again(&one), "it logs once the cuts are over");
+    if (one.truth.faults > 0) printf("seed %u\n", (unsigned)seed);
+    CHECK_EQUAL("faults", one.truth.faults, 0);
+    nor_close(&one.chip);
+}
+
+static void test_runs_of_weak_writes(void) {
+    for (uint32_t seed = 0; seed < device_count; seed++) cut_with_weak_writes(seed);
 }
 
 static void test_chosen_devices(void) {
@@ -333,8 +382,11 @@ int main(int argc, char **argv) {
         soak_cuts = strtoull(argv[2], NULL, 10);
         RUN(test_seeded_cuts);
     } else if (argc == 3 && strcmp(argv[1], "stuck") == 0) {
-        stuck_devices = strtoull(argv[2], NULL, 10);
+        device_count = strtoull(argv[2], NULL, 10);
         RUN(test_cuts_beside_stuck_sectors);
+    } else if (argc == 3 && strcmp(argv[1], "weak") == 0) {
+        device_count = strtoull(argv[2], NULL, 10);
+        RUN(test_runs_of_weak_writes);
     } else if (argc >= 3 && strcmp(argv[1], "seeds") == 0) {
         chosen_seeds = argv + 2;
         RUN(test_chosen_devices);

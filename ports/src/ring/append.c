@@ -74,7 +74,7 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
         ring->next_row += entry->count;
         ring->unacknowledged = zarri_ring_add_counts(ring->unacknowledged, entry->count);
         ring->confirmed = true;
-        ring->needs_mark = false;
+        ring->needs_mark = ring->head_is_empty = false;
         return ZARR_OK;
     }
     /* The next call tries the same sectors again, but none before one that got its header. */
@@ -85,13 +85,6 @@ static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *en
 
 ZARRI_RING_PRIVATE ZARRI_RING_SHARED zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint32_t spare) {
     return zarri_ring_commit(ring, &zarri_ring_mark_entry, keep, spare);
-}
-
-/* If this write fails, a torn record is in its place, and that was written after the piece was complete. */
-ZARRI_RING_PRIVATE void zarri_ring_mark_empty_head(zarr_ring *ring) {
-    if (ring->head_is_empty)
-        (void)zarri_ring_write_record(ring, ring->head.sequence, ring->records_offset, &zarri_ring_mark_entry);
-    ring->head_is_empty = false;
 }
 
 /* What could not be synced may be torn, so nothing follows it in its sector. */

@@ -26,7 +26,13 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_confirm(zarr_ring_cursor *cursor, uint
     const bool keep = ring->options.refuse_when_full || cursor->row < zarri_ring_first_row(&ring->head);
     const zarr_status status = zarri_ring_finish(ring, zarri_ring_mark(ring, keep, 0));
     if (status != ZARR_ERR_NO_SPACE) return status;
-    *end = zarri_ring_first_row(&ring->head);
+    /* Without a mark, only a settled sector fixes the numbers before it. */
+    zarri_ring_header header;
+    uint32_t sequence = ring->head.sequence;
+    while (sequence > ring->oldest_sequence &&
+           !(zarri_ring_own_header(ring, sequence, &header) && zarri_ring_is_settled(ring, sequence)))
+        sequence--;
+    *end = sequence > ring->oldest_sequence ? zarri_ring_first_row(&header) : ring->first_row;
     return ZARR_OK;
 }
 

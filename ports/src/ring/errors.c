@@ -19,7 +19,7 @@ ZARRI_RING_PRIVATE bool zarri_ring_begin(zarr_ring *ring) {
 static const char *zarri_ring_explain(const zarr_ring *ring, zarr_status status) {
     const bool failed = status == ZARR_ERR_IO || status == ZARR_ERR_OUTCOME_UNKNOWN;
     if (failed && ring != NULL && zarri_ring_file_failure(ring) != NULL) return zarri_ring_file_failure(ring);
-    if (status == ZARR_ERR_IO) return "the flash fails";
+    if (status == ZARR_ERR_IO && (ring == NULL || ring->halted || ring->cause == NULL)) return "the flash fails";
     if (status == ZARR_ERR_OUTCOME_UNKNOWN) return "the flash fails, and may or may not hold the rows";
     if (status == ZARR_ERR_RANGE) return "the ring has not logged that row";
     return ring != NULL && ring->cause != NULL ? ring->cause : "an argument is NULL, or the ring is not mounted";

@@ -1,8 +1,6 @@
 /* The only code that calls the flash's driver. It believes no change until it has read it back. */
 #include "ring.h"
 
-enum { ZARRI_RING_BLANK = 0xff };
-
 ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_address(const zarr_ring *ring, uint32_t sequence) {
     return sequence % ring->flash.sector_count * ring->flash.sector_size;
 }
@@ -31,16 +29,20 @@ ZARRI_RING_PRIVATE bool zarri_ring_fetch(zarr_ring *ring, uint32_t address, void
     return false;
 }
 
-ZARRI_RING_PRIVATE uint32_t zarri_ring_skip_blank(zarr_ring *ring, uint32_t sequence, uint32_t offset) {
+ZARRI_RING_PRIVATE uint32_t zarri_ring_skip(zarr_ring *ring, uint32_t sequence, uint32_t offset, uint32_t least) {
     const uint32_t start = zarri_ring_address(ring, sequence);
     uint8_t bytes[64];
     while (offset < ring->flash.sector_size) {
         const uint32_t size = (uint32_t)(sizeof bytes - offset % sizeof bytes);
         if (!zarri_ring_fetch(ring, start + offset, bytes, size)) break;
         for (uint32_t i = 0; i < size; i++, offset++)
-            if (bytes[i] != ZARRI_RING_BLANK) return offset & ~(ring->flash.program_size - 1);
+            if (bytes[i] < least) return offset & ~(ring->flash.program_size - 1);
     }
     return offset;
+}
+
+ZARRI_RING_PRIVATE uint32_t zarri_ring_skip_blank(zarr_ring *ring, uint32_t sequence, uint32_t offset) {
+    return zarri_ring_skip(ring, sequence, offset, ZARRI_RING_BLANK);
 }
 
 ZARRI_RING_PRIVATE bool zarri_ring_erase(zarr_ring *ring, uint32_t sequence) {

@@ -100,32 +100,10 @@ static void zarri_ring_salvage_head(zarr_ring *ring, uint32_t sequence) {
     ring->ends_torn = true;
 }
 
-/* A format is complete once it has written a mark, which is the first record of its sector. */
-static bool zarri_ring_was_formatted(zarr_ring *ring, uint32_t sequence) {
-    zarri_ring_record first;
-    for (uint32_t left = ring->flash.sector_count; left > 0; left--, sequence--)
-        if (zarri_ring_read_record(ring, sequence, ring->records_offset, &first, NULL) && first.intact) return true;
-    return false;
-}
-
-/* A sector was opened if its piece is intact. Its header is then not torn, provided that another write has followed. */
-static bool zarri_ring_was_opened(zarr_ring *ring, const zarri_ring_header *header) {
-    const uint32_t check_of_checked_bytes = 0x48674bc7; /* The CRC32C of any bytes that end with their own. */
-    const uint32_t rest = (uint32_t)header->declaration_size - header->piece_offset;
-    const uint32_t end = ZARRI_RING_HEADER_SIZE + ZARRI_RING_MIN(rest, header->piece_size) + ZARRI_RING_CHECK_SIZE;
-    uint32_t check = 0;
-    if (zarri_ring_skip_blank(ring, header->sequence, ZARRI_RING_FIRST_WRITE) >= ring->flash.sector_size) return false;
-    for (uint32_t at = ZARRI_RING_HEADER_SIZE; at < end; at++) {
-        uint8_t byte;
-        if (!zarri_ring_fetch(ring, zarri_ring_address(ring, header->sequence) + at, &byte, 1)) return false;
-        check = zarri_ring_crc(check, &byte, 1);
-    }
-    return check == check_of_checked_bytes;
-}
-
 /* The head is the last sector that was opened, or else the oldest. Even if it looks empty, it may hold a torn record,
  * and its header may be all that tells which row comes next. So it is erased and used again only if the sector before
- * it starts at the same row, which keeps a run of power cuts from using up the ring. */
+ * it starts at the same row, which keeps a run of power cuts from using up the ring. That one is then the head, and is
+ * settled before the erase. */
 static bool zarri_ring_find_head(zarr_ring *ring) {
     const uint32_t newest = ring->head.sequence, count = ring->flash.sector_count;
     zarri_ring_header header;
@@ -137,13 +115,12 @@ static bool zarri_ring_find_head(zarr_ring *ring) {
             break;
         }
         if (!ring->ends_torn && !zarri_ring_was_opened(ring, &header)) continue;
-        if (zarri_ring_own_header(ring, sequence - 1, &header) && header.first_row_low == ring->head.first_row_low &&
+        ring->head_is_empty = true;
+        if (zarri_ring_own_header(ring, --sequence, &header) && header.first_row_low == ring->head.first_row_low &&
             zarri_ring_was_opened(ring, &header))
             zarri_ring_copy_header(&ring->head, &header);
-        else ring->head_is_empty = !ring->ends_torn;
         break;
     }
-    if (ring->next_row == 0 && !zarri_ring_was_formatted(ring, newest)) return false;
     if (ZARRI_RING_SALVAGE) zarri_ring_salvage_head(ring, newest + 1);
     if (ZARRI_RING_SALVAGE && ring->head.sequence > newest) is_open = ring->head_is_empty = false;
     if (!is_open || ring->ends_torn || ring->flash.program == NULL) ring->free_offset = ring->flash.sector_size;
@@ -151,7 +128,8 @@ static bool zarri_ring_find_head(zarr_ring *ring) {
     zarri_ring_header_from(ring, newest - count + 1, &header);
     ring->oldest_sequence = header.sequence;
     ring->first_row = zarri_ring_first_row(&header);
-    return true;
+    /* A format ends with a mark, which is the first thing to settle a sector. */
+    return ring->next_row > 0 || zarri_ring_is_settled(ring, header.sequence);
 }
 
 static bool zarri_ring_has_geometry(const zarr_ring *ring, const zarri_ring_header *header, uint32_t address) {

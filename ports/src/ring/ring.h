@@ -1,13 +1,17 @@
 /* What the ring's sources share. docs/ring-format.md describes the bytes.
  *
  * The sector with the sequence number S lies at the index S % sector_count. It holds a header, a piece of the
- * declaration, and records. Three rules make that safe against torn writes, even those that read differently each time:
+ * declaration, and records. A torn write may read differently each time, so seeing a write does not show that it is
+ * complete. It shows only that the earlier writes of the same boot are. These rules follow:
  *
- *   - Nothing is written after a torn record. The next sector's header then says which row comes next, and so voids
+ *   - No record is written after a torn one. The next sector's header then says which row comes next, and so voids
  *     the torn record, should it ever read as whole. Later headers name that sector, so its loss does not go unseen.
  *     That sector counts even if it looks empty, since its own first record may be torn and read as blank.
- *   - A sector is trusted to be erased only if this boot erased it, or if it holds an intact piece or record.
- *   - No row leaves before this boot has completed a write, which fixes the numbers of all rows before it. */
+ *   - A sector takes records only if this boot erased it, or if it holds an intact one.
+ *   - A sector is settled if every later mount will see that it was opened. Anything where its records go shows
+ *     that, except the first write of a seal. A seal is two writes, which settle a sector that looks empty.
+ *   - A row leaves only if its number is fixed: by a record that this boot completed, or by a later settled sector.
+ *   - A sector that may fix numbers is erased only if a settled sector fixes them too. */
 #ifndef ZARRI_RING_H
 #define ZARRI_RING_H
 #include "public_datasets.h"
@@ -63,6 +67,9 @@ enum {
     ZARRI_RING_VERSION = 1,
     ZARRI_RING_HEADER_SIZE = 56,
     ZARRI_RING_FIRST_WRITE = 64, /* Nothing beyond these bytes of a sector is written until they have been read back. */
+    ZARRI_RING_BLANK = 0xff,
+    ZARRI_RING_HALF_SEAL =
+        0xfe, /* A seal's first byte. With one bit to program, a torn one reads as this or as blank. */
     ZARRI_RING_CHECK_SIZE = 4,
     ZARRI_RING_RECORD_HEADER = 16,
     ZARRI_RING_NUMBER_MASK = 0x7fffffff, /* The bits of a row's number that every record has. */
@@ -117,7 +124,8 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_end_needing(const zarr_ring *ring, zar
 ZARRI_RING_PRIVATE uint32_t zarri_ring_address(const zarr_ring *ring, uint32_t sequence);
 ZARRI_RING_PRIVATE uint32_t zarri_ring_align(const zarr_ring *ring, uint32_t size);
 ZARRI_RING_PRIVATE bool zarri_ring_fetch(zarr_ring *ring, uint32_t address, void *into, size_t size);
-/* The offset of the first unit from `offset` on that may not be blank, or the sector's size. */
+/* The offset of the first unit from `offset` on that may have a byte below `least`, or the sector's size. */
+ZARRI_RING_PRIVATE uint32_t zarri_ring_skip(zarr_ring *ring, uint32_t sequence, uint32_t offset, uint32_t least);
 ZARRI_RING_PRIVATE uint32_t zarri_ring_skip_blank(zarr_ring *ring, uint32_t sequence, uint32_t offset);
 ZARRI_RING_PRIVATE bool zarri_ring_erase(zarr_ring *ring, uint32_t sequence);
 /* Makes `sink` program all that it keeps from now on. */
@@ -154,7 +162,10 @@ ZARRI_RING_PRIVATE bool zarri_ring_header_at(zarr_ring *ring, uint32_t address, 
                                              zarri_ring_header *header);
 /* Fails unless that sector has this ring's header, with this number. */
 ZARRI_RING_PRIVATE bool zarri_ring_own_header(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header);
-/* The first such header from `sequence` on that has anything behind it, or else the head's. */
+/* Whether the sector's piece is intact, and another write followed its header's. That header is then complete. */
+ZARRI_RING_PRIVATE bool zarri_ring_was_opened(zarr_ring *ring, const zarri_ring_header *header);
+ZARRI_RING_PRIVATE bool zarri_ring_is_settled(zarr_ring *ring, uint32_t sequence);
+/* The header of the first settled sector from `sequence` on, or else the head's. */
 ZARRI_RING_PRIVATE void zarri_ring_header_from(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header);
 /* Leaves the sector of `next_sequence` erased, and passes over those that fail. `keep` spares unacknowledged rows. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep);
@@ -175,8 +186,6 @@ ZARRI_RING_PRIVATE bool zarri_ring_scan_next(zarr_ring *ring, zarri_ring_scan *s
 /* append.c */
 /* Writes a mark, and leaves `spare` bytes of its sector free. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint32_t spare);
-/* The piece of a head without records may be torn. A mark lets every later mount see that the sector was opened. */
-ZARRI_RING_PRIVATE void zarri_ring_mark_empty_head(zarr_ring *ring);
 /* Makes a change durable. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_finish(zarr_ring *ring, zarr_status status);
 /* How many rows fit one long record at `offset`. */

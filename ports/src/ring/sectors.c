@@ -47,27 +47,67 @@ ZARRI_RING_PRIVATE bool zarri_ring_own_header(zarr_ring *ring, uint32_t sequence
                   ZARRI_RING_CHECKED_SIZE - ZARRI_RING_SHARED_OFFSET) == 0;
 }
 
+ZARRI_RING_PRIVATE bool zarri_ring_was_opened(zarr_ring *ring, const zarri_ring_header *header) {
+    const uint32_t check_of_checked_bytes = 0x48674bc7; /* The CRC32C of any bytes that end with their own. */
+    const uint32_t rest = (uint32_t)header->declaration_size - header->piece_offset;
+    const uint32_t end = ZARRI_RING_HEADER_SIZE + ZARRI_RING_MIN(rest, header->piece_size) + ZARRI_RING_CHECK_SIZE;
+    uint32_t check = 0;
+    if (zarri_ring_skip_blank(ring, header->sequence, ZARRI_RING_FIRST_WRITE) >= ring->flash.sector_size) return false;
+    for (uint32_t at = ZARRI_RING_HEADER_SIZE; at < end; at++) {
+        uint8_t byte;
+        if (!zarri_ring_fetch(ring, zarri_ring_address(ring, header->sequence) + at, &byte, 1)) return false;
+        check = zarri_ring_crc(check, &byte, 1);
+    }
+    return check == check_of_checked_bytes;
+}
+
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED bool zarri_ring_is_settled(zarr_ring *ring, uint32_t sequence) {
+    return zarri_ring_skip(ring, sequence, ring->records_offset, ZARRI_RING_HALF_SEAL) < ring->flash.sector_size;
+}
+
 /* A sector with nothing but a header failed while it was opened. The sector before it may have taken more rows since,
  * so its first row means nothing. */
 ZARRI_RING_PRIVATE void zarri_ring_header_from(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header) {
     for (; sequence < ring->head.sequence; sequence++)
-        if (zarri_ring_own_header(ring, sequence, header) &&
-            zarri_ring_skip_blank(ring, sequence, ring->records_offset) < ring->flash.sector_size)
-            return;
+        if (zarri_ring_own_header(ring, sequence, header) && zarri_ring_is_settled(ring, sequence)) return;
     zarri_ring_copy_header(header, &ring->head);
+}
+
+/* Seals a head that is not settled, and returns whether it is now. A unit that looks blank may be torn and refuse a
+ * program, so each of the two writes goes to the first unit that takes it. */
+static bool zarri_ring_settle_head(zarr_ring *ring) {
+    uint8_t seal = ZARRI_RING_HALF_SEAL, found;
+    if (!ring->head_is_empty || zarri_ring_is_settled(ring, ring->head.sequence)) return true;
+    for (uint32_t offset = ring->records_offset; offset < ring->flash.sector_size; offset += ring->flash.program_size) {
+        zarri_ring_sink sink;
+        zarri_ring_sink_begin(&sink, 0);
+        zarri_ring_write_begin(ring, &sink, ring->head.sequence, offset);
+        if (!zarri_ring_fetch(ring, ring->write_address, &found, 1) || found != ZARRI_RING_BLANK) continue;
+        zarri_ring_put(&sink, &seal, 1);
+        if (!zarri_ring_write_end(ring)) continue;
+        if (seal == 0) return true;
+        seal = 0;
+    }
+    return false;
 }
 
 ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep) {
     const uint32_t count = ring->flash.sector_count;
     if (ring->flash.program == NULL) return ZARRI_RING_REFUSE(ring, ZARR_ERR_PERMISSION, "the ring is read-only");
-    zarri_ring_mark_empty_head(ring);
+    const bool is_settled = zarri_ring_settle_head(ring);
     for (uint32_t next = ring->next_sequence; !ring->erased_ahead; next++) {
         zarri_ring_header oldest;
         /* The head holds the newest rows, and is never erased. Sequence numbers outlast any flash, but must not wrap.
          */
         if (next - ring->head.sequence >= count || next == UINT32_MAX || !zarri_ring_sync(ring)) return ZARR_ERR_IO;
+        /* A sector after the head may have fixed numbers, which only a settled head can fix in its place. */
+        if (!is_settled && zarri_ring_own_header(ring, next, &oldest)) continue;
         const bool drops = next - ring->oldest_sequence >= count;
+        oldest.sequence = ring->oldest_sequence;
         if (drops) zarri_ring_header_from(ring, next - count + 1, &oldest);
+        if (!is_settled && oldest.sequence == ring->head.sequence)
+            return ZARRI_RING_REFUSE(ring, ZARR_ERR_IO,
+                                     "the newest sector fails, and erasing another could repeat row numbers");
         if (drops && keep && ring->next_row - zarri_ring_first_row(&oldest) < ring->unacknowledged)
             return ZARRI_RING_REFUSE(ring, ZARR_ERR_NO_SPACE, "the ring is full of unacknowledged rows");
         if (!zarri_ring_erase(ring, next)) continue;
@@ -87,12 +127,13 @@ static void zarri_ring_put_check(zarri_ring_sink *sink) {
     zarri_ring_put_values(sink, &check, sizeof check, sizeof check);
 }
 
-/* The `restarts` of the sector that is opened next. A failed or missing write in this boot makes it a restart. */
+/* The `restarts` of the sector that is opened next. It is a restart unless this boot's last write was a good one, and
+ * no seal. */
 static uint16_t zarri_ring_next_restarts(const zarr_ring *ring) {
     const uint32_t last = ring->head.restarts, passed = ring->next_sequence - ring->head.sequence;
     const uint32_t left = last & ZARRI_RING_IS_RESTART ? ZARRI_RING_RESTART_REACH * 2 : last;
     const int32_t counted = (int32_t)left - (int32_t)passed * 2;
-    return (uint16_t)(ZARRI_RING_MAX(counted, 0) + !ring->write_is_good);
+    return (uint16_t)(ZARRI_RING_MAX(counted, 0) + (!ring->write_is_good || ring->head_is_empty));
 }
 
 /* Each sector carries the piece of the declaration that follows the head's, so the ring always holds all of them. */

@@ -286,6 +286,60 @@ static void test_the_only_header_that_has_the_next_row_is_kept(void) {
     nor_close(&chip);
 }
 
+/* Leaves 5 rows and a torn one in the first of two sectors. All that fixes that row's number is the second sector's
+ * header, and its piece is torn too. Both read as whole for now. */
+static void tear_a_record_and_the_next_piece(const zarr_ring_options *options) {
+    start_ring(&chip, &ring, 1024, 2, options);
+    log_singly(&ring, 5);
+    cut_append(5, 1, TEAR_WEAK_BLANK, WEAK_READS_WHOLE);
+    ring.free_offset = 1024;
+    cut_append(6, AT_RECORD - 1, TEAR_WEAK_BLANK, WEAK_READS_WHOLE);
+}
+
+static void test_numbers_that_left_a_full_ring_outlast_torn_seals(void) {
+    for (uint32_t cut = 0; cut < 2 * TEAR_COUNT; cut++) {
+        tear_a_record_and_the_next_piece(&refusing);
+        cut_append(6, 1 + cut % 2, (nor_tear)(cut / 2), WEAK_READS_WHOLE);
+        REQUIRE(mount(&refusing));
+        CHECK_EQUAL("rows that leave", count_true_rows(&ring), 6);
+        chip.weakness = WEAK_READS_TORN;
+        REQUIRE(mount(NULL));
+        cut_append(6, AT_HEADER, TEAR_NOTHING, WEAK_READS_TORN);
+        CHECK_EQUAL("the next row", info_of(&ring).next_row, 6);
+        nor_close(&chip);
+    }
+}
+
+static void test_a_ring_refuses_to_rely_on_a_head_that_takes_no_seal(void) {
+    uint64_t first = 0;
+    size_t count = 0;
+    zarr_ring_cursor cursor;
+    tear_a_record_and_the_next_piece(NULL);
+    chip.sectors[1].fault = FAULT_PROGRAM_FAILS;
+    const uint64_t erases = chip.erases;
+    CHECK_FAILS("append", log_batch(&ring, 1), ZARR_ERR_IO, "could repeat row numbers");
+    REQUIRE(zarr_ring_seek(&cursor, &ring, 0, &last_error));
+    CHECK_FAILS("read", zarr_ring_read(&cursor, &(reading){0}, sizeof(reading), &first, &count, &last_error),
+                ZARR_ERR_IO, "could repeat row numbers");
+    CHECK_EQUAL("erases", chip.erases, erases);
+    nor_close(&chip);
+}
+
+static void test_a_ring_goes_on_past_a_head_that_takes_no_seal(void) {
+    start_ring(&chip, &ring, 1024, 4, &refusing);
+    while (chip.last_program / 1024 < 2) log_singly(&ring, 1);
+    const uint32_t logged = (uint32_t)info_of(&ring).next_row;
+    ring.free_offset = 1024;
+    cut_append(logged, AT_RECORD, TEAR_NOTHING, WEAK_READS_WHOLE);
+    chip.sectors[3].fault = FAULT_PROGRAM_FAILS;
+    REQUIRE(mount(&refusing));
+    CHECK_EQUAL("the last settled sector's row is held back", count_true_rows(&ring), logged - 1);
+    CHECK_OK("acknowledge", zarr_ring_acknowledge(&ring, logged - 1, &last_error));
+    log_singly(&ring, 1);
+    CHECK_EQUAL("rows", count_true_rows(&ring), logged + 1 - info_of(&ring).first_row);
+    nor_close(&chip);
+}
+
 static zarr_status program_and_fail_after_a_piece(void *context, uint32_t address, const void *data, size_t size) {
     const zarr_status status = chip.flash.program(context, address, data, size);
     return address + size == 2 * 1024 + ring.records_offset ? ZARR_ERR_IO : status;
@@ -420,6 +474,9 @@ void run_log_tests(void) {
     RUN(test_a_damaged_header_does_not_revive_a_voided_record);
     RUN(test_a_sector_that_looks_empty_still_voids_a_record);
     RUN(test_the_only_header_that_has_the_next_row_is_kept);
+    RUN(test_numbers_that_left_a_full_ring_outlast_torn_seals);
+    RUN(test_a_ring_refuses_to_rely_on_a_head_that_takes_no_seal);
+    RUN(test_a_ring_goes_on_past_a_head_that_takes_no_seal);
     RUN(test_no_row_goes_before_a_sector_that_was_opened);
     RUN(test_an_opened_sector_is_known_whatever_its_piece);
     RUN(test_a_run_of_cuts_does_not_use_up_the_ring);
