@@ -4689,6 +4689,8 @@ typedef struct zarri_kernels {
 ZARRI_PRIVATE bool zarri_kernels_choose(zarri_kernels *kernels, uint32_t wanted);
 /* Sets all but `crc32c`. */
 ZARRI_PRIVATE void zarri_kernels_scalar(zarri_kernels *kernels);
+/* Only those that encoding needs, so that a program which never decodes links no others. */
+ZARRI_PRIVATE void zarri_kernels_scalar_to_write(zarri_kernels *kernels);
 
 ZARRI_PRIVATE void zarri_unshuffle_scalar(const zarri_rows *rows, uint8_t *const *planes, size_t width);
 ZARRI_PRIVATE void zarri_shuffle_scalar(const zarri_rows *rows, uint8_t *const *planes, size_t width);
@@ -5243,14 +5245,18 @@ ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size) {
 }
 #endif
 
-ZARRI_PRIVATE void zarri_kernels_scalar(zarri_kernels *kernels) {
+ZARRI_PRIVATE void zarri_kernels_scalar_to_write(zarri_kernels *kernels) {
     kernels->id = ZARR_KERNELS_SCALAR;
-    kernels->unshuffle = zarri_unshuffle_scalar;
-    kernels->unpack_bits = zarri_unpack_bits_scalar;
 #ifndef ZARR_NO_WRITE
     kernels->shuffle = zarri_shuffle_scalar;
     kernels->pack_bits = zarri_pack_bits_scalar;
 #endif
+}
+
+ZARRI_PRIVATE void zarri_kernels_scalar(zarri_kernels *kernels) {
+    kernels->unshuffle = zarri_unshuffle_scalar;
+    kernels->unpack_bits = zarri_unpack_bits_scalar;
+    zarri_kernels_scalar_to_write(kernels);
 }
 
 ZARRI_PRIVATE bool zarri_kernels_choose(zarri_kernels *kernels, uint32_t wanted) {
@@ -10843,13 +10849,11 @@ static void zarri_use_workspace(zarri_buffer_job *job, void *workspace, size_t s
 }
 #endif
 
-static zarri_call *zarri_buffer_job_begin(zarri_buffer_job *job, size_t size, void *workspace, size_t workspace_size,
+static zarri_call *zarri_buffer_job_begin(zarri_buffer_job *job, void *workspace, size_t workspace_size,
                                           zarr_error *error) {
     zarri_call *call = &job->work.call;
     memset(job, 0, sizeof *job);
     zarri_use_workspace(job, workspace, workspace_size);
-    zarri_kernels_scalar(&job->store.kernels);
-    zarri_kernels_vectorise_for(&job->store.kernels, size);
     call->allocator = &job->store.allocator;
     call->store = &job->store;
     call->error = error;
@@ -10909,7 +10913,9 @@ ZARR_API zarr_status zarr_blosc_compress(void *out, size_t capacity, size_t *siz
     zarri_transfer transfer = {{(const uint8_t *)in, in_size}, (uint8_t *)out, capacity, SIZE_MAX, 0, NULL};
     zarri_buffer_job job;
     zarri_codec codec;
-    zarri_call *call = zarri_buffer_job_begin(&job, in_size, workspace, workspace_size, error);
+    zarri_call *call = zarri_buffer_job_begin(&job, workspace, workspace_size, error);
+    zarri_kernels_scalar_to_write(&job.store.kernels);
+    zarri_kernels_vectorise_for(&job.store.kernels, in_size);
     ZARRI_TRY(zarri_check_buffers(call, &transfer, size));
     if (!zarri_codec_of_options(&codec, options))
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "Blosc's codec, level or shuffle is not valid");
@@ -10922,7 +10928,7 @@ ZARR_API zarr_status zarr_blosc_describe(size_t *size, zarr_blosc_options *optio
                                          zarr_error *error) {
     zarri_buffer_job job;
     zarri_frame frame;
-    zarri_call *call = zarri_buffer_job_begin(&job, 0, NULL, 0, error);
+    zarri_call *call = zarri_buffer_job_begin(&job, NULL, 0, error);
     if (size == NULL || options == NULL || (in == NULL && in_size > 0))
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "a pointer");
     ZARRI_TRY(zarri_blosc_check_header(call, (const uint8_t *)in, in_size, &frame));
@@ -10944,7 +10950,9 @@ ZARR_API zarr_status zarr_blosc_decompress(void *out, size_t capacity, size_t *s
     zarri_transfer transfer = {{(const uint8_t *)in, in_size}, (uint8_t *)out, capacity, SIZE_MAX, 0, NULL};
     zarri_buffer_job job;
     zarri_frame frame;
-    zarri_call *call = zarri_buffer_job_begin(&job, capacity, workspace, workspace_size, error);
+    zarri_call *call = zarri_buffer_job_begin(&job, workspace, workspace_size, error);
+    zarri_kernels_scalar(&job.store.kernels);
+    zarri_kernels_vectorise_for(&job.store.kernels, capacity);
     ZARRI_TRY(zarri_check_buffers(call, &transfer, size));
     /* First, so that a damaged header is not taken for a lack of room. */
     ZARRI_TRY(zarri_blosc_check_header(call, transfer.in.data, in_size, &frame));

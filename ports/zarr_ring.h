@@ -77,21 +77,31 @@ typedef struct zarri_ring_header {
     uint32_t check;
 } zarri_ring_header;
 
+/* What a write must leave alone. Private. */
+typedef struct zarri_ring_limits {
+    uint8_t spare; /* Bytes at the end of a sector. */
+    bool keeps_unacknowledged;
+} zarri_ring_limits;
+
 /* A mounted ring. It holds nothing unwritten, so there is no unmounting. Its fields are private. */
 typedef struct zarr_ring {
     /* What is used most comes first, where a small CPU reaches it with short instructions. */
-    bool halted, has_read, write_is_good, erased_ahead, confirmed, needs_mark, ends_torn, allocated;
-    zarr_flash flash;
-    uint32_t oldest_sequence, next_sequence;
-    uint32_t records_offset, free_offset, spare;
-    uint32_t write_address, staged, unacknowledged;
-    const zarr_dataset_desc *desc;
+    uint8_t last_kind; /* Of the record that the mount found last, until this boot has written one. */
+    bool halted, has_read, write_is_good, erased_ahead, confirmed;
+    zarri_ring_limits limits;
     zarri_ring_header head; /* Of the newest sector that was opened. */
+    uint32_t oldest_sequence, next_sequence;
+    uint32_t records_offset, free_offset;
+    uint32_t unacknowledged;
+    const zarr_dataset_desc *desc;
+    uint32_t write_address, staged;
+    zarr_flash flash;
+    uint32_t retry_sequence;
     uint64_t first_row, next_row;
     zarr_ring_options options;
     uint32_t batch_rows;
     uint32_t decoded_sequence, decoded_offset; /* Of the record in the work memory. */
-    bool head_is_empty;
+    bool ends_torn, allocated;
     const char *cause;
     uint64_t staging[8];
 } zarr_ring;
@@ -163,29 +173,32 @@ ZARR_API size_t zarr_ring_work_size(size_t batch_size);
 
 /* A record's header. Private. */
 typedef struct zarri_ring_record {
-    uint32_t kind, size, check;
+    /* These four are a long record's header as it lies in the flash. */
+    uint32_t start;  /* Its kind and size, or all of a short record's header. */
     uint32_t number; /* The low 31 bits of its first row's number. */
     uint32_t count;  /* Its rows. In a mark, those before it that are not acknowledged. */
+    uint32_t stored_check;
+    bool intact; /* For a short record only its number can tell. */
+    uint32_t kind, size, check;
     uint32_t length; /* In the flash, with header and padding. */
-    bool intact;     /* For a short record only its number can tell. */
 } zarri_ring_record;
 
 /* A walk over one sector's records, and the record that it has reached. Private. */
 typedef struct zarri_ring_scan {
-    bool passed_damage;
-    uint32_t sequence, offset, next_offset;
     zarri_ring_record record;
+    uint32_t sequence, offset, next_offset;
+    bool passed_damage;
     uint64_t first_row, next_row;
 } zarri_ring_scan;
 
 /* A place in a ring. It follows the ring as that grows, and there is nothing to close. Its fields are private. */
 typedef struct zarr_ring_cursor {
     zarr_ring *ring;
+    bool declared, knows_end;
     zarri_ring_scan scan;
     uint64_t row;
-    uint64_t sector_end; /* The first row of the next sector, once there is one. */
+    uint64_t sector_end; /* The first row of the next sector. It is not known while the scan is in the head. */
     uint32_t sent;       /* The bytes that have left, of what takes several packets. */
-    bool declared;
 } zarr_ring_cursor;
 
 /* Puts the cursor before `row`, and makes its next packets carry the declaration. A row that has been dropped stands
@@ -427,6 +440,7 @@ enum {
     ZARRI_RING_HALF_SEAL =
         0xfe, /* A seal's first byte. With one bit to program, a torn one reads as this or as blank. */
     ZARRI_RING_CHECK_SIZE = 4,
+    ZARRI_RING_CHECK_OF_CHECKED = 0x48674bc7, /* The CRC32C of any bytes that end with their own. */
     ZARRI_RING_RECORD_HEADER = 16,
     ZARRI_RING_NUMBER_MASK = 0x7fffffff, /* The bits of a row's number that every record has. */
     ZARRI_RING_PAIR_REACH = 1 << 20,     /* How far ahead two short records may be, if each vouches for the other. */
@@ -456,11 +470,15 @@ ZARRI_RING_PRIVATE void zarri_ring_sink_begin(zarri_ring_sink *sink, uint32_t ch
 /* A sink that copies `size` bytes, from `from` on, to `out`. */
 ZARRI_RING_PRIVATE void zarri_ring_sink_window(zarri_ring_sink *sink, void *out, uint32_t from, uint32_t size);
 ZARRI_RING_PRIVATE void zarri_ring_put(zarri_ring_sink *sink, const void *bytes, size_t size);
+ZARRI_RING_PRIVATE void zarri_ring_put_byte(zarri_ring_sink *sink, uint8_t byte);
 /* Copies values of `width` bytes between the host's order and little-endian. `to` may be `from`. */
 ZARRI_RING_PRIVATE void zarri_ring_order(void *to, const void *from, size_t size, size_t width);
 ZARRI_RING_PRIVATE void zarri_ring_put_values(zarri_ring_sink *sink, const void *values, size_t size, size_t width);
 ZARRI_RING_PRIVATE uint64_t zarri_ring_load(const uint8_t *bytes, size_t size);
-ZARRI_RING_PRIVATE void zarri_ring_store(uint8_t *bytes, uint64_t number, size_t size);
+ZARRI_RING_PRIVATE void zarri_ring_store(uint8_t *bytes, size_t size, uint64_t number);
+/* memcpy and memcmp, in less code than a build for size makes of those. */
+ZARRI_RING_PRIVATE void zarri_ring_copy(void *to, const void *from, size_t size);
+ZARRI_RING_PRIVATE bool zarri_ring_same(const void *one, const void *other, size_t size);
 /* Stops at UINT32_MAX. */
 ZARRI_RING_PRIVATE uint32_t zarri_ring_add_counts(uint32_t one, uint32_t other);
 
@@ -480,11 +498,12 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_end_needing(const zarr_ring *ring, zar
 ZARRI_RING_PRIVATE uint32_t zarri_ring_address(const zarr_ring *ring, uint32_t sequence);
 ZARRI_RING_PRIVATE uint32_t zarri_ring_align(const zarr_ring *ring, uint32_t size);
 ZARRI_RING_PRIVATE bool zarri_ring_fetch(zarr_ring *ring, uint32_t address, void *into, size_t size);
-/* The offset of the first unit from `offset` on that may have a byte below `least`, or the sector's size. */
-ZARRI_RING_PRIVATE uint32_t zarri_ring_skip(zarr_ring *ring, uint32_t sequence, uint32_t offset, uint32_t least);
-ZARRI_RING_PRIVATE uint32_t zarri_ring_skip_blank(zarr_ring *ring, uint32_t sequence, uint32_t offset);
+/* Passes over the bytes from `offset` on that are `least` or more. Returns how many of the sector's bytes are left. */
+ZARRI_RING_PRIVATE uint32_t zarri_ring_left_after(zarr_ring *ring, uint32_t sequence, uint32_t offset, uint32_t least);
+#define zarri_ring_is_blank(ring, sequence, offset)                                                                    \
+    (zarri_ring_left_after(ring, sequence, offset, ZARRI_RING_BLANK) == 0)
 ZARRI_RING_PRIVATE bool zarri_ring_erase(zarr_ring *ring, uint32_t sequence);
-/* Makes `sink` program all that it keeps from now on. */
+/* Begins a sink that programs all that it keeps. */
 ZARRI_RING_PRIVATE void zarri_ring_write_begin(zarr_ring *ring, zarri_ring_sink *sink, uint32_t sequence,
                                                uint32_t offset);
 ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring);
@@ -520,17 +539,21 @@ ZARRI_RING_PRIVATE bool zarri_ring_header_at(zarr_ring *ring, uint32_t address, 
 ZARRI_RING_PRIVATE bool zarri_ring_own_header(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header);
 /* Whether the sector's piece is intact, and another write followed its header's. That header is then complete. */
 ZARRI_RING_PRIVATE bool zarri_ring_was_opened(zarr_ring *ring, const zarri_ring_header *header);
-ZARRI_RING_PRIVATE bool zarri_ring_is_settled(zarr_ring *ring, uint32_t sequence);
+#define zarri_ring_is_settled(ring, sequence)                                                                          \
+    (zarri_ring_left_after(ring, sequence, (ring)->records_offset, ZARRI_RING_HALF_SEAL) > 0)
 /* The header of the first settled sector from `sequence` on, or else the head's. */
 ZARRI_RING_PRIVATE void zarri_ring_header_from(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header);
 /* Leaves the sector of `next_sequence` erased, and passes over those that fail. `keep` spares unacknowledged rows. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep);
-/* Writes the header and the piece of that sector. `header` holds the head's at first. */
-ZARRI_RING_PRIVATE bool zarri_ring_open_sector(zarr_ring *ring, zarri_ring_header *header);
+/* Writes the header and the piece of that sector, and makes it the head. */
+ZARRI_RING_PRIVATE bool zarri_ring_open_sector(zarr_ring *ring);
 
 /* records.c */
 /* What every record's check starts from. It ties the record to its ring, its lap and its place. */
 ZARRI_RING_PRIVATE uint32_t zarri_ring_seed(const zarr_ring *ring, uint32_t sequence, uint32_t offset);
+/* Adds `record->size` bytes at `address` to `record->check`, and puts them into `sink`, unless NULL. */
+ZARRI_RING_PRIVATE bool zarri_ring_read_payload(zarr_ring *ring, uint32_t address, zarri_ring_record *record,
+                                                zarri_ring_sink *sink);
 /* Reads a record, and puts its payload into `sink`, unless NULL. Returns false if it has no known kind, or no end. */
 ZARRI_RING_PRIVATE bool zarri_ring_read_record(zarr_ring *ring, uint32_t sequence, uint32_t offset,
                                                zarri_ring_record *record, zarri_ring_sink *sink);
@@ -540,8 +563,11 @@ ZARRI_RING_PRIVATE void zarri_ring_scan_begin(const zarr_ring *ring, zarri_ring_
 ZARRI_RING_PRIVATE bool zarri_ring_scan_next(zarr_ring *ring, zarri_ring_scan *scan);
 
 /* append.c */
-/* Writes a mark, and leaves `spare` bytes of its sector free. */
-ZARRI_RING_PRIVATE zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint32_t spare);
+/* Writes one record of rows, or a mark if there are none. */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_commit(zarr_ring *ring, const void *rows, uint32_t count,
+                                                 const zarri_ring_limits *limits);
+/* What zarr_ring_acknowledge does, for a row that has been logged. */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_acknowledge(zarr_ring *ring, uint64_t next_row);
 /* Makes a change durable. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_finish(zarr_ring *ring, zarr_status status);
 /* How many rows fit one long record at `offset`. */
@@ -608,7 +634,7 @@ enum {
     ZARRI_PACKET_LENGTH_SIZE = 3
 };
 /* Puts the header before a body that ends at `end`, and the check after it. Returns the packet's size. */
-ZARRI_RING_PRIVATE size_t zarri_ring_seal(uint8_t *packet, size_t end, uint32_t kind, uint32_t tag, uint64_t row);
+ZARRI_RING_PRIVATE size_t zarri_ring_wrap(uint8_t *packet, size_t end, uint32_t kind, uint32_t tag, uint64_t row);
 /* The size that the first ZARRI_PACKET_PREFIX bytes announce, or 0 if they start no packet. */
 ZARRI_RING_PRIVATE size_t zarri_ring_packet_size(const uint8_t *bytes);
 ZARRI_RING_PRIVATE bool zarri_ring_packet_is_intact(const uint8_t *packet, size_t size);
@@ -629,87 +655,94 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_try_dataset(const zarr_dataset_desc *d
 /* A driver that erases but cannot program must not wipe the whole ring. */
 enum { ZARRI_RING_WRITE_TRIES = 4 };
 
+/* The words of a long record's header. A short record has only the last. */
+enum { ZARRI_RING_CHECK_WORD = 3, ZARRI_RING_HEADER_WORDS = 4 };
+
 /* A record that is to be written. */
 typedef struct zarri_ring_entry {
-    uint32_t kind, size, count;
+    uint32_t header[ZARRI_RING_HEADER_WORDS], first_word, count;
     const void *rows;
 } zarri_ring_entry;
 
-static const zarri_ring_entry zarri_ring_mark_entry = {ZARRI_RING_MARK, 0, 0, NULL};
-
 ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_rows_at(const zarr_ring *ring, uint32_t offset) {
-    offset += ZARRI_RING_RECORD_HEADER + ring->spare;
+    offset += ZARRI_RING_RECORD_HEADER + (uint32_t)ring->limits.spare;
     return offset < ring->flash.sector_size ? (ring->flash.sector_size - offset) / ring->head.row_size : 0;
 }
 
-static ZARRI_RING_SHARED void zarri_ring_put_payload(zarri_ring_sink *sink, const zarr_ring *ring,
-                                                     const zarri_ring_entry *entry) {
-    if (ZARRI_RING_BLOSC && entry->kind == ZARRI_RING_COLUMNS) zarri_ring_put(sink, ring->options.work, entry->size);
+static bool zarri_ring_is_short(const zarr_ring *ring, uint32_t count) {
+    return count == 1 && ring->head.row_size <= ZARRI_RING_MAX_SHORT_ROW;
+}
+
+static bool zarri_ring_compresses(const zarr_ring *ring, uint32_t count) {
+    return ZARRI_RING_BLOSC && ring->options.work != NULL && count > 0 && !zarri_ring_is_short(ring, count);
+}
+
+/* Returns the bytes that the record takes. */
+static uint32_t zarri_ring_prepare(zarr_ring *ring, zarri_ring_entry *entry, const void *rows, uint32_t count) {
+    uint32_t size = count * ring->head.row_size, kind = count > 0 ? +ZARRI_RING_ROWS : +ZARRI_RING_MARK;
+    entry->rows = rows;
+    entry->count = count;
+    entry->first_word = zarri_ring_is_short(ring, count) ? +ZARRI_RING_CHECK_WORD : 0;
+    if (zarri_ring_compresses(ring, count)) {
+        const uint32_t compressed = zarri_ring_compress(ring, rows, count);
+        if (compressed > 0) kind = ZARRI_RING_COLUMNS;
+        if (compressed > 0) size = compressed;
+    }
+    entry->header[0] = kind | size << 8;
+    entry->header[1] = (uint32_t)ring->next_row;
+    entry->header[2] = count > 0 ? count : ring->unacknowledged;
+    return zarri_ring_align(ring, ZARRI_RING_RECORD_HEADER - 4 * entry->first_word + size);
+}
+
+/* Puts the header up to `end_word`, and the payload. */
+static ZARRI_RING_SHARED void zarri_ring_put_entry(zarri_ring_sink *sink, const zarr_ring *ring,
+                                                   const zarri_ring_entry *entry, uint32_t end_word) {
+    zarri_ring_put_values(sink, entry->header + entry->first_word, (end_word - entry->first_word) * 4, 4);
+    if (ZARRI_RING_BLOSC && (entry->header[0] & 0xff) == ZARRI_RING_COLUMNS)
+        zarri_ring_put(sink, ring->options.work, entry->header[0] >> 8);
     else zarri_ring_put_rows(sink, ring->desc, entry->rows, entry->count);
 }
 
 /* The check goes first, so that a record which has begun is not blank. */
-static bool zarri_ring_write_record(zarr_ring *ring, uint32_t sequence, uint32_t offset,
-                                    const zarri_ring_entry *entry) {
-    const bool is_short = entry->kind == ZARRI_RING_SHORT;
-    const size_t checked_size = is_short ? 0 : ZARRI_RING_RECORD_HEADER - ZARRI_RING_CHECK_SIZE;
-    uint32_t words[4];
+static bool zarri_ring_write_record(zarr_ring *ring, zarri_ring_entry *entry) {
     zarri_ring_sink sink;
-    words[0] = entry->kind | entry->size << 8;
-    words[1] = (uint32_t)ring->next_row;
-    words[2] = entry->count > 0 ? entry->count : ring->unacknowledged;
-    zarri_ring_sink_begin(&sink, zarri_ring_seed(ring, sequence, offset));
-    zarri_ring_put_values(&sink, words, checked_size, sizeof words[0]);
-    zarri_ring_put_payload(&sink, ring, entry);
-    words[3] = sink.check;
-    if (is_short) words[0] = (sink.check + words[1]) << 1;
-    zarri_ring_write_begin(ring, &sink, sequence, offset);
-    zarri_ring_put_values(&sink, words, checked_size + ZARRI_RING_CHECK_SIZE, sizeof words[0]);
-    zarri_ring_put_payload(&sink, ring, entry);
+    zarri_ring_sink_begin(&sink, zarri_ring_seed(ring, ring->head.sequence, ring->free_offset));
+    zarri_ring_put_entry(&sink, ring, entry, ZARRI_RING_CHECK_WORD);
+    entry->header[ZARRI_RING_CHECK_WORD] = entry->first_word > 0 ? (sink.check + entry->header[1]) << 1 : sink.check;
+    zarri_ring_write_begin(ring, &sink, ring->head.sequence, ring->free_offset);
+    zarri_ring_put_entry(&sink, ring, entry, ZARRI_RING_HEADER_WORDS);
     return zarri_ring_write_end(ring);
 }
 
 /* Writes the record in the head if it fits there, and else in the next sector that works. */
-static zarr_status zarri_ring_commit(zarr_ring *ring, const zarri_ring_entry *entry, bool keep, uint32_t spare) {
-    const uint32_t header_size = entry->kind == ZARRI_RING_SHORT ? +ZARRI_RING_CHECK_SIZE : +ZARRI_RING_RECORD_HEADER;
-    const uint32_t length = zarri_ring_align(ring, header_size + entry->size);
-    uint32_t retry_sequence = ring->next_sequence;
-    zarr_status status = ZARR_OK;
+ZARRI_RING_PRIVATE zarr_status zarri_ring_commit(zarr_ring *ring, const void *rows, uint32_t count,
+                                                 const zarri_ring_limits *limits) {
+    zarri_ring_entry entry;
+    const uint32_t length = zarri_ring_prepare(ring, &entry, rows, count);
+    zarr_status status = ZARR_ERR_IO;
     uint32_t rows_in_doubt = 0;
-    zarri_ring_header header;
     for (int tries = ZARRI_RING_WRITE_TRIES; tries > 0; tries--) {
-        zarri_ring_copy_header(&header, &ring->head);
-        uint32_t offset = ring->free_offset;
-        const bool fits = offset + length + spare <= ring->flash.sector_size;
-        if (!fits && (status = zarri_ring_erase_next(ring, keep)) != ZARR_OK) break;
-        ring->free_offset = ring->flash.sector_size; /* Nothing follows a failure in its sector. */
-        if (!fits) {
-            const uint32_t sequence = ring->next_sequence;
-            const bool is_open = zarri_ring_open_sector(ring, &header);
-            if (ring->write_address % ring->flash.sector_size > ZARRI_RING_FIRST_WRITE ||
-                zarri_ring_own_header(ring, sequence, &header))
-                retry_sequence = sequence;
-            if (!is_open) continue;
-            offset = ring->records_offset;
+        if (ring->free_offset + length + limits->spare > ring->flash.sector_size) {
+            const zarr_status erased = zarri_ring_erase_next(ring, limits->keeps_unacknowledged);
+            if (erased != ZARR_OK) {
+                status = erased;
+                break;
+            }
+            if (!zarri_ring_open_sector(ring)) continue;
         }
-        rows_in_doubt = entry->count;
-        if (!zarri_ring_write_record(ring, header.sequence, offset, entry)) continue;
-        zarri_ring_copy_header(&ring->head, &header);
-        ring->free_offset = offset + length;
-        ring->next_row += entry->count;
-        ring->unacknowledged = zarri_ring_add_counts(ring->unacknowledged, entry->count);
-        ring->confirmed = true;
-        ring->needs_mark = ring->head_is_empty = false;
-        return ZARR_OK;
+        if (zarri_ring_write_record(ring, &entry)) {
+            ring->free_offset += length;
+            ring->next_row += count;
+            ring->unacknowledged = zarri_ring_add_counts(ring->unacknowledged, count);
+            ring->confirmed = true;
+            ring->last_kind = ZARRI_RING_SHORT;
+            return ZARR_OK;
+        }
+        ring->free_offset = ring->flash.sector_size; /* Nothing follows a failure in its sector. */
+        rows_in_doubt = count;
     }
-    /* The next call tries the same sectors again, but none before one that got its header. */
-    ring->next_sequence = retry_sequence;
-    if (rows_in_doubt > 0) return ZARR_ERR_OUTCOME_UNKNOWN;
-    return status != ZARR_OK ? status : ZARR_ERR_IO;
-}
-
-ZARRI_RING_PRIVATE ZARRI_RING_SHARED zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint32_t spare) {
-    return zarri_ring_commit(ring, &zarri_ring_mark_entry, keep, spare);
+    ring->next_sequence = ring->retry_sequence;
+    return rows_in_doubt > 0 ? ZARR_ERR_OUTCOME_UNKNOWN : status;
 }
 
 /* What could not be synced may be torn, so nothing follows it in its sector. */
@@ -720,64 +753,66 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_finish(zarr_ring *ring, zarr_status st
     return ZARR_ERR_OUTCOME_UNKNOWN;
 }
 
-static ZARRI_RING_SHARED zarr_status zarri_ring_log(zarr_ring *ring, const void *rows, uint32_t count) {
-    const bool keep = ring->options.refuse_when_full;
-    zarri_ring_entry entry = {ZARRI_RING_ROWS, count * ring->head.row_size, count, rows};
-    if (count == 1 && entry.size <= ZARRI_RING_MAX_SHORT_ROW) {
-        /* A short record has no number of its own, so it must not rest on a long one that may be torn. */
-        if (ring->needs_mark) ZARRI_RING_TRY(zarri_ring_mark(ring, keep, ring->spare));
-        entry.kind = ZARRI_RING_SHORT;
-    } else if (ZARRI_RING_BLOSC && ring->options.work != NULL) {
-        const uint32_t size = zarri_ring_compress(ring, rows, count);
-        if (size > 0) entry.kind = ZARRI_RING_COLUMNS;
-        if (size > 0) entry.size = size;
+/* Sets `*needed` to the work memory that the rows need, if any. */
+static zarr_status zarri_ring_log(zarr_ring *ring, const uint8_t *rows, size_t size, size_t *needed) {
+    const size_t row_size = ring->desc->row_size;
+    size_t left = size / row_size;
+    if (size % row_size != 0) return ZARRI_RING_REFUSE(ring, ZARR_ERR_BUFFER, "the buffer is not whole rows");
+    const uint32_t most = (uint32_t)ZARRI_RING_MIN(left, ring->batch_rows);
+    if (zarri_ring_compresses(ring, most)) {
+        *needed = zarr_ring_work_size(most * ring->head.row_size);
+        if (ring->options.work_size < *needed)
+            return ZARRI_RING_REFUSE(ring, ZARR_ERR_BUFFER, "the work memory is too small");
     }
-    return zarri_ring_commit(ring, &entry, keep, ring->spare);
+    const bool is_split = left > ring->batch_rows;
+    while (left > 0) {
+        const uint32_t room = is_split ? zarri_ring_rows_at(ring, ring->free_offset) : 0;
+        uint32_t count = (uint32_t)ZARRI_RING_MIN(left, room > 0 ? room : ring->batch_rows);
+        /* A short record has no number of its own. So a mark comes between it and a long one that may be torn. */
+        if (ring->last_kind != ZARRI_RING_SHORT && zarri_ring_is_short(ring, count)) count = 0;
+        ZARRI_RING_TRY(zarri_ring_commit(ring, rows, count, &ring->limits));
+        rows += count * row_size;
+        left -= count;
+    }
+    return ZARR_OK;
 }
 
 ZARR_API zarr_status zarr_ring_append(zarr_ring *ring, const void *rows, size_t size, zarr_error *error) {
-    if (!zarri_ring_begin(ring) || rows == NULL) return zarri_ring_end(ring, ZARR_ERR_ARGUMENT, error);
-    const size_t row_size = ring->desc->row_size;
-    size_t left = size / row_size;
-    zarr_status status = ZARR_OK;
-    if (size % row_size != 0) status = ZARRI_RING_REFUSE(ring, ZARR_ERR_BUFFER, "the buffer is not whole rows");
-    if (ZARRI_RING_BLOSC && ring->options.work != NULL && left > 1) {
-        const size_t needed = zarr_ring_work_size(ZARRI_RING_MIN(left, ring->batch_rows) * ring->head.row_size);
-        if (ring->options.work_size < needed)
-            return zarri_ring_end_needing(
-                ring, ZARRI_RING_REFUSE(ring, ZARR_ERR_BUFFER, "the work memory is too small"), needed, error);
-    }
-    const bool is_split = left > ring->batch_rows;
-    while (left > 0 && status == ZARR_OK) {
-        const uint32_t room = is_split ? zarri_ring_rows_at(ring, ring->free_offset) : 0;
-        const size_t count = ZARRI_RING_MIN(left, room > 0 ? room : ring->batch_rows);
-        status = zarri_ring_log(ring, rows, (uint32_t)count);
-        rows = (const uint8_t *)rows + count * row_size;
-        left -= count;
-    }
-    return zarri_ring_end(ring, zarri_ring_finish(ring, status), error);
+    zarr_status status = ZARR_ERR_ARGUMENT;
+    size_t needed = 0;
+    if (zarri_ring_begin(ring) && rows != NULL)
+        status = zarri_ring_finish(ring, zarri_ring_log(ring, (const uint8_t *)rows, size, &needed));
+    return ZARRI_RING_BLOSC ? zarri_ring_end_needing(ring, status, needed, error) : zarri_ring_end(ring, status, error);
+}
+
+/* At worst each row has a long record of its own. A mark may come before them, and the spare room after. */
+static bool zarri_ring_has_room(const zarr_ring *ring, size_t rows) {
+    const uint32_t each = zarri_ring_align(ring, ZARRI_RING_RECORD_HEADER + ring->head.row_size);
+    const uint32_t records = (ring->flash.sector_size - ring->free_offset) / each;
+    return records >= 2 && rows <= records - 2;
 }
 
 ZARR_API zarr_status zarr_ring_erase_ahead(zarr_ring *ring, size_t rows, zarr_error *error) {
-    if (!zarri_ring_begin(ring)) return zarri_ring_end(ring, ZARR_ERR_ARGUMENT, error);
-    /* At worst each row has a long record of its own. A mark may come before them, and the spare room after. */
-    const uint32_t each = zarri_ring_align(ring, ZARRI_RING_RECORD_HEADER + ring->head.row_size);
-    const uint32_t records = (ring->flash.sector_size - ring->free_offset) / each;
-    const bool fit = records >= 2 && rows <= records - 2;
-    return zarri_ring_end(ring, fit ? ZARR_OK : zarri_ring_erase_next(ring, ring->options.refuse_when_full), error);
+    zarr_status status = ZARR_ERR_ARGUMENT;
+    if (zarri_ring_begin(ring))
+        status =
+            zarri_ring_has_room(ring, rows) ? ZARR_OK : zarri_ring_erase_next(ring, ring->limits.keeps_unacknowledged);
+    return zarri_ring_end(ring, status, error);
+}
+
+ZARRI_RING_PRIVATE zarr_status zarri_ring_acknowledge(zarr_ring *ring, uint64_t next_row) {
+    const zarri_ring_limits limits = {ring->limits.spare, true};
+    if (ring->next_row - next_row >= ring->unacknowledged) return ZARR_OK;
+    ring->unacknowledged = (uint32_t)(ring->next_row - next_row);
+    const zarr_status status = zarri_ring_finish(ring, zarri_ring_commit(ring, NULL, 0, &limits));
+    return status == ZARR_ERR_NO_SPACE ? ZARR_OK : status;
 }
 
 ZARR_API zarr_status zarr_ring_acknowledge(zarr_ring *ring, uint64_t next_row, zarr_error *error) {
-    zarr_status status = ZARR_OK;
-    if (!zarri_ring_begin(ring)) {
-        status = ZARR_ERR_ARGUMENT;
-    } else if (next_row > ring->next_row) {
-        status = ZARR_ERR_RANGE;
-    } else if (ring->next_row - next_row < ring->unacknowledged) {
-        ring->unacknowledged = (uint32_t)(ring->next_row - next_row);
-        status = zarri_ring_finish(ring, zarri_ring_mark(ring, true, ring->spare));
-    }
-    return zarri_ring_end(ring, status == ZARR_ERR_NO_SPACE ? ZARR_OK : status, error);
+    zarr_status status = ZARR_ERR_ARGUMENT;
+    if (zarri_ring_begin(ring))
+        status = next_row > ring->next_row ? ZARR_ERR_RANGE : zarri_ring_acknowledge(ring, next_row);
+    return zarri_ring_end(ring, status, error);
 }
 
 /* ---- ports/src/ring/bytes.c ---- */
@@ -816,13 +851,14 @@ ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_sink_begin(zarri_ring_sink 
 }
 
 static void zarri_ring_copy_out(zarri_ring_sink *sink, const uint8_t *bytes, size_t size) {
-    memcpy(sink->target, bytes, size);
-    sink->target = (uint8_t *)sink->target + size;
+    uint8_t *out = (uint8_t *)sink->target;
+    sink->target = out + size;
+    memcpy(out, bytes, size);
 }
 
 ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_sink_window(zarri_ring_sink *sink, void *out, uint32_t from,
                                                                  uint32_t size) {
-    zarri_ring_sink_begin(sink, 0);
+    sink->size = sink->check = 0;
     sink->from = from;
     sink->to = from + size;
     sink->take = zarri_ring_copy_out;
@@ -837,6 +873,10 @@ ZARRI_RING_PRIVATE void zarri_ring_put(zarri_ring_sink *sink, const void *bytes,
     const uint8_t *kept = (const uint8_t *)bytes + (start - at);
     sink->check = zarri_ring_crc(sink->check, kept, end - start);
     if (sink->take != NULL) sink->take(sink, kept, end - start);
+}
+
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_put_byte(zarri_ring_sink *sink, uint8_t byte) {
+    zarri_ring_put(sink, &byte, 1);
 }
 
 static bool zarri_ring_is_big_endian(void) {
@@ -868,8 +908,17 @@ ZARRI_RING_PRIVATE uint64_t zarri_ring_load(const uint8_t *bytes, size_t size) {
     return number;
 }
 
-ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_store(uint8_t *bytes, uint64_t number, size_t size) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_store(uint8_t *bytes, size_t size, uint64_t number) {
     for (size_t i = 0; i < size; i++, number >>= 8) bytes[i] = (uint8_t)number;
+}
+
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED bool zarri_ring_same(const void *one, const void *other, size_t size) {
+    while (size > 0 && ((const uint8_t *)one)[size - 1] == ((const uint8_t *)other)[size - 1]) size--;
+    return size == 0;
+}
+
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_copy(void *to, const void *from, size_t size) {
+    memcpy(to, from, size);
 }
 
 ZARRI_RING_PRIVATE uint32_t zarri_ring_add_counts(uint32_t one, uint32_t other) {
@@ -894,13 +943,12 @@ ZARRI_RING_PRIVATE void zarri_ring_rows_of_columns(const zarr_dataset_desc *desc
 #if ZARRI_RING_BLOSC
 enum { ZARRI_RING_BLOCK_SIZE = 1024, ZARRI_RING_FRAME_SIZE_OFFSET = 12 };
 
-static zarr_blosc_options zarri_ring_blosc_options(uint32_t shuffle, uint32_t width) {
-    zarr_blosc_options options = ZARR_ZERO_INIT;
-    options.level = 9;
-    options.shuffle = shuffle;
-    options.value_size = width;
-    options.block_size = ZARRI_RING_BLOCK_SIZE;
-    return options;
+static void zarri_ring_blosc_options(zarr_blosc_options *options, uint32_t shuffle, uint32_t width) {
+    memset(options, 0, sizeof *options);
+    options->level = 9;
+    options->shuffle = shuffle;
+    options->value_size = width;
+    options->block_size = ZARRI_RING_BLOCK_SIZE;
 }
 
 ZARR_API size_t zarr_ring_work_size(size_t batch_size) {
@@ -908,42 +956,54 @@ ZARR_API size_t zarr_ring_work_size(size_t batch_size) {
 #ifdef ZARR_TINY /* A bound for the built-in coder, which the tests hold to. Asking Blosc would take more code. */
     return 2 * batch_size + 4 * ZARRI_RING_MIN(batch_size, (size_t)ZARRI_RING_BLOCK_SIZE) + 1536;
 #else
-    const zarr_blosc_options options = zarri_ring_blosc_options(ZARR_SHUFFLE_BITS, 1);
+    zarr_blosc_options options;
+    zarri_ring_blosc_options(&options, ZARR_SHUFFLE_BITS, 1);
     return 2 * batch_size + (size_t)zarr_blosc_memory(batch_size, ZARR_TO_WRITE, &options);
 #endif
 }
 
-/* Tries both shuffles, since which is better depends on the signal. Returns the frame's size, or 0 if none fits. */
-static size_t zarri_ring_compress_column(uint8_t *out, size_t capacity, const uint8_t *column, size_t size,
-                                         uint32_t width, uint8_t *workspace, size_t workspace_size) {
-    size_t best = 0;
-    for (uint32_t shuffle = ZARR_SHUFFLE_BYTES; shuffle <= ZARR_SHUFFLE_BITS; shuffle += ZARR_SHUFFLE_BITS) {
-        const zarr_blosc_options options = zarri_ring_blosc_options(shuffle, width);
-        const size_t room = best > 0 ? ZARRI_RING_MIN(best - 1, capacity - best) : capacity;
-        size_t made = 0;
-        if (zarr_blosc_compress(out + best, room, &made, column, size, &options, workspace, workspace_size, NULL) !=
-            ZARR_OK)
+/* A variable's values, in the work memory. The room for frames ends where they start, and Blosc's memory follows. */
+typedef struct zarri_ring_column {
+    uint8_t *values;
+    uint32_t size, width;
+} zarri_ring_column;
+
+/* Puts a column's frame at `out`. It tries both shuffles, since which is better depends on the signal. Returns the
+ * frame's size, or 0 if none fits. */
+static size_t zarri_ring_compress_column(const zarr_ring *ring, uint8_t *out, const zarri_ring_column *column) {
+    uint8_t *workspace = column->values + column->size;
+    const size_t workspace_size = ring->options.work_size - (size_t)(workspace - (uint8_t *)ring->options.work);
+    const size_t capacity = (size_t)(column->values - out) - 1;
+    size_t best = 0, room = capacity;
+    zarr_blosc_options options;
+    zarri_ring_blosc_options(&options, ZARR_SHUFFLE_BYTES, column->width);
+    for (; options.shuffle <= ZARR_SHUFFLE_BITS; options.shuffle += ZARR_SHUFFLE_BITS) {
+        size_t made;
+        if (zarr_blosc_compress(out + best, room, &made, column->values, column->size, &options, workspace,
+                                workspace_size, NULL) != ZARR_OK)
             continue;
         memmove(out, out + best, made);
         best = made;
+        room = ZARRI_RING_MIN(best - 1, capacity - best);
     }
     return best;
 }
 
 ZARRI_RING_PRIVATE uint32_t zarri_ring_compress(zarr_ring *ring, const void *rows, uint32_t count) {
-    const zarr_dataset_desc *desc = ring->desc;
-    const size_t rows_size = count * ring->head.row_size;
-    uint8_t *frames = (uint8_t *)ring->options.work, *column = frames + rows_size, *workspace = column + rows_size;
+    const zarr_variable *variable = ring->desc->variables;
+    uint8_t *frames = (uint8_t *)ring->options.work;
+    zarri_ring_column column;
     size_t used = 0;
+    column.values = frames + count * ring->head.row_size;
     ring->decoded_offset = 0;
-    for (size_t i = 0; i < desc->variable_count; i++) {
-        const zarr_variable *variable = &desc->variables[i];
+    for (size_t left = ring->desc->variable_count; left > 0; left--, variable++) {
         const uint8_t *value = (const uint8_t *)rows + variable->offset;
-        const uint32_t value_size = zarri_ring_size_of(variable), width = zarri_ring_width(variable);
-        for (size_t row = 0; row < count; row++)
-            zarri_ring_order(column + row * value_size, value + row * desc->row_size, value_size, width);
-        const size_t made = zarri_ring_compress_column(frames + used, rows_size - 1 - used, column, count * value_size,
-                                                       width, workspace, ring->options.work_size - 2 * rows_size);
+        const uint32_t value_size = zarri_ring_size_of(variable);
+        column.width = zarri_ring_width(variable);
+        for (column.size = 0; column.size < count * value_size;
+             column.size += value_size, value += ring->desc->row_size)
+            zarri_ring_order(column.values + column.size, value, value_size, column.width);
+        const size_t made = zarri_ring_compress_column(ring, frames + used, &column);
         if (made == 0) return 0;
         used += made;
     }
@@ -999,13 +1059,24 @@ ZARRI_RING_PRIVATE void zarri_ring_move(zarr_ring_cursor *cursor, uint64_t row) 
 }
 
 ZARR_API zarr_status zarr_ring_seek(zarr_ring_cursor *cursor, zarr_ring *ring, uint64_t row, zarr_error *error) {
-    if (cursor == NULL) return zarri_ring_end(NULL, ZARR_ERR_ARGUMENT, error);
-    memset(cursor, 0, sizeof *cursor);
-    if (!zarri_ring_begin(ring)) return zarri_ring_end(ring, ZARR_ERR_ARGUMENT, error);
-    if (row > ring->next_row) return zarri_ring_end(ring, ZARR_ERR_RANGE, error);
-    cursor->ring = ring;
-    cursor->row = row;
-    return zarri_ring_end(ring, ZARR_OK, error);
+    zarr_status status = ZARR_ERR_ARGUMENT;
+    if (cursor != NULL) memset(cursor, 0, sizeof *cursor);
+    if (zarri_ring_begin(ring) && cursor != NULL) status = row > ring->next_row ? ZARR_ERR_RANGE : ZARR_OK;
+    if (status == ZARR_OK) {
+        cursor->ring = ring;
+        cursor->row = row;
+    }
+    return zarri_ring_end(ring, status, error);
+}
+
+/* The first row of the last settled sector, which fixes the numbers before it. */
+static uint64_t zarri_ring_settled_end(zarr_ring *ring) {
+    zarri_ring_header header;
+    for (uint32_t sequence = ring->head.sequence; sequence > ring->oldest_sequence; sequence--) {
+        zarri_ring_header_from(ring, sequence, &header);
+        if (header.sequence == sequence && zarri_ring_is_settled(ring, sequence)) return zarri_ring_first_row(&header);
+    }
+    return ring->first_row;
 }
 
 ZARRI_RING_PRIVATE zarr_status zarri_ring_confirm(zarr_ring_cursor *cursor, uint64_t *end) {
@@ -1013,37 +1084,30 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_confirm(zarr_ring_cursor *cursor, uint
     *end = ring->next_row;
     if (ring->confirmed || ring->flash.program == NULL || cursor->row == ring->next_row) return ZARR_OK;
     /* While there are older rows to send, none is dropped for the mark. */
-    const bool keep = ring->options.refuse_when_full || cursor->row < zarri_ring_first_row(&ring->head);
-    const zarr_status status = zarri_ring_finish(ring, zarri_ring_mark(ring, keep, 0));
+    zarri_ring_limits limits = {0, ring->limits.keeps_unacknowledged};
+    if (cursor->row < zarri_ring_first_row(&ring->head)) limits.keeps_unacknowledged = true;
+    const zarr_status status = zarri_ring_finish(ring, zarri_ring_commit(ring, NULL, 0, &limits));
     if (status != ZARR_ERR_NO_SPACE) return status;
-    /* Without a mark, only a settled sector fixes the numbers before it. */
-    zarri_ring_header header;
-    uint32_t sequence = ring->head.sequence;
-    while (sequence > ring->oldest_sequence &&
-           !(zarri_ring_own_header(ring, sequence, &header) && zarri_ring_is_settled(ring, sequence)))
-        sequence--;
-    *end = sequence > ring->oldest_sequence ? zarri_ring_first_row(&header) : ring->first_row;
+    *end = zarri_ring_settled_end(ring);
     return ZARR_OK;
+}
+
+static ZARRI_RING_SHARED void zarri_ring_enter(zarr_ring_cursor *cursor, uint32_t sequence, uint64_t first_row) {
+    zarri_ring_scan_begin(cursor->ring, &cursor->scan, sequence, first_row);
+    cursor->knows_end = false;
 }
 
 /* Bisects for the last sector that starts at or before the cursor's row. */
 static void zarri_ring_find_sector(zarr_ring_cursor *cursor) {
     zarr_ring *ring = cursor->ring;
-    uint32_t low = ring->oldest_sequence, high = ring->head.sequence;
-    uint64_t first_row = ring->first_row;
-    while (low < high) {
-        const uint32_t middle = high - (high - low) / 2;
+    zarri_ring_enter(cursor, ring->oldest_sequence, ring->first_row);
+    for (uint32_t high = ring->head.sequence; cursor->scan.sequence < high;) {
+        const uint32_t middle = high - (high - cursor->scan.sequence) / 2;
         zarri_ring_header header;
         zarri_ring_header_from(ring, middle, &header);
-        if (header.sequence > high || zarri_ring_first_row(&header) > cursor->row) {
-            high = middle - 1;
-        } else {
-            low = header.sequence;
-            first_row = zarri_ring_first_row(&header);
-        }
+        if (header.sequence > high || zarri_ring_first_row(&header) > cursor->row) high = middle - 1;
+        else zarri_ring_enter(cursor, header.sequence, zarri_ring_first_row(&header));
     }
-    zarri_ring_scan_begin(ring, &cursor->scan, low, first_row);
-    cursor->sector_end = UINT64_MAX;
 }
 
 /* A restart has lost its header, so any record of the scan's sector may be void. That happens when the sector cannot be
@@ -1071,13 +1135,14 @@ static uint64_t zarri_ring_sector_end(zarr_ring *ring, const zarri_ring_scan *sc
 
 static void zarri_ring_enter_next_sector(zarr_ring_cursor *cursor) {
     const uint32_t sequence = cursor->scan.sequence + 1;
+    uint64_t first_row = zarri_ring_first_row(&cursor->ring->head);
     zarri_ring_header header;
-    zarri_ring_copy_header(&header, &cursor->ring->head);
     /* The records behind a damaged header are still read. */
-    if (sequence != header.sequence && !zarri_ring_own_header(cursor->ring, sequence, &header))
-        zarri_ring_set_first_row(&header, ZARRI_RING_MIN(cursor->scan.next_row, cursor->sector_end));
-    zarri_ring_scan_begin(cursor->ring, &cursor->scan, sequence, zarri_ring_first_row(&header));
-    cursor->sector_end = UINT64_MAX;
+    if (sequence != cursor->ring->head.sequence)
+        first_row = zarri_ring_own_header(cursor->ring, sequence, &header)
+                        ? zarri_ring_first_row(&header)
+                        : ZARRI_RING_MIN(cursor->scan.next_row, cursor->sector_end);
+    zarri_ring_enter(cursor, sequence, first_row);
 }
 
 /* An intact check does not show that we wrote the record. */
@@ -1094,11 +1159,15 @@ ZARRI_RING_PRIVATE uint64_t zarri_ring_locate(zarr_ring_cursor *cursor, uint64_t
     if (scan->sequence < ring->oldest_sequence || scan->sequence > ring->head.sequence) zarri_ring_find_sector(cursor);
     while (!ring->halted) {
         const bool in_head = scan->sequence == ring->head.sequence;
-        if (!in_head && cursor->sector_end == UINT64_MAX) cursor->sector_end = zarri_ring_sector_end(ring, scan);
-        const uint64_t limit = ZARRI_RING_MIN(cursor->sector_end, ring->next_row);
+        if (!cursor->knows_end) {
+            const uint64_t sector_end = in_head ? ring->next_row : zarri_ring_sector_end(ring, scan);
+            cursor->sector_end = ZARRI_RING_MIN(sector_end, ring->next_row);
+            cursor->knows_end = !in_head;
+        }
+        const uint64_t limit = cursor->sector_end;
         const bool has_rows = scan->next_row > scan->first_row && scan->next_row > cursor->row;
         if (has_rows && scan->next_row <= limit && zarri_ring_makes_sense(ring, &scan->record))
-            return ZARRI_RING_MIN(ZARRI_RING_MAX(scan->first_row, cursor->row), end);
+            return scan->first_row > cursor->row ? ZARRI_RING_MIN(scan->first_row, end) : cursor->row;
         if (scan->next_row < limit && zarri_ring_scan_next(ring, scan)) continue;
         if (in_head) return end;
         zarri_ring_enter_next_sector(cursor);
@@ -1350,10 +1419,10 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_try_dataset(const zarr_dataset_desc *d
 /* ---- ports/src/ring/declare.c ---- */
 /* A dataset's declaration, and its rows, as the ring stores them. */
 
-/* The bytes in a value, up to ZARR_UINT4. It is 0 where that varies, and -1 where it is the variable's to say. */
-static const int8_t zarri_ring_sizes[] = {0, 1, 1,  2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16, 0, 0, -1, -1, 8,
-                                          8, 0, -1, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,  1, 1, 1,  1};
-typedef char zarri_ring_sizes_are_complete[sizeof zarri_ring_sizes == ZARR_UINT4 + 1 ? 1 : -1];
+/* The bytes in a value. It is 0 where that varies, and -1 where it is the variable's to say. The types after these, up
+ * to ZARR_UINT4, take one byte. */
+static const int8_t zarri_ring_sizes[] = {0, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16, 0, 0, -1, -1, 8, 8, 0, -1, 2};
+typedef char zarri_ring_sizes_are_complete[sizeof zarri_ring_sizes == ZARR_BFLOAT16 + 1 ? 1 : -1];
 
 static bool zarri_ring_has_value_size(uint32_t dtype) {
     return dtype < sizeof zarri_ring_sizes && zarri_ring_sizes[dtype] < 0;
@@ -1362,7 +1431,7 @@ static bool zarri_ring_has_value_size(uint32_t dtype) {
 static size_t zarri_ring_value_size(const zarr_variable *variable) {
     const uint32_t dtype = variable->dtype;
     if (zarri_ring_has_value_size(dtype)) return variable->value_size;
-    return dtype < sizeof zarri_ring_sizes ? (size_t)zarri_ring_sizes[dtype] : 0;
+    return dtype < sizeof zarri_ring_sizes ? (size_t)zarri_ring_sizes[dtype] : dtype <= ZARR_UINT4;
 }
 
 ZARRI_RING_PRIVATE uint32_t zarri_ring_width(const zarr_variable *variable) {
@@ -1382,16 +1451,19 @@ ZARRI_RING_PRIVATE uint32_t zarri_ring_size_of(const zarr_variable *variable) {
 
 /* Seven bits in each byte, the lowest first. */
 static void zarri_ring_put_number(zarri_ring_sink *sink, size_t number) {
-    for (uint8_t byte = 128; byte >= 128; number >>= 7) {
-        byte = (uint8_t)(number > 127 ? number | 128 : number);
-        zarri_ring_put(sink, &byte, 1);
-    }
+    do {
+        const size_t rest = number >> 7;
+        zarri_ring_put_byte(sink, (uint8_t)(rest != 0 ? number | 128 : number));
+        number = rest;
+    } while (number != 0);
 }
 
 static void zarri_ring_put_text(zarri_ring_sink *sink, const char *text) {
-    if (text == NULL) text = "";
-    do zarri_ring_put(sink, text, 1);
-    while (*text++ != '\0');
+    uint8_t next;
+    do {
+        next = text != NULL ? (uint8_t)*text++ : 0;
+        zarri_ring_put_byte(sink, next);
+    } while (next != 0);
 }
 
 static bool zarri_ring_fits_struct(const zarr_variable *variable, size_t size, size_t row_size) {
@@ -2074,7 +2146,7 @@ ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_address(const zarr_ring
     return sequence % ring->flash.sector_count * ring->flash.sector_size;
 }
 
-ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_align(const zarr_ring *ring, uint32_t size) {
+ZARRI_RING_PRIVATE uint32_t zarri_ring_align(const zarr_ring *ring, uint32_t size) {
     return (size + ring->flash.program_size - 1) & ~(ring->flash.program_size - 1);
 }
 
@@ -2098,26 +2170,23 @@ ZARRI_RING_PRIVATE bool zarri_ring_fetch(zarr_ring *ring, uint32_t address, void
     return false;
 }
 
-ZARRI_RING_PRIVATE uint32_t zarri_ring_skip(zarr_ring *ring, uint32_t sequence, uint32_t offset, uint32_t least) {
-    const uint32_t start = zarri_ring_address(ring, sequence);
+ZARRI_RING_PRIVATE uint32_t zarri_ring_left_after(zarr_ring *ring, uint32_t sequence, uint32_t offset, uint32_t least) {
+    const uint32_t end = zarri_ring_address(ring, sequence) + ring->flash.sector_size;
+    uint32_t left = ring->flash.sector_size - offset;
     uint8_t bytes[64];
-    while (offset < ring->flash.sector_size) {
-        const uint32_t size = (uint32_t)(sizeof bytes - offset % sizeof bytes);
-        if (!zarri_ring_fetch(ring, start + offset, bytes, size)) break;
-        for (uint32_t i = 0; i < size; i++, offset++)
-            if (bytes[i] < least) return offset & ~(ring->flash.program_size - 1);
+    while (left > 0) {
+        const uint32_t size = (left - 1) % (uint32_t)sizeof bytes + 1;
+        if (!zarri_ring_fetch(ring, end - left, bytes, size)) break;
+        for (uint32_t i = 0; i < size; i++, left--)
+            if (bytes[i] < least) return left;
     }
-    return offset;
-}
-
-ZARRI_RING_PRIVATE uint32_t zarri_ring_skip_blank(zarr_ring *ring, uint32_t sequence, uint32_t offset) {
-    return zarri_ring_skip(ring, sequence, offset, ZARRI_RING_BLANK);
+    return left;
 }
 
 ZARRI_RING_PRIVATE bool zarri_ring_erase(zarr_ring *ring, uint32_t sequence) {
     return !ring->halted &&
            zarri_ring_succeeded(ring, ring->flash.erase(ring->flash.context, zarri_ring_address(ring, sequence))) &&
-           zarri_ring_skip_blank(ring, sequence, 0) == ring->flash.sector_size;
+           zarri_ring_is_blank(ring, sequence, 0);
 }
 
 /* Programs what is staged, padded to whole units. */
@@ -2133,7 +2202,7 @@ ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring) {
     return ring->write_is_good =
                zarri_ring_succeeded(ring, ring->flash.program(ring->flash.context, address, staging, size)) &&
                zarri_ring_fetch(ring, address, found, size) &&
-               memcmp(zarri_ring_invert(ring, found, size), staging, size) == 0;
+               zarri_ring_same(zarri_ring_invert(ring, found, size), staging, size);
 }
 
 static void zarri_ring_write(zarri_ring_sink *sink, const uint8_t *bytes, size_t size) {
@@ -2151,6 +2220,7 @@ ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_write_begin(zarr_ring *ring
                                                                  uint32_t sequence, uint32_t offset) {
     ring->write_address = zarri_ring_address(ring, sequence) + offset;
     ring->write_is_good = !ring->halted;
+    zarri_ring_sink_begin(sink, 0);
     sink->take = zarri_ring_write;
     sink->target = ring;
 }
@@ -2188,17 +2258,15 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_start(zarr_ring *ring, uint64_t identi
     const uint32_t first = (old.sequence % (UINT32_MAX / 2 + 1) / count + 2) * count + (old_head == 0);
     ring->head.identity = identity;
     ring->oldest_sequence = ring->next_sequence = ring->head.sequence = first;
-    for (uint32_t done = 0; done < ring->head.declaration_size;) {
-        const uint16_t last_piece = ring->head.piece_offset;
+    ring->confirmed = true; /* There are no numbers to fix. */
+    do {
         ZARRI_RING_TRY(zarri_ring_erase_next(ring, true));
         if (ring->next_sequence - first >= count) return ZARR_ERR_IO;
-        if (zarri_ring_open_sector(ring, &ring->head)) done += ring->head.piece_size;
-        else ring->head.piece_offset = last_piece;
-    }
-    for (uint32_t sequence = ring->next_sequence; wipes && sequence - first < count; sequence++)
-        if (zarri_ring_skip_blank(ring, sequence, 0) < ring->flash.sector_size) zarri_ring_erase(ring, sequence);
-    ring->free_offset = ring->records_offset;
-    return zarri_ring_finish(ring, zarri_ring_mark(ring, true, 0));
+    } while (!zarri_ring_open_sector(ring) ||
+             ring->head.piece_offset + ring->head.piece_size < ring->head.declaration_size);
+    for (uint32_t sequence = ring->next_sequence; wipes && sequence != first + count; sequence++)
+        if (!zarri_ring_is_blank(ring, sequence, 0)) zarri_ring_erase(ring, sequence);
+    return zarri_ring_finish(ring, zarri_ring_commit(ring, NULL, 0, &ring->limits));
 }
 
 ZARR_API zarr_status zarr_ring_format(zarr_ring *ring, const zarr_flash *flash, const zarr_dataset_desc *desc,
@@ -2300,7 +2368,7 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_configure(zarr_ring *ring, const zarr_
     if (ring == NULL) return ZARR_ERR_ARGUMENT;
     memset(ring, 0, sizeof *ring);
     if (flash == NULL || desc == NULL) return ZARR_ERR_ARGUMENT;
-    memcpy(&ring->flash, flash, sizeof *flash);
+    zarri_ring_copy(&ring->flash, flash, sizeof *flash);
     if (options != NULL) ring->options = *options;
     if (flash->program_size == 0) ring->flash.program_size = 1;
     flash = &ring->flash;
@@ -2312,7 +2380,8 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_configure(zarr_ring *ring, const zarr_
     ring->desc = desc;
     ring->free_offset = flash->sector_size;
     /* Room in each sector for the mark that lets the rows of a full ring leave after a reset. */
-    if (ring->options.refuse_when_full) ring->spare = zarri_ring_align(ring, ZARRI_RING_RECORD_HEADER);
+    if (ring->options.refuse_when_full) ring->limits.spare = (uint8_t)zarri_ring_align(ring, ZARRI_RING_RECORD_HEADER);
+    ring->limits.keeps_unacknowledged = ring->options.refuse_when_full;
     zarri_ring_sink_begin(&sink, 0);
     ring->head.row_size = zarri_ring_put_declaration(&sink, desc);
     ring->head.declaration_size = (uint16_t)sink.size;
@@ -2345,13 +2414,13 @@ ZARRI_RING_PRIVATE uint32_t zarri_ring_find_newest(zarr_ring *ring, uint32_t ste
 }
 
 /* Reads all of a sector, and makes it the head. Returns whether it has an intact record. */
-static ZARRI_RING_SHARED bool zarri_ring_take_head(zarr_ring *ring, const zarri_ring_header *header) {
+static bool zarri_ring_take_head(zarr_ring *ring, const zarri_ring_header *header) {
     uint32_t unacknowledged = header->unacknowledged;
     zarri_ring_scan scan;
     zarri_ring_scan_begin(ring, &scan, header->sequence, zarri_ring_first_row(header));
     for (uint32_t counted = (uint32_t)scan.next_row; zarri_ring_scan_next(ring, &scan);
          counted = (uint32_t)scan.next_row) {
-        ring->needs_mark = scan.record.kind != ZARRI_RING_SHORT;
+        ring->last_kind = (uint8_t)scan.record.kind;
         unacknowledged = zarri_ring_add_counts(unacknowledged, (uint32_t)scan.next_row - counted);
         if (scan.record.kind == ZARRI_RING_MARK) unacknowledged = scan.record.count;
     }
@@ -2359,10 +2428,11 @@ static ZARRI_RING_SHARED bool zarri_ring_take_head(zarr_ring *ring, const zarri_
         ring->next_row = scan.next_row;
         ring->unacknowledged = unacknowledged;
     }
-    ring->ends_torn |= scan.passed_damage;
+    ring->ends_torn = scan.passed_damage;
     zarri_ring_copy_header(&ring->head, header);
+    if (scan.next_offset == ring->records_offset) return false;
     ring->free_offset = scan.next_offset;
-    return scan.next_offset != ring->records_offset;
+    return true;
 }
 
 /* The newest sector of all may have lost its header. Its records vouch for themselves. */
@@ -2389,24 +2459,19 @@ static void zarri_ring_salvage_head(zarr_ring *ring, uint32_t sequence) {
 static bool zarri_ring_find_head(zarr_ring *ring) {
     const uint32_t newest = ring->head.sequence, count = ring->flash.sector_count;
     zarri_ring_header header;
-    bool is_open = false;
     for (uint32_t sequence = newest; newest - sequence < count; sequence--) {
         if (!zarri_ring_own_header(ring, sequence, &header)) continue;
-        if (zarri_ring_take_head(ring, &header)) {
-            is_open = sequence == newest;
-            break;
-        }
+        if (zarri_ring_take_head(ring, &header)) break;
         if (!ring->ends_torn && !zarri_ring_was_opened(ring, &header)) continue;
-        ring->head_is_empty = true;
-        if (zarri_ring_own_header(ring, --sequence, &header) && header.first_row_low == ring->head.first_row_low &&
+        if (zarri_ring_own_header(ring, sequence - 1, &header) && header.first_row_low == ring->head.first_row_low &&
             zarri_ring_was_opened(ring, &header))
             zarri_ring_copy_header(&ring->head, &header);
         break;
     }
     if (ZARRI_RING_SALVAGE) zarri_ring_salvage_head(ring, newest + 1);
-    if (ZARRI_RING_SALVAGE && ring->head.sequence > newest) is_open = ring->head_is_empty = false;
-    if (!is_open || ring->ends_torn || ring->flash.program == NULL) ring->free_offset = ring->flash.sector_size;
-    ring->next_sequence = ZARRI_RING_MAX(newest, ring->head.sequence + 1);
+    if (ring->head.sequence != newest || ring->ends_torn || ring->flash.program == NULL)
+        ring->free_offset = ring->flash.sector_size;
+    ring->retry_sequence = ring->next_sequence = ZARRI_RING_MAX(newest, ring->head.sequence + 1);
     zarri_ring_header_from(ring, newest - count + 1, &header);
     ring->oldest_sequence = header.sequence;
     ring->first_row = zarri_ring_first_row(&header);
@@ -2431,8 +2496,8 @@ static zarr_status zarri_ring_mount(zarr_ring *ring) {
         if (!zarri_ring_has_geometry(ring, &newest, address))
             return ZARRI_RING_REFUSE(ring, ZARR_ERR_EXISTS, "the ring has other sectors or program units");
         const size_t declared = offsetof(zarri_ring_header, piece_size) - offsetof(zarri_ring_header, row_size);
-        if (memcmp((const uint8_t *)&newest + offsetof(zarri_ring_header, row_size),
-                   (const uint8_t *)&ring->head + offsetof(zarri_ring_header, row_size), declared) != 0)
+        if (!zarri_ring_same((const uint8_t *)&newest + offsetof(zarri_ring_header, row_size),
+                             (const uint8_t *)&ring->head + offsetof(zarri_ring_header, row_size), declared))
             return ZARRI_RING_REFUSE(ring, ZARR_ERR_TYPE, "the ring has another declaration");
         zarri_ring_copy_header(&ring->head, &newest);
         ZARRI_RING_TRY(zarri_ring_place_records(ring));
@@ -2471,15 +2536,18 @@ ZARR_API void zarr_ring_get_info(const zarr_ring *ring, zarr_ring_info *info) {
 /* ---- ports/src/ring/packets.c ---- */
 /* Turns rows into packets, and takes the receiver's replies. */
 
-ZARRI_RING_PRIVATE size_t zarri_ring_seal(uint8_t *packet, size_t end, uint32_t kind, uint32_t tag, uint64_t row) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED size_t zarri_ring_wrap(uint8_t *packet, size_t end, uint32_t kind, uint32_t tag,
+                                                            uint64_t row) {
+    const size_t size = end + ZARRI_RING_CHECK_SIZE;
     packet[0] = ZARRI_PACKET_SYNC;
     packet[1] = (uint8_t)(ZARRI_RING_VERSION << 4 | kind);
-    zarri_ring_store(packet + 2, end + ZARRI_RING_CHECK_SIZE, 2);
+    packet[2] = (uint8_t)size;
+    packet[3] = (uint8_t)(size >> 8);
     packet[4] = (uint8_t)zarri_ring_crc(0, packet, 4);
-    zarri_ring_store(packet + ZARRI_PACKET_TAG, tag, 4);
-    zarri_ring_store(packet + ZARRI_PACKET_ROW, row, ZARRI_PACKET_ROW_SIZE);
-    zarri_ring_store(packet + end, zarri_ring_crc(0, packet, end), ZARRI_RING_CHECK_SIZE);
-    return end + ZARRI_RING_CHECK_SIZE;
+    zarri_ring_store(packet + ZARRI_PACKET_TAG, 4, tag);
+    zarri_ring_store(packet + ZARRI_PACKET_ROW, ZARRI_PACKET_ROW_SIZE, row);
+    zarri_ring_store(packet + end, ZARRI_RING_CHECK_SIZE, zarri_ring_crc(0, packet, end));
+    return size;
 }
 
 ZARRI_RING_PRIVATE size_t zarri_ring_packet_size(const uint8_t *bytes) {
@@ -2489,8 +2557,7 @@ ZARRI_RING_PRIVATE size_t zarri_ring_packet_size(const uint8_t *bytes) {
 }
 
 ZARRI_RING_PRIVATE bool zarri_ring_packet_is_intact(const uint8_t *packet, size_t size) {
-    const size_t end = size - ZARRI_RING_CHECK_SIZE;
-    return zarri_ring_crc(0, packet, end) == zarri_ring_load(packet + end, ZARRI_RING_CHECK_SIZE);
+    return zarri_ring_crc(0, packet, size) == ZARRI_RING_CHECK_OF_CHECKED;
 }
 
 ZARRI_RING_PRIVATE void zarri_ring_put_introduction(zarri_ring_sink *sink, const zarr_ring *ring) {
@@ -2498,7 +2565,7 @@ ZARRI_RING_PRIVATE void zarri_ring_put_introduction(zarri_ring_sink *sink, const
     zarri_ring_put_values(sink, &ring->head.identity, sizeof(uint64_t), sizeof(uint64_t));
 }
 
-static uint32_t zarri_ring_tag(const zarr_ring *ring) {
+static ZARRI_RING_SHARED uint32_t zarri_ring_tag(const zarr_ring *ring) {
     zarri_ring_sink sink;
     zarri_ring_sink_begin(&sink, ring->head.declaration_check);
     zarri_ring_put_values(&sink, &ring->head.identity, sizeof(uint64_t), sizeof(uint64_t));
@@ -2510,17 +2577,17 @@ typedef struct zarri_ring_packet {
     uint8_t *bytes;
     uint32_t room, end, kind;
     uint64_t row;
+    zarri_ring_sink sink;
 } zarri_ring_packet;
 
-/* Prepares `sink` for the next part of something of `total` bytes. Returns whether that is the last. */
-static bool zarri_ring_begin_part(zarri_ring_packet *packet, zarr_ring_cursor *cursor, uint32_t total, uint32_t count,
-                                  zarri_ring_sink *sink) {
+/* Prepares the sink for the next part of something of `total` bytes. Returns whether that is the last. */
+static bool zarri_ring_begin_part(zarri_ring_packet *packet, zarr_ring_cursor *cursor, uint32_t total, uint32_t count) {
     if (cursor->sent >= total) cursor->sent = 0;
     const uint32_t size = ZARRI_RING_MIN(total - cursor->sent, packet->room - ZARRI_PACKET_PART);
-    zarri_ring_store(packet->bytes + ZARRI_PACKET_BODY, cursor->sent, ZARRI_PACKET_LENGTH_SIZE);
-    zarri_ring_store(packet->bytes + ZARRI_PACKET_TOTAL, total, ZARRI_PACKET_LENGTH_SIZE);
-    zarri_ring_store(packet->bytes + ZARRI_PACKET_COUNT, count, ZARRI_PACKET_LENGTH_SIZE);
-    zarri_ring_sink_window(sink, packet->bytes + ZARRI_PACKET_PART, cursor->sent, size);
+    zarri_ring_store(packet->bytes + ZARRI_PACKET_BODY, ZARRI_PACKET_LENGTH_SIZE, cursor->sent);
+    zarri_ring_store(packet->bytes + ZARRI_PACKET_TOTAL, ZARRI_PACKET_LENGTH_SIZE, total);
+    zarri_ring_store(packet->bytes + ZARRI_PACKET_COUNT, ZARRI_PACKET_LENGTH_SIZE, count);
+    zarri_ring_sink_window(&packet->sink, packet->bytes + ZARRI_PACKET_PART, cursor->sent, size);
     packet->end = ZARRI_PACKET_PART + size;
     cursor->sent += size;
     return cursor->sent == total;
@@ -2528,11 +2595,10 @@ static bool zarri_ring_begin_part(zarri_ring_packet *packet, zarr_ring_cursor *c
 
 static void zarri_ring_pack_declaration(zarri_ring_packet *packet, zarr_ring_cursor *cursor) {
     const uint32_t total = cursor->ring->head.declaration_size + (uint32_t)sizeof(uint64_t);
-    zarri_ring_sink sink;
     packet->kind = ZARRI_PACKET_DECLARATION;
-    cursor->declared = zarri_ring_begin_part(packet, cursor, total, 0, &sink);
+    cursor->declared = zarri_ring_begin_part(packet, cursor, total, 0);
     if (cursor->declared) cursor->sent = 0;
-    zarri_ring_put_introduction(&sink, cursor->ring);
+    zarri_ring_put_introduction(&packet->sink, cursor->ring);
 }
 
 /* A part of a compressed batch, or of a row that no packet holds. */
@@ -2541,17 +2607,17 @@ static void zarri_ring_pack_part(zarri_ring_packet *packet, zarr_ring_cursor *cu
     const bool is_batch = scan->record.kind == ZARRI_RING_COLUMNS;
     const uint32_t count = is_batch ? (uint32_t)(scan->next_row - scan->first_row) : 1;
     const uint32_t total = is_batch ? scan->record.size : cursor->ring->head.row_size;
-    zarri_ring_sink sink;
+    const uint32_t kind = is_batch ? +ZARRI_PACKET_COLUMNS : +ZARRI_PACKET_LONG_ROW;
     if (is_batch) packet->row = scan->first_row;
-    const bool is_last = zarri_ring_begin_part(packet, cursor, total, count, &sink);
+    const bool is_last = zarri_ring_begin_part(packet, cursor, total, count);
     const uint32_t start = (uint32_t)(packet->row - scan->first_row) * total;
-    sink.from += start;
-    sink.to += start;
-    if (!zarri_ring_copy_payload(cursor, &sink)) {
+    packet->sink.from += start;
+    packet->sink.to += start;
+    if (!zarri_ring_copy_payload(cursor, &packet->sink)) {
         cursor->sent = 0;
         return;
     }
-    packet->kind = is_batch ? ZARRI_PACKET_COLUMNS : ZARRI_PACKET_LONG_ROW;
+    packet->kind = kind;
     if (is_last) zarri_ring_move(cursor, packet->row + count);
 }
 
@@ -2560,16 +2626,16 @@ static void zarri_ring_pack_rows(zarri_ring_packet *packet, zarr_ring_cursor *cu
     const zarri_ring_scan *scan = &cursor->scan;
     const uint32_t row_size = cursor->ring->head.row_size;
     packet->end = ZARRI_PACKET_BODY;
+    cursor->sent = 0;
     do {
         const uint32_t left = (uint32_t)(ZARRI_RING_MIN(scan->next_row, end) - cursor->row);
         const uint32_t count = ZARRI_RING_MIN(left, (packet->room - packet->end) / row_size);
-        zarri_ring_sink sink;
-        zarri_ring_sink_window(&sink, packet->bytes + packet->end, (uint32_t)(cursor->row - scan->first_row) * row_size,
-                               count * row_size);
-        if (!zarri_ring_copy_payload(cursor, &sink)) return;
+        zarri_ring_sink_window(&packet->sink, packet->bytes + packet->end,
+                               (uint32_t)(cursor->row - scan->first_row) * row_size, count * row_size);
+        if (!zarri_ring_copy_payload(cursor, &packet->sink)) return;
         packet->kind = ZARRI_PACKET_ROWS;
         packet->end += count * row_size;
-        zarri_ring_move(cursor, cursor->row + count);
+        cursor->row += count;
     } while (packet->room - packet->end >= row_size && cursor->row < end &&
              zarri_ring_locate(cursor, end) == cursor->row && scan->record.kind != ZARRI_RING_COLUMNS);
 }
@@ -2582,59 +2648,74 @@ static void zarri_ring_pack_gap(zarri_ring_packet *packet, zarr_ring_cursor *cur
         packet->row = 0;
         next_row = first_row;
     }
-    zarri_ring_store(packet->bytes + ZARRI_PACKET_BODY, next_row, ZARRI_PACKET_ROW_SIZE);
+    zarri_ring_store(packet->bytes + ZARRI_PACKET_BODY, ZARRI_PACKET_ROW_SIZE, next_row);
     packet->end = ZARRI_PACKET_BODY + ZARRI_PACKET_ROW_SIZE;
     zarri_ring_move(cursor, next_row);
 }
 
+static ZARRI_RING_SHARED zarr_status zarri_ring_pack(zarr_ring_cursor *cursor, uint8_t *bytes, size_t capacity,
+                                                     size_t *size) {
+    zarr_ring *ring = cursor->ring;
+    uint64_t end = 0;
+    *size = 0;
+    if (capacity < ZARR_RING_MIN_PACKET) return ZARRI_RING_REFUSE(ring, ZARR_ERR_BUFFER, "the packet is too small");
+    const uint32_t room = (uint32_t)ZARRI_RING_MIN(capacity, (size_t)ZARR_RING_MAX_PACKET) - ZARRI_RING_CHECK_SIZE;
+    zarri_ring_packet packet;
+    packet.bytes = bytes;
+    packet.room = room;
+    packet.kind = 0;
+    packet.row = 0;
+    if (cursor->declared) ZARRI_RING_TRY(zarri_ring_confirm(cursor, &end));
+    else zarri_ring_pack_declaration(&packet, cursor);
+    while (packet.kind == 0) {
+        const uint64_t row = zarri_ring_locate(cursor, end);
+        const bool row_fits = ZARRI_PACKET_BODY + ring->head.row_size <= room;
+        packet.row = cursor->row;
+        if (packet.row >= end || ring->halted) return ZARR_OK;
+        if (row > cursor->row) zarri_ring_pack_gap(&packet, cursor, row);
+        else if (cursor->scan.record.kind == ZARRI_RING_COLUMNS || !row_fits) zarri_ring_pack_part(&packet, cursor);
+        else zarri_ring_pack_rows(&packet, cursor, end);
+    }
+    *size = zarri_ring_wrap(bytes, packet.end, packet.kind, zarri_ring_tag(ring), packet.row);
+    ring->halted = false; /* The rows so far are good, and the next call meets the failure again. */
+    return ZARR_OK;
+}
+
 ZARR_API zarr_status zarr_ring_next_packet(zarr_ring_cursor *cursor, void *packet, size_t capacity, size_t *size,
                                            zarr_error *error) {
-    uint64_t end = 0;
-    zarr_ring *ring = cursor != NULL && packet != NULL && size != NULL ? cursor->ring : NULL;
-    if (ring == NULL || !zarri_ring_begin(ring)) return zarri_ring_end(ring, ZARR_ERR_ARGUMENT, error);
-    zarr_status status = ZARR_OK;
-    *size = 0;
-    if (capacity < ZARR_RING_MIN_PACKET)
-        return zarri_ring_end_needing(ring, ZARRI_RING_REFUSE(ring, ZARR_ERR_BUFFER, "the packet is too small"),
-                                      ZARR_RING_MIN_PACKET, error);
-    const uint32_t room = (uint32_t)ZARRI_RING_MIN(capacity, (size_t)ZARR_RING_MAX_PACKET) - ZARRI_RING_CHECK_SIZE;
-    zarri_ring_packet made = {(uint8_t *)packet, room, 0, 0, 0};
-    if (cursor->declared) status = zarri_ring_confirm(cursor, &end);
-    else zarri_ring_pack_declaration(&made, cursor);
-    while (status == ZARR_OK && made.kind == 0 && cursor->row < end) {
-        const uint64_t row = zarri_ring_locate(cursor, end);
-        const bool row_fits = ZARRI_PACKET_BODY + cursor->ring->head.row_size <= room;
-        made.row = cursor->row;
-        if (cursor->ring->halted) break;
-        if (row > cursor->row) zarri_ring_pack_gap(&made, cursor, row);
-        else if (cursor->scan.record.kind == ZARRI_RING_COLUMNS || !row_fits) zarri_ring_pack_part(&made, cursor);
-        else zarri_ring_pack_rows(&made, cursor, end);
-    }
-    if (made.kind == 0) return zarri_ring_end(ring, status, error);
-    *size = zarri_ring_seal(made.bytes, made.end, made.kind, zarri_ring_tag(ring), made.row);
-    return zarri_ring_end(NULL, ZARR_OK, error);
+    zarr_ring *ring = cursor != NULL ? cursor->ring : NULL;
+    zarr_status status = ZARR_ERR_ARGUMENT;
+    if (cursor != NULL && zarri_ring_begin(ring) && packet != NULL && size != NULL)
+        status = zarri_ring_pack(cursor, (uint8_t *)packet, capacity, size);
+    return zarri_ring_end_needing(ring, status, ZARR_RING_MIN_PACKET, error);
 }
 
 static bool zarri_ring_is_reply(const zarr_ring *ring, const uint8_t *reply, size_t size) {
-    if (reply == NULL || size != ZARR_RING_REPLY_SIZE || zarri_ring_packet_size(reply) != size) return false;
-    const uint32_t kind = reply[1] ^ (uint32_t)ZARRI_RING_VERSION << 4;
+    if (reply == NULL || size != ZARR_RING_REPLY_SIZE || reply[0] != ZARRI_PACKET_SYNC) return false;
+    const uint32_t kind = reply[1] - ((uint32_t)ZARRI_RING_VERSION << 4);
     return (kind == ZARRI_PACKET_WANTS_ROW || kind == ZARRI_PACKET_WANTS_DECLARATION) &&
            zarri_ring_packet_is_intact(reply, size) &&
-           zarri_ring_load(reply + ZARRI_PACKET_TAG, 4) == zarri_ring_tag(ring);
+           (uint32_t)zarri_ring_load(reply + ZARRI_PACKET_TAG, 4) == zarri_ring_tag(ring);
+}
+
+static zarr_status zarri_ring_follow_reply(zarr_ring_cursor *cursor, const uint8_t *reply, size_t size) {
+    zarr_ring *ring = cursor->ring;
+    if (!zarri_ring_is_reply(ring, reply, size))
+        return ZARRI_RING_REFUSE(ring, ZARR_ERR_CORRUPT, "this is no reply to this ring");
+    const uint64_t row = zarri_ring_load(reply + ZARRI_PACKET_ROW, ZARRI_PACKET_ROW_SIZE);
+    if (row > ring->next_row) return ZARR_ERR_RANGE;
+    cursor->declared = reply[1] == (ZARRI_RING_VERSION << 4 | ZARRI_PACKET_WANTS_ROW);
+    zarri_ring_move(cursor, row);
+    cursor->sent = (uint32_t)zarri_ring_load(reply + ZARRI_PACKET_BODY, ZARRI_PACKET_LENGTH_SIZE);
+    return ring->flash.program != NULL ? zarri_ring_acknowledge(ring, row) : ZARR_OK;
 }
 
 ZARR_API zarr_status zarr_ring_take_reply(zarr_ring_cursor *cursor, const void *reply, size_t size, zarr_error *error) {
-    const uint8_t *bytes = (const uint8_t *)reply;
     zarr_ring *ring = cursor != NULL ? cursor->ring : NULL;
-    if (ring == NULL || !zarri_ring_begin(ring)) return zarri_ring_end(ring, ZARR_ERR_ARGUMENT, error);
-    if (!zarri_ring_is_reply(ring, bytes, size))
-        return zarri_ring_end(ring, ZARRI_RING_REFUSE(ring, ZARR_ERR_CORRUPT, "this is no reply to this ring"), error);
-    const uint64_t row = zarri_ring_load(bytes + ZARRI_PACKET_ROW, ZARRI_PACKET_ROW_SIZE);
-    if (row > ring->next_row) return zarri_ring_end(ring, ZARR_ERR_RANGE, error);
-    cursor->declared = (bytes[1] & 15) == ZARRI_PACKET_WANTS_ROW;
-    zarri_ring_move(cursor, row);
-    cursor->sent = (uint32_t)zarri_ring_load(bytes + ZARRI_PACKET_BODY, ZARRI_PACKET_LENGTH_SIZE);
-    return zarr_ring_acknowledge(ring, ring->flash.program != NULL ? row : 0, error);
+    zarr_status status = ZARR_ERR_ARGUMENT;
+    if (cursor != NULL && zarri_ring_begin(ring))
+        status = zarri_ring_follow_reply(cursor, (const uint8_t *)reply, size);
+    return zarri_ring_end(ring, status, error);
 }
 
 /* ---- ports/src/ring/read.c ---- */
@@ -2955,9 +3036,9 @@ ZARR_API zarr_status zarr_receiver_flush(zarr_receiver *receiver, zarr_error *er
 ZARR_API bool zarr_receiver_reply(const zarr_receiver *receiver, void *reply) {
     const bool has_part = receiver->whole.kind != 0 && receiver->next_row == receiver->info.next_row;
     if (!receiver->has_tag) return false;
-    zarri_ring_store((uint8_t *)reply + ZARRI_PACKET_BODY, has_part ? receiver->whole.bytes.size : 0,
-                     ZARRI_PACKET_LENGTH_SIZE);
-    zarri_ring_seal((uint8_t *)reply, ZARR_RING_REPLY_SIZE - ZARRI_RING_CHECK_SIZE,
+    zarri_ring_store((uint8_t *)reply + ZARRI_PACKET_BODY, ZARRI_PACKET_LENGTH_SIZE,
+                     has_part ? receiver->whole.bytes.size : 0);
+    zarri_ring_wrap((uint8_t *)reply, ZARR_RING_REPLY_SIZE - ZARRI_RING_CHECK_SIZE,
                     receiver->desc != NULL ? ZARRI_PACKET_WANTS_ROW : ZARRI_PACKET_WANTS_DECLARATION, receiver->tag,
                     receiver->info.next_row);
     return true;
@@ -3451,41 +3532,45 @@ ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_seed(const zarr_ring *r
     return zarri_ring_crc(0, words, sizeof words);
 }
 
+ZARRI_RING_PRIVATE bool zarri_ring_read_payload(zarr_ring *ring, uint32_t address, zarri_ring_record *record,
+                                                zarri_ring_sink *sink) {
+    uint8_t bytes[64];
+    for (uint32_t left = record->size, size; left > 0; left -= size, address += size) {
+        size = ZARRI_RING_MIN(left, (uint32_t)sizeof bytes);
+        if (!zarri_ring_fetch(ring, address, bytes, size)) return false;
+        record->check = zarri_ring_crc(record->check, bytes, size);
+        if (sink != NULL) zarri_ring_put(sink, bytes, size);
+    }
+    return true;
+}
+
 ZARRI_RING_PRIVATE bool zarri_ring_read_record(zarr_ring *ring, uint32_t sequence, uint32_t offset,
                                                zarri_ring_record *record, zarri_ring_sink *sink) {
     const uint32_t room = ring->flash.sector_size - offset, address = zarri_ring_address(ring, sequence) + offset;
-    uint32_t words[4], at = ZARRI_RING_CHECK_SIZE;
-    uint8_t bytes[64];
+    const uint32_t seed = zarri_ring_seed(ring, sequence, offset);
+    uint32_t header_size = ZARRI_RING_CHECK_SIZE;
     /* No read goes beyond the record, where a torn unit might fail it. */
-    if (room < at || !zarri_ring_fetch(ring, address, words, at)) return false;
-    const bool is_short = *(const uint8_t *)words % 2 == 0;
-    record->check = zarri_ring_seed(ring, sequence, offset);
-    if (is_short) {
-        zarri_ring_order(words, words, at, sizeof words[0]);
+    if (room < header_size || !zarri_ring_fetch(ring, address, record, header_size)) return false;
+    const bool is_long = *(const uint8_t *)record % 2 != 0;
+    if (is_long &&
+        (room < (header_size = ZARRI_RING_RECORD_HEADER) || !zarri_ring_fetch(ring, address, record, header_size)))
+        return false;
+    record->check = zarri_ring_crc(seed, record, header_size - ZARRI_RING_CHECK_SIZE);
+    zarri_ring_order(record, record, header_size, sizeof(uint32_t));
+    if (is_long) {
+        record->kind = record->start & 0xff;
+        record->size = record->start >> 8;
+        if (record->kind - ZARRI_RING_MARK > ZARRI_RING_COLUMNS - ZARRI_RING_MARK) return false;
+    } else {
         record->kind = ZARRI_RING_SHORT;
         record->size = ring->head.row_size;
         record->count = 1;
         if (record->size > ZARRI_RING_MAX_SHORT_ROW) return false;
-    } else {
-        if (room < (at = sizeof words) || !zarri_ring_fetch(ring, address, words, at)) return false;
-        record->check = zarri_ring_crc(record->check, words, at - ZARRI_RING_CHECK_SIZE);
-        zarri_ring_order(words, words, at, sizeof words[0]);
-        record->kind = words[0] & 0xff;
-        record->size = words[0] >> 8;
-        record->count = words[2];
-        if (record->kind - ZARRI_RING_MARK > ZARRI_RING_COLUMNS - ZARRI_RING_MARK) return false;
     }
-    const uint32_t end = at + record->size;
-    if (end > room) return false;
-    for (; at < end; at += (uint32_t)sizeof bytes) {
-        const uint32_t size = ZARRI_RING_MIN(end - at, (uint32_t)sizeof bytes);
-        if (!zarri_ring_fetch(ring, address + at, bytes, size)) return false;
-        record->check = zarri_ring_crc(record->check, bytes, size);
-        if (sink != NULL) zarri_ring_put(sink, bytes, size);
-    }
-    record->length = zarri_ring_align(ring, end);
-    record->number = is_short ? (words[0] >> 1) - record->check : words[1];
-    record->intact = !is_short && (record->check == words[3] || !ZARRI_RING_CHECKS);
+    record->length = zarri_ring_align(ring, header_size + record->size);
+    if (record->length > room || !zarri_ring_read_payload(ring, address + header_size, record, sink)) return false;
+    record->intact = record->kind != ZARRI_RING_SHORT && (record->check == record->stored_check || !ZARRI_RING_CHECKS);
+    if (record->kind == ZARRI_RING_SHORT) record->number = (record->start >> 1) - record->check;
     return true;
 }
 
@@ -3528,14 +3613,15 @@ ZARRI_RING_PRIVATE bool zarri_ring_scan_next(zarr_ring *ring, zarri_ring_scan *s
                 scan->next_offset = offset + record->length;
                 return true;
             }
-            if (is_due) { /* A long record of which only the payload seems damaged. */
+            if (ZARRI_RING_SALVAGE && is_due) { /* A long record of which only the payload seems damaged. */
                 due_offset = offset + record->length;
                 due_ahead += rows;
             }
         }
-        const uint32_t used = zarri_ring_skip_blank(ring, scan->sequence, offset);
-        if (used >= ring->flash.sector_size) break;
+        const uint32_t left = zarri_ring_left_after(ring, scan->sequence, offset, ZARRI_RING_BLANK);
+        if (left == 0) break;
         scan->passed_damage = true;
+        const uint32_t used = ring->flash.sector_size - zarri_ring_align(ring, left);
         offset = used > offset ? used : offset + ring->flash.program_size;
     }
     return false;
@@ -3558,7 +3644,7 @@ static void zarri_ring_order_header(zarri_ring_header *header) {
 }
 
 ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_copy_header(zarri_ring_header *to, const zarri_ring_header *from) {
-    *to = *from;
+    zarri_ring_copy(to, from, sizeof *to);
 }
 
 ZARRI_RING_PRIVATE uint64_t zarri_ring_first_row(const zarri_ring_header *header) {
@@ -3585,27 +3671,20 @@ ZARRI_RING_PRIVATE bool zarri_ring_header_at(zarr_ring *ring, uint32_t address, 
 ZARRI_RING_PRIVATE bool zarri_ring_own_header(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header) {
     return zarri_ring_header_at(ring, zarri_ring_address(ring, sequence), sequence, header) &&
            header->sequence == sequence &&
-           memcmp((const uint8_t *)header + ZARRI_RING_SHARED_OFFSET,
-                  (const uint8_t *)&ring->head + ZARRI_RING_SHARED_OFFSET,
-                  ZARRI_RING_CHECKED_SIZE - ZARRI_RING_SHARED_OFFSET) == 0;
+           zarri_ring_same((const uint8_t *)header + ZARRI_RING_SHARED_OFFSET,
+                           (const uint8_t *)&ring->head + ZARRI_RING_SHARED_OFFSET,
+                           ZARRI_RING_CHECKED_SIZE - ZARRI_RING_SHARED_OFFSET);
 }
 
 ZARRI_RING_PRIVATE bool zarri_ring_was_opened(zarr_ring *ring, const zarri_ring_header *header) {
-    const uint32_t check_of_checked_bytes = 0x48674bc7; /* The CRC32C of any bytes that end with their own. */
     const uint32_t rest = (uint32_t)header->declaration_size - header->piece_offset;
-    const uint32_t end = ZARRI_RING_HEADER_SIZE + ZARRI_RING_MIN(rest, header->piece_size) + ZARRI_RING_CHECK_SIZE;
-    uint32_t check = 0;
-    if (zarri_ring_skip_blank(ring, header->sequence, ZARRI_RING_FIRST_WRITE) >= ring->flash.sector_size) return false;
-    for (uint32_t at = ZARRI_RING_HEADER_SIZE; at < end; at++) {
-        uint8_t byte;
-        if (!zarri_ring_fetch(ring, zarri_ring_address(ring, header->sequence) + at, &byte, 1)) return false;
-        check = zarri_ring_crc(check, &byte, 1);
-    }
-    return check == check_of_checked_bytes;
-}
-
-ZARRI_RING_PRIVATE ZARRI_RING_SHARED bool zarri_ring_is_settled(zarr_ring *ring, uint32_t sequence) {
-    return zarri_ring_skip(ring, sequence, ring->records_offset, ZARRI_RING_HALF_SEAL) < ring->flash.sector_size;
+    zarri_ring_record piece;
+    piece.size = ZARRI_RING_MIN(rest, header->piece_size) + ZARRI_RING_CHECK_SIZE;
+    piece.check = 0;
+    return !zarri_ring_is_blank(ring, header->sequence, ZARRI_RING_FIRST_WRITE) &&
+           zarri_ring_read_payload(ring, zarri_ring_address(ring, header->sequence) + ZARRI_RING_HEADER_SIZE, &piece,
+                                   NULL) &&
+           piece.check == ZARRI_RING_CHECK_OF_CHECKED;
 }
 
 /* A sector with nothing but a header failed while it was opened. The sector before it may have taken more rows since,
@@ -3616,49 +3695,53 @@ ZARRI_RING_PRIVATE void zarri_ring_header_from(zarr_ring *ring, uint32_t sequenc
     zarri_ring_copy_header(header, &ring->head);
 }
 
-/* Seals a head that is not settled, and returns whether it is now. A unit that looks blank may be torn and refuse a
- * program, so each of the two writes goes to the first unit that takes it. */
-static bool zarri_ring_settle_head(zarr_ring *ring) {
-    uint8_t seal = ZARRI_RING_HALF_SEAL, found;
-    if (!ring->head_is_empty || zarri_ring_is_settled(ring, ring->head.sequence)) return true;
+/* Writes ZARRI_RING_HALF_SEAL, and then the byte below it. A unit that looks blank may be torn and refuse a program,
+ * so each goes to the first that takes it. */
+static bool zarri_ring_seal_head(zarr_ring *ring) {
+    uint8_t seal = ZARRI_RING_HALF_SEAL;
+    ring->free_offset = ring->flash.sector_size; /* The mount may have seen a record here. None follows a seal. */
     for (uint32_t offset = ring->records_offset; offset < ring->flash.sector_size; offset += ring->flash.program_size) {
         zarri_ring_sink sink;
-        zarri_ring_sink_begin(&sink, 0);
+        uint8_t found;
         zarri_ring_write_begin(ring, &sink, ring->head.sequence, offset);
-        if (!zarri_ring_fetch(ring, ring->write_address, &found, 1) || found != ZARRI_RING_BLANK) continue;
-        zarri_ring_put(&sink, &seal, 1);
-        if (!zarri_ring_write_end(ring)) continue;
-        if (seal == 0) return true;
-        seal = 0;
+        if (zarri_ring_fetch(ring, ring->write_address, &found, 1) && found == ZARRI_RING_BLANK) {
+            zarri_ring_put_byte(&sink, seal);
+            seal = (uint8_t)(seal - zarri_ring_write_end(ring));
+        }
+        ring->write_is_good = false; /* A seal voids no torn record, so the next sector is still a restart. */
+        if (seal < ZARRI_RING_HALF_SEAL - 1) return true;
     }
     return false;
 }
 
 ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep) {
     const uint32_t count = ring->flash.sector_count;
+    uint32_t next = ring->next_sequence;
+    zarri_ring_header header;
     if (ring->flash.program == NULL) return ZARRI_RING_REFUSE(ring, ZARR_ERR_PERMISSION, "the ring is read-only");
-    const bool is_settled = zarri_ring_settle_head(ring);
-    for (uint32_t next = ring->next_sequence; !ring->erased_ahead; next++) {
-        zarri_ring_header oldest;
-        /* The head holds the newest rows, and is never erased. Sequence numbers outlast any flash, but must not wrap.
-         */
+    /* A head that is not settled fixes no numbers. Then a sector after it stays, and so does the last settled one. */
+    uint32_t unsettled = 0; /* No sector has this number. */
+    if (!ring->confirmed && !zarri_ring_is_settled(ring, ring->head.sequence) && !zarri_ring_seal_head(ring)) {
+        unsettled = ring->head.sequence;
+        next += zarri_ring_own_header(ring, next, &header);
+    }
+    for (; !ring->erased_ahead; next++) {
+        /* The head is never erased. Sequence numbers outlast any flash, but must not wrap. */
         if (next - ring->head.sequence >= count || next == UINT32_MAX || !zarri_ring_sync(ring)) return ZARR_ERR_IO;
-        /* A sector after the head may have fixed numbers, which only a settled head can fix in its place. */
-        if (!is_settled && zarri_ring_own_header(ring, next, &oldest)) continue;
         const bool drops = next - ring->oldest_sequence >= count;
-        oldest.sequence = ring->oldest_sequence;
-        if (drops) zarri_ring_header_from(ring, next - count + 1, &oldest);
-        if (!is_settled && oldest.sequence == ring->head.sequence)
+        header.sequence = ring->oldest_sequence; /* The oldest that is left after the erase. */
+        if (drops) zarri_ring_header_from(ring, next - count + 1, &header);
+        if (header.sequence == unsettled)
             return ZARRI_RING_REFUSE(ring, ZARR_ERR_IO,
                                      "the newest sector fails, and erasing another could repeat row numbers");
-        if (drops && keep && ring->next_row - zarri_ring_first_row(&oldest) < ring->unacknowledged)
+        if (drops && keep && ring->next_row - zarri_ring_first_row(&header) < ring->unacknowledged)
             return ZARRI_RING_REFUSE(ring, ZARR_ERR_NO_SPACE, "the ring is full of unacknowledged rows");
         if (!zarri_ring_erase(ring, next)) continue;
         ring->next_sequence = next;
         ring->erased_ahead = true;
         if (drops) {
-            ring->oldest_sequence = oldest.sequence;
-            ring->first_row = zarri_ring_first_row(&oldest);
+            ring->oldest_sequence = header.sequence;
+            ring->first_row = zarri_ring_first_row(&header);
         }
         break;
     }
@@ -3670,36 +3753,27 @@ static void zarri_ring_put_check(zarri_ring_sink *sink) {
     zarri_ring_put_values(sink, &check, sizeof check, sizeof check);
 }
 
-/* The `restarts` of the sector that is opened next. It is a restart unless this boot's last write was a good one, and
- * no seal. */
+/* The `restarts` of the sector that is opened next. A failed or missing write in this boot makes it a restart. */
 static uint16_t zarri_ring_next_restarts(const zarr_ring *ring) {
     const uint32_t last = ring->head.restarts, passed = ring->next_sequence - ring->head.sequence;
     const uint32_t left = last & ZARRI_RING_IS_RESTART ? ZARRI_RING_RESTART_REACH * 2 : last;
     const int32_t counted = (int32_t)left - (int32_t)passed * 2;
-    return (uint16_t)(ZARRI_RING_MAX(counted, 0) + (!ring->write_is_good || ring->head_is_empty));
+    return (uint16_t)(ZARRI_RING_MAX(counted, 0) + !ring->write_is_good);
 }
 
-/* Each sector carries the piece of the declaration that follows the head's, so the ring always holds all of them. */
-ZARRI_RING_PRIVATE bool zarri_ring_open_sector(zarr_ring *ring, zarri_ring_header *header) {
-    const uint32_t next_piece = (uint32_t)ring->head.piece_offset + ring->head.piece_size;
+/* Writes a sector's header and piece. */
+static bool zarri_ring_write_start(zarr_ring *ring, zarri_ring_header *header) {
     zarri_ring_sink sink;
-    header->restarts = zarri_ring_next_restarts(ring);
-    header->sequence = ring->next_sequence++;
-    zarri_ring_set_first_row(header, ring->next_row);
-    header->unacknowledged = ring->unacknowledged;
-    header->piece_offset = (uint16_t)(next_piece < header->declaration_size ? next_piece : 0);
-    ring->erased_ahead = false;
-
-    zarri_ring_sink_begin(&sink, 0);
     zarri_ring_write_begin(ring, &sink, header->sequence, 0);
     zarri_ring_order_header(header);
-    zarri_ring_put(&sink, header, ZARRI_RING_CHECKED_SIZE);
+    const uint32_t check = zarri_ring_crc(0, header, ZARRI_RING_CHECKED_SIZE);
+    zarri_ring_order(&header->check, &check, sizeof check, sizeof check);
+    zarri_ring_put(&sink, header, sizeof *header);
     zarri_ring_order_header(header);
-    zarri_ring_put_check(&sink);
 
     sink.size = sink.check = 0;
     sink.from = header->piece_offset;
-    sink.to = sink.from + header->piece_size;
+    sink.to = sink.from + ring->head.piece_size;
     (void)zarri_ring_put_declaration(&sink, ring->desc);
     const uint32_t room_end = sink.to + ZARRI_RING_CHECK_SIZE;
     sink.to = UINT32_MAX;
@@ -3708,6 +3782,30 @@ ZARRI_RING_PRIVATE bool zarri_ring_open_sector(zarr_ring *ring, zarri_ring_heade
     sink.to = room_end;
     (void)zarri_ring_put_declaration(&sink, ring->desc);
     return zarri_ring_write_end(ring);
+}
+
+/* Each sector carries the piece of the declaration that follows the head's, so the ring always holds all of them. */
+ZARRI_RING_PRIVATE bool zarri_ring_open_sector(zarr_ring *ring) {
+    zarri_ring_header header;
+    zarri_ring_copy_header(&header, &ring->head);
+    const uint32_t next_piece = (uint32_t)ring->head.piece_offset + ring->head.piece_size;
+    header.restarts = zarri_ring_next_restarts(ring);
+    const uint32_t sequence = header.sequence = ring->next_sequence++;
+    zarri_ring_set_first_row(&header, ring->next_row);
+    header.unacknowledged = ring->unacknowledged;
+    header.piece_offset = (uint16_t)(next_piece < ring->head.declaration_size ? next_piece : 0);
+    ring->erased_ahead = false;
+    ring->free_offset = ring->flash.sector_size;
+    if (zarri_ring_write_start(ring, &header)) {
+        zarri_ring_copy_header(&ring->head, &header);
+        ring->free_offset = ring->records_offset;
+        ring->retry_sequence = ring->next_sequence;
+        return true;
+    }
+    /* After a failed call the same sectors are tried again, but none before one that got its header. */
+    if (!zarri_ring_is_blank(ring, sequence, ZARRI_RING_FIRST_WRITE) || zarri_ring_own_header(ring, sequence, &header))
+        ring->retry_sequence = sequence;
+    return false;
 }
 
 /* ---- ports/src/ring/text.c ---- */

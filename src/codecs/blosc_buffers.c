@@ -42,13 +42,11 @@ static void zarri_use_workspace(zarri_buffer_job *job, void *workspace, size_t s
 }
 #endif
 
-static zarri_call *zarri_buffer_job_begin(zarri_buffer_job *job, size_t size, void *workspace, size_t workspace_size,
+static zarri_call *zarri_buffer_job_begin(zarri_buffer_job *job, void *workspace, size_t workspace_size,
                                           zarr_error *error) {
     zarri_call *call = &job->work.call;
     memset(job, 0, sizeof *job);
     zarri_use_workspace(job, workspace, workspace_size);
-    zarri_kernels_scalar(&job->store.kernels);
-    zarri_kernels_vectorise_for(&job->store.kernels, size);
     call->allocator = &job->store.allocator;
     call->store = &job->store;
     call->error = error;
@@ -108,7 +106,9 @@ ZARR_API zarr_status zarr_blosc_compress(void *out, size_t capacity, size_t *siz
     zarri_transfer transfer = {{(const uint8_t *)in, in_size}, (uint8_t *)out, capacity, SIZE_MAX, 0, NULL};
     zarri_buffer_job job;
     zarri_codec codec;
-    zarri_call *call = zarri_buffer_job_begin(&job, in_size, workspace, workspace_size, error);
+    zarri_call *call = zarri_buffer_job_begin(&job, workspace, workspace_size, error);
+    zarri_kernels_scalar_to_write(&job.store.kernels);
+    zarri_kernels_vectorise_for(&job.store.kernels, in_size);
     ZARRI_TRY(zarri_check_buffers(call, &transfer, size));
     if (!zarri_codec_of_options(&codec, options))
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "Blosc's codec, level or shuffle is not valid");
@@ -121,7 +121,7 @@ ZARR_API zarr_status zarr_blosc_describe(size_t *size, zarr_blosc_options *optio
                                          zarr_error *error) {
     zarri_buffer_job job;
     zarri_frame frame;
-    zarri_call *call = zarri_buffer_job_begin(&job, 0, NULL, 0, error);
+    zarri_call *call = zarri_buffer_job_begin(&job, NULL, 0, error);
     if (size == NULL || options == NULL || (in == NULL && in_size > 0))
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT, "%s is NULL", "a pointer");
     ZARRI_TRY(zarri_blosc_check_header(call, (const uint8_t *)in, in_size, &frame));
@@ -143,7 +143,9 @@ ZARR_API zarr_status zarr_blosc_decompress(void *out, size_t capacity, size_t *s
     zarri_transfer transfer = {{(const uint8_t *)in, in_size}, (uint8_t *)out, capacity, SIZE_MAX, 0, NULL};
     zarri_buffer_job job;
     zarri_frame frame;
-    zarri_call *call = zarri_buffer_job_begin(&job, capacity, workspace, workspace_size, error);
+    zarri_call *call = zarri_buffer_job_begin(&job, workspace, workspace_size, error);
+    zarri_kernels_scalar(&job.store.kernels);
+    zarri_kernels_vectorise_for(&job.store.kernels, capacity);
     ZARRI_TRY(zarri_check_buffers(call, &transfer, size));
     /* First, so that a damaged header is not taken for a lack of room. */
     ZARRI_TRY(zarri_blosc_check_header(call, transfer.in.data, in_size, &frame));

@@ -81,6 +81,8 @@ typedef struct zarri_kernels {
 ZARRI_PRIVATE bool zarri_kernels_choose(zarri_kernels *kernels, uint32_t wanted);
 /* Sets all but `crc32c`. */
 ZARRI_PRIVATE void zarri_kernels_scalar(zarri_kernels *kernels);
+/* Only those that encoding needs, so that a program which never decodes links no others. */
+ZARRI_PRIVATE void zarri_kernels_scalar_to_write(zarri_kernels *kernels);
 
 ZARRI_PRIVATE void zarri_unshuffle_scalar(const zarri_rows *rows, uint8_t *const *planes, size_t width);
 ZARRI_PRIVATE void zarri_shuffle_scalar(const zarri_rows *rows, uint8_t *const *planes, size_t width);

@@ -81,14 +81,18 @@ ZARRI_PRIVATE uint32_t zarri_crc32c_scalar(const uint8_t *data, size_t size) {
 }
 #endif
 
-ZARRI_PRIVATE void zarri_kernels_scalar(zarri_kernels *kernels) {
+ZARRI_PRIVATE void zarri_kernels_scalar_to_write(zarri_kernels *kernels) {
     kernels->id = ZARR_KERNELS_SCALAR;
-    kernels->unshuffle = zarri_unshuffle_scalar;
-    kernels->unpack_bits = zarri_unpack_bits_scalar;
 #ifndef ZARR_NO_WRITE
     kernels->shuffle = zarri_shuffle_scalar;
     kernels->pack_bits = zarri_pack_bits_scalar;
 #endif
+}
+
+ZARRI_PRIVATE void zarri_kernels_scalar(zarri_kernels *kernels) {
+    kernels->unshuffle = zarri_unshuffle_scalar;
+    kernels->unpack_bits = zarri_unpack_bits_scalar;
+    zarri_kernels_scalar_to_write(kernels);
 }
 
 ZARRI_PRIVATE bool zarri_kernels_choose(zarri_kernels *kernels, uint32_t wanted) {

@@ -76,18 +76,18 @@ static void damage(uint8_t *bytes, size_t size, const uint8_t *list, size_t list
 static void forge_headers_and_records(uint8_t *dump, size_t size) {
     for (uint8_t *sector = dump; sector + SECTOR <= dump + size; sector += SECTOR) {
         const size_t piece = (size_t)zarri_ring_load(sector + 50, 2) % 256;
-        zarri_ring_store(sector + 44, zarri_ring_crc(0, sector + 56, piece), 4);
-        zarri_ring_store(sector + 56 + piece, zarri_ring_crc(0, sector + 56, piece), 4);
-        zarri_ring_store(sector + 52, zarri_ring_crc(0, sector, 52), 4);
+        zarri_ring_store(sector + 44, 4, zarri_ring_crc(0, sector + 56, piece));
+        zarri_ring_store(sector + 56 + piece, 4, zarri_ring_crc(0, sector + 56, piece));
+        zarri_ring_store(sector + 52, 4, zarri_ring_crc(0, sector, 52));
         for (size_t at = 60 + piece, length; at + 16 <= SECTOR; at += length) {
             uint8_t place[16];
             length = sector[at] % 2 == 0 ? 4 + sizeof(row) : 16 + (size_t)zarri_ring_load(sector + at + 1, 3);
             if (sector[at] % 2 == 0 || at + length > SECTOR) continue;
             memcpy(place, sector + 24, 8);
             memcpy(place + 8, sector + 4, 4);
-            zarri_ring_store(place + 12, at, 4);
+            zarri_ring_store(place + 12, 4, at);
             const uint32_t check = zarri_ring_crc(zarri_ring_crc(0, place, 16), sector + at, 12);
-            zarri_ring_store(sector + at + 12, zarri_ring_crc(check, sector + at + 16, length - 16), 4);
+            zarri_ring_store(sector + at + 12, 4, zarri_ring_crc(check, sector + at + 16, length - 16));
         }
     }
 }
@@ -100,7 +100,7 @@ static void forge_packets(uint8_t *bytes, size_t size) {
         if (length < 19 || length > size - at) return;
         const bool is_whole = length > 28 && zarri_ring_load(bytes + 18, 3) == length - 28;
         if (at == 0) tag = is_whole ? zarri_ring_crc(0, bytes + 24, length - 28) : load32(bytes + 5);
-        zarri_ring_seal(bytes + at, length - 4, bytes[at + 1] % 16, tag, zarri_ring_load(bytes + at + 9, 6));
+        zarri_ring_wrap(bytes + at, length - 4, bytes[at + 1] % 16, tag, zarri_ring_load(bytes + at + 9, 6));
     }
 }
 

@@ -355,8 +355,10 @@ static void cut_with_weak_writes(uint32_t seed) {
         for (uint32_t i = 0; i < count; i++) one.chip.sectors[i].fault = FAULT_NONE;
         boot(&one, below(&one, 2) ? WEAK_READS_WHOLE : (nor_weakness)below(&one, WEAK_COUNT));
     }
-    /* With larger units, these cuts can tear every unit that a seal could take. */
-    if (unit == 1 && one.truth.faults == 0) expect(&one, logs_again(&one), "it logs once the cuts are over");
+    /* It may refuse only if the head has no room left for a seal's two writes. */
+    const uint32_t records = one.ring.head.sequence % count * 512 + one.ring.records_offset;
+    const bool may_refuse = nor_erased_units(&one.chip, records) < 2;
+    if (one.truth.faults == 0) expect(&one, logs_again(&one) || may_refuse, "it logs once the cuts are over");
     if (one.truth.faults > 0) printf("seed %u\n", (unsigned)seed);
     CHECK_EQUAL("faults", one.truth.faults, 0);
     nor_close(&one.chip);

@@ -178,6 +178,13 @@ void nor_power_on(nor *chip) {
     chip->boot++;
 }
 
+uint32_t nor_erased_units(const nor *chip, uint32_t address) {
+    uint32_t count = 0;
+    do count += chip->states[address] == ERASED;
+    while ((address += chip->flash.program_size) % chip->flash.sector_size != 0);
+    return count;
+}
+
 void nor_close(nor *chip) {
     free(chip->bytes);
     free(chip->states);

@@ -60,6 +60,8 @@ void nor_open(nor *chip, uint32_t sector_size, uint32_t sector_count, uint32_t p
 void nor_copy(nor *to, const nor *from);
 void nor_power_on(nor *chip);
 size_t nor_size(const nor *chip);
+/* How many units of the sector at `address` would take a program, from there on. */
+uint32_t nor_erased_units(const nor *chip, uint32_t address);
 void nor_close(nor *chip);
 
 #endif

@@ -40,9 +40,9 @@ size_of() {
     arm-none-eabi-size "$out/type.o" | awk 'NR == 2 { print $3 }'
 }
 
-measure logging 4568 "$logging" -DZARR_TINY
+measure logging 4328 "$logging" -DZARR_TINY
 measure packets - "$sending" -DZARR_TINY
-measure compression 10776 "$sending" -DZARR_TINY -DZARR_RING_WITH_BLOSC -DZARR_IMPLEMENTATION
+measure compression 10240 "$sending" -DZARR_TINY -DZARR_RING_WITH_BLOSC -DZARR_IMPLEMENTATION
 measure not-tiny - "$logging"
 judge zarr_ring "$(size_of zarr_ring)" 256
 judge zarr_ring_cursor "$(size_of zarr_ring_cursor)" -

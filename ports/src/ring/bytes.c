@@ -34,13 +34,14 @@ ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_sink_begin(zarri_ring_sink 
 }
 
 static void zarri_ring_copy_out(zarri_ring_sink *sink, const uint8_t *bytes, size_t size) {
-    memcpy(sink->target, bytes, size);
-    sink->target = (uint8_t *)sink->target + size;
+    uint8_t *out = (uint8_t *)sink->target;
+    sink->target = out + size;
+    memcpy(out, bytes, size);
 }
 
 ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_sink_window(zarri_ring_sink *sink, void *out, uint32_t from,
                                                                  uint32_t size) {
-    zarri_ring_sink_begin(sink, 0);
+    sink->size = sink->check = 0;
     sink->from = from;
     sink->to = from + size;
     sink->take = zarri_ring_copy_out;
@@ -55,6 +56,10 @@ ZARRI_RING_PRIVATE void zarri_ring_put(zarri_ring_sink *sink, const void *bytes,
     const uint8_t *kept = (const uint8_t *)bytes + (start - at);
     sink->check = zarri_ring_crc(sink->check, kept, end - start);
     if (sink->take != NULL) sink->take(sink, kept, end - start);
+}
+
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_put_byte(zarri_ring_sink *sink, uint8_t byte) {
+    zarri_ring_put(sink, &byte, 1);
 }
 
 static bool zarri_ring_is_big_endian(void) {
@@ -86,8 +91,17 @@ ZARRI_RING_PRIVATE uint64_t zarri_ring_load(const uint8_t *bytes, size_t size) {
     return number;
 }
 
-ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_store(uint8_t *bytes, uint64_t number, size_t size) {
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_store(uint8_t *bytes, size_t size, uint64_t number) {
     for (size_t i = 0; i < size; i++, number >>= 8) bytes[i] = (uint8_t)number;
+}
+
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED bool zarri_ring_same(const void *one, const void *other, size_t size) {
+    while (size > 0 && ((const uint8_t *)one)[size - 1] == ((const uint8_t *)other)[size - 1]) size--;
+    return size == 0;
+}
+
+ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_copy(void *to, const void *from, size_t size) {
+    memcpy(to, from, size);
 }
 
 ZARRI_RING_PRIVATE uint32_t zarri_ring_add_counts(uint32_t one, uint32_t other) {

@@ -9,13 +9,24 @@ ZARRI_RING_PRIVATE void zarri_ring_move(zarr_ring_cursor *cursor, uint64_t row) 
 }
 
 ZARR_API zarr_status zarr_ring_seek(zarr_ring_cursor *cursor, zarr_ring *ring, uint64_t row, zarr_error *error) {
-    if (cursor == NULL) return zarri_ring_end(NULL, ZARR_ERR_ARGUMENT, error);
-    memset(cursor, 0, sizeof *cursor);
-    if (!zarri_ring_begin(ring)) return zarri_ring_end(ring, ZARR_ERR_ARGUMENT, error);
-    if (row > ring->next_row) return zarri_ring_end(ring, ZARR_ERR_RANGE, error);
-    cursor->ring = ring;
-    cursor->row = row;
-    return zarri_ring_end(ring, ZARR_OK, error);
+    zarr_status status = ZARR_ERR_ARGUMENT;
+    if (cursor != NULL) memset(cursor, 0, sizeof *cursor);
+    if (zarri_ring_begin(ring) && cursor != NULL) status = row > ring->next_row ? ZARR_ERR_RANGE : ZARR_OK;
+    if (status == ZARR_OK) {
+        cursor->ring = ring;
+        cursor->row = row;
+    }
+    return zarri_ring_end(ring, status, error);
+}
+
+/* The first row of the last settled sector, which fixes the numbers before it. */
+static uint64_t zarri_ring_settled_end(zarr_ring *ring) {
+    zarri_ring_header header;
+    for (uint32_t sequence = ring->head.sequence; sequence > ring->oldest_sequence; sequence--) {
+        zarri_ring_header_from(ring, sequence, &header);
+        if (header.sequence == sequence && zarri_ring_is_settled(ring, sequence)) return zarri_ring_first_row(&header);
+    }
+    return ring->first_row;
 }
 
 ZARRI_RING_PRIVATE zarr_status zarri_ring_confirm(zarr_ring_cursor *cursor, uint64_t *end) {
@@ -23,37 +34,30 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_confirm(zarr_ring_cursor *cursor, uint
     *end = ring->next_row;
     if (ring->confirmed || ring->flash.program == NULL || cursor->row == ring->next_row) return ZARR_OK;
     /* While there are older rows to send, none is dropped for the mark. */
-    const bool keep = ring->options.refuse_when_full || cursor->row < zarri_ring_first_row(&ring->head);
-    const zarr_status status = zarri_ring_finish(ring, zarri_ring_mark(ring, keep, 0));
+    zarri_ring_limits limits = {0, ring->limits.keeps_unacknowledged};
+    if (cursor->row < zarri_ring_first_row(&ring->head)) limits.keeps_unacknowledged = true;
+    const zarr_status status = zarri_ring_finish(ring, zarri_ring_commit(ring, NULL, 0, &limits));
     if (status != ZARR_ERR_NO_SPACE) return status;
-    /* Without a mark, only a settled sector fixes the numbers before it. */
-    zarri_ring_header header;
-    uint32_t sequence = ring->head.sequence;
-    while (sequence > ring->oldest_sequence &&
-           !(zarri_ring_own_header(ring, sequence, &header) && zarri_ring_is_settled(ring, sequence)))
-        sequence--;
-    *end = sequence > ring->oldest_sequence ? zarri_ring_first_row(&header) : ring->first_row;
+    *end = zarri_ring_settled_end(ring);
     return ZARR_OK;
+}
+
+static ZARRI_RING_SHARED void zarri_ring_enter(zarr_ring_cursor *cursor, uint32_t sequence, uint64_t first_row) {
+    zarri_ring_scan_begin(cursor->ring, &cursor->scan, sequence, first_row);
+    cursor->knows_end = false;
 }
 
 /* Bisects for the last sector that starts at or before the cursor's row. */
 static void zarri_ring_find_sector(zarr_ring_cursor *cursor) {
     zarr_ring *ring = cursor->ring;
-    uint32_t low = ring->oldest_sequence, high = ring->head.sequence;
-    uint64_t first_row = ring->first_row;
-    while (low < high) {
-        const uint32_t middle = high - (high - low) / 2;
+    zarri_ring_enter(cursor, ring->oldest_sequence, ring->first_row);
+    for (uint32_t high = ring->head.sequence; cursor->scan.sequence < high;) {
+        const uint32_t middle = high - (high - cursor->scan.sequence) / 2;
         zarri_ring_header header;
         zarri_ring_header_from(ring, middle, &header);
-        if (header.sequence > high || zarri_ring_first_row(&header) > cursor->row) {
-            high = middle - 1;
-        } else {
-            low = header.sequence;
-            first_row = zarri_ring_first_row(&header);
-        }
+        if (header.sequence > high || zarri_ring_first_row(&header) > cursor->row) high = middle - 1;
+        else zarri_ring_enter(cursor, header.sequence, zarri_ring_first_row(&header));
     }
-    zarri_ring_scan_begin(ring, &cursor->scan, low, first_row);
-    cursor->sector_end = UINT64_MAX;
 }
 
 /* A restart has lost its header, so any record of the scan's sector may be void. That happens when the sector cannot be
@@ -81,13 +85,14 @@ static uint64_t zarri_ring_sector_end(zarr_ring *ring, const zarri_ring_scan *sc
 
 static void zarri_ring_enter_next_sector(zarr_ring_cursor *cursor) {
     const uint32_t sequence = cursor->scan.sequence + 1;
+    uint64_t first_row = zarri_ring_first_row(&cursor->ring->head);
     zarri_ring_header header;
-    zarri_ring_copy_header(&header, &cursor->ring->head);
     /* The records behind a damaged header are still read. */
-    if (sequence != header.sequence && !zarri_ring_own_header(cursor->ring, sequence, &header))
-        zarri_ring_set_first_row(&header, ZARRI_RING_MIN(cursor->scan.next_row, cursor->sector_end));
-    zarri_ring_scan_begin(cursor->ring, &cursor->scan, sequence, zarri_ring_first_row(&header));
-    cursor->sector_end = UINT64_MAX;
+    if (sequence != cursor->ring->head.sequence)
+        first_row = zarri_ring_own_header(cursor->ring, sequence, &header)
+                        ? zarri_ring_first_row(&header)
+                        : ZARRI_RING_MIN(cursor->scan.next_row, cursor->sector_end);
+    zarri_ring_enter(cursor, sequence, first_row);
 }
 
 /* An intact check does not show that we wrote the record. */
@@ -104,11 +109,15 @@ ZARRI_RING_PRIVATE uint64_t zarri_ring_locate(zarr_ring_cursor *cursor, uint64_t
     if (scan->sequence < ring->oldest_sequence || scan->sequence > ring->head.sequence) zarri_ring_find_sector(cursor);
     while (!ring->halted) {
         const bool in_head = scan->sequence == ring->head.sequence;
-        if (!in_head && cursor->sector_end == UINT64_MAX) cursor->sector_end = zarri_ring_sector_end(ring, scan);
-        const uint64_t limit = ZARRI_RING_MIN(cursor->sector_end, ring->next_row);
+        if (!cursor->knows_end) {
+            const uint64_t sector_end = in_head ? ring->next_row : zarri_ring_sector_end(ring, scan);
+            cursor->sector_end = ZARRI_RING_MIN(sector_end, ring->next_row);
+            cursor->knows_end = !in_head;
+        }
+        const uint64_t limit = cursor->sector_end;
         const bool has_rows = scan->next_row > scan->first_row && scan->next_row > cursor->row;
         if (has_rows && scan->next_row <= limit && zarri_ring_makes_sense(ring, &scan->record))
-            return ZARRI_RING_MIN(ZARRI_RING_MAX(scan->first_row, cursor->row), end);
+            return scan->first_row > cursor->row ? ZARRI_RING_MIN(scan->first_row, end) : cursor->row;
         if (scan->next_row < limit && zarri_ring_scan_next(ring, scan)) continue;
         if (in_head) return end;
         zarri_ring_enter_next_sector(cursor);

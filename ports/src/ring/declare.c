@@ -1,10 +1,10 @@
 /* A dataset's declaration, and its rows, as the ring stores them. */
 #include "ring.h"
 
-/* The bytes in a value, up to ZARR_UINT4. It is 0 where that varies, and -1 where it is the variable's to say. */
-static const int8_t zarri_ring_sizes[] = {0, 1, 1,  2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16, 0, 0, -1, -1, 8,
-                                          8, 0, -1, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,  1, 1, 1,  1};
-typedef char zarri_ring_sizes_are_complete[sizeof zarri_ring_sizes == ZARR_UINT4 + 1 ? 1 : -1];
+/* The bytes in a value. It is 0 where that varies, and -1 where it is the variable's to say. The types after these, up
+ * to ZARR_UINT4, take one byte. */
+static const int8_t zarri_ring_sizes[] = {0, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16, 0, 0, -1, -1, 8, 8, 0, -1, 2};
+typedef char zarri_ring_sizes_are_complete[sizeof zarri_ring_sizes == ZARR_BFLOAT16 + 1 ? 1 : -1];
 
 static bool zarri_ring_has_value_size(uint32_t dtype) {
     return dtype < sizeof zarri_ring_sizes && zarri_ring_sizes[dtype] < 0;
@@ -13,7 +13,7 @@ static bool zarri_ring_has_value_size(uint32_t dtype) {
 static size_t zarri_ring_value_size(const zarr_variable *variable) {
     const uint32_t dtype = variable->dtype;
     if (zarri_ring_has_value_size(dtype)) return variable->value_size;
-    return dtype < sizeof zarri_ring_sizes ? (size_t)zarri_ring_sizes[dtype] : 0;
+    return dtype < sizeof zarri_ring_sizes ? (size_t)zarri_ring_sizes[dtype] : dtype <= ZARR_UINT4;
 }
 
 ZARRI_RING_PRIVATE uint32_t zarri_ring_width(const zarr_variable *variable) {
@@ -33,16 +33,19 @@ ZARRI_RING_PRIVATE uint32_t zarri_ring_size_of(const zarr_variable *variable) {
 
 /* Seven bits in each byte, the lowest first. */
 static void zarri_ring_put_number(zarri_ring_sink *sink, size_t number) {
-    for (uint8_t byte = 128; byte >= 128; number >>= 7) {
-        byte = (uint8_t)(number > 127 ? number | 128 : number);
-        zarri_ring_put(sink, &byte, 1);
-    }
+    do {
+        const size_t rest = number >> 7;
+        zarri_ring_put_byte(sink, (uint8_t)(rest != 0 ? number | 128 : number));
+        number = rest;
+    } while (number != 0);
 }
 
 static void zarri_ring_put_text(zarri_ring_sink *sink, const char *text) {
-    if (text == NULL) text = "";
-    do zarri_ring_put(sink, text, 1);
-    while (*text++ != '\0');
+    uint8_t next;
+    do {
+        next = text != NULL ? (uint8_t)*text++ : 0;
+        zarri_ring_put_byte(sink, next);
+    } while (next != 0);
 }
 
 static bool zarri_ring_fits_struct(const zarr_variable *variable, size_t size, size_t row_size) {

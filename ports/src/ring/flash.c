@@ -5,7 +5,7 @@ ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_address(const zarr_ring
     return sequence % ring->flash.sector_count * ring->flash.sector_size;
 }
 
-ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_align(const zarr_ring *ring, uint32_t size) {
+ZARRI_RING_PRIVATE uint32_t zarri_ring_align(const zarr_ring *ring, uint32_t size) {
     return (size + ring->flash.program_size - 1) & ~(ring->flash.program_size - 1);
 }
 
@@ -29,26 +29,23 @@ ZARRI_RING_PRIVATE bool zarri_ring_fetch(zarr_ring *ring, uint32_t address, void
     return false;
 }
 
-ZARRI_RING_PRIVATE uint32_t zarri_ring_skip(zarr_ring *ring, uint32_t sequence, uint32_t offset, uint32_t least) {
-    const uint32_t start = zarri_ring_address(ring, sequence);
+ZARRI_RING_PRIVATE uint32_t zarri_ring_left_after(zarr_ring *ring, uint32_t sequence, uint32_t offset, uint32_t least) {
+    const uint32_t end = zarri_ring_address(ring, sequence) + ring->flash.sector_size;
+    uint32_t left = ring->flash.sector_size - offset;
     uint8_t bytes[64];
-    while (offset < ring->flash.sector_size) {
-        const uint32_t size = (uint32_t)(sizeof bytes - offset % sizeof bytes);
-        if (!zarri_ring_fetch(ring, start + offset, bytes, size)) break;
-        for (uint32_t i = 0; i < size; i++, offset++)
-            if (bytes[i] < least) return offset & ~(ring->flash.program_size - 1);
+    while (left > 0) {
+        const uint32_t size = (left - 1) % (uint32_t)sizeof bytes + 1;
+        if (!zarri_ring_fetch(ring, end - left, bytes, size)) break;
+        for (uint32_t i = 0; i < size; i++, left--)
+            if (bytes[i] < least) return left;
     }
-    return offset;
-}
-
-ZARRI_RING_PRIVATE uint32_t zarri_ring_skip_blank(zarr_ring *ring, uint32_t sequence, uint32_t offset) {
-    return zarri_ring_skip(ring, sequence, offset, ZARRI_RING_BLANK);
+    return left;
 }
 
 ZARRI_RING_PRIVATE bool zarri_ring_erase(zarr_ring *ring, uint32_t sequence) {
     return !ring->halted &&
            zarri_ring_succeeded(ring, ring->flash.erase(ring->flash.context, zarri_ring_address(ring, sequence))) &&
-           zarri_ring_skip_blank(ring, sequence, 0) == ring->flash.sector_size;
+           zarri_ring_is_blank(ring, sequence, 0);
 }
 
 /* Programs what is staged, padded to whole units. */
@@ -64,7 +61,7 @@ ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring) {
     return ring->write_is_good =
                zarri_ring_succeeded(ring, ring->flash.program(ring->flash.context, address, staging, size)) &&
                zarri_ring_fetch(ring, address, found, size) &&
-               memcmp(zarri_ring_invert(ring, found, size), staging, size) == 0;
+               zarri_ring_same(zarri_ring_invert(ring, found, size), staging, size);
 }
 
 static void zarri_ring_write(zarri_ring_sink *sink, const uint8_t *bytes, size_t size) {
@@ -82,6 +79,7 @@ ZARRI_RING_PRIVATE ZARRI_RING_SHARED void zarri_ring_write_begin(zarr_ring *ring
                                                                  uint32_t sequence, uint32_t offset) {
     ring->write_address = zarri_ring_address(ring, sequence) + offset;
     ring->write_is_good = !ring->halted;
+    zarri_ring_sink_begin(sink, 0);
     sink->take = zarri_ring_write;
     sink->target = ring;
 }

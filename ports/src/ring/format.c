@@ -31,17 +31,15 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_start(zarr_ring *ring, uint64_t identi
     const uint32_t first = (old.sequence % (UINT32_MAX / 2 + 1) / count + 2) * count + (old_head == 0);
     ring->head.identity = identity;
     ring->oldest_sequence = ring->next_sequence = ring->head.sequence = first;
-    for (uint32_t done = 0; done < ring->head.declaration_size;) {
-        const uint16_t last_piece = ring->head.piece_offset;
+    ring->confirmed = true; /* There are no numbers to fix. */
+    do {
         ZARRI_RING_TRY(zarri_ring_erase_next(ring, true));
         if (ring->next_sequence - first >= count) return ZARR_ERR_IO;
-        if (zarri_ring_open_sector(ring, &ring->head)) done += ring->head.piece_size;
-        else ring->head.piece_offset = last_piece;
-    }
-    for (uint32_t sequence = ring->next_sequence; wipes && sequence - first < count; sequence++)
-        if (zarri_ring_skip_blank(ring, sequence, 0) < ring->flash.sector_size) zarri_ring_erase(ring, sequence);
-    ring->free_offset = ring->records_offset;
-    return zarri_ring_finish(ring, zarri_ring_mark(ring, true, 0));
+    } while (!zarri_ring_open_sector(ring) ||
+             ring->head.piece_offset + ring->head.piece_size < ring->head.declaration_size);
+    for (uint32_t sequence = ring->next_sequence; wipes && sequence != first + count; sequence++)
+        if (!zarri_ring_is_blank(ring, sequence, 0)) zarri_ring_erase(ring, sequence);
+    return zarri_ring_finish(ring, zarri_ring_commit(ring, NULL, 0, &ring->limits));
 }
 
 ZARR_API zarr_status zarr_ring_format(zarr_ring *ring, const zarr_flash *flash, const zarr_dataset_desc *desc,

@@ -18,7 +18,7 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_configure(zarr_ring *ring, const zarr_
     if (ring == NULL) return ZARR_ERR_ARGUMENT;
     memset(ring, 0, sizeof *ring);
     if (flash == NULL || desc == NULL) return ZARR_ERR_ARGUMENT;
-    memcpy(&ring->flash, flash, sizeof *flash);
+    zarri_ring_copy(&ring->flash, flash, sizeof *flash);
     if (options != NULL) ring->options = *options;
     if (flash->program_size == 0) ring->flash.program_size = 1;
     flash = &ring->flash;
@@ -30,7 +30,8 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_configure(zarr_ring *ring, const zarr_
     ring->desc = desc;
     ring->free_offset = flash->sector_size;
     /* Room in each sector for the mark that lets the rows of a full ring leave after a reset. */
-    if (ring->options.refuse_when_full) ring->spare = zarri_ring_align(ring, ZARRI_RING_RECORD_HEADER);
+    if (ring->options.refuse_when_full) ring->limits.spare = (uint8_t)zarri_ring_align(ring, ZARRI_RING_RECORD_HEADER);
+    ring->limits.keeps_unacknowledged = ring->options.refuse_when_full;
     zarri_ring_sink_begin(&sink, 0);
     ring->head.row_size = zarri_ring_put_declaration(&sink, desc);
     ring->head.declaration_size = (uint16_t)sink.size;
@@ -63,13 +64,13 @@ ZARRI_RING_PRIVATE uint32_t zarri_ring_find_newest(zarr_ring *ring, uint32_t ste
 }
 
 /* Reads all of a sector, and makes it the head. Returns whether it has an intact record. */
-static ZARRI_RING_SHARED bool zarri_ring_take_head(zarr_ring *ring, const zarri_ring_header *header) {
+static bool zarri_ring_take_head(zarr_ring *ring, const zarri_ring_header *header) {
     uint32_t unacknowledged = header->unacknowledged;
     zarri_ring_scan scan;
     zarri_ring_scan_begin(ring, &scan, header->sequence, zarri_ring_first_row(header));
     for (uint32_t counted = (uint32_t)scan.next_row; zarri_ring_scan_next(ring, &scan);
          counted = (uint32_t)scan.next_row) {
-        ring->needs_mark = scan.record.kind != ZARRI_RING_SHORT;
+        ring->last_kind = (uint8_t)scan.record.kind;
         unacknowledged = zarri_ring_add_counts(unacknowledged, (uint32_t)scan.next_row - counted);
         if (scan.record.kind == ZARRI_RING_MARK) unacknowledged = scan.record.count;
     }
@@ -77,10 +78,11 @@ static ZARRI_RING_SHARED bool zarri_ring_take_head(zarr_ring *ring, const zarri_
         ring->next_row = scan.next_row;
         ring->unacknowledged = unacknowledged;
     }
-    ring->ends_torn |= scan.passed_damage;
+    ring->ends_torn = scan.passed_damage;
     zarri_ring_copy_header(&ring->head, header);
+    if (scan.next_offset == ring->records_offset) return false;
     ring->free_offset = scan.next_offset;
-    return scan.next_offset != ring->records_offset;
+    return true;
 }
 
 /* The newest sector of all may have lost its header. Its records vouch for themselves. */
@@ -107,24 +109,19 @@ static void zarri_ring_salvage_head(zarr_ring *ring, uint32_t sequence) {
 static bool zarri_ring_find_head(zarr_ring *ring) {
     const uint32_t newest = ring->head.sequence, count = ring->flash.sector_count;
     zarri_ring_header header;
-    bool is_open = false;
     for (uint32_t sequence = newest; newest - sequence < count; sequence--) {
         if (!zarri_ring_own_header(ring, sequence, &header)) continue;
-        if (zarri_ring_take_head(ring, &header)) {
-            is_open = sequence == newest;
-            break;
-        }
+        if (zarri_ring_take_head(ring, &header)) break;
         if (!ring->ends_torn && !zarri_ring_was_opened(ring, &header)) continue;
-        ring->head_is_empty = true;
-        if (zarri_ring_own_header(ring, --sequence, &header) && header.first_row_low == ring->head.first_row_low &&
+        if (zarri_ring_own_header(ring, sequence - 1, &header) && header.first_row_low == ring->head.first_row_low &&
             zarri_ring_was_opened(ring, &header))
             zarri_ring_copy_header(&ring->head, &header);
         break;
     }
     if (ZARRI_RING_SALVAGE) zarri_ring_salvage_head(ring, newest + 1);
-    if (ZARRI_RING_SALVAGE && ring->head.sequence > newest) is_open = ring->head_is_empty = false;
-    if (!is_open || ring->ends_torn || ring->flash.program == NULL) ring->free_offset = ring->flash.sector_size;
-    ring->next_sequence = ZARRI_RING_MAX(newest, ring->head.sequence + 1);
+    if (ring->head.sequence != newest || ring->ends_torn || ring->flash.program == NULL)
+        ring->free_offset = ring->flash.sector_size;
+    ring->retry_sequence = ring->next_sequence = ZARRI_RING_MAX(newest, ring->head.sequence + 1);
     zarri_ring_header_from(ring, newest - count + 1, &header);
     ring->oldest_sequence = header.sequence;
     ring->first_row = zarri_ring_first_row(&header);
@@ -149,8 +146,8 @@ static zarr_status zarri_ring_mount(zarr_ring *ring) {
         if (!zarri_ring_has_geometry(ring, &newest, address))
             return ZARRI_RING_REFUSE(ring, ZARR_ERR_EXISTS, "the ring has other sectors or program units");
         const size_t declared = offsetof(zarri_ring_header, piece_size) - offsetof(zarri_ring_header, row_size);
-        if (memcmp((const uint8_t *)&newest + offsetof(zarri_ring_header, row_size),
-                   (const uint8_t *)&ring->head + offsetof(zarri_ring_header, row_size), declared) != 0)
+        if (!zarri_ring_same((const uint8_t *)&newest + offsetof(zarri_ring_header, row_size),
+                             (const uint8_t *)&ring->head + offsetof(zarri_ring_header, row_size), declared))
             return ZARRI_RING_REFUSE(ring, ZARR_ERR_TYPE, "the ring has another declaration");
         zarri_ring_copy_header(&ring->head, &newest);
         ZARRI_RING_TRY(zarri_ring_place_records(ring));

@@ -58,21 +58,31 @@ typedef struct zarri_ring_header {
     uint32_t check;
 } zarri_ring_header;
 
+/* What a write must leave alone. Private. */
+typedef struct zarri_ring_limits {
+    uint8_t spare; /* Bytes at the end of a sector. */
+    bool keeps_unacknowledged;
+} zarri_ring_limits;
+
 /* A mounted ring. It holds nothing unwritten, so there is no unmounting. Its fields are private. */
 typedef struct zarr_ring {
     /* What is used most comes first, where a small CPU reaches it with short instructions. */
-    bool halted, has_read, write_is_good, erased_ahead, confirmed, needs_mark, ends_torn, allocated;
-    zarr_flash flash;
-    uint32_t oldest_sequence, next_sequence;
-    uint32_t records_offset, free_offset, spare;
-    uint32_t write_address, staged, unacknowledged;
-    const zarr_dataset_desc *desc;
+    uint8_t last_kind; /* Of the record that the mount found last, until this boot has written one. */
+    bool halted, has_read, write_is_good, erased_ahead, confirmed;
+    zarri_ring_limits limits;
     zarri_ring_header head; /* Of the newest sector that was opened. */
+    uint32_t oldest_sequence, next_sequence;
+    uint32_t records_offset, free_offset;
+    uint32_t unacknowledged;
+    const zarr_dataset_desc *desc;
+    uint32_t write_address, staged;
+    zarr_flash flash;
+    uint32_t retry_sequence;
     uint64_t first_row, next_row;
     zarr_ring_options options;
     uint32_t batch_rows;
     uint32_t decoded_sequence, decoded_offset; /* Of the record in the work memory. */
-    bool head_is_empty;
+    bool ends_torn, allocated;
     const char *cause;
     uint64_t staging[8];
 } zarr_ring;

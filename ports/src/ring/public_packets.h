@@ -8,29 +8,32 @@
 
 /* A record's header. Private. */
 typedef struct zarri_ring_record {
-    uint32_t kind, size, check;
+    /* These four are a long record's header as it lies in the flash. */
+    uint32_t start;  /* Its kind and size, or all of a short record's header. */
     uint32_t number; /* The low 31 bits of its first row's number. */
     uint32_t count;  /* Its rows. In a mark, those before it that are not acknowledged. */
+    uint32_t stored_check;
+    bool intact; /* For a short record only its number can tell. */
+    uint32_t kind, size, check;
     uint32_t length; /* In the flash, with header and padding. */
-    bool intact;     /* For a short record only its number can tell. */
 } zarri_ring_record;
 
 /* A walk over one sector's records, and the record that it has reached. Private. */
 typedef struct zarri_ring_scan {
-    bool passed_damage;
-    uint32_t sequence, offset, next_offset;
     zarri_ring_record record;
+    uint32_t sequence, offset, next_offset;
+    bool passed_damage;
     uint64_t first_row, next_row;
 } zarri_ring_scan;
 
 /* A place in a ring. It follows the ring as that grows, and there is nothing to close. Its fields are private. */
 typedef struct zarr_ring_cursor {
     zarr_ring *ring;
+    bool declared, knows_end;
     zarri_ring_scan scan;
     uint64_t row;
-    uint64_t sector_end; /* The first row of the next sector, once there is one. */
+    uint64_t sector_end; /* The first row of the next sector. It is not known while the scan is in the head. */
     uint32_t sent;       /* The bytes that have left, of what takes several packets. */
-    bool declared;
 } zarr_ring_cursor;
 
 /* Puts the cursor before `row`, and makes its next packets carry the declaration. A row that has been dropped stands

@@ -113,9 +113,9 @@ ZARR_API zarr_status zarr_receiver_flush(zarr_receiver *receiver, zarr_error *er
 ZARR_API bool zarr_receiver_reply(const zarr_receiver *receiver, void *reply) {
     const bool has_part = receiver->whole.kind != 0 && receiver->next_row == receiver->info.next_row;
     if (!receiver->has_tag) return false;
-    zarri_ring_store((uint8_t *)reply + ZARRI_PACKET_BODY, has_part ? receiver->whole.bytes.size : 0,
-                     ZARRI_PACKET_LENGTH_SIZE);
-    zarri_ring_seal((uint8_t *)reply, ZARR_RING_REPLY_SIZE - ZARRI_RING_CHECK_SIZE,
+    zarri_ring_store((uint8_t *)reply + ZARRI_PACKET_BODY, ZARRI_PACKET_LENGTH_SIZE,
+                     has_part ? receiver->whole.bytes.size : 0);
+    zarri_ring_wrap((uint8_t *)reply, ZARR_RING_REPLY_SIZE - ZARRI_RING_CHECK_SIZE,
                     receiver->desc != NULL ? ZARRI_PACKET_WANTS_ROW : ZARRI_PACKET_WANTS_DECLARATION, receiver->tag,
                     receiver->info.next_row);
     return true;

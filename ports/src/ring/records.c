@@ -13,41 +13,45 @@ ZARRI_RING_PRIVATE ZARRI_RING_SHARED uint32_t zarri_ring_seed(const zarr_ring *r
     return zarri_ring_crc(0, words, sizeof words);
 }
 
+ZARRI_RING_PRIVATE bool zarri_ring_read_payload(zarr_ring *ring, uint32_t address, zarri_ring_record *record,
+                                                zarri_ring_sink *sink) {
+    uint8_t bytes[64];
+    for (uint32_t left = record->size, size; left > 0; left -= size, address += size) {
+        size = ZARRI_RING_MIN(left, (uint32_t)sizeof bytes);
+        if (!zarri_ring_fetch(ring, address, bytes, size)) return false;
+        record->check = zarri_ring_crc(record->check, bytes, size);
+        if (sink != NULL) zarri_ring_put(sink, bytes, size);
+    }
+    return true;
+}
+
 ZARRI_RING_PRIVATE bool zarri_ring_read_record(zarr_ring *ring, uint32_t sequence, uint32_t offset,
                                                zarri_ring_record *record, zarri_ring_sink *sink) {
     const uint32_t room = ring->flash.sector_size - offset, address = zarri_ring_address(ring, sequence) + offset;
-    uint32_t words[4], at = ZARRI_RING_CHECK_SIZE;
-    uint8_t bytes[64];
+    const uint32_t seed = zarri_ring_seed(ring, sequence, offset);
+    uint32_t header_size = ZARRI_RING_CHECK_SIZE;
     /* No read goes beyond the record, where a torn unit might fail it. */
-    if (room < at || !zarri_ring_fetch(ring, address, words, at)) return false;
-    const bool is_short = *(const uint8_t *)words % 2 == 0;
-    record->check = zarri_ring_seed(ring, sequence, offset);
-    if (is_short) {
-        zarri_ring_order(words, words, at, sizeof words[0]);
+    if (room < header_size || !zarri_ring_fetch(ring, address, record, header_size)) return false;
+    const bool is_long = *(const uint8_t *)record % 2 != 0;
+    if (is_long &&
+        (room < (header_size = ZARRI_RING_RECORD_HEADER) || !zarri_ring_fetch(ring, address, record, header_size)))
+        return false;
+    record->check = zarri_ring_crc(seed, record, header_size - ZARRI_RING_CHECK_SIZE);
+    zarri_ring_order(record, record, header_size, sizeof(uint32_t));
+    if (is_long) {
+        record->kind = record->start & 0xff;
+        record->size = record->start >> 8;
+        if (record->kind - ZARRI_RING_MARK > ZARRI_RING_COLUMNS - ZARRI_RING_MARK) return false;
+    } else {
         record->kind = ZARRI_RING_SHORT;
         record->size = ring->head.row_size;
         record->count = 1;
         if (record->size > ZARRI_RING_MAX_SHORT_ROW) return false;
-    } else {
-        if (room < (at = sizeof words) || !zarri_ring_fetch(ring, address, words, at)) return false;
-        record->check = zarri_ring_crc(record->check, words, at - ZARRI_RING_CHECK_SIZE);
-        zarri_ring_order(words, words, at, sizeof words[0]);
-        record->kind = words[0] & 0xff;
-        record->size = words[0] >> 8;
-        record->count = words[2];
-        if (record->kind - ZARRI_RING_MARK > ZARRI_RING_COLUMNS - ZARRI_RING_MARK) return false;
     }
-    const uint32_t end = at + record->size;
-    if (end > room) return false;
-    for (; at < end; at += (uint32_t)sizeof bytes) {
-        const uint32_t size = ZARRI_RING_MIN(end - at, (uint32_t)sizeof bytes);
-        if (!zarri_ring_fetch(ring, address + at, bytes, size)) return false;
-        record->check = zarri_ring_crc(record->check, bytes, size);
-        if (sink != NULL) zarri_ring_put(sink, bytes, size);
-    }
-    record->length = zarri_ring_align(ring, end);
-    record->number = is_short ? (words[0] >> 1) - record->check : words[1];
-    record->intact = !is_short && (record->check == words[3] || !ZARRI_RING_CHECKS);
+    record->length = zarri_ring_align(ring, header_size + record->size);
+    if (record->length > room || !zarri_ring_read_payload(ring, address + header_size, record, sink)) return false;
+    record->intact = record->kind != ZARRI_RING_SHORT && (record->check == record->stored_check || !ZARRI_RING_CHECKS);
+    if (record->kind == ZARRI_RING_SHORT) record->number = (record->start >> 1) - record->check;
     return true;
 }
 
@@ -90,14 +94,15 @@ ZARRI_RING_PRIVATE bool zarri_ring_scan_next(zarr_ring *ring, zarri_ring_scan *s
                 scan->next_offset = offset + record->length;
                 return true;
             }
-            if (is_due) { /* A long record of which only the payload seems damaged. */
+            if (ZARRI_RING_SALVAGE && is_due) { /* A long record of which only the payload seems damaged. */
                 due_offset = offset + record->length;
                 due_ahead += rows;
             }
         }
-        const uint32_t used = zarri_ring_skip_blank(ring, scan->sequence, offset);
-        if (used >= ring->flash.sector_size) break;
+        const uint32_t left = zarri_ring_left_after(ring, scan->sequence, offset, ZARRI_RING_BLANK);
+        if (left == 0) break;
         scan->passed_damage = true;
+        const uint32_t used = ring->flash.sector_size - zarri_ring_align(ring, left);
         offset = used > offset ? used : offset + ring->flash.program_size;
     }
     return false;

@@ -71,6 +71,7 @@ enum {
     ZARRI_RING_HALF_SEAL =
         0xfe, /* A seal's first byte. With one bit to program, a torn one reads as this or as blank. */
     ZARRI_RING_CHECK_SIZE = 4,
+    ZARRI_RING_CHECK_OF_CHECKED = 0x48674bc7, /* The CRC32C of any bytes that end with their own. */
     ZARRI_RING_RECORD_HEADER = 16,
     ZARRI_RING_NUMBER_MASK = 0x7fffffff, /* The bits of a row's number that every record has. */
     ZARRI_RING_PAIR_REACH = 1 << 20,     /* How far ahead two short records may be, if each vouches for the other. */
@@ -100,11 +101,15 @@ ZARRI_RING_PRIVATE void zarri_ring_sink_begin(zarri_ring_sink *sink, uint32_t ch
 /* A sink that copies `size` bytes, from `from` on, to `out`. */
 ZARRI_RING_PRIVATE void zarri_ring_sink_window(zarri_ring_sink *sink, void *out, uint32_t from, uint32_t size);
 ZARRI_RING_PRIVATE void zarri_ring_put(zarri_ring_sink *sink, const void *bytes, size_t size);
+ZARRI_RING_PRIVATE void zarri_ring_put_byte(zarri_ring_sink *sink, uint8_t byte);
 /* Copies values of `width` bytes between the host's order and little-endian. `to` may be `from`. */
 ZARRI_RING_PRIVATE void zarri_ring_order(void *to, const void *from, size_t size, size_t width);
 ZARRI_RING_PRIVATE void zarri_ring_put_values(zarri_ring_sink *sink, const void *values, size_t size, size_t width);
 ZARRI_RING_PRIVATE uint64_t zarri_ring_load(const uint8_t *bytes, size_t size);
-ZARRI_RING_PRIVATE void zarri_ring_store(uint8_t *bytes, uint64_t number, size_t size);
+ZARRI_RING_PRIVATE void zarri_ring_store(uint8_t *bytes, size_t size, uint64_t number);
+/* memcpy and memcmp, in less code than a build for size makes of those. */
+ZARRI_RING_PRIVATE void zarri_ring_copy(void *to, const void *from, size_t size);
+ZARRI_RING_PRIVATE bool zarri_ring_same(const void *one, const void *other, size_t size);
 /* Stops at UINT32_MAX. */
 ZARRI_RING_PRIVATE uint32_t zarri_ring_add_counts(uint32_t one, uint32_t other);
 
@@ -124,11 +129,12 @@ ZARRI_RING_PRIVATE zarr_status zarri_ring_end_needing(const zarr_ring *ring, zar
 ZARRI_RING_PRIVATE uint32_t zarri_ring_address(const zarr_ring *ring, uint32_t sequence);
 ZARRI_RING_PRIVATE uint32_t zarri_ring_align(const zarr_ring *ring, uint32_t size);
 ZARRI_RING_PRIVATE bool zarri_ring_fetch(zarr_ring *ring, uint32_t address, void *into, size_t size);
-/* The offset of the first unit from `offset` on that may have a byte below `least`, or the sector's size. */
-ZARRI_RING_PRIVATE uint32_t zarri_ring_skip(zarr_ring *ring, uint32_t sequence, uint32_t offset, uint32_t least);
-ZARRI_RING_PRIVATE uint32_t zarri_ring_skip_blank(zarr_ring *ring, uint32_t sequence, uint32_t offset);
+/* Passes over the bytes from `offset` on that are `least` or more. Returns how many of the sector's bytes are left. */
+ZARRI_RING_PRIVATE uint32_t zarri_ring_left_after(zarr_ring *ring, uint32_t sequence, uint32_t offset, uint32_t least);
+#define zarri_ring_is_blank(ring, sequence, offset)                                                                    \
+    (zarri_ring_left_after(ring, sequence, offset, ZARRI_RING_BLANK) == 0)
 ZARRI_RING_PRIVATE bool zarri_ring_erase(zarr_ring *ring, uint32_t sequence);
-/* Makes `sink` program all that it keeps from now on. */
+/* Begins a sink that programs all that it keeps. */
 ZARRI_RING_PRIVATE void zarri_ring_write_begin(zarr_ring *ring, zarri_ring_sink *sink, uint32_t sequence,
                                                uint32_t offset);
 ZARRI_RING_PRIVATE bool zarri_ring_write_end(zarr_ring *ring);
@@ -164,17 +170,21 @@ ZARRI_RING_PRIVATE bool zarri_ring_header_at(zarr_ring *ring, uint32_t address, 
 ZARRI_RING_PRIVATE bool zarri_ring_own_header(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header);
 /* Whether the sector's piece is intact, and another write followed its header's. That header is then complete. */
 ZARRI_RING_PRIVATE bool zarri_ring_was_opened(zarr_ring *ring, const zarri_ring_header *header);
-ZARRI_RING_PRIVATE bool zarri_ring_is_settled(zarr_ring *ring, uint32_t sequence);
+#define zarri_ring_is_settled(ring, sequence)                                                                          \
+    (zarri_ring_left_after(ring, sequence, (ring)->records_offset, ZARRI_RING_HALF_SEAL) > 0)
 /* The header of the first settled sector from `sequence` on, or else the head's. */
 ZARRI_RING_PRIVATE void zarri_ring_header_from(zarr_ring *ring, uint32_t sequence, zarri_ring_header *header);
 /* Leaves the sector of `next_sequence` erased, and passes over those that fail. `keep` spares unacknowledged rows. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_erase_next(zarr_ring *ring, bool keep);
-/* Writes the header and the piece of that sector. `header` holds the head's at first. */
-ZARRI_RING_PRIVATE bool zarri_ring_open_sector(zarr_ring *ring, zarri_ring_header *header);
+/* Writes the header and the piece of that sector, and makes it the head. */
+ZARRI_RING_PRIVATE bool zarri_ring_open_sector(zarr_ring *ring);
 
 /* records.c */
 /* What every record's check starts from. It ties the record to its ring, its lap and its place. */
 ZARRI_RING_PRIVATE uint32_t zarri_ring_seed(const zarr_ring *ring, uint32_t sequence, uint32_t offset);
+/* Adds `record->size` bytes at `address` to `record->check`, and puts them into `sink`, unless NULL. */
+ZARRI_RING_PRIVATE bool zarri_ring_read_payload(zarr_ring *ring, uint32_t address, zarri_ring_record *record,
+                                                zarri_ring_sink *sink);
 /* Reads a record, and puts its payload into `sink`, unless NULL. Returns false if it has no known kind, or no end. */
 ZARRI_RING_PRIVATE bool zarri_ring_read_record(zarr_ring *ring, uint32_t sequence, uint32_t offset,
                                                zarri_ring_record *record, zarri_ring_sink *sink);
@@ -184,8 +194,11 @@ ZARRI_RING_PRIVATE void zarri_ring_scan_begin(const zarr_ring *ring, zarri_ring_
 ZARRI_RING_PRIVATE bool zarri_ring_scan_next(zarr_ring *ring, zarri_ring_scan *scan);
 
 /* append.c */
-/* Writes a mark, and leaves `spare` bytes of its sector free. */
-ZARRI_RING_PRIVATE zarr_status zarri_ring_mark(zarr_ring *ring, bool keep, uint32_t spare);
+/* Writes one record of rows, or a mark if there are none. */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_commit(zarr_ring *ring, const void *rows, uint32_t count,
+                                                 const zarri_ring_limits *limits);
+/* What zarr_ring_acknowledge does, for a row that has been logged. */
+ZARRI_RING_PRIVATE zarr_status zarri_ring_acknowledge(zarr_ring *ring, uint64_t next_row);
 /* Makes a change durable. */
 ZARRI_RING_PRIVATE zarr_status zarri_ring_finish(zarr_ring *ring, zarr_status status);
 /* How many rows fit one long record at `offset`. */
@@ -252,7 +265,7 @@ enum {
     ZARRI_PACKET_LENGTH_SIZE = 3
 };
 /* Puts the header before a body that ends at `end`, and the check after it. Returns the packet's size. */
-ZARRI_RING_PRIVATE size_t zarri_ring_seal(uint8_t *packet, size_t end, uint32_t kind, uint32_t tag, uint64_t row);
+ZARRI_RING_PRIVATE size_t zarri_ring_wrap(uint8_t *packet, size_t end, uint32_t kind, uint32_t tag, uint64_t row);
 /* The size that the first ZARRI_PACKET_PREFIX bytes announce, or 0 if they start no packet. */
 ZARRI_RING_PRIVATE size_t zarri_ring_packet_size(const uint8_t *bytes);
 ZARRI_RING_PRIVATE bool zarri_ring_packet_is_intact(const uint8_t *packet, size_t size);

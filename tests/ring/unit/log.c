@@ -155,6 +155,21 @@ static void test_wrong_arguments_change_nothing(void) {
     nor_close(&chip);
 }
 
+static void test_a_single_long_row_needs_work_memory_too(void) {
+    static const uint64_t shape[] = {100};
+    static const char *const dims[] = {"bin"};
+    const zarr_variable spectrum = {.name = "spectrum", .dtype = ZARR_INT32, .rank = 1, .shape = shape, .dims = dims};
+    static const int32_t row[100];
+    static uint8_t too_small[100];
+    const zarr_dataset_desc desc = {.variables = &spectrum, .variable_count = 1, .row_size = sizeof row, .dim = "time"};
+    const zarr_ring_options options = {false, too_small, sizeof too_small};
+    nor_open(&chip, 1024, 4, 1, 0);
+    REQUIRE(zarr_ring_format(&ring, &chip.flash, &desc, 1, &options, &last_error));
+    CHECK_FAILS("append", zarr_ring_append(&ring, row, sizeof row, &last_error), ZARR_ERR_BUFFER, "work memory");
+    CHECK_EQUAL("its need", last_error.needed, zarr_ring_work_size(sizeof row));
+    nor_close(&chip);
+}
+
 static void test_a_ring_that_is_rebooted_exactly_full(void) {
     for (uint32_t reboots = 1; reboots <= 3; reboots++) {
         start_ring(&chip, &ring, 512, 4, &refusing);
@@ -468,6 +483,7 @@ void run_log_tests(void) {
     RUN(test_another_geometry_is_refused_and_can_be_formatted);
     RUN(test_another_declaration_is_refused_but_another_struct_is_not);
     RUN(test_wrong_arguments_change_nothing);
+    RUN(test_a_single_long_row_needs_work_memory_too);
     RUN(test_a_ring_that_is_rebooted_exactly_full);
     RUN(test_a_number_that_left_is_not_used_again);
     RUN(test_a_stuck_sector_does_not_revive_a_voided_record);
