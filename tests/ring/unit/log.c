@@ -355,6 +355,21 @@ static void test_a_ring_goes_on_past_a_head_that_takes_no_seal(void) {
     nor_close(&chip);
 }
 
+static void test_a_sector_after_a_head_that_takes_no_seal_is_not_erased(void) {
+    start_ring(&chip, &ring, 1024, 4, NULL);
+    log_singly(&ring, 5);
+    ring.free_offset = 1024;
+    cut_append(5, AT_RECORD, TEAR_NOTHING, WEAK_READS_TORN);
+    chip.sectors[1].fault = FAULT_PROGRAM_FAILS;
+    const uint32_t refused_seals = (1024 - ring.records_offset) / chip.flash.program_size;
+    cut_append(5, refused_seals + AT_RECORD, TEAR_WEAK_BLANK, WEAK_READS_TORN);
+    CHECK_EQUAL("the torn record's place", chip.last_program, 2 * 1024 + ring.records_offset);
+    log_singly(&ring, 1);
+    CHECK_EQUAL("the erases of its sector", chip.sectors[2].erases, 1);
+    CHECK_EQUAL("rows", count_true_rows(&ring), 6);
+    nor_close(&chip);
+}
+
 static zarr_status program_and_fail_after_a_piece(void *context, uint32_t address, const void *data, size_t size) {
     const zarr_status status = chip.flash.program(context, address, data, size);
     return address + size == 2 * 1024 + ring.records_offset ? ZARR_ERR_IO : status;
@@ -493,6 +508,7 @@ void run_log_tests(void) {
     RUN(test_numbers_that_left_a_full_ring_outlast_torn_seals);
     RUN(test_a_ring_refuses_to_rely_on_a_head_that_takes_no_seal);
     RUN(test_a_ring_goes_on_past_a_head_that_takes_no_seal);
+    RUN(test_a_sector_after_a_head_that_takes_no_seal_is_not_erased);
     RUN(test_no_row_goes_before_a_sector_that_was_opened);
     RUN(test_an_opened_sector_is_known_whatever_its_piece);
     RUN(test_a_run_of_cuts_does_not_use_up_the_ring);
