@@ -15,7 +15,7 @@ build "$ring"/{unit,fatfs-drain,cuts-log,cuts-tiny,cuts-unchecked,wear,seismomet
 "$ring/cuts-tiny" stuck 250
 "$ring/cuts-log" weak 1000
 # Each of these has shown a rare fault.
-"$ring/cuts-log" seeds 496 1752 1777 1872 1967 4103 6171 6186 7512 8293 13466 15605 19411 30941 36272 46660
+"$ring/cuts-log" seeds 496 1752 1777 1872 1967 4103 6171 6186 7512 8293 13466 15605 19411 30941 36272 46660 96557
 "$ring/wear" "$ring/seismometer.i32"
 bash tests/ring/size.sh
 

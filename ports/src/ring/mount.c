@@ -103,9 +103,9 @@ static void zarri_ring_salvage_head(zarr_ring *ring, uint32_t sequence) {
 }
 
 /* The head is the last sector that was opened, or else the oldest. Even if it looks empty, it may hold a torn record,
- * and its header may be all that tells which row comes next. So it is erased and used again only if the sector before
- * it starts at the same row, which keeps a run of power cuts from using up the ring. That one is then the head, and is
- * settled before the erase. */
+ * and its header may be all that tells which row comes next. So the sector before it becomes the head only if
+ * that starts at the next row, which voids all records of both. That keeps a run of power cuts from using up the ring,
+ * since the empty sector can then be erased again. */
 static bool zarri_ring_find_head(zarr_ring *ring) {
     const uint32_t newest = ring->head.sequence, count = ring->flash.sector_count;
     zarri_ring_header header;
@@ -113,7 +113,7 @@ static bool zarri_ring_find_head(zarr_ring *ring) {
         if (!zarri_ring_own_header(ring, sequence, &header)) continue;
         if (zarri_ring_take_head(ring, &header)) break;
         if (!ring->ends_torn && !zarri_ring_was_opened(ring, &header)) continue;
-        if (zarri_ring_own_header(ring, sequence - 1, &header) && header.first_row_low == ring->head.first_row_low &&
+        if (zarri_ring_own_header(ring, sequence - 1, &header) && header.first_row_low == (uint32_t)ring->next_row &&
             zarri_ring_was_opened(ring, &header))
             zarri_ring_copy_header(&ring->head, &header);
         break;
