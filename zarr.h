@@ -16810,8 +16810,12 @@ ZARRI_PRIVATE void zarri_add_bit_line(zarri_text *text, uint64_t bits, unsigned 
 ZARRI_PRIVATE void zarri_add_commit_mark_of(zarri_text *text, const char *root);
 /* Replaces a document of ours with one whose trailer is a mark. */
 ZARRI_PRIVATE zarr_status zarri_put_commit_mark(zarri_call *call, char **document, uint32_t axis, uint64_t length);
+#if ZARRI_CONSOLIDATION
 /* Cuts the trailer off a document of ours, if it starts with a mark. */
 ZARRI_PRIVATE void zarri_drop_commit_mark(char *document);
+#else
+#define zarri_drop_commit_mark(document) ((void)0)
+#endif
 #endif
 
 #endif
@@ -17249,10 +17253,21 @@ ZARRI_PRIVATE zarr_status zarri_meta_parse(zarri_call *call, zarri_meta *meta, u
 /* Gives stored metadata another shape. */
 #ifndef ZARR_NO_WRITE
 
-/* Then a plain search finds every use of a word, much faster than parsing does. */
-ZARRI_INLINE bool zarri_has_no_escapes(const char *document) {
-    return ZARRI_SHORTCUTS && strchr(document, '\\') == NULL;
+#if ZARRI_SHORTCUTS
+/* Without escapes, a plain search finds every use of a word, and is much faster than parsing. */
+static bool zarri_surely_lacks(const char *document, const char *word) {
+    return strchr(document, '\\') == NULL && strstr(document, word) == NULL;
 }
+
+/* The document is known to have a shape, so a word that occurs only once is its name. */
+static const char *zarri_find_shape(const char *root) {
+    const char *const quoted = "\"shape\"", *const name = strchr(root, '\\') == NULL ? strstr(root, quoted) : NULL;
+    return name != NULL && strstr(name + 1, quoted) == NULL ? zarri_json_next(name) : zarri_json_get(root, "shape");
+}
+#else
+#define zarri_surely_lacks(document, word) false
+#define zarri_find_shape(root) zarri_json_get(root, "shape")
+#endif
 
 #if ZARRI_GRIDS
 typedef struct zarri_growing_grid {
@@ -17286,7 +17301,7 @@ static void zarri_build_grown_grid(zarri_text *text, const void *context) {
 static char *zarri_with_grid_over(zarri_call *call, char *document, const uint64_t *shape) {
     const char *settings;
     uint64_t format = 0;
-    if (zarri_has_no_escapes(document) && strstr(document, "rectilinear") == NULL) return document;
+    if (zarri_surely_lacks(document, "rectilinear")) return document;
     zarri_json_unsigned(zarri_json_get(document, "zarr_format"), 3, &format);
     if (format != 3 ||
         !zarri_json_is(zarri_extension(zarri_json_get(document, "chunk_grid"), &settings), "rectilinear"))
@@ -17312,12 +17327,6 @@ static void zarri_build_reshaped(zarri_text *text, const void *context) {
     zarri_text_add(text, change->root, (size_t)(change->old_shape - change->root));
     zarri_json_add_lengths(text, change->shape, change->rank);
     zarri_text_print(text, "%s", zarri_json_end(change->old_shape));
-}
-
-/* The document is known to have a shape, so a word that occurs only once is its name. */
-static const char *zarri_find_shape(const char *root) {
-    const char *const quoted = "\"shape\"", *const name = zarri_has_no_escapes(root) ? strstr(root, quoted) : NULL;
-    return name != NULL && strstr(name + 1, quoted) == NULL ? zarri_json_next(name) : zarri_json_get(root, "shape");
 }
 
 ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank) {
@@ -17515,13 +17524,15 @@ ZARRI_PRIVATE zarr_status zarri_put_commit_mark(zarri_call *call, char **documen
     return ZARR_OK;
 }
 
+#if ZARRI_CONSOLIDATION
 /* A void mark would be valid again if the array came back to its length. It would then keep that length out of the
  * consolidated metadata, which a build that never refreshes that need not fear. */
 ZARRI_PRIVATE void zarri_drop_commit_mark(char *document) {
-    const bool may_have_one = ZARRI_CONSOLIDATION && strchr(document, '\t') != NULL; /* Its version has a set bit. */
+    const bool may_have_one = strchr(document, '\t') != NULL; /* Its version has a set bit. */
     const char *line = may_have_one ? zarri_find_commit_mark(document) : NULL;
     if (line != NULL) document[line - document] = '\0';
 }
+#endif
 #endif
 
 /* ---- src/format/v2.c ---- */
@@ -18137,10 +18148,16 @@ ZARRI_PRIVATE zarr_status zarri_share_object(zarri_worker *worker, uint64_t coun
 
 /* objects.c. These run `step` for each object that the box touches, with the worker set to that object. */
 ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step, const void *context);
+#if ZARRI_MORE_OPTIONS
 /* The same, and it tells the caller's progress callback. */
 ZARRI_PRIVATE zarr_status zarri_job_run_counted(zarri_job *job, zarri_step step, const void *context);
+#else
+#define zarri_job_run_counted zarri_job_run
+#endif
+#if ZARRI_BATCHES
 /* The same for `count` objects that the steps find themselves, on workers that were started. */
 ZARRI_PRIVATE zarr_status zarri_job_run_listed(zarri_job *job, uint64_t count, zarri_step step, const void *context);
+#endif
 /* The same for `count` of those objects from the `first` on. Steps are numbered from 0. */
 typedef struct zarri_objects {
     zarri_step step;
@@ -19478,6 +19495,7 @@ ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step, const v
     return zarri_spread_objects(job, objects.count, zarri_run_object, &objects);
 }
 
+#if ZARRI_MORE_OPTIONS
 /* Under the store's mutex. */
 typedef struct zarri_progress {
     uint64_t done;
@@ -19526,10 +19544,11 @@ static zarr_status zarri_job_run_reporting(zarri_job *job, zarri_step step, cons
 }
 
 ZARRI_PRIVATE zarr_status zarri_job_run_counted(zarri_job *job, zarri_step step, const void *context) {
-    return ZARRI_MORE_OPTIONS && job->options->progress != NULL ? zarri_job_run_reporting(job, step, context)
-                                                                : zarri_job_run(job, step, context);
+    return (job->options->progress != NULL ? zarri_job_run_reporting : zarri_job_run)(job, step, context);
 }
+#endif
 
+#if ZARRI_BATCHES
 /* Sharing a shard starts threads for it alone. So if each worker can have two or more of its own, only those that are
  * left over are shared. */
 static zarr_status zarri_spread_listed(zarri_job *job, uint64_t count, zarri_step step, const void *context) {
@@ -19549,6 +19568,7 @@ ZARRI_PRIVATE zarr_status zarri_job_run_listed(zarri_job *job, uint64_t count, z
     ZARRI_TRY(zarri_spread_listed(job, count, zarri_step_and_count, &counted));
     return zarri_report_progress(job->call, job->options, count, count);
 }
+#endif
 
 /* ---- src/engine/protocol.c ---- */
 /* Chooses between locks and leases, and holds the steps of a store with locks. Those for leases are in unlocked.c and
@@ -22265,15 +22285,18 @@ ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job) {
     return !zarri_is_filtered(job) && zarri_takes_all_given(job);
 }
 
+#if ZARRI_MESSAGES
 /* The fault is the caller's, so the message names the array and not its metadata. */
 static zarr_status zarri_check_given(const zarri_job *job, const uint8_t *values, size_t count) {
-    if (!ZARRI_MESSAGES) return zarri_check_run(job, values, count);
     const char *blamed = job->call->blamed;
     job->call->blamed = job->array->path;
     const zarr_status status = zarri_check_run(job, values, count);
     job->call->blamed = blamed;
     return status;
 }
+#else
+#define zarri_check_given zarri_check_run
+#endif
 
 ZARRI_PRIVATE zarr_status zarri_check_dense_values(const zarri_job *job, const uint8_t *values, size_t count) {
     return count == 0 || zarri_takes_all_values(job) ? ZARR_OK : zarri_check_given(job, values, count);
@@ -22373,6 +22396,8 @@ static zarri_child *zarri_sort_children(zarri_child *rest) {
     return sorted;
 }
 
+#if ZARRI_CONSOLIDATION
+/* A child may be both listed and in the catalog. */
 static void zarri_drop_repeats(zarri_call *call, zarri_child *child) {
     while (child != NULL && child->next != NULL) {
         zarri_child *next = child->next;
@@ -22385,13 +22410,21 @@ static void zarri_drop_repeats(zarri_call *call, zarri_child *child) {
     }
 }
 
+static zarr_status zarri_collect_described(zarri_call *call, const zarri_catalog *catalog, const char *path,
+                                           zarri_child **children) {
+    return catalog != NULL ? zarri_catalog_list(call, catalog, path, zarri_collect_child, children) : ZARR_OK;
+}
+#else
+#define zarri_drop_repeats(call, child) ((void)0)
+#define zarri_collect_described(call, catalog, path, children) ((void)(catalog), ZARR_OK)
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, bool lists,
                                                  const zarri_catalog *catalog, zarri_child **children) {
     zarr_status status = lists ? zarri_list(call, path, 0, zarri_collect_child, children) : ZARR_OK;
-    if (ZARRI_CONSOLIDATION && status == ZARR_OK && catalog != NULL)
-        status = zarri_catalog_list(call, catalog, path, zarri_collect_child, children);
+    if (status == ZARR_OK) status = zarri_collect_described(call, catalog, path, children);
     *children = zarri_sort_children(*children);
-    if (ZARRI_CONSOLIDATION) zarri_drop_repeats(call, *children);
+    zarri_drop_repeats(call, *children);
     return status;
 }
 
@@ -23508,6 +23541,7 @@ static zarr_status zarri_delete_locked(zarri_call *call, const char *path, zarri
     return status == ZARR_OK && !deletion->was_node ? ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE) : status;
 }
 
+#if ZARRI_CONSOLIDATION
 /* A node that was created meanwhile has cleared the place for itself. */
 static zarr_status zarri_remove_chunks(zarri_call *call, const char *path, const zarri_deletion *deletion) {
     zarri_lock lock;
@@ -23521,20 +23555,27 @@ static zarr_status zarri_remove_chunks(zarri_call *call, const char *path, const
 
 /* An array leaves the consolidated copies before its chunks go, so that their readers never find fill in their place.
  * The copies' locks come before the array's, so that one is dropped in between. */
-static zarr_status zarri_delete_path(zarri_call *call, const char *path, const zarr_options *options) {
-    zarri_deletion deletion;
+static zarr_status zarri_finish_deletion(zarri_call *call, const char *path, zarri_deletion *deletion,
+                                         const zarr_options *options) {
     zarr_error *error = call->error;
-    ZARRI_TRY(zarri_begin_deletion(call, path, options, &deletion));
-    if (deletion.format == 0) return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE);
-    deletion.leaves_chunks = ZARRI_CONSOLIDATION && *path != '\0' && !zarri_defers_consolidated(call, options);
-    const zarr_status deleted = zarri_delete_locked(call, path, &deletion);
-    if (!ZARRI_CONSOLIDATION) return deleted;
-    const zarr_status refreshed = zarri_refresh_after_deletion(call, deleted, path, &deletion, options);
-    if (deleted != ZARR_OK || !deletion.leaves_chunks || !deletion.is_array) return refreshed;
+    deletion->leaves_chunks = *path != '\0' && !zarri_defers_consolidated(call, options);
+    const zarr_status deleted = zarri_delete_locked(call, path, deletion);
+    const zarr_status refreshed = zarri_refresh_after_deletion(call, deleted, path, deletion, options);
+    if (deleted != ZARR_OK || !deletion->leaves_chunks || !deletion->is_array) return refreshed;
     if (refreshed != ZARR_OK) call->error = NULL;
-    const zarr_status cleared = zarri_remove_chunks(call, path, &deletion);
+    const zarr_status cleared = zarri_remove_chunks(call, path, deletion);
     call->error = error;
     return refreshed != ZARR_OK ? refreshed : cleared;
+}
+#else
+#define zarri_finish_deletion(call, path, deletion, options) zarri_delete_locked(call, path, deletion)
+#endif
+
+static zarr_status zarri_delete_path(zarri_call *call, const char *path, const zarr_options *options) {
+    zarri_deletion deletion;
+    ZARRI_TRY(zarri_begin_deletion(call, path, options, &deletion));
+    if (deletion.format == 0) return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE);
+    return zarri_finish_deletion(call, path, &deletion, options);
 }
 
 ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error) {
@@ -24583,7 +24624,7 @@ static zarr_status zarri_walk_step(zarri_traversal *traversal, zarr_walk_visitor
     *answer = entry.kind != 0 ? visit(context, &entry) : (uint32_t)ZARR_WALK_SKIP;
     const bool descends = entry.kind == ZARR_NODE_GROUP && *answer == ZARR_WALK_CONTINUE;
     const zarr_status status = !descends ? ZARR_OK
-                               : ZARRI_REMOTE && traversal->refusal != ZARR_OK
+                               : traversal->refusal != ZARR_OK
                                    ? zarri_find_named_children(call, path, traversal->refusal, &below)
                                    : zarri_find_children(call, path, child->catalog, &below);
     while (*end != NULL) end = &(*end)->next;
@@ -25777,8 +25818,12 @@ ZARRI_PRIVATE zarr_status zarri_dataset_find(zarr_dataset **dataset, zarr_store 
 /* Loads the copy at `key`, with `spare` bytes after it. Free its text also after a failure. */
 ZARRI_PRIVATE zarr_status zarri_load_copy(zarri_dataset_call *on, const char *key, size_t spare,
                                           zarri_group_copy *copy);
+#if ZARRI_FOR_SPEED
 /* Notes that the dataset's own copy is `text`, which is valid JSON. */
 ZARRI_PRIVATE void zarri_note_copy(zarr_dataset *dataset, const char *text);
+#else
+#define zarri_note_copy(dataset, text) ((void)0)
+#endif
 /* Receives the number in a variable's entry that is its length. */
 typedef void (*zarri_length_visitor)(zarri_part *part, const char *number, void *context);
 /* Visits the entries of the variables, whose names there start with `prefix`, and notes a stranger. */
@@ -26304,12 +26349,13 @@ ZARR_API uint64_t zarr_dataset_memory(const zarr_dataset *dataset, const zarr_op
 /* ---- src/dataset/copy.c ---- */
 /* Finds a dataset's variables in consolidated metadata. */
 
+#if ZARRI_FOR_SPEED
 /* Most commits find the copy that the one before wrote, and that needs no second check. */
 static zarr_status zarri_check_copy(zarri_dataset_call *on, zarri_group_copy *copy, size_t size) {
     zarr_dataset *dataset = on->dataset;
-    const uint64_t hash = ZARRI_FOR_SPEED ? zarri_hash(0, copy->text, size) : 0;
+    const uint64_t hash = zarri_hash(0, copy->text, size);
     zarri_enter(dataset->store);
-    const bool known = ZARRI_FOR_SPEED && hash == dataset->copy_hash && size == dataset->copy_size;
+    const bool known = hash == dataset->copy_hash && size == dataset->copy_size;
     zarri_leave(dataset->store);
     copy->root = zarri_json_root(copy->text);
     return known ? ZARR_OK : zarri_json_check(&on->call, copy->text, size, true, &copy->root);
@@ -26317,12 +26363,15 @@ static zarr_status zarri_check_copy(zarri_dataset_call *on, zarri_group_copy *co
 
 ZARRI_PRIVATE void zarri_note_copy(zarr_dataset *dataset, const char *text) {
     const size_t size = strlen(text);
-    const uint64_t hash = ZARRI_FOR_SPEED ? zarri_hash(0, text, size) : 0;
+    const uint64_t hash = zarri_hash(0, text, size);
     zarri_enter(dataset->store);
     dataset->copy_hash = hash;
     dataset->copy_size = size;
     zarri_leave(dataset->store);
 }
+#else
+#define zarri_check_copy(on, copy, size) zarri_json_check(&(on)->call, (copy)->text, size, true, &(copy)->root)
+#endif
 
 ZARRI_PRIVATE zarr_status zarri_load_copy(zarri_dataset_call *on, const char *key, size_t spare,
                                           zarri_group_copy *copy) {
@@ -26491,7 +26540,7 @@ ZARRI_PRIVATE zarr_status zarri_publish_copy(zarri_dataset_call *on, uint64_t le
         status = ZARRI_FAIL(call, ZARR_ERR_CONFLICT, "another program removed the consolidated metadata meanwhile");
     if (status == ZARR_OK && attributes != NULL) status = zarri_commit_attributes(on, &copy, attributes);
     if (status == ZARR_OK) status = zarri_store_copy(call, dataset->copy_key, copy.text);
-    if (ZARRI_FOR_SPEED && status == ZARR_OK && attributes == NULL) zarri_note_copy(dataset, copy.text);
+    if (status == ZARR_OK && attributes == NULL) zarri_note_copy(dataset, copy.text);
     zarri_release(call->allocator, copy.text);
     return status;
 }
@@ -26642,6 +26691,7 @@ static void zarri_build_own_attributes(zarri_text *text, const void *context) {
     zarri_text_add(text, "}", 1);
 }
 
+#if ZARRI_MORE_CHECKS
 /* xarray takes any units with "since" for a time's, and opens no dataset in which no date follows that word. */
 static bool zarri_lacks_epoch(const char *units) {
     for (const char *at = units; at != NULL && *at != '\0'; at++) {
@@ -26652,6 +26702,9 @@ static bool zarri_lacks_epoch(const char *units) {
     }
     return false;
 }
+#else
+#define zarri_lacks_epoch(units) false
+#endif
 
 /* A syntax error gives only a position, and a variable has two such texts. */
 static zarr_status zarri_check_json_field(zarri_call *call, const char *text, char opener) {
@@ -26666,7 +26719,7 @@ static zarr_status zarri_describe_attributes(zarri_call *call, const zarri_new_v
     const zarr_variable *variable = made->variable;
     ZARRI_TRY(zarri_check_json_field(call, variable->missing, 0));
     ZARRI_TRY(zarri_check_json_field(call, variable->attributes, '{'));
-    if (ZARRI_MORE_CHECKS && zarri_lacks_epoch(variable->units))
+    if (zarri_lacks_epoch(variable->units))
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT,
                           "xarray would not open units that have no date after \"since\"; write \"after\" instead");
     char *own = *attributes = zarri_text_build(call, zarri_build_own_attributes, made);

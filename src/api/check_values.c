@@ -111,15 +111,18 @@ ZARRI_PRIVATE bool zarri_takes_all_values(const zarri_job *job) {
     return !zarri_is_filtered(job) && zarri_takes_all_given(job);
 }
 
+#if ZARRI_MESSAGES
 /* The fault is the caller's, so the message names the array and not its metadata. */
 static zarr_status zarri_check_given(const zarri_job *job, const uint8_t *values, size_t count) {
-    if (!ZARRI_MESSAGES) return zarri_check_run(job, values, count);
     const char *blamed = job->call->blamed;
     job->call->blamed = job->array->path;
     const zarr_status status = zarri_check_run(job, values, count);
     job->call->blamed = blamed;
     return status;
 }
+#else
+#define zarri_check_given zarri_check_run
+#endif
 
 ZARRI_PRIVATE zarr_status zarri_check_dense_values(const zarri_job *job, const uint8_t *values, size_t count) {
     return count == 0 || zarri_takes_all_values(job) ? ZARR_OK : zarri_check_given(job, values, count);

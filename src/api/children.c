@@ -45,6 +45,8 @@ static zarri_child *zarri_sort_children(zarri_child *rest) {
     return sorted;
 }
 
+#if ZARRI_CONSOLIDATION
+/* A child may be both listed and in the catalog. */
 static void zarri_drop_repeats(zarri_call *call, zarri_child *child) {
     while (child != NULL && child->next != NULL) {
         zarri_child *next = child->next;
@@ -57,13 +59,21 @@ static void zarri_drop_repeats(zarri_call *call, zarri_child *child) {
     }
 }
 
+static zarr_status zarri_collect_described(zarri_call *call, const zarri_catalog *catalog, const char *path,
+                                           zarri_child **children) {
+    return catalog != NULL ? zarri_catalog_list(call, catalog, path, zarri_collect_child, children) : ZARR_OK;
+}
+#else
+#define zarri_drop_repeats(call, child) ((void)0)
+#define zarri_collect_described(call, catalog, path, children) ((void)(catalog), ZARR_OK)
+#endif
+
 ZARRI_PRIVATE zarr_status zarri_collect_children(zarri_call *call, const char *path, bool lists,
                                                  const zarri_catalog *catalog, zarri_child **children) {
     zarr_status status = lists ? zarri_list(call, path, 0, zarri_collect_child, children) : ZARR_OK;
-    if (ZARRI_CONSOLIDATION && status == ZARR_OK && catalog != NULL)
-        status = zarri_catalog_list(call, catalog, path, zarri_collect_child, children);
+    if (status == ZARR_OK) status = zarri_collect_described(call, catalog, path, children);
     *children = zarri_sort_children(*children);
-    if (ZARRI_CONSOLIDATION) zarri_drop_repeats(call, *children);
+    zarri_drop_repeats(call, *children);
     return status;
 }
 

@@ -40,6 +40,7 @@ static zarr_status zarri_delete_locked(zarri_call *call, const char *path, zarri
     return status == ZARR_OK && !deletion->was_node ? ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE) : status;
 }
 
+#if ZARRI_CONSOLIDATION
 /* A node that was created meanwhile has cleared the place for itself. */
 static zarr_status zarri_remove_chunks(zarri_call *call, const char *path, const zarri_deletion *deletion) {
     zarri_lock lock;
@@ -53,20 +54,27 @@ static zarr_status zarri_remove_chunks(zarri_call *call, const char *path, const
 
 /* An array leaves the consolidated copies before its chunks go, so that their readers never find fill in their place.
  * The copies' locks come before the array's, so that one is dropped in between. */
-static zarr_status zarri_delete_path(zarri_call *call, const char *path, const zarr_options *options) {
-    zarri_deletion deletion;
+static zarr_status zarri_finish_deletion(zarri_call *call, const char *path, zarri_deletion *deletion,
+                                         const zarr_options *options) {
     zarr_error *error = call->error;
-    ZARRI_TRY(zarri_begin_deletion(call, path, options, &deletion));
-    if (deletion.format == 0) return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE);
-    deletion.leaves_chunks = ZARRI_CONSOLIDATION && *path != '\0' && !zarri_defers_consolidated(call, options);
-    const zarr_status deleted = zarri_delete_locked(call, path, &deletion);
-    if (!ZARRI_CONSOLIDATION) return deleted;
-    const zarr_status refreshed = zarri_refresh_after_deletion(call, deleted, path, &deletion, options);
-    if (deleted != ZARR_OK || !deletion.leaves_chunks || !deletion.is_array) return refreshed;
+    deletion->leaves_chunks = *path != '\0' && !zarri_defers_consolidated(call, options);
+    const zarr_status deleted = zarri_delete_locked(call, path, deletion);
+    const zarr_status refreshed = zarri_refresh_after_deletion(call, deleted, path, deletion, options);
+    if (deleted != ZARR_OK || !deletion->leaves_chunks || !deletion->is_array) return refreshed;
     if (refreshed != ZARR_OK) call->error = NULL;
-    const zarr_status cleared = zarri_remove_chunks(call, path, &deletion);
+    const zarr_status cleared = zarri_remove_chunks(call, path, deletion);
     call->error = error;
     return refreshed != ZARR_OK ? refreshed : cleared;
+}
+#else
+#define zarri_finish_deletion(call, path, deletion, options) zarri_delete_locked(call, path, deletion)
+#endif
+
+static zarr_status zarri_delete_path(zarri_call *call, const char *path, const zarr_options *options) {
+    zarri_deletion deletion;
+    ZARRI_TRY(zarri_begin_deletion(call, path, options, &deletion));
+    if (deletion.format == 0) return ZARRI_FAIL(call, ZARR_ERR_NOT_FOUND, ZARRI_NO_NODE_HERE);
+    return zarri_finish_deletion(call, path, &deletion, options);
 }
 
 ZARR_API zarr_status zarr_delete(zarr_store *store, const char *path, const zarr_options *options, zarr_error *error) {

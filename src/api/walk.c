@@ -178,7 +178,7 @@ static zarr_status zarri_walk_step(zarri_traversal *traversal, zarr_walk_visitor
     *answer = entry.kind != 0 ? visit(context, &entry) : (uint32_t)ZARR_WALK_SKIP;
     const bool descends = entry.kind == ZARR_NODE_GROUP && *answer == ZARR_WALK_CONTINUE;
     const zarr_status status = !descends ? ZARR_OK
-                               : ZARRI_REMOTE && traversal->refusal != ZARR_OK
+                               : traversal->refusal != ZARR_OK
                                    ? zarri_find_named_children(call, path, traversal->refusal, &below)
                                    : zarri_find_children(call, path, child->catalog, &below);
     while (*end != NULL) end = &(*end)->next;

@@ -1,12 +1,13 @@
 /* Finds a dataset's variables in consolidated metadata. */
 #include "dataset.h"
 
+#if ZARRI_FOR_SPEED
 /* Most commits find the copy that the one before wrote, and that needs no second check. */
 static zarr_status zarri_check_copy(zarri_dataset_call *on, zarri_group_copy *copy, size_t size) {
     zarr_dataset *dataset = on->dataset;
-    const uint64_t hash = ZARRI_FOR_SPEED ? zarri_hash(0, copy->text, size) : 0;
+    const uint64_t hash = zarri_hash(0, copy->text, size);
     zarri_enter(dataset->store);
-    const bool known = ZARRI_FOR_SPEED && hash == dataset->copy_hash && size == dataset->copy_size;
+    const bool known = hash == dataset->copy_hash && size == dataset->copy_size;
     zarri_leave(dataset->store);
     copy->root = zarri_json_root(copy->text);
     return known ? ZARR_OK : zarri_json_check(&on->call, copy->text, size, true, &copy->root);
@@ -14,12 +15,15 @@ static zarr_status zarri_check_copy(zarri_dataset_call *on, zarri_group_copy *co
 
 ZARRI_PRIVATE void zarri_note_copy(zarr_dataset *dataset, const char *text) {
     const size_t size = strlen(text);
-    const uint64_t hash = ZARRI_FOR_SPEED ? zarri_hash(0, text, size) : 0;
+    const uint64_t hash = zarri_hash(0, text, size);
     zarri_enter(dataset->store);
     dataset->copy_hash = hash;
     dataset->copy_size = size;
     zarri_leave(dataset->store);
 }
+#else
+#define zarri_check_copy(on, copy, size) zarri_json_check(&(on)->call, (copy)->text, size, true, &(copy)->root)
+#endif
 
 ZARRI_PRIVATE zarr_status zarri_load_copy(zarri_dataset_call *on, const char *key, size_t spare,
                                           zarri_group_copy *copy) {

@@ -78,7 +78,7 @@ ZARRI_PRIVATE zarr_status zarri_publish_copy(zarri_dataset_call *on, uint64_t le
         status = ZARRI_FAIL(call, ZARR_ERR_CONFLICT, "another program removed the consolidated metadata meanwhile");
     if (status == ZARR_OK && attributes != NULL) status = zarri_commit_attributes(on, &copy, attributes);
     if (status == ZARR_OK) status = zarri_store_copy(call, dataset->copy_key, copy.text);
-    if (ZARRI_FOR_SPEED && status == ZARR_OK && attributes == NULL) zarri_note_copy(dataset, copy.text);
+    if (status == ZARR_OK && attributes == NULL) zarri_note_copy(dataset, copy.text);
     zarri_release(call->allocator, copy.text);
     return status;
 }

@@ -106,8 +106,12 @@ ZARRI_PRIVATE zarr_status zarri_dataset_find(zarr_dataset **dataset, zarr_store 
 /* Loads the copy at `key`, with `spare` bytes after it. Free its text also after a failure. */
 ZARRI_PRIVATE zarr_status zarri_load_copy(zarri_dataset_call *on, const char *key, size_t spare,
                                           zarri_group_copy *copy);
+#if ZARRI_FOR_SPEED
 /* Notes that the dataset's own copy is `text`, which is valid JSON. */
 ZARRI_PRIVATE void zarri_note_copy(zarr_dataset *dataset, const char *text);
+#else
+#define zarri_note_copy(dataset, text) ((void)0)
+#endif
 /* Receives the number in a variable's entry that is its length. */
 typedef void (*zarri_length_visitor)(zarri_part *part, const char *number, void *context);
 /* Visits the entries of the variables, whose names there start with `prefix`, and notes a stranger. */

@@ -56,6 +56,7 @@ static void zarri_build_own_attributes(zarri_text *text, const void *context) {
     zarri_text_add(text, "}", 1);
 }
 
+#if ZARRI_MORE_CHECKS
 /* xarray takes any units with "since" for a time's, and opens no dataset in which no date follows that word. */
 static bool zarri_lacks_epoch(const char *units) {
     for (const char *at = units; at != NULL && *at != '\0'; at++) {
@@ -66,6 +67,9 @@ static bool zarri_lacks_epoch(const char *units) {
     }
     return false;
 }
+#else
+#define zarri_lacks_epoch(units) false
+#endif
 
 /* A syntax error gives only a position, and a variable has two such texts. */
 static zarr_status zarri_check_json_field(zarri_call *call, const char *text, char opener) {
@@ -80,7 +84,7 @@ static zarr_status zarri_describe_attributes(zarri_call *call, const zarri_new_v
     const zarr_variable *variable = made->variable;
     ZARRI_TRY(zarri_check_json_field(call, variable->missing, 0));
     ZARRI_TRY(zarri_check_json_field(call, variable->attributes, '{'));
-    if (ZARRI_MORE_CHECKS && zarri_lacks_epoch(variable->units))
+    if (zarri_lacks_epoch(variable->units))
         return ZARRI_FAIL(call, ZARR_ERR_ARGUMENT,
                           "xarray would not open units that have no date after \"since\"; write \"after\" instead");
     char *own = *attributes = zarri_text_build(call, zarri_build_own_attributes, made);

@@ -214,10 +214,16 @@ ZARRI_PRIVATE zarr_status zarri_share_object(zarri_worker *worker, uint64_t coun
 
 /* objects.c. These run `step` for each object that the box touches, with the worker set to that object. */
 ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step, const void *context);
+#if ZARRI_MORE_OPTIONS
 /* The same, and it tells the caller's progress callback. */
 ZARRI_PRIVATE zarr_status zarri_job_run_counted(zarri_job *job, zarri_step step, const void *context);
+#else
+#define zarri_job_run_counted zarri_job_run
+#endif
+#if ZARRI_BATCHES
 /* The same for `count` objects that the steps find themselves, on workers that were started. */
 ZARRI_PRIVATE zarr_status zarri_job_run_listed(zarri_job *job, uint64_t count, zarri_step step, const void *context);
+#endif
 /* The same for `count` of those objects from the `first` on. Steps are numbered from 0. */
 typedef struct zarri_objects {
     zarri_step step;

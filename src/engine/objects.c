@@ -50,6 +50,7 @@ ZARRI_PRIVATE zarr_status zarri_job_run(zarri_job *job, zarri_step step, const v
     return zarri_spread_objects(job, objects.count, zarri_run_object, &objects);
 }
 
+#if ZARRI_MORE_OPTIONS
 /* Under the store's mutex. */
 typedef struct zarri_progress {
     uint64_t done;
@@ -98,10 +99,11 @@ static zarr_status zarri_job_run_reporting(zarri_job *job, zarri_step step, cons
 }
 
 ZARRI_PRIVATE zarr_status zarri_job_run_counted(zarri_job *job, zarri_step step, const void *context) {
-    return ZARRI_MORE_OPTIONS && job->options->progress != NULL ? zarri_job_run_reporting(job, step, context)
-                                                                : zarri_job_run(job, step, context);
+    return (job->options->progress != NULL ? zarri_job_run_reporting : zarri_job_run)(job, step, context);
 }
+#endif
 
+#if ZARRI_BATCHES
 /* Sharing a shard starts threads for it alone. So if each worker can have two or more of its own, only those that are
  * left over are shared. */
 static zarr_status zarri_spread_listed(zarri_job *job, uint64_t count, zarri_step step, const void *context) {
@@ -121,3 +123,4 @@ ZARRI_PRIVATE zarr_status zarri_job_run_listed(zarri_job *job, uint64_t count, z
     ZARRI_TRY(zarri_spread_listed(job, count, zarri_step_and_count, &counted));
     return zarri_report_progress(job->call, job->options, count, count);
 }
+#endif

@@ -2,10 +2,21 @@
 #include "format.h"
 #ifndef ZARR_NO_WRITE
 
-/* Then a plain search finds every use of a word, much faster than parsing does. */
-ZARRI_INLINE bool zarri_has_no_escapes(const char *document) {
-    return ZARRI_SHORTCUTS && strchr(document, '\\') == NULL;
+#if ZARRI_SHORTCUTS
+/* Without escapes, a plain search finds every use of a word, and is much faster than parsing. */
+static bool zarri_surely_lacks(const char *document, const char *word) {
+    return strchr(document, '\\') == NULL && strstr(document, word) == NULL;
 }
+
+/* The document is known to have a shape, so a word that occurs only once is its name. */
+static const char *zarri_find_shape(const char *root) {
+    const char *const quoted = "\"shape\"", *const name = strchr(root, '\\') == NULL ? strstr(root, quoted) : NULL;
+    return name != NULL && strstr(name + 1, quoted) == NULL ? zarri_json_next(name) : zarri_json_get(root, "shape");
+}
+#else
+#define zarri_surely_lacks(document, word) false
+#define zarri_find_shape(root) zarri_json_get(root, "shape")
+#endif
 
 #if ZARRI_GRIDS
 typedef struct zarri_growing_grid {
@@ -39,7 +50,7 @@ static void zarri_build_grown_grid(zarri_text *text, const void *context) {
 static char *zarri_with_grid_over(zarri_call *call, char *document, const uint64_t *shape) {
     const char *settings;
     uint64_t format = 0;
-    if (zarri_has_no_escapes(document) && strstr(document, "rectilinear") == NULL) return document;
+    if (zarri_surely_lacks(document, "rectilinear")) return document;
     zarri_json_unsigned(zarri_json_get(document, "zarr_format"), 3, &format);
     if (format != 3 ||
         !zarri_json_is(zarri_extension(zarri_json_get(document, "chunk_grid"), &settings), "rectilinear"))
@@ -65,12 +76,6 @@ static void zarri_build_reshaped(zarri_text *text, const void *context) {
     zarri_text_add(text, change->root, (size_t)(change->old_shape - change->root));
     zarri_json_add_lengths(text, change->shape, change->rank);
     zarri_text_print(text, "%s", zarri_json_end(change->old_shape));
-}
-
-/* The document is known to have a shape, so a word that occurs only once is its name. */
-static const char *zarri_find_shape(const char *root) {
-    const char *const quoted = "\"shape\"", *const name = zarri_has_no_escapes(root) ? strstr(root, quoted) : NULL;
-    return name != NULL && strstr(name + 1, quoted) == NULL ? zarri_json_next(name) : zarri_json_get(root, "shape");
 }
 
 ZARRI_PRIVATE char *zarri_with_shape(zarri_call *call, const char *root, const uint64_t *shape, uint32_t rank) {

@@ -70,11 +70,13 @@ ZARRI_PRIVATE zarr_status zarri_put_commit_mark(zarri_call *call, char **documen
     return ZARR_OK;
 }
 
+#if ZARRI_CONSOLIDATION
 /* A void mark would be valid again if the array came back to its length. It would then keep that length out of the
  * consolidated metadata, which a build that never refreshes that need not fear. */
 ZARRI_PRIVATE void zarri_drop_commit_mark(char *document) {
-    const bool may_have_one = ZARRI_CONSOLIDATION && strchr(document, '\t') != NULL; /* Its version has a set bit. */
+    const bool may_have_one = strchr(document, '\t') != NULL; /* Its version has a set bit. */
     const char *line = may_have_one ? zarri_find_commit_mark(document) : NULL;
     if (line != NULL) document[line - document] = '\0';
 }
+#endif
 #endif

@@ -25,8 +25,12 @@ ZARRI_PRIVATE void zarri_add_bit_line(zarri_text *text, uint64_t bits, unsigned 
 ZARRI_PRIVATE void zarri_add_commit_mark_of(zarri_text *text, const char *root);
 /* Replaces a document of ours with one whose trailer is a mark. */
 ZARRI_PRIVATE zarr_status zarri_put_commit_mark(zarri_call *call, char **document, uint32_t axis, uint64_t length);
+#if ZARRI_CONSOLIDATION
 /* Cuts the trailer off a document of ours, if it starts with a mark. */
 ZARRI_PRIVATE void zarri_drop_commit_mark(char *document);
+#else
+#define zarri_drop_commit_mark(document) ((void)0)
+#endif
 #endif
 
 #endif
