@@ -18,6 +18,7 @@ import workers
 import zarr
 import zarrh
 from proxy import faithful
+from servers import await_truth
 
 pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 
@@ -29,13 +30,6 @@ def locked(path):
     with path.open("w") as file:
         fcntl.lockf(file, fcntl.LOCK_EX)
         yield
-
-
-def await_truth(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def times_open(pid, path):

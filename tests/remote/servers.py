@@ -87,6 +87,13 @@ class Server:
                 assert answer.read() == b"" and answer.status == 200
 
 
+def await_truth(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
 def await_success(attempt: Callable[[], object], process: subprocess.Popen[bytes] | None = None) -> None:
     deadline = time.monotonic() + 120
     while True:

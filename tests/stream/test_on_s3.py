@@ -2,7 +2,6 @@
 
 import signal
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -47,13 +46,6 @@ def place(minio, tmp_path):
     return Place(minio, tmp_path.name)
 
 
-def await_truth(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def send(process, frames):
     process.stdin.write(frames.tobytes())
     process.stdin.flush()
@@ -76,7 +68,7 @@ def test_an_open_shard_shows_nothing_until_it_is_published(place, ending):
     before = place.objects()
     with film.start(place.url, "--resume", "--buffer", "1", **place.ours) as process:
         send(process, film.frames[1:14])
-        await_truth(place.uploads)
+        servers.await_truth(place.uploads)
         assert place.objects() == before and film.check(place.url, **place.peers) == {1}
         process.send_signal(ending)
         assert process.wait(60) == -ending
@@ -93,9 +85,9 @@ def test_whole_chunks_go_early_but_only_beyond_the_shape(place):
     film = Film((2, 12, 1024, 1024), "--codec none")
     with film.start(place.url, **place.ours) as process:
         send(process, film.frames[:11])
-        await_truth(lambda: len(place.objects()) >= 8 and place.steps() is not None)
+        servers.await_truth(lambda: len(place.objects()) >= 8 and place.steps() is not None)
         assert place.steps() == 0
-        await_truth(
+        servers.await_truth(
             lambda: "Contents" not in place.s3.list_objects_v2(Bucket=servers.PUBLIC, Prefix=f"{place.prefix}/.node")
         )
         process.kill()
@@ -108,7 +100,7 @@ def test_a_stream_that_fails_leaves_no_upload(place):
     film = Film((16, 1024, 1024), "--shards 16,1024,1024 --codec none")
     with film.start(place.url, **place.ours) as process:
         send(process, film.frames[:12])
-        await_truth(place.uploads)
+        servers.await_truth(place.uploads)
         film.run(place.url, "--resume", frames=slice(2), check=True, **place.ours)
         process.stdin.close()
         assert process.wait(60) == 1 and b"the length is 2, not 0" in process.stderr.read()

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 import xarray as xr
 import zarr
-from station import ZARR, Station, await_truth, files, run
+from servers import await_truth
+from station import ZARR, Station, files, run
 
 both_formats = pytest.mark.parametrize("version", [2, 3])
 MANIFEST = Path("to/.zsync")

@@ -15,7 +15,8 @@ import pytest
 import servers
 import zarr
 from proxy import Hold, Trap, faithful, unreliable
-from station import SOAK, ZARR, Station, await_truth, run
+from servers import await_truth
+from station import SOAK, ZARR, Station, run
 
 PREFIXES = itertools.count()
 VARIABLES, ROWS, KILLS = (20, 1908, 100) if SOAK else (4, 80, 12)
