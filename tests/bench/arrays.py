@@ -16,15 +16,16 @@ from peers import PEERS, Preparation, Work
 BOX_EDGE, BOX_COUNT = 8, 40
 
 
+def check_and_wipe(out: np.ndarray, expected: np.ndarray, result: object) -> bool:
+    """Wipes the buffer which all contestants share, so that none can pass on another's work."""
+    same = np.array_equal(result, expected)
+    out.fill(0)
+    return same
+
+
 def filling(name: str, prepare: Preparation, out: np.ndarray, expected: np.ndarray) -> Entry:
-    """An entry that fills the buffer which all share. The check wipes it, so that none can pass on another's work."""
-
-    def verify(result: object) -> bool:
-        same = np.array_equal(result, expected)
-        out.fill(0)
-        return same
-
-    return Entry(name, prepare, verify)
+    """An entry that fills the shared buffer."""
+    return Entry(name, prepare, partial(check_and_wipe, out, expected))
 
 
 def touched_like(values: np.ndarray) -> np.ndarray:
@@ -74,11 +75,16 @@ def write(plan: Plan, layout: Layout, threads: int) -> Iterator[Row]:
     yield Row("write", layout.name, threads, "MB/s", figures, ratios)
 
 
-def boxes_of_layout(plan: Plan, layout: Layout, threads: int) -> Row:
-    path = layout.stored(plan.tmpfs)
+def random_boxes(layout: Layout) -> tuple[np.ndarray, list[tuple[slice, ...]], np.ndarray]:
+    """Their corners, their slices and their values."""
     corners = np.random.default_rng(2).integers(0, np.subtract(layout.shape, BOX_EDGE - 1), (BOX_COUNT, 3))
     slices = [tuple(slice(start, start + BOX_EDGE) for start in corner) for corner in corners.tolist()]
-    expected = np.stack([layout.values[box] for box in slices])
+    return corners, slices, np.stack([layout.values[box] for box in slices])
+
+
+def boxes_of_layout(plan: Plan, layout: Layout, threads: int) -> Row:
+    path = layout.stored(plan.tmpfs)
+    corners, slices, expected = random_boxes(layout)
     out = touched_like(expected)
     readers = [(OURS, lambda: partial(native.Array(path, threads).read_boxes, corners, out))]
     readers += peers.box_readers(path, threads, slices, out)

@@ -14,7 +14,7 @@ import peers
 import scaling
 import zarr
 from appends import BATCH_LENGTH, LOG, MOVIES, batches_of
-from arrays import BOX_COUNT, BOX_EDGE, touched_like
+from arrays import check_and_wipe, random_boxes, touched_like
 from layouts import Layout
 from measure import Entry, Figure, Plan, Ratio, Row, time_once, use_cores
 from native import OURS, RELEASE, address, sizes
@@ -50,19 +50,13 @@ def compare(plan: Plan, work: str, case: str, threads: int, prepare: Contestant,
     return Row(work, case, threads, "ms", figures, [Ratio("its time", ratio, at_most=ALLOWED)])
 
 
-def check_and_wipe(out: np.ndarray, expected: np.ndarray) -> bool:
-    same = np.array_equal(out, expected)
-    out.fill(0)
-    return same
-
-
 def reads(plan: Plan, layout: Layout, threads: int) -> Row:
     path, out = layout.stored(plan.tmpfs), touched_like(layout.values)
 
     def prepare(build: str) -> Work:
         return partial(opened(build, path, threads).read, out)
 
-    return compare(plan, "read", layout.name, threads, prepare, partial(check_and_wipe, out, layout.values))
+    return compare(plan, "read", layout.name, threads, prepare, partial(check_and_wipe, out, layout.values, out))
 
 
 def writes(plan: Plan, layout: Layout, threads: int) -> Row:
@@ -77,14 +71,13 @@ def writes(plan: Plan, layout: Layout, threads: int) -> Row:
 
 def boxes(plan: Plan, layout: Layout, threads: int) -> Row:
     path = layout.stored(plan.tmpfs)
-    corners = np.random.default_rng(2).integers(0, np.subtract(layout.shape, BOX_EDGE - 1), (BOX_COUNT, 3))
-    expected = np.stack([layout.values[tuple(slice(at, at + BOX_EDGE) for at in corner)] for corner in corners])
+    corners, _, expected = random_boxes(layout)
     out = touched_like(expected)
 
     def prepare(build: str) -> Work:
         return partial(opened(build, path, threads).read_boxes, corners, out)
 
-    return compare(plan, "boxes", layout.name, threads, prepare, partial(check_and_wipe, out, expected))
+    return compare(plan, "boxes", layout.name, threads, prepare, partial(check_and_wipe, out, expected, out))
 
 
 def streams(plan: Plan, layout: Layout, threads: int) -> Row:
@@ -148,7 +141,7 @@ def shuffles(plan: Plan, shuffle: kernels.Shuffle) -> Row:
         return partial(native.library(build).bench_shuffle_ours, c.byref(block), *sizes(kernels.REPEATS))
 
     case = f"{shuffle.name} {shuffle.width}"
-    return compare(plan, "kernel", case, 1, prepare, partial(check_and_wipe, out, expected))
+    return compare(plan, "kernel", case, 1, prepare, partial(check_and_wipe, out, expected, out))
 
 
 def lz4_decoder(plan: Plan, layout: Layout) -> Row:
@@ -161,7 +154,7 @@ def lz4_decoder(plan: Plan, layout: Layout) -> Row:
         for _ in range(kernels.STREAM_REPEATS):
             native.library(build).bench_lz4_decode(address(packed), address(offsets), *sizes(len(blocks)), *into)
 
-    verify = partial(check_and_wipe, out, expected)
+    verify = partial(check_and_wipe, out, expected, out)
     return compare(plan, "LZ4 decoder", layout.name, 1, lambda build: partial(decode, build), verify)
 
 
